@@ -24,6 +24,7 @@ from proxy.server import dialects, replies, resources
 from proxy.server.arguments import problems
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
+from proxy.server.file_reads import FileRead
 from proxy.server.holding import Call, Holder
 from proxy.server.stdio import Stdio
 from proxy.server.streams import Streams
@@ -85,8 +86,8 @@ async def _run(session: Session, command: Sequence[str]) -> None:
 
         await Relay(session, stdio, command, line_limit).run()
     else:
-        server = Proxy(session, Holder(session, stdio.input_ended)).server
-        streams = Streams(stdio)
+        proxy = Proxy(session, Holder(session, stdio.input_ended))
+        server, streams = proxy.server, Streams(stdio, proxy.read_at_once)
         await server.run(streams, streams, server.create_initialization_options())
 
 
@@ -95,6 +96,7 @@ class Proxy:
         self._session, self._holder = session, holder
         self._calls = Calls(session, holder)
         self._client_roots = ClientRoots(session)
+        self._shook_hands = False
         self.server = Server("writegate", version=__version__, instructions=_INSTRUCTIONS)
         self.server.middleware[:] = [self._observe]
         add = self.server.add_request_handler
@@ -102,6 +104,12 @@ class Proxy:
         add("tools/call", types.CallToolRequestParams, self._call_tool)
         for method in resources.METHODS:
             add(method, types.RequestParams, self._read)
+
+    def read_at_once(self, read: FileRead) -> Json | None:
+        if not (self._shook_hands and self._client_roots.current):
+            return None
+        dialect = dialects.named(self._session.settings.dialect)
+        return self._calls.quick_result(dialect, read.params.name, read.params.arguments.path)
 
     async def _observe(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method == "notifications/roots/list_changed":
@@ -122,6 +130,7 @@ class Proxy:
         return {"tools": [tool.describe(settings, dialect.structured) for tool in tools]} | _FRESH
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
+        self._shook_hands = context.protocol_version not in MODERN_PROTOCOL_VERSIONS
         if question := await self._fetch_roots(context):
             return question
         call = Call(params.name, params.arguments or {}, context.session.report_progress)

@@ -1,6 +1,7 @@
 """Running one of our own tools: a read answers at once, and a change goes through the gate."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 from proxy.change.records import OPEN, Change
@@ -19,13 +20,23 @@ class Calls:
     async def result(self, dialect: Dialect, call: Call) -> Json:
         """An MCP tool result."""
         try:
-            reply = await self.reply(dialect, call)
-            shown = as_text(reply) if isinstance(reply, dict) else reply
-            result = replies.success(shown, dialect.structured)
+            result = _success(dialect, await self.reply(dialect, call))
         except EXPECTED as error:
             result = replies.failure(dialect.error_prefix + explain(error))
         news = self.news()
         return replies.with_notice(result, news) if news else result
+
+    def quick_result(self, dialect: Dialect, name: str, path: str) -> Json | None:
+        """`result` for a read of a small file. None if there is more to do or to say."""
+        tool, session, arguments = dialect.tools.get(name), self._session, {"path": path}
+        if not (tool and tool.is_quick) or session.stage.news:
+            return None
+        with suppress(Exception):  # `result` will meet it too, and tell the client
+            if session.is_current() and tool.is_quick(session, arguments):
+                reply = tool.run(session, arguments)
+                assert not isinstance(reply, Proposal | Wait)
+                return _success(dialect, reply)
+        return None
 
     def news(self) -> str:
         """What became of staged changes since the agent was last told."""
@@ -70,6 +81,11 @@ class Calls:
             return _noted(dialect, change, success, telling.ending(change))
         reply = success(change)
         return replies.shortened(reply) if isinstance(reply, str) else reply
+
+
+def _success(dialect: Dialect, reply: Reply) -> Json:
+    shown = as_text(reply) if isinstance(reply, dict) else reply
+    return replies.success(shown, dialect.structured)
 
 
 def _noted(

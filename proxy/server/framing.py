@@ -90,7 +90,7 @@ class Decoder:
 
     def __init__(self, limit: int, parse: Callable[[bytes], Json] = parse) -> None:
         self._limit, self._parse = limit, parse
-        self._begun = bytearray()
+        self.begun = bytearray()
         self._too_long = False
 
     def feed(self, chunk: bytes) -> Iterator[Json | BadLine]:
@@ -98,19 +98,19 @@ class Decoder:
         chunk, start = chunk or b"\n", 0
         while (end := chunk.find(b"\n", start)) >= 0:
             line, start = chunk[start:end], end + 1
-            if self._begun:
+            if self.begun:
                 self._add(line)
-                line, self._begun = bytes(self._begun), bytearray()
+                line, self.begun = bytes(self.begun), bytearray()
             if message := self._read(line):
                 yield message
         if start < len(chunk):
             self._add(chunk[start:])
 
     def _add(self, part: bytes) -> None:
-        self._begun += part
-        if self._too_long or len(self._begun) > self._limit:
+        self.begun += part
+        if self._too_long or len(self.begun) > self._limit:
             self._too_long = True
-            del self._begun[_ENDS:-_ENDS]
+            del self.begun[_ENDS:-_ENDS]
 
     def _read(self, line: bytes) -> Json | BadLine | None:
         if self._too_long:

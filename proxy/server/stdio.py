@@ -15,11 +15,22 @@ from typing import TextIO
 
 from proxy import system
 from proxy.errors import Refusal
+from proxy.server.file_reads import FileRead, recognise
 from proxy.server.framing import BadLine, Decoder, encode
 from proxy.server.tools import Json
 from proxy.units import KB
 
 _CHUNK = 64 * KB
+
+
+def read_chunk(descriptor: int) -> bytes | None:
+    """Empty at the end. None if a pipe that does not block has nothing yet."""
+    try:
+        return os.read(descriptor, _CHUNK)
+    except BlockingIOError:
+        return None
+    except OSError:
+        return b""
 
 
 def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
@@ -30,20 +41,16 @@ def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
     """
     loop, handled = asyncio.get_running_loop(), threading.Semaphore()
 
-    def take() -> bytes:
-        try:
-            return os.read(descriptor, _CHUNK)
-        except OSError:
-            return b""
-
     def on_readable() -> None:
-        if not (chunk := take()):
+        if (chunk := read_chunk(descriptor)) is None:
+            return
+        if not chunk:
             loop.remove_reader(descriptor)
         on_chunk(chunk)
 
     def on_thread() -> None:
         with suppress(RuntimeError):  # the loop has closed
-            while handled.acquire() and (chunk := take()):
+            while handled.acquire() and (chunk := read_chunk(descriptor)):
                 loop.call_soon_threadsafe(on_chunk, chunk)
                 loop.call_soon_threadsafe(handled.release)
             loop.call_soon_threadsafe(on_chunk, b"")
@@ -67,10 +74,16 @@ class Stdio:
         elsewhere = sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY)
         os.dup2(elsewhere, sys.stdout.fileno())
 
-    def listen(self, on_message: Callable[[Json], None]) -> None:
-        """A bad line is answered here."""
+    def listen(
+        self,
+        on_message: Callable[[Json], None],
+        shortcut: Callable[[FileRead], bool] = lambda _: False,
+    ) -> None:
+        """A bad line is answered here. A read that `shortcut` takes goes no further."""
 
         def on_chunk(chunk: bytes) -> None:
+            if not self._decoder.begun and (read := recognise(chunk)) and shortcut(read):
+                return
             for message in self._decoder.feed(chunk):
                 if isinstance(message, BadLine):
                     self.write(message.reply)
@@ -82,9 +95,11 @@ class Stdio:
         read_chunks(self._input, on_chunk)
 
     def write(self, message: Json) -> None:
+        self.write_bytes(encode(message), b"\n")
+
+    def write_bytes(self, *parts: bytes) -> None:
         try:
-            self._output.write(encode(message))
-            self._output.write(b"\n")
+            self._output.writelines(parts)
             self._output.flush()
         except OSError:
             pass  # the client has gone, and the end of input follows

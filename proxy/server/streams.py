@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from typing import Self
 
 import anyio
@@ -10,6 +11,7 @@ from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
 from mcp.shared.message import SessionMessage
 
+from proxy.server.file_reads import FileRead
 from proxy.server.stdio import Stdio
 from proxy.server.tools import Json
 
@@ -17,13 +19,17 @@ from proxy.server.tools import Json
 class Streams:
     """The input ends only once all that was asked has been answered."""
 
-    def __init__(self, stdio: Stdio) -> None:
-        self._stdio = stdio
+    def __init__(
+        self, stdio: Stdio, shortcut: Callable[[FileRead], Json | None] = lambda _: None
+    ) -> None:
+        """`shortcut` may give a read's result ahead of the SDK."""
+        self._stdio, self._shortcut = stdio, shortcut
+        self._last_was_request = False
         self._inbox = asyncio.Queue[Json | None]()
         self._unanswered = Counter[types.RequestId]()  # a careless client may use an id twice
         self._answered = asyncio.Event()
         self._closing = asyncio.create_task(self._close_inbox())
-        stdio.listen(self._inbox.put_nowait)
+        stdio.listen(self._inbox.put_nowait, self._cut_short)
 
     async def receive(self) -> SessionMessage:
         if message := await self._inbox.get():
@@ -39,11 +45,20 @@ class Streams:
         if "method" not in message:
             self._settle(message["id"])
 
+    def _cut_short(self, read: FileRead) -> bool:
+        # Only a later request's answer shows that the SDK has acted on a notification.
+        idle = self._last_was_request and not self._unanswered and self._inbox.empty()
+        if not (idle and (result := self._shortcut(read))):
+            return False
+        self._stdio.write({"jsonrpc": "2.0", "id": read.id, "result": result})
+        return True
+
     async def _close_inbox(self) -> None:
         await self._stdio.input_ended.wait()
         self._inbox.put_nowait(None)
 
     def _noted(self, message: Json) -> types.JSONRPCMessage:
+        self._last_was_request = "method" in message and "id" in message
         if "method" not in message:
             return types.jsonrpc_message_adapter.validate_python(message)
         if "id" in message:
