@@ -29,6 +29,8 @@ else:
     # Should a file become a link or a pipe after it was checked, neither follow it nor hang.
     READ_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     _libc = ctypes.CDLL(None, use_errno=True)
+    _libc.realpath.restype = ctypes.c_char_p
+    _PathBuffer = ctypes.c_char * MAX_PATH_LENGTH
 
 if sys.platform == "linux":
     _xattr = os
@@ -44,6 +46,12 @@ def fold_case(path: str) -> str:
 def canonical(path: str) -> str:
     """Windows has aliases that are not symbolic links: junctions, short names, letter case."""
     return os.path.realpath(path) if WINDOWS else path
+
+
+def is_real(path: str) -> bool:
+    """Whether `path` exists, with no link, `.` or `..` in it. False where the system cannot say."""
+    name = os.fsencode(path)
+    return sys.platform != "win32" and bool(_libc.realpath(name, _PathBuffer()) == name)
 
 
 def rename_new(source: str, target: str) -> None:

@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import unquote
 
 from proxy import system
@@ -71,6 +72,25 @@ class Scope:
         self.check_readable(path)
         return path
 
+    def plain_file(self, asked: str) -> os.stat_result | None:
+        """`resolve_readable` and `check_size` in a few system calls, for a file on disk that is
+        named by its real path. None if they might refuse it, or take it for another."""
+        try:
+            if not (asked.startswith(self._inside_roots) and system.is_real(asked)):
+                return None
+            status = os.lstat(asked)
+        except (OSError, ValueError):
+            return None
+        plain = (
+            self.files is DISK
+            and stat.S_ISREG(status.st_mode)
+            and status.st_size <= self.settings.max_file_size
+            and len(asked) <= self.settings.max_path_length
+            and not self.is_private(asked)
+            and not (self.read_rule and self.read_rule(asked))
+        )
+        return status if plain else None
+
     def check_readable(self, path: str) -> None:
         if self.read_rule and (refusal := self.read_rule(path)):
             raise refusal
@@ -84,8 +104,7 @@ class Scope:
     def is_private(self, path: str) -> bool:
         if TEMP_PREFIX in path and any(map(TEMP_NAME.fullmatch, split(path))):
             return True
-        folded = system.fold_case(path)
-        return any(within(folded, system.fold_case(private)) for private in self.private)
+        return (system.fold_case(path) + os.sep).startswith(self._inside_private)
 
     def holds_private(self, path: str) -> bool:
         folded = system.fold_case(path)
@@ -97,6 +116,14 @@ class Scope:
                 f"{what} is {format_size(size)}, over the limit of {format_size(limit)} "
                 "(--max-file-size)."
             )
+
+    @cached_property
+    def _inside_roots(self) -> tuple[str, ...]:
+        return tuple(os.path.join(root, "") for root in self.roots)
+
+    @cached_property
+    def _inside_private(self) -> tuple[str, ...]:
+        return tuple(os.path.join(system.fold_case(private), "") for private in self.private)
 
     def _check_length(self, path: str) -> None:
         if len(path) > (limit := self.settings.max_path_length):

@@ -47,13 +47,14 @@ class Offer:
 class Catalog:
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
+        self.known: set[str] = set()  # empty while the list is out of date
         self._offers: dict[str, Offer] = {}
         self._listed: dict[str, Json] = {}
         self._current = False
         self._loading = asyncio.Lock()
 
     def changed(self) -> None:
-        self._current = False
+        self._current, self.known = False, set()
 
     async def load(self) -> bool:
         """Whether it had to ask the server."""
@@ -74,6 +75,8 @@ class Catalog:
                 key=lambda dialect: -len(dialect.tools.keys() & self._listed.keys()),
             )
             self._offers = {name: _offer(tool, likeliest) for name, tool in self._listed.items()}
+            if self._current:
+                self.known = {name for name, offer in self._offers.items() if offer.known}
             return True
 
     def offer(self, name: str) -> Offer:

@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -20,6 +21,7 @@ from proxy.server.tools import Json
 
 CANCELLED = "notifications/cancelled"
 
+Work = Callable[[], Awaitable[Json]]
 OnRequest = Callable[[str, Json, types.RequestId], Awaitable[Json]]
 OnNotification = Callable[[str, Json], Coroutine[Any, Any, None]]
 
@@ -39,16 +41,24 @@ class Peer:
         """Its result. Its error is raised as it is, and cancelling this cancels there too."""
         number = next(self._ids)
         self._send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
-        reply: asyncio.Future[Json] = self._loop.create_future()
-        self._replies[number] = reply
-        try:
-            return await reply
-        except asyncio.CancelledError:
-            if method != "initialize":
-                self.notify(CANCELLED, {"requestId": number})
-            raise
-        finally:
+        return await self.expect(number, cancellable=method != "initialize")
+
+    def expect(self, number: int, *, cancellable: bool = True) -> asyncio.Future[Json]:
+        """The outcome of a request that was just sent."""
+
+        def forget(reply: asyncio.Future[Json]) -> None:
             del self._replies[number]
+            if reply.cancelled() and cancellable:
+                self.notify(CANCELLED, {"requestId": number})
+
+        reply = self._replies[number] = self._loop.create_future()
+        reply.add_done_callback(forget)
+        return reply
+
+    def serve(self, number: types.RequestId, work: Work) -> asyncio.Task[None]:
+        """Answer a request of the other end, unless that cancels it first."""
+        task = self._serving[str(number)] = self._start(self._serve(number, work))
+        return task
 
     def notify(self, method: str, params: Json) -> None:
         self._send({"jsonrpc": "2.0", "method": method, "params": params})
@@ -58,8 +68,7 @@ class Peer:
         if method is None:
             self._settle(message)
         elif "id" in message:
-            number = message["id"]
-            self._serving[str(number)] = self._start(self._serve(method, params, number))
+            self.serve(message["id"], partial(self._on_request, method, params, message["id"]))
         elif method != CANCELLED:
             self._start(self._on_notification(method, params))
         elif task := self._serving.pop(str(params.get("requestId")), None):
@@ -79,9 +88,9 @@ class Peer:
         task.add_done_callback(self.tasks.discard)
         return task
 
-    async def _serve(self, method: str, params: Json, number: types.RequestId) -> None:
+    async def _serve(self, number: types.RequestId, work: Work) -> None:
         try:
-            result = await self._on_request(method, params, number)
+            result = await work()
             self._send({"jsonrpc": "2.0", "id": number, "result": result})
         except Exception as error:
             self._send({"jsonrpc": "2.0", "id": number, "error": _described(error)})

@@ -77,6 +77,18 @@ def answer(method, params):
     return {"did": call(method, params.get("arguments", {}))}
 
 
+def path_in(message):
+    return message.get("params", {}).get("arguments", {}).get("path")
+
+
+def replay(output):
+    """A file named *.output holds the very bytes with which a read of it is answered."""
+    if output == b"die":
+        sys.exit(3)
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
+
+
 if __name__ == "__main__":
     print("toy is up", file=sys.stderr, flush=True)
     for line in sys.stdin:
@@ -85,5 +97,7 @@ if __name__ == "__main__":
         message = json.loads(line)
         if message.get("params", {}).get("name") == "fail":
             send(id=message["id"], error={"code": 42, "message": "no luck", "data": [1]})
+        elif str(path := path_in(message)).endswith(".output"):
+            replay(Path(path).read_bytes().replace(b"ID", b"%d" % message["id"]))
         elif "id" in message and (result := answer(message["method"], message.get("params", {}))):
             send(id=message["id"], result=result)
