@@ -72,24 +72,25 @@ class Scope:
         self.check_readable(path)
         return path
 
-    def plain_file(self, asked: str) -> os.stat_result | None:
-        """`resolve_readable` and `check_size` in a few system calls, for a file on disk that is
-        named by its real path. None if they might refuse it, or take it for another."""
+    def plain_file(self, asked: str) -> tuple[str, os.stat_result] | None:
+        """`resolve_readable` and `check_size` in a few system calls, for a file on disk with no
+        link on the way to it. None if they might refuse it, or take it for another."""
         try:
-            if not (asked.startswith(self._inside_roots) and system.is_real(asked)):
+            path = asked if asked.startswith(self._inside_roots) else self.absolute(asked)
+            if not (path.startswith(self._inside_roots) and system.is_real(path)):
                 return None
-            status = os.lstat(asked)
-        except (OSError, ValueError):
+            status = os.lstat(path)
+        except (Refusal, OSError, ValueError):
             return None
         plain = (
             self.files is DISK
             and stat.S_ISREG(status.st_mode)
             and status.st_size <= self.settings.max_file_size
-            and len(asked) <= self.settings.max_path_length
-            and not self.is_private(asked)
-            and not (self.read_rule and self.read_rule(asked))
+            and len(path) <= self.settings.max_path_length
+            and not self.is_private(path)
+            and not (self.read_rule and self.read_rule(path))
         )
-        return status if plain else None
+        return (path, status) if plain else None
 
     def check_readable(self, path: str) -> None:
         if self.read_rule and (refusal := self.read_rule(path)):

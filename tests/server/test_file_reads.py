@@ -90,6 +90,7 @@ def test_it_reads_staged_text_and_keeps_back_no_news(world):
     assert [agent.call("read_file", path="a").ok for _ in range(2)] == ["staged"] * 2
     assert agent.call("write_file", path="b", content="unwanted").ok
     world.cli("reject", 2)
+    assert not agent.request("resources/read", {"uri": "file://a"}).reply().failed  # tells no news
     assert [len(agent.call("read_file", path="a").texts) for _ in range(2)] == [2, 1]
 
 

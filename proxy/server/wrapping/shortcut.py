@@ -33,18 +33,22 @@ class Shortcut:
 
     def takes(self, read: FileRead) -> bool:
         """If not, the client has been told nothing, and the read is still to be served."""
-        name, path = read.params.name, read.params.arguments.path
+        name, arguments = read.params.name, read.params.arguments
         if self._client.tasks or self._server.tasks:  # it must overtake nothing
             return False
         if name not in self._gateway.catalog.known or name in self._session.settings.hold_tool:
             return False
-        scope = self._scope if time.monotonic() < self._burst_ends else self._current_scope()
-        if not (scope and (status := scope.plain_file(path))):
+        in_burst = time.monotonic() < self._burst_ends
+        scope = self._scope if in_burst else self._current_scope()
+        if not (scope and (file := scope.plain_file(arguments.path))):
             return False
+        path, status = file
+        arguments.path = path
         if not (number := self._server.send_alone(read)):
             return False
         # The server is at work now, so what follows costs the client no time.
-        if (now := self._current_scope()) is not scope and not (now and now.plain_file(path)):
+        now = self._current_scope() if in_burst else scope
+        if now is not scope and not (now and now.plain_file(path)):
             self._server.expect(number).cancel()
             return False
         scope.seen[path] = stamp(status)

@@ -144,6 +144,8 @@ def test_what_is_out_of_reach_never_gets_to_the_server(world, toy):
     }
     for rest, cause in causes.items():
         assert cause in read(agent, f"{world.root}{rest}").refusal
+    for path in ("../outside/a", "~/a", "folder/a"):
+        assert "outside allowed" in read(agent, path).refusal
     assert toy.got() == []
 
 
@@ -154,10 +156,16 @@ def test_nor_does_the_state_folder(world, toy):
     assert toy.got() == []
 
 
+def test_a_path_may_be_relative_or_a_uri(world, toy, agent):
+    for path in ("first", (world.root / "first").as_uri()):
+        assert read(agent, path).ok
+    assert [sent["arguments"] for sent in toy.got()] == [{"path": str(world.root / "first")}] * 2
+
+
 def test_the_server_gets_the_real_path(world, toy):
     world.write({"link": Symlink("first")})
     agent = ready(world, toy)
-    for path in ("first", f"{world.root}/link", f"{world.root}/./first", f"{world.root}//first"):
+    for path in ("link", f"{world.root}/link", f"{world.root}/./first", f"{world.root}//first"):
         assert read(agent, path).ok
     assert [sent["arguments"] for sent in toy.got()] == [{"path": str(world.root / "first")}] * 4
 
