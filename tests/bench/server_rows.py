@@ -15,14 +15,22 @@ SMALL_READS = {"rounds": 40, "each": 100, "warm_up": 2000}  # Node needs that lo
 _SUFFIXES = (".py", ".js", ".md", ".json", ".txt", ".css", ".html", ".ts", ".yml", ".c")
 
 
-def reader(rig, client, text):
-    path = rig.root / "src" / "shop" / "basket.py"
+def reader(rig, client, text, path=None):
+    path = path or rig.root / "src" / "shop" / "basket.py"
 
     def read():
         assert client.call("read_text_file", path=path).ok == text
         return client.took
 
     return read
+
+
+def after_a_pause(read):
+    def paced():
+        time.sleep(0.02)  # longer than the relay trusts a burst
+        return read()
+
+    return paced
 
 
 def compare_reads(rig, size, ours, theirs, **rounds):
@@ -44,6 +52,23 @@ def read_1mb(rig):
 def read_wrapped(rig):
     wrapped = rig.writegate("--", *rig.official_command)
     return compare_reads(rig, 4 * KB, wrapped, rig.official(), **SMALL_READS)
+
+
+@ROWS.add("The same, each read after a pause of 20 ms", "the same, direct", 1.5)
+def read_wrapped_paced(rig):
+    rig.world.write({"src/shop/basket.py": (text := source(4 * KB))})
+    clients = rig.writegate("--", *rig.official_command), rig.official()
+    sides = [reader(rig, client, text) for client in clients]
+    interleaved(*sides, rounds=1, each=1, warm_up=SMALL_READS["warm_up"])
+    return interleaved(*map(after_a_pause, sides), rounds=40, each=10, warm_up=0)
+
+
+@ROWS.add("For comparison: a wrapped read that has no shortcut", "the same, direct", 1.5)
+def read_wrapped_ordinary(rig):
+    rig.world.write({"src/shop/basket.py": (text := source(4 * KB))})
+    path = f"{rig.root}/src/../src/shop/basket.py"
+    clients = rig.writegate("--", *rig.official_command), rig.official()
+    return interleaved(*(reader(rig, client, text, path) for client in clients), **SMALL_READS)
 
 
 @ROWS.add("For comparison: that read through a relay that checks nothing", "the same, direct", 1.5)
