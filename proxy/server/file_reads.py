@@ -7,9 +7,9 @@ a shortcut. What is not recognised here takes the ordinary route, which also exp
 from typing import Any, Literal
 
 from mcp_types import PROTOCOL_VERSION_META_KEY
-from msgspec import Raw, Struct, field, json
+from msgspec import DecodeError, Raw, Struct, field, json
 
-_FLAWS = (ValueError, RecursionError)
+_FLAWS = (DecodeError, ValueError, RecursionError)  # the first is no ValueError in msgspec 0.19
 
 
 class Arguments(Struct, forbid_unknown_fields=True):
