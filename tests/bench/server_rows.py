@@ -33,9 +33,13 @@ def after_a_pause(read):
     return paced
 
 
-def compare_reads(rig, size, ours, theirs, **rounds):
+def readers(rig, size, *clients, path=None):
     rig.world.write({"src/shop/basket.py": (text := source(size))})
-    return interleaved(reader(rig, ours, text), reader(rig, theirs, text), **rounds)
+    return [reader(rig, client, text, path) for client in clients]
+
+
+def compare_reads(rig, size, ours, theirs, path=None, **rounds):
+    return interleaved(*readers(rig, size, ours, theirs, path=path), **rounds)
 
 
 @ROWS.add("Read 4 KB", OFFICIAL, 1.3)
@@ -56,19 +60,16 @@ def read_wrapped(rig):
 
 @ROWS.add("The same, each read after a pause of 20 ms", "the same, direct", 1.5)
 def read_wrapped_paced(rig):
-    rig.world.write({"src/shop/basket.py": (text := source(4 * KB))})
-    clients = rig.writegate("--", *rig.official_command), rig.official()
-    sides = [reader(rig, client, text) for client in clients]
+    sides = readers(rig, 4 * KB, rig.writegate("--", *rig.official_command), rig.official())
     interleaved(*sides, rounds=1, each=1, warm_up=SMALL_READS["warm_up"])
     return interleaved(*map(after_a_pause, sides), rounds=40, each=10, warm_up=0)
 
 
 @ROWS.add("For comparison: a wrapped read that has no shortcut", "the same, direct", 1.5)
 def read_wrapped_ordinary(rig):
-    rig.world.write({"src/shop/basket.py": (text := source(4 * KB))})
+    wrapped = rig.writegate("--", *rig.official_command)
     path = f"{rig.root}/src/../src/shop/basket.py"
-    clients = rig.writegate("--", *rig.official_command), rig.official()
-    return interleaved(*(reader(rig, client, text, path) for client in clients), **SMALL_READS)
+    return compare_reads(rig, 4 * KB, wrapped, rig.official(), path, **SMALL_READS)
 
 
 @ROWS.add("For comparison: that read through a relay that checks nothing", "the same, direct", 1.5)

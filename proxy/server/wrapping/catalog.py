@@ -47,14 +47,13 @@ class Offer:
 class Catalog:
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
-        self.known: set[str] = set()  # empty while the list is out of date
         self._offers: dict[str, Offer] = {}
         self._listed: dict[str, Json] = {}
         self._current = False
         self._loading = asyncio.Lock()
 
     def changed(self) -> None:
-        self._current, self.known = False, set()
+        self._current = False
 
     async def load(self) -> bool:
         """Whether it had to ask the server."""
@@ -75,12 +74,14 @@ class Catalog:
                 key=lambda dialect: -len(dialect.tools.keys() & self._listed.keys()),
             )
             self._offers = {name: _offer(tool, likeliest) for name, tool in self._listed.items()}
-            if self._current:
-                self.known = {name for name, offer in self._offers.items() if offer.known}
             return True
 
     def offer(self, name: str) -> Offer:
         return self._offers.get(name) or Offer(name)
+
+    def knows(self, name: str) -> bool:
+        """False while the list is out of date."""
+        return self._current and not self._loading.locked() and bool(self.offer(name).known)
 
     def listing(self, settings: Settings) -> list[Json]:
         wait = dialects.named("standard").tools[WAIT]

@@ -1,6 +1,7 @@
 """What becomes of each of the client's requests, in either era of the protocol."""
 
 import asyncio
+from collections.abc import Awaitable
 from functools import partial
 
 from mcp.shared.exceptions import MCPError
@@ -23,6 +24,14 @@ _DEFINED = SPEC_CLIENT_METHODS | {"tasks/get", "tasks/result", "tasks/list", "ta
 _READINGS = ("resources/read", "resources/subscribe", "prompts/get")
 
 
+async def tool_result(work: Awaitable[Json]) -> Json:
+    """A tool's failure is a result, which the model gets to read."""
+    try:
+        return await work
+    except EXPECTED as error:
+        return replies.failure(explain(error))
+
+
 class Gateway:
     def __init__(self, session: Session, holder: Holder, upstream: Upstream) -> None:
         self._session, self._holder, self._upstream = session, holder, upstream
@@ -34,10 +43,7 @@ class Gateway:
         if method == "tools/call":
             if not isinstance(name := params.get("name"), str):
                 raise MCPError(INVALID_PARAMS, "tools/call needs the tool's `name`.")
-            try:
-                return await self._call_tool(name, params, progress)
-            except EXPECTED as error:
-                return replies.failure(explain(error))
+            return await tool_result(self._call_tool(name, params, progress))
         if method == "tools/list":
             self.catalog.changed()
             await self._load_catalog()

@@ -28,7 +28,6 @@ class Process(asyncio.SubprocessProtocol):
         self._input: asyncio.WriteTransport | None = None
         self._guard: subprocess.Popen[bytes] | None = None
         self._exited = asyncio.Event()
-        self._output = -1
         self._loop = asyncio.get_running_loop()
 
     async def start(self, command: Sequence[str]) -> None:
@@ -46,7 +45,8 @@ class Process(asyncio.SubprocessProtocol):
         read_chunks(ours, self._read)
         if sys.platform != "win32":
             os.set_blocking(ours, False)  # `output_within` may take what the loop saw arrive
-            self._output, self._arrival = ours, select.poll()
+            self._output: int = ours
+            self._arrival = select.poll()
             self._arrival.register(ours, select.POLLIN)
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "writegate-guard", str(self._transport.get_pid())],

@@ -1,6 +1,5 @@
 """A read of one whole file, passed on and answered in one turn of the event loop."""
 
-import asyncio
 import time
 from functools import partial
 
@@ -8,13 +7,10 @@ from mcp_types import RequestId
 
 from proxy.disk.files import stamp
 from proxy.disk.scope import Scope
-from proxy.errors import Refusal, explain
 from proxy.gate.session import Session
-from proxy.server import replies
 from proxy.server.file_reads import FileRead, renumbered
 from proxy.server.stdio import Stdio
-from proxy.server.tools import Json
-from proxy.server.wrapping.gateway import Gateway
+from proxy.server.wrapping.gateway import Gateway, tool_result
 from proxy.server.wrapping.peer import Peer
 from proxy.server.wrapping.upstream import Upstream
 
@@ -36,7 +32,7 @@ class Shortcut:
         name, arguments = read.params.name, read.params.arguments
         if self._client.tasks or self._server.tasks:  # it must overtake nothing
             return False
-        if name not in self._gateway.catalog.known or name in self._session.settings.hold_tool:
+        if not self._gateway.catalog.knows(name) or name in self._session.settings.hold_tool:
             return False
         in_burst = time.monotonic() < self._burst_ends
         scope = self._scope if in_burst else self._current_scope()
@@ -46,7 +42,7 @@ class Shortcut:
         arguments.path = path
         if not (number := self._server.send_alone(read)):
             return False
-        # The server is at work now, so what follows costs the client no time.
+        # The server is at work now, so what follows hardly delays the reply.
         now = self._current_scope() if in_burst else scope
         if now is not scope and not (now and now.plain_file(path)):
             self._server.expect(number).cancel()
@@ -72,12 +68,5 @@ class Shortcut:
         reply = self._server.expect(number)
         if output:
             self._server.read(output)
-        serving = self._client.serve(asker, partial(_tool_result, reply))
+        serving = self._client.serve(asker, partial(tool_result, reply))
         serving.add_done_callback(lambda _: reply.cancel())  # it may be cancelled before it starts
-
-
-async def _tool_result(reply: asyncio.Future[Json]) -> Json:
-    try:
-        return await reply
-    except Refusal as refusal:
-        return replies.failure(explain(refusal))
