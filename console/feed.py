@@ -12,8 +12,8 @@ from console.items import Item, Lister
 from proxy.change.records import Agent, Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate import reviewing, upkeep
-from proxy.gate.activity import Activity, Line
 from proxy.gate.gate import Gate
+from proxy.gate.outside.activity import Activity, Line
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
 # Waking up is all that an idle console does, so after a quiet spell it wakes less often.

@@ -1,3 +1,9 @@
 """Everything between an agent and the disk."""
 
+import sys
+
+from proxy.moved import OldPaths
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(OldPaths())

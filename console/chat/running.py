@@ -11,7 +11,7 @@ from console.chat.own_changes import Lookup, OwnChanges
 from console.chat.server import Died, Server
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED
-from proxy.server import telling
+from proxy.gate.tasks import messages
 from proxy.server.replies import sendable
 
 _STOPPED = "The person stopped the turn."
@@ -73,9 +73,9 @@ class Runner:
         """The call is not made again. Its change outlives the proxy, and can still be decided."""
         if change and self._server.tools[call.tool].changes:
             if change.staged and change.state == "pending":
-                return Result(call, sendable(telling.staged(change, console_open=True)))
+                return Result(call, sendable(messages.staged(change, console_open=True)))
             ended = await self._changes.decided(change.id)
-            return Result(call, sendable(telling.ending(ended)), failed=ended.state != "applied")
+            return Result(call, sendable(messages.ending(ended)), failed=ended.state != "applied")
         if change:  # a rule asked about a read, and the answer would be for the dead proxy
             await self._changes.withdraw(change.id, "The file server stopped.")
         return Result(call, "The file server stopped during this call. Nothing was changed.", True)

@@ -40,7 +40,8 @@ def approve(
     Each is applied as it was first proposed, unless --revision names a later diff.
     """
     from console.render import words
-    from proxy.gate import deciding, staging
+    from proxy.gate import deciding
+    from proxy.gate.tasks import dependencies
 
     _check_choice(numbers, everything)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
@@ -48,7 +49,7 @@ def approve(
     gate, by = open_gate(), deciding.person("command line")
 
     def apply(chosen: list[int]) -> None:
-        entries = [gate.changes.entry(number) for number in staging.group_of(gate, chosen)]
+        entries = [gate.changes.entry(number) for number in dependencies.group_of(gate, chosen)]
         if needed := [str(entry.id) for entry in entries if entry.id not in chosen]:
             if hunks is not None:
                 raise Refusal(f"It builds on change {', '.join(needed)}. Decide on that first.")
@@ -110,12 +111,14 @@ def _check_choice(numbers: tuple[int, ...], everything: bool) -> None:
 
 
 def _groups(gate: "Gate", numbers: tuple[int, ...], everything: bool) -> list[list[int]]:
-    from proxy.gate import staging
+    from proxy.gate.tasks import dependencies
 
     queue = gate.changes.entries(["pending"])
     if everything and not queue:
         click.echo("Nothing is waiting.")
-    return staging.decision_groups(queue, [entry.id for entry in queue] if everything else numbers)
+    return dependencies.decision_groups(
+        queue, [entry.id for entry in queue] if everything else numbers
+    )
 
 
 def _each(groups: Iterable[list[int]], decide: Callable[[list[int]], None]) -> None:

@@ -23,7 +23,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     from console.render import words
     from proxy.disk.scope import real_folder
     from proxy.gate import upkeep
-    from proxy.gate.activity import Activity
+    from proxy.gate.outside.activity import Activity
 
     given, gate = set(map(real_folder, folders)), open_gate()
     watched = None

@@ -55,13 +55,15 @@ def export(numbers: tuple[int, ...], agent: str | None) -> None:
     Give it to `git apply` in a copy, to test them before you approve.
     """
     from console.cli import printing
-    from proxy.gate import exporting, reviewing, staging
+    from proxy.gate import reviewing
+    from proxy.gate.tasks import dependencies
+    from proxy.gate.tasks.export import combined
 
     gate = open_gate()
     chosen = {
         n
         for number in numbers
-        for n in staging.group_of(gate, [reviewing.pending(gate, number).id])
+        for n in dependencies.group_of(gate, [reviewing.pending(gate, number).id])
     }
     ids = [
         entry.id
@@ -71,7 +73,7 @@ def export(numbers: tuple[int, ...], agent: str | None) -> None:
     if not ids:
         warn(f"Nothing is waiting{f' from {agent}' * bool(agent)}.")
         return
-    change = exporting.combined(gate, ids)
+    change = combined(gate, ids)
     if not change.undoable:
         raise Refusal("These changes delete more than a patch can hold.")
     warn(f"Apply it in a copy of {change.root}")

@@ -22,8 +22,9 @@ from console.clients.probing import (
     probe_file,
 )
 from proxy import system
-from proxy.gate import deciding, forwarding
+from proxy.gate import deciding
 from proxy.gate.gate import Gate
+from proxy.gate.outside import forwarding
 from proxy.paths import state_folder
 
 

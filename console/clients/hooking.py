@@ -16,11 +16,12 @@ from proxy.change.text import decode
 from proxy.disk.files import DISK, read
 from proxy.disk.scope import Scope, real_folder
 from proxy.errors import EXPECTED, Refusal
-from proxy.gate import deciding, forwarding, upkeep
+from proxy.gate import deciding, upkeep
 from proxy.gate.gate import Gate
+from proxy.gate.outside import forwarding
 from proxy.gate.session import Session
+from proxy.gate.tasks import messages
 from proxy.paths import within
-from proxy.server import telling
 
 _POLL_SECONDS = 0.02
 _RECENT = 200
@@ -64,9 +65,9 @@ def before(host: Host, call: ToolCall, give_up: Callable[[], str]) -> Json:
     if change.state == "running":
         arguments = pinned.arguments if pinned != call else None
         return host.verdict(True, f"Approved in Writegate, as change {change.id}.", arguments)
-    told = [telling.ending(change), "Do not work around it."]
+    told = [messages.ending(change), "Do not work around it."]
     if change.state == "withdrawn" and not gate.presence.console_is_open():
-        told.append(telling.NO_CONSOLE)
+        told.append(messages.NO_CONSOLE)
     return host.verdict(False, "\n".join(told))
 
 

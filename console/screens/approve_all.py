@@ -11,9 +11,10 @@ from console.render import words
 from console.screens.dialogs import Confirm, complain
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED, explain
-from proxy.gate import deciding, staging
+from proxy.gate import deciding
 from proxy.gate.gate import Gate
 from proxy.gate.summary import MARKERS
+from proxy.gate.tasks import dependencies
 from proxy.units import count
 
 _LISTED = 200
@@ -30,7 +31,7 @@ async def approve_all(
     left = {e: why for e in queue if (why := _needs_own_look(e, e.id in in_part))}
     by_id = {entry.id: entry for entry in queue}
     groups = [
-        [by_id[number] for number in group] for group in staging.decision_groups(queue, by_id)
+        [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
     ]
     ready = [group for group in groups if left.keys().isdisjoint(group)]
     chosen = [entry for group in ready for entry in group]

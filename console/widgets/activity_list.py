@@ -10,7 +10,7 @@ from textual.geometry import Size
 from console.render import rows, words
 from console.render.palette import Palette
 from console.widgets.row_list import RowList
-from proxy.gate.activity import Line
+from proxy.gate.outside.activity import Line
 from proxy.paths import within
 from proxy.units import count
 

@@ -6,9 +6,10 @@ from proxy.change.intents import AddRoots
 from proxy.change.records import Agent
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
-from proxy.gate import deciding, staging
+from proxy.gate import deciding
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner
+from proxy.gate.tasks import dependencies
 from proxy.paths import within
 
 
@@ -33,7 +34,7 @@ def revoke_root(gate: Gate, agent_id: int, root: str) -> None:
     with gate.exclusive():
         scope = gate.scope_of(gate.agents.update(agent_id, narrowed))
         # What it has only staged to move out of there, it would go on reading under the new name.
-        for entry in staging.staged_by(gate, agent_id):
+        for entry in dependencies.staged_by(gate, agent_id):
             if entry.kind == "move" and not scope.root_of(entry.paths[0]):
                 deciding.withdraw(gate, entry.id, f"The person took away access to {root}.")
 

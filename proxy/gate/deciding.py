@@ -13,9 +13,9 @@ from proxy.change.records import Change, State
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate import staging
 from proxy.gate.gate import Gate
 from proxy.gate.reviewing import as_one, closed, net_plan, pending, refresh, restage
+from proxy.gate.tasks import dependencies
 from proxy.store.database import StoreError
 
 _NOTE_LENGTH = 20_000
@@ -76,7 +76,7 @@ def approve(
 
 def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) -> list[Change]:
     """The changes, planned again. Raises unless they can be applied just as they were shown."""
-    if missing := set(staging.group_of(gate, shown)) - set(shown):
+    if missing := set(dependencies.group_of(gate, shown)) - set(shown):
         raise Refusal(f"It builds on change {min(missing)}, which has to be approved with it.")
     checked = refresh(gate, changes)
     for change, problem in checked:

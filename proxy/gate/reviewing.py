@@ -13,10 +13,10 @@ from proxy.disk.files import read
 from proxy.disk.net import net_steps
 from proxy.disk.overlay import Overlay
 from proxy.errors import Refusal
-from proxy.gate import staging
 from proxy.gate.checking import recheck_in_order, three_way
 from proxy.gate.gate import Gate
 from proxy.gate.summary import TEXT_KINDS, summarised
+from proxy.gate.tasks import dependencies
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Review:
 
 def look(gate: Gate, ids: Collection[int]) -> Review:
     """Pending changes as they would be applied now, with those they need. Others as they were."""
-    if not (checked := _up_to_date(gate, staging.group_of(gate, ids))):
+    if not (checked := _up_to_date(gate, dependencies.group_of(gate, ids))):
         decided = gate.changes.get(max(ids))
         return Review(decided, (decided,))
     members = tuple(change for change, _ in checked)
@@ -50,11 +50,11 @@ def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, s
     Returns the cause for each one that cannot be applied now.
     """
     queue = gate.changes.entries(["pending"])
-    suspects = queue if paths is None else staging.following(queue, paths)
+    suspects = queue if paths is None else dependencies.following(queue, paths)
     return {
         change.id: problem
-        for group in staging.decision_groups(queue, (entry.id for entry in suspects))
-        for change, problem in _up_to_date(gate, staging.group_of(gate, group))
+        for group in dependencies.decision_groups(queue, (entry.id for entry in suspects))
+        for change, problem in _up_to_date(gate, dependencies.group_of(gate, group))
         if problem
     }
 
@@ -170,9 +170,9 @@ def restage(gate: Gate, *decided: Change) -> None:
     """Plan again what was staged on top of these. What can no longer apply is withdrawn."""
     if not decided[0].staged:
         return
-    staged = staging.staged_by(gate, decided[0].agent_id)
-    affected = staging.following(staged, (path for change in decided for path in change.paths))
-    group = staging.with_needs(staged, {entry.id for entry in affected})
+    staged = dependencies.staged_by(gate, decided[0].agent_id)
+    affected = dependencies.following(staged, (path for change in decided for path in change.paths))
+    group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
     for change, problem in refresh(gate, [gate.changes.get(entry.id) for entry in group]):
         if problem or not change.plan.steps:

@@ -13,12 +13,12 @@ from proxy.change.records import Agent, Change
 from proxy.disk.files import DISK, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal
-from proxy.gate import staging
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner
 from proxy.gate.reviewing import closed
-from proxy.gate.stage import Stage
 from proxy.gate.summary import OUTDATED, summarised
+from proxy.gate.tasks import dependencies
+from proxy.gate.tasks.stage import Stage
 
 _NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
 
@@ -114,8 +114,8 @@ class Session:
     def _stage(self, change: Change) -> Change:
         if not change.plan.steps and not self._is_so_on_disk(change):
             return change  # earlier staged changes do it already, so it is neither queued nor done
-        independent = self._is_allowed(change) and not staging.following(
-            staging.staged_by(self.gate, self.agent.id), change.paths
+        independent = self._is_allowed(change) and not dependencies.following(
+            dependencies.staged_by(self.gate, self.agent.id), change.paths
         )
         on_disk = all(DISK.stat(os.path.dirname(step.path)) for step in change.plan.steps[:1])
         change = self._enter(change, may_apply=independent and on_disk)

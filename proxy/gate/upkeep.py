@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from proxy.errors import Refusal
-from proxy.gate import forwarding
 from proxy.gate.gate import Gate
+from proxy.gate.outside import forwarding
 from proxy.store import pruning
 from proxy.store.errors import Busy
 

@@ -7,7 +7,8 @@ from functools import partial
 from proxy.change.records import OPEN, Change
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
-from proxy.server import replies, telling
+from proxy.gate.tasks import messages
+from proxy.server import replies
 from proxy.server.holding import Call, Holder
 from proxy.server.tools import Dialect, Json, Outcome, Proposal, Reply, Success, Tool, Wait, as_text
 
@@ -41,7 +42,7 @@ class Calls:
     def news(self) -> str:
         """What became of staged changes since the agent was last told."""
         entries = self._session.stage.take_news()
-        return telling.news(entries) if entries else ""
+        return messages.news(entries) if entries else ""
 
     async def reply(self, dialect: Dialect, call: Call) -> Reply:
         """Raises unless the tool succeeded."""
@@ -56,7 +57,7 @@ class Calls:
             case Proposal(intent, success):
                 change = await self._holder.hold(call, intent)
                 if change.staged and change.state == "pending":
-                    note = telling.staged(change, self._holder.console_is_open())
+                    note = messages.staged(change, self._holder.console_is_open())
                     return _noted(dialect, change, success, note, staged=True)
                 return self._conclude(dialect, change, success)
             case Wait(number):
@@ -78,7 +79,7 @@ class Calls:
             self._successes[change.id] = success
         self._holder.require_applied(change, can_wait="wait_for_change" in dialect.tools)
         if change.note or not success:
-            return _noted(dialect, change, success, telling.ending(change))
+            return _noted(dialect, change, success, messages.ending(change))
         reply = success(change)
         return replies.shortened(reply) if isinstance(reply, str) else reply
 

@@ -18,7 +18,7 @@ from proxy.errors import EXPECTED, Refusal
 from proxy.gate import deciding, upkeep
 from proxy.gate.rules import MustAsk
 from proxy.gate.session import Session
-from proxy.server import telling
+from proxy.gate.tasks import messages
 from proxy.server.unheard import Unheard
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -128,11 +128,11 @@ class Holder:
     def require_applied(self, change: Change, *, can_wait: bool) -> None:
         """`can_wait` is whether the caller has `wait_for_change`."""
         if change.state in OPEN:
-            advice = telling.WAIT if can_wait else telling.REPEAT
-            advice = telling.SEE_LOG if self.input_ended.is_set() else advice
-            raise Refusal(telling.not_yet(change, self.console_is_open(), advice))
+            advice = messages.WAIT if can_wait else messages.REPEAT
+            advice = messages.SEE_LOG if self.input_ended.is_set() else advice
+            raise Refusal(messages.not_yet(change, self.console_is_open(), advice))
         if change.state != "applied":
-            raise Refusal(telling.ending(change))
+            raise Refusal(messages.ending(change))
 
     def console_is_open(self) -> bool:
         return self._gate.presence.console_is_open()

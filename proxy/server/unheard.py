@@ -1,7 +1,7 @@
 """The changes whose ending the agent has not heard. A repeat of the same call joins its change."""
 
 from proxy.change.records import Change
-from proxy.gate.staging import Footprint
+from proxy.gate.tasks.dependencies import Footprint
 from proxy.paths import overlap
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from proxy.gate import forwarding
+from proxy.gate.outside import forwarding
 from proxy.gate.summary import OUTSIDE
 from tests.clients.running import Running
 from tests.support.wire import DEADLINE, until

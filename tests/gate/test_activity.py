@@ -11,7 +11,7 @@ import pytest
 from watchdog.observers.api import BaseObserver
 
 from proxy.disk import watching
-from proxy.gate.activity import Activity
+from proxy.gate.outside.activity import Activity
 from tests.support.wire import until
 from tests.support.world import WRITEGATE, edit
 

@@ -7,7 +7,7 @@ import pytest
 from proxy.change.intents import Delete, Move, Write
 from proxy.change.nodes import File
 from proxy.change.records import Agent
-from proxy.gate import forwarding
+from proxy.gate.outside import forwarding
 from proxy.gate.session import Session
 
 

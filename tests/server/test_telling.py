@@ -4,7 +4,7 @@ import pytest
 
 from proxy.change.records import Entry
 from proxy.gate.committing import NOT_WHOLE
-from proxy.server.telling import ending
+from proxy.gate.tasks.messages import ending
 
 
 @pytest.mark.parametrize(

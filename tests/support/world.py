@@ -10,8 +10,9 @@ from multiprocessing import forkserver
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from proxy.gate import deciding, staging
+from proxy.gate import deciding
 from proxy.gate.gate import Gate
+from proxy.gate.tasks import dependencies
 from tests.support.forking import Forked
 from tests.support.wire import DEADLINE, Client, until
 
@@ -99,7 +100,7 @@ class World:
 
     def approve(self, *ids, hunks=None):
         """At their current revisions, with what they need."""
-        group = staging.group_of(self.gate, ids)
+        group = dependencies.group_of(self.gate, ids)
         shown = {number: self.gate.changes.entry(number).revision for number in group}
         return deciding.approve(self.gate, shown, "test", hunks)
 

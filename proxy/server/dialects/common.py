@@ -7,7 +7,8 @@ from typing import Annotated
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
 from proxy.gate.session import Session
-from proxy.server import replies, telling
+from proxy.gate.tasks import messages
+from proxy.server import replies
 from proxy.server.tools import Dialect, Wait, about
 
 Path = Annotated[str, about("Absolute, or relative to the first allowed directory")]
@@ -42,9 +43,9 @@ def list_changes(session: Session) -> str:
     recent = islice(session.gate.changes.newest_first(), _RECENT)
     mine = [entry for entry in recent if entry.agent_id == session.agent.id]
     lines = (
-        f"Change {entry.id} ({telling.subject(entry)}) is staged, and not yet on disk."
+        f"Change {entry.id} ({messages.subject(entry)}) is staged, and not yet on disk."
         if entry.state in OPEN
-        else telling.ending(entry)
+        else messages.ending(entry)
         for entry in reversed(mine)
         if entry.kind != "set" or entry.note
     )

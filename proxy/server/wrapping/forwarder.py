@@ -12,9 +12,11 @@ from mcp.shared.exceptions import MCPError
 
 from proxy.change.records import OPEN, Change
 from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate import deciding, forwarding
+from proxy.gate import deciding
+from proxy.gate.outside import forwarding
 from proxy.gate.session import Session
-from proxy.server import replies, telling
+from proxy.gate.tasks import messages
+from proxy.server import replies
 from proxy.server.holding import Call, Holder
 from proxy.server.tools import Json, as_text
 from proxy.server.wrapping import results
@@ -104,7 +106,7 @@ class Forwarder:
             if job and job.reply is not None:
                 return results.servers(job.route, job.reply, change)
         self._holder.require_applied(change, can_wait=can_wait)
-        return replies.success(telling.ending(change), structured=False)
+        return replies.success(messages.ending(change), structured=False)
 
     async def _carry_out(self, job: _Job, change: Change) -> None:
         number, settings = change.id, self._session.settings

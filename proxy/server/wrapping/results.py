@@ -4,7 +4,8 @@ from mcp.shared.exceptions import MCPError
 
 from proxy.change.records import Change
 from proxy.errors import Refusal, explain
-from proxy.server import replies, telling
+from proxy.gate.tasks import messages
+from proxy.server import replies
 from proxy.server.tools import Json, as_text
 from proxy.server.wrapping.screening import Route
 
@@ -26,7 +27,7 @@ def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
     if isinstance(reply, MCPError) and change.state != "applied":
         raise reply
     if isinstance(reply, Exception):
-        written = change.state == "applied" and f"Even so: {telling.ending(change)}"
+        written = change.state == "applied" and f"Even so: {messages.ending(change)}"
         raise Refusal(f"{explain(reply)} {written}" if written else explain(reply))
     if change.state == "failed" and not error_of(reply):
         raise Refusal(f"The server reported success, but change {change.id} is not on disk.")

@@ -1,0 +1,1 @@
+"""Tasks: their sets, what their agents see, and what those are told."""
