@@ -15,6 +15,12 @@ MOVED: dict[str, tuple[str, ...]] = {
     "proxy.server.telling": ("proxy.gate.tasks.messages",),
     "proxy.gate.forwarding": ("proxy.gate.outside.forwarding",),
     "proxy.gate.activity": ("proxy.gate.outside.activity",),
+    "proxy.server.framing": ("proxy.server.transport.framing",),
+    "proxy.server.stdio": ("proxy.server.transport.stdio",),
+    "proxy.server.streams": ("proxy.server.transport.streams",),
+    "proxy.server.file_reads": ("proxy.server.transport.file_reads",),
+    "proxy.server.sdk": ("proxy.server.transport.sdk",),
+    "proxy.server.wrapping.gateway": ("proxy.server.wrapping.dispatch",),
 }
 
 

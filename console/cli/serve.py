@@ -92,7 +92,7 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         ctx.fail("--hold-tool and --pass-tool are for a wrapped server: add `-- COMMAND`.")
     folders, flags = with_atlas_settings(folders, flags, os.environ)
     with lasting_imports():
-        from proxy.server import sdk
+        from proxy.server.transport import sdk
 
         sdk.import_lean()
         from proxy.server import app

@@ -24,11 +24,11 @@ from proxy.server import dialects, replies, resources
 from proxy.server.arguments import problems
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
-from proxy.server.file_reads import FileRead
 from proxy.server.holding import Call, Holder
-from proxy.server.stdio import Stdio
-from proxy.server.streams import Streams
 from proxy.server.tools import Json
+from proxy.server.transport.file_reads import FileRead
+from proxy.server.transport.stdio import Stdio
+from proxy.server.transport.streams import Streams
 from proxy.units import MB
 
 Context = ServerRequestContext[Any, Any]

@@ -4,8 +4,8 @@ import asyncio
 import subprocess
 import sys
 
-from proxy.server.framing import Decoder, encode
-from proxy.server.stdio import read_chunks
+from proxy.server.transport.framing import Decoder, encode
+from proxy.server.transport.stdio import read_chunks
 from proxy.units import MB
 
 

@@ -7,7 +7,7 @@ from mcp_types import PROTOCOL_VERSION_META_KEY
 
 from proxy.gate import access
 from proxy.server.calls import Calls
-from proxy.server.file_reads import recognise
+from proxy.server.transport.file_reads import recognise
 from tests.support.wire import until
 
 PARAMS = {"name": "read_file", "arguments": {"path": "a"}}

@@ -3,7 +3,7 @@
 import gc
 import importlib
 
-from proxy.server import sdk
+from proxy.server.transport import sdk
 
 sdk.import_lean()  # as `writegate serve` does
 for name in (

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import cast
 
 from proxy.errors import Refusal, explain
-from proxy.server.stdio import read_chunk, read_chunks
+from proxy.server.transport.stdio import read_chunk, read_chunks
 
 _PARTING_SECONDS = 1
 # The proxy may be killed outright, and `npx` leaves grandchildren. So a shell waits for the end

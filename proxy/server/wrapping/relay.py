@@ -12,12 +12,12 @@ from mcp_types.methods import SPEC_CLIENT_NOTIFICATION_METHODS
 from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.client_roots import NAME_LENGTH, ClientRoots, client_name
-from proxy.server.file_reads import FileRead
 from proxy.server.holding import Holder
-from proxy.server.stdio import Stdio
 from proxy.server.tools import Json
+from proxy.server.transport.file_reads import FileRead
+from proxy.server.transport.stdio import Stdio
 from proxy.server.wrapping import modern
-from proxy.server.wrapping.gateway import Gateway
+from proxy.server.wrapping.dispatch import Gateway
 from proxy.server.wrapping.peer import Peer
 from proxy.server.wrapping.shortcut import Shortcut
 from proxy.server.wrapping.upstream import Upstream

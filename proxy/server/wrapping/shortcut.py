@@ -8,9 +8,9 @@ from mcp_types import RequestId
 from proxy.disk.files import stamp
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
-from proxy.server.file_reads import FileRead, renumbered
-from proxy.server.stdio import Stdio
-from proxy.server.wrapping.gateway import Gateway, tool_result
+from proxy.server.transport.file_reads import FileRead, renumbered
+from proxy.server.transport.stdio import Stdio
+from proxy.server.wrapping.dispatch import Gateway, tool_result
 from proxy.server.wrapping.peer import Peer
 from proxy.server.wrapping.upstream import Upstream
 

@@ -11,10 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from proxy.errors import Refusal
-from proxy.server.file_reads import FileRead
-from proxy.server.framing import BadLine, Decoder, encode, parse
 from proxy.server.replies import sendable
 from proxy.server.tools import Json
+from proxy.server.transport.file_reads import FileRead
+from proxy.server.transport.framing import BadLine, Decoder, encode, parse
 from proxy.server.wrapping.peer import OnNotification, OnRequest, Peer
 from proxy.server.wrapping.process import Process
 

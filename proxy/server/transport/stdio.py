@@ -15,9 +15,9 @@ from typing import TextIO
 
 from proxy import system
 from proxy.errors import Refusal
-from proxy.server.file_reads import FileRead, recognise
-from proxy.server.framing import BadLine, Decoder, encode
 from proxy.server.tools import Json
+from proxy.server.transport.file_reads import FileRead, recognise
+from proxy.server.transport.framing import BadLine, Decoder, encode
 from proxy.units import KB
 
 _CHUNK = 64 * KB
