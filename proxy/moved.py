@@ -21,6 +21,11 @@ MOVED: dict[str, tuple[str, ...]] = {
     "proxy.server.file_reads": ("proxy.server.transport.file_reads",),
     "proxy.server.sdk": ("proxy.server.transport.sdk",),
     "proxy.server.wrapping.gateway": ("proxy.server.wrapping.dispatch",),
+    "console.launch": ("proxy.launch",),
+    "console.clients.hooking": ("proxy.hooks.hooking",),
+    "console.clients.hosts": ("proxy.hooks.hosts",),
+    "console.clients.own_tools": ("proxy.hooks.own_tools",),
+    "console.clients.notebooks": ("proxy.hooks.notebooks",),
 }
 
 

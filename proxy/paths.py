@@ -38,6 +38,11 @@ def links_in(path: str) -> list[str]:
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
 
 
+def home(*names: str, unless: str = "") -> str:
+    """A path under the home folder, or under the folder in the variable `unless`."""
+    return os.path.join(os.environ.get(unless) or os.path.expanduser("~"), *names)
+
+
 def state_folder() -> str:
     return os.path.realpath(state_folder_as_named())
 

@@ -15,9 +15,9 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from console.chat.messages import Call, Result, Tool
-from console.launch import own_command
 from proxy import __version__
 from proxy.errors import Refusal
+from proxy.launch import own_command
 
 _HOLD_SECONDS = 365 * 24 * 3600  # so that the model is never told to ask again
 _START_SECONDS = 60

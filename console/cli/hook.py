@@ -10,8 +10,8 @@ import time
 import click
 
 from console.cli.common import lasting_imports, on_ending_signals
-from console.clients.hosts import DEFAULT_HOLD, GRACE_SECONDS, HOSTS, Host, Json
 from proxy.errors import EXPECTED, explain
+from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, HOSTS, Host, Json
 
 
 @click.command()
@@ -70,7 +70,7 @@ class _Run:
 
     def _work(self) -> Json:
         with lasting_imports():
-            from console.clients import hooking
+            from proxy.hooks import hooking
 
         self._event, call, message = hooking.parse(self._host, sys.stdin.buffer.read())
         if call.tool not in self._host.tools:

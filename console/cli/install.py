@@ -13,9 +13,9 @@ import click
 from console.cli.common import warn
 from console.cli.serve import WrappingCommand, given_flags, serve
 from console.clients.catalog import Client, clients
-from console.clients.hosts import HOSTS, INSTALLED_HOLD
 from console.render.visible import visible
 from proxy.errors import EXPECTED, Refusal
+from proxy.hooks.hosts import HOSTS, INSTALLED_HOLD
 
 if TYPE_CHECKING:
     from console.clients.documents import Document

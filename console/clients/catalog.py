@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proxy import system
+from proxy.paths import home
 
 HOLD_MARGIN = 15  # seconds between the end of a hold and the client's own limit
 
@@ -35,11 +36,6 @@ class Client:
             return os.path.abspath(self.project_config)
         in_use = (path for path in self.configs if os.path.isdir(os.path.dirname(path)))
         return os.path.abspath(next(in_use, self.configs[-1]))
-
-
-def home(*names: str, unless: str = "") -> str:
-    """A path under the home folder, or under the folder in the variable `unless`."""
-    return os.path.join(os.environ.get(unless) or os.path.expanduser("~"), *names)
 
 
 def _dot_config(*names: str) -> str:

@@ -12,7 +12,6 @@ from contextlib import suppress
 
 from console.clients.documents import Document
 from console.clients.findings import Finding, failure, ok, other_queue
-from console.clients.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, command_line
 from console.clients.probing import (
     PROBE_TEXT,
     SECONDS,
@@ -25,6 +24,7 @@ from proxy import system
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
 from proxy.gate.outside import forwarding
+from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, command_line
 from proxy.paths import state_folder
 
 

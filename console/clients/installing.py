@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from console.clients.catalog import Client
 from console.clients.documents import Data, Document, make_table
-from console.clients.hosts import Host
 from console.clients.jsonc import Keys
 from console.clients.servers import NAME, Server, chosen_state, gated_entry, servers_in
 from proxy.errors import Refusal
+from proxy.hooks.hosts import Host
 
 Remedy = Literal["replace", "wrap", "keep"]
 

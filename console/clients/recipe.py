@@ -5,8 +5,8 @@ import shlex
 from console.clients.catalog import Client
 from console.clients.installing import Setup
 from console.clients.servers import chosen_state
-from console.launch import own_command
 from console.render.visible import visible
+from proxy.launch import own_command
 
 OPEN_WEBUI = Client(title="Open WebUI", configs=())
 # It does not start with later versions of mcp and FastAPI, which it would otherwise be given.

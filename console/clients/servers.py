@@ -12,8 +12,8 @@ from typing import Any
 from console.clients.catalog import HOLD_MARGIN, Client
 from console.clients.documents import Data, Document
 from console.clients.jsonc import Keys
-from console.launch import own_command
 from proxy import system
+from proxy.launch import own_command
 from proxy.paths import state_folder
 
 NAME = "writegate"

@@ -133,7 +133,7 @@ def test_the_change_of_a_killed_hook_cannot_be_approved(world, claude):
 
 
 def short_grace():
-    from console.clients import hosts
+    from proxy.hooks import hosts
 
     hosts.GRACE_SECONDS = 0.3
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from console.clients.own_tools import ToolCall
 from proxy.errors import Refusal
+from proxy.hooks.own_tools import ToolCall
 
 
 def result(tool, old, **arguments):

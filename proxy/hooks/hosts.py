@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from console.clients.catalog import home
-from console.launch import own_command
 from proxy import system
+from proxy.launch import own_command
+from proxy.paths import home
 
 Json = dict[str, Any]
 

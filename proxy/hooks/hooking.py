@@ -8,8 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 
-from console.clients.hosts import Host, Json
-from console.clients.own_tools import ToolCall
 from proxy.change.nodes import File
 from proxy.change.records import Agent, Change
 from proxy.change.text import decode
@@ -21,6 +19,8 @@ from proxy.gate.gate import Gate
 from proxy.gate.outside import forwarding
 from proxy.gate.session import Session
 from proxy.gate.tasks import messages
+from proxy.hooks.hosts import Host, Json
+from proxy.hooks.own_tools import ToolCall
 from proxy.paths import within
 
 _POLL_SECONDS = 0.02

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from console.clients import notebooks
-from console.clients.hosts import Json
 from proxy import units
 from proxy.change import intents
 from proxy.change.nodes import File
 from proxy.change.text import decode
 from proxy.errors import Refusal
 from proxy.gate.planner import changed_content
+from proxy.hooks import notebooks
+from proxy.hooks.hosts import Json
 
 _QUOTE_MORE = "Quote more of the text around it."
 

@@ -2,8 +2,8 @@
 
 import json
 
-from console.clients.hosts import Json
 from proxy.errors import Refusal
+from proxy.hooks.hosts import Json
 
 
 def edited(text: str, arguments: Json) -> str:

@@ -1,0 +1,1 @@
+"""Clients' built-in tools, held by their hooks."""
