@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from proxy.gate.reviewing import Review
+from proxy.gate.review import Review
 
 
 class _Choice(NamedTuple):

@@ -11,9 +11,10 @@ from textual.message import Message
 from console.items import Item, Lister
 from proxy.change.records import Agent, Entry
 from proxy.errors import EXPECTED, explain
-from proxy.gate import reviewing, upkeep
+from proxy.gate import upkeep
 from proxy.gate.gate import Gate
 from proxy.gate.outside.activity import Activity, Line
+from proxy.gate.queue import refresh_queue
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
 # Waking up is all that an idle console does, so after a quiet spell it wakes less often.
@@ -144,5 +145,5 @@ class Feed:
                         paths = [
                             path for line in lines for path in (line.path, line.source) if path
                         ]
-                        reviewing.refresh_queue(self._gate, paths)
+                        refresh_queue(self._gate, paths)
                 self._stopped.wait(_IDLE_DISK_POLL if self._is_idle else _DISK_POLL)

@@ -26,6 +26,12 @@ MOVED: dict[str, tuple[str, ...]] = {
     "console.clients.hosts": ("proxy.hooks.hosts",),
     "console.clients.own_tools": ("proxy.hooks.own_tools",),
     "console.clients.notebooks": ("proxy.hooks.notebooks",),
+    "proxy.gate.reviewing": (
+        "proxy.gate.review",
+        "proxy.gate.queue",
+        "proxy.gate.tasks.sets",
+        "proxy.gate.revisions",
+    ),
 }
 
 

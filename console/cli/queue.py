@@ -11,10 +11,10 @@ from proxy.errors import Refusal
 def pending(as_json: bool) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
-    from proxy.gate import reviewing
+    from proxy.gate.queue import refresh_queue
 
     gate = open_gate()
-    problems = reviewing.refresh_queue(gate)
+    problems = refresh_queue(gate)
     entries = gate.changes.entries(["pending"])
     connected = {agent.id for agent in gate.agents.connected()}
     if as_json:
@@ -36,9 +36,9 @@ def show(number: int) -> None:
     import sys
 
     from console.cli import printing
-    from proxy.gate import reviewing
+    from proxy.gate.review import look
 
-    review = reviewing.look(open_gate(), [number])
+    review = look(open_gate(), [number])
     change = review.members[-1]
     needs = [member.id for member in review.members[:-1]]
     for line in printing.heading(change, review.problem, needs):
@@ -55,15 +55,13 @@ def export(numbers: tuple[int, ...], agent: str | None) -> None:
     Give it to `git apply` in a copy, to test them before you approve.
     """
     from console.cli import printing
-    from proxy.gate import reviewing
+    from proxy.gate.queue import pending
     from proxy.gate.tasks import dependencies
     from proxy.gate.tasks.export import combined
 
     gate = open_gate()
     chosen = {
-        n
-        for number in numbers
-        for n in dependencies.group_of(gate, [reviewing.pending(gate, number).id])
+        n for number in numbers for n in dependencies.group_of(gate, [pending(gate, number).id])
     }
     ids = [
         entry.id

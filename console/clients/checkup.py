@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.clients import findings, hook_probing, probing
-from console.clients.catalog import Client, home
+from console.clients.catalog import Client
 from console.clients.documents import Document
 from console.clients.findings import Finding, failure, warning
 from console.clients.servers import Server, limit_of, servers_in
 from proxy.errors import EXPECTED, explain
 from proxy.gate.gate import Gate
 from proxy.hooks.hosts import HOSTS, Installed
+from proxy.paths import home
 
 # From the words after `serve` and its environment to its folders and flags, as `serve` reads them.
 ServeParser = Callable[[list[str], dict[str, str]], tuple[Sequence[str], dict[str, Any]]]

@@ -15,9 +15,8 @@ from console.render.visible import visible
 from console.widgets.change_view import ChangeView, Notice, cautions
 from proxy.disk.files import DISK, stamp
 from proxy.errors import EXPECTED, explain
-from proxy.gate import reviewing
 from proxy.gate.gate import Gate
-from proxy.gate.reviewing import Review
+from proxy.gate.review import Review, look
 from proxy.units import count
 
 _CHECK_SECONDS = 0.5
@@ -113,7 +112,7 @@ class PendingView(ChangeView):
         before, ids = self.review, self._ids
         try:
             state = self._current_state()
-            review = await asyncio.to_thread(reviewing.look, self.gate, ids)
+            review = await asyncio.to_thread(look, self.gate, ids)
             if before is None or not _alike(review, before):
                 choosable = review.change.plan.rewrite and not review.change.forwarded
                 self.guard.hide()

@@ -21,9 +21,9 @@ from proxy.change.diff import Diff
 from proxy.change.records import Change
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal
-from proxy.gate import access, deciding, reviewing
+from proxy.gate import access, deciding, revisions
 from proxy.gate.gate import Gate
-from proxy.gate.reviewing import Review
+from proxy.gate.review import Review
 from proxy.gate.summary import MARKERS
 from proxy.paths import within
 from proxy.units import count
@@ -127,7 +127,7 @@ class ReviewPanel(PendingView):
         if not review.change.plan.rewrite:
             raise Refusal("Only a change that writes one file can be edited.")
         change = review.members[-1]  # of several staged ones, the last has the file's final text
-        text = reviewing.draft(change)
+        text = revisions.draft(change)
         if (hunks := self._chosen_hunks()) is not None and not review.change.conflict:
             old, new = review.change.plan.rewrite
             text = Diff.between(old, new, read, review.change.plan.encoding).select(hunks)
@@ -142,7 +142,7 @@ class ReviewPanel(PendingView):
         if content is None:
             return "Left as it was"
         try:
-            await asyncio.to_thread(reviewing.revise, self.gate, change, content)
+            await asyncio.to_thread(revisions.revise, self.gate, change, content)
         except Refusal as refusal:
             raise Refusal(f"{refusal} Your text is kept in {draft.path}.") from None
         draft.discard()

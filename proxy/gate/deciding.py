@@ -14,8 +14,9 @@ from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.gate import Gate
-from proxy.gate.reviewing import as_one, closed, net_plan, pending, refresh, restage
+from proxy.gate.queue import closed, pending, refresh, restage
 from proxy.gate.tasks import dependencies
+from proxy.gate.tasks.sets import as_one, net_plan
 from proxy.store.database import StoreError
 
 _NOTE_LENGTH = 20_000

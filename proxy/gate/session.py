@@ -15,7 +15,7 @@ from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner
-from proxy.gate.reviewing import closed
+from proxy.gate.queue import closed
 from proxy.gate.summary import OUTDATED, summarised
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.stage import Stage

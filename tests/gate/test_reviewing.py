@@ -3,7 +3,7 @@
 import pytest
 
 from proxy.errors import Refusal
-from proxy.gate import reviewing
+from proxy.gate import revisions
 from proxy.gate.summary import MARKERS, OUTDATED
 from tests.support.world import edit, numbered
 
@@ -37,7 +37,7 @@ def test_a_bad_choice_of_hunks_leaves_the_change_waiting(world, proposed, hunks,
 
 def test_an_edited_proposal_needs_its_own_approval_and_the_agent_is_told(world, proposed):
     mine = THREE_HUNKS.replace("second", "mine")
-    reviewing.revise(world.gate, world.gate.changes.get(1), mine.encode())
+    revisions.revise(world.gate, world.gate.changes.get(1), mine.encode())
     assert "was edited" in world.cli("approve", 1, status=1).stderr
     assert "+mine" in world.cli("show", 1).stdout
     assert world.read("a.txt").decode() == numbered(40)
@@ -49,7 +49,7 @@ def test_an_edited_proposal_needs_its_own_approval_and_the_agent_is_told(world, 
 
 def test_editing_everything_away_is_refused(world, proposed):
     with pytest.raises(Refusal, match="Reject the change instead"):
-        reviewing.revise(world.gate, world.gate.changes.get(1), numbered(40).encode())
+        revisions.revise(world.gate, world.gate.changes.get(1), numbered(40).encode())
 
 
 def test_a_stale_write_is_offered_merged(world, proposed):
@@ -68,11 +68,11 @@ def test_a_conflict_shows_both_sides_and_spares_the_persons_other_work(world, pr
     assert "-also mine\n+second\n" in shown.stdout
     assert "-mine" not in shown.stdout
     both = "<<<<<<< on disk\nalso mine\n=======\nsecond\n>>>>>>> proposed"
-    draft = reviewing.draft(change := world.gate.changes.get(1))
+    draft = revisions.draft(change := world.gate.changes.get(1))
     assert draft.decode() == numbered(40, l2="first", l10="mine", l20=both, l38="third")
-    assert MARKERS in reviewing.revise(world.gate, change, draft).warnings
+    assert MARKERS in revisions.revise(world.gate, change, draft).warnings
     settled = draft.replace(both.encode(), b"settled")
-    change = reviewing.revise(world.gate, world.gate.changes.get(1), settled)
+    change = revisions.revise(world.gate, world.gate.changes.get(1), settled)
     assert not (change.conflict or change.warnings)
     world.approve(1)
     assert world.read("a.txt") == settled
@@ -81,7 +81,7 @@ def test_a_conflict_shows_both_sides_and_spares_the_persons_other_work(world, pr
 def test_a_change_on_disk_while_the_person_edits_is_not_lost(world, proposed):
     shown = world.gate.changes.get(1)
     world.write({"a.txt": numbered(40, l10="meanwhile")})
-    reviewing.revise(world.gate, shown, numbered(40, l2="edited").encode())
+    revisions.revise(world.gate, shown, numbered(40, l2="edited").encode())
     world.cli("approve", 1, "--revision", 2, status=1)
     world.approve(1)
     assert world.read("a.txt").decode() == numbered(40, l2="edited", l10="meanwhile")
@@ -115,7 +115,7 @@ def test_hunks_that_have_grown_together_need_a_new_approval(world, agent):
 
 def test_the_agent_is_told_of_an_edit_that_the_disk_already_holds(world, proposed):
     mine = THREE_HUNKS.replace("second", "mine")
-    reviewing.revise(world.gate, world.gate.changes.get(1), mine.encode())
+    revisions.revise(world.gate, world.gate.changes.get(1), mine.encode())
     world.write({"a.txt": mine})
     world.approve(1)
     assert "-second\n+mine" in proposed.reply().text

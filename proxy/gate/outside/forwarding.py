@@ -14,7 +14,7 @@ from proxy.disk.files import DISK, read
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
-from proxy.gate.reviewing import closed
+from proxy.gate.queue import closed
 from proxy.gate.summary import summarised
 from proxy.paths import overlap
 from proxy.store.database import StoreError

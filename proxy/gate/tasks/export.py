@@ -7,7 +7,7 @@ from proxy.change.records import Change
 from proxy.errors import Refusal
 from proxy.gate.checking import recheck_in_order
 from proxy.gate.gate import Gate
-from proxy.gate.reviewing import as_one
+from proxy.gate.tasks.sets import as_one
 
 
 def combined(gate: Gate, ids: Sequence[int]) -> Change:

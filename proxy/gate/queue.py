@@ -1,0 +1,84 @@
+"""The pending changes, kept in step with the disk and with each other."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from proxy.change.records import Change, State
+from proxy.errors import Refusal
+from proxy.gate.checking import recheck_in_order
+from proxy.gate.gate import Gate
+from proxy.gate.tasks import dependencies
+
+
+def pending(gate: Gate, number: int) -> Change:
+    change = gate.changes.get(number)
+    if change.state != "pending":
+        raise Refusal(f"Change {number} is already {change.state}.")
+    return change
+
+
+def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, str]:
+    """Mark the pending changes that have gone stale: all, or those at these paths.
+
+    Returns the cause for each one that cannot be applied now.
+    """
+    queue = gate.changes.entries(["pending"])
+    suspects = queue if paths is None else dependencies.following(queue, paths)
+    return {
+        change.id: problem
+        for group in dependencies.decision_groups(queue, (entry.id for entry in suspects))
+        for change, problem in up_to_date(gate, dependencies.group_of(gate, group))
+        if problem
+    }
+
+
+def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, str]]:
+    def still_pending() -> list[Change]:
+        return [change for change in map(gate.changes.get, ids) if change.state == "pending"]
+
+    changes = still_pending()
+    checked = list(recheck_in_order(gate, changes))
+    if not any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True)):
+        return checked
+    with gate.exclusive():  # or a write in mid-flight would look like the person's own
+        return refresh(gate, still_pending())
+
+
+def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, str]]:
+    """Plan pending changes again and store the result. Hold the gate's lock."""
+    checked = list(recheck_in_order(gate, changes))
+    store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
+    return checked
+
+
+def restage(gate: Gate, *decided: Change) -> None:
+    """Plan again what was staged on top of these. What can no longer apply is withdrawn."""
+    if not decided[0].staged:
+        return
+    staged = dependencies.staged_by(gate, decided[0].agent_id)
+    affected = dependencies.following(staged, (path for change in decided for path in change.paths))
+    group = dependencies.with_needs(staged, {entry.id for entry in affected})
+    names = ", ".join(str(change.id) for change in decided[:10])
+    for change, problem in refresh(gate, [gate.changes.get(entry.id) for entry in group]):
+        if problem or not change.plan.steps:
+            cause = problem or "It would change nothing."
+            reason = f"It no longer applies after the decision on change {names}. {cause}"
+            gate.changes.put(closed(change, "withdrawn", "", reason))
+
+
+def store_all(gate: Gate, changes: Sequence[Change]) -> None:
+    for change in changes:
+        gate.changes.save_content(change)
+    if changes:
+        with gate.db.transaction():
+            for change in changes:
+                gate.changes.put(change)
+
+
+def differs(new: Change, old: Change) -> bool:
+    return replace(new, planned=old.planned) != old
+
+
+def closed(change: Change, state: State, by: str, reason: str) -> Change:
+    return replace(change, state=state, decided=time.time(), decided_by=by, reason=reason)

@@ -1,0 +1,49 @@
+"""The person's own version of a proposal."""
+
+from dataclasses import replace
+
+from proxy.change.intents import Write
+from proxy.change.nodes import File
+from proxy.change.records import Change
+from proxy.disk.files import read
+from proxy.errors import Refusal
+from proxy.gate.checking import three_way
+from proxy.gate.gate import Gate
+from proxy.gate.queue import pending, restage, store_all
+from proxy.gate.summary import TEXT_KINDS, summarised
+
+
+def draft(change: Change) -> bytes:
+    """What the person's editor starts from: the proposal, or both sides of a conflict."""
+    if change.forwarded:
+        raise Refusal("Another program writes this change, so it cannot be edited.")
+    if change.kind not in TEXT_KINDS or not change.plan.rewrite:
+        raise Refusal("Only a change that writes one file can be edited.")
+    old, new = change.plan.rewrite
+    merged = three_way(change, old) if change.conflict and old else None
+    return merged.data if merged else read(new)
+
+
+def revise(gate: Gate, shown: Change, data: bytes) -> Change:
+    """Make the person's version of `shown` its next revision. Nothing is written yet."""
+    assert shown.plan.rewrite
+    old, proposed = shown.plan.rewrite
+    if File.of(data) == old:
+        raise Refusal("Your version is the file as it stands. Reject the change instead.")
+    with gate.exclusive():
+        current = pending(gate, shown.id)
+        content = File.of(data)
+        revised = replace(
+            current,
+            intent=Write(shown.paths[0], content),
+            base=old,
+            expected=current.expected or proposed,
+            edited=True,
+            stale=False,
+            conflict=False,
+            revision=current.revision + 1,
+        )
+        roots = gate.agents.get(current.agent_id).roots
+        store_all(gate, [summarised(revised, shown.plan.writing(data), roots)])
+        restage(gate, current)
+    return gate.changes.get(shown.id)
