@@ -1,11 +1,13 @@
 """The system's file events, boiled down to one for each real change."""
 
 import errno
+import logging
 import os
 import re
+import stat
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -22,6 +24,8 @@ Happening = Literal["created", "modified", "deleted", "moved", "touched"]
 
 MAX_BUFFERED = 50_000
 _QUIET_SECONDS, _LONGEST_WAIT = 0.15, 2.0
+_REMINDER_SECONDS = 60
+_INOTIFY_LOG = logging.getLogger("watchdog.observers.inotify")
 _EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
 _WANTED: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -37,6 +41,8 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 
 
 class Event(NamedTuple):
+    """What happened to one path, between the times `first` and `last`."""
+
     what: Happening
     path: str
     source: str = ""  # of a move
@@ -44,23 +50,51 @@ class Event(NamedTuple):
     last: float = 0
 
 
+class _Failures(logging.Handler):
+    """What watchdog only logs: that it could not add a folder to a running watch."""
+
+    def __init__(self, failed: Callable[[str, OSError], None]) -> None:
+        super().__init__()
+        self._failed = failed
+
+    def emit(self, record: logging.LogRecord) -> None:
+        match record.args, record.exc_info:
+            case ((bytes(at), OSError() as error), _) | ((bytes(at),), (_, OSError() as error, _)):
+                self._failed(os.fsdecode(at), error)
+
+
 class Watcher(events.FileSystemEventHandler):
+    """The changes under some folders. It says so whenever it may have missed any."""
+
     def __init__(self, private: str) -> None:
         self._private = private
         self._observer = Observer()
         self._observer.start()
+        self._identities: dict[str, tuple[int, int] | None] = {}  # None while a folder is missing
         self._watches: dict[str, ObservedWatch | None] = {}
         self._ignores: dict[str, Ignores] = {}
         self._lock = threading.Lock()
         self._buffer: dict[str, Event] = {}
         self._problems: dict[str, None] = {}
+        self._quiet_until: dict[str, float] = {}
+        self._failures = _Failures(self._report_unwatched)
+        _INOTIFY_LOG.addHandler(self._failures)
 
     def watch(self, folders: Iterable[str]) -> None:
         """Watch these and no others. It takes a while on a large tree."""
-        folders = {folder for folder in folders if os.path.isdir(folder)}
-        self._ignores = {folder: self._ignores.get(folder) or Ignores(folder) for folder in folders}
-        outermost = {f for f in folders if not any(within(f, o) for o in folders - {f})}
-        for folder in self._watches.keys() - outermost:
+        before, self._identities = self._identities, {f: _identity(f) for f in folders}
+        present = {folder for folder, identity in self._identities.items() if identity}
+        # A watch follows a folder that is moved away, and ends with one that is deleted.
+        ended = {e.watch.path for e in list(self._observer.emitters) if not e.is_alive()}
+        replaced = {
+            folder
+            for folder, identity in self._identities.items()
+            if before.get(folder, identity) != identity or folder in ended
+        }
+        kept = {} if replaced else self._ignores
+        self._ignores = {folder: kept.get(folder) or Ignores(folder) for folder in present}
+        outermost = {f for f in present if not any(within(f, o) for o in present - {f})}
+        for folder in self._watches.keys() - (outermost - replaced):
             self._unwatch(folder)
         for folder in outermost - self._watches.keys():
             self._watches[folder] = None
@@ -70,12 +104,17 @@ class Watcher(events.FileSystemEventHandler):
                 )
             except OSError as error:
                 self._report(f"{folder} is not watched: {_cause(error)}")
+        for folder in replaced:
+            if not any(within(folder, outer) for outer in outermost - {folder}):
+                self._report_replaced(folder, folder in present)
 
     def close(self) -> None:
         self._observer.stop()
+        _INOTIFY_LOG.removeHandler(self._failures)
 
     def drain(self) -> tuple[list[Event], list[str]]:
         """The changes that have settled, and what went wrong since the last call."""
+        self.watch(self._identities)
         now = time.time()
         with self._lock:
             settled = [
@@ -86,11 +125,6 @@ class Watcher(events.FileSystemEventHandler):
             for event in settled:
                 del self._buffer[event.path]
             problems, self._problems = list(self._problems), {}
-        for emitter in list(self._observer.emitters):
-            folder = str(emitter.watch.path)
-            if not emitter.is_alive() and self._watches.get(folder):
-                self._unwatch(folder)
-                problems.append(f"Watching {folder} stopped, so events were lost.")
         return settled, problems
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
@@ -151,14 +185,37 @@ class Watcher(events.FileSystemEventHandler):
         with self._lock:
             self._problems[problem] = None
 
+    def _report_replaced(self, folder: str, is_there: bool) -> None:
+        with self._lock:
+            self._put(Event("created" if is_there else "deleted", folder))
+        self._report(
+            f"{folder} was replaced. It is watched again, but events until now were lost."
+            if is_there
+            else f"{folder} is gone. It will be watched again once it is back."
+        )
+
+    def _report_unwatched(self, path: str, error: OSError) -> None:
+        for folder in list(self._watches):
+            if within(path, folder) and time.monotonic() >= self._quiet_until.get(folder, 0):
+                self._quiet_until[folder] = time.monotonic() + _REMINDER_SECONDS
+                self._report(f"New folders under {folder} are not watched: {_cause(error)}")
+
     def _unwatch(self, folder: str) -> None:
         if watch := self._watches.pop(folder):
             with suppress(KeyError):
                 self._observer.unschedule(watch)
 
 
+def _identity(folder: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if stat.S_ISDIR((status := os.lstat(folder)).st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
 def _cause(error: OSError) -> str:
     limits = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
     if setting := limits.get(error.errno or 0):
-        return f"the system's watch limit was hit. Raise fs.inotify.{setting} with sysctl."
+        advice = f"Raise fs.inotify.{setting} with sysctl, and start this again."
+        return f"the system's watch limit was hit. {advice}"
     return explain(error)

@@ -3,9 +3,10 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 from contextlib import closing
-from itertools import count
+from itertools import count, takewhile
 
 import pytest
 from watchdog.observers.api import BaseObserver
@@ -127,3 +128,78 @@ def test_the_watch_command_follows_agents_roots(world):
         finally:
             process.kill()
     assert (line["what"], line["path"], line["change"]) == ("created", f"{world.root}/a.txt", 1)
+
+
+def swapped(root):
+    root.rename(root.with_name("old"))
+    root.mkdir()
+
+
+def made_anew(root):
+    shutil.rmtree(root)
+    root.mkdir()
+
+
+def made_anew_under_a_shell(root):
+    """The system says nothing of a deleted folder while some process is still in it."""
+    inside = os.open(root, os.O_RDONLY)
+    made_anew(root)
+    return inside
+
+
+def parent_swapped(root):
+    root.parent.rename(root.parent.with_name("old"))
+    root.mkdir(parents=True)
+
+
+@pytest.mark.parametrize("replace", [swapped, made_anew, made_anew_under_a_shell, parent_swapped])
+def test_a_root_that_is_replaced_is_said_to_be_and_is_watched_again(world, replace):
+    root, lines = world.root / "parent/project", []
+    world.write({"parent/project/.gitignore": "*.txt\n", "parent/project/a.txt": ""})
+    with closing(Activity(world.gate)) as activity:
+        activity.watch([str(root)])
+        (root / "a.txt").write_text("ignored, by rules that will be gone")
+        descriptor = replace(root)
+        until(lambda: any(f"{root} was replaced" in line.problem for line in activity.poll()))
+        (root / "b.txt").touch()
+        until(lambda: lines.extend(activity.poll()) or f"{root}/b.txt" in [n.path for n in lines])
+    if descriptor:
+        os.close(descriptor)
+
+
+def test_a_root_that_goes_and_comes_back_is_said_to(world, watch):
+    def heard():
+        lines.extend(watch.activity.poll())
+        return [line.problem or f"{line.what} {line.path}" for line in lines]
+
+    lines, away = [], world.base / "away"
+    world.root.rename(away)
+    until(lambda: f"deleted {world.root}" in heard())
+    (away / "a.txt").write_text("this is not in the root")
+    away.rename(world.root)
+    until(lambda: f"created {world.root}" in heard())
+    gone, _, back, _ = heard()
+    assert f"{world.root} is gone" in gone
+    assert f"{world.root} was replaced" in back
+    world.write({"dir/b.txt": "new"})
+    assert watch.seen() == ["modified dir/b.txt, outside the gate"]
+
+
+def test_a_watch_limit_that_is_reached_later_is_named_once(world):
+    # A user namespace has a limit of its own, so the machine's is neither changed nor used up.
+    script = 'echo 5 > /proc/sys/user/max_inotify_watches && exec "$@"'
+    limited = ["unshare", "--user", "--map-root-user", "sh", "-c", script, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*limited, "true"]).returncode:
+        pytest.skip("needs a user namespace")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    command = [*limited, *WRITEGATE, "watch", world.root]
+    with subprocess.Popen(command, env=world.env, **pipes) as process:
+        try:
+            assert "Watching" in process.stdout.readline()
+            world.write({f"{number}/deep": None for number in range(20)} | {"last": ""})
+            lines = list(takewhile(lambda line: f"{world.root}/last" not in line, process.stdout))
+        finally:
+            process.kill()
+    (problem,) = [line for line in lines if "outside the gate" not in line]
+    assert f"New folders under {world.root} are not watched" in problem
+    assert "fs.inotify.max_user_watches" in problem
