@@ -6,13 +6,18 @@ NODE_READY := tests/node/node_modules/.ready
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-distribution lint check format bench screenshots packages binary
+.PHONY: demo test test-clients test-distribution lint check format bench screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
 
 test: $(READY) $(NODE_READY)
 	$(BIN)/pytest -n auto
+
+# Real agents from npm, each in a network that has only loopback. Linux only.
+test-clients: $(READY)
+	$(BIN)/python -m tests.real_clients.cache
+	$(BIN)/pytest -n auto --dist loadgroup tests/real_clients
 
 # The executable that is only tested need not be small.
 test-distribution: export PYINSTALLER_ZLIB_COMPRESSION_LEVEL = 0

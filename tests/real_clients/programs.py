@@ -1,0 +1,154 @@
+"""How each real client is started with no person and no service, and what its tools are called."""
+
+import json
+import platform
+import shlex
+
+from tests.real_clients import model
+from tests.real_clients.model import Call
+from tests.real_clients.network import PORT
+
+ARCH = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
+URL, KEY, PROMPT = f"http://127.0.0.1:{PORT}", "dummy", "Follow the script."
+
+
+class Program:
+    """`lenient` is the flags with which it asks about none of its own tools. In `env`, $RUN is a
+    folder for this run alone."""
+
+    def call(self, kind, *values):
+        name, *keys = self.tools[kind]
+        return Call(name, dict(zip(keys, values, strict=True)))
+
+    def ours(self, tool, arguments):
+        return Call(self.prefix + tool, arguments)
+
+
+class ClaudeCode(Program):
+    api, prefix = model.Messages(), "mcp__writegate__"
+    path = f"@anthropic-ai/claude-code-linux-{ARCH}/claude"
+    words = ["-p", PROMPT]
+    lenient = ["--allowedTools", "Read,Write,Edit,Bash"]
+    env = {
+        "ANTHROPIC_BASE_URL": URL,
+        "ANTHROPIC_API_KEY": KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_TMPDIR": "$RUN",  # or it shares a folder with any other Claude Code
+    }
+    tools = {
+        "write": ("Write", "file_path", "content"),
+        "edit": ("Edit", "file_path", "old_string", "new_string"),
+        "read": ("Read", "file_path"),
+        "shell": ("Bash", "command"),
+    }
+
+
+class Codex(Program):
+    api, path = model.Responses(), ".bin/codex"
+    _provider = f'name="standin", base_url="{URL}/v1", wire_api="responses", env_key="STANDIN_KEY"'
+    words = [
+        *("exec", "--skip-git-repo-check", "-m", "gpt-5.5"),  # a model that is offered apply_patch
+        *("-c", "model_provider=standin", "-c", f"model_providers.standin={{{_provider}}}", PROMPT),
+    ]
+    lenient = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=never"]
+    env = {"STANDIN_KEY": KEY}
+
+    def call(self, kind, target, *texts):
+        if kind in ("shell", "read"):
+            command = target if kind == "shell" else shlex.join(["cat", target])
+            return Call("exec_command", {"cmd": command, "yield_time_ms": 30000})
+        heading = f"Add File: {target}" if kind == "write" else f"Update File: {target}\n@@"
+        sides = zip("+" if kind == "write" else "-+", texts, strict=True)
+        lines = [f"{sign}{line}\n" for sign, text in sides for line in text.splitlines()]
+        return Call(
+            "apply_patch", f"*** Begin Patch\n*** {heading}\n{''.join(lines)}*** End Patch\n"
+        )
+
+    def ours(self, tool, arguments):
+        return Call(tool, arguments, "mcp__writegate")
+
+
+class GeminiCli(Program):
+    api, prefix, path = model.GenerateContent(), "mcp_writegate_", ".bin/gemini"
+    words = ["-m", "gemini-2.5-pro", "-p", PROMPT]
+    lenient = ["--yolo"]
+    env = {
+        "GOOGLE_GEMINI_BASE_URL": URL,
+        "GEMINI_API_KEY": KEY,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        "GEMINI_CLI_AUTH_OVERRIDE": "gemini-api-key",
+        "GEMINI_CLI_NO_RELAUNCH": "true",  # a relaunch would lose the override
+    }
+    tools = {
+        "write": ("write_file", "file_path", "content"),
+        "edit": ("replace", "file_path", "old_string", "new_string"),
+        "read": ("read_file", "file_path"),
+        "shell": ("run_shell_command", "command"),
+    }
+
+    def call(self, kind, *values):
+        name, arguments, _ = super().call(kind, *values)
+        return Call(name, arguments | ({"instruction": PROMPT} if kind == "edit" else {}))
+
+
+class OpenCode(Program):
+    api, prefix = model.ChatCompletions(), "writegate_"
+    path = f"opencode-linux-{ARCH}/bin/opencode"
+    words = ["run", "-m", "standin/model", "--title", "check", PROMPT]
+    lenient = []  # it asks about none as it is
+    _provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{URL}/v1", "apiKey": KEY},
+        "models": {"model": {}, "gpt-5": {}},  # the second is offered apply_patch
+    }
+    env = {
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"standin": _provider}}),
+    }
+    tools = {
+        "write": ("write", "filePath", "content"),
+        "edit": ("edit", "filePath", "oldString", "newString"),
+        "read": ("read", "filePath"),
+        "shell": ("bash", "command"),
+    }
+
+
+class CopilotCli(Program):
+    api, prefix = model.ChatCompletions(), "writegate-"
+    path = f"@github/copilot-linux-{ARCH}/copilot"
+    words = ["--model", "stand-in", "-p", PROMPT]
+    lenient = ["--allow-all-tools"]
+    env = {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1"}
+    tools = {
+        "write": ("create", "path", "file_text"),
+        "edit": ("edit", "path", "old_str", "new_str"),
+        "read": ("view", "path"),
+        "shell": ("bash", "command"),
+    }
+
+    def call(self, kind, *values):
+        name, arguments, _ = super().call(kind, *values)
+        return Call(name, arguments | ({"description": PROMPT} if kind == "shell" else {}))
+
+
+class QwenCode(Program):
+    api, prefix, path = model.ChatCompletions(), "mcp__writegate__", ".bin/qwen"
+    words = ["--auth-type", "openai", "-m", "stand-in", "-p", PROMPT]
+    lenient = ["--yolo"]
+    env = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": KEY}
+    tools = {
+        "write": ("write_file", "file_path", "content"),
+        "edit": ("edit", "file_path", "old_string", "new_string"),
+        "read": ("read_file", "file_path"),
+        "shell": ("run_shell_command", "command"),
+    }
+
+
+PROGRAMS = {
+    "claude-code": ClaudeCode(),
+    "codex": Codex(),
+    "gemini-cli": GeminiCli(),
+    "opencode": OpenCode(),
+    "copilot-cli": CopilotCli(),
+    "qwen-code": QwenCode(),
+}
