@@ -17,7 +17,7 @@ DEFAULT_EDITOR = "notepad" if WINDOWS else "vi"
 UMASK = os.umask(0o077)
 os.umask(UMASK)
 
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW = (-2 if sys.platform == "darwin" else -100), 0x100
 _STATX_BTIME, _STATX_MNT_ID = 0x800, 0x1000
 _NO_REPLACE, _EXCHANGE = (4 if sys.platform == "darwin" else 1), 2
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
@@ -54,33 +54,51 @@ def is_real(path: str) -> bool:
     return sys.platform != "win32" and bool(_libc.realpath(name, _PathBuffer()) == name)
 
 
-def rename_new(source: str, target: str) -> None:
-    """Rename, but never over something."""
-    if _rename(source, target, _NO_REPLACE):
+def rename_new(source: str, target: str, folder: int | None = None) -> None:
+    """Rename, but never over something. A relative `target` is a name in the open `folder`."""
+    if _rename(source, target, _NO_REPLACE, folder):
         return
     # This file system cannot check and rename in one step.
-    if os.path.lexists(target):
+    try:
+        os.lstat(target, dir_fd=folder)
+    except OSError:
+        os.rename(source, target, dst_dir_fd=folder)
+    else:
         raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), target)
-    os.rename(source, target)
 
 
-def exchange(path: str, other: str) -> bool:
+def exchange(path: str, other: str, folder: int | None = None) -> bool:
     """Swap two names in one step, if the file system can. Watchers last see `path` arrive."""
-    return _rename(path, other, _EXCHANGE)
+    return _rename(path, other, _EXCHANGE, folder)
 
 
-def _rename(source: str, target: str, flag: int) -> bool:
+def _rename(source: str, target: str, flag: int, folder: int | None) -> bool:
     """False where `flag` is not supported."""
     old, new = os.fsencode(source), os.fsencode(target)
-    failed = None
+    at, failed = _AT_FDCWD if folder is None else folder, None
     if sys.platform == "linux":
         if hasattr(_libc, "renameat2"):
-            failed = _libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, flag)
+            failed = _libc.renameat2(_AT_FDCWD, old, at, new, flag)
     elif sys.platform == "darwin":
-        failed = _libc.renamex_np(old, new, flag)
+        failed = _libc.renameatx_np(_AT_FDCWD, old, at, new, flag)
     if failed and (code := ctypes.get_errno()) not in _UNSUPPORTED:
         raise OSError(code, os.strerror(code), target)
     return bool(failed == 0)
+
+
+def is_open_for_writing(descriptor: int) -> bool:
+    """Whether any process could still write to this file. False where the system cannot say."""
+    if sys.platform == "linux":
+        import fcntl
+        import signal
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # the usual signal would end us
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return error.errno == errno.EAGAIN
+    return False
 
 
 def unlink(path: str) -> None:

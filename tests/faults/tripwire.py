@@ -98,7 +98,7 @@ def like_nfs():
         ctypes.set_errno(errno.EINVAL)
         return -1
 
-    system._libc.renameat2 = system._libc.renamex_np = unsupported
+    system._libc.renameat2 = system._libc.renameatx_np = unsupported
 
 
 def like_fat():
