@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from textual import events
 from textual.app import App
 
-from console import keys, theme
+from console import keymap, keys, theme
 from console.feed import Broke, Differed, Feed, Happened, Snapshot
 from console.screens.dialogs import Prompt, complain
 from console.screens.help import Help, KeyCommands
@@ -19,12 +19,13 @@ class ConsoleApp(App[None]):
     TITLE = "writegate"
     CSS_PATH = "app.tcss"
     COMMANDS = {KeyCommands}
-    BINDINGS = keys.bindings(tuple(key for key in keys.ANYWHERE if key.action != "command_palette"))
+    BINDINGS = keys.bindings(keys.ANYWHERE)
 
     def __init__(self, gate: Gate, folders: Sequence[str] = (), watch: bool = True) -> None:
         super().__init__()
         config = gate.config.current()
         theme.use_themes(self, config.theme)
+        keymap.use(self, gate.config)
         self.animation_level = "none"
         self.gate, self._watching = gate, watch and not config.no_watch
         self.main = MainScreen(gate, folders, self._watching)

@@ -3,31 +3,63 @@
 from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
+from textual.keys import key_to_character
 
-_SPELLED = {
-    "question_mark": "?",
+SPELLED = {
     "slash": "/",
+    "backslash": "\\",
     "plus": "+",
     "minus": "-",
+    "at": "@",
+    "underscore": "_",
     "escape": "esc",
     "pagedown": "pgdn",
     "pageup": "pgup",
     "down": "↓",
     "up": "↑",
 }
+CHOSEN: dict[str, tuple[str, ...]] = {}  # the person's own keys, by name. `keymap.use` fills it
+
+
+def spell(key: str) -> str:
+    """As a person would write what Textual calls `key`."""
+    character = "" if "+" in key else key_to_character(key) or ""
+    return SPELLED.get(key) or (character.strip() if character.isprintable() else "") or key
 
 
 @dataclass(frozen=True)
 class Key:
+    """An action, the keys that it has by default, and what is said of it."""
+
     keys: str  # Textual's names, with commas between
     action: str
     label: str  # in the footer, neighbours with the same label share it
     help: str
     footer: int = 0  # where space is short, the lowest ranks stay; 0 is never shown
+    called: str = ""  # its name, where `action` has arguments or would not say enough
+
+    @property
+    def name(self) -> str:
+        """What the config calls it."""
+        return self.called or self.action
+
+    @property
+    def defaults(self) -> tuple[str, ...]:
+        return tuple(self.keys.split(","))
+
+    @property
+    def bound(self) -> tuple[str, ...]:
+        """The keys that it has now, which may be none."""
+        return CHOSEN.get(self.name, self.defaults)
+
+    @property
+    def press(self) -> str:
+        """What to simulate. One with no key is bound to a key that no keyboard has."""
+        return self.bound[0] if self.bound else f"unbound_{self.name}"
 
     @property
     def names(self) -> list[str]:
-        return [_SPELLED.get(key, key) for key in self.keys.split(",")]
+        return [spell(key) for key in self.bound]
 
 
 DECIDE = (
@@ -38,16 +70,16 @@ DECIDE = (
     Key("space", "toggle_hunk", "leave out", "Leave this hunk out, or take it in again", 3),
 )
 READ = (
-    Key("n", "step_hunk(1)", "hunks", "Go to the next hunk", 3),
-    Key("p", "step_hunk(-1)", "hunks", "Go to the previous hunk", 3),
-    Key("pagedown,f", "page(1)", "page down", "Scroll the diff a page down"),
-    Key("pageup,b", "page(-1)", "page up", "Scroll the diff a page up"),
+    Key("n", "step_hunk(1)", "hunks", "Go to the next hunk", 3, "next_hunk"),
+    Key("p", "step_hunk(-1)", "hunks", "Go to the previous hunk", 3, "previous_hunk"),
+    Key("pagedown,f", "page(1)", "page down", "Scroll the diff a page down", 0, "page_down"),
+    Key("pageup,b", "page(-1)", "page up", "Scroll the diff a page up", 0, "page_up"),
     Key("s", "toggle_split", "side by side", "Show the diff side by side, or unified", 7),
     Key("x", "toggle_folds", "unfold", "Unfold the unchanged lines, or fold them again"),
 )
 MOVE = (
-    Key("j,down", "move(1)", "move", "Select the next change", 5),
-    Key("k,up", "move(-1)", "move", "Select the previous change", 5),
+    Key("j,down", "move(1)", "move", "Select the next change", 5, "next_change"),
+    Key("k,up", "move(-1)", "move", "Select the previous change", 5, "previous_change"),
 )
 QUEUE = (
     Key("A", "approve_all", "approve all", "Approve all that is listed, after a summary", 2),
@@ -78,6 +110,20 @@ GROUPS = {
     "The history": HISTORY,
     "Anywhere": ANYWHERE,
 }
+# Within one screen, no two actions may have the same key.
+SCREENS = (DECIDE + READ + MOVE + QUEUE + ANYWHERE, HISTORY + MOVE + READ + ANYWHERE)
+NAMED = {key.name: key for group in GROUPS.values() for key in group}
+
+
+def named(name: str) -> str:
+    """The action's key, for a sentence such as "Press e to settle it"."""
+    key = NAMED[name]
+    return key.names[0] if key.bound else f"“{key.label}” (it has no key)"
+
+
+def also(name: str, action: str) -> Binding:
+    """The keys of `name`, for another action: those that move also scroll a dialog."""
+    return Binding(NAMED[name].keys, action, show=False, id=name)
 
 
 def bindings(*groups: tuple[Key, ...], via: str = "") -> list[BindingType]:
@@ -89,6 +135,7 @@ def bindings(*groups: tuple[Key, ...], via: str = "") -> list[BindingType]:
             key.label,
             show=0 < key.footer <= 4,
             tooltip=key.help,
+            id=key.name,
         )
         for group in groups
         for key in group
@@ -96,10 +143,17 @@ def bindings(*groups: tuple[Key, ...], via: str = "") -> list[BindingType]:
 
 
 def as_markdown() -> str:
-    lines = ["# Keys", "", "The mouse works too: click a row, a fold, a hunk's box or a key below."]
+    lines = [
+        "# Keys",
+        "",
+        "The mouse works too: click a row, a fold, a hunk's box or a key below.",
+        "The [config](config.md#keys) can give any action other keys, by its name.",
+    ]
     for title, group in GROUPS.items():
-        lines += ["", f"## {title}", "", "| Key | Does |", "|---|---|"]
-        lines += [f"| {' '.join(f'`{n}`' for n in key.names)} | {key.help} |" for key in group]
+        lines += ["", f"## {title}", "", "| Key | Does | Name |", "|---|---|---|"]
+        for key in group:
+            spelled = " ".join(f"`{spell(name)}`" for name in key.defaults)
+            lines.append(f"| {spelled} | {key.help} | `{key.name}` |")
     return "\n".join([*lines, ""])
 
 

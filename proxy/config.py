@@ -1,4 +1,4 @@
-"""`config.toml`: defaults for the flags of `serve`, storage limits and rules."""
+"""`config.toml`: defaults for the flags of `serve`, the console, storage limits and rules."""
 
 import os
 import re
@@ -39,10 +39,14 @@ Count = Annotated[int, BeforeValidator(_no_switch)]
 Size = Annotated[
     Count, BeforeValidator(lambda size: parse_size(size) if isinstance(size, str) else size)
 ]
+Words = Annotated[
+    tuple[str, ...], BeforeValidator(lambda words: [words] if isinstance(words, str) else words)
+]
 
 SAVING_SECONDS = 0.5
 _CAUSES = {
     "extra_forbidden": "no such key",
+    "dict_type": "should be a table, under a heading in [ ]",
     "tuple_type": "should be a list, in [ ]",
     "string_unicode": "this text is not UTF-8. Save the file as UTF-8",
 }
@@ -102,6 +106,7 @@ class Settings(_Table):
 class Config(Settings):
     no_watch: bool = False
     theme: Literal["dark", "light"] = "dark"
+    keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
     rule: tuple[Rule, ...] = ()
@@ -174,5 +179,7 @@ def _line_of(location: tuple[int | str, ...], text: str) -> int:
             headers = [found.start() for found in re.finditer(r"(?m)^[ \t]*\[\[\s*rule", text)]
             start = headers[index] if index < len(headers) else 0
             location = tuple(rest) or ("rule",)
+        case ("keys", str(name), *_):
+            start, location = max(text.find("[keys]"), 0), (name,)
     key = re.compile(rf"(?m)^[ \t\[\"']*{re.escape(str(location[0]))}\b").search(text, start)
     return text.count("\n", 0, key.start() if key else start) + 1

@@ -10,7 +10,7 @@ from textual.containers import ScrollableContainer, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from console.keys import Key
+from console.keys import Key, also
 from console.render.visible import visible_lines
 from console.theme import palette_of
 from console.widgets.bars import KeyBar
@@ -42,8 +42,8 @@ class Dialog(ModalScreen[T | None]):
     """
     BINDINGS = [
         Binding("escape", "answer(None)", show=False),
-        Binding("j", "scroll_text(1)", show=False),
-        Binding("k", "scroll_text(-1)", show=False),
+        also("next_change", "scroll_text(1)"),
+        also("previous_change", "scroll_text(-1)"),
     ]
 
     def __init__(self, title: str, verb: str) -> None:

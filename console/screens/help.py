@@ -18,7 +18,7 @@ from console.theme import palette_of
 
 
 class Help(Dialog[None]):
-    BINDINGS = [Binding("enter,q,question_mark", "answer(None)", show=False)]
+    BINDINGS = [Binding("enter,q", "answer(None)", show=False), keys.also("help", "answer(None)")]
 
     def __init__(self) -> None:
         super().__init__("Keys", "close")
@@ -49,9 +49,9 @@ class KeyCommands(Provider):
                 yield Hit(score, self._row(key, matcher.highlight(key.help)), press, key.help)
 
     def _row(self, key: keys.Key, help: Content) -> Content:
-        return Content.assemble((f"{key.names[0]:>5}  ", "bold $accent"), help)
+        return Content.assemble((f"{''.join(key.names[:1]):>6}  ", "bold $accent"), help)
 
     def _commands(self) -> Iterator[tuple[keys.Key, Callable[[], None]]]:
         for key in (*getattr(self.screen, "KEYS", ()), *keys.ANYWHERE):
             if key.action != "command_palette":
-                yield key, partial(self.app.simulate_key, key.keys.split(",")[0])
+                yield key, partial(self.app.simulate_key, key.press)

@@ -70,7 +70,7 @@ class KeyBar(Widget):
 
     def render(self) -> Text:
         palette, room = palette_of(self.app), self.size.width + 1
-        offered = (key for key in self._keys if key.footer)
+        offered = (key for key in self._keys if key.footer and key.bound)
         groups = [tuple(keys) for _, keys in groupby(offered, lambda key: key.label)]
         fitting = {}
         for group in sorted(groups, key=lambda group: group[0].footer):
@@ -85,7 +85,7 @@ def _hint(keys: Sequence[Key], palette: Palette) -> Text:
     """Such as "j/k move". A click on the label presses the first key."""
 
     def pressing(key: Key, text: str, look: str) -> Text:
-        click = Style.from_meta({"@click": f"app.simulate_key({key.keys.split(',')[0]!r})"})
+        click = Style.from_meta({"@click": f"app.simulate_key({key.press!r})"})
         return Text.assemble((text, click + Style.parse(look)))
 
     names = (pressing(key, key.names[0], f"bold {palette.accent}") for key in keys)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from textual import work
 from textual.timer import Timer
 
+from console import keys
 from console.choices import Choices
 from console.guard import Guard
 from console.render import words
@@ -169,8 +170,9 @@ def _notices(review: Review, asked: Collection[int]) -> list[Notice]:
     if review.problem:
         notices.append((f"✗ It cannot be applied now. {visible(review.problem)}", "red"))
     if change.conflict:
+        settle = f"Press {keys.named('edit')} to settle it."
         notices += [
-            ("! Conflict: these lines have changed on disk too. Press e to settle it.", "amber"),
+            (f"! Conflict: these lines have changed on disk too. {settle}", "amber"),
             ("  − is what is on disk now, and + is the agent's version.", "text"),
         ]
     elif change.stale and any(m.merged for m in review.members):

@@ -8,8 +8,8 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Tooltip
 
+from console import keymap, theme
 from console import keys as console_keys
-from console import theme
 from console.chat import mentions
 from console.chat.conversation import Conversation
 from console.chat.screen import keys, pages
@@ -22,8 +22,6 @@ from console.chat.screen.transcript import Transcript
 from console.screens.dialogs import complain
 from console.widgets.bars import KeyBar, TopBar
 from proxy.errors import EXPECTED, explain
-
-_DECIDING = {key.keys for key in console_keys.DECIDE}
 
 
 class ChatApp(App[str]):
@@ -46,6 +44,7 @@ class ChatApp(App[str]):
         super().__init__()
         self.conversation, self.gate = conversation, conversation.changes.gate
         theme.use_themes(self, self.gate.config.current().theme)
+        keymap.use(self, self.gate.config)
         self.animation_level = "none"
         self.top, self.key_bar, self.status = TopBar(), KeyBar(), Status()
         self.transcript = Transcript(conversation, self.status)
@@ -212,7 +211,8 @@ class ChatApp(App[str]):
             self.composer.insert(letter)
             return True
         guard.typed(letter)
-        if event.key in self.active_bindings and not _DECIDING & set(guard.word[:-1]):
+        deciding = {name for key in console_keys.DECIDE for name in key.names}
+        if event.key in self.active_bindings and not deciding & set(guard.word[:-1]):
             return False
         self._to_composer()
         self.composer.insert(guard.word)

@@ -63,7 +63,7 @@ def tables(page: Page) -> Iterator[Widget]:
 
 def _help(server: Server) -> Page:
     def rows(*group: console_keys.Key) -> list[tuple[str, str]]:
-        return [(" ".join(key.names), key.help) for key in group]
+        return [(" ".join(key.names), key.help) for key in group if key.bound]
 
     return {
         "Commands": [*suggestions.commands(server).values()],
