@@ -36,7 +36,7 @@ class Ignores:
         self._top, self._files = top, files
         self._rules = lru_cache(_CACHED_FOLDERS)(self._load_rules)
         self._folder_ignored = lru_cache(_CACHED_FOLDERS)(lambda path: self.ignored(path, True))
-        repositories = (f for f in (top, *ancestors(top)) if _is_repository(f))
+        repositories = (f for f in (top, *ancestors(top)) if self._is_repository(f))
         self._outermost = next(repositories, top)
         self._too_slow: set[_Lines] = set()
 
@@ -59,22 +59,37 @@ class Ignores:
         """The rules in force in a folder, strongest first."""
         sources = [os.path.join(folder, ".gitignore")]
         outer = []
-        if folder in (self._outermost, os.path.dirname(folder)) or _is_repository(folder):
-            settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-            sources += [f"{folder}/.git/info/exclude", f"{settings}/git/ignore"]
+        if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):
+            sources += self._shared_files(folder)
         else:
             outer = self._rules(os.path.dirname(folder))
         return [lines for source in sources for lines in _parse(folder, self._read(source))] + outer
 
+    def _shared_files(self, repository: str) -> list[str]:
+        return shared_files(repository)
+
     def _read(self, path: str) -> str:
-        with suppress(OSError, Refusal):
-            if self._files.kind(path) == "file":
-                with self._files.open(path) as file:
-                    return decode(b"".join(file.readlines(_LARGEST_FILE))).text
-        return ""
+        return read_patterns(path, self._files)
+
+    def _is_repository(self, folder: str) -> bool:
+        return is_repository(folder)
 
 
-def _is_repository(folder: str) -> bool:
+def shared_files(repository: str) -> list[str]:
+    """The ignore files that hold for a whole repository: its own, then the person's."""
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return [f"{repository}/.git/info/exclude", f"{settings}/git/ignore"]
+
+
+def read_patterns(path: str, files: Files = DISK) -> str:
+    with suppress(OSError, Refusal):
+        if files.kind(path) == "file":
+            with files.open(path) as file:
+                return decode(b"".join(file.readlines(_LARGEST_FILE))).text
+    return ""
+
+
+def is_repository(folder: str) -> bool:
     return os.path.lexists(os.path.join(folder, ".git"))
 
 

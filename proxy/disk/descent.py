@@ -1,0 +1,83 @@
+"""Going down a tree that someone else may be changing, without ever following a link."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from proxy import system
+
+_READS = 3
+_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
+
+
+class Unsteady(Exception):
+    """A file changed each time that it was read, or is no longer the file that was listed."""
+
+
+class OpenFolder:
+    """A folder held open. Should a link take its place, what is read is still the folder."""
+
+    def __init__(self, path: str, descriptor: int | None = None) -> None:
+        self._path, self._descriptor = path, descriptor
+
+    @contextmanager
+    def inner(self, name: str) -> Iterator["OpenFolder"]:
+        if sys.platform == "win32":  # which has no descriptors for folders
+            if os.path.realpath(path := self._name(name)) != path:
+                raise NotADirectoryError(path)
+            yield OpenFolder(path)
+        else:
+            flags = system.READ_FLAGS | os.O_DIRECTORY
+            descriptor = os.open(self._name(name), flags, dir_fd=self._descriptor)
+            try:
+                yield OpenFolder("", descriptor)
+            finally:
+                os.close(descriptor)
+
+    def listing(self) -> dict[str, os.DirEntry[str]]:
+        with os.scandir(self._path if self._descriptor is None else self._descriptor) as found:
+            return {entry.name: entry for entry in found}
+
+    def link_target(self, name: str) -> bytes:
+        return os.fsencode(os.readlink(self._name(name), dir_fd=self._descriptor))
+
+    def read(self, name: str, largest: int) -> tuple[bytes, os.stat_result, int]:
+        """A file's content, status and stamp, all of one moment. The stamp is 0 where the file is
+        so new that another write would leave its times as they are."""
+        descriptor = os.open(self._name(name), system.READ_FLAGS, dir_fd=self._descriptor)
+        try:
+            for _ in range(_READS):
+                status = os.fstat(descriptor)
+                if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
+                    break
+                settled = _is_settled(status)
+                data = _content(descriptor, status.st_size)
+                steady = settled or data == _content(descriptor, status.st_size)
+                if steady and (stamp := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
+                    return data, status, stamp if settled else 0
+        finally:
+            os.close(descriptor)
+        raise Unsteady
+
+    def _name(self, name: str) -> str:
+        return os.path.join(self._path, name) if self._path else name
+
+
+def stamp_of(status: os.stat_result) -> int:
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def _is_settled(status: os.stat_result) -> bool:
+    changed = status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns
+    return time.time_ns() - changed > (_TICK if changed % 10_000_000 else _COARSE_TICK)
+
+
+def _content(descriptor: int, size: int) -> bytes:
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    data = os.read(descriptor, size)
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return data

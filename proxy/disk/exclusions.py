@@ -1,0 +1,145 @@
+"""What git ignores, kept as a record: a later scan, of any folder, can go by the same rules."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from proxy.change.trees import IgnoreRules
+from proxy.disk.files import DISK
+from proxy.disk.ignoring import Ignores, is_repository, read_patterns, shared_files
+from proxy.paths import ancestors, relative
+
+_SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
+_TRACKED = "//tracked"  # after a path, the key of the index's answer
+
+
+class Exclusions(Ignores):
+    """Answers from fixed rules, and never looks at the disk. Paths are relative to the top."""
+
+    changed = False  # whether the rules differ from those of the scan before
+
+    def __init__(self, rules: IgnoreRules) -> None:
+        self.rules = rules
+        super().__init__(rules.top)
+
+    def enter(self, folder: str, names: Collection[str]) -> None:
+        """The scan has listed a folder, and will ask about what it holds."""
+
+    def matches(self, path: str, is_folder: bool) -> bool:
+        """Whether the patterns ignore it. Compiling them takes longer than most scans."""
+        key = f"{path}/" if is_folder else path
+        if (answer := self.rules.answers.get(key)) is None:
+            answer = self.rules.answers[key] = self.ignored(self._absolute(path), is_folder)
+        return answer
+
+    def is_tracked(self, path: str) -> bool:
+        """Whether git tracks it, or something in it, whatever the patterns say."""
+        return path in self.rules.tracked
+
+    def _absolute(self, path: str) -> str:
+        return os.path.join(self.rules.top, *path.split("/")) if path else self.rules.top
+
+    def _shared_files(self, repository: str) -> list[str]:
+        return [repository + _SHARED]
+
+    def _read(self, path: str) -> str:
+        return self.rules.texts.get(path, "")
+
+    def _is_repository(self, folder: str) -> bool:
+        return folder in self.rules.repositories
+
+
+class LiveExclusions(Exclusions):
+    """Records the rules as the scan meets them. While they are as they were, so are the answers."""
+
+    def __init__(self, top: str, earlier: IgnoreRules | None, *, whole: bool) -> None:
+        """Unless the scan is `whole`, the rules of folders that it passes over are kept."""
+        self._earlier = earlier = earlier if earlier and earlier.top == top else IgnoreRules(top)
+        kept = IgnoreRules(top) if whole else earlier
+        self.rules = IgnoreRules(
+            top, dict(kept.texts), dict(kept.repositories), set(kept.tracked), dict(kept.answers)
+        )
+        self._indexes: dict[str, Any] = {}
+        above = [top, *ancestors(top)]
+        outermost = next((n for n, folder in enumerate(above) if is_repository(folder)), 0)
+        for folder in above[: outermost + 1]:
+            self._record(folder, True, folder == above[outermost])
+        super().__init__(self.rules)
+
+    def enter(self, folder: str, names: Collection[str]) -> None:
+        if folder:
+            self._record(self._absolute(folder), ".gitignore" in names, ".git" in names)
+
+    def matches(self, path: str, is_folder: bool) -> bool:
+        key = f"{path}/" if is_folder else path
+        if not self.changed and key in self._earlier.answers:
+            self.rules.answers[key] = self._earlier.answers[key]
+        return super().matches(path, is_folder)
+
+    def is_tracked(self, path: str) -> bool:
+        key = path + _TRACKED
+        tracked = None if self.changed else self._earlier.answers.get(key)
+        self.rules.answers[key] = tracked = self._in_index(path) if tracked is None else tracked
+        (self.rules.tracked.add if tracked else self.rules.tracked.discard)(path)
+        return tracked
+
+    def _record(self, folder: str, has_patterns: bool, is_top: bool) -> None:
+        own = os.path.join(folder, ".gitignore")
+        shared = [read_patterns(path) for path in shared_files(folder)] if is_top else []
+        self._note("texts", own, read_patterns(own) if has_patterns else "")
+        self._note("texts", folder + _SHARED, "\n".join(filter(None, reversed(shared))))
+        self._note("repositories", folder, _index_stamp(folder) if is_top else "")
+
+    def _note(self, table: str, key: str, value: str) -> None:
+        if not self.changed and getattr(self._earlier, table).get(key, "") != value:
+            self.changed = True
+            self.rules.answers.clear()
+        if value:
+            getattr(self.rules, table)[key] = value
+        else:
+            getattr(self.rules, table).pop(key, None)
+
+    def _in_index(self, path: str) -> bool:
+        absolute = self._absolute(path)
+        repository = next(f for f in ancestors(absolute) if f in self.rules.repositories)
+        if repository not in self._indexes:
+            self._indexes[repository] = _open_index(repository)
+        index, name = self._indexes[repository], relative(absolute, repository)
+
+        def name_at(place: int) -> bytes:
+            return os.fsencode(index[place].path) if place < len(index) else b""
+
+        def first_from(start: bytes) -> bytes:
+            return name_at(bisect_left(range(len(index)), start, key=name_at))
+
+        with suppress(ValueError):  # pygit2 cannot give a name that is not UTF-8
+            file, folder = os.fsencode(name), os.fsencode(f"{name}/")
+            return first_from(file) == file or first_from(folder).startswith(folder)
+        return False
+
+
+def _index_path(repository: str) -> str:
+    git = os.path.join(repository, ".git")
+    if pointer := read_patterns(git):  # a worktree's or a submodule's `.git` names its folder
+        git = os.path.join(repository, pointer.removeprefix("gitdir:").strip())
+    return os.path.join(git, "index")
+
+
+def _index_stamp(repository: str) -> str:
+    with suppress(OSError, ValueError):
+        if status := DISK.stat(_index_path(repository)):
+            return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
+    return "none"
+
+
+def _open_index(repository: str) -> Any:
+    """Only the file is read: git itself would run what the repository's config names."""
+    with suppress(OSError, ValueError):
+        if DISK.kind(path := _index_path(repository)) == "file":
+            import pygit2  # slow to import, and seldom needed
+
+            with suppress(pygit2.GitError):
+                return pygit2.Index(path)
+    return ()
