@@ -3,13 +3,14 @@
 import os
 import re
 import stat
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import unquote
 
 from proxy import system
 from proxy.config import Settings
+from proxy.disk.aliases import Aliases, names_of
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX, Files
 from proxy.disk.globs import appearance
 from proxy.errors import Refusal
@@ -23,6 +24,8 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
 
 @dataclass(frozen=True)
 class Scope:
+    """One agent's boundary at one moment. Every path that the agent names passes it."""
+
     roots: tuple[str, ...]
     settings: Settings
     private: tuple[str, ...] = ()  # the state folder, which no tool reaches even inside a root
@@ -55,42 +58,35 @@ class Scope:
 
     def resolve(self, asked: str, *, follow: bool = True, exact_name: bool = False) -> str:
         """The real path. Without `follow`, a link at its end is meant itself."""
-        absolute = self.absolute(asked)
-        path = self._real(absolute, follow, exact_name)
-        if not self.root_of(path) and not self.unconfined:
-            raise Refusal(
-                f"Access denied - path outside allowed directories: {absolute} "
-                f"not in {', '.join(self.roots)}"
-            )
-        if self.is_private(path):
-            raise Refusal(f"Access denied - {absolute} belongs to Writegate itself.")
-        self._check_length(path)
-        return path
+        return self._inside(asked, follow, exact_name).path
 
     def resolve_readable(self, asked: str) -> str:
-        path = self.resolve(asked)
-        self.check_readable(path)
+        path, names = self._inside(asked, follow=True, exact_name=False)
+        if self.read_rule and (refusal := _firmest(map(self.read_rule, (path, *names)))):
+            raise refusal
         return path
 
     def plain_file(self, asked: str) -> tuple[str, os.stat_result] | None:
-        """`resolve_readable` and `check_size` in a few system calls, for a file on disk with no
-        link on the way to it. None if they might refuse it, or take it for another."""
+        """A file on disk that may be read whole, with no link on the way to it. Else None."""
         try:
-            path = asked if asked.startswith(self._inside_roots) else self.absolute(asked)
-            if not (path.startswith(self._inside_roots) and system.is_real(path)):
-                return None
+            path = self.resolve_readable(asked)
             status = os.lstat(path)
+            self.check_size(status.st_size, path)
         except (Refusal, OSError, ValueError):
             return None
-        plain = (
-            self.files is DISK
-            and stat.S_ISREG(status.st_mode)
-            and status.st_size <= self.settings.max_file_size
-            and len(path) <= self.settings.max_path_length
-            and not self.is_private(path)
-            and not (self.read_rule and self.read_rule(path))
-        )
+        as_asked = path == asked or path == self.absolute(asked)
+        plain = as_asked and self.files is DISK and stat.S_ISREG(status.st_mode)
         return (path, status) if plain else None
+
+    def aliases(self, asked: str, *, follow: bool = True) -> Aliases:
+        """Where a path leads and by which links, whether or not that is in reach."""
+        return self._real(self.absolute(asked), follow, exact_name=False)
+
+    def through(self, asked: str, *, follow: bool = True) -> "Scope":
+        """For work under a path: the read rule also meets each real path by the name asked for."""
+        if not (rule := self.read_rule) or not (found := self.aliases(asked, follow=follow)).names:
+            return self
+        return replace(self, read_rule=lambda path: _firmest(map(rule, names_of(path, [found]))))
 
     def check_readable(self, path: str) -> None:
         if self.read_rule and (refusal := self.read_rule(path)):
@@ -119,10 +115,6 @@ class Scope:
             )
 
     @cached_property
-    def _inside_roots(self) -> tuple[str, ...]:
-        return tuple(os.path.join(root, "") for root in self.roots)
-
-    @cached_property
     def _inside_private(self) -> tuple[str, ...]:
         return tuple(os.path.join(system.fold_case(private), "") for private in self.private)
 
@@ -130,11 +122,26 @@ class Scope:
         if len(path) > (limit := self.settings.max_path_length):
             raise Refusal(f"The path is longer than {limit} characters (--max-path-length).")
 
-    def _real(self, absolute: str, follow: bool, exact_name: bool) -> str:
+    def _inside(self, asked: str, follow: bool, exact_name: bool) -> Aliases:
+        absolute = self.absolute(asked)
+        found = self._real(absolute, follow, exact_name)
+        if not self.root_of(found.path) and not self.unconfined:
+            raise Refusal(
+                f"Access denied - path outside allowed directories: {absolute} "
+                f"not in {', '.join(self.roots)}"
+            )
+        if self.is_private(found.path):
+            raise Refusal(f"Access denied - {absolute} belongs to Writegate itself.")
+        self._check_length(found.path)
+        return found
+
+    def _real(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
+        if self.files is DISK and system.is_real(absolute):
+            return Aliases(absolute)
         # Not os.path.realpath: links and names must come from the view, which may be staged.
         path, *names = split(absolute)
         names.reverse()
-        links = 0
+        links, aliases = 0, []
         while names:
             name = names.pop()
             if name in (".", ".."):
@@ -151,11 +158,13 @@ class Scope:
             if status and stat.S_ISLNK(status.st_mode):
                 if (links := links + 1) > _MAX_LINKS:
                     raise Refusal(f"Too many levels of symbolic links: {absolute}")
+                if within(alias := os.path.normpath(os.path.join(path, *names[::-1])), path):
+                    aliases.append(alias)
                 path, *more = split(os.path.join(folder, self.files.link_target(path)))
                 names += reversed(more)
             else:
                 path = system.canonical(path)
-        return path
+        return Aliases(path, tuple(aliases))
 
     def _stat(self, path: str) -> os.stat_result | None:
         try:
@@ -182,6 +191,11 @@ class Scope:
             spellings = " or ".join(ascii(os.path.basename(twin)) for twin in twins)
             raise Refusal(f"{name} is ambiguous in {folder}: it could be {spellings}.")
         return twins[0] if twins else None
+
+
+def _firmest(refusals: Iterable[Refusal | None]) -> Refusal | None:
+    """A plain refusal before any question, which could not help."""
+    return min(filter(None, refusals), key=lambda found: type(found) is not Refusal, default=None)
 
 
 def path_of_uri(uri: str) -> str:

@@ -40,6 +40,7 @@ def walk(scope: Scope, top: str, exclude: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def find_files(scope: Scope, asked: str, pattern: str, exclude: Sequence[str]) -> Iterator[str]:
+    scope = scope.through(asked)
     top, matches = listing.folder(scope, asked), globs.matcher([pattern])
     prefix = os.path.join(top, "")
     for path, kind in walk(scope, top, exclude):
@@ -51,7 +52,7 @@ def find_lines(
     scope: Scope, asked: str, pattern: str, is_regex: bool, glob: str | None
 ) -> Iterator[Hit | str]:
     """Each matching line, and the cause wherever a text file could not be searched."""
-    check_time = _timer()
+    scope, check_time = scope.through(asked), _timer()
     finder = LineFinder(pattern, is_regex, check_time)
     top, status = reading.existing(scope, asked)
     named = kind_of(status) != "folder"

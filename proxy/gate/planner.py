@@ -26,7 +26,10 @@ class Planner:
     def plan(self, intent: intents.Intent) -> Plan:
         """A plan with no paths or no steps to take means that there is nothing to do."""
         self._check_switches(intent)
-        plan = self._plan(intent)
+        scope, follow = self.scope, not isinstance(intent, intents.Delete | intents.Move)
+        for asked in intents.named_paths(intent).values():
+            scope = scope.through(asked, follow=follow)
+        plan = replace(self, scope=scope)._plan(intent)
         if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
             raise Refusal(f"It reaches more than {MAX_DEPTH} folders deep, which is the limit.")
         return plan

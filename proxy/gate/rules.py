@@ -1,21 +1,30 @@
 """The person's standing decisions: rules from the config, and grants from the console."""
 
 import os
+import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from proxy import system
+from proxy import rule_globs, system
+from proxy.change import intents
+from proxy.change.nodes import walk
 from proxy.change.plans import Put, Rename, touched
 from proxy.change.records import Agent, Change
-from proxy.config import Access, ConfigFile, Rule
-from proxy.disk import globs
-from proxy.disk.files import Files
+from proxy.config import Access, ConfigFile, Rule, Settings
+from proxy.disk import globs, worktrees
+from proxy.disk.aliases import Aliases, names_of
+from proxy.disk.files import DISK, Files
+from proxy.disk.scope import Scope
 from proxy.errors import Refusal
 from proxy.paths import relative, within
 
 
 class Verdict(NamedTuple):
+    """What the rules and grants say of a change, and which of them said it."""
+
     action: Literal["allow", "ask", "deny"]
     by: str = ""
     reason: str = ""
@@ -32,6 +41,9 @@ class MustAsk(Refusal):
 
 
 class Rules:
+    """The rules as they bear on one agent. A `deny` or an `ask` holds under every name by which
+    a path was reached, and an `allow` only under its real one."""
+
     def __init__(self, config: ConfigFile, agent: Agent) -> None:
         self._rules = list(enumerate(config.current().rule, 1))
         self._agent = agent
@@ -43,16 +55,13 @@ class Rules:
     def judge(self, change: Change) -> Verdict:
         if not self._rules and not self._agent.grants:
             return Verdict("ask")
-        accesses = list(_accesses(change))
-        # A move changes what both its paths hold, so it is no way around a rule on writes.
-        implied: list[tuple[Access, str]] = [
-            ("write", path) for access, path in accesses if access == "move"
-        ]
+        accesses, aliases = list(_accesses(change)), list(self._aliases(change))
         for action in ("deny", "ask"):
-            for access, path in accesses + implied:
-                if number := self._match(action, access, path):
-                    reason = f"Rule {number} denies {access} access to {path}."
-                    return Verdict(action, f"rule {number}", reason if action == "deny" else "")
+            for access, path in [*accesses, *self._implied(change, accesses, action)]:
+                for name in names_of(path, aliases):
+                    if number := self._match(action, access, name):
+                        reason = f"Rule {number} denies {access} access to {name}."
+                        return Verdict(action, f"rule {number}", reason * (action == "deny"))
         allowers = {self._allower(change, access, path) for access, path in accesses}
         if allowers and all(allowers) and change.undoable and self._trusted:
             return Verdict("allow", ", ".join(sorted(allowers)))
@@ -61,35 +70,79 @@ class Rules:
     def read_rule(self, files: Files) -> Callable[[str], Refusal | None] | None:
         def refuse(path: str) -> Refusal | None:
             origin = files.origin(path) or path  # a staged move is read from where it still is
-            return self._refuse_read(path) or (
-                None if origin == path else self._refuse_read(origin)
+            return self._refuse_read(path, files) or (
+                None if origin == path else self._refuse_read(origin, DISK)
             )
 
         guarding = (rule.action != "allow" and "read" in _kinds(rule) for _, rule in self._rules)
         return refuse if any(guarding) else None
 
-    def _refuse_read(self, path: str) -> Refusal | None:
+    def _refuse_read(self, path: str, files: Files) -> Refusal | None:
         if number := self._match("deny", "read", path):
             return Refusal(f"Access denied - rule {number} denies read access to {path}.")
-        revealed = any(within(path, shown) for shown in self._agent.revealed)
-        return MustAsk(path) if not revealed and self._match("ask", "read", path) else None
+        asks = self._match("ask", "read", path) and not self._is_revealed(path, files)
+        return MustAsk(path) if asks else None
+
+    def _is_revealed(self, path: str, files: Files) -> bool:
+        """The person reveals real paths, and this may be a link's name."""
+        if not (revealed := self._agent.revealed):
+            return False
+        names = path, self._followed(path, files, follow=True).path
+        return any(within(name, shown) for name in names for shown in revealed)
+
+    def _aliases(self, change: Change) -> Iterator[Aliases]:
+        named = intents.named_paths(change.intent).values() if change.intent else ()
+        follow = not isinstance(change.intent, intents.Delete | intents.Move)
+        for asked, path in zip(named, change.plan.paths, strict=False):
+            if asked != path:  # by itself too, since its link may only be staged
+                names = os.path.normpath(asked), *self._followed(asked, DISK, follow).names
+                yield Aliases(path, names)
+
+    def _followed(self, path: str, files: Files, follow: bool) -> Aliases:
+        scope = Scope(self._agent.roots, Settings.model_validate(self._agent.settings), files=files)
+        with suppress(Refusal, OSError):  # such a path is refused when it is planned or read
+            return scope.aliases(path, follow=follow)
+        return Aliases(path)
+
+    def _implied(
+        self, change: Change, accesses: list[tuple[Access, str]], action: str
+    ) -> Iterator[tuple[Access, str]]:
+        """A move changes what both its paths hold, and may take a file out of a rule's reach.
+        So it is no way around a rule on writes or on deletes."""
+        yield from (("write", path) for access, path in accesses if access == "move")
+        for source, target in _moves(change):
+            if not any(self._match(firm, "delete", target) for firm in {action, "deny"}):
+                yield "delete", source
 
     def _allower(self, change: Change, access: Access, path: str) -> str:
         if not any(within(path, root) for root in self._agent.roots):
             return ""
+        folder, name = os.path.split(path)
+        guarding = (rule.action != "allow" for _, rule in self._rules)
+        if name == ".git" and any(guarding) and worktrees.repository_of(folder):
+            return ""  # without that file, the worktree would be out of the rules' reach
         if number := self._match("allow", access, path):
             return f"rule {number}"
         granted = any(within(path, folder) for folder in self._agent.grants)
         return "grant" if granted and access == "write" and not change.warnings else ""
 
     def _match(self, action: str, access: Access, path: str) -> int | None:
+        inside = None
         for number, rule in self._rules:
             if rule.action == action and access in _kinds(rule):
                 from_root, absolute = _matchers(rule)
-                inside = (relative(path, root) for root in self._agent.roots if within(path, root))
-                if absolute(path.replace(os.sep, "/")) or any(map(from_root, inside)):
+                inside = inside or self._names_from_roots(path, action)
+                if any(matches(path.replace(os.sep, "/")) for matches in absolute):
+                    return number
+                if any(matches(name) for matches in from_root for name in inside):
                     return number
         return None
+
+    def _names_from_roots(self, path: str, action: str) -> list[str]:
+        roots = (root for root in self._agent.roots if within(path, root))
+        if action == "allow":
+            return [relative(path, root) for root in roots]
+        return [name for root in roots for name in worktrees.names_from(root, path)]
 
 
 def _kinds(rule: Rule) -> tuple[Access, ...]:
@@ -98,21 +151,30 @@ def _kinds(rule: Rule) -> tuple[Access, ...]:
 
 
 @lru_cache(256)
-def _matchers(rule: Rule) -> tuple[globs.Matcher, globs.Matcher]:
-    from_root: list[str] = []
-    absolute: list[str] = []
-    for pattern in map(os.path.expanduser, rule.paths):
-        patterns = absolute if os.path.isabs(pattern) else from_root
-        pattern = globs.with_real_folders(pattern) if patterns is absolute else pattern
-        # `docs/**` covers `docs` itself. A folder that is denied or asked about covers its files.
-        folder = pattern.removesuffix("/**").rstrip("/")
-        whole = folder != pattern or rule.action != "allow"
-        patterns += [folder, f"{folder}/**"] if whole else [pattern]
-    ignore_case = system.IGNORES_CASE
-    return (
-        globs.matcher(from_root, ignore_case=ignore_case),
-        globs.matcher(absolute, ignore_case=ignore_case),
-    )
+def _matchers(rule: Rule) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
+    """From a root, and absolute. Each further reading has its own, since their size is limited."""
+    groups = defaultdict[tuple[bool, int], list[str]](list)
+    for written in rule.paths:
+        for place, (is_absolute, pattern) in enumerate(dict.fromkeys(_spellings(rule, written))):
+            # `docs/**` covers `docs` itself. A folder denied or asked about covers its files.
+            folder = pattern.removesuffix("/**").rstrip("/")
+            whole = folder != pattern or rule.action != "allow"
+            groups[is_absolute, place] += [folder, f"{folder}/**"] if whole else [pattern]
+    matchers: tuple[list[globs.Matcher], list[globs.Matcher]] = [], []
+    for (is_absolute, _), patterns in groups.items():
+        matchers[is_absolute].append(globs.matcher(patterns, ignore_case=system.IGNORES_CASE))
+    return matchers
+
+
+def _spellings(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
+    """The globs that one stands for, each with whether it is absolute."""
+    guards = rule.action != "allow"
+    for pattern in map(os.path.expanduser, rule_globs.readings(written) if guards else [written]):
+        is_absolute = os.path.isabs(pattern)
+        yield is_absolute, globs.with_real_folders(pattern) if is_absolute else pattern
+        if is_absolute and guards:  # it may name a link, which may come to lead elsewhere
+            folder, name = posixpath.split(pattern)
+            yield from ((True, pattern), (True, f"{globs.with_real_folders(folder)}/{name}"))
 
 
 def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
@@ -123,4 +185,19 @@ def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
             kinds = ["move", "delete"] if overwritten else ["move"]
         elif step.new is None:
             kinds = ["delete"]
+        else:  # it may take the place of a folder
+            kept = {path for path, _ in walk(step.new, step.path)}
+            yield from (("delete", p) for p, _ in walk(step.old, step.path) if p not in kept)
         yield from ((kind, path) for path in touched(step) for kind in kinds)
+
+
+def _moves(change: Change) -> Iterator[tuple[str, str]]:
+    """Each path that a change moves, inside folders too, and where to."""
+    for step in change.plan.main_steps:
+        if isinstance(step, Rename):
+            source, target, node = step.source, step.path, step.node
+        elif change.kind == "move" and step.old and step.path == change.paths[0]:
+            source, target, node = step.path, change.paths[-1], step.old  # to another file system
+        else:
+            continue
+        yield from ((path, target + path[len(source) :]) for path, _ in walk(node, source))

@@ -112,6 +112,7 @@ def _paths_from(scope: Scope, typed: str) -> list[str]:
         if root.startswith(typed)
     ]
     try:
+        scope = scope.through(head or ".")
         folder = listing.folder(scope, head or ".")
         entries = listing.entries(scope, folder)
     except EXPECTED:

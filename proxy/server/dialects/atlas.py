@@ -39,7 +39,7 @@ def list_directory(
 ) -> Json:
     """List a directory, folders first. Returns `{path, count, entries: [{name, type,
     sizeBytes?, modifiedAt?}]}`."""
-    scope = session.scope()
+    scope = session.scope().through(path)
     folder = listing.folder(scope, path)
     kinds = listing.entries(scope, folder)
     names = [name for name in kinds if include_hidden or not name.startswith(".")]

@@ -139,7 +139,7 @@ _NARROW_LISTING = "Use search_files with a pattern to see the rest."
 @tool("read")
 def list_directory(session: Session, path: Path) -> str:
     """List a directory, with [DIR] or [FILE] before each name."""
-    scope = session.scope()
+    scope = session.scope().through(path)
     entries = listing.entries(scope, listing.folder(scope, path))
     lines = (f"{_label(kind)} {name}" for name, kind in entries.items())
     return replies.listed(lines, _NARROW_LISTING)
@@ -152,7 +152,7 @@ def list_directory_with_sizes(
     sort_by: Annotated[Literal["name", "size"], about("Order of the entries")] = "name",
 ) -> str:
     """List a directory with the size of each file, and totals."""
-    scope = session.scope()
+    scope = session.scope().through(path)
     folder = listing.folder(scope, path)
     kinds = listing.entries(scope, folder)
     sizes = {}

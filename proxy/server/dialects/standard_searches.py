@@ -27,7 +27,7 @@ _NOTHING = "No matches found"
 def directory_tree(session: Session, path: Path, exclude_patterns: Exclude = ()) -> str:
     """All under a directory, as JSON: each entry has a name, a type and, for a directory,
     children."""
-    scope = session.scope()
+    scope = session.scope().through(path)
     walk = searching.walk(scope, listing.folder(scope, path), exclude_patterns)
     levels: list[list[Json]] = [[]]
     room, cut = replies.TEXT_LIMIT - KB, ""

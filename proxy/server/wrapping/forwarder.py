@@ -139,6 +139,8 @@ class Forwarder:
             if route.success and not change.plan.steps:  # it came about meanwhile
                 job.reply = results.ours(route, change)
                 return ""
+            if route.linked not in ((), change.paths):
+                raise Refusal("A link on its way leads elsewhere by now. Repeat the call.")
             check_no_link(self._gate.scope_of(self._session.agent), route.intent)
             job.reply = await self._request(job, change.id)
         except (MCPError, *EXPECTED) as error:

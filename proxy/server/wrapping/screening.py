@@ -5,6 +5,7 @@ import os
 import pathlib
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ class Route(NamedTuple):
     offer: Offer
     intent: intents.Intent | None = None
     success: Success | None = None  # our own reply, should there be nothing to do
+    linked: tuple[str, ...] = ()  # the real paths, if the intent names any by way of a link
 
     def with_arguments(self, arguments: Json) -> "Route":
         return Route(self.method, self.params | {"arguments": arguments}, self.offer)
@@ -77,7 +79,8 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
         given = tidied(given, tool.schema, kept=taken)
     if tool.changes:
         check_ignorable(tool.name, {k: v for k, v in given.items() if k not in taken})
-    arguments = _resolved(scope, tool, {k: v for k, v in given.items() if k in taken})
+    asked = {key: value for key, value in given.items() if key in taken}
+    arguments = _resolved(scope, tool, asked)
     if missing := [name for name in tool.schema.get("required", ()) if name not in arguments]:
         raise Refusal(f"Invalid arguments for {tool.name}. {missing[0]}: Field required.")
     route = route.with_arguments(arguments)
@@ -87,9 +90,10 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
         arguments = tool.parse(arguments).model_dump(by_alias=True, exclude_unset=True)
         route = route.with_arguments(arguments)
         if not arguments.get("dryRun"):
-            return _proposing(session, tool, route)
+            return _proposing(session, tool, route, asked)
     if offer.name in settings.hold_tool:
         return route.held()
+    scope = scope.through(asked["path"]) if "path" in asked else scope
     return route if passed or await _may_read(scope, tool, arguments) else route.held()
 
 
@@ -132,9 +136,10 @@ def _resolved(scope: Scope, tool: Tool, arguments: Json) -> Json:
     def real(asked: object) -> str:
         if not isinstance(asked, str):
             raise Refusal(f"Invalid arguments for {tool.name}: a path must be a string.")
-        path = scope.resolve(asked, follow=tool.effect not in ("delete", "move"))
         if tool.effect in ("read", "write"):
-            scope.check_readable(path)
+            path = scope.resolve_readable(asked)
+        else:
+            path = scope.resolve(asked, follow=tool.effect not in ("delete", "move"))
         if sendable(path) != path:
             raise Refusal(f"{asked} leads to a name that is not text, which cannot be sent on.")
         return path
@@ -149,20 +154,30 @@ def _resolved(scope: Scope, tool: Tool, arguments: Json) -> Json:
     return arguments | paths
 
 
-def _proposing(session: Session, tool: Tool, route: Route) -> Route:
-    found = tool.run(session, route.params["arguments"])
+def _proposing(session: Session, tool: Tool, route: Route, asked: Json) -> Route:
+    scope, arguments = session.scope(), route.params["arguments"]
+    found = tool.run(session, arguments)
     assert isinstance(found, Proposal)
-    check_no_link(session.scope(), found.intent)
-    # As a task it would return before it has written, and the disk could not be compared.
-    params = {key: value for key, value in route.params.items() if key != "task"}
-    return route._replace(params=params, intent=found.intent, success=found.success)
+    check_no_link(scope, found.intent)
+    # The server gets real paths, but rules and marks are also about the names that were asked for.
+    keys = (key for key in _PATH_ARGUMENTS if key in asked and scope.aliases(asked[key]).names)
+    names = {arguments[key]: asked[key] for key in keys}
+    real = intents.named_paths(found.intent)
+    named: Json = {field: names.get(path, path) for field, path in real.items()}
+    return route._replace(
+        # As a task it would return before it has written, and the disk could not be compared.
+        params={key: value for key, value in route.params.items() if key != "task"},
+        intent=replace(found.intent, **named),
+        success=found.success,
+        linked=tuple(real.values()) if names else (),
+    )
 
 
 def check_no_link(scope: Scope, intent: intents.Intent | None) -> None:
     """The known servers delete and move what a link points to, which is not what is shown."""
     if isinstance(intent, intents.Delete | intents.Move):
         for path in intents.named_paths(intent).values():
-            if scope.files.kind(path) == "link":
+            if scope.files.kind(scope.aliases(path, follow=False).path) == "link":
                 raise Refusal(
                     f"{path} is a link, and the wrapped server might act on its target instead. "
                     "Name the target itself, or leave the link to the person."

@@ -1,0 +1,50 @@
+"""A rule's globs as people write them, which is not always as they match."""
+
+import os
+import posixpath
+import re
+
+# In TOML's double quotes, the backslash of "keys\notes" makes a line break of the n.
+_UNESCAPED = str.maketrans({"\b": "/b", "\t": "/t", "\n": "/n", "\f": "/f", "\r": "/r"})
+_SEPARATING_BACKSLASH = re.compile(r"(?<=[^/])\\|\\(?![*?])")
+_SLIPS = (
+    (r"^\s|(?<!\\)\s$", "the space at its start or end is taken for a part of the name"),
+    (r"\\(?![][{}()! ])|[\b\t\n\f\r]", "a backslash does not separate folders. Write /"),
+    (r"(^|/)\.$|^\./$|/\./|[^/]//+[^/]", "no path has . or nothing for a name. Leave that out"),
+)
+
+
+def readings(pattern: str) -> list[str]:
+    """All that a `deny` or an `ask` may mean by it. The first is the glob as it was written."""
+    mended = _SEPARATING_BACKSLASH.sub("/", pattern.strip().translate(_UNESCAPED))
+    tidy = posixpath.normpath(os.path.expanduser(mended).replace(os.sep, "/"))
+    tidy = "**" if tidy == "." else re.sub("^//", "/", tidy)
+    found = [pattern, tidy, pattern.strip(), tidy.replace("[", "[[]")]  # as in `app/[id]`
+    # In .gitignore, a leading slash stands for the top of the project.
+    return [*dict.fromkeys(filter(None, found + [p.lstrip("/") for p in found]))]
+
+
+def slip(pattern: str, action: str) -> str:
+    """Why a glob does not do what its writer meant. An `allow` is never read generously."""
+    if action != "allow":
+        return never_matching(pattern.strip().replace("\\", "/"))
+    for mistake, cause in _SLIPS:
+        if re.search(mistake, pattern):
+            return cause
+    start = re.match(r"/(?!\*\*?/|\*\*$|\{[^/]*\}/)[^/]+", pattern)
+    if start and not os.path.lexists(start[0]):
+        return "a leading / means the top of the disk, and not of a root. Leave it out"
+    return ""
+
+
+def never_matching(pattern: str) -> str:
+    """Why no reading of a glob can match."""
+    for mistake, cause in (
+        (r"^!(?!\()", "a leading ! does not negate. Add an ask or deny rule for the exception"),
+        (r"^\$[A-Z{]|^%[A-Z]+%", "variables are not expanded. Use ~ or an absolute path"),
+        (r"^(?![/~]|[A-Z]:)(.*/)?\.\.(/|$)", ".. never matches. Use an absolute path"),
+        (r"\x00", "no path holds a NUL"),
+    ):
+        if re.search(mistake, pattern):
+            return cause
+    return ""
