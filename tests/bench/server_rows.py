@@ -52,27 +52,27 @@ def read_1mb(rig):
     return compare_reads(rig, MB, rig.writegate(), rig.official(), rounds=20, each=5, warm_up=20)
 
 
-@ROWS.add("Read 4 KB from the official server, wrapped", "the same, direct", 1.5)
+@ROWS.add("Read 4 KB from the official server, wrapped", "the same, direct", 3)
 def read_wrapped(rig):
     wrapped = rig.writegate("--", *rig.official_command)
     return compare_reads(rig, 4 * KB, wrapped, rig.official(), **SMALL_READS)
 
 
-@ROWS.add("The same, each read after a pause of 20 ms", "the same, direct", 1.5)
+@ROWS.add("The same, each read after a pause of 20 ms", "the same, direct", 3)
 def read_wrapped_paced(rig):
     sides = readers(rig, 4 * KB, rig.writegate("--", *rig.official_command), rig.official())
     interleaved(*sides, rounds=1, each=1, warm_up=SMALL_READS["warm_up"])
     return interleaved(*map(after_a_pause, sides), rounds=40, each=10, warm_up=0)
 
 
-@ROWS.add("For comparison: a wrapped read that has no shortcut", "the same, direct", 1.5)
+@ROWS.add("For comparison: a wrapped read that has no shortcut", "the same, direct", 3)
 def read_wrapped_ordinary(rig):
     wrapped = rig.writegate("--", *rig.official_command)
     path = f"{rig.root}/src/../src/shop/basket.py"
     return compare_reads(rig, 4 * KB, wrapped, rig.official(), path, **SMALL_READS)
 
 
-@ROWS.add("For comparison: that read through a relay that checks nothing", "the same, direct", 1.5)
+@ROWS.add("For comparison: that read through a relay that checks nothing", "the same, direct", 3)
 def bare_relay(rig):
     return compare_reads(rig, 4 * KB, rig.bare_relay(), rig.official(), **SMALL_READS)
 

@@ -5,6 +5,8 @@ from functools import partial
 
 import pytest
 
+from proxy.disk.scope import Scope
+from proxy.errors import Refusal
 from proxy.gate import access
 from proxy.server.wrapping import screening, shortcut, upstream
 from tests.support.wire import until
@@ -15,15 +17,15 @@ RESULT = b'{"result":{"content":[{"type":"text","text":"%b"}]},"jsonrpc":"2.0","
 PROGRESS = b'{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1}}\n'
 
 
-def tuned(patience=60, burst=3600, ordinary_route=True):
+def tuned(patience=60, ordinary_route=True):
     """Each way through the shortcut, whatever the speed of the machine."""
-    shortcut.PATIENCE_SECONDS, shortcut.BURST_SECONDS, upstream.JUNK_SECONDS = patience, burst, 0.5
+    shortcut.PATIENCE_SECONDS, upstream.JUNK_SECONDS = patience, 0.5
     if not ordinary_route:
         screening.screen_call = None
 
 
 def ready(world, toy, *flags, roots=None, **tuning):
-    """After one read, so that a burst has begun."""
+    """After one read, so that the server is known to answer."""
     world.write({"first": ""})
     agent = world.serve(*flags, *toy.command, roots=roots, prepare=partial(tuned, **tuning))
     agent.tools()
@@ -149,6 +151,25 @@ def test_what_is_out_of_reach_never_gets_to_the_server(world, toy):
     assert toy.got() == []
 
 
+def with_a_new_check():
+    def resolve_readable(scope, asked, usual=Scope.resolve_readable):
+        if asked.endswith("new"):
+            raise Refusal("A new check says no.")
+        return usual(scope, asked)
+
+    tuned()
+    Scope.resolve_readable = resolve_readable
+
+
+@pytest.mark.parametrize("wrapping", [True, False])
+def test_a_check_that_is_added_to_the_boundary_holds_for_the_shortcuts(world, toy, wrapping):
+    world.write({"old": "", "new": ""})
+    agent = world.serve(*toy.command * wrapping, prepare=with_a_new_check)
+    agent.tools()
+    assert not read(agent, world.root / "old").failed
+    assert "A new check" in read(agent, world.root / "new").refusal
+
+
 def test_nor_does_the_state_folder(world, toy):
     world.configure("")
     agent = ready(world, toy, roots=[world.base])
@@ -176,16 +197,15 @@ def revoke(world):
 
 
 @pytest.mark.parametrize("forbid", [revoke, lambda world: world.configure(DENY_ENV)])
-@pytest.mark.parametrize(("burst", "sent"), [(0, 0), (3600, 1)], ids=["alone", "in a burst"])
-def test_what_was_just_forbidden_never_gets_to_the_agent(world, toy, forbid, burst, sent):
+def test_what_was_just_forbidden_never_gets_to_the_server(world, toy, forbid):
     world.write({".env": "secret"})
-    agent = ready(world, toy, burst=burst)
+    agent = ready(world, toy)
     forbid(world)
     for _ in range(2):
         assert "Access denied" in read(agent, world.root / ".env").refusal
     assert agent.close() == 0
     assert agent.others == []
-    assert len(toy.got()) == sent
+    assert toy.got() == []
 
 
 def test_other_news_in_the_store_does_not_repeat_the_read(world, toy, agent):
