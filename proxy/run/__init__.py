@@ -1,0 +1,1 @@
+"""`writegate run`: the private copy, the sandbox around it, and the supervisor outside."""

@@ -1,0 +1,76 @@
+"""The content that a run's changes are measured from."""
+
+import hashlib
+import os
+import struct
+from contextlib import suppress
+
+from proxy.errors import Refusal
+from proxy.units import KB
+
+_HEADER = struct.Struct("32sQ")  # a digest, and the size of what follows
+_LARGEST_IN_MEMORY = 32 * KB
+
+
+class Bases:
+    """Every content that the copy and the queue have agreed on, in one file that only grows.
+
+    Once the person and the command have both changed a file, neither has its base any more.
+    """
+
+    def __init__(self, folder: str, drafts: str) -> None:
+        self._drafts = drafts
+        self._file = open(os.path.join(folder, "bases"), "a+b")  # noqa: SIM115
+        self._places: dict[bytes, tuple[int, int]] = {}
+        self._end, length = 0, self._file.seek(0, os.SEEK_END)
+        while self._end + _HEADER.size <= length:
+            self._file.seek(self._end)
+            digest, size = _HEADER.unpack(self._file.read(_HEADER.size))
+            if self._end + _HEADER.size + size > length:
+                break
+            self._note(digest, size)
+        self._file.truncate(self._end)  # what a crash left half written
+
+    def __contains__(self, digest: str) -> bool:
+        return bytes.fromhex(digest) in self._places
+
+    def keep(self, digest: str, data: bytes) -> None:
+        if digest not in self:
+            try:
+                self._file.write(_HEADER.pack(bytes.fromhex(digest), len(data)))
+                self._file.write(data)
+            except OSError as error:
+                with suppress(OSError):
+                    self._file.truncate(self._end)
+                raise Refusal(f"{self._file.name} cannot be written: {error.strerror}.") from None
+            self._note(bytes.fromhex(digest), len(data))
+
+    def read(self, digest: str) -> bytes:
+        if digest not in self:
+            raise Refusal("What it held before is no longer saved.")
+        start, size = self._places[bytes.fromhex(digest)]
+        self._file.seek(start)
+        return self._file.read(size)
+
+    def source(self, digest: str) -> bytes | str:
+        """For a node, of which there may be thousands at once. A path lasts as long as a draft."""
+        if len(data := self.read(digest)) <= _LARGEST_IN_MEMORY:
+            return data
+        with open(path := os.path.join(self._drafts, digest), "wb") as file:
+            file.write(data)
+        return path
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def _note(self, digest: bytes, size: int) -> None:
+        self._places[digest] = self._end + _HEADER.size, size
+        self._end += _HEADER.size + size
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

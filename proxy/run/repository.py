@@ -1,0 +1,149 @@
+"""The copy's private `.git`: the real one's state, with its objects only borrowed."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from proxy.disk.files import Files
+from proxy.errors import EXPECTED
+from proxy.paths import relative
+from proxy.run.confined import Confined
+from proxy.run.git import fields, git
+from proxy.units import MB
+
+# Content, and other work trees' repositories: each of those under the root gets one of its own.
+_NEVER_COPIED = ("objects", "lfs", "annex", "modules", "worktrees", "commondir", "gitdir", "locked")
+_SHARED = ("config", "refs", "packed-refs", "logs", "hooks", "info", "shallow", "rr-cache")
+_WORK_TREE = re.compile(rb"(?im)^[ \t]*worktree[ \t]*=.*$")
+# The copied files have other inodes. Compared by those, all of them would look changed.
+_SETTINGS = b"\n[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
+_OBJECT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_LARGEST_READ = 256 * MB
+
+
+class Repository(NamedTuple):
+    """A real repository's folders. They differ for a linked work tree."""
+
+    own: str
+    common: str
+
+    @classmethod
+    def at(cls, work_tree: str) -> "Repository | None":
+        own = os.path.join(work_tree, ".git")
+        with suppress(OSError, ValueError):
+            if os.path.isfile(own):
+                own = os.path.join(work_tree, _text(own).removeprefix("gitdir:").strip())
+            pointer = os.path.join(own, "commondir")
+            common = os.path.join(own, _text(pointer)) if os.path.exists(pointer) else own
+            if os.path.isdir(os.path.join(common, "objects")):
+                return cls(os.path.realpath(own), os.path.realpath(common))
+        return None
+
+    @property
+    def objects(self) -> str:
+        return os.path.realpath(os.path.join(self.common, "objects"))
+
+    def copy_to(self, target: str, borrowed: str) -> None:
+        """`borrowed` is where the command will find the real objects."""
+        for folder in ("objects/info", "objects/pack", "refs"):
+            os.makedirs(os.path.join(target, folder))
+        if self.common != self.own:
+            _copy(self.common, target, lambda name: name in _SHARED)
+            Path(target, "logs", "HEAD").unlink(missing_ok=True)
+        _copy(self.own, target, lambda name: name not in _NEVER_COPIED)
+        Path(target, "objects", "info", "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
+        for config in (Path(target, "config"), Path(target, "config.worktree")):
+            if config.exists():
+                config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
+
+
+class Head(NamedTuple):
+    branch: str  # in full, or empty where HEAD is detached
+    commit: str  # empty before the first one
+
+
+def head_of(files: Files, repository: Repository) -> Head:
+    text = read_small(files, os.path.join(repository.own, "HEAD")).decode(errors="replace").strip()
+    if not (found := re.fullmatch(r"ref: (refs/[^\0\\]+)", text)) or ".." in text:
+        return Head("", text if re.fullmatch(_OBJECT, text) else "")
+    loose = _loose(files, os.path.join(repository.common, found[1]))
+    return Head(found[1], loose or _packed(files, repository.common).get(found[1], ""))
+
+
+def own_refs(files: Confined, work_tree: str) -> dict[str, str]:
+    """The branches, the stash and the HEAD of a private `.git` that the real one cannot match."""
+    private = os.path.join(work_tree, ".git")
+    stored = files.files_under(os.path.join(private, "objects"))
+    if not any(os.path.basename(os.path.dirname(path)) != "info" for path in stored):
+        return {}
+    if files.stat(os.path.join(private, "reftable")):  # which only git itself can read
+        return {"HEAD": ""}
+    refs = _packed(files, private) | {"HEAD": head_of(files, Repository(private, private)).commit}
+    for path in files.files_under(os.path.join(private, "refs")):
+        refs[relative(path, private)] = _loose(files, path)
+    refs = {
+        name: commit
+        for name, commit in refs.items()
+        if commit and (name in ("HEAD", "refs/stash") or name.startswith("refs/heads/"))
+    }
+    present = _present(work_tree, refs.values())
+    return {name: commit for name, commit in refs.items() if commit not in present}
+
+
+def overlook(work_tree: str, index: str, absent: Collection[str]) -> None:
+    """Have git pass over files that the copy lacks, or `commit -a` would delete them."""
+    names = [os.fsencode(relative(path, work_tree)) for path in absent]
+    if not (names and os.path.exists(index)):
+        return
+    with suppress(*EXPECTED):
+        folders = tuple(name + b"/" for name in names)
+        tracked = fields(git(work_tree, "ls-files", "-z", index=index))
+        given = b"".join(name + b"\0" for name in tracked if (name + b"/").startswith(folders))
+        arguments = "--no-split-index", "--skip-worktree", "-z", "--stdin"
+        git(work_tree, "update-index", *arguments, given=given, index=index)
+
+
+def read_small(files: Files, path: str) -> bytes:
+    with suppress(*EXPECTED), files.open(path) as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_READ))
+    return b""
+
+
+def _present(work_tree: str, commits: Iterable[str]) -> set[str]:
+    with suppress(*EXPECTED):
+        if Repository.at(work_tree):
+            found = git(work_tree, "cat-file", "--batch-check", given="\n".join(commits).encode())
+            return set(re.findall(rf"(?m)^({_OBJECT}) commit ", found.decode()))
+    return set()
+
+
+def _loose(files: Files, path: str) -> str:
+    text = read_small(files, path).decode(errors="replace").strip()
+    return text if re.fullmatch(_OBJECT, text) else ""
+
+
+def _packed(files: Files, folder: str) -> dict[str, str]:
+    text = read_small(files, os.path.join(folder, "packed-refs")).decode(errors="replace")
+    return {name: commit for commit, name in re.findall(rf"(?m)^({_OBJECT}) (\S+)", text)}
+
+
+def _text(path: str) -> str:
+    return os.fsdecode(Path(path).read_bytes()).strip()
+
+
+def _copy(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:
+    """Links are followed, or git would write through them. A hook may need to stay one."""
+    os.makedirs(target, exist_ok=True)
+    for name in filter(wanted, os.listdir(source)):
+        path, copied = os.path.join(source, name), os.path.join(target, name)
+        with suppress(FileNotFoundError, PermissionError):  # the person's git may be at work
+            if os.path.islink(path) and os.path.basename(source) == "hooks":
+                shutil.copy2(path, copied, follow_symlinks=False)
+            elif os.path.isdir(path):
+                _copy(path, copied)
+            elif os.path.isfile(path) and not name.endswith(".lock"):
+                shutil.copy2(path, copied)

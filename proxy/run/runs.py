@@ -1,0 +1,84 @@
+"""The folders under `runs/` in the state folder: each is a live run's, or what one has left."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from proxy import system
+from proxy.gate.gate import Gate
+from proxy.paths import within
+from proxy.run.confined import remove_tree
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of a run without its process. It is saved before the command starts."""
+
+    folder: str
+    task: int
+    agent: str
+    root: str
+    started: int  # nanoseconds, by the clock of the copy's disk
+    ended: float = 0  # once all that can be queued has been
+    unqueued: tuple[str, ...] = ()  # kept, since nothing else has them
+    repositories: tuple[str, ...] = ()  # work trees whose private `.git` is kept
+
+    @classmethod
+    def load(cls, folder: str) -> "Record | None":
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
+            fields = json.loads(Path(folder, "run.json").read_text()) | {"folder": folder}
+            fields |= {name: tuple(fields[name]) for name in ("unqueued", "repositories")}
+            return cls(**fields)
+        return None
+
+    def save(self) -> None:
+        (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
+        if self.ended:  # what it lists is about to be all that is left
+            system.sync([str(draft)])
+        draft.replace(Path(self.folder, "run.json"))
+
+
+def folders(gate: Gate) -> list[str]:
+    top = os.path.join(gate.home, "runs")
+    with suppress(FileNotFoundError):
+        return [os.path.join(top, name) for name in sorted(os.listdir(top))]
+    return []
+
+
+def records(gate: Gate, task: int) -> list[Record]:
+    """The newest first."""
+    found = (record for record in map(Record.load, folders(gate)) if record and record.task == task)
+    return sorted(found, key=lambda record: record.started, reverse=True)
+
+
+def is_live(gate: Gate, folder: str) -> bool:
+    return gate.presence.is_running(_presence(folder))
+
+
+def holding(gate: Gate, path: str) -> Record | None:
+    """The live run in whose folder a real path lies."""
+    around = (folder for folder in folders(gate) if within(path, folder) and is_live(gate, folder))
+    return next(map(Record.load, around), None)
+
+
+@contextmanager
+def new_folder(gate: Gate) -> Iterator[str]:
+    """It counts as live meanwhile. Unless it has been given a record, it is dropped afterwards."""
+    folder = os.path.join(gate.home, "runs", secrets.token_hex(4))
+    gate.presence.enter(_presence(folder))
+    try:
+        os.makedirs(folder, 0o700)
+        yield folder
+    finally:
+        if not Record.load(folder):
+            with suppress(OSError):  # the next command sweeps it
+                remove_tree(folder)
+        gate.presence.leave(_presence(folder))
+
+
+def _presence(folder: str) -> str:
+    return f"run-{os.path.basename(folder)}"
