@@ -95,6 +95,7 @@ class Feed:
             try:
                 changed, problem = self._catch_up(), self._gate.config.problem
                 problem = problem and f"No rule allows anything: {problem}"
+                problem = problem or next(iter(self._gate.config.warnings), "")
                 if changed or (self._agents, problem) != shown:
                     queue = [self._queue[number] for number in sorted(self._queue)]
                     self._post(Snapshot(queue, self._lister.items(queue), self._agents, problem))

@@ -4,6 +4,8 @@ import os
 import re
 import time
 import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,7 +20,7 @@ from pydantic import (
     ValidationError,
 )
 
-from proxy import system
+from proxy import rule_globs, system
 from proxy.change.text import decode
 from proxy.errors import Refusal, explain
 from proxy.units import GB, MB, parse_size
@@ -44,6 +46,9 @@ Words = Annotated[
 ]
 
 SAVING_SECONDS = 0.5
+_COMMENT_OR_STRING = re.compile(
+    r"""#[^\n]*|'{3}.*?'{3,5}|'[^'\n]*'|"{3}(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*\"""", re.DOTALL
+)
 _CAUSES = {
     "extra_forbidden": "no such key",
     "dict_type": "should be a table, under a heading in [ ]",
@@ -65,14 +70,8 @@ class _Table(BaseModel):
 
 def _can_match(pattern: str) -> str:
     """A `deny` that never matches would fail in silence."""
-    for mistake, cause in (
-        (r"^!(?!\()", "a leading ! does not negate. Add an ask or deny rule for the exception"),
-        (r"^\$[A-Z{]|^%[A-Z]+%", "variables are not expanded. Use ~ or an absolute path"),
-        (r"^(?![/~]|[A-Z]:)(.*/)?\.\.(/|$)", ".. never matches. Use an absolute path"),
-        (r"\x00", "no path holds a NUL"),
-    ):
-        if re.search(mistake, pattern):
-            raise ValueError(f"in {pattern!r}, {cause}")
+    if cause := rule_globs.never_matching(pattern):
+        raise ValueError(f"in {pattern!r}, {cause}")
     return pattern
 
 
@@ -80,6 +79,8 @@ Glob = Annotated[str, Field(min_length=1), AfterValidator(_can_match)]
 
 
 class Rule(_Table):
+    """One `[[rule]]`: what to do with these kinds of access to these paths."""
+
     action: Literal["allow", "ask", "deny"]
     paths: tuple[Glob, ...] = Field(min_length=1)
     kinds: tuple[Access, ...] | None = Field(default=None, min_length=1)
@@ -104,6 +105,8 @@ class Settings(_Table):
 
 
 class Config(Settings):
+    """All that the file says, checked."""
+
     no_watch: bool = False
     theme: Literal["dark", "light"] = "dark"
     keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
@@ -121,6 +124,7 @@ class ConfigFile:
     def __init__(self, home: str) -> None:
         self.path = os.path.join(home, "config.toml")
         self.problem = ""
+        self.warnings: list[str] = []  # about globs that load, but miss their meaning
         self.ever_loaded = False
         self._config = Config()
         self._stamp: object = "never read"
@@ -130,7 +134,9 @@ class ConfigFile:
         if (stamp := self._look()) != self._stamp:
             try:
                 stamp, data = self._once_saved()
-                self._config, self.problem, self.ever_loaded = parse(decode(data).text), "", True
+                text = decode(data).text
+                self._config, self.problem, self.ever_loaded = parse(text), "", True
+                self.warnings = [f"{self.path}: {slip}" for slip in _slips(self._config, text)]
             except (Refusal, OSError) as error:
                 self.problem = f"{self.path}: {explain(error)}"
             self._stamp = stamp
@@ -169,6 +175,21 @@ def parse(text: str) -> Config:
         raise Refusal(f"{key}: {cause} (at line {_line_of(first['loc'], text)})") from None
     except (ValueError, OverflowError, RecursionError):
         raise Refusal("a value is too large, or nests too deep") from None
+
+
+def _slips(config: Config, text: str) -> Iterator[str]:
+    globs = [(glob, rule_globs.slip(glob, r.action)) for r in config.rule for glob in r.paths]
+    if not any(cause for _, cause in globs):
+        return
+    lines = defaultdict[str, list[int]](list)  # of each string, which may stand more than once
+    for found in _COMMENT_OR_STRING.finditer(text):
+        if not found[0].startswith("#"):
+            value = tomllib.loads(f"value = {found[0]}")["value"]
+            lines[value].append(text.count("\n", 0, found.start()) + 1)
+    for glob, cause in globs:
+        line = lines[glob].pop(0)
+        if cause:
+            yield f"{glob!r} may match nothing: {cause} (at line {line})"
 
 
 def _line_of(location: tuple[int | str, ...], text: str) -> int:

@@ -42,6 +42,40 @@ def test_a_mistake_is_named_with_its_line(text, message):
         parse(text)
 
 
+SLIPS = r"""# "/.env" is the first
+[[rule]]
+action = "deny"
+paths = ["/.env", "keys/./id", '..\keys', " !a"]
+
+[[rule]]
+action = "allow"
+paths = [
+    "docs/**", "./src/**/", "~/a", "/tmp/a", "/**/*.md", 'app/\[id\]', "/{tmp,opt}/a",  # sound
+    "/.env",
+    "/*.md",
+    'a\b',
+    "a\b",
+    "a//b",
+    ".",
+    "a ",
+]
+"""
+
+
+def test_a_glob_that_misses_its_meaning_loads_and_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "config.toml").write_text(SLIPS)
+    config = ConfigFile(str(tmp_path))
+    assert (len(config.current().rule), config.problem) == (2, "")
+    causes = ["never matches", "negate", *["top of the disk"] * 2, *["backslash"] * 2]
+    causes += [*["nothing for a name"] * 2, "space"]
+    for warning, cause, line in zip(config.warnings, causes, [4, 4, *range(10, 17)], strict=True):
+        assert cause in warning
+        assert f"(at line {line})" in warning
+    path.write_text(TEXT, "utf-8")
+    config.current()
+    assert config.warnings == []
+
+
 def test_a_rule_in_a_legacy_encoding_is_refused_rather_than_never_matching(tmp_path):
     (tmp_path / "config.toml").write_bytes(TEXT.removeprefix("# Ünïcode").encode("cp1252"))
     config = ConfigFile(str(tmp_path))

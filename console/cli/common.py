@@ -56,6 +56,8 @@ def open_gate() -> "Gate":
     gate.config.current()
     if gate.config.problem:
         warn(f"No rule allows anything until the config is fixed. {gate.config.problem}")
+    for warning in gate.config.warnings:
+        warn(warning)
     return gate
 
 

@@ -77,6 +77,7 @@ class Checkup:
         if gate.config.problem:
             yield failure(gate.config.problem, "Correct that line. Until then nothing is served.")
             return
+        yield from (warning(slip, "Correct that line.") for slip in gate.config.warnings)
         command, read_only = [*map(_expanded, server.command)], settings.read_only
         yield from findings.needs_path(command[0], env, fix)
         yield from probing.probe(probing.Subject(command, env, cwd, roots, read_only, gate, fix))

@@ -153,7 +153,7 @@ def test_a_wrapped_write_is_not_sent_once_its_link_leads_elsewhere(world):
         (".env ", ".env"),
         (".env ", ".env "),
         (" \t.env\n", ".env"),
-        (" ~/../root/.env", ".env"),
+        (" ~/root/.env", ".env"),
         ("keys\\id", "keys/id"),
         ("keys\\*", "keys/id"),
         ("\\keys\\", "keys/id"),
@@ -168,7 +168,8 @@ def test_a_wrapped_write_is_not_sent_once_its_link_leads_elsewhere(world):
         ("app/\\[id\\]", "app/[id]/page.tsx"),
     ],
 )
-def test_a_deny_does_what_its_writer_meant(world, glob, path):
+def test_a_deny_does_what_its_writer_meant(world, monkeypatch, glob, path):
+    monkeypatch.setenv("HOME", str(world.base))
     world.configure(rule("deny", glob))
     assert is_denied(world, path)
     assert is_denied(world, "other/.env") == (glob == "./")
@@ -177,6 +178,15 @@ def test_a_deny_does_what_its_writer_meant(world, glob, path):
 def test_an_escaped_star_is_no_slash(world):
     world.configure(rule("deny", "\\*", "a/\\*"))
     assert [is_denied(world, path) for path in ("*", "a/*", "b", "a/b")] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("glob", ["/docs/**", "docs/** ", "docs\\a.md", "docs/./a.md"])
+def test_the_same_slip_in_an_allow_allows_nothing_and_is_named(world, glob):
+    world.configure(rule("allow", "src/**") + rule("allow", glob))
+    agent = world.serve("--hold", "0")
+    assert (writing(agent, "src/a.py"), writing(agent, "docs/a.md")) == ("allow", "ask")
+    assert f"{glob!r} may match nothing" in (warning := world.cli("pending").stderr)
+    assert "line 6" in warning
 
 
 def git(folder, *arguments):
