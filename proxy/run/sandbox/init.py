@@ -1,0 +1,96 @@
+"""The first process inside a sandbox. It starts the command and tells the outside how it fares.
+When it ends, the kernel ends everything else in there.
+
+It is run by a bare interpreter, and so imports nothing of Writegate and little else.
+"""
+
+import ctypes
+import errno
+import marshal
+import os
+import select
+import signal
+import struct
+import sys
+import time
+
+assert sys.platform == "linux"
+
+# Each report is one of the command's wait statuses, or this. Each order is a signal's number.
+REPORT = struct.Struct("i")
+READY = -1
+
+PASSED_ON = (
+    *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP),
+)
+
+_SAME_SIGNAL_SECONDS = 1
+_CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
+
+
+def main(control: int, plan: int, errors: int) -> None:
+    os.set_inheritable(control, False)
+    os.dup2(errors, 2)
+    os.close(errors)
+    with open(plan, "rb") as file:
+        command, environment, ignored = marshal.load(file)
+    _close_abstract_sockets()
+    arrivals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wakeup)
+    for number in (*PASSED_ON, signal.SIGCHLD):
+        signal.signal(number, lambda *_: None)
+    if not (child := os.fork()):
+        _become(command, environment, ignored)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    os.write(control, REPORT.pack(READY))
+    _attend(child, control, arrivals)
+
+
+def _close_abstract_sockets() -> None:
+    """These have no path that a mount could hide. Landlock can close them since Linux 6.12."""
+    call = ctypes.CDLL(None).syscall
+    scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_SOCKETS)
+    if (rules := call(_CREATE_RULESET, scope, ctypes.c_size_t(len(scope)), 0)) >= 0:
+        call(_RESTRICT_SELF, rules, 0)
+        os.close(rules)
+
+
+def _become(command: list[bytes], environment: dict[bytes, bytes], ignored: list[int]) -> None:
+    for number in (*PASSED_ON, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        if error.errno == errno.ENOEXEC:  # a script with no #! line, which a shell would run
+            os.execve("/bin/sh", [b"sh", b"-c", b'"$@"', b"sh", *command], environment)
+        name = os.fsdecode(command[0])
+        print(f"writegate: Cannot run {name!r}: {error.strerror}.", file=sys.stderr, flush=True)
+        os._exit(127 if error.errno == errno.ENOENT else 126)
+
+
+def _attend(child: int, control: int, arrivals: int) -> None:
+    """A signal to the whole job, such as Ctrl-C, has reached the command and this process too. Only
+    one that was sent to Writegate alone is passed on, or the command would get the first twice."""
+    arrived: dict[int, float] = {}
+    while True:
+        ready, _, _ = select.select([control, arrivals], [], [])
+        if arrivals in ready:
+            arrived |= dict.fromkeys(os.read(arrivals, 256), time.monotonic())
+        elif orders := os.read(control, 256):
+            for number in orders:
+                if time.monotonic() - arrived.pop(number, -1e9) > _SAME_SIGNAL_SECONDS:
+                    os.kill(child, number)
+        else:
+            return
+        while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
+            if ended[0] == child:
+                os.write(control, REPORT.pack(ended[1]))
+                if os.WIFEXITED(ended[1]) or os.WIFSIGNALED(ended[1]):
+                    return
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
+    os._exit(0)

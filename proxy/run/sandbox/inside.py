@@ -1,0 +1,4 @@
+"""How a Writegate process knows that it is inside a sandbox."""
+
+PLACE = "/run/writegate"
+NOTICES = f"{PLACE}/notices"

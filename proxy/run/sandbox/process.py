@@ -1,0 +1,168 @@
+"""A command that is running in a sandbox, as seen from outside."""
+
+import marshal
+import os
+import re
+import select
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import termios
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from tempfile import TemporaryFile
+from typing import IO
+
+from proxy.errors import Refusal
+from proxy.run.sandbox import seccomp
+
+assert sys.platform == "linux"
+
+from proxy.run.sandbox.init import PASSED_ON, READY, REPORT  # noqa: E402
+
+Pause = Callable[[], AbstractContextManager[object]]
+
+
+class Process:
+    """With no `output`, the command takes this process's place in its job: it has the streams and
+    the terminal, and gets the signals. With one, it has none of those, and writes only there.
+
+    It dies with the thread that started it."""
+
+    def __init__(
+        self,
+        bubblewrap: Sequence[str],
+        init: Sequence[str],
+        command: Sequence[str],
+        cwd: str,
+        output: IO[bytes] | None,
+    ) -> None:
+        self._control, theirs = socket.socketpair()
+        self._in_job = output is None
+        self._had_terminal = self._in_job and _foreground() == os.getpgrp()
+        ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
+        environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
+        plan = marshal.dumps((list(map(os.fsencode, command)), environment, ignored))
+        with theirs, TemporaryFile() as complaints, ExitStack() as opened:
+            guard = opened.enter_context(_holding(seccomp.terminal_guard()))
+            errors = os.dup(output.fileno() if output else 2)
+            opened.callback(os.close, errors)
+            ends = [theirs.fileno(), opened.enter_context(_holding(plan)), errors]
+            options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard), "--chdir", cwd]
+            # Bubblewrap would die of Ctrl-C, and take the command with it.
+            with _blocked(PASSED_ON):
+                self._bubblewrap = subprocess.Popen(
+                    [*bubblewrap, *options, "--", *init, *map(str, ends)],
+                    stdin=subprocess.DEVNULL if output else None,
+                    stdout=output,
+                    stderr=complaints,
+                    pass_fds=[guard, *ends, *_named_pipes(command)],
+                    start_new_session=not self._in_job,
+                )
+            theirs.close()
+            if self._report() != READY:
+                self._bubblewrap.wait()
+                self._control.close()
+                complaints.seek(0)
+                cause = complaints.read().decode(errors="replace").strip()
+                raise Refusal(f"The sandbox did not start. {cause}")
+
+    def wait(self, pause: Pause) -> int:
+        """The exit status, or minus the signal that ended it, once nothing inside is left. A
+        command in the job is waited for in the main thread, which holds `pause` while stopped."""
+        with self._signals_passed_on():
+            while (status := self._report()) is not None:
+                if os.WIFEXITED(status) or os.WIFSIGNALED(status):
+                    break
+                if os.WIFSTOPPED(status) and self._in_job and _foreground() is not None:
+                    self._stop_too(pause)
+            self._bubblewrap.wait()
+            self._control.close()
+            self._take_terminal_back()
+        return -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+
+    def kill(self) -> None:
+        """End all that is inside. Any thread may call this."""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_WR)
+
+    def _report(self) -> int | None:
+        with suppress(ConnectionResetError):
+            if len(data := self._control.recv(REPORT.size, socket.MSG_WAITALL)) == REPORT.size:
+                return int(REPORT.unpack(data)[0])
+        return None
+
+    def _send(self, number: int, _frame: object = None) -> None:
+        with suppress(OSError):
+            self._control.send(bytes([number]))
+
+    @contextmanager
+    def _signals_passed_on(self) -> Iterator[None]:
+        numbers = PASSED_ON if self._in_job else ()
+        before = {number: signal.signal(number, self._send) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _stop_too(self, pause: Pause) -> None:
+        """The shell watches only this process, and gives its prompt back when that stops."""
+        with pause():
+            if self._has_more_to_report():  # it has been continued meanwhile
+                return
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, self._send)
+        if not self._has_more_to_report():
+            self._send(signal.SIGCONT)
+
+    def _has_more_to_report(self) -> bool:
+        return bool(select.select([self._control], [], [], 0.05)[0])
+
+    def _take_terminal_back(self) -> None:
+        """A shell inside hands the terminal to its own jobs, and cannot name ours to return it."""
+        if not self._had_terminal or (group := _foreground()) is None:
+            return
+        try:
+            os.killpg(group, 0)
+        except ProcessLookupError:
+            with _blocked([signal.SIGTTOU]), open("/dev/tty", "rb", 0) as terminal:
+                os.tcsetpgrp(terminal.fileno(), os.getpgrp())
+                termios.tcflush(terminal, termios.TCIFLUSH)
+        except PermissionError:
+            pass
+
+
+def _foreground() -> int | None:
+    """The job that has this process's terminal, if there is a terminal."""
+    with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
+        return os.tcgetpgrp(terminal.fileno())
+    return None
+
+
+def _named_pipes(command: Sequence[str]) -> Iterator[int]:
+    """Those of `<(command)`. Any other open file could be a way past the mounts."""
+    for number in map(int, re.findall(r"/(?:dev|proc/self)/fd/(\d{1,4})", " ".join(command))):
+        with suppress(OSError):
+            if number > 2 and os.get_inheritable(number) and stat.S_ISFIFO(os.stat(number).st_mode):
+                yield number
+
+
+@contextmanager
+def _holding(data: bytes) -> Iterator[int]:
+    with open(os.memfd_create("writegate"), "w+b") as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
+
+
+@contextmanager
+def _blocked(numbers: Sequence[int]) -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
