@@ -21,14 +21,14 @@ DIGEST = re.compile("[0-9a-f]{64}")
 
 class Blobs:
     def __init__(self, home: str) -> None:
-        self._folder = os.path.join(home, "blobs")
+        self.folder = os.path.join(home, "blobs")
         self._incoming = os.path.join(home, "incoming")
         self.lock = Lock(os.path.join(home, "blobs.lock"), "saving content")
-        for folder in (self._folder, self._incoming):
+        for folder in (self.folder, self._incoming):
             os.makedirs(folder, 0o700, exist_ok=True)
 
     def path(self, digest: str) -> str:
-        return os.path.join(self._folder, digest)
+        return f"{self.folder}{os.sep}{digest}"
 
     def saved(self, file: File) -> File:
         return replace(file, source=self.path(file.digest))
@@ -44,58 +44,68 @@ class Blobs:
                 self._store([file for file in wanted.values() if not self._has(file)])
             except OSError as error:
                 raise StoreError(
-                    f"Content cannot be saved in {self._folder}: {error.strerror}. "
+                    f"Content cannot be saved in {self.folder}: {error.strerror}. "
                     "Nothing was changed."
                 ) from None
             finally:
                 with suppress(OSError):
-                    self._drop_drafts()
+                    self.drop_drafts()
 
     def tidy(self) -> None:
         with suppress(Busy, OSError):
             if os.listdir(self._incoming):
                 with self.lock.held(wait=False):
-                    self._drop_drafts()
+                    self.drop_drafts()
 
     def stored(self) -> dict[str, os.stat_result]:
-        with os.scandir(self._folder) as scan:
+        with os.scandir(self.folder) as scan:
             return {entry.name: entry.stat() for entry in scan if DIGEST.fullmatch(entry.name)}
 
     def is_empty(self) -> bool:
-        with os.scandir(self._folder) as scan:
+        with os.scandir(self.folder) as scan:
             return not any(DIGEST.fullmatch(entry.name) for entry in scan)
 
     def remove(self, digest: str) -> None:
         os.unlink(self.path(digest))
 
-    def _is_from_outside(self, file: File) -> bool:
-        return file.source != self.path(file.digest)
-
-    def _has(self, file: File) -> bool:
-        """A fresh time keeps it from a prune that runs meanwhile."""
+    def renew(self, digest: str) -> bool:
+        """Whether it is here. A fresh time keeps it from a prune that runs meanwhile."""
         try:
-            os.utime(path := self.path(file.digest))
+            os.utime(self.path(digest))
         except FileNotFoundError:
             return False
-        with open(path, "rb") as blob:
-            return hashlib.file_digest(blob, "sha256").hexdigest() == file.digest
+        return True
 
-    def _store(self, files: list[File]) -> None:
-        self._drop_drafts()
-        if not files:
-            return
-        drafts = {self._draft(file): file.digest for file in files}
-        system.sync(drafts)
+    def admit(self, drafts: dict[str, str]) -> None:
+        """Under the lock, give synced drafts their digests as names."""
         # While this stands, a blob that looks saved may not be synced yet.
         (unsynced := Path(self._incoming, "unsynced")).touch()
         for draft, digest in drafts.items():
             os.replace(draft, self.path(digest))
-        system.sync([self._folder])
+        system.sync([self.folder])
         unsynced.unlink()
 
-    def _drop_drafts(self) -> None:
+    def _is_from_outside(self, file: File) -> bool:
+        return file.source != self.path(file.digest)
+
+    def _has(self, file: File) -> bool:
+        if not self.renew(file.digest):
+            return False
+        with open(self.path(file.digest), "rb") as blob:
+            return hashlib.file_digest(blob, "sha256").hexdigest() == file.digest
+
+    def _store(self, files: list[File]) -> None:
+        self.drop_drafts()
+        if not files:
+            return
+        drafts = {self._draft(file): file.digest for file in files}
+        system.sync(drafts)
+        self.admit(drafts)
+
+    def drop_drafts(self) -> None:
+        """Under the lock, tidy up after a process that died while it saved."""
         if names := os.listdir(self._incoming):
-            system.sync([self._folder])
+            system.sync([self.folder])
         for name in names:
             os.unlink(os.path.join(self._incoming, name))
 
