@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from proxy.units import MB
 from tests.support.forking import Forked
+from tests.support.servers import Toy
 from tests.support.wire import until
 from tests.support.world import WRITEGATE, snapshot
 
@@ -119,6 +120,19 @@ def test_what_was_asked_before_the_input_ended_is_answered(world, agent):
     assert agent.close() == 0
     assert sorted(str(answer["id"]) for answer in agent.others) == ["900", "900", "900", "901"]
     assert all("a.txt:1:word" in answer["result"]["content"][0]["text"] for answer in agent.others)
+
+
+@pytest.mark.parametrize("wrapping", [False, True])
+@pytest.mark.parametrize(
+    "sent", [b"", b"\njunk", b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n']
+)
+def test_input_may_end_before_the_first_request(world, sent, wrapping):
+    command = Toy(world).command * wrapping
+    world.cli("serve", world.root, *command, input=sent)
+    agent = world.launch(world.root, *command)
+    agent.write(sent)
+    assert agent.close() == 0
+    assert world.gate.agents.connected() == []
 
 
 def test_input_may_be_a_file(world):

@@ -34,6 +34,7 @@ class Streams:
     async def receive(self) -> SessionMessage:
         if message := await self._inbox.get():
             return SessionMessage(self._noted(message))
+        self._inbox.put_nowait(None)  # the SDK asks again if the input ends before any request
         while self._unanswered:
             self._answered.clear()
             await self._answered.wait()
