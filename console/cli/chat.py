@@ -1,5 +1,6 @@
 """`writegate chat`."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -112,9 +113,12 @@ def chat(
 
 def _show(conversation: "Conversation") -> None:
     from console.chat.screen.app import ChatApp
+    from console.hangup import on_hangup
 
     app = ChatApp(conversation)
-    if problem := app.run():
+    with on_hangup(lambda: os._exit(1)):  # quitting would withdraw the change that it holds
+        problem = app.run()
+    if problem:
         raise Refusal(problem)
     sys.exit(app.return_code)
 

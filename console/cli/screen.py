@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 
 import click
 
@@ -28,11 +29,12 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
             raise click.UsageError(f"{folder!r} is neither a command nor a directory.", top)
     _require_terminal()
     with lasting_imports():
+        from console import hangup
         from console.app import ConsoleApp
         from proxy.disk.scope import real_folder
 
     app = ConsoleApp(open_gate(), [real_folder(folder) for folder in folders], not no_watch)
-    app.run()
+    hangup.run(app)
     sys.exit(app.return_code)
 
 
@@ -44,11 +46,14 @@ def demo() -> None:
     """
     _require_terminal()
     with lasting_imports():
+        from console import hangup
         from console.app import ConsoleApp
         from console.demo.scratch import scratch_demo
 
-    on_ending_signals(lambda: sys.exit(1))  # a closed terminal must leave no scratch folder
+    # It must leave no scratch folder, and an exception from a handler could land anywhere.
+    signalled = threading.Event()
+    on_ending_signals(signalled.set)
     with scratch_demo() as gate:
         app = ConsoleApp(gate)
-        app.run()
+        hangup.run(app, signalled)
     sys.exit(app.return_code)

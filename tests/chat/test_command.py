@@ -11,7 +11,7 @@ import pytest
 from tests.chat.driving import KEY, both
 from tests.chat.service import Fails, call, says
 from tests.support.terminal import Terminal
-from tests.support.wire import DEADLINE
+from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
 
 
@@ -85,6 +85,18 @@ def test_leaving_the_screen_tells_of_what_is_still_staged(world, service):
         terminal.type("\x11")  # ctrl+q
         assert terminal.finish() == 0
         assert "1 change left to review" in terminal.output
+
+
+def test_a_chat_whose_terminal_closes_ends_and_leaves_its_change(world, service):
+    service.will(says(call("write_file", path="a", content="a")))
+    with Terminal("chat", world.root, "--base-url", service.base_url, env=world.env) as terminal:
+        terminal.shows("Ask about")
+        terminal.type("Go\r")
+        waiting = world.waiting()
+        terminal.close()
+        assert terminal.finish() == 1
+    until(lambda: not world.gate.agents.connected())
+    assert world.queue() == waiting
 
 
 def test_a_missing_key_gets_one_line(world):

@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -105,14 +106,30 @@ def test_the_demo_runs_on_scratch_folders_and_removes_them(world):
     assert not world.state.exists()
 
 
-def test_the_demo_removes_its_folders_when_it_is_hung_up_on(world):
+@pytest.mark.parametrize("how", ["signal", "closed", "closed, then signal"])
+def test_the_demo_removes_its_folders_when_it_is_hung_up_on(world, how):
     scratch = world.base / "temporary"
     scratch.mkdir()
     with Terminal("demo", env=world.env | {"TMPDIR": str(scratch)}) as terminal:
         terminal.shows("waiting")
-        terminal.process.send_signal(signal.SIGHUP)
+        if "closed" in how:
+            terminal.close()
+        if "signal" in how:
+            terminal.process.send_signal(signal.SIGHUP)
         assert terminal.finish() == 1
     assert not list(scratch.iterdir())
+
+
+def test_the_console_ends_when_its_terminal_closes_without_a_signal(world):
+    agent = world.serve("--hold", "0")
+    with Terminal(env=world.env) as terminal:
+        terminal.shows("nothing waiting")
+        terminal.close()
+        for number in range(20):  # more to draw, with nowhere to draw it
+            agent.call("write_file", path=str(number), content="x")
+        assert terminal.finish() == 1
+    assert len(world.queue()) == 20
+    assert not world.gate.presence.console_is_open()
 
 
 def test_a_reason_typed_in_one_burst_with_its_key_is_text_and_not_keys(world, agent):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import subprocess
 import termios
 import threading
@@ -21,7 +22,7 @@ class Terminal:
         env = env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
         self.process = subprocess.Popen([*WRITEGATE, *map(str, arguments)], env=env, **streams)
         os.close(theirs)
-        self._received = bytearray()
+        self._received, self._closed = bytearray(), False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -31,7 +32,14 @@ class Terminal:
     def __exit__(self, *_):
         self.process.kill()
         self.finish()
-        os.close(self._ours)
+        self.close()
+
+    def close(self):
+        """As when its window is closed. It controls no session, so no SIGHUP is sent."""
+        if not self._closed:
+            self._closed = True
+            self._reader.join(DEADLINE)
+            os.close(self._ours)
 
     @property
     def output(self):
@@ -51,5 +59,8 @@ class Terminal:
 
     def _read(self):
         with suppress(OSError):  # Linux's way to say that the other end has closed
-            while data := os.read(self._ours, 65536):
-                self._received += data
+            while not self._closed:
+                if select.select([self._ours], [], [], 0.05)[0]:
+                    if not (data := os.read(self._ours, 65536)):
+                        break
+                    self._received += data
