@@ -4,8 +4,11 @@ import os
 import shutil
 import sys
 import sysconfig
+from importlib.util import find_spec
 
 from proxy import system
+
+_LAUNCHER = "writegate_launcher"  # absent from a checkout that was never installed
 
 
 def own_command() -> list[str]:
@@ -18,4 +21,4 @@ def own_command() -> list[str]:
         link = shutil.which("writegate") if " " in script else None
         return [os.path.abspath(link) if link and os.path.samefile(link, script) else script]
     # Without -P, a `console` or `click` in the folder it starts in would run in place of ours.
-    return [sys.executable, "-P", "-m", "console"]
+    return [sys.executable, "-P", "-m", _LAUNCHER if find_spec(_LAUNCHER) else "console"]

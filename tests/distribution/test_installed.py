@@ -51,6 +51,12 @@ def test_from_install_to_a_write_approved_in_the_console(world, writegate, termi
     leave(console)
 
 
+def test_in_a_project_whose_modules_have_our_names(world, writegate):
+    for name in ("proxy.py", "console.py", "click.py"):
+        (world.outside / name).write_text("raise SystemExit('the project was imported')")
+    assert run(world, writegate, "pending", "--json", env={"PYTHONPATH": "."}) == "[]\n"
+
+
 @binary_only
 def test_the_doctor_and_the_hook(world, writegate):
     run(world, writegate, "install", "claude-code", world.root, "--hooks", "--yes")
