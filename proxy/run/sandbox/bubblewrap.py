@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from proxy.errors import Refusal
+from proxy.mount_table import mount_table
 from proxy.paths import within
 from proxy.run.sandbox import seccomp
 
@@ -93,16 +94,6 @@ class Bubblewrap:
     @property
     def version(self) -> str:
         return subprocess.check_output([self.program, "--version"], text=True).split()[-1]
-
-
-def mount_table() -> dict[str, str]:
-    """Each mount point, and the folder of its file system that it shows."""
-    rows = (line.split() for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
-    return {_unescaped(row[4]): _unescaped(row[3]) for row in rows}
-
-
-def _unescaped(field: bytes) -> str:
-    return os.fsdecode(field.decode("unicode_escape").encode("latin-1"))
 
 
 def _complaint(program: str, arguments: Sequence[str]) -> str:

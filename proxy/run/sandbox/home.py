@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from proxy.inside import PLACE
 from proxy.paths import relative, within
 from proxy.run.sandbox.agent_folders import AgentFolder
 from proxy.run.sandbox.bubblewrap import Bubblewrap
-from proxy.run.sandbox.inside import PLACE
 from proxy.run.sandbox.mounts import Mounts
 from proxy.units import MB
 
@@ -33,7 +33,8 @@ class PrivateHome:
         self._agents = {agent.path: agent for agent in agents if not agent.shared}
         self._private: dict[str, str] = {}
 
-    def lay(self, scratch: str) -> None:
+    def lay(self, scratch: str) -> dict[str, str]:
+        """Returns, for each real folder, the one in which its writes land."""
         for top in (os.path.realpath(os.path.expanduser("~")), *sorted(self._agents)):
             taken = (*self._private, *self._left_out)
             if self._mounts.top_of(top) == top or any(within(top, other) for other in taken):
@@ -45,11 +46,7 @@ class PrivateHome:
                 else:
                     self._mounts.replace(top, private)
                     self._furnish(top, private)
-
-    def written_at(self, folder: str) -> tuple[str, str] | None:
-        """Where the command's writes to `folder` land: a folder of ours, and the way from there."""
-        tops = (top for top in sorted(self._private, reverse=True) if within(folder, top))
-        return next(((self._private[top], relative(folder, top)) for top in tops), None)
+        return self._private
 
     def _furnish(self, real: str, private: str) -> None:
         if real in self._agents:

@@ -6,6 +6,7 @@ It is run by a bare interpreter, and so imports nothing of Writegate and little 
 
 import ctypes
 import errno
+import fcntl
 import marshal
 import os
 import select
@@ -27,6 +28,11 @@ PASSED_ON = (
 
 _SAME_SIGNAL_SECONDS = 1
 _CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
+_SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
+_RECEIVE, _RESPOND, _GO_ON = 0xC0502100, 0xC0182101, 1
+_HELD_CALL, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
+
+_syscall = ctypes.CDLL(None).syscall
 
 
 def main(control: int, plan: int, errors: int) -> None:
@@ -34,8 +40,9 @@ def main(control: int, plan: int, errors: int) -> None:
     os.dup2(errors, 2)
     os.close(errors)
     with open(plan, "rb") as file:
-        command, environment, ignored = marshal.load(file)
+        command, environment, ignored, watch = marshal.load(file)
     _close_abstract_sockets()
+    removals = _Removals(*watch) if watch else None
     arrivals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup)
     for number in (*PASSED_ON, signal.SIGCHLD):
@@ -44,15 +51,60 @@ def main(control: int, plan: int, errors: int) -> None:
         _become(command, environment, ignored)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.write(control, REPORT.pack(READY))
-    _attend(child, control, arrivals)
+    _attend(child, control, arrivals, removals)
+
+
+class _Removals:
+    """`rm -rf node_modules` would end in "busy", since that folder is a mount. The kernel lets only
+    a process outside remove it. So each removal of a folder waits here for a moment, and one of an
+    emptied mount is handed out."""
+
+    def __init__(
+        self, names: list[bytes], socket: str, install: int, unlinkat: int, program: bytes
+    ) -> None:
+        self._names, self._socket, self._unlinkat = names, socket, unlinkat
+        code = ctypes.create_string_buffer(program)
+        described = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+        for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):  # the first since Linux 5.19
+            self.listener: int = _syscall(install, _SET_FILTER, flags, described)
+            if self.listener >= 0:
+                break
+
+    def answer(self) -> None:
+        try:
+            held = fcntl.ioctl(self.listener, _RECEIVE, bytes(_HELD_CALL.size))
+            key, process, _, call, _, _, first, second, *_ = _HELD_CALL.unpack(held)
+            folder, address = (first, second) if call == self._unlinkat else (-1, first)
+            done = self._remove(process, ctypes.c_int(folder).value, address)
+            fcntl.ioctl(self.listener, _RESPOND, _RESPONSE.pack(key, 0, 0, 0 if done else _GO_ON))
+        except OSError:  # the caller has been killed
+            pass
+
+    def _remove(self, process: int, folder: int, address: int) -> bool:
+        try:
+            with open(f"/proc/{process}/mem", "rb", 0) as memory:
+                path = os.pread(memory.fileno(), 4096, address).partition(b"\0")[0].rstrip(b"/")
+            if os.path.basename(path) not in self._names:
+                return False
+            start = f"/proc/{process}/" + ("cwd" if folder < 0 else f"fd/{folder}")
+            path = os.path.join(os.fsencode(start), path)
+            if not os.path.ismount(path) or os.listdir(path):
+                return False
+            import socket
+
+            with socket.socket(socket.AF_UNIX) as line:
+                line.connect(self._socket)
+                line.sendall(os.path.realpath(path))
+                return bool(line.recv(16))
+        except (OSError, OverflowError):
+            return False
 
 
 def _close_abstract_sockets() -> None:
     """These have no path that a mount could hide. Landlock can close them since Linux 6.12."""
-    call = ctypes.CDLL(None).syscall
     scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_SOCKETS)
-    if (rules := call(_CREATE_RULESET, scope, ctypes.c_size_t(len(scope)), 0)) >= 0:
-        call(_RESTRICT_SELF, rules, 0)
+    if (rules := _syscall(_CREATE_RULESET, scope, ctypes.c_size_t(len(scope)), 0)) >= 0:
+        _syscall(_RESTRICT_SELF, rules, 0)
         os.close(rules)
 
 
@@ -70,14 +122,17 @@ def _become(command: list[bytes], environment: dict[bytes, bytes], ignored: list
         os._exit(127 if error.errno == errno.ENOENT else 126)
 
 
-def _attend(child: int, control: int, arrivals: int) -> None:
+def _attend(child: int, control: int, arrivals: int, removals: _Removals | None) -> None:
     """A signal to the whole job, such as Ctrl-C, has reached the command and this process too. Only
     one that was sent to Writegate alone is passed on, or the command would get the first twice."""
     arrived: dict[int, float] = {}
+    listeners = [removals.listener] if removals and removals.listener >= 0 else []
     while True:
-        ready, _, _ = select.select([control, arrivals], [], [])
+        ready, _, _ = select.select([control, arrivals, *listeners], [], [])
         if arrivals in ready:
             arrived |= dict.fromkeys(os.read(arrivals, 256), time.monotonic())
+        elif removals and control not in ready:
+            removals.answer()
         elif orders := os.read(control, 256):
             for number in orders:
                 if time.monotonic() - arrived.pop(number, -1e9) > _SAME_SIGNAL_SECONDS:

@@ -28,35 +28,42 @@ class SharedPlaces:
         mounts.empty("/run")
         self._scratch = scratch
 
-    def keep_links(self, paths: Iterable[str]) -> None:
+    def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:
+        """Once the other mounts are known. `named` are among those, and may be reached by links."""
+        self._keep_program(command, cwd)
+        self._keep_resolver()
+        self._keep_links(named)
+        self._give_own_folders()
+
+    def _keep_links(self, paths: Iterable[str]) -> None:
         for link in {link for path in paths for link in links_to(path)}:
             if self._is_gone(link):
                 self._mounts.link(link)
 
-    def keep(self, paths: Iterable[str]) -> None:
+    def _keep(self, paths: Iterable[str]) -> None:
         """Show these as they are, read-only, where they would be gone."""
         for path in paths:
             for step in (*links_to(path), os.path.realpath(path)):
                 if self._is_gone(step) and os.path.lexists(step):
-                    self._keep(step)
+                    self._show(step)
 
-    def keep_program(self, command: Sequence[str], cwd: str) -> None:
+    def _keep_program(self, command: Sequence[str], cwd: str) -> None:
         """The command, its interpreter, the files that it is given, its PATH, and Writegate."""
         program = os.path.join(cwd, shutil.which(command[0]) or command[0])
         files = [word for word in command[1:] if os.path.isabs(word) and os.path.isfile(word)]
         folders = filter(os.path.isabs, os.get_exec_path())
-        self.keep([program, *_interpreter(program), *files, *folders, *_own_files()])
+        self._keep([program, *_interpreter(program), *files, *folders, *_own_files()])
 
-    def keep_resolver(self) -> None:
+    def _keep_resolver(self) -> None:
         """With its folder, where it is replaced whenever the network changes."""
-        self.keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
+        self._keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
 
-    def give_own_folders(self) -> None:
+    def _give_own_folders(self) -> None:
         """Programs expect to write in the folders that these variables name."""
         for name in ("TMPDIR", "XDG_RUNTIME_DIR"):
             if not os.path.isdir(named := os.environ.get(name, "")):
                 continue
-            self.keep_links([named])
+            self._keep_links([named])
             path = os.path.realpath(named)
             if self._mounts.top_of(path) == path:
                 continue
@@ -70,7 +77,7 @@ class SharedPlaces:
         top = self._mounts.top_of(path)
         return top != path and top in (*self._temporary, "/run")
 
-    def _keep(self, path: str) -> None:
+    def _show(self, path: str) -> None:
         if (top := self._mounts.top_of(path)) in self._temporary:
             # A program needs what was installed beside it, and only its own folder says what.
             path = [path, *ancestors(path)][-len(split(top)) - 1]

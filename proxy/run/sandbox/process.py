@@ -4,22 +4,25 @@ import marshal
 import os
 import re
 import select
+import shutil
 import signal
 import socket
 import stat
 import subprocess
 import sys
 import termios
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
 from proxy.errors import Refusal
+from proxy.inside import NOTICES
 from proxy.run.sandbox import seccomp
 
 assert sys.platform == "linux"
 
+from proxy.run.sandbox import init  # noqa: E402
 from proxy.run.sandbox.init import PASSED_ON, READY, REPORT  # noqa: E402
 
 Pause = Callable[[], AbstractContextManager[object]]
@@ -29,22 +32,24 @@ class Process:
     """With no `output`, the command takes this process's place in its job: it has the streams and
     the terminal, and gets the signals. With one, it has none of those, and writes only there.
 
-    It dies with the thread that started it."""
+    `removable` are the mounts that it may remove. It dies with the thread that started it."""
 
     def __init__(
         self,
         bubblewrap: Sequence[str],
-        init: Sequence[str],
         command: Sequence[str],
         cwd: str,
         output: IO[bytes] | None,
+        removable: Collection[str],
     ) -> None:
         self._control, theirs = socket.socketpair()
         self._in_job = output is None
         self._had_terminal = self._in_job and _foreground() == os.getpgrp()
         ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
         environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
-        plan = marshal.dumps((list(map(os.fsencode, command)), environment, ignored))
+        words = list(map(os.fsencode, command))
+        plan = marshal.dumps((words, environment, ignored, _watch(removable)))
+        starter, variables = _starter()
         with theirs, TemporaryFile() as complaints, ExitStack() as opened:
             guard = opened.enter_context(_holding(seccomp.terminal_guard()))
             errors = os.dup(output.fileno() if output else 2)
@@ -54,7 +59,8 @@ class Process:
             # Bubblewrap would die of Ctrl-C, and take the command with it.
             with _blocked(PASSED_ON):
                 self._bubblewrap = subprocess.Popen(
-                    [*bubblewrap, *options, "--", *init, *map(str, ends)],
+                    [*bubblewrap, *options, "--", *starter, *map(str, ends)],
+                    env=variables,
                     stdin=subprocess.DEVNULL if output else None,
                     stdout=output,
                     stderr=complaints,
@@ -134,6 +140,28 @@ class Process:
                 termios.tcflush(terminal, termios.TCIFLUSH)
         except PermissionError:
             pass
+
+
+def post_init(notices: str) -> None:
+    """Its own file may lie in the very project, where the copy has another version of it."""
+    if not getattr(sys, "frozen", False):
+        shutil.copy(init.__file__, notices)
+
+
+def _starter() -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment of `init.py`."""
+    if unpacked := getattr(sys, "_MEIPASS", None):  # the built executable, which is not to unpack
+        ours = {name: value for name, value in os.environ.items() if name.startswith("_PYI_")}
+        return [sys.executable], ours | {"LD_LIBRARY_PATH": unpacked, "WRITEGATE_INIT": "1"}
+    libraries = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+    return [os.path.realpath(sys.executable), "-I", "-S", f"{NOTICES}/init.py"], libraries
+
+
+def _watch(removable: Collection[str]) -> tuple[object, ...] | None:
+    if removable and (watch := seccomp.removal_watch()):
+        names = [os.fsencode(os.path.basename(path)) for path in removable]
+        return names, f"{NOTICES}/socket", *watch
+    return None
 
 
 def _foreground() -> int | None:

@@ -1,37 +1,24 @@
 """One command's sandbox, from its mounts to what is left of it afterwards."""
 
 import os
-import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO
 
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.inside import NOTICES, PLACE
 from proxy.paths import home, links_in, overlap, state_folder_as_named
+from proxy.run.copy import Copy
 from proxy.run.sandbox.agent_folders import agent_folders
+from proxy.run.sandbox.attendant import Attendant
 from proxy.run.sandbox.bubblewrap import ISOLATION, Bubblewrap
 from proxy.run.sandbox.home import PrivateHome
-from proxy.run.sandbox.inside import NOTICES, PLACE
+from proxy.run.sandbox.keepsakes import Keepsakes, forget
 from proxy.run.sandbox.machine import SharedPlaces
 from proxy.run.sandbox.mounts import Mounts
-
-
-class Tree(Protocol):
-    """A project's private copy, as `proxy.run.copy.Copy` describes it."""
-
-    @property
-    def path(self) -> str: ...
-    @property
-    def scratch(self) -> str: ...
-    @property
-    def ignored(self) -> Iterable[str]: ...
-    @property
-    def hidden(self) -> Iterable[str]: ...
-    @property
-    def lent(self) -> Mapping[str, str]: ...
 
 
 @dataclass(frozen=True)
@@ -47,13 +34,15 @@ class Outcome:
 @dataclass(frozen=True)
 class Sandbox:
     """The terms on which a command runs. It sees a copy at `root`, and the rest of the machine as
-    it is, but no write of its reaches anything outside that copy and the `writable` places."""
+    it is, but no write of its reaches anything outside that copy and the `writable` places.
+    With `logins`, the known agents' logins and history are kept as well."""
 
     gate: Gate
     root: str
     bubblewrap: Bubblewrap
     writable: tuple[str, ...] = ()
     network: bool = True
+    logins: bool = True
 
     @classmethod
     def plan(
@@ -67,50 +56,64 @@ class Sandbox:
 
     def run(
         self,
-        copy: Tree,
+        copy: Copy,
         command: Sequence[str],
         cwd: str,
         *,
         news: Callable[[], str] = str,
         pause: Callable[[], AbstractContextManager[object]] = nullcontext,
         output: IO[bytes] | None = None,
+        started: Callable[[Callable[[], None]], object] = id,
     ) -> Outcome:
         """Returns when nothing that the command started is left.
 
         `news` gives what the agent has yet to be told. `pause` is held while Ctrl-Z has this
-        process stopped, so that it is not stopped in the midst of work that others wait for."""
-        assert sys.platform == "linux"
-        from proxy.run.sandbox import init
-        from proxy.run.sandbox.process import Process
+        process stopped, so that it is not stopped in the midst of work that others wait for.
+        With `output` it has no terminal. `started` is handed a function that ends it."""
+        if sys.platform != "linux":
+            raise AssertionError("no sandbox is planned here")
+        from proxy.run.sandbox.process import Process, post_init
 
         mounts = Mounts()
         shared = SharedPlaces(mounts, copy.scratch)
-        private = PrivateHome(mounts, self.bubblewrap, agent_folders(), (self.root, self.gate.home))
-        private.lay(copy.scratch)
-        mounts.replace(self.root, copy.path)
-        layers = self._lay_ignored(mounts, copy)
-        for place in self.writable:
-            mounts.writable(os.path.realpath(place))
-        shared.keep_program(command, cwd)
-        shared.keep_resolver()
-        shared.keep_links([home(), *self.writable])
-        shared.give_own_folders()
+        keepsakes = self._lay_home(mounts, copy)
+        layers = self._lay_project(mounts, copy)
+        shared.keep_for(command, cwd, [home(), *self.writable])
         os.mkdir(notices := os.path.join(copy.scratch, "notices"))
-        shutil.copy(init.__file__, notices)
-        mounts.empty(PLACE, sealed=True)
-        for path, source in {NOTICES: notices, **copy.lent}.items():
-            mounts.read_only(path, source)
+        post_init(notices)
+        mounts.read_only(NOTICES, notices)
+        config = self.gate.config.path
+        with Attendant(notices, copy.files, config, news, keepsakes.bring_logins) as attendant:
+            process = Process(self._sealed(mounts, copy), command, cwd, output, layers)
+            started(process.kill)
+            status = process.wait(pause)
+        remarks = keepsakes.bring_all()
+        forget(copy.scratch)
+        changed = {path for path, upper in layers.items() if os.listdir(upper)}
+        changed |= attendant.removed & layers.keys()
+        return Outcome(status, tuple(sorted(changed)), tuple(remarks))
+
+    def _lay_home(self, mounts: Mounts, copy: Copy) -> Keepsakes:
+        agents, closed = agent_folders() if self.logins else [], [self.root, self.gate.home]
+        homes = PrivateHome(mounts, self.bubblewrap, agents, closed).lay(copy.scratch)
+        return Keepsakes.note(copy.scratch, agents, homes, closed)
+
+    def _sealed(self, mounts: Mounts, copy: Copy) -> list[str]:
+        """Bubblewrap's command line, once what must not show has been covered."""
         for path in (*copy.hidden, self.gate.home, os.path.realpath(home(".writegate"))):
             mounts.hide(path)
         mounts.close_sockets()
-        options = [*ISOLATION, *["--unshare-net"] * (not self.network), *mounts.arguments()]
-        starter = [os.path.realpath(sys.executable), "-I", "-S", f"{NOTICES}/init.py"]
-        process = Process([self.bubblewrap.program, *options], starter, command, cwd, output)
-        status = process.wait(pause)
-        return Outcome(status, tuple(path for path, upper in layers.items() if os.listdir(upper)))
+        network = [] if self.network else ["--unshare-net"]
+        return [self.bubblewrap.program, *ISOLATION, *network, *mounts.arguments()]
 
-    def _lay_ignored(self, mounts: Mounts, copy: Tree) -> dict[str, str]:
-        """Each ignored folder that has a layer, and where that lies."""
+    def _lay_project(self, mounts: Mounts, copy: Copy) -> dict[str, str]:
+        """Returns each ignored folder that has a layer, and where that lies."""
+        mounts.replace(self.root, copy.path)
+        mounts.empty(PLACE, sealed=True)
+        for path, source in copy.lent.items():
+            mounts.read_only(path, source)
+        for place in self.writable:
+            mounts.writable(os.path.realpath(place))
         layers: dict[str, str] = {}
         for path in copy.ignored:
             if self.bubblewrap.can_layer(path):

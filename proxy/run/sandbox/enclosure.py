@@ -1,0 +1,86 @@
+"""A sandbox as it is built around one copy, for one command."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import IO
+
+from proxy.inside import NOTICES, PLACE
+from proxy.paths import home
+from proxy.run.copy import Copy
+from proxy.run.sandbox.agent_folders import agent_folders
+from proxy.run.sandbox.bubblewrap import ISOLATION
+from proxy.run.sandbox.home import PrivateHome
+from proxy.run.sandbox.keepsakes import Keepsakes, forget
+from proxy.run.sandbox.machine import SharedPlaces
+from proxy.run.sandbox.mounts import Mounts
+from proxy.run.sandbox.sandbox import Outcome, Sandbox
+
+assert sys.platform == "linux"
+
+from proxy.run.sandbox.attendant import Attendant  # noqa: E402
+from proxy.run.sandbox.process import Pause, Process, post_init  # noqa: E402
+
+
+class Enclosure:
+    """All that it needs on disk lies in the copy's scratch folder, which must be empty at first."""
+
+    def __init__(self, sandbox: Sandbox, copy: Copy, command: Sequence[str], cwd: str) -> None:
+        self._sandbox, self._copy, self._command, self._cwd = sandbox, copy, command, cwd
+        self._mounts = Mounts()
+        shared = SharedPlaces(self._mounts, copy.scratch)
+        self._keepsakes = self._lay_home()
+        self._layers = self._lay_project()
+        self._notices = self._lay_notices()
+        for place in sandbox.writable:
+            self._mounts.writable(os.path.realpath(place))
+        shared.keep_for(command, cwd, [home(), *sandbox.writable])
+        for path in (*copy.hidden, sandbox.gate.home, os.path.realpath(home(".writegate"))):
+            self._mounts.hide(path)
+        self._mounts.close_sockets()
+
+    def run(
+        self,
+        news: Callable[[], str],
+        pause: Pause,
+        output: IO[bytes] | None,
+        started: Callable[[Callable[[], None]], object],
+    ) -> Outcome:
+        sandbox, layers, chore = self._sandbox, self._layers, self._keepsakes.bring_logins
+        network = [] if sandbox.network else ["--unshare-net"]
+        bubblewrap = [sandbox.bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
+        with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore) as outside:
+            process = Process(bubblewrap, self._command, self._cwd, output, layers)
+            started(process.kill)
+            status = process.wait(pause)
+        remarks = self._keepsakes.bring_all()
+        forget(self._copy.scratch)
+        changed = (p for p, upper in layers.items() if p in outside.removed or os.listdir(upper))
+        return Outcome(status, tuple(changed), tuple(remarks))
+
+    def _lay_home(self) -> Keepsakes:
+        sandbox, scratch = self._sandbox, self._copy.scratch
+        agents = agent_folders() if sandbox.logins else []
+        closed = [sandbox.root, sandbox.gate.home]
+        homes = PrivateHome(self._mounts, sandbox.bubblewrap, agents, closed).lay(scratch)
+        return Keepsakes.note(scratch, agents, homes, closed)
+
+    def _lay_project(self) -> dict[str, str]:
+        """Returns each ignored folder that has a layer, and where that lies."""
+        self._mounts.replace(self._sandbox.root, self._copy.path)
+        layers: dict[str, str] = {}
+        for path in self._copy.ignored:
+            if self._sandbox.bubblewrap.can_layer(path):
+                layers[path] = os.path.join(self._copy.scratch, f"ignored{len(layers)}")
+                self._mounts.layer(path, layers[path])
+            else:
+                self._mounts.read_only(path)
+        return layers
+
+    def _lay_notices(self) -> str:
+        os.mkdir(notices := os.path.join(self._copy.scratch, "notices"))
+        post_init(notices)
+        self._mounts.empty(PLACE, sealed=True)
+        for path, source in {NOTICES: notices, **self._copy.lent}.items():
+            self._mounts.read_only(path, source)
+        return notices
