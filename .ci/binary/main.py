@@ -2,6 +2,11 @@
 
 import os
 
+if os.environ.get("WRITEGATE_INIT"):  # as the first process of a sandbox, which has no Python
+    from proxy.run.sandbox import init
+
+    init.start()
+
 from console.cli import main
 
 # Editors and wrapped servers must load the system's libraries, and not those packed in here.

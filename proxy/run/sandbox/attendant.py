@@ -16,6 +16,8 @@ from proxy.errors import EXPECTED
 from proxy.paths import within
 from proxy.run.confined import Confined
 
+assert sys.platform == "linux"
+
 _CHORE_SECONDS = 1
 _LONGEST_REQUEST = 8192
 
@@ -29,17 +31,16 @@ class Attendant:
         self,
         notices: str,
         copy: Confined,
-        config: str,
+        state: str,
         news: Callable[[], str],
         chore: Callable[[], object],
     ) -> None:
         self._notices, self._copy, self._news, self._chore = notices, copy, news, chore
-        self._config, self._posted = ConfigFile(os.path.dirname(config)), object()
+        self._config, self._posted = ConfigFile(state), object()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self.removed: set[str] = set()
 
     def __enter__(self) -> "Attendant":
-        assert sys.platform == "linux"
         Path(self._notices, "root").write_bytes(os.fsencode(self._copy.root))
         self._post_config()
         self._listener = socket.socket(socket.AF_UNIX)

@@ -35,7 +35,8 @@ _HELD_CALL, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _syscall = ctypes.CDLL(None).syscall
 
 
-def main(control: int, plan: int, errors: int) -> None:
+def start() -> None:
+    control, plan, errors = map(int, sys.argv[1:])
     os.set_inheritable(control, False)
     os.dup2(errors, 2)
     os.close(errors)
@@ -52,6 +53,7 @@ def main(control: int, plan: int, errors: int) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.write(control, REPORT.pack(READY))
     _attend(child, control, arrivals, removals)
+    os._exit(0)
 
 
 class _Removals:
@@ -147,5 +149,4 @@ def _attend(child: int, control: int, arrivals: int, removals: _Removals | None)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
-    os._exit(0)
+    start()

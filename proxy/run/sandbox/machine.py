@@ -75,7 +75,8 @@ class SharedPlaces:
 
     def _is_gone(self, path: str) -> bool:
         top = self._mounts.top_of(path)
-        return top != path and top in (*self._temporary, "/run")
+        shared = top in (*self._temporary, "/run") and self._mounts.shows(top) == "other"
+        return shared and top != path
 
     def _show(self, path: str) -> None:
         if (top := self._mounts.top_of(path)) in self._temporary:

@@ -92,10 +92,15 @@ class Mounts:
                     self.hide(path)
 
     def arguments(self) -> list[str]:
-        paths = sorted(self._at, key=split)
+        paths = sorted(filter(self._is_needed, self._at), key=split)
         made = [word for path in paths for word in self._at[path].arguments]
         sealed = (path for path in paths if self._at[path].sealed)
         return made + [word for path in sealed for word in ("--remount-ro", path)]
+
+    def _is_needed(self, path: str) -> bool:
+        """A link is there already if its folder has come to be shown."""
+        is_link = "--symlink" in self._at[path].arguments
+        return not is_link or self.shows(os.path.dirname(path)) == "other"
 
 
 def links_to(path: str) -> Iterator[str]:

@@ -157,7 +157,7 @@ def _starter() -> tuple[list[str], dict[str, str]]:
     return [os.path.realpath(sys.executable), "-I", "-S", f"{NOTICES}/init.py"], libraries
 
 
-def _watch(removable: Collection[str]) -> tuple[object, ...] | None:
+def _watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, bytes] | None:
     if removable and (watch := seccomp.removal_watch()):
         names = [os.fsencode(os.path.basename(path)) for path in removable]
         return names, f"{NOTICES}/socket", *watch
