@@ -10,6 +10,8 @@ OURS, DIVIDER, THEIRS = b"<<<<<<< on disk", b"=======", b">>>>>>> proposed"
 
 @dataclass(frozen=True)
 class Merged:
+    """The outcome of a three-way merge."""
+
     data: bytes  # with both sides between markers wherever they conflict
     conflicts: int
     favouring_theirs: bytes  # with their side alone wherever they conflict

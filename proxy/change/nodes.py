@@ -10,6 +10,8 @@ STAMP = "~"
 
 @dataclass(frozen=True, slots=True)
 class Meta:
+    """All that a node has beside its content. It never counts when nodes are compared."""
+
     mode: int
     owner: tuple[int, int] | None = None
     xattrs: dict[str, str] = field(default_factory=dict)  # values in hex
@@ -19,6 +21,8 @@ class Meta:
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A regular file, known by its digest. Its bytes are read only when they are needed."""
+
     digest: str  # SHA-256, or a stamp of size and time where the content was not read
     size: int
     meta: Meta | None = field(default=None, compare=False)  # None: as the system makes new files
@@ -42,6 +46,8 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """A symbolic link itself, and not what it leads to."""
+
     target: str
     meta: Meta | None = field(default=None, compare=False)
 
@@ -56,6 +62,8 @@ class Special:
 
 @dataclass(frozen=True, slots=True)
 class Folder:
+    """A folder, with the nodes in it by name."""
+
     entries: dict[str, "Node"] = field(default_factory=dict)
     meta: Meta | None = field(default=None, compare=False)
 

@@ -17,6 +17,8 @@ BINARY_PROBE = 8000  # as git does
 
 @dataclass(frozen=True)
 class Decoded:
+    """A file's text, with all that it takes to get the same bytes back."""
+
     text: str  # a byte that does not decode is a lone surrogate
     encoding: str
     mark: bytes

@@ -31,6 +31,8 @@ class _Lines(NamedTuple):
 
 
 class Ignores:
+    """What git would ignore under one folder. Each ignore file is read when first needed."""
+
     def __init__(self, top: str, files: Files = DISK) -> None:
         """`top` itself is never ignored: whoever names an ignored folder wants to see inside."""
         self._top, self._files = top, files

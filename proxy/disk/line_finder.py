@@ -18,6 +18,8 @@ _WINDOW = 64 * KB  # so that the time-out judges the pattern, and not the size o
 
 
 class LineFinder:
+    """An agent's pattern, checked and compiled, that finds lines within a time limit."""
+
     def __init__(self, pattern: str, is_regex: bool, check_time: Callable[[], None]) -> None:
         import regex
 

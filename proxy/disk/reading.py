@@ -25,16 +25,20 @@ codecs.register_error(_MARK, lambda error: (UNDECODED, error.end))
 
 @dataclass(frozen=True)
 class Text:
+    """What was read of a file, decoded."""
+
     path: str
     text: str
     note: str = ""  # says so if some bytes did not decode
 
 
 class Binary(Refusal):
-    pass
+    """A file was asked for as text, and is not."""
 
 
 class TooLong(Refusal):
+    """A text does not fit in one reply. It names a range that would."""
+
     def __init__(self, path: str, first: int, fitting: str) -> None:
         lines = fitting.count("\n")
         advice = (

@@ -21,6 +21,8 @@ class OutOfTime(Refusal):
 
 
 class Hit(NamedTuple):
+    """A line that matches a search, and where in it."""
+
     path: str
     number: int
     line: str

@@ -12,6 +12,8 @@ from proxy.gate.tasks.sets import as_one
 
 @dataclass(frozen=True)
 class Review:
+    """A change or a set as it would be applied now, for a person to decide on."""
+
     change: Change  # several staged changes are one change of kind "set"
     members: tuple[Change, ...] = ()
     problem: str = ""  # why it could not be applied now

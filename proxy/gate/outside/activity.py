@@ -20,6 +20,8 @@ _REMEMBERED_SECONDS = 60
 
 @dataclass(frozen=True)
 class Line:
+    """One row of the activity: a change on disk and how it came, or a fault of the watch."""
+
     time: float
     what: str  # created, modified, deleted, moved, touched; or a problem with the watch itself
     path: str = ""
@@ -43,6 +45,8 @@ class _Left(NamedTuple):
 
 
 class Activity:
+    """The watcher's events, told apart by whether the gate itself made them."""
+
     def __init__(self, gate: Gate) -> None:
         self._gate, self._watcher = gate, Watcher(gate.home)
         self._folders: tuple[str, ...] = ()
