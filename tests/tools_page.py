@@ -33,8 +33,9 @@ is absolute, starts with `~` or `file://`, or is relative to the first allowed d
 SECTIONS = {
     "standard": (
         "The standard dialect",
-        "A reply is text, repeated in `structuredContent.content`. A failure is an `isError` "
-        "result that says what to do next.",
+        "A reply is text, repeated in `structuredContent.content` except for [the agents that "
+        "would pass both to their model](clients.md#what-the-model-receives). A failure is an "
+        "`isError` result that says what to do next.",
     ),
     "atlas": (
         "The atlas dialect",

@@ -22,6 +22,7 @@ from proxy.gate.gate import Gate
 from proxy.gate.session import Session
 from proxy.server import dialects, replies, resources
 from proxy.server.arguments import problems
+from proxy.server.audience import Audience
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
 from proxy.server.holding import Call, Holder
@@ -36,7 +37,8 @@ Context = ServerRequestContext[Any, Any]
 _FRESH: Json = {"ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
 _INSTRUCTIONS = (
     "File tools behind Writegate. Reads answer at once. Every change is reviewed by a person "
-    "before it reaches the disk. Respect a rejection and its reason."
+    "before it reaches the disk. Respect a rejection and its reason. A path is absolute, or "
+    "relative to the first allowed directory."
 )
 
 
@@ -108,7 +110,7 @@ class Proxy:
     def read_at_once(self, read: FileRead) -> Json | None:
         if not (self._shook_hands and self._client_roots.current):
             return None
-        dialect = dialects.named(self._session.settings.dialect)
+        dialect = Audience.of(self._session).dialect
         return self._calls.quick_result(dialect, read.params.name, read.params.arguments.path)
 
     async def _observe(self, ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -124,17 +126,14 @@ class Proxy:
             raise _rpc_error(Refusal(f"Invalid parameters. {problems(error)}.")) from None
 
     async def _list_tools(self, _: Context, __: object) -> Json:
-        settings = self._session.settings
-        dialect = dialects.named(settings.dialect)
-        tools = (tool for tool in dialect.tools.values() if not tool.forbidden_by(settings))
-        return {"tools": [tool.describe(settings, dialect.structured) for tool in tools]} | _FRESH
+        return {"tools": Audience.of(self._session).tools()} | _FRESH
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
         self._shook_hands = context.protocol_version not in MODERN_PROTOCOL_VERSIONS
         if question := await self._fetch_roots(context):
             return question
         call = Call(params.name, params.arguments or {}, context.session.report_progress)
-        result = await self._calls.result(dialects.named(self._session.settings.dialect), call)
+        result = await self._calls.result(Audience.of(self._session).dialect, call)
         return result | {"resultType": "complete"}
 
     async def _call_plain(self, context: Context) -> Json:

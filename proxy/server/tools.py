@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -38,15 +38,9 @@ class Wait:
 Outcome = Reply | Proposal | Wait
 F = TypeVar("F", bound=Callable[..., Outcome])
 
-_HELD = (
-    " A person reviews the change first, so the call may take a while. If they reject it, the "
-    "error gives their reason: do not try it another way. If they have not decided in time, "
-    "call wait_for_change."
-)
-_STAGED = (
-    " The change is staged for a person to review later, and the call returns at once. These "
-    "tools read your staged changes; other programs see the disk without them."
-)
+# Each changing tool repeats one of these, so they are short. Its replies say the rest.
+_HELD = " A person reviews it first. If it still waits, call wait_for_change."
+_STAGED = " It is staged for review: only these tools read it, not your others or the shell."
 
 
 def as_text(data: object) -> str:
@@ -152,6 +146,10 @@ class Dialect:
     data: bool = False  # replies are JSON objects, for programs
     error_prefix: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
+
+    @cached_property
+    def unstructured(self) -> "Dialect":
+        return replace(self, structured=False)
 
     def tool(self, effect: Effect, *, name: str = "", **options: Any) -> Callable[[F], F]:
         def add(function: F) -> F:

@@ -26,8 +26,8 @@ class EditOperation(BaseModel):
 
 @tool("write")
 def write_file(_: Session, path: Path, content: Content) -> Proposal:
-    """Create a file, or replace all of its content. Missing parent directories are created. To
-    change part of a file, use edit_file."""
+    """Write a file: create it with any missing directories, or replace all of its content. To
+    change part of one, use edit_file."""
     intent = intents.Write(path, content_of(content))
     return Proposal(intent, lambda _: f"Successfully wrote to {path}")
 

@@ -1,0 +1,58 @@
+"""Who reads our tool list and our replies: a program, or a model, which pays for each word.
+
+A program may rely on `structuredContent`. The clients named here only pass a reply on to their
+model, and some of them pass on both copies of it, or the structured one alone, JSON-escaped.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import get_args
+
+from proxy.config import Settings
+from proxy.gate.session import Session
+from proxy.server import dialects
+from proxy.server.dialects.common import Path
+from proxy.server.tools import Dialect, Json
+
+_AGENTS = re.compile(
+    "claude-code|codex-mcp-client|copilot-cli|gemini-cli-mcp-client|opencode|qwen-cli-mcp-client.*"
+)
+_ABOUT_PATHS = get_args(Path)[1].description  # the server's instructions say it once
+
+
+@dataclass(frozen=True)
+class Audience:
+    settings: Settings
+    is_model: bool
+
+    @classmethod
+    def of(cls, session: Session) -> "Audience":
+        return cls(session.settings, bool(_AGENTS.fullmatch(session.agent.name)))
+
+    @property
+    def dialect(self) -> Dialect:
+        dialect = dialects.named(self.settings.dialect)
+        return dialect.unstructured if self.is_model else dialect
+
+    def tools(self) -> list[Json]:
+        """A model is not offered a tool's second name, though it can still call it."""
+        tools = [t for t in self.dialect.tools.values() if not t.forbidden_by(self.settings)]
+        if not self.is_model:
+            return [tool.describe(self.settings, self.dialect.structured) for tool in tools]
+        own_names = {tool.name for tool in tools if tool.name == tool.function.__name__}
+        once = (t for t in tools if t.name in own_names or t.function.__name__ not in own_names)
+        described = (tool.describe(self.settings, structured=False) for tool in once)
+        return [tool | {"inputSchema": _brief(tool["inputSchema"])} for tool in described]
+
+
+def _brief(schema: Json) -> Json:
+    """Without what goes without saying."""
+    arguments = {
+        name: {key: value for key, value in argument.items() if not _is_obvious(key, value)}
+        for name, argument in schema["properties"].items()
+    }
+    return schema | {"properties": arguments}
+
+
+def _is_obvious(key: str, value: object) -> bool:
+    return key == "minimum" or (key == "default" and not value) or value == _ABOUT_PATHS
