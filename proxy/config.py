@@ -2,10 +2,11 @@
 
 import os
 import re
+import shlex
 import time
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,15 +19,18 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
 )
 
 from proxy import rule_globs, system
 from proxy.change.text import decode
 from proxy.errors import Refusal, explain
+from proxy.paths import within
 from proxy.units import GB, MB, parse_size
 
 Access = Literal["read", "write", "delete", "move"]
 Dialect = Literal["standard", "atlas", "file-manager"]
+Theme = Literal["dark", "light", "terminal", "colour-blind", "colour-blind-light"]
 
 
 def _no_switch(value: object) -> object:
@@ -75,7 +79,34 @@ def _can_match(pattern: str) -> str:
     return pattern
 
 
+def _is_a_folder_name(root: str) -> str:
+    if "\0" in root or not os.path.isabs(os.path.expanduser(root)):
+        raise ValueError(f"{root!r} should be an absolute path, or start with ~")
+    if "*" in root:
+        raise ValueError(f"{root!r} should be a folder. Globs belong in paths")
+    return root
+
+
+def _only_to_allow(marked: bool, rule: ValidationInfo) -> bool:
+    if rule.data.get("action") != "allow":
+        raise ValueError("only an allow can leave marked changes out")
+    return marked
+
+
+def _as_command(command: object) -> object:
+    words = shlex.split(command) if isinstance(command, str) else command
+    if words and isinstance(words, list) and str(words[0]).lower().endswith((".bat", ".cmd")):
+        raise ValueError("a batch file would take the agent's text for commands")
+    return words
+
+
+def _either_spelling(theme: object) -> object:
+    return re.sub("colou?r[-_ ]?blind", "colour-blind", theme) if isinstance(theme, str) else theme
+
+
 Glob = Annotated[str, Field(min_length=1), AfterValidator(_can_match)]
+Root = Annotated[str, AfterValidator(_is_a_folder_name)]
+Name = Annotated[str, Field(min_length=1)]
 
 
 class Rule(_Table):
@@ -84,6 +115,9 @@ class Rule(_Table):
     action: Literal["allow", "ask", "deny"]
     paths: tuple[Glob, ...] = Field(min_length=1)
     kinds: tuple[Access, ...] | None = Field(default=None, min_length=1)
+    agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
+    roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
+    marked: Annotated[bool, AfterValidator(_only_to_allow)] = True
 
 
 class Settings(_Table):
@@ -108,7 +142,12 @@ class Config(Settings):
     """All that the file says, checked."""
 
     no_watch: bool = False
-    theme: Literal["dark", "light"] = "dark"
+    theme: Annotated[Theme, BeforeValidator(_either_spelling)] = "dark"
+    notify: Annotated[
+        Literal["auto", "off", "osc9", "osc777", "osc99"],
+        BeforeValidator(lambda on: ("off", "auto")[on] if isinstance(on, bool) else on),
+    ] = "auto"
+    notify_command: Annotated[tuple[str, ...], BeforeValidator(_as_command)] = ()
     keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
@@ -141,6 +180,11 @@ class ConfigFile:
                 self.problem = f"{self.path}: {explain(error)}"
             self._stamp = stamp
         return self._config
+
+    def is_linked_into(self, roots: Iterable[str]) -> bool:
+        """Then an agent may have written it."""
+        real = os.path.realpath(self.path)
+        return real != self.path and any(within(real, root) for root in roots)
 
     def _look(self) -> object:
         try:

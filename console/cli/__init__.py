@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
@@ -26,6 +27,7 @@ COMMANDS = {
     "prune": "history",
     "watch": "live",
     "roots": "live",
+    "rules": "rules",
     "chat": "chat",
     "install": "install",
     "uninstall": "install",
@@ -51,6 +53,8 @@ class Writegate(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

@@ -3,8 +3,9 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -21,11 +22,13 @@ from proxy.disk.scope import Scope
 from proxy.errors import Refusal
 from proxy.paths import relative, within
 
+Action = Literal["allow", "ask", "deny"]
+
 
 class Verdict(NamedTuple):
     """What the rules and grants say of a change, and which of them said it."""
 
-    action: Literal["allow", "ask", "deny"]
+    action: Action
     by: str = ""
     reason: str = ""
 
@@ -45,25 +48,45 @@ class Rules:
     a path was reached, and an `allow` only under its real one."""
 
     def __init__(self, config: ConfigFile, agent: Agent) -> None:
-        self._rules = list(enumerate(config.current().rule, 1))
+        numbered = enumerate(config.current().rule, 1)
+        self._rules = [(n, rule) for n, rule in numbered if is_about(rule, agent.name)]
         self._agent = agent
         # A config that is broken, or is a link into a root, may still forbid but not allow.
-        real = os.path.realpath(config.path)
-        exposed = real != config.path and any(within(real, root) for root in agent.roots)
-        self._trusted = not (config.problem or exposed)
+        self.trusted = not (config.problem or config.is_linked_into(agent.roots))
 
     def judge(self, change: Change) -> Verdict:
         if not self._rules and not self._agent.grants:
             return Verdict("ask")
         accesses, aliases = list(_accesses(change)), list(self._aliases(change))
         for action in ("deny", "ask"):
-            for access, path in [*accesses, *self._implied(change, accesses, action)]:
-                for name in names_of(path, aliases):
-                    if number := self._match(action, access, name):
-                        reason = f"Rule {number} denies {access} access to {name}."
-                        return Verdict(action, f"rule {number}", reason * (action == "deny"))
-        allowers = {self._allower(change, access, path) for access, path in accesses}
-        if allowers and all(allowers) and change.undoable and self._trusted:
+            guarded = [*accesses, *self._implied(_moves(change), accesses, action)]
+            if verdict := self._objection(action, guarded, aliases):
+                return verdict
+        return self._consent(accesses, bool(change.warnings)) if change.undoable else Verdict("ask")
+
+    def foresee(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
+        """What `judge` would say of a change to this path alone. A move is to an unruled place."""
+        accesses = [(access, path.path)]
+        moves = [(path.path, "")] * (access == "move")
+        for action in ("deny", "ask"):
+            guarded = [*accesses, *self._implied(moves, accesses, action)]
+            if verdict := self._objection(action, guarded, [path]):
+                return verdict
+        return Verdict("allow") if access == "read" else self._consent(accesses, marked)
+
+    def _objection(
+        self, action: Action, accesses: Iterable[tuple[Access, str]], aliases: Sequence[Aliases]
+    ) -> Verdict | None:
+        for access, path in accesses:
+            for name in names_of(path, aliases):
+                if number := self._match(action, access, name):
+                    reason = f"Rule {number} denies {access} access to {name}."
+                    return Verdict(action, f"rule {number}", reason * (action == "deny"))
+        return None
+
+    def _consent(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
+        allowers = {self._allower(access, path, marked) for access, path in accesses}
+        if allowers and all(allowers) and self.trusted:
             return Verdict("allow", ", ".join(sorted(allowers)))
         return Verdict("ask")
 
@@ -74,7 +97,7 @@ class Rules:
                 None if origin == path else self._refuse_read(origin, DISK)
             )
 
-        guarding = (rule.action != "allow" and "read" in _kinds(rule) for _, rule in self._rules)
+        guarding = (rule.action != "allow" and "read" in kinds_of(rule) for _, rule in self._rules)
         return refuse if any(guarding) else None
 
     def _refuse_read(self, path: str, files: Files) -> Refusal | None:
@@ -105,47 +128,69 @@ class Rules:
         return Aliases(path)
 
     def _implied(
-        self, change: Change, accesses: list[tuple[Access, str]], action: str
+        self, moves: Iterable[tuple[str, str]], accesses: list[tuple[Access, str]], action: str
     ) -> Iterator[tuple[Access, str]]:
         """A move changes what both its paths hold, and may take a file out of a rule's reach.
         So it is no way around a rule on writes or on deletes."""
         yield from (("write", path) for access, path in accesses if access == "move")
-        for source, target in _moves(change):
+        for source, target in moves:
             if not any(self._match(firm, "delete", target) for firm in {action, "deny"}):
                 yield "delete", source
 
-    def _allower(self, change: Change, access: Access, path: str) -> str:
+    def _allower(self, access: Access, path: str, marked: bool) -> str:
         if not any(within(path, root) for root in self._agent.roots):
             return ""
         folder, name = os.path.split(path)
         guarding = (rule.action != "allow" for _, rule in self._rules)
         if name == ".git" and any(guarding) and worktrees.repository_of(folder):
             return ""  # without that file, the worktree would be out of the rules' reach
-        if number := self._match("allow", access, path):
+        if number := self._match("allow", access, path, marked):
             return f"rule {number}"
         granted = any(within(path, folder) for folder in self._agent.grants)
-        return "grant" if granted and access == "write" and not change.warnings else ""
+        return "grant" if granted and access == "write" and not marked else ""
 
-    def _match(self, action: str, access: Access, path: str) -> int | None:
-        inside = None
+    def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
+        known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
         for number, rule in self._rules:
-            if rule.action == action and access in _kinds(rule):
+            if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
                 from_root, absolute = _matchers(rule)
-                inside = inside or self._names_from_roots(path, action)
+                if rule.roots not in known:
+                    known[rule.roots] = self._names_from_roots(path, rule)
+                if not (inside := known[rule.roots]) and rule.roots:
+                    continue
                 if any(matches(path.replace(os.sep, "/")) for matches in absolute):
                     return number
                 if any(matches(name) for matches in from_root for name in inside):
                     return number
         return None
 
-    def _names_from_roots(self, path: str, action: str) -> list[str]:
-        roots = (root for root in self._agent.roots if within(path, root))
-        if action == "allow":
+    def _names_from_roots(self, path: str, rule: Rule) -> list[str]:
+        roots = [root for root in self._agent.roots if within(path, root)]
+        if rule.roots:
+            # Its globs start at its own roots, so that no wider or narrower one escapes them.
+            own = [root for root in _folders(rule) if _holds(root, path)]
+            below = (root for root in roots if any(_holds(folder, root) for folder in own))
+            roots = [path[: len(root)] for root in own] + [*below] * (rule.action != "allow")
+        if rule.action == "allow":
             return [relative(path, root) for root in roots]
         return [name for root in roots for name in worktrees.names_from(root, path)]
 
 
-def _kinds(rule: Rule) -> tuple[Access, ...]:
+def is_about(rule: Rule, agent: str) -> bool:
+    name = agent.casefold()
+    return any(fnmatchcase(name, n.casefold().replace("[", "[[]")) for n in rule.agents or "*")
+
+
+def _folders(rule: Rule) -> set[str]:
+    named = {os.path.abspath(os.path.expanduser(root)) for root in rule.roots or ()}
+    return named | set(map(os.path.realpath, named))
+
+
+def _holds(folder: str, path: str) -> bool:
+    return within(system.fold_case(path), system.fold_case(folder))
+
+
+def kinds_of(rule: Rule) -> tuple[Access, ...]:
     changes: tuple[Access, ...] = ("write", "delete", "move")
     return rule.kinds or ((*changes, "read") if rule.action == "deny" else changes)
 

@@ -1,0 +1,96 @@
+"""`rules`: the person's standing decisions, and what they mean for one path."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console.cli.common import json_option, open_gate, print_json_array
+from console.render.visible import visible
+from proxy.errors import Refusal
+
+if TYPE_CHECKING:
+    from proxy.config import Rule
+    from proxy.gate.gate import Gate
+
+_OUTCOMES = {"allow": "allowed", "ask": "asks you", "deny": "denied"}
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.option("--agent", metavar="NAME", help="As the rules bear on this agent.")
+@click.option("--root", metavar="DIR", help="For an agent that has this root.")
+@json_option
+def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) -> None:
+    """List the rules, and say what would happen to PATH and why.
+
+    It answers for each connected agent that reaches PATH. With none, the root is taken to be
+    PATH's git work tree, or else the current folder.
+    """
+    from console.render import words
+    from proxy.gate.rules import is_about
+
+    gate = open_gate()
+    if gate.config.problem:
+        raise Refusal("The rules cannot be read, so an agent that starts now is refused.")
+    numbered = enumerate(gate.config.current().rule, 1)
+    listed = [_facts(n, rule) for n, rule in numbered if agent is None or is_about(rule, agent)]
+    answers = [] if path is None else _answers(gate, path, agent, root)
+    if as_json and path is None:
+        print_json_array(listed)
+    elif as_json:
+        click.echo(json.dumps({"rules": listed, "outcomes": answers}))
+    else:
+        none = f"No rule{f' for {agent}' * bool(agent)} in {words.short_path(gate.config.path)}."
+        for line in [*map(_line, listed)] or [none]:
+            click.echo(visible(line))
+        for answer in answers:
+            _print_answer(answer, others=any(rule["agents"] for rule in listed))
+
+
+def _facts(number: int, rule: "Rule") -> dict[str, Any]:
+    from proxy.gate.rules import kinds_of
+
+    return {"number": number} | rule.model_dump() | {"kinds": kinds_of(rule)}
+
+
+def _line(rule: dict[str, Any]) -> str:
+    clauses = [
+        f"{rule['number']:>3}  {rule['action']:<5}",
+        ", ".join(rule["kinds"]),
+        " ".join(rule["paths"]),
+        rule["roots"] and f"in {', '.join(rule['roots'])}",
+        rule["agents"] and f"for {', '.join(rule['agents'])}",
+        "unless marked" * (not rule["marked"]),
+    ]
+    return "  ".join(filter(None, clauses))
+
+
+def _answers(gate: "Gate", path: str, name: str | None, root: str | None) -> list[dict[str, Any]]:
+    from proxy.disk.scope import real_folder
+    from proxy.gate.forecast import agents_at, forecasts
+
+    asked = os.path.abspath(os.path.expanduser(path))
+    # By the real name of its folder, since the root may have been reached through a link.
+    place = os.path.join(os.path.realpath(os.path.dirname(asked)), os.path.basename(asked))
+    answers = [
+        {"path": asked, "agent": agent.name or None, "roots": agent.roots}
+        | {
+            access: {"action": action, "by": by or None, "why": why}
+            for access, action, by, why in forecasts(gate, agent, asked)
+        }
+        for agent in agents_at(gate, place, name, root and real_folder(root))
+    ]
+    return [answer for n, answer in enumerate(answers) if answer not in answers[:n]]
+
+
+def _print_answer(answer: dict[str, Any], others: bool) -> None:
+    from console.render import words
+
+    who = answer["agent"] or "an agent" + " that no rule names" * others
+    roots = ", ".join(map(words.short_path, answer["roots"]))
+    click.echo(f"\n{words.short_path(answer['path'])}, for {visible(who)} in {roots}:")
+    for access in ("read", "write", "delete", "move"):
+        outcome = answer[access]
+        click.echo(f"  {access:<6}  {_OUTCOMES[outcome['action']]:<8}  {visible(outcome['why'])}")
