@@ -3,54 +3,50 @@
 from collections.abc import Hashable, Sequence
 
 from textual import events
-from textual.app import App
 
-from console import keymap, keys, theme
+from console import keys, theme
 from console.feed import Broke, Differed, Feed, Happened, Snapshot
 from console.screens.dialogs import Prompt, complain
 from console.screens.help import Help, KeyCommands
 from console.screens.main import MainScreen
+from console.terminal_app import TerminalApp
 from proxy.gate.gate import Gate
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
-class ConsoleApp(App[None]):
+class ConsoleApp(TerminalApp[None]):
     TITLE = "writegate"
     CSS_PATH = "app.tcss"
     COMMANDS = {KeyCommands}
     BINDINGS = keys.bindings(keys.ANYWHERE)
 
     def __init__(self, gate: Gate, folders: Sequence[str] = (), watch: bool = True) -> None:
-        super().__init__()
-        config = gate.config.current()
-        theme.use_themes(self, config.theme)
-        keymap.use(self, gate.config)
-        self.animation_level = "none"
-        self.gate, self._watching = gate, watch and not config.no_watch
+        super().__init__(gate)
+        self._watching = watch and not gate.config.current().no_watch
         self.main = MainScreen(gate, folders, self._watching)
         self.feed = Feed(gate, folders, self.post_message)
         self._listed: set[Hashable] | None = None
 
     async def on_mount(self) -> None:
         await self.push_screen(self.main)
-        self._tell_terminal(_SAVE_TITLE)
+        self.tell_terminal(_SAVE_TITLE)
         self.gate.presence.enter_as_console()
         self.gate.committer.report = lambda text: complain(self, text)
         self.feed.start(self._watching)
 
     def on_unmount(self) -> None:
         self.feed.stop()
-        self._tell_terminal(_RESTORE_TITLE)
+        self.tell_terminal(_RESTORE_TITLE)
 
     def on_snapshot(self, snapshot: Snapshot) -> None:
         # A staged set rings once, however many changes join it.
-        listed = {item.key for item in snapshot.items if not item.depth}
-        if self._listed is not None and listed - self._listed:
-            self.bell()
-        self._listed = listed
+        listed = {item.key: item for item in snapshot.items if not item.depth}
+        if self._listed is not None and (new := [k for k in listed if k not in self._listed]):
+            self.call_attention([entry for key in new for entry in listed[key].entries])
+        self._listed = set(listed)
         self.title = f"({len(snapshot.queue)}) writegate" if snapshot.queue else "writegate"
-        self._tell_terminal(f"\x1b]2;{self.title}\x1b\\")
+        self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
         self.main.show(snapshot)
 
     def on_happened(self, event: Happened) -> None:
@@ -80,8 +76,3 @@ class ConsoleApp(App[None]):
 
     def action_help(self) -> None:
         self.push_screen(Help())
-
-    def _tell_terminal(self, sequence: str) -> None:
-        # Textual has no public way to set the window's title.
-        if self._driver and not self.is_headless:
-            self._driver.write(sequence)

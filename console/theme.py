@@ -1,33 +1,76 @@
 """The palettes as Textual themes."""
 
+import os
 from typing import Any
 
 from textual.app import App
 from textual.theme import Theme
 
-from console.render.palette import Palette, palette_for
+from console.render.palette import DARK, Palette, palette_for
+
+_PREFIX = "writegate-"
+_COUNTERPARTS = {
+    "dark": "light",
+    "light": "dark",
+    "colour-blind": "colour-blind-light",
+    "colour-blind-light": "colour-blind",
+}
+_TERMINAL = Theme(
+    name=f"{_PREFIX}terminal",
+    ansi=True,
+    primary="ansi_blue",
+    secondary="ansi_magenta",
+    accent="ansi_blue",
+    success="ansi_green",
+    warning="ansi_yellow",
+    error="ansi_red",
+    foreground="ansi_default",
+    background="ansi_default",
+    surface="ansi_default",
+    panel="ansi_default",
+    boost="ansi_default",
+    variables={
+        "ansi-foreground": "ansi_default",
+        "ansi-background": "ansi_default",
+        "border": "ansi_blue",
+        # `TerminalColours` dims these two. Some terminals' "bright black" is their background.
+        "border-blurred": DARK.border,
+        "text-muted": DARK.muted,
+        "block-cursor-text-style": "reverse",
+        "block-cursor-blurred-text-style": "reverse",
+    },
+)
+
+
+def wants_no_colour() -> bool:
+    return bool(os.environ.get("NO_COLOR"))
 
 
 def use_themes(app: App[Any], name: str) -> None:
-    """Register both themes, and select "dark" or "light"."""
-    for dark in (True, False):
-        app.register_theme(_theme(dark))
-    app.theme = f"writegate-{name}"
+    """Register the themes, and select one by its name in the config."""
+    for theme in (*map(_theme, _COUNTERPARTS), _TERMINAL):
+        app.register_theme(theme)
+    app.theme = _TERMINAL.name if wants_no_colour() else _PREFIX + name
 
 
 def switch_theme(app: App[Any]) -> None:
-    app.theme = "writegate-light" if app.current_theme.dark else "writegate-dark"
+    if other := _COUNTERPARTS.get(app.theme.removeprefix(_PREFIX)):
+        app.theme = _PREFIX + other
+    else:
+        app.notify("NO_COLOR is set." if wants_no_colour() else "The colours are the terminal's.")
 
 
 def palette_of(app: App[Any]) -> Palette:
-    true_colour = app.is_headless or app.console.color_system == "truecolor"
-    return palette_for(app.current_theme.dark, true_colour)
+    theme = app.current_theme
+    true_colour = theme.ansi or app.is_headless or app.console.color_system == "truecolor"
+    return palette_for(theme.dark, true_colour, "colour-blind" in theme.name)
 
 
-def _theme(dark: bool) -> Theme:
-    palette = palette_for(dark)
+def _theme(name: str) -> Theme:
+    dark = not name.endswith("light")
+    palette = palette_for(dark, colour_blind="colour-blind" in name)
     return Theme(
-        name=f"writegate-{'dark' if dark else 'light'}",
+        name=_PREFIX + name,
         dark=dark,
         primary=palette.accent,
         secondary=palette.violet,

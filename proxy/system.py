@@ -43,6 +43,13 @@ def fold_case(path: str) -> str:
     return path.casefold() if IGNORES_CASE else path
 
 
+def desktop_environment() -> dict[str, str]:
+    """Ours, with the way to the desktop's message bus, which MCP clients strip."""
+    if sys.platform == "linux" and os.path.isdir(folder := f"/run/user/{os.getuid()}"):
+        return {"XDG_RUNTIME_DIR": folder, **os.environ}
+    return dict(os.environ)
+
+
 def canonical(path: str) -> str:
     """Windows has aliases that are not symbolic links: junctions, short names, letter case."""
     return os.path.realpath(path) if WINDOWS else path

@@ -1,4 +1,4 @@
-"""The colours, for dark and for light terminals."""
+"""The colours, for dark and for light terminals, and for those who confuse red and green."""
 
 from dataclasses import dataclass, replace
 
@@ -62,6 +62,31 @@ LIGHT = Palette(
     removed_row="#fdeced",
     removed_word="#fac2c6",
 )
+# Blue takes the place of green, and orange of red. The other colours move out of their way.
+DARK_FOR_COLOUR_BLIND = replace(
+    DARK,
+    accent="#b9c8f2",
+    selection="#303440",
+    green="#58a9ff",
+    red="#ff8c42",
+    amber="#f5e97a",
+    added_row="#11263f",
+    added_word="#1a467a",
+    removed_row="#33220f",
+    removed_word="#6b3d0f",
+)
+LIGHT_FOR_COLOUR_BLIND = replace(
+    LIGHT,
+    accent="#2c3a75",
+    selection="#e2e4e9",
+    green="#0a62c9",
+    red="#b84a00",
+    amber="#574a00",
+    added_row="#e3f0ff",
+    added_word="#b0d5ff",
+    removed_row="#fff0dc",
+    removed_word="#ffd199",
+)
 
 # With 256 colours the faint tints would all round to the background.
 _COARSE = {
@@ -84,9 +109,30 @@ _COARSE = {
         removed_row="#ffd7d7",
         removed_word="#ffafaf",
     ),
+    DARK_FOR_COLOUR_BLIND: replace(
+        DARK_FOR_COLOUR_BLIND,
+        surface="#262626",
+        muted="#a8a8a8",
+        selection="#3a3a3a",
+        added_row="#00005f",
+        added_word="#005faf",
+        removed_row="#5f0000",
+        removed_word="#875f00",
+    ),
+    LIGHT_FOR_COLOUR_BLIND: replace(
+        LIGHT_FOR_COLOUR_BLIND,
+        surface="#eeeeee",
+        selection="#dadada",
+        added_row="#d7d7ff",
+        added_word="#afd7ff",
+        removed_row="#ffffd7",
+        removed_word="#ffd787",
+    ),
 }
 
 
-def palette_for(dark: bool, true_colour: bool = True) -> Palette:
+def palette_for(dark: bool, true_colour: bool = True, colour_blind: bool = False) -> Palette:
     palette = DARK if dark else LIGHT
+    if colour_blind:
+        palette = DARK_FOR_COLOUR_BLIND if dark else LIGHT_FOR_COLOUR_BLIND
     return palette if true_colour else _COARSE[palette]

@@ -45,7 +45,7 @@ class MainScreen(Screen[None]):
         *keys.bindings(keys.DECIDE, keys.READ, via="review"),
         *keys.bindings(keys.MOVE, keys.QUEUE),
     ]
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (160, "-vast")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
 
     def __init__(self, gate: Gate, folders: Sequence[str], watching: bool) -> None:
@@ -90,13 +90,14 @@ class MainScreen(Screen[None]):
             return 2 + max(min(max(len(found.rows) for found in lists), share), 1)
 
         height = self.size.height
-        below = height // 3 if self.activity.has_focus else max(height // 6 - 2, 2)
+        below = height // 3 if self.focused is self.activity else max(height // 6 - 2, 2)
         shares = "1fr" if height < _TALL else f"1fr {rows(below, self.roots, self.activity)}"
         if self.size.width < _WIDE:
             shares = f"{rows(height // 4 - 2, self.queue)} {shares}"
         if shares != self._rows:
             self._rows = shares
             self._grid.set_styles(f"grid-rows: {shares};")
+            self._grid.refresh(layout=True)  # which that style alone does not bring about
 
     def on_resize(self) -> None:
         self.share_rows()
@@ -110,6 +111,7 @@ class MainScreen(Screen[None]):
             self.review.show([e.id for e in item.entries], first=item.path, subject=item.key)
 
     def on_descendant_focus(self) -> None:
+        """The screen's `focused` is up to date by now. A widget's own `has_focus` may not be."""
         self.share_rows()
         self._offer_keys()
 
@@ -128,7 +130,7 @@ class MainScreen(Screen[None]):
             await self.review.run_action(action)
 
     def action_move(self, by: int) -> None:
-        (self.roots if self.roots.has_focus else self.queue).action_move(by)
+        (self.roots if self.focused is self.roots else self.queue).action_move(by)
         self._show_selected()
 
     def action_zoom(self) -> None:
@@ -187,7 +189,7 @@ class MainScreen(Screen[None]):
     def _offer_keys(self) -> None:
         """The footer names only the keys that would do something now."""
         offered: tuple[keys.Key, ...] = self.KEYS
-        if self.roots.has_focus:
+        if self.focused is self.roots:
             for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)
             offered = tuple(replace(key, footer=1) for key in for_roots)
         elif not self.snapshot.items:

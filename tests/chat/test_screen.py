@@ -266,6 +266,20 @@ async def test_history_and_the_chats_own_commands(service, opened):
         await person.until(lambda: not person.app.current_theme.dark)
 
 
+async def test_help_can_be_read_while_a_change_waits(world, service, opened):
+    service.will(says(WRITE), says("Done."))
+    async with opened(size=(140, 40)) as person:
+        await person.asks()
+        await person.sees("#1 waits for you")
+        await person.asks("/help")
+        await person.sees("❯ /help", "Forget the conversation", "#1 waits for you", "+ brand new")
+        await person.reviews()
+        await person.press("a")
+        await person.waits_for_the_answer()
+        assert world.read("new.txt") == b"brand new\n"
+        assert [text for role, text in service.history if role == "user"] == ["Go."]
+
+
 async def test_a_long_conversation_folds_its_start(service, opened, monkeypatch):
     monkeypatch.setattr(transcript, "KEPT_UNFOLDED", 7)
     service.will(*(says(f"Answer {number}") for number in range(3)))

@@ -59,6 +59,21 @@ async def test_activity_tells_the_gate_from_a_shell_and_keeps_its_size(world, ag
     assert len(person.app.main.activity.rows) == KEPT
 
 
+async def test_activity_grows_as_it_is_selected_and_the_diff_has_most_of_the_width(
+    world, agent, person
+):
+    main = person.app.main
+    await person.until(lambda: person.app.feed.watched)
+    world.write({f"{number}.txt": "" for number in range(30)})
+    await person.sees("30 outside the gate")
+    await person.press("shift+tab")
+    await person.until(lambda: main.activity.size.height == 12)
+    await person.press("shift+tab")
+    await person.until(lambda: main.activity.size.height == 4)
+    await person.sees("+ add root")
+    assert main.review.outer_size.width >= 86
+
+
 async def test_u_shows_the_undo_before_it_writes(world, agent, person):
     world.write({"a.txt": "old\n"})
     world.approved(agent, "write_file", path="a.txt", content="new\n")

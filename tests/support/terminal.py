@@ -19,7 +19,7 @@ class Terminal:
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (40, 140))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        env = env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        env = {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env
         self.process = subprocess.Popen([*WRITEGATE, *map(str, arguments)], env=env, **streams)
         os.close(theirs)
         self._received, self._closed = bytearray(), False
@@ -42,9 +42,13 @@ class Terminal:
             os.close(self._ours)
 
     @property
+    def coloured(self):
+        return self._received.decode(errors="replace")
+
+    @property
     def output(self):
         """All that it has written, colours aside."""
-        return _STYLE.sub("", self._received.decode(errors="replace"))
+        return _STYLE.sub("", self.coloured)
 
     def shows(self, text):
         until(lambda: text in self.output, repr(text))

@@ -3,13 +3,13 @@
 import asyncio
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Tooltip
 
-from console import keymap, theme
 from console import keys as console_keys
+from console import theme
 from console.chat import mentions
 from console.chat.conversation import Conversation
 from console.chat.screen import keys, pages
@@ -20,11 +20,13 @@ from console.chat.screen.status import Status
 from console.chat.screen.suggestions import Suggestions
 from console.chat.screen.transcript import Transcript
 from console.screens.dialogs import complain
+from console.terminal_app import TerminalApp
 from console.widgets.bars import KeyBar, TopBar
 from proxy.errors import EXPECTED, explain
+from proxy.gate import announcer
 
 
-class ChatApp(App[str]):
+class ChatApp(TerminalApp[str]):
     """It exits with the cause, if the chat could not start."""
 
     TITLE = "writegate chat"
@@ -41,11 +43,8 @@ class ChatApp(App[str]):
     ]
 
     def __init__(self, conversation: Conversation) -> None:
-        super().__init__()
-        self.conversation, self.gate = conversation, conversation.changes.gate
-        theme.use_themes(self, self.gate.config.current().theme)
-        keymap.use(self, self.gate.config)
-        self.animation_level = "none"
+        super().__init__(conversation.changes.gate)
+        self.conversation = conversation
         self.top, self.key_bar, self.status = TopBar(), KeyBar(), Status()
         self.transcript = Transcript(conversation, self.status)
         self.panel = HeldChange(self.gate)
@@ -66,6 +65,7 @@ class ChatApp(App[str]):
 
     def on_mount(self) -> None:
         self.gate.committer.report = lambda text: complain(self, text)
+        self.gate.presence.enter(announcer.attendant(self.conversation.changes.name))
         self.screen.query(Tooltip).remove()  # a table's cells would go into it as markup
         self.watch(self.screen, "focused", self._show_keys)
         self.run_worker(self._start())
@@ -76,6 +76,7 @@ class ChatApp(App[str]):
             turn.cancel()
             await asyncio.wait([turn])
         await self.conversation.close()
+        self.gate.presence.leave(announcer.attendant(self.conversation.changes.name))
 
     async def _start(self) -> None:
         self.status.show("Starting")
@@ -109,7 +110,7 @@ class ChatApp(App[str]):
         if newest > self._newest_change:
             self._newest_change = newest
             if not pending[-1].staged:
-                self.bell()
+                self.call_attention(pending[-1:])
         self.panel.present_first_of(pending)
         self._show_top()
         self._show_keys()
@@ -147,7 +148,7 @@ class ChatApp(App[str]):
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
         name, _ = mentions.command(event.text) or ("", "")
-        if self.busy and name not in ("quit", "theme"):
+        if self.busy and name not in ("quit", "theme", *pages.PAGES):
             first = "Decide the change" if self.panel.display else "Wait for the answer"
             self.top.flash(f"{first}, or stop with esc")
             return
@@ -159,18 +160,23 @@ class ChatApp(App[str]):
         elif name == "clear":
             self.conversation.history.clear()
             self.transcript.start_afresh()
+        elif name in pages.PAGES:
+            self.run_worker(self._show_page(event.text, name))
         else:
             self.transcript.said(event.text)
-            self._turn = asyncio.create_task(self._answer(event.text, name))
+            self._turn = asyncio.create_task(self._answer(event.text))
             self._turn.add_done_callback(self._turn_ended)
         self._show_keys()
 
-    async def _answer(self, typed: str, command: str) -> None:
+    async def _show_page(self, typed: str, name: str) -> None:
+        """It is no turn, so it can be read while one waits."""
         await self._started.wait()
-        if command in pages.PAGES:
-            await self.transcript.page(pages.PAGES[command](self.conversation.server))
-        else:
-            await self.conversation.turn(typed, self.transcript)
+        self.transcript.said(typed)
+        await self.transcript.page(pages.PAGES[name](self.conversation.server))
+
+    async def _answer(self, typed: str) -> None:
+        await self._started.wait()
+        await self.conversation.turn(typed, self.transcript)
 
     def _turn_ended(self, turn: asyncio.Task[None]) -> None:
         self._turn = None

@@ -1,0 +1,92 @@
+"""Telling a person who is not looking that something waits: the words, and their own command."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from proxy import system
+from proxy.change.records import Entry
+from proxy.errors import explain
+from proxy.gate.gate import Gate
+from proxy.paths import relative, within
+from proxy.units import count
+
+_LONGEST_NAME, _LONGEST_PATH = 40, 120
+_COMMAND_SECONDS = 30
+_BURST_SECONDS = 3
+
+
+class Announcer:
+    """Runs the person's command for one agent's changes, while no screen is open to do it."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate, self._announced_at = gate, float("-inf")
+
+    def queued(self, entries: Sequence[Entry]) -> None:
+        """Of a burst of calls, only the first is told."""
+        config, presence = self._gate.config.current(), self._gate.presence
+        if not config.notify_command or config.notify == "off":
+            return
+        if time.monotonic() - self._announced_at < _BURST_SECONDS:
+            return
+        if not (presence.console_is_open() or presence.is_running(attendant(entries[0].agent))):
+            self._announced_at = time.monotonic()
+            run_command(self._gate, announcement(entries), _warn)
+
+
+def attendant(agent: str) -> str:
+    """The name under which a screen is present that shows this agent's changes, as a chat does."""
+    return f"attending-{hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]}"
+
+
+def announcement(entries: Sequence[Entry]) -> str:
+    """One line of printable text. Its start is ours, so it is never an option or a subcommand."""
+    first, agents = entries[0], dict.fromkeys(entry.agent for entry in entries)
+    who = first.agent[:_LONGEST_NAME] if len(agents) == 1 else count(len(agents), "agent")
+    path = first.paths[0] if first.paths else first.tool
+    if first.root and path != first.root and within(path, first.root):
+        path = relative(path, first.root)
+    path = "…" * (len(path) > _LONGEST_PATH) + path[-_LONGEST_PATH:]
+    more = f" and {len(entries) - 1:,} more" * (len(entries) > 1)
+    line = f"Waiting for you: {first.kind} {path}{more}, from {who}"
+    return "".join(char if char.isprintable() else "\ufffd" for char in line)
+
+
+def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
+    """The config's `notify_command`, with `text` as its last argument. It is not waited for."""
+    command = gate.config.current().notify_command
+    roots = (root for agent in gate.agents.connected() for root in agent.roots)
+    if gate.config.is_linked_into(roots):
+        report("notify_command is not run, since the config is a link into an agent's root.")
+        return
+    try:
+        process = subprocess.Popen(
+            [os.path.expanduser(command[0]), *command[1:], text],
+            cwd=gate.home,  # never a project, where an agent could have left a program
+            env=system.desktop_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        report(f"notify_command cannot be run. {explain(error)}")
+    else:
+        threading.Thread(target=_see_out, args=(process, report), daemon=True).start()
+
+
+def _warn(problem: str) -> None:
+    print(f"writegate: {problem}", file=sys.stderr)
+
+
+def _see_out(process: subprocess.Popen[bytes], report: Callable[[str], object]) -> None:
+    try:
+        if status := process.wait(_COMMAND_SECONDS):
+            report(f"notify_command ended with status {status}.")
+    except subprocess.TimeoutExpired:  # or one that waits for a click would pile up
+        process.kill()
+        process.wait()
