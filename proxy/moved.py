@@ -31,6 +31,7 @@ MOVED: dict[str, tuple[str, ...]] = {
         "proxy.gate.queue",
         "proxy.gate.tasks.sets",
         "proxy.gate.revisions",
+        "proxy.change.states",
     ),
 }
 

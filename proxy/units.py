@@ -1,9 +1,20 @@
-"""Sizes and counts, as people write them."""
+"""Sizes, times and counts, as people write them."""
 
 import re
+from datetime import date, datetime, time, timedelta
 
 KB, MB, GB = 1024, 1024**2, 1024**3
 _UNITS = ("B", "KB", "MB", "GB", "TB")
+_SPANS = {
+    "seconds": "s|secs?|seconds?",
+    "minutes": "m|mins?|minutes?",
+    "hours": "h|hrs?|hours?",
+    "days": "d|days?",
+    "weeks": "w|weeks?",
+}
+_SPAN = r"(\d{{1,6}}(?:\.\d+)?)\s*(?:{})(?![a-z])\s*".format(
+    "|".join(f"(?P<{unit}>{spellings})" for unit, spellings in _SPANS.items())
+)
 
 
 def parse_size(text: str) -> int:
@@ -11,6 +22,30 @@ def parse_size(text: str) -> int:
     if not match:
         raise ValueError(f"{text!r} is not a size such as 4096, 500KB or 2GB")
     return int(float(match[1]) * 1024 ** _UNITS.index(f"{match[2] or ''}B"))
+
+
+def parse_moment(text: str) -> float:
+    """A span back from now (`1h30m`, `3 days ago`), or a time, which is local unless it says."""
+    words = text.strip().lower().removesuffix(" ago")
+    midnight = datetime.combine(date.today(), time())
+    try:
+        if re.fullmatch(f"(?:{_SPAN})+", words):
+            spans = (
+                timedelta(**{str(m.lastgroup): float(m[1])}) for m in re.finditer(_SPAN, words)
+            )
+            return datetime.now().timestamp() - sum(span.total_seconds() for span in spans)
+        if words in ("today", "yesterday"):
+            return (midnight - timedelta(days=words == "yesterday")).timestamp()
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", words):  # the last time that the clock said so
+            clock = time.fromisoformat(words if words[2] == ":" else f"0{words}")
+            moment = datetime.combine(midnight, clock)
+            return (moment - timedelta(days=moment > datetime.now())).timestamp()
+        return datetime.fromisoformat(words.upper()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise ValueError(
+            f"{text!r} is neither a span such as 90m, 2h or 3d, nor a time such as 14:30, "
+            "2026-12-01 or 2026-12-01T14:30."
+        ) from None
 
 
 def format_size(size: int, decimals: int | None = None) -> str:

@@ -4,9 +4,12 @@ Paths are as the agent gave them, made absolute. Their links are resolved each t
 planned, so that a folder that has become a link is noticed.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
-from proxy.change.nodes import File
+from proxy.change.kinds import Kind
+from proxy.change.nodes import File, Node, files_in
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,25 @@ class Mkdir:
     create_parents: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """This path was A and is now B. None is nothing, and a folder comes with all that it holds."""
+
+    path: str
+    was: Node | None
+    now: Node | None
+    source: str = ""  # where A stood, if it was moved to this path, which was free
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Transitions as one change. Each A is the base of a three-way merge with what is there now,
+    so only what differs between A and B is touched."""
+
+    transitions: tuple[Transition, ...]
+    kind: Kind = Kind.UPDATE
+
+
 @dataclass(frozen=True)
 class AddRoots:
     paths: tuple[str, ...]
@@ -83,13 +105,48 @@ class Call:
     arguments: File  # as indented JSON
 
 
-Intent = Write | Edit | Append | Delete | Move | Copy | Mkdir | AddRoots | Reveal | Call
+Intent = Write | Edit | Append | Delete | Move | Copy | Mkdir | Transform | AddRoots | Reveal | Call
 
 PATH_FIELDS = ("path", "source", "target")
 
 
-def kind_of(intent: Intent) -> str:
-    return {AddRoots: "add-root", Reveal: "read"}.get(type(intent), type(intent).__name__.lower())
+_KINDS = {
+    Write: Kind.WRITE,
+    Edit: Kind.EDIT,
+    Append: Kind.APPEND,
+    Delete: Kind.DELETE,
+    Move: Kind.MOVE,
+    Copy: Kind.COPY,
+    Mkdir: Kind.MKDIR,
+    AddRoots: Kind.ADD_ROOT,
+    Reveal: Kind.READ,
+    Call: Kind.CALL,
+}
+
+
+def kind_of(intent: Intent) -> Kind:
+    return intent.kind if isinstance(intent, Transform) else _KINDS[type(intent)]
+
+
+def given_files(intent: Intent) -> Iterator[File]:
+    """The content that an intent carries."""
+    if isinstance(intent, Transform):
+        for transition in intent.transitions:
+            yield from files_in(transition.was)
+            yield from files_in(transition.now)
+    yield from (value for value in vars(intent).values() if isinstance(value, File))
+
+
+def with_paths(intent: Intent, spelled: Callable[[str], str]) -> Intent:
+    """The same intent, with each path that it names spelled another way."""
+    if isinstance(intent, Transform):
+        transitions = tuple(
+            replace(each, path=spelled(each.path), source=each.source and spelled(each.source))
+            for each in intent.transitions
+        )
+        return replace(intent, transitions=transitions)
+    paths: dict[str, Any] = {name: spelled(path) for name, path in named_paths(intent).items()}
+    return replace(intent, **paths)
 
 
 def named_paths(intent: Intent) -> dict[str, str]:

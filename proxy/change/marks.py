@@ -5,27 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from proxy.change.concerns import Concern, Mark
 from proxy.change.diff import Diff
 
 _SENSITIVE = {
-    "a git hook or git's settings, which can run commands": (
+    Concern.GIT: (
         r"\.git|\.git/(.*/)?(hooks(/.*)?|config)|\.(husky|githooks)/.*|\.gitconfig"
         r"|\.pre-commit-config\.ya?ml|\.?lefthook\.ya?ml"
     ),
-    "a CI file, which runs by itself": (
+    Concern.CI: (
         r"\.github/(workflows|actions)/.*|\.(circleci|buildkite|ci)/.*|jenkinsfile"
         r"|(\.gitlab-ci|\.travis|\.drone|\.?appveyor|(azure|bitbucket)-pipelines)\.ya?ml"
     ),
-    "a start-up file, which runs by itself": (
+    Concern.START_UP: (
         r"\.(bash(rc|_profile|_login|_logout|_aliases)|z(shrc|shenv|profile|login|logout))"
         r"|\.(profile|envrc|t?cshrc|kshrc)|\.config/(fish|autostart|systemd)/.*"
         r"|library/launch(agents|daemons)/.*|[^/]*profile\.ps1|\.vscode/tasks\.json"
     ),
-    "an agent's configuration, which can open a way around the gate": (
+    Concern.AGENT_CONFIG: (
         r"\.?mcp(_config)?\.json|claude_desktop_config\.json|\.claude\.json|\.codex/config\.toml"
         r"|\.(claude|gemini|zed|config/zed)/settings(\.local)?\.json|\.(claude|cursor)/hooks.*"
     ),
-    "a file that holds secrets": (
+    Concern.SECRETS: (
         r"\.env(\.(?!example$|sample$|template$)[^/]+)?|\.(ssh|aws|gnupg)/.*"
         r"|\.(netrc|npmrc|pypirc|git-credentials)|id_(rsa|ecdsa|ed25519)"
     ),
@@ -53,30 +54,28 @@ _PLACEHOLDER = re.compile(
 _SMALL_FILE = 10
 
 
-def path_marks(paths: Iterable[str]) -> list[str]:
-    reasons, found = list(_SENSITIVE), {}
+def path_marks(paths: Iterable[str]) -> list[Mark]:
+    concerns, found = list(_SENSITIVE), {}
     for path in paths:
         if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").lower()):
-            found[f"touches {reasons[int(str(match.lastgroup)[1:])]}"] = True
-    return list(found)
+            found[concerns[int(str(match.lastgroup)[1:])]] = True
+    return [Mark(concern) for concern in found]
 
 
-def content_marks(diff: Diff) -> list[str]:
+def content_marks(diff: Diff) -> list[Mark]:
     """For a file that is written, not deleted."""
     added = b"".join(diff.new.cut(block.new) for block in diff.blocks)
     removed = b"".join(diff.old.cut(block.old) for block in diff.blocks)
     marks = []
     if _invisible(added) - _invisible(removed):
-        marks.append("adds invisible or bidirectional characters")
+        marks.append(Mark(Concern.INVISIBLE))
     emptied = diff.old.data.strip() and not diff.new.data.strip()
     if emptied or _SMALL_FILE <= diff.old.length > 2 * diff.new.length:
-        marks.append(
-            f"removes most of the file: {diff.old.length:,} lines become {diff.new.length:,}"
-        )
+        marks.append(Mark(Concern.SHRINKS, diff.old.length, diff.new.length))
     if removed and _PLACEHOLDER.search(added) and not _PLACEHOLDER.search(removed):
-        marks.append('swaps code for a placeholder such as "rest unchanged"')
+        marks.append(Mark(Concern.PLACEHOLDER))
     if not added.isascii() and _is_utf8(added) and not _is_utf8(diff.new.data):
-        marks.append("adds UTF-8 text to a file that is not UTF-8, where it may be garbled")
+        marks.append(Mark(Concern.GARBLED))
     return marks
 
 

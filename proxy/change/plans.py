@@ -14,6 +14,7 @@ class Put:
     path: str
     old: Node | None
     new: Node | None
+    in_place: bool = False  # only a folder's mode changes, and neither node lists its content
 
     @property
     def makes_empty_folder(self) -> bool:
@@ -37,6 +38,7 @@ class Plan:
     paths: tuple[str, ...]  # resolved; a source comes before its target
     steps: tuple[Step, ...] = ()
     encoding: str = "utf-8"  # of text with no byte order mark
+    conflicts: tuple[str, ...] = field(default=(), compare=False)  # where it overrides other work
 
     @classmethod
     def of(cls, steps: tuple[Step, ...], encoding: str) -> "Plan":
@@ -84,6 +86,11 @@ class Plan:
 
 def ends(step: Step) -> tuple[str, ...]:
     return (step.source, step.path) if isinstance(step, Rename) else (step.path,)
+
+
+def opens(step: Put) -> bool:
+    """Whether a folder's new mode lets its owner work in it, and so has to come first."""
+    return bool(step.new and step.new.meta and step.new.meta.mode & 0o700 == 0o700)
 
 
 def touched(step: Step) -> Iterator[str]:

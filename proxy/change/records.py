@@ -1,11 +1,16 @@
 """Changes and agents, as the store keeps them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
-from proxy.change.intents import Intent, Write
-from proxy.change.nodes import File
-from proxy.change.plans import Plan
+from proxy.change.concerns import Concern, Mark
+from proxy.change.deciders import NOBODY, Decider
+from proxy.change.intents import Intent, Transform, Transition, Write, given_files
+from proxy.change.kinds import Kind
+from proxy.change.nodes import File, files_in
+from proxy.change.plans import Plan, Put
 
 # Only a forwarded change is ever "approved" (its turn has not come) or "running" (the other
 # program is writing it).
@@ -21,9 +26,10 @@ class Entry:
 
     id: int = 0  # 0 until it is stored
     agent_id: int = 0  # 0 for what a person did
+    task: int = 0  # likewise
     agent: str
     tool: str
-    kind: str
+    kind: Kind
     created: float
     state: State = "pending"
     root: str = ""  # paths are shown from here
@@ -39,9 +45,9 @@ class Entry:
     staged: bool = False
     forwarded: bool = False
     undoable: bool = True
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Mark, ...] = ()
     decided: float | None = None
-    decided_by: str = ""
+    decided_by: Decider = NOBODY
     reason: str = ""
     note: str = ""  # how what was written differs from what was asked for
     covers: tuple[int, ...] = ()  # a set's members, or what an undo took back
@@ -50,38 +56,72 @@ class Entry:
     @property
     def too_large(self) -> bool:
         """Whether it destroys more than can be saved."""
-        return not self.undoable and self.kind != "call"
+        return not self.undoable and self.kind != Kind.CALL
+
+    @property
+    def was_already_done(self) -> bool:
+        """Whether it ended with no decision, because the disk had come to hold it."""
+        return self.state == "applied" and bool(self.decided) and not self.decided_by
+
+    def is_news(self, was: State | None) -> bool:
+        """Whether its agent, which did not wait for it, has to be told how it has just ended."""
+        if not self.staged or self.part_of or self.state in (was, "pending"):
+            return False
+        return bool(self.note) or self.state != "applied" or was == "undone"
+
+    def is_marked(self, concern: Concern) -> bool:
+        return any(Mark.of(warning).concern is concern for warning in self.warnings)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change(Entry):
+    """One proposal and its fate. Only `states.moved` gives it another state."""
+
     intent: Intent | None = None  # a set or an undo has none of its own
     plan: Plan
     planned: int = 0  # the store's version when the plan was made
     base: File | None = None  # what a whole-file write was written against
     expected: File | None = None  # what the agent believes the file will hold
+    pruned: bool = False  # its plan was too large to keep, and only what it moved remains
+
+    def contents(self) -> Iterator[File]:
+        """All the content that showing, applying or undoing it may need."""
+        yield from self.plan.contents()
+        yield from given_files(self.intent) if self.intent else ()
+        yield from filter(None, (self.base, self.expected))
 
     @property
     def merged(self) -> bool:
-        """Whether a whole-file write now writes its merge with what changed on disk."""
-        rewrite = self.plan.rewrite
-        return isinstance(self.intent, Write) and bool(
-            rewrite and rewrite[1] != self.intent.content
-        )
+        """Whether whole content that it brings is now written merged with what changed on disk."""
+        if not isinstance(self.intent, Write | Transform):
+            return False
+        written = (files_in(step.new) for step in self.plan.steps if isinstance(step, Put))
+        return not set(given_files(self.intent)).issuperset(chain.from_iterable(written))
+
+    @property
+    def whole_file(self) -> tuple[File | None, File] | None:
+        """The base and the content, where it proposes the whole content of one file."""
+        match self.intent:
+            case Write(content=content):
+                return self.base, content
+            case Transform([Transition(was=File() | None as was, now=File() as now)]):
+                return was, now
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """One `serve` process, or one call of a hook."""
+    """One connected process: a `serve`, a hook's call or a `run`."""
 
     id: int = 0
+    task: int = 0  # 0 until it has joined one
     name: str
     roots: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
     wraps: str = ""  # the program that writes for it, if any
     unchecked: tuple[str, ...] = ()  # its tools that pass with no review and no check of paths
     unconfined: bool = False  # it may propose changes outside its roots, which are marked
-    grants: tuple[str, ...] = ()  # folders under which writes need no approval
+    grants: tuple[str, ...] = ()  # its task's
     revealed: tuple[str, ...] = ()  # paths that it was allowed to read when a rule asked
 
     @property

@@ -10,15 +10,17 @@ A `.new` is always ours to remove. An `.old` may be somebody's only copy.
 
 import errno
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from proxy import system
 from proxy.change.nodes import File, Node, files_in
-from proxy.change.plans import Put, Rename, Step, ends
+from proxy.change.plans import Put, Rename, Step, ends, opens
 from proxy.disk.building import Saved, build, remove
 from proxy.disk.files import DISK, TEMP_PREFIX
+from proxy.disk.overlay import mode_of
 from proxy.errors import EXPECTED, Refusal
 from proxy.paths import ancestors
 
@@ -88,7 +90,10 @@ class Transaction:
         problems = []
         for job, ran in reversed(list(zip(self._jobs, self._may_have_run(), strict=True))):
             try:
-                if isinstance(job.step, Put):
+                if isinstance(job.step, Put) and job.step.in_place:
+                    if ran and _has_mode(job.step.path, job.step.new):
+                        _set_mode(job.step.path, job.step.old)
+                elif isinstance(job.step, Put):
                     _put_back(job, job.step, ran)
                 elif ran:
                     _move_back(job.step, surely_ours=self._placed is not None)
@@ -100,8 +105,15 @@ class Transaction:
 
     def clean_up(self) -> None:
         displacing = [job for job in self._jobs if isinstance(job.step, Put) and job.step.old]
+        littered = {f for job in displacing for f in ancestors(job.displaced)}
+        closed = [step for step in _mode_steps(self._jobs) if not opens(step)]
+        closed = [step for step in closed if step.path in littered]
+        for step in reversed(closed):  # nothing can be removed from a read-only folder
+            _set_mode(step.path, step.old)
         for job in displacing:
             _discard(job.displaced)
+        for step in closed:
+            _set_mode(step.path, step.new)
         _sync_folders(displacing)
 
     def _may_have_run(self) -> list[bool]:
@@ -131,6 +143,8 @@ class Transaction:
         step = job.step
         if isinstance(step, Rename):
             return built_on or self._is_source(step.path, step) or _holds(step.path, step.node)
+        if step.in_place:
+            return _has_mode(step.path, step.new)
         if _stat(job.built):
             return False
         if _stat(job.displaced):
@@ -169,7 +183,7 @@ def _naming(step: Step) -> Iterator[None]:
 
 def _build(job: _Job, saved: Saved) -> list[str]:
     step = job.step
-    if not (isinstance(step, Put) and step.new):
+    if not (isinstance(step, Put) and step.new) or step.in_place:
         return []
     _check_folders(step)
     with _naming(step):
@@ -183,6 +197,11 @@ def _place(job: _Job) -> None:
         if isinstance(step, Rename):
             system.rename_new(step.source, step.path)
             return
+        if step.in_place:
+            if not _has_mode(step.path, step.old):
+                raise Changed(step.path)
+            _set_mode(step.path, step.new)
+            return
         if _is_rewrite(step) and not _holds(step.path, step.old):
             raise Changed(step.path)
         swapped = _is_rewrite(step) and _swap(job)
@@ -195,6 +214,21 @@ def _place(job: _Job) -> None:
             system.rename_new(job.built, step.path)
     except (FileExistsError, FileNotFoundError):
         raise Changed(step.path) from None
+
+
+def _mode_steps(jobs: Iterable[_Job]) -> list[Put]:
+    return [job.step for job in jobs if isinstance(job.step, Put) and job.step.in_place]
+
+
+def _has_mode(folder: str, node: Node | None) -> bool:
+    status = _stat(folder)
+    return bool(status and node and status.st_mode == stat.S_IFDIR | mode_of(node))
+
+
+def _set_mode(folder: str, node: Node | None) -> None:
+    if node and os.path.realpath(folder) == folder and os.path.isdir(folder):
+        os.chmod(folder, mode_of(node))
+        system.sync([folder])
 
 
 def _is_rewrite(step: Put) -> bool:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from proxy.change.nodes import Folder
-from proxy.change.plans import Put, Rename, Step
+from proxy.change.plans import Put, Rename, Step, opens
 from proxy.disk.files import Files
 from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
@@ -49,16 +50,22 @@ def _plain_move(now: Overlay, source: str, target: str) -> list[Step]:
 
 def _differences(now: Overlay, goal: Overlay, path: str, budget: float) -> Iterator[Put]:
     here, there = (view.spot(path) if path else view.top for view in (now, goal))
+    chmod = []
+    if there.meta and isinstance(folder := now.leaf(path), Folder):
+        differs = mode_of(folder) != there.meta.mode
+        chmod = [Put(path, folder, Folder({}, there.meta), in_place=True)] * differs
     if here.origin == there.origin and not here.node and not there.node:
         names = here.children.keys() | there.children.keys()
     else:
         old, new = now.leaf(path), goal.leaf(path)
         same_mode = old and new and mode_of(old) == mode_of(new)
-        if not (same_mode and isinstance(old, Folder) and isinstance(new, Folder)):
+        if not ((same_mode or chmod) and isinstance(old, Folder) and isinstance(new, Folder)):
             old, new = now.node(path, budget), goal.node(path)
             if old != new or (old and not same_mode):
                 yield Put(path, old, new)
             return
         names = now.entries(path).keys() | goal.entries(path).keys()
+    yield from filter(opens, chmod)
     for name in sorted(names):
         yield from _differences(now, goal, os.path.join(path, name), budget)
+    yield from filterfalse(opens, chmod)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 from proxy import system
-from proxy.change.nodes import File, Folder, Link, Node, Special
+from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
 from proxy.change.plans import Put, Step
 from proxy.disk.files import DISK, Files, Kind, open_content
 from proxy.paths import ancestors, split
@@ -26,6 +26,7 @@ class Spot:
     node: Node | None = None  # what replaces that
     children: dict[str, "Spot"] = field(default_factory=dict)  # only those that differ
     time: int = 0
+    meta: Meta | None = None  # of a folder on disk whose mode alone is changed
 
     def child(self, name: str) -> "Spot":
         if name in self.children:
@@ -57,7 +58,11 @@ class Overlay(Files):
                 continue
             if not view.stat(parent := os.path.dirname(step.path)):
                 view = view.after([Put(parent, None, Folder())])
-            if isinstance(step, Put):
+            if isinstance(step, Put) and step.in_place and step.new:
+                spot, meta = view.spot(step.path), step.new.meta
+                node = spot.node and replace(spot.node, meta=meta)
+                view = view._with(step.path, replace(spot, node=node, meta=meta))
+            elif isinstance(step, Put):
                 rewritten = isinstance(step.old, File) and isinstance(step.new, File)
                 origin = view.spot(step.path).origin if rewritten else None
                 view = view._with(step.path, replace(_spot_for(step.new), origin=origin))
@@ -88,7 +93,7 @@ class Overlay(Files):
 
     def stat(self, path: str) -> os.stat_result | None:
         spot = self.spot(path)
-        if (node := spot.node) is None:
+        if (node := self.leaf(path) if spot.meta else spot.node) is None:
             return DISK.stat(origin) if (origin := _origin(spot, path)) else None
         size = node.size if isinstance(node, File) else 0
         size = len(os.fsencode(node.target)) if isinstance(node, Link) else size
@@ -123,14 +128,15 @@ class Overlay(Files):
 
     def writable(self, path: str) -> bool:
         spot = self.spot(path)
-        return spot.node is not None or DISK.writable(_on_disk(spot, path))
+        return bool(spot.node or spot.meta) or DISK.writable(_on_disk(spot, path))
 
     def origin(self, path: str) -> str | None:
         return _origin(self.spot(path), path)
 
     def leaf(self, path: str) -> Node | None:
         spot = self.spot(path)
-        return DISK.leaf(origin) if (origin := _origin(spot, path)) else spot.node
+        node = DISK.leaf(origin) if (origin := _origin(spot, path)) else spot.node
+        return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
 
 
 def mode_of(node: Node) -> int:

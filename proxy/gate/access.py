@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from proxy.change.intents import AddRoots
+from proxy.change.kinds import Kind
 from proxy.change.records import Agent
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
@@ -35,12 +36,12 @@ def revoke_root(gate: Gate, agent_id: int, root: str) -> None:
         scope = gate.scope_of(gate.agents.update(agent_id, narrowed))
         # What it has only staged to move out of there, it would go on reading under the new name.
         for entry in dependencies.staged_by(gate, agent_id):
-            if entry.kind == "move" and not scope.root_of(entry.paths[0]):
+            if entry.kind == Kind.MOVE and not scope.root_of(entry.paths[0]):
                 deciding.withdraw(gate, entry.id, f"The person took away access to {root}.")
 
 
 def grant(gate: Gate, agent_id: int, folder: str) -> None:
-    """Let an agent write under a folder without asking, until it disconnects."""
+    """Let an agent's task write under a folder without asking, while its agent is there."""
     gate.agents.update(
         agent_id, lambda agent: replace(agent, grants=tuple({*agent.grants, folder}))
     )

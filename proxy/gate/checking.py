@@ -21,12 +21,16 @@ from proxy.store.database import StoreError
 
 def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
     """The change as it would be applied now: stale, with a new revision, if that differs."""
-    assert change.intent
+    if not change.intent:
+        raise Refusal("Its plan is missing from the state folder.")
     planned, agent = gate.db.version(), gate.agents.get(change.agent_id)
+    if _is_done_by_hand(gate, change, files):
+        return summarised(change, replace(change.plan, steps=()), agent.roots)
     plan = Planner(gate.scope_of(agent, files), gate.save_limit).plan(change.intent)
     if isinstance(change.intent, AddRoots) and set(plan.paths) <= set(change.paths):
         return change  # some of them may have been granted meanwhile
-    plan, conflict = _merged(change, replace(plan, encoding=change.plan.encoding))
+    plan = _merged(change, replace(plan, encoding=change.plan.encoding))
+    conflict = bool(plan.conflicts)
     if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
         return replace(change, plan=plan, planned=planned)
     fresh = summarised(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
@@ -52,20 +56,45 @@ def recheck_in_order(gate: Gate, changes: Iterable[Change]) -> Iterator[tuple[Ch
 
 def three_way(change: Change, current: File) -> Merged | None:
     """A whole-file write together with what the file gained since the write was made."""
-    if not isinstance(change.intent, Write) or change.forwarded or current == change.base:
+    if not change.whole_file or change.forwarded or current == change.whole_file[0]:
         return None
-    base = read(change.base) if change.base else b""
-    versions = base, read(current), read(change.intent.content)
-    return None if any(map(is_binary, versions)) else merge(*versions, change.plan.encoding)
+    return _merge_onto(current, *change.whole_file, change.plan.encoding)
 
 
-def _merged(change: Change, plan: Plan) -> tuple[Plan, bool]:
+def _merge_onto(current: File, base: File | None, proposed: File, encoding: str) -> Merged | None:
+    versions = read(base) if base else b"", read(current), read(proposed)
+    return None if any(map(is_binary, versions)) else merge(*versions, encoding)
+
+
+def _merged(change: Change, plan: Plan) -> Plan:
     current = plan.rewrite and plan.rewrite[0]
-    if not current or not (merged := three_way(change, current)):
-        return plan, False
-    if File.of(merged.favouring_theirs) == current:  # a merge would leave nothing to show
-        return plan, False
-    return plan.writing(merged.favouring_theirs), bool(merged.conflicts)
+    if not (
+        isinstance(change.intent, Write) and current and (merged := three_way(change, current))
+    ):
+        return plan
+    if File.of(merged.favouring_theirs) == current:  # the file has it all, and perhaps more
+        return replace(plan, steps=())
+    conflicts = plan.paths if merged.conflicts else ()
+    return replace(plan.writing(merged.favouring_theirs), conflicts=conflicts)
+
+
+def _is_done_by_hand(gate: Gate, change: Change, files: Files) -> bool:
+    """Whether someone else has made this very edit. Planned again, it would fail or be doubled.
+
+    What the gate wrote does not count: an agent may well append one line twice.
+    """
+    if not isinstance(change.intent, Edit | Append) or change.forwarded or not change.plan.rewrite:
+        return False
+    (old, new), (path,) = change.plan.rewrite, change.plan.paths
+    if files.kind(path) != "file" or files.origin(path) != path:
+        return False
+    current = files.node(path, gate.save_limit)
+    if not (isinstance(current, File) and current.hashed) or current == old:
+        return False
+    if gate.changes.rewrites(path, since=change.planned):
+        return False
+    merged = _merge_onto(current, old, new, change.plan.encoding)
+    return bool(merged and not merged.conflicts and File.of(merged.data) == current)
 
 
 def _as_shown(gate: Gate, change: Change, plan: Plan) -> bool:

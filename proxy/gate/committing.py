@@ -1,14 +1,15 @@
 """Applying a change and recording it, as one act that a crash cannot split."""
 
 import secrets
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from proxy.change.intents import AddRoots, Reveal
+from proxy.change.kinds import Kind
 from proxy.change.plans import ends
 from proxy.change.records import Agent, Change, State
+from proxy.change.states import moved
 from proxy.disk import mounts
 from proxy.disk.applying import Transaction, source_inodes
 from proxy.errors import EXPECTED, Refusal, explain
@@ -38,7 +39,7 @@ class Committer:
         self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
 
     def commit(self, change: Change, by: str) -> Change:
-        change = replace(change, state="applied", decided=time.time(), decided_by=by, stale=False)
+        change = moved(change, "applied", by)
         paths = [end for step in change.plan.steps for end in ends(step)]
         for waiting in self._journal.attempts():
             if not waiting.recorded and overlap(paths, waiting.change.paths):
@@ -84,18 +85,20 @@ class Committer:
             self._changes.note_rewrites(change)
             if isinstance(change.intent, AddRoots | Reveal):
                 self._agents.update(change.agent_id, lambda agent: _widened(agent, change))
-            if change.kind == "undo":
+            if change.kind == Kind.UNDO:
                 self._pass_on(change)
-            for number in change.covers if change.kind == "set" else ():
+            for number in change.covers if change.kind == Kind.SET else ():
                 self._changes.put(_as_part_of(change, self._changes.get(number)))
         return change
 
     def _pass_on(self, change: Change) -> None:
         """A set's members share its state. What an undo took back has the opposite one."""
-        in_force = (change.state == "applied") == (change.kind == "set")
+        in_force = (change.state == "applied") == (change.kind == Kind.SET)
         state: State = "applied" if in_force else "undone"
         for number in change.covers:
-            self._pass_on(self._changes.put(replace(self._changes.get(number), state=state)))
+            covered = self._changes.get(number)
+            if covered.state != state:  # another undo may have seen to it
+                self._pass_on(self._changes.put(moved(covered, state)))
 
     def _record_attempt(self, attempt: Attempt) -> Change:
         with self._db.transaction():
@@ -119,7 +122,7 @@ class Committer:
 
     def _is_still_wanted(self, change: Change) -> bool:
         """While its recovery was postponed, it may have been rejected or withdrawn."""
-        numbers = change.covers if change.kind == "set" else filter(None, [change.id])
+        numbers = change.covers if change.kind == Kind.SET else filter(None, [change.id])
         return all(self._changes.entry(number).state == "pending" for number in numbers)
 
     def _abandon(self, attempt: Attempt, transaction: Transaction, cause: str) -> None:
@@ -138,7 +141,7 @@ class Committer:
     def _fail(self, attempt: Attempt, cause: str, problems: list[str]) -> str:
         reason = " ".join([cause, NOT_WHOLE, *problems])
         with self._db.transaction():
-            failed = self._changes.put(replace(attempt.change, state="failed", reason=reason))
+            failed = self._changes.put(moved(attempt.change, "failed", reason=reason))
             self._journal.end(attempt.token)
         return f"{_name(failed)} failed. {reason}"
 
@@ -171,12 +174,10 @@ def _as_part_of(whole: Change, member: Change) -> Change:
     altered = whole.note and (whole.plan.rewrite or member.edited or member.merged)
     note = f"But perhaps only partly: its set, change {whole.id}, was not written as proposed."
     return replace(
-        member,
-        state="applied",
+        moved(member, "applied"),
         part_of=whole.id,
         decided=whole.decided,
         decided_by=whole.decided_by,
-        stale=False,
         note=note if altered else "",
     )
 

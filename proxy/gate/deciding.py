@@ -5,16 +5,19 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from proxy.change.deciders import Decider
 from proxy.change.diff import Diff
-from proxy.change.intents import AddRoots, Reveal, Write
+from proxy.change.intents import AddRoots, Reveal
+from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.nodes import File
 from proxy.change.patch import unified
 from proxy.change.records import Change, State
+from proxy.change.states import moved
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.gate import Gate
-from proxy.gate.queue import closed, pending, refresh, restage
+from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.sets import as_one, net_plan
 from proxy.store.database import StoreError
@@ -32,12 +35,12 @@ class Stale(Refusal):
         self.change = change
 
 
-def person(where: str) -> str:
+def person(where: str) -> Decider:
     """How the history names whoever is at the keyboard."""
     try:
-        return f"{getpass.getuser()} ({where})"
+        return Decider(f"{getpass.getuser()} ({where})")
     except (KeyError, OSError):  # a container's user may have no name
-        return where
+        return Decider(where)
 
 
 def approve(
@@ -59,7 +62,7 @@ def approve(
             raise Refusal("The files changed while the set was checked. Nothing was written.")
         change = change if hunks is None else _only_hunks(change, hunks, chosen_from or change)
         if change.forwarded:
-            return gate.changes.put(closed(change, "approved", by, ""))
+            return gate.changes.put(moved(change, "approved", by, ""))
         try:
             change = gate.committer.commit(_with_note(change, members), by)
         except StoreError:
@@ -68,7 +71,7 @@ def approve(
             if isinstance(error, Changed):
                 verified(gate, members, shown)
             elif not change.staged:  # staged work is too much to drop for a full disk
-                gate.changes.put(closed(members[0], "failed", by, explain(error)))
+                gate.changes.put(moved(members[0], "failed", by, explain(error)))
             raise Refusal(f"Nothing was written. {explain(error)}") from None
         with suppress(*EXPECTED):  # it is applied, and the rest is planned again when looked at
             restage(gate, *members)
@@ -96,10 +99,10 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
 
 
 def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[Change]:
-    """Reject one change, or several that one agent staged."""
+    """Reject one change, or several that one task staged."""
     with gate.exclusive():
         with gate.db.transaction():
-            changes = [closed(pending(gate, number), "rejected", by, reason) for number in ids]
+            changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]
             for change in changes:
                 gate.changes.put(change)
         restage(gate, *changes)
@@ -117,7 +120,7 @@ def withdraw(gate: Gate, number: int, reason: str) -> bool:
 
 
 def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> None:
-    restage(gate, gate.changes.put(closed(change, state, by, reason)))
+    restage(gate, gate.changes.put(moved(change, state, by, reason)))
 
 
 def _is_gone(gate: Gate, change: Change) -> bool:
@@ -155,19 +158,27 @@ def _only_hunks(change: Change, hunks: Collection[int], seen: Change) -> Change:
 
 def _with_note(change: Change, members: Sequence[Change]) -> Change:
     """Tell the agent wherever the result is not what it asked for."""
-    notes = []
+    notes = [ALREADY_DONE] * (len(members) == 1 and has_nothing_to_do(change))
     for member in members:
-        if not (isinstance(member.intent, Write) and member.expected):
-            continue
-        written = member.plan.rewrite[1] if member.plan.rewrite else member.intent.content
-        if written != member.expected:
+        if member.whole_file and member.expected:
+            written = member.plan.rewrite[1] if member.plan.rewrite else member.whole_file[1]
+            if written == member.expected:
+                continue
             how = "The person edited it" if member.edited else "It was merged with changes on disk"
             diff = Diff.between(member.expected, written, read, member.plan.encoding)
             notes.append(
-                f"{member.paths[0]} is not as you sent it. {how} before it was written. "
+                f"{member.paths[-1]} is not as you sent it. {how} before it was written. "
                 f"From your version to the approved one:\n{quoted(diff)}"
             )
+        elif member.merged:
+            notes.append(
+                f"Change {member.id} was merged with changes on disk. Read its files again."
+            )
     return replace(change, note="\n".join(filter(None, [*notes, change.note])))
+
+
+def has_nothing_to_do(change: Change) -> bool:
+    return not change.plan.steps and change.kind not in FILELESS_KINDS
 
 
 def quoted(diff: Diff) -> str:

@@ -22,6 +22,7 @@ from proxy.store.errors import unusable
 from proxy.store.journal import Journal
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
+from proxy.store.tasks import Tasks
 
 
 class Gate:
@@ -37,10 +38,11 @@ class Gate:
             self.db = Database(self.home, has_content=not self.blobs.is_empty())
         except OSError as error:
             raise unusable(error) from None
-        load = codec.loader(self.blobs.path, self.db.damaged)
+        load = codec.loader(self.blobs.path, self.db.damaged, self.db.newer)
         self.config = ConfigFile(self.home)
         self.changes = Changes(self.db, self.blobs, load)
         self.agents = Agents(self.db, self.presence, load)
+        self.tasks = Tasks(self.db, load)
         self.journal = Journal(self.db, load)
         self.committer = Committer(self.db, self.blobs, self.changes, self.agents, self.journal)
         self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")

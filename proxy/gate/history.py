@@ -3,12 +3,15 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
+from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
 from proxy.disk import globs
+from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.tasks.selection import Selection
 from proxy.paths import overlap
 
 
@@ -17,13 +20,19 @@ class Filter:
     path: str = ""  # absolute, from the working directory, or a glob at any depth
     agent: str = ""
     state: str = ""
+    selection: Selection = field(default_factory=Selection)
+    since: float = 0  # proposed or decided from then on
 
     @classmethod
     def parse(cls, typed: str) -> "Filter":
-        """From such as `src/*.py agent:cursor state:rejected`."""
-        named = r'(?<!\S)(agent|state):\s*("[^"]*"|\S+)'
+        """From such as `src/*.py agent:cursor state:rejected task:7`."""
+        named = r'(?<!\S)(agent|state|task):\s*("[^"]*"|\S+)'
         found = {name: value.strip('"') for name, value in re.findall(named, typed)}
-        return cls(re.sub(named, "", typed).strip(), **found)
+        task = found.pop("task", "").removeprefix("#")
+        if task and not re.fullmatch("[0-9]{1,18}", task):
+            raise Refusal(f"task: takes a task's number, not {task[:60]!r}.")
+        selection = Selection(int(task) if task else None)
+        return cls(re.sub(named, "", typed).strip(), selection=selection, **found)
 
     def entries(self, gate: Gate) -> Iterator[Entry]:
         """Newest first."""
@@ -33,6 +42,8 @@ class Filter:
             for entry in gate.changes.newest_first()
             if entry.state.startswith(self.state)
             and self.agent.casefold() in ("", entry.agent.casefold())
+            and entry in self.selection
+            and (entry.decided or entry.created) >= self.since
             and (not touches or touches(entry))
         )
 
@@ -52,6 +63,8 @@ def latest_undoable(gate: Gate) -> Entry | None:
     applied = (
         entry
         for entry in recent
-        if entry.state == "applied" and entry.kind not in ("undo", "add-root", "read", "call")
+        if entry.state == "applied"
+        and entry.kind not in (Kind.UNDO, *FILELESS_KINDS)
+        and not entry.was_already_done
     )
     return max(applied, key=lambda entry: (entry.decided or 0, entry.id), default=None)

@@ -11,17 +11,18 @@ from proxy.change.plans import Plan, Put, Rename, Step, touched
 from proxy.disk import mounts
 from proxy.disk.files import read
 from proxy.disk.net import missing_parents
-from proxy.disk.scope import Scope, real_folder
+from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
-from proxy.paths import within
+from proxy.gate.groundwork import Groundwork
+from proxy.gate.transitions import TransformPlanner
 
 MAX_DEPTH = 100  # trees are handled by recursion, which must not run out half-way through a change
+_SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move", intents.AddRoots: "fixed_roots"}
 
 
 @dataclass(frozen=True)
-class Planner:
-    scope: Scope
-    save_limit: int
+class Planner(Groundwork):
+    """Works out the steps that carry out an intent, or refuses it."""
 
     def plan(self, intent: intents.Intent) -> Plan:
         """A plan with no paths or no steps to take means that there is nothing to do."""
@@ -51,6 +52,8 @@ class Planner:
                 return self._copy(intent)
             case intents.Mkdir():
                 return self._mkdir(intent)
+            case intents.Transform():
+                return TransformPlanner(self).plan(intent)
             case intents.AddRoots():
                 return self._add_roots(intent)
             case intents.Reveal():
@@ -59,15 +62,10 @@ class Planner:
                 return Plan(())
 
     def _check_switches(self, intent: intents.Intent) -> None:
-        settings = self.scope.settings
-        for forbidden, flag in (
-            (settings.read_only and not isinstance(intent, intents.Reveal), "--read-only"),
-            (settings.no_delete and isinstance(intent, intents.Delete), "--no-delete"),
-            (settings.no_move and isinstance(intent, intents.Move), "--no-move"),
-            (settings.fixed_roots and isinstance(intent, intents.AddRoots), "--fixed-roots"),
-        ):
-            if forbidden:
-                raise Refusal(f"Not allowed: Writegate runs with {flag}.")
+        if not isinstance(intent, intents.Reveal):
+            self.check_switch("read_only")
+        if switch := _SWITCHES.get(type(intent)):
+            self.check_switch(switch)
 
     def _write(self, intent: intents.Write) -> Plan:
         self.scope.check_size(intent.content.size, "The content")
@@ -92,45 +90,45 @@ class Planner:
 
     def _rewrite(self, path: str, old: File | None, new: File) -> Plan:
         new = replace(new.replacing(old), typed=True)
-        return Plan((path,), self._put(path, old, new) if new != old else ())
+        return Plan((path,), self.put(path, old, new) if new != old else ())
 
     def _delete(self, intent: intents.Delete) -> Plan:
-        path = self._removable(intent.path)
+        path = self.removable(intent.path)
         files = self.scope.files
         if not intent.recursive and files.kind(path) == "folder" and files.entries(path):
             raise Refusal(f"{path} is a directory with content. Pass recursive=true to delete it.")
-        return Plan((path,), self._put(path, self._doomed(path), None))
+        return Plan((path,), self.put(path, self.doomed(path), None))
 
     def _move(self, intent: intents.Move) -> Plan:
-        source = self._removable(intent.source)
+        source = self.removable(intent.source)
         target = self.scope.resolve(intent.target, follow=False)
         if target == source:  # a look-alike name may be just what is wanted
             target = self.scope.resolve(intent.target, follow=False, exact_name=True)
         if target == source:
             return Plan((source, target))
-        files, node, steps = self.scope.files, self._source(source, target), list[Step]()
+        files, node, steps = self.scope.files, self.source(source, target), list[Step]()
         _check_slash(intent.target, node)
         mounts.check_none_in(files, source, node)
         if occupant := files.leaf(target):
             self._check_overwrite(target, intent.overwrite, occupant, node)
             if isinstance(occupant, Folder) and files.entries(target):
                 raise Refusal(f"{target} is a directory with content. Delete it first.")
-            steps += self._put(self._removable(target), self._doomed(target), None)
+            steps += self.put(self.removable(target), self.doomed(target), None)
             node = files.node(source, self.save_limit) or node  # approval is for these very bytes
-        self._check_writable(os.path.dirname(source))
+        self.check_writable(os.path.dirname(source))
         here, there = (mounts.file_system(files, os.path.dirname(end)) for end in (source, target))
         if here == there:
-            steps += [*self._parents(target), Rename(source, target, node)]
+            steps += [*self.parents(target), Rename(source, target, node)]
             return Plan((source, target), tuple(steps))
         if size_of(node) > self.save_limit:
             raise Refusal(f"{source} is too large to move safely to another file system.")
-        moved = self._doomed(source)
-        arrival = Put(target, self._doomed(target) if occupant else None, moved)
-        return Plan((source, target), (*self._parents(target), arrival, Put(source, moved, None)))
+        moved = self.doomed(source)
+        arrival = Put(target, self.doomed(target) if occupant else None, moved)
+        return Plan((source, target), (*self.parents(target), arrival, Put(source, moved, None)))
 
     def _copy(self, intent: intents.Copy) -> Plan:
         source, target = self.scope.resolve(intent.source), self.scope.resolve(intent.target)
-        outline = self._source(source, target)
+        outline = self.source(source, target)
         _check_slash(intent.target, outline)
         for path, found in walk(outline, source):
             if isinstance(found, Special):
@@ -150,9 +148,9 @@ class Planner:
             return
         if occupant:
             self._check_overwrite(path, overwrite, occupant, node)
-            occupant = self._doomed(path)
+            occupant = self.doomed(path)
         if node != occupant:
-            yield from self._put(
+            yield from self.put(
                 path, occupant, node.replacing(occupant) if isinstance(node, File) else node
             )
 
@@ -162,7 +160,7 @@ class Planner:
             raise Refusal(f"{path} already exists, and is not a directory.")
         if not intent.create_parents:
             self._require_parent(path)
-        return Plan((path,), () if kind else self._put(path, None, Folder()))
+        return Plan((path,), () if kind else self.put(path, None, Folder()))
 
     def _add_roots(self, intent: intents.AddRoots) -> Plan:
         new: dict[str, None] = {}
@@ -194,36 +192,6 @@ class Planner:
         mounts.check_none_in(self.scope.files, path, found)
         return File.of(read(found), found.meta)
 
-    def _removable(self, asked: str) -> str:
-        path = self.scope.resolve(asked, follow=False)
-        if any(within(root, path) for root in self.scope.roots):
-            raise Refusal(f"{path} is or holds an allowed directory, so it has to stay.")
-        if self.scope.holds_private(path):
-            raise Refusal(f"Access denied - {path} holds Writegate's own state folder.")
-        if self.scope.files.stat(path) is None:
-            raise Refusal(f"No such file or directory: {path}")
-        return path
-
-    def _doomed(self, path: str) -> Node | None:
-        """What stands at a path that is to be deleted or replaced."""
-        node = self.scope.files.node(path, self.save_limit)
-        mounts.check_none_in(self.scope.files, path, node)
-        for inner, found in walk(node, path):
-            if isinstance(found, Folder):
-                self._check_writable(inner)
-        return node
-
-    def _source(self, source: str, target: str) -> Node:
-        if (node := self.scope.files.outline(source)) is None:
-            raise Refusal(f"No such file or directory: {source}")
-        if within(target, source):
-            raise Refusal(f"{source} cannot be moved or copied onto or into itself.")
-        if self.scope.holds_private(source):
-            raise Refusal(f"Access denied - {source} holds Writegate's own state folder.")
-        for path, _ in walk(node, source):
-            self.scope.check_readable(path)
-        return node
-
     def _check_overwrite(self, path: str, overwrite: bool, occupant: Node, node: Node) -> None:
         if not overwrite:
             raise Refusal(f"Destination already exists: {path}")
@@ -233,28 +201,9 @@ class Planner:
             raise Refusal(f"{path} is a {noun(occupant)}, which a {noun(node)} cannot overwrite.")
         self.scope.check_readable(path)
 
-    def _put(self, path: str, old: Node | None, new: Node | None) -> tuple[Step, ...]:
-        if isinstance(old, File) and new:
-            self._check_writable(path)
-        return (*self._parents(path), Put(path, old, new))
-
-    def _parents(self, path: str) -> list[Put]:
-        steps = missing_parents(self.scope.files, path)
-        top = steps[0].path if steps else path
-        if not self.scope.root_of(os.path.dirname(top)) and not self.scope.unconfined:
-            raise Refusal(f"The allowed directory {self.scope.root_of(path)} no longer exists.")
-        self._check_writable(os.path.dirname(top))
-        return steps
-
     def _require_parent(self, path: str) -> None:
         if missing_parents(self.scope.files, path):
             raise Refusal(f"Parent directory does not exist: {os.path.dirname(path)}")
-
-    def _check_writable(self, path: str) -> None:
-        # A rename would replace a read-only file without complaint, and root may write anything.
-        status = self.scope.files.stat(path)
-        if status and not (status.st_mode & 0o222 and self.scope.files.writable(path)):
-            raise Refusal(f"{path} is read-only.")
 
 
 def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:

@@ -1,14 +1,21 @@
 """The pending changes, kept in step with the disk and with each other."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from proxy.change.records import Change, State
+from proxy.change.deciders import NOBODY
+from proxy.change.kinds import FILELESS_KINDS
+from proxy.change.records import Change
+from proxy.change.states import moved
 from proxy.errors import Refusal
 from proxy.gate.checking import recheck_in_order
 from proxy.gate.gate import Gate
 from proxy.gate.tasks import dependencies
+
+ALREADY_DONE = (
+    "Someone else had made this change meanwhile, so nothing was written. "
+    "Their version may hold more: read it before you change it again."
+)
 
 
 def pending(gate: Gate, number: int) -> Change:
@@ -39,10 +46,27 @@ def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, str]]:
 
     changes = still_pending()
     checked = list(recheck_in_order(gate, changes))
-    if not any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True)):
+    moved_on = any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True))
+    if not (moved_on or _done_already(checked)):
         return checked
     with gate.exclusive():  # or a write in mid-flight would look like the person's own
-        return refresh(gate, still_pending())
+        checked = refresh(gate, still_pending())
+        done = _done_already(checked)
+        for change in done.values():
+            gate.committer.commit(replace(change, note=ALREADY_DONE), NOBODY)
+        return [(change, problem) for change, problem in checked if change.id not in done]
+
+
+def _done_already(checked: Sequence[tuple[Change, str]]) -> dict[int, Change]:
+    """Those that the disk itself holds, and not just an earlier staged change."""
+    done, open_paths = {}, dependencies.Footprint()
+    for change, problem in checked:
+        asks_more = problem or change.forwarded or change.kind in FILELESS_KINDS
+        if asks_more or change.plan.steps or open_paths.overlaps(change.paths):
+            open_paths.add(change.paths)
+        else:
+            done[change.id] = change
+    return done
 
 
 def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, str]]:
@@ -56,7 +80,7 @@ def restage(gate: Gate, *decided: Change) -> None:
     """Plan again what was staged on top of these. What can no longer apply is withdrawn."""
     if not decided[0].staged:
         return
-    staged = dependencies.staged_by(gate, decided[0].agent_id)
+    staged = dependencies.staged_in(gate, decided[0].task)
     affected = dependencies.following(staged, (path for change in decided for path in change.paths))
     group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
@@ -64,7 +88,7 @@ def restage(gate: Gate, *decided: Change) -> None:
         if problem or not change.plan.steps:
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
-            gate.changes.put(closed(change, "withdrawn", "", reason))
+            gate.changes.put(moved(change, "withdrawn", "", reason))
 
 
 def store_all(gate: Gate, changes: Sequence[Change]) -> None:
@@ -78,7 +102,3 @@ def store_all(gate: Gate, changes: Sequence[Change]) -> None:
 
 def differs(new: Change, old: Change) -> bool:
     return replace(new, planned=old.planned) != old
-
-
-def closed(change: Change, state: State, by: str, reason: str) -> Change:
-    return replace(change, state=state, decided=time.time(), decided_by=by, reason=reason)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from proxy.change.intents import Write
+from proxy.change.intents import Intent, Transform, Write
 from proxy.change.nodes import File
 from proxy.change.records import Change
 from proxy.disk.files import read
@@ -17,7 +17,7 @@ def draft(change: Change) -> bytes:
     """What the person's editor starts from: the proposal, or both sides of a conflict."""
     if change.forwarded:
         raise Refusal("Another program writes this change, so it cannot be edited.")
-    if change.kind not in TEXT_KINDS or not change.plan.rewrite:
+    if not ((change.kind in TEXT_KINDS or change.whole_file) and change.plan.rewrite):
         raise Refusal("Only a change that writes one file can be edited.")
     old, new = change.plan.rewrite
     merged = three_way(change, old) if change.conflict and old else None
@@ -35,7 +35,7 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
         content = File.of(data)
         revised = replace(
             current,
-            intent=Write(shown.paths[0], content),
+            intent=_with_content(shown, content),
             base=old,
             expected=current.expected or proposed,
             edited=True,
@@ -47,3 +47,12 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
         store_all(gate, [summarised(revised, shown.plan.writing(data), roots)])
         restage(gate, current)
     return gate.changes.get(shown.id)
+
+
+def _with_content(shown: Change, content: File) -> Intent:
+    """A transition keeps its move and its mode."""
+    if not (isinstance(shown.intent, Transform) and shown.plan.rewrite):
+        return Write(shown.paths[0], content)
+    (transition,), (old, new) = shown.intent.transitions, shown.plan.rewrite
+    edited = replace(transition, was=old, now=replace(content, meta=new.meta))
+    return replace(shown.intent, transitions=(edited,))

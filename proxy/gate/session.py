@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,22 +11,38 @@ from proxy.change import intents
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
 from proxy.change.records import Agent, Change
+from proxy.change.states import moved
+from proxy.change.tasks import Task, Way
 from proxy.disk.files import DISK, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner
-from proxy.gate.queue import closed
+from proxy.gate.queue import up_to_date
 from proxy.gate.summary import OUTDATED, summarised
-from proxy.gate.tasks import dependencies
+from proxy.gate.tasks import dependencies, messages, roster
 from proxy.gate.tasks.stage import Stage
+from proxy.store.errors import StoreError
 
 _NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
+_NOTING_SECONDS = 5
 
 
 class Session:
-    def __init__(self, gate: Gate, agent: Agent, flags: dict[str, Any]) -> None:
-        """`flags` are the settings given on the command line, which beat the config's."""
+    """A connected agent at work on its task."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        agent: Agent,
+        flags: dict[str, Any],
+        *,
+        way: Way = "serve",
+        conversation: str = "",
+        task: int = 0,
+    ) -> None:
+        """`flags` are the settings given on the command line, which beat the config's. It goes on
+        with the task of a hooked client's `conversation`, or with the one numbered `task`."""
         self.gate, self._flags = gate, flags
         self.settings = gate.config.current().settings(flags)
         self.configured = gate.config.ever_loaded
@@ -33,19 +50,46 @@ class Session:
             raise Refusal(
                 f"At most {self.settings.max_roots} directories are allowed (--max-roots)."
             )
-        self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
         self._lock = threading.RLock()
         self._seen: dict[str, str] = {}
-        self._version = gate.db.version()
-        self.stage = Stage(gate, self.agent.id)
         self._config: object = None
+        self._greeting = ""
+        self._called = self._noted = 0.0
+        self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
+        self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
+        self.stage = Stage(gate, self.agent.id)
+        # Which task a staging client takes up depends on its name and roots, which come later.
+        if way != "serve" or (self.configured and not self.settings.stage):
+            self._join()
+        self._version = gate.db.version()
         self._scope = gate.scope_of(self.agent)
 
     def close(self) -> None:
+        self._note_active()
         self.gate.agents.disconnect(self.agent.id)
 
     def update(self, **fields: Any) -> None:
-        self.agent = self.gate.agents.update(self.agent.id, lambda now: replace(now, **fields))
+        with self.gate.db.transaction():
+            self.agent = self.gate.agents.update(self.agent.id, lambda now: replace(now, **fields))
+            if self.agent.task and fields.keys() & {"name", "roots"}:
+                known: dict[str, Any] = {"agent": self.agent.name, "roots": self.agent.roots}
+                self.task = self.gate.tasks.update(self.task.id, lambda t: replace(t, **known))
+
+    def called(self) -> None:
+        """At each call of the agent's. A read must not wait for the store, so a thread does."""
+        self._called = time.time()
+        if self._called - self._noted > _NOTING_SECONDS:
+            self._noted = self._called
+            threading.Thread(target=self._note_active, daemon=True).start()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._greeting or self.stage.news)
+
+    def news(self) -> str:
+        """What the agent has yet to be told, as of its last call. Each piece comes once."""
+        greeting, self._greeting, entries = self._greeting, "", self.stage.take_news()
+        return "\n".join(filter(None, [greeting, messages.news(entries) if entries else ""]))
 
     def scope(self) -> Scope:
         """As of now: a root may have been revoked, a rule added or a staged change decided."""
@@ -62,7 +106,10 @@ class Session:
 
     def heard(self, change: Change) -> None:
         """The agent knows how this change ended, and so what its files now hold."""
-        self.stage.news.pop(change.id, None)
+        if change.staged and change.state != "pending":
+            self.stage.news.pop(change.id, None)
+            with suppress(StoreError):  # then it hears again
+                self.gate.tasks.told(change.task, [change.id])
         if change.state == "applied" or change.staged:
             for step in change.plan.steps:
                 for leaf in leaves(step) if isinstance(step, Put) else ():
@@ -82,13 +129,11 @@ class Session:
 
     def _draft(self, tool: str, intent: intents.Intent, **flags: Any) -> Change:
         planned, scope = self.gate.db.version(), self.scope()
-        absolute: dict[str, Any] = {
-            name: scope.absolute(path) for name, path in intents.named_paths(intent).items()
-        }
-        intent = replace(intent, **absolute)
+        intent = intents.with_paths(intent, scope.absolute)
         plan = Planner(scope, self.gate.save_limit).plan(intent)
         change = Change(
             agent_id=self.agent.id,
+            task=self.task.id,
             agent=self.agent.name,
             tool=tool,
             kind=intents.kind_of(intent),
@@ -96,12 +141,15 @@ class Session:
             intent=intent,
             plan=plan,
             planned=planned,
+            conflict=bool(plan.conflicts),
             **flags,
         )
         if isinstance(intent, intents.Write) and plan.rewrite:
             old = plan.rewrite[0]
             warnings = (OUTDATED,) if old and self._is_outdated(scope, plan.paths[0], old) else ()
             change = replace(change, base=old, expected=intent.content, warnings=warnings)
+        elif change.whole_file:
+            change = replace(change, expected=change.whole_file[1])
         return summarised(change, plan, scope.roots)
 
     def _is_outdated(self, scope: Scope, path: str, file: File) -> bool:
@@ -115,7 +163,7 @@ class Session:
         if not change.plan.steps and not self._is_so_on_disk(change):
             return change  # earlier staged changes do it already, so it is neither queued nor done
         independent = self._is_allowed(change) and not dependencies.following(
-            dependencies.staged_by(self.gate, self.agent.id), change.paths
+            dependencies.staged_in(self.gate, self.task.id), change.paths
         )
         on_disk = all(DISK.stat(os.path.dirname(step.path)) for step in change.plan.steps[:1])
         change = self._enter(change, may_apply=independent and on_disk)
@@ -137,14 +185,14 @@ class Session:
             isinstance(change.intent, _NOT_FILE_CHANGES) and change.paths
         )
         if not (change.plan.steps or asks):
-            return replace(change, state="applied")
+            return moved(change, "applied")
         verdict = self.gate.rules_for(self.agent).judge(change)
         if verdict.action == "allow" and may_apply:
             return self.gate.committer.commit(replace(change, staged=False), verdict.by)
         if verdict.action == "allow" and change.forwarded:
-            change = closed(change, "approved", verdict.by, "")
+            change = moved(change, "approved", verdict.by, "")
         elif verdict.action == "deny":
-            change = closed(replace(change, staged=False), "rejected", verdict.by, verdict.reason)
+            change = moved(replace(change, staged=False), "rejected", verdict.by, verdict.reason)
         elif self.gate.changes.count_pending(self.agent.id) >= (limit := self.settings.max_pending):
             raise Refusal(f"{limit:,} changes already wait for review (--max-pending).")
         self.gate.changes.save_content(change)
@@ -158,12 +206,34 @@ class Session:
         if not self.configured:
             self.settings, self.configured = config.settings(self._flags), True
             self.update(settings=self._stored_settings())
+        if not self.agent.task:
+            self._join()
         version = self.gate.db.version()
         if self.settings.stage:
             self.stage.catch_up()
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
         self._config, self._version = config, version
+
+    def _join(self) -> None:
+        agent, gate = self.agent, self.gate
+        wanted = replace(
+            self.task, agent=agent.name, roots=agent.roots, staging=self.settings.stage
+        )
+        self.task, taken_up = roster.join(gate, agent, wanted)
+        self.agent, self._noted = gate.agents.get(agent.id), time.time()
+        if taken_up and self.task.staging:
+            waiting = [entry.id for entry in dependencies.staged_in(gate, self.task.id)]
+            with suppress(*EXPECTED):  # the person may have edited those files meanwhile
+                up_to_date(gate, waiting)
+            still = len(dependencies.staged_in(gate, self.task.id))
+            self._greeting = messages.resumed(self.task, still) * (self.task.way == "serve")
+        self.stage = Stage(gate, agent.id)
+
+    def _note_active(self) -> None:
+        with suppress(StoreError):
+            if self.agent.task and self._called:
+                self.gate.tasks.note_active(self.agent.task, self._called)
 
     def _stored_settings(self) -> dict[str, Any]:
         return self.settings.model_dump(exclude_defaults=True)

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from proxy.change import marks
+from proxy.change.concerns import LASTING, Concern, Mark
 from proxy.change.diff import Diff
 from proxy.change.intents import named_paths
+from proxy.change.kinds import MIXED_KINDS, Kind
+from proxy.change.kinds import TEXT_KINDS as TEXT_KINDS
 from proxy.change.merge import OURS
 from proxy.change.nodes import File, Folder, Node, size_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, leaves, touched
@@ -17,18 +20,15 @@ from proxy.disk.files import read
 from proxy.paths import ancestors, within
 from proxy.units import MB
 
-OUTDATED = "replaces a file that has changed since this agent last read it"
-OUTSIDE = "is outside the agent's directories"
-UNFORESEEN = "is a call whose effect Writegate cannot foresee, check or undo"
-MARKERS = "still holds conflict markers"
+OUTDATED, OUTSIDE = Mark(Concern.OUTDATED), Mark(Concern.OUTSIDE)
+UNFORESEEN, MARKERS = Mark(Concern.UNFORESEEN), Mark(Concern.MARKERS)
 LARGEST_SHOWN = 128 * MB
-TEXT_KINDS = ("write", "edit", "append")
 
 
 def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     added = removed = 0
     steps = plan.main_steps
-    warnings = [warning for warning in change.warnings if warning == OUTDATED]
+    warnings = [warning for warning in change.warnings if Mark.of(warning).concern in LASTING]
     # A file is marked under the name that it is reached or copied by, too.
     named = named_paths(change.intent).values() if change.intent else ()
     warnings += marks.path_marks([*named, *(path for step in steps for path in touched(step))])
@@ -40,8 +40,8 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
                 warnings.append(MARKERS)
     if change.forwarded and not all(any(within(p, root) for root in roots) for p in plan.paths):
         warnings.append(OUTSIDE)
-    warnings += [UNFORESEEN] * (change.kind == "call")
-    nodes = [_subject(step) for step in (steps[-1:] if change.kind == "move" else steps)]
+    warnings += [UNFORESEEN] * (change.kind == Kind.CALL)
+    nodes = [_subject(step) for step in (steps[-1:] if change.kind == Kind.MOVE else steps)]
     many = len(nodes) > 1 or any(isinstance(node, Folder) for node in nodes)
     files = sum(not isinstance(found, Folder) for node in nodes for _, found in walk(node))
     return replace(
@@ -53,7 +53,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         removed=removed,
         files=files if many else None,
         size=sum(map(size_of, nodes)),
-        undoable=plan.undoable and change.kind != "call",
+        undoable=plan.undoable and change.kind != Kind.CALL,
         warnings=tuple(dict.fromkeys(warnings)),
     )
 
@@ -61,7 +61,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
 def file_by_file(kind: str, steps: Iterable[Step]) -> Iterator[Step]:
     """A set or an undo may write whole folders, whose files are shown like any others."""
     for step in steps:
-        if kind not in ("set", "undo") or isinstance(step, Rename):
+        if kind not in MIXED_KINDS or isinstance(step, Rename):
             yield step
             continue
         for leaf in [*leaves(step)] or [step] if isinstance(step.new, Folder) else [step]:
@@ -76,7 +76,7 @@ def text_diff(kind: str, plan: Plan, step: Put) -> Diff | None:
     old, new = step.old, step.new
     if not (isinstance(old, File | None) and isinstance(new, File | None)):
         return None
-    if kind == "move" and (new or step.path != plan.paths[-1]):  # only what it overwrites
+    if kind == Kind.MOVE and (new or step.path != plan.paths[-1]):  # only what it overwrites
         return None
     files = [file for file in (old, new) if file]
     if kind not in TEXT_KINDS and any(not f.hashed or f.size > LARGEST_SHOWN for f in files):

@@ -6,8 +6,9 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
+from proxy.change.kinds import Kind
 from proxy.change.merge import merge
-from proxy.change.nodes import File, Node, files_in
+from proxy.change.nodes import File, Folder, Node, files_in
 from proxy.change.plans import Plan, Put, Rename, Step, ends
 from proxy.change.records import Change
 from proxy.change.text import is_binary
@@ -38,12 +39,24 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     undo = Change(
         agent="undo",
         tool="undo",
-        kind="undo",
+        kind=Kind.UNDO,
         created=time.time(),
         covers=tuple(change.id for change in reversed(changes)),
         plan=plan,
     )
     return summarised(undo, plan, tuple(change.root for change in changes))
+
+
+def applied_by(gate: Gate, task: int) -> list[int]:
+    """What a task has on disk, for `undo` to take back."""
+    applied = gate.changes.of_task(gate.tasks.get(task).id, ["applied"])
+    wholes = (e for e in applied if not e.part_of and e.kind not in (Kind.ADD_ROOT, Kind.READ))
+    changes = map(gate.changes.get, (entry.id for entry in wholes))
+    # A wrapped server's call has no steps either, but may have done anything: it stops the undo.
+    ids = [c.id for c in changes if c.plan.steps or c.pruned or c.kind == Kind.CALL]
+    if not ids:
+        raise Refusal(f"Task {task} has applied nothing that could be taken back.")
+    return ids
 
 
 def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None) -> Change:
@@ -60,6 +73,8 @@ def _check_undoable(gate: Gate, change: Change) -> None:
     name = f"Change {change.id}"
     if change.state != "applied":
         raise Refusal(f"{name} is {change.state}. Only an applied change can be undone.")
+    if change.pruned and not change.plan.steps:
+        raise Refusal(f"{name} cannot be undone: what it replaced has been pruned.")
     if not change.plan.steps:
         raise Refusal(f"{name} changed no file that Writegate knows of, so it cannot be undone.")
     if not change.undoable:
@@ -73,15 +88,19 @@ def _check_undoable(gate: Gate, change: Change) -> None:
 
 
 def _reverse(step: Step, view: Overlay, encoding: str) -> list[Step]:
-    for folder in (folder for end in ends(step) for folder in ancestors(end)):
-        if view.kind(folder) == "link":
-            raise Refusal(f"{folder} has become a link.")
+    for above in (folder for end in ends(step) for folder in ancestors(end)):
+        if view.kind(above) == "link":
+            raise Refusal(f"{above} has become a link.")
     if isinstance(step, Rename):
         if (node := view.leaf(step.path)) is None:
             raise Refusal(f"{step.path} is no longer there.")
         if view.stat(step.source):
             raise Refusal(f"Something else now stands at {step.source}.")
         return [*missing_parents(view, step.source), Rename(step.path, step.source, node)]
+    if step.in_place and step.old and step.new:
+        folder = view.leaf(step.path)
+        as_left = isinstance(folder, Folder) and mode_of(folder) == mode_of(step.new)
+        return [Put(step.path, folder, step.old, in_place=True)] * as_left
     if step.makes_empty_folder and view.kind(step.path) == "folder" and view.entries(step.path):
         return []  # the folder holds later work, so it stays
     now = view.node(step.path)

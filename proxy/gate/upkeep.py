@@ -16,6 +16,8 @@ def open_gate(report: Callable[[str], object], home: str | None = None) -> Gate:
     """How every command starts. `report` hears what had to be recovered."""
     gate = Gate(home)
     gate.committer.report = report
+    if gate.db.backup:
+        report(f"The queue was upgraded to a new format. The old one is kept as {gate.db.backup}.")
     if not gate.journal.is_empty():  # what was postponed gets another try, too
         _recover(gate)
     tidy(gate)

@@ -109,7 +109,7 @@ class Holder:
         """`wait_for_change`. After a reconnect an agent may ask about its earlier changes."""
         change, agent = self._gate.changes.get(number), self._session.agent
         in_reach = all(map(self._session.scope().root_of, change.paths))
-        if change.agent_id != agent.id and not (change.agent == agent.name and in_reach):
+        if change.task != agent.task and not (change.agent == agent.name and in_reach):
             raise Refusal(f"Change {number} is not one of yours.")
         change = await self.wait(call, change)
         if change.state not in OPEN:

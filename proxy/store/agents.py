@@ -5,21 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 
 from proxy.change.records import Agent
+from proxy.change.tasks import QUIET_SECONDS
 from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.database import Database
 from proxy.store.errors import StoreError
 from proxy.store.presence import Presence
+from proxy.store.tasks import Tasks
 
 
 class Agents:
+    """Who is connected, or was. Each comes with its task's grants."""
+
     def __init__(self, database: Database, presence: Presence, load: codec.Load) -> None:
         self._db, self._presence, self._load = database, presence, load
+        self._tasks = Tasks(database, load)
 
     def connect(self, agent: Agent) -> Agent:
         # Not durable: its first change is, and the log is written in order.
         with self._db.transaction(durable=False):
-            number = self._db.insert("INSERT INTO agents VALUES (NULL, 1, ?)", codec.dumps(agent))
+            sql = "INSERT INTO agents VALUES (NULL, 1, ?, ?)"
+            number = self._db.insert(sql, agent.task, _record(agent))
             self._presence.enter(f"agent-{number}")
         return replace(agent, id=number)
 
@@ -28,16 +34,34 @@ class Agents:
         self._note_gone([number])
 
     def get(self, number: int) -> Agent:
-        for (record,) in self._db.query("SELECT record FROM agents WHERE id = ?", number):
+        for task, record in self._db.query("SELECT task, record FROM agents WHERE id = ?", number):
             agent: Agent = self._load(record, Agent)
-            return replace(agent, id=number)
+            grants = self._tasks.get(task).grants if task else agent.grants
+            return replace(agent, id=number, task=task, grants=grants)
         raise Refusal(f"There is no agent {number}.")
 
     def update(self, number: int, change: Callable[[Agent], Agent]) -> Agent:
         with self._db.transaction():
-            agent = change(self.get(number))
-            self._db.query("UPDATE agents SET record = ? WHERE id = ?", codec.dumps(agent), number)
-        return agent
+            agent = change(old := self.get(number))
+            sql = "UPDATE agents SET task = ?, record = ? WHERE id = ?"
+            self._db.query(sql, agent.task, _record(agent), number)
+            if agent.task and agent.grants != (old.grants if old.task else ()):
+                self._tasks.update(agent.task, lambda task: replace(task, grants=agent.grants))
+            return self.get(number)
+
+    def present(self) -> list[Agent]:
+        """The connected ones, and for each conversation that holds a grant, its latest call."""
+        agents = self.connected()
+        for task in self._tasks.conversing_within(QUIET_SECONDS):
+            if task.grants and all(agent.task != task.id for agent in agents):
+                sql = "SELECT max(id) FROM agents WHERE task = ?"
+                agents.append(self.get(self._db.value(sql, task.id)))
+        return agents
+
+    def answered_for(self) -> set[int]:
+        """The connected ones, and those whose task one of them has taken up."""
+        sql = "SELECT id FROM agents WHERE id = ? OR (task = ? AND task != 0)"
+        return {n for a in self.connected() for (n,) in self._db.query(sql, a.id, a.task)}
 
     def connected(self) -> list[Agent]:
         """Also takes note of those that ended without a word."""
@@ -51,3 +75,8 @@ class Agents:
         with suppress(StoreError), self._db.transaction(durable=False):
             for number in numbers:
                 self._db.query("UPDATE agents SET connected = 0 WHERE id = ?", number)
+
+
+def _record(agent: Agent) -> str:
+    """It holds grants only until it has a task to pass them to."""
+    return codec.dumps(replace(agent, id=0, task=0, grants=() if agent.task else agent.grants))

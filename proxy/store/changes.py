@@ -3,46 +3,56 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, get_args
 
-from proxy.change.nodes import File
-from proxy.change.plans import Put, leaves
+from proxy.change.nodes import File, Folder
+from proxy.change.plans import Put, Rename, leaves
 from proxy.change.records import OPEN, Change, Entry, State
 from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.blobs import Blobs
-from proxy.store.database import Database
+from proxy.store.database import LARGEST_ID, Database
+from proxy.store.tasks import Tasks
 
 _DETAIL = [field.name for field in fields(Change)[len(fields(Entry)) :]]
-_LARGEST_ID = 2**63 - 1
 _PAGE = 500
 
 
 class Changes:
     def __init__(self, database: Database, blobs: Blobs, load: codec.Load) -> None:
         self._db, self._blobs, self._load = database, blobs, load
+        self._tasks = Tasks(database, load)
 
     def save_content(self, change: Change) -> None:
-        given = vars(change.intent).values() if change.intent else ()
-        extra = [v for v in (*given, change.base, change.expected) if isinstance(v, File)]
-        self._blobs.save([*change.plan.contents(), *extra])
+        self._blobs.save(change.contents())
 
     def put(self, change: Change) -> Change:
         """Add or update a change whose content is saved. Returns it with its id."""
         entry = codec.dumps(Entry(**codec.values_of(replace(change, id=0), Entry)))
-        detail = codec.dumps({name: getattr(change, name) for name in _DETAIL})
+        detail = _detail(change)
+        if shelved := self._db.shelf.put(detail):
+            detail = _detail(_outline(change))
         with self._db.transaction() as version:
+            was = self._row("state", change.id)[0] if change.id and change.staged else None
             number = self._db.insert(
-                "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                *(change.id or None, change.agent_id, change.state, change.forwarded),
-                *(change.decided or change.created, version, entry, detail),
+                "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(change.id or None, change.agent_id, change.task, change.state, change.forwarded),
+                *(change.decided or change.created, version, shelved, entry, detail),
             )
+            if change.is_news(was):
+                self._tasks.add_news(change.task, [number])
+            if change.task and not change.id and change.intent:
+                self._tasks.note_active(change.task, change.created)
         return replace(change, id=number)
 
     def get(self, number: int) -> Change:
-        entry, detail = self._row("entry, detail", number)
+        entry, shelved, detail = self._row("entry, shelved, detail", number)
+        values = self._load((shelved and self._db.shelf.get(shelved)) or detail, dict)
         try:
-            return Change(**vars(self._entry(number, entry)) | self._load(detail, dict))
+            codec.check_fields(values, Change)
+            return Change(**vars(self._entry(number, entry)) | values)
+        except codec.Unknown as unknown:
+            raise self._db.newer(unknown) from None
         except TypeError as error:
             raise self._db.damaged(error) from None
 
@@ -56,6 +66,11 @@ class Changes:
             return self._select(f"{where} ORDER BY id", *states)
         return self._select(f"{where} AND agent = ? ORDER BY id", *states, agent_id)
 
+    def of_task(self, task: int, states: Sequence[State] = get_args(State)) -> list[Entry]:
+        """Oldest first."""
+        where = f"task = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY +id"
+        return self._select(where, task, *states)
+
     def open_forwarded(self) -> list[Entry]:
         return self._select(f"forwarded AND state IN {OPEN} ORDER BY +id")
 
@@ -63,14 +78,15 @@ class Changes:
         return self._select("version > ? ORDER BY version, id", version)
 
     def newest_first(self) -> Iterator[Entry]:
-        below = _LARGEST_ID
+        below = LARGEST_ID
         while page := self._select("id < ? ORDER BY id DESC LIMIT ?", below, _PAGE):
             yield from page
             below = page[-1].id
 
     def count_pending(self, agent_id: int) -> int:
-        sql = "SELECT count(*) FROM changes WHERE state = 'pending' AND agent = ?"
-        return self._db.value(sql, agent_id)
+        """In its task."""
+        sql = "SELECT count(*) FROM changes WHERE state = 'pending' AND task = "
+        return self._db.value(f"{sql}(SELECT task FROM agents WHERE id = ?)", agent_id)
 
     def note_rewrites(self, change: Change) -> None:
         """Remember what the gate itself did to each file: no reason for an edit to go stale."""
@@ -97,7 +113,7 @@ class Changes:
 
     def _row(self, columns: str, number: int) -> Any:
         sql = f"SELECT {columns} FROM changes WHERE id = ?"
-        if not (rows := self._db.query(sql, number) if 0 < number <= _LARGEST_ID else []):
+        if not (rows := self._db.query(sql, number) if 0 < number <= LARGEST_ID else []):
             raise Refusal(f"There is no change {number}.")
         return rows[0]
 
@@ -108,3 +124,16 @@ class Changes:
     def _entry(self, number: int, text: str) -> Entry:
         values: dict[str, Any] = vars(self._load(text, Entry)) | {"id": number}
         return Entry(**values)
+
+
+def _detail(change: Change) -> str:
+    return codec.dumps({name: getattr(change, name) for name in _DETAIL})
+
+
+def _outline(change: Change) -> Change:
+    """What stays in the queue of a change that is shelved: enough to undo a move, and no more."""
+    steps = change.plan.steps
+    moves = all(isinstance(step, Rename) or step.makes_empty_folder for step in steps)
+    steps = tuple(replace(s, node=Folder()) if isinstance(s, Rename) else s for s in steps)
+    plan = replace(change.plan, steps=steps if moves else ())
+    return replace(change, intent=None, plan=plan, base=None, expected=None, pruned=True)

@@ -1,36 +1,75 @@
-"""Records as JSON. Class names, field names and defaults are all part of the store's format."""
+"""Records as JSON. The names here, field names and defaults are all part of the store's format."""
 
 import json
 from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
-from proxy.change import intents, nodes, plans, records
+from proxy.change import intents, nodes, plans, records, tasks
+from proxy.change.concerns import Concern, Mark
+from proxy.change.deciders import Authority, Decider
+from proxy.change.kinds import Kind
 
 Load = Callable[[str, type], Any]  # a stored text, and what it has to hold
 
 _TAG = ""  # the one key that no file and no attribute can be named
-CLASSES = {
-    value.__name__: value
-    for module in (nodes, plans, intents, records)
-    for value in vars(module).values()
-    if isinstance(value, type) and is_dataclass(value)
+# A class may be renamed or moved. Its name here never changes.
+CLASSES: dict[str, type] = {
+    "Meta": nodes.Meta,
+    "File": nodes.File,
+    "Link": nodes.Link,
+    "Special": nodes.Special,
+    "Folder": nodes.Folder,
+    "Put": plans.Put,
+    "Rename": plans.Rename,
+    "Plan": plans.Plan,
+    "Write": intents.Write,
+    "Replacement": intents.Replacement,
+    "Edit": intents.Edit,
+    "Append": intents.Append,
+    "Delete": intents.Delete,
+    "Move": intents.Move,
+    "Copy": intents.Copy,
+    "Mkdir": intents.Mkdir,
+    "Transition": intents.Transition,
+    "Transform": intents.Transform,
+    "AddRoots": intents.AddRoots,
+    "Reveal": intents.Reveal,
+    "Call": intents.Call,
+    "Entry": records.Entry,
+    "Change": records.Change,
+    "Agent": records.Agent,
+    "Task": tasks.Task,
 }
+_NAMES = {kind: name for name, kind in CLASSES.items()}
+
+
+class Unknown(Exception):
+    """A record is well formed, but holds something that this release has no name for."""
 
 
 def dumps(value: object) -> str:
     return json.dumps(value, default=_tagged, separators=(",", ":"))
 
 
-def loader(blob_path: Callable[[str], str], damaged: Callable[[str], Exception]) -> Load:
+def loader(
+    blob_path: Callable[[str], str],
+    damaged: Callable[[str], Exception],
+    newer: Callable[[str], Exception] = Unknown,
+) -> Load:
     def revive(found: dict[str, Any]) -> object:
         if _TAG not in found:
             return found
-        kind = CLASSES[found.pop(_TAG)]
+        if not (kind := CLASSES.get(name := found.pop(_TAG))):
+            raise Unknown(name)
+        check_fields(found, kind)
+        values = {k: tuple(v) if isinstance(v, list) else v for k, v in found.items()}
         if kind is nodes.File:
-            found["source"] = blob_path(found["digest"])
-        return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in found.items()})
+            values["source"] = blob_path(found["digest"])
+        elif kind in (records.Entry, records.Change, intents.Transform):
+            values |= _typed(values)
+        return kind(**values)
 
     decode = json.JSONDecoder(object_hook=revive).decode
 
@@ -38,11 +77,18 @@ def loader(blob_path: Callable[[str], str], damaged: Callable[[str], Exception])
         try:
             if not isinstance(value := decode(text), kind):
                 raise TypeError(f"it is no {kind.__name__}")
+        except Unknown as unknown:
+            raise newer(str(unknown)) from None
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(f"a record does not parse: {error}") from None
         return value
 
     return load
+
+
+def check_fields(values: dict[str, Any], kind: type) -> None:
+    if not values.keys() <= defaults(kind).keys():
+        raise Unknown(min(values.keys() - defaults(kind).keys()))
 
 
 def values_of(record: object, kind: type) -> dict[str, Any]:
@@ -52,7 +98,33 @@ def values_of(record: object, kind: type) -> dict[str, Any]:
 
 
 def _tagged(record: object) -> dict[str, Any]:
-    return {_TAG: type(record).__name__, **values_of(record, type(record))}
+    values = values_of(record, type(record))
+    # These read as English, and JSON would store just that.
+    if isinstance(record, records.Entry) and record.warnings:
+        values["warnings"] = [(m.concern, *m.details) for m in map(Mark.of, record.warnings)]
+    if isinstance(record, records.Entry) and (by := Decider.of(record.decided_by)):
+        values["decided_by"] = by.authority, by, *by.rules
+    return {_TAG: _NAMES[type(record)], **values}
+
+
+def _typed(values: dict[str, Any]) -> dict[str, Any]:
+    typed: dict[str, Any] = {}
+    if values.get("state", "pending") not in get_args(records.State):
+        raise Unknown(values["state"])
+    if "kind" in values:
+        typed["kind"] = _member(Kind, values["kind"])
+    if marks := values.get("warnings"):
+        typed["warnings"] = tuple(Mark(_member(Concern, name), *rest) for name, *rest in marks)
+    if by := values.get("decided_by"):
+        typed["decided_by"] = Decider(by[1], _member(Authority, by[0]), by[2:])
+    return typed
+
+
+def _member(enumeration: Callable[[str], Any], name: str) -> Any:
+    try:
+        return enumeration(name)
+    except ValueError:
+        raise Unknown(name) from None
 
 
 @cache

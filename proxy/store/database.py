@@ -13,35 +13,18 @@ from proxy import system
 from proxy.store.errors import Busy
 from proxy.store.errors import StoreError as StoreError
 from proxy.store.locks import Lock
+from proxy.store.schema import APPLICATION_ID as APPLICATION_ID
+from proxy.store.schema import FORMAT_VERSION as FORMAT_VERSION
+from proxy.store.schema import SCHEMA
+from proxy.store.shelf import Shelf
 from proxy.units import KB, MB
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"WGAT")
 BUSY_SECONDS = 15
+LARGEST_ID = 2**63 - 1
 
-_SCHEMA = f"""
-CREATE TABLE clock (version INTEGER NOT NULL);
+_NEW = f"""
+{SCHEMA}
 INSERT INTO clock VALUES (0);
-CREATE TABLE agents (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, connected INTEGER NOT NULL, record TEXT NOT NULL
-);
-CREATE INDEX connected_agents ON agents (id) WHERE connected;
-CREATE TABLE changes (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, agent INTEGER NOT NULL, state TEXT NOT NULL,
-    forwarded INTEGER NOT NULL, time REAL NOT NULL, version INTEGER NOT NULL,
-    entry TEXT NOT NULL, detail TEXT NOT NULL
-);
-CREATE INDEX changes_by_state ON changes (state, agent);
-CREATE INDEX changes_by_version ON changes (version);
-CREATE INDEX forwarded_changes ON changes (state) WHERE forwarded;
-CREATE TABLE rewrites (
-    path BLOB NOT NULL, version INTEGER NOT NULL,
-    old TEXT, old_size INTEGER, new TEXT NOT NULL, new_size INTEGER NOT NULL
-);
-CREATE INDEX rewrites_by_path ON rewrites (path, version);
-CREATE TABLE journal (
-    token TEXT NOT NULL, recorded INTEGER NOT NULL, postponed TEXT NOT NULL, record TEXT NOT NULL
-);
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 PRAGMA journal_mode = WAL;
@@ -51,16 +34,20 @@ _SETTINGS = f"PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {16 * MB};"
 
 
 class Database:
+    """The queue's file, with a connection for each thread."""
+
     def __init__(self, home: str, *, has_content: bool) -> None:
         """`has_content` is whether saved content shows that there has been a queue here."""
         self.path = os.path.join(home, "queue.db")
         self._threads = threading.local()
+        self.shelf = Shelf(home)
         if not os.path.exists(self.path):
             self._create(has_content)
         self._identity = os.stat(self.path)
+        self._writing = Lock(f"{self.path}.writing", "writing to the queue")
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise self.damaged("it is empty, or not Writegate's")
-        self._check_format()
+        self.backup = self._upgrade() if self._check_format() < FORMAT_VERSION else None
 
     def version(self) -> int:
         """A counter that every transaction raises: the cheap way to ask "anything new?"."""
@@ -79,8 +66,11 @@ class Database:
             raise self._explain(error) from None
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[int]:
-        """Yields the new version. Inside another transaction, it is part of that one."""
+    def transaction(self, *, durable: bool = True, quiet: bool = False) -> Iterator[int]:
+        """Yields the new version. Inside another transaction, it is part of that one.
+
+        A `quiet` one leaves the version as it is, and so wakes nobody.
+        """
         if hasattr(self._threads, "connection") and self._connection().in_transaction:
             yield self.version()
             return
@@ -89,9 +79,13 @@ class Database:
         self.query("BEGIN IMMEDIATE")
         try:
             self._check_format()  # a newer Writegate may have upgraded it while we ran
-            self.query("UPDATE clock SET version = version + 1")
-            yield self.version()
-            self.query("COMMIT")
+            # SQLite checkpoints at the end of a commit, once its own lock is free again. Before
+            # 3.51.3, a write at that instant can cost a committed transaction: the WAL-reset bug.
+            with self._writing.held():
+                if not quiet:
+                    self.query("UPDATE clock SET version = version + 1")
+                yield self.version()
+                self.query("COMMIT")
         finally:
             with suppress(sqlite3.Error):
                 self._connection().rollback()
@@ -111,12 +105,32 @@ class Database:
             "a backup, or move the state folder away to start afresh. Saved files are in blobs/."
         )
 
-    def _check_format(self) -> None:
+    def newer(self, unknown: object) -> StoreError:
+        return StoreError(
+            f"{self.path} holds a record from a newer Writegate (this one knows no "
+            f"{str(unknown)[:60]!r}). Upgrade Writegate. Nothing was changed."
+        )
+
+    def _upgrade(self) -> str | None:
+        from proxy.store import migration
+
+        self._connection().close()  # it needs the queue to itself
+        del self._threads.connection
+        with Lock(f"{self.path}.lock", "upgrading the queue").held():
+            try:
+                return migration.upgrade(self.path)
+            except sqlite3.Error as error:
+                raise self._explain(error) from None
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise self.damaged(f"a record does not parse: {error}") from None
+
+    def _check_format(self) -> int:
         if (found := self.value("PRAGMA user_version")) > FORMAT_VERSION:
             raise StoreError(
                 f"{self.path} is in format {found}, from a newer Writegate; this one reads "
                 f"format {FORMAT_VERSION}. Upgrade Writegate. Nothing was changed."
             )
+        return found
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a file that no other process can find."""
@@ -150,7 +164,7 @@ class Database:
                 Path(draft + leftover).unlink(missing_ok=True)
             try:
                 with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
-                    connection.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
+                    connection.executescript(f"PRAGMA synchronous = OFF; {_NEW}")
             except sqlite3.Error as error:
                 raise self._explain(error) from None
             system.sync([draft])

@@ -23,8 +23,10 @@ class Journal:
 
     def begin(self, attempt: Attempt) -> None:
         record = codec.dumps([attempt.change, attempt.mounts, attempt.inodes])
+        shelved = self._db.shelf.put(record)
         with self._db.transaction():
-            self._db.query("INSERT INTO journal VALUES (?, 0, '', ?)", attempt.token, record)
+            sql = "INSERT INTO journal VALUES (?, 0, '', ?, ?)"
+            self._db.query(sql, attempt.token, shelved, "" if shelved else record)
 
     def mark_recorded(self, token: str) -> None:
         with self._db.transaction():
@@ -51,7 +53,8 @@ class Journal:
 
     def attempts(self) -> list[Attempt]:
         found = []
-        for token, recorded, cause, record in self._db.query("SELECT * FROM journal"):
+        for token, recorded, cause, shelved, record in self._db.query("SELECT * FROM journal"):
+            record = (shelved and self._db.shelf.get(shelved)) or record
             change, mounts, inodes = self._load(record, list)
             cause = cause and self._load(cause, str)
             found.append(Attempt(token, change, mounts, inodes, bool(recorded), cause))

@@ -127,7 +127,7 @@ def test_staged_work_survives_a_crash_of_its_agent(world, agent):
     assert agent.call("copy_path", **{"from": "a.txt", "to": "copy.txt"}).ok
     agent.process.kill()
     agent.close()
-    assert world.serve("--stage").call("read_text_file", path="copy.txt").refusal
+    assert world.serve("--stage", name="other").call("read_text_file", path="copy.txt").refusal
     assert all(entry["agent_gone"] for entry in world.json("pending"))
     world.cli("approve", "--all")
     assert world.read("copy.txt").decode() == numbered(40, l2="new 2")

@@ -8,11 +8,13 @@ from contextlib import closing
 import pytest
 
 from proxy.store import database, locks
+from proxy.store.errors import Busy
 from tests.faults.scenarios import ALLOW_ALL, command, propose, write
 from tests.faults.size import FULL, unhurried
 from tests.support.world import snapshot
 
 COMMANDS = [["pending"], ["log"], ["approve", "2"], ["undo", "1"], ["prune"], ["serve", "."]]
+NEWER_FORMAT = f"PRAGMA user_version = {database.FORMAT_VERSION + 1}"
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def foreign(queue):
         (lambda queue: queue.write_bytes(queue.read_bytes()[:5000]), "is damaged"),
         (foreign, "not Writegate's"),
         (lambda queue: queue.unlink(), "is missing"),
-        (lambda queue: run_sql(queue, "PRAGMA user_version = 2"), "from a newer Writegate"),
+        (lambda queue: run_sql(queue, NEWER_FORMAT), "from a newer Writegate"),
     ],
     ids=["junk", "empty", "cut-short", "foreign", "missing", "newer"],
 )
@@ -79,11 +81,46 @@ def test_damage_anywhere_never_gives_a_traceback_or_a_wrong_file(world, queue):
 
 
 @pytest.mark.parametrize("column", ["entry", "detail"])
-@pytest.mark.parametrize("text", ["{", "[]", "{}", '{"":"Unknown"}'])
+@pytest.mark.parametrize("text", ["{", "[]", "{}", '{"":"File"}'])
 def test_a_record_that_does_not_parse_is_called_damage(world, queue, column, text):
     run_sql(queue, f"UPDATE changes SET {column} = '{text}' WHERE id = 2")
     assert "is damaged" in command("approve", "2").stderr
     assert world.read("b") == b"one"
+
+
+@pytest.mark.parametrize(
+    ("column", "key", "value"),
+    [
+        ("entry", "kind", '"teleport"'),
+        ("entry", "state", '"parked"'),
+        ("entry", "colour", '"red"'),
+        ("entry", "warnings", '[["unheard-of"]]'),
+        ("detail", "intent", '{"":"Teleport"}'),
+        ("detail", "urgency", "1"),
+    ],
+)
+def test_a_record_from_a_newer_release_says_so(world, queue, column, key, value):
+    run_sql(queue, f"UPDATE changes SET {column} = json_set({column}, '$.{key}', json('{value}'))")
+    for arguments in (["approve", "2"], ["prune"]):
+        said = command(*arguments).stderr
+        assert "a record from a newer Writegate" in said and "damaged" not in said
+    assert world.read("b") == b"one"
+
+
+def test_nobody_writes_while_a_commit_may_be_checkpointing(world, queue):
+    """What SQLite's WAL-reset bug needs. Its own lock is free by then, so ours has to be held."""
+    other, held = locks.Lock(f"{queue}.writing", "").held, []
+
+    def look(sql):
+        try:
+            with other(wait=False):
+                pass
+        except Busy:
+            held.append(sql.split()[0])
+
+    world.gate.db._connection().set_trace_callback(look)
+    world.gate.tasks.note_active(1, 0)
+    assert held == ["SELECT", "UPDATE", "COMMIT"]
 
 
 def test_a_locked_queue_can_be_read_and_refuses_decisions(world, queue):
@@ -109,7 +146,7 @@ def test_a_suspended_writegate_is_named_and_not_waited_for_for_ever(world, queue
 def test_a_running_proxy_stops_writing_once_the_queue_is_upgraded(world, queue):
     world.configure(ALLOW_ALL)
     agent = world.serve()
-    run_sql(queue, "PRAGMA user_version = 2")
+    run_sql(queue, NEWER_FORMAT)
     assert "from a newer Writegate" in agent.call("write_file", path="c", content="x").refusal
     assert not (world.root / "c").exists()
 

@@ -52,11 +52,27 @@ def test_a_queue_in_the_first_format_is_recovered_approved_and_undone(world):
     }
 
 
-def test_other_tables_need_another_version(world):
+def test_an_upgraded_queue_has_the_tables_of_a_new_one(world):
     restore_first_format(world)
+    world.cli("roots")
     database.Database(str(world.outside), has_content=False)
-    same = schema(world.outside / "queue.db") == schema(world.state / "queue.db")
-    assert same or database.FORMAT_VERSION > 1
+    assert schema(world.state / "queue.db") == schema(world.outside / "queue.db")
+
+
+def test_other_tables_need_another_version(world):
+    """Each format has its tables pinned, in the file of its number."""
+    with closing(sqlite3.connect(world.base / "pinned.db")) as connection:
+        connection.executescript((HERE / f"format-{database.FORMAT_VERSION}.sql").read_text())
+    database.Database(str(world.outside), has_content=False)
+    assert schema(world.outside / "queue.db") == schema(world.base / "pinned.db")
+
+
+def test_a_stored_name_does_not_follow_its_class():
+    Link.__name__ = "Renamed"
+    try:
+        assert codec.dumps(Link("a")) == '{"":"Link","target":"a"}'
+    finally:
+        Link.__name__ = "Link"
 
 
 def test_no_record_loses_a_field_or_changes_a_default():

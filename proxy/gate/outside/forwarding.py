@@ -10,11 +10,11 @@ from proxy.change.diff import Diff
 from proxy.change.nodes import File
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.records import Change
+from proxy.change.states import moved
 from proxy.disk.files import DISK, read
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
-from proxy.gate.queue import closed
 from proxy.gate.summary import summarised
 from proxy.paths import overlap
 from proxy.store.database import StoreError
@@ -37,15 +37,13 @@ def begin(gate: Gate, number: int) -> Change:
         try:
             (change,) = deciding.verified(gate, [change], {number: change.revision})
         except deciding.Stale as stale:
-            return gate.changes.put(
-                replace(stale.change, state="pending", decided=None, decided_by="")
-            )
+            return gate.changes.put(moved(stale.change, "pending"))
         except StoreError:
             raise
         except Refusal:
             return gate.changes.get(number)
         gate.changes.save_content(change)
-        return gate.changes.put(replace(change, state="running", decided=time.time(), stale=False))
+        return gate.changes.put(moved(change, "running", change.decided_by))
 
 
 def finish(gate: Gate, number: int, error: str = "") -> Change:
@@ -57,10 +55,10 @@ def finish(gate: Gate, number: int, error: str = "") -> Change:
         steps, notes = _observed(gate, change)
         if (error and not steps) or (change.plan.steps and not steps):
             reason = error or "The other program wrote nothing."
-            return gate.changes.put(closed(change, "failed", change.decided_by, reason))
+            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
         plan = replace(change.plan, steps=steps)
         change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
-        change = replace(change, state="applied", note="\n".join(notes), reason=error)
+        change = replace(moved(change, "applied", reason=error), note="\n".join(notes))
         gate.changes.save_content(change)
         return gate.committer.record(change)
 
@@ -94,11 +92,13 @@ def _observed(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
 def _compared(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
     steps: list[Step] = []
     notes = []
-    moved = {step.path for step in change.plan.steps if isinstance(step, Rename) and _moved(step)}
+    arrived = {
+        step.path for step in change.plan.steps if isinstance(step, Rename) and _has_moved(step)
+    }
     for step in change.plan.steps:
-        if isinstance(step, Rename) or step.path in moved:
-            steps += [step] if step.path in moved else []
-            notes += [] if step.path in moved else [f"{step.path} was not moved there as shown."]
+        if isinstance(step, Rename) or step.path in arrived:
+            steps += [step] if step.path in arrived else []
+            notes += [] if step.path in arrived else [f"{step.path} was not moved there as shown."]
         elif step.makes_empty_folder:
             steps += [step] if DISK.kind(step.path) == "folder" else []
         else:
@@ -108,7 +108,7 @@ def _compared(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
     return tuple(steps), notes
 
 
-def _moved(step: Rename) -> bool:
+def _has_moved(step: Rename) -> bool:
     return DISK.stat(step.path) is not None and DISK.stat(step.source) is None
 
 

@@ -30,8 +30,13 @@ class Footprint:
         )
 
 
+def staged_in(gate: Gate, task: int) -> list[Entry]:
+    """A task's set, oldest first."""
+    return [entry for entry in gate.changes.of_task(task, ["pending"]) if entry.staged]
+
+
 def staged_by(gate: Gate, agent_id: int) -> list[Entry]:
-    return [entry for entry in gate.changes.entries(["pending"], agent_id) if entry.staged]
+    return staged_in(gate, gate.agents.get(agent_id).task)
 
 
 def with_needs(staged: list[E], ids: Collection[int]) -> list[E]:
@@ -45,16 +50,16 @@ def following(staged: list[E], paths: Iterable[str]) -> list[E]:
 
 
 def group_of(gate: Gate, ids: Collection[int]) -> list[int]:
-    """What has to be approved together with these changes of one agent."""
+    """What has to be approved together with these changes of one task."""
     first = gate.changes.entry(min(ids))
     if not first.staged or first.state != "pending":
         return sorted(ids)
-    return sorted({*ids, *(entry.id for entry in with_needs(staged_by(gate, first.agent_id), ids))})
+    return sorted({*ids, *(entry.id for entry in with_needs(staged_in(gate, first.task), ids))})
 
 
 def decision_groups(queue: Iterable[Entry], ids: Iterable[int]) -> list[list[int]]:
-    """One agent's staged changes are decided together, and every other change by itself."""
-    owners = {entry.id: entry.agent_id for entry in queue if entry.staged}
+    """One task's staged changes are decided together, and every other change by itself."""
+    owners = {entry.id: entry.task for entry in queue if entry.staged}
     groups: dict[tuple[int, int], list[int]] = {}
     for number in dict.fromkeys(ids):
         groups.setdefault((owners[number], 0) if number in owners else (0, number), []).append(

@@ -1,12 +1,19 @@
 """What an agent is told about its changes. Success always means that it is on disk."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from proxy.change.kinds import Kind
 from proxy.change.records import Entry
+from proxy.change.tasks import Task
 from proxy.gate.committing import NOT_WHOLE
+from proxy.units import count
 
 WAIT = "Call wait_for_change with id {id} to hear how it ends. Do not work around it."
 REPEAT = "Repeat this call to hear how it ends; it will not be done twice."
 SEE_LOG = "It stays in the queue, and `writegate log` will tell how it ended."
 _NEWS_LENGTH = 15_000
+_NAMED = 40
 
 
 def subject(entry: Entry) -> str:
@@ -15,7 +22,7 @@ def subject(entry: Entry) -> str:
 
 def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
     text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
-    if entry.kind == "read":
+    if entry.kind == Kind.READ:
         text = f"Not read yet: change {entry.id} asks the person first ({subject(entry)}). "
     elif entry.state != "pending":
         text = f"Not finished yet: change {entry.id} is approved and under way ({subject(entry)}). "
@@ -41,24 +48,57 @@ def staged(entry: Entry, console_open: bool) -> str:
 def ending(entry: Entry) -> str:
     """How a change that is no longer open ended."""
     name = f"Change {entry.id} ({subject(entry)})"
-    if entry.state == "applied" and entry.kind == "call":
+    if entry.state == "applied" and entry.kind == Kind.CALL:
         return f"{name} was approved and carried out."
+    if entry.was_already_done:
+        return f"{name} is already done, and on disk. {entry.note}"
     if entry.state == "applied":
         return f"{name} was approved and is on disk. {entry.note}".rstrip(" ")
     if entry.state == "undone":
         return f"{name} was applied, and then undone by the person. It is not on disk."
     if entry.state == "rejected":
-        who = entry.decided_by if entry.decided_by.startswith("rule ") else "the person"
-        reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
-        return f"{name} was rejected by {who}. Nothing was written. {reason}"
-    if entry.state == "failed" and (entry.kind == "call" or NOT_WHOLE in entry.reason):
+        return f"{name} was {_rejection(entry)}"
+    if entry.state == "failed" and (entry.kind == Kind.CALL or NOT_WHOLE in entry.reason):
         return f"{name} failed. {entry.reason}"  # part of it may be done
     verb = "was withdrawn" if entry.state == "withdrawn" else "failed"
     return f"{name} {verb}. Nothing was written. {entry.reason}"
 
 
+def endings(entries: Iterable[Entry]) -> Iterator[str]:
+    """A line for each decision: changes that were decided together give their reason once."""
+    for _, group in groupby(entries, _decision):
+        first, *others = together = list(group)
+        if not others:
+            yield ending(first)
+            continue
+        named = [f"{entry.id} ({subject(entry)})" for entry in together[:_NAMED]]
+        rest = together[_NAMED:]
+        named += [f"and {len(rest):,} more, up to change {rest[-1].id}"] if rest else []
+        fate = _rejection(first) if first.state == "rejected" else "approved and are on disk."
+        yield f"Changes {', '.join(named)} were {fate}"
+
+
+def _decision(entry: Entry) -> object:
+    plain = entry.state == "applied" and not entry.note and entry.part_of
+    return (entry.decided_by, entry.reason, plain) if plain or entry.state == "rejected" else entry
+
+
+def _rejection(entry: Entry) -> str:
+    who = entry.decided_by if entry.decided_by.startswith("rule ") else "the person"
+    reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
+    return f"rejected by {who}. Nothing was written. {reason}"
+
+
+def resumed(task: Task, staged: int) -> str:
+    waiting = (
+        f" {count(staged, 'change')} that you staged earlier {'is' if staged == 1 else 'are'} not "
+        "yet on disk. These tools read your staged work, and list_changes lists it."
+    )
+    return f"You have taken up your unfinished task {task.id}.{waiting * bool(staged)}"
+
+
 def news(entries: list[Entry]) -> str:
-    text = "\n".join(["News of your staged changes:", *map(ending, entries)])
+    text = "\n".join(["News of your staged changes:", *endings(entries)])
     if len(text) > _NEWS_LENGTH:
         return f"{text[:_NEWS_LENGTH]}\n[There is more: call list_changes.]"
     return text

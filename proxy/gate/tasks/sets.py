@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
+from proxy.change.kinds import Kind
 from proxy.change.plans import Plan
 from proxy.change.records import Change
 from proxy.disk.net import net_steps
@@ -20,9 +21,10 @@ def as_one(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Ch
     plan = net_plan(gate, members, renames=renames)
     whole = Change(
         agent_id=first.agent_id,
+        task=first.task,
         agent=first.agent,
         tool="",
-        kind="set",
+        kind=Kind.SET,
         created=time.time(),
         staged=True,
         stale=any(member.stale for member in members),

@@ -1,20 +1,26 @@
-"""What a staging agent sees: the disk with its own pending changes on top."""
+"""What a staging agent sees: the disk with its task's pending changes on top."""
+
+from contextlib import suppress
 
 from proxy.change.plans import Step
 from proxy.change.records import Change, Entry
 from proxy.disk.files import DISK, Files
 from proxy.disk.overlay import Overlay
 from proxy.gate.gate import Gate
+from proxy.gate.tasks import dependencies
+from proxy.store.errors import StoreError
 
 
 class Stage:
+    """One task's view of the files, kept in step with the decisions on its changes."""
+
     def __init__(self, gate: Gate, agent_id: int) -> None:
         self.files: Files = DISK
-        self.news: dict[int, Entry] = {}  # what did not go as proposed, until the agent is told
-        self._gate, self._agent_id = gate, agent_id
+        self._gate, self._task = gate, gate.agents.get(agent_id).task
         self._steps: dict[int, tuple[Step, ...]] = {}
-        self._undone: set[int] = set()
         self._version = gate.db.version()
+        self._follow(dependencies.staged_in(gate, self._task))
+        self.news = self._untold()  # what did not go as proposed, until the agent is told
 
     def add(self, change: Change) -> None:
         # As stored, so that content is read from the store and not from memory or its source.
@@ -22,33 +28,37 @@ class Stage:
         self.files = (self.files if isinstance(self.files, Overlay) else Overlay()).after(steps)
 
     def take_news(self) -> list[Entry]:
-        return [self.news.pop(number) for number in list(self.news)]
+        if not self.news:
+            return []
+        news, self.news = self.news, {}
+        # With a store that is full, it is better told twice than not at all.
+        with suppress(StoreError), self._gate.db.transaction(durable=False):
+            news = self._untold()
+            self._gate.tasks.told(self._task, news)
+        return list(news.values())
 
     def catch_up(self) -> None:
         version = self._gate.db.version()
-        if not (self._changed() or (self._steps and self._gate.journal.busy())):
-            self._version = version
-            return
-        with self._gate.exclusive():  # so that the disk and the queue agree
-            version, before = self._gate.db.version(), dict(self._steps)
-            for entry in self._changed():
-                self._follow(entry)
-            if self._steps != before:
-                steps = (step for planned in self._steps.values() for step in planned)
-                self.files = Overlay().after(steps) if self._steps else DISK
-            self._version = version
+        if self._changed() or (self._steps and self._gate.journal.busy()):
+            with self._gate.exclusive():  # so that the disk and the queue agree
+                version = self._gate.db.version()
+                self._follow(self._changed())
+        self._version, self.news = version, self._untold()
+
+    def _untold(self) -> dict[int, Entry]:
+        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
 
     def _changed(self) -> list[Entry]:
         changed = self._gate.changes.changed_since(self._version)
-        return [entry for entry in changed if entry.agent_id == self._agent_id and entry.staged]
+        return [entry for entry in changed if entry.task == self._task and entry.staged]
 
-    def _follow(self, entry: Entry) -> None:
-        if entry.state == "pending":
-            self._steps[entry.id] = self._gate.changes.get(entry.id).plan.steps
-            return
-        self._steps.pop(entry.id, None)
-        if entry.state == "undone":
-            self._undone.add(entry.id)
-        remarkable = entry.note or entry.state != "applied" or entry.id in self._undone
-        if remarkable and not entry.part_of:
-            self.news[entry.id] = entry
+    def _follow(self, entries: list[Entry]) -> None:
+        before = dict(self._steps)
+        for entry in entries:
+            if entry.state == "pending":
+                self._steps[entry.id] = self._gate.changes.get(entry.id).plan.steps
+            else:
+                self._steps.pop(entry.id, None)
+        if self._steps != before:
+            steps = (step for planned in self._steps.values() for step in planned)
+            self.files = Overlay().after(steps) if self._steps else DISK

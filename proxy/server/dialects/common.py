@@ -1,9 +1,9 @@
 """Arguments and tools that every dialect has."""
 
 import re
-from itertools import islice
 from typing import Annotated
 
+from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
 from proxy.gate.session import Session
@@ -40,13 +40,15 @@ def wait_for_change(_: Session, id: Annotated[int, about("The change's number")]
 
 def list_changes(session: Session) -> str:
     """List your changes: those that are staged, and how the others ended."""
-    recent = islice(session.gate.changes.newest_first(), _RECENT)
-    mine = [entry for entry in recent if entry.agent_id == session.agent.id]
-    lines = (
-        f"Change {entry.id} ({messages.subject(entry)}) is staged, and not yet on disk."
-        if entry.state in OPEN
-        else messages.ending(entry)
-        for entry in reversed(mine)
-        if entry.kind != "set" or entry.note
-    )
+    session.scope()  # by which it has a task
+    mine = session.gate.changes.of_task(session.agent.task)[-_RECENT:]
+    shown = [entry for entry in mine if entry.kind != Kind.SET or entry.note]
+    lines = [
+        *messages.endings(entry for entry in shown if entry.state not in OPEN),
+        *(
+            f"Change {entry.id} ({messages.subject(entry)}) is staged, and not yet on disk."
+            for entry in shown
+            if entry.state in OPEN
+        ),
+    ]
     return replies.listed(lines, "Ask wait_for_change about one.") or "You have made no changes."

@@ -1,0 +1,56 @@
+"""What a change can be marked for."""
+
+from enum import StrEnum
+from typing import Self
+
+
+class Concern(StrEnum):
+    """Each has a name that is stored, and a wording that completes "This change …"."""
+
+    wording: str
+
+    def __new__(cls, name: str, wording: str = "") -> Self:
+        concern = str.__new__(cls, name)
+        concern._value_, concern.wording = name, wording
+        return concern
+
+    GIT = "git", "touches a git hook or git's settings, which can run commands"
+    CI = "ci", "touches a CI file, which runs by itself"
+    START_UP = "start-up", "touches a start-up file, which runs by itself"
+    AGENT_CONFIG = (
+        "agent-config",
+        "touches an agent's configuration, which can open a way around the gate",
+    )
+    SECRETS = "secrets", "touches a file that holds secrets"
+    INVISIBLE = "invisible", "adds invisible or bidirectional characters"
+    SHRINKS = "shrinks", "removes most of the file: {:,} lines become {:,}"
+    PLACEHOLDER = "placeholder", 'swaps code for a placeholder such as "rest unchanged"'
+    GARBLED = "garbled", "adds UTF-8 text to a file that is not UTF-8, where it may be garbled"
+    OUTDATED = "outdated", "replaces a file that has changed since this agent last read it"
+    OUTSIDE = "outside", "is outside the agent's directories"
+    UNFORESEEN = "unforeseen", "is a call whose effect Writegate cannot foresee, check or undo"
+    MARKERS = "markers", "still holds conflict markers"
+    OTHER = "other", "{}"  # in a program's own words
+
+
+# What the proposer knew, and the plan does not show. It stays when the change is planned again.
+LASTING = (Concern.OUTDATED,)
+
+
+class Mark(str):
+    """A concern about one change, with the details that its wording needs. It reads as that."""
+
+    concern: Concern
+    details: tuple[int | str, ...]
+
+    def __new__(cls, concern: Concern, *details: int | str) -> Self:
+        mark = super().__new__(cls, concern.wording.format(*details))
+        mark.concern, mark.details = concern, details
+        return mark
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Mark, (self.concern, *self.details)
+
+    @classmethod
+    def of(cls, warning: str) -> "Mark":
+        return warning if isinstance(warning, Mark) else cls(Concern.OTHER, warning)

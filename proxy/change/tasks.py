@@ -1,0 +1,25 @@
+"""Tasks, as the store keeps them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Way = Literal["serve", "hook", "run"]
+
+# A conversation has no connection whose end would end its grants.
+QUIET_SECONDS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One piece of an agent's work. It outlives processes, and owns its changes, its grants and
+    what its agent has yet to be told."""
+
+    id: int = 0  # 0 until it is stored
+    agent: str
+    roots: tuple[str, ...] = ()
+    way: Way = "serve"
+    staging: bool = False
+    conversation: str = ""  # a hooked client's session id
+    started: float
+    active: float = 0
+    grants: tuple[str, ...] = ()  # folders under which writes need no approval

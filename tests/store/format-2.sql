@@ -1,0 +1,33 @@
+CREATE TABLE clock (version INTEGER NOT NULL);
+CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, conversation TEXT NOT NULL, active REAL NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation != '';
+CREATE TABLE news (
+    task INTEGER NOT NULL, change INTEGER NOT NULL, PRIMARY KEY (task, change)
+) WITHOUT ROWID;
+CREATE TABLE agents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, connected INTEGER NOT NULL, task INTEGER NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX connected_agents ON agents (id) WHERE connected;
+CREATE INDEX agents_by_task ON agents (task);
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, agent INTEGER NOT NULL, task INTEGER NOT NULL,
+    state TEXT NOT NULL, forwarded INTEGER NOT NULL, time REAL NOT NULL, version INTEGER NOT NULL,
+    shelved TEXT, entry TEXT NOT NULL, detail TEXT NOT NULL
+);
+CREATE INDEX changes_by_state ON changes (state, agent);
+CREATE INDEX changes_by_task ON changes (task, state);
+CREATE INDEX changes_by_version ON changes (version);
+CREATE INDEX forwarded_changes ON changes (state) WHERE forwarded;
+CREATE TABLE rewrites (
+    path BLOB NOT NULL, version INTEGER NOT NULL,
+    old TEXT, old_size INTEGER, new TEXT NOT NULL, new_size INTEGER NOT NULL
+);
+CREATE INDEX rewrites_by_path ON rewrites (path, version);
+CREATE TABLE journal (
+    token TEXT NOT NULL, recorded INTEGER NOT NULL, postponed TEXT NOT NULL, shelved TEXT,
+    record TEXT NOT NULL
+);
