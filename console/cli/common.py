@@ -20,11 +20,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 class ChangeId(click.ParamType[int]):
     name = "ID"
+    unknown = "is not a change's number. See `writegate pending`."
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         digits = str(value).removeprefix("#")
         if not (digits.isascii() and digits.isdigit() and len(digits) < 30):
-            self.fail(f"{value!r} is not a change's number. See `writegate pending`.", param, ctx)
+            self.fail(f"{value!r} {self.unknown}", param, ctx)
         return int(digits)
 
 

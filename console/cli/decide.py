@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from console.cli.common import ChangeId, open_gate, warn
+from console.cli.narrowing import root_option, selected, task_option
+from console.render.visible import visible
 from proxy.errors import Refusal
 from proxy.units import count
 
 if TYPE_CHECKING:
     from proxy.gate.gate import Gate
+    from proxy.gate.tasks.selection import Selection
 
 ids_argument = click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 
@@ -32,8 +35,15 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
     metavar="R",
     help="Of a change that went stale or was edited.",
 )
+@task_option("All that waits in this task.")
+@root_option
 def approve(
-    numbers: tuple[int, ...], everything: bool, hunks: list[int] | None, revision: int | None
+    numbers: tuple[int, ...],
+    everything: bool,
+    hunks: list[int] | None,
+    revision: int | None,
+    task: int | None,
+    root: str,
 ) -> None:
     """Apply changes.
 
@@ -43,13 +53,17 @@ def approve(
     from proxy.gate import deciding
     from proxy.gate.tasks import dependencies
 
-    _check_choice(numbers, everything)
+    everything = _means_all(numbers, everything, task)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
     gate, by = open_gate(), deciding.person("command line")
 
     def apply(chosen: list[int]) -> None:
         entries = [gate.changes.entry(number) for number in dependencies.group_of(gate, chosen)]
+        if done := [entry for entry in entries if entry.was_already_done]:
+            click.echo("\n".join(f"Already done: {words.name(entry)}" for entry in done))
+            if not (entries := [entry for entry in entries if entry not in done]):
+                return
         if needed := [str(entry.id) for entry in entries if entry.id not in chosen]:
             if hunks is not None:
                 raise Refusal(f"It builds on change {', '.join(needed)}. Decide on that first.")
@@ -77,21 +91,26 @@ def approve(
         if hunks:
             name = f"{count(len(set(hunks)), 'hunk')} of {name}"
         forwarded = f"Approved {name}, which the other program now carries out"
-        click.echo(forwarded if change.forwarded else f"Applied {name}")
+        applied = "Already done:" if deciding.has_nothing_to_do(change) else "Applied"
+        click.echo(forwarded if change.forwarded else f"{applied} {name}")
 
-    _each(_groups(gate, numbers, everything), apply)
+    _each(_groups(gate, numbers, selected(gate, task, root, numbers)), apply)
 
 
 @click.command()
 @ids_argument
 @click.option("--all", "everything", is_flag=True, help="All that waits.")
 @click.option("--reason", default="", metavar="TEXT", help="The agent reads this.")
-def reject(numbers: tuple[int, ...], everything: bool, reason: str) -> None:
+@task_option("All that waits in this task.")
+@root_option
+def reject(
+    numbers: tuple[int, ...], everything: bool, reason: str, task: int | None, root: str
+) -> None:
     """Reject changes. Nothing is written."""
     from console.render import words
     from proxy.gate import deciding
 
-    _check_choice(numbers, everything)
+    everything = _means_all(numbers, everything, task)
     gate, by = open_gate(), deciding.person("command line")
 
     def refuse(chosen: list[int]) -> None:
@@ -99,26 +118,25 @@ def reject(numbers: tuple[int, ...], everything: bool, reason: str) -> None:
         for change in deciding.reject(gate, chosen, by, reason):
             click.echo(f"Rejected {words.name(change)}")
         for entry in gate.changes.changed_since(version) if change.staged else ():
-            if entry.state == "withdrawn" and entry.agent_id == change.agent_id:
+            if entry.state == "withdrawn" and entry.task == change.task:
                 click.echo(f"Withdrew {words.name(entry)}, which needed it")
 
-    _each(_groups(gate, numbers, everything), refuse)
+    _each(_groups(gate, numbers, selected(gate, task, root, numbers)), refuse)
 
 
-def _check_choice(numbers: tuple[int, ...], everything: bool) -> None:
-    if bool(numbers) == everything:
-        raise click.UsageError("Give either one or more IDs, or --all.")
+def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> bool:
+    if (numbers and everything) or not (numbers or everything or task is not None):
+        raise click.UsageError("Give either one or more IDs, or --all, or --task.")
+    return not numbers
 
 
-def _groups(gate: "Gate", numbers: tuple[int, ...], everything: bool) -> list[list[int]]:
+def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> list[list[int]]:
     from proxy.gate.tasks import dependencies
 
     queue = gate.changes.entries(["pending"])
-    if everything and not queue:
-        click.echo("Nothing is waiting.")
-    return dependencies.decision_groups(
-        queue, [entry.id for entry in queue] if everything else numbers
-    )
+    if not (ids := numbers or [entry.id for entry in queue if entry in selection]):
+        click.echo(visible(f"Nothing is waiting{selection}."))
+    return dependencies.decision_groups(queue, ids)
 
 
 def _each(groups: Iterable[list[int]], decide: Callable[[list[int]], None]) -> None:

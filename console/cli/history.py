@@ -6,9 +6,17 @@ from typing import Any, get_args
 import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
+from console.cli.narrowing import root_option, selected, task_option
 from proxy.change.records import Entry, State
 from proxy.errors import Refusal
-from proxy.units import count, format_size
+from proxy.units import count, format_size, parse_moment
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
+    try:
+        return 0 if text is None else parse_moment(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command()
@@ -18,8 +26,21 @@ from proxy.units import count, format_size
 @click.option("--state", type=click.Choice(get_args(State)), help="Only in this state.")
 @click.option("--diff/--no-diff", "-p", default=None, help="With diffs.  [default: only in JSON]")
 @click.option("--limit", "-n", type=click.IntRange(0), help="Only the newest N.")
+@task_option()
+@root_option
+@click.option(
+    "--since", metavar="WHEN", callback=_moment, help="Such as 2h, 3d, 14:30 or 2026-12-01."
+)
 def log(
-    as_json: bool, path: str, agent: str, state: str | None, diff: bool | None, limit: int | None
+    as_json: bool,
+    path: str,
+    agent: str,
+    state: str | None,
+    diff: bool | None,
+    limit: int | None,
+    task: int | None,
+    root: str,
+    since: float,
 ) -> None:
     """List every change, and who decided it.
 
@@ -30,8 +51,10 @@ def log(
     from proxy.gate.history import Filter
 
     gate = open_gate()
-    entries = islice(Filter(path, agent, state or "").entries(gate), limit)
-    connected = {agent.id for agent in gate.agents.connected()}
+    entries = islice(
+        Filter(path, agent, state or "", selected(gate, task, root), since).entries(gate), limit
+    )
+    connected = gate.agents.answered_for()
 
     def audited(entry: Entry) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
@@ -61,9 +84,10 @@ def log(
 
 
 @click.command()
-@click.argument("numbers", metavar="ID...", nargs=-1, required=True, type=ChangeId())
+@click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @click.option("--dry-run", is_flag=True, help="Only print the undo's diff.")
-def undo(numbers: tuple[int, ...], dry_run: bool) -> None:
+@task_option("All that this task has applied.")
+def undo(numbers: tuple[int, ...], dry_run: bool, task: int | None) -> None:
     """Take applied changes back.
 
     All of them are undone, newest first, or none. Later work in the same files is kept. Where it
@@ -73,7 +97,10 @@ def undo(numbers: tuple[int, ...], dry_run: bool) -> None:
     from console.render import words
     from proxy.gate import deciding, undoing
 
+    if bool(numbers) == (task is not None):
+        raise click.UsageError("Give either one or more IDs, or --task.")
     gate = open_gate()
+    numbers = numbers if task is None else tuple(undoing.applied_by(gate, task))
     if dry_run:
         printing.print_patch(undoing.preview(gate, numbers))
         return

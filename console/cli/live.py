@@ -56,10 +56,17 @@ def roots(as_json: bool) -> None:
     """List the connected agents' roots, modes and grants."""
     from console.render import words
 
-    agents = open_gate().agents.connected()
+    agents = open_gate().agents.present()
     if as_json:
         print_json_array(
-            {"id": a.id, "agent": a.name, "mode": a.mode, "roots": a.roots, "grants": a.grants}
+            {
+                "id": a.id,
+                "task": a.task or None,
+                "agent": a.name,
+                "mode": a.mode,
+                "roots": a.roots,
+                "grants": a.grants,
+            }
             | {"wraps": a.wraps or None, "unchecked": a.unchecked}
             for a in agents
         )

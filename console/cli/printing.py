@@ -12,6 +12,7 @@ from proxy.change.intents import AddRoots, Call
 from proxy.change.patch import patch
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
+from proxy.errors import Refusal
 from proxy.gate.summary import TEXT_KINDS
 
 _WIDEST_COLUMN = 50
@@ -23,6 +24,7 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
         "created": words.timestamp(entry.created),
         "decided": entry.decided and words.timestamp(entry.decided),
         "reason": entry.reason or None,
+        "task": entry.task or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,
     }
 
@@ -34,8 +36,11 @@ def line(entry: Entry, connected: Collection[int]) -> str:
 def table(
     entries: Sequence[Entry], connected: Collection[int], stuck: Collection[int] = ()
 ) -> Iterator[str]:
+    return aligned([_cells(entry, connected, entry.id in stuck) for entry in entries])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Lines with their columns aligned. One long path does not push all the others apart."""
-    rows = [_cells(entry, connected, entry.id in stuck) for entry in entries]
     widths = [
         max((len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN), default=0)
         for column in zip(*rows, strict=True)
@@ -66,8 +71,8 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     yield f"#{change.id} " * bool(change.id) + "  ".join(
         filter(None, (change.kind, words.subject(change), words.totals(change)))
     )
-    root = words.short_path(change.root)
-    yield f"in {root}, by {visible(change.agent)}, revision {change.revision}"
+    root, task = words.short_path(change.root), f" (task {change.task})" * bool(change.task)
+    yield f"in {root}, by {visible(change.agent)}{task}, revision {change.revision}"
     if change.state != "pending":
         yield words.decision(change)
     elif change.stale:
@@ -86,6 +91,8 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
 
 
 def exact_patch(change: Change, *, decode: bool = False) -> Iterator[bytes]:
+    if change.pruned:
+        raise Refusal("The content is no longer saved: it was pruned or removed.")
     if isinstance(change.intent, Call):
         return iter([read(change.intent.arguments), b"\n"])
     encoding = change.plan.encoding if decode else None

@@ -3,27 +3,32 @@
 import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
+from console.cli.narrowing import root_option, selected, task_option
+from console.render.visible import visible
 from proxy.errors import Refusal
 
 
 @click.command()
 @json_option
-def pending(as_json: bool) -> None:
+@task_option()
+@root_option
+def pending(as_json: bool, task: int | None, root: str) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
     from proxy.gate.queue import refresh_queue
 
     gate = open_gate()
-    problems = refresh_queue(gate)
-    entries = gate.changes.entries(["pending"])
-    connected = {agent.id for agent in gate.agents.connected()}
+    selection, problems = selected(gate, task, root), refresh_queue(gate)
+    entries = [entry for entry in gate.changes.entries(["pending"]) if entry in selection]
+    connected = gate.agents.answered_for()
     if as_json:
         print_json_array(
             printing.as_json(entry, connected) | {"problem": problems.get(entry.id)}
             for entry in entries
         )
     else:
-        click.echo("\n".join(printing.table(entries, connected, problems)) or "Nothing is waiting.")
+        lines = printing.table(entries, connected, problems)
+        click.echo("\n".join(lines) or visible(f"Nothing is waiting{selection}."))
 
 
 @click.command()
@@ -49,7 +54,9 @@ def show(number: int) -> None:
 @click.command()
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @click.option("--agent", metavar="NAME", help="Only this agent's changes.")
-def export(numbers: tuple[int, ...], agent: str | None) -> None:
+@task_option()
+@root_option
+def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: str) -> None:
     """Print the pending changes as one patch.
 
     Give it to `git apply` in a copy, to test them before you approve.
@@ -60,19 +67,25 @@ def export(numbers: tuple[int, ...], agent: str | None) -> None:
     from proxy.gate.tasks.export import combined
 
     gate = open_gate()
+    selection = selected(gate, task, root, numbers)
     chosen = {
         n for number in numbers for n in dependencies.group_of(gate, [pending(gate, number).id])
     }
-    ids = [
-        entry.id
+    entries = [
+        entry
         for entry in gate.changes.entries(["pending"])
-        if (entry.id in chosen or not numbers) and agent in (None, entry.agent)
+        if (entry.id in chosen if numbers else entry in selection) and agent in (None, entry.agent)
     ]
-    if not ids:
-        warn(f"Nothing is waiting{f' from {agent}' * bool(agent)}.")
+    if not entries:
+        warn(f"Nothing is waiting{f' from {agent}' * bool(agent)}{selection}.")
         return
-    change = combined(gate, ids)
+    groups = dependencies.decision_groups(entries, (entry.id for entry in entries))
+    change = combined(
+        gate, sorted(n for group in groups for n in dependencies.group_of(gate, group))
+    )
     if not change.undoable:
         raise Refusal("These changes delete more than a patch can hold.")
     warn(f"Apply it in a copy of {change.root}")
+    if len(roots := sorted({entry.root for entry in entries if entry.paths})) > 1:
+        warn(f"It spans {' and '.join(roots)}. For one of them, add --root DIR or --task N.")
     printing.print_patch(change)

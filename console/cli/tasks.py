@@ -1,0 +1,64 @@
+"""`writegate tasks`."""
+
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from console.cli.common import json_option, open_gate, print_json_array
+from console.render.visible import visible
+
+if TYPE_CHECKING:
+    from proxy.gate.tasks.roster import Standing
+
+
+@click.command()
+@json_option
+def tasks(as_json: bool) -> None:
+    """List the agents' tasks, newest first.
+
+    A task is one connection, one conversation of a hooked client, or one run. Give its number to
+    --task.
+    """
+    from console.cli import printing
+    from proxy.gate.tasks import roster
+
+    standings = roster.standings(open_gate())[::-1]
+    if as_json:
+        print_json_array(map(_as_json, standings))
+    else:
+        click.echo("\n".join(printing.aligned([*map(_cells, standings)])) or "No tasks.")
+
+
+def _as_json(standing: "Standing") -> dict[str, Any]:
+    from console.render import words
+    from proxy.change.records import State
+
+    task = standing.task
+    return {
+        "id": task.id,
+        "agent": task.agent,
+        "roots": task.roots,
+        "way": task.way,
+        "started": words.timestamp(task.started),
+        "active": words.timestamp(task.active),
+        "connected": standing.connected,
+        "finished": standing.finished,
+        "changes": {state: standing.changes[state] for state in get_args(State)},
+    }
+
+
+def _cells(standing: "Standing") -> list[str]:
+    from console.render import words
+    from proxy.change.records import State
+
+    task, counts = standing.task, standing.changes
+    changes = (f"{counts[state]:,} {state}" for state in get_args(State) if counts[state])
+    return [
+        f"{task.id:>4}",
+        visible(task.agent),
+        ", ".join(map(words.short_path, task.roots)) or "(no directory)",
+        "connected" if standing.connected else "finished" if standing.finished else "unfinished",
+        f"started {words.moment(task.started)[:16]}",
+        f"active {words.moment(task.active)[:16]}",
+        ", ".join(changes) or "no changes",
+    ]
