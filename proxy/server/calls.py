@@ -30,23 +30,24 @@ class Calls:
     def quick_result(self, dialect: Dialect, name: str, path: str) -> Json | None:
         """`result` for a read of a small file. None if there is more to do or to say."""
         tool, session, arguments = dialect.tools.get(name), self._session, {"path": path}
-        if not (tool and tool.is_quick) or session.stage.news:
+        if not (tool and tool.is_quick) or session.has_news:
             return None
         with suppress(Exception):  # `result` will meet it too, and tell the client
             if session.is_current() and tool.is_quick(session, arguments):
+                session.called()
                 reply = tool.run(session, arguments)
                 assert not isinstance(reply, Proposal | Wait)
                 return _success(dialect, reply)
         return None
 
     def news(self) -> str:
-        """What became of staged changes since the agent was last told."""
-        entries = self._session.stage.take_news()
-        return messages.news(entries) if entries else ""
+        """What the agent has yet to be told."""
+        return self._session.news()
 
     async def reply(self, dialect: Dialect, call: Call) -> Reply:
         """Raises unless the tool succeeded."""
         await self._holder.catch_up()
+        self._session.called()
         if not (tool := dialect.tools.get(call.tool)):
             raise Refusal(f"Unknown tool: {call.tool[:200]}. See tools/list.")
         tool.check_allowed(self._session.settings)
