@@ -36,6 +36,10 @@ _TERMINAL = Theme(
         # `TerminalColours` dims these two. Some terminals' "bright black" is their background.
         "border-blurred": DARK.border,
         "text-muted": DARK.muted,
+        **dict.fromkeys(
+            ("scrollbar-background", "scrollbar-background-hover", "scrollbar-background-active"),
+            "ansi_default",
+        ),
         "block-cursor-text-style": "reverse",
         "block-cursor-blurred-text-style": "reverse",
     },

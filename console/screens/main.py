@@ -97,7 +97,7 @@ class MainScreen(Screen[None]):
         if shares != self._rows:
             self._rows = shares
             self._grid.set_styles(f"grid-rows: {shares};")
-            self._grid.refresh(layout=True)  # which that style alone does not bring about
+            self.queue.refresh(layout=True)  # a grid keeps its arrangement until a child asks
 
     def on_resize(self) -> None:
         self.share_rows()
