@@ -12,6 +12,7 @@ A step is ("write", PATH, TEXT), ("edit", PATH, OLD, NEW), ("read", PATH) or ("s
 
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -30,13 +31,18 @@ DEADLINE = 150  # some take 20 s of CPU to start
 
 
 class RealClient:
-    def __init__(self, world, name, prefix=(), flags=None, env=None, cwd=None):
+    def __init__(self, world, name, prefix=(), flags=None, env=None, cwd=None, terminal=False):
         """`prefix` goes before its command, and `flags`, by default the lenient ones, after it.
-        In `env`, None takes a variable out."""
+        In `env`, None takes a variable out. On a `terminal` it runs as for a person."""
         self.world, self.name, self.program = world, name, PROGRAMS[name]
         self.folder = Path(tempfile.mkdtemp(prefix="client-", dir=world.base))
         flags = self.program.lenient if flags is None else flags
-        command = [*prefix, cache.MODULES / self.program.path, *self.program.words, *flags]
+        words = self.program.interactive if terminal else self.program.words
+        command = [*prefix, cache.MODULES / self.program.path, *words, *flags]
+        if terminal:
+            sized = f"stty rows 50 cols 160; exec {shlex.join(map(str, command))}"
+            command = ["script", "--quiet", "--flush", "--return", "-c", sized, "/dev/null"]
+            env = {"TERM": "xterm-256color"} | (env or {})
         unshare = ["unshare", "--net", *["--map-root-user"] * bool(os.getuid())]
         ours, theirs = socket.socketpair()
         first = [sys.executable, "-I", network.__file__, theirs.fileno(), self._environment(env)]
@@ -45,7 +51,7 @@ class RealClient:
                 [*map(str, [*unshare, *first, *command])],
                 env={"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin"},
                 cwd=cwd or world.root,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if terminal else subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fileno()],
@@ -74,6 +80,9 @@ class RealClient:
     def do(self, *step):
         self.start(*step)
         return self.result()
+
+    def press(self, keys):
+        os.write(self.process.stdin.fileno(), keys.encode())
 
     def result(self):
         """What the model is told of its last call."""
@@ -110,7 +119,7 @@ class RealClient:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.wait(DEADLINE)
+        self.process.communicate(timeout=DEADLINE)
         self.model.calls.put(None)
         self.model.shutdown()
         self.model.server_close()

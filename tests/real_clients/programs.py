@@ -71,6 +71,7 @@ class Codex(Program):
 class GeminiCli(Program):
     api, prefix, path = model.GenerateContent(), "mcp_writegate_", ".bin/gemini"
     words = ["-m", "gemini-2.5-pro", "-p", PROMPT]
+    interactive = [*words[:-2], "-i", PROMPT]
     lenient = ["--yolo"]
     env = {
         "GOOGLE_GEMINI_BASE_URL": URL,
@@ -134,6 +135,7 @@ class CopilotCli(Program):
 class QwenCode(Program):
     api, prefix, path = model.ChatCompletions(), "mcp__writegate__", ".bin/qwen"
     words = ["--auth-type", "openai", "-m", "stand-in", "-p", PROMPT]
+    interactive = [*words[:-2], "-i", PROMPT]
     lenient = ["--yolo"]
     env = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": KEY}
     tools = {
