@@ -23,7 +23,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "proxy.server.wrapping.gateway": ("proxy.server.wrapping.dispatch",),
     "console.launch": ("proxy.launch",),
     "console.clients.hooking": ("proxy.hooks.hooking",),
-    "console.clients.hosts": ("proxy.hooks.hosts",),
+    "console.clients.hosts": ("proxy.hooks.hosts", "proxy.hooks.clients"),
     "console.clients.own_tools": ("proxy.hooks.own_tools",),
     "console.clients.notebooks": ("proxy.hooks.notebooks",),
     "proxy.gate.reviewing": (

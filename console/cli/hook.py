@@ -11,7 +11,8 @@ import click
 
 from console.cli.common import lasting_imports, on_ending_signals
 from proxy.errors import EXPECTED, explain
-from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, HOSTS, Host, Json
+from proxy.hooks.clients import HOSTS
+from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
 
 
 @click.command()

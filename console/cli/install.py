@@ -15,7 +15,8 @@ from console.cli.serve import WrappingCommand, given_flags, serve
 from console.clients.catalog import Client, clients
 from console.render.visible import visible
 from proxy.errors import EXPECTED, Refusal
-from proxy.hooks.hosts import HOSTS, INSTALLED_HOLD
+from proxy.hooks.clients import HOSTS
+from proxy.hooks.hosts import INSTALLED_HOLD
 
 if TYPE_CHECKING:
     from console.clients.documents import Document

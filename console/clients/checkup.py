@@ -13,7 +13,8 @@ from console.clients.findings import Finding, failure, warning
 from console.clients.servers import Server, limit_of, servers_in
 from proxy.errors import EXPECTED, explain
 from proxy.gate.gate import Gate
-from proxy.hooks.hosts import HOSTS, Installed
+from proxy.hooks.clients import HOSTS
+from proxy.hooks.hosts import Installed
 from proxy.paths import home
 
 # From the words after `serve` and its environment to its folders and flags, as `serve` reads them.

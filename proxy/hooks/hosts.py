@@ -1,6 +1,5 @@
 """The two agents whose own tools a hook can hold: their settings, and what they say and hear."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple
 
 from proxy import system
 from proxy.launch import own_command
-from proxy.paths import home
 
 Json = dict[str, Any]
 
@@ -78,57 +76,6 @@ class Host:
                 for handler in _objects(group.get("hooks")):
                     if ours.search(command_line(handler)):
                         yield Installed(event, group, handler)
-
-
-class _ClaudeCode(Host):
-    def settings(self, config: str, project: bool) -> str:
-        if project:  # the command holds this machine's paths, so not in the file that is shared
-            return os.path.abspath(os.path.join(".claude", "settings.local.json"))
-        return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or home(".claude"), "settings.json")
-
-    def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
-        answer = {
-            "hookEventName": self.before,
-            "permissionDecision": "allow" if allow else "deny",
-            "permissionDecisionReason": reason,
-        }
-        return {"hookSpecificOutput": answer | ({"updatedInput": arguments} if arguments else {})}
-
-    def is_off(self, settings: Json) -> bool:
-        return settings.get("disableAllHooks") is True
-
-    def own_fields(self, blocking: bool) -> Json:
-        shell = {"shell": "powershell"} if system.WINDOWS else {}
-        waiting = {
-            "statusMessage": "Waiting for your review: run writegate in another terminal",
-            "onFailure": "block",  # heeded from 2.1.295 on
-        }
-        return shell | (waiting if blocking else {})
-
-
-HOSTS = {
-    host.name: host
-    for host in (
-        _ClaudeCode(
-            name="claude-code",
-            before="PreToolUse",
-            after=("PostToolUse", "PostToolUseFailure"),
-            tools=("Write", "Edit", "MultiEdit", "NotebookEdit"),
-            default_limit=600,
-            units=1,
-            project_variable="CLAUDE_PROJECT_DIR",
-        ),
-        Host(
-            name="gemini-cli",
-            before="BeforeTool",
-            after=("AfterTool",),
-            tools=("write_file", "replace"),
-            default_limit=60,
-            units=1000,
-            project_variable="GEMINI_PROJECT_DIR",
-        ),
-    )
-}
 
 
 def command_line(handler: Json) -> str:
