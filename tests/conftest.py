@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.world import World
 
+pytest_plugins = ["tests.support.sandboxes"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from console.cli.common import lasting_imports, open_gate
+from proxy.inside import supervisor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,10 +56,12 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
 class WrappingCommand(click.Command):
     """Click would take what follows `--` for more directories."""
 
+    no_command = "A server's command must follow `--`."
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
         if args[end:] == ["--"]:
-            ctx.fail("A server's command must follow `--`.")
+            ctx.fail(self.no_command)
         ctx.meta["command"] = args[end + 1 :]
         return super().parse_args(ctx, args[:end])
 
@@ -95,13 +98,15 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         from proxy.server.transport import sdk
 
         sdk.import_lean()
+        from proxy.gate.inner import InnerGate
         from proxy.server import app
 
     logging.basicConfig(format="writegate: %(message)s")
     # Ctrl-C in a client's terminal reaches us too. As an exception it would cancel the held calls,
     # and so withdraw their changes, which are to outlive their agent.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    app.serve(open_gate(), folders, flags, command)
+    run = supervisor()
+    app.serve(InnerGate(run) if run else open_gate(), folders, flags, command)
 
 
 def with_atlas_settings(

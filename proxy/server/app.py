@@ -19,6 +19,7 @@ from proxy.change.records import Agent
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate import upkeep
 from proxy.gate.gate import Gate
+from proxy.gate.inner import InnerGate, InnerSession
 from proxy.gate.session import Session
 from proxy.server import dialects, replies, resources
 from proxy.server.arguments import problems
@@ -40,6 +41,10 @@ _INSTRUCTIONS = (
     "before it reaches the disk. Respect a rejection and its reason. A path is absolute, or "
     "relative to the first allowed directory."
 )
+_INSIDE = (
+    " You work in a private copy of the project, so a change shows at once, to your shell too. "
+    "The review comes later, and a reply tells you if one was rejected or edited."
+)
 
 
 def serve(
@@ -52,7 +57,9 @@ def serve(
     if command:
         _check_wrappable(gate, flags)
     wraps = os.path.basename(command[0]) if command else ""
-    session = Session(gate, Agent(name=UNNAMED, roots=roots, wraps=wraps), flags)
+    agent = Agent(name=UNNAMED, roots=roots, wraps=wraps)
+    inside = isinstance(gate, InnerGate) and InnerSession(gate, agent, flags)
+    session = inside or Session(gate, agent, flags)
     threading.Thread(target=upkeep.prune_daily, args=(gate,), daemon=True).start()
     _keep_freed_memory()
     try:
@@ -99,7 +106,8 @@ class Proxy:
         self._calls = Calls(session, holder)
         self._client_roots = ClientRoots(session)
         self._shook_hands = False
-        self.server = Server("writegate", version=__version__, instructions=_INSTRUCTIONS)
+        instructions = _INSTRUCTIONS + _INSIDE * isinstance(session, InnerSession)
+        self.server = Server("writegate", version=__version__, instructions=instructions)
         self.server.middleware[:] = [self._observe]
         add = self.server.add_request_handler
         add("tools/list", types.RequestParams, self._list_tools)

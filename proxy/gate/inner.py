@@ -1,0 +1,66 @@
+"""The gate of a `serve` that an agent starts inside `writegate run`.
+
+It writes the run's copy at once. The supervisor outside finds each write there and queues it, so
+the person is asked once, and nothing in here has a say in what reaches the project.
+"""
+
+import tempfile
+from typing import Any
+
+from proxy.change.kinds import Kind
+from proxy.change.records import Agent, Change
+from proxy.config import ConfigFile
+from proxy.gate.gate import Gate
+from proxy.gate.rules import Rules, Verdict
+from proxy.gate.session import Session
+from proxy.inside import NOTICES, Supervisor
+from proxy.paths import within
+
+_BY = "rule of the run"
+
+
+class InnerGate(Gate):
+    """Its queue is a throwaway in the sandbox's own /tmp, whatever WRITEGATE_HOME says. Its config
+    is the person's, as the supervisor posts it."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        super().__init__(tempfile.mkdtemp(prefix="writegate-", dir="/tmp"))
+        self.supervisor, self.config = supervisor, ConfigFile(NOTICES)
+
+    def rules_for(self, agent: Agent) -> Rules:
+        return _Unasked(self.config, agent, self.supervisor.root)
+
+
+class InnerSession(Session):
+    """Its news is that of the run's task."""
+
+    def __init__(self, gate: InnerGate, agent: Agent, flags: dict[str, Any]) -> None:
+        super().__init__(gate, agent, flags | {"stage": False})
+        self._supervisor = gate.supervisor
+
+    def called(self) -> None:
+        """The run keeps the task, and its checkpoint."""
+
+    @property
+    def has_news(self) -> bool:
+        return True  # only asking can tell
+
+    def news(self) -> str:
+        return self._supervisor.news()
+
+
+class _Unasked(Rules):
+    """Nobody can be asked from inside. So what the review will not show is refused."""
+
+    def __init__(self, config: ConfigFile, agent: Agent, root: str) -> None:
+        super().__init__(config, agent)
+        self._root = root
+
+    def judge(self, change: Change) -> Verdict:
+        if (verdict := super().judge(change)).action == "deny":
+            return verdict
+        in_copy = change.paths and all(within(path, self._root) for path in change.paths)
+        if in_copy and change.kind not in (Kind.CALL, Kind.READ):
+            return Verdict("allow", _BY)
+        reason = f"Inside `writegate run`, only changes to files in {self._root} can be reviewed."
+        return Verdict("deny", _BY, reason)
