@@ -35,6 +35,8 @@ Step = Put | Rename
 
 @dataclass(frozen=True)
 class Plan:
+    """The steps that carry out an intent, in order, as worked out at one moment."""
+
     paths: tuple[str, ...]  # resolved; a source comes before its target
     steps: tuple[Step, ...] = ()
     encoding: str = "utf-8"  # of text with no byte order mark

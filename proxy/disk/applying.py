@@ -34,6 +34,8 @@ class Changed(Refusal):
 
 @dataclass(frozen=True)
 class _Job:
+    """A step, with the temporary names of what it builds and of what it displaces."""
+
     step: Step
     built: str
     displaced: str

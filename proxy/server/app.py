@@ -101,6 +101,8 @@ async def _run(session: Session, command: Sequence[str]) -> None:
 
 
 class Proxy:
+    """The MCP server that offers Writegate's own tools to one client."""
+
     def __init__(self, session: Session, holder: Holder) -> None:
         self._session, self._holder = session, holder
         self._calls = Calls(session, holder)

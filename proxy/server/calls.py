@@ -14,6 +14,8 @@ from proxy.server.tools import Dialect, Json, Outcome, Proposal, Reply, Success,
 
 
 class Calls:
+    """One client's calls to our own tools, each from its arguments to its reply."""
+
     def __init__(self, session: Session, holder: Holder) -> None:
         self._session, self._holder = session, holder
         self._successes: dict[int, Success] = {}  # of calls that were not answered

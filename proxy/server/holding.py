@@ -50,6 +50,8 @@ def _sorted(data: object) -> object:
 
 
 class Holder:
+    """The open calls of one agent, each waiting for the decision on its change."""
+
     def __init__(self, session: Session, input_ended: asyncio.Event) -> None:
         self._session, self._gate, self.input_ended = session, session.gate, input_ended
         self._unheard = Unheard()

@@ -22,6 +22,8 @@ _MAX_COMPLETIONS = 100  # MCP's limit
 
 
 class Prompt(NamedTuple):
+    """A ready-made request about one file, which a client can offer to its user."""
+
     description: str
     request: str
 

@@ -32,6 +32,8 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Wait:
+    """A tool's outcome that asks to go on waiting for an earlier change."""
+
     id: int
 
 
@@ -54,6 +56,8 @@ def about(text: str, **limits: Any) -> Any:
 
 @dataclass(frozen=True)
 class Tool:
+    """One function that an agent can call, with its effect on the files."""
+
     name: str
     effect: Effect
     function: Callable[..., Outcome]  # takes the session, then the arguments

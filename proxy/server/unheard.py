@@ -6,6 +6,8 @@ from proxy.paths import overlap
 
 
 class Unheard:
+    """One agent's changes that it has yet to hear the end of, by the call that made each."""
+
     def __init__(self) -> None:
         self._changes: dict[int, tuple[bytes, tuple[str, ...]]] = {}
         self._by_call: dict[bytes, list[int]] = {}  # the same call may be in flight twice

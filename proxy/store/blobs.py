@@ -20,6 +20,8 @@ DIGEST = re.compile("[0-9a-f]{64}")
 
 
 class Blobs:
+    """The saved content, by digest. A blob is written whole, and never changed."""
+
     def __init__(self, home: str) -> None:
         self.folder = os.path.join(home, "blobs")
         self._incoming = os.path.join(home, "incoming")

@@ -19,6 +19,8 @@ _PAGE = 500
 
 
 class Changes:
+    """The stored changes, pending and decided, with their content."""
+
     def __init__(self, database: Database, blobs: Blobs, load: codec.Load) -> None:
         self._db, self._blobs, self._load = database, blobs, load
         self._tasks = Tasks(database, load)

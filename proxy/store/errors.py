@@ -8,7 +8,7 @@ class StoreError(Refusal):
 
 
 class Busy(StoreError):
-    pass
+    """Another process holds a lock of the store, and waiting did not help."""
 
 
 def unusable(error: OSError) -> StoreError:

@@ -9,6 +9,8 @@ from proxy.store.database import Database
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try at applying a change, with all that another process needs to finish it."""
+
     token: str  # part of the name of each of its temporary files
     change: Change
     mounts: list[str]  # the mount points that it writes under
@@ -18,6 +20,8 @@ class Attempt:
 
 
 class Journal:
+    """The attempts that have begun and are not yet cleaned up."""
+
     def __init__(self, database: Database, load: codec.Load) -> None:
         self._db, self._load = database, load
 

@@ -8,6 +8,8 @@ from filelock import FileLock, Timeout
 
 
 class Presence:
+    """Which agents and consoles are alive, told by the locks that they hold."""
+
     def __init__(self, home: str) -> None:
         self._folder = os.path.join(home, "running")
         self._held: dict[str, FileLock] = {}

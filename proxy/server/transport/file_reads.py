@@ -13,16 +13,22 @@ _FLAWS = (DecodeError, ValueError, RecursionError)  # the first is no ValueError
 
 
 class Arguments(Struct, forbid_unknown_fields=True):
+    """Those of a whole-file read: a path, and nothing else."""
+
     path: str
 
 
 class Params(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """Those of a call to a tool that reads a whole file."""
+
     name: Literal["read_file", "read_text_file", "read_media_file"]
     arguments: Arguments
     meta: dict[str, Any] = field(default={}, name="_meta")
 
 
 class FileRead(Struct, forbid_unknown_fields=True):
+    """A JSON-RPC request to read one whole file."""
+
     jsonrpc: Literal["2.0"]
     id: int | str
     method: Literal["tools/call"]
@@ -30,6 +36,8 @@ class FileRead(Struct, forbid_unknown_fields=True):
 
 
 class Response(Struct, forbid_unknown_fields=True):
+    """A successful JSON-RPC response, with its result left as bytes."""
+
     jsonrpc: Literal["2.0"]
     id: int | str
     result: Raw  # checked to be JSON, but never turned into objects

@@ -18,6 +18,8 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]{0,200}")(?=\s*[,}])'
 
 
 class BadLine(Exception):
+    """A line that is not a JSON-RPC message, with the error that answers it."""
+
     def __init__(self, code: int, message: str, line: bytes, *, has_id: bool = True) -> None:
         super().__init__(message)
         self.start = line[:_ENDS]

@@ -63,6 +63,8 @@ def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
 
 
 class Stdio:
+    """The one connection to the client. Nothing else in the process can write to it."""
+
     def __init__(self, line_limit: int) -> None:
         if not (sys.stdin and sys.stdout):
             raise Refusal("Standard input or output is closed, so there is no client to serve.")

@@ -33,6 +33,8 @@ async def tool_result(work: Awaitable[Json]) -> Json:
 
 
 class Gateway:
+    """The gate before a wrapped server: it passes, holds or refuses each request."""
+
     def __init__(self, session: Session, holder: Holder, upstream: Upstream) -> None:
         self._session, self._holder, self._upstream = session, holder, upstream
         self.catalog = Catalog(upstream)

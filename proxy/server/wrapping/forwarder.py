@@ -33,6 +33,8 @@ _RETRY_SECONDS = 0.05
 
 @dataclass
 class _Job:
+    """A held request, from its proposal until the agent has heard how it ended."""
+
     route: Route
     listener: Call  # the call that waits for it, or the last that did
     task: asyncio.Task[None] = field(init=False)
@@ -42,6 +44,8 @@ class _Job:
 
 
 class Forwarder:
+    """The carrier of held requests, which sends approved ones on, one at a time."""
+
     def __init__(self, session: Session, holder: Holder, upstream: Upstream) -> None:
         self._session, self._gate = session, session.gate
         self._holder, self._upstream = holder, upstream

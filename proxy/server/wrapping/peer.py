@@ -27,6 +27,8 @@ OnNotification = Callable[[str, Json], Coroutine[Any, Any, None]]
 
 
 class Peer:
+    """The other end of a JSON-RPC connection, with the requests that are open either way."""
+
     def __init__(
         self, send: Callable[[Json], None], on_request: OnRequest, on_notification: OnNotification
     ) -> None:

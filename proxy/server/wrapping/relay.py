@@ -34,6 +34,8 @@ _INSTRUCTIONS = (
 
 
 class Relay:
+    """The proxy between one client and one wrapped server, from handshake to parting."""
+
     def __init__(self, session: Session, stdio: Stdio, command: Sequence[str], limit: int) -> None:
         self._session, self._stdio = session, stdio
         self._client = Peer(stdio.write, self._serve_client, self._hear_client)

@@ -13,6 +13,8 @@ _ASKING_SECONDS, _SETTLING_SECONDS = 1, 0.1
 
 
 class ServerRoots:
+    """The roots that the wrapped server was last told of, kept equal to the agent's."""
+
     def __init__(self, session: Session, server: Peer) -> None:
         self._session, self._server = session, server
         self._told: tuple[str, ...] | None = None

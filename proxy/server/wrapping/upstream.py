@@ -23,6 +23,8 @@ _QUOTED = 200
 
 
 class Upstream(Peer):
+    """The wrapped server, as a peer whose process the proxy starts and ends."""
+
     def __init__(
         self,
         command: Sequence[str],
