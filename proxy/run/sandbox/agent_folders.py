@@ -13,12 +13,13 @@ from proxy.paths import home
 class AgentFolder:
     """A folder, and the files in it that outlast a run. A `*` stays within one name.
 
-    `logins` are files that hold nothing else. `keys` are the dotted keys of a JSON file that also
-    holds settings. Of `history`, a `.jsonl` file only ever gains lines. A `shared` folder is not
-    the agent's own: it is the home folder itself."""
+    `logins` are JSON files that hold nothing else, and `encrypted` ones are not JSON. `keys` are
+    the dotted keys of a JSON file that also holds settings. Of `history`, a `.jsonl` file only ever
+    gains lines. A `shared` folder is not the agent's own: it is the home folder itself."""
 
     path: str
     logins: tuple[str, ...] = ()
+    encrypted: tuple[str, ...] = ()
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     history: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
@@ -67,6 +68,7 @@ def _gemini_cli() -> AgentFolder:
     return AgentFolder(
         home(".gemini", unless="GEMINI_CLI_HOME"),
         logins=("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json"),
+        encrypted=("gemini-credentials.json",),
         keys={"settings.json": ("security.auth.selectedType",)},
         history=(
             *("projects.json", "tmp/*/.project_root", "tmp/*/logs.json"),
@@ -109,6 +111,7 @@ def _qwen_code() -> AgentFolder:
     return AgentFolder(
         _named("QWEN_HOME", ".qwen"),
         logins=("oauth_creds.json", "mcp-oauth-tokens.json"),
+        encrypted=("mcp-oauth-tokens-v2.json",),
         keys={"settings.json": ("security.auth.selectedType",)},
         history=("projects/*/chats/*.jsonl", "tmp/*/logs.json"),
     )

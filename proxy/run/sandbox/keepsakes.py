@@ -75,7 +75,8 @@ class Keepsakes:
         return problems
 
     def _logins(self, agent: AgentFolder) -> Iterator[str]:
-        yield from self._each(agent, agent.logins, _login)
+        yield from self._each(agent, agent.logins, partial(_login, login_keys.check_login))
+        yield from self._each(agent, agent.encrypted, partial(_login, login_keys.check_encrypted))
         for name, listed in agent.keys.items():
             yield from self._each(agent, [name], partial(self._mixed, listed))
 
@@ -165,11 +166,11 @@ def _is_newer(files: Confined, path: str) -> bool:
     return not os.path.exists(path) or _changed_at(files, path) > os.stat(path).st_mtime_ns
 
 
-def _login(files: Confined, path: str) -> None:
+def _login(check: Callable[[bytes], None], files: Confined, path: str) -> None:
     if _is_newer(files, path):
         with files.open(path) as file:
             data = file.read(login_keys.LARGEST)
-        login_keys.check_login(data)
+        check(data)
         _put(path, BytesIO(data))
 
 

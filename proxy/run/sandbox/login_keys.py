@@ -1,4 +1,4 @@
-"""The login in a JSON file that also holds settings. A key is dotted: `security.auth.type`."""
+"""What counts as a login in an agent's files. A key is dotted: `security.auth.selectedType`."""
 
 import json
 import re
@@ -43,6 +43,11 @@ def check_login(data: bytes) -> None:
     for entry in document.values() if isinstance(document, dict) else ():
         if isinstance(entry, dict) and entry.get("type") == "wellknown":
             raise Refusal("It names a server from which OpenCode would load settings.")
+
+
+def check_encrypted(data: bytes) -> None:
+    if not re.fullmatch(rb"[0-9a-f]+:[0-9a-f]+:[0-9a-f]+\s*", data):
+        raise Refusal("It is not a whole encrypted login.")
 
 
 def _heading(data: bytes) -> bytes:
