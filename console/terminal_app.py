@@ -29,7 +29,8 @@ class TerminalApp(App[T]):
     # With the terminal's colours there are no backgrounds, and perhaps no colours at all.
     CSS = """
     App:ansi {
-        & .option-list--option-highlighted, & CallLine:focus > .head { text-style: reverse; }
+        & .option-list--option-highlighted, & CallLine:focus > .head,
+        & .input--cursor { text-style: reverse; }
         & .input--selection, & .text-area--selection { text-style: underline; }
         & .panel:focus, & ChangeView:focus, & Composer:focus { border: heavy $border; }
         & Toast { border: round $warning; }

@@ -28,6 +28,7 @@ _GROUNDS = {
     DARK.removed_word: "not dim reverse red",
     **{tone: f"not dim reverse {name}" for tone, name in _INKS.items()},
 }
+_LIKE_A_BACKGROUND = (0, 7, 8, 15)  # black and white, which Textual's own widgets ask for
 _NO_GROUND, _NO_INK = Style(bgcolor="default"), Style(color="default")
 
 
@@ -50,6 +51,8 @@ def _instead(ink: Color | None, ground: Color | None, coloured: bool) -> Style:
     style = _NO_GROUND
     if ink and ink.type is ColorType.TRUECOLOR:
         style += Style.parse(_INKS.get(_tone(ink), "dim default"))
+    elif ink and ink.number in _LIKE_A_BACKGROUND:
+        style += _NO_INK
     if ground and ground.type is ColorType.TRUECOLOR:
         style += Style.parse(_GROUNDS.get(_tone(ground), "none"))
     return style if coloured else style + _NO_INK

@@ -17,24 +17,29 @@ from proxy.units import count
 
 _LONGEST_NAME, _LONGEST_PATH = 40, 120
 _COMMAND_SECONDS = 30
-_BURST_SECONDS = 3
+_BURST_SECONDS, _ROUND_SECONDS = 3, 300
 
 
 class Announcer:
     """Runs the person's command for one agent's changes, while no screen is open to do it."""
 
     def __init__(self, gate: Gate) -> None:
-        self._gate, self._announced_at = gate, float("-inf")
+        self._gate = gate
+        self._announced_at = self._queued_at = float("-inf")
 
     def queued(self, entries: Sequence[Entry]) -> None:
-        """Of a burst of calls, only the first is told."""
+        """Of a burst of calls only the first is told, and a set once, until its agent pauses."""
         config, presence = self._gate.config.current(), self._gate.presence
         if not config.notify_command or config.notify == "off":
             return
-        if time.monotonic() - self._announced_at < _BURST_SECONDS:
+        now, first = time.monotonic(), entries[0]
+        at_work, self._queued_at = now - self._queued_at < _ROUND_SECONDS, now
+        if self._gate.changes.count_pending(first.agent_id) > len(entries) and (
+            at_work if first.staged else now - self._announced_at < _BURST_SECONDS
+        ):
             return
-        if not (presence.console_is_open() or presence.is_running(attendant(entries[0].agent))):
-            self._announced_at = time.monotonic()
+        if not (presence.console_is_open() or presence.is_running(attendant(first.agent))):
+            self._announced_at = now
             run_command(self._gate, announcement(entries), _warn)
 
 
