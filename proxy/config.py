@@ -149,6 +149,7 @@ class Config(Settings):
     ] = "auto"
     notify_command: Annotated[tuple[str, ...], BeforeValidator(_as_command)] = ()
     keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
+    checkpoints: bool = True
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
     rule: tuple[Rule, ...] = ()

@@ -31,6 +31,7 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
 @click.option(
     "--since", metavar="WHEN", callback=_moment, help="Such as 2h, 3d, 14:30 or 2026-12-01."
 )
+@click.option("--outside", is_flag=True, help="What went around the gate, instead.")
 def log(
     as_json: bool,
     path: str,
@@ -41,6 +42,7 @@ def log(
     task: int | None,
     root: str,
     since: float,
+    outside: bool,
 ) -> None:
     """List every change, and who decided it.
 
@@ -51,9 +53,8 @@ def log(
     from proxy.gate.history import Filter
 
     gate = open_gate()
-    entries = islice(
-        Filter(path, agent, state or "", selected(gate, task, root), since).entries(gate), limit
-    )
+    wanted = Filter(path, agent, state or "", selected(gate, task, root), since, outside)
+    entries = islice(wanted.entries(gate), limit)
     connected = gate.agents.answered_for()
 
     def audited(entry: Entry) -> dict[str, Any]:
@@ -111,10 +112,12 @@ def undo(numbers: tuple[int, ...], dry_run: bool, task: int | None) -> None:
 
 @click.command()
 def prune() -> None:
-    """Drop saved content past keep_days and keep_size. The history stays."""
+    """Drop saved content and checkpoints past keep_days and keep_size. The history stays."""
     from proxy.gate import upkeep
 
     pruned = upkeep.prune(open_gate())
+    if pruned.checkpoints:
+        warn(f"Dropped {count(pruned.checkpoints, 'old checkpoint')}.")
     click.echo(
         f"Removed {count(pruned.files, 'saved file')} ({format_size(pruned.freed)}). "
         f"{format_size(pruned.kept)} is kept."

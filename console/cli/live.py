@@ -3,11 +3,15 @@
 import json
 import time
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 import click
 
 from console.cli.common import json_option, open_gate, print_json_array, warn
 from console.render.visible import visible
+
+if TYPE_CHECKING:
+    from proxy.gate.outside.activity import Line
 
 _POLL_SECONDS = 0.1
 
@@ -19,6 +23,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     """Print each change to the disk as it happens.
 
     Watches each DIR and the roots of every connected agent, and says what went around the gate.
+    Each burst of that becomes an entry, which `log --outside` lists and `undo` takes back.
     """
     from console.render import words
     from proxy.disk.scope import real_folder
@@ -27,27 +32,37 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
 
     given, gate = set(map(real_folder, folders)), open_gate()
     watched = None
-    with closing(Activity(gate)) as activity, suppress(KeyboardInterrupt):
-        while True:
-            wanted = given | {root for agent in gate.agents.connected() for root in agent.roots}
-            activity.watch(wanted)
-            if wanted != watched:
-                watched = wanted
-                warn(f"Watching {', '.join(sorted(wanted)) or 'nothing until an agent connects'}.")
-            upkeep.tidy(gate)
-            for line in activity.poll():
-                if as_json:
-                    record = vars(line) | {
-                        "time": words.timestamp(line.time),
-                        "origin": line.origin,
-                    }
-                    click.echo(json.dumps({key: value or None for key, value in record.items()}))
-                elif line.problem:
-                    warn(line.problem)
-                else:
-                    paths = " → ".join(map(visible, filter(None, (line.source, line.path))))
-                    click.echo(f"{words.clock(line.time)}  {line.what:<8}  {paths}  {line.origin}")
-            time.sleep(_POLL_SECONDS)
+    with closing(Activity(gate)) as activity:
+        with suppress(KeyboardInterrupt):
+            while True:
+                wanted = given | {root for agent in gate.agents.connected() for root in agent.roots}
+                activity.watch(wanted)
+                if wanted != watched:
+                    watched = wanted
+                    names = ", ".join(sorted(wanted)) or "nothing until an agent connects"
+                    warn(f"Watching {names}.")
+                upkeep.tidy(gate)
+                for line in activity.poll():
+                    _print(line, as_json)
+                for entry in activity.take_entries():
+                    warn(f"Kept as #{entry.id}, which `undo` takes back: {words.subject(entry)}")
+                time.sleep(_POLL_SECONDS)
+        activity.finish()
+
+
+def _print(line: "Line", as_json: bool) -> None:
+    from console.render import words
+
+    if as_json:
+        record = vars(line) | {"time": words.timestamp(line.time), "origin": line.origin}
+        record["warnings"] = line.warnings
+        click.echo(json.dumps({key: value or None for key, value in record.items()}))
+    elif line.problem:
+        warn(line.problem)
+    else:
+        paths = " → ".join(map(visible, filter(None, (line.source, line.path))))
+        warnings = "".join(f"  ! {warning}" for warning in line.warnings)
+        click.echo(f"{words.clock(line.time)}  {line.what:<8}  {paths}  {line.origin}{warnings}")
 
 
 @click.command()

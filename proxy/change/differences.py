@@ -2,10 +2,26 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from proxy.change.trees import Branch, Entry, entries_in, grafted, joined, same
+from proxy.change.intents import Transition
+from proxy.change.plans import Put, Rename, Step
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Source,
+    absolute,
+    entries_in,
+    grafted,
+    joined,
+    node_of,
+    same,
+)
+
+Similar = Callable[[Leaf, Leaf], bool]
+_MOST_PAIRS = 2500  # of files with other names and other content, compared each with each
 
 
 class Difference(NamedTuple):
@@ -17,18 +33,54 @@ class Difference(NamedTuple):
     source: str = ""  # where it was, if it moved
 
 
-def differences(old: Entry | None, new: Entry | None, *, renames: bool = True) -> list[Difference]:
-    """In an order that can be carried out: what is new or changed, what moved, what is gone."""
-    found = list(_differing(old, new, ""))
-    moves = _moves(found) if renames else []
+def differences(
+    old: Entry | None,
+    new: Entry | None,
+    *,
+    renames: bool = True,
+    similar: Similar | None = None,
+) -> list[Difference]:
+    """In an order that can be carried out: what is new or changed, what moved, what is gone.
+    With `similar`, a file may have been both moved and changed."""
+    found = list(differing(old, new))
+    moves = _moves(found, similar) if renames else []
     if moves:
         old = grafted(old, dict.fromkeys(move.source for move in moves))
         new = grafted(new, dict.fromkeys(move.path for move in moves))
-        found = list(_differing(old, new, ""))
+        found = list(differing(old, new))
     return [*(d for d in found if d.now), *moves, *(d for d in found if not d.now)]
 
 
-def _differing(old: Entry | None, new: Entry | None, path: str) -> Iterator[Difference]:
+def transitions(
+    found: Iterable[Difference], root: str, was: Source, now: Source
+) -> list[Transition]:
+    """`was` and `now` say where each side's content is read from."""
+    return [
+        Transition(
+            absolute(root, d.path),
+            node_of(d.was, d.source or d.path, was),
+            node_of(d.now, d.path, now),
+            d.source and absolute(root, d.source),
+        )
+        for d in found
+    ]
+
+
+def steps_of(found: Iterable[Difference], root: str, was: Source, now: Source) -> tuple[Step, ...]:
+    """As a record of what has happened. To make it happen, plan its transitions."""
+    steps: list[Step] = []
+    for d in found:
+        (each,) = transitions([d], root, was, now)
+        if each.source and each.was:
+            steps.append(Rename(each.source, each.path, each.was))
+        if not same(d.was, d.now):
+            in_place = isinstance(d.was, Branch) and isinstance(d.now, Branch)
+            steps.append(Put(each.path, each.was, each.now, in_place))
+    return tuple(steps)
+
+
+def differing(old: Entry | None, new: Entry | None, path: str = "") -> Iterator[Difference]:
+    """Of two entries at one path, by name and with no renames."""
     if same(old, new) or (old and old.why) or (new and new.why):
         return
     if not (isinstance(old, Branch) and isinstance(new, Branch)):
@@ -40,10 +92,10 @@ def _differing(old: Entry | None, new: Entry | None, path: str) -> Iterator[Diff
         was, now = dict(old.entries), dict(new.entries)
         names = (name for name in was | now if not same(was.get(name), now.get(name)))
         for name in sorted(names):
-            yield from _differing(was.get(name), now.get(name), joined(path, name))
+            yield from differing(was.get(name), now.get(name), joined(path, name))
 
 
-def _moves(found: list[Difference]) -> list[Difference]:
+def _moves(found: list[Difference], similar: Similar | None) -> list[Difference]:
     """What left one place and came to another unchanged: whole folders first, then files."""
     gone = dict(pair for d in found if d.path and not d.now for pair in entries_in(d.was, d.path))
     if not gone:
@@ -63,7 +115,25 @@ def _moves(found: list[Difference]) -> list[Difference]:
                 moves.append(Difference(path, gone[source], now, source))
                 _forget(gone, source)
                 _forget(come, path)
-    return moves
+    return [*moves, *(_changed_moves(_files(gone), _files(come), similar) if similar else ())]
+
+
+def _changed_moves(
+    gone: dict[str, Leaf], come: dict[str, Leaf], similar: Similar
+) -> Iterator[Difference]:
+    by_name = {os.path.basename(path): path for path in gone}
+    few = len(gone) * len(come) <= _MOST_PAIRS
+    for path, now in come.items():
+        for source in (by_name.get(os.path.basename(path), ""), *(gone if few else ())):
+            if source in gone and similar(gone[source], now):
+                yield Difference(path, gone.pop(source), now, source)
+                break
+
+
+def _files(entries: dict[str, Entry]) -> dict[str, Leaf]:
+    return {
+        p: e for p, e in sorted(entries.items()) if isinstance(e, Leaf) and e.is_file and e.size
+    }
 
 
 def _can_move(entry: Entry, folders: bool) -> bool:

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     UPDATE = "update"  # what a command made of a path
     PATCH = "patch"
     RESTORE = "restore"
+    OUTSIDE = "outside"  # it went around the gate, and was only found afterwards
     ADD_ROOT = "add-root"
     READ = "read"
     CALL = "call"
@@ -25,5 +26,5 @@ class Kind(StrEnum):
 
 TEXT_KINDS = (Kind.WRITE, Kind.EDIT, Kind.APPEND)
 # These may hold steps of every sort, at any number of paths, and are shown file by file.
-MIXED_KINDS = (Kind.SET, Kind.UNDO, Kind.UPDATE, Kind.PATCH, Kind.RESTORE)
+MIXED_KINDS = (Kind.SET, Kind.UNDO, Kind.UPDATE, Kind.PATCH, Kind.RESTORE, Kind.OUTSIDE)
 FILELESS_KINDS = (Kind.ADD_ROOT, Kind.READ, Kind.CALL)

@@ -52,6 +52,7 @@ class Entry:
     note: str = ""  # how what was written differs from what was asked for
     covers: tuple[int, ...] = ()  # a set's members, or what an undo took back
     part_of: int | None = None  # the set that applied it
+    command: str = ""  # the hooked shell command that made an outside entry
 
     @property
     def too_large(self) -> bool:
@@ -61,7 +62,12 @@ class Entry:
     @property
     def was_already_done(self) -> bool:
         """Whether it ended with no decision, because the disk had come to hold it."""
-        return self.state == "applied" and bool(self.decided) and not self.decided_by
+        return (
+            self.state == "applied"
+            and bool(self.decided)
+            and not self.decided_by
+            and self.kind != Kind.OUTSIDE
+        )
 
     def is_news(self, was: State | None) -> bool:
         """Whether its agent, which did not wait for it, has to be told how it has just ended."""

@@ -43,6 +43,10 @@ class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return cls(0, 0, why.encode())
 
     @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
     def why(self) -> Why | None:
         return None if self.mode else Why(self.content.decode())
 
@@ -95,16 +99,27 @@ class Tree:
     filter_key: str = ""
 
     def at(self, path: str) -> Entry | None:
-        """The entry at a path, or the gap that the path lies in."""
-        entry: Entry | None = self.top
-        for name in filter(None, path.split("/")):
-            if not isinstance(entry, Branch):
-                return entry if entry and entry.why else None
-            entry = entry.entries.get(name)
-        return entry
+        return entry_at(self.top, path)
 
     def left_out(self) -> dict[str, Why]:
-        return {path: entry.why for path, entry in entries_in(self.top) if entry.why}
+        return dict(_gaps(self.top, "")) if self.top else {}
+
+
+def _gaps(branch: Branch, path: str) -> Iterator[tuple[str, Why]]:
+    for name, entry in branch.entries.items():
+        if isinstance(entry, Branch):
+            yield from _gaps(entry, joined(path, name))
+        elif not entry.mode:
+            yield joined(path, name), Why(entry.content.decode())
+
+
+def entry_at(top: Entry | None, path: str) -> Entry | None:
+    """The entry at a path, or the gap that the path lies in."""
+    for name in filter(None, path.split("/")):
+        if not isinstance(top, Branch):
+            return top if top and top.why else None
+        top = top.entries.get(name)
+    return top
 
 
 def same(one: Entry | None, other: Entry | None) -> bool:
@@ -115,6 +130,10 @@ def same(one: Entry | None, other: Entry | None) -> bool:
 
 def joined(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def absolute(root: str, path: str) -> str:
+    return os.path.join(root, path.replace("/", os.sep)) if path else root
 
 
 def entries_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entry]]:
@@ -158,3 +177,15 @@ def grafted(top: Entry | None, grafts: Mapping[str, Entry | None]) -> Entry | No
         if child := grafted(entries.pop(name, None), theirs):
             entries[name] = child
     return Branch(top.mode, entries)
+
+
+def planted(top: Entry | None, path: str, entry: Entry | None, like: Entry | None) -> Entry | None:
+    """A tree with another entry at one path. Folders on the way are made as they are in `like`."""
+    if not path:
+        return entry
+    if not isinstance(top, Branch):
+        if not entry or (top and top.why):
+            return top
+        top = Branch(like.mode if isinstance(like, Branch) else stat.S_IFDIR | 0o755, {})
+    name, _, rest = path.partition("/")
+    return grafted(top, {name: planted(top.entries.get(name), rest, entry, entry_at(like, name))})

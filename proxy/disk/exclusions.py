@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from proxy.change.trees import IgnoreRules
+from proxy.change.trees import IgnoreRules, absolute
 from proxy.disk.files import DISK
 from proxy.disk.ignoring import Ignores, is_repository, read_patterns, shared_files
 from proxy.paths import ancestors, relative
@@ -31,15 +31,14 @@ class Exclusions(Ignores):
         """Whether the patterns ignore it. Compiling them takes longer than most scans."""
         key = f"{path}/" if is_folder else path
         if (answer := self.rules.answers.get(key)) is None:
-            answer = self.rules.answers[key] = self.ignored(self._absolute(path), is_folder)
+            answer = self.rules.answers[key] = self.ignored(
+                absolute(self.rules.top, path), is_folder
+            )
         return answer
 
     def is_tracked(self, path: str) -> bool:
         """Whether git tracks it, or something in it, whatever the patterns say."""
         return path in self.rules.tracked
-
-    def _absolute(self, path: str) -> str:
-        return os.path.join(self.rules.top, *path.split("/")) if path else self.rules.top
 
     def _shared_files(self, repository: str) -> list[str]:
         return [repository + _SHARED]
@@ -70,7 +69,7 @@ class LiveExclusions(Exclusions):
 
     def enter(self, folder: str, names: Collection[str]) -> None:
         if folder:
-            self._record(self._absolute(folder), ".gitignore" in names, ".git" in names)
+            self._record(absolute(self.rules.top, folder), ".gitignore" in names, ".git" in names)
 
     def matches(self, path: str, is_folder: bool) -> bool:
         key = f"{path}/" if is_folder else path
@@ -102,11 +101,11 @@ class LiveExclusions(Exclusions):
             getattr(self.rules, table).pop(key, None)
 
     def _in_index(self, path: str) -> bool:
-        absolute = self._absolute(path)
-        repository = next(f for f in ancestors(absolute) if f in self.rules.repositories)
+        real = absolute(self.rules.top, path)
+        repository = next(f for f in ancestors(real) if f in self.rules.repositories)
         if repository not in self._indexes:
             self._indexes[repository] = _open_index(repository)
-        index, name = self._indexes[repository], relative(absolute, repository)
+        index, name = self._indexes[repository], relative(real, repository)
 
         def name_at(place: int) -> bytes:
             return os.fsencode(index[place].path) if place < len(index) else b""

@@ -21,6 +21,7 @@ from proxy.change.nodes import (
     transform,
 )
 from proxy.errors import Refusal
+from proxy.paths import ancestors
 from proxy.units import MB
 
 Kind = Literal["file", "folder", "link", "special"]
@@ -114,6 +115,11 @@ def _entry_kind(entry: os.DirEntry[str]) -> Kind:
     if entry.is_dir(follow_symlinks=False):
         return "folder"
     return "link" if entry.is_symlink() else "special"
+
+
+def nearest_folder(path: str) -> str:
+    """The path itself, or where it is gone, the folder above it that is still there."""
+    return next(filter(os.path.isdir, (path, *ancestors(path))), path)
 
 
 def open_regular(path: str) -> BinaryIO:

@@ -15,6 +15,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from proxy.change import marks
 from proxy.disk.files import TEMP_NAME
 from proxy.disk.ignoring import Ignores
 from proxy.errors import explain
@@ -26,7 +27,8 @@ MAX_BUFFERED = 50_000
 _QUIET_SECONDS, _LONGEST_WAIT = 0.15, 2.0
 _REMINDER_SECONDS = 60
 _INOTIFY_LOG = logging.getLogger("watchdog.observers.inotify")
-_EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
+EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
+_GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
 _WANTED: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileModifiedEvent,
@@ -145,10 +147,13 @@ class Watcher(events.FileSystemEventHandler):
     def _is_shown(self, path: str, is_folder: bool) -> bool:
         if within(path, self._private) or TEMP_NAME.search(path):
             return False
-        if _EDITORS_TEMP.fullmatch(os.path.basename(path)):
+        if EDITORS_TEMP.fullmatch(os.path.basename(path)):
             return False
         roots = (ignores for root, ignores in self._ignores.items() if within(path, root))
-        return any(not ignores.ignored(path, is_folder) for ignores in roots)
+        return any(
+            not ignores.ignored(path, is_folder) or _matters(ignores, path, is_folder)
+            for ignores in roots
+        )
 
     def _note_move(self, source: str, target: str, is_folder: bool) -> None:
         earlier = self._buffer.get(source)
@@ -211,6 +216,14 @@ def _identity(folder: str) -> tuple[int, int] | None:
         if stat.S_ISDIR((status := os.lstat(folder)).st_mode):
             return status.st_dev, status.st_ino
     return None
+
+
+def _matters(ignores: Ignores, path: str, is_folder: bool) -> bool:
+    """Git passes over its own hooks and config, and often over `.env`. A person must not."""
+    if found := _GIT_SETTINGS.fullmatch(path.replace(os.sep, "/")):
+        return not ignores.ignored(path[: found.end(1)], True)
+    marked = not is_folder and marks.path_marks([path])
+    return bool(marked) and not ignores.ignored(os.path.dirname(path), True)
 
 
 def _cause(error: OSError) -> str:

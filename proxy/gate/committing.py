@@ -20,6 +20,7 @@ from proxy.store.changes import Changes
 from proxy.store.database import Database
 from proxy.store.errors import StoreError
 from proxy.store.journal import Attempt, Journal
+from proxy.store.landings import Landings
 
 NOT_WHOLE = "It could not be taken back whole."
 
@@ -83,6 +84,8 @@ class Committer:
         with self._db.transaction():
             change = self._changes.put(change)
             self._changes.note_rewrites(change)
+            if change.plan.steps:
+                Landings(self._db).note(change.id)
             if isinstance(change.intent, AddRoots | Reveal):
                 self._agents.update(change.agent_id, lambda agent: _widened(agent, change))
             if change.kind == Kind.UNDO:

@@ -17,9 +17,11 @@ from proxy.store import codec
 from proxy.store.agents import Agents
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
+from proxy.store.checkpoints import Checkpoints
 from proxy.store.database import Database
 from proxy.store.errors import unusable
 from proxy.store.journal import Journal
+from proxy.store.landings import Landings
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
 from proxy.store.tasks import Tasks
@@ -44,6 +46,8 @@ class Gate:
         self.agents = Agents(self.db, self.presence, load)
         self.tasks = Tasks(self.db, load)
         self.journal = Journal(self.db, load)
+        self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
+        self.landings = Landings(self.db)
         self.committer = Committer(self.db, self.blobs, self.changes, self.agents, self.journal)
         self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")
 

@@ -22,6 +22,7 @@ class Filter:
     state: str = ""
     selection: Selection = field(default_factory=Selection)
     since: float = 0  # proposed or decided from then on
+    outside: bool | None = False  # only outside entries, none of them, or both
 
     @classmethod
     def parse(cls, typed: str) -> "Filter":
@@ -32,7 +33,7 @@ class Filter:
         if task and not re.fullmatch("[0-9]{1,18}", task):
             raise Refusal(f"task: takes a task's number, not {task[:60]!r}.")
         selection = Selection(int(task) if task else None)
-        return cls(re.sub(named, "", typed).strip(), selection=selection, **found)
+        return cls(re.sub(named, "", typed).strip(), selection=selection, outside=None, **found)
 
     def entries(self, gate: Gate) -> Iterator[Entry]:
         """Newest first."""
@@ -42,6 +43,7 @@ class Filter:
             for entry in gate.changes.newest_first()
             if entry.state.startswith(self.state)
             and self.agent.casefold() in ("", entry.agent.casefold())
+            and self.outside in (None, entry.kind == Kind.OUTSIDE)
             and entry in self.selection
             and (entry.decided or entry.created) >= self.since
             and (not touches or touches(entry))
@@ -64,7 +66,7 @@ def latest_undoable(gate: Gate) -> Entry | None:
         entry
         for entry in recent
         if entry.state == "applied"
-        and entry.kind not in (Kind.UNDO, *FILELESS_KINDS)
+        and entry.kind not in (Kind.UNDO, Kind.OUTSIDE, *FILELESS_KINDS)
         and not entry.was_already_done
     )
     return max(applied, key=lambda entry: (entry.decided or 0, entry.id), default=None)

@@ -17,6 +17,7 @@ from proxy.disk.files import DISK, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.outside.checkpoints import TaskCheckpoints
 from proxy.gate.planner import Planner
 from proxy.gate.queue import up_to_date
 from proxy.gate.summary import OUTDATED, summarised
@@ -26,6 +27,7 @@ from proxy.store.errors import StoreError
 
 _NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
 _NOTING_SECONDS = 5
+_PARTING_SECONDS = 1.5  # a client soon kills a server that does not end
 
 
 class Session:
@@ -55,6 +57,7 @@ class Session:
         self._config: object = None
         self._greeting = ""
         self._called = self._noted = 0.0
+        self._checkpoints = TaskCheckpoints(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
         self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
         self.stage = Stage(gate, self.agent.id)
@@ -67,6 +70,7 @@ class Session:
     def close(self) -> None:
         self._note_active()
         self.gate.agents.disconnect(self.agent.id)
+        self._checkpoints.wait(_PARTING_SECONDS)
 
     def update(self, **fields: Any) -> None:
         with self.gate.db.transaction():
@@ -78,6 +82,7 @@ class Session:
     def called(self) -> None:
         """At each call of the agent's. A read must not wait for the store, so a thread does."""
         self._called = time.time()
+        self._checkpoints.begin(self.agent.task, self.agent.roots)
         if self._called - self._noted > _NOTING_SECONDS:
             self._noted = self._called
             threading.Thread(target=self._note_active, daemon=True).start()
@@ -116,8 +121,15 @@ class Session:
                     if isinstance(leaf.new, File):
                         self._seen[leaf.path] = leaf.new.digest
 
+    def await_checkpoint(self) -> None:
+        """No change of a task lands before its checkpoint. Never call it under the gate's lock."""
+        self.scope()
+        self._checkpoints.complete(self.agent.task, self.agent.roots)
+
     def propose(self, tool: str, intent: intents.Intent, *, forwarded: bool = False) -> Change:
         """Queue a change, unless a rule decides it. One with nothing to do comes back as id 0."""
+        if not isinstance(intent, intents.Reveal):
+            self.await_checkpoint()
         if self.settings.stage and not isinstance(intent, _NOT_FILE_CHANGES):
             with self._lock, self.gate.exclusive():
                 return self._stage(self._draft(tool, intent, staged=True))
@@ -214,6 +226,8 @@ class Session:
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
         self._config, self._version = config, version
+        if self._called:  # it may only now have its task, or a root
+            self._checkpoints.begin(self.agent.task, self.agent.roots)
 
     def _join(self) -> None:
         agent, gate = self.agent, self.gate

@@ -3,12 +3,12 @@
 import math
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from proxy.change.kinds import Kind
 from proxy.change.merge import merge
-from proxy.change.nodes import File, Folder, Node, files_in
+from proxy.change.nodes import File, Folder, Node, files_in, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends
 from proxy.change.records import Change
 from proxy.change.text import is_binary
@@ -29,7 +29,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     for change in reversed(changes):
         _check_undoable(gate, change)
         try:
-            for step in reversed(change.plan.steps):
+            for step in reversed(_steps(change)):
                 view = view.after(_reverse(step, view, change.plan.encoding))
         except Refusal as refusal:
             raise Refusal(f"Change {change.id} cannot be undone. {refusal}") from None
@@ -67,6 +67,20 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
             raise Refusal("The files changed since this undo was planned. Nothing was written.")
         reason = f"Takes back change {', '.join(map(str, change.covers))}."
         return gate.committer.commit(replace(change, agent=by, reason=reason), by)
+
+
+def _steps(change: Change) -> Sequence[Step]:
+    """A folder that was made outside the gate may also hold what no scan covers, which stays."""
+    if change.kind != Kind.OUTSIDE:
+        return change.plan.steps
+    steps: list[Step] = []
+    for step in change.plan.steps:
+        if isinstance(step, Put) and not step.old:
+            for path, node in walk(step.new, step.path):
+                steps.append(Put(path, None, Folder() if isinstance(node, Folder) else node))
+        else:
+            steps.append(step)
+    return steps
 
 
 def _check_undoable(gate: Gate, change: Change) -> None:

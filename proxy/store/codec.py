@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, get_args
 
-from proxy.change import intents, nodes, plans, records, tasks
+from proxy.change import checkpoints, intents, nodes, plans, records, tasks
 from proxy.change.concerns import Concern, Mark
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
@@ -41,6 +41,7 @@ CLASSES: dict[str, type] = {
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
+    "Checkpoint": checkpoints.Checkpoint,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 
@@ -69,6 +70,8 @@ def loader(
             values["source"] = blob_path(found["digest"])
         elif kind in (records.Entry, records.Change, intents.Transform):
             values |= _typed(values)
+        elif kind is checkpoints.Checkpoint and "occasion" in values:
+            values["occasion"] = _member(checkpoints.Occasion, found["occasion"])
         return kind(**values)
 
     decode = json.JSONDecoder(object_hook=revive).decode

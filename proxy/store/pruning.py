@@ -3,23 +3,25 @@
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from proxy.change.records import OPEN, Change
 from proxy.store import codec
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
+from proxy.store.checkpoints import Checkpoints
 from proxy.store.database import Database
 from proxy.store.journal import Journal
+from proxy.store.retention import Retention
 
 DAY = 24 * 3600
 _UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
 _EDIT_TEXT = "'$.intent.replacements'"
-# What is still open counts as new. What was never written must not crowd out anyone's only copy.
-_MOST_NEEDED_FIRST = f"""
+# What is still open counts as new.
+_NEWEST_FIRST = f"""
 SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END AS age FROM changes
-ORDER BY state IN ('pending', 'rejected', 'withdrawn'), age
+WHERE (state NOT IN ('pending', 'rejected', 'withdrawn')) = ? ORDER BY age
 """
 
 
@@ -27,6 +29,24 @@ class Pruned(NamedTuple):
     files: int
     freed: int
     kept: int
+    checkpoints: int = 0
+
+
+class _Room:
+    """The limits, filled by the most needed first. What is under a day old always gets in."""
+
+    def __init__(self, sizes: dict[str, int], keep_days: float, keep_size: int) -> None:
+        self._sizes, self._days, self._left = sizes, keep_days, keep_size
+        self.kept: set[str] = set()
+
+    def admit(self, age: float, content: Callable[[], Iterable[str]]) -> bool:
+        if age >= DAY and (age > self._days * DAY or self._left < 0):
+            return False
+        more = set(content()) - self.kept
+        self._left -= sum(self._sizes.get(digest, 0) for digest in more)
+        if admitted := age < DAY or self._left >= 0:
+            self.kept |= more
+        return admitted
 
 
 def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Pruned:
@@ -43,19 +63,23 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
 
     applying = {shelved for (shelved,) in db.query("SELECT shelved FROM journal")}
     applying.update(*(needs(attempt.change, None) for attempt in Journal(db, load).attempts()))
-    kept, total, expired = set[str](), 0, []
-    for number, shelved, age in db.query(_MOST_NEEDED_FIRST, now):
-        if age < DAY or (age <= keep_days * DAY and total <= keep_size):
-            more = needs(changes.get(number), shelved) - kept
-            total += sum(sizes[digest] for digest in more)
-            if age < DAY or total <= keep_size:
-                kept |= more
-                continue
-        expired.append(number)
-    doomed = [digest for store in stores for digest in _sweep(store, kept | applying, now)]
+    room, expired = _Room(sizes, keep_days, keep_size), []
+
+    def admit(written: bool) -> None:
+        for number, shelved, age in db.query(_NEWEST_FIRST, now, written):
+            if not room.admit(age, lambda: needs(changes.get(number), shelved)):  # noqa: B023
+                expired.append(number)
+
+    # What was never written must not crowd out anyone's only copy.
+    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load))
+    admit(written=True)
+    retention.choose(now, room.admit)
+    admit(written=False)
+    kept = room.kept | retention.drop() | applying
+    doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
     _trim_queue(db, expired)
     freed = sum(sizes.get(digest, 0) for digest in doomed)
-    return Pruned(len(doomed), freed, sum(sizes.values()) - freed)
+    return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
 
 
 def _stored(store: Blobs) -> Iterable[tuple[str, os.stat_result]]:

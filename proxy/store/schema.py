@@ -37,4 +37,15 @@ CREATE TABLE journal (
     token TEXT NOT NULL, recorded INTEGER NOT NULL, postponed TEXT NOT NULL, shelved TEXT,
     record TEXT NOT NULL
 );
+CREATE TABLE checkpoints (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, root BLOB NOT NULL, task INTEGER NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX checkpoints_by_root ON checkpoints (root);
+CREATE INDEX checkpoints_by_task ON checkpoints (task);
+CREATE TABLE baselines (root BLOB PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE listings (root BLOB NOT NULL, digest BLOB NOT NULL, data BLOB NOT NULL);
+CREATE UNIQUE INDEX listings_by_digest ON listings (root, digest);
+CREATE TABLE landings (version INTEGER NOT NULL, change INTEGER NOT NULL, root BLOB);
+CREATE INDEX landings_by_version ON landings (version);
 """

@@ -1,21 +1,26 @@
 """What happens in the roots, and whether it went through the gate."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
+from proxy.change import marks
+from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Node
 from proxy.change.plans import Put, Rename, Step
-from proxy.change.records import Change
+from proxy.change.records import Change, Entry
 from proxy.disk.files import DISK
 from proxy.disk.watching import Event, Watcher
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.outside.bursts import Bursts
 from proxy.paths import ancestors, overlap, relative
 
 _REMEMBERED_SECONDS = 60
+_RECALLED_CHANGES, _RECALLED_LINES = 200, 500
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,12 @@ class Line:
     source: str = ""
     change: int | None = None
     problem: str = ""
+    entry: int | None = None  # the outside entry that holds it, once there is one
+
+    @property
+    def warnings(self) -> list[str]:
+        """Of what went around the gate. What came through it was marked before its approval."""
+        return [] if self.change else [*marks.path_marks(filter(None, (self.source, self.path)))]
 
     @property
     def origin(self) -> str:
@@ -54,15 +65,42 @@ class Activity:
         self._left: dict[str, _Left] = {}
         self._reported: dict[int, float] = {}
         self._deferred: list[Event] = []
+        self._bursts = Bursts(gate)
+        self._unwatched: list[Line] = []
+        self._entries: list[Entry] = []
 
     def watch(self, folders: Iterable[str]) -> None:
+        """On a new folder it takes a checkpoint, which can take a while."""
         self._folders = tuple(folders)
         self._watcher.watch(self._folders)
+        for entry in self._bursts.watch(self._folders):
+            self._unwatched += islice(_lines_of(self._gate.changes.get(entry.id)), _RECALLED_LINES)
+
+    def finish(self) -> None:
+        """Enter the burst that is under way, before the watch ends."""
+        self._bursts.close_finished(all_of_them=True)
+
+    def take_entries(self) -> list[Entry]:
+        """The outside entries that any process has made in these folders, as of the last poll."""
+        entries, self._entries = self._entries, []
+        return entries
 
     def close(self) -> None:
         self._watcher.close()
 
     def poll(self) -> list[Line]:
+        lines = self._poll()
+        if outside := [line for line in lines if not line.change]:
+            lost = any(line.problem for line in outside)
+            self._bursts.note(
+                None if lost else (p for o in outside for p in (o.path, o.source) if p)
+            )
+        self._bursts.close_finished()
+        earlier, self._unwatched = self._unwatched, []
+        problems = self._bursts.take_problems()
+        return [*earlier, *lines, *(Line(time.time(), "problem", problem=p) for p in problems)]
+
+    def _poll(self) -> list[Line]:
         if self._deferred and self._gate.journal.busy():
             return []  # what is being applied is not in the history yet
         settled, problems = self._watcher.drain()
@@ -97,7 +135,10 @@ class Activity:
             fresh = entry.state in ("applied", "undone") and (entry.decided or 0) > horizon
             if fresh and not entry.part_of and entry.id not in self._reported:
                 self._reported[entry.id] = time.time()
-                lines += self._lines(self._gate.changes.get(entry.id))
+                if entry.kind != Kind.OUTSIDE:
+                    lines += self._lines(self._gate.changes.get(entry.id))
+                elif overlap(entry.paths, self._folders):
+                    self._entries.append(entry)
         return lines
 
     def _lines(self, change: Change) -> Iterator[Line]:
@@ -107,10 +148,9 @@ class Activity:
             self._left[step.path] = _Left(
                 time.time(), step.node if isinstance(step, Rename) else step.new
             )
-        for step in change.plan.main_steps:
-            source = step.source if isinstance(step, Rename) else ""
-            if overlap(filter(None, (source, step.path)), self._folders):
-                yield Line(change.decided or 0, _verb(step), step.path, source, change.id)
+        for line in _lines_of(change):
+            if overlap(filter(None, (line.source, line.path)), self._folders):
+                yield line
 
     def _is_as_left(self, path: str) -> bool:
         tops = [top for top in (path, *ancestors(path)) if top in self._left]
@@ -131,6 +171,28 @@ class Activity:
                 return node == (DISK.node(path, node.size) if node.hashed else found)
             return isinstance(found, Folder) if isinstance(node, Folder) else found == node
         return False
+
+
+def recalled(gate: Gate, folders: Sequence[str]) -> list[Line]:
+    """What happened before a console started, from the history: in these folders, or anywhere."""
+    lines: list[Line] = []
+    for entry in islice(gate.changes.newest_first(), _RECALLED_CHANGES):
+        landed = entry.state in ("applied", "undone") and not entry.part_of
+        if landed and (not folders or overlap(entry.paths, folders)):
+            with suppress(Refusal):  # its detail may have been pruned
+                lines[:0] = islice(
+                    _lines_of(gate.changes.get(entry.id)), _RECALLED_LINES - len(lines)
+                )
+        if len(lines) >= _RECALLED_LINES:
+            break
+    return sorted(lines, key=lambda line: line.time)
+
+
+def _lines_of(change: Change) -> Iterator[Line]:
+    ours, theirs = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
+    for step in change.plan.main_steps:
+        source = step.source if isinstance(step, Rename) else ""
+        yield Line(change.decided or 0, _verb(step), step.path, source, ours, entry=theirs)
 
 
 def _verb(step: Step) -> str:

@@ -1,0 +1,175 @@
+"""Saved states of a project: `checkpoint`, `checkpoints`, `diff` and `restore`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console.cli.common import json_option, open_gate, print_json_array, warn
+from console.cli.narrowing import task_option
+from console.render.visible import visible
+from proxy.errors import Refusal
+from proxy.units import count
+
+if TYPE_CHECKING:
+    from proxy.gate.gate import Gate
+    from proxy.gate.outside.restoration import Restoration
+
+_LISTED = 50
+
+
+def _since(command: Callable[..., Any]) -> Callable[..., Any]:
+    arguments = click.argument("arguments", metavar="(CHECKPOINT | --task N) [PATH]...", nargs=-1)
+    task = task_option("Since this task began, apart from what other tasks applied.")
+    return arguments(task(command))
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".")
+@click.option("--message", "-m", default="", metavar="TEXT", help="What to remember it by.")
+def checkpoint(folder: str, message: str) -> None:
+    """Save the state of a folder, and print the checkpoint's id.
+
+    It covers all that git does not ignore, and small ignored files such as .env.
+    """
+    from console.render import coverage
+    from proxy.change.checkpoints import Occasion
+    from proxy.disk.scan import TooMuch
+    from proxy.disk.scope import real_folder
+    from proxy.gate.outside import checkpoints
+    from proxy.gate.outside.present import MISSED, present
+
+    root, gate = real_folder(folder), open_gate()
+    try:
+        with present(gate, root) as now:
+            saved = checkpoints.stored(gate, now, Occasion.ASKED, message=message)
+    except TooMuch as error:
+        advice = "Have git ignore its largest folders, or name a smaller folder."
+        raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
+    gaps = now.tree.left_out() if saved.missed else {}
+    for line in coverage.by_cause({p: w for p, w in gaps.items() if w in MISSED}, "Not covered"):
+        warn(line)
+    click.echo(saved.id)
+
+
+@click.command()
+@json_option
+def checkpoints(as_json: bool) -> None:
+    """List the checkpoints, newest first."""
+    from console.render import coverage, words
+    from proxy.gate.outside.checkpoints import not_covered
+
+    everything = open_gate().checkpoints.newest_first()
+    for latest in {each.root: each for each in reversed(everything)}.values():
+        if latest.problem:
+            warn(not_covered(latest))
+    saved = [each for each in everything if not each.problem]
+    if as_json:
+        print_json_array(
+            {"id": c.id, "root": c.root, "created": words.timestamp(c.created)}
+            | {"occasion": c.occasion, "message": c.message or None, "task": c.task or None}
+            | {"files": c.files, "not_covered": c.missed}
+            for c in saved
+        )
+        return
+    for each in saved:
+        cells = words.moment(each.created), words.short_path(each.root), coverage.extent(each)
+        click.echo("  ".join([f"{each.id:>4}", *cells, coverage.occasion(each)]).rstrip())
+    if not saved:
+        click.echo("No checkpoints.")
+
+
+@click.command()
+@_since
+def diff(arguments: tuple[str, ...], task: int | None) -> None:
+    """Show what has changed since a checkpoint.
+
+    Piped, it is a patch that `git apply` takes.
+    """
+    from console.cli import printing
+    from console.render import coverage
+
+    restoration = _restoration(open_gate(), arguments, task)
+    change = restoration.since()
+    printing.print_patch(change)
+    if not change.plan.steps:
+        warn(f"Nothing has changed since {restoration.name}.")
+    for remark in coverage.remarks(restoration):
+        warn(remark)
+
+
+@click.command()
+@_since
+@click.option("--dry-run", is_flag=True, help="Only show what it would do.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bool) -> None:
+    """Put a project back as a checkpoint has it.
+
+    Shows the diff, and asks. It is one change in the history, which `undo` takes back. Git's
+    hooks and config are restored only when a PATH names them.
+    """
+    from console.cli import printing
+    from console.cli.confirming import asking
+    from console.render import coverage, words
+    from proxy.gate import deciding
+
+    restoration = _restoration(open_gate(), arguments, task)
+    change = restoration.preview()
+    printing.print_patch(change)
+    if change.plan.steps:
+        _print_origins(restoration, change.root)
+    cautions = (f"This restore {caution}." for caution in words.cautions(change))
+    for line in (
+        *coverage.remarks(restoration),
+        *cautions,
+        *coverage.own_work(restoration, change.root),
+    ):
+        warn(line)
+    if not change.plan.steps:
+        click.echo(f"Nothing to restore: it is as it was {_at(restoration)}.", err=dry_run)
+    elif not dry_run:
+        with asking():
+            if not (yes or click.confirm(f"Go back to {restoration.name}?", err=True)):
+                raise Refusal("Nothing was changed.")
+        done = restoration.restore(deciding.person("command line"), change)
+        undo = f" `writegate undo {done.id}` takes that back." * done.undoable
+        paths = count(len(restoration.origins), "path")
+        click.echo(f"Restored {paths} to {restoration.name}, as #{done.id}.{undo}")
+
+
+def _at(restoration: "Restoration") -> str:
+    return restoration.name if restoration.task else f"at {restoration.name}"
+
+
+def _print_origins(restoration: "Restoration", root: str) -> None:
+    """On standard error, so that what is piped is the patch alone."""
+    from console.render import coverage, words
+
+    origins = restoration.origins
+    for gated, heading in (
+        (True, "Came through the gate"),
+        (False, "Changed outside the gate, perhaps by you"),
+    ):
+        group = [o for o in origins if o.gated == gated]
+        if group:
+            click.echo(f"{heading}:", err=True)
+        for origin in group[:_LISTED]:
+            path = words.short_path(origin.path, root)
+            click.echo(f"  {path}  {coverage.route(origin)}".rstrip(), err=True)
+        if len(group) > _LISTED:
+            click.echo(f"  and {len(group) - _LISTED:,} more", err=True)
+
+
+def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
+    from proxy.gate.outside.restoration import Restoration
+
+    if task is not None:
+        return Restoration.of_task(gate, task, arguments)
+    if not arguments:
+        raise click.UsageError("Name a checkpoint, or a task with --task.")
+    number, *paths = arguments
+    if not (number.isascii() and number.isdigit() and len(number) < 30):
+        raise click.UsageError(
+            f"{visible(number)!r} is not a checkpoint's number. See `writegate checkpoints`."
+        )
+    return Restoration.of_checkpoint(gate, int(number), paths)

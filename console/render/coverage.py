@@ -1,0 +1,101 @@
+"""What a checkpoint covers and what a restore would leave, the same in the console and printed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from console.render import words
+from console.render.visible import visible
+from proxy.change.checkpoints import Checkpoint, Occasion
+from proxy.change.trees import Why, absolute
+from proxy.disk import scan
+from proxy.gate.outside.checkpoints import not_covered
+from proxy.units import count, format_size
+
+if TYPE_CHECKING:
+    from proxy.gate.outside.origins import Origin
+    from proxy.gate.outside.restoration import Restoration
+
+_NAMED = 5
+_CAUSES = {
+    Why.IGNORED_FOLDER: "ignored folders",
+    Why.IGNORED_FILE: f"ignored: over {format_size(scan.LARGEST_IGNORED)}, or in an ignored folder",
+    Why.GIT: "git's own",
+    Why.HIDDEN: "a rule denies reading, or Writegate's own",
+    Why.SPECIAL: "pipes, sockets or devices",
+    Why.UNREADABLE: "not readable",
+    Why.TOO_LARGE: f"over {format_size(scan.LARGEST_FILE)}",
+    Why.TOO_DEEP: f"over {scan.DEEPEST} folders deep",
+    Why.CHANGING: "changed each time it was read",
+}
+
+
+def occasion(checkpoint: Checkpoint) -> str:
+    return (
+        visible(checkpoint.message)
+        or {
+            Occasion.ASKED: "",
+            Occasion.TASK: f"before task {checkpoint.task}",
+            Occasion.WATCH: "when watching started",
+            Occasion.COMMAND: "before a shell command",
+        }[checkpoint.occasion]
+    )
+
+
+def extent(checkpoint: Checkpoint) -> str:
+    return count(checkpoint.files, "file") + f", {checkpoint.missed:,} not covered" * bool(
+        checkpoint.missed
+    )
+
+
+def by_cause(gaps: Mapping[str, Why], opening: str) -> Iterator[str]:
+    grouped = defaultdict[Why, list[str]](list)
+    for path, why in gaps.items():
+        grouped[why].append(path)
+    return (f"{opening} ({_CAUSES[why]}): {some(paths)}" for why, paths in grouped.items())
+
+
+def some(paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    return visible(", ".join(name or "." for name in names[:_NAMED])) + more
+
+
+def remarks(restoration: "Restoration") -> Iterator[str]:
+    """What is in neither the diff nor the restore."""
+    yield from (visible(not_covered(failed)) for failed in restoration.failed)
+    for comparison in restoration.comparisons:
+        left = comparison.left
+        for path in left.git_gone:
+            gone = words.short_path(absolute(comparison.root, path))
+            yield (
+                f"{gone} is gone, and git's history is not saved in a checkpoint. Its hooks and "
+                "config are, and come back if you name them."
+            )
+        if left.git_settings:
+            names = some(left.git_settings)
+            yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
+        yield from by_cause(left.unsaved_gone, "Gone, and was not saved")
+        yield from by_cause(left.out_of_reach, "Left as it is now")
+        if left.other_tasks:
+            yield f"What task {', '.join(map(str, sorted(left.other_tasks)))} applied is left."
+        if left.entangled:
+            yield f"Left whole, since another task changed the same part: {some(left.entangled)}"
+
+
+def own_work(restoration: "Restoration", root: str) -> Iterator[str]:
+    """Warnings that a restore may take the person's own work with it."""
+    if late := [words.short_path(path, root) for path in restoration.late]:
+        yield (
+            f"By the files' times, {count(len(late), 'path')} changed outside the gate after task "
+            f"{restoration.task} was last active, so that may be your own work: {some(late)}"
+        )
+
+
+def route(origin: "Origin") -> str:
+    """What there is to add to "through the gate" or "outside the gate"."""
+    numbers = ", ".join(f"#{number}" for number in origin.changes[:_NAMED])
+    numbers += " …" * (len(origin.changes) > _NAMED)
+    routes = [f"by `{words.first_line(command)[:60]}`" for command in origin.commands[-1:]]
+    routes += [numbers if origin.gated else f"also through the gate: {numbers}"] * bool(numbers)
+    return "; ".join(routes)

@@ -1,0 +1,148 @@
+"""A root beside one of its checkpoints: what a restore would put back, and what it would leave."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.differences import Difference, differences, differing
+from proxy.change.nodes import File
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Why,
+    absolute,
+    entries_in,
+    entry_at,
+    grafted,
+    joined,
+    planted,
+    same,
+)
+from proxy.disk.files import DISK
+from proxy.errors import Refusal
+from proxy.gate.gate import Gate
+from proxy.gate.outside.others import OthersWork
+from proxy.gate.outside.present import coverage_of, inside, sighted
+from proxy.gate.outside.replay import landed
+
+_GIT = Leaf.gap(Why.GIT)
+_GROWN = (Why.TOO_LARGE, Why.IGNORED_FILE, Why.CHANGING)
+
+
+@dataclass
+class Left:
+    """What differs from the checkpoint, and would stay as it is. Paths are relative."""
+
+    git_settings: list[str] = field(default_factory=list)  # as they were not named
+    git_gone: list[str] = field(default_factory=list)
+    unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
+    out_of_reach: dict[str, Why] = field(default_factory=dict)  # it did, but they are gaps now
+    entangled: list[str] = field(default_factory=list)  # another task's work builds on them
+    other_tasks: set[int] = field(default_factory=set)
+
+
+class Comparison:
+    """The root is scanned by the checkpoint's own ignore rules, so both cover the same."""
+
+    def __init__(
+        self, gate: Gate, checkpoint: Checkpoint, paths: Sequence[str] = (), task: int | None = None
+    ) -> None:
+        """With `paths`, nothing else is compared. With `task`, other tasks' work is no change."""
+        self._gate, self.checkpoint, self.root = gate, checkpoint, checkpoint.root
+        archive = gate.checkpoints.archive(self.root)
+        self.saved = archive.tree(checkpoint)
+        coverage = coverage_of(gate, self.root, self.saved.rules)
+        if DISK.kind(self.root) not in (None, "folder") or os.path.realpath(self.root) != self.root:
+            raise Refusal(f"{self.root} is no longer a folder, or a link now leads to it.")
+        self.found = sighted(gate, self.root, archive.cache.load(), coverage).tree
+        self.changes = list(landed(gate, self.root, gate.landings.since(checkpoint.version)))
+        self.left = Left()
+        self._others = OthersWork(gate, self.root, self.saved.top, self.found)
+        if task:
+            self._others.keep(self.changes, task)
+            self.left.other_tasks = self._others.tasks
+        self._named = inside(self.root, list(paths))
+        goal = self._narrowed(self._others.top) if paths else self._others.top
+        self.goal, self.now = self._within_reach("", goal, self.found.top)
+        self.left.entangled = [path for path in self._others.entangled if self._is_meant(path)]
+
+    @cached_property
+    def since(self) -> list[Difference]:
+        """From the checkpoint to now."""
+        return differences(self.goal, self.now)
+
+    @cached_property
+    def back(self) -> list[Difference]:
+        return differences(self.now, self.goal)
+
+    def saved_source(self, path: str, digest: str) -> bytes | str:
+        return self._others.source(path, digest)
+
+    def disk_source(self, path: str, digest: str) -> str:
+        return absolute(self.root, path)
+
+    def knows(self, path: str) -> bool:
+        """Whether an absolute path is there, or was."""
+        names = inside(self.root, [path])
+        return any(tree.at(name) for name in names for tree in (self.saved, self.found))
+
+    def _is_meant(self, path: str) -> bool:
+        return not self._named or any(
+            f"/{path}/".startswith(f"/{n}/") or not n for n in self._named
+        )
+
+    def _narrowed(self, goal: Entry | None) -> Entry | None:
+        top: Entry | None = self.found.top
+        for path in sorted(self._named):
+            top = planted(top, path, entry_at(goal, path), like=goal)
+        return top
+
+    def _within_reach(
+        self, path: str, goal: Entry | None, now: Entry | None
+    ) -> tuple[Entry | None, Entry | None]:
+        """Both sides, with a gap wherever a restore has to keep its hands off."""
+        if same(goal, now):
+            return goal, now
+        if os.path.basename(path) == ".git" and self._is_git_left(path, goal, now):
+            return goal and _GIT, now and _GIT
+        if goal and goal.why:
+            if not now and goal.why != Why.GIT:
+                self.left.unsaved_gone[path] = goal.why
+            return goal, now
+        if now and now.why:
+            if goal and now.why in _GROWN and (grown := self._read(path)):
+                return goal, grown
+            self.left.out_of_reach |= {path: now.why} if goal else {}
+            return goal, now
+        goals, nows = (e.entries if isinstance(e, Branch) else {} for e in (goal, now))
+        inner = {
+            name: self._within_reach(joined(path, name), goals.get(name), nows.get(name))
+            for name in goals.keys() | nows.keys()
+            if not same(goals.get(name), nows.get(name))
+        }
+        goal = grafted(goal, {name: pair[0] for name, pair in inner.items()})
+        now = grafted(now, {name: pair[1] for name, pair in inner.items()})
+        if isinstance(goal, Leaf) and (gap := next((e for _, e in entries_in(now) if e.why), None)):
+            self.left.out_of_reach[path] = gap.why or Why.GIT  # it cannot take that folder's place
+            return goal, gap
+        return goal, now
+
+    def _is_git_left(self, path: str, goal: Entry | None, now: Entry | None) -> bool:
+        self.left.git_gone += [path] * (isinstance(goal, Branch) and not now)
+        if any(f"{name}/".startswith(f"{path}/") for name in self._named):
+            return False
+        if (now and (goal or isinstance(now, Branch))) or isinstance(goal, Leaf):
+            found = differing(goal, now, path)
+            self.left.git_settings += [difference.path for difference in found]
+        return True
+
+    def _read(self, path: str) -> Leaf | None:
+        """A file that the checkpoint covered, and that a scan now passes over."""
+        file = DISK.node(absolute(self.root, path), self._gate.save_limit)
+        status = DISK.stat(absolute(self.root, path))
+        if not (status and isinstance(file, File) and file.hashed):
+            return None
+        return Leaf(status.st_mode, file.size, bytes.fromhex(file.digest))

@@ -1,0 +1,223 @@
+"""Changes that went around the gate, as entries of the history, each with its diff and its undo."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from proxy.change import marks
+from proxy.change.checkpoints import Checkpoint, Occasion
+from proxy.change.differences import Difference, Similar, differences, steps_of
+from proxy.change.kinds import Kind
+from proxy.change.plans import Plan
+from proxy.change.records import Change, Entry
+from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in
+from proxy.disk.exclusions import LiveExclusions
+from proxy.disk.files import nearest_folder
+from proxy.disk.watching import EDITORS_TEMP
+from proxy.gate.gate import Gate
+from proxy.gate.outside import checkpoints
+from proxy.gate.outside.present import Present, present
+from proxy.gate.outside.replay import Replay, landed
+from proxy.gate.summary import summarised
+from proxy.paths import ancestors, overlap
+from proxy.units import KB
+
+AGENT = "outside"
+UNWATCHED = "It changed while nothing watched."
+RENEWAL_SECONDS = 6 * 3600  # a baseline that is a day old may be pruned
+_LARGEST_COMPARED = 256 * KB
+_NAMED = 3
+
+
+def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[Entry]:
+    """Take a checkpoint, and enter what changed while nothing watched. With `again`, the watcher
+    has been on this root before, and needs no checkpoint of a state that has one."""
+    if not checkpoints.are_automatic(gate):
+        return []
+    with checkpoints.unasked(gate, root, Occasion.WATCH):
+        return _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.WATCH, always=not again)
+
+
+def record_burst(gate: Gate, root: str) -> list[Entry]:
+    """Enter what has changed since any process last did so."""
+    if not checkpoints.are_automatic(gate):
+        return []
+    with checkpoints.unasked(gate, root, Occasion.WATCH):
+        return _catch_up(gate, root, _draft())
+
+
+def before_command(gate: Gate, root: str, task: int) -> int | None:
+    """Take a checkpoint, unless this state has one. Returns what `after_command` needs."""
+    if not checkpoints.are_automatic(gate):
+        return None
+    if task:
+        checkpoints.take_for_task(gate, root, task)
+    with checkpoints.unasked(gate, root, Occasion.COMMAND):
+        _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.COMMAND)
+    return gate.db.version()
+
+
+def after_command(
+    gate: Gate, root: str, since: int, command: str, task: int, agent: str
+) -> list[Entry]:
+    """Enter what a shell command changed, or name it in what a watcher has entered meanwhile."""
+    named = replace(_draft(), command=command, task=task, agent=agent)
+    with checkpoints.unasked(gate, root, Occasion.COMMAND):
+        found = _catch_up(gate, root, named)
+    with gate.db.transaction(durable=False):
+        watched = [
+            gate.changes.put(replace(change, command=command, task=task, agent=agent))
+            for change in landed(gate, root, gate.landings.found_since(since))
+            if not change.command
+        ]
+    return [*watched, *found]
+
+
+def _draft(reason: str = "") -> Change:
+    return Change(
+        agent=AGENT,
+        tool=AGENT,
+        kind=Kind.OUTSIDE,
+        state="applied",
+        created=time.time(),
+        reason=reason,
+        plan=Plan(()),
+    )
+
+
+def _catch_up(
+    gate: Gate, root: str, draft: Change, occasion: Occasion | None = None, *, always: bool = False
+) -> list[Entry]:
+    while True:
+        with present(gate, root, settled=True) as now:
+            baseline = gate.checkpoints.baseline(root)
+            latest = gate.checkpoints.latest(root)
+            due = occasion and now.tree.top and (always or not _are_alike(latest, now.state))
+            if not due and baseline and _still_serves(gate, baseline, now.state):
+                return []
+            changes = list(_outside(gate, baseline, now, draft)) if baseline else []
+            with gate.db.transaction():
+                if _found_by_another(gate, now.state):
+                    continue
+                found: list[Entry] = [gate.changes.put(change) for change in changes]
+                for entry in found:
+                    gate.landings.note(entry.id, root)
+                gate.checkpoints.set_baseline(now.state)
+                if occasion and due:
+                    checkpoints.stored(gate, now, occasion)
+                else:
+                    now.store(gate)
+            return found
+
+
+def _are_alike(one: Checkpoint | None, other: Checkpoint) -> bool:
+    return one is not None and (one.mode, one.tree) == (other.mode, other.tree)
+
+
+def _still_serves(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> bool:
+    fresh = now.created < baseline.created + RENEWAL_SECONDS
+    return (
+        fresh and _are_alike(baseline, now) and not gate.landings.since(baseline.version, now.root)
+    )
+
+
+def _found_by_another(gate: Gate, state: Checkpoint) -> bool:
+    """A root inside this one, or around it, has a lock of its own."""
+    entries = map(gate.changes.entry, gate.landings.found_since(state.version))
+    return any(overlap(entry.paths, [state.root]) for entry in entries)
+
+
+def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> Iterator[Change]:
+    """One entry, unless the gate changed a path between two outside changes to it."""
+    root = baseline.root
+
+    def source(path: str, digest: str) -> str:
+        return gate.blobs.path(digest)
+
+    replay = Replay(root, gate.checkpoints.archive(root).tree(baseline), now.tree)
+    changes = landed(gate, root, gate.landings.since(baseline.version, root))
+    rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
+    rounds.append(differences(replay.top, now.tree.top, similar=_similar(gate)))
+    for found in _joined(rounds):
+        if found := found if draft.command else _noteworthy(found, now.tree):
+            plan = Plan.of(steps_of(found, root, source, source), "utf-8")
+            reason = " ".join(filter(None, (draft.reason, _unsaved(found))))
+            change = replace(draft, decided=time.time(), reason=reason)
+            # An entry's root has to be there for its undo, and this one may have come or gone.
+            shown_from = root if root not in plan.paths else nearest_folder(os.path.dirname(root))
+            yield summarised(change, plan, (shown_from,))
+
+
+def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
+    joined: list[Difference] = []
+    paths: set[str] = set()
+    above: set[str] = set()
+    for found in rounds:
+        ends = [f"/{end}" for d in found for end in (d.path, d.source or d.path)]
+        if any(end in above or not paths.isdisjoint((end, *ancestors(end))) for end in ends):
+            yield joined
+            joined, paths, above = [], set(), set()
+        joined += found
+        paths.update(ends)
+        above.update(folder for end in ends for folder in ancestors(end))
+    yield joined
+
+
+def _is_saved(gate: Gate, found: Difference) -> bool:
+    """What a change replaced may have been pruned since."""
+    leaves = (entry for _, entry in entries_in(found.now) if isinstance(entry, Leaf))
+    return all(gate.blobs.renew(leaf.content.hex()) for leaf in leaves if leaf.is_file)
+
+
+def _noteworthy(found: list[Difference], now: Tree) -> list[Difference]:
+    """A log that grows is no news, and would only stand in the way of an undo. An ignored file
+    counts when it is destroyed, or when it would be marked."""
+    ignores = cache(lambda: LiveExclusions(now.rules.top, now.rules, whole=False))
+
+    def is_noise(d: Difference) -> bool:
+        if d.source or isinstance(d.was, Branch) or isinstance(d.now, Branch):
+            return False
+        if EDITORS_TEMP.fullmatch(os.path.basename(d.path)):
+            return True
+        if not d.now or marks.path_marks([f"/{d.path}"]):
+            return False
+        return ignores().matches(d.path, False) and not ignores().is_tracked(d.path)
+
+    return [d for d in found if not is_noise(d)]
+
+
+def _unsaved(found: list[Difference]) -> str:
+    gaps = [
+        f"git's history in {os.path.dirname(path)}" if entry.why == Why.GIT else path
+        for d in found
+        if not d.source
+        for path, entry in entries_in(d.was, d.path)
+        if entry.why
+    ]
+    names = ", ".join(sorted(gaps)[:_NAMED]) + f" and {len(gaps) - _NAMED:,} more" * (
+        len(gaps) > _NAMED
+    )
+    return f"An undo cannot bring back what was not saved: {names}." if gaps else ""
+
+
+def _similar(gate: Gate) -> Similar:
+    """As for git, a file that keeps half of its lines is the same file."""
+
+    @cache
+    def lines(digest: bytes) -> list[bytes]:
+        try:
+            with open(gate.blobs.path(digest.hex()), "rb") as blob:
+                return blob.readlines()
+        except OSError:
+            return []
+
+    def similar(was: Leaf, now: Leaf) -> bool:
+        from rapidfuzz.distance import Indel
+
+        if max(was.size, now.size) > min(_LARGEST_COMPARED, 3 * min(was.size, now.size)):
+            return False
+        return Indel.normalized_similarity(lines(was.content), lines(now.content)) > 0.5
+
+    return similar

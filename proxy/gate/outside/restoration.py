@@ -1,0 +1,160 @@
+"""What has changed since a checkpoint, and putting it back, on the one path to the disk."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.differences import differences, steps_of, transitions
+from proxy.change.intents import Transform, Transition
+from proxy.change.kinds import Kind
+from proxy.change.plans import Plan
+from proxy.change.records import Agent, Change
+from proxy.disk.files import nearest_folder
+from proxy.errors import Refusal
+from proxy.gate.gate import Gate
+from proxy.gate.outside import checkpoints
+from proxy.gate.outside.comparison import Comparison
+from proxy.gate.outside.origins import Origin, origins
+from proxy.gate.planner import Planner
+from proxy.gate.summary import summarised
+from proxy.paths import overlap
+
+_CHANGED = "The files changed since this restore was planned. Nothing was written."
+_NO_LIMITS = {"max_file_size": sys.maxsize}  # they are for agents
+
+
+class Restoration:
+    """One checkpoint, or those of a task, beside the disk as it is now."""
+
+    def __init__(
+        self, gate: Gate, saved: Sequence[Checkpoint], paths: Sequence[str], task: int | None
+    ) -> None:
+        self._gate, self.task = gate, task
+        self.failed = [checkpoint for checkpoint in saved if checkpoint.problem]
+        if not (saved := [checkpoint for checkpoint in saved if not checkpoint.problem]):
+            raise Refusal(checkpoints.not_covered(self.failed[0]))
+        self.name = f"before task {task}" if task else f"checkpoint {saved[0].id}"
+        roots = [checkpoint.root for checkpoint in saved]
+        meant = [_meant(path, roots) for path in paths]
+        self.comparisons = [
+            Comparison(gate, checkpoint, meant, task)
+            for checkpoint in _outermost(saved)
+            if not meant or overlap(meant, [checkpoint.root])
+        ]
+        for path in meant:
+            if not any(comparison.knows(path) for comparison in self.comparisons):
+                raise Refusal(f"{path} is neither on disk nor saved in {', '.join(roots)}.")
+
+    @classmethod
+    def of_checkpoint(cls, gate: Gate, number: int, paths: Sequence[str] = ()) -> "Restoration":
+        return cls(gate, [gate.checkpoints.get(number)], paths, None)
+
+    @classmethod
+    def of_task(cls, gate: Gate, task: int, paths: Sequence[str] = ()) -> "Restoration":
+        gate.tasks.get(task)
+        if not (saved := gate.checkpoints.of_task(task)):
+            raise Refusal(
+                f"Task {task} has no checkpoint: it made no call, checkpoints were off, or its "
+                f"own was pruned. `writegate undo --task {task}` takes back what it had approved."
+            )
+        return cls(gate, list(saved.values()), paths, task)
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        return [origin for comparison in self.comparisons for origin in origins(comparison)]
+
+    @cached_property
+    def late(self) -> list[str]:
+        """What changed outside the gate after the task was last active, and so may not be its."""
+        active = self._gate.tasks.get(self.task).active if self.task else float("inf")
+        return [o.path for o in self.origins if o.unexplained and o.time > active]
+
+    def since(self, *, renames: bool = True) -> Change:
+        """The net diff, from the checkpoint to now."""
+        steps = tuple(
+            step
+            for c in self.comparisons
+            for step in steps_of(
+                c.since if renames else differences(c.goal, c.now, renames=False),
+                *(c.root, c.saved_source, c.disk_source),
+            )
+        )
+        roots = tuple(comparison.root for comparison in self.comparisons)
+        return summarised(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
+
+    def preview(self) -> Change:
+        """The restore, as a change that is not stored yet."""
+        return planned(self._gate, self._roots, self._transitions, f"Back to {self.name}.")
+
+    def restore(self, by: str, shown: Change) -> Change:
+        return carry_out(self._gate, self._roots, self._transitions, by, shown)
+
+    @cached_property
+    def _roots(self) -> tuple[str, ...]:
+        """A root that is gone is made again from the folder that held it."""
+        return tuple(nearest_folder(comparison.root) for comparison in self.comparisons)
+
+    @cached_property
+    def _transitions(self) -> tuple[Transition, ...]:
+        return tuple(
+            transition
+            for c in self.comparisons
+            for transition in transitions(c.back, c.root, c.disk_source, c.saved_source)
+        )
+
+
+def planned(
+    gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], reason: str
+) -> Change:
+    # The person's own act: rules are for agents, and the comparison left out what they deny.
+    scope = gate.scope_of(Agent(name="restore", roots=roots, settings=_NO_LIMITS))
+    planner = Planner(replace(scope, read_rule=None), gate.save_limit)
+    plan = planner.plan(Transform(tuple(wanted), Kind.RESTORE))
+    if plan.conflicts:
+        raise Refusal(f"{plan.conflicts[0]} has changed meanwhile.")
+    return summarised(replace(_draft("restore", Kind.RESTORE), reason=reason), plan, roots)
+
+
+def carry_out(
+    gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], by: str, shown: Change
+) -> Change:
+    with gate.exclusive():
+        try:
+            change = planned(gate, roots, wanted, shown.reason)
+        except Refusal as refusal:
+            raise Refusal(f"{_CHANGED} {refusal}") from None
+        if change.plan != shown.plan:
+            raise Refusal(_CHANGED)
+        return gate.committer.commit(replace(change, agent=by), by)
+
+
+def _draft(tool: str, kind: Kind) -> Change:
+    return Change(agent=tool, tool=tool, kind=kind, created=time.time(), plan=Plan(()))
+
+
+def _outermost(saved: Sequence[Checkpoint]) -> list[Checkpoint]:
+    kept: list[Checkpoint] = []
+    for checkpoint in sorted(saved, key=lambda checkpoint: len(checkpoint.root)):
+        kept += [checkpoint] * (not overlap([checkpoint.root], [other.root for other in kept]))
+    return kept
+
+
+def _meant(typed: str, roots: list[str]) -> str:
+    """From the working folder if that leads into a root, else from the root. A link is meant
+    itself."""
+
+    def resolved(path: str) -> str:
+        folder, name = os.path.split(os.path.normpath(path))
+        inner = os.path.join(os.path.realpath(folder), name)
+        return inner if overlap([inner], roots) else os.path.realpath(path)
+
+    typed = os.path.expanduser(typed)
+    try:
+        path = resolved(os.path.abspath(typed))
+    except FileNotFoundError:  # the working folder was deleted, perhaps with the root
+        return resolved(os.path.join(roots[0], typed))
+    return path if overlap([path], roots) else resolved(os.path.join(roots[0], typed))

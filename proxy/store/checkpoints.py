@@ -1,0 +1,107 @@
+"""Each root's checkpoints, and its baseline: the state from which outside changes are counted."""
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.trees import Tree
+from proxy.errors import Refusal
+from proxy.store import codec
+from proxy.store.blobs import Blobs
+from proxy.store.database import LARGEST_ID, Database
+from proxy.store.errors import unusable
+from proxy.store.intake import Intake, intake
+from proxy.store.listings import Listings, key_of
+from proxy.store.locks import Lock
+from proxy.store.scan_cache import ScanCache
+
+
+class Archive:
+    """All that is kept for one root. Whoever scans it or prunes it holds its lock."""
+
+    def __init__(self, folder: str, database: Database, blobs: Blobs, root: str) -> None:
+        self._stem, self._blobs = os.path.join(folder, key_of(root).hex()), blobs
+        self.listings = Listings(database, root)
+        self.cache = ScanCache(f"{self._stem}.scan")
+        self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
+
+    def intake(self) -> AbstractContextManager[Intake]:
+        return intake(self._blobs, f"{self._stem}.incoming")
+
+    def tree(self, checkpoint: Checkpoint) -> Tree:
+        top = self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.tree))
+        rules = self.listings.rules(bytes.fromhex(checkpoint.rules))
+        return Tree(top if checkpoint.mode else None, rules)
+
+
+class Checkpoints:
+    def __init__(self, home: str, database: Database, blobs: Blobs, load: codec.Load) -> None:
+        self._home, self._db, self._blobs, self._load = home, database, blobs, load
+        self._archives: dict[str, Archive] = {}
+
+    def archive(self, root: str) -> Archive:
+        archive = self._archives.get(root) or Archive(self._folder, self._db, self._blobs, root)
+        return self._archives.setdefault(root, archive)
+
+    def add(self, checkpoint: Checkpoint) -> Checkpoint:
+        with self._db.transaction():
+            number = self._db.insert(
+                "INSERT INTO checkpoints VALUES (NULL, ?, ?, ?)",
+                *(os.fsencode(checkpoint.root), checkpoint.task, codec.dumps(checkpoint)),
+            )
+        return replace(checkpoint, id=number)
+
+    def get(self, number: int) -> Checkpoint:
+        if not (found := self._select("id = ?", number) if 0 < number <= LARGEST_ID else []):
+            raise Refusal(f"There is no checkpoint {number}. See `writegate checkpoints`.")
+        return found[0]
+
+    def newest_first(self) -> list[Checkpoint]:
+        """With those that could not be taken."""
+        return self._select("true ORDER BY id DESC")
+
+    def latest(self, root: str) -> Checkpoint | None:
+        return next(
+            iter(self._select("root = ? ORDER BY id DESC LIMIT 1", os.fsencode(root))), None
+        )
+
+    def of_task(self, task: int) -> dict[str, Checkpoint]:
+        """The first of each root."""
+        found = self._select("task = ? ORDER BY id DESC", task) if task <= LARGEST_ID else []
+        return {checkpoint.root: checkpoint for checkpoint in found}
+
+    def drop(self, checkpoint: Checkpoint) -> None:
+        """One with no id is a baseline."""
+        with self._db.transaction():
+            if checkpoint.id:
+                self._db.query("DELETE FROM checkpoints WHERE id = ?", checkpoint.id)
+            else:
+                self._db.query("DELETE FROM baselines WHERE root = ?", os.fsencode(checkpoint.root))
+
+    def baseline(self, root: str) -> Checkpoint | None:
+        rows = self._db.query("SELECT record FROM baselines WHERE root = ?", os.fsencode(root))
+        return self._load(rows[0][0], Checkpoint) if rows else None
+
+    def baselines(self) -> list[Checkpoint]:
+        rows = self._db.query("SELECT record FROM baselines")
+        return [self._load(record, Checkpoint) for (record,) in rows]
+
+    def set_baseline(self, state: Checkpoint) -> None:
+        record = codec.dumps(replace(state, id=0))
+        with self._db.transaction():
+            sql = "INSERT OR REPLACE INTO baselines VALUES (?, ?)"
+            self._db.query(sql, os.fsencode(state.root), record)
+
+    @cached_property
+    def _folder(self) -> str:
+        try:
+            os.makedirs(folder := os.path.join(self._home, "scans"), 0o700, exist_ok=True)
+        except OSError as error:
+            raise unusable(error) from None
+        return folder
+
+    def _select(self, where: str, *values: object) -> list[Checkpoint]:
+        rows = self._db.query(f"SELECT id, record FROM checkpoints WHERE {where}", *values)
+        return [replace(self._load(record, Checkpoint), id=number) for number, record in rows]

@@ -1,0 +1,177 @@
+"""Saved trees: a listing for each folder, named by its content, so that trees share them."""
+
+import hashlib
+import json
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Row
+from proxy.store.database import Database
+
+# A long listing is cut after one name in so many, so that one edit stores only its own part.
+_PART = 128
+
+
+class _Listing(msgspec.Struct, array_like=True):
+    rows: list[Row] = []
+    parts: list[bytes] = []  # other listings, which hold the rows
+
+
+_decode = msgspec.msgpack.Decoder(_Listing).decode
+
+
+class Unsaved:
+    """What a tree needs beyond what is stored."""
+
+    def __init__(self) -> None:
+        self.listings: dict[bytes, bytes] = {}
+        self.contents: set[str] = set()
+
+
+class Listings:
+    """Those of one root. A stored listing vouches for all under it, content included, so they are
+    added and dropped only under the root's lock."""
+
+    def __init__(self, database: Database, root: str) -> None:
+        self._db, self._root, self._key = database, root, key_of(root)
+
+    def branch(self, mode: int, digest: bytes) -> Branch:
+        return _StoredBranch(mode, digest, self)
+
+    def rows(self, digest: bytes) -> list[Row]:
+        listing = self._listing(digest)
+        rows = listing.rows or [row for part in listing.parts for row in self._listing(part).rows]
+        if _digest(msgspec.msgpack.encode(rows)) != digest:
+            raise self._damaged()
+        return rows
+
+    def rules(self, digest: bytes) -> IgnoreRules:
+        if _digest(data := self._data(digest)) != digest:
+            raise self._damaged()
+        return unpacked_rules(zlib.decompress(data))
+
+    def plan(self, top: Branch | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
+        """Also returns the rules' digest. What only spares a scan some work is not saved."""
+        unsaved = Unsaved()
+        lasting = IgnoreRules(
+            rules.top, rules.texts, dict.fromkeys(rules.repositories, "yes"), rules.tracked
+        )
+        data = zlib.compress(packed_rules(lasting))
+        if not self._has(digest := _digest(data), unsaved):
+            unsaved.listings[digest] = data
+        if top:
+            self._plan(top, unsaved)
+        return unsaved, digest
+
+    def add(self, unsaved: Unsaved) -> None:
+        """Inside a transaction, once the content is saved."""
+        for digest, data in unsaved.listings.items():
+            self._db.query("INSERT INTO listings VALUES (?, ?, ?)", self._key, digest, data)
+
+    def reach(self, digest: bytes, seen: set[bytes]) -> Iterator[str]:
+        """The content of a tree, but not of the listings already `seen`, to which it adds."""
+        waiting = [digest]
+        while waiting:
+            if (digest := waiting.pop()) not in seen:
+                seen.add(digest)
+                listing = self._listing(digest)
+                waiting += listing.parts
+                waiting += (row[3] for row in listing.rows if stat.S_ISDIR(row[1]))
+                yield from _contents(listing.rows)
+
+    def keep_only(self, wanted: set[bytes]) -> None:
+        with self._db.transaction():
+            sql = "FROM listings WHERE root = ?"
+            for (digest,) in self._db.query(f"SELECT digest {sql}", self._key):
+                if digest not in wanted:
+                    self._db.query(f"DELETE {sql} AND digest = ?", self._key, digest)
+
+    def _plan(self, branch: Branch, unsaved: Unsaved) -> None:
+        if self._has(branch.content, unsaved):
+            return
+        rows = branch.rows()
+        if len(parts := _parts(rows)) > 1:
+            digests = [self._plan_part(part, unsaved) for part in parts]
+            unsaved.listings[branch.content] = msgspec.msgpack.encode(_Listing([], digests))
+        else:
+            self._plan_part(rows, unsaved)
+        for entry in branch.entries.values():
+            if isinstance(entry, Branch):
+                self._plan(entry, unsaved)
+
+    def _plan_part(self, rows: list[Row], unsaved: Unsaved) -> bytes:
+        if not self._has(digest := _digest(msgspec.msgpack.encode(rows)), unsaved):
+            unsaved.listings[digest] = msgspec.msgpack.encode(_Listing(rows))
+            unsaved.contents.update(_contents(rows))
+        return digest
+
+    def _has(self, digest: bytes, unsaved: Unsaved) -> bool:
+        sql = "SELECT 1 FROM listings WHERE root = ? AND digest = ?"
+        return digest in unsaved.listings or bool(self._db.query(sql, self._key, digest))
+
+    def _listing(self, digest: bytes) -> _Listing:
+        try:
+            return _decode(self._data(digest))
+        except msgspec.DecodeError:
+            raise self._damaged() from None
+
+    def _data(self, digest: bytes) -> bytes:
+        sql = "SELECT data FROM listings WHERE root = ? AND digest = ?"
+        match self._db.query(sql, self._key, digest):
+            case [(bytes(data),)]:
+                return data
+        raise self._damaged()
+
+    def _damaged(self) -> Exception:
+        return self._db.damaged(f"part of a checkpoint of {self._root} is missing or altered")
+
+
+class _StoredBranch(Branch):
+    """Loaded only if it is entered. A comparison passes over those that are the same."""
+
+    def __init__(self, mode: int, digest: bytes, listings: Listings) -> None:
+        self.mode, self.content, self._listings = mode, digest, listings
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:  # type: ignore[override]
+        return {
+            os.fsdecode(name): self._listings.branch(mode, content)
+            if stat.S_ISDIR(mode)
+            else Leaf(mode, size, content)
+            for name, mode, size, content in self._listings.rows(self.content)
+        }
+
+
+def key_of(root: str) -> bytes:
+    return _digest(os.fsencode(root))[:12]
+
+
+def packed_rules(rules: IgnoreRules) -> bytes:
+    values: dict[str, Any] = vars(rules) | {"tracked": sorted(rules.tracked)}
+    return json.dumps(values, sort_keys=True).encode()
+
+
+def unpacked_rules(data: bytes) -> IgnoreRules:
+    values = json.loads(data)
+    return IgnoreRules(**values | {"tracked": set(values["tracked"])})
+
+
+def _parts(rows: list[Row]) -> list[list[Row]]:
+    if len(rows) <= 2 * _PART:
+        return [rows]
+    cuts = [n for n, row in enumerate(rows) if n and not zlib.crc32(row[0]) % _PART]
+    return [rows[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
+
+
+def _contents(rows: list[Row]) -> Iterator[str]:
+    return (content.hex() for _, mode, _, content in rows if stat.S_ISREG(mode))
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()

@@ -1,0 +1,148 @@
+"""Checkpoints, beside what git takes to do the same."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+
+from proxy.units import KB, MB
+from tests.bench.measuring import Rows, interleaved, megabytes
+from tests.bench.rig import source_lines
+from tests.support.world import WRITEGATE
+
+ROWS = Rows()
+_GIT = "`git add -A && git write-tree`"
+# The command itself, timed from when its imports are done.
+_TIMED = """
+import sys, time
+import console.render.coverage, proxy.gate.upkeep
+from console.cli import main
+started = time.perf_counter()
+main(["checkpoint", sys.argv[1]], standalone_mode=False)
+print(time.perf_counter() - started)
+"""
+
+
+def project(root, files):
+    """Twenty files to a folder and twenty folders to a folder, all different, 2 KB on average."""
+    lines = source_lines(2000)
+    for number in range(files):
+        folder = root / f"p{number // 400}" / f"m{number // 20 % 20}"
+        if not number % 20:
+            folder.mkdir(parents=True)
+        text = "".join(lines[number % 1800 :][: 10 + number * 7 % 120])
+        (folder / f"f{number % 20}.py").write_text(f"# {number}\n{text}")
+    (root / ".gitignore").write_text("__pycache__/\n*.pyc\nbuild/\n.venv/\n")
+    time.sleep(1)  # git reads again whatever is as new as its index
+    os.sync()
+
+
+def _ours(rig):
+    command = [sys.executable, "-P", "-c", _TIMED, rig.root]
+    return float(subprocess.check_output(command, env=rig.world.env).split()[-1])
+
+
+def _git(rig):
+    started = time.perf_counter()
+    for arguments in (["add", "-A"], ["write-tree"]):
+        subprocess.check_output(["git", *arguments], cwd=rig.root, env=rig.world.env)
+    return time.perf_counter() - started
+
+
+def _new_repository(rig):
+    shutil.rmtree(rig.root / ".git", ignore_errors=True)
+    subprocess.check_call(["git", "init", "-q"], cwd=rig.root, env=rig.world.env)
+
+
+def _first(rig, files, rounds):
+    project(rig.root, files)
+    _new_repository(rig)
+    numbers = itertools.count()
+
+    # What is done with is set aside: ext4 is slow to make files where many were just removed.
+    def ours():
+        if rig.world.state.exists():
+            rig.world.state.rename(rig.world.base / f"done-{next(numbers)}")
+        os.sync()
+        return _ours(rig)
+
+    def git():
+        (rig.root / ".git").rename(rig.world.base / f"done-{next(numbers)}")
+        _new_repository(rig)
+        os.sync()
+        return _git(rig)
+
+    return interleaved(ours, git, rounds=rounds, warm_up=0)
+
+
+def _saved_once(rig, files):
+    project(rig.root, files)
+    _new_repository(rig)
+    _ours(rig)
+
+
+def _edit(rig):
+    with open(rig.root / "p0/m0/f0.py", "a") as file:
+        file.write("one_more = 1\n")
+
+
+def _again(rig, files):
+    _saved_once(rig, files)
+    _git(rig)
+    os.sync()
+
+    def after_edit(side):
+        _edit(rig)
+        return side(rig)
+
+    return interleaved(partial(after_edit, _ours), partial(after_edit, _git), rounds=7)
+
+
+@ROWS.add("A first checkpoint of 10,000 files", _GIT, 3)
+def checkpoint_first(rig):
+    return _first(rig, 10_000, rounds=3)
+
+
+@ROWS.add("A first checkpoint of 100,000 files", _GIT, 3)
+def checkpoint_first_large(rig):
+    return _first(rig, 100_000, rounds=1)
+
+
+@ROWS.add("A checkpoint after one edit, of 10,000 files", _GIT, 10)
+def checkpoint_again(rig):
+    return _again(rig, 10_000)
+
+
+@ROWS.add("A checkpoint after one edit, of 100,000 files", _GIT, 10)
+def checkpoint_again_large(rig):
+    return _again(rig, 100_000)
+
+
+@ROWS.add("What that one adds to the state folder", "the limit", 1, lambda n: f"{n / KB:,.1f} KB")
+def checkpoint_growth(rig):
+    def size():
+        return sum(path.stat().st_size for path in rig.world.state.rglob("*") if path.is_file())
+
+    _saved_once(rig, 100_000)
+    before = size()
+    _edit(rig)
+    _ours(rig)
+    return size() - before, 100 * KB
+
+
+@ROWS.add("Peak memory of those two checkpoints", "the limit", 1, megabytes)
+def checkpoint_memory(rig):
+    def peak():
+        process = subprocess.Popen(
+            [*WRITEGATE, "checkpoint", rig.root], env=rig.world.env, stdout=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        _edit(rig)
+        return usage.ru_maxrss * KB
+
+    project(rig.root, 100_000)
+    return max(peak(), peak()), 300 * MB

@@ -1,0 +1,99 @@
+"""After any sequence of shell operations, a restore gives the saved tree exactly."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proxy.gate import undoing
+from proxy.gate.gate import Gate
+from proxy.gate.outside import checkpoints, entries
+from proxy.gate.outside.restoration import Restoration
+from tests.faults.size import FULL, unhurried
+from tests.support.world import Symlink, numbered, snapshot, write_tree
+
+pytestmark = unhurried
+START = {"a": numbered(9), "b": b"\0\1", "d/a": "da\n", "d/e/b": "", "e": None, "l": Symlink("d")}
+NAMES = ["a", "b", "d", "e", "l", "n", "d/a", "d/e", "d/e/b", "e/a", "n/d", "é -\n", "\udcff"]
+OPERATIONS = [
+    "echo {word} > {one}",
+    "echo {word} >> {one}",
+    ": > {one}",
+    "sed -i 1s/./{word}/ {one}",
+    "cp -p {one} {one}.t && tr a-z A-Z < {one}.t > {one} && touch -r {one}.t {one}; rm {one}.t",
+    "rm -rf {one}",
+    "rm -rf {one}; mkdir {one}",
+    "rm -rf {one}; echo {word} > {one}",
+    "mkdir -p {one}/{other}",
+    "mv {one} {other}",
+    "rm -rf {other}; mv {one} {other}",
+    "mv {one} t; mv {other} {one}; mv t {other}",
+    "cp -a {one} {other}",
+    "ln -sfn {other} {one}",
+    "ln -f {other} {one}",
+    "chmod {mode} {one}",
+    "chmod -R {mode} {one}",
+]
+# Root may do anything. Anyone else needs to read and enter what is to be saved.
+MODES = ["700", "755", "775", "1777", "u-w", "go-rwx", "g+s", *(["0", "444"] * (not os.geteuid()))]
+names = st.sampled_from(NAMES).map(lambda name: shlex.quote(f"./{name}"))
+operations = st.builds(
+    str.format,
+    st.sampled_from(OPERATIONS),
+    one=names,
+    other=names,
+    word=st.sampled_from("xyz"),
+    mode=st.sampled_from(MODES),
+)
+scripts = st.lists(operations, max_size=8)
+
+
+def run(root, script):
+    subprocess.run(["sh", "-c", "\n".join(script)], cwd=root, capture_output=True)
+    return snapshot(root)
+
+
+def scratch(base):
+    base = Path(tempfile.mkdtemp(dir=base)).resolve()
+    write_tree(base / "root", START)
+    return Gate(str(base / "state")), str(base / "root")
+
+
+@settings(max_examples=1500 if FULL else 40)
+@given(scripts, scripts)
+def test_a_restore_gives_the_saved_tree_and_its_undo_the_other(tmp_path, before, after):
+    gate, root = scratch(tmp_path)
+    checkpoints.take(gate, root)  # so that the next one builds on a cache
+    saved, checkpoint = run(root, before), checkpoints.take(gate, root)
+    changed = run(root, after)
+    restoration = Restoration.of_checkpoint(gate, checkpoint.id)
+    shown = restoration.preview()
+    assert bool(shown.plan.steps) == (changed != saved)
+    if shown.plan.steps:
+        done = restoration.restore("test", shown)
+        assert snapshot(root) == saved
+        assert entries.record_burst(gate, root) == [] or before
+        undoing.undo(gate, [done.id], "test")
+        assert snapshot(root) == changed
+
+
+@settings(max_examples=1500 if FULL else 40)
+@given(st.lists(scripts, min_size=1, max_size=3))
+def test_undoing_each_outside_entry_in_turn_gives_each_earlier_tree(tmp_path, bursts):
+    gate, root = scratch(tmp_path)
+    entries.start_watching(gate, root)
+    past = []
+    for script in bursts:
+        tree = snapshot(root)
+        changed = run(root, script) != tree
+        found = entries.record_burst(gate, root)
+        assert len(found) == changed
+        past += [(entry.id, tree) for entry in found]
+    for number, tree in reversed(past):
+        undoing.undo(gate, [number], "test")
+        assert snapshot(root) == tree
+        assert entries.record_burst(gate, root) == [], "an undo came through the gate"
