@@ -50,9 +50,9 @@ class Enclosure:
         network = [] if sandbox.network else ["--unshare-net"]
         bubblewrap = [sandbox.bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
         with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore) as outside:
-            process = Process(bubblewrap, self._command, self._cwd, output, layers)
+            process = Process(self._command, self._cwd, output, layers)
             started(process.kill)
-            status = process.wait(pause)
+            status = process.run(bubblewrap, pause)
         remarks = self._keepsakes.bring_all()
         forget(self._copy.scratch)
         changed = (p for p, upper in layers.items() if p in outside.removed or os.listdir(upper))

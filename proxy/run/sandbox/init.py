@@ -48,6 +48,8 @@ def start() -> None:
     signal.set_wakeup_fd(wakeup)
     for number in (*PASSED_ON, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
+    while signal.sigtimedwait(PASSED_ON, 0):  # these came too early to reach the command
+        pass
     if not (child := os.fork()):
         _become(command, environment, ignored)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -131,16 +133,16 @@ def _attend(child: int, control: int, arrivals: int, removals: _Removals | None)
     listeners = [removals.listener] if removals and removals.listener >= 0 else []
     while True:
         ready, _, _ = select.select([control, arrivals, *listeners], [], [])
-        if arrivals in ready:
-            arrived |= dict.fromkeys(os.read(arrivals, 256), time.monotonic())
-        elif removals and control not in ready:
+        if removals and removals.listener in ready:
             removals.answer()
-        elif orders := os.read(control, 256):
-            for number in orders:
-                if time.monotonic() - arrived.pop(number, -1e9) > _SAME_SIGNAL_SECONDS:
-                    os.kill(child, number)
-        else:
+        orders = os.read(control, 256) if control in ready else None
+        if orders == b"":
             return
+        if select.select([arrivals], [], [], 0)[0]:  # only now is each order's own signal in
+            arrived |= dict.fromkeys(os.read(arrivals, 256), time.monotonic())
+        for number in orders or ():
+            if time.monotonic() - arrived.pop(number, -1e9) > _SAME_SIGNAL_SECONDS:
+                os.kill(child, number)
         while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
             if ended[0] == child:
                 os.write(control, REPORT.pack(ended[1]))

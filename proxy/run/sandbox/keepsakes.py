@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,6 +25,8 @@ from proxy.paths import within
 from proxy.run.confined import Confined
 from proxy.run.sandbox import login_keys
 from proxy.run.sandbox.agent_folders import AgentFolder
+
+_Bring = Callable[[Confined, str], None]
 
 _RECORD = "keepsakes.json"
 _BESIDE_DATABASE = ("-wal", "-shm")
@@ -71,7 +74,8 @@ class Keepsakes:
         for agent in self.agents:
             problems += self._each(agent, agent.history, _history)
             for name in agent.databases:
-                problems += self._each(agent, [name, f"{name}-wal"], self._database)[:1]
+                for files, _ in islice(self._written(agent, [name, f"{name}-wal"]), 1):
+                    problems += self._tried(self._database, files, os.path.join(agent.path, name))
         return problems
 
     def _logins(self, agent: AgentFolder) -> Iterator[str]:
@@ -80,19 +84,19 @@ class Keepsakes:
         for name, listed in agent.keys.items():
             yield from self._each(agent, [name], partial(self._mixed, listed))
 
-    def _each(
-        self, agent: AgentFolder, patterns: Iterable[str], bring: Callable[[Confined, str], None]
-    ) -> list[str]:
-        problems = []
-        for files, path in self._written(agent, patterns):
-            try:
-                if not any(within(os.path.realpath(path), folder) for folder in self.closed):
-                    changed = _changed_at(files, path)
-                    bring(files, path)
-                    self._seen[path] = changed
-            except EXPECTED as error:
-                problems.append(f"{path} was not kept. {explain(error)}")
-        return problems
+    def _each(self, agent: AgentFolder, patterns: Iterable[str], bring: _Bring) -> list[str]:
+        found = self._written(agent, patterns)
+        return [problem for files, path in found for problem in self._tried(bring, files, path)]
+
+    def _tried(self, bring: _Bring, files: Confined, path: str) -> list[str]:
+        try:
+            if not any(within(os.path.realpath(path), folder) for folder in self.closed):
+                changed = _changed_at(files, path)
+                bring(files, path)
+                self._seen[path] = changed
+        except EXPECTED as error:
+            return [f"{path} was not kept. {explain(error)}"]
+        return []
 
     def _written(
         self, agent: AgentFolder, patterns: Iterable[str]
@@ -115,10 +119,7 @@ class Keepsakes:
 
     def _database(self, files: Confined, path: str) -> None:
         """Two databases cannot be merged here, so this one is kept only over an untouched one."""
-        path = path.removesuffix("-wal")
         parts = [path, f"{path}-wal"]
-        if max(self._seen.get(part, 0) for part in parts):
-            return
         statuses = filter(None, map(DISK.stat, parts))
         if any(s.st_size and s.st_mtime_ns > self.started for s in statuses) or _is_open(path):
             raise Refusal("Another session has used it since this run began.")

@@ -36,58 +36,59 @@ class Process:
 
     def __init__(
         self,
-        bubblewrap: Sequence[str],
         command: Sequence[str],
         cwd: str,
         output: IO[bytes] | None,
         removable: Collection[str],
     ) -> None:
-        self._control, theirs = socket.socketpair()
+        self._command, self._cwd, self._output = command, cwd, output
+        self._control, self._their_control = socket.socketpair()
         self._in_job = output is None
         self._had_terminal = self._in_job and _foreground() == os.getpgrp()
-        ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
+        self._ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
         environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
         words = list(map(os.fsencode, command))
-        plan = marshal.dumps((words, environment, ignored, _watch(removable)))
-        starter, variables = _starter()
-        with theirs, TemporaryFile() as complaints, ExitStack() as opened:
+        self._plan = marshal.dumps((words, environment, self._ignored, _watch(removable)))
+
+    def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
+        """The exit status, or minus the signal that ended it, once nothing inside is left. A
+        command in the job is run from the main thread, which holds `pause` while it is stopped."""
+        with self._signals_passed_on(), TemporaryFile() as complaints:
+            with self._start(bubblewrap, complaints), self._control:
+                started = self._report() == READY
+                status = self._last_report(pause)
+            self._take_terminal_back()
+            if not started:
+                complaints.seek(0)
+                cause = complaints.read().decode(errors="replace").strip()
+                raise Refusal(f"The sandbox did not start. {cause}")
+        return -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+
+    def _start(self, bubblewrap: Sequence[str], complaints: IO[bytes]) -> subprocess.Popen[bytes]:
+        output, (starter, variables) = self._output, _starter()
+        with self._their_control as control, ExitStack() as opened:
             guard = opened.enter_context(_holding(seccomp.terminal_guard()))
-            errors = os.dup(output.fileno() if output else 2)
-            opened.callback(os.close, errors)
-            ends = [theirs.fileno(), opened.enter_context(_holding(plan)), errors]
-            options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard), "--chdir", cwd]
-            # Bubblewrap would die of Ctrl-C, and take the command with it.
-            with _blocked(PASSED_ON):
-                self._bubblewrap = subprocess.Popen(
-                    [*bubblewrap, *options, "--", *starter, *map(str, ends)],
+            opened.callback(os.close, errors := os.dup(output.fileno() if output else 2))
+            ends = [control.fileno(), opened.enter_context(_holding(self._plan)), errors]
+            options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard)]
+            with _blocked(PASSED_ON):  # or bubblewrap would die of Ctrl-C, and the command with it
+                return subprocess.Popen(
+                    [*bubblewrap, *options, "--chdir", self._cwd, "--", *starter, *map(str, ends)],
                     env=variables,
                     stdin=subprocess.DEVNULL if output else None,
                     stdout=output,
                     stderr=complaints,
-                    pass_fds=[guard, *ends, *_named_pipes(command)],
+                    pass_fds=[guard, *ends, *_named_pipes(self._command)],
                     start_new_session=not self._in_job,
                 )
-            theirs.close()
-            if self._report() != READY:
-                self._bubblewrap.wait()
-                self._control.close()
-                complaints.seek(0)
-                cause = complaints.read().decode(errors="replace").strip()
-                raise Refusal(f"The sandbox did not start. {cause}")
 
-    def wait(self, pause: Pause) -> int:
-        """The exit status, or minus the signal that ended it, once nothing inside is left. A
-        command in the job is waited for in the main thread, which holds `pause` while stopped."""
-        with self._signals_passed_on():
-            while (status := self._report()) is not None:
-                if os.WIFEXITED(status) or os.WIFSIGNALED(status):
-                    break
-                if os.WIFSTOPPED(status) and self._in_job and _foreground() is not None:
-                    self._stop_too(pause)
-            self._bubblewrap.wait()
-            self._control.close()
-            self._take_terminal_back()
-        return -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+    def _last_report(self, pause: Pause) -> int | None:
+        while (status := self._report()) is not None:
+            if os.WIFEXITED(status) or os.WIFSIGNALED(status):
+                break
+            if os.WIFSTOPPED(status) and self._in_job and _foreground() is not None:
+                self._stop_too(pause)
+        return status
 
     def kill(self) -> None:
         """End all that is inside. Any thread may call this."""
@@ -102,11 +103,11 @@ class Process:
 
     def _send(self, number: int, _frame: object = None) -> None:
         with suppress(OSError):
-            self._control.send(bytes([number]))
+            self._control.send(bytes([number]), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
     @contextmanager
     def _signals_passed_on(self) -> Iterator[None]:
-        numbers = PASSED_ON if self._in_job else ()
+        numbers = [n for n in PASSED_ON if self._in_job and n not in self._ignored]
         before = {number: signal.signal(number, self._send) for number in numbers}
         try:
             yield
@@ -119,9 +120,9 @@ class Process:
         with pause():
             if self._has_more_to_report():  # it has been continued meanwhile
                 return
-            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
             signal.raise_signal(signal.SIGTSTP)
-            signal.signal(signal.SIGTSTP, self._send)
+            signal.signal(signal.SIGTSTP, handler)
         if not self._has_more_to_report():
             self._send(signal.SIGCONT)
 
