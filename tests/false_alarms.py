@@ -1,10 +1,11 @@
 """`python -m tests.false_alarms`: how often the marks go off on people's real, harmless edits."""
 
 import sys
+from functools import partial
 from itertools import pairwise
 
 from proxy.change.diff import Diff
-from proxy.change.marks import content_marks, path_marks
+from proxy.change.marks import content_marks, format_marks, name_marks, path_marks
 from proxy.change.text import is_binary
 from tests.support.releases import source_release
 
@@ -24,7 +25,9 @@ def marks_of_edits(old, new):
     for path, content in new.items():
         if content != old.get(path) and not is_binary(content):
             diff = Diff(old.get(path, b""), content)
-            yield path, [*path_marks([f"/{path}"]), *content_marks(diff)]
+            names = [] if path in old else path.split("/")
+            marks = name_marks(names) + format_marks(path, partial(new.get, path))
+            yield path, [*path_marks([f"/{path}"]), *marks, *content_marks(diff)]
 
 
 def main():

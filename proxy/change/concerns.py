@@ -21,10 +21,19 @@ class Concern(StrEnum):
         "agent-config",
         "touches an agent's configuration, which can open a way around the gate",
     )
+    INSTRUCTIONS = "instructions", "touches instructions that agents will follow"
+    EDITOR = "editor", "touches an editor's or a container's settings, which can run commands"
     SECRETS = "secrets", "touches a file that holds secrets"
+    LOOK_ALIKE = "look-alike", "makes a look-alike name, with white space or a hidden character"
     INVISIBLE = "invisible", "adds invisible or bidirectional characters"
     SHRINKS = "shrinks", "removes most of the file: {:,} lines become {:,}"
     PLACEHOLDER = "placeholder", 'swaps code for a placeholder such as "rest unchanged"'
+    MASKED = "masked", 'swaps a value for a mask such as "[REDACTED]"'
+    NUMBERED = "numbered", "adds line numbers, as a read shows them"
+    NOTICE = "notice", "adds a notice from a read, such as that it was truncated"
+    UNDECODED = "undecoded", "adds U+FFFD, which a read shows for letters that it could not decode"
+    BINARY = "binary", "writes text into a binary file"
+    NO_DOCUMENT = "no-document", "makes a {} file that is plain text, and will not open as one"
     GARBLED = "garbled", "adds UTF-8 text to a file that is not UTF-8, where it may be garbled"
     OUTDATED = "outdated", "replaces a file that has changed since this agent last read it"
     OUTSIDE = "outside", "is outside the agent's directories"

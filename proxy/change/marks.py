@@ -3,14 +3,17 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from proxy.change.concerns import Concern, Mark
 from proxy.change.diff import Diff
+from proxy.change.text import document_kind, is_binary, split_lines
+from proxy.units import MB
 
 _SENSITIVE = {
     Concern.GIT: (
-        r"\.git|\.git/(.*/)?(hooks(/.*)?|config)|\.(husky|githooks)/.*|\.gitconfig"
+        r"\.git|\.git/(.*/)?(hooks(/.*)?|config(\.worktree)?|commondir)|\.(husky|githooks)/.*"
+        r"|\.gitconfig|\.config/git/config"
         r"|\.pre-commit-config\.ya?ml|\.?lefthook\.ya?ml"
     ),
     Concern.CI: (
@@ -25,6 +28,23 @@ _SENSITIVE = {
     Concern.AGENT_CONFIG: (
         r"\.?mcp(_config)?\.json|claude_desktop_config\.json|\.claude\.json|\.codex/config\.toml"
         r"|\.(claude|gemini|zed|config/zed)/settings(\.local)?\.json|\.(claude|cursor)/hooks.*"
+        r"|\.(github|codex|copilot|gemini|windsurf|kiro|clinerules)/hooks(/.*|\.json)"
+        r"|\.(qwen|github/copilot)/settings(\.local)?\.json|\.copilot/(mcp-)?config\.json"
+        r"|opencode\.jsonc?|(\.|\.config/)opencode/(plugin|tool)s?/.*|\.codex/rules/.*"
+        r"|\.aider\.conf\.ya?ml"
+    ),
+    Concern.INSTRUCTIONS: (
+        r"(claude|agents?|gemini|qwen)(\.(local|override))?\.md|copilot-instructions\.md"
+        r"|\.(cursor|windsurf|cline|roo)rules(/.*)?|\.(goosehints|rules|roomodes)"
+        r"|\.github/(instructions|prompts|agents|chatmodes|skills)/.*|\.junie/guidelines\.md"
+        r"|(\.(claude|cursor|gemini|qwen|codex|copilot|agents?|opencode|windsurf|roo|continue"
+        r"|amazonq|kiro|augment|trae|kilocode)|\.config/opencode)"
+        r"/(rules[^/]*|commands?|agents?|skills?|prompts|workflows|steering|output-styles)/.*"
+    ),
+    Concern.EDITOR: (
+        r"\.devcontainer(/.*|\.json)|\.vscode/(settings|launch)\.json|[^/]*\.code-workspace"
+        r"|\.zed/(tasks|debug)\.json|\.idea/(runconfigurations/.*|(workspace|watchertasks)\.xml)"
+        r"|\.(exrc|n?vimrc|nvim\.lua|dir-locals\.el|gitpod\.yml)"
     ),
     Concern.SECRETS: (
         r"\.env(\.(?!example$|sample$|template$)[^/]+)?|\.(ssh|aws|gnupg)/.*"
@@ -42,16 +62,12 @@ _INVISIBLE = re.compile(
     "|(?<=[\t-~])[\u200c\u200d]|[\u200c\u200d]{2}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
 )
 _PLAIN = bytes([*b"\t\n\f\r", *range(0x20, 0x7F)])
-_THING = r"(code|file|content|implementation|function|method|class|import|logic|test|line)(e?s)?"
-_PLACEHOLDER = re.compile(
-    rf"(?im)^[ \t]*(#|//|/\*|\{{/\*|<!--|--|;|\[|\(|\.\.\.|…)[^\w\n]{{0,12}}("
-    rf"(the |keep |all )?(rest|remainder|remaining|everything else|existing|previous|other)\b"
-    rf".{{0,40}}\b(unchanged|the same|as before|as is|omitted|(goes |go )?here)"
-    rf"|(keep )?(the )?(rest of( the)?|existing|unchanged|remaining|previous) {_THING}"
-    rf"|({_THING} )?(unchanged|same as before|omitted for brevity|truncated for brevity)"
-    rf")[^\w\n]{{0,12}}$".encode()
-)
+_LOOK_ALIKE = re.compile(rf"^\s|\s$|[\t\n\r\f\u2028\u2029\ufeff]|{_INVISIBLE.pattern}")
+_DOCUMENT = re.compile(r"(?i)\.((doc|xls|ppt|dot|xlt|pot)[xm]|xlsb|od[tspg]|epub|pdf|zip)\Z")
+_BLANK = re.compile(rb"(\xef\xbb\xbf)?\s*")
+_REPLACEMENT = "\ufffd".encode()
 _SMALL_FILE = 10
+_TYPED = MB // 2  # no model types more, so only this much of each end is searched for its slips
 
 
 def path_marks(paths: Iterable[str]) -> list[Mark]:
@@ -62,21 +78,48 @@ def path_marks(paths: Iterable[str]) -> list[Mark]:
     return [Mark(concern) for concern in found]
 
 
+def name_marks(names: Iterable[str]) -> list[Mark]:
+    """For the names that a change brings into being."""
+    return [Mark(Concern.LOOK_ALIKE)] * any(map(_LOOK_ALIKE.search, names))
+
+
+def format_marks(path: str, start: Callable[[], bytes]) -> list[Mark]:
+    """For a file that comes to stand at `path`, and whose first bytes `start` gives."""
+    if (suffix := _DOCUMENT.search(path)) and (data := start()):
+        plain = not (is_binary(data) or document_kind(data))
+        return [Mark(Concern.NO_DOCUMENT, suffix[0].lower())] * plain
+    return []
+
+
 def content_marks(diff: Diff) -> list[Mark]:
     """For a file that is written, not deleted."""
+    from proxy.change import echoes, placeholders  # their patterns would slow every start
+
     added = b"".join(diff.new.cut(block.new) for block in diff.blocks)
     removed = b"".join(diff.old.cut(block.old) for block in diff.blocks)
     marks = []
     if _invisible(added) - _invisible(removed):
         marks.append(Mark(Concern.INVISIBLE))
-    emptied = diff.old.data.strip() and not diff.new.data.strip()
+    emptied = not _BLANK.fullmatch(diff.old.data) and _BLANK.fullmatch(diff.new.data)
     if emptied or _SMALL_FILE <= diff.old.length > 2 * diff.new.length:
         marks.append(Mark(Concern.SHRINKS, diff.old.length, diff.new.length))
-    if removed and _PLACEHOLDER.search(added) and not _PLACEHOLDER.search(removed):
-        marks.append(Mark(Concern.PLACEHOLDER))
-    if not added.isascii() and _is_utf8(added) and not _is_utf8(diff.new.data):
-        marks.append(Mark(Concern.GARBLED))
-    return marks
+    new, old = _lines(added), _lines(removed)
+    numbers = (index + 1 for block in diff.blocks for index in block.old)
+    signs = {
+        Concern.PLACEHOLDER: placeholders.has_placeholder(new, old),
+        Concern.MASKED: placeholders.has_mask(new, old),
+        Concern.NUMBERED: echoes.has_line_numbers(new, list(zip(numbers, old, strict=False))),
+        Concern.NOTICE: echoes.has_notice(new, old),
+        Concern.UNDECODED: added.count(_REPLACEMENT) > removed.count(_REPLACEMENT),
+        Concern.BINARY: is_binary(diff.old.data),
+        Concern.GARBLED: not added.isascii() and _is_utf8(added) and not _is_utf8(diff.new.data),
+    }
+    return marks + [Mark(concern) for concern, found in signs.items() if found]
+
+
+def _lines(data: bytes) -> list[str]:
+    ends = data if len(data) <= 2 * _TYPED else data[:_TYPED] + data[-_TYPED:]
+    return [line.rstrip("\r\n") for line in split_lines(ends.decode("utf-8-sig", "replace"))]
 
 
 def _is_utf8(data: bytes) -> bool:

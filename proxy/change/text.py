@@ -1,6 +1,7 @@
 """Bytes to text and back, without loss."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 import webencodings
@@ -13,6 +14,11 @@ _MARKS = {
     "utf-16be": codecs.BOM_UTF16_BE,
 }
 BINARY_PROBE = 8000  # as git does
+_DOCUMENTS = {
+    "a zip archive, as Word and Excel documents are": re.compile(rb"PK(\x03\x04|\x05\x06)"),
+    "an Office document": re.compile(rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
+    "a PDF": re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d"),
+}
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,11 @@ def check_editable(data: bytes) -> None:
     # One of these marks starts like UTF-16's, and half a character would then pass for a whole.
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         raise Refusal("The file is in UTF-32, which cannot be edited. Write the whole file.")
+
+
+def document_kind(data: bytes) -> str | None:
+    """What the file is, if people think of it as text and it is stored as something else."""
+    return next((kind for kind, start in _DOCUMENTS.items() if start.match(data)), None)
 
 
 def is_wide(data: bytes) -> bool:

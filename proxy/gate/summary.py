@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from proxy.change import marks
 from proxy.change.concerns import LASTING, Concern, Mark
@@ -15,8 +17,9 @@ from proxy.change.merge import OURS
 from proxy.change.nodes import File, Folder, Node, size_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, leaves, touched
 from proxy.change.records import Change
-from proxy.change.text import is_binary
-from proxy.disk.files import read
+from proxy.change.text import BINARY_PROBE, is_binary
+from proxy.disk.files import open_content, read
+from proxy.errors import EXPECTED
 from proxy.paths import ancestors, within
 from proxy.units import MB
 
@@ -32,6 +35,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     # A file is marked under the name that it is reached or copied by, too.
     named = named_paths(change.intent).values() if change.intent else ()
     warnings += marks.path_marks([*named, *(path for step in steps for path in touched(step))])
+    warnings += _arrival_marks(plan)
     for step in file_by_file(change.kind, steps):
         if isinstance(step, Put) and (diff := text_diff(change.kind, plan, step)):
             added, removed = added + diff.added, removed + diff.removed
@@ -56,6 +60,25 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         undoable=plan.undoable and change.kind != Kind.CALL,
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def _arrival_marks(plan: Plan) -> Iterator[Mark]:
+    """For names that are new, and for files that are not what their name says."""
+    for step in plan.steps:
+        if isinstance(step, Rename):
+            new, old = {step.path: step.node}, {}
+        else:
+            new, old = dict(walk(step.new, step.path)), dict(walk(step.old, step.path))
+        yield from marks.name_marks(map(os.path.basename, new.keys() - old.keys()))
+        for path, node in new.items():
+            if isinstance(node, File) and node != old.get(path):
+                with suppress(*EXPECTED):  # a move needs no leave to read
+                    yield from marks.format_marks(path, partial(_start, node))
+
+
+def _start(file: File) -> bytes:
+    with open_content(file) as stream:
+        return stream.read(BINARY_PROBE)
 
 
 def file_by_file(kind: str, steps: Iterable[Step]) -> Iterator[Step]:

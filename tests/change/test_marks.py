@@ -1,5 +1,6 @@
 import pytest
 
+from proxy.change.concerns import Concern
 from proxy.change.diff import Diff
 from proxy.change.marks import content_marks, path_marks
 from tests.support.world import numbered
@@ -24,6 +25,25 @@ def marks(old, new):
         ("api/.env.production", "secrets"),
         (".ENV", "secrets"),
         (".ssh/authorized_keys", "secrets"),
+        (".git/config.worktree", "git's settings"),
+        (".git/worktrees/side/config.worktree", "git's settings"),
+        (".github/hooks/audit.json", "agent's configuration"),
+        (".codex/hooks.json", "agent's configuration"),
+        (".opencode/plugins/tidy.ts", "agent's configuration"),
+        (".devcontainer/devcontainer.json", "container's settings"),
+        (".devcontainer.json", "container's settings"),
+        (".vscode/settings.json", "editor's"),
+        ("shop.code-workspace", "editor's"),
+        ("CLAUDE.md", "instructions"),
+        ("CLAUDE.local.md", "instructions"),
+        ("api/AGENTS.md", "instructions"),
+        ("GEMINI.md", "instructions"),
+        (".cursorrules", "instructions"),
+        (".cursor/rules/style.mdc", "instructions"),
+        (".clinerules/style.md", "instructions"),
+        (".github/copilot-instructions.md", "instructions"),
+        (".github/instructions/python.instructions.md", "instructions"),
+        (".claude/skills/deploy/SKILL.md", "instructions"),
     ],
 )
 def test_sensitive_paths_are_marked(path, mark):
@@ -32,7 +52,12 @@ def test_sensitive_paths_are_marked(path, mark):
 
 
 @pytest.mark.parametrize(
-    "path", ["src/env.py", ".env.example", "hooks/use_cart.ts", ".gitignore", "docs/profile.md"]
+    "path",
+    [
+        *("src/env.py", ".env.example", "hooks/use_cart.ts", ".gitignore", "docs/profile.md"),
+        *("docs/user-agents.md", "src/rules/tax.py", "settings.json", ".vscode/extensions.json"),
+        ".claude/worktrees/side/src/commands/run.py",
+    ],
 )
 def test_ordinary_paths_are_not(path):
     assert not path_marks([f"/project/{path}"])
@@ -67,6 +92,26 @@ def test_mixing_two_encodings_is_marked():
         "{/* remaining functions omitted */}",
         "... (rest of file)",
         "# rest unchanged\r",
+        "(remaining 10 lines omitted)",
+        "same as above",
+        "    # same as above",
+        "// Same as before...",
+        "# ... (previous imports remain the same) ...",
+        "// ... other methods ...",
+        "# ... 42 more rows",
+        "[Rest of the document remains unchanged]",
+        "The rest of the file is unchanged.",
+        "*(the other sections stay as they are)*",
+        "-- lines 20-80 unchanged",
+        "/* implementation omitted */",
+        "// validation removed for brevity",
+        "# keep the existing handlers here",
+        "// Your existing code here",
+        "// rest of your component",
+        "    pass  # body unchanged",
+        "function total() { /* same as before */ }",
+        "# no changes below this line",
+        "// ... and so on",
     ],
 )
 def test_a_placeholder_for_removed_code_is_marked(line):
@@ -74,7 +119,23 @@ def test_a_placeholder_for_removed_code_is_marked(line):
     assert not marks(numbered(6), f"{numbered(6)}{line}\n")
 
 
-@pytest.mark.parametrize("line", ["# The rest is parsed lazily.", "return x  # unchanged input"])
+@pytest.mark.parametrize("line", ["...", "    # ...", "<!-- snip -->", "// etc.", "[…]"])
+def test_a_bare_ellipsis_counts_only_where_lines_went_missing(line):
+    assert "placeholder" in marks(numbered(8), f"line 1\n{line}\nline 8\n")
+    assert not marks(numbered(8), numbered(8, l3=line))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# The rest is parsed lazily.",
+        "return x  # unchanged input",
+        "  ...rest,",
+        "...     print(other.name)",
+        "# Other threads may hold the lock.",
+        "# Same as above, but for sets.",
+    ],
+)
 def test_an_ordinary_comment_is_not(line):
     assert not marks(numbered(6), numbered(6, l3=line))
 
@@ -83,3 +144,111 @@ def test_removing_most_of_a_file_is_marked():
     assert marks(numbered(100), numbered(20)) == "removes most of the file: 100 lines become 20"
     assert "removes most" in marks("short\n", "")
     assert not marks(numbered(100), numbered(60))
+    assert "removes most" in marks("\ufeffshort\n", "\ufeff")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("TOKEN=9f8e7d", "TOKEN=[REDACTED]"),
+        ('  "password": "hunter2",', '  "password": "<redacted>",'),
+        ("url: pg://ann:hunter2@db/shop", "url: pg://ann:***REDACTED***@db/shop"),
+        ("connect(9081726354)", "connect([REDACTED:phone])"),
+        ("key = 'sk-live-51Hx9'", "key = 'sk-********'"),
+        ("secret: abc123", "secret: [MASKED]"),
+        ("API_KEY=abc123", "API_KEY=your_api_key_here"),
+    ],
+)
+def test_a_mask_in_place_of_a_value_is_marked(old, new):
+    assert marks(f"a\n{old}\n", f"a\n{new}\n") == 'swaps a value for a mask such as "[REDACTED]"'
+    assert not marks("a\n", f"a\n{new}\n")
+    assert not marks(f"{new}\na\n", f"{new}\nb\n")
+
+
+SOURCE = "import os\n\n\ndef main():\n    return os.sep\n"
+
+
+@pytest.mark.parametrize(
+    "form", ["{:6}→{}", "{:6}\t{}", "{}\t{}", "{:05}| {}", "{}: {}", "{} | {}", "L{}: {}", "{}. {}"]
+)
+def test_a_reads_line_numbers_are_marked(form):
+    shown = "".join(form.format(*each) for each in enumerate(SOURCE.splitlines(True), 1))
+    for old in (SOURCE, SOURCE.replace("\n", "\r\n"), ""):
+        assert marks(old, shown) == "adds line numbers, as a read shows them"
+    assert not marks(shown, shown.replace("main", "start"))
+
+
+def test_one_numbered_line_in_an_edit_is_marked():
+    assert "line numbers" in marks(numbered(9), numbered(9, l7="7:line 7"))
+
+
+@pytest.mark.parametrize(
+    "text", ["1\tnail\n2\tbolt\n3\tnut\n", "1. Wash\n2. Dry\n", "1: one\n2: two\n", "1|a|\n2|b|\n"]
+)
+def test_a_table_or_a_list_is_not(text):
+    assert not marks("", text)
+    assert not marks("a\nb\n", text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[Cut after 2,000 matches. Narrow `path`, `pattern` or `glob`.]",
+        "... [312 lines truncated] ...",
+        "…4096 tokens truncated…",
+        "IMPORTANT: The file content has been truncated.",
+        "(File has more lines. Use 'offset' parameter to read beyond line 2000)",
+        "(End of file - total 12 lines)",
+        "[Showing lines 1-50 of 200]",
+        "<system-reminder>",
+        "var a=" + "1," * 900 + "... [truncated]",
+    ],
+)
+def test_a_reads_notice_is_marked(line):
+    for old in ("", SOURCE):
+        assert "a notice from a read" in marks(old, f"{SOURCE}{line}\n")
+    assert not marks(f"a\n{line}\n", f"b\n{line}\n")
+
+
+@pytest.mark.parametrize("line", ['return text[:80] + "... [truncated]"', "# Output is truncated."])
+def test_code_about_truncation_is_not(line):
+    assert not marks(SOURCE, f"{SOURCE}{line}\n")
+
+
+def test_a_read_of_latin_1_written_back_is_marked_for_its_lost_letters_and_its_note(world, agent):
+    world.write({"menu.txt": "café\n".encode("latin-1")})
+    text = agent.call("read_text_file", path="menu.txt").ok
+    world.held(agent, "write_file", path="menu.txt", content=text)
+    assert concerns(world) == [{Concern.UNDECODED, Concern.NOTICE}]
+
+
+def concerns(world):
+    return [{mark.concern for mark in entry.warnings} for entry in world.queue()]
+
+
+def test_a_new_name_that_looks_like_another_is_marked(world):
+    world.write({"a.txt": "a", "b.txt": "b", "old ": "x", "odd /x": "x"})
+    agent = world.serve("--stage")
+    for path in ("a.txt ", "a.txt\n", " a.txt", "src /a.txt", "a\u200b.txt", "a.txt\xa0"):
+        assert agent.call("write_file", path=f"{len(world.queue())}/{path}", content="x").ok
+    assert agent.call("move_file", source="a.txt", destination="b.txt ").ok
+    assert agent.call("create_directory", path="docs\t").ok
+    for path in ("old ", "odd /y", "two words.txt"):
+        assert agent.call("write_file", path=path, content="y").ok
+    assert agent.call("delete_path", path="odd /x").ok
+    assert concerns(world) == [{Concern.LOOK_ALIKE}] * 8 + [set()] * 4
+
+
+def test_text_that_poses_as_a_document_or_goes_into_a_binary_file_is_marked(world):
+    world.write({"notes.md": "# Notes\n", "real.zip": b"PK\3\4\0\0", "dot.png": b"\x89PNG\0"})
+    agent = world.serve("--stage")
+    assert agent.call("write_file", path="Report.DOCX", content="Dear Ann\n").ok
+    assert agent.call("move_file", source="notes.md", destination="notes.pdf").ok
+    assert agent.call("append_text_file", path="dot.png", content="x").ok
+    assert agent.call("move_file", source="real.zip", destination="real.xlsx").ok
+    assert [entry.warnings for entry in world.queue()] == [
+        ("makes a .docx file that is plain text, and will not open as one",),
+        ("makes a .pdf file that is plain text, and will not open as one",),
+        ("writes text into a binary file",),
+        (),
+    ]
