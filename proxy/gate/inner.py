@@ -7,6 +7,7 @@ the person is asked once, and nothing in here has a say in what reaches the proj
 import tempfile
 from typing import Any
 
+from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent, Change
 from proxy.config import ConfigFile
@@ -16,7 +17,7 @@ from proxy.gate.session import Session
 from proxy.inside import NOTICES, Supervisor
 from proxy.paths import within
 
-_BY = "rule of the run"
+_BY = Decider("rule of the run", Authority.FLAG)
 
 
 class InnerGate(Gate):

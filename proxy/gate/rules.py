@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 
 from proxy import rule_globs, system
 from proxy.change import intents
+from proxy.change.deciders import NOBODY, Decider
+from proxy.change.kinds import Kind
 from proxy.change.nodes import walk
 from proxy.change.plans import Put, Rename, touched
 from proxy.change.records import Agent, Change
@@ -24,12 +26,14 @@ from proxy.paths import relative, within
 
 Action = Literal["allow", "ask", "deny"]
 
+_GRANT = Decider.standing([], granted=True)
+
 
 class Verdict(NamedTuple):
     """What the rules and grants say of a change, and which of them said it."""
 
     action: Action
-    by: str = ""
+    by: Decider = NOBODY
     reason: str = ""
 
 
@@ -81,13 +85,14 @@ class Rules:
             for name in names_of(path, aliases):
                 if number := self._match(action, access, name):
                     reason = f"Rule {number} denies {access} access to {name}."
-                    return Verdict(action, f"rule {number}", reason * (action == "deny"))
+                    return Verdict(action, Decider.standing([number]), reason * (action == "deny"))
         return None
 
     def _consent(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
         allowers = {self._allower(access, path, marked) for access, path in accesses}
         if allowers and all(allowers) and self.trusted:
-            return Verdict("allow", ", ".join(sorted(allowers)))
+            rules = (number for allower in allowers for number in allower.rules)
+            return Verdict("allow", Decider.standing(rules, granted=_GRANT in allowers))
         return Verdict("ask")
 
     def read_rule(self, files: Files) -> Callable[[str], Refusal | None] | None:
@@ -120,6 +125,12 @@ class Rules:
             if asked != path:  # by itself too, since its link may only be staged
                 names = os.path.normpath(asked), *self._followed(asked, DISK, follow).names
                 yield Aliases(path, names)
+        if isinstance(change.intent, intents.Transform):
+            asked_for = {
+                path for each in change.intent.transitions for path in (each.path, each.source)
+            }
+            for asked in asked_for.difference(change.plan.paths, [""]):
+                yield self._followed(asked, DISK, follow=False)
 
     def _followed(self, path: str, files: Files, follow: bool) -> Aliases:
         scope = Scope(self._agent.roots, Settings.model_validate(self._agent.settings), files=files)
@@ -137,17 +148,17 @@ class Rules:
             if not any(self._match(firm, "delete", target) for firm in {action, "deny"}):
                 yield "delete", source
 
-    def _allower(self, access: Access, path: str, marked: bool) -> str:
+    def _allower(self, access: Access, path: str, marked: bool) -> Decider:
         if not any(within(path, root) for root in self._agent.roots):
-            return ""
+            return NOBODY
         folder, name = os.path.split(path)
         guarding = (rule.action != "allow" for _, rule in self._rules)
         if name == ".git" and any(guarding) and worktrees.repository_of(folder):
-            return ""  # without that file, the worktree would be out of the rules' reach
+            return NOBODY  # without that file, the worktree would be out of the rules' reach
         if number := self._match("allow", access, path, marked):
-            return f"rule {number}"
+            return Decider.standing([number])
         granted = any(within(path, folder) for folder in self._agent.grants)
-        return "grant" if granted and access == "write" and not marked else ""
+        return _GRANT if granted and access == "write" and not marked else NOBODY
 
     def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
         known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
@@ -225,7 +236,7 @@ def _spellings(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
 def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
     for step in change.plan.main_steps:
         kinds: list[Access] = ["write"]
-        if isinstance(step, Rename) or change.kind == "move":
+        if isinstance(step, Rename) or change.kind == Kind.MOVE:
             overwritten = isinstance(step, Put) and step.old and step.path != change.paths[0]
             kinds = ["move", "delete"] if overwritten else ["move"]
         elif step.new is None:
@@ -241,7 +252,7 @@ def _moves(change: Change) -> Iterator[tuple[str, str]]:
     for step in change.plan.main_steps:
         if isinstance(step, Rename):
             source, target, node = step.source, step.path, step.node
-        elif change.kind == "move" and step.old and step.path == change.paths[0]:
+        elif change.kind == Kind.MOVE and step.old and step.path == change.paths[0]:
             source, target, node = step.path, change.paths[-1], step.old  # to another file system
         else:
             continue
