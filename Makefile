@@ -6,13 +6,17 @@ NODE_READY := tests/node/node_modules/.ready
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-clients test-distribution lint check format bench screenshots packages binary
+.PHONY: demo test test-slow test-clients test-distribution lint check format bench screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
 
 test: $(READY) $(NODE_READY)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m 'not slow'
+
+# The longer proofs.
+test-slow: $(READY) $(NODE_READY)
+	$(BIN)/pytest -n auto -m slow
 
 # Real agents from npm, each in a network that has only loopback. Linux only.
 test-clients: $(READY)

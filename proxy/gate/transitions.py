@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from proxy.change.intents import Transform, Transition
+from proxy.change.kinds import Kind
 from proxy.change.merge import merge
 from proxy.change.nodes import File, Folder, Meta, Node, files_in, noun, walk
 from proxy.change.plans import Plan, Put, Rename, Step, opens
@@ -23,9 +24,11 @@ class TransformPlanner:
     def __init__(self, ground: Groundwork) -> None:
         self._ground = ground
         self._conflicts: list[str] = []
+        self._knows_modes = True
 
     def plan(self, intent: Transform) -> Plan:
         """Renames come first, then steps that do not overlap, as `applying` needs."""
+        self._knows_modes = intent.kind != Kind.PATCH
         steps: list[Step] = []
         paths: list[str] = []
         rest: list[Transition] = []
@@ -155,7 +158,8 @@ class TransformPlanner:
             new = replace(new, meta=replace(new.meta or Meta(0), mode=mode))
         if _are_alike(here, new):
             return []
-        if not (was and was.meta and not was.meta.mode & 0o222):  # else it knew, and meant it
+        meant = self._knows_modes and was and was.meta and not was.meta.mode & 0o222
+        if not meant:
             self._ground.check_writable(path)
         return [self._put(path, here, new)]
 

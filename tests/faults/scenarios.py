@@ -13,8 +13,19 @@ from unittest.mock import patch
 from click.testing import CliRunner
 
 from console.cli import main
-from proxy.change.intents import Append, Copy, Delete, Edit, Mkdir, Move, Replacement, Write
-from proxy.change.nodes import File
+from proxy.change.intents import (
+    Append,
+    Copy,
+    Delete,
+    Edit,
+    Mkdir,
+    Move,
+    Replacement,
+    Transform,
+    Transition,
+    Write,
+)
+from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.change.records import Agent
 from proxy.gate.gate import Gate
 from proxy.gate.session import Session
@@ -72,6 +83,13 @@ _SET = [
     write("b", "new\n"),
     Delete("d/x"),
 ]
+_TRANSITIONS = Transform(
+    (
+        Transition("p/a", File.of(A.encode()), File.of(b"moved\n", Meta(0o755)), source="a"),
+        Transition("b", File.of(B.encode()), Folder({"link": Link("a")})),
+        Transition("d", Folder({"x": File.of(b"x\n")}, Meta(0o755)), Folder({}, Meta(0o700))),
+    )
+)
 _AFTER_SET = {"old/a": A + "more\n", "a": A, "b": "new\n", "d/link": Symlink("x"), "d/empty": None}
 _TWO_HUNKS = Edit("a", (Replacement("line 2\n", "two\n"), Replacement("line 19", "nineteen")))
 _OVERWRITE = [write("a", "new\n")], START | {"a": "new\n"}
@@ -99,6 +117,7 @@ SCENARIOS = {
     "set-of-moves": Scenario(
         [Move("b", "c"), Move("a", "b/a")], without("a", "b") | {"c": B, "b/a": A}, staged=True
     ),
+    "transitions": Scenario([_TRANSITIONS], None),
     "undo-of-set": Scenario(_SET, START, ("undo", "6"), ("approve", "--all"), staged=True),
     "undo-of-delete": Scenario(
         [Delete("d", recursive=True)], START, ("undo", "1"), ("approve", "1")

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from proxy.change.intents import Append, Delete, Edit, Replacement
+from proxy.change.intents import Append, Delete, Edit, Move, Replacement
 from proxy.change.nodes import File
 from proxy.store.pruning import DAY
 from tests.faults.scenarios import command, propose, write
@@ -22,8 +22,12 @@ def sql(world, statement, *values):
 def let_pass(world, days):
     """Make all that is stored so much older."""
     sql(world, "UPDATE changes SET time = time - ?", days * DAY)
-    for path in (*(world.state / "blobs").iterdir(), *world.state.glob("pruned")):
+    for path in (*(world.state / "blobs").iterdir(), *world.state.glob("pruned"), *shelved(world)):
         os.utime(path, (time.time(), path.stat().st_mtime - days * DAY))
+
+
+def shelved(world):
+    return list(world.state.glob("shelf/blobs/*"))
 
 
 def delete(world, name, content=None, approve=True):
@@ -162,3 +166,20 @@ def test_what_was_never_written_does_not_crowd_out_an_undo(world, rejected):
     world.configure("keep_size = 1500")
     command("prune")
     assert saved(world) == ("a" if rejected else "ab")
+
+
+def test_a_large_plan_stays_out_of_the_queue_and_goes_with_the_content(world):
+    world.write({f"{top}/{number}": "x" for top in "de" for number in range(600)})
+    propose(world, [Delete("d", recursive=True), Move("e", "new/e")])
+    command("approve", "--all")
+    assert sql(world, "SELECT max(length(detail)) < 1000 FROM changes") == [(1,)]
+    let_pass(world, 2)
+    command("prune")
+    assert command("show", "1").stdout.count("deleted file") == 600
+    let_pass(world, 30)
+    command("prune")
+    assert not shelved(world)
+    assert "has been pruned" in command("undo", "1").stderr
+    assert [entry["diff"] for entry in world.json("log")] == [None, None]
+    world.cli("undo", 2)
+    assert len(os.listdir(world.root / "e")) == 600 and os.listdir(world.root) == ["e"]
