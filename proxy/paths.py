@@ -38,6 +38,13 @@ def links_in(path: str) -> list[str]:
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
 
 
+def project_of(folder: str) -> str:
+    """Git's top level, or else the folder itself."""
+    real = os.path.realpath(folder)
+    tops = (top for top in (real, *ancestors(real)) if os.path.lexists(os.path.join(top, ".git")))
+    return next(tops, real)
+
+
 def home(*names: str, unless: str = "") -> str:
     """A path under the home folder, or under the folder in the variable `unless`."""
     return os.path.join(os.environ.get(unless) or os.path.expanduser("~"), *names)

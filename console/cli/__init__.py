@@ -22,6 +22,7 @@ COMMANDS = {
     "approve": "decide",
     "reject": "decide",
     "export": "queue",
+    "propose": "propose",
     "tasks": "tasks",
     "log": "history",
     "undo": "history",

@@ -1,5 +1,7 @@
 """Looking at what waits: `pending`, `show` and `export`."""
 
+import sys
+
 import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
@@ -38,8 +40,6 @@ def show(number: int) -> None:
 
     Piped, it is exact, and `git apply` in the change's root accepts it.
     """
-    import sys
-
     from console.cli import printing
     from proxy.gate.review import look
 
@@ -64,7 +64,7 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     from console.cli import printing
     from proxy.gate.queue import pending
     from proxy.gate.tasks import dependencies
-    from proxy.gate.tasks.export import combined
+    from proxy.gate.tasks.export import combined, left_empty
 
     gate = open_gate()
     selection = selected(gate, task, root, numbers)
@@ -89,3 +89,5 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     if len(roots := sorted({entry.root for entry in entries if entry.paths})) > 1:
         warn(f"It spans {' and '.join(roots)}. For one of them, add --root DIR or --task N.")
     printing.print_patch(change)
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(left_empty(change))

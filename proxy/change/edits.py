@@ -80,7 +80,7 @@ def _apply_loosely(text: str, old: str, new: str) -> str:
     spans = _find(haystack, needle, everywhere=False) if any(wanted) else []
     starts = [haystack.count("\n", 0, start) for start, _ in spans]
     if not starts:
-        raise Refusal(f"Could not find the old text. {_closest(lines, bare, wanted)}")
+        raise Refusal(f"Could not find the old text. {closest_lines(lines, quoted)}")
     if len(starts) > 1:
         raise _ambiguous(starts)
     found = "".join(lines[starts[0] : starts[0] + len(quoted)])
@@ -123,13 +123,14 @@ def _ambiguous(line_indexes: Iterable[int]) -> Refusal:
     )
 
 
-def _closest(lines: list[str], bare: list[str], wanted: list[str]) -> str:
+def closest_lines(lines: list[str], quoted: list[str]) -> str:
+    """Words that show where the `quoted` lines come nearest to standing."""
     from rapidfuzz import fuzz, process
 
     if not lines:
         return "The file is empty."
-    wanted = [line[:_QUOTED_WIDTH] for line in wanted[:_QUOTED_LINES]]
-    bare = [line[:_QUOTED_WIDTH] for line in bare]
+    wanted = [line.strip()[:_QUOTED_WIDTH] for line in quoted[:_QUOTED_LINES]] or [""]
+    bare = [line.strip()[:_QUOTED_WIDTH] for line in lines]
     anchors = sorted(range(len(wanted)), key=lambda n: -len(wanted[n]))[:3]
     starts = {
         max(min(index - anchor, len(lines) - len(wanted)), 0)

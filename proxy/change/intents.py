@@ -86,6 +86,14 @@ class Transform:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """A patch's text. It is queued as the `Transform` that it amounts to at that moment."""
+
+    text: str
+    folder: str = "."  # where its paths start
+
+
+@dataclass(frozen=True)
 class AddRoots:
     paths: tuple[str, ...]
     reason: str = ""
@@ -105,7 +113,20 @@ class Call:
     arguments: File  # as indented JSON
 
 
-Intent = Write | Edit | Append | Delete | Move | Copy | Mkdir | Transform | AddRoots | Reveal | Call
+Intent = (
+    Write
+    | Edit
+    | Append
+    | Delete
+    | Move
+    | Copy
+    | Mkdir
+    | Transform
+    | Patch
+    | AddRoots
+    | Reveal
+    | Call
+)
 
 PATH_FIELDS = ("path", "source", "target")
 
@@ -118,6 +139,7 @@ _KINDS = {
     Move: Kind.MOVE,
     Copy: Kind.COPY,
     Mkdir: Kind.MKDIR,
+    Patch: Kind.PATCH,
     AddRoots: Kind.ADD_ROOT,
     Reveal: Kind.READ,
     Call: Kind.CALL,

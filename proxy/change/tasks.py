@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Way = Literal["serve", "hook", "run"]
+Way = Literal["serve", "hook", "run", "propose"]
 
 # A conversation has no connection whose end would end its grants.
 QUIET_SECONDS = 3600

@@ -14,6 +14,7 @@ from proxy.disk.net import missing_parents
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
 from proxy.gate.groundwork import Groundwork
+from proxy.gate.patched_files import as_transform
 from proxy.gate.transitions import TransformPlanner
 
 MAX_DEPTH = 100  # trees are handled by recursion, which must not run out half-way through a change
@@ -54,6 +55,8 @@ class Planner(Groundwork):
                 return self._mkdir(intent)
             case intents.Transform():
                 return TransformPlanner(self).plan(intent)
+            case intents.Patch():
+                return self._plan(as_transform(self.scope, intent))
             case intents.AddRoots():
                 return self._add_roots(intent)
             case intents.Reveal():

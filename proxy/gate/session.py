@@ -18,6 +18,7 @@ from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.checkpoints import TaskCheckpoints
+from proxy.gate.patched_files import as_transform
 from proxy.gate.planner import Planner
 from proxy.gate.queue import up_to_date
 from proxy.gate.summary import OUTDATED, summarised
@@ -141,6 +142,8 @@ class Session:
 
     def _draft(self, tool: str, intent: intents.Intent, **flags: Any) -> Change:
         planned, scope = self.gate.db.version(), self.scope()
+        if isinstance(intent, intents.Patch):
+            intent = as_transform(scope, intent)
         intent = intents.with_paths(intent, scope.absolute)
         plan = Planner(scope, self.gate.save_limit).plan(intent)
         change = Change(

@@ -8,6 +8,7 @@ from proxy.change import intents
 from proxy.change.diff import Diff
 from proxy.change.patch import unified
 from proxy.change.plans import Plan
+from proxy.change.records import Change
 from proxy.disk.files import read
 from proxy.gate.planner import Planner
 from proxy.gate.session import Session
@@ -47,6 +48,15 @@ def edit_file(
     if dry_run:
         return _fenced_diff(Planner(session.scope(), 0).plan(intent))
     return Proposal(intent, lambda change: _fenced_diff(change.plan))
+
+
+@tool("write")
+def apply_patch(
+    _: Session,
+    patch: Annotated[str, about("A unified diff, or `*** Begin Patch`. Paths as in other tools")],
+) -> Proposal:
+    """Apply a patch that changes, creates, deletes or renames any number of files: all or none."""
+    return Proposal(intents.Patch(patch), _patched)
 
 
 @tool("write")
@@ -97,6 +107,12 @@ def request_directory(
 ) -> Proposal:
     """Ask for access to a directory outside the allowed ones."""
     return Proposal(intents.AddRoots((path,), reason), lambda _: f"Access granted to {path}")
+
+
+def _patched(change: Change) -> str:
+    if not change.plan.steps:
+        return "The patch changes nothing: the files are already as it leaves them."
+    return "\n".join(["Successfully patched:", *change.paths])
 
 
 def _fenced_diff(plan: Plan) -> str:

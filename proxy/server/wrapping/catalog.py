@@ -15,6 +15,7 @@ from proxy.server.wrapping.upstream import Upstream
 
 WAIT = "wait_for_change"
 _MAX_PAGES = 1000
+_UNFORESEEABLE = "apply_patch"  # another program may place its hunks elsewhere than we do
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def _offer(listed: Json, candidates: list[Dialect]) -> Offer:
     def knows(dialect: Dialect) -> bool:
         """A namesake that takes other arguments is another tool."""
         tool = dialect.tools.get(name)
-        on_files = tool and tool.effect not in ("wait", "stage")
+        on_files = tool and tool.effect not in ("wait", "stage") and name != _UNFORESEEABLE
         return bool(tool and on_files and declared.issuperset(tool.schema.get("required", ())))
 
     dialect = next(filter(knows, candidates), None)

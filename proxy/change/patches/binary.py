@@ -1,0 +1,60 @@
+"""Git's binary patches: the whole new content, or how to make it from the old."""
+
+import base64
+import io
+import zlib
+
+from proxy.change.patches.parts import Binary
+from proxy.errors import Refusal
+
+
+def patched(old: bytes, binary: Binary, largest: int) -> bytes:
+    import pygit2  # slow to import
+
+    if binary.base.strip("0") and binary.base != str(pygit2.hash(old)):
+        raise Refusal("It is not the file that this binary patch was made from.")
+    _check_size(binary.size, largest)
+    try:
+        packed = b"".join(map(_unpacked, binary.lines))
+        data = zlib.decompressobj().decompress(packed, binary.size + 1)
+        if len(data) != binary.size:
+            raise ValueError
+        return _with_delta(old, io.BytesIO(data), largest) if binary.is_delta else data
+    except (ValueError, IndexError, zlib.error):
+        raise Refusal("Its binary patch is damaged or cut short.") from None
+
+
+def _unpacked(line: str) -> bytes:
+    """A letter for the length, then base 85."""
+    length = ord(line[0]) - (ord("A") - 1 if line[0] < "a" else ord("a") - 27)
+    return base64.b85decode(line[1:].rstrip())[:length]
+
+
+def _with_delta(old: bytes, delta: io.BytesIO, largest: int) -> bytes:
+    """Two sizes, then orders to copy a range of the old content or to insert what follows."""
+    old_size, new_size, new = _size(delta), _size(delta), bytearray()
+    _check_size(new_size, largest)
+    while (byte := delta.read(1)) and len(new) <= new_size:
+        if (order := byte[0]) & 0x80:
+            given = bytes(delta.read(1)[0] if order >> bit & 1 else 0 for bit in range(7))
+            start, length = (int.from_bytes(part, "little") for part in (given[:4], given[4:]))
+            new += old[start : start + (length or 0x10000)]
+        else:
+            new += delta.read(order)
+    if (len(old), len(new)) != (old_size, new_size):
+        raise ValueError
+    return bytes(new)
+
+
+def _size(delta: io.BytesIO) -> int:
+    size = 0
+    for shift in range(0, 63, 7):
+        size |= ((byte := delta.read(1)[0]) & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return size
+
+
+def _check_size(size: int, largest: int) -> None:
+    if size > largest:
+        raise Refusal(f"Its binary patch makes {size:,} bytes, over the limit (--max-file-size).")

@@ -1,0 +1,76 @@
+"""The `*** Begin Patch` form that Codex writes. Its hunks have no line numbers."""
+
+import re
+from collections.abc import Iterator
+
+from proxy.change.patches.parts import FilePatch, Hunk, Line, Patch, encoded
+from proxy.errors import Refusal
+
+Numbered = list[tuple[int, str]]
+
+_FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
+_MOVE = re.compile(r"\*\*\* Move to: *(\S.*?)\s*")
+_END_OF_FILE = "*** End of File"
+
+
+def parse(lines: list[str], before: int) -> Patch:
+    """`before` is how many lines came ahead of these."""
+    files: list[tuple[str, str, Numbered]] = []
+    inside = False
+    for number, line in enumerate(lines, before + 1):
+        if line.rstrip() in ("*** Begin Patch", "*** End Patch"):
+            inside = "Begin" in line
+        elif header := _FILE.fullmatch(line):
+            files.append((header[1], header[2], []))
+            inside = True
+        elif inside and files:
+            files[-1][2].append((number, line))
+        elif inside and line.strip():
+            raise _stray(number, line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
+    if inside:
+        raise Refusal("The patch has no `*** End Patch`, so it may have been cut short.")
+    return Patch(tuple((_file(*file),) for file in files), is_envelope=True)
+
+
+def _file(action: str, name: str, body: Numbered) -> FilePatch:
+    while body and body[-1][1] == "\n":
+        body.pop()
+    if action == "Delete":
+        if body:
+            raise _stray(*body[0], "the next file, since a deleted one has no lines")
+        return FilePatch(name, None)
+    if action == "Add":
+        for number, line in body:
+            if line[0] not in "+\n":
+                raise _stray(number, line, "a line that starts with +")
+        added = tuple(Line("+", encoded(line.removeprefix("+"))) for _, line in body)
+        return FilePatch(None, name, (Hunk(added, 0),))
+    move = _MOVE.fullmatch(body[0][1]) if body else None
+    hunks = tuple(_hunks(body[bool(move) :]))
+    if not (hunks or move):
+        raise Refusal(f"The patch updates {name}, but has no hunk for it.")
+    return FilePatch(name, move[1] if move else name, hunks)
+
+
+def _hunks(body: Numbered) -> Iterator[Hunk]:
+    anchors: list[bytes] = []
+    lines: list[Line] = []
+    for number, line in [*body, (0, "@@")]:
+        at_end = line.rstrip() == _END_OF_FILE
+        if line.startswith("@@") or at_end:
+            if lines:
+                yield Hunk(tuple(lines), None, tuple(anchors), at_end)
+                anchors, lines = [], []
+            # Models put a unified header here too, whose numbers they cannot know.
+            anchor = "" if at_end else re.sub(r"^@@( -\d.*?@@| ?@@)?", "", line).strip()
+            anchors += [encoded(anchor)] * bool(anchor)
+        elif line[0] in " +-":
+            lines.append(Line(line[0], encoded(line[1:])))
+        elif line != "\n":
+            raise _stray(number, line, "a line that starts with a space, + or -")
+        elif lines:
+            lines.append(Line(" ", b"\n"))
+
+
+def _stray(number: int, line: str, expected: str) -> Refusal:
+    return Refusal(f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}.")
