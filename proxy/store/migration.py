@@ -59,6 +59,7 @@ def _claim(db: sqlite3.Connection, path: str) -> None:
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
             raise
+        db.close()  # the attempt leaves a lock that keeps every new reader out
         raise StoreError(
             f"An older Writegate is still running{_running(path)}, so {path} cannot be upgraded "
             "yet. Close its consoles, restart the clients that started it, and try again. "

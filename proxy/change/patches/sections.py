@@ -48,7 +48,8 @@ def sections(lines: list[str], before: int) -> Iterator[Section]:
             section = Section(commit, [line] * line.startswith("diff "))
             section.remark = line * line.startswith(REMARK)
         if _COMMIT.match(line):
-            commit += 1
+            yield from filter(None, [section])
+            commit, section = commit + 1, None
         elif names and section:
             section.text, end = lines[at : at + 2], at + 2
         elif line.startswith("@@"):
