@@ -21,6 +21,9 @@ COMMANDS = {
     "show": "queue",
     "approve": "decide",
     "reject": "decide",
+    "comment": "talk",
+    "comments": "talk",
+    "request-changes": "talk",
     "export": "queue",
     "propose": "propose",
     "tasks": "tasks",
@@ -50,7 +53,7 @@ class Writegate(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"console.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

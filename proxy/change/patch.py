@@ -14,6 +14,7 @@ from proxy.change.text import is_binary
 from proxy.paths import ancestors, relative
 
 _BINARY_LINE = 52
+_QUOTED_LENGTH = 20_000
 
 
 def unified(diff: Diff, context: int = CONTEXT) -> bytes:
@@ -28,6 +29,14 @@ def unified(diff: Diff, context: int = CONTEXT) -> bytes:
                 b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n",
             ]
     return b"".join(parts)
+
+
+def quoted(diff: Diff) -> str:
+    """The hunks, as far as a message to an agent has room for them."""
+    text = unified(diff).decode(errors="replace")
+    if len(text) > _QUOTED_LENGTH:
+        return f"{text[:_QUOTED_LENGTH]}\n[cut here: read the file for the rest]"
+    return text
 
 
 def _position(lines: range) -> str:

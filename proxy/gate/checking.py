@@ -39,9 +39,11 @@ def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
     return replace(fresh, stale=True, revision=change.revision + 1)
 
 
-def recheck_in_order(gate: Gate, changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
+def recheck_in_order(
+    gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
+) -> Iterator[tuple[Change, str]]:
     """Each on top of those before it. One that cannot be planned comes with the cause."""
-    view = Overlay()
+    view = earlier or Overlay()
     for change in changes:
         try:
             change = recheck(gate, change, view if change.staged else DISK)

@@ -39,7 +39,8 @@ class Committer:
         self._changes, self._agents = changes, agents
         self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
 
-    def commit(self, change: Change, by: str) -> Change:
+    def commit(self, change: Change, by: str, also: Callable[[], object] = lambda: None) -> Change:
+        """What `also` stores is recorded in the same transaction. Recovery does without it."""
         change = moved(change, "applied", by)
         paths = [end for step in change.plan.steps for end in ends(step)]
         for waiting in self._journal.attempts():
@@ -47,7 +48,9 @@ class Committer:
                 raise Unfinished(_postponed(waiting.change, waiting.postponed))
         self._changes.save_content(change)
         if not paths:
-            return self.record(change)
+            with self._db.transaction():
+                also()
+                return self.record(change)
         attempt = Attempt(
             secrets.token_hex(6),
             change,
@@ -58,7 +61,9 @@ class Committer:
         transaction = _transaction(attempt)
         try:
             transaction.run(self._blobs.saved)
-            change = self._record_attempt(attempt)
+            with self._db.transaction():
+                also()
+                change = self._record_attempt(attempt)
         except BaseException as error:
             if not self._journal.is_recorded(attempt.token):
                 self._abandon(attempt, transaction, explain(error))
@@ -174,7 +179,8 @@ def _postponed(change: Change, cause: str, recorded: bool = False) -> str:
 
 
 def _as_part_of(whole: Change, member: Change) -> Change:
-    altered = whole.note and (whole.plan.rewrite or member.edited or member.merged)
+    named = any(path in whole.note for path in member.paths)
+    altered = whole.note and (named or member.edited or member.merged or whole.plan.rewrite)
     note = f"But perhaps only partly: its set, change {whole.id}, was not written as proposed."
     return replace(
         moved(member, "applied"),

@@ -4,25 +4,24 @@ import getpass
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from proxy.change.deciders import Decider
 from proxy.change.diff import Diff
 from proxy.change.intents import AddRoots, Reveal
 from proxy.change.kinds import FILELESS_KINDS
-from proxy.change.nodes import File
-from proxy.change.patch import unified
+from proxy.change.patch import quoted as quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.choice import Choice, narrowed, only_hunks
 from proxy.gate.gate import Gate
 from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
-from proxy.gate.tasks import dependencies
+from proxy.gate.tasks import dependencies, letters
 from proxy.gate.tasks.sets import as_one, net_plan
 from proxy.store.database import StoreError
-
-_NOTE_LENGTH = 20_000
 
 
 class Stale(Refusal):
@@ -49,10 +48,13 @@ def approve(
     by: str,
     hunks: Collection[int] | None = None,
     chosen_from: Change | None = None,
+    *,
+    choice: Choice | None = None,
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
-    A set has no revision that would pin its hunks, so give the set that they were `chosen_from`.
+    `choice` is what to leave out, in any of its files. For one file, `hunks` may name those to
+    take instead. A set has no revision to pin them, so give the set that they were `chosen_from`.
     """
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
@@ -60,11 +62,16 @@ def approve(
         # Planning a set looks at a file more than once. A save in between shows as another plan.
         if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
             raise Refusal("The files changed while the set was checked. Nothing was written.")
-        change = change if hunks is None else _only_hunks(change, hunks, chosen_from or change)
+        if hunks is not None:
+            choice = only_hunks(change, hunks, chosen_from or change)
+        change = narrowed(change, choice or {})
+        post = partial(letters.with_decision(gate, members, change).post, gate)
         if change.forwarded:
-            return gate.changes.put(moved(change, "approved", by, ""))
+            with gate.db.transaction():
+                post()
+                return gate.changes.put(moved(change, "approved", by, ""))
         try:
-            change = gate.committer.commit(_with_note(change, members), by)
+            change = gate.committer.commit(_with_note(change, members), by, post)
         except StoreError:
             raise
         except EXPECTED as error:
@@ -103,6 +110,7 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
     with gate.exclusive():
         with gate.db.transaction():
             changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]
+            letters.with_decision(gate, changes).post(gate)
             for change in changes:
                 gate.changes.put(change)
         restage(gate, *changes)
@@ -125,35 +133,6 @@ def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> No
 
 def _is_gone(gate: Gate, change: Change) -> bool:
     return all(agent.id != change.agent_id for agent in gate.agents.connected())
-
-
-def _only_hunks(change: Change, hunks: Collection[int], seen: Change) -> Change:
-    if change.forwarded:
-        raise Refusal("Another program writes this change, so it is approved whole or not at all.")
-    if not (change.plan.rewrite and seen.plan.rewrite):
-        raise Refusal("Only a change to the content of one file has hunks to choose from.")
-    (old, new), encoding = change.plan.rewrite, change.plan.encoding
-    diff = Diff.between(old, new, read, encoding)
-    total = len(diff.hunks())
-    if seen.plan != change.plan and (
-        Diff.between(*seen.plan.rewrite, read, encoding).changed() != diff.changed()
-    ):
-        raise Refusal("The file changed and its hunks with it, so nothing was written.")
-    if not hunks:
-        raise Refusal("No hunk is chosen. Reject the change instead.")
-    if unknown := [number for number in hunks if not 1 <= number <= total]:
-        raise Refusal(f"There is no hunk {unknown[0]}: the change has {total}.")
-    if len(set(hunks)) == total:
-        return change
-    data = diff.select(hunks)
-    kept = Diff.between(old, File.of(data), read, encoding)
-    left_out = Diff(data, read(new), encoding)
-    note = (
-        f"The person approved only {len(set(hunks))} of {total} hunks. The rest, below, was left "
-        f"out and is NOT on disk. Do not rely on it, and do not send it again.\n{quoted(left_out)}"
-    )
-    plan = change.plan.writing(data)
-    return replace(change, plan=plan, added=kept.added, removed=kept.removed, note=note)
 
 
 def _with_note(change: Change, members: Sequence[Change]) -> Change:
@@ -179,10 +158,3 @@ def _with_note(change: Change, members: Sequence[Change]) -> Change:
 
 def has_nothing_to_do(change: Change) -> bool:
     return not change.plan.steps and change.kind not in FILELESS_KINDS
-
-
-def quoted(diff: Diff) -> str:
-    text = unified(diff).decode(errors="replace")
-    if len(text) > _NOTE_LENGTH:
-        return f"{text[:_NOTE_LENGTH]}\n[cut here: read the file for the rest]"
-    return text

@@ -24,6 +24,7 @@ from proxy.store.journal import Journal
 from proxy.store.landings import Landings
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
+from proxy.store.reviews import Reviews
 from proxy.store.tasks import Tasks
 
 
@@ -45,6 +46,7 @@ class Gate:
         self.changes = Changes(self.db, self.blobs, load)
         self.agents = Agents(self.db, self.presence, load)
         self.tasks = Tasks(self.db, load)
+        self.reviews = Reviews(self.db, self.blobs, load)
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.landings = Landings(self.db)

@@ -1,13 +1,23 @@
 """What a person is shown before deciding."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from proxy.change.records import Change
+from proxy.gate.by_file import Steps, steps_by_path
 from proxy.gate.gate import Gate
 from proxy.gate.queue import up_to_date
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.sets import as_one
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    """The net effect of some of a set's changes, whose paths no others touch."""
+
+    change: Change
+    steps: Mapping[str, Steps]  # by listed path
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,13 @@ class Review:
     change: Change  # several staged changes are one change of kind "set"
     members: tuple[Change, ...] = ()
     problem: str = ""  # why it could not be applied now
+    strands: tuple[Strand, ...] = ()  # if it has any, `change` is only their sum
+
+    @cached_property
+    def steps(self) -> Mapping[str, Steps]:
+        """By listed path."""
+        listed = {path: here for strand in self.strands for path, here in strand.steps.items()}
+        return listed if self.strands else steps_by_path(self.change)
 
     @property
     def revisions(self) -> dict[int, int]:
@@ -26,7 +43,11 @@ class Review:
 
 def look(gate: Gate, ids: Collection[int]) -> Review:
     """Pending changes as they would be applied now, with those they need. Others as they were."""
-    if not (checked := up_to_date(gate, dependencies.group_of(gate, ids))):
+    return reviewed(gate, ids, up_to_date(gate, dependencies.group_of(gate, ids)))
+
+
+def reviewed(gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, str]]) -> Review:
+    if not checked:
         decided = gate.changes.get(max(ids))
         return Review(decided, (decided,))
     members = tuple(change for change, _ in checked)

@@ -22,7 +22,7 @@ from proxy.gate.patched_files import as_transform
 from proxy.gate.planner import Planner
 from proxy.gate.queue import up_to_date
 from proxy.gate.summary import OUTDATED, summarised
-from proxy.gate.tasks import dependencies, messages, roster
+from proxy.gate.tasks import dependencies, letters, messages, roster
 from proxy.gate.tasks.stage import Stage
 from proxy.store.errors import StoreError
 
@@ -56,7 +56,7 @@ class Session:
         self._lock = threading.RLock()
         self._seen: dict[str, str] = {}
         self._config: object = None
-        self._greeting = ""
+        self._greeting, self._has_letters = "", False
         self._called = self._noted = 0.0
         self._checkpoints = TaskCheckpoints(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
@@ -90,12 +90,15 @@ class Session:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._greeting or self.stage.news)
+        return bool(self._greeting or self.stage.news or self._has_letters)
 
     def news(self) -> str:
         """What the agent has yet to be told, as of its last call. Each piece comes once."""
         greeting, self._greeting, entries = self._greeting, "", self.stage.take_news()
-        return "\n".join(filter(None, [greeting, messages.news(entries) if entries else ""]))
+        fates, comments = messages.news(entries) if entries else "", ""
+        with suppress(StoreError):  # then they wait for the next call
+            comments = letters.take(self.gate, self.task.id)
+        return "\n".join(filter(None, [greeting, fates, comments]))
 
     def scope(self) -> Scope:
         """As of now: a root may have been revoked, a rule added or a staged change decided."""
@@ -228,6 +231,7 @@ class Session:
             self.stage.catch_up()
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
+        self._has_letters = self.gate.reviews.has_letters(self.task.id)
         self._config, self._version = config, version
         if self._called:  # it may only now have its task, or a root
             self._checkpoints.begin(self.agent.task, self.agent.roots)

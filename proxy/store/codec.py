@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, get_args
 
-from proxy.change import checkpoints, intents, nodes, plans, records, tasks
+from proxy.change import checkpoints, comments, intents, nodes, plans, records, tasks, viewed
 from proxy.change.concerns import Concern, Mark
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
@@ -41,6 +41,8 @@ CLASSES: dict[str, type] = {
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
+    "Comment": comments.Comment,
+    "Viewed": viewed.Viewed,
     "Checkpoint": checkpoints.Checkpoint,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}

@@ -14,6 +14,7 @@ from proxy.store.checkpoints import Checkpoints
 from proxy.store.database import Database
 from proxy.store.journal import Journal
 from proxy.store.retention import Retention
+from proxy.store.reviews import Reviews
 
 DAY = 24 * 3600
 _UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
@@ -75,7 +76,10 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     admit(written=True)
     retention.choose(now, room.admit)
     admit(written=False)
+    reviews = Reviews(db, blobs, load)
+    reviews.forget_viewed(now - DAY)
     kept = room.kept | retention.drop() | applying
+    kept.update(file.digest for file in reviews.contents(now - DAY))
     doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
     _trim_queue(db, expired)
     freed = sum(sizes.get(digest, 0) for digest in doomed)

@@ -7,6 +7,14 @@ CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation !=
 CREATE TABLE news (
     task INTEGER NOT NULL, change INTEGER NOT NULL, PRIMARY KEY (task, change)
 ) WITHOUT ROWID;
+CREATE TABLE comments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, task INTEGER NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX comments_by_task ON comments (task);
+CREATE TABLE letters (id INTEGER PRIMARY KEY, task INTEGER NOT NULL, record TEXT NOT NULL);
+CREATE TABLE viewed (
+    task INTEGER NOT NULL, path BLOB NOT NULL, record TEXT NOT NULL, PRIMARY KEY (task, path)
+) WITHOUT ROWID;
 CREATE TABLE agents (
     id INTEGER PRIMARY KEY AUTOINCREMENT, connected INTEGER NOT NULL, task INTEGER NOT NULL,
     record TEXT NOT NULL

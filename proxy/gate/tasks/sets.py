@@ -15,9 +15,14 @@ from proxy.gate.summary import summarised
 
 def as_one(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
     """Staged changes as their net effect on the disk."""
-    first = members[0]
     if len(members) == 1 and renames:
-        return first
+        return members[0]
+    return net_change(gate, members, renames=renames)
+
+
+def net_change(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
+    """As a set, even of one."""
+    first = members[0]
     plan = net_plan(gate, members, renames=renames)
     whole = Change(
         agent_id=first.agent_id,

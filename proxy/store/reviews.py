@@ -1,0 +1,102 @@
+"""A review under way: its comments, the letters that take them to the agent, and what was read."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from proxy.change.comments import Comment
+from proxy.change.nodes import File
+from proxy.change.records import OPEN
+from proxy.change.viewed import Viewed
+from proxy.errors import Refusal
+from proxy.store import codec
+from proxy.store.blobs import Blobs
+from proxy.store.database import LARGEST_ID, Database
+
+_UNDER_REVIEW = f"""
+SELECT task FROM changes WHERE state IN {OPEN} UNION SELECT id FROM tasks WHERE active > ?
+"""
+
+
+class Reviews:
+    """All of it belongs to a task, and so outlasts the changes that it was about."""
+
+    def __init__(self, database: Database, blobs: Blobs, load: codec.Load) -> None:
+        self._db, self._blobs, self._load = database, blobs, load
+        # A console asks again at every key.
+        self._comment = lru_cache(4096)(lambda n, text: replace(load(text, Comment), id=n))
+        self._viewed = lru_cache(16384)(lambda text: load(text, Viewed))
+
+    def put(self, comment: Comment) -> Comment:
+        """Add a comment, or update it. Returns it with its id."""
+        self._blobs.save([comment.content] if comment.content and not comment.id else [])
+        with self._db.transaction():
+            number = self._db.insert(
+                "INSERT OR REPLACE INTO comments VALUES (?, ?, ?)",
+                *(comment.id or None, comment.task, codec.dumps(replace(comment, id=0))),
+            )
+        return replace(comment, id=number)
+
+    def comment(self, number: int) -> Comment:
+        for comment in self._comments("id = ?", number) if 0 < number <= LARGEST_ID else ():
+            return comment
+        raise Refusal(f"There is no comment {number}. See `writegate comments`.")
+
+    def comments(self, task: int | None = None) -> list[Comment]:
+        """Oldest first."""
+        return self._comments("1") if task is None else self._comments("task = ?", task)
+
+    def remove(self, number: int) -> None:
+        with self._db.transaction():
+            self._db.query("DELETE FROM comments WHERE id = ?", self.comment(number).id)
+
+    def post(self, task: int, text: str) -> None:
+        with self._db.transaction():
+            self._db.query("INSERT INTO letters VALUES (NULL, ?, ?)", task, codec.dumps(text))
+
+    def has_letters(self, task: int) -> bool:
+        return bool(self._db.query("SELECT 1 FROM letters WHERE task = ? LIMIT 1", task))
+
+    def take_letters(self, task: int, room: int) -> list[str]:
+        """The oldest, and as many more as keep within `room` characters. Each is given once."""
+        taken: list[str] = []
+        with self._db.transaction(durable=False):  # at worst it is told again
+            sql = "SELECT id, record FROM letters WHERE task = ? ORDER BY id"
+            for number, record in self._db.query(sql, task):
+                if (room := room - len(text := self._load(record, str))) < 0 and taken:
+                    break
+                taken.append(text)
+                self._db.query("DELETE FROM letters WHERE id = ?", number)
+        return taken
+
+    def viewed(self, task: int) -> dict[str, Viewed]:
+        rows = self._db.query("SELECT record FROM viewed WHERE task = ?", task)
+        return {mark.path: mark for mark in (self._viewed(record) for (record,) in rows)}
+
+    def mark(self, viewed: Viewed) -> None:
+        """Its content is a pending change's, and so it is saved already."""
+        key = viewed.task, os.fsencode(viewed.path)
+        with self._db.transaction(durable=False):
+            sql = "INSERT OR REPLACE INTO viewed VALUES (?, ?, ?)"
+            self._db.query(sql, *key, codec.dumps(viewed))
+
+    def unmark(self, task: int, path: str) -> None:
+        with self._db.transaction(durable=False):
+            sql = "DELETE FROM viewed WHERE task = ? AND path = ?"
+            self._db.query(sql, task, os.fsencode(path))
+
+    def contents(self, active_since: float) -> Iterator[File]:
+        """What the reviews need of tasks that have changes open, or were active since then."""
+        for table, kind in (("comments", Comment), ("viewed", Viewed)):
+            sql = f"SELECT record FROM {table} WHERE task IN ({_UNDER_REVIEW})"
+            records = (self._load(record, kind) for (record,) in self._db.query(sql, active_since))
+            yield from (record.content for record in records if record.content)
+
+    def forget_viewed(self, active_since: float) -> None:
+        with self._db.transaction(durable=False):
+            self._db.query(f"DELETE FROM viewed WHERE task NOT IN ({_UNDER_REVIEW})", active_since)
+
+    def _comments(self, where: str, *values: object) -> list[Comment]:
+        sql = f"SELECT id, record FROM comments WHERE {where} ORDER BY +id"
+        return [self._comment(*row) for row in self._db.query(sql, *values)]
