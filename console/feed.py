@@ -4,15 +4,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from textual.message import Message
 
+from console.grouping import grouped
 from console.items import Item, Lister
+from console.progress import Progress, progress_of
 from proxy.change.records import Agent, Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate import upkeep
 from proxy.gate.gate import Gate
+from proxy.gate.lookout import Waiting
 from proxy.gate.outside.activity import Activity, Line
 from proxy.gate.queue import refresh_queue
 
@@ -27,6 +30,7 @@ class Snapshot(Message):
     items: list[Item]
     agents: list[Agent]
     problem: str = ""
+    progress: Progress = field(default_factory=Progress)
 
 
 @dataclass
@@ -56,7 +60,9 @@ class Feed:
         self._stopped, self._nudged = threading.Event(), threading.Event()
         self._lister = Lister(gate)
         self._version: int | None = None
-        self._queue: dict[int, Entry] = {}
+        self._waiting = Waiting(gate)
+        self._listed: tuple[list[Entry], list[Item]] | None = None
+        self._progress = Progress()
         self._agents: list[Agent] = []
         self._roll_called = 0.0
         self._busy_at = time.monotonic()
@@ -97,8 +103,8 @@ class Feed:
                 problem = problem and f"No rule allows anything: {problem}"
                 problem = problem or next(iter(self._gate.config.warnings), "")
                 if changed or (self._agents, problem) != shown:
-                    queue = [self._queue[number] for number in sorted(self._queue)]
-                    self._post(Snapshot(queue, self._lister.items(queue), self._agents, problem))
+                    queue, items = self._listed or ([], [])
+                    self._post(Snapshot(queue, items, self._agents, problem, self._progress))
                     shown, self._busy_at = (self._agents, problem), time.monotonic()
             except EXPECTED as error:
                 if shown != (problem := explain(error)):
@@ -110,28 +116,25 @@ class Feed:
                 self._nudged.clear()
 
     def _catch_up(self) -> bool:
-        """Whether the queue has changed."""
+        """Whether the queue, or the review of it, has changed."""
         gate, before = self._gate, self._version
         version = gate.db.version()
         if version != before or time.monotonic() - self._roll_called > _ROLL_CALL:
-            self._agents, self._roll_called = gate.agents.connected(), time.monotonic()
+            self._agents, self._roll_called = gate.agents.present(), time.monotonic()
             gate.config.current()
             upkeep.tidy(gate)
         if version == before:
             return False
-        news = (
-            gate.changes.entries(["pending"])
-            if before is None
-            else gate.changes.changed_since(before)
-        )
-        for entry in news:
-            self._queue.pop(entry.id, None)
-            if entry.state == "pending":
-                self._queue[entry.id] = entry
-            elif entry.forwarded and entry.note and entry.state != "undone":
+        for entry in (news := self._waiting.catch_up()):
+            self._listed = None
+            if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
                 self._post(Differed(entry))
+        if not self._listed:
+            queue = self._waiting.oldest_first()
+            self._listed = queue, grouped(gate, self._lister.items(queue))
+        earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
         self._version = version
-        return bool(news)
+        return bool(news) or self._progress != earlier
 
     def _follow_disk(self) -> None:
         with closing(Activity(self._gate)) as activity:

@@ -2,90 +2,137 @@
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from console.render.document import listed_steps, what_happens
-from proxy.change.nodes import File, Folder
+from console.render.document import what_happens
+from proxy.change.kinds import Kind
+from proxy.change.nodes import Folder
 from proxy.change.plans import Plan, Put, Rename, Step
 from proxy.change.records import Entry
+from proxy.change.viewed import fingerprint
 from proxy.disk.net import net_steps
 from proxy.disk.overlay import Overlay
 from proxy.errors import EXPECTED
+from proxy.gate.by_file import listed_steps, tree_order
 from proxy.gate.gate import Gate
 from proxy.gate.summary import common_root, text_diff
+from proxy.gate.tasks.strands import PerStrand
 from proxy.paths import ancestors, within
 
 
 @dataclass(frozen=True)
 class Item:
+    """A row of the queue.
+
+    Its role is `change` for a held one; `set`, `folder`, or what happens to a file of a set; or
+    `project` or `task` for a heading.
+    """
+
     key: Hashable  # what keeps it selected while the queue changes
     entries: tuple[Entry, ...]  # what approving it is about
     own: tuple[Entry, ...] = ()  # what rejecting it is about, if that is less
-    role: str = (
-        "change"  # or, for a staged set: set, folder, new, changed, replaced, moved, deleted
-    )
+    role: str = "change"
     path: str = ""
     label: str = ""
-    depth: int = 0
+    depth: int = 0  # below its set; a heading's is negative
     added: int = 0
     removed: int = 0
+    steps: tuple[Step, ...] = ()  # of a set's file
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.steps)
+
+    @cached_property
+    def flagged(self) -> list[Entry]:
+        """Those of its changes that have something to beware of."""
+        return [e for e in self.entries if e.conflict or e.stale or e.warnings or not e.undoable]
+
+
+@dataclass(frozen=True)
+class _Row:
+    order: str
+    item: Item
+    folders: tuple[str, ...]  # from the root down
+
+
+@dataclass
+class _Strand:
+    files: list[Item]
+    root: str = ""
+    rows: list[_Row] = field(default_factory=list)
+
+    def under(self, root: str) -> list[_Row]:
+        if root != self.root:
+            self.root, self.rows = root, [_row(file, root) for file in self.files]
+        return self.rows
 
 
 class Lister:
+    """Lists the queue. Of a set, it works out only the files whose changes are new."""
+
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._trees: dict[tuple[Entry, ...], list[Item]] = {}
+        self._sets: dict[int, PerStrand[Entry, _Strand]] = {}
 
     def items(self, queue: Sequence[Entry]) -> list[Item]:
         sets: dict[int, list[Entry]] = {}
         for entry in (entry for entry in queue if entry.staged):
-            sets.setdefault(entry.agent_id, []).append(entry)
-        groups = [tuple(members) for members in sets.values()]
-        self._trees = {group: self._trees.get(group) or self._tree(group) for group in groups}
-        trees = {group[0].id: tree for group, tree in self._trees.items()}
+            sets.setdefault(entry.task, []).append(entry)
+        self._sets = {task: self._sets.get(task) or PerStrand(self._strand) for task in sets}
+        trees = {members[0].id: self._tree(tuple(members)) for members in sets.values()}
         items: list[Item] = []
         for entry in queue:
             items += trees.get(entry.id, []) if entry.staged else [Item(entry.id, (entry,))]
         return items
 
-    def _tree(self, members: tuple[Entry, ...]) -> list[Item]:
-        agent = members[0].agent_id
+    def _strand(self, members: tuple[Entry, ...]) -> _Strand:
         try:
             plans = (self._gate.changes.get(member.id).plan for member in members)
             goal = Overlay().after(step for plan in plans for step in plan.steps)
-            files = list(_files(members, net_steps(goal, self._gate.save_limit)))
+            return _Strand(list(_files(members, net_steps(goal, self._gate.save_limit))))
         except EXPECTED:  # the disk has changed under it; its review says how
-            files = []
-        added, removed = sum(f.added for f in files), sum(f.removed for f in files)
-        tree = [Item((agent, ""), members, role="set", added=added, removed=removed)]
-        root = common_root(tuple(file.path for file in files), (members[0].root,))
-        folders: set[str] = set()
-        for file in sorted(files, key=lambda file: file.path.split(os.sep)):
-            above = [f for f in ancestors(file.path) if f != root and within(f, root)][::-1]
-            for depth, folder in enumerate(above, 1):
-                if folder not in folders:
-                    folders.add(folder)
-                    inside = [f for f in files if within(f.path, folder)]
-                    entries = _unique([entry for f in inside for entry in f.entries])
-                    own = _unique([entry for f in inside for entry in f.own])
+            return _Strand([])
+
+    def _tree(self, members: tuple[Entry, ...]) -> list[Item]:
+        task = members[0].task
+        root = common_root(tuple({member.root for member in members}), (members[0].root,))
+        rows = [row for strand in self._sets[task].of(members) for row in strand.under(root)]
+        rows.sort(key=lambda row: row.order)
+        inside: dict[str, list[Item]] = {}
+        for row in rows:
+            for folder in row.folders:
+                inside.setdefault(folder, []).append(row.item)
+        added, removed = sum(r.item.added for r in rows), sum(r.item.removed for r in rows)
+        tree = [Item((task, ""), members, role="set", added=added, removed=removed)]
+        for row in rows:
+            for depth, folder in enumerate(row.folders, 1):
+                if files := inside.pop(folder, None):
+                    entries = _unique([entry for file in files for entry in file.entries])
+                    own = _unique([entry for file in files for entry in file.own])
                     label = f"{os.path.basename(folder)}/"
                     tree.append(
-                        Item((agent, folder, "/"), entries, own, "folder", folder, label, depth)
+                        Item((task, folder, "/"), entries, own, "folder", folder, label, depth)
                     )
-            tree.append(replace(file, depth=len(above) + 1))
+            tree.append(row.item)
         return tree
+
+
+def _row(file: Item, root: str) -> _Row:
+    above = [folder for folder in ancestors(file.path) if folder != root and within(folder, root)]
+    return _Row(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
 
 
 def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item]:
     """A row for each file whose net state differs from the disk's."""
     by_path: dict[str, list[Entry]] = {}
     for entry in members:
-        for path in entry.paths[-1:] if entry.kind == "copy" else entry.paths:
+        for path in entry.paths[-1:] if entry.kind == Kind.COPY else entry.paths:
             by_path.setdefault(path, []).append(entry)
     moves = {step.path: step.source for step in steps if isinstance(step, Rename)}
     rows: dict[str, list[Step]] = {}
-    for step in listed_steps("set", steps):
+    for step in listed_steps(Kind.SET, steps):
         rows.setdefault(step.path, []).append(step)
     for path, here in rows.items():
         step, above = here[-1], (path, *ancestors(path))
@@ -97,11 +144,9 @@ def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item
             node = step.node if isinstance(step, Rename) else step.new or step.old
             label = os.path.basename(path) + "/" * isinstance(node, Folder)
             counts = _counts(step) if isinstance(step, Put) else (0, 0)
-            role = what_happens(here)
-            key = members[0].agent_id, path
-            yield Item(
-                key, _unique(entries), _unique(own or entries), role, path, label, 0, *counts
-            )
+            key, role = (members[0].task, path), what_happens(here)
+            about = _unique(entries), _unique(own or entries)
+            yield Item(key, *about, role, path, label, 0, *counts, tuple(here))
 
 
 def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
@@ -109,12 +154,5 @@ def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
 
 
 def _counts(step: Put) -> tuple[int, int]:
-    if isinstance(step.old, File | None) and isinstance(step.new, File | None):
-        return _file_counts(step.path, step.old, step.new)
-    return 0, 0
-
-
-@lru_cache(20_000)
-def _file_counts(path: str, old: File | None, new: File | None) -> tuple[int, int]:
-    diff = text_diff("set", Plan((path,)), Put(path, old, new))
+    diff = text_diff(Kind.SET, Plan((step.path,)), step)
     return (diff.added, diff.removed) if diff else (0, 0)

@@ -63,11 +63,25 @@ class Key:
 
 
 DECIDE = (
-    Key("a", "approve", "approve", "Approve the change, or only its chosen hunks", 1),
+    Key("a", "approve", "approve", "Approve the change, without what you have left out", 1),
     Key("r", "reject", "reject", "Reject it, with a reason for the agent if you like", 1),
     Key("e", "edit", "edit", "Edit it in $VISUAL or $EDITOR, then see the new diff", 4),
     Key("g", "grant", "grant", "Grant this agent writes under this folder until it leaves", 8),
-    Key("space", "toggle_hunk", "leave out", "Leave this hunk out, or take it in again", 3),
+    Key(
+        "space",
+        "toggle_hunk",
+        "leave out",
+        "Leave out this hunk, or what is at the cursor, or not",
+        3,
+    ),
+)
+LINES = (
+    Key("J", "step_line(1)", "lines", "Show the line cursor, or move it down", 6, "next_line"),
+    Key("K", "step_line(-1)", "lines", "Show it, or move it up", 6, "previous_line"),
+    Key("V", "toggle_range", "range", "Start a range of lines at the cursor, or drop it", 6),
+    Key("shift+down", "extend(1)", "extend", "Extend the range downwards", 0, "extend_down"),
+    Key("shift+up", "extend(-1)", "extend", "Extend the range upwards", 0, "extend_up"),
+    Key("escape", "drop_cursor", "back", "Put the cursor away", 6),
 )
 READ = (
     Key("n", "step_hunk(1)", "hunks", "Go to the next hunk", 3, "next_hunk"),
@@ -77,12 +91,26 @@ READ = (
     Key("s", "toggle_split", "side by side", "Show the diff side by side, or unified", 7),
     Key("x", "toggle_folds", "unfold", "Unfold the unchanged lines, or fold them again"),
 )
+TALK = (
+    Key("c", "comment", "comment", "Comment at the cursor or on the file, or edit a comment", 3),
+    Key("X", "remove_comment", "remove", "Remove the comment at the cursor", 3),
+    Key("R", "request_changes", "request changes", "Send the comments, and keep the set", 2),
+    Key("y", "copy_comments", "copy", "Copy the comments, as a prompt to paste"),
+    Key("d", "toggle_whole", "whole diff", "Show the whole diff, or only what you have not viewed"),
+)
+VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 3),)
 MOVE = (
     Key("j,down", "move(1)", "move", "Select the next change", 5, "next_change"),
     Key("k,up", "move(-1)", "move", "Select the previous change", 5, "previous_change"),
 )
 QUEUE = (
-    Key("A", "approve_all", "approve all", "Approve all that is listed, after a summary", 2),
+    Key(
+        "A",
+        "approve_all",
+        "approve all",
+        "Approve all that is listed in this project, after a summary",
+        2,
+    ),
     Key("u", "undo_last", "undo", "Undo the latest change, after showing how", 7),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
@@ -106,12 +134,17 @@ ANYWHERE = (
 GROUPS = {
     "Deciding": DECIDE,
     "Reading a diff": READ,
+    "Lines": LINES,
+    "Reviewing": VIEW + TALK,
     "The queue": MOVE + QUEUE,
     "The history": HISTORY,
     "Anywhere": ANYWHERE,
 }
 # Within one screen, no two actions may have the same key.
-SCREENS = (DECIDE + READ + MOVE + QUEUE + ANYWHERE, HISTORY + MOVE + READ + ANYWHERE)
+SCREENS = (
+    DECIDE + READ + LINES + TALK + VIEW + MOVE + QUEUE + ANYWHERE,
+    HISTORY + MOVE + READ + ANYWHERE,
+)
 NAMED = {key.name: key for group in GROUPS.values() for key in group}
 
 

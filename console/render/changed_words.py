@@ -3,33 +3,14 @@
 import re
 from itertools import accumulate
 
-from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
-from proxy.change.diff import Block, Diff
+from proxy.change.selection import partners as partners
 
 Ranges = list[tuple[int, int]]
 
 _WORD = re.compile(r"\w+|.", re.DOTALL)
 _LONGEST_LINE = 20_000
-_MOST_PAIRS = 2500
-_ALIKE = 50
-
-
-def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
-    """The old and new lines of a block that are versions of each other, in order."""
-    if len(block.old) == len(block.new) or len(block.old) * len(block.new) > _MOST_PAIRS:
-        return list(zip(block.old, block.new, strict=False))
-    scores = [
-        (fuzz.ratio(diff.old.lines[old][:300].strip(), diff.new.lines[new][:300].strip()), old, new)
-        for old in block.old
-        for new in block.new
-    ]
-    pairs: list[tuple[int, int]] = []
-    for score, old, new in sorted(scores, key=lambda found: -found[0]):
-        if score >= _ALIKE and all((old - a) * (new - b) > 0 for a, b in pairs):
-            pairs.append((old, new))
-    return sorted(pairs)
 
 
 def changed_words(old: str, new: str) -> tuple[Ranges, Ranges]:

@@ -2,20 +2,23 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from console.render import words
-from console.render.file_diff import FileDiff
+from console.render.file_diff import FileDiff, Target
 from proxy.change.diff import Diff
 from proxy.change.intents import AddRoots, Call, Reveal
+from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
 from proxy.change.nodes import File, Folder, Link, Node, noun, size_of, walk
 from proxy.change.plans import Put, Rename, Step, executable
 from proxy.change.records import Change
 from proxy.disk.files import read
+from proxy.disk.overlay import mode_of
 from proxy.errors import Refusal
-from proxy.gate.summary import TEXT_KINDS, file_by_file, text_diff
-from proxy.paths import ancestors, overlap, within
+from proxy.gate.by_file import listed_steps as listed_steps
+from proxy.gate.by_file import steps_by_path, tree_order
+from proxy.gate.summary import text_diff
+from proxy.paths import within
 from proxy.units import count, format_size
 
 
@@ -24,51 +27,68 @@ class Note(NamedTuple):
     colour: str = "muted"
     aside: str = ""  # at the right edge
     heading: bool = False
+    target: Target | None = None  # the file that it is about
 
 
 Part = Note | FileDiff
 GAP = Note("")
+_NOTHING = "Nothing would change: the disk is already as proposed."
+_PRUNED = "Its list of files is no longer saved: it was pruned."
+
+
+class Page(NamedTuple):
+    """All that is shown of one path."""
+
+    target: Target
+    heading: Note | None
+    body: tuple[Part, ...]
+    order: str
 
 
 def document(change: Change, first: str = "") -> list[Part]:
     """Where a change has several steps, those at or above the path `first` come first."""
-    parts = list(_request(change))
-    steps = change.plan.main_steps
-    if change.kind == "move" and len(steps) > 1 and not isinstance(steps[-1], Rename):
-        *overwritten, arrival, departure = steps
-        assert isinstance(arrival, Put) and arrival.new
-        overwritten += [Put(arrival.path, arrival.old, None)] if arrival.old else []
-        steps = (*overwritten, Rename(departure.path, arrival.path, arrival.new))
-    steps = listed_steps(change.kind, steps)
+    return bound(change, pages(change), first)
 
-    def order(step: Step) -> tuple[bool, list[str]]:
-        return not (first and overlap([step.path], [first])), step.path.split(os.sep)
 
-    untitled = change.kind == "undo" or (change.kind == "set" and not _is_rewrite(steps))
-    for path, group in groupby(sorted(steps, key=order), lambda step: step.path):
-        here = list(group)
-        if len(steps) > 1 or untitled:
-            verb, name = what_happens(here), words.short_path(path, change.root)
-            colour = {"deleted": "red", "new": "green"}.get(verb, "accent")
-            parts += [GAP] * bool(parts) + [Note(name, colour, verb, heading=True)]
+def pages(change: Change, *, titled: bool = False) -> list[Page]:
+    listed = steps_by_path(change)
+    steps = [step for here in listed.values() for step in here]
+    mixed = change.kind in MIXED_KINDS and (change.kind == Kind.UNDO or not _is_rewrite(steps))
+    found = []
+    for path, here in listed.items():
+        target, body = Target(path, here, change.plan.encoding), list[Part]()
         for step in here:
             try:
-                parts += _moved(step, change) if isinstance(step, Rename) else _put(step, change)
+                body += (
+                    _moved(step, change) if isinstance(step, Rename) else _put(step, change, target)
+                )
             except Refusal as refusal:
-                parts.append(Note(str(refusal), "amber"))
-    nothing = Note("Nothing would change: the disk is already as proposed.")
+                body.append(Note(str(refusal), "amber"))
+        verb, name = what_happens(here), words.short_path(path, change.root)
+        colour = {"deleted": "red", "new": "green"}.get(verb, "accent")
+        heading = Note(name, colour, verb, True, target)
+        parts = tuple(p._replace(target=target) if isinstance(p, Note) else p for p in body)
+        has_title = titled or mixed or len(steps) > 1
+        found.append(Page(target, heading if has_title else None, parts, tree_order(path)))
+    return found
+
+
+def bound(change: Change, leaves: Iterable[Page], first: str = "") -> list[Part]:
+    """The pages in their order, with what is said of the change as a whole."""
+    parts, wanted = list(_request(change)), tree_order(first)
+
+    def order(page: Page) -> tuple[bool, str]:
+        near = page.order.startswith(wanted) or wanted.startswith(page.order)
+        return not (first and near), page.order
+
+    spaced = bool(parts)
+    for page in sorted(leaves, key=order):
+        if page.heading:
+            parts += (GAP, page.heading) if spaced else (page.heading,)
+        parts += page.body
+        spaced = bool(page.body)
+    nothing = Note(_PRUNED if change.pruned else _NOTHING)
     return [*parts, *_told(change.note)] or [nothing]
-
-
-def listed_steps(kind: str, steps: Iterable[Step]) -> tuple[Step, ...]:
-    """File by file. A new folder goes without saying where other steps fill it."""
-    steps = tuple(file_by_file(kind, steps))
-    filled = {folder for step in steps for folder in ancestors(step.path)}
-    return tuple(
-        step
-        for step in steps
-        if not (isinstance(step, Put) and step.makes_empty_folder and step.path in filled)
-    )
 
 
 def what_happens(steps: Sequence[Step]) -> str:
@@ -81,7 +101,7 @@ def what_happens(steps: Sequence[Step]) -> str:
     return "deleted" if puts[0].new is None else "changed" if puts[0].old else "new"
 
 
-def _is_rewrite(steps: tuple[Step, ...]) -> bool:
+def _is_rewrite(steps: Sequence[Step]) -> bool:
     return all(isinstance(step, Put) and step.old and step.new for step in steps)
 
 
@@ -113,7 +133,7 @@ def _request(change: Change) -> Iterator[Part]:
 def _moved(step: Rename, change: Change) -> Iterator[Part]:
     yield Note(f"from  {words.short_path(step.source, change.root)}", "red")
     yield Note(f"  to  {words.short_path(step.path, change.root)}", "green")
-    altered = change.kind != "move" and any(
+    altered = change.kind != Kind.MOVE and any(
         isinstance(other, Put) and within(other.path, step.path) for other in change.plan.steps
     )
     then = "and then changes it" if altered else "with no change to it"
@@ -121,13 +141,13 @@ def _moved(step: Rename, change: Change) -> Iterator[Part]:
     yield from _listing(step.node, " ", "text")
 
 
-def _put(step: Put, change: Change) -> Iterator[Part]:
+def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
     old, new = step.old, step.new
-    if change.kind == "copy" and change.paths[-1] == step.path:
+    if change.kind == Kind.COPY and change.paths[-1] == step.path:
         yield Note(f"A copy of {words.short_path(change.paths[0], change.root)}.")
     diff = text_diff(change.kind, change.plan, step)
     news = ["A new file."] if diff and diff.blocks and not old and change.kind in TEXT_KINDS else []
-    if change.kind not in ("set", "undo") and step is change.plan.main_steps[0]:
+    if change.kind not in MIXED_KINDS and step is change.plan.main_steps[0]:
         for parent in change.plan.steps[: change.plan.steps.index(step)][-1:]:
             news.append(f"Also creates the folder {words.short_path(parent.path, change.root)}/.")
     if news:
@@ -135,12 +155,12 @@ def _put(step: Put, change: Change) -> Iterator[Part]:
     if isinstance(old, File) and old.meta and old.meta.links > 1:
         others = count(old.meta.links - 1, "other hard link")
         yield Note(f"This file has {others}. Only this path changes.", "amber")
-    if isinstance(new, File) and executable(new) != executable(old):
-        yield Note(
-            f"The file will {'' if executable(new) else 'no longer '}be executable.", "amber"
-        )
+    if modes := _modes(step):
+        yield Note(modes, "amber")
+    if step.in_place or (old and old == new and modes):
+        return
     if diff:
-        file = FileDiff(step.path, diff)
+        file = FileDiff(step.path, diff, target, target.texts if step is target.steps[-1] else None)
         yield from (Note(fact, "amber" if changes else "muted") for fact, changes in file.facts())
         if file.hunks:
             yield file
@@ -153,6 +173,16 @@ def _put(step: Put, change: Change) -> Iterator[Part]:
     if new:
         yield Note(f"{'With' if old else 'Creates'} {_described(new, binary=True)}.", "green")
         yield from _listing(new, "+", "green")
+
+
+def _modes(step: Put) -> str:
+    old, new, told = step.old, step.new, []
+    if isinstance(new, File) and executable(new) != executable(old):
+        told.append(f"The file will {'' if executable(new) else 'no longer '}be executable.")
+    if isinstance(old, File | Folder) and new and type(old) is type(new):
+        before, after = mode_of(old), mode_of(new)
+        told += [f"Mode {before:o} becomes {after:o}."] * (before != after)
+    return " ".join(told)
 
 
 def _described(node: Node, binary: bool = False) -> str:

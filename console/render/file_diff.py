@@ -4,13 +4,19 @@ import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Literal
 
-from console.render.changed_words import Ranges, changed_words, partners
+from console.render.changed_words import Ranges, changed_words
 from console.render.lines import body_of
 from console.render.syntax import Syntax
 from proxy.change.diff import Diff, Side
+from proxy.change.nodes import File
+from proxy.change.plans import Put, Step
+from proxy.change.selection import partners
+from proxy.change.viewed import fingerprint
+from proxy.disk.files import read
 
 SideIndex = Literal[0, 1]
 OLD: SideIndex = 0
@@ -22,14 +28,61 @@ _DEFINITION = re.compile(
 _LOOK_BACK = 500
 
 
+Texts = tuple[File | None, File | None]
+
+
+@dataclass(eq=False)
+class Target:
+    """A path as it is listed, and all that the change does there. Choices and comments name it."""
+
+    path: str
+    steps: tuple[Step, ...]
+    encoding: str = "utf-8"
+    _since: "FileDiff | None" = None
+
+    @property
+    def texts(self) -> Texts:
+        match self.steps[-1]:
+            case Put(old=File() | None as old, new=File() | None as new):
+                return old, new
+        return None, None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.steps)
+
+    def since(self, earlier: File) -> "FileDiff":
+        """From an earlier proposal for this file to the present one."""
+        texts = earlier, self.texts[NEW]
+        if not self._since or self._since.texts != texts:
+            self._since = FileDiff(
+                self.path, Diff.between(*texts, read, self.encoding), self, texts
+            )
+        return self._since
+
+
 class FileDiff:
-    def __init__(self, path: str, diff: Diff) -> None:
+    """The lines of two texts, and how they differ.
+
+    `texts` are the files whose lines these are. Without them, as for a view that is derived from
+    a file, lines can be neither chosen nor commented on.
+    """
+
+    def __init__(
+        self, path: str, diff: Diff, target: Target | None = None, texts: Texts | None = None
+    ) -> None:
+        self.target, self.texts = target, texts
         self.diff, self.hunks = diff, diff.hunks()
         self.lines = diff.old.lines, diff.new.lines
         self.syntax = Syntax(path, self.lines[OLD]), Syntax(path, self.lines[NEW])
         self._endings = _endings(diff.old), _endings(diff.new)
         self.tags_endings = len({*self._endings} - {""}) > 1 or "mixed" in self._endings
         self._partners = lru_cache(256)(self._find_partners)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it shows just what would be written, so that lines can be left out of it."""
+        return self.target is not None and self.texts == self.target.texts
 
     def facts(self) -> Iterator[tuple[str, bool]]:
         """How the file is saved, where that is not UTF-8 with LF, and whether that changes."""

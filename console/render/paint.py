@@ -10,13 +10,16 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
+from console.render.cursor import Cursor
 from console.render.document import Note
-from console.render.file_diff import NEW, OLD, SideIndex
-from console.render.layout import Divider, Layout, Line
+from console.render.file_diff import NEW, OLD, FileDiff, SideIndex, Target
+from console.render.layout import Divider, Layout, Line, Row
 from console.render.lines import body_of
 from console.render.palette import Palette
 from console.render.syntax import Syntax
 from console.render.visible import visible
+from proxy.change.comments import Placed
+from proxy.gate.choice import Choice
 from proxy.units import count
 
 BOX_WIDTH = 26  # of the end of a divider, where a click toggles the hunk
@@ -38,11 +41,30 @@ class Painter:
     left_out: Collection[int] = ()
     choosable: bool = False
     uncoloured: set[tuple[Syntax, int]] = field(default_factory=set)  # drawn without syntax colour
+    choice: Choice = field(default_factory=dict)  # `left_out` has the hunks that it covers
+    cursor: Cursor | None = None
 
     def line(self, y: int) -> list[Segment]:
         row, part = self.layout.at(y)
+        segments = self._row(row, part)
+        if not self.cursor or (index := self.layout.index_at(y)) not in self.cursor.rows:
+            return segments
+        sign = "▸" if index == self.cursor.row and not part else "┃"
+        ground, margin = self.palette.selection, 2 * self.layout.digits + 3
+        if isinstance(row, Line):
+            margin = self.layout.gutter_width(row.file)
+        elif isinstance(row, Note):
+            margin = self.layout.options.width
+        _, gutter, rest = Segment.divide(segments, [1, margin, self.layout.options.width + 1])
+        lit = Style(color=self.palette.text, bgcolor=ground) if isinstance(row, Line) else None
+        gutter = list(Segment.apply_style(gutter, post_style=lit or Style(bgcolor=ground)))
+        return [Segment(sign, style(self.palette.accent, ground, True)), *gutter, *rest]
+
+    def _row(self, row: Row, part: int) -> list[Segment]:
         if isinstance(row, Note):
             return list(self._note(row, part))
+        if isinstance(row, Placed):
+            return self._comment(row, part)
         if isinstance(row, Divider):
             return list(self._divider(row))
         if not self.layout.is_split(row.file):
@@ -64,9 +86,31 @@ class Painter:
         indent = " " * (1 + shown.hang(self.layout.note_width(note)) * bool(part))
         text = indent + shown.text[slice(*_cut(breaks, part))]
         aside = "" if part else f"{note.aside} "
-        yield Segment(text, style(getattr(palette, note.colour), ground, note.heading))
+        colour = getattr(palette, note.colour)
+        if note.heading and note.target and self._is_left_out(note.target):
+            colour, aside = palette.faint, aside and "left out "
+        yield Segment(text, style(colour, ground, note.heading))
         yield Segment(
             aside.rjust(self.layout.options.width - cell_len(text)), style(palette.muted, ground)
+        )
+
+    def _comment(self, placed: Placed, part: int) -> list[Segment]:
+        palette, layout, sent = self.palette, self.layout, placed.comment.sent
+        ink, ground = palette.muted if sent else palette.amber, palette.surface
+        text, room = layout.comment(placed)[part], layout.comment_width
+        look = (
+            style(palette.muted if sent else palette.text, ground) if part else style(ink, ground)
+        )
+        aside = "" if part else "sent " if sent else "not sent yet "
+        return Segment.adjust_line_length(
+            [
+                Segment(" " * layout.comment_indent, style(ink, palette.background)),
+                Segment("▌ ", style(ink, ground)),
+                Segment(set_cell_size(text, max(room + 1 - len(aside), 0)), look),
+                Segment(aside, style(palette.muted, ground)),
+            ],
+            layout.options.width,
+            style(ink, ground),
         )
 
     def _divider(self, divider: Divider) -> Iterator[Segment]:
@@ -74,8 +118,10 @@ class Painter:
         current, out = self._is_current(hunk), hunk in self.left_out
         ground = palette.selection if current else palette.surface
         folded = f"⋯ {count(divider.hidden, 'unchanged line')}" if divider.hidden else ""
-        label = f"hunk {hunk} of {layout.hunks} " if hunk and layout.numbers_hunks else ""
-        if label and self.choosable:
+        file, label = divider.fold[0], ""
+        if hunk and len(file.hunks) > 1:
+            label = f"hunk {hunk - layout.hunks_before(file)} of {len(file.hunks)} "
+        if (label or out) and self.choosable and file.is_exact:
             label = f"left out [ ] {label}" if out else f"[✓] {label}"
         text = " " * (layout.digits + 1) + folded
         room = layout.options.width - 1 - len(label) - len(text)
@@ -92,7 +138,7 @@ class Painter:
         palette, number = self.palette, row.old if side == OLD else row.new
         if number is None:
             return [Segment(" " * width, style(palette.faint, palette.surface))]
-        out = row.changed and row.hunk in self.left_out
+        out = row.changed and (row.hunk in self.left_out or self._is_out(row.file, side, number))
         sign, ink, ground, strong = " ", palette.faint, palette.background, palette.background
         if row.changed:
             sign = "−" if side == OLD else "+"
@@ -133,7 +179,14 @@ class Painter:
         return Segment.adjust_line_length(segments, width, style(ink, ground))
 
     def _is_current(self, hunk: int) -> bool:
-        return self.layout.hunks > 1 and hunk == self.current
+        return self.layout.hunks > 1 and hunk == self.current and not self.cursor
+
+    def _is_left_out(self, target: Target) -> bool:
+        return target.path in self.choice and self.choice[target.path].lines is None
+
+    def _is_out(self, file: FileDiff, side: SideIndex, number: int) -> bool:
+        omission = self.choice.get(file.target.path) if file.target and file.is_exact else None
+        return bool(omission and omission.lines and number in omission.lines[side])
 
 
 def _folded_heading(divider: Divider, width: int) -> str:

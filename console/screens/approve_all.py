@@ -7,28 +7,41 @@ from typing import Any
 
 from textual.app import App
 
+from console.choices import Choices, in_words
 from console.render import words
 from console.screens.dialogs import Confirm, complain
+from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate import deciding
+from proxy.gate.choice import Choice
 from proxy.gate.gate import Gate
 from proxy.gate.summary import MARKERS
 from proxy.gate.tasks import dependencies
 from proxy.units import count
 
 _LISTED = 200
-_DRASTIC = {"delete": "red", "add-root": "amber", "call": "amber", "read": "amber"}
+_DRASTIC: dict[str, str] = {Kind.DELETE: "red"} | dict.fromkeys(FILELESS_KINDS, "amber")
 
 
 async def approve_all(
-    app: App[Any], gate: Gate, queue: Sequence[Entry], in_part: Collection[int]
+    app: App[Any],
+    gate: Gate,
+    queue: Sequence[Entry],
+    in_part: Collection[int],
+    choices: Choices | None = None,
+    project: str = "",
 ) -> str | None:
     """Run it in a worker. Only `queue` is approved, whatever arrives meanwhile.
 
-    `in_part` are the changes of which the person has left hunks out.
+    `in_part` are the changes of which the person has left something out. Given those `choices`, a
+    set is approved without it. `project` is named in the question.
     """
-    left = {e: why for e in queue if (why := _needs_own_look(e, e.id in in_part))}
+    left = {
+        entry: why
+        for entry in queue
+        if (why := _needs_own_look(entry, entry.id in in_part and not (entry.staged and choices)))
+    }
     by_id = {entry.id: entry for entry in queue}
     groups = [
         [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
@@ -40,16 +53,17 @@ async def approve_all(
         own_look = "\n".join(["What waits needs a look of its own:", *reasons])
         complain(app, own_look if queue else "Nothing is waiting.")
         return None
-    question = Confirm(
-        f"Approve {count(len(chosen), 'change')}?", [*_summary(chosen, left)], "approve"
-    )
+    omitted = [choices.among([e.id for e in group]) if choices else {} for group in ready]
+    where = f" in {words.short_path(project)}" * bool(project)
+    terms = [*_summary(chosen, left, omitted, project)]
+    question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None
-    approved, problems = 0, []
-    for group in ready:
+    approved, problems, by = 0, [], deciding.person("console")
+    for group, choice in zip(ready, omitted, strict=True):
         shown = {entry.id: entry.revision for entry in group}
         try:
-            await asyncio.to_thread(deciding.approve, gate, shown, deciding.person("console"))
+            await asyncio.to_thread(deciding.approve, gate, shown, by, choice=choice)
             approved += len(group)
         except EXPECTED as error:
             problems.append(explain(error))
@@ -69,11 +83,20 @@ def _needs_own_look(entry: Entry, in_part: bool) -> str:
     return next((reason for reason, applies in reasons.items() if applies), "")
 
 
-def _summary(chosen: Sequence[Entry], left: Mapping[Entry, str]) -> Iterator[tuple[str, str]]:
+def _summary(
+    chosen: Sequence[Entry], left: Mapping[Entry, str], omitted: Sequence[Choice], project: str
+) -> Iterator[tuple[str, str]]:
     kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.kind for e in chosen).most_common())
     added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
     yield kinds, "text"
     yield f"{count(added, 'line')} added, {removed:,} removed", "text"
+    for path, omission in (pair for choice in omitted for pair in choice.items()):
+        name = words.short_path(path, project or chosen[0].root)
+        yield f"Without what you left out of {name}: {in_words({path: omission})}", "accent"
+    for root in sorted({entry.root for entry in chosen if entry.staged} - {project}) * bool(
+        project
+    ):
+        yield f"! A set here also has changes in {words.short_path(root)}", "amber"
     for entry in chosen:
         yield from ((f"! {words.name(entry)} {warning}", "amber") for warning in entry.warnings)
     for entry, why in left.items():

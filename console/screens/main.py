@@ -15,6 +15,7 @@ from textual.widgets import Static
 
 from console import keys
 from console.feed import Snapshot
+from console.grouping import project_at
 from console.items import Item
 from console.render import words
 from console.render.visible import visible
@@ -40,10 +41,10 @@ _ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 
 
 class MainScreen(Screen[None]):
-    KEYS = keys.DECIDE + keys.READ + keys.MOVE + keys.QUEUE
+    KEYS = keys.DECIDE + keys.VIEW + keys.TALK + keys.READ + keys.LINES + keys.MOVE + keys.QUEUE
     BINDINGS = [
-        *keys.bindings(keys.DECIDE, keys.READ, via="review"),
-        *keys.bindings(keys.MOVE, keys.QUEUE),
+        *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.LINES, via="review"),
+        *keys.bindings(keys.VIEW, keys.MOVE, keys.QUEUE),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
@@ -63,6 +64,9 @@ class MainScreen(Screen[None]):
         self.problem.display = False
         yield from (self.top, self.problem, self._grid, self.key_bar)
 
+    def on_mount(self) -> None:
+        self.watch(self.review.diff, "cursor", self._offer_keys, init=False)
+
     def show(self, snapshot: Snapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
         waiting, agents = len(snapshot.queue), snapshot.agents
@@ -75,7 +79,8 @@ class MainScreen(Screen[None]):
             self.problem.display = bool(snapshot.problem)
         self.roots.show(agents)
         self.activity.roots |= {*self._folders, *(root for agent in agents for root in agent.roots)}
-        self.review.connected = {agent.id for agent in agents}
+        self.review.at_work = {agent.task for agent in agents}
+        self.queue.progress = snapshot.progress
         self.queue.set_rows(snapshot.items)
         if not snapshot.items:
             self._shown = None
@@ -133,6 +138,29 @@ class MainScreen(Screen[None]):
         (self.roots if self.focused is self.roots else self.queue).action_move(by)
         self._show_selected()
 
+    async def action_mark_viewed(self) -> None:
+        """On a set or a folder, it only goes to the first unread file."""
+        self._show_selected()
+        if not (item := self.queue.selected):
+            return
+        viewed = self.queue.progress.viewed
+        if item.role not in ("set", "folder"):
+            unread = item.key not in viewed
+            try:
+                if not await self.review.mark_viewed(item, unread):
+                    return
+            except EXPECTED as error:
+                complain(self.app, error)
+                return
+            (viewed.add if unread else viewed.discard)(item.key)
+            self.queue.refresh()
+            if not unread:
+                self.review.reload()
+                return
+        if not self.queue.select_unread():
+            self.top.flash("✓ All viewed")
+        self._show_selected()
+
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
         (self.review if self.has_class("-zoomed") else self.queue).focus()
@@ -142,10 +170,10 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_approve_all(self) -> None:
-        self.top.flash(
-            await approve_all(self.app, self._gate, self.snapshot.queue, self.review.choices.ids)
-            or ""
-        )
+        project, choices = project_at(self.queue.rows, self.queue.cursor), self.review.choices
+        queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
+        summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
+        self.top.flash(summary or "")
 
     @work(group="act")
     async def action_undo_last(self) -> None:
@@ -195,12 +223,5 @@ class MainScreen(Screen[None]):
         elif not self.snapshot.items:
             offered = tuple(key for key in keys.QUEUE if key.action in ("undo_last", "history"))
         else:
-            change, diff = self.review.change, self.review.diff
-            usable = {
-                "edit": change and change.plan.rewrite and not change.forwarded,
-                "toggle_hunk": diff.choosable,
-                "step_hunk": diff.laid_out.hunks > 1,
-                "toggle_split": diff.laid_out.hunks,
-            }
-            offered = tuple(k for k in offered if usable.get(k.action.partition("(")[0], True))
+            offered = self.review.offered(offered, self.queue.progress)
         self.key_bar.show(offered + keys.ANYWHERE)

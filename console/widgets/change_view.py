@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -12,11 +13,13 @@ from textual.widgets import Static
 from console import keys
 from console.render import rows, words
 from console.render.document import Part, document
+from console.render.layout import Layout
 from console.render.palette import Palette
 from console.render.visible import visible
 from console.theme import palette_of
 from console.widgets.diff_view import DiffView
 from proxy.change.records import Change
+from proxy.gate.choice import Choice
 from proxy.units import count
 
 Notice = tuple[str, str]  # visible text, and the palette's name for its colour
@@ -73,10 +76,20 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         notices: Sequence[Notice],
         *,
         first: str = "",
-        left_out: set[int] | None = None,
+        left_out: Choice | None = None,
         keep_place: bool = False,
     ) -> None:
         layout = await self.diff.prepare(lambda: document(change, first))
+        self.put_on_show(change, notices, layout, left_out, keep_place)
+
+    def put_on_show(
+        self,
+        change: Change,
+        notices: Sequence[Notice],
+        layout: Layout,
+        left_out: Choice | None,
+        keep_place: bool,
+    ) -> None:
         self.change, self._notices = change, notices
         self.diff.show(layout, left_out, keep_place)
         self.frame()
@@ -134,7 +147,24 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         self.diff.scroll_relative(y=by * max(self.diff.size.height - 1, 1), animate=False)
 
     def action_scroll_diff(self, where: str) -> None:
-        getattr(self.diff, f"scroll_{where}")(animate=False)
+        if self.diff.cursor and where in ("up", "down"):
+            self.diff.step_line(1 if where == "down" else -1)
+        else:
+            getattr(self.diff, f"scroll_{where}")(animate=False)
+
+    def action_step_line(self, by: int) -> None:
+        self.diff.step_line(by)
+
+    def action_extend(self, by: int) -> None:
+        self.diff.step_line(by, extend=True)
+
+    def action_toggle_range(self) -> None:
+        self.diff.toggle_range()
+
+    def action_drop_cursor(self) -> None:
+        if not self.diff.cursor:
+            raise SkipAction  # the key has other uses then
+        self.diff.cursor = None
 
     def action_toggle_split(self) -> None:
         self.diff.toggle_split()

@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from rich.style import Style
@@ -12,65 +12,129 @@ from textual.reactive import reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from console import choices
+from console.render.cursor import Cursor, is_stop
 from console.render.document import Note, Part
-from console.render.layout import Divider, Layout, Options
+from console.render.file_diff import Target
+from console.render.layout import Divider, Layout, Line, Options
 from console.render.paint import BOX_WIDTH, Painter
 from console.render.palette import DARK
 from console.render.syntax import Syntax
 from console.theme import palette_of
+from proxy.change.comments import Placed
+from proxy.change.selection import Lines
+from proxy.gate.choice import Choice
 
 _COLOURED_AT_ONCE = 2000  # rows; a longer diff is painted first and coloured after
 
 
 class DiffView(ScrollView, can_focus=True):
+    """A document on show, with the place that keys act on and what the person has left out."""
+
     DEFAULT_CSS = """
     DiffView { overflow: hidden scroll; scrollbar-size-vertical: 1; background: $background; }
     """
     ALLOW_SELECT = False
 
     heading = reactive("", repaint=False)  # of the file in sight, once it has scrolled away
+    cursor: reactive[Cursor | None] = reactive(None, repaint=False)  # None: keys act on hunks
 
     def __init__(self) -> None:
         super().__init__()
         self.laid_out = Layout([], Options(80))
         self.current = 1
-        self.left_out: set[int] = set()
+        self.choice: Choice = {}
+        self.left_out: set[int] = set()  # the hunks of which nothing is chosen
         self.choosable = False
         # Not a message, which could arrive when another diff is on show.
         self.after_choice: Callable[[], None] = lambda: None
         self._options = self.laid_out.options
+        self._latest_set = self.laid_out  # outlasts a look at one of its files
         self._uncoloured: set[tuple[Syntax, int]] = set()
         self._colouring = False
         self._drawn: dict[int, Strip] = {}
 
-    async def prepare(self, parts: Callable[[], Sequence[Part]]) -> Layout:
-        options = replace(self._options, width=self._width(), unfolded=frozenset())
+    async def prepare(
+        self,
+        parts: Callable[[], Sequence[Part]],
+        comments: Mapping[str, tuple[Placed, ...]] | None = None,
+        keep_folds: bool = False,
+    ) -> Layout:
+        unfolded = self._options.unfolded if keep_folds else frozenset()
+        options = replace(
+            self._options, width=self._width(), unfolded=unfolded, comments=comments or {}
+        )
         screenful = self.app.size.height
-        return await asyncio.to_thread(lambda: _coloured_layout(parts(), options, screenful))
+        earlier = self.laid_out if keep_folds else self._latest_set
+        return await asyncio.to_thread(
+            lambda: _coloured(Layout(parts(), options, earlier), screenful)
+        )
 
     def show(
-        self, layout: Layout, left_out: set[int] | None = None, keep_place: bool = False
+        self, layout: Layout, left_out: Choice | None = None, keep_place: bool = False
     ) -> None:
-        """`left_out` is None where hunks cannot be chosen."""
-        self.choosable = left_out is not None and layout.hunks > 1
-        self.left_out = left_out or set()
-        self.current = max(min(self.current, layout.hunks), 1) if keep_place else 1
-        self._options = replace(self._options, unfolded=frozenset())
-        self._use(layout, self.scroll_offset.y if keep_place else 0)
+        """`left_out` is None where nothing can be left out."""
+        old, given = self.laid_out, layout.options
+        self.choosable = left_out is not None
+        self.choice, self.left_out = left_out or {}, choices.hunks_out(left_out or {}, layout)
+        self.current = _same_hunk(old, layout, self.current) if keep_place else 1
+        self.cursor = self.cursor if keep_place else None
+        self._options = replace(self._options, unfolded=given.unfolded, comments=given.comments)
+        self._use(layout, _same_row(old, layout, self.scroll_offset.y) if keep_place else 0)
         self._relayout()
 
     def step_hunk(self, by: int) -> None:
         if 1 <= self.current + by <= self.laid_out.hunks:
             self.current += by
+            self.cursor = None
             top = self.laid_out.hunk_tops[self.current - 1]
             self.scroll_to(y=top, animate=False, immediate=True)
             self.redraw()
 
+    def step_line(self, by: int, extend: bool = False) -> None:
+        """The first press only brings the cursor out, at the current hunk."""
+        if self.cursor:
+            anchored = extend and self.cursor.anchor is None
+            cursor = replace(self.cursor, anchor=self.cursor.row) if anchored else self.cursor
+            self.put_cursor(cursor.stepped(self.laid_out, by))
+        elif not self.put_cursor(Cursor.among(self.laid_out, self._rows_in_sight(), self.current)):
+            self.scroll_relative(y=by, animate=False)
+
+    def toggle_range(self) -> None:
+        if self.cursor and self.cursor.anchor is not None:
+            self.cursor = Cursor(self.cursor.row)
+        elif cursor := self.cursor or Cursor.among(
+            self.laid_out, self._rows_in_sight(), self.current
+        ):
+            self.cursor = Cursor(cursor.row, cursor.row)
+
+    def put_cursor(self, cursor: Cursor | None) -> bool:
+        """And bring it into sight. False for None."""
+        if not cursor:
+            return False
+        layout, self.cursor = self.laid_out, cursor
+        if isinstance(row := layout.row(cursor.row), Line) and row.hunk:
+            self.current = row.hunk
+        if cursor.row not in self._rows_in_sight()[1:-1]:
+            top, bottom = layout.top(cursor.row), layout.top(cursor.row + 1)
+            y = min(max(self.scroll_offset.y, bottom + 1 - self.size.height), max(top - 1, 0))
+            self.scroll_to(y=y, animate=False, immediate=True)
+        return True
+
+    @property
+    def target(self) -> Target | None:
+        """The file at the cursor, or else at the current hunk or the top of what is in sight."""
+        if self.cursor:
+            return self.laid_out.target_at(self.cursor.row)
+        if self.current in self._hunks_in_sight():
+            return self.laid_out.hunk(self.current)[0].target
+        rows = self._rows_in_sight()
+        return self.laid_out.target_at(rows[0]) if rows else None
+
     def toggle_hunk(self, hunk: int) -> None:
         self.current = hunk
-        self.left_out ^= {hunk}
-        self.redraw()
-        self.after_choice()
+        file, lines = self.laid_out.hunk(hunk)
+        self._choose(choices.with_lines(self.choice, file, Lines.of(lines.blocks)))
 
     def toggle_current_hunk(self) -> None:
         """One that is out of sight is brought into it first."""
@@ -78,6 +142,25 @@ class DiffView(ScrollView, can_focus=True):
             self.toggle_hunk(self.current)
         else:
             self.step_hunk(0)
+
+    def toggle_at_cursor(self) -> None:
+        """The changed lines there. At a heading its file, and at an unchanged line its hunk."""
+        assert self.cursor
+        row, lines = self.laid_out.row(self.cursor.row), self.cursor.lines(self.laid_out)
+        if changed := [line for line in lines if line.changed]:
+            old = frozenset(line.old for line in changed if line.old is not None)
+            new = frozenset(line.new for line in changed if line.new is not None)
+            self._choose(choices.with_lines(self.choice, changed[0].file, Lines(old, new)))
+        elif isinstance(row, Note) and row.target:
+            self._choose(choices.with_file(self.choice, row.target))
+        elif isinstance(row, Line) and row.hunk:
+            self.toggle_hunk(row.hunk)
+        self.cursor = Cursor(self.cursor.row)
+
+    def _choose(self, choice: Choice) -> None:
+        self.choice, self.left_out = choice, choices.hunks_out(choice, self.laid_out)
+        self.redraw()
+        self.after_choice()
 
     def toggle_split(self) -> None:
         self._options = replace(self._options, split=not self._options.split)
@@ -95,12 +178,18 @@ class DiffView(ScrollView, can_focus=True):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
 
+    def watch_cursor(self) -> None:
+        self.redraw()
+
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.heading = self.laid_out.heading_above(self.scroll_offset.y)
         if (in_sight := self._hunks_in_sight()) and self.current not in in_sight:
             self.current = in_sight[0] if self.current < in_sight[0] else in_sight[-1]
             self.redraw()
+        # No key may act on a line that cannot be seen.
+        if self.cursor and self.cursor.row not in (rows := self._rows_in_sight()):
+            self.cursor = Cursor.among(self.laid_out, rows, self.current)
 
     def on_resize(self) -> None:
         self._relayout()
@@ -114,11 +203,16 @@ class DiffView(ScrollView, can_focus=True):
                 self._options, unfolded=frozenset({*(self._options.unfolded or ()), row.fold})
             )
             self._relayout()
-        elif isinstance(row, Divider) and row.hunk and self.choosable:
+        elif isinstance(row, Divider) and row.hunk and self.choosable and row.fold[0].is_exact:
             self.toggle_hunk(row.hunk)
-        elif not isinstance(row, Note) and row.hunk:
-            self.current = row.hunk
+        elif isinstance(row, Divider) and row.hunk:
+            self.current, self.cursor = row.hunk, None
             self.redraw()
+        elif is_stop(row):
+            index = self.laid_out.index_at(y)
+            start = self.cursor.rows[0] if event.shift and self.cursor else None
+            in_reach = start in self.laid_out.section_rows(index)
+            self.put_cursor(Cursor(index, start if in_reach else None))
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
@@ -131,6 +225,7 @@ class DiffView(ScrollView, can_focus=True):
     def _draw(self, y: int) -> Strip:
         palette = palette_of(self.app)
         painter = Painter(self.laid_out, palette, self.current, self.left_out, self.choosable)
+        painter.choice, painter.cursor = self.choice, self.cursor
         segments = painter.line(y) if y < self.laid_out.height else []
         self._uncoloured |= painter.uncoloured
         if self._uncoloured and not self._colouring:
@@ -151,6 +246,13 @@ class DiffView(ScrollView, can_focus=True):
         first = bisect_right(layout.hunk_ends, top) + 1
         return range(first, bisect_right(layout.hunk_tops, top + self.size.height - 1) + 1)
 
+    def _rows_in_sight(self) -> range:
+        layout, top = self.laid_out, self.scroll_offset.y
+        bottom = min(top + self.size.height, layout.height) - 1
+        return (
+            range(layout.index_at(top), layout.index_at(bottom) + 1) if top <= bottom else range(0)
+        )
+
     def _width(self) -> int:
         return self.scrollable_content_region.width or self._options.width
 
@@ -162,15 +264,18 @@ class DiffView(ScrollView, can_focus=True):
     @work(group="layout", exclusive=True)
     async def _lay_out_again(self) -> None:
         old = self.laid_out
-        new = await asyncio.to_thread(Layout, old.parts, self._options)
-        if self.laid_out.parts is old.parts:
+        new = await asyncio.to_thread(Layout, old.parts, self._options, old)
+        if self.laid_out is old:
             self._use(new, _same_place(old, new, self.scroll_offset.y))
             self._relayout()
 
     def _use(self, layout: Layout, y: int) -> None:
+        cursor, self.cursor = self.cursor and self.cursor.carried(self.laid_out, layout), None
         self.laid_out = layout
+        self._latest_set = layout if len(layout.files) > 1 else self._latest_set
         self.virtual_size = Size(0, layout.height)
         self.scroll_to(y=y, animate=False, immediate=True, force=True)
+        self.put_cursor(cursor)
         self.heading = layout.heading_above(self.scroll_offset.y)
         self.redraw()
 
@@ -183,8 +288,20 @@ def _same_place(old: Layout, new: Layout, y: int) -> int:
     return new.hunk_tops[hunk] + y - old.hunk_tops[hunk]
 
 
-def _coloured_layout(parts: Sequence[Part], options: Options, screenful: int) -> Layout:
-    layout = Layout(parts, options)
+def _same_row(old: Layout, new: Layout, y: int) -> int:
+    """Whatever has arrived above it, the row at the top stays there."""
+    if not 0 < y < old.height or (index := new.find(top := old.index_at(y), old)) is None:
+        return y
+    return new.top(index) + y - old.top(top)
+
+
+def _same_hunk(old: Layout, new: Layout, hunk: int) -> int:
+    if hunk <= old.hunks and (file := old.hunk(hunk)[0]) in new.code_widths:
+        return hunk - old.hunks_before(file) + new.hunks_before(file)
+    return max(min(hunk, new.hunks), 1)
+
+
+def _coloured(layout: Layout, screenful: int) -> Layout:
     if layout.height <= _COLOURED_AT_ONCE:
         painter = Painter(layout, DARK)
         for y in range(min(screenful, layout.height)):

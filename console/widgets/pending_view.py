@@ -7,17 +7,19 @@ from contextlib import suppress
 from textual import work
 from textual.timer import Timer
 
-from console import keys
+from console import choices, keys
 from console.choices import Choices
 from console.guard import Guard
+from console.reading import Reader, Reading, is_alike
 from console.render import words
 from console.render.document import Note, Part
 from console.render.visible import visible
 from console.widgets.change_view import ChangeView, Notice, cautions
 from proxy.disk.files import DISK, stamp
 from proxy.errors import EXPECTED, explain
+from proxy.gate.choice import is_divisible
 from proxy.gate.gate import Gate
-from proxy.gate.review import Review, look
+from proxy.gate.review import Review
 from proxy.units import count
 
 _CHECK_SECONDS = 0.5
@@ -26,13 +28,19 @@ _PATIENCE = 0.2  # seconds; after that, what is still on show from before is fad
 
 
 class PendingView(ChangeView):
+    """Shows what was last asked for, and again whenever that or its files or comments change."""
+
     DEFAULT_CSS = "PendingView.-outdated > * { text-opacity: 30%; }"
 
     def __init__(self, gate: Gate) -> None:
         super().__init__()
         self.gate, self.guard, self.choices = gate, Guard(), Choices()
-        self.review: Review | None = None
-        self.connected: Collection[int] | None = None  # the agents that are, where that is known
+        self.reader = Reader(gate)
+        self.reading: Reading | None = None
+        self._whole = False  # even what the person has viewed
+        self._notes: tuple[object, object] = None, None
+        self._chosen = ""
+        self.at_work: Collection[int] | None = None  # tasks with an agent, where that is known
         self._ids: tuple[int, ...] = ()
         self._first = ""
         self._subject: object = None
@@ -40,6 +48,10 @@ class PendingView(ChangeView):
         self._loading = self._load_again = False
         self._fading: Timer | None = None
         self.diff.after_choice = self._note_choice
+
+    @property
+    def review(self) -> Review | None:
+        return self.reading.review if self.reading else None
 
     def on_mount(self) -> None:
         self.set_interval(_CHECK_SECONDS, self._check)
@@ -52,6 +64,7 @@ class PendingView(ChangeView):
         ids, subject = tuple(sorted(ids)), subject or tuple(ids)
         if subject != self._subject:
             self._drop_review()
+            self._whole = False
         elif ids != self._ids:
             self.guard.hide()
         self._ids, self._first, self._subject = ids, first, subject
@@ -73,15 +86,21 @@ class PendingView(ChangeView):
                 self._fading = self.set_timer(_PATIENCE, lambda: self._set_outdated(True))
             self._load()
 
+    def action_toggle_whole(self) -> None:
+        if self.reading and (self.reading.folded or self.reading.revisited):
+            self._whole = not self._whole
+            self.reload()
+
     def _note_choice(self) -> None:
         if self.review:
-            self.choices.keep(self.review, self.diff.left_out)
+            self.choices.keep(self.review, self.diff.choice)
+        self._chosen = choices.chosen(self.diff.choice, self.diff.laid_out)
         self.frame()
 
     def _drop_review(self) -> None:
         self.guard.hide()
         self.workers.cancel_group(self, "load")
-        self.review, self._loading = None, False
+        self.reading, self._loading = None, False
 
     def _set_outdated(self, outdated: bool) -> None:
         if self._fading:
@@ -92,12 +111,15 @@ class PendingView(ChangeView):
     def subtitle(self) -> str:
         if not (change := self.change):
             return ""
-        gone = self.connected is not None and change.agent_id not in self.connected
-        chosen = self.diff.laid_out.hunks - len(self.diff.left_out)
+        gone = self.at_work is not None and change.task not in self.at_work
+        reading = self.reading
+        files, viewed = (len(reading.pages), reading.viewed) if reading else (0, 0)
         parts = [
-            f"{chosen} of {self.diff.laid_out.hunks} hunks chosen" if self.diff.left_out else "",
+            self._chosen,
+            ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
             visible(change.agent) + " (agent gone)" * gone,
+            f"task {change.task}" * change.staged,
             "written by another program" * change.forwarded,
             words.short_path(change.root),
             words.age(self.review.members[0].created if self.review else change.created),
@@ -110,31 +132,41 @@ class PendingView(ChangeView):
 
     @work(group="load", exclusive=True)
     async def _load(self) -> None:
-        before, ids = self.review, self._ids
+        before, ids = self.reading, self._ids
         try:
             state = self._current_state()
-            review = await asyncio.to_thread(look, self.gate, ids)
-            if before is None or not _alike(review, before):
-                choosable = review.change.plan.rewrite and not review.change.forwarded
-                self.guard.hide()
-                await self.present(
-                    review.change,
-                    _notices(review, ids),
-                    first=self._first,
-                    left_out=self.choices.of(review) if choosable else None,
-                    keep_place=before is not None,
-                )
-            self.review, self._state = review, state
+            reading = await asyncio.to_thread(
+                self.reader.read, ids, self._first, self._whole, before
+            )
+            review = reading.review
+            same = before and is_alike(review, before.review) and reading.parts == before.parts
+            notices = _notices(review, set(ids)) + _round(reading, self._whole)
+            if not (before and same and (reading.comments, notices) == self._extras(before)):
+                if not same:
+                    self.guard.hide()
+                await self._present(reading, notices, keep_place=before is not None)
+            self.reading, self._state = reading, state
             if review.change.state == "pending" and not self.guard.is_shown:
                 self.call_after_refresh(self._on_screen, review)
         except EXPECTED as error:
             self.guard.hide()
-            self.review = None
+            self.reading = None
             await self.say([Note(explain(error), "red")])
         self._loading = False
         self._set_outdated(False)
         if self._load_again:
             self.reload()
+
+    def _extras(self, reading: Reading) -> object:
+        return reading.comments, self._notices
+
+    async def _present(self, reading: Reading, notices: list[Notice], keep_place: bool) -> None:
+        review = reading.review
+        layout = await self.diff.prepare(lambda: reading.parts, reading.comments, keep_place)
+        # Asked only now, since the person may have chosen while it was being laid out.
+        choice = self.choices.of(review) if is_divisible(review.change) else None
+        self.reading, self._chosen = reading, choices.chosen(choice or {}, layout)
+        self.put_on_show(review.change, notices, layout, choice, keep_place)
 
     def _on_screen(self, review: Review) -> None:
         if self.review is review and set(self._ids) <= set(review.revisions):
@@ -152,15 +184,23 @@ class PendingView(ChangeView):
         """Whatever a reload could depend on, as cheaply as can be."""
         entries = [self.gate.changes.entry(number) for number in self._ids[-_CHECKED_PATHS:]]
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
-        return entries, [status and (stamp(status), status.st_ino) for status in statuses]
+        stamps = [status and (stamp(status), status.st_ino) for status in statuses]
+        if self._notes[0] != (key := (self.gate.db.version(), task := entries[0].task)):
+            self._notes = key, (self.gate.reviews.comments(task), self.gate.reviews.viewed(task))
+        return entries, stamps, self._notes[1]
 
 
-def _alike(new: Review, old: Review) -> bool:
-    def looks(review: Review) -> object:
-        change = review.change
-        return review.revisions, review.problem, change.plan, change.state, change.warnings
-
-    return looks(new) == looks(old)
+def _round(reading: Reading, whole: bool) -> list[Notice]:
+    """What a later round leaves out, or could."""
+    key, folded, revisited = keys.named("toggle_whole"), reading.folded, reading.revisited
+    if not (folded or revisited):
+        return []
+    if whole:
+        return [(f"This is the whole diff. Press {key} for only what is new to you.", "accent")]
+    if not revisited:
+        return [(f"Viewed files are folded. Press {key} for the whole diff.", "accent")]
+    since = "it" if len(reading.pages) == 1 else "each file"
+    return [(f"Only what changed since you viewed {since}. Press {key} for all of it.", "accent")]
 
 
 def _notices(review: Review, asked: Collection[int]) -> list[Notice]:

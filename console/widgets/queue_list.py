@@ -1,10 +1,12 @@
 """The changes that wait."""
 
 from collections.abc import Hashable
+from itertools import chain
 
 from rich.text import Text
 
 from console.items import Item
+from console.progress import Progress
 from console.render import rows, words
 from console.render.palette import Palette
 from console.render.visible import visible
@@ -21,15 +23,52 @@ _SIGNS = {
 
 
 class QueueList(RowList[Item]):
+    """The queue, with how far its review has come."""
+
     def __init__(self) -> None:
         super().__init__("Queue", "Nothing is waiting.")
+        self.progress = Progress()
 
     def key_of(self, row: Item) -> Hashable:
         return row.key
 
+    def is_heading(self, row: Item) -> bool:
+        return row.depth < 0
+
+    def select_unread(self) -> bool:
+        """The next file of this set, or held change of this task, that is not viewed.
+
+        With none left it selects the set, which is then ready to be decided.
+        """
+        here, rows = self.rows[self.cursor].entries[0], self.rows
+        near = (
+            index
+            for index in chain(range(self.cursor + 1, len(rows)), range(self.cursor + 1))
+            if (first := rows[index].entries[0]).task == here.task and first.staged == here.staged
+        )
+        whole = self.cursor
+        for index in near:
+            row = rows[index]
+            whole = index if row.role == "set" else whole
+            if (row.steps or row.role == "change") and row.key not in self.progress.viewed:
+                self.select(index)
+                return True
+        self.select(whole)
+        return False
+
     def draw(self, row: Item, width: int, palette: Palette) -> Text:
-        entry, digits = row.entries[0], max(len(str(self.rows[-1].entries[-1].id)), 2)
-        flags = max((rows.flags(entry, palette) for entry in row.entries), key=len)
+        entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
+        name = Text(visible(entry.agent), "bold")
+        if row.role == "project":
+            name = Text(words.short_path(row.path), f"bold {palette.accent}")
+            return rows.fit(Text(), name, Text(f"{len(row.entries):,}", palette.muted), width)
+        if row.role == "task":
+            left = Text(f"{'◇':>{digits}} held   ", palette.muted)
+            return rows.fit(left, name, Text(f"task {entry.task}", palette.faint), width)
+        worst = max(
+            row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)), default=entry
+        )
+        flags = Text.assemble(rows.flags(worst, palette), self._review(row, palette))
         if row.role == "change":
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
             left = Text.assemble(number, rows.kind_label(entry.kind, palette))
@@ -37,11 +76,23 @@ class QueueList(RowList[Item]):
             return rows.fit(left, rows.path_label(words.subject(entry), palette), right, width)
         right = Text.assemble(rows.line_counts(row.added, row.removed, palette), flags)
         if row.role == "set":
-            left = Text.assemble((f"{'◆':>{digits}} staged ", palette.violet))
-            return rows.fit(left, Text(visible(entry.agent), "bold"), right, width)
+            state = "amend " if entry.task in self.progress.sent_back else "staged"
+            left = Text.assemble((f"{'◆':>{digits}} {state} ", palette.violet))
+            return rows.fit(left, name, right, width)
         sign, colour = _SIGNS[row.role]
         indent = " " * min(digits + 2 * row.depth - 1, width // 3)
         left = Text.assemble(indent, (sign, getattr(palette, colour)))
         if row.role == "folder":
             return rows.fit(left, Text(visible(row.label), palette.muted), Text(), width)
-        return rows.fit(left, Text(visible(row.label)), right, width)
+        ink = palette.muted if row.key in self.progress.viewed else palette.text
+        return rows.fit(left, Text(visible(row.label), ink), right, width)
+
+    def _review(self, row: Item, palette: Palette) -> Text:
+        progress, marks = self.progress, Text()
+        if comments := progress.unsent.get(row.key):
+            marks.append(f" ✎{comments}", palette.amber)
+        if row.key in progress.viewed:
+            marks.append(" ✓", palette.green)
+        elif row.key in progress.changed:
+            marks.append(" ↻", palette.amber)
+        return marks

@@ -2,34 +2,40 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textual import work
 from textual.message import Message
 
-from console import keys
+from console import choices, keys
 from console.editor import Draft
+from console.progress import Progress
 from console.render import words
-from console.render.document import listed_steps
+from console.render.layout import Line
 from console.render.visible import visible
-from console.screens.dialogs import Confirm, Prompt, complain
+from console.screens.dialogs import Confirm, complain
+from console.screens.writing import Writing
 from console.widgets.change_view import cautions
-from console.widgets.pending_view import PendingView
-from proxy.change.diff import Diff
+from console.widgets.conversation import Conversation
+from proxy.change.kinds import Kind
 from proxy.change.records import Change
-from proxy.disk.files import read
+from proxy.change.selection import without
 from proxy.errors import EXPECTED, Refusal
 from proxy.gate import access, deciding, revisions
+from proxy.gate.choice import Choice
 from proxy.gate.gate import Gate
 from proxy.gate.review import Review
 from proxy.gate.summary import MARKERS
+from proxy.gate.tasks import comments
 from proxy.paths import within
 from proxy.units import count
 
 
-class ReviewPanel(PendingView):
+class ReviewPanel(Conversation):
+    """What is on show is what a key decides, and only once it has been seen."""
+
     BINDINGS = keys.bindings(keys.DECIDE)
 
     @dataclass
@@ -39,8 +45,35 @@ class ReviewPanel(PendingView):
     def __init__(self, gate: Gate) -> None:
         super().__init__(gate)
         self.own: Collection[int] = ()  # what a rejection is about, if not all that was asked for
-        self._by = deciding.person("console")
         self._deciding = False
+
+    def report(self, summary: str) -> None:
+        self.post_message(self.Decided(summary))
+
+    def offered(self, every: Iterable[keys.Key], progress: Progress) -> tuple[keys.Key, ...]:
+        """For the footer: those keys that would do something now."""
+        change, diff, cursor = self.change, self.diff, self.diff.cursor
+        usable = {
+            "edit": change and not (change.forwarded or self._is_several) and change.plan.rewrite,
+            "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
+            "step_hunk": diff.laid_out.hunks > 1 and not cursor,
+            "toggle_split": diff.laid_out.hunks,
+            "step_line": diff.laid_out.hunks,
+            "toggle_range": cursor,
+            "drop_cursor": cursor,
+            "remove_comment": self.comment_at_cursor,
+            "request_changes": change and (self.unsent or change.task in progress.to_send),
+            "mark_viewed": change and change.staged and not cursor,
+        }
+        keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))
+        return tuple(
+            replace(key, footer=2) if cursor and key in keys.LINES and key.footer else key
+            for key in keys_now
+        )
+
+    @property
+    def _is_several(self) -> bool:
+        return bool(self.review and self.review.strands)
 
     def action_approve(self) -> None:
         self._decide(self._approve)
@@ -55,14 +88,30 @@ class ReviewPanel(PendingView):
         self._decide(self._grant)
 
     def action_toggle_hunk(self) -> None:
-        if self.diff.choosable:
+        if not (self.change and self.review):
+            return
+        if problem := self._why_not_choose(self.review):
+            complain(self.app, problem)
+        elif self.diff.cursor:
+            self.diff.toggle_at_cursor()
+        else:
             self.diff.toggle_current_hunk()
-        elif self.change and self.change.forwarded:
-            complain(
-                self.app, "Another program writes this, so it is approved whole or not at all."
-            )
-        elif self.change:
-            complain(self.app, "Hunks can be chosen where one file has several.")
+
+    def _why_not_choose(self, review: Review) -> str:
+        diff, layout = self.diff, self.diff.laid_out
+        row = layout.row(diff.cursor.row) if diff.cursor else None
+        file = row.file if isinstance(row, Line) else None
+        file = layout.hunk(diff.current)[0] if layout.hunks and not diff.cursor else file
+        if review.change.forwarded:
+            return "Another program writes this, so it is approved whole or not at all."
+        if not diff.choosable:
+            return f"A {review.change.kind} is approved whole or not at all."
+        if file and not file.is_exact:
+            advice = f" Press {keys.named('toggle_whole')} for it." * bool(file.texts)
+            return f"Lines are chosen in the exact and whole diff.{advice}"
+        if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):
+            return ""
+        return f"There are no hunks to choose among. Press {keys.named('next_line')} for lines."
 
     async def ask_to_reject(self) -> None:
         """It needs no diff, and no guard: the question names the change, and Enter decides."""
@@ -74,7 +123,11 @@ class ReviewPanel(PendingView):
             complain(self.app, error)
             return
         name = words.name(first) if len(ids) == 1 else count(len(ids), "staged change")
-        prompt = Prompt(f"Reject {name}", "A reason for the agent, if you like", "reject")
+        chosen = set(ids)
+        members = [m for m in self.review.members if m.id in chosen] if self.review else []
+        going = comments.about((p.comment for p in self.unsent), members)
+        title = f"Reject {name}{_with_comments(len(going))}"
+        prompt = Writing(title, "A reason for the agent, if you like", "reject")
         await prompt.ask(self.app, lambda reason: self._reject(ids, name, reason))
 
     @work(group="decide")
@@ -99,38 +152,35 @@ class ReviewPanel(PendingView):
                 self.post_message(self.Decided(summary))
         except EXPECTED as error:
             complain(self.app, error)
+            self.reader.lookout.forget()
         finally:
             self._deciding = False
             self.reload()
 
     async def _approve(self, review: Review) -> str | None:
-        change, hunks, doubts = review.change, self._chosen_hunks(), _doubts(review)
-        if hunks is None and self.choices.ids & review.revisions.keys():
-            doubts.append(("It includes the hunks that you left out earlier.", "amber"))
+        change, choice = review.change, self.choices.of(review)
+        doubts, going = _doubts(review, choice), _with_comments(len(self.unsent))
+        if outdated := self.choices.among(review.revisions).keys() - choice.keys():
+            names = ", ".join(words.short_path(path, change.root) for path in sorted(outdated))
+            doubt = f"It includes the hunks that you left out earlier: the diff of {names} is new."
+            doubts.append((doubt, "amber"))
         if doubts:
-            question = f"Approve {_name(change)}?"
+            question = f"Approve {_name(change)}{going}?"
             if not await self.app.push_screen_wait(Confirm(question, doubts, "approve")):
                 return None
         done = await asyncio.to_thread(
-            deciding.approve, self.gate, review.revisions, self._by, hunks, change
+            deciding.approve, self.gate, review.revisions, self._by, choice=choice
         )
         self.choices.forget(review)
-        return f"✓ Approved {count(len(hunks), 'hunk') + ' of ' if hunks else ''}{_name(done)}"
-
-    def _chosen_hunks(self) -> set[int] | None:
-        """None where all are."""
-        if not self.diff.left_out:
-            return None
-        return set(range(1, self.diff.laid_out.hunks + 1)) - self.diff.left_out
+        return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
 
     async def _edit(self, review: Review) -> str | None:
         if not review.change.plan.rewrite:
             raise Refusal("Only a change that writes one file can be edited.")
         change = review.members[-1]  # of several staged ones, the last has the file's final text
         text = revisions.draft(change)
-        if (hunks := self._chosen_hunks()) is not None and not review.change.conflict:
-            old, new = review.change.plan.rewrite
-            text = Diff.between(old, new, read, review.change.plan.encoding).select(hunks)
+        for omission in () if review.change.conflict else self.choices.of(review).values():
+            text = without(omission.diff(), omission.lines) if omission.lines else text
         draft = Draft(self.gate.home, change, text)
         with nullcontext() if self.app.is_headless else self.app.suspend():
             try:
@@ -170,17 +220,22 @@ class ReviewPanel(PendingView):
 
 
 def _name(change: Change) -> str:
-    if change.kind == "set":
+    if change.kind == Kind.SET:
         return count(len(change.covers), "staged change")
     return words.name(change)
 
 
-def _doubts(review: Review) -> list[tuple[str, str]]:
+def _with_comments(number: int) -> str:
+    return f", with {count(number, 'comment')}" if number else ""
+
+
+def _doubts(review: Review, choice: Choice) -> list[tuple[str, str]]:
     """What deserves a second question. Anything else is one key."""
     change, doubts = review.change, []
-    if change.kind == "set" and not change.plan.rewrite:
-        paths = count(len({step.path for step in listed_steps("set", change.plan.steps)}), "path")
-        doubts.append((f"{paths}  {words.totals(change)}", "text"))
+    if change.kind == Kind.SET and not change.plan.rewrite:
+        doubts.append((f"{count(len(review.steps), 'path')}  {words.totals(change)}", "text"))
+        if choice:
+            doubts.append((f"Without the {choices.in_words(choice)} that you left out.", "accent"))
         doubts += cautions(change)
         doubts.append(("They are applied together, and one undo takes them back.", "muted"))
     if change.conflict:

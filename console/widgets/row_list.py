@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from rich.style import Style
@@ -51,6 +52,10 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def shows_cursor(self) -> bool:
         return True
 
+    def is_heading(self, row: T) -> bool:
+        """The cursor passes over it. Some row follows it that is none."""
+        return False
+
     @property
     def selected(self) -> T | None:
         return self.rows[self.cursor] if self.rows else None
@@ -60,8 +65,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         before, places = self.selected, {self.key_of(row): n for n, row in enumerate(rows)}
         onwards = (self.key_of(self.rows[n]) for n in range(self.cursor, len(self.rows)))
         cursor = next((places[key] for key in onwards if key in places), self.cursor)
-        moved = cursor != self.cursor
-        self.rows, self.cursor = rows, max(min(cursor, len(rows) - 1), 0)
+        moved, self.rows = cursor != self.cursor, rows
+        self.cursor = self._landing(cursor, 1)
         self.virtual_size = Size(0, len(rows))
         self.refresh()
         if moved:
@@ -73,7 +78,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.select(self.cursor + rows)
 
     def select(self, index: int) -> None:
-        if (index := max(min(index, len(self.rows) - 1), 0)) != self.cursor:
+        if (index := self._landing(index, 1 if index >= self.cursor else -1)) != self.cursor:
             self.refresh_line(self.cursor)
             self.refresh_line(index)
             self.cursor = index
@@ -87,7 +92,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
-            self.select(index)
+            self.select(self._landing(index, 1))
 
     def render_line(self, y: int) -> Strip:
         palette, width = palette_of(self.app), self.scrollable_content_region.width
@@ -104,5 +109,16 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             Strip(text.render(self.app.console)).apply_style(base).adjust_cell_length(width, base)
         )
 
+    def _landing(self, index: int, direction: int) -> int:
+        """The nearest row that can be selected, in that direction if there is one."""
+        rows, index = self.rows, max(min(index, len(self.rows) - 1), 0)
+        onwards = range(index, len(rows))
+        nearby = chain(range(index, -1, -1), onwards) if direction < 0 and rows else onwards
+        return next((n for n in nearby if not self.is_heading(rows[n])), index)
+
     def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        top = self.cursor
+        while top and self.is_heading(self.rows[top - 1]):
+            top -= 1
+        for row in (top, self.cursor):
+            self.scroll_to_region(Region(0, row, 1, 1), animate=False, immediate=True)
