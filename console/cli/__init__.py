@@ -16,6 +16,8 @@ from proxy.errors import EXPECTED, explain
 COMMANDS = {
     "console": "screen",
     "demo": "screen",
+    "run": "run",
+    "branch": "run",
     "serve": "serve",
     "pending": "queue",
     "show": "queue",

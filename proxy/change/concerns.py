@@ -39,11 +39,19 @@ class Concern(StrEnum):
     OUTSIDE = "outside", "is outside the agent's directories"
     UNFORESEEN = "unforeseen", "is a call whose effect Writegate cannot foresee, check or undo"
     MARKERS = "markers", "still holds conflict markers"
+    REVERTS = "reverts", "reverts your uncommitted work"
+    OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
+    NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
     OTHER = "other", "{}"  # in a program's own words
 
 
 # What the proposer knew, and the plan does not show. It stays when the change is planned again.
-LASTING = (Concern.OUTDATED,)
+LASTING = (
+    Concern.OUTDATED,
+    Concern.REVERTS,
+    Concern.OVERRIDES,
+    Concern.NEWLY_IGNORED,
+)
 
 
 class Mark(str):

@@ -92,9 +92,8 @@ def restage(gate: Gate, *decided: Change) -> None:
 
 
 def store_all(gate: Gate, changes: Sequence[Change]) -> None:
-    for change in changes:
-        gate.changes.save_content(change)
     if changes:
+        gate.blobs.save(file for change in changes for file in change.contents())
         with gate.db.transaction():
             for change in changes:
                 gate.changes.put(change)

@@ -3,24 +3,27 @@
 import os
 import threading
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from proxy.change import intents
+from proxy.change.concerns import Mark
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
 from proxy.change.records import Agent, Change
 from proxy.change.states import moved
 from proxy.change.tasks import Task, Way
 from proxy.disk.files import DISK, stamp
+from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
-from proxy.errors import EXPECTED, Refusal
+from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.gate import Gate
 from proxy.gate.outside.checkpoints import TaskCheckpoints
 from proxy.gate.patched_files import as_transform
 from proxy.gate.planner import Planner
-from proxy.gate.queue import up_to_date
+from proxy.gate.queue import store_all, up_to_date
 from proxy.gate.summary import OUTDATED, summarised
 from proxy.gate.tasks import dependencies, letters, messages, roster
 from proxy.gate.tasks.stage import Stage
@@ -143,8 +146,36 @@ class Session:
         with self._lock, self.gate.exclusive():
             return self._enter(self._draft(tool, intent), may_apply=True)
 
-    def _draft(self, tool: str, intent: intents.Intent, **flags: Any) -> Change:
-        planned, scope = self.gate.db.version(), self.scope()
+    def stage_all(
+        self, tool: str, proposals: Iterable[tuple[intents.Intent, Sequence[Mark]]]
+    ) -> list[Change | str]:
+        """Queue work that is done already, in one write: each change, or why it was refused.
+
+        Each is planned on those before it. A rule may reject one, but none is applied."""
+        self.await_checkpoint()
+        with self._lock, self.gate.exclusive():
+            scope, rules = self.scope(), self.gate.rules_for(self.agent)
+            view = scope.files if isinstance(scope.files, Overlay) else Overlay()
+            outcomes: list[Change | str] = []
+            for intent, marks in proposals:
+                try:
+                    on = replace(scope, files=view)
+                    change = self._draft(tool, intent, on, staged=True, warnings=(*marks,))
+                except EXPECTED as error:
+                    outcomes.append(explain(error))
+                    continue
+                if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
+                    change = moved(change, "rejected", verdict.by, verdict.reason)
+                else:
+                    view = view.after(change.plan.steps)
+                outcomes.append(change)
+            store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
+        return outcomes
+
+    def _draft(
+        self, tool: str, intent: intents.Intent, scope: Scope | None = None, **flags: Any
+    ) -> Change:
+        planned, scope = self.gate.db.version(), scope or self.scope()
         if isinstance(intent, intents.Patch):
             intent = as_transform(scope, intent)
         intent = intents.with_paths(intent, scope.absolute)

@@ -3,12 +3,13 @@
 import errno
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
+from proxy.change.trees import joined
 from proxy.disk.files import Files, Kind, kind_of, stamp
 from proxy.errors import Refusal
 from proxy.paths import ancestors, relative
@@ -132,6 +133,20 @@ class Confined(Files):
             file.write(data)
         with self.at(path) as (name, folder):
             os.replace(draft, name, dst_dir_fd=folder)
+
+
+def below(
+    path: str, folder: str, skip: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All that a folder holds, by its path from `path`. Only names and statuses are safe to use."""
+    pending = [(path, folder)]
+    while pending:
+        path, folder = pending.pop()
+        with suppress(OSError), os.scandir(folder) as listing:
+            for entry in listing:
+                yield (inner := joined(path, entry.name)), entry
+                if entry.is_dir(follow_symlinks=False) and not skip(inner):
+                    pending.append((inner, entry.path))
 
 
 def remove_tree(top: str, keeping: Collection[str] = ()) -> None:

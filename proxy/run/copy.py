@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +21,7 @@ from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.paths import within
 from proxy.run.bases import Bases
-from proxy.run.confined import Confined
+from proxy.run.confined import Confined, below
 from proxy.run.drafts import after
 from proxy.run.repository import Repository, overlook
 from proxy.units import GB, MB
@@ -65,16 +65,19 @@ class Copy:
         folder: str,
         steps: Iterable[Step] = (),
         *,
+        agent: str = "try",
         sandboxed: bool = True,
         roomy: bool = False,
         progress: Progress | None = None,
     ) -> "Copy":
-        """With `steps` carried out in it. `roomy` is for a sandbox that has no overlays."""
+        """With `steps` carried out in it, and without what the rules hide from `agent`. `roomy` is
+        for a sandbox that has no overlays."""
         copy = cls(root, folder)
         for made in (copy.scratch, copy.drafts, os.path.dirname(copy.path)):
             os.makedirs(made, 0o700, exist_ok=True)
         room = _WITHOUT_OVERLAYS if roomy else _BESIDE_OVERLAYS
-        copier = _Copier(copy, coverage_of(gate, root), sandboxed, progress or (lambda *_: None))
+        coverage = coverage_of(gate, root, agent)
+        copier = _Copier(copy, coverage, sandboxed, progress or (lambda *_: None))
         try:
             copier.copy([*steps], room if sandboxed else _WITHOUT_MOUNTS)
         finally:
@@ -100,16 +103,22 @@ class Copy:
     def files(self) -> Confined:
         return Confined(self.path, self.root)
 
+    def starting_place(self, cwd: str) -> str:
+        """The real path at which a command starts: `cwd`, if the copy has that folder."""
+        mounted = any(within(cwd, path) and self.files.stat(path) for path in self.ignored)
+        is_there = within(cwd, self.root) and (mounted or self.files.kind(cwd) == "folder")
+        return cwd if is_there else self.root
+
     def absolute(self, path: str) -> str:
         """The real path for one in a tree."""
         return os.path.join(self.root, *path.split("/")) if path else self.root
 
 
-def coverage_of(gate: Gate, root: str) -> Coverage:
+def coverage_of(gate: Gate, root: str, agent: str) -> Coverage:
     """What a run takes in, by the config as it is now. Nobody can be asked in mid-read, so a path
     that a rule asks about is hidden like one that it denies."""
     config = gate.config.current()
-    scope = gate.scope_of(Agent(name="run", roots=(root,)))
+    scope = gate.scope_of(Agent(name=agent, roots=(root,)))
 
     def hidden(path: str, _is_folder: bool) -> bool:
         real = os.path.join(root, *path.split("/"))
@@ -215,7 +224,7 @@ class _Copier:
         if not stat.S_ISDIR((status := os.lstat(source)).st_mode):
             return status.st_size <= max(self._room.size, self._coverage.largest_file)
         size = 0
-        for number, (_, entry) in enumerate(_below(path, source)):
+        for number, (_, entry) in enumerate(below(path, source)):
             size += entry.stat(follow_symlinks=False).st_size
             if number >= self._room.entries or size > self._room.size:
                 return False
@@ -245,7 +254,7 @@ class _Copier:
             return
         os.mkdir(place)
         if self._coverage.hidden:
-            for inner, entry in _below(path, real, self._is_hidden):
+            for inner, entry in below(path, real, self._is_hidden):
                 self._copy.hidden += [entry.path] * self._is_hidden(inner)
 
     def _is_hidden(self, path: str) -> bool:
@@ -267,19 +276,6 @@ def write_new(
         return os.stat(handle)
     finally:
         os.close(descriptor)
-
-
-def _below(
-    path: str, folder: str, skip: Callable[[str], bool] = lambda _: False
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    pending = [(path, folder)]
-    while pending:
-        path, folder = pending.pop()
-        with suppress(OSError), os.scandir(folder) as listing:
-            for entry in listing:
-                yield (inner := joined(path, entry.name)), entry
-                if entry.is_dir(follow_symlinks=False) and not skip(inner):
-                    pending.append((inner, entry.path))
 
 
 def _let_the_clock_move(folder: str) -> None:

@@ -23,6 +23,8 @@ class Record:
     agent: str
     root: str
     started: int  # nanoseconds, by the clock of the copy's disk
+    head: tuple[str, ...] = ()  # the person's branch and commit, as the copy last followed them
+    followed: int = 0  # when that wrote to its `.git`
     ended: float = 0  # once all that can be queued has been
     unqueued: tuple[str, ...] = ()  # kept, since nothing else has them
     repositories: tuple[str, ...] = ()  # work trees whose private `.git` is kept
@@ -31,7 +33,7 @@ class Record:
     def load(cls, folder: str) -> "Record | None":
         with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
             fields = json.loads(Path(folder, "run.json").read_text()) | {"folder": folder}
-            fields |= {name: tuple(fields[name]) for name in ("unqueued", "repositories")}
+            fields |= {name: tuple(fields[name]) for name in ("head", "unqueued", "repositories")}
             return cls(**fields)
         return None
 

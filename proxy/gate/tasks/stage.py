@@ -22,6 +22,11 @@ class Stage:
         self._follow(dependencies.staged_in(gate, self._task))
         self.news = self._untold()  # what did not go as proposed, until the agent is told
 
+    @property
+    def steps(self) -> list[Step]:
+        """Those of the whole set, in order."""
+        return [step for planned in self._steps.values() for step in planned]
+
     def add(self, change: Change) -> None:
         # As stored, so that content is read from the store and not from memory or its source.
         steps = self._steps[change.id] = self._gate.changes.get(change.id).plan.steps
@@ -60,5 +65,4 @@ class Stage:
             else:
                 self._steps.pop(entry.id, None)
         if self._steps != before:
-            steps = (step for planned in self._steps.values() for step in planned)
-            self.files = Overlay().after(steps) if self._steps else DISK
+            self.files = Overlay().after(self.steps) if self._steps else DISK

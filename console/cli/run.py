@@ -1,0 +1,130 @@
+"""`run` and `branch`."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from console.cli.common import open_gate, warn
+from console.cli.narrowing import TaskId, task_option
+from console.render.visible import visible
+from proxy.errors import Refusal
+from proxy.units import count
+
+if TYPE_CHECKING:
+    from proxy.gate.gate import Gate
+    from proxy.run.sandbox.sandbox import Sandbox
+
+_NO_SANDBOX = (
+    "With --no-sandbox the command works in a copy, and nothing stops a write to the real project."
+)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
+@click.option("--root", metavar="DIR", help="The project.  [default: git's top level, or here]")
+@click.option(
+    "--write",
+    "writable",
+    metavar="PATH",
+    multiple=True,
+    help="Let it write to this place outside the project, such as a package cache.",
+)
+@click.option("--no-network", is_flag=True, help="Cut it off from the network.")
+@click.option("--resume", type=TaskId(), metavar="TASK", help="Go on from this task's set.")
+@click.option("--no-sandbox", is_flag=True, help="Only give it the copy. Nothing confines it.")
+def run(
+    command: tuple[str, ...],
+    root: str | None,
+    writable: tuple[str, ...],
+    no_network: bool,
+    resume: int | None,
+    no_sandbox: bool,
+) -> None:
+    """Run any command, such as an agent, behind the gate.
+
+    It works in a private copy of the project, and what it changes there waits for your review as
+    one task. The exit status is the command's.
+    """
+    from console.cli.run_report import progress_bar, report
+    from proxy.run import projects
+    from proxy.run.run import Run
+
+    if not command:
+        raise click.UsageError("Give the command to run, as in `writegate run -- claude`.")
+    if no_sandbox and (writable or no_network):
+        raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")
+    gate = open_gate()
+    project = projects.chosen(gate, root, resume)
+    sandbox = None if no_sandbox else _sandbox(gate, project, writable, not no_network)
+    ending = Run(gate, project, command, sandbox, resume, warn, progress_bar).carry_out()
+    with suppress(OSError):  # the terminal may have closed, which is what ended the command
+        report(ending)
+        if ending.waiting and _is_at_terminal() and not gate.presence.console_is_open():
+            _offer_review(gate, project)
+    exit_as(ending.status)
+
+
+@click.command()
+@click.argument("name")
+@task_option("A run's task.", required=True)
+@click.option("--from", "source", metavar="BRANCH", help="In the copy.  [default: its HEAD]")
+def branch(name: str, task: int, source: str | None) -> None:
+    """Take a run's commits as a new branch of your repository.
+
+    Your files, your index and your HEAD stay as they are.
+    """
+    from proxy.run import branches
+
+    taken = branches.branch(open_gate(), task, name, source or "")
+    ahead = count(taken.commits, "commit")
+    click.echo(visible(f"Branch {name} is at {taken.commit[:10]}, {ahead} ahead of HEAD."))
+    for other in taken.others:
+        warn(f"Its branch {other} has other commits. Take it with --from.")
+
+
+def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) -> "Sandbox":
+    from proxy.run.sandbox.bubblewrap import NoSandbox
+    from proxy.run.sandbox.sandbox import Sandbox
+
+    try:
+        return Sandbox.plan(gate, root, writable, network=network)
+    except NoSandbox as missing:
+        raise Refusal(f"{missing} {_NO_SANDBOX}") from None
+
+
+def _is_at_terminal() -> bool:
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with suppress(OSError):  # a job in the background would be stopped for asking
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+def _offer_review(gate: "Gate", root: str) -> None:
+    if sys.platform != "win32":
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed for the command is no answer
+    try:
+        if not click.confirm("Review it now?", default=True, err=True):
+            return
+    except click.Abort:
+        click.echo(err=True)
+        return
+    from console.cli.screen import console
+
+    with suppress(SystemExit):
+        click.get_current_context().invoke(console, folders=(root,))
+
+
+def exit_as(status: int) -> NoReturn:
+    """A shell ends a loop on Ctrl-C only if its child has died of it."""
+    if status == -signal.SIGINT:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    sys.exit(status if status >= 0 else 128 - status)

@@ -1,0 +1,100 @@
+"""Taking a command's commits out of its copy, as a branch of the real repository."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from proxy.errors import Refusal
+from proxy.gate.gate import Gate
+from proxy.paths import relative
+from proxy.run import runs
+from proxy.run.copy import Copy
+from proxy.run.ending import trim
+from proxy.run.git import git
+from proxy.run.repository import Repository, own_refs
+
+_OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
+
+
+class Branched(NamedTuple):
+    root: str
+    commit: str
+    commits: int  # that the person's HEAD lacks
+    others: list[str]  # the copy's other branches with commits of their own
+
+
+def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
+    """From the copy's HEAD, or from its branch `source`. It may still be running."""
+    gate.tasks.get(task)
+    for record in runs.records(gate, task):
+        copy = Copy(record.root, record.folder)
+        if os.path.isdir(copy.path) and (refs := own_refs(copy.files, copy.root)):
+            taken = _take(gate, copy, refs, name, source)
+            if record.ended and not own_refs(copy.files, copy.root):
+                others = tuple(top for top in record.repositories if top != copy.root)
+                (record := replace(record, repositories=others)).save()
+                trim(record)
+            return taken
+    raise Refusal(
+        f"Task {task} has no commits of its own: it made none, they are in the project already, "
+        "or they were kept for longer than keep_days."
+    )
+
+
+def _take(gate: Gate, copy: Copy, refs: dict[str, str], name: str, source: str) -> Branched:
+    root, ref = copy.root, f"refs/heads/{name}"
+    if not (real := Repository.at(root)):
+        raise Refusal(f"{root} is not the top of a git repository. Run `git init` there first.")
+    try:
+        git(root, "check-ref-format", "--branch", name)
+        git(root, "check-ref-format", ref)
+    except Refusal:
+        raise Refusal(f"Git does not take {name!r} as the name of a branch.") from None
+    if ref.encode() in git(root, "for-each-ref", "--format=%(refname)", ref).split():
+        raise Refusal(f"There is a branch {name} already. Choose another name.")
+    branches = {r.removeprefix("refs/heads/"): c for r, c in refs.items() if "/heads/" in r}
+    commit = _chosen(refs, branches, source)
+    with runs.new_folder(gate) as folder:
+        _mirror(copy, real, folder, commit)
+        options = "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"
+        checked = "-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always"
+        git(root, *checked, "fetch", *options, "--no-auto-gc", folder, "refs/heads/taken")
+    git(root, "update-ref", "-m", "writegate branch", ref, commit, "")
+    commits = int(git(root, "rev-list", "--count", "--ignore-missing", commit, "--not", "HEAD"))
+    left = own_refs(copy.files, root)
+    return Branched(root, commit, commits, [b for b in branches if f"refs/heads/{b}" in left])
+
+
+def _chosen(refs: dict[str, str], branches: dict[str, str], source: str) -> str:
+    if refs == {"HEAD": ""}:
+        raise Refusal("The repository keeps its refs in a reftable, which Writegate cannot read.")
+    if source in branches:
+        return branches[source]
+    if not source and "HEAD" in refs:
+        return refs["HEAD"]
+    if not source and len({*branches.values()}) == 1:
+        return next(iter(branches.values()))
+    if not branches and not source:
+        raise Refusal("It made only a stash. `writegate run --resume` brings that back.")
+    known = ", ".join(sorted(branches)) or "none"
+    raise Refusal(f"Name one of its branches with --from. Those with new commits: {known}.")
+
+
+def _mirror(copy: Copy, real: Repository, folder: str, commit: str) -> None:
+    """A repository of our own with the copy's objects, and none of its hooks or settings."""
+    algorithm = "sha1" if len(commit) == 40 else "sha256"
+    git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={algorithm}")
+    objects = os.path.join(copy.root, ".git", "objects")
+    for path in copy.files.files_under(objects):
+        if _OBJECT_FILE.fullmatch(name := relative(path, objects)):
+            (target := Path(folder, "objects", name)).parent.mkdir(exist_ok=True)
+            with copy.files.open(path) as given, target.open("wb") as taken:
+                shutil.copyfileobj(given, taken)
+    Path(folder, "objects", "info", "alternates").write_bytes(os.fsencode(real.objects) + b"\n")
+    shallow = Path(real.common, "shallow")
+    if shallow.exists():
+        shutil.copy(shallow, folder)
+    git(folder, "--git-dir=.", "update-ref", "refs/heads/taken", commit)

@@ -1,0 +1,74 @@
+"""The end of a run, whether its own process sees to it or a later one."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from proxy.change.records import Entry
+from proxy.change.trees import Branch
+from proxy.errors import EXPECTED, explain
+from proxy.run.confined import remove_tree
+from proxy.run.copy import Copy, Progress
+from proxy.run.remains import Remains
+from proxy.run.runs import Record
+from proxy.run.supervisor import Supervisor
+from proxy.store.errors import StoreError
+
+
+@dataclass
+class Ending:
+    """How a run came out."""
+
+    record: Record
+    keep_days: float
+    status: int = 0  # the command's, or minus the signal that ended it
+    remains: Remains = field(default_factory=Remains)
+    waiting: list[Entry] = field(default_factory=list)
+    allowed: int = 0
+    denied: int = 0
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        return Copy(self.record.root, self.record.folder).path
+
+
+def collected(
+    supervisor: Supervisor, copy: Copy, before: Branch, record: Record, progress: Progress
+) -> Remains:
+    """Queue all that can be. A store that fails is raised, since it may work later."""
+    try:
+        now = supervisor.finish(progress)
+    except StoreError:
+        raise
+    except EXPECTED as error:
+        return Remains(unqueued={copy.root: explain(error)})
+    remains = Remains.of(copy, before, now, record.started, record.followed)
+    remains.unqueued |= supervisor.refused
+    return remains
+
+
+def put_away(record: Record, remains: Remains) -> Record:
+    """Remove the copy, apart from what nothing else has."""
+    copy = Copy(record.root, record.folder)
+    unqueued = tuple(path for path in remains.unqueued if _is_there(copy, path))
+    record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
+    record.save()
+    trim(record)
+    return record
+
+
+def trim(record: Record) -> None:
+    copy = Copy(record.root, record.folder)
+    paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
+    kept = {copy.files.place_of(path) for path in paths}
+    with suppress(OSError):  # a later command sweeps the rest
+        remove_tree(record.folder, {*kept, os.path.join(record.folder, "run.json")} if kept else ())
+
+
+def _is_there(copy: Copy, path: str) -> bool:
+    try:
+        return copy.files.stat(path) is not None
+    except OSError:
+        return True

@@ -1,0 +1,232 @@
+"""From the live copy into the queue: what the command has changed, as staged changes."""
+
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from proxy.change.concerns import Concern, Mark
+from proxy.change.differences import Difference, differences
+from proxy.change.intents import Transform, Transition
+from proxy.change.trees import Branch, Entry, Leaf, entries_in, joined, node_of, same
+from proxy.disk.ignoring import Ignores
+from proxy.errors import EXPECTED, Refusal, explain
+from proxy.paths import relative, within
+from proxy.run.bases import Bases, digest_of
+from proxy.run.copy import Copy, Progress
+from proxy.run.drafts import Draft, entry_at, without_gaps
+from proxy.run.inbound import Brought
+from proxy.run.ledger import Ledger
+from proxy.run.pieces import files_of, is_mode_change, pieces
+from proxy.run.reverts import Content, Uncommitted, drops
+from proxy.run.run_set import RunSet
+
+Group = Sequence[Difference]  # what becomes one change
+
+NEWLY_IGNORED = Mark(Concern.NEWLY_IGNORED)
+_AT_ONCE = 500  # changes for each turn at the gate's lock
+
+
+class Outbound:
+    """Queues what differs between the ledger and the copy, and enters it in the ledger."""
+
+    def __init__(self, copy: Copy, bases: Bases, ledger: Ledger, changes: RunSet) -> None:
+        self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
+        self._newly_ignored: set[str] = set()
+        self.brought: Brought = {}
+        self.refused: dict[str, str] = {}  # the real paths that could not be queued, and why
+        self.progress: Progress = lambda *_: None
+
+    def queue(self, settled: Branch, copied: Branch, *, final: bool) -> None:
+        """`settled` is the copy without what is still being written."""
+        self.refused = {}
+        with self._set.gate.exclusive():
+            project = self._set.look()
+            self._drop_what_is_undone(settled, project)
+            whole = self._gather_newly_ignored(settled, copied, project, final)
+        later = {f: entry_at(self._ledger.agreed, f) for f in self._newly_ignored - whole}
+        settled = self._saved(_with(settled, later))
+        apart = _with(settled, {f: entry_at(self._ledger.agreed, f) for f in whole})
+        each = [
+            *filter(self._is_named_well, pieces(self._ledger.agreed, apart, copied, self._read))
+        ]
+        self._stage(self._within_limit(each), Uncommitted(self._real_paths(each)))
+        for folder in sorted(whole):
+            rest = _with(self._ledger.agreed, {folder: entry_at(settled, folder)})
+            if found := differences(self._ledger.agreed, rest, renames=False):
+                self._stage([found], None)
+
+    def _drop_what_is_undone(self, settled: Branch, project: Branch) -> None:
+        """A file that came and went, or a stash that was popped, leaves nothing to decide."""
+        found = differences(self._ledger.agreed, settled, renames=False)
+        undone = [
+            group
+            for group in self._set.groups_at(self._copy.absolute(d.path) for d in found)
+            if not any(entry.edited for entry in group)
+            and not any(
+                differences(entry_at(settled, path), entry_at(project, path), renames=False)
+                for path in self._relative(path for entry in group for path in entry.paths)
+            )
+        ]
+        self._take_back([entry.id for group in undone for entry in group], "The command undid it.")
+
+    def _gather_newly_ignored(
+        self, settled: Branch, copied: Branch, project: Branch, final: bool
+    ) -> set[str]:
+        """The folders that only the command's own ignore rules cover, and that are due as a whole.
+
+        Once one is queued, what else happens in it waits for the command's end."""
+        self._newly_ignored |= {*self._find_newly_ignored(project, settled)}
+        due = set()
+        for folder in self._newly_ignored:
+            real, now = self._copy.absolute(folder), entry_at(settled, folder)
+            inside = self._set.within(real)
+            is_one = bool(inside) and all(NEWLY_IGNORED in entry.warnings for entry in inside)
+            unchanged = not differences(entry_at(self._ledger.agreed, folder), now, renames=False)
+            waits = is_one or not same(now, entry_at(copied, folder))
+            if not ((unchanged and (is_one or not inside)) or (waits and not final)):
+                self._take_back([e.id for e in inside], f"{real} is now one change as a whole.")
+                due.add(folder)
+        return due
+
+    def _find_newly_ignored(self, project: Branch, settled: Branch) -> Iterator[str]:
+        ignores = Ignores(self._copy.root, self._copy.files)
+        new = [(d.path, d.now) for d in differences(project, settled, renames=False) if not d.was]
+        while new:
+            path, entry = new.pop()
+            if not isinstance(entry, Branch) or any(within(path, f) for f in self._newly_ignored):
+                continue
+            if ignores.ignored(self._copy.absolute(path), True):
+                yield path
+            else:
+                new += ((joined(path, name), inner) for name, inner in entry.entries.items())
+
+    def _take_back(self, numbers: list[int], reason: str) -> None:
+        """Withdraw changes, and have the ledger forget them too."""
+        if not numbers:
+            return
+        paths = self._relative(self._set.withdraw(numbers, reason))
+        goal, draft = self._set.goal()[0], Draft(self._ledger.agreed)
+        for path in sorted(paths):
+            draft.put(path, entry_at(goal, path))
+        for path in sorted(paths, reverse=True):  # and the folders that only they implied
+            while (path := path.rpartition("/")[0]) and not entry_at(goal, path):
+                if isinstance(folder := draft.at(path), Branch) and not folder.entries:
+                    draft.put(path, None)
+        self._ledger.agreed = draft.done()
+        self._ledger.save()
+
+    def _saved(self, settled: Branch) -> Branch:
+        """Without the files that have changed again, or whose content cannot be saved."""
+        unsaved: dict[str, Entry | None] = {}
+        for found in differences(self._ledger.agreed, settled, renames=False):
+            for path, entry in entries_in(found.now, found.path):
+                if stat.S_ISREG(entry.mode) and entry.content.hex() not in self._bases:
+                    try:
+                        self._save(path, entry)
+                    except EXPECTED as error:
+                        self.refused[self._copy.absolute(path)] = explain(error)
+                        unsaved[path] = entry_at(self._ledger.agreed, path)
+        self._bases.flush()
+        return _with(settled, unsaved)
+
+    def _save(self, path: str, entry: Entry) -> None:
+        with self._copy.files.open(self._copy.absolute(path)) as file:
+            data = file.read(entry.size + 1)
+        if digest_of(data) != entry.content.hex():
+            raise Refusal("it never stopped changing")
+        self._bases.keep(entry.content.hex(), data)
+
+    def _is_named_well(self, piece: Difference) -> bool:
+        try:
+            piece.path.encode()
+        except UnicodeEncodeError:
+            self.refused[self._copy.absolute(piece.path)] = "its name is not UTF-8"
+            return False
+        return True
+
+    def _within_limit(self, each: list[Difference]) -> list[Group]:
+        """Past max_pending, the rest is one change, which leaves room for later ones."""
+        single = len(each) if len(each) <= (room := self._set.room()) else room // 2
+        return [*([piece] for piece in each[:single]), *filter(None, [each[single:]])]
+
+    def _stage(self, groups: list[Group], uncommitted: Uncommitted | None) -> None:
+        waiting = iter(groups)
+        for done in range(0, len(groups), _AT_ONCE):
+            self.progress(done, len(groups))
+            proposals = []
+            for group in islice(waiting, _AT_ONCE):
+                try:
+                    marks = self._marks(group, uncommitted) if uncommitted else [NEWLY_IGNORED]
+                    proposals.append((group, self._intent(group), marks))
+                except EXPECTED as error:
+                    self._refuse(group, explain(error))
+            causes = self._set.stage([(intent, marks) for _, intent, marks in proposals])
+            draft = Draft(self._ledger.agreed)
+            for (group, _, _), cause in zip(proposals, causes, strict=True):
+                if cause:
+                    self._refuse(group, cause)
+                for piece in () if cause else group:
+                    _enter(draft, piece)
+                    self.brought.pop(piece.path, None)
+            self._ledger.agreed = draft.done()
+            self._ledger.save()
+
+    def _refuse(self, group: Group, cause: str) -> None:
+        self.refused |= {self._copy.absolute(piece.path): cause for piece in group}
+
+    def _intent(self, group: Group) -> Transform:
+        def source(_path: str, digest: str) -> bytes | str:
+            return self._bases.source(digest)
+
+        real = self._copy.absolute
+        return Transform(
+            tuple(
+                Transition(
+                    real(piece.path),
+                    node_of(piece.was, piece.path, source),
+                    node_of(piece.now, piece.path, source),
+                    piece.source and real(piece.source),
+                )
+                for piece in group
+            )
+        )
+
+    def _marks(self, group: Group, uncommitted: Uncommitted) -> list[Mark]:
+        concerns = set()
+        for path, now in (pair for piece in group for pair in files_of(piece)):
+            real = self._copy.absolute(path)
+            if real in uncommitted and uncommitted.is_reverted(real, self._content(now)):
+                concerns.add(Concern.REVERTS)
+            elif path in self.brought and drops(*map(self._content, (*self.brought[path], now))):
+                concerns.add(Concern.OVERRIDES)
+        return [Mark(concern) for concern in sorted(concerns)]
+
+    def _content(self, leaf: Leaf | None) -> Content:
+        if leaf is None:
+            return None
+        return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())
+
+    def _read(self, _path: str, leaf: Leaf) -> bytes:
+        return self._bases.read(leaf.content.hex()) if leaf.content.hex() in self._bases else b""
+
+    def _real_paths(self, each: Iterable[Difference]) -> Iterator[str]:
+        return (self._copy.absolute(path) for piece in each for path, _ in files_of(piece))
+
+    def _relative(self, paths: Iterable[str]) -> set[str]:
+        return {relative(path, self._copy.root) for path in paths}
+
+
+def _with(top: Branch, grafts: dict[str, Entry | None]) -> Branch:
+    draft = Draft(top)
+    for path, entry in sorted(grafts.items()):
+        draft.put(path, entry)
+    return draft.done()
+
+
+def _enter(draft: Draft, piece: Difference) -> None:
+    now = piece.now and without_gaps(piece.now)
+    if now and is_mode_change(piece) and isinstance(folder := draft.at(piece.path), Branch):
+        now = Branch(now.mode, folder.entries)
+    if piece.source:
+        draft.put(piece.source, None)
+    draft.put(piece.path, now)

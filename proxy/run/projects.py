@@ -1,0 +1,55 @@
+"""Which folder a run takes for its project."""
+
+import os
+
+from proxy.disk.scope import real_folder
+from proxy.errors import Refusal
+from proxy.gate.gate import Gate
+from proxy.paths import home, project_of, within
+
+
+def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
+    """The named folder or the resumed task's, else git's top level, else the current folder."""
+    if resumed is not None:
+        root = _root_to_resume(gate, resumed, named)
+    else:
+        root = _around_here() if named is None else real_folder(named)
+    if _holds_home(root):
+        raise Refusal(
+            f"{root} {'is' if root == os.path.realpath(home()) else 'holds'} your whole home "
+            "folder, which is too much to copy and to review. Start in a project, or give --root."
+        )
+    if within(root, gate.home):
+        raise Refusal(f"{root} belongs to Writegate itself.")
+    return root
+
+
+def working_folder(root: str) -> str:
+    """Where the command starts: here, if that is in the project."""
+    try:
+        here = os.path.realpath(os.getcwd())
+    except FileNotFoundError:
+        return root
+    return here if within(here, root) else root
+
+
+def _around_here() -> str:
+    try:
+        here = os.path.realpath(os.getcwd())
+    except FileNotFoundError:
+        raise Refusal("The current folder no longer exists. Give --root.") from None
+    top = project_of(here)
+    return here if _holds_home(top) else top  # some people keep their dot files in git
+
+
+def _root_to_resume(gate: Gate, number: int, named: str | None) -> str:
+    task = gate.tasks.get(number)
+    if task.way != "run":
+        raise Refusal(f"Task {number} was not made by `writegate run`, so it cannot be resumed.")
+    if named is not None and real_folder(named) != task.roots[0]:
+        raise Refusal(f"Task {number} is in {task.roots[0]}, not in {named}.")
+    return real_folder(task.roots[0])
+
+
+def _holds_home(folder: str) -> bool:
+    return within(os.path.realpath(home()), folder)

@@ -1,0 +1,109 @@
+"""Finding the work of runs that were killed, and dropping copies that are no longer needed."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from proxy.change.records import Agent
+from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.gate import Gate
+from proxy.run import runs
+from proxy.run.confined import remove_tree
+from proxy.run.runs import Record
+from proxy.store.locks import Lock
+from proxy.store.pruning import DAY
+from proxy.units import count
+
+_AGAIN_SECONDS = 30
+
+
+def recover(gate: Gate, report: Callable[[str], object]) -> None:
+    """Cheap enough to call at every poll. No rule applies what it finds: nothing ended well."""
+    for folder in runs.folders(gate):
+        if not _is_due(gate, folder):
+            continue
+        try:
+            with Lock(os.path.join(gate.home, "runs.lock"), "recovering a run").held():
+                if os.path.isdir(folder) and _is_due(gate, folder):
+                    _settle(gate, folder, report)
+        except EXPECTED as error:
+            report(f"A run has left {folder}, which cannot be dealt with yet. {explain(error)}")
+            _put_off(folder)
+
+
+def _is_due(gate: Gate, folder: str) -> bool:
+    record = Record.load(folder)
+    if record and record.ended:
+        days = gate.config.current().keep_days
+        expired = not gate.config.problem and time.time() - record.ended > days * DAY
+        return (expired or os.path.exists(os.path.join(folder, "bases"))) and not runs.is_live(
+            gate, folder
+        )
+    return not runs.is_live(gate, folder) and not _is_put_off(folder)
+
+
+def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
+    from proxy.run import ending
+    from proxy.run.copy import Copy
+
+    record = Record.load(folder)
+    if record and not record.ended:
+        if sys.platform == "linux":
+            from proxy.run.sandbox.keepsakes import bring_home
+
+            for problem in bring_home(Copy(record.root, folder).scratch):
+                report(problem)
+        _collect(gate, record, report)
+    elif record and os.path.exists(os.path.join(folder, "bases")):
+        ending.trim(record)
+    else:
+        remove_tree(folder)
+
+
+def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:
+    from proxy.gate.session import Session
+    from proxy.run import ending, unconfined
+    from proxy.run.copy import Copy
+    from proxy.run.ledger import Ledger
+    from proxy.run.remains import Remains
+    from proxy.run.supervisor import Supervisor
+
+    copy, goes_on = Copy(record.root, record.folder), unconfined.is_still_running(record.folder)
+    try:
+        ledger = Ledger.load(record.folder)
+    except (Refusal, FileNotFoundError) as error:
+        remains, waiting = Remains(unqueued={record.root: explain(error)}), 0
+    else:
+        agent = Agent(name=record.agent, roots=(record.root,))
+        with (
+            closing(Session(gate, agent, {"stage": True}, way="run", task=record.task)) as session,
+            closing(Supervisor(session, copy, ledger, report)) as supervisor,
+        ):
+            remains = ending.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
+            waiting = len(supervisor.set.pending())
+    if goes_on:
+        _put_off(record.folder, "running")
+        return
+    record = ending.put_away(record, remains)
+    told = [f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."]
+    told += [f"What could not be queued is in {copy.path}."] * bool(record.unqueued)
+    told += ["Its commits are kept: see `writegate branch`."] * bool(record.repositories)
+    report(" ".join(told))
+
+
+def _put_off(folder: str, why: str = "failed") -> None:
+    with suppress(OSError), open(os.path.join(folder, why), "w"):
+        pass
+
+
+def _is_put_off(folder: str) -> bool:
+    from proxy.run import unconfined
+
+    def is_recent(name: str) -> bool:
+        with suppress(OSError):
+            return 0 <= time.time() - os.stat(os.path.join(folder, name)).st_mtime < _AGAIN_SECONDS
+        return False
+
+    return is_recent("failed") or (is_recent("running") and unconfined.is_still_running(folder))

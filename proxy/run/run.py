@@ -1,0 +1,193 @@
+"""One `writegate run`, from the copy to the summary."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from proxy.change.records import Agent
+from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.gate import Gate
+from proxy.gate.session import Session
+from proxy.run import projects, recovery, runs, unconfined
+from proxy.run.confined import remove_tree
+from proxy.run.copy import Copy, Progress
+from proxy.run.ending import Ending, collected, put_away, trim
+from proxy.run.following import Follower
+from proxy.run.ledger import Ledger
+from proxy.run.repository import Head, Repository, read_small
+from proxy.run.runs import Record
+from proxy.run.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from proxy.run.sandbox.sandbox import Sandbox
+
+Bar = Callable[[str], AbstractContextManager[Progress]]
+
+
+class Run:
+    """A command at work in a copy of a project, as one task. With no `sandbox`, nothing confines
+    it. `say` tells the person something at once, and `bar` shows them a piece of long work."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        root: str,
+        command: Sequence[str],
+        sandbox: "Sandbox | None",
+        resumed: int | None,
+        say: Callable[[str], object],
+        bar: Bar,
+    ) -> None:
+        self._gate, self._root, self._command, self._sandbox = gate, root, command, sandbox
+        self._resumed, self._say, self._bar = resumed or 0, say, bar
+        self._remarks: list[str] = []
+        self._changed: Sequence[str] = ()
+
+    def carry_out(self) -> Ending:
+        with self.opened():
+            try:
+                with self.supervisor.supervising(self._follower):
+                    status = self._start()
+            except Refusal:  # it never started, but a resumed task's commits are in its copy
+                self.end(1)
+                raise
+            with _uninterrupted():
+                return self.end(status)
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Unless `end` is called meanwhile, a later command will find the work."""
+        gate, root = self._gate, self._root
+        if gate.config.current().read_only:
+            raise Refusal("Not allowed: the config has read_only = true.")
+        recovery.recover(gate, self._say)
+        if any(not record.ended for record in runs.records(gate, self._resumed)):
+            raise Refusal(f"Task {self._resumed} is still running.")
+        agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
+        with ExitStack() as held:
+            session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
+            self._session = held.enter_context(closing(session))
+            self.copy = self._copied(held.enter_context(runs.new_folder(gate)))
+            assert self.copy.tree.top
+            ledger = Ledger(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
+            ledger.save()
+            started = os.stat(self.copy.drafts).st_mtime_ns
+            self._record = Record(self.copy.folder, session.task.id, agent.name, root, started)
+            self._record.save()
+            self._follower = self._take_over_git()
+            self.supervisor = Supervisor(session, self.copy, ledger, self._remark)
+            held.enter_context(closing(self.supervisor))
+            yield
+
+    def end(self, status: int) -> Ending:
+        record, changes = self._record, self.supervisor.set
+        if follower := self._follower:
+            with suppress(*EXPECTED):
+                follower.follow()
+            record = replace(record, head=tuple(follower.followed), followed=follower.written)
+        ending = Ending(record, self._gate.config.current().keep_days, status)
+        assert self.copy.tree.top
+        with self._bar("Queueing its changes") as progress:
+            ending.remains = collected(
+                self.supervisor, self.copy, self.copy.tree.top, record, progress
+            )
+            ending.remains.folders += self._changed
+            try:
+                ending.allowed = changes.apply_allowed() if status == 0 else 0
+            except EXPECTED as error:
+                self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
+        self.supervisor.close()
+        with self._bar("Removing the copy"):
+            ending.record = put_away(record, ending.remains)
+        ending.waiting, ending.denied, ending.remarks = (
+            changes.pending(),
+            changes.denied,
+            self._remarks,
+        )
+        return ending
+
+    def _copied(self, folder: str) -> Copy:
+        self._session.scope()
+        with self._bar("Copying the project") as progress:
+            return Copy.make(
+                self._gate,
+                self._root,
+                folder,
+                self._session.stage.steps,
+                agent=self._session.agent.name,
+                sandboxed=bool(self._sandbox),
+                roomy=bool(self._sandbox and not self._sandbox.bubblewrap.overlays),
+                progress=progress,
+            )
+
+    def _take_over_git(self) -> Follower | None:
+        """A resumed task gets its commits and stashes back."""
+        copy, head = self.copy, None
+        for earlier in runs.records(self._gate, self._resumed):
+            if earlier.repositories and earlier.ended:
+                left = [top for top in earlier.repositories if not self._take_back(earlier, top)]
+                if copy.root in earlier.repositories and earlier.head:
+                    head = Head(*earlier.head)
+                (earlier := replace(earlier, repositories=(*left,))).save()
+                trim(earlier)
+        real = Repository.at(copy.root)
+        return real and Follower(real, copy, head, self._remark)
+
+    def _take_back(self, earlier: Record, work_tree: str) -> bool:
+        files, draft = self.copy.files, os.path.join(self.copy.drafts, "git")
+        private = os.path.join(work_tree, ".git")
+        alternates = os.path.join(private, "objects", "info", "alternates")
+        borrowed = read_small(files, alternates)
+        if files.kind(work_tree) != "folder":
+            return False
+        if files.stat(private):
+            files.move_out(private, draft)
+            remove_tree(draft)
+        files.move_in(Copy(earlier.root, earlier.folder).files.place_of(private), private)
+        files.overwrite(alternates, borrowed, draft)
+        return True
+
+    def _start(self) -> int:
+        copy = self.copy
+        cwd = copy.starting_place(projects.working_folder(self._root))
+        if self._sandbox:
+            outcome = self._sandbox.run(
+                copy, self._command, cwd, news=self._news, pause=self.supervisor.paused
+            )
+            self._changed = outcome.changed
+            self._remarks += outcome.remarks
+            return outcome.status
+        with self._bar("Taking a checkpoint"):  # it is all that can take a stray write back
+            self._session.await_checkpoint()
+        self._say(f"No sandbox: it works in {copy.path}. Nothing stops a write to {copy.root}.")
+        for path in copy.ignored:
+            self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
+        try:
+            return unconfined.run(copy, self._command, cwd, self.supervisor.paused)
+        except unconfined.CannotStart as error:
+            self._say(str(error))
+            return error.status
+
+    def _news(self) -> str:
+        with self.supervisor.paused():
+            self._session.scope()
+            return self._session.news()
+
+    def _remark(self, text: str) -> None:
+        """On a terminal it waits for the end, since the command may have the whole screen."""
+        if sys.stderr and not sys.stderr.isatty():
+            self._say(text)
+        else:
+            self._remarks.append(text)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Many agents are left by pressing Ctrl-C more than once."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
+    with unconfined.handling(dict.fromkeys(numbers, lambda *_: None)):
+        yield

@@ -1,0 +1,103 @@
+"""Hearing where a tree may have changed, so that an idle run scans nothing."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from proxy.change.trees import Branch, Why, joined
+from proxy.paths import relative
+from proxy.run.drafts import entry_at
+
+_MOST_WATCHES, _MOST_PATHS = 200, 20_000
+_UNWATCHED = (Why.IGNORED_FOLDER, Why.GIT, Why.HIDDEN)
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileClosedEvent,  # all that is heard of writes through a mapping
+    events.FileAttribEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirAttribEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+
+
+class Stirring(events.FileSystemEventHandler):
+    """The paths under a folder at which something has happened. They are only hints for a scan."""
+
+    def __init__(self, top: str, tree: Branch, large: Iterable[str] = ()) -> None:
+        """The `large` folders get no watch, which the system would set on every folder in them."""
+        self._top, self._tree = top, tree
+        self._above_large = {path[:end] for path in large for end in (0, *_slashes(path))}
+        self._observer = Observer()
+        self._watches: dict[tuple[str, bool], ObservedWatch] = {}
+        self._lock = threading.Lock()
+        self._paths = {""}  # which stands for anywhere
+        self.is_deaf = False
+
+    def follow(self, tree: Branch) -> None:
+        """Watch the tree as it is now. Until this is first called, nothing is heard."""
+        self._tree = tree
+        wanted = {*self._wanted("", tree)}
+        wanted = wanted if len(wanted) <= _MOST_WATCHES else {("", True)}
+        try:
+            if not self._observer.is_alive():
+                self._observer.start()
+            alive = {emitter.watch for emitter in [*self._observer.emitters] if emitter.is_alive()}
+            for key, watch in [*self._watches.items()]:
+                if key not in wanted or watch not in alive:
+                    with suppress(KeyError):
+                        self._observer.unschedule(self._watches.pop(key))
+            for path, recursive in wanted - self._watches.keys():
+                self._watch(path, recursive)
+        except (OSError, RuntimeError):  # a limit of the system, on watches or threads
+            self.is_deaf = True
+
+    def take(self) -> set[str]:
+        with self._lock:
+            paths, self._paths = self._paths, set()
+        return {""} if self.is_deaf else paths
+
+    def close(self) -> None:
+        with suppress(OSError, RuntimeError):
+            self._observer.stop()
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.EventsLostEvent):
+            self._note("")
+            return
+        for end in filter(None, (event.src_path, event.dest_path)):
+            path = relative(os.fsdecode(end), self._top)
+            around = entry_at(self._tree, path.rpartition("/")[0])
+            if not (around and around.why in _UNWATCHED):
+                self._note(path)
+
+    def _note(self, path: str) -> None:
+        with self._lock:
+            self._paths.add(path if len(self._paths) < _MOST_PATHS else "")
+
+    def _watch(self, path: str, recursive: bool) -> None:
+        folder = os.path.join(self._top, path) if path else self._top
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            self._watches[path, recursive] = self._observer.schedule(
+                self, folder, recursive=recursive, event_filter=_WANTED
+            )
+        self._note(path)  # it may have changed before the watch was set
+
+    def _wanted(self, path: str, folder: Branch) -> Iterator[tuple[str, bool]]:
+        yield path, path not in self._above_large
+        for name, entry in folder.entries.items() if path in self._above_large else ():
+            if isinstance(entry, Branch):
+                yield from self._wanted(joined(path, name), entry)
+
+
+def _slashes(path: str) -> Iterator[int]:
+    return (place for place, character in enumerate(path) if character == "/")

@@ -1,0 +1,174 @@
+"""Keeping a run's copy, its task's set and the project in step, from outside the sandbox."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from proxy.change.differences import differences
+from proxy.change.trees import Branch, Tree
+from proxy.disk.scan import MOST_FILES, Coverage, scan
+from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.session import Session
+from proxy.paths import relative
+from proxy.run.bases import Bases
+from proxy.run.copy import Copy, Progress, coverage_of
+from proxy.run.drafts import Draft, entry_at
+from proxy.run.following import Follower
+from proxy.run.inbound import Inbound
+from proxy.run.ledger import Ledger
+from proxy.run.outbound import Outbound
+from proxy.run.run_set import RunSet
+from proxy.run.stirring import Stirring
+
+_TICK = 0.2  # seconds. What is the same at two looks this far apart has settled.
+_BRIEF, _RETRY, _LONGEST_REST = 1.0, 2.0, 10.0
+_DEAF_REST = 10  # times the work
+
+
+class Supervisor:
+    """Whenever it is at rest, the copy is the project as approving the task's set would leave it,
+    plus what the command is still writing."""
+
+    def __init__(
+        self, session: Session, copy: Copy, ledger: Ledger, say: Callable[[str], object]
+    ) -> None:
+        self._session, self._copy, self._ledger, self._say = session, copy, ledger, say
+        self._bases = Bases(copy.folder, copy.drafts)
+        self.set = RunSet(session, copy.root, self._coverage, getattr(copy, "project", None))
+        self._outbound = Outbound(copy, self._bases, ledger, self.set)
+        self._inbound = Inbound(copy, self._bases, self._outbound.brought)
+        self._copied: Tree | None = getattr(copy, "tree", None)
+        self._unscanned: set[str] = set()
+        self._is_settling = False
+        self._checkpoint_at = time.monotonic() + _BRIEF
+        self._retry_at = float("inf")
+        self._busy, self._stopped = threading.RLock(), threading.Event()
+        self._problem = ""
+
+    @property
+    def refused(self) -> dict[str, str]:
+        return self._outbound.refused
+
+    @contextmanager
+    def supervising(self, follower: Follower | None) -> Iterator[None]:
+        thread = threading.Thread(target=self._supervise, args=(follower,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopped.set()
+            with self._busy:
+                pass
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Meanwhile it holds no lock that a console would wait for."""
+        with self._busy:
+            yield
+
+    def step(self, in_project: set[str], in_copy: set[str], *, at_once: bool = False) -> None:
+        """One round, given where something may have changed. The empty path means anywhere."""
+        self.set.touched |= in_project
+        if self.set.has_news() or time.monotonic() > self._retry_at:
+            in_copy = in_copy | self._bring_in()
+        if not (in_copy or self._is_settling):
+            return
+        earlier, copied = self._copied.top if self._copied else None, self._scan(in_copy)
+        moving = [] if at_once else differences(earlier, copied, renames=False)
+        settled = Draft(copied)
+        for found in moving:
+            settled.put(found.path, entry_at(self._ledger.agreed, found.path))
+        self._is_settling = bool(moving)
+        if differences(self._ledger.agreed, top := settled.done(), renames=False):
+            self._outbound.queue(top, copied, final=False)
+            self._drop_drafts()
+            self._scan_later(self._bring_in())
+
+    def finish(self, progress: Progress) -> Branch:
+        """Queue all that is left, now that nothing writes any more. Returns the copy's tree."""
+        copied, self._outbound.refused = self._scan({""}), {}
+        self._outbound.progress = progress
+        if differences(self._ledger.agreed, copied, renames=False) or self.set.pending():
+            self.set.touched.add("")
+            self._outbound.queue(copied, copied, final=True)
+        return copied
+
+    def close(self) -> None:
+        self._bases.close()
+
+    def _supervise(self, follower: Follower | None) -> None:
+        if self._stopped.wait(_TICK):  # a short command need not pay for the watches
+            return
+        assert self._copied and self._copied.top and self._copy.project.top
+        large = [relative(path, self._copy.root) for path in self._copy.ignored]
+        project = Stirring(self._copy.root, self._copy.project.top, large)
+        copy, rest = Stirring(self._copy.path, self._copied.top), 0.0
+        while not self._stopped.wait(rest):
+            started = time.thread_time()
+            with self._busy:
+                worked = self._stopped.is_set() or self._round(project, copy, follower)
+            # With no watches, every round scans everything.
+            polling = (time.thread_time() - started) * (project.is_deaf or copy.is_deaf)
+            rest = min(max(_TICK, polling * _DEAF_REST), _LONGEST_REST) if worked else _RETRY
+        project.close()
+        copy.close()
+
+    def _round(self, project: Stirring, copy: Stirring, follower: Follower | None) -> bool:
+        try:
+            assert self._copied and self._copied.top
+            project.follow(self.set.project)
+            copy.follow(self._copied.top)
+            self._begin_checkpoint()
+            self.step(project.take(), copy.take())
+            if follower:
+                follower.follow()
+        except EXPECTED as error:
+            self.set.touched.add("")
+            self._scan_later({""})
+            if (problem := explain(error)) != self._problem:
+                self._problem = problem
+                self._say(f"The copy was out of step for a time. {problem}")
+            return False
+        return True
+
+    def _begin_checkpoint(self) -> None:
+        """A command that is soon over, and has changed nothing, needs none."""
+        if time.monotonic() > self._checkpoint_at:
+            self._checkpoint_at = float("inf")
+            self._session.called()
+
+    def _bring_in(self) -> set[str]:
+        """Returns the paths that it wrote."""
+        with self._session.gate.exclusive():
+            self.set.look()
+            goal, written = self.set.goal()
+        self._inbound.touched = set()
+        self._ledger.agreed = self._inbound.bring(self._ledger.agreed, goal, written)
+        self._retry_at = time.monotonic() + (_RETRY if self._inbound.is_behind else float("inf"))
+        self._bases.flush()
+        self._ledger.save()
+        return self._inbound.touched
+
+    def _scan_later(self, paths: set[str]) -> None:
+        self._unscanned |= paths
+        self._is_settling |= bool(paths)
+
+    def _scan(self, touched: set[str]) -> Branch:
+        touched, self._unscanned = touched | self._unscanned, set()
+        copied = scan(self._copy.path, self._copied, self._coverage(), touched=touched)
+        if not copied.top:
+            raise Refusal(f"The copy at {self._copy.path} is gone.")
+        self._copied = copied
+        return copied.top
+
+    def _coverage(self) -> Coverage:
+        now = coverage_of(self._session.gate, self._copy.root, self._session.agent.name)
+        return replace(now, rules=self._ledger.rules, most_files=2 * MOST_FILES)
+
+    def _drop_drafts(self) -> None:
+        for name in os.listdir(self._copy.drafts):
+            with suppress(OSError):
+                os.unlink(os.path.join(self._copy.drafts, name))
