@@ -62,7 +62,7 @@ def _print(line: "Line", as_json: bool) -> None:
     else:
         paths = " → ".join(map(visible, filter(None, (line.source, line.path))))
         warnings = "".join(f"  ! {warning}" for warning in line.warnings)
-        click.echo(f"{words.clock(line.time)}  {line.what:<8}  {paths}  {line.origin}{warnings}")
+        click.echo(f"{words.clock(line.time)}  {line.what:<8}  {paths}  {line.route}{warnings}")
 
 
 @click.command()

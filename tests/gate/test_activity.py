@@ -12,9 +12,12 @@ import pytest
 from watchdog.observers.api import BaseObserver
 
 from proxy.disk import watching
+from proxy.gate import access
 from proxy.gate.outside.activity import Activity
 from tests.support.wire import until
 from tests.support.world import WRITEGATE, edit
+
+ALLOW_DOCS = '[[rule]]\naction = "allow"\npaths = ["*.md"]\n'
 
 
 class Watch:
@@ -56,6 +59,18 @@ def test_an_approved_change_is_one_line_that_names_it(world, agent, watch):
         "moved lib, approved #3",
         "deleted lib, approved #4",
         "created lib, approved #5",
+    ]
+
+
+def test_what_nobody_looked_at_names_its_rule_or_grant(world, agent, watch):
+    world.configure('[[rule]]\naction = "deny"\npaths = ["key"]\n' + ALLOW_DOCS)
+    access.grant(world.gate, world.gate.agents.connected()[0].id, str(world.root / "dir"))
+    for path in ("a.md", "dir/c.txt", "a.txt"):
+        world.approved(agent, "write_file", path=path, content="new\n")
+    assert [(line.route, line.origin) for line in watch.lines()] == [
+        ("#1 by rule 2", "approved #1"),
+        ("#2 by grant", "approved #2"),
+        ("approved #3", "approved #3"),
     ]
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from proxy.change import marks
+from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Node
 from proxy.change.plans import Put, Rename, Step
@@ -34,6 +35,7 @@ class Line:
     change: int | None = None
     problem: str = ""
     entry: int | None = None  # the outside entry that holds it, once there is one
+    decided_by: Decider = NOBODY
 
     @property
     def warnings(self) -> list[str]:
@@ -45,6 +47,12 @@ class Line:
         if self.problem:
             return ""
         return f"approved #{self.change}" if self.change else "outside the gate"
+
+    @property
+    def route(self) -> str:
+        """Its origin as a person reads it: only what somebody looked at is called approved."""
+        unseen = self.decided_by.authority in (Authority.RULES, Authority.GRANT)
+        return f"#{self.change} by {self.decided_by}" if unseen else self.origin
 
 
 class _Left(NamedTuple):
@@ -192,7 +200,8 @@ def _lines_of(change: Change) -> Iterator[Line]:
     ours, theirs = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
     for step in change.plan.main_steps:
         source = step.source if isinstance(step, Rename) else ""
-        yield Line(change.decided or 0, _verb(step), step.path, source, ours, entry=theirs)
+        when, by = change.decided or 0, Decider.of(change.decided_by) if ours else NOBODY
+        yield Line(when, _verb(step), step.path, source, ours, entry=theirs, decided_by=by)
 
 
 def _verb(step: Step) -> str:
