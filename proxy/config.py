@@ -50,6 +50,8 @@ Words = Annotated[
 ]
 
 SAVING_SECONDS = 0.5
+MODEL_REPLY = 100_000  # the --max-reply of `install` and `chat`
+_SHORTEST_REPLY = 200
 _COMMENT_OR_STRING = re.compile(
     r"""#[^\n]*|'{3}.*?'{3,5}|'[^'\n]*'|"{3}(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*\"""", re.DOTALL
 )
@@ -91,6 +93,12 @@ def _only_to_allow(marked: bool, rule: ValidationInfo) -> bool:
     if rule.data.get("action") != "allow":
         raise ValueError("only an allow can leave marked changes out")
     return marked
+
+
+def _holds_a_notice(characters: int) -> int:
+    if characters and characters < _SHORTEST_REPLY:
+        raise ValueError(f"should be at least {_SHORTEST_REPLY}, or 0 for no limit")
+    return characters
 
 
 def _as_command(command: object) -> object:
@@ -136,6 +144,7 @@ class Settings(_Table):
     max_roots: Count = Field(default=50, gt=0)
     max_path_length: Count = Field(default=system.MAX_PATH_LENGTH, gt=0)
     max_pending: Count = Field(default=10_000, gt=0)
+    max_reply: Annotated[Count, AfterValidator(_holds_a_notice)] = 0
 
 
 class Config(Settings):

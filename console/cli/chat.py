@@ -77,6 +77,7 @@ def chat(
     import logging
 
     from console.chat.models.model import Service
+    from proxy.config import MODEL_REPLY
 
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
@@ -96,9 +97,10 @@ def chat(
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
     logging.disable()  # the chat words every failure itself, and an SDK's log may quote a key
-    conversation = Conversation(
-        open_gate(), roots, flags, Asker(service, model, timeout), max_rounds
-    )
+    gate = open_gate()
+    if options["max_reply"] is None and "max_reply" not in gate.config.current().model_fields_set:
+        flags.append(f"--max-reply={MODEL_REPLY}")
+    conversation = Conversation(gate, roots, flags, Asker(service, model, timeout), max_rounds)
     try:
         if prompt is None:
             _show(conversation)

@@ -27,6 +27,7 @@ _OPTIONS = [
     click.option("--max-roots", metavar="N", help="[default: 50]"),
     click.option("--max-path-length", metavar="N", help="[default: 4096; 260 on Windows]"),
     click.option("--max-pending", metavar="N", help="Of this agent's.  [default: 10000]"),
+    click.option("--max-reply", metavar="CHARACTERS", help="Cut a longer reply. 0 is no limit."),
 ]
 
 
@@ -93,6 +94,8 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
     flags, command = given_flags(options), ctx.meta["command"]
     if not command and flags.keys() & {"hold_tool", "pass_tool"}:
         ctx.fail("--hold-tool and --pass-tool are for a wrapped server: add `-- COMMAND`.")
+    if command and flags.get("max_reply"):
+        ctx.fail("--max-reply is for our own tools: a wrapped server's replies pass as they are.")
     folders, flags = with_atlas_settings(folders, flags, os.environ)
     with lasting_imports():
         from proxy.server.transport import sdk

@@ -20,7 +20,13 @@ _WINDOW = 64 * KB  # so that the time-out judges the pattern, and not the size o
 class LineFinder:
     """An agent's pattern, checked and compiled, that finds lines within a time limit."""
 
-    def __init__(self, pattern: str, is_regex: bool, check_time: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        pattern: str,
+        is_regex: bool,
+        check_time: Callable[[], None],
+        ignore_case: bool = False,
+    ) -> None:
         import regex
 
         if not 0 < len(pattern) <= MAX_PATTERN:
@@ -29,8 +35,9 @@ class LineFinder:
             raise Refusal("The pattern holds a line break, and the search is within single lines.")
         if is_regex and _unrolled(pattern) > _MAX_UNROLLED:
             raise Refusal("The pattern's counted repeats, such as {1000}, are too large.")
+        flags = regex.M | (regex.I if ignore_case else 0)
         try:
-            self._pattern = regex.compile(pattern if is_regex else regex.escape(pattern), regex.M)
+            self._pattern = regex.compile(pattern if is_regex else regex.escape(pattern), flags)
         except Exception as error:  # clashing flags and deep nesting raise no `regex.error`
             raise Refusal(f"The pattern is not a valid regular expression: {error}") from None
         self._check_time = check_time

@@ -36,8 +36,11 @@ def _shown(scope: Scope, path: str) -> bool:
     return not (scope.is_private(path) or (scope.read_rule and scope.read_rule(path)))
 
 
-def walk(scope: Scope, top: str, skip: Skip | None = None) -> Iterator[tuple[str, Kind]]:
-    """Paths relative to `top`, depth first. Links are listed, and never entered."""
+def walk(
+    scope: Scope, top: str, skip: Skip | None = None, depth: int | None = None
+) -> Iterator[tuple[str, Kind]]:
+    """Paths relative to `top`, depth first, down to level `depth` if that is 1 or more. Links are
+    listed, and never entered."""
     stack = [("", iter(entries(scope, top).items()))]
     while stack:
         prefix, remaining = stack[-1]
@@ -46,7 +49,7 @@ def walk(scope: Scope, top: str, skip: Skip | None = None) -> Iterator[tuple[str
             if skip and skip(path, kind):
                 continue
             yield path, kind
-            if kind == "folder":
+            if kind == "folder" and len(stack) != depth:
                 with suppress(OSError):  # unreadable, or gone by now
                     inner = entries(scope, os.path.join(top, path))
                     stack.append((f"{path}/", iter(inner.items())))

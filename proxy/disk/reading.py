@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import webencodings
 
-from proxy.change.text import BINARY_PROBE, lookup
+from proxy.change.text import BINARY_PROBE, document_kind, lookup
 from proxy.disk.files import kind_of, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal
@@ -34,6 +34,10 @@ class Text:
 
 class Binary(Refusal):
     """A file was asked for as text, and is not."""
+
+
+class Missing(Refusal):
+    """Nothing stands at a path."""
 
 
 class TooLong(Refusal):
@@ -61,7 +65,7 @@ def surely_fitting(text: str, limit: int) -> str:
 def existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
     path = scope.resolve_readable(asked)
     if (status := scope.files.stat(path)) is None:
-        raise Refusal(f"No such file or directory: {path}")
+        raise Missing(f"No such file or directory: {path}")
     return path, status
 
 
@@ -93,10 +97,12 @@ def read_text(
     first: int = 1,
     last: int | None = None,
     encoding: str = "utf-8",
+    enough: int = 0,
 ) -> Text:
     """Lines `first` to `last`, counted from 1, with their endings: at most `limit` characters.
 
-    A range is streamed, so it works on a file of any size.
+    A range is streamed, so it works on a file of any size. It stops early, once it has more than
+    `enough` characters.
     """
     path, status = regular_file(scope, asked)
     if first == 1 and last is None:
@@ -110,7 +116,10 @@ def read_text(
         chunks, used = decoded_chunks(file, path, encoding)
         for part in _cut(chunks, first, last):
             parts.append(part)
-            if (size := size + len(part)) > limit:
+            size += len(part)
+            if 0 < enough < min(size, most):
+                break
+            if size > limit:
                 raise TooLong(path, first, surely_fitting("".join(parts), limit))
             if size > most:
                 raise Refusal(
@@ -140,7 +149,7 @@ def _noted(path: str, text: str, encoding: str) -> Text:
         return Text(path, text)
     note = (
         f"[Writegate: some bytes of this file are not valid {encoding} and are shown as \ufffd. "
-        "Read it again with its `encoding`, such as windows-1252, before you rewrite it.]"
+        "Read it again with its `encoding`, such as windows-1252, and name that to rewrite it.]"
     )
     return Text(path, text.replace(UNDECODED, "\ufffd"), note)
 
@@ -156,15 +165,32 @@ def count_newlines(scope: Scope, asked: str, encoding: str = "utf-8") -> tuple[i
 
 
 def decoded_chunks(file: BinaryIO, path: str, encoding: str) -> tuple[Iterator[str], str]:
-    raw = iter(lambda: file.read(_CHUNK), b"")
+    start = file.read(_CHUNK)
+    raw = chain([start], iter(lambda: file.read(_CHUNK), b""))
     chunks, used = webencodings.iter_decode(raw, lookup(encoding), errors=_MARK)
     head = next(chunks, "")
-    if "\0" in head[:BINARY_PROBE]:
+    _check_text(path, start, head)
+    return filter(None, chain([head], chunks)), used.name
+
+
+def decoded(data: bytes, path: str) -> str:
+    """`decoded_chunks` for all of a file at once, which is far quicker for a small one."""
+    text: str = webencodings.decode(data, webencodings.UTF8, errors=_MARK)[0]
+    _check_text(path, data, text)
+    return text
+
+
+def _check_text(path: str, start: bytes, text: str) -> None:
+    if kind := document_kind(start):
+        raise Binary(
+            f"{path} is a binary file, {kind}, so it is not returned as text. Use "
+            "read_media_file, or a program that knows the format."
+        )
+    if "\0" in text[:BINARY_PROBE]:
         raise Binary(
             f"{path} is a binary file, so it is not returned as text. Use read_media_file, or, "
             "if it is UTF-16 with no byte order mark, pass that as `encoding`."
         )
-    return filter(None, chain([head], chunks)), used.name
 
 
 def _cut(chunks: Iterator[str], first: int, last: int | None) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from proxy.disk import globs, listing, reading
@@ -29,7 +29,9 @@ class Hit(NamedTuple):
     column: int
 
 
-def walk(scope: Scope, top: str, exclude: Sequence[str]) -> Iterator[tuple[str, Kind]]:
+def walk(
+    scope: Scope, top: str, exclude: Sequence[str], depth: int | None = None
+) -> Iterator[tuple[str, Kind]]:
     """Like `listing.walk`, less what is excluded, and for a limited time."""
     excluded = globs.matcher(globs.at_any_depth(exclude)) if exclude else None
     check_time = _timer()
@@ -38,27 +40,44 @@ def walk(scope: Scope, top: str, exclude: Sequence[str]) -> Iterator[tuple[str, 
         check_time()
         return excluded and excluded(path)
 
-    return listing.walk(scope, top, skip)
+    return listing.walk(scope, top, skip, depth)
 
 
-def find_files(scope: Scope, asked: str, pattern: str, exclude: Sequence[str]) -> Iterator[str]:
+def find_files(
+    scope: Scope,
+    asked: str,
+    pattern: str,
+    exclude: Sequence[str],
+    depth: int | None = None,
+    ignore_case: bool = False,
+) -> Iterator[str]:
     scope = scope.through(asked)
-    top, matches = listing.folder(scope, asked), globs.matcher([pattern])
+    top, matches = listing.folder(scope, asked), globs.matcher([pattern], ignore_case=ignore_case)
     prefix = os.path.join(top, "")
-    for path, kind in walk(scope, top, exclude):
+    for path, kind in walk(scope, top, exclude, depth):
         if matches(path) and (kind != "link" or listing.followed_stat(scope, prefix + path)):
             yield prefix + path.replace("/", os.sep)
 
 
 def find_lines(
-    scope: Scope, asked: str, pattern: str, is_regex: bool, glob: str | None
+    scope: Scope,
+    asked: str,
+    pattern: str,
+    is_regex: bool,
+    glob: str | None,
+    depth: int | None = None,
+    ignore_case: bool = False,
+    on_ignored: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Hit | str]:
     """Each matching line, and the cause wherever a text file could not be searched."""
     scope, check_time = scope.through(asked), _timer()
-    finder = LineFinder(pattern, is_regex, check_time)
+    finder = LineFinder(pattern, is_regex, check_time, ignore_case)
     top, status = reading.existing(scope, asked)
-    named = kind_of(status) != "folder"
-    paths = [reading.regular_file(scope, top)[0]] if named else _files(scope, top, glob, check_time)
+    paths: Iterable[str]
+    if named := kind_of(status) != "folder":
+        paths = [reading.regular_file(scope, top)[0]]
+    else:
+        paths = _files(scope, top, glob, depth, check_time, on_ignored)
     for path in paths:
         try:
             text = _content(scope, path)
@@ -68,29 +87,38 @@ def find_lines(
             if not isinstance(error, reading.Binary | FileNotFoundError):
                 yield explain(error)
         else:
-            yield from (Hit(path, *found) for found in finder.lines(text))
+            for found in finder.lines(text):
+                yield Hit(path, *found)
             if not pattern.isascii() and reading.UNDECODED in text:
                 yield f"the bytes of {path} that are not valid UTF-8."
 
 
 def _files(
-    scope: Scope, top: str, glob: str | None, check_time: Callable[[], None]
+    scope: Scope,
+    top: str,
+    glob: str | None,
+    depth: int | None,
+    check_time: Callable[[], None],
+    on_ignored: Callable[[str], None],
 ) -> Iterator[str]:
-    ignores = Ignores(top, scope.files)
+    ignores, prefix = Ignores(top, scope.files), os.path.join(top, "")
     patterns = globs.at_any_depth([glob or "*"])
     if glob and not re.search(r"[*?]", glob):  # it may name a folder
         patterns += [f"{pattern}/**" for pattern in patterns]
-    wanted = globs.matcher(patterns)
+    wanted = globs.matcher(patterns) if glob else bool
 
     def skip(path: str, kind: Kind) -> bool:
         check_time()
         if kind != "folder" and not (kind == "file" and wanted(path)):
             return True
-        return ignores.ignored(os.path.normpath(os.path.join(top, path)), kind == "folder")
+        ignored = ignores.ignored(prefix + path.replace("/", os.sep), kind == "folder")
+        if ignored and os.path.basename(path) != ".git":
+            on_ignored(path + "/" * (kind == "folder"))
+        return ignored
 
-    for path, kind in listing.walk(scope, top, skip):
+    for path, kind in listing.walk(scope, top, skip, depth):
         if kind == "file":
-            yield os.path.normpath(os.path.join(top, path))
+            yield prefix + path.replace("/", os.sep)
 
 
 def _content(scope: Scope, path: str) -> str:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from proxy import __version__
 from proxy.change.records import Agent
+from proxy.disk.reading import Missing
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate import upkeep
 from proxy.gate.gate import Gate
@@ -157,8 +158,8 @@ class Proxy:
         except EXPECTED as error:
             raise _rpc_error(error, self._calls.news()) from None
         assert isinstance(result, dict)
-        news = self._calls.news()
-        return result | {"notice": replies.sendable(news)} if news else result
+        notice = self._calls.notice(dialects.named("plain"), call)
+        return result | {"notice": replies.sendable(notice)} if notice else result
 
     async def _read(self, context: Context, _: object) -> Json:
         if question := await self._fetch_roots(context):
@@ -170,7 +171,9 @@ class Proxy:
         try:
             return await self._holder.revealing(call, read) | _FRESH
         except EXPECTED as error:
-            raise _rpc_error(error) from None
+            # By this a client tells a missing resource from other invalid parameters.
+            uri = isinstance(error, Missing) and call.arguments.get("uri")
+            raise _rpc_error(error, data={"uri": uri} if uri else None) from None
 
     async def _fetch_roots(self, context: Context) -> Json | None:
         if self._client_roots.current:
@@ -187,6 +190,6 @@ class Proxy:
         return None
 
 
-def _rpc_error(error: BaseException, news: str = "") -> MCPError:
+def _rpc_error(error: BaseException, news: str = "", data: Json | None = None) -> MCPError:
     message = replies.shortened(f"{explain(error)}\n{news}".rstrip())
-    return MCPError(types.INVALID_PARAMS, replies.sendable(message))
+    return MCPError(types.INVALID_PARAMS, replies.sendable(message), data)

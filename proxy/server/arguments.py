@@ -1,7 +1,8 @@
 """A call's arguments as a model sends them, put into the form that the tool's schema asks for."""
 
 import json
-from collections.abc import Container
+import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,22 @@ _FOREIGN: dict[str, tuple[str, ...]] = {
     "encoding": ("utf8",),
     "mode": ("w", "write", "overwrite", "rewrite"),
 }
+# Other tools' names for what ours have.
+_SYNONYMS = {
+    "maxdepth": "depth",
+    "caseinsensitive": "ignorecase",
+    "i": "ignorecase",
+    "maxresults": "limit",
+    "headlimit": "limit",
+}
+# What clients add to every call for themselves, or have the model write for the person.
+_CLIENTS_OWN = re.compile(
+    r"(session|toolcall|tooluse|call|request|conversation|chat|thread|trace|user|run|message)?id"
+    r"|action|chatinput|tool(name)?|signal|explanation|description|reason(ing)?|intent|thoughts?"
+    r"|summary|justification|taskprogress|securityrisk|requestheartbeat|waitforprevious(tools)?"
+    r"|randomstring"
+)
+_MOST_NAMED = 10
 
 
 def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
@@ -26,7 +43,8 @@ def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
     properties, tidy = schema["properties"], {}
     for name, value in arguments.items():
         if name not in properties and name not in kept:
-            spellings = (key for key in properties if _bare(key) == _bare(name))
+            meant = _SYNONYMS.get(_bare(name), _bare(name))
+            spellings = (key for key in properties if _bare(key) == meant)
             name = next((key for key in spellings if arguments.get(key) is None), name)
         if not (described := properties.get(name)):
             tidy[name] = value
@@ -45,6 +63,31 @@ def check_ignorable(tool: str, unknown: Json) -> None:
                 f"Invalid arguments for {tool}: it has no `{name}`, so it cannot do what that "
                 "asks. Nothing was done."
             )
+
+
+def ignored(tool: str, arguments: Json, schema: Json) -> str:
+    """A model that takes its wish for granted would misread the reply."""
+    names = list(dict.fromkeys(_unknown(tidied(arguments, schema), schema)))
+    listed = ", ".join(f"`{name[:50]}`" for name in names[:_MOST_NAMED])
+    return listed and f"[Writegate: ignored {listed}, which {tool} does not take.]"
+
+
+def _unknown(given: object, schema: Json) -> Iterator[str]:
+    if isinstance(given, list) and "properties" in schema.get("items", ()):
+        for item in given:
+            yield from _unknown(item, schema["items"])
+    elif isinstance(given, dict) and "properties" in schema:
+        for name, value in given.items():
+            if name in schema["properties"]:
+                yield from _unknown(value, schema["properties"][name])
+            elif _asks_something(name, value):
+                yield name
+
+
+def _asks_something(name: str, value: object) -> bool:
+    if name.startswith("_") or _CLIENTS_OWN.fullmatch(_bare(name)) or value in (None, "", [], {}):
+        return False
+    return _bare(name) not in _FOREIGN or _bare(str(value)) not in _FOREIGN[_bare(name)]
 
 
 def problems(error: ValidationError) -> str:

@@ -23,11 +23,12 @@ class Calls:
     async def result(self, dialect: Dialect, call: Call) -> Json:
         """An MCP tool result."""
         try:
-            result = _success(dialect, await self.reply(dialect, call))
+            result = self._success(dialect, await self.reply(dialect, call))
         except EXPECTED as error:
-            result = replies.failure(dialect.error_prefix + explain(error))
-        news = self.news()
-        return replies.with_notice(result, news) if news else result
+            message = dialect.error_prefix + explain(error)
+            result = replies.failure(replies.shortened(message, self._session.settings.max_reply))
+        notice = self.notice(dialect, call)
+        return replies.with_notice(result, notice) if notice else result
 
     def quick_result(self, dialect: Dialect, name: str, path: str) -> Json | None:
         """`result` for a read of a small file. None if there is more to do or to say."""
@@ -39,12 +40,18 @@ class Calls:
                 session.called()
                 reply = tool.run(session, arguments)
                 assert not isinstance(reply, Proposal | Wait)
-                return _success(dialect, reply)
+                return self._success(dialect, reply)
         return None
 
     def news(self) -> str:
         """What the agent has yet to be told."""
         return self._session.news()
+
+    def notice(self, dialect: Dialect, call: Call) -> str:
+        """What goes with a call's reply."""
+        tool = dialect.tools.get(call.tool)
+        ignored = tool.ignored(call.arguments) if tool else ""
+        return "\n".join(filter(None, [ignored, self.news()]))
 
     async def reply(self, dialect: Dialect, call: Call) -> Reply:
         """Raises unless the tool succeeded."""
@@ -86,10 +93,26 @@ class Calls:
         reply = success(change)
         return replies.shortened(reply) if isinstance(reply, str) else reply
 
+    def _success(self, dialect: Dialect, reply: Reply) -> Json:
+        """Reads and listings have cut themselves, where they can say how to go on."""
+        most = self._session.settings.max_reply
+        if isinstance(reply, dict):
+            reply = _data_as_text(reply, most)
+        elif isinstance(reply, str) and 0 < most < len(reply):
+            reply = replies.shortened(reply, most)
+        return replies.success(reply, dialect.structured)
 
-def _success(dialect: Dialect, reply: Reply) -> Json:
-    shown = as_text(reply) if isinstance(reply, dict) else reply
-    return replies.success(shown, dialect.structured)
+
+def _data_as_text(data: Json, most: int) -> str:
+    """Only its note can be cut."""
+
+    def noting(length: int) -> str:
+        return as_text(data | {"note": replies.shortened(data["note"], length + 1)})
+
+    text = as_text(data)
+    if 0 < most < len(text) and "note" in data:
+        return noting(replies.fitting_count(len(data["note"]), noting, most))
+    return text
 
 
 def _noted(

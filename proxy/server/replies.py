@@ -1,7 +1,12 @@
-"""Tool results, kept under the size at which clients drop the connection."""
+"""Tool results, kept under the size at which clients drop the connection.
+
+`most` is --max-reply, in characters, and 0 where there is none.
+"""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from typing import Self
 
 import pydantic_core
 
@@ -17,6 +22,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 class Fitting(str):
     """Text that is known to fit in a reply. Measuring it takes as long as sending it."""
+
+
+class Noted(str):
+    """Text that a program may parse, with a note that has to stay out of it."""
+
+    note: str
+
+    def __new__(cls, text: str, note: str) -> Self:
+        noted = super().__new__(cls, text)
+        noted.note = note
+        return noted
 
 
 def sendable(text: str) -> str:
@@ -36,25 +52,49 @@ def fits(text: str, limit: int = TEXT_LIMIT) -> bool:
     return len(text) * LONGEST_ESCAPE <= limit or wire_size(text) <= limit
 
 
-def listed(lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB) -> str:
+def listed(lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB, most: int = 0) -> str:
     """As many lines as fit. If that is not all, the last one says so and gives `advice`."""
-    kept, size = list[str](), 0
+    kept, size, length = list[str](), 0, -1
+
+    def cut_to(count: int) -> str:
+        note = f"[Cut after {count:,} lines: the rest does not fit in a reply. {advice}]"
+        return "\n".join([*kept[:count], note])
+
     for line in lines:
-        if (size := size + wire_size(line)) > limit:
-            kept.append(
-                f"[Cut after {len(kept):,} lines: the rest does not fit in a reply. {advice}]"
-            )
-            break
+        size, length = size + wire_size(line), length + len(line) + 1
+        if size > limit or 0 < most < length:
+            return cut_to(fitting_count(len(kept), cut_to, most))
         kept.append(line)
     return "\n".join(kept)
 
 
-def shortened(text: str) -> str:
-    """For a reply that has to be sent, because its change is on disk."""
-    return text if fits(text) else f"{text[: TEXT_LIMIT // 8]}\n[The rest of this reply was cut.]"
+def fitting_count(count: int, reply_with: Callable[[int], str], most: int) -> int:
+    """How many of `count` items a reply has room for."""
+    if not most:
+        return count
+    return bisect_right(range(1, min(count, most) + 1), most, key=lambda n: len(reply_with(n)))
+
+
+def whole_lines(text: str, room: int) -> str:
+    """The lines that end within `room` characters, or else the start of the first."""
+    start = text[: max(room, 0)]
+    return start[: start.rfind("\n") + 1] or start
+
+
+def shortened(text: str, most: int = 0) -> str:
+    """For a reply that has to be sent, or that no call could narrow."""
+    if not fits(text):
+        most = min(most or TEXT_LIMIT, TEXT_LIMIT // 8)
+    if not 0 < most < len(text):
+        return text
+    fence = found[0] + "\n" if (found := re.match("`{3,20}", text)) else ""
+    ending = f"{fence}[The rest of this reply was cut.]"
+    return whole_lines(text, most - len(ending) - 1).removesuffix("\n") + f"\n{ending}"
 
 
 def success(reply: Reply, structured: bool) -> Json:
+    if isinstance(reply, Noted):
+        return with_notice(success(str(reply), structured), reply.note)
     if isinstance(reply, str):
         reply = sendable(reply)
         if not (
@@ -76,5 +116,6 @@ def with_notice(result: Json, notice: str) -> Json:
     block = {"type": "text", "text": sendable(notice)}
     result = result | {"content": [*result["content"], block]}
     if "structuredContent" in result:  # some clients show the model nothing else
-        result["structuredContent"] = result["structuredContent"] | {"notice": block["text"]}
+        notices = filter(None, [result["structuredContent"].get("notice"), block["text"]])
+        result["structuredContent"] = result["structuredContent"] | {"notice": "\n".join(notices)}
     return result

@@ -15,7 +15,7 @@ from proxy.config import Settings
 from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.arguments import Json as Json
-from proxy.server.arguments import check_ignorable, problems, tidied
+from proxy.server.arguments import check_ignorable, ignored, problems, tidied
 
 Effect = Literal["read", "create", "write", "delete", "move", "add-root", "wait", "stage"]
 Reply = str | list[Json] | Json  # text, content blocks, or data
@@ -43,6 +43,8 @@ F = TypeVar("F", bound=Callable[..., Outcome])
 # Each changing tool repeats one of these, so they are short. Its replies say the rest.
 _HELD = " A person reviews it first. If it still waits, call wait_for_change."
 _STAGED = " It is staged for review: only these tools read it, not your others or the shell."
+_UNLISTED = "unlisted"
+_STRING = {"type": "string"}
 
 
 def as_text(data: object) -> str:
@@ -52,6 +54,11 @@ def as_text(data: object) -> str:
 def about(text: str, **limits: Any) -> Any:
     """Describes an argument: `Annotated[int, about("Lines to return", ge=0)]`."""
     return Field(description=text, **limits)
+
+
+def unlisted(**limits: Any) -> Any:
+    """An argument that models bring from other tools. It works, and takes no room in the list."""
+    return Field(json_schema_extra={_UNLISTED: True}, **limits)
 
 
 @dataclass(frozen=True)
@@ -97,13 +104,17 @@ class Tool:
         return self.function(session, **vars(self.parse(arguments)))
 
     def parse(self, arguments: Json) -> BaseModel:
-        given, known = tidied(arguments, self.schema), self.schema["properties"]
+        given, known = tidied(arguments, self._accepted), self._accepted["properties"]
         if self.changes:
             check_ignorable(self.name, {k: v for k, v in given.items() if k not in known})
         try:
             return self._model.model_validate(given)
         except ValidationError as error:
             raise Refusal(f"Invalid arguments for {self.name}. {problems(error)}.") from None
+
+    def ignored(self, arguments: Json) -> str:
+        """Says which of them it does not take, if any."""
+        return ignored(self.name, arguments, self._accepted)
 
     def describe(self, settings: Settings, structured: bool) -> Json:
         description = self.description
@@ -119,17 +130,16 @@ class Tool:
             "annotations": hints,
         }
         if structured:
-            blocks = {"type": "array", "items": {"type": "object"}}
-            content = {"content": blocks if self.blocks else {"type": "string"}}
-            described["outputSchema"] = {
-                "type": "object",
-                "properties": content,
-                "required": ["content"],
-            }
+            described["outputSchema"] = _object(content=_blocks() if self.blocks else _STRING)
         return described
 
     @cached_property
     def schema(self) -> Json:
+        arguments = self._accepted["properties"].items()
+        return self._accepted | {"properties": {k: v for k, v in arguments if _UNLISTED not in v}}
+
+    @cached_property
+    def _accepted(self) -> Json:
         schema = self._model.model_json_schema()
         return _flat(schema, schema.get("$defs", {}))
 
@@ -162,6 +172,21 @@ class Dialect:
             return function
 
         return add
+
+
+def _object(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _blocks() -> Json:
+    """Each is a picture, a sound, or any other file's bytes. Some clients cannot take a union."""
+    block = _object(
+        type=_STRING | {"enum": ["image", "audio", "resource"]},
+        data=_STRING,
+        mimeType=_STRING,
+        resource=_object(uri=_STRING, mimeType=_STRING, blob=_STRING),
+    )
+    return {"type": "array", "items": block | {"required": ["type"]}}
 
 
 def _wire_name(parameter: str) -> str:

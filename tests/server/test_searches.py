@@ -17,7 +17,8 @@ def search(world, agent):
 
     def call(tool, pattern, path=".", **arguments):
         text = agent.call(f"search_{tool}", path=path, pattern=pattern, **arguments).ok
-        return [] if text == "No matches found" else text.replace(f"{world.root}/", "").split("\n")
+        lines = text.replace(f"{world.root}/", "").split("\n")
+        return [] if lines[0] == "No matches found" else lines
 
     return call
 

@@ -1,6 +1,7 @@
 """The tools of `atlas-mcp-files`. Each reply is one JSON object."""
 
 import os
+from collections.abc import Callable
 from itertools import accumulate, takewhile
 from typing import Annotated
 
@@ -13,7 +14,15 @@ from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server import replies
 from proxy.server.dialects import describing
-from proxy.server.dialects.common import Content, Path, add_common_tools, content_of
+from proxy.server.dialects.common import (
+    Content,
+    Count,
+    Path,
+    add_common_tools,
+    content_of,
+    cut_note,
+    line_range,
+)
 from proxy.server.tools import Dialect, Json, Proposal, about, as_text
 from proxy.units import KB
 
@@ -47,10 +56,21 @@ def list_directory(
     entries = [describing.entry(scope, os.path.join(folder, name), kinds[name]) for name in names]
     sizes = accumulate(replies.wire_size(as_text(entry)) + _INDENTATION for entry in entries)
     count = len(list(takewhile(lambda size: size < _ROOM, sizes)))
-    reply = {"path": folder, "count": count, "entries": entries[:count]}
-    if count < len(entries):
-        reply["note"] = f"Cut after {count:,} of {len(entries):,} entries: no more fit in a reply."
-    return reply
+
+    def reply(count: int) -> Json:
+        found = {"path": folder, "count": count, "entries": entries[:count]}
+        note = f"Cut after {count:,} of {len(entries):,} entries: no more fit in a reply."
+        return found | {"note": note} if count < len(entries) else found
+
+    return _within(session, reply, count)
+
+
+def _within(session: Session, reply: Callable[[int], Json], count: int) -> Json:
+    """The reply with as many of `count` items as --max-reply has room for."""
+    most = session.settings.max_reply
+    if 0 < most < len(as_text(reply(count))):
+        count = replies.fitting_count(count - 1, lambda fewer: as_text(reply(fewer)), most)
+    return reply(count)
 
 
 @tool("read")
@@ -59,25 +79,37 @@ def read_text_file(
     path: Path,
     start_line: Annotated[int, about("First line to return, from 1", ge=1)] = 1,
     end_line: Annotated[int | None, about("Last line to return, inclusive", ge=1)] = None,
+    offset: Count = 0,
+    limit: Count = 0,
 ) -> Json:
     """Read a text file, or a range of its lines, which works on a file of any size. Lines are
     joined by LF, whatever their endings. Returns `{path, sizeBytes, totalLines, range,
     content}`."""
-    scope = session.scope()
-    found = reading.read_text(scope, path, _ROOM, start_line, end_line)
+    scope, enough = session.scope(), 2 * session.settings.max_reply  # CRLF becomes LF
+    start, end = line_range(start_line if start_line > 1 else None, end_line, offset, limit)
+    first = start or 1
+    found = reading.read_text(scope, path, _ROOM, first, end, enough=enough)
     total = reading.count_newlines(scope, path)[0] + 1
-    last = min(end_line or total, total)
-    content = found.text.replace("\r\n", "\n")
-    reply = {
-        "path": found.path,
-        "sizeBytes": reading.existing(scope, path)[1].st_size,
-        "totalLines": total,
-        "range": {"startLine": start_line, "endLine": last},
-        "content": content.removesuffix("\n") if last < total else content,
-    }
-    if not replies.fits(as_text(reply), replies.WIRE_LIMIT):
-        raise reading.TooLong(found.path, start_line, reading.surely_fitting(content, _ROOM // 2))
-    return reply | {"note": found.note} if found.note else reply
+    size = reading.existing(scope, path)[1].st_size
+    text = found.text.replace("\r\n", "\n")
+
+    def reply(room: int) -> Json:
+        content, last, note = text, min(end or total, total), found.note
+        if room < len(text):
+            content = replies.whole_lines(text, room)
+            last = first + max(content.count("\n") - 1, 0)
+            note = f"{cut_note(content, first)} {note}".rstrip()
+        return {
+            "path": found.path,
+            "sizeBytes": size,
+            "totalLines": total,
+            "range": {"startLine": first, "endLine": last},
+            "content": content.removesuffix("\n") if last < total else content,
+        } | ({"note": note} if note else {})
+
+    if not replies.fits(as_text(shown := _within(session, reply, len(text))), replies.WIRE_LIMIT):
+        raise reading.TooLong(found.path, first, reading.surely_fitting(text, _ROOM // 2))
+    return shown
 
 
 @tool("read")

@@ -1,23 +1,60 @@
 """Arguments and tools that every dialect has."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
+from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.gate.tasks import messages
 from proxy.server import replies
-from proxy.server.tools import Dialect, Wait, about
+from proxy.server.tools import Dialect, Wait, about, unlisted
 
 Path = Annotated[str, about("Absolute, or relative to the first allowed directory")]
 Content = Annotated[str, about("The text, written exactly as given, in UTF-8")]
+Count = Annotated[int, unlisted(ge=0)]  # `offset` or `limit`, with 0 for none
 _RECENT = 10_000
 
 
 def content_of(text: str) -> File:
     return File.of(text.encode())
+
+
+def line_range(
+    start: int | None, end: int | None, offset: int, limit: int
+) -> tuple[int | None, int | None]:
+    """`offset` is the first line's number, as in the agents' own tools."""
+    if offset and (start or offset) != offset:
+        raise Refusal("Give only one of startLine and offset.")
+    start = start or offset or None
+    last = (start or 1) + limit - 1
+    return start, min(end or last, last) if limit else end
+
+
+def cut_note(kept: str, first: int) -> str:
+    """For a read from line `first` that ends early, with `kept`."""
+    if not (lines := kept.count("\n")):
+        return f"[Cut within line {first}, which is too long for a reply. The next is {first + 1}.]"
+    return (
+        f"[Cut after line {first + lines - 1}: the file goes on, but does not fit in a reply. "
+        f"Read on with startLine={first + lines}.]"
+    )
+
+
+def paged(lines: Iterable[str], offset: int, limit: int) -> Iterator[str]:
+    """Without the first `offset`, and with a note in place of any past `limit`."""
+    number = 0
+    for number, line in enumerate(lines, 1):
+        if limit and number > offset + limit:
+            yield f"[Cut after {limit:,}, as `limit` asks. Go on with offset={offset + limit}.]"
+            return
+        if number > offset:
+            yield line
+    if 0 < number <= offset:
+        raise Refusal(f"offset {offset} is past the end: there are {number:,}.")
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -51,4 +88,5 @@ def list_changes(session: Session) -> str:
             if entry.state in OPEN
         ),
     ]
-    return replies.listed(lines, "Ask wait_for_change about one.") or "You have made no changes."
+    advice, most = "Ask wait_for_change about one.", session.settings.max_reply
+    return replies.listed(lines, advice, most=most) or "You have made no changes."

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from proxy import system
-from proxy.disk import listing, reading
+from proxy.disk import listing, reading, searching
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.server import replies
-from proxy.server.dialects.common import Path
+from proxy.server.dialects.common import Count, Path, cut_note, line_range, paged
 from proxy.server.dialects.standard_searches import SEARCHES
-from proxy.server.tools import Dialect, Json, about
+from proxy.server.tools import Dialect, Json, about, unlisted
 from proxy.units import KB, format_size
 
 READS = Dialect()
@@ -27,6 +27,8 @@ Encoding = Annotated[
     str, about("For a file that is not UTF-8 and has no byte order mark, such as windows-1252")
 ]
 _QUICK_READ = 256 * KB
+_CUT_NOTE = 130  # room for one
+_ERROR_LINE = 80  # the same, less its path
 _MEDIA_TYPES = {  # the kinds that clients pass on to a model
     **{f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "bmp")},
     **{f".{kind}": f"audio/{kind}" for kind in ("wav", "ogg", "flac")},
@@ -56,10 +58,13 @@ def read_text_file(
     start_line: Annotated[int | None, about("First line to return, from 1", ge=1)] = None,
     end_line: Annotated[int | None, about("Last line to return, inclusive", ge=1)] = None,
     encoding: Encoding = "utf-8",
+    offset: Count = 0,
+    limit: Count = 0,
 ) -> str:
     """Read a text file: all of it, its head, its tail, or a range of lines. Ranges work on files
     of any size."""
-    scope = session.scope()
+    scope, most = session.scope(), session.settings.max_reply
+    start_line, end_line = line_range(start_line, end_line, offset, limit)
     if start_line or end_line or None not in (head, tail):  # models put 0 in what they do not use
         head, tail = head or None, tail or None
     if [head is not None, tail is not None, bool(start_line or end_line)].count(True) > 1:
@@ -68,12 +73,8 @@ def read_text_file(
         raise Refusal(f"endLine {end_line} comes before startLine {start_line}.")
     first, last = start_line or 1, end_line if head is None else head
     if tail is not None:
-        end = reading.read_tail(scope, path, replies.TEXT_LIMIT, tail, encoding)
-        if end and replies.fits(text := _with_note(end.text, end.note)):
-            return text
-        last = sum(reading.count_newlines(scope, path, encoding))
-        first = max(last - tail, 0) + 1
-    text = _text(scope, path, first, last, encoding, chomp=head is not None)
+        return _tail(scope, path, tail, encoding, most)
+    text = _text(scope, path, first, last, encoding, chomp=head is not None, most=most)
     if start_line and start_line > 1 and not text:
         total = sum(reading.count_newlines(scope, path, encoding))
         raise Refusal(f"startLine {start_line} is past the end: the file has {total} lines.")
@@ -87,13 +88,31 @@ def _text(
     last: int | None = None,
     encoding: str = "utf-8",
     chomp: bool = False,
+    most: int = 0,
 ) -> str:
-    found = reading.read_text(scope, path, replies.TEXT_LIMIT, first, last, encoding)
+    enough = most and most + 2  # a last line break may go
+    found = reading.read_text(scope, path, replies.TEXT_LIMIT, first, last, encoding, enough)
     text = re.sub(r"\r?\n\Z", "", found.text) if chomp else found.text
+    if 0 < most < len(_with_note(text, found.note)):
+        kept = replies.whole_lines(text, most - _CUT_NOTE - len(found.note))
+        text = kept.removesuffix("\n") + f"\n{cut_note(kept, first)}"
     if not replies.fits(text := _with_note(text, found.note)):
         fitting = reading.surely_fitting(found.text, replies.TEXT_LIMIT - KB)
         raise reading.TooLong(found.path, first, fitting)
     return replies.Fitting(text)
+
+
+def _tail(scope: Scope, path: str, lines: int, encoding: str, most: int) -> str:
+    wanted = min(lines, most + 1) if most else lines  # no line is shorter than its line break
+    end = reading.read_tail(scope, path, replies.TEXT_LIMIT, wanted, encoding)
+    if not (end and replies.fits(text := _with_note(end.text, end.note))):
+        last = sum(reading.count_newlines(scope, path, encoding))
+        text = _text(scope, path, max(last - wanted, 0) + 1, last, encoding)
+    if not 0 < most < len(text):
+        return text
+    kept = text[_CUT_NOTE - most :]
+    kept = kept.partition("\n")[2] or kept
+    return f"[Cut before this: the rest does not fit in a reply. Ask for a range of lines.]\n{kept}"
 
 
 def _with_note(text: str, note: str) -> str:
@@ -118,31 +137,46 @@ def read_multiple_files(
 ) -> str:
     """Read several text files at once. One that fails does not stop the others."""
 
+    most = session.settings.max_reply
+
     def parts() -> Iterator[str]:
         room = replies.TEXT_LIMIT - 64 * KB
+        # Each file is sure of a line that says what became of it.
+        spare = max(most - sum(len(path) + _ERROR_LINE for path in paths), most // 2)
         for number, path in enumerate(paths):
             try:
-                part = f"{path}:\n{_text(session.scope(), path)}\n"
-                if replies.wire_size(part) > room:
+                text = _text(session.scope(), path, most=most and max(spare, _CUT_NOTE))
+                part = f"{path}:\n{text}\n"
+                if replies.wire_size(part) > room or (most and len(text) > spare):
                     raise Refusal("It does not fit in this reply. Read it by itself.")
+                spare -= len(text)
             except EXPECTED as error:
                 part = f"{path}: Error - {explain(error)}"
             room -= replies.wire_size(part) + 8
             yield f"---\n{part}" if number else part
 
-    return replies.listed(parts(), "Read fewer files at once.")
+    return replies.listed(parts(), "Read fewer files at once.", most=most)
 
 
 _NARROW_LISTING = "Use search_files with a pattern to see the rest."
 
 
 @tool("read")
-def list_directory(session: Session, path: Path) -> str:
+def list_directory(
+    session: Session,
+    path: Path,
+    depth: Annotated[int, unlisted(ge=0)] = 1,
+    offset: Count = 0,
+    limit: Count = 0,
+) -> str:
     """List a directory, with [DIR] or [FILE] before each name."""
     scope = session.scope().through(path)
-    entries = listing.entries(scope, listing.folder(scope, path))
-    lines = (f"{_label(kind)} {name}" for name, kind in entries.items())
-    return replies.listed(lines, _NARROW_LISTING)
+    top = listing.folder(scope, path)
+    entries = (
+        searching.walk(scope, top, (), depth) if depth > 1 else listing.entries(scope, top).items()
+    )
+    lines = paged((f"{_label(kind)} {name}" for name, kind in entries), offset, limit)
+    return replies.listed(lines, _NARROW_LISTING, most=session.settings.max_reply)
 
 
 @tool("read")
@@ -150,6 +184,8 @@ def list_directory_with_sizes(
     session: Session,
     path: Path,
     sort_by: Annotated[Literal["name", "size"], about("Order of the entries")] = "name",
+    offset: Count = 0,
+    limit: Count = 0,
 ) -> str:
     """List a directory with the size of each file, and totals."""
     scope = session.scope().through(path)
@@ -171,7 +207,9 @@ def list_directory_with_sizes(
         f"\nTotal: {len(sizes)} files, {len(kinds) - len(sizes)} directories"
         f"\nCombined size: {format_size(sum(sizes.values()), 2)}"
     )
-    return f"{replies.listed(lines, _NARROW_LISTING)}\n{totals}" if names else totals
+    most = session.settings.max_reply and session.settings.max_reply - len(totals) - 1
+    shown = replies.listed(paged(lines, offset, limit), _NARROW_LISTING, most=most)
+    return f"{shown}\n{totals}" if names else totals
 
 
 def _label(kind: str) -> str:

@@ -1,54 +1,94 @@
 """The standard dialect's reads that go through a whole tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Annotated
 
 import pydantic_core
 
-from proxy.disk import listing, searching
+from proxy.disk import listing, reading, searching
 from proxy.gate.session import Session
 from proxy.server import replies
-from proxy.server.dialects.common import Path
-from proxy.server.tools import Dialect, Json, about
+from proxy.server.dialects.common import Count, Path, paged
+from proxy.server.tools import Dialect, Json, about, unlisted
 from proxy.units import KB
 
 SEARCHES = Dialect()
 tool = SEARCHES.tool
 
+Entry = tuple[int, str, bool]  # its level from 0, its name, and whether it is a folder
 Exclude = Annotated[
     tuple[str, ...], about("Globs to leave out. One with no slash applies at any depth")
 ]
 _MAX_MATCHES, _MATCH_WIDTH = 2000, 500
 _MAX_DEPTH = 100  # the serializer has a limit on nesting
 _NOTHING = "No matches found"
+_NARROW_TREE = "Ask for a directory further down, or pass excludePatterns."
+_CUT_NOTE = 70  # room for the words before that
+_MOST_NAMED = 10
 
 
 @tool("read")
-def directory_tree(session: Session, path: Path, exclude_patterns: Exclude = ()) -> str:
-    """All under a directory, as JSON: each entry has a name, a type and, for a directory,
-    children."""
-    scope = session.scope().through(path)
-    walk = searching.walk(scope, listing.folder(scope, path), exclude_patterns)
-    levels: list[list[Json]] = [[]]
+def directory_tree(
+    session: Session,
+    path: Path,
+    exclude_patterns: Exclude = (),
+    depth: Annotated[int | None, about("How many levels to list", ge=0)] = None,
+) -> str:
+    """All under a directory, as JSON: each entry has a name, a type and, for a directory that was
+    entered, children."""
+    scope, most = session.scope().through(path), session.settings.max_reply
+    top = listing.folder(scope, path)
+    entries: list[Entry] = []
     room, cut = replies.TEXT_LIMIT - KB, ""
     try:
-        for number, (found, kind) in enumerate(walk):
-            depth, name = found.count("/"), replies.sendable(found.rpartition("/")[2])
-            if depth >= _MAX_DEPTH:
+        for found, kind in searching.walk(scope, top, exclude_patterns, depth):
+            level, name = found.count("/"), replies.sendable(found.rpartition("/")[2])
+            if level >= _MAX_DEPTH:
                 cut = f"Cut below {_MAX_DEPTH} levels."
                 continue
-            if (room := room - _entry_size(name, depth, kind == "folder")) < 0:
-                cut = f"Cut after {number:,} entries: the rest does not fit in a reply."
+            room -= _entry_size(name, level, kind == "folder")
+            if room < 0 and not 0 < most < replies.TEXT_LIMIT // reading.LONGEST_ESCAPE:
+                cut = f"Cut after {len(entries):,} entries: the rest does not fit in a reply."
                 break
-            if kind == "folder":
-                levels[depth + 1 :] = [[]]
-                levels[depth].append({"name": name, "type": "directory", "children": levels[-1]})
-            else:
-                levels[depth].append({"name": name, "type": "file"})
+            entries.append((level, name, kind == "folder"))
     except searching.OutOfTime as stopped:
         cut = str(stopped)
-    note = cut and f"\n[{cut} Ask for a directory further down, or pass excludePatterns.]"
-    return pydantic_core.to_json(levels[0], indent=2).decode() + note
+    if not most:
+        return _tree(entries, depth) + (cut and f"\n[{cut} {_NARROW_TREE}]")
+    note = cut and f"[{cut} {_NARROW_TREE}]"
+    if len(entries) < most and len(whole := _tree(entries, depth)) + len(note) <= most:
+        return replies.Noted(whole, note) if note else whole
+    return _top_of_tree(entries, most)
+
+
+def _tree(entries: Iterable[Entry], depth: int | None) -> str:
+    """A folder on the last level has no `children`, which would say that it is empty."""
+    levels: list[list[Json]] = [[]]
+    for level, name, is_folder in entries:
+        if is_folder and level + 1 != depth:
+            levels[level + 1 :] = [[]]
+            levels[level].append({"name": name, "type": "directory", "children": levels[-1]})
+        else:
+            levels[level].append({"name": name, "type": "directory" if is_folder else "file"})
+    return pydantic_core.to_json(levels[0], indent=2).decode()
+
+
+def _top_of_tree(entries: list[Entry], most: int) -> replies.Noted:
+    """Whole levels, so that one large folder cannot crowd out all that comes after it."""
+    most -= len(_NARROW_TREE) + _CUT_NOTE
+
+    def down_to(depth: int) -> str:
+        return _tree(islice((entry for entry in entries if entry[0] < depth), most), depth)
+
+    deepest = max((level for level, *_ in entries), default=0) + 1
+    if depth := replies.fitting_count(deepest, down_to, most):
+        cut = f"Cut below level {depth}: {len(entries):,} entries do not fit in a reply."
+        return replies.Noted(down_to(depth), f"[{cut} {_NARROW_TREE}]")
+    top = [entry for entry in entries if not entry[0]]
+    count = replies.fitting_count(len(top), lambda count: _tree(top[:count], 1), most)
+    cut = f"Cut after {count:,} of {len(top):,} entries, and below them."
+    return replies.Noted(_tree(top[:count], 1), f"[{cut} Use search_files with a pattern.]")
 
 
 def _entry_size(name: str, depth: int, is_folder: bool) -> int:
@@ -64,34 +104,60 @@ def search_files(
     path: Path,
     pattern: Annotated[str, about("A glob on paths from `path`: *.py here, **/*.py at any depth")],
     exclude_patterns: Exclude = (),
+    depth: Count = 0,
+    ignore_case: Annotated[bool, unlisted()] = False,
+    offset: Count = 0,
+    limit: Count = 0,
 ) -> str:
     """Find files and directories by name. Returns their full paths."""
     advice = "Narrow `path` or `pattern`."
-    found = searching.find_files(session.scope(), path, pattern, exclude_patterns)
-    return replies.listed(_in_time(found, advice), advice) or _NOTHING
+    scope = session.scope()
+    found = searching.find_files(scope, path, pattern, exclude_patterns, depth, ignore_case)
+    lines = _in_time(paged(found, offset, limit), advice)
+    return replies.listed(lines, advice, most=session.settings.max_reply) or _NOTHING
 
 
 @tool("read")
 def search_text(
     session: Session,
     path: Path,
-    pattern: Annotated[str, about("The text to find, within one line. Case matters")],
+    pattern: Annotated[str, about("The text to find, within one line")],
     regex: Annotated[bool, about("Take `pattern` as a regular expression")] = False,
     glob: Annotated[str | None, about("Only files that match, such as *.py or *.{js,ts}")] = None,
+    ignore_case: Annotated[bool, about("Else case matters")] = False,
+    depth: Count = 0,
+    offset: Count = 0,
+    limit: Count = 0,
 ) -> str:
     """Find lines in a file or under a directory, as PATH:LINE:TEXT. Skips binary files and what
     git ignores."""
-    advice = "Narrow `path`, `pattern` or `glob`."
+    advice, skipped = "Narrow `path`, `pattern` or `glob`.", list[str]()
+    found = searching.find_lines(
+        session.scope(), path, pattern, regex, glob, depth, ignore_case, skipped.append
+    )
 
     def lines() -> Iterator[str]:
-        found = searching.find_lines(session.scope(), path, pattern, regex, glob)
-        for count, hit in enumerate(found):
+        shown = (f"[Not searched: {hit}]" if isinstance(hit, str) else _shown(hit) for hit in found)
+        for count, line in enumerate(paged(shown, offset, limit)):
             if count == _MAX_MATCHES:
                 yield f"[Cut after {_MAX_MATCHES:,} matches. {advice}]"
                 return
-            yield f"[Not searched: {hit}]" if isinstance(hit, str) else _shown(hit)
+            yield line
 
-    return replies.listed(_in_time(lines(), advice), advice) or _NOTHING
+    text = replies.listed(_in_time(lines(), advice), advice, most=session.settings.max_reply)
+    return text or _NOTHING + _not_searched(skipped)
+
+
+def _not_searched(ignored: list[str]) -> str:
+    """The match may well be there."""
+    if not ignored:
+        return ""
+    names = sorted(ignored, key=lambda name: (not name.endswith("/"), name.count("/"), name))
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return (
+        f"\n[Not searched, since git ignores them: {', '.join(names[:_MOST_NAMED])}{more}. "
+        "To search one, give it as `path`.]"
+    )
 
 
 def _shown(hit: searching.Hit) -> str:
