@@ -34,7 +34,7 @@ analysis = Analysis(
     # Libraries import these only if they are there. readline is under the GPL.
     excludes=[
         *("readline", "tkinter", "setuptools", "pkg_resources", "distutils"),
-        *("hypothesis", "mypy", "psutil", "pytest", "_pytest"),
+        *("hypothesis", "mypy", "pytest", "_pytest"),
     ],
 )
 EXE(

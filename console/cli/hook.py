@@ -1,6 +1,7 @@
 """`writegate hook`. The hosts let a write through if their hook fails or is late, so whatever
 goes wrong in here has to end in a denial, and in time."""
 
+import gc
 import json
 import os
 import sys
@@ -9,8 +10,9 @@ import time
 
 import click
 
-from console.cli.common import lasting_imports, on_ending_signals
+from console.cli.common import on_ending_signals
 from proxy.errors import EXPECTED, explain
+from proxy.hooks import answers, events
 from proxy.hooks.clients import HOSTS
 from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
 
@@ -25,13 +27,14 @@ from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
     help=f"When to deny. Keep it 10 under the hook's timeout.  [default: {DEFAULT_HOLD}]",
 )
 def hook(host_name: str, hold: float) -> None:
-    """Hold an agent's own write and edit tools.
+    """Hold an agent's own write and edit tools, and record what its commands change.
 
     The agent runs this, with a tool call on standard input. `writegate install CLIENT --hooks`
     sets that up.
     """
     if sys.stdin.isatty():
         raise click.UsageError(f"The agent runs this. Try `writegate install {host_name} --hooks`.")
+    gc.disable()  # most of its short life is imports, which the collector would keep visiting
     run = _Run(HOSTS[host_name], hold)
     on_ending_signals(run.stop)
     try:
@@ -46,6 +49,7 @@ def hook(host_name: str, hold: float) -> None:
 class _Run:
     def __init__(self, host: Host, hold: float) -> None:
         self._host, self._event, self._parent = host, host.before, os.getppid()
+        self._holds = True  # until the call is known
         self._deadline = time.monotonic() + hold
         self._reason = f"Nobody decided within {hold:g} s. Ask the person before you try again."
 
@@ -55,30 +59,24 @@ class _Run:
 
     def answer(self) -> Json:
         """The work is in a thread, so that a lock or a disk that hangs cannot hold this up."""
-        answers: list[Json] = []
+        said: list[Json] = []
 
         def work() -> None:
             try:
-                answers.append(self._work())
+                said.append(self._work())
             except BaseException as error:
-                answers.append(self._failure(error))
+                said.append(self._failure(error))
 
         worker = threading.Thread(target=work, daemon=True)
         worker.start()
         while worker.is_alive() and time.monotonic() < self._deadline + GRACE_SECONDS:
             worker.join(0.1)
-        return answers[0] if answers else self._failure(TimeoutError("Writegate is stuck."))
+        return said[0] if said else self._failure(TimeoutError("Writegate is stuck."))
 
     def _work(self) -> Json:
-        with lasting_imports():
-            from proxy.hooks import hooking
-
-        self._event, call, message = hooking.parse(self._host, sys.stdin.buffer.read())
-        if call.tool not in self._host.tools:
-            return {}  # no opinion: "allow" would skip the host's own prompt
-        if self._event == self._host.before:
-            return hooking.before(self._host, call, self._give_up)
-        return self._remark(hooking.after(self._host, call, message))
+        self._event, calls = events.read(self._host, sys.stdin.buffer.read())
+        self._holds = self._event == self._host.before and calls[0].tool in self._host.tools
+        return answers.answer(self._host, self._event, calls, self._give_up)
 
     def _give_up(self) -> str:
         if os.getppid() != self._parent:
@@ -87,10 +85,6 @@ class _Run:
 
     def _failure(self, error: BaseException) -> Json:
         cause = explain(error) if isinstance(error, EXPECTED) else f"Writegate failed: {error!r}."
-        if self._event == self._host.before:
+        if self._holds:
             return self._host.verdict(False, f"Nothing was written. {cause}")
-        return self._remark(f"Writegate could not record this change. {cause}")
-
-    def _remark(self, text: str) -> Json:
-        context = {"hookEventName": self._event, "additionalContext": text}
-        return {"hookSpecificOutput": context} if text else {}
+        return answers.remark(self._host, self._event, f"Writegate could not record this. {cause}")

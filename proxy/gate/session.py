@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from proxy.change import intents
@@ -133,18 +134,28 @@ class Session:
         self.scope()
         self._checkpoints.complete(self.agent.task, self.agent.roots)
 
-    def propose(self, tool: str, intent: intents.Intent, *, forwarded: bool = False) -> Change:
-        """Queue a change, unless a rule decides it. One with nothing to do comes back as id 0."""
+    def propose(
+        self,
+        tool: str,
+        intent: intents.Intent,
+        *,
+        forwarded: bool = False,
+        marks: tuple[Mark, ...] = (),
+    ) -> Change:
+        """Queue a change, unless a rule decides it. One with nothing to do comes back as id 0.
+
+        `marks` are what the proposer knows of it, and its plan cannot show."""
+        draft = partial(self._draft, tool, intent, warnings=marks)
         if not isinstance(intent, intents.Reveal):
             self.await_checkpoint()
         if self.settings.stage and not isinstance(intent, _NOT_FILE_CHANGES):
             with self._lock, self.gate.exclusive():
-                return self._stage(self._draft(tool, intent, staged=True))
-        change = self._draft(tool, intent, forwarded=forwarded)
+                return self._stage(draft(staged=True))
+        change = draft(forwarded=forwarded)
         if not self._is_allowed(change) or forwarded:
             return self._enter(change)
         with self._lock, self.gate.exclusive():
-            return self._enter(self._draft(tool, intent), may_apply=True)
+            return self._enter(draft(), may_apply=True)
 
     def stage_all(
         self, tool: str, proposals: Iterable[tuple[intents.Intent, Sequence[Mark]]]
@@ -195,7 +206,8 @@ class Session:
         )
         if isinstance(intent, intents.Write) and plan.rewrite:
             old = plan.rewrite[0]
-            warnings = (OUTDATED,) if old and self._is_outdated(scope, plan.paths[0], old) else ()
+            outdated = old is not None and self._is_outdated(scope, plan.paths[0], old)
+            warnings = change.warnings + (OUTDATED,) * outdated
             change = replace(change, base=old, expected=intent.content, warnings=warnings)
         elif change.whole_file:
             change = replace(change, expected=change.whole_file[1])

@@ -1,169 +1,129 @@
-"""What a host's own tool will write, worked out as that host does it.
+"""A call of a host's own tool, and what that host will make of it.
 
-Both hosts try harder when the old text is not found exactly, Gemini CLI even by asking a model.
-That cannot be previewed, so such a call is refused and the agent quotes the file again.
+Hosts try harder when the old text is not found exactly, Gemini CLI even by asking a model. That
+cannot be previewed, so such a call is refused and the agent quotes the file again.
 """
 
 import os
-import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from proxy import units
 from proxy.change import intents
 from proxy.change.nodes import File
-from proxy.change.text import decode
 from proxy.errors import Refusal
-from proxy.gate.planner import changed_content
-from proxy.hooks import notebooks
-from proxy.hooks.hosts import Json
+from proxy.hooks.setup import Json
+from proxy.hooks.texts import argument
 
-_QUOTE_MORE = "Quote more of the text around it."
+if TYPE_CHECKING:
+    from proxy.hooks.patches import Style
+
+
+class FileTools:
+    """One host's ways with files. tests/real_clients compares each with the real thing."""
+
+    path_field, content_field = "file_path", "content"
+    edit_fields = ("old_string", "new_string", "replace_all")
+    patch_field = ""  # of its `apply_patch`
+    patch_style: "Style"
+
+    def given_path(self, call: "ToolCall") -> str:
+        return argument(call.arguments, self.path_field)
+
+    def check_path(self, call: "ToolCall", path: str) -> None:
+        """Refuse what it would take for another path, or would not write."""
+
+    def replacements(self, call: "ToolCall") -> list[intents.Replacement]:
+        """None, unless the call is an edit."""
+        return [self.replacement(call.arguments)] if self.edit_fields[0] in call.arguments else []
+
+    def replacement(self, edit: Json) -> intents.Replacement:
+        old, new, everywhere = self.edit_fields
+        texts = argument(edit, old), argument(edit, new)
+        return intents.Replacement(*texts, edit.get(everywhere) in (True, "true"))
+
+    def result(self, call: "ToolCall", old: bytes | None) -> bytes:
+        """What the file will hold."""
+        raise NotImplementedError
+
+    def pinned(self, call: "ToolCall", old: bytes | None) -> "ToolCall":
+        """The call that the host is to make, where that can be surer than the one that it has."""
+        return call
+
+    def doubts(self, call: "ToolCall", old: bytes | None) -> Iterator[str]:
+        """Why it may write something other than `result`."""
+        yield from ()
+
+    def sample(self, path: str, text: str) -> Json:
+        """The arguments with which its first tool creates a file."""
+        return {self.path_field: path, self.content_field: text}
+
+    def abandonment(self, call: "ToolCall") -> Callable[[], bool]:
+        """Tells if the person has stopped the call, where the host leaves its hook running."""
+        return lambda: False
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A host's call of one of its own tools."""
+
     tool: str
     arguments: Json
     cwd: str
+    host: str = ""  # by default, the first that has such a tool
+    message: Json = field(default_factory=dict, compare=False)  # all that the host said
+
+    @property
+    def tools(self) -> FileTools:
+        from proxy.hooks.clients import HOSTS  # each of those imports this
+
+        host = HOSTS.get(self.host) or next(h for h in HOSTS.values() if self.tool in h.tools)
+        assert host.file_tools
+        return host.file_tools
+
+    @property
+    def conversation(self) -> str:
+        return str(self.message.get("session_id") or "")
+
+    @property
+    def is_patch(self) -> bool:
+        return self.tool == "apply_patch"
+
+    @property
+    def asked(self) -> str:
+        """The path with its links, whose names the rules also look at."""
+        return self.absolute(self.tools.given_path(self))
 
     @property
     def path(self) -> str:
-        """The real path. Spellings that the hosts read in their own ways are refused."""
-        given = _field(self.arguments, "notebook_path" if self._is_notebook else "file_path")
+        return os.path.realpath(self.asked)
+
+    def absolute(self, given: str) -> str:
+        """Spellings that the hosts read in their own ways are refused."""
         if not given or "\0" in given:
             raise Refusal("The path is empty, or holds a NUL character.")
         joined = os.path.join(self.cwd, given)
-        path = os.path.realpath(joined)
-        dots_first = os.path.realpath(os.path.normpath(joined))  # `link/..` is then no move at all
-        if given.startswith(("~", "@", "file:")) or path != dots_first:
+        dots_first = os.path.normpath(joined)  # `link/..` is then no move at all
+        is_odd = given.startswith(("~", "@", "file:")) or given != given.strip()
+        if is_odd or os.path.realpath(joined) != os.path.realpath(dots_first):
             raise Refusal(f"{given} could mean more than one file. Give its plain, absolute path.")
-        if self._is_gemini and unquote(joined) != joined:
-            raise Refusal(f"Gemini CLI would write to {unquote(joined)} in place of {joined}.")
-        return path
+        self.tools.check_path(self, dots_first)
+        return dots_first
 
     def intent(self, old: bytes | None) -> intents.Intent:
         """An edit where ours gives the same bytes, since that stays valid beside other edits."""
+        from proxy.gate.planner import changed_content  # slow, and `install` has no use for it
+
         new = self.result(old)
-        edit = intents.Edit(self.path, tuple(self._replacements()))
+        edit = intents.Edit(self.asked, tuple(self.tools.replacements(self)))
         with suppress(Refusal):
             if old and edit.replacements and changed_content(edit, old) == new:
                 return edit
-        return intents.Write(self.path, File.of(new))
+        return intents.Write(self.asked, File.of(new))
 
     def result(self, old: bytes | None) -> bytes:
-        """What the file will hold."""
-        if self.tool == "Write":
-            return _encoded(_field(self.arguments, "content"))
-        if self.tool == "write_file":
-            content = _field(self.arguments, "content")
-            crlf = b"\r\n" in old if old else os.linesep == "\r\n"
-            return _encoded(_crlf(content) if crlf else content)
-        before = _text_of(old or b"")
-        text = notebooks.edited(before, self.arguments) if self._is_notebook else _flat(before)
-        for replacement in self._replacements():
-            text = self._replaced(text, replacement, exists=old is not None)
-        if self._is_gemini:
-            crlf = os.linesep == "\r\n" if old is None else "\r\n" in before
-        else:
-            crlf = 2 * before.count("\r\n") > before.count("\n")
-        return _encoded(_crlf(text) if crlf else text)
+        return self.tools.result(self, old)
 
     def pinned(self, old: bytes | None) -> "ToolCall":
-        """Claude Code does not say whether deleting the end of a line also takes its line break.
-        With the break on both sides of the edit, it stays either way."""
-        if self.tool != "Edit":
-            return self
-        text, (edit,) = _flat(_text_of(old or b"")), self._replacements()
-        if not _may_take_break(text, edit) or text.count(edit.old) != text.count(f"{edit.old}\n"):
-            return self
-        pinned = {"old_string": f"{edit.old}\n", "new_string": "\n"}
-        return replace(self, arguments=self.arguments | pinned)
-
-    @property
-    def _is_gemini(self) -> bool:
-        return self.tool in ("write_file", "replace")
-
-    @property
-    def _is_notebook(self) -> bool:
-        return self.tool == "NotebookEdit"
-
-    def _replacements(self) -> list[intents.Replacement]:
-        if self.tool not in ("Edit", "MultiEdit", "replace"):
-            return []
-        edits = self.arguments.get("edits") if self.tool == "MultiEdit" else [self.arguments]
-        if not isinstance(edits, list):
-            raise Refusal("The call has no list of edits.")
-        many = "allow_multiple" if self._is_gemini else "replace_all"
-        flat = _flat if self._is_gemini else str
-        return [
-            intents.Replacement(
-                flat(_field(edit, "old_string")),
-                flat(_field(edit, "new_string")),
-                edit.get(many) in (True, "true") or (self._expected or 1) > 1,
-            )
-            for edit in edits
-        ]
-
-    @property
-    def _expected(self) -> int | None:
-        """Older versions of Gemini CLI give a count in place of `allow_multiple`."""
-        count = self.arguments.get("expected_replacements")
-        return count if isinstance(count, int) else None
-
-    def _replaced(self, text: str, edit: intents.Replacement, exists: bool) -> str:
-        if not edit.old:
-            if text or (exists and self._is_gemini):
-                raise Refusal(f"old_string is empty, but {self.path} already exists.")
-            return edit.new
-        if not exists and not text:
-            raise Refusal(f"No such file: {self.path}. Give its absolute path.")
-        if not (count := text.count(edit.old)):
-            raise Refusal("old_string is not in the file. Read it again, and quote it exactly.")
-        if (count > 1 and not edit.everywhere) or self._expected not in (None, count):
-            times = units.count(count, "time")
-            raise Refusal(f"old_string stands in the file {times}. {_QUOTE_MORE}")
-        if not self._is_gemini and _may_take_break(text, edit):
-            raise Refusal(f"Deleting old_string may also join two lines. {_QUOTE_MORE}")
-        new = text.replace(edit.old, edit.new)
-        if self._is_gemini:  # it keeps the file's last line ended, or not, as it was
-            return new.removesuffix("\n") + "\n" * text.endswith("\n")
-        return new
-
-
-def _may_take_break(text: str, edit: intents.Replacement) -> bool:
-    return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and f"{edit.old}\n" in text
-
-
-def _field(arguments: Any, name: str) -> str:
-    if isinstance(arguments, dict) and isinstance(value := arguments.get(name), str):
-        return value
-    raise Refusal(f"The call has no {name}, or it is not text.")
-
-
-def _text_of(data: bytes) -> str:
-    """With its byte order mark, which the hosts take for one more character."""
-    decoded = decode(data)
-    if decoded.encoding != "utf-8" or re.search("[\udc80-\udcff]", decoded.text):
-        raise Refusal(
-            "The file is not UTF-8, so this tool could damage the rest of it. "
-            "Use Writegate's edit_file, which takes an `encoding`."
-        )
-    return "\ufeff" * bool(decoded.mark) + decoded.text
-
-
-def _encoded(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        raise Refusal("The text holds half of a surrogate pair, which UTF-8 cannot.") from None
-
-
-def _flat(text: str) -> str:
-    return text.replace("\r\n", "\n")
-
-
-def _crlf(text: str) -> str:
-    return _flat(text).replace("\n", "\r\n")
+        return self.tools.pinned(self, old)

@@ -215,13 +215,20 @@ def test_other_tools_get_no_opinion_and_a_write_that_changes_nothing_is_not_queu
     assert not list(world.gate.changes.newest_first())
 
 
-@pytest.mark.parametrize("old", [b"\xef\xbb\xbfa\r\n", "a\n".encode("utf-16"), b"\0\xff"])
-def test_overwriting_any_file_is_shown_as_the_bytes_that_the_host_will_write(world, claude, old):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbfb\n"),
+        (b"\xff\xfea\0\n\0", b"\xff\xfeb\0\n\0"),
+        (b"\0\xff", b"b\n"),
+    ],
+)
+def test_overwriting_any_file_is_shown_as_the_bytes_that_the_host_writes(world, claude, old, new):
     world.write({"a.txt": old})
     entry, hook = claude.held("Write", "a.txt", content="b\n")
     world.approve(entry.id)
     claude.allows(hook)
-    world.write({"a.txt": "b\n"})
+    world.write({"a.txt": new})
     assert claude.after(hook) == ""
 
 

@@ -19,7 +19,7 @@ from proxy.gate.summary import summarised
 from proxy.paths import overlap
 from proxy.store.database import StoreError
 
-UNREPORTED_SECONDS = 60
+UNREPORTED_SECONDS, WRITING_SECONDS = 60, 5
 
 
 def begin(gate: Gate, number: int) -> Change:
@@ -56,15 +56,36 @@ def finish(gate: Gate, number: int, error: str = "") -> Change:
         if (error and not steps) or (change.plan.steps and not steps):
             reason = error or "The other program wrote nothing."
             return gate.changes.put(moved(change, "failed", change.decided_by, reason))
-        plan = replace(change.plan, steps=steps)
-        change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
-        change = replace(moved(change, "applied", reason=error), note="\n".join(notes))
-        gate.changes.save_content(change)
-        return gate.committer.record(change)
+        return _record(gate, change, steps, notes, error)
 
 
-def settle_abandoned(gate: Gate) -> None:
-    """Close the forwarded changes whose owner has ended."""
+def give_up(gate: Gate, number: int, reason: str) -> Change:
+    """For a change that nobody reported. Only what is just as approved counts as its work: other
+    bytes may be anyone's, and its undo would destroy them."""
+    with gate.exclusive():
+        change = gate.changes.get(number)
+        if change.state != "running":
+            return change
+        steps = tuple(step for step in _observed(gate, change)[0] if step in change.plan.steps)
+        if not any(step in steps for step in change.plan.main_steps):
+            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
+        notes = [] if steps == change.plan.steps else [f"Only part of it is on disk. {reason}"]
+        return _record(gate, change, steps, notes, "")
+
+
+def _record(
+    gate: Gate, change: Change, steps: tuple[Step, ...], notes: list[str], error: str
+) -> Change:
+    plan = replace(change.plan, steps=steps)
+    change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
+    change = replace(moved(change, "applied", reason=error), note="\n".join(notes))
+    gate.changes.save_content(change)
+    return gate.committer.record(change)
+
+
+def settle_abandoned(gate: Gate, hurried: int = 0) -> None:
+    """Close the forwarded changes whose owner has ended. The `hurried` task has made its next
+    call, so its host is done with the earlier ones, or nearly."""
     waiting = gate.changes.open_forwarded()
     connected = {agent.id for agent in gate.agents.connected()} if waiting else set()
     for entry in waiting:
@@ -76,8 +97,11 @@ def settle_abandoned(gate: Gate) -> None:
         # A hook ends before its host writes, so give the host time.
         change = gate.changes.get(entry.id)
         steps, notes = _observed(gate, change)
-        if (steps and not notes) or time.time() > (entry.decided or 0) + UNREPORTED_SECONDS:
-            finish(gate, entry.id, "" if steps else "No result was ever reported.")
+        patience = WRITING_SECONDS if hurried and entry.task == hurried else UNREPORTED_SECONDS
+        if steps and not notes:
+            finish(gate, entry.id)
+        elif time.time() > (entry.decided or 0) + patience:
+            give_up(gate, entry.id, "No result was ever reported.")
 
 
 def _observed(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:

@@ -1,0 +1,74 @@
+"""What a hook says to each event. The gate is imported only for those that need it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from proxy.errors import Refusal
+from proxy.hooks import shells
+from proxy.hooks.hosts import Host, Json
+from proxy.hooks.own_tools import ToolCall
+from proxy.inside import Supervisor, supervisor
+from proxy.paths import within
+
+# "allow" would skip the host's own prompt, so a tool that we do not hold never gets it.
+NO_OPINION: Json = {}
+
+
+def answer(host: Host, event: str, calls: list[ToolCall], give_up: Callable[[], str]) -> Json:
+    writes = [call for call in calls if call.tool in host.tools]
+    commands = [call for call in calls if call.tool in host.shells]
+    if not (writes or commands):
+        return NO_OPINION
+    if run := supervisor():
+        return _inside(host, event, calls[0], run)
+    if event == host.asking and host.asks_first:
+        return host.consent() if writes else NO_OPINION
+    if event == host.batch:
+        return _after_batch(host, writes, commands)
+    if commands:
+        return _command(host, event, commands[0])
+    from proxy.hooks import hooking
+
+    (call,) = writes
+    if event == host.asking:
+        return host.consent() if hooking.is_approved(host, call) else NO_OPINION
+    if event == host.before:
+        return hooking.before(host, call, give_up)
+    shells.forget(call)  # Codex takes a patch in a command for this tool, and reports only this
+    return remark(host, event, hooking.after(host, call, call.message))
+
+
+def _command(host: Host, event: str, call: ToolCall) -> Json:
+    if event == host.before:
+        shells.before(host, call)
+    return remark(host, event, shells.after(host, call)) if event in host.after else NO_OPINION
+
+
+def _after_batch(host: Host, writes: list[ToolCall], commands: list[ToolCall]) -> Json:
+    for call in commands:
+        shells.forget(call)
+    if writes:
+        from proxy.hooks import hooking
+
+        hooking.after_batch(host, writes)
+    return NO_OPINION
+
+
+def remark(host: Host, event: str, text: str) -> Json:
+    return host.remark(event, text) if text and event in host.after else NO_OPINION
+
+
+def _inside(host: Host, event: str, call: ToolCall, run: Supervisor) -> Json:
+    """The run reviews whatever is written to its copy, so nothing is held or asked here."""
+    from proxy.hooks.forecast import paths_of
+
+    if event in host.after:
+        return remark(host, event, run.news())
+    with suppress(Refusal):
+        if call.tool in host.tools and event != host.batch:
+            paths = map(os.path.realpath, paths_of(call))
+            if all(within(path, run.root) for path in paths):
+                allowed = host.verdict(True, "Writegate reviews it with the rest of this run.")
+                return host.consent() if event == host.asking else allowed
+    return NO_OPINION
