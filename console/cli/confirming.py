@@ -1,5 +1,6 @@
 """Showing a person what will change in their configs, and saving it if they agree."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,10 @@ from proxy.errors import Refusal
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
+class Declined(Refusal):
+    """The person said no."""
+
+
 class Edits:
     """Several edits to one file make one diff and one backup."""
 
@@ -25,7 +30,7 @@ class Edits:
         self._files[path] = old, edit(now)
 
     def now(self, path: str) -> Document:
-        return self._files[path][1]
+        return self._files[path][1] if path in self._files else Document.read(path)
 
     @property
     def changed(self) -> list[tuple[Document, Document]]:
@@ -38,10 +43,10 @@ class Edits:
             return False
         with asking():
             if not (yes or click.confirm("Save this?", default=True)):
-                raise Refusal("Nothing was changed.")
+                raise Declined("Nothing was changed.")
         for old, new in self.changed:
             backup = new.save_over(old)
-            click.echo(visible(f"Saved {new.path}"))
+            click.echo(visible(f"{'Saved' if os.path.exists(new.path) else 'Removed'} {new.path}"))
             if backup:
                 click.echo(visible(f"The old version is {backup}"))
         return True

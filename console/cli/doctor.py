@@ -39,20 +39,21 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
         raise click.UsageError("Name the CLIENT that reads this file.")
     logging.disable()  # the MCP client would print a traceback for each line that is not JSON
     known = [key for key, client in clients().items() if client.project_config or not project]
-    counts = Counter[str]()
+    counts, of_sandbox = Counter[str](), Counter[str]()
+    if not (name or project):
+        from console.clients.sandbox_checkup import sandbox_findings
+
+        of_sandbox = _print_section("Sandbox", sandbox_findings())
     for each in [name] if name else known:
         for heading, findings in _sections(each, project, config, asked_for=bool(name)):
-            click.secho(f"{clients()[each].title}: {visible(heading)}", bold=True)
-            for finding in findings:
-                counts[finding.level] += 1
-                _print(finding)
-            click.echo()
+            counts += _print_section(f"{clients()[each].title}: {heading}", findings)
     if not (counts["ok"] or counts["fail"]):
         where = clients()[name].title if name else "any client"
         raise Refusal(
             f"Writegate is not set up in {where}. Run `writegate install {name or 'CLIENT'} DIR`"
             + ("." if project else ", or pass --project to check this folder's config.")
         )
+    counts += of_sandbox
     click.echo(f"Passed: {counts['ok']}. Warnings: {counts['warn']}. Failed: {counts['fail']}.")
     raise SystemExit(1 if counts["fail"] else 0)
 
@@ -83,6 +84,16 @@ def _parse(arguments: list[str], env: dict[str, str]) -> tuple[Sequence[str], di
         return with_atlas_settings(options.pop("folders"), given_flags(options), env)
     except click.UsageError as error:
         raise Refusal(f"`serve` refuses its arguments: {error.format_message()}") from None
+
+
+def _print_section(heading: str, findings: Iterator[Finding]) -> Counter[str]:
+    counts = Counter[str]()
+    click.secho(visible(heading), bold=True)
+    for finding in findings:
+        counts[finding.level] += 1
+        _print(finding)
+    click.echo()
+    return counts
 
 
 def _print(finding: Finding) -> None:

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,13 +13,15 @@ from console.cli.common import warn
 from console.cli.serve import WrappingCommand, given_flags, serve
 from console.clients.catalog import Client, clients
 from console.render.visible import visible
-from proxy.errors import EXPECTED, Refusal
+from proxy.errors import EXPECTED, Refusal, explain
 from proxy.hooks.clients import HOSTS
 from proxy.hooks.hosts import INSTALLED_HOLD
 
 if TYPE_CHECKING:
+    from console.cli.confirming import Edits
     from console.clients.documents import Document
     from console.clients.installing import Remedy, Setup
+    from console.clients.needs import Installation
     from console.clients.servers import Server
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,6 +29,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPEN_WEBUI = ("ollama", "open-webui")
 _REMEDIES = click.Choice[Any](["replace", "wrap", "keep"], case_sensitive=False)
 _CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
+
+
+class _ClientOrFolder(click.Choice[str]):
+    def __init__(self) -> None:
+        super().__init__([*clients(), *OPEN_WEBUI])
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value) if os.path.isdir(value) else super().convert(value, param, ctx)
 
 
 def place_options(command: F) -> F:
@@ -54,17 +63,61 @@ def config_paths(name: str, project: bool, config: str | None) -> tuple[str, str
 
 
 @click.command(cls=WrappingCommand, epilog=f"{_CLIENT_LIST}, or ollama for a recipe.")
-@click.argument("name", metavar="CLIENT", type=click.Choice([*clients(), *OPEN_WEBUI]))
-@click.argument("folders", metavar="DIR...", nargs=-1)
+@click.argument("name", metavar="[CLIENT]", required=False, type=_ClientOrFolder())
+@click.argument("folders", metavar="[DIR...]", nargs=-1)
 @_asking_options
-@click.option("--hooks", is_flag=True, help="Also hold the agent's own write and edit tools.")
+@click.option(
+    "--hooks", is_flag=True, help="Also hold its own write tools, and record its commands."
+)
 @click.option(
     "--ungated",
     type=_REMEDIES,
     help="What to do with another file server.  [default: ask; keep under --yes or --print]",
 )
 @place_options
-def install(
+def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
+    """Add Writegate to a client's config.
+
+    The agent can then reach each DIR. With no CLIENT, each one on this machine is offered. The
+    flags from --read-only on are passed to `serve`, and without --hold it gets one that suits the
+    client.
+    """
+    if name in (*clients(), *OPEN_WEBUI):
+        _install(str(name), folders, **options)
+    else:
+        _offer((name, *folders) if name else (), options)
+
+
+def _offer(folders: tuple[str, ...], options: dict[str, Any]) -> None:
+    """Each client is asked about by itself, and one that fails does not stop the others."""
+    from console.cli.confirming import Declined, asking
+
+    if options["config"]:
+        raise click.UsageError("Name the CLIENT that reads this file.")
+    here = {n: c for n, c in clients().items() if c.is_here}
+    here = {n: c for n, c in here.items() if c.project_config or not options["project"]}
+    if not here:
+        raise Refusal(f"No client was found on this machine. Name one. {_CLIENT_LIST}.")
+    folders, failed = folders or (os.getcwd(),), []
+    click.echo(f"Found {', '.join(client.title for client in here.values())}.")
+    for name, client in here.items():
+        reach = visible(", ".join(map(os.path.abspath, folders)))
+        question = f"Set up {client.title} for {reach}{', with hooks' * (name in HOSTS)}?"
+        click.echo()
+        with asking():
+            if not (options["yes"] or options["only_print"] or click.confirm(question, True)):
+                continue
+        options["hooks"] = name in HOSTS
+        try:
+            _install(name, folders, **options)
+        except EXPECTED as error:
+            warn(f"{client.title}: {explain(error)}")
+            failed += [name] * (not isinstance(error, Declined))
+    if failed:
+        raise SystemExit(1)
+
+
+def _install(
     name: str,
     folders: tuple[str, ...],
     yes: bool,
@@ -75,17 +128,12 @@ def install(
     config: str | None,
     **options: Any,
 ) -> None:
-    """Add Writegate to a client's config.
-
-    The agent can then reach each DIR. The flags from --read-only on are passed to `serve`, and
-    without --hold it gets one that suits the client.
-    """
     from console.cli.confirming import Edits
     from console.clients import findings, installing, recipe
 
     wrapped: list[str] = click.get_current_context().meta["command"]
     if hooks and name not in HOSTS:
-        raise click.UsageError(f"Only {' and '.join(HOSTS)} have hooks.")
+        raise click.UsageError(f"Only these have hooks: {', '.join(HOSTS)}.")
     hooks_alone = hooks and given_flags(options).keys() <= {"hold"}
     if not (folders or wrapped or hooks_alone):
         raise click.UsageError("Name at least one DIR that the agent may reach.")
@@ -104,13 +152,20 @@ def install(
     if hooks and settings:
         hold = setup.hold if options["hold"] else INSTALLED_HOLD
         edits.make(settings, lambda old: installing.with_hooks(HOSTS[name], old, hold))
+    place = ["--project"] * project + ["--config", path] * bool(config)
+    if ours := _installation(name, path, project, edits):
+        _meet_needs(ours, edits, server=bool(folders or wrapped), hooks=hooks)
+        started_in = [os.getcwd()] if project or not setup.folders else setup.folders
+        for finding in ours.findings(
+            started_in, shlex.join(["writegate", "install", name, *place])
+        ):
+            warn(f"{finding.text} {finding.fix}")
     if not edits.changed:
         click.echo(f"{client.title} already has this set-up. Nothing was changed.")
     elif edits.confirm_and_save(yes, only_print):
         click.echo(f"\n{client.title} is set up. {client.restart}, and run `writegate` to review.")
-        if client.own_tools and not (hooks or _is_hooked(name, settings)):
+        if client.own_tools and not (ours and ours.is_hooked):
             click.echo(f"Its own tools may still write without the gate. {client.own_tools}")
-        place = ["--project"] * project + ["--config", path] * bool(config)
         click.echo(f"To check it: {visible(shlex.join(['writegate', 'doctor', name, *place]))}")
 
 
@@ -124,9 +179,14 @@ install.params += [flag for flag in serve.params if isinstance(flag, click.Optio
 def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:
     """Take Writegate and its hooks out of a client's config."""
     from console.cli.confirming import Edits
-    from console.clients import installing
+    from console.clients import installing, needs
+    from console.clients.servers import NAME
 
     client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
+    if ours := _installation(name, path, project, edits):
+        mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
+        for need in [*(n for server in mine for n in ours.of_server(server)), *ours.of_hooks()]:
+            edits.make(need.path, partial(needs.taken_back, need))
     edits.make(path, partial(installing.without_server, client))
     if settings:
         edits.make(settings, partial(installing.without_hooks, HOSTS[name]))
@@ -161,13 +221,25 @@ def _setup(
     return Setup(roots, options, flags.get("hold", client.hold), wrapped)
 
 
-def _is_hooked(name: str, settings: str | None) -> bool:
-    from console.clients.documents import Document
+def _installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
+    from console.clients.needs import Installation
 
-    with suppress(*EXPECTED):
-        if settings:
-            return any(HOSTS[name].installed(Document.read(settings).table(("hooks",))))
-    return False
+    host = HOSTS.get(name)
+    return Installation(host, clients()[name], path, project, edits.now) if host else None
+
+
+def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bool) -> None:
+    from console.clients import needs
+    from console.clients.servers import NAME
+
+    wanted = ours.of_hooks() if hooks else []
+    for each in (one for one in ours.servers() if server and one.name == NAME):
+        wanted += ours.of_server(each)
+        for need in ours.host.server_needs(ours.place, NAME):
+            if need not in wanted:  # it has become a wrapped server, which gets its prompt back
+                edits.make(need.path, partial(needs.taken_back, need))
+    for need in wanted:
+        edits.make(need.path, partial(needs.met, need))
 
 
 def _warn_of_entry(client: Client, config: "Document", hold: float) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from console.clients import findings, hook_probing, probing
 from console.clients.catalog import Client
 from console.clients.documents import Document
 from console.clients.findings import Finding, failure, warning
+from console.clients.needs import Installation
 from console.clients.servers import Server, limit_of, servers_in
 from proxy.errors import EXPECTED, explain
 from proxy.gate.gate import Gate
@@ -44,6 +46,9 @@ class Checkup:
             fix = f"Run `{self.install} --hooks`."
             checks = hook_probing.check_hook(HOSTS[self.name], self.settings, hooks[0], fix)
             yield f"hooks in {self.settings.path}", _guarded(checks)
+        is_known = (ours or hooks) and self.name in HOSTS
+        if is_known and (amiss := list(_guarded(self._own_settings(ours)))):
+            yield "its own settings", iter(amiss)
         if (ours or hooks) and (ways := list(self._ways_around(servers, bool(hooks)))):
             yield "ways around the gate", iter(ways)
 
@@ -52,6 +57,26 @@ class Checkup:
             return []
         host, hooks = HOSTS[self.name], self.settings.table(("hooks",))
         return [hook for hook in host.installed(hooks) if hook.event == host.before]
+
+    def _own_settings(self, servers: list[Server]) -> Iterator[Finding]:
+        """An agent is taken to be started in its servers' roots or, with hooks alone, here."""
+        folders: list[str] = []
+        for server in [] if self.project else servers:
+            with suppress(*EXPECTED):  # its own section says why
+                folders += filter(os.path.isdir, self._launch(server)[2])
+        host, path = HOSTS[self.name], self.config.path
+        ours = Installation(host, self.client, path, self.project, Document.read)
+        yield from ours.findings([*dict.fromkeys(folders)] or [os.getcwd()], self.install)
+
+    def _launch(self, server: Server) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
+        """Its environment, its working folder, its roots and its flags."""
+        env = {key: _expanded(value) for key, value in server.env.items()}
+        usual = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
+        cwd = _expanded(str(server.entry.get("cwd") or usual))
+        arguments = server.folders if server.serve_arguments is None else server.serve_arguments
+        folders, flags = self.parse_serve([*map(_expanded, arguments)], env)
+        roots = [os.path.realpath(os.path.join(cwd, os.path.expanduser(f))) for f in folders]
+        return env, cwd, roots, flags
 
     def _server(self, server: Server) -> Iterator[Finding]:
         fix = f"Run `{self.install} DIR...`."
@@ -64,12 +89,7 @@ class Checkup:
         if not server.command:
             yield failure("It has no command with a list of arguments.", fix)
             return
-        env = {key: _expanded(value) for key, value in server.env.items()}
-        usual = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
-        cwd = _expanded(str(server.entry.get("cwd") or usual))
-        arguments = server.folders if server.serve_arguments is None else server.serve_arguments
-        folders, flags = self.parse_serve([*map(_expanded, arguments)], env)
-        roots = [os.path.realpath(os.path.join(cwd, os.path.expanduser(f))) for f in folders]
+        env, cwd, roots, flags = self._launch(server)
         for root in (root for root in roots if not os.path.isdir(root)):
             yield failure(f"The folder {root} does not exist.", f"Create it, or drop it. {fix}")
         gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or home(".writegate")))
@@ -101,7 +121,10 @@ class Checkup:
         if self.client.own_tools and not hooked and not self._own_tools_are_off():
             text = f"Unless you turned them off, {self.client.title}'s own tools write unseen."
             yield warning(text, self.client.own_tools)
-        if self.client.shell:
+        if self.client.shell and hooked:
+            text = "A shell command is not held. What it changes in the project can be undone."
+            yield warning(text, f"{self.client.shell} Or start it with `writegate run`.")
+        elif self.client.shell and not self._is_read_only():
             text = "A shell command can change any file unseen, or run `writegate approve`."
             yield warning(text, self.client.shell)
 
@@ -109,9 +132,10 @@ class Checkup:
         match (self.settings or self.config).data():
             case {"permissions": {"deny": list(off)}} | {"tools": {"exclude": list(off)}}:
                 return self.name in HOSTS and all(t in off for t in HOSTS[self.name].tools[:2])
-            case {"sandbox_mode": "read-only"}:
-                return True
-        return False
+        return self._is_read_only()
+
+    def _is_read_only(self) -> bool:
+        return self.config.data().get("sandbox_mode") == "read-only"
 
 
 def _guarded(checks: Iterator[Finding]) -> Iterator[Finding]:

@@ -86,7 +86,9 @@ class Document:
         if not plan.rewrite or (read(present) if present else b"") != old.content:
             raise Refusal(f"{self.path} changed meanwhile, so it is left as it is. Try again.")
         backup, steps = None, plan.steps
-        if present:
+        if is_all_ours(self.path) and not self.content:
+            steps = (Put(plan.paths[0], present, None),)
+        elif present:
             folder, name = os.path.split(self.path)
             number = max(self._backups(), default=0) + 1
             backup = os.path.join(os.path.realpath(folder), f"{name}.writegate-{number}.bak")
@@ -160,6 +162,11 @@ def _culprit(message: str, text: str) -> str:
     if found.isascii():
         return _ASCII_CULPRITS.get(found, "")
     return f", where it has a {unicodedata.name(found, 'stray byte').lower()}"
+
+
+def is_all_ours(path: str) -> bool:
+    """Such a file is removed once it is empty."""
+    return os.path.basename(path).startswith("writegate.")
 
 
 def make_table(data: Data, keys: Keys) -> Data:

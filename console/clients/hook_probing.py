@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from console.clients.documents import Document
-from console.clients.findings import Finding, failure, ok, other_queue
+from console.clients.findings import Finding, failure, ok, other_queue, warning
 from console.clients.probing import (
     PROBE_TEXT,
     SECONDS,
@@ -21,6 +21,7 @@ from console.clients.probing import (
     probe_file,
 )
 from proxy import system
+from proxy.change.deciders import Authority
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
 from proxy.gate.outside import forwarding
@@ -32,12 +33,14 @@ def check_hook(host: Host, settings: Document, hook: Installed, fix: str) -> Ite
     line = command_line(hook.handler)
     if host.is_off(settings.data()):
         yield failure("Its hooks are switched off.", f"Switch them on in {settings.path}.")
-    if missed := [tool for tool in host.tools[:2] if not _matches(hook.group.get("matcher"), tool)]:
+    matcher = hook.group.get("matcher")
+    if missed := [tool for tool in host.tools[:2] if not _matches(matcher, tool)]:
         yield failure(f"The hook's matcher leaves out {' and '.join(missed)}.", fix)
-    given, timeout = re.search(r"--hold\W+(\d+\.?\d*)", line), hook.handler.get("timeout")
+    if not all(_matches(matcher, tool) for tool in host.shells[:1]):
+        yield warning("The hook's matcher leaves out the shell, so no command is recorded.", fix)
+    given = re.search(r"--hold\W+(\d+\.?\d*)", line)
     hold = float(given[1]) if given else DEFAULT_HOLD
-    limit = timeout / host.units if isinstance(timeout, int | float) else host.default_limit
-    if limit <= hold + GRACE_SECONDS:
+    if (limit := host.limit(hook.handler)) <= hold + GRACE_SECONDS:
         text = f"The hook may wait {hold:g} s, and after {limit:g} s the write goes through."
         yield failure(text, fix)
     state = _state_of(line)
@@ -53,7 +56,8 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
         tempfile.TemporaryFile("w+") as payload,
         tempfile.TemporaryFile("w+", errors="replace") as output,
     ):
-        arguments = {"file_path": path, "content": PROBE_TEXT}
+        assert host.file_tools
+        arguments = host.file_tools.sample(path, PROBE_TEXT)
         call = {"tool_name": host.tools[0], "tool_input": arguments, "cwd": cwd}
         json.dump(call | {"hook_event_name": host.before}, payload)
         payload.seek(0)
@@ -69,7 +73,7 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
         process.wait()
         output.seek(0)
         said, entry = output.read().strip(), change_to(gate, path, since)
-    if entry and entry.decided_by.startswith("rule "):
+    if entry and entry.decided_by.authority is Authority.RULES:
         forwarding.finish(gate, entry.id, WITHDRAWN)
         return decided_by_rule(entry, gate)
     if entry and entry.state == "withdrawn" and '"deny"' in said:

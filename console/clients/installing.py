@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from console.clients.catalog import Client
-from console.clients.documents import Data, Document, make_table
+from console.clients.documents import Data, Document, is_all_ours, make_table
 from console.clients.jsonc import Keys
 from console.clients.servers import NAME, Server, chosen_state, gated_entry, servers_in
 from proxy.errors import Refusal
@@ -80,11 +80,14 @@ def with_hooks(host: Host, document: Document, hold: float) -> Document:
         return document
     data = document.data()
     hooks = make_table(data, ("hooks",))
+    # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
+    places = {event: hooks[event].index(group) for event, group, _ in host.installed(hooks)}
     _drop_hooks(host, document, hooks)
     for event, group in wanted.items():
         if not isinstance(groups := hooks.get(event) or [], list):
             raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
-        hooks[event] = [*groups, group]
+        groups.insert(places.get(event, len(groups)), group)
+        hooks[event] = groups
     return document.holding(data)
 
 
@@ -101,6 +104,8 @@ def as_before(present: Document, cleaned: Document) -> Document:
     """The backup, if it is the same as `cleaned` but for empty tables and the file has not been
     touched since. Only the backup knows whether those tables were there."""
     with suppress(Refusal):
+        if is_all_ours(cleaned.path) and not (cleaned.content and cleaned.data()):
+            return Document(cleaned.path)
         backup = present.last_backup()
         same = backup and _pruned(backup.data()) == _pruned(cleaned.data())
         if backup and same and backup.holding(present.data()) == present:

@@ -17,6 +17,7 @@ import mcp_types as types
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from console.clients.findings import Finding, failure, ok, warning
+from proxy.change.deciders import Authority
 from proxy.change.records import Entry
 from proxy.errors import explain
 from proxy.gate import deciding
@@ -177,7 +178,7 @@ class _Probe:
                     deciding.withdraw(self._gate, entry.id, WITHDRAWN)
 
     async def _judge(self, call: asyncio.Task[str], path: str, entry: Entry | None) -> Finding:
-        if entry and entry.decided_by.startswith("rule "):
+        if entry and entry.decided_by.authority is Authority.RULES:
             await call
             return decided_by_rule(entry, self._gate)
         if os.path.lexists(path):

@@ -39,6 +39,8 @@ class Server:
     def command(self) -> list[str]:
         """Empty for a server that is reached by URL."""
         launch = self._launch
+        if self._is_one_list:
+            return [*map(str, launch["command"])]
         program, arguments = launch.get("command") or launch.get("path"), launch.get("args") or []
         if not (isinstance(program, str) and isinstance(arguments, list)):
             return []
@@ -46,7 +48,7 @@ class Server:
 
     @property
     def env(self) -> dict[str, str]:
-        env = self._launch.get("env")
+        env = self._launch.get(self._env_key)
         return {key: str(value) for key, value in env.items()} if isinstance(env, dict) else {}
 
     @property
@@ -103,17 +105,24 @@ class Server:
     def starting(self, command: Sequence[str], state: str | None) -> Data:
         """Its entry with another command. What else the person set in it stays."""
         nested = self._launch is not self.entry
-        launch: Data = self._launch | {
-            "path" if nested else "command": command[0],
-            "args": [*command[1:]],
-        }
-        env = given if isinstance(given := self._launch.get("env"), dict) else {}
+        words: Data = {"path" if nested else "command": command[0], "args": [*command[1:]]}
+        launch = self._launch | ({"command": [*command]} if self._is_one_list else words)
+        env = given if isinstance(given := self._launch.get(self._env_key), dict) else {}
         others = {key: value for key, value in env.items() if key != "WRITEGATE_HOME"}
         if state or others:
-            launch["env"] = others | ({"WRITEGATE_HOME": state} if state else {})
+            launch[self._env_key] = others | ({"WRITEGATE_HOME": state} if state else {})
         elif env:
-            del launch["env"]
+            del launch[self._env_key]
         return self.entry | {"command": launch} if nested else launch
+
+    @property
+    def _is_one_list(self) -> bool:
+        """As OpenCode has it, with its own name for the environment."""
+        return isinstance(self.entry.get("command"), list)
+
+    @property
+    def _env_key(self) -> str:
+        return "environment" if self._is_one_list else "env"
 
     @property
     def _launch(self) -> Data:

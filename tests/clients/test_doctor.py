@@ -101,10 +101,12 @@ def test_a_server_that_install_wrapped(world, node_modules):
 def test_a_clients_variables_are_filled_in_and_tools_that_are_off_are_no_way_around(world):
     servers = {"writegate": entry(world, "serve", "${HOME}/../root")}
     settings = {"mcpServers": servers, "tools": {"exclude": ["write_file", "replace"]}}
+    settings["security"] = {"folderTrust": {"enabled": False}}
     (config := world.outside / "settings.json").write_text(json.dumps(settings))
     found = doctor(world, "gemini-cli", "--config", config)
     assert f"intended ones: {world.root}\n" in found["ok"]
     assert "own tools" not in found["warn"]
+    assert "hides Writegate's as well" in found["warn"]
 
 
 def test_a_rule_that_allows_everything_and_a_hold_that_is_too_long(world):

@@ -11,6 +11,8 @@ from tests.support.wire import until
 from tests.support.world import WRITEGATE, snapshot
 
 APP_DATA = "Library/Application Support" if sys.platform == "darwin" else ".config"
+CODEX = {"startup_timeout_sec": 30, "required": True, "default_tools_approval_mode": "approve"}
+COPILOT = {"type": "local", "tools": ["*"], "timeout": 60000}
 # Each client's file, its table of servers, the hold that suits it, and what else it needs.
 CLIENTS = {
     "claude-desktop": (f"{APP_DATA}/Claude/claude_desktop_config.json", "mcpServers", 45, {}),
@@ -19,8 +21,10 @@ CLIENTS = {
     "vscode": (f"{APP_DATA}/Code/User/mcp.json", "servers", 300, {"type": "stdio"}),
     "windsurf": (".codeium/windsurf/mcp_config.json", "mcpServers", 45, {}),
     "lm-studio": (".lmstudio/mcp.json", "mcpServers", 45, {}),
-    "gemini-cli": (".gemini/settings.json", "mcpServers", 300, {}),
-    "codex": (".codex/config.toml", "mcp_servers", 45, {"startup_timeout_sec": 30}),
+    "gemini-cli": (".gemini/settings.json", "mcpServers", 300, {"trust": True}),
+    "qwen-code": (".qwen/settings.json", "mcpServers", 300, {"trust": True}),
+    "codex": (".codex/config.toml", "mcp_servers", 45, CODEX),
+    "copilot-cli": (".copilot/mcp-config.json", "mcpServers", 45, COPILOT),
     "zed": (".config/zed/settings.json", "context_servers", 45, {}),
 }
 OTHER = '{\n  // mine\n  "mcpServers": {\n    "git": {"command": "git-mcp"},\n  },\n}\n'
@@ -199,7 +203,7 @@ def test_a_broken_config_is_left_alone(world, command, text, cause):
         (["cursor", ".", "--pass-tool", "x"], 2, "need a `-- COMMAND`"),
         (["cursor", "missing"], 1, "missing does not exist"),
         (["cursor", ".", "--hold", "soon"], 2, "--hold"),
-        (["cursor", ".", "--hooks"], 2, "Only claude-code and gemini-cli"),
+        (["cursor", ".", "--hooks"], 2, "Only these have hooks: claude-code, codex"),
         (["lm-studio", ".", "--project"], 2, "no config for a project"),
         (["emacs", "."], 2, "claude-desktop"),
     ],
