@@ -2,14 +2,18 @@
 
 import itertools
 import json
+import os
 import shutil
 import sqlite3
+import stat
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from click.testing import CliRunner
 
 from console.cli import main
@@ -27,6 +31,7 @@ from proxy.change.intents import (
 )
 from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.change.records import Agent
+from proxy.change.trees import entries_in
 from proxy.gate.gate import Gate
 from proxy.gate.session import Session
 from tests.faults import tripwire
@@ -74,6 +79,7 @@ class Scenario:
     input: str = ""
     config: str = ""
     file_system: Callable | None = None
+    history: Callable | None = None  # what else has happened to the world before it
 
 
 _SET = [
@@ -94,6 +100,15 @@ _AFTER_SET = {"old/a": A + "more\n", "a": A, "b": "new\n", "d/link": Symlink("x"
 _TWO_HUNKS = Edit("a", (Replacement("line 2\n", "two\n"), Replacement("line 19", "nineteen")))
 _OVERWRITE = [write("a", "new\n")], START | {"a": "new\n"}
 _BY_PROXY = {"command": ("serve", "."), "input": call("write_file", path="a", content="new\n")}
+
+_CHANGED = {"a": "new\n", "b": B, "e/x": "x\n", "e/y": "y\n"}
+
+
+def _saved_and_changed(world):
+    assert command("checkpoint", str(world.root)).exit_code == 0
+    shutil.rmtree(world.root / "d")
+    world.write(_CHANGED)
+
 
 SCENARIOS = {
     "create": Scenario([write("p/q/c", "c\n")], START | {"p/q/c": "c\n"}),
@@ -122,11 +137,19 @@ SCENARIOS = {
     "undo-of-delete": Scenario(
         [Delete("d", recursive=True)], START, ("undo", "1"), ("approve", "1")
     ),
+    "restore": Scenario([], START, ("restore", "1", "--yes"), history=_saved_and_changed),
+    "checkpoint": Scenario([], START, ("checkpoint",)),
+    "later-checkpoint": Scenario([], _CHANGED, ("checkpoint",), history=_saved_and_changed),
     "reject": Scenario([write("a", "new\n")], START, ("reject", "1")),
     "propose": Scenario([], START, **_BY_PROXY),
     "allowed-by-rule": Scenario([], _OVERWRITE[1], config=ALLOW_ALL, **_BY_PROXY),
 }
-DECISIONS = [name for name, scenario in SCENARIOS.items() if not scenario.input]
+CHECKPOINTS = ["checkpoint", "later-checkpoint"]
+DECISIONS = [name for name, s in SCENARIOS.items() if not (s.input or name in CHECKPOINTS)]
+
+
+def slowly(names):
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 @contextmanager
@@ -172,6 +195,8 @@ class Trial:
         world.write(START)
         world.configure(scenario.config)
         propose(world, scenario.intents, stage=scenario.staged)
+        if scenario.history:
+            scenario.history(world)
         if scenario.earlier:
             assert command(*scenario.earlier).exit_code == 0
         self.before = self.outcome()
@@ -217,8 +242,18 @@ class Trial:
         assert command(first).exit_code == 0
         files = snapshot(self.world.root)
         assert not list((self.world.state / "incoming").iterdir())
-        log = Gate(str(self.world.state)).changes.newest_first()
-        return files, [(entry.id, entry.kind, entry.state) for entry in log]
+        gate = Gate(str(self.world.state))
+        log = [(entry.id, entry.kind, entry.state) for entry in gate.changes.newest_first()]
+        if self.scenario.command == ("checkpoint",):
+            log = [_held_by(gate, each) for each in gate.checkpoints.newest_first()]
+        return files, log
+
+    def check_another_checkpoint(self):
+        """Whatever the one before it left half done, it is whole and tidies up."""
+        assert command("checkpoint", str(self.world.root)).exit_code == 0
+        files, log = self.outcome()
+        assert log[0] == files
+        assert not list(self.world.state.glob("scans/*.incoming"))
 
     def check_whole_or_absent(self, first="roots"):
         """Returns whether it is whole."""
@@ -226,6 +261,18 @@ class Trial:
         where = self.step.read_text() if self.step.exists() else ""
         assert found == (self.before if found[1] == self.before[1] else self.after), where
         return found == self.after
+
+
+def _held_by(gate, checkpoint):
+    """What `snapshot` would give for it, read from the store alone."""
+
+    def content(entry):
+        if stat.S_ISREG(entry.mode):
+            return Path(gate.blobs.path(entry.content.hex())).read_bytes()
+        return os.fsdecode(entry.content) if stat.S_ISLNK(entry.mode) else None
+
+    top = gate.checkpoints.archive(checkpoint.root).tree(checkpoint).top
+    return {path: (oct(entry.mode), content(entry)) for path, entry in entries_in(top) if path}
 
 
 def _mirror(source, target):

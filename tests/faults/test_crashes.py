@@ -15,6 +15,7 @@ from proxy.gate.gate import Gate
 from proxy.gate.session import Session
 from tests.faults import tripwire
 from tests.faults.scenarios import (
+    CHECKPOINTS,
     DECISIONS,
     SCENARIOS,
     START,
@@ -23,15 +24,17 @@ from tests.faults.scenarios import (
     Scenario,
     Trial,
     command,
+    slowly,
     write,
 )
 from tests.faults.size import FULL, unhurried
 from tests.support.world import snapshot, write_tree
 
 pytestmark = unhurried
+_SLOW = ["restore", *CHECKPOINTS]
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", [*(n for n in SCENARIOS if n not in _SLOW), *slowly(_SLOW)])
 def test_a_kill_at_every_step(world, name, figure):
     trial, whole = Trial(world, SCENARIOS[name]), []
     next_commands = itertools.cycle(["roots", "log", "pending", "prune"])
@@ -41,6 +44,8 @@ def test_a_kill_at_every_step(world, name, figure):
         if name in DECISIONS:
             command(*trial.scenario.command)
             assert trial.outcome() == trial.after, "a second try applies it, and only once"
+        elif name in CHECKPOINTS:
+            trial.check_another_checkpoint()
     assert whole == sorted(whole), "once it is whole, no later crash takes it back"
     assert set(whole) == ({False} if name == "reject" else {False, True})
     figure("kills", len(whole))

@@ -65,6 +65,17 @@ def test_a_set_that_does_not_fit_waits_whole_until_there_is_room(world, mounts):
     assert trial.outcome() == trial.after
 
 
+def test_a_checkpoint_that_does_not_fit_is_said_not_to_and_the_gate_goes_on(world, mounts):
+    mounts.tmpfs(world.state, "20m")
+    world.write({f"{number}.bin": os.urandom(MB) for number in range(20)})
+    assert "is full, or nearly" in world.cli("checkpoint", world.root, status=1).stderr
+    agent = world.serve()
+    assert world.approved(agent, "write_file", path="a", content="a").ok
+    for said in (agent.stderr, world.cli("checkpoints").stderr):
+        assert f"No checkpoint covers {world.root}. The disk" in said
+    assert shutil.disk_usage(world.state).used < 2 * MB, "what did fit is given back"
+
+
 def test_a_delete_makes_room_on_a_full_disk(world, mounts):
     mounts.tmpfs(world.root)
     fill(world.root)

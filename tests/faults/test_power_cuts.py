@@ -11,7 +11,7 @@ import pytest
 
 from proxy import system
 from tests.faults import tripwire
-from tests.faults.scenarios import DECISIONS, SCENARIOS, Trial
+from tests.faults.scenarios import CHECKPOINTS, DECISIONS, SCENARIOS, Trial, slowly
 from tests.faults.size import FULL, unhurried
 
 pytestmark = unhurried
@@ -113,7 +113,7 @@ def _copy_devices(images, cuts, flushed):
 
 
 @pytest.mark.parametrize("ahead", [None, "root", "state"] if FULL else [None])
-@pytest.mark.parametrize("name", WRITING if FULL else ["overwrite"])
+@pytest.mark.parametrize("name", [*WRITING, *CHECKPOINTS] if FULL else ["overwrite", *slowly(["restore", *CHECKPOINTS])])
 def test_a_power_cut_at_every_step(world, mounts, name, ahead, figure):
     """The root and the state folder are each on an ext4 device of their own."""
     require("mkfs.ext4")
@@ -138,6 +138,8 @@ def test_a_power_cut_at_every_step(world, mounts, name, ahead, figure):
             mounts.unmount(folder)
             mounts.mount(folder, "-o", "loop", cuts / f"{number}-{image.name}")
         whole.append(trial.check_whole_or_absent())
+        if name in CHECKPOINTS:
+            trial.check_another_checkpoint()
     assert whole == sorted(whole)
     assert (whole[0], whole[-1]) == (False, True)
     figure("power cuts", len(whole))
