@@ -13,7 +13,9 @@ from proxy.store.errors import StoreError
 from proxy.units import MB
 
 _AT_ONCE = 5000  # files for which the blobs' lock is held
-_SPARED = 16 * MB  # of a disk, so that a change can still be queued and applied
+_SPARED = (
+    16 * MB
+)  # of a disk, or a quarter of a small one, so that a change can still be queued and applied
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -70,7 +72,8 @@ class Intake:
         self._room -= len(data) + 4096
         if self._room < 0:
             os.makedirs(self._folder, 0o700, exist_ok=True)
-            self._room = shutil.disk_usage(self._folder).free - _SPARED - len(data)
+            disk = shutil.disk_usage(self._folder)
+            self._room = disk.free - min(_SPARED, disk.total // 4) - len(data)
             if self._room < 0:
                 raise StoreError(f"The disk that holds {self._blobs.folder} is full, or nearly.")
         descriptor = os.open(path := f"{self._folder}{os.sep}{digest}", _CREATE, 0o666)

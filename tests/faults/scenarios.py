@@ -266,13 +266,14 @@ class Trial:
 def _held_by(gate, checkpoint):
     """What `snapshot` would give for it, read from the store alone."""
 
-    def content(entry):
-        if stat.S_ISREG(entry.mode):
-            return Path(gate.blobs.path(entry.content.hex())).read_bytes()
-        return os.fsdecode(entry.content) if stat.S_ISLNK(entry.mode) else None
+    def described(entry):
+        if stat.S_ISLNK(entry.mode):
+            return oct(entry.mode | 0o777), os.fsdecode(entry.content)
+        blob = Path(gate.blobs.path(entry.content.hex()))
+        return oct(entry.mode), blob.read_bytes() if stat.S_ISREG(entry.mode) else None
 
     top = gate.checkpoints.archive(checkpoint.root).tree(checkpoint).top
-    return {path: (oct(entry.mode), content(entry)) for path, entry in entries_in(top) if path}
+    return {path: described(entry) for path, entry in entries_in(top) if path}
 
 
 def _mirror(source, target):

@@ -47,7 +47,8 @@ def test_a_kill_at_every_step(world, name, figure):
         elif name in CHECKPOINTS:
             trial.check_another_checkpoint()
     assert whole == sorted(whole), "once it is whole, no later crash takes it back"
-    assert set(whole) == ({False} if name == "reject" else {False, True})
+    ends_with_its_commit = name in ("reject", *CHECKPOINTS)
+    assert set(whole) == ({False} if ends_with_its_commit else {False, True})
     figure("kills", len(whole))
 
 

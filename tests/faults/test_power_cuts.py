@@ -86,7 +86,7 @@ def test_everything_is_synced_before_whatever_relies_on_it(world, name):
     assert phases[:4] == ["saving", "logging", "writing", "logging"]
 
 
-@pytest.mark.parametrize("name", DECISIONS if FULL else ["mkdir"])
+@pytest.mark.parametrize("name", [*DECISIONS, *CHECKPOINTS] if FULL else ["mkdir"])
 def test_a_kill_at_every_system_call(world, name, figure):
     """These fall inside SQLite's commits and checkpoints, too."""
     trial = Trial(world, SCENARIOS[name])
@@ -113,7 +113,9 @@ def _copy_devices(images, cuts, flushed):
 
 
 @pytest.mark.parametrize("ahead", [None, "root", "state"] if FULL else [None])
-@pytest.mark.parametrize("name", [*WRITING, *CHECKPOINTS] if FULL else ["overwrite", *slowly(["restore", *CHECKPOINTS])])
+@pytest.mark.parametrize(
+    "name", [*WRITING, *CHECKPOINTS] if FULL else ["overwrite", *slowly(["restore", *CHECKPOINTS])]
+)
 def test_a_power_cut_at_every_step(world, mounts, name, ahead, figure):
     """The root and the state folder are each on an ext4 device of their own."""
     require("mkfs.ext4")
