@@ -18,6 +18,7 @@ from proxy.gate.gate import Gate
 from proxy.gate.lookout import Waiting
 from proxy.gate.outside.activity import Activity, Line
 from proxy.gate.queue import refresh_queue
+from proxy.run import recovery
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
 # Waking up is all that an idle console does, so after a quiet spell it wakes less often.
@@ -123,6 +124,7 @@ class Feed:
             self._agents, self._roll_called = gate.agents.present(), time.monotonic()
             gate.config.current()
             upkeep.tidy(gate)
+            recovery.recover(gate, gate.committer.report)
         if version == before:
             return False
         for entry in (news := self._waiting.catch_up()):

@@ -29,6 +29,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     from proxy.disk.scope import real_folder
     from proxy.gate import upkeep
     from proxy.gate.outside.activity import Activity
+    from proxy.run import recovery
 
     given, gate = set(map(real_folder, folders)), open_gate()
     watched = None
@@ -42,6 +43,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
                     names = ", ".join(sorted(wanted)) or "nothing until an agent connects"
                     warn(f"Watching {names}.")
                 upkeep.tidy(gate)
+                recovery.recover(gate, warn)
                 for line in activity.poll():
                     _print(line, as_json)
                 for entry in activity.take_entries():

@@ -10,10 +10,13 @@ import traceback
 import click
 import psutil
 
-from tests.bench import checkpoint_rows, console_rows, server_rows
+from tests.bench import checkpoint_rows, console_rows, run_rows, server_rows
 from tests.bench.rig import Rig
 
-ROWS = {row.name: row for row in (*server_rows.ROWS, *console_rows.ROWS, *checkpoint_rows.ROWS)}
+ROWS = {
+    row.name: row
+    for row in (*server_rows.ROWS, *console_rows.ROWS, *run_rows.ROWS, *checkpoint_rows.ROWS)
+}
 HEADINGS = ("Row", "Work", "Writegate", "Against", "Its figure", "Ratio", "At most", "Met")
 
 

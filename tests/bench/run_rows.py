@@ -1,0 +1,164 @@
+"""What `writegate run` costs, with the real bubblewrap."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+
+from proxy.units import MB
+from tests.bench.measuring import Rows, interleaved, megabytes, percent
+from tests.bench.rig import source
+from tests.support.wire import until
+from tests.support.world import WRITEGATE
+
+ROWS = Rows()
+_IDLE_SECONDS = 30
+_COPYING = "`cp -a` and `rm -r`"
+
+
+def project(rig, files):
+    """Source files of 4 KB in git, and twenty times as many ignored ones."""
+    text = source(4000).rpartition("\n\n")[0]
+    for number in range(files):
+        folder = rig.root / f"src/p{number // 500}/q{number // 20}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"m{number}.py").write_text(f"NUMBER = {number}\n{text}\n")
+    for package in range(files * 2):
+        os.makedirs(folder := f"{rig.root}/node_modules/s{package // 100}/p{package}")
+        for number in range(10):
+            os.close(os.open(f"{folder}/{number}.js", os.O_CREAT, 0o644))
+    rig.world.write({".gitignore": "node_modules\n__pycache__\n.pytest_cache\n"})
+    git = "git -c user.name=bench -c user.email=bench@example.invalid -c gc.auto=0"
+    timed(rig, "sh", "-ec", f"git init -q; git add -A; {git} commit -qm start; sync")
+
+
+def timed(rig, *command, cwd=None):
+    started = time.perf_counter()
+    where = {"cwd": cwd or rig.root, "env": rig.world.env}
+    subprocess.run(command, check=True, capture_output=True, **where)
+    return time.perf_counter() - started
+
+
+class Shell:
+    def __init__(self, rig, *prefix):
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        where = {"cwd": rig.root, "env": rig.world.env, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen([*prefix, "sh"], text=True, **pipes, **where)
+        rig.enter_context(closing(self))
+        self.do("true")
+
+    def do(self, script):
+        """Returns how long it took."""
+        started = time.perf_counter()
+        print(f"({script}) >/dev/null; echo $?", file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline() == "0\n"
+        return time.perf_counter() - started
+
+    def close(self):
+        self.process.communicate()
+
+
+def in_a_run(rig):
+    return Shell(rig, *WRITEGATE, "run", "--")
+
+
+def _start_and_finish(rig, files, rounds):
+    project(rig, files)
+    (empty := rig.world.base / "empty").mkdir()
+    command, twin = [*WRITEGATE, "run", "--", "true"], rig.world.base / "twin"
+    return interleaved(
+        lambda: timed(rig, *command) - timed(rig, *command, cwd=empty),
+        lambda: timed(rig, "cp", "-a", "src", twin) + timed(rig, "rm", "-r", twin),
+        rounds=rounds,
+    )
+
+
+def _settled_run(rig, files):
+    project(rig, files)
+    top = psutil.Process(in_a_run(rig).process.pid)
+    until(lambda: top.cpu_percent(2) < 10, "the task's checkpoint")
+    return [top, *top.children(recursive=True)]
+
+
+def _idle_cpu(rig, files):
+    processes = _settled_run(rig, files)
+    before = sum(sum(process.cpu_times()[:4]) for process in processes)
+    time.sleep(_IDLE_SECONDS)
+    return (sum(sum(process.cpu_times()[:4]) for process in processes) - before) / _IDLE_SECONDS, 1
+
+
+def _idle_memory(rig, files):
+    return sum(process.memory_info().rss for process in _settled_run(rig, files)), 150 * MB
+
+
+def _until_queued(rig, files):
+    project(rig, files)
+    shell, gate, delays = in_a_run(rig), rig.world.gate, []
+    for number in range(10):
+        shell.do(f"echo changed = True >> src/p0/q0/m{number}.py")
+        started = time.perf_counter()
+        until(lambda: len(gate.changes.entries(["pending"])) > len(delays))
+        delays.append(time.perf_counter() - started)
+    return max(delays), 2
+
+
+@ROWS.add("Start and finish a run on 5,000 files, beside 100,000 ignored", _COPYING, 4)
+def run_start(rig):
+    return _start_and_finish(rig, 5000, rounds=7)
+
+
+@ROWS.add("A test suite inside that run", "the same, outside", 1.1)
+def run_tests(rig):
+    project(rig, 5000)
+    for number in range(250):
+        modules = ", ".join(f"m{number * 20 + n}" for n in range(20))
+        test = (
+            f"import pathlib\nfrom src.p{number // 25}.q{number} import {modules}\n\n"
+            f"def test(tmp_path):\n    for module in {modules}:\n"
+            "        (tmp_path / 'copy').write_text(pathlib.Path(module.__file__).read_text())\n"
+            f"        assert module.NUMBER // 20 == {number}\n"
+            f"    for file in pathlib.Path('node_modules/s0/p{number % 100}').iterdir():\n"
+            "        assert not file.read_bytes()\n"
+        )
+        rig.world.write({f"tests/test_{number}.py": test})
+    suite = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q tests"
+    inside, outside = in_a_run(rig), Shell(rig)
+    return interleaved(lambda: inside.do(suite), lambda: outside.do(suite), rounds=7)
+
+
+@ROWS.add("From a write in that run to the queue, the slowest of 10", "the promise", 1)
+def run_queueing(rig):
+    return _until_queued(rig, 5000)
+
+
+@ROWS.add("CPU of that run when idle", "one core", 0.01, percent)
+def run_idle_cpu(rig):
+    return _idle_cpu(rig, 5000)
+
+
+@ROWS.add("Its memory when idle", "the limit", 1, megabytes)
+def run_idle_memory(rig):
+    return _idle_memory(rig, 5000)
+
+
+@ROWS.add("Start and finish a run on ten times that", _COPYING, 4)
+def run_start_large(rig):
+    return _start_and_finish(rig, 50_000, rounds=3)
+
+
+@ROWS.add("From a write in that run to the queue", "the promise", 1)
+def run_queueing_large(rig):
+    return _until_queued(rig, 50_000)
+
+
+@ROWS.add("CPU of that run when idle", "one core", 0.01, percent)
+def run_idle_cpu_large(rig):
+    return _idle_cpu(rig, 50_000)
+
+
+@ROWS.add("Its memory when idle", "the same limit", 1, megabytes)
+def run_idle_memory_large(rig):
+    return _idle_memory(rig, 50_000)

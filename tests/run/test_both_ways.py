@@ -1,0 +1,136 @@
+"""The live copy and the project stay in step, and neither side loses anything."""
+
+import os
+import threading
+
+from proxy.change.concerns import Concern
+from proxy.gate import revisions
+from proxy.run.confined import Confined, remove_tree
+from tests.run.test_changes import concerns
+from tests.support.wire import until
+from tests.support.world import Symlink, numbered, snapshot, write_tree
+
+
+def test_a_rejection_and_an_edit_go_back_into_the_copy(sandboxed):
+    world = sandboxed.world
+    world.write({"a": "old\n", "b": "old\n", "c": "kept\n"})
+    shell = sandboxed.shell()
+    shell.do("echo new > a; echo new > b; rm c; mkdir d; echo new > d/e")
+    world.cli("reject", *(sandboxed.change(name).id for name in ("a", "c", "d/e")))
+    revisions.revise(world.gate, world.gate.changes.get(sandboxed.change("b").id), b"edited\n")
+    for name, text in {"a": "old\n", "b": "edited\n", "c": "kept\n", "d": None}.items():
+        shell.sees(name, text)
+    shell.end()
+    assert sandboxed.pending() == ["b"]
+
+
+def test_the_persons_saves_appear_in_the_copy_and_are_not_queued(sandboxed):
+    many = {f"deep/node_modules/p{n}": "" for n in range(600)}
+    sandboxed.world.write(
+        {".gitignore": "node_modules\n", "a": "old\n", "b": "", "d/x": "", **many}
+    )
+    shell = sandboxed.shell()
+    sandboxed.sh("echo new > t; mv t a; rm b; mv d e; mkdir -p deep/n; ln -s a l; chmod 700 e a")
+    shell.sees("l", "new\n")
+    sandboxed.sh("echo later > deep/n/f")
+    shell.sees("deep/n/f", "later\n")
+    assert shell.do("ls; stat -c %a a e") == "a\ndeep\ne\nl\n700\n700\n"
+    assert "nothing to review" in shell.end()
+
+
+def test_where_both_changed_a_file_it_is_merged_or_shown_as_a_conflict(project):
+    project.world.write({"merged": numbered(20), "clash": numbered(20)})
+    shell = project.shell()
+    shell.do("sed -i s/line.2$/theirs/ merged clash")
+    project.world.waiting(2)
+    project.world.write({"merged": numbered(20, l18="mine"), "clash": numbered(20, l2="mine")})
+    shell.sees("merged", numbered(20, l2="theirs", l18="mine"))
+    until(lambda: project.change("clash").conflict, "the conflict")
+    assert shell.do("cat clash") == numbered(20, l2="theirs")
+    assert "1 in conflict" in shell.end()
+    assert not project.change("merged").conflict
+
+
+def test_a_file_that_the_command_holds_open_is_not_replaced_under_it(project):
+    project.world.write({"log": numbered(9)})
+    shell = project.shell()
+    shell.do("exec 7>> log")
+    project.world.write({"log": numbered(9, l1="mine"), "later": "x"})
+    shell.sees("later", "x")
+    shell.do("echo theirs >&7; exec 7>&-")
+    shell.sees("log", numbered(9, l1="mine") + "theirs\n")
+
+
+def test_a_write_from_an_older_read_is_marked(project):
+    project.world.write({"f": "one\n"})
+    shell = project.shell()
+    shell.do("old=$(cat f)")
+    project.world.write({"f": "one\nmine\n"})
+    shell.sees("f", "one\nmine\n")
+    shell.do('printf "%s\\ntheirs\\n" "$old" > f')
+    assert concerns(project.change("f")) == {Concern.OVERRIDES}
+
+
+def test_nothing_is_written_or_read_through_a_link_that_the_command_made(sandboxed):
+    write_tree(other := sandboxed.world.base / "other", {"a": "a\n", "private": "secret\n"})
+    sandboxed.world.write({"d/a": "a\n"})
+    before, shell = snapshot(other), sandboxed.shell()
+    shell.do(f"rm -r d; ln -s {other} d")
+    sandboxed.world.write({"d/a": "mine\n", "d/new": "mine\n", "later": "x"})
+    shell.sees("later", "x")
+    shell.end()
+    assert snapshot(other) == before
+    assert b"secret\n" not in {p.read_bytes() for p in (sandboxed.world.state / "blobs").iterdir()}
+
+
+def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
+    write_tree(tmp_path, {"copy/d/f": "in", "out/f": "out", "copy/l": Symlink("../out")})
+    files, done = Confined(str(tmp_path / "copy"), "/project"), threading.Event()
+
+    def swap():
+        while not done.is_set():
+            files.exchange(str(tmp_path / "copy/l"), "/project/d")
+
+    (swapper := threading.Thread(target=swap)).start()
+    outcomes = {"in": 0, "refused": 0}
+    try:
+        while min(outcomes.values()) < 100:
+            try:
+                files.overwrite("/project/d/new", b"x", str(tmp_path / "draft"))
+                with files.open("/project/d/f") as file:
+                    outcomes[file.read().decode()] += 1
+            except NotADirectoryError:
+                outcomes["refused"] += 1
+    finally:
+        done.set()
+        swapper.join()
+    assert os.listdir(tmp_path / "out") == ["f"]
+
+
+def test_a_copy_is_removed_however_deep_it_is(tmp_path):
+    (top := tmp_path / "top").mkdir()
+    folder = os.open(top, os.O_RDONLY)
+    for _ in range(1200):
+        os.mkdir("deeper", dir_fd=folder)
+        outer, folder = folder, os.open("deeper", os.O_RDONLY, dir_fd=folder)
+        os.close(outer)
+    os.close(folder)
+    remove_tree(str(top))
+    assert not top.exists()
+
+
+def test_two_runs_work_side_by_side_and_see_what_is_approved(sandboxed):
+    sandboxed.world.write({"f": numbered(20)})
+    one, other = sandboxed.shell(), sandboxed.shell()
+    one.do("sed -i s/line.2$/one/ f")
+    first = sandboxed.change("f")
+    other.do("sed -i s/line.18/other/ f")
+    assert len({entry.task for entry in sandboxed.world.waiting(2)}) == 2
+    assert other.do("cat f") == numbered(20, l18="other")
+    sandboxed.world.approve(first.id)
+    other.sees("f", numbered(20, l2="one", l18="other"))
+    assert one.do("cat f") == numbered(20, l2="one")
+    one.end()
+    other.end()
+    sandboxed.approve_all()
+    assert sandboxed.world.read("f").decode() == numbered(20, l2="one", l18="other")
