@@ -40,14 +40,16 @@ def _no_switch(value: object) -> object:
     return value
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 Number = Annotated[float, BeforeValidator(_no_switch)]
 Count = Annotated[int, BeforeValidator(_no_switch)]
 Size = Annotated[
     Count, BeforeValidator(lambda size: parse_size(size) if isinstance(size, str) else size)
 ]
-Words = Annotated[
-    tuple[str, ...], BeforeValidator(lambda words: [words] if isinstance(words, str) else words)
-]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 SAVING_SECONDS = 0.5
 MODEL_REPLY = 100_000  # the --max-reply of `install` and `chat`
@@ -89,6 +91,12 @@ def _is_a_folder_name(root: str) -> str:
     return root
 
 
+def _is_a_command_line(line: str) -> str:
+    if "\0" in line:
+        raise ValueError("a command cannot hold a NUL character")
+    return line.strip()
+
+
 def _only_to_allow(marked: bool, rule: ValidationInfo) -> bool:
     if rule.data.get("action") != "allow":
         raise ValueError("only an allow can leave marked changes out")
@@ -115,6 +123,8 @@ def _either_spelling(theme: object) -> object:
 Glob = Annotated[str, Field(min_length=1), AfterValidator(_can_match)]
 Root = Annotated[str, AfterValidator(_is_a_folder_name)]
 Name = Annotated[str, Field(min_length=1)]
+Places = Annotated[tuple[Root, ...], BeforeValidator(_as_list)]
+CommandLine = Annotated[str, AfterValidator(_is_a_command_line)]
 
 
 class Rule(_Table):
@@ -126,6 +136,13 @@ class Rule(_Table):
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
     marked: Annotated[bool, AfterValidator(_only_to_allow)] = True
+
+
+class Project(_Table):
+    """What the sandbox opens for writing, and the command that tries a set."""
+
+    write: Places = ()
+    check: CommandLine | None = None
 
 
 class Settings(_Table):
@@ -147,7 +164,7 @@ class Settings(_Table):
     max_reply: Annotated[Count, AfterValidator(_holds_a_notice)] = 0
 
 
-class Config(Settings):
+class Config(Settings, Project):
     """All that the file says, checked."""
 
     no_watch: bool = False
@@ -162,6 +179,15 @@ class Config(Settings):
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
     rule: tuple[Rule, ...] = ()
+    project: dict[Root, Project] = {}
+
+    def for_project(self, root: str) -> Project:
+        """Its own table adds places to those of all projects, and replaces their check."""
+        write, check = self.write, self.check
+        for named, own in self.project.items():
+            if os.path.realpath(os.path.expanduser(named)) == root:
+                write, check = write + own.write, check if own.check is None else own.check
+        return Project(write=write, check=check)
 
     def settings(self, flags: dict[str, Any]) -> Settings:
         return Settings.model_validate(self.model_dump(include=set(Settings.model_fields)) | flags)
@@ -222,7 +248,7 @@ def parse(text: str) -> Config:
         raise Refusal(str(error).replace("at end of document", f"at line {last_line}")) from None
     except ValidationError as error:
         first = error.errors()[0]
-        key = [part for part in first["loc"] if isinstance(part, str)][-1]
+        key = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"][-1]
         cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
         if first["loc"] == ("rule",):
             cause = "each rule starts with [[rule]], in double brackets"
@@ -254,7 +280,14 @@ def _line_of(location: tuple[int | str, ...], text: str) -> int:
             headers = [found.start() for found in re.finditer(r"(?m)^[ \t]*\[\[\s*rule", text)]
             start = headers[index] if index < len(headers) else 0
             location = tuple(rest) or ("rule",)
+        case ("project", str(root), *rest) if header := _project_header(root, text):
+            start, location = header.start(), tuple(rest) if rest != ["[key]"] else ()
+            location = location or ("project",)
         case ("keys", str(name), *_):
             start, location = max(text.find("[keys]"), 0), (name,)
     key = re.compile(rf"(?m)^[ \t\[\"']*{re.escape(str(location[0]))}\b").search(text, start)
     return text.count("\n", 0, key.start() if key else start) + 1
+
+
+def _project_header(root: str, text: str) -> re.Match[str] | None:
+    return re.search(rf"(?m)^[ \t]*\[\s*project\s*\.\s*[\"']?{re.escape(root)}[\"'\s\]]", text)

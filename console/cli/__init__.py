@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import keyword
 import os
 import sys
 from typing import Any
@@ -18,6 +19,7 @@ COMMANDS = {
     "demo": "screen",
     "run": "run",
     "branch": "run",
+    "try": "trying",
     "serve": "serve",
     "pending": "queue",
     "show": "queue",
@@ -55,7 +57,8 @@ class Writegate(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"console.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = getattr(module, name)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from console.render.visible import visible_lines
+from proxy.errors import Refusal
 
 if TYPE_CHECKING:
     from proxy.gate.gate import Gate
@@ -52,7 +53,13 @@ def warn(message: str) -> None:
 
 def open_gate() -> "Gate":
     from proxy.gate import upkeep
+    from proxy.inside import supervisor
 
+    if supervisor():
+        raise Refusal(
+            "This is inside `writegate run`, where the queue is out of reach. What is written in "
+            "the project waits for the person, who reviews it outside."
+        )
     gate = upkeep.open_gate(warn)
     gate.config.current()
     if gate.config.problem:

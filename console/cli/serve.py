@@ -108,8 +108,10 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
     # Ctrl-C in a client's terminal reaches us too. As an exception it would cancel the held calls,
     # and so withdraw their changes, which are to outlive their agent.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    run = supervisor()
-    app.serve(InnerGate(run) if run else open_gate(), folders, flags, command)
+    if run := supervisor():
+        app.serve(inner := InnerGate(run), inner.in_copy(folders), flags, command)
+    else:
+        app.serve(open_gate(), folders, flags, command)
 
 
 def with_atlas_settings(

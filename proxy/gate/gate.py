@@ -18,6 +18,7 @@ from proxy.store.agents import Agents
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
 from proxy.store.checkpoints import Checkpoints
+from proxy.store.checks import Checks
 from proxy.store.database import Database
 from proxy.store.errors import unusable
 from proxy.store.journal import Journal
@@ -47,6 +48,7 @@ class Gate:
         self.agents = Agents(self.db, self.presence, load)
         self.tasks = Tasks(self.db, load)
         self.reviews = Reviews(self.db, self.blobs, load)
+        self.checks = Checks(self.db)
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.landings = Landings(self.db)

@@ -4,7 +4,9 @@ It writes the run's copy at once. The supervisor outside finds each write there 
 the person is asked once, and nothing in here has a say in what reaches the project.
 """
 
+import os
 import tempfile
+from collections.abc import Iterable
 from typing import Any
 
 from proxy.change.deciders import Authority, Decider
@@ -15,18 +17,34 @@ from proxy.gate.gate import Gate
 from proxy.gate.rules import Rules, Verdict
 from proxy.gate.session import Session
 from proxy.inside import NOTICES, Supervisor
-from proxy.paths import within
+from proxy.paths import overlap, state_folder, within
 
 _BY = Decider("rule of the run", Authority.FLAG)
 
 
 class InnerGate(Gate):
-    """Its queue is a throwaway in the sandbox's own /tmp, whatever WRITEGATE_HOME says. Its config
-    is the person's, as the supervisor posts it."""
+    """Its queue is a throwaway that ends with the run, whatever WRITEGATE_HOME says. Its config is
+    the person's, which in a sandbox the supervisor posts."""
 
     def __init__(self, supervisor: Supervisor) -> None:
-        super().__init__(tempfile.mkdtemp(prefix="writegate-", dir="/tmp"))
-        self.supervisor, self.config = supervisor, ConfigFile(NOTICES)
+        super().__init__(tempfile.mkdtemp(prefix="writegate-", dir=supervisor.scratch))
+        self.supervisor = supervisor
+        self.config = ConfigFile(NOTICES if supervisor.has_sandbox else state_folder())
+
+    def in_copy(self, folders: Iterable[str]) -> list[str]:
+        """With no sandbox, the folders that an agent's config names still lead to the project."""
+        root, project = self.supervisor.root, self.supervisor.project
+        if self.supervisor.has_sandbox:
+            return list(folders)
+        moved = []
+        for folder in (os.path.realpath(os.path.expanduser(named)) for named in folders):
+            if within(folder, project):
+                moved.append(root + folder[len(project) :])
+            elif within(folder, root) or not overlap([folder], [project, state_folder()]):
+                moved.append(folder)
+            else:
+                moved.append(root)
+        return moved
 
     def rules_for(self, agent: Agent) -> Rules:
         return _Unasked(self.config, agent, self.supervisor.root)
@@ -40,7 +58,10 @@ class InnerSession(Session):
         self._supervisor = gate.supervisor
 
     def called(self) -> None:
-        """The run keeps the task, and its checkpoint."""
+        """The run keeps the task."""
+
+    def await_checkpoint(self) -> None:
+        """And its checkpoint."""
 
     @property
     def has_news(self) -> bool:

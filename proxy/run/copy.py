@@ -65,18 +65,18 @@ class Copy:
         folder: str,
         steps: Iterable[Step] = (),
         *,
-        agent: str = "try",
+        agents: Iterable[str],
         sandboxed: bool = True,
         roomy: bool = False,
         progress: Progress | None = None,
     ) -> "Copy":
-        """With `steps` carried out in it, and without what the rules hide from `agent`. `roomy` is
-        for a sandbox that has no overlays."""
+        """With `steps` carried out in it, and without what the rules hide from any of `agents`.
+        `roomy` is for a sandbox that has no overlays."""
         copy = cls(root, folder)
         for made in (copy.scratch, copy.drafts, os.path.dirname(copy.path)):
             os.makedirs(made, 0o700, exist_ok=True)
         room = _WITHOUT_OVERLAYS if roomy else _BESIDE_OVERLAYS
-        coverage = coverage_of(gate, root, agent)
+        coverage = coverage_of(gate, root, *agents)
         copier = _Copier(copy, coverage, sandboxed, progress or (lambda *_: None))
         try:
             copier.copy([*steps], room if sandboxed else _WITHOUT_MOUNTS)
@@ -114,17 +114,18 @@ class Copy:
         return os.path.join(self.root, *path.split("/")) if path else self.root
 
 
-def coverage_of(gate: Gate, root: str, agent: str) -> Coverage:
+def coverage_of(gate: Gate, root: str, *agents: str) -> Coverage:
     """What a run takes in, by the config as it is now. Nobody can be asked in mid-read, so a path
     that a rule asks about is hidden like one that it denies."""
     config = gate.config.current()
-    scope = gate.scope_of(Agent(name=agent, roots=(root,)))
+    scopes = [gate.scope_of(Agent(name=agent, roots=(root,))) for agent in agents]
+    rules = [scope.read_rule for scope in scopes if scope.read_rule]
 
     def hidden(path: str, _is_folder: bool) -> bool:
         real = os.path.join(root, *path.split("/"))
-        return scope.is_private(real) or bool(scope.read_rule and scope.read_rule(real))
+        return scopes[0].is_private(real) or any(rule(real) for rule in rules)
 
-    needed = scope.read_rule or scope.holds_private(root)
+    needed = rules or scopes[0].holds_private(root)
     return Coverage(
         hidden=hidden if needed else None,
         filter_key=repr(config.rule) if needed else "",

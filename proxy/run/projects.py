@@ -1,11 +1,13 @@
 """Which folder a run takes for its project."""
 
 import os
+from collections.abc import Sequence
 
+from proxy.change.records import Entry
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
-from proxy.paths import home, project_of, within
+from proxy.paths import ancestors, home, project_of, within
 
 
 def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
@@ -22,6 +24,23 @@ def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> 
     if within(root, gate.home):
         raise Refusal(f"{root} belongs to Writegate itself.")
     return root
+
+
+def around(gate: Gate, changes: Sequence[Entry]) -> str:
+    """The project of these changes: the one that the config names, or their run's, or else the
+    repository that holds their root. A root such as ~/code has repositories in it instead."""
+    first, paths = changes[0], [path for change in changes for path in change.paths]
+    task = gate.tasks.get(first.task) if first.task else None
+    folders = {os.path.dirname(path) for path in paths} or {first.root}
+    some = min(folders)
+    holders = [f for f in (some, *ancestors(some)) if all(within(one, f) for one in folders)]
+    holders = [folder for folder in holders if not _holds_home(folder)]  # the innermost first
+    named = {os.path.realpath(os.path.expanduser(root)) for root in gate.config.current().project}
+    if task and task.way == "run":
+        return next((f for f in holders if f in named and within(f, task.roots[0])), task.roots[0])
+    tops = [folder for folder in holders if os.path.lexists(os.path.join(folder, ".git"))]
+    preferred = [f for f in holders if f in named] + [f for f in tops if within(first.root, f)]
+    return next(iter(preferred + tops[::-1]), first.root)
 
 
 def working_folder(root: str) -> str:

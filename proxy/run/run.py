@@ -18,6 +18,7 @@ from proxy.run.copy import Copy, Progress
 from proxy.run.ending import Ending, collected, put_away, trim
 from proxy.run.following import Follower
 from proxy.run.ledger import Ledger
+from proxy.run.newsline import Newsline
 from proxy.run.repository import Head, Repository, read_small
 from proxy.run.runs import Record
 from proxy.run.supervisor import Supervisor
@@ -118,7 +119,7 @@ class Run:
                 self._root,
                 folder,
                 self._session.stage.steps,
-                agent=self._session.agent.name,
+                agents=[self._session.agent.name],
                 sandboxed=bool(self._sandbox),
                 roomy=bool(self._sandbox and not self._sandbox.bubblewrap.overlays),
                 progress=progress,
@@ -167,7 +168,8 @@ class Run:
         for path in copy.ignored:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
         try:
-            return unconfined.run(copy, self._command, cwd, self.supervisor.paused)
+            with Newsline(copy, self._news):
+                return unconfined.run(copy, self._command, cwd, self.supervisor.paused)
         except unconfined.CannotStart as error:
             self._say(str(error))
             return error.status

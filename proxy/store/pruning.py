@@ -11,6 +11,7 @@ from proxy.store import codec
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
 from proxy.store.checkpoints import Checkpoints
+from proxy.store.checks import Checks
 from proxy.store.database import Database
 from proxy.store.journal import Journal
 from proxy.store.retention import Retention
@@ -82,6 +83,7 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     kept.update(file.digest for file in reviews.contents(now - DAY))
     doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
     _trim_queue(db, expired)
+    Checks(db).drop_outdated()
     freed = sum(sizes.get(digest, 0) for digest in doomed)
     return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
 

@@ -77,7 +77,7 @@ class Attendant:
     def _answer(self, line: socket.socket) -> None:
         line.settimeout(_CHORE_SECONDS)
         if not (path := os.fsdecode(line.recv(_LONGEST_REQUEST))):
-            line.sendall(self._news().encode(errors="backslashreplace"))
+            line.sendall(os.fsencode(self._news()))
         elif path == os.path.normpath(path) and within(os.path.dirname(path), self._copy.root):
             self._copy.remove_folder(path)
             self.removed.add(path)

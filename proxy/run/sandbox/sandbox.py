@@ -9,6 +9,7 @@ from typing import IO
 
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.inside import PLACE
 from proxy.paths import links_in, overlap, state_folder_as_named
 from proxy.run.copy import Copy
 from proxy.run.sandbox.bubblewrap import Bubblewrap
@@ -42,10 +43,13 @@ class Sandbox:
         cls, gate: Gate, root: str, writable: Iterable[str] = (), *, network: bool = True
     ) -> "Sandbox":
         """Refuses, before anything is copied, what cannot be done safely."""
-        named = tuple(writable)
-        places = tuple(os.path.abspath(os.path.expanduser(path)) for path in named)
+        listed = gate.config.current().for_project(root).write
+        # One config may serve several machines, and a place that stays shut does no harm.
+        configured = filter(os.path.exists, map(os.path.expanduser, listed))
+        places = tuple(map(_absolute, (*writable, *configured)))
         for place in places:
-            _check_writable(gate, root, place)
+            if cause := _never_writable(gate, root, place):
+                raise Refusal(f"{place} cannot be opened for writing: {cause}.")
         return cls(gate, root, Bubblewrap.find(gate.home), places, network)
 
     def run(
@@ -71,12 +75,20 @@ class Sandbox:
         raise NotImplementedError("`plan` refuses on other systems")
 
 
-def _check_writable(gate: Gate, root: str, place: str) -> None:
-    real = os.path.realpath(place)
+def _absolute(path: str) -> str:
+    if not path:  # an unset variable, which would stand for the current folder
+        raise Refusal("An empty path cannot be opened for writing.")
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _never_writable(gate: Gate, root: str, place: str) -> str:
+    real, state = os.path.realpath(place), os.path.abspath(state_folder_as_named())
     if not os.path.exists(real):
-        raise Refusal(f"{place} cannot be opened for writing: it does not exist. Make it first.")
+        return "it does not exist. Make it first"
     if overlap([real], [root]):
-        raise Refusal(f"{place} cannot be opened for writing: it overlaps the project, {root}.")
-    state = os.path.abspath(state_folder_as_named())
+        return f"it overlaps the project, {root}"
     if overlap([real], [gate.home, os.path.realpath(gate.config.path), *links_in(state)]):
-        raise Refusal(f"{place} cannot be opened for writing: it overlaps Writegate's own state.")
+        return "it overlaps Writegate's own state"
+    if overlap([real], ["/proc", PLACE]) or real == "/dev":
+        return "the sandbox needs one of its own. Name something in it"
+    return ""

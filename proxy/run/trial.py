@@ -1,0 +1,97 @@
+"""A command on a project as approval would leave it. What it writes is dropped."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from proxy.change.plans import Rename, Step
+from proxy.errors import Refusal
+from proxy.gate.checking import recheck_in_order
+from proxy.gate.gate import Gate
+from proxy.gate.tasks import dependencies
+from proxy.gate.tasks.sets import net_plan
+from proxy.paths import relative, within
+from proxy.run import runs
+from proxy.run.copy import Copy, Progress
+from proxy.run.drafts import entry_at
+from proxy.run.sandbox.sandbox import Sandbox
+from proxy.units import count
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Pending changes, each with those that it builds on, and the steps that they come to now.
+    `revisions` says exactly which those are. What is run may be their `agents`' code, so it sees no
+    more than the rules show to each of them."""
+
+    sandbox: Sandbox
+    revisions: dict[int, int]
+    steps: tuple[Step, ...]
+    agents: frozenset[str]
+
+    @classmethod
+    def of(cls, sandbox: Sandbox, ids: Iterable[int]) -> "Trial":
+        """Refuses changes that approval would refuse, since there is no such project to try."""
+        gate, members = sandbox.gate, []
+        groups = dependencies.decision_groups(gate.changes.entries(["pending"]), ids)
+        numbers = sorted({n for group in groups for n in dependencies.group_of(gate, group)})
+        stored = [gate.changes.get(number) for number in numbers]
+        changes = (replace(change, staged=True) for change in stored if change.plan.steps)
+        for change, problem in recheck_in_order(gate, changes):
+            if problem or change.conflict:
+                cause = (
+                    problem or "It conflicts with the file as it is by then. Resolve that first."
+                )
+                raise Refusal(f"Change {change.id} cannot be tried. {cause}")
+            members.append(change)
+        steps = [step for change in members for step in change.plan.steps]
+        if any(_crosses(step, sandbox.root) for step in steps):
+            steps = list(net_plan(gate, members, renames=False).steps)
+        revisions = {change.id: change.revision for change in stored}
+        agents = frozenset(change.agent for change in stored) or frozenset(["try"])
+        return cls(replace(sandbox, logins=False), revisions, tuple(steps), agents)
+
+    @contextmanager
+    def copied(
+        self, say: Callable[[str], object], progress: Progress | None = None
+    ) -> Iterator[Copy]:
+        """`say` hears of what the copy cannot hold, which the command then does not see."""
+        gate, root = self.sandbox.gate, self.sandbox.root
+        steps = [step for step in self.steps if within(step.path, root)]
+        roomy = not self.sandbox.bubblewrap.overlays
+        with runs.new_folder(gate) as folder:
+            copy = Copy.make(
+                gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress
+            )
+            if left := [step.path for step in self.steps if not _is_in(copy, step.path)]:
+                say(
+                    f"Not tried: {count(len(left), 'path')} outside the project or in what git "
+                    f"ignores, such as {left[0]}."
+                )
+            yield copy
+
+
+def _crosses(step: Step, root: str) -> bool:
+    return isinstance(step, Rename) and within(step.path, root) != within(step.source, root)
+
+
+def _is_in(copy: Copy, path: str) -> bool:
+    if not within(path, copy.root):
+        return False
+    folder = entry_at(copy.tree.top, relative(os.path.dirname(path), copy.root))
+    return not (folder and folder.why)
+
+
+def check_command(gate: Gate, root: str) -> str:
+    if command := gate.config.current().for_project(root).check:
+        return command
+    raise Refusal(
+        gate.config.problem
+        or f'No check is set for {root}. Add a line such as check = "make test" to the top of '
+        f"{gate.config.path}."
+    )
+
+
+def in_shell(command: str) -> Sequence[str]:
+    return ["/bin/sh", "-c", command]
