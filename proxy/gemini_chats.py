@@ -12,6 +12,7 @@ from typing import Any
 
 from proxy.paths import home
 
+MCP_CLIENT = "gemini-cli-mcp-client"
 _TAIL = 4 << 20
 
 

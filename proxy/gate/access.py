@@ -9,12 +9,14 @@ from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.planner import Planner
 from proxy.gate.tasks import dependencies
 from proxy.paths import within
 
 
 def add_root(gate: Gate, agent_id: int, folder: str) -> str:
+    require_person(gate)
     path = real_folder(folder)
 
     def widened(agent: Agent) -> Agent:
@@ -42,6 +44,7 @@ def revoke_root(gate: Gate, agent_id: int, root: str) -> None:
 
 def grant(gate: Gate, agent_id: int, folder: str) -> None:
     """Let an agent's task write under a folder without asking, while its agent is there."""
+    require_person(gate)
     gate.agents.update(
         agent_id, lambda agent: replace(agent, grants=tuple({*agent.grants, folder}))
     )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from proxy.change.deciders import Decider
+from proxy.change.deciders import Authority, Decider
 from proxy.change.diff import Diff
 from proxy.change.intents import AddRoots, Reveal
 from proxy.change.kinds import FILELESS_KINDS
@@ -18,6 +18,7 @@ from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.choice import Choice, narrowed, only_hunks
 from proxy.gate.gate import Gate
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
 from proxy.gate.tasks import dependencies, letters
 from proxy.gate.tasks.sets import as_one, net_plan
@@ -56,6 +57,8 @@ def approve(
     `choice` is what to leave out, in any of its files. For one file, `hunks` may name those to
     take instead. A set has no revision to pin them, so give the set that they were `chosen_from`.
     """
+    if Decider.of(by).authority is Authority.PERSON:
+        require_person(gate)
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
         change = as_one(gate, members)
@@ -107,6 +110,7 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
 
 def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[Change]:
     """Reject one change, or several that one task staged."""
+    require_person(gate)
     with gate.exclusive():
         with gate.db.transaction():
             changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]

@@ -9,6 +9,7 @@ from proxy.disk.files import read
 from proxy.errors import Refusal
 from proxy.gate.checking import three_way
 from proxy.gate.gate import Gate
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.queue import pending, restage, store_all
 from proxy.gate.summary import TEXT_KINDS, summarised
 
@@ -26,6 +27,7 @@ def draft(change: Change) -> bytes:
 
 def revise(gate: Gate, shown: Change, data: bytes) -> Change:
     """Make the person's version of `shown` its next revision. Nothing is written yet."""
+    require_person(gate)
     assert shown.plan.rewrite
     old, proposed = shown.plan.rewrite
     if File.of(data) == old:

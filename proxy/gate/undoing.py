@@ -17,6 +17,7 @@ from proxy.disk.net import missing_parents, net_steps
 from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.summary import summarised
 from proxy.paths import ancestors
 
@@ -60,6 +61,7 @@ def applied_by(gate: Gate, task: int) -> list[int]:
 
 
 def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None) -> Change:
+    require_person(gate)
     with gate.exclusive():
         change = preview(gate, ids)
         # Planning looks at a file more than once. A save in between shows as another plan.

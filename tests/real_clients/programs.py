@@ -13,8 +13,8 @@ URL, KEY, PROMPT = f"http://127.0.0.1:{PORT}", "dummy", "Follow the script."
 
 
 class Program:
-    """`lenient` is the flags with which it asks about none of its own tools. In `env`, $RUN is a
-    folder for this run alone."""
+    """`lenient` is the flags with which it asks about none of its own tools, and `usual` those
+    that leave its prompts on, but for its shell's. In `env`, $RUN is a folder for this run."""
 
     def call(self, kind, *values):
         name, *keys = self.tools[kind]
@@ -28,7 +28,8 @@ class ClaudeCode(Program):
     api, prefix = model.Messages(), "mcp__writegate__"
     path = f"@anthropic-ai/claude-code-linux-{ARCH}/claude"
     words = ["-p", PROMPT]
-    lenient = ["--allowedTools", "Read,Write,Edit,Bash"]
+    lenient = ["--allowedTools", "Read,Write,Edit,NotebookEdit,Bash"]
+    usual = ["--allowedTools", "Bash"]
     env = {
         "ANTHROPIC_BASE_URL": URL,
         "ANTHROPIC_API_KEY": KEY,
@@ -51,6 +52,7 @@ class Codex(Program):
         *("-c", "model_provider=standin", "-c", f"model_providers.standin={{{_provider}}}", PROMPT),
     ]
     lenient = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=never"]
+    usual = ["-c", "sandbox_mode=workspace-write"]
     env = {"STANDIN_KEY": KEY}
 
     def call(self, kind, target, *texts):
@@ -72,7 +74,7 @@ class GeminiCli(Program):
     api, prefix, path = model.GenerateContent(), "mcp_writegate_", ".bin/gemini"
     words = ["-m", "gemini-2.5-pro", "-p", PROMPT]
     interactive = [*words[:-2], "-i", PROMPT]
-    lenient = ["--yolo"]
+    lenient, usual = ["--yolo"], ["--allowed-tools", "run_shell_command"]
     env = {
         "GOOGLE_GEMINI_BASE_URL": URL,
         "GEMINI_API_KEY": KEY,
@@ -96,7 +98,7 @@ class OpenCode(Program):
     api, prefix = model.ChatCompletions(), "writegate_"
     path = f"opencode-linux-{ARCH}/bin/opencode"
     words = ["run", "-m", "standin/model", "--title", "check", PROMPT]
-    lenient = []  # it asks about none as it is
+    lenient = usual = []  # it asks about none as it is
     _provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{URL}/v1", "apiKey": KEY},
@@ -118,7 +120,7 @@ class CopilotCli(Program):
     api, prefix = model.ChatCompletions(), "writegate-"
     path = f"@github/copilot-linux-{ARCH}/copilot"
     words = ["--model", "stand-in", "-p", PROMPT]
-    lenient = ["--allow-all-tools"]
+    lenient, usual = ["--allow-all-tools"], ["--allow-tool", "shell"]
     env = {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1"}
     tools = {
         "write": ("create", "path", "file_text"),
@@ -136,7 +138,7 @@ class QwenCode(Program):
     api, prefix, path = model.ChatCompletions(), "mcp__writegate__", ".bin/qwen"
     words = ["--auth-type", "openai", "-m", "stand-in", "-p", PROMPT]
     interactive = [*words[:-2], "-i", PROMPT]
-    lenient = ["--yolo"]
+    lenient, usual = ["--yolo"], ["--allowed-tools", "run_shell_command"]
     env = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": KEY}
     tools = {
         "write": ("write_file", "file_path", "content"),

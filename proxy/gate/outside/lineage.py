@@ -6,6 +6,7 @@ This catches an accident. A process can leave its parents behind, which only `wr
 from contextlib import suppress
 
 from proxy.errors import Refusal
+from proxy.gate.gate import Gate
 from proxy.store.commands import Command, Commands
 
 
@@ -33,8 +34,9 @@ def running(commands: Commands) -> list[Command]:
     return found
 
 
-def refuse_under_a_command(home: str) -> None:
-    if not (commands := running(Commands(home))):
+def require_person(gate: Gate) -> None:
+    """Each decision starts with this."""
+    if not (commands := running(Commands(gate.home))):
         return
     import psutil
 

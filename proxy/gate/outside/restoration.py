@@ -18,6 +18,7 @@ from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints
 from proxy.gate.outside.comparison import Comparison
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.outside.origins import Origin, origins
 from proxy.gate.planner import Planner
 from proxy.gate.summary import summarised
@@ -122,6 +123,7 @@ def planned(
 def carry_out(
     gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], by: str, shown: Change
 ) -> Change:
+    require_person(gate)
     with gate.exclusive():
         try:
             change = planned(gate, roots, wanted, shown.reason)

@@ -41,7 +41,8 @@ def staged(entry: Entry, console_open: bool) -> str:
         return f"Your staged changes do this already, and are not yet on disk: {subject(entry)}."
     text = (
         f"Change {entry.id} is staged, and not yet on disk: {subject(entry)}. "
-        "Your reads show it. Go on with your task; a person reviews it later."
+        "Only Writegate's tools show it; other tools and the shell see the old disk. "
+        "Go on with your task; a person reviews it later."
     )
     return text if console_open else f"{text} {NO_CONSOLE}"
 

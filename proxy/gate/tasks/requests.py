@@ -6,6 +6,7 @@ from typing import NamedTuple
 from proxy.errors import Refusal
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
+from proxy.gate.outside.lineage import require_person
 from proxy.gate.tasks import comments
 from proxy.gate.tasks.letters import Letter
 
@@ -27,6 +28,7 @@ def request_changes(
     gate: Gate, task: int, by: str, text: str = "", only: Collection[int] | None = None
 ) -> Requested:
     """Send all that is unsent, after `text`. Held changes, or `only` some, are rejected."""
+    require_person(gate)
     gate.tasks.get(task)
     with gate.exclusive(), gate.db.transaction():
         if not (waiting := gate.changes.of_task(task, ["pending"])):

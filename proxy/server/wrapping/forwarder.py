@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from mcp.shared.exceptions import MCPError
 
+from proxy.change.deciders import Authority, Decider
 from proxy.change.records import OPEN, Change
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate import deciding
@@ -117,7 +118,8 @@ class Forwarder:
         if change.tool in settings.pass_tool and change.tool not in settings.hold_tool:
             with suppress(Refusal):  # stale or decided by now
                 shown = {number: change.revision}
-                await asyncio.to_thread(deciding.approve, self._gate, shown, "--pass-tool")
+                by = Decider("--pass-tool", Authority.FLAG)
+                await asyncio.to_thread(deciding.approve, self._gate, shown, by)
         while change.state in OPEN:
             await self._holder.until_reviewed(number)
             async with self._one_at_a_time:
