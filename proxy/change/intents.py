@@ -18,6 +18,9 @@ class Write:
     content: File
     create_parents: bool = True
     must_exist: bool = False
+    # Text, in UTF-8 here, that is to be saved in this encoding, or with "" as the file is. It is
+    # queued as the bytes that it amounts to at that moment.
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 
 from proxy.change.concerns import Concern, Mark
 from proxy.change.diff import Diff
-from proxy.change.text import document_kind, is_binary, split_lines
+from proxy.change.documents import document_kind
+from proxy.change.text import is_binary, is_utf8, split_lines
 from proxy.units import MB
 
 _SENSITIVE = {
@@ -112,7 +113,7 @@ def content_marks(diff: Diff) -> list[Mark]:
         Concern.NOTICE: echoes.has_notice(new, old),
         Concern.UNDECODED: added.count(_REPLACEMENT) > removed.count(_REPLACEMENT),
         Concern.BINARY: is_binary(diff.old.data),
-        Concern.GARBLED: not added.isascii() and _is_utf8(added) and not _is_utf8(diff.new.data),
+        Concern.GARBLED: not added.isascii() and is_utf8(added) and not is_utf8(diff.new.data),
     }
     return marks + [Mark(concern) for concern, found in signs.items() if found]
 
@@ -120,14 +121,6 @@ def content_marks(diff: Diff) -> list[Mark]:
 def _lines(data: bytes) -> list[str]:
     ends = data if len(data) <= 2 * _TYPED else data[:_TYPED] + data[-_TYPED:]
     return [line.rstrip("\r\n") for line in split_lines(ends.decode("utf-8-sig", "replace"))]
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _invisible(data: bytes) -> Counter[str]:

@@ -14,11 +14,6 @@ _MARKS = {
     "utf-16be": codecs.BOM_UTF16_BE,
 }
 BINARY_PROBE = 8000  # as git does
-_DOCUMENTS = {
-    "a zip archive, as Word and Excel documents are": re.compile(rb"PK(\x03\x04|\x05\x06)"),
-    "an Office document": re.compile(rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
-    "a PDF": re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d"),
-}
 
 
 @dataclass(frozen=True)
@@ -71,14 +66,39 @@ def decode_exactly(data: bytes, encoding: str = "utf-8") -> Decoded:
 
 
 def check_editable(data: bytes) -> None:
-    # One of these marks starts like UTF-16's, and half a character would then pass for a whole.
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+    if _is_utf32(data):
         raise Refusal("The file is in UTF-32, which cannot be edited. Write the whole file.")
 
 
-def document_kind(data: bytes) -> str | None:
-    """What the file is, if people think of it as text and it is stored as something else."""
-    return next((kind for kind, start in _DOCUMENTS.items() if start.match(data)), None)
+def _is_utf32(data: bytes) -> bool:
+    # One of these marks starts like UTF-16's, and half a character would then pass for a whole.
+    return data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
+
+
+def saved_over(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
+    """A file's whole new text as bytes, and their encoding. A read does not show a byte order
+    mark, so unless `label` names an encoding, the old one stays."""
+    marked = (name for name, mark in _MARKS.items() if old.startswith(mark) and not _is_utf32(old))
+    had = next(marked, None)
+    bare = re.sub("[-_ ]", "", label.lower())
+    if not label or (bare == "utf16" and is_wide(old)):
+        name, has_mark = had or "utf-8", bool(had)
+    elif bare in ("utf8sig", "utf8bom"):
+        name, has_mark = "utf-8", True
+    else:
+        name = lookup(label).name
+        has_mark = name.startswith("utf-16") and (name == had or not bare.endswith(("le", "be")))
+    if not has_mark:
+        return Decoded(text, name, b"").encode(text), name
+    return Decoded(text, name, _MARKS[name]).encode(text.removeprefix("\ufeff")), name
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def is_wide(data: bytes) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from proxy.change.text import decode
 from proxy.disk import globs
 from proxy.disk.files import DISK, Files
+from proxy.disk.worktrees import common_folder
 from proxy.errors import Refusal
 from proxy.paths import ancestors, relative
 from proxy.units import KB
@@ -80,7 +81,7 @@ class Ignores:
 def shared_files(repository: str) -> list[str]:
     """The ignore files that hold for a whole repository: its own, then the person's."""
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return [f"{repository}/.git/info/exclude", f"{settings}/git/ignore"]
+    return [os.path.join(common_folder(repository), "info", "exclude"), f"{settings}/git/ignore"]
 
 
 def read_patterns(path: str, files: Files = DISK) -> str:

@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 import webencodings
 
-from proxy.change.text import BINARY_PROBE, document_kind, lookup
+from proxy.change.documents import document_kind
+from proxy.change.text import BINARY_PROBE, lookup
 from proxy.disk.files import kind_of, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal

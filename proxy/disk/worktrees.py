@@ -34,3 +34,22 @@ def repository_of(folder: str) -> str | None:
         if pointer := _POINTER.fullmatch(os.fsdecode(file.read(8 * KB))):
             return os.path.realpath(os.path.join(folder, pointer[1]))
     return None
+
+
+def git_folder(repository: str) -> str:
+    """Its `.git`, or the folder which that names in a worktree or a submodule."""
+    marker = os.path.join(repository, ".git")
+    pointer = _pointer(marker)
+    return os.path.join(repository, pointer.removeprefix("gitdir: ")) if pointer else marker
+
+
+def common_folder(repository: str) -> str:
+    """The git folder that all its worktrees share."""
+    own = git_folder(repository)
+    return os.path.join(own, _pointer(os.path.join(own, "commondir")))
+
+
+def _pointer(path: str) -> str:
+    with suppress(OSError, ValueError, Refusal), DISK.open(path) as file:
+        return os.fsdecode(file.read(8 * KB)).partition("\0")[0].rstrip("\r\n")
+    return ""

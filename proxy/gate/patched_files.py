@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from proxy import system
+from proxy.change.documents import document_kind
 from proxy.change.intents import Patch, Transform, Transition
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link, Meta, Node, noun
@@ -97,7 +98,9 @@ class PatchedFiles:
         self._now[path] = new
 
     def _gives_way(self, there: Node | None) -> bool:
-        return self._overwrites and isinstance(there, File) and not is_binary(read(there))
+        if not (self._overwrites and isinstance(there, File)):
+            return False
+        return not (is_binary(data := read(there)) or document_kind(data))
 
     def _patched(self, old: Node | None, file: FilePatch) -> Node | None:
         data = read(old) if isinstance(old, File) else b""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from proxy.change import intents, text
+from proxy.change.documents import PDF, check_no_document, document_kind
 from proxy.change.edits import apply_edits
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
 from proxy.change.plans import Plan, Put, Rename, Step, touched
@@ -76,7 +77,15 @@ class Planner(Groundwork):
         old = self._old_file(path, must_exist=intent.must_exist)
         if not intent.create_parents:
             self._require_parent(path)
-        return self._rewrite(path, old, intent.content)
+        content, was, shown_as = intent.content, read(old) if old else b"", "utf-8"
+        if intent.encoding is not None:
+            data, used = text.saved_over(was, read(content).decode(), intent.encoding)
+            self.scope.check_size(len(data), "The content")
+            content, shown_as = File.of(data), _shown_as(used, was, data)
+        # A PDF is the one document that can be typed.
+        if content != old and not document_kind(was) == PDF == document_kind(read(content)):
+            check_no_document(was, path)
+        return replace(self._rewrite(path, old, content), encoding=shown_as)
 
     def _edit(self, intent: intents.Edit) -> Plan:
         path = self._file_path(intent.path)
@@ -210,6 +219,7 @@ class Planner(Groundwork):
 
 
 def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
+    check_no_document(old)
     text.check_editable(old)
     if isinstance(intent, intents.Edit):
         decoded = text.decode_exactly(old, intent.encoding)
@@ -218,6 +228,12 @@ def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
         return old + read(intent.content)
     decoded = text.decode_exactly(old)
     return decoded.encode(decoded.text + read(intent.content).decode())
+
+
+def _shown_as(encoding: str, old: bytes, new: bytes) -> str:
+    """A diff reads both sides alike, and must not pass a conversion off as a repair."""
+    is_conversion = not old.isascii() and text.is_utf8(old)
+    return "utf-8" if is_conversion or text.is_wide(new) else encoding
 
 
 def _check_slash(asked: str, arriving: Node | None = None) -> None:

@@ -191,6 +191,9 @@ class Session:
             intent = as_transform(scope, intent)
         intent = intents.with_paths(intent, scope.absolute)
         plan = Planner(scope, self.gate.save_limit).plan(intent)
+        if isinstance(intent, intents.Write) and plan.rewrite:  # as it will be saved
+            content = replace(plan.rewrite[1], meta=None, typed=False)
+            intent = replace(intent, content=content, encoding=None)
         change = Change(
             agent_id=self.agent.id,
             task=self.task.id,

@@ -37,6 +37,7 @@ from proxy.units import MB
 Context = ServerRequestContext[Any, Any]
 
 _FRESH: Json = {"ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+_NO_SUCH_RESOURCE = -32002  # up to 2025-11-25; later versions of MCP forbid it
 _INSTRUCTIONS = (
     "File tools behind Writegate. Reads answer at once. Every change is reviewed by a person "
     "before it reaches the disk. Respect a rejection and its reason. A path is absolute, or "
@@ -171,9 +172,12 @@ class Proxy:
         try:
             return await self._holder.revealing(call, read) | _FRESH
         except EXPECTED as error:
-            # By this a client tells a missing resource from other invalid parameters.
-            uri = isinstance(error, Missing) and call.arguments.get("uri")
-            raise _rpc_error(error, data={"uri": uri} if uri else None) from None
+            if not (isinstance(error, Missing) and call.tool == "resources/read"):
+                raise _rpc_error(error) from None
+            modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+            code = types.INVALID_PARAMS if modern else _NO_SUCH_RESOURCE
+            uri = {"uri": call.arguments["uri"]}
+            raise MCPError(code, replies.sendable(explain(error)), uri) from None
 
     async def _fetch_roots(self, context: Context) -> Json | None:
         if self._client_roots.current:
@@ -190,6 +194,6 @@ class Proxy:
         return None
 
 
-def _rpc_error(error: BaseException, news: str = "", data: Json | None = None) -> MCPError:
+def _rpc_error(error: BaseException, news: str = "") -> MCPError:
     message = replies.shortened(f"{explain(error)}\n{news}".rstrip())
-    return MCPError(types.INVALID_PARAMS, replies.sendable(message), data)
+    return MCPError(types.INVALID_PARAMS, replies.sendable(message))

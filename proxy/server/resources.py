@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
+from proxy.change.documents import document_kind
 from proxy.change.text import is_binary
 from proxy.disk import listing, reading
 from proxy.disk.files import kind_of
@@ -54,7 +55,8 @@ def read_resource(session: Session, params: Json) -> Json:
         raise Refusal(f"Unknown resource: {uri[:200]}. Only {TEMPLATE} is served.")
     path, data = reading.read_bytes(scope, uri, replies.WIRE_LIMIT)
     mime = mimetypes.types_map.get(os.path.splitext(path)[1].lower())
-    found = None if is_binary(data) else reading.read_text(scope, uri, replies.WIRE_LIMIT)
+    is_text = not (is_binary(data) or document_kind(data))
+    found = reading.read_text(scope, uri, replies.WIRE_LIMIT) if is_text else None
     if found and not found.note:
         mime, key, content = _text_type(mime), "text", found.text
     else:  # bytes that do not decode are handed over as they are

@@ -35,9 +35,12 @@ def test_json_text_may_hold_bare_line_breaks_but_not_half_a_character(world, age
 def test_a_wish_that_a_tool_cannot_honour_writes_nothing(world, agent):
     before = snapshot(world.root)
     assert "+x" in agent.call("edit_file", path="a.txt", edits=edit("line 1", "x"), dry_run=True).ok
-    for name, value in {"dryRun": True, "append": 1, "mode": "a", "encoding": "base64"}.items():
+    for name, value in {"dryRun": True, "append": 1, "mode": "a"}.items():
         reply = agent.call("write_file", path="a.txt", content="eA==", **{name: value})
         assert f"it has no `{name}`" in reply.refusal
+    coded = {"path": "a.txt", "content": "eA==", "encoding": "base64"}
+    assert "Unknown encoding 'base64'" in agent.call("write_file", **coded).refusal
+    assert "it has no `encoding`" in agent.call("append_text_file", **coded).refusal
     assert "`dry_run`" in agent.call("delete_path", path="a.txt", dry_run="true").refusal
     assert snapshot(world.root) == before
     harmless = {"encoding": "UTF-8", "append": False, "mode": None, "sessionId": "7"}

@@ -1,6 +1,5 @@
 """Reading files in the standard dialect, through a real proxy."""
 
-import base64
 import os
 import re
 import socket
@@ -138,24 +137,6 @@ def test_a_binary_file_is_not_returned_as_text(world, agent):
     for arguments in ({}, {"head": 1}, {"tail": 1}, {"startLine": 2}):
         assert "read_media_file" in read(agent, "a.txt", **arguments).refusal
     assert "UTF-16" in read(agent, "unmarked.txt").refusal
-
-
-def test_media_come_as_blocks_and_other_files_as_blobs(world, agent):
-    encoded = base64.b64encode(PNG).decode()
-    world.write(dict.fromkeys(("a.PNG", "a.jpg", "a.mp3", "scan #1.tiff"), PNG))
-
-    def block(name):
-        (found,) = agent.call("read_media_file", path=name).result["content"]
-        return found
-
-    assert block("a.PNG") == {"type": "image", "data": encoded, "mimeType": "image/png"}
-    assert block("a.jpg")["mimeType"] == "image/jpeg"
-    assert block("a.mp3") == {"type": "audio", "data": encoded, "mimeType": "audio/mpeg"}
-    assert block("scan #1.tiff")["resource"] == {
-        "uri": f"file://{world.root}/scan%20%231.tiff",
-        "mimeType": "application/octet-stream",
-        "blob": encoded,
-    }
 
 
 def test_one_failure_does_not_stop_a_read_of_several(world, agent):

@@ -42,7 +42,11 @@ def test_a_resource_is_found_however_its_uri_is_spelled(world, agent):
 
 @pytest.mark.parametrize(
     ("name", "data", "mime"),
-    [("a.png", b"\x89PNG\0\1", "image/png"), ("old.txt", b"caf\xe9", "text/plain")],
+    [
+        ("a.png", b"\x89PNG\0\1", "image/png"),
+        ("old.txt", b"caf\xe9", "text/plain"),
+        ("a.pdf", b"%PDF-1.4\n", "application/pdf"),
+    ],
 )
 def test_what_is_not_text_comes_as_its_exact_bytes(world, agent, name, data, mime):
     world.write({name: data})
@@ -65,6 +69,20 @@ def test_bad_requests_name_their_cause(world, agent):
     assert "Only file://" in resource(agent, "note://a").refusal
     assert "Unknown prompt" in prompt(agent, "other", path="a").refusal
     assert "needs the argument `path`" in prompt(agent, "summarize_file").refusal
+
+
+def test_a_missing_resource_has_the_code_that_the_clients_version_of_mcp_gives_it(world, agent):
+    uri = {"uri": "file://missing"}
+    error = resource(agent, **uri).error
+    assert (error["code"], error["data"]) == (-32002, uri)
+    assert resource(agent, "file://.").error["code"] == -32602
+    assert prompt(agent, "summarize_file", path="missing").error["code"] == -32602
+    modern = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    sent = world.launch(world.root).request("resources/read", uri | {"_meta": modern})
+    assert (sent.reply().error["code"], sent.reply().error["data"]) == (-32602, uri)
 
 
 def test_roots_rules_and_limits_bind_every_route(world):

@@ -26,7 +26,7 @@ TREE = {
     "src/lib/util.py": "pass\n",
     "src/node_modules/dep/index.js": "//\n",
     "media/dot.png": b"\x89PNG\r\n\x1a\n\0\0",
-    "media/beep.wav": b"RIFF\0\0",
+    "media/beep.wav": b"RIFF\4\0\0\0WAVE",
     "media/data.bin": b"\0\1\2",
     "links/readme": Symlink("../README.md"),
     "links/out": Symlink("../../outside"),

@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from proxy.change.diff import Side
+from proxy.change.documents import PDF, check_no_document, document_kind
 from proxy.change.edits import closest_lines
 from proxy.change.patches.parts import Hunk
 from proxy.change.text import check_editable
@@ -63,6 +64,8 @@ def patched(old: bytes, hunks: Sequence[Hunk]) -> bytes:
     as_bytes = any(b"\0" in line.text for hunk in hunks for line in hunk.lines)
     if hunks and not as_bytes:
         check_editable(old)
+        if document_kind(old) != PDF:  # git takes one with no NUL byte for text
+            check_no_document(old)
     side = Side(old, None if as_bytes else "utf-8")
     lines, splices, after = side.lines, list[_Splice](), 0
     texts = _Text(lines, _exact), _Text(lines, _loose)

@@ -18,10 +18,12 @@ from proxy.server.dialects.common import (
     Content,
     Count,
     Path,
+    SavedAs,
     add_common_tools,
     content_of,
     cut_note,
     line_range,
+    text_write,
 )
 from proxy.server.tools import Dialect, Json, Proposal, about, as_text
 from proxy.units import KB
@@ -134,9 +136,10 @@ def write_text_file(
     path: Path,
     content: Content,
     create_parents: Annotated[bool, about("Create missing parent directories")] = True,
+    encoding: SavedAs = "",
 ) -> Proposal:
     """Create a file, or replace all of its content. Returns `{ok, path, bytesWritten}`."""
-    intent = intents.Write(path, content_of(content), create_parents)
+    intent = text_write(path, content, encoding, create_parents=create_parents)
     return Proposal(intent, lambda change: _done(change) | {"bytesWritten": _size(session, change)})
 
 

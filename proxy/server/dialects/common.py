@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
+from proxy.change import intents
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
@@ -14,13 +15,18 @@ from proxy.server import replies
 from proxy.server.tools import Dialect, Wait, about, unlisted
 
 Path = Annotated[str, about("Absolute, or relative to the first allowed directory")]
-Content = Annotated[str, about("The text, written exactly as given, in UTF-8")]
+Content = Annotated[str, about("The text, written exactly as given")]
+SavedAs = Annotated[str, unlisted()]  # `encoding`, with "" for the file's own
 Count = Annotated[int, unlisted(ge=0)]  # `offset` or `limit`, with 0 for none
 _RECENT = 10_000
 
 
 def content_of(text: str) -> File:
     return File.of(text.encode())
+
+
+def text_write(path: str, text: str, encoding: str, **options: bool) -> intents.Write:
+    return intents.Write(path, content_of(text), **options, encoding=encoding)
 
 
 def line_range(

@@ -5,7 +5,7 @@ from typing import Annotated
 from proxy.change import intents
 from proxy.errors import Refusal
 from proxy.gate.session import Session
-from proxy.server.dialects.common import Content, Path, add_common_tools, content_of
+from proxy.server.dialects.common import Content, Path, SavedAs, add_common_tools, text_write
 from proxy.server.dialects.standard import STANDARD
 from proxy.server.tools import Dialect, Proposal, about
 
@@ -16,10 +16,10 @@ tool = FILE_MANAGER.tool
 
 
 @tool("write")
-def write_file(_: Session, path: Path, content: Content) -> Proposal:
+def write_file(_: Session, path: Path, content: Content, encoding: SavedAs = "") -> Proposal:
     """Create a file, or replace all of its content. Missing parent directories are created. To
     change part of a file, use update_file."""
-    intent = intents.Write(path, content_of(content))
+    intent = text_write(path, content, encoding)
     return Proposal(intent, lambda _: f"Successfully wrote to {path}")
 
 
@@ -42,14 +42,15 @@ def update_file(
         str | None, about("Text that stands exactly once in the file", alias="old_text")
     ] = None,
     new_text: Annotated[str | None, about("What replaces it", alias="new_text")] = None,
+    encoding: SavedAs = "",
 ) -> Proposal:
     """Change a file that exists. Give either `content`, or `old_text` and `new_text`."""
     intent: intents.Intent
     # Some models fill the arguments that they do not use with empty strings.
     if old_text and new_text is not None and not content:
-        intent = intents.Edit(path, (intents.Replacement(old_text, new_text),))
+        intent = intents.Edit(path, (intents.Replacement(old_text, new_text),), encoding or "utf-8")
     elif content is not None and not (old_text or new_text) and (content or old_text is None):
-        intent = intents.Write(path, content_of(content), must_exist=True)
+        intent = text_write(path, content, encoding, must_exist=True)
     else:
         raise Refusal("Give either `content`, or both `old_text` and `new_text`.")
     return Proposal(intent, lambda _: f"Successfully updated {path}")

@@ -9,7 +9,7 @@ from proxy.disk import listing, reading
 from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.dialects import describing
-from proxy.server.dialects.common import Content, Path, content_of
+from proxy.server.dialects.common import Content, Path, SavedAs, text_write
 from proxy.server.replies import sendable
 from proxy.server.tools import Dialect, Json, Proposal, Success, about
 
@@ -49,9 +49,9 @@ def list_(
 
 
 @method("write", name="files/write")
-def write(_: Session, path: Path, content: Content) -> Proposal:
+def write(_: Session, path: Path, content: Content, encoding: SavedAs = "") -> Proposal:
     """Create a file and its missing parents, or replace its content. Returns `{ok, path}`."""
-    return Proposal(intents.Write(path, content_of(content)), _naming("path"))
+    return Proposal(text_write(path, content, encoding), _naming("path"))
 
 
 @method("delete", name="files/delete")

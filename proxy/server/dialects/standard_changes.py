@@ -12,7 +12,7 @@ from proxy.change.records import Change
 from proxy.disk.files import read
 from proxy.gate.planner import Planner
 from proxy.gate.session import Session
-from proxy.server.dialects.common import Content, Path, content_of, fenced
+from proxy.server.dialects.common import Content, Path, content_of, fenced, text_write
 from proxy.server.dialects.standard_reads import Encoding
 from proxy.server.tools import Dialect, Proposal, about
 
@@ -26,10 +26,15 @@ class EditOperation(BaseModel):
 
 
 @tool("write")
-def write_file(_: Session, path: Path, content: Content) -> Proposal:
+def write_file(
+    _: Session,
+    path: Path,
+    content: Content,
+    encoding: Annotated[str, about("Else UTF-8, or as the file's byte order mark says")] = "",
+) -> Proposal:
     """Write a file: create it with any missing directories, or replace all of its content. To
     change part of one, use edit_file."""
-    intent = intents.Write(path, content_of(content))
+    intent = text_write(path, content, encoding)
     return Proposal(intent, lambda _: f"Successfully wrote to {path}")
 
 

@@ -1,8 +1,6 @@
 """The standard dialect's reads."""
 
-import base64
 import os
-import pathlib
 import re
 import stat
 import time
@@ -14,7 +12,7 @@ from proxy.disk import listing, reading, searching
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
-from proxy.server import replies
+from proxy.server import media, replies
 from proxy.server.dialects.common import Count, Path, cut_note, line_range, paged
 from proxy.server.dialects.standard_searches import SEARCHES
 from proxy.server.tools import Dialect, Json, about, unlisted
@@ -29,13 +27,6 @@ Encoding = Annotated[
 _QUICK_READ = 256 * KB
 _CUT_NOTE = 130  # room for one
 _ERROR_LINE = 80  # the same, less its path
-_MEDIA_TYPES = {  # the kinds that clients pass on to a model
-    **{f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "bmp")},
-    **{f".{kind}": f"audio/{kind}" for kind in ("wav", "ogg", "flac")},
-    ".jpg": "image/jpeg",
-    ".svg": "image/svg+xml",
-    ".mp3": "audio/mpeg",
-}
 
 
 def is_small_file(session: Session, arguments: Json) -> bool:
@@ -123,12 +114,7 @@ def _with_note(text: str, note: str) -> str:
 def read_media_file(session: Session, path: Path) -> list[Json]:
     """Read an image, a sound or any other binary file, in base64 with its MIME type."""
     real, data = reading.read_bytes(session.scope(), path, replies.TEXT_LIMIT * 3 // 4)
-    encoded = base64.b64encode(data).decode()
-    if mime := _MEDIA_TYPES.get(os.path.splitext(real)[1].lower()):
-        return [{"type": mime.partition("/")[0], "data": encoded, "mimeType": mime}]
-    uri = pathlib.Path(real).as_uri()
-    resource = {"uri": uri, "mimeType": "application/octet-stream", "blob": encoded}
-    return [{"type": "resource", "resource": resource}]
+    return [media.block(real, data)]
 
 
 @tool("read")

@@ -84,7 +84,9 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
     if missing := [name for name in tool.schema.get("required", ()) if name not in arguments]:
         raise Refusal(f"Invalid arguments for {tool.name}. {missing[0]}: Field required.")
     route = route.with_arguments(arguments)
-    if not arguments.keys() <= tool.schema["properties"].keys():
+    # What another program means by a write's `encoding` is not known: often it is base64.
+    foreign = tool.name == "write_file" and "encoding" in arguments
+    if foreign or not arguments.keys() <= tool.schema["properties"].keys():
         return route if on_trust else route.held()
     if tool.changes:  # the server gets what we understood: `true`, where the agent sent "true"
         arguments = tool.parse(arguments).model_dump(by_alias=True, exclude_unset=True)
@@ -164,6 +166,8 @@ def _proposing(session: Session, tool: Tool, route: Route, asked: Json) -> Route
     names = {arguments[key]: asked[key] for key in keys}
     real = intents.named_paths(found.intent)
     named: Json = {field: names.get(path, path) for field, path in real.items()}
+    if isinstance(found.intent, intents.Write):
+        named["encoding"] = None  # the server writes plain UTF-8, whatever the file was
     return route._replace(
         # As a task it would return before it has written, and the disk could not be compared.
         params={key: value for key, value in route.params.items() if key != "task"},
