@@ -186,3 +186,17 @@ async def test_staged_changes_do_not_hold_the_turn(world, service, chats):
     assert service.history[-1] == ("result", "new")
     assert not chat.heard.of("held") and not [*world.root.iterdir()]
     assert [entry.staged for entry in world.queue()] == [True]
+
+
+@pytest.mark.parametrize("flags", [(), ("--stage",)])
+async def test_the_model_hears_the_persons_comments(world, service, chats, flags):
+    chat = chats(*flags)
+    write = says(call("write_file", path="a.txt", content="hello\n"))
+    service.will(write, *[says("Staged.")] * len(flags))
+    turn = chat.say()
+    await (turn if flags else chat.held())
+    service.will(says(call("list_directory", path=".")), says("I will."))
+    await asyncio.to_thread(world.cli, "comment", 1, "a.txt:1", "Say goodbye.")
+    await asyncio.to_thread(world.cli, "request-changes", "--task", 1)
+    assert await (chat.say() if flags else turn) == "I will."
+    assert sum("a.txt:1\n> hello\nSay goodbye." in text for _, text in service.history) == 1

@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import partial
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 from mcp_types.methods import SPEC_CLIENT_METHODS
 
-from proxy.errors import EXPECTED, explain
+from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.server import dialects, replies
 from proxy.server.holding import Call, Holder, Progress
 from proxy.server.tools import Json, Wait
-from proxy.server.wrapping import screening
+from proxy.server.wrapping import results, screening
 from proxy.server.wrapping.catalog import WAIT, Catalog, Offer, method_offer
 from proxy.server.wrapping.forwarder import Forwarder
 from proxy.server.wrapping.roots import ServerRoots
@@ -45,14 +46,19 @@ class Gateway:
         if method == "tools/call":
             if not isinstance(name := params.get("name"), str):
                 raise MCPError(INVALID_PARAMS, "tools/call needs the tool's `name`.")
-            return await tool_result(self._call_tool(name, params, progress))
+            await self._note_call()
+            result = await tool_result(self._call_tool(name, params, progress))
+            # A question for the client, or the handle of a task, is not for the model to read.
+            is_read = isinstance(result.get("content"), list)
+            return results.noted(method, result, self._session.news()) if is_read else result
         if method == "tools/list":
             self.catalog.changed()
             await self._load_catalog()
             return {"tools": self.catalog.listing(self._session.settings)}
-        if method in _READINGS or method not in _DEFINED:
-            offer = Offer(method) if method in _READINGS else method_offer(method)
-            return await self._screened(Route(method, params, offer), progress)
+        if method in _READINGS:
+            return await self._screened(Route(method, params, Offer(method)), progress)
+        if method not in _DEFINED:
+            return await self._call_method(Route(method, params, method_offer(method)), progress)
         scope = await self.roots.scope()
         if method == "completion/complete" and scope.read_rule:
             return {"completion": {"values": []}}  # they might name what a rule hides
@@ -70,6 +76,20 @@ class Gateway:
             return await self.forwarder.wait_for(Call(name, {}, progress), wait.id)
         await self._load_catalog()
         return await self._screened(Route("tools/call", params, self.catalog.offer(name)), progress)
+
+    async def _call_method(self, route: Route, progress: Progress | None) -> Json:
+        """A tool that the server offers as a method of its own."""
+        await self._note_call()
+        try:
+            result = await self._screened(route, progress)
+        except EXPECTED as error:
+            raise Refusal(f"{explain(error)}\n{self._session.news()}".rstrip()) from None
+        return results.noted(route.method, result, self._session.news())
+
+    async def _note_call(self) -> None:
+        with suppress(*EXPECTED):  # the call itself will meet that, and say so
+            await self._holder.catch_up()
+        self._session.called()
 
     async def _load_catalog(self) -> None:
         if await self.catalog.load():

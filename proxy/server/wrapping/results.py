@@ -23,7 +23,6 @@ def ours(route: Route, change: Change) -> Json:
 
 
 def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
-    note = change.note and replies.sendable(f"Writegate: {change.note}")
     if isinstance(reply, MCPError) and change.state != "applied":
         raise reply
     if isinstance(reply, Exception):
@@ -31,10 +30,16 @@ def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
         raise Refusal(f"{explain(reply)} {written}" if written else explain(reply))
     if change.state == "failed" and not error_of(reply):
         raise Refusal(f"The server reported success, but change {change.id} is not on disk.")
-    if not note:
+    return noted(route.method, reply, change.note)
+
+
+def noted(method: str, reply: Json, words: str) -> Json:
+    """A server's reply, with our own words after it."""
+    if not words:
         return reply
-    if route.method != "tools/call":
-        return reply | {"note": note}
+    note = replies.sendable(f"Writegate: {words}")
+    if method != "tools/call":
+        return reply | {"note": f"{reply['note']}\n{note}" if "note" in reply else note}
     reply = reply | {"content": [*(reply.get("content") or []), {"type": "text", "text": note}]}
     match reply.get("structuredContent"):
         # Some clients show the model nothing else, and the server's schema allows no new key.

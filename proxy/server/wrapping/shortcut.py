@@ -39,8 +39,9 @@ class Shortcut:
             scope = self._gateway.roots.known_scope()
         except Exception:  # the ordinary route will meet it too, and tell the client
             return False
-        if not (scope and (file := scope.plain_file(arguments.path))):
+        if self._session.has_news or not (scope and (file := scope.plain_file(arguments.path))):
             return False
+        self._session.called()
         path, status = file
         arguments.path = path
         if not (number := self._server.send_alone(read)):
