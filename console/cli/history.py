@@ -96,16 +96,20 @@ def undo(numbers: tuple[int, ...], dry_run: bool, task: int | None) -> None:
     """
     from console.cli import printing
     from console.render import words
+    from proxy.change.concerns import Concern, Mark
     from proxy.gate import deciding, undoing
 
     if bool(numbers) == (task is not None):
         raise click.UsageError("Give either one or more IDs, or --task.")
     gate = open_gate()
     numbers = numbers if task is None else tuple(undoing.applied_by(gate, task))
+    shown = undoing.preview(gate, numbers)
+    for mark in (mark for mark in shown.warnings if Mark.of(mark).concern == Concern.ADOPTED):
+        warn(f"This undo {mark}.")
     if dry_run:
-        printing.print_patch(undoing.preview(gate, numbers))
+        printing.print_patch(shown)
         return
-    change = undoing.undo(gate, numbers, deciding.person("command line"))
+    change = undoing.undo(gate, numbers, deciding.person("command line"), shown)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
     click.echo(f"Undid {taken_back}, as #{change.id}: {words.subject(change)}")
 

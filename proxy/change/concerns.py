@@ -38,6 +38,8 @@ class Concern(StrEnum):
     OUTDATED = "outdated", "replaces a file that has changed since this agent last read it"
     OUTSIDE = "outside", "is outside the agent's directories"
     UNFORESEEN = "unforeseen", "is a call whose effect Writegate cannot foresee, check or undo"
+    FOREIGN = "foreign", "touches another user's files: an undo could not give {} back to them"
+    ADOPTED = "adopted", "cannot give {} back to another user, and restores that as yours"
     MARKERS = "markers", "still holds conflict markers"
     REVERTS = "reverts", "reverts your uncommitted work"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"

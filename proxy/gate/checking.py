@@ -26,7 +26,8 @@ def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
     planned, agent = gate.db.version(), gate.agents.get(change.agent_id)
     if _is_done_by_hand(gate, change, files):
         return summarised(change, replace(change.plan, steps=()), agent.roots)
-    plan = Planner(gate.scope_of(agent, files), gate.save_limit).plan(change.intent)
+    planner = Planner(gate.scope_of(agent, files), gate.save_limit, not change.forwarded)
+    plan = planner.plan(change.intent)
     if isinstance(change.intent, AddRoots) and set(plan.paths) <= set(change.paths):
         return change  # some of them may have been granted meanwhile
     plan = _merged(change, replace(plan, encoding=change.plan.encoding))

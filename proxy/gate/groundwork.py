@@ -18,6 +18,7 @@ class Groundwork:
 
     scope: Scope
     save_limit: int
+    keeps_owners: bool = True  # not where another program writes, or the person takes work back
 
     def check_switch(self, setting: str) -> None:
         if getattr(self.scope.settings, setting):

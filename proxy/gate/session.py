@@ -190,7 +190,7 @@ class Session:
         if isinstance(intent, intents.Patch):
             intent = as_transform(scope, intent)
         intent = intents.with_paths(intent, scope.absolute)
-        plan = Planner(scope, self.gate.save_limit).plan(intent)
+        plan = Planner(scope, self.gate.save_limit, not flags.get("forwarded")).plan(intent)
         if isinstance(intent, intents.Write) and plan.rewrite:  # as it will be saved
             content = replace(plan.rewrite[1], meta=None, typed=False)
             intent = replace(intent, content=content, encoding=None)

@@ -18,6 +18,7 @@ from proxy.change.nodes import File, Folder, Node, size_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, leaves, touched
 from proxy.change.records import Change
 from proxy.change.text import BINARY_PROBE, is_binary
+from proxy.disk import ownership
 from proxy.disk.files import open_content, read
 from proxy.errors import EXPECTED
 from proxy.paths import ancestors, within
@@ -36,6 +37,8 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     named = named_paths(change.intent).values() if change.intent else ()
     warnings += marks.path_marks([*named, *(path for step in steps for path in touched(step))])
     warnings += _arrival_marks(plan)
+    taken = ((step.path, step.old) for step in steps if isinstance(step, Put) and not step.in_place)
+    warnings += ownership.marks(Concern.FOREIGN, taken)
     for step in file_by_file(change.kind, steps):
         if isinstance(step, Put) and (diff := text_diff(change.kind, plan, step)):
             added, removed = added + diff.added, removed + diff.removed
@@ -60,6 +63,15 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         undoable=plan.undoable and change.kind != Kind.CALL,
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
+    """For taking work back, where content under another owner is better than none."""
+    made = ((step.path, step.new) for step in plan.steps if isinstance(step, Put))
+    warnings = ownership.marks(Concern.ADOPTED, made)
+    plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
+    change = summarised(change, plan, roots)
+    return replace(change, warnings=(*change.warnings, *warnings))
 
 
 def _arrival_marks(plan: Plan) -> Iterator[Mark]:

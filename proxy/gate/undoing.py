@@ -18,7 +18,7 @@ from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.lineage import require_person
-from proxy.gate.summary import summarised
+from proxy.gate.summary import with_nearest_owners
 from proxy.paths import ancestors
 
 
@@ -45,7 +45,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
         covers=tuple(change.id for change in reversed(changes)),
         plan=plan,
     )
-    return summarised(undo, plan, tuple(change.root for change in changes))
+    return with_nearest_owners(undo, plan, tuple(change.root for change in changes))
 
 
 def applied_by(gate: Gate, task: int) -> list[int]:

@@ -21,7 +21,7 @@ from proxy.gate.outside.comparison import Comparison
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.outside.origins import Origin, origins
 from proxy.gate.planner import Planner
-from proxy.gate.summary import summarised
+from proxy.gate.summary import summarised, with_nearest_owners
 from proxy.paths import overlap
 
 _CHANGED = "The files changed since this restore was planned. Nothing was written."
@@ -113,11 +113,11 @@ def planned(
 ) -> Change:
     # The person's own act: rules are for agents, and the comparison left out what they deny.
     scope = gate.scope_of(Agent(name="restore", roots=roots, settings=_NO_LIMITS))
-    planner = Planner(replace(scope, read_rule=None), gate.save_limit)
+    planner = Planner(replace(scope, read_rule=None), gate.save_limit, keeps_owners=False)
     plan = planner.plan(Transform(tuple(wanted), Kind.RESTORE))
     if plan.conflicts:
         raise Refusal(f"{plan.conflicts[0]} has changed meanwhile.")
-    return summarised(replace(_draft("restore", Kind.RESTORE), reason=reason), plan, roots)
+    return with_nearest_owners(replace(_draft("restore", Kind.RESTORE), reason=reason), plan, roots)
 
 
 def carry_out(

@@ -1,0 +1,118 @@
+"""Where other people's files stand in the way.
+
+A file is replaced by a new one, which only root can give to someone else. So a file that we may
+write is not always one that we can keep as it is.
+"""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from proxy import privileges
+from proxy.change.concerns import Concern, Mark
+from proxy.change.nodes import Folder, Meta, Node, transform, walk
+from proxy.change.plans import Put, Rename, Step
+from proxy.disk.files import DISK, Files
+from proxy.errors import Refusal
+from proxy.paths import ancestors
+
+_SET_ID = stat.S_ISUID | stat.S_ISGID
+_FILE_CAPABILITIES = "security.capability"
+
+
+def check(files: Files, steps: Iterable[Step]) -> None:
+    """Refuse steps that the system would refuse only once they are approved."""
+    for step in steps:
+        if isinstance(step, Rename):
+            _check_removable(files, step.source, files.leaf(step.source))
+            elsewhere = os.path.dirname(step.source) != os.path.dirname(step.path)
+            if elsewhere and isinstance(step.node, Folder) and not files.writable(step.source):
+                raise Refusal(f"{step.source} is read-only, so it cannot move to another folder.")
+        elif step.in_place:
+            if step.old and not _is_ours(step.old):
+                raise Refusal(f"{step.path} belongs to another user, so its mode cannot change.")
+        else:
+            for path in foreign(step.path, step.new):
+                raise Refusal(
+                    f"The owner, mode or attributes of {path} cannot be kept: Writegate would put "
+                    "a new file in its place, and only root could give it those of this one. "
+                    "Leave this change to the person."
+                )
+            _check_removable(files, step.path, step.old)
+            for path, folder in walk(step.old, step.path):
+                if isinstance(folder, Folder) and folder.meta and folder.meta.mode & stat.S_ISVTX:
+                    for name, node in folder.entries.items():
+                        _check_removable(files, os.path.join(path, name), node)
+
+
+def marks(concern: Concern, trees: Iterable[tuple[str, Node | None]]) -> list[Mark]:
+    """One that names what is `foreign` in these trees, if anything is."""
+    if not (paths := [path for top, tree in trees for path in foreign(top, tree)]):
+        return []
+    return [Mark(concern, min(paths) + f" and {len(paths) - 1:,} more" * (len(paths) > 1))]
+
+
+def foreign(top: str, tree: Node | None) -> Iterator[str]:
+    """The paths in a tree that this process could not make anew just as they are."""
+    place = _Place(top)
+    return (path for path, node in walk(tree, top) if place.allowed(node) != node.meta)
+
+
+def adopted(step: Step) -> Step:
+    """The step, with what it makes given the nearest owner and mode that this process can."""
+    if not (isinstance(step, Put) and step.new) or step.in_place:
+        return step
+    place = _Place(step.path)
+    return replace(step, new=transform(step.new, lambda n: replace(n, meta=place.allowed(n))))
+
+
+class _Place:
+    """Where a tree is to be built, which decides whose its nodes are at first."""
+
+    def __init__(self, top: str) -> None:
+        self._top, self._ourselves = top, privileges.identity()
+        self._owners: dict[tuple[int, int], tuple[int, int]] = {}
+
+    def allowed(self, node: Node) -> Meta | None:
+        meta = node.meta
+        if not (meta and meta.owner and self._ourselves):
+            return meta
+        if meta.owner == self._ourselves and _FILE_CAPABILITIES not in meta.xattrs:
+            return meta
+        if meta.owner not in self._owners:
+            self._owners[meta.owner] = self._nearest(meta.owner, self._ourselves)
+        owner, mode, xattrs = self._owners[meta.owner], meta.mode, meta.xattrs
+        if owner != meta.owner and not isinstance(node, Folder):
+            mode &= ~_SET_ID  # or it would run as us
+        if owner[1] != meta.owner[1]:  # the new group gains nothing that others lacked
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+        if mode & stat.S_ISGID and not (privileges.is_member(owner[1]) or privileges.has("fsetid")):
+            mode &= ~stat.S_ISGID
+        if _FILE_CAPABILITIES in xattrs and not privileges.has("setfcap"):
+            xattrs = {name: value for name, value in xattrs.items() if name != _FILE_CAPABILITIES}
+        return replace(meta, owner=owner, mode=mode, xattrs=xattrs)
+
+    def _nearest(self, owner: tuple[int, int], ourselves: tuple[int, int]) -> tuple[int, int]:
+        if privileges.can_give_to(owner):
+            return owner
+        folder = next(path for path in ancestors(self._top) if DISK.kind(path) == "folder")
+        if privileges.has_fixed_owners(folder):
+            return owner
+        given = privileges.group_of_new_files(folder)
+        return ourselves[0], owner[1] if privileges.is_member(owner[1]) else given
+
+
+def _check_removable(files: Files, path: str, node: Node | None) -> None:
+    """From a folder such as /tmp, only the owner of either may take something."""
+    folder = files.leaf(os.path.dirname(path)) if node and not _is_ours(node) else None
+    if folder and folder.meta and folder.meta.mode & stat.S_ISVTX and not _is_ours(folder):
+        raise Refusal(
+            f"{path} belongs to another user, and its folder has the sticky bit, "
+            "so it cannot be moved, replaced or deleted."
+        )
+
+
+def _is_ours(node: Node) -> bool:
+    owner, ourselves = node.meta and node.meta.owner, privileges.identity()
+    return not (owner and ourselves) or owner[0] == ourselves[0] or privileges.has("fowner")
