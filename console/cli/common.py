@@ -54,6 +54,7 @@ def warn(message: str) -> None:
 def open_gate() -> "Gate":
     from proxy.gate import upkeep
     from proxy.inside import supervisor
+    from proxy.run import recovery
 
     if supervisor():
         raise Refusal(
@@ -66,6 +67,7 @@ def open_gate() -> "Gate":
         warn(f"No rule allows anything until the config is fixed. {gate.config.problem}")
     for warning in gate.config.warnings:
         warn(warning)
+    recovery.recover(gate, warn)
     return gate
 
 
