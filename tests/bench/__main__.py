@@ -10,13 +10,11 @@ import traceback
 import click
 import psutil
 
-from tests.bench import checkpoint_rows, console_rows, run_rows, server_rows
+from tests.bench import checkpoint_rows, console_rows, run_rows, server_rows, store_rows
 from tests.bench.rig import Rig
 
-ROWS = {
-    row.name: row
-    for row in (*server_rows.ROWS, *console_rows.ROWS, *run_rows.ROWS, *checkpoint_rows.ROWS)
-}
+_PARTS = server_rows, console_rows, store_rows, checkpoint_rows, run_rows
+ROWS = {row.name: row for part in _PARTS for row in part.ROWS}
 HEADINGS = ("Row", "Work", "Writegate", "Against", "Its figure", "Ratio", "At most", "Met")
 
 
