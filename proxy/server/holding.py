@@ -100,7 +100,7 @@ class Holder:
             if call.progress and change.state != "running":
                 await call.progress(waited, hold, f"Change {change.id} waits for review")
             await self._until_decided(change.id, OPEN, min(hold - waited, PROGRESS_SECONDS))
-            if escape and await asyncio.to_thread(escape.was_pressed):
+            if escape is not None and await asyncio.to_thread(escape.was_pressed):
                 await self._cancelled(call, change)
             if self._gate.changes.entry(change.id).state != change.state:
                 change = self._gate.changes.get(change.id)
