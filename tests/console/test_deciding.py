@@ -177,6 +177,7 @@ async def test_a_staged_set_is_a_tree_decided_by_file_or_whole(world, person):
         agent.call("write_file", path=name, content=f"{name}\n")
     agent.call("delete_path", path="gone.txt")
     await person.sees("8 waiting", "staged tester", "~ a.txt", "+3 −3", "+ d.txt")
+    await person.sees("8 changes")
     assert "gone.txt" not in person.screen
     await person.click("~ a.txt")
     await person.sees("[✓] hunk 1 of 2")

@@ -14,14 +14,14 @@ pytestmark = pytest.mark.anyio
 async def test_roots_follow_agents_and_with_none_it_says_how_to_connect(world, person):
     await person.sees("No agent is connected", "writegate install", "writegate serve")
     agent = world.serve("--read-only", name="zed")
-    await person.sees("1 agent", "zed", "read-only")
+    await person.sees("1 agent", "zed ro")
     agent.process.kill()
     await person.sees("No agent is connected")
 
 
 async def test_a_root_is_added_and_revoked_for_a_running_agent(world, agent, person):
     (world.outside / "notes").mkdir()
-    await person.sees("read-write")
+    await person.sees("tester rw")
     await person.press("plus")
     await person.answer("Add a root", "~/nope")
     await person.hears("does not exist")

@@ -74,7 +74,7 @@ async def test_a_choice_outlasts_an_arrival_but_not_a_new_diff_of_its_file(world
     await person.answer("Without what you left out of a.txt")
     await person.hears("has changed since part of it was left out")
     await person.decide("a")
-    await person.sees("the diff of a.txt is new")
+    await person.sees("that you left out earlier: the diff of a.txt is")
     assert len(world.queue()) == 4
 
 
@@ -145,13 +145,17 @@ async def test_a_second_round_shows_only_what_changed_since_it_was_viewed(world,
     await person.press("space")
     await person.hears("Press d")
     await person.press("d")
-    await person.sees("+ first", "+ later", "+ three", "This is the whole diff")
+    await person.sees("+ first", "+ later", "+ second", "This is the whole diff")
+    await person.press("f")
+    await person.sees("+ three")
+    await person.press("b")
     # With another file on disk, the earlier look no longer tells what the change would do.
     await person.press("d")
     world.write({"a.txt": numbered(40, l2="mine")})
     await person.sees("− mine", "+ first", "+ later")
 
 
+@pytest.mark.slow
 async def test_thirty_files_take_a_key_each_and_one_approval(world, person):
     agent = world.serve("--stage")
     for number in range(10, 40):
