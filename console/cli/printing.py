@@ -9,11 +9,14 @@ import click
 from console.render import words
 from console.render.visible import visible, visible_lines
 from proxy.change.intents import AddRoots, Call
+from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patch import patch
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
 from proxy.errors import Refusal
-from proxy.gate.summary import TEXT_KINDS
+from proxy.gate import hunks
+from proxy.gate.by_file import steps_by_path
+from proxy.gate.choice import is_divisible
 
 _WIDEST_COLUMN = 50
 
@@ -90,6 +93,13 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
         yield visible_lines(change.note)
 
 
+def without_lines(change: Change) -> Iterator[str]:
+    """The numbers by which `approve --hunks` takes files that have no hunk in the patch."""
+    if change.state == "pending" and is_divisible(change) and len(steps_by_path(change)) > 1:
+        for number, path in hunks.lineless(change).items():
+            yield f"hunk {number} is all that happens to {words.short_path(path, change.root)}"
+
+
 def exact_patch(change: Change, *, decode: bool = False) -> Iterator[bytes]:
     if change.pruned:
         raise Refusal("The content is no longer saved: it was pruned or removed.")
@@ -107,15 +117,16 @@ def print_patch(change: Change) -> None:
         sys.stdout.buffer.writelines(exact_patch(change))
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
+    number = 0  # through all its files, as `approve --hunks` counts
     for part in exact_patch(change, decode=True):
-        text, hunk = part.decode(errors="surrogateescape").removesuffix("\n"), 0
+        text, hunk = part.decode(errors="surrogateescape").removesuffix("\n"), False
         for row in text.split("\n"):
             if row == "GIT binary patch" and not hunk:
                 click.echo("Binary content")
                 break
             if row.startswith("@@"):
-                hunk += 1
-                row += f" hunk {hunk}"
+                hunk, number = True, number + 1
+                row += f" hunk {number}"
             tab = "    " if row[:1] == " " else "→   "  # as in the console
             click.secho(
                 visible(row.replace("\t", tab) if hunk else row),

@@ -49,6 +49,8 @@ def show(number: int) -> None:
     for line in printing.heading(change, review.problem, needs):
         click.echo(line, err=not sys.stdout.isatty())
     printing.print_patch(change)
+    for line in printing.without_lines(change):
+        click.secho(line, fg="cyan", err=not sys.stdout.isatty())
 
 
 @click.command()

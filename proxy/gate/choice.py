@@ -58,7 +58,7 @@ def narrowed(change: Change, choice: Choice) -> Change:
     """
     if not choice:
         return change
-    _check_divisible(change)
+    check_divisible(change)
     listed = steps_by_path(change)
     choice = {path: _carried(path, choice[path], listed.get(path, ())) for path in sorted(choice)}
     dropped = {path for path, omission in choice.items() if omission.lines is None}
@@ -72,29 +72,7 @@ def narrowed(change: Change, choice: Choice) -> Change:
     return replace(kept, note="\n".join(_told(choice, instead, alone=len(listed) == 1)))
 
 
-def only_hunks(change: Change, hunks: Collection[int], seen: Change) -> Choice:
-    """All but these hunks, counted from 1, of a change to one file that looked like `seen`."""
-    if not (change.plan.rewrite and seen.plan.rewrite):
-        raise Refusal("Only a change to the content of one file has hunks to choose from.")
-    _check_divisible(change)
-    listed = steps_by_path(change).items()
-    path, steps = next((p, s) for p, s in listed if isinstance(s[-1], Put))
-    omission = Omission(steps, Lines(), change.plan.encoding)
-    diff = omission.diff()
-    if seen.plan != change.plan and (
-        Diff.between(*seen.plan.rewrite, read, omission.encoding).changed() != diff.changed()
-    ):
-        raise Refusal("The file changed and its hunks with it, so nothing was written.")
-    if not hunks:
-        raise Refusal("No hunk is chosen. Reject the change instead.")
-    every = dict(enumerate(diff.hunks(), 1))
-    if unknown := [number for number in hunks if number not in every]:
-        raise Refusal(f"There is no hunk {unknown[0]}: the change has {len(every)}.")
-    lines = Lines.of(block for n, hunk in every.items() if n not in hunks for block in hunk.blocks)
-    return {path: replace(omission, lines=lines)} if lines.total else {}
-
-
-def _check_divisible(change: Change) -> None:
+def check_divisible(change: Change) -> None:
     if change.forwarded:
         raise Refusal("Another program writes this change, so it is approved whole or not at all.")
     if not is_divisible(change):
@@ -105,7 +83,7 @@ def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
     """Work elsewhere in the file may have moved the lines, as long as the same ones change."""
     if steps == omission.shown:
         return replace(omission, shown=steps)
-    if omission.lines and steps[:-1] == omission.shown[:-1] and steps and _is_of_text(steps[-1]):
+    if omission.lines and steps[:-1] == omission.shown[:-1] and steps and is_of_text(steps[-1]):
         fresh = replace(omission, shown=steps, seen=None)
         then, now = list(_changed(omission.diff())), list(_changed(fresh.diff()))
         if [line[:2] for line in then] == [line[:2] for line in now]:
@@ -116,7 +94,7 @@ def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
     raise Refusal(f"{path} has changed since part of it was left out, so nothing was written.")
 
 
-def _is_of_text(step: Step) -> bool:
+def is_of_text(step: Step) -> bool:
     return type(step) is Put and all(isinstance(n, File | None) for n in (step.old, step.new))
 
 

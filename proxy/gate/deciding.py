@@ -16,8 +16,9 @@ from proxy.change.states import moved
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate.choice import Choice, narrowed, only_hunks
+from proxy.gate.choice import Choice, narrowed
 from proxy.gate.gate import Gate
+from proxy.gate.hunks import only_hunks
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
 from proxy.gate.tasks import dependencies, letters
@@ -54,8 +55,8 @@ def approve(
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
-    `choice` is what to leave out, in any of its files. For one file, `hunks` may name those to
-    take instead. A set has no revision to pin them, so give the set that they were `chosen_from`.
+    `choice` is what to leave out, in any of its files. `hunks` may name those to take instead.
+    A set has no revision to pin them, so give the set that they were `chosen_from`.
     """
     if Decider.of(by).authority is Authority.PERSON:
         require_person(gate)
