@@ -10,10 +10,17 @@ import traceback
 import click
 import psutil
 
-from tests.bench import checkpoint_rows, console_rows, run_rows, server_rows, store_rows
+from tests.bench import (
+    checkpoint_rows,
+    console_rows,
+    review_rows,
+    run_rows,
+    server_rows,
+    store_rows,
+)
 from tests.bench.rig import Rig
 
-_PARTS = server_rows, console_rows, store_rows, checkpoint_rows, run_rows
+_PARTS = server_rows, console_rows, review_rows, store_rows, checkpoint_rows, run_rows
 ROWS = {row.name: row for part in _PARTS for row in part.ROWS}
 HEADINGS = ("Row", "Work", "Writegate", "Against", "Its figure", "Ratio", "At most", "Met")
 
