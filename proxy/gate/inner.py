@@ -19,7 +19,7 @@ from proxy.gate.session import Session
 from proxy.inside import NOTICES, Supervisor
 from proxy.paths import overlap, state_folder, within
 
-_BY = Decider("rule of the run", Authority.FLAG)
+_BY = Decider("the run", Authority.FLAG)
 
 
 class InnerGate(Gate):

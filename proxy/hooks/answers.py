@@ -21,7 +21,9 @@ def answer(host: Host, event: str, calls: list[ToolCall], give_up: Callable[[], 
     if not (writes or commands):
         return NO_OPINION
     if run := supervisor():
-        return _inside(host, event, calls[0], run)
+        in_copy = all(_is_in_copy(call, run) for call in writes)
+        if in_copy or run.has_sandbox:  # with none, a write elsewhere is real, and is held as ever
+            return _inside(host, event, run, allow=in_copy and bool(writes))
     if event == host.asking and host.asks_first:
         return host.consent() if writes else NO_OPINION
     if event == host.batch:
@@ -59,16 +61,18 @@ def remark(host: Host, event: str, text: str) -> Json:
     return host.remark(event, text) if text and event in host.after else NO_OPINION
 
 
-def _inside(host: Host, event: str, call: ToolCall, run: Supervisor) -> Json:
+def _inside(host: Host, event: str, run: Supervisor, *, allow: bool) -> Json:
     """The run reviews whatever is written to its copy, so nothing is held or asked here."""
-    from proxy.hooks.forecast import paths_of
-
     if event in host.after:
         return remark(host, event, run.news())
+    if allow and event == host.before:
+        return host.verdict(True, "Writegate reviews it with the rest of this run.")
+    return host.consent() if allow and event == host.asking else NO_OPINION
+
+
+def _is_in_copy(call: ToolCall, run: Supervisor) -> bool:
+    from proxy.hooks.forecast import paths_of
+
     with suppress(Refusal):
-        if call.tool in host.tools and event != host.batch:
-            paths = map(os.path.realpath, paths_of(call))
-            if all(within(path, run.root) for path in paths):
-                allowed = host.verdict(True, "Writegate reviews it with the rest of this run.")
-                return host.consent() if event == host.asking else allowed
-    return NO_OPINION
+        return all(within(os.path.realpath(path), run.root) for path in paths_of(call))
+    return False

@@ -6,6 +6,7 @@ import os
 from proxy.errors import Refusal
 from proxy.hooks.hosts import Host, Json
 from proxy.hooks.own_tools import ToolCall
+from proxy.inside import supervisor
 from proxy.paths import within
 
 
@@ -43,5 +44,7 @@ def root_of(host: Host, call: ToolCall) -> str:
     """`cwd` follows the agent's `cd`, which must not lead away from the rules on the project."""
     from proxy.disk.scope import real_folder
 
+    if run := supervisor():  # whose copy is no project
+        return run.project
     cwd, project = real_folder(call.cwd), os.environ.get(host.project_variable)
     return top if project and within(cwd, top := os.path.realpath(project)) else cwd

@@ -58,10 +58,12 @@ def test_the_project_of_a_change_is_the_repository_around_it(world):
         assert seen == f"{world.root}/shop\n{number}\n"
 
 
-def test_what_approval_would_not_take_is_refused_by_its_number(world, agent):
-    world.write({"a": "old\n"})
-    world.held(agent, "write_file", path="a", content="theirs\n")
-    world.write({"a": "mine\n"})
+def test_the_persons_own_edit_is_merged_or_the_change_is_refused(world, agent):
+    world.write({"a": numbered(9)})
+    world.held(agent, "write_file", path="a", content=numbered(9, l1="theirs"))
+    world.write({"a": numbered(9, l9="mine")})
+    assert tried(world, "cat a").stdout == numbered(9, l1="theirs", l9="mine")
+    world.write({"a": numbered(9, l1="mine")})
     done = tried(world, "echo ran", status=1)
     assert not done.stdout and "Change 1 cannot be tried. It conflicts" in done.stderr
     world.cli("reject", 1)
