@@ -1,5 +1,6 @@
 """The one view of the files that every read and every plan goes through."""
 
+import errno
 import hashlib
 import io
 import os
@@ -56,6 +57,11 @@ class Files:
     def open(self, path: str) -> BinaryIO:
         return open_regular(path)
 
+    def small(self, path: str, most: int) -> bytes | None:
+        """All of a file that has at most `most` bytes. None leaves it to `open`."""
+        with self.open(path) as file:
+            return data if len(data := file.read(most + 1)) <= most else None
+
     def link_target(self, path: str) -> str:
         return os.readlink(path)
 
@@ -106,7 +112,18 @@ class Files:
         return transform(node, _hashed) if node and size_of(node) <= budget else node
 
 
-DISK = Files()
+class _Disk(Files):
+    def small(self, path: str, most: int) -> bytes | None:
+        """With no file object, which would cost a search more than its reading does."""
+        descriptor, size = _opened(path)
+        try:
+            data = os.read(descriptor, size + 1) if size <= most else b""
+        finally:
+            os.close(descriptor)
+        return data if len(data) == size else None
+
+
+DISK: Files = _Disk()
 
 
 def _entry_kind(entry: os.DirEntry[str]) -> Kind:
@@ -123,11 +140,18 @@ def nearest_folder(path: str) -> str:
 
 
 def open_regular(path: str) -> BinaryIO:
-    file = open(path, "rb", opener=lambda name, _: os.open(name, system.READ_FLAGS))  # noqa: SIM115
-    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        file.close()
-        raise Refusal(f"{path} is not a regular file.")
-    return file
+    return open(path, "rb", opener=lambda name, _: _opened(name)[0])
+
+
+def _opened(path: str) -> tuple[int, int]:
+    """A regular file's descriptor and size."""
+    status = os.fstat(descriptor := os.open(path, system.READ_FLAGS))
+    if stat.S_ISREG(status.st_mode):
+        return descriptor, status.st_size
+    os.close(descriptor)
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    raise Refusal(f"{path} is not a regular file.")
 
 
 def open_content(file: File) -> BinaryIO:

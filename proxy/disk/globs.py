@@ -5,6 +5,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from proxy.errors import Refusal
 
@@ -40,6 +41,24 @@ def matcher(
             return path.endswith(endings) and match(path, timeout=MATCH_SECONDS)
         except TimeoutError:
             raise Refusal(f"The glob took over {MATCH_SECONDS:g} s on one name.") from None
+
+    return matches
+
+
+def sieve(patterns: Iterable[str]) -> Matcher:
+    """`matcher` for git's patterns, which are many and seldom match. Each is compiled and tried
+    only for a path that holds the longest of its plain parts."""
+    by_part: dict[str, list[str]] = {}
+    for pattern in patterns:
+        parts = re.split(r"\[.*\]|\[.*|[*?/\\]", appearance(pattern))
+        by_part.setdefault(max(parts, key=len), []).append(pattern)
+    compiled = cache(lambda part: matcher(by_part[part], extended=False))
+
+    def matches(path: str) -> bool:
+        for part in filter(appearance(path).__contains__, by_part):  # noqa: SIM110 (it is hot)
+            if compiled(part)(path):
+                return True
+        return False
 
     return matches
 

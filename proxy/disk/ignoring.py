@@ -22,13 +22,29 @@ _LINES_AT_ONCE = 500
 _LINE = re.compile(r"(!?+)(?!/?\./)((?:\\.|[^\\])*?)(/?) *")  # to git, `./a` names nothing
 
 
-class _Lines(NamedTuple):
+class _Lines:
     """Neighbouring lines of one ignore file that all ignore, or all take back."""
 
-    base: str
-    ignore: bool
-    file_matches: globs.Matcher
-    folder_matches: globs.Matcher
+    def __init__(self, base: str, ignore: bool, patterns: list[str]) -> None:
+        self.ignore, self._base, self._too_slow = ignore, base, False
+        self._by_name = globs.sieve(each for each in patterns if "/" not in each)
+        self._by_path = globs.sieve(each.removeprefix("/") for each in patterns if "/" in each)
+
+    def match(self, path: str, name: str) -> object:
+        if self._too_slow:
+            return False
+        try:
+            return self._by_name(name) or self._by_path(relative(path, self._base))
+        except Refusal:  # an ignore file may be anyone's, and must not stop the person's work
+            self._too_slow = True
+            return False
+
+
+class _Rules(NamedTuple):
+    """Those in force in a folder, strongest first."""
+
+    for_files: list[_Lines]
+    for_folders: list[_Lines]
 
 
 class Ignores:
@@ -41,32 +57,31 @@ class Ignores:
         self._folder_ignored = lru_cache(_CACHED_FOLDERS)(lambda path: self.ignored(path, True))
         repositories = (f for f in (top, *ancestors(top)) if self._is_repository(f))
         self._outermost = next(repositories, top)
-        self._too_slow: set[_Lines] = set()
 
     def ignored(self, path: str, is_folder: bool) -> bool:
-        folder, name = os.path.split(path)
+        folder, _, name = path.rpartition(os.sep)
         if path == self._top or not name:
             return False
+        folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
         if name == ".git" or self._folder_ignored(folder):
             return True
-        for lines in self._rules(folder):
-            matches = lines.folder_matches if is_folder else lines.file_matches
-            try:
-                if lines not in self._too_slow and matches(relative(path, lines.base)):
-                    return lines.ignore
-            except Refusal:  # an ignore file may be anyone's, and must not stop the person's work
-                self._too_slow.add(lines)
+        for lines in self._rules(folder)[is_folder]:
+            if lines.match(path, name):
+                return lines.ignore
         return False
 
-    def _load_rules(self, folder: str) -> list[_Lines]:
-        """The rules in force in a folder, strongest first."""
+    def _load_rules(self, folder: str) -> _Rules:
         sources = [os.path.join(folder, ".gitignore")]
-        outer = []
+        outer = _Rules([], [])
         if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):
             sources += self._shared_files(folder)
         else:
             outer = self._rules(os.path.dirname(folder))
-        return [lines for source in sources for lines in _parse(folder, self._read(source))] + outer
+        texts = list(filter(None, map(self._read, sources)))
+        return _Rules(
+            [lines for text in texts for lines in _parse(folder, text, False)] + outer.for_files,
+            [lines for text in texts for lines in _parse(folder, text, True)] + outer.for_folders,
+        )
 
     def _shared_files(self, repository: str) -> list[str]:
         return shared_files(repository)
@@ -96,19 +111,12 @@ def is_repository(folder: str) -> bool:
     return os.path.lexists(os.path.join(folder, ".git"))
 
 
-def _parse(base: str, text: str) -> Iterator[_Lines]:
+def _parse(base: str, text: str, is_folder: bool) -> Iterator[_Lines]:
     """From the last line, which is the strongest."""
     lines = (line for line in reversed(re.split("\r?\n", text)) if not line.startswith("#"))
-    parsed = (found.groups() for found in map(_LINE.fullmatch, lines) if found and found[2])
-    for negated, group in groupby(parsed, key=lambda line: line[0]):
-        patterns = [(_glob(pattern), folders_only) for _, pattern, folders_only in group]
+    parsed = (found for found in map(_LINE.fullmatch, lines) if found and found[2])
+    applying = (found for found in parsed if is_folder or not found[3])
+    for negated, group in groupby(applying, key=lambda found: found[1]):
+        patterns = [found[2] for found in group]
         for start in range(0, len(patterns), _LINES_AT_ONCE):
-            some = patterns[start : start + _LINES_AT_ONCE]
-            with suppress(Refusal):
-                files = globs.matcher((glob for glob, only in some if not only), extended=False)
-                folders = globs.matcher((glob for glob, _ in some), extended=False)
-                yield _Lines(base, not negated, files, folders)
-
-
-def _glob(pattern: str) -> str:
-    return pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
+            yield _Lines(base, not negated, patterns[start : start + _LINES_AT_ONCE])

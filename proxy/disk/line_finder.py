@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from proxy.change.text import is_wide
 from proxy.disk import globs
 from proxy.errors import Refusal
 from proxy.units import KB
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 MAX_PATTERN = 2000
 _MAX_UNROLLED = 100_000
 _WINDOW = 64 * KB  # so that the time-out judges the pattern, and not the size of the file
+_PLAIN_START = re.compile(r"(?:\^|(?:\\[bdsw]|\.)[*+]?)*+([\w \"'=:/<>@-]+)(?![?*{])")
 
 
 class LineFinder:
@@ -41,6 +43,18 @@ class LineFinder:
         except Exception as error:  # clashing flags and deep nesting raise no `regex.error`
             raise Refusal(f"The pattern is not a valid regular expression: {error}") from None
         self._check_time = check_time
+        self._ignore_case = ignore_case
+        needed = _plain_parts(pattern) if is_regex else [pattern]
+        usable = needed if pattern.isascii() else [""]
+        self._needed = [(part.lower() if ignore_case else part).encode() for part in usable]
+
+    def rules_out(self, data: bytes) -> bool:
+        """Whether a file has no match, if that shows without decoding it."""
+        if self._ignore_case:
+            if not data.isascii():  # the Kelvin sign is a `k`
+                return False
+            data = data.lower()
+        return not (any(map(data.__contains__, self._needed)) or is_wide(data))
 
     def lines(self, text: str) -> Iterator[tuple[int, str, int]]:
         """Each matching line's number, its text, and the column where its match starts."""
@@ -67,6 +81,13 @@ class LineFinder:
             raise Refusal(
                 f"The pattern did not finish within {seconds:g} s on one file. Simplify it."
             ) from None
+
+
+def _plain_parts(pattern: str) -> list[str]:
+    """Texts of which every match holds one. Where that is not plain to see, one is empty."""
+    if "(?" in pattern or ("|" in pattern and re.search(r"[(\[]|\\\|", pattern)):
+        return [""]
+    return [found[1] if (found := _PLAIN_START.match(way)) else "" for way in pattern.split("|")]
 
 
 def _line_end(text: str, position: int) -> int:

@@ -12,7 +12,9 @@ from proxy.disk.ignoring import Ignores
 from proxy.disk.line_finder import LineFinder
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal, explain
+from proxy.units import KB
 
+_SMALL = 256 * KB
 SEARCH_SECONDS = 30
 
 
@@ -78,16 +80,20 @@ def find_lines(
         paths = [reading.regular_file(scope, top)[0]]
     else:
         paths = _files(scope, top, glob, depth, check_time, on_ignored)
+    most = min(_SMALL, scope.settings.max_file_size)
     for path in paths:
         try:
-            text = _content(scope, path)
+            data = scope.files.small(path, most)
+            if data is not None and not named and finder.rules_out(data):
+                continue
+            text = _large_text(scope, path) if data is None else reading.decoded(data, path)
         except (Refusal, OSError) as error:
             if named:
                 raise
             if not isinstance(error, reading.Binary | FileNotFoundError):
                 yield explain(error)
         else:
-            for found in finder.lines(text):
+            for found in finder.lines(text.replace("\r\n", "\n") if "\r" in text else text):
                 yield Hit(path, *found)
             if not pattern.isascii() and reading.UNDECODED in text:
                 yield f"the bytes of {path} that are not valid UTF-8."
@@ -121,12 +127,12 @@ def _files(
             yield prefix + path.replace("/", os.sep)
 
 
-def _content(scope: Scope, path: str) -> str:
+def _large_text(scope: Scope, path: str) -> str:
     with scope.files.open(path) as file:
         chunks, _ = reading.decoded_chunks(file, path, "utf-8")
         status = scope.files.stat(path)
         scope.check_size(status.st_size if status else 0, path)
-        return "".join(chunks).replace("\r\n", "\n")
+        return "".join(chunks)
 
 
 def _timer() -> Callable[[], None]:

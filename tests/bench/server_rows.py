@@ -1,6 +1,7 @@
 """What an agent waits for. Every reply is checked, off the clock, so that a failure is no win."""
 
 import itertools
+import subprocess
 import time
 from functools import partial
 
@@ -13,6 +14,10 @@ ROWS = Rows()
 OFFICIAL = "official server"
 SMALL_READS = {"rounds": 40, "each": 100, "warm_up": 2000}  # Node needs that long to get fast
 _SUFFIXES = (".py", ".js", ".md", ".json", ".txt", ".css", ".html", ".ts", ".yml", ".c")
+_IGNORED = (
+    "build/ dist/ node_modules/ __pycache__/ .venv/ *.egg-info/ /coverage /docs/_site *.py[cod] "
+    "*.so *.o *.log *.tmp *.sw? *~ .DS_Store .env .env.* .coverage* *.min.js *.map npm-debug.log*"
+).replace(" ", "\n")
 
 
 def reader(rig, client, text, path=None):
@@ -90,12 +95,14 @@ def read_staged(rig):
     return interleaved(reader(rig, busy, staged), reader(rig, fresh, on_disk), **SMALL_READS)
 
 
-def compare_walks(rig, tool, found, expected, **arguments):
-    """Over 20,000 files, 20 to a folder and three folders deep."""
+def many_names():
+    """Of 20,000 files, 20 to a folder and three folders deep."""
     places = itertools.product(range(10), range(10), range(10), range(20))
-    rig.world.write(
-        {f"app{a}/part{b}/unit{c}/file{n}{_SUFFIXES[n % 10]}": "" for a, b, c, n in places}
-    )
+    return [f"app{a}/part{b}/unit{c}/f{a}{b}{c}_{n}{_SUFFIXES[n % 10]}" for a, b, c, n in places]
+
+
+def compare_walks(rig, tool, found, expected, **arguments):
+    rig.world.write(dict.fromkeys(many_names(), ""))
 
     def walk(client):
         assert client.call(tool, path=rig.root, **arguments).ok.count(found) == expected
@@ -113,6 +120,38 @@ def search(rig):
 @ROWS.add("`directory_tree` of 20,000 files", OFFICIAL, 0.7)
 def tree(rig):
     return compare_walks(rig, "directory_tree", '"file"', 20_000)
+
+
+def compare_with_ripgrep(rig, pattern, regex):
+    text, names = source(4 * KB), many_names()
+    rig.world.write(dict.fromkeys(names, text) | {".git/HEAD": "", ".gitignore": _IGNORED})
+    rig.world.write(dict.fromkeys([*names[::200], "build/a.py"], f"{text}\nrefund_17(basket)\n"))
+    agent = rig.writegate()
+
+    def ours():
+        reply = agent.call("search_text", path=rig.root, pattern=pattern, regex=regex)
+        assert reply.ok.count("refund_17") == 100
+        return agent.took
+
+    def ripgrep():
+        command = ["rg", "-n", "--hidden", *["-F"] * (not regex), pattern, rig.root]
+        started = time.perf_counter()
+        found = subprocess.check_output(command, env=rig.world.env)
+        took = time.perf_counter() - started
+        assert found.count(b"refund_17") == 100
+        return took
+
+    return interleaved(ours, ripgrep, rounds=9, warm_up=2)
+
+
+@ROWS.add("`search_text` in 20,000 files of 4 KB", "ripgrep", 5)
+def search_text(rig):
+    return compare_with_ripgrep(rig, "refund_17(", regex=False)
+
+
+@ROWS.add("The same, with a regular expression", "ripgrep", 5)
+def search_regex(rig):
+    return compare_with_ripgrep(rig, r"refund_\d+\(", regex=True)
 
 
 def approve_at_once(rig):

@@ -2,11 +2,14 @@
 
 import re
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from proxy.disk.line_finder import LineFinder
+from proxy.errors import Refusal
 from tests.support.constants import with_constant
 from tests.support.world import Symlink, numbered
 
@@ -57,6 +60,25 @@ def test_a_regex_finds_just_the_lines_that_match_by_themselves(world, search):
         assert search("text", pattern, "a", regex=True) == expected
 
     check()
+
+
+def test_no_file_with_a_match_is_ruled_out_unread():
+    atoms = [*"abAK |^$.?*+()", "{0}", "{,1}", "[a|]", r"\|", r"\b", r"\s", r"\w", r"\x61", "(?i)"]
+
+    @settings(max_examples=50)
+    @given(st.lists(st.sampled_from(atoms), min_size=1, max_size=5).map("".join), st.booleans())
+    def check(pattern, ignore_case):
+        for is_regex in (True, False):
+            with suppress(Refusal):
+                finder = LineFinder(pattern, is_regex, lambda: None, ignore_case)
+                for text in (pattern.swapcase(), "a", "b", "B", "|", " ", "ab", "b a", "\u212a"):
+                    for data in (text.encode(), text.encode("utf-16")):
+                        assert not (finder.rules_out(data) and list(finder.lines(text)))
+
+    for tricky in ("ab?", "ab{0}", "a|^", "(a|b)?", "a[a|]|b", r"a\|?", r"\x61", "b(?i)", "k"):
+        check = example(tricky, tricky == "k")(check)
+    check()
+    assert LineFinder(r"^\s*def \w+|class", True, lambda: None).rules_out(b"define")
 
 
 def test_line_numbers_hold_all_through_a_large_file(world, search):
@@ -120,6 +142,33 @@ def test_what_is_skipped_is_what_git_ignores(world, search, git):
         assert {found.removesuffix(":1:word") for found in search("text", "word")} == expected
 
     check()
+
+
+def test_a_worktree_and_a_submodule_have_their_repositorys_exclude_file(world, search, git):
+    def run(*words, cwd=world.root):
+        settings = ("user.name=t", "user.email=t@example.com", "protocol.file.allow=always")
+        command = [git, *(word for each in settings for word in ("-c", each)), *words]
+        subprocess.run(command, cwd=cwd, env=world.env, check=True, capture_output=True)
+
+    for folder in (world.root, world.outside):
+        run("init", cwd=folder)
+        run("commit", "--allow-empty", "-m", "Start", cwd=folder)
+    run("worktree", "add", "side")
+    run("submodule", "add", world.outside, "part")
+    world.write({".git/info/exclude": "*.tmp\n", ".git/modules/part/info/exclude": "*.log\n"})
+    world.write({f"{top}/a.{end}": "word" for top in ("side", "part") for end in ("tmp", "log")})
+    assert search("text", "word") == ["part/a.tmp:1:word", "side/a.log:1:word"]
+    assert search("text", "word", "side") == ["side/a.log:1:word"]
+
+
+def test_a_search_that_finds_nothing_says_what_it_skipped(world, agent):
+    world.write({".git/HEAD": "", "a.log": "word", "src/vendor/a": "word", "dist/a": "word"})
+    assert agent.call("search_text", path=".", pattern="other").ok == "No matches found"
+    world.write({".gitignore": "*.log\nvendor\ndist/\n"})
+    assert agent.call("search_text", path=".", pattern="word").ok == (
+        "No matches found\n[Not searched, since git ignores them: dist/, src/vendor/, a.log. "
+        "To search one, give it as `path`.]"
+    )
 
 
 def test_an_ignored_folder_is_searched_when_it_is_named(world, search):
