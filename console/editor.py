@@ -1,13 +1,12 @@
 """Handing a proposal to the person's own editor."""
 
 import os
-import shlex
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from proxy import system
+from proxy import programs, system
 from proxy.change.records import Change
 from proxy.errors import Refusal
 
@@ -28,12 +27,13 @@ class Draft:
 
     def edit(self) -> bytes | None:
         """None if the person changed nothing."""
-        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or system.DEFAULT_EDITOR
+        chosen = (os.environ.get(name, "").strip() for name in ("VISUAL", "EDITOR"))
+        editor = next(filter(None, chosen), system.DEFAULT_EDITOR)
         # The terminal sends ctrl+c to both. An ignored signal would be ignored by the editor too.
         on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         try:
-            command = shlex.split(editor, posix=not system.WINDOWS)
-            status = subprocess.run([*command, str(self.path)], check=False).returncode
+            program, *arguments = *programs.words(editor), str(self.path)
+            status = subprocess.run([programs.find(program), *arguments], check=False).returncode
         except (OSError, ValueError) as error:
             raise Refusal(f"The editor {editor!r} did not start: {error}. Set $EDITOR.") from None
         finally:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.world import World
+from tests.support.world import World, home_variables
 
 pytest_plugins = ["tests.support.sandboxes"]
 
@@ -26,7 +26,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
     """No test may see the real home, the real queue or the developer's own settings."""
-    monkeypatch.setenv("HOME", str(tmp_path / "outside"))
+    for name, folder in home_variables(tmp_path / "outside").items():
+        monkeypatch.setenv(name, folder)
     monkeypatch.setenv("WRITEGATE_HOME", str(tmp_path / "state"))
     for name in ("XDG_CONFIG_HOME", "NO_COLOR", "VISUAL", "EDITOR"):
         monkeypatch.delenv(name, raising=False)

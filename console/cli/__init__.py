@@ -50,6 +50,15 @@ COMMANDS = {
 
 
 class Writegate(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # Windows gives a pipe or a file its old code page, which lacks most characters.
+        recode = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8" if recode else None, errors="backslashreplace")
+        # click would take the % and * in a reason, a glob or a wrapped command for its own.
+        return super().main(*args, **options, windows_expand_args=False)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -69,9 +78,6 @@ class Writegate(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):
             ctx.color = False
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

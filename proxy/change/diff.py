@@ -82,7 +82,7 @@ class Diff:
         if self.recoded or not (self.old.data and self.new.data):
             whole = Block(range(self.old.length), range(self.new.length))
             return [whole] if whole.old or whole.new else []
-        import pygit2  # slow to import, and a proxy that only reads never needs it
+        from proxy.libgit2 import pygit2  # a proxy that only reads never needs it
 
         flag = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
         patch = pygit2.Patch.create_from(self.old.data, self.new.data, flag=flag, context_lines=0)

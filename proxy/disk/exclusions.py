@@ -137,7 +137,7 @@ def _open_index(repository: str) -> Any:
     """Only the file is read: git itself would run what the repository's config names."""
     with suppress(OSError, ValueError):
         if DISK.kind(path := _index_path(repository)) == "file":
-            import pygit2  # slow to import, and seldom needed
+            from proxy.libgit2 import pygit2
 
             with suppress(pygit2.GitError):
                 return pygit2.Index(path)

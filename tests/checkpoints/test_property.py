@@ -1,6 +1,5 @@
 """After any sequence of shell operations, a restore gives the saved tree exactly."""
 
-import os
 import shlex
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints, entries
 from proxy.gate.outside.restoration import Restoration
 from tests.faults.size import FULL, unhurried
+from tests.support import systems
 from tests.support.world import Symlink, numbered, snapshot, write_tree
 
 pytestmark = unhurried
@@ -39,7 +39,7 @@ OPERATIONS = [
     "chmod -R {mode} {one}",
 ]
 # Root may do anything. Anyone else needs to read and enter what is to be saved.
-MODES = ["700", "755", "775", "1777", "u-w", "go-rwx", "g+s", *(["0", "444"] * (not os.geteuid()))]
+MODES = ["700", "755", "775", "1777", "u-w", "go-rwx", "g+s", *(["0", "444"] * systems.ROOT)]
 names = st.sampled_from(NAMES).map(lambda name: shlex.quote(f"./{name}"))
 operations = st.builds(
     str.format,

@@ -1,21 +1,44 @@
 """Real `writegate` processes, forked from one that has done the imports.
 
 Importing `mcp` takes seconds, and the suite starts hundreds of proxies. Each still has its own
-process id, pipes, environment and locks, and can be killed.
+process id, pipes, environment and locks, and can be killed. Where nothing can be forked, or with
+`WRITEGATE_NO_FORK` set, each is started afresh.
 """
 
 import multiprocessing
 import os
+import pickle
 import runpy
 import subprocess
 import sys
 from multiprocessing.connection import Connection
+from pathlib import Path
 
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
+# On macOS, the system's own libraries may crash in a child that was forked after they were loaded.
+FORKS = sys.platform == "linux" and not os.environ.get("WRITEGATE_NO_FORK")
+_AFRESH = f"""
+import pickle, runpy, sys
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+sys.argv[0] = "writegate"
+if prepare := pickle.loads(bytes.fromhex(sys.argv.pop(1))):
+    prepare()
+runpy.run_module("console", run_name="__main__")
+"""
+
+if FORKS:
+    from multiprocessing import forkserver
+
+    _CONTEXT = multiprocessing.get_context("forkserver")
+    _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
-class Forked:
+def get_ready():
+    """The fork server cannot start once a Textual app has replaced stderr."""
+    if FORKS:
+        forkserver.ensure_running()
+
+
+class _Forked:
     """As much of `subprocess.Popen` as the tests use. Each stream is a file or `PIPE`.
 
     `prepare`, a module-level function or a partial of one, runs first in the new process.
@@ -48,6 +71,14 @@ class Forked:
     def kill(self):
         if self._process.is_alive():
             self._process.kill()
+
+
+def _afresh(arguments, *, prepare=None, **options):
+    command = [sys.executable, "-P", "-c", _AFRESH, pickle.dumps(prepare).hex(), *arguments]
+    return subprocess.Popen(command, **options)
+
+
+Forked = _Forked if FORKS else _afresh
 
 
 def _run(arguments, ends, env, cwd, prepare):

@@ -12,7 +12,7 @@ for name in (
     "proxy.gate.undoing",
     *(f"console.cli.{name}" for name in ("decide", "history", "printing", "queue", "serve")),
     "console.render.words",
-    "pygit2",
+    "proxy.libgit2",
     "pytest",
     "tests.support.forking",
 ):

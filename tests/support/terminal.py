@@ -4,9 +4,10 @@ import os
 import re
 import select
 import subprocess
-import termios
 import threading
 from contextlib import suppress
+
+import pytest
 
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE
@@ -16,6 +17,7 @@ _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
 class Terminal:
     def __init__(self, *arguments, env, program=WRITEGATE):
+        termios = pytest.importorskip("termios", reason="needs a Unix pseudo-terminal")
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (40, 140))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)

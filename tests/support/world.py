@@ -4,19 +4,28 @@ import json
 import os
 import stat
 import subprocess
-import sys
+import sysconfig
 from functools import cached_property, partial
-from multiprocessing import forkserver
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from proxy import system
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
 from proxy.gate.tasks import dependencies
-from tests.support.forking import Forked
+from tests.support import systems
+from tests.support.forking import Forked, get_ready
 from tests.support.wire import DEADLINE, Client, until
 
-WRITEGATE = [str(Path(sys.executable).with_name("writegate"))]
+WRITEGATE = [str(Path(sysconfig.get_path("scripts"), "writegate" + ".exe" * system.WINDOWS))]
+_NEEDED = ["PATH"] + ["COMSPEC", "PATHEXT", "SYSTEMROOT", "TEMP"] * system.WINDOWS
+
+
+def home_variables(folder):
+    """Those that make a folder the home, on any system."""
+    windows = {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}
+    places = {"HOME": ""} | (windows if system.WINDOWS else {})
+    return {name: str(Path(folder, place)) for name, place in places.items()}
 
 
 class World:
@@ -26,12 +35,12 @@ class World:
         self.root.mkdir()
         self.outside.mkdir()
         self.env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(self.outside),
+            **{name: os.environ[name] for name in _NEEDED},
+            **home_variables(self.outside),
             "WRITEGATE_HOME": str(self.state),
         }
         self._clients = []
-        forkserver.ensure_running()  # it cannot start once a Textual app has replaced stderr
+        get_ready()
 
     def close(self):
         for client in self._clients:
@@ -47,7 +56,7 @@ class World:
 
     def configure(self, text):
         self.state.mkdir(exist_ok=True)
-        (self.state / "config.toml").write_text(text)
+        (self.state / "config.toml").write_text(text, encoding="utf-8")
 
     def spawn(self, *command, env=None, start=subprocess.Popen):
         """Any stdio server, with no handshake yet."""
@@ -78,10 +87,10 @@ class World:
                 process.kill()
             stdout.seek(0)
             stderr.seek(0)
-            out, err = stdout.read(), stderr.read().decode()
+            out, err = stdout.read(), _as_text(stderr.read())
         assert "Traceback" not in err, err
         assert status in (None, code), (code, out, err)
-        return subprocess.CompletedProcess(arguments, code, out.decode() if text else out, err)
+        return subprocess.CompletedProcess(arguments, code, _as_text(out) if text else out, err)
 
     def json(self, *arguments):
         return json.loads(self.cli(*arguments, "--json").stdout)
@@ -123,6 +132,10 @@ class World:
         return min(new), sent
 
 
+def _as_text(output):
+    return output.decode().replace(os.linesep, "\n")
+
+
 class Symlink(str):
     """In a tree: a link to this target."""
 
@@ -135,6 +148,7 @@ def write_tree(top, files):
         if content is None:
             path.mkdir(exist_ok=True)
         elif isinstance(content, Symlink):
+            systems.require_links()
             path.symlink_to(content)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -147,7 +161,7 @@ def snapshot(top):
         for path in (Path(folder, name) for name in folders + files):
             mode = path.lstat().st_mode
             content = os.readlink(path) if stat.S_ISLNK(mode) else None
-            found[str(path.relative_to(top))] = (
+            found[path.relative_to(top).as_posix()] = (
                 oct(mode),
                 path.read_bytes() if stat.S_ISREG(mode) else content,
             )

@@ -9,7 +9,7 @@ from proxy.errors import Refusal
 
 
 def patched(old: bytes, binary: Binary, largest: int) -> bytes:
-    import pygit2  # slow to import
+    from proxy.libgit2 import pygit2
 
     if binary.base.strip("0") and binary.base != str(pygit2.hash(old)):
         raise Refusal("It is not the file that this binary patch was made from.")
