@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from console.items import Item
+from console.items import Item, Role
 from proxy.change.records import Entry
 from proxy.gate.gate import Gate
 
@@ -35,18 +35,18 @@ def grouped(gate: Gate, items: Sequence[Item]) -> list[Item]:
     for project, tasks in projects.items():
         if len(projects) > 1:
             entries = _entries([block for of_task in tasks.values() for block in of_task])
-            rows.append(Item(("project", project), entries, (), "project", project, depth=-2))
+            rows.append(Item(("project", project), entries, (), Role.PROJECT, project, depth=-2))
         for task, of_task in tasks.items():
             # A set's own row names its agent already.
             if several_tasks and (held := _entries([b for b in of_task if not _first(b).staged])):
-                rows.append(Item(("task", project, task), held, role="task", depth=-1))
+                rows.append(Item(("task", project, task), held, role=Role.TASK, depth=-1))
             rows += (item for block in of_task for item in block)
     return rows
 
 
 def project_at(items: Sequence[Item], index: int) -> Item | None:
     """The heading that a row stands under. None where there is only one project."""
-    return next((item for item in items[index::-1] if item.role == "project"), None)
+    return next((item for item in items[index::-1] if item.role == Role.PROJECT), None)
 
 
 def _first(block: list[Item]) -> Entry:

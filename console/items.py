@@ -3,11 +3,12 @@
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 
 from console.render.document import what_happens
 from proxy.change.kinds import Kind
-from proxy.change.nodes import Folder
+from proxy.change.nodes import File, Folder, Link
 from proxy.change.plans import Plan, Put, Rename, Step
 from proxy.change.records import Entry
 from proxy.change.viewed import fingerprint
@@ -19,20 +20,33 @@ from proxy.gate.gate import Gate
 from proxy.gate.summary import common_root, text_diff
 from proxy.gate.tasks.strands import PerStrand
 from proxy.paths import ancestors, within
+from proxy.units import format_size
+
+
+class Role(StrEnum):
+    """What a row stands for."""
+
+    PROJECT = "project"  # a heading
+    TASK = "task"  # a heading, over held changes
+    CHANGE = "change"  # a held one
+    SET = "set"
+    FOLDER = "folder"
+    # A file of a set, by what happens to it:
+    NEW = "new"
+    CHANGED = "changed"
+    REPLACED = "replaced"
+    MOVED = "moved"
+    DELETED = "deleted"
 
 
 @dataclass(frozen=True)
 class Item:
-    """A row of the queue.
-
-    Its role is `change` for a held one; `set`, `folder`, or what happens to a file of a set; or
-    `project` or `task` for a heading.
-    """
+    """A row of the queue."""
 
     key: Hashable  # what keeps it selected while the queue changes
     entries: tuple[Entry, ...]  # what approving it is about
     own: tuple[Entry, ...] = ()  # what rejecting it is about, if that is less
-    role: str = "change"
+    role: Role = Role.CHANGE
     path: str = ""
     label: str = ""
     depth: int = 0  # below its set; a heading's is negative
@@ -43,6 +57,18 @@ class Item:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.steps)
+
+    @property
+    def nature(self) -> str:
+        """For a file with no lines to count: what else there is to review."""
+        match self.steps[-1:]:
+            case [Put(old=Link()) | Put(new=Link())]:
+                return "link"
+            case [Put(old=old, new=new, in_place=in_place)] if in_place or old == new:
+                return "mode"
+            case [Put(old=File() as file, new=None) | Put(new=File() as file)]:
+                return format_size(file.size)
+        return ""
 
     @cached_property
     def flagged(self) -> list[Entry]:
@@ -105,7 +131,7 @@ class Lister:
             for folder in row.folders:
                 inside.setdefault(folder, []).append(row.item)
         added, removed = sum(r.item.added for r in rows), sum(r.item.removed for r in rows)
-        tree = [Item((task, ""), members, role="set", added=added, removed=removed)]
+        tree = [Item((task, ""), members, role=Role.SET, added=added, removed=removed)]
         for row in rows:
             for depth, folder in enumerate(row.folders, 1):
                 if files := inside.pop(folder, None):
@@ -113,7 +139,7 @@ class Lister:
                     own = _unique([entry for file in files for entry in file.own])
                     label = f"{os.path.basename(folder)}/"
                     tree.append(
-                        Item((task, folder, "/"), entries, own, "folder", folder, label, depth)
+                        Item((task, folder, "/"), entries, own, Role.FOLDER, folder, label, depth)
                     )
             tree.append(row.item)
         return tree
@@ -144,7 +170,7 @@ def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item
             node = step.node if isinstance(step, Rename) else step.new or step.old
             label = os.path.basename(path) + "/" * isinstance(node, Folder)
             counts = _counts(step) if isinstance(step, Put) else (0, 0)
-            key, role = (members[0].task, path), what_happens(here)
+            key, role = (members[0].task, path), Role(what_happens(here))
             about = _unique(entries), _unique(own or entries)
             yield Item(key, *about, role, path, label, 0, *counts, tuple(here))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from console.items import Item
+from console.items import Item, Role
 from proxy.change.comments import Comment
 from proxy.change.viewed import Viewed, fingerprint
 from proxy.gate.by_file import Steps, steps_by_path
@@ -26,7 +26,7 @@ class Progress:
 def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
     progress, by_task = Progress(), dict[int, list[Item]]()
     for item in items:
-        if item.depth >= 0 and item.role != "folder":
+        if item.depth >= 0 and item.role != Role.FOLDER:
             by_task.setdefault(item.entries[0].task, []).append(item)
     for task, rows in by_task.items():
         latest = max((row.entries[-1] for row in rows if not row.depth), key=lambda e: e.id)
@@ -54,7 +54,7 @@ def mark(gate: Gate, item: Item, viewed: bool) -> None:
 
 def _files_of(gate: Gate, item: Item) -> Mapping[str, Steps]:
     """What is marked when a row is: a set's file, or those of a held change."""
-    if item.role == "change":
+    if item.role == Role.CHANGE:
         return steps_by_path(gate.changes.get(item.entries[0].id))
     return {item.path: item.steps} if item.steps else {}
 
@@ -65,7 +65,7 @@ def _note_viewed(
     for row in rows:
         if row.steps and (viewed := marks.get(row.path)):
             same = viewed.fingerprint == row.fingerprint
-        elif row.role == "change" and not marks.keys().isdisjoint(row.entries[0].paths):
+        elif row.role == Role.CHANGE and not marks.keys().isdisjoint(row.entries[0].paths):
             files = _files_of(gate, row).items()
             same = all(p in marks and marks[p].fingerprint == fingerprint(s) for p, s in files)
         else:
@@ -76,9 +76,9 @@ def _note_viewed(
 def _note_comments(progress: Progress, rows: Sequence[Item], unsent: Sequence[Comment]) -> None:
     by_path = Counter(comment.path for comment in unsent)
     for row in rows:
-        if row.role == "set":
+        if row.role == Role.SET:
             number = len(unsent)
-        elif row.role == "moved" or row.role == "change":
+        elif row.role in (Role.MOVED, Role.CHANGE):
             paths = {path for entry in row.own or row.entries for path in entry.paths}
             number = sum(by_path[path] for path in paths)
         else:

@@ -5,18 +5,16 @@ from rich.text import Text
 
 from console.render import words
 from console.render.palette import Palette
+from proxy.change.kinds import Kind
 from proxy.change.records import Entry
 
-_KIND_COLOURS = {
-    "write": "green",
-    "append": "green",
-    "mkdir": "green",
-    "copy": "teal",
-    "edit": "accent",
-    "move": "violet",
-    "delete": "red",
-    "set": "violet",
-    "staged": "violet",
+STAGED = "staged"  # what a set is called until it is applied
+_KIND_COLOURS: dict[str, str] = {
+    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR), "green"),
+    **dict.fromkeys((Kind.EDIT, Kind.PATCH, Kind.UPDATE), "accent"),
+    **dict.fromkeys((Kind.MOVE, Kind.SET, Kind.RESTORE, STAGED), "violet"),
+    Kind.COPY: "teal",
+    Kind.DELETE: "red",
 }
 _STATES = {
     "applied": ("✓", "green"),

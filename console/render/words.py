@@ -5,7 +5,9 @@ import time
 from datetime import datetime
 
 from console.render.visible import visible
-from proxy.change.records import Agent, Entry
+from proxy.change.kinds import Kind
+from proxy.change.plans import Rename, ends
+from proxy.change.records import Agent, Change, Entry
 from proxy.paths import relative, within
 from proxy.units import count, format_size
 
@@ -21,13 +23,20 @@ def short_path(path: str, root: str = "") -> str:
 
 def subject(entry: Entry, *, full: bool = False) -> str:
     """What a change is about: its path, both its ends, or its tool."""
-    root = "" if full or entry.kind == "add-root" else entry.root
+    root = "" if full or entry.kind == Kind.ADD_ROOT else entry.root
     paths = [short_path(path, root) for path in entry.paths[:2]]
-    if entry.kind in ("move", "copy"):
+    if has_two_ends(entry):
         return both_ends(*paths)
     if len(paths) > 1:
         return f"{short_path(min(entry.paths), root)} and {len(entry.paths) - 1:,} more"
     return paths[0] + "/" * (entry.files is not None) if paths else visible(entry.tool)
+
+
+def has_two_ends(entry: Entry) -> bool:
+    """A patch or a run may do no more than move a file, which only its plan tells."""
+    steps = entry.plan.steps if isinstance(entry, Change) and len(entry.paths) == 2 else ()
+    moves = (ends(step) for step in steps if isinstance(step, Rename))
+    return entry.kind in (Kind.MOVE, Kind.COPY) or entry.paths in moves
 
 
 def name(entry: Entry) -> str:
@@ -48,7 +57,7 @@ def amount(entry: Entry) -> str:
     """For a change that has no lines to count."""
     if entry.files is not None:
         return count(entry.files, "file") if entry.files else ""
-    return format_size(entry.size) if entry.size and entry.kind != "move" else ""
+    return format_size(entry.size) if entry.size and entry.kind != Kind.MOVE else ""
 
 
 def totals(entry: Entry) -> str:
@@ -68,6 +77,8 @@ def unchecked(agent: Agent) -> str:
 
 
 def decision(entry: Entry) -> str:
+    if entry.decided and entry.was_already_done:
+        return f"found on disk, {moment(entry.decided)}, so nothing had to be written"
     by = f" by {visible(entry.decided_by)}" if entry.decided_by else ""
     when = f", {moment(entry.decided)}" if entry.decided else ""
     state = "applied, and later undone," if entry.state == "undone" else entry.state

@@ -1,6 +1,7 @@
 """A question whose answer may have many lines: a reason, or a comment."""
 
 from collections.abc import Callable, Sequence
+from textwrap import dedent
 from typing import Any
 
 from rich.text import Text
@@ -59,7 +60,10 @@ class Writing(Prompt):
 
     def body(self) -> ComposeResult:
         if self._about:
-            text = Text(visible_lines("\n".join(self._about)), palette_of(self.app).muted)
+            text = Text(
+                visible_lines(dedent("\n".join(self._about)).expandtabs(4)),
+                palette_of(self.app).muted,
+            )
             yield Static(text, id="about")
         yield self._box
 

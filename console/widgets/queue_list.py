@@ -5,21 +5,29 @@ from itertools import chain
 
 from rich.text import Text
 
-from console.items import Item
+from console.items import Item, Role
 from console.progress import Progress
 from console.render import rows, words
 from console.render.palette import Palette
 from console.render.visible import visible
 from console.widgets.row_list import RowList
+from proxy.change.records import Entry
+from proxy.units import count
 
 _SIGNS = {
-    "new": ("+ ", "green"),
-    "changed": ("~ ", "accent"),
-    "replaced": ("~ ", "amber"),
-    "moved": ("→ ", "violet"),
-    "deleted": ("− ", "red"),
-    "folder": ("", "muted"),
+    Role.NEW: ("+ ", "green"),
+    Role.CHANGED: ("~ ", "accent"),
+    Role.REPLACED: ("~ ", "amber"),
+    Role.MOVED: ("→ ", "violet"),
+    Role.DELETED: ("− ", "red"),
+    Role.FOLDER: ("", "muted"),
 }
+
+
+def _subject(entry: Entry, room: int) -> str:
+    """Of several files, the cut end of one name would say less than their number."""
+    subject, is_list = words.subject(entry), len(entry.paths) > 1 and not words.has_two_ends(entry)
+    return count(len(entry.paths), "file") if is_list and len(subject) >= room else subject
 
 
 class QueueList(RowList[Item]):
@@ -49,8 +57,8 @@ class QueueList(RowList[Item]):
         whole = self.cursor
         for index in near:
             row = rows[index]
-            whole = index if row.role == "set" else whole
-            if (row.steps or row.role == "change") and row.key not in self.progress.viewed:
+            whole = index if row.role == Role.SET else whole
+            if (row.steps or row.role == Role.CHANGE) and row.key not in self.progress.viewed:
                 self.select(index)
                 return True
         self.select(whole)
@@ -59,30 +67,32 @@ class QueueList(RowList[Item]):
     def draw(self, row: Item, width: int, palette: Palette) -> Text:
         entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
         name = Text(visible(entry.agent), "bold")
-        if row.role == "project":
+        if row.role == Role.PROJECT:
             name = Text(words.short_path(row.path), f"bold {palette.accent}")
             return rows.fit(Text(), name, Text(f"{len(row.entries):,}", palette.muted), width)
-        if row.role == "task":
+        if row.role == Role.TASK:
             left = Text(f"{'◇':>{digits}} held   ", palette.muted)
             return rows.fit(left, name, Text(f"task {entry.task}", palette.faint), width)
         worst = max(
             row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)), default=entry
         )
         flags = Text.assemble(rows.flags(worst, palette), self._review(row, palette))
-        if row.role == "change":
+        if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
             left = Text.assemble(number, rows.kind_label(entry.kind, palette))
             right = Text.assemble(rows.totals(entry, palette), flags)
-            return rows.fit(left, rows.path_label(words.subject(entry), palette), right, width)
-        right = Text.assemble(rows.line_counts(row.added, row.removed, palette), flags)
-        if row.role == "set":
+            subject = _subject(entry, width - left.cell_len - right.cell_len)
+            return rows.fit(left, rows.path_label(subject, palette), right, width)
+        counts = rows.line_counts(row.added, row.removed, palette)
+        right = Text.assemble(counts or Text(row.nature, palette.muted), flags)
+        if row.role == Role.SET:
             state = "amend " if entry.task in self.progress.sent_back else "staged"
             left = Text.assemble((f"{'◆':>{digits}} {state} ", palette.violet))
             return rows.fit(left, name, right, width)
         sign, colour = _SIGNS[row.role]
         indent = " " * min(digits + 2 * row.depth - 1, width // 3)
         left = Text.assemble(indent, (sign, getattr(palette, colour)))
-        if row.role == "folder":
+        if row.role == Role.FOLDER:
             return rows.fit(left, Text(visible(row.label), palette.muted), Text(), width)
         ink = palette.muted if row.key in self.progress.viewed else palette.text
         return rows.fit(left, Text(visible(row.label), ink), right, width)
