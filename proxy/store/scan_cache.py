@@ -3,6 +3,7 @@
 import os
 import zlib
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -14,9 +15,17 @@ from proxy.store.listings import packed_rules, unpacked_rules
 class _Folder(msgspec.Struct, array_like=True, gc=False):
     mode: int
     content: bytes
+    files: int
+    inside: msgspec.Raw  # an `_Inside`; while nothing in it changes, it is not encoded again
+
+
+class _Inside(msgspec.Struct, array_like=True, gc=False):
     names: bytes  # of the leaves and then the folders, with slashes between
     leaves: list[Leaf]
-    folders: "list[_Folder]"
+    folders: list[_Folder]
+
+
+_decode_inside = msgspec.msgpack.Decoder(_Inside).decode
 
 
 class _Scan(msgspec.Struct, array_like=True):
@@ -34,7 +43,7 @@ class ScanCache:
             data = memoryview(self._path.read_bytes())
             if data[:4] == _checksum(data[4:]):  # it is never synced, so a power cut may tear it
                 scan = msgspec.msgpack.decode(data[4:], type=_Scan)
-                top = _branch(scan.top) if scan.top else None
+                top = _CachedBranch(scan.top) if scan.top else None
                 return Tree(top, unpacked_rules(scan.rules), scan.filter_key)
         return None
 
@@ -57,17 +66,26 @@ class ScanCache:
                 path.unlink()
 
 
+class _CachedBranch(Branch):
+    def __init__(self, folder: _Folder) -> None:
+        self.mode, self.content, self.files = folder.mode, folder.content, folder.files
+        self.folder = folder
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:  # type: ignore[override]
+        inside = _decode_inside(self.folder.inside)
+        entries: list[Entry] = [*inside.leaves, *map(_CachedBranch, inside.folders)]
+        return dict(zip(os.fsdecode(inside.names).split("/"), entries, strict=False))
+
+
 def _folder(branch: Branch) -> _Folder:
+    if isinstance(branch, _CachedBranch):
+        return branch.folder
     leaves = {name: e for name, e in branch.entries.items() if isinstance(e, Leaf)}
     folders = {name: _folder(e) for name, e in branch.entries.items() if isinstance(e, Branch)}
     names = os.fsencode("/".join([*leaves, *folders]))
-    return _Folder(branch.mode, branch.content, names, [*leaves.values()], [*folders.values()])
-
-
-def _branch(folder: _Folder) -> Branch:
-    entries: list[Entry] = [*folder.leaves, *map(_branch, folder.folders)]
-    names = os.fsdecode(folder.names).split("/")
-    return Branch(folder.mode, dict(zip(names, entries, strict=False)), folder.content)
+    inside = msgspec.msgpack.encode(_Inside(names, [*leaves.values()], [*folders.values()]))
+    return _Folder(branch.mode, branch.content, branch.files, msgspec.Raw(inside))
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

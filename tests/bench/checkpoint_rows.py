@@ -9,11 +9,13 @@ import time
 from functools import partial
 
 from proxy.units import KB, MB
+from tests.bench.console_rows import presser, queue
 from tests.bench.measuring import Rows, interleaved, megabytes
 from tests.bench.rig import source_lines
 from tests.support.world import WRITEGATE
 
 ROWS = Rows()
+_NOTICEABLE = 0.25  # seconds
 _GIT = "`git add -A && git write-tree`"
 # The command itself, timed from when its imports are done.
 _TIMED = """
@@ -146,3 +148,37 @@ def checkpoint_memory(rig):
 
     project(rig.root, 100_000)
     return max(peak(), peak()), 300 * MB
+
+
+def _slowest_meanwhile(rig, sample):
+    """Of as many samples as fit into a first checkpoint that is under way."""
+    taken = []
+    while not rig.world.gate.checkpoints.latest(str(rig.root)):
+        taken.append(sample())
+    assert len(taken) >= 5, "the checkpoint was over too soon"
+    return max(taken), _NOTICEABLE
+
+
+@ROWS.add("The slowest read during a first checkpoint of 100,000 files", "the limit", 1)
+def checkpoint_read(rig):
+    def read():
+        time.sleep(0.02)
+        assert agent.call("read_text_file", path="p0/m0/f1.py").ok
+        return agent.took
+
+    project(rig.root, 100_000)
+    agent = rig.writegate()
+    return _slowest_meanwhile(rig, read)
+
+
+@ROWS.add("The slowest key press during one", "the limit", 1)
+def checkpoint_key(rig):
+    project(rig.root, 100_000)
+    rig.world.configure("checkpoints = false")
+    agent = rig.writegate("--hold", "0")
+    for name in ("first", "second"):
+        queue(agent, f"{name}.py", f"{name}_word\n")
+    rig.world.configure("")
+    console = rig.console()
+    console.shows("first_word")
+    return _slowest_meanwhile(rig, presser(console, ("j", "second_word"), ("k", "first_word")))
