@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from proxy import system
 from proxy.change.records import Entry
-from proxy.errors import explain
+from proxy.errors import EXPECTED, explain
 from proxy.gate.gate import Gate
 from proxy.paths import relative, within
 from proxy.units import count
@@ -29,9 +29,15 @@ class Announcer:
 
     def queued(self, entries: Sequence[Entry]) -> None:
         """Of a burst of calls only the first is told, and a set once, until its agent pauses."""
-        config, presence = self._gate.config.current(), self._gate.presence
-        if not config.notify_command or config.notify == "off":
-            return
+        config = self._gate.config.current()
+        if entries and config.notify_command and config.notify != "off":
+            try:
+                self._announce(entries)
+            except EXPECTED as error:  # they are queued all the same, and the agent must hear so
+                _warn(f"notify_command was not run. {explain(error)}")
+
+    def _announce(self, entries: Sequence[Entry]) -> None:
+        presence = self._gate.presence
         now, first = time.monotonic(), entries[0]
         at_work, self._queued_at = now - self._queued_at < _ROUND_SECONDS, now
         if self._gate.changes.count_pending(first.agent_id) > len(entries) and (

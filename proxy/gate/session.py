@@ -20,6 +20,7 @@ from proxy.disk.files import DISK, stamp
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
 from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.announcer import Announcer
 from proxy.gate.gate import Gate
 from proxy.gate.outside.checkpoints import TaskCheckpoints
 from proxy.gate.patched_files import as_transform
@@ -62,7 +63,7 @@ class Session:
         self._config: object = None
         self._greeting, self._has_letters = "", False
         self._called = self._noted = 0.0
-        self._checkpoints = TaskCheckpoints(gate)
+        self._checkpoints, self._announcer = TaskCheckpoints(gate), Announcer(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
         self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
         self.stage = Stage(gate, self.agent.id)
@@ -148,6 +149,12 @@ class Session:
         draft = partial(self._draft, tool, intent, warnings=marks)
         if not isinstance(intent, intents.Reveal):
             self.await_checkpoint()
+        change = self._propose(tool, intent, forwarded)
+        if change.id and change.state == "pending":
+            self._announcer.queued([change])
+        return change
+
+    def _propose(self, tool: str, intent: intents.Intent, forwarded: bool) -> Change:
         if self.settings.stage and not isinstance(intent, _NOT_FILE_CHANGES):
             with self._lock, self.gate.exclusive():
                 return self._stage(draft(staged=True))
@@ -167,7 +174,7 @@ class Session:
         with self._lock, self.gate.exclusive():
             scope, rules = self.scope(), self.gate.rules_for(self.agent)
             view = scope.files if isinstance(scope.files, Overlay) else Overlay()
-            outcomes: list[Change | str] = []
+            outcomes, asking = list[Change | str](), list[Change]()
             for intent, marks in proposals:
                 try:
                     on = replace(scope, files=view)
@@ -179,8 +186,10 @@ class Session:
                     change = moved(change, "rejected", verdict.by, verdict.reason)
                 else:
                     view = view.after(change.plan.steps)
+                    asking += [change] if change.plan.steps and verdict.action != "allow" else []
                 outcomes.append(change)
             store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
+        self._announcer.queued(asking)
         return outcomes
 
     def _draft(
