@@ -149,12 +149,6 @@ class Session:
         draft = partial(self._draft, tool, intent, warnings=marks)
         if not isinstance(intent, intents.Reveal):
             self.await_checkpoint()
-        change = self._propose(tool, intent, forwarded)
-        if change.id and change.state == "pending":
-            self._announcer.queued([change])
-        return change
-
-    def _propose(self, tool: str, intent: intents.Intent, forwarded: bool) -> Change:
         if self.settings.stage and not isinstance(intent, _NOT_FILE_CHANGES):
             with self._lock, self.gate.exclusive():
                 return self._stage(draft(staged=True))
@@ -269,7 +263,9 @@ class Session:
         elif self.gate.changes.count_pending(self.agent.id) >= (limit := self.settings.max_pending):
             raise Refusal(f"{limit:,} changes already wait for review (--max-pending).")
         self.gate.changes.save_content(change)
-        return self.gate.changes.put(change)
+        change = self.gate.changes.put(change)
+        self._announcer.queued([change] if change.state == "pending" else [])
+        return change
 
     def _catch_up(self) -> None:
         config = self.gate.config.current()
