@@ -81,16 +81,19 @@ LINES = (
     Key("V", "toggle_range", "range", "Start a range of lines at the cursor, or drop it", 6),
     Key("shift+down", "extend(1)", "extend", "Extend the range downwards", 0, "extend_down"),
     Key("shift+up", "extend(-1)", "extend", "Extend the range upwards", 0, "extend_up"),
-    Key("escape", "drop_cursor", "back", "Put the cursor away", 6),
+    Key("escape", "drop_cursor", "back", "Put the cursor away, and end a search", 6),
 )
 READ = (
-    Key("n", "step_hunk(1)", "hunks", "Go to the next hunk", 3, "next_hunk"),
-    Key("p", "step_hunk(-1)", "hunks", "Go to the previous hunk", 3, "previous_hunk"),
+    Key("n", "step_hunk(1)", "hunks", "Go to the next hunk, or match", 3, "next_hunk"),
+    Key("p", "step_hunk(-1)", "hunks", "Go to the previous hunk, or match", 3, "previous_hunk"),
     Key("pagedown,f", "page(1)", "page down", "Scroll the diff a page down", 0, "page_down"),
     Key("pageup,b", "page(-1)", "page up", "Scroll the diff a page up", 0, "page_up"),
     Key("s", "toggle_split", "side by side", "Show the diff side by side, or unified", 7),
     Key("x", "toggle_folds", "unfold", "Unfold the unchanged lines, or fold them again"),
+    Key("w", "toggle_whitespace", "whitespace", "Hide whitespace-only changes, or show them", 9),
+    Key("E", "toggle_exact", "exact", "Show a notebook's or a long line's exact bytes, or not"),
 )
+SEARCH = (Key("slash", "search", "search", "Search the diff, or the set, as you type", 7),)
 TALK = (
     Key("c", "comment", "comment", "Comment at the cursor or on the file, or edit a comment", 3),
     Key("X", "remove_comment", "remove", "Remove the comment at the cursor", 3),
@@ -133,7 +136,7 @@ ANYWHERE = (
 
 GROUPS = {
     "Deciding": DECIDE,
-    "Reading a diff": READ,
+    "Reading a diff": READ + SEARCH,
     "Lines": LINES,
     "Reviewing": VIEW + TALK,
     "The queue": MOVE + QUEUE,
@@ -142,7 +145,7 @@ GROUPS = {
 }
 # Within one screen, no two actions may have the same key.
 SCREENS = (
-    DECIDE + READ + LINES + TALK + VIEW + MOVE + QUEUE + ANYWHERE,
+    DECIDE + READ + SEARCH + LINES + TALK + VIEW + MOVE + QUEUE + ANYWHERE,
     HISTORY + MOVE + READ + ANYWHERE,
 )
 NAMED = {key.name: key for group in GROUPS.values() for key in group}

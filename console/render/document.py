@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from console.render import words
 from console.render.file_diff import FileDiff, Target
+from console.render.stand_ins import replaces_binary
 from proxy.change.diff import Diff
 from proxy.change.intents import AddRoots, Call, Reveal
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
@@ -161,7 +162,8 @@ def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
         return
     if diff:
         file = FileDiff(step.path, diff, target, target.texts if step is target.steps[-1] else None)
-        yield from (Note(fact, "amber" if changes else "muted") for fact, changes in file.facts())
+        facts = () if replaces_binary(diff) else file.facts()
+        yield from (Note(fact, "amber" if changes else "muted") for fact, changes in facts)
         if file.hunks:
             yield file
         elif not (old and new):

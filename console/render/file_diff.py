@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from console.render.changed_words import Ranges, changed_words
-from console.render.lines import body_of
+from console.render.lines import Shown, body_of
+from console.render.long_lines import LONG, Abridged, changed_parts
 from console.render.syntax import Syntax
 from proxy.change.diff import Diff, Side
 from proxy.change.nodes import File
@@ -64,25 +65,49 @@ class Target:
 class FileDiff:
     """The lines of two texts, and how they differ.
 
-    `texts` are the files whose lines these are. Without them, as for a view that is derived from
-    a file, lines can be neither chosen nor commented on.
+    `texts` are the files whose lines these are. Without them, as for a call's arguments, lines
+    can be neither chosen nor commented on.
     """
 
     def __init__(
         self, path: str, diff: Diff, target: Target | None = None, texts: Texts | None = None
     ) -> None:
-        self.target, self.texts = target, texts
+        self.path, self.target, self.texts = path, target, texts
         self.diff, self.hunks = diff, diff.hunks()
-        self.lines = diff.old.lines, diff.new.lines
+        self.lines = self.own_lines = diff.old.lines, diff.new.lines
         self.syntax = Syntax(path, self.lines[OLD]), Syntax(path, self.lines[NEW])
         self._endings = _endings(diff.old), _endings(diff.new)
         self.tags_endings = len({*self._endings} - {""}) > 1 or "mixed" in self._endings
         self._partners = lru_cache(256)(self._find_partners)
+        self._changed_parts = lru_cache(256)(self._find_changed_parts)
 
     @property
     def is_exact(self) -> bool:
         """Whether it shows just what would be written, so that lines can be left out of it."""
         return self.target is not None and self.texts == self.target.texts
+
+    @cached_property
+    def has_long_lines(self) -> bool:
+        """Whether `abridged` may leave something out."""
+        return all(self.lines) and any(max(map(len, side)) > LONG for side in self.lines)
+
+    def number(self, side: SideIndex, index: int) -> int | None:
+        """Which of `own_lines`, those of the file itself, this one of `lines` stands for."""
+        return index
+
+    def index(self, side: SideIndex, number: int) -> int:
+        """The other way round. For a line that is not among them, the nearest above it."""
+        return number
+
+    def abridged(self, side: SideIndex, number: int, changed: bool) -> Shown | None:
+        """A long line without most of what stays the same in it. None for any other."""
+        if len(line := self.lines[side][number]) <= LONG:
+            return None
+        if not changed:
+            return Abridged(body_of(line), [])
+        if not (pair := self._pair(side, number)):
+            return None  # all of it is the change
+        return Abridged(body_of(line), self._changed_parts(pair)[side], self.tag(side, number))
 
     def facts(self) -> Iterator[tuple[str, bool]]:
         """How the file is saved, where that is not UTF-8 with LF, and whether that changes."""
@@ -118,12 +143,21 @@ class FileDiff:
 
     def emphasis(self, side: SideIndex, number: int) -> tuple[Ranges, bool]:
         """A changed line's changed words, and whether its ending changed."""
-        block = bisect_right(self.diff.blocks, number, key=lambda block: block[side].stop)
-        if not (pair := self._partners(block)[side].get(number)):
+        if not (pair := self._pair(side, number)):
             return [], not self.lines[side][number].endswith(b"\n")
         old, new = self.lines[OLD][pair[OLD]], self.lines[NEW][pair[NEW]]
-        words = changed_words(body_of(old), body_of(new))[side]
+        if max(len(old), len(new)) > LONG:
+            words = self._changed_parts(pair)[side]
+        else:
+            words = changed_words(body_of(old), body_of(new))[side]
         return words, self.tag(OLD, pair[OLD]) != self.tag(NEW, pair[NEW])
+
+    def _pair(self, side: SideIndex, number: int) -> tuple[int, int] | None:
+        block = bisect_right(self.diff.blocks, number, key=lambda block: block[side].stop)
+        return self._partners(block)[side].get(number)
+
+    def _find_changed_parts(self, pair: tuple[int, int]) -> tuple[Ranges, Ranges]:
+        return changed_parts(*(body_of(self.lines[side][pair[side]]) for side in (OLD, NEW)))
 
     def _find_partners(self, block: int) -> tuple[dict[int, tuple[int, int]], ...]:
         pairs = partners(self.diff, self.diff.blocks[block])

@@ -8,7 +8,9 @@ from itertools import accumulate, pairwise
 
 from console.render.document import Note, Part
 from console.render.file_diff import NEW, OLD, FileDiff, SideIndex, Target
+from console.render.lens import Lens, Seen, seen_through
 from console.render.lines import Shown, body_of, widest
+from console.render.long_lines import LONG
 from console.render.sections import Divider as Divider
 from console.render.sections import FileRows, Section
 from console.render.sections import Line as Line
@@ -26,6 +28,7 @@ class Options:
     split: bool = False
     unfolded: frozenset[tuple[FileDiff, int]] | None = frozenset()  # None: all
     comments: Mapping[str, tuple[Placed, ...]] = field(default_factory=dict)  # by path
+    lens: Lens = field(default_factory=Lens)
 
 
 class Layout:
@@ -36,17 +39,25 @@ class Layout:
     ) -> None:
         """What has not changed since the `earlier` layout is not measured again."""
         self.parts, self.options = parts, options
-        self.files = [part for part in parts if isinstance(part, FileDiff)]
+        seen = earlier._seen if earlier and earlier.options.lens == options.lens else {}
+        self._seen: dict[Part, Seen] = {
+            part: seen.get(part) or seen_through(options.lens, part)
+            for part in parts
+            if isinstance(part, FileDiff)
+        }
+        self.is_inexact = any(found.inexact for found in self._seen.values())
+        self.hidden = sum(found.hidden for found in self._seen.values())
+        self.files = [part for part in self._shown() if isinstance(part, FileDiff)]
         counts = list(accumulate((len(file.hunks) for file in self.files), initial=0))
         self.hunks, self._counts = counts[-1], counts
         self._hunks_before = dict(zip(self.files, counts, strict=False))
-        longest = max((len(side) for file in self.files for side in file.lines), default=0)
+        longest = max((len(side) for file in self.files for side in file.own_lines), default=0)
         self.digits = max(len(str(longest)), 2)
         self.comment_indent = 2 * self.digits + 3
         self.comment_width = max(options.width - self.comment_indent - 3, _NARROWEST)
         self.code_widths = {file: self._code_width(file) for file in self.files}
         self.wrapped = lru_cache(1024)(self._wrap)
-        self._shape = options.width, options.split, self.digits
+        self._shape = options.width, options.split, options.lens.exact, self.digits
         known = earlier._known if earlier and earlier._shape == self._shape else {}
         self._recipes = list(self._arranged())
         self._known: dict[object, Section] = {
@@ -149,8 +160,14 @@ class Layout:
     def _wrap(
         self, file: FileDiff, side: SideIndex, number: int, changed: bool
     ) -> tuple[Shown, Sequence[int]]:
-        shown = Shown(body_of(file.lines[side][number]), file.tag(side, number) if changed else "")
+        shown = None if self.options.lens.exact else file.abridged(side, number, changed)
+        tag = file.tag(side, number) if changed else ""
+        shown = shown or Shown(body_of(file.lines[side][number]), tag)
         return shown, shown.breaks(self.code_widths[file])
+
+    def _shown(self) -> Iterator[Part]:
+        for part in self.parts:
+            yield from self._seen[part].parts if isinstance(part, FileDiff) else (part,)
 
     def _arranged(self) -> Iterator["_Recipe"]:
         """Comments stand under their lines. Those that have none on show head their file."""
@@ -161,7 +178,7 @@ class Layout:
         with_lines = {file.target for file in self.files if file.texts} if comments else set()
         yield from ((None, placed) for placed in comments.get("", ()))
         target, on_lines = None, tuple[Placed, ...]()
-        for part in self.parts:
+        for part in self._shown():
             if part.target and part.target is not target:
                 target, on_lines = part.target, ()
                 if here := comments.get(target.path):
@@ -198,7 +215,7 @@ class Layout:
         line = row.file.lines[side][number]
         # Most lines plainly fit, and there may be a million of them.
         room = self.code_widths[row.file] - len(" CRLF") * row.file.tags_endings
-        if line.endswith(b"\n") and widest(line) <= room:
+        if len(line) <= LONG and line.endswith(b"\n") and widest(line) <= room:
             return 1
         return len(self.wrapped(row.file, side, number, row.changed)[1])
 

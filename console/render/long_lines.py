@@ -12,7 +12,7 @@ from console.render.syntax import Span
 from proxy.change.diff import Diff
 from proxy.units import count
 
-LONG = 5000  # bytes
+LONG = 2000  # bytes
 _CONTEXT, _SHORTEST_FOLD = 100, 200  # characters
 _PHRASE = re.compile(r"[^,;> ]{0,200}.", re.DOTALL)
 _MOST_CHANGES = 200

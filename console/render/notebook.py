@@ -7,13 +7,16 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple
 
-from proxy.change.diff import Diff
+from proxy.change.diff import Diff, Side
 from proxy.units import format_size
 
 _LONGEST_VALUE, _LONGEST_EXCERPT = 200, 50
 _LIKE_OUR_LINES = re.compile(r"(?m)^(?=\\*# [─▸])")
+_SOURCE = re.compile(rb'\s*"source": \[')
 _GOES_WITHOUT_SAYING = {"metadata": "{}", "outputs": "[]", "execution_count": "null"}
 
 Json = dict[str, Any]
@@ -39,6 +42,22 @@ def cells_of(exact: Diff) -> Cells | None:
     except (ValueError, RecursionError):
         return None
     return Cells(Diff(texts[0], texts[1]), f"cells{_extension(new or old or {})}", restyled)
+
+
+def origins(cells: Side, exact: Side) -> list[int | None]:
+    """For each line of source, the file's line that holds it, where it has one to itself."""
+    found: list[int | None] = [None] * cells.length
+    heads = [n for n, line in enumerate(cells.lines) if line.startswith("# ── ".encode())]
+    openings = [n for n, line in enumerate(exact.lines) if _SOURCE.match(line)]
+    for head, opening in zip(heads, openings, strict=False):
+        with suppress(ValueError, IndexError, RecursionError):
+            for n in count(1):
+                held = json.loads(exact.lines[opening + n].rstrip(b",\r\n"))
+                shown = cells.lines[head + n].decode().removesuffix("\n")
+                if not isinstance(held, str) or _escaped(held.removesuffix("\n")) != shown:
+                    break
+                found[head + n] = opening + n
+    return found
 
 
 def _parsed(data: bytes) -> Json:
@@ -78,12 +97,16 @@ def _cell(cell: Json) -> Iterator[str]:
     kind, source = rest.pop("cell_type"), "".join(rest.pop("source"))
     name = f" {_name(rest.pop('id'))}" if isinstance(rest.get("id"), str) else ""
     yield f"# ── {kind} cell{name}\n"
-    yield _LIKE_OUR_LINES.sub(r"\\", source) + "\n"
+    yield _escaped(source) + "\n"
     for key, value in rest.items():
         if key == "outputs" and isinstance(value, list):
             yield from map(_output, value)
         elif _GOES_WITHOUT_SAYING.get(key) != _dumped(value):
             yield _fact(_name(key), value)
+
+
+def _escaped(source: str) -> str:
+    return _LIKE_OUR_LINES.sub(r"\\", source)
 
 
 def _output(output: object) -> str:

@@ -16,6 +16,7 @@ from console.render.file_diff import NEW, OLD, FileDiff, SideIndex, Target
 from console.render.layout import Divider, Layout, Line, Row
 from console.render.lines import body_of
 from console.render.palette import Palette
+from console.render.search import Search
 from console.render.syntax import Syntax
 from console.render.visible import visible
 from proxy.change.comments import Placed
@@ -43,6 +44,8 @@ class Painter:
     uncoloured: set[tuple[Syntax, int]] = field(default_factory=set)  # drawn without syntax colour
     choice: Choice = field(default_factory=dict)  # `left_out` has the hunks that it covers
     cursor: Cursor | None = None
+    search: Search | None = None
+    on_match: bool = False  # whether the line to draw has the current match
 
     def line(self, y: int) -> list[Segment]:
         row, part = self.layout.at(y)
@@ -69,30 +72,28 @@ class Painter:
             return list(self._divider(row))
         if not self.layout.is_split(row.file):
             side = OLD if row.new is None else NEW
-            numbers = [
-                n for n, lines in zip((row.old, row.new), row.file.lines, strict=True) if lines
-            ]
+            numbers = [row.number(side) for side in (OLD, NEW) if row.file.lines[side]]
             return self._half(row, side, numbers, part, self.layout.options.width)
         width = (self.layout.options.width - 1) // 2
         return [
-            *self._half(row, OLD, [row.old], part, width),
+            *self._half(row, OLD, [row.number(OLD)], part, width),
             Segment("│", style(self.palette.border, self.palette.background)),
-            *self._half(row, NEW, [row.new], part, self.layout.options.width - 1 - width),
+            *self._half(row, NEW, [row.number(NEW)], part, self.layout.options.width - 1 - width),
         ]
 
     def _note(self, note: Note, part: int) -> Iterator[Segment]:
         palette, (shown, breaks) = self.palette, self.layout.note(note)
         ground = palette.surface if note.heading else palette.background
         indent = " " * (1 + shown.hang(self.layout.note_width(note)) * bool(part))
-        text = indent + shown.text[slice(*_cut(breaks, part))]
+        text = shown.text[slice(*_cut(breaks, part))]
         aside = "" if part else f"{note.aside} "
         colour = getattr(palette, note.colour)
         if note.heading and note.target and self._is_left_out(note.target):
             colour, aside = palette.faint, aside and "left out "
-        yield Segment(text, style(colour, ground, note.heading))
-        yield Segment(
-            aside.rjust(self.layout.options.width - cell_len(text)), style(palette.muted, ground)
-        )
+        look, room = style(colour, ground, note.heading), self.layout.options.width - len(indent)
+        yield Segment(indent, look)
+        yield from self._lit([Segment(text, look)], shown.text, breaks[part])
+        yield Segment(aside.rjust(room - cell_len(text)), style(palette.muted, ground))
 
     def _comment(self, placed: Placed, part: int) -> list[Segment]:
         palette, layout, sent = self.palette, self.layout, placed.comment.sent
@@ -102,11 +103,12 @@ class Painter:
             style(palette.muted if sent else palette.text, ground) if part else style(ink, ground)
         )
         aside = "" if part else "sent " if sent else "not sent yet "
+        text = set_cell_size(text, max(room + 1 - len(aside), 0))
         return Segment.adjust_line_length(
             [
                 Segment(" " * layout.comment_indent, style(ink, palette.background)),
                 Segment("▌ ", style(ink, ground)),
-                Segment(set_cell_size(text, max(room + 1 - len(aside), 0)), look),
+                *self._lit([Segment(text, look)], text, 0),
                 Segment(aside, style(palette.muted, ground)),
             ],
             layout.options.width,
@@ -166,6 +168,7 @@ class Painter:
             if (colours := row.file.syntax[side].spans(number)) is None:
                 self.uncoloured.add((row.file.syntax[side], number))
             words, ending = row.file.emphasis(side, number) if row.changed else (None, False)
+            code = []
             for piece in shown.pieces(*_cut(breaks, part), colours or [], words, ending):
                 if out:
                     look = style(palette.faint, ground, strike=side == NEW)
@@ -175,8 +178,16 @@ class Painter:
                     look = style(
                         getattr(palette, piece.colour), strong if piece.emphasised else ground
                     )
-                segments.append(Segment(piece.text, look))
+                code.append(Segment(piece.text, look))
+            segments += self._lit(code, shown.text, breaks[part])
         return Segment.adjust_line_length(segments, width, style(ink, ground))
+
+    def _lit(self, segments: list[Segment], text: str, start: int) -> list[Segment]:
+        if not self.search:
+            return segments
+        ground = self.palette.amber if self.on_match else self.palette.accent
+        look = style(self.palette.background, ground, self.on_match) + Style(underline=True)
+        return self.search.lit(segments, text, start, look)
 
     def _is_current(self, hunk: int) -> bool:
         return self.layout.hunks > 1 and hunk == self.current and not self.cursor
@@ -184,9 +195,10 @@ class Painter:
     def _is_left_out(self, target: Target) -> bool:
         return target.path in self.choice and self.choice[target.path].lines is None
 
-    def _is_out(self, file: FileDiff, side: SideIndex, number: int) -> bool:
-        omission = self.choice.get(file.target.path) if file.target and file.is_exact else None
-        return bool(omission and omission.lines and number in omission.lines[side])
+    def _is_out(self, file: FileDiff, side: SideIndex, index: int) -> bool:
+        target = file.target
+        out = self.choice.get(target.path) if target and file.texts == target.texts else None
+        return bool(out and out.lines and file.number(side, index) in out.lines[side])
 
 
 def _folded_heading(divider: Divider, width: int) -> str:

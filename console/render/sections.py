@@ -21,6 +21,11 @@ class Line(NamedTuple):
     changed: bool
     hunk: int  # from 1, through the whole document; 0 between hunks
 
+    def number(self, side: SideIndex) -> int | None:
+        """In the file itself, from 0."""
+        index = self.old if side == OLD else self.new
+        return None if index is None else self.file.number(side, index)
+
 
 class Divider(NamedTuple):
     """Stands for folded lines, and heads the hunk that follows."""
@@ -86,7 +91,8 @@ class Section:
         """The row that stands for the same line, comment or heading."""
         for run, start in zip(self._runs, self._starts, strict=False):
             if isinstance(run, _Run):
-                if isinstance(row, Line) and (at := run.index(*line_of(row))) is not None:
+                line = _counterpart(row, run.file) if isinstance(row, Line) else None
+                if line and (at := run.index(*line)) is not None:
                     return start + at
             elif _name(run[0]) == _name(row) is not None:
                 return start
@@ -96,6 +102,13 @@ class Section:
 def line_of(row: Line) -> tuple[SideIndex, int]:
     """The line that a row stands for: its new one, if it has one."""
     return (NEW, row.new) if row.new is not None else (OLD, row.old or 0)
+
+
+def _counterpart(row: Line, file: FileDiff) -> tuple[SideIndex, int]:
+    """The same line in another view of its file."""
+    side, index = line_of(row)
+    number = None if file is row.file else row.number(side)
+    return side, index if number is None else file.index(side, number)
 
 
 def _name(row: Row) -> object:
@@ -175,8 +188,6 @@ class FileRows:
         return _Run(self.file, old, range(new, new + len(old)), False, hunk)
 
     def _comments_in(self, run: _Run) -> list[tuple[int, Placed]]:
-        found = (
-            (run.index(OLD if placed.comment.removed else NEW, placed.last - 1), placed)
-            for placed in self.comments
-        )
+        sides = ((OLD if placed.comment.removed else NEW, placed) for placed in self.comments)
+        found = ((run.index(side, self.file.index(side, p.last - 1)), p) for side, p in sides)
         return sorted(((at, p) for at, p in found if at is not None), key=lambda pair: pair[0])

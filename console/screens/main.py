@@ -41,9 +41,18 @@ _ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 
 
 class MainScreen(Screen[None]):
-    KEYS = keys.DECIDE + keys.VIEW + keys.TALK + keys.READ + keys.LINES + keys.MOVE + keys.QUEUE
+    KEYS = (
+        *keys.DECIDE,
+        *keys.VIEW,
+        *keys.TALK,
+        *keys.READ,
+        *keys.SEARCH,
+        *keys.LINES,
+        *keys.MOVE,
+        *keys.QUEUE,
+    )
     BINDINGS = [
-        *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.LINES, via="review"),
+        *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.SEARCH, keys.LINES, via="review"),
         *keys.bindings(keys.VIEW, keys.MOVE, keys.QUEUE),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
@@ -65,7 +74,8 @@ class MainScreen(Screen[None]):
         yield from (self.top, self.problem, self._grid, self.key_bar)
 
     def on_mount(self) -> None:
-        self.watch(self.review.diff, "cursor", self._offer_keys, init=False)
+        for deciding_the_keys in ("cursor", "lens", "tally"):
+            self.watch(self.review.diff, deciding_the_keys, self._offer_keys, init=False)
 
     def show(self, snapshot: Snapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
@@ -160,6 +170,13 @@ class MainScreen(Screen[None]):
         if not self.queue.select_unread():
             self.top.flash("✓ All viewed")
         self._show_selected()
+
+    def on_change_view_not_found(self) -> None:
+        """What is not in the selected part of a set is looked for in all of it."""
+        queue = self.queue
+        if (item := queue.selected) and item.depth > 0:
+            queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
+            self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")

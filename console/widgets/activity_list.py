@@ -57,7 +57,7 @@ class ActivityList(RowList[Line]):
         left.append(f"{row.what:<9}", getattr(palette, _COLOURS.get(row.what, "muted")))
         subject = self._short(row.path)
         subject = words.both_ends(self._short(row.source), subject) if row.source else subject
-        origin = Text(row.origin, palette.muted if row.change else f"bold {palette.amber}")
+        origin = Text(row.route, palette.muted if row.change else f"bold {palette.amber}")
         return rows.fit(left, rows.path_label(subject, palette), origin, width)
 
     def _short(self, path: str) -> str:

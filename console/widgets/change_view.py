@@ -1,8 +1,10 @@
 """A change on show: its path and totals, what to beware of, and its diff."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rich.text import Text
+from textual import work
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -16,8 +18,9 @@ from console.render.document import Part, document
 from console.render.layout import Layout
 from console.render.palette import Palette
 from console.render.visible import visible
+from console.screens.search_line import SearchLine
 from console.theme import palette_of
-from console.widgets.diff_view import DiffView
+from console.widgets.search_view import SearchView
 from proxy.change.records import Change
 from proxy.gate.choice import Choice
 from proxy.units import count
@@ -37,7 +40,8 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     }
     """
     BINDINGS = [
-        *keys.bindings(keys.READ),
+        *keys.bindings(keys.READ, keys.SEARCH),
+        keys.also("drop_cursor", "drop_cursor"),
         *(
             Binding(key, f"scroll_diff('{key}')", show=False)
             for key in ("up", "down", "home", "end")
@@ -47,9 +51,12 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     class Presented(Message):
         pass
 
+    class NotFound(Message):
+        """What the person has just searched for."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.diff = DiffView()
+        self.diff = SearchView()
         self.change: Change | None = None
         self._banner = Static(id="notices")
         self._notices: Sequence[Notice] = ()
@@ -62,7 +69,8 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.frame())
-        self.watch(self.diff, "heading", self.frame, init=False)
+        for said_around_it in ("heading", "lens", "tally"):
+            self.watch(self.diff, said_around_it, self.frame, init=False)
 
     def on_resize(self) -> None:
         self.frame()
@@ -104,7 +112,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def frame(self) -> None:
         """Draw what stays put around the diff."""
-        palette, notices = palette_of(self.app), self._notices
+        palette, notices = palette_of(self.app), [*self._hidden(), *self._notices]
         title = self._title(self.change, palette) if self.change else Text("Diff", "bold")
         if self.change and (subject := _subject(self.change)) not in title.plain:
             notices = [*notices, (subject, "text")]  # no part of a path may stay unseen
@@ -115,7 +123,16 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
             self._banner.display = bool(banner)
             self._banner.set_classes(f"-{colour}" for _, colour in notices)
         self._shown_subtitle = self.subtitle()
-        self.border_title, self.border_subtitle = title, Text(self._shown_subtitle)
+        tally = Text(self.diff.tally if self.change else "", f"bold {palette.accent}")
+        subtitle = Text(" · ").join(filter(None, [tally, Text(self._shown_subtitle)]))
+        self.border_title, self.border_subtitle = title, subtitle
+
+    def _hidden(self) -> list[Notice]:
+        lens, hidden = self.diff.lens
+        if not (self.change and lens.hides_whitespace):
+            return []
+        told = f"Whitespace-only changes are hidden: {count(hidden, 'line')}."
+        return [(f"{told} Press {keys.named('toggle_whitespace')} to show them.", "accent")]
 
     def _title(self, change: Change, palette: Palette) -> Text:
         number = Text(f"#{change.id} " if change.id else "", palette.muted)
@@ -141,7 +158,19 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         return f"{visible(change.agent)} · {words.short_path(change.root)}" if change else ""
 
     def action_step_hunk(self, by: int) -> None:
-        self.diff.step_hunk(by)
+        (self.diff.step_match if self.diff.matches else self.diff.step_hunk)(by)
+
+    async def action_search(self) -> None:
+        typed = partial(self._find, start=self.diff.scroll_offset.y)
+        await SearchLine(typed).ask(self.app, lambda _: self._tell_if_not_found())
+
+    @work(group="not found", exclusive=True)
+    async def _tell_if_not_found(self) -> None:
+        if await self.diff.finds_nothing():
+            self.post_message(self.NotFound())
+
+    def _find(self, text: str, start: int) -> None:
+        self.diff.find(text, start)
 
     def action_page(self, by: int) -> None:
         self.diff.scroll_relative(y=by * max(self.diff.size.height - 1, 1), animate=False)
@@ -162,8 +191,9 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         self.diff.toggle_range()
 
     def action_drop_cursor(self) -> None:
-        if not self.diff.cursor:
+        if not (self.diff.cursor or self.diff.search):
             raise SkipAction  # the key has other uses then
+        self.diff.find("")
         self.diff.cursor = None
 
     def action_toggle_split(self) -> None:
@@ -171,6 +201,13 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def action_toggle_folds(self) -> None:
         self.diff.toggle_folds()
+
+    def action_toggle_whitespace(self) -> None:
+        self.diff.toggle_lens("hides_whitespace")
+
+    def action_toggle_exact(self) -> None:
+        if self.diff.has_two_forms:
+            self.diff.toggle_lens("exact")
 
 
 def _subject(change: Change) -> str:

@@ -105,11 +105,11 @@ class Conversation(PendingView):
         name = words.short_path(path, about.root) or words.name(about)
         add = partial(comments.add, self.gate, about, by=self._by, path=path)
         quote = ""
-        if target and lines and (texts := lines[0].file.texts):
-            side = NEW if any(line.new is not None for line in lines) else OLD
-            numbers = [n + 1 for line in lines if (n := (line.old, line.new)[side]) is not None]
+        side = NEW if any(line.new is not None for line in lines) else OLD
+        numbers = [n + 1 for line in lines if (n := line.number(side)) is not None]
+        if target and numbers and (texts := lines[0].file.texts):
             span = range(numbers[0], numbers[-1] + 1)
-            quote = quotation(lines[0].file.lines[side], span[0], span[-1])
+            quote = quotation(lines[0].file.own_lines[side], span[0], span[-1])
             name += f":{span[0]}" + f"-{span[-1]}" * (len(span) > 1) + ", as it was" * (side == OLD)
             add = partial(add, lines=span, content=texts[side], removed=side == OLD)
             add = partial(add, encoding=target.encoding)

@@ -17,6 +17,7 @@ from console.render.cursor import Cursor, is_stop
 from console.render.document import Note, Part
 from console.render.file_diff import Target
 from console.render.layout import Divider, Layout, Line, Options
+from console.render.lens import Lens
 from console.render.paint import BOX_WIDTH, Painter
 from console.render.palette import DARK
 from console.render.syntax import Syntax
@@ -37,6 +38,8 @@ class DiffView(ScrollView, can_focus=True):
     ALLOW_SELECT = False
 
     heading = reactive("", repaint=False)  # of the file in sight, once it has scrolled away
+    # What of the present layout has to be said around it: its lens, and how many lines that hides.
+    lens: reactive[tuple[Lens, int]] = reactive((Lens(), 0), repaint=False)
     cursor: reactive[Cursor | None] = reactive(None, repaint=False)  # None: keys act on hunks
 
     def __init__(self) -> None:
@@ -61,8 +64,13 @@ class DiffView(ScrollView, can_focus=True):
         keep_folds: bool = False,
     ) -> Layout:
         unfolded = self._options.unfolded if keep_folds else frozenset()
+        lens = self._options.lens._replace(exact=keep_folds and self._options.lens.exact)
         options = replace(
-            self._options, width=self._width(), unfolded=unfolded, comments=comments or {}
+            self._options,
+            width=self._width(),
+            unfolded=unfolded,
+            comments=comments or {},
+            lens=lens,
         )
         screenful = self.app.size.height
         earlier = self.laid_out if keep_folds else self._latest_set
@@ -76,10 +84,13 @@ class DiffView(ScrollView, can_focus=True):
         """`left_out` is None where nothing can be left out."""
         old, given = self.laid_out, layout.options
         self.choosable = left_out is not None
-        self.choice, self.left_out = left_out or {}, choices.hunks_out(left_out or {}, layout)
+        self.choice = left_out or {}
         self.current = _same_hunk(old, layout, self.current) if keep_place else 1
         self.cursor = self.cursor if keep_place else None
-        self._options = replace(self._options, unfolded=given.unfolded, comments=given.comments)
+        lens = self._options.lens if keep_place else self._options.lens._replace(exact=False)
+        self._options = replace(
+            self._options, unfolded=given.unfolded, comments=given.comments, lens=lens
+        )
         self._use(layout, _same_row(old, layout, self.scroll_offset.y) if keep_place else 0)
         self._relayout()
 
@@ -171,6 +182,17 @@ class DiffView(ScrollView, can_focus=True):
         self._options = replace(self._options, unfolded=frozenset() if all_open else None)
         self._relayout()
 
+    @property
+    def has_two_forms(self) -> bool:
+        """Whether the exact bytes look any different from what is easier to read."""
+        return self.laid_out.is_inexact or self.laid_out.options.lens.exact
+
+    def toggle_lens(self, field: str) -> None:
+        lens = self._options.lens
+        lens = lens._replace(**{field: not getattr(lens, field)})
+        self._options = replace(self._options, lens=lens)
+        self._relayout()
+
     def redraw(self) -> None:
         self._drawn.clear()
         self.refresh()
@@ -223,9 +245,7 @@ class DiffView(ScrollView, can_focus=True):
         return self._drawn[y]
 
     def _draw(self, y: int) -> Strip:
-        palette = palette_of(self.app)
-        painter = Painter(self.laid_out, palette, self.current, self.left_out, self.choosable)
-        painter.choice, painter.cursor = self.choice, self.cursor
+        palette, painter = palette_of(self.app), self._painter(y)
         segments = painter.line(y) if y < self.laid_out.height else []
         self._uncoloured |= painter.uncoloured
         if self._uncoloured and not self._colouring:
@@ -233,6 +253,12 @@ class DiffView(ScrollView, can_focus=True):
             self._colour()
         ground = Style(color=palette.text, bgcolor=palette.background)
         return Strip(segments).adjust_cell_length(self._width(), ground)
+
+    def _painter(self, y: int) -> Painter:
+        palette = palette_of(self.app)
+        painter = Painter(self.laid_out, palette, self.current, self.left_out, self.choosable)
+        painter.choice, painter.cursor = self.choice, self.cursor
+        return painter
 
     @work(group="colour")
     async def _colour(self) -> None:
@@ -266,12 +292,15 @@ class DiffView(ScrollView, can_focus=True):
         old = self.laid_out
         new = await asyncio.to_thread(Layout, old.parts, self._options, old)
         if self.laid_out is old:
-            self._use(new, _same_place(old, new, self.scroll_offset.y))
+            same = _same_place if old.options.lens == new.options.lens else _same_row
+            self.current = _same_hunk(old, new, self.current)
+            self._use(new, same(old, new, self.scroll_offset.y))
             self._relayout()
 
     def _use(self, layout: Layout, y: int) -> None:
         cursor, self.cursor = self.cursor and self.cursor.carried(self.laid_out, layout), None
-        self.laid_out = layout
+        self.laid_out, self.left_out = layout, choices.hunks_out(self.choice, layout)
+        self.lens = layout.options.lens, layout.hidden
         self._latest_set = layout if len(layout.files) > 1 else self._latest_set
         self.virtual_size = Size(0, layout.height)
         self.scroll_to(y=y, animate=False, immediate=True, force=True)

@@ -13,6 +13,7 @@ from console.guard import Guard
 from console.reading import Reader, Reading, is_alike
 from console.render import words
 from console.render.document import Note, Part
+from console.render.layout import Layout
 from console.render.visible import visible
 from console.widgets.change_view import ChangeView, Notice, cautions
 from proxy.disk.files import DISK, stamp
@@ -64,7 +65,7 @@ class PendingView(ChangeView):
         ids, subject = tuple(sorted(ids)), subject or tuple(ids)
         if subject != self._subject:
             self._drop_review()
-            self._whole = False
+            self._whole = bool(self.diff.search)
         elif ids != self._ids:
             self.guard.hide()
         self._ids, self._first, self._subject = ids, first, subject
@@ -82,14 +83,22 @@ class PendingView(ChangeView):
             self._load_again = True
         elif self._ids:
             self._loading, self._load_again = True, False
+            if not self.change:  # what it says instead is no longer true
+                self.diff.show(Layout([], self.diff.laid_out.options))
             if not (self.review or self._fading):
-                self._fading = self.set_timer(_PATIENCE, lambda: self._set_outdated(True))
+                self._fading = self.set_timer(_PATIENCE, self._lose_patience)
             self._load()
 
     def action_toggle_whole(self) -> None:
         if self.reading and (self.reading.folded or self.reading.revisited):
             self._whole = not self._whole
             self.reload()
+
+    def _find(self, text: str, start: int) -> None:
+        """What has been viewed is searched too."""
+        super()._find(text, start)
+        if text and not self._whole:
+            self.action_toggle_whole()
 
     def _note_choice(self) -> None:
         if self.review:
@@ -101,6 +110,12 @@ class PendingView(ChangeView):
         self.guard.hide()
         self.workers.cancel_group(self, "load")
         self.reading, self._loading = None, False
+
+    def _lose_patience(self) -> None:
+        if self.change:
+            self._set_outdated(True)
+        else:
+            self.diff.show(Layout([Note("Working out the diff…")], self.diff.laid_out.options))
 
     def _set_outdated(self, outdated: bool) -> None:
         if self._fading:

@@ -14,6 +14,7 @@ from console.editor import Draft
 from console.progress import Progress
 from console.render import words
 from console.render.layout import Line
+from console.render.lens import Derived
 from console.render.visible import visible
 from console.screens.dialogs import Confirm, complain
 from console.screens.writing import Writing
@@ -56,20 +57,27 @@ class ReviewPanel(Conversation):
         usable = {
             "edit": change and not (change.forwarded or self._is_several) and change.plan.rewrite,
             "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
-            "step_hunk": diff.laid_out.hunks > 1 and not cursor,
+            "step_hunk": diff.matches or (diff.laid_out.hunks > 1 and not cursor),
+            "toggle_exact": diff.has_two_forms,
+            "toggle_whitespace": diff.laid_out.hunks,
             "toggle_split": diff.laid_out.hunks,
             "step_line": diff.laid_out.hunks,
             "toggle_range": cursor,
-            "drop_cursor": cursor,
+            "drop_cursor": cursor or diff.search,
             "remove_comment": self.comment_at_cursor,
             "request_changes": change and (self.unsent or change.task in progress.to_send),
             "mark_viewed": change and change.staged and not cursor,
         }
         keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))
-        return tuple(
-            replace(key, footer=2) if cursor and key in keys.LINES and key.footer else key
-            for key in keys_now
-        )
+        return tuple(map(self._as_offered, keys_now))
+
+    def _as_offered(self, key: keys.Key) -> keys.Key:
+        """Those for what the person is in the midst of move up."""
+        if self.diff.matches and key.action.startswith("step_hunk"):
+            return replace(key, label="matches", footer=1)
+        if key.action == "toggle_exact" or (self.diff.cursor and key in keys.LINES and key.footer):
+            return replace(key, footer=2)
+        return key
 
     @property
     def _is_several(self) -> bool:
@@ -107,7 +115,9 @@ class ReviewPanel(Conversation):
         if not diff.choosable:
             return f"A {review.change.kind} is approved whole or not at all."
         if file and not file.is_exact:
-            advice = f" Press {keys.named('toggle_whole')} for it." * bool(file.texts)
+            way = "toggle_whitespace" if layout.hidden else "toggle_exact"
+            way = way if isinstance(file, Derived) else "toggle_whole"
+            advice = f" Press {keys.named(way)} for it." * bool(file.texts)
             return f"Lines are chosen in the exact and whole diff.{advice}"
         if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):
             return ""

@@ -24,7 +24,7 @@ async def main(world, person):
         world.held(agent, tool, **arguments)
     await person.until(lambda: person.app.feed.watched)
     agent.call(script.ALLOWED[0], **script.ALLOWED[1])
-    await person.sees("approved #10")
+    await person.sees("#10 by rule 1")
     script.write_outside_the_gate(shop)
     stager = world.serve("--stage", roots=[shop], name="night-shift")
     for tool, arguments in script.STAGED:

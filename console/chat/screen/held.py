@@ -54,6 +54,9 @@ class HeldChange(ReviewPanel):
             self.summary = ""
             self.rest([])
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "search"  # here a slash starts a command
+
     def take_keys(self) -> None:
         """Letters that follow hard on the key that led here were meant for the message."""
         if self.guard.is_shown:
