@@ -176,6 +176,8 @@ class Session:
                 except EXPECTED as error:
                     outcomes.append(explain(error))
                     continue
+                if change.conflict:  # as if it had gone stale, so that `approve --all` refuses it
+                    change = replace(change, stale=True, revision=2)
                 if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
                     change = moved(change, "rejected", verdict.by, verdict.reason)
                 else:

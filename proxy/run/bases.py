@@ -3,24 +3,31 @@
 import hashlib
 import os
 import struct
+from collections.abc import Iterable
 from contextlib import suppress
 
+from proxy import system
+from proxy.change.trees import Leaf
 from proxy.errors import Refusal
-from proxy.units import KB
+from proxy.units import KB, MB
 
 _HEADER = struct.Struct("32sQ")  # a digest, and the size of what follows
 _LARGEST_IN_MEMORY = 32 * KB
+_SLACK = 64 * MB
 
 
 class Bases:
-    """Every content that the copy and the queue have agreed on, in one file that only grows.
+    """Every content that the project or the copy has been seen to hold, in one file.
 
     Once the person and the command have both changed a file, neither has its base any more.
     """
 
     def __init__(self, folder: str, drafts: str) -> None:
-        self._drafts = drafts
-        self._file = open(os.path.join(folder, "bases"), "a+b")  # noqa: SIM115
+        self._path, self._drafts = os.path.join(folder, "bases"), drafts
+        self._open()
+
+    def _open(self) -> None:
+        self._file = open(self._path, "a+b")  # noqa: SIM115
         self._places: dict[bytes, tuple[int, int]] = {}
         self._end, length = 0, self._file.seek(0, os.SEEK_END)
         while self._end + _HEADER.size <= length:
@@ -30,6 +37,7 @@ class Bases:
                 break
             self._note(digest, size)
         self._file.truncate(self._end)  # what a crash left half written
+        self._limit = 2 * self._end + _SLACK
 
     def __contains__(self, digest: str) -> bool:
         return bytes.fromhex(digest) in self._places
@@ -42,7 +50,7 @@ class Bases:
             except OSError as error:
                 with suppress(OSError):
                     self._file.truncate(self._end)
-                raise Refusal(f"{self._file.name} cannot be written: {error.strerror}.") from None
+                raise Refusal(f"{self._path} cannot be written: {error.strerror}.") from None
             self._note(bytes.fromhex(digest), len(data))
 
     def read(self, digest: str) -> bytes:
@@ -59,6 +67,21 @@ class Bases:
         with open(path := os.path.join(self._drafts, digest), "wb") as file:
             file.write(data)
         return path
+
+    def thin(self, needed: Iterable[Leaf]) -> None:
+        """Drop the rest once it has piled up, as it does beside a log that keeps growing."""
+        if self._end <= self._limit:
+            return
+        with open(draft := os.path.join(self._drafts, "bases"), "wb") as file:
+            for digest in {leaf.content for leaf in needed} & self._places.keys():
+                data = self.read(digest.hex())
+                file.writelines([_HEADER.pack(digest, len(data)), data])
+        system.sync([draft])
+        self.close()
+        try:
+            os.replace(draft, self._path)
+        finally:
+            self._open()
 
     def flush(self) -> None:
         self._file.flush()

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Node, files_in
 from proxy.change.plans import Rename, Step
-from proxy.change.trees import Branch, Entry, Leaf, Why
+from proxy.change.trees import Branch, Entry, Leaf, Why, entry_at
 from proxy.disk.overlay import mode_of
 from proxy.paths import relative
 
@@ -54,15 +54,6 @@ class Draft:
         new = Branch(old.mode, entries := dict(old.entries))
         self._mine[id(new)] = new, entries
         return new, entries
-
-
-def entry_at(top: Entry | None, path: str) -> Entry | None:
-    """Or the gap that the path lies in."""
-    for name in filter(None, path.split("/")):
-        if not isinstance(top, Branch):
-            return top if top and top.why else None
-        top = top.entries.get(name)
-    return top
 
 
 def after(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[str, File]]:

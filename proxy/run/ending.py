@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.records import Entry
 from proxy.change.trees import Branch
-from proxy.errors import EXPECTED, explain
+from proxy.errors import EXPECTED, Refusal, explain
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
 from proxy.run.remains import Remains
@@ -37,12 +37,12 @@ class Ending:
 def collected(
     supervisor: Supervisor, copy: Copy, before: Branch, record: Record, progress: Progress
 ) -> Remains:
-    """Queue all that can be. A store that fails is raised, since it may work later."""
+    """Queue all that can be. What may work later is raised, and the copy stays as it is."""
     try:
         now = supervisor.finish(progress)
-    except StoreError:
-        raise
     except EXPECTED as error:
+        if isinstance(error, StoreError) or record.awaits_its_project(supervisor.set.gate):
+            raise Refusal(record.postponed(explain(error))) from None
         return Remains(unqueued={copy.root: explain(error)})
     remains = Remains.of(copy, before, now, record.started, record.followed)
     remains.unqueued |= supervisor.refused

@@ -30,7 +30,7 @@ class Inbound:
         self.is_behind = False  # whether something has to be tried again
 
     def bring(self, agreed: Branch, goal: Branch, written: dict[str, File]) -> Branch:
-        """Returns what is agreed afterwards. `written` has the content that is not on disk."""
+        """Returns what is agreed afterwards. `written` has the content that the set writes."""
         self._sources, self.is_behind = written, False
         now = self._bring("", agreed, goal)
         assert isinstance(now, Branch)
@@ -110,12 +110,9 @@ class Inbound:
         if stat.S_ISLNK(leaf.mode):
             os.symlink(os.fsdecode(leaf.content), self._draft)
             return
-        if (digest := leaf.content.hex()) in self._bases:
-            data = self._bases.read(digest)
-        else:
-            on_disk = File(digest, leaf.size, source=self._copy.absolute(path))
-            self._bases.keep(digest, data := read(self._sources.get(digest, on_disk)))
-        write_new(self._draft, data, leaf.mode)
+        if (digest := leaf.content.hex()) not in self._bases and digest in self._sources:
+            self._bases.keep(digest, read(self._sources[digest]))
+        write_new(self._draft, self._bases.read(digest), leaf.mode)
 
     def _reach(self, path: str) -> str:
         self.touched.add(path)

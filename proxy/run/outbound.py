@@ -1,19 +1,19 @@
 """From the live copy into the queue: what the command has changed, as staged changes."""
 
+import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from proxy.change.concerns import Concern, Mark
 from proxy.change.differences import Difference, differences
 from proxy.change.intents import Transform, Transition
-from proxy.change.trees import Branch, Entry, Leaf, entries_in, joined, node_of, same
+from proxy.change.trees import Branch, Entry, Leaf, entries_in, entry_at, joined, node_of, same
 from proxy.disk.ignoring import Ignores
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.paths import relative, within
 from proxy.run.bases import Bases, digest_of
 from proxy.run.copy import Copy, Progress
-from proxy.run.drafts import Draft, entry_at, without_gaps
+from proxy.run.drafts import Draft, without_gaps
 from proxy.run.inbound import Brought
 from proxy.run.ledger import Ledger
 from proxy.run.pieces import files_of, is_mode_change, pieces
@@ -95,7 +95,15 @@ class Outbound:
             path, entry = new.pop()
             if not isinstance(entry, Branch) or any(within(path, f) for f in self._newly_ignored):
                 continue
-            if ignores.ignored(self._copy.absolute(path), True):
+            real = self._copy.absolute(path)
+            # A virtual environment or a cache often brings an ignore file that says `*`.
+            if ignores.ignored(real, True) or (
+                ".gitignore" in entry.entries
+                and all(
+                    ignores.ignored(os.path.join(real, name), isinstance(inner, Branch))
+                    for name, inner in entry.entries.items()
+                )
+            ):
                 yield path
             else:
                 new += ((joined(path, name), inner) for name, inner in entry.entries.items())
@@ -150,29 +158,36 @@ class Outbound:
         return [*([piece] for piece in each[:single]), *filter(None, [each[single:]])]
 
     def _stage(self, groups: list[Group], uncommitted: Uncommitted | None) -> None:
-        waiting = iter(groups)
+        """With no `uncommitted`, they are newly ignored folders."""
         for done in range(0, len(groups), _AT_ONCE):
             self.progress(done, len(groups))
-            proposals = []
-            for group in islice(waiting, _AT_ONCE):
-                try:
-                    marks = self._marks(group, uncommitted) if uncommitted else [NEWLY_IGNORED]
-                    proposals.append((group, self._intent(group), marks))
-                except EXPECTED as error:
-                    self._refuse(group, explain(error))
-            causes = self._set.stage([(intent, marks) for _, intent, marks in proposals])
-            draft = Draft(self._ledger.agreed)
-            for (group, _, _), cause in zip(proposals, causes, strict=True):
-                if cause:
-                    self._refuse(group, cause)
-                for piece in () if cause else group:
-                    _enter(draft, piece)
-                    self.brought.pop(piece.path, None)
-            self._ledger.agreed = draft.done()
-            self._ledger.save()
+            for group, cause in self._stage_some(groups[done : done + _AT_ONCE], uncommitted):
+                if half := len(group) // 2:  # one piece must not stop the others
+                    self._stage([group[:half], group[half:]], uncommitted)
+                else:
+                    self.refused[self._copy.absolute(group[0].path)] = cause
 
-    def _refuse(self, group: Group, cause: str) -> None:
-        self.refused |= {self._copy.absolute(piece.path): cause for piece in group}
+    def _stage_some(
+        self, groups: list[Group], uncommitted: Uncommitted | None
+    ) -> list[tuple[Group, str]]:
+        """Returns those that were refused, each with the cause."""
+        proposals, refused = [], []
+        for group in groups:
+            try:
+                marks = self._marks(group, uncommitted) if uncommitted else [NEWLY_IGNORED]
+                proposals.append((group, self._intent(group), marks))
+            except EXPECTED as error:
+                refused.append((group, explain(error)))
+        causes = self._set.stage([(intent, marks) for _, intent, marks in proposals])
+        draft = Draft(self._ledger.agreed)
+        for (group, _, _), cause in zip(proposals, causes, strict=True):
+            if cause:
+                refused.append((group, cause))
+            for piece in () if cause else group:
+                _enter(draft, piece)
+        self._ledger.agreed = draft.done()
+        self._ledger.save()
+        return refused
 
     def _intent(self, group: Group) -> Transform:
         def source(_path: str, digest: str) -> bytes | str:
@@ -197,12 +212,19 @@ class Outbound:
             real = self._copy.absolute(path)
             if real in uncommitted and uncommitted.is_reverted(real, self._content(now)):
                 concerns.add(Concern.REVERTS)
-            elif path in self.brought and drops(*map(self._content, (*self.brought[path], now))):
+            elif path in self.brought and self._overrides(path, now):
                 concerns.add(Concern.OVERRIDES)
         return [Mark(concern) for concern in sorted(concerns)]
 
+    def _overrides(self, path: str, now: Leaf | None) -> bool:
+        """Whether this is the change that takes back what was last brought into the file."""
+        was = entry_at(self._ledger.agreed, path)
+        before, after = map(self._content, self.brought[path])
+        had_it = not drops(before, after, self._content(was if isinstance(was, Leaf) else None))
+        return had_it and drops(before, after, self._content(now))
+
     def _content(self, leaf: Leaf | None) -> Content:
-        if leaf is None:
+        if leaf is None or leaf.why:
             return None
         return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())
 

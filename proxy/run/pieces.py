@@ -8,8 +8,8 @@ from functools import cache
 
 from proxy.change.differences import Difference, differences
 from proxy.change.text import is_binary
-from proxy.change.trees import Branch, Entry, Leaf, entries_in, grafted, joined
-from proxy.run.drafts import NEW_FOLDER, entry_at
+from proxy.change.trees import Branch, Entry, Leaf, entries_in, entry_at, grafted, joined
+from proxy.run.drafts import NEW_FOLDER
 from proxy.units import MB
 
 Read = Callable[[str, Leaf], bytes]

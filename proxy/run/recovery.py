@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 
 from proxy.change.records import Agent
 from proxy.errors import EXPECTED, Refusal, explain
@@ -25,12 +26,37 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
         if not _is_due(gate, folder):
             continue
         try:
+            _check_ready(gate, Record.load(folder))
+        except Refusal as error:
+            _tell_once(folder, str(error), report)
+            continue
+        try:
             with Lock(os.path.join(gate.home, "runs.lock"), "recovering a run").held():
                 if os.path.isdir(folder) and _is_due(gate, folder):
                     _settle(gate, folder, report)
         except EXPECTED as error:
-            report(f"A run has left {folder}, which cannot be dealt with yet. {explain(error)}")
+            _tell_once(folder, f"A run has left {folder}. {explain(error)}", report)
             _put_off(folder)
+
+
+def _check_ready(gate: Gate, record: Record | None) -> None:
+    if not record or record.ended:
+        return
+    gate.config.current()
+    if gate.config.problem:
+        raise Refusal(record.postponed("The config is broken."))
+    if record.awaits_its_project(gate):
+        raise Refusal(record.postponed(f"{record.root} is gone."))
+
+
+def _tell_once(folder: str, problem: str, report: Callable[[str], object]) -> None:
+    told = Path(folder, "told")
+    with suppress(OSError):
+        if told.read_bytes() == os.fsencode(problem):
+            return
+    report(problem)
+    with suppress(OSError):
+        told.write_bytes(os.fsencode(problem))
 
 
 def _is_due(gate: Gate, folder: str) -> bool:

@@ -4,11 +4,10 @@ import os
 from dataclasses import dataclass, field
 
 from proxy import system
-from proxy.change.trees import Branch, Why, entries_in
+from proxy.change.trees import Branch, Why, entries_in, entry_at
 from proxy.errors import EXPECTED
 from proxy.run.confined import below
 from proxy.run.copy import Copy
-from proxy.run.drafts import entry_at
 from proxy.run.repository import own_refs
 
 _CAUSES = {

@@ -61,8 +61,9 @@ class Uncommitted:
         )
 
     def _load(self, top: str, paths: set[str]) -> None:
-        options = "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules"
-        states = {line[3:]: line[:2] for line in fields(git(top, "status", *options))}
+        options = "--porcelain", "-z", "--no-renames", "--ignore-submodules"
+        found = fields(git(top, "status", *options, "-uall", "--ignored=matching"))
+        states = {line[3:]: line[:2] for line in found}
         names = {path: os.fsencode(relative(path, top)) for path in paths}
         dirty = {path: name for path, name in names.items() if name in states and b"\n" not in name}
         if not dirty:

@@ -49,15 +49,15 @@ class Run:
         self._changed: Sequence[str] = ()
 
     def carry_out(self) -> Ending:
-        with self.opened():
+        with self.opened(), ExitStack() as calm:
             try:
                 with self.supervisor.supervising(self._follower):
                     status = self._start()
+                    calm.enter_context(_uninterrupted())
             except Refusal:  # it never started, but a resumed task's commits are in its copy
                 self.end(1)
                 raise
-            with _uninterrupted():
-                return self.end(status)
+            return self.end(status)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -67,7 +67,7 @@ class Run:
             raise Refusal("Not allowed: the config has read_only = true.")
         recovery.recover(gate, self._say)
         if any(not record.ended for record in runs.records(gate, self._resumed)):
-            raise Refusal(f"Task {self._resumed} is still running.")
+            raise Refusal(f"Task {self._resumed} is still running, or its work is not queued yet.")
         agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)

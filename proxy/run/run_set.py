@@ -10,7 +10,7 @@ from proxy.change.intents import Transform
 from proxy.change.nodes import File
 from proxy.change.records import Entry
 from proxy.change.states import moved
-from proxy.change.trees import Branch, Tree
+from proxy.change.trees import Branch, Leaf, Tree, absolute
 from proxy.disk.scan import Coverage, scan
 from proxy.errors import Refusal
 from proxy.gate import deciding
@@ -19,6 +19,7 @@ from proxy.gate.session import Session
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.sets import as_one
 from proxy.paths import relative, within
+from proxy.run.bases import Bases
 from proxy.run.drafts import after
 
 
@@ -26,10 +27,15 @@ class RunSet:
     """The pending changes of a run's task, and the project as it was last seen."""
 
     def __init__(
-        self, session: Session, root: str, coverage: Callable[[], Coverage], seen: Tree | None
+        self,
+        session: Session,
+        root: str,
+        coverage: Callable[[], Coverage],
+        bases: Bases,
+        seen: Tree | None,
     ) -> None:
         self.gate, self._session, self._root = session.gate, session, root
-        self._coverage, self._seen = coverage, seen
+        self._coverage, self._bases, self._seen = coverage, bases, seen
         self._version, self._config = self.gate.db.version(), self.gate.config.current()
         self._pending = {e.id: e for e in dependencies.staged_in(self.gate, session.task.id)}
         self._goal: tuple[Branch, dict[str, File]] | None = None
@@ -43,7 +49,7 @@ class RunSet:
 
     def pending(self) -> list[Entry]:
         self._catch_up()
-        return list(self._pending.values())
+        return [self._pending[number] for number in sorted(self._pending)]
 
     def has_news(self) -> bool:
         self._catch_up()
@@ -55,10 +61,10 @@ class RunSet:
         if not self.has_news():
             return self.project
         before = self._seen.top if self._seen else None
-        seen = scan(self._root, self._seen, self._coverage(), touched=self.touched)
+        seen = scan(self._root, self._seen, self._coverage(), keep=self._keep, touched=self.touched)
         if not seen.top:  # its disk may only be unplugged, which must not empty the copy
             raise Refusal(f"{self._root} is gone.")
-        saved = [self._absolute(d.path) for d in differences(before, seen.top, renames=False)]
+        saved = [absolute(self._root, d.path) for d in differences(before, seen.top, renames=False)]
         if affected := dependencies.following(self.pending(), saved):
             up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
         self._catch_up()
@@ -74,7 +80,7 @@ class RunSet:
         return self._goal
 
     def room(self) -> int:
-        return self._session.settings.max_pending - len(self.pending())
+        return max(0, self._session.settings.max_pending - len(self.pending()))
 
     def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
         """For each, why it could not be queued, if it could not."""
@@ -142,8 +148,8 @@ class RunSet:
                     self._pending.pop(entry.id, None)
         self._version = version
 
-    def _absolute(self, path: str) -> str:
-        return os.path.join(self._root, *path.split("/")) if path else self._root
+    def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:
+        self._bases.keep(leaf.content.hex(), data)
 
     def _relative(self, path: str) -> str:
         return relative(path, self._root)

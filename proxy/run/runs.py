@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -12,6 +13,7 @@ from proxy import system
 from proxy.gate.gate import Gate
 from proxy.paths import within
 from proxy.run.confined import remove_tree
+from proxy.store.pruning import DAY
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,17 @@ class Record:
             fields |= {name: tuple(fields[name]) for name in ("head", "unqueued", "repositories")}
             return cls(**fields)
         return None
+
+    def awaits_its_project(self, gate: Gate) -> bool:
+        """After a restart, a project's disk may be plugged in or unlocked only later."""
+        waited = time.time() - self.started / 1e9
+        return not os.path.isdir(self.root) and waited < gate.config.current().keep_days * DAY
+
+    def postponed(self, cause: str) -> str:
+        return (
+            f"Not all of task {self.task}'s work is queued yet. {cause} It is kept in "
+            f"{os.path.join(self.folder, 'tree')}, and a later command will queue it."
+        )
 
     def save(self) -> None:
         (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -9,11 +10,11 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from proxy.change.trees import Branch, Why, joined
+from proxy.change.trees import Branch, Why, entry_at, joined
 from proxy.paths import relative
-from proxy.run.drafts import entry_at
 
 _MOST_WATCHES, _MOST_PATHS = 200, 20_000
+_AT_REST, _LONGEST_WAIT = 0.05, 0.5  # seconds
 _UNWATCHED = (Why.IGNORED_FOLDER, Why.GIT, Why.HIDDEN)
 _WANTED: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -40,7 +41,7 @@ class Stirring(events.FileSystemEventHandler):
         self._observer = Observer()
         self._watches: dict[tuple[str, bool], ObservedWatch] = {}
         self._lock = threading.Lock()
-        self._paths = {""}  # which stands for anywhere
+        self._paths: dict[str, tuple[float, float]] = {}  # when each was first and last heard of
         self.is_deaf = False
 
     def follow(self, tree: Branch) -> None:
@@ -62,9 +63,18 @@ class Stirring(events.FileSystemEventHandler):
             self.is_deaf = True
 
     def take(self) -> set[str]:
+        """Those that are at rest, since an editor's save may pass through an empty file or none.
+        The empty path stands for anywhere."""
         with self._lock:
-            paths, self._paths = self._paths, set()
-        return {""} if self.is_deaf else paths
+            now = time.monotonic()
+            due = {
+                path
+                for path, (first, last) in self._paths.items()
+                if now - last > _AT_REST or now - first > _LONGEST_WAIT
+            }
+            for path in due:
+                del self._paths[path]
+        return due
 
     def close(self) -> None:
         with suppress(OSError, RuntimeError):
@@ -82,7 +92,8 @@ class Stirring(events.FileSystemEventHandler):
 
     def _note(self, path: str) -> None:
         with self._lock:
-            self._paths.add(path if len(self._paths) < _MOST_PATHS else "")
+            path, now = path if len(self._paths) < _MOST_PATHS else "", time.monotonic()
+            self._paths[path] = self._paths.get(path, (now,))[0], now
 
     def _watch(self, path: str, recursive: bool) -> None:
         folder = os.path.join(self._top, path) if path else self._top

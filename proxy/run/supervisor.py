@@ -1,21 +1,23 @@
 """Keeping a run's copy, its task's set and the project in step, from outside the sandbox."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from proxy.change.differences import differences
-from proxy.change.trees import Branch, Tree
+from proxy.change.trees import Branch, Leaf, Tree, entries_in, entry_at
 from proxy.disk.scan import MOST_FILES, Coverage, scan
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.paths import relative
 from proxy.run.bases import Bases
 from proxy.run.copy import Copy, Progress, coverage_of
-from proxy.run.drafts import Draft, entry_at
+from proxy.run.drafts import Draft
 from proxy.run.following import Follower
 from proxy.run.inbound import Inbound
 from proxy.run.ledger import Ledger
@@ -24,8 +26,19 @@ from proxy.run.run_set import RunSet
 from proxy.run.stirring import Stirring
 
 _TICK = 0.2  # seconds. What is the same at two looks this far apart has settled.
-_BRIEF, _RETRY, _LONGEST_REST = 1.0, 2.0, 10.0
-_DEAF_REST = 10  # times the work
+_BRIEF, _RETRY = 1.0, 2.0
+_PATIENCE = 3  # looks for which what has settled waits for the rest of a burst
+
+
+class _Sweeps(NamedTuple):
+    """How often everything is scanned, since a watch can miss things, as on a network's disk."""
+
+    rest: int  # times the work
+    least: float  # seconds
+    most: float
+
+
+_BESIDE_WATCHES, _WITHOUT_WATCHES = _Sweeps(500, 5, 300), _Sweeps(10, 0, 10)
 
 
 class Supervisor:
@@ -37,12 +50,13 @@ class Supervisor:
     ) -> None:
         self._session, self._copy, self._ledger, self._say = session, copy, ledger, say
         self._bases = Bases(copy.folder, copy.drafts)
-        self.set = RunSet(session, copy.root, self._coverage, getattr(copy, "project", None))
+        seen = getattr(copy, "project", None)  # a copy that was found after a crash has none
+        self.set = RunSet(session, copy.root, self._coverage, self._bases, seen)
         self._outbound = Outbound(copy, self._bases, ledger, self.set)
         self._inbound = Inbound(copy, self._bases, self._outbound.brought)
         self._copied: Tree | None = getattr(copy, "tree", None)
         self._unscanned: set[str] = set()
-        self._is_settling = False
+        self._is_settling, self._waited = False, 0
         self._checkpoint_at = time.monotonic() + _BRIEF
         self._retry_at = float("inf")
         self._busy, self._stopped = threading.RLock(), threading.Event()
@@ -78,10 +92,13 @@ class Supervisor:
             return
         earlier, copied = self._copied.top if self._copied else None, self._scan(in_copy)
         moving = [] if at_once else differences(earlier, copied, renames=False)
+        self._is_settling = bool(moving)
+        self._waited = (self._waited + 1) % (_PATIENCE + 1) if moving else 0
+        if self._waited:  # or a move and the edit after it would part into a deletion and a file
+            return
         settled = Draft(copied)
         for found in moving:
             settled.put(found.path, entry_at(self._ledger.agreed, found.path))
-        self._is_settling = bool(moving)
         if differences(self._ledger.agreed, top := settled.done(), renames=False):
             self._outbound.queue(top, copied, final=False)
             self._drop_drafts()
@@ -105,14 +122,18 @@ class Supervisor:
         assert self._copied and self._copied.top and self._copy.project.top
         large = [relative(path, self._copy.root) for path in self._copy.ignored]
         project = Stirring(self._copy.root, self._copy.project.top, large)
-        copy, rest = Stirring(self._copy.path, self._copied.top), 0.0
+        copy, rest, swept, cost = Stirring(self._copy.path, self._copied.top), 0.0, -math.inf, 0.0
         while not self._stopped.wait(rest):
+            pace = _WITHOUT_WATCHES if project.is_deaf or copy.is_deaf else _BESIDE_WATCHES
+            sweeps = time.monotonic() > swept + min(max(cost * pace.rest, pace.least), pace.most)
             started = time.thread_time()
             with self._busy:
+                if sweeps:
+                    self._look_everywhere()
                 worked = self._stopped.is_set() or self._round(project, copy, follower)
-            # With no watches, every round scans everything.
-            polling = (time.thread_time() - started) * (project.is_deaf or copy.is_deaf)
-            rest = min(max(_TICK, polling * _DEAF_REST), _LONGEST_REST) if worked else _RETRY
+            if sweeps:
+                swept, cost = time.monotonic(), time.thread_time() - started
+            rest = _TICK if worked else _RETRY
         project.close()
         copy.close()
 
@@ -126,13 +147,16 @@ class Supervisor:
             if follower:
                 follower.follow()
         except EXPECTED as error:
-            self.set.touched.add("")
-            self._scan_later({""})
+            self._look_everywhere()
             if (problem := explain(error)) != self._problem:
                 self._problem = problem
                 self._say(f"The copy was out of step for a time. {problem}")
             return False
         return True
+
+    def _look_everywhere(self) -> None:
+        self.set.touched.add("")
+        self._scan_later({""})
 
     def _begin_checkpoint(self) -> None:
         """A command that is soon over, and has changed nothing, needs none."""
@@ -150,7 +174,13 @@ class Supervisor:
         self._retry_at = time.monotonic() + (_RETRY if self._inbound.is_behind else float("inf"))
         self._bases.flush()
         self._ledger.save()
+        self._bases.thin(self._needed())
         return self._inbound.touched
+
+    def _needed(self) -> Iterator[Leaf]:
+        for top in (self._ledger.agreed, self.set.project):
+            yield from (entry for _, entry in entries_in(top) if isinstance(entry, Leaf))
+        yield from (leaf for pair in self._outbound.brought.values() for leaf in pair if leaf)
 
     def _scan_later(self, paths: set[str]) -> None:
         self._unscanned |= paths

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from proxy.change.plans import Rename, Step
+from proxy.change.trees import entry_at
 from proxy.errors import Refusal
 from proxy.gate.checking import recheck_in_order
 from proxy.gate.gate import Gate
@@ -14,7 +15,6 @@ from proxy.gate.tasks.sets import net_plan
 from proxy.paths import relative, within
 from proxy.run import runs
 from proxy.run.copy import Copy, Progress
-from proxy.run.drafts import entry_at
 from proxy.run.sandbox.sandbox import Sandbox
 from proxy.units import count
 

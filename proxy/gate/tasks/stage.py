@@ -25,7 +25,7 @@ class Stage:
     @property
     def steps(self) -> list[Step]:
         """Those of the whole set, in order."""
-        return [step for planned in self._steps.values() for step in planned]
+        return [step for number in sorted(self._steps) for step in self._steps[number]]
 
     def add(self, change: Change) -> None:
         # As stored, so that content is read from the store and not from memory or its source.

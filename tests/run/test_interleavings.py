@@ -1,0 +1,116 @@
+"""Orders of events that real processes reach only by chance."""
+
+import os
+
+import pytest
+
+from proxy.change.concerns import Concern
+from proxy.run import bases
+from proxy.units import KB
+from tests.run.project import IDENTITY
+from tests.run.stepped import stepped
+from tests.run.test_rules import ALLOW
+from tests.support.world import numbered, snapshot
+
+
+def test_a_conflict_that_is_there_from_the_start_is_not_approved_unseen(world):
+    with stepped(world, {"f": "old\n"}) as run:
+        run.command("echo theirs > f")
+        run.person("echo mine > f")
+        run.end()
+        assert "is stale" in world.cli("approve", "--all", status=1).stderr
+        assert (run.root / "f").read_text() == "mine\n" and world.queue()[0].conflict
+
+
+def test_a_save_follows_what_the_command_has_moved(world):
+    with stepped(world, {"a": "a\n", "d/x": "x\n"}) as run:
+        run.command("mv a b; mv d e")
+        run.settle()
+        run.person("echo mine >> a; echo new > d/y")
+        run.settle()
+        assert [(run.copy / name).read_text() for name in ("b", "e/y")] == ["a\nmine\n", "new\n"]
+
+
+def test_a_move_is_not_torn_apart_by_the_edits_that_follow_it(world):
+    with stepped(world, {"a": numbered(20)}) as run:
+        for script in ("mv a b", "echo one >> b", "true", "true"):
+            run.command(script)
+            run.look()
+        assert run.pending() == [("a→b",)]
+
+
+def test_a_file_that_never_rests_does_not_hold_up_the_others(world):
+    with stepped(world, {}) as run:
+        run.command("echo done > f")
+        for _ in range(5):
+            run.command("echo more >> log")
+            run.look()
+        assert run.pending() == [("f",)]
+
+
+def test_a_write_from_an_older_read_is_marked_however_late_it_comes(world):
+    with stepped(world, {"f": "one\n"}) as run:
+        run.person("echo mine >> f")
+        for script in ("true", "echo two >> f", "printf 'one\\ntwo\\n' > f", "echo three >> f"):
+            run.command(script)
+            run.settle()
+        assert run.pending() == [("f",), ("f", Concern.OVERRIDES), ("f",)]
+
+
+def test_no_rule_lets_git_clean_take_an_ignored_file(world):
+    world.configure(ALLOW)
+    world.env |= IDENTITY
+    files = {".gitignore": "*.local\n", "notes.local": "only copy\n", "log.local": "one\n"}
+    with stepped(world, files, "git init -q; git add -A; git commit -qm start") as run:
+        run.command("git clean -qfx notes.local; echo two > log.local")
+        run.end()
+        assert run.pending() == [("notes.local", Concern.REVERTS)]
+
+
+def test_a_folder_that_ignores_itself_is_one_marked_change(world):
+    with stepped(world, {}) as run:
+        run.command("mkdir -p cache/v; cd cache; echo '*' > .gitignore; seq 5 | tee a b v/c")
+        run.command("mkdir logs; cd logs; echo '*.log' > .gitignore; echo x > keep")
+        run.end()
+        assert run.pending() == [
+            ("logs/.gitignore",),
+            ("logs/keep",),
+            ("cache", Concern.NEWLY_IGNORED),
+        ]
+
+
+def test_in_a_burst_past_max_pending_one_refusal_does_not_stop_the_rest(world):
+    world.configure("max_pending = 2\nno_delete = true")
+    with stepped(world, {"old": "old\n"}) as run:
+        for burst in "abc":
+            run.command(f"seq 9 | split -l 1 - {burst}; rm -f old")
+            run.settle()
+        assert [*run.end().remains.unqueued] == [str(run.root / "old")]
+        assert len(run.pending()) < 20
+        run.approve_all()
+        assert len(os.listdir(run.root)) == 28
+
+
+@pytest.mark.parametrize("script", ["mv d e", "rm -r d", "chmod 700 .", r"ln -s $(ls d) l"])
+def test_names_that_are_not_utf_8_can_be_moved_and_removed_with_their_folder(world, script):
+    with stepped(world, {"d/caf\udce9": "x\n"}) as run:
+        run.command(script)
+        live = snapshot(run.copy), run.copy.stat().st_mode
+        assert not run.end().remains.unqueued
+        run.approve_all()
+        assert (snapshot(run.root), run.root.stat().st_mode) == live
+
+
+def test_a_file_that_keeps_changing_does_not_fill_the_disk_with_bases(world, monkeypatch):
+    monkeypatch.setattr(bases, "_SLACK", 100 * KB)
+    with stepped(world, {"f": numbered(20)}) as run:
+        for _ in range(30):
+            (run.root / "log").write_bytes(os.urandom(50 * KB))
+            run.settle()
+        assert os.path.getsize(os.path.join(run.run.copy.folder, "bases")) < 500 * KB
+        run.command("sed -i s/line.2$/theirs/ f; rm log")
+        run.person("sed -i s/line.18/mine/ f")
+        run.end()
+        run.approve_all()
+        assert os.listdir(run.root) == ["f"]
+        assert (run.root / "f").read_text() == numbered(20, l2="theirs", l18="mine")
