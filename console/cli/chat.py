@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import click
 
 from console.cli.common import lasting_imports, open_gate, warn
-from console.cli.serve import given_flags, serve_options
+from console.cli.serve import for_a_model, given_flags, serve_options
 from proxy.errors import Refusal
 from proxy.units import count
 
@@ -77,11 +77,10 @@ def chat(
     import logging
 
     from console.chat.models.model import Service
-    from proxy.config import MODEL_REPLY
 
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in given_flags(options).items()
+        for name, value in given_flags(for_a_model(options)).items()
     ]
     if prompt is not None and not prompt.strip():
         raise click.BadParameter("It is empty.", param_hint="--prompt")
@@ -97,10 +96,9 @@ def chat(
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
     logging.disable()  # the chat words every failure itself, and an SDK's log may quote a key
-    gate = open_gate()
-    if options["max_reply"] is None and "max_reply" not in gate.config.current().model_fields_set:
-        flags.append(f"--max-reply={MODEL_REPLY}")
-    conversation = Conversation(gate, roots, flags, Asker(service, model, timeout), max_rounds)
+    conversation = Conversation(
+        open_gate(), roots, flags, Asker(service, model, timeout), max_rounds
+    )
     try:
         if prompt is None:
             _show(conversation)

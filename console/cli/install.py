@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from console.cli.common import warn
-from console.cli.serve import WrappingCommand, given_flags, serve
+from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
 from console.clients.catalog import Client, clients
 from console.render.visible import visible
 from proxy.errors import EXPECTED, Refusal, explain
@@ -209,6 +209,8 @@ def _setup(
         raise click.UsageError("--hold-tool and --pass-tool need a `-- COMMAND` to wrap.")
     if wrapped and "stage" in flags:
         raise click.UsageError("--stage cannot be used with a wrapped server.")
+    if wrapped and flags.get("max_reply"):
+        raise click.UsageError("--max-reply cannot be used with a wrapped server.")
     roots = list(dict.fromkeys(map(real_folder, folders)))
     if wrapped and os.path.dirname(wrapped[0]):  # the client starts it from another folder
         wrapped = [os.path.abspath(wrapped[0]), *wrapped[1:]]
@@ -218,6 +220,7 @@ def _setup(
     for word in (*roots, *wrapped):
         if any("\ud800" <= char <= "\udfff" for char in word):
             raise Refusal(f"{word} is not valid text, so a config cannot hold it.")
+    options = options if wrapped else for_a_model(options)
     return Setup(roots, options, flags.get("hold", client.hold), wrapped)
 
 

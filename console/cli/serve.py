@@ -54,6 +54,16 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
         ) from None
 
 
+def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
+    """With a --max-reply that a model has room for, unless the person has chosen one."""
+    from proxy.config import MODEL_REPLY, ConfigFile
+    from proxy.paths import state_folder
+
+    if options["max_reply"] or "max_reply" in ConfigFile(state_folder()).current().model_fields_set:
+        return options
+    return options | {"max_reply": str(MODEL_REPLY)}
+
+
 class WrappingCommand(click.Command):
     """Click would take what follows `--` for more directories."""
 

@@ -30,7 +30,7 @@ class Setup:
 
     def around(self, server: Server) -> "Setup":
         """For wrapping another server, which has its own tools and reads the disk itself."""
-        flags = {**self.flags, "stage": None, "dialect": None}
+        flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
         return Setup(server.folders or self.folders, flags, self.hold, server.words)
 
     def _flags(self) -> Iterator[str]:

@@ -6,7 +6,8 @@ import re
 _NUMBERED = re.compile(r" *L?(\d{1,7})(?:→|\t| ?[|│] ?|: ?|\. | {1,2})(.*)")
 _GUTTER = re.compile(r" *\d+→|(?=[ \d]{6}\t) +\d+\t|\d{5}\| |L\d+: ")  # no data looks like these
 _NOTICE = re.compile(
-    r"^\W*(\[Writegate: |\[Cut after \d|\[Not searched|\[The rest of this reply was cut"
+    r"^\W*(\[Writegate: |\[Not searched|\[The rest of this reply was cut"
+    r"|\[Cut (after (line )?\d|within line \d|below (level )?\d|before this: )"
     r"|<system-reminder>$|IMPORTANT: The file content has been truncated"
     r"|FILE CONTENT \(truncated\)|Warning: truncated output"
     r"|[(\[](File has more lines|End of file - total \d|Showing lines \d|Output capped at \d"

@@ -27,6 +27,7 @@ _SYNONYMS = {
     "maxresults": "limit",
     "headlimit": "limit",
 }
+_OPPOSITES = {"true": False, "false": True}
 # What clients add to every call for themselves, or have the model write for the person.
 _CLIENTS_OWN = re.compile(
     r"(session|toolcall|tooluse|call|request|conversation|chat|thread|trace|user|run|message)?id"
@@ -43,6 +44,8 @@ def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
     properties, tidy = schema["properties"], {}
     for name, value in arguments.items():
         if name not in properties and name not in kept:
+            if _bare(name) == "casesensitive" and "ignoreCase" in properties:
+                name, value = "ignore_case", _OPPOSITES.get(str(value).lower(), value)
             meant = _SYNONYMS.get(_bare(name), _bare(name))
             spellings = (key for key in properties if _bare(key) == meant)
             name = next((key for key in spellings if arguments.get(key) is None), name)

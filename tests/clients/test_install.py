@@ -28,6 +28,7 @@ CLIENTS = {
     "zed": (".config/zed/settings.json", "context_servers", 45, {}),
 }
 OTHER = '{\n  // mine\n  "mcpServers": {\n    "git": {"command": "git-mcp"},\n  },\n}\n'
+CUT = ["--max-reply", "100000"]
 FILES = ["npx", "-y", "@modelcontextprotocol/server-filesystem"]
 
 
@@ -61,7 +62,7 @@ def test_each_client_gets_its_entry_once_and_loses_it_again(world, client):
         table: {
             "writegate": {
                 "command": WRITEGATE[0],
-                "args": ["serve", str(world.root), "--hold", str(hold)],
+                "args": ["serve", str(world.root), "--hold", str(hold), *CUT],
                 "env": {"WRITEGATE_HOME": str(world.state)},
                 **fields,
             }
@@ -145,13 +146,25 @@ def test_stray_text_after_a_toml_value_is_named_in_plain_words(world):
     assert "end of document after a statement (at line 1, column 14)" in message
 
 
+def test_the_persons_own_limit_on_replies_stands(world):
+    def installed(*flags):
+        world.cli("install", "cursor", world.root, *flags, "--yes")
+        return load(world.outside / ".cursor/mcp.json")["mcpServers"]["writegate"]["args"][4:]
+
+    assert installed("--max-reply", "0") == ["--max-reply", "0"]
+    world.configure("max-reply = 5000")
+    assert installed() == []
+    wrapping = ("install", "cursor", world.root, "--max-reply", "900", "--", "server")
+    assert "wrapped server" in world.cli(*wrapping, status=2).stderr
+
+
 def test_installing_again_changes_the_command_and_keeps_the_persons_own_fields(world):
     entry = {"command": "gone", "args": [], "env": {"A": "1"}, "trust": True}
     config = saved(world, ".gemini/settings.json", json.dumps({"mcpServers": {"writegate": entry}}))
     world.cli("install", "gemini-cli", world.root, "--hold", "900", "--read-only", "--yes")
     assert load(config)["mcpServers"]["writegate"] == {
         "command": WRITEGATE[0],
-        "args": ["serve", str(world.root), "--hold", "900", "--read-only"],
+        "args": ["serve", str(world.root), "--hold", "900", *CUT, "--read-only"],
         "env": {"A": "1", "WRITEGATE_HOME": str(world.state)},
         "trust": True,
         "timeout": 915_000,
@@ -324,6 +337,8 @@ def test_a_server_named_after_two_dashes_is_wrapped(world):
 
 def test_ollama_gets_a_recipe_and_no_file(world):
     recipe = world.cli("install", "ollama", world.root, "--read-only").stdout
-    assert f"-- {WRITEGATE[0]} serve {world.root} --hold 45 --read-only\n" in recipe
+    assert (
+        f"-- {WRITEGATE[0]} serve {world.root} --hold 45 --max-reply 100000 --read-only\n" in recipe
+    )
     assert "mcpo==0.0.20 --host 127.0.0.1" in recipe
     assert not os.listdir(world.outside)
