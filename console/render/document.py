@@ -169,11 +169,16 @@ def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
         elif not (old and new):
             yield Note(f"{'Creates' if new else 'Deletes'} an empty file.", "text")
         return
+    if isinstance(old, Link) and isinstance(new, Link):
+        yield Note(f"This link leads to {old.target},", "red")
+        yield Note(f"  and will lead to {new.target}.", "green")
+        return
     if old:
         yield Note(f"{'Replaces' if new else 'Deletes'} {_described(old, binary=True)}.", "red")
         yield from _listing(old, "−", "red")
     if new:
-        yield Note(f"{'With' if old else 'Creates'} {_described(new, binary=True)}.", "green")
+        what = f"a link to {new.target}" if isinstance(new, Link) else _described(new, binary=True)
+        yield Note(f"{'With' if old else 'Creates'} {what}.", "green")
         yield from _listing(new, "+", "green")
 
 

@@ -21,6 +21,7 @@ from console.render.visible import visible
 from console.screens.search_line import SearchLine
 from console.theme import palette_of
 from console.widgets.search_view import SearchView
+from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.gate.choice import Choice
 from proxy.units import count
@@ -137,7 +138,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     def _title(self, change: Change, palette: Palette) -> Text:
         number = Text(f"#{change.id} " if change.id else "", palette.muted)
         kind = rows.kind_label(
-            "staged" if change.kind == "set" and not change.id else change.kind, palette
+            rows.STAGED if change.kind == Kind.SET and not change.id else change.kind, palette
         )
         kind.rstrip()
         subject = rows.path_label(_subject(change), palette)
@@ -211,7 +212,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
 
 def _subject(change: Change) -> str:
-    if change.kind == "set" and len(change.paths) > 1:  # its files have headings of their own
+    if change.kind == Kind.SET and len(change.paths) > 1:  # its files have headings of their own
         return count(len(change.covers), "change")
     return words.subject(change)
 

@@ -121,7 +121,10 @@ class Conversation(PendingView):
             return f"Commented on {name}" * bool(text)
 
         quoted = quote.split("\n") if quote else []
-        return partial(Writing, f"Comment on {name}", _HINT, "save", about=quoted), save
+        hint = _HINT
+        if not quoted and diff.laid_out.hunks:
+            hint = f"On the whole file. For a line, pick it with {keys.named('next_line')} first"
+        return partial(Writing, f"Comment on {name}", hint, "save", about=quoted), save
 
     async def _reword(self, number: int, text: str) -> str:
         if not text:
@@ -135,10 +138,10 @@ class Conversation(PendingView):
         done = await asyncio.to_thread(
             request_changes, self.gate, about.task, self._by, text, [about.id]
         )
-        summary = f"✓ Sent {count(done.sent, 'comment')}"
         if gone:
-            return f"{summary}. No agent is there: {keys.named('copy_comments')} copies them"
-        return summary
+            key = keys.named("copy_comments")
+            complain(self.app, f"Its agent is not connected. Press {key} to copy them as a prompt.")
+        return f"✓ Sent {count(done.sent, 'comment')}"
 
     async def _copy(self) -> str:
         task = about.task if (about := self._latest()) else self._task_shown
@@ -147,7 +150,10 @@ class Conversation(PendingView):
             return "There are no comments to copy"
         # It is to be pasted into a terminal, where an agent's line must stay text.
         self.app.copy_to_clipboard(visible_lines(letters.as_prompt(wanted)))
-        return f"Copied {count(len(wanted), 'comment')}. Or: writegate comments --task {task}"
+        # No terminal says whether it took the text.
+        other_way = f"If nothing pastes, run: writegate comments --task {task} --prompt"
+        self.app.notify(other_way, markup=False)
+        return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
     def _latest(self) -> Entry | None:
         """The newest change on show, or on its way there."""

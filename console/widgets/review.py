@@ -33,6 +33,13 @@ from proxy.gate.tasks import comments
 from proxy.paths import within
 from proxy.units import count
 
+# The footer's ranks while the line cursor is out.
+_AT_CURSOR = {
+    **dict.fromkeys(("comment", "remove_comment", "toggle_hunk", "drop_cursor"), 1),
+    **dict.fromkeys(("next_line", "previous_line", "toggle_range"), 2),
+    **dict.fromkeys(("request_changes", "approve_all"), 3),
+}
+
 
 class ReviewPanel(Conversation):
     """What is on show is what a key decides, and only once it has been seen."""
@@ -75,9 +82,11 @@ class ReviewPanel(Conversation):
         """Those for what the person is in the midst of move up."""
         if self.diff.matches and key.action.startswith("step_hunk"):
             return replace(key, label="matches", footer=1)
-        if key.action == "toggle_exact" or (self.diff.cursor and key in keys.LINES and key.footer):
+        if key.action == "toggle_exact":
             return replace(key, footer=2)
-        return key
+        return (
+            replace(key, footer=_AT_CURSOR.get(key.name, key.footer)) if self.diff.cursor else key
+        )
 
     @property
     def _is_several(self) -> bool:

@@ -1,6 +1,5 @@
 """Reviewing a large set, in the real console on a pseudo-terminal."""
 
-import re
 import statistics
 
 import psutil
@@ -52,10 +51,7 @@ def goes(console, keys, word):
 @ROWS.add("Page key, in a set of 1,000 files with 200 comments", "a set of one file", 1.5)
 def set_page_key(rig):
     def sampler(console):
-        goes(console, "f", "f0l40x")
-        goes(console, "b", "f0l0x")
-        lowest = max(map(int, re.findall(rb"f0l(\d+)x", console.settle(1))))
-        return presser(console, ("f", f"f0l{lowest + 10}x"), ("b", "f0l0x"))
+        return presser(console, ("f", "f0l45x"), ("b", "f0l0x"))
 
     return compare(rig, 1, sampler, lines=200)
 

@@ -1,14 +1,16 @@
 """A person reviews a set like a pull request: by lines, with comments, and in rounds."""
 
+import re
+
 import pytest
 from textual import events
 
 from proxy.change import intents
 from proxy.change.kinds import Kind
-from proxy.change.nodes import File, Meta
+from proxy.change.nodes import File, Link, Meta
 from proxy.change.records import Agent
 from proxy.gate.session import Session
-from tests.support.world import edit, numbered, snapshot
+from tests.support.world import Symlink, edit, numbered, snapshot
 
 pytestmark = pytest.mark.anyio
 
@@ -80,6 +82,7 @@ async def test_a_choice_outlasts_an_arrival_but_not_a_new_diff_of_its_file(world
 
 async def test_comments_are_written_edited_removed_and_sent(world, stager, person):
     await person.click("+ two")
+    await person.sees("space leave out  c comment", "V range")
     await person.press("shift+down", "c")
     await person.sees("Comment on b.txt:2-3")
     await person.press(*"a [b]r", "ctrl+j")
@@ -217,3 +220,32 @@ async def test_what_a_command_made_of_a_project_is_listed_and_chosen_from(world,
         "run.sh": ("0o100755", b"go\n"),
     }
     session.close()
+
+
+async def test_links_modes_and_moves_are_put_in_words(world, person):
+    world.write({"a.txt": "a\n", "run.sh": "go\n", "latest": Symlink("a.txt")})
+    agent = Agent(name="codemod", roots=(str(world.root),))
+    session, text = Session(world.gate, agent, {"stage": True}, way="run"), File.of(b"a\n")
+    for transition in [
+        intents.Transition("latest", Link("a.txt"), Link("b.txt")),
+        intents.Transition("lib", None, Link("src")),
+        intents.Transition("run.sh", *(File.of(b"go\n", Meta(mode)) for mode in (0o644, 0o755))),
+        intents.Transition("b.txt", text, text, "a.txt"),
+    ]:
+        session.propose("run", intents.Transform((transition,)))
+    await person.sees("leads to a.txt,", "will lead to b.txt.", "Creates a link to src.")
+    assert re.search(r"~ latest +link", person.screen)
+    assert re.search(r"~ run.sh +mode", person.screen)
+    await person.click("→ b.txt")
+    await person.sees("#4 update a.txt → b.txt")
+    session.close()
+
+
+async def test_comments_for_an_agent_that_has_gone_are_one_key_from_the_clipboard(stager, person):
+    stager.close()
+    await person.sees("(agent gone)")
+    await person.press("R")
+    await person.answer("What should be different?", "less")
+    await person.hears("Press y")
+    await person.press("y")
+    await person.until(lambda: person.app.clipboard.endswith("\n\nless"))
