@@ -44,7 +44,7 @@ class Concern(StrEnum):
     REVERTS = "reverts", "reverts your uncommitted work"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
-    UNCERTAIN = "uncertain", "may not be written just as shown: {}"
+    UNCERTAIN = "uncertain", "could come out differently: {}"
     OTHER = "other", "{}"  # in a program's own words
 
 

@@ -77,12 +77,24 @@ class RealClient:
     def start_ours(self, tool, /, **arguments):
         self.send(self.program.ours(tool, arguments))
 
+    def find_ours(self, tool):
+        """Where tools are offered only once the model has searched for them."""
+        if search := self.program.search(tool):
+            self.send(search)
+            assert tool in self.result()
+
     def do(self, *step):
         self.start(*step)
         return self.result()
 
     def press(self, keys):
         os.write(self.process.stdin.fileno(), keys.encode())
+
+    def say(self, text):
+        """A new prompt, on its terminal."""
+        self.press(text)
+        self.until(lambda: text in self.output)
+        self.until(lambda: self.has_answered or self.press("\r") or time.sleep(0.5))
 
     def result(self):
         """What the model is told of its last call."""

@@ -16,12 +16,17 @@ class Program:
     """`lenient` is the flags with which it asks about none of its own tools, and `usual` those
     that leave its prompts on, but for its shell's. In `env`, $RUN is a folder for this run."""
 
+    shell_is_walled = False  # with the `usual` flags, so that it cannot reach the queue at all
+
     def call(self, kind, *values):
         name, *keys = self.tools[kind]
         return Call(name, dict(zip(keys, values, strict=True)))
 
     def ours(self, tool, arguments):
         return Call(self.prefix + tool, arguments)
+
+    def search(self, tool):
+        return None
 
 
 class ClaudeCode(Program):
@@ -53,6 +58,7 @@ class Codex(Program):
     ]
     lenient = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=never"]
     usual = ["-c", "sandbox_mode=workspace-write"]
+    shell_is_walled = True
     env = {"STANDIN_KEY": KEY}
 
     def call(self, kind, target, *texts):
@@ -68,6 +74,9 @@ class Codex(Program):
 
     def ours(self, tool, arguments):
         return Call(tool, arguments, "mcp__writegate")
+
+    def search(self, tool):
+        return Call("tool_search", {"query": tool.replace("_", " ")})
 
 
 class GeminiCli(Program):
@@ -105,6 +114,7 @@ class OpenCode(Program):
         "models": {"model": {}, "gpt-5": {}},  # the second is offered apply_patch
     }
     env = {
+        "npm_config_fetch_retries": "0",  # with a plugin, it first tries for 70 s to fetch types
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"standin": _provider}}),
     }
@@ -137,8 +147,9 @@ class CopilotCli(Program):
 class QwenCode(Program):
     api, prefix, path = model.ChatCompletions(), "mcp__writegate__", ".bin/qwen"
     words = ["--auth-type", "openai", "-m", "stand-in", "-p", PROMPT]
-    interactive = [*words[:-2], "-i", PROMPT]
-    lenient, usual = ["--yolo"], ["--allowed-tools", "run_shell_command"]
+    interactive = [*words[:-2], "--screen-reader", "-i", PROMPT]  # or it spins on a whole core
+    lenient = ["--yolo"]
+    usual = ["--approval-mode", "default", "--allowed-tools", "run_shell_command"]
     env = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": KEY}
     tools = {
         "write": ("write_file", "file_path", "content"),

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from proxy.errors import Refusal
 from proxy.hooks.hosts import Host, Installed
 from proxy.hooks.own_tools import FileTools
 from proxy.hooks.patches import Style
@@ -26,6 +27,8 @@ class _Style(Style):
     sees_mark = True
 
     def ending(self, text: str) -> str:
+        if re.search("\r(?!\n)", text):
+            raise Refusal("Codex would take its lone CR for a line's end. Use Writegate's tools.")
         first = re.search("\r\n|\n", text)
         return first[0] if first else "\n"
 

@@ -18,13 +18,15 @@ from proxy.paths import home
 
 _ESCAPE = re.compile(r"""\\[ntr'"`\\\n]""")
 _KEEPS_ESCAPES = re.compile(r"gemini-[23][.-].*|(?!gemini-).+")
-_ASK_FOR_THE_WEB = {
-    "toolName": "web_fetch",
-    "decision": "ask_user",
-    "priority": 0,
-    "modes": ["autoEdit"],
-    "interactive": True,
-}
+_ASK_FOR_THE_WEB = """\
+# Written by `writegate install gemini-cli --hooks`. Accepting edits would lift this prompt too.
+[[rule]]
+toolName = "web_fetch"
+decision = "ask_user"
+priority = 0
+modes = ["autoEdit"]
+interactive = true
+"""
 
 
 def _own(name: str) -> str:
@@ -98,7 +100,7 @@ class _GeminiCli(Host):
         if place.get(place.settings, *mode) is None or place.read(policy):  # or the person chose
             yield replace(need, keys=mode, value="auto_edit", listed=False)
             lack = "Accepting edits also lets Gemini CLI fetch from the web unasked."
-            yield Need(policy, ("rule",), _ASK_FOR_THE_WEB, lack, listed=True)
+            yield Need(policy, (), _ASK_FOR_THE_WEB, lack)
 
     def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
         if "write_file" in (place.get(place.config, "tools", "exclude") or ()):
