@@ -28,7 +28,49 @@ is absolute, starts with `~` or `file://`, or is relative to the first allowed d
 | `null` or `""` for an optional argument | Not given. |
 | `head: 0` or `tail: 0` beside another range | Not given. |
 | `dryRun`, `append`, `mode` or `encoding`, where a change cannot honour it | An error. |
-| Any other unknown argument | Ignored, since some clients add their own. |
+| `offset`, `limit` | In a read, the first line's number and how many lines. In a search or the \
+standard dialect's listings, how many results to skip and to return. |
+| `depth`, `maxDepth` | How many levels a search, a tree or `list_directory` goes down. |
+| `ignoreCase`, `-i`, `caseSensitive` | Whether case matters in a search. |
+| An argument that clients add, such as `sessionId` or `explanation` | Ignored. |
+| Any other unknown argument | Ignored, and a note in the reply names it. |
+
+## Long replies
+
+Under `--max-reply`, a tool's reply is cut to that many characters, and a note says how to get the
+rest. Media, resources, plain JSON-RPC methods, a wrapped server's replies and news of your
+decisions are not cut.
+
+| Reply | Is cut |
+|---|---|
+| A read | After a whole line, with the `startLine` to go on from. A `tail` keeps its end. |
+| A listing or a search | Between results. |
+| `directory_tree` | Below the deepest level that fits whole. It stays JSON. |
+| The atlas dialect's | Within `entries` or `content`. It stays JSON, and gains a `note`. |
+
+## Documents, encodings and media
+
+A Word, Excel or other zipped document, an older Office file and a PDF are known by their first
+bytes. They are not read or searched as text, and a write, an append or an edit is refused. A PDF
+can be replaced by another PDF, or patched.
+
+| A whole-file write with | Is saved as |
+|---|---|
+| No `encoding` | The file's byte order mark says, with that mark. Else UTF-8. |
+| `utf-8`, `utf-8-sig` | UTF-8, without a mark and with one. |
+| `utf-16` | UTF-16 with a mark. |
+| `utf-16le`, `utf-16be` | That, with a mark only if the file had the same one. |
+| `windows-1252`, `shift_jis` and so on | That. A character that it lacks is an error. |
+
+`read_media_file` goes by the bytes. PNG, JPEG, GIF and WebP come as images, and MP3, WAV, Ogg and
+FLAC as audio. All else is an embedded resource.
+
+## Protocol errors
+
+A line that does not parse gets -32700, with the request's `id` if that can be made out, and else
+`"id": null`. MCP's schema would leave that `id` out, but JSON-RPC and MCP's Python SDK require it.
+A missing resource gets -32602 under MCP 2026-07-28 and -32002 under earlier versions, with its
+`uri` in `data`.
 """
 SECTIONS = {
     "standard": (
