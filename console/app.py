@@ -50,7 +50,7 @@ class ConsoleApp(TerminalApp[None]):
         self.main.show(snapshot)
 
     def on_happened(self, event: Happened) -> None:
-        self.main.activity.add(event.lines)
+        self.main.activity.add(event.lines, event.entries)
         self.main.share_rows()
         for problem in {line.problem for line in event.lines if line.problem}:
             complain(self, problem)

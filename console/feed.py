@@ -16,7 +16,7 @@ from proxy.errors import EXPECTED, explain
 from proxy.gate import upkeep
 from proxy.gate.gate import Gate
 from proxy.gate.lookout import Waiting
-from proxy.gate.outside.activity import Activity, Line
+from proxy.gate.outside.activity import Activity, Line, recalled
 from proxy.gate.queue import refresh_queue
 from proxy.run import recovery
 
@@ -44,6 +44,7 @@ class Differed(Message):
 @dataclass
 class Happened(Message):
     lines: list[Line]
+    entries: list[Entry] = field(default_factory=list)  # of bursts outside the gate that are over
 
 
 @dataclass
@@ -140,13 +141,18 @@ class Feed:
 
     def _follow_disk(self) -> None:
         with closing(Activity(self._gate)) as activity:
+            with suppress(*EXPECTED):
+                roots = [root for agent in self._gate.agents.present() for root in agent.roots]
+                meant = [*self._folders, *roots] if self._folders else []
+                self._post(Happened(recalled(self._gate, meant)))
             while not self._stopped.is_set():
                 folders = frozenset([*self._folders, *(r for a in self._agents for r in a.roots)])
                 with suppress(*EXPECTED):  # the other thread reports a store that fails
                     activity.watch(folders)
                     self.watched = folders
-                    if lines := activity.poll():
-                        self._post(Happened(lines))
+                    lines, entries = activity.poll(), activity.take_entries()
+                    if lines or entries:
+                        self._post(Happened(lines, entries))
                         self._busy_at = time.monotonic()
                         paths = [
                             path for line in lines for path in (line.path, line.source) if path

@@ -83,6 +83,7 @@ LINES = (
     Key("shift+up", "extend(-1)", "extend", "Extend the range upwards", 0, "extend_up"),
     Key("escape", "drop_cursor", "back", "Put the cursor away, and end a search", 6),
 )
+CURSOR = tuple(key for key in LINES if key.action != "drop_cursor")
 READ = (
     Key("n", "step_hunk(1)", "hunks", "Go to the next hunk, or match", 3, "next_hunk"),
     Key("p", "step_hunk(-1)", "hunks", "Go to the previous hunk, or match", 3, "previous_hunk"),
@@ -114,17 +115,26 @@ QUEUE = (
         "Approve all that is listed in this project, after a summary",
         2,
     ),
-    Key("u", "undo_last", "undo", "Undo the latest change, after showing how", 7),
+    Key("u", "undo_last", "undo", "Undo the latest change, or the one selected under Activity", 7),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
     Key("plus", "add_root", "add root", "Add a root for the agent selected under Roots"),
     Key("minus,delete", "revoke", "revoke", "Revoke the root or grant selected under Roots"),
 )
+OPEN = (
+    Key("o", "open_since", "net diff", "Open all that its task did, or all since a checkpoint", 2),
+)
+BACK = (Key("escape,h", "back", "back", "Go back", 1),)
 HISTORY = (
     Key("u", "undo", "undo", "Undo the marked changes, or the selected one", 1),
     Key("space", "mark", "mark", "Mark a change, to undo several at once", 2),
     Key("slash", "filter", "filter", "Filter by a path or glob, agent:NAME and state:STATE", 1),
-    Key("escape,h", "back", "back", "Go back to the queue", 1),
+    *BACK,
+)
+SINCE = (
+    Key("space", "pick", "pick", "Pick this hunk, or the lines at the cursor, to take back", 1),
+    Key("F", "pick_file", "pick file", "Pick the whole file, or drop it", 2),
+    Key("u", "take_back", "take back", "Take back what is picked, or else the selected row", 1),
 )
 ANYWHERE = (
     Key("tab", "focus_next", "next panel", "Move to the next panel, for the arrow keys"),
@@ -140,13 +150,15 @@ GROUPS = {
     "Lines": LINES,
     "Reviewing": VIEW + TALK,
     "The queue": MOVE + QUEUE,
-    "The history": HISTORY,
+    "The history and Activity": OPEN + HISTORY,
+    "A net diff": SINCE,
     "Anywhere": ANYWHERE,
 }
 # Within one screen, no two actions may have the same key.
 SCREENS = (
-    DECIDE + READ + SEARCH + LINES + TALK + VIEW + MOVE + QUEUE + ANYWHERE,
-    HISTORY + MOVE + READ + ANYWHERE,
+    DECIDE + READ + SEARCH + LINES + TALK + VIEW + MOVE + QUEUE + OPEN + ANYWHERE,
+    HISTORY + OPEN + MOVE + READ + ANYWHERE,
+    SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
 )
 NAMED = {key.name: key for group in GROUPS.values() for key in group}
 

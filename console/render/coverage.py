@@ -1,7 +1,7 @@
 """What a checkpoint covers and what a restore would leave, the same in the console and printed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from console.render import words
@@ -83,9 +83,12 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
             yield f"Left whole, since another task changed the same part: {some(left.entangled)}"
 
 
-def own_work(restoration: "Restoration", root: str) -> Iterator[str]:
+def own_work(
+    restoration: "Restoration", root: str, among: Container[str] | None = None
+) -> Iterator[str]:
     """Warnings that a restore may take the person's own work with it."""
-    if late := [words.short_path(path, root) for path in restoration.late]:
+    meant = (path for path in restoration.late if among is None or path in among)
+    if late := [words.short_path(path, root) for path in meant]:
         yield (
             f"By the files' times, {count(len(late), 'path')} changed outside the gate after task "
             f"{restoration.task} was last active, so that may be your own work: {some(late)}"

@@ -41,6 +41,7 @@ class Painter:
     current: int = 0  # the hunk that keys act on
     left_out: Collection[int] = ()
     choosable: bool = False
+    omitted: str = "left out"
     uncoloured: set[tuple[Syntax, int]] = field(default_factory=set)  # drawn without syntax colour
     choice: Choice = field(default_factory=dict)  # `left_out` has the hunks that it covers
     cursor: Cursor | None = None
@@ -89,7 +90,7 @@ class Painter:
         aside = "" if part else f"{note.aside} "
         colour = getattr(palette, note.colour)
         if note.heading and note.target and self._is_left_out(note.target):
-            colour, aside = palette.faint, aside and "left out "
+            colour, aside = palette.faint, aside and f"{self.omitted} "
         look, room = style(colour, ground, note.heading), self.layout.options.width - len(indent)
         yield Segment(indent, look)
         yield from self._lit([Segment(text, look)], shown.text, breaks[part])
@@ -124,7 +125,7 @@ class Painter:
         if hunk and len(file.hunks) > 1:
             label = f"hunk {hunk - layout.hunks_before(file)} of {len(file.hunks)} "
         if (label or out) and self.choosable and file.is_exact:
-            label = f"left out [ ] {label}" if out else f"[✓] {label}"
+            label = f"{self.omitted} [ ] {label}" if out else f"[✓] {label}"
         text = " " * (layout.digits + 1) + folded
         room = layout.options.width - 1 - len(label) - len(text)
         colour = palette.amber if out else palette.accent if current else palette.muted

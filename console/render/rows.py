@@ -40,7 +40,7 @@ def fit(left: Text, subject: Text, right: Text, width: int) -> Text:
 
 def kind_label(kind: str, palette: Palette) -> Text:
     colour = getattr(palette, _KIND_COLOURS.get(kind, "amber"))
-    return Text(f"{kind.removeprefix('add-'):<7}", colour)
+    return Text(f"{kind.removeprefix('add-'):<6} ", colour)
 
 
 def path_label(path: str, palette: Palette) -> Text:

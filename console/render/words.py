@@ -81,7 +81,10 @@ def decision(entry: Entry) -> str:
         return f"found on disk, {moment(entry.decided)}, so nothing had to be written"
     by = f" by {visible(entry.decided_by)}" if entry.decided_by else ""
     when = f", {moment(entry.decided)}" if entry.decided else ""
-    state = "applied, and later undone," if entry.state == "undone" else entry.state
+    state: str = "applied, and later undone," if entry.state == "undone" else entry.state
+    if entry.kind == Kind.OUTSIDE:
+        state = "made outside the gate" + ", and later undone" * (entry.state == "undone")
+        when += f", by `{first_line(entry.command)}`" * bool(entry.command)
     in_set = f", in set #{entry.part_of}" if entry.part_of else ""
     return f"{state}{by}{when}{in_set}" + (f": {visible(entry.reason)}" if entry.reason else "")
 

@@ -1,67 +1,46 @@
 """Every change there has been, and taking some back."""
 
 import asyncio
-from collections.abc import Hashable
 from itertools import islice
 
-from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.screen import Screen
 
 from console import keys
-from console.render import rows, words
-from console.render.document import Note
-from console.render.palette import Palette
+from console.render import coverage, words
+from console.render.document import GAP, Note
 from console.render.visible import visible
-from console.screens.dialogs import Prompt, complain
+from console.screens.dialogs import Prompt
+from console.screens.since import SinceScreen
 from console.screens.undo import undo_after_preview
 from console.widgets.bars import KeyBar, TopBar
-from console.widgets.change_view import ChangeView, cautions
-from console.widgets.row_list import RowList
+from console.widgets.history_list import HistoryList
+from console.widgets.stored_view import StoredView
+from proxy.change.checkpoints import Checkpoint
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate.gate import Gate
 from proxy.gate.history import Filter
+from proxy.gate.outside import timeline
+from proxy.gate.outside.checkpoints import not_covered
+from proxy.gate.outside.timeline import Moment
 from proxy.units import count
 
 _PAGE = 1000
-_WIDE = 100
-
-
-class HistoryList(RowList[Entry]):
-    def __init__(self) -> None:
-        super().__init__("History", "No changes.")
-        self.marked: set[int] = set()
-
-    def key_of(self, row: Entry) -> Hashable:
-        return row.id
-
-    def draw(self, row: Entry, width: int, palette: Palette) -> Text:
-        left = Text.assemble(
-            ("●" if row.id in self.marked else " ", palette.amber),
-            (f"{row.id:>{len(str(self.rows[0].id))}} ", palette.muted),
-            rows.state_label(row, palette),
-            rows.kind_label(row.kind, palette),
-        )
-        differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
-        right = Text.assemble(rows.totals(row, palette), differs, "  ")
-        for name in (row.agent, row.decided_by)[: 1 + (width >= _WIDE)]:
-            column = Text(visible(name), palette.muted)
-            column.truncate(14 if width < _WIDE else 18, overflow="ellipsis", pad=True)
-            right.append_text(column + " ")
-        right.append(words.moment(row.decided or row.created)[5:16], palette.faint)
-        return rows.fit(left, rows.path_label(words.subject(row), palette), right, width)
 
 
 class HistoryScreen(Screen[None]):
-    KEYS = keys.HISTORY + keys.MOVE + keys.READ
-    BINDINGS = [*keys.bindings(keys.HISTORY, keys.MOVE), *keys.bindings(keys.READ, via="view")]
+    KEYS = keys.HISTORY + keys.OPEN + keys.MOVE + keys.READ
+    BINDINGS = [
+        *keys.bindings(keys.HISTORY, keys.OPEN, keys.MOVE),
+        *keys.bindings(keys.READ, via="view"),
+    ]
 
     def __init__(self, gate: Gate) -> None:
         super().__init__()
         self._gate = gate
-        self.top, self.list, self.view = TopBar(), HistoryList(), ChangeView()
+        self.top, self.list, self.view = TopBar(), HistoryList(), StoredView(gate)
         self._typed, self._limit, self._version = "", _PAGE, -1
 
     def compose(self) -> ComposeResult:
@@ -86,10 +65,14 @@ class HistoryScreen(Screen[None]):
         self.dismiss()
 
     def action_mark(self) -> None:
-        if entry := self.list.selected:
+        if isinstance(entry := self.list.selected, Entry):
             self.list.marked ^= {entry.id}
             self.list.refresh()
-            self.list.action_move(1)
+        self.list.action_move(1)
+
+    def action_open_since(self) -> None:
+        if self.list.selected:
+            self.app.push_screen(SinceScreen(self._gate, self.list.selected))
 
     async def action_filter(self) -> None:
         hint = "src/*.py  agent:cursor  state:rejected"
@@ -102,8 +85,11 @@ class HistoryScreen(Screen[None]):
 
     @work(group="act")
     async def action_undo(self) -> None:
-        ids = self.list.marked or ([self.list.selected.id] if self.list.selected else [])
-        if ids and (summary := await undo_after_preview(self.app, self._gate, ids)):
+        selected = self.list.selected
+        ids = self.list.marked or ([selected.id] if isinstance(selected, Entry) else [])
+        if not ids:
+            self.action_open_since()
+        elif summary := await undo_after_preview(self.app, self._gate, ids):
             self.list.marked.clear()
             self.top.flash(summary)
             self._load()
@@ -114,29 +100,48 @@ class HistoryScreen(Screen[None]):
             if (version := self._gate.db.version()) == self._version:
                 return
             self._version, typed = version, self._typed
-            found = islice(Filter.parse(typed).entries(self._gate), self._limit)
-            entries = await asyncio.to_thread(list, found)
+            moments = await asyncio.to_thread(self._moments, typed)
         except EXPECTED as error:
             self.top.show((words.first_line(explain(error)), "red"))
             return
         if (version, typed) == (self._version, self._typed):
-            self.list.set_rows(entries)
+            entries = [moment for moment in moments if isinstance(moment, Entry)]
+            is_first, self.list.digits = (
+                not self.list.rows,
+                len(str(entries[0].id if entries else 0)),
+            )
+            self.list.set_rows(moments)
+            if is_first and entries:  # a console's own checkpoint is often the newest row
+                self.list.select(moments.index(entries[0]))
             total = count(len(entries), "change") + " so far" * (len(entries) == self._limit)
             self.top.show((total, "text"), *[(f"filter: {visible(typed)}", "accent")] * bool(typed))
 
-    @work(group="show", exclusive=True)
-    async def _show(self) -> None:
-        if not (entry := self.list.selected):
-            await self.view.say([Note("Nothing matches." if self._typed else "")])
-            return
-        try:
-            change = await asyncio.to_thread(self._gate.changes.get, entry.id)
-            decision = words.decision(change)
-            notices = [(decision[0].upper() + decision[1:], "text"), *cautions(change)]
-            if change.note:
-                notices.append(
-                    ("It differs from the proposal. The difference is below the diff.", "amber")
-                )
-            await self.view.present(change, notices)
-        except EXPECTED as error:
-            complain(self.app, error)
+    def _moments(self, typed: str) -> list[Moment]:
+        wanted = Filter.parse(typed)
+        entries = list(islice(wanted.entries(self._gate), self._limit))
+        oldest = entries[-1].created if len(entries) == self._limit else 0
+        saved = [each for each in wanted.checkpoints(self._gate) if each.created > oldest]
+        return timeline.merged(entries, saved)
+
+    def _show(self) -> None:
+        match self.list.selected:
+            case Entry(id=number):
+                self.view.show(number)
+            case Checkpoint() as checkpoint:
+                self.view.tell(*_about(checkpoint))
+            case None:
+                self.view.tell(Note("Nothing matches." if self._typed else ""))
+
+
+def _about(checkpoint: Checkpoint) -> list[Note]:
+    if checkpoint.problem:
+        return [Note(not_covered(checkpoint), "amber")]
+    meant = f"--task {checkpoint.task}" if checkpoint.task else checkpoint.id
+    where, when = words.short_path(checkpoint.root), words.moment(checkpoint.created)
+    return [
+        Note(f"Checkpoint {checkpoint.id} of {where}, {when}", "text"),
+        Note(", ".join(filter(None, (coverage.extent(checkpoint), coverage.occasion(checkpoint))))),
+        GAP,
+        Note(f"Press {keys.named('open_since')} to see what has changed since, and take any back."),
+        Note(f"In a shell: writegate diff {meant}, or writegate restore {meant}"),
+    ]

@@ -22,14 +22,17 @@ from console.render.visible import visible
 from console.screens.approve_all import approve_all
 from console.screens.dialogs import Confirm, Prompt, complain
 from console.screens.history import HistoryScreen
+from console.screens.since import SinceScreen
 from console.screens.undo import undo_after_preview
 from console.screens.welcome import welcome
 from console.widgets.activity_list import ActivityList
+from console.widgets.activity_view import ActivityView
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.queue_list import QueueList
 from console.widgets.review import ReviewPanel
 from console.widgets.roots_list import RootsList
 from console.widgets.row_list import RowList
+from proxy.change.records import Entry
 from proxy.errors import EXPECTED
 from proxy.gate import access
 from proxy.gate.gate import Gate
@@ -37,6 +40,8 @@ from proxy.gate.history import latest_undoable
 from proxy.units import count
 
 _WIDE, _TALL = 110, 18
+_ACTIVITY_KEYS = ("undo_last", "open_since", "next_change", "previous_change", "drop_cursor")
+_READING = {key.action for key in keys.READ + keys.SEARCH}
 _ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 
 
@@ -50,10 +55,11 @@ class MainScreen(Screen[None]):
         *keys.LINES,
         *keys.MOVE,
         *keys.QUEUE,
+        *keys.OPEN,
     )
     BINDINGS = [
         *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.SEARCH, keys.LINES, via="review"),
-        *keys.bindings(keys.VIEW, keys.MOVE, keys.QUEUE),
+        *keys.bindings(keys.VIEW, keys.MOVE, keys.QUEUE, keys.OPEN),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
@@ -65,7 +71,8 @@ class MainScreen(Screen[None]):
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
         self.queue, self.review = QueueList(), ReviewPanel(gate)
         self.roots, self.activity = RootsList(folders), ActivityList(watching)
-        self._grid = Grid(self.queue, self.review, self.roots, self.activity)
+        self.past = ActivityView(gate, self.activity)
+        self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
         self._shown: Item | None = None
         self._rows = ""
 
@@ -105,7 +112,7 @@ class MainScreen(Screen[None]):
             return 2 + max(min(max(len(found.rows) for found in lists), share), 1)
 
         height = self.size.height
-        below = height // 3 if self.focused is self.activity else max(height // 6 - 2, 2)
+        below = height // 3 if self.activity.in_use else max(height // 6 - 2, 2)
         shares = "1fr" if height < _TALL else f"1fr {rows(below, self.roots, self.activity)}"
         if self.size.width < _WIDE:
             shares = f"{rows(height // 4 - 2, self.queue)} {shares}"
@@ -127,8 +134,33 @@ class MainScreen(Screen[None]):
 
     def on_descendant_focus(self) -> None:
         """The screen's `focused` is up to date by now. A widget's own `has_focus` may not be."""
+        self._look_back(self.focused in (self.activity, self.past))
         self.share_rows()
         self._offer_keys()
+
+    def _look_back(self, looking: bool) -> None:
+        """While Activity has the focus, its selected line's change hides the pending one."""
+        if looking == self.has_class("-looking-back"):
+            return
+        self.set_class(looking, "-looking-back")
+        self.activity.use(looking)
+        if looking:
+            self.past.show_selected()
+        else:  # it has to be seen again before it can be decided
+            self.review.guard.hide()
+            self.review.reload()
+
+    def _came_back(self) -> bool:
+        """Whether the pending diff was hidden. A key for it then only brings it back."""
+        if was_hidden := self.activity.in_use:
+            self.remove_class("-zoomed")
+            self.set_focus(self.queue)
+            self._look_back(False)
+        return was_hidden
+
+    @on(RowList.Selected, "ActivityList")
+    def _show_line(self) -> None:
+        self.past.show_selected()
 
     def on_change_view_presented(self) -> None:
         self._offer_keys()
@@ -138,6 +170,11 @@ class MainScreen(Screen[None]):
 
     async def action_review(self, action: str) -> None:
         self._show_selected()  # a key can overtake the list's message that it has moved
+        if self.activity.in_use and action in _READING:
+            await self.past.run_action(action)
+            return
+        if self._came_back() and action != "reject":
+            return
         if action == "reject":
             # Were this key ever ignored, the reason that follows it would be taken for keys.
             await self.review.ask_to_reject()
@@ -145,13 +182,14 @@ class MainScreen(Screen[None]):
             await self.review.run_action(action)
 
     def action_move(self, by: int) -> None:
-        (self.roots if self.focused is self.roots else self.queue).action_move(by)
+        others = self.activity if self.activity.in_use else self.queue
+        (self.roots if self.focused is self.roots else others).action_move(by)
         self._show_selected()
 
     async def action_mark_viewed(self) -> None:
         """On a set or a folder, it only goes to the first unread file."""
         self._show_selected()
-        if not (item := self.queue.selected):
+        if self._came_back() or not (item := self.queue.selected):
             return
         viewed = self.queue.progress.viewed
         if item.role not in ("set", "folder"):
@@ -174,13 +212,16 @@ class MainScreen(Screen[None]):
     def on_change_view_not_found(self) -> None:
         """What is not in the selected part of a set is looked for in all of it."""
         queue = self.queue
-        if (item := queue.selected) and item.depth > 0:
+        if (item := queue.selected) and item.depth > 0 and not self.activity.in_use:
             queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
             self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
-        (self.review if self.has_class("-zoomed") else self.queue).focus()
+        diff, rows = (
+            (self.past, self.activity) if self.activity.in_use else (self.review, self.queue)
+        )
+        (diff if self.has_class("-zoomed") else rows).focus()
 
     def action_history(self) -> None:
         self.app.push_screen(HistoryScreen(self._gate))
@@ -194,10 +235,25 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_undo_last(self) -> None:
-        if entry := await asyncio.to_thread(latest_undoable, self._gate):
+        if entry := await self._meant():
             self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
-        else:
+
+    @work(group="act")
+    async def action_open_since(self) -> None:
+        if entry := await self._meant():
+            self.app.push_screen(SinceScreen(self._gate, entry))
+
+    async def _meant(self) -> Entry | None:
+        """The change that is selected under Activity, or else the latest."""
+        try:
+            if self.activity.in_use:
+                return self._gate.changes.entry(await self.past.number())
+            if entry := await asyncio.to_thread(latest_undoable, self._gate):
+                return entry
             complain(self.app, "There is nothing to undo.")
+        except EXPECTED as error:
+            complain(self.app, error)
+        return None
 
     async def action_add_root(self) -> None:
         if not (row := self.roots.selected) or not row.agent:
@@ -237,8 +293,11 @@ class MainScreen(Screen[None]):
         if self.focused is self.roots:
             for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)
             offered = tuple(replace(key, footer=1) for key in for_roots)
+        elif self.activity.in_use:
+            offered = tuple(replace(keys.NAMED[name], footer=2) for name in _ACTIVITY_KEYS)
         elif not self.snapshot.items:
             offered = tuple(key for key in keys.QUEUE if key.action in ("undo_last", "history"))
         else:
             offered = self.review.offered(offered, self.queue.progress)
+            offered = tuple(key for key in offered if key not in keys.OPEN)
         self.key_bar.show(offered + keys.ANYWHERE)

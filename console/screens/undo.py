@@ -1,7 +1,7 @@
 """Showing an undo's diff before anything is written."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from textual.app import App, ComposeResult
@@ -9,7 +9,7 @@ from textual.binding import Binding
 
 from console.guard import Guard
 from console.screens.dialogs import Dialog, complain
-from console.widgets.change_view import ChangeView, cautions
+from console.widgets.change_view import ChangeView, Notice, cautions
 from proxy.change.records import Change
 from proxy.errors import EXPECTED
 from proxy.gate import deciding, undoing
@@ -23,15 +23,19 @@ class UndoPreview(Dialog[bool]):
     """
     BINDINGS = [Binding("enter,y", "confirm", show=False)]
 
-    def __init__(self, change: Change) -> None:
-        super().__init__(f"Undo {_numbers(change)}? This is what it would do", "undo")
+    def __init__(
+        self, change: Change, question: str = "", verb: str = "undo", notices: Sequence[Notice] = ()
+    ) -> None:
+        question = question or f"Undo {_numbers(change)}?"
+        super().__init__(f"{question} This is what it would do", verb)
         self._change, self._view, self.guard = change, ChangeView(), Guard()
+        self._notices = [*notices, *cautions(change)]
 
     def body(self) -> ComposeResult:
         yield self._view
 
     async def on_mount(self) -> None:
-        await self._view.present(self._change, cautions(self._change))
+        await self._view.present(self._change, self._notices)
         self.call_after_refresh(self.guard.show)
 
     def action_confirm(self) -> None:

@@ -48,7 +48,7 @@ class DiffView(ScrollView, can_focus=True):
         self.current = 1
         self.choice: Choice = {}
         self.left_out: set[int] = set()  # the hunks of which nothing is chosen
-        self.choosable = False
+        self.choosable, self.omitted = False, Painter.omitted
         # Not a message, which could arrive when another diff is on show.
         self.after_choice: Callable[[], None] = lambda: None
         self._options = self.laid_out.options
@@ -257,7 +257,7 @@ class DiffView(ScrollView, can_focus=True):
     def _painter(self, y: int) -> Painter:
         palette = palette_of(self.app)
         painter = Painter(self.laid_out, palette, self.current, self.left_out, self.choosable)
-        painter.choice, painter.cursor = self.choice, self.cursor
+        painter.choice, painter.cursor, painter.omitted = self.choice, self.cursor, self.omitted
         return painter
 
     @work(group="colour")

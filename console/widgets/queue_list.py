@@ -14,7 +14,7 @@ from console.widgets.row_list import RowList
 from proxy.change.records import Entry
 from proxy.units import count
 
-_SIGNS = {
+SIGNS = {
     Role.NEW: ("+ ", "green"),
     Role.CHANGED: ("~ ", "accent"),
     Role.REPLACED: ("~ ", "amber"),
@@ -89,7 +89,7 @@ class QueueList(RowList[Item]):
             state = "amend " if entry.task in self.progress.sent_back else "staged"
             left = Text.assemble((f"{'◆':>{digits}} {state} ", palette.violet))
             return rows.fit(left, name, right, width)
-        sign, colour = _SIGNS[row.role]
+        sign, colour = SIGNS[row.role]
         indent = " " * min(digits + 2 * row.depth - 1, width // 3)
         left = Text.assemble(indent, (sign, getattr(palette, colour)))
         if row.role == Role.FOLDER:

@@ -63,7 +63,7 @@ def narrowed(change: Change, choice: Choice) -> Change:
     choice = {path: _carried(path, choice[path], listed.get(path, ())) for path in sorted(choice)}
     dropped = {path for path, omission in choice.items() if omission.lines is None}
     _check_separable(listed, dropped)
-    instead = {path: _instead(omission) for path, omission in choice.items()}
+    instead = {path: left_standing(omission) for path, omission in choice.items()}
     if not (steps := _remaining(change.plan.steps, instead, dropped)):
         raise Refusal("Nothing is chosen. Reject the change instead.")
     reached = {path for step in steps for end in ends(step) for path in (end, *ancestors(end))}
@@ -114,7 +114,7 @@ def _check_separable(listed: Mapping[str, Steps], dropped: Collection[str]) -> N
                 raise Refusal(f"{path} cannot be left out without {other.path}, which needs it.")
 
 
-def _instead(omission: Omission) -> Node | None:
+def left_standing(omission: Omission) -> Node | None:
     """What is to stand at the path."""
     if omission.lines is None:
         return first.old if isinstance(first := omission.shown[0], Put) else None

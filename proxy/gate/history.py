@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from proxy.change.checkpoints import Checkpoint
 from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
 from proxy.disk import globs
@@ -48,6 +49,11 @@ class Filter:
             and (entry.decided or entry.created) >= self.since
             and (not touches or touches(entry))
         )
+
+    def checkpoints(self, gate: Gate) -> list[Checkpoint]:
+        """Newest first. They have no path, agent or state to be found by."""
+        found = [] if self.path or self.agent or self.state else gate.checkpoints.newest_first()
+        return [each for each in found if self.selection.task in (None, each.task)]
 
     def _path_test(self) -> Callable[[Entry], bool]:
         real = os.path.realpath(os.path.expanduser(self.path))

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.gate import undoing
+from proxy.gate.by_file import steps_by_path
+from proxy.gate.choice import Omission
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints, entries
 from proxy.gate.outside.restoration import Restoration
@@ -97,3 +99,21 @@ def test_undoing_each_outside_entry_in_turn_gives_each_earlier_tree(tmp_path, bu
         undoing.undo(gate, [number], "test")
         assert snapshot(root) == tree
         assert entries.record_burst(gate, root) == [], "an undo came through the gate"
+
+
+@settings(max_examples=1500 if FULL else 25)
+@given(scripts, st.randoms(use_true_random=False))
+def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path, script, chance):
+    gate, root = scratch(tmp_path)
+    saved, checkpoint = snapshot(root), checkpoints.take(gate, root)
+    run(root, script)
+    for _ in range(100):
+        restoration = Restoration.of_checkpoint(gate, checkpoint.id)
+        if not (listed := steps_by_path(restoration.since(by_file=True))):
+            break
+        path = chance.choice(sorted(listed))
+        only = {path: Omission(listed[path])}
+        shown = restoration.preview(only)
+        assert shown.plan.steps, path
+        restoration.restore("test", shown, only)
+    assert snapshot(root) == saved

@@ -8,18 +8,20 @@ from dataclasses import replace
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.differences import differences, steps_of, transitions
+from proxy.change.differences import steps_of, transitions
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
-from proxy.change.plans import Plan
+from proxy.change.plans import Plan, Put, leaves
 from proxy.change.records import Agent, Change
 from proxy.disk.files import nearest_folder
 from proxy.errors import Refusal
+from proxy.gate.choice import Choice
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints
 from proxy.gate.outside.comparison import Comparison
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.outside.origins import Origin, origins
+from proxy.gate.outside.portion import Portion
 from proxy.gate.planner import Planner
 from proxy.gate.summary import summarised, with_nearest_owners
 from proxy.paths import overlap
@@ -34,7 +36,7 @@ class Restoration:
     def __init__(
         self, gate: Gate, saved: Sequence[Checkpoint], paths: Sequence[str], task: int | None
     ) -> None:
-        self._gate, self.task = gate, task
+        self._gate, self.task, self._version = gate, task, gate.db.version()
         self.failed = [checkpoint for checkpoint in saved if checkpoint.problem]
         if not (saved := [checkpoint for checkpoint in saved if not checkpoint.problem]):
             raise Refusal(checkpoints.not_covered(self.failed[0]))
@@ -74,38 +76,44 @@ class Restoration:
         active = self._gate.tasks.get(self.task).active if self.task else float("inf")
         return [o.path for o in self.origins if o.unexplained and o.time > active]
 
-    def since(self, *, renames: bool = True) -> Change:
-        """The net diff, from the checkpoint to now."""
+    def is_outdated(self) -> bool:
+        """Whether the history knows of a change to its roots since they were scanned."""
+        landed = map(self._gate.changes.entry, self._gate.landings.since(self._version))
+        roots = [comparison.root for comparison in self.comparisons]
+        return any(overlap(entry.paths, roots) for entry in landed)
+
+    def since(self, *, by_file: bool = False) -> Change:
+        """The net diff, from the checkpoint to now. `by_file` takes deleted folders apart."""
         steps = tuple(
-            step
+            part
             for c in self.comparisons
-            for step in steps_of(
-                c.since if renames else differences(c.goal, c.now, renames=False),
-                *(c.root, c.saved_source, c.disk_source),
-            )
+            for step in steps_of(c.since, c.root, c.saved_source, c.disk_source)
+            for part in (leaves(step) if by_file and type(step) is Put and not step.new else [step])
         )
         roots = tuple(comparison.root for comparison in self.comparisons)
         return summarised(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
 
-    def preview(self) -> Change:
-        """The restore, as a change that is not stored yet."""
-        return planned(self._gate, self._roots, self._transitions, f"Back to {self.name}.")
+    def preview(self, only: Choice | None = None) -> Change:
+        """The restore, as a change that is not stored yet. `only` is part of the net diff."""
+        reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
+        return planned(self._gate, self._roots, self._transitions(only), reason)
 
-    def restore(self, by: str, shown: Change) -> Change:
-        return carry_out(self._gate, self._roots, self._transitions, by, shown)
+    def restore(self, by: str, shown: Change, only: Choice | None = None) -> Change:
+        return carry_out(self._gate, self._roots, self._transitions(only), by, shown)
 
     @cached_property
     def _roots(self) -> tuple[str, ...]:
         """A root that is gone is made again from the folder that held it."""
         return tuple(nearest_folder(comparison.root) for comparison in self.comparisons)
 
-    @cached_property
-    def _transitions(self) -> tuple[Transition, ...]:
-        return tuple(
-            transition
-            for c in self.comparisons
-            for transition in transitions(c.back, c.root, c.disk_source, c.saved_source)
-        )
+    def _transitions(self, only: Choice | None) -> list[Transition]:
+        found: list[Transition] = []
+        for c in self.comparisons:
+            if only is None:
+                found += transitions(c.back, c.root, c.disk_source, c.saved_source)
+            else:
+                found += Portion(c, only).transitions()
+        return found
 
 
 def planned(
