@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from console.render.document import Note, Page, Part, bound, pages
 from console.render.file_diff import FileDiff
-from proxy.change.comments import Placed
+from proxy.change.comments import Comment, Placed
 from proxy.change.viewed import Viewed
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
@@ -37,31 +37,24 @@ class Reader:
     def __init__(self, gate: Gate) -> None:
         self._gate, self.lookout = gate, Lookout(gate)
         self._pages = WeakKeyDictionary[Strand, tuple[str, list[Page]]]()
+        self._latest_set: tuple[object, Reading] | None = None  # outlasts a look at its files
 
     def read(
         self, ids: Collection[int], first: str, whole: bool, before: Reading | None = None
     ) -> Reading:
         """Unless `whole`, it leaves out what the person has viewed. `first` is never folded."""
-        review = self.lookout.look(ids)
+        review, reviews = self.lookout.look(ids), self._gate.reviews
         change = review.change
+        marks = reviews.viewed(change.task) if change.state == "pending" else {}
+        stored = [comment for comment in reviews.comments(change.task) if not comment.closed]
+        asked, latest = (first, whole, marks, stored), self._latest_set
+        if latest and latest[1].review is review and latest[0] == asked:
+            return latest[1]
         every = before.pages if before and is_alike(review, before.review) else self._all(review)
-        marks = self._gate.reviews.viewed(change.task) if change.state == "pending" else {}
-        shown, viewed, folded, revisited = list(every), 0, 0, 0
-        for index, page in enumerate(every) if marks else ():
-            if not (mark := marks.get(page.target.path)):
-                continue
-            if mark.fingerprint == page.target.fingerprint:
-                viewed += 1
-                if page.heading and len(every) > 1 and page.target.path != first:
-                    heading = page.heading._replace(colour="muted", aside="✓ viewed")
-                    shown[index], folded = page._replace(heading=heading, body=()), folded + 1
-            elif again := _since(page, mark):
-                shown[index], revisited = again, revisited + 1
-        shown = list(every) if whole else shown
-        placed = self._comments(review, shown)
-        return Reading(
-            review, every, bound(change, shown, first), placed, viewed, folded, revisited
-        )
+        reading = _reading(review, every, *asked)
+        if review.strands and not first:
+            self._latest_set = asked, reading
+        return reading
 
     def _all(self, review: Review) -> list[Page]:
         root, found = review.change.root, []
@@ -72,21 +65,49 @@ class Reader:
             found += known[1]
         return found if review.strands else pages(review.change)
 
-    def _comments(self, review: Review, shown: Sequence[Page]) -> dict[str, tuple[Placed, ...]]:
-        stored = self._gate.reviews.comments(review.change.task)
-        relevant = comments.about((c for c in stored if not c.closed), review.members)
-        by_path = {page.target.path: page for page in shown} if relevant else {}
-        found: dict[str, tuple[Placed, ...]] = {}
-        for comment, path in relevant:
-            page = by_path.get(path)
-            texts = page.target.texts if page else (None, None)
-            for part in page.body if page else ():
-                texts = part.texts if isinstance(part, FileDiff) and part.texts else texts
-            text = texts[not comment.removed] if any(texts) else comment.content
-            placed = comments.placed_in(comment, path, text)
-            key = path if page else ""
-            found[key] = (*found.get(key, ()), placed)
-        return found
+
+def _reading(
+    review: Review,
+    every: Sequence[Page],
+    first: str,
+    whole: bool,
+    marks: Mapping[str, Viewed],
+    stored: Sequence[Comment],
+) -> Reading:
+    shown, viewed, folded, revisited = list(every), 0, 0, 0
+    for index, page in enumerate(every) if marks else ():
+        if not (mark := marks.get(page.target.path)):
+            continue
+        if mark.fingerprint == page.target.fingerprint:
+            viewed += 1
+            if page.heading and len(every) > 1 and page.target.path != first:
+                heading = page.heading._replace(colour="muted", aside="✓ viewed")
+                shown[index], folded = page._replace(heading=heading, body=()), folded + 1
+        elif again := _since(page, mark):
+            shown[index], revisited = again, revisited + 1
+    shown = list(every) if whole else shown
+    placed = _comments(review, shown, stored)
+    return Reading(
+        review, every, bound(review.change, shown, first), placed, viewed, folded, revisited
+    )
+
+
+def _comments(
+    review: Review, shown: Sequence[Page], stored: Sequence[Comment]
+) -> dict[str, tuple[Placed, ...]]:
+    relevant = comments.about(stored, review.members)
+    by_path = {page.target.path: page for page in shown} if relevant else {}
+    found: dict[str, tuple[Placed, ...]] = {}
+    for comment, path in relevant:
+        page = by_path.get(path)
+        texts = page.target.texts if page else (None, None)
+        for part in page.body if page else ():
+            texts = part.texts if isinstance(part, FileDiff) and part.texts else texts
+        text = texts[not comment.removed] if any(texts) else comment.content
+        placed = comments.placed_in(comment, path, text)
+        key = path if page else ""
+        found[key] = (*found.get(key, ()), placed)
+    return found
 
 
 def is_alike(new: Review, old: Review) -> bool:
@@ -94,7 +115,7 @@ def is_alike(new: Review, old: Review) -> bool:
         change = review.change
         return review.revisions, review.problem, change.plan, change.state, change.warnings
 
-    return looks(new) == looks(old)
+    return new is old or looks(new) == looks(old)
 
 
 def _since(page: Page, mark: Viewed) -> Page | None:

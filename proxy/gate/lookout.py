@@ -60,6 +60,7 @@ class _Memory:
     statuses: Sequence[object] = ()  # of their paths on disk, just before that
     members: tuple[Change, ...] = ()
     view: Overlay = field(default_factory=Overlay)
+    review: Review | None = None  # of just these members
 
 
 class Lookout:
@@ -119,6 +120,8 @@ class Lookout:
         statuses = _statuses(entries)
         if statuses[: len(memory.statuses)] != memory.statuses:
             return None
+        if len(entries) == known:
+            return memory
         stored = [self._gate.changes.get(entry.id) for entry in entries[known:]]
         checked = list(recheck_in_order(self._gate, stored, memory.view))
         for (change, problem), old in zip(checked, stored, strict=True):
@@ -134,11 +137,15 @@ class Lookout:
         return _Memory(memory.nets, entries, statuses, memory.members + added, view)
 
     def _remember(self, key: tuple[int, int], memory: _Memory) -> Review:
-        parts = tuple(memory.nets.of(memory.members))
+        if not (review := memory.review):
+            parts = tuple(memory.nets.of(memory.members))
+            review = Review(_sum(self._gate, memory.members, parts), memory.members, "", parts)
         with self._lock:
             others = [(k, known) for k, known in self._memories.items() if k != key]
-            self._memories = dict([*others[1 - _REMEMBERED :], (key, memory)])
-        return Review(_sum(self._gate, memory.members, parts), memory.members, "", parts)
+            self._memories = dict(
+                [*others[1 - _REMEMBERED :], (key, replace(memory, review=review))]
+            )
+        return review
 
 
 def _statuses(entries: Sequence[Entry]) -> list[object]:
