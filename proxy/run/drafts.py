@@ -65,6 +65,9 @@ def after(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[s
             if entry := draft.at(source := relative(step.source, root)):
                 draft.put(source, None)
                 draft.put(path, entry)
+        elif step.in_place and step.new:
+            if isinstance(folder := draft.at(path), Branch):
+                draft.put(path, Branch(stat.S_IFDIR | mode_of(step.new), folder.entries))
         elif not (step.makes_empty_folder and draft.at(path)):
             written |= {file.digest: file for file in files_in(step.new)}
             draft.put(path, _entry_of(step.new) if step.new else None)

@@ -2,20 +2,31 @@
 
 import itertools
 import subprocess
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from proxy.gate import deciding
 from proxy.gate.queue import refresh_queue
+from proxy.run import recovery
 from proxy.run.run import Run
+from proxy.run.runs import Record
 from tests.support.world import write_tree
 
 _ROOTS = itertools.count()
 
 
 class Stepped:
-    def __init__(self, world, run, root):
-        self.world, self.run, self.root, self.copy = world, run, root, Path(run.copy.path)
+    def __init__(self, world, root):
+        self.world, self.root, self.held = world, root, ExitStack()
+        self.task = None
+
+    def start(self):
+        """If it has not been ended, that is as after a crash."""
+        self.held.close()
+        where = self.world.gate, str(self.root), ["test"], None, self.task
+        self.run = Run(*where, print, lambda _: nullcontext(print))
+        self.held.enter_context(self.run.opened())
+        self.copy, self.task = Path(self.run.copy.path), Record.load(self.run.copy.folder).task
 
     def command(self, script):
         subprocess.run(["sh", "-ec", script], cwd=self.copy, env=self.world.env, check=True)
@@ -54,10 +65,12 @@ def stepped(world, files, before=""):
     write_tree(root, files)
     if before:
         subprocess.run(["sh", "-ec", before], cwd=root, env=world.env, check=True)
-    run = Run(world.gate, str(root), ["test"], None, None, print, lambda _: nullcontext(print))
+    run = Stepped(world, root)
     try:
-        with run.opened():
-            yield Stepped(world, run, root)
+        with run.held:
+            run.start()
+            yield run
     finally:
+        recovery.recover(world.gate, print)
         if left := [entry.id for entry in world.queue()]:
             deciding.reject(world.gate, left, "test")

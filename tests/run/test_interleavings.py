@@ -31,6 +31,15 @@ def test_a_save_follows_what_the_command_has_moved(world):
         assert [(run.copy / name).read_text() for name in ("b", "e/y")] == ["a\nmine\n", "new\n"]
 
 
+def test_a_folder_keeps_what_it_holds_when_its_mode_changes(world):
+    with stepped(world, {"d/x": "x\n"}) as run:
+        run.command("chmod 700 d")
+        live = snapshot(run.copy)
+        for turn in (run.settle, run.start):
+            turn()
+            assert snapshot(run.copy) == live
+
+
 def test_a_move_is_not_torn_apart_by_the_edits_that_follow_it(world):
     with stepped(world, {"a": numbered(20)}) as run:
         for script in ("mv a b", "echo one >> b", "true", "true"):
