@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from console.demo import project
+from console.demo import codemod, project
 from proxy.gate.gate import Gate
 
 
@@ -16,7 +16,9 @@ from proxy.gate.gate import Gate
 def scratch_demo() -> Iterator[Gate]:
     with TemporaryDirectory(prefix="demo-") as scratch:
         gate = Gate(os.path.join(scratch, "state"))
-        with _performing(gate, project.create(Path(scratch).resolve(), gate.config.path)):
+        shop = project.create(Path(scratch).resolve(), gate.config.path)
+        codemod.furnish(gate, shop)
+        with _performing(gate, shop):
             yield gate
 
 

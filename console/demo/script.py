@@ -7,7 +7,7 @@ from typing import Any
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
-from console.demo import project
+from console.demo import codemod, project
 from proxy.gate.gate import Gate
 from proxy.launch import own_command
 
@@ -60,6 +60,7 @@ STAGED: list[tuple[str, dict[str, Any]]] = [
 
 async def perform(gate: Gate, shop: Path) -> None:
     """Runs until it is cancelled."""
+    await codemod.run(gate, shop)
     async with (
         _agent(gate, shop, "demo-agent", "--hold", "86400") as agent,
         asyncio.TaskGroup() as calls,

@@ -12,6 +12,7 @@ from proxy.run.sandbox.agent_folders import agent_folders
 from proxy.run.sandbox.bubblewrap import ISOLATION
 from proxy.run.sandbox.home import PrivateHome
 from proxy.run.sandbox.keepsakes import Keepsakes, forget
+from proxy.run.sandbox.login_exchange import LoginExchange
 from proxy.run.sandbox.machine import SharedPlaces
 from proxy.run.sandbox.mounts import Mounts
 from proxy.run.sandbox.sandbox import Outcome, Sandbox
@@ -46,11 +47,15 @@ class Enclosure:
         output: IO[bytes] | None,
         started: Callable[[Callable[[], None]], object],
     ) -> Outcome:
-        sandbox, layers, chore = self._sandbox, self._layers, self._keepsakes.bring_logins
+        sandbox, layers, logins = self._sandbox, self._layers, LoginExchange(self._keepsakes)
         network = [] if sandbox.network else ["--unshare-net"]
         bubblewrap = [sandbox.bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
+        process = Process(self._command, self._cwd, output, layers)
+
+        def chore() -> None:
+            logins.step(process.inside)
+
         with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore) as outside:
-            process = Process(self._command, self._cwd, output, layers)
             started(process.kill)
             status = process.run(bubblewrap, pause)
         remarks = self._keepsakes.bring_all()

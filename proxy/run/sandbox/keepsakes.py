@@ -65,8 +65,13 @@ class Keepsakes:
         self._seen: dict[str, int] = {}
 
     def bring_logins(self) -> list[str]:
-        """Cheap enough to repeat, as it must be: a refreshed token voids the one outside."""
+        """Cheap enough to repeat every second."""
         return [problem for agent in self.agents for problem in self._logins(agent)]
+
+    def overlook(self, path: str) -> None:
+        """What the private file now holds came from the real one."""
+        if files := self._private(path):
+            self._seen[path] = _changed_at(files, path)
 
     def bring_all(self) -> list[str]:
         """Once the command has ended. Returns what could not be kept, and why."""
@@ -101,12 +106,15 @@ class Keepsakes:
     def _written(
         self, agent: AgentFolder, patterns: Iterable[str]
     ) -> Iterator[tuple[Confined, str]]:
-        if top := max((top for top in self.homes if within(agent.path, top)), default=""):
-            files = Confined(self.homes[top], top)
+        if files := self._private(agent.path):
             for pattern in patterns:
                 for path in _matching(files, agent.path, pattern.split("/")):
                     if _changed_at(files, path) > max(self.started, self._seen.get(path, 0)):
                         yield files, path
+
+    def _private(self, path: str) -> Confined | None:
+        top = max((top for top in self.homes if within(path, top)), default="")
+        return Confined(self.homes[top], top) if top else None
 
     def _mixed(self, listed: Iterable[str], files: Confined, path: str) -> None:
         with files.open(path) as file:

@@ -26,14 +26,18 @@ class SharedPlaces:
             os.chmod(private, 0o1777)
             mounts.replace(path, private)
         mounts.empty("/run")
+        self._running = {"/run"}
         self._scratch = scratch
 
     def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:
         """Once the other mounts are known. `named` are among those, and may be reached by links."""
+        own = {name: os.environ.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR")}
+        own = {name: path for name, path in own.items() if os.path.isdir(path)}
+        for name, path in own.items():
+            self._give_own_folder(name, os.path.realpath(path))
         self._keep_program(command, cwd)
         self._keep_resolver()
-        self._keep_links(named)
-        self._give_own_folders()
+        self._keep_links([*named, *own.values()])
 
     def _keep_links(self, paths: Iterable[str]) -> None:
         for link in {link for path in paths for link in links_to(path)}:
@@ -58,24 +62,17 @@ class SharedPlaces:
         """With its folder, where it is replaced whenever the network changes."""
         self._keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
 
-    def _give_own_folders(self) -> None:
-        """Programs expect to write in the folders that these variables name."""
-        for name in ("TMPDIR", "XDG_RUNTIME_DIR"):
-            if not os.path.isdir(named := os.environ.get(name, "")):
-                continue
-            self._keep_links([named])
-            path = os.path.realpath(named)
-            if self._mounts.top_of(path) == path:
-                continue
-            if self._is_gone(path) or self._mounts.top_of(path) == "/dev":
-                self._mounts.folder(path)
-            elif self._mounts.is_read_only(path):
-                os.mkdir(private := os.path.join(self._scratch, name), 0o700)
-                self._mounts.replace(path, private)
+    def _give_own_folder(self, name: str, path: str) -> None:
+        """Programs expect to write in the folder that this variable names."""
+        is_shut = self._mounts.is_read_only(path) or self._mounts.top_of(path) == "/dev"
+        if (is_shut or self._is_gone(path)) and path not in ("/", "/dev"):
+            os.mkdir(private := os.path.join(self._scratch, name), 0o700)
+            self._mounts.replace(path, private)
+            (self._temporary if name == "TMPDIR" else self._running).add(path)
 
     def _is_gone(self, path: str) -> bool:
         top = self._mounts.top_of(path)
-        shared = top in (*self._temporary, "/run") and self._mounts.shows(top) == "other"
+        shared = top in self._temporary | self._running and self._mounts.shows(top) == "other"
         return shared and top != path
 
     def _show(self, path: str) -> None:

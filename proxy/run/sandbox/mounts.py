@@ -60,9 +60,6 @@ class Mounts:
     def link(self, path: str) -> None:
         self._at[path] = _Mount("other", ("--symlink", os.readlink(path), path))
 
-    def folder(self, path: str) -> None:
-        self._at[path] = _Mount("other", ("--perms", "0700", "--dir", path))
-
     def hide(self, path: str) -> None:
         if self.shows(path) != "other" and os.path.exists(path):
             if os.path.isdir(path):

@@ -1,5 +1,6 @@
 """A command that is running in a sandbox, as seen from outside."""
 
+import json
 import marshal
 import os
 import re
@@ -18,6 +19,7 @@ from typing import IO
 
 from proxy.errors import Refusal
 from proxy.inside import NOTICES
+from proxy.run.confined import Confined
 from proxy.run.sandbox import seccomp
 
 assert sys.platform == "linux"
@@ -43,6 +45,7 @@ class Process:
     ) -> None:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
+        self.inside: Confined | None = None  # the machine as the command sees it, while it runs
         self._in_job = output is None
         self._had_terminal = self._in_job and _foreground() == os.getpgrp()
         self._ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
@@ -53,10 +56,12 @@ class Process:
     def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
         """The exit status, or minus the signal that ended it, once nothing inside is left. A
         command in the job is run from the main thread, which holds `pause` while it is stopped."""
-        with self._signals_passed_on(), TemporaryFile() as complaints:
-            with self._start(bubblewrap, complaints), self._control:
-                started = self._report() == READY
-                status = self._last_report(pause)
+        with self._signals_passed_on(), TemporaryFile() as complaints, _holding(b"") as facts:
+            with self._start(bubblewrap, complaints, facts), self._control:
+                if started := self._report() == READY:
+                    first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
+                    self.inside = Confined(f"/proc/{first}/root/.", "/")
+                status, self.inside = self._last_report(pause), None
             self._take_terminal_back()
             if not started:
                 complaints.seek(0)
@@ -64,13 +69,16 @@ class Process:
                 raise Refusal(f"The sandbox did not start. {cause}")
         return -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
 
-    def _start(self, bubblewrap: Sequence[str], complaints: IO[bytes]) -> subprocess.Popen[bytes]:
+    def _start(
+        self, bubblewrap: Sequence[str], complaints: IO[bytes], facts: int
+    ) -> subprocess.Popen[bytes]:
         output, (starter, variables) = self._output, _starter()
         with self._their_control as control, ExitStack() as opened:
             guard = opened.enter_context(_holding(seccomp.terminal_guard()))
             opened.callback(os.close, errors := os.dup(output.fileno() if output else 2))
             ends = [control.fileno(), opened.enter_context(_holding(self._plan)), errors]
             options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard)]
+            options += ["--info-fd", str(facts)]
             with _blocked(PASSED_ON):  # or bubblewrap would die of Ctrl-C, and the command with it
                 return subprocess.Popen(
                     [*bubblewrap, *options, "--chdir", self._cwd, "--", *starter, *map(str, ends)],
@@ -78,7 +86,7 @@ class Process:
                     stdin=subprocess.DEVNULL if output else None,
                     stdout=output,
                     stderr=complaints,
-                    pass_fds=[guard, *ends, *_named_pipes(self._command)],
+                    pass_fds=[guard, facts, *ends, *_named_pipes(self._command)],
                     start_new_session=not self._in_job,
                 )
 

@@ -65,6 +65,16 @@ def test_a_refreshed_token_is_home_while_it_runs_and_a_newer_one_stays(world, ea
     assert token.read_text() == '"fresher"\n'
 
 
+def test_a_token_that_one_run_refreshes_reaches_another(world, each_bubblewrap):
+    write_tree(world.outside, {".codex/auth.json": '"old"\n'})
+    with shell(world) as one, shell(world) as other:
+        assert other("cat ~/.codex/auth.json") == '"old"'
+        one(writing([".codex/auth.json"], '"fresh"'))
+        until(lambda: other("cat ~/.codex/auth.json") == '"fresh"')
+        written = (world.outside / ".codex/auth.json").stat()
+    assert (world.outside / ".codex/auth.json").stat().st_ino == written.st_ino
+
+
 def test_a_login_that_is_cut_off_or_names_settings_is_not_kept(world):
     mine = {".codex/auth.json": b"{}", ".local/share/opencode/auth.json": b"{}"}
     write_tree(world.outside, mine)

@@ -80,7 +80,8 @@ def test_a_project_in_the_home_and_a_home_behind_a_link(world, each_bubblewrap):
 
 def test_write_opens_one_place(world, each_bubblewrap):
     write_tree(world.outside, {".cache/pip": None, ".cache/npm": None, ".cache/other": None})
-    world.configure('write = ["~/.cache/npm"]\n')
+    own = f'[project."{world.root}"]\nwrite = ["~/.cache/npm"]\n'
+    world.configure(f'write = ["~/none"]\n{own}[project."~/x"]\nwrite = ["~/.cache/other"]\n')
     script = "cd ~/.cache; for name in pip npm other; do touch $name/x; done; exit 0"
     inside(world, script, "--write", world.outside / ".cache/pip")
     assert sorted(path.parent.name for path in world.outside.glob(".cache/*/x")) == ["npm", "pip"]
@@ -96,6 +97,7 @@ def test_write_never_opens_the_root_or_the_state(world):
         "state": "own state",
         "dot": "own state",
         "nowhere": "does not exist",
+        "/proc/self": "needs one of its own",
     }.items():
         assert cause in inside(world, "echo ran", "--write", world.base / place, status=1).stderr
 
@@ -146,11 +148,16 @@ def test_a_command_under_tmp_has_what_was_installed_beside_it(world):
     assert done.stdout == "found\nprivate\n"
 
 
-def test_the_temporary_folders_that_variables_name_can_be_written(world, elsewhere):
-    (world.base / "runtime").mkdir()
-    env = {"TMPDIR": str(elsewhere), "XDG_RUNTIME_DIR": str(world.base / "runtime")}
-    inside(world, "touch $TMPDIR/x $XDG_RUNTIME_DIR/x", env=env)
-    assert not os.listdir(elsewhere) and not os.listdir(world.base / "runtime")
+def test_the_temporary_folders_that_variables_name_can_be_written(
+    world, each_bubblewrap, elsewhere
+):
+    """And a command that was installed in one still works."""
+    (runtime := world.base / "runtime").mkdir()
+    for folder in (elsewhere, world.outside / "tmp", world.base / "tmp"):
+        write_tree(folder, {"tool/run": "touch $TMPDIR/x $XDG_RUNTIME_DIR/x"})
+        env = {"TMPDIR": str(folder), "XDG_RUNTIME_DIR": str(runtime)}
+        world.cli("run", "--", "sh", folder / "tool/run", cwd=world.root, env=env)
+        assert os.listdir(folder) == ["tool"] and not os.listdir(runtime)
 
 
 def in_namespace(world, *options, script):
