@@ -62,6 +62,7 @@ class Feed:
         self._stopped, self._nudged = threading.Event(), threading.Event()
         self._lister = Lister(gate)
         self._version: int | None = None
+        self._config: object = None
         self._waiting = Waiting(gate)
         self._listed: tuple[list[Entry], list[Item]] | None = None
         self._progress = Progress()
@@ -126,8 +127,9 @@ class Feed:
             gate.config.current()
             upkeep.tidy(gate)
             recovery.recover(gate, gate.committer.report)
-        if version == before:
+        if version == before and self._config is gate.config.current():
             return False
+        self._config = gate.config.current()  # another `check` outdates what the last one found
         for entry in (news := self._waiting.catch_up()):
             self._listed = None
             if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):

@@ -103,6 +103,12 @@ TALK = (
     Key("d", "toggle_whole", "whole diff", "Show the whole diff, or only what you have not viewed"),
 )
 VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 3),)
+CHECK = (Key("T", "check", "check", "Run the config's check on the set, or show its output", 4),)
+CHECKING = (
+    Key("T", "check_again", "run again", "Run it again, on the set as it is now", 1),
+    Key("s", "stop_check", "stop", "Stop it", 1),
+    Key("escape", "leave_check", "back", "Go back to the queue, and let it go on", 1),
+)
 MOVE = (
     Key("j,down", "move(1)", "move", "Select the next change", 5, "next_change"),
     Key("k,up", "move(-1)", "move", "Select the previous change", 5, "previous_change"),
@@ -148,17 +154,19 @@ GROUPS = {
     "Deciding": DECIDE,
     "Reading a diff": READ + SEARCH,
     "Lines": LINES,
-    "Reviewing": VIEW + TALK,
+    "Reviewing": VIEW + TALK + CHECK,
     "The queue": MOVE + QUEUE,
     "The history and Activity": OPEN + HISTORY,
     "A net diff": SINCE,
+    "A check's output": CHECKING,
     "Anywhere": ANYWHERE,
 }
 # Within one screen, no two actions may have the same key.
 SCREENS = (
-    DECIDE + READ + SEARCH + LINES + TALK + VIEW + MOVE + QUEUE + OPEN + ANYWHERE,
+    DECIDE + READ + SEARCH + LINES + TALK + VIEW + CHECK + MOVE + QUEUE + OPEN + ANYWHERE,
     HISTORY + OPEN + MOVE + READ + ANYWHERE,
     SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
+    CHECKING + MOVE + tuple(key for key in READ if key.name.startswith("page")) + ANYWHERE,
 )
 NAMED = {key.name: key for group in GROUPS.values() for key in group}
 

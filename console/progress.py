@@ -1,4 +1,4 @@
-"""How far the review of the queue has come: what is viewed, commented on and sent back."""
+"""How far the review of the queue has come: what is viewed, commented on, checked and sent back."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -9,6 +9,7 @@ from proxy.change.comments import Comment
 from proxy.change.viewed import Viewed, fingerprint
 from proxy.gate.by_file import Steps, steps_by_path
 from proxy.gate.gate import Gate
+from proxy.run.check import standing
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Progress:
     unsent: Counter[Hashable] = field(default_factory=Counter)  # comments
     to_send: set[int] = field(default_factory=set)  # the tasks that have those
     sent_back: set[int] = field(default_factory=set)  # tasks that have not answered a request yet
+    passed: dict[Hashable, bool] = field(default_factory=dict)  # the check, as they are now
     newest: int = 0  # of the changes
 
 
@@ -28,6 +30,10 @@ def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
     for item in items:
         if item.depth >= 0 and item.role != Role.FOLDER:
             by_task.setdefault(item.entries[0].task, []).append(item)
+    checks = gate.checks.all()
+    for item in items if checks else ():
+        if not item.depth and (check := standing(gate, checks, item.entries)):
+            progress.passed[item.key] = check.passed
     for task, rows in by_task.items():
         latest = max((row.entries[-1] for row in rows if not row.depth), key=lambda e: e.id)
         progress.newest = max(progress.newest, latest.id)

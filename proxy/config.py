@@ -181,6 +181,10 @@ class Config(Settings, Project):
     rule: tuple[Rule, ...] = ()
     project: dict[Root, Project] = {}
 
+    @property
+    def has_a_check(self) -> bool:
+        return any(table.check for table in (self, *self.project.values()))
+
     def for_project(self, root: str) -> Project:
         """Its own table adds places to those of all projects, and replaces their check."""
         write, check = self.write, self.check

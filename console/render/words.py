@@ -111,3 +111,8 @@ def age(since: float) -> str:
         if seconds >= length:
             return f"{seconds // length} {unit}"
     return "just now"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{round(seconds, 1):g} s"

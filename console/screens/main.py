@@ -1,7 +1,7 @@
 """The queue, the diff, the roots and the activity, on one screen."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,12 +14,14 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from console import keys
+from console.checks import CheckEnded, Checker
 from console.feed import Snapshot
 from console.grouping import project_at
 from console.items import Item
 from console.render import words
 from console.render.visible import visible
 from console.screens.approve_all import approve_all
+from console.screens.check import CheckScreen, subject, verdict
 from console.screens.dialogs import Confirm, Prompt, complain
 from console.screens.history import HistoryScreen
 from console.screens.since import SinceScreen
@@ -33,10 +35,11 @@ from console.widgets.review import ReviewPanel
 from console.widgets.roots_list import RootsList
 from console.widgets.row_list import RowList
 from proxy.change.records import Entry
-from proxy.errors import EXPECTED
+from proxy.errors import EXPECTED, Refusal
 from proxy.gate import access
 from proxy.gate.gate import Gate
 from proxy.gate.history import latest_undoable
+from proxy.run.check import CheckRun
 from proxy.units import count
 
 _WIDE, _TALL = 110, 18
@@ -50,6 +53,7 @@ class MainScreen(Screen[None]):
         *keys.DECIDE,
         *keys.VIEW,
         *keys.TALK,
+        *keys.CHECK,
         *keys.READ,
         *keys.SEARCH,
         *keys.LINES,
@@ -59,7 +63,7 @@ class MainScreen(Screen[None]):
     )
     BINDINGS = [
         *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.SEARCH, keys.LINES, via="review"),
-        *keys.bindings(keys.VIEW, keys.MOVE, keys.QUEUE, keys.OPEN),
+        *keys.bindings(keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
@@ -75,6 +79,8 @@ class MainScreen(Screen[None]):
         self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
         self._shown: Item | None = None
         self._rows = ""
+        self._checker = Checker(gate, self.post_message)
+        self.queue.checking = self._checker.running
 
     def compose(self) -> ComposeResult:
         self.problem.display = False
@@ -83,6 +89,9 @@ class MainScreen(Screen[None]):
     def on_mount(self) -> None:
         for deciding_the_keys in ("cursor", "lens", "tally"):
             self.watch(self.review.diff, deciding_the_keys, self._offer_keys, init=False)
+
+    def on_unmount(self) -> None:
+        self._checker.close()
 
     def show(self, snapshot: Snapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
@@ -216,6 +225,29 @@ class MainScreen(Screen[None]):
             queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
             self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
 
+    def action_check(self) -> None:
+        if not (whole := self.queue.selected_whole):
+            complain(self.app, "Nothing is waiting, so there is nothing to check.")
+            return
+        try:
+            run = self._checker.latest(whole.entries) or self._check_anew(whole.key)
+        except EXPECTED as error:
+            complain(self.app, error)
+        else:
+            self.app.push_screen(CheckScreen(run, partial(self._check_anew, whole.key)))
+
+    def _check_anew(self, key: Hashable) -> CheckRun:
+        if not (row := next((row for row in self.queue.rows if row.key == key), None)):
+            raise Refusal("It is no longer waiting.")
+        self.queue.refresh()
+        return self._checker.start(row.entries)
+
+    def on_check_ended(self, event: CheckEnded) -> None:
+        self._checker.forget(run := event.run)
+        self.queue.refresh()
+        if run.check or run.problem:
+            self.top.flash(f"{verdict(run)[0]}: {subject(run.members)}")
+
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
         diff, rows = (
@@ -299,5 +331,7 @@ class MainScreen(Screen[None]):
             offered = tuple(key for key in keys.QUEUE if key.action in ("undo_last", "history"))
         else:
             offered = self.review.offered(offered, self.queue.progress)
+            if not self._gate.config.current().has_a_check:
+                offered = tuple(key for key in offered if key not in keys.CHECK)
             offered = tuple(key for key in offered if key not in keys.OPEN)
         self.key_bar.show(offered + keys.ANYWHERE)

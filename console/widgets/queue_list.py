@@ -1,6 +1,6 @@
 """The changes that wait."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from itertools import chain
 
 from rich.text import Text
@@ -36,12 +36,18 @@ class QueueList(RowList[Item]):
     def __init__(self) -> None:
         super().__init__("Queue", "Nothing is waiting.")
         self.progress = Progress()
+        self.checking: Container[int] = ()  # the first changes of what is being checked
 
     def key_of(self, row: Item) -> Hashable:
         return row.key
 
     def is_heading(self, row: Item) -> bool:
         return row.depth < 0
+
+    @property
+    def selected_whole(self) -> Item | None:
+        """The set that the selected row is part of, or its held change."""
+        return next((row for row in self.rows[self.cursor :: -1] if not row.depth), None)
 
     def select_unread(self) -> bool:
         """The next file of this set, or held change of this task, that is not viewed.
@@ -99,6 +105,10 @@ class QueueList(RowList[Item]):
 
     def _review(self, row: Item, palette: Palette) -> Text:
         progress, marks = self.progress, Text()
+        if not row.depth and row.entries[0].id in self.checking:
+            marks.append(" checking", palette.amber)
+        elif (passed := progress.passed.get(row.key)) is not None:
+            marks.append(*((" pass", palette.green) if passed else (" FAIL", palette.red)))
         if comments := progress.unsent.get(row.key):
             marks.append(f" ✎{comments}", palette.amber)
         if row.key in progress.viewed:

@@ -1,0 +1,56 @@
+"""What a command has printed."""
+
+import re
+
+from rich.cells import chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from console.render.visible import visible_lines
+from console.theme import palette_of
+
+# Colours, and what a progress bar has drawn over. Any other code is shown as a symbol.
+_DECORATION = re.compile(r"\x1b\[[0-9;:]*[mK]|\r+$", re.MULTILINE)
+
+
+def lines_of(output: bytes) -> list[str]:
+    text = _DECORATION.sub("", output.decode(errors="surrogateescape")).removesuffix("\n")
+    return [visible_lines(line.rpartition("\r")[2]) for line in text.split("\n")] if text else []
+
+
+class OutputView(ScrollView, can_focus=True):
+    """Wrapped, and kept at its end unless the person has scrolled away from there."""
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self._output, self._empty = b"", ""
+        self._rows: list[str] = []
+
+    def show(self, output: bytes, empty: str) -> None:
+        if (output, empty) != (self._output, self._empty):
+            self._output, self._empty = output, empty
+            self._lay_out()
+
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        width, at_end = max(self.size.width - 3, 2), self.scroll_y >= self.max_scroll_y
+        lines = lines_of(self._output)
+        self._rows = [row for line in lines for row in chop_cells(line, width) or [""]]
+        self.virtual_size = Size(0, len(self._rows))
+        if at_end:
+            self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        palette, index = palette_of(self.app), y + self.scroll_offset.y
+        text = self._rows[index] if index < len(self._rows) else self._empty * (not index)
+        look = Style(
+            color=palette.text if self._rows else palette.faint, bgcolor=palette.background
+        )
+        row = Strip([Segment(f" {text}", look)])
+        return row.adjust_cell_length(self.scrollable_content_region.width, look)
