@@ -45,7 +45,8 @@ class NetDiff:
         origins = {origin.path: origin for origin in restoration.origins}
         self._pages = {page.target.path: page for page in pages(self.change, titled=True)}
         self.files = [self._row(page, origins) for page in self._pages.values()]
-        self.rows = [Row(self.change), *self.files] if self.files else []
+        everything = Row(replace(self.change, paths=tuple(self._pages)))
+        self.rows = [everything, *self.files] if self.files else []
         self.notices: list[Notice] = [
             *((remark, "muted") for remark in coverage.remarks(restoration)),
             *((f"! {line}", "amber") for line in coverage.own_work(restoration, self.change.root)),

@@ -32,10 +32,7 @@ class _NetView(ChangeView):
 
 
 class SinceScreen(Screen[None]):
-    DEFAULT_CSS = """
-    SinceScreen NetList.panel { height: auto; min-height: 3; max-height: 35%; }
-    SinceScreen ChangeView { height: 1fr; }
-    """
+    DEFAULT_CSS = "SinceScreen { & NetList { max-height: 35%; } & ChangeView { height: 1fr; } }"
     KEYS = keys.SINCE + keys.MOVE + keys.READ + keys.SEARCH + keys.CURSOR + keys.BACK
     BINDINGS = [
         *keys.bindings(keys.SINCE, keys.MOVE, keys.BACK),
@@ -77,6 +74,8 @@ class SinceScreen(Screen[None]):
         """What has no exact lines to choose from, such as a binary file, is picked whole."""
         diff, layout = self.view.diff, self.view.diff.laid_out
         row = layout.row(diff.cursor.row) if diff.cursor else None
+        if not self._is_on_show:
+            return
         if isinstance(row, Line) and row.file.is_exact:
             diff.toggle_at_cursor()
         elif not diff.cursor and layout.hunks and layout.hunk(diff.current)[0].is_exact:
@@ -85,7 +84,8 @@ class SinceScreen(Screen[None]):
             self.action_pick_file()
 
     def action_pick_file(self) -> None:
-        if target := self.view.diff.target:
+        page = self.list.selected and self.list.selected.page
+        if target := page.target if page else self._is_on_show and self.view.diff.target:
             self._pick(choices.with_file(self.list.picked, target))
             self.view.diff.show(self.view.diff.laid_out, self.list.picked, keep_place=True)
             self.view.frame()
@@ -109,6 +109,11 @@ class SinceScreen(Screen[None]):
         except EXPECTED as error:
             complain(self.app, error)
         self._load()
+
+    @property
+    def _is_on_show(self) -> bool:
+        """A key can overtake the diff of the row that has just been selected."""
+        return bool(self.list.selected and self.list.selected.change is self.view.change)
 
     def _pick(self, choice: Choice) -> None:
         self.list.picked = choice
@@ -136,7 +141,7 @@ class SinceScreen(Screen[None]):
         name, outside = net.restoration.name, sum(not row.gated for row in net.files)
         self.list.border_title, self.list.empty = f"Changed since {name}", "Nothing."
         self.list.set_rows(net.rows)
-        self.list.refresh(layout=True)
+        self.list.styles.height = 2 + max(len(net.rows), 1)
         self.top.show(
             (count(len(net.files), "path"), "text"),
             *[(f"{outside:,} outside the gate", "amber")] * bool(outside),

@@ -147,7 +147,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         width = min(left.cell_len + subject.cell_len + totals.cell_len + 2, self.size.width - 4)
         title = rows.fit(left, subject, totals, width)
         title.rstrip()
-        if self.diff.heading:
+        if visible(self.diff.heading) not in ("", subject.plain):
             title.append("  ·  ", palette.faint)
             in_sight = rows.path_label(visible(self.diff.heading), palette)
             title = rows.fit(title, in_sight, Text(), self.size.width - 4)
