@@ -174,12 +174,21 @@ def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
         yield Note(f"  and will lead to {new.target}.", "green")
         return
     if old:
-        yield Note(f"{'Replaces' if new else 'Deletes'} {_described(old, binary=True)}.", "red")
+        what = _described(old, binary=not _as_text(old, change))
+        yield Note(f"{'Replaces' if new else 'Deletes'} {what}.", "red")
         yield from _listing(old, "−", "red")
-    if new:
+    if old and isinstance(new, File) and (text := _as_text(new, change)):
+        yield Note("With this text:" if text.blocks else "With an empty file.", "green")
+        yield from [FileDiff(step.path, text, target, (None, new))] if text.blocks else ()
+    elif new:
         what = f"a link to {new.target}" if isinstance(new, Link) else _described(new, binary=True)
         yield Note(f"{'With' if old else 'Creates'} {what}.", "green")
         yield from _listing(new, "+", "green")
+
+
+def _as_text(node: Node, change: Change) -> Diff | None:
+    """One side of a step as a new file, where the other side may not be text."""
+    return text_diff(Kind.SET, change.plan, Put("", None, node))
 
 
 def _modes(step: Put) -> str:

@@ -18,7 +18,7 @@ class SearchLine(Prompt):
     SearchLine {
         background: transparent;
         & > Horizontal { dock: bottom; height: 1; background: $surface; }
-        & Label { padding-left: 1; color: $primary; text-style: bold; }
+        & Label { padding: 0 1; color: $primary; text-style: bold; }
         & Horizontal > Input, & Horizontal > Input:focus {
             width: 1fr; margin: 0; background: $surface; background-tint: transparent;
         }

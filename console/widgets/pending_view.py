@@ -66,6 +66,8 @@ class PendingView(ChangeView):
         if subject != self._subject:
             self._drop_review()
             self._whole = bool(self.diff.search)
+            if not self.change:  # what it says instead is no longer true
+                self.diff.show(Layout([], self.diff.laid_out.options))
         elif ids != self._ids:
             self.guard.hide()
         self._ids, self._first, self._subject = ids, first, subject
@@ -83,8 +85,6 @@ class PendingView(ChangeView):
             self._load_again = True
         elif self._ids:
             self._loading, self._load_again = True, False
-            if not self.change:  # what it says instead is no longer true
-                self.diff.show(Layout([], self.diff.laid_out.options))
             if not (self.review or self._fading):
                 self._fading = self.set_timer(_PATIENCE, self._lose_patience)
             self._load()

@@ -91,7 +91,7 @@ def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
 
 
 def _warn(problem: str) -> None:
-    print(f"writegate: {problem}", file=sys.stderr)
+    print(f"writegate: {problem}", file=sys.stderr, flush=True)
 
 
 def _see_out(process: subprocess.Popen[bytes], report: Callable[[str], object]) -> None:

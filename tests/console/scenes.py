@@ -6,6 +6,7 @@ from unittest import mock
 from console.demo import project, script
 from console.render import words
 from proxy.gate import deciding, undoing
+from tests.console import reading_scenes
 
 
 @contextmanager
@@ -79,6 +80,7 @@ SCENES = {
     "staged": (staged, (132, 33)),
     "history": (history, (120, 42)),
     "welcome": (welcome, (80, 24)),
+    **reading_scenes.SCENES,
 }
 
 

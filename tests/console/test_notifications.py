@@ -150,3 +150,9 @@ def test_a_config_that_an_agent_could_have_written_runs_no_command(world, told):
 def test_mistakes_are_named(line, cause):
     with pytest.raises(Refusal, match=cause):
         config.parse(line)
+
+
+def test_a_run_tells_of_its_set(world, told):
+    world.cli("run", "--no-sandbox", "--", "sh", "-c", "echo x > a", cwd=world.root)
+    ((text,),) = until(told)
+    assert re.fullmatch(r"Waiting for you: \w+ a, from sh", text)

@@ -1,9 +1,12 @@
 """Searching, hidden whitespace, notebooks and files that are hard to read, in the console."""
 
+import threading
+
 import pytest
 
 from proxy.units import MB
 from tests.support.notebooks import BOOK, saved, with_source
+from tests.support.wire import DEADLINE
 from tests.support.world import edit, numbered
 
 pytestmark = pytest.mark.anyio
@@ -145,3 +148,26 @@ async def test_text_over_a_binary_file_shows_the_text(world, agent, person):
     world.held(agent, "write_file", path="a.bin", content="plain words\n")
     await person.sees("Replaces a binary file of 3", "+ plain words", "text into a binary file")
     assert "Line endings" not in person.screen
+
+
+async def test_so_does_text_that_is_copied_over_one(world, person):
+    world.write({"a.bin": bytes(range(256)), "words": "plain words\n"})
+    world.held(
+        world.serve("--dialect", "atlas"),
+        "copy_path",
+        **{"from": "words"},
+        to="a.bin",
+        overwrite=True,
+    )
+    await person.sees("Replaces a binary file of 256 B", "With this text:", "+ plain words")
+
+
+async def test_while_a_diff_is_worked_out_nothing_says_that_nothing_waits(world, agent, person):
+    reader, finished = person.app.main.review.reader, threading.Event()
+    read, reader.read = reader.read, lambda *arguments: finished.wait(DEADLINE) and read(*arguments)
+    await person.sees("✓ Nothing is waiting")
+    world.held(agent, "write_file", path="a.txt", content="at last\n")
+    await person.sees("Working out the diff…")
+    assert "nothing is waiting" not in person.screen.lower()
+    finished.set()
+    await person.sees("+ at last")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.render.long_lines import changed_parts
-from console.render.spacing import stretches
+from console.render.spacing import stretches, without_whitespace
 from console.render.stand_ins import stand_in
 from proxy.change.diff import Diff
 from tests.support.notebooks import BOOK, saved, with_source
@@ -123,6 +123,17 @@ def test_the_stretches_of_a_block_are_all_of_it_and_hide_no_letter(old, new):
             assert [n for part, _ in parts for n in part[side]] == [*block[side]]
         for part in (part for part, alike in parts if alike):
             assert diff.old.cut(part.old).split() == diff.new.cut(part.new).split()
+
+
+@settings(max_examples=60, deadline=None)
+@given(LINES, LINES, st.sampled_from(["", "a", " "]), st.sampled_from(["", "a", "b"]))
+def test_without_whitespace_the_rest_still_leads_to_the_new_text(old, new, old_end, new_end):
+    diff = Diff("".join([*old, old_end]).encode(), "".join([*new, new_end]).encode())
+    if rest := without_whitespace(diff):
+        assert rest.diff.old.data.split() == diff.old.data.split()
+        assert rest.diff.select(range(99)).split() == diff.new.data.split()
+        for line, origin in zip(rest.diff.old.lines, rest.origins, strict=True):
+            assert line.split() == (b"" if origin is None else diff.old.lines[origin]).split()
 
 
 @settings(max_examples=60, deadline=None)
