@@ -6,7 +6,7 @@ from unittest import mock
 from console.demo import project, script
 from console.render import words
 from proxy.gate import deciding, undoing
-from tests.console import reading_scenes
+from tests.console import past_scenes, reading_scenes
 
 
 @contextmanager
@@ -21,12 +21,13 @@ def steady():
 async def main(world, person):
     shop = project.create(world.outside, world.gate.config.path)
     agent = world.serve("--hold", "600", roots=[shop], name="demo-agent")
+    await person.until(lambda: person.app.feed.watched)
     for tool, arguments in script.HELD:
         world.held(agent, tool, **arguments)
-    await person.until(lambda: person.app.feed.watched)
     agent.call(script.ALLOWED[0], **script.ALLOWED[1])
     await person.sees("#10 by rule 1")
     script.write_outside_the_gate(shop)
+    await person.until(lambda: person.app.main.activity.rows[-1].entry)
     stager = world.serve("--stage", roots=[shop], name="night-shift")
     for tool, arguments in script.STAGED:
         stager.call(tool, **arguments)
@@ -60,11 +61,11 @@ async def history(world, person):
     for number in (3, 5, 7, 8):
         deciding.approve(world.gate, {number: 1}, by)
     deciding.approve(world.gate, {1: 1}, by, hunks=[2])
-    deciding.approve(world.gate, dict.fromkeys(range(11, 15), 1), by)
+    deciding.approve(world.gate, dict.fromkeys(range(12, 16), 1), by)
     undoing.undo(world.gate, [5], by)
     await person.press("h")
-    await person.sees("16 changes")
-    await person.press("end")
+    await person.sees("17 changes")
+    await person.press("end", "k", "k")
     await person.sees("Applied by you", "VAT included")
 
 
@@ -80,6 +81,7 @@ SCENES = {
     "staged": (staged, (132, 33)),
     "history": (history, (120, 42)),
     "welcome": (welcome, (80, 24)),
+    **past_scenes.SCENES,
     **reading_scenes.SCENES,
 }
 
