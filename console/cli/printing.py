@@ -1,7 +1,7 @@
 """Changes as the commands print them."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -110,11 +110,16 @@ def exact_patch(change: Change, *, decode: bool = False) -> Iterator[bytes]:
     return patch(change.plan.steps, change.root, read, text=text, encoding=encoding)
 
 
+def print_exactly(parts: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(parts)
+    sys.stdout.flush()  # at exit, a pipe that `head` has closed would be a traceback
+
+
 def print_patch(change: Change) -> None:
     """Exact when piped. On a terminal: in colour, as text, with invisible characters shown."""
     if not sys.stdout.isatty():
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(exact_patch(change))
+        print_exactly(exact_patch(change))
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
     number = 0  # through all its files, as `approve --hunks` counts

@@ -66,7 +66,7 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     from console.cli import printing
     from proxy.gate.queue import pending
     from proxy.gate.tasks import dependencies
-    from proxy.gate.tasks.export import combined, left_empty
+    from proxy.gate.tasks.export import as_git_would, combined, left_empty
 
     gate = open_gate()
     selection = selected(gate, task, root, numbers)
@@ -90,6 +90,6 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     warn(f"Apply it in a copy of {change.root}")
     if len(roots := sorted({entry.root for entry in entries if entry.paths})) > 1:
         warn(f"It spans {' and '.join(roots)}. For one of them, add --root DIR or --task N.")
-    printing.print_patch(change)
+    printing.print_patch(as_git_would(gate, change))
     if not sys.stdout.isatty():
-        sys.stdout.buffer.writelines(left_empty(change))
+        printing.print_exactly(left_empty(change))

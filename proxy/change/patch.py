@@ -49,9 +49,14 @@ def patch(
     """With `text`, content that looks binary is given as lines all the same. With `encoding`,
     lines are decoded for a person to read, and git may no longer accept them."""
     parents = {folder for step in steps for folder in ancestors(step.path)}
-    for step in steps:
+    for before, step, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
         if isinstance(step, Rename):
-            yield from _renames(step, root)
+            yield from () if _edited_move(step, after) else _renames(step, root)
+            continue
+        if source := _edited_move(before, step):
+            yield _file_patch(
+                step, relative(step.path, root), read, text, encoding, relative(source, root)
+            )
             continue
         if step.makes_empty_folder and step.path in parents:  # git makes it too
             continue
@@ -60,6 +65,14 @@ def patch(
             retyped = leaf.old and leaf.new and type(leaf.old) is not type(leaf.new)
             for part in halves if retyped else (leaf,):
                 yield _file_patch(part, relative(leaf.path, root), read, text, encoding)
+
+
+def _edited_move(first: Step | None, second: Step | None) -> str:
+    """The source, where these move a file and then change it. Git has one entry for both."""
+    match first, second:
+        case Rename(source, path), Put(edited, File(hashed=True), File()) if edited == path:
+            return source
+    return ""
 
 
 def _renames(step: Rename, root: str) -> Iterator[bytes]:
@@ -73,14 +86,16 @@ def _renames(step: Rename, root: str) -> Iterator[bytes]:
             )
 
 
-def _file_patch(step: Put, name: str, read: Read, text: bool, encoding: str | None) -> bytes:
+def _file_patch(
+    step: Put, name: str, read: Read, text: bool, encoding: str | None, source: str = ""
+) -> bytes:
     node = step.old or step.new
     if not isinstance(node, File | Link) or (isinstance(node, File) and not node.hashed):
         what = "a file too large to save" if isinstance(node, File) else "an empty folder or a pipe"
         verb = "removes" if step.new is None else "writes"
         return os.fsencode(f"# Not in this patch: it {verb} {what}, {_quote(name)}\n")
     old, new = _content(step.old, read), _content(step.new, read)
-    before, after = _quote(f"a/{name}"), _quote(f"b/{name}")
+    before, after = _quote(f"a/{source or name}"), _quote(f"b/{name}")
     header = [f"diff --git {before} {after}"]
     if step.old is None:
         header.append(f"new file mode {_mode(step.new)}")
@@ -88,6 +103,8 @@ def _file_patch(step: Put, name: str, read: Read, text: bool, encoding: str | No
         header.append(f"deleted file mode {_mode(step.old)}")
     elif _mode(step.old) != _mode(step.new):
         header += [f"old mode {_mode(step.old)}", f"new mode {_mode(step.new)}"]
+    if source:
+        header += [f"rename from {_quote(source)}", f"rename to {_quote(name)}"]
     body = b""
     text = text or (isinstance(step.new, File) and step.new.typed)
     if old != new and not text and (is_binary(old) or is_binary(new)):
@@ -95,7 +112,7 @@ def _file_patch(step: Put, name: str, read: Read, text: bool, encoding: str | No
         header += ["index {}..{}".format(*ids), "GIT binary patch"]
         body = _literal(new)
     elif old != new:
-        tab = "\t" if " " in name else ""
+        tab = "\t" if " " in name + source else ""
         header.append(f"--- {before}{tab}" if step.old else "--- /dev/null")
         header.append(f"+++ {after}{tab}" if step.new else "+++ /dev/null")
         body = unified(Diff(old, new, encoding))

@@ -1,5 +1,6 @@
 """`writegate propose` and the tool `apply_patch`."""
 
+import re
 import subprocess
 
 from tests.patches.test_formats import CLEAN, NEW, OLD
@@ -88,9 +89,11 @@ def test_an_export_is_proposed_as_the_same_set(world):
         ("create_directory", {"path": "new/empty"}),
         ("copy_path", {"from": "pic", "to": "sp ace"}),
         ("move_file", {"source": "m", "destination": "new/m"}),
+        ("move_file", {"source": "f", "destination": "new/f g"}),
     ):
         assert agent.call(tool, **arguments).ok
     patch = world.cli("export", text=False).stdout
+    assert re.findall(rb"rename from (.*)", patch) == [b"f", b"m"]
     world.cli("approve", "--all")
     after = snapshot(world.root)
     world.cli("undo", "--task", 1)
