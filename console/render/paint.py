@@ -144,7 +144,7 @@ class Painter:
         out = row.changed and (row.hunk in self.left_out or self._is_out(row.file, side, number))
         sign, ink, ground, strong = " ", palette.faint, palette.background, palette.background
         if row.changed:
-            sign = "−" if side == OLD else "+"
+            sign = ("=✗" if out else "−+")[side]  # left out, a line stays or is not added
         if row.changed and not out:
             ink, ground, strong = (
                 (palette.red, palette.removed_row, palette.removed_word),

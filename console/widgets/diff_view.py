@@ -74,9 +74,13 @@ class DiffView(ScrollView, can_focus=True):
         )
         screenful = self.app.size.height
         earlier = self.laid_out if keep_folds else self._latest_set
-        return await asyncio.to_thread(
-            lambda: _coloured(Layout(parts(), options, earlier), screenful)
-        )
+
+        def lay_out() -> Layout:
+            if (wanted := parts()) is earlier.parts and options == earlier.options:
+                return earlier
+            return _coloured(Layout(wanted, options, earlier), screenful)
+
+        return await asyncio.to_thread(lay_out)
 
     def show(
         self, layout: Layout, left_out: Choice | None = None, keep_place: bool = False

@@ -16,6 +16,7 @@ from console.render.document import Note, Part
 from console.render.layout import Layout
 from console.render.visible import visible
 from console.widgets.change_view import ChangeView, Notice, cautions
+from proxy.change.records import Entry
 from proxy.disk.files import DISK, stamp
 from proxy.errors import EXPECTED, explain
 from proxy.gate.choice import is_divisible
@@ -39,7 +40,7 @@ class PendingView(ChangeView):
         self.reader = Reader(gate)
         self.reading: Reading | None = None
         self._whole = False  # even what the person has viewed
-        self._notes: tuple[object, object] = None, None
+        self._stored: tuple[object, list[Entry], object] = None, [], None  # as of a version
         self._chosen = ""
         self.at_work: Collection[int] | None = None  # tasks with an agent, where that is known
         self._ids: tuple[int, ...] = ()
@@ -197,12 +198,14 @@ class PendingView(ChangeView):
 
     def _current_state(self) -> object:
         """Whatever a reload could depend on, as cheaply as can be."""
-        entries = [self.gate.changes.entry(number) for number in self._ids[-_CHECKED_PATHS:]]
+        gate, ids = self.gate, self._ids[-_CHECKED_PATHS:]
+        if self._stored[0] != (key := (gate.db.version(), ids)):
+            entries = [gate.changes.entry(number) for number in ids]
+            task = entries[0].task
+            self._stored = key, entries, (gate.reviews.comments(task), gate.reviews.viewed(task))
+        _, entries, notes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
-        stamps = [status and (stamp(status), status.st_ino) for status in statuses]
-        if self._notes[0] != (key := (self.gate.db.version(), task := entries[0].task)):
-            self._notes = key, (self.gate.reviews.comments(task), self.gate.reviews.viewed(task))
-        return entries, stamps, self._notes[1]
+        return entries, [status and (stamp(status), status.st_ino) for status in statuses], notes
 
 
 def _round(reading: Reading, whole: bool) -> list[Notice]:

@@ -35,7 +35,7 @@ class Review:
         listed = {path: here for strand in self.strands for path, here in strand.steps.items()}
         return listed if self.strands else steps_by_path(self.change)
 
-    @property
+    @cached_property
     def revisions(self) -> dict[int, int]:
         """What to approve, so that only what was shown can be written."""
         return {member.id: member.revision for member in self.members}
