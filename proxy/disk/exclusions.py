@@ -9,6 +9,7 @@ from typing import Any
 from proxy.change.trees import IgnoreRules, absolute
 from proxy.disk.files import DISK
 from proxy.disk.ignoring import Ignores, is_repository, read_patterns, shared_files
+from proxy.disk.worktrees import git_folder
 from proxy.paths import ancestors, relative
 
 _SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
@@ -120,10 +121,7 @@ class LiveExclusions(Exclusions):
 
 
 def _index_path(repository: str) -> str:
-    git = os.path.join(repository, ".git")
-    if pointer := read_patterns(git):  # a worktree's or a submodule's `.git` names its folder
-        git = os.path.join(repository, pointer.removeprefix("gitdir:").strip())
-    return os.path.join(git, "index")
+    return os.path.join(git_folder(repository), "index")
 
 
 def _index_stamp(repository: str) -> str:

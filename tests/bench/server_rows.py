@@ -130,7 +130,7 @@ def compare_with_ripgrep(rig, pattern, regex):
 
     def ours():
         reply = agent.call("search_text", path=rig.root, pattern=pattern, regex=regex)
-        assert reply.ok.count("refund_17") == 100
+        assert reply.ok.count("refund_17") == 100, reply.ok[-200:]
         return agent.took
 
     def ripgrep():
