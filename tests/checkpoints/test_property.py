@@ -5,9 +5,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from proxy.errors import Refusal
 from proxy.gate import undoing
 from proxy.gate.by_file import steps_by_path
 from proxy.gate.choice import Omission
@@ -101,7 +103,8 @@ def test_undoing_each_outside_entry_in_turn_gives_each_earlier_tree(tmp_path, bu
         assert entries.record_burst(gate, root) == [], "an undo came through the gate"
 
 
-@settings(max_examples=1500 if FULL else 25)
+@pytest.mark.slow
+@settings(max_examples=1500 if FULL else 40)
 @given(scripts, st.randoms(use_true_random=False))
 def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path, script, chance):
     gate, root = scratch(tmp_path)
@@ -111,9 +114,14 @@ def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path
         restoration = Restoration.of_checkpoint(gate, checkpoint.id)
         if not (listed := steps_by_path(restoration.since(by_file=True))):
             break
-        path = chance.choice(sorted(listed))
-        only = {path: Omission(listed[path])}
-        shown = restoration.preview(only)
-        assert shown.plan.steps, path
-        restoration.restore("test", shown, only)
+        for path in chance.sample(sorted(listed), len(listed)):
+            only = {path: Omission(listed[path])}
+            try:
+                shown = restoration.preview(only)
+            except Refusal as refusal:  # its folder's mode has to go back first
+                assert str(refusal).endswith("is read-only.")
+            else:
+                assert shown.plan.steps, path
+                restoration.restore("test", shown, only)
+                break
     assert snapshot(root) == saved
