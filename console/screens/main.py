@@ -267,22 +267,22 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_undo_last(self) -> None:
-        if entry := await self._meant():
+        if entry := await self._meant("There is nothing to undo."):
             self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
 
     @work(group="act")
     async def action_open_since(self) -> None:
-        if entry := await self._meant():
+        if entry := await self._meant("No change has landed. The history lists the checkpoints."):
             self.app.push_screen(SinceScreen(self._gate, entry))
 
-    async def _meant(self) -> Entry | None:
+    async def _meant(self, if_none: str) -> Entry | None:
         """The change that is selected under Activity, or else the latest."""
         try:
             if self.activity.in_use:
                 return self._gate.changes.entry(await self.past.number())
             if entry := await asyncio.to_thread(latest_undoable, self._gate):
                 return entry
-            complain(self.app, "There is nothing to undo.")
+            complain(self.app, if_none)
         except EXPECTED as error:
             complain(self.app, error)
         return None
