@@ -118,7 +118,7 @@ QUEUE = (
         "A",
         "approve_all",
         "approve all",
-        "Approve all that is listed in this project, after a summary",
+        "Approve all in this project, after a summary",
         2,
     ),
     Key("u", "undo_last", "undo", "Undo the latest change, or the one selected under Activity", 7),

@@ -17,7 +17,7 @@ from console import keys
 from console.checks import CheckEnded, Checker
 from console.feed import Snapshot
 from console.grouping import project_at
-from console.items import Item
+from console.items import Item, Role
 from console.render import words
 from console.render.visible import visible
 from console.screens.approve_all import approve_all
@@ -201,7 +201,7 @@ class MainScreen(Screen[None]):
         if self._came_back() or not (item := self.queue.selected):
             return
         viewed = self.queue.progress.viewed
-        if item.role not in ("set", "folder"):
+        if item.role not in (Role.SET, Role.FOLDER):
             unread = item.key not in viewed
             try:
                 if not await self.review.mark_viewed(item, unread):

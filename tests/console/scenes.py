@@ -6,7 +6,7 @@ from unittest import mock
 from console.demo import project, script
 from console.render import words
 from proxy.gate import deciding, undoing
-from tests.console import past_scenes, reading_scenes
+from tests.console import past_scenes, reading_scenes, review_scenes
 
 
 @contextmanager
@@ -37,7 +37,7 @@ async def main(world, person):
 async def hunks(world, person):
     await main(world, person)
     await person.press("s", "n", "n", "space")
-    await person.sees("2 of 3 hunks chosen", "38 −", "39 +")
+    await person.sees("2 of 3 hunks chosen", "38 =", "39 ✗")
     await person.until(lambda: person.app.main.review.diff.laid_out.options.split)
 
 
@@ -83,6 +83,7 @@ SCENES = {
     "welcome": (welcome, (80, 24)),
     **past_scenes.SCENES,
     **reading_scenes.SCENES,
+    **review_scenes.SCENES,
 }
 
 
