@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from proxy.change.intents import Transition
@@ -19,8 +20,10 @@ from proxy.change.trees import (
     node_of,
     same,
 )
+from proxy.units import KB
 
 Similar = Callable[[Leaf, Leaf], bool]
+_LARGEST_COMPARED = 256 * KB
 _MOST_PAIRS = 2500  # of files with other names and other content, compared each with each
 
 
@@ -49,6 +52,25 @@ def differences(
         new = grafted(new, dict.fromkeys(move.path for move in moves))
         found = list(differing(old, new))
     return [*(d for d in found if d.now), *moves, *(d for d in found if not d.now)]
+
+
+def by_lines(read: Callable[[bytes], bytes]) -> Similar:
+    """As for git, a file that keeps half of its lines is the same file. `read` gives the content
+    for a digest, or nothing."""
+
+    @cache
+    def lines(digest: bytes) -> list[bytes]:
+        return read(digest).splitlines(keepends=True)
+
+    def similar(was: Leaf, now: Leaf) -> bool:
+        from rapidfuzz.distance import Indel
+
+        if max(was.size, now.size) > min(_LARGEST_COMPARED, 3 * min(was.size, now.size)):
+            return False
+        one, other = lines(was.content), lines(now.content)
+        return bool(one) and Indel.normalized_similarity(one, other) > 0.5
+
+    return similar
 
 
 def transitions(

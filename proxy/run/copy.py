@@ -13,7 +13,7 @@ from typing import NamedTuple
 from proxy import system
 from proxy.change.plans import Rename, Step
 from proxy.change.records import Agent
-from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, joined
+from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined
 from proxy.disk.descent import stamp_of
 from proxy.disk.files import DISK, read
 from proxy.disk.scan import Coverage, scan
@@ -111,7 +111,7 @@ class Copy:
 
     def absolute(self, path: str) -> str:
         """The real path for one in a tree."""
-        return os.path.join(self.root, *path.split("/")) if path else self.root
+        return absolute(self.root, path)
 
 
 def coverage_of(gate: Gate, root: str, *agents: str) -> Coverage:

@@ -228,8 +228,8 @@ class Outbound:
             return None
         return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())
 
-    def _read(self, _path: str, leaf: Leaf) -> bytes:
-        return self._bases.read(leaf.content.hex()) if leaf.content.hex() in self._bases else b""
+    def _read(self, digest: bytes) -> bytes:
+        return self._bases.read(digest.hex()) if digest.hex() in self._bases else b""
 
     def _real_paths(self, each: Iterable[Difference]) -> Iterator[str]:
         return (self._copy.absolute(path) for piece in each for path, _ in files_of(piece))

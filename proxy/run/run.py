@@ -16,7 +16,7 @@ from proxy.run import projects, recovery, runs, unconfined
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
 from proxy.run.ending import Ending, collected, put_away, trim
-from proxy.run.following import Follower
+from proxy.run.follower import Follower
 from proxy.run.ledger import Ledger
 from proxy.run.newsline import Newsline
 from proxy.run.repository import Head, Repository, read_small

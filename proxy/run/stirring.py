@@ -62,15 +62,15 @@ class Stirring(events.FileSystemEventHandler):
         except (OSError, RuntimeError):  # a limit of the system, on watches or threads
             self.is_deaf = True
 
-    def take(self) -> set[str]:
-        """Those that are at rest, since an editor's save may pass through an empty file or none.
-        The empty path stands for anywhere."""
+    def take(self, *, at_rest: bool = False) -> set[str]:
+        """The empty path stands for anywhere. With `at_rest`, those that stir wait a moment, since
+        an editor's save may pass through an empty file or none."""
         with self._lock:
             now = time.monotonic()
             due = {
                 path
                 for path, (first, last) in self._paths.items()
-                if now - last > _AT_REST or now - first > _LONGEST_WAIT
+                if not at_rest or now - last > _AT_REST or now - first > _LONGEST_WAIT
             }
             for path in due:
                 del self._paths[path]

@@ -18,7 +18,7 @@ from proxy.paths import relative
 from proxy.run.bases import Bases
 from proxy.run.copy import Copy, Progress, coverage_of
 from proxy.run.drafts import Draft
-from proxy.run.following import Follower
+from proxy.run.follower import Follower
 from proxy.run.inbound import Inbound
 from proxy.run.ledger import Ledger
 from proxy.run.outbound import Outbound
@@ -143,7 +143,7 @@ class Supervisor:
             project.follow(self.set.project)
             copy.follow(self._copied.top)
             self._begin_checkpoint()
-            self.step(project.take(), copy.take())
+            self.step(project.take(at_rest=True), copy.take())
             if follower:
                 follower.follow()
         except EXPECTED as error:

@@ -2,10 +2,13 @@
 
 import os
 import threading
+from contextlib import closing
 
 from proxy.change.concerns import Concern
+from proxy.disk.scan import scan
 from proxy.gate import revisions
 from proxy.run.confined import Confined, remove_tree
+from proxy.run.stirring import Stirring
 from tests.run.test_changes import concerns
 from tests.support.wire import until
 from tests.support.world import Symlink, numbered, snapshot, write_tree
@@ -117,6 +120,23 @@ def test_a_copy_is_removed_however_deep_it_is(tmp_path):
     os.close(folder)
     remove_tree(str(top))
     assert not top.exists()
+
+
+def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
+    """Or only the sweeps would find it, seconds later."""
+    write_tree(tmp_path, {"app/modules/m": "", "app/src/a": ""})
+    heard = set()
+
+    def hears(path):
+        stirring.follow(scan(str(tmp_path)).top)
+        stirring.take()
+        (tmp_path / path).write_text("new")
+        until(lambda: heard.update(stirring.take(at_rest=True)) or path in heard, path)
+
+    with closing(Stirring(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])) as stirring:
+        hears("app/src/a")
+        (tmp_path / "new").mkdir()
+        hears("new/b")
 
 
 def test_two_runs_work_side_by_side_and_see_what_is_approved(sandboxed):

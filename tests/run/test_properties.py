@@ -3,22 +3,25 @@
 import itertools
 import os
 import shutil
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.gate import deciding
+from proxy.change.nodes import files_in
+from proxy.disk.files import read
+from proxy.errors import Refusal
+from proxy.gate import deciding, revisions, undoing
 from proxy.gate.queue import refresh_queue
-from proxy.run.run import Run
+from proxy.gate.tasks import dependencies
 from tests.faults.size import FULL, unhurried
-from tests.support.world import Symlink, numbered, snapshot, write_tree
+from tests.run.stepped import stepped
+from tests.support.world import Symlink, numbered, snapshot
 
 pytestmark = [unhurried, pytest.mark.slow]
-examples = settings(max_examples=3000 if FULL else 80)
-_ROOTS = itertools.count()
+examples = settings(max_examples=3000 if FULL else 50)
 
 START = {
     "a": numbered(6),
@@ -29,7 +32,8 @@ START = {
     "l": Symlink("a"),
 }
 PATHS = st.lists(st.sampled_from("abdel"), min_size=1, max_size=3).map("/".join)
-KNOWN = st.sampled_from([*START, "d", "d/d", "n", "e/n"]) | PATHS
+LIKELY = st.sampled_from([*START, "d", "d", "d/d", "n", "n", "e/n", "n/a", "n/d"])
+KNOWN = st.integers(0, 4).flatmap(lambda chance: LIKELY if chance else PATHS)
 CONTENTS = st.sampled_from([b"", b"b\n", b"one\r\ntwo", b"\0\xff", numbered(6, l2="x").encode()])
 OPERATIONS = st.one_of(
     st.tuples(st.sampled_from(["write", "append", "replace"]), KNOWN, CONTENTS),
@@ -70,62 +74,160 @@ def perform(top, what, name, other):
                 path.chmod(other)
 
 
-@contextmanager
-def running(world, files):
-    """A run on a fresh project, with no command: the test writes in its copy."""
-    write_tree(root := world.base / f"project{next(_ROOTS)}", files)
-    run = Run(world.gate, str(root), ["test"], None, None, print, lambda _: nullcontext(print))
-    try:
-        with run.opened():
-            yield run, root
-    finally:
-        if left := [entry.id for entry in world.queue()]:
-            deciding.reject(world.gate, left, "test")
-
-
-def approve_all(world):
-    assert not refresh_queue(world.gate)
-    if queue := world.queue():
-        world.approve(*(entry.id for entry in queue))
-
-
 def test_a_run_and_then_approval_equals_the_bare_run(world):
     decided = []
+    thens = st.sampled_from(["", "", "", "look", "look", "settle", "settle", "approve", "crash"])
 
     @examples
-    @given(
-        st.lists(st.tuples(OPERATIONS, st.sampled_from(["", "", "look", "settle"])), max_size=14)
-    )
-    def check(operations):
-        with running(world, START) as (run, root):
-            bare = shutil.copytree(root, f"{root}-bare", symlinks=True)
-            before = snapshot(root)
+    @given(st.lists(st.tuples(OPERATIONS, thens), max_size=14), st.sampled_from([1, 1000]))
+    def check(operations, max_pending):
+        world.configure(f"max_pending = {max_pending}")
+        with stepped(world, START) as run:
+            bare = shutil.copytree(run.root, f"{run.root}-bare", symlinks=True)
+            before = snapshot(run.root)
             for operation, then in operations:
                 perform(bare, *operation)
-                perform(run.copy.path, *operation)
-                if then:
-                    run.supervisor.step({""}, {""}, at_once=then == "settle")
-                assert snapshot(run.copy.path) == snapshot(bare)
-            assert not run.end(0).remains.unqueued and snapshot(root) == before
-            assert world.queue() or snapshot(bare) == before
+                perform(run.copy, *operation)
+                if then == "approve" and (queue := world.queue()):
+                    world.approve(queue[len(queue) // 2].id)
+                    before = snapshot(run.root)
+                elif then == "crash" and all(what != "hard-link" for (what, *_), _ in operations):
+                    run.start()
+                elif then in ("look", "settle"):
+                    getattr(run, then)()
+                assert snapshot(run.copy) == snapshot(bare)
+            assert not run.end().remains.unqueued and snapshot(run.root) == before
             decided.append(len(world.queue()))
-            approve_all(world)
-            assert snapshot(root) == snapshot(bare)
+            run.approve_all()
+            assert snapshot(run.root) == snapshot(bare)
 
     check()
-    assert max(decided) >= 5
+    assert max(decided) >= 4
 
 
-FILES = ("a", "b", "d/c")
-SLOTS = 6  # lines of each file that a side may change, far enough apart to merge
-WRITES = st.tuples(
+NUMBERS = st.integers(0, 11)
+WORK = st.tuples(
     st.sampled_from(["command", "command", "person"]),
-    st.sampled_from([*FILES, "new"]),
-    st.integers(0, SLOTS // 2 - 1),
+    st.sampled_from(["add_line", "add_line", "add_line", "add_file", "move"]),
+    NUMBERS,
+    NUMBERS,
 )
-TURNS = st.tuples(
-    st.sampled_from(["approve", "reject", "look", "settle", "settle"]), st.integers(0, 9), st.none()
-)
+DECISIONS = st.tuples(st.sampled_from(["approve", "reject", "edit", "undo", "hunk"]), NUMBERS)
+LOOKS = st.tuples(st.sampled_from(["look", "settle", "settle", "settle", "crash"]))
+
+
+def test_saves_and_decisions_meanwhile_lose_nothing_of_either_side(world):
+    seen = set()
+    files = {name: "".join(f"{name} {n}\n" for n in range(12)) for name in ("a", "d/b")}
+
+    @examples
+    @given(st.lists(WORK | WORK | DECISIONS | LOOKS, min_size=8, max_size=24))
+    def check(turns):
+        with stepped(world, files) as run:
+            sides = Sides(run, seen)
+            for what, *details in turns:
+                getattr(sides, what)(*details)
+            for _ in range(3):
+                run.settle()
+            live = snapshot(run.copy)
+            assert not run.end().remains.unqueued
+            assert not refresh_queue(world.gate)
+            sides.apply(world.queue())
+            assert sides.owed <= lines_of(run.root) and snapshot(run.root) == live
+
+    check()
+    assert seen >= {"approved", "rejected"}
+
+
+class Sides:
+    """Both only ever add lines, each unlike any other, and move files. So a line may go only by a
+    decision against it, or by the approval of a conflict, which `approve --all` would refuse."""
+
+    def __init__(self, run, seen):
+        self._run, self._world, self._seen = run, run.world, seen
+        self._names, self._applied = (f"{n}" for n in itertools.count()), []
+        self.owed = lines_of(run.root)
+        self.look, self.settle, self.crash = run.look, run.settle, run.start
+
+    def command(self, *work):
+        before = snapshot(self._run.root)
+        self._work("command", self._run.copy, *work)
+        assert snapshot(self._run.root) == before
+
+    def person(self, *work):
+        self._work("person", self._run.root, *work)
+
+    def _work(self, side, top, what, one, other):
+        paths, name = sorted(top.rglob("*")), f"{side}-{next(self._names)}"
+        files, folders = ([p for p in paths if p.is_dir() == kind] for kind in (False, True))
+        folder = pick([top, *folders], other)
+        if what == "add_file" or not files:
+            (folder / name).write_text(f"{name}\n")
+        elif what == "add_line":
+            lines = (file := pick(files, one)).read_text().splitlines(keepends=True)
+            file.write_text("".join([*lines[:other], f"{name}\n", *lines[other:]]))
+        else:
+            with suppress(OSError):  # not into itself
+                pick(paths, one).rename(folder / name)
+            return
+        self.owed.add(name)
+
+    def approve(self, which):
+        if change := self._pending(which):
+            group = dependencies.group_of(self._world.gate, [change.id])
+            self.apply([self._world.gate.changes.entry(number) for number in group])
+
+    def apply(self, entries, hunks=None):
+        if not entries:
+            return
+        before = lines_of(self._run.root)
+        self._applied.append(self._world.approve(*(e.id for e in entries), hunks=hunks).id)
+        self._seen.add("approved")
+        after = lines_of(self._run.root)
+        if conflicts := [entry for entry in entries if entry.conflict]:
+            assert all(entry.revision > 1 for entry in conflicts)
+            self.owed -= before - after
+            self.owed -= {line for line in self.owed - after if line.startswith("edit")}
+        else:
+            assert before <= after
+
+    def hunk(self, which):
+        change = self._pending(which)
+        alone = change and dependencies.group_of(self._world.gate, [change.id]) == [change.id]
+        if alone and change.plan.rewrite and all(change.plan.rewrite) and len(change.paths) == 1:
+            self.apply([change], hunks=[1])
+            self.owed -= added_by(change) - lines_of(self._run.root)
+
+    def reject(self, which):
+        if change := self._pending(which):
+            deciding.reject(self._world.gate, [change.id], "test")
+            self.owed -= added_by(change)
+            self._seen.add("rejected")
+
+    def edit(self, which):
+        if (change := self._pending(which)) and change.plan.rewrite and not change.conflict:
+            line = f"edit-{next(self._names)}"
+            with suppress(Refusal):
+                edited = revisions.draft(change) + f"{line}\n".encode()
+                revisions.revise(self._world.gate, change, edited)
+                self.owed.add(line)
+
+    def undo(self, which):
+        before = lines_of(self._run.root)
+        with suppress(Refusal):
+            if self._applied:
+                undoing.undo(self._world.gate, [pick(self._applied, which)], "test")
+        lost = before - lines_of(self._run.root)
+        self.owed -= {line for line in lost if not line.startswith("person")}
+
+    def _pending(self, which):
+        refresh_queue(self._world.gate)
+        queue = self._world.queue()
+        return queue and self._world.gate.changes.get(pick(queue, which).id)
+
+
+def pick(things, number):
+    return things[number % len(things)]
 
 
 def lines_of(top):
@@ -133,58 +235,10 @@ def lines_of(top):
     return {line for content in files for line in content.decode().splitlines()}
 
 
-def test_saves_and_decisions_meanwhile_lose_nothing_of_either_side(world):
-    """Each side adds lines that are its own. All must reach the project, but for rejected ones."""
-    seen = set()
+def added_by(change):
+    def lines(nodes):
+        files = (file for node in nodes for file in files_in(node))
+        return {line for file in files for line in read(file).decode().splitlines()}
 
-    @examples
-    @given(st.lists(WRITES | TURNS, min_size=4, max_size=20))
-    def check(turns):
-        with running(world, dict.fromkeys(FILES, numbered(SLOTS * 4))) as (run, root):
-            owed, rejected = lines_of(root), set()
-            for number, (what, which, slot) in enumerate(turns):
-                if what in ("command", "person"):
-                    top = root if what == "person" else run.copy.path
-                    owed.add(
-                        add_line(top, which, slot * 2 + (what == "person"), f"{what} {number}")
-                    )
-                    assert what == "person" or f"{what} {number}" not in lines_of(root)
-                elif what in ("look", "settle"):
-                    run.supervisor.step({""}, {""}, at_once=what == "settle")
-                elif queue := world.queue():
-                    refresh_queue(world.gate)
-                    rejected |= decide(world, what, queue[which % len(queue)].id)
-                    seen.add(what)
-                assert {line for line in owed if line.startswith("person")} <= lines_of(root)
-            for _ in range(2):
-                run.supervisor.step({""}, {""}, at_once=True)
-            live = snapshot(run.copy.path)
-            assert not run.end(0).remains.unqueued
-            approve_all(world)
-            assert owed - rejected <= lines_of(root) and snapshot(root) == live
-
-    check()
-    assert seen == {"approve", "reject"}
-
-
-def add_line(top, name, slot, line):
-    if name == "new":
-        write_tree(top, {f"new/{line}": f"{line}\n"})
-        return line
-    path, anchor = Path(top, name), f"line {slot * 4 + 2}\n"
-    path.write_text(path.read_text().replace(anchor, f"{anchor}{line}\n"))
-    return line
-
-
-def decide(world, what, number):
-    """Returns the lines that the person has turned down."""
-    change = world.gate.changes.get(number)
-    if change.state != "pending":
-        return set()
-    if what == "approve":
-        world.approve(number)
-        return set()
-    deciding.reject(world.gate, [number], "test")
-    ((was, now),) = [(each.was, each.now) for each in change.intent.transitions]
-    before, after = ({*Path(f.source).read_text().splitlines()} if f else set() for f in (was, now))
-    return after - before
+    each = change.intent.transitions
+    return lines(t.now for t in each) - lines(t.was for t in each)

@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from proxy.change import marks
 from proxy.change.checkpoints import Checkpoint, Occasion
-from proxy.change.differences import Difference, Similar, differences, steps_of
+from proxy.change.differences import Difference, Similar, by_lines, differences, steps_of
 from proxy.change.kinds import Kind
 from proxy.change.plans import Plan
 from proxy.change.records import Change, Entry
@@ -22,12 +23,10 @@ from proxy.gate.outside.present import Present, present
 from proxy.gate.outside.replay import Replay, landed
 from proxy.gate.summary import summarised
 from proxy.paths import ancestors, overlap
-from proxy.units import KB
 
 AGENT = "outside"
 UNWATCHED = "It changed while nothing watched."
 RENEWAL_SECONDS = 6 * 3600  # a baseline that is a day old may be pruned
-_LARGEST_COMPARED = 256 * KB
 _NAMED = 3
 
 
@@ -203,21 +202,9 @@ def _unsaved(found: list[Difference]) -> str:
 
 
 def _similar(gate: Gate) -> Similar:
-    """As for git, a file that keeps half of its lines is the same file."""
+    def read(digest: bytes) -> bytes:
+        with suppress(OSError), open(gate.blobs.path(digest.hex()), "rb") as blob:
+            return blob.read()
+        return b""
 
-    @cache
-    def lines(digest: bytes) -> list[bytes]:
-        try:
-            with open(gate.blobs.path(digest.hex()), "rb") as blob:
-                return blob.readlines()
-        except OSError:
-            return []
-
-    def similar(was: Leaf, now: Leaf) -> bool:
-        from rapidfuzz.distance import Indel
-
-        if max(was.size, now.size) > min(_LARGEST_COMPARED, 3 * min(was.size, now.size)):
-            return False
-        return Indel.normalized_similarity(lines(was.content), lines(now.content)) > 0.5
-
-    return similar
+    return by_lines(read)
