@@ -10,8 +10,9 @@ def apply(world):
     """Propose a patch, and approve it."""
     session = Session(world.gate, Agent(name="tester", roots=(str(world.root),)), {})
 
-    def apply(text):
+    def apply(text, while_pending=lambda: None):
         if number := session.propose("test", Patch(text)).id:
+            while_pending()
             world.approve(number)
 
     yield apply

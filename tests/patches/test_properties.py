@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,7 +25,7 @@ _lines = st.lists(st.sampled_from(LINES), max_size=8).map(b"".join)
 contents = st.one_of(
     _lines,
     st.tuples(_lines, st.sampled_from([LONG, LONG, NOISE]), _lines).map(b"".join),
-    st.sampled_from(["a", "../away"]).map(Symlink),
+    st.sampled_from(["nowhere", "../away"]).map(Symlink),  # no loop: git cannot get past one
 )
 trees = st.dictionaries(st.sampled_from(NAMES), st.tuples(contents, st.booleans()), max_size=5)
 OPTIONS = [[], ["-U0"], ["-U1", "--no-renames"], ["-C", "--find-copies-harder"], ["--no-prefix"]]
@@ -40,6 +41,7 @@ def plant(folder, tree):
                 (folder / name).chmod(0o755)
 
 
+@pytest.mark.slow
 @unhurried
 @settings(max_examples=3000 if FULL else 50)
 @given(old=trees, new=trees, options=st.sampled_from(OPTIONS))
@@ -56,12 +58,19 @@ def test_a_diff_of_gits_gives_its_tree_and_exports_as_one(world, apply, git, old
         run("add", "--all")
         return run("write-tree").strip()
 
+    def apply_export_with_git():
+        plant(model, old)
+        run("apply", "--unsafe-paths", input=world.cli("export", text=False).stdout)
+        exported = leaves(model)
+        plant(model, new)
+        assert exported == leaves(model)
+
     plant(model, {})
     run("--work-tree=.", "init")
     patch = run("diff", "--binary", *options, written(old), written(new))
     plant(world.root, old)
     if patch:
-        apply(os.fsdecode(patch))
+        apply(os.fsdecode(patch), apply_export_with_git)
     assert snapshot(world.root) == snapshot(model)
 
     if patch:  # and back again: what we print of it, git applies
