@@ -1,5 +1,7 @@
 """Failures that are told to a person or an agent as they stand, with no traceback."""
 
+import errno
+
 
 class Refusal(Exception):
     """Something cannot be done. The message names the cause and, where it can, the way out."""
@@ -7,6 +9,11 @@ class Refusal(Exception):
 
 # RecursionError is how a folder nested about a thousand deep shows itself.
 EXPECTED = (Refusal, OSError, RecursionError)
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether another program is in the way, so that a later try may work."""
+    return isinstance(error, OSError) and error.errno == errno.EBUSY
 
 
 def explain(error: BaseException) -> str:

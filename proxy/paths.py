@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from proxy import spelling
+
 
 def within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies under it."""
@@ -40,7 +42,7 @@ def links_in(path: str) -> list[str]:
 
 def project_of(folder: str) -> str:
     """Git's top level, or else the folder itself."""
-    real = os.path.realpath(folder)
+    real = spelling.real(folder)
     tops = (top for top in (real, *ancestors(real)) if os.path.lexists(os.path.join(top, ".git")))
     return next(tops, real)
 

@@ -74,7 +74,7 @@ _TYPED = MB // 2  # no model types more, so only this much of each end is search
 def path_marks(paths: Iterable[str]) -> list[Mark]:
     concerns, found = list(_SENSITIVE), {}
     for path in paths:
-        if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").lower()):
+        if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").casefold()):
             found[concerns[int(str(match.lastgroup)[1:])]] = True
     return [Mark(concern) for concern in found]
 

@@ -15,9 +15,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from proxy import system
+from proxy import spelling, system
 from proxy.change.nodes import File, Node, files_in
 from proxy.change.plans import Put, Rename, Step, ends, opens
+from proxy.disk import twins
 from proxy.disk.building import Saved, build, remove
 from proxy.disk.files import DISK, TEMP_PREFIX
 from proxy.disk.overlay import mode_of
@@ -53,7 +54,8 @@ class Transaction:
         self._inodes = inodes or {}
         self._placed: int | None = None  # how many steps ran, where this process knows it
         self._jobs = []
-        for number, step in enumerate(steps):
+        for number in twins.order(steps):
+            step = steps[number]
             stem = os.path.join(os.path.dirname(step.path), f"{TEMP_PREFIX}{token}-{number}")
             self._jobs.append(_Job(step, f"{stem}.new", f"{stem}.old"))
 
@@ -97,8 +99,10 @@ class Transaction:
                         _set_mode(job.step.path, job.step.old)
                 elif isinstance(job.step, Put):
                     _put_back(job, job.step, ran)
+                elif _stat(job.displaced):
+                    system.rename_new(job.displaced, job.step.source)
                 elif ran:
-                    _move_back(job.step, surely_ours=self._placed is not None)
+                    _move_back(job, job.step, surely_ours=self._placed is not None)
             except Refusal as refusal:
                 problems.append(str(refusal))
             _discard(job.built)
@@ -124,9 +128,12 @@ class Transaction:
             return [number < self._placed for number in range(len(self._jobs))]
         unmoved: set[str] = set()
         found = []
-        for step in (job.step for job in self._jobs):
+        for job in self._jobs:
+            step = job.step
             ran = all(unmoved.isdisjoint((end, *ancestors(end))) for end in ends(step))
-            if isinstance(step, Rename) and (not ran or self._is_unmoved(step)):
+            if isinstance(step, Rename) and (
+                not ran or _stat(job.displaced) or self._is_unmoved(step)
+            ):
                 ran = False
                 unmoved.update(ends(step))
             found.append(ran)
@@ -197,7 +204,7 @@ def _place(job: _Job) -> None:
     _check_folders(step)
     try:
         if isinstance(step, Rename):
-            system.rename_new(step.source, step.path)
+            _move(step.source, step.path, job.displaced)
             return
         if step.in_place:
             if not _has_mode(step.path, step.old):
@@ -218,13 +225,23 @@ def _place(job: _Job) -> None:
         raise Changed(step.path) from None
 
 
+def _move(source: str, target: str, spare: str) -> None:
+    if DISK.twin(target) == source:  # many disks take a new spelling for no change at all
+        system.rename_new(source, spare)
+        spelling.forget()
+        source = spare
+    system.rename_new(source, target)
+
+
 def _mode_steps(jobs: Iterable[_Job]) -> list[Put]:
     return [job.step for job in jobs if isinstance(job.step, Put) and job.step.in_place]
 
 
 def _has_mode(folder: str, node: Node | None) -> bool:
     status = _stat(folder)
-    return bool(status and node and status.st_mode == stat.S_IFDIR | mode_of(node))
+    if not (status and node):
+        return False
+    return status.st_mode == stat.S_IFDIR | system.nearest_mode(stat.S_IFDIR | mode_of(node))
 
 
 def _set_mode(folder: str, node: Node | None) -> None:
@@ -240,16 +257,12 @@ def _is_rewrite(step: Put) -> bool:
 def _swap(job: _Job) -> bool:
     """Replace a file so that editors and builds see the old one or the new, and never none."""
     path = job.step.path
-    os.rename(job.built, job.displaced)
-    if system.exchange(path, job.displaced):
-        return True
-    os.rename(job.displaced, job.built)
-    try:
-        os.link(path, job.displaced)
-    except OSError:  # FAT and many network file systems have no hard links either
-        return False
-    os.replace(job.built, path)
-    return True
+    if not system.WINDOWS:
+        os.rename(job.built, job.displaced)
+        if system.exchange(path, job.displaced):
+            return True
+        os.rename(job.displaced, job.built)
+    return system.replace_keeping(path, job.built, job.displaced)
 
 
 def _put_back(job: _Job, step: Put, ran: bool) -> None:
@@ -289,12 +302,12 @@ def _remove_new(job: _Job, step: Put, placed: bool) -> None:
         raise Refusal(_left(step.path))
 
 
-def _move_back(step: Rename, surely_ours: bool) -> None:
+def _move_back(job: _Job, step: Rename, surely_ours: bool) -> None:
     _check_folders(step)
     ours = _stat(step.path) and (surely_ours or _holds(step.path, step.node))
     occupied = _stat(step.source)
     if ours and not occupied and os.path.isdir(os.path.dirname(step.source)):
-        system.rename_new(step.path, step.source)
+        _move(step.path, step.source, job.displaced)
     elif ours or not occupied:
         raise Refusal(f"{step.path} was not moved back to {step.source}: one of them has changed.")
 
@@ -331,5 +344,6 @@ def _discard(path: str) -> None:
 
 
 def _sync_folders(jobs: Iterable[_Job]) -> None:
+    spelling.forget()
     folders = {os.path.dirname(end) for job in jobs for end in ends(job.step)}
     system.sync([folder for folder in folders if os.path.isdir(folder)])

@@ -23,9 +23,9 @@ def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
         if isinstance(node, File):
             _write(path, saved(node), 0o600 if node.meta else 0o666)
         elif isinstance(node, Folder):
-            os.mkdir(path, 0o700 if node.meta else 0o777)
+            os.mkdir(path, system.PRIVATE_FOLDER if node.meta else 0o777)
         elif isinstance(node, Link):
-            os.symlink(node.target, path)
+            system.make_link(node.target, path)
         else:
             system.make_special(path, node.type_bits | 0o600)
     for path, node in reversed(nodes):
@@ -45,7 +45,7 @@ def remove(path: str) -> None:
             os.chmod(path, stat.S_IRWXU)
         for name in DISK.entries(path):
             remove(os.path.join(path, name))
-        os.rmdir(path)
+        system.rmdir(path)
     elif kind:
         system.unlink(path)
 
@@ -77,5 +77,6 @@ def _restore_meta(path: str, node: Node) -> None:
         os.utime(path, ns=(meta.modified, meta.modified))
     os.chmod(path, meta.mode)
     # The system drops a set-group-id bit, and some file systems any mode, without an error.
-    if meta.owner and stat.S_IMODE(os.lstat(path).st_mode) != meta.mode:
+    mode = system.lstat(path).st_mode
+    if meta.owner and stat.S_IMODE(mode) != system.nearest_mode(stat.S_IFMT(mode) | meta.mode):
         raise OSError(0, f"the system does not allow mode {meta.mode:o} here")

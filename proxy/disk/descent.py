@@ -3,14 +3,12 @@
 import os
 import stat
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from proxy import system
 
 _READS = 3
-_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
 
 
 class Unsteady(Exception):
@@ -42,18 +40,20 @@ class OpenFolder:
             return {entry.name: entry for entry in found}
 
     def link_target(self, name: str) -> bytes:
+        if self._descriptor is None:
+            return os.fsencode(system.link_target(self._name(name)))
         return os.fsencode(os.readlink(self._name(name), dir_fd=self._descriptor))
 
     def read(self, name: str, largest: int) -> tuple[bytes, os.stat_result, int]:
         """A file's content, status and stamp, all of one moment. The stamp is 0 where the file is
         so new that another write would leave its times as they are."""
-        descriptor = os.open(self._name(name), system.READ_FLAGS, dir_fd=self._descriptor)
+        descriptor = system.open_for_reading(self._name(name), self._descriptor)
         try:
             for _ in range(_READS):
                 status = os.fstat(descriptor)
                 if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
                     break
-                settled = _is_settled(status)
+                settled = system.is_settled(status)
                 data = _content(descriptor, status.st_size)
                 steady = settled or data == _content(descriptor, status.st_size)
                 if steady and (stamp := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
@@ -67,12 +67,7 @@ class OpenFolder:
 
 
 def stamp_of(status: os.stat_result) -> int:
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-
-
-def _is_settled(status: os.stat_result) -> bool:
-    changed = status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns
-    return time.time_ns() - changed > (_TICK if changed % 10_000_000 else _COARSE_TICK)
+    return hash((status.st_size, status.st_mtime_ns, system.change_time(status), status.st_ino))
 
 
 def _content(descriptor: int, size: int) -> bytes:

@@ -9,7 +9,7 @@ import stat
 from dataclasses import replace
 from typing import BinaryIO, Literal
 
-from proxy import system
+from proxy import spelling, system
 from proxy.change.nodes import (
     STAMP,
     File,
@@ -41,13 +41,23 @@ def stamp(status: os.stat_result) -> str:
 
 
 class Files:
-    """The disk as it is. Paths are resolved already, and no method follows a link."""
+    """The disk as it is. Paths are resolved already, and no method follows a link.
+
+    On every disk, nothing stands at a name that its folder lists with another spelling.
+    """
 
     def stat(self, path: str) -> os.stat_result | None:
         try:
-            return os.lstat(path)
+            status = system.lstat(path)
+            return status if spelling.is_exact(path) else None
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    def twin(self, path: str) -> str | None:
+        """The path that the disk would take this one for, where that is spelled otherwise."""
+        if spelling.is_loose(os.path.dirname(path)) and os.path.lexists(path):
+            return listed if (listed := spelling.on_disk(path)) != path else None
+        return None
 
     def entries(self, path: str) -> dict[str, Kind]:
         """In the order of their names."""
@@ -63,7 +73,7 @@ class Files:
             return data if len(data := file.read(most + 1)) <= most else None
 
     def link_target(self, path: str) -> str:
-        return os.readlink(path)
+        return system.link_target(path)
 
     def writable(self, path: str) -> bool:
         return os.access(path, os.W_OK)
@@ -130,7 +140,7 @@ def _entry_kind(entry: os.DirEntry[str]) -> Kind:
     if entry.is_file(follow_symlinks=False):
         return "file"
     if entry.is_dir(follow_symlinks=False):
-        return "folder"
+        return "link" if system.is_junction(entry) else "folder"
     return "link" if entry.is_symlink() else "special"
 
 
@@ -145,7 +155,7 @@ def open_regular(path: str) -> BinaryIO:
 
 def _opened(path: str) -> tuple[int, int]:
     """A regular file's descriptor and size."""
-    status = os.fstat(descriptor := os.open(path, system.READ_FLAGS))
+    status = os.fstat(descriptor := system.open_for_reading(path))
     if stat.S_ISREG(status.st_mode):
         return descriptor, status.st_size
     os.close(descriptor)

@@ -100,5 +100,6 @@ def with_real_folders(pattern: str) -> str:
     from wcmatch import glob
 
     fixed = re.split(r"/[^/]*[*?\[{(\\]", pattern)[0]
-    real = os.path.realpath(fixed).replace(os.sep, "/") if fixed else ""
+    # With its slash, or `C:` would mean the current folder of that drive.
+    real = os.path.realpath(f"{fixed}/").replace(os.sep, "/").rstrip("/") if fixed else ""
     return glob.escape(real, unix=True) + pattern[len(fixed) :]

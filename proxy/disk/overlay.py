@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
-from proxy import system
+from proxy import spelling, system
 from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
 from proxy.change.plans import Put, Step
 from proxy.disk.files import DISK, Files, Kind, open_content
@@ -77,6 +77,9 @@ class Overlay(Files):
         spot, names = self.top, split(path)
         for depth, name in enumerate(names):
             if name not in spot.children:
+                # The disk would go on through a twin of this name, which may be gone from here.
+                if spot.origin and spot.children and DISK.twin(os.path.join(spot.origin, name)):
+                    return _NOTHING
                 return spot.child(os.sep.join(names[depth:]) if depth else path)
             spot = spot.children[name]
         return spot
@@ -102,6 +105,16 @@ class Overlay(Files):
         fields = _TYPE_BITS[type(node)] | mode_of(node), 0, real.st_dev, 1, real.st_uid, real.st_gid
         times = dict.fromkeys(("st_atime", "st_mtime", "st_ctime"), seconds)
         return os.stat_result((*fields, size, 0, 0, 0), times | {"st_mtime_ns": spot.time})
+
+    def twin(self, path: str) -> str | None:
+        folder, name = os.path.split(path)
+        if not spelling.is_loose(folder):
+            return None
+        like = spelling.folded(folder, name)
+        names = [n for n in self.spot(folder).children if spelling.folded(folder, n) == like]
+        if (origin := self.origin(folder)) and (found := DISK.twin(os.path.join(origin, name))):
+            names.append(os.path.basename(found))
+        return next(filter(self.stat, (os.path.join(folder, name) for name in names)), None)
 
     def entries(self, path: str) -> dict[str, Kind]:
         spot = self.spot(path)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from proxy import system
 from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, joined
 from proxy.disk.descent import OpenFolder, Unsteady, stamp_of
 from proxy.disk.exclusions import Exclusions, LiveExclusions
@@ -121,7 +122,7 @@ class _Scan:
                 self._count(earlier.files if isinstance(earlier, Branch) else 0)
                 continue
             try:
-                status = found.stat(follow_symlinks=False)
+                status = system.entry_status(found)
             except FileNotFoundError:
                 continue
             except OSError:

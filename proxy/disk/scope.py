@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import unquote
 
-from proxy import system
+from proxy import spelling, system
 from proxy.config import Settings
 from proxy.disk.aliases import Aliases, names_of
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX, Files
@@ -53,6 +53,8 @@ class Scope:
             raise Refusal("The path holds a NUL character." if asked else "The path is empty.")
         if not system.WINDOWS and _WINDOWS_PATH.match(asked):
             raise Refusal(f"Access denied - {asked} is a Windows path, and this is not Windows.")
+        if system.WINDOWS:
+            asked = self._on_a_drive(asked)
         at_home = asked == "~" or asked.startswith(("~/", f"~{os.sep}"))
         return os.path.expanduser(asked) if at_home else asked
 
@@ -118,6 +120,17 @@ class Scope:
     def _inside_private(self) -> tuple[str, ...]:
         return tuple(os.path.join(system.fold_case(private), "") for private in self.private)
 
+    def _on_a_drive(self, asked: str) -> str:
+        """Merely to look at a path on a share would send the person's sign-in to its host."""
+        asked = re.sub(r"^[\\/]{2}[?.][\\/](?=[A-Za-z]:[\\/])", "", asked)
+        drive = os.path.normcase(os.path.splitdrive(asked)[0])
+        ours = (os.path.normcase(os.path.splitdrive(root)[0]) for root in self.roots)
+        if drive.startswith(("\\\\?", "\\\\.")):
+            raise Refusal(f"Access denied - {asked} is a device's path. Use a drive's letter.")
+        if drive.startswith("\\\\") and not (self.unconfined or drive in ours):
+            raise Refusal(f"Access denied - {asked} is on a share that holds no allowed directory.")
+        return asked
+
     def _check_length(self, path: str) -> None:
         if len(path) > (limit := self.settings.max_path_length):
             raise Refusal(f"The path is longer than {limit} characters (--max-path-length).")
@@ -137,9 +150,12 @@ class Scope:
 
     def _real(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
         if self.files is DISK and system.is_real(absolute):
-            return Aliases(absolute)
+            folder, _, name = absolute.rpartition(os.sep)
+            if not spelling.is_loose(folder or os.sep, name):
+                return Aliases(absolute)
         # Not os.path.realpath: links and names must come from the view, which may be staged.
         path, *names = split(absolute)
+        path = system.canonical(path)
         names.reverse()
         links, aliases = 0, []
         while names:
@@ -149,6 +165,7 @@ class Scope:
                 continue
             if len(name) > _MAX_NAME_BYTES // 4 and len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise Refusal(f"A name in the path is longer than {_MAX_NAME_BYTES} bytes.")
+            spelling.check_name(name)
             folder, path = path, path.rstrip(os.sep) + os.sep + name  # join is slow
             status = self._stat(path)
             if not status and (names or not exact_name) and (twin := self._twin(folder, name)):
@@ -161,8 +178,9 @@ class Scope:
                 if within(alias := os.path.normpath(os.path.join(path, *names[::-1])), path):
                     aliases.append(alias)
                 path, *more = split(os.path.join(folder, self.files.link_target(path)))
+                path = system.canonical(path)
                 names += reversed(more)
-            else:
+            elif system.WINDOWS and status and self.files.origin(path) == path:
                 path = system.canonical(path)
         return Aliases(path, tuple(aliases))
 
@@ -173,10 +191,11 @@ class Scope:
             return None
 
     def _twin(self, folder: str, name: str) -> str | None:
-        """The one name in `folder` that looks the same as a `name` that does not exist."""
-        if name.isascii() and " " not in name:
-            return None
+        """The one name in `folder` that is or looks the same as a `name` that does not exist."""
         try:
+            twin = self.files.twin(os.path.join(folder, name))
+            if twin or (name.isascii() and " " not in name):
+                return twin
             names = self.files.entries(folder)
         except OSError:
             return None
@@ -207,7 +226,7 @@ def path_of_uri(uri: str) -> str:
 
 def real_folder(folder: str) -> str:
     """A folder that a person or a client named, fit to be a root."""
-    path = os.path.realpath(os.path.expanduser(folder))
+    path = spelling.real(os.path.expanduser(folder))
     if not folder or not os.path.isdir(path):
         cause = "is not a folder" if folder and os.path.exists(path) else "does not exist"
         raise Refusal(f"{folder or 'A folder with no name'} {cause}.")

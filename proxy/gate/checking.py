@@ -12,11 +12,15 @@ from proxy.change.records import Change
 from proxy.change.text import is_binary
 from proxy.disk.files import DISK, Files, read
 from proxy.disk.overlay import Overlay
-from proxy.errors import EXPECTED, Refusal, explain
+from proxy.errors import EXPECTED, Refusal, explain, is_passing
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner, changed_content
 from proxy.gate.summary import summarised
 from proxy.store.database import StoreError
+
+
+class Delay(str):
+    """Why a change cannot be planned just now. It stays pending."""
 
 
 def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
@@ -51,7 +55,7 @@ def recheck_in_order(
         except StoreError:
             raise
         except EXPECTED as error:
-            yield change, explain(error)
+            yield change, Delay(explain(error)) if is_passing(error) else explain(error)
         else:
             view = view.after(change.plan.steps) if change.staged else view
             yield change, ""

@@ -15,7 +15,8 @@ from proxy.change.records import Change, State
 from proxy.change.states import moved
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
-from proxy.errors import EXPECTED, Refusal, explain
+from proxy.errors import EXPECTED, Refusal, explain, is_passing
+from proxy.gate.checking import Delay
 from proxy.gate.choice import Choice, narrowed
 from proxy.gate.gate import Gate
 from proxy.gate.hunks import only_hunks
@@ -81,6 +82,8 @@ def approve(
         except EXPECTED as error:
             if isinstance(error, Changed):
                 verified(gate, members, shown)
+            elif is_passing(error):
+                raise _delayed(members[0], explain(error)) from None
             elif not change.staged:  # staged work is too much to drop for a full disk
                 gate.changes.put(moved(members[0], "failed", by, explain(error)))
             raise Refusal(f"Nothing was written. {explain(error)}") from None
@@ -98,6 +101,8 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
         verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
         if isinstance(change.intent, AddRoots | Reveal) and _is_gone(gate, change):
             problem = "The agent that asked has gone."
+        if isinstance(problem, Delay):
+            raise _delayed(change, problem)
         if problem:
             _close(gate, change, "failed", "", problem)
             raise Refusal(f"Change {change.id} failed, and nothing was written. {problem}")
@@ -130,6 +135,10 @@ def withdraw(gate: Gate, number: int, reason: str) -> bool:
             return False
         _close(gate, change, "withdrawn", "", reason)
         return True
+
+
+def _delayed(change: Change, cause: str) -> Refusal:
+    return Refusal(f"Nothing was written, and change {change.id} is still pending. {cause}")
 
 
 def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> None:

@@ -9,7 +9,7 @@ from proxy.change.documents import PDF, check_no_document, document_kind
 from proxy.change.edits import apply_edits
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
 from proxy.change.plans import Plan, Put, Rename, Step, touched
-from proxy.disk import mounts, ownership
+from proxy.disk import mounts, ownership, twins
 from proxy.disk.files import read
 from proxy.disk.net import missing_parents
 from proxy.disk.scope import real_folder
@@ -35,6 +35,7 @@ class Planner(Groundwork):
         plan = replace(self, scope=scope)._plan(intent)
         if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
             raise Refusal(f"It reaches more than {MAX_DEPTH} folders deep, which is the limit.")
+        twins.check(scope.files, plan.steps)
         if self.keeps_owners:
             ownership.check(scope.files, plan.steps)
         return plan

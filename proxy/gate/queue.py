@@ -8,7 +8,7 @@ from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.records import Change
 from proxy.change.states import moved
 from proxy.errors import Refusal
-from proxy.gate.checking import recheck_in_order
+from proxy.gate.checking import Delay, recheck_in_order
 from proxy.gate.gate import Gate
 from proxy.gate.tasks import dependencies
 
@@ -85,7 +85,7 @@ def restage(gate: Gate, *decided: Change) -> None:
     group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
     for change, problem in refresh(gate, [gate.changes.get(entry.id) for entry in group]):
-        if problem or not change.plan.steps:
+        if not isinstance(problem, Delay) and (problem or not change.plan.steps):
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
             gate.changes.put(moved(change, "withdrawn", "", reason))

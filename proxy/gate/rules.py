@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from proxy import rule_globs, system
+from proxy import rule_globs, spelling, system
 from proxy.change import intents
 from proxy.change.deciders import NOBODY, Decider
 from proxy.change.kinds import Kind
@@ -162,9 +162,10 @@ class Rules:
 
     def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
         known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
+        ignore_case = system.IGNORES_CASE or spelling.ignores_case(path.rpartition("/")[0] or "/")
         for number, rule in self._rules:
             if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
-                from_root, absolute = _matchers(rule)
+                from_root, absolute = _matchers(rule, ignore_case)
                 if rule.roots not in known:
                     known[rule.roots] = self._names_from_roots(path, rule)
                 if not (inside := known[rule.roots]) and rule.roots:
@@ -194,7 +195,7 @@ def is_about(rule: Rule, agent: str) -> bool:
 
 def _folders(rule: Rule) -> set[str]:
     named = {os.path.abspath(os.path.expanduser(root)) for root in rule.roots or ()}
-    return named | set(map(os.path.realpath, named))
+    return named | set(map(spelling.real, named))
 
 
 def _holds(folder: str, path: str) -> bool:
@@ -207,7 +208,7 @@ def kinds_of(rule: Rule) -> tuple[Access, ...]:
 
 
 @lru_cache(256)
-def _matchers(rule: Rule) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
+def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
     """From a root, and absolute. Each further reading has its own, since their size is limited."""
     groups = defaultdict[tuple[bool, int], list[str]](list)
     for written in rule.paths:
@@ -218,14 +219,14 @@ def _matchers(rule: Rule) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
             groups[is_absolute, place] += [folder, f"{folder}/**"] if whole else [pattern]
     matchers: tuple[list[globs.Matcher], list[globs.Matcher]] = [], []
     for (is_absolute, _), patterns in groups.items():
-        matchers[is_absolute].append(globs.matcher(patterns, ignore_case=system.IGNORES_CASE))
+        matchers[is_absolute].append(globs.matcher(patterns, ignore_case=ignore_case))
     return matchers
 
 
 def _spellings(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
     """The globs that one stands for, each with whether it is absolute."""
     guards = rule.action != "allow"
-    for pattern in map(os.path.expanduser, rule_globs.readings(written) if guards else [written]):
+    for pattern in map(rule_globs.at_home, rule_globs.readings(written) if guards else [written]):
         is_absolute = os.path.isabs(pattern)
         yield is_absolute, globs.with_real_folders(pattern) if is_absolute else pattern
         if is_absolute and guards:  # it may name a link, which may come to lead elsewhere

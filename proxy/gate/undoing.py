@@ -12,7 +12,8 @@ from proxy.change.nodes import File, Folder, Node, files_in, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends
 from proxy.change.records import Change
 from proxy.change.text import is_binary
-from proxy.disk.files import read
+from proxy.disk import twins
+from proxy.disk.files import DISK, read
 from proxy.disk.net import missing_parents, net_steps
 from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
@@ -36,6 +37,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
             raise Refusal(f"Change {change.id} cannot be undone. {refusal}") from None
     if not (steps := net_steps(view, math.inf)):
         raise Refusal("There is nothing to take back: it is as it was, or holds later work.")
+    twins.check(DISK, steps)
     plan = Plan.of(steps, changes[0].plan.encoding)
     undo = Change(
         agent="undo",

@@ -1,12 +1,12 @@
 """One call of a hook: hold the host's write before it happens, or record it afterwards."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
 
+from proxy import spelling
 from proxy.change.deciders import Authority
 from proxy.change.nodes import File
 from proxy.change.plans import Put
@@ -107,7 +107,7 @@ def is_approved(host: Host, call: ToolCall) -> bool:
     """Whether the host's own prompt about this call would be the second question."""
     gate = Gate()
     task = gate.tasks.of_conversation(host.name, call.conversation)
-    paths = {*map(os.path.realpath, paths_of(call))}
+    paths = {*map(spelling.real, paths_of(call))}
     return any(
         paths <= {*entry.paths}
         and (entry.decided_by.authority is Authority.PERSON or not entry.warnings)
@@ -123,7 +123,7 @@ def news(session: Session) -> str:
 def _change_of(gate: Gate, host: Host, call: ToolCall) -> Change | None:
     """A report has no number, and may come after the next change to its file has begun."""
     try:
-        key, running = (host.name, call.tool, {*map(os.path.realpath, paths_of(call))}), None
+        key, running = (host.name, call.tool, {*map(spelling.real, paths_of(call))}), None
     except Refusal:
         return None  # so it was never let through
     for entry in islice(gate.changes.newest_first(), _RECENT):
@@ -139,7 +139,7 @@ def _change_of(gate: Gate, host: Host, call: ToolCall) -> Change | None:
 
 def _content(scope: Scope, asked: str) -> bytes | None:
     """What the file holds now, if this agent may touch it."""
-    if (path := scope.resolve_readable(asked)) != os.path.realpath(asked):
+    if (path := scope.resolve_readable(asked)) != spelling.real(asked):
         raise Refusal(f"{asked!a} does not exist, and looks just like {path!a}, which does.")
     found = DISK.leaf(path)
     if not isinstance(found, File):
@@ -149,7 +149,7 @@ def _content(scope: Scope, asked: str) -> bytes | None:
 
 
 def _before(change: Change, asked: str) -> bytes | None:
-    path = os.path.realpath(asked)
+    path = spelling.real(asked)
     olds = (step.old for step in change.plan.steps if isinstance(step, Put) and step.path == path)
     return read(old) if isinstance(old := next(olds, None), File) else None
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from proxy import spelling
 from proxy.change import intents
 from proxy.change.nodes import File
 from proxy.errors import Refusal
@@ -97,7 +98,7 @@ class ToolCall:
 
     @property
     def path(self) -> str:
-        return os.path.realpath(self.asked)
+        return spelling.real(self.asked)
 
     def absolute(self, given: str) -> str:
         """Spellings that the hosts read in their own ways are refused."""

@@ -15,6 +15,7 @@ import sys
 
 from proxy import system
 
+KILL = getattr(signal, "SIGKILL", 9)  # on Windows any other number ends a process outright
 _CHANGING = {
     f"os.{name}"
     for name in (
@@ -70,13 +71,17 @@ def at_every_step(action):
     connect = sqlite3.connect
     sqlite3.connect = lambda *given, **options: connect(*given, factory=Connection, **options)
     builtins.open = opening
-    for owner, name in ((os, "fsync"), (os, "mknod"), (system, "_rename")):
-        before(owner, name)
+    before(os, "fsync")
+    if system.WINDOWS:
+        before(system.windows, "replace_file")
+    else:
+        before(os, "mknod")
+        before(system, "_rename")
     sys.addaudithook(audit)
 
 
 def kill(_):
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), KILL)
 
 
 def interrupt(_):

@@ -6,13 +6,19 @@ import os
 import stat
 import struct
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+import time
+import unicodedata
+from collections.abc import Callable, Collection
+
+from proxy.system.attributes import read_xattrs as read_xattrs
+from proxy.system.attributes import write_xattrs as write_xattrs
 
 WINDOWS = sys.platform == "win32"
 IGNORES_CASE = sys.platform != "linux"
-MAX_PATH_LENGTH = 260 if WINDOWS else 4096
+MAX_PATH_LENGTH = {"win32": 260, "darwin": 1024}.get(sys.platform, 4096)
 DEFAULT_EDITOR = "notepad" if WINDOWS else "vi"
+# On Windows, Python would give a folder of mode 700 an access list that no `chmod` takes away.
+PRIVATE_FOLDER = 0o777 if WINDOWS else 0o700
 
 UMASK = os.umask(0o077)
 os.umask(UMASK)
@@ -20,10 +26,13 @@ os.umask(UMASK)
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = (-2 if sys.platform == "darwin" else -100), 0x100
 _STATX_BTIME, _STATX_MNT_ID = 0x800, 0x1000
 _NO_REPLACE, _EXCHANGE = (4 if sys.platform == "darwin" else 1), 2
-_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 _SYNC_ONE_BY_ONE = 32
+_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
 
 if sys.platform == "win32":
+    from proxy.system import windows as windows
+
     READ_FLAGS = os.O_RDONLY | os.O_BINARY
 else:
     # Should a file become a link or a pipe after it was checked, neither follow it nor hang.
@@ -32,15 +41,13 @@ else:
     _libc.realpath.restype = ctypes.c_char_p
     _PathBuffer = ctypes.c_char * MAX_PATH_LENGTH
 
-if sys.platform == "linux":
-    _xattr = os
-elif sys.platform == "darwin":
-    import xattr as _xattr
+if sys.platform == "darwin":
+    from proxy.system import macos as macos
 
 
 def fold_case(path: str) -> str:
     """A spelling that is equal for all names that the system may take for the same file."""
-    return path.casefold() if IGNORES_CASE else path
+    return unicodedata.normalize("NFC", path).casefold() if IGNORES_CASE else path
 
 
 def desktop_environment() -> dict[str, str]:
@@ -58,11 +65,85 @@ def canonical(path: str) -> str:
 def is_real(path: str) -> bool:
     """Whether `path` exists, with no link, `.` or `..` in it. False where the system cannot say."""
     name = os.fsencode(path)
-    return sys.platform != "win32" and bool(_libc.realpath(name, _PathBuffer()) == name)
+    return sys.platform == "linux" and bool(_libc.realpath(name, _PathBuffer()) == name)
+
+
+def lstat(path: str) -> os.stat_result:
+    if sys.platform == "win32":
+        return windows.lstat(path)
+    return os.lstat(path)
+
+
+def entry_status(entry: os.DirEntry[str]) -> os.stat_result:
+    """Windows' listings have no inodes, and the size and time of when a file was last closed."""
+    return lstat(entry.path) if WINDOWS else entry.stat(follow_symlinks=False)
+
+
+def is_junction(entry: os.DirEntry[str]) -> bool:
+    """Python takes one for a folder, and would walk into it."""
+    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag:
+        return stat.S_ISLNK(lstat(entry.path).st_mode)
+    return False
+
+
+def change_time(status: os.stat_result) -> int:
+    """In nanoseconds. What Windows gives as `st_ctime` depends on the call that asks."""
+    return status.st_mtime_ns if WINDOWS else status.st_ctime_ns
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Whether a further write would show in its times."""
+    changed = change_time(status)
+    return time.time_ns() - changed > (_TICK if changed % 10_000_000 else _COARSE_TICK)
+
+
+def nearest_mode(mode: int) -> int:
+    """Of a file's mode, Windows keeps only whether it may be written."""
+    if not WINDOWS:
+        return stat.S_IMODE(mode)
+    return 0o777 if stat.S_ISDIR(mode) else 0o666 if mode & stat.S_IWUSR else 0o444
+
+
+def open_for_reading(path: str, folder: int | None = None) -> int:
+    if sys.platform == "win32":
+        return windows.open_for_reading(path)
+    return os.open(path, READ_FLAGS, dir_fd=folder)
+
+
+def link_target(path: str) -> str:
+    if sys.platform == "win32":
+        return windows.link_target(path)
+    return os.readlink(path)
+
+
+def make_link(target: str, path: str) -> None:
+    if sys.platform == "win32":
+        windows.make_link(target, path)
+    else:
+        os.symlink(target, path)
 
 
 def rename_new(source: str, target: str, folder: int | None = None) -> None:
     """Rename, but never over something. A relative `target` is a name in the open `folder`."""
+    if sys.platform == "win32":
+        windows.patiently(os.rename, source, target)
+    elif sys.platform == "darwin" and _is_closed_folder(mode := os.lstat(source).st_mode):
+        os.chmod(source, mode | stat.S_IWUSR)  # macOS does not rename a read-only folder
+        try:
+            _rename_new(source, target, folder)
+        except OSError:
+            os.chmod(source, mode)
+            raise
+        os.chmod(target, mode, dir_fd=folder)
+    else:
+        _rename_new(source, target, folder)
+
+
+def _is_closed_folder(mode: int) -> bool:
+    return stat.S_ISDIR(mode) and not mode & stat.S_IWUSR
+
+
+def _rename_new(source: str, target: str, folder: int | None) -> None:
     if _rename(source, target, _NO_REPLACE, folder):
         return
     # This file system cannot check and rename in one step.
@@ -76,7 +157,25 @@ def rename_new(source: str, target: str, folder: int | None = None) -> None:
 
 def exchange(path: str, other: str, folder: int | None = None) -> bool:
     """Swap two names in one step, if the file system can. Watchers last see `path` arrive."""
+    if sys.platform == "darwin" and not macos.is_apfs(path):  # no other is known to swap
+        return False
     return _rename(path, other, _EXCHANGE, folder)
+
+
+def replace_keeping(path: str, new: str, old: str) -> bool:
+    """With no `exchange`: put `new` at `path`, and what was there at `old`. False if it cannot."""
+    try:
+        if sys.platform == "win32":
+            windows.patiently(windows.replace_file, path, new, old)
+            return True
+        os.link(path, old)
+    except OSError:
+        # FAT and many network file systems have no hard links, and some shares refuse Windows' way.
+        if WINDOWS and os.path.lexists(old):
+            raise
+        return False
+    os.replace(new, path)
+    return True
 
 
 def _rename(source: str, target: str, flag: int, folder: int | None) -> bool:
@@ -109,9 +208,30 @@ def is_open_for_writing(descriptor: int) -> bool:
 
 
 def unlink(path: str) -> None:
-    if WINDOWS and not os.path.islink(path):  # which refuses to remove a read-only file
-        os.chmod(path, stat.S_IWRITE)
-    os.unlink(path)
+    if sys.platform == "win32":
+        if not lstat(path).st_mode & stat.S_IWUSR:  # it refuses to remove a read-only file
+            os.chmod(path, stat.S_IWRITE)
+        windows.patiently(os.unlink, path)
+    else:
+        _remove(os.unlink, path)
+
+
+def rmdir(path: str) -> None:
+    if sys.platform == "win32":
+        windows.patiently(os.rmdir, path)
+    else:
+        _remove(os.rmdir, path)
+
+
+def _remove(remove: Callable[[str], None], path: str) -> None:
+    try:
+        remove(path)
+    except PermissionError:
+        if sys.platform == "darwin" and macos.read_access_list(path):
+            macos.write_access_list(path, b"")  # we may have built it with one that denies this
+            remove(path)
+        else:
+            raise
 
 
 def sync(paths: Collection[str]) -> None:
@@ -122,6 +242,8 @@ def sync(paths: Collection[str]) -> None:
     else:
         for path in paths:
             _flush(path, whole_file_system=False)
+    if sys.platform == "darwin":
+        macos.drain_drives(paths)
 
 
 def _flush(path: str, whole_file_system: bool) -> None:
@@ -132,12 +254,7 @@ def _flush(path: str, whole_file_system: bool) -> None:
             os.sync()
         return
     try:
-        if sys.platform == "darwin":
-            import fcntl
-
-            with suppress(OSError):  # network volumes have only fsync
-                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        elif sys.platform == "linux" and whole_file_system and _libc.syncfs(descriptor):
+        if sys.platform == "linux" and whole_file_system and _libc.syncfs(descriptor):
             code = ctypes.get_errno()
             raise OSError(code, os.strerror(code))
         os.fsync(descriptor)
@@ -148,26 +265,6 @@ def _flush(path: str, whole_file_system: bool) -> None:
         os.close(descriptor)
 
 
-def read_xattrs(path: str) -> dict[str, bytes]:
-    if sys.platform != "win32":
-        try:
-            return {name: _xattr.getxattr(path, name) for name in _xattr.listxattr(path)}
-        except OSError as error:
-            if error.errno != errno.ENOTSUP:
-                raise
-    return {}
-
-
-def write_xattrs(path: str, wanted: dict[str, bytes]) -> None:
-    if sys.platform != "win32":
-        present = read_xattrs(path)
-        for name in present.keys() - wanted.keys():
-            with suppress(PermissionError):  # a security label that the system insists on
-                _xattr.removexattr(path, name)
-        for name, value in wanted.items() - present.items():
-            _xattr.setxattr(path, name, value)
-
-
 def set_owner(path: str, owner: tuple[int, int]) -> None:
     if sys.platform != "win32":
         status = os.lstat(path)
@@ -176,7 +273,9 @@ def set_owner(path: str, owner: tuple[int, int]) -> None:
 
 
 def make_special(path: str, mode: int) -> None:
-    if sys.platform != "win32":
+    if sys.platform == "darwin":
+        (macos.make_socket if stat.S_ISSOCK(mode) else os.mkfifo)(path)
+    elif sys.platform != "win32":
         os.mknod(path, mode)
 
 
