@@ -7,12 +7,14 @@ import stat
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Row
-from proxy.store.database import Database
+
+if TYPE_CHECKING:  # a hook reads the cache of a scan, and has no time for the database
+    from proxy.store.database import Database
 
 # A long listing is cut after one name in so many, so that one edit stores only its own part.
 _PART = 128
@@ -38,7 +40,7 @@ class Listings:
     """Those of one root. A stored listing vouches for all under it, content included, so they are
     added and dropped only under the root's lock."""
 
-    def __init__(self, database: Database, root: str) -> None:
+    def __init__(self, database: "Database", root: str) -> None:
         self._db, self._root, self._key = database, root, key_of(root)
 
     def branch(self, mode: int, digest: bytes) -> Branch:

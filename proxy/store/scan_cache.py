@@ -36,6 +36,7 @@ class _Scan(msgspec.Struct, array_like=True):
 
 class ScanCache:
     def __init__(self, path: str) -> None:
+        self.path = path
         self._path, self._draft = Path(path), Path(f"{path}.new")
 
     def load(self) -> Tree | None:

@@ -12,7 +12,7 @@ def trust(world):
 
 
 def hooked(world, name, **options):
-    world.cli("install", name, "--hooks", "--yes")
+    world.cli("install", name.removesuffix("+patches"), "--hooks", "--yes")
     return RealClient(world, name, **options)
 
 

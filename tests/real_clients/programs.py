@@ -12,6 +12,13 @@ ARCH = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
 URL, KEY, PROMPT = f"http://127.0.0.1:{PORT}", "dummy", "Follow the script."
 
 
+def patch(kind, path, *texts):
+    heading = f"Add File: {path}" if kind == "write" else f"Update File: {path}\n@@"
+    sides = zip("+" if kind == "write" else "-+", texts, strict=True)
+    lines = [f"{sign}{line}\n" for sign, text in sides for line in text.splitlines()]
+    return f"*** Begin Patch\n*** {heading}\n{''.join(lines)}*** End Patch\n"
+
+
 class Program:
     """`lenient` is the flags with which it asks about none of its own tools, and `usual` those
     that leave its prompts on, but for its shell's. In `env`, $RUN is a folder for this run."""
@@ -65,12 +72,7 @@ class Codex(Program):
         if kind in ("shell", "read"):
             command = target if kind == "shell" else shlex.join(["cat", target])
             return Call("exec_command", {"cmd": command, "yield_time_ms": 30000})
-        heading = f"Add File: {target}" if kind == "write" else f"Update File: {target}\n@@"
-        sides = zip("+" if kind == "write" else "-+", texts, strict=True)
-        lines = [f"{sign}{line}\n" for sign, text in sides for line in text.splitlines()]
-        return Call(
-            "apply_patch", f"*** Begin Patch\n*** {heading}\n{''.join(lines)}*** End Patch\n"
-        )
+        return Call("apply_patch", patch(kind, target, *texts))
 
     def ours(self, tool, arguments):
         return Call(tool, arguments, "mcp__writegate")
@@ -159,6 +161,26 @@ class QwenCode(Program):
     }
 
 
+class OpenCodeWithPatches(OpenCode):
+    words = [word.replace("/model", "/gpt-5") for word in OpenCode.words]
+
+    def call(self, *step):
+        return Call("apply_patch", {"patchText": patch(*step)})
+
+
+class CopilotCliWithPatches(CopilotCli):
+    api, words = model.Responses(), ["--model", "gpt-5.4", "-p", PROMPT]
+    env = CopilotCli.env | {"COPILOT_PROVIDER_WIRE_API": "responses"}
+
+    def call(self, *step):
+        return Call("apply_patch", patch(*step))
+
+
+# To some models, these offer `apply_patch` in place of their other tools.
+WITH_PATCHES = {
+    "opencode+patches": OpenCodeWithPatches(),
+    "copilot-cli+patches": CopilotCliWithPatches(),
+}
 PROGRAMS = {
     "claude-code": ClaudeCode(),
     "codex": Codex(),

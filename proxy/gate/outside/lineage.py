@@ -4,10 +4,13 @@ This catches an accident. A process can leave its parents behind, which only `wr
 """
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from proxy.errors import Refusal
-from proxy.gate.gate import Gate
 from proxy.store.commands import Command, Commands
+
+if TYPE_CHECKING:  # a hook may have no need of it
+    from proxy.gate.gate import Gate
 
 
 def host_process(hook_words: str) -> tuple[int, float]:
@@ -34,7 +37,7 @@ def running(commands: Commands) -> list[Command]:
     return found
 
 
-def require_person(gate: Gate) -> None:
+def require_person(gate: "Gate") -> None:
     """Each decision starts with this."""
     if not (commands := running(Commands(gate.home))):
         return

@@ -1,9 +1,26 @@
-"""The clients that have hooks. Each file here is one, and defines its `HOST`."""
+"""The clients that have hooks. Each file here is one, is named for it, and defines its `HOST`."""
 
 import importlib
 import pkgutil
+from collections.abc import Iterator, Mapping
 
 from proxy.hooks.hosts import Host
 
-_modules = (importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__))
-HOSTS: dict[str, Host] = {module.HOST.name: module.HOST for module in _modules}
+_MODULES = {one.name.replace("_", "-"): one.name for one in pkgutil.iter_modules(__path__)}
+
+
+class _Hosts(Mapping[str, Host]):
+    """A hook runs at each tool call, so it imports only its own client."""
+
+    def __getitem__(self, name: str) -> Host:
+        host: Host = importlib.import_module(f"{__name__}.{_MODULES[name]}").HOST
+        return host
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+HOSTS: Mapping[str, Host] = _Hosts()
