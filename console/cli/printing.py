@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from console.cli.terminal_hunks import TerminalHunks
 from console.render import words
 from console.render.visible import visible, visible_lines
 from proxy.change.intents import AddRoots, Call
 from proxy.change.kinds import TEXT_KINDS
-from proxy.change.patch import patch
+from proxy.change.patch import Hunks, patch
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
 from proxy.errors import Refusal
@@ -100,14 +101,16 @@ def without_lines(change: Change) -> Iterator[str]:
             yield f"hunk {number} is all that happens to {words.short_path(path, change.root)}"
 
 
-def exact_patch(change: Change, *, decode: bool = False) -> Iterator[bytes]:
+def exact_patch(
+    change: Change, *, decode: bool = False, hunks: Hunks | None = None
+) -> Iterator[bytes]:
     if change.pruned:
         raise Refusal("The content is no longer saved: it was pruned or removed.")
     if isinstance(change.intent, Call):
         return iter([read(change.intent.arguments), b"\n"])
     encoding = change.plan.encoding if decode else None
     text = change.kind in TEXT_KINDS
-    return patch(change.plan.steps, change.root, read, text=text, encoding=encoding)
+    return patch(change.plan.steps, change.root, read, text=text, encoding=encoding, hunks=hunks)
 
 
 def print_exactly(parts: Iterable[bytes]) -> None:
@@ -116,22 +119,19 @@ def print_exactly(parts: Iterable[bytes]) -> None:
     sys.stdout.flush()  # at exit, a pipe that `head` has closed would be a traceback
 
 
-def print_patch(change: Change) -> None:
+def print_patch(change: Change, *, readable: bool = False) -> None:
     """Exact when piped. On a terminal: in colour, as text, with invisible characters shown."""
     if not sys.stdout.isatty():
         print_exactly(exact_patch(change))
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
-    number = 0  # through all its files, as `approve --hunks` counts
-    for part in exact_patch(change, decode=True):
+    for part in exact_patch(change, decode=True, hunks=TerminalHunks(readable)):
         text, hunk = part.decode(errors="surrogateescape").removesuffix("\n"), False
         for row in text.split("\n"):
             if row == "GIT binary patch" and not hunk:
                 click.echo("Binary content")
                 break
-            if row.startswith("@@"):
-                hunk, number = True, number + 1
-                row += f" hunk {number}"
+            hunk = hunk or row.startswith("@@")
             tab = "    " if row[:1] == " " else "→   "  # as in the console
             click.secho(
                 visible(row.replace("\t", tab) if hunk else row),

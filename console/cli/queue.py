@@ -35,7 +35,8 @@ def pending(as_json: bool, task: int | None, root: str) -> None:
 
 @click.command()
 @click.argument("number", metavar="ID", type=ChangeId())
-def show(number: int) -> None:
+@click.option("--exact", is_flag=True, help="On a terminal: a notebook as its JSON, not its cells.")
+def show(number: int, exact: bool = False) -> None:
     """Print a change's diff.
 
     Piped, it is exact, and `git apply` in the change's root accepts it.
@@ -48,7 +49,7 @@ def show(number: int) -> None:
     needs = [member.id for member in review.members[:-1]]
     for line in printing.heading(change, review.problem, needs):
         click.echo(line, err=not sys.stdout.isatty())
-    printing.print_patch(change)
+    printing.print_patch(change, readable=not exact)
     for line in printing.without_lines(change):
         click.secho(line, fg="cyan", err=not sys.stdout.isatty())
 

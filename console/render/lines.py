@@ -4,7 +4,7 @@ import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -62,6 +62,11 @@ class Shown:
                 self._swaps.append((index, start, length))
         self._tag_at = length + len(body) - position
         self.text = "".join([*parts, body[position:], f" {tag}" if tag else ""])
+
+    @cached_property
+    def searchable(self) -> str:
+        """`text` as far as it is the line's own, with each character in the same place."""
+        return self.text[: self._tag_at]
 
     def hang(self, width: int) -> int:
         """How far its later rows are indented, so that wrapped code keeps its shape."""

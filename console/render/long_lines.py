@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 
 from rapidfuzz.distance import Postfix, Prefix
@@ -30,13 +31,21 @@ class Abridged(Shown):
             tail = _CONTEXT * (number < len(changes))
             if (hidden := start - position - head - tail) >= _SHORTEST_FOLD:
                 text += body[position : position + head]
-                fold = f" ⋯ {count(hidden, 'unchanged character')} "
+                fold = f"⋯ {count(hidden, 'unchanged character')} ⋯"
                 self._folds.append((len(text), len(text) + len(fold), "symbol"))
                 text, position = text + fold, start - tail
             text += body[position:stop]
             self._changes.append((len(text) - (stop - start), len(text)))
             position = stop
         super().__init__(text, tag)
+
+    @cached_property
+    def searchable(self) -> str:
+        chars = list(self.text[: self._tag_at])
+        for start, stop, _ in self._folds:
+            first, end = self._place(start), self._place(stop)
+            chars[first:end] = "\0" * (end - first)
+        return "".join(chars)
 
     def pieces(
         self, start: int, stop: int, colours: list[Span], words: Ranges | None, tag_differs: bool

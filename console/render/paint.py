@@ -180,7 +180,7 @@ class Painter:
                         getattr(palette, piece.colour), strong if piece.emphasised else ground
                     )
                 code.append(Segment(piece.text, look))
-            segments += self._lit(code, shown.text, breaks[part])
+            segments += self._lit(code, shown.searchable, breaks[part])
         return Segment.adjust_line_length(segments, width, style(ink, ground))
 
     def _lit(self, segments: list[Segment], text: str, start: int) -> list[Segment]:

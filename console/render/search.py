@@ -72,5 +72,5 @@ class Search:
         return not self._is_literal or bool(self._pattern.search(line.decode(errors="replace")))
 
     def _in(self, shown: Shown, breaks: Sequence[int]) -> Iterator[int]:
-        found = islice(self._pattern.finditer(shown.text), MOST_MATCHES)
+        found = islice(self._pattern.finditer(shown.searchable), MOST_MATCHES)
         return (bisect_right(breaks, match.start()) - 1 for match in found)

@@ -5,13 +5,16 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from proxy.change.diff import CONTEXT, Diff
 from proxy.change.nodes import File, Folder, Link, Node, Read, walk
 from proxy.change.plans import Put, Rename, Step, executable, leaves
 from proxy.change.text import is_binary
 from proxy.paths import ancestors, relative
+
+Hunks = Callable[[str, Diff], bytes]
 
 _BINARY_LINE = 52
 _QUOTED_LENGTH = 20_000
@@ -44,19 +47,25 @@ def _position(lines: range) -> str:
 
 
 def patch(
-    steps: Sequence[Step], root: str, read: Read, *, text: bool = False, encoding: str | None = None
+    steps: Sequence[Step],
+    root: str,
+    read: Read,
+    *,
+    text: bool = False,
+    encoding: str | None = None,
+    hunks: Hunks | None = None,
 ) -> Iterator[bytes]:
     """With `text`, content that looks binary is given as lines all the same. With `encoding`,
-    lines are decoded for a person to read, and git may no longer accept them."""
+    lines are decoded for a person to read, and git may no longer accept them. Nor will it if
+    `hunks` writes each file's, given its name and its diff."""
+    file_patch = partial(_file_patch, read=read, text=text, encoding=encoding, hunks=hunks)
     parents = {folder for step in steps for folder in ancestors(step.path)}
     for before, step, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
         if isinstance(step, Rename):
             yield from () if _edited_move(step, after) else _renames(step, root)
             continue
         if source := _edited_move(before, step):
-            yield _file_patch(
-                step, relative(step.path, root), read, text, encoding, relative(source, root)
-            )
+            yield file_patch(step, relative(step.path, root), relative(source, root))
             continue
         if step.makes_empty_folder and step.path in parents:  # git makes it too
             continue
@@ -64,7 +73,7 @@ def patch(
             halves = (Put(leaf.path, leaf.old, None), Put(leaf.path, None, leaf.new))
             retyped = leaf.old and leaf.new and type(leaf.old) is not type(leaf.new)
             for part in halves if retyped else (leaf,):
-                yield _file_patch(part, relative(leaf.path, root), read, text, encoding)
+                yield file_patch(part, relative(leaf.path, root), "")
 
 
 def _edited_move(first: Step | None, second: Step | None) -> str:
@@ -87,7 +96,13 @@ def _renames(step: Rename, root: str) -> Iterator[bytes]:
 
 
 def _file_patch(
-    step: Put, name: str, read: Read, text: bool, encoding: str | None, source: str = ""
+    step: Put,
+    name: str,
+    source: str,
+    read: Read,
+    text: bool,
+    encoding: str | None,
+    hunks: Hunks | None,
 ) -> bytes:
     node = step.old or step.new
     if not isinstance(node, File | Link) or (isinstance(node, File) and not node.hashed):
@@ -115,7 +130,8 @@ def _file_patch(
         tab = "\t" if " " in name + source else ""
         header.append(f"--- {before}{tab}" if step.old else "--- /dev/null")
         header.append(f"+++ {after}{tab}" if step.new else "+++ /dev/null")
-        body = unified(Diff(old, new, encoding))
+        diff = Diff(old, new, encoding)
+        body = hunks(name, diff) if hunks else unified(diff)
     return os.fsencode("\n".join([*header, ""])) + body
 
 
