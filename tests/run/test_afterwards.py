@@ -8,6 +8,7 @@ import pytest
 from proxy.run import runs
 from tests.faults import tripwire
 from tests.run.test_rules import ALLOW
+from tests.support.terminal import Terminal
 from tests.support.wire import until
 from tests.support.world import numbered
 
@@ -50,6 +51,20 @@ def test_after_kill_9_the_work_is_found_and_no_rule_applies_it(sandboxed):
     sandboxed.approve_all()
     assert world.read("a").decode() == numbered(20, l2="theirs", l18="mine")
     world.cli("branch", "--task", 1, "theirs")
+
+
+@pytest.mark.slow
+def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
+    with Terminal(env=sandboxed.world.env) as console:
+        until(sandboxed.world.gate.presence.console_is_open)
+        shell = sandboxed.shell()
+        shell.do("echo early > early")
+        sandboxed.change("early")
+        shell.signal(signal.SIGSTOP)
+        shell.do("echo late > late")
+        shell.kill()
+        sandboxed.change("late")
+        console.shows("cut short")
 
 
 def test_with_no_sandbox_a_command_that_outlives_the_kill_keeps_its_copy(project):

@@ -2,13 +2,17 @@
 
 import os
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
+
+import pytest
 
 from proxy.change.concerns import Concern
 from proxy.disk.scan import scan
 from proxy.gate import revisions
+from proxy.gate.deciding import Stale
 from proxy.run.confined import Confined, remove_tree
 from proxy.run.stirring import Stirring
+from tests.faults.size import FULL
 from tests.run.test_changes import concerns
 from tests.support.wire import until
 from tests.support.world import Symlink, numbered, snapshot, write_tree
@@ -62,6 +66,32 @@ def test_a_file_that_the_command_holds_open_is_not_replaced_under_it(project):
     shell.sees("later", "x")
     shell.do("echo theirs >&7; exec 7>&-")
     shell.sees("log", numbered(9, l1="mine") + "theirs\n")
+
+
+@pytest.mark.slow
+def test_a_busy_command_saves_and_approvals_all_at_once_lose_no_line(sandboxed):
+    world, rounds = sandboxed.world, 60 if FULL else 8
+    world.write({"f": numbered(9)})
+    shell = sandboxed.shell()
+    shell.do(
+        """n=0; while test ! -e stop; do
+            n=$((n+1)); echo theirs $n >> f; echo $n > /tmp/count; sleep 0.$((n % 7))
+        done & writer=$!"""
+    )
+    for number in range(rounds):
+        sandboxed.sh(f"sed -i '1i mine {number}' f")
+        until(lambda number=number: f"mine {number}\n" in shell.do("cat f"), "the save")
+        if number % 2 and (queue := world.queue()):
+            with suppress(Stale):
+                world.approve(queue[len(queue) // 2].id)
+    world.write({"stop": ""})
+    count = int(shell.do("wait $writer; cat /tmp/count"))
+    shell.end()
+    assert not any(entry.conflict or entry.warnings for entry in world.queue())
+    sandboxed.approve_all()
+    mine = "".join(f"mine {n}\n" for n in reversed(range(rounds)))
+    theirs = "".join(f"theirs {n + 1}\n" for n in range(count))
+    assert world.read("f").decode() == mine + numbered(9) + theirs
 
 
 def test_a_write_from_an_older_read_is_marked(project):
