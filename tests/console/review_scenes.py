@@ -13,7 +13,7 @@ async def _staged(world, person):
     for tool, arguments in script.STAGED:
         agent.call(tool, **arguments)
     await person.click("~ cart.py")
-    await person.sees("2 changes", "def remove")
+    await person.sees("staged shop/cart.py", "hunk 2 of 2")
     return agent
 
 
@@ -36,7 +36,7 @@ async def review(world, person):
     write_tree(blog := world.outside / "blog", {"index.md": "# Shop news\n"})
     writer = world.serve("--hold", "600", roots=[blog], name="writer")
     world.held(writer, "write_file", path="spring.md", content="New teapots.\n")
-    comments.add_by_name(world.gate, 2, "shop/cart.py", range(24, 25), _REMARK, "you")
+    comments.add_by_name(world.gate, 2, "shop/cart.py", range(23, 24), _REMARK, "you")
     await person.sees("~/blog", "2 agents", "not sent yet", "✎1")
     await person.click("− @dataclass")
     await person.press("shift+down", "space")
@@ -45,7 +45,7 @@ async def review(world, person):
 
 async def second_round(world, person):
     agent = await _staged(world, person)
-    comments.add_by_name(world.gate, 2, "shop/cart.py", range(24, 25), _REMARK, "you")
+    comments.add_by_name(world.gate, 2, "shop/cart.py", range(23, 24), _REMARK, "you")
     await _view(person)
     await person.sees("from  shop/util.py")
     await _view(person)
