@@ -4,6 +4,8 @@ The client keeps its own prompts, which nobody is there to answer. So a write th
 was asked about once, by Writegate.
 """
 
+import json
+
 import pytest
 
 from proxy.gate import access
@@ -11,6 +13,7 @@ from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.programs import PROGRAMS
 
+LONGEST_LIST = 8000  # bytes
 QUOTED = 'say "hello"\n\tand go\n'
 
 
@@ -35,6 +38,9 @@ def test_from_install_to_uninstall(world, name):
 
 def over_mcp(world, client):
     path = str(world.root / "mcp.txt")
+    size = sum(len(json.dumps(tool, separators=(",", ":"))) for tool in our_tools(client))
+    print(f"{client.name} gives its model {size:,} bytes about our tools")
+    assert size < LONGEST_LIST and (size or client.name in ("codex", "qwen-code"))  # these search
     client.find_ours("write_file")
     client.start_ours("write_file", path=path, content=QUOTED)
     change, told = person.approve(client)
@@ -46,6 +52,14 @@ def over_mcp(world, client):
     client.start_ours("read_text_file", path=path)
     told = client.result()
     assert QUOTED.strip() in told and told.count("hello") == 1  # not escaped, and not twice
+
+
+def our_tools(client):
+    """As the model is offered them at the start."""
+    for offered in client.request()["tools"]:
+        for tool in offered.get("functionDeclarations", [offered.get("function", offered)]):
+            if "writegate" in tool.get("name", ""):
+                yield tool
 
 
 def with_its_own_tools(world, client):
