@@ -125,7 +125,7 @@ class Painter:
         if hunk and len(file.hunks) > 1:
             label = f"hunk {hunk - layout.hunks_before(file)} of {len(file.hunks)} "
         if (label or out) and self.choosable and file.is_exact:
-            label = f"{self.omitted} [ ] {label}" if out else f"[✓] {label}"
+            label = f"{self.omitted} [ ] {label}" if out else f"[{self._tick(hunk)}] {label}"
         text = " " * (layout.digits + 1) + folded
         room = layout.options.width - 1 - len(label) - len(text)
         colour = palette.amber if out else palette.accent if current else palette.muted
@@ -195,6 +195,13 @@ class Painter:
 
     def _is_left_out(self, target: Target) -> bool:
         return target.path in self.choice and self.choice[target.path].lines is None
+
+    def _tick(self, number: int) -> str:
+        """For the box of a hunk that is taken, whole or in part."""
+        file, hunk = self.layout.hunk(number)
+        is_touched = file.target and file.target.path in self.choice
+        lines = ((side, n) for block in hunk.blocks for side in (OLD, NEW) for n in block[side])
+        return "~" if is_touched and any(self._is_out(file, *line) for line in lines) else "✓"
 
     def _is_out(self, file: FileDiff, side: SideIndex, index: int) -> bool:
         target = file.target

@@ -182,7 +182,7 @@ class MainScreen(Screen[None]):
         if self.activity.in_use and action in _READING:
             await self.past.run_action(action)
             return
-        if self._came_back() and action != "reject":
+        if self._came_back() and action not in ("reject", "comment", "request_changes"):
             return
         if action == "reject":
             # Were this key ever ignored, the reason that follows it would be taken for keys.

@@ -20,7 +20,11 @@ _NEW_LINE = Key("ctrl+j,shift+enter,alt+enter", "new_line", "new line", "", 2)
 
 
 class _Box(TextArea):
-    BINDINGS = [Binding(_NEW_LINE.keys, "new_line", show=False)]
+    # An Enter that came in one burst with the question's key reaches the box only as a binding.
+    BINDINGS = [
+        Binding("enter", "screen.send", show=False),
+        Binding(_NEW_LINE.keys, "new_line", show=False),
+    ]
 
     def action_new_line(self) -> None:
         self.replace("\n", *self.selection, maintain_selection_offset=False)

@@ -94,6 +94,7 @@ class QueueList(RowList[Item]):
         if row.role == Role.SET:
             state = "amend " if entry.task in self.progress.sent_back else "staged"
             left = Text.assemble((f"{'◆':>{digits}} {state} ", palette.violet))
+            name.truncate(max(width - left.cell_len - right.cell_len - 1, 4), overflow="ellipsis")
             return rows.fit(left, name, right, width)
         sign, colour = SIGNS[row.role]
         indent = " " * min(digits + 2 * row.depth - 1, width // 3)

@@ -145,6 +145,6 @@ def test_each_kind_says_what_it_does(world, shown):
     assert "from  logo\nto  a/logo" in shown("move_file", source="logo", destination="a/logo")
     assert "1 other hard link" in shown("write_file", path="twin", content="y\n")
     assert "1 + a␀b" in shown("write_file", path="nul", content="a\0b\n")
-    recoded = shown("write_file", path="wide.txt", content="one\n")
+    recoded = shown("write_file", path="wide.txt", content="one\n", encoding="utf-8")
     assert "UTF-16LE becomes UTF-8" in recoded
     assert "CRLF becomes LF" in recoded
