@@ -344,3 +344,17 @@ def test_a_host_that_kills_only_the_hooks_shell_withdraws_the_change(world, clau
         shell.kill()
         assert "stopped" in claude.verdict(shell.stdout.read())[1]
     assert state(world) == "withdrawn"
+
+
+def test_comments_reach_the_agent_with_a_request_for_changes_or_an_approval(world, host):
+    entry, hook = host.held(host.write, "a.txt", content="hello\n")
+    world.cli("comment", entry.id, "a.txt:1", "Say goodbye.")
+    world.cli("request-changes", "--task", entry.task)
+    assert "a.txt:1\n> hello\nSay goodbye." in host.denies(hook)
+    entry, hook = host.held(host.write, "a.txt", content="bye\n")
+    world.cli("comment", entry.id, "a.txt:1", "Better.")
+    world.approve(entry.id)
+    host.allows(hook)
+    world.write({"a.txt": "bye\n"})
+    told = host.after(hook)
+    assert "a.txt:1\n> bye\nBetter." in told and "goodbye" not in told
