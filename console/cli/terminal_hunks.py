@@ -22,7 +22,7 @@ class TerminalHunks:
         remarks = "".join(f"# {text}\n" for text, _ in (found.remarks if found else ()))
         if found and found.diff:
             self._count += len(diff.hunks())
-            remarks += "# Add --exact for the exact bytes, in numbered hunks.\n"
+            remarks += "# Add --exact for the file's own bytes, line numbers and hunks.\n"
             return remarks.encode() + unified(found.diff)
         return remarks.encode() + _HEAD.sub(self._numbered, unified(diff))
 

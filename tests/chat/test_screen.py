@@ -274,6 +274,10 @@ async def test_help_can_be_read_while_a_change_waits(world, service, opened):
         await person.asks("/help")
         await person.sees("❯ /help", "Forget the conversation", "#1 waits for you", "+ brand new")
         await person.reviews()
+        await person.press("slash")  # in the console it would search the diff
+        await person.until(lambda: person.app.composer.text == "/")
+        await person.press("backspace")
+        await person.reviews()
         await person.press("a")
         await person.waits_for_the_answer()
         assert world.read("new.txt") == b"brand new\n"
