@@ -41,10 +41,10 @@ class Painter:
     current: int = 0  # the hunk that keys act on
     left_out: Collection[int] = ()
     choosable: bool = False
-    omitted: str = "left out"
     uncoloured: set[tuple[Syntax, int]] = field(default_factory=set)  # drawn without syntax colour
     choice: Choice = field(default_factory=dict)  # `left_out` has the hunks that it covers
     cursor: Cursor | None = None
+    omitted: str = "left out"
     search: Search | None = None
     on_match: bool = False  # whether the line to draw has the current match
 
