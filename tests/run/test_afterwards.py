@@ -13,6 +13,7 @@ from tests.support.wire import until
 from tests.support.world import numbered
 
 
+@pytest.mark.slow
 def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     sandboxed.commit({"a": "a\n", "old": "old\n"})
     sandboxed.run("echo one >> a; git mv old new; git commit -qam one; echo x > refused")
@@ -28,6 +29,7 @@ def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     assert not sandboxed.kept()
 
 
+@pytest.mark.slow
 def test_only_a_run_that_has_ended_can_be_resumed(project):
     project.shell()
     assert "still running" in project.run("true", "--resume", 1, status=1).stderr
@@ -67,6 +69,7 @@ def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
         console.shows("cut short")
 
 
+@pytest.mark.slow
 def test_with_no_sandbox_a_command_that_outlives_the_kill_keeps_its_copy(project):
     shell = project.shell()
     shell.signal(signal.SIGKILL)

@@ -116,6 +116,7 @@ def test_nothing_is_written_or_read_through_a_link_that_the_command_made(sandbox
     assert b"secret\n" not in {p.read_bytes() for p in (sandboxed.world.state / "blobs").iterdir()}
 
 
+@pytest.mark.slow
 def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
     write_tree(tmp_path, {"copy/d/f": "in", "out/f": "out", "copy/l": Symlink("../out")})
     files, done = Confined(str(tmp_path / "copy"), "/project"), threading.Event()
@@ -140,6 +141,7 @@ def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
     assert os.listdir(tmp_path / "out") == ["f"]
 
 
+@pytest.mark.slow
 def test_a_copy_is_removed_however_deep_it_is(tmp_path):
     (top := tmp_path / "top").mkdir()
     folder = os.open(top, os.O_RDONLY)
@@ -169,6 +171,7 @@ def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
         hears("new/b")
 
 
+@pytest.mark.slow
 def test_two_runs_work_side_by_side_and_see_what_is_approved(sandboxed):
     sandboxed.world.write({"f": numbered(20)})
     one, other = sandboxed.shell(), sandboxed.shell()

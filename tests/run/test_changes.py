@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from proxy.change.concerns import Concern
 from tests.support.wire import until
 from tests.support.world import Symlink, numbered
@@ -107,6 +109,7 @@ def test_an_edited_gitignore_hides_nothing(project):
     assert project.pending() == [".gitignore", "hidden.bin"]
 
 
+@pytest.mark.slow
 def test_a_denied_file_is_absent_and_outlives_the_removal_of_its_folder(sandboxed):
     sandboxed.world.configure('[[rule]]\naction = "deny"\npaths = ["**/*.key"]\n')
     sandboxed.commit({"pkg/a.py": "a\n", "pkg/id.key": "secret\n", "lib/b": "b", "lib/b.key": "b"})
@@ -130,6 +133,7 @@ def test_a_denied_file_is_absent_and_outlives_the_removal_of_its_folder(sandboxe
     ]
 
 
+@pytest.mark.slow
 def test_a_newly_ignored_folder_is_one_marked_change(project):
     shell = project.shell()
     shell.do(
