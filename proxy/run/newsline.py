@@ -41,6 +41,10 @@ class Newsline:
             self._listener.close()
 
     def _serve(self) -> None:
+        untold = ""  # what a caller did not wait for
         while not self._closing:
             with suppress(*EXPECTED), self._listener.accept() as line:
-                line.send_bytes(b"" if self._closing else os.fsencode(self._news()))
+                if not self._closing:
+                    untold = f"{untold}\n{self._news()}".strip("\n")
+                    line.send_bytes(os.fsencode(untold))
+                    untold = ""

@@ -38,6 +38,7 @@ class Attendant:
         self._notices, self._copy, self._news, self._chore = notices, copy, news, chore
         self._config, self._posted = ConfigFile(state), object()
         self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._untold = ""  # what a caller did not wait for
         self.removed: set[str] = set()
 
     def __enter__(self) -> "Attendant":
@@ -77,7 +78,9 @@ class Attendant:
     def _answer(self, line: socket.socket) -> None:
         line.settimeout(_CHORE_SECONDS)
         if not (path := os.fsdecode(line.recv(_LONGEST_REQUEST))):
-            line.sendall(os.fsencode(self._news()))
+            self._untold = f"{self._untold}\n{self._news()}".strip("\n")
+            line.sendall(os.fsencode(self._untold))
+            self._untold = ""
         elif path == os.path.normpath(path) and within(os.path.dirname(path), self._copy.root):
             self._copy.remove_folder(path)
             self.removed.add(path)

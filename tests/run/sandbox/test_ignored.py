@@ -7,6 +7,8 @@ import pytest
 from tests.support.sandboxes import inside
 from tests.support.world import snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def installed(world, git):

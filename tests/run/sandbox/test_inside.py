@@ -1,14 +1,19 @@
 """Writegate's own commands, started inside a run by the agent."""
 
 import json
+import os
 import shlex
+import signal
 import subprocess
+import sys
 
 import pytest
 
 from tests.support.sandboxes import inside, shell
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
+
+pytestmark = pytest.mark.slow
 
 HOOK = [*WRITEGATE, "hook", "claude-code", "--hold", "0"]
 
@@ -83,6 +88,17 @@ def test_a_hook_asks_nothing_of_the_copy_and_passes_on_a_reason(world, flags):
         assert "Not this file." in hooked(sh, "PostToolUse", "a.txt")["additionalContext"]
         assert not hooked(sh, "PostToolUse", "a.txt")
     assert len(world.json("tasks")) == 1
+
+
+def test_news_outlasts_a_caller_that_gave_up(world, flags):
+    code = "from proxy import inside; inside._ANSWER_SECONDS = 0.01; inside.supervisor().news()"
+    with shell(world, *flags) as sh:
+        sh("echo new > a.txt")
+        world.cli("reject", world.waiting()[0].id, "--reason", "Not this file.")
+        os.kill(sh.process.pid, signal.SIGSTOP)
+        assert not sh(shlex.join([sys.executable, "-c", code]))
+        os.kill(sh.process.pid, signal.SIGCONT)
+        assert "Not this file." in hooked(sh, "PostToolUse", "a.txt")["additionalContext"]
 
 
 def test_a_hook_lets_nothing_through_but_the_copy(world, flags):
