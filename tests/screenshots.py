@@ -9,29 +9,30 @@ from unittest import mock
 
 from console.app import ConsoleApp
 from tests.chat import screenshot as chat
-from tests.console import scenes
+from tests.console import run_scenes, scenes
 from tests.support.person import Person
 from tests.support.world import World
 
 FOLDER = Path(__file__).parents[1] / "screenshots"
 
 
-async def capture(name, world):
+async def capture(story, name, world):
     app = ConsoleApp(world.gate)
-    async with app.run_test(size=scenes.SCENES[name][1]) as pilot:
-        await scenes.play(name, world, Person(pilot))
+    async with app.run_test(size=story.SCENES[name][1]) as pilot:
+        await story.play(name, world, Person(pilot))
         (FOLDER / f"{name}.svg").write_text(app.export_screenshot(simplify=True), "utf-8")
 
 
 def main():
-    for name in scenes.SCENES:
+    stories = {name: story for story in (scenes, run_scenes) for name in story.SCENES}
+    for name, story in stories.items():
         with (
             TemporaryDirectory() as base,
             closing(World(base)) as world,
             mock.patch.dict(os.environ, world.env),
             scenes.steady(),
         ):
-            asyncio.run(capture(name, world))
+            asyncio.run(capture(story, name, world))
     chat.capture(FOLDER)
 
 

@@ -92,14 +92,14 @@ def test_the_demo_runs_on_scratch_folders_and_removes_them(world):
     scratch = world.base / "temporary"
     scratch.mkdir()
     with Terminal("demo", env=world.env | {"TMPDIR": str(scratch)}) as terminal:
-        for text in ("13 waiting", "conflict", "legacy/", "night-shift"):
+        for text in ("codemod.sh", "16 waiting", "conflict", "legacy/", "night-shift"):
             terminal.shows(text)
         (billing,) = scratch.glob("*/shop/shop/billing.py")
         assert "VAT" not in billing.read_text()
         terminal.type("A")
         terminal.shows("changes?")
         terminal.type("\r")
-        until(lambda: "VAT" in billing.read_text())
+        until(lambda: "VAT" in billing.read_text() and billing.with_name("shipping.py").exists())
         terminal.type("q")
         assert terminal.finish() == 0
     assert not list(scratch.iterdir())
