@@ -1,0 +1,51 @@
+"""Real agents under `writegate run`."""
+
+import pytest
+
+from proxy.paths import relative
+from tests.real_clients.driving import RealClient
+from tests.support.wire import until
+from tests.support.world import WRITEGATE, snapshot
+
+pytestmark = pytest.mark.usefixtures("bubblewrap")
+
+RUN = [*WRITEGATE, "run", "--"]
+HISTORY = {
+    "claude-code": ".claude/projects/*/*.jsonl",
+    "codex": ".codex/sessions/*/*/*/*.jsonl",
+    "gemini-cli": ".gemini/tmp/*/chats/*",
+    "opencode": ".local/share/opencode/opencode.db*",
+}
+
+
+def waiting(world):
+    return {relative(entry.paths[-1], str(world.root)): entry.id for entry in world.queue()}
+
+
+@pytest.mark.parametrize("name", HISTORY)
+def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
+    """With Writegate's server and hooks in its config, which must not ask a second time."""
+    world.write({"notes.txt": "old\n"})
+    world.cli("install", name, world.root, "--hooks", "--yes")
+    before = snapshot(world.root)
+    with RealClient(world, name, prefix=RUN) as client:
+        client.do("write", "greet.sh", "echo hello from $PWD\n")
+        said = client.do("shell", "sh greet.sh | tee greeting.txt; sed -i s/old/new/ notes.txt")
+        assert f"hello from {world.root}" in said
+        assert "new" in client.do("read", "notes.txt")
+        assert "inside `writegate run`" in client.do("shell", f"{WRITEGATE[0]} approve --all 2>&1")
+
+        until(lambda: len(waiting(world)) == 3)
+        assert snapshot(world.root) == before
+        world.cli("reject", waiting(world)["notes.txt"], "--reason", "Leave the notes alone.")
+        said = client.do("shell", "until grep old notes.txt; do sleep 0.1; done")
+        assert "old" in said and "Leave the notes alone." in str(client.request())
+        client.finish()
+    assert len(world.json("tasks")) == 1
+    world.cli("approve", "--all")
+    assert {name: content for name, (_, content) in snapshot(world.root).items()} == {
+        "greet.sh": b"echo hello from $PWD\n",
+        "greeting.txt": f"hello from {world.root}\n".encode(),
+        "notes.txt": b"old\n",
+    }
+    assert any(b"greet.sh" in path.read_bytes() for path in world.outside.glob(HISTORY[name]))
