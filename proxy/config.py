@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import time
 import tomllib
 from collections import defaultdict
@@ -22,7 +21,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from proxy import rule_globs, system
+from proxy import programs, rule_globs, system
 from proxy.change.text import decode
 from proxy.errors import Refusal, explain
 from proxy.paths import within
@@ -110,7 +109,7 @@ def _holds_a_notice(characters: int) -> int:
 
 
 def _as_command(command: object) -> object:
-    words = shlex.split(command) if isinstance(command, str) else command
+    words = programs.words(command) if isinstance(command, str) else command
     if words and isinstance(words, list) and str(words[0]).lower().endswith((".bat", ".cmd")):
         raise ValueError("a batch file would take the agent's text for commands")
     return words

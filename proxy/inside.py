@@ -48,7 +48,8 @@ class Supervisor(NamedTuple):
     def _from_attendant(self) -> bytes:
         import socket
 
-        assert sys.platform == "linux"
+        if sys.platform != "linux":
+            return b""
         with socket.socket(socket.AF_UNIX) as line:
             line.settimeout(_ANSWER_SECONDS)
             line.connect(self.address)

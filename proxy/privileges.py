@@ -20,7 +20,9 @@ _FIXED_OWNERS = (
 
 
 def identity() -> tuple[int, int] | None:
-    return None if sys.platform == "win32" else (os.geteuid(), os.getegid())
+    if sys.platform == "win32":
+        return None
+    return os.geteuid(), os.getegid()
 
 
 def is_member(group: int) -> bool:

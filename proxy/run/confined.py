@@ -58,7 +58,7 @@ class Confined(Files):
     def stat(self, path: str) -> os.stat_result | None:
         try:
             with self.at(path) as (name, folder):
-                return os.lstat(name, dir_fd=folder)
+                return system.lstat(name) if folder is None else os.lstat(name, dir_fd=folder)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -70,7 +70,7 @@ class Confined(Files):
 
     def open(self, path: str) -> BinaryIO:
         with self.at(path) as (name, folder):
-            descriptor = os.open(name, system.READ_FLAGS, dir_fd=folder)
+            descriptor = system.open_for_reading(name, folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise Refusal(f"{path} is not a regular file.")
@@ -78,7 +78,7 @@ class Confined(Files):
 
     def link_target(self, path: str) -> str:
         with self.at(path) as (name, folder):
-            return os.readlink(name, dir_fd=folder)
+            return system.link_target(name) if folder is None else os.readlink(name, dir_fd=folder)
 
     def origin(self, path: str) -> None:
         return None
@@ -145,7 +145,7 @@ def below(
         with suppress(OSError), os.scandir(folder) as listing:
             for entry in listing:
                 yield (inner := joined(path, entry.name)), entry
-                if entry.is_dir(follow_symlinks=False) and not skip(inner):
+                if _is_folder(entry) and not skip(inner):
                     pending.append((inner, entry.path))
 
 
@@ -162,7 +162,7 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
             with os.scandir(folder) as scan:
                 entries = [entry for entry in scan if entry.path not in keeping]
             for entry in entries:
-                if not entry.is_dir(follow_symlinks=False) or _is_junction(entry):
+                if not _is_folder(entry):
                     system.unlink(entry.path)
                 elif len(entry.path) < longest or entry.path in above:
                     pending.append(entry.path)
@@ -176,5 +176,5 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
         os.rmdir(folder)
 
 
-def _is_junction(entry: os.DirEntry[str]) -> bool:
-    return system.WINDOWS and os.path.realpath(entry.path) != entry.path
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and not system.is_junction(entry)

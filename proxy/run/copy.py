@@ -182,7 +182,7 @@ class _Copier:
             return entry
         self._count()
         if stat.S_ISLNK(entry.mode):
-            os.symlink(os.fsdecode(entry.content), place)
+            system.make_link(os.fsdecode(entry.content), place)
             return entry
         digest = entry.content.hex()
         # With its time, what was built from it stays fresh, and git need not read it.
@@ -222,7 +222,7 @@ class _Copier:
             self._repositories.append(work_tree)
 
     def _fits(self, path: str, source: str) -> bool:
-        if not stat.S_ISDIR((status := os.lstat(source)).st_mode):
+        if not stat.S_ISDIR((status := system.lstat(source)).st_mode):
             return status.st_size <= max(self._room.size, self._coverage.largest_file)
         size = 0
         for number, (_, entry) in enumerate(below(path, source)):
@@ -232,8 +232,10 @@ class _Copier:
         return True
 
     def _copy_whole(self, path: str, source: str, place: str) -> None:
-        mode = os.lstat(source).st_mode
-        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+        mode = system.lstat(source).st_mode
+        if stat.S_ISLNK(mode) and system.WINDOWS:  # `shutil` would follow a junction
+            system.make_link(system.link_target(source), place)
+        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             shutil.copy2(source, place, follow_symlinks=False)
             self._total += 1
             self._count()

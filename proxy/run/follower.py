@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from proxy import system
 from proxy.disk.files import DISK
 from proxy.errors import EXPECTED
 from proxy.run.copy import Copy
@@ -52,7 +53,9 @@ class Follower:
     def _look(self) -> object:
         own, common = self._real
         paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self.followed.branch}"
-        return [found and (found.st_ino, found.st_ctime_ns) for found in map(DISK.stat, paths)]
+        return [
+            found and (found.st_ino, system.change_time(found)) for found in map(DISK.stat, paths)
+        ]
 
     def _own_head(self) -> Head:
         return head_of(self._files, Repository(self._git, self._git))

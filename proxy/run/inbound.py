@@ -108,7 +108,7 @@ class Inbound:
 
     def _build(self, path: str, leaf: Leaf) -> None:
         if stat.S_ISLNK(leaf.mode):
-            os.symlink(os.fsdecode(leaf.content), self._draft)
+            system.make_link(os.fsdecode(leaf.content), self._draft)
             return
         if (digest := leaf.content.hex()) not in self._bases and digest in self._sources:
             self._bases.keep(digest, read(self._sources[digest]))

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from proxy import programs
 from proxy.errors import Refusal
 from proxy.run.copy import Copy
 
@@ -48,7 +48,7 @@ if sys.platform == "win32":
         kernel.CreateJobObjectW.restype = handle
         job = handle(kernel.CreateJobObjectW(None, None))
         with handling({signal.SIGINT: _nothing, signal.SIGBREAK: _nothing}):
-            process = subprocess.Popen([shutil.which(name) or name, *command[1:]], cwd=cwd, env=env)
+            process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
             kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
             status = process.wait()
         kernel.TerminateJobObject(job, 1)

@@ -1,6 +1,5 @@
 """A command that is still running while the test goes on."""
 
-import os
 import subprocess
 from tempfile import TemporaryFile
 
@@ -27,7 +26,8 @@ class Running:
             stdin.write(data)
 
     def output(self):
-        return os.pread(self._output.fileno(), 1 << 20, 0).decode()
+        self._output.seek(0)  # it only appends, wherever we read
+        return self._output.read().decode()
 
     def finish(self, status=0):
         try:

@@ -166,16 +166,18 @@ def test_our_own_reading_keeps_nobody_from_a_file(world):
 
 
 def test_an_access_list_outlasts_a_rewrite_and_an_undone_delete(world, desk):
+    import win32api
     import win32security as security
 
     world.write({"a": "old"})
     path = str(world.root / "a")
     usual = who_may(path)
-    owner = security.GetFileSecurity(path, security.OWNER_SECURITY_INFORMATION)
-    acl = security.ACL()
-    acl.AddAccessAllowedAce(security.ACL_REVISION, 0x1F01FF, owner.GetSecurityDescriptorOwner())
-    parts = security.DACL_SECURITY_INFORMATION | security.PROTECTED_DACL_SECURITY_INFORMATION
-    security.SetNamedSecurityInfo(path, security.SE_FILE_OBJECT, parts, None, None, acl, None)
+    token = security.OpenProcessToken(win32api.GetCurrentProcess(), security.TOKEN_QUERY)
+    user = security.ConvertSidToStringSid(
+        security.GetTokenInformation(token, security.TokenUser)[0]
+    )
+    ours = security.ConvertStringSecurityDescriptorToSecurityDescriptor(f"D:P(A;;FA;;;{user})", 1)
+    security.SetFileSecurity(path, security.DACL_SECURITY_INFORMATION, ours)
     assert (private := who_may(path)) != usual
     desk.apply(write("a"))
     assert who_may(path) == private

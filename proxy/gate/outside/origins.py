@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from proxy import system
 from proxy.change.differences import Difference
 from proxy.change.kinds import Kind
 from proxy.change.plans import touched
@@ -64,4 +65,4 @@ def _names(found: list[Difference]) -> set[str]:
 
 
 def _last_changed(path: str) -> float:
-    return next(status.st_ctime for p in (path, *ancestors(path)) if (status := DISK.stat(p)))
+    return system.change_time(next(filter(None, map(DISK.stat, (path, *ancestors(path)))))) / 1e9

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import select
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
+from proxy import programs
 from proxy.errors import Refusal, explain
 from proxy.server.transport.stdio import read_chunk, read_chunks
 
@@ -31,7 +31,7 @@ class Process(asyncio.SubprocessProtocol):
         self._loop = asyncio.get_running_loop()
 
     async def start(self, command: Sequence[str]) -> None:
-        program = shutil.which(command[0]) or command[0]  # on Windows, `npx` is npx.cmd
+        program = programs.find(command[0])
         ours, its = os.pipe()  # asyncio's own would pass on each reply a turn of the loop later
         try:
             self._transport, _ = await self._loop.subprocess_exec(
