@@ -12,7 +12,7 @@ from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link, Meta, Node, noun
 from proxy.change.patches import binary, placement
 from proxy.change.patches.parts import EXECUTABLE_MODE, LINK_MODE, FilePatch
-from proxy.change.text import is_binary
+from proxy.change.text import decode, is_binary, saved_over
 from proxy.disk.files import read
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal
@@ -25,7 +25,8 @@ def as_transform(scope: Scope, intent: Patch) -> Transform:
 
     scope.check_size(len(intent.text), "The patch")
     patch = formats.parse(intent.text)
-    files = PatchedFiles(scope, scope.absolute(intent.folder), overwrites=patch.is_envelope)
+    folder = os.path.normpath(scope.absolute(intent.folder))
+    files = PatchedFiles(scope, folder, is_envelope=patch.is_envelope)
     for commit in patch.commits:
         files.apply(commit)
     if not patch.is_envelope:
@@ -36,8 +37,8 @@ def as_transform(scope: Scope, intent: Patch) -> Transform:
 class PatchedFiles:
     """The paths that a patch has touched so far."""
 
-    def __init__(self, scope: Scope, folder: str, *, overwrites: bool) -> None:
-        self._scope, self._folder, self._overwrites = scope, folder, overwrites
+    def __init__(self, scope: Scope, folder: str, *, is_envelope: bool) -> None:
+        self._scope, self._folder, self._is_envelope = scope, folder, is_envelope
         self._was: dict[str, Node | None] = {}
         self._now: dict[str, Node | None] = {}
         self._moved_from: dict[str, str] = {}
@@ -83,24 +84,27 @@ class PatchedFiles:
             if isinstance(there, Folder | None):
                 self._now[path] = Folder() if file.new else None
             return
-        makes_it = not file.old or not (there or any(hunk.old for hunk in file.hunks))
-        old = source or (
-            None if makes_it and (file.hunks or not file.old) else self._existing(file.name)
-        )
+        # A unified diff may name a new file on both sides.
+        is_new = file.hunks and not (self._is_envelope or there or any(h.old for h in file.hunks))
+        old = source or (self._existing(file.name) if file.old and not is_new else None)
         try:
             new = self._patched(old, file)
         except Refusal as refusal:
             raise Refusal(f"The patch does not fit {file.old or file.new}. {refusal}") from None
         if isinstance(there, Folder):  # it may be emptied by this very patch
             self._was[path] = None
-        elif (source or not file.old) and there not in (None, new) and not self._gives_way(there):
-            raise Refusal(f"The patch creates {file.new}, which exists already.")
+        elif (source or not file.old) and there not in (None, new):
+            new = self._in_place_of(there, new, file)
         self._now[path] = new
 
-    def _gives_way(self, there: Node | None) -> bool:
-        if not (self._overwrites and isinstance(there, File)):
-            return False
-        return not (is_binary(data := read(there)) or document_kind(data))
+    def _in_place_of(self, there: Node | None, new: Node | None, file: FilePatch) -> File:
+        """Codex's `Add File` is also how its models rewrite a text file."""
+        rewrites = self._is_envelope and not file.old
+        old = read(there) if rewrites and isinstance(there, File) else None
+        if old is None or is_binary(old) or document_kind(old) or not isinstance(new, File):
+            raise Refusal(f"The patch creates {file.new}, which exists already.")
+        data, _ = saved_over(old, read(new).decode(errors="surrogateescape"))
+        return replace(File.of(data), typed=True)
 
     def _patched(self, old: Node | None, file: FilePatch) -> Node | None:
         data = read(old) if isinstance(old, File) else b""
@@ -115,7 +119,7 @@ class PatchedFiles:
         elif file.hunks:
             data = placement.patched(data, file.hunks)
         if not file.new:
-            if data and file.hunks:
+            if file.hunks and decode(data).text:
                 raise Refusal("It holds more than the lines that the patch deletes with it.")
             return None
         if file.new_mode == LINK_MODE or (isinstance(old, Link) and not file.new_mode):
@@ -158,6 +162,8 @@ class PatchedFiles:
     def _path(self, name: str) -> str:
         if name.endswith("/"):
             raise Refusal(f"{name} ends with a slash, so it names a directory and not a file.")
+        if name.startswith(("~/", "file://")):
+            name = self._scope.expanded(name)
         return os.path.normpath(os.path.join(self._folder, name))
 
 

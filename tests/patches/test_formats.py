@@ -34,6 +34,11 @@ SAME_EDIT = {
     "backup's name": CLEAN.replace("a/f", "f.orig\t2026-01-01").replace("b/f", "f\t2026-01-02"),
     "two folders": CLEAN.replace("a/f", "old/f").replace("b/f", "new/f"),
     "mail": f"Subject: x\n\n---\n f | 2 +-\n\ndiff --git a/f b/f\n{CLEAN}-- \n2.39.5\n\n",
+    "date after spaces": CLEAN.replace("/f", "/f    2026-01-01 10:00:00.000000000 +0000"),
+    "bullets after prose": f"{CLEAN}\nNotes:\n- I changed five.\n---\n",
+    "envelope's end": f"{NAMES}@@\n line 4\n-line 5\n+five\n*** End Patch\n",
+    "envelope with names": envelope(f"*** Update File: f\n{CLEAN}"),
+    "envelope with more stars": f"*** Begin Patch ***\n*** Update File: f\n{BODY}*** End Patch ***",
     "envelope": envelope(f"*** Update File: f\n@@\n{BODY}"),
     "envelope with an anchor": envelope("*** Update File: f\n@@ line 3\n-line 5\n+five\n"),
     "envelope in a shell": f"apply_patch <<'E'\n{envelope(f'*** Update File: f{chr(10)}{BODY}')}E",
@@ -62,6 +67,35 @@ def test_a_file_stays_as_it_was_saved(world, apply, saved):
     world.write({"f": saved(OLD)})
     apply(f"{NAMES}@@ -1,2 +1,2 @@\n-line 1\n+one\n line 2\n@@ -9 +9,2 @@\n line 9\n+ten\n")
     assert world.read("f") == saved(numbered(9, l1="one") + "ten\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        (f"{NAMES}@@ -1 +1,2 @@\n+top\n a\n", "top\na\nb\n"),
+        (f"{NAMES}@@ -0,0 +1 @@\n+top\n", "top\na\nb\n"),
+        (f"{NAMES}@@ -1,2 +1 @@\n-a\n b\n", "b\n"),
+        (envelope("*** Add File: f\n+new\n"), "new\n"),
+        ("--- a/f\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-a\n-b\n", None),
+    ],
+)
+def test_a_byte_order_mark_stays_in_front(world, apply, encoding, text, result):
+    world.write({"f": "a\nb\n".encode(encoding)})
+    apply(text)
+    contents = [content for _, content in snapshot(world.root).values()]
+    assert contents == ([result.encode(encoding)] if result else [])
+
+
+def test_a_blank_line_of_a_new_file_needs_no_sign(world, apply):
+    apply("--- /dev/null\n+++ b/f\n@@ -0,0 +1,3 @@\n+one\n\n+two\n")
+    assert world.read("f") == b"one\n\ntwo\n"
+
+
+def test_paths_are_spelled_as_in_other_tools_except_by_git(world, apply):
+    apply(envelope(f"*** Add File: {world.root.as_uri()}/f\n+x\n"))
+    apply("diff --git a/~/g b/~/g\nnew file mode 100644\n")
+    assert sorted(snapshot(world.root)) == ["f", "~", "~/g"]
 
 
 def test_the_headers_line_decides_between_alike_places(world, apply):
@@ -100,6 +134,14 @@ REFUSED = {
     "--- a/twice\n+++ b/twice\n@@ -9 +9 @@\n-x\n+z\n": r"twice. Hunk 1 .*\(lines 1, 3\)",
     CLEAN + "@@ -5 +5 @@\n-line 5\n+cinq\n": "Hunks 1 and 2 both change line 5",
     f"{NAMES}@@ -4,4 +4,4 @@\n-line 4\n+four\nline 5\n-line 6\n+six\n": "Line 10 .* 'line 5'",
+    f"{NAMES}@@ -4 +4 @@\n-line 4\n+four\nline 5\n-line 6\n": "Line 10 of .* 'line 5'",
+    f"{NAMES}@@\n-line 4\n+four\n```\n-line 6\n+six\n": "Line 10 .* '```'",
+    "--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+one\ntwo\nthree\n": "Line 9 .* 'two'",
+    CLEAN + "diff -u g.orig g\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 13 .* hunk of no file",
+    CLEAN + "```\nIn g:\n```\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 15 .* hunk of no file",
+    CLEAN + "And:\n  --- a/g\n  +++ b/g\n  @@ -1 +1 @@\n  -x\n": "Line 15 .* '  @@ -1",
+    CLEAN + envelope("*** Delete File: twice\n"): "mixes a unified diff",
+    "--- /dev/null\n+++ ~/x\n@@ -0,0 +1 @@\n+x\n": "outside allowed directories",
     "--- /dev/null\n+++ b/../outside/x\n@@ -0,0 +1 @@\n+x\n": "outside allowed directories",
     "--- /dev/null\n+++ b/out/x\n@@ -0,0 +1 @@\n+x\n": "outside allowed directories",
     "--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+x\n": "creates f, which exists already",
@@ -125,8 +167,15 @@ def test_nothing_is_queued_unless_all_of_it_fits(world, apply, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("just words", "no patch"), ("*** Begin Patch\n*** Add File: a\n+x\n", "cut short")],
+    [
+        ("just words", "no patch"),
+        ("*** Begin Patch\n*** Add File: a\n+x\n", "cut short"),
+        (envelope("*** Delete File: g\n") + CLEAN, "mixes a unified diff"),
+        (envelope("*** Update File: typo\n@@\n+x\n"), "typo, which does not exist"),
+        (envelope("*** Update File: f\n*** Move to: g\n"), "creates g, which exists already"),
+    ],
 )
-def test_what_is_no_whole_patch_is_refused(apply, text, cause):
+def test_what_is_no_whole_patch_or_a_wrong_envelope_is_refused(world, apply, text, cause):
+    world.write({"f": OLD, "g": "mine\n"})
     with pytest.raises(Refusal, match=cause):
         apply(text)

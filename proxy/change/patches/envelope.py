@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from proxy.change.patches.parts import FilePatch, Hunk, Line, Patch, encoded
+from proxy.change.patches.parts import MIXED, FilePatch, Hunk, Line, Patch, encoded
 from proxy.errors import Refusal
 
 Numbered = list[tuple[int, str]]
 
+_BOUNDARY = re.compile(r"\*\*\* (Begin|End) Patch[ *]*\s*")
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
 _MOVE = re.compile(r"\*\*\* Move to: *(\S.*?)\s*")
 _END_OF_FILE = "*** End of File"
@@ -18,7 +19,7 @@ def parse(lines: list[str], before: int) -> Patch:
     files: list[tuple[str, str, Numbered]] = []
     inside = False
     for number, line in enumerate(lines, before + 1):
-        if line.rstrip() in ("*** Begin Patch", "*** End Patch"):
+        if _BOUNDARY.fullmatch(line):
             inside = "Begin" in line
         elif header := _FILE.fullmatch(line):
             files.append((header[1], header[2], []))
@@ -27,6 +28,8 @@ def parse(lines: list[str], before: int) -> Patch:
             files[-1][2].append((number, line))
         elif inside and line.strip():
             raise _stray(number, line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
+        elif line.lstrip().startswith(("diff --git ", "@@")):
+            raise Refusal(f"The patch {MIXED}. Line {number}: {line.strip()[:200]}")
     if inside:
         raise Refusal("The patch has no `*** End Patch`, so it may have been cut short.")
     return Patch(tuple((_file(*file),) for file in files), is_envelope=True)
@@ -46,7 +49,10 @@ def _file(action: str, name: str, body: Numbered) -> FilePatch:
         added = tuple(Line("+", encoded(line.removeprefix("+"))) for _, line in body)
         return FilePatch(None, name, (Hunk(added, 0),))
     move = _MOVE.fullmatch(body[0][1]) if body else None
-    hunks = tuple(_hunks(body[bool(move) :]))
+    body = body[bool(move) :]
+    if re.match(r"--- .*\n\+\+\+ .*\n@@", "".join(line for _, line in body[:3])):
+        body = body[2:]  # a unified diff's names, out of habit
+    hunks = tuple(_hunks(body))
     if not (hunks or move):
         raise Refusal(f"The patch updates {name}, but has no hunk for it.")
     return FilePatch(name, move[1] if move else name, hunks)

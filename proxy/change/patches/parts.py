@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
+MIXED = "mixes a unified diff with the `*** Begin Patch` form. Use one of them throughout"
 
 
 class Line(NamedTuple):
@@ -56,7 +57,7 @@ class Patch:
     """Commits in order. Within one, a rename or a copy starts from the files before it."""
 
     commits: tuple[tuple[FilePatch, ...], ...]
-    is_envelope: bool = False  # Codex's form, which overwrites files and leaves empty folders
+    is_envelope: bool = False  # Codex's form, which may add over a file, and leaves empty folders
 
 
 def encoded(text: str) -> bytes:

@@ -66,7 +66,10 @@ def patched(old: bytes, hunks: Sequence[Hunk]) -> bytes:
         check_editable(old)
         if document_kind(old) != PDF:  # git takes one with no NUL byte for text
             check_no_document(old)
-    side = Side(old, None if as_bytes else "utf-8")
+    # A read hides the byte order mark, so it stays in front unless the patch shows it.
+    shown = any(codecs.BOM_UTF8 in line.text for hunk in hunks for line in hunk.lines)
+    mark = codecs.BOM_UTF8 * (old.startswith(codecs.BOM_UTF8) and not shown)
+    side = Side(old.removeprefix(mark), None if as_bytes else "utf-8")
     lines, splices, after = side.lines, list[_Splice](), 0
     texts = _Text(lines, _exact), _Text(lines, _loose)
     for number, hunk in enumerate(hunks, 1):
@@ -77,7 +80,7 @@ def patched(old: bytes, hunks: Sequence[Hunk]) -> bytes:
         is_exact = hunk.start is not None and texts[0].fits(hunk.old, start)
         splices += _splices(hunk, number, start, lines, is_exact)
         after = start + len(hunk.old)
-    return side.encode(_spliced(lines, sorted(splices)))
+    return mark + side.encode(_spliced(lines, sorted(splices)))
 
 
 def _place(hunk: Hunk, lines: list[bytes], texts: tuple[_Text, _Text], after: int) -> int:
@@ -137,7 +140,7 @@ def _ambiguous(places: list[int]) -> Refusal:
 def _splices(
     hunk: Hunk, number: int, start: int, lines: list[bytes], is_exact: bool
 ) -> Iterator[_Splice]:
-    """Unless the hunk is exact, its new lines take the file's own endings and byte order mark."""
+    """Unless the hunk is exact, its new lines take the file's own endings."""
     knows_end = is_exact or any(not line.text.endswith(b"\n") for line in hunk.lines)
     stop, new = start, list[bytes]()
     for sign, text in [*hunk.lines, (" ", b"")]:
@@ -148,8 +151,6 @@ def _splices(
         else:
             if new and not is_exact and not knows_end and stop == len(lines) and lines:
                 new[-1] = new[-1] if lines[-1].endswith(b"\n") else new[-1].rstrip(b"\r\n")
-            if new and not is_exact and not start and stop and lines[0].startswith(codecs.BOM_UTF8):
-                new[0] = codecs.BOM_UTF8 + new[0].removeprefix(codecs.BOM_UTF8)
             if new or stop > start:
                 yield _Splice(start, stop, number, new)
             start = stop = stop + 1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from proxy.change.patches.parts import MIXED
 from proxy.errors import Refusal
 
 REMARK = "# Not in this patch: it "
@@ -14,7 +15,14 @@ _EXTENDED = re.compile(
     r"(old|new|new file|deleted file) mode |(rename|copy) (from|to) |(dis)?similarity |index "
 )
 _COMMIT = re.compile(r"(From|commit) [0-9a-f]{40}\b")
+_FENCES = ("```", "~~~")
+_NEXT_PART = ("diff ", "Index: ", *_FENCES)  # a hunk after one of these may be another file's
+# What may follow a hunk whose end its counts do not confirm: a shell's or a tag's end, say.
+_CLOSING = re.compile(r"(```+|~~~+|EOF|PATCH|</\w+>|\*\*\* End.*|Index: .*)\s*")
+_BULLET = re.compile(r"[-+] \S|-{2,}\s*$")
+_DATED = re.compile(r" +(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*( [-+]\d{4})?$)")
 _UNUSABLE = {
+    r"\*\*\* (Add|Delete|Update) File:": MIXED,
     r"Binary files? .* (differ|has changed)$": "leaves out a binary file. Use `git diff --binary`",
     r"Only in .*: ": "leaves out a new or deleted file. Use `diff -N`",
     r"diff --(cc|combined) ": "is of a merge, which has no single old version",
@@ -47,14 +55,17 @@ def sections(lines: list[str], before: int) -> Iterator[Section]:
             yield from filter(None, [section])
             section = Section(commit, [line] * line.startswith("diff "))
             section.remark = line * line.startswith(REMARK)
-        if _COMMIT.match(line):
+        if _COMMIT.match(line) or (section and section.text and line.startswith(_NEXT_PART)):
             yield from filter(None, [section])
-            commit, section = commit + 1, None
+            commit, section = commit + bool(_COMMIT.match(line)), None
         elif names and section:
-            section.text, end = lines[at : at + 2], at + 2
+            section.text, end = [_tabbed(name, section) for name in lines[at : at + 2]], at + 2
         elif line.startswith("@@"):
             if not (section and (section.text or section.extended)):
-                raise Refusal(f"Line {before + at + 1} of the patch is a hunk of no file.")
+                raise Refusal(
+                    f"Line {before + at + 1} of the patch is a hunk of no file. Put the file's "
+                    "`---` and `+++` lines before it."
+                )
             end = _end_of_hunk(lines, at, before)
             section.text += _mended(line, lines[at + 1 : end])
         elif section and opening and _EXTENDED.match(line):
@@ -72,8 +83,13 @@ def _are_names(lines: list[str], at: int) -> bool:
     return lines[at].startswith("--- ") and "".join(lines[at + 1 : at + 2]).startswith("+++ ")
 
 
+def _tabbed(name: str, section: Section) -> str:
+    """A copy from a terminal has spaces for the tab before the date. Git writes no date."""
+    return name if section.extended or "\t" in name else _DATED.sub("\t", name)
+
+
 def _ends_hunk(lines: list[str], at: int) -> bool:
-    if at >= len(lines) or lines[at].startswith(("@@", "diff ", "```", "~~~", REMARK)):
+    if at >= len(lines) or lines[at].startswith(("@@", "diff ", REMARK)):
         return True
     following = "".join(lines[at + 1 : at + 3])
     is_signature = lines[at] == "-- \n" and following[:1] not in (*" +-\\@", "")
@@ -86,15 +102,28 @@ def _end_of_hunk(lines: list[str], at: int, before: int) -> int:
     end = counted = _counted_end(lines, at) or at + 1
     while not _ends_hunk(lines, end) and lines[end][0] in " +-\\\n":
         end += 1
-    # A context line without its space would end the hunk, and the changes after it be dropped.
-    rest = end
-    while not _ends_hunk(lines, rest):
-        if lines[rest][0] == "+" or (lines[rest][0] == "-" and counted == at + 1):
-            raise _stray(lines, end, before)
-        rest += 1
+    _check_nothing_dropped(lines, end, before, is_counted=end == counted > at + 1)
     while end > counted and lines[end - 1] == "\n":
         end -= 1
     return end
+
+
+def _check_nothing_dropped(lines: list[str], end: int, before: int, *, is_counted: bool) -> None:
+    """A line that lacks its sign ends a hunk, and what follows must not pass for prose."""
+    if _ends_hunk(lines, end):
+        return
+    is_closed = bool(_CLOSING.fullmatch(lines[end]))
+    if not (is_counted or is_closed) and lines[end - 1][0] == "+":
+        raise _stray(lines, end, before)
+    rest = end
+    while not _ends_hunk(lines, rest):
+        line = lines[rest]
+        is_set_off = is_closed or "\n" in lines[end - 1 : rest]
+        if line[0] in "+-" and not (is_set_off and _BULLET.match(line)):
+            raise _stray(lines, end, before)
+        if re.match(r"\s+(@@ -\d|diff --git )", line):  # a part that is indented unlike the rest
+            raise _stray(lines, rest, before)
+        rest += 1
 
 
 def _counted_end(lines: list[str], at: int) -> int | None:

@@ -37,11 +37,19 @@ def _file(section: Section) -> FilePatch:
     hunks = tuple(map(_hunk, parsed))
     names = _names_in(parsed) if named else None
     if section.extended:
-        return replace(_git_file(section, names), hunks=hunks)
+        return _with_hunks(_git_file(section, names), hunks)
     assert names
     if not hunks:
         raise Refusal(f"The patch names {names[1] or names[0]}, but has no hunk for it.")
-    return replace(_plain_file(parsed, *names), hunks=hunks)
+    return _with_hunks(_plain_file(parsed, *names), hunks)
+
+
+def _with_hunks(file: FilePatch, hunks: tuple[Hunk, ...]) -> FilePatch:
+    """A new file has no context, so a blank line in it only lacks its +."""
+    if not file.old:
+        signed = {Line(" ", b"\n"): Line("+", b"\n")}
+        hunks = tuple(replace(h, lines=tuple(signed.get(n, n) for n in h.lines)) for h in hunks)
+    return replace(file, hunks=hunks)
 
 
 def _parsed(lines: list[str]) -> unidiff.PatchedFile:
@@ -103,8 +111,8 @@ def _git_file(section: Section, names: Names | None) -> FilePatch:
     if not (old and new) or (created and deleted):
         raise Refusal(f"The patch names no file in {first.strip()[:200]!r}.")
     return FilePatch(
-        None if created else old,
-        None if deleted else new,
+        None if created else _literal(old),
+        None if deleted else _literal(new),
         binary=_binary(section) if section.binary else None,
         old_mode=header.source_mode,
         new_mode=header.target_mode,
@@ -135,8 +143,13 @@ def _folder(remark: str) -> FilePatch:
     verb, _, name = remark.removeprefix(REMARK).rstrip("\n").partition(" ")
     if not (name := _unquoted(name.partition(", ")[2])):
         raise Refusal(f"The patch names no folder in {remark.strip()[:200]!r}.")
-    old, new = (name, None) if verb == "removes" else (None, name)
+    old, new = (_literal(name), None) if verb == "removes" else (None, _literal(name))
     return FilePatch(old, new, is_folder=True)
+
+
+def _literal(name: str) -> str:
+    """To git, `~` is a folder like any other."""
+    return f"./{name}" if name.startswith("~/") else name
 
 
 def _unquoted(name: str) -> str:
