@@ -14,11 +14,12 @@ Json = dict[str, Any]
 
 # Other servers' tools take these. Each stands with the values that ask for nothing new.
 _FOREIGN: dict[str, tuple[str, ...]] = {
-    "dryrun": ("false",),
-    "append": ("false",),
+    **dict.fromkeys(("dryrun", "preview", "check", "checkonly", "append"), ("false",)),
     "encoding": ("utf8",),
     "mode": ("w", "write", "overwrite", "rewrite"),
 }
+# A write replaces what is there. The other tools keep it, or have such an argument.
+_FOREIGN_TO_WRITES = {"overwrite": ("true",), "createonly": ("false",), "ifnotexists": ("false",)}
 # Other tools' names for what ours have.
 _SYNONYMS = {
     "maxdepth": "depth",
@@ -59,8 +60,9 @@ def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
 def check_ignorable(tool: str, unknown: Json) -> None:
     """Clients add arguments of their own, which are ignored. But to ignore `append` or `dryRun`
     would be to write what the agent did not mean."""
+    foreign = _FOREIGN | (_FOREIGN_TO_WRITES if "write" in tool else {})
     for name, value in unknown.items():
-        harmless = _FOREIGN.get(_bare(name))
+        harmless = foreign.get(_bare(name))
         if harmless and value not in (None, "") and _bare(str(value)) not in harmless:
             raise Refusal(
                 f"Invalid arguments for {tool}: it has no `{name}`, so it cannot do what that "
