@@ -11,7 +11,7 @@ _THING = (
     r"|item|entr(y|ie)|field|propert(y|ie)|case|route|style|setting|config(uration)?|document|text"
     r"|data|body|component|handler|definition|module|script|template|list|part|stuff|step|rule)e?s?"
 )
-_LEAD = r"((the|keep|leave|insert|all|your) ){0,2}"
+_LEAD = r"((the|keep|leave|insert|add|paste|all|your|todo:) ){0,3}"
 _OTHERS = r"(rest|remainder|remaining|everything else|existing|previous|original|other|unchanged)"
 _GONE = r"(omitted|elided|truncated|snipped|skipped|not shown)"
 _AS_IT_WAS = (
@@ -37,11 +37,16 @@ _WORDINGS = re.compile(
 )
 # After an ellipsis, far less is needed.
 _HINT = re.compile(rf"\b({_OTHERS}|{_GONE}|same|more|etc|so on|snip|continue[sd]?|previously)\b")
-_VAGUE = re.compile(rf"|snip|{_GONE}|etc|and so on|no changes?( needed)?|{_THING}( goes)? here")
+_VAGUE = re.compile(
+    rf"|snip|{_GONE}|etc|and so on|no changes?( needed)?|{_THING}(( goes)? here| continues)"
+    r"|[\d,]+ lines|(similar(ly)?|likewise) for the (others|rest)"
+)
 _OPENING = re.compile(r"#|//|/\*|\{/\*|\{#|<!--|--|;|%|\[|\(|<|\*|_|\"\"\"|'''|\.\.\.|…")
 _CODE_BEFORE = re.compile(r"^(pass|\.\.\.|.*[{(\[:])\s+(?=#|//|/\*)")
 _WORDS = re.compile(r"[^\W_](.*[^\W_])?")
-_BARE = re.compile(rf"same as (above|before)|(the )?rest of the {_THING} .*{_AS_IT_WAS}")
+_BARE = re.compile(
+    rf"same as (above|before)|(the )?(rest of the|remaining) {_THING} .*{_AS_IT_WAS}"
+)
 _MASK = re.compile(
     r"(?i)[\[<«{*_(]+(redacted|masked|filtered|scrubbed|censored)\b|\b(?-i:REDACTED)\b"
     r"|[\[<](hidden|secret|removed)[\]>]\W*$|(?<=[=:\"' -])(\*{3,}|•{3,}|x{8,})(?=\w{0,4}[\"',;]*$)"

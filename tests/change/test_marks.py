@@ -112,6 +112,10 @@ def test_mixing_two_encodings_is_marked():
         "function total() { /* same as before */ }",
         "# no changes below this line",
         "// ... and so on",
+        "# TODO: keep existing implementation",
+        "// Keep all the other handlers as they are",
+        "# Add your existing code here",
+        "The remaining sections are unchanged.",
     ],
 )
 def test_a_placeholder_for_removed_code_is_marked(line):
@@ -119,7 +123,18 @@ def test_a_placeholder_for_removed_code_is_marked(line):
     assert not marks(numbered(6), f"{numbered(6)}{line}\n")
 
 
-@pytest.mark.parametrize("line", ["...", "    # ...", "<!-- snip -->", "// etc.", "[…]"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "...",
+        "    # ...",
+        "<!-- snip -->",
+        "// etc.",
+        "[…]",
+        "[... 6 lines ...]",
+        "[Content continues]",
+    ],
+)
 def test_a_bare_ellipsis_counts_only_where_lines_went_missing(line):
     assert "placeholder" in marks(numbered(8), f"line 1\n{line}\nline 8\n")
     assert not marks(numbered(8), numbered(8, l3=line))
