@@ -57,6 +57,8 @@ def before(host: Host, call: ToolCall, give_up: Callable[[], str]) -> Json:
         forecast = Forecast.of(call, partial(_content, session.scope()))
         intent, marks = forecast.intent(), forecast.marks()
         change = session.propose(call.tool, intent, forwarded=True, marks=marks)
+        if not change.id and marks:  # what the host might make of it, nobody would see
+            raise Refusal("The file already holds this.")
         if not change.id:
             return host.verdict(True, "It changes nothing.")
         try:

@@ -215,6 +215,12 @@ def test_other_tools_get_no_opinion_and_a_write_that_changes_nothing_is_not_queu
     assert not list(world.gate.changes.newest_first())
 
 
+def test_a_write_that_should_change_nothing_but_might_is_denied(world):
+    gemini, escaped = Host(world, "gemini-cli"), r"one\ntwo"
+    world.write({"a.txt": escaped})
+    assert "already holds" in gemini.denies(gemini.call("write_file", "a.txt", content=escaped))
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
