@@ -185,7 +185,8 @@ def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str
     client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
     if ours := _installation(name, path, project, edits):
         mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
-        for need in [*(n for server in mine for n in ours.of_server(server)), *ours.of_hooks()]:
+        of_servers = [need for server in mine for need in ours.of_server(server)]
+        for need in of_servers + ours.left_by_hooks():
             edits.make(need.path, partial(needs.taken_back, need))
     edits.make(path, partial(installing.without_server, client))
     if settings:

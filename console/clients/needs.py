@@ -42,6 +42,12 @@ class Installation:
     def of_hooks(self) -> list[Need]:
         return [*self.host.hook_needs(self.place)] if self.is_hooked else []
 
+    def left_by_hooks(self) -> list[Need]:
+        """A file of ours shows that they were there, though the person took them out by hand."""
+        needs = [*self.host.hook_needs(self.place)]
+        has_file = any(self.open(need.path).content for need in needs if not need.keys)
+        return needs if has_file or self.is_hooked else []
+
     def findings(self, folders: Sequence[str], install: str) -> Iterator[Finding]:
         """All that is amiss for an agent that is started in one of `folders`."""
         servers = [need for server in self.servers() for need in self.of_server(server)]

@@ -46,6 +46,16 @@ def test_uninstall_leaves_each_file_as_it_was(world, name):
     assert files(world) == before
 
 
+@pytest.mark.parametrize("name", ["gemini-cli", "opencode"])
+def test_uninstall_takes_back_what_went_with_hooks_that_were_removed_by_hand(world, name):
+    world.cli("install", name, "--hooks", "--yes")
+    path = next(world.outside.rglob("*.json"))
+    path.write_text(json.dumps(load(path) | {"hooks": {}}))
+    world.cli("uninstall", name, "--yes")
+    left = files(world)
+    assert not any(b"auto_edit" in data or b"Written by" in data for data in left.values()), left
+
+
 def test_opencode_has_its_command_as_one_list(world):
     world.cli("install", "opencode", world.root, "--yes")
     entry = load(world.outside / ".config/opencode/opencode.json")["mcp"]["writegate"]
