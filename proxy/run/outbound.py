@@ -209,22 +209,23 @@ class Outbound:
     def _marks(self, group: Group, uncommitted: Uncommitted) -> list[Mark]:
         concerns = set()
         for path, now in (pair for piece in group for pair in files_of(piece)):
-            real = self._copy.absolute(path)
-            if real in uncommitted and uncommitted.is_reverted(real, self._content(now)):
+            real, was = self._copy.absolute(path), entry_at(self._ledger.agreed, path)
+            if real in uncommitted and uncommitted.is_reverted(
+                real, self._content(was), self._content(now)
+            ):
                 concerns.add(Concern.REVERTS)
-            elif path in self.brought and self._overrides(path, now):
+            elif path in self.brought and self._overrides(path, was, now):
                 concerns.add(Concern.OVERRIDES)
         return [Mark(concern) for concern in sorted(concerns)]
 
-    def _overrides(self, path: str, now: Leaf | None) -> bool:
+    def _overrides(self, path: str, was: Entry | None, now: Leaf | None) -> bool:
         """Whether this is the change that takes back what was last brought into the file."""
-        was = entry_at(self._ledger.agreed, path)
         before, after = map(self._content, self.brought[path])
-        had_it = not drops(before, after, self._content(was if isinstance(was, Leaf) else None))
+        had_it = not drops(before, after, self._content(was))
         return had_it and drops(before, after, self._content(now))
 
-    def _content(self, leaf: Leaf | None) -> Content:
-        if leaf is None or leaf.why:
+    def _content(self, leaf: Entry | None) -> Content:
+        if not isinstance(leaf, Leaf) or leaf.why:
             return None
         return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())
 

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from proxy.change.merge import merge
@@ -15,6 +15,8 @@ from proxy.run.git import fields, git
 from proxy.run.repository import read_small
 
 Content = bytes | None  # a file's bytes, a link's target, or nothing
+
+_NO_OBJECT = b"0" * 40
 
 
 def reverts(before: Content, after: Content, now: Content) -> bool:
@@ -54,26 +56,40 @@ class Uncommitted:
     def __contains__(self, path: str) -> bool:
         return path in self._versions
 
-    def is_reverted(self, path: str, now: Content) -> bool:
+    def is_reverted(self, path: str, was: Content, now: Content) -> bool:
+        """`was` is what the command started from. A save that it never saw is merged, not lost."""
         on_disk = _on_disk(path)
         return any(
-            now == version or reverts(version, on_disk, now) for version in self._versions[path]
+            now == version or (reverts(version, on_disk, now) and reverts(version, was, now))
+            for version in self._versions[path]
         )
 
     def _load(self, top: str, paths: set[str]) -> None:
-        options = "--porcelain", "-z", "--no-renames", "--ignore-submodules"
+        options = "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules"
         found = fields(git(top, "status", *options, "-uall", "--ignored=matching"))
-        states = {line[3:]: line[:2] for line in found}
-        names = {path: os.fsencode(relative(path, top)) for path in paths}
-        dirty = {path: name for path, name in names.items() if name in states and b"\n" not in name}
+        named = {os.fsencode(relative(path, top)): path for path in paths}
+        dirty = [(named[name], one) for name, one in _objects(found) if name in named]
         if not dirty:
             return
-        asked = b"".join(b"HEAD:%s\n:0:%s\n" % (name, name) for name in dirty.values())
+        asked = b"".join(one + b"\n" for _, one in dirty)
         answers = io.BytesIO(git(top, "cat-file", "--batch", given=asked))
-        for path, name in dirty.items():
-            committed, staged = _next_object(answers), _next_object(answers)
-            is_staged = states[name][1:] == b" "
-            self._versions[path] = [committed] if is_staged else [committed, staged]
+        for path, _ in dirty:
+            self._versions.setdefault(path, []).append(_next_object(answers))
+
+
+def _objects(status: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Each name that `git status` lists, with each object that git could put in its place."""
+    for line in status:
+        if line.startswith(b"1 "):
+            _, state, *_, committed, staged, name = line.split(b" ", 8)
+            yield name, committed
+            if not state.endswith(b"."):
+                yield name, staged
+        elif line.startswith(b"u "):
+            *_, ours, _, name = line.split(b" ", 10)
+            yield name, ours
+        elif line.startswith((b"? ", b"! ")):
+            yield line[2:], _NO_OBJECT
 
 
 def _next_object(answers: io.BytesIO) -> Content:

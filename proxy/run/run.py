@@ -80,6 +80,7 @@ class Run:
             self._record = Record(self.copy.folder, session.task.id, agent.name, root, started)
             self._record.save()
             self._follower = self._take_over_git()
+            self._follow()  # the person may have committed since a resumed task last ran
             self.supervisor = Supervisor(session, self.copy, ledger, self._remark)
             held.enter_context(closing(self.supervisor))
             yield
@@ -87,8 +88,7 @@ class Run:
     def end(self, status: int) -> Ending:
         record, changes = self._record, self.supervisor.set
         if follower := self._follower:
-            with suppress(*EXPECTED):
-                follower.follow()
+            self._follow()
             record = replace(record, head=tuple(follower.followed), followed=follower.written)
         ending = Ending(record, self._gate.config.current().keep_days, status)
         assert self.copy.tree.top
@@ -137,6 +137,11 @@ class Run:
                 trim(earlier)
         real = Repository.at(copy.root)
         return real and Follower(real, copy, head, self._remark)
+
+    def _follow(self) -> None:
+        if self._follower:
+            with suppress(*EXPECTED):
+                self._follower.follow()
 
     def _take_back(self, earlier: Record, work_tree: str) -> bool:
         files, draft = self.copy.files, os.path.join(self.copy.drafts, "git")

@@ -12,6 +12,8 @@ from tests.run.stepped import stepped
 from tests.run.test_rules import ALLOW
 from tests.support.world import numbered, snapshot
 
+COMMITTED = "git init -q; git add -A; git commit -qm start"
+
 
 def test_a_conflict_that_is_there_from_the_start_is_not_approved_unseen(world):
     with stepped(world, {"f": "old\n"}) as run:
@@ -70,7 +72,7 @@ def test_no_rule_lets_git_clean_take_an_ignored_file(world):
     world.configure(ALLOW)
     world.env |= IDENTITY
     files = {".gitignore": "*.local\n", "notes.local": "only copy\n", "log.local": "one\n"}
-    with stepped(world, files, "git init -q; git add -A; git commit -qm start") as run:
+    with stepped(world, files, COMMITTED) as run:
         run.command("git clean -qfx notes.local; echo two > log.local")
         run.end()
         assert run.pending() == [("notes.local", Concern.REVERTS)]
@@ -123,3 +125,36 @@ def test_a_file_that_keeps_changing_does_not_fill_the_disk_with_bases(world, mon
         run.approve_all()
         assert os.listdir(run.root) == ["f"]
         assert (run.root / "f").read_text() == numbered(20, l2="theirs", l18="mine")
+
+
+def test_a_save_that_the_command_never_saw_is_merged_and_not_called_reverted(world):
+    world.env |= IDENTITY
+    files = dict.fromkeys("fg", numbered(20))
+    with stepped(world, files, f"{COMMITTED}; sed -i s/line.10/early/ g") as run:
+        run.command("git checkout -q g; sed -i s/line.2$/theirs/ f g")
+        run.person("sed -i s/line.18/mine/ f g")
+        run.end()
+        assert run.pending() == [("f",), ("g", Concern.REVERTS)]
+        run.approve_all()
+        assert (run.root / "f").read_text() == numbered(20, l2="theirs", l18="mine")
+
+
+def test_uncommitted_work_is_guarded_whatever_its_name(world):
+    world.env |= IDENTITY
+    before = f"{COMMITTED}; for name in *; do echo mine >> \"$name\"; done; echo new > 'c\nd'"
+    with stepped(world, dict.fromkeys(["a\nb", "e\r", "f g"], "old\n"), before) as run:
+        run.command("git stash -qu")
+        run.end()
+        assert [Concern.REVERTS in marks for _, *marks in run.pending()] == [True] * 4
+
+
+def test_a_resumed_command_starts_at_the_persons_new_head(world):
+    world.env |= IDENTITY
+    with stepped(world, {"f": "one\n"}, COMMITTED) as run:
+        run.command("echo theirs >> f; git stash -q")
+        run.end()
+        run.person("echo mine > g; git add g; git commit -qm mine")
+        run.start()
+        run.command('test -z "$(git status -s)"; git stash pop -q')
+        run.end()
+        assert run.pending() == [("f",)]
