@@ -53,7 +53,7 @@ def run(
     from proxy.run import projects
     from proxy.run.run import Run
 
-    if not command:
+    if not (command and command[0]):
         raise click.UsageError("Give the command to run, as in `writegate run -- claude`.")
     if no_sandbox and (writable or no_network):
         raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")

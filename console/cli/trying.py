@@ -49,6 +49,8 @@ def try_(
     from proxy.run.sandbox.sandbox import Sandbox
     from proxy.run.trial import Trial, check_command, in_shell
 
+    if ctx.meta["command"][:1] == [""]:  # as from a variable that is not set
+        ctx.fail(_Try.no_command)
     gate = open_gate()
     project, ids = _chosen(gate, numbers, task, root)
     command = ctx.meta["command"] or in_shell(check_command(gate, project))

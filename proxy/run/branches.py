@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from proxy.disk.files import DISK
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.paths import relative
@@ -14,7 +15,7 @@ from proxy.run import runs
 from proxy.run.copy import Copy
 from proxy.run.ending import trim
 from proxy.run.git import git
-from proxy.run.repository import Repository, own_refs
+from proxy.run.repository import Repository, head_of, own_refs
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
 
@@ -55,6 +56,11 @@ def _take(gate: Gate, copy: Copy, refs: dict[str, str], name: str, source: str) 
         raise Refusal(f"Git does not take {name!r} as the name of a branch.") from None
     if ref.encode() in git(root, "for-each-ref", "--format=%(refname)", ref).split():
         raise Refusal(f"There is a branch {name} already. Choose another name.")
+    if head_of(DISK, real).branch == ref:  # the index would seem to delete every file
+        raise Refusal(
+            f"You are on {name}, which has no commit yet. Choose another name, and then move to it "
+            "with `git reset NAME`."
+        )
     branches = {r.removeprefix("refs/heads/"): c for r, c in refs.items() if "/heads/" in r}
     commit = _chosen(refs, branches, source)
     with runs.new_folder(gate) as folder:

@@ -1,12 +1,14 @@
 """Running a command in the copy with no sandbox: the way on macOS and Windows."""
 
 import ctypes
+import errno
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from proxy import programs
@@ -35,7 +37,7 @@ def run(copy: Copy, command: Sequence[str], cwd: str, pause: Pause = nullcontext
     place = copy.files.place_of(cwd)
     try:
         return _run(copy, [*command], place, dict(os.environ, PWD=place), pause)
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+    except OSError as error:
         raise CannotStart(command[0], error) from None
 
 
@@ -76,10 +78,19 @@ else:
             lock = held.enter_context(open(os.path.join(copy.folder, _LOCK), "wb"))
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
-            process = subprocess.Popen(command, cwd=cwd, env=env, close_fds=False)
+            process = _started(command, cwd, env)
             held.enter_context(handling(_handlers(process.pid, pause)))
             process.returncode = _wait(process.pid)
         return process.returncode
+
+    def _started(command: list[str], cwd: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
+        start = partial(subprocess.Popen, cwd=cwd, env=env, close_fds=False)
+        try:
+            return start(command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+        return start(["/bin/sh", "-c", '"$@"', "sh", *command])  # a script with no #! line
 
     def is_still_running(folder: str) -> bool:
         """Whether anything that the command started is left. Each has inherited its lock."""

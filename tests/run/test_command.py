@@ -54,6 +54,7 @@ def test_a_home_folder_is_refused_but_not_a_project_in_one_that_git_tracks(proje
     ("arguments", "status", "cause"),
     [
         ([], 2, "Give the command"),
+        (["--", ""], 2, "Give the command"),
         (["--no-network", "--", "true"], 2, "need the sandbox"),
         (["--root", "nowhere", "--", "true"], 1, "nowhere does not exist"),
         (["--resume", "9", "--", "true"], 1, "no task 9"),
@@ -79,6 +80,14 @@ def test_no_sandbox_works_in_the_copy_and_says_what_that_means(project):
     assert done.stdout.endswith("/root\n")
     assert f"Nothing stops a write to {project.root}" in done.stderr
     assert project.tree() == {} and project.pending() == ["f"]
+
+
+def test_no_sandbox_runs_a_script_with_no_first_line_as_a_shell_would(project):
+    project.sh("echo 'echo ran $1' > plain; chmod +x plain")
+    done = project.world.cli("run", "--no-sandbox", "--", "./plain", "it", cwd=project.root)
+    assert done.stdout == "ran it\n"
+    done = project.world.cli("run", "--no-sandbox", "--", "x" * 300, cwd=project.root, status=126)
+    assert "Cannot run" in done.stderr and not project.kept()
 
 
 def test_no_sandbox_ends_what_the_command_left_behind(project):

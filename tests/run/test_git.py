@@ -75,3 +75,12 @@ def test_head_follows_the_person_until_the_command_commits(sandboxed):
     shell.sees("b", "b\nmine\nagain\n")
     assert shell.do("git log --format=%s") == "inside\nmine\nstart\n"
     assert shell.end().count("have parted") == 1
+
+
+def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
+    project.run("git init -q; echo a > a; git add a; git commit -qm first")
+    project.approve_all()
+    project.sh("git init -qb main")
+    assert "git reset" in project.world.cli("branch", "--task", 1, "main", status=1).stderr
+    assert "1 commit ahead" in project.world.cli("branch", "--task", 1, "theirs").stdout
+    assert project.sh("git reset -q theirs; git status -sb") == "## main\n"

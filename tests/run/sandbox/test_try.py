@@ -99,3 +99,7 @@ def test_with_no_command_it_is_the_projects_check(world):
     assert "No check is set" in told(f'{every}{own}check = ""', status=1).stderr
     assert "chek: no such key (at line 3)" in told(f'{every}{own}chek = ""', status=1).stderr
     assert "start with ~ (at line 2)" in told(f"{every}[project.shop]", status=1).stderr
+
+
+def test_an_empty_command_is_a_mistake(world):
+    assert "must follow" in world.cli("try", "--", "", cwd=world.root, status=2).stderr
