@@ -90,7 +90,7 @@ def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
 
 def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:
     from proxy.gate.session import Session
-    from proxy.run import ending, unconfined
+    from proxy.run import ending, summary, unconfined
     from proxy.run.copy import Copy
     from proxy.run.ledger import Ledger
     from proxy.run.remains import Remains
@@ -112,11 +112,10 @@ def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> Non
     if goes_on:
         _put_off(record.folder, "running")
         return
-    record = ending.put_away(record, remains)
-    told = [f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."]
-    told += [f"What could not be queued is in {copy.path}."] * bool(record.unqueued)
-    told += ["Its commits are kept: see `writegate branch`."] * bool(record.repositories)
-    report(" ".join(told))
+    days = gate.config.current().keep_days
+    ended = ending.Ending(ending.put_away(record, remains), days, remains=remains)
+    told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
+    report(" ".join([told, *summary.notes(ended)]))
 
 
 def _put_off(folder: str, why: str = "failed") -> None:

@@ -1,4 +1,4 @@
-"""What a command did in its copy that no change carries."""
+"""What a command did that no change carries."""
 
 import os
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from proxy.errors import EXPECTED
 from proxy.run.confined import below
 from proxy.run.copy import Copy
 from proxy.run.repository import own_refs
+from proxy.run.sandbox.layers import Layers
 
 _CAUSES = {
     Why.IGNORED_FILE: "git ignores it, and it is over 1 MB or in an ignored folder",
@@ -29,12 +30,14 @@ class Remains:
     folders: list[str] = field(default_factory=list)  # ignored ones, and `.git`, that it changed
     unqueued: dict[str, str] = field(default_factory=dict)  # each with the cause
     not_removed: dict[str, str] = field(default_factory=dict)
+    strays: list[str] = field(default_factory=list)  # what it wrote outside the project
     refs: dict[str, list[str]] = field(default_factory=dict)  # its own, by work tree
 
     @classmethod
     def of(cls, copy: Copy, before: Branch, now: Branch, since: int, git_since: int) -> "Remains":
         """`since` is when the command started, and `git_since` when we last wrote its `.git`."""
-        remains = cls()
+        layers = Layers.load(copy.scratch)
+        remains = cls(folders=layers.changed(), strays=sorted(layers.strays()))
         gaps = {path: entry.why for path, entry in entries_in(now) if entry.why}
         earlier = {path: entry.why for path, entry in entries_in(before) if entry.why}
         for path, why in sorted(gaps.items()):

@@ -46,7 +46,6 @@ class Run:
         self._gate, self._root, self._command, self._sandbox = gate, root, command, sandbox
         self._resumed, self._say, self._bar = resumed or 0, say, bar
         self._remarks: list[str] = []
-        self._changed: Sequence[str] = ()
 
     def carry_out(self) -> Ending:
         with self.opened(), ExitStack() as calm:
@@ -96,7 +95,6 @@ class Run:
             ending.remains = collected(
                 self.supervisor, self.copy, self.copy.tree.top, record, progress
             )
-            ending.remains.folders += self._changed
             try:
                 ending.allowed = changes.apply_allowed() if status == 0 else 0
             except EXPECTED as error:
@@ -164,7 +162,6 @@ class Run:
             outcome = self._sandbox.run(
                 copy, self._command, cwd, news=self._news, pause=self.supervisor.paused
             )
-            self._changed = outcome.changed
             self._remarks += outcome.remarks
             return outcome.status
         with self._bar("Taking a checkpoint"):  # it is all that can take a stray write back

@@ -56,6 +56,18 @@ def test_after_kill_9_the_work_is_found_and_no_rule_applies_it(sandboxed):
 
 
 @pytest.mark.slow
+def test_after_kill_9_all_that_the_review_lacks_is_named(sandboxed, overlays):
+    many = {f"node_modules/p{n}": "" for n in range(600)}
+    sandboxed.commit({".gitignore": "node_modules\n", **many})
+    shell = sandboxed.shell()
+    shell.do("touch node_modules/new ~/plan.md; mkfifo pipe; git commit -qm x --allow-empty")
+    shell.kill()
+    told = sandboxed.world.cli("pending").stderr
+    for words in ("node_modules/", "plan.md", "pipe was not queued", "branch --task 1 NAME"):
+        assert words in told
+
+
+@pytest.mark.slow
 def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
     with Terminal(env=sandboxed.world.env) as console:
         until(sandboxed.world.gate.presence.console_is_open)

@@ -39,9 +39,8 @@ class Attendant:
         self._config, self._posted = ConfigFile(state), object()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._untold = ""  # what a caller did not wait for
-        self.removed: set[str] = set()
 
-    def __enter__(self) -> "Attendant":
+    def __enter__(self) -> None:
         Path(self._notices, "root").write_bytes(os.fsencode(self._copy.root))
         self._post_config()
         self._listener = socket.socket(socket.AF_UNIX)
@@ -52,7 +51,6 @@ class Attendant:
             os.close(folder)
         self._listener.listen()
         self._thread.start()
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -83,7 +81,6 @@ class Attendant:
             self._untold = ""
         elif path == os.path.normpath(path) and within(os.path.dirname(path), self._copy.root):
             self._copy.remove_folder(path)
-            self.removed.add(path)
             line.sendall(b"removed")
 
     def _post_config(self) -> None:

@@ -12,6 +12,7 @@ from proxy.run.sandbox.agent_folders import agent_folders
 from proxy.run.sandbox.bubblewrap import ISOLATION
 from proxy.run.sandbox.home import PrivateHome
 from proxy.run.sandbox.keepsakes import Keepsakes, forget
+from proxy.run.sandbox.layers import Layers
 from proxy.run.sandbox.login_exchange import LoginExchange
 from proxy.run.sandbox.machine import SharedPlaces
 from proxy.run.sandbox.mounts import Mounts
@@ -32,6 +33,7 @@ class Enclosure:
         shared = SharedPlaces(self._mounts, copy.scratch)
         self._keepsakes = self._lay_home()
         self._layers = self._lay_project()
+        self._note_layers()
         self._notices = self._lay_notices()
         for place in sandbox.writable:
             self._mounts.writable(os.path.realpath(place))
@@ -55,13 +57,12 @@ class Enclosure:
         def chore() -> None:
             logins.step(process.inside)
 
-        with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore) as outside:
+        with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore):
             started(process.kill)
             status = process.run(bubblewrap, pause)
         remarks = self._keepsakes.bring_all()
         forget(self._copy.scratch)
-        changed = (p for p, upper in layers.items() if p in outside.removed or os.listdir(upper))
-        return Outcome(status, tuple(changed), tuple(remarks))
+        return Outcome(status, tuple(remarks))
 
     def _lay_home(self) -> Keepsakes:
         sandbox, scratch = self._sandbox, self._copy.scratch
@@ -81,6 +82,14 @@ class Enclosure:
             else:
                 self._mounts.read_only(path)
         return layers
+
+    def _note_layers(self) -> None:
+        real, kept = os.path.realpath(home()), self._keepsakes
+        homes = {top: private for top, private in kept.homes.items() if top == real}
+        temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+        expected = [temporary, *(agent.path for agent in kept.agents)]
+        furnished = self._mounts.shows(real) != "layer"
+        Layers(self._layers, homes, furnished, expected).save(self._copy.scratch)
 
     def _lay_notices(self) -> str:
         os.mkdir(notices := os.path.join(self._copy.scratch, "notices"))

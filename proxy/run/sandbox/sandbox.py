@@ -17,11 +17,10 @@ from proxy.run.sandbox.bubblewrap import Bubblewrap
 
 @dataclass(frozen=True)
 class Outcome:
-    """`status` is the exit status, or minus the signal that ended the command. `changed` are the
-    ignored folders that it wrote in, and `remarks` are for the person."""
+    """`status` is the exit status, or minus the signal that ended the command. `remarks` are for
+    the person."""
 
     status: int
-    changed: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
 
 

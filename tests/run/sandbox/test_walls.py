@@ -57,6 +57,16 @@ def test_no_write_reaches_the_project_the_home_or_the_rest(world, each_bubblewra
     assert not os.listdir(elsewhere) and not os.path.exists(stray)
 
 
+def test_work_that_is_dropped_with_the_home_is_named(world, each_bubblewrap):
+    home = world.outside
+    write_tree(home, dict.fromkeys(["lib/a", "lib/b", "lib/idle", "read/a", "file", "tmp/a"], ""))
+    script = """cd; mkdir -p new/src .cache; touch new/src/a plan.md .cache/x .history $TMPDIR/x
+        echo x > lib/a; rm lib/b; mkdir lib/__pycache__; touch read/x; rm read/x; exit 0"""
+    told = inside(world, script, env={"TMPDIR": str(home / "tmp")}).stderr
+    names = ["lib/a", "lib/b"] * each_bubblewrap + ["new", "plan.md"]
+    assert f"and dropped: {', '.join(str(home / name) for name in names)}. --write" in told
+
+
 def test_the_state_folder_is_hidden_wherever_it_lies(world, each_bubblewrap, elsewhere):
     for state in (world.outside / ".writegate", world.outside / "a" / "b", elsewhere / "state"):
         write_tree(state, {"config.toml": "hold = 7\n"})
