@@ -6,10 +6,12 @@ from textual import events
 
 from console import keys, theme
 from console.feed import Broke, Differed, Feed, Happened, Snapshot
+from console.progress import Progress
 from console.screens.dialogs import Prompt, complain
 from console.screens.help import Help, KeyCommands
 from console.screens.main import MainScreen
 from console.terminal_app import TerminalApp
+from proxy.change.records import Entry
 from proxy.gate.gate import Gate
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
@@ -27,6 +29,7 @@ class ConsoleApp(TerminalApp[None]):
         self.main = MainScreen(gate, folders, self._watching)
         self.feed = Feed(gate, folders, self.post_message)
         self._listed: set[Hashable] | None = None
+        self._progress = Progress()
 
     async def on_mount(self) -> None:
         await self.push_screen(self.main)
@@ -40,14 +43,30 @@ class ConsoleApp(TerminalApp[None]):
         self.tell_terminal(_RESTORE_TITLE)
 
     def on_snapshot(self, snapshot: Snapshot) -> None:
-        # A staged set rings once, however many changes join it.
-        listed = {item.key: item for item in snapshot.items if not item.depth}
-        if self._listed is not None and (new := [k for k in listed if k not in self._listed]):
-            self.call_attention([entry for key in new for entry in listed[key].entries])
-        self._listed = set(listed)
+        if arrivals := self._arrivals(snapshot):
+            self.call_attention(arrivals)
         self.title = f"({len(snapshot.queue)}) writegate" if snapshot.queue else "writegate"
         self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
         self.main.show(snapshot)
+
+    def _arrivals(self, snapshot: Snapshot) -> list[Entry]:
+        """A staged set counts once a round, however many changes join it."""
+        rows, listed, before = (
+            [i for i in snapshot.items if not i.depth],
+            self._listed,
+            self._progress,
+        )
+        self._listed, self._progress = {row.key for row in rows}, snapshot.progress
+        return [
+            entry
+            for row in rows
+            for entry in row.entries
+            if listed is not None
+            and (
+                row.key not in listed
+                or (entry.task in before.sent_back and entry.id > before.newest)
+            )
+        ]
 
     def on_happened(self, event: Happened) -> None:
         self.main.activity.add(event.lines, event.entries)

@@ -26,9 +26,10 @@ class Announcer:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._announced_at = self._queued_at = float("-inf")
+        self._answered = 0.0  # when the latest request for changes that it has answered was sent
 
     def queued(self, entries: Sequence[Entry]) -> None:
-        """Of a burst of calls only the first is told, and a set once, until its agent pauses."""
+        """Of a burst of calls only the first is told, and a set once a round or until a pause."""
         config = self._gate.config.current()
         if entries and config.notify_command and config.notify != "off":
             try:
@@ -40,6 +41,9 @@ class Announcer:
         presence = self._gate.presence
         now, first = time.monotonic(), entries[0]
         at_work, self._queued_at = now - self._queued_at < _ROUND_SECONDS, now
+        comments = self._gate.reviews.comments(first.task)
+        request = max((c.sent or 0 for c in comments if c.requested), default=0)
+        at_work, self._answered = at_work and request <= self._answered, request
         if self._gate.changes.count_pending(first.agent_id) > len(entries) and (
             at_work if first.staged else now - self._announced_at < _BURST_SECONDS
         ):

@@ -126,6 +126,33 @@ async def test_with_a_console_the_command_runs_only_when_nobody_looks(world, tol
     assert [text.split()[4] for (text,) in told()] == ["idle,", "blurred,"]
 
 
+def test_with_no_console_a_set_is_told_again_once_it_is_amended(world, told):
+    stager = world.serve("--stage")
+    stager.call("write_file", path="a", content="x")
+    until(told)
+    world.cli("request-changes", "--task", 1, "--reason", "More.")
+    for name in "bc":
+        stager.call("write_file", path=name, content="x")
+    until(lambda: told()[1:])
+    world.serve("--hold", "0").call("create_directory", path="last")
+    until(lambda: told()[2:])
+    assert [text.split()[4] for (text,) in told()] == ["a,", "b,", "last,"]
+
+
+@pytest.mark.anyio
+async def test_a_set_rings_once_a_round(world, person, monkeypatch):
+    rung, stager = [], world.serve("--stage")
+    monkeypatch.setattr(person.app, "call_attention", lambda new: rung.append([e.id for e in new]))
+    await person.sees("1 agent")
+    for number in range(1, 5):
+        stager.call("write_file", path=f"{number}.txt", content="x")
+        await person.sees(f"{number} waiting")
+        if number == 2:
+            world.cli("request-changes", "--task", 1, "--reason", "More.")
+            await person.sees("amend")
+    assert rung == [[1], [3]]
+
+
 def test_a_command_that_cannot_run_is_named_and_the_change_still_waits(world):
     world.configure('notify_command = "no-such-notifier --now"')
     agent = world.serve("--hold", "0")
