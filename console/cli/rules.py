@@ -88,9 +88,10 @@ def _answers(gate: "Gate", path: str, name: str | None, root: str | None) -> lis
 def _print_answer(answer: dict[str, Any], others: bool) -> None:
     from console.render import words
 
-    who = answer["agent"] or "an agent" + " that no rule names" * others
+    who = answer["agent"] or "an agent"
     roots = ", ".join(map(words.short_path, answer["roots"]))
-    click.echo(f"\n{words.short_path(answer['path'])}, for {visible(who)} in {roots}:")
+    unnamed = " that no rule names" * (others and not answer["agent"])
+    click.echo(f"\n{words.short_path(answer['path'])}, for {visible(who)} in {roots}{unnamed}:")
     for access in ("read", "write", "delete", "move"):
         outcome = answer[access]
         click.echo(f"  {access:<6}  {_OUTCOMES[outcome['action']]:<8}  {visible(outcome['why'])}")

@@ -1,5 +1,8 @@
 """Keys from the config."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from console import keymap, keys
@@ -28,6 +31,12 @@ def default_keys_afterwards():
 
 def resolved(line):
     return keymap.resolve(config.parse(f"[keys]\n{line}").keys)
+
+
+def test_the_manuals_example_has_no_clash():
+    manual = (Path(__file__).parents[2] / "docs" / "config.md").read_text("utf-8")
+    (example,) = re.findall(r"```toml\n\[keys\]\n(.*?)```", manual, re.DOTALL)
+    assert resolved(example)["approve"] == ("ctrl+y",)
 
 
 @pytest.mark.anyio

@@ -135,7 +135,7 @@ def test_rules_lists_them_and_says_why(world):
         "  5  allow  write, delete, move  src/**  for tester\n"
         "  6  allow  write, delete, move  away/**\n"
         "\n"
-        "ROOT/docs/a.md, for an agent that no rule names in ROOT:\n"
+        "ROOT/docs/a.md, for an agent in ROOT that no rule names:\n"
         "  read    allowed   no rule covers it\n"
         "  write   allowed   rule 1 allows it, unless the change is marked\n"
         "  delete  asks you  no rule covers it\n"
