@@ -93,7 +93,16 @@ async def test_typing_never_decides_a_change(world, service, opened):
             person.types(text)
             await person.pauses()
         assert composer.text == "aay"
-        for text in ("add a test", "a test", "sample", "go on", "rename", "edit"):  # in the diff
+        for text in (
+            "add a test",
+            "a test",
+            "sample",
+            "go on",
+            "rename",
+            "edit",
+            "can",
+            "Redo",
+        ):  # in the diff
             composer.clear()
             await person.reviews()
             person.types(text)

@@ -217,7 +217,7 @@ class ChatApp(TerminalApp[str]):
             self.composer.insert(letter)
             return True
         guard.typed(letter)
-        deciding = {name for key in console_keys.DECIDE for name in key.names}
+        deciding = {name for key in console_keys.DECIDE + console_keys.TALK for name in key.names}
         if event.key in self.active_bindings and not deciding & set(guard.word[:-1]):
             return False
         self._to_composer()

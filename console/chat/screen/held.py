@@ -54,6 +54,12 @@ class HeldChange(ReviewPanel):
             self.summary = ""
             self.rest([])
 
+    async def action_comment(self) -> None:
+        self._decide(lambda _: self.ask_for_comment())
+
+    async def action_request_changes(self) -> None:
+        self._decide(lambda _: self.ask_for_changes())
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "search"  # here a slash starts a command
 
