@@ -236,7 +236,7 @@ def _target(recipe: _Recipe) -> Target | None:
 @lru_cache(1024)
 def _comment_lines(placed: Placed, width: int) -> list[str]:
     """What it is about, and then its text."""
-    about = placed.lines if placed.first else "the file" if placed.path else "the whole"
+    about = placed.lines if placed.first else "the file" if placed.path else "all of it"
     lines = [f"On {about}" + ", changed since" * placed.outdated]
     for shown in map(Shown, placed.comment.text.split("\n")):
         cuts = pairwise([*shown.breaks(width), len(shown.text)])

@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from textual.app import App
@@ -10,7 +12,8 @@ from textual.app import App
 from console.choices import Choices, in_words
 from console.render import words
 from console.screens.dialogs import Confirm, complain
-from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.kinds import FILELESS_KINDS, MIXED_KINDS, Kind
+from proxy.change.plans import Put
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate import deciding
@@ -55,7 +58,8 @@ async def approve_all(
         return None
     omitted = [choices.among([e.id for e in group]) if choices else {} for group in ready]
     where = f" in {words.short_path(project)}" * bool(project)
-    terms = [*_summary(chosen, left, omitted, project)]
+    listed = await asyncio.to_thread(lambda: [_as_listed(gate, entry) for entry in chosen])
+    terms = [*_summary(listed, left, omitted, project)]
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None
@@ -70,6 +74,16 @@ async def approve_all(
     if problems:
         complain(app, "\n".join(problems[:3]))
     return f"✓ Approved {approved:,} of {count(len(queue), 'change')}"
+
+
+def _as_listed(gate: Gate, entry: Entry) -> Entry:
+    """A run calls each of its changes an update, but a deletion has to stand out."""
+    if entry.kind in MIXED_KINDS and not entry.added:
+        with suppress(*EXPECTED):
+            steps = gate.changes.get(entry.id).plan.steps
+            if steps and all(isinstance(step, Put) and not step.new for step in steps):
+                return replace(entry, kind=Kind.DELETE)
+    return entry
 
 
 def _needs_own_look(entry: Entry, in_part: bool) -> str:

@@ -262,8 +262,10 @@ class MainScreen(Screen[None]):
     async def action_approve_all(self) -> None:
         project, choices = project_at(self.queue.rows, self.queue.cursor), self.review.choices
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
+        commented = self.queue.progress.to_send & {entry.task for entry in queue}
         summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
         self.top.flash(summary or "")
+        self.review.tell_if_unheard(commented if summary else ())
 
     @work(group="act")
     async def action_undo_last(self) -> None:

@@ -53,11 +53,21 @@ class Writing(Prompt):
     """
 
     def __init__(
-        self, title: str, hint: str, verb: str, value: str = "", about: Sequence[str] = ()
+        self,
+        title: str,
+        hint: str,
+        verb: str,
+        value: str = "",
+        about: Sequence[str] = (),
+        drafts: dict[str, str] | None = None,
     ) -> None:
-        """`about` are lines to show above the box. They may hold anything."""
+        """`about` are lines to show above the box. They may hold anything.
+
+        `drafts` keeps what was typed and then cancelled, for the next question of this title.
+        """
         super().__init__(title, hint, verb)
-        self._about = about
+        self._about, self._drafts = about, {} if drafts is None else drafts
+        value = value or self._drafts.get(title, "")
         self._box = _Box(_editable(value), placeholder=hint, highlight_cursor_line=False)
         self._box.cursor_blink = False
         self._box.move_cursor(self._box.document.end)
@@ -84,6 +94,11 @@ class Writing(Prompt):
 
     def action_send(self) -> None:
         self.action_answer(self._box.text)
+
+    def action_answer(self, answer: str | None) -> None:
+        if self.is_active:
+            self._drafts[self._heading] = self._box.text if answer is None else ""
+        super().action_answer(answer)
 
 
 def _editable(text: str) -> str:

@@ -1,7 +1,7 @@
 """Commenting on the change on show, and sending the comments."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -37,6 +37,7 @@ class Conversation(PendingView):
         super().__init__(gate)
         self._by = deciding.person("console")
         self._task_shown = 0  # the latest: its comments can be copied after its changes have gone
+        self._drafts: dict[str, str] = {}
 
     def report(self, summary: str) -> None:
         raise NotImplementedError
@@ -97,12 +98,21 @@ class Conversation(PendingView):
         await asyncio.to_thread(progress.mark, self.gate, item, viewed)
         return True
 
+    def tell_if_unheard(self, tasks: Iterable[int]) -> None:
+        """After a decision with comments. No key copies from a task that has left the queue."""
+        for task in filter(self.gate.reviews.has_letters, filter(self.has_gone, tasks)):
+            advice = f"To paste your comments, run: {_as_prompt(task)}"
+            complain(self.app, f"Its agent is not connected. {advice}")
+
     def _new_comment(self, about: Entry) -> tuple[Callable[[str], Writing], Callable[[str], Any]]:
         diff = self.diff
         target = diff.target if self.reading else None
-        path = target.path if target else self._first or "".join(about.paths[-1:])
+        # A set whose diff is not there yet has no file that the person could mean.
+        alone = about.paths[-1:] if len(self._ids) == 1 else ()
+        path = target.path if target else self._first or "".join(alone)
         lines = diff.cursor.lines(diff.laid_out) if diff.cursor and target else []
-        name = words.short_path(path, about.root) or words.name(about)
+        whole = words.name(about) if len(self._ids) == 1 else "the whole set"
+        name = words.short_path(path, about.root) or whole
         add = partial(comments.add, self.gate, about, by=self._by, path=path)
         quote = ""
         side = NEW if any(line.new is not None for line in lines) else OLD
@@ -122,9 +132,10 @@ class Conversation(PendingView):
 
         quoted = quote.split("\n") if quote else []
         hint = _HINT
-        if not quoted and diff.laid_out.hunks:
+        if target and not lines and diff.laid_out.hunks:
             hint = f"On the whole file. For a line, pick it with {keys.named('next_line')} first"
-        return partial(Writing, f"Comment on {name}", hint, "save", about=quoted), save
+        title = f"Comment on {name}"
+        return partial(Writing, title, hint, "save", about=quoted, drafts=self._drafts), save
 
     async def _reword(self, number: int, text: str) -> str:
         if not text:
@@ -134,11 +145,10 @@ class Conversation(PendingView):
         return "Saved the comment"
 
     async def _request(self, about: Entry, text: str) -> str:
-        gone = self.at_work is not None and about.task not in self.at_work
         done = await asyncio.to_thread(
             request_changes, self.gate, about.task, self._by, text, [about.id]
         )
-        if gone:
+        if self.has_gone(about.task):
             key = keys.named("copy_comments")
             complain(self.app, f"Its agent is not connected. Press {key} to copy them as a prompt.")
         return f"✓ Sent {count(done.sent, 'comment')}"
@@ -151,8 +161,7 @@ class Conversation(PendingView):
         # It is to be pasted into a terminal, where an agent's line must stay text.
         self.app.copy_to_clipboard(visible_lines(letters.as_prompt(wanted)))
         # No terminal says whether it took the text.
-        other_way = f"If nothing pastes, run: writegate comments --task {task} --prompt"
-        self.app.notify(other_way, markup=False)
+        self.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
         return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
     def _latest(self) -> Entry | None:
@@ -185,3 +194,7 @@ class Conversation(PendingView):
             return False
         self.reload()
         return True
+
+
+def _as_prompt(task: int) -> str:
+    return f"writegate comments --task {task} --prompt"

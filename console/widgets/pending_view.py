@@ -55,6 +55,9 @@ class PendingView(ChangeView):
     def review(self) -> Review | None:
         return self.reading.review if self.reading else None
 
+    def has_gone(self, task: int) -> bool:
+        return self.at_work is not None and task not in self.at_work
+
     def on_mount(self) -> None:
         self.set_interval(_CHECK_SECONDS, self._check)
 
@@ -99,7 +102,8 @@ class PendingView(ChangeView):
         """What has been viewed is searched too."""
         super()._find(text, start)
         if text and not self._whole:
-            self.action_toggle_whole()
+            self._whole = True
+            self.reload()
 
     def _note_choice(self) -> None:
         if self.review:
@@ -127,14 +131,13 @@ class PendingView(ChangeView):
     def subtitle(self) -> str:
         if not (change := self.change):
             return ""
-        gone = self.at_work is not None and change.task not in self.at_work
         reading = self.reading
         files, viewed = (len(reading.pages), reading.viewed) if reading else (0, 0)
         parts = [
             self._chosen,
             ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
-            visible(change.agent) + " (agent gone)" * gone,
+            visible(change.agent) + " (agent gone)" * self.has_gone(change.task),
             f"task {change.task}" * change.staged,
             "written by another program" * change.forwarded,
             words.short_path(change.root),
@@ -246,4 +249,20 @@ def _notices(review: Review, asked: Collection[int]) -> list[Notice]:
     if needed := [f"#{number}" for number in review.revisions if number not in asked]:
         listed = ", ".join(needed[:8]) + " and more" * (len(needed) > 8)
         notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))
-    return notices + cautions(change)
+    return notices + cautions_by_file(review)
+
+
+def cautions_by_file(review: Review) -> list[Notice]:
+    """Of a set's many files, it names those that each is about."""
+    if not (review.strands and cautions(review.change)):
+        return cautions(review.change)
+    about: dict[str, list[str]] = {}
+    for strand in review.strands:
+        for caution in words.cautions(strand.change):
+            about.setdefault(caution, []).extend(strand.steps or strand.change.paths)
+    notices = []
+    for caution, paths in about.items():
+        more = f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+        name = words.short_path(min(paths, default=""), review.change.root)
+        notices.append((f"! The change to {name}{more} {caution}.", "amber"))
+    return notices

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from textual import work
 from textual.message import Message
@@ -13,13 +15,14 @@ from console import choices, keys
 from console.editor import Draft
 from console.progress import Progress
 from console.render import words
+from console.render.document import what_happens
 from console.render.layout import Line
 from console.render.lens import Derived
 from console.render.visible import visible
 from console.screens.dialogs import Confirm, complain
 from console.screens.writing import Writing
-from console.widgets.change_view import cautions
 from console.widgets.conversation import Conversation
+from console.widgets.pending_view import cautions_by_file
 from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.change.selection import without
@@ -63,6 +66,7 @@ class ReviewPanel(Conversation):
         change, diff, cursor = self.change, self.diff, self.diff.cursor
         usable = {
             "edit": change and not (change.forwarded or self._is_several) and change.plan.rewrite,
+            "grant": change and not self.has_gone(change.task),
             "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
             "step_hunk": diff.matches or (diff.laid_out.hunks > 1 and not cursor),
             "toggle_exact": diff.has_two_forms,
@@ -147,13 +151,14 @@ class ReviewPanel(Conversation):
         going = comments.about((p.comment for p in self.unsent), members)
         title = f"Reject {name}{_with_comments(len(going))}"
         prompt = Writing(title, "A reason for the agent, if you like", "reject")
-        await prompt.ask(self.app, lambda reason: self._reject(ids, name, reason))
+        await prompt.ask(self.app, partial(self._reject, ids, name, [first.task] * bool(going)))
 
     @work(group="decide")
-    async def _reject(self, ids: list[int], name: str, reason: str) -> None:
+    async def _reject(self, ids: list[int], name: str, commented: list[int], reason: str) -> None:
         try:
             await asyncio.to_thread(deciding.reject, self.gate, ids, self._by, reason)
             self.post_message(self.Decided(f"✗ Rejected {name}"))
+            self.tell_if_unheard(commented)
         except EXPECTED as error:
             complain(self.app, error)
         self.reload()
@@ -178,7 +183,8 @@ class ReviewPanel(Conversation):
 
     async def _approve(self, review: Review) -> str | None:
         change, choice = review.change, self.choices.of(review)
-        doubts, going = _doubts(review, choice), _with_comments(len(self.unsent))
+        viewed = self.reading.viewed if self.reading else 0
+        doubts, going = _doubts(review, choice, viewed), _with_comments(len(self.unsent))
         if outdated := self.choices.among(review.revisions).keys() - choice.keys():
             names = ", ".join(words.short_path(path, change.root) for path in sorted(outdated))
             doubt = f"It includes the hunks that you left out earlier: the diff of {names} is new."
@@ -191,6 +197,7 @@ class ReviewPanel(Conversation):
             deciding.approve, self.gate, review.revisions, self._by, choice=choice
         )
         self.choices.forget(review)
+        self.tell_if_unheard([change.task] * bool(going))
         return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
 
     async def _edit(self, review: Review) -> str | None:
@@ -248,14 +255,20 @@ def _with_comments(number: int) -> str:
     return f", with {count(number, 'comment')}" if number else ""
 
 
-def _doubts(review: Review, choice: Choice) -> list[tuple[str, str]]:
+def _doubts(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
     """What deserves a second question. Anything else is one key."""
     change, doubts = review.change, []
     if change.kind == Kind.SET and not change.plan.rewrite:
-        doubts.append((f"{count(len(review.steps), 'path')}  {words.totals(change)}", "text"))
+        fates = Counter(map(what_happens, review.steps.values())).most_common()
+        paths = ", ".join(f"{number:,} {fate}" for fate, number in fates)
+        doubts.append(
+            (f"{count(len(review.steps), 'path')}: {paths}  {words.totals(change)}", "text")
+        )
+        if viewed and (unread := len(review.steps) - viewed):
+            doubts.append((f"You have not viewed {unread:,} of them.", "amber"))
         if choice:
             doubts.append((f"Without the {choices.in_words(choice)} that you left out.", "accent"))
-        doubts += cautions(change)
+        doubts += cautions_by_file(review)
         doubts.append(("They are applied together, and one undo takes them back.", "muted"))
     if change.conflict:
         doubts.append(

@@ -1,15 +1,18 @@
 """A person reviews a set like a pull request: by lines, with comments, and in rounds."""
 
 import re
+import threading
 
 import pytest
 from textual import events
 
+from console.reading import Reader
 from proxy.change import intents
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Link, Meta
 from proxy.change.records import Agent
 from proxy.gate.session import Session
+from tests.support.wire import DEADLINE
 from tests.support.world import Symlink, edit, numbered, snapshot
 
 pytestmark = pytest.mark.anyio
@@ -32,6 +35,15 @@ async def view(person, *texts):
     await person.sees(*texts)
     await person.until(lambda: person.app.main.review.guard.is_shown)
     await person.press("v")
+
+
+@pytest.fixture
+def loading(monkeypatch):
+    """No diff arrives until it is set."""
+    go, read = threading.Event(), Reader.read
+    monkeypatch.setattr(Reader, "read", lambda *given: go.wait(DEADLINE) and read(*given))
+    yield go
+    go.set()
 
 
 @pytest.mark.parametrize("key", ["a", "A"])
@@ -212,6 +224,7 @@ async def test_what_a_command_made_of_a_project_is_listed_and_chosen_from(world,
     await person.press("space", "J", "space")
     await person.sees("1 line and 1 file left out")
     await person.decide("a")
+    await person.sees("4 paths: 2 changed, 1 moved, 1 new")
     await person.answer("Without the 1 line and 1 file")
     await person.sees("nothing waiting")
     assert snapshot(world.root) == {
@@ -249,3 +262,64 @@ async def test_comments_for_an_agent_that_has_gone_are_one_key_from_the_clipboar
     await person.hears("Press y")
     await person.press("y")
     await person.until(lambda: person.app.clipboard.endswith("\n\nless"))
+
+
+@pytest.mark.parametrize("key", ["a", "r", "A"])
+async def test_a_decision_says_when_its_comments_reach_nobody(world, stager, person, key):
+    stager.close()
+    world.cli("comment", 1, "a.txt:2", "why?")
+    await person.sees("(agent gone)", "▌ why?", "✎1")
+    await person.decide(key)
+    await person.answer("esc cancel")
+    await person.hears("writegate comments --task 1 --prompt")
+    assert "a.txt:2\n> first\nwhy?" in world.cli("comments", "--task", 1, "--prompt").stdout
+
+
+async def test_a_cancelled_comment_comes_back_in_its_place_until_it_is_saved(world, stager, person):
+    await person.click("+ first")
+    await person.press("c", *"half", "escape", "J", "c")
+    await person.sees("Comment on a.txt:3", "For the agent")
+    await person.press("escape", "K", "c")
+    await person.answer("Comment on a.txt:2", "way")
+    await person.sees("▌ halfway")
+    await person.press("c")
+    await person.sees("Comment on a.txt:2", "For the agent")
+
+
+async def test_keys_that_overtake_a_sets_diff_are_about_all_of_it(world, stager, loading, person):
+    await person.sees("staged tester")
+    await person.press("c")
+    await person.answer("Comment on the whole set", "hm")
+    loading.set()
+    await person.sees("▌ On all of it", "▌ hm")
+    await view(person, "2 changes")
+    await view(person, "#1 write")
+    await person.sees("#2 write")
+    loading.clear()
+    await person.press("home", "slash", *"second", "enter")
+    loading.set()
+    await person.sees("“second” 1 of 1")
+
+
+async def test_a_sets_question_names_what_is_marked_and_counts_the_unread(world, stager, person):
+    stager.call("write_file", path=".env", content="KEY=1\n")
+    await view(person, "3 changes", "! The change to .env touches a file that holds secrets.")
+    await view(person, "#3 write")
+    await person.click("staged tester")
+    await person.sees("1 of 3 viewed")
+    await person.decide("a")
+    await person.sees("You have not viewed 2 of them.", "The change to .env")
+
+
+async def test_approve_all_lists_what_a_run_deletes_as_a_delete(world, person):
+    world.write({"a.txt": "a\nb\n", "b.txt": "a\nb\n"})
+    agent = Agent(name="codemod", roots=(str(world.root),))
+    session = Session(world.gate, agent, {"stage": True}, way="run")
+    for name, new in (("a.txt", File.of(b"a\n")), ("b.txt", None)):
+        session.propose(
+            "run", intents.Transform((intents.Transition(name, File.of(b"a\nb\n"), new),))
+        )
+    await person.sees("2 waiting")
+    await person.press("A")
+    await person.sees("1 update, 1 delete", "2 delete b.txt", "1 update a.txt")
+    session.close()
