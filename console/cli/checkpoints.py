@@ -28,7 +28,7 @@ def _since(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.argument("folder", metavar="[DIR]", default=".")
 @click.option("--message", "-m", default="", metavar="TEXT", help="What to remember it by.")
 def checkpoint(folder: str, message: str) -> None:
-    """Save the state of a folder, and print the checkpoint's id.
+    """Save a folder's state, and print the checkpoint's id.
 
     It covers all that git does not ignore, and small ignored files such as .env.
     """
@@ -92,10 +92,10 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
     restoration = _restoration(open_gate(), arguments, task)
     change = restoration.since()
     printing.print_patch(change)
-    if not change.plan.steps:
-        warn(f"Nothing has changed since {restoration.name}.")
     for remark in coverage.remarks(restoration):
         warn(remark)
+    if not change.plan.steps:
+        warn(coverage.unchanged(restoration))
 
 
 @click.command()
@@ -114,7 +114,8 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     from proxy.gate import deciding
 
     restoration = _restoration(open_gate(), arguments, task)
-    change = restoration.preview()
+    change, saved = restoration.preview(), [c.checkpoint for c in restoration.comparisons]
+    where = " and ".join(words.short_path(each.root) for each in saved)
     printing.print_patch(change)
     if change.plan.steps:
         _print_origins(restoration, change.root)
@@ -126,19 +127,16 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     ):
         warn(line)
     if not change.plan.steps:
-        click.echo(f"Nothing to restore: it is as it was {_at(restoration)}.", err=dry_run)
+        click.echo(f"Nothing to restore in {where}. {coverage.unchanged(restoration)}", err=dry_run)
     elif not dry_run:
+        question = f"Put {where} back to {restoration.name} ({words.moment(saved[0].created)})?"
         with asking():
-            if not (yes or click.confirm(f"Go back to {restoration.name}?", err=True)):
+            if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
         done = restoration.restore(deciding.person("command line"), change)
         undo = f" `writegate undo {done.id}` takes that back." * done.undoable
         paths = count(len(restoration.origins), "path")
-        click.echo(f"Restored {paths} to {restoration.name}, as #{done.id}.{undo}")
-
-
-def _at(restoration: "Restoration") -> str:
-    return restoration.name if restoration.task else f"at {restoration.name}"
+        click.echo(f"Restored {paths} in {where} to {restoration.name}, as #{done.id}.{undo}")
 
 
 def _print_origins(restoration: "Restoration", root: str) -> None:
@@ -161,6 +159,18 @@ def _print_origins(restoration: "Restoration", root: str) -> None:
 
 
 def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
+    """Refuses a path of which nothing can be said, so that it is not taken for unchanged."""
+    from console.render import coverage
+
+    restoration = _named(gate, arguments, task)
+    for comparison in restoration.comparisons:
+        opening = f"Not saved in checkpoint {comparison.checkpoint.id}"
+        for line in coverage.by_cause(comparison.named_gaps, opening):
+            raise Refusal(line)
+    return restoration
+
+
+def _named(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
     from proxy.gate.outside.restoration import Restoration
 
     if task is not None:

@@ -1,7 +1,7 @@
 """What a checkpoint covers and what a restore would leave, the same in the console and printed."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from console.render import words
@@ -79,8 +79,18 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
         yield from by_cause(left.out_of_reach, "Left as it is now")
         if left.other_tasks:
             yield f"What task {', '.join(map(str, sorted(left.other_tasks)))} applied is left."
+        if left.earlier:
+            yield (
+                f"Task {restoration.task} had applied changes before its checkpoint was taken. "
+                f"They are left, and `writegate undo` takes them back: {_numbers(left.earlier)}"
+            )
         if left.entangled:
             yield f"Left whole, since another task changed the same part: {some(left.entangled)}"
+
+
+def unchanged(restoration: "Restoration") -> str:
+    """Beside remarks, "nothing" would not be true."""
+    return f"Nothing{' else' * any(remarks(restoration))} has changed since {restoration.name}."
 
 
 def own_work(
@@ -97,8 +107,11 @@ def own_work(
 
 def route(origin: "Origin") -> str:
     """What there is to add to "through the gate" or "outside the gate"."""
-    numbers = ", ".join(f"#{number}" for number in origin.changes[:_NAMED])
-    numbers += " …" * (len(origin.changes) > _NAMED)
+    numbers = _numbers(origin.changes)
     routes = [f"by `{words.first_line(command)[:60]}`" for command in origin.commands[-1:]]
     routes += [numbers if origin.gated else f"also through the gate: {numbers}"] * bool(numbers)
     return "; ".join(routes)
+
+
+def _numbers(changes: Sequence[int]) -> str:
+    return ", ".join(f"#{number}" for number in changes[:_NAMED]) + " …" * (len(changes) > _NAMED)

@@ -9,6 +9,7 @@ from textual.screen import Screen
 
 from console import choices, keys
 from console.net_diff import NetDiff
+from console.render import coverage
 from console.render.document import Note
 from console.render.layout import Line
 from console.screens.dialogs import complain
@@ -153,8 +154,8 @@ class SinceScreen(Screen[None]):
         if not (net := self._net):
             return
         if not (row := self.list.selected):
-            nothing = Note(f"Nothing has changed since {net.restoration.name}.", "text")
-            await self.view.say([nothing, *(Note(*notice) for notice in net.notices)])
+            nothing = Note(coverage.unchanged(net.restoration), "text")
+            await self.view.say([*(Note(*notice) for notice in net.notices), nothing])
             return
         layout = await self.view.diff.prepare(lambda: net.parts(row))
         notices = [*(() if row.page else net.notices), *cautions(row.change)]

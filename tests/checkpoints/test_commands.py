@@ -43,7 +43,8 @@ def test_restore_puts_everything_back_as_one_change_that_can_be_undone(world, sh
     sh(DAMAGE)
     damaged = snapshot(world.root)
     assert "+line 1" in world.cli("restore", number, "--dry-run").stdout
-    assert "Nothing was changed" in world.cli("restore", number, input="n\n", status=1).stderr
+    asked = world.cli("restore", number, input="n\n", status=1).stderr
+    assert f"Put {world.root} back to checkpoint 1 (" in asked and "Nothing was changed" in asked
     assert "--yes" in world.cli("restore", number, status=1).stderr
     assert snapshot(world.root) == damaged
     world.cli("restore", number, input="y\n")
@@ -120,6 +121,18 @@ def test_what_a_checkpoint_did_not_cover_is_never_touched(world, sh, save):
     assert (world.root / "other.bin").exists() and not (world.root / "new/n").exists()
     sh("rm -r build")
     assert "Gone, and was not saved (ignored folders): build" in world.cli("diff", 1).stderr
+
+
+def test_what_was_not_saved_is_not_called_unchanged(world, sh, save):
+    world.write(PROJECT | {"build/out": "1", "big.bin": LARGE, ".git/HEAD": "main"})
+    number = save()
+    sh("echo 2 > build/out; rm big.bin; mkfifo pipe")
+    for path in ("build/out", "big.bin", ".git/HEAD"):
+        said = world.cli("restore", number, path, "--yes", status=1).stderr
+        assert "Not saved in checkpoint 1 (" in said and said.endswith(f"): {path}\n")
+    result = world.cli("restore", number)
+    assert result.stdout.endswith("Nothing else has changed since checkpoint 1.\n")
+    assert "big.bin" in result.stderr and "pipe" in result.stderr
 
 
 def test_a_file_that_has_outgrown_the_limits_is_restored_all_the_same(world, save):

@@ -104,6 +104,20 @@ def test_they_can_be_turned_off(world):
     assert world.cli("checkpoint", world.root).stdout == "1\n"
 
 
+def test_it_names_what_a_task_applied_before_it_had_a_checkpoint(world):
+    world.configure("checkpoints = false")
+    agent = world.serve("--stage")
+    for name in "ab":
+        agent.call("write_file", path=name, content="new\n")
+    world.approve(1)
+    agent.close()
+    world.configure("")
+    world.serve("--stage").call("write_file", path="c", content="new\n")
+    world.approve(2, 3)
+    assert "takes them back: #1\n" in world.cli("restore", "--task", 1, "--yes").stderr
+    assert os.listdir(world.root) == ["a"]
+
+
 def test_a_home_folder_is_not_copied_unasked_and_the_gate_works_there(world):
     world.configure(ALLOW)
     (world.outside / "diary").write_text("private\n")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.differences import Difference, differences, differing
+from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.nodes import File
 from proxy.change.trees import (
     Branch,
@@ -25,8 +26,9 @@ from proxy.disk.files import DISK
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.others import OthersWork
-from proxy.gate.outside.present import coverage_of, inside, sighted
-from proxy.gate.outside.replay import landed
+from proxy.gate.outside.present import MISSED, coverage_of, inside, sighted
+from proxy.gate.outside.replay import covered_name, landed
+from proxy.paths import overlap
 
 _GIT = Leaf.gap(Why.GIT)
 _GROWN = (Why.TOO_LARGE, Why.IGNORED_FILE, Why.CHANGING)
@@ -39,8 +41,9 @@ class Left:
     git_settings: list[str] = field(default_factory=list)  # as they were not named
     git_gone: list[str] = field(default_factory=list)
     unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
-    out_of_reach: dict[str, Why] = field(default_factory=dict)  # it did, but they are gaps now
+    out_of_reach: dict[str, Why] = field(default_factory=dict)  # they are gaps now
     entangled: list[str] = field(default_factory=list)  # another task's work builds on them
+    earlier: list[int] = field(default_factory=list)  # the task's changes from before it
     other_tasks: set[int] = field(default_factory=set)
 
 
@@ -58,12 +61,20 @@ class Comparison:
         if DISK.kind(self.root) not in (None, "folder") or os.path.realpath(self.root) != self.root:
             raise Refusal(f"{self.root} is no longer a folder, or a link now leads to it.")
         self.found = sighted(gate, self.root, archive.cache.load(), coverage).tree
-        self.changes = list(landed(gate, self.root, gate.landings.since(checkpoint.version)))
+        numbers = gate.landings.since(checkpoint.version)
+        self.changes = list(landed(gate, self.root, numbers))
         self.left = Left()
         self._others = OthersWork(gate, self.root, self.saved.top, self.found)
         if task:
-            self._others.keep(self.changes, task)
+            self._others.keep(self.changes, task, set(numbers))
             self.left.other_tasks = self._others.tasks
+            self.left.earlier = [
+                entry.id
+                for entry in gate.changes.of_task(task, ["applied"])
+                if (entry.decided or 0) < checkpoint.created
+                and not (entry.part_of or entry.kind in FILELESS_KINDS)
+                and overlap(entry.paths, paths or [self.root])
+            ]
         self._named = inside(self.root, list(paths))
         goal = self._narrowed(self._others.top) if paths else self._others.top
         self.goal, self.now = self._within_reach("", goal, self.found.top)
@@ -87,7 +98,20 @@ class Comparison:
     def knows(self, path: str) -> bool:
         """Whether an absolute path is there, or was."""
         names = inside(self.root, [path])
-        return any(tree.at(name) for name in names for tree in (self.saved, self.found))
+        known = any(tree.at(name) for name in names for tree in (self.saved, self.found))
+        return known or any(name in self.named_gaps for name in names)
+
+    @cached_property
+    def named_gaps(self) -> dict[str, Why]:
+        """Those of the paths that were named which the checkpoint says nothing of."""
+        gaps = {}
+        for name in self._named:
+            entry = self.saved.at(name) or self.found.at(name)
+            if covered_name(absolute(self.root, name), self.root) is None:
+                entry = _GIT
+            if entry and entry.why:
+                gaps[name] = entry.why
+        return gaps
 
     def _is_meant(self, path: str) -> bool:
         return not self._named or any(
@@ -115,7 +139,7 @@ class Comparison:
         if now and now.why:
             if goal and now.why in _GROWN and (grown := self._read(path)):
                 return goal, grown
-            self.left.out_of_reach |= {path: now.why} if goal else {}
+            self.left.out_of_reach |= {path: now.why} if goal or now.why in MISSED else {}
             return goal, now
         goals, nows = (e.entries if isinstance(e, Branch) else {} for e in (goal, now))
         inner = {

@@ -1,49 +1,132 @@
 """A checkpoint with other tasks' work laid on it: the root as it would be without one task."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from typing import NamedTuple
 
 from proxy.change.differences import Difference, differing
 from proxy.change.kinds import Kind
 from proxy.change.merge import merge
 from proxy.change.nodes import File
-from proxy.change.plans import Rename
+from proxy.change.plans import Rename, ends
 from proxy.change.records import Change
 from proxy.change.text import is_binary
-from proxy.change.trees import Branch, Entry, Leaf, Tree, entry_at, joined, planted, same
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Tree,
+    entries_in,
+    entry_at,
+    joined,
+    planted,
+    same,
+)
 from proxy.disk.files import read
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.replay import covered_name, placed
 
 
+class _Goal(NamedTuple):
+    top: Entry | None
+    entangled: tuple[str, ...]
+
+
 class OthersWork:
+    """The person's undos and restores are laid on it too, or one task's restore would bring back
+    what they had taken back of another."""
+
     def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
-        self._gate, self._root, self._now = gate, root, now
+        self._gate, self._root, self._now, self._saved = gate, root, now, saved
         self.top = saved
-        self.tasks: set[int] = set()
+        self.tasks: set[int] = set()  # those of which something is left
         self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
         self._merged: dict[str, bytes] = {}
+        self._implied: set[str] = set()
+        self._goals: dict[object, _Goal] = {}  # as it stood when a path last held that on disk
 
-    def keep(self, changes: Iterable[Change], but: int) -> None:
+    def keep(self, changes: Iterable[Change], but: int, landed: Container[int]) -> None:
+        """`landed` are all changes since the checkpoint, in any root."""
+        touched: set[tuple[int, str]] = set()
         for change in changes:
-            if change.task in (0, but) or change.state != "applied" or change.kind == Kind.UNDO:
-                continue
-            self.tasks.add(change.task)
+            is_theirs = change.state == "applied" and change.task not in (0, but)
+            takes_back = change.state == "applied" and _takes_back(change, landed)
             for step in change.plan.steps:
                 if isinstance(step, Rename):
-                    self._move(step)
+                    source, target = (covered_name(end, self._root) for end in ends(step))
+                    if is_theirs or (takes_back and self._can_move(source, target)):
+                        self._move(source, target)
+                    names = [name for name in (source, target) if name is not None]
                 elif put := placed(step, self._root, self._now):
-                    for difference in differing(put.was, put.now, put.path):
-                        self._put(difference)
+                    self._lay(put, is_theirs, takes_back)
+                    names = [put.path]
+                else:
+                    continue
+                touched.update((change.task, name) for name in names if is_theirs)
         for path in self.entangled:
             self._plant(path, self._now.at(path))
+        self.tasks = {
+            task
+            for task, path in touched
+            if not same(entry_at(self.top, path), entry_at(self._saved, path))
+        }
 
     def source(self, path: str, digest: str) -> bytes | str:
         return self._merged.get(digest, self._gate.blobs.path(digest))
 
-    def _move(self, step: Rename) -> None:
-        source, target = (covered_name(end, self._root) for end in (step.source, step.path))
+    def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
+        self._remember(put.path, put.was)
+        for difference in differing(put.was, put.now, put.path) if is_theirs or takes_back else ():
+            (self._take_back if takes_back else self._put)(difference)
+        self._remember(put.path, put.now)
+
+    def _remember(self, path: str, held: Entry | None) -> None:
+        goal = _Goal(self.top, tuple(self.entangled))
+        for inner, entry in entries_in(held, path) if held else [(path, None)]:
+            self._goals[_state(inner, entry)] = goal
+
+    def _take_back(self, mine: Difference) -> None:
+        """What cannot be laid on the goal took back some of the task's own work."""
+        path, was, now, _ = mine
+        here = entry_at(self.top, path)
+        if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
+            if isinstance(here, Branch) and here.mode == was.mode:
+                self._plant(path, Branch(now.mode, here.entries))
+        elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
+            for name, entry in was.entries.items():
+                self._take_back(Difference(joined(path, name), entry, None))
+            if isinstance(rest := entry_at(self.top, path), Branch) and not rest.entries:
+                self._plant(path, None)
+        elif isinstance(now, Branch):
+            earlier = self._goals.get(_state(path, now))
+            if not (isinstance(here, Branch) or (earlier and not entry_at(earlier.top, path))):
+                self._plant(path, Branch(now.mode, {}))
+            for name, entry in now.entries.items():
+                self._take_back(Difference(joined(path, name), None, entry))
+        elif earlier := self._goals.get(_state(path, now)):
+            self._rewind(path, earlier)
+        elif same(entry_at(self._saved, path), now):
+            self._rewind(path, _Goal(self._saved, ()))
+        elif not now or same(here, was):
+            self._plant(path, now)
+        elif was and (merged := self._merge(was, here, now)):
+            self._plant(path, merged)
+
+    def _rewind(self, path: str, goal: _Goal) -> None:
+        self._plant(path, entry_at(goal.top, path))
+        self.entangled = [
+            *(other for other in self.entangled if not _is_under(other, path)),
+            *(other for other in goal.entangled if _is_under(other, path)),
+        ]
+
+    def _can_move(self, source: str | None, target: str | None) -> bool:
+        """If not, it took back a move of the task's own."""
+        return bool(
+            source and target and entry_at(self.top, source) and not entry_at(self.top, target)
+        )
+
+    def _move(self, source: str | None, target: str | None) -> None:
         moved = None if source is None else entry_at(self.top, source)
         if source is not None:
             self._plant(source, None)
@@ -51,7 +134,7 @@ class OthersWork:
             self._plant(target, moved or self._now.at(target))
         self.entangled = [
             joined(target, path[len(source) + 1 :]).rstrip("/")
-            if source and target and f"{path}/".startswith(f"{source}/")
+            if source and target and _is_under(path, source)
             else path
             for path in self.entangled
         ]
@@ -89,4 +172,26 @@ class OthersWork:
         return Leaf(mode, len(merged.data), digest.digest())
 
     def _plant(self, path: str, entry: Entry | None) -> None:
+        """A folder that is there only for what it holds goes with the last of that."""
+        above = folder = path.rpartition("/")[0]
+        while entry and folder and not entry_at(self.top, folder):
+            self._implied.add(folder)
+            folder = folder.rpartition("/")[0]
         self.top = planted(self.top, path, entry, like=self._now.top)
+        holder = entry_at(self.top, above)
+        if above in self._implied and isinstance(holder, Branch) and not holder.entries:
+            self._plant(above, None)
+
+
+def _takes_back(change: Change, landed: Container[int]) -> bool:
+    """What was both done and undone since the checkpoint is passed over, with its undo."""
+    undoes_older = change.kind == Kind.UNDO and any(n not in landed for n in change.covers)
+    return undoes_older or change.kind == Kind.RESTORE
+
+
+def _state(path: str, entry: Entry | None) -> object:
+    return path, entry and (entry.mode, isinstance(entry, Leaf) and entry.content)
+
+
+def _is_under(path: str, top: str) -> bool:
+    return not top or f"{path}/".startswith(f"{top}/")
