@@ -15,7 +15,7 @@ from proxy.run import runs
 from proxy.run.copy import Copy
 from proxy.run.ending import trim
 from proxy.run.git import git
-from proxy.run.repository import Repository, head_of, own_refs
+from proxy.run.repository import Repository, head_of, own_refs, own_work
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
 
@@ -32,9 +32,9 @@ def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
     gate.tasks.get(task)
     for record in runs.records(gate, task):
         copy = Copy(record.root, record.folder)
-        if os.path.isdir(copy.path) and (refs := own_refs(copy.files, copy.root)):
+        if os.path.isdir(copy.path) and (refs := own_work(copy.files, copy.root)):
             taken = _take(gate, copy, refs, name, source)
-            if record.ended and not own_refs(copy.files, copy.root):
+            if record.ended and not own_work(copy.files, copy.root):
                 others = tuple(top for top in record.repositories if top != copy.root)
                 (record := replace(record, repositories=others)).save()
                 trim(record)

@@ -8,7 +8,7 @@ from proxy.change.trees import Branch, Why, entries_in, entry_at
 from proxy.errors import EXPECTED
 from proxy.run.confined import below
 from proxy.run.copy import Copy
-from proxy.run.repository import own_refs
+from proxy.run.repository import own_work
 from proxy.run.sandbox.layers import Layers
 
 _CAUSES = {
@@ -63,7 +63,7 @@ class Remains:
 
     def _add_refs(self, copy: Copy, work_tree: str) -> None:
         try:
-            refs = [*own_refs(copy.files, work_tree)]
+            refs = [*own_work(copy.files, work_tree)]
         except EXPECTED:  # what cannot be looked into may hold commits
             refs = ["HEAD"]
         if refs:

@@ -22,6 +22,8 @@ _WORK_TREE = re.compile(rb"(?im)^[ \t]*worktree[ \t]*=.*$")
 # The copied files have other inodes. Compared by those, all of them would look changed.
 _SETTINGS = b"\n[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
 _OBJECT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_LOG = os.path.join("logs", "HEAD")
+_MADE = re.compile(rf"(?m)^\w+ ({_OBJECT}) [^\t\n]*\t(?:commit|rebase|cherry-pick|merge|revert|am)")
 _LARGEST_READ = 256 * MB
 
 
@@ -77,8 +79,7 @@ def head_of(files: Files, repository: Repository) -> Head:
 def own_refs(files: Confined, work_tree: str) -> dict[str, str]:
     """The branches, the stash and the HEAD of a private `.git` that the real one cannot match."""
     private = os.path.join(work_tree, ".git")
-    stored = files.files_under(os.path.join(private, "objects"))
-    if not any(os.path.basename(os.path.dirname(path)) != "info" for path in stored):
+    if not _has_objects(files, private):
         return {}
     if files.stat(os.path.join(private, "reftable")):  # which only git itself can read
         return {"HEAD": ""}
@@ -92,6 +93,21 @@ def own_refs(files: Confined, work_tree: str) -> dict[str, str]:
     }
     present = _present(work_tree, refs.values())
     return {name: commit for name, commit in refs.items() if commit not in present}
+
+
+def own_work(files: Confined, work_tree: str) -> dict[str, str]:
+    """Its own refs. Where no branch holds a commit that it made, as when it made one on a detached
+    HEAD or in a linked work tree, the last such commit stands for its HEAD."""
+    refs, private = own_refs(files, work_tree), os.path.join(work_tree, ".git")
+    if refs.keys() - {"refs/stash"} or not _has_objects(files, private):
+        return refs
+    linked = files.files_under(os.path.join(private, "worktrees"))
+    logs = [os.path.join(private, _LOG), *(path for path in linked if path.endswith(_LOG))]
+    made = [_MADE.findall(read_small(files, log).decode(errors="replace")) for log in logs]
+    last = [commits[-1] for commits in made if commits]
+    present = _present(work_tree, last)
+    lacking = [commit for commit in last if commit not in present]
+    return refs | {"HEAD": lacking[0]} if lacking else refs
 
 
 def overlook(work_tree: str, index: str, absent: Collection[str]) -> None:
@@ -111,6 +127,11 @@ def read_small(files: Files, path: str) -> bytes:
     with suppress(*EXPECTED), files.open(path) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_READ))
     return b""
+
+
+def _has_objects(files: Confined, private: str) -> bool:
+    stored = files.files_under(os.path.join(private, "objects"))
+    return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
 
 
 def _present(work_tree: str, commits: Iterable[str]) -> set[str]:

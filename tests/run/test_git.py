@@ -2,6 +2,9 @@
 
 import pytest
 
+from proxy.run import branches, runs
+from tests.run.project import IDENTITY
+from tests.run.stepped import stepped
 from tests.support.wire import until
 
 pytestmark = pytest.mark.usefixtures("git")
@@ -84,3 +87,22 @@ def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
     assert "git reset" in project.world.cli("branch", "--task", 1, "main", status=1).stderr
     assert "1 commit ahead" in project.world.cli("branch", "--task", 1, "theirs").stdout
     assert project.sh("git reset -q theirs; git status -sb") == "## main\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"git switch -qd; {COMMIT}; git tag v1; git switch -q main",
+        f"git worktree add -qd ../tree; cd ../tree; {COMMIT}",
+        f"{COMMIT}; echo b > a; git commit -qa --amend -m inside; git reset -q --hard @~",
+    ],
+    ids=["tagged", "linked", "reset"],
+)
+def test_a_commit_that_no_branch_holds_is_kept_too(world, script):
+    world.env |= IDENTITY
+    with stepped(world, {"a": "a\n"}, "git init -qb main; git add a; git commit -qm start") as run:
+        run.command(script)
+        assert run.end().record.repositories and not run.pending()
+    assert branches.branch(world.gate, run.task, "theirs").commits == 1
+    run.person('test "$(git log -1 --format=%s theirs)" = inside')
+    assert not runs.folders(world.gate)
