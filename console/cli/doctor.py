@@ -30,7 +30,7 @@ _INDENT = " " * 8
 @click.argument("name", metavar="[CLIENT]", required=False, type=click.Choice(list(clients())))
 @place_options
 def doctor(name: str | None, project: bool, config: str | None) -> None:
-    """Start Writegate as each client would, and try its boundary.
+    """Start Writegate as each client would, and test it.
 
     Exit status 1 means that a check failed. A project's config is only used with --project,
     because the commands in it are run.

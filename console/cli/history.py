@@ -55,7 +55,7 @@ def log(
     gate = open_gate()
     wanted = Filter(path, agent, state or "", selected(gate, task, root), since, outside)
     entries = islice(wanted.entries(gate), limit)
-    connected = gate.agents.answered_for()
+    connected = gate.agents.answered_for() if as_json else printing.not_missed(gate)
 
     def audited(entry: Entry) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
@@ -116,7 +116,10 @@ def undo(numbers: tuple[int, ...], dry_run: bool, task: int | None) -> None:
 
 @click.command()
 def prune() -> None:
-    """Drop saved content and checkpoints past keep_days and keep_size. The history stays."""
+    """Drop old saved content and checkpoints.
+
+    keep_days and keep_size say how much is kept. The history stays.
+    """
     from proxy.gate import upkeep
 
     pruned = upkeep.prune(open_gate())

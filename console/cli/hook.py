@@ -27,7 +27,7 @@ from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
     help=f"When to deny. Keep it 10 under the hook's timeout.  [default: {DEFAULT_HOLD}]",
 )
 def hook(host_name: str, hold: float) -> None:
-    """Hold an agent's own write and edit tools, and record what its commands change.
+    """Hold an agent's own edits, and record its commands.
 
     The agent runs this, with a tool call on standard input. `writegate install CLIENT --hooks`
     sets that up.

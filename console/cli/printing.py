@@ -18,6 +18,7 @@ from proxy.errors import Refusal
 from proxy.gate import hunks
 from proxy.gate.by_file import steps_by_path
 from proxy.gate.choice import is_divisible
+from proxy.gate.gate import Gate
 
 _WIDEST_COLUMN = 50
 
@@ -31,6 +32,13 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
         "task": entry.task or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,
     }
+
+
+def not_missed(gate: Gate) -> set[int]:
+    """The agents that get no "agent gone": a `run` or a `propose` is meant to end first."""
+    waiting = gate.changes.entries(["pending"])
+    ending = {task.id for task in gate.tasks.unsettled() if task.way in ("run", "propose")}
+    return gate.agents.answered_for() | {e.agent_id for e in waiting if e.task in ending}
 
 
 def line(entry: Entry, connected: Collection[int]) -> str:

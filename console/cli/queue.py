@@ -22,14 +22,14 @@ def pending(as_json: bool, task: int | None, root: str) -> None:
     gate = open_gate()
     selection, problems = selected(gate, task, root), refresh_queue(gate)
     entries = [entry for entry in gate.changes.entries(["pending"]) if entry in selection]
-    connected = gate.agents.answered_for()
     if as_json:
+        connected = gate.agents.answered_for()
         print_json_array(
             printing.as_json(entry, connected) | {"problem": problems.get(entry.id)}
             for entry in entries
         )
     else:
-        lines = printing.table(entries, connected, problems)
+        lines = printing.table(entries, printing.not_missed(gate), problems)
         click.echo("\n".join(lines) or visible(f"Nothing is waiting{selection}."))
 
 

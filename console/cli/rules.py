@@ -23,7 +23,7 @@ _OUTCOMES = {"allow": "allowed", "ask": "asks you", "deny": "denied"}
 @click.option("--root", metavar="DIR", help="For an agent that has this root.")
 @json_option
 def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) -> None:
-    """List the rules, and say what would happen to PATH and why.
+    """List the rules, and what they would do with PATH.
 
     It answers for each connected agent that reaches PATH. With none, the root is taken to be
     PATH's git work tree, or else the current folder.

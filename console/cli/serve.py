@@ -92,7 +92,7 @@ class WrappingCommand(click.Command):
 @click.option("--pass-tool", metavar="NAME", multiple=True, help="Never hold this tool of COMMAND.")
 @click.pass_context
 def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> None:
-    """Be an agent's MCP file server, on standard input and output.
+    """Be an agent's MCP file server, over stdio.
 
     The agent can reach each DIR; with none, its client's MCP Roots. With a COMMAND, that MCP server
     does the work, and whatever it would change waits for you first. Every flag is also a key of

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from console.render.visible import visible
 from proxy.change.kinds import Kind
-from proxy.change.plans import Rename, ends
-from proxy.change.records import Agent, Change, Entry
+from proxy.change.records import Agent, Entry
 from proxy.paths import relative, within
 from proxy.units import count, format_size
 
@@ -33,13 +32,12 @@ def subject(entry: Entry, *, full: bool = False) -> str:
 
 
 def has_two_ends(entry: Entry) -> bool:
-    """A patch or a run may do no more than move a file, which only its plan tells."""
-    steps = entry.plan.steps if isinstance(entry, Change) and len(entry.paths) == 2 else ()
-    moves = (ends(step) for step in steps if isinstance(step, Rename))
-    return entry.kind in (Kind.MOVE, Kind.COPY) or entry.paths in moves
+    return entry.renamed or entry.kind in (Kind.MOVE, Kind.COPY)
 
 
 def name(entry: Entry) -> str:
+    if entry.kind == Kind.SET:
+        return f"#{entry.id}, a set of {count(len(entry.covers), 'change')}: {subject(entry)}"
     return f"#{entry.id} {entry.kind} {subject(entry)}"
 
 

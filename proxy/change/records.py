@@ -34,6 +34,7 @@ class Entry:
     state: State = "pending"
     root: str = ""  # paths are shown from here
     paths: tuple[str, ...] = ()
+    renamed: bool = False  # its two paths are the ends of a move, whatever its kind
     added: int = 0
     removed: int = 0
     files: int | None = None  # how many files a folder or a set involves

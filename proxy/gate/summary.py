@@ -15,7 +15,7 @@ from proxy.change.kinds import MIXED_KINDS, Kind
 from proxy.change.kinds import TEXT_KINDS as TEXT_KINDS
 from proxy.change.merge import OURS
 from proxy.change.nodes import File, Folder, Node, size_of, walk
-from proxy.change.plans import Plan, Put, Rename, Step, leaves, touched
+from proxy.change.plans import Plan, Put, Rename, Step, ends, leaves, touched
 from proxy.change.records import Change
 from proxy.change.text import BINARY_PROBE, is_binary
 from proxy.disk import ownership
@@ -55,6 +55,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         change,
         plan=plan,
         paths=plan.paths,
+        renamed=any(isinstance(step, Rename) and ends(step) == plan.paths for step in steps),
         root=common_root(plan.paths, roots),
         added=added,
         removed=removed,

@@ -119,6 +119,24 @@ def test_show_names_what_a_staged_change_builds_on(world):
     assert "builds on change 1" in world.cli("show", 2).stderr
 
 
+def test_a_proposed_move_is_listed_with_both_ends_and_misses_no_agent(world):
+    world.write({"s.py": "s\n"})
+    patch = "diff --git a/s.py b/t.py\nsimilarity index 100%\nrename from s.py\nrename to t.py\n"
+    world.cli("propose", "-", "--root", world.root, input=patch)
+    for command in ("pending", "log"):
+        listed = world.cli(command).stdout
+        assert "/{s.py → t.py}" in listed and "agent gone" not in listed
+    assert [(e["renamed"], e["agent_gone"]) for e in world.json("pending")] == [(True, True)]
+
+
+def test_an_approved_set_is_named_as_one(world):
+    agent = world.serve("--stage")
+    for name, content in ("a1", "a2", "b3"):
+        agent.call("write_file", path=name, content=content)
+    said = world.cli("approve", "--all").stdout
+    assert said == "Applied #4, a set of 3 changes: a and 1 more\n"
+
+
 def test_one_refusal_sets_the_status_and_stops_no_other(world, agent):
     for name in "ab":
         world.held(agent, "create_directory", path=name)

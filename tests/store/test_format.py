@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import MISSING
@@ -91,3 +92,9 @@ def test_any_name_survives_the_store():
     load = codec.loader(str, ValueError)
     assert repr(load(codec.dumps(tree), Folder)) == repr(tree)
     assert "secret" not in codec.dumps(File.of(b"secret"))
+
+
+def test_the_manual_names_every_table():
+    manual = (HERE.parents[1] / "docs" / "store.md").read_text(encoding="utf-8")
+    tables = re.findall(r"CREATE TABLE (\w+)", database.SCHEMA)
+    assert "changes" in tables and [name for name in tables if f"`{name}`" not in manual] == []
