@@ -34,6 +34,9 @@ def main():
         ):
             asyncio.run(capture(story, name, world))
     chat.capture(FOLDER)
+    for picture in FOLDER.glob("*.svg"):  # or librsvg's viewers would run the words together
+        text = picture.read_text("utf-8")
+        picture.write_text(text.replace("<svg class", '<svg xml:space="preserve" class'), "utf-8")
 
 
 if __name__ == "__main__":

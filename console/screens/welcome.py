@@ -23,12 +23,13 @@ def welcome(agents: Sequence[Agent]) -> list[Part]:
             ),
         ]
     return [
-        Note(" No agent is connected. To connect one, name its client and a folder:", "text"),
+        Note(" No agent is connected. Run one in a private copy of a project:", "text"),
+        Note("   writegate run -- claude", "accent"),
         GAP,
+        Note(" Or connect a client to a folder:", "text"),
         Note("   writegate install claude-code ~/project", "accent"),
         GAP,
         Note(" Or give any MCP client this command as a stdio server:", "text"),
-        GAP,
         Note("   writegate serve ~/project", "accent"),
         GAP,
         Note(" Its changes then wait here for you. To look around first: writegate demo"),
