@@ -7,6 +7,7 @@ import click
 
 from console.cli.common import ChangeId, open_gate, warn
 from console.cli.narrowing import root_option, selected, task_option
+from console.cli.talk import saying_if_unheard
 from console.render.visible import visible
 from proxy.errors import Refusal
 from proxy.units import count
@@ -94,7 +95,7 @@ def approve(
         applied = "Already done:" if deciding.has_nothing_to_do(change) else "Applied"
         click.echo(forwarded if change.forwarded else f"{applied} {name}")
 
-    _each(_groups(gate, numbers, selected(gate, task, root, numbers)), apply)
+    _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), apply)
 
 
 @click.command()
@@ -121,7 +122,7 @@ def reject(
             if entry.state == "withdrawn" and entry.task == change.task:
                 click.echo(f"Withdrew {words.name(entry)}, which needed it")
 
-    _each(_groups(gate, numbers, selected(gate, task, root, numbers)), refuse)
+    _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), refuse)
 
 
 def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> bool:
@@ -139,13 +140,14 @@ def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> l
     return dependencies.decision_groups(queue, ids)
 
 
-def _each(groups: Iterable[list[int]], decide: Callable[[list[int]], None]) -> None:
+def _each(gate: "Gate", groups: Iterable[list[int]], decide: Callable[[list[int]], None]) -> None:
     """One refusal does not stop the others, but it sets the exit status."""
     refused = False
-    for group in groups:
-        try:
-            decide(group)
-        except Refusal as refusal:
-            warn(str(refusal))
-            refused = True
+    with saying_if_unheard(gate):
+        for group in groups:
+            try:
+                decide(group)
+            except Refusal as refusal:
+                warn(str(refusal))
+                refused = True
     click.get_current_context().exit(int(refused))

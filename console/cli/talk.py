@@ -2,7 +2,9 @@
 
 import re
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +16,7 @@ from proxy.units import count
 
 if TYPE_CHECKING:
     from proxy.change.comments import Placed
+    from proxy.gate.gate import Gate
 
 _PLACE = re.compile(r"(.+?)(?::([0-9]{1,18})(?:-([0-9]{1,18}))?)?", re.DOTALL)
 
@@ -95,14 +98,22 @@ def request_changes(task: int, reason: str) -> None:
     from proxy.gate.tasks import requests
 
     gate = open_gate()
-    there = any(agent.task == task for agent in gate.agents.connected())
-    done = requests.request_changes(gate, task, deciding.person("command line"), reason)
-    click.echo(f"Sent {count(done.sent, 'comment')}, which the agent reads at its next call")
-    for number in done.rejected:
-        click.echo(f"Rejected {words.name(gate.changes.entry(number))}")
-    if done.kept:
-        click.echo(f"Kept {count(done.kept, 'staged change')} for it to amend")
-    if not there:
+    with saying_if_unheard(gate):
+        done = requests.request_changes(gate, task, deciding.person("command line"), reason)
+        click.echo(f"Sent {count(done.sent, 'comment')}, which the agent reads at its next call")
+        for number in done.rejected:
+            click.echo(f"Rejected {words.name(gate.changes.entry(number))}")
+        if done.kept:
+            click.echo(f"Kept {count(done.kept, 'staged change')} for it to amend")
+
+
+@contextmanager
+def saying_if_unheard(gate: "Gate") -> Iterator[None]:
+    """Around a decision, whose comments may go to an agent that has stopped."""
+    there, start = {agent.task for agent in gate.agents.connected()}, time.time()
+    yield
+    sent = {comment.task for comment in gate.reviews.comments() if (comment.sent or 0) >= start}
+    for task in sorted(sent - there):
         warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
 
 

@@ -263,9 +263,10 @@ class MainScreen(Screen[None]):
         project, choices = project_at(self.queue.rows, self.queue.cursor), self.review.choices
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
         commented = self.queue.progress.to_send & {entry.task for entry in queue}
+        gone = [*filter(self.review.has_gone, commented)]
         summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
         self.top.flash(summary or "")
-        self.review.tell_if_unheard(commented if summary else ())
+        self.review.tell_if_unheard(gone if summary else ())
 
     @work(group="act")
     async def action_undo_last(self) -> None:

@@ -98,9 +98,12 @@ class Conversation(PendingView):
         await asyncio.to_thread(progress.mark, self.gate, item, viewed)
         return True
 
-    def tell_if_unheard(self, tasks: Iterable[int]) -> None:
-        """After a decision with comments. No key copies from a task that has left the queue."""
-        for task in filter(self.gate.reviews.has_letters, filter(self.has_gone, tasks)):
+    def tell_if_unheard(self, gone: Iterable[int]) -> None:
+        """After a decision with comments. No key copies from a task that has left the queue.
+
+        `gone` is as it was before: a hook leaves once it is answered, and its client still hears.
+        """
+        for task in filter(self.gate.reviews.has_letters, gone):
             advice = f"To paste your comments, run: {_as_prompt(task)}"
             complain(self.app, f"Its agent is not connected. {advice}")
 
@@ -145,10 +148,11 @@ class Conversation(PendingView):
         return "Saved the comment"
 
     async def _request(self, about: Entry, text: str) -> str:
+        gone = self.has_gone(about.task)
         done = await asyncio.to_thread(
             request_changes, self.gate, about.task, self._by, text, [about.id]
         )
-        if self.has_gone(about.task):
+        if gone:
             key = keys.named("copy_comments")
             complain(self.app, f"Its agent is not connected. Press {key} to copy them as a prompt.")
         return f"✓ Sent {count(done.sent, 'comment')}"

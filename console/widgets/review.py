@@ -151,14 +151,15 @@ class ReviewPanel(Conversation):
         going = comments.about((p.comment for p in self.unsent), members)
         title = f"Reject {name}{_with_comments(len(going))}"
         prompt = Writing(title, "A reason for the agent, if you like", "reject")
-        await prompt.ask(self.app, partial(self._reject, ids, name, [first.task] * bool(going)))
+        gone = [first.task] if going and self.has_gone(first.task) else []
+        await prompt.ask(self.app, partial(self._reject, ids, name, gone))
 
     @work(group="decide")
-    async def _reject(self, ids: list[int], name: str, commented: list[int], reason: str) -> None:
+    async def _reject(self, ids: list[int], name: str, gone: list[int], reason: str) -> None:
         try:
             await asyncio.to_thread(deciding.reject, self.gate, ids, self._by, reason)
             self.post_message(self.Decided(f"✗ Rejected {name}"))
-            self.tell_if_unheard(commented)
+            self.tell_if_unheard(gone)
         except EXPECTED as error:
             complain(self.app, error)
         self.reload()
@@ -193,11 +194,12 @@ class ReviewPanel(Conversation):
             question = f"Approve {_name(change)}{going}?"
             if not await self.app.push_screen_wait(Confirm(question, doubts, "approve")):
                 return None
+        gone = [change.task] if going and self.has_gone(change.task) else []
         done = await asyncio.to_thread(
             deciding.approve, self.gate, review.revisions, self._by, choice=choice
         )
         self.choices.forget(review)
-        self.tell_if_unheard([change.task] * bool(going))
+        self.tell_if_unheard(gone)
         return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
 
     async def _edit(self, review: Review) -> str | None:
@@ -227,7 +229,7 @@ class ReviewPanel(Conversation):
 
     async def _grant(self, review: Review) -> str | None:
         change = review.members[-1]
-        agent = next((a for a in self.gate.agents.connected() if a.id == change.agent_id), None)
+        agent = next((a for a in self.gate.agents.connected() if a.task == change.task), None)
         folder = os.path.dirname(change.paths[-1]) if change.paths else ""
         if not agent:
             raise Refusal("Its agent has gone, and a grant ends with its agent.")

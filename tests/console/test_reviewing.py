@@ -323,3 +323,16 @@ async def test_approve_all_lists_what_a_run_deletes_as_a_delete(world, person):
     await person.press("A")
     await person.sees("1 update, 1 delete", "2 delete b.txt", "1 update a.txt")
     session.close()
+
+
+async def test_a_grant_goes_to_the_agent_that_has_taken_up_the_task(world, stager, person):
+    stager.close()
+    await person.sees("(agent gone)")
+    again = world.serve("--stage")
+    heard(again)
+    await person.sees("1 agent")
+    await person.decide("g")
+    await person.answer("Grant writes?")
+    await person.sees("Granted writes")
+    again.call("write_file", path="c.txt", content="at once\n")
+    assert world.read("c.txt") == b"at once\n"

@@ -138,3 +138,13 @@ def test_pruning_keeps_the_text_that_a_comment_follows_its_line_from(world, stag
 def test_a_mistake_is_named_and_stores_nothing(world, stager, arguments, status, cause):
     assert cause in world.cli(*arguments, status=status).stderr
     assert not world.gate.reviews.comments()
+
+
+@pytest.mark.parametrize("decision", ["approve", "reject", "request-changes"])
+def test_a_decision_says_when_its_comments_reach_nobody(world, stager, decision):
+    stager.call("write_file", path="b.md", content="one\n")
+    world.cli("comment", 2, "b.md", "Heard.")
+    assert "not connected" not in world.cli("approve", 2).stderr
+    stager.close()
+    world.cli("comment", 1, "src/a.py:10", "Why one?")
+    assert "writegate comments --task 1 --prompt" in world.cli(decision, "--task", 1).stderr
