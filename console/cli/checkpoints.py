@@ -167,6 +167,11 @@ def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "R
         opening = f"Not saved in checkpoint {comparison.checkpoint.id}"
         for line in coverage.by_cause(comparison.named_gaps, opening):
             raise Refusal(line)
+        if lost := comparison.lost():
+            raise Refusal(
+                f"What was saved of {coverage.some(lost)} is missing from the state folder. "
+                "Other paths are not affected: name them."
+            )
     return restoration
 
 

@@ -1,5 +1,6 @@
 """What has been decided: `log`, `undo` and `prune`."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import Any, get_args
 
@@ -82,6 +83,8 @@ def log(
             warn(f"Change {entry.id}: {refusal}")
     if entry is None:
         click.echo("No changes.")
+    if task and not outside and (around := len([*replace(wanted, outside=True).entries(gate)])):
+        warn(f"Its shell commands made {count(around, 'change')}, which --outside lists.")
 
 
 @click.command()

@@ -19,6 +19,7 @@ from proxy.units import KB
 _CACHED_FOLDERS = 4096
 _LARGEST_FILE = 256 * KB
 _LINES_AT_ONCE = 500
+_ANY_NAME = "any-name-at-all"
 _LINE = re.compile(r"(!?+)(?!/?\./)((?:\\.|[^\\])*?)(/?) *")  # to git, `./a` names nothing
 
 
@@ -65,10 +66,7 @@ class Ignores:
         folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
         if name == ".git" or self._folder_ignored(folder):
             return True
-        for lines in self._rules(folder)[is_folder]:
-            if lines.match(path, name):
-                return lines.ignore
-        return False
+        return _ignores(self._rules(folder)[is_folder], path, name)
 
     def _load_rules(self, folder: str) -> _Rules:
         sources = [os.path.join(folder, ".gitignore")]
@@ -76,7 +74,11 @@ class Ignores:
         if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):
             sources += self._shared_files(folder)
         else:
-            outer = self._rules(os.path.dirname(folder))
+            above = self._rules(os.path.dirname(folder))
+            # A repository of dotfiles in the home folder ignores `*`, and so all of every project.
+            anything = os.path.join(folder, _ANY_NAME)
+            if folder != self._top or not _ignores(above.for_folders, anything, _ANY_NAME):
+                outer = above
         texts = list(filter(None, map(self._read, sources)))
         return _Rules(
             [lines for text in texts for lines in _parse(folder, text, False)] + outer.for_files,
@@ -109,6 +111,13 @@ def read_patterns(path: str, files: Files = DISK) -> str:
 
 def is_repository(folder: str) -> bool:
     return os.path.lexists(os.path.join(folder, ".git"))
+
+
+def _ignores(rules: list[_Lines], path: str, name: str) -> bool:
+    for lines in rules:
+        if lines.match(path, name):
+            return lines.ignore
+    return False
 
 
 def _parse(base: str, text: str, is_folder: bool) -> Iterator[_Lines]:

@@ -1,5 +1,6 @@
 """`checkpoint`, `checkpoints`, `diff` and `restore`, as a person runs them."""
 
+import hashlib
 import os
 import shutil
 from functools import partial
@@ -133,6 +134,25 @@ def test_what_was_not_saved_is_not_called_unchanged(world, sh, save):
     result = world.cli("restore", number)
     assert result.stdout.endswith("Nothing else has changed since checkpoint 1.\n")
     assert "big.bin" in result.stderr and "pipe" in result.stderr
+
+
+def test_a_repository_of_dotfiles_around_the_root_hides_nothing(world, sh, save, git):
+    world.write(PROJECT | {"build/out": "1"})
+    sh("git init -q; echo '*' > .gitignore", cwd=world.base)
+    saved, number = snapshot(world.root), save()
+    sh("rm -r src build")
+    assert "(ignored folders): build\n" in world.cli("restore", number, "--yes").stderr
+    assert snapshot(world.root) == {p: e for p, e in saved.items() if not p.startswith("build")}
+
+
+def test_missing_content_is_named_and_the_rest_can_be_restored(world, sh, save):
+    world.write(PROJECT)
+    number = save()
+    (world.state / "blobs" / hashlib.sha256(b"b\n").hexdigest()).unlink()
+    sh("rm -r src")
+    assert "saved of src/b.py is missing" in world.cli("restore", number, status=1).stderr
+    world.cli("restore", number, "src/a.py", "--yes")
+    assert os.listdir(world.root / "src") == ["a.py"]
 
 
 def test_a_file_that_has_outgrown_the_limits_is_restored_all_the_same(world, save):

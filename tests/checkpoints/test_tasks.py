@@ -2,6 +2,7 @@
 
 import os
 
+from proxy.gate.outside import entries
 from tests.support.wire import until
 from tests.support.world import edit, numbered, snapshot
 
@@ -116,6 +117,16 @@ def test_it_names_what_a_task_applied_before_it_had_a_checkpoint(world):
     world.approve(2, 3)
     assert "takes them back: #1\n" in world.cli("restore", "--task", 1, "--yes").stderr
     assert os.listdir(world.root) == ["a"]
+
+
+def test_the_log_of_a_task_points_to_what_its_shell_did(world, sh):
+    world.serve().call("list_directory", path=".")
+    until(lambda: world.gate.checkpoints.of_task(1))
+    since = entries.before_command(world.gate, str(world.root), 1)
+    sh(command := "echo a > a")
+    entries.after_command(world.gate, str(world.root), since, command, 1, "tester")
+    assert "made 1 change, which --outside lists" in world.cli("log", "--task", 1).stderr
+    assert command in world.cli("log", "--task", 1, "--outside").stdout
 
 
 def test_a_home_folder_is_not_copied_unasked_and_the_gate_works_there(world):

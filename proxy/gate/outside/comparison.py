@@ -89,6 +89,18 @@ class Comparison:
     def back(self) -> list[Difference]:
         return differences(self.now, self.goal)
 
+    def lost(self) -> list[str]:
+        """The files to put back whose content is missing from the state folder."""
+        return [
+            path
+            for d in self.back
+            if not same(d.was, d.now)
+            for path, entry in entries_in(d.now, d.path)
+            if isinstance(entry, Leaf) and entry.is_file
+            if isinstance(source := self.saved_source(path, entry.content.hex()), str)
+            if not os.path.exists(source)
+        ]
+
     def saved_source(self, path: str, digest: str) -> bytes | str:
         return self._others.source(path, digest)
 
