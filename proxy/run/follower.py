@@ -23,14 +23,20 @@ class Follower:
     """Moves the copy's HEAD and index after the person's, until the command moves HEAD itself."""
 
     def __init__(
-        self, real: Repository, copy: Copy, followed: Head | None, warn: Callable[[str], object]
+        self,
+        real: Repository,
+        copy: Copy,
+        followed: Head | None,
+        warn: Callable[[str], object],
+        note: Callable[[Head, int], object],
     ) -> None:
-        """`followed` is given for a `.git` that an earlier run has left."""
+        """`followed` is given for a `.git` that an earlier run has left. `note` hears each HEAD
+        that is followed, and when that last wrote to the copy's `.git`."""
         self._real, self._files, self._absent, self._warn = real, copy.files, copy.absent, warn
         self._git = os.path.join(copy.root, ".git")
         self._draft = os.path.join(copy.drafts, "git")
-        self.followed = followed or self._own_head()
-        self.written = 0  # nanoseconds
+        self._note, self._written = note, 0  # nanoseconds
+        self._settle_on(followed or self._own_head())
         self._stamp: object = None
         self._parted = False
 
@@ -38,11 +44,11 @@ class Follower:
         if (stamp := self._look()) == self._stamp:
             return
         head = head_of(DISK, self._real)
-        if head != self.followed and any(head):
+        if head != self._followed and any(head):
             if any(self._files.stat(self._inner(lock)) for lock in ("index.lock", "HEAD.lock")):
                 return  # the command's git is at work
             if self._own_head() == head:  # as when the person has taken its commits
-                self.followed = head
+                self._settle_on(head)
             elif not self._has_moved():
                 self._move_to(head)
             elif not self._parted:
@@ -52,7 +58,7 @@ class Follower:
 
     def _look(self) -> object:
         own, common = self._real
-        paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self.followed.branch}"
+        paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self._followed.branch}"
         return [
             found and (found.st_ino, system.change_time(found)) for found in map(DISK.stat, paths)
         ]
@@ -61,7 +67,7 @@ class Follower:
         return head_of(self._files, Repository(self._git, self._git))
 
     def _has_moved(self) -> bool:
-        if self._own_head() != self.followed:
+        if self._own_head() != self._followed:
             return True
         return any(name != "refs/stash" for name in own_refs(self._files, self._files.root))
 
@@ -75,7 +81,12 @@ class Follower:
         for name, data in written.items():
             if data:
                 self._files.overwrite(self._inner(name), data, self._draft)
-        self.followed, self.written = head, time.time_ns()
+        self._written = time.time_ns()
+        self._settle_on(head)
+
+    def _settle_on(self, head: Head) -> None:
+        self._followed = head
+        self._note(head, self._written)
 
     def _index(self) -> bytes:
         """The person's index, with what the command has staged on top."""
@@ -92,7 +103,7 @@ class Follower:
 
     def _staged(self) -> bytes:
         """What the copy's index adds to the old HEAD, where the new HEAD has not changed it."""
-        root, old = self._files.root, self.followed.commit
+        root, old = self._files.root, self._followed.commit
         Path(self._draft).write_bytes(read_small(self._files, self._inner("index")))
         try:
             compared = "--cached", "--no-renames", "--no-abbrev", "-z", old

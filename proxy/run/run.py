@@ -85,10 +85,8 @@ class Run:
             yield
 
     def end(self, status: int) -> Ending:
+        self._follow()
         record, changes = self._record, self.supervisor.set
-        if follower := self._follower:
-            self._follow()
-            record = replace(record, head=tuple(follower.followed), followed=follower.written)
         ending = Ending(record, self._gate.config.current().keep_days, status)
         assert self.copy.tree.top
         with self._bar("Queueing its changes") as progress:
@@ -125,16 +123,23 @@ class Run:
 
     def _take_over_git(self) -> Follower | None:
         """A resumed task gets its commits and stashes back."""
-        copy, head = self.copy, None
+        copy, head, taken = self.copy, None, set[str]()
         for earlier in runs.records(self._gate, self._resumed):
             if earlier.repositories and earlier.ended:
-                left = [top for top in earlier.repositories if not self._take_back(earlier, top)]
-                if copy.root in earlier.repositories and earlier.head:
+                # An older one of the same folder must not replace the newer.
+                back = {t for t in {*earlier.repositories} - taken if self._take_back(earlier, t)}
+                left, taken = [top for top in earlier.repositories if top not in back], taken | back
+                if copy.root in back and earlier.head:
                     head = Head(*earlier.head)
                 (earlier := replace(earlier, repositories=(*left,))).save()
                 trim(earlier)
         real = Repository.at(copy.root)
-        return real and Follower(real, copy, head, self._remark)
+        return real and Follower(real, copy, head, self._remark, self._note_head)
+
+    def _note_head(self, head: Head, written: int) -> None:
+        """At once, so that a task which is resumed after a crash knows it too."""
+        self._record = replace(self._record, head=tuple(head), followed=written)
+        self._record.save()
 
     def _follow(self) -> None:
         if self._follower:
@@ -152,7 +157,8 @@ class Run:
             files.move_out(private, draft)
             remove_tree(draft)
         files.move_in(Copy(earlier.root, earlier.folder).files.place_of(private), private)
-        files.overwrite(alternates, borrowed, draft)
+        if borrowed:  # a repository that the command made keeps what it borrows
+            files.overwrite(alternates, borrowed, draft)
         return True
 
     def _start(self) -> int:

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from proxy.change.concerns import Concern
+from proxy.gate import deciding
 from proxy.run import bases
 from proxy.units import KB
 from tests.run.project import IDENTITY
@@ -158,3 +159,50 @@ def test_a_resumed_command_starts_at_the_persons_new_head(world):
         run.command('test -z "$(git status -s)"; git stash pop -q')
         run.end()
         assert run.pending() == [("f",)]
+
+
+def test_a_clone_that_the_command_made_can_still_be_read_when_it_resumes(world):
+    world.env |= IDENTITY
+    with stepped(world, {"f": "one\n"}, COMMITTED) as run:
+        run.command("git clone -q . lib; git -C lib commit -q --allow-empty -m more")
+        run.end()
+        run.start()
+        run.command('test "$(git -C lib log --format=%s | xargs)" = "more start"')
+        run.end()
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_after_a_crash_heads_are_said_to_part_only_if_the_persons_has_moved(world, moved, capsys):
+    world.env |= IDENTITY
+    with stepped(world, {"f": "one\n"}, COMMITTED) as run:
+        run.command("git commit -q --allow-empty -m theirs")
+        run.person("git commit -q --allow-empty -m mine" * moved)
+        run.start()
+        run.end()
+        assert ("have parted" in capsys.readouterr().out) == moved
+
+
+def test_after_a_crash_head_still_follows_if_it_had_followed(world):
+    world.env |= IDENTITY
+    with stepped(world, {"f": "one\n"}, COMMITTED) as run:
+        run.command("echo theirs >> f; git stash -q")
+        for message in ("first", "second"):
+            run.person(f"git commit -q --allow-empty -m {message}")
+            run.start()
+            run.command(f'test "$(git log -1 --format=%s)" = {message}')
+        run.end()
+
+
+def test_a_resumed_task_gets_the_newest_repository_of_a_folder(world):
+    world.env |= IDENTITY
+    with stepped(world, {}) as run:
+        for name in ("old", "new"):
+            run.command(
+                f"git init -q lib; cd lib; echo {name} > f; git add f; git commit -qm {name}"
+            )
+            run.end()
+            if name == "old":
+                deciding.reject(world.gate, [entry.id for entry in world.queue()], "test")
+            run.start()
+        run.command('test "$(git -C lib log --format=%s)" = new')
+        run.end()
