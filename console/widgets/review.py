@@ -257,15 +257,22 @@ def _with_comments(number: int) -> str:
     return f", with {count(number, 'comment')}" if number else ""
 
 
+def _fates(review: Review) -> str:
+    """Such as "3 paths, changed", or "3 paths: 2 changed, 1 deleted"."""
+    fates, paths = (
+        Counter(map(what_happens, review.steps.values())),
+        count(len(review.steps), "path"),
+    )
+    if len(fates) < 2:
+        return ", ".join([paths, *fates])
+    return f"{paths}: " + ", ".join(f"{number:,} {fate}" for fate, number in fates.most_common())
+
+
 def _doubts(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
     """What deserves a second question. Anything else is one key."""
     change, doubts = review.change, []
     if change.kind == Kind.SET and not change.plan.rewrite:
-        fates = Counter(map(what_happens, review.steps.values())).most_common()
-        paths = ", ".join(f"{number:,} {fate}" for fate, number in fates)
-        doubts.append(
-            (f"{count(len(review.steps), 'path')}: {paths}  {words.totals(change)}", "text")
-        )
+        doubts.append((f"{_fates(review)}  {words.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):
             doubts.append((f"You have not viewed {unread:,} of them.", "amber"))
         if choice:
