@@ -105,7 +105,7 @@ async def run(gate: Gate, shop: Path) -> None:
     except NoSandbox:
         flags.append("--no-sandbox")
     process = await asyncio.create_subprocess_exec(
-        *(*own_command(), "run", "--root", shop, *flags, "--", "./codemod.sh"),
+        *(*own_command(), "run", "--root", str(shop), *flags, "--", "./codemod.sh"),
         env=os.environ | {"WRITEGATE_HOME": gate.home, "HOME": str(shop.parent / "accounts")},
         cwd=shop,
         stdin=DEVNULL,
