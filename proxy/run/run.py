@@ -12,7 +12,7 @@ from proxy.change.records import Agent
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.gate import Gate
 from proxy.gate.session import Session
-from proxy.run import projects, recovery, runs, unconfined
+from proxy.run import projects, recovery, runs, signals, unconfined
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
 from proxy.run.ending import Ending, collected, put_away, trim
@@ -199,5 +199,5 @@ class Run:
 def _uninterrupted() -> Iterator[None]:
     """Many agents are left by pressing Ctrl-C more than once."""
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
-    with unconfined.handling(dict.fromkeys(numbers, lambda *_: None)):
+    with signals.handling(dict.fromkeys(numbers, signals.nothing)):
         yield

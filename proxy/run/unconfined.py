@@ -6,17 +6,15 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from functools import partial
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from proxy import programs
 from proxy.errors import Refusal
+from proxy.run import signals
 from proxy.run.copy import Copy
-
-Pause = Callable[[], AbstractContextManager[object]]
-Handlers = dict[int, Callable[..., object] | int]
+from proxy.run.signals import Handlers, Pause, handling
 
 _SET_CHILD_SUBREAPER, _THIS_THREAD_ONLY = 36, 0x20000000
 _LOCK = "command.lock"
@@ -49,7 +47,7 @@ if sys.platform == "win32":
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
         kernel.CreateJobObjectW.restype = handle
         job = handle(kernel.CreateJobObjectW(None, None))
-        with handling({signal.SIGINT: _nothing, signal.SIGBREAK: _nothing}):
+        with handling(dict.fromkeys((signal.SIGINT, signal.SIGBREAK), signals.nothing)):
             process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
             kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
             status = process.wait()
@@ -84,7 +82,9 @@ else:
         return process.returncode
 
     def _started(command: list[str], cwd: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
-        start = partial(subprocess.Popen, cwd=cwd, env=env, close_fds=False)
+        def start(words: list[str]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(words, cwd=cwd, env=env, close_fds=False)
+
         try:
             return start(command)
         except OSError as error:
@@ -117,33 +117,14 @@ else:
 
     def _handlers(child: int, pause: Pause) -> Handlers:
         def pass_on(number: int, _frame: object) -> None:
-            if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_terminal():
+            is_key = number in (signal.SIGINT, signal.SIGQUIT)  # which reach the command as well
+            if not (is_key and signals.foreground() == os.getpgrp()):
                 with suppress(ProcessLookupError):
                     os.kill(child, number)
 
-        def stop(number: int, _frame: object) -> None:
-            with pause(), handling({number: signal.SIG_DFL}):
-                signal.raise_signal(number)
+        def stop(*_: object) -> None:
+            with pause():
+                signals.stop()
 
         passed = signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP
         return {**dict.fromkeys(passed, pass_on), signal.SIGTSTP: stop}
-
-    def _has_terminal() -> bool:
-        """If so, its keys signal the command as well."""
-        with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-        return False
-
-
-@contextmanager
-def handling(handlers: Handlers) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _nothing(*_: object) -> None:
-    """Unlike ignoring a signal, this is not inherited."""

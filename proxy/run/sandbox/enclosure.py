@@ -17,11 +17,12 @@ from proxy.run.sandbox.login_exchange import LoginExchange
 from proxy.run.sandbox.machine import SharedPlaces
 from proxy.run.sandbox.mounts import Mounts
 from proxy.run.sandbox.sandbox import Outcome, Sandbox
+from proxy.run.signals import Pause
 
 assert sys.platform == "linux"
 
 from proxy.run.sandbox.attendant import Attendant  # noqa: E402
-from proxy.run.sandbox.process import Pause, Process, post_init  # noqa: E402
+from proxy.run.sandbox.process import Process, post_init  # noqa: E402
 
 
 class Enclosure:

@@ -12,22 +12,22 @@ import stat
 import subprocess
 import sys
 import termios
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
 from proxy.errors import Refusal
 from proxy.inside import NOTICES
+from proxy.run import signals
 from proxy.run.confined import Confined
 from proxy.run.sandbox import seccomp
+from proxy.run.signals import Pause
 
 assert sys.platform == "linux"
 
 from proxy.run.sandbox import init  # noqa: E402
 from proxy.run.sandbox.init import PASSED_ON, READY, REPORT  # noqa: E402
-
-Pause = Callable[[], AbstractContextManager[object]]
 
 
 class Process:
@@ -47,7 +47,7 @@ class Process:
         self._control, self._their_control = socket.socketpair()
         self.inside: Confined | None = None  # the machine as the command sees it, while it runs
         self._in_job = output is None
-        self._had_terminal = self._in_job and _foreground() == os.getpgrp()
+        self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
         self._ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
         environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
         words = list(map(os.fsencode, command))
@@ -56,7 +56,9 @@ class Process:
     def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
         """The exit status, or minus the signal that ended it, once nothing inside is left. A
         command in the job is run from the main thread, which holds `pause` while it is stopped."""
-        with self._signals_passed_on(), TemporaryFile() as complaints, _holding(b"") as facts:
+        numbers = [n for n in PASSED_ON if self._in_job and n not in self._ignored]
+        passing_on = signals.handling(dict.fromkeys(numbers, self._send))
+        with passing_on, TemporaryFile() as complaints, _holding(b"") as facts:
             with self._start(bubblewrap, complaints, facts), self._control:
                 if started := self._report() == READY:
                     first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
@@ -94,7 +96,7 @@ class Process:
         while (status := self._report()) is not None:
             if os.WIFEXITED(status) or os.WIFSIGNALED(status):
                 break
-            if os.WIFSTOPPED(status) and self._in_job and _foreground() is not None:
+            if os.WIFSTOPPED(status) and self._in_job and signals.foreground() is not None:
                 self._stop_too(pause)
         return status
 
@@ -113,24 +115,12 @@ class Process:
         with suppress(OSError):
             self._control.send(bytes([number]), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
-    @contextmanager
-    def _signals_passed_on(self) -> Iterator[None]:
-        numbers = [n for n in PASSED_ON if self._in_job and n not in self._ignored]
-        before = {number: signal.signal(number, self._send) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-
     def _stop_too(self, pause: Pause) -> None:
         """The shell watches only this process, and gives its prompt back when that stops."""
         with pause():
             if self._has_more_to_report():  # it has been continued meanwhile
                 return
-            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTSTP)
-            signal.signal(signal.SIGTSTP, handler)
+            signals.stop()
         if not self._has_more_to_report():
             self._send(signal.SIGCONT)
 
@@ -139,7 +129,7 @@ class Process:
 
     def _take_terminal_back(self) -> None:
         """A shell inside hands the terminal to its own jobs, and cannot name ours to return it."""
-        if not self._had_terminal or (group := _foreground()) is None:
+        if not self._had_terminal or (group := signals.foreground()) is None:
             return
         try:
             os.killpg(group, 0)
@@ -170,13 +160,6 @@ def _watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, byte
     if removable and (watch := seccomp.removal_watch()):
         names = [os.fsencode(os.path.basename(path)) for path in removable]
         return names, f"{NOTICES}/socket", *watch
-    return None
-
-
-def _foreground() -> int | None:
-    """The job that has this process's terminal, if there is a terminal."""
-    with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
-        return os.tcgetpgrp(terminal.fileno())
     return None
 
 

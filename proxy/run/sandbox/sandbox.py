@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import IO
 
@@ -13,6 +13,7 @@ from proxy.inside import PLACE
 from proxy.paths import links_in, overlap, state_folder_as_named
 from proxy.run.copy import Copy
 from proxy.run.sandbox.bubblewrap import Bubblewrap
+from proxy.run.signals import Pause
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Sandbox:
         cwd: str,
         *,
         news: Callable[[], str] = str,
-        pause: Callable[[], AbstractContextManager[object]] = nullcontext,
+        pause: Pause = nullcontext,
         output: IO[bytes] | None = None,
         started: Callable[[Callable[[], None]], object] = id,
     ) -> Outcome:
