@@ -77,9 +77,11 @@ def perform(top, what, name, other):
 def test_a_run_and_then_approval_equals_the_bare_run(world):
     decided = []
     thens = st.sampled_from(["", "", "", "look", "look", "settle", "settle", "approve", "crash"])
+    # Many operations cannot be done, so a short script would mostly change nothing.
+    scripts = st.lists(st.tuples(OPERATIONS, thens), min_size=10, max_size=20)
 
     @examples
-    @given(st.lists(st.tuples(OPERATIONS, thens), max_size=14), st.sampled_from([1, 1000]))
+    @given(scripts, st.sampled_from([1000, 1000, 1]))
     def check(operations, max_pending):
         world.configure(f"max_pending = {max_pending}")
         with stepped(world, START) as run:
