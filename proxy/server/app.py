@@ -98,8 +98,9 @@ async def _run(session: Session, command: Sequence[str]) -> None:
         await Relay(session, stdio, command, line_limit).run()
     else:
         proxy = Proxy(session, Holder(session, stdio.input_ended))
-        server, streams = proxy.server, Streams(stdio, proxy.read_at_once)
-        await server.run(streams, streams, server.create_initialization_options())
+        options = proxy.server.create_initialization_options()
+        run = partial(proxy.server.run, initialization_options=options)
+        await Streams(stdio, proxy.read_at_once).serve(run)
 
 
 class Proxy:

@@ -248,3 +248,11 @@ def test_no_protocol_line_kills_the_proxy(world, meta):
     assert snapshot(world.root) == before
     codes = {answer.get("error", {}).get("code") for answer in agent.others}
     assert {None, PARSE_ERROR, INVALID_REQUEST} <= codes and not codes & {0, -32603}
+
+
+def test_a_client_that_tired_of_its_probe_can_still_shake_hands(world):
+    world.write({"a.txt": "a"})
+    agent = world.launch(world.root)
+    probe = agent.request("server/discover", {"_meta": MODERN})
+    assert agent.handshake().call("read_text_file", path="a.txt").ok == "a"
+    assert "2026-07-28" in probe.reply().result["supportedVersions"]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 import anyio
@@ -25,16 +25,29 @@ class Streams:
         """`shortcut` may give a read's result ahead of the SDK."""
         self._stdio, self._shortcut = stdio, shortcut
         self._last_was_request = False
+        self._only_probed: bool | None = None  # None until the first request
+        self._late_handshake: Json | None = None
         self._inbox = asyncio.Queue[Json | None]()
         self._unanswered = Counter[types.RequestId]()  # a careless client may use an id twice
         self._answered = asyncio.Event()
         self._closing = asyncio.create_task(self._close_inbox())
         stdio.listen(self._inbox.put_nowait, self._cut_short)
 
+    async def serve(self, run: Callable[[Self, Self], Awaitable[None]]) -> None:
+        """A client that tires of waiting for `server/discover` falls back on the handshake. The
+        SDK has settled on the newer protocol by then, so it has to start again."""
+        await run(self, self)
+        if self._late_handshake:
+            await run(self, self)
+
     async def receive(self) -> SessionMessage:
-        if message := await self._inbox.get():
+        message, self._late_handshake = self._late_handshake or await self._inbox.get(), None
+        if not message:
+            self._inbox.put_nowait(None)  # the SDK asks again if the input ends before any request
+        elif self._only_probed and message.get("method") == "initialize":
+            self._late_handshake, self._only_probed = message, False
+        else:
             return SessionMessage(self._noted(message))
-        self._inbox.put_nowait(None)  # the SDK asks again if the input ends before any request
         while self._unanswered:
             self._answered.clear()
             await self._answered.wait()
@@ -63,6 +76,8 @@ class Streams:
         if "method" not in message:
             return types.jsonrpc_message_adapter.validate_python(message)
         if "id" in message:
+            if self._only_probed is not False:
+                self._only_probed = message["method"] == "server/discover"
             self._unanswered[coerce_request_id(message["id"])] += 1
             return types.JSONRPCRequest.model_validate(message)
         if message["method"] == "notifications/cancelled":
