@@ -55,4 +55,5 @@ def _brief(schema: Json) -> Json:
 
 
 def _is_obvious(key: str, value: object) -> bool:
-    return key == "minimum" or (key == "default" and not value) or value == _ABOUT_PATHS
+    is_usual = key == "default" and (not value or value == "utf-8")
+    return is_usual or key in ("minimum", "minItems") or value == _ABOUT_PATHS

@@ -41,7 +41,7 @@ Outcome = Reply | Proposal | Wait
 F = TypeVar("F", bound=Callable[..., Outcome])
 
 # Each changing tool repeats one of these, so they are short. Its replies say the rest.
-_HELD = " A person reviews it first. If it still waits, call wait_for_change."
+_HELD = " A person reviews it first."
 _STAGED = " It is staged for review: only these tools read it, not your others or the shell."
 _UNLISTED = "unlisted"
 _STRING = {"type": "string"}

@@ -76,8 +76,7 @@ def add_common_tools(dialect: Dialect) -> None:
 
 
 def wait_for_change(_: Session, id: Annotated[int, about("The change's number")]) -> Wait:
-    """Wait for the person's decision on a change that was not decided in time. Returns what the
-    original call would have. If it still waits, call this again."""
+    """Go on waiting for the person's decision on a change. Returns what its call would have."""
     return Wait(id)
 
 

@@ -21,9 +21,7 @@ from proxy.units import KB, format_size
 READS = Dialect()
 tool = READS.tool
 
-Encoding = Annotated[
-    str, about("For a file that is not UTF-8 and has no byte order mark, such as windows-1252")
-]
+Encoding = Annotated[str, about("If not UTF-8 and with no byte order mark, such as windows-1252")]
 _QUICK_READ = 256 * KB
 _CUT_NOTE = 130  # room for one
 _ERROR_LINE = 80  # the same, less its path
@@ -52,8 +50,7 @@ def read_text_file(
     offset: Count = 0,
     limit: Count = 0,
 ) -> str:
-    """Read a text file: all of it, its head, its tail, or a range of lines. Ranges work on files
-    of any size."""
+    """Read a text file, or, of any size, its head, its tail or a range of lines."""
     scope, most = session.scope(), session.settings.max_reply
     start_line, end_line = line_range(start_line, end_line, offset, limit)
     if start_line or end_line or None not in (head, tail):  # models put 0 in what they do not use

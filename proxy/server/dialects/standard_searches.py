@@ -35,8 +35,7 @@ def directory_tree(
     exclude_patterns: Exclude = (),
     depth: Annotated[int | None, about("How many levels to list", ge=0)] = None,
 ) -> str:
-    """All under a directory, as JSON: each entry has a name, a type and, for a directory that was
-    entered, children."""
+    """All under a directory, as a JSON tree of {name, type, children}."""
     scope, most = session.scope().through(path), session.settings.max_reply
     top = listing.folder(scope, path)
     entries: list[Entry] = []
