@@ -76,13 +76,23 @@ class RealClient:
         self.send(self.program.call(kind, target, *texts))
 
     def start_ours(self, tool, /, **arguments):
+        self.find_ours(tool)
         self.send(self.program.ours(tool, arguments))
 
-    def find_ours(self, tool):
-        """Where tools are offered only once the model has searched for them."""
-        if search := self.program.search(tool):
+    def find_ours(self, *tools):
+        """Some offer a tool only after a search, and begin before our server has started."""
+        deadline, search = time.monotonic() + DEADLINE, self.program.search(tools)
+        while missing := set(tools) - self.our_tools().keys():
+            assert search and time.monotonic() < deadline, f"{self.name} lacks {missing}"
             self.send(search)
-            assert tool in self.result()
+            if missing - self.our_tools().keys():
+                time.sleep(1)
+
+    def our_tools(self):
+        """Each as the model has been told of it so far, by our name for it."""
+        found = self.program.api.declarations(self.request())
+        prefix = self.program.prefix
+        return {name.removeprefix(prefix): one for name, one in found if name.startswith(prefix)}
 
     def do(self, *step):
         self.start(*step)

@@ -3,6 +3,7 @@
 import http.server
 import json
 import queue
+import re
 from typing import NamedTuple
 
 DONE = "Done."
@@ -21,7 +22,10 @@ def text_of(content):
 
 
 class Messages:
-    """Anthropic's. Each API finds the tools' results in a request, and words the next call."""
+    """Anthropic's. Each API finds tools and their results in a request, and words the next call."""
+
+    def declarations(self, request):
+        return [(tool["name"], tool) for tool in request["tools"]]
 
     def results(self, request):
         lists = (one["content"] for one in request["messages"] if isinstance(one["content"], list))
@@ -47,6 +51,10 @@ class Messages:
 
 
 class Responses:
+    def declarations(self, request):
+        spaces = (space for item in request["input"] for space in item.get("tools", ()))
+        return [(f"{s['name']}.{t['name']}", t) for s in spaces for t in s.get("tools", ())]
+
     def results(self, request):
         outputs = (item for item in request["input"] if item.get("type", "").endswith("_output"))
         return [text_of(o["output"]) if "output" in o else json.dumps(o["tools"]) for o in outputs]
@@ -63,13 +71,19 @@ class Responses:
             arguments = json.dumps(call.arguments)
             item = {"type": "function_call", "name": call.name, "arguments": arguments}
             item |= {"namespace": call.namespace} if call.namespace else {}
+        item |= {"id": f"item_{id}", "call_id": id}
+        response = {"id": f"resp_{id}", "status": "completed", "output": [item]}
         return [
-            {"type": "response.output_item.done", "item": item | {"call_id": id}},
-            {"type": "response.completed", "response": {"id": f"resp_{id}"}},
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": "response.completed", "response": response},
         ]
 
 
 class GenerateContent:
+    def declarations(self, request):
+        tools = (one for tool in request["tools"] for one in tool["functionDeclarations"])
+        return [(tool["name"], tool) for tool in tools]
+
     def results(self, request):
         parts = (part for content in request["contents"] for part in content["parts"])
         responses = (part["functionResponse"] for part in parts if "functionResponse" in part)
@@ -84,6 +98,11 @@ class GenerateContent:
 
 
 class ChatCompletions:
+    def declarations(self, request):
+        found = re.findall("<function>(.*)</function>", "\n".join(self.results(request)))
+        tools = [*(tool["function"] for tool in request["tools"]), *map(json.loads, found)]
+        return [(tool["name"], tool) for tool in tools]
+
     def results(self, request):
         return [text_of(one["content"]) for one in request["messages"] if one["role"] == "tool"]
 

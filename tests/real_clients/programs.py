@@ -32,8 +32,12 @@ class Program:
     def ours(self, tool, arguments):
         return Call(self.prefix + tool, arguments)
 
-    def search(self, tool):
-        return None
+    def search(self, tools):
+        """The call that loads these tools of ours, where they are not offered from the start."""
+
+    def selection(self, tools):
+        names = ",".join(self.prefix + tool for tool in tools)
+        return {"query": f"select:{names}", "max_results": len(tools)}
 
 
 class ClaudeCode(Program):
@@ -55,9 +59,12 @@ class ClaudeCode(Program):
         "shell": ("Bash", "command"),
     }
 
+    def search(self, tools):
+        return Call("ToolSearch", self.selection(tools))
+
 
 class Codex(Program):
-    api, path = model.Responses(), ".bin/codex"
+    api, prefix, path = model.Responses(), "mcp__writegate.", ".bin/codex"
     _provider = f'name="standin", base_url="{URL}/v1", wire_api="responses", env_key="STANDIN_KEY"'
     words = [
         *("exec", "--skip-git-repo-check", "-m", "gpt-5.5"),  # a model that is offered apply_patch
@@ -77,8 +84,9 @@ class Codex(Program):
     def ours(self, tool, arguments):
         return Call(tool, arguments, "mcp__writegate")
 
-    def search(self, tool):
-        return Call("tool_search", {"query": tool.replace("_", " ")})
+    def search(self, tools):
+        query = " ".join(tools).replace("_", " ")
+        return Call("tool_search", {"query": query} | ({"limit": 50} if tools[1:] else {}))
 
 
 class GeminiCli(Program):
@@ -159,6 +167,12 @@ class QwenCode(Program):
         "read": ("read_file", "file_path"),
         "shell": ("run_shell_command", "command"),
     }
+
+    def search(self, tools):
+        return Call("tool_search", self.selection(tools))
+
+    def ours(self, tool, arguments):
+        return Call("tool_call", {"name": self.prefix + tool, "arguments": arguments})
 
 
 class OpenCodeWithPatches(OpenCode):

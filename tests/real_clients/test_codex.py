@@ -54,10 +54,12 @@ def test_it_skips_hooks_that_it_does_not_trust_and_the_doctor_says_so(world):
 def test_it_waits_for_a_slow_server(world):
     world.cli("install", "codex", world.root, "--yes")
     slow, config = world.outside / "writegate-slow", world.outside / ".codex/config.toml"
-    slow.write_text(f'#!/bin/sh\nsleep 3\nexec {WRITEGATE[0]} "$@"\n')
+    # Long enough for it to give up on `server/discover`, and fall back on the handshake.
+    slow.write_text(f'#!/bin/sh\nsleep 11\nexec {WRITEGATE[0]} "$@"\n')
     slow.chmod(0o755)
     config.write_text(config.read_text().replace(WRITEGATE[0], str(slow)))
     with RealClient(world, "codex") as client:
-        client.find_ours("write_file")
+        client.send(client.program.search(["write_file"]))
+        assert "write_file" in client.our_tools()
     config.write_text(config.read_text().replace("required = true", ""))
     assert "slow to start" in world.cli("doctor", "codex", status=1).stdout

@@ -8,12 +8,6 @@ from tests.real_clients.driving import RealClient
 BY_ITS_FILE = {"GEMINI_CLI_TRUST_WORKSPACE": None}
 
 
-def tools_offered(client):
-    return {
-        one["name"] for tool in client.request()["tools"] for one in tool["functionDeclarations"]
-    }
-
-
 def test_in_an_untrusted_folder_there_is_no_gate_and_we_say_so(world):
     assert (
         "does not trust" in world.cli("install", "gemini-cli", world.root, "--hooks", "-y").stderr
@@ -23,7 +17,7 @@ def test_in_an_untrusted_folder_there_is_no_gate_and_we_say_so(world):
         json.dumps({str(world.root): "DO_NOT_TRUST"})
     )
     with RealClient(world, "gemini-cli", flags=[], env=BY_ITS_FILE, terminal=True) as client:
-        assert "mcp_writegate_write_file" not in tools_offered(client)
+        assert not client.our_tools()
         client.start("write", "a.txt", "a\n")
         client.until(lambda: "Apply this change?" in client.output)  # its prompt was not lifted
         assert not world.queue() and not (world.root / "a.txt").exists()
@@ -78,5 +72,5 @@ def test_excluding_its_write_tool_hides_ours_too(world):
     (world.outside / ".gemini/settings.json").write_text(json.dumps(settings))
     assert "hides Writegate's" in world.cli("install", "gemini-cli", world.root, "--yes").stderr
     with RealClient(world, "gemini-cli") as client:
-        offered = tools_offered(client)
-    assert "mcp_writegate_edit_file" in offered and "mcp_writegate_write_file" not in offered
+        offered = client.our_tools()
+    assert "edit_file" in offered and "write_file" not in offered

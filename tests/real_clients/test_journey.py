@@ -8,12 +8,15 @@ import json
 
 import pytest
 
+from proxy.config import Settings
 from proxy.gate import access
+from proxy.server.audience import Audience
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.programs import PROGRAMS
 
 LONGEST_LIST = 8000  # bytes
+OURS = [tool["name"] for tool in Audience(Settings(), is_model=True).tools()]
 QUOTED = 'say "hello"\n\tand go\n'
 
 
@@ -31,6 +34,7 @@ def test_from_install_to_uninstall(world, name):
         task = with_its_own_tools(world, client)
         with_its_shell(world, client, task)
         under_a_grant(world, client, task)
+        with_all_our_tools(client)
     world.cli("uninstall", name, "--yes")
     assert "not set up" in world.cli("doctor", name, status=1).stderr
     assert not mentions_of_us(world)
@@ -38,28 +42,31 @@ def test_from_install_to_uninstall(world, name):
 
 def over_mcp(world, client):
     path = str(world.root / "mcp.txt")
-    size = sum(len(json.dumps(tool, separators=(",", ":"))) for tool in our_tools(client))
-    print(f"{client.name} gives its model {size:,} bytes about our tools")
-    assert size < LONGEST_LIST and (size or client.name in ("codex", "qwen-code"))  # these search
-    client.find_ours("write_file")
     client.start_ours("write_file", path=path, content=QUOTED)
     change, told = person.approve(client)
     assert (change.state, world.read("mcp.txt")) == ("applied", QUOTED.encode())
     assert told.count("Successfully wrote") == 1
     client.start_ours("write_file", path=path, content="spoilt\n")
     assert "Keep the greeting" in person.reject(client, "Keep the greeting")
-    client.find_ours("read_text_file")
     client.start_ours("read_text_file", path=path)
     told = client.result()
     assert QUOTED.strip() in told and told.count("hello") == 1  # not escaped, and not twice
 
 
-def our_tools(client):
-    """As the model is offered them at the start."""
-    for offered in client.request()["tools"]:
-        for tool in offered.get("functionDeclarations", [offered.get("function", offered)]):
-            if "writegate" in tool.get("name", ""):
-                yield tool
+def with_all_our_tools(client):
+    """The figures in docs/clients.md."""
+    client.find_ours(*OURS)
+    size = sum(map(bytes_of, (tools := client.our_tools()).values()))
+    # Gemini CLI adds an argument of its own to every tool.
+    schemas = (tool.get("parametersJsonSchema", {}) for tool in tools.values())
+    added = (schema.get("properties", {}).get("wait_for_previous") for schema in schemas)
+    foreign = sum(bytes_of({"wait_for_previous": one}) - 1 for one in added if one)
+    print(f"{client.name} gives its model {size:,} bytes about our tools, {foreign:,} its own")
+    assert sorted(tools) == sorted(OURS) and size - foreign < LONGEST_LIST
+
+
+def bytes_of(data):
+    return len(json.dumps(data, separators=(",", ":")))
 
 
 def with_its_own_tools(world, client):
@@ -81,6 +88,8 @@ def with_its_own_tools(world, client):
 
 def with_its_shell(world, client, task):
     command = "sed -i s/mine/theirs/ shell.txt"
+    if client.name == "qwen-code":  # which carries out such a command as an edit
+        client.do("read", "shell.txt")
     told = client.do("shell", command)
     assert world.read("shell.txt") == b"theirs\n", told
     (entry,) = world.json("log", "--outside")
