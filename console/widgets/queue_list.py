@@ -87,7 +87,9 @@ class QueueList(RowList[Item]):
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
             left = Text.assemble(number, rows.kind_label(entry.kind, palette))
             right = Text.assemble(rows.totals(entry, palette), flags)
-            subject = _subject(entry, width - left.cell_len - right.cell_len)
+            subject = _subject(entry, room := width - left.cell_len - right.cell_len)
+            if len(subject) >= room and len(subject.rpartition("/")[2]) + len("…/") >= room:
+                right = flags  # a file's name says more than its totals
             return rows.fit(left, rows.path_label(subject, palette), right, width)
         counts = rows.line_counts(row.added, row.removed, palette)
         right = Text.assemble(counts or Text(row.nature, palette.muted), flags)

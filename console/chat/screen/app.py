@@ -123,7 +123,12 @@ class ChatApp(TerminalApp[str]):
         advice = f"Press {review.names[0]} to review."
         if self.focused is self.panel:
             advice = "Nothing happens until you decide."
-            shown = [*console_keys.DECIDE, *console_keys.READ, keys.BACK]
+            shown = [
+                *console_keys.DECIDE,
+                console_keys.NAMED["comment"],
+                *console_keys.READ,
+                keys.BACK,
+            ]
         elif isinstance(self.focused, CallLine):
             shown, advice = [keys.OPEN, keys.CHOOSE, keys.BACK], "Press ctrl+r to review."
         elif self.suggestions.chosen:
