@@ -56,7 +56,10 @@ def comment(number: int, place: tuple[str, range], text: str) -> None:
 @click.option("--remove", metavar="N", type=click.IntRange(1), help="Remove this comment.")
 @json_option
 def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) -> None:
-    """Print the comments on unfinished tasks, at the lines where they are now."""
+    """Print the comments on unfinished tasks.
+
+    Each is given at the line where it is now.
+    """
     from proxy.gate.queue import refresh_queue
     from proxy.gate.tasks import comments, letters, roster
 
@@ -89,7 +92,7 @@ def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) 
 @task_option("The task whose comments to send.", required=True)
 @click.option("--reason", default="", metavar="TEXT", help="The agent reads this first.")
 def request_changes(task: int, reason: str) -> None:
-    """Send a task's comments, and keep its set for the agent to amend.
+    """Send a task's comments, for its agent to amend the set.
 
     A held call cannot be amended, so it is rejected.
     """

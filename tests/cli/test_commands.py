@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from console.cli import COMMANDS
 from proxy import __version__
 from tests.support.world import Symlink, edit, numbered, snapshot
 
@@ -163,6 +164,12 @@ def test_one_refusal_sets_the_status_and_stops_no_other(world, agent):
 )
 def test_a_mistake_gets_its_cause_and_status(world, arguments, status, message):
     assert message in world.cli(*arguments.split(), status=status).stderr
+
+
+def test_the_help_cuts_no_summary_short(world):
+    summaries = world.cli("--help").stdout.partition("Commands:\n")[2].splitlines()
+    assert len(summaries) == len(COMMANDS)
+    assert [line for line in summaries if line.endswith("...")] == []
 
 
 def test_an_empty_queue_is_no_error(world):

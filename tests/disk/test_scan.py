@@ -111,7 +111,7 @@ def test_only_what_changed_is_read_even_if_its_size_and_time_are_the_same(root):
 
 def test_a_file_written_within_the_clocks_tick_is_read_again(root, monkeypatch):
     write_tree(root, {"a": "one"})
-    monkeypatch.setattr(descent.time, "time_ns", lambda: (root / "a").stat().st_ctime_ns)
+    monkeypatch.setattr(time, "time_ns", lambda: (root / "a").stat().st_ctime_ns)
     assert read_by(root, scan(str(root)))[1] == ["a"]
 
 
