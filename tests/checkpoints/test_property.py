@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from proxy.change.tasks import Task
 from proxy.errors import Refusal
 from proxy.gate import undoing
 from proxy.gate.by_file import steps_by_path
@@ -61,6 +62,11 @@ def run(root, script):
     return snapshot(root)
 
 
+def _locks_nothing(operation):
+    """A restore does not write in a folder that is read-only both then and now."""
+    return {"u-w", "0", "444"}.isdisjoint(operation.split())
+
+
 def scratch(base):
     base = Path(tempfile.mkdtemp(dir=base)).resolve()
     write_tree(base / "root", START)
@@ -73,6 +79,7 @@ def test_a_restore_gives_the_saved_tree_and_its_undo_the_other(tmp_path, before,
     gate, root = scratch(tmp_path)
     checkpoints.take(gate, root)  # so that the next one builds on a cache
     saved, checkpoint = run(root, before), checkpoints.take(gate, root)
+    entries.record_burst(gate, root)
     changed = run(root, after)
     restoration = Restoration.of_checkpoint(gate, checkpoint.id)
     shown = restoration.preview()
@@ -80,7 +87,7 @@ def test_a_restore_gives_the_saved_tree_and_its_undo_the_other(tmp_path, before,
     if shown.plan.steps:
         done = restoration.restore("test", shown)
         assert snapshot(root) == saved
-        assert entries.record_burst(gate, root) == [] or before
+        assert entries.record_burst(gate, root) == []
         undoing.undo(gate, [done.id], "test")
         assert snapshot(root) == changed
 
@@ -125,3 +132,22 @@ def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path
                 restoration.restore("test", shown, only)
                 break
     assert snapshot(root) == saved
+
+
+@pytest.mark.slow
+@settings(max_examples=40)
+@given(st.lists(st.lists(operations.filter(_locks_nothing), max_size=6), min_size=2, max_size=3))
+def test_restoring_tasks_newest_first_gives_each_earlier_tree(tmp_path, commands):
+    gate, root = scratch(tmp_path)
+    past = []
+    for script in commands:
+        task = gate.tasks.add(Task(agent="a", roots=(root,), started=0)).id
+        past.append((task, snapshot(root)))
+        since = entries.before_command(gate, root, task)
+        run(root, script)
+        entries.after_command(gate, root, since, "sh", task, "a")
+    for task, tree in reversed(past):
+        restoration = Restoration.of_task(gate, task)
+        if (shown := restoration.preview()).plan.steps:
+            restoration.restore("test", shown)
+        assert snapshot(root) == tree

@@ -1,6 +1,7 @@
 """A checkpoint with other tasks' work laid on it: the root as it would be without one task."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
@@ -43,8 +44,10 @@ class OthersWork:
         self.tasks: set[int] = set()  # those of which something is left
         self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
         self._merged: dict[str, bytes] = {}
-        self._implied: set[str] = set()
-        self._goals: dict[object, _Goal] = {}  # as it stood when a path last held that on disk
+        self._implied: dict[str, Entry | None] = {}  # what stood where a folder had to be made
+        self._moves: dict[tuple[str | None, str], tuple[_Goal, Entry | None]] = {}
+        # For each path: what it has held on disk, and how the goal stood then.
+        self._past = defaultdict[str, list[tuple[Entry | None, _Goal]]](list)
 
     def keep(self, changes: Iterable[Change], but: int, landed: Container[int]) -> None:
         """`landed` are all changes since the checkpoint, in any root."""
@@ -55,8 +58,10 @@ class OthersWork:
             for step in change.plan.steps:
                 if isinstance(step, Rename):
                     source, target = (covered_name(end, self._root) for end in ends(step))
-                    if is_theirs or (takes_back and self._can_move(source, target)):
+                    if is_theirs:
                         self._move(source, target)
+                    elif takes_back and source and target:
+                        self._move_back(source, target)
                     names = [name for name in (source, target) if name is not None]
                 elif put := placed(step, self._root, self._now):
                     self._lay(put, is_theirs, takes_back)
@@ -75,6 +80,10 @@ class OthersWork:
     def source(self, path: str, digest: str) -> bytes | str:
         return self._merged.get(digest, self._gate.blobs.path(digest))
 
+    @property
+    def _goal(self) -> _Goal:
+        return _Goal(self.top, tuple(self.entangled))
+
     def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
         self._remember(put.path, put.was)
         for difference in differing(put.was, put.now, put.path) if is_theirs or takes_back else ():
@@ -82,32 +91,40 @@ class OthersWork:
         self._remember(put.path, put.now)
 
     def _remember(self, path: str, held: Entry | None) -> None:
-        goal = _Goal(self.top, tuple(self.entangled))
+        goal = self._goal
         for inner, entry in entries_in(held, path) if held else [(path, None)]:
-            self._goals[_state(inner, entry)] = goal
+            self._past[inner].append((entry, goal))
+
+    def _recall(self, path: str, held: Entry | None) -> _Goal | None:
+        """From when it last held that. What came after is taken back, and so is recalled last."""
+        past = self._past[path]
+        for place in range(len(past), 0, -1):
+            if same(past[place - 1][0], held):
+                past[:] = past[place:] + past[:place]
+                return past[-1][1]
+        return None
 
     def _take_back(self, mine: Difference) -> None:
         """What cannot be laid on the goal took back some of the task's own work."""
         path, was, now, _ = mine
         here = entry_at(self.top, path)
+        earlier = self._recall(path, now)
         if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
-            if isinstance(here, Branch) and here.mode == was.mode:
-                self._plant(path, Branch(now.mode, here.entries))
+            like = entry_at(earlier.top, path) if earlier else now
+            if isinstance(here, Branch) and isinstance(like, Branch) and here.mode == was.mode:
+                self._plant(path, Branch(like.mode, here.entries))
+        elif earlier:
+            self._rewind(path, earlier)
+        elif same(entry_at(self._saved, path), now):
+            self._rewind(path, _Goal(self._saved, ()))
         elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
             for name, entry in was.entries.items():
                 self._take_back(Difference(joined(path, name), entry, None))
             if isinstance(rest := entry_at(self.top, path), Branch) and not rest.entries:
                 self._plant(path, None)
-        elif isinstance(now, Branch):
-            earlier = self._goals.get(_state(path, now))
-            if not (isinstance(here, Branch) or (earlier and not entry_at(earlier.top, path))):
-                self._plant(path, Branch(now.mode, {}))
+        elif isinstance(now, Branch) and now.entries:
             for name, entry in now.entries.items():
                 self._take_back(Difference(joined(path, name), None, entry))
-        elif earlier := self._goals.get(_state(path, now)):
-            self._rewind(path, earlier)
-        elif same(entry_at(self._saved, path), now):
-            self._rewind(path, _Goal(self._saved, ()))
         elif not now or same(here, was):
             self._plant(path, now)
         elif was and (merged := self._merge(was, here, now)):
@@ -120,18 +137,23 @@ class OthersWork:
             *(other for other in goal.entangled if _is_under(other, path)),
         ]
 
-    def _can_move(self, source: str | None, target: str | None) -> bool:
-        """If not, it took back a move of the task's own."""
-        return bool(
-            source and target and entry_at(self.top, source) and not entry_at(self.top, target)
-        )
+    def _move_back(self, source: str, target: str) -> None:
+        """With nothing to move, or nowhere to put it, it took back a move of the task's own."""
+        here = entry_at(self.top, source)
+        earlier, arrived = self._moves.pop((target, source), (None, None))
+        if earlier and same(here, arrived):
+            self._rewind(source, earlier)
+            self._rewind(target, earlier)
+        elif here and not entry_at(self.top, target):
+            self._move(source, target)
 
     def _move(self, source: str | None, target: str | None) -> None:
-        moved = None if source is None else entry_at(self.top, source)
+        earlier, moved = self._goal, None if source is None else entry_at(self.top, source)
         if source is not None:
             self._plant(source, None)
         if target is not None:
-            self._plant(target, moved or self._now.at(target))
+            self._plant(target, arrived := moved or self._now.at(target))
+            self._moves[source, target] = earlier, arrived
         self.entangled = [
             joined(target, path[len(source) + 1 :]).rstrip("/")
             if source and target and _is_under(path, source)
@@ -146,6 +168,8 @@ class OthersWork:
             self._plant(path, Branch(now.mode if was else here.mode, here.entries))
             for name, entry in now.entries.items():
                 self._put(Difference(joined(path, name), None, entry))
+        elif isinstance(was, Branch) and isinstance(now, Branch):
+            return  # a mode alone does not keep a folder that the task made
         elif not (was and now) or same(here, was) or same(here, now):
             self._plant(path, now)
         elif merged := self._merge(was, here, now):
@@ -174,23 +198,19 @@ class OthersWork:
     def _plant(self, path: str, entry: Entry | None) -> None:
         """A folder that is there only for what it holds goes with the last of that."""
         above = folder = path.rpartition("/")[0]
-        while entry and folder and not entry_at(self.top, folder):
-            self._implied.add(folder)
+        while entry and folder and not isinstance(there := entry_at(self.top, folder), Branch):
+            self._implied[folder] = there
             folder = folder.rpartition("/")[0]
         self.top = planted(self.top, path, entry, like=self._now.top)
         holder = entry_at(self.top, above)
         if above in self._implied and isinstance(holder, Branch) and not holder.entries:
-            self._plant(above, None)
+            self._plant(above, self._implied.pop(above))
 
 
 def _takes_back(change: Change, landed: Container[int]) -> bool:
     """What was both done and undone since the checkpoint is passed over, with its undo."""
     undoes_older = change.kind == Kind.UNDO and any(n not in landed for n in change.covers)
     return undoes_older or change.kind == Kind.RESTORE
-
-
-def _state(path: str, entry: Entry | None) -> object:
-    return path, entry and (entry.mode, isinstance(entry, Leaf) and entry.content)
 
 
 def _is_under(path: str, top: str) -> bool:
