@@ -30,8 +30,18 @@ from proxy.gate.outside.replay import covered_name, placed
 
 
 class _Goal(NamedTuple):
-    top: Entry | None
-    entangled: tuple[str, ...]
+    """What one path was to go back to, at some point of the history."""
+
+    entry: Entry | None
+    entangled: tuple[str, ...] = ()
+
+
+class _Move(NamedTuple):
+    """Another task's: its ends as they were before, and what it put at the target."""
+
+    source: _Goal
+    target: _Goal
+    arrived: Entry | None
 
 
 class OthersWork:
@@ -45,7 +55,7 @@ class OthersWork:
         self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
         self._merged: dict[str, bytes] = {}
         self._implied: dict[str, Entry | None] = {}  # what stood where a folder had to be made
-        self._moves: dict[tuple[str | None, str], tuple[_Goal, Entry | None]] = {}
+        self._moves: dict[tuple[str, str], _Move] = {}
         # For each path: what it has held on disk, and how the goal stood then.
         self._past = defaultdict[str, list[tuple[Entry | None, _Goal]]](list)
 
@@ -80,9 +90,9 @@ class OthersWork:
     def source(self, path: str, digest: str) -> bytes | str:
         return self._merged.get(digest, self._gate.blobs.path(digest))
 
-    @property
-    def _goal(self) -> _Goal:
-        return _Goal(self.top, tuple(self.entangled))
+    def _goal(self, path: str) -> _Goal:
+        entangled = (other for other in self.entangled if _is_under(other, path))
+        return _Goal(entry_at(self.top, path), tuple(entangled))
 
     def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
         self._remember(put.path, put.was)
@@ -91,9 +101,8 @@ class OthersWork:
         self._remember(put.path, put.now)
 
     def _remember(self, path: str, held: Entry | None) -> None:
-        goal = self._goal
         for inner, entry in entries_in(held, path) if held else [(path, None)]:
-            self._past[inner].append((entry, goal))
+            self._past[inner].append((entry, self._goal(inner)))
 
     def _recall(self, path: str, held: Entry | None) -> _Goal | None:
         """From when it last held that. What came after is taken back, and so is recalled last."""
@@ -110,13 +119,13 @@ class OthersWork:
         here = entry_at(self.top, path)
         earlier = self._recall(path, now)
         if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
-            like = entry_at(earlier.top, path) if earlier else now
+            like = earlier.entry if earlier else now
             if isinstance(here, Branch) and isinstance(like, Branch) and here.mode == was.mode:
                 self._plant(path, Branch(like.mode, here.entries))
         elif earlier:
             self._rewind(path, earlier)
         elif same(entry_at(self._saved, path), now):
-            self._rewind(path, _Goal(self._saved, ()))
+            self._rewind(path, _Goal(now))
         elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
             for name, entry in was.entries.items():
                 self._take_back(Difference(joined(path, name), entry, None))
@@ -131,29 +140,29 @@ class OthersWork:
             self._plant(path, merged)
 
     def _rewind(self, path: str, goal: _Goal) -> None:
-        self._plant(path, entry_at(goal.top, path))
-        self.entangled = [
-            *(other for other in self.entangled if not _is_under(other, path)),
-            *(other for other in goal.entangled if _is_under(other, path)),
-        ]
+        self._plant(path, goal.entry)
+        self.entangled = [other for other in self.entangled if not _is_under(other, path)]
+        self.entangled += goal.entangled
 
     def _move_back(self, source: str, target: str) -> None:
         """With nothing to move, or nowhere to put it, it took back a move of the task's own."""
         here = entry_at(self.top, source)
-        earlier, arrived = self._moves.pop((target, source), (None, None))
-        if earlier and same(here, arrived):
-            self._rewind(source, earlier)
-            self._rewind(target, earlier)
+        move = self._moves.pop((target, source), None)
+        if move and same(here, move.arrived):
+            self._rewind(source, move.target)
+            self._rewind(target, move.source)
         elif here and not entry_at(self.top, target):
             self._move(source, target)
 
     def _move(self, source: str | None, target: str | None) -> None:
-        earlier, moved = self._goal, None if source is None else entry_at(self.top, source)
+        moved = None if source is None else entry_at(self.top, source)
+        arrived = None if target is None else moved or self._now.at(target)
+        if source and target:
+            self._moves[source, target] = _Move(self._goal(source), self._goal(target), arrived)
         if source is not None:
             self._plant(source, None)
         if target is not None:
-            self._plant(target, arrived := moved or self._now.at(target))
-            self._moves[source, target] = earlier, arrived
+            self._plant(target, arrived)
         self.entangled = [
             joined(target, path[len(source) + 1 :]).rstrip("/")
             if source and target and _is_under(path, source)
