@@ -41,7 +41,7 @@ def person(where: str) -> Decider:
     """How the history names whoever is at the keyboard."""
     try:
         return Decider(f"{getpass.getuser()} ({where})")
-    except (KeyError, OSError):  # a container's user may have no name
+    except (KeyError, OSError, ImportError):  # no name: in a container, or with no USERNAME
         return Decider(where)
 
 
