@@ -178,6 +178,8 @@ def test_an_access_list_outlasts_a_rewrite_and_an_undone_delete(world, desk):
     )
     ours = security.ConvertStringSecurityDescriptorToSecurityDescriptor(f"D:P(A;;FA;;;{user})", 1)
     security.SetFileSecurity(path, security.DACL_SECURITY_INFORMATION, ours)
+    if WINE:  # it adds the folder's entries even to a list that is protected from them
+        security.SetFileSecurity(str(world.root), security.DACL_SECURITY_INFORMATION, ours)
     assert (private := who_may(path)) != usual
     desk.apply(write("a"))
     assert who_may(path) == private

@@ -17,7 +17,8 @@ from tests.support.systems import only_windows
 from tests.support.world import WRITEGATE, edit, numbered, snapshot
 
 pytestmark = only_windows  # elsewhere, the rest of the suite does all this and more
-PATCH = "--- a/d/a.txt\n+++ b/d/a.txt\n@@ -1 +1 @@\n-one\n+caf\u00e9\n"
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(17)
+PATCH = "--- a/d/a.txt\n+++ b/d/a.txt\n@@ -1,1 +1,1 @@\n-one\n+caf\u00e9\n"
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def anyio_backend():
 
 
 def test_every_tool(world, agent):
-    world.write({"d/a.txt": "one\r\n", "d/p.png": b"\x89PNG\r\n\x1a\n\x1a"})
+    world.write({"d/a.txt": "one\r\n", "d/p.png": PNG})
     before, called = snapshot(world.root), set()
 
     def call(tool, **arguments):
