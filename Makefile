@@ -1,18 +1,27 @@
 PYTHON ?= python3
-BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := tests/node/node_modules/.ready
+
+# Most tests need sh, signals or Unix modes, so Windows runs those that are chosen for it.
+WINDOWS_TESTS := -n auto -m 'not slow' @tests/windows/chosen.txt
+ifeq ($(OS),Windows_NT)
+BIN := .venv/Scripts
+TESTS := $(WINDOWS_TESTS)
+else
+BIN := .venv/bin
+TESTS := -n auto -m 'not slow'
+endif
 
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-clients test-distribution lint check format bench screenshots packages binary
+.PHONY: demo test test-slow test-clients test-windows test-distribution lint check format bench screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
 
 test: $(READY) $(NODE_READY)
-	$(BIN)/pytest -n auto -m 'not slow'
+	$(BIN)/pytest $(TESTS)
 
 # The longer proofs.
 test-slow: $(READY) $(NODE_READY)
@@ -22,6 +31,10 @@ test-slow: $(READY) $(NODE_READY)
 test-clients: $(READY)
 	$(BIN)/python -m tests.real_clients.cache
 	$(BIN)/pytest -n auto --dist loadgroup tests/real_clients
+
+# Windows' Python, under Wine.
+test-windows: $(READY)
+	$(BIN)/python -m tests.windows.wine $(WINDOWS_TESTS)
 
 # The executable that is only tested need not be small.
 test-distribution: export PYINSTALLER_ZLIB_COMPRESSION_LEVEL = 0
@@ -45,7 +58,7 @@ screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots
 
 packages: $(READY)
-	$(BIN)/uv build --quiet --python $(BIN)/python
+	$(BIN)/uv build --quiet --python .venv
 
 binary: $(READY)
 	$(BIN)/pyinstaller --clean --noconfirm --log-level WARN .ci/binary/writegate.spec
@@ -57,7 +70,7 @@ format: $(READY)
 $(READY): pyproject.toml .ci/constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint .ci/constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints .ci/constraints.txt \
+	$(BIN)/uv pip install --quiet --python .venv --constraints .ci/constraints.txt \
 		--editable '.[dev]'
 	touch $@
 

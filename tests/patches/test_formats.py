@@ -48,8 +48,9 @@ SAME_EDIT = {
 @pytest.mark.parametrize("name", SAME_EDIT)
 def test_each_spelling_gives_the_same_edit(world, apply, name):
     world.write({"f": OLD})
+    mode, _ = snapshot(world.root)["f"]
     apply(SAME_EDIT[name])
-    assert snapshot(world.root) == {"f": ("0o100644", NEW.encode())}
+    assert snapshot(world.root) == {"f": (mode, NEW.encode())}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from console.app import ConsoleApp
-from proxy.change.intents import Delete, Move
+from proxy.change.intents import Delete
 from proxy.gate.gate import Gate
 from tests.clients.running import Running
 from tests.faults import tripwire
@@ -60,7 +60,6 @@ def test_every_tool(world, agent):
         "f/e/new": b"new\n",
     }
     assert "a.txt" in call("wait_for_change", id=1)
-    assert "applied" in call("list_changes").lower()
     call("request_directory", path=str(world.outside), reason="to look")
     assert str(world.outside) in call("list_allowed_directories")
     assert called | {"read_media_file"} == agent.tools().keys()
@@ -92,9 +91,11 @@ def test_decisions_and_rules_from_the_command_line(world):
 
 def test_a_staged_set_is_exported_and_a_patch_is_proposed(world):
     world.write({"d/a.txt": "one\n", "b": "b\n"})
-    desk = Desk(world, stage=True)
-    for intent in (write("d/a.txt", "caf\u00e9\n"), Move("b", "d/b"), write("c", "c\r\n")):
-        desk.propose(intent)
+    desk, agent = Desk(world), world.serve("--stage")
+    assert agent.call("write_file", path="d/a.txt", content="caf\u00e9\n").ok
+    assert agent.call("move_file", source="b", destination="d/b").ok
+    assert agent.call("write_file", path="c", content="c\r\n").ok
+    assert "a.txt" in agent.call("list_changes").ok
     patch = world.cli("export", text=False).stdout
     assert PATCH.encode() in patch
     world.cli("reject", "--all")
