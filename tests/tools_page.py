@@ -29,7 +29,7 @@ is absolute, starts with `~` or `file://`, or is relative to the first allowed d
 | `head: 0` or `tail: 0` beside another range | Not given. |
 | `dryRun`, `preview`, `check`, `append`, `mode` or `encoding`, where a change cannot \
 honour it | An error. |
-| `overwrite: false` or `createOnly` in a write | An error, since a write replaces the file. |
+| `overwrite: false` or `createOnly` in a write | An error if the file exists. |
 | `offset`, `limit` | In a read, the first line's number and how many lines. In a search or the \
 standard dialect's listings, how many results to skip and to return. |
 | `depth`, `maxDepth` | How many levels a search, a tree or `list_directory` goes down. |

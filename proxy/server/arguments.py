@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from proxy.errors import Refusal
+from proxy.gate.session import Session
 
 Json = dict[str, Any]
 
@@ -18,8 +19,8 @@ _FOREIGN: dict[str, tuple[str, ...]] = {
     "encoding": ("utf8",),
     "mode": ("w", "write", "overwrite", "rewrite"),
 }
-# A write replaces what is there. The other tools keep it, or have such an argument.
-_FOREIGN_TO_WRITES = {"overwrite": ("true",), "createonly": ("false",), "ifnotexists": ("false",)}
+# With any other value, these ask a write to keep what is there.
+_KEEPING = {"overwrite": ("true",), "createonly": ("false",), "ifnotexists": ("false",)}
 # Other tools' names for what ours have.
 _SYNONYMS = {
     "maxdepth": "depth",
@@ -60,14 +61,27 @@ def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
 def check_ignorable(tool: str, unknown: Json) -> None:
     """Clients add arguments of their own, which are ignored. But to ignore `append` or `dryRun`
     would be to write what the agent did not mean."""
-    foreign = _FOREIGN | (_FOREIGN_TO_WRITES if "write" in tool else {})
+    if name := _first_wish(unknown, _FOREIGN):
+        raise Refusal(
+            f"Invalid arguments for {tool}: it has no `{name}`, so it cannot do what that "
+            "asks. Nothing was done."
+        )
+
+
+def check_replaceable(session: Session, tool: str, arguments: Json) -> None:
+    """A write replaces what is there, so it can honour `overwrite: false` only for a new file."""
+    if "write" in tool and (name := _first_wish(arguments, _KEEPING)):
+        scope, path = session.scope(), arguments["path"]
+        if scope.files.kind(scope.resolve_readable(path)):
+            raise Refusal(f"{path} already exists, and `{name}` asks to keep it. Nothing was done.")
+
+
+def _first_wish(unknown: Json, harmless: dict[str, tuple[str, ...]]) -> str | None:
     for name, value in unknown.items():
-        harmless = foreign.get(_bare(name))
-        if harmless and value not in (None, "") and _bare(str(value)) not in harmless:
-            raise Refusal(
-                f"Invalid arguments for {tool}: it has no `{name}`, so it cannot do what that "
-                "asks. Nothing was done."
-            )
+        plain = harmless.get(_bare(name))
+        if plain and value not in (None, "") and _bare(str(value)) not in plain:
+            return name
+    return None
 
 
 def ignored(tool: str, arguments: Json, schema: Json) -> str:

@@ -15,7 +15,7 @@ from proxy.config import Settings
 from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.arguments import Json as Json
-from proxy.server.arguments import check_ignorable, ignored, problems, tidied
+from proxy.server.arguments import check_ignorable, check_replaceable, ignored, problems, tidied
 
 Effect = Literal["read", "create", "write", "delete", "move", "add-root", "wait", "stage"]
 Reply = str | list[Json] | Json  # text, content blocks, or data
@@ -101,7 +101,9 @@ class Tool:
         return " ".join((self.function.__doc__ or "").split())
 
     def run(self, session: Session, arguments: Json) -> Outcome:
-        return self.function(session, **vars(self.parse(arguments)))
+        parsed = vars(self.parse(arguments))
+        check_replaceable(session, self.name, arguments | parsed)
+        return self.function(session, **parsed)
 
     def parse(self, arguments: Json) -> BaseModel:
         given, known = tidied(arguments, self._accepted), self._accepted["properties"]

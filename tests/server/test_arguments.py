@@ -35,8 +35,8 @@ def test_json_text_may_hold_bare_line_breaks_but_not_half_a_character(world, age
 def test_a_wish_that_a_tool_cannot_honour_writes_nothing(world, agent):
     before = snapshot(world.root)
     assert "+x" in agent.call("edit_file", path="a.txt", edits=edit("line 1", "x"), dry_run=True).ok
-    wishes = {"dryRun": True, "append": 1, "mode": "a", "overwrite": False, "create_only": True}
-    for name, value in (wishes | {"preview": True, "check": "true"}).items():
+    wishes = {"dryRun": True, "append": 1, "mode": "a", "preview": True, "check": "true"}
+    for name, value in wishes.items():
         reply = agent.call("write_file", path="a.txt", content="eA==", **{name: value})
         assert f"it has no `{name}`" in reply.refusal
     coded = {"path": "a.txt", "content": "eA==", "encoding": "base64"}
@@ -47,6 +47,14 @@ def test_a_wish_that_a_tool_cannot_honour_writes_nothing(world, agent):
     harmless = {"encoding": "UTF-8", "append": False, "mode": None, "sessionId": "7"}
     assert agent.call("write_file", path="a.txt", content="x", overwrite=True, **harmless).ok
     assert agent.call("move_file", source="a.txt", destination="moved.txt", overwrite=False).ok
+
+
+@pytest.mark.parametrize("wish", [{"overwrite": False}, {"create_only": "true"}])
+def test_a_write_that_must_not_replace_makes_only_a_new_file(world, agent, wish):
+    before = world.read("a.txt")
+    assert "already exists" in agent.call("write_file", path="a.txt", content="x", **wish).refusal
+    assert agent.call("write_file", path="new.txt", content="x", **wish).ok
+    assert (world.read("a.txt"), world.read("new.txt")) == (before, b"x")
 
 
 def test_a_file_manager_call_of_blanks_empties_no_file(world, agent):

@@ -15,7 +15,7 @@ from proxy.disk.files import kind_of, stamp
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal
 from proxy.gate.session import Session
-from proxy.server.arguments import check_ignorable, tidied
+from proxy.server.arguments import check_ignorable, check_replaceable, tidied
 from proxy.server.dialects.common import content_of
 from proxy.server.replies import sendable
 from proxy.server.resources import PROMPTS
@@ -77,12 +77,14 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
     taken = tool.schema["properties"] if offer.declared is None else offer.declared
     if tool.changes or "paths" in given:
         given = tidied(given, tool.schema, kept=taken)
+    dropped = {key: value for key, value in given.items() if key not in taken}
     if tool.changes:
-        check_ignorable(tool.name, {k: v for k, v in given.items() if k not in taken})
+        check_ignorable(tool.name, dropped)
     asked = {key: value for key, value in given.items() if key in taken}
     arguments = _resolved(scope, tool, asked)
     if missing := [name for name in tool.schema.get("required", ()) if name not in arguments]:
         raise Refusal(f"Invalid arguments for {tool.name}. {missing[0]}: Field required.")
+    check_replaceable(session, tool.name, dropped | arguments)
     route = route.with_arguments(arguments)
     # What another program means by a write's `encoding` is not known: often it is base64.
     foreign = tool.name == "write_file" and "encoding" in arguments

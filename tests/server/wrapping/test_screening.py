@@ -51,7 +51,10 @@ def test_arguments_that_only_one_side_knows_never_falsify_the_diff(world, toy, w
     world.held(wrapped, "write_file", path="a", content="x", junk=1)
     dry = wrapped.call("edit_file", path="a", edits=edit("old", "new"), dryRun=True)
     assert "it has no `dryRun`" in dry.refusal
-    assert [entry.kind for entry in world.queue()] == ["call", "write"]
+    kept = wrapped.call("write_file", path="a", content="x", overwrite=False)
+    assert "already exists" in kept.refusal
+    world.held(wrapped, "write_file", path="new", content="x", overwrite=False)
+    assert [entry.kind for entry in world.queue()] == ["call", "write", "write"]
     outside = wrapped.call("write_file", path="../a", content="x", mode="append")
     assert "outside allowed" in outside.refusal
     assert toy.got() == []
