@@ -1,7 +1,7 @@
 """Records as JSON. The names here, field names and defaults are all part of the store's format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, get_args
@@ -74,7 +74,9 @@ def loader(
             values |= _typed(values)
         elif kind is checkpoints.Checkpoint and "occasion" in values:
             values["occasion"] = _member(checkpoints.Occasion, found["occasion"])
-        return kind(**values)
+        for digits in _in_hex(record := kind(**values)):
+            bytes.fromhex(digits)  # so that damage shows here, and not where they are used
+        return record
 
     decode = json.JSONDecoder(object_hook=revive).decode
 
@@ -123,6 +125,17 @@ def _typed(values: dict[str, Any]) -> dict[str, Any]:
     if by := values.get("decided_by"):
         typed["decided_by"] = Decider(by[1], _member(Authority, by[0]), by[2:])
     return typed
+
+
+def _in_hex(record: object) -> Iterable[str]:
+    match record:
+        case nodes.File() if record.hashed:
+            return (record.digest,)
+        case nodes.Meta():
+            return record.xattrs.values()
+        case checkpoints.Checkpoint():
+            return record.tree, record.rules
+    return ()
 
 
 def _member(enumeration: Callable[[str], Any], name: str) -> Any:

@@ -89,6 +89,16 @@ def test_a_record_that_does_not_parse_is_called_damage(world, queue, column, tex
 
 
 @pytest.mark.parametrize(
+    ("table", "column", "key"), [("baselines", "record", "tree"), ("changes", "detail", "digest")]
+)
+def test_a_digest_that_is_no_number_is_called_damage(world, queue, table, column, key):
+    run_sql(
+        queue, f"""UPDATE {table} SET {column} = replace({column}, '"{key}":"', '"{key}":"zz')"""
+    )
+    assert "is damaged" in command("prune").stderr
+
+
+@pytest.mark.parametrize(
     ("column", "key", "value"),
     [
         ("entry", "kind", '"teleport"'),
