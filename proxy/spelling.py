@@ -38,19 +38,22 @@ def check_name(name: str) -> None:
 
 def ignores_case(folder: str, holding: str = "") -> bool:
     """One that cannot tell, being empty or not there yet, is taken to be like the one above."""
-    if system.WINDOWS or (known := _ignoring.get(folder)) is not None:
-        return system.WINDOWS or bool(known)
-    names = [holding] if _has_case(holding) else _some_names(folder)
-    if name := next(filter(_has_case, names), None):
-        other = name.translate(_OTHER_CASE)
-        ignores = os.path.lexists(f"{folder}/{other}") and not {name, other} <= _listing(folder)
-    else:
-        above = os.path.dirname(folder)
-        ignores = above != folder and ignores_case(above)
-    if names:
-        if len(_ignoring) > _MOST_KNOWN:
-            _ignoring.clear()
-        _ignoring[folder] = ignores
+    if system.WINDOWS or (ignores := _ignoring.get(folder)) is not None:
+        return system.WINDOWS or bool(ignores)
+    asked = []
+    while ignores is None:
+        names = [holding] if _has_case(holding) else _some_names(folder)
+        asked += [folder] * bool(names)
+        if name := next(filter(_has_case, names), None):
+            pair = {name, other := name.translate(_OTHER_CASE)}
+            ignores = os.path.lexists(f"{folder}/{other}") and not pair <= _listing(folder)
+        elif (above := os.path.dirname(folder)) == folder:
+            ignores = False
+        else:
+            folder, holding, ignores = above, "", _ignoring.get(above)
+    if len(_ignoring) > _MOST_KNOWN:
+        _ignoring.clear()
+    _ignoring.update(dict.fromkeys(asked, ignores))
     return ignores
 
 

@@ -192,6 +192,8 @@ class Scope:
 
     def _twin(self, folder: str, name: str) -> str | None:
         """The one name in `folder` that is or looks the same as a `name` that does not exist."""
+        if not self._stat(folder):
+            return None
         try:
             twin = self.files.twin(os.path.join(folder, name))
             if twin or (name.isascii() and " " not in name):
