@@ -30,7 +30,7 @@ def test_schemas_are_flat_and_annotations_true(world, dialect):
     for name, tool in tools.items():
         reads = name.startswith(("read", "list", "search", "get", "stat", "directory", "wait"))
         assert tool["annotations"]["readOnlyHint"] == reads
-        assert ("wait_for_change" in tool["description"]) != reads
+        assert tool["description"].endswith("A person reviews it first.") != reads
     assert agent.request("prompts/list").reply().result["prompts"]
 
 
