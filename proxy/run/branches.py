@@ -36,8 +36,7 @@ def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
             taken = _take(gate, copy, refs, name, source)
             if record.ended and not own_work(copy.files, copy.root):
                 others = tuple(top for top in record.repositories if top != copy.root)
-                (record := replace(record, repositories=others)).save()
-                trim(record)
+                trim(replace(record, repositories=others))
             return taken
     raise Refusal(
         f"Task {task} has no commits of its own: it made none, they are in the project already, "

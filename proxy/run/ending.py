@@ -54,17 +54,22 @@ def put_away(record: Record, remains: Remains) -> Record:
     copy = Copy(record.root, record.folder)
     unqueued = tuple(path for path in remains.unqueued if _is_there(copy, path))
     record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
-    record.save()
     trim(record)
     return record
 
 
-def trim(record: Record) -> None:
+def trim(record: Record) -> bool:
+    """Save the record, and remove all that it does not keep. Else a later command does."""
     copy = Copy(record.root, record.folder)
     paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
     kept = {copy.files.place_of(path) for path in paths}
-    with suppress(OSError):  # a later command sweeps the rest
+    replace(record, trimmed=False).save()
+    with suppress(OSError):
         remove_tree(record.folder, {*kept, os.path.join(record.folder, "run.json")} if kept else ())
+        if kept:
+            replace(record, trimmed=True).save()
+        return True
+    return False
 
 
 def _is_there(copy: Copy, path: str) -> bool:

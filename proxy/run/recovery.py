@@ -61,12 +61,10 @@ def _tell_once(folder: str, problem: str, report: Callable[[str], object]) -> No
 
 def _is_due(gate: Gate, folder: str) -> bool:
     record = Record.load(folder)
-    if record and record.ended:
+    if record and record.trimmed:
         days = gate.config.current().keep_days
-        expired = not gate.config.problem and time.time() - record.ended > days * DAY
-        return (expired or os.path.exists(os.path.join(folder, "bases"))) and not runs.is_live(
-            gate, folder
-        )
+        if gate.config.problem or time.time() - record.ended <= days * DAY:
+            return False
     return not runs.is_live(gate, folder) and not _is_put_off(folder)
 
 
@@ -82,10 +80,10 @@ def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
             for problem in bring_home(Copy(record.root, folder).scratch):
                 report(problem)
         _collect(gate, record, report)
-    elif record and os.path.exists(os.path.join(folder, "bases")):
-        ending.trim(record)
-    else:
+    elif not record or record.trimmed:
         remove_tree(folder)
+    elif not ending.trim(record):
+        _put_off(folder)
 
 
 def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:

@@ -131,8 +131,7 @@ class Run:
                 left, taken = [top for top in earlier.repositories if top not in back], taken | back
                 if copy.root in back and earlier.head:
                     head = Head(*earlier.head)
-                (earlier := replace(earlier, repositories=(*left,))).save()
-                trim(earlier)
+                trim(replace(earlier, repositories=(*left,)))
         real = Repository.at(copy.root)
         return real and Follower(real, copy, head, self._remark, self._note_head)
 

@@ -30,6 +30,7 @@ class Record:
     ended: float = 0  # once all that can be queued has been
     unqueued: tuple[str, ...] = ()  # kept, since nothing else has them
     repositories: tuple[str, ...] = ()  # work trees whose private `.git` is kept
+    trimmed: bool = False  # the folder holds no more than those
 
     @classmethod
     def load(cls, folder: str) -> "Record | None":
