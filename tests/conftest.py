@@ -21,6 +21,8 @@ settings.load_profile("seeded")
 os.umask(0o022)
 # A shell's background job ignores Ctrl+C, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # the same goes for `nohup`
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

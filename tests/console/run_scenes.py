@@ -32,5 +32,4 @@ async def play(name, world, person):
     person.app.main.top.set_timer = mock.Mock()  # so that what it flashes stays
     with mock.patch.object(words, "duration", return_value="0.4 s"):
         await SCENES[name][0](world, person)
-        await person.until(lambda: not person.app.workers and not person.app.query(".-outdated"))
-        await person.pilot.pause()
+        await person.waits_for_rest()

@@ -89,5 +89,4 @@ SCENES = {
 
 async def play(name, world, person):
     await SCENES[name][0](world, person)
-    await person.until(lambda: not person.app.workers and not person.app.query(".-outdated"))
-    await person.pilot.pause()
+    await person.waits_for_rest()

@@ -32,6 +32,17 @@ class Person:
     async def sees_no(self, text):
         await self.until(lambda: text not in self.screen)
 
+    async def waits_for_rest(self):
+        """Nothing is loading, and nothing is still dimmed for it."""
+        parts = "PendingView > *"
+        await self.until(
+            lambda: (
+                not self.app.workers
+                and all(part.styles.text_opacity == 1 for part in self.app.query(parts))
+            )
+        )
+        await self.pilot.pause()
+
     async def hears(self, text):
         await self.until(lambda: any(text in toast.message for toast in self.app._notifications))
 

@@ -24,8 +24,8 @@ def test_streams_status_and_environment_pass_through(world):
     done = inside(world, "cat; echo $ODD >&2; exit 7", input="in", status=7, env={"ODD": "é=1"})
     assert done.stdout == "in" and done.stderr.startswith("é=1\n")
     inside(world, "kill -SEGV $$", status=128 + signal.SIGSEGV)
-    masks = inside(world, "exec grep -E 'Sig(Blk|Ign)' /proc/self/status").stdout
-    assert masks.split()[1::2] == ["0" * 16] * 2
+    masks = "exec grep -E 'Sig(Blk|Ign)' /proc/self/status"
+    assert inside(world, masks).stdout == subprocess.getoutput(masks) + "\n"
     assert inside(world, "ls /proc/$$/fd; :").stdout.split() == ["0", "1", "2"]
 
 
