@@ -1,15 +1,16 @@
 PYTHON ?= python3
 READY := .venv/.ready
 NODE_READY := tests/node/node_modules/.ready
+SPREAD := -n auto --dist worksteal
 
 # Most tests need sh, signals or Unix modes, so Windows runs those that are chosen for it.
-WINDOWS_TESTS := -n auto -m 'not slow' @tests/windows/chosen.txt
+WINDOWS_TESTS := $(SPREAD) -m 'not slow' @tests/windows/chosen.txt
 ifeq ($(OS),Windows_NT)
 BIN := .venv/Scripts
 TESTS := $(WINDOWS_TESTS)
 else
 BIN := .venv/bin
-TESTS := -n auto -m 'not slow'
+TESTS := $(SPREAD) -m 'not slow'
 endif
 
 # Tests start many processes, and each would compile the source again.
@@ -25,7 +26,7 @@ test: $(READY) $(NODE_READY)
 
 # The longer proofs.
 test-slow: $(READY) $(NODE_READY)
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest $(SPREAD) -m slow
 
 # Real agents from npm, each in a network that has only loopback. Linux only.
 test-clients: $(READY)
@@ -39,7 +40,7 @@ test-windows: $(READY)
 # The executable that is only tested need not be small.
 test-distribution: export PYINSTALLER_ZLIB_COMPRESSION_LEVEL = 0
 test-distribution: packages binary
-	$(BIN)/pytest tests/distribution
+	$(BIN)/pytest $(SPREAD) tests/distribution
 
 lint: $(READY)
 	$(BIN)/ruff check .

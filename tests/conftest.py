@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -23,6 +24,17 @@ os.umask(0o022)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):  # the same goes for `nohup`
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test often waits for a process or for a screen."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    """Or the collector spends much of a console test on visiting every test and module."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

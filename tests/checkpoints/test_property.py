@@ -5,7 +5,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,11 +16,11 @@ from proxy.gate.choice import Omission
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints, entries
 from proxy.gate.outside.restoration import Restoration
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL, long_proof
 from tests.support import systems
 from tests.support.world import Symlink, numbered, snapshot, write_tree
 
-pytestmark = unhurried
+pytestmark = long_proof
 START = {"a": numbered(9), "b": b"\0\1", "d/a": "da\n", "d/e/b": "", "e": None, "l": Symlink("d")}
 NAMES = ["a", "b", "d", "e", "l", "n", "d/a", "d/e", "d/e/b", "e/a", "n/d", "é -\n", "\udcff"]
 OPERATIONS = [
@@ -110,7 +109,6 @@ def test_undoing_each_outside_entry_in_turn_gives_each_earlier_tree(tmp_path, bu
         assert entries.record_burst(gate, root) == [], "an undo came through the gate"
 
 
-@pytest.mark.slow
 @settings(max_examples=1500 if FULL else 40)
 @given(scripts, st.randoms(use_true_random=False))
 def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path, script, chance):
@@ -134,7 +132,6 @@ def test_taking_back_one_listed_path_after_another_gives_the_saved_tree(tmp_path
     assert snapshot(root) == saved
 
 
-@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(st.lists(operations.filter(_locks_nothing), max_size=6), min_size=2, max_size=3))
 def test_restoring_tasks_newest_first_gives_each_earlier_tree(tmp_path, commands):

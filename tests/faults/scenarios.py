@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import pytest
 from click.testing import CliRunner
 
 from console.cli import main
@@ -146,10 +145,6 @@ SCENARIOS = {
 }
 CHECKPOINTS = ["checkpoint", "later-checkpoint"]
 DECISIONS = [name for name, s in SCENARIOS.items() if not (s.input or name in CHECKPOINTS)]
-
-
-def slowly(names):
-    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 @contextmanager

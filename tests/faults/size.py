@@ -6,3 +6,4 @@ import pytest
 
 FULL = bool(os.environ.get("WRITEGATE_FULL"))
 unhurried = pytest.mark.timeout(3600 if FULL else 180)
+long_proof = [unhurried, pytest.mark.slow]

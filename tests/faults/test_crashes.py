@@ -24,17 +24,15 @@ from tests.faults.scenarios import (
     Scenario,
     Trial,
     command,
-    slowly,
     write,
 )
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL, long_proof
 from tests.support.world import snapshot, write_tree
 
-pytestmark = unhurried
-_SLOW = ["restore", *CHECKPOINTS]
+pytestmark = long_proof
 
 
-@pytest.mark.parametrize("name", [*(n for n in SCENARIOS if n not in _SLOW), *slowly(_SLOW)])
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_a_kill_at_every_step(world, name, figure):
     trial, whole = Trial(world, SCENARIOS[name]), []
     next_commands = itertools.cycle(["roots", "log", "pending", "prune"])

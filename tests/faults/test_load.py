@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain
 
+import pytest
+
 from proxy.gate.gate import Gate
 from tests.bench.terminal import Terminal
 from tests.faults.scenarios import propose, write
@@ -98,6 +100,7 @@ def times_on_disk(files, kind, mark, arguments):
     return int(gone)
 
 
+@pytest.mark.slow
 @unhurried
 def test_twenty_proxies_and_racing_decisions(world, figure):
     calls = [list(calls_of(agent)) for agent in range(PROXIES)]

@@ -11,10 +11,10 @@ import pytest
 
 from proxy import system
 from tests.faults import tripwire
-from tests.faults.scenarios import CHECKPOINTS, DECISIONS, SCENARIOS, Trial, slowly
-from tests.faults.size import FULL, unhurried
+from tests.faults.scenarios import CHECKPOINTS, DECISIONS, SCENARIOS, Trial
+from tests.faults.size import FULL, long_proof
 
-pytestmark = unhurried
+pytestmark = long_proof
 CHANGING = (
     r"/^(p?write.*|rename.*|link.*|symlink.*|unlink.*|rmdir|mkdir.*|mknod.*|ftruncate|fallocate"
     r"|f?sync.*|fdatasync|.*chmod.*|.*chown.*|utimensat|.*(set|remove)xattr)$"
@@ -114,7 +114,7 @@ def _copy_devices(images, cuts, flushed):
 
 @pytest.mark.parametrize("ahead", [None, "root", "state"] if FULL else [None])
 @pytest.mark.parametrize(
-    "name", [*WRITING, *CHECKPOINTS] if FULL else ["overwrite", *slowly(["restore", *CHECKPOINTS])]
+    "name", [*WRITING, *CHECKPOINTS] if FULL else ["overwrite", "restore", *CHECKPOINTS]
 )
 def test_a_power_cut_at_every_step(world, mounts, name, ahead, figure):
     """The root and the state folder are each on an ext4 device of their own."""

@@ -16,10 +16,10 @@ from proxy.disk import listing, reading
 from proxy.errors import EXPECTED
 from proxy.gate import undoing
 from proxy.gate.session import Session
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL, long_proof
 from tests.support.world import Symlink, snapshot, write_tree
 
-pytestmark = unhurried
+pytestmark = long_proof
 examples = settings(max_examples=5000 if FULL else 100)
 
 PIECES = st.sampled_from([*"ab \t\n\n\r\f\0é\ufeff\u2028😀", "\r\n", "    ", "word"])

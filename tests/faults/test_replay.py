@@ -88,6 +88,7 @@ def calls_between(old, new, unpacked):
             yield "delete_path", {"path": folder, "recursive": True}
 
 
+@pytest.mark.slow
 @unhurried
 @pytest.mark.parametrize("mode", ["held", "staged", "staged-as-one"])
 def test_every_release_is_reached_and_undoing_gives_the_first(world, releases, mode, figure):

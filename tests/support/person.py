@@ -27,7 +27,7 @@ class Person:
         return await until(condition, lambda: f"gave up waiting, at this screen:\n{self.screen}")
 
     async def sees(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts))
+        await self.until(lambda: all(map(self.screen.__contains__, texts)))
 
     async def sees_no(self, text):
         await self.until(lambda: text not in self.screen)

@@ -6,11 +6,18 @@ import importlib
 from proxy.server.transport import sdk
 
 sdk.import_lean()  # as `writegate serve` does
+_COMMANDS = "checkpoints decide doctor history hook install printing propose queue run serve tasks"
 for name in (
     "proxy.server.app",
     "proxy.gate.history",
     "proxy.gate.undoing",
-    *(f"console.cli.{name}" for name in ("decide", "history", "printing", "queue", "serve")),
+    *(f"console.cli.{name}" for name in _COMMANDS.split()),
+    "proxy.change.echoes",
+    "proxy.change.placeholders",
+    "proxy.run.recovery",
+    "proxy.run.run",
+    "proxy.run.sandbox.sandbox",
+    "tests.faults.tripwire",
     "console.render.words",
     "proxy.libgit2",
     "pytest",
