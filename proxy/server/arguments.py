@@ -84,9 +84,11 @@ def _first_wish(unknown: Json, harmless: dict[str, tuple[str, ...]]) -> str | No
     return None
 
 
-def ignored(tool: str, arguments: Json, schema: Json) -> str:
+def ignored(tool: str, arguments: Json, schema: Json, changes: bool) -> str:
     """A model that takes its wish for granted would misread the reply."""
-    names = list(dict.fromkeys(_unknown(tidied(arguments, schema), schema)))
+    heeded = {*(_FOREIGN if changes else ()), *(_KEEPING if "write" in tool else ())}
+    given = {k: v for k, v in tidied(arguments, schema).items() if _bare(k) not in heeded}
+    names = list(dict.fromkeys(_unknown(given, schema)))
     listed = ", ".join(f"`{name[:50]}`" for name in names[:_MOST_NAMED])
     return listed and f"[Writegate: ignored {listed}, which {tool} does not take.]"
 

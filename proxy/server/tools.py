@@ -116,7 +116,7 @@ class Tool:
 
     def ignored(self, arguments: Json) -> str:
         """Says which of them it does not take, if any."""
-        return ignored(self.name, arguments, self._accepted)
+        return ignored(self.name, arguments, self._accepted, self.changes)
 
     def describe(self, settings: Settings, structured: bool) -> Json:
         description = self.description

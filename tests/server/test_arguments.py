@@ -38,7 +38,7 @@ def test_a_wish_that_a_tool_cannot_honour_writes_nothing(world, agent):
     wishes = {"dryRun": True, "append": 1, "mode": "a", "preview": True, "check": "true"}
     for name, value in wishes.items():
         reply = agent.call("write_file", path="a.txt", content="eA==", **{name: value})
-        assert f"it has no `{name}`" in reply.refusal
+        assert f"it has no `{name}`" in reply.refusal and "ignored" not in reply.refusal
     coded = {"path": "a.txt", "content": "eA==", "encoding": "base64"}
     assert "Unknown encoding 'base64'" in agent.call("write_file", **coded).refusal
     assert "it has no `encoding`" in agent.call("append_text_file", **coded).refusal
@@ -52,7 +52,8 @@ def test_a_wish_that_a_tool_cannot_honour_writes_nothing(world, agent):
 @pytest.mark.parametrize("wish", [{"overwrite": False}, {"create_only": "true"}])
 def test_a_write_that_must_not_replace_makes_only_a_new_file(world, agent, wish):
     before = world.read("a.txt")
-    assert "already exists" in agent.call("write_file", path="a.txt", content="x", **wish).refusal
+    refusal = agent.call("write_file", path="a.txt", content="x", **wish).refusal
+    assert "already exists" in refusal and "ignored" not in refusal
     assert agent.call("write_file", path="new.txt", content="x", **wish).ok
     assert (world.read("a.txt"), world.read("new.txt")) == (before, b"x")
 
