@@ -37,9 +37,18 @@ def check_name(name: str) -> None:
 
 
 def ignores_case(folder: str, holding: str = "") -> bool:
-    """One that cannot tell, being empty or not there yet, is taken to be like the one above."""
+    return bool(_tried(folder, holding))
+
+
+def may_ignore_case(folder: str) -> bool:
+    """Also on a disk that has no name yet by which to tell."""
+    return _tried(folder) is not False
+
+
+def _tried(folder: str, holding: str = "") -> bool | None:
+    """One that cannot tell, being empty or not there yet, is like the one above on its disk."""
     if system.WINDOWS or (ignores := _ignoring.get(folder)) is not None:
-        return system.WINDOWS or bool(ignores)
+        return system.WINDOWS or ignores
     asked = []
     while ignores is None:
         names = [holding] if _has_case(holding) else _some_names(folder)
@@ -47,8 +56,8 @@ def ignores_case(folder: str, holding: str = "") -> bool:
         if name := next(filter(_has_case, names), None):
             pair = {name, other := name.translate(_OTHER_CASE)}
             ignores = os.path.lexists(f"{folder}/{other}") and not pair <= _listing(folder)
-        elif (above := os.path.dirname(folder)) == folder:
-            ignores = False
+        elif (above := os.path.dirname(folder)) == folder or os.path.ismount(folder):
+            return None
         else:
             folder, holding, ignores = above, "", _ignoring.get(above)
     if len(_ignoring) > _MOST_KNOWN:
@@ -64,7 +73,8 @@ def is_loose(folder: str, holding: str = "") -> bool:
 
 def folded(folder: str, name: str) -> str:
     """Equal only for names that are surely one in this folder."""
-    name = unicodedata.normalize("NFC", name) if sys.platform == "darwin" else name
+    if sys.platform == "darwin":
+        return likeness(name) if ignores_case(folder) else unicodedata.normalize("NFC", name)
     return name.lower() if ignores_case(folder) else name
 
 

@@ -15,10 +15,15 @@ _MOST_PATTERNS, _MOST_CHARACTERS = 1000, 100_000  # with their braces expanded
 
 
 def matcher(
-    patterns: Iterable[str], *, ignore_case: bool = False, extended: bool = True
+    patterns: Iterable[str],
+    *,
+    ignore_case: bool = False,
+    extended: bool = True,
+    full_case: bool = False,
 ) -> Matcher:
     """Names that look the same match alike. Git's patterns are not `extended`: in them, braces
-    and parentheses stand for themselves."""
+    and parentheses stand for themselves. With `full_case`, to ignore case also takes `ß` for `ss`
+    and a ligature for its letters, as a Mac's disk does."""
     import regex  # unlike `re`, it can give up on a pattern that never ends
     from wcmatch import glob
 
@@ -29,7 +34,7 @@ def matcher(
     try:
         _check_length(patterns, extended)
         expressions, _ = glob.translate(patterns, flags=flags, limit=_MOST_PATTERNS)
-        match = regex.compile("|".join(expressions) or "(?!)").match
+        match = regex.compile("|".join(expressions) or "(?!)", regex.FULLCASE * full_case).match
     except Exception as error:  # wcmatch's and bracex's limits share no base class
         raise Refusal(f"The glob {', '.join(patterns)[:200]} cannot be used: {error}") from None
     # Timing a match costs more than the match, and most names fail on their ending alone.

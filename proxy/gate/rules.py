@@ -162,7 +162,8 @@ class Rules:
 
     def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
         known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
-        ignore_case = system.IGNORES_CASE or spelling.ignores_case(path.rpartition("/")[0] or "/")
+        ignores = spelling.ignores_case if action == "allow" else spelling.may_ignore_case
+        ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
         for number, rule in self._rules:
             if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
                 from_root, absolute = _matchers(rule, ignore_case)
@@ -219,7 +220,8 @@ def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[
             groups[is_absolute, place] += [folder, f"{folder}/**"] if whole else [pattern]
     matchers: tuple[list[globs.Matcher], list[globs.Matcher]] = [], []
     for (is_absolute, _), patterns in groups.items():
-        matchers[is_absolute].append(globs.matcher(patterns, ignore_case=ignore_case))
+        matcher = globs.matcher(patterns, ignore_case=ignore_case, full_case=rule.action != "allow")
+        matchers[is_absolute].append(matcher)
     return matchers
 
 

@@ -116,6 +116,22 @@ def test_a_rule_holds_in_any_case(world, desk):
         desk.session.scope().resolve_readable(".ENV")
 
 
+def test_a_deny_rule_holds_on_a_disk_that_is_still_empty(world):
+    if world.root.name == "project":
+        world.root.rmdir()
+        world.root = world.root.parent
+    world.configure(DENY)
+    assert Desk(world).is_denied(write(".ENV"))
+
+
+def test_only_a_guarding_rule_takes_a_ligature_for_its_letters(world):
+    rule = '[[rule]]\naction = "{}"\npaths = ["{}"]\n'.format
+    world.configure(rule("deny", ".ssh") + rule("deny", "Dockerfile") + rule("allow", "class"))
+    desk = Desk(world)
+    assert desk.is_denied(write(".\u00dfh/key")) and desk.is_denied(write("Docker\ufb01le"))
+    assert desk.propose(write("cla\u00df")).state == "pending"
+
+
 @pytest.mark.slow
 def test_a_kill_at_every_step_of_a_change_of_case(world):
     world.write({"a": "text"})
