@@ -108,6 +108,7 @@ def test_file_info_has_a_line_for_each_fact(world):
     world.write({"a.txt": "12345"})
     (world.root / "a.txt").chmod(0o640)
     os.utime(world.root / "a.txt", (86_400, 1_000_000_000))
+    world.configure("checkpoints = false")  # one would read the file, and so set its access time
     agent = world.serve(env={"TZ": "UTC"})
     size, created, *rest = agent.call("get_file_info", path="a.txt").ok.split("\n")
     assert size == "size: 5" and created.startswith("created: ")
