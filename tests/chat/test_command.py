@@ -65,6 +65,7 @@ def test_a_failed_turn_exits_1_with_the_cause(service, prompt):
     assert "write_file" not in service.api.tools(service.requests[0].body)
 
 
+@pytest.mark.slow
 def test_ctrl_c_withdraws_the_waiting_change(world, service, prompt):
     service.will(says(call("write_file", path="a.txt", content="x")))
     process = prompt("Write a.txt")

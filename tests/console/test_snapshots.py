@@ -7,6 +7,7 @@ from tests.console import scenes
 from tests.support.person import Person
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", scenes.SCENES)
 def test_screen(world, snap_compare, name):
     with scenes.steady():

@@ -47,6 +47,7 @@ def plant(folder, node):
     return snapshot(folder)
 
 
+@pytest.mark.slow
 @unhurried
 @settings(max_examples=3000 if FULL else 80)
 @given(was=st.none() | nodes, now=st.none() | nodes, moved=st.booleans())

@@ -106,6 +106,7 @@ splices = st.tuples(
 )
 
 
+@pytest.mark.slow
 @unhurried
 @settings(max_examples=100_000 if FULL else 600)
 @given(text=st.sampled_from(SEEDS), splices=st.lists(splices, min_size=1, max_size=4))
