@@ -104,7 +104,7 @@ class MainScreen(Screen[None]):
             self.problem.update(Text(visible(snapshot.problem)))
             self.problem.display = bool(snapshot.problem)
         self.roots.show(agents)
-        self.activity.roots |= {*self._folders, *(root for agent in agents for root in agent.roots)}
+        self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
         self.review.at_work = {agent.task for agent in agents}
         self.queue.progress = snapshot.progress
         self.queue.set_rows(snapshot.items)

@@ -29,13 +29,18 @@ class ActivityList(RowList[Line]):
     """It follows its newest line, except while the person is looking through it."""
 
     def __init__(self, watching: bool) -> None:
-        super().__init__(
-            "Activity", "Nothing has changed on disk." if watching else "Not watching."
-        )
+        super().__init__("Activity", "No folder is watched." if watching else "Not watching.")
+        self._watching = watching
         self.roots: set[str] = set()
         self.in_use = False
         self._outside = self._total = 0
         self._entries = deque[tuple[Entry, frozenset[str]]](maxlen=20)
+
+    def add_roots(self, roots: set[str]) -> None:
+        if self._watching and roots and not self.roots:
+            self.empty = "Nothing has changed on disk."
+            self.refresh()
+        self.roots |= roots
 
     def add(self, lines: Sequence[Line], entries: Sequence[Entry] = ()) -> None:
         """A line is seen at once, and the outside entry that holds it when its burst is over."""
