@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -76,7 +76,7 @@ def check_replaceable(session: Session, tool: str, arguments: Json) -> None:
             raise Refusal(f"{path} already exists, and `{name}` asks to keep it. Nothing was done.")
 
 
-def _first_wish(unknown: Json, harmless: dict[str, tuple[str, ...]]) -> str | None:
+def _first_wish(unknown: Json, harmless: Mapping[str, tuple[str, ...]]) -> str | None:
     for name, value in unknown.items():
         plain = harmless.get(_bare(name))
         if plain and value not in (None, "") and _bare(str(value)) not in plain:
