@@ -5,6 +5,7 @@ The model is a second proxy on a copy, where a rule applies each call at once.
 
 import re
 import shutil
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -67,7 +68,11 @@ class Side:
         self.agent.call("list_allowed_directories")  # takes the news of the last example
 
     def read(self, tool, arguments):
-        text = self.agent.call(tool, **arguments).text.replace(str(self.root), "ROOT")
+        """Asks at once. The function that it returns waits for the reply."""
+        return partial(self._told, self.agent.start(tool, **arguments))
+
+    def _told(self, sent):
+        text = sent.reply().text.replace(str(self.root), "ROOT")
         if "isDirectory: true" in text:  # a folder's own size is up to the file system
             text = re.sub(r"size: \d+", "", text)
         return re.sub(r"(created|modified|accessed): .*", "", text)
@@ -95,8 +100,9 @@ def test_staging_agrees_with_applying(world, sides, steps, ending):
     for (tool, arguments), path in steps:
         ours, theirs = (side.agent.call(tool, **arguments) for side in sides)
         assert ours.failed == theirs.failed, (ours.text, theirs.text)
-        for read in reads(path):
-            assert staged.read(*read) == real.read(*read), read
+        asked = [(read, staged.read(*read), real.read(*read)) for read in reads(path)]
+        for read, when_staged, when_applied in asked:
+            assert when_staged() == when_applied(), read
     assert snapshot(staged.root) == before
     if not (ids := [entry.id for entry in world.queue()]):
         return
