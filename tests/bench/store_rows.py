@@ -16,10 +16,10 @@ ROWS = Rows()
 def queue_size(rig):
     world = rig.world
     project(rig.root / "old", 100_000)
-    world.configure('checkpoints = false\n[[rules]]\naction = "allow"\npaths = ["**"]\n')
+    world.configure('checkpoints = false\n[[rule]]\naction = "allow"\npaths = ["**"]\n')
     agent = rig.writegate("--hold", "600")
-    agent.call("move_file", source="old", destination="new")
-    agent.call("delete_path", path="new", recursive=True)
+    assert agent.call("move_file", source="old", destination="new").ok
+    assert agent.call("delete_path", path="new", recursive=True).ok
     agent.close()
     assert not any(rig.root.iterdir())
     return sum(path.stat().st_size for path in world.state.glob("queue.db*")), MB
