@@ -11,8 +11,7 @@ from functools import partial
 from proxy.units import KB, MB
 from tests.bench.console_rows import presser, queue
 from tests.bench.measuring import Rows, interleaved, megabytes
-from tests.bench.rig import source_lines
-from tests.support.world import WRITEGATE
+from tests.bench.rig import memory_in, source_lines
 
 ROWS = Rows()
 _NOTICEABLE = 0.25  # seconds
@@ -138,13 +137,12 @@ def checkpoint_growth(rig):
 @ROWS.add("Peak memory of those two checkpoints", "the limit", 1, megabytes)
 def checkpoint_memory(rig):
     def peak():
-        process = subprocess.Popen(
-            [*WRITEGATE, "checkpoint", rig.root], env=rig.world.env, stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
+        # Not `ru_maxrss`, which starts at the peak of the process that started it.
+        script = _TIMED + "print(open('/proc/self/status').read())"
+        command = [sys.executable, "-P", "-c", script, rig.root]
+        status = subprocess.check_output(command, env=rig.world.env, text=True)
         _edit(rig)
-        return usage.ru_maxrss * KB
+        return memory_in(status, "VmHWM")
 
     project(rig.root, 100_000)
     return max(peak(), peak()), 300 * MB

@@ -56,8 +56,11 @@ class Rig(ExitStack):
 
 
 def memory(program, field):
-    """`VmRSS` is what it holds now, and `VmHWM` the most that it has held."""
-    status = Path(f"/proc/{program.process.pid}/status").read_text()
+    return memory_in(Path(f"/proc/{program.process.pid}/status").read_text(), field)
+
+
+def memory_in(status, field):
+    """`VmRSS` is what a process holds now, and `VmHWM` the most that it has held."""
     return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * KB
 
 
