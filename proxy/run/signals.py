@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 Pause = Callable[[], AbstractContextManager[object]]  # held while Ctrl-Z has this process stopped
@@ -18,6 +18,15 @@ def handling(handlers: Handlers) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def noting(numbers: Iterable[int]) -> Iterator[list[int]]:
+    """Those that come while a command starts. One that is ignored stays so, for it to inherit."""
+    noted: list[int] = []
+    heeded = (number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)
+    with handling(dict.fromkeys(heeded, lambda number, _: noted.append(number))):
+        yield noted
 
 
 def nothing(*_: object) -> None:

@@ -69,6 +69,8 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+    _PASSED_ON = signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP
+
     def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
         if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -76,8 +78,11 @@ else:
             lock = held.enter_context(open(os.path.join(copy.folder, _LOCK), "wb"))
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
+            early = held.enter_context(signals.noting(_PASSED_ON))
             process = _started(command, cwd, env)
             held.enter_context(handling(_handlers(process.pid, pause)))
+            for number in early:
+                signal.raise_signal(number)
             process.returncode = _wait(process.pid)
         return process.returncode
 
@@ -126,5 +131,4 @@ else:
             with pause():
                 signals.stop()
 
-        passed = signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP
-        return {**dict.fromkeys(passed, pass_on), signal.SIGTSTP: stop}
+        return {**dict.fromkeys(_PASSED_ON, pass_on), signal.SIGTSTP: stop}

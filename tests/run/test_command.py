@@ -96,6 +96,17 @@ def test_no_sandbox_ends_what_the_command_left_behind(project):
         os.kill(orphan, 0)
 
 
+def _terminated_as_the_command_starts():
+    from proxy.run import unconfined
+
+    start = unconfined._started
+    unconfined._started = lambda *how: (start(*how), signal.raise_signal(signal.SIGTERM))[0]
+
+
+def test_a_signal_that_comes_as_the_command_starts_is_passed_on(project):
+    project.run("exec sleep 600", prepare=_terminated_as_the_command_starts, status=143)
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, -2)])
 def test_no_sandbox_passes_a_signal_on_and_still_queues_the_work(project, number, status):
     shell = project.shell()
