@@ -32,6 +32,7 @@ class Snapshot(Message):
     agents: list[Agent]
     problem: str = ""
     progress: Progress = field(default_factory=Progress)
+    was_read: bool = True  # if not, changes may be waiting all the same
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Feed:
                     shown, self._busy_at = (self._agents, problem), time.monotonic()
             except EXPECTED as error:
                 if shown != (problem := explain(error)):
-                    self._post(Snapshot([], [], [], problem))
+                    self._post(Snapshot([], [], [], problem, was_read=False))
                     shown = problem
             # Listing a large set again and again must leave time to draw it.
             worked = time.thread_time() - started

@@ -110,6 +110,7 @@ class HistoryScreen(Screen[None]):
                 not self.list.rows,
                 len(str(entries[0].id if entries else 0)),
             )
+            self.list.empty = "No changes."
             self.list.set_rows(moments)
             if is_first and entries:  # a console's own checkpoint is often the newest row
                 self.list.select(moments.index(entries[0]))

@@ -95,11 +95,14 @@ class MainScreen(Screen[None]):
 
     def show(self, snapshot: Snapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
-        waiting, agents = len(snapshot.queue), snapshot.agents
-        self.top.show(
+        waiting, agents, was_read = len(snapshot.queue), snapshot.agents, snapshot.was_read
+        status = (
             (f"{waiting:,} waiting", "amber") if waiting else ("nothing waiting", "muted"),
             (count(len(agents), "agent") if agents else "no agent", "muted"),
         )
+        self.top.show(*status if was_read else [("the queue cannot be read", "red")])
+        self.queue.empty = "Nothing is waiting." * was_read
+        self.roots.empty = "No agent is connected." * was_read
         if snapshot.problem != problem_before:
             self.problem.update(Text(visible(snapshot.problem)))
             self.problem.display = bool(snapshot.problem)
@@ -110,7 +113,7 @@ class MainScreen(Screen[None]):
         self.queue.set_rows(snapshot.items)
         if not snapshot.items:
             self._shown = None
-            self.review.rest(welcome(agents))
+            self.review.rest(welcome(agents) if was_read else [])
         self._offer_keys()
         self.share_rows()
 

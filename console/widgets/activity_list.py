@@ -29,7 +29,7 @@ class ActivityList(RowList[Line]):
     """It follows its newest line, except while the person is looking through it."""
 
     def __init__(self, watching: bool) -> None:
-        super().__init__("Activity", "No folder is watched." if watching else "Not watching.")
+        super().__init__("Activity", "" if watching else "Not watching.")
         self._watching = watching
         self.roots: set[str] = set()
         self.in_use = False
@@ -37,8 +37,8 @@ class ActivityList(RowList[Line]):
         self._entries = deque[tuple[Entry, frozenset[str]]](maxlen=20)
 
     def add_roots(self, roots: set[str]) -> None:
-        if self._watching and roots and not self.roots:
-            self.empty = "Nothing has changed on disk."
+        if self._watching and not self.roots:
+            self.empty = "Nothing has changed on disk." if roots else "No folder is watched."
             self.refresh()
         self.roots |= roots
 

@@ -17,7 +17,7 @@ _WIDE = 100
 
 class HistoryList(RowList[Moment]):
     def __init__(self) -> None:
-        super().__init__("History", "No changes.")
+        super().__init__("History")
         self.marked: set[int] = set()
         self.digits = 1  # of the largest number of a change
 

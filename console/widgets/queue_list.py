@@ -34,7 +34,7 @@ class QueueList(RowList[Item]):
     """The queue, with how far its review has come."""
 
     def __init__(self) -> None:
-        super().__init__("Queue", "Nothing is waiting.")
+        super().__init__("Queue")
         self.progress = Progress()
         self.checking: Container[int] = ()  # the first changes of what is being checked
 

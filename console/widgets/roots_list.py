@@ -24,7 +24,7 @@ class Access(NamedTuple):
 
 class RootsList(RowList[Access]):
     def __init__(self, watched: Sequence[str]) -> None:
-        super().__init__("Roots", "No agent is connected.")
+        super().__init__("Roots")
         self._watched = watched
 
     def show(self, agents: Sequence[Agent]) -> None:

@@ -37,9 +37,10 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         def control(self) -> "RowList[Any]":
             return self.source
 
-    def __init__(self, title: str, empty: str) -> None:
+    def __init__(self, title: str, empty: str = "") -> None:
         super().__init__(classes="panel")
-        self.border_title, self.empty = title, empty
+        self.border_title = title
+        self.empty = empty  # said in place of rows, so it claims nothing until someone has looked
         self.rows: Sequence[T] = ()
         self.cursor = 0
 

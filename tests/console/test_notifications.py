@@ -63,7 +63,7 @@ def test_it_passes_through_tmux_when_another_pane_is_selected(world):
         agent = world.serve("--hold", "0")
         with Terminal("new", *WRITEGATE, env=env | {"TERM": "xterm"}, program=tmux) as terminal:
             try:
-                terminal.shows("Nothing is waiting")
+                terminal.shows("Connected:")  # what waits before its first look is no news
                 subprocess.run([*tmux, "split-window", "echo elsewhere; cat"], env=env, check=True)
                 terminal.shows("elsewhere")
                 agent.call("write_file", path="a.txt", content="x")

@@ -1,11 +1,15 @@
 """Roots, activity, history and help."""
 
+import threading
 from pathlib import Path
 
 import pytest
 
 from console import keys
+from console.app import ConsoleApp
 from console.widgets.activity_list import KEPT
+from proxy.gate import upkeep
+from tests.support.person import Person
 from tests.support.world import numbered
 
 pytestmark = pytest.mark.anyio
@@ -17,6 +21,29 @@ async def test_roots_follow_agents_and_with_none_it_says_how_to_connect(world, p
     await person.sees("1 agent", "zed ro")
     agent.process.kill()
     await person.sees("No agent is connected")
+
+
+async def test_it_claims_nothing_before_it_has_looked(world, monkeypatch):
+    world.serve("--hold", "0").call("write_file", path="a.txt", content="x")
+    may_look = threading.Event()
+    monkeypatch.setattr(upkeep, "tidy", lambda gate: may_look.wait())
+    async with ConsoleApp(world.gate).run_test() as pilot:
+        person = Person(pilot)
+        await person.sees("Queue", "Roots", "Activity")
+        early = person.screen
+        may_look.set()
+        await person.sees("1 waiting", "tester")
+    assert "No" not in early
+
+
+async def test_a_queue_that_cannot_be_read_is_not_called_empty(world, person):
+    world.serve("--hold", "0").call("write_file", path="a.txt", content="x")
+    await person.sees("1 waiting")
+    world.gate.db.query("ALTER TABLE clock RENAME TO stopped")
+    await person.sees("the queue cannot be read")
+    assert "othing is waiting" not in person.screen and "No agent" not in person.screen
+    world.gate.db.query("ALTER TABLE stopped RENAME TO clock")
+    await person.sees("1 waiting", "+ x")
 
 
 async def test_a_root_is_added_and_revoked_for_a_running_agent(world, agent, person):
