@@ -20,12 +20,16 @@ def handling(handlers: Handlers) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def heeded(numbers: Iterable[int]) -> list[int]:
+    """One that is ignored stays so, for the command to inherit."""
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+
+
 @contextmanager
 def noting(numbers: Iterable[int]) -> Iterator[list[int]]:
-    """Those that come while a command starts. One that is ignored stays so, for it to inherit."""
+    """Those that come while a command starts."""
     noted: list[int] = []
-    heeded = (number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)
-    with handling(dict.fromkeys(heeded, lambda number, _: noted.append(number))):
+    with handling(dict.fromkeys(heeded(numbers), lambda number, _: noted.append(number))):
         yield noted
 
 

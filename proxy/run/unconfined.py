@@ -69,7 +69,8 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    _PASSED_ON = signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP
+    _KEYS = signal.SIGINT, signal.SIGQUIT  # from a terminal, these reach the command as well
+    _PASSED_ON = *_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
     def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
         if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
@@ -122,8 +123,7 @@ else:
 
     def _handlers(child: int, pause: Pause) -> Handlers:
         def pass_on(number: int, _frame: object) -> None:
-            is_key = number in (signal.SIGINT, signal.SIGQUIT)  # which reach the command as well
-            if not (is_key and signals.foreground() == os.getpgrp()):
+            if not (number in _KEYS and signals.foreground() == os.getpgrp()):
                 with suppress(ProcessLookupError):
                     os.kill(child, number)
 

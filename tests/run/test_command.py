@@ -107,7 +107,10 @@ def test_a_signal_that_comes_as_the_command_starts_is_passed_on(project):
     project.run("exec sleep 600", prepare=_terminated_as_the_command_starts, status=143)
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, -2)])
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGTERM, 143), (signal.SIGUSR1, 128 + signal.SIGUSR1), (signal.SIGINT, -2)],
+)
 def test_no_sandbox_passes_a_signal_on_and_still_queues_the_work(project, number, status):
     shell = project.shell()
     shell.do("echo x > f")

@@ -48,7 +48,7 @@ class Process:
         self.inside: Confined | None = None  # the machine as the command sees it, while it runs
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
-        self._ignored = [int(n) for n in PASSED_ON if signal.getsignal(n) == signal.SIG_IGN]
+        self._ignored = [int(n) for n in PASSED_ON if n not in signals.heeded(PASSED_ON)]
         environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
         words = list(map(os.fsencode, command))
         self._plan = marshal.dumps((words, environment, self._ignored, _watch(removable)))
@@ -56,7 +56,7 @@ class Process:
     def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
         """The exit status, or minus the signal that ended it, once nothing inside is left. A
         command in the job is run from the main thread, which holds `pause` while it is stopped."""
-        numbers = [n for n in PASSED_ON if self._in_job and n not in self._ignored]
+        numbers = signals.heeded(PASSED_ON) if self._in_job else []
         passing_on = signals.handling(dict.fromkeys(numbers, self._send))
         with passing_on, TemporaryFile() as complaints, _holding(b"") as facts:
             with self._start(bubblewrap, complaints, facts), self._control:
