@@ -25,6 +25,7 @@ class Reading:
     viewed: int = 0  # files that are just as they were viewed
     folded: int = 0  # those of them that need only a heading
     revisited: int = 0  # files that need to show only what has changed since
+    misses_agent: bool = True  # once that has gone
 
     @property
     def unsent(self) -> list[Placed]:
@@ -52,6 +53,8 @@ class Reader:
             return latest[1]
         every = before.pages if before and is_alike(review, before.review) else self._all(review)
         reading = _reading(review, every, *asked)
+        if change.task and self._gate.tasks.get(change.task).ends_first:
+            reading = replace(reading, misses_agent=False)
         if review.strands and not first:
             self._latest_set = asked, reading
         return reading

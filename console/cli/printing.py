@@ -35,9 +35,9 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
 
 
 def not_missed(gate: Gate) -> set[int]:
-    """The agents that get no "agent gone": a `run` or a `propose` is meant to end first."""
+    """The agents that get no "agent gone"."""
     waiting = gate.changes.entries(["pending"])
-    ending = {task.id for task in gate.tasks.unsettled() if task.way in ("run", "propose")}
+    ending = {task.id for task in gate.tasks.unsettled() if task.ends_first}
     return gate.agents.answered_for() | {e.agent_id for e in waiting if e.task in ending}
 
 

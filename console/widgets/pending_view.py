@@ -133,11 +133,12 @@ class PendingView(ChangeView):
             return ""
         reading = self.reading
         files, viewed = (len(reading.pages), reading.viewed) if reading else (0, 0)
+        is_missed = self.has_gone(change.task) and (not reading or reading.misses_agent)
         parts = [
             self._chosen,
             ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
-            visible(change.agent) + " (agent gone)" * self.has_gone(change.task),
+            visible(change.agent) + " (agent gone)" * is_missed,
             f"task {change.task}" * change.staged,
             "written by another program" * change.forwarded,
             words.short_path(change.root),

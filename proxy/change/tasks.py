@@ -23,3 +23,8 @@ class Task:
     started: float
     active: float = 0
     grants: tuple[str, ...] = ()  # folders under which writes need no approval
+
+    @property
+    def ends_first(self) -> bool:
+        """Its agent is meant to be gone by the time of the review."""
+        return self.way in ("run", "propose")
