@@ -74,7 +74,7 @@ async def test_a_set_that_cannot_be_tried_says_why_and_neither_passes_nor_fails(
     world.write({"a.txt": "old\n"})
     world.serve("--stage").call("write_file", path="a.txt", content="theirs\n")
     world.write({"a.txt": "mine\n"})
-    await person.sees("staged")
+    await person.sees("+1 −1 conflict")
     await person.press("T")
     await person.sees("could not run", "Change 1 cannot be tried")
     assert not world.gate.checks.all()
