@@ -25,6 +25,7 @@ class Ending:
     status: int = 0  # the command's, or minus the signal that ended it
     remains: Remains = field(default_factory=Remains)
     waiting: list[Entry] = field(default_factory=list)
+    lines: tuple[int, int] | None = None  # that those add and remove, if they can be told
     allowed: int = 0
     denied: int = 0
     remarks: list[str] = field(default_factory=list)

@@ -100,11 +100,10 @@ class Run:
         self.supervisor.close()
         with self._bar("Removing the copy"):
             ending.record = put_away(record, ending.remains)
-        ending.waiting, ending.denied, ending.remarks = (
-            changes.pending(),
-            changes.denied,
-            self._remarks,
-        )
+        ending.waiting, ending.denied = changes.pending(), changes.denied
+        ending.remarks = self._remarks
+        with suppress(*EXPECTED):  # the project has changed under them, which their review says
+            ending.lines = changes.lines()
         return ending
 
     def _copied(self, folder: str) -> Copy:

@@ -134,6 +134,16 @@ class RunSet:
                 deciding.approve(gate, shown, by)
         return len(shown)
 
+    def lines(self) -> tuple[int, int]:
+        """Added and removed. What one change wrote and a later one rewrote counts once."""
+        nets = [
+            as_one(self.gate, [self.gate.changes.get(e.id) for e in group])
+            if group[1:]
+            else group[0]
+            for group in _groups(self.pending())
+        ]
+        return sum(net.added for net in nets), sum(net.removed for net in nets)
+
     def _catch_up(self) -> None:
         if (config := self.gate.config.current()) is not self._config:
             self._config, self.touched = config, {""}

@@ -57,9 +57,9 @@ def _about_git(ending: Ending) -> Iterator[str]:
 def totals(ending: Ending) -> str:
     waiting, parts = ending.waiting, []
     if waiting:
-        added, removed = sum(e.added for e in waiting), sum(e.removed for e in waiting)
+        lines = " (+{:,} −{:,})".format(*ending.lines) if ending.lines else ""
         verb = "waits" if len(waiting) == 1 else "wait"
-        parts.append(f"{count(len(waiting), 'change')} {verb} for review (+{added:,} −{removed:,})")
+        parts.append(f"{count(len(waiting), 'change')} {verb} for review{lines}")
     for number, what in (
         (sum(bool(entry.warnings) for entry in waiting), "marked"),
         (sum(entry.conflict for entry in waiting), "in conflict"),

@@ -6,7 +6,7 @@ import pytest
 
 from proxy.change.concerns import Concern
 from proxy.gate import deciding
-from proxy.run import bases
+from proxy.run import bases, summary
 from proxy.units import KB
 from tests.run.project import IDENTITY
 from tests.run.stepped import stepped
@@ -206,3 +206,11 @@ def test_a_resumed_task_gets_the_newest_repository_of_a_folder(world):
             run.start()
         run.command('test "$(git -C lib log --format=%s)" = new')
         run.end()
+
+
+def test_the_closing_totals_count_a_rewritten_line_once(world):
+    with stepped(world, {"a": "one\n"}) as run:
+        for script in ("echo two > a; echo b > b", "echo three > a"):
+            run.command(script)
+            run.settle()
+        assert "3 changes wait for review (+2 −1)" in summary.totals(run.end())
