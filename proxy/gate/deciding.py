@@ -20,6 +20,7 @@ from proxy.gate.checking import Delay
 from proxy.gate.choice import Choice, narrowed
 from proxy.gate.gate import Gate
 from proxy.gate.hunks import only_hunks
+from proxy.gate.outside import checkpoints
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
 from proxy.gate.tasks import dependencies, letters
@@ -61,6 +62,7 @@ def approve(
     """
     if Decider.of(by).authority is Authority.PERSON:
         require_person(gate)
+    checkpoints.await_for_run(gate, min(shown))
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
         change = as_one(gate, members)

@@ -84,7 +84,6 @@ class RunSet:
 
     def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
         """For each, why it could not be queued, if it could not."""
-        self._session.called()
         outcomes = self._session.stage_all("run", proposals)
         self.denied += sum(not isinstance(o, str) and o.state == "rejected" for o in outcomes)
         # One that has nothing to do leaves no trace, and the copy may lack what made it so.

@@ -109,6 +109,7 @@ class Supervisor:
         copied, self._outbound.refused = self._scan({""}), {}
         self._outbound.progress = progress
         if differences(self._ledger.agreed, copied, renames=False) or self.set.pending():
+            self._session.await_checkpoint()
             self.set.touched.add("")
             self._outbound.queue(copied, copied, final=True)
         return copied

@@ -208,6 +208,19 @@ def test_a_resumed_task_gets_the_newest_repository_of_a_folder(world):
         run.end()
 
 
+def test_work_is_queued_before_the_checkpoint_and_lands_only_after_it(world):
+    with stepped(world, {"a": "old\n"}) as run:
+        # The run's own thread has to wait for this, as it would for a large project.
+        with world.gate.checkpoints.archive(str(run.root)).lock.held():
+            run.command("echo new > a")
+            run.settle()
+            assert run.pending() == [("a",)] and not world.gate.checkpoints.of_task(run.task)
+            run.approve_all()
+        run.end()
+        assert "-old\n+new\n" in world.cli("diff", "--task", run.task).stdout
+        assert len(world.json("checkpoints")) == 1
+
+
 def test_the_closing_totals_count_a_rewritten_line_once(world):
     with stepped(world, {"a": "one\n"}) as run:
         for script in ("echo two > a; echo b > b", "echo three > a"):

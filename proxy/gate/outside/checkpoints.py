@@ -100,6 +100,14 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
             take(gate, root, Occasion.TASK, task=task)
 
 
+def await_for_run(gate: Gate, number: int) -> None:
+    """Before a change lands. A run queues its work while its checkpoint is still being taken."""
+    task = gate.changes.entry(number).task
+    if task and are_automatic(gate) and (found := gate.tasks.get(task)).way == "run":
+        with suppress(NotCovered):  # `writegate checkpoints` says why
+            take_for_task(gate, found.roots[0], task)
+
+
 class TaskCheckpoints:
     """A task's checkpoints, taken beside its calls: a change waits for them, and a read never."""
 
