@@ -16,7 +16,7 @@ endif
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-clients test-windows test-distribution lint check format bench screenshots packages binary
+.PHONY: demo test test-slow test-clients test-windows test-distribution builds-to-test lint check format bench screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
@@ -37,10 +37,12 @@ test-clients: $(READY)
 test-windows: $(READY)
 	$(BIN)/python -m tests.windows.wine $(WINDOWS_TESTS)
 
-# The executable that is only tested need not be small.
-test-distribution: export PYINSTALLER_ZLIB_COMPRESSION_LEVEL = 0
-test-distribution: packages binary
+test-distribution: builds-to-test
 	$(BIN)/pytest $(SPREAD) tests/distribution
+
+# The executable that is only tested need not be small.
+builds-to-test: export PYINSTALLER_ZLIB_COMPRESSION_LEVEL = 0
+builds-to-test: packages binary
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -28,6 +28,7 @@ def world(world):
         yield world
         return
     if not (ROOT and all(map(shutil.which, ["mkfs.exfat", "mount.exfat-fuse"]))):
+        assert not (ROOT and os.environ.get("CI")), "CI must have exfatprogs and exfat-fuse"
         pytest.skip("needs a disk that ignores case, or root, exfatprogs and exfat-fuse")
     (image := world.base / "image").touch()
     os.truncate(image, 8 << 20)
