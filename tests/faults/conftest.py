@@ -7,19 +7,21 @@ import pytest
 
 from tests.faults.size import FULL
 
-_FIGURES = Counter()
-
 collect_ignore_glob = ["test_*.py"] if sys.platform == "win32" else []
 
 
 @pytest.fixture
-def figure():
+def figure(record_property):
     """Adds to a figure that a run at full size prints at its end."""
-    return lambda name, amount: _FIGURES.update({name: amount})
+    return record_property
 
 
 def pytest_terminal_summary(terminalreporter):
-    for name, amount in _FIGURES.items() if FULL else ():
+    figures = Counter()
+    for report in terminalreporter.getreports("passed") if FULL else ():
+        for name, amount in report.user_properties:
+            figures[name] += amount
+    for name, amount in figures.items():
         terminalreporter.write_line(f"{name}: {round(amount, 2):,}")
 
 
