@@ -52,7 +52,7 @@ class _Report:
 
     def held(self, change: Entry) -> None:
         warn(
-            f"Change {change.id} ({change.kind} {words.subject(change)}) waits for you. Run "
+            f"Change {change.id} ({change.label} {words.subject(change)}) waits for you. Run "
             f"`writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
         )
 

@@ -71,7 +71,7 @@ def _cells(entry: Entry, connected: Collection[int], stuck: bool = False) -> lis
     }
     notes = [flag for flag, on in flags.items() if on and entry.state == "pending"]
     return [
-        f"{entry.id:>4}  {entry.kind:<6}",
+        f"{entry.id:>4}  {entry.label:<6}",
         words.subject(entry, full=True),
         words.totals(entry),
         visible(entry.agent),
@@ -81,7 +81,7 @@ def _cells(entry: Entry, connected: Collection[int], stuck: bool = False) -> lis
 
 def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]:
     yield f"#{change.id} " * bool(change.id) + "  ".join(
-        filter(None, (change.kind, words.subject(change), words.totals(change)))
+        filter(None, (change.label, words.subject(change), words.totals(change)))
     )
     root, task = words.short_path(change.root), f" (task {change.task})" * bool(change.task)
     yield f"in {root}, by {visible(change.agent)}{task}, revision {change.revision}"

@@ -38,7 +38,7 @@ def has_two_ends(entry: Entry) -> bool:
 def name(entry: Entry) -> str:
     if entry.kind == Kind.SET:
         return f"#{entry.id}, a set of {count(len(entry.covers), 'change')}: {subject(entry)}"
-    return f"#{entry.id} {entry.kind} {subject(entry)}"
+    return f"#{entry.id} {entry.label} {subject(entry)}"
 
 
 def both_ends(source: str, target: str) -> str:

@@ -3,8 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from textual.app import App
@@ -12,8 +10,7 @@ from textual.app import App
 from console.choices import Choices, in_words
 from console.render import words
 from console.screens.dialogs import Confirm, complain
-from proxy.change.kinds import FILELESS_KINDS, MIXED_KINDS, Kind
-from proxy.change.plans import Put
+from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
 from proxy.errors import EXPECTED, explain
 from proxy.gate import deciding
@@ -58,8 +55,7 @@ async def approve_all(
         return None
     omitted = [choices.among([e.id for e in group]) if choices else {} for group in ready]
     where = f" in {words.short_path(project)}" * bool(project)
-    listed = await asyncio.to_thread(lambda: [_as_listed(gate, entry) for entry in chosen])
-    terms = [*_summary(listed, left, omitted, project)]
+    terms = [*_summary(chosen, left, omitted, project)]
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None
@@ -76,16 +72,6 @@ async def approve_all(
     return f"✓ Approved {approved:,} of {count(len(queue), 'change')}"
 
 
-def _as_listed(gate: Gate, entry: Entry) -> Entry:
-    """A run calls each of its changes an update, but a deletion has to stand out."""
-    if entry.kind in MIXED_KINDS and not entry.added:
-        with suppress(*EXPECTED):
-            steps = gate.changes.get(entry.id).plan.steps
-            if steps and all(isinstance(step, Put) and not step.new for step in steps):
-                return replace(entry, kind=Kind.DELETE)
-    return entry
-
-
 def _needs_own_look(entry: Entry, in_part: bool) -> str:
     reasons = {
         "cannot be undone": entry.too_large,
@@ -100,7 +86,7 @@ def _needs_own_look(entry: Entry, in_part: bool) -> str:
 def _summary(
     chosen: Sequence[Entry], left: Mapping[Entry, str], omitted: Sequence[Choice], project: str
 ) -> Iterator[tuple[str, str]]:
-    kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.kind for e in chosen).most_common())
+    kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.label for e in chosen).most_common())
     added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
     yield kinds, "text"
     yield f"{count(added, 'line')} added, {removed:,} removed", "text"
@@ -117,9 +103,9 @@ def _summary(
         rest = ", with the rest of its set" * entry.staged
         yield f"Left out{rest}: {words.name(entry)} ({why})", "accent"
     yield "", "text"
-    digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.kind) for e in chosen)
-    for entry in sorted(chosen, key=lambda entry: entry.kind not in _DRASTIC)[:_LISTED]:
-        row = f"{entry.id:>{digits}} {entry.kind:<{letters}} {words.subject(entry)}"
-        yield f"{row}  {words.totals(entry)}", _DRASTIC.get(entry.kind, "muted")
+    digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.label) for e in chosen)
+    for entry in sorted(chosen, key=lambda entry: entry.label not in _DRASTIC)[:_LISTED]:
+        row = f"{entry.id:>{digits}} {entry.label:<{letters}} {words.subject(entry)}"
+        yield f"{row}  {words.totals(entry)}", _DRASTIC.get(entry.label, "muted")
     if len(chosen) > _LISTED:
         yield f"and {len(chosen) - _LISTED:,} more", "muted"

@@ -138,7 +138,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     def _title(self, change: Change, palette: Palette) -> Text:
         number = Text(f"#{change.id} " if change.id else "", palette.muted)
         kind = rows.kind_label(
-            rows.STAGED if change.kind == Kind.SET and not change.id else change.kind, palette
+            rows.STAGED if change.kind == Kind.SET and not change.id else change.label, palette
         )
         kind.rstrip()
         subject = rows.path_label(_subject(change), palette)

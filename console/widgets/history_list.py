@@ -31,7 +31,7 @@ class HistoryList(RowList[Moment]):
             ("●" if row.id in self.marked else " ", palette.amber),
             (f"{row.id:>{self.digits}} ", palette.muted),
             rows.state_label(row, palette),
-            rows.kind_label(row.kind, palette),
+            rows.kind_label(row.label, palette),
             " " * (len(row.kind) < len(Kind.OUTSIDE) or row.kind == Kind.ADD_ROOT),
         )
         differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")

@@ -85,7 +85,7 @@ class QueueList(RowList[Item]):
         flags = Text.assemble(rows.flags(worst, palette), self._review(row, palette))
         if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
-            left = Text.assemble(number, rows.kind_label(entry.kind, palette))
+            left = Text.assemble(number, rows.kind_label(entry.label, palette))
             right = Text.assemble(rows.totals(entry, palette), flags)
             subject = _subject(entry, room := width - left.cell_len - right.cell_len)
             if len(subject) >= room and len(subject.rpartition("/")[2]) + len("…/") >= room:

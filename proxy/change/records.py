@@ -35,6 +35,7 @@ class Entry:
     root: str = ""  # paths are shown from here
     paths: tuple[str, ...] = ()
     renamed: bool = False  # its two paths are the ends of a move, whatever its kind
+    removal: bool = False  # it is an update or a patch that only deletes
     added: int = 0
     removed: int = 0
     files: int | None = None  # how many files a folder or a set involves
@@ -54,6 +55,11 @@ class Entry:
     covers: tuple[int, ...] = ()  # a set's members, or what an undo took back
     part_of: int | None = None  # the set that applied it
     command: str = ""  # the hooked shell command that made an outside entry
+
+    @property
+    def label(self) -> Kind:
+        """Its kind as people are told it, to whom a deletion has to stand out."""
+        return Kind.DELETE if self.removal else self.kind
 
     @property
     def too_large(self) -> bool:

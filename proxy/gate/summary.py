@@ -56,6 +56,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         plan=plan,
         paths=plan.paths,
         renamed=any(isinstance(step, Rename) and ends(step) == plan.paths for step in steps),
+        removal=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_deletes(plan),
         root=common_root(plan.paths, roots),
         added=added,
         removed=removed,
@@ -73,6 +74,10 @@ def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> C
     plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
     change = summarised(change, plan, roots)
     return replace(change, warnings=(*change.warnings, *warnings))
+
+
+def _only_deletes(plan: Plan) -> bool:
+    return bool(plan.steps) and all(isinstance(step, Put) and not step.new for step in plan.steps)
 
 
 def _arrival_marks(plan: Plan) -> Iterator[Mark]:

@@ -187,3 +187,21 @@ def test_a_state_folder_inside_the_project_is_not_copied(project):
     inside = {"WRITEGATE_HOME": str(project.root / "state")}
     assert project.run("echo x > f; ls", env=inside).stdout == "f\n"
     assert "1 change waits" in project.run("echo x > g", env=inside).stderr
+
+
+def test_a_deleted_file_is_called_a_delete_and_an_emptied_one_is_not(project):
+    project.world.write({"emptied": "line\n", "gone": "line\n", "folder/file": "line\n"})
+    project.run(": > emptied; rm -r gone folder")
+    lines = map(str.split, project.world.cli("pending").stdout.splitlines())
+    assert {os.path.relpath(path, project.root): kind for _, kind, path, *_ in lines} == {
+        "emptied": "update",
+        "gone": "delete",
+        "folder": "delete",
+    }
+    assert sorted(entry["removal"] for entry in project.world.json("pending")) == [
+        False,
+        True,
+        True,
+    ]
+    project.approve_all()
+    assert project.world.cli("log").stdout.count("  delete  ") == 2

@@ -18,7 +18,7 @@ _NAMED = 40
 
 
 def subject(entry: Entry) -> str:
-    return f"{entry.kind} {' → '.join(entry.paths[:2]) or entry.tool}"
+    return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
 
 
 def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
