@@ -80,6 +80,7 @@ def approve(
                 for caution in words.cautions(entry):
                     warn(f"Change {entry.id} {caution}.")
         shown = {e.id: revision if revision is not None and e.id in chosen else 1 for e in entries}
+        _await_checkpoint(gate, entries[0].id)
         try:
             change = deciding.approve(gate, shown, by, hunks)
         except deciding.Stale as stale:
@@ -129,6 +130,16 @@ def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> 
     if (numbers and everything) or not (numbers or everything or task is not None):
         raise click.UsageError("Give either one or more IDs, or --all, or --task.")
     return not numbers
+
+
+def _await_checkpoint(gate: "Gate", number: int) -> None:
+    from proxy.gate.outside import checkpoints
+
+    try:
+        checkpoints.require_for_run(gate, number)
+    except checkpoints.NotYet:
+        warn(f"Change {number} waits for its task's checkpoint.")
+        checkpoints.require_for_run(gate, number, wait=True)
 
 
 def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> list[list[int]]:

@@ -62,7 +62,7 @@ def approve(
     """
     if Decider.of(by).authority is Authority.PERSON:
         require_person(gate)
-    checkpoints.await_for_run(gate, min(shown))
+    checkpoints.require_for_run(gate, min(shown))
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
         change = as_one(gate, members)

@@ -164,7 +164,7 @@ class Session:
         """Queue work that is done already, in one write: each change, or why it was refused.
 
         Each is planned on those before it. A rule may reject one, but none is applied, and so
-        it is their approval that waits for the task's checkpoint."""
+        it is their approval that needs the task's checkpoint."""
         self.called()
         with self._lock, self.gate.exclusive():
             scope, rules = self.scope(), self.gate.rules_for(self.agent)

@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 from proxy import system
 from proxy.gate import deciding
 from proxy.gate.gate import Gate
+from proxy.gate.outside import checkpoints
 from proxy.gate.tasks import dependencies
 from tests.support import systems
 from tests.support.forking import Forked, get_ready
@@ -111,6 +112,7 @@ class World:
         """At their current revisions, with what they need."""
         group = dependencies.group_of(self.gate, ids)
         shown = {number: self.gate.changes.entry(number).revision for number in group}
+        checkpoints.require_for_run(self.gate, min(shown), wait=True)
         return deciding.approve(self.gate, shown, "test", hunks)
 
     def approved(self, client, tool, /, **arguments):

@@ -13,12 +13,17 @@ from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.gate import Gate
 from proxy.gate.outside.present import Present, present
 from proxy.paths import home, within
+from proxy.store.errors import Busy
 
 _RETRY_SECONDS = 600  # counting a root that is past the limits is not cheap
 
 
 class NotCovered(Refusal):
     """An automatic checkpoint could not be taken. Everything else goes on."""
+
+
+class NotYet(Refusal):
+    """A change may not land before its task's checkpoint."""
 
 
 def take(
@@ -100,12 +105,22 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
             take(gate, root, Occasion.TASK, task=task)
 
 
-def await_for_run(gate: Gate, number: int) -> None:
-    """Before a change lands. A run queues its work while its checkpoint is still being taken."""
+def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
+    """Before a change lands: a run queues its work while its checkpoint is still being taken.
+    Never `wait` under the gate's lock, which the end of a scan may need."""
     task = gate.changes.entry(number).task
-    if task and are_automatic(gate) and (found := gate.tasks.get(task)).way == "run":
-        with suppress(NotCovered):  # `writegate checkpoints` says why
-            take_for_task(gate, found.roots[0], task)
+    if not (task and are_automatic(gate) and (found := gate.tasks.get(task)).way == "run"):
+        return
+    if (root := found.roots[0]) in gate.checkpoints.of_task(task):
+        return
+    try:  # outside `unasked`, which would note it as failed and let the change land
+        with gate.checkpoints.archive(root).lock.held(wait=wait), suppress(NotCovered):
+            take_for_task(gate, root, task)
+    except Busy:
+        raise NotYet(
+            f"The checkpoint of task {task} is still being taken, so nothing was written. "
+            "Try again in a moment. If its run is suspended, resume it."
+        ) from None
 
 
 class TaskCheckpoints:
