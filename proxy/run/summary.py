@@ -57,9 +57,8 @@ def _about_git(ending: Ending) -> Iterator[str]:
 def totals(ending: Ending) -> str:
     waiting, parts = ending.waiting, []
     if waiting:
-        lines = " (+{:,} −{:,})".format(*ending.lines) if ending.lines else ""
         verb = "waits" if len(waiting) == 1 else "wait"
-        parts.append(f"{count(len(waiting), 'change')} {verb} for review{lines}")
+        parts.append(f"{count(len(waiting), 'change')} {verb} for review{_amounts(ending)}")
     for number, what in (
         (sum(bool(entry.warnings) for entry in waiting), "marked"),
         (sum(entry.conflict for entry in waiting), "in conflict"),
@@ -69,6 +68,14 @@ def totals(ending: Ending) -> str:
         parts += [f"{number:,} {what}"] * bool(number)
     advice = " Review with `writegate`." * bool(waiting)
     return f"Task {ending.record.task}: {', '.join(parts) or 'nothing to review'}.{advice}"
+
+
+def _amounts(ending: Ending) -> str:
+    """The lines of a removed folder are not counted, so its files are."""
+    lines = ["+{:,} −{:,}".format(*ending.lines)] if ending.lines and any(ending.lines) else []
+    files = sum(entry.files or 0 for entry in ending.waiting if entry.removal)
+    amounts = ", and ".join(lines + [f"{count(files, 'file')} in removed folders"] * bool(files))
+    return f" ({amounts})" * bool(amounts)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,17 +1,20 @@
 """Orders of events that real processes reach only by chance."""
 
 import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from proxy.change.concerns import Concern
 from proxy.gate import deciding
+from proxy.gate.outside import checkpoints
 from proxy.run import bases, summary
 from proxy.units import KB
 from tests.run.project import IDENTITY
 from tests.run.stepped import stepped
 from tests.run.test_rules import ALLOW
-from tests.support.world import numbered, snapshot
+from tests.support.world import WRITEGATE, numbered, snapshot
 
 COMMITTED = "git init -q; git add -A; git commit -qm start"
 
@@ -209,13 +212,20 @@ def test_a_resumed_task_gets_the_newest_repository_of_a_folder(world):
 
 
 def test_work_is_queued_before_the_checkpoint_and_lands_only_after_it(world):
-    with stepped(world, {"a": "old\n"}) as run:
+    with stepped(world, {"a": "old\n"}) as run, ThreadPoolExecutor() as elsewhere:
         # The run's own thread has to wait for this, as it would for a large project.
         with world.gate.checkpoints.archive(str(run.root)).lock.held():
             run.command("echo new > a")
             run.settle()
-            assert run.pending() == [("a",)] and not world.gate.checkpoints.of_task(run.task)
-            run.approve_all()
+            assert run.pending() == [("a",)]
+            with pytest.raises(checkpoints.NotYet, match="still being taken"):
+                elsewhere.submit(deciding.approve, world.gate, {1: 1}, "test").result()
+            command = [*WRITEGATE, "approve", "1"]
+            waiting = subprocess.Popen(command, env=world.env, stderr=subprocess.PIPE, text=True)
+            assert "waits for its task's checkpoint" in waiting.stderr.readline()
+            assert (run.root / "a").read_text() == "old\n" and not world.json("checkpoints")
+        waiting.communicate()
+        assert waiting.returncode == 0
         run.end()
         assert "-old\n+new\n" in world.cli("diff", "--task", run.task).stdout
         assert len(world.json("checkpoints")) == 1
@@ -227,3 +237,9 @@ def test_the_closing_totals_count_a_rewritten_line_once(world):
             run.command(script)
             run.settle()
         assert "3 changes wait for review (+2 −1)" in summary.totals(run.end())
+
+
+def test_the_closing_totals_count_the_files_of_a_removed_folder(world):
+    with stepped(world, {"pkg/a": "one\n", "pkg/b": "two\n", "c": ""}) as run:
+        run.command("rm -r pkg")
+        assert "1 change waits for review (2 files in removed folders)" in summary.totals(run.end())
