@@ -70,7 +70,9 @@ class Transaction:
                 for job in batch:
                     with _naming(job.step):
                         _place(job)
-                    placed += 1
+                        placed += 1  # first, so that a sync that fails takes the step back
+                        for step in _mode_steps([job]):
+                            system.sync([step.path])
             _sync_folders(self._jobs)
         except EXPECTED:  # not an interrupt, which may come between a step and its count
             self._placed = placed
@@ -209,7 +211,7 @@ def _place(job: _Job) -> None:
         if step.in_place:
             if not _has_mode(step.path, step.old):
                 raise Changed(step.path)
-            _set_mode(step.path, step.new)
+            _change_mode(step.path, step.new)
             return
         if _is_rewrite(step) and not _holds(step.path, step.old):
             raise Changed(step.path)
@@ -244,9 +246,15 @@ def _has_mode(folder: str, node: Node | None) -> bool:
     return status.st_mode == stat.S_IFDIR | system.nearest_mode(stat.S_IFDIR | mode_of(node))
 
 
+def _change_mode(folder: str, node: Node | None) -> bool:
+    if not (node and os.path.realpath(folder) == folder and os.path.isdir(folder)):
+        return False
+    os.chmod(folder, mode_of(node))
+    return True
+
+
 def _set_mode(folder: str, node: Node | None) -> None:
-    if node and os.path.realpath(folder) == folder and os.path.isdir(folder):
-        os.chmod(folder, mode_of(node))
+    if _change_mode(folder, node):
         system.sync([folder])
 
 

@@ -93,7 +93,7 @@ def test_a_second_kill_at_every_step_of_the_recovery(world, name, figure):
 
 
 @pytest.mark.parametrize("onwards", [False, True], ids=["once", "from-then-on"])
-@pytest.mark.parametrize("name", DECISIONS if FULL else ["move-over", "set"])
+@pytest.mark.parametrize("name", DECISIONS if FULL else ["move-over", "set", "transitions"])
 def test_an_io_error_at_every_step(world, name, onwards, figure):
     trial = Trial(world, SCENARIOS[name])
     for result in trial.at_each_step(tripwire.fail, onwards=onwards):
