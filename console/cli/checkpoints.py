@@ -129,7 +129,10 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     if not change.plan.steps:
         click.echo(f"Nothing to restore in {where}. {coverage.unchanged(restoration)}", err=dry_run)
     elif not dry_run:
-        question = f"Put {where} back to {restoration.name} ({words.moment(saved[0].created)})?"
+        part = "these paths in " * (len(arguments) > (task is None))
+        question = (
+            f"Put {part}{where} back to {restoration.name} ({words.moment(saved[0].created)})?"
+        )
         with asking():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")

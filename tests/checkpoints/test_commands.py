@@ -46,6 +46,8 @@ def test_restore_puts_everything_back_as_one_change_that_can_be_undone(world, sh
     assert "+line 1" in world.cli("restore", number, "--dry-run").stdout
     asked = world.cli("restore", number, input="n\n", status=1).stderr
     assert f"Put {world.root} back to checkpoint 1 (" in asked and "Nothing was changed" in asked
+    asked = world.cli("restore", number, world.root, input="n\n", status=1).stderr
+    assert f"Put these paths in {world.root} back" in asked
     assert "--yes" in world.cli("restore", number, status=1).stderr
     assert snapshot(world.root) == damaged
     world.cli("restore", number, input="y\n")
