@@ -17,8 +17,11 @@ def figure(record_property):
 
 
 def pytest_terminal_summary(terminalreporter):
+    if not FULL:
+        return
     figures = Counter()
-    for report in terminalreporter.getreports("passed") if FULL else ():
+    # Only a test's last report holds what its fixtures record as they end.
+    for report in (report for report in terminalreporter.getreports("") if report.when == "teardown"):
         for name, amount in report.user_properties:
             figures[name] += amount
     for name, amount in figures.items():
