@@ -85,7 +85,8 @@ def test_a_busy_command_saves_and_approvals_all_at_once_lose_no_line(sandboxed):
             with suppress(Stale):
                 world.approve(queue[len(queue) // 2].id)
     world.write({"stop": ""})
-    count = int(shell.do("wait $writer; cat /tmp/count"))
+    count = int(shell.do("wait $writer; cat /tmp/count")) + 1
+    shell.do(f"echo theirs {count} >> f")  # the last approval may have left nothing waiting
     shell.end()
     assert not any(entry.conflict or entry.warnings for entry in world.queue())
     sandboxed.approve_all()
