@@ -21,7 +21,9 @@ def pytest_terminal_summary(terminalreporter):
         return
     figures = Counter()
     # Only a test's last report holds what its fixtures record as they end.
-    for report in (report for report in terminalreporter.getreports("") if report.when == "teardown"):
+    for report in (
+        report for report in terminalreporter.getreports("") if report.when == "teardown"
+    ):
         for name, amount in report.user_properties:
             figures[name] += amount
     for name, amount in figures.items():
