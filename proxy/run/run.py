@@ -164,12 +164,11 @@ class Run:
         cwd = copy.starting_place(projects.working_folder(self._root))
         if self._sandbox:
             outcome = self._sandbox.run(
-                copy, self._command, cwd, news=self._news, pause=self.supervisor.paused
+                copy, self._command, cwd, news=self._news, pause=self._suspended
             )
             self._remarks += outcome.remarks
             return outcome.status
-        with self._bar("Taking a checkpoint"):  # it is all that can take a stray write back
-            self._session.await_checkpoint()
+        self._await_checkpoint()  # it is all that can take a stray write back
         self._say(f"No sandbox: it works in {copy.path}. Nothing stops a write to {copy.root}.")
         for path in copy.ignored:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
@@ -179,6 +178,18 @@ class Run:
         except unconfined.CannotStart as error:
             self._say(str(error))
             return error.status
+
+    def _await_checkpoint(self) -> None:
+        with self._bar("Taking a checkpoint"):
+            self._session.await_checkpoint()
+
+    @contextmanager
+    def _suspended(self) -> Iterator[None]:
+        """Stopped in the middle of its checkpoint, it would hold up every other of the project."""
+        with self.supervisor.paused():
+            with suppress(*EXPECTED):
+                self._await_checkpoint()
+            yield
 
     def _news(self) -> str:
         with self.supervisor.paused():

@@ -79,7 +79,7 @@ class Supervisor:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Meanwhile it holds no lock that a console would wait for."""
+        """Meanwhile no round is under way, so none holds a lock that a console would wait for."""
         with self._busy:
             yield
 

@@ -154,6 +154,23 @@ def test_a_full_screen_program_has_its_terminal(world, bash):
     assert (bash.text.count("SIGINT"), bash.text.count("SIGQUIT")) == (1, 1)
 
 
+def test_a_run_is_never_suspended_in_the_middle_of_its_checkpoint(world, bash):
+    # Its checkpoint has to wait for this, and so lasts as a large project's would.
+    with world.gate.checkpoints.archive(str(world.root)).lock.held():
+        bash.type("TERM=xterm ")  # a dumb one gets no progress bar
+        bash.run("sh", "-c", "echo at $((1 + 1)); exec cat")
+        bash.shows("at 2")
+        bash.type("\x1a")
+        bash.shows("Taking a checkpoint")
+        assert "Stopped" not in bash.text
+    bash.shows(r"(?s)Stopped.*outer> ")
+    assert [found["occasion"] for found in world.json("checkpoints")] == ["task"]
+    bash.type("fg\n")
+    bash.shows("exec cat")
+    bash.type("\x04")
+    bash.shows("outer> ")
+
+
 def test_ctrl_c_ends_a_plain_command(bash):
     bash.run("sh", "-c", "echo at $((1 + 1)); exec sleep 600")
     bash.shows("at 2")
