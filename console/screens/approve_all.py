@@ -69,7 +69,7 @@ async def approve_all(
             problems.append(explain(error))
     if problems:
         complain(app, "\n".join(problems[:3]))
-    return f"✓ Approved {approved:,} of {count(len(queue), 'change')}"
+    return f"✓ Approved {approved:,} of {count(len(queue), 'change')}" if approved else None
 
 
 def _needs_own_look(entry: Entry, in_part: bool) -> str:

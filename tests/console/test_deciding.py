@@ -106,6 +106,18 @@ async def test_approve_all_leaves_out_what_arrived_after_its_summary(world, agen
     assert sorted(snapshot(world.root)) == [".env", "a.txt"]
 
 
+async def test_approve_all_claims_no_success_when_it_approved_nothing(world, agent, person):
+    propose(world, agent)
+    await person.sees("1 waiting")
+    await person.press("A")
+    await person.sees("Approve 1 change?")
+    world.cli("reject", 1)
+    await person.press("enter")
+    await person.hears("already rejected")
+    await person.waits_for_rest()
+    assert "Approved" not in person.screen
+
+
 async def test_hunks_are_stepped_through_and_left_out(world, agent, person):
     world.write({"a.txt": numbered(40)})
     sent = propose(world, agent, content=THREE_HUNKS)
