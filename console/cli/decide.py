@@ -138,7 +138,7 @@ def _await_checkpoint(gate: "Gate", number: int) -> None:
     try:
         checkpoints.require_for_run(gate, number)
     except checkpoints.NotYet:
-        warn(f"Change {number} waits for its task's checkpoint.")
+        warn(f"Change {number} waits for its task's checkpoint. Ctrl-C leaves it pending.")
         checkpoints.require_for_run(gate, number, wait=True)
 
 

@@ -231,6 +231,17 @@ def test_work_is_queued_before_the_checkpoint_and_lands_only_after_it(world):
         assert len(world.json("checkpoints")) == 1
 
 
+def test_approving_twice_takes_no_checkpoint_of_the_time_after_the_task(world):
+    world.configure("checkpoints = false")
+    with stepped(world, {"a": "old\n"}) as run:
+        run.command("echo new > a")
+        run.end()
+        run.approve_all()
+    world.configure("")
+    assert "already applied" in world.cli("approve", 1, status=1).stderr
+    assert not world.json("checkpoints")
+
+
 def test_the_closing_totals_count_a_rewritten_line_once(world):
     with stepped(world, {"a": "one\n"}) as run:
         for script in ("echo two > a; echo b > b", "echo three > a"):

@@ -108,10 +108,11 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
 def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
     """Before a change lands: a run queues its work while its checkpoint is still being taken.
     Never `wait` under the gate's lock, which the end of a scan may need."""
-    task = gate.changes.entry(number).task
-    if not (task and are_automatic(gate) and (found := gate.tasks.get(task)).way == "run"):
+    entry = gate.changes.entry(number)
+    if not (entry.state == "pending" and (task := entry.task) and are_automatic(gate)):
         return
-    if (root := found.roots[0]) in gate.checkpoints.of_task(task):
+    found = gate.tasks.get(task)
+    if found.way != "run" or (root := found.roots[0]) in gate.checkpoints.of_task(task):
         return
     try:  # outside `unasked`, which would note it as failed and let the change land
         with gate.checkpoints.archive(root).lock.held(wait=wait), suppress(NotCovered):
@@ -119,7 +120,7 @@ def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
     except Busy:
         raise NotYet(
             f"The checkpoint of task {task} is still being taken, so nothing was written. "
-            "Try again in a moment. If its run is suspended, resume it."
+            "Try again in a moment. If a Writegate is suspended, resume it."
         ) from None
 
 
