@@ -11,6 +11,7 @@ from proxy.errors import EXPECTED, Refusal, explain
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
 from proxy.run.remains import Remains
+from proxy.run.run_set import Totals
 from proxy.run.runs import Record
 from proxy.run.supervisor import Supervisor
 from proxy.store.errors import StoreError
@@ -25,7 +26,7 @@ class Ending:
     status: int = 0  # the command's, or minus the signal that ended it
     remains: Remains = field(default_factory=Remains)
     waiting: list[Entry] = field(default_factory=list)
-    lines: tuple[int, int] | None = None  # that those add and remove, if they can be told
+    totals: Totals = field(default_factory=Totals)  # of those, if they can be told
     allowed: int = 0
     denied: int = 0
     remarks: list[str] = field(default_factory=list)

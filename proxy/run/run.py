@@ -103,7 +103,7 @@ class Run:
         ending.waiting, ending.denied = changes.pending(), changes.denied
         ending.remarks = self._remarks
         with suppress(*EXPECTED):  # the project has changed under them, which their review says
-            ending.lines = changes.lines()
+            ending.totals = changes.totals()
         return ending
 
     def _copied(self, folder: str) -> Copy:

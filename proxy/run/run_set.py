@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from proxy.change.concerns import Mark
 from proxy.change.deciders import Authority, Decider
 from proxy.change.differences import differences
 from proxy.change.intents import Transform
-from proxy.change.nodes import File
+from proxy.change.nodes import File, Folder, walk
+from proxy.change.plans import Put, Step
 from proxy.change.records import Entry
 from proxy.change.states import moved
 from proxy.change.trees import Branch, Leaf, Tree, absolute
@@ -16,11 +18,18 @@ from proxy.errors import Refusal
 from proxy.gate import deciding
 from proxy.gate.queue import restage, up_to_date
 from proxy.gate.session import Session
+from proxy.gate.summary import file_by_file
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.sets import as_one
 from proxy.paths import relative, within
 from proxy.run.bases import Bases
 from proxy.run.drafts import after
+
+
+class Totals(NamedTuple):
+    added: int = 0  # lines
+    removed: int = 0
+    files: int = 0  # in removed folders, whose lines are not counted
 
 
 class RunSet:
@@ -133,15 +142,14 @@ class RunSet:
                 deciding.approve(gate, shown, by)
         return len(shown)
 
-    def lines(self) -> tuple[int, int]:
-        """Added and removed. What one change wrote and a later one rewrote counts once."""
-        nets = [
-            as_one(self.gate, [self.gate.changes.get(e.id) for e in group])
-            if group[1:]
-            else group[0]
-            for group in _groups(self.pending())
-        ]
-        return sum(net.added for net in nets), sum(net.removed for net in nets)
+    def totals(self) -> Totals:
+        """What one change wrote and a later one rewrote counts once."""
+        added = removed = files = 0
+        for group in _groups(self.pending()):
+            net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])
+            added, removed = added + net.added, removed + net.removed
+            files += sum(map(_files_in_removed_folder, file_by_file(net.kind, net.plan.main_steps)))
+        return Totals(added, removed, files)
 
     def _catch_up(self) -> None:
         if (config := self.gate.config.current()) is not self._config:
@@ -162,6 +170,12 @@ class RunSet:
 
     def _relative(self, path: str) -> str:
         return relative(path, self._root)
+
+
+def _files_in_removed_folder(step: Step) -> int:
+    if isinstance(step, Put) and isinstance(step.old, Folder) and not isinstance(step.new, Folder):
+        return sum(not isinstance(node, Folder) for _, node in walk(step.old))
+    return 0
 
 
 def _is_plain(entry: Entry) -> bool:

@@ -58,7 +58,7 @@ def totals(ending: Ending) -> str:
     waiting, parts = ending.waiting, []
     if waiting:
         verb = "waits" if len(waiting) == 1 else "wait"
-        parts.append(f"{count(len(waiting), 'change')} {verb} for review{_amounts(ending)}")
+        parts.append(f"{count(len(waiting), 'change')} {verb} for review{_amounts(*ending.totals)}")
     for number, what in (
         (sum(bool(entry.warnings) for entry in waiting), "marked"),
         (sum(entry.conflict for entry in waiting), "in conflict"),
@@ -70,10 +70,8 @@ def totals(ending: Ending) -> str:
     return f"Task {ending.record.task}: {', '.join(parts) or 'nothing to review'}.{advice}"
 
 
-def _amounts(ending: Ending) -> str:
-    """The lines of a removed folder are not counted, so its files are."""
-    lines = ["+{:,} −{:,}".format(*ending.lines)] if ending.lines and any(ending.lines) else []
-    files = sum(entry.files or 0 for entry in ending.waiting if entry.removal)
+def _amounts(added: int, removed: int, files: int) -> str:
+    lines = [f"+{added:,} −{removed:,}"] * bool(added or removed)
     amounts = ", and ".join(lines + [f"{count(files, 'file')} in removed folders"] * bool(files))
     return f" ({amounts})" * bool(amounts)
 

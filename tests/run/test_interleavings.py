@@ -250,7 +250,21 @@ def test_the_closing_totals_count_a_rewritten_line_once(world):
         assert "3 changes wait for review (+2 −1)" in summary.totals(run.end())
 
 
-def test_the_closing_totals_count_the_files_of_a_removed_folder(world):
-    with stepped(world, {"pkg/a": "one\n", "pkg/b": "two\n", "c": ""}) as run:
-        run.command("rm -r pkg")
-        assert "1 change waits for review (2 files in removed folders)" in summary.totals(run.end())
+@pytest.mark.parametrize(
+    ("scripts", "amounts"),
+    [
+        (["rm -r pkg"], "(2 files in removed folders)"),
+        (["rm pkg/a", "rm -r pkg"], "(2 files in removed folders)"),
+        (["rm -r pkg", "mkdir pkg; echo one > pkg/a"], "(+0 −1)"),
+        (["rm -r pkg; echo hi > pkg"], "(+1 −0, and 2 files in removed folders)"),
+        (["rm c d e"], "(+0 −3)"),
+    ],
+)
+def test_the_closing_totals_count_each_removed_file_once(world, scripts, amounts):
+    world.configure("max_pending = 2")  # so that one change deletes several files
+    files = {"pkg/a": "one\n", "pkg/b": "two\n", "c": "c\n", "d": "d\n", "e": "e\n"}
+    with stepped(world, files) as run:
+        for script in scripts:
+            run.command(script)
+            run.settle()
+        assert f"for review {amounts}" in summary.totals(run.end())
