@@ -76,14 +76,27 @@ def test_a_stored_name_does_not_follow_its_class():
         Link.__name__ = "Link"
 
 
+def pinned_defaults():
+    """Each format's file has the fields that it added."""
+    for path in sorted(HERE.glob("format-*.json")):
+        for name, fields in json.loads(path.read_text()).items():
+            for field, default in fields.items():
+                yield name, field, tuple(default) if isinstance(default, list) else default
+
+
 def test_no_record_loses_a_field_or_changes_a_default():
     """Defaults are not stored, so a new default would rewrite history."""
-    for name, pinned in json.loads((HERE / "format-1.json").read_text()).items():
-        defaults = codec.defaults(codec.CLASSES[name])
-        now = {key: "required" if value is MISSING else value for key, value in defaults.items()}
-        assert {key: now.get(key, "gone") for key in pinned} == {
-            key: tuple(value) if isinstance(value, list) else value for key, value in pinned.items()
-        }
+    for name, field, pinned in pinned_defaults():
+        now = codec.defaults(codec.CLASSES[name]).get(field, "gone")
+        assert ("required" if now is MISSING else now) == pinned, (name, field)
+
+
+def test_every_stored_field_is_pinned():
+    assert {(name, field) for name, field, _ in pinned_defaults()} >= {
+        (name, field)
+        for name, kind in codec.CLASSES.items()
+        for field in codec.defaults(kind).keys() & kind.__annotations__
+    }
 
 
 def test_any_name_survives_the_store():
