@@ -108,9 +108,6 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         ctx.fail("--max-reply is for our own tools: a wrapped server's replies pass as they are.")
     folders, flags = with_atlas_settings(folders, flags, os.environ)
     with lasting_imports():
-        from proxy.server.transport import sdk
-
-        sdk.import_lean()
         from proxy.gate.inner import InnerGate
         from proxy.server import app
 

@@ -68,18 +68,6 @@ class Scope:
             raise refusal
         return path
 
-    def plain_file(self, asked: str) -> tuple[str, os.stat_result] | None:
-        """A file on disk that may be read whole, with no link on the way to it. Else None."""
-        try:
-            path = self.resolve_readable(asked)
-            status = os.lstat(path)
-            self.check_size(status.st_size, path)
-        except (Refusal, OSError, ValueError):
-            return None
-        as_asked = path == asked or path == self.absolute(asked)
-        plain = as_asked and self.files is DISK and stat.S_ISREG(status.st_mode)
-        return (path, status) if plain else None
-
     def aliases(self, asked: str, *, follow: bool = True) -> Aliases:
         """Where a path leads and by which links, whether or not that is in reach."""
         return self._real(self.absolute(asked), follow, exact_name=False)

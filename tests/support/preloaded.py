@@ -3,9 +3,6 @@
 import gc
 import importlib
 
-from proxy.server.transport import sdk
-
-sdk.import_lean()  # as `writegate serve` does
 _COMMANDS = "checkpoints decide doctor history hook install printing propose queue run serve tasks"
 for name in (
     "proxy.server.app",

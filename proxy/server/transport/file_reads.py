@@ -1,4 +1,4 @@
-"""The commonest request, a read of one whole file, and its response, straight from their bytes.
+"""The commonest request, a read of one whole file, recognised straight from its bytes.
 
 Such a read is so quick that tasks, futures and the SDK's models would double its time, so it has
 a shortcut. What is not recognised here takes the ordinary route, which also explains any flaw.
@@ -7,7 +7,7 @@ a shortcut. What is not recognised here takes the ordinary route, which also exp
 from typing import Any, Literal
 
 from mcp_types import PROTOCOL_VERSION_META_KEY
-from msgspec import DecodeError, Raw, Struct, field, json
+from msgspec import DecodeError, Struct, field, json
 
 _FLAWS = (DecodeError, ValueError, RecursionError)  # the first is no ValueError in msgspec 0.19
 
@@ -35,15 +35,7 @@ class FileRead(Struct, forbid_unknown_fields=True):
     params: Params
 
 
-class Response(Struct, forbid_unknown_fields=True):
-    """A successful JSON-RPC response, with its result left as bytes."""
-
-    jsonrpc: Literal["2.0"]
-    id: int | str
-    result: Raw  # checked to be JSON, but never turned into objects
-
-
-_read, _response = json.Decoder(FileRead).decode, json.Decoder(Response).decode
+_read = json.Decoder(FileRead).decode
 
 
 def recognise(chunk: bytes) -> FileRead | None:
@@ -55,17 +47,3 @@ def recognise(chunk: bytes) -> FileRead | None:
     except _FLAWS:
         return None
     return None if PROTOCOL_VERSION_META_KEY in read.params.meta else read
-
-
-def renumbered(chunk: bytes, old: int, new: int | str) -> bytes | None:
-    """None unless the chunk is one whole line, and that a result under the old id."""
-    if chunk.find(b"\n") != len(chunk) - 1:
-        return None
-    try:
-        response = _response(chunk.decode())  # `Raw` would let bytes pass that are not UTF-8
-    except _FLAWS:
-        return None
-    if response.id != old or memoryview(response.result)[0] != ord("{"):
-        return None
-    response.id = new
-    return json.encode(response) + b"\n"

@@ -23,12 +23,10 @@ from proxy.units import KB
 _CHUNK = 64 * KB
 
 
-def read_chunk(descriptor: int) -> bytes | None:
-    """Empty at the end. None if a pipe that does not block has nothing yet."""
+def _read_chunk(descriptor: int) -> bytes:
+    """Return the next bytes, or no bytes at the end of the input."""
     try:
         return os.read(descriptor, _CHUNK)
-    except BlockingIOError:
-        return None
     except OSError:
         return b""
 
@@ -42,15 +40,14 @@ def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
     loop, handled = asyncio.get_running_loop(), threading.Semaphore()
 
     def on_readable() -> None:
-        if (chunk := read_chunk(descriptor)) is None:
-            return
+        chunk = _read_chunk(descriptor)
         if not chunk:
             loop.remove_reader(descriptor)
         on_chunk(chunk)
 
     def on_thread() -> None:
         with suppress(RuntimeError):  # the loop has closed
-            while handled.acquire() and (chunk := read_chunk(descriptor)):
+            while handled.acquire() and (chunk := _read_chunk(descriptor)):
                 loop.call_soon_threadsafe(on_chunk, chunk)
                 loop.call_soon_threadsafe(handled.release)
             loop.call_soon_threadsafe(on_chunk, b"")
@@ -97,11 +94,8 @@ class Stdio:
         read_chunks(self._input, on_chunk)
 
     def write(self, message: Json) -> None:
-        self.write_bytes(encode(message), b"\n")
-
-    def write_bytes(self, *parts: bytes) -> None:
         try:
-            self._output.writelines(parts)
+            self._output.writelines((encode(message), b"\n"))
             self._output.flush()
         except OSError:
             pass  # the client has gone, and the end of input follows

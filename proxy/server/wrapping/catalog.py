@@ -80,10 +80,6 @@ class Catalog:
     def offer(self, name: str) -> Offer:
         return self._offers.get(name) or Offer(name)
 
-    def knows(self, name: str) -> bool:
-        """False while the list is out of date."""
-        return self._current and not self._loading.locked() and bool(self.offer(name).known)
-
     def listing(self, settings: Settings) -> list[Json]:
         wait = dialects.named("standard").tools[WAIT]
         ours = [] if wait.forbidden_by(settings) else [wait.describe(settings, structured=False)]

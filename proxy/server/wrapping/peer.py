@@ -43,24 +43,13 @@ class Peer:
         """Its result. Its error is raised as it is, and cancelling this cancels there too."""
         number = next(self._ids)
         self._send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
-        return await self.expect(number, cancellable=method != "initialize")
-
-    def expect(self, number: int, *, cancellable: bool = True) -> asyncio.Future[Json]:
-        """The outcome of a request that was just sent."""
-
-        def forget(reply: asyncio.Future[Json]) -> None:
-            del self._replies[number]
-            if reply.cancelled() and cancellable:
-                self.notify(CANCELLED, {"requestId": number})
-
         reply = self._replies[number] = self._loop.create_future()
-        reply.add_done_callback(forget)
-        return reply
-
-    def serve(self, number: types.RequestId, work: Work) -> asyncio.Task[None]:
-        """Answer a request of the other end, unless that cancels it first."""
-        task = self._serving[str(number)] = self._start(self._serve(number, work))
-        return task
+        try:
+            return await reply
+        finally:
+            del self._replies[number]
+            if reply.cancelled() and method != "initialize":
+                self.notify(CANCELLED, {"requestId": number})
 
     def notify(self, method: str, params: Json) -> None:
         self._send({"jsonrpc": "2.0", "method": method, "params": params})
@@ -70,7 +59,9 @@ class Peer:
         if method is None:
             self._settle(message)
         elif "id" in message:
-            self.serve(message["id"], partial(self._on_request, method, params, message["id"]))
+            number = message["id"]
+            work = partial(self._on_request, method, params, number)
+            self._serving[str(number)] = self._start(self._serve(number, work))
         elif method != CANCELLED:
             self._start(self._on_notification(method, params))
         elif task := self._serving.pop(str(params.get("requestId")), None):

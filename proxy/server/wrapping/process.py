@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import select
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ from typing import cast
 
 from proxy import programs
 from proxy.errors import Refusal, explain
-from proxy.server.transport.stdio import read_chunk, read_chunks
+from proxy.server.transport.stdio import read_chunks
 
 _PARTING_SECONDS = 1
 # The proxy may be killed outright, and `npx` leaves grandchildren. So a shell waits for the end
@@ -44,10 +43,6 @@ class Process(asyncio.SubprocessProtocol):
         self._input = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
         read_chunks(ours, self._read)
         if sys.platform != "win32":
-            os.set_blocking(ours, False)  # `output_within` may take what the loop saw arrive
-            self._output: int = ours
-            self._arrival = select.poll()
-            self._arrival.register(ours, select.POLLIN)
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "writegate-guard", str(self._transport.get_pid())],
                 stdin=subprocess.PIPE,
@@ -60,13 +55,6 @@ class Process(asyncio.SubprocessProtocol):
     def write(self, line: bytes) -> None:
         if self._input and not self._input.is_closing():
             self._input.write(line)
-
-    def output_within(self, seconds: float) -> bytes:
-        """Blocks the loop. Empty if nothing came, and what it returns is not handed over again."""
-        if sys.platform == "win32":
-            return b""
-        self._arrival.poll(seconds * 1000)
-        return read_chunk(self._output) or b""
 
     async def stop(self) -> None:
         """As MCP asks: close its input, then terminate it, then kill it."""

@@ -14,12 +14,10 @@ from proxy.gate.session import Session
 from proxy.server.client_roots import NAME_LENGTH, ClientRoots, client_name
 from proxy.server.holding import Holder
 from proxy.server.tools import Json
-from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
 from proxy.server.wrapping import modern
 from proxy.server.wrapping.dispatch import Gateway
 from proxy.server.wrapping.peer import Peer
-from proxy.server.wrapping.shortcut import Shortcut
 from proxy.server.wrapping.upstream import Upstream
 
 START_SECONDS = 120  # `npx` may have to install it first
@@ -41,7 +39,6 @@ class Relay:
         self._client = Peer(stdio.write, self._serve_client, self._hear_client)
         self._server = Upstream(command, limit, self._serve_server, self._hear_server)
         self._gateway = Gateway(session, Holder(session, stdio.input_ended), self._server)
-        self._shortcut = Shortcut(session, stdio, self._client, self._gateway, self._server)
         self._client_roots = ClientRoots(session)
         self._in_order = asyncio.Lock()  # nothing overtakes the handshake
         self._hello: Json = {}
@@ -50,7 +47,7 @@ class Relay:
 
     async def run(self) -> None:
         await self._server.start()
-        self._stdio.listen(self._client.receive, self._cut_short)
+        self._stdio.listen(self._client.receive)
         ends = (self._stdio.input_ended, self._server.ended)
         waits = [asyncio.create_task(end.wait()) for end in ends]
         try:
@@ -69,9 +66,6 @@ class Relay:
     async def _let_finish(self, seconds: float) -> None:
         if tasks := [*self._client.tasks, *self._gateway.forwarder.tasks()]:
             await asyncio.wait(tasks, timeout=seconds)
-
-    def _cut_short(self, read: FileRead) -> bool:
-        return self._initialized and self._client_roots.current and self._shortcut.takes(read)
 
     async def _serve_client(self, method: str, params: Json, request_id: types.RequestId) -> Json:
         if not isinstance(meta := params.get("_meta", {}), dict):

@@ -25,14 +25,10 @@ class ServerRoots:
         self._asked.set()
         return {"roots": [{"uri": pathlib.Path(root).as_uri()} for root in self._told]}
 
-    def known_scope(self) -> Scope | None:
-        """As of now, unless the server has yet to learn of it."""
-        scope = self._session.scope()
-        return scope if self._told in (None, scope.roots) and not self._telling.locked() else None
-
     async def scope(self) -> Scope:
         """As of now, once the server has learnt of a root that was added or revoked."""
-        if scope := self.known_scope():
+        scope = self._session.scope()
+        if self._told in (None, scope.roots) and not self._telling.locked():
             return scope
         async with self._telling:
             if self._told != (roots := self._session.scope().roots):

@@ -7,13 +7,9 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-import msgspec
-from msgspec.structs import replace
-
 from proxy.errors import Refusal
 from proxy.server.replies import sendable
 from proxy.server.tools import Json
-from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.framing import BadLine, Decoder, encode, parse
 from proxy.server.wrapping.peer import OnNotification, OnRequest, Peer
 from proxy.server.wrapping.process import Process
@@ -36,8 +32,7 @@ class Upstream(Peer):
         self.problem = ""  # why it can no longer be used
         self.ended = asyncio.Event()
         self._command = command
-        self._process = Process(self.read, self.give_up)
-        self.output_within = self._process.output_within
+        self._process = Process(self._read, self.give_up)
         self._decoder = Decoder(line_limit, _parse_leniently)
         self._spoke = False
         self._junk = ""  # since its last message
@@ -64,20 +59,12 @@ class Upstream(Peer):
             raise Refusal(self.problem)
         return await super().request(method, params)
 
-    def send_alone(self, read: FileRead) -> int | None:
-        """Under a number of ours. Nothing is sent unless the next output should be its reply."""
-        if self.problem or self._junk or self._replies:
-            return None
-        number = next(self._ids)
-        self._process.write(msgspec.json.encode(replace(read, id=number)) + b"\n")
-        return number
-
     def _write(self, message: Json) -> None:
         self._process.write(encode(message) + b"\n")
         if self._junk and not self._spoke:
             self._loop.call_soon(self._expect_soon)
 
-    def read(self, chunk: bytes) -> None:
+    def _read(self, chunk: bytes) -> None:
         for message in self._decoder.feed(chunk):
             if isinstance(message, BadLine):
                 self._junk = ascii(message.start[:_QUOTED].decode(errors="replace").rstrip())

@@ -1,14 +1,13 @@
-"""A whole-file read takes a shortcut, and ends just as it would have on the ordinary route."""
+"""A read of a file through a wrapped server."""
 
 import json
-from functools import partial
 
 import pytest
 
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal
 from proxy.gate import access
-from proxy.server.wrapping import screening, shortcut, upstream
+from proxy.server.wrapping import upstream
 from tests.support.wire import until
 from tests.support.world import Symlink
 
@@ -17,17 +16,14 @@ RESULT = b'{"result":{"content":[{"type":"text","text":"%b"}]},"jsonrpc":"2.0","
 PROGRESS = b'{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1}}\n'
 
 
-def tuned(patience=60, ordinary_route=True):
-    """Each way through the shortcut, whatever the speed of the machine."""
-    shortcut.PATIENCE_SECONDS, upstream.JUNK_SECONDS = patience, 0.5
-    if not ordinary_route:
-        screening.screen_call = None
+def give_up_on_junk_soon():
+    upstream.JUNK_SECONDS = 0.5
 
 
-def ready(world, toy, *flags, roots=None, **tuning):
+def ready(world, toy, *flags, roots=None):
     """After one read, so that the server is known to answer."""
     world.write({"first": ""})
-    agent = world.serve(*flags, *toy.command, roots=roots, prepare=partial(tuned, **tuning))
+    agent = world.serve(*flags, *toy.command, roots=roots, prepare=give_up_on_junk_soon)
     agent.tools()
     assert read(agent, world.root / "first").ok
     toy.log.write_text("")
@@ -38,9 +34,9 @@ def read(agent, path):
     return agent.call("read_file", path=path)
 
 
-@pytest.fixture(params=[60, 0], ids=["prompt", "late"])
-def agent(request, world, toy):
-    return ready(world, toy, patience=request.param, ordinary_route=False)
+@pytest.fixture
+def agent(world, toy):
+    return ready(world, toy)
 
 
 @pytest.mark.parametrize("number", [0, -7, 2**70, "7", 'a"\n\u00e9'])
@@ -108,7 +104,7 @@ def test_what_the_server_says_first_arrives_first(world, agent):
 
 
 def test_a_read_that_stalls_holds_nothing_up_and_can_be_cancelled(world, toy):
-    agent = ready(world, toy, patience=0.002)
+    agent = ready(world, toy)
     world.write({"a.output": b""})
     sent = agent.start("read_file", path=world.root / "a.output")
     until(toy.got)
@@ -157,12 +153,11 @@ def with_a_new_check():
             raise Refusal("A new check says no.")
         return usual(scope, asked)
 
-    tuned()
     Scope.resolve_readable = resolve_readable
 
 
 @pytest.mark.parametrize("wrapping", [True, False])
-def test_a_check_that_is_added_to_the_boundary_holds_for_the_shortcuts(world, toy, wrapping):
+def test_a_check_that_is_added_to_the_boundary_holds_for_every_read(world, toy, wrapping):
     world.write({"old": "", "new": ""})
     agent = world.serve(*toy.command * wrapping, prepare=with_a_new_check)
     agent.tools()
