@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from proxy import spelling
-
 
 def within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies under it."""
@@ -38,13 +36,6 @@ def links_in(path: str) -> list[str]:
     """Where each link on the way to an unresolved path really stands."""
     links = map(os.path.split, filter(os.path.islink, (path, *ancestors(path))))
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
-
-
-def project_of(folder: str) -> str:
-    """Git's top level, or else the folder itself."""
-    real = spelling.real(folder)
-    tops = (top for top in (real, *ancestors(real)) if os.path.lexists(os.path.join(top, ".git")))
-    return next(tops, real)
 
 
 def home(*names: str, unless: str = "") -> str:

@@ -27,9 +27,9 @@ def propose(file: BinaryIO, root: str | None) -> None:
     from proxy.change.intents import Patch
     from proxy.change.records import Agent
     from proxy.change.text import decode
+    from proxy.disk.git_dirs import project_of
     from proxy.disk.scope import real_folder
     from proxy.gate.session import Session
-    from proxy.paths import project_of
 
     if file.isatty():
         raise click.UsageError("Name a FILE, or pipe a patch in.")

@@ -26,7 +26,7 @@ def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) 
     """List the rules, and what they would do with PATH.
 
     It answers for each connected agent that reaches PATH. With none, the root is taken to be
-    PATH's git work tree, or else the current folder.
+    the git work tree that you are in if it holds PATH, else PATH's, else the current folder.
     """
     from console.render import words
     from proxy.gate.rules import is_about

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from proxy.change.trees import IgnoreRules, absolute
+from proxy.disk import git_dirs
 from proxy.disk.files import DISK
-from proxy.disk.ignoring import Ignores, is_repository, read_patterns, shared_files
-from proxy.disk.worktrees import git_folder
+from proxy.disk.ignoring import Ignores, read_patterns, shared_files
 from proxy.paths import ancestors, relative
 
 _SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
@@ -63,7 +63,7 @@ class LiveExclusions(Exclusions):
         )
         self._indexes: dict[str, Any] = {}
         above = [top, *ancestors(top)]
-        outermost = next((n for n, folder in enumerate(above) if is_repository(folder)), 0)
+        outermost = next((n for n, folder in enumerate(above) if git_dirs.is_top(folder)), 0)
         for folder in above[: outermost + 1]:
             self._record(folder, True, folder == above[outermost])
         super().__init__(self.rules)
@@ -121,7 +121,7 @@ class LiveExclusions(Exclusions):
 
 
 def _index_path(repository: str) -> str:
-    return os.path.join(git_folder(repository), "index")
+    return os.path.join(git_dirs.git_dir(repository), "index")
 
 
 def _index_stamp(repository: str) -> str:

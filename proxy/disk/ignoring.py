@@ -11,7 +11,7 @@ from typing import NamedTuple
 from proxy.change.text import decode
 from proxy.disk import globs
 from proxy.disk.files import DISK, Files
-from proxy.disk.worktrees import common_folder
+from proxy.disk.git_dirs import common_dir, is_top
 from proxy.errors import Refusal
 from proxy.paths import ancestors, relative
 from proxy.units import KB
@@ -92,13 +92,13 @@ class Ignores:
         return read_patterns(path, self._files)
 
     def _is_repository(self, folder: str) -> bool:
-        return is_repository(folder)
+        return is_top(folder)
 
 
 def shared_files(repository: str) -> list[str]:
     """The ignore files that hold for a whole repository: its own, then the person's."""
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return [os.path.join(common_folder(repository), "info", "exclude"), f"{settings}/git/ignore"]
+    return [os.path.join(common_dir(repository), "info", "exclude"), f"{settings}/git/ignore"]
 
 
 def read_patterns(path: str, files: Files = DISK) -> str:
@@ -107,10 +107,6 @@ def read_patterns(path: str, files: Files = DISK) -> str:
             with files.open(path) as file:
                 return decode(b"".join(file.readlines(_LARGEST_FILE))).text
     return ""
-
-
-def is_repository(folder: str) -> bool:
-    return os.path.lexists(os.path.join(folder, ".git"))
 
 
 def _ignores(rules: list[_Lines], path: str, name: str) -> bool:

@@ -8,10 +8,11 @@ from typing import NamedTuple, get_args
 from proxy.change import marks
 from proxy.change.records import Agent
 from proxy.config import Access, Settings
+from proxy.disk import git_dirs
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.rules import Action, Rules, Verdict
-from proxy.paths import ancestors, within
+from proxy.paths import home, within
 
 _VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}  # the firmest last
 
@@ -59,14 +60,20 @@ def agents_at(gate: Gate, path: str, name: str | None, root: str | None) -> list
     if not root and (found := [agent for agent in reaching if name in (None, agent.name)]):
         return found
     settings = gate.config.current().settings({}).model_dump(exclude_defaults=True)
-    stranger = Agent(name=name or "", roots=(root or _project_of(path),), settings=settings)
+    stranger = Agent(name=name or "", roots=(root or _likeliest_root(path),), settings=settings)
     return [replace(stranger, roots=reaching[0].roots) if reaching and not root else stranger]
 
 
-def _project_of(path: str) -> str:
-    """Its git work tree, else the current folder, else its own folder."""
-    tops = (top for top in (path, *ancestors(path)) if os.path.isdir(os.path.join(top, ".git")))
-    return next(tops, os.getcwd() if within(path, os.getcwd()) else os.path.dirname(path))
+def _likeliest_root(path: str) -> str:
+    """The repository around the current folder if it holds the path, else the path's repository,
+    else the current folder, else the path's folder."""
+    here = os.getcwd()
+    around_here = git_dirs.top_of(here)
+    # A repository of dot files in the home folder is not the project of everything under it.
+    real_home = os.path.realpath(home())
+    if around_here and within(path, around_here) and not within(real_home, around_here):
+        return around_here
+    return git_dirs.top_of(path) or (here if within(path, here) else os.path.dirname(path))
 
 
 def _why(verdict: Verdict, access: Access, rules: Rules) -> str:

@@ -17,7 +17,7 @@ from proxy.change.nodes import walk
 from proxy.change.plans import Put, Rename, touched
 from proxy.change.records import Agent, Change
 from proxy.config import Access, ConfigFile, Rule, Settings
-from proxy.disk import globs, worktrees
+from proxy.disk import git_dirs, globs, worktrees
 from proxy.disk.aliases import Aliases, names_of
 from proxy.disk.files import DISK, Files
 from proxy.disk.scope import Scope
@@ -153,7 +153,7 @@ class Rules:
             return NOBODY
         folder, name = os.path.split(path)
         guarding = (rule.action != "allow" for _, rule in self._rules)
-        if name == ".git" and any(guarding) and worktrees.repository_of(folder):
+        if name == ".git" and any(guarding) and git_dirs.worktree_owner(folder):
             return NOBODY  # without that file, the worktree would be out of the rules' reach
         if number := self._match("allow", access, path, marked):
             return Decider.standing([number])

@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 
 from proxy.change.records import Entry
+from proxy.disk.git_dirs import is_top, project_of
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
-from proxy.paths import ancestors, home, project_of, within
+from proxy.paths import ancestors, home, within
 
 
 def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
@@ -38,7 +39,7 @@ def around(gate: Gate, changes: Sequence[Entry]) -> str:
     named = {os.path.realpath(os.path.expanduser(root)) for root in gate.config.current().project}
     if task and task.way == "run":
         return next((f for f in holders if f in named and within(f, task.roots[0])), task.roots[0])
-    tops = [folder for folder in holders if os.path.lexists(os.path.join(folder, ".git"))]
+    tops = [folder for folder in holders if is_top(folder)]
     preferred = [f for f in holders if f in named] + [f for f in tops if within(first.root, f)]
     return next(iter(preferred + tops[::-1]), first.root)
 

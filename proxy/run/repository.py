@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proxy.disk.files import Files
+from proxy.disk.git_dirs import common_dir, git_dir
 from proxy.errors import EXPECTED
 from proxy.paths import relative
 from proxy.run.confined import Confined
@@ -35,15 +36,8 @@ class Repository(NamedTuple):
 
     @classmethod
     def at(cls, work_tree: str) -> "Repository | None":
-        own = os.path.join(work_tree, ".git")
-        with suppress(OSError, ValueError):
-            if os.path.isfile(own):
-                own = os.path.join(work_tree, _text(own).removeprefix("gitdir:").strip())
-            pointer = os.path.join(own, "commondir")
-            common = os.path.join(own, _text(pointer)) if os.path.exists(pointer) else own
-            if os.path.isdir(os.path.join(common, "objects")):
-                return cls(os.path.realpath(own), os.path.realpath(common))
-        return None
+        own, common = git_dir(work_tree), common_dir(work_tree)
+        return cls(own, common) if os.path.isdir(os.path.join(common, "objects")) else None
 
     @property
     def objects(self) -> str:
@@ -150,10 +144,6 @@ def _loose(files: Files, path: str) -> str:
 def _packed(files: Files, folder: str) -> dict[str, str]:
     text = read_small(files, os.path.join(folder, "packed-refs")).decode(errors="replace")
     return {name: commit for commit, name in re.findall(rf"(?m)^({_OBJECT}) (\S+)", text)}
-
-
-def _text(path: str) -> str:
-    return os.fsdecode(Path(path).read_bytes()).strip()
 
 
 def _copy(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:

@@ -9,8 +9,9 @@ from contextlib import suppress
 from proxy.change.merge import merge
 from proxy.change.text import is_binary
 from proxy.disk.files import DISK
+from proxy.disk.git_dirs import top_of
 from proxy.errors import EXPECTED
-from proxy.paths import ancestors, relative
+from proxy.paths import relative
 from proxy.run.git import fields, git
 from proxy.run.repository import read_small
 
@@ -45,8 +46,7 @@ class Uncommitted:
         by_repository: dict[str, set[str]] = {}
         for path in paths:
             if (folder := os.path.dirname(path)) not in tops:
-                found = (f for f in ancestors(path) if os.path.lexists(os.path.join(f, ".git")))
-                tops[folder] = next(found, None)
+                tops[folder] = top_of(folder)
             if top := tops[folder]:
                 by_repository.setdefault(top, set()).add(path)
         for top, inside in by_repository.items():
