@@ -44,7 +44,9 @@ def upgrade(path: str) -> str | None:
         _claim(db, path)
         _back_up(db, backup := f"{path}.format-{found}")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE")
-        _from_first(db, Shelf(os.path.dirname(path)))
+        # Format 3 has the tables of format 2, and only adds to what a record may hold.
+        if found == 1:
+            _from_first(db, Shelf(os.path.dirname(path)))
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.execute("COMMIT")
         db.execute("VACUUM")

@@ -1,6 +1,6 @@
 """The queue's tables. docs/store.md says what a row of each is."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"WGAT")
 
 SCHEMA = """

@@ -1,4 +1,4 @@
-"""A store that the first release itself wrote opens, whole, in this one."""
+"""A store that an earlier release itself wrote opens, whole, in this one."""
 
 import json
 import os
@@ -16,23 +16,33 @@ import pytest
 
 from proxy.change.concerns import Concern
 from proxy.change.deciders import Authority
+from proxy.store.database import FORMAT_VERSION, Database
 from tests.faults.scenarios import command
+from tests.store.test_format import schema
 from tests.support.world import numbered, snapshot
 
-FIRST_RELEASE = "6787657"
+RELEASES = {1: "6787657", 2: "96a9672"}  # the commit that wrote each format
 HERE = Path(__file__).parent
+
+
+def unpacked(commit, folder, git):
+    """Return the environment in which Python imports the release at this commit."""
+    archive = [git, "-C", HERE.parents[1], "archive", commit, "proxy", "console"]
+    if (packed := subprocess.run(archive, capture_output=True)).returncode:
+        assert not os.environ.get("CI"), "CI must have the whole history"
+        pytest.skip("needs a clone with the earlier releases in its history")
+    subprocess.run(["tar", "-x", "-C", folder], input=packed.stdout, check=True)
+    return {"PYTHONPATH": str(folder)}
 
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory, git):
-    """The environment in which Python imports that release."""
-    archive = [git, "-C", HERE.parents[1], "archive", FIRST_RELEASE, "proxy", "console"]
-    if (packed := subprocess.run(archive, capture_output=True)).returncode:
-        assert not os.environ.get("CI"), "CI must have the whole history"
-        pytest.skip("needs a clone with the first release in its history")
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "-x", "-C", folder], input=packed.stdout, check=True)
-    return {"PYTHONPATH": str(folder)}
+    return unpacked(RELEASES[1], tmp_path_factory.mktemp("release"), git)
+
+
+@pytest.fixture(scope="session")
+def second_release(tmp_path_factory, git):
+    return unpacked(RELEASES[2], tmp_path_factory.mktemp("release"), git)
 
 
 def run_old(world, release, *arguments):
@@ -86,7 +96,37 @@ def test_the_history_reads_the_same_and_the_work_goes_on(world, release, written
     assert "from a newer Writegate" in refused.stderr
 
 
-def test_an_older_writegate_that_still_runs_is_named_and_goes_on(world, release):
+def test_a_store_of_the_second_release_reads_the_same_and_the_work_goes_on(world, second_release):
+    world.write({"a": "one\n", "gone": "x\n", ".gitignore": "notes/\n", "notes/n": "mine\n"})
+    world.write({f"big/{n}": f"{n % 3}\n" for n in range(500)})
+    before = snapshot(world.root)
+    done = run_old(world, second_release, HERE / "second_release.py", world.root)
+    assert not done.returncode, done.stderr
+    then = json.loads(done.stdout)
+    assert all(then.values())
+
+    assert "queue.db.format-2" in world.cli("roots").stderr
+    assert stored_format(world.state / "queue.db.format-2") == 2
+    assert stored_format(world.state / "queue.db") == FORMAT_VERSION
+    Database(str(world.outside), has_content=False)
+    assert schema(world.state / "queue.db") == schema(world.outside / "queue.db")
+    for listing, rows in then.items():
+        now = zip(rows, world.json(listing), strict=True)
+        assert [{key: new[key] for key in old} for old, new in now] == rows
+
+    world.cli("approve", "--all")
+    assert world.read("staged") == b"two\n"
+    world.cli("undo", 1)
+    assert world.read("big/7") == b"1\n"
+    world.cli("restore", 1, "--yes")
+    assert snapshot(world.root) == before
+    refused = run_old(world, second_release, "-m", "console", "pending")
+    assert "from a newer Writegate" in refused.stderr
+
+
+@pytest.mark.parametrize("earlier", ["release", "second_release"])
+def test_an_older_writegate_that_still_runs_is_named_and_goes_on(world, request, earlier):
+    release = request.getfixturevalue(earlier)
     old = world.spawn(
         sys.executable, "-P", "-m", "console", "serve", world.root, "--stage", env=release
     )
@@ -126,4 +166,4 @@ def test_a_kill_at_any_statement_leaves_one_format_or_the_other(world, written):
         formats.append(stored_format(world.state / "queue.db"))
         assert command("log", "--no-diff", "--json").stdout == expected
         assert stored_format(world.state / "queue.db.format-1") == 1
-    assert formats == sorted(formats) and set(formats) == {1, 2}
+    assert formats == sorted(formats) and set(formats) == {1, FORMAT_VERSION}
