@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proxy.disk.files import DISK
+from proxy.disk.git import git
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.paths import relative
 from proxy.run import runs
 from proxy.run.copy import Copy
 from proxy.run.ending import trim
-from proxy.run.git import git
 from proxy.run.repository import Repository, head_of, own_refs, own_work
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from proxy import system
 from proxy.disk.files import DISK
+from proxy.disk.git import fields, git
 from proxy.errors import EXPECTED
 from proxy.run.copy import Copy
-from proxy.run.git import fields, git
 from proxy.run.repository import Head, Repository, head_of, overlook, own_refs, read_small
 
 _PARTED = (

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proxy.disk.files import Files
+from proxy.disk.git import fields, git
 from proxy.disk.git_dirs import common_dir, git_dir
 from proxy.errors import EXPECTED
 from proxy.paths import relative
 from proxy.run.confined import Confined
-from proxy.run.git import fields, git
 from proxy.units import MB
 
 # Content, and other work trees' repositories: each of those under the root gets one of its own.

@@ -9,10 +9,10 @@ from contextlib import suppress
 from proxy.change.merge import merge
 from proxy.change.text import is_binary
 from proxy.disk.files import DISK
+from proxy.disk.git import fields, git
 from proxy.disk.git_dirs import top_of
 from proxy.errors import EXPECTED
 from proxy.paths import relative
-from proxy.run.git import fields, git
 from proxy.run.repository import read_small
 
 Content = bytes | None  # a file's bytes, a link's target, or nothing

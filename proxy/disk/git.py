@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from proxy import programs
 from proxy.errors import Refusal
 
 # From inside a git hook, these would point it at another repository.
@@ -15,7 +16,7 @@ def git(folder: str, *arguments: str, given: bytes = b"", index: str = "") -> by
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(
-            ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments],
+            [programs.find("git"), "-C", folder, "-c", "core.fsmonitor=false", *arguments],
             input=given,
             capture_output=True,
             env=environment | ({"GIT_INDEX_FILE": index} if index else {}),
