@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from console.cli.common import lasting_imports, open_gate, warn
+from console.cli.common import lasting_imports, open_gate, silence_libraries, warn
 from console.cli.serve import for_a_model, given_flags, serve_options
 from proxy.errors import Refusal
 from proxy.units import count
@@ -95,7 +95,7 @@ def chat(
     logging.basicConfig(format="writegate: %(message)s")
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
-    logging.disable()  # the chat words every failure itself, and an SDK's log may quote a key
+    silence_libraries()  # The chat words every failure itself.
     conversation = Conversation(
         open_gate(), roots, flags, Asker(service, model, timeout), max_rounds
     )

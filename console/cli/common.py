@@ -41,6 +41,17 @@ def lasting_imports() -> Iterator[None]:
         gc.enable()
 
 
+def silence_libraries() -> None:
+    """Drop every log and warning from here on, for a command whose terminal is an agent's.
+
+    Such a line would land in the middle of the agent's screen, and an SDK's log may quote a key.
+    """
+    import logging
+
+    logging.captureWarnings(True)
+    logging.disable()
+
+
 def on_ending_signals(end: Callable[[], None]) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):

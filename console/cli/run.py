@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from console.cli.common import open_gate, warn
+from console.cli.common import open_gate, silence_libraries, warn
 from console.cli.narrowing import TaskId, task_option
 from console.render.visible import visible
 from proxy.errors import Refusal
@@ -60,6 +60,7 @@ def run(
     gate = open_gate()
     project = projects.chosen(gate, root, resume)
     sandbox = None if no_sandbox else _sandbox(gate, project, writable, not no_network)
+    silence_libraries()
     ending = Run(gate, project, command, sandbox, resume, warn, progress_bar).carry_out()
     with suppress(OSError):  # the terminal may have closed, which is what ended the command
         report(ending)

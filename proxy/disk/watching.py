@@ -1,13 +1,12 @@
 """The system's file events, boiled down to one for each real change."""
 
 import errno
-import logging
 import os
 import re
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -18,6 +17,7 @@ from watchdog.observers.api import ObservedWatch
 from proxy.change import marks
 from proxy.disk.files import TEMP_NAME
 from proxy.disk.ignoring import Ignores
+from proxy.disk.watch_failures import WatchFailures
 from proxy.errors import explain
 from proxy.paths import within
 
@@ -26,7 +26,6 @@ Happening = Literal["created", "modified", "deleted", "moved", "touched"]
 MAX_BUFFERED = 50_000
 _QUIET_SECONDS, _LONGEST_WAIT = 0.15, 2.0
 _REMINDER_SECONDS = 60
-_INOTIFY_LOG = logging.getLogger("watchdog.observers.inotify")
 EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
 _GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -52,19 +51,6 @@ class Event(NamedTuple):
     last: float = 0
 
 
-class _Failures(logging.Handler):
-    """What watchdog only logs: that it could not add a folder to a running watch."""
-
-    def __init__(self, failed: Callable[[str, OSError], None]) -> None:
-        super().__init__()
-        self._failed = failed
-
-    def emit(self, record: logging.LogRecord) -> None:
-        match record.args, record.exc_info:
-            case ((bytes(at), OSError() as error), _) | ((bytes(at),), (_, OSError() as error, _)):
-                self._failed(os.fsdecode(at), error)
-
-
 class Watcher(events.FileSystemEventHandler):
     """The changes under some folders. It says so whenever it may have missed any."""
 
@@ -79,8 +65,7 @@ class Watcher(events.FileSystemEventHandler):
         self._buffer: dict[str, Event] = {}
         self._problems: dict[str, None] = {}
         self._quiet_until: dict[str, float] = {}
-        self._failures = _Failures(self._report_unwatched)
-        _INOTIFY_LOG.addHandler(self._failures)
+        self._failures = WatchFailures(self._report_unwatched)
 
     def watch(self, folders: Iterable[str]) -> None:
         """Watch these and no others. It takes a while on a large tree."""
@@ -112,7 +97,7 @@ class Watcher(events.FileSystemEventHandler):
 
     def close(self) -> None:
         self._observer.stop()
-        _INOTIFY_LOG.removeHandler(self._failures)
+        self._failures.close()
 
     def drain(self) -> tuple[list[Event], list[str]]:
         """The changes that have settled, and what went wrong since the last call."""

@@ -11,7 +11,8 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from proxy.change.trees import Branch, Why, entry_at, joined
-from proxy.paths import relative
+from proxy.disk.watch_failures import WatchFailures
+from proxy.paths import relative, within
 
 _MOST_WATCHES, _MOST_PATHS = 200, 20_000
 _AT_REST, _LONGEST_WAIT = 0.05, 0.5  # seconds
@@ -43,6 +44,7 @@ class Stirring(events.FileSystemEventHandler):
         self._lock = threading.Lock()
         self._paths: dict[str, tuple[float, float]] = {}  # when each was first and last heard of
         self.is_deaf = False
+        self._failures = WatchFailures(self._missed_watch)
 
     def follow(self, tree: Branch) -> None:
         """Watch the tree as it is now. Until this is first called, nothing is heard."""
@@ -79,6 +81,7 @@ class Stirring(events.FileSystemEventHandler):
     def close(self) -> None:
         with suppress(OSError, RuntimeError):
             self._observer.stop()
+        self._failures.close()
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
         if isinstance(event, events.EventsLostEvent):
@@ -89,6 +92,11 @@ class Stirring(events.FileSystemEventHandler):
             around = entry_at(self._tree, path.rpartition("/")[0])
             if not (around and around.why in _UNWATCHED):
                 self._note(path)
+
+    def _missed_watch(self, folder: str, _: OSError) -> None:
+        """Changes in a folder with no watch are found only by scanning the whole tree."""
+        if within(folder, self._top):
+            self.is_deaf = True
 
     def _note(self, path: str) -> None:
         with self._lock:

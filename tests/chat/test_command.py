@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.chat.driving import KEY, both
-from tests.chat.service import Fails, call, says
+from tests.chat.driving import KEY, both, gemini
+from tests.chat.service import Fails, Raw, call, says
 from tests.support.terminal import Terminal
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
@@ -133,3 +133,10 @@ def test_no_sdk_is_imported_to_list_the_commands(world):
     imported = {line.rpartition("|")[2].strip() for line in listed.stderr.splitlines()}
     assert "chat" in listed.stdout and "click" in imported
     assert not imported & {"openai", "google.genai", "mcp", "textual"}
+
+
+@gemini
+def test_no_warning_of_a_library_is_printed(service, prompt):
+    service.will(Raw([{"candidates": [{"finishReason": "NOT_YET_INVENTED"}]}]))
+    _, errors = prompt("Hello").communicate(timeout=DEADLINE)
+    assert errors == "writegate: Gemini ended the reply early (NOT_YET_INVENTED).\n"

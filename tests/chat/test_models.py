@@ -38,7 +38,11 @@ async def test_geminis_other_endings_are_named(service, chat):
     for reason, report in [
         ("MALFORMED_FUNCTION_CALL", "The model wrote a malformed tool call, which was not run."),
         ("RECITATION", "Gemini blocked the reply (RECITATION)."),
-        ("NOT_YET_INVENTED", "Gemini blocked the reply (NOT_YET_INVENTED)."),
+        ("MALFORMED_RESPONSE", "The model wrote a malformed reply."),
+        ("MISSING_THOUGHT_SIGNATURE", "Gemini ended the reply early (MISSING_THOUGHT_SIGNATURE)."),
+        ("CONTINUATION", "The reply was cut off at the model's length limit."),
+        ("OTHER", "Gemini ended the reply early (OTHER)."),
+        ("NOT_YET_INVENTED", "Gemini ended the reply early (NOT_YET_INVENTED)."),
     ]:
         service.will(Raw([{"candidates": [{"finishReason": reason}]}]))
         assert await chat.failure() == report
@@ -98,3 +102,50 @@ async def test_a_server_gets_only_the_key_that_is_meant_for_it(service, chats, m
     keyless, keyed = service.requests
     assert KEY not in str(keyless.headers)
     assert keyed.headers["Authorization"] == "Bearer sk-for-this-server"
+
+
+async def test_reasoning_details_go_back_in_whole_blocks(service, chat):
+    def text(**fields):
+        return {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0} | fields
+
+    def summary(words, index):
+        return {"type": "reasoning.summary", "summary": words, "index": index}
+
+    secrets = [{"type": "reasoning.encrypted", "data": data, "index": 0} for data in "xy"]
+    pieces = [
+        *(text(text="Let me ", signature=""), text(text="read."), text(signature="first")),
+        *(text(text="Then "), text(text="answer.", signature="second")),
+        *(summary("Read", 1), summary("ing", 1), summary("Answering", 2), *secrets),
+    ]
+    chunks = [OpenAI.chunk({"reasoning_details": [piece]}) for piece in pieces]
+    last = OpenAI.chunk({"tool_calls": [reads("a", index=0, id="1")]}, "tool_calls")
+    service.will(Raw([*chunks, last]), says("Done."))
+    await chat.say()
+    assert service.requests[-1].body["messages"][2]["reasoning_details"] == [
+        text(text="Let me read.", signature="first"),
+        text(text="Then answer.", signature="second"),
+        summary("Reading", 1),
+        summary("Answering", 2),
+        *secrets,
+    ]
+
+
+async def test_a_reply_that_ends_in_an_error_is_asked_for_again(service, chat):
+    half = OpenAI.chunk({"content": "Half", "tool_calls": [reads("a", index=0, id="1")]})
+    bare, explained = OpenAI.chunk({}, "error"), OpenAI.chunk({}, "error")
+    explained["choices"][0]["error"] = {"code": 502, "message": "The provider went away."}
+    service.will(Raw([half, bare]), Raw([half, bare, OpenAI.chunk({}, "stop")]))
+    service.will(Raw([half, explained]))
+    assert "failed: The provider went away. Gave up after 3 attempts." in await chat.failure()
+    assert not any(role in ("call", "result", "error") for role, _ in await chat.goes_on())
+
+
+async def test_a_reply_is_whole_only_if_its_ending_says_so(service, chat):
+    for reason in ("abort", "insufficient_system_resource"):
+        service.will(Raw([OpenAI.chunk({"tool_calls": [reads("a", index=0, id="1")]}, reason)]))
+        report = f"The server ended the reply early ({reason}). Its tool calls were not run."
+        assert await chat.failure() == report
+    for reason in ("eos", "STOP", "end_turn"):
+        service.will(Raw([OpenAI.chunk({"content": reason}, reason)]))
+        await chat.say()
+        assert chat.heard.of("wrote")[-1] == reason

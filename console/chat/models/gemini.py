@@ -20,8 +20,26 @@ from console.chat.models.waits import retry_after, seconds
 _FLAWS = {
     "STOP": "",
     "MAX_TOKENS": CUT_OFF,
+    "CONTINUATION": CUT_OFF,
     "MALFORMED_FUNCTION_CALL": "The model wrote a malformed tool call, which was not run.",
+    "MALFORMED_RESPONSE": "The model wrote a malformed reply.",
     "UNEXPECTED_TOOL_CALL": "The model called an unknown tool.",
+    "TOO_MANY_TOOL_CALLS": "The model made too many tool calls.",
+}
+# The endings that say that one of the service's filters stopped the reply.
+_BLOCKED = {
+    "BLOCKLIST",
+    "ESCALATION",
+    "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+    "IMAGE_SAFETY",
+    "LANGUAGE",
+    "MODEL_ARMOR",
+    "PROHIBITED_CONTENT",
+    "PUP_LIMITED_DISABLED",
+    "RECITATION",
+    "SAFETY",
+    "SPII",
 }
 
 
@@ -59,10 +77,17 @@ class Gemini:
             for part in parts
             if (call := part.function_call)
         )
-        flaw = _FLAWS.get(finish.value, f"Gemini blocked the reply ({finish.value}).")
         # A stream may end on a part with nothing in it, which the service refuses to take back.
         kept = [part for part in parts if any(part.model_dump().values())]
-        return Reply(_text(parts), calls, flaw, types.Content(role="model", parts=kept))
+        return Reply(
+            _text(parts), calls, _flaw(finish.value), types.Content(role="model", parts=kept)
+        )
+
+
+def _flaw(ending: str) -> str:
+    if ending in _BLOCKED:
+        return f"Gemini blocked the reply ({ending})."
+    return _FLAWS.get(ending, f"Gemini ended the reply early ({ending}).")
 
 
 def _config(request: Request) -> types.GenerateContentConfig:

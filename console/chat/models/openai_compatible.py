@@ -9,14 +9,32 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import openai
-from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
+from openai.types.chat.chat_completion_chunk import Choice, ChoiceDelta, ChoiceDeltaToolCall
 
 from console.chat.messages import Json, Message, Question, Reply, Request
 from console.chat.models.model import CUT_OFF, ServiceError, Unfinished, parse_call
+from console.chat.models.reasoning import joined_blocks
 from console.chat.models.waits import retry_after
 from proxy.server.replies import sendable
 
-_FLAWS = {"length": CUT_OFF, "content_filter": "The server's content filter blocked the reply."}
+# The endings of a whole reply: OpenAI's own, and the words that other servers use for them.
+_WHOLE = {
+    "stop",
+    "tool_calls",
+    "function_call",
+    "complete",
+    "end_turn",
+    "eos",
+    "eos_token",
+    "stop_sequence",
+    "tool_call",
+    "tool_use",
+}
+_FLAWS = {
+    "length": CUT_OFF,
+    "model_length": CUT_OFF,
+    "content_filter": "The server's content filter blocked the reply.",
+}
 
 
 class OpenAICompatible:
@@ -51,11 +69,27 @@ class OpenAICompatible:
             ) as stream:
                 async for chunk in stream:
                     for choice in chunk.choices or ():
+                        _raise_if_failed(choice)
                         finish = choice.finish_reason or finish
                         write(draft.add(choice.delta or ChoiceDelta()))
         if not finish:
             raise Unfinished
-        return draft.reply(_FLAWS.get(finish, ""))
+        return draft.reply(_flaw(finish))
+
+
+def _raise_if_failed(choice: Choice) -> None:
+    """The SDK raises for an error beside the choices, but not for an error in a choice."""
+    match getattr(choice, "error", None):
+        case {"message": str(message)} | str(message) if message:
+            raise ServiceError(None, message)
+    if str(choice.finish_reason) == "error":
+        raise ServiceError(None, "The reply ended in an error.")
+
+
+def _flaw(ending: str) -> str:
+    if ending.lower() in _WHOLE:
+        return ""
+    return _FLAWS.get(ending.lower(), f"The server ended the reply early ({ending[:100]}).")
 
 
 @dataclass
@@ -74,6 +108,7 @@ class _Draft:
     text: str = ""
     refusal: str = ""
     reasoning: str = ""
+    reasoning_details: list[Json] = field(default_factory=list)
     calls: list[_DraftCall] = field(default_factory=list)
 
     def add(self, delta: ChoiceDelta) -> str:
@@ -81,6 +116,7 @@ class _Draft:
         self.text += delta.content or ""
         self.refusal += delta.refusal or ""
         self.reasoning += getattr(delta, "reasoning_content", None) or ""
+        self.reasoning_details += getattr(delta, "reasoning_details", None) or []
         for piece in delta.tool_calls or ():
             call = self._call_of(piece)
             call.extra |= piece.model_extra or {}
@@ -122,6 +158,8 @@ class _Draft:
             ]
             if self.reasoning:
                 native["reasoning_content"] = sendable(self.reasoning)
+        if self.reasoning_details:
+            native["reasoning_details"] = joined_blocks(self.reasoning_details)
         refusal = self.refusal and f"The model refused: {self.refusal}"
         return Reply(sendable(self.text), calls, refusal or flaw, native)
 
