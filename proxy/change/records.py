@@ -55,6 +55,10 @@ class Entry:
     covers: tuple[int, ...] = ()  # a set's members, or what an undo took back
     part_of: int | None = None  # the set that applied it
     command: str = ""  # the hooked shell command that made an outside entry
+    # The changes that were rejected together, and those that were withdrawn because they needed
+    # them, share this number: the id of the first that was rejected.
+    rejection: int = 0
+    put_back: bool = False  # it was rejected once, so only the person may approve it
 
     @property
     def label(self) -> Kind:
@@ -65,6 +69,11 @@ class Entry:
     def too_large(self) -> bool:
         """Whether it destroys more than can be saved."""
         return not self.undoable and self.kind != Kind.CALL
+
+    @property
+    def can_be_put_back(self) -> bool:
+        """Whether a rejection is what took it out of the queue."""
+        return self.state == "rejected" or (self.state == "withdrawn" and bool(self.rejection))
 
     @property
     def was_already_done(self) -> bool:
@@ -96,11 +105,13 @@ class Change(Entry):
     base: File | None = None  # what a whole-file write was written against
     expected: File | None = None  # what the agent believes the file will hold
     pruned: bool = False  # its plan was too large to keep, and only what it moved remains
+    left_out: Transform | None = None  # from the part that was approved to the whole proposal
 
     def contents(self) -> Iterator[File]:
         """All the content that showing, applying or undoing it may need."""
         yield from self.plan.contents()
         yield from given_files(self.intent) if self.intent else ()
+        yield from given_files(self.left_out) if self.left_out else ()
         yield from filter(None, (self.base, self.expected))
 
     @property

@@ -23,6 +23,7 @@ class Task:
     started: float
     active: float = 0
     grants: tuple[str, ...] = ()  # folders under which writes need no approval
+    sandboxed: bool = False  # each of its runs was, so it wrote nothing outside the gate
 
     @property
     def ends_first(self) -> bool:

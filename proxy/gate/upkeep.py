@@ -10,6 +10,7 @@ from proxy.gate.gate import Gate
 from proxy.gate.outside import forwarding
 from proxy.store import pruning
 from proxy.store.errors import Busy
+from proxy.store.room import DAY
 
 
 def open_gate(report: Callable[[str], object], home: str | None = None) -> Gate:
@@ -46,7 +47,7 @@ def prune_daily(gate: Gate) -> None:
     with suppress(Refusal, OSError):  # `writegate prune` tells the cause
         if not marker.exists():
             marker.touch()
-        elif time.time() - marker.stat().st_mtime > pruning.DAY:
+        elif time.time() - marker.stat().st_mtime > DAY:
             marker.touch()
             prune(gate)
 

@@ -14,7 +14,7 @@ from proxy.run import runs
 from proxy.run.confined import remove_tree
 from proxy.run.runs import Record
 from proxy.store.locks import Lock
-from proxy.store.pruning import DAY
+from proxy.store.room import DAY
 from proxy.units import count
 
 _AGAIN_SECONDS = 30

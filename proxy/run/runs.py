@@ -13,7 +13,7 @@ from proxy import system
 from proxy.gate.gate import Gate
 from proxy.paths import within
 from proxy.run.confined import remove_tree
-from proxy.store.pruning import DAY
+from proxy.store.room import DAY
 
 
 @dataclass(frozen=True)

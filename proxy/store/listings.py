@@ -5,7 +5,7 @@ import json
 import os
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +86,17 @@ class Listings:
                 waiting += listing.parts
                 waiting += (row[3] for row in listing.rows if stat.S_ISDIR(row[1]))
                 yield from _contents(listing.rows)
+
+    def size(self, digest: bytes, size_of: Callable[[str], int], known: dict[bytes, int]) -> int:
+        """The sum of a tree's files. `known` remembers each listing's sum for the next tree."""
+        if digest not in known:
+            listing = self._listing(digest)
+            inner = [*listing.parts, *(row[3] for row in listing.rows if stat.S_ISDIR(row[1]))]
+            total = sum(map(size_of, _contents(listing.rows)))
+            for each in inner:
+                total += self.size(each, size_of, known)
+            known[digest] = total
+        return known[digest]
 
     def keep_only(self, wanted: set[bytes]) -> None:
         with self._db.transaction():

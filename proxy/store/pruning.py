@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from proxy.change.records import OPEN, Change
@@ -16,15 +17,12 @@ from proxy.store.database import Database
 from proxy.store.journal import Journal
 from proxy.store.retention import Retention
 from proxy.store.reviews import Reviews
+from proxy.store.room import DAY, Item, Purpose, Room
 
-DAY = 24 * 3600
 _UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
 _EDIT_TEXT = "'$.intent.replacements'"
 # What is still open counts as new.
-_NEWEST_FIRST = f"""
-SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END AS age FROM changes
-WHERE (state NOT IN ('pending', 'rejected', 'withdrawn')) = ? ORDER BY age
-"""
+_AGES = f"SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END FROM changes"
 
 
 class Pruned(NamedTuple):
@@ -34,21 +32,43 @@ class Pruned(NamedTuple):
     checkpoints: int = 0
 
 
-class _Room:
-    """The limits, filled by the most needed first. What is under a day old always gets in."""
+class _ChangeRetention:
+    """The changes' share of a prune."""
 
-    def __init__(self, sizes: dict[str, int], keep_days: float, keep_size: int) -> None:
-        self._sizes, self._days, self._left = sizes, keep_days, keep_size
-        self.kept: set[str] = set()
+    def __init__(self, db: Database, changes: Changes, room: Room, now: float) -> None:
+        self._changes, self._room = changes, room
+        self._rows = db.query(_AGES, now)
+        self.expired = {number for number, _, age in self._rows if age >= DAY}
 
-    def admit(self, age: float, content: Callable[[], Iterable[str]]) -> bool:
-        if age >= DAY and (age > self._days * DAY or self._left < 0):
-            return False
-        more = set(content()) - self.kept
-        self._left -= sum(self._sizes.get(digest, 0) for digest in more)
-        if admitted := age < DAY or self._left >= 0:
-            self.kept |= more
-        return admitted
+    def protect_new(self) -> None:
+        for number, shelved, age in self._rows:
+            if age < DAY:
+                self._room.protect(_content(self._changes.get(number), shelved))
+
+    def items(self, oldest: float) -> Iterator[Item]:
+        """The changes that may stay if there is room. `oldest` is an age in seconds."""
+        for number, shelved, age in self._rows:
+            if DAY <= age <= oldest:
+                change = self._changes.get(number)
+                content = _content(change, shelved)
+                size = sum(map(self._room.size_of, content))
+                keep = partial(self._keep_if_fits, number, content)
+                yield Item(change.root, _purpose(change), age, size, keep)
+
+    def _keep_if_fits(self, number: int, content: set[str]) -> bool:
+        if fits := self._room.take(content):
+            self.expired.remove(number)
+        return fits
+
+
+def _content(change: Change, shelved: str | None = None) -> set[str]:
+    return {shelved or "", *(file.digest for file in change.contents())}
+
+
+def _purpose(change: Change) -> Purpose:
+    if change.can_be_put_back:
+        return Purpose.PUT_BACK
+    return Purpose.DIFF if change.state == "withdrawn" else Purpose.UNDO
 
 
 def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Pruned:
@@ -57,32 +77,22 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     Each owner of content names what it needs. What none of them names goes.
     """
     now, load = time.time(), codec.loader(blobs.path, db.damaged, db.newer)
-    changes, stores = Changes(db, blobs, load), (blobs, db.shelf.blobs)
+    stores = blobs, db.shelf.blobs
     sizes = {digest: status.st_size for store in stores for digest, status in _stored(store)}
-
-    def needs(change: Change, shelved: str | None) -> set[str]:
-        return sizes.keys() & {shelved or "", *(file.digest for file in change.contents())}
-
     applying = {shelved for (shelved,) in db.query("SELECT shelved FROM journal")}
-    applying.update(*(needs(attempt.change, None) for attempt in Journal(db, load).attempts()))
-    room, expired = _Room(sizes, keep_days, keep_size), []
-
-    def admit(written: bool) -> None:
-        for number, shelved, age in db.query(_NEWEST_FIRST, now, written):
-            if not room.admit(age, lambda: needs(changes.get(number), shelved)):  # noqa: B023
-                expired.append(number)
-
-    # What was never written must not crowd out anyone's only copy.
-    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load))
-    admit(written=True)
-    retention.choose(now, room.admit)
-    admit(written=False)
+    applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
+    room = Room(sizes, keep_size)
+    changes = _ChangeRetention(db, Changes(db, blobs, load), room, now)
+    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), room, now)
+    changes.protect_new()
+    retention.protect_new()
+    room.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])
     reviews = Reviews(db, blobs, load)
     reviews.forget_viewed(now - DAY)
     kept = room.kept | retention.drop() | applying
     kept.update(file.digest for file in reviews.contents(now - DAY))
     doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
-    _trim_queue(db, expired)
+    _trim_queue(db, sorted(changes.expired))
     Checks(db).drop_outdated()
     freed = sum(sizes.get(digest, 0) for digest in doomed)
     return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
@@ -110,7 +120,7 @@ def _trim_queue(db: Database, expired: list[int]) -> None:
     with db.transaction(durable=False) as version:
         db.query(
             f"UPDATE changes SET detail = json_set(detail, {_EDIT_TEXT}, json_array()) "
-            "WHERE id IN (SELECT value FROM json_each(?)) "
+            f"WHERE id IN (SELECT value FROM json_each(?)) AND state NOT IN {OPEN} "
             f"AND json_array_length(detail, {_EDIT_TEXT})",
             json.dumps(expired),
         )

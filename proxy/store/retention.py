@@ -1,15 +1,16 @@
-"""The checkpoints' share of a prune. They get the room that undoing does not need."""
+"""The checkpoints' share of a prune."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 
-from proxy.change.checkpoints import Checkpoint
+from proxy.change.checkpoints import Checkpoint, Occasion
 from proxy.change.records import OPEN
 from proxy.store.checkpoints import Checkpoints
 from proxy.store.database import Database
 from proxy.store.landings import Landings
+from proxy.store.room import DAY, Item, Purpose, Room
 
-Admit = Callable[[float, Callable[[], Iterable[str]]], bool]  # given an age, and the content
 _LAST_DECISIONS = f"""
 SELECT task, max(CASE WHEN state IN {OPEN} THEN ? ELSE time END) FROM changes
 WHERE task GROUP BY task
@@ -17,21 +18,29 @@ WHERE task GROUP BY task
 
 
 class Retention:
-    def __init__(self, database: Database, checkpoints: Checkpoints) -> None:
-        self._db, self._checkpoints = database, checkpoints
-        self._reached = defaultdict[str, set[bytes]](set)  # each root's listings that stay
-        self._doomed: list[Checkpoint] = []
+    def __init__(
+        self, database: Database, checkpoints: Checkpoints, room: Room, now: float
+    ) -> None:
+        self._db, self._checkpoints, self._room = database, checkpoints, room
+        # A task's checkpoint is as old as the task's last decision, and new while one is open.
+        decided = dict(database.query(_LAST_DECISIONS, now))
+        self._ages = {each: now - decided.get(each.task, each.created) for each in self._all()}
+        self._doomed = {each for each, age in self._ages.items() if age >= DAY}
+        # These are each root's listings that stay.
+        self._reached: dict[str, set[bytes]] = {each.root: set() for each in self._ages}
 
-    def choose(self, now: float, admit: Admit) -> None:
-        """Newest first. A task's is as old as its last decision, and new while one is open."""
-        decided = dict(self._db.query(_LAST_DECISIONS, now))
-        aged = [(now - decided.get(each.task, each.created), each) for each in self._all()]
-        for age, checkpoint in sorted(aged, key=lambda pair: pair[0]):
-            reached = set(self._reached[checkpoint.root])
-            if admit(age, lambda: self._content(checkpoint, reached)):  # noqa: B023
-                self._reached[checkpoint.root] = reached
-            else:
-                self._doomed.append(checkpoint)
+    def protect_new(self) -> None:
+        for checkpoint in self._ages.keys() - self._doomed:
+            self._room.protect(self._content(checkpoint, self._reached[checkpoint.root]))
+
+    def items(self, oldest: float) -> Iterator[Item]:
+        """The checkpoints that may stay if there is room. `oldest` is an age in seconds."""
+        known_sizes = defaultdict[str, dict[bytes, int]](dict)
+        for checkpoint, age in self._ages.items():
+            if DAY <= age <= oldest:
+                size = self._size(checkpoint, known_sizes[checkpoint.root])
+                keep = partial(self._keep_if_fits, checkpoint)
+                yield Item(checkpoint.root, _purpose(checkpoint), age, size, keep)
 
     def drop(self) -> set[str]:
         """Returns the content of those that were taken since they were chosen."""
@@ -40,7 +49,7 @@ class Retention:
             archive = self._checkpoints.archive(root)
             with archive.lock.held():
                 present = [each for each in self._all() if each.root == root]
-                doomed = set(self._doomed).intersection(present)
+                doomed = self._doomed.intersection(present)
                 for checkpoint in set(present) - doomed:
                     newer.update(self._content(checkpoint, reached))
                 with self._db.transaction():
@@ -57,6 +66,19 @@ class Retention:
     def dropped(self) -> int:
         return sum(bool(each.id and not each.problem) for each in self._doomed)
 
+    def _size(self, checkpoint: Checkpoint, known: dict[bytes, int]) -> int:
+        if not checkpoint.tree:
+            return 0
+        listings = self._checkpoints.archive(checkpoint.root).listings
+        return listings.size(bytes.fromhex(checkpoint.tree), self._room.size_of, known)
+
+    def _keep_if_fits(self, checkpoint: Checkpoint) -> bool:
+        reached = set(self._reached[checkpoint.root])
+        if fits := self._room.take(self._content(checkpoint, reached)):
+            self._reached[checkpoint.root] = reached
+            self._doomed.remove(checkpoint)
+        return fits
+
     def _all(self) -> list[Checkpoint]:
         return [*self._checkpoints.baselines(), *self._checkpoints.newest_first()]
 
@@ -65,3 +87,10 @@ class Retention:
             reached.add(bytes.fromhex(checkpoint.rules))
         listings = self._checkpoints.archive(checkpoint.root).listings
         return listings.reach(bytes.fromhex(checkpoint.tree), reached) if checkpoint.tree else ()
+
+
+def _purpose(checkpoint: Checkpoint) -> Purpose:
+    """A baseline has no id, and nobody asked for it, whatever its occasion says."""
+    if checkpoint.id and checkpoint.occasion == Occasion.ASKED:
+        return Purpose.ASKED_CHECKPOINT
+    return Purpose.AUTOMATIC_CHECKPOINT

@@ -1,8 +1,10 @@
-"""Checkpoints share `keep_days` and `keep_size` with undo, and give way to it."""
+"""Checkpoints share `keep_days` and `keep_size` with undo."""
 
 import os
 
-from proxy.store.pruning import DAY
+from proxy.change.checkpoints import Occasion
+from proxy.gate.outside import checkpoints
+from proxy.store.room import DAY
 from tests.faults.scenarios import command
 from tests.store.test_pruning import delete, let_pass, saved, sql
 
@@ -34,17 +36,64 @@ def test_content_is_stored_once_and_stays_while_any_checkpoint_needs_it(world):
     assert world.read("twin") + world.read("edited") == b"s" * 1000 + b"b" * 1000
 
 
-def test_over_the_size_a_checkpoint_goes_before_what_an_older_undo_needs(world):
+def test_over_the_size_an_automatic_checkpoint_goes_before_an_older_undo_of_its_size(world):
     number = delete(world, "a")
     grow_old(world, 2)
-    checkpoint(world, kept="c")
+    world.write({"kept": "c" * 1000})
+    checkpoints.take(world.gate, str(world.root), Occasion.WATCH)
     grow_old(world, 2)
     world.configure("keep_size = 1500")
     command("prune")
-    assert (saved(world), world.json("checkpoints")) == ("a", [])
+    assert saved(world) == "a"
+    # The task's own checkpoint holds only what the undo needs, and so takes no room.
+    assert [each["occasion"] for each in world.json("checkpoints")] == ["task"]
     world.cli("undo", number)
     checkpoint(world)  # what the last scan knew to be saved no longer is
     assert saved(world) == "ac"
+
+
+def take(world, root, content, occasion=Occasion.WATCH):
+    root.mkdir(exist_ok=True)
+    (root / "file").write_text(content)
+    checkpoints.take(world.gate, str(root), occasion)
+    grow_old(world, 1.1)
+
+
+def test_a_checkpoint_that_the_person_asked_for_goes_last(world):
+    take(world, world.root, "a" * 1000, Occasion.ASKED)
+    take(world, world.root, "b" * 600)
+    delete(world, "c", "c" * 700)
+    grow_old(world, 2)
+    world.configure("keep_size = 1500")
+    command("prune")
+    assert saved(world) == "a"
+    assert [each["occasion"] for each in world.json("checkpoints")] == ["asked"]
+
+
+def test_checkpoints_that_the_person_asked_for_leave_room_for_small_things(world):
+    delete(world, "a", "a" * 23)
+    for letter in "bcd":
+        take(world, world.base / "other", letter * 1000, Occasion.ASKED)
+    world.configure("keep_size = 3000")
+    command("prune")
+    assert saved(world) == "acd"
+
+
+def test_a_large_checkpoint_goes_before_older_small_ones(world):
+    for content in ("a" * 1000, "b" * 1000, "c" * 2500):
+        take(world, world.root, content)
+    world.configure("keep_size = 3000")
+    command("prune")
+    assert (saved(world), len(world.json("checkpoints"))) == ("ab", 2)
+
+
+def test_one_project_does_not_push_out_another(world):
+    take(world, world.base / "quiet", "a" * 1000)
+    for letter in "bcdefgh":
+        take(world, world.base / "busy", letter * 500)
+    world.configure("keep_size = 3000")
+    command("prune")
+    assert saved(world) == "aefgh"
 
 
 def test_nothing_goes_from_under_a_task_with_changes_pending(world):

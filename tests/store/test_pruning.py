@@ -9,7 +9,8 @@ import pytest
 
 from proxy.change.intents import Append, Delete, Edit, Move, Replacement
 from proxy.change.nodes import File
-from proxy.store.pruning import DAY
+from proxy.gate import deciding
+from proxy.store.room import DAY
 from tests.faults.scenarios import command, propose, write
 from tests.support.wire import until
 
@@ -63,6 +64,46 @@ def test_over_the_size_the_oldest_goes_first(world, size, kept):
     world.configure(f"keep_size = {size}")
     command("prune")
     assert saved(world) == kept
+
+
+def test_over_the_size_the_large_goes_before_the_small(world):
+    small = delete(world, "a", "a" * 23)
+    for name in "bc":
+        let_pass(world, 2)
+        delete(world, name, name * 1050)
+    let_pass(world, 2)
+    world.configure("keep_size = 2000")
+    command("prune")
+    assert saved(world) == "ac"
+    world.cli("undo", small)
+
+
+def test_one_item_that_would_fill_the_room_does_not_push_out_older_ones(world):
+    for name, size in (("a", 600), ("b", 700), ("c", 1900)):
+        delete(world, name, name * size)
+        let_pass(world, 2)
+    world.configure("keep_size = 2000")
+    command("prune")
+    assert saved(world) == "ab"
+
+
+def test_a_large_item_of_today_does_not_push_out_older_ones(world):
+    delete(world, "a")
+    let_pass(world, 2)
+    delete(world, "b", "b" * 5000)
+    world.configure("keep_size = 2000")
+    command("prune")
+    assert saved(world) == "ab"
+
+
+def test_rejected_work_is_kept_before_a_larger_undo_and_before_what_was_withdrawn(world):
+    command("reject", delete(world, "a", "a" * 600, approve=False))
+    delete(world, "b")
+    deciding.withdraw(world.gate, int(delete(world, "c", "c" * 500, approve=False)), "Cancelled.")
+    let_pass(world, 2)
+    world.configure("keep_size = 1050")
+    command("prune")
+    assert saved(world) == "a"
 
 
 def test_nothing_goes_within_a_day_of_its_decision(world):

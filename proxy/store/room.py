@@ -1,0 +1,99 @@
+"""Choosing the saved content that stays when not all of it fits in `keep_size`."""
+
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+DAY = 24 * 3600
+# This part of the room goes to the smallest items first, so that the checkpoints which the person
+# asked for cannot push them out.
+_SHARE_OF_SMALLEST = 0.1
+
+
+class Purpose(IntEnum):
+    """What content is kept for. Of two items of one size, the one that comes first here stays."""
+
+    ASKED_CHECKPOINT = 0
+    UNDO = 1
+    PUT_BACK = 2  # The change was rejected, and can be put back in the queue.
+    AUTOMATIC_CHECKPOINT = 3
+    DIFF = 4  # The change was withdrawn for good, and can only be shown.
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A change or a checkpoint, whose content is kept whole or not at all."""
+
+    project: str
+    purpose: Purpose
+    age: float  # in seconds
+    size: int  # an estimate, which only decides the order
+    keep_if_fits: Callable[[], bool]  # offers the content to `Room.take`
+
+
+class Room:
+    """The content that stays, and how much of `keep_size` that content takes."""
+
+    def __init__(self, sizes: dict[str, int], keep_size: int) -> None:
+        self._sizes, self._keep_size = sizes, keep_size
+        self._used, self._limit = 0, keep_size
+        self._used_by_project = Counter[str]()
+        self.kept: set[str] = set()
+
+    def protect(self, content: Iterable[str]) -> None:
+        """Keep content that waits or is new. It takes no room, and so pushes nothing out."""
+        self.kept.update(content)
+
+    def size_of(self, digest: str) -> int:
+        """How much room this content would take, which is none if it is kept already."""
+        return 0 if digest in self.kept else self._sizes.get(digest, 0)
+
+    def take(self, content: Iterable[str]) -> bool:
+        """Keep all of this content if it fits. Content that does not fit takes no room."""
+        added, used = set[str](), self._used
+        for digest in content:
+            if digest not in added:
+                added.add(digest)
+                used += self.size_of(digest)
+                if used > self._limit:
+                    return False
+        self.kept |= added
+        self._used = used
+        return True
+
+    def fill(self, items: Iterable[Item]) -> None:
+        """Offer the room to the items, the most needed first."""
+        needed, spare = [], []
+        for item in items:
+            (spare if item.purpose == Purpose.DIFF else needed).append(item)
+        self._limit = int(self._keep_size * _SHARE_OF_SMALLEST)
+        kept = self._share(item for item in needed if item.size <= self._limit)
+        rest = [item for item in needed if item not in kept]
+        self._limit = self._keep_size
+        self._share(item for item in rest if item.purpose == Purpose.ASKED_CHECKPOINT)
+        self._share(item for item in rest if item.purpose != Purpose.ASKED_CHECKPOINT)
+        self._share(spare)
+
+    def _share(self, items: Iterable[Item]) -> set[Item]:
+        """Each project offers its smallest item, and the turn goes to the project that would then
+        have the least room. Returns the items that were kept."""
+        queues = defaultdict[str, deque[Item]](deque)
+        for item in sorted(items, key=lambda item: (item.size, item.purpose, item.age)):
+            queues[item.project].append(item)
+
+        def turn(project: str) -> tuple[int, Purpose, float, str]:
+            item = queues[project][0]
+            return self._used_by_project[project] + item.size, item.purpose, item.age, project
+
+        turns, kept = sorted(map(turn, queues)), set()
+        while turns:
+            project = heapq.heappop(turns)[-1]
+            item, used_before = queues[project].popleft(), self._used
+            if item.keep_if_fits():
+                kept.add(item)
+                self._used_by_project[project] += self._used - used_before
+            if queues[project]:
+                heapq.heappush(turns, turn(project))
+        return kept
