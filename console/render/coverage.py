@@ -84,8 +84,17 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
                 f"Task {restoration.task} had applied changes before its checkpoint was taken. "
                 f"They are left, and `writegate undo` takes them back: {_numbers(left.earlier)}"
             )
+        if left.not_the_tasks:
+            yield (
+                f"Task {restoration.task} ran in a sandbox, so what else has changed since "
+                f"checkpoint {comparison.checkpoint.id} is not its work, and is left: "
+                f"{some(left.not_the_tasks)}"
+            )
+        if left.pruned:
+            yield f"Left, since what they did has been pruned: {_numbers(left.pruned)}"
         if left.entangled:
-            yield f"Left whole, since another task changed the same part: {some(left.entangled)}"
+            who = "someone else" if comparison.is_sandboxed else "another task"
+            yield f"Left whole, since {who} changed the same part: {some(left.entangled)}"
 
 
 def unchanged(restoration: "Restoration") -> str:

@@ -71,6 +71,7 @@ class Run:
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(closing(session))
+            self._note_sandbox()
             self.copy = self._copied(held.enter_context(runs.new_folder(gate)))
             assert self.copy.tree.top
             ledger = Ledger(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
@@ -105,6 +106,13 @@ class Run:
         with suppress(*EXPECTED):  # the project has changed under them, which their review says
             ending.totals = changes.totals()
         return ending
+
+    def _note_sandbox(self) -> None:
+        """A restore trusts that a task wrote nothing else only if all its runs were sandboxed."""
+        task = self._session.task
+        sandboxed = bool(self._sandbox) and (task.sandboxed or not self._resumed)
+        if sandboxed != task.sandboxed:
+            self._gate.tasks.update(task.id, lambda stored: replace(stored, sandboxed=sandboxed))
 
     def _copied(self, folder: str) -> Copy:
         self._session.scope()

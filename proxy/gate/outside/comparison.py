@@ -26,6 +26,7 @@ from proxy.disk.files import DISK
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.others import OthersWork
+from proxy.gate.outside.own_work import OwnWork
 from proxy.gate.outside.present import MISSED, coverage_of, inside, sighted
 from proxy.gate.outside.replay import covered_name, landed
 from proxy.paths import overlap
@@ -42,9 +43,11 @@ class Left:
     git_gone: list[str] = field(default_factory=list)
     unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
     out_of_reach: dict[str, Why] = field(default_factory=dict)  # they are gaps now
-    entangled: list[str] = field(default_factory=list)  # another task's work builds on them
+    entangled: list[str] = field(default_factory=list)  # someone else's work builds on them
     earlier: list[int] = field(default_factory=list)  # the task's changes from before it
     other_tasks: set[int] = field(default_factory=set)
+    not_the_tasks: list[str] = field(default_factory=list)  # a sandboxed task cannot have made them
+    pruned: list[int] = field(default_factory=list)  # a sandboxed task's changes that have no plan
 
 
 class Comparison:
@@ -53,7 +56,8 @@ class Comparison:
     def __init__(
         self, gate: Gate, checkpoint: Checkpoint, paths: Sequence[str] = (), task: int | None = None
     ) -> None:
-        """With `paths`, nothing else is compared. With `task`, other tasks' work is no change."""
+        """With `paths`, nothing else is compared. With `task`, other tasks' work is no change,
+        and if that task was sandboxed, neither is anything that changed outside the gate."""
         self._gate, self.checkpoint, self.root = gate, checkpoint, checkpoint.root
         archive = gate.checkpoints.archive(self.root)
         self.saved = archive.tree(checkpoint)
@@ -64,10 +68,10 @@ class Comparison:
         numbers = gate.landings.since(checkpoint.version)
         self.changes = list(landed(gate, self.root, numbers))
         self.left = Left()
-        self._others = OthersWork(gate, self.root, self.saved.top, self.found)
+        self._named = inside(self.root, list(paths))
+        self.is_sandboxed = bool(task and gate.tasks.get(task).sandboxed)
+        self._wanted = self._without(task, numbers)
         if task:
-            self._others.keep(self.changes, task, set(numbers))
-            self.left.other_tasks = self._others.tasks
             self.left.earlier = [
                 entry.id
                 for entry in gate.changes.of_task(task, ["applied"])
@@ -75,10 +79,9 @@ class Comparison:
                 and not (entry.part_of or entry.kind in FILELESS_KINDS)
                 and overlap(entry.paths, paths or [self.root])
             ]
-        self._named = inside(self.root, list(paths))
-        goal = self._narrowed(self._others.top) if paths else self._others.top
+        goal = self._narrowed(self._wanted.top) if paths else self._wanted.top
         self.goal, self.now = self._within_reach("", goal, self.found.top)
-        self.left.entangled = [path for path in self._others.entangled if self._is_meant(path)]
+        self.left.entangled = [path for path in self._wanted.entangled if self._is_meant(path)]
 
     @cached_property
     def since(self) -> list[Difference]:
@@ -102,7 +105,7 @@ class Comparison:
         ]
 
     def saved_source(self, path: str, digest: str) -> bytes | str:
-        return self._others.source(path, digest)
+        return self._wanted.source(path, digest)
 
     def disk_source(self, path: str, digest: str) -> str:
         return absolute(self.root, path)
@@ -124,6 +127,22 @@ class Comparison:
             if entry and entry.why:
                 gaps[name] = entry.why
         return gaps
+
+    def _without(self, task: int | None, numbers: list[int]) -> OthersWork | OwnWork:
+        """The root as it would be without the task. With no task, that is the checkpoint."""
+        if self.is_sandboxed:
+            self.changes = [c for c in self.changes if c.task == task and c.state == "applied"]
+            own = OwnWork(self._gate, self.root, self.saved.top, self.found)
+            own.take_back(self.changes)
+            rest = {difference.path for difference in differing(self.saved.top, own.top)}
+            self.left.not_the_tasks = list(filter(self._is_meant, rest - set(own.entangled)))
+            self.left.pruned = [c.id for c in self.changes if c.pruned and not c.plan.steps]
+            return own
+        others = OthersWork(self._gate, self.root, self.saved.top, self.found)
+        if task:
+            others.keep(self.changes, task, set(numbers))
+            self.left.other_tasks = others.tasks
+        return others
 
     def _is_meant(self, path: str) -> bool:
         return not self._named or any(

@@ -47,7 +47,8 @@ def origins(comparison: Comparison) -> list[Origin]:
             path,
             tuple(changes.get(path, ())),
             tuple(commands.get(path, ())),
-            path in outside or not (path in changes or path in commands),
+            not comparison.is_sandboxed
+            and (path in outside or not (path in changes or path in commands)),
             _last_changed(path),
         )
         for path in sorted(absolute(root, name) for name in _names(comparison.since))

@@ -16,6 +16,7 @@ from proxy.change.trees import (
     Branch,
     Entry,
     Leaf,
+    Source,
     Tree,
     entries_in,
     entry_at,
@@ -91,7 +92,7 @@ class OthersWork:
         return self._merged.get(digest, self._gate.blobs.path(digest))
 
     def _goal(self, path: str) -> _Goal:
-        entangled = (other for other in self.entangled if _is_under(other, path))
+        entangled = (other for other in self.entangled if is_under(other, path))
         return _Goal(entry_at(self.top, path), tuple(entangled))
 
     def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
@@ -141,7 +142,7 @@ class OthersWork:
 
     def _rewind(self, path: str, goal: _Goal) -> None:
         self._plant(path, goal.entry)
-        self.entangled = [other for other in self.entangled if not _is_under(other, path)]
+        self.entangled = [other for other in self.entangled if not is_under(other, path)]
         self.entangled += goal.entangled
 
     def _move_back(self, source: str, target: str) -> None:
@@ -165,7 +166,7 @@ class OthersWork:
             self._plant(target, arrived)
         self.entangled = [
             joined(target, path[len(source) + 1 :]).rstrip("/")
-            if source and target and _is_under(path, source)
+            if source and target and is_under(path, source)
             else path
             for path in self.entangled
         ]
@@ -187,22 +188,11 @@ class OthersWork:
             self.entangled.append(path)
 
     def _merge(self, was: Entry, here: Entry | None, now: Entry) -> Leaf | None:
-        if not here or not all(isinstance(e, Leaf) and e.is_file for e in (was, here, now)):
+        if not (merged := merged_file(was, here, now, self.source)):
             return None
-        digests = [entry.content.hex() for entry in (was, here, now)]
-        try:
-            base, ours, theirs = (read(File(d, 0, None, self.source("", d))) for d in digests)
-        except Refusal:  # pruned
-            return None
-        if (
-            any(map(is_binary, (base, ours, theirs)))
-            or (merged := merge(base, ours, theirs)).conflicts
-        ):
-            return None
-        digest = hashlib.sha256(merged.data)
-        self._merged[digest.hexdigest()] = merged.data
-        mode = here.mode if was.mode == now.mode else now.mode
-        return Leaf(mode, len(merged.data), digest.digest())
+        leaf, data = merged
+        self._merged[leaf.content.hex()] = data
+        return leaf
 
     def _plant(self, path: str, entry: Entry | None) -> None:
         """A folder that is there only for what it holds goes with the last of that."""
@@ -216,11 +206,30 @@ class OthersWork:
             self._plant(above, self._implied.pop(above))
 
 
+def merged_file(
+    base: Entry | None, ours: Entry | None, theirs: Entry | None, source: Source
+) -> tuple[Leaf, bytes] | None:
+    """Both changes to one text file, and its content. None if they cannot be merged."""
+    files = [entry for entry in (base, ours, theirs) if isinstance(entry, Leaf) and entry.is_file]
+    if len(files) < 3:
+        return None
+    base, ours, theirs = files
+    mode = ours.mode if base.mode == theirs.mode else theirs.mode
+    digests = [file.content.hex() for file in files]
+    try:
+        old, one, other = (read(File(digest, 0, None, source("", digest))) for digest in digests)
+    except Refusal:  # One of the versions was pruned.
+        return None
+    if any(map(is_binary, (old, one, other))) or (merged := merge(old, one, other)).conflicts:
+        return None
+    return Leaf(mode, len(merged.data), hashlib.sha256(merged.data).digest()), merged.data
+
+
 def _takes_back(change: Change, landed: Container[int]) -> bool:
     """What was both done and undone since the checkpoint is passed over, with its undo."""
     undoes_older = change.kind == Kind.UNDO and any(n not in landed for n in change.covers)
     return undoes_older or change.kind == Kind.RESTORE
 
 
-def _is_under(path: str, top: str) -> bool:
+def is_under(path: str, top: str) -> bool:
     return not top or f"{path}/".startswith(f"{top}/")
