@@ -5,13 +5,18 @@ it, as `….old`, until the store has recorded the change. So until then any num
 taken back by renames alone, which need no free space, and which a later process can do after a
 crash: the temporary names follow from the token and the steps.
 
-A `.new` is always ours to remove. An `.old` may be somebody's only copy.
+Where the file system has no atomic swap, the old file is moved aside and checked, and the new one
+is linked in, which fails if somebody has saved to that name meanwhile. Where it has no hard links
+either, the new file is created at its name and written there, and `….new` is called `….copy`
+until that is done.
+
+A `.new` or a `.copy` is always ours to remove. An `.old` may be somebody's only copy.
 """
 
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -24,6 +29,7 @@ from proxy.disk.files import DISK, TEMP_PREFIX
 from proxy.disk.overlay import mode_of
 from proxy.errors import EXPECTED, Refusal
 from proxy.paths import ancestors
+from proxy.units import MB
 
 
 class Changed(Refusal):
@@ -40,6 +46,7 @@ class _Job:
     step: Step
     built: str
     displaced: str
+    copying: str  # The name of what was built, while a copy of it is written at the step's path.
 
 
 class Transaction:
@@ -57,7 +64,7 @@ class Transaction:
         for number in twins.order(steps):
             step = steps[number]
             stem = os.path.join(os.path.dirname(step.path), f"{TEMP_PREFIX}{token}-{number}")
-            self._jobs.append(_Job(step, f"{stem}.new", f"{stem}.old"))
+            self._jobs.append(_Job(step, f"{stem}.new", f"{stem}.old", f"{stem}.copy"))
 
     def run(self, saved: Saved = lambda file: file) -> None:
         """After a failure, `roll_back`. After success, record it, then `clean_up`."""
@@ -69,7 +76,7 @@ class Transaction:
                     system.sync(built)
                 for job in batch:
                     with _naming(job.step):
-                        _place(job)
+                        _place(job, saved)
                         placed += 1  # first, so that a sync that fails takes the step back
                         for step in _mode_steps([job]):
                             system.sync([step.path])
@@ -81,6 +88,8 @@ class Transaction:
 
     def is_complete(self) -> bool:
         """After a crash: whether every step had run. If so, they are synced."""
+        for job in self._jobs:
+            _finish_link(job)
         if not all(self._may_have_run()):
             return False
         later: set[str] = set()
@@ -94,6 +103,9 @@ class Transaction:
     def roll_back(self) -> list[str]:
         """Returns what it had to leave. After an error it can be called again."""
         problems = []
+        for number, job in enumerate(self._jobs):
+            if _finish_link(job) and self._placed is not None:
+                self._placed = number + 1
         for job, ran in reversed(list(zip(self._jobs, self._may_have_run(), strict=True))):
             try:
                 if isinstance(job.step, Put) and job.step.in_place:
@@ -102,7 +114,7 @@ class Transaction:
                 elif isinstance(job.step, Put):
                     _put_back(job, job.step, ran)
                 elif _stat(job.displaced):
-                    system.rename_new(job.displaced, job.step.source)
+                    _end_move(job, job.step)
                 elif ran:
                     _move_back(job, job.step, surely_ours=self._placed is not None)
             except Refusal as refusal:
@@ -156,10 +168,11 @@ class Transaction:
             return built_on or self._is_source(step.path, step) or _holds(step.path, step.node)
         if step.in_place:
             return _has_mode(step.path, step.new)
-        if _stat(job.built):
+        if _stat(job.built) or _stat(job.copying):
             return False
         if _stat(job.displaced):
-            return _holds(job.displaced, step.old)
+            is_back = not built_on and _are_one_file(job.displaced, step.path)
+            return not is_back and _holds(job.displaced, step.old)
         if step.makes_empty_folder:
             return built_on or DISK.kind(step.path) == "folder"
         return step.old != step.new and _holds(step.path, step.new)
@@ -201,7 +214,7 @@ def _build(job: _Job, saved: Saved) -> list[str]:
         return build(job.built, step.new, step.path, saved)
 
 
-def _place(job: _Job) -> None:
+def _place(job: _Job, saved: Saved) -> None:
     step = job.step
     _check_folders(step)
     try:
@@ -221,18 +234,80 @@ def _place(job: _Job) -> None:
         # Only now can nobody save to it any more.
         if step.old and not _holds(job.displaced, step.old):
             raise Changed(step.path)
-        if step.new and not swapped:
-            system.rename_new(job.built, step.path)
+        if step.new and not swapped and not system.link_in(job.built, step.path):
+            _copy_in(job, step.new, saved)
     except (FileExistsError, FileNotFoundError):
         raise Changed(step.path) from None
 
 
 def _move(source: str, target: str, spare: str) -> None:
-    if DISK.twin(target) == source:  # many disks take a new spelling for no change at all
+    is_respelling = DISK.twin(target) == source  # Many disks take that for no change at all.
+    if is_respelling or not system.rename_exclusively(source, target):
+        # Linking from the source and then removing it would remove a save to the source.
         system.rename_new(source, spare)
         spelling.forget()
-        source = spare
-    system.rename_new(source, target)
+        system.move_in(spare, target)
+
+
+def _copy_in(job: _Job, new: Node, saved: Saved) -> None:
+    """With no hard links, only creating a file can take a name without replacing what has it."""
+    path = job.step.path
+    os.rename(job.built, job.copying)
+    _sync_folders([job])
+    system.sync(build(path, new, path, saved))
+    if not _holds(path, new):
+        raise Changed(path)
+    _sync_folders([job])
+    system.unlink(job.copying)
+
+
+def _remove_unfinished_copy(job: _Job) -> None:
+    """Remove what `_copy_in` had written, unless somebody else has saved to its name."""
+    if not _stat(job.copying):
+        return
+    path = job.step.path
+    if _is_start_of(path, job.copying):
+        _withdraw(job, lambda taken: _is_start_of(taken, job.copying))
+        _discard(job.built)
+    os.rename(job.copying, job.built)
+
+
+def _is_start_of(path: str, whole: str) -> bool:
+    if not DISK.kind(path) == DISK.kind(whole) == "file":
+        return DISK.node(path) == DISK.node(whole)
+    with DISK.open(path) as part, DISK.open(whole) as original:
+        while chunk := part.read(MB):
+            if chunk != original.read(len(chunk)):
+                return False
+    return True
+
+
+def _finish_link(job: _Job) -> bool:
+    """Remove the temporary name of a file that was linked in. Returns whether there was one."""
+    temporary = job.displaced if isinstance(job.step, Rename) else job.built
+    if is_linked := _are_one_file(temporary, job.step.path):
+        system.unlink(temporary)
+    return is_linked
+
+
+def _end_move(job: _Job, step: Rename) -> None:
+    """Put back what was left under its temporary name, part-way through a move."""
+    if _are_one_file(job.displaced, step.source):
+        system.unlink(job.displaced)
+    elif not _stat(step.source):
+        system.move_in(job.displaced, step.source)
+    elif not _stat(step.path):
+        system.move_in(job.displaced, step.path)
+        raise Refusal(f"{_left(step.source)} What it held is at {step.path}.")
+    else:
+        raise Refusal(f"{_left(step.source)} What it held is at {job.displaced}.")
+
+
+def _withdraw(job: _Job, is_ours: Callable[[str], bool]) -> None:
+    """Move what a step placed back to `.new`. A save that came just before is put back."""
+    system.rename_new(job.step.path, job.built)
+    if not is_ours(job.built):
+        system.move_in(job.built, job.step.path)
 
 
 def _mode_steps(jobs: Iterable[_Job]) -> list[Put]:
@@ -265,31 +340,33 @@ def _is_rewrite(step: Put) -> bool:
 def _swap(job: _Job) -> bool:
     """Replace a file so that editors and builds see the old one or the new, and never none."""
     path = job.step.path
-    if not system.WINDOWS:
-        os.rename(job.built, job.displaced)
-        if system.exchange(path, job.displaced):
-            return True
-        os.rename(job.displaced, job.built)
-    return system.replace_keeping(path, job.built, job.displaced)
+    if system.WINDOWS:
+        return system.replace_keeping(path, job.built, job.displaced)
+    os.rename(job.built, job.displaced)
+    if system.exchange(path, job.displaced):
+        return True
+    os.rename(job.displaced, job.built)
+    return False
 
 
 def _put_back(job: _Job, step: Put, ran: bool) -> None:
     displaced = _stat(job.displaced)
-    if not (displaced or ran):
+    if not (displaced or ran or _stat(job.copying)):
         return
     _check_folders(step)
-    present, placed = _stat(step.path), not _stat(job.built)
+    _remove_unfinished_copy(job)
+    placed = not _stat(job.built)
     if not displaced:
         _remove_new(job, step, placed)
-    elif (present and os.path.samestat(displaced, present)) or (
-        placed and _is_rewrite(step) and _holds(job.displaced, step.new)
-    ):
-        system.unlink(job.displaced)  # a swap that was only prepared
-    elif not present:
-        system.rename_new(job.displaced, step.path)
-    elif placed and step.new and _holds(step.path, step.new):
-        system.rename_new(step.path, job.built)
-        system.rename_new(job.displaced, step.path)
+        return
+    is_only_prepared = placed and _is_rewrite(step) and _holds(job.displaced, step.new)
+    if is_only_prepared or _are_one_file(job.displaced, step.path):
+        system.unlink(job.displaced)
+        return
+    if placed and step.new and _holds(step.path, step.new):
+        _withdraw(job, lambda taken: _holds(taken, step.new))
+    if not _stat(step.path):
+        system.move_in(job.displaced, step.path)
     elif all(file.hashed for file in files_in(step.old)) and _holds(job.displaced, step.old):
         _discard(job.built)
         system.rename_new(job.displaced, job.built)
@@ -305,7 +382,7 @@ def _remove_new(job: _Job, step: Put, placed: bool) -> None:
         if step.old != step.new and _holds(step.path, step.new):  # as by `git clean`
             raise Refusal(f"{step.path} is left as it is. What it held is in the history.")
     elif _holds(step.path, step.new):
-        system.rename_new(step.path, job.built)
+        _withdraw(job, lambda taken: _holds(taken, step.new))
     elif _stat(step.path) and not step.makes_empty_folder:
         raise Refusal(_left(step.path))
 
@@ -337,6 +414,12 @@ def _stat(path: str) -> os.stat_result | None:
         if error.errno != errno.ENAMETOOLONG:  # a temporary name may be longer than the real one
             raise
         return None
+
+
+def _are_one_file(temporary: str, path: str) -> bool:
+    one = _stat(temporary)
+    other = one and _stat(path)
+    return bool(one and other and one.st_nlink > 1 and os.path.samestat(one, other))
 
 
 def _holds(path: str, node: Node | None) -> bool:

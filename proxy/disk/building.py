@@ -1,5 +1,6 @@
-"""Making and removing trees under temporary names. Only `applying` uses it."""
+"""Making trees at free names, and removing them. Only `applying` uses it."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -51,14 +52,18 @@ def remove(path: str) -> None:
 
 
 def _write(path: str, file: File, mode: int) -> None:
-    digest = hashlib.sha256()
-    with (
-        open_content(file) as source,
-        open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as target,
-    ):
+    """Only ever append, so that nothing is overwritten if somebody else saves to the new file."""
+
+    def opener(name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_APPEND, mode)
+
+    digest, written = hashlib.sha256(), 0
+    with open_content(file) as source, open(path, "xb", opener=opener) as target:
         while chunk := source.read(MB):
+            if os.fstat(target.fileno()).st_size > written:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
             digest.update(chunk)
-            target.write(chunk)
+            written += target.write(chunk)
     if digest.hexdigest() != file.digest:
         raise Refusal(f"The saved content {file.source!s} is damaged, so it was not written.")
 

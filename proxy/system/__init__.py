@@ -27,6 +27,7 @@ _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = (-2 if sys.platform == "darwin" else -100), 0x
 _STATX_BTIME, _STATX_MNT_ID = 0x800, 0x1000
 _NO_REPLACE, _EXCHANGE = (4 if sys.platform == "darwin" else 1), 2
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+_NO_LINKS = (errno.EPERM, errno.EACCES, errno.EMLINK, errno.EXDEV, *_UNSUPPORTED)
 _SYNC_ONE_BY_ONE = 32
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
 
@@ -124,7 +125,11 @@ def make_link(target: str, path: str) -> None:
 
 
 def rename_new(source: str, target: str, folder: int | None = None) -> None:
-    """Rename, but never over something. A relative `target` is a name in the open `folder`."""
+    """Rename to a free name. A relative `target` is a name in the open `folder`.
+
+    Some file systems can only look first and then rename. So for a name that somebody else may
+    save to, try `rename_exclusively` or `link_in` first.
+    """
     if sys.platform == "win32":
         windows.patiently(os.rename, source, target)
     elif sys.platform == "darwin" and _is_closed_folder(mode := os.lstat(source).st_mode):
@@ -155,6 +160,38 @@ def _rename_new(source: str, target: str, folder: int | None) -> None:
         raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), target)
 
 
+def rename_exclusively(source: str, target: str, folder: int | None = None) -> bool:
+    """Rename in one step that cannot replace a file. False if the file system has no such step."""
+    if WINDOWS or stat.S_ISDIR(os.lstat(source).st_mode):  # A folder never replaces a file.
+        rename_new(source, target, folder)
+        return True
+    return _rename(source, target, _NO_REPLACE, folder)
+
+
+def link_in(temporary: str, target: str, folder: int | None = None) -> bool:
+    """Move what has a temporary name to `target`, with no chance of replacing a file there.
+
+    After a crash, the file may have both names. Returns False if the file system has neither an
+    exclusive rename nor hard links.
+    """
+    if rename_exclusively(temporary, target, folder):
+        return True
+    try:
+        os.link(temporary, target, dst_dir_fd=folder, follow_symlinks=False)
+    except OSError as error:
+        if error.errno in _NO_LINKS:
+            return False
+        raise
+    os.unlink(temporary)
+    return True
+
+
+def move_in(temporary: str, target: str, folder: int | None = None) -> None:
+    """Move what has a temporary name to a free name, in the safest way that the disk has."""
+    if not link_in(temporary, target, folder):
+        rename_new(temporary, target, folder)
+
+
 def exchange(path: str, other: str, folder: int | None = None) -> bool:
     """Swap two names in one step, if the file system can. Watchers last see `path` arrive."""
     if sys.platform == "darwin" and not macos.is_apfs(path):  # no other is known to swap
@@ -163,19 +200,15 @@ def exchange(path: str, other: str, folder: int | None = None) -> bool:
 
 
 def replace_keeping(path: str, new: str, old: str) -> bool:
-    """With no `exchange`: put `new` at `path`, and what was there at `old`. False if it cannot."""
-    try:
-        if sys.platform == "win32":
+    """Windows' swap: put `new` at `path`, and what was there at `old`. False if it cannot."""
+    if sys.platform == "win32":
+        try:
             windows.patiently(windows.replace_file, path, new, old)
             return True
-        os.link(path, old)
-    except OSError:
-        # FAT and many network file systems have no hard links, and some shares refuse Windows' way.
-        if WINDOWS and os.path.lexists(old):
-            raise
-        return False
-    os.replace(new, path)
-    return True
+        except OSError:  # Some shares refuse the call.
+            if os.path.lexists(old):
+                raise
+    return False
 
 
 def _rename(source: str, target: str, flag: int, folder: int | None) -> bool:

@@ -8,7 +8,7 @@ import sqlite3
 import stat
 from collections.abc import Callable
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -142,6 +142,13 @@ SCENARIOS = {
     "reject": Scenario([write("a", "new\n")], START, ("reject", "1")),
     "propose": Scenario([], START, **_BY_PROXY),
     "allowed-by-rule": Scenario([], _OVERWRITE[1], config=ALLOW_ALL, **_BY_PROXY),
+}
+SCENARIOS |= {
+    "create-without-swap": replace(SCENARIOS["create"], file_system=tripwire.like_nfs),
+    "create-without-links": replace(SCENARIOS["create"], file_system=tripwire.like_fat),
+    "delete-without-swap": replace(SCENARIOS["delete"], file_system=tripwire.like_nfs),
+    "move-over-without-swap": replace(SCENARIOS["move-over"], file_system=tripwire.like_nfs),
+    "set-without-swap": replace(SCENARIOS["set"], file_system=tripwire.like_nfs),
 }
 CHECKPOINTS = ["checkpoint", "later-checkpoint"]
 DECISIONS = [name for name, s in SCENARIOS.items() if not (s.input or name in CHECKPOINTS)]

@@ -28,6 +28,19 @@ CASES = [
         ("undo-of-delete", "d/x"),
     ],
 ]
+WITHOUT_SWAP = [
+    ("overwrite-without-swap", "a"),
+    ("overwrite-without-links", "a"),
+    ("move-over-without-swap", "b"),
+    *FULL
+    * [
+        ("move-over-without-swap", "a"),
+        ("create-without-swap", "p/q/c"),
+        ("create-without-links", "p/q/c"),
+        ("delete-without-swap", "a"),
+        *(("set-without-swap", path) for path in ("a", "b", "old/a")),
+    ],
+]
 
 
 def in_place(path, _=None):
@@ -66,7 +79,7 @@ def _kill_once(path, content):
 
 
 @pytest.mark.parametrize("save", [by_rename, in_place] if FULL else [by_rename])
-@pytest.mark.parametrize(("name", "path"), CASES)
+@pytest.mark.parametrize(("name", "path"), [*CASES, *WITHOUT_SWAP])
 def test_a_save_at_every_step_is_never_lost(world, name, path, save, figure):
     trial = Trial(world, SCENARIOS[name])
     for result in trial.at_each_step(partial(save, world.root / path)):
@@ -78,19 +91,7 @@ def test_a_save_at_every_step_is_never_lost(world, name, path, save, figure):
         figure("racing saves", 1)
 
 
-@pytest.mark.parametrize("name", ["overwrite-without-swap", "overwrite-without-links"])
-def test_with_no_atomic_swap_only_the_last_rename_can_lose_a_save(world, name):
-    """Such a file system has no way to check and rename in one step. docs/limits.md says so."""
-    trial, losing = Trial(world, SCENARIOS[name]), []
-    for _ in trial.at_each_step(partial(by_rename, world.root / "a")):
-        trial.outcome()
-        assert not temporary(world)
-        losing += [] if holders(world) else [trial.step.read_text()]
-    assert len(losing) == 1
-    assert losing[0].startswith("os.rename") and losing[0].endswith(f".new {world.root}/a")
-
-
-@pytest.mark.parametrize(("name", "path"), [*CASES, *FULL * [("overwrite-without-links", "a")]])
+@pytest.mark.parametrize(("name", "path"), [*CASES, *(WITHOUT_SWAP if FULL else WITHOUT_SWAP[:2])])
 def test_a_save_after_a_kill_at_every_step_is_left_alone(world, name, path, figure):
     trial = Trial(world, SCENARIOS[name])
     for _ in trial.at_each_step(tripwire.kill):

@@ -126,14 +126,18 @@ def test_a_secret_is_at_no_step_readable_by_others(world, a):
     assert stat.S_IMODE(world.state.stat().st_mode) == 0o700
 
 
-def _check_present(path, _, what):
-    if not path.exists() or path.read_text() not in ("old\n", "new\n"):
+def _check_content(path, allowed, _, what):
+    if (path.read_text() if path.exists() else None) not in allowed:
         tripwire.kill(what)
 
 
-@pytest.mark.parametrize("file_system", [None, tripwire.like_nfs])
-def test_a_reader_finds_the_old_file_or_the_new_at_every_step(world, a, file_system):
-    watch = partial(tripwire.at_every_step, partial(_check_present, a))
+@pytest.mark.parametrize(
+    ("file_system", "allowed"),
+    [(None, ("old\n", "new\n")), (tripwire.like_nfs, ("old\n", None, "new\n"))],
+)
+def test_a_reader_never_finds_part_of_a_file(world, a, file_system, allowed):
+    """With no atomic swap, the name is free for a moment, so that no save can be overwritten."""
+    watch = partial(tripwire.at_every_step, partial(_check_content, a, allowed))
     prepare = partial(tripwire.together, file_system, watch)
     world.cli("approve", *propose(world, [REWRITES["write"]]), prepare=prepare)
 

@@ -109,7 +109,7 @@ def like_nfs():
 def like_fat():
     """And with no hard links either."""
 
-    def unsupported(*_):
+    def unsupported(*_, **__):
         raise OSError(errno.EPERM, os.strerror(errno.EPERM))
 
     like_nfs()
