@@ -114,7 +114,7 @@ class Confined(Files):
     def move_in(self, source: str, path: str) -> None:
         """Never over something."""
         with self.at(path) as (name, folder):
-            system.rename_new(source, name, folder)
+            system.move_in(source, name, folder)
 
     def move_out(self, path: str, target: str) -> None:
         with self.at(path) as (name, folder):
