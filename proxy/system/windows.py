@@ -18,7 +18,7 @@ import msvcrt  # noqa: E402
 
 _PATIENCE, _PAUSE = 1.0, 0.05  # seconds. A virus scanner or an indexer is soon done with a file.
 _DENIED, _LOCKED = 5, (32, 33)
-_READ, _SHARE_ALL, _EXISTING = 0x80000000, 7, 3
+_READ, _SHARE_WRITE, _SHARE_ALL, _EXISTING = 0x80000000, 2, 7, 3
 _INVALID = wintypes.HANDLE(-1).value
 _DACL, _PROTECTED, _UNPROTECTED, _FILE_OBJECT, _SDDL = 4, 0x80000000, 0x20000000, 1, 1
 _CONCEALED = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
@@ -27,6 +27,7 @@ _ACCESS_LIST, _ATTRIBUTES = "windows.access-list", "windows.attributes"
 _kernel: Any = ctypes.WinDLL("kernel32", use_last_error=True)
 _security: Any = ctypes.WinDLL("advapi32", use_last_error=True)
 _kernel.CreateFileW.restype = _kernel.FindFirstFileW.restype = wintypes.HANDLE
+_kernel.ReOpenFile.restype = wintypes.HANDLE
 
 
 def lstat(path: str) -> os.stat_result:
@@ -63,6 +64,16 @@ def open_for_reading(path: str) -> int:
     if os.path.isdir(path):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     raise _in_use(error) if error.winerror in _LOCKED else error
+
+
+def has_writer(descriptor: int) -> bool:
+    """Whether any process has the file open for writing, which then cannot be denied to others."""
+    handle = wintypes.HANDLE(msvcrt.get_osfhandle(descriptor))
+    second = _kernel.ReOpenFile(handle, wintypes.DWORD(_READ), _SHARE_ALL & ~_SHARE_WRITE, 0)
+    if second == _INVALID:
+        return ctypes.get_last_error() in _LOCKED
+    _kernel.CloseHandle(wintypes.HANDLE(second))
+    return False
 
 
 def patiently(action: Callable[..., object], *arguments: str) -> None:

@@ -1,0 +1,108 @@
+"""Which files make up one SQLite database, and how databases differ between two trees.
+
+A database is its main file together with the `-wal`, `-shm` and `-journal` files beside it. If
+these come from different moments, SQLite mixes them and corrupts the data. A database is named by
+the path of its main file, which need not exist.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from proxy.change.differences import Difference, differing
+from proxy.change.trees import Entry, Leaf, entries_in, entry_at, same
+
+START_SIZE = 16  # How many of a file's first bytes tell whether it belongs to a database.
+MAIN_START = b"SQLite format 3\0"
+_SIDE_STARTS = {
+    "-wal": (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83"),
+    "-shm": (b"\x18\xe2\x2d\x00", b"\x00\x2d\xe2\x18"),
+    "-journal": (b"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7",),
+}
+SUFFIXES = tuple(_SIDE_STARTS)
+_SMALLEST_PAGE = 512
+
+ReadStart = Callable[[str, Leaf], bytes]  # Gives the first bytes of a file or a gap in a tree.
+
+
+def files_of(database: str) -> tuple[str, ...]:
+    """Return the four paths that a database can have, with the main file first."""
+    return (database, *(database + suffix for suffix in SUFFIXES))
+
+
+def main_file(path: str) -> str:
+    """Return the path without the suffix of a side file."""
+    return path.rpartition("-")[0] if path.endswith(SUFFIXES) else path
+
+
+def candidates(path: str, size: int) -> Iterator[str]:
+    """Yield the databases that a file could belong to, going by its name and size alone."""
+    if size and size % _SMALLEST_PAGE == 0:
+        yield path
+    if path.endswith(SUFFIXES):
+        yield main_file(path)
+
+
+def shows_database(database: str, path: str, start: bytes) -> bool:
+    """Whether the first bytes of one of its files prove that `database` is one.
+
+    Names prove nothing: `work` and `work-journal` may be two texts. The side files are enough,
+    because the main file may be encrypted, empty or gone.
+    """
+    return start.startswith(_SIDE_STARTS.get(path.removeprefix(database), MAIN_START))
+
+
+def changed_between(old: Entry | None, new: Entry | None, read_start: ReadStart) -> list[str]:
+    """Return the databases of which some file differs between two trees."""
+    return among(differing(old, new), (old, new), read_start)
+
+
+def among(
+    found: Iterable[Difference], trees: Iterable[Entry | None], read_start: ReadStart
+) -> list[str]:
+    """Return the databases that have a file in these differences between the `trees`."""
+    suspects = {
+        database
+        for difference in found
+        for top, side in (
+            (difference.source or difference.path, difference.was),
+            (difference.path, difference.now),
+        )
+        for path, entry in entries_in(side, top)
+        if isinstance(entry, Leaf) and entry.is_file
+        for database in candidates(path, entry.size)
+    }
+    return [
+        database
+        for database in sorted(suspects)
+        if any(
+            shows_database(database, path, read_start(path, leaf))
+            for tree in trees
+            for path, leaf in leaves_of(database, tree).items()
+        )
+    ]
+
+
+def leaves_of(database: str, tree: Entry | None) -> dict[str, Leaf]:
+    """Return what a tree has of a database, gaps included."""
+    entries = {path: entry_at(tree, path) for path in files_of(database)}
+    return {path: entry for path, entry in entries.items() if isinstance(entry, Leaf)}
+
+
+def has_gap(database: str, *trees: Entry | None) -> bool:
+    return any(leaf.why for tree in trees for leaf in leaves_of(database, tree).values())
+
+
+def is_same_in(database: str, one: Entry | None, other: Entry | None) -> bool:
+    return all(same(entry_at(one, path), entry_at(other, path)) for path in files_of(database))
+
+
+def unchanged_files(database: str, old: Entry | None, new: Entry | None) -> list[Difference]:
+    """Return the files of a database that are the same in both trees, each as a difference.
+
+    A change to a database lists these too. The planner can then check that they are still the
+    files that its other files belong with.
+    """
+    return [
+        Difference(path, leaf, leaf)
+        for path, leaf in leaves_of(database, old).items()
+        if leaf.is_file and same(leaf, entry_at(new, path))
+    ]

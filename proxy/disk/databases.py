@@ -1,0 +1,125 @@
+"""Recognising SQLite databases on the disk and in plans, and telling which of them are open."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from proxy.change import databases
+from proxy.change.databases import START_SIZE, files_of, shows_database
+from proxy.change.nodes import File, walk
+from proxy.change.plans import Put, Step
+from proxy.change.trees import Entry, Leaf, Why, same
+from proxy.disk.files import DISK, Files
+from proxy.errors import EXPECTED
+from proxy.system import open_files
+
+_LOOKS = 3
+
+
+class DatabaseOpen(OSError):
+    """A program is using a database. A later try may work, so a change stays pending."""
+
+    def __init__(self, database: str) -> None:
+        super().__init__(
+            errno.EBUSY,
+            f"The database {database} is open in a program, so it is left alone. "
+            "Close it there, and try again.",
+        )
+
+
+def read_start(files: Files, path: str) -> bytes:
+    """Return a file's first bytes, or nothing if it is not a readable file."""
+    with suppress(*EXPECTED):
+        if (status := files.stat(path)) and stat.S_ISREG(status.st_mode):
+            if open_files.is_held_by_us(status):
+                return databases.MAIN_START  # Only SQLite keeps such a file open in Writegate.
+            with files.open(path) as file:
+                return file.read(START_SIZE)
+    return b""
+
+
+def is_database(files: Files, database: str) -> bool:
+    return any(shows_database(database, p, read_start(files, p)) for p in files_of(database))
+
+
+def existing_files(files: Files, database: str) -> list[str]:
+    return [path for path in files_of(database) if files.kind(path) == "file"]
+
+
+def touched_by(steps: Iterable[Step], files: Files = DISK) -> list[str]:
+    """Return the databases of which the steps write, move or delete a file."""
+    suspects: dict[str, list[tuple[str, File]]] = {}
+    for path, file in _files_in(steps):
+        for database in databases.candidates(path, file.size):
+            suspects.setdefault(database, []).append((path, file))
+    return [
+        database
+        for database, found in sorted(suspects.items())
+        if is_database(files, database)
+        or any(shows_database(database, path, _start_of(file)) for path, file in found)
+    ]
+
+
+def open_among(candidates: Iterable[str], files: Files = DISK) -> list[str]:
+    """Return those of the databases that SQLite's locks or `/proc` show to be open."""
+    found: set[str] = set()
+    unlocked: dict[str, os.stat_result] = {}
+    owners = {path: database for database in candidates for path in files_of(database)}
+    for path, database in owners.items():
+        if (status := files.stat(path)) and stat.S_ISREG(status.st_mode):
+            if open_files.is_held_by_us(status) or _is_locked(files, path):
+                found.add(database)
+            elif database not in found:
+                unlocked[path] = status
+    found.update(owners[path] for path in open_files.open_for_writing(unlocked))
+    return sorted(found)
+
+
+def require_closed(steps: Iterable[Step]) -> None:
+    for database in open_among(touched_by(steps)):
+        raise DatabaseOpen(database)
+
+
+def at_one_moment(
+    first: Mapping[str, Entry], look_again: Callable[[Mapping[str, Entry]], Mapping[str, Entry]]
+) -> Mapping[str, Entry]:
+    """Return a database's files as they all were at one moment, or else a gap for each.
+
+    A scan reads them one after another. If two looks find the same, they stood so together. That
+    is the state that a crash would leave, which SQLite opens whole, even in mid-transaction.
+    """
+    earlier = first
+    for _ in range(_LOOKS):
+        now = look_again(earlier)
+        if why := next((entry.why for entry in now.values() if entry.why), None):
+            return {name: entry if entry.why else Leaf.gap(why) for name, entry in now.items()}
+        if now.keys() == earlier.keys() and all(same(now[name], earlier[name]) for name in now):
+            return now
+        earlier = now
+    return dict.fromkeys(earlier, Leaf.gap(Why.CHANGING))
+
+
+def _files_in(steps: Iterable[Step]) -> Iterator[tuple[str, File]]:
+    for step in steps:
+        if isinstance(step, Put):
+            trees = [(step.path, step.old), (step.path, step.new)]
+        else:
+            trees = [(step.source, step.node), (step.path, step.node)]
+        for top, tree in trees:
+            yield from ((path, node) for path, node in walk(tree, top) if isinstance(node, File))
+
+
+def _start_of(file: File) -> bytes:
+    if isinstance(file.source, str):
+        return read_start(DISK, file.source)
+    return file.source[:START_SIZE]
+
+
+def _is_locked(files: Files, path: str) -> bool:
+    try:
+        with files.open(path) as file:
+            return open_files.is_locked(file.fileno())
+    except EXPECTED:
+        return False
