@@ -98,7 +98,7 @@ def _is_a_command_line(line: str) -> str:
 
 def _only_to_allow(marked: bool, rule: ValidationInfo) -> bool:
     if rule.data.get("action") != "allow":
-        raise ValueError("only an allow can leave marked changes out")
+        raise ValueError("only an allow can choose whether it covers marked changes")
     return marked
 
 
@@ -134,7 +134,7 @@ class Rule(_Table):
     kinds: tuple[Access, ...] | None = Field(default=None, min_length=1)
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
-    marked: Annotated[bool, AfterValidator(_only_to_allow)] = True
+    marked: Annotated[bool, AfterValidator(_only_to_allow)] = False
 
 
 class Project(_Table):

@@ -15,6 +15,7 @@ class Concern(StrEnum):
         return concern
 
     GIT = "git", "touches a git hook or git's settings, which can run commands"
+    GIT_DATA = "git-data", "touches git's own files, which hold your history"
     CI = "ci", "touches a CI file, which runs by itself"
     START_UP = "start-up", "touches a start-up file, which runs by itself"
     AGENT_CONFIG = (
@@ -40,8 +41,10 @@ class Concern(StrEnum):
     UNFORESEEN = "unforeseen", "is a call whose effect Writegate cannot foresee, check or undo"
     FOREIGN = "foreign", "touches another user's files: an undo could not give {} back to them"
     ADOPTED = "adopted", "cannot give {} back to another user, and restores that as yours"
+    HARD_LINK = "hard-link", "writes a file that has other hard links, and may part it from them"
     MARKERS = "markers", "still holds conflict markers"
-    REVERTS = "reverts", "reverts your uncommitted work"
+    REVERTS = "reverts", "removes or reverts your uncommitted work"
+    MOVED_AWAY = "moved-away", "deletes {}, which the command moved to {}, outside the review"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
     UNCERTAIN = "uncertain", "could come out differently: {}"
@@ -52,6 +55,7 @@ class Concern(StrEnum):
 LASTING = (
     Concern.OUTDATED,
     Concern.REVERTS,
+    Concern.MOVED_AWAY,
     Concern.OVERRIDES,
     Concern.NEWLY_IGNORED,
     Concern.UNCERTAIN,

@@ -1,4 +1,5 @@
-"""Signs that a change deserves a closer look. A grant never covers a marked change."""
+"""Signs that a change deserves a closer look. A marked change waits for the person, unless an
+`allow` rule says `marked = true`."""
 
 import os
 import re
@@ -68,6 +69,7 @@ _DOCUMENT = re.compile(r"(?i)\.((doc|xls|ppt|dot|xlt|pot)[xm]|xlsb|od[tspg]|epub
 _BLANK = re.compile(rb"(\xef\xbb\xbf)?\s*")
 _REPLACEMENT = "\ufffd".encode()
 _SMALL_FILE = 10
+_FEW_LINES, _MANY_LINES = 6, 3
 _TYPED = MB // 2  # no model types more, so only this much of each end is searched for its slips
 
 
@@ -77,6 +79,23 @@ def path_marks(paths: Iterable[str]) -> list[Mark]:
         if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").casefold()):
             found[concerns[int(str(match.lastgroup)[1:])]] = True
     return [Mark(concern) for concern in found]
+
+
+def changed_path_marks(paths: Iterable[str]) -> list[Mark]:
+    """The marks for the paths that a change touches.
+
+    Git itself writes under `.git` all the time. So `path_marks`, which also chooses what a watcher
+    reports, covers only the files there that can run commands. A change is marked for all of them.
+    """
+    paths = list(paths)
+    marks = path_marks(paths)
+    if Mark(Concern.GIT) not in marks and any(map(is_under_git, paths)):
+        marks.append(Mark(Concern.GIT_DATA))
+    return marks
+
+
+def is_under_git(path: str) -> bool:
+    return "/.git/" in path.replace(os.sep, "/").casefold()
 
 
 def name_marks(names: Iterable[str]) -> list[Mark]:
@@ -107,7 +126,7 @@ def content_marks(diff: Diff) -> list[Mark]:
     new, old = _lines(added), _lines(removed)
     numbers = (index + 1 for block in diff.blocks for index in block.old)
     signs = {
-        Concern.PLACEHOLDER: placeholders.has_placeholder(new, old),
+        Concern.PLACEHOLDER: placeholders.has_placeholder(new, old, _in_place_of_many(diff)),
         Concern.MASKED: placeholders.has_mask(new, old),
         Concern.NUMBERED: echoes.has_line_numbers(new, list(zip(numbers, old, strict=False))),
         Concern.NOTICE: echoes.has_notice(new, old),
@@ -116,6 +135,17 @@ def content_marks(diff: Diff) -> list[Mark]:
         Concern.GARBLED: not added.isascii() and is_utf8(added) and not is_utf8(diff.new.data),
     }
     return marks + [Mark(concern) for concern, found in signs.items() if found]
+
+
+def _in_place_of_many(diff: Diff) -> list[str]:
+    """The added lines at the places where a few lines stand for many that are gone."""
+    added = []
+    for hunk in diff.hunks(context=1):
+        if sum(len(block.new) for block in hunk.blocks) > _FEW_LINES:
+            continue
+        if len(hunk.old) - len(hunk.new) >= _MANY_LINES:
+            added += [diff.new.cut(block.new) for block in hunk.blocks]
+    return _lines(b"".join(added))
 
 
 def _lines(data: bytes) -> list[str]:

@@ -2,6 +2,8 @@
 
 import re
 
+from proxy.change import placeholder_words
+
 _LONGEST = 160
 _LOST = 3  # a line that may be innocent counts only where this many went missing
 
@@ -55,10 +57,17 @@ _MASK = re.compile(
 _NAMED = re.compile(r".*?\w[\"'\]]?\s*[=:]")
 
 
-def has_placeholder(added: list[str], removed: list[str]) -> bool:
+def has_placeholder(added: list[str], removed: list[str], in_place_of_many: list[str]) -> bool:
+    """`in_place_of_many` are the added lines that stand where many more were removed."""
     lost = len(removed) - len(added) >= _LOST
     new = set(map(str.strip, added)).difference(map(str.strip, removed)) if removed else ()
-    return any(_stands_in(line.lower(), lost) for line in new if 0 < len(line) <= _LONGEST)
+    suspects = set(map(str.strip, in_place_of_many))
+    return any(
+        _stands_in(line.lower(), lost)
+        or placeholder_words.says_content_is_kept(line.lower(), loosely=line in suspects)
+        for line in new
+        if 0 < len(line) <= _LONGEST
+    )
 
 
 def _stands_in(line: str, lost: bool) -> bool:

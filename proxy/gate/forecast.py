@@ -35,7 +35,7 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
             yield Forecast(access, "deny", "", str(refusal).removeprefix("Access denied - "))
             continue
         named = scope.aliases(path, follow=follow)
-        concerns = marks.path_marks([path, named.path])
+        concerns = marks.changed_path_marks([path, named.path])
         verdict = rules.foresee(access, named, marked=bool(concerns))
         reading = rules.foresee("read", named)
         unmarked = rules.foresee(access, named)

@@ -35,7 +35,10 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     warnings = [warning for warning in change.warnings if Mark.of(warning).concern in LASTING]
     # A file is marked under the name that it is reached or copied by, too.
     named = named_paths(change.intent).values() if change.intent else ()
-    warnings += marks.path_marks([*named, *(path for step in steps for path in touched(step))])
+    paths = [*named, *(path for step in steps for path in touched(step))]
+    warnings += marks.changed_path_marks(paths)
+    if any(map(_parts_a_hard_link, steps)):
+        warnings.append(Mark(Concern.HARD_LINK))
     warnings += _arrival_marks(plan)
     taken = ((step.path, step.old) for step in steps if isinstance(step, Put) and not step.in_place)
     warnings += ownership.marks(Concern.FOREIGN, taken)
@@ -74,6 +77,14 @@ def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> C
     plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
     change = summarised(change, plan, roots)
     return replace(change, warnings=(*change.warnings, *warnings))
+
+
+def _parts_a_hard_link(step: Step) -> bool:
+    """Whether the step writes one name of a file that has several. The others keep the old file."""
+    if not isinstance(step, Put) or not step.old or not step.new:
+        return False
+    replaced = (leaf.old for leaf in [step, *leaves(step)] if leaf.new)
+    return any(isinstance(old, File) and old.meta and old.meta.links > 1 for old in replaced)
 
 
 def _only_deletes(plan: Plan) -> bool:

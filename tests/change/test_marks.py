@@ -123,6 +123,65 @@ def test_a_placeholder_for_removed_code_is_marked(line):
     assert not marks(numbered(6), f"{numbered(6)}{line}\n")
 
 
+WORDINGS = [
+    "The rest of the file is identical to the original",
+    "The rest of this file is exactly the same as the previous version.",
+    "Everything below this point is identical",
+    "Everything after this line stays the same",
+    "All else remains as it was",
+    "Remainder of the module left intact",
+    "Rest of the class has not changed",
+    "The rest hasn't been modified",
+    "The rest matches the original file",
+    "The other methods are kept as in the original",
+    "Remaining code preserved from the old version",
+    "No changes to the rest of the file",
+    "Nothing else changed",
+    "Nothing changes below",
+    "Keep the rest",
+    "Leave everything else alone",
+    "Copy the remaining functions from the original",
+    "See the original file for the rest",
+    "Rest of UserService is identical",
+    "File continues as in the original",
+    "The following sections are unaltered",
+    "Identical to the previous version from here on",
+    "Previous imports retained",
+    "REST OF FILE IDENTICAL TO ORIGINAL",
+]
+STYLES = [
+    *("# {}", "// {}", "/* {} */", " * {}", "<!-- {} -->", "-- {}", "; {}", "% {}", "' {}"),
+    *("REM {}", "@rem {}", ":: {}", "! {}", "(* {} *)", "{{- {} -}}", "<%# {} %>", "<# {} #>"),
+    *("{{{{!-- {} --}}}}", "@* {} *@", ".. {}", '" {}', "dnl {}", "> {}", "- {}", "=== {} ==="),
+    *("[{}]", "**{}**", "{}", "<p>{}</p>", '"_comment": "{}",', "start(x)  # {}", "end(); // {}"),
+]
+
+
+@pytest.mark.parametrize("wording", WORDINGS)
+def test_a_placeholder_is_marked_in_many_wordings_and_comment_styles(wording):
+    lines = [style.format(wording) for style in STYLES]
+    missed = [x for x in lines if "placeholder" not in marks(numbered(6), numbered(6, l3=x))]
+    assert missed == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# The helpers for parsing, billing and mail are identical to what you already have",
+        "// render(), mount() and teardown() are unchanged",
+        "# (no changes to load_prices, apply_discount or format_invoice)",
+        "<!-- header, sidebar and footer as before -->",
+        "# rest of the tax calculation",
+        "// same",
+    ],
+)
+def test_a_looser_wording_counts_only_at_the_place_where_lines_went_missing(line):
+    tail = numbered(40).replace("line", "tail")
+    longer = tail + numbered(20).replace("line", "more")
+    assert "placeholder" in marks(numbered(8) + tail, f"line 1\n{line}\nline 8\n{longer}")
+    assert not marks(numbered(8) + tail + numbered(9), numbered(8, l3=line) + tail)
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -149,6 +208,14 @@ def test_a_bare_ellipsis_counts_only_where_lines_went_missing(line):
         "...     print(other.name)",
         "# Other threads may hold the lock.",
         "# Same as above, but for sets.",
+        "# The copy is identical to the original, so either may be hashed.",
+        "# Keep the original value for the error message.",
+        "# Skip the rest of the line.",
+        "# All other keys are preserved when two maps are merged.",
+        "rest = original",
+        "keep(rest)",
+        "assert other is same",
+        "return unchanged",
     ],
 )
 def test_an_ordinary_comment_is_not(line):

@@ -203,7 +203,8 @@ def add_worktree(checkout, name):
 
 
 def test_a_relative_rule_covers_the_same_file_in_a_worktree(world):
-    world.configure(rule("allow", "**") + rule("deny", ".env") + rule("ask", "src"))
+    allow = rule("allow", "**") + "marked = true\n"
+    world.configure(allow + rule("deny", ".env") + rule("ask", "src"))
     agent, tree = world.serve("--hold", "0"), ".claude/worktrees/x"
     assert "No such file" in agent.call("read_text_file", path=f"{tree}/.env").refusal
     add_worktree(world.root, tree)

@@ -5,9 +5,12 @@ import json
 import pytest
 
 from proxy import config
+from proxy.change import intents
+from proxy.change.concerns import Concern, Mark
 from proxy.errors import Refusal
 from tests.gate.test_rules import outcome, rule, writing
 from tests.server.test_stdio import MODERN
+from tests.support.desk import Desk, write
 from tests.support.world import Symlink
 
 BIDI = "\u202e"
@@ -59,14 +62,48 @@ def test_a_rule_s_globs_start_at_its_own_roots_whatever_the_agent_s_are(world):
     assert (writing(wide, "shop/b"), writing(wide, "shop2/b")) == ("allow", "ask")
 
 
-def test_an_allow_may_leave_marked_changes_out(world):
-    world.configure(rule("allow", "**") + "marked = false\n" + rule("allow", "odd/**"))
+@pytest.mark.parametrize("line", ["", "marked = false\n"])
+def test_an_allow_covers_marked_changes_only_if_it_says_so(world, line):
+    world.configure(rule("allow", "**") + line + rule("allow", "odd/**") + "marked = true\n")
     agent = world.serve("--hold", "0")
     assert writing(agent, "a.py") == "allow"
     assert writing(agent, ".github/workflows/ci.yml") == "ask"
     assert outcome(agent, "write_file", path="b.py", content=BIDI) == "ask"
     assert outcome(agent, "write_file", path="odd/b.py", content=BIDI) == "allow"
     assert world.json("log")[0]["decided_by"] == "rule 2"
+
+
+@pytest.mark.parametrize(
+    "intent",
+    [
+        write(".git/HEAD"),
+        write(".git/refs/heads/main"),
+        write("lib/.GIT/info/exclude"),
+        write("link-to-head"),
+        intents.Delete(".git/refs", recursive=True),
+        intents.Move(".git/HEAD", "head"),
+        intents.Move("plain", ".git/index"),
+        intents.Mkdir(".git/rebase-merge"),
+    ],
+)
+def test_no_allow_covers_anything_under_git_by_default(world, intent):
+    world.write({".git/HEAD": "ref\n", ".git/refs/heads/main": "0\n", "plain": ""})
+    world.write({"link-to-head": Symlink(".git/HEAD")})
+    world.configure(rule("allow", "**"))
+    change = Desk(world).propose(intent)
+    assert (change.state, change.warnings) == ("pending", (Mark(Concern.GIT_DATA),))
+
+
+def test_a_write_that_parts_a_hard_link_is_marked_and_a_move_or_a_deletion_is_not(world):
+    world.write({"a": "shared\n"})
+    for name in "bcd":
+        (world.root / name).hardlink_to(world.root / "a")
+    world.configure(rule("allow", "**"))
+    desk = Desk(world)
+    assert desk.propose(intents.Delete("b")).state == "applied"
+    assert desk.propose(intents.Move("c", "moved")).state == "applied"
+    change = desk.propose(write("a"))
+    assert (change.state, change.warnings) == ("pending", (Mark(Concern.HARD_LINK),))
 
 
 @pytest.mark.parametrize(
@@ -94,6 +131,7 @@ RULES = (
     + rule("allow", "src/**")
     + 'agents = ["tester"]\n'
     + rule("allow", "away/**")
+    + "marked = true\n"
 )
 
 
@@ -132,8 +170,8 @@ def test_rules_lists_them_and_says_why(world):
         "  2  deny   read  keys **/.env\n"
         "  3  deny   delete  docs/kept.md\n"
         "  4  ask    read  notes\n"
-        "  5  allow  write, delete, move  src/**  for tester\n"
-        "  6  allow  write, delete, move  away/**\n"
+        "  5  allow  write, delete, move  src/**  for tester  unless marked\n"
+        "  6  allow  write, delete, move  away/**  even if marked\n"
         "\n"
         "ROOT/docs/a.md, for an agent in ROOT that no rule names:\n"
         "  read    allowed   no rule covers it\n"
