@@ -1,18 +1,15 @@
 """What git ignores, kept as a record: a later scan, of any folder, can go by the same rules."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any
 
 from proxy.change.trees import IgnoreRules, absolute
-from proxy.disk import git_dirs
-from proxy.disk.files import DISK
-from proxy.disk.ignoring import Ignores, read_patterns, shared_files
+from proxy.disk import git_dirs, git_index
+from proxy.disk.ignoring import Ignores, RepositoryRules, read_patterns, repository_rules
 from proxy.paths import ancestors, relative
 
 _SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
+_IGNORE_CASE = "//ignore-case"  # after a repository's path, a key that is there if git ignores case
 _TRACKED = "//tracked"  # after a path, the key of the index's answer
 
 
@@ -41,8 +38,9 @@ class Exclusions(Ignores):
         """Whether git tracks it, or something in it, whatever the patterns say."""
         return path in self.rules.tracked
 
-    def _shared_files(self, repository: str) -> list[str]:
-        return [repository + _SHARED]
+    def _repository_rules(self, top: str) -> RepositoryRules:
+        texts = self.rules.texts
+        return RepositoryRules(texts.get(top + _SHARED, ""), top + _IGNORE_CASE in texts)
 
     def _read(self, path: str) -> str:
         return self.rules.texts.get(path, "")
@@ -61,7 +59,7 @@ class LiveExclusions(Exclusions):
         self.rules = IgnoreRules(
             top, dict(kept.texts), dict(kept.repositories), set(kept.tracked), dict(kept.answers)
         )
-        self._indexes: dict[str, Any] = {}
+        self._indexes: dict[str, git_index.TrackedPaths | None] = {}
         above = [top, *ancestors(top)]
         outermost = next((n for n, folder in enumerate(above) if git_dirs.is_top(folder)), 0)
         for folder in above[: outermost + 1]:
@@ -81,16 +79,22 @@ class LiveExclusions(Exclusions):
     def is_tracked(self, path: str) -> bool:
         key = path + _TRACKED
         tracked = None if self.changed else self._earlier.answers.get(key)
-        self.rules.answers[key] = tracked = self._in_index(path) if tracked is None else tracked
+        if tracked is None:
+            tracked = self._in_index(path)
+        if tracked is None:  # the index cannot be read, so any path may be in it
+            tracked = True
+        else:
+            self.rules.answers[key] = tracked
         (self.rules.tracked.add if tracked else self.rules.tracked.discard)(path)
         return tracked
 
     def _record(self, folder: str, has_patterns: bool, is_top: bool) -> None:
         own = os.path.join(folder, ".gitignore")
-        shared = [read_patterns(path) for path in shared_files(folder)] if is_top else []
+        shared = repository_rules(folder) if is_top else RepositoryRules("", False)
         self._note("texts", own, read_patterns(own) if has_patterns else "")
-        self._note("texts", folder + _SHARED, "\n".join(filter(None, reversed(shared))))
-        self._note("repositories", folder, _index_stamp(folder) if is_top else "")
+        self._note("texts", folder + _SHARED, shared.patterns)
+        self._note("texts", folder + _IGNORE_CASE, "yes" if shared.ignore_case else "")
+        self._note("repositories", folder, git_index.stamp(folder) if is_top else "")
 
     def _note(self, table: str, key: str, value: str) -> None:
         if not self.changed and getattr(self._earlier, table).get(key, "") != value:
@@ -101,42 +105,11 @@ class LiveExclusions(Exclusions):
         else:
             getattr(self.rules, table).pop(key, None)
 
-    def _in_index(self, path: str) -> bool:
+    def _in_index(self, path: str) -> bool | None:
+        """None if the index of the path's repository cannot be read."""
         real = absolute(self.rules.top, path)
-        repository = next(f for f in ancestors(real) if f in self.rules.repositories)
-        if repository not in self._indexes:
-            self._indexes[repository] = _open_index(repository)
-        index, name = self._indexes[repository], relative(real, repository)
-
-        def name_at(place: int) -> bytes:
-            return os.fsencode(index[place].path) if place < len(index) else b""
-
-        def first_from(start: bytes) -> bytes:
-            return name_at(bisect_left(range(len(index)), start, key=name_at))
-
-        with suppress(ValueError):  # pygit2 cannot give a name that is not UTF-8
-            file, folder = os.fsencode(name), os.fsencode(f"{name}/")
-            return first_from(file) == file or first_from(folder).startswith(folder)
-        return False
-
-
-def _index_path(repository: str) -> str:
-    return os.path.join(git_dirs.git_dir(repository), "index")
-
-
-def _index_stamp(repository: str) -> str:
-    with suppress(OSError, ValueError):
-        if status := DISK.stat(_index_path(repository)):
-            return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
-    return "none"
-
-
-def _open_index(repository: str) -> Any:
-    """Only the file is read: git itself would run what the repository's config names."""
-    with suppress(OSError, ValueError):
-        if DISK.kind(path := _index_path(repository)) == "file":
-            from proxy.libgit2 import pygit2
-
-            with suppress(pygit2.GitError):
-                return pygit2.Index(path)
-    return ()
+        top = next(folder for folder in ancestors(real) if folder in self.rules.repositories)
+        if top not in self._indexes:
+            self._indexes[top] = git_index.read(top, self._repository_rules(top).ignore_case)
+        tracked = self._indexes[top]
+        return tracked.covers(relative(real, top)) if tracked else None

@@ -1,41 +1,64 @@
 """What git ignores, by the ignore files themselves, so that it works outside a repository too."""
 
+import codecs
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from proxy.change.text import decode
-from proxy.disk import globs
+from proxy.disk import git_config, globs
 from proxy.disk.files import DISK, Files
 from proxy.disk.git_dirs import common_dir, is_top
 from proxy.errors import Refusal
 from proxy.paths import ancestors, relative
-from proxy.units import KB
+from proxy.units import MB
+from proxy.whole_files import TooLarge, read_stream
 
+LARGEST_FILE = MB
 _CACHED_FOLDERS = 4096
-_LARGEST_FILE = 256 * KB
 _LINES_AT_ONCE = 500
 _ANY_NAME = "any-name-at-all"
-_LINE = re.compile(r"(!?+)(?!/?\./)((?:\\.|[^\\])*?)(/?) *")  # to git, `./a` names nothing
+# To git, a pattern matches nothing if it starts with `./`, has an empty name in it, or leaves a `[`
+# or a `\` unfinished.
+_USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z)(?:\\.|\[[!^]?+\]?+(?:\\.|[^\\\]])*+\]|[^\\\[])++")
+_HALF_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+# Stand-ins for the bytes beyond ASCII, which no Unicode rule takes for one another.
+_PRIVATE_CHARACTERS = {byte: 0xE000 + byte for byte in range(0x80, 0x100)}
+
+
+class RepositoryRules(NamedTuple):
+    """What holds for a whole repository, beside its `.gitignore` files."""
+
+    patterns: str  # those of `core.excludesFile`, and then the stronger ones of `info/exclude`
+    ignore_case: bool
+
+
+class _Line(NamedTuple):
+    pattern: str
+    ignore: bool  # else the line takes back what an earlier one ignored
+    only_folders: bool
 
 
 class _Lines:
     """Neighbouring lines of one ignore file that all ignore, or all take back."""
 
-    def __init__(self, base: str, ignore: bool, patterns: list[str]) -> None:
-        self.ignore, self._base, self._too_slow = ignore, base, False
+    def __init__(self, base: str, ignore: bool, patterns: list[str], ignore_case: bool) -> None:
+        self.ignore, self._base, self._ignore_case = ignore, base, ignore_case
+        self._too_slow = False
+        patterns = [as_compared(pattern, ignore_case) for pattern in patterns]
         self._by_name = globs.sieve(each for each in patterns if "/" not in each)
         self._by_path = globs.sieve(each.removeprefix("/") for each in patterns if "/" in each)
 
-    def match(self, path: str, name: str) -> object:
+    def match(self, path: str) -> object:
         if self._too_slow:
             return False
+        path = as_compared(relative(path, self._base), self._ignore_case)
         try:
-            return self._by_name(name) or self._by_path(relative(path, self._base))
+            return self._by_name(path.rpartition("/")[2]) or self._by_path(path)
         except Refusal:  # an ignore file may be anyone's, and must not stop the person's work
             self._too_slow = True
             return False
@@ -46,6 +69,7 @@ class _Rules(NamedTuple):
 
     for_files: list[_Lines]
     for_folders: list[_Lines]
+    ignore_case: bool
 
 
 class Ignores:
@@ -66,62 +90,105 @@ class Ignores:
         folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
         if name == ".git" or self._folder_ignored(folder):
             return True
-        return _ignores(self._rules(folder)[is_folder], path, name)
+        return _ignores(self._rules(folder)[is_folder], path)
 
     def _load_rules(self, folder: str) -> _Rules:
-        sources = [os.path.join(folder, ".gitignore")]
-        outer = _Rules([], [])
+        texts = [self._read(os.path.join(folder, ".gitignore"))]
         if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):
-            sources += self._shared_files(folder)
+            shared = self._repository_rules(folder)
+            texts.append(shared.patterns)
+            outer = _Rules([], [], shared.ignore_case)
         else:
-            above = self._rules(os.path.dirname(folder))
+            outer = self._rules(os.path.dirname(folder))
             # A repository of dotfiles in the home folder ignores `*`, and so all of every project.
-            anything = os.path.join(folder, _ANY_NAME)
-            if folder != self._top or not _ignores(above.for_folders, anything, _ANY_NAME):
-                outer = above
-        texts = list(filter(None, map(self._read, sources)))
+            if folder == self._top and _ignores(outer.for_folders, os.path.join(folder, _ANY_NAME)):
+                outer = _Rules([], [], outer.ignore_case)
+        text = "\n".join(reversed(texts))
         return _Rules(
-            [lines for text in texts for lines in _parse(folder, text, False)] + outer.for_files,
-            [lines for text in texts for lines in _parse(folder, text, True)] + outer.for_folders,
+            [*_parse(folder, text, False, outer.ignore_case), *outer.for_files],
+            [*_parse(folder, text, True, outer.ignore_case), *outer.for_folders],
+            outer.ignore_case,
         )
 
-    def _shared_files(self, repository: str) -> list[str]:
-        return shared_files(repository)
+    # A search or a watch goes on without an ignore file that is too large, and so hides less.
+
+    def _repository_rules(self, top: str) -> RepositoryRules:
+        with suppress(TooLarge):
+            return repository_rules(top)
+        return RepositoryRules("", False)
 
     def _read(self, path: str) -> str:
-        return read_patterns(path, self._files)
+        with suppress(TooLarge):
+            return read_patterns(path, self._files)
+        return ""
 
     def _is_repository(self, folder: str) -> bool:
         return is_top(folder)
 
 
-def shared_files(repository: str) -> list[str]:
-    """The ignore files that hold for a whole repository: its own, then the person's."""
-    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return [os.path.join(common_dir(repository), "info", "exclude"), f"{settings}/git/ignore"]
+def repository_rules(top: str) -> RepositoryRules:
+    """For a folder that is no repository, the person's own settings still count."""
+    settings = git_config.ignore_settings(top)
+    paths = settings.excludes_file, os.path.join(common_dir(top), "info", "exclude")
+    # Git follows a link to these two files, though never one at a `.gitignore`.
+    texts = [read_patterns(os.path.realpath(path)) for path in paths if path]
+    return RepositoryRules("\n".join(filter(None, texts)), settings.ignore_case)
 
 
 def read_patterns(path: str, files: Files = DISK) -> str:
-    with suppress(OSError, Refusal):
-        if files.kind(path) == "file":
-            with files.open(path) as file:
-                return decode(b"".join(file.readlines(_LARGEST_FILE))).text
-    return ""
+    """An ignore file's text, or nothing if it cannot be read. Raises `TooLarge`.
+
+    Git knows no encoding, so a file in UTF-16 is not decoded as such.
+    """
+    try:
+        if files.kind(path) != "file":
+            return ""
+        with files.open(path) as file:
+            data = read_stream(file, LARGEST_FILE, f"The ignore file {path}")
+    except TooLarge:
+        raise
+    except (OSError, Refusal):
+        return ""
+    return data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
 
 
-def _ignores(rules: list[_Lines], path: str, name: str) -> bool:
+def as_compared(text: str, ignore_case: bool) -> str:
+    """A name or a pattern with one character for each byte, since git compares bytes."""
+    if text.isascii():
+        return text.lower() if ignore_case else text
+    if ignore_case:  # the disks that ignore case may also list a name in another Unicode form
+        text = unicodedata.normalize("NFC", text)
+    # On Windows, a name can hold a half of a UTF-16 pair, which stands for no byte.
+    data = _HALF_PAIR.sub("\ufffd", text).encode(errors="surrogateescape")
+    if ignore_case:
+        data = data.lower()
+    return data.decode("latin-1").translate(_PRIVATE_CHARACTERS)
+
+
+def _ignores(rules: list[_Lines], path: str) -> bool:
     for lines in rules:
-        if lines.match(path, name):
+        if lines.match(path):
             return lines.ignore
     return False
 
 
-def _parse(base: str, text: str, is_folder: bool) -> Iterator[_Lines]:
+def _parse(base: str, text: str, is_folder: bool, ignore_case: bool) -> Iterator[_Lines]:
     """From the last line, which is the strongest."""
-    lines = (line for line in reversed(re.split("\r?\n", text)) if not line.startswith("#"))
-    parsed = (found for found in map(_LINE.fullmatch, lines) if found and found[2])
-    applying = (found for found in parsed if is_folder or not found[3])
-    for negated, group in groupby(applying, key=lambda found: found[1]):
-        patterns = [found[2] for found in group]
+    parsed = filter(None, map(_parse_line, reversed(text.split("\n"))))
+    applying = (line for line in parsed if is_folder or not line.only_folders)
+    for ignore, group in groupby(applying, key=lambda line: line.ignore):
+        patterns = [line.pattern for line in group]
         for start in range(0, len(patterns), _LINES_AT_ONCE):
-            yield _Lines(base, not negated, patterns[start : start + _LINES_AT_ONCE])
+            yield _Lines(base, ignore, patterns[start : start + _LINES_AT_ONCE], ignore_case)
+
+
+def _parse_line(line: str) -> _Line | None:
+    line = line.removesuffix("\r").partition("\0")[0]  # to git, a NUL ends the pattern
+    trimmed = line.rstrip(" ")
+    backslashes = len(trimmed) - len(trimmed.rstrip("\\"))
+    if backslashes % 2 and trimmed != line:  # the first of the spaces was escaped
+        trimmed += " "
+    pattern = trimmed.removeprefix("!").removesuffix("/")
+    if line.startswith("#") or not _USABLE.fullmatch(pattern):
+        return None
+    return _Line(pattern, ignore=not line.startswith("!"), only_folders=trimmed.endswith("/"))

@@ -1,0 +1,28 @@
+"""Reading an input whole, up to a limit, so that a huge or endless one is refused quickly."""
+
+import os
+import stat
+from typing import IO
+
+from proxy.errors import Refusal
+from proxy.units import format_size
+
+
+class TooLarge(Refusal):
+    """An input is over the limit for its kind."""
+
+
+def read_stream(stream: IO[bytes], limit: int, name: str) -> bytes:
+    """All that is left in the stream. `name` begins the sentence that refuses a longer one."""
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise TooLarge(f"{name} is over the limit of {format_size(limit)}.")
+    return data
+
+
+def read_file(path: str, limit: int, name: str = "") -> bytes:
+    """A file's bytes. Links are followed. A refusal calls the file `name`, or else by its path."""
+    if stat.S_ISFIFO(os.stat(path).st_mode):  # to open a pipe would wait for a writer
+        raise Refusal(f"{name or path} is a pipe, not a file.")
+    with open(path, "rb") as file:
+        return read_stream(file, limit, name or path)
