@@ -15,6 +15,7 @@ from proxy.gate.rules import Rules
 from proxy.paths import links_in, state_folder_as_named
 from proxy.store import codec
 from proxy.store.agents import Agents
+from proxy.store.authorship import Authorships
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
 from proxy.store.checkpoints import Checkpoints
@@ -51,6 +52,7 @@ class Gate:
         self.checks = Checks(self.db)
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
+        self.authorships = Authorships(self.db, load)
         self.landings = Landings(self.db)
         self.committer = Committer(self.db, self.blobs, self.changes, self.agents, self.journal)
         self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")

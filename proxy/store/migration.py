@@ -11,7 +11,7 @@ from typing import Any
 from proxy import system
 from proxy.store.errors import StoreError
 from proxy.store.presence import Presence
-from proxy.store.schema import FORMAT_VERSION, SCHEMA
+from proxy.store.schema import ADDED_IN_FORMAT_3, FORMAT_VERSION, SCHEMA
 from proxy.store.shelf import Shelf
 from proxy.units import count
 
@@ -44,9 +44,11 @@ def upgrade(path: str) -> str | None:
         _claim(db, path)
         _back_up(db, backup := f"{path}.format-{found}")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE")
-        # Format 3 has the tables of format 2, and only adds to what a record may hold.
         if found == 1:
             _from_first(db, Shelf(os.path.dirname(path)))
+        else:
+            for statement in ADDED_IN_FORMAT_3.split(";"):  # A script would end the transaction.
+                db.execute(statement)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.execute("COMMIT")
         db.execute("VACUUM")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from proxy.change.records import OPEN, Change
 from proxy.store import codec
+from proxy.store.authorship import forget_authorship
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
 from proxy.store.checkpoints import Checkpoints
@@ -94,6 +95,7 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
     _trim_queue(db, sorted(changes.expired))
     Checks(db).drop_outdated()
+    forget_authorship(db, now - max(keep_days, 1) * DAY)
     freed = sum(sizes.get(digest, 0) for digest in doomed)
     return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
 

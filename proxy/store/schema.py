@@ -3,7 +3,7 @@
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"WGAT")
 
-SCHEMA = """
+_FORMAT_2 = """
 CREATE TABLE clock (version INTEGER NOT NULL);
 CREATE TABLE tasks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, conversation TEXT NOT NULL, active REAL NOT NULL,
@@ -61,3 +61,10 @@ CREATE UNIQUE INDEX listings_by_digest ON listings (root, digest);
 CREATE TABLE landings (version INTEGER NOT NULL, change INTEGER NOT NULL, root BLOB);
 CREATE INDEX landings_by_version ON landings (version);
 """
+ADDED_IN_FORMAT_3 = """
+CREATE TABLE authorship (
+    path BLOB PRIMARY KEY, time REAL NOT NULL, written BLOB NOT NULL, touched BLOB NOT NULL,
+    versions TEXT NOT NULL
+);
+"""
+SCHEMA = _FORMAT_2 + ADDED_IN_FORMAT_3

@@ -54,3 +54,7 @@ CREATE TABLE listings (root BLOB NOT NULL, digest BLOB NOT NULL, data BLOB NOT N
 CREATE UNIQUE INDEX listings_by_digest ON listings (root, digest);
 CREATE TABLE landings (version INTEGER NOT NULL, change INTEGER NOT NULL, root BLOB);
 CREATE INDEX landings_by_version ON landings (version);
+CREATE TABLE authorship (
+    path BLOB PRIMARY KEY, time REAL NOT NULL, written BLOB NOT NULL, touched BLOB NOT NULL,
+    versions TEXT NOT NULL
+);
