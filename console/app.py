@@ -23,10 +23,13 @@ class ConsoleApp(TerminalApp[None]):
     COMMANDS = {KeyCommands}
     BINDINGS = keys.bindings(keys.ANYWHERE)
 
-    def __init__(self, gate: Gate, folders: Sequence[str] = (), watch: bool = True) -> None:
+    def __init__(
+        self, gate: Gate, folders: Sequence[str] = (), watch: bool = True, here: str = ""
+    ) -> None:
+        """`here` is the working folder, which is the current project if there are no `folders`."""
         super().__init__(gate)
         self._watching = watch and not gate.config.current().no_watch
-        self.main = MainScreen(gate, folders, self._watching)
+        self.main = MainScreen(gate, folders, self._watching, here)
         self.feed = Feed(gate, folders, self.post_message)
         self._listed: set[Hashable] | None = None
         self._progress = Progress()

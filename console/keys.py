@@ -121,7 +121,13 @@ QUEUE = (
         "Approve all in this project, after a summary",
         2,
     ),
-    Key("u", "undo_last", "undo", "Undo the latest change, or the one selected under Activity", 7),
+    Key(
+        "u",
+        "undo_last",
+        "undo",
+        "Undo this project's latest approval or rejection, or the change selected under Activity",
+        7,
+    ),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
     Key("plus", "add_root", "add root", "Add a root for the agent selected under Roots"),
@@ -132,7 +138,13 @@ OPEN = (
 )
 BACK = (Key("escape,h", "back", "back", "Go back", 1),)
 HISTORY = (
-    Key("u", "undo", "undo", "Undo the marked changes, or the selected one", 1),
+    Key(
+        "u",
+        "undo",
+        "undo",
+        "Undo the marked changes, or the selected one. A rejected one returns to the queue",
+        1,
+    ),
     Key("space", "mark", "mark", "Mark a change, to undo several at once", 2),
     Key("slash", "filter", "filter", "Filter by a path or glob, agent:NAME and state:STATE", 1),
     *BACK,

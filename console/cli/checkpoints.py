@@ -110,10 +110,11 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     """
     from console.cli import printing
     from console.cli.confirming import asking
-    from console.render import coverage, words
+    from console.render import coverage, provenance, words
     from proxy.gate import deciding
 
-    restoration = _restoration(open_gate(), arguments, task)
+    gate = open_gate()
+    restoration = _restoration(gate, arguments, task)
     change, saved = restoration.preview(), [c.checkpoint for c in restoration.comparisons]
     where = " and ".join(words.short_path(each.root) for each in saved)
     printing.print_patch(change)
@@ -130,9 +131,9 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
         click.echo(f"Nothing to restore in {where}. {coverage.unchanged(restoration)}", err=dry_run)
     elif not dry_run:
         part = "these paths in " * (len(arguments) > (task is None))
-        question = (
-            f"Put {part}{where} back to {restoration.name} ({words.moment(saved[0].created)})?"
-        )
+        when = words.moment(saved[0].created)
+        authors = provenance.authors(gate, restoration, *restoration.comparisons)
+        question = f"Put {part}{where} back to {restoration.name} ({when}; changed {authors})?"
         with asking():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")

@@ -1,8 +1,9 @@
 """What has been decided: `log`, `undo` and `prune`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -11,6 +12,9 @@ from console.cli.narrowing import root_option, selected, task_option
 from proxy.change.records import Entry, State
 from proxy.errors import Refusal
 from proxy.units import count, format_size, parse_moment
+
+if TYPE_CHECKING:
+    from proxy.gate.gate import Gate
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
@@ -90,31 +94,114 @@ def log(
 @click.command()
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @click.option("--dry-run", is_flag=True, help="Only print the undo's diff.")
-@task_option("All that this task has applied.")
-def undo(numbers: tuple[int, ...], dry_run: bool, task: int | None) -> None:
-    """Take applied changes back.
+@click.option("--left-out", is_flag=True, help="Queue what was left out when ID was approved.")
+@task_option("All that this task has applied, or else all of it that you rejected.")
+def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | None) -> None:
+    """Take an approval or a rejection back.
 
-    All of them are undone, newest first, or none. Later work in the same files is kept. Where it
-    cannot be, the undo is refused.
+    Applied changes are all undone, newest first, or none. Later work in the same files is kept.
+    Where it cannot be, the undo is refused.
+
+    A rejected change returns with all that the same rejection took, and waits for your approval.
     """
-    from console.cli import printing
-    from console.render import words
-    from proxy.change.concerns import Concern, Mark
-    from proxy.gate import deciding, undoing
+    from proxy.gate import deciding, putting_back
 
     if bool(numbers) == (task is not None):
         raise click.UsageError("Give either one or more IDs, or --task.")
-    gate = open_gate()
-    numbers = numbers if task is None else tuple(undoing.applied_by(gate, task))
+    if left_out and len(numbers) != 1:
+        raise click.UsageError("--left-out goes with exactly one ID.")
+    gate, by = open_gate(), deciding.person("command line")
+    meant = numbers if task is None else _undoable_in(gate, task)
+    if left_out:
+        _put_back_left_out(gate, numbers[0], by, dry_run)
+    elif putting_back.is_meant(gate, meant):
+        _put_back(gate, meant, by, dry_run)
+    else:
+        _undo_applied(gate, meant, by, dry_run)
+
+
+def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
+    """One undo never both takes work off the disk and brings other work back."""
+    from console.render import words
+    from proxy.gate import putting_back, undoing
+
+    rejected = putting_back.rejected_in(gate, gate.tasks.get(task).id)
+    try:
+        applied = undoing.applied_by(gate, task)
+    except Refusal:
+        if rejected:
+            return rejected
+        raise
+    if rejected:
+        names = words.numbers(rejected)
+        warn(f"What you rejected stays rejected, unless you name it to `writegate undo`: {names}")
+    return applied
+
+
+def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
+    from console.cli import printing
+    from console.render import words
+    from proxy.change.concerns import Concern, Mark
+    from proxy.gate import undoing
+
     shown = undoing.preview(gate, numbers)
+    _say_whose([gate.changes.entry(number) for number in shown.covers])
     for mark in (mark for mark in shown.warnings if Mark.of(mark).concern == Concern.ADOPTED):
         warn(f"This undo {mark}.")
     if dry_run:
         printing.print_patch(shown)
         return
-    change = undoing.undo(gate, numbers, deciding.person("command line"), shown)
+    change = undoing.undo(gate, numbers, by, shown)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
     click.echo(f"Undid {taken_back}, as #{change.id}: {words.subject(change)}")
+
+
+def _put_back(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
+    """What cannot return does not stop the rest, but it sets the exit status."""
+    from console.cli import printing
+    from proxy.gate import putting_back
+
+    plan = (putting_back.preview if dry_run else putting_back.put_back)(gate, numbers, by)
+    _say_whose(plan.rejected)
+    if dry_run:
+        printing.print_patch(plan.as_one(gate))
+    else:
+        for change in plan.returning:
+            click.echo(f"Put back {_as_queued(change)}")
+        for change in plan.replanned:
+            if change.stale:
+                click.echo(f"Planned again {_as_queued(change)}")
+    for number, cause in plan.staying.items():
+        warn(f"Change {number} cannot be put back. {cause}")
+    click.get_current_context().exit(1 if plan.staying else 0)
+
+
+def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> None:
+    from console.cli import printing
+    from proxy.gate import putting_back
+
+    act = putting_back.preview_left_out if dry_run else putting_back.put_back_left_out
+    change = act(gate, number, by)
+    _say_whose([gate.changes.entry(number)])
+    if dry_run:
+        printing.print_patch(change)
+    else:
+        click.echo(f"Put back what was left out of #{number}, as {_as_queued(change)}")
+
+
+def _as_queued(change: Entry) -> str:
+    from console.render import words
+
+    stale = f" (stale: its diff is new, at revision {change.revision})" if change.stale else ""
+    return words.name(change) + stale
+
+
+def _say_whose(entries: Sequence[Entry]) -> None:
+    """On standard error, so that what is piped is the patch alone."""
+    from console.render import provenance
+
+    for line in provenance.of_changes(entries):
+        click.echo(line, err=True)
 
 
 @click.command()

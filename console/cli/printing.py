@@ -66,6 +66,7 @@ def _cells(entry: Entry, connected: Collection[int], stuck: bool = False) -> lis
         f"stale, revision {entry.revision}": entry.stale,
         f"edited, revision {entry.revision}": entry.edited and not entry.stale,
         "conflict": entry.conflict,
+        "put back": entry.put_back,
         "cannot be applied now": stuck,
         "agent gone": entry.agent_id not in connected,
     }
@@ -98,6 +99,8 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     yield from (f"! This change {caution}." for caution in words.cautions(change))
     if isinstance(change.intent, AddRoots) and change.intent.reason:
         yield f"its reason: {visible(change.intent.reason)}"
+    if change.left_out:
+        yield f"`writegate undo {change.id} --left-out` puts what was left out back in the queue."
     if change.note:
         yield visible_lines(change.note)
 

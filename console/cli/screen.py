@@ -15,13 +15,33 @@ def _require_terminal() -> None:
         raise Refusal("The console needs a terminal. In a script, use `writegate pending`.")
 
 
+def _working_folder() -> str:
+    """Empty if that folder has been deleted."""
+    from proxy import spelling
+
+    try:
+        return spelling.real(os.getcwd())
+    except FileNotFoundError:
+        return ""
+
+
+def _git_project_at(folder: str) -> list[str]:
+    """A repository around the whole home folder, as for dot files, is no project."""
+    from proxy.disk.git_dirs import top_of
+    from proxy.paths import home, within
+
+    top = top_of(folder) if folder else None
+    return [top] if top and not within(os.path.realpath(home()), top) else []
+
+
 @click.command()
 @click.argument("folders", metavar="[DIR]...", nargs=-1)
 @click.option("--no-watch", is_flag=True, help="Do not watch the disk for activity.")
 def console(folders: tuple[str, ...], no_watch: bool) -> None:
     """Review what waits. This is what `writegate` alone does.
 
-    Shows and watches the roots of every connected agent, and each DIR.
+    Shows and watches the roots of every connected agent, and each DIR. With no DIR, that is the
+    git project that you are in.
     """
     top = click.get_current_context().find_root()  # whose help lists the commands
     for folder in folders:
@@ -33,7 +53,9 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
         from console.app import ConsoleApp
         from proxy.disk.scope import real_folder
 
-    app = ConsoleApp(open_gate(), [real_folder(folder) for folder in folders], not no_watch)
+    here = _working_folder()
+    projects = [real_folder(folder) for folder in folders] or _git_project_at(here)
+    app = ConsoleApp(open_gate(), projects, not no_watch, here)
     hangup.run(app)
     sys.exit(app.return_code)
 

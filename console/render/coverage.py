@@ -1,7 +1,7 @@
 """What a checkpoint covers and what a restore would leave, the same in the console and printed."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from console.render import words
@@ -82,7 +82,8 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
         if left.earlier:
             yield (
                 f"Task {restoration.task} had applied changes before its checkpoint was taken. "
-                f"They are left, and `writegate undo` takes them back: {_numbers(left.earlier)}"
+                f"They are left, and `writegate undo` takes them back: "
+                f"{words.numbers(left.earlier)}"
             )
         if left.not_the_tasks:
             yield (
@@ -91,7 +92,7 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
                 f"{some(left.not_the_tasks)}"
             )
         if left.pruned:
-            yield f"Left, since what they did has been pruned: {_numbers(left.pruned)}"
+            yield f"Left, since what they did has been pruned: {words.numbers(left.pruned)}"
         if left.entangled:
             who = "someone else" if comparison.is_sandboxed else "another task"
             yield f"Left whole, since {who} changed the same part: {some(left.entangled)}"
@@ -116,11 +117,7 @@ def own_work(
 
 def route(origin: "Origin") -> str:
     """What there is to add to "through the gate" or "outside the gate"."""
-    numbers = _numbers(origin.changes)
+    numbers = words.numbers(origin.changes)
     routes = [f"by `{words.first_line(command)[:60]}`" for command in origin.commands[-1:]]
     routes += [numbers if origin.gated else f"also through the gate: {numbers}"] * bool(numbers)
     return "; ".join(routes)
-
-
-def _numbers(changes: Sequence[int]) -> str:
-    return ", ".join(f"#{number}" for number in changes[:_NAMED]) + " …" * (len(changes) > _NAMED)

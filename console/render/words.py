@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from datetime import datetime
 
 from console.render.visible import visible
@@ -11,6 +12,7 @@ from proxy.paths import relative, within
 from proxy.units import count, format_size
 
 CANNOT_BE_UNDONE = "cannot be undone: it is too large to save"
+_NUMBERED = 5
 
 
 def short_path(path: str, root: str = "") -> str:
@@ -39,6 +41,11 @@ def name(entry: Entry) -> str:
     if entry.kind == Kind.SET:
         return f"#{entry.id}, a set of {count(len(entry.covers), 'change')}: {subject(entry)}"
     return f"#{entry.id} {entry.label} {subject(entry)}"
+
+
+def numbers(ids: Sequence[int]) -> str:
+    more = f" and {len(ids) - _NUMBERED:,} more" if len(ids) > _NUMBERED else ""
+    return ", ".join(f"#{number}" for number in ids[:_NUMBERED]) + more
 
 
 def both_ends(source: str, target: str) -> str:

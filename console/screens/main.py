@@ -1,7 +1,7 @@
 """The queue, the diff, the roots and the activity, on one screen."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -68,9 +68,11 @@ class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
 
-    def __init__(self, gate: Gate, folders: Sequence[str], watching: bool) -> None:
+    def __init__(self, gate: Gate, folders: Sequence[str], watching: bool, here: str) -> None:
         super().__init__()
         self._gate, self._folders = gate, folders
+        # With no change selected, an undo keeps to these. With none of them, it has no bounds.
+        self._projects = list(folders or filter(None, [here]))
         self.snapshot = Snapshot([], [], [])
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
         self.queue, self.review = QueueList(), ReviewPanel(gate)
@@ -179,6 +181,12 @@ class MainScreen(Screen[None]):
 
     def on_review_panel_decided(self, event: ReviewPanel.Decided) -> None:
         self.top.flash(event.summary)
+        self._worked_in([event.project])
+
+    def _worked_in(self, projects: Iterable[str]) -> None:
+        """What the person decides in this console, they can take back here too."""
+        if self._projects:
+            self._projects = list(dict.fromkeys([*self._projects, *filter(None, projects)]))
 
     async def action_review(self, action: str) -> None:
         self._show_selected()  # a key can overtake the list's message that it has moved
@@ -269,24 +277,33 @@ class MainScreen(Screen[None]):
         gone = [*filter(self.review.has_gone, commented)]
         summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
         self.top.flash(summary or "")
+        self._worked_in(entry.root for entry in queue if summary)
         self.review.tell_if_unheard(gone if summary else ())
 
     @work(group="act")
     async def action_undo_last(self) -> None:
-        if entry := await self._meant("There is nothing to undo."):
+        if_none = f"There is nothing to undo{self._in_projects()}."
+        if self._projects:
+            if_none += f" Press {keys.named('history')} for the history of all projects."
+        if entry := await self._meant(if_none, or_rejected=True):
             self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
 
     @work(group="act")
     async def action_open_since(self) -> None:
-        if entry := await self._meant("No change has landed. The history lists the checkpoints."):
+        if_none = f"No change has landed{self._in_projects()}. The history lists the checkpoints."
+        if entry := await self._meant(if_none):
             self.app.push_screen(SinceScreen(self._gate, entry))
 
-    async def _meant(self, if_none: str) -> Entry | None:
-        """The change that is selected under Activity, or else the latest."""
+    def _in_projects(self) -> str:
+        return f" in {' or '.join(map(words.short_path, self._projects))}" if self._projects else ""
+
+    async def _meant(self, if_none: str, *, or_rejected: bool = False) -> Entry | None:
+        """The change that is selected under Activity, or else the current project's latest."""
+        latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
         try:
             if self.activity.in_use:
                 return self._gate.changes.entry(await self.past.number())
-            if entry := await asyncio.to_thread(latest_undoable, self._gate):
+            if entry := await asyncio.to_thread(latest):
                 return entry
             complain(self.app, if_none)
         except EXPECTED as error:

@@ -9,7 +9,7 @@ from textual.screen import Screen
 
 from console import choices, keys
 from console.net_diff import NetDiff
-from console.render import coverage
+from console.render import coverage, provenance
 from console.render.document import Note
 from console.render.layout import Line
 from console.screens.dialogs import complain
@@ -99,8 +99,9 @@ class SinceScreen(Screen[None]):
         what = choices.in_words(choice) if choice else "all of it"
         try:
             shown = await asyncio.to_thread(restoration.preview, choice)
+            whose = provenance.of_restore(self._gate, restoration)
             notices = [*net.own_work(choice)]
-            question = UndoPreview(shown, f"Take back {what}?", "take back", notices)
+            question = UndoPreview(shown, f"Take back {what}?", "take back", whose, notices)
             if not await self.app.push_screen_wait(question):
                 return
             by = deciding.person("console")

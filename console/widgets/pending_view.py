@@ -247,6 +247,8 @@ def _notices(review: Review, asked: Collection[int]) -> list[Notice]:
         )
     elif change.edited:
         notices.append(("This is your edited version. The agent will be told of it.", "accent"))
+    if put_back := [member.id for member in review.members if member.put_back]:
+        notices.append((f"You put {words.numbers(put_back)} back after a rejection.", "accent"))
     if needed := [f"#{number}" for number in review.revisions if number not in asked]:
         listed = ", ".join(needed[:8]) + " and more" * (len(needed) > 8)
         notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))

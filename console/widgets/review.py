@@ -52,6 +52,7 @@ class ReviewPanel(Conversation):
     @dataclass
     class Decided(Message):
         summary: str
+        project: str = ""  # where a change was approved or rejected
 
     def __init__(self, gate: Gate) -> None:
         super().__init__(gate)
@@ -157,8 +158,8 @@ class ReviewPanel(Conversation):
     @work(group="decide")
     async def _reject(self, ids: list[int], name: str, gone: list[int], reason: str) -> None:
         try:
-            await asyncio.to_thread(deciding.reject, self.gate, ids, self._by, reason)
-            self.post_message(self.Decided(f"✗ Rejected {name}"))
+            done = await asyncio.to_thread(deciding.reject, self.gate, ids, self._by, reason)
+            self.post_message(self.Decided(f"✗ Rejected {name}", done[0].root))
             self.tell_if_unheard(gone)
         except EXPECTED as error:
             complain(self.app, error)
@@ -174,7 +175,7 @@ class ReviewPanel(Conversation):
         self._deciding = True
         try:
             if summary := await decision(review):
-                self.post_message(self.Decided(summary))
+                self.post_message(self.Decided(summary, review.change.root))
         except EXPECTED as error:
             complain(self.app, error)
             self.reader.lookout.forget()

@@ -85,9 +85,18 @@ class Entry:
             and self.kind != Kind.OUTSIDE
         )
 
+    @property
+    def is_unawaited(self) -> bool:
+        """Whether its agent's call has had its answer, so that its fate comes as news."""
+        return self.staged or self.put_back
+
     def is_news(self, was: State | None) -> bool:
-        """Whether its agent, which did not wait for it, has to be told how it has just ended."""
-        if not self.staged or self.part_of or self.state in (was, "pending"):
+        """Whether its agent, which did not wait for it, has to be told of its new state."""
+        if self.part_of or self.state == was:
+            return False
+        if self.put_back:
+            return True
+        if not self.staged or self.state == "pending":
             return False
         return bool(self.note) or self.state != "applied" or was == "undone"
 

@@ -13,8 +13,8 @@ MOVES: dict[State, tuple[State, ...]] = {
     "applied": ("undone", "failed"),  # it is journalled as applied, and may then break off
     "undone": ("applied",),
     "failed": ("running",),  # a host may report its write after it was given up
-    "rejected": (),
-    "withdrawn": (),
+    "rejected": ("pending",),  # the person may put it back
+    "withdrawn": ("pending",),  # with the rejected change that it needed
 }
 
 

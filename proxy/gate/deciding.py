@@ -16,6 +16,7 @@ from proxy.change.states import moved
 from proxy.disk.applying import Changed
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain, is_passing
+from proxy.gate import left_out
 from proxy.gate.checking import Delay
 from proxy.gate.choice import Choice, narrowed
 from proxy.gate.gate import Gate
@@ -65,13 +66,17 @@ def approve(
     checkpoints.require_for_run(gate, min(shown))
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
+        if Decider.of(by).authority is not Authority.PERSON and any(m.put_back for m in members):
+            raise Refusal("Only the person may approve a change that was rejected and put back.")
         change = as_one(gate, members)
         # Planning a set looks at a file more than once. A save in between shows as another plan.
         if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
             raise Refusal("The files changed while the set was checked. Nothing was written.")
         if hunks is not None:
             choice = only_hunks(change, hunks, chosen_from or change)
-        change = narrowed(change, choice or {})
+        if choice:
+            kept = narrowed(change, choice)
+            change = replace(kept, left_out=left_out.between(kept, change, choice, gate.save_limit))
         post = partial(letters.with_decision(gate, members, change).post, gate)
         if change.forwarded:
             with gate.db.transaction():
@@ -101,7 +106,7 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
     checked = refresh(gate, changes)
     for change, problem in checked:
         verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
-        if isinstance(change.intent, AddRoots | Reveal) and _is_gone(gate, change):
+        if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
             problem = "The agent that asked has gone."
         if isinstance(problem, Delay):
             raise _delayed(change, problem)
@@ -109,7 +114,9 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
             _close(gate, change, "failed", "", problem)
             raise Refusal(f"Change {change.id} failed, and nothing was written. {problem}")
         if verdict.action == "deny":
-            _close(gate, change, "rejected", verdict.by, verdict.reason)
+            _close(
+                gate, replace(change, rejection=change.id), "rejected", verdict.by, verdict.reason
+            )
             raise Refusal(f"Change {change.id} was rejected. {verdict.reason}")
         if change.revision != shown[change.id]:
             raise Stale(change)
@@ -122,6 +129,7 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
     with gate.exclusive():
         with gate.db.transaction():
             changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]
+            changes = [replace(change, rejection=changes[0].id) for change in changes]
             letters.with_decision(gate, changes).post(gate)
             for change in changes:
                 gate.changes.put(change)
@@ -130,10 +138,10 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
 
 
 def withdraw(gate: Gate, number: int, reason: str) -> bool:
-    """False if it is too late."""
+    """False if it is too late. A change that the person put back no longer belongs to a call."""
     with gate.exclusive():
         change = gate.changes.get(number)
-        if change.state not in ("pending", "approved"):
+        if change.state not in ("pending", "approved") or change.put_back:
             return False
         _close(gate, change, "withdrawn", "", reason)
         return True
@@ -147,7 +155,7 @@ def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> No
     restage(gate, gate.changes.put(moved(change, state, by, reason)))
 
 
-def _is_gone(gate: Gate, change: Change) -> bool:
+def is_agent_gone(gate: Gate, change: Change) -> bool:
     return all(agent.id != change.agent_id for agent in gate.agents.connected())
 
 

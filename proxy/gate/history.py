@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from proxy.change.checkpoints import Checkpoint
+from proxy.change.deciders import Authority
 from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
 from proxy.disk import globs
@@ -14,6 +15,8 @@ from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.tasks.selection import Selection
 from proxy.paths import overlap
+
+_RECENT = 5000  # Changes are listed by id, but an old one may have been decided last.
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,21 @@ class Filter:
         )
 
 
-def latest_undoable(gate: Gate) -> Entry | None:
-    """The newest applied change to files. Undos are passed over, so that each goes further back."""
-    recent = islice(gate.changes.newest_first(), 5000)
-    applied = (
-        entry
-        for entry in recent
-        if entry.state == "applied"
-        and entry.kind not in (Kind.UNDO, Kind.OUTSIDE, *FILELESS_KINDS)
-        and not entry.was_already_done
-    )
-    return max(applied, key=lambda entry: (entry.decided or 0, entry.id), default=None)
+def latest_undoable(
+    gate: Gate, projects: Collection[str] = (), *, or_rejected: bool = False
+) -> Entry | None:
+    """The change to files that was applied last, in these projects if any are given. With
+    `or_rejected`, the person's rejections count too. Undos are passed over, so that each goes
+    further back."""
+
+    def counts(entry: Entry) -> bool:
+        if entry.kind in (Kind.UNDO, Kind.OUTSIDE, *FILELESS_KINDS):
+            return False
+        if projects and not overlap(entry.paths, list(projects)):
+            return False
+        if entry.state == "rejected":
+            return or_rejected and entry.decided_by.authority is Authority.PERSON
+        return entry.state == "applied" and not entry.was_already_done
+
+    recent = islice(filter(counts, gate.changes.newest_first()), _RECENT)
+    return max(recent, key=lambda entry: (entry.decided or 0, entry.id), default=None)

@@ -84,11 +84,14 @@ def restage(gate: Gate, *decided: Change) -> None:
     affected = dependencies.following(staged, (path for change in decided for path in change.paths))
     group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
-    for change, problem in refresh(gate, [gate.changes.get(entry.id) for entry in group]):
+    before = [gate.changes.get(entry.id) for entry in group]
+    for original, (change, problem) in zip(before, refresh(gate, before), strict=True):
         if not isinstance(problem, Delay) and (problem or not change.plan.steps):
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
-            gate.changes.put(moved(change, "withdrawn", "", reason))
+            # It keeps the plan that was shown, in case the person puts it back.
+            withdrawn = moved(original, "withdrawn", "", reason)
+            gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
 
 
 def store_all(gate: Gate, changes: Sequence[Change]) -> None:

@@ -66,7 +66,9 @@ class Rules:
             guarded = [*accesses, *self._implied(_moves(change), accesses, action)]
             if verdict := self._objection(action, guarded, aliases):
                 return verdict
-        return self._consent(accesses, bool(change.warnings)) if change.undoable else Verdict("ask")
+        if change.put_back or not change.undoable:
+            return Verdict("ask")
+        return self._consent(accesses, bool(change.warnings))
 
     def foresee(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
         """What `judge` would say of a change to this path alone. A move is to an unruled place."""

@@ -120,7 +120,7 @@ class Session:
 
     def heard(self, change: Change) -> None:
         """The agent knows how this change ended, and so what its files now hold."""
-        if change.staged and change.state != "pending":
+        if change.is_unawaited and change.state != "pending":
             self.stage.news.pop(change.id, None)
             with suppress(StoreError):  # then it hears again
                 self.gate.tasks.told(change.task, [change.id])
@@ -281,8 +281,7 @@ class Session:
         if not self.agent.task:
             self._join()
         version = self.gate.db.version()
-        if self.settings.stage:
-            self.stage.catch_up()
+        self.stage.catch_up()  # an agent that does not stage has news too, of what was put back
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
         self._has_letters = self.gate.reviews.has_letters(self.task.id)

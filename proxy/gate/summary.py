@@ -48,7 +48,8 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
             warnings += marks.content_marks(diff) if step.new else []
             if change.edited and re.search(b"(?m)^" + OURS, diff.new.data):
                 warnings.append(MARKERS)
-    if change.forwarded and not all(any(within(p, root) for root in roots) for p in plan.paths):
+    may_be_outside = change.forwarded or change.put_back
+    if may_be_outside and not all(any(within(p, root) for root in roots) for p in plan.paths):
         warnings.append(OUTSIDE)
     warnings += [UNFORESEEN] * (change.kind == Kind.CALL)
     nodes = [_subject(step) for step in (steps[-1:] if change.kind == Kind.MOVE else steps)]

@@ -158,8 +158,10 @@ def _before(change: Change, asked: str) -> bytes | None:
 
 def _turn(gate: Gate, change: Change, give_up: Callable[[], str]) -> Change:
     """Wait until the host may write the change, or never will."""
-    while (state := gate.changes.entry(change.id).state) in ("pending", "approved"):
-        if state == "approved":
+    while (entry := gate.changes.entry(change.id)).state in ("pending", "approved"):
+        if entry.put_back:  # It was rejected between two looks, and is no longer the host's.
+            break
+        if entry.state == "approved":
             forwarding.settle_abandoned(gate, hurried=change.task)
             if forwarding.begin(gate, change.id).state == "running":
                 break

@@ -65,7 +65,7 @@ class Room:
 
     def fill(self, items: Iterable[Item]) -> None:
         """Offer the room to the items, the most needed first."""
-        needed, spare = [], []
+        needed, spare = list[Item](), list[Item]()
         for item in items:
             (spare if item.purpose == Purpose.DIFF else needed).append(item)
         self._limit = int(self._keep_size * _SHARE_OF_SMALLEST)

@@ -12,10 +12,11 @@ from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.database import LARGEST_ID, Database
 
-# A letter keeps a task open only if an agent can come back for it.
+# News or a letter keeps a task open only if an agent can come back for it.
 _UNSETTLED = f"""
-SELECT task FROM changes WHERE state IN {OPEN} UNION SELECT task FROM news
-UNION SELECT task FROM letters JOIN tasks AS t ON t.id = task
+SELECT task FROM changes WHERE state IN {OPEN}
+UNION SELECT task FROM (SELECT task FROM news UNION SELECT task FROM letters)
+JOIN tasks AS t ON t.id = task
 WHERE t.conversation != '' OR json_extract(t.record, '$.staging')
 """
 

@@ -20,7 +20,9 @@ class Terminal:
         termios.tcsetwinsize(theirs, SIZE)
         env = env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        self.process = subprocess.Popen(command, env=env, start_new_session=True, **streams)
+        self.process = subprocess.Popen(
+            command, env=env, cwd=env["HOME"], start_new_session=True, **streams
+        )
         os.close(theirs)
         self.painted = b""  # since the latest `settle`
 

@@ -167,4 +167,4 @@ def test_a_change_that_has_ended_cannot_be_applied(world):
         world.gate.committer.commit(rejected, "test")
     assert not snapshot(world.root)
     with pytest.raises(IllegalMove):
-        moved(rejected, "pending")
+        moved(rejected, "approved")

@@ -16,13 +16,16 @@ _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Terminal:
-    def __init__(self, *arguments, env, program=WRITEGATE):
+    def __init__(self, *arguments, env, program=WRITEGATE, cwd=None):
         termios = pytest.importorskip("termios", reason="needs a Unix pseudo-terminal")
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (40, 140))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         env = {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env
-        self.process = subprocess.Popen([*program, *map(str, arguments)], env=env, **streams)
+        cwd = cwd or env["HOME"]  # A console would watch the repository that the tests run in.
+        self.process = subprocess.Popen(
+            [*program, *map(str, arguments)], env=env, cwd=cwd, **streams
+        )
         os.close(theirs)
         self._received, self._closed = bytearray(), False
         self._reader = threading.Thread(target=self._read, daemon=True)

@@ -48,8 +48,10 @@ def staged(entry: Entry, console_open: bool) -> str:
 
 
 def ending(entry: Entry) -> str:
-    """How a change that is no longer open ended."""
+    """How a change ended, or that the person has put it back after a rejection."""
     name = f"Change {entry.id} ({subject(entry)})"
+    if entry.state == "pending":
+        return f"{name} is {_put_back(entry)}"
     if entry.state == "applied" and entry.kind == Kind.CALL:
         return f"{name} was approved and carried out."
     if entry.was_already_done:
@@ -76,11 +78,18 @@ def endings(entries: Iterable[Entry]) -> Iterator[str]:
         named = [f"{entry.id} ({subject(entry)})" for entry in together[:_NAMED]]
         rest = together[_NAMED:]
         named += [f"and {len(rest):,} more, up to change {rest[-1].id}"] if rest else []
-        fate = _rejection(first) if first.state == "rejected" else "approved and are on disk."
-        yield f"Changes {', '.join(named)} were {fate}"
+        if first.state == "pending":
+            fate = f"are {_put_back(first)}"
+        elif first.state == "rejected":
+            fate = f"were {_rejection(first)}"
+        else:
+            fate = "were approved and are on disk."
+        yield f"Changes {', '.join(named)} {fate}"
 
 
 def _decision(entry: Entry) -> object:
+    if entry.state == "pending":
+        return entry.state, entry.staged
     plain = entry.state == "applied" and not entry.note and entry.part_of
     return (entry.decided_by, entry.reason, plain) if plain or entry.state == "rejected" else entry
 
@@ -92,6 +101,14 @@ def _rejection(entry: Entry) -> str:
     return f"rejected by {who}. Nothing was written. {reason}"
 
 
+def _put_back(entry: Entry) -> str:
+    seen = "Your staged files hold that work again. " if entry.staged else ""
+    return (
+        "back in the queue, and not yet on disk: the person took the rejection back. "
+        f"{seen}Do not send it again."
+    )
+
+
 def resumed(task: Task, staged: int) -> str:
     waiting = (
         f" {count(staged, 'change')} that you staged earlier {'is' if staged == 1 else 'are'} not "
@@ -101,7 +118,8 @@ def resumed(task: Task, staged: int) -> str:
 
 
 def news(entries: list[Entry]) -> str:
-    text = "\n".join(["News of your staged changes:", *endings(entries)])
+    changes = "staged changes" if all(entry.staged for entry in entries) else "earlier changes"
+    text = "\n".join([f"News of your {changes}:", *endings(entries)])
     if len(text) > _NEWS_LENGTH:
         return f"{text[:_NEWS_LENGTH]}\n[There is more: call list_changes.]"
     return text

@@ -120,7 +120,7 @@ class Forwarder:
                 shown = {number: change.revision}
                 by = Decider("--pass-tool", Authority.FLAG)
                 await asyncio.to_thread(deciding.approve, self._gate, shown, by)
-        while change.state in OPEN:
+        while change.state in OPEN and not change.put_back:
             await self._holder.until_reviewed(number)
             async with self._one_at_a_time:
                 change = await self._insisting(partial(self._begin, number))
