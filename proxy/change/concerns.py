@@ -47,6 +47,7 @@ class Concern(StrEnum):
     MOVED_AWAY = "moved-away", "deletes {}, which the command moved to {}, outside the review"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
+    DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"
     UNCERTAIN = "uncertain", "could come out differently: {}"
     OTHER = "other", "{}"  # in a program's own words
 

@@ -5,6 +5,7 @@ these come from different moments, SQLite mixes them and corrupts the data. A da
 the path of its main file, which need not exist.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 
 from proxy.change.differences import Difference, differing
@@ -19,13 +20,15 @@ _SIDE_STARTS = {
 }
 SUFFIXES = tuple(_SIDE_STARTS)
 _SMALLEST_PAGE = 512
+_LONGEST_NAME = 255
 
 ReadStart = Callable[[str, Leaf], bytes]  # Gives the first bytes of a file or a gap in a tree.
 
 
 def files_of(database: str) -> tuple[str, ...]:
-    """Return the four paths that a database can have, with the main file first."""
-    return (database, *(database + suffix for suffix in SUFFIXES))
+    """Return the paths that a database can have, with the main file first."""
+    room = _LONGEST_NAME - len(os.fsencode(os.path.basename(database)))
+    return (database, *(database + suffix for suffix in SUFFIXES if len(suffix) <= room))
 
 
 def main_file(path: str) -> str:
@@ -37,7 +40,7 @@ def candidates(path: str, size: int) -> Iterator[str]:
     """Yield the databases that a file could belong to, going by its name and size alone."""
     if size and size % _SMALLEST_PAGE == 0:
         yield path
-    if path.endswith(SUFFIXES):
+    if path.endswith(SUFFIXES) and os.path.basename(path) not in SUFFIXES:
         yield main_file(path)
 
 

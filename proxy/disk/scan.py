@@ -8,10 +8,13 @@ import os
 import stat
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from proxy import system
-from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, joined
+from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
+from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, absolute, joined
+from proxy.disk import databases
 from proxy.disk.descent import OpenFolder, Unsteady, stamp_of
 from proxy.disk.exclusions import Exclusions, LiveExclusions
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
@@ -89,6 +92,7 @@ class _Scan:
             p[:end] for p in self._touched for end, c in enumerate(f"{p}/") if c == "/"
         }
         self._files = self._read = 0
+        self._main_files: dict[str, set[str]] = {}  # The databases that were read, by folder.
         self._exclusions = (
             Exclusions(coverage.rules)
             if coverage.rules
@@ -114,10 +118,10 @@ class _Scan:
             entries["objects"] = known.get("objects") or Leaf.gap(Why.GIT)
         self._count(sum(not found.is_dir(follow_symlinks=False) for found in listing.values()))
         plain = self._same_filter and not place.ignored
-        partial = not (place.whole or self._exclusions.changed)
+        is_partial = not (place.whole or self._exclusions.changed)
         for name, found in listing.items():
             earlier = known.get(name)
-            if partial and earlier and joined(place.path, name) not in self._on_the_way:
+            if is_partial and earlier and joined(place.path, name) not in self._on_the_way:
                 entries[name] = earlier
                 self._count(earlier.files if isinstance(earlier, Branch) else 0)
                 continue
@@ -138,12 +142,43 @@ class _Scan:
                 entries[name] = earlier
             elif entry := self._entry(place, name, status, earlier):
                 entries[name] = entry
+        self._keep_databases_whole(place, entries)
         if isinstance(before, Branch) and before.mode == mode and entries == known:
             return before
         return Branch(mode, entries)
 
+    def _keep_databases_whole(self, place: _Place, entries: dict[str, Entry]) -> None:
+        """Make the files of each database in a folder all of one moment, or all gaps."""
+        suspects = {main_file(name) for name in entries if name.endswith(SUFFIXES)} - {""}
+        folder = absolute(self._root, place.path)
+        found = {n for n in suspects if databases.is_database(DISK, os.path.join(folder, n))}
+        for database in found.union(self._main_files.get(place.path, ())):
+            names = [n for n in files_of(database) if not isinstance(entries.get(n), Branch)]
+            first = {name: entries.pop(name) for name in names if name in entries}
+            entries |= databases.at_one_moment(first, partial(self._database_files, place, names))
+
+    def _database_files(
+        self, place: _Place, names: list[str], earlier: Mapping[str, Entry]
+    ) -> dict[str, Entry]:
+        """Side files are covered whenever their main file is, whatever git ignores."""
+        found: dict[str, Entry] = {}
+        for name in names:
+            status = DISK.stat(absolute(self._root, joined(place.path, name)))
+            main = found.get(names[0])
+            is_side_file = main is not None and not main.why
+            if status and (
+                entry := self._entry(place, name, status, earlier.get(name), is_side_file)
+            ):
+                found[name] = entry
+        return found
+
     def _entry(
-        self, place: _Place, name: str, status: os.stat_result, before: Entry | None
+        self,
+        place: _Place,
+        name: str,
+        status: os.stat_result,
+        before: Entry | None,
+        even_if_ignored: bool = False,
     ) -> Entry | None:
         if name.startswith(TEMP_PREFIX) and TEMP_NAME.fullmatch(name):
             return None
@@ -155,7 +190,7 @@ class _Scan:
             return Leaf.gap(Why.GIT)
         can_be_ignored = not in_git and (is_folder or status.st_size > LARGEST_IGNORED)
         ignored = place.ignored or (can_be_ignored and self._exclusions.matches(path, is_folder))
-        if ignored and not self._exclusions.is_tracked(path):
+        if ignored and not (even_if_ignored or self._exclusions.is_tracked(path)):
             return Leaf.gap(Why.IGNORED_FOLDER if is_folder else Why.IGNORED_FILE)
         try:
             if stat.S_ISREG(mode):
@@ -198,6 +233,8 @@ class _Scan:
     def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
         data, status, stamp = place.folder.read(name, self._coverage.largest_file)
         leaf = Leaf(status.st_mode, len(data), hashlib.sha256(data).digest(), stamp)
+        if data.startswith(MAIN_START):  # A journal may have appeared since the folder was listed.
+            self._main_files.setdefault(place.path, set()).add(name)
         if self._keep:
             self._keep(joined(place.path, name), leaf, data)
         return leaf

@@ -10,7 +10,7 @@ from proxy.change.kinds import Kind
 from proxy.change.plans import ends
 from proxy.change.records import Agent, Change, State
 from proxy.change.states import moved
-from proxy.disk import mounts
+from proxy.disk import databases, mounts
 from proxy.disk.applying import Transaction, source_inodes
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.paths import overlap
@@ -46,6 +46,7 @@ class Committer:
         for waiting in self._journal.attempts():
             if not waiting.recorded and overlap(paths, waiting.change.paths):
                 raise Unfinished(_postponed(waiting.change, waiting.postponed))
+        databases.require_closed(change.plan.steps)
         self._changes.save_content(change)
         if not paths:
             with self._db.transaction():

@@ -25,6 +25,7 @@ from proxy.change.trees import (
 from proxy.disk.files import DISK
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.outside.databases import RootDatabases
 from proxy.gate.outside.others import OthersWork
 from proxy.gate.outside.own_work import OwnWork
 from proxy.gate.outside.present import MISSED, coverage_of, inside, sighted
@@ -44,6 +45,8 @@ class Left:
     unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
     out_of_reach: dict[str, Why] = field(default_factory=dict)  # they are gaps now
     entangled: list[str] = field(default_factory=list)  # someone else's work builds on them
+    open_databases: list[str] = field(default_factory=list)
+    split_databases: list[str] = field(default_factory=list)  # only some files could go back
     earlier: list[int] = field(default_factory=list)  # the task's changes from before it
     other_tasks: set[int] = field(default_factory=set)
     not_the_tasks: list[str] = field(default_factory=list)  # a sandboxed task cannot have made them
@@ -71,6 +74,7 @@ class Comparison:
         self._named = inside(self.root, list(paths))
         self.is_sandboxed = bool(task and gate.tasks.get(task).sandboxed)
         self._wanted = self._without(task, numbers)
+        self.databases = RootDatabases(self.root, self.saved_source)
         if task:
             self.left.earlier = [
                 entry.id
@@ -80,7 +84,9 @@ class Comparison:
                 and overlap(entry.paths, paths or [self.root])
             ]
         goal = self._narrowed(self._wanted.top) if paths else self._wanted.top
-        self.goal, self.now = self._within_reach("", goal, self.found.top)
+        goal, now = self._within_reach("", goal, self.found.top)
+        whole = self.databases.restorable(goal, now, self.saved.top)
+        self.goal, self.now, self.left.open_databases, self.left.split_databases = whole
         self.left.entangled = [path for path in self._wanted.entangled if self._is_meant(path)]
 
     @cached_property
@@ -151,7 +157,7 @@ class Comparison:
 
     def _narrowed(self, goal: Entry | None) -> Entry | None:
         top: Entry | None = self.found.top
-        for path in sorted(self._named):
+        for path in sorted(self.databases.with_all_files(self._named, self.saved.top)):
             top = planted(top, path, entry_at(goal, path), like=goal)
         return top
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -19,6 +19,7 @@ from proxy.disk.files import nearest_folder
 from proxy.disk.watching import EDITORS_TEMP
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints
+from proxy.gate.outside.databases import RootDatabases
 from proxy.gate.outside.present import Present, present
 from proxy.gate.outside.replay import Replay, landed
 from proxy.gate.summary import summarised
@@ -139,8 +140,9 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> I
     changes = landed(gate, root, gate.landings.since(baseline.version, root))
     rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
     rounds.append(differences(replay.top, now.tree.top, similar=_similar(gate)))
+    databases, is_news = RootDatabases(root, source), _news_filter(draft, now.tree)
     for found in _joined(rounds):
-        if found := found if draft.command else _noteworthy(found, now.tree):
+        if found := databases.news(found, (replay.top, now.tree.top), is_news):
             plan = Plan.of(steps_of(found, root, source, source), "utf-8")
             reason = " ".join(filter(None, (draft.reason, _unsaved(found))))
             change = replace(draft, decided=time.time(), reason=reason)
@@ -170,9 +172,9 @@ def _is_saved(gate: Gate, found: Difference) -> bool:
     return all(gate.blobs.renew(leaf.content.hex()) for leaf in leaves if leaf.is_file)
 
 
-def _noteworthy(found: list[Difference], now: Tree) -> list[Difference]:
+def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
     """A log that grows is no news, and would only stand in the way of an undo. An ignored file
-    counts when it is destroyed, or when it would be marked."""
+    counts when it is destroyed, when it would be marked, or when a hooked command changed it."""
     ignores = cache(lambda: LiveExclusions(now.rules.top, now.rules, whole=False))
 
     def is_noise(d: Difference) -> bool:
@@ -184,7 +186,7 @@ def _noteworthy(found: list[Difference], now: Tree) -> list[Difference]:
             return False
         return ignores().matches(d.path, False) and not ignores().is_tracked(d.path)
 
-    return [d for d in found if not is_noise(d)]
+    return lambda difference: bool(draft.command) or not is_noise(difference)
 
 
 def _unsaved(found: list[Difference]) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 
+from proxy.change.databases import files_of
 from proxy.change.differences import differences, transitions
 from proxy.change.intents import Transition
 from proxy.change.nodes import File
@@ -22,9 +23,13 @@ class Portion:
         self._mixed: dict[str, bytes] = {}  # files of which some lines go back, by digest
         for path in sorted(path for path in choice if within(path, self._root)):
             self._leave_out(relative(path, self._root), choice[path])
+        for database in comparison.databases.changed_between(comparison.now, self._top):
+            for name in files_of(database):  # A database goes back whole.
+                self._plant(name, entry_at(self._goal, name))
 
     def transitions(self) -> list[Transition]:
         found = differences(self._comparison.now, self._top)
+        found += self._comparison.databases.unchanged_files(self._comparison.now, self._top)
         return transitions(found, self._root, self._comparison.disk_source, self._source)
 
     def _source(self, path: str, digest: str) -> bytes | str:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from proxy.change.checkpoints import Checkpoint
+from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
 from proxy.change.trees import Branch, IgnoreRules, Tree, Why, absolute, grafted
 from proxy.disk.scan import Coverage, Keep, scan, survey
@@ -119,7 +120,10 @@ def inside(root: str, paths: list[str]) -> list[str]:
 
 def _settled(gate: Gate, root: str, seen: Sighting, gaps: dict[str, Why]) -> Tree:
     passing = [path for path, why in gaps.items() if why in (Why.CHANGING, Why.UNREADABLE)]
-    waiting = [*passing, *seen.unsettled]
+    changing = (path for path in passing if gaps[path] == Why.CHANGING)
+    # A database's files wait together, including those that are missing just now.
+    together = [file for path in changing for file in files_of(main_file(path))]
+    waiting = [*passing, *together, *seen.unsettled]
     if not (waiting and (baseline := gate.checkpoints.baseline(root))):
         return seen.tree
     before = gate.checkpoints.archive(root).tree(baseline)

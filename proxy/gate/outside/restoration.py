@@ -110,7 +110,8 @@ class Restoration:
         found: list[Transition] = []
         for c in self.comparisons:
             if only is None:
-                found += transitions(c.back, c.root, c.disk_source, c.saved_source)
+                listed = [*c.back, *c.databases.unchanged_files(c.now, c.goal)]
+                found += transitions(listed, c.root, c.disk_source, c.saved_source)
             else:
                 found += Portion(c, only).transitions()
         return found
