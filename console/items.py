@@ -154,7 +154,7 @@ def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item
     """A row for each file whose net state differs from the disk's."""
     by_path: dict[str, list[Entry]] = {}
     for entry in members:
-        for path in entry.paths[-1:] if entry.kind == Kind.COPY else entry.paths:
+        for path in entry.paths[1::2] if entry.kind == Kind.COPY else entry.paths:
             by_path.setdefault(path, []).append(entry)
     moves = {step.path: step.source for step in steps if isinstance(step, Rename)}
     rows: dict[str, list[Step]] = {}

@@ -146,8 +146,9 @@ def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) 
 
     shown = undoing.preview(gate, numbers)
     _say_whose([gate.changes.entry(number) for number in shown.covers])
-    for mark in (mark for mark in shown.warnings if Mark.of(mark).concern == Concern.ADOPTED):
-        warn(f"This undo {mark}.")
+    for mark in shown.warnings:
+        if Mark.of(mark).concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
+            warn(f"This undo {mark}.")
     if dry_run:
         printing.print_patch(shown)
         return

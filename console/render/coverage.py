@@ -77,6 +77,11 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
             yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
         yield from by_cause(left.unsaved_gone, "Gone, and was not saved")
         yield from by_cause(left.out_of_reach, "Left as it is now")
+        if left.open_databases:
+            yield f"A database is left while a program has it open: {some(left.open_databases)}"
+        if left.split_databases:
+            names = some(left.split_databases)
+            yield f"A database is left, since its files can go back only together: {names}"
         if left.other_tasks:
             yield f"What task {', '.join(map(str, sorted(left.other_tasks)))} applied is left."
         if left.earlier:

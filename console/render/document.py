@@ -144,7 +144,7 @@ def _moved(step: Rename, change: Change) -> Iterator[Part]:
 
 def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
     old, new = step.old, step.new
-    if change.kind == Kind.COPY and change.paths[-1] == step.path:
+    if change.kind == Kind.COPY and change.paths[1] == step.path:
         yield Note(f"A copy of {words.short_path(change.paths[0], change.root)}.")
     diff = text_diff(change.kind, change.plan, step)
     news = ["A new file."] if diff and diff.blocks and not old and change.kind in TEXT_KINDS else []

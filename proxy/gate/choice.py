@@ -12,6 +12,7 @@ from proxy.change.records import Change
 from proxy.change.selection import Lines, without
 from proxy.disk.files import read
 from proxy.errors import Refusal
+from proxy.gate import whole_databases
 from proxy.gate.by_file import Steps, steps_by_path
 from proxy.gate.summary import summarised
 from proxy.paths import ancestors, overlap, relative, within
@@ -66,6 +67,7 @@ def narrowed(change: Change, choice: Choice) -> Change:
     instead = {path: left_standing(omission) for path, omission in choice.items()}
     if not (steps := _remaining(change.plan.steps, instead, dropped)):
         raise Refusal("Nothing is chosen. Reject the change instead.")
+    whole_databases.check_choice(change.plan.steps, steps)
     reached = {path for step in steps for end in ends(step) for path in (end, *ancestors(end))}
     paths = tuple(path for path in change.plan.paths if path in reached)
     kept = summarised(change, replace(change.plan, paths=paths, steps=steps), (change.root,))

@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NoReturn
 
+from proxy.change.databases import files_of
 from proxy.change.deciders import Authority, Decider
 from proxy.change.diff import Diff
 from proxy.change.intents import AddRoots, Reveal
@@ -14,6 +16,7 @@ from proxy.change.patch import quoted as quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
 from proxy.disk.applying import Changed
+from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
 from proxy.errors import EXPECTED, Refusal, explain, is_passing
 from proxy.gate import left_out
@@ -26,6 +29,8 @@ from proxy.gate.outside.lineage import require_person
 from proxy.gate.queue import ALREADY_DONE, pending, refresh, restage
 from proxy.gate.tasks import dependencies, letters
 from proxy.gate.tasks.sets import as_one, net_plan
+from proxy.gate.whole_databases import open_databases
+from proxy.paths import overlap
 from proxy.store.database import StoreError
 
 
@@ -68,6 +73,9 @@ def approve(
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
         if Decider.of(by).authority is not Authority.PERSON and any(m.put_back for m in members):
             raise Refusal("Only the person may approve a change that was rejected and put back.")
+        waiting = waiting_for_databases(members) if hunks is None else {}
+        if 0 < len(waiting) < len(members):
+            _approve_rest(gate, members, waiting, by, choice or {})
         change = as_one(gate, members)
         # Planning a set looks at a file more than once. A save in between shows as another plan.
         if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
@@ -97,6 +105,31 @@ def approve(
         with suppress(*EXPECTED):  # it is applied, and the rest is planned again when looked at
             restage(gate, *members)
         return change
+
+
+def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
+    """Return the changes that touch an open database or build on one that does, each with it."""
+    waiting: dict[int, str] = {}
+    in_use = open_databases(step for member in members for step in member.plan.steps)
+    for database in in_use:
+        for member in dependencies.following(list(members), files_of(database)):
+            waiting.setdefault(member.id, database)
+    return waiting
+
+
+def _approve_rest(
+    gate: Gate, members: Sequence[Change], waiting: Mapping[int, str], by: str, choice: Choice
+) -> NoReturn:
+    """Apply the changes of a set that wait for no database, and say that the others are pending."""
+    rest = {member.id: member.revision for member in members if member.id not in waiting}
+    held = [path for member in members if member.id in waiting for path in member.paths]
+    choice = {path: part for path, part in choice.items() if not overlap([path], held)}
+    applied = approve(gate, rest, by, choice=choice)
+    causes = " ".join(explain(DatabaseOpen(name)) for name in dict.fromkeys(waiting.values()))
+    numbers = ", ".join(map(str, sorted(waiting)))
+    raise Refusal(
+        f"Change {numbers} is still pending. {causes} The rest was applied, as change {applied.id}."
+    )
 
 
 def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) -> list[Change]:

@@ -258,7 +258,7 @@ def _moves(change: Change) -> Iterator[tuple[str, str]]:
         if isinstance(step, Rename):
             source, target, node = step.source, step.path, step.node
         elif change.kind == Kind.MOVE and step.old and step.path == change.paths[0]:
-            source, target, node = step.path, change.paths[-1], step.old  # to another file system
+            source, target, node = step.path, change.paths[1], step.old  # to another file system
         else:
             continue
         yield from ((path, target + path[len(source) :]) for path, _ in walk(node, source))

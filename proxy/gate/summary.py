@@ -129,7 +129,7 @@ def text_diff(kind: str, plan: Plan, step: Put) -> Diff | None:
     old, new = step.old, step.new
     if not (isinstance(old, File | None) and isinstance(new, File | None)):
         return None
-    if kind == Kind.MOVE and (new or step.path != plan.paths[-1]):  # only what it overwrites
+    if kind == Kind.MOVE and (new or step.path != plan.paths[1]):  # only what it overwrites
         return None
     files = [file for file in (old, new) if file]
     if kind not in TEXT_KINDS and any(not f.hashed or f.size > LARGEST_SHOWN for f in files):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from proxy.change.concerns import Concern, Mark
 from proxy.change.kinds import Kind
 from proxy.change.merge import merge
 from proxy.change.nodes import File, Folder, Node, files_in, walk
@@ -13,10 +14,12 @@ from proxy.change.plans import Plan, Put, Rename, Step, ends
 from proxy.change.records import Change
 from proxy.change.text import is_binary
 from proxy.disk import twins
+from proxy.disk.databases import DatabaseOpen, require_closed
 from proxy.disk.files import DISK, read
 from proxy.disk.net import missing_parents, net_steps
 from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
+from proxy.gate import whole_databases
 from proxy.gate.gate import Gate
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.summary import with_nearest_owners
@@ -28,16 +31,22 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     numbers = {gate.changes.entry(number).part_of or number for number in ids}
     changes = sorted(map(gate.changes.get, numbers), key=lambda c: (c.decided or 0, c.id))
     view = Overlay()
+    left = whole_databases.open_databases(step for change in changes for step in change.plan.steps)
     for change in reversed(changes):
         _check_undoable(gate, change)
+        taken_back = whole_databases.without_databases(_steps(change), left)
         try:
-            for step in reversed(_steps(change)):
+            whole_databases.check_undo(change, taken_back, view)
+            for step in reversed(taken_back):
                 view = view.after(_reverse(step, view, change.plan.encoding))
         except Refusal as refusal:
             raise Refusal(f"Change {change.id} cannot be undone. {refusal}") from None
     if not (steps := net_steps(view, math.inf)):
+        if left:
+            raise DatabaseOpen(left[0])
         raise Refusal("There is nothing to take back: it is as it was, or holds later work.")
     twins.check(DISK, steps)
+    require_closed(steps)
     plan = Plan.of(steps, changes[0].plan.encoding)
     undo = Change(
         agent="undo",
@@ -47,7 +56,9 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
         covers=tuple(change.id for change in reversed(changes)),
         plan=plan,
     )
-    return with_nearest_owners(undo, plan, tuple(change.root for change in changes))
+    undo = with_nearest_owners(undo, plan, tuple(change.root for change in changes))
+    marks = (Mark(Concern.DATABASE_LEFT, database) for database in left)
+    return replace(undo, warnings=(*undo.warnings, *marks))
 
 
 def applied_by(gate: Gate, task: int) -> list[int]:
