@@ -95,8 +95,8 @@ def preview_left_out(gate: Gate, number: int, by: str) -> Change:
     approved = gate.changes.get(gate.changes.entry(number).part_of or number)
     draft = replace(left_out.as_change(approved, by), staged=approved.staged)
     refusal = f"What was left out of change {approved.id} cannot be put back."
-    if obstacle := _obstacle(gate, draft):
-        raise Refusal(f"{refusal} {obstacle}")
+    if _is_pruned(gate, draft):
+        raise Refusal(f"{refusal} {_PRUNED}")
     staged = dependencies.staged_in(gate, draft.task) if draft.staged else []
     earlier = [gate.changes.get(entry.id) for entry in staged]
     *_, (change, problem) = recheck_in_order(gate, [*earlier, draft])
@@ -138,18 +138,23 @@ def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[Entry]:
 
 def _obstacle(gate: Gate, change: Change) -> str:
     """Why a change cannot return, whatever its files hold now."""
-    intent = change.intent
     if change.kind == Kind.CALL:
         return "Only the wrapped server can carry out a call, so the agent has to make it again."
-    if isinstance(intent, AddRoots | Reveal) and is_agent_gone(gate, change):
+    if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
         return "The agent that asked has gone."
-    if not intent or (isinstance(intent, Edit) and not intent.replacements):
-        return _PRUNED
-    own = (*given_files(intent), *filter(None, (change.base, change.expected)))
-    if not all(gate.blobs.renew(file.digest) for file in own if file.hashed):
+    if _is_pruned(gate, change):
         return _PRUNED
     verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
     return f"{verdict.reason} Change the rule first." if verdict.action == "deny" else ""
+
+
+def _is_pruned(gate: Gate, change: Change) -> bool:
+    """What the change would replace is not needed, since that is read from the disk again."""
+    intent = change.intent
+    if not intent or (isinstance(intent, Edit) and not intent.replacements):
+        return True
+    own = (*given_files(intent), *filter(None, (change.base, change.expected)))
+    return not all(gate.blobs.renew(file.digest) for file in own if file.hashed)
 
 
 def _reopened(gate: Gate, change: Change, by: str) -> Change:
@@ -175,11 +180,12 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
     stuck = {c.id for c, problem in recheck_in_order(gate, waiting.values()) if problem}
     in_order = [change for _, change in sorted((reopened | waiting).items())]
     checked = list(recheck_in_order(gate, in_order))
+    others = [e for e in gate.changes.of_task(task, ["rejected"]) if e.id not in reopened]
     for change, problem in checked:
         if change.id in reopened:
             if problem or has_nothing_to_do(change):
                 cause = problem or "It would change nothing."
-                plan.staying[change.id] = cause + _missing_base(gate, change, reopened)
+                plan.staying[change.id] = cause + _missing_base(change, others)
             else:
                 plan.returning.append(change)
         elif problem and change.id not in stuck:
@@ -201,12 +207,10 @@ def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[Entry
     return dependencies.with_needs(staged, {entry.id for entry in affected})
 
 
-def _missing_base(gate: Gate, change: Change, returning: Collection[int]) -> str:
-    """Names a change that this one may build on, and that another rejection took."""
-    if not change.staged:
-        return ""
-    footprint = dependencies.Footprint(change.paths)
-    for entry in reversed(gate.changes.of_task(change.task, ["rejected"])):
-        if entry.id < change.id and entry.id not in returning and footprint.overlaps(entry.paths):
+def _missing_base(change: Change, rejected: Sequence[Entry]) -> str:
+    """Names a change that this one may build on, among those that other rejections took."""
+    footprint = dependencies.Footprint(change.paths if change.staged else ())
+    for entry in reversed(rejected):
+        if entry.id < change.id and footprint.overlaps(entry.paths):
             return f" It may need change {entry.id}, which is rejected too."
     return ""
