@@ -43,9 +43,11 @@ def show(number: int, exact: bool = False) -> None:
     """
     from console.cli import printing
     from proxy.gate.review import look
+    from proxy.run import runs
 
-    review = look(open_gate(), [number])
+    review = look(gate := open_gate(), [number])
     change = review.members[-1]
+    runs.note_shown(gate, change)
     needs = [member.id for member in review.members[:-1]]
     for line in printing.heading(change, review.problem, needs):
         click.echo(line, err=not sys.stdout.isatty())

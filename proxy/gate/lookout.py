@@ -44,6 +44,9 @@ class Waiting:
             self.entries.pop(entry.id, None)
             if entry.state == "pending":
                 self.entries[entry.id] = entry
+        # A run deletes changes soon after it has withdrawn them, and this may have missed that.
+        for number in self.entries.keys() - changes.pending_ids():
+            news.append(replace(self.entries.pop(number), state="withdrawn"))
         self._version = version
         return news
 

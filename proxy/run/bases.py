@@ -9,11 +9,12 @@ from contextlib import suppress
 from proxy import system
 from proxy.change.trees import Leaf
 from proxy.errors import Refusal
+from proxy.store.errors import writing
 from proxy.units import KB, MB
 
 _HEADER = struct.Struct("32sQ")  # a digest, and the size of what follows
 _LARGEST_IN_MEMORY = 32 * KB
-_SLACK = 64 * MB
+_SLACK = 4 * MB
 
 
 class Bases:
@@ -24,10 +25,12 @@ class Bases:
 
     def __init__(self, folder: str, drafts: str) -> None:
         self._path, self._drafts = os.path.join(folder, "bases"), drafts
-        self._open()
+        with writing(self._path):
+            self._open()
 
     def _open(self) -> None:
-        self._file = open(self._path, "a+b")  # noqa: SIM115
+        # With no buffer, a write that fails leaves nothing behind that a later one would add.
+        self._file = open(self._path, "r+b", 0, opener=_or_create)  # noqa: SIM115
         self._places: dict[bytes, tuple[int, int]] = {}
         self._end, length = 0, self._file.seek(0, os.SEEK_END)
         while self._end + _HEADER.size <= length:
@@ -43,28 +46,34 @@ class Bases:
         return bytes.fromhex(digest) in self._places
 
     def keep(self, digest: str, data: bytes) -> None:
-        if digest not in self:
+        if digest in self:
+            return
+        with writing(self._path):
+            self._file.seek(self._end)
+            rest = memoryview(_HEADER.pack(bytes.fromhex(digest), len(data)) + data)
             try:
-                self._file.write(_HEADER.pack(bytes.fromhex(digest), len(data)))
-                self._file.write(data)
-            except OSError as error:
-                with suppress(OSError):
-                    self._file.truncate(self._end)
-                raise Refusal(f"{self._path} cannot be written: {error.strerror}.") from None
-            self._note(bytes.fromhex(digest), len(data))
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+            except OSError:
+                self._file.truncate(self._end)
+                raise
+        self._note(bytes.fromhex(digest), len(data))
 
     def read(self, digest: str) -> bytes:
         if digest not in self:
             raise Refusal("What it held before is no longer saved.")
         start, size = self._places[bytes.fromhex(digest)]
         self._file.seek(start)
-        return self._file.read(size)
+        data = self._file.read(size)
+        while len(data) < size and (more := self._file.read(size - len(data))):
+            data += more
+        return data
 
     def source(self, digest: str) -> bytes | str:
         """For a node, of which there may be thousands at once. A path lasts as long as a draft."""
         if len(data := self.read(digest)) <= _LARGEST_IN_MEMORY:
             return data
-        with open(path := os.path.join(self._drafts, digest), "wb") as file:
+        with writing(path := os.path.join(self._drafts, digest)), open(path, "wb") as file:
             file.write(data)
         return path
 
@@ -72,19 +81,17 @@ class Bases:
         """Drop the rest once it has piled up, as it does beside a log that keeps growing."""
         if self._end <= self._limit:
             return
-        with open(draft := os.path.join(self._drafts, "bases"), "wb") as file:
-            for digest in {leaf.content for leaf in needed} & self._places.keys():
-                data = self.read(digest.hex())
-                file.writelines([_HEADER.pack(digest, len(data)), data])
-        system.sync([draft])
-        self.close()
-        try:
-            os.replace(draft, self._path)
-        finally:
-            self._open()
-
-    def flush(self) -> None:
-        self._file.flush()
+        with writing(draft := os.path.join(self._drafts, "bases")):
+            with open(draft, "wb") as file:
+                for digest in {leaf.content for leaf in needed} & self._places.keys():
+                    data = self.read(digest.hex())
+                    file.writelines([_HEADER.pack(digest, len(data)), data])
+            system.sync([draft])
+            self.close()
+            try:
+                os.replace(draft, self._path)
+            finally:
+                self._open()
 
     def close(self) -> None:
         with suppress(OSError):
@@ -93,6 +100,10 @@ class Bases:
     def _note(self, digest: bytes, size: int) -> None:
         self._places[digest] = self._end + _HEADER.size, size
         self._end += _HEADER.size + size
+
+
+def _or_create(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o600)
 
 
 def digest_of(data: bytes) -> str:

@@ -158,7 +158,6 @@ class _Copier:
         for work_tree in self._repositories:
             index = copy.files.place_of(os.path.join(work_tree, ".git", "index"))
             overlook(work_tree, index, [path for path in copy.absent if within(path, work_tree)])
-        self.bases.flush()
         _let_the_clock_move(copy.drafts)
 
     def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:

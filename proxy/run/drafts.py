@@ -70,7 +70,7 @@ def after(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[s
                 draft.put(path, Branch(stat.S_IFDIR | mode_of(step.new), folder.entries))
         elif not (step.makes_empty_folder and draft.at(path)):
             written |= {file.digest: file for file in files_in(step.new)}
-            draft.put(path, _entry_of(step.new) if step.new else None)
+            draft.put(path, entry_of(step.new) if step.new else None)
     return draft.done(), written
 
 
@@ -81,9 +81,9 @@ def without_gaps(entry: Entry) -> Entry:
     return Branch(entry.mode, kept)
 
 
-def _entry_of(node: Node) -> Entry:
+def entry_of(node: Node) -> Entry:
     if isinstance(node, Folder):
-        entries = {name: _entry_of(child) for name, child in node.entries.items()}
+        entries = {name: entry_of(child) for name, child in node.entries.items()}
         return Branch(stat.S_IFDIR | mode_of(node), entries)
     if isinstance(node, Link):
         return Leaf(stat.S_IFLNK, len(target := os.fsencode(node.target)), target)

@@ -2,12 +2,14 @@
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from proxy.change.records import Entry
 from proxy.change.trees import Branch
 from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.session import Session
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
 from proxy.run.remains import Remains
@@ -34,6 +36,17 @@ class Ending:
     @property
     def place(self) -> str:
         return Copy(self.record.root, self.record.folder).path
+
+
+@contextmanager
+def leaving(session: Session) -> Iterator[Session]:
+    """Closes the session, and lets no failure of that hide how the run came out. Other processes
+    notice by themselves that its agent has gone."""
+    try:
+        yield session
+    finally:
+        with suppress(StoreError):
+            session.close()
 
 
 def collected(

@@ -76,7 +76,7 @@ class Inbound:
 
     def _replace(self, path: str, was: Leaf | None, goal: Leaf | None) -> None:
         real = self._copy.absolute(path)
-        if was and not _holds(self._files, real, was):
+        if was and not holds(self._files, real, was):
             raise Refusal(f"The command is changing {real}.")
         try:
             if goal:
@@ -94,12 +94,12 @@ class Inbound:
     def _displace(self, real: str, was: Leaf, replacing: bool) -> None:
         """Only once a file has left the copy can the command no longer open it."""
         if replacing and self._files.exchange(self._draft, real):
-            if not _holds(self._drafts, self._draft, was):
+            if not holds(self._drafts, self._draft, was):
                 self._files.exchange(self._draft, real)
                 raise Refusal(f"The command is changing {real}.")
             return
         self._files.move_out(real, displaced := f"{self._draft}.old")
-        if not _holds(self._drafts, displaced, was):
+        if not holds(self._drafts, displaced, was):
             self._files.move_in(displaced, real)
             raise Refusal(f"The command is changing {real}.")
         system.unlink(displaced)
@@ -119,7 +119,7 @@ class Inbound:
         return self._copy.absolute(path)
 
 
-def _holds(files: Files, path: str, leaf: Leaf) -> bool:
+def holds(files: Files, path: str, leaf: Leaf) -> bool:
     """And will go on holding: a file that is open for writing may yet get more."""
     if not (status := files.stat(path)):
         return False

@@ -2,23 +2,28 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from proxy.change.concerns import Concern, Mark
 from proxy.change.differences import Difference, differences
 from proxy.change.intents import Transform, Transition
-from proxy.change.trees import Branch, Entry, Leaf, entries_in, entry_at, joined, node_of, same
+from proxy.change.records import Entry as Queued
+from proxy.change.trees import Branch, Entry, Leaf, Why, entries_in, entry_at, joined, node_of, same
 from proxy.disk.ignoring import Ignores
 from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate.tasks.dependencies import Footprint
 from proxy.paths import relative, within
 from proxy.run.bases import Bases, digest_of
 from proxy.run.copy import Copy, Progress
 from proxy.run.drafts import Draft, without_gaps
+from proxy.run.earlier_states import new_gaps
 from proxy.run.inbound import Brought
 from proxy.run.ledger import Ledger
 from proxy.run.pieces import files_of, is_mode_change, pieces
 from proxy.run.reverts import Content, Uncommitted, drops
 from proxy.run.run_set import RunSet
+from proxy.run.withdrawals import Withdrawals
+from proxy.store.errors import StoreError
 
 Group = Sequence[Difference]  # what becomes one change
 
@@ -31,20 +36,52 @@ class Outbound:
 
     def __init__(self, copy: Copy, bases: Bases, ledger: Ledger, changes: RunSet) -> None:
         self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
+        self._withdrawals = Withdrawals(copy, bases, ledger, changes)
         self._newly_ignored: set[str] = set()
+        self._unqueueable: set[str] = set()  # The real paths of the files in refused changes.
         self.brought: Brought = {}
         self.refused: dict[str, str] = {}  # the real paths that could not be queued, and why
         self.progress: Progress = lambda *_: None
 
+    def withdraw_unrecorded(self) -> None:
+        with self._set.gate.exclusive():
+            self._withdrawals.drop_unrecorded()
+
+    def withdraw_left_out(self, copied: Branch, *, final: bool) -> None:
+        """Withdraw the earlier states of the paths that the scan of the copy now leaves out."""
+        gaps = new_gaps(self._ledger.agreed, copied)
+        paths = [self._copy.absolute(p) for p, why in gaps.items() if final or why != Why.CHANGING]
+        self.withdraw_states_of(paths, self._set.pending())
+
+    def withdraw_states_of(self, paths: Collection[str], among: Sequence[Queued]) -> bool:
+        """Returns whether one of the changes `among` held a state of one of the real paths."""
+        footprint = Footprint(paths)
+        if not (paths and any(footprint.overlaps(entry.paths) for entry in among)):
+            return False
+        with self._set.gate.exclusive():
+            self._set.look()
+            return self._withdrawals.drop_states_of(paths, among)
+
     def queue(self, settled: Branch, copied: Branch, *, final: bool) -> None:
         """`settled` is the copy without what is still being written."""
-        self.refused = {}
+        earlier = self._set.pending()
+        self._queue_once(settled, copied, final)
+        while self.withdraw_states_of(self._unqueueable, earlier):
+            self._queue_once(settled, copied, final)  # The withdrawn changes may hold other paths.
+
+    def _queue_once(self, settled: Branch, copied: Branch, final: bool) -> None:
+        self.refused, self._unqueueable = {}, set()
+        if self._ledger.last_id is None:
+            self._enter_in_ledger(self._ledger.agreed)
         with self._set.gate.exclusive():
             project = self._set.look()
-            self._drop_what_is_undone(settled, project)
+            self._withdrawals.drop_undone(settled)
             whole = self._gather_newly_ignored(settled, copied, project, final)
         later = {f: entry_at(self._ledger.agreed, f) for f in self._newly_ignored - whole}
-        settled = self._saved(_with(settled, later))
+        settled = self._saved(_with(settled, later), final)
+        with self._set.gate.exclusive():
+            self._set.look()
+            self._withdrawals.drop_replaced(settled)
         apart = _with(settled, {f: entry_at(self._ledger.agreed, f) for f in whole})
         each = [
             *filter(self._is_named_well, pieces(self._ledger.agreed, apart, copied, self._read))
@@ -54,20 +91,6 @@ class Outbound:
             rest = _with(self._ledger.agreed, {folder: entry_at(settled, folder)})
             if found := differences(self._ledger.agreed, rest, renames=False):
                 self._stage([found], None)
-
-    def _drop_what_is_undone(self, settled: Branch, project: Branch) -> None:
-        """A file that came and went, or a stash that was popped, leaves nothing to decide."""
-        found = differences(self._ledger.agreed, settled, renames=False)
-        undone = [
-            group
-            for group in self._set.groups_at(self._copy.absolute(d.path) for d in found)
-            if not any(entry.edited for entry in group)
-            and not any(
-                differences(entry_at(settled, path), entry_at(project, path), renames=False)
-                for path in self._relative(path for entry in group for path in entry.paths)
-            )
-        ]
-        self._take_back([entry.id for group in undone for entry in group], "The command undid it.")
 
     def _gather_newly_ignored(
         self, settled: Branch, copied: Branch, project: Branch, final: bool
@@ -84,7 +107,8 @@ class Outbound:
             unchanged = not differences(entry_at(self._ledger.agreed, folder), now, renames=False)
             waits = is_one or not same(now, entry_at(copied, folder))
             if not ((unchanged and (is_one or not inside)) or (waits and not final)):
-                self._take_back([e.id for e in inside], f"{real} is now one change as a whole.")
+                reason = f"{real} is now one change as a whole."
+                self._withdrawals.take_back([entry.id for entry in inside], reason)
                 due.add(folder)
         return due
 
@@ -108,22 +132,7 @@ class Outbound:
             else:
                 new += ((joined(path, name), inner) for name, inner in entry.entries.items())
 
-    def _take_back(self, numbers: list[int], reason: str) -> None:
-        """Withdraw changes, and have the ledger forget them too."""
-        if not numbers:
-            return
-        paths = self._relative(self._set.withdraw(numbers, reason))
-        goal, draft = self._set.goal()[0], Draft(self._ledger.agreed)
-        for path in sorted(paths):
-            draft.put(path, entry_at(goal, path))
-        for path in sorted(paths, reverse=True):  # and the folders that only they implied
-            while (path := path.rpartition("/")[0]) and not entry_at(goal, path):
-                if isinstance(folder := draft.at(path), Branch) and not folder.entries:
-                    draft.put(path, None)
-        self._ledger.agreed = draft.done()
-        self._ledger.save()
-
-    def _saved(self, settled: Branch) -> Branch:
+    def _saved(self, settled: Branch, final: bool) -> Branch:
         """Without the files that have changed again, or whose content cannot be saved."""
         unsaved: dict[str, Entry | None] = {}
         for found in differences(self._ledger.agreed, settled, renames=False):
@@ -131,10 +140,13 @@ class Outbound:
                 if stat.S_ISREG(entry.mode) and entry.content.hex() not in self._bases:
                     try:
                         self._save(path, entry)
+                    except StoreError:
+                        raise
                     except EXPECTED as error:
                         self.refused[self._copy.absolute(path)] = explain(error)
+                        if final:  # Until then, the file has most likely just changed again.
+                            self._unqueueable.add(self._copy.absolute(path))
                         unsaved[path] = entry_at(self._ledger.agreed, path)
-        self._bases.flush()
         return _with(settled, unsaved)
 
     def _save(self, path: str, entry: Entry) -> None:
@@ -166,6 +178,8 @@ class Outbound:
                     self._stage([group[:half], group[half:]], uncommitted)
                 else:
                     self.refused[self._copy.absolute(group[0].path)] = cause
+                    written = (path for path, now in files_of(group[0]) if now)
+                    self._unqueueable.update(map(self._copy.absolute, written))
 
     def _stage_some(
         self, groups: list[Group], uncommitted: Uncommitted | None
@@ -176,6 +190,8 @@ class Outbound:
             try:
                 marks = self._marks(group, uncommitted) if uncommitted else [NEWLY_IGNORED]
                 proposals.append((group, self._intent(group), marks))
+            except StoreError:
+                raise
             except EXPECTED as error:
                 refused.append((group, explain(error)))
         causes = self._set.stage([(intent, marks) for _, intent, marks in proposals])
@@ -185,9 +201,14 @@ class Outbound:
                 refused.append((group, cause))
             for piece in () if cause else group:
                 _enter(draft, piece)
-        self._ledger.agreed = draft.done()
-        self._ledger.save()
+        self._enter_in_ledger(draft.done())
         return refused
+
+    def _enter_in_ledger(self, agreed: Branch) -> None:
+        """`agreed` includes every change of the task that has been queued so far."""
+        self._ledger.agreed = agreed
+        self._ledger.last_id = self._set.gate.changes.last_id()
+        self._ledger.save()
 
     def _intent(self, group: Group) -> Transform:
         def source(_path: str, digest: str) -> bytes | str:

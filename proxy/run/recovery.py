@@ -18,6 +18,9 @@ from proxy.store.room import DAY
 from proxy.units import count
 
 _AGAIN_SECONDS = 30
+# When this process last failed to settle each folder, and what it said then. A console waits before
+# it tries again, while each new command tries at once. A full disk could not record this.
+_failures: dict[str, tuple[float, str]] = {}
 
 
 def recover(gate: Gate, report: Callable[[str], object]) -> None:
@@ -35,8 +38,16 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
                 if os.path.isdir(folder) and _is_due(gate, folder):
                     _settle(gate, folder, report)
         except EXPECTED as error:
-            _tell_once(folder, f"A run has left {folder}. {explain(error)}", report)
-            _put_off(folder)
+            _tell_of_failure(folder, explain(error), report)
+
+
+def _tell_of_failure(folder: str, cause: str, report: Callable[[str], object]) -> None:
+    problem, record = f"A run has left {folder}. {cause}", Record.load(folder)
+    if not record or record.ended:
+        _tell_once(folder, problem, report)
+    elif _failures.get(folder, (0, ""))[1] != problem:  # Every command says that work is missing.
+        report(problem)
+    _failures[folder] = time.monotonic(), problem
 
 
 def _check_ready(gate: Gate, record: Record | None) -> None:
@@ -83,7 +94,7 @@ def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
     elif not record or record.trimmed:
         remove_tree(folder)
     elif not ending.trim(record):
-        _put_off(folder)
+        _failures[folder] = time.monotonic(), ""
 
 
 def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:
@@ -102,13 +113,16 @@ def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> Non
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
         with (
-            closing(Session(gate, agent, {"stage": True}, way="run", task=record.task)) as session,
+            ending.leaving(
+                Session(gate, agent, {"stage": True}, way="run", task=record.task)
+            ) as session,
             closing(Supervisor(session, copy, ledger, report)) as supervisor,
         ):
             remains = ending.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
             waiting = len(supervisor.set.pending())
     if goes_on:
-        _put_off(record.folder, "running")
+        with suppress(OSError), open(os.path.join(record.folder, "running"), "w"):
+            pass
         return
     days = gate.config.current().keep_days
     ended = ending.Ending(ending.put_away(record, remains), days, remains=remains)
@@ -116,17 +130,12 @@ def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> Non
     report(" ".join([told, *summary.notes(ended)]))
 
 
-def _put_off(folder: str, why: str = "failed") -> None:
-    with suppress(OSError), open(os.path.join(folder, why), "w"):
-        pass
-
-
 def _is_put_off(folder: str) -> bool:
     from proxy.run import unconfined
 
-    def is_recent(name: str) -> bool:
-        with suppress(OSError):
-            return 0 <= time.time() - os.stat(os.path.join(folder, name)).st_mtime < _AGAIN_SECONDS
-        return False
-
-    return is_recent("failed") or (is_recent("running") and unconfined.is_still_running(folder))
+    if folder in _failures and time.monotonic() - _failures[folder][0] < _AGAIN_SECONDS:
+        return True
+    with suppress(OSError):
+        waited = time.time() - os.stat(os.path.join(folder, "running")).st_mtime
+        return 0 <= waited < _AGAIN_SECONDS and unconfined.is_still_running(folder)
+    return False

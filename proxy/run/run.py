@@ -15,13 +15,14 @@ from proxy.gate.session import Session
 from proxy.run import projects, recovery, runs, signals, unconfined
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
-from proxy.run.ending import Ending, collected, put_away, trim
+from proxy.run.ending import Ending, collected, leaving, put_away, trim
 from proxy.run.follower import Follower
 from proxy.run.ledger import Ledger
 from proxy.run.newsline import Newsline
 from proxy.run.repository import Head, Repository, read_small
 from proxy.run.runs import Record
 from proxy.run.supervisor import Supervisor
+from proxy.store.errors import StoreError
 
 if TYPE_CHECKING:
     from proxy.run.sandbox.sandbox import Sandbox
@@ -56,6 +57,8 @@ class Run:
             except Refusal:  # it never started, but a resumed task's commits are in its copy
                 self.end(1)
                 raise
+            except OSError as error:  # The command may well have run.
+                raise Refusal(self._record.postponed(f"{explain(error)}.")) from None
             return self.end(status)
 
     @contextmanager
@@ -70,7 +73,7 @@ class Run:
         agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
-            self._session = held.enter_context(closing(session))
+            self._session = held.enter_context(leaving(session))
             self._note_sandbox()
             self.copy = self._copied(held.enter_context(runs.new_folder(gate)))
             assert self.copy.tree.top
@@ -100,8 +103,12 @@ class Run:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
         self.supervisor.close()
         with self._bar("Removing the copy"):
-            ending.record = put_away(record, ending.remains)
-        ending.waiting, ending.denied = changes.pending(), changes.denied
+            try:
+                ending.record = put_away(record, ending.remains)
+            except StoreError as error:
+                ending.record = replace(record, unqueued=(*ending.remains.unqueued,))
+                self._remarks.append(f"A later command will remove the copy. {explain(error)}")
+        ending.waiting, ending.denied = changes.pending(), len(changes.denied)
         ending.remarks = self._remarks
         with suppress(*EXPECTED):  # the project has changed under them, which their review says
             ending.totals = changes.totals()

@@ -1,7 +1,7 @@
 """A run's side of the gate: its task's set, and the project that the set is laid on."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from proxy.change.concerns import Mark
@@ -16,13 +16,14 @@ from proxy.change.trees import Branch, Leaf, Tree, absolute
 from proxy.disk.scan import Coverage, scan
 from proxy.errors import Refusal
 from proxy.gate import deciding
-from proxy.gate.queue import restage, up_to_date
+from proxy.gate.queue import up_to_date
 from proxy.gate.session import Session
 from proxy.gate.summary import file_by_file
 from proxy.gate.tasks import dependencies
 from proxy.gate.tasks.sets import as_one
 from proxy.paths import relative, within
 from proxy.run.bases import Bases
+from proxy.run.discards import Discards
 from proxy.run.drafts import after
 
 
@@ -49,7 +50,8 @@ class RunSet:
         self._pending = {e.id: e for e in dependencies.staged_in(self.gate, session.task.id)}
         self._goal: tuple[Branch, dict[str, File]] | None = None
         self.touched = {""}  # where the project may have changed since
-        self.denied = 0
+        self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
+        self.discards = Discards(self.gate)
 
     @property
     def project(self) -> Branch:
@@ -93,11 +95,22 @@ class RunSet:
 
     def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
         """For each, why it could not be queued, if it could not."""
+        version = self.gate.db.version()
         outcomes = self._session.stage_all("run", proposals)
-        self.denied += sum(not isinstance(o, str) and o.state == "rejected" for o in outcomes)
+        if any(not isinstance(each, str) and each.state == "rejected" for each in outcomes):
+            for entry in self.gate.changes.changed_since(version):
+                if self.is_own(entry) and entry.state == "rejected":
+                    self._forget_denial(entry.paths)
+                    self.denied[entry.paths] = entry.id
         # One that has nothing to do leaves no trace, and the copy may lack what made it so.
         self.touched |= {self._relative(each.path) for t, _ in proposals for each in t.transitions}
         return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+
+    def _forget_denial(self, paths: tuple[str, ...]) -> None:
+        """A later state of these paths takes the place of the one that a rule has rejected."""
+        if number := self.denied.pop(paths, None):
+            self.gate.tasks.told(self._session.task.id, [number])
+            self.discards.add([self.gate.changes.get(number)])
 
     def groups_at(self, paths: Iterable[str]) -> list[list[Entry]]:
         footprint = dependencies.Footprint(paths)
@@ -107,16 +120,30 @@ class RunSet:
     def within(self, folder: str) -> list[Entry]:
         return [e for e in self.pending() if all(within(path, folder) for path in e.paths)]
 
-    def withdraw(self, numbers: Sequence[int], reason: str) -> list[str]:
-        """Returns their paths. The command knows what it did, so its agent is not told."""
+    def is_own(self, entry: Entry) -> bool:
+        """Whether this run queued the change, and not an earlier run of the task."""
+        return entry.agent_id == self._session.agent.id
+
+    def with_dependents(self, numbers: Collection[int]) -> list[Entry]:
+        """These pending changes and all that build on them, oldest first."""
+        return dependencies.with_dependents(self.pending(), numbers)
+
+    def withdraw(self, numbers: Sequence[int], reason: str) -> None:
+        """No other change may build on these. The command knows what it did, so its agent is not
+        told."""
         gate = self.gate
         changes = [moved(gate.changes.get(number), "withdrawn", "", reason) for number in numbers]
         with gate.db.transaction():
             for change in changes:
                 gate.changes.put(change)
             gate.tasks.told(self._session.task.id, numbers)
-        restage(gate, *changes)
-        return [path for change in changes for path in change.paths]
+        self.discards.add(changes)
+
+    def delete_discards(self, *, at_once: bool = False) -> None:
+        # Both of these learn of a withdrawal from the change's row, so they have to look first.
+        self._catch_up()
+        self._session.scope()
+        self.discards.delete(at_once=at_once)
 
     def apply_allowed(self) -> int:
         """What the rules and grants allow, with all that it overlaps. Returns how many."""

@@ -10,9 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from proxy import system
+from proxy.change.records import Entry
 from proxy.gate.gate import Gate
 from proxy.paths import within
 from proxy.run.confined import remove_tree
+from proxy.store.errors import writing
 from proxy.store.room import DAY
 
 
@@ -52,10 +54,11 @@ class Record:
         )
 
     def save(self) -> None:
-        (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
-        if self.ended:  # what it lists is about to be all that is left
-            system.sync([str(draft)])
-        draft.replace(Path(self.folder, "run.json"))
+        with writing(os.path.join(self.folder, "run.json")):
+            (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
+            if self.ended:  # what it lists is about to be all that is left
+                system.sync([str(draft)])
+            draft.replace(Path(self.folder, "run.json"))
 
 
 def folders(gate: Gate) -> list[str]:
@@ -79,6 +82,20 @@ def holding(gate: Gate, path: str) -> Record | None:
     """The live run in whose folder a real path lies."""
     around = (folder for folder in folders(gate) if within(path, folder) and is_live(gate, folder))
     return next(map(Record.load, around), None)
+
+
+def note_shown(gate: Gate, change: Entry) -> None:
+    """Tell the change's run that the person has read it, so that no later state replaces it."""
+    for record in records(gate, change.task):
+        if not record.ended:
+            with suppress(OSError), open(os.path.join(record.folder, "shown"), "a") as file:
+                file.write(f"{change.id}\n")
+
+
+def shown(folder: str) -> set[int]:
+    with suppress(FileNotFoundError):
+        return set(map(int, Path(folder, "shown").read_text().split()))
+    return set()
 
 
 @contextmanager

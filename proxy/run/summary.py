@@ -64,6 +64,7 @@ def totals(ending: Ending) -> str:
         (sum(entry.conflict for entry in waiting), "in conflict"),
         (ending.allowed, "applied by your rules and grants"),
         (ending.denied, "rejected by your rules"),
+        (len(ending.remains.unqueued), "not queued"),
     ):
         parts += [f"{number:,} {what}"] * bool(number)
     advice = " Review with `writegate`." * bool(waiting)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from proxy.change.differences import differences
 from proxy.change.trees import Branch, Leaf, Tree, entries_in, entry_at
-from proxy.disk.scan import MOST_FILES, Coverage, scan
+from proxy.disk.scan import MOST_FILES, Coverage, TooMuch, scan
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.paths import relative
@@ -19,7 +19,7 @@ from proxy.run.bases import Bases
 from proxy.run.copy import Copy, Progress, coverage_of
 from proxy.run.drafts import Draft
 from proxy.run.follower import Follower
-from proxy.run.inbound import Inbound
+from proxy.run.inbound import Inbound, holds
 from proxy.run.ledger import Ledger
 from proxy.run.outbound import Outbound
 from proxy.run.run_set import RunSet
@@ -85,6 +85,14 @@ class Supervisor:
 
     def step(self, in_project: set[str], in_copy: set[str], *, at_once: bool = False) -> None:
         """One round, given where something may have changed. The empty path means anywhere."""
+        try:
+            with self.set.discards.noting_new_content():
+                self._step(in_project, in_copy, at_once)
+        finally:
+            self._drop_drafts()
+        self.set.delete_discards()
+
+    def _step(self, in_project: set[str], in_copy: set[str], at_once: bool) -> None:
         self.set.touched |= in_project
         if self.set.has_news() or time.monotonic() > self._retry_at:
             in_copy = in_copy | self._bring_in()
@@ -96,26 +104,45 @@ class Supervisor:
         self._waited = (self._waited + 1) % (_PATIENCE + 1) if moving else 0
         if self._waited:  # or a move and the edit after it would part into a deletion and a file
             return
+        self._outbound.withdraw_left_out(copied, final=False)
         settled = Draft(copied)
         for found in moving:
             settled.put(found.path, entry_at(self._ledger.agreed, found.path))
         if differences(self._ledger.agreed, top := settled.done(), renames=False):
             self._outbound.queue(top, copied, final=False)
-            self._drop_drafts()
             self._scan_later(self._bring_in())
 
     def finish(self, progress: Progress) -> Branch:
         """Queue all that is left, now that nothing writes any more. Returns the copy's tree."""
-        copied, self._outbound.refused = self._scan({""}), {}
-        self._outbound.progress = progress
+        self._outbound.refused, self._outbound.progress = {}, progress
+        self._outbound.withdraw_unrecorded()
+        try:
+            copied = self._scan({""})
+        except TooMuch:
+            self._outbound.withdraw_states_of(self._changed_again(), self.set.pending())
+            raise
         if differences(self._ledger.agreed, copied, renames=False) or self.set.pending():
             self._session.await_checkpoint()
             self.set.touched.add("")
-            self._outbound.queue(copied, copied, final=True)
+            with self.set.discards.noting_new_content():
+                self._outbound.withdraw_left_out(copied, final=True)
+                self._outbound.queue(copied, copied, final=True)
+        self.set.delete_discards(at_once=True)
         return copied
 
     def close(self) -> None:
         self._bases.close()
+
+    def _changed_again(self) -> list[str]:
+        """The queued files that the copy no longer holds, for when it cannot be scanned."""
+        paths = {relative(p, self._copy.root) for entry in self.set.pending() for p in entry.paths}
+        return [
+            self._copy.absolute(inner)
+            for path in paths
+            for inner, entry in entries_in(entry_at(self._ledger.agreed, path), path)
+            if isinstance(entry, Leaf)
+            and not (entry.why or holds(self._copy.files, self._copy.absolute(inner), entry))
+        ]
 
     def _supervise(self, follower: Follower | None) -> None:
         if self._stopped.wait(_TICK):  # a short command need not pay for the watches
@@ -173,7 +200,6 @@ class Supervisor:
         self._inbound.touched = set()
         self._ledger.agreed = self._inbound.bring(self._ledger.agreed, goal, written)
         self._retry_at = time.monotonic() + (_RETRY if self._inbound.is_behind else float("inf"))
-        self._bases.flush()
         self._ledger.save()
         self._bases.thin(self._needed())
         return self._inbound.touched

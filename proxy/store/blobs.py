@@ -4,8 +4,10 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from proxy.store.locks import Lock
 from proxy.units import MB
 
 DIGEST = re.compile("[0-9a-f]{64}")
+_noting: ContextVar["OwnBlobs | None"] = ContextVar("noting", default=None)
 
 
 class Blobs:
@@ -43,7 +46,11 @@ class Blobs:
             return
         with self.lock.held():
             try:
+                own = _noting.get()
+                unshared = own.unshared(self, wanted) if own else []
                 self._store([file for file in wanted.values() if not self._has(file)])
+                if own:
+                    own.note(self, unshared)
             except OSError as error:
                 raise StoreError(
                     f"Content cannot be saved in {self.folder}: {error.strerror}. "
@@ -122,6 +129,52 @@ class Blobs:
         if digest.hexdigest() != file.digest:
             raise StoreError(f"{file.source!s} changed while it was being saved. Try again.")
         return path
+
+
+class OwnBlobs:
+    """The blobs that one writer has saved, and that no other has saved or renewed.
+
+    Whoever needs a blob sets its time to the present, under the lock, before storing the record
+    that names it. So this gives its own blobs a time in the past. While a blob keeps that time,
+    no other record can be on its way into the queue.
+    """
+
+    def __init__(self) -> None:
+        self._times: dict[Blobs, dict[str, int | None]] = {}
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """What this thread saves meanwhile is this writer's."""
+        token = _noting.set(self)
+        try:
+            yield
+        finally:
+            _noting.reset(token)
+
+    def unshared(self, store: Blobs, digests: Iterable[str]) -> list[str]:
+        """Those that are missing, or still only this writer's. Hold the store's lock."""
+        times = self._times.setdefault(store, {})
+        return [d for d in digests if _time_of(store.path(d)) in (None, times.get(d))]
+
+    def note(self, store: Blobs, digests: Iterable[str]) -> None:
+        past = time.time_ns() - 60 * 10**9
+        for digest in digests:
+            os.utime(store.path(digest), ns=(past, past))
+            self._times[store][digest] = _time_of(store.path(digest))
+
+    def delete_all_but(self, needed: Collection[str]) -> None:
+        for store, times in self._times.items():
+            with store.lock.held():
+                for digest in [digest for digest in times if digest not in needed]:
+                    if times.pop(digest) == _time_of(store.path(digest)):
+                        store.remove(digest)
+
+
+def _time_of(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except FileNotFoundError:
+        return None
 
 
 def _open(source: bytes | str) -> io.BufferedIOBase:

@@ -1,7 +1,7 @@
 """The queue and the history: every change, in whatever state."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any, get_args
 
@@ -10,7 +10,7 @@ from proxy.change.plans import Put, Rename, leaves
 from proxy.change.records import OPEN, Change, Entry, State
 from proxy.errors import Refusal
 from proxy.store import codec
-from proxy.store.blobs import Blobs
+from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.tasks import Tasks
 
@@ -46,6 +46,33 @@ class Changes:
             if change.task and not change.id and change.intent:
                 self._tasks.note_active(change.task, change.created)
         return replace(change, id=number)
+
+    def delete_dropped(self, numbers: Iterable[int]) -> None:
+        """Delete those that are withdrawn or rejected. Their numbers are never used again."""
+        sql = "DELETE FROM changes WHERE id = ? AND state IN ('withdrawn', 'rejected')"
+        # The deletion has to be durable, because their content is deleted next.
+        with self._db.transaction():
+            for number in numbers:
+                self._db.query(sql, number)
+
+    def digests_since(self, version: int) -> set[str]:
+        """Every digest that is named by a change which was stored after that version."""
+        digests: set[str] = set()
+        sql = "SELECT shelved, detail FROM changes WHERE version > ?"
+        for shelved, detail in self._db.query(sql, version):
+            if shelved:
+                digests.add(shelved)
+                detail = self._db.shelf.get(shelved) or detail
+            digests.update(DIGEST.findall(detail))
+        return digests
+
+    def pending_ids(self) -> set[int]:
+        return {n for (n,) in self._db.query("SELECT id FROM changes WHERE state = 'pending'")}
+
+    def last_id(self) -> int:
+        """The highest number that a change has been given, or 0."""
+        sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'changes'"
+        return self._db.value(sql)
 
     def get(self, number: int) -> Change:
         entry, shelved, detail = self._row("entry, shelved, detail", number)
@@ -116,6 +143,8 @@ class Changes:
     def _row(self, columns: str, number: int) -> Any:
         sql = f"SELECT {columns} FROM changes WHERE id = ?"
         if not (rows := self._db.query(sql, number) if 0 < number <= LARGEST_ID else []):
+            if 0 < number <= self.last_id():
+                raise Refusal(f"Change {number} is gone: its run has replaced or undone it.")
             raise Refusal(f"There is no change {number}.")
         return rows[0]
 

@@ -1,5 +1,8 @@
 """What can be wrong with the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from proxy.errors import Refusal, explain
 
 
@@ -13,3 +16,12 @@ class Busy(StoreError):
 
 def unusable(error: OSError) -> StoreError:
     return StoreError(f"The state folder cannot be used. {explain(error)}")
+
+
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Blames a failure on the state folder, and not on the change that was being handled."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -44,6 +44,11 @@ def with_needs(staged: list[E], ids: Collection[int]) -> list[E]:
     return _closure(staged[::-1], set(ids), Footprint())[::-1]
 
 
+def with_dependents(staged: list[E], ids: Collection[int]) -> list[E]:
+    """These changes and all that build on them, oldest first."""
+    return _closure(staged, set(ids), Footprint())
+
+
 def following(staged: list[E], paths: Iterable[str]) -> list[E]:
     """The changes that touch these paths, and all that build on them."""
     return _closure(staged, set(), Footprint(paths))
