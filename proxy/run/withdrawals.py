@@ -127,7 +127,7 @@ class Withdrawals:
             return {}
         for each in reversed(change.intent.transitions):
             path = relative(each.path, self._copy.root)
-            was, present = each.was and entry_of(each.was), draft.at(path)
+            was, present = entry_of(each.was) if each.was else None, draft.at(path)
             are_folders = isinstance(each.was, Folder) and isinstance(each.now, Folder)
             if (
                 was and are_folders and isinstance(present, Branch)
