@@ -46,7 +46,7 @@ def resolve(table: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
     """Textual's names for the keys of each action in the table."""
     chosen = {}
     for written, spellings in table.items():
-        if (name := written.replace("-", "_")) not in keys.NAMED:
+        if (name := written.lower().replace("-", "_")) not in keys.NAMED:
             raise Refusal(f"{written!r} is no action. They are: {', '.join(keys.NAMED)}")
         chosen[name] = tuple(dict.fromkeys(_textual_name(name, key) for key in spellings))
         for key in chosen[name]:

@@ -1,12 +1,12 @@
 """`config.toml`: defaults for the flags of `serve`, the console, storage limits and rules."""
 
+import math
 import os
 import re
 import time
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -19,13 +19,15 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    field_validator,
 )
 
 from proxy import programs, rule_globs, system
 from proxy.change.text import decode
 from proxy.errors import Refusal, explain
 from proxy.paths import within
-from proxy.units import GB, MB, parse_size
+from proxy.units import GB, LARGEST_NUMBER, LARGEST_SIZE, LONGEST_HOLD, MB, format_size, parse_size
+from proxy.whole_files import read_file
 
 Access = Literal["read", "write", "delete", "move"]
 Dialect = Literal["standard", "atlas", "file-manager"]
@@ -43,6 +45,11 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _lower_case(name: object) -> object:
+    return name.lower() if isinstance(name, str) else name
+
+
+ANY_CASE = BeforeValidator(_lower_case)
 Number = Annotated[float, BeforeValidator(_no_switch)]
 Count = Annotated[int, BeforeValidator(_no_switch)]
 Size = Annotated[
@@ -50,6 +57,7 @@ Size = Annotated[
 ]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
+LARGEST_CONFIG = MB
 SAVING_SECONDS = 0.5
 MODEL_REPLY = 100_000  # the --max-reply of `install` and `chat`
 _SHORTEST_REPLY = 200
@@ -129,9 +137,9 @@ CommandLine = Annotated[str, AfterValidator(_is_a_command_line)]
 class Rule(_Table):
     """One `[[rule]]`: what to do with these kinds of access to these paths."""
 
-    action: Literal["allow", "ask", "deny"]
+    action: Annotated[Literal["allow", "ask", "deny"], ANY_CASE]
     paths: tuple[Glob, ...] = Field(min_length=1)
-    kinds: tuple[Access, ...] | None = Field(default=None, min_length=1)
+    kinds: tuple[Annotated[Access, ANY_CASE], ...] | None = Field(default=None, min_length=1)
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
     marked: Annotated[bool, AfterValidator(_only_to_allow)] = False
@@ -153,7 +161,7 @@ class Settings(_Table):
     fixed_roots: bool = False
     hold: Number = Field(default=45, ge=0, allow_inf_nan=False)
     stage: bool = False
-    dialect: Dialect = "standard"
+    dialect: Annotated[Dialect, ANY_CASE] = "standard"
     hold_tool: tuple[str, ...] = ()
     pass_tool: tuple[str, ...] = ()
     max_file_size: Size = Field(default=100 * MB, gt=0)
@@ -163,14 +171,36 @@ class Settings(_Table):
     max_reply: Annotated[Count, AfterValidator(_holds_a_notice)] = 0
 
 
-class Config(Settings, Project):
+class TypedSettings(Settings):
+    """Settings as a person gives them, in flags or in the config, where each number has a limit.
+
+    Those that Writegate stored or chose itself are not held to the limits.
+    """
+
+    @field_validator("*")
+    @classmethod
+    def _within_its_limit(cls, value: object, field: ValidationInfo) -> object:
+        if not isinstance(value, int | float) or value == math.inf:  # `keep_days = inf` is for ever
+            return value
+        if field.field_name in ("max_file_size", "keep_size"):
+            limit, spelled = LARGEST_SIZE, format_size(LARGEST_SIZE)
+        else:
+            limit = LONGEST_HOLD if field.field_name == "hold" else LARGEST_NUMBER
+            spelled = f"{limit:,}"
+        if value > limit:
+            raise ValueError(f"should be at most {spelled}")
+        return value
+
+
+class Config(TypedSettings, Project):
     """All that the file says, checked."""
 
     no_watch: bool = False
-    theme: Annotated[Theme, BeforeValidator(_either_spelling)] = "dark"
+    theme: Annotated[Theme, BeforeValidator(_either_spelling), ANY_CASE] = "dark"
     notify: Annotated[
         Literal["auto", "off", "osc9", "osc777", "osc99"],
         BeforeValidator(lambda on: ("off", "auto")[on] if isinstance(on, bool) else on),
+        ANY_CASE,
     ] = "auto"
     notify_command: Annotated[tuple[str, ...], BeforeValidator(_as_command)] = ()
     keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
@@ -237,7 +267,8 @@ class ConfigFile:
         deadline = time.monotonic() + SAVING_SECONDS * bool(self._config.rule)
         while True:
             stamp = self._look()
-            data = Path(self.path).read_bytes() if os.path.lexists(self.path) else b""
+            exists = os.path.lexists(self.path)
+            data = read_file(self.path, LARGEST_CONFIG, "The file") if exists else b""
             if data or time.monotonic() >= deadline:
                 return stamp, data
             time.sleep(0.01)

@@ -3,7 +3,13 @@
 import re
 from datetime import date, datetime, time, timedelta
 
-KB, MB, GB = 1024, 1024**2, 1024**3
+KB, MB, GB, TB = 1024, 1024**2, 1024**3, 1024**4
+
+# The limits of what a flag or a key of the config may say.
+LARGEST_NUMBER = 1_000_000_000
+LARGEST_SIZE = 1000 * TB
+LONGEST_HOLD = 1_000_000  # seconds; a client's timer overflows at about twice as many
+
 _UNITS = ("B", "KB", "MB", "GB", "TB")
 _SPANS = {
     "seconds": "s|secs?|seconds?",
@@ -18,7 +24,7 @@ _SPAN = r"(\d{{1,6}}(?:\.\d+)?)\s*(?:{})(?![a-z])\s*".format(
 
 
 def parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", text.strip().upper())
+    match = re.fullmatch(r"(\d{1,100}(?:\.\d+)?)\s*(?:([KMGT])I?)?B?", text.strip().upper())
     if not match:
         raise ValueError(f"{text!r} is not a size such as 4096, 500KB or 2GB")
     return int(float(match[1]) * 1024 ** _UNITS.index(f"{match[2] or ''}B"))

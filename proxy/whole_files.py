@@ -5,7 +5,9 @@ import stat
 from typing import IO
 
 from proxy.errors import Refusal
-from proxy.units import format_size
+from proxy.units import MB, format_size
+
+LARGEST_CLIENT_CONFIG = 64 * MB  # some clients keep their history in it
 
 
 class TooLarge(Refusal):
@@ -14,10 +16,13 @@ class TooLarge(Refusal):
 
 def read_stream(stream: IO[bytes], limit: int, name: str) -> bytes:
     """All that is left in the stream. `name` begins the sentence that refuses a longer one."""
-    data = stream.read(limit + 1)
-    if len(data) > limit:
-        raise TooLarge(f"{name} is over the limit of {format_size(limit)}.")
-    return data
+    pieces, size = [], 0
+    while piece := stream.read(min(MB, limit + 1 - size)):
+        pieces.append(piece)
+        size += len(piece)
+        if size > limit:
+            raise TooLarge(f"{name} is over the limit of {format_size(limit)}.")
+    return b"".join(pieces)
 
 
 def read_file(path: str, limit: int, name: str = "") -> bytes:

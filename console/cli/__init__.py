@@ -5,11 +5,14 @@ import io
 import keyword
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from console.cli.common import warn
+from console.render.visible import visible_lines
 from proxy import __version__
 from proxy.errors import EXPECTED, explain
 
@@ -49,6 +52,15 @@ COMMANDS = {
 }
 
 
+@contextmanager
+def _visible_usage_errors() -> Iterator[None]:
+    """Click quotes what was typed as it is, and a file's name may hold an escape sequence."""
+    try:
+        yield
+    except click.UsageError as error:
+        raise click.UsageError(visible_lines(error.format_message()), error.ctx) from None
+
+
 class Writegate(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         # Windows gives a pipe or a file its old code page, which lacks most characters.
@@ -73,13 +85,15 @@ class Writegate(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*COMMANDS, "--help", "-h", "--version"):
             args = ["console", *args]
-        return super().parse_args(ctx, args)
+        with _visible_usage_errors():
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):
             ctx.color = False
         try:
-            return super().invoke(ctx)
+            with _visible_usage_errors():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except EXPECTED as error:

@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 import click
 
-from console.cli.common import lasting_imports, open_gate, silence_libraries, warn
+from console.cli.common import lasting_imports, open_gate, silence_libraries, warn, warn_of_logs
 from console.cli.serve import for_a_model, given_flags, serve_options
+from console.cli.values import WholeNumber
 from proxy.errors import Refusal
 from proxy.units import count
 
@@ -46,7 +47,7 @@ def _web_address(_: click.Context, __: click.Parameter, url: str | None) -> str 
 @click.option(
     "--max-rounds",
     metavar="N",
-    type=click.IntRange(min=1),
+    type=WholeNumber(1),
     default=25,
     show_default=True,
     help="How often the model is asked in one turn.",
@@ -54,7 +55,7 @@ def _web_address(_: click.Context, __: click.Parameter, url: str | None) -> str 
 @click.option(
     "--timeout",
     metavar="SECONDS",
-    type=click.IntRange(1, 86_400),
+    type=WholeNumber(1, 86_400),
     default=120,
     show_default=True,
     help="How long the model may be silent.",
@@ -74,7 +75,6 @@ def chat(
     The model can reach each DIR; with none, the current folder. Gemini needs GEMINI_API_KEY.
     """
     import asyncio
-    import logging
 
     from console.chat.models.model import Service
 
@@ -92,7 +92,7 @@ def chat(
         from console.chat.conversation import Conversation
         from proxy.server.client_roots import usable_roots
 
-    logging.basicConfig(format="writegate: %(message)s")
+    warn_of_logs()
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
     silence_libraries()  # The chat words every failure itself.

@@ -62,6 +62,19 @@ def warn(message: str) -> None:
     click.echo(f"writegate: {visible_lines(message)}", err=True)
 
 
+def warn_of_logs() -> None:
+    """Print later logs with their escape sequences shown, since they may quote a file's name."""
+    import logging
+
+    class Visible(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return f"writegate: {visible_lines(super().format(record))}"
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Visible())
+    logging.basicConfig(handlers=[handler])
+
+
 def open_gate() -> "Gate":
     from proxy.gate import upkeep
     from proxy.inside import supervisor

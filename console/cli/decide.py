@@ -8,6 +8,7 @@ import click
 from console.cli.common import ChangeId, open_gate, warn
 from console.cli.narrowing import root_option, selected, task_option
 from console.cli.talk import saying_if_unheard
+from console.cli.values import WholeNumber
 from console.render.visible import visible
 from proxy.errors import Refusal
 from proxy.units import count
@@ -32,7 +33,7 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
 @click.option("--hunks", metavar="1,3", callback=_parse_hunks, help="Only these, as `show` counts.")
 @click.option(
     "--revision",
-    type=click.IntRange(1),
+    type=WholeNumber(1),
     metavar="R",
     help="Of a change that went stale or was edited.",
 )

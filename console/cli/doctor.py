@@ -14,6 +14,7 @@ import click
 from console.cli.common import lasting_imports
 from console.cli.install import config_paths, place_options
 from console.cli.serve import given_flags, serve, with_atlas_settings
+from console.cli.values import Name
 from console.clients.catalog import clients
 from console.clients.findings import Finding, failure, warning
 from console.render.visible import visible, visible_lines
@@ -27,7 +28,7 @@ _INDENT = " " * 8
 
 
 @click.command()
-@click.argument("name", metavar="[CLIENT]", required=False, type=click.Choice(list(clients())))
+@click.argument("name", metavar="[CLIENT]", required=False, type=Name(clients()))
 @place_options
 def doctor(name: str | None, project: bool, config: str | None) -> None:
     """Start Writegate as each client would, and test it.

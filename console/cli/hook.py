@@ -11,18 +11,23 @@ import time
 import click
 
 from console.cli.common import on_ending_signals
+from console.cli.values import HoldSeconds, Name
 from proxy.errors import EXPECTED, explain
 from proxy.hooks import answers, events
 from proxy.hooks.clients import HOSTS
 from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
+from proxy.units import MB
+from proxy.whole_files import read_stream
+
+LARGEST_INPUT = 256 * MB  # an edit holds the old and the new text, of up to 100 MB by default
 
 
 @click.command()
-@click.argument("host_name", metavar="|".join(HOSTS), type=click.Choice(list(HOSTS)))
+@click.argument("host_name", metavar="|".join(HOSTS), type=Name(HOSTS))
 @click.option(
     "--hold",
     metavar="SECONDS",
-    type=click.FloatRange(min=0),
+    type=HoldSeconds(),
     default=DEFAULT_HOLD,
     help=f"When to deny. Keep it 10 under the hook's timeout.  [default: {DEFAULT_HOLD}]",
 )
@@ -74,7 +79,8 @@ class _Run:
         return said[0] if said else self._failure(TimeoutError("Writegate is stuck."))
 
     def _work(self) -> Json:
-        self._event, calls = events.read(self._host, sys.stdin.buffer.read())
+        payload = read_stream(sys.stdin.buffer, LARGEST_INPUT, "The hook's input")
+        self._event, calls = events.read(self._host, payload)
         self._holds = self._event == self._host.before and calls[0].tool in self._host.tools
         return answers.answer(self._host, self._event, calls, self._give_up)
 

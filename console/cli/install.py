@@ -11,6 +11,7 @@ import click
 
 from console.cli.common import warn
 from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
+from console.cli.values import Name
 from console.clients.catalog import Client, clients
 from console.render.visible import visible
 from proxy.errors import EXPECTED, Refusal, explain
@@ -27,11 +28,11 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPEN_WEBUI = ("ollama", "open-webui")
-_REMEDIES = click.Choice[Any](["replace", "wrap", "keep"], case_sensitive=False)
+_REMEDIES = Name(["replace", "wrap", "keep"])
 _CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 
-class _ClientOrFolder(click.Choice[str]):
+class _ClientOrFolder(Name):
     def __init__(self) -> None:
         super().__init__([*clients(), *OPEN_WEBUI])
 
@@ -173,7 +174,7 @@ install.params += [flag for flag in serve.params if isinstance(flag, click.Optio
 
 
 @click.command(epilog=f"{_CLIENT_LIST}.")
-@click.argument("name", metavar="CLIENT", type=click.Choice(list(clients())))
+@click.argument("name", metavar="CLIENT", type=Name(clients()))
 @_asking_options
 @place_options
 def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from console.cli.common import lasting_imports, open_gate
+from console.cli.common import lasting_imports, open_gate, warn_of_logs
+from console.cli.values import Name
 from proxy.inside import supervisor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,11 +42,11 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
     """The settings that were typed, checked by the same model as the config's."""
     from pydantic import ValidationError
 
-    from proxy.config import Settings
+    from proxy.config import TypedSettings
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     try:
-        return Settings.model_validate(given).model_dump(include=set(given))
+        return TypedSettings.model_validate(given).model_dump(include=set(given))
     except ValidationError as error:
         first = error.errors()[0]
         flag = "--" + str(first["loc"][0]).replace("_", "-")
@@ -85,7 +86,7 @@ class WrappingCommand(click.Command):
 @serve_options
 @click.option(
     "--dialect",
-    type=click.Choice(["standard", "atlas", "file-manager"]),
+    type=Name(["standard", "atlas", "file-manager"]),
     help="Whose tool names and replies.  [default: standard]",
 )
 @click.option("--hold-tool", metavar="NAME", multiple=True, help="Hold this tool of COMMAND.")
@@ -98,7 +99,6 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
     does the work, and whatever it would change waits for you first. Every flag is also a key of
     config.toml.
     """
-    import logging
     import signal
 
     flags, command = given_flags(options), ctx.meta["command"]
@@ -111,7 +111,7 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         from proxy.gate.inner import InnerGate
         from proxy.server import app
 
-    logging.basicConfig(format="writegate: %(message)s")
+    warn_of_logs()
     # Ctrl-C in a client's terminal reaches us too. As an exception it would cancel the held calls,
     # and so withdraw their changes, which are to outlive their agent.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -11,8 +11,10 @@ import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
 from console.cli.narrowing import task_option
+from console.cli.values import WholeNumber
 from console.render.visible import visible, visible_lines
-from proxy.units import count
+from proxy.units import MB, count
+from proxy.whole_files import read_stream
 
 if TYPE_CHECKING:
     from proxy.change.comments import Placed
@@ -45,7 +47,8 @@ def comment(number: int, place: tuple[str, range], text: str) -> None:
     from proxy.gate import deciding
     from proxy.gate.tasks import comments
 
-    text = decode(sys.stdin.buffer.read()).text if text == "-" else text
+    if text == "-":
+        text = decode(read_stream(sys.stdin.buffer, MB, "The comment")).text
     made = comments.add_by_name(open_gate(), number, *place, text, deciding.person("command line"))
     click.echo(f"Comment {made.id} is saved, in task {made.task}")
 
@@ -53,7 +56,7 @@ def comment(number: int, place: tuple[str, range], text: str) -> None:
 @click.command()
 @task_option("All of this task's, even once it is finished.")
 @click.option("--prompt", is_flag=True, help="The latest of them, as a prompt for an agent.")
-@click.option("--remove", metavar="N", type=click.IntRange(1), help="Remove this comment.")
+@click.option("--remove", metavar="N", type=WholeNumber(1), help="Remove this comment.")
 @json_option
 def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) -> None:
     """Print the comments on unfinished tasks.

@@ -23,6 +23,7 @@ from proxy.disk.files import DISK, read
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal
 from proxy.gate.planner import Planner
+from proxy.whole_files import LARGEST_CLIENT_CONFIG, read_file
 
 Data = dict[str, Any]
 
@@ -45,8 +46,7 @@ class Document:
             return cls(path)
         if not isinstance(found, File):
             raise Refusal(f"{path} is not a regular file.")
-        Scope((), Settings()).check_size(found.size, path)
-        return cls(path, read(found))
+        return cls(path, read_file(path, LARGEST_CLIENT_CONFIG))
 
     def data(self) -> Data:
         """A copy, to change and pass to `holding`."""

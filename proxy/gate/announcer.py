@@ -95,7 +95,8 @@ def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
 
 
 def _warn(problem: str) -> None:
-    print(f"writegate: {problem}", file=sys.stderr, flush=True)
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in problem)
+    print(f"writegate: {printable}", file=sys.stderr, flush=True)
 
 
 def _see_out(process: subprocess.Popen[bytes], report: Callable[[str], object]) -> None:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from shutil import which
 from typing import Any, NamedTuple
 
 from proxy.paths import home, within
+from proxy.whole_files import LARGEST_CLIENT_CONFIG, read_file
 
 Json = dict[str, Any]
 
@@ -104,6 +104,7 @@ def says(files: Iterable[str], key: str, value: str) -> bool:
     """Whether one of these settings may have that JSON value, for a hook, which parses none."""
     for path in files:
         with suppress(OSError):
-            if re.search(f'"{key}"\\s*:\\s*{value}'.encode(), Path(path).read_bytes()):
+            settings = read_file(path, LARGEST_CLIENT_CONFIG)
+            if re.search(f'"{key}"\\s*:\\s*{value}'.encode(), settings):
                 return True
     return False

@@ -25,6 +25,7 @@ from proxy.paths import within
 from proxy.run.confined import Confined
 from proxy.run.sandbox import login_keys
 from proxy.run.sandbox.agent_folders import AgentFolder
+from proxy.whole_files import read_file
 
 _Bring = Callable[[Confined, str], None]
 
@@ -55,7 +56,7 @@ class Keepsakes:
             for name, listed in agent.keys.items():
                 with suppress(*EXPECTED):
                     path = os.path.join(agent.path, name)
-                    keys[path] = login_keys.picked(Path(path).read_bytes(), listed)
+                    keys[path] = login_keys.picked(read_file(path, login_keys.LARGEST), listed)
         (record := Path(scratch, _RECORD)).touch()
         keepsakes = cls(agents, homes, closed, keys, record.stat().st_ctime_ns)
         record.write_text(json.dumps(asdict(keepsakes)))
@@ -121,7 +122,7 @@ class Keepsakes:
             now = login_keys.picked(file.read(login_keys.LARGEST), listed)
         before = self.keys.get(path, {})
         if changed := {key: value for key, value in now.items() if before.get(key) != value}:
-            real = Path(path).read_bytes() if os.path.exists(path) else b""
+            real = read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""
             _put(path, BytesIO(login_keys.merged(real, changed)))
             self.keys[path] = now
 

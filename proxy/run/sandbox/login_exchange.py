@@ -3,12 +3,13 @@
 import os
 import secrets
 from contextlib import suppress
-from pathlib import Path
 
 from proxy.disk.files import stamp
 from proxy.errors import EXPECTED
 from proxy.run.confined import Confined
+from proxy.run.sandbox import login_keys
 from proxy.run.sandbox.keepsakes import Keepsakes
+from proxy.whole_files import read_file
 
 
 class LoginExchange:
@@ -48,7 +49,7 @@ def _stamp(path: str) -> str | None:
 
 
 def _hand_in(inside: Confined, path: str) -> None:
-    data = Path(path).read_bytes()
+    data = read_file(path, login_keys.LARGEST)
     with suppress(*EXPECTED), inside.open(path) as file:
         if file.read(len(data) + 1) == data:
             return
