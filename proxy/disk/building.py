@@ -1,4 +1,4 @@
-"""Making trees at free names, and removing them. Only `applying` uses it."""
+"""Making trees at free names, and removing them. Only a `Transaction` uses this."""
 
 import errno
 import hashlib

@@ -15,9 +15,9 @@ from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.patch import quoted as quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
-from proxy.disk.applying import Changed
 from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
+from proxy.disk.placing import Changed
 from proxy.errors import EXPECTED, Refusal, explain, is_passing
 from proxy.gate import left_out
 from proxy.gate.checking import Delay

@@ -77,12 +77,8 @@ def check_undo(change: Change, steps: Sequence[Step], view: Overlay) -> None:
     made = change.created if change.kind == Kind.OUTSIDE else change.decided or 0
     for database in touched:
         for path in (path for path in files_of(database) if path not in changed):
-            if view.kind(path) != "file":
-                has_changed = path in change.plan.paths
-            else:
-                status = DISK.stat(path) if view.origin(path) == path else None
-                has_changed = status is not None and status.st_mtime > made
-            if has_changed:
+            is_on_disk = view.kind(path) == "file" and view.origin(path) == path
+            if is_on_disk and (status := DISK.stat(path)) and status.st_mtime > made:
                 raise Refusal(
                     f"The database {database} has changed since, in {os.path.basename(path)}, "
                     "and that work would be lost."

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from proxy import system
+from proxy.change.databases import files_of
 from proxy.change.plans import Rename, Step
 from proxy.change.records import Agent
 from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined
@@ -22,6 +23,7 @@ from proxy.gate.gate import Gate
 from proxy.paths import within
 from proxy.run.bases import Bases
 from proxy.run.confined import Confined, below
+from proxy.run.databases import copy_together, database_of
 from proxy.run.drafts import after
 from proxy.run.repository import Repository, overlook
 from proxy.units import GB, MB
@@ -222,6 +224,8 @@ class _Copier:
 
     def _fits(self, path: str, source: str) -> bool:
         if not stat.S_ISDIR((status := system.lstat(source)).st_mode):
+            if database := database_of(source, status.st_size):  # Its files stay together.
+                status = system.lstat(database)
             return status.st_size <= max(self._room.size, self._coverage.largest_file)
         size = 0
         for number, (_, entry) in enumerate(below(path, source)):
@@ -231,8 +235,11 @@ class _Copier:
         return True
 
     def _copy_whole(self, path: str, source: str, place: str) -> None:
-        mode = system.lstat(source).st_mode
-        if stat.S_ISLNK(mode) and system.WINDOWS:  # `shutil` would follow a junction
+        mode = (status := system.lstat(source)).st_mode
+        if stat.S_ISREG(mode) and (database := database_of(source, status.st_size)):
+            if database == source and not any(map(self._is_hidden, files_of(path))):
+                copy_together(source, place)
+        elif stat.S_ISLNK(mode) and system.WINDOWS:  # `shutil` would follow a junction
             system.make_link(system.link_target(source), place)
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             shutil.copy2(source, place, follow_symlinks=False)

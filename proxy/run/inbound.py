@@ -3,6 +3,7 @@
 import os
 import stat
 from contextlib import suppress
+from functools import partial
 
 from proxy import system
 from proxy.change.nodes import File
@@ -12,6 +13,7 @@ from proxy.errors import EXPECTED, Refusal
 from proxy.run.bases import Bases, digest_of
 from proxy.run.confined import Confined
 from proxy.run.copy import Copy, write_new
+from proxy.run.databases import CopyDatabases
 
 Brought = dict[str, tuple[Leaf | None, Leaf | None]]  # each file, before and after
 
@@ -31,7 +33,10 @@ class Inbound:
 
     def bring(self, agreed: Branch, goal: Branch, written: dict[str, File]) -> Branch:
         """Returns what is agreed afterwards. `written` has the content that the set writes."""
-        self._sources, self.is_behind = written, False
+        self._sources = written
+        goal, self.is_behind = CopyDatabases(self._files, self._bases).ready_to_bring(
+            agreed, goal, partial(holds, self._files)
+        )
         now = self._bring("", agreed, goal)
         assert isinstance(now, Branch)
         return now

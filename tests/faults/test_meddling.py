@@ -102,6 +102,21 @@ def test_a_save_after_a_kill_at_every_step_is_left_alone(world, name, path, figu
         figure("saves after a kill", 1)
 
 
+@pytest.mark.parametrize("name", ["set", "set-without-swap"])
+def test_a_save_at_every_step_of_a_roll_back_is_never_lost(world, name, figure):
+    trial, save = Trial(world, SCENARIOS[name]), partial(by_rename, world.root / "b")
+    for number in itertools.count():
+        trial.reset()
+        trial.run(partial(_kill_once, world.root / "b", "new\n"), status=-9)
+        if not trial.at_step(number, save, arguments=["roots"]):
+            break
+        trial.outcome()
+        assert world.read("b") == MINE, trial.step.read_text()
+        assert not temporary(world), trial.step.read_text()
+        figure("racing saves", 1)
+    assert number > 5
+
+
 def test_a_file_edited_after_the_crash_is_kept_and_reported(world):
     killed_once(world, "set", "b", "new\n")
     in_place(world.root / "b")

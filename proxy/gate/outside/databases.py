@@ -54,7 +54,8 @@ class RootDatabases:
             if databases.has_gap(database, goal, now)
             or not databases.is_same_in(database, goal, saved)
         ]
-        return Restorable(*(_leaving(in_use + split, tree) for tree in (goal, now)), in_use, split)
+        left = in_use + split
+        return Restorable(_leaving(left, goal), _leaving(left, now), in_use, split)
 
     def changed_between(self, old: Entry | None, new: Entry | None) -> list[str]:
         return databases.changed_between(old, new, self._read_start)

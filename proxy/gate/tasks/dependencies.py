@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
+from proxy.change.databases import main_file
 from proxy.change.records import Entry
 from proxy.gate.gate import Gate
 from proxy.paths import ancestors
@@ -50,8 +51,12 @@ def with_dependents(staged: list[E], ids: Collection[int]) -> list[E]:
 
 
 def following(staged: list[E], paths: Iterable[str]) -> list[E]:
-    """The changes that touch these paths, and all that build on them."""
-    return _closure(staged, set(), Footprint(paths))
+    """The changes that touch these paths, and all that build on them.
+
+    Every change to a SQLite database names its main file, so a side file stands for that too.
+    """
+    footprint = Footprint(name for path in paths for name in (path, main_file(path)))
+    return _closure(staged, set(), footprint)
 
 
 def group_of(gate: Gate, ids: Collection[int]) -> list[int]:
