@@ -8,7 +8,6 @@ import select
 import shutil
 import signal
 import socket
-import stat
 import subprocess
 import sys
 import termios
@@ -28,6 +27,7 @@ assert sys.platform == "linux"
 
 from proxy.run.sandbox import init  # noqa: E402
 from proxy.run.sandbox.init import PASSED_ON, READY, REPORT  # noqa: E402
+from proxy.run.sandbox.streams import Streams, is_unnamed  # noqa: E402
 
 
 class Process:
@@ -59,7 +59,8 @@ class Process:
         numbers = signals.heeded(PASSED_ON) if self._in_job else []
         passing_on = signals.handling(dict.fromkeys(numbers, self._send))
         with passing_on, TemporaryFile() as complaints, _holding(b"") as facts:
-            with self._start(bubblewrap, complaints, facts), self._control:
+            streams = Streams()
+            with streams, self._start(bubblewrap, streams, complaints, facts), self._control:
                 if started := self._report() == READY:
                     first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
                     self.inside = Confined(f"/proc/{first}/root/.", "/")
@@ -69,15 +70,25 @@ class Process:
                 complaints.seek(0)
                 cause = complaints.read().decode(errors="replace").strip()
                 raise Refusal(f"The sandbox did not start. {cause}")
-        return -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+        for problem in streams.problems:
+            with suppress(OSError):  # Standard error may be the very stream that has failed.
+                print(f"writegate: {problem}", file=sys.stderr, flush=True)
+        code = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+        return 1 if streams.problems and code == 0 else code
 
     def _start(
-        self, bubblewrap: Sequence[str], complaints: IO[bytes], facts: int
+        self, bubblewrap: Sequence[str], streams: Streams, complaints: IO[bytes], facts: int
     ) -> subprocess.Popen[bytes]:
-        output, (starter, variables) = self._output, _starter()
+        starter, variables = _starter()
+        if self._output:
+            stdin, stdout = streams.nothing(), streams.output(self._output.fileno())
+            stderr = stdout
+        else:
+            stdin = streams.input(streams.inherited(0))
+            stdout, stderr = (streams.output(streams.inherited(number)) for number in (1, 2))
         with self._their_control as control, ExitStack() as opened:
             guard = opened.enter_context(_holding(seccomp.terminal_guard()))
-            opened.callback(os.close, errors := os.dup(output.fileno() if output else 2))
+            opened.callback(os.close, errors := os.dup(stderr))
             ends = [control.fileno(), opened.enter_context(_holding(self._plan)), errors]
             options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard)]
             options += ["--info-fd", str(facts)]
@@ -85,10 +96,10 @@ class Process:
                 return subprocess.Popen(
                     [*bubblewrap, *options, "--chdir", self._cwd, "--", *starter, *map(str, ends)],
                     env=variables,
-                    stdin=subprocess.DEVNULL if output else None,
-                    stdout=output,
+                    stdin=stdin,
+                    stdout=stdout,
                     stderr=complaints,
-                    pass_fds=[guard, facts, *ends, *_named_pipes(self._command)],
+                    pass_fds=[guard, facts, *ends, *_pipes_named_in(self._command)],
                     start_new_session=not self._in_job,
                 )
 
@@ -163,11 +174,11 @@ def _watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, byte
     return None
 
 
-def _named_pipes(command: Sequence[str]) -> Iterator[int]:
+def _pipes_named_in(command: Sequence[str]) -> Iterator[int]:
     """Those of `<(command)`. Any other open file could be a way past the mounts."""
     for number in map(int, re.findall(r"/(?:dev|proc/self)/fd/(\d{1,4})", " ".join(command))):
         with suppress(OSError):
-            if number > 2 and os.get_inheritable(number) and stat.S_ISFIFO(os.stat(number).st_mode):
+            if number > 2 and os.get_inheritable(number) and is_unnamed(number, "pipe"):
                 yield number
 
 
