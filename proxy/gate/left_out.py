@@ -37,6 +37,7 @@ def as_change(approved: Change, by: str) -> Change:
         created=time.time(),
         reason=f"It was left out of change {approved.id}, and put back by {by}.",
         put_back=True,
+        warnings=approved.warnings,  # Planning keeps only the marks that it cannot work out again.
         intent=approved.left_out,
         plan=Plan((), (), approved.plan.encoding),
     )

@@ -35,7 +35,7 @@ class Changes:
         if shelved := self._db.shelf.put(detail):
             detail = _detail(_outline(change))
         with self._db.transaction() as version:
-            was = self._row("state", change.id)[0] if change.id and change.staged else None
+            was = self._row("state", change.id)[0] if change.id and change.is_unawaited else None
             number = self._db.insert(
                 "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(change.id or None, change.agent_id, change.task, change.state, change.forwarded),
@@ -167,4 +167,6 @@ def _outline(change: Change) -> Change:
     moves = all(isinstance(step, Rename) or step.makes_empty_folder for step in steps)
     steps = tuple(replace(s, node=Folder()) if isinstance(s, Rename) else s for s in steps)
     plan = replace(change.plan, steps=steps if moves else ())
-    return replace(change, intent=None, plan=plan, base=None, expected=None, pruned=True)
+    return replace(
+        change, intent=None, plan=plan, base=None, expected=None, left_out=None, pruned=True
+    )
