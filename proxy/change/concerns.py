@@ -44,7 +44,7 @@ class Concern(StrEnum):
     HARD_LINK = "hard-link", "writes a file that has other hard links, and may part it from them"
     MARKERS = "markers", "still holds conflict markers"
     REVERTS = "reverts", "removes or reverts your uncommitted work"
-    MOVED_AWAY = "moved-away", "deletes {}, which the command moved to {}, outside the review"
+    MOVED_AWAY = "moved-away", "deletes {}, but does not put it at {}, where the command moved it"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
     DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"

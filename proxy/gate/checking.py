@@ -16,6 +16,7 @@ from proxy.errors import EXPECTED, Refusal, explain, is_passing
 from proxy.gate.gate import Gate
 from proxy.gate.planner import Planner, changed_content
 from proxy.gate.summary import summarised
+from proxy.gate.uncommitted import UncommittedWork
 from proxy.store.database import StoreError
 
 
@@ -23,7 +24,7 @@ class Delay(str):
     """Why a change cannot be planned just now. It stays pending."""
 
 
-def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
+def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWork) -> Change:
     """The change as it would be applied now: stale, with a new revision, if that differs."""
     if not change.intent:
         raise Refusal("Its plan is missing from the state folder.")
@@ -38,6 +39,9 @@ def recheck(gate: Gate, change: Change, files: Files = DISK) -> Change:
     conflict = bool(plan.conflicts)
     if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
         return replace(change, plan=plan, planned=planned)
+    if plan != change.plan:
+        marks = uncommitted.marked(replace(change, plan=plan), files).warnings
+        change = replace(change, warnings=marks)
     fresh = summarised(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
     if _as_shown(gate, change, plan):
         return fresh
@@ -48,10 +52,10 @@ def recheck_in_order(
     gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
 ) -> Iterator[tuple[Change, str]]:
     """Each on top of those before it. One that cannot be planned comes with the cause."""
-    view = earlier or Overlay()
+    view, uncommitted = earlier or Overlay(), UncommittedWork(gate)
     for change in changes:
         try:
-            change = recheck(gate, change, view if change.staged else DISK)
+            change = recheck(gate, change, view if change.staged else DISK, uncommitted)
         except StoreError:
             raise
         except EXPECTED as error:

@@ -13,8 +13,10 @@ from proxy.change.states import moved
 from proxy.disk import databases, mounts
 from proxy.disk.applying import Transaction, source_inodes
 from proxy.errors import EXPECTED, Refusal, explain
+from proxy.gate import authorship
 from proxy.paths import overlap
 from proxy.store.agents import Agents
+from proxy.store.authorship import Authorships
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
 from proxy.store.database import Database
@@ -33,10 +35,16 @@ class Committer:
     """Use it only under the gate's lock."""
 
     def __init__(
-        self, db: Database, blobs: Blobs, changes: Changes, agents: Agents, journal: Journal
+        self,
+        db: Database,
+        blobs: Blobs,
+        changes: Changes,
+        agents: Agents,
+        journal: Journal,
+        authorships: Authorships,
     ) -> None:
         self._db, self._blobs, self._journal = db, blobs, journal
-        self._changes, self._agents = changes, agents
+        self._changes, self._agents, self._authorships = changes, agents, authorships
         self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
 
     def commit(self, change: Change, by: str, also: Callable[[], object] = lambda: None) -> Change:
@@ -90,6 +98,7 @@ class Committer:
         with self._db.transaction():
             change = self._changes.put(change)
             self._changes.note_rewrites(change)
+            authorship.record(self._authorships, self._blobs, change)
             if change.plan.steps:
                 Landings(self._db).note(change.id)
             if isinstance(change.intent, AddRoots | Reveal):

@@ -54,7 +54,9 @@ class Gate:
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.authorships = Authorships(self.db, load)
         self.landings = Landings(self.db)
-        self.committer = Committer(self.db, self.blobs, self.changes, self.agents, self.journal)
+        self.committer = Committer(
+            self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships
+        )
         self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")
 
     @contextmanager

@@ -29,6 +29,7 @@ from proxy.gate.queue import store_all, up_to_date
 from proxy.gate.summary import OUTDATED, summarised
 from proxy.gate.tasks import dependencies, letters, messages, roster
 from proxy.gate.tasks.stage import Stage
+from proxy.gate.uncommitted import UncommittedWork
 from proxy.store.errors import StoreError
 
 _NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
@@ -170,10 +171,13 @@ class Session:
             scope, rules = self.scope(), self.gate.rules_for(self.agent)
             view = scope.files if isinstance(scope.files, Overlay) else Overlay()
             outcomes, asking = list[Change | str](), list[Change]()
+            uncommitted = UncommittedWork(self.gate)
             for intent, marks in proposals:
                 try:
                     on = replace(scope, files=view)
-                    change = self._draft(tool, intent, on, staged=True, warnings=(*marks,))
+                    change = self._draft(
+                        tool, intent, on, uncommitted, staged=True, warnings=(*marks,)
+                    )
                 except EXPECTED as error:
                     outcomes.append(explain(error))
                     continue
@@ -190,7 +194,12 @@ class Session:
         return outcomes
 
     def _draft(
-        self, tool: str, intent: intents.Intent, scope: Scope | None = None, **flags: Any
+        self,
+        tool: str,
+        intent: intents.Intent,
+        scope: Scope | None = None,
+        uncommitted: UncommittedWork | None = None,
+        **flags: Any,
     ) -> Change:
         planned, scope = self.gate.db.version(), scope or self.scope()
         if isinstance(intent, intents.Patch):
@@ -220,6 +229,7 @@ class Session:
             change = replace(change, base=old, expected=intent.content, warnings=warnings)
         elif change.whole_file:
             change = replace(change, expected=change.whole_file[1])
+        change = (uncommitted or UncommittedWork(self.gate)).marked(change, scope.files)
         return summarised(change, plan, scope.roots)
 
     def _is_outdated(self, scope: Scope, path: str, file: File) -> bool:

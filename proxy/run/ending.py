@@ -12,6 +12,7 @@ from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.run.confined import remove_tree
 from proxy.run.copy import Copy, Progress
+from proxy.run.moved_away import mark_moved_away
 from proxy.run.remains import Remains
 from proxy.run.run_set import Totals
 from proxy.run.runs import Record
@@ -61,6 +62,8 @@ def collected(
         return Remains(unqueued={copy.root: explain(error)})
     remains = Remains.of(copy, before, now, record.started, record.followed)
     remains.unqueued |= supervisor.refused
+    unreviewed = [*remains.folders, *remains.unqueued]
+    mark_moved_away(supervisor.set.gate, supervisor.set.pending(), copy, unreviewed, record.started)
     return remains
 
 

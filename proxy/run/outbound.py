@@ -20,7 +20,7 @@ from proxy.run.earlier_states import new_gaps
 from proxy.run.inbound import Brought
 from proxy.run.ledger import Ledger
 from proxy.run.pieces import files_of, is_mode_change, pieces
-from proxy.run.reverts import Content, Uncommitted, drops
+from proxy.run.reverts import Content, drops
 from proxy.run.run_set import RunSet
 from proxy.run.withdrawals import Withdrawals
 from proxy.store.errors import StoreError
@@ -86,11 +86,11 @@ class Outbound:
         each = [
             *filter(self._is_named_well, pieces(self._ledger.agreed, apart, copied, self._read))
         ]
-        self._stage(self._within_limit(each), Uncommitted(self._real_paths(each)))
+        self._stage(self._within_limit(each), ())
         for folder in sorted(whole):
             rest = _with(self._ledger.agreed, {folder: entry_at(settled, folder)})
             if found := differences(self._ledger.agreed, rest, renames=False):
-                self._stage([found], None)
+                self._stage([found], [NEWLY_IGNORED])
 
     def _gather_newly_ignored(
         self, settled: Branch, copied: Branch, project: Branch, final: bool
@@ -169,32 +169,29 @@ class Outbound:
         single = len(each) if len(each) <= (room := self._set.room()) else room // 2
         return [*([piece] for piece in each[:single]), *filter(None, [each[single:]])]
 
-    def _stage(self, groups: list[Group], uncommitted: Uncommitted | None) -> None:
-        """With no `uncommitted`, they are newly ignored folders."""
+    def _stage(self, groups: list[Group], marks: Sequence[Mark]) -> None:
+        """Each group becomes one change, which has these `marks` beside its own."""
         for done in range(0, len(groups), _AT_ONCE):
             self.progress(done, len(groups))
-            for group, cause in self._stage_some(groups[done : done + _AT_ONCE], uncommitted):
+            for group, cause in self._stage_some(groups[done : done + _AT_ONCE], marks):
                 if half := len(group) // 2:  # one piece must not stop the others
-                    self._stage([group[:half], group[half:]], uncommitted)
+                    self._stage([group[:half], group[half:]], marks)
                 else:
                     self.refused[self._copy.absolute(group[0].path)] = cause
                     written = (path for path, now in files_of(group[0]) if now)
                     self._unqueueable.update(map(self._copy.absolute, written))
 
-    def _stage_some(
-        self, groups: list[Group], uncommitted: Uncommitted | None
-    ) -> list[tuple[Group, str]]:
+    def _stage_some(self, groups: list[Group], marks: Sequence[Mark]) -> list[tuple[Group, str]]:
         """Returns those that were refused, each with the cause."""
         proposals, refused = [], []
         for group in groups:
             try:
-                marks = self._marks(group, uncommitted) if uncommitted else [NEWLY_IGNORED]
-                proposals.append((group, self._intent(group), marks))
+                proposals.append((group, self._intent(group), [*marks, *self._marks(group)]))
             except StoreError:
                 raise
             except EXPECTED as error:
                 refused.append((group, explain(error)))
-        causes = self._set.stage([(intent, marks) for _, intent, marks in proposals])
+        causes = self._set.stage([(intent, found) for _, intent, found in proposals])
         draft = Draft(self._ledger.agreed)
         for (group, _, _), cause in zip(proposals, causes, strict=True):
             if cause:
@@ -227,17 +224,12 @@ class Outbound:
             )
         )
 
-    def _marks(self, group: Group, uncommitted: Uncommitted) -> list[Mark]:
-        concerns = set()
+    def _marks(self, group: Group) -> list[Mark]:
         for path, now in (pair for piece in group for pair in files_of(piece)):
-            real, was = self._copy.absolute(path), entry_at(self._ledger.agreed, path)
-            if real in uncommitted and uncommitted.is_reverted(
-                real, self._content(was), self._content(now)
-            ):
-                concerns.add(Concern.REVERTS)
-            elif path in self.brought and self._overrides(path, was, now):
-                concerns.add(Concern.OVERRIDES)
-        return [Mark(concern) for concern in sorted(concerns)]
+            was = entry_at(self._ledger.agreed, path)
+            if path in self.brought and self._overrides(path, was, now):
+                return [Mark(Concern.OVERRIDES)]
+        return []
 
     def _overrides(self, path: str, was: Entry | None, now: Leaf | None) -> bool:
         """Whether this is the change that takes back what was last brought into the file."""
@@ -252,9 +244,6 @@ class Outbound:
 
     def _read(self, digest: bytes) -> bytes:
         return self._bases.read(digest.hex()) if digest.hex() in self._bases else b""
-
-    def _real_paths(self, each: Iterable[Difference]) -> Iterator[str]:
-        return (self._copy.absolute(path) for piece in each for path, _ in files_of(piece))
 
     def _relative(self, paths: Iterable[str]) -> set[str]:
         return {relative(path, self._copy.root) for path in paths}

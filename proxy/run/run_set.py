@@ -146,7 +146,10 @@ class RunSet:
         self.discards.delete(at_once=at_once)
 
     def apply_allowed(self) -> int:
-        """What the rules and grants allow, with all that it overlaps. Returns how many."""
+        """What the rules and grants allow, with all that it overlaps. Returns how many.
+
+        What an earlier run of the task left is not applied, since that run may have failed.
+        """
         gate, agent = self.gate, self.gate.agents.get(self._session.agent.id)
         if not (agent.grants or any(r.action == "allow" for r in gate.config.current().rule)):
             return 0
@@ -155,6 +158,8 @@ class RunSet:
             checked = up_to_date(gate, [entry.id for entry in self.pending()])
             workable = {change.id: change for change, problem in checked if not problem}
             for group in _groups(self.pending()):
+                if not all(map(self.is_own, group)):
+                    continue
                 if all(entry.id in workable and _is_plain(entry) for entry in group):
                     members = [workable[entry.id] for entry in group]
                     verdicts = [rules.judge(member) for member in members]

@@ -77,7 +77,7 @@ def test_no_rule_lets_git_clean_take_an_ignored_file(world):
     world.env |= IDENTITY
     files = {".gitignore": "*.local\n", "notes.local": "only copy\n", "log.local": "one\n"}
     with stepped(world, files, COMMITTED) as run:
-        run.command("git clean -qfx notes.local; echo two > log.local")
+        run.command("git clean -qfx notes.local; echo two >> log.local")
         run.end()
         assert run.pending() == [("notes.local", Concern.REVERTS)]
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from proxy.change.concerns import Concern
+from proxy.change.concerns import Concern, Mark
 from proxy.gate import access
+from tests.run.stepped import stepped
 from tests.run.test_changes import concerns
 from tests.support.wire import until
 from tests.support.world import numbered
@@ -78,3 +79,54 @@ def test_work_on_top_of_uncommitted_work_is_not_marked(dirty):
     dirty.run("sed -i s/line.18/theirs/ a; echo more >> new; echo more >> c; echo other > b")
     assert not dirty.pending()
     assert dirty.world.read("a").decode() == numbered(20, l2="mine", l18="theirs")
+
+
+THESIS = {".gitignore": "out/\n", "out/old": "x\n", "text/thesis.md": numbered(20), "junk": "x\n"}
+
+
+@pytest.mark.parametrize(
+    ("script", "place"),
+    [
+        ("mv text/thesis.md out/", "out/thesis.md"),
+        ("mv text/thesis.md out/final", "out/final"),
+        ("mv text out/", "out/text/thesis.md"),
+        ("cp text/thesis.md out/; echo more >> out/thesis.md; rm -r text", "out/thesis.md"),
+        ("mv text/thesis.md .envrc", ".envrc"),
+    ],
+)
+def test_a_move_out_of_the_review_is_not_applied_as_a_deletion(world, script, place):
+    world.configure(ALLOW)
+    with stepped(world, THESIS | {".envrc": ""}) as run:
+        run.command(f"rm junk; {script}")
+        assert run.end().allowed == 1
+        marks = [mark for entry in world.queue() for mark in entry.warnings]
+        assert Mark(Concern.MOVED_AWAY, "text/thesis.md", place) in marks
+        assert (run.root / "text/thesis.md").exists() and not (run.root / "junk").exists()
+
+
+def test_nor_is_a_move_to_the_sandboxs_own_home_or_tmp(sandboxed, overlays):
+    world, home = sandboxed.world, sandboxed.world.outside
+    world.configure(ALLOW)
+    world.write({name: f"only copy of {name}\n" for name in "abc"})
+    (home / "Documents").mkdir()
+    done = sandboxed.run("mv a ~/Documents/; mkdir ~/.Trash; mv b ~/.Trash/; mv c /tmp/moved")
+    places = {"a": f"{home}/Documents/a", "b": f"{home}/.Trash/b", "c": "/tmp/moved"}
+    assert [entry.warnings for entry in world.queue()] == [
+        (Mark(Concern.MOVED_AWAY, *move),) for move in places.items()
+    ]
+    assert sorted(sandboxed.tree()) == [*"abc"] and "3 marked" in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["failed", "killed"])
+def test_a_resumed_command_that_ends_well_does_not_vouch_for_earlier_work(world, ending):
+    world.configure(ALLOW)
+    with stepped(world, {}) as run:
+        run.command("echo half > a; echo half > b")
+        if ending == "failed":
+            run.run.end(1)
+        run.start()
+        run.command("echo more >> b; echo whole > c")
+        assert run.end().allowed == 1
+        run.start()
+        assert run.end().allowed == 0
+        assert [path.name for path in run.root.iterdir()] == ["c"]

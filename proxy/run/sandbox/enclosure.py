@@ -34,11 +34,12 @@ class Enclosure:
         shared = SharedPlaces(self._mounts, copy.scratch)
         self._keepsakes = self._lay_home()
         self._layers = self._lay_project()
-        self._note_layers()
+        furnished = self._mounts.shows(os.path.realpath(home())) != "layer"
         self._notices = self._lay_notices()
         for place in sandbox.writable:
             self._mounts.writable(os.path.realpath(place))
         shared.keep_for(command, cwd, [home(), *sandbox.writable])
+        self._note_layers(shared.private, furnished)
         for path in (*copy.hidden, sandbox.gate.home, os.path.realpath(home(".writegate"))):
             self._mounts.hide(path)
         self._mounts.close_sockets()
@@ -84,13 +85,12 @@ class Enclosure:
                 self._mounts.read_only(path)
         return layers
 
-    def _note_layers(self) -> None:
+    def _note_layers(self, shared: dict[str, str], furnished: bool) -> None:
         real, kept = os.path.realpath(home()), self._keepsakes
         homes = {top: private for top, private in kept.homes.items() if top == real}
         temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
         expected = [temporary, *(agent.path for agent in kept.agents)]
-        furnished = self._mounts.shows(real) != "layer"
-        Layers(self._layers, homes, furnished, expected).save(self._copy.scratch)
+        Layers(self._layers, homes, furnished, expected, shared).save(self._copy.scratch)
 
     def _lay_notices(self) -> str:
         os.mkdir(notices := os.path.join(self._copy.scratch, "notices"))

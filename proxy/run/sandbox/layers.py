@@ -24,6 +24,7 @@ class Layers:
     homes: dict[str, str] = field(default_factory=dict)
     furnished: bool = False
     expected: list[str] = field(default_factory=list)
+    temporary: dict[str, str] = field(default_factory=dict)  # such as `/tmp`
 
     @classmethod
     def load(cls, scratch: str) -> "Layers":

@@ -18,6 +18,7 @@ class SharedPlaces:
 
     def __init__(self, mounts: Mounts, scratch: str) -> None:
         self._mounts = mounts
+        self.private: dict[str, str] = {}  # For each real folder, the one in which its writes land.
         self._temporary = {os.path.realpath(path) for path in ("/tmp", "/var/tmp")}
         for number, path in enumerate(filter(os.path.isdir, self._temporary)):
             # On disk, since a build can leave more there than memory holds.
@@ -25,6 +26,7 @@ class SharedPlaces:
             os.mkdir(private)
             os.chmod(private, 0o1777)
             mounts.replace(path, private)
+            self.private[path] = private
         mounts.empty("/run")
         self._running = {"/run"}
         self._scratch = scratch
@@ -68,6 +70,7 @@ class SharedPlaces:
         if (is_shut or self._is_gone(path)) and path not in ("/", "/dev"):
             os.mkdir(private := os.path.join(self._scratch, name), 0o700)
             self._mounts.replace(path, private)
+            self.private[path] = private
             (self._temporary if name == "TMPDIR" else self._running).add(path)
 
     def _is_gone(self, path: str) -> bool:
