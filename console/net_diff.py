@@ -51,6 +51,11 @@ class NetDiff:
             *((remark, "muted") for remark in coverage.remarks(restoration)),
             *((f"! {line}", "amber") for line in coverage.own_work(restoration, self.change.root)),
         ]
+        self.history_notices: list[Notice] = [
+            (remark, "text")
+            for comparison in restoration.comparisons
+            for remark in coverage.history_remarks(comparison)
+        ]
 
     def parts(self, row: Row) -> list[Part]:
         return bound(self.change, [row.page] if row.page else self._pages.values())

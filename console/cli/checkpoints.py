@@ -30,7 +30,7 @@ def _since(command: Callable[..., Any]) -> Callable[..., Any]:
 def checkpoint(folder: str, message: str) -> None:
     """Save a folder's state, and print the checkpoint's id.
 
-    It covers all that git does not ignore, and small ignored files such as .env.
+    It covers git's history and ignored files too, but not generated folders such as node_modules.
     """
     from console.render import coverage
     from proxy.change.checkpoints import Occasion
@@ -48,6 +48,8 @@ def checkpoint(folder: str, message: str) -> None:
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
     gaps = now.tree.left_out() if saved.missed else {}
     for line in coverage.by_cause({p: w for p, w in gaps.items() if w in MISSED}, "Not covered"):
+        warn(line)
+    for line in coverage.unsaved_extras(now.extras):
         warn(line)
     click.echo(saved.id)
 
@@ -105,8 +107,9 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
 def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bool) -> None:
     """Put a project back as a checkpoint has it.
 
-    Shows the diff, and asks. It is one change in the history, which `undo` takes back. Git's
-    hooks and config are restored only when a PATH names them.
+    Shows the diff, and asks. It is one change in the history, which `undo` takes back. Missing
+    ignored files and missing parts of git's history come back. Other ignored files, and git's hooks
+    and config, are changed only when a PATH names them.
     """
     from console.cli import printing
     from console.cli.confirming import asking
@@ -117,10 +120,11 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     restoration = _restoration(gate, arguments, task)
     change, saved = restoration.preview(), [c.checkpoint for c in restoration.comparisons]
     where = " and ".join(words.short_path(each.root) for each in saved)
-    printing.print_patch(change)
-    if change.plan.steps:
+    files = restoration.without_history(change)
+    printing.print_patch(files)
+    if files.plan.steps:
         _print_origins(restoration, change.root)
-    cautions = (f"This restore {caution}." for caution in words.cautions(change))
+    cautions = (f"This restore {caution}." for caution in words.cautions(files))
     for line in (
         *coverage.remarks(restoration),
         *cautions,
@@ -138,9 +142,15 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
         done = restoration.restore(deciding.person("command line"), change)
-        undo = f" `writegate undo {done.id}` takes that back." * done.undoable
-        paths = count(len(restoration.origins), "path")
-        click.echo(f"Restored {paths} in {where} to {restoration.name}, as #{done.id}.{undo}")
+        restored, undo = [], ""
+        if files.plan.steps:
+            restored.append(count(len(restoration.origins), "path"))
+            undo = f" `writegate undo {done.id}` takes that back." if done.undoable else ""
+        if files is not change:
+            restored.append("git's history")
+            undo = undo.replace("takes that back", "takes the paths back")
+        what = " and ".join(restored)
+        click.echo(f"Restored {what} in {where} to {restoration.name}, as #{done.id}.{undo}")
 
 
 def _print_origins(restoration: "Restoration", root: str) -> None:

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from console.render import words
+from console.render import git_history, words
 from console.render.visible import visible
 from proxy.change.checkpoints import Checkpoint, Occasion
-from proxy.change.trees import Why, absolute
+from proxy.change.trees import Branch, Why, absolute, entries_in
 from proxy.disk import scan
 from proxy.gate.outside.checkpoints import not_covered
 from proxy.units import count, format_size
 
 if TYPE_CHECKING:
+    from proxy.gate.outside.comparison import Comparison
     from proxy.gate.outside.origins import Origin
     from proxy.gate.outside.restoration import Restoration
 
@@ -20,13 +21,17 @@ _NAMED = 5
 _CAUSES = {
     Why.IGNORED_FOLDER: "ignored folders",
     Why.IGNORED_FILE: f"ignored: over {format_size(scan.LARGEST_IGNORED)}, or in an ignored folder",
-    Why.GIT: "git's own",
+    Why.GIT: "as a path of its own: name the repository's .git",
     Why.HIDDEN: "a rule denies reading, or Writegate's own",
     Why.SPECIAL: "pipes, sockets or devices",
     Why.UNREADABLE: "not readable",
     Why.TOO_LARGE: f"over {format_size(scan.LARGEST_FILE)}",
     Why.TOO_DEEP: f"over {scan.DEEPEST} folders deep",
     Why.CHANGING: "changed each time it was read",
+    Why.GENERATED: "generated",
+    Why.OVER_BUDGET: "past the budget",
+    Why.NO_ROOM: "the state folder's disk was nearly full",
+    Why.NOT_RENEWED: "large, ignored and changed; an earlier checkpoint has an older version",
 }
 
 
@@ -66,15 +71,12 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
     yield from (visible(not_covered(failed)) for failed in restoration.failed)
     for comparison in restoration.comparisons:
         left = comparison.left
-        for path in left.git_gone:
-            gone = words.short_path(absolute(comparison.root, path))
-            yield (
-                f"{gone} is gone, and git's history is not saved in a checkpoint. Its hooks and "
-                "config are, and come back if you name them."
-            )
-        if left.git_settings:
-            names = some(left.git_settings)
-            yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
+        yield from _about_git(comparison)
+        if left.ignored:
+            names = some(left.ignored)
+            yield f"Ignored paths differ too, and are left unless you name them: {names}"
+        if left.blocked:
+            yield f"Gone, and cannot come back into a read-only folder: {some(left.blocked)}"
         yield from by_cause(left.unsaved_gone, "Gone, and was not saved")
         yield from by_cause(left.out_of_reach, "Left as it is now")
         if left.open_databases:
@@ -101,6 +103,32 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
         if left.entangled:
             who = "someone else" if comparison.is_sandboxed else "another task"
             yield f"Left whole, since {who} changed the same part: {some(left.entangled)}"
+
+
+def history_remarks(comparison: "Comparison") -> Iterator[str]:
+    for report in comparison.history.reports:
+        cause = _CAUSES[report.unsaved] if report.unsaved else ""
+        yield from git_history.remarks(report, comparison.root, cause)
+
+
+def _about_git(comparison: "Comparison") -> Iterator[str]:
+    yield from history_remarks(comparison)
+    history, left = comparison.history, comparison.left
+    for path in set(left.git_gone) - {report.path for report in history.reports}:
+        gone = words.short_path(absolute(comparison.root, path))
+        yield (
+            f"{gone} is gone, and git's history is not saved in this checkpoint. Its hooks and "
+            "config are, and come back if you name them."
+        )
+    if names := some(set(left.git_settings) - history.additions.keys()):
+        yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
+
+
+def unsaved_extras(extras: Branch | None) -> Iterator[str]:
+    """The ignored paths and git histories that a new checkpoint should have, but lacks."""
+    gaps = {path: entry.why for path, entry in entries_in(extras) if entry.why}
+    expected = (Why.GENERATED, Why.GIT, Why.HIDDEN)
+    return by_cause({p: why for p, why in gaps.items() if why not in expected}, "Not covered")
 
 
 def unchanged(restoration: "Restoration") -> str:

@@ -101,7 +101,10 @@ class SinceScreen(Screen[None]):
             shown = await asyncio.to_thread(restoration.preview, choice)
             whose = provenance.of_restore(self._gate, restoration)
             notices = [*net.own_work(choice)]
-            question = UndoPreview(shown, f"Take back {what}?", "take back", whose, notices)
+            files = await asyncio.to_thread(restoration.without_history, shown, choice)
+            if files is not shown:
+                notices += net.history_notices
+            question = UndoPreview(files, f"Take back {what}?", "take back", whose, notices)
             if not await self.app.push_screen_wait(question):
                 return
             by = deciding.person("console")

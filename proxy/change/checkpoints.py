@@ -26,8 +26,14 @@ class Checkpoint:
     version: int = 0  # the store's: it holds the changes applied up to then, and no later one
     mode: int = 0  # the root's own; 0 where the root was gone
     tree: str = ""
+    extras: str = ""  # a second tree, of ignored paths and git's history
     rules: str = ""  # what git ignored then
     files: int = 0
     missed: int = 0  # how many paths it should have covered, but could not
     problem: str = ""  # why it was not taken. Then it has no tree
     too_large: bool = False  # if that is why
+
+    @property
+    def content(self) -> tuple[int, str, str]:
+        """Equal for two checkpoints that hold the same."""
+        return self.mode, self.tree, self.extras

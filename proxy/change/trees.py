@@ -28,6 +28,11 @@ class Why(StrEnum):
     TOO_LARGE = "too-large"
     TOO_DEEP = "too-deep"
     CHANGING = "changing"  # it changed each time that it was read
+    # Only a checkpoint's extras have the reasons below.
+    GENERATED = "generated"  # an ignored folder that a tool can make again
+    OVER_BUDGET = "over-budget"
+    NO_ROOM = "no-room"  # the state folder's disk was nearly full
+    NOT_RENEWED = "not-renewed"  # a large ignored file that keeps changing since it was saved
 
 
 class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -4,9 +4,11 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 
 from proxy import system
+from proxy.units import MB
 
 _READS = 3
 
@@ -35,9 +37,20 @@ class OpenFolder:
             finally:
                 os.close(descriptor)
 
-    def listing(self) -> dict[str, os.DirEntry[str]]:
+    def __contains__(self, name: object) -> bool:
+        """This costs the same however many names the folder holds."""
+        try:
+            os.lstat(self._name(str(name)), dir_fd=self._descriptor)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+    def status(self) -> os.stat_result:
+        return system.lstat(self._path) if self._descriptor is None else os.fstat(self._descriptor)
+
+    def listing(self, most: int | None = None) -> dict[str, os.DirEntry[str]]:
         with os.scandir(self._path if self._descriptor is None else self._descriptor) as found:
-            return {entry.name: entry for entry in found}
+            return {entry.name: entry for entry in islice(found, most)}
 
     def link_target(self, name: str) -> bytes:
         if self._descriptor is None:
@@ -62,8 +75,27 @@ class OpenFolder:
             os.close(descriptor)
         raise Unsteady
 
+    def chunks(self, name: str, status: os.stat_result) -> Iterator[bytes]:
+        """The content of a file that is too large to read at once, if it still has this status."""
+        with open(system.open_for_reading(self._name(name), self._descriptor), "rb") as file:
+            while stamp_of(os.fstat(file.fileno())) == stamp_of(status):
+                if not (chunk := file.read(MB)):
+                    return
+                yield chunk
+        raise Unsteady
+
     def _name(self, name: str) -> str:
         return os.path.join(self._path, name) if self._path else name
+
+
+@contextmanager
+def opened(root: str, path: str) -> Iterator[OpenFolder]:
+    """The folder at a tree's path, reached from the root through no link."""
+    with ExitStack() as stack:
+        folder = OpenFolder("")
+        for name in (root, *filter(None, path.split("/"))):
+            folder = stack.enter_context(folder.inner(name))
+        yield folder
 
 
 def stamp_of(status: os.stat_result) -> int:

@@ -16,6 +16,7 @@ from proxy.change.text import is_binary
 from proxy.disk import twins
 from proxy.disk.databases import DatabaseOpen, require_closed
 from proxy.disk.files import DISK, read
+from proxy.disk.git_history import is_history
 from proxy.disk.net import missing_parents, net_steps
 from proxy.disk.overlay import Overlay, mode_of
 from proxy.errors import Refusal
@@ -85,7 +86,12 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
 
 
 def _steps(change: Change) -> Sequence[Step]:
-    """A folder that was made outside the gate may also hold what no scan covers, which stays."""
+    """A folder that was made outside the gate may also hold what no scan covers, which stays.
+
+    So does the history that a restore added to a repository, since later commits may build on it.
+    """
+    if change.kind == Kind.RESTORE:
+        return [step for step in change.plan.steps if not is_history(step.path, change.root)]
     if change.kind != Kind.OUTSIDE:
         return change.plan.steps
     steps: list[Step] = []

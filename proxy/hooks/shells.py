@@ -41,9 +41,11 @@ def before(host: Host, call: ToolCall) -> None:
     version = gate.db.version()
     commands.put(_key(call), Command(host.name, *process, root, version))
     base, saved = gate.checkpoints.baseline(root), gate.checkpoints.latest(root)
-    if base and saved and base.tree == saved.tree and not gate.reviews.has_letters(task):
-        cache = gate.checkpoints.archive(root).cache.path
-        Lulls(gate.home).put(_place(call), Lull(root, version, cache, base.mode, base.tree))
+    if base and saved and base.content == saved.content and not gate.reviews.has_letters(task):
+        archive, keep_size = gate.checkpoints.archive(root), gate.config.current().keep_size
+        cache, extras_cache = archive.cache.path, archive.extras_cache.path
+        lull = Lull(root, version, cache, extras_cache, keep_size, *base.content)
+        Lulls(gate.home).put(_place(call), lull)
 
 
 def after(host: Host, call: ToolCall) -> str:
@@ -76,22 +78,35 @@ def _lull(call: ToolCall) -> Lull | None:
     """The conversation's last lull, if neither the store nor its root has changed since."""
     if not (lull := Lulls(state_folder()).get(_place(call))):
         return None
+    with suppress(*EXPECTED):
+        return lull if _is_unchanged(lull) else None
+    return None
+
+
+def _is_unchanged(lull: Lull) -> bool:
+    """This reads no file: a scan that would have to read one raises instead."""
     from proxy.change.trees import Why
+    from proxy.disk.extras import Budget, scan_extras
     from proxy.disk.scan import Coverage, scan
     from proxy.store.scan_cache import ScanCache
 
-    if not (last := ScanCache(lull.cache).load()):
-        return None
+    last, last_extras = ScanCache(lull.cache).load(), ScanCache(lull.extras_cache).load()
+    if not (last and last_extras):
+        return False
 
     def was_hidden(path: str, _: bool) -> bool:
-        return (entry := last.at(path)) is not None and entry.why is Why.HIDDEN
+        entries = last.at(path), last_extras.at(path)
+        return any(entry and entry.why is Why.HIDDEN for entry in entries)
 
-    # It reads no file: one that it would have to read is a change.
     coverage = Coverage(None, was_hidden, last.filter_key, git_settings=True, most_read=0)
-    with suppress(*EXPECTED):
-        top = scan(lull.root, last, coverage).top
-        return lull if top and (top.mode, top.content.hex()) == (lull.mode, lull.tree) else None
-    return None
+    main = scan(lull.root, last, coverage)
+    if not main.top or (main.top.mode, main.top.content.hex()) != (lull.mode, lull.tree):
+        return False
+    budget, gaps = Budget.within(lull.keep_size), main.left_out()
+    extras = scan_extras(
+        lull.root, main, gaps, last_extras, coverage, budget, None, renew_large=False
+    )
+    return (extras.top.content.hex() if extras.top else "") == lull.extras
 
 
 def _began_in(lull: Lull, command: Command) -> bool:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.trees import Tree
+from proxy.change.trees import Branch, Tree
 from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.blobs import Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.errors import unusable
-from proxy.store.intake import Intake, intake
+from proxy.store.intake import SPARED, Intake, intake
 from proxy.store.listings import Listings, key_of
 from proxy.store.locks import Lock
 from proxy.store.scan_cache import ScanCache
@@ -25,10 +25,16 @@ class Archive:
         self._stem, self._blobs = os.path.join(folder, key_of(root).hex()), blobs
         self.listings = Listings(database, root)
         self.cache = ScanCache(f"{self._stem}.scan")
+        self.extras_cache = ScanCache(f"{self._stem}.extras")
         self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
 
-    def intake(self) -> AbstractContextManager[Intake]:
-        return intake(self._blobs, f"{self._stem}.incoming")
+    def intake(self, spared: int = SPARED) -> AbstractContextManager[Intake]:
+        return intake(self._blobs, f"{self._stem}.incoming", spared)
+
+    def extras(self, checkpoint: Checkpoint) -> Branch | None:
+        if not checkpoint.extras:
+            return None
+        return self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.extras))
 
     def tree(self, checkpoint: Checkpoint) -> Tree:
         top = self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.tree))

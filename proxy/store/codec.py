@@ -134,7 +134,7 @@ def _in_hex(record: object) -> Iterable[str]:
         case nodes.Meta():
             return record.xattrs.values()
         case checkpoints.Checkpoint():
-            return record.tree, record.rules
+            return record.tree, record.extras, record.rules
     return ()
 
 

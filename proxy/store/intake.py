@@ -1,5 +1,6 @@
 """Saving a whole project's content, while other processes go on saving theirs."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -13,17 +14,16 @@ from proxy.store.errors import StoreError
 from proxy.units import MB
 
 _AT_ONCE = 5000  # files for which the blobs' lock is held
-_SPARED = (
-    16 * MB
-)  # of a disk, or a quarter of a small one, so that a change can still be queued and applied
+# This much of a disk, or a quarter of a small one, stays free so that changes can still be applied.
+SPARED = 16 * MB
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 class Intake:
     """Drafts wait in a folder of their own, so one that breaks off leaves nothing behind."""
 
-    def __init__(self, blobs: Blobs, folder: str) -> None:
-        self._blobs, self._folder = blobs, folder
+    def __init__(self, blobs: Blobs, folder: str, spared: int) -> None:
+        self._blobs, self._folder, self._spared = blobs, folder, spared
         self._drafts: dict[str, str] = {}
         self._found: set[str] = set()
         self._room = 0
@@ -39,6 +39,23 @@ class Intake:
                 self._drafts[digest] = self._draft(digest, data)
         except OSError as error:
             raise self._failure(error) from None
+
+    def keep_chunks(self, chunks: Iterator[bytes], size: int) -> bytes:
+        """For content that is too large to hold in memory. Returns its digest."""
+        digest, path = hashlib.sha256(), os.path.join(self._folder, "partial")
+        try:
+            self._reserve(size)
+            with open(path, "wb") as draft:
+                for chunk in chunks:
+                    digest.update(chunk)
+                    draft.write(chunk)
+            os.replace(path, whole := os.path.join(self._folder, digest.hexdigest()))
+        except FileNotFoundError:  # The source was removed.
+            raise
+        except OSError as error:
+            raise self._failure(error) from None
+        self._drafts[digest.hexdigest()] = whole
+        return digest.digest()
 
     def finish(self, needed: Collection[str]) -> bool:
         """Whether all of this content is now saved. What the scan did not read may be gone."""
@@ -68,14 +85,17 @@ class Intake:
             return blob.read() == data
         return False
 
-    def _draft(self, digest: str, data: bytes) -> str:
-        self._room -= len(data) + 4096
+    def _reserve(self, size: int) -> None:
+        self._room -= size + 4096
         if self._room < 0:
             os.makedirs(self._folder, 0o700, exist_ok=True)
             disk = shutil.disk_usage(self._folder)
-            self._room = disk.free - min(_SPARED, disk.total // 4) - len(data)
+            self._room = disk.free - min(self._spared, disk.total // 4) - size
             if self._room < 0:
                 raise StoreError(f"The disk that holds {self._blobs.folder} is full, or nearly.")
+
+    def _draft(self, digest: str, data: bytes) -> str:
+        self._reserve(len(data))
         descriptor = os.open(path := f"{self._folder}{os.sep}{digest}", _CREATE, 0o666)
         try:
             rest = memoryview(data)
@@ -87,10 +107,10 @@ class Intake:
 
 
 @contextmanager
-def intake(blobs: Blobs, folder: str) -> Iterator[Intake]:
+def intake(blobs: Blobs, folder: str, spared: int) -> Iterator[Intake]:
     """`folder` is the caller's alone, and on the blobs' disk. What a crash left there goes."""
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        yield Intake(blobs, folder)
+        yield Intake(blobs, folder, spared)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

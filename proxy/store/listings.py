@@ -60,16 +60,21 @@ class Listings:
 
     def plan(self, top: Branch | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
         """Also returns the rules' digest. What only spares a scan some work is not saved."""
-        unsaved = Unsaved()
+        unsaved = self.plan_tree(top)
         lasting = IgnoreRules(
             rules.top, rules.texts, dict.fromkeys(rules.repositories, "yes"), rules.tracked
         )
         data = zlib.compress(packed_rules(lasting))
         if not self._has(digest := _digest(data), unsaved):
             unsaved.listings[digest] = data
+        return unsaved, digest
+
+    def plan_tree(self, top: Branch | None) -> Unsaved:
+        """For a tree that has no rules of its own."""
+        unsaved = Unsaved()
         if top:
             self._plan(top, unsaved)
-        return unsaved, digest
+        return unsaved
 
     def add(self, unsaved: Unsaved) -> None:
         """Inside a transaction, once the content is saved."""

@@ -20,8 +20,11 @@ class Lull(NamedTuple):
     root: str
     version: int  # of the store
     cache: str  # the file of the root's last scan
-    mode: int  # these two are the root's state, which a checkpoint holds
+    extras_cache: str  # and of the last scan of its ignored paths and git's history
+    keep_size: int  # on which the budget of that scan depends
+    mode: int  # these three are the root's state, which a checkpoint holds
     tree: str
+    extras: str
 
 
 class Lulls:

@@ -58,6 +58,7 @@ class Retention:
                     archive.listings.keep_only(reached)
                 if not reached:
                     archive.cache.drop()
+                    archive.extras_cache.drop()
         versions = [each.version for each in self._all() if not each.problem]
         Landings(self._db).forget(min(versions, default=0))
         return newer
@@ -67,10 +68,8 @@ class Retention:
         return sum(bool(each.id and not each.problem) for each in self._doomed)
 
     def _size(self, checkpoint: Checkpoint, known: dict[bytes, int]) -> int:
-        if not checkpoint.tree:
-            return 0
         listings = self._checkpoints.archive(checkpoint.root).listings
-        return listings.size(bytes.fromhex(checkpoint.tree), self._room.size_of, known)
+        return sum(listings.size(top, self._room.size_of, known) for top in _tops(checkpoint))
 
     def _keep_if_fits(self, checkpoint: Checkpoint) -> bool:
         reached = set(self._reached[checkpoint.root])
@@ -86,7 +85,11 @@ class Retention:
         if checkpoint.rules:
             reached.add(bytes.fromhex(checkpoint.rules))
         listings = self._checkpoints.archive(checkpoint.root).listings
-        return listings.reach(bytes.fromhex(checkpoint.tree), reached) if checkpoint.tree else ()
+        return (digest for top in _tops(checkpoint) for digest in listings.reach(top, reached))
+
+
+def _tops(checkpoint: Checkpoint) -> list[bytes]:
+    return [bytes.fromhex(tree) for tree in (checkpoint.tree, checkpoint.extras) if tree]
 
 
 def _purpose(checkpoint: Checkpoint) -> Purpose:

@@ -86,13 +86,12 @@ def test_paths_narrow_a_diff_and_a_restore(world, sh, save):
     assert "neither on disk" in world.cli("restore", number, world.outside, status=1).stderr
 
 
-def test_a_deleted_root_comes_back_but_for_gits_history(world, sh, save, git):
+def test_a_deleted_root_comes_back(world, sh, save, git):
     world.write(PROJECT)
-    saved = snapshot(world.root)
-    sh("git init -q; chmod 750 .")
-    number = save()
+    sh("git init -q; chmod 750 .; rm -rf .git/branches")
+    saved, number = snapshot(world.root), save()
     shutil.rmtree(world.root)
-    assert "git's history is not saved" in world.cli("restore", number, "--yes").stderr
+    world.cli("restore", number, "--yes")
     assert (snapshot(world.root), world.root.stat().st_mode & 0o777) == (saved, 0o750)
     world.cli("undo", 1)
     assert not world.root.exists()
@@ -123,11 +122,12 @@ def test_what_a_checkpoint_did_not_cover_is_never_touched(world, sh, save):
     assert sh("cat build/out big.bin secret new/build/out new/secret src/b.py") == "2\n3\n4\n56b\n"
     assert (world.root / "other.bin").exists() and not (world.root / "new/n").exists()
     sh("rm -r build")
-    assert "Gone, and was not saved (ignored folders): build" in world.cli("diff", 1).stderr
+    assert "Gone, and was not saved (generated): build" in world.cli("diff", 1).stderr
 
 
 def test_what_was_not_saved_is_not_called_unchanged(world, sh, save):
-    world.write(PROJECT | {"build/out": "1", "big.bin": LARGE, ".git/HEAD": "main"})
+    world.write(PROJECT | {"build/out": "1", "big.bin": "", ".git/HEAD": "main"})
+    os.truncate(world.root / "big.bin", scan.LARGEST_FILE + 1)
     number = save()
     sh("echo 2 > build/out; rm big.bin; mkfifo pipe")
     for path in ("build/out", "big.bin", ".git/HEAD"):
@@ -143,7 +143,7 @@ def test_a_repository_of_dotfiles_around_the_root_hides_nothing(world, sh, save,
     sh("git init -q; echo '*' > .gitignore", cwd=world.base)
     saved, number = snapshot(world.root), save()
     sh("rm -r src build")
-    assert "(ignored folders): build\n" in world.cli("restore", number, "--yes").stderr
+    assert "(generated): build\n" in world.cli("restore", number, "--yes").stderr
     assert snapshot(world.root) == {p: e for p, e in saved.items() if not p.startswith("build")}
 
 

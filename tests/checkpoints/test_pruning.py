@@ -1,6 +1,8 @@
 """Checkpoints share `keep_days` and `keep_size` with undo."""
 
+import hashlib
 import os
+import shutil
 
 from proxy.change.checkpoints import Occasion
 from proxy.gate.outside import checkpoints
@@ -34,6 +36,21 @@ def test_content_is_stored_once_and_stays_while_any_checkpoint_needs_it(world):
         (world.root / name).unlink()
     world.cli("restore", recent, "--yes")
     assert world.read("twin") + world.read("edited") == b"s" * 1000 + b"b" * 1000
+
+
+def test_ignored_paths_and_gits_history_stay_as_long_as_their_checkpoint(world):
+    world.write({".gitignore": "notes", "notes/n": "n" * 1000, ".git/refs/heads/main": "g" * 1000})
+    number = checkpoint(world)
+    grow_old(world, 20)
+    world.cli("prune")
+    for name in ("notes", ".git"):
+        shutil.rmtree(world.root / name)
+    blobs = set(os.listdir(world.state / "blobs"))
+    digests = {hashlib.sha256(letter * 1000).hexdigest() for letter in (b"n", b"g")}
+    assert digests <= blobs and "notes/n" in world.cli("diff", number).stdout
+    grow_old(world, 11)
+    world.cli("prune")
+    assert not os.listdir(world.state / "blobs")
 
 
 def test_over_the_size_an_automatic_checkpoint_goes_before_an_older_undo_of_its_size(world):

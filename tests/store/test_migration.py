@@ -120,6 +120,8 @@ def test_a_store_of_the_second_release_reads_the_same_and_the_work_goes_on(world
     assert world.read("big/7") == b"1\n"
     world.cli("restore", 1, "--yes")
     assert snapshot(world.root) == before
+    shutil.rmtree(world.root / "notes")  # That release saved no ignored folder.
+    assert "was not saved (ignored folders): notes" in world.cli("restore", 1).stderr
     refused = run_old(world, second_release, "-m", "console", "pending")
     assert "from a newer Writegate" in refused.stderr
 

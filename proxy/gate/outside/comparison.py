@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.differences import Difference, differences, differing
-from proxy.change.kinds import FILELESS_KINDS
+from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.nodes import File
 from proxy.change.trees import (
     Branch,
@@ -22,10 +23,12 @@ from proxy.change.trees import (
     planted,
     same,
 )
-from proxy.disk.files import DISK
+from proxy.disk.files import DISK, read
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
 from proxy.gate.outside.databases import RootDatabases
+from proxy.gate.outside.git_restore import GitRestore, git_dirs_in, leads_to_git_dir
+from proxy.gate.outside.ignored_paths import IgnoredPaths, removed_by, with_ignored
 from proxy.gate.outside.others import OthersWork
 from proxy.gate.outside.own_work import OwnWork
 from proxy.gate.outside.present import MISSED, coverage_of, inside, sighted
@@ -42,6 +45,8 @@ class Left:
 
     git_settings: list[str] = field(default_factory=list)  # as they were not named
     git_gone: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)  # as they were not named
+    blocked: list[str] = field(default_factory=list)  # missing ignored paths in read-only folders
     unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
     out_of_reach: dict[str, Why] = field(default_factory=dict)  # they are gaps now
     entangled: list[str] = field(default_factory=list)  # someone else's work builds on them
@@ -83,9 +88,18 @@ class Comparison:
                 and not (entry.part_of or entry.kind in FILELESS_KINDS)
                 and overlap(entry.paths, paths or [self.root])
             ]
-        goal = self._narrowed(self._wanted.top) if paths else self._wanted.top
-        goal, now = self._within_reach("", goal, self.found.top)
-        whole = self.databases.restorable(goal, now, self.saved.top)
+        # A sandboxed task changed only what came through the gate.
+        self._extras = None if self.is_sandboxed else archive.extras(checkpoint)
+        self._all_saved = with_ignored(self.saved.top, self._extras)
+        named = self.databases.with_all_files(self._named, self._all_saved)
+        ignored = IgnoredPaths(
+            self.root, coverage.hidden, named, self._kept_away(task), archive.extras_cache.load()
+        )
+        goal, now = ignored.fill(self._wanted.top, self.found.top, self._extras)
+        self.left.ignored = list(filter(self._is_meant, ignored.differing))
+        self.left.blocked = list(filter(self._is_meant, ignored.blocked))
+        goal, now = self._within_reach("", _narrowed(goal, now, named) if paths else goal, now)
+        whole = self.databases.restorable(goal, now, self._all_saved)
         self.goal, self.now, self.left.open_databases, self.left.split_databases = whole
         self.left.entangled = [path for path in self._wanted.entangled if self._is_meant(path)]
 
@@ -97,6 +111,16 @@ class Comparison:
     @cached_property
     def back(self) -> list[Difference]:
         return differences(self.now, self.goal)
+
+    @cached_property
+    def history(self) -> GitRestore:
+        """What a restore would add to git's history. It is in neither `since` nor `back`."""
+        return self.look_at_history()
+
+    def look_at_history(self) -> GitRestore:
+        history = GitRestore(self.root, self.goal, self._gate.blobs)
+        history.add_all(self._extras, self.now, self._is_meant_history)
+        return history
 
     def lost(self) -> list[str]:
         """The files to put back whose content is missing from the state folder."""
@@ -119,15 +143,19 @@ class Comparison:
     def knows(self, path: str) -> bool:
         """Whether an absolute path is there, or was."""
         names = inside(self.root, [path])
-        known = any(tree.at(name) for name in names for tree in (self.saved, self.found))
-        return known or any(name in self.named_gaps for name in names)
+        known = DISK.stat(path) or any(entry_at(self._all_saved, name) for name in names)
+        return bool(known) or any(name in self.named_gaps for name in names)
 
     @cached_property
     def named_gaps(self) -> dict[str, Why]:
         """Those of the paths that were named which the checkpoint says nothing of."""
-        gaps = {}
+        gaps, git_dirs = {}, dict(git_dirs_in(self._extras))
         for name in self._named:
-            entry = self.saved.at(name) or self.found.at(name)
+            entry = entry_at(self._all_saved, name)
+            if not self.saved.at(name):  # It is new, and may be a gap now.
+                entry = self.found.at(name)
+            if name in git_dirs:
+                continue
             if covered_name(absolute(self.root, name), self.root) is None:
                 entry = _GIT
             if entry and entry.why:
@@ -155,11 +183,19 @@ class Comparison:
             f"/{path}/".startswith(f"/{n}/") or not n for n in self._named
         )
 
-    def _narrowed(self, goal: Entry | None) -> Entry | None:
-        top: Entry | None = self.found.top
-        for path in sorted(self.databases.with_all_files(self._named, self.saved.top)):
-            top = planted(top, path, entry_at(goal, path), like=goal)
-        return top
+    def _is_meant_history(self, git_dir: str) -> bool:
+        found = self.found.at(git_dir)
+        return self._is_meant(git_dir) and not (found and found.why == Why.HIDDEN)
+
+    def _kept_away(self, task: int | None) -> list[str]:
+        """What other tasks, or the person's undos and restores, have removed since."""
+        theirs = (
+            change
+            for change in self.changes
+            if task and change.state == "applied"
+            if change.task not in (0, task) or change.kind in (Kind.UNDO, Kind.RESTORE)
+        )
+        return removed_by(theirs, self.root)
 
     def _within_reach(
         self, path: str, goal: Entry | None, now: Entry | None
@@ -195,10 +231,20 @@ class Comparison:
         self.left.git_gone += [path] * (isinstance(goal, Branch) and not now)
         if any(f"{name}/".startswith(f"{path}/") for name in self._named):
             return False
+        if isinstance(goal, Leaf) and goal.is_file and not now and self._is_of_use(path, goal):
+            return False
         if (now and (goal or isinstance(now, Branch))) or isinstance(goal, Leaf):
             found = differing(goal, now, path)
             self.left.git_settings += [difference.path for difference in found]
         return True
+
+    def _is_of_use(self, path: str, pointer: Leaf) -> bool:
+        """Whether the `.git` file of a submodule or a linked worktree would lead anywhere."""
+        digest = pointer.content.hex()
+        with suppress(Refusal):
+            text = read(File(digest, pointer.size, None, self.saved_source(path, digest)))
+            return leads_to_git_dir(text, path, self.root, self._extras)
+        return False
 
     def _read(self, path: str) -> Leaf | None:
         """A file that the checkpoint covered, and that a scan now passes over."""
@@ -207,3 +253,10 @@ class Comparison:
         if not (status and isinstance(file, File) and file.hashed):
             return None
         return Leaf(status.st_mode, file.size, bytes.fromhex(file.digest))
+
+
+def _narrowed(goal: Entry | None, now: Entry | None, named: list[str]) -> Entry | None:
+    """The root as it is now, but with the goal at the named paths."""
+    for path in sorted(named):
+        now = planted(now, path, entry_at(goal, path), like=goal)
+    return now

@@ -11,15 +11,18 @@ from proxy.change import marks
 from proxy.change.checkpoints import Checkpoint, Occasion
 from proxy.change.differences import Difference, Similar, by_lines, differences, steps_of
 from proxy.change.kinds import Kind
+from proxy.change.nodes import File
 from proxy.change.plans import Plan
 from proxy.change.records import Change, Entry
-from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in
+from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at, planted
 from proxy.disk.exclusions import LiveExclusions
 from proxy.disk.files import nearest_folder
 from proxy.disk.watching import EDITORS_TEMP
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints
 from proxy.gate.outside.databases import RootDatabases
+from proxy.gate.outside.git_restore import GitRestore
+from proxy.gate.outside.ignored_paths import IgnoredPaths, Sides, removed_by
 from proxy.gate.outside.present import Present, present
 from proxy.gate.outside.replay import Replay, landed
 from proxy.gate.summary import summarised
@@ -91,7 +94,7 @@ def _catch_up(
     gate: Gate, root: str, draft: Change, occasion: Occasion | None = None, *, always: bool = False
 ) -> list[Entry]:
     while True:
-        with present(gate, root, settled=True) as now:
+        with present(gate, root, settled=True, renew_large=occasion == Occasion.WATCH) as now:
             baseline = gate.checkpoints.baseline(root)
             latest = gate.checkpoints.latest(root)
             due = occasion and now.tree.top and (always or not _are_alike(latest, now.state))
@@ -113,7 +116,7 @@ def _catch_up(
 
 
 def _are_alike(one: Checkpoint | None, other: Checkpoint) -> bool:
-    return one is not None and (one.mode, one.tree) == (other.mode, other.tree)
+    return one is not None and one.content == other.content
 
 
 def _still_serves(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> bool:
@@ -137,18 +140,39 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> I
         return gate.blobs.path(digest)
 
     replay = Replay(root, gate.checkpoints.archive(root).tree(baseline), now.tree)
-    changes = landed(gate, root, gate.landings.since(baseline.version, root))
+    changes = list(landed(gate, root, gate.landings.since(baseline.version, root)))
     rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
-    rounds.append(differences(replay.top, now.tree.top, similar=_similar(gate)))
+    trees: Sides = replay.top, now.tree.top
+    if baseline.extras and baseline.extras != now.state.extras:
+        trees = _with_deleted_extras(gate, baseline, trees, changes)
+    rounds.append(differences(*trees, similar=_similar(gate)))
     databases, is_news = RootDatabases(root, source), _news_filter(draft, now.tree)
     for found in _joined(rounds):
-        if found := databases.news(found, (replay.top, now.tree.top), is_news):
+        if found := databases.news(found, trees, is_news):
             plan = Plan.of(steps_of(found, root, source, source), "utf-8")
             reason = " ".join(filter(None, (draft.reason, _unsaved(found))))
             change = replace(draft, decided=time.time(), reason=reason)
             # An entry's root has to be there for its undo, and this one may have come or gone.
             shown_from = root if root not in plan.paths else nearest_folder(os.path.dirname(root))
             yield summarised(change, plan, (shown_from,))
+
+
+def _with_deleted_extras(
+    gate: Gate, baseline: Checkpoint, trees: Sides, gated: list[Change]
+) -> Sides:
+    """The trees before and after, with the ignored paths and the git dirs that were deleted.
+
+    No other change to those is entered, so an undo can only bring them back.
+    """
+    root, extras = baseline.root, gate.checkpoints.archive(baseline.root).extras(baseline)
+    ignored = IgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
+    before, after = ignored.fill(*trees, extras)
+    history = GitRestore(root, before, gate.blobs)
+    history.add_all(extras, after, lambda path: not entry_at(after, path))
+    gate.blobs.save(map(File.of, history.made.values()))
+    for path, entry in history.additions.items():
+        before = planted(before, path, entry, like=extras)
+    return before, after
 
 
 def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:

@@ -12,6 +12,7 @@ from proxy.change.trees import Branch, IgnoreRules, Tree, Why, absolute, grafted
 from proxy.disk.scan import Coverage, Keep, scan, survey
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
+from proxy.gate.outside.extras import saved_extras
 from proxy.gate.rules import MustAsk
 from proxy.paths import overlap, relative, within
 from proxy.store.listings import Unsaved
@@ -37,6 +38,7 @@ class Present:
 
     state: Checkpoint
     tree: Tree
+    extras: Branch | None
     unsaved: Unsaved
 
     def store(self, gate: Gate) -> None:
@@ -84,8 +86,13 @@ def sighted(
 
 
 @contextmanager
-def present(gate: Gate, root: str, *, settled: bool = False) -> Iterator[Present]:
-    """With `settled`, a path that cannot be judged yet stays as the baseline has it."""
+def present(
+    gate: Gate, root: str, *, settled: bool = False, renew_large: bool = True
+) -> Iterator[Present]:
+    """With `settled`, a path that cannot be judged yet stays as the baseline has it.
+
+    Without `renew_large`, large ignored files that keep changing are not saved again.
+    """
     archive, coverage = gate.checkpoints.archive(root), coverage_of(gate, root)
     with archive.lock.held():
         cached = archive.cache.load()
@@ -110,7 +117,12 @@ def present(gate: Gate, root: str, *, settled: bool = False) -> Iterator[Present
             state = replace(
                 state, mode=top.mode, tree=top.content.hex(), files=top.files, missed=missed
             )
-        yield Present(state, tree, unsaved)
+        extras = saved_extras(
+            gate, root, seen.tree, gaps, coverage, unsaved, renew_large=renew_large
+        )
+        if extras and tree.top:
+            state = replace(state, extras=extras.content.hex())
+        yield Present(state, tree, extras, unsaved)
 
 
 def inside(root: str, paths: list[str]) -> list[str]:

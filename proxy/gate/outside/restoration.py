@@ -19,6 +19,7 @@ from proxy.gate.choice import Choice
 from proxy.gate.gate import Gate
 from proxy.gate.outside import checkpoints
 from proxy.gate.outside.comparison import Comparison
+from proxy.gate.outside.git_restore import GitRestore
 from proxy.gate.outside.lineage import require_person
 from proxy.gate.outside.origins import Origin, origins
 from proxy.gate.outside.portion import Portion
@@ -95,18 +96,28 @@ class Restoration:
 
     def preview(self, only: Choice | None = None) -> Change:
         """The restore, as a change that is not stored yet. `only` is part of the net diff."""
-        reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
-        return planned(self._gate, self._roots, self._transitions(only), reason)
+        return self._planned(only, [c.history for c in self.comparisons if only is None])
+
+    def without_history(self, shown: Change, only: Choice | None = None) -> Change:
+        """A preview as it is shown. Git's own files would bury the diff, so words describe them."""
+        has_history = only is None and any(c.history.additions for c in self.comparisons)
+        return self._planned(None, []) if has_history else shown
 
     def restore(self, by: str, shown: Change, only: Choice | None = None) -> Change:
-        return carry_out(self._gate, self._roots, self._transitions(only), by, shown)
+        # Git may have packed a ref or dropped an object meanwhile, which no plan would notice.
+        histories = [c.look_at_history() for c in self.comparisons if only is None]
+        return carry_out(self._gate, self._roots, self._transitions(only, histories), by, shown)
+
+    def _planned(self, only: Choice | None, histories: list[GitRestore]) -> Change:
+        reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
+        return planned(self._gate, self._roots, self._transitions(only, histories), reason)
 
     @cached_property
     def _roots(self) -> tuple[str, ...]:
         """A root that is gone is made again from the folder that held it."""
         return tuple(nearest_folder(comparison.root) for comparison in self.comparisons)
 
-    def _transitions(self, only: Choice | None) -> list[Transition]:
+    def _transitions(self, only: Choice | None, histories: list[GitRestore]) -> list[Transition]:
         found: list[Transition] = []
         for c in self.comparisons:
             if only is None:
@@ -114,7 +125,7 @@ class Restoration:
                 found += transitions(listed, c.root, c.disk_source, c.saved_source)
             else:
                 found += Portion(c, only).transitions()
-        return found
+        return found + [each for history in histories for each in history.transitions()]
 
 
 def planned(

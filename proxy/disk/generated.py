@@ -1,0 +1,27 @@
+"""Which ignored folders a tool can make again. Any other may be someone's only copy."""
+
+from collections.abc import Container
+
+_NAMES = frozenset(
+    {
+        *("build", "_build", "dist", "target", "coverage", ".cache"),
+        *("node_modules", "bower_components", ".pnpm-store", ".parcel-cache", ".turbo"),
+        *(".angular", ".astro", ".docusaurus", ".next", ".nuxt", ".svelte-kit", ".vite"),
+        *("__pycache__", ".venv", ".eggs", ".nox", ".tox", ".hypothesis", "htmlcov"),
+        *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
+        *(".dart_tool", ".gradle", ".stack-work", ".zig-cache", "dist-newstyle", "DerivedData"),
+    }
+)
+_ENDINGS = (".egg-info",)
+_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def is_generated(name: str, contents: Container[str]) -> bool:
+    """Whether an ignored folder is generated, given its name and the names in it.
+
+    A folder that git does not ignore is never generated, and the caller has to check that. Nor is
+    the top of a repository, which may hold commits that are nowhere else.
+    """
+    if ".git" in contents:
+        return False
+    return name in _NAMES or name.endswith(_ENDINGS) or any(m in contents for m in _MARKERS)

@@ -1,0 +1,117 @@
+"""The refs and objects of a git dir, read from its files. The git dir may be saved or damaged."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+from proxy.change.trees import Branch, Entry, Leaf, absolute, entry_at, joined
+from proxy.disk.files import DISK, Kind
+
+_INDEX_VERSION_2 = b"\xfftOc\0\0\0\2"
+_FANOUT = 256 * 4
+
+
+class GitFiles(Protocol):
+    """The files of one git dir, by their paths in it. No link is followed."""
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        """Nothing where there is no folder."""
+
+    def read(self, path: str) -> bytes:
+        """Nothing where there is no file."""
+
+
+class OnDisk:
+    def __init__(self, git_dir: str) -> None:
+        self._git_dir = git_dir
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        real = absolute(self._git_dir, folder)
+        return DISK.entries(real) if self._is(real, "folder") else {}
+
+    def read(self, path: str) -> bytes:
+        if not self._is(real := absolute(self._git_dir, path), "file"):
+            return b""
+        with DISK.open(real) as file:
+            return file.read()
+
+    def _is(self, real: str, kind: Kind) -> bool:
+        return DISK.kind(real) == kind and os.path.realpath(real) == real
+
+
+class InTree:
+    def __init__(self, git_dir: Entry, read_leaf: Callable[[Leaf], bytes]) -> None:
+        self._git_dir, self._read_leaf = git_dir, read_leaf
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        if not isinstance(found := entry_at(self._git_dir, folder), Branch):
+            return {}
+        return {name: _kind(entry) for name, entry in found.entries.items() if not entry.why}
+
+    def read(self, path: str) -> bytes:
+        found = entry_at(self._git_dir, path)
+        return self._read_leaf(found) if isinstance(found, Leaf) and found.is_file else b""
+
+
+def _kind(entry: Entry) -> Kind:
+    if isinstance(entry, Branch):
+        return "folder"
+    return "file" if entry.is_file else "link"
+
+
+def paths_in(files: GitFiles, folder: str) -> Iterator[str]:
+    """Everything under a folder that is not itself a folder."""
+    for name, kind in files.entries(folder).items():
+        if kind == "folder":
+            yield from paths_in(files, joined(folder, name))
+        else:
+            yield joined(folder, name)
+
+
+def object_format(files: GitFiles) -> str:
+    found = re.search(rb'(?im)^\s*objectformat\s*=\s*"?sha256', files.read("config"))
+    return "sha256" if found else "sha1"
+
+
+def has_reftable(files: GitFiles) -> bool:
+    return "reftable" in files.entries("")
+
+
+def refs(files: GitFiles) -> dict[str, bytes]:
+    """Each loose or packed ref, with an object's id or with `ref: NAME`."""
+    packed = re.findall(rb"(?m)^([0-9a-f]+) (refs/.+?)\r?$", files.read("packed-refs"))
+    found = {os.fsdecode(name): value for value, name in packed if _is_plain_path(name)}
+    return found | {path: files.read(path).strip() for path in paths_in(files, "refs")}
+
+
+def objects(files: GitFiles, object_format: str) -> dict[str, list[bytes]]:
+    """The ids in each loose object and pack, by the path of that file."""
+    size = 32 if object_format == "sha256" else 20
+    found = {
+        f"objects/{start}/{rest}": [bytes.fromhex(start + rest)]
+        for start in files.entries("objects")
+        if len(start) == 2
+        for rest in files.entries(f"objects/{start}")
+        if re.fullmatch(f"[0-9a-f]{{{2 * size}}}", start + rest)
+    }
+    for name in (names := files.entries("objects/pack")):
+        stem, _, ending = name.rpartition(".")
+        if ending == "pack" and f"{stem}.idx" in names:
+            found[f"objects/pack/{name}"] = _ids_in(files.read(f"objects/pack/{stem}.idx"), size)
+    return found
+
+
+def _ids_in(index: bytes, size: int) -> list[bytes]:
+    """Version 1 of a pack's index has no header, and puts an offset before each id."""
+    header, offset = (len(_INDEX_VERSION_2), 0) if index.startswith(_INDEX_VERSION_2) else (0, 4)
+    first, step = header + _FANOUT + offset, size + offset
+    count = int.from_bytes(index[header + _FANOUT - 4 : header + _FANOUT])
+    return [
+        index[at : at + size] for at in range(first, min(first + count * step, len(index)), step)
+    ]
+
+
+def _is_plain_path(name: bytes) -> bool:
+    """Git allows none of these in a ref's name, and as a path it could lead out of `refs`."""
+    return not re.search(rb"/\.|//|/$|[\\:\0]", name)
