@@ -37,7 +37,7 @@ def checkpoint(folder: str, message: str) -> None:
     from proxy.disk.scan import TooMuch
     from proxy.disk.scope import real_folder
     from proxy.gate.outside import checkpoints
-    from proxy.gate.outside.present import MISSED, present
+    from proxy.gate.outside.present import present
 
     root, gate = real_folder(folder), open_gate()
     try:
@@ -46,10 +46,7 @@ def checkpoint(folder: str, message: str) -> None:
     except TooMuch as error:
         advice = "Have git ignore its largest folders, or name a smaller folder."
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
-    gaps = now.tree.left_out() if saved.missed else {}
-    for line in coverage.by_cause({p: w for p, w in gaps.items() if w in MISSED}, "Not covered"):
-        warn(line)
-    for line in coverage.unsaved_extras(now.extras):
+    for line in coverage.by_cause(now.missed, "Not covered"):
         warn(line)
     click.echo(saved.id)
 

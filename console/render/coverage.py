@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from console.render import git_history, words
 from console.render.visible import visible
 from proxy.change.checkpoints import Checkpoint, Occasion
-from proxy.change.trees import Branch, Why, absolute, entries_in
+from proxy.change.trees import Why, absolute
 from proxy.disk import scan
 from proxy.gate.outside.checkpoints import not_covered
 from proxy.units import count, format_size
@@ -122,13 +122,6 @@ def _about_git(comparison: "Comparison") -> Iterator[str]:
         )
     if names := some(set(left.git_settings) - history.additions.keys()):
         yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
-
-
-def unsaved_extras(extras: Branch | None) -> Iterator[str]:
-    """The ignored paths and git histories that a new checkpoint should have, but lacks."""
-    gaps = {path: entry.why for path, entry in entries_in(extras) if entry.why}
-    expected = (Why.GENERATED, Why.GIT, Why.HIDDEN)
-    return by_cause({p: why for p, why in gaps.items() if why not in expected}, "Not covered")
 
 
 def unchanged(restoration: "Restoration") -> str:

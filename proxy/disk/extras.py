@@ -80,6 +80,20 @@ def scan_extras(
     return Tree(scan.top(), IgnoreRules(root), coverage.filter_key)
 
 
+def missed_extras(extras: Entry | None, path: str = "") -> dict[str, Why]:
+    """What the extras should hold, but do not. Generated folders and denied paths do not count."""
+    if not isinstance(extras, Branch):
+        why = extras.why if extras else None
+        return {path: why} if why and why not in (Why.GENERATED, Why.GIT, Why.HIDDEN) else {}
+    has_objects = is_git_dir(path.rpartition("/")[2], extras.entries)
+    missed: dict[str, Why] = {}
+    for name, entry in extras.entries.items():
+        # Saved objects have no gaps, and there are many of them.
+        if not (stat.S_ISREG(entry.mode) or (has_objects and name == "objects")):
+            missed |= missed_extras(entry, joined(path, name))
+    return missed
+
+
 @dataclass(order=True)
 class _Share:
     """One ignored folder of the main tree. The one with the fewest paths so far is listed next."""

@@ -94,7 +94,10 @@ def _again(rig, files):
     _saved_once(rig, files)
     _git(rig)
     os.sync()
+    return _after_edits(rig)
 
+
+def _after_edits(rig):
     def after_edit(side):
         _edit(rig)
         return side(rig)
@@ -146,6 +149,31 @@ def checkpoint_memory(rig):
 
     project(rig.root, 100_000)
     return max(peak(), peak()), 300 * MB
+
+
+def _with_extras(rig):
+    """10,000 files whose objects are all loose, beside 4,000 ignored files that are saved."""
+    project(rig.root / "notes", 4000)
+    project(rig.root, 10_000)
+    with open(rig.root / ".gitignore", "a") as file:
+        file.write("notes/\n")
+    _new_repository(rig)
+    seconds = _git(rig)
+    os.sync()
+    return seconds
+
+
+@ROWS.add("A first checkpoint of 10,000 files, their history and 4,000 ignored files", _GIT, 3)
+def checkpoint_first_history(rig):
+    git = _with_extras(rig)
+    return _ours(rig), git
+
+
+@ROWS.add("A checkpoint of those after one edit", _GIT, 10)
+def checkpoint_again_history(rig):
+    _with_extras(rig)
+    _ours(rig)
+    return _after_edits(rig)
 
 
 def _slowest_meanwhile(rig, sample):

@@ -145,6 +145,7 @@ def test_past_the_budget_the_small_are_saved_and_the_rest_is_named(world, sh, ta
     why = take()
     assert {why(path) for path in ("data/many", "data/a.bin")} == {"over-budget"}
     assert {why(path) for path in ("data/readme", "notes/old/diary.md", "src/big.bin")} == {"saved"}
+    assert world.json("checkpoints")[0]["not_covered"] == 2
     sh("rm -r data")
     assert "(past the budget): data/a.bin, data/many\n" in world.cli("restore", 1, "--yes").stderr
     assert os.listdir(world.root / "data") == ["readme"]

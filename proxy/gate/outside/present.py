@@ -9,6 +9,7 @@ from proxy.change.checkpoints import Checkpoint
 from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
 from proxy.change.trees import Branch, IgnoreRules, Tree, Why, absolute, grafted
+from proxy.disk.extras import missed_extras
 from proxy.disk.scan import Coverage, Keep, scan, survey
 from proxy.errors import Refusal
 from proxy.gate.gate import Gate
@@ -38,7 +39,7 @@ class Present:
 
     state: Checkpoint
     tree: Tree
-    extras: Branch | None
+    missed: dict[str, Why]  # the paths that it should have covered, but could not
     unsaved: Unsaved
 
     def store(self, gate: Gate) -> None:
@@ -112,17 +113,21 @@ def present(
         if not cached or seen.tree != cached:
             archive.cache.save(seen.tree)
         state = Checkpoint(root=root, created=started, version=seen.version, rules=rules.hex())
+        missed = {path: why for path, why in gaps.items() if why in MISSED}
         if top := tree.top:
-            missed = sum(why in MISSED for why in gaps.values())
-            state = replace(
-                state, mode=top.mode, tree=top.content.hex(), files=top.files, missed=missed
+            extras = saved_extras(
+                gate, root, seen.tree, gaps, coverage, unsaved, renew_large=renew_large
             )
-        extras = saved_extras(
-            gate, root, seen.tree, gaps, coverage, unsaved, renew_large=renew_large
-        )
-        if extras and tree.top:
-            state = replace(state, extras=extras.content.hex())
-        yield Present(state, tree, extras, unsaved)
+            missed |= missed_extras(extras)
+            state = replace(
+                state,
+                mode=top.mode,
+                tree=top.content.hex(),
+                extras=extras.content.hex() if extras else "",
+                files=top.files,
+                missed=len(missed),
+            )
+        yield Present(state, tree, missed, unsaved)
 
 
 def inside(root: str, paths: list[str]) -> list[str]:
