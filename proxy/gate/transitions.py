@@ -41,6 +41,7 @@ class TransformPlanner:
                 self._assume([rename])
                 rest.append(each)
             else:
+                self._check_no_repository(each)
                 rest += [Transition(each.source, each.was, None), replace(each, was=None)]
         whole = _combined(rest)
         real = [self._resolve(each.path) for each in whole]
@@ -78,6 +79,16 @@ class TransformPlanner:
             return None
         here, there = (mounts.file_system(files, os.path.dirname(end)) for end in (source, target))
         return Rename(source, target, node) if here == there else None
+
+    def _check_no_repository(self, move: Transition) -> None:
+        """A move by content would leave the repository's `.git` behind."""
+        source = self._resolve(move.source)
+        marker = os.path.join(source, ".git")
+        if isinstance(move.was, Folder) and self._ground.scope.files.stat(marker):
+            raise Refusal(
+                f"{source} is a git repository, and cannot be moved whole to {move.path}. That "
+                "name is taken or on another disk, or the folder holds a path that may not move."
+            )
 
     def _with_parents(self, steps: Iterable[Put]) -> Iterator[Put]:
         for step in steps:

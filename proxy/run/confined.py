@@ -120,6 +120,10 @@ class Confined(Files):
         with self.at(path) as (name, folder):
             os.rename(name, target, src_dir_fd=folder)
 
+    def rename(self, source: str, target: str) -> None:
+        with self.at(source) as (old, here), self.at(target) as (new, there):
+            os.rename(old, new, src_dir_fd=here, dst_dir_fd=there)
+
     def exchange(self, other: str, path: str) -> bool:
         with self.at(path) as (name, folder):
             return system.exchange(other, name, folder)

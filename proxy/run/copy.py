@@ -25,7 +25,7 @@ from proxy.run.bases import Bases
 from proxy.run.confined import Confined, below
 from proxy.run.databases import copy_together, database_of
 from proxy.run.drafts import after
-from proxy.run.repository import Repository, overlook
+from proxy.run.repository import Label, Repository, identity_of, overlook
 from proxy.units import GB, MB
 
 Progress = Callable[[int, int], object]  # hears how many files are done, and of how many (or 0)
@@ -197,7 +197,7 @@ class _Copier:
         source = self._origin(real)
         try:
             if why == Why.GIT:
-                self._lend(os.path.dirname(source), place)
+                self._lend(os.path.dirname(source), real, place)
             elif why in (Why.HIDDEN, Why.SPECIAL, Why.UNREADABLE):
                 copy.absent.append(real)
             elif why in (Why.TOO_LARGE, Why.CHANGING) or self._fits(path, source):
@@ -213,13 +213,15 @@ class _Copier:
                 path = move.source + path[len(move.path) :]
         return path
 
-    def _lend(self, work_tree: str, place: str) -> None:
+    def _lend(self, work_tree: str, real: str, place: str) -> None:
         if repository := Repository.at(work_tree):
             borrowed = repository.objects
             if self._sandboxed:  # where the copy hides the real project, and its objects with it
                 borrowed = f"{_LENT}/{len(self._copy.lent)}"
                 self._copy.lent[borrowed] = repository.objects
             repository.copy_to(place, borrowed)
+            label = Label(identity_of(repository.own), os.path.dirname(real))
+            label.put_in(place)
             self._repositories.append(work_tree)
 
     def _fits(self, path: str, source: str) -> bool:

@@ -33,6 +33,8 @@ class Draft:
         if entry is None and self.at(path) is None:
             return
         *folders, name = path.split("/")
+        if name == ".git" and entry and not entry.why and self.at(path) == Leaf.gap(Why.GIT):
+            return  # A scan leaves it out, whatever is written there.
         self._top, entries = self._opened(self._top)
         for folder in folders:
             if (inner := entries.get(folder)) and inner.why:

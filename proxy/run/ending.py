@@ -63,7 +63,11 @@ def collected(
     remains = Remains.of(copy, before, now, record.started, record.followed)
     remains.unqueued |= supervisor.refused
     unreviewed = [*remains.folders, *remains.unqueued]
-    mark_moved_away(supervisor.set.gate, supervisor.set.pending(), copy, unreviewed, record.started)
+    try:
+        changes = supervisor.set
+        mark_moved_away(changes.gate, changes.pending(), copy, unreviewed, record.started)
+    except StoreError as error:
+        raise Refusal(record.postponed(explain(error))) from None
     return remains
 
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from proxy.change.concerns import Concern, Mark
 from proxy.change.differences import Difference, differences
@@ -12,13 +12,15 @@ from proxy.change.trees import Branch, Entry, Leaf, Why, entries_in, entry_at, j
 from proxy.disk.ignoring import Ignores
 from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.tasks.dependencies import Footprint
-from proxy.paths import relative, within
+from proxy.paths import overlap, within
+from proxy.run import git_pointers, nested_repositories
 from proxy.run.bases import Bases, digest_of
 from proxy.run.copy import Copy, Progress
 from proxy.run.drafts import Draft, without_gaps
 from proxy.run.earlier_states import new_gaps
 from proxy.run.inbound import Brought
 from proxy.run.ledger import Ledger
+from proxy.run.nested_repositories import Move, repositories_in
 from proxy.run.pieces import files_of, is_mode_change, pieces
 from proxy.run.reverts import Content, drops
 from proxy.run.run_set import RunSet
@@ -82,6 +84,7 @@ class Outbound:
         with self._set.gate.exclusive():
             self._set.look()
             self._withdrawals.drop_replaced(settled)
+        settled = self._move_repositories(settled, copied)
         apart = _with(settled, {f: entry_at(self._ledger.agreed, f) for f in whole})
         each = [
             *filter(self._is_named_well, pieces(self._ledger.agreed, apart, copied, self._read))
@@ -91,6 +94,41 @@ class Outbound:
             rest = _with(self._ledger.agreed, {folder: entry_at(settled, folder)})
             if found := differences(self._ledger.agreed, rest, renames=False):
                 self._stage([found], [NEWLY_IGNORED])
+
+    def _move_repositories(self, settled: Branch, copied: Branch) -> Branch:
+        """Queue their moves, and return what is left to queue. A repository that cannot move whole
+        is left as it is, at both ends."""
+        waiting = [found.path for found in differences(settled, copied, renames=False)]
+        tried: set[Move] = set()
+        while True:
+            moves = nested_repositories.moves(self._copy, copied, self._ledger.agreed, self._set)
+            if not (move := next((move for move in moves if move not in tried), None)):
+                break
+            tried.add(move)
+            if cause := self._move_repository(move):
+                self.refused[self._copy.absolute(move.target)] = cause
+                waiting += move
+        if not tried:
+            return settled
+        return _with(copied, {path: entry_at(self._ledger.agreed, path) for path in waiting})
+
+    def _move_repository(self, move: Move) -> str:
+        """Returns why the move could not be queued, if it could not."""
+        if not entry_at(self._ledger.agreed, move.source):  # It has been away for a time.
+            self.withdraw_states_of([self._copy.absolute(move.source)], self._set.pending())
+        agreed = self._ledger.agreed
+        if not isinstance(entry_at(agreed, move.source), Branch):
+            return f"the repository {move.source} has moved here, and is already being removed"
+        if path := nested_repositories.obstacle(agreed, move):
+            replaced = Difference(path, entry_at(agreed, path), None)
+            holds_gaps = any(entry.why for _, entry in entries_in(replaced.was))
+            if holds_gaps or overlap([path], [move.source]) or self._stage_some([[replaced]], ()):
+                return f"the repository {move.source} cannot take the place of {path}"
+        intent = nested_repositories.intent_of(self._copy, move, self._set)
+        (cause,) = self._set.stage([(intent, ())])
+        if not cause:
+            self._enter_in_ledger(move.made_in(self._ledger.agreed))
+        return cause
 
     def _gather_newly_ignored(
         self, settled: Branch, copied: Branch, project: Branch, final: bool
@@ -160,7 +198,7 @@ class Outbound:
         try:
             piece.path.encode()
         except UnicodeEncodeError:
-            self.refused[self._copy.absolute(piece.path)] = "its name is not UTF-8"
+            self._refuse(piece, "its name is not UTF-8")
             return False
         return True
 
@@ -177,9 +215,14 @@ class Outbound:
                 if half := len(group) // 2:  # one piece must not stop the others
                     self._stage([group[:half], group[half:]], marks)
                 else:
-                    self.refused[self._copy.absolute(group[0].path)] = cause
-                    written = (path for path, now in files_of(group[0]) if now)
-                    self._unqueueable.update(map(self._copy.absolute, written))
+                    self._refuse(group[0], cause)
+
+    def _refuse(self, piece: Difference, cause: str) -> None:
+        self.refused[self._copy.absolute(piece.path)] = cause
+        written = [path for path, now in files_of(piece) if now]
+        if piece.source and not same(piece.was, piece.now):  # It has a newer state than is queued.
+            written.append(piece.source)
+        self._unqueueable.update(map(self._copy.absolute, written))
 
     def _stage_some(self, groups: list[Group], marks: Sequence[Mark]) -> list[tuple[Group, str]]:
         """Returns those that were refused, each with the cause."""
@@ -212,17 +255,19 @@ class Outbound:
             return self._bases.source(digest)
 
         real = self._copy.absolute
-        return Transform(
-            tuple(
-                Transition(
-                    real(piece.path),
-                    node_of(piece.was, piece.path, source),
-                    node_of(piece.now, piece.path, source),
-                    piece.source and real(piece.source),
-                )
-                for piece in group
+        transitions = [
+            Transition(
+                real(piece.path),
+                node_of(piece.was, piece.path, source),
+                node_of(piece.now, piece.path, source),
+                piece.source and real(piece.source),
             )
-        )
+            for piece in group
+        ]
+        removed = [real(top) for piece in group for top in repositories_in(piece.was, piece.path)]
+        if removed:
+            transitions += git_pointers.after_removal(self._set.files, removed)
+        return Transform(tuple(transitions))
 
     def _marks(self, group: Group) -> list[Mark]:
         for path, now in (pair for piece in group for pair in files_of(piece)):
@@ -244,9 +289,6 @@ class Outbound:
 
     def _read(self, digest: bytes) -> bytes:
         return self._bases.read(digest.hex()) if digest.hex() in self._bases else b""
-
-    def _relative(self, paths: Iterable[str]) -> set[str]:
-        return {relative(path, self._copy.root) for path in paths}
 
 
 def _with(top: Branch, grafts: dict[str, Entry | None]) -> Branch:

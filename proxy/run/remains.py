@@ -8,6 +8,7 @@ from proxy.change.trees import Branch, Why, entries_in, entry_at
 from proxy.errors import EXPECTED
 from proxy.run.confined import below
 from proxy.run.copy import Copy
+from proxy.run.nested_repositories import in_their_new_places
 from proxy.run.repository import own_work
 from proxy.run.sandbox.layers import Layers
 
@@ -20,7 +21,7 @@ _CAUSES = {
     Why.TOO_DEEP: "it lies too many folders deep",
     Why.CHANGING: "it never stopped changing",
 }
-_COPIED = (Why.IGNORED_FOLDER, Why.IGNORED_FILE, Why.TOO_LARGE, Why.TOO_DEEP, Why.GIT)
+_COPIED = (Why.IGNORED_FOLDER, Why.IGNORED_FILE, Why.TOO_LARGE, Why.TOO_DEEP)
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Remains:
     @classmethod
     def of(cls, copy: Copy, before: Branch, now: Branch, since: int, git_since: int) -> "Remains":
         """`since` is when the command started, and `git_since` when we last wrote its `.git`."""
+        before, now = in_their_new_places(copy, before, now)
         layers = Layers.load(copy.scratch)
         remains = cls(folders=layers.changed(), strays=sorted(layers.strays()))
         gaps = {path: entry.why for path, entry in entries_in(now) if entry.why}
@@ -51,6 +53,9 @@ class Remains:
             real, entry = copy.absolute(path), entry_at(now, path)
             if entry and not entry.why:
                 remains.unqueued[real] = f"what it replaces was left out ({_cause(why)})"
+            elif not entry and why == Why.GIT:
+                if os.path.isdir(real):
+                    remains.not_removed[real] = "a run never deletes a repository's history"
             elif not entry and why in _COPIED and real not in (*copy.ignored, *copy.absent):
                 remains._add(real, why, remains.not_removed)
         return remains

@@ -26,6 +26,7 @@ _OBJECT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _LOG = os.path.join("logs", "HEAD")
 _MADE = re.compile(rf"(?m)^\w+ ({_OBJECT}) [^\t\n]*\t(?:commit|rebase|cherry-pick|merge|revert|am)")
 _LARGEST_READ = 256 * MB
+_LABEL = "writegate-origin"
 
 
 class Repository(NamedTuple):
@@ -55,6 +56,29 @@ class Repository(NamedTuple):
         for config in (Path(target, "config"), Path(target, "config.worktree")):
             if config.exists():
                 config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
+
+
+class Label(NamedTuple):
+    """Which real repository a private `.git` stands for. The command can write anything here."""
+
+    identity: str = ""
+    work_tree: str = ""  # Where it was when the copy was made.
+
+    def put_in(self, private: str) -> None:
+        Path(private, _LABEL).write_bytes(os.fsencode(f"{self.identity} {self.work_tree}"))
+
+
+def label_of(files: Files, private: str) -> Label:
+    text = os.fsdecode(read_small(files, os.path.join(private, _LABEL)))
+    identity, _, work_tree = text.partition(" ")
+    return Label(identity, work_tree)
+
+
+def identity_of(folder: str) -> str:
+    """It stays the same when the folder is moved, and is empty if there is no such folder."""
+    with suppress(OSError):
+        return str(os.stat(folder).st_ino)
+    return ""
 
 
 class Head(NamedTuple):

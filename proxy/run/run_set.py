@@ -13,6 +13,7 @@ from proxy.change.plans import Put, Step
 from proxy.change.records import Entry
 from proxy.change.states import moved
 from proxy.change.trees import Branch, Leaf, Tree, absolute
+from proxy.disk.files import Files
 from proxy.disk.scan import Coverage, scan
 from proxy.errors import Refusal
 from proxy.gate import deciding
@@ -52,11 +53,18 @@ class RunSet:
         self.touched = {""}  # where the project may have changed since
         self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
         self.discards = Discards(self.gate)
+        # The paths of earlier runs' changes that this run has withdrawn, and may queue again.
+        self._inherited = dependencies.Footprint()
 
     @property
     def project(self) -> Branch:
         assert self._seen and self._seen.top
         return self._seen.top
+
+    @property
+    def files(self) -> Files:
+        """The disk with the set laid on it."""
+        return self._session.scope().files
 
     def pending(self) -> list[Entry]:
         self._catch_up()
@@ -99,7 +107,7 @@ class RunSet:
         outcomes = self._session.stage_all("run", proposals)
         if any(not isinstance(each, str) and each.state == "rejected" for each in outcomes):
             for entry in self.gate.changes.changed_since(version):
-                if self.is_own(entry) and entry.state == "rejected":
+                if entry.agent_id == self._session.agent.id and entry.state == "rejected":
                     self._forget_denial(entry.paths)
                     self.denied[entry.paths] = entry.id
         # One that has nothing to do leaves no trace, and the copy may lack what made it so.
@@ -121,8 +129,9 @@ class RunSet:
         return [e for e in self.pending() if all(within(path, folder) for path in e.paths)]
 
     def is_own(self, entry: Entry) -> bool:
-        """Whether this run queued the change, and not an earlier run of the task."""
-        return entry.agent_id == self._session.agent.id
+        """Whether the change holds only this run's work, and none of an earlier run of the task."""
+        is_queued_here = entry.agent_id == self._session.agent.id
+        return is_queued_here and not self._inherited.overlaps(entry.paths)
 
     def with_dependents(self, numbers: Collection[int]) -> list[Entry]:
         """These pending changes and all that build on them, oldest first."""
@@ -137,6 +146,7 @@ class RunSet:
             for change in changes:
                 gate.changes.put(change)
             gate.tasks.told(self._session.task.id, numbers)
+        self._inherited.add([path for c in changes if not self.is_own(c) for path in c.paths])
         self.discards.add(changes)
 
     def delete_discards(self, *, at_once: bool = False) -> None:

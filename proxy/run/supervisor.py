@@ -21,6 +21,7 @@ from proxy.run.drafts import Draft
 from proxy.run.follower import Follower
 from proxy.run.inbound import Inbound, holds
 from proxy.run.ledger import Ledger
+from proxy.run.nested_repositories import follow_project
 from proxy.run.outbound import Outbound
 from proxy.run.run_set import RunSet
 from proxy.run.stirring import Stirring
@@ -198,6 +199,9 @@ class Supervisor:
             self.set.look()
             goal, written = self.set.goal()
         self._inbound.touched = set()
+        for move in follow_project(self._copy, self._ledger.agreed, goal, self.set.files):
+            self._ledger.agreed = move.made_in(self._ledger.agreed)
+            self._inbound.touched.update(move)
         self._ledger.agreed = self._inbound.bring(self._ledger.agreed, goal, written)
         self._retry_at = time.monotonic() + (_RETRY if self._inbound.is_behind else float("inf"))
         self._ledger.save()

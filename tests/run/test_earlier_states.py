@@ -11,6 +11,7 @@ from proxy.gate.lookout import Waiting
 from proxy.run import discards, earlier_states, summary, supervisor
 from proxy.units import KB, MB
 from tests.run.stepped import stepped
+from tests.run.test_rules import ALLOW
 from tests.support.world import numbered, snapshot
 
 FILES = {".gitignore": "*.csv\nbuild/\n", "data.csv": numbered(20), "d/data.csv": "whole\n"}
@@ -115,6 +116,25 @@ def test_a_last_state_that_the_planner_refuses_takes_the_earlier_one_along(world
         run.command("rm f; ln -s elsewhere f")
         assert [*run.end().remains.unqueued] == [str(run.root / "f")]
         assert not run.pending()
+
+
+@pytest.mark.parametrize(("config", "name"), [("no_move = true", "f"), ("", r"$(printf 'f\351')")])
+def test_a_half_written_file_goes_when_its_move_cannot_be_queued(world, config, name):
+    world.configure(config)
+    with stepped(world, {}) as run:
+        play(run, "seq 20 > t", f"seq 21 25 >> t; mv t {name}")
+        run.end()
+        assert run.pending() == ([("f",)] if config else [])
+
+
+def test_no_rule_applies_a_failed_runs_work_that_is_queued_again(world):
+    world.configure(f"max_pending = 1\n{ALLOW}")
+    with stepped(world, FILES) as run:
+        run.command("echo half > data.csv; echo a > a; echo b > b")
+        run.run.end(1)
+        run.start()
+        run.command(f"{GROW} data.csv")
+        assert not run.end().allowed and run.pending()
 
 
 def test_in_a_copy_too_large_to_scan_only_finished_files_stay_queued(world, monkeypatch):
