@@ -24,6 +24,7 @@ def propose(file: BinaryIO, root: str | None) -> None:
     It takes git's patches, `diff -u` and the `*** Begin Patch` form, as in
     `git diff main..topic | writegate propose -`.
     """
+    from proxy.change.concerns import Concern, Mark
     from proxy.change.intents import Patch
     from proxy.change.records import Agent
     from proxy.change.text import decode
@@ -40,11 +41,15 @@ def propose(file: BinaryIO, root: str | None) -> None:
         session.scope().check_size(len(data), "The patch")
         if not data.strip():
             raise Refusal("The patch is empty.")
-        change = session.propose("propose", Patch(decode(data).text))
+        working_folder = os.getcwd() if root is None else ""
+        change = session.propose("propose", Patch(decode(data).text, working_folder=working_folder))
     if not change.id:
         warn("The patch changes nothing, so nothing was queued.")
         return
     click.echo(change.id)
+    for mark in change.warnings:
+        if Mark.of(mark).concern is Concern.CUT_SHORT:
+            warn(f"Change {change.id} {mark}.")
     if change.state == "rejected":
         raise Refusal(f"Change {change.id} was rejected. {change.reason}")
     if change.state == "applied":

@@ -48,6 +48,7 @@ class Concern(StrEnum):
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
     DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"
+    CUT_SHORT = "cut-short", "comes from a patch that may have been cut short: {}"
     UNCERTAIN = "uncertain", "could come out differently: {}"
     OTHER = "other", "{}"  # in a program's own words
 
@@ -59,6 +60,7 @@ LASTING = (
     Concern.MOVED_AWAY,
     Concern.OVERRIDES,
     Concern.NEWLY_IGNORED,
+    Concern.CUT_SHORT,
     Concern.UNCERTAIN,
 )
 

@@ -94,6 +94,7 @@ class Patch:
 
     text: str
     folder: str = "."  # where its paths start
+    working_folder: str = ""  # where its writer may have run diff, if `folder` is only a default
 
 
 @dataclass(frozen=True)

@@ -123,9 +123,10 @@ def _file_patch(
     body = b""
     text = text or (isinstance(step.new, File) and step.new.typed)
     if old != new and not text and (is_binary(old) or is_binary(new)):
-        ids = _object_id(step.old, old), _object_id(step.new, new)
-        header += ["index {}..{}".format(*ids), "GIT binary patch"]
+        header += [_index_line(step, old, new), "GIT binary patch"]
         body = _literal(new)
+    elif step.old is None and not new:  # The id shows that no hunk was cut off this header.
+        header.append(_index_line(step, old, new))
     elif old != new:
         tab = "\t" if " " in name + source else ""
         header.append(f"--- {before}{tab}" if step.old else "--- /dev/null")
@@ -148,6 +149,10 @@ def _mode(node: Node | None) -> str:
 def _quote(name: str) -> str:
     quoted = re.sub(r'["\\\x00-\x1f\x7f]', lambda found: f"\\{ord(found[0]):03o}", name)
     return name if quoted == name else f'"{quoted}"'
+
+
+def _index_line(step: Put, old: bytes, new: bytes) -> str:
+    return f"index {_object_id(step.old, old)}..{_object_id(step.new, new)}"
 
 
 def _object_id(node: Node | None, data: bytes) -> str:

@@ -1,16 +1,19 @@
 """A patch as transitions: its files as an agent sees them now, and as the patch leaves them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+import posixpath
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from proxy import system
+from proxy.change.concerns import Concern, Mark
 from proxy.change.documents import document_kind
 from proxy.change.intents import Patch, Transform, Transition
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link, Meta, Node, noun
-from proxy.change.patches import binary, placement
+from proxy.change.patches import content, targets
+from proxy.change.patches.blob_ids import conversion_to
 from proxy.change.patches.parts import EXECUTABLE_MODE, LINK_MODE, FilePatch
 from proxy.change.text import decode, is_binary, saved_over
 from proxy.disk.files import read
@@ -19,49 +22,75 @@ from proxy.errors import Refusal
 from proxy.paths import ancestors
 
 
-def as_transform(scope: Scope, intent: Patch) -> Transform:
-    """Refuses unless all of it fits."""
-    from proxy.change.patches import formats  # most proxies never meet a patch
+class PatchOutcome(NamedTuple):
+    transform: Transform
+    marks: tuple[Mark, ...]  # what the patch's text shows, and its plan cannot
+
+
+def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
+    """Work out what the patch does to the present files. Refuse it unless all of it fits."""
+    from proxy.change.patches import formats  # Most agents never send a patch.
 
     scope.check_size(len(intent.text), "The patch")
     patch = formats.parse(intent.text)
     folder = os.path.normpath(scope.absolute(intent.folder))
     files = PatchedFiles(scope, folder, is_envelope=patch.is_envelope)
     for commit in patch.commits:
-        files.apply(commit)
+        resolved = targets.resolve(commit, files)
+        for file in resolved:
+            targets.check_starts_at_top(file, files, intent.working_folder)
+        files.apply(resolved)
     if not patch.is_envelope:
         files.drop_emptied_folders()
-    return Transform(tuple(files.transitions()), Kind.PATCH)
+    transitions = tuple(files.transitions())
+    doubt = next(content.doubts(files.results), patch.doubt)
+    marks = (Mark(Concern.CUT_SHORT, doubt),) if doubt else ()
+    return PatchOutcome(Transform(transitions, Kind.PATCH), marks)
 
 
 class PatchedFiles:
-    """The paths that a patch has touched so far."""
+    """The project, with the parts of a patch that have been applied so far."""
 
     def __init__(self, scope: Scope, folder: str, *, is_envelope: bool) -> None:
-        self._scope, self._folder, self._is_envelope = scope, folder, is_envelope
+        self.folder = folder  # where the patch's paths start
+        self.results: list[content.Result] = []
+        self._scope, self._is_envelope = scope, is_envelope
         self._was: dict[str, Node | None] = {}
         self._now: dict[str, Node | None] = {}
         self._moved_from: dict[str, str] = {}
 
-    def apply(self, commit: tuple[FilePatch, ...]) -> None:
-        """What leaves goes first, so that two files can swap names."""
-        moves = [f for f in commit if f.old and f.new and f.old != f.new]
+    def has_file(self, name: str) -> bool:
+        return self._kind(name, follow=False) not in (None, "folder")
+
+    def has_folder(self, name: str) -> bool:
+        return self._kind(posixpath.normpath(name), follow=True) == "folder"
+
+    def has_old_version(self, name: str, file: FilePatch) -> bool:
+        if not (file.index.old and self.has_file(name)):
+            return False
+        path = self._path(name)
+        node = self._now[path] if path in self._now else self._read(path)
+        return bool(conversion_to(file.index.old, _content_of(node)))
+
+    def apply(self, commit: Sequence[FilePatch]) -> None:
+        """Files are moved away and deleted first, so that two files can swap names."""
+        moves = [file for file in commit if file.old and file.new and file.old != file.new]
         sources = {id(file): self._existing(str(file.old)) for file in moves}
-        origins = {self._path(str(f.new)): self._path(str(f.old)) for f in moves if not f.is_copy}
-        self._now |= dict.fromkeys(origins.values())
-        self._moved_from |= {new: self._moved_from.get(old, old) for new, old in origins.items()}
-        for file in sorted(commit, key=lambda file: bool(file.new)):
-            self._apply(self._as_named(file), sources.get(id(file)))
+        renames = {self._path(str(f.new)): self._path(str(f.old)) for f in moves if not f.is_copy}
+        self._now |= dict.fromkeys(renames.values())
+        self._moved_from |= {new: self._moved_from.get(old, old) for new, old in renames.items()}
+        for file in sorted(commit, key=lambda file: file.new is not None):
+            self._apply(file, sources.get(id(file)))
 
     def drop_emptied_folders(self) -> None:
-        """As git does, which knows no empty folder."""
+        """Remove each folder that the patch leaves empty, as git does."""
         kept = {f for path, node in self._now.items() if node for f in (path, *ancestors(path))}
-        parents = {f for path in self._now for f in ancestors(path)} - kept
+        parents = {folder for path in self._now for folder in ancestors(path)} - kept
         for folder in sorted(parents, reverse=True):
-            real = self._scope.root_of(folder) and folder not in self._scope.roots
-            if real and self._scope.files.kind(folder) == "folder":
+            is_in_root = self._scope.root_of(folder) and folder not in self._scope.roots
+            if is_in_root and self._scope.files.kind(folder) == "folder":
                 inner = (os.path.join(folder, name) for name in self._scope.files.entries(folder))
-                if all(self._now.get(path, True) is None for path in inner):
+                if all(path in self._now and self._now[path] is None for path in inner):
                     self._was[folder], self._now[folder] = Folder(), None
 
     def transitions(self) -> Iterator[Transition]:
@@ -79,45 +108,44 @@ class PatchedFiles:
                 yield Transition(path, self._was[path], now)
 
     def _apply(self, file: FilePatch, source: Node | None) -> None:
+        """`source` is what a rename or a copy starts from."""
         path, there = self._path(file.name), self._get(file.name)
         if file.is_folder:
             if isinstance(there, Folder | None):
                 self._now[path] = Folder() if file.new else None
             return
-        # A unified diff may name a new file on both sides.
-        is_new = file.hunks and not (self._is_envelope or there or any(h.old for h in file.hunks))
-        old = source or (self._existing(file.name) if file.old and not is_new else None)
+        if source or not file.old or (file.may_be_new and not (there or self._is_envelope)):
+            old = source
+        else:
+            old = self._existing(file.name)
         try:
             new = self._patched(old, file)
         except Refusal as refusal:
             raise Refusal(f"The patch does not fit {file.old or file.new}. {refusal}") from None
-        if isinstance(there, Folder):  # it may be emptied by this very patch
+        if isinstance(there, Folder):  # The same patch may empty this folder.
             self._was[path] = None
         elif (source or not file.old) and there not in (None, new):
-            new = self._in_place_of(there, new, file)
+            new = self._rewritten(there, new, file)
         self._now[path] = new
 
-    def _in_place_of(self, there: Node | None, new: Node | None, file: FilePatch) -> File:
-        """Codex's `Add File` is also how its models rewrite a text file."""
-        rewrites = self._is_envelope and not file.old
-        old = read(there) if rewrites and isinstance(there, File) else None
+    def _rewritten(self, there: Node | None, new: Node | None, file: FilePatch) -> File:
+        """Only Codex's `Add File` may replace a file, and then only a text file."""
+        may_rewrite = self._is_envelope and not file.old
+        old = read(there) if may_rewrite and isinstance(there, File) else None
         if old is None or is_binary(old) or document_kind(old) or not isinstance(new, File):
             raise Refusal(f"The patch creates {file.new}, which exists already.")
         data, _ = saved_over(old, read(new).decode(errors="surrogateescape"))
         return replace(File.of(data), typed=True)
 
     def _patched(self, old: Node | None, file: FilePatch) -> Node | None:
-        data = read(old) if isinstance(old, File) else b""
         if isinstance(old, Link):
-            data = os.fsencode(old.target)
             if LINK_MODE not in (file.old_mode, file.new_mode) and file.hunks:
                 raise Refusal(f"It is a link to {old.target}. Name that file instead.")
         elif old and file.old_mode == LINK_MODE:
             raise Refusal("It is not a link.")
-        if file.binary:
-            data = binary.patched(data, file.binary, self._scope.settings.max_file_size)
-        elif file.hunks:
-            data = placement.patched(data, file.hunks)
+        result = content.patched(_content_of(old), file, self._scope.settings.max_file_size)
+        self.results.append(result)
+        data = result.data
         if not file.new:
             if file.hunks and decode(data).text:
                 raise Refusal("It holds more than the lines that the patch deletes with it.")
@@ -128,26 +156,32 @@ class PatchedFiles:
             return Link(os.fsdecode(data))
         return replace(File.of(data, _meta(old, file)), typed=bool(file.hunks))
 
-    def _as_named(self, file: FilePatch) -> FilePatch:
-        """Of the names that `diff -u` gave it, by the first that exists."""
-        for name in (file.name, *file.other_names) if file.other_names and file.old else ():
-            with suppress(Refusal):
-                if self._get(name):
-                    return replace(file, old=name, new=file.new and name)
-        return file
+    def _kind(self, name: str, *, follow: bool) -> str | None:
+        """Return the kind of thing at a path, or None if there is none within the roots."""
+        try:
+            path = self._path(name)
+            real = self._scope.resolve(path, follow=follow, exact_name=True)
+        except Refusal:
+            return None
+        if path in self._now:
+            return (node := self._now[path]) and noun(node)
+        return self._scope.files.kind(real)
 
     def _existing(self, name: str) -> File | Link:
         if not isinstance(node := self._get(name), File | Link):
-            state = f"is a {noun(node)}" if node else f"does not exist in {self._folder}"
+            state = f"is a {noun(node)}" if node else f"does not exist in {self.folder}"
             raise Refusal(f"The patch changes {name}, which {state}.")
         return node
 
     def _get(self, name: str) -> Node | None:
+        """Return what is at a path now, and count that path among those of the patch."""
         if (path := self._path(name)) not in self._now:
-            replaced = any(
-                not isinstance(self._now.get(f, Folder()), Folder) for f in ancestors(path)
+            has_lost_parent = any(
+                not isinstance(self._now[folder], Folder)
+                for folder in ancestors(path)
+                if folder in self._now
             )
-            self._was[path] = self._now[path] = None if replaced else self._read(path)
+            self._was[path] = self._now[path] = None if has_lost_parent else self._read(path)
         return self._now[path]
 
     def _read(self, path: str) -> Node | None:
@@ -164,7 +198,14 @@ class PatchedFiles:
             raise Refusal(f"{name} ends with a slash, so it names a directory and not a file.")
         if name.startswith(("~/", "file://")):
             name = self._scope.expanded(name)
-        return os.path.normpath(os.path.join(self._folder, name))
+        return os.path.normpath(os.path.join(self.folder, name))
+
+
+def _content_of(node: Node | None) -> bytes:
+    """To git, the content of a link is its target."""
+    if isinstance(node, Link):
+        return os.fsencode(node.target)
+    return read(node) if isinstance(node, File) else b""
 
 
 def _meta(old: Node | None, file: FilePatch) -> Meta | None:

@@ -60,7 +60,7 @@ class Planner(Groundwork):
             case intents.Transform():
                 return TransformPlanner(self).plan(intent)
             case intents.Patch():
-                return self._plan(as_transform(self.scope, intent))
+                return self._plan(as_transform(self.scope, intent).transform)
             case intents.AddRoots():
                 return self._add_roots(intent)
             case intents.Reveal():

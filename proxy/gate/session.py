@@ -203,7 +203,8 @@ class Session:
     ) -> Change:
         planned, scope = self.gate.db.version(), scope or self.scope()
         if isinstance(intent, intents.Patch):
-            intent = as_transform(scope, intent)
+            intent, patch_marks = as_transform(scope, intent)
+            flags["warnings"] = (*flags["warnings"], *patch_marks)
         intent = intents.with_paths(intent, scope.absolute)
         plan = Planner(scope, self.gate.save_limit, not flags.get("forwarded")).plan(intent)
         if isinstance(intent, intents.Write) and plan.rewrite:  # as it will be saved

@@ -1,1 +1,1 @@
-"""Patches as a way in: reading them, and laying their hunks on a file."""
+"""Reading a patch, finding the files that it means, and applying its hunks to them."""

@@ -4,14 +4,14 @@ import base64
 import io
 import zlib
 
+from proxy.change.patches.blob_ids import is_id_of
 from proxy.change.patches.parts import Binary
 from proxy.errors import Refusal
 
 
-def patched(old: bytes, binary: Binary, largest: int) -> bytes:
-    from proxy.libgit2 import pygit2
-
-    if binary.base.strip("0") and binary.base != str(pygit2.hash(old)):
+def patched(old: bytes, binary: Binary, old_id: str, largest: int) -> bytes:
+    """Return the new content, which may have `largest` bytes at most."""
+    if old_id and not is_id_of(old_id, old):
         raise Refusal("It is not the file that this binary patch was made from.")
     _check_size(binary.size, largest)
     try:
@@ -25,22 +25,22 @@ def patched(old: bytes, binary: Binary, largest: int) -> bytes:
 
 
 def _unpacked(line: str) -> bytes:
-    """A letter for the length, then base 85."""
+    """A line has a letter for its length, and then its bytes in base 85."""
     length = ord(line[0]) - (ord("A") - 1 if line[0] < "a" else ord("a") - 27)
     return base64.b85decode(line[1:].rstrip())[:length]
 
 
 def _with_delta(old: bytes, delta: io.BytesIO, largest: int) -> bytes:
-    """Two sizes, then orders to copy a range of the old content or to insert what follows."""
+    """A delta has two sizes, then instructions to copy old bytes or to insert new ones."""
     old_size, new_size, new = _size(delta), _size(delta), bytearray()
     _check_size(new_size, largest)
     while (byte := delta.read(1)) and len(new) <= new_size:
-        if (order := byte[0]) & 0x80:
-            given = bytes(delta.read(1)[0] if order >> bit & 1 else 0 for bit in range(7))
+        if (instruction := byte[0]) & 0x80:
+            given = bytes(delta.read(1)[0] if instruction >> bit & 1 else 0 for bit in range(7))
             start, length = (int.from_bytes(part, "little") for part in (given[:4], given[4:]))
             new += old[start : start + (length or 0x10000)]
         else:
-            new += delta.read(order)
+            new += delta.read(instruction)
     if (len(old), len(new)) != (old_size, new_size):
         raise ValueError
     return bytes(new)

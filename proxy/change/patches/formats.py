@@ -2,33 +2,51 @@
 
 import re
 
-from proxy.change.patches import envelope, unified
+from proxy.change.patches import envelope, notices, unified
 from proxy.change.patches.parts import Patch
+from proxy.change.patches.sections import MAIL_START
 from proxy.change.text import split_lines
 from proxy.errors import Refusal
 
-_STARTS = rf"\*\*\* Begin Patch|diff |--- .*\n[ \t]*\+\+\+ |{re.escape(unified.REMARK)}"
+_FIRST_LINE = "|".join(
+    [
+        r"\*\*\* Begin Patch",
+        "diff ",
+        r"--- .*\n[ \t]*\+\+\+ ",
+        re.escape(notices.REMARK),
+        MAIL_START,
+    ]
+)
 
 
 def parse(text: str) -> Patch:
-    """It may be fenced, indented, amid prose, or saved with CRLF."""
+    """The patch may be fenced, indented, amid prose, or saved with CRLF."""
     if re.search("[\ud800-\udc7f\udd00-\udfff]", text):
         raise Refusal("The patch holds half of a surrogate pair, which is not text.")
     text = text.removeprefix("\ufeff")
-    first = re.search(rf"(?m)^()(?:{_STARTS})", text) or re.search(
-        rf"(?m)^([ \t]+)(?:{_STARTS})", text
-    )
-    if not first:
-        raise Refusal(
-            "This is no patch: nothing in it starts with `diff --git`, `---` and `+++`, or "
-            "`*** Begin Patch`." + " It has colour codes: use --no-color." * ("\x1b[" in text)
-        )
-    lines = split_lines(text[first.start() :])
-    if lines[0].endswith("\r\n"):  # no header ends so, unless every line was made to
-        lines = [re.sub(r"\r\n\Z", "\n", line) for line in lines]
-    lines = [line.removeprefix(first[1]).removesuffix("\n") + "\n" for line in lines]
-    before = text.count("\n", 0, first.start())
-    patch = (envelope.parse if lines[0].startswith("*** ") else unified.parse)(lines, before)
+    start, indentation = _find_start(text)
+    lines = split_lines(text)
+    first = text.count("\n", 0, start)
+    if lines[first].endswith("\r\n"):  # No header ends in CRLF, unless every line was converted.
+        lines = [re.sub(r"\r\n?\Z", "\n", line) for line in lines]
+    lines = [line.removeprefix(indentation).removesuffix("\n") + "\n" for line in lines]
+    if lines[first].startswith("*** "):
+        patch = envelope.parse(lines[first:], first)
+    else:
+        patch = unified.parse(lines, first, ends_within_line=not text.endswith("\n"))
     if not any(patch.commits):
         raise Refusal("The patch names no file.")
     return patch
+
+
+def _find_start(text: str) -> tuple[int, str]:
+    """Return the offset of the patch's first line, and the indentation of that line."""
+    for indentation in ("", r"[ \t]+"):
+        if found := re.search(rf"(?m)^({indentation})(?:{_FIRST_LINE})", text):
+            return found.start(), found[1]
+    notices.check(text.partition("\n")[0], 1)
+    message = (
+        "This is no patch: nothing in it starts with `diff --git`, `---` and `+++`, or "
+        "`*** Begin Patch`."
+    )
+    raise Refusal(f"{message} It has colour codes: use --no-color." if "\x1b[" in text else message)

@@ -1,6 +1,7 @@
 """What a patch says, whatever its format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
@@ -12,16 +13,32 @@ class Line(NamedTuple):
     text: bytes  # with its ending, if it has one
 
 
+class Counts(NamedTuple):
+    """A number of lines for each side of a hunk."""
+
+    old: int = 0
+    new: int = 0
+
+
 @dataclass(frozen=True)
 class Hunk:
     lines: tuple[Line, ...]
-    start: int | None = None  # where its header puts it, counted from 0
-    anchors: tuple[bytes, ...] = ()  # lines that come before it, such as `def total():`
+    start: int | None = None  # the line that its header names, counted from 0
+    anchors: tuple[bytes, ...] = ()  # lines that come before the hunk, such as `def total():`
     at_end: bool = False
+    missing: Counts = field(default_factory=Counts)  # the header's counts, less the true ones
 
     @property
     def old(self) -> list[bytes]:
         return [line.text for line in self.lines if line.sign != "+"]
+
+    @property
+    def new(self) -> list[bytes]:
+        return [line.text for line in self.lines if line.sign != "-"]
+
+    @property
+    def is_short(self) -> bool:
+        return max(self.missing) > 0
 
 
 class Binary(NamedTuple):
@@ -30,34 +47,67 @@ class Binary(NamedTuple):
     is_delta: bool
     size: int
     lines: tuple[str, ...]
-    base: str  # git's id of the old content
+
+
+class Index(NamedTuple):
+    """The ids on git's `index` line. An id is empty where there is no file or no such line."""
+
+    old: str = ""
+    new: str = ""
+
+
+class Comparison(Enum):
+    """What a patch's writer compared, as far as a file's header shows."""
+
+    FILES = auto()  # `diff -u X Y`
+    FOLDERS = auto()  # `diff -r X Y`, or the customary folders `a` and `b`
+    GIT_FILES = auto()  # `git diff --no-index X Y`
+    GIT_PREFIXES = auto()  # `git diff`, with prefixes of the writer's own choice
+
+
+class NamePair(NamedTuple):
+    """Two different names that a header gives to the versions of one file."""
+
+    old: str
+    new: str
+    comparison: Comparison
 
 
 @dataclass(frozen=True)
 class FilePatch:
     """One file's part of a patch. With two names, it is a rename or a copy."""
 
-    old: str | None  # None: it is created
-    new: str | None  # None: it is deleted
+    old: str | None  # None if the file is created
+    new: str | None  # None if the file is deleted
     hunks: tuple[Hunk, ...] = ()
     binary: Binary | None = None
-    old_mode: str | None = None  # as git spells them
+    old_mode: str | None = None  # as git spells a mode
     new_mode: str | None = None
     is_copy: bool = False
-    is_folder: bool = False  # an empty one, which only our own patches name
-    other_names: tuple[str, ...] = ()  # `diff -u` names two files, and either may be the one
+    is_folder: bool = False  # an empty folder, which only Writegate's own patches name
+    has_git_header: bool = False
+    index: Index = field(default_factory=Index)
+    pair: NamePair | None = None  # if set, `targets.resolve` has yet to find the file's real name
+    doubt: str = ""  # why this part may have been cut short
 
     @property
     def name(self) -> str:
         return self.new or self.old or ""
 
+    @property
+    def may_be_new(self) -> bool:
+        """A typed unified diff may name a new file on both sides, in place of /dev/null."""
+        only_adds = bool(self.hunks) and not any(hunk.old for hunk in self.hunks)
+        return not self.old or (only_adds and not self.index.old)
+
 
 @dataclass(frozen=True)
 class Patch:
-    """Commits in order. Within one, a rename or a copy starts from the files before it."""
+    """Commits in order. Within a commit, a rename or a copy starts from the files before it."""
 
     commits: tuple[tuple[FilePatch, ...], ...]
     is_envelope: bool = False  # Codex's form, which may add over a file, and leaves empty folders
+    doubt: str = ""  # why whole files may be missing from the patch
 
 
 def encoded(text: str) -> bytes:

@@ -1,160 +1,188 @@
-"""Cutting a unified diff into its files, with the counts in its hunks' headers put right."""
+"""Splitting a unified diff into its commits, and those into one section for each file."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from proxy.change.patches.parts import MIXED
+from proxy.change.patches import notices
+from proxy.change.patches.hunk_bounds import (
+    CLOSING,
+    COMMIT_START,
+    HEADER,
+    are_names,
+    end_of_hunk,
+    stray_line,
+)
 from proxy.errors import Refusal
 
-REMARK = "# Not in this patch: it "
-UNNUMBERED = "unnumbered"  # stands in a mended header, where a function's name would
+MAIL_START = "From [0-9a-f]{40}(?:[0-9a-f]{24})? Mon Sep 17 "
 
-_HEADER = re.compile(r"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+\d+(?:,(\d{1,9}))?(?!\d)")
-_EXTENDED = re.compile(
+_GIT_HEADER = re.compile(
     r"(old|new|new file|deleted file) mode |(rename|copy) (from|to) |(dis)?similarity |index "
 )
-_COMMIT = re.compile(r"(From|commit) [0-9a-f]{40}\b")
+_RECURSIVE_DIFF = re.compile(r"diff (.* )?(-[a-zA-Z]*r[a-zA-Z]*\d*|--recursive) ")
+_DIFFSTAT_TOTAL = re.compile(r" (\d{1,9}) files? changed")
 _FENCES = ("```", "~~~")
-_NEXT_PART = ("diff ", "Index: ", *_FENCES)  # a hunk after one of these may be another file's
-# What may follow a hunk whose end its counts do not confirm: a shell's or a tag's end, say.
-_CLOSING = re.compile(r"(```+|~~~+|EOF|PATCH|</\w+>|\*\*\* End.*|Index: .*)\s*")
-_BULLET = re.compile(r"[-+] \S|-{2,}\s*$")
-_DATED = re.compile(r" +(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*( [-+]\d{4})?$)")
-_UNUSABLE = {
-    r"\*\*\* (Add|Delete|Update) File:": MIXED,
-    r"Binary files? .* (differ|has changed)$": "leaves out a binary file. Use `git diff --binary`",
-    r"Only in .*: ": "leaves out a new or deleted file. Use `diff -N`",
-    r"diff --(cc|combined) ": "is of a merge, which has no single old version",
-    rf"{REMARK}\w+ a file too large": "leaves out a file",
-}
 
 
 @dataclass
 class Section:
-    """One file's lines."""
+    """The lines of one file."""
 
-    commit: int
-    extended: list[str] = field(default_factory=list)  # `diff --git` and what follows it
-    text: list[str] = field(default_factory=list)  # `---`, `+++` and the hunks
-    binary: list[str] = field(default_factory=list)
-    remark: str = ""
+    git_header: list[str] = field(default_factory=list)  # `diff --git` and the lines under it
+    names: list[str] = field(default_factory=list)  # the `---` and `+++` lines
+    hunks: list[list[str]] = field(default_factory=list)  # each starts with its `@@` line
+    binary: list[str] = field(default_factory=list)  # what follows `GIT binary patch`
+    remark: str = ""  # a line of Writegate's own, about an empty folder
+    is_recursive: bool = False  # whether `diff -r` wrote the section
+    end: int = 0  # the index past its last line
 
-
-def sections(lines: list[str], before: int) -> Iterator[Section]:
-    """`before` is how many lines came ahead of these. Prose between files is passed over."""
-    at, commit, section = 0, 0, None
-    while at < len(lines):
-        line, end = lines[at], at + 1
-        for pattern, flaw in _UNUSABLE.items():
-            if re.match(pattern, line):
-                raise Refusal(f"The patch {flaw}. Line {before + at + 1}: {line.strip()[:200]}")
-        names = _are_names(lines, at)
-        opening = section and section.extended and not (section.text or section.binary)
-        if line.startswith(("diff --git ", REMARK)) or (names and not opening):
-            yield from filter(None, [section])
-            section = Section(commit, [line] * line.startswith("diff "))
-            section.remark = line * line.startswith(REMARK)
-        if _COMMIT.match(line) or (section and section.text and line.startswith(_NEXT_PART)):
-            yield from filter(None, [section])
-            commit, section = commit + bool(_COMMIT.match(line)), None
-        elif names and section:
-            section.text, end = [_tabbed(name, section) for name in lines[at : at + 2]], at + 2
-        elif line.startswith("@@"):
-            if not (section and (section.text or section.extended)):
-                raise Refusal(
-                    f"Line {before + at + 1} of the patch is a hunk of no file. Put the file's "
-                    "`---` and `+++` lines before it."
-                )
-            end = _end_of_hunk(lines, at, before)
-            section.text += _mended(line, lines[at + 1 : end])
-        elif section and opening and _EXTENDED.match(line):
-            section.extended.append(line)
-        elif section and opening and line == "GIT binary patch\n":
-            end = next((n for n in range(at, len(lines)) if lines[n] == "\n"), len(lines))
-            section.binary = lines[at:end]
-        elif section and opening and line[0] in "+-" and line.rstrip() not in ("--", "---"):
-            raise _stray(lines, at, before)
-        at = end
-    yield from filter(None, [section])
+    @property
+    def is_in_git_header(self) -> bool:
+        return bool(self.git_header) and not (self.names or self.hunks or self.binary)
 
 
-def _are_names(lines: list[str], at: int) -> bool:
-    return lines[at].startswith("--- ") and "".join(lines[at + 1 : at + 2]).startswith("+++ ")
+@dataclass
+class Commit:
+    sections: list[Section] = field(default_factory=list)
+    listed_files: int = 0  # according to the diffstat, if the commit is a mail that has one
 
 
-def _tabbed(name: str, section: Section) -> str:
-    """A copy from a terminal has spaces for the tab before the date. Git writes no date."""
-    return name if section.extended or "\t" in name else _DATED.sub("\t", name)
+def split(lines: list[str], first: int) -> list[Commit]:
+    """The patch starts at the line `first`. Prose and commit messages are passed over."""
+    _check_introduction(lines, first)
+    return _Splitter(lines).split(first)
 
 
-def _ends_hunk(lines: list[str], at: int) -> bool:
-    if at >= len(lines) or lines[at].startswith(("@@", "diff ", REMARK)):
-        return True
-    following = "".join(lines[at + 1 : at + 3])
-    is_signature = lines[at] == "-- \n" and following[:1] not in (*" +-\\@", "")
-    is_file = _are_names(lines, at) and "\n@@" in following
-    return is_signature or is_file or bool(_COMMIT.match(lines[at]))
+def _check_introduction(lines: list[str], first: int) -> None:
+    """A notice, or the rest of a file whose header was cut off, may precede the first header."""
+    for at in reversed(range(first)):
+        if lines[at] == "\n" or lines[at].startswith(_FENCES):
+            return
+        notices.check(lines[at], at + 1)
+        if HEADER.match(lines[at]):
+            raise _hunk_of_no_file(at)
 
 
-def _end_of_hunk(lines: list[str], at: int, before: int) -> int:
-    """By its header if that can be right, and else by what its lines start with."""
-    end = counted = _counted_end(lines, at) or at + 1
-    while not _ends_hunk(lines, end) and lines[end][0] in " +-\\\n":
-        end += 1
-    _check_nothing_dropped(lines, end, before, is_counted=end == counted > at + 1)
-    while end > counted and lines[end - 1] == "\n":
-        end -= 1
-    return end
+class _Splitter:
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = lines
+        self._commits = [Commit()]
+        self._section: Section | None = None  # the section that a further hunk would belong to
+        self._in_message = False
 
+    def split(self, at: int) -> list[Commit]:
+        while at < len(self._lines):
+            if end := self._read_file_part(at):
+                assert self._section
+                at = self._section.end = end
+            elif COMMIT_START.match(self._lines[at]):
+                at = self._start_commit(at)
+            else:
+                self._pass_over(at)
+                at += 1
+        return self._commits
 
-def _check_nothing_dropped(lines: list[str], end: int, before: int, *, is_counted: bool) -> None:
-    """A line that lacks its sign ends a hunk, and what follows must not pass for prose."""
-    if _ends_hunk(lines, end):
-        return
-    is_closed = bool(_CLOSING.fullmatch(lines[end]))
-    if not (is_counted or is_closed) and lines[end - 1][0] == "+":
-        raise _stray(lines, end, before)
-    rest = end
-    while not _ends_hunk(lines, rest):
-        line = lines[rest]
-        is_set_off = is_closed or "\n" in lines[end - 1 : rest]
-        if line[0] in "+-" and not (is_set_off and _BULLET.match(line)):
-            raise _stray(lines, end, before)
-        if re.match(r"\s+(@@ -\d|diff --git )", line):  # a part that is indented unlike the rest
-            raise _stray(lines, rest, before)
-        rest += 1
-
-
-def _counted_end(lines: list[str], at: int) -> int | None:
-    if not (header := _HEADER.match(lines[at])):
+    def _read_file_part(self, at: int) -> int | None:
+        """If a part of a file's section starts here, add it, and return the index past it."""
+        lines, line = self._lines, self._lines[at]
+        if line.startswith("diff --git "):
+            self._start_section().git_header.append(line)
+            return at + 1
+        if line.startswith(notices.REMARK):
+            notices.check(line, at + 1)
+            self._start_section().remark = line
+            return at + 1
+        section = self._section
+        if are_names(lines, at):
+            if not (section and section.is_in_git_header):
+                section = self._start_section()
+                section.is_recursive = at > 0 and bool(_RECURSIVE_DIFF.match(lines[at - 1]))
+            section.names = lines[at : at + 2]
+            return at + 2
+        if line.startswith("@@"):
+            if not section or section.remark or section.binary:
+                raise _hunk_of_no_file(at)
+            end = end_of_hunk(lines, at)
+            section.hunks.append(lines[at:end])
+            return end
+        if section and section.is_in_git_header:
+            return self._read_git_header_line(section, at)
         return None
-    old, new, end = int(header[2] or 1), int(header[3] or 1), at + 1
-    while (old > 0 or new > 0) and end < len(lines) and lines[end][0] in " +-\\\n":
-        sign = lines[end][0]
-        old, new, end = old - (sign not in "+\\"), new - (sign not in "-\\"), end + 1
-    # A count that is one too high would take the next file's names for two changed lines.
-    took_names = (
-        end - 2 > at
-        and _are_names(lines, end - 2)
-        and re.match(r"--- (a/|/dev/null)", lines[end - 2])
-    )
-    return None if old or new or took_names else end
+
+    def _read_git_header_line(self, section: Section, at: int) -> int | None:
+        lines, line = self._lines, self._lines[at]
+        if _GIT_HEADER.match(line):
+            section.git_header.append(line)
+            return at + 1
+        if line == "GIT binary patch\n":
+            end = next((n for n in range(at, len(lines)) if lines[n].isspace()), len(lines))
+            if end == at + 1:
+                raise Refusal("The patch's binary part is empty, so the patch was cut short.")
+            section.binary = lines[at + 1 : end]
+            return end
+        if line[0] in "+-" and line.rstrip() not in ("--", "---"):
+            raise stray_line(lines, at)
+        return None
+
+    def _start_section(self) -> Section:
+        self._section, self._in_message = Section(), False
+        self._commits[-1].sections.append(self._section)
+        return self._section
+
+    def _start_commit(self, at: int) -> int:
+        """Return the index of the next line to read, which is past the message if it has an end."""
+        commit = Commit()
+        self._commits.append(commit)
+        self._section = None
+        # `git log` indents a message, so that no line of it can be taken for anything else.
+        self._in_message = self._lines[at].startswith("From ")
+        if self._in_message and (diffstat := _find_diffstat(self._lines, at + 1)):
+            self._in_message = False
+            at, commit.listed_files = diffstat
+        return at + 1
+
+    def _pass_over(self, at: int) -> None:
+        """Skip a line that belongs to no file, unless a change would be lost with it."""
+        lines, line, section = self._lines, self._lines[at], self._section
+        if line.startswith("Subject: "):
+            self._section, self._in_message = None, True
+        elif not line.startswith("    "):
+            notices.check(line, at + 1, in_message=self._in_message)
+        if not (section and section.hunks):
+            return
+        if line.startswith("diff -"):
+            if not (are_names(lines, at + 1) or "".join(lines[at + 1 : at + 2]).startswith("@@")):
+                raise Refusal(
+                    f"Line {at + 1} of the patch starts a file, but no unified diff follows. The "
+                    "patch may have been cut short."
+                )
+        elif section.is_recursive and section.end == at and _is_text(line):
+            # Diff translates its notices, so any line of text here may be one.
+            raise Refusal(f"The patch may leave something out. Line {at + 1}: {line.strip()[:200]}")
+        if line.startswith(("diff ", "Index: ", *_FENCES)):  # A later hunk may be another file's.
+            self._section = None
 
 
-def _mended(header: str, body: list[str]) -> list[str]:
-    body = [" \n" if line == "\n" else line for line in body]
-    # Git and diff translate this remark.
-    body = ["\\ No newline at end of file\n" if line[0] == "\\" else line for line in body]
-    old, new = (sum(line[0] in signs for line in body) for signs in (" -", " +"))
-    if not (old or new):
-        raise Refusal(f"The patch's hunk {header.strip()[:200]} has no lines.")
-    start = _HEADER.match(header)
-    return [f"@@ -{start[1] if start else 0},{old} +1,{new} @@ {UNNUMBERED * (not start)}\n", *body]
+def _is_text(line: str) -> bool:
+    return not (line.isspace() or CLOSING.fullmatch(line) or line == "-- \n")
 
 
-def _stray(lines: list[str], at: int, before: int) -> Refusal:
+def _find_diffstat(lines: list[str], start: int) -> tuple[int, int] | None:
+    """Return the last line of the diffstat that ends a mail's message, and its count of files."""
+    follows_separator = False
+    for at in range(start, len(lines)):
+        line = lines[at]
+        if re.match(MAIL_START, line):
+            break
+        if follows_separator and (total := _DIFFSTAT_TOTAL.match(line)):
+            return at, int(total[1])
+        is_entry = line.startswith(" ") and " | " in line
+        follows_separator = line == "---\n" or (follows_separator and is_entry)
+    return None
+
+
+def _hunk_of_no_file(at: int) -> Refusal:
     return Refusal(
-        f"Line {before + at + 1} of the patch is {lines[at].rstrip()[:200]!r}. A hunk starts "
-        "with @@, and each of its lines with a space, + or -."
+        f"Line {at + 1} of the patch is a hunk of no file. Put the file's `---` and `+++` lines "
+        "before it."
     )

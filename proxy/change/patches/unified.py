@@ -1,55 +1,112 @@
-"""Git's patches and plain `diff -u`."""
+"""Reading git's patches and those of `diff -u`."""
 
-import codecs
-import os
 import re
 from dataclasses import replace
-from itertools import groupby
 
 from unidiff import patch as unidiff
 from unidiff.errors import UnidiffParseError
 
-from proxy.change.patches.parts import Binary, FilePatch, Hunk, Line, Patch, encoded
-from proxy.change.patches.sections import REMARK as REMARK
-from proxy.change.patches.sections import UNNUMBERED, Section, sections
+from proxy.change.patches import cuts, names
+from proxy.change.patches.hunk_bounds import HEADER
+from proxy.change.patches.names import Label
+from proxy.change.patches.notices import REMARK
+from proxy.change.patches.parts import (
+    Binary,
+    Comparison,
+    Counts,
+    FilePatch,
+    Hunk,
+    Index,
+    Line,
+    NamePair,
+    Patch,
+    encoded,
+)
+from proxy.change.patches.sections import Section, split
 from proxy.errors import Refusal
 
-Names = tuple[str | None, str | None]
-
-_NOTHING = "/dev/null"
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_EPOCH = re.compile(r"19(70-01-01|69-12-31) \d\d:\d0:00")  # how `diff -N` dates a missing file
-_ANY_GIT_FILE = "diff --git a/f b/f\n"
-_ANY_NAMES = ["--- f\n", "+++ f\n"]
+_EPOCH = re.compile(
+    r"19(70-01-01|69-12-31) \d\d:\d0:00"
+)  # `diff -N` gives a missing file this date
+_INDEX = re.compile(r"(?m)^index ([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})\b")
+_GIT_PREFIX = re.compile("[abciow12]/")  # the default ones, and those of `diff.mnemonicPrefix`
 
 
-def parse(lines: list[str], before: int) -> Patch:
-    """`before` is how many lines came ahead of these."""
-    commits = groupby(sections(lines, before), lambda section: section.commit)
-    return Patch(tuple(tuple(map(_file, found)) for _, found in commits))
+def parse(lines: list[str], first: int, *, ends_within_line: bool) -> Patch:
+    """The patch starts at the line `first`. `ends_within_line` says that its text had no last
+    line break, which `lines` have been given."""
+    commits = split(lines, first)
+    sections = [section for commit in commits for section in commit.sections]
+    has_bare_names = any(map(_has_bare_names, sections))
+    cut_line = len(lines) if ends_within_line else None
+    cuts.check_last_line(lines, sections, cut_line)
+
+    def read(section: Section) -> FilePatch:
+        file = _file(section, has_bare_names)
+        is_last = section is sections[-1]
+        doubt = cuts.doubt_about(file, section, is_last=is_last, is_cut=section.end == cut_line)
+        return replace(file, doubt=doubt)
+
+    files = tuple(tuple(map(read, commit.sections)) for commit in commits if commit.sections)
+    return Patch(files, doubt=cuts.doubt_about_last_commit(commits[-1]))
 
 
-def _file(section: Section) -> FilePatch:
+def _file(section: Section, has_bare_names: bool) -> FilePatch:
     if section.remark:
         return _folder(section.remark)
-    named = bool(section.text) and section.text[0].startswith("--- ")
-    parsed = _parsed(section.text if named else _ANY_NAMES + section.text)
-    hunks = tuple(map(_hunk, parsed))
-    names = _names_in(parsed) if named else None
-    if section.extended:
-        return _with_hunks(_git_file(section, names), hunks)
-    assert names
-    if not hunks:
-        raise Refusal(f"The patch names {names[1] or names[0]}, but has no hunk for it.")
-    return _with_hunks(_plain_file(parsed, *names), hunks)
-
-
-def _with_hunks(file: FilePatch, hunks: tuple[Hunk, ...]) -> FilePatch:
-    """A new file has no context, so a blank line in it only lacks its +."""
-    if not file.old:
+    hunks = tuple(map(_hunk, section.hunks))
+    labels = _labels(section)
+    if labels and not hunks:
+        raise Refusal(
+            f"The patch names {labels[1].name or labels[0].name}, but has no hunk for it."
+        )
+    if section.git_header:
+        file = _git_file(section, labels)
+    else:
+        file = _plain_file(section, labels, hunks[0], has_bare_names)
+    if not file.old:  # A new file has no context, so an empty line in it only lacks its +.
         signed = {Line(" ", b"\n"): Line("+", b"\n")}
-        hunks = tuple(replace(h, lines=tuple(signed.get(n, n) for n in h.lines)) for h in hunks)
+        hunks = tuple(
+            replace(hunk, lines=tuple(signed.get(line, line) for line in hunk.lines))
+            for hunk in hunks
+        )
     return replace(file, hunks=hunks)
+
+
+def _labels(section: Section) -> list[Label]:
+    labels = [names.read_label(line, is_git=bool(section.git_header)) for line in section.names]
+    if labels and not any(label.name for label in labels):
+        raise Refusal("A file of the patch has no name after `---` or `+++`.")
+    return labels
+
+
+def _has_bare_names(section: Section) -> bool:
+    """Return whether the section shows that its writer puts no prefix before a name."""
+    labels = _labels(section)
+    return bool(labels) and labels[0].name == labels[1].name
+
+
+def _hunk(text: list[str]) -> Hunk:
+    header, *body = text
+    body = [" \n" if line == "\n" else line for line in body]
+    # Git and diff translate this remark, and unidiff knows it only in English.
+    body = ["\\ No newline at end of file\n" if line[0] == "\\" else line for line in body]
+    old, new = (sum(line[0] in signs for line in body) for signs in (" -", " +"))
+    if not (old or new):
+        raise Refusal(f"The patch's hunk {header.strip()[:200]} has no lines.")
+    lines: list[Line] = []
+    # Unidiff is given the true counts, since it refuses wrong ones.
+    for line in _parsed(["--- f\n", "+++ f\n", f"@@ -1,{old} +1,{new} @@\n", *body])[0]:
+        if line.line_type != "\\":
+            lines.append(Line(line.line_type, encoded(line.value)))
+        elif lines:
+            lines[-1] = lines[-1]._replace(text=lines[-1].text.removesuffix(b"\n"))
+    if not (numbers := HEADER.match(header)):
+        return Hunk(tuple(lines))
+    # The header of a hunk with no old lines names the line before the hunk.
+    start = max(int(numbers[1]) - 1, 0) if old else int(numbers[1])
+    missing = Counts(int(numbers[2] or 1) - old, int(numbers[3] or 1) - new)
+    return Hunk(tuple(lines), start, missing=missing)
 
 
 def _parsed(lines: list[str]) -> unidiff.PatchedFile:
@@ -59,103 +116,104 @@ def _parsed(lines: list[str]) -> unidiff.PatchedFile:
         raise Refusal(f"The patch is malformed. {str(error).strip()[:300]}") from None
 
 
-def _hunk(hunk: unidiff.Hunk) -> Hunk:
-    lines: list[Line] = []
-    for line in hunk:
-        if line.line_type != "\\":
-            lines.append(Line(line.line_type, encoded(line.value)))
-        elif lines:
-            lines[-1] = lines[-1]._replace(text=lines[-1].text.removesuffix(b"\n"))
-    # A hunk with no old lines names the line before it.
-    start = max(hunk.source_start - bool(hunk.source_length), 0)
-    return Hunk(tuple(lines), None if hunk.section_header == UNNUMBERED else start)
-
-
-def _names_in(parsed: unidiff.PatchedFile) -> Names:
-    old, new = (_unquoted(name) for name in (parsed.source_file, parsed.target_file))
-    if not (old and new) or old == new == _NOTHING:
-        raise Refusal("A file of the patch has no name after `---` or `+++`.")
-    return None if old == _NOTHING else old, None if new == _NOTHING else new
-
-
-def _plain_file(parsed: unidiff.PatchedFile, old: str | None, new: str | None) -> FilePatch:
+def _plain_file(
+    section: Section, labels: list[Label], first_hunk: Hunk, has_bare_names: bool
+) -> FilePatch:
+    (old, old_date), (new, new_date) = labels
+    is_created = not old or (_EPOCH.match(old_date) and not first_hunk.old)
+    is_deleted = not new or (_EPOCH.match(new_date) and not first_hunk.new)
+    if is_created and is_deleted:
+        raise Refusal(f"The patch both creates and deletes {new or old}.")
     if (old or "a/").startswith("a/") and (new or "b/").startswith("b/"):
-        names, others = (old and old[2:], new and new[2:]), []
-    elif old and new:  # as in `old/x new/x` or `x.orig x`, they are two versions of one file
-        tails = {name.partition("/")[2] for name in (old, new)}
-        shared = [*tails] * (old != new and len(tails) == 1 and "" not in tails)
-        best, *others = [*shared, *sorted((new, old), key=len)]
-        names = best, best
+        # Diff itself, which writes dates, may have compared real folders of these names.
+        may_be_folders = old_date[:1].isdigit() or (has_bare_names and not (old and new))
+        old, new = (old or f"a/{str(new)[2:]}"), (new or f"b/{str(old)[2:]}")
+        if may_be_folders:
+            file = _named(old, new, Comparison.FOLDERS)
+        else:
+            file = _edited_or_renamed(names.literal(old[2:]), names.literal(new[2:]))
+    elif old and new:
+        file = _named(old, new, Comparison.FOLDERS if section.is_recursive else Comparison.FILES)
     else:
-        names, others = (old, new), []
-    created = _EPOCH.match(parsed.source_timestamp or "") and not parsed[0].source_length
-    deleted = _EPOCH.match(parsed.target_timestamp or "") and not parsed[0].target_length
-    return FilePatch(
-        None if created else names[0], None if deleted else names[1], other_names=tuple(others)
-    )
+        file = FilePatch(old, new)
+    return replace(file, old=None if is_created else file.old, new=None if is_deleted else file.new)
 
 
-def _git_file(section: Section, names: Names | None) -> FilePatch:
-    first, *extended = section.extended
-    # unidiff cannot tell where one name with spaces ends, so it is not shown them.
-    header = _parsed([_ANY_GIT_FILE, *extended])
-    said = dict(re.findall(r"(?m)^(?:rename|copy) (from|to) (.+)$", "".join(extended)))
-    if len(said) == 2:
-        old, new = _unquoted(said["from"]), _unquoted(said["to"])
+def _named(old: str, new: str, comparison: Comparison) -> FilePatch:
+    """Return the patch of one file, whose two versions have these names."""
+    old, new = names.without_backup_suffix(old, new)
+    return FilePatch(new, new, pair=None if old == new else NamePair(old, new, comparison))
+
+
+def _edited_or_renamed(old: str, new: str) -> FilePatch:
+    """In a header that was typed, two paths mean a rename, unless one is the other's backup."""
+    unsuffixed = names.without_backup_suffix(old, new)
+    return FilePatch(*unsuffixed) if unsuffixed[0] == unsuffixed[1] else FilePatch(old, new)
+
+
+def _git_file(section: Section, labels: list[Label]) -> FilePatch:
+    first, *rest = section.git_header
+    # Unidiff cannot tell where a name with spaces ends, so it is not shown the names.
+    header = _parsed(["diff --git a/f b/f\n", *rest])
+    ids = _INDEX.search("".join(rest))
+    index = Index(*(each if each.strip("0") else "" for each in ids.groups())) if ids else Index()
+    moved = dict(re.findall(r"(?m)^(?:rename|copy) (from|to) (.+)$", "".join(rest)))
+    if len(moved) == 2:
+        file = FilePatch(*(names.literal(names.unquoted(moved[end])) for end in ("from", "to")))
+    elif moved:
+        raise Refusal(f"The patch has only half of a rename or a copy in {first.strip()[:200]!r}.")
     else:
-        old, new = _git_names(first, names)
+        file = _named_by_git(*_git_names(first, labels), has_index=bool(ids))
     if header.is_submodule:
-        raise Refusal(f"{new} is a submodule, whose commit a patch cannot change.")
-    created = header.source_file == _NOTHING or (names and not names[0])
-    deleted = header.target_file == _NOTHING or (names and not names[1])
-    if not (old and new) or (created and deleted):
+        raise Refusal(f"{file.name} is a submodule, whose commit a patch cannot change.")
+    is_created = header.source_file == "/dev/null" or (labels and not labels[0].name)
+    is_deleted = header.target_file == "/dev/null" or (labels and not labels[1].name)
+    if not (file.old and file.new) or (is_created and is_deleted):
         raise Refusal(f"The patch names no file in {first.strip()[:200]!r}.")
-    return FilePatch(
-        None if created else _literal(old),
-        None if deleted else _literal(new),
-        binary=_binary(section) if section.binary else None,
+    return replace(
+        file,
+        old=None if is_created else file.old,
+        new=None if is_deleted else file.new,
+        binary=_binary(section.binary) if section.binary else None,
         old_mode=header.source_mode,
         new_mode=header.target_mode,
-        is_copy=any(line.startswith("copy ") for line in extended),
+        is_copy=any(line.startswith("copy ") for line in rest),
+        has_git_header=True,
+        index=index,
     )
 
 
-def _git_names(first: str, names: Names | None) -> tuple[str, str]:
-    both = first.removeprefix("diff --git ").rstrip("\n")
-    half = len(both) // 2  # without a rename, the two names are equally long
-    split = re.fullmatch(rf"({_QUOTED}|\S+) ({_QUOTED}|\S+)", both)
-    old, new = map(_unquoted, split.groups() if split else (both[:half], both[half + 1 :]))
-    if names and names[0] and names[1]:
-        old, new = names[0], names[1]
-    prefixed = all(re.match("[abciow12]/", name) for name in (old, new)) and old[0] != new[0]
-    return (old[2:], new[2:]) if prefixed else (old, new)
+def _git_names(first: str, labels: list[Label]) -> tuple[str, str]:
+    """Return a file's two names with their prefixes. The labels have to agree with `first`."""
+    old, new = (label.name for label in labels) if labels else (None, None)
+    if old and new and first.rstrip() == f"diff --git {old} {new}".rstrip():
+        return old, new
+    stated = names.read_git_line(first)
+    for name, label in zip(stated, (old, new), strict=True):
+        if label and name != label and name[2:] != label and name != label[2:]:
+            raise Refusal(f"The patch gives one file two names: {name} and {label}.")
+    if old and new and len(old) > len(stated[0]):  # Only the labels have prefixes.
+        return old, new
+    return stated
 
 
-def _binary(section: Section) -> Binary:
-    _, *lines = section.binary
-    if not (lines and (kind := re.fullmatch(r"(literal|delta) (\d{1,18})\n", lines[0]))):
+def _named_by_git(old: str, new: str, *, has_index: bool) -> FilePatch:
+    if not (_GIT_PREFIX.match(old) and _GIT_PREFIX.match(new) and old[0] != new[0]):
+        return _named(names.literal(old), names.literal(new), Comparison.GIT_PREFIXES)
+    old, new = names.literal(old[2:]), names.literal(new[2:])
+    # Git states a rename in so many words, so with git's `index` line two paths are no rename.
+    return _named(old, new, Comparison.GIT_FILES) if has_index else _edited_or_renamed(old, new)
+
+
+def _binary(lines: list[str]) -> Binary:
+    if not (kind := re.fullmatch(r"(literal|delta) (\d{1,18})\n", lines[0])):
         raise Refusal("The patch's binary part has no `literal` or `delta` line.")
-    base = re.search(r"(?m)^index ([0-9a-f]{40})\.\.", "".join(section.extended))
-    return Binary(kind[1] == "delta", int(kind[2]), tuple(lines[1:]), base[1] if base else "")
+    return Binary(kind[1] == "delta", int(kind[2]), tuple(lines[1:]))
 
 
 def _folder(remark: str) -> FilePatch:
-    verb, _, name = remark.removeprefix(REMARK).rstrip("\n").partition(" ")
-    if not (name := _unquoted(name.partition(", ")[2])):
+    verb, _, rest = remark.removeprefix(REMARK).rstrip("\n").partition(" ")
+    if not (name := names.literal(names.unquoted(rest.partition(", ")[2]))):
         raise Refusal(f"The patch names no folder in {remark.strip()[:200]!r}.")
-    old, new = (_literal(name), None) if verb == "removes" else (None, _literal(name))
+    old, new = (name, None) if verb == "removes" else (None, name)
     return FilePatch(old, new, is_folder=True)
-
-
-def _literal(name: str) -> str:
-    """To git, `~` is a folder like any other."""
-    return f"./{name}" if name.startswith("~/") else name
-
-
-def _unquoted(name: str) -> str:
-    """Git quotes an odd name as C does, with octal for its bytes."""
-    if not re.fullmatch(_QUOTED, name):
-        return name
-    if not re.fullmatch(r'"([^\\]|\\([abfnrtv"\\]|[0-3][0-7][0-7]))*"', name):
-        raise Refusal(f"The patch has an unknown escape in the name {name[:200]}.")
-    return os.fsdecode(codecs.escape_decode(encoded(name[1:-1]))[0])

@@ -1,0 +1,47 @@
+"""Comparing content with the ids on git's `index` line."""
+
+import hashlib
+from collections.abc import Callable
+
+from proxy.change.patches.parts import encoded
+from proxy.change.text import decode
+from proxy.errors import Refusal
+
+Conversion = Callable[[bytes], bytes]
+
+
+def is_id_of(blob_id: str, data: bytes) -> bool:
+    """The id may be abbreviated, and may come from a SHA-1 or a SHA-256 repository."""
+    if not blob_id:
+        return False
+    for algorithm in ("sha1", "sha256"):
+        digest = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
+        digest.update(data)
+        if digest.hexdigest().startswith(blob_id):
+            return True
+    return False
+
+
+def conversion_to(blob_id: str, data: bytes) -> Conversion | None:
+    """Return the way in which git stored the file `data` to get this id, if there is one."""
+    if not blob_id:
+        return None
+    conversions = (unconverted, _with_lf, _in_utf8, lambda data: _with_lf(_in_utf8(data)))
+    return next((convert for convert in conversions if is_id_of(blob_id, convert(data))), None)
+
+
+def unconverted(data: bytes) -> bytes:
+    return data
+
+
+def _with_lf(data: bytes) -> bytes:
+    """Git stores a text file in this way under `core.autocrlf` or `eol=crlf`."""
+    return data.replace(b"\r\n", b"\n")
+
+
+def _in_utf8(data: bytes) -> bytes:
+    """Git stores a text file in this way under `working-tree-encoding`."""
+    try:
+        return encoded(decode(data).text)
+    except Refusal:
+        return data

@@ -1,0 +1,64 @@
+"""Lines between the files of a patch which say that the patch leaves something out."""
+
+import re
+
+from proxy.change.patches.parts import MIXED
+from proxy.errors import Refusal
+
+REMARK = "# Not in this patch: it "
+
+_SUBMODULE = re.compile(
+    r"Submodule .+ ([0-9a-f]{4,64}\.{2,3}[0-9a-f]{4,64}( \(.*\))?:?"
+    r"|contains (modified|untracked) content)\s*$"
+)
+_OMISSIONS = {
+    r"\*\*\* (Add|Delete|Update) File:": MIXED,
+    r"Binary files? .* (differ|has changed)\s*$|Cannot display: file marked as a binary": (
+        "leaves out a binary file. Use `git diff --binary`"
+    ),
+    r"Only in .*: ": "leaves out a new or deleted file. Use `diff -N`",
+    r"Symbolic links .* differ\s*$": "leaves out a link. Use `git diff --no-index`",
+    r"File .* is a [a-z ]+ while file ": (
+        "leaves out a path whose type has changed. Use `git diff --no-index`"
+    ),
+    r"Files .* differ\s*$": "leaves out a changed file. Use `diff -u` without `-q`",
+    r"Common subdirectories: ": "leaves out a folder. Use `diff -r`",
+    r"diff: .*: ": "leaves out a file that diff could not read",
+    r"diff --(cc|combined) |\* Unmerged path ": "is of a merge, which has no single old version",
+    rf"{REMARK}\w+ a file too large": "leaves out a file",
+}
+# Tools word the notice of a cut in many ways. Nearly all put it in brackets or beside an ellipsis.
+_CUT_WORD = re.compile(
+    r"(?i)\b(truncated|omitted|elided|snip(ped)?|clipped|cut (off|short|here)"
+    r"|(more|remaining|hidden) (line|char|byte|file|hunk)|\d lines)"
+)
+_CUT_FRAME = re.compile(
+    r"(?i)\W*([(\[<].*[)\]>]|(\.\.\.|…).*|(warning: )?(the )?"
+    r"((output|diff|patch|content|response) (was |is |has been )?)?truncated\b.*)\W*"
+)
+_LONGEST_NOTICE = 300
+
+
+def check(line: str, number: int, *, in_message: bool = False) -> None:
+    """Refuse the patch if this line, which is in no hunk, is a notice.
+
+    A commit message may say anything. Only git's notice of a submodule can follow one directly."""
+    if omission := _omission(line, in_message):
+        raise Refusal(f"The patch {omission}. Line {number}: {line.strip()[:200]}")
+
+
+def _omission(line: str, in_message: bool) -> str:
+    if _SUBMODULE.match(line):
+        return "changes a submodule, whose commit a patch cannot change"
+    if in_message:
+        return ""
+    for pattern, omission in _OMISSIONS.items():
+        if re.match(pattern, line):
+            return omission
+    return "was cut short" if _is_notice_of_cut(line.strip()) else ""
+
+
+def _is_notice_of_cut(line: str) -> bool:
+    if len(line) > _LONGEST_NOTICE:
+        return False
+    return bool(_CUT_WORD.search(line) and _CUT_FRAME.fullmatch(line))
