@@ -139,15 +139,17 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
         done = restoration.restore(deciding.person("command line"), change)
-        restored, undo = [], ""
-        if files.plan.steps:
-            restored.append(count(len(restoration.origins), "path"))
-            undo = f" `writegate undo {done.id}` takes that back." if done.undoable else ""
-        if files is not change:
-            restored.append("git's history")
-            undo = undo.replace("takes that back", "takes the paths back")
-        what = " and ".join(restored)
-        click.echo(f"Restored {what} in {where} to {restoration.name}, as #{done.id}.{undo}")
+        paths = count(len(restoration.origins), "path")
+        if files is change:
+            what, undone = paths, "that"
+        elif files.plan.steps:  # An undo leaves the history.
+            what, undone = f"{paths} and git's history", "the paths"
+        else:
+            what, undone = "git's history", ""
+        said = f"Restored {what} in {where} to {restoration.name}, as #{done.id}."
+        if undone and done.undoable:
+            said += f" `writegate undo {done.id}` takes {undone} back."
+        click.echo(said)
 
 
 def _print_origins(restoration: "Restoration", root: str) -> None:

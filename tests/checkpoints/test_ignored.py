@@ -16,6 +16,7 @@ from proxy.gate.outside.restoration import Restoration
 from proxy.store import intake
 from proxy.store.errors import StoreError
 from proxy.units import MB
+from tests.run.project import Project
 from tests.support.world import Symlink, snapshot
 
 LARGE = b"x" * (scan.LARGEST_IGNORED + 1)
@@ -190,6 +191,16 @@ def test_an_open_database_comes_back_whole_and_its_old_log_never_alone(world, sh
     sh("rm app.db")
     restore(world)
     assert rows() == 2
+
+
+def test_after_a_sandboxed_run_what_the_person_deleted_stays_deleted(world, sh, bubblewrap):
+    world.write({".gitignore": "notes/\n", "notes/n": "n\n", "a": "a\n"})
+    sh("git init -q; git commit -q --allow-empty -m start; git branch old")
+    Project(world).run("echo new > new")
+    world.cli("approve", "--all")
+    sh("rm -r notes; git branch -qD old")
+    world.cli("restore", "--task", 1, "--yes")
+    assert sh("ls; git branch --list old") == "a\n"
 
 
 @pytest.fixture

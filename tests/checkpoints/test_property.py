@@ -92,6 +92,28 @@ def test_a_restore_gives_the_saved_tree_and_its_undo_the_other(tmp_path, before,
 
 
 @settings(max_examples=1500 if FULL else 40)
+@given(*[st.lists(operations.filter(_locks_nothing), max_size=8)] * 2)
+def test_in_an_ignored_folder_a_restore_only_adds_until_it_is_named(tmp_path, before, after):
+    gate, root = scratch(tmp_path)
+    write_tree(root, {".gitignore": "/notes/"})
+    write_tree(notes := Path(root, "notes"), START)
+    checkpoints.take(gate, root)  # so that the next one builds on a cache
+    saved, checkpoint = run(notes, before), checkpoints.take(gate, root)
+    changed = run(notes, after)
+
+    def restored(*paths):
+        restoration = Restoration.of_checkpoint(gate, checkpoint.id, paths)
+        if (shown := restoration.preview()).plan.steps:
+            restoration.restore("test", shown)
+        return snapshot(notes)
+
+    replaced = [f"{path}/" for path, (_, content) in changed.items() if content is not None]
+    missing = {path: held for path, held in saved.items() if not path.startswith(tuple(replaced))}
+    assert restored() == missing | changed
+    assert restored("notes") == saved
+
+
+@settings(max_examples=1500 if FULL else 40)
 @given(st.lists(scripts, min_size=1, max_size=3))
 def test_undoing_each_outside_entry_in_turn_gives_each_earlier_tree(tmp_path, bursts):
     gate, root = scratch(tmp_path)

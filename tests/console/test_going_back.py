@@ -6,6 +6,7 @@ import pytest
 
 from console.app import ConsoleApp
 from tests.support.person import Person
+from tests.support.repositories import new_repository, run_git
 from tests.support.world import edit, numbered, snapshot
 
 pytestmark = pytest.mark.anyio
@@ -49,6 +50,25 @@ async def test_no_key_decides_the_change_that_a_line_of_activity_hides(world, ag
     assert len(world.queue()) == 1
     await person.decide("a")
     await person.until(lambda: not world.queue())
+
+
+async def test_a_net_diff_brings_back_ignored_files_and_gits_history(world, git):
+    new_repository(world.root)
+    world.write({".gitignore": "notes/\n", "notes/plan": "my plan\n"})
+    world.cli("checkpoint", world.root)
+    for name in ("notes", ".git"):
+        shutil.rmtree(world.root / name)
+    async with ConsoleApp(world.gate, watch=False).run_test(size=(120, 44)) as pilot:
+        person = Person(pilot)
+        await person.press("h")
+        await person.sees("◆ checkpoint 1")
+        await person.press("o")
+        await person.sees("1 path", "− my plan", ".git is gone")
+        await person.press("u")
+        await person.sees("Take back all of it?", "+ my plan", "with its history")
+        await person.decide("enter")
+        await person.sees("Nothing has changed since checkpoint 1")
+    assert world.read("notes/plan") == b"my plan\n" and b"Start" in run_git(world.root, "log")
 
 
 async def test_a_landed_task_is_one_diff_that_is_taken_back_by_hunk_by_file_and_whole(world):
