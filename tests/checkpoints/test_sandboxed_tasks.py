@@ -1,5 +1,6 @@
 """A sandboxed run cannot write outside the gate, so its restore takes back only its own changes."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -75,3 +76,49 @@ def test_only_what_the_run_did_is_taken_back(world, theirs, mine, differs):
         if after != before:
             command("undo", str(next(world.gate.changes.newest_first()).id))
             assert snapshot(run.root) == before
+
+
+def any_script(chance, author):
+    """Each line that it writes is unlike any other."""
+    for number in range(6):
+        path, other = chance.choices(["a", "b", "d", "d/x", "d/y", "e", "e/x", "n"], k=2)
+        line = f"{author}-{number}"
+        command = chance.choice(
+            [
+                f"echo {line} >> {path}",
+                f"sed -i '1i {line}' {path}",
+                f"rm -r {path}",
+                f"mv -T {path} {other}",
+                f"mkdir {path}",
+            ]
+        )
+        yield f"({command}) 2>/dev/null || true"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(25))
+def test_no_line_that_the_person_wrote_is_ever_taken_back(world, seed):
+    def own_lines():
+        return {
+            line for text in files(run.root).values() for line in text.split() if "mine" in line
+        }
+
+    chance = random.Random(seed)
+    with stepped(world, FILES) as run:
+        start = snapshot(run.root)
+        world.gate.tasks.update(run.task, lambda task: replace(task, sandboxed=True))
+        run.command("echo first > first")
+        for script in any_script(chance, "theirs"):
+            run.command(script)
+            if chance.random() < 0.5:
+                run.settle()
+                run.approve_all()
+        run.end()
+        run.approve_all()
+        if person_works := seed % 4:
+            run.person("\n".join(any_script(chance, "mine")))
+        written = own_lines()
+        restored = command("restore", "--task", "1", "--yes")
+        assert restored.exit_code == 0, restored.output
+        assert own_lines() == written
+        assert person_works or snapshot(run.root) == start

@@ -1,5 +1,8 @@
 """A rejection can be taken back: the work returns to the queue, and only the person applies it."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 from proxy.change.deciders import Decider
@@ -13,7 +16,7 @@ from proxy.gate.tasks import roster
 from tests.clients.test_hook import Host
 from tests.faults.scenarios import command, propose
 from tests.run.stepped import stepped
-from tests.store.test_pruning import let_pass
+from tests.store.test_pruning import let_pass, sql
 from tests.support.desk import Desk, write
 from tests.support.servers import Toy
 from tests.support.world import numbered, snapshot
@@ -51,8 +54,12 @@ def test_a_held_call_returns_and_its_agent_hears_of_each_step_once(world):
         return str(agent.call("list_directory", path=".").result)
 
     assert "is back in the queue, and not yet on disk" in news()
+    (world.root / "a").write_text("mine\n")
+    look(world.gate, [number])  # To be planned again is no news.
+    (world.root / "a").unlink()
+    look(world.gate, [number])
     assert "Change 1" not in news()
-    world.cli("approve", number)
+    world.approve(number)
     assert world.read("a") == b"a day's work\n"
     assert "was approved and is on disk" in news()
     assert "Change 1" not in news()
@@ -247,6 +254,18 @@ def test_hunks_that_were_left_out_return_as_a_new_change(world):
     assert desk.files == {"a": proposed}
 
 
+def test_a_large_part_that_was_left_out_stays_out_of_the_queue_and_is_pruned(world):
+    world.write({f"d/{number}": "x" for number in range(600)})
+    propose(world, [write("taken"), Delete("d", recursive=True)], stage=True)
+    review = look(world.gate, [1, 2])
+    choice = {(path := str(world.root / "d")): Omission(review.steps[path])}
+    deciding.approve(world.gate, review.revisions, "test", choice=choice)
+    assert sql(world, "SELECT max(length(detail)) < 2000 FROM changes") == [(1,)]
+    let_pass(world, 31)
+    run("prune")
+    assert "pruned" in run("undo", 3, "--left-out", status=1).stderr
+
+
 def test_files_that_were_left_out_of_a_set_return(world):
     world.write({"gone/x": "x", "from/y": "y", "edited": "old"})
     desk = Desk(world, stage=True)
@@ -297,3 +316,27 @@ def test_an_ended_run_gets_its_set_back_and_a_resumed_one_does_not_apply_it(worl
         assert ended.end().allowed == 0
         run("approve", "--all")
         assert (ended.root / "a").read_text() == "a\nmore\n" and (ended.root / "e/x").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(25))
+def test_any_rejection_that_is_taken_back_leaves_the_set_as_it_was(world, seed):
+    chance, desk = random.Random(seed), Desk(world, stage=True)
+    world.write({"a": "one\ntwo\n", "d/x": "one\n"})
+    for number in range(25):
+        path, other = chance.choices(["a", "b", "d", "d/x", "e", "e/x"], k=2)
+        intents = [
+            write(path, f"one\n{number}\n"),
+            replacing(path, "one", f"one {number}"),
+            Append(path, write(path, f"{number}\n").content),
+            Delete(path, recursive=True),
+            Move(path, other),
+        ]
+        with suppress(Refusal):
+            desk.propose(chance.choice(intents))
+    ids = [entry.id for entry in world.queue()]
+    before = look(world.gate, ids).change.plan
+    run("reject", *(rejected := chance.sample(ids, chance.randint(1, 3))))
+    run("undo", chance.choice(rejected))
+    assert [entry.id for entry in world.queue()] == ids
+    assert look(world.gate, ids).change.plan == before
