@@ -9,11 +9,12 @@ from proxy.change.documents import PDF, check_no_document, document_kind
 from proxy.change.edits import apply_edits
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
 from proxy.change.plans import Plan, Put, Rename, Step, touched
-from proxy.disk import mounts, ownership, twins
+from proxy.disk import databases, mounts, ownership, twins
 from proxy.disk.files import read
 from proxy.disk.net import missing_parents
 from proxy.disk.scope import real_folder
 from proxy.errors import Refusal
+from proxy.gate import whole_databases
 from proxy.gate.groundwork import Groundwork
 from proxy.gate.patched_files import as_transform
 from proxy.gate.transitions import TransformPlanner
@@ -32,7 +33,12 @@ class Planner(Groundwork):
         scope, follow = self.scope, not isinstance(intent, intents.Delete | intents.Move)
         for asked in intents.named_paths(intent).values():
             scope = scope.through(asked, follow=follow)
-        plan = replace(self, scope=scope)._plan(intent)
+        plan_of = replace(self, scope=scope)._plan
+        if self.keeps_owners:
+            plan = whole_databases.completed(scope, intent, plan_of(intent), plan_of)
+        else:  # Another program writes this, or it is a restore, so it cannot wait or be extended.
+            plan = whole_databases.completed(scope, intent, plan_of(intent), None)
+            databases.require_closed(plan.steps)
         if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
             raise Refusal(f"It reaches more than {MAX_DEPTH} folders deep, which is the limit.")
         twins.check(scope.files, plan.steps)

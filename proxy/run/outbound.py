@@ -16,6 +16,7 @@ from proxy.paths import overlap, within
 from proxy.run import git_pointers, nested_repositories
 from proxy.run.bases import Bases, digest_of
 from proxy.run.copy import Copy, Progress
+from proxy.run.databases import CopyDatabases
 from proxy.run.drafts import Draft, without_gaps
 from proxy.run.earlier_states import new_gaps
 from proxy.run.inbound import Brought
@@ -39,6 +40,7 @@ class Outbound:
     def __init__(self, copy: Copy, bases: Bases, ledger: Ledger, changes: RunSet) -> None:
         self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
         self._withdrawals = Withdrawals(copy, bases, ledger, changes)
+        self._databases = CopyDatabases(copy.files, bases)
         self._newly_ignored: set[str] = set()
         self._unqueueable: set[str] = set()  # The real paths of the files in refused changes.
         self.brought: Brought = {}
@@ -75,12 +77,15 @@ class Outbound:
         self.refused, self._unqueueable = {}, set()
         if self._ledger.last_id is None:
             self._enter_in_ledger(self._ledger.agreed)
+        settled = self._databases.ready_to_queue(self._ledger.agreed, settled, copied, final)
         with self._set.gate.exclusive():
             project = self._set.look()
             self._withdrawals.drop_undone(settled)
             whole = self._gather_newly_ignored(settled, copied, project, final)
         later = {f: entry_at(self._ledger.agreed, f) for f in self._newly_ignored - whole}
         settled = self._saved(_with(settled, later), final)
+        # One file of a database may have changed again before it could be saved.
+        settled = self._databases.ready_to_queue(self._ledger.agreed, settled, copied, final)
         with self._set.gate.exclusive():
             self._set.look()
             self._withdrawals.drop_replaced(settled)
@@ -89,10 +94,12 @@ class Outbound:
         each = [
             *filter(self._is_named_well, pieces(self._ledger.agreed, apart, copied, self._read))
         ]
+        each = self._databases.with_unchanged_files(each, self._ledger.agreed, apart)
         self._stage(self._within_limit(each), ())
         for folder in sorted(whole):
             rest = _with(self._ledger.agreed, {folder: entry_at(settled, folder)})
             if found := differences(self._ledger.agreed, rest, renames=False):
+                found = self._databases.with_unchanged_files(found, self._ledger.agreed, rest)
                 self._stage([found], [NEWLY_IGNORED])
 
     def _move_repositories(self, settled: Branch, copied: Branch) -> Branch:
@@ -204,18 +211,21 @@ class Outbound:
 
     def _within_limit(self, each: list[Difference]) -> list[Group]:
         """Past max_pending, the rest is one change, which leaves room for later ones."""
-        single = len(each) if len(each) <= (room := self._set.room()) else room // 2
-        return [*([piece] for piece in each[:single]), *filter(None, [each[single:]])]
+        units = self._databases.units(each)
+        single = len(units) if len(units) <= (room := self._set.room()) else room // 2
+        return [*units[:single], *filter(None, [_as_one(units[single:])])]
 
     def _stage(self, groups: list[Group], marks: Sequence[Mark]) -> None:
         """Each group becomes one change, which has these `marks` beside its own."""
         for done in range(0, len(groups), _AT_ONCE):
             self.progress(done, len(groups))
             for group, cause in self._stage_some(groups[done : done + _AT_ONCE], marks):
-                if half := len(group) // 2:  # one piece must not stop the others
-                    self._stage([group[:half], group[half:]], marks)
+                units = self._databases.units(group)
+                if half := len(units) // 2:  # one piece must not stop the others
+                    self._stage([_as_one(units[:half]), _as_one(units[half:])], marks)
                 else:
-                    self._refuse(group[0], cause)
+                    for piece in group:
+                        self._refuse(piece, cause)
 
     def _refuse(self, piece: Difference, cause: str) -> None:
         self.refused[self._copy.absolute(piece.path)] = cause
@@ -289,6 +299,10 @@ class Outbound:
 
     def _read(self, digest: bytes) -> bytes:
         return self._bases.read(digest.hex()) if digest.hex() in self._bases else b""
+
+
+def _as_one(units: Sequence[Group]) -> Group:
+    return [piece for unit in units for piece in unit]
 
 
 def _with(top: Branch, grafts: dict[str, Entry | None]) -> Branch:

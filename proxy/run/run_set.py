@@ -167,6 +167,8 @@ class RunSet:
         with gate.exclusive():
             checked = up_to_date(gate, [entry.id for entry in self.pending()])
             workable = {change.id: change for change, problem in checked if not problem}
+            for number in deciding.waiting_for_databases(list(workable.values())):
+                del workable[number]
             for group in _groups(self.pending()):
                 if not all(map(self.is_own, group)):
                     continue
