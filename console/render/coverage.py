@@ -21,7 +21,7 @@ _NAMED = 5
 _CAUSES = {
     Why.IGNORED_FOLDER: "ignored folders",
     Why.IGNORED_FILE: f"ignored: over {format_size(scan.LARGEST_IGNORED)}, or in an ignored folder",
-    Why.GIT: "as a path of its own: name the repository's .git",
+    Why.GIT: "git's own, restored only with the whole .git",
     Why.HIDDEN: "a rule denies reading, or Writegate's own",
     Why.SPECIAL: "pipes, sockets or devices",
     Why.UNREADABLE: "not readable",

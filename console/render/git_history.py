@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from console.render import words
 from console.render.visible import visible
 from proxy.change.trees import absolute
-from proxy.gate.outside.git_restore import Report
+from proxy.gate.outside.git_additions import Report
 from proxy.units import count
 
 _NAMED = 5
@@ -15,8 +15,10 @@ _SHORT_ID = 12
 def remarks(report: Report, root: str, cause: str) -> Iterator[str]:
     """`cause` says in words why the history was not saved, if it was not."""
     name = words.short_path(absolute(root, report.path), root)
-    if report.unsaved:
+    if report.unsaved and report.whole:
         yield f"{name} is gone, and its history was not saved ({cause})."
+    elif report.unsaved:
+        yield f"Git's history in {name} was not saved ({cause}), so it is left as it is now."
     elif report.problem:
         yield f"Git's history in {name} cannot be restored. {visible(report.problem)}"
     elif report.whole:

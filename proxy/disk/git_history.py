@@ -11,7 +11,6 @@ from proxy import system
 from proxy.change.trees import Branch, Entry, Leaf, Why, joined
 from proxy.disk.descent import OpenFolder
 from proxy.disk.saving import Saver
-from proxy.disk.scan import GIT_SETTINGS
 from proxy.paths import ancestors, within
 
 MOST_FILES = 20_000
@@ -34,11 +33,11 @@ def is_git_dir(name: str, contents: Container[str]) -> bool:
 
 
 def is_history(path: str, root: str) -> bool:
-    """Whether a path on the disk is a git dir, or part of the history in one under this root."""
+    """Whether a real path is a git dir, or in one under this root, apart from hooks."""
     if os.path.isdir(path) and is_git_dir(os.path.basename(path), OpenFolder(path)):
         return True
     for above, name in map(os.path.split, (path, *ancestors(path))):
-        is_part = name in (*_SAVED, "modules", "index") and name not in GIT_SETTINGS
+        is_part = name in (*_SAVED, "modules", "index") and name != "hooks"
         if (
             is_part
             and within(above, root)

@@ -4,6 +4,7 @@ It has none of the real repository's config or hooks, so git runs nothing that t
 """
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,8 +27,9 @@ class ScratchRepository:
             self._place(name).write_bytes(content)
 
     def link(self, sources: Mapping[str, str]) -> None:
+        place = shutil.copyfile if system.WINDOWS else os.symlink  # Links need a privilege there.
         for name, source in sources.items():
-            system.make_link(source, str(self._place(name)))
+            place(source, self._place(name))
 
     def borrow_objects(self, folders: Iterable[str]) -> None:
         self.write({"objects/info/alternates": os.fsencode("\n".join(folders))})

@@ -91,7 +91,7 @@ def _steps(change: Change) -> Sequence[Step]:
     So does the history that a restore added to a repository, since later commits may build on it.
     """
     if change.kind == Kind.RESTORE:
-        return [step for step in change.plan.steps if not is_history(step.path, change.root)]
+        return [step for step in change.plan.steps if not _adds_history(step, change.root)]
     if change.kind != Kind.OUTSIDE:
         return change.plan.steps
     steps: list[Step] = []
@@ -102,6 +102,10 @@ def _steps(change: Change) -> Sequence[Step]:
         else:
             steps.append(step)
     return steps
+
+
+def _adds_history(step: Step, root: str) -> bool:
+    return isinstance(step, Put) and not step.old and is_history(step.path, root)
 
 
 def _check_undoable(gate: Gate, change: Change) -> None:

@@ -106,7 +106,7 @@ def test_a_new_repository_in_its_place_gets_the_old_history(world, sh, repositor
     assert sh(STATE) == before
 
 
-@pytest.mark.parametrize("damage", ["rm -rf .git", "git branch -qD side; rm -rf .git/objects"])
+@pytest.mark.parametrize("damage", ["rm -rf .git", "rm -rf .git/[A-Zc-z]*; mkdir .git/hooks"])
 def test_undoing_a_restore_never_removes_history(world, sh, repository, damage):
     take(world)
     sh(f"{damage}; echo mine > a")
@@ -184,6 +184,7 @@ def test_a_history_past_the_budget_is_not_copied_and_is_named(world, sh, reposit
     monkeypatch.setattr(git_history, "MOST_FILES", 5)
     take(world)
     assert not any(b.read_bytes().startswith(b"PACK") for b in (world.state / "blobs").iterdir())
+    assert "was not saved (past the budget), so it is left" in world.cli("diff", 1).stderr
     sh("rm -rf .git a")
     said = world.cli("restore", 1, "--yes").stderr
     assert ".git is gone, and its history was not saved (past the budget)" in said

@@ -169,7 +169,7 @@ def _with_deleted_extras(
     before, after = ignored.fill(*trees, extras)
     history = GitRestore(root, before, gate.blobs)
     history.add_all(extras, after, lambda path: not entry_at(after, path))
-    gate.blobs.save(map(File.of, history.made.values()))
+    gate.blobs.save(map(File.of, history.content.made.values()))
     for path, entry in history.additions.items():
         before = planted(before, path, entry, like=extras)
     return before, after

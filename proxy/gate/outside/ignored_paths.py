@@ -21,7 +21,8 @@ from proxy.disk.generated import is_generated
 from proxy.disk.git_history import is_git_dir
 from proxy.disk.scan import LARGEST_FILE
 from proxy.errors import Refusal
-from proxy.gate.outside.git_restore import git_dirs_in, is_open_folder
+from proxy.gate.outside.git_additions import is_open_folder
+from proxy.gate.outside.git_restore import git_dirs_in
 from proxy.gate.outside.others import is_under
 from proxy.paths import relative, within
 
