@@ -14,14 +14,16 @@ class TooLarge(Refusal):
     """An input is over the limit for its kind."""
 
 
-def read_stream(stream: IO[bytes], limit: int, name: str) -> bytes:
-    """All that is left in the stream. `name` begins the sentence that refuses a longer one."""
+def read_stream(stream: IO[bytes], limit: int, name: str, setting: str = "") -> bytes:
+    """All that is left in the stream. `name` begins the sentence that refuses a longer one,
+    and `setting` is the key of the config that sets the limit, if there is one."""
     pieces, size = [], 0
     while piece := stream.read(min(MB, limit + 1 - size)):
         pieces.append(piece)
         size += len(piece)
         if size > limit:
-            raise TooLarge(f"{name} is over the limit of {format_size(limit)}.")
+            set_by = f" ({setting})" if setting else ""
+            raise TooLarge(f"{name} is over the limit of {format_size(limit)}{set_by}.")
     return b"".join(pieces)
 
 

@@ -9,6 +9,7 @@ import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
 from console.cli.narrowing import root_option, selected, task_option
+from console.cli.values import Name, WholeNumber
 from proxy.change.records import Entry, State
 from proxy.errors import Refusal
 from proxy.units import count, format_size, parse_moment
@@ -28,9 +29,9 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
 @json_option
 @click.option("--path", default="", help="Only at or under this path, or matching this glob.")
 @click.option("--agent", default="", metavar="NAME", help="Only this agent's.")
-@click.option("--state", type=click.Choice(get_args(State)), help="Only in this state.")
+@click.option("--state", type=Name(get_args(State)), help="Only in this state.")
 @click.option("--diff/--no-diff", "-p", default=None, help="With diffs.  [default: only in JSON]")
-@click.option("--limit", "-n", type=click.IntRange(0), help="Only the newest N.")
+@click.option("--limit", "-n", type=WholeNumber(0), help="Only the newest N.")
 @task_option()
 @root_option
 @click.option(

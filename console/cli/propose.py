@@ -9,6 +9,7 @@ import click
 
 from console.cli.common import open_gate, warn
 from proxy.errors import Refusal
+from proxy.whole_files import read_stream
 
 
 @click.command()
@@ -37,8 +38,7 @@ def propose(file: BinaryIO, root: str | None) -> None:
     folder = real_folder(root) if root is not None else project_of(os.getcwd())
     agent = Agent(name="propose", roots=(folder,))
     with closing(Session(open_gate(), agent, {"stage": False}, way="propose")) as session:
-        data = file.read(session.settings.max_file_size + 1)
-        session.scope().check_size(len(data), "The patch")
+        data = read_stream(file, session.settings.max_file_size, "The patch", "max_file_size")
         if not data.strip():
             raise Refusal("The patch is empty.")
         working_folder = os.getcwd() if root is None else ""

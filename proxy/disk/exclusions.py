@@ -94,7 +94,8 @@ class LiveExclusions(Exclusions):
         self._note("texts", own, read_patterns(own) if has_patterns else "")
         self._note("texts", folder + _SHARED, shared.patterns)
         self._note("texts", folder + _IGNORE_CASE, "yes" if shared.ignore_case else "")
-        self._note("repositories", folder, git_index.stamp(folder) if is_top else "")
+        stamp = git_index.stamp(git_index.path_of(folder)) if is_top else ""
+        self._note("repositories", folder, stamp)
 
     def _note(self, table: str, key: str, value: str) -> None:
         if not self.changed and getattr(self._earlier, table).get(key, "") != value:
@@ -110,6 +111,6 @@ class LiveExclusions(Exclusions):
         real = absolute(self.rules.top, path)
         top = next(folder for folder in ancestors(real) if folder in self.rules.repositories)
         if top not in self._indexes:
-            self._indexes[top] = git_index.read(top, self._repository_rules(top).ignore_case)
+            self._indexes[top] = git_index.read(top, self.ignores_case(top))
         tracked = self._indexes[top]
         return tracked.covers(relative(real, top)) if tracked else None

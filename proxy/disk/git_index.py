@@ -31,19 +31,23 @@ def read(top: str, ignore_case: bool) -> TrackedPaths | None:
     return None if paths is None else TrackedPaths(paths, ignore_case)
 
 
-def stamp(top: str) -> str:
-    """A text that changes whenever the index does."""
+def path_of(top: str) -> str:
+    return os.path.join(git_dir(top), "index")
+
+
+def stamp(index_path: str) -> str:
+    """A text that changes whenever the index does, or the folder of a missing one comes or goes."""
     try:
-        status = os.stat(_index_path(top))
+        status = os.stat(index_path)
     except OSError:
-        return "none" if _has_no_index(top) else "unreadable"
+        return "none" if os.access(os.path.dirname(index_path), os.R_OK | os.X_OK) else "no folder"
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
 
 
 def _paths(top: str) -> list[str] | None:
     if _has_no_index(top):
         return []
-    if not os.path.isfile(_index_path(top)):
+    if not os.path.isfile(path_of(top)):
         return None
     with suppress(*EXPECTED):
         listed = fields(query(top, "ls-files", "-z"))
@@ -52,7 +56,7 @@ def _paths(top: str) -> list[str] | None:
     from proxy.libgit2 import pygit2
 
     with suppress(OSError, ValueError, pygit2.GitError):
-        return [entry.path for entry in pygit2.Index(_index_path(top))]
+        return [entry.path for entry in pygit2.Index(path_of(top))]
     return None
 
 
@@ -64,7 +68,3 @@ def _has_no_index(top: str) -> bool:
         return "index" not in os.listdir(git_dir(top))
     except OSError:
         return False
-
-
-def _index_path(top: str) -> str:
-    return os.path.join(git_dir(top), "index")

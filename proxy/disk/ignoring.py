@@ -92,6 +92,10 @@ class Ignores:
             return True
         return _ignores(self._rules(folder)[is_folder], path)
 
+    def ignores_case(self, top: str) -> bool:
+        """Whether git ignores case in the repository with this top."""
+        return self._rules(top).ignore_case
+
     def _load_rules(self, folder: str) -> _Rules:
         texts = [self._read(os.path.join(folder, ".gitignore"))]
         if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):

@@ -1,6 +1,6 @@
 """A folder's whole state, for checkpoints, outside changes and a run's copy.
 
-It follows no link and runs no git, and reads only the files whose stamp has changed.
+It follows no link, and reads only the files whose stamp has changed.
 """
 
 import hashlib

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from proxy.disk import globs, listing, reading
 from proxy.disk.files import Kind, kind_of
-from proxy.disk.ignoring import Ignores
+from proxy.disk.ignored_paths import IgnoredPaths
 from proxy.disk.line_finder import LineFinder
 from proxy.disk.scope import Scope
 from proxy.errors import Refusal, explain
@@ -107,7 +107,7 @@ def _files(
     check_time: Callable[[], None],
     on_ignored: Callable[[str], None],
 ) -> Iterator[str]:
-    ignores, prefix = Ignores(top, scope.files), os.path.join(top, "")
+    ignores, prefix = IgnoredPaths(top, scope.files), os.path.join(top, "")
     patterns = globs.at_any_depth([glob or "*"])
     if glob and not re.search(r"[*?]", glob):  # it may name a folder
         patterns += [f"{pattern}/**" for pattern in patterns]

@@ -16,7 +16,7 @@ from watchdog.observers.api import ObservedWatch
 
 from proxy.change import marks
 from proxy.disk.files import TEMP_NAME
-from proxy.disk.ignoring import Ignores
+from proxy.disk.ignored_paths import IgnoredPaths
 from proxy.disk.watch_failures import WatchFailures
 from proxy.errors import explain
 from proxy.paths import within
@@ -60,7 +60,7 @@ class Watcher(events.FileSystemEventHandler):
         self._observer.start()
         self._identities: dict[str, tuple[int, int] | None] = {}  # None while a folder is missing
         self._watches: dict[str, ObservedWatch | None] = {}
-        self._ignores: dict[str, Ignores] = {}
+        self._ignores: dict[str, IgnoredPaths] = {}
         self._lock = threading.Lock()
         self._buffer: dict[str, Event] = {}
         self._problems: dict[str, None] = {}
@@ -79,7 +79,7 @@ class Watcher(events.FileSystemEventHandler):
             if before.get(folder, identity) != identity or folder in ended
         }
         kept = {} if replaced else self._ignores
-        self._ignores = {folder: kept.get(folder) or Ignores(folder) for folder in present}
+        self._ignores = {folder: kept.get(folder) or IgnoredPaths(folder) for folder in present}
         outermost = {f for f in present if not any(within(f, o) for o in present - {f})}
         for folder in self._watches.keys() - (outermost - replaced):
             self._unwatch(folder)
@@ -120,7 +120,7 @@ class Watcher(events.FileSystemEventHandler):
             self._report(f"Events under {path} were lost: more came than the system can queue.")
             return
         if ".gitignore" in (os.path.basename(path), os.path.basename(target)):
-            self._ignores = {folder: Ignores(folder) for folder in self._ignores}
+            self._ignores = {folder: IgnoredPaths(folder) for folder in self._ignores}
         shown = self._is_shown(path, event.is_directory)
         with self._lock:
             if not isinstance(event, events.FileSystemMovedEvent):
@@ -203,7 +203,7 @@ def _identity(folder: str) -> tuple[int, int] | None:
     return None
 
 
-def _matters(ignores: Ignores, path: str, is_folder: bool) -> bool:
+def _matters(ignores: IgnoredPaths, path: str, is_folder: bool) -> bool:
     """Git passes over its own hooks and config, and often over `.env`. A person must not."""
     if found := _GIT_SETTINGS.fullmatch(path.replace(os.sep, "/")):
         return not ignores.ignored(path[: found.end(1)], True)

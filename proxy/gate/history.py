@@ -31,8 +31,8 @@ class Filter:
     @classmethod
     def parse(cls, typed: str) -> "Filter":
         """From such as `src/*.py agent:cursor state:rejected task:7`."""
-        named = r'(?<!\S)(agent|state|task):\s*("[^"]*"|\S+)'
-        found = {name: value.strip('"') for name, value in re.findall(named, typed)}
+        named = r'(?i)(?<!\S)(agent|state|task):\s*("[^"]*"|\S+)'
+        found = {name.lower(): value.strip('"') for name, value in re.findall(named, typed)}
         task = found.pop("task", "").removeprefix("#")
         if task and not re.fullmatch("[0-9]{1,18}", task):
             raise Refusal(f"task: takes a task's number, not {task[:60]!r}.")
@@ -45,7 +45,7 @@ class Filter:
         return (
             entry
             for entry in gate.changes.newest_first()
-            if entry.state.startswith(self.state)
+            if entry.state.startswith(self.state.lower())
             and self.agent.casefold() in ("", entry.agent.casefold())
             and self.outside in (None, entry.kind == Kind.OUTSIDE)
             and entry in self.selection

@@ -10,7 +10,8 @@ from proxy import system
 from proxy.change.trees import Branch, entries_in
 from proxy.disk import git as git_program
 from proxy.disk import scan as scanning
-from proxy.disk.ignoring import LARGEST_FILE, Ignores
+from proxy.disk.ignored_paths import IgnoredPaths
+from proxy.disk.ignoring import LARGEST_FILE
 from proxy.disk.scan import Coverage, scan
 from proxy.errors import Refusal
 from tests.support.repositories import new_repository, run_git
@@ -129,6 +130,9 @@ def test_a_scan_covers_what_git_tracks_or_does_not_ignore(tmp_path, kind, rounds
             assert covered(top) == covered(top, previous) == expected, (number, level)
             previous = scan(str(top))
             assert covered(top, None, previous.rules) == expected
+            paths = IgnoredPaths(str(top))
+            searched = {name for name in files if not paths.ignored(str(top / name), False)}
+            assert searched == expected & files.keys()
             if level in ("local", "worktree"):
                 run_git(top, "config", f"--{level}", "--unset", "core.excludesFile")
 
@@ -155,6 +159,21 @@ def test_where_the_index_cannot_be_read_any_path_may_be_tracked(top, damage):
     else:
         index.write_bytes(index.read_bytes()[: 0 if damage == "empty" else 20])
     assert covered(top) == covered(top, before) == {".gitignore", "out/tracked", "out/other"}
+
+
+def test_a_watch_follows_the_index_as_it_changes(top):
+    paths, other = IgnoredPaths(str(top)), str(top / "out" / "other")
+    assert paths.ignored(other, False)
+    run_git(top, "add", "-f", other)
+    assert not paths.ignored(other, False)
+    (top / ".git" / "index").write_bytes(b"damaged")
+    assert not paths.ignored(str(top / "out" / "any"), False)
+    assert paths.ignored(str(top / ".git" / "index"), False)
+
+
+def test_a_search_finds_a_tracked_file_in_an_ignored_folder(world, top):
+    found = world.serve(roots=[top]).call("search_text", path=".", pattern="[12]", regex=True).ok
+    assert found == f"{top / 'out' / 'tracked'}:1:1"
 
 
 def test_an_ordinary_index_is_read_without_git(top, monkeypatch):
@@ -225,4 +244,4 @@ def test_an_ignore_file_past_the_limit_stops_a_scan_and_hides_nothing_from_a_sea
     os.truncate(top / name, LARGEST_FILE + 1)
     with pytest.raises(Refusal, match=f"{os.path.basename(name)} is over the limit of 1 MB"):
         scan(str(top))
-    assert not Ignores(str(top)).ignored(str(top / "a.log"), False)
+    assert not IgnoredPaths(str(top)).ignored(str(top / "a.log"), False)
