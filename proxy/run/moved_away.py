@@ -103,7 +103,7 @@ def _originals(
 ) -> list[_Deleted]:
     """The deleted files that have this file's content, or else its name and most of its lines."""
     with files.open(path) as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest() if same_size else ""  # type: ignore[arg-type]
+        digest = hashlib.file_digest(stream, "sha256").hexdigest() if same_size else ""  # type: ignore[call-overload]
         if unchanged := [deleted for deleted in same_size if deleted.file.digest == digest]:
             return unchanged
         stream.seek(0)
