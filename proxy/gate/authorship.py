@@ -1,6 +1,7 @@
 """Keeping track of what agents write, so that their later changes to it are not marked."""
 
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -91,7 +92,7 @@ def with_moves_as_renames(change: Change) -> list[Step]:
 def as_file(node: Node | None) -> File | None:
     """As in git, a link is a file that holds its target. Other nodes have no content."""
     if isinstance(node, Link):
-        return File.of(node.target.encode(errors="surrogateescape"))
+        return File.of(os.fsencode(node.target))
     return node if isinstance(node, File) else None
 
 

@@ -18,9 +18,10 @@ from proxy.change.nodes import File
 from proxy.change.plans import Put, Rename, executable, leaves
 from proxy.change.records import Change
 from proxy.change.trees import absolute
-from proxy.disk import git_dirs
+from proxy.disk import generated, git_dirs
 from proxy.disk.committed import Blob, Index, blob_id, head_of
 from proxy.disk.files import DISK, Files
+from proxy.disk.ignoring import Ignores
 from proxy.disk.overlay import Overlay
 from proxy.errors import EXPECTED
 from proxy.gate import authorship
@@ -77,7 +78,7 @@ class UncommittedWork:
         on_disk = old if files is DISK else as_file(DISK.node(path, self._gate.save_limit))
         if on_disk and on_disk != old:  # The difference is the work of earlier staged changes.
             known = authorship.after(known, on_disk, old, was_marked=False)
-        return repository.loses_work(name, old, new, known)
+        return repository.loses_work(name, old, new, known) and not repository.is_generated(name)
 
     def _agent_removed(self, path: str, top: str) -> bool:
         places = (place for place in (path, *ancestors(path)) if within(place, top))
@@ -89,6 +90,7 @@ class _Repository:
 
     def __init__(self, top: str) -> None:
         self._top, self._head, self._index = top, head_of(top), Index(top)
+        self._is_generated_folder = cache(self._look_at_folder)
 
     def has(self, name: str, file: File) -> bool:
         """Whether HEAD has this very file under this name."""
@@ -112,6 +114,16 @@ class _Repository:
         known = authorship.with_all_lines(known)
         versions = self._committed_versions(name, old, known)
         return all(discards_work(lines, old_lines, new_lines or [], known) for lines in versions)
+
+    def is_generated(self, name: str) -> bool:
+        """Whether a file lies in a generated folder, such as `__pycache__`, and is not in HEAD."""
+        folders = (f for f in ancestors(absolute(self._top, name)) if len(f) > len(self._top))
+        return not self._head.blob(name) and any(map(self._is_generated_folder, folders))
+
+    def _look_at_folder(self, folder: str) -> bool:
+        if not generated.is_generated(os.path.basename(folder), DISK.entries(folder)):
+            return False
+        return Ignores(self._top).ignored(folder, True)
 
     def _is_committed(self, name: str, file: File) -> bool:
         """Whether HEAD has the whole file, though converted or under another name."""

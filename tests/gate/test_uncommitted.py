@@ -170,6 +170,17 @@ def test_an_agent_may_take_back_all_of_its_own_work(world):
     assert applies(desk, write("d/b"), intents.Move("d", "e"), intents.Delete("e", True))
 
 
+@pytest.mark.parametrize(
+    ("folder", "ignored", "marked"),
+    [("__pycache__", True, False), ("notes", True, True), ("build", False, True)],
+)
+def test_only_what_a_tool_can_make_again_is_not_the_persons_work(world, folder, ignored, marked):
+    world.write({"pkg/b": "b\n", ".gitignore": f"{folder}/\n" if ignored else ""})
+    desk = desk_after(world, START)
+    world.write({f"pkg/{folder}/deep/c": "in no commit\n"})
+    assert is_marked(desk.propose(intents.Delete("pkg", recursive=True))) == marked
+
+
 def test_lines_that_the_person_adds_to_an_agents_file_are_theirs(world):
     desk = desk_after(world, START)
     assert applies(desk, write("b", numbered(5)))
