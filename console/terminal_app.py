@@ -9,7 +9,7 @@ from textual import events, work
 from textual.app import App
 from textual.filter import LineFilter, Monochrome
 
-from console import keymap, notifications, theme
+from console import dialog_keys, keymap, notifications, theme
 from console.screens.dialogs import complain
 from console.terminal_colours import TerminalColours
 from proxy.change.records import Entry
@@ -58,6 +58,10 @@ class TerminalApp(App[T]):
         if isinstance(event, events.InputEvent):
             self._touched_at = time.monotonic()
         self._tells_focus |= isinstance(event, events.AppBlur)
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self.app_focus = True  # Textual does this for each key that it is given.
+            if await dialog_keys.run_binding(self, event.key):
+                return
         await super().on_event(event)
 
     @property

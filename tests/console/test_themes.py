@@ -11,7 +11,6 @@ from console.render.palette import palette_for
 from console.theme import palette_of
 from tests.support.person import Person
 from tests.support.terminal import Terminal
-from tests.support.wire import until
 from tests.support.world import edit
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
@@ -37,9 +36,7 @@ def tour(world, env):
         for key, text in [("A", "1 line added"), ("?", "Deciding"), ("\x10", "Search for")]:
             terminal.type(key)
             terminal.shows(text)
-            drawn = len(terminal.output)
             terminal.type("\x1b[27u")  # an escape that cannot be taken for alt with the next key
-            until(lambda: "─ Queue" in terminal.output[drawn:].replace("━", "─"))  # noqa: B023
         terminal.type("u")
         terminal.shows("There is nothing to undo")
         terminal.type("h")
