@@ -44,7 +44,7 @@ class Checkup:
             yield f'server "{server.name}" in {self.config.path}', _guarded(self._server(server))
         if self.settings and hooks:
             fix = f"Run `{self.install} --hooks`."
-            checks = hook_probing.check_hook(HOSTS[self.name], self.settings, hooks[0], fix)
+            checks = hook_probing.check_hooks(HOSTS[self.name], self.settings, hooks, fix)
             yield f"hooks in {self.settings.path}", _guarded(checks)
         is_known = (ours or hooks) and self.name in HOSTS
         if is_known and (amiss := list(_guarded(self._own_settings(ours)))):
@@ -53,10 +53,12 @@ class Checkup:
             yield "ways around the gate", iter(ways)
 
     def _hooks(self) -> list[Installed]:
+        """Our hooks, if one of them runs before a tool and so can hold a write."""
         if not self.settings:
             return []
-        host, hooks = HOSTS[self.name], self.settings.table(("hooks",))
-        return [hook for hook in host.installed(hooks) if hook.event == host.before]
+        host = HOSTS[self.name]
+        hooks = list(host.installed(self.settings.table(("hooks",))))
+        return hooks if any(hook.event == host.before for hook in hooks) else []
 
     def _own_settings(self, servers: list[Server]) -> Iterator[Finding]:
         """An agent is taken to be started in its servers' roots or, with hooks alone, here."""

@@ -29,15 +29,19 @@ from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, comm
 from proxy.paths import state_folder
 
 
-def check_hook(host: Host, settings: Document, hook: Installed, fix: str) -> Iterator[Finding]:
+def check_hooks(
+    host: Host, settings: Document, hooks: list[Installed], fix: str
+) -> Iterator[Finding]:
+    """At least one of the hooks runs before a tool. The first of those is tried."""
+    hook = next(hook for hook in hooks if hook.event == host.before)
     line = command_line(hook.handler)
     if host.is_off(settings.data()):
         yield failure("Its hooks are switched off.", f"Switch them on in {settings.path}.")
-    matcher = hook.group.get("matcher")
-    if missed := [tool for tool in host.tools[:2] if not _matches(matcher, tool)]:
-        yield failure(f"The hook's matcher leaves out {' and '.join(missed)}.", fix)
-    if not all(_matches(matcher, tool) for tool in host.shells[:1]):
-        yield warning("The hook's matcher leaves out the shell, so no command is recorded.", fix)
+    if missed := _left_out(host, hooks, host.tools):
+        yield failure(f"The hook's matcher leaves out {missed}, whose writes are not held.", fix)
+    if missed := _left_out(host, hooks, host.recorded):
+        text = f"The hook's matcher leaves out {missed}, whose changes are not recorded."
+        yield warning(text, fix)
     given = re.search(r"--hold\W+(\d+\.?\d*)", line)
     hold = float(given[1]) if given else DEFAULT_HOLD
     if (limit := host.limit(hook.handler)) <= hold + GRACE_SECONDS:
@@ -81,6 +85,19 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
     if '"deny"' in said and gate.config.current().read_only:
         return ok("The hook denies a write, since config.toml says read-only.")
     return failure(f"The hook did not hold a write: {said[-500:] or 'it said nothing.'}", fix)
+
+
+def _left_out(host: Host, hooks: list[Installed], tools: tuple[str, ...]) -> str:
+    """The names of the tools that the hooks miss, before the call or after it."""
+    matchers: dict[str, list[object]] = {}
+    for hook in hooks:
+        if hook.event in (host.before, *host.after):
+            matchers.setdefault(hook.event, []).append(hook.group.get("matcher"))
+
+    def is_hooked(tool: str) -> bool:
+        return all(any(_matches(one, tool) for one in of_event) for of_event in matchers.values())
+
+    return ", ".join(tool for tool in tools if not is_hooked(tool))
 
 
 def _matches(matcher: object, tool: str) -> bool:

@@ -16,8 +16,8 @@ NO_OPINION: Json = {}
 
 
 def answer(host: Host, event: str, calls: list[ToolCall], give_up: Callable[[], str]) -> Json:
-    writes = [call for call in calls if call.tool in host.tools]
-    commands = [call for call in calls if call.tool in host.shells]
+    writes = [call for call in calls if host.holds(call)]
+    commands = [call for call in calls if call.tool in host.recorded]
     if not (writes or commands):
         return NO_OPINION
     if run := supervisor():
@@ -37,7 +37,7 @@ def answer(host: Host, event: str, calls: list[ToolCall], give_up: Callable[[], 
         return host.consent() if hooking.is_approved(host, call) else NO_OPINION
     if event == host.before:
         return hooking.before(host, call, give_up)
-    shells.forget(call)  # Codex takes a patch in a command for this tool, and reports only this
+    shells.forget_parent(call)
     return remark(host, event, hooking.after(host, call, call.message))
 
 
@@ -49,7 +49,7 @@ def _command(host: Host, event: str, call: ToolCall) -> Json:
 
 def _after_batch(host: Host, writes: list[ToolCall], commands: list[ToolCall]) -> Json:
     for call in commands:
-        shells.forget(call)
+        shells.forget(host, call)
     if writes:
         from proxy.hooks import hooking
 

@@ -46,5 +46,5 @@ def root_of(host: Host, call: ToolCall) -> str:
 
     if run := supervisor():  # whose copy is no project
         return run.project
-    cwd, project = real_folder(call.cwd), os.environ.get(host.project_variable)
+    cwd, project = real_folder(call.cwd), host.project(call)
     return top if project and within(cwd, top := os.path.realpath(project)) else cwd

@@ -1,5 +1,6 @@
 """What a client with hooks has to tell us. Each file in `clients` fills this in for one."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from proxy.hooks.setup import Json as Json
 from proxy.launch import own_command
 
 if TYPE_CHECKING:
-    from proxy.hooks.own_tools import FileTools
+    from proxy.hooks.own_tools import FileTools, ToolCall
 
 DEFAULT_HOLD = 45  # under the shortest limit that any host has had
 GRACE_SECONDS = 8  # past the hold, a hook that is stuck denies all the same
@@ -45,6 +46,8 @@ class Host:
     client: Callable[[], Client] | None = None  # its paths follow the environment
     file_tools: "FileTools | None" = None
     shells: tuple[str, ...] = ()  # its tools that run a command
+    monitors: tuple[str, ...] = ()  # its tools whose command always goes on in the background
+    other_writers: tuple[str, ...] = ()  # its tools that write what no preview can show
     asking: str = ""  # the event at which a hook can answer its own prompt
     asks_first: bool = False  # whether that comes ahead of `before`
     batch: str = ""  # an event that also reports the calls that it refused
@@ -82,7 +85,19 @@ class Host:
 
     def matched(self, event: str) -> tuple[str, ...]:
         """The tools whose calls we want at that event."""
-        return self.tools if event == self.asking else self.tools + self.shells
+        return self.tools if event == self.asking else self.tools + self.recorded
+
+    @property
+    def recorded(self) -> tuple[str, ...]:
+        """The tools that are not held. What they changed is recorded afterwards, with an undo."""
+        return self.shells + self.monitors + self.other_writers
+
+    def project(self, call: "ToolCall") -> str | None:
+        """The folder that the client was started in, if the client says."""
+        return os.environ.get(self.project_variable)
+
+    def holds(self, call: "ToolCall") -> bool:
+        return call.tool in self.tools
 
     @property
     def events(self) -> tuple[str, ...]:

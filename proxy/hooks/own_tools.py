@@ -18,7 +18,7 @@ from proxy.hooks.setup import Json
 from proxy.hooks.texts import argument
 
 if TYPE_CHECKING:
-    from proxy.hooks.patches import Style
+    from proxy.hooks.patch_style import Style
 
 
 class FileTools:

@@ -51,7 +51,7 @@ def before(host: Host, call: ToolCall) -> None:
 def after(host: Host, call: ToolCall) -> str:
     """Returns any news for the agent."""
     command = Commands(state_folder()).get(_key(call))
-    forget(call)
+    forget(host, call)
     if command and (lull := _lull(call)) and _began_in(lull, command):
         return ""
     from proxy.gate.gate import Gate
@@ -61,17 +61,29 @@ def after(host: Host, call: ToolCall) -> str:
     gate = Gate()
     with conversation(gate, host, call) as session:
         if command and command.since is not None:
-            text, task = str(call.arguments.get("command")), session.task.id
+            text, task = str(call.arguments.get("command") or call.tool), session.task.id
             with suppress(checkpoints.NotCovered):
                 entries.after_command(gate, command.root, command.since, text, task, host.name)
         return news(session)
 
 
-def forget(call: ToolCall) -> None:
-    """It has ended, or was refused. Nothing reports the end of one in the background."""
-    goes_on = any(map(call.arguments.get, _IN_BACKGROUND)) or call.arguments.get("mode") == "async"
-    if not goes_on:
+def forget(host: Host, call: ToolCall) -> None:
+    """The command has ended, or was refused. Nothing reports the end of one in the background."""
+    if not _is_in_background(host, call):
         Commands(state_folder()).remove(_key(call))
+
+
+def forget_parent(call: ToolCall) -> None:
+    """Codex turns a command that only applies a patch into a call of its own patch tool, and
+    reports the end of that call alone."""
+    parent = call.message.get("parent_tool_use_id")
+    Commands(state_folder()).remove(_digest(call, parent) if parent else _key(call))
+
+
+def _is_in_background(host: Host, call: ToolCall) -> bool:
+    if call.tool in host.monitors:
+        return "command" in call.arguments  # A monitor can also listen to a WebSocket.
+    return any(map(call.arguments.get, _IN_BACKGROUND)) or call.arguments.get("mode") == "async"
 
 
 def _lull(call: ToolCall) -> Lull | None:

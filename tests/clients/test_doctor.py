@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from console.clients import findings
+from proxy.hooks.clients import HOSTS
 from tests.support.world import WRITEGATE, snapshot
 
 BOUNDARY = ["roots are the intended ones", "outside the roots is refused", "A write is held"]
@@ -176,6 +177,39 @@ def test_hooks_that_would_let_a_write_through(world):
     failures = doctor(world, "gemini-cli", "--config", settings, status=1)["fail"]
     for cause in ("switched off", "leaves out replace", "after 60 s", "did not hold a write"):
         assert cause in failures
+
+
+# For each client: its file of hooks, the tools that 0.2.0 hooked, and a tool that it missed.
+OLD_HOOKS = {
+    "claude-code": (
+        ".claude/settings.json",
+        "Write|Edit|MultiEdit|NotebookEdit|Bash|PowerShell",
+        "Monitor",
+    ),
+    "copilot-cli": (
+        ".copilot/hooks/writegate.json",
+        "create|edit|apply_patch|bash|powershell",
+        "str_replace_editor",
+    ),
+    "qwen-code": (
+        ".qwen/settings.json",
+        "write_file|edit|notebook_edit|run_shell_command",
+        "monitor",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OLD_HOOKS)
+def test_hooks_with_an_older_list_of_tools_are_named_and_installing_mends_them(world, name):
+    path, old_tools, missed = OLD_HOOKS[name]
+    world.cli("install", name, "--hooks", "--yes")
+    settings, host = world.outside / path, HOSTS[name]
+    current = settings.read_text()
+    settings.write_text(current.replace("|".join(host.matched(host.before)), old_tools))
+    report = " ".join(world.cli("doctor", name, status=None).stdout.split())
+    assert f"leaves out {missed}" in report and f"install {name} --hooks" in report
+    world.cli("install", name, "--hooks", "--yes")
+    assert json.loads(settings.read_text()) == json.loads(current)
 
 
 def test_a_projects_commands_are_run_only_when_asked(world):

@@ -8,6 +8,7 @@ import pytest
 
 from proxy.gate import access, deciding
 from proxy.store import lulls
+from proxy.store.commands import Commands
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
 
@@ -89,6 +90,24 @@ def test_in_a_lull_a_hook_imports_none_of_the_gate(world, lull):
     result = subprocess.run(words, env=world.env, capture_output=True, **given)
     imported = {line.split()[-1] for line in result.stderr.splitlines()}
     assert "proxy.disk.scan" in imported and not imported & {"proxy.gate.gate", "pydantic"}
+
+
+@pytest.mark.parametrize(
+    ("client", "tool", "arguments", "named", "goes_on"),
+    [
+        ("claude-code", "Monitor", {"command": "make"}, "make", True),
+        ("qwen-code", "monitor", {"command": "make"}, "make", True),
+        ("claude-code", "ExitWorktree", {"action": "remove"}, "ExitWorktree", False),
+    ],
+)
+def test_other_tools_are_recorded_as_commands_are(world, client, tool, arguments, named, goes_on):
+    world.write({"a.txt": "mine\n"})
+    call = {"tool_name": tool, "tool_input": arguments, "session_id": "s", "cwd": str(world.root)}
+    world.cli("hook", client, input=json.dumps(call | {"hook_event_name": "PreToolUse"}))
+    (world.root / "a.txt").unlink()
+    world.cli("hook", client, input=json.dumps(call | {"hook_event_name": "PostToolUse"}))
+    assert [entry["command"] for entry in world.json("log", "--outside")] == [named]
+    assert bool([*Commands(str(world.state)).all()]) == goes_on
 
 
 def test_a_command_is_not_held_up_by_a_broken_config(world):

@@ -24,7 +24,7 @@ from pathlib import Path
 
 from tests.real_clients import cache, network
 from tests.real_clients.model import Model
-from tests.real_clients.programs import PROGRAMS, WITH_PATCHES
+from tests.real_clients.programs import EVERY_PROGRAM
 from tests.support.world import WRITEGATE
 
 DEADLINE = 150  # some take 20 s of CPU to start
@@ -34,7 +34,7 @@ class RealClient:
     def __init__(self, world, name, prefix=(), flags=None, env=None, cwd=None, terminal=False):
         """`prefix` goes before its command, and `flags`, by default the lenient ones, after it.
         In `env`, None takes a variable out. On a `terminal` it runs as for a person."""
-        self.world, self.program = world, (PROGRAMS | WITH_PATCHES)[name]
+        self.world, self.program = world, EVERY_PROGRAM[name]
         self.name = name.removesuffix("+patches")
         self.folder = Path(tempfile.mkdtemp(prefix="client-", dir=world.base))
         flags = self.program.lenient if flags is None else flags

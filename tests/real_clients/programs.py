@@ -29,6 +29,9 @@ class Program:
         name, *keys = self.tools[kind]
         return Call(name, dict(zip(keys, values, strict=True)))
 
+    def patch_call(self, text):
+        return Call("apply_patch", text)
+
     def ours(self, tool, arguments):
         return Call(self.prefix + tool, arguments)
 
@@ -79,7 +82,7 @@ class Codex(Program):
         if kind in ("shell", "read"):
             command = target if kind == "shell" else shlex.join(["cat", target])
             return Call("exec_command", {"cmd": command, "yield_time_ms": 30000})
-        return Call("apply_patch", patch(kind, target, *texts))
+        return self.patch_call(patch(kind, target, *texts))
 
     def ours(self, tool, arguments):
         return Call(tool, arguments, "mcp__writegate")
@@ -179,7 +182,10 @@ class OpenCodeWithPatches(OpenCode):
     words = [word.replace("/model", "/gpt-5") for word in OpenCode.words]
 
     def call(self, *step):
-        return Call("apply_patch", {"patchText": patch(*step)})
+        return self.patch_call(patch(*step))
+
+    def patch_call(self, text):
+        return Call("apply_patch", {"patchText": text})
 
 
 class CopilotCliWithPatches(CopilotCli):
@@ -187,7 +193,14 @@ class CopilotCliWithPatches(CopilotCli):
     env = CopilotCli.env | {"COPILOT_PROVIDER_WIRE_API": "responses"}
 
     def call(self, *step):
-        return Call("apply_patch", patch(*step))
+        return self.patch_call(patch(*step))
+
+
+class CodexApplier(Program):
+    """The part of Codex that applies the patch in its last argument. It asks no model."""
+
+    api, words, lenient, env = None, ["--codex-run-as-apply-patch"], [], {}
+    path = f"@openai/codex-linux-{ARCH}/vendor/{platform.machine()}-unknown-linux-musl/bin/codex"
 
 
 # To some models, these offer `apply_patch` in place of their other tools.
@@ -203,3 +216,4 @@ PROGRAMS = {
     "copilot-cli": CopilotCli(),
     "qwen-code": QwenCode(),
 }
+EVERY_PROGRAM = PROGRAMS | WITH_PATCHES | {"codex+applier": CodexApplier()}

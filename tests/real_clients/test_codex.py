@@ -2,9 +2,11 @@
 
 import re
 
+from proxy.store.commands import Commands
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.model import Call
+from tests.real_clients.programs import patch
 from tests.support.world import WRITEGATE, snapshot
 
 PATCH = """\
@@ -33,11 +35,24 @@ def test_a_patch_is_one_change_over_all_its_files(world):
             assert sorted(snapshot(world.root)) == ["moved.txt", "new", "new/a.txt"]
             world.cli("undo", change.id)
             assert snapshot(world.root) == before
+        assert not [*Commands(str(world.state)).all()], "the command is taken to be running"
     assert not world.json("log", "--outside")
 
 
-def in_a_command(client, patch):
-    return client.program.call("shell", f"apply_patch <<'EOF'\n{patch}EOF")
+def test_a_patch_after_cd_is_shown_in_that_folder_and_under_the_projects_rules(world):
+    world.configure('[[rule]]\naction = "deny"\npaths = ["sub/secret"]')
+    world.write({"a": "old\n", "sub/a": "old\n", "sub/secret": "old\n"})
+    with person.hooked(world, "codex") as client:
+        client.send(in_a_command(client, patch("edit", "a", "old", "new"), "cd sub && "))
+        change, told = person.approve(client)
+        assert (change.state, change.note) == ("applied", ""), told
+        assert (world.read("a"), world.read("sub/a")) == (b"old\n", b"new\n")
+        client.send(in_a_command(client, patch("edit", "secret", "old", "new"), "cd sub && "))
+        assert not person.waiting(client) and world.read("sub/secret") == b"old\n"
+
+
+def in_a_command(client, text, before=""):
+    return client.program.call("shell", f"{before}apply_patch <<'EOF'\n{text}EOF")
 
 
 def test_it_skips_hooks_that_it_does_not_trust_and_the_doctor_says_so(world):

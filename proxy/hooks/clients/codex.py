@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from proxy.errors import Refusal
 from proxy.hooks.hosts import Host, Installed
-from proxy.hooks.own_tools import FileTools
-from proxy.hooks.patches import Style
+from proxy.hooks.own_tools import FileTools, ToolCall
+from proxy.hooks.patch_parser import Parser
+from proxy.hooks.patch_style import PLAIN_PUNCTUATION, Style
 from proxy.hooks.setup import Client, Json, Need, Obstacle, Place, asks_too
 from proxy.paths import ancestors, home
 
@@ -23,8 +24,26 @@ def _config_of_the_person(place: Place) -> str:
     return _own_config() if place.project else place.config
 
 
+class _Parser(Parser):
+    allows_early_end_of_file = True
+
+    def split(self, text: str) -> list[str]:
+        """Codex splits a patch into lines twice, and each time drops a CR from a line's end."""
+        return re.split("\r{0,2}\n", text)
+
+    def without_preamble(self, lines: list[str]) -> list[str]:
+        if lines and re.match(r"\*\*\* Environment ID: *\S", lines[0]):
+            return lines[1:]
+        return lines
+
+
 class _Style(Style):
-    sees_mark = True
+    parser, sees_mark = _Parser(), True
+    punctuation = PLAIN_PUNCTUATION | {
+        "\u2212": "-",
+        **dict.fromkeys("\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a", " "),
+        **dict.fromkeys("\u202f\u205f\u3000", " "),
+    }
 
     def ending(self, text: str) -> str:
         if re.search("\r(?!\n)", text):
@@ -36,12 +55,21 @@ class _Style(Style):
 class _Tools(FileTools):
     patch_field, patch_style = "command", _Style()
 
+    def check_path(self, call: ToolCall, path: str) -> None:
+        if call.message.get("tool_target_is_remote"):
+            raise Refusal("The patch is for another machine, whose files Writegate cannot show.")
+
     def sample(self, path: str, text: str) -> Json:
         lines = "".join(f"+{line}\n" for line in text.splitlines())
         return {"command": f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"}
 
 
 class _Codex(Host):
+    def project(self, call: ToolCall) -> str | None:
+        """Codex gives this with a patch that follows a `cd` in a command."""
+        folder = call.message.get("workspace_cwd")
+        return folder if isinstance(folder, str) else None
+
     def settings(self, config: str, project: bool) -> str:
         return os.path.join(os.path.dirname(config), "hooks.json")
 

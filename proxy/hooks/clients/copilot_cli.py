@@ -8,44 +8,39 @@ from contextlib import suppress
 from proxy.change.intents import Replacement
 from proxy.errors import Refusal
 from proxy.hooks import texts
+from proxy.hooks.copilot_patches import CopilotStyle, line_ending
 from proxy.hooks.hosts import Host
 from proxy.hooks.own_tools import FileTools, ToolCall
-from proxy.hooks.patches import Style
 from proxy.hooks.setup import Client, Json, Need, Obstacle, Place, asks_too
 from proxy.hooks.texts import Saved, argument
 from proxy.paths import home, within
+
+_EDITOR = "str_replace_editor"  # One tool in place of `view`, `create` and `edit`.
 
 
 def _own(name: str) -> str:
     return os.path.join(os.environ.get("COPILOT_HOME") or home(".copilot"), name)
 
 
-class _Style(Style):
-    adds_over_files, inserts_at_end = False, False
-
-    def ending(self, text: str) -> str:
-        return texts.mostly(text)
-
-    def finished(self, old: str, new: str) -> str:
-        new = texts.flat(new)
-        new = new.removesuffix("\n") if new.endswith("\n\n") or not old.endswith("\n") else new
-        return texts.ended(new, self.ending(old))
-
-
 class _Tools(FileTools):
     path_field, content_field, edit_fields = "path", "file_text", ("old_str", "new_str", "")
-    patch_field, patch_style = "input", _Style()
+    patch_field, patch_style = "input", CopilotStyle()
+
+    def replacements(self, call: ToolCall) -> list[Replacement]:
+        return [] if _action(call) == "create" else [self.replacement(call.arguments)]
 
     def replacement(self, edit: Json) -> Replacement:
         return super().replacement({"new_str": ""} | edit)
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
-        if call.tool == "create":
+        if _action(call) not in ("create", "edit", "str_replace"):
+            raise Refusal("Writegate can preview only `create` and `str_replace`. Use one of them.")
+        if _action(call) == "create":
             if old is not None or not os.path.isdir(os.path.dirname(call.asked)):
                 raise Refusal("`create` makes only a new file, in a folder that exists.")
             return texts.encoded(argument(call.arguments, "file_text"))
         saved, edit = Saved.of(old), self.replacement(call.arguments)
-        ending = texts.mostly(saved.text)
+        ending = line_ending(saved.text)
         edit = Replacement(texts.ended(edit.old, ending), texts.ended(edit.new, ending))
         starts_line = f"\n{edit.old}" in f"\n{saved.text}"
         text = texts.replaced(saved.text, edit, exists=old is not None)
@@ -55,7 +50,14 @@ class _Tools(FileTools):
         return saved.holding(text)
 
 
+def _action(call: ToolCall) -> object:
+    return call.arguments.get("command") if call.tool == _EDITOR else call.tool
+
+
 class _CopilotCli(Host):
+    def holds(self, call: ToolCall) -> bool:
+        return super().holds(call) and _action(call) != "view"
+
     def settings(self, config: str, project: bool) -> str:
         return os.path.join(os.path.dirname(config), "hooks", "writegate.json")
 
@@ -128,8 +130,8 @@ HOST = _CopilotCli(
     before="preToolUse",
     after=("postToolUse", "postToolUseFailure"),
     asking="permissionRequest",
-    tools=("create", "edit", "apply_patch"),
-    shells=("bash", "powershell"),
+    tools=("create", "edit", "apply_patch", _EDITOR, "str_replace"),
+    shells=("bash", "powershell", "local_shell"),
     file_tools=_Tools(),
     default_limit=30,
     units=1,

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from proxy.change.intents import Replacement
 from proxy.errors import Refusal
 from proxy.hooks import texts
 from proxy.hooks.hosts import Host
 from proxy.hooks.own_tools import FileTools, ToolCall
-from proxy.hooks.patches import Style
+from proxy.hooks.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
+from proxy.hooks.patch_style import PLAIN_PUNCTUATION, Splice, Style, new_lines, old_lines
 from proxy.hooks.setup import Client, Need, Place
 from proxy.hooks.texts import Saved, argument
 from proxy.paths import home
@@ -85,11 +86,46 @@ export const Writegate = async ({ directory }) => {
 """
 
 
+class _Parser(Parser):
+    """What OpenCode would pass over in silence is refused, apart from blank lines."""
+
+    white_space = WHITE_SPACE.replace("\x85", texts.BOM)  # This is JavaScript's.
+    needs_first_anchor, reads_past_end_of_file = True, False
+    allows_empty_hunks = allows_bare_move = True
+
+    def split(self, text: str) -> list[str]:
+        return text.split("\n")
+
+    def anchor(self, line: str) -> str:
+        return line[2:].strip(self.white_space)
+
+    def read_blank_line(self, section: Section) -> None:
+        pass
+
+
 class _Style(Style):
-    keeps_context, seeks_end = False, False
+    parser, punctuation = _Parser(), PLAIN_PUNCTUATION | {"\u2026": "..."}
+    seeks_end = False
+
+    def without_ending(self, line: str) -> str:
+        return line.removesuffix("\n")
+
+    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+        return len(lines) - 1 if lines[-1:] == [""] else len(lines)
+
+    def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        return self.find(lines, wanted, start) if wanted else None
+
+    def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
+        """The context is written as the patch spells it."""
+        yield Splice(start, len(old_lines(changes)), new_lines(changes))
 
     def finished(self, old: str, new: str) -> str:
-        return new.removesuffix("\n") if new.endswith("\n\n") else new
+        """An empty last line is dropped."""
+        return new[:-1] if f"\n{new}".endswith("\n\n") else new
+
+    def created(self, lines: Sequence[str]) -> str:
+        return self.finished("", super().created(lines))
 
 
 class _Tools(FileTools):

@@ -19,6 +19,23 @@ from proxy.paths import home
 
 _WIDE = ("utf-16le", "utf-16be")
 _MILLISECONDS_FROM = 1000  # it takes a hook's timeout of this or more for milliseconds
+# Each of these saves its result in a folder that the call names.
+_MEDIA_TOOLS = (
+    "omni_caption_audio",
+    "omni_caption_image",
+    "omni_clip_audio",
+    "omni_clip_image",
+    "omni_clip_video",
+    "omni_convert_image",
+    "omni_downsample_audio",
+    "omni_downsample_image",
+    "omni_downscale_video",
+    "omni_extract_audio",
+    "omni_extract_keyframes",
+    "omni_ocr_image",
+    "omni_transcribe_audio",
+    "omni_understand_video_segments",
+)
 
 
 def _own(name: str) -> str:
@@ -131,6 +148,8 @@ HOST = _QwenCode(
     asks_first=True,
     tools=("write_file", "edit", "notebook_edit"),
     shells=("run_shell_command",),
+    monitors=("monitor",),
+    other_writers=("enter_worktree", "exit_worktree", "image_gen", *_MEDIA_TOOLS),
     file_tools=_Tools(),
     default_limit=60,
     units=1,
