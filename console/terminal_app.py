@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 AWAY_SECONDS = 60  # without a key, in a terminal that does not say when it loses the focus
 _GATHERING_SECONDS, _QUIET_SECONDS = 0.2, 3
+_LATE_FOCUS_SECONDS = 0.2
 
 
 class TerminalApp(App[T]):
@@ -74,10 +75,22 @@ class TerminalApp(App[T]):
         """Ring, and if nobody is looking, tell the desktop."""
         self.bell()
         if self.is_unwatched:
-            self._unannounced += arrivals
-            if not self._announcing:
-                self._announcing = True
-                self._announce()
+            self._announce_soon(arrivals)
+            return
+        touched_at = self._touched_at
+
+        def look_again() -> None:
+            """The terminal is read on another thread, so its loss of focus can be heard late."""
+            if not self.app_focus and self._touched_at == touched_at:
+                self._announce_soon(arrivals)
+
+        self.set_timer(_LATE_FOCUS_SECONDS, look_again)
+
+    def _announce_soon(self, arrivals: Sequence[Entry]) -> None:
+        self._unannounced += arrivals
+        if not self._announcing:
+            self._announcing = True
+            self._announce()
 
     @work(group="announce")
     async def _announce(self) -> None:

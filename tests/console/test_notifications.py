@@ -187,3 +187,18 @@ def test_a_run_tells_of_its_set(world, told):
     world.cli("run", "--no-sandbox", "--", "sh", "-c", "echo x > a", cwd=world.root)
     ((text,),) = until(told)
     assert re.fullmatch(r"Waiting for you: \w+ a, from sh", text)
+
+
+@pytest.mark.anyio
+async def test_a_change_that_overtakes_the_loss_of_focus_is_told(world, told, person):
+    """On a busy machine, the queue's thread can report before the terminal's thread does."""
+    await person.sees("Nothing is waiting")
+    ring = person.app.bell
+
+    def ring_then_lose_focus():
+        ring()
+        person.app.post_message(events.AppBlur())
+
+    person.app.bell = ring_then_lose_focus
+    world.serve("--hold", "0").call("write_file", path="a", content="x")
+    assert await person.until(told) == [["Waiting for you: write a, from tester"]]
