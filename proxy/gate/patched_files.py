@@ -164,7 +164,8 @@ class PatchedFiles:
         except Refusal:
             return None
         if path in self._now:
-            return (node := self._now[path]) and noun(node)
+            node = self._now[path]
+            return noun(node) if node else None
         return self._scope.files.kind(real)
 
     def _existing(self, name: str) -> File | Link:

@@ -18,15 +18,14 @@ _OMISSIONS = {
     ),
     r"Only in .*: ": "leaves out a new or deleted file. Use `diff -N`",
     r"Symbolic links .* differ\s*$": "leaves out a link. Use `git diff --no-index`",
-    r"File .* is a [a-z ]+ while file ": (
-        "leaves out a path whose type has changed. Use `git diff --no-index`"
-    ),
+    r"File .* while file ": ("leaves out a path whose type has changed. Use `git diff --no-index`"),
     r"Files .* differ\s*$": "leaves out a changed file. Use `diff -u` without `-q`",
     r"Common subdirectories: ": "leaves out a folder. Use `diff -r`",
     r"diff: .*: ": "leaves out a file that diff could not read",
     r"diff --(cc|combined) |\* Unmerged path ": "is of a merge, which has no single old version",
     rf"{REMARK}\w+ a file too large": "leaves out a file",
 }
+_COMPILED_OMISSIONS = [(re.compile(pattern), text) for pattern, text in _OMISSIONS.items()]
 # Tools word the notice of a cut in many ways. Nearly all put it in brackets or beside an ellipsis.
 _CUT_WORD = re.compile(
     r"(?i)\b(truncated|omitted|elided|snip(ped)?|clipped|cut (off|short|here)"
@@ -52,8 +51,8 @@ def _omission(line: str, in_message: bool) -> str:
         return "changes a submodule, whose commit a patch cannot change"
     if in_message:
         return ""
-    for pattern, omission in _OMISSIONS.items():
-        if re.match(pattern, line):
+    for pattern, omission in _COMPILED_OMISSIONS:
+        if pattern.match(line):
             return omission
     return "was cut short" if _is_notice_of_cut(line.strip()) else ""
 

@@ -19,7 +19,7 @@ MAIL_START = "From [0-9a-f]{40}(?:[0-9a-f]{24})? Mon Sep 17 "
 _GIT_HEADER = re.compile(
     r"(old|new|new file|deleted file) mode |(rename|copy) (from|to) |(dis)?similarity |index "
 )
-_RECURSIVE_DIFF = re.compile(r"diff (.* )?(-[a-zA-Z]*r[a-zA-Z]*\d*|--recursive) ")
+_RECURSIVE_DIFF = re.compile(r"diff (.* )?(-[a-zA-Z]{0,20}r\w{0,20}|--recursive) ")
 _DIFFSTAT_TOTAL = re.compile(r" (\d{1,9}) files? changed")
 _FENCES = ("```", "~~~")
 
@@ -172,7 +172,7 @@ def _find_diffstat(lines: list[str], start: int) -> tuple[int, int] | None:
     follows_separator = False
     for at in range(start, len(lines)):
         line = lines[at]
-        if re.match(MAIL_START, line):
+        if line.startswith("From ") and COMMIT_START.match(line):
             break
         if follows_separator and (total := _DIFFSTAT_TOTAL.match(line)):
             return at, int(total[1])
