@@ -16,6 +16,7 @@ from proxy.units import MB
 Lines = Sequence[bytes]
 
 LARGEST_COMPARED = 4 * MB  # A larger file is judged as a whole, like a binary one.
+_STEP = 200  # lines that are compared at once
 _MOST_CHECKSUMS = 100_000  # for one path, where the oldest are forgotten
 
 # These events are remembered like lines. No line can be taken for one, since each holds a newline.
@@ -42,7 +43,7 @@ class Authorship:
 
     # The lines that they brought, and the digest of each version that is wholly theirs.
     written: Checksums = field(default_factory=Checksums)
-    # The lines that they added, removed or moved, and the digest of each version that they left.
+    # The lines of their diffs, each after its sign, and the digest of each version that they left.
     touched: Checksums = field(default_factory=Checksums)
     # Their last whole version. Its lines are read only if someone else changes the file.
     whole: File | None = None
@@ -61,7 +62,8 @@ class Authorship:
         removed = [old[number] for block in blocks for number in block.old]
         added = [new[number] for block in blocks for number in block.new]
         written = self.written.plus(Counter(added) - Counter(removed))
-        return replace(self, written=written, touched=self.touched.plus(removed + added))
+        signed = [*(b"-" + line for line in removed), *(b"+" + line for line in added)]
+        return replace(self, written=written, touched=self.touched.plus(signed))
 
     def wrote_all_of(self, file: File) -> bool:
         return file.digest.encode() in self.written
@@ -79,34 +81,50 @@ def discards_work(committed: Lines, old: Lines, new: Lines, agents: Authorship) 
 
     That is so if a line of theirs is gone, or if lines that they had deleted are back.
     """
-    lost, in_commit = Counter(old) - Counter(new), set(committed)
-    if any(line.strip() and line not in in_commit and line not in agents.written for line in lost):
+    changed = _blocks(old, new)
+    removed = {number for block in changed for number in block.old}
+    arrived = Counter(new[number] for block in changed for number in block.new)
+    lost = Counter(old[number] for number in removed) - arrived
+    if {line for line in lost if line.strip() and line not in agents.written}.difference(committed):
         return True
 
-    def by_person(lines: Lines, numbers: range) -> set[bytes]:
-        return {lines[n] for n in numbers if lines[n].strip() and lines[n] not in agents.touched}
+    def by_person(lines: Lines, numbers: range, sign: bytes) -> set[bytes]:
+        found = {lines[number] for number in numbers}
+        return {line for line in found if line.strip() and sign + line not in agents.touched}
 
     edits = [
-        (block, by_person(old, block.new), by_person(committed, block.old))
+        (block, by_person(old, block.new, b"+"), by_person(committed, block.old, b"-"))
         for block in _blocks(committed, old)
     ]
     if not any(added or deleted for _, added, deleted in edits):
         return False
     if new == committed:
         return True
-    removed = {number for block in _blocks(old, new) for number in block.old}
-    in_old, in_new = set(old), set(new)
+    missing = set().union(*(deleted for _, _, deleted in edits)).difference(old)
     for block, added, deleted in edits:
         # A line such as `}` may be anyone's, so it counts only if the person's whole edit is gone.
         if added & lost.keys() and removed.issuperset(block.new):
             return True
-        if (missing := deleted - in_old) and missing <= in_new:
+        if deleted & missing and deleted & missing <= arrived.keys():
             return True
     return False
 
 
 def _blocks(old: Lines, new: Lines) -> list[Block]:
-    if old == new:
-        return []
-    old_text, new_text = (b"\n".join([*lines, b""]) for lines in (old, new))
-    return Diff(old_text, new_text, encoding=None).blocks
+    """The diff. Leaving out the ends that both share makes a small edit of a long file quick."""
+    start = _shared_start(old, new)
+    end = _shared_start(old[start:][::-1], new[start:][::-1])
+    middles = (lines[start : len(lines) - end] for lines in (old, new))
+    old_text, new_text = (b"\n".join([*lines, b""]) for lines in middles)
+    return [
+        Block(*(range(side.start + start, side.stop + start) for side in block))
+        for block in Diff(old_text, new_text, encoding=None).blocks
+    ]
+
+
+def _shared_start(one: Lines, other: Lines) -> int:
+    """How many lines at the start can be left out. Some stay, for the diff to align its blocks."""
+    shared, most = 0, min(len(one), len(other)) - _STEP
+    while shared <= most and one[shared : shared + _STEP] == other[shared : shared + _STEP]:
+        shared += _STEP
+    return max(0, shared - _STEP)

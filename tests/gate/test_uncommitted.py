@@ -221,6 +221,13 @@ def test_the_mark_follows_a_file_that_changes_while_the_change_waits(world):
         assert is_marked(world.queue()[0]) == marked
 
 
+def test_the_persons_copy_of_a_committed_line_is_found_deep_in_a_long_file(world):
+    world.write({"long": numbered(2000)})
+    desk = desk_after(world, f"{START}; sed -i '1000a line 7' long")
+    assert applies(desk, swap("line 6\nline 7\n", "line 6\n", "long"))
+    assert is_marked(desk.propose(swap("line 1000\nline 7\n", "changed\n", "long")))
+
+
 def test_a_file_too_large_to_compare_by_lines_is_judged_as_a_whole(world, monkeypatch):
     monkeypatch.setattr(authorship, "LARGEST_COMPARED", 50)
     desk = desk_after(world, START)
