@@ -16,6 +16,7 @@ _HEADER_STARTS = (
     *("old mode ", "new mode ", "new file mode ", "deleted file mode ", "GIT binary patch"),
     "# Not in this patch: it ",
 )
+_CONTENT_DIFFERS = re.compile(r"(?m)^(index |dissimilarity |similarity (?!index 100%))")
 _DATE_OF_GNU_DIFF = re.compile(r"\d\d:\d\d:\d\d\.\d{9} [-+]\d{4}$")
 
 
@@ -77,9 +78,7 @@ def _doubt_about_last_header(file: FilePatch, section: Section, is_cut: bool) ->
     ):
         raise Refusal(f"The patch was cut short after the header of {file.name}.")
     if file.old:
-        promises_hunks = re.search(
-            r"(?m)^(index |dissimilarity |similarity (?!index 100%))", header
-        )
+        promises_hunks = bool(_CONTENT_DIFFERS.search(header))
     else:
         promises_hunks = not is_id_of(file.index.new, b"")
     return "its last file has a header but no hunk" if promises_hunks else ""

@@ -159,7 +159,8 @@ def _git_file(section: Section, labels: list[Label]) -> FilePatch:
     index = Index(*(each if each.strip("0") else "" for each in ids.groups())) if ids else Index()
     moved = dict(re.findall(r"(?m)^(?:rename|copy) (from|to) (.+)$", "".join(rest)))
     if len(moved) == 2:
-        file = FilePatch(*(names.literal(names.unquoted(moved[end])) for end in ("from", "to")))
+        old, new = (names.literal(names.unquoted(moved[end])) for end in ("from", "to"))
+        file = FilePatch(old, new)
     elif moved:
         raise Refusal(f"The patch has only half of a rename or a copy in {first.strip()[:200]!r}.")
     else:
