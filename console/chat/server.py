@@ -18,8 +18,9 @@ from console.chat.messages import Call, Result, Tool
 from proxy import __version__
 from proxy.errors import Refusal
 from proxy.launch import own_command
+from proxy.units import LONGEST_HOLD
 
-_HOLD_SECONDS = 365 * 24 * 3600  # so that the model is never told to ask again
+_HOLD_SECONDS = LONGEST_HOLD  # so that the model is never told to ask again
 _START_SECONDS = 60
 
 
