@@ -51,6 +51,7 @@ CHANGES = {
     "mode": lambda root: (root / "a.txt").chmod(0o755),
     "folder": lambda root: (root / "made").mkdir(),
     "link": lambda root: (root / "link").symlink_to("a.txt"),
+    "ignored and deleted": lambda root: (root / "out/log").unlink(),
 }
 
 
@@ -72,6 +73,14 @@ def test_the_persons_save_between_two_commands_is_not_blamed_on_either(world, lu
     assert (theirs["command"], mine["command"]) == ("make", "")
     world.cli("undo", theirs["id"])
     assert world.read("a.txt") == b"mine\n"
+
+
+def test_a_save_in_an_ignored_folder_is_in_the_next_commands_checkpoint(world, lull):
+    world.write({"out/notes": "mine\n"})
+    command(world, (world.root / "out/notes").unlink)
+    (entry,) = world.json("log", "--outside")
+    world.cli("undo", entry["id"])
+    assert world.read("out/notes") == b"mine\n"
 
 
 def test_a_lull_ends_with_time_and_with_any_write_to_the_store(world, lull, monkeypatch):
