@@ -19,6 +19,7 @@ from proxy.gate.lookout import Waiting
 from proxy.gate.outside.activity import Activity, Line, recalled
 from proxy.gate.queue import refresh_queue
 from proxy.run import recovery
+from proxy.store.errors import Deleted
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
 # Waking up is all that an idle console does, so after a quiet spell it wakes less often.
@@ -110,6 +111,8 @@ class Feed:
                     queue, items = self._listed or ([], [])
                     self._post(Snapshot(queue, items, self._agents, problem, self._progress))
                     shown, self._busy_at = (self._agents, problem), time.monotonic()
+            except Deleted:  # A change went while the queue was listed. The next poll lists anew.
+                pass
             except EXPECTED as error:
                 if shown != (problem := explain(error)):
                     self._post(Snapshot([], [], [], problem, was_read=False))

@@ -108,8 +108,8 @@ class TerminalApp(App[T]):
 
     def _notify(self, arrivals: Sequence[Entry]) -> str:
         """Returns what the terminal is to be told."""
-        config, entry = self.gate.config.current(), self.gate.changes.entry
-        waiting = [found for found in arrivals if entry(found.id).state == "pending"]
+        config, pending = self.gate.config.current(), self.gate.changes.pending_ids()
+        waiting = [found for found in arrivals if found.id in pending]
         if not waiting or config.notify == "off":
             return ""
         text = announcer.announcement(waiting)

@@ -40,7 +40,7 @@ class Bases:
                 break
             self._note(digest, size)
         self._file.truncate(self._end)  # what a crash left half written
-        self._limit = 2 * self._end + _SLACK
+        self._limit = self._end + self._end // 4 + _SLACK
 
     def __contains__(self, digest: str) -> bool:
         return bytes.fromhex(digest) in self._places

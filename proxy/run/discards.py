@@ -11,7 +11,7 @@ from proxy.units import MB
 
 # So many withdrawn changes of a run stay in the history, if their content is no larger than this.
 KEPT_CHANGES, KEPT_BYTES = 100, MB
-_GRACE_SECONDS = 2  # A console may still be drawing a change that has just been withdrawn.
+_GRACE_SECONDS = 0.5  # A console may still be drawing a change that has just been withdrawn.
 
 
 class Discards:

@@ -12,6 +12,7 @@ from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.database import LARGEST_ID, Database
+from proxy.store.errors import Deleted
 from proxy.store.tasks import Tasks
 
 _DETAIL = [field.name for field in fields(Change)[len(fields(Entry)) :]]
@@ -144,7 +145,7 @@ class Changes:
         sql = f"SELECT {columns} FROM changes WHERE id = ?"
         if not (rows := self._db.query(sql, number) if 0 < number <= LARGEST_ID else []):
             if 0 < number <= self.last_id():
-                raise Refusal(f"Change {number} is gone: its run has replaced or undone it.")
+                raise Deleted(f"Change {number} is gone: its run has replaced or undone it.")
             raise Refusal(f"There is no change {number}.")
         return rows[0]
 

@@ -16,11 +16,12 @@ from proxy.errors import Refusal
 from proxy.gate import deciding, revisions, undoing
 from proxy.gate.queue import refresh_queue
 from proxy.gate.tasks import dependencies
+from proxy.run import discards, earlier_states
 from tests.faults.size import FULL, unhurried
 from tests.run.stepped import stepped
 from tests.support.world import Symlink, numbered, snapshot
 
-pytestmark = [unhurried, pytest.mark.slow]
+pytestmark = [unhurried, pytest.mark.slow, pytest.mark.usefixtures("most_states")]
 examples = settings(max_examples=3000 if FULL else 50)
 
 START = {
@@ -41,6 +42,15 @@ OPERATIONS = st.one_of(
     st.tuples(st.sampled_from(["remove", "folder", "touch"]), KNOWN, st.none()),
     st.tuples(st.just("mode"), KNOWN, st.sampled_from([0o700, 0o755, 0o750, 0o775])),
 )
+
+
+@pytest.fixture(params=[earlier_states.MOST_STATES, 1], ids=["piling-up", "replacing"])
+def most_states(request, monkeypatch):
+    """With 1, every later state replaces the one before it, whose record is deleted at once."""
+    monkeypatch.setattr(earlier_states, "MOST_STATES", request.param)
+    if request.param == 1:
+        monkeypatch.setattr(discards, "KEPT_CHANGES", 0)
+        monkeypatch.setattr(discards, "_GRACE_SECONDS", 0)
 
 
 def perform(top, what, name, other):
