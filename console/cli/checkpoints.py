@@ -134,7 +134,7 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
         part = "these paths in " * (len(arguments) > (task is None))
         when = words.moment(saved[0].created)
         authors = provenance.authors(gate, restoration, *restoration.comparisons)
-        question = f"Put {part}{where} back to {restoration.name} ({when}; changed {authors})?"
+        question = f"Put {part}{where} back to {restoration.name} ({when}), undoing work {authors}?"
         with asking():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")

@@ -42,7 +42,7 @@ def of_restore(gate: "Gate", restoration: "Restoration") -> Iterator[str]:
 def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison") -> str:
     """The task's agent, or else all agents that have changed these roots since the checkpoint."""
     if restoration.task:
-        return f"by {visible(gate.tasks.get(restoration.task).agent)} (task {restoration.task})"
+        return f"by {visible(gate.tasks.get(restoration.task).agent)}"
     changes = (change for comparison in comparisons for change in comparison.changes)
     names = sorted({visible(c.agent) for c in changes if c.task and c.state == "applied"})
     if not names:

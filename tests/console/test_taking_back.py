@@ -58,7 +58,7 @@ async def test_u_with_nothing_selected_leaves_other_projects_to_the_history(worl
         await person.sees("since before task 1")
         await person.press("u")
         await person.sees("Take back all of it?", "by tester")
-        assert re.search(rf"In \S+root, by tester \(task 1\), since {WHEN}", person.screen)
+        assert re.search(rf"In \S+root, by tester, since {WHEN}", person.screen)
 
 
 async def test_the_undo_of_a_partial_approval_offers_what_was_left_out(world, person):
@@ -79,7 +79,7 @@ def test_the_question_of_a_restore_names_the_project_the_agent_and_the_time(worl
     propose(world, [write("a", "one\n")])
     command("approve", "1")
     said = world.cli("restore", *meant, input="n\n", status=1).stderr
-    assert re.search(rf"Put \S+root back to .+ \({WHEN}; changed by tester", said)
+    assert re.search(rf"Put \S+root back to .+ \({WHEN}\), undoing work by tester\?", said)
 
 
 def test_a_plain_console_watches_the_git_project_that_it_is_in(world, fresh):
