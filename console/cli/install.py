@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 OPEN_WEBUI = ("ollama", "open-webui")
-_REMEDIES = Name(["replace", "wrap", "keep"])
+_REMEDIES: click.Choice[Any] = Name(["replace", "wrap", "keep"])
 _CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 

@@ -56,7 +56,7 @@ def _paths(top: str) -> list[str] | None:
     from proxy.libgit2 import pygit2
 
     with suppress(OSError, ValueError, pygit2.GitError):
-        return [entry.path for entry in pygit2.Index(path_of(top))]
+        return [os.fspath(entry.path) for entry in pygit2.Index(path_of(top))]
     return None
 
 

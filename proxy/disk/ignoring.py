@@ -90,7 +90,8 @@ class Ignores:
         folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
         if name == ".git" or self._folder_ignored(folder):
             return True
-        return _ignores(self._rules(folder)[is_folder], path)
+        rules = self._rules(folder)
+        return _ignores(rules.for_folders if is_folder else rules.for_files, path)
 
     def ignores_case(self, top: str) -> bool:
         """Whether git ignores case in the repository with this top."""

@@ -93,7 +93,7 @@ def test_a_write_right_after_an_approved_one_is_not_taken_for_it(world, agent, w
 
 def test_reads_temporary_files_and_what_git_ignores_are_hidden(world, agent, watch):
     agent.call("search_text", path=".", pattern="a")
-    world.write({".git/index": "x", "build/out": "x", "dir/run.log": "x", ".a.txt.swp": "x"})
+    world.write({".git/ORIG_HEAD": "x", "build/out": "x", "dir/run.log": "x", ".a.txt.swp": "x"})
     world.write({"a.txt.tmp123": "saved by an editor\n"})
     (world.root / "a.txt.tmp123").replace(world.root / "a.txt")
     assert watch.seen() == ["modified a.txt, outside the gate"]
