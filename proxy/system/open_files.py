@@ -35,17 +35,18 @@ def is_locked(descriptor: int) -> bool:
     """
     if sys.platform == "win32":
         return windows.has_writer(descriptor)
-    if sys.platform == "darwin":
-        layout, type_field = "qqihh", 3
     else:
-        layout, type_field = "hhqqi4x", 0
-    query = [0] * 5  # From the start of the file to its end.
-    query[type_field] = fcntl.F_WRLCK
-    try:
-        answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *query))
-    except OSError:  # The file system has no locks.
-        return False
-    return bool(struct.unpack(layout, answer)[type_field] != fcntl.F_UNLCK)
+        if sys.platform == "darwin":
+            layout, type_field = "qqihh", 3
+        else:
+            layout, type_field = "hhqqi4x", 0
+        query = [0] * 5  # From the start of the file to its end.
+        query[type_field] = fcntl.F_WRLCK
+        try:
+            answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *query))
+        except OSError:  # The file system has no locks.
+            return False
+        return bool(struct.unpack(layout, answer)[type_field] != fcntl.F_UNLCK)
 
 
 def open_for_writing(files: Mapping[str, os.stat_result]) -> Iterator[str]:
