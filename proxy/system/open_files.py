@@ -35,7 +35,7 @@ def is_locked(descriptor: int) -> bool:
     """
     if sys.platform == "win32":
         return windows.has_writer(descriptor)
-    else:
+    else:  # noqa: RET505 (mypy skips only a branch of a platform check)
         if sys.platform == "darwin":
             layout, type_field = "qqihh", 3
         else:
