@@ -4,9 +4,9 @@ import sys
 from functools import partial
 from itertools import pairwise
 
-from proxy.change.diff import Diff
-from proxy.change.marks import content_marks, format_marks, name_marks, path_marks
-from proxy.change.text import is_binary
+from proxy.change.marks.detect import content_marks, format_marks, name_marks, path_marks
+from proxy.change.text.diff import Diff
+from proxy.change.text.encoding import is_binary
 from tests.support.releases import source_release
 
 RELEASES = {

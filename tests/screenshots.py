@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from console.app import ConsoleApp
-from tests.chat import screenshot as chat
-from tests.console import run_scenes, scenes
+from console.app.app import ConsoleApp
+from tests.console.chat import screenshot as chat
+from tests.console.scenes import demo_scenes, run_scenes
 from tests.support.person import Person
 from tests.support.world import World
 
@@ -24,13 +24,13 @@ async def capture(story, name, world):
 
 
 def main():
-    stories = {name: story for story in (scenes, run_scenes) for name in story.SCENES}
+    stories = {name: story for story in (demo_scenes, run_scenes) for name in story.SCENES}
     for name, story in stories.items():
         with (
             TemporaryDirectory() as base,
             closing(World(base)) as world,
             mock.patch.dict(os.environ, world.env),
-            scenes.steady(),
+            demo_scenes.steady(),
         ):
             asyncio.run(capture(story, name, world))
     chat.capture(FOLDER)

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from proxy.config import Settings
+from proxy.config.schema import Settings
 from proxy.server import dialects, resources
 
 INTRODUCTION = """\

@@ -3,7 +3,7 @@
 import os
 
 if os.environ.get("WRITEGATE_INIT"):  # as the first process of a sandbox, which has no Python
-    from proxy.run.sandbox import init
+    from proxy.sandbox.linux import init
 
     init.start()
 

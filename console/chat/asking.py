@@ -6,9 +6,10 @@ import re
 
 from console.chat.listener import Listener
 from console.chat.messages import Reply, Request
-from console.chat.models.model import BadRequest, Model, Service, ServiceError
-from proxy.errors import Refusal
+from console.chat.models.base import BadRequest, Model, ServiceError
+from console.chat.models.service import Service
 from proxy.server.replies import sendable
+from proxy.util.errors import Refusal
 
 ATTEMPTS = 3
 FIRST_BACKOFF = 1.0  # seconds, doubled for each further attempt

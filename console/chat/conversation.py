@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from console.chat.asking import Asker
 from console.chat.listener import Listener
 from console.chat.messages import Message, Question, Reply, Request, Results
-from console.chat.models.model import BadRequest
+from console.chat.models.base import BadRequest
 from console.chat.own_changes import OwnChanges
 from console.chat.questions import question
 from console.chat.running import Runner, cut
 from console.chat.server import Server
-from proxy.errors import Refusal
-from proxy.gate.gate import Gate
+from proxy.queue.state import Gate
 from proxy.server.replies import sendable
-from proxy.units import count
+from proxy.util.errors import Refusal
+from proxy.util.units import count
 
 _KEPT_OF_REFUSED = 1000  # characters of each result
 _UNANSWERED = "(This turn ended before I could finish.)"

@@ -5,11 +5,11 @@ import sys
 from console.chat import wording
 from console.chat.conversation import Conversation
 from console.chat.messages import Call, Result
-from console.cli.common import warn
-from console.render import words
+from console.text import describe
+from console.text.warnings import warn
 from proxy.change.records import Entry
 from proxy.server.replies import sendable
-from proxy.units import format_size
+from proxy.util.units import format_size
 
 
 async def run(conversation: Conversation, typed: str) -> None:
@@ -52,7 +52,7 @@ class _Report:
 
     def held(self, change: Entry) -> None:
         warn(
-            f"Change {change.id} ({change.label} {words.subject(change)}) waits for you. Run "
+            f"Change {change.id} ({change.label} {describe.subject(change)}) waits for you. Run "
             f"`writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
         )
 

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 from proxy.change.records import OPEN, Agent, Entry
-from proxy.errors import EXPECTED
-from proxy.gate import deciding
-from proxy.gate.gate import Gate
+from proxy.gate import decisions
+from proxy.queue.state import Gate
+from proxy.util.errors import EXPECTED
 
 Lookup = Callable[[], Entry | None]
 
@@ -76,4 +76,4 @@ class OwnChanges:
 
     async def withdraw(self, number: int, reason: str) -> None:
         """Unless it has been decided."""
-        await asyncio.to_thread(deciding.withdraw, self.gate, number, reason)
+        await asyncio.to_thread(decisions.withdraw, self.gate, number, reason)

@@ -9,8 +9,8 @@ from console.chat import mentions
 from console.chat.listener import Listener
 from console.chat.messages import LONGEST_TEXT, Image, Question
 from console.chat.server import Server, as_attachment
-from proxy.errors import Refusal
 from proxy.server.replies import sendable
+from proxy.util.errors import Refusal
 
 _IMAGES = ("image/png", "image/jpeg", "image/webp")  # those that both APIs take
 

@@ -10,9 +10,9 @@ from console.chat.messages import LONGEST_TEXT, Call, Result, Results
 from console.chat.own_changes import Lookup, OwnChanges
 from console.chat.server import Died, Server
 from proxy.change.records import Entry
-from proxy.errors import EXPECTED
-from proxy.gate.tasks import messages
+from proxy.review import agent_messages
 from proxy.server.replies import sendable
+from proxy.util.errors import EXPECTED
 
 _STOPPED = "The person stopped the turn."
 _FINISH_SECONDS = 10
@@ -73,9 +73,11 @@ class Runner:
         """The call is not made again. Its change outlives the proxy, and can still be decided."""
         if change and self._server.tools[call.tool].changes:
             if change.staged and change.state == "pending":
-                return Result(call, sendable(messages.staged(change, console_open=True)))
+                return Result(call, sendable(agent_messages.staged(change, console_open=True)))
             ended = await self._changes.decided(change.id)
-            return Result(call, sendable(messages.ending(ended)), failed=ended.state != "applied")
+            return Result(
+                call, sendable(agent_messages.ending(ended)), failed=ended.state != "applied"
+            )
         if change:  # a rule asked about a read, and the answer would be for the dead proxy
             await self._changes.withdraw(change.id, "The file server stopped.")
         return Result(call, "The file server stopped during this call. Nothing was changed.", True)

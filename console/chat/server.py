@@ -16,9 +16,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from console.chat.messages import Call, Result, Tool
 from proxy import __version__
-from proxy.errors import Refusal
-from proxy.launch import own_command
-from proxy.units import LONGEST_HOLD
+from proxy.system.own_command import own_command
+from proxy.util.errors import Refusal
+from proxy.util.units import LONGEST_HOLD
 
 _HOLD_SECONDS = LONGEST_HOLD  # so that the model is never told to ask again
 _START_SECONDS = 60

@@ -8,11 +8,11 @@ from rich.cells import cell_len, set_cell_size
 
 from console.chat.asking import ATTEMPTS
 from console.chat.messages import Call, Result
-from console.render import words
-from console.render.visible import visible, visible_lines
+from console.text import describe
+from console.text.escape import visible, visible_lines
 from proxy.change.records import Entry
-from proxy.paths import within
-from proxy.units import count
+from proxy.util.paths import within
+from proxy.util.units import count
 
 # Prose is full of joiners, emoji selectors and special spaces. In a diff they are spelled out.
 _TYPOGRAPHY = str.maketrans("\xa0\u2009\u202f\u3000", "    ", "\r\u200c\u200d\ufe0e\ufe0f")
@@ -43,7 +43,7 @@ def subject(call: Call, roots: Sequence[str]) -> str:
     for value in (arguments[name] for name in _PATHS if name in arguments):
         for path in map(str, value[:20] if isinstance(value, list) else [value]):
             root = next((root for root in roots if within(path, root)), "")
-            paths.append(words.short_path(path[:_LINE_LENGTH], root))
+            paths.append(describe.short_path(path[:_LINE_LENGTH], root))
     where = (" → " if {"destination", "to"} & set(arguments) else ", ").join(paths)
     if "pattern" in arguments:
         pattern = f"“{visible(str(arguments['pattern'])[:_LINE_LENGTH])}”"
@@ -63,7 +63,7 @@ def fate(change: Entry) -> str:
     if change.state == "pending":
         return f"#{change.id} staged" if change.staged else f"#{change.id} still waits"
     if change.state == "applied":
-        return f"#{change.id} applied {words.totals(change)}".rstrip()
+        return f"#{change.id} applied {describe.totals(change)}".rstrip()
     reason = change.reason if change.state != "withdrawn" else ""
     return f"#{change.id} {change.state}" + f": {visible(reason)}" * bool(reason)
 

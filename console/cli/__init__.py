@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from console.cli.common import warn
-from console.render.visible import visible_lines
+from console.text.escape import visible_lines
+from console.text.warnings import warn
 from proxy import __version__
-from proxy.errors import EXPECTED, explain
+from proxy.util.errors import EXPECTED, explain
 
 # Each command, and the module that defines it under that name.
 COMMANDS = {

@@ -7,11 +7,12 @@ from urllib.parse import urlsplit
 
 import click
 
-from console.cli.common import lasting_imports, open_gate, silence_libraries, warn, warn_of_logs
+from console.cli.common import lasting_imports, open_gate, silence_libraries, warn_of_logs
 from console.cli.serve import for_a_model, given_flags, serve_options
 from console.cli.values import WholeNumber
-from proxy.errors import Refusal
-from proxy.units import count
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.units import count
 
 if TYPE_CHECKING:
     from console.chat.conversation import Conversation
@@ -76,7 +77,7 @@ def chat(
     """
     import asyncio
 
-    from console.chat.models.model import Service
+    from console.chat.models.service import Service
 
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
@@ -113,7 +114,7 @@ def chat(
 
 def _show(conversation: "Conversation") -> None:
     from console.chat.screen.app import ChatApp
-    from console.hangup import on_hangup
+    from console.look.hangup import on_hangup
 
     app = ChatApp(conversation)
     with on_hangup(lambda: os._exit(1)):  # quitting would withdraw the change that it holds

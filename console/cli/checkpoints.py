@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from console.cli.common import json_option, open_gate, print_json_array, warn
-from console.cli.narrowing import task_option
-from console.render.visible import visible
-from proxy.errors import Refusal
-from proxy.units import count
+from console.cli.common import json_option, open_gate, print_json_array
+from console.cli.filters import task_option
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.units import count
 
 if TYPE_CHECKING:
-    from proxy.gate.gate import Gate
-    from proxy.gate.outside.restoration import Restoration
+    from proxy.history.restore import Restoration
+    from proxy.queue.state import Gate
 
 _LISTED = 50
 
@@ -32,21 +33,21 @@ def checkpoint(folder: str, message: str) -> None:
 
     It covers git's history and ignored files too, but not generated folders such as node_modules.
     """
-    from console.render import coverage
+    from console.text import checkpoint_coverage
     from proxy.change.checkpoints import Occasion
-    from proxy.disk.scan import TooMuch
+    from proxy.checkpoints import capture
+    from proxy.checkpoints.snapshot import present
+    from proxy.disk.scan.project_tree import TooMuch
     from proxy.disk.scope import real_folder
-    from proxy.gate.outside import checkpoints
-    from proxy.gate.outside.present import present
 
     root, gate = real_folder(folder), open_gate()
     try:
         with present(gate, root) as now:
-            saved = checkpoints.stored(gate, now, Occasion.ASKED, message=message)
+            saved = capture.stored(gate, now, Occasion.ASKED, message=message)
     except TooMuch as error:
         advice = "Have git ignore its largest folders, or name a smaller folder."
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
-    for line in coverage.by_cause(now.missed, "Not covered"):
+    for line in checkpoint_coverage.by_cause(now.missed, "Not covered"):
         warn(line)
     click.echo(saved.id)
 
@@ -55,8 +56,8 @@ def checkpoint(folder: str, message: str) -> None:
 @json_option
 def checkpoints(as_json: bool) -> None:
     """List the checkpoints, newest first."""
-    from console.render import coverage, words
-    from proxy.gate.outside.checkpoints import not_covered
+    from console.text import checkpoint_coverage, describe
+    from proxy.checkpoints.capture import not_covered
 
     everything = open_gate().checkpoints.newest_first()
     for latest in {each.root: each for each in reversed(everything)}.values():
@@ -65,15 +66,21 @@ def checkpoints(as_json: bool) -> None:
     saved = [each for each in everything if not each.problem]
     if as_json:
         print_json_array(
-            {"id": c.id, "root": c.root, "created": words.timestamp(c.created)}
+            {"id": c.id, "root": c.root, "created": describe.timestamp(c.created)}
             | {"occasion": c.occasion, "message": c.message or None, "task": c.task or None}
             | {"files": c.files, "not_covered": c.missed}
             for c in saved
         )
         return
     for each in saved:
-        cells = words.moment(each.created), words.short_path(each.root), coverage.extent(each)
-        click.echo("  ".join([f"{each.id:>4}", *cells, coverage.occasion(each)]).rstrip())
+        cells = (
+            describe.moment(each.created),
+            describe.short_path(each.root),
+            checkpoint_coverage.extent(each),
+        )
+        click.echo(
+            "  ".join([f"{each.id:>4}", *cells, checkpoint_coverage.occasion(each)]).rstrip()
+        )
     if not saved:
         click.echo("No checkpoints.")
 
@@ -86,15 +93,15 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
     Piped, it is a patch that `git apply` takes.
     """
     from console.cli import printing
-    from console.render import coverage
+    from console.text import checkpoint_coverage
 
     restoration = _restoration(open_gate(), arguments, task)
     change = restoration.since()
     printing.print_patch(change)
-    for remark in coverage.remarks(restoration):
+    for remark in checkpoint_coverage.remarks(restoration):
         warn(remark)
     if not change.plan.steps:
-        warn(coverage.unchanged(restoration))
+        warn(checkpoint_coverage.unchanged(restoration))
 
 
 @click.command()
@@ -109,36 +116,39 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     and config, are changed only when a PATH names them.
     """
     from console.cli import printing
-    from console.cli.confirming import asking
-    from console.render import coverage, provenance, words
-    from proxy.gate import deciding
+    from console.cli.confirm_config import asking
+    from console.text import checkpoint_coverage, describe, provenance
+    from proxy.gate import decisions
 
     gate = open_gate()
     restoration = _restoration(gate, arguments, task)
     change, saved = restoration.preview(), [c.checkpoint for c in restoration.comparisons]
-    where = " and ".join(words.short_path(each.root) for each in saved)
+    where = " and ".join(describe.short_path(each.root) for each in saved)
     files = restoration.without_history(change)
     printing.print_patch(files)
     if files.plan.steps:
         _print_origins(restoration, change.root)
-    cautions = (f"This restore {caution}." for caution in words.cautions(files))
+    cautions = (f"This restore {caution}." for caution in describe.cautions(files))
     for line in (
-        *coverage.remarks(restoration),
+        *checkpoint_coverage.remarks(restoration),
         *cautions,
-        *coverage.own_work(restoration, change.root),
+        *checkpoint_coverage.own_work(restoration, change.root),
     ):
         warn(line)
     if not change.plan.steps:
-        click.echo(f"Nothing to restore in {where}. {coverage.unchanged(restoration)}", err=dry_run)
+        click.echo(
+            f"Nothing to restore in {where}. {checkpoint_coverage.unchanged(restoration)}",
+            err=dry_run,
+        )
     elif not dry_run:
         part = "these paths in " * (len(arguments) > (task is None))
-        when = words.moment(saved[0].created)
+        when = describe.moment(saved[0].created)
         authors = provenance.authors(gate, restoration, *restoration.comparisons)
         question = f"Put {part}{where} back to {restoration.name} ({when}), undoing work {authors}?"
         with asking():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
-        done = restoration.restore(deciding.person("command line"), change)
+        done = restoration.restore(decisions.person("command line"), change)
         paths = count(len(restoration.origins), "path")
         if files is change:
             what, undone = paths, "that"
@@ -154,7 +164,7 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
 
 def _print_origins(restoration: "Restoration", root: str) -> None:
     """On standard error, so that what is piped is the patch alone."""
-    from console.render import coverage, words
+    from console.text import checkpoint_coverage, describe
 
     origins = restoration.origins
     for gated, heading in (
@@ -165,31 +175,31 @@ def _print_origins(restoration: "Restoration", root: str) -> None:
         if group:
             click.echo(f"{heading}:", err=True)
         for origin in group[:_LISTED]:
-            path = words.short_path(origin.path, root)
-            click.echo(f"  {path}  {coverage.route(origin)}".rstrip(), err=True)
+            path = describe.short_path(origin.path, root)
+            click.echo(f"  {path}  {checkpoint_coverage.route(origin)}".rstrip(), err=True)
         if len(group) > _LISTED:
             click.echo(f"  and {len(group) - _LISTED:,} more", err=True)
 
 
 def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
     """Refuses a path of which nothing can be said, so that it is not taken for unchanged."""
-    from console.render import coverage
+    from console.text import checkpoint_coverage
 
     restoration = _named(gate, arguments, task)
     for comparison in restoration.comparisons:
         opening = f"Not saved in checkpoint {comparison.checkpoint.id}"
-        for line in coverage.by_cause(comparison.named_gaps, opening):
+        for line in checkpoint_coverage.by_cause(comparison.named_gaps, opening):
             raise Refusal(line)
         if lost := comparison.lost():
             raise Refusal(
-                f"What was saved of {coverage.some(lost)} is missing from the state folder. "
-                "Other paths are not affected: name them."
+                f"What was saved of {checkpoint_coverage.some(lost)} is missing from the state "
+                "folder. Other paths are not affected: name them."
             )
     return restoration
 
 
 def _named(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
-    from proxy.gate.outside.restoration import Restoration
+    from proxy.history.restore import Restoration
 
     if task is not None:
         return Restoration.of_task(gate, task, arguments)

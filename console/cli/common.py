@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from console.render.visible import visible_lines
-from proxy.errors import Refusal
+from console.text.escape import visible_lines
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:
-    from proxy.gate.gate import Gate
+    from proxy.queue.state import Gate
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
@@ -58,10 +59,6 @@ def on_ending_signals(end: Callable[[], None]) -> None:
             signal.signal(getattr(signal, name), lambda *_: end())
 
 
-def warn(message: str) -> None:
-    click.echo(f"writegate: {visible_lines(message)}", err=True)
-
-
 def warn_of_logs() -> None:
     """Print later logs with their escape sequences shown, since they may quote a file's name."""
     import logging
@@ -76,8 +73,8 @@ def warn_of_logs() -> None:
 
 
 def open_gate() -> "Gate":
-    from proxy.gate import upkeep
-    from proxy.inside import supervisor
+    from proxy.gate import startup
+    from proxy.gate.enclosing_run import supervisor
     from proxy.run import recovery
 
     if supervisor():
@@ -85,7 +82,7 @@ def open_gate() -> "Gate":
             "This is inside `writegate run`, where the queue is out of reach. What is written in "
             "the project waits for the person, who reviews it outside."
         )
-    gate = upkeep.open_gate(warn)
+    gate = startup.open_gate(warn)
     gate.config.current()
     if gate.config.problem:
         warn(f"No rule allows anything until the config is fixed. {gate.config.problem}")

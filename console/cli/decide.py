@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.common import ChangeId, open_gate, warn
-from console.cli.narrowing import root_option, selected, task_option
-from console.cli.talk import saying_if_unheard
+from console.cli.comments import saying_if_unheard
+from console.cli.common import ChangeId, open_gate
+from console.cli.filters import root_option, selected, task_option
 from console.cli.values import WholeNumber
-from console.render.visible import visible
-from proxy.errors import Refusal
-from proxy.units import count
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.units import count
 
 if TYPE_CHECKING:
-    from proxy.gate.gate import Gate
-    from proxy.gate.tasks.selection import Selection
+    from proxy.queue.filters import Selection
+    from proxy.queue.state import Gate
 
 ids_argument = click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 
@@ -51,19 +52,19 @@ def approve(
 
     Each is applied as it was first proposed, unless --revision names a later diff.
     """
-    from console.render import words
-    from proxy.gate import deciding
-    from proxy.gate.tasks import dependencies
+    from console.text import describe
+    from proxy.gate import decisions
+    from proxy.queue import dependencies
 
     everything = _means_all(numbers, everything, task)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
-    gate, by = open_gate(), deciding.person("command line")
+    gate, by = open_gate(), decisions.person("command line")
 
     def apply(chosen: list[int]) -> None:
         entries = [gate.changes.entry(number) for number in dependencies.group_of(gate, chosen)]
         if done := [entry for entry in entries if entry.was_already_done]:
-            click.echo("\n".join(f"Already done: {words.name(entry)}" for entry in done))
+            click.echo("\n".join(f"Already done: {describe.name(entry)}" for entry in done))
             if not (entries := [entry for entry in entries if entry not in done]):
                 return
         if needed := [str(entry.id) for entry in entries if entry.id not in chosen]:
@@ -76,25 +77,27 @@ def approve(
                     f"Change {entry.id} has no revision {revision}: it is at {entry.revision}."
                 )
             if everything and entry.too_large:
-                raise Refusal(f"Change {entry.id} {words.CANNOT_BE_UNDONE}. Approve it by its id.")
+                raise Refusal(
+                    f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id."
+                )
             if everything or entry.id not in chosen:
-                for caution in words.cautions(entry):
+                for caution in describe.cautions(entry):
                     warn(f"Change {entry.id} {caution}.")
         shown = {e.id: revision if revision is not None and e.id in chosen else 1 for e in entries}
         _await_checkpoint(gate, entries[0].id)
         try:
-            change = deciding.approve(gate, shown, by, hunks)
-        except deciding.Stale as stale:
+            change = decisions.approve(gate, shown, by, hunks)
+        except decisions.Stale as stale:
             number, latest = stale.change.id, stale.change.revision
             raise Refusal(
                 f"{stale} See `writegate show {number}`, "
                 f"then `writegate approve {number} --revision {latest}`."
             ) from None
-        name = words.name(change)
+        name = describe.name(change)
         if hunks:
             name = f"{count(len(set(hunks)), 'hunk')} of {name}"
         forwarded = f"Approved {name}, which the other program now carries out"
-        applied = "Already done:" if deciding.has_nothing_to_do(change) else "Applied"
+        applied = "Already done:" if decisions.has_nothing_to_do(change) else "Applied"
         click.echo(forwarded if change.forwarded else f"{applied} {name}")
 
     _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), apply)
@@ -110,19 +113,19 @@ def reject(
     numbers: tuple[int, ...], everything: bool, reason: str, task: int | None, root: str
 ) -> None:
     """Reject changes. Nothing is written."""
-    from console.render import words
-    from proxy.gate import deciding
+    from console.text import describe
+    from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
-    gate, by = open_gate(), deciding.person("command line")
+    gate, by = open_gate(), decisions.person("command line")
 
     def refuse(chosen: list[int]) -> None:
         version = gate.db.version()
-        for change in deciding.reject(gate, chosen, by, reason):
-            click.echo(f"Rejected {words.name(change)}")
+        for change in decisions.reject(gate, chosen, by, reason):
+            click.echo(f"Rejected {describe.name(change)}")
         for entry in gate.changes.changed_since(version) if change.staged else ():
             if entry.state == "withdrawn" and entry.task == change.task:
-                click.echo(f"Withdrew {words.name(entry)}, which needed it")
+                click.echo(f"Withdrew {describe.name(entry)}, which needed it")
 
     _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), refuse)
 
@@ -134,17 +137,17 @@ def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> 
 
 
 def _await_checkpoint(gate: "Gate", number: int) -> None:
-    from proxy.gate.outside import checkpoints
+    from proxy.checkpoints import capture
 
     try:
-        checkpoints.require_for_run(gate, number)
-    except checkpoints.NotYet:
+        capture.require_for_run(gate, number)
+    except capture.NotYet:
         warn(f"Change {number} waits for its task's checkpoint. Ctrl-C leaves it pending.")
-        checkpoints.require_for_run(gate, number, wait=True)
+        capture.require_for_run(gate, number, wait=True)
 
 
 def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> list[list[int]]:
-    from proxy.gate.tasks import dependencies
+    from proxy.queue import dependencies
 
     queue = gate.changes.entries(["pending"])
     if not (ids := numbers or [entry.id for entry in queue if entry in selection]):

@@ -15,13 +15,13 @@ from console.cli.common import lasting_imports
 from console.cli.install import config_paths, place_options
 from console.cli.serve import given_flags, serve, with_atlas_settings
 from console.cli.values import Name
-from console.clients.catalog import clients
-from console.clients.findings import Finding, failure, warning
-from console.render.visible import visible, visible_lines
-from proxy.errors import EXPECTED, Refusal, explain
+from console.setup.catalog import clients
+from console.setup.findings import Finding, failure, warning
+from console.text.escape import visible, visible_lines
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 if TYPE_CHECKING:
-    from console.clients.checkup import Section
+    from console.setup.doctor.client_checks import Section
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _INDENT = " " * 8
@@ -42,7 +42,7 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
     known = [key for key, client in clients().items() if client.project_config or not project]
     counts, of_sandbox = Counter[str](), Counter[str]()
     if not (name or project):
-        from console.clients.sandbox_checkup import sandbox_findings
+        from console.setup.doctor.sandbox_check import sandbox_findings
 
         of_sandbox = _print_section("Sandbox", sandbox_findings())
     for each in [name] if name else known:
@@ -61,8 +61,8 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
 
 def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> Iterator["Section"]:
     with lasting_imports():
-        from console.clients.checkup import Checkup
-        from console.clients.documents import Document
+        from console.setup.config_file import Document
+        from console.setup.doctor.client_checks import Checkup
 
     path, settings_path = config_paths(name, project, config)
     place = ["--project"] * project + ["--config", path] * bool(config)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
-from console.cli.narrowing import root_option, selected, task_option
+from console.cli.common import ChangeId, json_option, open_gate, print_json_array
+from console.cli.filters import root_option, selected, task_option
 from console.cli.values import Name, WholeNumber
+from console.text.warnings import warn
 from proxy.change.records import Entry, State
-from proxy.errors import Refusal
-from proxy.units import count, format_size, parse_moment
+from proxy.util.errors import Refusal
+from proxy.util.units import count, format_size, parse_moment
 
 if TYPE_CHECKING:
-    from proxy.gate.gate import Gate
+    from proxy.queue.state import Gate
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
@@ -55,8 +56,8 @@ def log(
     The newest comes first, each with when and why. With --json, it is the audit export.
     """
     from console.cli import printing
-    from console.render import words
-    from proxy.gate.history import Filter
+    from console.text import describe
+    from proxy.history.lookup import Filter
 
     gate = open_gate()
     wanted = Filter(path, agent, state or "", selected(gate, task, root), since, outside)
@@ -78,9 +79,9 @@ def log(
         return
     entry = None
     for entry in entries:
-        click.echo(f"{printing.line(entry, connected)}\n      {words.decision(entry)}")
+        click.echo(f"{printing.line(entry, connected)}\n      {describe.decision(entry)}")
         if entry.note:
-            click.echo(f"      {words.first_line(entry.note)}")
+            click.echo(f"      {describe.first_line(entry.note)}")
         try:
             if diff:
                 printing.print_patch(gate.changes.get(entry.id))
@@ -105,17 +106,18 @@ def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | No
 
     A rejected change returns with all that the same rejection took, and waits for your approval.
     """
-    from proxy.gate import deciding, putting_back
+    from proxy.gate import decisions
+    from proxy.history import undo_rejection
 
     if bool(numbers) == (task is not None):
         raise click.UsageError("Give either one or more IDs, or --task.")
     if left_out and len(numbers) != 1:
         raise click.UsageError("--left-out goes with exactly one ID.")
-    gate, by = open_gate(), deciding.person("command line")
+    gate, by = open_gate(), decisions.person("command line")
     meant = numbers if task is None else _undoable_in(gate, task)
     if left_out:
         _put_back_left_out(gate, numbers[0], by, dry_run)
-    elif putting_back.is_meant(gate, meant):
+    elif undo_rejection.is_meant(gate, meant):
         _put_back(gate, meant, by, dry_run)
     else:
         _undo_applied(gate, meant, by, dry_run)
@@ -123,29 +125,29 @@ def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | No
 
 def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
     """One undo never both takes work off the disk and brings other work back."""
-    from console.render import words
-    from proxy.gate import putting_back, undoing
+    from console.text import describe
+    from proxy.history import undo_applied, undo_rejection
 
-    rejected = putting_back.rejected_in(gate, gate.tasks.get(task).id)
+    rejected = undo_rejection.rejected_in(gate, gate.tasks.get(task).id)
     try:
-        applied = undoing.applied_by(gate, task)
+        applied = undo_applied.applied_by(gate, task)
     except Refusal:
         if rejected:
             return rejected
         raise
     if rejected:
-        names = words.numbers(rejected)
+        names = describe.numbers(rejected)
         warn(f"What you rejected stays rejected, unless you name it to `writegate undo`: {names}")
     return applied
 
 
 def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
     from console.cli import printing
-    from console.render import words
-    from proxy.change.concerns import Concern, Mark
-    from proxy.gate import undoing
+    from console.text import describe
+    from proxy.change.marks.concerns import Concern, Mark
+    from proxy.history import undo_applied
 
-    shown = undoing.preview(gate, numbers)
+    shown = undo_applied.preview(gate, numbers)
     _say_whose([gate.changes.entry(number) for number in shown.covers])
     for mark in shown.warnings:
         if Mark.of(mark).concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
@@ -153,17 +155,17 @@ def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) 
     if dry_run:
         printing.print_patch(shown)
         return
-    change = undoing.undo(gate, numbers, by, shown)
+    change = undo_applied.undo(gate, numbers, by, shown)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
-    click.echo(f"Undid {taken_back}, as #{change.id}: {words.subject(change)}")
+    click.echo(f"Undid {taken_back}, as #{change.id}: {describe.subject(change)}")
 
 
 def _put_back(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
     """What cannot return does not stop the rest, but it sets the exit status."""
     from console.cli import printing
-    from proxy.gate import putting_back
+    from proxy.history import undo_rejection
 
-    plan = (putting_back.preview if dry_run else putting_back.put_back)(gate, numbers, by)
+    plan = (undo_rejection.preview if dry_run else undo_rejection.put_back)(gate, numbers, by)
     _say_whose(plan.rejected)
     if dry_run:
         printing.print_patch(plan.as_one(gate))
@@ -180,9 +182,9 @@ def _put_back(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> N
 
 def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> None:
     from console.cli import printing
-    from proxy.gate import putting_back
+    from proxy.history import undo_rejection
 
-    act = putting_back.preview_left_out if dry_run else putting_back.put_back_left_out
+    act = undo_rejection.preview_left_out if dry_run else undo_rejection.put_back_left_out
     change = act(gate, number, by)
     _say_whose([gate.changes.entry(number)])
     if dry_run:
@@ -192,15 +194,15 @@ def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> Non
 
 
 def _as_queued(change: Entry) -> str:
-    from console.render import words
+    from console.text import describe
 
     stale = f" (stale: its diff is new, at revision {change.revision})" if change.stale else ""
-    return words.name(change) + stale
+    return describe.name(change) + stale
 
 
 def _say_whose(entries: Sequence[Entry]) -> None:
     """On standard error, so that what is piped is the patch alone."""
-    from console.render import provenance
+    from console.text import provenance
 
     for line in provenance.of_changes(entries):
         click.echo(line, err=True)
@@ -212,9 +214,9 @@ def prune() -> None:
 
     keep_days and keep_size say how much is kept. The history stays.
     """
-    from proxy.gate import upkeep
+    from proxy.gate import startup
 
-    pruned = upkeep.prune(open_gate())
+    pruned = startup.prune(open_gate())
     if pruned.checkpoints:
         warn(f"Dropped {count(pruned.checkpoints, 'old checkpoint')}.")
     click.echo(

@@ -12,12 +12,12 @@ import click
 
 from console.cli.common import on_ending_signals
 from console.cli.values import HoldSeconds, Name
-from proxy.errors import EXPECTED, explain
-from proxy.hooks import answers, events
-from proxy.hooks.clients import HOSTS
-from proxy.hooks.hosts import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
-from proxy.units import MB
-from proxy.whole_files import read_stream
+from proxy.agents.registry import HOSTS
+from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
+from proxy.hooks import events, handle
+from proxy.util.bounded_read import read_stream
+from proxy.util.errors import EXPECTED, explain
+from proxy.util.units import MB
 
 LARGEST_INPUT = 256 * MB  # an edit holds the old and the new text, of up to 100 MB by default
 
@@ -82,7 +82,7 @@ class _Run:
         payload = read_stream(sys.stdin.buffer, LARGEST_INPUT, "The hook's input")
         self._event, calls = events.read(self._host, payload)
         self._holds = self._event == self._host.before and calls[0].tool in self._host.tools
-        return answers.answer(self._host, self._event, calls, self._give_up)
+        return handle.answer(self._host, self._event, calls, self._give_up)
 
     def _give_up(self) -> str:
         if os.getppid() != self._parent:
@@ -93,4 +93,4 @@ class _Run:
         cause = explain(error) if isinstance(error, EXPECTED) else f"Writegate failed: {error!r}."
         if self._holds:
             return self._host.verdict(False, f"Nothing was written. {cause}")
-        return answers.remark(self._host, self._event, f"Writegate could not record this. {cause}")
+        return handle.remark(self._host, self._event, f"Writegate could not record this. {cause}")

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from console.cli.common import warn
 from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
 from console.cli.values import Name
-from console.clients.catalog import Client, clients
-from console.render.visible import visible
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.hooks.clients import HOSTS
-from proxy.hooks.hosts import INSTALLED_HOLD
+from console.setup.catalog import Client, clients
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.agents.registry import HOSTS
+from proxy.agents.spec import INSTALLED_HOLD
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 if TYPE_CHECKING:
-    from console.cli.confirming import Edits
-    from console.clients.documents import Document
-    from console.clients.installing import Remedy, Setup
-    from console.clients.needs import Installation
-    from console.clients.servers import Server
+    from console.cli.confirm_config import Edits
+    from console.setup.config_file import Document
+    from console.setup.installer import Remedy, Setup
+    from console.setup.requirements import Installation
+    from console.setup.servers import Server
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -91,7 +91,7 @@ def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
 
 def _offer(folders: tuple[str, ...], options: dict[str, Any]) -> None:
     """Each client is asked about by itself, and one that fails does not stop the others."""
-    from console.cli.confirming import Declined, asking
+    from console.cli.confirm_config import Declined, asking
 
     if options["config"]:
         raise click.UsageError("Name the CLIENT that reads this file.")
@@ -129,8 +129,8 @@ def _install(
     config: str | None,
     **options: Any,
 ) -> None:
-    from console.cli.confirming import Edits
-    from console.clients import findings, installing, recipe
+    from console.cli.confirm_config import Edits
+    from console.setup import findings, installer, ollama
 
     wrapped: list[str] = click.get_current_context().meta["command"]
     if hooks and name not in HOSTS:
@@ -138,21 +138,21 @@ def _install(
     hooks_alone = hooks and given_flags(options).keys() <= {"hold"}
     if not (folders or wrapped or hooks_alone):
         raise click.UsageError("Name at least one DIR that the agent may reach.")
-    client = clients().get(name, recipe.OPEN_WEBUI)
+    client = clients().get(name, ollama.OPEN_WEBUI)
     setup = _setup(client, folders, wrapped, options)
     for finding in findings.wide_roots(setup.folders, ""):
         warn(finding.text)
     if name in OPEN_WEBUI:
-        click.echo(recipe.open_webui(setup))
+        click.echo(ollama.open_webui(setup))
         return
     (path, settings), edits = config_paths(name, project, config), Edits()
     if folders or wrapped:
         remedy = partial(_remedy, ungated or ("keep" if yes or only_print else None))
-        edits.make(path, lambda old: installing.with_server(client, old, setup, remedy))
+        edits.make(path, lambda old: installer.with_server(client, old, setup, remedy))
         _warn_of_entry(client, edits.now(path), setup.hold)
     if hooks and settings:
         hold = setup.hold if options["hold"] else INSTALLED_HOLD
-        edits.make(settings, lambda old: installing.with_hooks(HOSTS[name], old, hold))
+        edits.make(settings, lambda old: installer.with_hooks(HOSTS[name], old, hold))
     place = ["--project"] * project + ["--config", path] * bool(config)
     if ours := _installation(name, path, project, edits):
         _meet_needs(ours, edits, server=bool(folders or wrapped), hooks=hooks)
@@ -179,21 +179,21 @@ install.params += [flag for flag in serve.params if isinstance(flag, click.Optio
 @place_options
 def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:
     """Take Writegate and its hooks out of a client's config."""
-    from console.cli.confirming import Edits
-    from console.clients import installing, needs
-    from console.clients.servers import NAME
+    from console.cli.confirm_config import Edits
+    from console.setup import installer, requirements
+    from console.setup.servers import NAME
 
     client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
     if ours := _installation(name, path, project, edits):
         mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
         of_servers = [need for server in mine for need in ours.of_server(server)]
         for need in of_servers + ours.left_by_hooks():
-            edits.make(need.path, partial(needs.taken_back, need))
-    edits.make(path, partial(installing.without_server, client))
+            edits.make(need.path, partial(requirements.taken_back, need))
+    edits.make(path, partial(installer.without_server, client))
     if settings:
-        edits.make(settings, partial(installing.without_hooks, HOSTS[name]))
+        edits.make(settings, partial(installer.without_hooks, HOSTS[name]))
     for old, _ in edits.changed:
-        edits.make(old.path, partial(installing.as_before, old))
+        edits.make(old.path, partial(installer.as_before, old))
     if not edits.changed:
         click.echo(f"Writegate is not in {visible(path)}. Nothing was changed.")
     elif edits.confirm_and_save(yes, only_print):
@@ -203,7 +203,7 @@ def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str
 def _setup(
     client: Client, folders: tuple[str, ...], wrapped: list[str], options: dict[str, Any]
 ) -> "Setup":
-    from console.clients.installing import Setup
+    from console.setup.installer import Setup
     from proxy.disk.scope import real_folder
 
     flags = given_flags(options)
@@ -227,28 +227,28 @@ def _setup(
 
 
 def _installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
-    from console.clients.needs import Installation
+    from console.setup.requirements import Installation
 
     host = HOSTS.get(name)
     return Installation(host, clients()[name], path, project, edits.now) if host else None
 
 
 def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bool) -> None:
-    from console.clients import needs
-    from console.clients.servers import NAME
+    from console.setup import requirements
+    from console.setup.servers import NAME
 
     wanted = ours.of_hooks() if hooks else []
     for each in (one for one in ours.servers() if server and one.name == NAME):
         wanted += ours.of_server(each)
         for need in ours.host.server_needs(ours.place, NAME):
             if need not in wanted:  # it has become a wrapped server, which gets its prompt back
-                edits.make(need.path, partial(needs.taken_back, need))
+                edits.make(need.path, partial(requirements.taken_back, need))
     for need in wanted:
-        edits.make(need.path, partial(needs.met, need))
+        edits.make(need.path, partial(requirements.met, need))
 
 
 def _warn_of_entry(client: Client, config: "Document", hold: float) -> None:
-    from console.clients.servers import NAME, Server, limit_of
+    from console.setup.servers import NAME, Server, limit_of
 
     ours = Server(keys := (client.table, NAME), config.table(keys))
     if (limit := limit_of(client, ours.entry)) and hold >= limit:
@@ -258,7 +258,7 @@ def _warn_of_entry(client: Client, config: "Document", hold: float) -> None:
 
 
 def _remedy(chosen: "Remedy | None", server: "Server") -> "Remedy":
-    from console.cli.confirming import asking
+    from console.cli.confirm_config import asking
 
     problem = f'The file server "{server.name}" lets the agent write without the gate.'
     if not chosen:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.common import json_option, open_gate, print_json_array, warn
-from console.render.visible import visible
+from console.cli.common import json_option, open_gate, print_json_array
+from console.text.escape import visible
+from console.text.warnings import warn
 
 if TYPE_CHECKING:
-    from proxy.gate.outside.activity import Line
+    from proxy.history.activity import Line
 
 _POLL_SECONDS = 0.1
 
@@ -25,10 +26,10 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     Watches each DIR and the roots of every connected agent, and says what went around the gate.
     Each burst of that becomes an entry, which `log --outside` lists and `undo` takes back.
     """
-    from console.render import words
+    from console.text import describe
     from proxy.disk.scope import real_folder
-    from proxy.gate import upkeep
-    from proxy.gate.outside.activity import Activity
+    from proxy.gate import startup
+    from proxy.history.activity import Activity
     from proxy.run import recovery
 
     given, gate = set(map(real_folder, folders)), open_gate()
@@ -42,21 +43,21 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
                     watched = wanted
                     names = ", ".join(sorted(wanted)) or "nothing until an agent connects"
                     warn(f"Watching {names}.")
-                upkeep.tidy(gate)
+                startup.tidy(gate)
                 recovery.recover(gate, warn)
                 for line in activity.poll():
                     _print(line, as_json)
                 for entry in activity.take_entries():
-                    warn(f"Kept as #{entry.id}, which `undo` takes back: {words.subject(entry)}")
+                    warn(f"Kept as #{entry.id}, which `undo` takes back: {describe.subject(entry)}")
                 time.sleep(_POLL_SECONDS)
         activity.finish()
 
 
 def _print(line: "Line", as_json: bool) -> None:
-    from console.render import words
+    from console.text import describe
 
     if as_json:
-        record = vars(line) | {"time": words.timestamp(line.time), "origin": line.origin}
+        record = vars(line) | {"time": describe.timestamp(line.time), "origin": line.origin}
         record["warnings"] = line.warnings
         click.echo(json.dumps({key: value or None for key, value in record.items()}))
     elif line.problem:
@@ -64,14 +65,14 @@ def _print(line: "Line", as_json: bool) -> None:
     else:
         paths = " → ".join(map(visible, filter(None, (line.source, line.path))))
         warnings = "".join(f"  ! {warning}" for warning in line.warnings)
-        click.echo(f"{words.clock(line.time)}  {line.what:<8}  {paths}  {line.route}{warnings}")
+        click.echo(f"{describe.clock(line.time)}  {line.what:<8}  {paths}  {line.route}{warnings}")
 
 
 @click.command()
 @json_option
 def roots(as_json: bool) -> None:
     """List the connected agents' roots, modes and grants."""
-    from console.render import words
+    from console.text import describe
 
     agents = open_gate().agents.present()
     if as_json:
@@ -95,6 +96,6 @@ def roots(as_json: bool) -> None:
         for folder in agent.grants:
             click.echo(visible(f"{folder}  {agent.name}  granted: writes need no approval"))
         if agent.unchecked:
-            click.echo(f"  ! {words.unchecked(agent)}")
+            click.echo(f"  ! {describe.unchecked(agent)}")
     if not agents:
         click.echo("No agent is connected.")

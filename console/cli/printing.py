@@ -7,18 +7,18 @@ from typing import Any
 import click
 
 from console.cli.terminal_hunks import TerminalHunks
-from console.render import words
-from console.render.visible import visible, visible_lines
+from console.text import describe
+from console.text.escape import visible, visible_lines
 from proxy.change.intents import AddRoots, Call
 from proxy.change.kinds import TEXT_KINDS
-from proxy.change.patch import Hunks, patch
+from proxy.change.patches.write import Hunks, patch
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
-from proxy.errors import Refusal
-from proxy.gate import hunks
-from proxy.gate.by_file import steps_by_path
-from proxy.gate.choice import is_divisible
-from proxy.gate.gate import Gate
+from proxy.queue.state import Gate
+from proxy.review import hunks
+from proxy.review.file_list import steps_by_path
+from proxy.review.partial_approval import is_divisible
+from proxy.util.errors import Refusal
 
 _WIDEST_COLUMN = 50
 
@@ -26,8 +26,8 @@ _WIDEST_COLUMN = 50
 def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
     fields = {name: getattr(entry, name) for name in Entry.__dataclass_fields__}
     return fields | {
-        "created": words.timestamp(entry.created),
-        "decided": entry.decided and words.timestamp(entry.decided),
+        "created": describe.timestamp(entry.created),
+        "decided": entry.decided and describe.timestamp(entry.decided),
         "reason": entry.reason or None,
         "task": entry.task or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,
@@ -73,21 +73,21 @@ def _cells(entry: Entry, connected: Collection[int], stuck: bool = False) -> lis
     notes = [flag for flag, on in flags.items() if on and entry.state == "pending"]
     return [
         f"{entry.id:>4}  {entry.label:<6}",
-        words.subject(entry, full=True),
-        words.totals(entry),
+        describe.subject(entry, full=True),
+        describe.totals(entry),
         visible(entry.agent),
-        "; ".join([*notes, *(f"! {caution}" for caution in words.cautions(entry))]),
+        "; ".join([*notes, *(f"! {caution}" for caution in describe.cautions(entry))]),
     ]
 
 
 def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]:
     yield f"#{change.id} " * bool(change.id) + "  ".join(
-        filter(None, (change.label, words.subject(change), words.totals(change)))
+        filter(None, (change.label, describe.subject(change), describe.totals(change)))
     )
-    root, task = words.short_path(change.root), f" (task {change.task})" * bool(change.task)
+    root, task = describe.short_path(change.root), f" (task {change.task})" * bool(change.task)
     yield f"in {root}, by {visible(change.agent)}{task}, revision {change.revision}"
     if change.state != "pending":
-        yield words.decision(change)
+        yield describe.decision(change)
     elif change.stale:
         yield "stale: its files changed after it was proposed. This is its new diff."
     if change.conflict and change.state == "pending":
@@ -96,7 +96,7 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
         yield f"it builds on change {', '.join(map(str, needs))}, which approving it applies too."
     if problem:
         yield f"cannot be applied now: {visible(problem)}"
-    yield from (f"! This change {caution}." for caution in words.cautions(change))
+    yield from (f"! This change {caution}." for caution in describe.cautions(change))
     if isinstance(change.intent, AddRoots) and change.intent.reason:
         yield f"its reason: {visible(change.intent.reason)}"
     if change.left_out:
@@ -109,7 +109,7 @@ def without_lines(change: Change) -> Iterator[str]:
     """The numbers by which `approve --hunks` takes files that have no hunk in the patch."""
     if change.state == "pending" and is_divisible(change) and len(steps_by_path(change)) > 1:
         for number, path in hunks.lineless(change).items():
-            yield f"hunk {number} is all that happens to {words.short_path(path, change.root)}"
+            yield f"hunk {number} is all that happens to {describe.short_path(path, change.root)}"
 
 
 def exact_patch(

@@ -7,9 +7,10 @@ from typing import BinaryIO
 
 import click
 
-from console.cli.common import open_gate, warn
-from proxy.errors import Refusal
-from proxy.whole_files import read_stream
+from console.cli.common import open_gate
+from console.text.warnings import warn
+from proxy.util.bounded_read import read_stream
+from proxy.util.errors import Refusal
 
 
 @click.command()
@@ -25,11 +26,11 @@ def propose(file: BinaryIO, root: str | None) -> None:
     It takes git's patches, `diff -u` and the `*** Begin Patch` form, as in
     `git diff main..topic | writegate propose -`.
     """
-    from proxy.change.concerns import Concern, Mark
     from proxy.change.intents import Patch
+    from proxy.change.marks.concerns import Concern, Mark
     from proxy.change.records import Agent
-    from proxy.change.text import decode
-    from proxy.disk.git_dirs import project_of
+    from proxy.change.text.encoding import decode
+    from proxy.disk.git.dirs import project_of
     from proxy.disk.scope import real_folder
     from proxy.gate.session import Session
 

@@ -4,10 +4,11 @@ import sys
 
 import click
 
-from console.cli.common import ChangeId, json_option, open_gate, print_json_array, warn
-from console.cli.narrowing import root_option, selected, task_option
-from console.render.visible import visible
-from proxy.errors import Refusal
+from console.cli.common import ChangeId, json_option, open_gate, print_json_array
+from console.cli.filters import root_option, selected, task_option
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
 
 
 @click.command()
@@ -17,7 +18,7 @@ from proxy.errors import Refusal
 def pending(as_json: bool, task: int | None, root: str) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
-    from proxy.gate.queue import refresh_queue
+    from proxy.queue.pending import refresh_queue
 
     gate = open_gate()
     selection, problems = selected(gate, task, root), refresh_queue(gate)
@@ -42,12 +43,12 @@ def show(number: int, exact: bool = False) -> None:
     Piped, it is exact, and `git apply` in the change's root accepts it.
     """
     from console.cli import printing
-    from proxy.gate.review import look
-    from proxy.run import runs
+    from proxy.review.pending_change import look
+    from proxy.workspace import run_folders
 
     review = look(gate := open_gate(), [number])
     change = review.members[-1]
-    runs.note_shown(gate, change)
+    run_folders.note_shown(gate, change)
     needs = [member.id for member in review.members[:-1]]
     for line in printing.heading(change, review.problem, needs):
         click.echo(line, err=not sys.stdout.isatty())
@@ -67,9 +68,9 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     Give it to `git apply` in a copy, to test them before you approve.
     """
     from console.cli import printing
-    from proxy.gate.queue import pending
-    from proxy.gate.tasks import dependencies
-    from proxy.gate.tasks.export import as_git_would, combined, left_empty
+    from proxy.queue import dependencies
+    from proxy.queue.export import as_git_would, combined, left_empty
+    from proxy.queue.pending import pending
 
     gate = open_gate()
     selection = selected(gate, task, root, numbers)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from console.cli.common import json_option, open_gate, print_json_array
-from console.render.visible import visible
-from proxy.errors import Refusal
+from console.text.escape import visible
+from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:
-    from proxy.config import Rule
-    from proxy.gate.gate import Gate
+    from proxy.config.schema import Rule
+    from proxy.queue.state import Gate
 
 _OUTCOMES = {"allow": "allowed", "ask": "asks you", "deny": "denied"}
 
@@ -28,8 +28,8 @@ def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) 
     It answers for each connected agent that reaches PATH. With none, the root is taken to be
     the git work tree that you are in if it holds PATH, else PATH's, else the current folder.
     """
-    from console.render import words
-    from proxy.gate.rules import is_about
+    from console.text import describe
+    from proxy.rules.rules import is_about
 
     gate = open_gate()
     if gate.config.problem:
@@ -42,7 +42,7 @@ def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) 
     elif as_json:
         click.echo(json.dumps({"rules": listed, "outcomes": answers}))
     else:
-        none = f"No rule{f' for {agent}' * bool(agent)} in {words.short_path(gate.config.path)}."
+        none = f"No rule{f' for {agent}' * bool(agent)} in {describe.short_path(gate.config.path)}."
         for line in [*map(_line, listed)] or [none]:
             click.echo(visible(line))
         for answer in answers:
@@ -50,7 +50,7 @@ def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) 
 
 
 def _facts(number: int, rule: "Rule") -> dict[str, Any]:
-    from proxy.gate.rules import kinds_of
+    from proxy.rules.rules import kinds_of
 
     return {"number": number} | rule.model_dump() | {"kinds": kinds_of(rule)}
 
@@ -69,7 +69,7 @@ def _line(rule: dict[str, Any]) -> str:
 
 def _answers(gate: "Gate", path: str, name: str | None, root: str | None) -> list[dict[str, Any]]:
     from proxy.disk.scope import real_folder
-    from proxy.gate.forecast import agents_at, forecasts
+    from proxy.gate.explain_rules import agents_at, forecasts
 
     asked = os.path.abspath(os.path.expanduser(path))
     # By the real name of its folder, since the root may have been reached through a link.
@@ -86,12 +86,12 @@ def _answers(gate: "Gate", path: str, name: str | None, root: str | None) -> lis
 
 
 def _print_answer(answer: dict[str, Any], others: bool) -> None:
-    from console.render import words
+    from console.text import describe
 
     who = answer["agent"] or "an agent"
-    roots = ", ".join(map(words.short_path, answer["roots"]))
+    roots = ", ".join(map(describe.short_path, answer["roots"]))
     unnamed = " that no rule names" * (others and not answer["agent"])
-    click.echo(f"\n{words.short_path(answer['path'])}, for {visible(who)} in {roots}{unnamed}:")
+    click.echo(f"\n{describe.short_path(answer['path'])}, for {visible(who)} in {roots}{unnamed}:")
     for access in ("read", "write", "delete", "move"):
         outcome = answer[access]
         click.echo(f"  {access:<6}  {_OUTCOMES[outcome['action']]:<8}  {visible(outcome['why'])}")

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from console.cli.common import open_gate, silence_libraries, warn
-from console.cli.narrowing import TaskId, task_option
-from console.render.visible import visible
-from proxy.errors import Refusal
-from proxy.units import count
+from console.cli.common import open_gate, silence_libraries
+from console.cli.filters import TaskId, task_option
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.units import count
 
 if TYPE_CHECKING:
-    from proxy.gate.gate import Gate
-    from proxy.run.sandbox.sandbox import Sandbox
+    from proxy.queue.state import Gate
+    from proxy.sandbox.sandbox import Sandbox
 
 _NO_SANDBOX = (
     "With --no-sandbox the command works in a copy, and nothing stops a write to the real project."
@@ -50,7 +51,7 @@ def run(
     one task. The exit status is the command's.
     """
     from console.cli.run_report import progress_bar, report
-    from proxy.run import projects
+    from proxy.run import project_root
     from proxy.run.run import Run
 
     if not (command and command[0]):
@@ -58,7 +59,7 @@ def run(
     if no_sandbox and (writable or no_network):
         raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")
     gate = open_gate()
-    project = projects.chosen(gate, root, resume)
+    project = project_root.chosen(gate, root, resume)
     sandbox = None if no_sandbox else _sandbox(gate, project, writable, not no_network)
     silence_libraries()
     ending = Run(gate, project, command, sandbox, resume, warn, progress_bar).carry_out()
@@ -88,8 +89,8 @@ def branch(name: str, task: int, source: str | None) -> None:
 
 
 def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) -> "Sandbox":
-    from proxy.run.sandbox.bubblewrap import NoSandbox
-    from proxy.run.sandbox.sandbox import Sandbox
+    from proxy.sandbox.linux.bubblewrap import NoSandbox
+    from proxy.sandbox.sandbox import Sandbox
 
     try:
         return Sandbox.plan(gate, root, writable, network=network)
@@ -117,7 +118,7 @@ def _offer_review(gate: "Gate", root: str) -> None:
     except click.Abort:
         click.echo(err=True)
         return
-    from console.cli.screen import console
+    from console.cli.open_console import console
 
     with suppress(SystemExit):
         click.get_current_context().invoke(console, folders=(root,))

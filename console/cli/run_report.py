@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from console.cli.common import warn
+from console.text.warnings import warn
 from proxy.run import summary
-from proxy.run.copy import Progress
-from proxy.run.ending import Ending
+from proxy.run.finish import Ending
+from proxy.workspace.workspace import Progress
 
 _PATIENCE = 0.7  # seconds
 

@@ -8,7 +8,7 @@ import click
 
 from console.cli.common import lasting_imports, open_gate, warn_of_logs
 from console.cli.values import Name
-from proxy.inside import supervisor
+from proxy.gate.enclosing_run import supervisor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,7 +42,7 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
     """The settings that were typed, checked by the same model as the config's."""
     from pydantic import ValidationError
 
-    from proxy.config import TypedSettings
+    from proxy.config.schema import TypedSettings
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     try:
@@ -57,8 +57,8 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
 
 def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
     """With a --max-reply that a model has room for, unless the person has chosen one."""
-    from proxy.config import MODEL_REPLY, ConfigFile
-    from proxy.paths import state_folder
+    from proxy.config.schema import MODEL_REPLY, ConfigFile
+    from proxy.util.paths import state_folder
 
     if options["max_reply"] or "max_reply" in ConfigFile(state_folder()).current().model_fields_set:
         return options
@@ -108,7 +108,7 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         ctx.fail("--max-reply is for our own tools: a wrapped server's replies pass as they are.")
     folders, flags = with_atlas_settings(folders, flags, os.environ)
     with lasting_imports():
-        from proxy.gate.inner import InnerGate
+        from proxy.gate.inside_run import InnerGate
         from proxy.server import app
 
     warn_of_logs()

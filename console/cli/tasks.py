@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from console.cli.common import json_option, open_gate, print_json_array
-from console.render.visible import visible
+from console.text.escape import visible
 
 if TYPE_CHECKING:
-    from proxy.gate.tasks.roster import Standing
+    from proxy.queue.task_status import Standing
 
 
 @click.command()
@@ -20,9 +20,9 @@ def tasks(as_json: bool) -> None:
     --task.
     """
     from console.cli import printing
-    from proxy.gate.tasks import roster
+    from proxy.queue import task_status
 
-    standings = roster.standings(open_gate())[::-1]
+    standings = task_status.standings(open_gate())[::-1]
     if as_json:
         print_json_array(map(_as_json, standings))
     else:
@@ -30,7 +30,7 @@ def tasks(as_json: bool) -> None:
 
 
 def _as_json(standing: "Standing") -> dict[str, Any]:
-    from console.render import words
+    from console.text import describe
     from proxy.change.records import State
 
     task = standing.task
@@ -39,8 +39,8 @@ def _as_json(standing: "Standing") -> dict[str, Any]:
         "agent": task.agent,
         "roots": task.roots,
         "way": task.way,
-        "started": words.timestamp(task.started),
-        "active": words.timestamp(task.active),
+        "started": describe.timestamp(task.started),
+        "active": describe.timestamp(task.active),
         "connected": standing.connected,
         "finished": standing.finished,
         "changes": {state: standing.changes[state] for state in get_args(State)},
@@ -48,7 +48,7 @@ def _as_json(standing: "Standing") -> dict[str, Any]:
 
 
 def _cells(standing: "Standing") -> list[str]:
-    from console.render import words
+    from console.text import describe
     from proxy.change.records import State
 
     task, counts = standing.task, standing.changes
@@ -56,9 +56,9 @@ def _cells(standing: "Standing") -> list[str]:
     return [
         f"{task.id:>4}",
         visible(task.agent),
-        ", ".join(map(words.short_path, task.roots)) or "(no directory)",
+        ", ".join(map(describe.short_path, task.roots)) or "(no directory)",
         "connected" if standing.connected else "finished" if standing.finished else "unfinished",
-        f"started {words.moment(task.started)[:16]}",
-        f"active {words.moment(task.active)[:16]}",
+        f"started {describe.moment(task.started)[:16]}",
+        f"active {describe.moment(task.active)[:16]}",
         ", ".join(changes) or "no changes",
     ]

@@ -2,9 +2,9 @@
 
 import re
 
-from console.render.stand_ins import stand_in
-from proxy.change.diff import Diff
-from proxy.change.patch import unified
+from console.diff.substitute_views import stand_in
+from proxy.change.patches.write import unified
+from proxy.change.text.diff import Diff
 
 _HEAD = re.compile(rb"(?m)^@@.*")
 

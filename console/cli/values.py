@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from proxy.units import LARGEST_NUMBER, LONGEST_HOLD
+from proxy.util.units import LARGEST_NUMBER, LONGEST_HOLD
 
 
 class Name(click.Choice[str]):

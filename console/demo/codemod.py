@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
 
-from proxy.gate.gate import Gate
-from proxy.launch import own_command
-from proxy.run.sandbox.bubblewrap import Bubblewrap, NoSandbox
+from proxy.queue.state import Gate
+from proxy.sandbox.linux.bubblewrap import Bubblewrap, NoSandbox
+from proxy.system.own_command import own_command
 
 CHECK = "python3 -B -m tests"
 FILES = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from console.demo import codemod, project
-from proxy.gate.gate import Gate
+from proxy.queue.state import Gate
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
 from console.demo import codemod, project
-from proxy.gate.gate import Gate
-from proxy.launch import own_command
+from proxy.queue.state import Gate
+from proxy.system.own_command import own_command
 
 _PAUSE = 0.25  # seconds between calls, so that they can be seen arriving
 

@@ -1,1 +1,1 @@
-"""The parts of the console's screens."""
+"""General widgets and dialogs, which know nothing of the gate."""

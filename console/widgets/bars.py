@@ -7,9 +7,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
-from console.keys import Key
-from console.render.palette import Palette
-from console.theme import palette_of
+from console.look.keys import Key
+from console.look.palette import Palette
+from console.look.theme import palette_of
 
 _FLASH_SECONDS = 5
 

@@ -9,8 +9,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from console.render.visible import visible_lines
-from console.theme import palette_of
+from console.look.theme import palette_of
+from console.text.escape import visible_lines
 
 # Colours, and what a progress bar has drawn over. Any other code is shown as a symbol.
 _DECORATION = re.compile(r"\x1b\[[0-9;:]*[mK]|\r+$", re.MULTILINE)

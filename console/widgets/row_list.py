@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from console.render.palette import Palette
-from console.theme import palette_of
+from console.look.palette import Palette
+from console.look.theme import palette_of
 
 T = TypeVar("T")
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from proxy.change.diff import Diff
 from proxy.change.nodes import File
 from proxy.change.plans import Rename
 from proxy.change.records import Change
-from proxy.change.selection import opposites
-from proxy.paths import within
+from proxy.change.text.diff import Diff
+from proxy.change.text.line_selection import opposites
+from proxy.util.paths import within
 
 _QUOTED_LINES, _QUOTED_WIDTH = 20, 300
 

@@ -8,7 +8,7 @@ the path of its main file, which need not exist.
 import os
 from collections.abc import Callable, Iterable, Iterator
 
-from proxy.change.differences import Difference, differing
+from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import Entry, Leaf, entries_in, entry_at, same
 
 START_SIZE = 16  # How many of a file's first bytes tell whether it belongs to a database.

@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from proxy import system
+
 STAMP = "~"
 
 
@@ -98,3 +100,10 @@ def transform(node: Node, change: Callable[[Node], Node]) -> Node:
 
 def noun(node: Node) -> str:
     return {File: "file", Link: "link", Folder: "folder", Special: "pipe or socket"}[type(node)]
+
+
+def mode_of(node: Node) -> int:
+    if isinstance(node, Link):
+        return 0o777
+    default = 0o777 if isinstance(node, Folder) else 0o666
+    return node.meta.mode if node.meta else default & ~system.UMASK

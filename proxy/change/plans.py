@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from proxy.change.nodes import File, Folder, Node, files_in, walk
-from proxy.paths import ancestors
+from proxy.util.paths import ancestors
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
 
-from proxy.change.concerns import Concern, Mark
 from proxy.change.deciders import NOBODY, Decider
 from proxy.change.intents import Intent, Transform, Transition, Write, given_files
 from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, files_in
 from proxy.change.plans import Plan, Put
 

@@ -1,1 +1,1 @@
-"""Users' files. Only `applying` writes to them."""
+"""Reading, scanning and watching the person's files. Only `apply` writes to them."""

@@ -12,8 +12,8 @@ from proxy.change.nodes import File, walk
 from proxy.change.plans import Put, Step
 from proxy.change.trees import Entry, Leaf, Why, same
 from proxy.disk.files import DISK, Files
-from proxy.errors import EXPECTED
 from proxy.system import open_files
+from proxy.util.errors import EXPECTED
 
 _LOOKS = 3
 

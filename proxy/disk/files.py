@@ -9,7 +9,7 @@ import stat
 from dataclasses import replace
 from typing import BinaryIO, Literal
 
-from proxy import spelling, system
+from proxy import system
 from proxy.change.nodes import (
     STAMP,
     File,
@@ -21,9 +21,10 @@ from proxy.change.nodes import (
     size_of,
     transform,
 )
-from proxy.errors import Refusal
-from proxy.paths import ancestors
-from proxy.units import MB
+from proxy.system import case_folding
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
+from proxy.util.units import MB
 
 Kind = Literal["file", "folder", "link", "special"]
 
@@ -49,14 +50,14 @@ class Files:
     def stat(self, path: str) -> os.stat_result | None:
         try:
             status = system.lstat(path)
-            return status if spelling.is_exact(path) else None
+            return status if case_folding.is_exact(path) else None
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def twin(self, path: str) -> str | None:
         """The path that the disk would take this one for, where that is spelled otherwise."""
-        if spelling.is_loose(os.path.dirname(path)) and os.path.lexists(path):
-            return listed if (listed := spelling.on_disk(path)) != path else None
+        if case_folding.is_loose(os.path.dirname(path)) and os.path.lexists(path):
+            return listed if (listed := case_folding.on_disk(path)) != path else None
         return None
 
     def entries(self, path: str) -> dict[str, Kind]:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 
 Matcher = Callable[[str], object]
 MATCH_SECONDS = 2.0

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from proxy import system
 from proxy.change.nodes import Folder, Node, walk
 from proxy.disk.files import DISK, Files
-from proxy.errors import Refusal
-from proxy.paths import ancestors
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
 
 
 def file_system(files: Files, folder: str) -> tuple[int, int | None]:

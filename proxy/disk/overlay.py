@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
-from proxy import spelling, system
-from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
+from proxy.change.nodes import File, Folder, Link, Meta, Node, Special, mode_of
 from proxy.change.plans import Put, Step
 from proxy.disk.files import DISK, Files, Kind, open_content
-from proxy.paths import ancestors, split
+from proxy.system import case_folding
+from proxy.util.paths import ancestors, split
 
 _KINDS: dict[type, Kind] = {File: "file", Folder: "folder", Link: "link", Special: "special"}
 _TYPE_BITS = {File: stat.S_IFREG, Folder: stat.S_IFDIR, Link: stat.S_IFLNK, Special: stat.S_IFIFO}
@@ -108,10 +108,10 @@ class Overlay(Files):
 
     def twin(self, path: str) -> str | None:
         folder, name = os.path.split(path)
-        if not spelling.is_loose(folder):
+        if not case_folding.is_loose(folder):
             return None
-        like = spelling.folded(folder, name)
-        names = [n for n in self.spot(folder).children if spelling.folded(folder, n) == like]
+        like = case_folding.folded(folder, name)
+        names = [n for n in self.spot(folder).children if case_folding.folded(folder, n) == like]
         if (origin := self.origin(folder)) and (found := DISK.twin(os.path.join(origin, name))):
             names.append(os.path.basename(found))
         return next(filter(self.stat, (os.path.join(folder, name) for name in names)), None)
@@ -150,13 +150,6 @@ class Overlay(Files):
         spot = self.spot(path)
         node = DISK.leaf(origin) if (origin := _origin(spot, path)) else spot.node
         return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
-
-
-def mode_of(node: Node) -> int:
-    if isinstance(node, Link):
-        return 0o777
-    default = 0o777 if isinstance(node, Folder) else 0o666
-    return node.meta.mode if node.meta else default & ~system.UMASK
 
 
 def _spot_for(node: Node | None) -> Spot:

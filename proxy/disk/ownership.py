@@ -9,13 +9,13 @@ import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from proxy import privileges
-from proxy.change.concerns import Concern, Mark
+from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import Folder, Meta, Node, transform, walk
 from proxy.change.plans import Put, Rename, Step
 from proxy.disk.files import DISK, Files
-from proxy.errors import Refusal
-from proxy.paths import ancestors
+from proxy.system import privileges
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
 
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 _FILE_CAPABILITIES = "security.capability"

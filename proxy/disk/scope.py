@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import unquote
 
-from proxy import spelling, system
-from proxy.config import Settings
-from proxy.disk.aliases import Aliases, names_of
+from proxy import system
+from proxy.config.schema import Settings
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX, Files
 from proxy.disk.globs import appearance
-from proxy.errors import Refusal
-from proxy.paths import split, within
-from proxy.units import format_size
+from proxy.disk.link_aliases import Aliases, names_of
+from proxy.system import case_folding
+from proxy.util.errors import Refusal
+from proxy.util.paths import split, within
+from proxy.util.units import format_size
 
 _MAX_LINKS = 40
 _MAX_NAME_BYTES = 255
@@ -139,7 +140,7 @@ class Scope:
     def _real(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
         if self.files is DISK and system.is_real(absolute):
             folder, _, name = absolute.rpartition(os.sep)
-            if not spelling.is_loose(folder or os.sep, name):
+            if not case_folding.is_loose(folder or os.sep, name):
                 return Aliases(absolute)
         # Not os.path.realpath: links and names must come from the view, which may be staged.
         path, *names = split(absolute)
@@ -153,7 +154,7 @@ class Scope:
                 continue
             if len(name) > _MAX_NAME_BYTES // 4 and len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise Refusal(f"A name in the path is longer than {_MAX_NAME_BYTES} bytes.")
-            spelling.check_name(name)
+            case_folding.check_name(name)
             folder, path = path, path.rstrip(os.sep) + os.sep + name  # join is slow
             status = self._stat(path)
             if not status and (names or not exact_name) and (twin := self._twin(folder, name)):
@@ -216,7 +217,7 @@ def path_of_uri(uri: str) -> str:
 
 def real_folder(folder: str) -> str:
     """A folder that a person or a client named, fit to be a root."""
-    path = spelling.real(os.path.expanduser(folder))
+    path = case_folding.real(os.path.expanduser(folder))
     if not folder or not os.path.isdir(path):
         cause = "is not a folder" if folder and os.path.exists(path) else "does not exist"
         raise Refusal(f"{folder or 'A folder with no name'} {cause}.")

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from proxy.disk.git_dirs import worktree_owner
-from proxy.paths import ancestors, relative, within
+from proxy.disk.git.dirs import worktree_owner
+from proxy.util.paths import ancestors, relative, within
 
 
 def names_from(root: str, path: str) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Proposing, deciding and undoing changes."""
+"""What agents and the person do at the gate: propose, approve, reject and edit."""

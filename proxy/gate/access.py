@@ -6,13 +6,13 @@ from proxy.change.intents import AddRoots
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent
 from proxy.disk.scope import real_folder
-from proxy.errors import Refusal
-from proxy.gate import deciding
-from proxy.gate.gate import Gate
-from proxy.gate.outside.lineage import require_person
-from proxy.gate.planner import Planner
-from proxy.gate.tasks import dependencies
-from proxy.paths import within
+from proxy.gate import decisions
+from proxy.plan.planner import Planner
+from proxy.queue import dependencies
+from proxy.queue.self_approval import require_person
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+from proxy.util.paths import within
 
 
 def add_root(gate: Gate, agent_id: int, folder: str) -> str:
@@ -39,7 +39,7 @@ def revoke_root(gate: Gate, agent_id: int, root: str) -> None:
         # What it has only staged to move out of there, it would go on reading under the new name.
         for entry in dependencies.staged_by(gate, agent_id):
             if entry.kind == Kind.MOVE and not scope.root_of(entry.paths[0]):
-                deciding.withdraw(gate, entry.id, f"The person took away access to {root}.")
+                decisions.withdraw(gate, entry.id, f"The person took away access to {root}.")
 
 
 def grant(gate: Gate, agent_id: int, folder: str) -> None:

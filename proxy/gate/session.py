@@ -10,27 +10,28 @@ from functools import partial
 from typing import Any
 
 from proxy.change import intents
-from proxy.change.concerns import Mark
+from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
 from proxy.change.records import Agent, Change
 from proxy.change.states import moved
 from proxy.change.tasks import Task, Way
+from proxy.checkpoints.capture import TaskCheckpoints
 from proxy.disk.files import DISK, stamp
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate.announcer import Announcer
-from proxy.gate.gate import Gate
-from proxy.gate.outside.checkpoints import TaskCheckpoints
-from proxy.gate.patched_files import as_transform
-from proxy.gate.planner import Planner
-from proxy.gate.queue import store_all, up_to_date
-from proxy.gate.summary import OUTDATED, summarised
-from proxy.gate.tasks import dependencies, letters, messages, roster
-from proxy.gate.tasks.stage import Stage
-from proxy.gate.uncommitted import UncommittedWork
+from proxy.gate.notify import Announcer
+from proxy.plan.patched_files import as_transform
+from proxy.plan.planner import Planner
+from proxy.plan.summary import OUTDATED, summarised
+from proxy.queue import dependencies, task_status
+from proxy.queue.pending import store_all, up_to_date
+from proxy.queue.staged_view import Stage
+from proxy.queue.state import Gate
+from proxy.queue.uncommitted import UncommittedWork
+from proxy.review import agent_messages, outbox
 from proxy.store.errors import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 _NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
 _NOTING_SECONDS = 5
@@ -101,9 +102,9 @@ class Session:
     def news(self) -> str:
         """What the agent has yet to be told, as of its last call. Each piece comes once."""
         greeting, self._greeting, entries = self._greeting, "", self.stage.take_news()
-        fates, comments = messages.news(entries) if entries else "", ""
+        fates, comments = agent_messages.news(entries) if entries else "", ""
         with suppress(StoreError):  # then they wait for the next call
-            comments = letters.take(self.gate, self.task.id)
+            comments = outbox.take(self.gate, self.task.id)
         return "\n".join(filter(None, [greeting, fates, comments]))
 
     def scope(self) -> Scope:
@@ -305,14 +306,14 @@ class Session:
         wanted = replace(
             self.task, agent=agent.name, roots=agent.roots, staging=self.settings.stage
         )
-        self.task, taken_up = roster.join(gate, agent, wanted)
+        self.task, taken_up = task_status.join(gate, agent, wanted)
         self.agent, self._noted = gate.agents.get(agent.id), time.time()
         if taken_up and self.task.staging:
             waiting = [entry.id for entry in dependencies.staged_in(gate, self.task.id)]
             with suppress(*EXPECTED):  # the person may have edited those files meanwhile
                 up_to_date(gate, waiting)
             still = len(dependencies.staged_in(gate, self.task.id))
-            self._greeting = messages.resumed(self.task, still) * (self.task.way == "serve")
+            self._greeting = agent_messages.resumed(self.task, still) * (self.task.way == "serve")
         self.stage = Stage(gate, agent.id)
 
     def _note_active(self) -> None:

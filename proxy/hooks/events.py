@@ -3,11 +3,11 @@
 import json
 import os
 
-from proxy.errors import Refusal
-from proxy.hooks.hosts import Host, Json
-from proxy.hooks.own_tools import ToolCall
-from proxy.inside import supervisor
-from proxy.paths import within
+from proxy.agents.spec import Host, Json
+from proxy.agents.tools.tool_call import ToolCall
+from proxy.gate.enclosing_run import supervisor
+from proxy.util.errors import Refusal
+from proxy.util.paths import within
 
 
 def read(host: Host, payload: bytes) -> tuple[str, list[ToolCall]]:

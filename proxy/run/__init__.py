@@ -1,1 +1,1 @@
-"""`writegate run`: the private copy, the sandbox around it, and the supervisor outside."""
+"""The commands that work in a workspace: `run`, `try`, `branch` and the check."""

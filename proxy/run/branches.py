@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proxy.disk.files import DISK
-from proxy.disk.git import git
-from proxy.errors import Refusal
-from proxy.gate.gate import Gate
-from proxy.paths import relative
-from proxy.run import runs
-from proxy.run.copy import Copy
-from proxy.run.ending import trim
-from proxy.run.repository import Repository, head_of, own_refs, own_work
+from proxy.disk.git.command import git
+from proxy.queue.state import Gate
+from proxy.run.finish import trim
+from proxy.util.errors import Refusal
+from proxy.util.paths import relative
+from proxy.workspace import run_folders
+from proxy.workspace.private_repository import Repository, head_of, own_refs, own_work
+from proxy.workspace.workspace import Copy
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
 
@@ -30,7 +30,7 @@ class Branched(NamedTuple):
 def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
     """From the copy's HEAD, or from its branch `source`. It may still be running."""
     gate.tasks.get(task)
-    for record in runs.records(gate, task):
+    for record in run_folders.records(gate, task):
         copy = Copy(record.root, record.folder)
         if os.path.isdir(copy.path) and (refs := own_work(copy.files, copy.root)):
             taken = _take(gate, copy, refs, name, source)
@@ -62,7 +62,7 @@ def _take(gate: Gate, copy: Copy, refs: dict[str, str], name: str, source: str) 
         )
     branches = {r.removeprefix("refs/heads/"): c for r, c in refs.items() if "/heads/" in r}
     commit = _chosen(refs, branches, source)
-    with runs.new_folder(gate) as folder:
+    with run_folders.new_folder(gate) as folder:
         _mirror(copy, real, folder, commit)
         options = "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"
         checked = "-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always"

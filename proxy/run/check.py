@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from proxy.change.records import Entry
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate.gate import Gate
-from proxy.gate.queue import up_to_date
-from proxy.run import projects
-from proxy.run.sandbox.sandbox import Sandbox
+from proxy.queue.pending import up_to_date
+from proxy.queue.state import Gate
+from proxy.run import project_root
 from proxy.run.trial import Trial, check_command, in_shell
+from proxy.sandbox.sandbox import Sandbox
 from proxy.store.checks import Check
-from proxy.units import KB
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.units import KB
 
 KEPT_OUTPUT = 256 * KB
 
@@ -26,7 +26,7 @@ class CheckRun:
 
     def __init__(self, gate: Gate, members: Sequence[Entry]) -> None:
         self._gate, self.members, self.first = gate, members, members[0].id
-        self.root = projects.chosen(gate, projects.around(gate, members))
+        self.root = project_root.chosen(gate, project_root.around(gate, members))
         self.command = check_command(gate, self.root)
         self.started = time.time()
         self.output = b""  # its end, which is where a failure is told
@@ -103,7 +103,7 @@ def standing(gate: Gate, checks: Mapping[int, Check], members: Sequence[Entry]) 
     """The last check of exactly these changes, unless they or the command have changed since."""
     if check := checks.get(members[0].id):
         with suppress(Refusal):
-            command = check_command(gate, projects.around(gate, members))
+            command = check_command(gate, project_root.around(gate, members))
             if check.subject == _subject(command, {e.id: e.revision for e in members}):
                 return check
     return None

@@ -8,14 +8,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from proxy.change.records import Agent
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate.gate import Gate
-from proxy.run import runs
-from proxy.run.confined import remove_tree
-from proxy.run.runs import Record
+from proxy.disk.nofollow_dir import remove_tree
+from proxy.queue.state import Gate
 from proxy.store.locks import Lock
-from proxy.store.room import DAY
-from proxy.units import count
+from proxy.store.prune.priority import DAY
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.units import count
+from proxy.workspace import run_folders
+from proxy.workspace.run_folders import Record
 
 _AGAIN_SECONDS = 30
 # When this process last failed to settle each folder, and what it said then. A console waits before
@@ -25,7 +25,7 @@ _failures: dict[str, tuple[float, str]] = {}
 
 def recover(gate: Gate, report: Callable[[str], object]) -> None:
     """Cheap enough to call at every poll. No rule applies what it finds: nothing ended well."""
-    for folder in runs.folders(gate):
+    for folder in run_folders.folders(gate):
         if not _is_due(gate, folder):
             continue
         try:
@@ -76,36 +76,37 @@ def _is_due(gate: Gate, folder: str) -> bool:
         days = gate.config.current().keep_days
         if gate.config.problem or time.time() - record.ended <= days * DAY:
             return False
-    return not runs.is_live(gate, folder) and not _is_put_off(folder)
+    return not run_folders.is_live(gate, folder) and not _is_put_off(folder)
 
 
 def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
-    from proxy.run import ending
-    from proxy.run.copy import Copy
+    from proxy.run import finish
+    from proxy.workspace.workspace import Copy
 
     record = Record.load(folder)
     if record and not record.ended:
         if sys.platform == "linux":
-            from proxy.run.sandbox.keepsakes import bring_home
+            from proxy.sandbox.logins.sync import bring_home
 
             for problem in bring_home(Copy(record.root, folder).scratch):
                 report(problem)
         _collect(gate, record, report)
     elif not record or record.trimmed:
         remove_tree(folder)
-    elif not ending.trim(record):
+    elif not finish.trim(record):
         _failures[folder] = time.monotonic(), ""
 
 
 def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:
     from proxy.gate.session import Session
-    from proxy.run import ending, summary, unconfined
-    from proxy.run.copy import Copy
-    from proxy.run.ledger import Ledger
-    from proxy.run.remains import Remains
-    from proxy.run.supervisor import Supervisor
+    from proxy.run import finish, summary
+    from proxy.run.unreviewed import Remains
+    from proxy.sandbox import no_sandbox
+    from proxy.workspace.sync import Supervisor
+    from proxy.workspace.sync_state import Ledger
+    from proxy.workspace.workspace import Copy
 
-    copy, goes_on = Copy(record.root, record.folder), unconfined.is_still_running(record.folder)
+    copy, goes_on = Copy(record.root, record.folder), no_sandbox.is_still_running(record.folder)
     try:
         ledger = Ledger.load(record.folder)
     except (Refusal, FileNotFoundError) as error:
@@ -113,29 +114,29 @@ def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> Non
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
         with (
-            ending.leaving(
+            finish.leaving(
                 Session(gate, agent, {"stage": True}, way="run", task=record.task)
             ) as session,
             closing(Supervisor(session, copy, ledger, report)) as supervisor,
         ):
-            remains = ending.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
+            remains = finish.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
             waiting = len(supervisor.set.pending())
     if goes_on:
         with suppress(OSError), open(os.path.join(record.folder, "running"), "w"):
             pass
         return
     days = gate.config.current().keep_days
-    ended = ending.Ending(ending.put_away(record, remains), days, remains=remains)
+    ended = finish.Ending(finish.put_away(record, remains), days, remains=remains)
     told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
     report(" ".join([told, *summary.notes(ended)]))
 
 
 def _is_put_off(folder: str) -> bool:
-    from proxy.run import unconfined
+    from proxy.sandbox import no_sandbox
 
     if folder in _failures and time.monotonic() - _failures[folder][0] < _AGAIN_SECONDS:
         return True
     with suppress(OSError):
         waited = time.time() - os.stat(os.path.join(folder, "running")).st_mtime
-        return 0 <= waited < _AGAIN_SECONDS and unconfined.is_still_running(folder)
+        return 0 <= waited < _AGAIN_SECONDS and no_sandbox.is_still_running(folder)
     return False

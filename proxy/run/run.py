@@ -9,23 +9,25 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from proxy.change.records import Agent
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate.gate import Gate
+from proxy.disk.nofollow_dir import remove_tree
 from proxy.gate.session import Session
-from proxy.run import projects, recovery, runs, signals, unconfined
-from proxy.run.confined import remove_tree
-from proxy.run.copy import Copy, Progress
-from proxy.run.ending import Ending, collected, leaving, put_away, trim
-from proxy.run.follower import Follower
-from proxy.run.ledger import Ledger
-from proxy.run.newsline import Newsline
-from proxy.run.repository import Head, Repository, read_small
-from proxy.run.runs import Record
-from proxy.run.supervisor import Supervisor
+from proxy.queue.state import Gate
+from proxy.run import project_root, recovery
+from proxy.run.finish import Ending, collected, leaving, put_away, trim
+from proxy.sandbox import no_sandbox, signals
+from proxy.sandbox.message_socket import Newsline
 from proxy.store.errors import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.workspace import run_folders
+from proxy.workspace.git_head import Follower
+from proxy.workspace.private_repository import Head, Repository, read_small
+from proxy.workspace.run_folders import Record
+from proxy.workspace.sync import Supervisor
+from proxy.workspace.sync_state import Ledger
+from proxy.workspace.workspace import Copy, Progress
 
 if TYPE_CHECKING:
-    from proxy.run.sandbox.sandbox import Sandbox
+    from proxy.sandbox.sandbox import Sandbox
 
 Bar = Callable[[str], AbstractContextManager[Progress]]
 
@@ -68,14 +70,14 @@ class Run:
         if gate.config.current().read_only:
             raise Refusal("Not allowed: the config has read_only = true.")
         recovery.recover(gate, self._say)
-        if any(not record.ended for record in runs.records(gate, self._resumed)):
+        if any(not record.ended for record in run_folders.records(gate, self._resumed)):
             raise Refusal(f"Task {self._resumed} is still running, or its work is not queued yet.")
         agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(leaving(session))
             self._note_sandbox()
-            self.copy = self._copied(held.enter_context(runs.new_folder(gate)))
+            self.copy = self._copied(held.enter_context(run_folders.new_folder(gate)))
             assert self.copy.tree.top
             ledger = Ledger(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
             ledger.save()
@@ -138,7 +140,7 @@ class Run:
     def _take_over_git(self) -> Follower | None:
         """A resumed task gets its commits and stashes back."""
         copy, head, taken = self.copy, None, set[str]()
-        for earlier in runs.records(self._gate, self._resumed):
+        for earlier in run_folders.records(self._gate, self._resumed):
             if earlier.repositories and earlier.ended:
                 # An older one of the same folder must not replace the newer.
                 back = {t for t in {*earlier.repositories} - taken if self._take_back(earlier, t)}
@@ -176,7 +178,7 @@ class Run:
 
     def _start(self) -> int:
         copy = self.copy
-        cwd = copy.starting_place(projects.working_folder(self._root))
+        cwd = copy.starting_place(project_root.working_folder(self._root))
         if self._sandbox:
             outcome = self._sandbox.run(
                 copy, self._command, cwd, news=self._news, pause=self._suspended
@@ -189,8 +191,8 @@ class Run:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
         try:
             with Newsline(copy, self._news):
-                return unconfined.run(copy, self._command, cwd, self.supervisor.paused)
-        except unconfined.CannotStart as error:
+                return no_sandbox.run(copy, self._command, cwd, self.supervisor.paused)
+        except no_sandbox.CannotStart as error:
             self._say(str(error))
             return error.status
 

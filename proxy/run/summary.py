@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from proxy.paths import relative
-from proxy.run.ending import Ending
-from proxy.units import count
+from proxy.run.finish import Ending
+from proxy.util.paths import relative
+from proxy.util.units import count
 
 _MOST_NAMED, _MOST_STRAYS = 20, 5
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 from proxy.change.plans import Rename, Step
 from proxy.change.trees import entry_at
-from proxy.errors import Refusal
-from proxy.gate.checking import recheck_in_order
-from proxy.gate.gate import Gate
-from proxy.gate.tasks import dependencies
-from proxy.gate.tasks.sets import net_plan
-from proxy.paths import relative, within
-from proxy.run import runs
-from proxy.run.copy import Copy, Progress
-from proxy.run.sandbox.sandbox import Sandbox
-from proxy.units import count
+from proxy.queue import dependencies
+from proxy.queue.replan import recheck_in_order
+from proxy.queue.sets import net_plan
+from proxy.queue.state import Gate
+from proxy.sandbox.sandbox import Sandbox
+from proxy.util.errors import Refusal
+from proxy.util.paths import relative, within
+from proxy.util.units import count
+from proxy.workspace import run_folders
+from proxy.workspace.workspace import Copy, Progress
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Trial:
         gate, root = self.sandbox.gate, self.sandbox.root
         steps = [step for step in self.steps if within(step.path, root)]
         roomy = not self.sandbox.bubblewrap.overlays
-        with runs.new_folder(gate) as folder:
+        with run_folders.new_folder(gate) as folder:
             copy = Copy.make(
                 gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress
             )

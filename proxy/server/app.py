@@ -16,23 +16,23 @@ from pydantic import ValidationError
 
 from proxy import __version__
 from proxy.change.records import Agent
-from proxy.disk.reading import Missing
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate import upkeep
-from proxy.gate.gate import Gate
-from proxy.gate.inner import InnerGate, InnerSession
+from proxy.disk.read.file_contents import Missing
+from proxy.gate import startup
+from proxy.gate.inside_run import InnerGate, InnerSession
 from proxy.gate.session import Session
+from proxy.queue.state import Gate
 from proxy.server import dialects, replies, resources
 from proxy.server.arguments import problems
 from proxy.server.audience import Audience
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
-from proxy.server.holding import Call, Holder
+from proxy.server.hold import Call, Holder
 from proxy.server.tools import Json
 from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
 from proxy.server.transport.streams import Streams
-from proxy.units import MB
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.units import MB
 
 Context = ServerRequestContext[Any, Any]
 
@@ -62,7 +62,7 @@ def serve(
     agent = Agent(name=UNNAMED, roots=roots, wraps=wraps)
     inside = isinstance(gate, InnerGate) and InnerSession(gate, agent, flags)
     session = inside or Session(gate, agent, flags)
-    threading.Thread(target=upkeep.prune_daily, args=(gate,), daemon=True).start()
+    threading.Thread(target=startup.prune_daily, args=(gate,), daemon=True).start()
     _keep_freed_memory()
     try:
         asyncio.run(_run(session, command))

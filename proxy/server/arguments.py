@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from proxy.errors import Refusal
 from proxy.gate.session import Session
+from proxy.util.errors import Refusal
 
 Json = dict[str, Any]
 

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from proxy.config import Settings
+from proxy.config.schema import Settings
 from proxy.gate.session import Session
 from proxy.server import dialects
 from proxy.server.dialects.common import Path

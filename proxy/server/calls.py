@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 from proxy.change.records import OPEN, Change
-from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
-from proxy.gate.tasks import messages
+from proxy.review import agent_messages
 from proxy.server import replies
-from proxy.server.holding import Call, Holder
+from proxy.server.hold import Call, Holder
 from proxy.server.tools import Dialect, Json, Outcome, Proposal, Reply, Success, Tool, Wait, as_text
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 
 class Calls:
@@ -67,7 +67,7 @@ class Calls:
             case Proposal(intent, success):
                 change = await self._holder.hold(call, intent)
                 if change.staged and change.state == "pending":
-                    note = messages.staged(change, self._holder.console_is_open())
+                    note = agent_messages.staged(change, self._holder.console_is_open())
                     return _noted(dialect, change, success, note, staged=True)
                 return self._conclude(dialect, change, success)
             case Wait(number):
@@ -89,7 +89,7 @@ class Calls:
             self._successes[change.id] = success
         self._holder.require_applied(change, can_wait="wait_for_change" in dialect.tools)
         if change.note or not success:
-            return _noted(dialect, change, success, messages.ending(change))
+            return _noted(dialect, change, success, agent_messages.ending(change))
         reply = success(change)
         return replies.shortened(reply) if isinstance(reply, str) else reply
 

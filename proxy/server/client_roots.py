@@ -13,9 +13,9 @@ from mcp_types.methods import INPUT_REQUIRED_METHODS
 from pydantic import ValidationError
 
 from proxy.disk.scope import path_of_uri, real_folder
-from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.tools import Json
+from proxy.util.errors import Refusal
 
 UNNAMED = "agent"
 NAME_LENGTH = 60

@@ -10,10 +10,10 @@ from typing import Self
 
 import pydantic_core
 
-from proxy.disk.reading import LONGEST_ESCAPE
-from proxy.errors import Refusal
+from proxy.disk.read.file_contents import LONGEST_ESCAPE
 from proxy.server.tools import Json, Reply
-from proxy.units import KB, MB
+from proxy.util.errors import Refusal
+from proxy.util.units import KB, MB
 
 WIRE_LIMIT = 10 * MB - 128 * KB  # the rest is room for the envelope and for news
 TEXT_LIMIT = WIRE_LIMIT // 2  # structuredContent repeats the text

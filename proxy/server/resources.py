@@ -6,17 +6,17 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from proxy.change.documents import document_kind
-from proxy.change.text import is_binary
-from proxy.disk import listing, reading
+from proxy.change.marks.office_documents import document_kind
+from proxy.change.text.encoding import is_binary
 from proxy.disk.files import kind_of
+from proxy.disk.read import file_contents, listing
 from proxy.disk.scope import Scope
-from proxy.errors import EXPECTED, Refusal
 from proxy.gate.session import Session
 from proxy.server import replies
 from proxy.server.dialects.common import fenced
 from proxy.server.tools import Json
-from proxy.units import KB
+from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.units import KB
 
 TEMPLATE = "file://{path}"
 _MAX_COMPLETIONS = 100  # MCP's limit
@@ -53,10 +53,10 @@ def read_resource(session: Session, params: Json) -> Json:
     scope, uri = session.scope(), params["uri"]
     if not uri.startswith("file://"):
         raise Refusal(f"Unknown resource: {uri[:200]}. Only {TEMPLATE} is served.")
-    path, data = reading.read_bytes(scope, uri, replies.WIRE_LIMIT)
+    path, data = file_contents.read_bytes(scope, uri, replies.WIRE_LIMIT)
     mime = mimetypes.types_map.get(os.path.splitext(path)[1].lower())
     is_text = not (is_binary(data) or document_kind(data))
-    found = reading.read_text(scope, uri, replies.WIRE_LIMIT) if is_text else None
+    found = file_contents.read_text(scope, uri, replies.WIRE_LIMIT) if is_text else None
     if found and not found.note:
         mime, key, content = _text_type(mime), "text", found.text
     else:  # bytes that do not decode are handed over as they are
@@ -84,7 +84,7 @@ def get_prompt(session: Session, params: Json) -> Json:
         raise Refusal(f"Unknown prompt: {name[:200]}. There are {' and '.join(PROMPTS)}.")
     if not (asked := (params.get("arguments") or {}).get("path")):
         raise Refusal(f"The prompt {name} needs the argument `path`.")
-    found = reading.read_text(session.scope(), asked, replies.WIRE_LIMIT)
+    found = file_contents.read_text(session.scope(), asked, replies.WIRE_LIMIT)
     text = f"{prompt.request.format(path=found.path)}\n\n{fenced(found.text)}\n{found.note}"
     content = {"type": "text", "text": _fitting(found.path, replies.sendable(text.rstrip()))}
     return {"description": prompt.description, "messages": [{"role": "user", "content": content}]}

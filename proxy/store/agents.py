@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from proxy.change.records import Agent
 from proxy.change.tasks import QUIET_SECONDS
-from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.database import Database
 from proxy.store.errors import StoreError
 from proxy.store.presence import Presence
 from proxy.store.tasks import Tasks
+from proxy.util.errors import Refusal
 
 
 class Agents:

@@ -4,7 +4,7 @@ import os
 import struct
 import time
 
-from proxy.change.authorship import Authorship, Checksums
+from proxy.change.marks.line_authorship import Authorship, Checksums
 from proxy.change.nodes import File
 from proxy.store import codec
 from proxy.store.database import Database

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from proxy import system
 from proxy.change.nodes import File
-from proxy.errors import Refusal
 from proxy.store.errors import Busy, StoreError
 from proxy.store.locks import Lock
-from proxy.units import MB
+from proxy.util.errors import Refusal
+from proxy.util.units import MB
 
 DIGEST = re.compile("[0-9a-f]{64}")
 _noting: ContextVar["OwnBlobs | None"] = ContextVar("noting", default=None)

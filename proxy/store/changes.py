@@ -8,12 +8,12 @@ from typing import Any, get_args
 from proxy.change.nodes import File, Folder
 from proxy.change.plans import Put, Rename, leaves
 from proxy.change.records import OPEN, Change, Entry, State
-from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.errors import Deleted
 from proxy.store.tasks import Tasks
+from proxy.util.errors import Refusal
 
 _DETAIL = [field.name for field in fields(Change)[len(fields(Entry)) :]]
 _PAGE = 500

@@ -7,15 +7,15 @@ from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.trees import Branch, Tree
-from proxy.errors import Refusal
 from proxy.store import codec
+from proxy.store.blob_batch import SPARED, Intake, intake
 from proxy.store.blobs import Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.errors import unusable
-from proxy.store.intake import SPARED, Intake, intake
-from proxy.store.listings import Listings, key_of
 from proxy.store.locks import Lock
+from proxy.store.saved_trees import Listings, key_of
 from proxy.store.scan_cache import ScanCache
+from proxy.util.errors import Refusal
 
 
 class Archive:

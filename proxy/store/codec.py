@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any, get_args
 
 from proxy.change import checkpoints, comments, intents, nodes, plans, records, tasks, viewed
-from proxy.change.concerns import Concern, Mark
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern, Mark
 
 Load = Callable[[str, type], Any]  # a stored text, and what it has to hold
 

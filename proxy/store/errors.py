@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from proxy.errors import Refusal, explain
+from proxy.util.errors import Refusal, explain
 
 
 class StoreError(Refusal):

@@ -10,10 +10,10 @@ from typing import Any
 
 from proxy import system
 from proxy.store.errors import StoreError
+from proxy.store.large_records import Shelf
 from proxy.store.presence import Presence
 from proxy.store.schema import ADDED_IN_FORMAT_3, FORMAT_VERSION, SCHEMA
-from proxy.store.shelf import Shelf
-from proxy.units import count
+from proxy.util.units import count
 
 Json = dict[str, Any]
 

@@ -9,10 +9,10 @@ from proxy.change.comments import Comment
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
 from proxy.change.viewed import Viewed
-from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.blobs import Blobs
 from proxy.store.database import LARGEST_ID, Database
+from proxy.util.errors import Refusal
 
 _UNDER_REVIEW = f"""
 SELECT task FROM changes WHERE state IN {OPEN} UNION SELECT id FROM tasks WHERE active > ?

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from proxy.change.trees import Branch, Entry, Leaf, Tree
-from proxy.store.listings import packed_rules, unpacked_rules
+from proxy.store.saved_trees import packed_rules, unpacked_rules
 
 
 class _Folder(msgspec.Struct, array_like=True, gc=False):

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from proxy.change.records import OPEN, State
 from proxy.change.tasks import Task
-from proxy.errors import Refusal
 from proxy.store import codec
 from proxy.store.database import LARGEST_ID, Database
+from proxy.util.errors import Refusal
 
 # News or a letter keeps a task open only if an agent can come back for it.
 _UNSETTLED = f"""

@@ -10,8 +10,8 @@ import time
 import unicodedata
 from collections.abc import Callable, Collection
 
-from proxy.system.attributes import read_xattrs as read_xattrs
-from proxy.system.attributes import write_xattrs as write_xattrs
+from proxy.system.xattrs import read_xattrs as read_xattrs
+from proxy.system.xattrs import write_xattrs as write_xattrs
 
 WINDOWS = sys.platform == "win32"
 IGNORES_CASE = sys.platform != "linux"

@@ -6,7 +6,7 @@ import sys
 
 from proxy.server.transport.framing import Decoder, encode
 from proxy.server.transport.stdio import read_chunks
-from proxy.units import MB
+from proxy.util.units import MB
 
 
 async def main():

@@ -8,7 +8,7 @@ import sys
 import time
 from functools import partial
 
-from proxy.units import KB, MB
+from proxy.util.units import KB, MB
 from tests.bench.console_rows import presser, queue
 from tests.bench.measuring import Rows, interleaved, megabytes
 from tests.bench.rig import memory_in, source_lines
@@ -19,7 +19,7 @@ _GIT = "`git add -A && git write-tree`"
 # The command itself, timed from when its imports are done.
 _TIMED = """
 import sys, time
-import console.render.coverage, proxy.gate.upkeep
+import console.text.checkpoint_coverage, proxy.gate.startup
 from console.cli import main
 started = time.perf_counter()
 main(["checkpoint", sys.argv[1]], standalone_mode=False)

@@ -9,7 +9,7 @@ import json
 import subprocess
 import time
 
-from proxy.units import MB
+from proxy.util.units import MB
 from tests.support.wire import Reply
 
 

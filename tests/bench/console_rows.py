@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import psutil
 
-from proxy.gate import deciding
-from proxy.units import MB
+from proxy.gate import decisions
+from proxy.util.units import MB
 from tests.bench.measuring import Rows, interleaved, megabytes, percent
 from tests.bench.rig import Rig, memory, source, source_lines
 
@@ -50,7 +50,7 @@ def first_paint(rig):
         console.settle(0.3)
         agent.start("write_file", path=old, content="".join([f"# {word}\n", *lines[1:]]))
         painted = console.shows(word)
-        deciding.reject(rig.world.gate, [entry.id for entry in rig.world.queue()], "bench")
+        decisions.reject(rig.world.gate, [entry.id for entry in rig.world.queue()], "bench")
         assert "rejected" in agent.reply().refusal
         console.shows("Nothing is waiting")
         console.settle(0.3)

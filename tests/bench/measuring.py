@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from proxy.units import MB
+from proxy.util.units import MB
 
 
 def milliseconds(seconds):

@@ -4,7 +4,7 @@ import statistics
 
 import psutil
 
-from proxy.gate.tasks import comments
+from proxy.review import comments
 from tests.bench.console_rows import presser
 from tests.bench.measuring import Rows, interleaved
 from tests.bench.rig import Rig

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from proxy.units import KB
+from proxy.util.units import KB
 from tests.bench.client import Client
 from tests.bench.terminal import Terminal
 from tests.support.world import WRITEGATE, World

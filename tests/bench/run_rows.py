@@ -8,7 +8,7 @@ from contextlib import closing
 
 import psutil
 
-from proxy.units import MB
+from proxy.util.units import MB
 from tests.bench.measuring import Rows, interleaved, megabytes, percent
 from tests.bench.rig import source
 from tests.support.wire import until

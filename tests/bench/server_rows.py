@@ -5,8 +5,8 @@ import subprocess
 import time
 from functools import partial
 
-from proxy.gate import deciding
-from proxy.units import KB, MB
+from proxy.gate import decisions
+from proxy.util.units import KB, MB
 from tests.bench.measuring import Rows, interleaved, megabytes
 from tests.bench.rig import memory, source
 
@@ -153,7 +153,7 @@ def approve_at_once(rig):
     while not (queue := rig.world.queue()):
         assert time.monotonic() < deadline, "nothing was queued"
         time.sleep(0.0001)
-    deciding.approve(rig.world.gate, {queue[0].id: queue[0].revision}, "bench")
+    decisions.approve(rig.world.gate, {queue[0].id: queue[0].revision}, "bench")
 
 
 def writer(rig, client, decide=None):

@@ -1,6 +1,6 @@
 """What a large change leaves in the queue, which pruning never shrinks."""
 
-from proxy.units import KB, MB
+from proxy.util.units import KB, MB
 from tests.bench.checkpoint_rows import project
 from tests.bench.measuring import Rows
 

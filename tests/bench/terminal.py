@@ -5,7 +5,7 @@ import select
 import subprocess
 import time
 
-from proxy.units import MB
+from proxy.util.units import MB
 from tests.support.world import WRITEGATE
 
 SIZE = 40, 120

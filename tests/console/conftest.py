@@ -1,6 +1,6 @@
 import pytest
 
-from console.app import ConsoleApp
+from console.app.app import ConsoleApp
 from tests.support.person import Person
 
 

@@ -2,17 +2,17 @@
 
 import pytest
 
-from console.app import ConsoleApp
-from tests.console import scenes
+from console.app.app import ConsoleApp
+from tests.console.scenes import demo_scenes
 from tests.support.person import Person
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", scenes.SCENES)
+@pytest.mark.parametrize("name", demo_scenes.SCENES)
 def test_screen(world, snap_compare, name):
-    with scenes.steady():
+    with demo_scenes.steady():
         assert snap_compare(
             ConsoleApp(world.gate),
-            terminal_size=scenes.SCENES[name][1],
-            run_before=lambda pilot: scenes.play(name, world, Person(pilot)),
+            terminal_size=demo_scenes.SCENES[name][1],
+            run_before=lambda pilot: demo_scenes.play(name, world, Person(pilot)),
         )

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.chat.service import Gemini, OpenAI, ScriptedService, call, says
+from tests.console.chat.service import Gemini, OpenAI, ScriptedService, call, says
 from tests.support.wire import DEADLINE, until
 
 binary_only = pytest.mark.parametrize("writegate", ["binary"], indirect=True)

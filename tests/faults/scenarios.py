@@ -31,8 +31,8 @@ from proxy.change.intents import (
 from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.change.records import Agent
 from proxy.change.trees import entries_in
-from proxy.gate.gate import Gate
 from proxy.gate.session import Session
+from proxy.queue.state import Gate
 from tests.faults import tripwire
 from tests.support.world import Symlink, numbered, snapshot, write_tree
 

@@ -10,9 +10,9 @@ import pytest
 
 from proxy.change.intents import Copy, Delete, Mkdir, Move
 from proxy.change.records import Agent
-from proxy.errors import Refusal
-from proxy.gate.gate import Gate
 from proxy.gate.session import Session
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
 from tests.faults import tripwire
 from tests.faults.scenarios import (
     CHECKPOINTS,

@@ -11,8 +11,8 @@ from functools import partial
 import pytest
 
 from proxy.change.intents import Delete, Move
-from proxy.errors import Refusal
-from proxy.units import KB, MB
+from proxy.util.errors import Refusal
+from proxy.util.units import KB, MB
 from tests.faults import tripwire
 from tests.faults.scenarios import (
     ALLOW_ALL,

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from proxy.change.intents import Copy, Delete
-from proxy.gate.planner import MAX_DEPTH
-from proxy.units import GB, MB
+from proxy.plan.planner import MAX_DEPTH
+from proxy.util.units import GB, MB
 from tests.faults import tripwire
 from tests.faults.scenarios import propose
 from tests.faults.size import FULL, unhurried

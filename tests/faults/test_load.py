@@ -10,7 +10,7 @@ from itertools import chain
 
 import pytest
 
-from proxy.gate.gate import Gate
+from proxy.queue.state import Gate
 from tests.bench.terminal import Terminal
 from tests.faults.scenarios import propose, write
 from tests.faults.size import FULL, unhurried

@@ -15,8 +15,8 @@ import pytest
 
 from proxy import system
 from proxy.change.records import Agent
-from proxy.gate.gate import Gate
 from proxy.gate.session import Session
+from proxy.queue.state import Gate
 from tests.faults.scenarios import write
 from tests.faults.test_metadata import DAC_READ_SEARCH, STRANGER, as_root
 from tests.support.world import Symlink, World, edit, snapshot

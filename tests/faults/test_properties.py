@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from proxy.change.intents import Append, Copy, Delete, Edit, Mkdir, Move, Replacement, Write
 from proxy.change.nodes import File
 from proxy.change.records import Agent
-from proxy.disk import listing, reading
-from proxy.errors import EXPECTED
-from proxy.gate import undoing
+from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
+from proxy.history import undo_applied
+from proxy.util.errors import EXPECTED
 from tests.faults.size import FULL, long_proof
 from tests.support.world import Symlink, snapshot, write_tree
 
@@ -69,9 +69,9 @@ def test_any_edit_then_undo_restores_the_bytes(world):
                 history.append((change.id, before))
             assert (file.read_bytes() != before) == bool(change)
         if at_once and file.read_bytes() != data:
-            undoing.undo(world.gate, [number for number, _ in history], "test")
+            undo_applied.undo(world.gate, [number for number, _ in history], "test")
         for number, before in [] if at_once else reversed(history):
-            undoing.undo(world.gate, [number], "test")
+            undo_applied.undo(world.gate, [number], "test")
             assert file.read_bytes() == before
         assert file.read_bytes() == data
         undone.append(bool(history))
@@ -155,7 +155,10 @@ def test_no_path_leaves_the_roots(world):
         assert SECRET.encode() not in {content for _, content in snapshot(world.root).values()}
 
     def check_reads(scope, path):
-        with suppress(*EXPECTED), scope.files.open(reading.regular_file(scope, path)[0]) as file:
+        with (
+            suppress(*EXPECTED),
+            scope.files.open(file_contents.regular_file(scope, path)[0]) as file,
+        ):
             assert SECRET.encode() not in file.read()
         with suppress(*EXPECTED):
             folder = listing.folder(scope, path)

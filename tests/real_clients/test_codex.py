@@ -2,7 +2,7 @@
 
 import re
 
-from proxy.store.commands import Commands
+from proxy.store.shell_commands import Commands
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.model import Call

@@ -8,7 +8,7 @@ import json
 
 import pytest
 
-from proxy.config import Settings
+from proxy.config.schema import Settings
 from proxy.gate import access
 from proxy.server.audience import Audience
 from tests.real_clients import person

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from proxy.errors import Refusal
-from proxy.hooks.clients import HOSTS
-from proxy.hooks.forecast import Forecast
-from proxy.hooks.own_tools import ToolCall
+from proxy.agents.registry import HOSTS
+from proxy.agents.tools.tool_call import ToolCall
+from proxy.hooks.predict import Forecast
+from proxy.util.errors import Refusal
 from tests.real_clients.driving import DEADLINE, RealClient
 from tests.support.generated_patches import generate
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.paths import relative
+from proxy.util.paths import relative
 from tests.real_clients.driving import RealClient
 from tests.support.wire import until
 from tests.support.world import WRITEGATE, snapshot

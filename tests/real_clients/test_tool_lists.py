@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from proxy.hooks.clients import HOSTS
+from proxy.agents.registry import HOSTS
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.model import Call

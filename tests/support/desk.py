@@ -3,9 +3,9 @@
 from proxy.change import intents
 from proxy.change.nodes import File
 from proxy.change.records import Agent
-from proxy.errors import Refusal
-from proxy.gate import undoing
 from proxy.gate.session import Session
+from proxy.history import undo_applied
+from proxy.util.errors import Refusal
 from tests.support.world import snapshot
 
 
@@ -34,7 +34,7 @@ class Desk:
         return self.approve_all()
 
     def undo(self, change):
-        return undoing.undo(self.world.gate, [change.id], "test")
+        return undo_applied.undo(self.world.gate, [change.id], "test")
 
     @property
     def files(self):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from proxy.run.sandbox.bubblewrap import Bubblewrap, NoSandbox
+from proxy.sandbox.linux.bubblewrap import Bubblewrap, NoSandbox
 from tests.support.forking import Forked
 from tests.support.wire import DEADLINE
 

@@ -17,12 +17,12 @@ def npm_server(node_modules, name):
 
 
 class Toy:
-    """tests/server/wrapping/toy_server.py, and what it was sent."""
+    """tests/proxy/server/wrapping/toy_server.py, and what it was sent."""
 
     def __init__(self, world, *resources):
         self.log = world.base / "toy.log"
         self.log.touch()
-        script = _TESTS / "server" / "wrapping" / "toy_server.py"
+        script = _TESTS / "proxy" / "server" / "wrapping" / "toy_server.py"
         self.command = ["--", sys.executable, "-S", str(script), str(self.log), *resources]
 
     def got(self, method="tools/call"):

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from proxy import system
-from proxy.gate import deciding
-from proxy.gate.gate import Gate
-from proxy.gate.outside import checkpoints
-from proxy.gate.tasks import dependencies
+from proxy.checkpoints import capture
+from proxy.gate import decisions
+from proxy.queue import dependencies
+from proxy.queue.state import Gate
 from tests.support import systems
 from tests.support.forking import Forked, get_ready
 from tests.support.wire import DEADLINE, Client, until
@@ -112,8 +112,8 @@ class World:
         """At their current revisions, with what they need."""
         group = dependencies.group_of(self.gate, ids)
         shown = {number: self.gate.changes.entry(number).revision for number in group}
-        checkpoints.require_for_run(self.gate, min(shown), wait=True)
-        return deciding.approve(self.gate, shown, "test", hunks)
+        capture.require_for_run(self.gate, min(shown), wait=True)
+        return decisions.approve(self.gate, shown, "test", hunks)
 
     def approved(self, client, tool, /, **arguments):
         """Make a call, approve whatever it queues, and return its reply."""

@@ -10,7 +10,7 @@ import pytest
 from proxy import system
 from proxy.change.intents import Copy, Delete, Mkdir, Move, Patch
 from proxy.disk.files import DISK
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 from tests.support.desk import Desk, write
 from tests.support.systems import WINE, only_windows
 from tests.support.world import write_tree

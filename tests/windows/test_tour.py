@@ -5,13 +5,13 @@ from functools import partial
 
 import pytest
 
-from console.app import ConsoleApp
+from console.app.app import ConsoleApp
 from proxy.change.intents import Delete
-from proxy.gate.gate import Gate
-from tests.clients.running import Running
+from proxy.queue.state import Gate
 from tests.faults import tripwire
 from tests.support.desk import Desk, write
 from tests.support.person import Person
+from tests.support.running_command import Running
 from tests.support.servers import Toy
 from tests.support.systems import only_windows
 from tests.support.world import WRITEGATE, edit, numbered, snapshot

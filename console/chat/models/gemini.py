@@ -7,7 +7,7 @@ from google import genai
 from google.genai import errors, types
 
 from console.chat.messages import Message, Question, Reply, Request, Result
-from console.chat.models.model import (
+from console.chat.models.base import (
     CUT_OFF,
     DEFAULT_MODEL,
     BadRequest,

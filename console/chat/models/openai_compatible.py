@@ -12,7 +12,7 @@ import openai
 from openai.types.chat.chat_completion_chunk import Choice, ChoiceDelta, ChoiceDeltaToolCall
 
 from console.chat.messages import Json, Message, Question, Reply, Request
-from console.chat.models.model import CUT_OFF, ServiceError, Unfinished, parse_call
+from console.chat.models.base import CUT_OFF, ServiceError, Unfinished, parse_call
 from console.chat.models.reasoning import joined_blocks
 from console.chat.models.waits import retry_after
 from proxy.server.replies import sendable

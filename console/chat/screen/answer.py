@@ -5,7 +5,7 @@ from markdown_it.rules_core import StateCore
 from textual.widgets import Markdown
 
 from console.chat.wording import prose
-from console.render.visible import visible
+from console.text.escape import visible
 
 _REDRAW_SECONDS = 0.05
 

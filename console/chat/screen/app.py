@@ -8,8 +8,6 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Tooltip
 
-from console import keys as console_keys
-from console import theme
 from console.chat import mentions
 from console.chat.conversation import Conversation
 from console.chat.screen import keys, pages
@@ -19,11 +17,13 @@ from console.chat.screen.held import HeldChange
 from console.chat.screen.status import Status
 from console.chat.screen.suggestions import Suggestions
 from console.chat.screen.transcript import Transcript
-from console.screens.dialogs import complain
-from console.terminal_app import TerminalApp
+from console.look import keys as console_keys
+from console.look import theme
 from console.widgets.bars import KeyBar, TopBar
-from proxy.errors import EXPECTED, explain
-from proxy.gate import announcer
+from console.widgets.base_app import TerminalApp
+from console.widgets.dialogs import complain
+from proxy.gate import notify
+from proxy.util.errors import EXPECTED, explain
 
 
 class ChatApp(TerminalApp[str]):
@@ -65,7 +65,7 @@ class ChatApp(TerminalApp[str]):
 
     def on_mount(self) -> None:
         self.gate.committer.report = lambda text: complain(self, text)
-        self.gate.presence.enter(announcer.attendant(self.conversation.changes.name))
+        self.gate.presence.enter(notify.attendant(self.conversation.changes.name))
         self.screen.query(Tooltip).remove()  # a table's cells would go into it as markup
         self.watch(self.screen, "focused", self._show_keys)
         self.run_worker(self._start())
@@ -76,7 +76,7 @@ class ChatApp(TerminalApp[str]):
             turn.cancel()
             await asyncio.wait([turn])
         await self.conversation.close()
-        self.gate.presence.leave(announcer.attendant(self.conversation.changes.name))
+        self.gate.presence.leave(notify.attendant(self.conversation.changes.name))
 
     async def _start(self) -> None:
         self.status.show("Starting")

@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from console.chat import wording
 from console.chat.messages import Call, Result
-from console.render.visible import visible, visible_lines
+from console.text.escape import visible, visible_lines
 from proxy.change.records import Entry
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 200, 20_000

@@ -3,11 +3,11 @@
 import asyncio
 import time
 
-from console.guard import Guard
-from console.widgets.review import ReviewPanel
+from console.review.pane import ReviewPanel
+from console.widgets.key_guard import Guard
 from proxy.change.records import Entry
-from proxy.gate.gate import Gate
-from proxy.units import count
+from proxy.queue.state import Gate
+from proxy.util.units import count
 
 PAUSE_SECONDS = 0.4
 

@@ -1,6 +1,6 @@
 """The chat's own keys and commands. The line of keys and /help come from here."""
 
-from console.keys import Key
+from console.look.keys import Key
 
 SEND = Key("enter", "", "send", "Send the message", 1)
 NEW_LINE = Key("ctrl+j,shift+enter", "", "new line", "Start a new line", 4)

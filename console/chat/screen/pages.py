@@ -6,14 +6,14 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from console import keys as console_keys
 from console.chat import wording
 from console.chat.conversation import Conversation
 from console.chat.screen import keys, suggestions
 from console.chat.server import Server
-from console.render import words
-from console.render.visible import visible
-from proxy.units import count
+from console.look import keys as console_keys
+from console.text import describe
+from console.text.escape import visible
+from proxy.util.units import count
 
 Page = dict[str, list[tuple[str, str]]]  # tables of visible text, by title
 
@@ -30,13 +30,16 @@ def heading(conversation: Conversation) -> list[tuple[str, str]]:
         (visible(conversation.asker.model_name) or "chat", "text"),
         (agent.mode if agent and agent.mode != "read-write" else "", "violet"),
         (f"{others:,} more in the console" if others else "", "amber"),
-        (words.short_path(roots[0]) if len(roots) == 1 else count(len(roots), "folder"), "muted"),
+        (
+            describe.short_path(roots[0]) if len(roots) == 1 else count(len(roots), "folder"),
+            "muted",
+        ),
     ]
     return [(wording.end_of(text, _PART_LENGTH), colour) for text, colour in parts if text]
 
 
 def welcome(conversation: Conversation) -> Static:
-    folders = ", ".join(map(words.short_path, conversation.roots))
+    folders = ", ".join(map(describe.short_path, conversation.roots))
     service = visible(conversation.asker.service.name)
     text = Content.assemble(
         (f"Ask about the files in {folders}\n", "bold"),

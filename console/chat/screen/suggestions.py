@@ -9,8 +9,8 @@ from textual.widgets import OptionList
 from console.chat import mentions, questions
 from console.chat.screen.keys import COMMANDS
 from console.chat.server import Server
-from console.render.visible import visible
-from proxy.errors import Refusal
+from console.text.escape import visible
+from proxy.util.errors import Refusal
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from console.chat.screen import pages
 from console.chat.screen.answer import Answer
 from console.chat.screen.call_line import CallLine
 from console.chat.screen.status import Status
-from console.render.visible import visible
+from console.text.escape import visible
 from proxy.change.records import Entry
-from proxy.units import format_size
+from proxy.util.units import format_size
 
 _LONGEST_SHOWN = 5000  # characters of the person's own message
 # Each widget on show slows every later layout, and one long answer is hundreds of them.

@@ -5,8 +5,8 @@ import io
 import zlib
 
 from proxy.change.patches.blob_ids import is_id_of
-from proxy.change.patches.parts import Binary
-from proxy.errors import Refusal
+from proxy.change.patches.model import Binary
+from proxy.util.errors import Refusal
 
 
 def patched(old: bytes, binary: Binary, old_id: str, largest: int) -> bytes:

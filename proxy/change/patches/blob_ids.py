@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Callable
 
-from proxy.change.patches.parts import encoded
-from proxy.change.text import decode
-from proxy.errors import Refusal
+from proxy.change.patches.model import encoded
+from proxy.change.text.encoding import decode
+from proxy.util.errors import Refusal
 
 Conversion = Callable[[bytes], bytes]
 

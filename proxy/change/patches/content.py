@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from proxy.change.patches import binary, placement
 from proxy.change.patches.blob_ids import conversion_to, is_id_of, unconverted
-from proxy.change.patches.parts import FilePatch, Hunk
-from proxy.errors import Refusal
+from proxy.change.patches.model import FilePatch, Hunk
+from proxy.util.errors import Refusal
 
 
 class Result(NamedTuple):

@@ -7,9 +7,9 @@ import re
 
 from proxy.change.patches import names
 from proxy.change.patches.blob_ids import is_id_of
-from proxy.change.patches.parts import FilePatch
+from proxy.change.patches.model import FilePatch
 from proxy.change.patches.sections import Commit, Section
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 
 _HEADER_STARTS = (
     *("@@", "diff --git ", "diff -", "index ", "similarity index ", "rename from ", "copy from "),

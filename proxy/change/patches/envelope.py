@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from proxy.change.patches.parts import MIXED, FilePatch, Hunk, Line, Patch, encoded
-from proxy.errors import Refusal
+from proxy.change.patches.model import MIXED, FilePatch, Hunk, Line, Patch, encoded
+from proxy.util.errors import Refusal
 
 Numbered = list[tuple[int, str]]
 

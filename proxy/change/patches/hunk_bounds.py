@@ -3,7 +3,7 @@
 import re
 
 from proxy.change.patches.notices import REMARK
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 
 HEADER = re.compile(r"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+\d+(?:,(\d{1,9}))?(?!\d)")
 COMMIT_START = re.compile(r"From [0-9a-f]{40}(?:[0-9a-f]{24})?\b|commit [0-9a-f]{7,64}\b")

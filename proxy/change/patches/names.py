@@ -6,8 +6,8 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from proxy.change.patches.parts import encoded
-from proxy.errors import Refusal
+from proxy.change.patches.model import encoded
+from proxy.util.errors import Refusal
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 # A copy from a terminal has spaces in place of the tab before the date.

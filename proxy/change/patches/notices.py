@@ -2,8 +2,8 @@
 
 import re
 
-from proxy.change.patches.parts import MIXED
-from proxy.errors import Refusal
+from proxy.change.patches.model import MIXED
+from proxy.util.errors import Refusal
 
 REMARK = "# Not in this patch: it "
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from proxy.change.diff import Side
-from proxy.change.documents import PDF, check_no_document, document_kind
-from proxy.change.edits import closest_lines
-from proxy.change.patches.parts import Hunk
-from proxy.change.text import check_editable
-from proxy.errors import Refusal
+from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
+from proxy.change.patches.model import Hunk
+from proxy.change.text.diff import Side
+from proxy.change.text.edits import closest_lines
+from proxy.change.text.encoding import check_editable
+from proxy.util.errors import Refusal
 
 _PLACES_LISTED = 10
 

@@ -12,7 +12,7 @@ from proxy.change.patches.hunk_bounds import (
     end_of_hunk,
     stray_line,
 )
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 
 MAIL_START = "From [0-9a-f]{40}(?:[0-9a-f]{24})? Mon Sep 17 "
 

@@ -12,8 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from proxy.change.patches import names
-from proxy.change.patches.parts import Comparison, FilePatch, NamePair
-from proxy.errors import Refusal
+from proxy.change.patches.model import Comparison, FilePatch, NamePair
+from proxy.util.errors import Refusal
 
 _ONE_FOLDER = re.compile(r"(\./)?(?!\.\.?/|~/)[^/]+/")
 

@@ -8,9 +8,7 @@ from unidiff.errors import UnidiffParseError
 
 from proxy.change.patches import cuts, names
 from proxy.change.patches.hunk_bounds import HEADER
-from proxy.change.patches.names import Label
-from proxy.change.patches.notices import REMARK
-from proxy.change.patches.parts import (
+from proxy.change.patches.model import (
     Binary,
     Comparison,
     Counts,
@@ -22,8 +20,10 @@ from proxy.change.patches.parts import (
     Patch,
     encoded,
 )
+from proxy.change.patches.names import Label
+from proxy.change.patches.notices import REMARK
 from proxy.change.patches.sections import Section, split
-from proxy.errors import Refusal
+from proxy.util.errors import Refusal
 
 _EPOCH = re.compile(
     r"19(70-01-01|69-12-31) \d\d:\d0:00"

@@ -8,9 +8,8 @@ from typing import Annotated
 from proxy import system
 from proxy.change import intents
 from proxy.change.records import Change
-from proxy.disk import listing, reading
 from proxy.disk.files import kind_of
-from proxy.errors import Refusal
+from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
 from proxy.server import replies
 from proxy.server.dialects import describing
@@ -26,7 +25,8 @@ from proxy.server.dialects.common import (
     text_write,
 )
 from proxy.server.tools import Dialect, Json, Proposal, about, as_text
-from proxy.units import KB
+from proxy.util.errors import Refusal
+from proxy.util.units import KB
 
 ATLAS = Dialect(data=True, error_prefix="Error: ")
 tool = ATLAS.tool
@@ -90,9 +90,9 @@ def read_text_file(
     scope, enough = session.scope(), 2 * session.settings.max_reply  # CRLF becomes LF
     start, end = line_range(start_line if start_line > 1 else None, end_line, offset, limit)
     first = start or 1
-    found = reading.read_text(scope, path, _ROOM, first, end, enough=enough)
-    total = reading.count_newlines(scope, path)[0] + 1
-    size = reading.existing(scope, path)[1].st_size
+    found = file_contents.read_text(scope, path, _ROOM, first, end, enough=enough)
+    total = file_contents.count_newlines(scope, path)[0] + 1
+    size = file_contents.existing(scope, path)[1].st_size
     text = found.text.replace("\r\n", "\n")
 
     def reply(room: int) -> Json:
@@ -110,7 +110,9 @@ def read_text_file(
         } | ({"note": note} if note else {})
 
     if not replies.fits(as_text(shown := _within(session, reply, len(text))), replies.WIRE_LIMIT):
-        raise reading.TooLong(found.path, first, reading.surely_fitting(text, _ROOM // 2))
+        raise file_contents.TooLong(
+            found.path, first, file_contents.surely_fitting(text, _ROOM // 2)
+        )
     return shown
 
 
@@ -118,7 +120,7 @@ def read_text_file(
 def stat_path(session: Session, path: Path) -> Json:
     """Describe a file or directory: `{path, type, sizeBytes, createdAt, modifiedAt, accessedAt,
     mode}`."""
-    real, status = reading.existing(session.scope(), path)
+    real, status = file_contents.existing(session.scope(), path)
     return {
         "path": real,
         "type": describing.type_name(kind_of(status)),
@@ -201,4 +203,4 @@ def _transferred(change: Change) -> Json:
 def _size(session: Session, change: Change) -> int:
     if change.plan.rewrite:
         return change.plan.rewrite[1].size
-    return reading.existing(session.scope(), change.paths[0])[1].st_size
+    return file_contents.existing(session.scope(), change.paths[0])[1].st_size

@@ -8,11 +8,11 @@ from proxy.change import intents
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.records import OPEN
-from proxy.errors import Refusal
 from proxy.gate.session import Session
-from proxy.gate.tasks import messages
+from proxy.review import agent_messages
 from proxy.server import replies
 from proxy.server.tools import Dialect, Wait, about, unlisted
+from proxy.util.errors import Refusal
 
 Path = Annotated[str, about("Absolute, or relative to the first allowed directory")]
 Content = Annotated[str, about("The text, written exactly as given")]
@@ -86,9 +86,9 @@ def list_changes(session: Session) -> str:
     mine = session.gate.changes.of_task(session.agent.task)[-_RECENT:]
     shown = [entry for entry in mine if entry.kind != Kind.SET or entry.note]
     lines = [
-        *messages.endings(entry for entry in shown if entry.state not in OPEN),
+        *agent_messages.endings(entry for entry in shown if entry.state not in OPEN),
         *(
-            f"Change {entry.id} ({messages.subject(entry)}) is staged, and not yet on disk."
+            f"Change {entry.id} ({agent_messages.subject(entry)}) is staged, and not yet on disk."
             for entry in shown
             if entry.state in OPEN
         ),

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from proxy.change import intents
-from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.dialects.common import Content, Path, SavedAs, add_common_tools, text_write
 from proxy.server.dialects.standard import STANDARD
 from proxy.server.tools import Dialect, Proposal, about
+from proxy.util.errors import Refusal
 
 FILE_MANAGER = Dialect(
     tools={name: STANDARD.tools[name] for name in ("list_directory", "read_file")}

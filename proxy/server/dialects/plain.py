@@ -5,13 +5,13 @@ from typing import Annotated
 
 from proxy.change import intents
 from proxy.change.records import Change
-from proxy.disk import listing, reading
-from proxy.errors import Refusal
+from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
 from proxy.server.dialects import describing
 from proxy.server.dialects.common import Content, Path, SavedAs, text_write
 from proxy.server.replies import sendable
 from proxy.server.tools import Dialect, Json, Proposal, Success, about
+from proxy.util.errors import Refusal
 
 PLAIN = Dialect(data=True)
 method = PLAIN.tool
@@ -21,9 +21,9 @@ method = PLAIN.tool
 def read(session: Session, path: Path) -> Json:
     """Read a text file, up to the file size limit. Returns `{path, content}`."""
     scope = session.scope()
-    real, status = reading.regular_file(scope, path)
+    real, status = file_contents.regular_file(scope, path)
     scope.check_size(status.st_size, real)
-    found = reading.read_text(scope, path, scope.settings.max_file_size)
+    found = file_contents.read_text(scope, path, scope.settings.max_file_size)
     reply = {"path": sendable(found.path), "content": found.text}
     return reply | {"note": found.note} if found.note else reply
 

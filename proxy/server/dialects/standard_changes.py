@@ -5,13 +5,13 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from proxy.change import intents
-from proxy.change.diff import Diff
-from proxy.change.patch import unified
+from proxy.change.patches.write import unified
 from proxy.change.plans import Plan
 from proxy.change.records import Change
+from proxy.change.text.diff import Diff
 from proxy.disk.files import read
-from proxy.gate.planner import Planner
 from proxy.gate.session import Session
+from proxy.plan.planner import Planner
 from proxy.server.dialects.common import Content, Path, content_of, fenced, text_write
 from proxy.server.dialects.standard_reads import Encoding
 from proxy.server.tools import Dialect, Proposal, about

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from proxy import system
-from proxy.disk import listing, reading, searching
+from proxy.disk.read import file_contents, listing, search
 from proxy.disk.scope import Scope
-from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.server import media, replies
 from proxy.server.dialects.common import Count, Path, cut_note, line_range, paged
 from proxy.server.dialects.standard_searches import SEARCHES
 from proxy.server.tools import Dialect, Json, about, unlisted
-from proxy.units import KB, format_size
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.units import KB, format_size
 
 READS = Dialect()
 tool = READS.tool
@@ -64,7 +64,7 @@ def read_text_file(
         return _tail(scope, path, tail, encoding, most)
     text = _text(scope, path, first, last, encoding, chomp=head is not None, most=most)
     if start_line and start_line > 1 and not text:
-        total = sum(reading.count_newlines(scope, path, encoding))
+        total = sum(file_contents.count_newlines(scope, path, encoding))
         raise Refusal(f"startLine {start_line} is past the end: the file has {total} lines.")
     return text
 
@@ -79,22 +79,22 @@ def _text(
     most: int = 0,
 ) -> str:
     enough = most and most + 2  # a last line break may go
-    found = reading.read_text(scope, path, replies.TEXT_LIMIT, first, last, encoding, enough)
+    found = file_contents.read_text(scope, path, replies.TEXT_LIMIT, first, last, encoding, enough)
     text = re.sub(r"\r?\n\Z", "", found.text) if chomp else found.text
     if 0 < most < len(_with_note(text, found.note)):
         kept = replies.whole_lines(text, most - _CUT_NOTE - len(found.note))
         text = kept.removesuffix("\n") + f"\n{cut_note(kept, first)}"
     if not replies.fits(text := _with_note(text, found.note)):
-        fitting = reading.surely_fitting(found.text, replies.TEXT_LIMIT - KB)
-        raise reading.TooLong(found.path, first, fitting)
+        fitting = file_contents.surely_fitting(found.text, replies.TEXT_LIMIT - KB)
+        raise file_contents.TooLong(found.path, first, fitting)
     return replies.Fitting(text)
 
 
 def _tail(scope: Scope, path: str, lines: int, encoding: str, most: int) -> str:
     wanted = min(lines, most + 1) if most else lines  # no line is shorter than its line break
-    end = reading.read_tail(scope, path, replies.TEXT_LIMIT, wanted, encoding)
+    end = file_contents.read_tail(scope, path, replies.TEXT_LIMIT, wanted, encoding)
     if not (end and replies.fits(text := _with_note(end.text, end.note))):
-        last = sum(reading.count_newlines(scope, path, encoding))
+        last = sum(file_contents.count_newlines(scope, path, encoding))
         text = _text(scope, path, max(last - wanted, 0) + 1, last, encoding)
     if not 0 < most < len(text):
         return text
@@ -110,7 +110,7 @@ def _with_note(text: str, note: str) -> str:
 @tool("read", blocks=True)
 def read_media_file(session: Session, path: Path) -> list[Json]:
     """Read an image, a sound or any other binary file, in base64 with its MIME type."""
-    real, data = reading.read_bytes(session.scope(), path, replies.TEXT_LIMIT * 3 // 4)
+    real, data = file_contents.read_bytes(session.scope(), path, replies.TEXT_LIMIT * 3 // 4)
     return [media.block(real, data)]
 
 
@@ -156,7 +156,7 @@ def list_directory(
     scope = session.scope().through(path)
     top = listing.folder(scope, path)
     entries = (
-        searching.walk(scope, top, (), depth) if depth > 1 else listing.entries(scope, top).items()
+        search.walk(scope, top, (), depth) if depth > 1 else listing.entries(scope, top).items()
     )
     lines = paged((f"{_label(kind)} {name}" for name, kind in entries), offset, limit)
     return replies.listed(lines, _NARROW_LISTING, most=session.settings.max_reply)
@@ -202,7 +202,7 @@ def _label(kind: str) -> str:
 @tool("read")
 def get_file_info(session: Session, path: Path) -> str:
     """The size, times, type and permissions of a file or directory."""
-    real, status = reading.existing(session.scope(), path)
+    real, status = file_contents.existing(session.scope(), path)
     info = {
         "size": status.st_size,
         "created": _date(system.birth_time(real, status)),

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import pydantic_core
 
-from proxy.disk import listing, reading, searching
+from proxy.disk.read import file_contents, listing, search
 from proxy.gate.session import Session
 from proxy.server import replies
 from proxy.server.dialects.common import Count, Path, paged
 from proxy.server.tools import Dialect, Json, about, unlisted
-from proxy.units import KB
+from proxy.util.units import KB
 
 SEARCHES = Dialect()
 tool = SEARCHES.tool
@@ -41,17 +41,17 @@ def directory_tree(
     entries: list[Entry] = []
     room, cut = replies.TEXT_LIMIT - KB, ""
     try:
-        for found, kind in searching.walk(scope, top, exclude_patterns, depth):
+        for found, kind in search.walk(scope, top, exclude_patterns, depth):
             level, name = found.count("/"), replies.sendable(found.rpartition("/")[2])
             if level >= _MAX_DEPTH:
                 cut = f"Cut below {_MAX_DEPTH} levels."
                 continue
             room -= _entry_size(name, level, kind == "folder")
-            if room < 0 and not 0 < most < replies.TEXT_LIMIT // reading.LONGEST_ESCAPE:
+            if room < 0 and not 0 < most < replies.TEXT_LIMIT // file_contents.LONGEST_ESCAPE:
                 cut = f"Cut after {len(entries):,} entries: the rest does not fit in a reply."
                 break
             entries.append((level, name, kind == "folder"))
-    except searching.OutOfTime as stopped:
+    except search.OutOfTime as stopped:
         cut = str(stopped)
     if not most:
         return _tree(entries, depth) + (cut and f"\n[{cut} {_NARROW_TREE}]")
@@ -111,7 +111,7 @@ def search_files(
     """Find files and directories by name. Returns their full paths."""
     advice = "Narrow `path` or `pattern`."
     scope = session.scope()
-    found = searching.find_files(scope, path, pattern, exclude_patterns, depth, ignore_case)
+    found = search.find_files(scope, path, pattern, exclude_patterns, depth, ignore_case)
     lines = _in_time(paged(found, offset, limit), advice)
     return replies.listed(lines, advice, most=session.settings.max_reply) or _NOTHING
 
@@ -131,7 +131,7 @@ def search_text(
     """Find lines in a file or under a directory, as PATH:LINE:TEXT. Skips binary files and what
     git ignores."""
     advice, skipped = "Narrow `path`, `pattern` or `glob`.", list[str]()
-    found = searching.find_lines(
+    found = search.find_lines(
         session.scope(), path, pattern, regex, glob, depth, ignore_case, skipped.append
     )
 
@@ -159,7 +159,7 @@ def _not_searched(ignored: list[str]) -> str:
     )
 
 
-def _shown(hit: searching.Hit) -> str:
+def _shown(hit: search.Hit) -> str:
     """Of a long line, the part around the match."""
     start = max(min(hit.column - _MATCH_WIDTH // 2, len(hit.line) - _MATCH_WIDTH), 0)
     end = start + _MATCH_WIDTH
@@ -170,5 +170,5 @@ def _shown(hit: searching.Hit) -> str:
 def _in_time(lines: Iterator[str], advice: str) -> Iterator[str]:
     try:
         yield from lines
-    except searching.OutOfTime as stopped:
+    except search.OutOfTime as stopped:
         yield f"[{stopped} {advice}]"

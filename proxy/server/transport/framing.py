@@ -11,7 +11,7 @@ import pydantic_core
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 
 from proxy.server.tools import Json
-from proxy.units import format_size
+from proxy.util.units import format_size
 
 _ENDS = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]{0,200}")(?=\s*[,}])'

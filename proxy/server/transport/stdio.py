@@ -14,11 +14,11 @@ from contextlib import suppress
 from typing import TextIO
 
 from proxy import system
-from proxy.errors import Refusal
 from proxy.server.tools import Json
 from proxy.server.transport.file_reads import FileRead, recognise
 from proxy.server.transport.framing import BadLine, Decoder, encode
-from proxy.units import KB
+from proxy.util.errors import Refusal
+from proxy.util.units import KB
 
 _CHUNK = 64 * KB
 

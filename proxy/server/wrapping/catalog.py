@@ -7,8 +7,8 @@ from typing import get_args
 
 from mcp.shared.exceptions import MCPError
 
-from proxy import config
-from proxy.config import Settings
+from proxy.config import schema
+from proxy.config.schema import Settings
 from proxy.server import dialects
 from proxy.server.tools import Dialect, Json, Tool
 from proxy.server.wrapping.upstream import Upstream
@@ -71,7 +71,7 @@ class Catalog:
                 if not isinstance(error, MCPError):
                     raise
             likeliest = sorted(
-                map(dialects.named, get_args(config.Dialect)),
+                map(dialects.named, get_args(schema.Dialect)),
                 key=lambda dialect: -len(dialect.tools.keys() & self._listed.keys()),
             )
             self._offers = {name: _offer(tool, likeliest) for name, tool in self._listed.items()}

@@ -9,10 +9,9 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 from mcp_types.methods import SPEC_CLIENT_METHODS
 
-from proxy.errors import EXPECTED, Refusal, explain
 from proxy.gate.session import Session
 from proxy.server import dialects, replies
-from proxy.server.holding import Call, Holder, Progress
+from proxy.server.hold import Call, Holder, Progress
 from proxy.server.tools import Json, Wait
 from proxy.server.wrapping import results, screening
 from proxy.server.wrapping.catalog import WAIT, Catalog, Offer, method_offer
@@ -20,6 +19,7 @@ from proxy.server.wrapping.forwarder import Forwarder
 from proxy.server.wrapping.roots import ServerRoots
 from proxy.server.wrapping.screening import Route
 from proxy.server.wrapping.upstream import Upstream
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 _DEFINED = SPEC_CLIENT_METHODS | {"tasks/get", "tasks/result", "tasks/list", "tasks/cancel"}
 _READINGS = ("resources/read", "resources/subscribe", "prompts/get")

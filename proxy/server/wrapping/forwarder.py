@@ -12,18 +12,17 @@ from mcp.shared.exceptions import MCPError
 
 from proxy.change.deciders import Authority, Decider
 from proxy.change.records import OPEN, Change
-from proxy.errors import EXPECTED, Refusal, explain
-from proxy.gate import deciding
-from proxy.gate.outside import forwarding
+from proxy.gate import decisions, forwarded
 from proxy.gate.session import Session
-from proxy.gate.tasks import messages
+from proxy.review import agent_messages
 from proxy.server import replies
-from proxy.server.holding import Call, Holder
+from proxy.server.hold import Call, Holder
 from proxy.server.tools import Json, as_text
 from proxy.server.wrapping import results
 from proxy.server.wrapping.screening import Route, check_no_link
 from proxy.server.wrapping.upstream import Upstream
 from proxy.store.database import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain
 
 T = TypeVar("T")
 
@@ -111,7 +110,7 @@ class Forwarder:
             if job and job.reply is not None:
                 return results.servers(job.route, job.reply, change)
         self._holder.require_applied(change, can_wait=can_wait)
-        return replies.success(messages.ending(change), structured=False)
+        return replies.success(agent_messages.ending(change), structured=False)
 
     async def _carry_out(self, job: _Job, change: Change) -> None:
         number, settings = change.id, self._session.settings
@@ -119,14 +118,14 @@ class Forwarder:
             with suppress(Refusal):  # stale or decided by now
                 shown = {number: change.revision}
                 by = Decider("--pass-tool", Authority.FLAG)
-                await asyncio.to_thread(deciding.approve, self._gate, shown, by)
+                await asyncio.to_thread(decisions.approve, self._gate, shown, by)
         while change.state in OPEN and not change.put_back:
             await self._holder.until_reviewed(number)
             async with self._one_at_a_time:
                 change = await self._insisting(partial(self._begin, number))
                 if change.state == "running":
                     error = await self._send(job, change)
-                    await self._insisting(partial(forwarding.finish, self._gate, number, error))
+                    await self._insisting(partial(forwarded.finish, self._gate, number, error))
                     return
             if change.state == "approved":  # another agent's change to its paths is running
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -135,8 +134,8 @@ class Forwarder:
         undecided = self._gate.changes.entry(number).state == "pending"
         if self._upstream.problem or (undecided and self._holder.input_ended.is_set()):
             reason = self._upstream.problem or "The client has gone, and with it the server."
-            deciding.withdraw(self._gate, number, reason)
-        return forwarding.begin(self._gate, number)
+            decisions.withdraw(self._gate, number, reason)
+        return forwarded.begin(self._gate, number)
 
     async def _send(self, job: _Job, change: Change) -> str:
         """Returns the error, if there was one."""

@@ -14,10 +14,10 @@ import mcp_types as types
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
-from proxy.errors import EXPECTED, explain
 from proxy.server.arguments import problems
 from proxy.server.replies import sendable
 from proxy.server.tools import Json
+from proxy.util.errors import EXPECTED, explain
 
 CANCELLED = "notifications/cancelled"
 
@@ -43,7 +43,8 @@ class Peer:
         """Its result. Its error is raised as it is, and cancelling this cancels there too."""
         number = next(self._ids)
         self._send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
-        reply = self._replies[number] = self._loop.create_future()
+        reply: asyncio.Future[Json] = self._loop.create_future()
+        self._replies[number] = reply
         try:
             return await reply
         finally:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
-from proxy import programs
-from proxy.errors import Refusal, explain
 from proxy.server.transport.stdio import read_chunks
+from proxy.system import programs
+from proxy.util.errors import Refusal, explain
 
 _PARTING_SECONDS = 1
 # The proxy may be killed outright, and `npx` leaves grandchildren. So a shell waits for the end

@@ -9,16 +9,16 @@ import mcp_types as types
 from mcp.shared.exceptions import MCPError
 from mcp_types.methods import SPEC_CLIENT_NOTIFICATION_METHODS
 
-from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.client_roots import NAME_LENGTH, ClientRoots, client_name
-from proxy.server.holding import Holder
+from proxy.server.hold import Holder
 from proxy.server.tools import Json
 from proxy.server.transport.stdio import Stdio
 from proxy.server.wrapping import modern
 from proxy.server.wrapping.dispatch import Gateway
 from proxy.server.wrapping.peer import Peer
 from proxy.server.wrapping.upstream import Upstream
+from proxy.util.errors import Refusal
 
 START_SECONDS = 120  # `npx` may have to install it first
 PARTING_SECONDS = 5

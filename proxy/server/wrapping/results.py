@@ -3,11 +3,11 @@
 from mcp.shared.exceptions import MCPError
 
 from proxy.change.records import Change
-from proxy.errors import Refusal, explain
-from proxy.gate.tasks import messages
+from proxy.review import agent_messages
 from proxy.server import replies
 from proxy.server.tools import Json, as_text
 from proxy.server.wrapping.screening import Route
+from proxy.util.errors import Refusal, explain
 
 _ERROR_LENGTH = 2000
 
@@ -26,7 +26,7 @@ def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
     if isinstance(reply, MCPError) and change.state != "applied":
         raise reply
     if isinstance(reply, Exception):
-        written = change.state == "applied" and f"Even so: {messages.ending(change)}"
+        written = change.state == "applied" and f"Even so: {agent_messages.ending(change)}"
         raise Refusal(f"{explain(reply)} {written}" if written else explain(reply))
     if change.state == "failed" and not error_of(reply):
         raise Refusal(f"The server reported success, but change {change.id} is not on disk.")

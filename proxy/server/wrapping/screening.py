@@ -10,10 +10,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from proxy.change import intents
-from proxy.disk import listing
 from proxy.disk.files import kind_of, stamp
+from proxy.disk.read import listing
 from proxy.disk.scope import Scope
-from proxy.errors import Refusal
 from proxy.gate.session import Session
 from proxy.server.arguments import check_ignorable, check_replaceable, tidied
 from proxy.server.dialects.common import content_of
@@ -21,6 +20,7 @@ from proxy.server.replies import sendable
 from proxy.server.resources import PROMPTS
 from proxy.server.tools import Json, Proposal, Success, Tool, as_text
 from proxy.server.wrapping.catalog import Offer
+from proxy.util.errors import Refusal
 
 _PATH_ARGUMENTS = ("path", "from", "to", "source", "destination", "sourcePath", "targetPath")
 _RANGE_ARGUMENTS = ("head", "tail", "startLine", "endLine")

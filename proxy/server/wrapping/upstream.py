@@ -7,12 +7,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from proxy.errors import Refusal
 from proxy.server.replies import sendable
 from proxy.server.tools import Json
 from proxy.server.transport.framing import BadLine, Decoder, encode, parse
 from proxy.server.wrapping.peer import OnNotification, OnRequest, Peer
 from proxy.server.wrapping.process import Process
+from proxy.util.errors import Refusal
 
 JUNK_SECONDS = 5
 _QUOTED = 200

@@ -1,0 +1,100 @@
+"""The console."""
+
+from collections.abc import Hashable, Sequence
+
+from textual import events
+
+from console.app.main_screen import MainScreen
+from console.look import keys, theme
+from console.queue.feed import Broke, Differed, Feed, Happened, Snapshot
+from console.queue.progress import Progress
+from console.widgets.base_app import TerminalApp
+from console.widgets.dialogs import Prompt, complain
+from console.widgets.help import Help, KeyCommands
+from proxy.change.records import Entry
+from proxy.queue.state import Gate
+
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+
+class ConsoleApp(TerminalApp[None]):
+    TITLE = "writegate"
+    CSS_PATH = "app.tcss"
+    COMMANDS = {KeyCommands}
+    BINDINGS = keys.bindings(keys.ANYWHERE)
+
+    def __init__(
+        self, gate: Gate, folders: Sequence[str] = (), watch: bool = True, here: str = ""
+    ) -> None:
+        """`here` is the working folder, which is the current project if there are no `folders`."""
+        super().__init__(gate)
+        self._watching = watch and not gate.config.current().no_watch
+        self.main = MainScreen(gate, folders, self._watching, here)
+        self.feed = Feed(gate, folders, self.post_message)
+        self._listed: set[Hashable] | None = None
+        self._progress = Progress()
+
+    async def on_mount(self) -> None:
+        await self.push_screen(self.main)
+        self.tell_terminal(_SAVE_TITLE)
+        self.gate.presence.enter_as_console()
+        self.gate.committer.report = lambda text: complain(self, text)
+        self.feed.start(self._watching)
+
+    def on_unmount(self) -> None:
+        self.feed.stop()
+        self.tell_terminal(_RESTORE_TITLE)
+
+    def on_snapshot(self, snapshot: Snapshot) -> None:
+        if arrivals := self._arrivals(snapshot):
+            self.call_attention(arrivals)
+        self.title = f"({len(snapshot.queue)}) writegate" if snapshot.queue else "writegate"
+        self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
+        self.main.show(snapshot)
+
+    def _arrivals(self, snapshot: Snapshot) -> list[Entry]:
+        """A staged set counts once a round, however many changes join it."""
+        rows, listed, before = (
+            [i for i in snapshot.items if not i.depth],
+            self._listed,
+            self._progress,
+        )
+        self._listed, self._progress = {row.key for row in rows}, snapshot.progress
+        return [
+            entry
+            for row in rows
+            for entry in row.entries
+            if listed is not None
+            and (
+                row.key not in listed
+                or (entry.task in before.sent_back and entry.id > before.newest)
+            )
+        ]
+
+    def on_happened(self, event: Happened) -> None:
+        self.main.activity.add(event.lines, event.entries)
+        self.main.share_rows()
+        for problem in {line.problem for line in event.lines if line.problem}:
+            complain(self, problem)
+
+    def on_key(self, event: events.Key) -> None:
+        """Text that came in one burst with a prompt's key was sent to the screen below it."""
+        if isinstance(self.screen, Prompt) and event.is_printable and event.character:
+            self.screen.take(event.character)
+            event.prevent_default()
+
+    def on_broke(self, event: Broke) -> None:
+        raise event.error
+
+    def on_differed(self, event: Differed) -> None:
+        first_line = event.entry.note.partition("\n")[0]
+        complain(self, f"#{event.entry.id}: {first_line} The history has the difference.")
+
+    def on_review_panel_decided(self) -> None:
+        self.feed.nudge()
+
+    def action_switch_theme(self) -> None:
+        theme.switch_theme(self)
+
+    def action_help(self) -> None:
+        self.push_screen(Help())

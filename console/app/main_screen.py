@@ -1,0 +1,362 @@
+"""The queue, the diff, the roots and the activity, on one screen."""
+
+import asyncio
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.containers import Grid
+from textual.screen import Screen
+from textual.widgets import Static
+
+from console.app.roots_list import RootsList
+from console.app.welcome import welcome
+from console.history.activity_list import ActivityList
+from console.history.activity_view import ActivityView
+from console.history.history_screen import HistoryScreen
+from console.history.since_screen import SinceScreen
+from console.history.undo_dialog import undo_after_preview
+from console.look import keys
+from console.queue.feed import Snapshot
+from console.queue.grouping import project_at
+from console.queue.queue_list import QueueList
+from console.queue.rows import Item, Role
+from console.review.approve_all import approve_all
+from console.review.check_screen import CheckScreen, subject, verdict
+from console.review.pane import ReviewPanel
+from console.review.running_checks import CheckEnded, Checker
+from console.text import describe
+from console.text.escape import visible
+from console.widgets.bars import KeyBar, TopBar
+from console.widgets.dialogs import Confirm, Prompt, complain
+from console.widgets.row_list import RowList
+from proxy.change.records import Entry
+from proxy.gate import access
+from proxy.history.lookup import latest_undoable
+from proxy.queue.state import Gate
+from proxy.run.check import CheckRun
+from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.units import count
+
+_WIDE, _TALL = 110, 18
+_ACTIVITY_KEYS = ("undo_last", "open_since", "next_change", "previous_change", "drop_cursor")
+_READING = {key.action for key in keys.READ + keys.SEARCH}
+_ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
+
+
+class MainScreen(Screen[None]):
+    KEYS = (
+        *keys.DECIDE,
+        *keys.VIEW,
+        *keys.TALK,
+        *keys.CHECK,
+        *keys.READ,
+        *keys.SEARCH,
+        *keys.LINES,
+        *keys.MOVE,
+        *keys.QUEUE,
+        *keys.OPEN,
+    )
+    BINDINGS = [
+        *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.SEARCH, keys.LINES, via="review"),
+        *keys.bindings(keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
+    ]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
+
+    def __init__(self, gate: Gate, folders: Sequence[str], watching: bool, here: str) -> None:
+        super().__init__()
+        self._gate, self._folders = gate, folders
+        # With no change selected, an undo keeps to these. With none of them, it has no bounds.
+        self._projects = list(folders or filter(None, [here]))
+        self.snapshot = Snapshot([], [], [])
+        self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
+        self.queue, self.review = QueueList(), ReviewPanel(gate)
+        self.roots, self.activity = RootsList(folders), ActivityList(watching)
+        self.past = ActivityView(gate, self.activity)
+        self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
+        self._shown: Item | None = None
+        self._rows = ""
+        self._checker = Checker(gate, self.post_message)
+        self.queue.checking = self._checker.running
+
+    def compose(self) -> ComposeResult:
+        self.problem.display = False
+        yield from (self.top, self.problem, self._grid, self.key_bar)
+
+    def on_mount(self) -> None:
+        for deciding_the_keys in ("cursor", "lens", "tally"):
+            self.watch(self.review.diff, deciding_the_keys, self._offer_keys, init=False)
+
+    def on_unmount(self) -> None:
+        self._checker.close()
+
+    def show(self, snapshot: Snapshot) -> None:
+        problem_before, self.snapshot = self.snapshot.problem, snapshot
+        waiting, agents, was_read = len(snapshot.queue), snapshot.agents, snapshot.was_read
+        status = (
+            (f"{waiting:,} waiting", "amber") if waiting else ("nothing waiting", "muted"),
+            (count(len(agents), "agent") if agents else "no agent", "muted"),
+        )
+        self.top.show(*status if was_read else [("the queue cannot be read", "red")])
+        self.queue.empty = "Nothing is waiting." * was_read
+        self.roots.empty = "No agent is connected." * was_read
+        if snapshot.problem != problem_before:
+            self.problem.update(Text(visible(snapshot.problem)))
+            self.problem.display = bool(snapshot.problem)
+        self.roots.show(agents)
+        self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
+        self.review.at_work = {agent.task for agent in agents}
+        self.queue.progress = snapshot.progress
+        self.queue.set_rows(snapshot.items)
+        if not snapshot.items:
+            self._shown = None
+            self.review.rest(welcome(agents) if was_read else [])
+        self._offer_keys()
+        self.share_rows()
+
+    def share_rows(self) -> None:
+        """The lists take only the rows that they fill, up to a share. The diff has the rest."""
+
+        def rows(share: int, *lists: RowList[Any]) -> int:
+            return 2 + max(min(max(len(found.rows) for found in lists), share), 1)
+
+        height = self.size.height
+        below = height // 3 if self.activity.in_use else max(height // 6 - 2, 2)
+        shares = "1fr" if height < _TALL else f"1fr {rows(below, self.roots, self.activity)}"
+        if self.size.width < _WIDE:
+            shares = f"{rows(height // 4 - 2, self.queue)} {shares}"
+        if shares != self._rows:
+            self._rows = shares
+            self._grid.set_styles(f"grid-rows: {shares};")
+            self.queue.refresh(layout=True)  # a grid keeps its arrangement until a child asks
+
+    def on_resize(self) -> None:
+        self.share_rows()
+
+    @on(RowList.Selected, "QueueList")
+    def _show_selected(self) -> None:
+        item, before = self.queue.selected, self._shown
+        self._shown = item
+        if item and item != before:
+            self.review.own = [entry.id for entry in item.own]
+            self.review.show([e.id for e in item.entries], first=item.path, subject=item.key)
+
+    def on_descendant_focus(self) -> None:
+        """The screen's `focused` is up to date by now. A widget's own `has_focus` may not be."""
+        self._look_back(self.focused in (self.activity, self.past))
+        self.share_rows()
+        self._offer_keys()
+
+    def _look_back(self, looking: bool) -> None:
+        """While Activity has the focus, its selected line's change hides the pending one."""
+        if looking == self.has_class("-looking-back"):
+            return
+        self.set_class(looking, "-looking-back")
+        self.activity.use(looking)
+        if looking:
+            self.past.show_selected()
+        else:  # it has to be seen again before it can be decided
+            self.review.guard.hide()
+            self.review.reload()
+
+    def _came_back(self) -> bool:
+        """Whether the pending diff was hidden. A key for it then only brings it back."""
+        if was_hidden := self.activity.in_use:
+            self.remove_class("-zoomed")
+            self.set_focus(self.queue)
+            self._look_back(False)
+        return was_hidden
+
+    @on(RowList.Selected, "ActivityList")
+    def _show_line(self) -> None:
+        self.past.show_selected()
+
+    def on_change_view_presented(self) -> None:
+        self._offer_keys()
+
+    def on_review_panel_decided(self, event: ReviewPanel.Decided) -> None:
+        self.top.flash(event.summary)
+        self._worked_in([event.project])
+
+    def _worked_in(self, projects: Iterable[str]) -> None:
+        """What the person decides in this console, they can take back here too."""
+        if self._projects:
+            self._projects = list(dict.fromkeys([*self._projects, *filter(None, projects)]))
+
+    async def action_review(self, action: str) -> None:
+        self._show_selected()  # a key can overtake the list's message that it has moved
+        if self.activity.in_use and action in _READING:
+            await self.past.run_action(action)
+            return
+        if self._came_back() and action not in ("reject", "comment", "request_changes"):
+            return
+        if action == "reject":
+            # Were this key ever ignored, the reason that follows it would be taken for keys.
+            await self.review.ask_to_reject()
+        else:
+            await self.review.run_action(action)
+
+    def action_move(self, by: int) -> None:
+        others = self.activity if self.activity.in_use else self.queue
+        (self.roots if self.focused is self.roots else others).action_move(by)
+        self._show_selected()
+
+    async def action_mark_viewed(self) -> None:
+        """On a set or a folder, it only goes to the first unread file."""
+        self._show_selected()
+        if self._came_back() or not (item := self.queue.selected):
+            return
+        viewed = self.queue.progress.viewed
+        if item.role not in (Role.SET, Role.FOLDER):
+            unread = item.key not in viewed
+            try:
+                if not await self.review.mark_viewed(item, unread):
+                    return
+            except EXPECTED as error:
+                complain(self.app, error)
+                return
+            (viewed.add if unread else viewed.discard)(item.key)
+            self.queue.refresh()
+            if not unread:
+                self.review.reload()
+                return
+        if not self.queue.select_unread():
+            self.top.flash("✓ All viewed")
+        self._show_selected()
+
+    def on_change_view_not_found(self) -> None:
+        """What is not in the selected part of a set is looked for in all of it."""
+        queue = self.queue
+        if (item := queue.selected) and item.depth > 0 and not self.activity.in_use:
+            queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
+            self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
+
+    def action_check(self) -> None:
+        if not (whole := self.queue.selected_whole):
+            complain(self.app, "Nothing is waiting, so there is nothing to check.")
+            return
+        try:
+            run = self._checker.latest(whole.entries) or self._check_anew(whole.key)
+        except EXPECTED as error:
+            complain(self.app, error)
+        else:
+            self.app.push_screen(CheckScreen(run, partial(self._check_anew, whole.key)))
+
+    def _check_anew(self, key: Hashable) -> CheckRun:
+        if not (row := next((row for row in self.queue.rows if row.key == key), None)):
+            raise Refusal("It is no longer waiting.")
+        self.queue.refresh()
+        return self._checker.start(row.entries)
+
+    def on_check_ended(self, event: CheckEnded) -> None:
+        self._checker.forget(run := event.run)
+        self.queue.refresh()
+        if run.check or run.problem:
+            self.top.flash(f"{verdict(run)[0]}: {subject(run.members)}")
+
+    def action_zoom(self) -> None:
+        self.toggle_class("-zoomed")
+        diff, rows = (
+            (self.past, self.activity) if self.activity.in_use else (self.review, self.queue)
+        )
+        (diff if self.has_class("-zoomed") else rows).focus()
+
+    def action_history(self) -> None:
+        self.app.push_screen(HistoryScreen(self._gate))
+
+    @work(group="act")
+    async def action_approve_all(self) -> None:
+        project, choices = project_at(self.queue.rows, self.queue.cursor), self.review.choices
+        queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
+        commented = self.queue.progress.to_send & {entry.task for entry in queue}
+        gone = [*filter(self.review.has_gone, commented)]
+        summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
+        self.top.flash(summary or "")
+        self._worked_in(entry.root for entry in queue if summary)
+        self.review.tell_if_unheard(gone if summary else ())
+
+    @work(group="act")
+    async def action_undo_last(self) -> None:
+        if_none = f"There is nothing to undo{self._in_projects()}."
+        if self._projects:
+            if_none += f" Press {keys.named('history')} for the history of all projects."
+        if entry := await self._meant(if_none, or_rejected=True):
+            self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
+
+    @work(group="act")
+    async def action_open_since(self) -> None:
+        if_none = f"No change has landed{self._in_projects()}. The history lists the checkpoints."
+        if entry := await self._meant(if_none):
+            self.app.push_screen(SinceScreen(self._gate, entry))
+
+    def _in_projects(self) -> str:
+        return (
+            f" in {' or '.join(map(describe.short_path, self._projects))}" if self._projects else ""
+        )
+
+    async def _meant(self, if_none: str, *, or_rejected: bool = False) -> Entry | None:
+        """The change that is selected under Activity, or else the current project's latest."""
+        latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
+        try:
+            if self.activity.in_use:
+                return self._gate.changes.entry(await self.past.number())
+            if entry := await asyncio.to_thread(latest):
+                return entry
+            complain(self.app, if_none)
+        except EXPECTED as error:
+            complain(self.app, error)
+        return None
+
+    async def action_add_root(self) -> None:
+        if not (row := self.roots.selected) or not row.agent:
+            complain(self.app, "Select a connected agent under Roots first.")
+            return
+        prompt = Prompt(f"Add a root for {visible(row.agent.name)}", "~/notes", "add")
+        await prompt.ask(self.app, partial(self._add_root, row.agent.id))
+
+    @work(group="act")
+    async def _add_root(self, agent_id: int, folder: str) -> None:
+        if folder:
+            try:
+                added = await asyncio.to_thread(access.add_root, self._gate, agent_id, folder)
+                self.top.flash(f"✓ Added {describe.short_path(added)}")
+            except EXPECTED as error:
+                complain(self.app, error)
+
+    @work(group="act")
+    async def action_revoke(self) -> None:
+        if not (row := self.roots.selected) or not row.agent or not row.folder:
+            complain(self.app, "Select an agent's root or grant under Roots first.")
+            return
+        granted, where = row.mode == "granted", describe.short_path(row.folder)
+        effect = "will have to ask again to write under" if granted else "will no longer reach"
+        terms = [(f"{visible(row.agent.name)} {effect} {where}.", "text")]
+        if await self.app.push_screen_wait(Confirm("Revoke?", terms, "revoke")):
+            revoke = access.revoke_grant if granted else access.revoke_root
+            try:
+                await asyncio.to_thread(revoke, self._gate, row.agent.id, row.folder)
+                self.top.flash(f"✓ Revoked {where}")
+            except EXPECTED as error:
+                complain(self.app, error)
+
+    def _offer_keys(self) -> None:
+        """The footer names only the keys that would do something now."""
+        offered: tuple[keys.Key, ...] = self.KEYS
+        if self.focused is self.roots:
+            for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)
+            offered = tuple(replace(key, footer=1) for key in for_roots)
+        elif self.activity.in_use:
+            offered = tuple(replace(keys.NAMED[name], footer=2) for name in _ACTIVITY_KEYS)
+        elif not self.snapshot.items:
+            offered = tuple(key for key in keys.QUEUE if key.action in ("undo_last", "history"))
+        else:
+            offered = self.review.offered(offered, self.queue.progress)
+            if not self._gate.config.current().has_a_check:
+                offered = tuple(key for key in offered if key not in keys.CHECK)
+            offered = tuple(key for key in offered if key not in keys.OPEN)
+        self.key_bar.show(offered + keys.ANYWHERE)

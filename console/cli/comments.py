@@ -1,0 +1,163 @@
+"""`comment`, `comments` and `request-changes`."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console.cli.common import ChangeId, json_option, open_gate, print_json_array
+from console.cli.filters import task_option
+from console.cli.values import WholeNumber
+from console.text.escape import visible, visible_lines
+from console.text.warnings import warn
+from proxy.util.bounded_read import read_stream
+from proxy.util.units import MB, count
+
+if TYPE_CHECKING:
+    from proxy.change.comments import Placed
+    from proxy.queue.state import Gate
+
+_PLACE = re.compile(r"(.+?)(?::([0-9]{1,18})(?:-([0-9]{1,18}))?)?", re.DOTALL)
+
+
+def _place(_: click.Context, __: click.Parameter, given: str) -> tuple[str, range]:
+    if not (found := _PLACE.fullmatch(given)):
+        raise click.BadParameter("give PATH, PATH:LINE or PATH:FIRST-LAST")
+    path, first, last = found.groups()
+    lines = range(int(first), int(last or first) + 1) if first else range(0)
+    if first and not lines:
+        raise click.BadParameter(f"line {last} comes before line {first}")
+    return path, lines
+
+
+@click.command()
+@click.argument("number", metavar="ID", type=ChangeId())
+@click.argument("place", metavar="PATH[:LINE[-LINE]]", callback=_place)
+@click.argument("text")
+def comment(number: int, place: tuple[str, range], text: str) -> None:
+    """Comment on a line, a range or a file of a change.
+
+    PATH is from the root, and LINE is in the new text. A TEXT of - is read from standard input.
+    The comment goes to the agent with your decision, or with request-changes.
+    """
+    from proxy.change.text.encoding import decode
+    from proxy.gate import decisions
+    from proxy.review import comments
+
+    if text == "-":
+        text = decode(read_stream(sys.stdin.buffer, MB, "The comment")).text
+    made = comments.add_by_name(open_gate(), number, *place, text, decisions.person("command line"))
+    click.echo(f"Comment {made.id} is saved, in task {made.task}")
+
+
+@click.command()
+@task_option("All of this task's, even once it is finished.")
+@click.option("--prompt", is_flag=True, help="The latest of them, as a prompt for an agent.")
+@click.option("--remove", metavar="N", type=WholeNumber(1), help="Remove this comment.")
+@json_option
+def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) -> None:
+    """Print the comments on unfinished tasks.
+
+    Each is given at the line where it is now.
+    """
+    from proxy.queue import task_status
+    from proxy.queue.pending import refresh_queue
+    from proxy.review import comments, outbox
+
+    if sum((prompt, as_json, remove is not None)) > 1:
+        raise click.UsageError("Give only one of --prompt, --remove and --json.")
+    gate = open_gate()
+    if remove is not None:
+        gate.reviews.remove(remove)
+        click.echo(f"Removed comment {remove}")
+        return
+    tasks = [gate.tasks.get(task).id] if task is not None else []
+    if task is None:
+        unsent = {comment.task for comment in gate.reviews.comments() if not comment.sent}
+        standings = task_status.standings(gate)
+        tasks = [s.task.id for s in standings if not s.finished or s.task.id in unsent]
+    refresh_queue(gate, {c.path for n in tasks for c in gate.reviews.comments(n) if c.path})
+    by_task = [found for number in tasks if (found := comments.current(gate, number))]
+    if as_json:
+        print_json_array(_as_json(placed) for found in by_task for placed in found)
+    elif not by_task:
+        (warn if prompt else click.echo)("There are no comments.")
+    elif prompt:
+        prompts = (outbox.as_prompt(outbox.latest_round(found)) for found in by_task)
+        click.echo(visible_lines("\n\n".join(prompts)))
+    else:
+        click.echo("\n\n".join("\n".join(_lines(p)) for found in by_task for p in found))
+
+
+@click.command("request-changes")
+@task_option("The task whose comments to send.", required=True)
+@click.option("--reason", default="", metavar="TEXT", help="The agent reads this first.")
+def request_changes(task: int, reason: str) -> None:
+    """Send a task's comments, for its agent to amend the set.
+
+    A held call cannot be amended, so it is rejected.
+    """
+    from console.text import describe
+    from proxy.gate import change_requests, decisions
+
+    gate = open_gate()
+    with saying_if_unheard(gate):
+        done = change_requests.request_changes(gate, task, decisions.person("command line"), reason)
+        click.echo(f"Sent {count(done.sent, 'comment')}, which the agent reads at its next call")
+        for number in done.rejected:
+            click.echo(f"Rejected {describe.name(gate.changes.entry(number))}")
+        if done.kept:
+            click.echo(f"Kept {count(done.kept, 'staged change')} for it to amend")
+
+
+@contextmanager
+def saying_if_unheard(gate: "Gate") -> Iterator[None]:
+    """Around a decision, whose comments may go to an agent that has stopped."""
+    there, start = {agent.task for agent in gate.agents.connected()}, time.time()
+    yield
+    sent = {comment.task for comment in gate.reviews.comments() if (comment.sent or 0) >= start}
+    for task in sorted(sent - there):
+        warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
+
+
+def _name(placed: "Placed") -> str:
+    from proxy.util.paths import relative, within
+
+    root = placed.comment.root
+    return relative(placed.path, root) if within(placed.path, root) else placed.path
+
+
+def _lines(placed: "Placed") -> Iterator[str]:
+    from proxy.review import outbox
+
+    comment = placed.comment
+    state = "sent" if comment.sent else "not sent yet"
+    yield f"Comment {comment.id}, task {comment.task}, by {visible(comment.author)}, {state}"
+    for line in (*outbox.place_of(placed, comment.root), *comment.text.split("\n")):
+        yield f"  {visible(line.expandtabs(4))}"
+
+
+def _as_json(placed: "Placed") -> dict[str, Any]:
+    from console.text import describe
+
+    comment = placed.comment
+    return {
+        "id": comment.id,
+        "task": comment.task,
+        "change": comment.change,
+        "root": comment.root,
+        "path": _name(placed) or None,
+        "line": placed.first or None,
+        "last_line": placed.last or None,
+        "side": "old" if comment.removed else "new",
+        "line_text": placed.quote if placed.first else None,
+        "outdated": placed.outdated,
+        "text": comment.text,
+        "author": comment.author,
+        "created": describe.timestamp(comment.created),
+        "sent": comment.sent and describe.timestamp(comment.sent),
+    }

@@ -1,0 +1,81 @@
+"""The full-screen commands: the console itself, and its demo."""
+
+import os
+import sys
+import threading
+
+import click
+
+from console.cli.common import lasting_imports, on_ending_signals, open_gate
+from proxy.util.errors import Refusal
+
+
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Refusal("The console needs a terminal. In a script, use `writegate pending`.")
+
+
+def _working_folder() -> str:
+    """Empty if that folder has been deleted."""
+    from proxy.system import case_folding
+
+    try:
+        return case_folding.real(os.getcwd())
+    except FileNotFoundError:
+        return ""
+
+
+def _git_project_at(folder: str) -> list[str]:
+    """A repository around the whole home folder, as for dot files, is no project."""
+    from proxy.disk.git.dirs import top_of
+    from proxy.util.paths import home, within
+
+    top = top_of(folder) if folder else None
+    return [top] if top and not within(os.path.realpath(home()), top) else []
+
+
+@click.command()
+@click.argument("folders", metavar="[DIR]...", nargs=-1)
+@click.option("--no-watch", is_flag=True, help="Do not watch the disk for activity.")
+def console(folders: tuple[str, ...], no_watch: bool) -> None:
+    """Review what waits. This is what `writegate` alone does.
+
+    Shows and watches the roots of every connected agent, and each DIR. With no DIR, that is the
+    git project that you are in.
+    """
+    top = click.get_current_context().find_root()  # whose help lists the commands
+    for folder in folders:
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise click.UsageError(f"{folder!r} is neither a command nor a directory.", top)
+    _require_terminal()
+    with lasting_imports():
+        from console.app.app import ConsoleApp
+        from console.look import hangup
+        from proxy.disk.scope import real_folder
+
+    here = _working_folder()
+    projects = [real_folder(folder) for folder in folders] or _git_project_at(here)
+    app = ConsoleApp(open_gate(), projects, not no_watch, here)
+    hangup.run(app)
+    sys.exit(app.return_code)
+
+
+@click.command()
+def demo() -> None:
+    """Try the console, with scripted agents.
+
+    They work on a scratch project and a scratch queue, which are removed afterwards.
+    """
+    _require_terminal()
+    with lasting_imports():
+        from console.app.app import ConsoleApp
+        from console.demo.scratch import scratch_demo
+        from console.look import hangup
+
+    # It must leave no scratch folder, and an exception from a handler could land anywhere.
+    signalled = threading.Event()
+    on_ending_signals(signalled.set)
+    with scratch_demo() as gate:
+        app = ConsoleApp(gate)
+        hangup.run(app, signalled)
+    sys.exit(app.return_code)

@@ -1,0 +1,90 @@
+"""`writegate try`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from console.cli.common import ChangeId, open_gate
+from console.cli.filters import selected, task_option
+from console.cli.serve import WrappingCommand
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.paths import within
+from proxy.util.units import count
+
+if TYPE_CHECKING:
+    from proxy.queue.state import Gate
+
+
+class _Try(WrappingCommand):
+    no_command = "The command to try must follow `--`."
+
+
+@click.command("try", cls=_Try)
+@click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
+@task_option("Try this task's set.")
+@click.option("--root", metavar="DIR", help="The project.  [default: the changes', or this one]")
+@click.option(
+    "--write", "writable", metavar="PATH", multiple=True, help="Let it write to this place."
+)
+@click.option("--no-network", is_flag=True, help="Cut it off from the network.")
+@click.pass_context
+def try_(
+    ctx: click.Context,
+    numbers: tuple[int, ...],
+    task: int | None,
+    root: str | None,
+    writable: tuple[str, ...],
+    no_network: bool,
+) -> None:
+    """Run a command on the project as approval would leave it.
+
+    With no ID and no task, on all that is pending for this project. With no COMMAND, it is the
+    config's `check`. It runs in the sandbox, what it writes is dropped, and the exit status is its.
+    """
+    from contextlib import ExitStack
+
+    from console.cli.run import exit_as
+    from console.cli.run_report import progress_bar
+    from proxy.run import project_root
+    from proxy.run.trial import Trial, check_command, in_shell
+    from proxy.sandbox.sandbox import Sandbox
+
+    if ctx.meta["command"][:1] == [""]:  # as from a variable that is not set
+        ctx.fail(_Try.no_command)
+    gate = open_gate()
+    project, ids = _chosen(gate, numbers, task, root)
+    command = ctx.meta["command"] or in_shell(check_command(gate, project))
+    trial = Trial.of(Sandbox.plan(gate, project, writable, network=not no_network), ids)
+    if ids:
+        warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
+    else:
+        warn(f"Nothing is waiting in {project}, so it is tried as it is.")
+    with ExitStack() as held:
+        with progress_bar("Copying the project") as progress:
+            copy = held.enter_context(trial.copied(warn, progress))
+        here = copy.starting_place(project_root.working_folder(project))
+        outcome = trial.sandbox.run(copy, command, here)
+    exit_as(outcome.status)
+
+
+def _chosen(
+    gate: "Gate", numbers: tuple[int, ...], task: int | None, named: str | None
+) -> tuple[str, list[int]]:
+    """The project, and the changes to try in it."""
+    from proxy.change.records import Entry
+    from proxy.queue.pending import pending
+    from proxy.run import project_root
+
+    selection = selected(gate, task, "", numbers)
+    entries: list[Entry] = [pending(gate, number) for number in numbers]
+    entries = entries or [e for e in gate.changes.entries(["pending"]) if e in selection]
+    if task is not None and not entries:
+        raise Refusal(f"Nothing is waiting{selection}.")
+    if named is None and (numbers or task):
+        named = project_root.around(gate, entries)
+    root = project_root.chosen(gate, named)
+    ids = [entry.id for entry in entries if any(within(path, root) for path in entry.paths)]
+    if (numbers or task) and not ids:
+        raise Refusal(f"None of these changes is in {root}.")
+    return root, ids

@@ -1,1 +1,0 @@
-"""Agents' clients: their configs, their hooks, and checking both."""

@@ -1,0 +1,50 @@
+"""The line that keys act on, and a range that starts from another."""
+
+from dataclasses import dataclass, replace
+
+from console.diff.document import Note
+from console.diff.layout import Divider, Layout, Line, Row
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """Rows of one layout, by their index. A range stays within one file."""
+
+    row: int
+    anchor: int | None = None
+
+    @property
+    def rows(self) -> range:
+        ends = self.row, self.row if self.anchor is None else self.anchor
+        return range(min(ends), max(ends) + 1)
+
+    @classmethod
+    def among(cls, layout: Layout, rows: range, hunk: int = 0) -> "Cursor | None":
+        """On the first line there that this hunk changes, or else wherever it can stand."""
+        stops = [(index, row) for index in rows if is_stop(row := layout.row(index))]
+        changed = (i for i, row in stops if type(row) is Line and row.changed and row.hunk == hunk)
+        return cls(next(changed, stops[0][0])) if stops else None
+
+    def stepped(self, layout: Layout, by: int) -> "Cursor":
+        reach = range(layout.rows) if self.anchor is None else layout.section_rows(self.anchor)
+        index = self.row + by
+        while index in reach and not is_stop(layout.row(index)):
+            index += by
+        return replace(self, row=index) if index in reach else self
+
+    def carried(self, old: Layout, new: Layout) -> "Cursor | None":
+        """On the same lines in another layout. One on a comment that has gone moves up."""
+        rows = (new.find(n, old) for n in (self.row, self.row - 1) if n >= 0)
+        if (row := next((n for n in rows if n is not None), None)) is None:
+            return None
+        anchor = None if self.anchor is None else new.find(self.anchor, old)
+        return Cursor(row, anchor if anchor in new.section_rows(row) else None)
+
+    def lines(self, layout: Layout) -> list[Line]:
+        return [row for row in map(layout.row, self.rows) if isinstance(row, Line)]
+
+
+def is_stop(row: Row) -> bool:
+    if isinstance(row, Note):
+        return row.heading and row.target is not None
+    return not isinstance(row, Divider)

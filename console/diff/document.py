@@ -1,0 +1,229 @@
+"""A change as the parts that a reviewer reads, from top to bottom."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from console.diff.file_diff import FileDiff, Target
+from console.diff.substitute_views import replaces_binary
+from console.text import describe
+from proxy.change.intents import AddRoots, Call, Reveal
+from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
+from proxy.change.nodes import File, Folder, Link, Node, mode_of, noun, size_of, walk
+from proxy.change.plans import Put, Rename, Step, executable
+from proxy.change.records import Change
+from proxy.change.text.diff import Diff
+from proxy.disk.files import read
+from proxy.plan.summary import text_diff
+from proxy.review.file_list import listed_steps as listed_steps
+from proxy.review.file_list import steps_by_path
+from proxy.util.errors import Refusal
+from proxy.util.paths import tree_order, within
+from proxy.util.units import count, format_size
+
+
+class Note(NamedTuple):
+    text: str  # it may hold anything: it is made visible when it is drawn
+    colour: str = "muted"
+    aside: str = ""  # at the right edge
+    heading: bool = False
+    target: Target | None = None  # the file that it is about
+
+
+Part = Note | FileDiff
+GAP = Note("")
+_NOTHING = "Nothing would change: the disk is already as proposed."
+_PRUNED = "Its list of files is no longer saved: it was pruned."
+
+
+class Page(NamedTuple):
+    """All that is shown of one path."""
+
+    target: Target
+    heading: Note | None
+    body: tuple[Part, ...]
+    order: str
+
+
+def document(change: Change, first: str = "") -> list[Part]:
+    """Where a change has several steps, those at or above the path `first` come first."""
+    return bound(change, pages(change), first)
+
+
+def pages(change: Change, *, titled: bool = False) -> list[Page]:
+    listed = steps_by_path(change)
+    steps = [step for here in listed.values() for step in here]
+    mixed = change.kind in MIXED_KINDS and (change.kind == Kind.UNDO or not _is_rewrite(steps))
+    found = []
+    for path, here in listed.items():
+        target, body = Target(path, here, change.plan.encoding), list[Part]()
+        for step in here:
+            try:
+                body += (
+                    _moved(step, change) if isinstance(step, Rename) else _put(step, change, target)
+                )
+            except Refusal as refusal:
+                body.append(Note(str(refusal), "amber"))
+        verb, name = what_happens(here), describe.short_path(path, change.root)
+        colour = {"deleted": "red", "new": "green"}.get(verb, "accent")
+        heading = Note(name, colour, verb, True, target)
+        parts = tuple(p._replace(target=target) if isinstance(p, Note) else p for p in body)
+        has_title = titled or mixed or len(steps) > 1
+        found.append(Page(target, heading if has_title else None, parts, tree_order(path)))
+    return found
+
+
+def bound(change: Change, leaves: Iterable[Page], first: str = "") -> list[Part]:
+    """The pages in their order, with what is said of the change as a whole."""
+    parts, wanted = list(_request(change)), tree_order(first)
+
+    def order(page: Page) -> tuple[bool, str]:
+        near = page.order.startswith(wanted) or wanted.startswith(page.order)
+        return not (first and near), page.order
+
+    spaced = bool(parts)
+    for page in sorted(leaves, key=order):
+        if page.heading:
+            parts += (GAP, page.heading) if spaced else (page.heading,)
+        parts += page.body
+        spaced = bool(page.body)
+    nothing = Note(_PRUNED if change.pruned else _NOTHING)
+    return [*parts, *_told(change.note)] or [nothing]
+
+
+def what_happens(steps: Sequence[Step]) -> str:
+    """In a word, given all the steps at one path."""
+    puts = [step for step in steps if isinstance(step, Put)]
+    if len(puts) < len(steps):
+        return "moved"
+    if len(puts) > 1:
+        return "replaced"
+    return "deleted" if puts[0].new is None else "changed" if puts[0].old else "new"
+
+
+def _is_rewrite(steps: Sequence[Step]) -> bool:
+    return all(isinstance(step, Put) and step.old and step.new for step in steps)
+
+
+def _told(note: str) -> Iterator[Note]:
+    if note:
+        yield from (GAP, Note("What the agent was told", "amber", heading=True))
+        colours = {"+": "green", "-": "red", "@": "faint"}
+        yield from (Note(line, colours.get(line[:1], "muted")) for line in note.splitlines())
+
+
+def _request(change: Change) -> Iterator[Part]:
+    agent = change.agent
+    match change.intent:
+        case AddRoots(reason=reason):
+            yield Note(f"{agent} asks for access to", "text")
+            yield from (Note(f"  {path}", "accent") for path in change.paths)
+            yield GAP
+            yield Note(f"Its reason: {reason}" if reason else "It gave no reason.", "text")
+            yield Note("It could then read there at once. Its changes would still wait for you.")
+        case Reveal():
+            yield Note(f"{agent} asks to read", "text")
+            yield Note(f"  {change.paths[0]}", "accent")
+            yield Note("A rule says to ask. If you approve, it may read this until it disconnects.")
+        case Call(arguments):
+            yield Note(f"{agent} calls {change.tool} with these arguments:", "text")
+            yield FileDiff("arguments.json", Diff(b"", read(arguments) + b"\n"))
+
+
+def _moved(step: Rename, change: Change) -> Iterator[Part]:
+    yield Note(f"from  {describe.short_path(step.source, change.root)}", "red")
+    yield Note(f"  to  {describe.short_path(step.path, change.root)}", "green")
+    altered = change.kind != Kind.MOVE and any(
+        isinstance(other, Put) and within(other.path, step.path) for other in change.plan.steps
+    )
+    then = "and then changes it" if altered else "with no change to it"
+    yield Note(f"Moves {_described(step.node)}, {then}.")
+    yield from _listing(step.node, " ", "text")
+
+
+def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
+    old, new = step.old, step.new
+    if change.kind == Kind.COPY and change.paths[1] == step.path:
+        yield Note(f"A copy of {describe.short_path(change.paths[0], change.root)}.")
+    diff = text_diff(change.kind, change.plan, step)
+    news = ["A new file."] if diff and diff.blocks and not old and change.kind in TEXT_KINDS else []
+    if change.kind not in MIXED_KINDS and step is change.plan.main_steps[0]:
+        for parent in change.plan.steps[: change.plan.steps.index(step)][-1:]:
+            news.append(
+                f"Also creates the folder {describe.short_path(parent.path, change.root)}/."
+            )
+    if news:
+        yield Note(" ".join(news))
+    if isinstance(old, File) and old.meta and old.meta.links > 1:
+        others = count(old.meta.links - 1, "other hard link")
+        yield Note(f"This file has {others}. Only this path changes.", "amber")
+    if modes := _modes(step):
+        yield Note(modes, "amber")
+    if step.in_place or (old and old == new and modes):
+        return
+    if diff:
+        file = FileDiff(step.path, diff, target, target.texts if step is target.steps[-1] else None)
+        facts = () if replaces_binary(diff) else file.facts()
+        yield from (Note(fact, "amber" if changes else "muted") for fact, changes in facts)
+        if file.hunks:
+            yield file
+        elif not (old and new):
+            yield Note(f"{'Creates' if new else 'Deletes'} an empty file.", "text")
+        return
+    if isinstance(old, Link) and isinstance(new, Link):
+        yield Note(f"This link leads to {old.target},", "red")
+        yield Note(f"  and will lead to {new.target}.", "green")
+        return
+    if old:
+        what = _described(old, binary=not _as_text(old, change))
+        yield Note(f"{'Replaces' if new else 'Deletes'} {what}.", "red")
+        yield from _listing(old, "−", "red")
+    if old and isinstance(new, File) and (text := _as_text(new, change)):
+        yield Note("With this text:" if text.blocks else "With an empty file.", "green")
+        yield from [FileDiff(step.path, text, target, (None, new))] if text.blocks else ()
+    elif new:
+        what = f"a link to {new.target}" if isinstance(new, Link) else _described(new, binary=True)
+        yield Note(f"{'With' if old else 'Creates'} {what}.", "green")
+        yield from _listing(new, "+", "green")
+
+
+def _as_text(node: Node, change: Change) -> Diff | None:
+    """One side of a step as a new file, where the other side may not be text."""
+    return text_diff(Kind.SET, change.plan, Put("", None, node))
+
+
+def _modes(step: Put) -> str:
+    old, new, told = step.old, step.new, []
+    if isinstance(new, File) and executable(new) != executable(old):
+        told.append(f"The file will {'' if executable(new) else 'no longer '}be executable.")
+    if isinstance(old, File | Folder) and new and type(old) is type(new):
+        before, after = mode_of(old), mode_of(new)
+        told += [f"Mode {before:o} becomes {after:o}."] * (before != after)
+    return " ".join(told)
+
+
+def _described(node: Node, binary: bool = False) -> str:
+    if isinstance(node, File):
+        kind = "a binary file" if binary and node.hashed else "a file"
+        exactly = f" ({node.size:,} bytes)" if node.size >= 1024 else ""
+        return f"{kind} of {format_size(node.size)}{exactly}"
+    if isinstance(node, Link):
+        return f"the link to {node.target}, not what it points to"
+    if isinstance(node, Folder):
+        files = sum(not isinstance(found, Folder) for _, found in walk(node))
+        full = f"a folder with {count(files, 'file')}, {format_size(size_of(node))} in all"
+        return full if node.entries else "an empty folder"
+    return f"a {noun(node)}"
+
+
+def _listing(node: Node, sign: str, colour: str) -> Iterator[Note]:
+    if isinstance(node, Folder) and node.entries:
+        yield GAP
+    for path, found in walk(node):
+        if path and isinstance(found, File):
+            yield Note(f"{sign} {path}", colour, format_size(found.size))
+        elif path and isinstance(found, Link):
+            yield Note(f"{sign} {path} → {found.target}", colour, "link")
+        elif path and not (isinstance(found, Folder) and found.entries):
+            suffix = os.sep * isinstance(found, Folder)
+            yield Note(f"{sign} {path}{suffix}", colour, noun(found))

@@ -1,0 +1,1 @@
+"""The screens for history, activity, undo and restore."""

@@ -1,0 +1,116 @@
+"""What has happened on disk, newest last."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+
+from console.look import list_rows
+from console.look.palette import Palette
+from console.text import describe
+from console.widgets.row_list import RowList
+from proxy.change.records import Entry
+from proxy.history.activity import Line
+from proxy.util.paths import ancestors, within
+from proxy.util.units import count
+
+KEPT = 2000
+_COLOURS = {"created": "green", "modified": "accent", "deleted": "red", "moved": "violet"}
+_WIDE = 60
+_LONGEST_BURST = 60  # seconds; a line that waits longer for its entry came to nothing
+_RECENT_SECONDS = 20 * 3600  # an older line shows its day
+
+
+class ActivityList(RowList[Line]):
+    """It follows its newest line, except while the person is looking through it."""
+
+    def __init__(self, watching: bool) -> None:
+        super().__init__("Activity", "" if watching else "Not watching.")
+        self._watching = watching
+        self.roots: set[str] = set()
+        self.in_use = False
+        self._outside = self._total = 0
+        self._entries = deque[tuple[Entry, frozenset[str]]](maxlen=20)
+
+    def add_roots(self, roots: set[str]) -> None:
+        if self._watching and not self.roots:
+            self.empty = "Nothing has changed on disk." if roots else "No folder is watched."
+            self.refresh()
+        self.roots |= roots
+
+    def add(self, lines: Sequence[Line], entries: Sequence[Entry] = ()) -> None:
+        """A line is seen at once, and the outside entry that holds it when its burst is over."""
+        before, earlier = self.selected, len(self.rows)
+        self._entries.extend((entry, frozenset(entry.paths)) for entry in entries)
+        self.rows = [self._linked(line) for line in [*self.rows, *lines[-KEPT:]][-KEPT:]]
+        self._total += len(lines)
+        self._outside += sum(not (line.change or line.problem) for line in lines)
+        notes = [f"{self._outside:,} outside the gate"] if self._outside else []
+        notes += [f"the last {KEPT:,} of {count(self._total, 'event')}"] * (self._total > KEPT)
+        self.border_subtitle = " · ".join(notes)
+        self.virtual_size = Size(0, len(self.rows))
+        self.cursor = max(self.cursor - (earlier + len(lines) - len(self.rows)), 0)
+        self._follow()
+        if self.in_use and self.selected != before:
+            self.post_message(self.Selected(self))
+
+    def use(self, in_use: bool) -> None:
+        self.in_use = in_use
+        self._follow()
+
+    def on_resize(self) -> None:
+        self._follow()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        """The panel grows as it gets the focus, so by the click another row is there."""
+        self.in_use = True
+        offset = event.get_content_offset(self)
+        if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
+            self.select(index)
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()
+
+    def shows_cursor(self) -> bool:
+        return self.in_use
+
+    def draw(self, row: Line, width: int, palette: Palette) -> Text:
+        clock = describe.clock(row.time)[: None if width >= _WIDE else 5]
+        if time.time() - row.time > _RECENT_SECONDS:
+            clock = describe.moment(row.time)[5:10].ljust(len(clock))
+        left = Text.assemble((f"{clock} ", palette.faint))
+        if row.problem:
+            return Text.assemble(left, (describe.first_line(row.problem), f"bold {palette.amber}"))
+        left.append(f"{row.what:<9}", getattr(palette, _COLOURS.get(row.what, "muted")))
+        subject = self._short(row.path)
+        subject = describe.both_ends(self._short(row.source), subject) if row.source else subject
+        route = row.route + f" #{row.entry}" * bool(row.entry and width >= _WIDE)
+        origin = Text(route, palette.muted if row.change else f"bold {palette.amber}")
+        if row.warnings:
+            told = f"! {row.warnings[0].partition(',')[0]}  "
+            fits = len(told) + len(subject) + left.cell_len + origin.cell_len < width
+            origin = Text.assemble((told if fits else "! ", f"bold {palette.red}"), origin)
+        return list_rows.fit(left, list_rows.path_label(subject, palette), origin, width)
+
+    def _follow(self) -> None:
+        self.refresh()
+        if not self.in_use:
+            self.cursor = max(len(self.rows) - 1, 0)
+            self.scroll_end(animate=False)
+
+    def _linked(self, line: Line) -> Line:
+        for entry, paths in () if line.change or line.entry or line.problem else self._entries:
+            in_time = entry.created - _LONGEST_BURST < line.time <= (entry.decided or 0)
+            if in_time and not paths.isdisjoint((line.path, *ancestors(line.path))):
+                return replace(line, entry=entry.id)
+        return line
+
+    def _short(self, path: str) -> str:
+        """With several roots, a path starts with the name of its own."""
+        root = min((root for root in self.roots if within(path, root)), key=len, default="")
+        return describe.short_path(path, os.path.dirname(root) if len(self.roots) > 1 else root)

@@ -1,0 +1,62 @@
+"""The changes there have been, with the checkpoints among them."""
+
+from collections.abc import Hashable
+
+from rich.text import Text
+
+from console.look import list_rows
+from console.look.palette import Palette
+from console.text import checkpoint_coverage, describe
+from console.text.escape import visible
+from console.widgets.row_list import RowList
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.kinds import Kind
+from proxy.history.timeline import Moment
+
+_WIDE = 100
+
+
+class HistoryList(RowList[Moment]):
+    def __init__(self) -> None:
+        super().__init__("History")
+        self.marked: set[int] = set()
+        self.digits = 1  # of the largest number of a change
+
+    def key_of(self, row: Moment) -> Hashable:
+        return type(row) is Checkpoint, row.id
+
+    def draw(self, row: Moment, width: int, palette: Palette) -> Text:
+        if isinstance(row, Checkpoint):
+            return self._checkpoint(row, width, palette)
+        left = Text.assemble(
+            ("●" if row.id in self.marked else " ", palette.amber),
+            (f"{row.id:>{self.digits}} ", palette.muted),
+            list_rows.state_label(row, palette),
+            list_rows.kind_label(row.label, palette),
+            " " * (len(row.kind) < len(Kind.OUTSIDE) or row.kind == Kind.ADD_ROOT),
+        )
+        differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
+        marked = (" !" * bool(row.kind == Kind.OUTSIDE and row.warnings), f"bold {palette.red}")
+        right = Text.assemble(list_rows.totals(row, palette), differs, marked, "  ")
+        for name in (row.agent, row.decided_by)[: 1 + (width >= _WIDE)]:
+            column = Text(visible(name), palette.muted)
+            column.truncate(14 if width < _WIDE else 18, overflow="ellipsis", pad=True)
+            right.append_text(column + " ")
+        right.append(describe.moment(row.decided or row.created)[5:16], palette.faint)
+        return list_rows.fit(
+            left, list_rows.path_label(describe.subject(row), palette), right, width
+        )
+
+    def _checkpoint(self, row: Checkpoint, width: int, palette: Palette) -> Text:
+        name, colour = f"checkpoint {row.id}", palette.teal
+        if row.problem:
+            name, colour = "no checkpoint", palette.amber
+        left = Text.assemble(" " * (self.digits + 2), (f"◆ {name:<18}", colour))
+        occasion = Text(checkpoint_coverage.occasion(row), palette.text)
+        occasion.truncate(width // 3, overflow="ellipsis")
+        left.append_text(occasion + "  " * bool(occasion))
+        about = describe.short_path(row.root) + f" · {checkpoint_coverage.extent(row)}" * (
+            not row.problem
+        )
+        when = Text(describe.moment(row.created)[5:16], palette.faint)
+        return list_rows.fit(left, Text(about, palette.muted), when, width)

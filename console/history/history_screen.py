@@ -1,0 +1,158 @@
+"""Every change there has been, and taking some back."""
+
+import asyncio
+from itertools import islice
+
+from textual import work
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from console.diff.document import GAP, Note
+from console.history.history_list import HistoryList
+from console.history.since_screen import SinceScreen
+from console.history.stored_view import StoredView
+from console.history.undo_dialog import undo_after_preview
+from console.look import keys
+from console.text import checkpoint_coverage, describe
+from console.text.escape import visible
+from console.widgets.bars import KeyBar, TopBar
+from console.widgets.dialogs import Prompt
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.records import Entry
+from proxy.checkpoints.capture import not_covered
+from proxy.history import timeline
+from proxy.history.lookup import Filter
+from proxy.history.timeline import Moment
+from proxy.queue.state import Gate
+from proxy.util.errors import EXPECTED, explain
+from proxy.util.units import count
+
+_PAGE = 1000
+
+
+class HistoryScreen(Screen[None]):
+    KEYS = keys.HISTORY + keys.OPEN + keys.MOVE + keys.READ
+    BINDINGS = [
+        *keys.bindings(keys.HISTORY, keys.OPEN, keys.MOVE),
+        *keys.bindings(keys.READ, via="view"),
+    ]
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__()
+        self._gate = gate
+        self.top, self.list, self.view = TopBar(), HistoryList(), StoredView(gate)
+        self._typed, self._limit, self._version = "", _PAGE, -1
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.list, self.view, KeyBar(self.KEYS + keys.ANYWHERE))
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self._load)
+        self._load()
+
+    def on_row_list_selected(self) -> None:
+        self._show()
+        if self.list.cursor >= self._limit - _PAGE // 10:
+            self._limit, self._version = 2 * self._limit, -1
+
+    async def action_view(self, action: str) -> None:
+        await self.view.run_action(action)
+
+    def action_move(self, by: int) -> None:
+        self.list.action_move(by)
+
+    def action_back(self) -> None:
+        self.dismiss()
+
+    def action_mark(self) -> None:
+        if isinstance(entry := self.list.selected, Entry):
+            self.list.marked ^= {entry.id}
+            self.list.refresh()
+        self.list.action_move(1)
+
+    def action_open_since(self) -> None:
+        if self.list.selected:
+            self.app.push_screen(SinceScreen(self._gate, self.list.selected))
+
+    async def action_filter(self) -> None:
+        hint = "src/*.py  agent:cursor  state:rejected"
+        await Prompt("Filter", hint, "filter", self._typed).ask(self.app, self._filter)
+
+    def _filter(self, typed: str) -> None:
+        self._typed, self._version = typed, -1
+        self.list.marked.clear()
+        self._load()
+
+    @work(group="act")
+    async def action_undo(self) -> None:
+        selected = self.list.selected
+        ids = self.list.marked or ([selected.id] if isinstance(selected, Entry) else [])
+        if not ids:
+            self.action_open_since()
+        elif summary := await undo_after_preview(self.app, self._gate, ids):
+            self.list.marked.clear()
+            self.top.flash(summary)
+            self._load()
+
+    @work(group="list")
+    async def _load(self) -> None:
+        try:
+            if (version := self._gate.db.version()) == self._version:
+                return
+            self._version, typed = version, self._typed
+            moments = await asyncio.to_thread(self._moments, typed)
+        except EXPECTED as error:
+            self.top.show((describe.first_line(explain(error)), "red"))
+            return
+        if (version, typed) == (self._version, self._typed):
+            entries = [moment for moment in moments if isinstance(moment, Entry)]
+            is_first, self.list.digits = (
+                not self.list.rows,
+                len(str(entries[0].id if entries else 0)),
+            )
+            self.list.empty = "No changes."
+            self.list.set_rows(moments)
+            if is_first and entries:  # a console's own checkpoint is often the newest row
+                self.list.select(moments.index(entries[0]))
+            total = count(len(entries), "change") + " so far" * (len(entries) == self._limit)
+            self.top.show((total, "text"), *[(f"filter: {visible(typed)}", "accent")] * bool(typed))
+
+    def _moments(self, typed: str) -> list[Moment]:
+        wanted = Filter.parse(typed)
+        entries = list(islice(wanted.entries(self._gate), self._limit))
+        oldest = entries[-1].created if len(entries) == self._limit else 0
+        saved = [each for each in wanted.checkpoints(self._gate) if each.created > oldest]
+        return timeline.merged(entries, saved)
+
+    def _show(self) -> None:
+        match self.list.selected:
+            case Entry(id=number):
+                self.view.show(number)
+            case Checkpoint() as checkpoint:
+                self.view.tell(*_about(checkpoint))
+            case None:
+                self.view.tell(Note("Nothing matches." if self._typed else ""))
+
+
+def _about(checkpoint: Checkpoint) -> list[Note]:
+    if checkpoint.problem:
+        return [Note(not_covered(checkpoint), "amber")]
+    meant = f"--task {checkpoint.task}" if checkpoint.task else checkpoint.id
+    where, when = describe.short_path(checkpoint.root), describe.moment(checkpoint.created)
+    return [
+        Note(f"Checkpoint {checkpoint.id} of {where}, {when}", "text"),
+        Note(
+            ", ".join(
+                filter(
+                    None,
+                    (
+                        checkpoint_coverage.extent(checkpoint),
+                        checkpoint_coverage.occasion(checkpoint),
+                    ),
+                )
+            )
+        ),
+        GAP,
+        Note(f"Press {keys.named('open_since')} to see what has changed since, and take any back."),
+        Note(f"In a shell: writegate diff {meant}, or writegate restore {meant}"),
+    ]

@@ -1,0 +1,104 @@
+"""All that has changed since a checkpoint, file by file, with how each change came about."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from console.diff.document import Page, Part, bound, pages, what_happens
+from console.diff.file_diff import FileDiff
+from console.text import checkpoint_coverage, describe
+from proxy.change.marks import detect
+from proxy.change.plans import ends, touched
+from proxy.change.records import Change
+from proxy.checkpoints.restore.origins import Origin
+from proxy.history.restore import Restoration
+from proxy.review.partial_approval import Choice, Omission
+
+Notice = tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One path of a net diff, or all of it."""
+
+    change: Change  # the diff, with this row's paths and totals
+    page: Page | None = None
+    origins: tuple[Origin, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.page.target.path if self.page else ""
+
+    @property
+    def verb(self) -> str:
+        return what_happens(self.page.target.steps) if self.page else ""
+
+    @property
+    def gated(self) -> bool:
+        return all(origin.gated for origin in self.origins)
+
+
+class NetDiff:
+    """One look at the disk. Making it scans the roots, so it belongs on a thread."""
+
+    def __init__(self, restoration: Restoration) -> None:
+        self.restoration, self.change = restoration, restoration.since(by_file=True)
+        origins = {origin.path: origin for origin in restoration.origins}
+        self._pages = {page.target.path: page for page in pages(self.change, titled=True)}
+        self.files = [self._row(page, origins) for page in self._pages.values()]
+        everything = Row(replace(self.change, paths=tuple(self._pages)))
+        self.rows = [everything, *self.files] if self.files else []
+        self.notices: list[Notice] = [
+            *((remark, "muted") for remark in checkpoint_coverage.remarks(restoration)),
+            *(
+                (f"! {line}", "amber")
+                for line in checkpoint_coverage.own_work(restoration, self.change.root)
+            ),
+        ]
+        self.history_notices: list[Notice] = [
+            (remark, "text")
+            for comparison in restoration.comparisons
+            for remark in checkpoint_coverage.history_remarks(comparison)
+        ]
+
+    def parts(self, row: Row) -> list[Part]:
+        return bound(self.change, [row.page] if row.page else self._pages.values())
+
+    def whole(self, row: Row) -> Choice | None:
+        """What takes back just this row. None is everything."""
+        return {row.path: Omission(row.page.target.steps)} if row.page else None
+
+    def still_shown(self, choice: Choice) -> Choice:
+        """What was picked in an earlier look, where the diff is the same."""
+        shown = {path: page.target.steps for path, page in self._pages.items()}
+        return {path: out for path, out in choice.items() if shown.get(path) == out.shown}
+
+    def own_work(self, choice: Choice | None) -> Iterator[Notice]:
+        """What to know before taking that back."""
+        rows = (row for row in self.files if choice is None or row.path in choice)
+        outside = [origin.path for row in rows for origin in row.origins if not origin.gated]
+        if outside:
+            names = checkpoint_coverage.some(
+                describe.short_path(path, self.change.root) for path in outside
+            )
+            yield f"Changed outside the gate, perhaps by you: {names}", "text"
+        for line in checkpoint_coverage.own_work(self.restoration, self.change.root, set(outside)):
+            yield f"! {line}", "amber"
+
+    def _row(self, page: Page, origins: dict[str, Origin]) -> Row:
+        steps = page.target.steps
+        paths = [*dict.fromkeys(path for step in steps for path in touched(step))]
+        diffs = [part.diff for part in page.body if isinstance(part, FileDiff)]
+        change = replace(
+            self.change,
+            paths=ends(steps[0])[-1:],
+            added=sum(diff.added for diff in diffs),
+            removed=sum(diff.removed for diff in diffs),
+            files=None,
+            size=0,
+            warnings=tuple(detect.path_marks(paths)),
+        )
+        return Row(change, page, tuple(_known(origins, paths)))
+
+
+def _known(origins: dict[str, Origin], paths: Iterable[str]) -> Iterator[Origin]:
+    return (origins[path] for path in paths if path in origins)

@@ -1,0 +1,168 @@
+"""A task that has landed, or all since a checkpoint: one net diff, to take back any of."""
+
+import asyncio
+from contextlib import suppress
+
+from textual import work
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from console.diff import choices
+from console.diff.change_view import ChangeView, cautions
+from console.diff.document import Note
+from console.diff.layout import Line
+from console.history.net_diff import NetDiff
+from console.history.net_diff_list import NetList
+from console.history.undo_dialog import UndoPreview
+from console.look import keys
+from console.text import checkpoint_coverage, provenance
+from console.widgets.bars import KeyBar, TopBar
+from console.widgets.dialogs import complain
+from proxy.gate import decisions
+from proxy.history import timeline
+from proxy.queue.state import Gate
+from proxy.review.partial_approval import Choice
+from proxy.util.errors import EXPECTED, explain
+from proxy.util.units import count
+
+_CHECK_SECONDS = 1.0
+
+
+class _NetView(ChangeView):
+    def subtitle(self) -> str:
+        return f"{choices.in_words(self.diff.choice)} to take back" if self.diff.choice else ""
+
+
+class SinceScreen(Screen[None]):
+    DEFAULT_CSS = "SinceScreen { & NetList { max-height: 35%; } & ChangeView { height: 1fr; } }"
+    KEYS = keys.SINCE + keys.MOVE + keys.READ + keys.SEARCH + keys.CURSOR + keys.BACK
+    BINDINGS = [
+        *keys.bindings(keys.SINCE, keys.MOVE, keys.BACK),
+        *keys.bindings(keys.READ, keys.SEARCH, keys.CURSOR, via="view"),
+    ]
+
+    def __init__(self, gate: Gate, moment: timeline.Moment) -> None:
+        super().__init__()
+        self._gate, self._moment = gate, moment
+        self.top, self.list, self.view = TopBar(), NetList(), _NetView()
+        self.view.diff.omitted = "not kept"
+        self.view.diff.after_choice = lambda: self._pick(self.view.diff.choice)
+        self._net: NetDiff | None = None
+        self._loading = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.list, self.view, KeyBar(self.KEYS + keys.ANYWHERE))
+
+    def on_mount(self) -> None:
+        self.set_interval(_CHECK_SECONDS, self._check)
+        self._load()
+
+    def on_row_list_selected(self) -> None:
+        self._show()
+
+    async def action_view(self, action: str) -> None:
+        await self.view.run_action(action)
+
+    def action_move(self, by: int) -> None:
+        self.list.action_move(by)
+
+    def action_back(self) -> None:
+        if self.view.diff.cursor or self.view.diff.search:
+            self.view.action_drop_cursor()
+        else:
+            self.dismiss()
+
+    def action_pick(self) -> None:
+        """What has no exact lines to choose from, such as a binary file, is picked whole."""
+        diff, layout = self.view.diff, self.view.diff.laid_out
+        row = layout.row(diff.cursor.row) if diff.cursor else None
+        if not self._is_on_show:
+            return
+        if isinstance(row, Line) and row.file.is_exact:
+            diff.toggle_at_cursor()
+        elif not diff.cursor and layout.hunks and layout.hunk(diff.current)[0].is_exact:
+            diff.toggle_current_hunk()
+        else:
+            self.action_pick_file()
+
+    def action_pick_file(self) -> None:
+        page = self.list.selected and self.list.selected.page
+        if target := page.target if page else self._is_on_show and self.view.diff.target:
+            self._pick(choices.with_file(self.list.picked, target))
+            self.view.diff.show(self.view.diff.laid_out, self.list.picked, keep_place=True)
+            self.view.frame()
+
+    @work(group="act")
+    async def action_take_back(self) -> None:
+        if not ((net := self._net) and (row := self.list.selected)):
+            return
+        choice, restoration = self.list.picked or net.whole(row), net.restoration
+        what = choices.in_words(choice) if choice else "all of it"
+        try:
+            shown = await asyncio.to_thread(restoration.preview, choice)
+            whose = provenance.of_restore(self._gate, restoration)
+            notices = [*net.own_work(choice)]
+            files = await asyncio.to_thread(restoration.without_history, shown, choice)
+            if files is not shown:
+                notices += net.history_notices
+            question = UndoPreview(files, f"Take back {what}?", "take back", whose, notices)
+            if not await self.app.push_screen_wait(question):
+                return
+            by = decisions.person("console")
+            done = await asyncio.to_thread(restoration.restore, by, shown, choice)
+            self._pick({})
+            self.top.flash(f"✓ Took back {what}, as #{done.id}")
+        except EXPECTED as error:
+            complain(self.app, error)
+        self._load()
+
+    @property
+    def _is_on_show(self) -> bool:
+        """A key can overtake the diff of the row that has just been selected."""
+        return bool(self.list.selected and self.list.selected.change is self.view.change)
+
+    def _pick(self, choice: Choice) -> None:
+        self.list.picked = choice
+        self.list.refresh()
+        self.view.frame()
+
+    def _check(self) -> None:
+        if self._net and self.is_current and not self._loading:
+            with suppress(*EXPECTED):
+                if self._net.restoration.is_outdated():
+                    self._load()
+
+    @work(group="load", exclusive=True)
+    async def _load(self) -> None:
+        self._loading = True
+        try:
+            net = await asyncio.to_thread(lambda: NetDiff(timeline.since(self._gate, self._moment)))
+        except EXPECTED as error:
+            self._net, self.list.empty = None, ""
+            self.list.set_rows([])
+            await self.view.say([Note(explain(error), "red")])
+            return
+        self._net, self._loading = net, False
+        self._pick(net.still_shown(self.list.picked))
+        name, outside = net.restoration.name, sum(not row.gated for row in net.files)
+        self.list.border_title, self.list.empty = f"Changed since {name}", "Nothing."
+        self.list.set_rows(net.rows)
+        self.list.styles.height = 2 + max(len(net.rows), 1)
+        self.top.show(
+            (count(len(net.files), "path"), "text"),
+            *[(f"{outside:,} outside the gate", "amber")] * bool(outside),
+        )
+        self._show()
+
+    @work(group="show", exclusive=True)
+    async def _show(self) -> None:
+        if not (net := self._net):
+            return
+        if not (row := self.list.selected):
+            nothing = Note(checkpoint_coverage.unchanged(net.restoration), "text")
+            await self.view.say([*(Note(*notice) for notice in net.notices), nothing])
+            return
+        layout = await self.view.diff.prepare(lambda: net.parts(row))
+        notices = [*(() if row.page else net.notices), *cautions(row.change)]
+        again = bool(self.view.change and self.view.change.paths == row.change.paths)
+        self.view.put_on_show(row.change, notices, layout, self.list.picked, keep_place=again)

@@ -1,0 +1,36 @@
+"""A change of the history on show."""
+
+import asyncio
+
+from textual import work
+
+from console.diff.change_view import ChangeView, cautions
+from console.diff.document import Note
+from console.text import describe
+from proxy.queue.state import Gate
+from proxy.util.errors import EXPECTED, explain
+
+_DIFFERS = "It differs from the proposal. The difference is below the diff."
+
+
+class StoredView(ChangeView):
+    """Shows whichever was asked for last."""
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__()
+        self._gate = gate
+
+    @work(group="show", exclusive=True)
+    async def show(self, number: int, first: str = "") -> None:
+        try:
+            change = await asyncio.to_thread(self._gate.changes.get, number)
+            decision = describe.decision(change)
+            notices = [(decision[0].upper() + decision[1:], "text"), *cautions(change)]
+            notices += [(_DIFFERS, "amber")] * bool(change.note)
+            await self.present(change, notices, first=first)
+        except EXPECTED as error:
+            await self.say([Note(explain(error), "red")])
+
+    @work(group="show", exclusive=True)
+    async def tell(self, *notes: Note) -> None:
+        await self.say(notes)

@@ -1,0 +1,141 @@
+"""Asking before something is undone or put back, with its diff and whose work it is."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+
+from console.diff.change_view import ChangeView, Notice, cautions
+from console.text import describe, provenance
+from console.text.escape import visible
+from console.widgets.dialogs import Dialog, complain
+from console.widgets.key_guard import Guard
+from proxy.change.records import Change, Entry
+from proxy.gate import decisions
+from proxy.history import undo_applied, undo_rejection
+from proxy.queue.state import Gate
+from proxy.util.errors import EXPECTED, Refusal, explain
+
+_NAMED_OBSTACLES = 5
+_NOT_WRITTEN = "Nothing is written until you approve it, and its agent is told."
+
+
+class UndoPreview(Dialog[Literal["confirm", "left out"]]):
+    DEFAULT_CSS = """
+    UndoPreview > Vertical { width: 120; height: 85%; padding: 0; }
+    UndoPreview ChangeView, UndoPreview ChangeView:focus { height: 1fr; border: none; }
+    """
+    BINDINGS = [Binding("enter,y", "confirm", show=False), Binding("l", "left_out", show=False)]
+
+    def __init__(
+        self,
+        change: Change,
+        question: str,
+        verb: str,
+        whose: Iterable[str],
+        notices: Sequence[Notice] = (),
+        *,
+        has_left_out: bool = False,
+    ) -> None:
+        """`whose` are the lines that name the project, the agent and the time."""
+        super().__init__(f"{question} This is what it would do", verb)
+        self._change, self._view, self.guard = change, ChangeView(), Guard()
+        self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
+        self._has_left_out = has_left_out
+        if has_left_out:
+            offer = "You left part of it out. Press l to put that part back in the queue instead."
+            self._notices.append((offer, "accent"))
+
+    def body(self) -> ComposeResult:
+        yield self._view
+
+    async def on_mount(self) -> None:
+        await self._view.present(self._change, self._notices)
+        self.call_after_refresh(self.guard.show)
+
+    def action_confirm(self) -> None:
+        if self.guard.is_open:
+            self.action_answer("confirm")
+
+    def action_left_out(self) -> None:
+        if self._has_left_out:
+            self.action_answer("left out")
+
+
+async def undo_after_preview(app: App[Any], gate: Gate, ids: Collection[int]) -> str | None:
+    """Run it in a worker. Returns a summary if something was undone or put back."""
+    try:
+        take_back = _put_back if undo_rejection.is_meant(gate, ids) else _undo
+        return await take_back(app, gate, ids, decisions.person("console"))
+    except EXPECTED as error:
+        complain(app, error)
+        return None
+
+
+async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str | None:
+    partial = await asyncio.to_thread(undo_rejection.partly_approved, gate, ids)
+    try:
+        shown = await asyncio.to_thread(undo_applied.preview, gate, ids)
+    except Refusal as refusal:
+        if not partial:
+            raise
+        return await _put_back_left_out(app, gate, partial, by, [(_said(refusal), "amber")])
+    whose = provenance.of_changes([gate.changes.entry(number) for number in shown.covers])
+    names = describe.numbers(shown.covers)
+    question = UndoPreview(shown, f"Undo {names}?", "undo", whose, has_left_out=bool(partial))
+    answer = await app.push_screen_wait(question)
+    if partial and answer == "left out":
+        return await _put_back_left_out(app, gate, partial, by)
+    if not answer:
+        return None
+    await asyncio.to_thread(undo_applied.undo, gate, ids, by, shown)
+    return f"✓ Undid {names}"
+
+
+async def _put_back(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str | None:
+    plan = await asyncio.to_thread(undo_rejection.preview, gate, ids, by)
+    shown = await asyncio.to_thread(plan.as_one, gate)
+    notices = [(_NOT_WRITTEN, "muted"), *_surprises(plan)]
+    question = f"Put {_numbers(plan.returning)} back in the queue?"
+    whose = provenance.of_changes(plan.rejected)
+    if not await app.push_screen_wait(UndoPreview(shown, question, "put back", whose, notices)):
+        return None
+    done = await asyncio.to_thread(undo_rejection.put_back, gate, ids, by)
+    return f"✓ Put back {_numbers(done.returning)}"
+
+
+async def _put_back_left_out(
+    app: App[Any], gate: Gate, approved: Entry, by: str, notices: Sequence[Notice] = ()
+) -> str | None:
+    shown = await asyncio.to_thread(undo_rejection.preview_left_out, gate, approved.id, by)
+    question = f"Put what you left out of #{approved.id} back in the queue?"
+    whose, notices = provenance.of_changes([approved]), [(_NOT_WRITTEN, "muted"), *notices]
+    if not await app.push_screen_wait(UndoPreview(shown, question, "put back", whose, notices)):
+        return None
+    done = await asyncio.to_thread(undo_rejection.put_back_left_out, gate, approved.id, by)
+    return f"✓ Put back the rest of #{approved.id}, as #{done.id}"
+
+
+def _surprises(plan: undo_rejection.PutBack) -> list[Notice]:
+    """How the queue would differ from what it was before the rejection."""
+    lines = [
+        f"#{number} cannot be put back. {visible(cause)}"
+        for number, cause in list(plan.staying.items())[:_NAMED_OBSTACLES]
+    ]
+    if (more := len(plan.staying) - _NAMED_OBSTACLES) > 0:
+        lines.append(f"Nor can {more:,} more.")
+    if stale := [change for change in plan.returning if change.stale]:
+        lines.append(f"The files of {_numbers(stale)} have changed since, so this diff is new.")
+    if later := [change for change in plan.replanned if change.stale]:
+        lines.append(f"It also changes the diff of {_numbers(later)}, staged on the same files.")
+    return [(f"! {line}", "amber") for line in lines]
+
+
+def _said(refusal: Refusal) -> str:
+    return f"! {visible(explain(refusal))}"
+
+
+def _numbers(changes: Iterable[Entry]) -> str:
+    return describe.numbers([change.id for change in changes])

@@ -1,0 +1,1 @@
+"""Keys, colours, themes and terminal notifications."""

@@ -1,0 +1,75 @@
+"""The one-line rows of the queue, the history, the roots and the activity."""
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from console.look.palette import Palette
+from console.text import describe
+from proxy.change.kinds import Kind
+from proxy.change.records import Entry
+
+STAGED = "staged"  # what a set is called until it is applied
+_KIND_COLOURS: dict[str, str] = {
+    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR), "green"),
+    **dict.fromkeys((Kind.EDIT, Kind.PATCH, Kind.UPDATE), "accent"),
+    **dict.fromkeys((Kind.MOVE, Kind.SET, Kind.RESTORE, STAGED), "violet"),
+    Kind.COPY: "teal",
+    Kind.DELETE: "red",
+}
+_STATES = {
+    "applied": ("✓", "green"),
+    "undone": ("↶", "violet"),
+    "rejected": ("✗", "red"),
+    "failed": ("!", "red"),
+    "withdrawn": ("–", "muted"),
+}
+
+
+def fit(left: Text, subject: Text, right: Text, width: int) -> Text:
+    """A row whose subject gives way from its start, since a path's end says the most."""
+    room = max(width - left.cell_len - right.cell_len - 1, 4)
+    if subject.cell_len > room:
+        start = max(len(subject) - room, 0)
+        while cell_len(subject.plain[start:]) >= room:
+            start += 1
+        if 0 <= (slash := subject.plain.find("/", start, start + room // 2)) < len(subject) - 1:
+            start = slash
+        subject = Text.assemble("…", subject[start:], style=subject.style)
+    return Text.assemble(left, subject, " " * (room + 1 - subject.cell_len), right)
+
+
+def kind_label(kind: str, palette: Palette) -> Text:
+    colour = getattr(palette, _KIND_COLOURS.get(kind, "amber"))
+    return Text(f"{kind.removeprefix('add-'):<6} ", colour)
+
+
+def path_label(path: str, palette: Palette) -> Text:
+    """`path` is visible already. Its folders are dimmed."""
+    text = Text(path, palette.text)
+    first = path.partition("{")[0] if " → " in path else path.rstrip("/")
+    if " → " not in first:
+        text.stylize(palette.muted, 0, first.rfind("/") + 1)
+    return text
+
+
+def line_counts(added: int, removed: int, palette: Palette) -> Text:
+    counts = ((f"+{added:,}", palette.green), (f"−{removed:,}", palette.red))
+    return Text(" ").join(
+        Text(*count) for count, n in zip(counts, (added, removed), strict=True) if n
+    )
+
+
+def totals(entry: Entry, palette: Palette) -> Text:
+    return line_counts(entry.added, entry.removed, palette) or Text(
+        describe.amount(entry), palette.muted
+    )
+
+
+def flags(entry: Entry, palette: Palette) -> Text:
+    state = " conflict" if entry.conflict else " stale" if entry.stale else ""
+    return Text(state + " !" * bool(describe.cautions(entry)), f"bold {palette.amber}")
+
+
+def state_label(entry: Entry, palette: Palette) -> Text:
+    sign, colour = _STATES.get(entry.state, ("•", "amber"))
+    return Text(f"{sign} {entry.state:<10}", getattr(palette, colour))

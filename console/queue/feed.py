@@ -1,0 +1,167 @@
+"""Following the queue and the disk on threads of their own, so that the screen never waits."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from textual.message import Message
+
+from console.queue.grouping import grouped
+from console.queue.progress import Progress, progress_of
+from console.queue.rows import Item, Lister
+from proxy.change.records import Agent, Entry
+from proxy.gate import startup
+from proxy.history.activity import Activity, Line, recalled
+from proxy.queue.pending import refresh_queue
+from proxy.queue.state import Gate
+from proxy.review.cache import Waiting
+from proxy.run import recovery
+from proxy.store.errors import Deleted
+from proxy.util.errors import EXPECTED, explain
+
+_QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
+# Waking up is all that an idle console does, so after a quiet spell it wakes less often.
+_QUIET_SECONDS, _IDLE_QUEUE_POLL, _IDLE_DISK_POLL = 2.5, 0.25, 0.5
+
+
+@dataclass
+class Snapshot(Message):
+    queue: list[Entry]
+    items: list[Item]
+    agents: list[Agent]
+    problem: str = ""
+    progress: Progress = field(default_factory=Progress)
+    was_read: bool = True  # if not, changes may be waiting all the same
+
+
+@dataclass
+class Differed(Message):
+    """Another program wrote something other than what was approved."""
+
+    entry: Entry
+
+
+@dataclass
+class Happened(Message):
+    lines: list[Line]
+    entries: list[Entry] = field(default_factory=list)  # of bursts outside the gate that are over
+
+
+@dataclass
+class Broke(Message):
+    """A bug ended a thread. A queue that had silently stopped would be worse than a crash."""
+
+    error: Exception
+
+
+class Feed:
+    def __init__(
+        self, gate: Gate, folders: Sequence[str], post: Callable[[Message], object]
+    ) -> None:
+        self._gate, self._folders, self._post = gate, folders, post
+        self._stopped, self._nudged = threading.Event(), threading.Event()
+        self._lister = Lister(gate)
+        self._version: int | None = None
+        self._config: object = None
+        self._waiting = Waiting(gate)
+        self._listed: tuple[list[Entry], list[Item]] | None = None
+        self._progress = Progress()
+        self._agents: list[Agent] = []
+        self._roll_called = 0.0
+        self._busy_at = time.monotonic()
+        self.watched: frozenset[str] = frozenset()
+
+    def start(self, watch: bool) -> None:
+        for job in (self._follow_queue, self._prune, *([self._follow_disk] if watch else [])):
+            threading.Thread(target=self._run, args=(job,), daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def nudge(self) -> None:
+        """The person has just decided something, and should see it at once."""
+        self._nudged.set()
+
+    def _run(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except Exception as error:
+            self._post(Broke(error))
+
+    @property
+    def _is_idle(self) -> bool:
+        return time.monotonic() - self._busy_at > _QUIET_SECONDS
+
+    def _prune(self) -> None:
+        startup.prune_daily(self._gate)
+        while not self._stopped.wait(3600):
+            startup.prune_daily(self._gate)
+
+    def _follow_queue(self) -> None:
+        shown: object = None
+        while not self._stopped.is_set():
+            started = time.thread_time()
+            try:
+                changed, problem = self._catch_up(), self._gate.config.problem
+                problem = problem and f"No rule allows anything: {problem}"
+                problem = problem or next(iter(self._gate.config.warnings), "")
+                if changed or (self._agents, problem) != shown:
+                    queue, items = self._listed or ([], [])
+                    self._post(Snapshot(queue, items, self._agents, problem, self._progress))
+                    shown, self._busy_at = (self._agents, problem), time.monotonic()
+            except Deleted:  # A change went while the queue was listed. The next poll lists anew.
+                pass
+            except EXPECTED as error:
+                if shown != (problem := explain(error)):
+                    self._post(Snapshot([], [], [], problem, was_read=False))
+                    shown = problem
+            # Listing a large set again and again must leave time to draw it.
+            worked = time.thread_time() - started
+            if self._nudged.wait(max(_IDLE_QUEUE_POLL if self._is_idle else _QUEUE_POLL, worked)):
+                self._nudged.clear()
+
+    def _catch_up(self) -> bool:
+        """Whether the queue, or the review of it, has changed."""
+        gate, before = self._gate, self._version
+        version = gate.db.version()
+        if version != before or time.monotonic() - self._roll_called > _ROLL_CALL:
+            self._agents, self._roll_called = gate.agents.present(), time.monotonic()
+            gate.config.current()
+            startup.tidy(gate)
+            recovery.recover(gate, gate.committer.report)
+        if version == before and self._config is gate.config.current():
+            return False
+        self._config = gate.config.current()  # another `check` outdates what the last one found
+        for entry in (news := self._waiting.catch_up()):
+            self._listed = None
+            if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
+                self._post(Differed(entry))
+        if not self._listed:
+            queue = self._waiting.oldest_first()
+            self._listed = queue, grouped(gate, self._lister.items(queue))
+        earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
+        self._version = version
+        return bool(news) or self._progress != earlier
+
+    def _follow_disk(self) -> None:
+        with closing(Activity(self._gate)) as activity:
+            with suppress(*EXPECTED):
+                roots = [root for agent in self._gate.agents.present() for root in agent.roots]
+                meant = [*self._folders, *roots] if self._folders else []
+                self._post(Happened(recalled(self._gate, meant)))
+            while not self._stopped.is_set():
+                folders = frozenset([*self._folders, *(r for a in self._agents for r in a.roots)])
+                with suppress(*EXPECTED):  # the other thread reports a store that fails
+                    activity.watch(folders)
+                    self.watched = folders
+                    lines, entries = activity.poll(), activity.take_entries()
+                    if lines or entries:
+                        self._post(Happened(lines, entries))
+                        self._busy_at = time.monotonic()
+                        paths = [
+                            path for line in lines for path in (line.path, line.source) if path
+                        ]
+                        refresh_queue(self._gate, paths)
+                self._stopped.wait(_IDLE_DISK_POLL if self._is_idle else _DISK_POLL)

@@ -1,0 +1,184 @@
+"""The queue as it is listed: a row for each held change, and a tree for each staged set."""
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+
+from console.diff.document import what_happens
+from proxy.change.kinds import Kind
+from proxy.change.nodes import File, Folder, Link
+from proxy.change.plans import Plan, Put, Rename, Step
+from proxy.change.records import Entry
+from proxy.change.viewed import fingerprint
+from proxy.disk.net_steps import net_steps
+from proxy.disk.overlay import Overlay
+from proxy.plan.summary import common_root, text_diff
+from proxy.queue.overlap_groups import PerStrand
+from proxy.queue.state import Gate
+from proxy.review.file_list import listed_steps
+from proxy.util.errors import EXPECTED
+from proxy.util.paths import ancestors, tree_order, within
+from proxy.util.units import format_size
+
+
+class Role(StrEnum):
+    """What a row stands for."""
+
+    PROJECT = "project"  # a heading
+    TASK = "task"  # a heading, over held changes
+    CHANGE = "change"  # a held one
+    SET = "set"
+    FOLDER = "folder"
+    # A file of a set, by what happens to it:
+    NEW = "new"
+    CHANGED = "changed"
+    REPLACED = "replaced"
+    MOVED = "moved"
+    DELETED = "deleted"
+
+
+@dataclass(frozen=True)
+class Item:
+    """A row of the queue."""
+
+    key: Hashable  # what keeps it selected while the queue changes
+    entries: tuple[Entry, ...]  # what approving it is about
+    own: tuple[Entry, ...] = ()  # what rejecting it is about, if that is less
+    role: Role = Role.CHANGE
+    path: str = ""
+    label: str = ""
+    depth: int = 0  # below its set; a heading's is negative
+    added: int = 0
+    removed: int = 0
+    steps: tuple[Step, ...] = ()  # of a set's file
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.steps)
+
+    @property
+    def nature(self) -> str:
+        """For a file with no lines to count: what else there is to review."""
+        match self.steps[-1:]:
+            case [Put(old=Link()) | Put(new=Link())]:
+                return "link"
+            case [Put(old=old, new=new, in_place=in_place)] if in_place or old == new:
+                return "mode"
+            case [Put(old=File() as file, new=None) | Put(new=File() as file)]:
+                return format_size(file.size)
+        return ""
+
+    @cached_property
+    def flagged(self) -> list[Entry]:
+        """Those of its changes that have something to beware of."""
+        return [e for e in self.entries if e.conflict or e.stale or e.warnings or not e.undoable]
+
+
+@dataclass(frozen=True)
+class _Row:
+    order: str
+    item: Item
+    folders: tuple[str, ...]  # from the root down
+
+
+@dataclass
+class _Strand:
+    files: list[Item]
+    root: str = ""
+    rows: list[_Row] = field(default_factory=list)
+
+    def under(self, root: str) -> list[_Row]:
+        if root != self.root:
+            self.root, self.rows = root, [_row(file, root) for file in self.files]
+        return self.rows
+
+
+class Lister:
+    """Lists the queue. Of a set, it works out only the files whose changes are new."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._sets: dict[int, PerStrand[Entry, _Strand]] = {}
+
+    def items(self, queue: Sequence[Entry]) -> list[Item]:
+        sets: dict[int, list[Entry]] = {}
+        for entry in (entry for entry in queue if entry.staged):
+            sets.setdefault(entry.task, []).append(entry)
+        self._sets = {task: self._sets.get(task) or PerStrand(self._strand) for task in sets}
+        trees = {members[0].id: self._tree(tuple(members)) for members in sets.values()}
+        items: list[Item] = []
+        for entry in queue:
+            items += trees.get(entry.id, []) if entry.staged else [Item(entry.id, (entry,))]
+        return items
+
+    def _strand(self, members: tuple[Entry, ...]) -> _Strand:
+        try:
+            plans = (self._gate.changes.get(member.id).plan for member in members)
+            goal = Overlay().after(step for plan in plans for step in plan.steps)
+            return _Strand(list(_files(members, net_steps(goal, self._gate.save_limit))))
+        except EXPECTED:  # the disk has changed under it; its review says how
+            return _Strand([])
+
+    def _tree(self, members: tuple[Entry, ...]) -> list[Item]:
+        task = members[0].task
+        root = common_root(tuple({member.root for member in members}), (members[0].root,))
+        rows = [row for strand in self._sets[task].of(members) for row in strand.under(root)]
+        rows.sort(key=lambda row: row.order)
+        inside: dict[str, list[Item]] = {}
+        for row in rows:
+            for folder in row.folders:
+                inside.setdefault(folder, []).append(row.item)
+        added, removed = sum(r.item.added for r in rows), sum(r.item.removed for r in rows)
+        tree = [Item((task, ""), members, role=Role.SET, added=added, removed=removed)]
+        for row in rows:
+            for depth, folder in enumerate(row.folders, 1):
+                if files := inside.pop(folder, None):
+                    entries = _unique([entry for file in files for entry in file.entries])
+                    own = _unique([entry for file in files for entry in file.own])
+                    label = f"{os.path.basename(folder)}/"
+                    tree.append(
+                        Item((task, folder, "/"), entries, own, Role.FOLDER, folder, label, depth)
+                    )
+            tree.append(row.item)
+        return tree
+
+
+def _row(file: Item, root: str) -> _Row:
+    above = [folder for folder in ancestors(file.path) if folder != root and within(folder, root)]
+    return _Row(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
+
+
+def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item]:
+    """A row for each file whose net state differs from the disk's."""
+    by_path: dict[str, list[Entry]] = {}
+    for entry in members:
+        for path in entry.paths[1::2] if entry.kind == Kind.COPY else entry.paths:
+            by_path.setdefault(path, []).append(entry)
+    moves = {step.path: step.source for step in steps if isinstance(step, Rename)}
+    rows: dict[str, list[Step]] = {}
+    for step in listed_steps(Kind.SET, steps):
+        rows.setdefault(step.path, []).append(step)
+    for path, here in rows.items():
+        step, above = here[-1], (path, *ancestors(path))
+        origins = [moves[top] + path[len(top) :] for top in above if top in moves]
+        own = [entry for name in (path, *origins) for entry in by_path.get(name, ())]
+        entries = own + [entry for folder in above[1:] for entry in by_path.get(folder, ())]
+        entries = entries or [e for e in members if any(within(p, path) for p in e.paths)]
+        if entries:
+            node = step.node if isinstance(step, Rename) else step.new or step.old
+            label = os.path.basename(path) + "/" * isinstance(node, Folder)
+            counts = _counts(step) if isinstance(step, Put) else (0, 0)
+            key, role = (members[0].task, path), Role(what_happens(here))
+            about = _unique(entries), _unique(own or entries)
+            yield Item(key, *about, role, path, label, 0, *counts, tuple(here))
+
+
+def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
+    return tuple({entry.id: entry for entry in entries}.values())
+
+
+def _counts(step: Put) -> tuple[int, int]:
+    diff = text_diff(Kind.SET, Plan((step.path,)), step)
+    return (diff.added, diff.removed) if diff else (0, 0)

@@ -1,1 +1,0 @@
-"""Turning changes into what is shown. Nothing here knows about widgets."""

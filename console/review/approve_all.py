@@ -1,0 +1,111 @@
+"""Approving all that is listed, after a summary of what that is."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from textual.app import App
+
+from console.diff.choices import Choices, in_words
+from console.text import describe
+from console.widgets.dialogs import Confirm, complain
+from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.records import Entry
+from proxy.gate import decisions
+from proxy.plan.summary import MARKERS
+from proxy.queue import dependencies
+from proxy.queue.state import Gate
+from proxy.review.partial_approval import Choice
+from proxy.util.errors import EXPECTED, explain
+from proxy.util.units import count
+
+_LISTED = 200
+_DRASTIC: dict[str, str] = {Kind.DELETE: "red"} | dict.fromkeys(FILELESS_KINDS, "amber")
+
+
+async def approve_all(
+    app: App[Any],
+    gate: Gate,
+    queue: Sequence[Entry],
+    in_part: Collection[int],
+    choices: Choices | None = None,
+    project: str = "",
+) -> str | None:
+    """Run it in a worker. Only `queue` is approved, whatever arrives meanwhile.
+
+    `in_part` are the changes of which the person has left something out. Given those `choices`, a
+    set is approved without it. `project` is named in the question.
+    """
+    left = {
+        entry: why
+        for entry in queue
+        if (why := _needs_own_look(entry, entry.id in in_part and not (entry.staged and choices)))
+    }
+    by_id = {entry.id: entry for entry in queue}
+    groups = [
+        [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
+    ]
+    ready = [group for group in groups if left.keys().isdisjoint(group)]
+    chosen = [entry for group in ready for entry in group]
+    if not chosen:
+        reasons = (f"{describe.name(entry)} ({why})" for entry, why in list(left.items())[:3])
+        own_look = "\n".join(["What waits needs a look of its own:", *reasons])
+        complain(app, own_look if queue else "Nothing is waiting.")
+        return None
+    omitted = [choices.among([e.id for e in group]) if choices else {} for group in ready]
+    where = f" in {describe.short_path(project)}" * bool(project)
+    terms = [*_summary(chosen, left, omitted, project)]
+    question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
+    if not await app.push_screen_wait(question):
+        return None
+    approved, problems, by = 0, [], decisions.person("console")
+    for group, choice in zip(ready, omitted, strict=True):
+        shown = {entry.id: entry.revision for entry in group}
+        try:
+            await asyncio.to_thread(decisions.approve, gate, shown, by, choice=choice)
+            approved += len(group)
+        except EXPECTED as error:
+            problems.append(explain(error))
+    if problems:
+        complain(app, "\n".join(problems[:3]))
+    return f"✓ Approved {approved:,} of {count(len(queue), 'change')}" if approved else None
+
+
+def _needs_own_look(entry: Entry, in_part: bool) -> str:
+    reasons = {
+        "cannot be undone": entry.too_large,
+        "conflict": entry.conflict,
+        "stale": entry.stale,
+        MARKERS: MARKERS in entry.warnings,
+        "you chose only some hunks": in_part,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")
+
+
+def _summary(
+    chosen: Sequence[Entry], left: Mapping[Entry, str], omitted: Sequence[Choice], project: str
+) -> Iterator[tuple[str, str]]:
+    kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.label for e in chosen).most_common())
+    added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
+    yield kinds, "text"
+    yield f"{count(added, 'line')} added, {removed:,} removed", "text"
+    for path, omission in (pair for choice in omitted for pair in choice.items()):
+        name = describe.short_path(path, project or chosen[0].root)
+        yield f"Without what you left out of {name}: {in_words({path: omission})}", "accent"
+    for root in sorted({entry.root for entry in chosen if entry.staged} - {project}) * bool(
+        project
+    ):
+        yield f"! A set here also has changes in {describe.short_path(root)}", "amber"
+    for entry in chosen:
+        yield from ((f"! {describe.name(entry)} {warning}", "amber") for warning in entry.warnings)
+    for entry, why in left.items():
+        rest = ", with the rest of its set" * entry.staged
+        yield f"Left out{rest}: {describe.name(entry)} ({why})", "accent"
+    yield "", "text"
+    digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.label) for e in chosen)
+    for entry in sorted(chosen, key=lambda entry: entry.label not in _DRASTIC)[:_LISTED]:
+        row = f"{entry.id:>{digits}} {entry.label:<{letters}} {describe.subject(entry)}"
+        yield f"{row}  {describe.totals(entry)}", _DRASTIC.get(entry.label, "muted")
+    if len(chosen) > _LISTED:
+        yield f"and {len(chosen) - _LISTED:,} more", "muted"

@@ -1,0 +1,205 @@
+"""Commenting on the change on show, and sending the comments."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from textual import work
+
+from console.diff.file_diff import NEW, OLD
+from console.look import keys
+from console.queue import progress
+from console.queue.rows import Item
+from console.review.pending_view import PendingView
+from console.text import describe
+from console.text.escape import visible, visible_lines
+from console.widgets.dialogs import complain
+from console.widgets.text_prompt import Writing
+from proxy.change.comments import Placed, quotation
+from proxy.change.records import Entry
+from proxy.gate import decisions
+from proxy.gate.change_requests import request_changes
+from proxy.queue.state import Gate
+from proxy.review import comments, outbox
+from proxy.util.errors import EXPECTED
+from proxy.util.units import count
+
+_HINT = "For the agent. It goes with your decision"
+
+
+class Conversation(PendingView):
+    """A key that asks for text always opens its box, or the text would be taken for keys."""
+
+    BINDINGS = keys.bindings(keys.LINES, keys.TALK)
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__(gate)
+        self._by = decisions.person("console")
+        self._task_shown = 0  # the latest: its comments can be copied after its changes have gone
+        self._drafts: dict[str, str] = {}
+
+    def report(self, summary: str) -> None:
+        raise NotImplementedError
+
+    @property
+    def unsent(self) -> list[Placed]:
+        return self.reading.unsent if self.reading else []
+
+    @property
+    def comment_at_cursor(self) -> Placed | None:
+        row = self.diff.cursor and self.reading and self.diff.laid_out.row(self.diff.cursor.row)
+        return row if isinstance(row, Placed) else None
+
+    def on_change_view_presented(self) -> None:
+        self._task_shown = self.change.task if self.change else self._task_shown
+
+    async def action_comment(self) -> None:
+        await self.ask_for_comment()
+
+    async def action_request_changes(self) -> None:
+        await self.ask_for_changes()
+
+    async def ask_for_comment(self) -> None:
+        if placed := self.comment_at_cursor:
+            number, hint = placed.comment.id, "Left empty, it is removed"
+            ask = partial(Writing, "Edit the comment", hint, "save")
+            await self._ask(ask, partial(self._reword, number), placed.comment.text)
+        elif about := self._latest():
+            await self._ask(*self._new_comment(about))
+
+    async def ask_for_changes(self) -> None:
+        if not (about := self._latest()):
+            return
+        unsent = sum(not comment.sent for comment in self.gate.reviews.comments(about.task))
+        title = f"Request changes of {visible(about.agent)}"
+        title += f", with {count(unsent, 'comment')}" * bool(unsent)
+        effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
+        hint = "Anything to add, if you like" if unsent else "What should be different?"
+        ask = partial(Writing, title, hint, "send", about=[effect])
+        await self._ask(ask, partial(self._request, about))
+
+    @work(group="talk")
+    async def action_remove_comment(self) -> None:
+        if not (placed := self.comment_at_cursor):
+            complain(self.app, f"Move to a comment with {keys.named('next_line')}, or click it.")
+            return
+        await self._attempt(partial(self._reword, placed.comment.id, ""))
+
+    @work(group="talk")
+    async def action_copy_comments(self) -> None:
+        await self._attempt(self._copy)
+
+    async def mark_viewed(self, item: Item, viewed: bool) -> bool:
+        """False unless what the row stands for is on the screen."""
+        shown = self.review.revisions if self.review and self.guard.is_shown else {}
+        if any(shown.get(entry.id) != entry.revision for entry in item.entries):
+            return False
+        await asyncio.to_thread(progress.mark, self.gate, item, viewed)
+        return True
+
+    def tell_if_unheard(self, gone: Iterable[int]) -> None:
+        """After a decision with comments. No key copies from a task that has left the queue.
+
+        `gone` is as it was before: a hook leaves once it is answered, and its client still hears.
+        """
+        for task in filter(self.gate.reviews.has_letters, gone):
+            advice = f"To paste your comments, run: {_as_prompt(task)}"
+            complain(self.app, f"Its agent is not connected. {advice}")
+
+    def _new_comment(self, about: Entry) -> tuple[Callable[[str], Writing], Callable[[str], Any]]:
+        diff = self.diff
+        target = diff.target if self.reading else None
+        # A set whose diff is not there yet has no file that the person could mean.
+        alone = about.paths[-1:] if len(self._ids) == 1 else ()
+        path = target.path if target else self._first or "".join(alone)
+        lines = diff.cursor.lines(diff.laid_out) if diff.cursor and target else []
+        whole = describe.name(about) if len(self._ids) == 1 else "the whole set"
+        name = describe.short_path(path, about.root) or whole
+        add = partial(comments.add, self.gate, about, by=self._by, path=path)
+        quote = ""
+        side = NEW if any(line.new is not None for line in lines) else OLD
+        numbers = [n + 1 for line in lines if (n := line.number(side)) is not None]
+        if target and numbers and (texts := lines[0].file.texts):
+            span = range(numbers[0], numbers[-1] + 1)
+            quote = quotation(lines[0].file.own_lines[side], span[0], span[-1])
+            name += f":{span[0]}" + f"-{span[-1]}" * (len(span) > 1) + ", as it was" * (side == OLD)
+            add = partial(add, lines=span, content=texts[side], removed=side == OLD)
+            add = partial(add, encoding=target.encoding)
+
+        async def save(text: str) -> str:
+            if text:
+                await asyncio.to_thread(add, text)
+                diff.cursor = diff.cursor and replace(diff.cursor, anchor=None)
+            return f"Commented on {name}" * bool(text)
+
+        quoted = quote.split("\n") if quote else []
+        hint = _HINT
+        if target and not lines and diff.laid_out.hunks:
+            hint = f"On the whole file. For a line, pick it with {keys.named('next_line')} first"
+        title = f"Comment on {name}"
+        return partial(Writing, title, hint, "save", about=quoted, drafts=self._drafts), save
+
+    async def _reword(self, number: int, text: str) -> str:
+        if not text:
+            await asyncio.to_thread(self.gate.reviews.remove, number)
+            return "Removed the comment"
+        await asyncio.to_thread(comments.reword, self.gate, number, text)
+        return "Saved the comment"
+
+    async def _request(self, about: Entry, text: str) -> str:
+        gone = self.has_gone(about.task)
+        done = await asyncio.to_thread(
+            request_changes, self.gate, about.task, self._by, text, [about.id]
+        )
+        if gone:
+            key = keys.named("copy_comments")
+            complain(self.app, f"Its agent is not connected. Press {key} to copy them as a prompt.")
+        return f"✓ Sent {count(done.sent, 'comment')}"
+
+    async def _copy(self) -> str:
+        task = about.task if (about := self._latest()) else self._task_shown
+        placed = await asyncio.to_thread(comments.current, self.gate, task)
+        if not (wanted := outbox.latest_round(placed)):
+            return "There are no comments to copy"
+        # It is to be pasted into a terminal, where an agent's line must stay text.
+        self.app.copy_to_clipboard(visible_lines(outbox.as_prompt(wanted)))
+        # No terminal says whether it took the text.
+        self.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
+        return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
+
+    def _latest(self) -> Entry | None:
+        """The newest change on show, or on its way there."""
+        if self.review:
+            return replace(self.review.members[-1], root=self.review.change.root)
+        try:
+            return self.gate.changes.entry(self._ids[-1]) if self._ids else None
+        except EXPECTED as error:
+            complain(self.app, error)
+            return None
+
+    async def _ask(
+        self,
+        question: Callable[[str], Writing],
+        act: Callable[[str], Awaitable[str]],
+        text: str = "",
+    ) -> None:
+        async def answered(typed: str) -> None:
+            if not await self._attempt(partial(act, typed)) and typed:
+                await self._ask(question, act, typed)  # so that the text is not lost
+
+        await question(text).ask(self.app, lambda t: self.run_worker(answered(t), group="talk"))
+
+    async def _attempt(self, act: Callable[[], Awaitable[str]]) -> bool:
+        try:
+            self.report(await act())
+        except EXPECTED as error:
+            complain(self.app, error)
+            return False
+        self.reload()
+        return True
+
+
+def _as_prompt(task: int) -> str:
+    return f"writegate comments --task {task} --prompt"

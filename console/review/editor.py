@@ -1,0 +1,53 @@
+"""Handing a proposal to the person's own editor."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from proxy import system
+from proxy.change.records import Change
+from proxy.system import programs
+from proxy.util.errors import Refusal
+
+
+class Draft:
+    """A file in the state folder. It outlives a crash, and editing again takes it up."""
+
+    def __init__(self, home: str, change: Change, content: bytes) -> None:
+        self._folder = Path(home, "drafts", f"{change.id}-{change.revision}")
+        self._original = content
+        # The real suffix tells the editor the language. The rest is the agent's, so it stays out.
+        suffix = os.path.splitext(change.paths[0])[1]
+        safe = suffix[1:].isalnum() and suffix.isascii() and len(suffix) < 16
+        self.path = self._folder / f"change-{change.id}{suffix if safe else ''}"
+        if not self.path.exists():
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            self.path.write_bytes(content)
+
+    def edit(self) -> bytes | None:
+        """None if the person changed nothing."""
+        chosen = (os.environ.get(name, "").strip() for name in ("VISUAL", "EDITOR"))
+        editor = next(filter(None, chosen), system.DEFAULT_EDITOR)
+        # The terminal sends ctrl+c to both. An ignored signal would be ignored by the editor too.
+        on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            program, *arguments = *programs.words(editor), str(self.path)
+            status = subprocess.run([programs.find(program), *arguments], check=False).returncode
+        except (OSError, ValueError) as error:
+            raise Refusal(f"The editor {editor!r} did not start: {error}. Set $EDITOR.") from None
+        finally:
+            signal.signal(signal.SIGINT, on_interrupt)
+        content = self.path.read_bytes() if self.path.exists() else self._original
+        unchanged = content == self._original
+        if unchanged:
+            self.discard()
+        if status:
+            how = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
+            kept = f" Your text is kept in {self.path}: edit again to go on with it."
+            raise Refusal(f"The editor {how}, so the change is as it was.{kept * (not unchanged)}")
+        return None if unchanged else content
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)

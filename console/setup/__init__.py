@@ -1,0 +1,1 @@
+"""Adding Writegate to a client's config, removing it, and checking it."""

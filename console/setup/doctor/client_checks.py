@@ -1,0 +1,156 @@
+"""All of `doctor`'s findings on one client."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from console.setup import findings
+from console.setup.catalog import Client
+from console.setup.config_file import Document
+from console.setup.doctor import hook_probe, server_probe
+from console.setup.findings import Finding, failure, warning
+from console.setup.requirements import Installation
+from console.setup.servers import Server, limit_of, servers_in
+from proxy.agents.registry import HOSTS
+from proxy.agents.spec import Installed
+from proxy.queue.state import Gate
+from proxy.util.errors import EXPECTED, explain
+from proxy.util.paths import home
+
+# From the words after `serve` and its environment to its folders and flags, as `serve` reads them.
+ServeParser = Callable[[list[str], dict[str, str]], tuple[Sequence[str], dict[str, Any]]]
+Section = tuple[str, Iterator[Finding]]
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+
+
+@dataclass(frozen=True)
+class Checkup:
+    name: str
+    client: Client
+    config: Document
+    settings: Document | None  # where its hooks are
+    project: bool
+    install: str  # the command that sets it up, without its folders
+    parse_serve: ServeParser
+
+    def sections(self) -> Iterator[Section]:
+        """Nothing, if Writegate is not set up in this client."""
+        servers = list(servers_in(self.client, self.config))
+        ours, hooks = [server for server in servers if server.is_ours], self._hooks()
+        for server in ours:
+            yield f'server "{server.name}" in {self.config.path}', _guarded(self._server(server))
+        if self.settings and hooks:
+            fix = f"Run `{self.install} --hooks`."
+            checks = hook_probe.check_hooks(HOSTS[self.name], self.settings, hooks, fix)
+            yield f"hooks in {self.settings.path}", _guarded(checks)
+        is_known = (ours or hooks) and self.name in HOSTS
+        if is_known and (amiss := list(_guarded(self._own_settings(ours)))):
+            yield "its own settings", iter(amiss)
+        if (ours or hooks) and (ways := list(self._ways_around(servers, bool(hooks)))):
+            yield "ways around the gate", iter(ways)
+
+    def _hooks(self) -> list[Installed]:
+        """Our hooks, if one of them runs before a tool and so can hold a write."""
+        if not self.settings:
+            return []
+        host = HOSTS[self.name]
+        hooks = list(host.installed(self.settings.table(("hooks",))))
+        return hooks if any(hook.event == host.before for hook in hooks) else []
+
+    def _own_settings(self, servers: list[Server]) -> Iterator[Finding]:
+        """An agent is taken to be started in its servers' roots or, with hooks alone, here."""
+        folders: list[str] = []
+        for server in [] if self.project else servers:
+            with suppress(*EXPECTED):  # its own section says why
+                folders += filter(os.path.isdir, self._launch(server)[2])
+        host, path = HOSTS[self.name], self.config.path
+        ours = Installation(host, self.client, path, self.project, Document.read)
+        yield from ours.findings([*dict.fromkeys(folders)] or [os.getcwd()], self.install)
+
+    def _launch(self, server: Server) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
+        """Its environment, its working folder, its roots and its flags."""
+        env = {key: _expanded(value) for key, value in server.env.items()}
+        usual = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
+        cwd = _expanded(str(server.entry.get("cwd") or usual))
+        arguments = server.folders if server.serve_arguments is None else server.serve_arguments
+        folders, flags = self.parse_serve([*map(_expanded, arguments)], env)
+        roots = [os.path.realpath(os.path.join(cwd, os.path.expanduser(f))) for f in folders]
+        return env, cwd, roots, flags
+
+    def _server(self, server: Server) -> Iterator[Finding]:
+        fix = f"Run `{self.install} DIR...`."
+        if server.name != "writegate":
+            fix = f'Correct "{server.name}" in {self.config.path}.'
+        if self.client.plain_json:
+            yield from findings.not_plain_json(self.config.content, self.client.title)
+        if not server.enabled:
+            yield failure("It is switched off.", f"Switch it on in {self.client.title}.")
+        if not server.command:
+            yield failure("It has no command with a list of arguments.", fix)
+            return
+        env, cwd, roots, flags = self._launch(server)
+        for root in (root for root in roots if not os.path.isdir(root)):
+            yield failure(f"The folder {root} does not exist.", f"Create it, or drop it. {fix}")
+        gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or home(".writegate")))
+        yield from findings.other_queue(gate.home, fix)
+        settings = gate.config.current().settings(flags)
+        if gate.config.problem:
+            yield failure(gate.config.problem, "Correct that line. Until then nothing is served.")
+            return
+        yield from (warning(slip, "Correct that line.") for slip in gate.config.warnings)
+        command, read_only = [*map(_expanded, server.command)], settings.read_only
+        yield from findings.needs_path(command[0], env, fix)
+        yield from server_probe.probe(
+            server_probe.Subject(command, env, cwd, roots, read_only, gate, fix)
+        )
+        limit = limit_of(self.client, server.entry)
+        if limit and settings.hold >= limit and not (settings.stage or read_only):
+            yield warning(
+                f"A call is held for {settings.hold:g} s, and {self.client.title} gives up after "
+                f"{limit:g} s: the agent may not hear how a change ended.",
+                f"Pass --hold {self.client.hold:g}. {fix}",
+            )
+        yield from findings.wide_roots(roots, fix)
+        yield from findings.watch_limit(roots)
+
+    def _ways_around(self, servers: list[Server], hooked: bool) -> Iterator[Finding]:
+        for server in (server for server in servers if server.is_ungated):
+            yield warning(
+                f'The file server "{server.name}" writes without the gate.',
+                f"Run `{self.install} DIR... --ungated replace`, or `--ungated wrap`.",
+            )
+        if self.client.own_tools and not hooked and not self._own_tools_are_off():
+            text = f"Unless you turned them off, {self.client.title}'s own tools write unseen."
+            yield warning(text, self.client.own_tools)
+        if self.client.shell and hooked:
+            text = "A shell command is not held. What it changes in the project can be undone."
+            yield warning(text, f"{self.client.shell} Or start it with `writegate run`.")
+        elif self.client.shell and not self._is_read_only():
+            text = "A shell command can change any file unseen, or run `writegate approve`."
+            yield warning(text, self.client.shell)
+
+    def _own_tools_are_off(self) -> bool:
+        match (self.settings or self.config).data():
+            case {"permissions": {"deny": list(off)}} | {"tools": {"exclude": list(off)}}:
+                return self.name in HOSTS and all(t in off for t in HOSTS[self.name].tools[:2])
+        return self._is_read_only()
+
+    def _is_read_only(self) -> bool:
+        return self.config.data().get("sandbox_mode") == "read-only"
+
+
+def _guarded(checks: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from checks
+    except EXPECTED as error:
+        yield failure(explain(error), "Correct that, and run the doctor again.")
+
+
+def _expanded(word: str) -> str:
+    """With the variables that clients fill in."""
+    known = {"workspaceFolder": os.getcwd(), "userHome": home(), **os.environ}
+    return _VARIABLE.sub(lambda found: known.get(found[1], found[2] or found[0]), word)

@@ -1,0 +1,112 @@
+"""Running a configured hook as its host would, on a write that is then withdrawn."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from console.setup.config_file import Document
+from console.setup.doctor.server_probe import (
+    PROBE_TEXT,
+    SECONDS,
+    WITHDRAWN,
+    change_to,
+    decided_by_rule,
+    probe_file,
+)
+from console.setup.findings import Finding, failure, ok, other_queue, warning
+from proxy import system
+from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, command_line
+from proxy.change.deciders import Authority
+from proxy.gate import decisions, forwarded
+from proxy.queue.state import Gate
+from proxy.util.paths import state_folder
+
+
+def check_hooks(
+    host: Host, settings: Document, hooks: list[Installed], fix: str
+) -> Iterator[Finding]:
+    """At least one of the hooks runs before a tool. The first of those is tried."""
+    hook = next(hook for hook in hooks if hook.event == host.before)
+    line = command_line(hook.handler)
+    if host.is_off(settings.data()):
+        yield failure("Its hooks are switched off.", f"Switch them on in {settings.path}.")
+    if missed := _left_out(host, hooks, host.tools):
+        yield failure(f"The hook's matcher leaves out {missed}, whose writes are not held.", fix)
+    if missed := _left_out(host, hooks, host.recorded):
+        text = f"The hook's matcher leaves out {missed}, whose changes are not recorded."
+        yield warning(text, fix)
+    given = re.search(r"--hold\W+(\d+\.?\d*)", line)
+    hold = float(given[1]) if given else DEFAULT_HOLD
+    if (limit := host.limit(hook.handler)) <= hold + GRACE_SECONDS:
+        text = f"The hook may wait {hold:g} s, and after {limit:g} s the write goes through."
+        yield failure(text, fix)
+    state = _state_of(line)
+    yield from other_queue(state, fix)
+    yield _try(host, line, Gate(state), fix)
+
+
+def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
+    shell = ["powershell", "-NoProfile", "-Command"] if system.WINDOWS else ["sh", "-c"]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        probe_file(cwd := os.path.realpath(folder)) as path,
+        tempfile.TemporaryFile("w+") as payload,
+        tempfile.TemporaryFile("w+", errors="replace") as output,
+    ):
+        assert host.file_tools
+        arguments = host.file_tools.sample(path, PROBE_TEXT)
+        call = {"tool_name": host.tools[0], "tool_input": arguments, "cwd": cwd}
+        json.dump(call | {"hook_event_name": host.before}, payload)
+        payload.seek(0)
+        since, deadline = gate.db.version(), time.monotonic() + SECONDS
+        process = subprocess.Popen(
+            [*shell, line], stdin=payload, stdout=output, stderr=output, cwd=cwd
+        )
+        while process.poll() is None and time.monotonic() < deadline:
+            if (entry := change_to(gate, path, since)) and entry.state == "pending":
+                decisions.withdraw(gate, entry.id, WITHDRAWN)
+            time.sleep(0.02)
+        process.kill()
+        process.wait()
+        output.seek(0)
+        said, entry = output.read().strip(), change_to(gate, path, since)
+    if entry and entry.decided_by.authority is Authority.RULES:
+        forwarded.finish(gate, entry.id, WITHDRAWN)
+        return decided_by_rule(entry, gate)
+    if entry and entry.state == "withdrawn" and '"deny"' in said:
+        return ok(f"The hook holds a write (change {entry.id}), and denies it once withdrawn.")
+    if '"deny"' in said and gate.config.current().read_only:
+        return ok("The hook denies a write, since config.toml says read-only.")
+    return failure(f"The hook did not hold a write: {said[-500:] or 'it said nothing.'}", fix)
+
+
+def _left_out(host: Host, hooks: list[Installed], tools: tuple[str, ...]) -> str:
+    """The names of the tools that the hooks miss, before the call or after it."""
+    matchers: dict[str, list[object]] = {}
+    for hook in hooks:
+        if hook.event in (host.before, *host.after):
+            matchers.setdefault(hook.event, []).append(hook.group.get("matcher"))
+
+    def is_hooked(tool: str) -> bool:
+        return all(any(_matches(one, tool) for one in of_event) for of_event in matchers.values())
+
+    return ", ".join(tool for tool in tools if not is_hooked(tool))
+
+
+def _matches(matcher: object, tool: str) -> bool:
+    with suppress(re.error):
+        return matcher in (None, "*") or bool(re.search(str(matcher), tool))
+    return False
+
+
+def _state_of(line: str) -> str:
+    """A hook has the environment of the terminal that its host runs in, as this process has."""
+    if given := re.search(r"""WRITEGATE_HOME ?= ?((?:'[^']*'|"[^"]*"|[^\s;'"])+)""", line):
+        return os.path.realpath(os.path.expanduser(shlex.split(given[1])[0]))
+    return state_folder()

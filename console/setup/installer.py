@@ -1,0 +1,138 @@
+"""What `install` and `uninstall` make of a config. Nothing here writes."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from console.setup.catalog import Client
+from console.setup.config_file import Data, Document, is_all_ours, make_table
+from console.setup.jsonc import Keys
+from console.setup.servers import NAME, Server, chosen_state, gated_entry, servers_in
+from proxy.agents.spec import Host
+from proxy.util.errors import Refusal
+
+Remedy = Literal["replace", "wrap", "keep"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The `serve` command line that the person asked for."""
+
+    folders: Sequence[str]
+    flags: Mapping[str, Any]  # as they were typed
+    hold: float
+    wrapped: Sequence[str] = ()
+
+    def arguments(self) -> list[str]:
+        return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
+
+    def around(self, server: Server) -> "Setup":
+        """For wrapping another server, which has its own tools and reads the disk itself."""
+        flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
+        return Setup(server.folders or self.folders, flags, self.hold, server.words)
+
+    def _flags(self) -> Iterator[str]:
+        """Sorted, so that typing them in another order changes nothing."""
+        for name, given in sorted({**self.flags, "hold": f"{self.hold:g}"}.items()):
+            for value in given if isinstance(given, tuple) else [given] if given else []:
+                yield "--" + name.replace("_", "-")
+                yield from [] if value is True else [value]
+
+
+def with_server(
+    client: Client, document: Document, setup: Setup, remedy_for: Callable[[Server], Remedy]
+) -> Document:
+    data, keys = document.data(), (client.table, NAME)
+    ours = Server(keys, client.fields | document.table(keys))
+    make_table(data, keys[:1])[NAME] = gated_entry(client, ours, setup.arguments(), setup.hold)
+    for server in servers_in(client, document):
+        remedy = remedy_for(server) if server.is_ungated else "keep"
+        table = make_table(data, server.keys[:-1])
+        if remedy == "replace":
+            del table[server.name]
+        elif remedy == "wrap":
+            arguments = setup.around(server).arguments()
+            table[server.name] = gated_entry(client, server, arguments, setup.hold)
+        elif server.wrapped and server.name != NAME and _has_moved(server.command[0]):
+            table[server.name] = gated_entry(client, server, server.serve_arguments or [], 0)
+    return document.holding(data)
+
+
+def without_server(client: Client, document: Document) -> Document:
+    """A server that was wrapped gets its own command back."""
+    data = document.data()
+    for server in servers_in(client, document):
+        table = make_table(data, server.keys[:-1])
+        if server.wrapped and server.name != NAME:
+            table[server.name] = server.starting(server.wrapped, None)
+        elif server.is_ours:
+            del table[server.name]
+    if document.table((client.table,)):
+        _drop_if_bare(document, data, (client.table,))
+    return document.holding(data)
+
+
+def with_hooks(host: Host, document: Document, hold: float) -> Document:
+    present, wanted = document.table(("hooks",)), host.groups(hold, chosen_state())
+    if {event: group for event, group, _ in host.installed(present)} == wanted:
+        return document
+    data = document.data()
+    hooks = make_table(data, ("hooks",))
+    # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
+    places = {event: hooks[event].index(group) for event, group, _ in host.installed(hooks)}
+    _drop_hooks(host, document, hooks)
+    for event, group in wanted.items():
+        if not isinstance(groups := hooks.get(event) or [], list):
+            raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
+        groups.insert(places.get(event, len(groups)), group)
+        hooks[event] = groups
+    return document.holding(data)
+
+
+def without_hooks(host: Host, document: Document) -> Document:
+    if not any(host.installed(document.table(("hooks",)))):
+        return document
+    data = document.data()
+    _drop_hooks(host, document, data["hooks"])
+    _drop_if_bare(document, data, ("hooks",))
+    return document.holding(data)
+
+
+def as_before(present: Document, cleaned: Document) -> Document:
+    """The backup, if it is the same as `cleaned` but for empty tables and the file has not been
+    touched since. Only the backup knows whether those tables were there."""
+    with suppress(Refusal):
+        if is_all_ours(cleaned.path) and not (cleaned.content and cleaned.data()):
+            return Document(cleaned.path)
+        backup = present.last_backup()
+        same = backup and _pruned(backup.data()) == _pruned(cleaned.data())
+        if backup and same and backup.holding(present.data()) == present:
+            return backup
+    return cleaned
+
+
+def _has_moved(program: str) -> bool:
+    return os.path.isabs(program) and not os.path.exists(program)
+
+
+def _drop_hooks(host: Host, document: Document, hooks: Data) -> None:
+    for event, group, handler in list(host.installed(hooks)):
+        group["hooks"].remove(handler)
+        if not group["hooks"]:
+            hooks[event].remove(group)
+        _drop_if_bare(document, hooks, ("hooks", event))
+
+
+def _drop_if_bare(document: Document, parent: Data, keys: Keys) -> None:
+    """People keep servers and hooks that they do not use just now as comments."""
+    if not (parent[keys[-1]] or document.is_annotated(keys)):
+        del parent[keys[-1]]
+
+
+def _pruned(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    pruned = {key: _pruned(inner) for key, inner in value.items()}
+    return {key: inner for key, inner in pruned.items() if inner not in ({}, [], None)}

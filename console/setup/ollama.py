@@ -1,0 +1,29 @@
+"""Ollama has no MCP client. Open WebUI can be one, through mcpo, and has no config to edit."""
+
+import shlex
+
+from console.setup.catalog import Client
+from console.setup.installer import Setup
+from console.setup.servers import chosen_state
+from console.text.escape import visible
+from proxy.system.own_command import own_command
+
+OPEN_WEBUI = Client(title="Open WebUI", configs=())
+# It does not start with later versions of mcp and FastAPI, which it would otherwise be given.
+_MCPO = "uvx --exclude-newer 2026-04-01 mcpo==0.0.20"
+
+
+def open_webui(setup: Setup) -> str:
+    state = chosen_state()
+    variable = f"WRITEGATE_HOME={shlex.quote(state)} " if state else ""
+    command = shlex.join([*own_command(), "serve", *setup.arguments()])
+    mcpo = f'{_MCPO} --host 127.0.0.1 --port 8000 --api-key "$KEY"'
+    return f"""\
+Ollama reaches Writegate through Open WebUI and mcpo, which serves MCP tools over HTTP.
+
+1. Set KEY to a long secret of your own, since whoever has it can read these folders. Then run:
+
+   {visible(f"{variable}{mcpo} -- {command}")}
+
+2. In Open WebUI, under Settings, add a tool server: http://localhost:8000, with that key.
+3. Choose an Ollama model that can call tools, and run `writegate` to review its changes."""

@@ -1,0 +1,105 @@
+"""Meeting what a client needs beside our server and hooks, checking it, and taking it back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from console.setup.catalog import Client
+from console.setup.config_file import Data, Document, make_table
+from console.setup.findings import Finding, failure, warning
+from console.setup.servers import Server, servers_in
+from proxy.agents.client_config import Need, Place
+from proxy.agents.spec import Host
+from proxy.util.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What Writegate has in a client with hooks, going by the documents that `open` gives."""
+
+    host: Host
+    client: Client
+    config: str
+    project: bool
+    open: Callable[[str], Document]
+
+    @property
+    def place(self) -> Place:
+        settings = self.host.settings(self.config, self.project)
+        return Place(self.config, settings, self.project, lambda path: self.open(path).data())
+
+    @property
+    def is_hooked(self) -> bool:
+        return any(self.host.installed(self.open(self.place.settings).table(("hooks",))))
+
+    def servers(self) -> list[Server]:
+        return [one for one in servers_in(self.client, self.open(self.config)) if one.is_ours]
+
+    def of_server(self, server: Server) -> list[Need]:
+        """A wrapped server keeps its prompt: we only have its word that a tool just reads."""
+        needs = self.host.server_needs(self.place, server.name)
+        return [need for need in needs if need.vital or not server.wrapped]
+
+    def of_hooks(self) -> list[Need]:
+        return [*self.host.hook_needs(self.place)] if self.is_hooked else []
+
+    def left_by_hooks(self) -> list[Need]:
+        """A file of ours shows that they were there, though the person took them out by hand."""
+        needs = [*self.host.hook_needs(self.place)]
+        has_file = any(self.open(need.path).content for need in needs if not need.keys)
+        return needs if has_file or self.is_hooked else []
+
+    def findings(self, folders: Sequence[str], install: str) -> Iterator[Finding]:
+        """All that is amiss for an agent that is started in one of `folders`."""
+        servers = [need for server in self.servers() for need in self.of_server(server)]
+        for needs, words in ((servers, "DIR..."), (self.of_hooks(), "--hooks")):
+            for need in needs:
+                if lacks(need, self.open(need.path)):
+                    fix = f"Run `{install} {words}`, which sets that in {need.path}."
+                    yield (failure if need.vital else warning)(need.lack, fix)
+        for text, fix, vital in self.host.obstacles(self.place, folders, self.is_hooked):
+            yield (failure if vital else warning)(text, fix)
+
+
+def lacks(need: Need, document: Document) -> bool:
+    """Unless it is vital, another value is the person's choice, and so no lack."""
+    if not need.keys:
+        return bool(document.content != need.value.encode())
+    found = document.table(need.keys[:-1]).get(need.keys[-1])
+    if need.listed:
+        if not isinstance(found, list | None):
+            raise Refusal(f'{document.path}: "{need.keys[-1]}" should be a list, in [ ].')
+        return need.value not in (found or [])
+    return found != need.value if need.vital else found is None
+
+
+def met(need: Need, document: Document) -> Document:
+    if not lacks(need, document):
+        return document
+    if not need.keys:
+        return Document(document.path, need.value.encode())
+    data, name = document.data(), need.keys[-1]
+    table = make_table(data, need.keys[:-1])
+    table[name] = [*(table.get(name) or []), need.value] if need.listed else need.value
+    return document.holding(data)
+
+
+def taken_back(need: Need, document: Document) -> Document:
+    if not need.keys:
+        return Document(document.path)
+    found = document.table(need.keys[:-1]).get(name := need.keys[-1])
+    if need.value not in (found if need.listed and isinstance(found, list) else [found]):
+        return document
+    data = document.data()
+    if need.listed:
+        make_table(data, need.keys[:-1])[name].remove(need.value)
+    _drop_empty(document, data, need)
+    return document.holding(data)
+
+
+def _drop_empty(document: Document, data: Data, need: Need) -> None:
+    for depth in range(len(need.keys), 0, -1):
+        *above, name = keys = need.keys[:depth]
+        table, is_value = make_table(data, tuple(above)), keys == need.keys and not need.listed
+        if not is_value and (table[name] or document.is_annotated(keys)):
+            return
+        del table[name]

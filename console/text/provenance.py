@@ -1,0 +1,66 @@
+"""Whose work an undo or a restore is about: its project, its agent and its time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from console.text import describe
+from console.text.escape import visible
+from proxy.change.kinds import Kind
+from proxy.change.records import Entry
+from proxy.util.units import count
+
+if TYPE_CHECKING:
+    from proxy.checkpoints.restore.compare import Comparison
+    from proxy.history.restore import Restoration
+    from proxy.queue.state import Gate
+
+_LISTED = 5
+
+
+def of_changes(entries: Iterable[Entry]) -> Iterator[str]:
+    """A line for each project and agent."""
+    groups = defaultdict[tuple[str, str], list[Entry]](list)
+    for entry in entries:
+        groups[entry.root, _author(entry)].append(entry)
+    for (root, author), group in list(groups.items())[:_LISTED]:
+        latest = max(group, key=_time)
+        fate = "found" if latest.kind == Kind.OUTSIDE else latest.state
+        last = "last " if len({describe.moment(_time(entry)) for entry in group}) > 1 else ""
+        yield f"In {describe.short_path(root)}, {author}, {last}{fate} {_when(_time(latest))}"
+    if len(groups) > _LISTED:
+        yield f"And the work of {count(len(groups) - _LISTED, 'more agent')}, or in other projects"
+
+
+def of_restore(gate: "Gate", restoration: "Restoration") -> Iterator[str]:
+    """A line for each root."""
+    for comparison in restoration.comparisons:
+        where, when = describe.short_path(comparison.root), _when(comparison.checkpoint.created)
+        yield f"In {where}, {authors(gate, restoration, comparison)}, since {when}"
+
+
+def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison") -> str:
+    """The task's agent, or else all agents that have changed these roots since the checkpoint."""
+    if restoration.task:
+        return f"by {visible(gate.tasks.get(restoration.task).agent)}"
+    changes = (change for comparison in comparisons for change in comparison.changes)
+    names = sorted({visible(c.agent) for c in changes if c.task and c.state == "applied"})
+    if not names:
+        return "by no known agent"
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return f"by {', '.join(names[:_LISTED])}{more}"
+
+
+def _author(entry: Entry) -> str:
+    if entry.kind == Kind.OUTSIDE and not entry.command:
+        return "outside the gate"
+    return f"by {visible(entry.agent)}" + (f" (task {entry.task})" if entry.task else "")
+
+
+def _time(entry: Entry) -> float:
+    return entry.decided or entry.created
+
+
+def _when(seconds: float) -> str:
+    age = describe.age(seconds)
+    return f"{describe.moment(seconds)} ({age if age == 'just now' else f'{age} ago'})"

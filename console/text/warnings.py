@@ -1,0 +1,9 @@
+"""Printing a warning on standard error."""
+
+import click
+
+from console.text.escape import visible_lines
+
+
+def warn(message: str) -> None:
+    click.echo(f"writegate: {visible_lines(message)}", err=True)

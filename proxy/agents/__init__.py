@@ -1,0 +1,1 @@
+"""What Writegate knows of each command-line agent."""

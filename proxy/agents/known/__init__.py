@@ -1,0 +1,1 @@
+"""One module for each known agent, named after it."""

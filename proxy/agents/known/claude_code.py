@@ -1,0 +1,138 @@
+"""Claude Code."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from proxy import system
+from proxy.agents.client_config import Client, Json, Need, Place, asks_too
+from proxy.agents.spec import Host
+from proxy.agents.tools import notebooks, text_edits
+from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.tool_call import FileTools, ToolCall
+from proxy.change.intents import Replacement
+from proxy.change.text.diff import Diff
+from proxy.util.errors import Refusal
+from proxy.util.paths import home
+
+_WIDE = "utf-16le"
+
+
+class _Tools(FileTools):
+    def given_path(self, call: ToolCall) -> str:
+        is_notebook = call.tool == "NotebookEdit"
+        return argument(call.arguments, "notebook_path" if is_notebook else "file_path")
+
+    def check_path(self, call: ToolCall, path: str) -> None:
+        if os.path.islink(path):
+            target = os.path.realpath(path)
+            raise Refusal(f"Claude Code writes to no link. {path} leads to {target}: name that.")
+
+    def replacements(self, call: ToolCall) -> list[Replacement]:
+        if call.tool != "MultiEdit":
+            return [self.replacement(call.arguments)] if call.tool == "Edit" else []
+        if not isinstance(edits := call.arguments.get("edits"), list):
+            raise Refusal("The call has no list of edits.")
+        return [*map(self.replacement, edits)]
+
+    def result(self, call: ToolCall, old: bytes | None) -> bytes:
+        if call.tool == "Write":
+            return Saved.by_mark(old, _WIDE).holding(argument(call.arguments, "content"))
+        saved = Saved.of(old, _WIDE)
+        text = text_edits.flat(saved.text)
+        if call.tool == "NotebookEdit":
+            text = notebooks.edited(text, call.arguments)
+        for edit in self.replacements(call):
+            if text_edits.takes_break(text, edit):
+                raise Refusal(
+                    f"Deleting old_string may also join two lines. {text_edits.QUOTE_MORE}"
+                )
+            exists = bool(text.strip()) if not edit.old else old is not None or bool(text)
+            text = text_edits.replaced(text, edit, exists=exists)
+        return saved.holding(_with_endings_of(saved.text, text))
+
+    def pinned(self, call: ToolCall, old: bytes | None) -> ToolCall:
+        """Deleting the end of a line takes its line break too, in some versions. With the break
+        on both sides of the edit, it stays."""
+        if call.tool != "Edit":
+            return call
+        text, edit = text_edits.flat(Saved.of(old, _WIDE).text), self.replacement(call.arguments)
+        if not text_edits.takes_break(text, edit) or text.count(edit.old) != text.count(
+            f"{edit.old}\n"
+        ):
+            return call
+        pinned = {"old_string": f"{edit.old}\n", "new_string": "\n"}
+        return replace(call, arguments=call.arguments | pinned)
+
+    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+        if call.tool == "NotebookEdit":
+            notebook = notebooks.Notebook(Saved.of(old, _WIDE).text, call.arguments)
+            if notebook.mode == "insert" and notebook.has_ids:
+                yield "Claude Code gives the new cell a random id"
+
+
+def _with_endings_of(old: str, new: str) -> str:
+    """Lines that stay keep their endings, and new ones get that of the lines that they replace."""
+    if not text_edits.is_mixed(old):
+        return text_edits.ended(new, "\r\n") if "\r\n" in old else new
+    raw = Diff(old.encode(), b"").old
+    diff, parts, done = Diff(text_edits.flat(old).encode(), text_edits.encoded(new)), [], 0
+    for block in diff.blocks:
+        gone = raw.cut(block.old).decode()
+        ending = text_edits.mostly(gone if "\n" in gone else old)
+        parts.append(raw.cut(range(done, block.old.start)).decode())
+        parts.append(text_edits.ended(diff.new.cut(block.new).decode(), ending))
+        done = block.old.stop
+    return "".join(parts) + raw.cut(range(done, raw.length)).decode()
+
+
+class _ClaudeCode(Host):
+    def settings(self, config: str, project: bool) -> str:
+        if project:  # the command holds this machine's paths, so not in the file that is shared
+            return os.path.abspath(os.path.join(".claude", "settings.local.json"))
+        return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or home(".claude"), "settings.json")
+
+    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+        keys, rule = ("permissions", "allow"), f"mcp__{server}"
+        yield Need(place.settings, keys, rule, asks_too("Claude Code"), listed=True)
+
+    def own_fields(self, blocking: bool) -> Json:
+        shell = {"shell": "powershell"} if system.WINDOWS else {}
+        waiting = {
+            "statusMessage": "Writegate: if this waits, review it in another terminal",
+            "onFailure": "block",  # heeded from 2.1.295 on
+        }
+        return shell | (waiting if blocking else {})
+
+
+def client() -> Client:
+    return Client(
+        title="Claude Code",
+        program="claude",
+        configs=(home(".claude.json", unless="CLAUDE_CONFIG_DIR"),),
+        project_config=".mcp.json",
+        has_projects=True,
+        fields={"type": "stdio"},
+        limit=1800,  # in a terminal; inside the desktop app it has been 60
+        limit_field=("timeout", 1000),
+        own_tools="Run `writegate install claude-code --hooks`.",
+        shell='Keep its prompt for Bash, or add "Bash" to permissions.deny in its settings.',
+        restart="Start a new session",
+    )
+
+
+HOST = _ClaudeCode(
+    name="claude-code",
+    client=client,
+    before="PreToolUse",
+    after=("PostToolUse", "PostToolUseFailure"),
+    batch="PostToolBatch",
+    tools=("Write", "Edit", "MultiEdit", "NotebookEdit"),
+    shells=("Bash", "PowerShell"),
+    monitors=("Monitor",),
+    other_writers=("EnterWorktree", "ExitWorktree", "CronCreate", "CronDelete"),
+    file_tools=_Tools(),
+    default_limit=600,
+    units=1,
+    project_variable="CLAUDE_PROJECT_DIR",
+)

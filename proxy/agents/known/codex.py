@@ -1,0 +1,151 @@
+"""Codex."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from proxy.agents.client_config import Client, Json, Need, Obstacle, Place, asks_too
+from proxy.agents.spec import Host, Installed
+from proxy.agents.tools.patch_parser import Parser
+from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Style
+from proxy.agents.tools.tool_call import FileTools, ToolCall
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors, home
+
+
+def _own_config() -> str:
+    return os.path.join(os.environ.get("CODEX_HOME") or home(".codex"), "config.toml")
+
+
+def _config_of_the_person(place: Place) -> str:
+    """Only there does trust count."""
+    return _own_config() if place.project else place.config
+
+
+class _Parser(Parser):
+    allows_early_end_of_file = True
+
+    def split(self, text: str) -> list[str]:
+        """Codex splits a patch into lines twice, and each time drops a CR from a line's end."""
+        return re.split("\r{0,2}\n", text)
+
+    def without_preamble(self, lines: list[str]) -> list[str]:
+        if lines and re.match(r"\*\*\* Environment ID: *\S", lines[0]):
+            return lines[1:]
+        return lines
+
+
+class _Style(Style):
+    parser, sees_mark = _Parser(), True
+    punctuation = PLAIN_PUNCTUATION | {
+        "\u2212": "-",
+        **dict.fromkeys("\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a", " "),
+        **dict.fromkeys("\u202f\u205f\u3000", " "),
+    }
+
+    def ending(self, text: str) -> str:
+        if re.search("\r(?!\n)", text):
+            raise Refusal("Codex would take its lone CR for a line's end. Use Writegate's tools.")
+        first = re.search("\r\n|\n", text)
+        return first[0] if first else "\n"
+
+
+class _Tools(FileTools):
+    patch_field, patch_style = "command", _Style()
+
+    def check_path(self, call: ToolCall, path: str) -> None:
+        if call.message.get("tool_target_is_remote"):
+            raise Refusal("The patch is for another machine, whose files Writegate cannot show.")
+
+    def sample(self, path: str, text: str) -> Json:
+        lines = "".join(f"+{line}\n" for line in text.splitlines())
+        return {"command": f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"}
+
+
+class _Codex(Host):
+    def project(self, call: ToolCall) -> str | None:
+        """Codex gives this with a patch that follows a `cd` in a command."""
+        folder = call.message.get("workspace_cwd")
+        return folder if isinstance(folder, str) else None
+
+    def settings(self, config: str, project: bool) -> str:
+        return os.path.join(os.path.dirname(config), "hooks.json")
+
+    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+        entry = ("mcp_servers", server)
+        lack = "Codex goes on without Writegate's tools if the server is slow to start."
+        yield Need(place.config, (*entry, "required"), True, lack, vital=True)
+        keys = (*entry, "default_tools_approval_mode")
+        yield Need(place.config, keys, "approve", asks_too("Codex"))
+
+    def hook_needs(self, place: Place) -> Iterator[Need]:
+        for hook in self.installed(place.get(place.settings, "hooks") or {}):
+            lack = f"Codex skips the {hook.event} hook, which it does not trust."
+            keys = (*_state_keys(place, hook), "trusted_hash")
+            yield Need(_config_of_the_person(place), keys, _digest(hook), lack, vital=True)
+
+    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+        mine, top = _config_of_the_person(place), os.getcwd()
+        levels = (place.get(mine, "projects", one, "trust_level") for one in (top, *ancestors(top)))
+        if place.project and next(filter(None, levels), None) != "trusted":
+            text = f"Codex does not trust {top}, so it reads neither its config nor its hooks."
+            yield Obstacle(text, "Start it there, and trust the folder.")
+        switches: list[tuple[str, ...]] = [("features", "hooks"), ("features", "codex_hooks")]
+        for hook in self.installed(place.get(place.settings, "hooks") or {}):
+            switches.append((*_state_keys(place, hook), "enabled"))
+        if hooked and any(place.get(mine, *keys) is False for keys in switches):
+            yield Obstacle("Its hooks are switched off.", f"Switch them on in {mine}.")
+
+    def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
+        return {} if allow else super().verdict(allow, reason)  # it takes "allow" for a failure
+
+
+def _snake(event: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
+
+
+def _state_keys(place: Place, hook: Installed) -> tuple[str, ...]:
+    """It knows a hook by its file and its place there."""
+    group = place.get(place.settings, "hooks", hook.event).index(hook.group)
+    where = os.path.realpath(os.path.dirname(place.settings))
+    name = f"{_snake(hook.event)}:{group}:{hook.group['hooks'].index(hook.handler)}"
+    return "hooks", "state", f"{os.path.join(where, 'hooks.json')}:{name}"
+
+
+def _digest(hook: Installed) -> str:
+    """What it notes when the person trusts a hook in `/hooks`."""
+    handler = {"async": False, "timeout": 600} | hook.handler
+    identity = hook.group | {"event_name": _snake(hook.event), "hooks": [handler]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def client() -> Client:
+    return Client(
+        title="Codex",
+        program="codex",
+        configs=(_own_config(),),
+        project_config=".codex/config.toml",
+        table="mcp_servers",
+        fields={"startup_timeout_sec": 30},
+        limit_field=("tool_timeout_sec", 1),
+        own_tools="Run `writegate install codex --hooks`.",
+        shell='Set sandbox_mode = "read-only" at the top of its config.toml.',
+    )
+
+
+HOST = _Codex(
+    name="codex",
+    client=client,
+    before="PreToolUse",
+    after=("PostToolUse",),
+    asking="PermissionRequest",
+    tools=("apply_patch",),
+    shells=("Bash",),
+    file_tools=_Tools(),
+    default_limit=600,
+    units=1,
+    project_variable="",
+)

@@ -1,0 +1,189 @@
+"""OpenCode. It has plugins and no hooks, so ours runs the hooks in a file beside it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from proxy.agents.client_config import Client, Need, Place
+from proxy.agents.spec import Host
+from proxy.agents.tools import text_edits
+from proxy.agents.tools.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
+from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Splice, Style, new_lines, old_lines
+from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.tool_call import FileTools, ToolCall
+from proxy.change.intents import Replacement
+from proxy.util.errors import Refusal
+from proxy.util.paths import home
+
+PLUGIN = """\
+// Written by `writegate install opencode --hooks`. It runs the hooks in writegate.json.
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+
+const isWindows = process.platform === "win32";
+const shell = isWindows ? ["powershell", "-NoProfile", "-Command"] : ["sh", "-c"];
+
+const run = (handler, message, signal) =>
+  new Promise((resolve, reject) => {
+    const options = { signal, timeout: handler.timeout * 1000, stdio: ["pipe", "pipe", "ignore"] };
+    const hook = spawn(shell[0], [...shell.slice(1), handler.command], options);
+    const output = [];
+    hook.stdout.on("data", (chunk) => output.push(chunk));
+    hook.stdin.on("error", () => {}).end(JSON.stringify(message));
+    hook.on("error", reject).on("close", (status) => {
+      if (status === 0) resolve(Buffer.concat(output).toString());
+      else reject(new Error("Nothing was done. Writegate's hook failed: run `writegate doctor`."));
+    });
+  });
+
+export const Writegate = async ({ directory }) => {
+  const calls = new Map();
+  let formats = false;
+
+  const ask = async (event, call, more) => {
+    const { hooks } = JSON.parse(readFileSync(new URL("writegate.json", import.meta.url), "utf8"));
+    const group = hooks[event].find((group) => new RegExp(group.matcher).test(call.tool_name));
+    if (!group) return {};
+    const { stop, ...fields } = call;
+    const message = { hook_event_name: event, cwd: directory, formats, ...fields, ...more };
+    const signal = event === "PreToolUse" ? stop.signal : undefined;
+    return JSON.parse(await run(group.hooks[0], message, signal)).hookSpecificOutput ?? {};
+  };
+
+  const report = async (key, more) => {
+    const call = calls.get(key);
+    calls.delete(key);
+    call?.stop.abort();
+    return call ? ask("PostToolUse", call, more).catch(() => ({})) : {};
+  };
+
+  return {
+    config: async (config) => {
+      formats = Boolean(config.formatter);
+    },
+    "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
+      const ids = { session_id: sessionID, tool_use_id: callID };
+      const call = { ...ids, tool_name: tool, tool_input: args, stop: new AbortController() };
+      calls.set(sessionID + callID, call);
+      const answer = await ask("PreToolUse", call);
+      if (answer.permissionDecision === "deny") {
+        calls.delete(sessionID + callID);
+        throw new Error(answer.permissionDecisionReason);
+      }
+    },
+    "tool.execute.after": async ({ sessionID, callID }, result) => {
+      const { additionalContext } = await report(sessionID + callID);
+      if (additionalContext) result.output += `\\n\\n${additionalContext}`;
+    },
+    // A call that fails or is stopped gets no `after`.
+    event: async ({ event }) => {
+      const part = event.properties?.part;
+      if (part?.state?.status === "error")
+        await report(part.sessionID + part.callID, { error: String(part.state.error) });
+    },
+  };
+};
+"""
+
+
+class _Parser(Parser):
+    """What OpenCode would pass over in silence is refused, apart from blank lines."""
+
+    white_space = WHITE_SPACE.replace("\x85", text_edits.BOM)  # This is JavaScript's.
+    needs_first_anchor, reads_past_end_of_file = True, False
+    allows_empty_hunks = allows_bare_move = True
+
+    def split(self, text: str) -> list[str]:
+        return text.split("\n")
+
+    def anchor(self, line: str) -> str:
+        return line[2:].strip(self.white_space)
+
+    def read_blank_line(self, section: Section) -> None:
+        pass
+
+
+class _Style(Style):
+    parser, punctuation = _Parser(), PLAIN_PUNCTUATION | {"\u2026": "..."}
+    seeks_end = False
+
+    def without_ending(self, line: str) -> str:
+        return line.removesuffix("\n")
+
+    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+        return len(lines) - 1 if lines[-1:] == [""] else len(lines)
+
+    def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        return self.find(lines, wanted, start) if wanted else None
+
+    def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
+        """The context is written as the patch spells it."""
+        yield Splice(start, len(old_lines(changes)), new_lines(changes))
+
+    def finished(self, old: str, new: str) -> str:
+        """An empty last line is dropped."""
+        return new[:-1] if f"\n{new}".endswith("\n\n") else new
+
+    def created(self, lines: Sequence[str]) -> str:
+        return self.finished("", super().created(lines))
+
+
+class _Tools(FileTools):
+    path_field, edit_fields = "filePath", ("oldString", "newString", "replaceAll")
+    patch_field, patch_style = "patchText", _Style()
+
+    def result(self, call: ToolCall, old: bytes | None) -> bytes:
+        if call.tool == "write":
+            return Saved.by_mark(old).holding(argument(call.arguments, "content"))
+        saved, edit = Saved.of(old), self.replacement(call.arguments)
+        if edit.everywhere and re.search(r"\$[$&`']", edit.new):
+            raise Refusal("With replaceAll, OpenCode takes $ for a pattern. Replace one at a time.")
+        if old is not None:
+            ending = text_edits.any_crlf(saved.text)
+            sides = text_edits.ended(edit.old, ending), text_edits.ended(edit.new, ending)
+            edit = Replacement(*sides, edit.everywhere)
+        return saved.holding(text_edits.replaced(saved.text, edit, exists=old is not None))
+
+    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+        if call.message.get("formats"):
+            yield "OpenCode runs its formatter on the file afterwards"
+
+
+class _OpenCode(Host):
+    def settings(self, config: str, project: bool) -> str:
+        folder = os.path.join(os.path.dirname(config), ".opencode" * project)
+        return os.path.join(folder, "plugins", "writegate.json")
+
+    def hook_needs(self, place: Place) -> Iterator[Need]:
+        lack = "The plugin that runs the hooks is missing, or is not this Writegate's."
+        yield Need(place.settings.removesuffix("on"), (), PLUGIN, lack, vital=True)
+
+
+def client() -> Client:
+    folder = os.path.join(os.environ.get("XDG_CONFIG_HOME") or home(".config"), "opencode")
+    commented = os.path.join(folder, "opencode.jsonc")
+    return Client(
+        title="OpenCode",
+        program="opencode",
+        configs=(commented if os.path.exists(commented) else commented.removesuffix("c"),),
+        project_config="opencode.jsonc" if os.path.exists("opencode.jsonc") else "opencode.json",
+        table="mcp",
+        fields={"type": "local", "command": []},
+        limit_field=("timeout", 1000),
+        own_tools="Run `writegate install opencode --hooks`.",
+        shell='Set "permission": {"bash": "ask"} in its config.',
+    )
+
+
+HOST = _OpenCode(
+    name="opencode",
+    client=client,
+    before="PreToolUse",
+    after=("PostToolUse",),
+    tools=("write", "edit", "apply_patch"),
+    shells=("bash",),
+    file_tools=_Tools(),
+    default_limit=600,
+    units=1,
+    project_variable="",
+)

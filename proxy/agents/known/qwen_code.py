@@ -1,0 +1,166 @@
+"""Qwen Code."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from proxy import system
+from proxy.agents.client_config import (
+    Client,
+    Json,
+    Need,
+    Obstacle,
+    Place,
+    asks_too,
+    is_trusted,
+    says,
+)
+from proxy.agents.spec import Host
+from proxy.agents.tools import text_edits
+from proxy.agents.tools.notebooks import Notebook
+from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.tool_call import FileTools, ToolCall
+from proxy.change.text.encoding import split_lines
+from proxy.util.errors import Refusal
+from proxy.util.paths import home
+
+_WIDE = ("utf-16le", "utf-16be")
+_MILLISECONDS_FROM = 1000  # it takes a hook's timeout of this or more for milliseconds
+# Each of these saves its result in a folder that the call names.
+_MEDIA_TOOLS = (
+    "omni_caption_audio",
+    "omni_caption_image",
+    "omni_clip_audio",
+    "omni_clip_image",
+    "omni_clip_video",
+    "omni_convert_image",
+    "omni_downsample_audio",
+    "omni_downsample_image",
+    "omni_downscale_video",
+    "omni_extract_audio",
+    "omni_extract_keyframes",
+    "omni_ocr_image",
+    "omni_transcribe_audio",
+    "omni_understand_video_segments",
+)
+
+
+def _own(name: str) -> str:
+    return os.path.join(os.environ.get("QWEN_HOME") or home(".qwen"), name)
+
+
+class _Tools(FileTools):
+    def given_path(self, call: ToolCall) -> str:
+        is_notebook = call.tool == "notebook_edit"
+        return argument(call.arguments, "notebook_path" if is_notebook else "file_path")
+
+    def check_path(self, call: ToolCall, path: str) -> None:
+        if "\\" in path and not system.WINDOWS:
+            raise Refusal(f"Qwen Code may drop a backslash from {path}. Give it with no escapes.")
+
+    def result(self, call: ToolCall, old: bytes | None) -> bytes:
+        saved = Saved.of(old, *_WIDE)
+        text = text_edits.flat(saved.text)
+        if call.tool == "write_file":
+            text = argument(call.arguments, "content")
+        elif call.tool == "notebook_edit":
+            text = _edited(text, call.arguments)
+        else:
+            edit = self.replacement(call.arguments)
+            edit = replace(edit, old=text_edits.flat(edit.old))
+            edit = replace(edit, old=edit.old + "\n" * text_edits.takes_break(text, edit))
+            text = text_edits.replaced(text, edit, exists=old is not None)
+        is_batch_file = system.WINDOWS and call.asked.lower().endswith((".bat", ".cmd"))
+        text = text_edits.ended(text, "\r\n") if "\r\n" in saved.text or is_batch_file else text
+        if saved.encoding in _WIDE:  # here it does double a mark
+            return text_edits.encoded(saved.mark + text, saved.encoding)
+        return saved.holding(text)
+
+    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+        settings = _own("settings.json"), os.path.join(call.cwd, ".qwen", "settings.json")
+        is_script = system.WINDOWS and call.asked.lower().endswith(".ps1")
+        if old is None and (is_script or says(settings, "defaultFileEncoding", '"utf-8-bom"')):
+            yield "Qwen Code may begin the file with a byte order mark"
+
+
+def _edited(text: str, arguments: Json) -> str:
+    notebook = Notebook(text, arguments)
+
+    def source_like(*cells: Json) -> str | list[str]:
+        is_whole = cells and isinstance(cells[0].get("source"), str)
+        return notebook.source if is_whole else split_lines(notebook.source)
+
+    def new() -> Json:
+        source = source_like(*notebook.cells[max(notebook.place, 0) :])
+        cell: Json = {"cell_type": notebook.kind or "code", "metadata": {}, "source": source}
+        taken = [cell.get("id") for cell in notebook.cells]
+        name = next(name for n in count(1) if (name := f"qwen-cell-{n}") not in taken)
+        return cell | ({"id": name} if notebook.has_ids else {})
+
+    def changed(cell: Json) -> Json:
+        return cell | {"source": source_like(cell), "metadata": cell.get("metadata") or {}}
+
+    notebook.edit(new, changed)
+    indent = re.search(r'\n([ \t]+)"', text)
+    return notebook.text(indent[1][:10] if indent else "") + "\n" * text.endswith("\n")
+
+
+class _QwenCode(Host):
+    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+        yield Need(place.config, ("mcpServers", server, "trust"), True, asks_too("Qwen Code"))
+
+    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+        mine = _own("settings.json") if place.project else place.config
+        if not place.get(mine, "security", "folderTrust", "enabled"):
+            return
+        for folder in folders:
+            if not is_trusted(place.read(_own("trustedFolders.json")), folder):
+                yield Obstacle(
+                    f"Qwen Code does not trust {folder}. There it starts no server, and runs no "
+                    "project's hooks.",
+                    "Start it there, and trust the folder.",
+                )
+
+    def own_fields(self, blocking: bool) -> Json:
+        return {"name": "writegate"} | ({"shell": "powershell"} if system.WINDOWS else {})
+
+    def timeout(self, seconds: int) -> int:
+        return seconds if seconds < _MILLISECONDS_FROM else seconds * 1000
+
+    def limit(self, handler: Json) -> float:
+        given = super().limit(handler)
+        return given if given < _MILLISECONDS_FROM else given / 1000
+
+
+def client() -> Client:
+    return Client(
+        title="Qwen Code",
+        program="qwen",
+        configs=(_own("settings.json"),),
+        project_config=".qwen/settings.json",
+        hold=300,
+        limit=600,
+        limit_field=("timeout", 1000),
+        own_tools="Run `writegate install qwen-code --hooks`.",
+        shell='Keep its prompt for commands, or add "Bash" to permissions.deny in its settings.',
+    )
+
+
+HOST = _QwenCode(
+    name="qwen-code",
+    client=client,
+    before="PreToolUse",
+    after=("PostToolUse", "PostToolUseFailure"),
+    asking="PermissionRequest",
+    asks_first=True,
+    tools=("write_file", "edit", "notebook_edit"),
+    shells=("run_shell_command",),
+    monitors=("monitor",),
+    other_writers=("enter_worktree", "exit_worktree", "image_gen", *_MEDIA_TOOLS),
+    file_tools=_Tools(),
+    default_limit=60,
+    units=1,
+    project_variable="QWEN_PROJECT_DIR",
+)

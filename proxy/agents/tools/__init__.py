@@ -1,0 +1,1 @@
+"""Predicting what an agent's built-in file tools will write."""

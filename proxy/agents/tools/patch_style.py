@@ -1,0 +1,164 @@
+"""Works out where a client puts the hunks of an `apply_patch` call, and what it then writes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from proxy.agents.tools.patch_parser import Changes, Hunk, Parser
+from proxy.agents.tools.text_edits import Saved
+from proxy.change.text.encoding import split_lines
+from proxy.util.errors import Refusal
+
+Spelling = Callable[[str], str]
+
+# The punctuation that the clients take for ASCII when nothing else matches.
+PLAIN_PUNCTUATION = {
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015", "-"),
+    **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f", '"'),
+    "\xa0": " ",
+}
+
+
+class Splice(NamedTuple):
+    """New lines, with no endings yet, in place of `length` lines of the file from `start` on."""
+
+    start: int
+    length: int
+    lines: list[str]
+
+
+class Style:
+    """The way of patching that the clients share. A client's subclass says where it differs."""
+
+    parser = Parser()
+    punctuation = PLAIN_PUNCTUATION
+    sees_mark = False  # Whether a byte order mark is part of the first line.
+    seeks_end = True  # Whether the client heeds `*** End of File`.
+    reuses_anchor = False  # Whether the hunk after one that only adds may match that one's anchor.
+    adds_over_files = True
+
+    def ending(self, text: str) -> str:
+        """The ending of the lines that the client adds to this text."""
+        return "\n"
+
+    def without_ending(self, line: str) -> str:
+        return line.removesuffix("\n").removesuffix("\r")
+
+    def spellings(self) -> Iterator[Spelling]:
+        """The ways to compare lines. Each is tried on the rest of the file before the next."""
+        white_space, table = self.parser.white_space, str.maketrans(self.punctuation)
+        yield lambda line: line
+        yield lambda line: line.rstrip(white_space)
+        yield lambda line: line.strip(white_space)
+        yield lambda line: line.strip(white_space).translate(table)
+
+    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+        """Where a hunk with no old lines goes. The cursor is just past the hunk's anchor."""
+        return len(lines)
+
+    def find(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        places = (first_place(lines, wanted, start, spelled) for spelled in self.spellings())
+        return next((place for place in places if place is not None), None)
+
+    def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        """Where a hunk's old lines are, for a client that looks for an anchor in another way."""
+        return self.find(lines, wanted, start)
+
+    def forms(self, hunk: Hunk) -> Iterator[Changes]:
+        """A hunk whose last old line is empty is tried again without that line."""
+        yield hunk.lines
+        if old_lines(hunk.lines)[-1] == "":
+            shorter = _without_last(hunk.lines, "-")
+            yield _without_last(shorter, "+") if new_lines(shorter)[-1:] == [""] else shorter
+
+    def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
+        """A splice for each run of changed lines, so that context stays as the file has it."""
+        for is_context, group in groupby(changes, key=lambda change: change[0] == " "):
+            run = list(group)
+            if not is_context:
+                yield Splice(start, len(old_lines(run)), new_lines(run))
+            start += len(old_lines(run))
+
+    def finished(self, old: str, new: str) -> str:
+        """The patched text, after the client's last changes to it."""
+        return new
+
+    def created(self, lines: Sequence[str]) -> str:
+        """The text of a new file."""
+        return "".join(f"{line}\n" for line in lines)
+
+    def patched(self, old: bytes, hunks: Sequence[Hunk]) -> bytes:
+        saved = Saved.of(old)
+        if self.sees_mark:
+            saved = Saved(saved.mark + saved.text)
+        ending, lines = self.ending(saved.text), split_lines(saved.text)
+        splices = [*self._all_splices([*map(self.without_ending, lines)], hunks)]
+        if lines and not lines[-1].endswith("\n"):
+            lines[-1] += ending
+        splices.sort(key=lambda splice: splice.start)
+        for start, length, new in reversed(splices):
+            lines[start : start + length] = [line + ending for line in new]
+        return saved.holding(self.finished(saved.text, "".join(lines)))
+
+    def _all_splices(self, lines: list[str], hunks: Sequence[Hunk]) -> Iterator[Splice]:
+        cursor = 0
+        for hunk in hunks:
+            if hunk.anchor:
+                if (place := self.find(lines, [hunk.anchor], cursor)) is None:
+                    raise _no_anchor(hunk.anchor)
+                cursor = place + 1
+            if not old_lines(hunk.lines):
+                yield Splice(self.insertion_place(lines, hunk, cursor), 0, new_lines(hunk.lines))
+                if hunk.anchor and self.reuses_anchor:
+                    cursor -= 1
+                continue
+            start, changes = self._place(lines, hunk, cursor)
+            cursor = start + len(old_lines(changes))
+            yield from self.splices(lines, start, changes)
+
+    def _place(self, lines: list[str], hunk: Hunk, cursor: int) -> tuple[int, Changes]:
+        """Where the hunk starts, and the form of its lines that fits there."""
+        for changes in self.forms(hunk):
+            wanted, first = old_lines(changes), cursor
+            if hunk.at_end and self.seeks_end and wanted:
+                first = max(cursor, len(lines) - len(wanted))
+            if (start := self.find_hunk(lines, wanted, first)) is not None:
+                return start, changes
+        raise Refusal(
+            f"The lines from {old_lines(hunk.lines)[0][:200]!r} on are not there. Read the file "
+            "again, and quote it exactly."
+        )
+
+
+def first_place(lines: list[str], wanted: list[str], start: int, spelled: Spelling) -> int | None:
+    """The first place from `start` on at which the lines are spelled as the wanted ones are."""
+    have, want = [*map(spelled, lines[start:])], [*map(spelled, wanted)]
+    for place in range(len(have) - len(want) + 1):
+        if have[place : place + len(want)] == want:
+            return start + place
+    return None
+
+
+def old_lines(changes: Changes) -> list[str]:
+    return [text for sign, text in changes if sign != "+"]
+
+
+def new_lines(changes: Changes) -> list[str]:
+    return [text for sign, text in changes if sign != "-"]
+
+
+def _without_last(changes: Changes, side: str) -> Changes:
+    """Take the last line off the old side, "-", or the new, "+". Context stays on the other."""
+    last = max(place for place, (sign, _) in enumerate(changes) if sign in (side, " "))
+    sign, text = changes[last]
+    other_side = "+" if side == "-" else "-"
+    kept = [(other_side, text)] if sign == " " else []
+    return changes[:last] + kept + changes[last + 1 :]
+
+
+def _no_anchor(anchor: str) -> Refusal:
+    if re.match(r"-\d+(,\d+)? \+\d", anchor):
+        return Refusal("This tool takes no line numbers. Start the hunk with `@@` alone.")
+    return Refusal(f"The line {anchor[:200]!r}, which `@@` names, is not there.")

@@ -1,0 +1,102 @@
+"""The pieces from which each host's writes and edits are worked out."""
+
+import re
+from typing import Any, NamedTuple
+
+from proxy.change.intents import Replacement
+from proxy.util import units
+from proxy.util.errors import Refusal
+
+BOM = "\ufeff"
+QUOTE_MORE = "Quote more of the text around it."
+
+
+class Saved(NamedTuple):
+    """A file's text, and how it is saved."""
+
+    text: str
+    encoding: str = "utf-8"
+    mark: str = ""
+
+    @classmethod
+    def of(cls, data: bytes | None, *also: str) -> "Saved":
+        """It is refused unless it is UTF-8, or marked as one of the encodings `also`."""
+        try:
+            encoding = cls.by_mark(data, *also).encoding
+            text = (data or b"").decode(encoding)
+        except UnicodeDecodeError:
+            raise Refusal(
+                "The file is not UTF-8, so this tool would fail, or damage it. "
+                "Use Writegate's edit_file, which takes an `encoding`."
+            ) from None
+        return cls(text.removeprefix(BOM), encoding, BOM * text.startswith(BOM))
+
+    @classmethod
+    def by_mark(cls, data: bytes | None, *also: str) -> "Saved":
+        """Without its text, for a write that replaces that, whatever it is."""
+        marked = (one for one in ("utf-8", *also) if (data or b"").startswith(BOM.encode(one)))
+        return next((cls("", encoding, BOM) for encoding in marked), cls(""))
+
+    def holding(self, text: str) -> bytes:
+        """Other text, saved in the same way. A mark is never doubled."""
+        return encoded(self.mark + text.removeprefix(self.mark), self.encoding)
+
+
+def argument(arguments: Any, name: str) -> str:
+    if isinstance(arguments, dict) and isinstance(value := arguments.get(name), str):
+        return value
+    raise Refusal(f"The call has no {name}, or it is not text.")
+
+
+def encoded(text: str, encoding: str = "utf-8") -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:
+        raise Refusal("The text holds half of a surrogate pair, which UTF-8 cannot.") from None
+
+
+def replaced(text: str, edit: Replacement, *, exists: bool) -> str:
+    """With no old text, an edit creates the file."""
+    if not edit.old:
+        if exists:
+            raise Refusal("The old text is empty, but the file already exists.")
+        return edit.new
+    if not exists:
+        raise Refusal("No such file. Give its absolute path.")
+    if not (count := text.count(edit.old)):
+        raise Refusal("The old text is not in the file. Read it again, and quote it exactly.")
+    if not edit.everywhere and text.find(edit.old) != text.rfind(edit.old):
+        raise miscounted(max(count, 2))
+    return text.replace(edit.old, edit.new)
+
+
+def miscounted(count: int) -> Refusal:
+    return Refusal(f"The old text stands in the file {units.count(count, 'time')}. {QUOTE_MORE}")
+
+
+def takes_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
+    """Whether it deletes up to the end of a line, where some hosts delete the line break too."""
+    return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and edit.old + ending in text
+
+
+def ended(text: str, ending: str) -> str:
+    """With that ending on every line."""
+    return re.sub("\r?\n", ending, text)
+
+
+def flat(text: str) -> str:
+    return ended(text, "\n")
+
+
+def any_crlf(text: str) -> str:
+    """The ending of a file, for the hosts to which one CRLF is enough."""
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def mostly(text: str) -> str:
+    """The ending that most lines have. A tie goes to LF."""
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+
+
+def is_mixed(text: str) -> bool:
+    return 0 < text.count("\r\n") < text.count("\n")

@@ -1,0 +1,1 @@
+"""The warnings that a change can carry, and how each is detected."""

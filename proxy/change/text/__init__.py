@@ -1,0 +1,1 @@
+"""Working on the text of one file: encodings, diffs, merges and edits."""

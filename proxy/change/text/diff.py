@@ -1,0 +1,153 @@
+"""Line diffs by git's own engine, grouped into the hunks that a person approves."""
+
+import io
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from proxy.change.nodes import File, Read
+from proxy.change.text.encoding import Decoded, decode_exactly, is_wide
+from proxy.util.errors import Refusal
+
+CONTEXT = 3
+
+
+class Block(NamedTuple):
+    """A run of old lines, and the new lines that replace it. Both count from 0."""
+
+    old: range
+    new: range
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Blocks that are close together, with their context."""
+
+    old: range
+    new: range
+    blocks: tuple[Block, ...]
+
+
+class Side:
+    """One version of a file. `data` is UTF-8 where the file can be decoded, else its own bytes."""
+
+    def __init__(self, raw: bytes, encoding: str | None) -> None:
+        self.data = raw
+        self._decoded: Decoded | None = None
+        if encoding and (encoding != "utf-8" or is_wide(raw)):
+            with suppress(Refusal):
+                self._decoded = decode_exactly(raw, encoding)
+                self.data = self._decoded.text.encode(errors="surrogateescape")
+
+    @property
+    def encoding(self) -> str:
+        return self._decoded.encoding if self._decoded else "utf-8"
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return io.BytesIO(self.data).readlines()
+
+    @cached_property
+    def length(self) -> int:
+        return self.data.count(b"\n") + (self.data[-1:] not in (b"", b"\n"))
+
+    def cut(self, lines: range) -> bytes:
+        if len(lines) == self.length:  # a whole large file is never split
+            return self.data
+        return b"".join(self.lines[lines.start : lines.stop])
+
+    def encode(self, data: bytes) -> bytes:
+        """Bytes like those of `data`, the way this file was saved."""
+        if self._decoded:
+            return self._decoded.encode(data.decode(errors="surrogateescape"))
+        return data
+
+
+class Diff:
+    def __init__(self, old: bytes, new: bytes, encoding: str | None = "utf-8") -> None:
+        """With no `encoding`, even UTF-16 is compared as plain bytes."""
+        self.old, self.new = Side(old, encoding), Side(new, encoding)
+        self.recoded = bool(old and new) and self.old.encoding != self.new.encoding
+
+    @classmethod
+    def between(
+        cls, old: File | None, new: File | None, read: Read, encoding: str | None = "utf-8"
+    ) -> "Diff":
+        return cls(read(old) if old else b"", read(new) if new else b"", encoding)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        if self.recoded or not (self.old.data and self.new.data):
+            whole = Block(range(self.old.length), range(self.new.length))
+            return [whole] if whole.old or whole.new else []
+        from proxy.util.libgit2 import pygit2  # a proxy that only reads never needs it
+
+        flag = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
+        patch = pygit2.Patch.create_from(self.old.data, self.new.data, flag=flag, context_lines=0)
+        return [
+            Block(_lines(hunk.old_start, hunk.old_lines), _lines(hunk.new_start, hunk.new_lines))
+            for hunk in patch.hunks
+        ]
+
+    @property
+    def added(self) -> int:
+        return sum(len(block.new) for block in self.blocks)
+
+    @property
+    def removed(self) -> int:
+        return sum(len(block.old) for block in self.blocks)
+
+    def hunks(self, context: int = CONTEXT) -> list[Hunk]:
+        groups: list[list[Block]] = []
+        for block in self.blocks:
+            if groups and block.old.start - groups[-1][-1].old.stop <= 2 * context:
+                groups[-1].append(block)
+            else:
+                groups.append([block])
+        return [self._hunk(group, context) for group in groups]
+
+    def _hunk(self, blocks: list[Block], context: int) -> Hunk:
+        first, last = blocks[0], blocks[-1]
+        before = min(context, first.old.start)
+        after = min(context, self.old.length - last.old.stop)
+        return Hunk(
+            range(first.old.start - before, last.old.stop + after),
+            range(first.new.start - before, last.new.stop + after),
+            tuple(blocks),
+        )
+
+    def lines(self, hunk: Hunk) -> Iterator[tuple[bytes, bytes]]:
+        """Each line of a hunk, after its sign."""
+        position = hunk.old.start
+        for block in hunk.blocks:
+            yield from ((b" ", self.old.lines[n]) for n in range(position, block.old.start))
+            yield from ((b"-", self.old.lines[n]) for n in block.old)
+            yield from ((b"+", self.new.lines[n]) for n in block.new)
+            position = block.old.stop
+        yield from ((b" ", self.old.lines[n]) for n in range(position, hunk.old.stop))
+
+    def shown(self) -> list[list[tuple[bytes, bytes]]]:
+        """Each hunk as a reviewer saw it, line numbers aside."""
+        return [list(self.lines(hunk)) for hunk in self.hunks()]
+
+    def changed(self) -> list[list[tuple[bytes, bytes]]]:
+        """Each hunk without its context."""
+        # Sorted, because the same insertion can be aligned differently in another context.
+        return [sorted(line for line in self.lines(h) if line[0] != b" ") for h in self.hunks()]
+
+    def select(self, numbers: Container[int]) -> bytes:
+        """The file with only these hunks, counted from 1, applied."""
+        chosen = [hunk for n, hunk in enumerate(self.hunks(), 1) if n in numbers]
+        parts, position = [], 0
+        for hunk in chosen:
+            parts += [self.old.cut(range(position, hunk.old.start)), self.new.cut(hunk.new)]
+            position = hunk.old.stop
+        parts.append(self.old.cut(range(position, self.old.length)))
+        return (self.new if chosen else self.old).encode(b"".join(parts))
+
+
+def _lines(start: int, length: int) -> range:
+    # An empty side of a hunk names the line before it.
+    return range(start - 1, start - 1 + length) if length else range(start, start)

@@ -1,0 +1,115 @@
+"""Bytes to text and back, without loss."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+import webencodings
+
+from proxy.util.errors import Refusal
+
+_MARKS = {
+    "utf-8": codecs.BOM_UTF8,
+    "utf-16le": codecs.BOM_UTF16_LE,
+    "utf-16be": codecs.BOM_UTF16_BE,
+}
+BINARY_PROBE = 8000  # as git does
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file's text, with all that it takes to get the same bytes back."""
+
+    text: str  # a byte that does not decode is a lone surrogate
+    encoding: str
+    mark: bytes
+
+    def encode(self, text: str) -> bytes:
+        """`text` the way this file was saved."""
+        try:
+            data: bytes = lookup(self.encoding).codec_info.encode(text, "surrogateescape")[0]
+        except UnicodeEncodeError as error:
+            raise Refusal(
+                f"{error.object[error.start]!r} cannot be written in {self.encoding}."
+            ) from None
+        return self.mark + data
+
+
+def lookup(label: str) -> webencodings.Encoding:
+    # Python's spellings (latin-1, utf_8, utf-16-le) differ from the web's only in dashes.
+    dashed = label.replace("_", "-")
+    spellings = (label, dashed, "".join(dashed.rsplit("-", 1)))
+    found = next(filter(None, map(webencodings.lookup, spellings)), None)
+    if found is None or found.name == "replacement":
+        raise Refusal(
+            f"Unknown encoding {label!r}. Use a name such as utf-8, windows-1252 or shift_jis."
+        )
+    return found
+
+
+def decode(data: bytes, encoding: str = "utf-8") -> Decoded:
+    """By the byte order mark if there is one, else as `encoding`."""
+    try:
+        text, used = webencodings.decode(data, lookup(encoding), errors="surrogateescape")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"The file is not valid {error.encoding}: {error.reason}.") from None
+    mark = _MARKS.get(used.name, b"")
+    return Decoded(text, used.name, mark if data.startswith(mark) else b"")
+
+
+def decode_exactly(data: bytes, encoding: str = "utf-8") -> Decoded:
+    """For text that will be written back."""
+    decoded = decode(data, encoding)
+    if decoded.encode(decoded.text) != data:
+        raise Refusal(f"Saving this file as {decoded.encoding} would alter bytes outside the edit.")
+    return decoded
+
+
+def check_editable(data: bytes) -> None:
+    if _is_utf32(data):
+        raise Refusal("The file is in UTF-32, which cannot be edited. Write the whole file.")
+
+
+def _is_utf32(data: bytes) -> bool:
+    # One of these marks starts like UTF-16's, and half a character would then pass for a whole.
+    return data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
+
+
+def saved_over(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
+    """A file's whole new text as bytes, and their encoding. A read does not show a byte order
+    mark, so unless `label` names an encoding, the old one stays."""
+    marked = (name for name, mark in _MARKS.items() if old.startswith(mark) and not _is_utf32(old))
+    had = next(marked, None)
+    bare = re.sub("[-_ ]", "", label.lower())
+    if not label or (bare == "utf16" and is_wide(old)):
+        name, has_mark = had or "utf-8", bool(had)
+    elif bare in ("utf8sig", "utf8bom"):
+        name, has_mark = "utf-8", True
+    else:
+        name = lookup(label).name
+        has_mark = name.startswith("utf-16") and (name == had or not bare.endswith(("le", "be")))
+    if not has_mark:
+        return Decoded(text, name, b"").encode(text), name
+    return Decoded(text, name, _MARKS[name]).encode(text.removeprefix("\ufeff")), name
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def is_wide(data: bytes) -> bool:
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:BINARY_PROBE] and not is_wide(data)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their endings. Only LF ends one, unlike in `str.splitlines`."""
+    *lines, last = text.split("\n")
+    return [line + "\n" for line in lines] + ([last] if last else [])

@@ -1,0 +1,1 @@
+"""Saving a project's state, and recording what changed outside the gate."""

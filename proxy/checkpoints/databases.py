@@ -1,0 +1,100 @@
+"""Keeping a SQLite database's files together in a restore and in an outside entry."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from proxy.change import databases
+from proxy.change.tree_diff import Difference
+from proxy.change.trees import Entry, Leaf, Source, Why, absolute, grafted
+from proxy.disk.databases import is_database, open_among, read_start
+from proxy.disk.files import DISK
+from proxy.util.paths import relative
+
+_LEFT = Leaf.gap(Why.CHANGING)
+
+
+class Restorable(NamedTuple):
+    """A restore's two trees, with a gap for each file of the databases that it has to leave."""
+
+    goal: Entry | None
+    now: Entry | None
+    open: list[str]  # A program has these databases open.
+    split: list[str]  # Only some of their files could go back.
+
+
+@dataclass(frozen=True)
+class RootDatabases:
+    """The databases in a root's trees. `source` says where saved content is read from."""
+
+    root: str
+    source: Source
+
+    def with_all_files(self, names: Iterable[str], saved: Entry | None) -> list[str]:
+        """Return the named paths. Naming one file of a database names all of them."""
+        found = dict.fromkeys(names)
+        for name in list(found):
+            for database in {name, databases.main_file(name)} - {""}:
+                if is_database(DISK, absolute(self.root, database)) or any(
+                    databases.shows_database(database, path, self._read_start(path, leaf))
+                    for path, leaf in databases.leaves_of(database, saved).items()
+                ):
+                    found |= dict.fromkeys(databases.files_of(database))
+        return list(found)
+
+    def restorable(self, goal: Entry | None, now: Entry | None, saved: Entry | None) -> Restorable:
+        """A database goes back only if it is closed and all of its files become as `saved`."""
+        changed = self.changed_between(now, goal)
+        on_disk = (absolute(self.root, database) for database in changed)
+        in_use = [relative(path, self.root) for path in open_among(on_disk)]
+        split = [
+            database
+            for database in changed
+            if database not in in_use
+            if databases.has_gap(database, goal, now)
+            or not databases.is_same_in(database, goal, saved)
+        ]
+        left = in_use + split
+        return Restorable(_leaving(left, goal), _leaving(left, now), in_use, split)
+
+    def changed_between(self, old: Entry | None, new: Entry | None) -> list[str]:
+        return databases.changed_between(old, new, self._read_start)
+
+    def unchanged_files(self, old: Entry | None, new: Entry | None) -> list[Difference]:
+        """Return what a restore has to list besides the files that it changes."""
+        return [
+            file
+            for database in self.changed_between(old, new)
+            for file in databases.unchanged_files(database, old, new)
+        ]
+
+    def news(
+        self,
+        found: list[Difference],
+        trees: tuple[Entry | None, ...],
+        is_news: Callable[[Difference], bool],
+    ) -> list[Difference]:
+        """Return the differences that an outside entry keeps: all of a database's, or none.
+
+        A side file that goes away is no news by itself, since closing a database removes it.
+        """
+        kept = {difference.path for difference in found if is_news(difference)}
+        at_path = {end: d for d in found for end in (d.path, d.source) if end}
+        for database in databases.among(found, trees, self._read_start):
+            own = [at_path[path] for path in databases.files_of(database) if path in at_path]
+            has_news = any(d.path in kept and (d.now or d.path == database) for d in own)
+            if has_news and not databases.has_gap(database, *trees):
+                kept.update(difference.path for difference in own)
+            else:
+                kept.difference_update(difference.path for difference in own)
+        return [difference for difference in found if difference.path in kept]
+
+    def _read_start(self, path: str, leaf: Leaf) -> bytes:
+        saved = self.source(path, leaf.content.hex()) if leaf.is_file else b""
+        start = read_start(DISK, saved) if isinstance(saved, str) else saved
+        return start or read_start(DISK, absolute(self.root, path))
+
+
+def _leaving(left: list[str], tree: Entry | None) -> Entry | None:
+    paths = (path for database in left for path in databases.leaves_of(database, tree))
+    return grafted(tree, dict.fromkeys(paths, _LEFT))

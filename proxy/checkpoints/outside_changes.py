@@ -1,0 +1,236 @@
+"""Changes that went around the gate, as entries of the history, each with its diff and its undo."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from proxy.change.checkpoints import Checkpoint, Occasion
+from proxy.change.kinds import Kind
+from proxy.change.marks import detect
+from proxy.change.nodes import File
+from proxy.change.plans import Plan
+from proxy.change.records import Change, Entry
+from proxy.change.tree_diff import Difference, Similar, by_lines, differences, steps_of
+from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at, planted
+from proxy.checkpoints import capture
+from proxy.checkpoints.databases import RootDatabases
+from proxy.checkpoints.replay import Replay, landed
+from proxy.checkpoints.restore.git_history import GitRestore
+from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, Sides, removed_by
+from proxy.checkpoints.snapshot import Present, present
+from proxy.disk.files import nearest_folder
+from proxy.disk.ignore.rules import LiveExclusions
+from proxy.disk.watch.file_events import EDITORS_TEMP
+from proxy.plan.summary import summarised
+from proxy.queue.state import Gate
+from proxy.util.paths import ancestors, overlap
+
+AGENT = "outside"
+UNWATCHED = "It changed while nothing watched."
+RENEWAL_SECONDS = 6 * 3600  # a baseline that is a day old may be pruned
+_NAMED = 3
+
+
+def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[Entry]:
+    """Take a checkpoint, and enter what changed while nothing watched. With `again`, the watcher
+    has been on this root before, and needs no checkpoint of a state that has one."""
+    if not capture.are_automatic(gate):
+        return []
+    with capture.unasked(gate, root, Occasion.WATCH):
+        return _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.WATCH, always=not again)
+
+
+def record_burst(gate: Gate, root: str) -> list[Entry]:
+    """Enter what has changed since any process last did so."""
+    if not capture.are_automatic(gate):
+        return []
+    with capture.unasked(gate, root, Occasion.WATCH):
+        return _catch_up(gate, root, _draft())
+
+
+def before_command(gate: Gate, root: str, task: int) -> int | None:
+    """Take a checkpoint, unless this state has one. Returns what `after_command` needs."""
+    if not capture.are_automatic(gate):
+        return None
+    if task:
+        capture.take_for_task(gate, root, task)
+    with capture.unasked(gate, root, Occasion.COMMAND):
+        _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.COMMAND)
+    return gate.db.version()
+
+
+def after_command(
+    gate: Gate, root: str, since: int, command: str, task: int, agent: str
+) -> list[Entry]:
+    """Enter what a shell command changed, or name it in what a watcher has entered meanwhile."""
+    named = replace(_draft(), command=command, task=task, agent=agent)
+    with capture.unasked(gate, root, Occasion.COMMAND):
+        found = _catch_up(gate, root, named)
+    with gate.db.transaction(durable=False):
+        watched = [
+            gate.changes.put(replace(change, command=command, task=task, agent=agent))
+            for change in landed(gate, root, gate.landings.found_since(since))
+            if not change.command
+        ]
+    return [*watched, *found]
+
+
+def _draft(reason: str = "") -> Change:
+    return Change(
+        agent=AGENT,
+        tool=AGENT,
+        kind=Kind.OUTSIDE,
+        state="applied",
+        created=time.time(),
+        reason=reason,
+        plan=Plan(()),
+    )
+
+
+def _catch_up(
+    gate: Gate, root: str, draft: Change, occasion: Occasion | None = None, *, always: bool = False
+) -> list[Entry]:
+    while True:
+        with present(gate, root, settled=True, renew_large=occasion == Occasion.WATCH) as now:
+            baseline = gate.checkpoints.baseline(root)
+            latest = gate.checkpoints.latest(root)
+            due = occasion and now.tree.top and (always or not _are_alike(latest, now.state))
+            if not due and baseline and _still_serves(gate, baseline, now.state):
+                return []
+            changes = list(_outside(gate, baseline, now, draft)) if baseline else []
+            with gate.db.transaction():
+                if _found_by_another(gate, now.state):
+                    continue
+                found: list[Entry] = [gate.changes.put(change) for change in changes]
+                for entry in found:
+                    gate.landings.note(entry.id, root)
+                gate.checkpoints.set_baseline(now.state)
+                if occasion and due:
+                    capture.stored(gate, now, occasion)
+                else:
+                    now.store(gate)
+            return found
+
+
+def _are_alike(one: Checkpoint | None, other: Checkpoint) -> bool:
+    return one is not None and one.content == other.content
+
+
+def _still_serves(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> bool:
+    fresh = now.created < baseline.created + RENEWAL_SECONDS
+    return (
+        fresh and _are_alike(baseline, now) and not gate.landings.since(baseline.version, now.root)
+    )
+
+
+def _found_by_another(gate: Gate, state: Checkpoint) -> bool:
+    """A root inside this one, or around it, has a lock of its own."""
+    entries = map(gate.changes.entry, gate.landings.found_since(state.version))
+    return any(overlap(entry.paths, [state.root]) for entry in entries)
+
+
+def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> Iterator[Change]:
+    """One entry, unless the gate changed a path between two outside changes to it."""
+    root = baseline.root
+
+    def source(path: str, digest: str) -> str:
+        return gate.blobs.path(digest)
+
+    replay = Replay(root, gate.checkpoints.archive(root).tree(baseline), now.tree)
+    changes = list(landed(gate, root, gate.landings.since(baseline.version, root)))
+    rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
+    trees: Sides = replay.top, now.tree.top
+    if baseline.extras and baseline.extras != now.state.extras:
+        trees = _with_deleted_extras(gate, baseline, trees, changes)
+    rounds.append(differences(*trees, similar=_similar(gate)))
+    databases, is_news = RootDatabases(root, source), _news_filter(draft, now.tree)
+    for found in _joined(rounds):
+        if found := databases.news(found, trees, is_news):
+            plan = Plan.of(steps_of(found, root, source, source), "utf-8")
+            reason = " ".join(filter(None, (draft.reason, _unsaved(found))))
+            change = replace(draft, decided=time.time(), reason=reason)
+            # An entry's root has to be there for its undo, and this one may have come or gone.
+            shown_from = root if root not in plan.paths else nearest_folder(os.path.dirname(root))
+            yield summarised(change, plan, (shown_from,))
+
+
+def _with_deleted_extras(
+    gate: Gate, baseline: Checkpoint, trees: Sides, gated: list[Change]
+) -> Sides:
+    """The trees before and after, with the ignored paths and the git dirs that were deleted.
+
+    No other change to those is entered, so an undo can only bring them back.
+    """
+    root, extras = baseline.root, gate.checkpoints.archive(baseline.root).extras(baseline)
+    ignored = IgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
+    before, after = ignored.fill(*trees, extras)
+    history = GitRestore(root, before, gate.blobs)
+    history.add_all(extras, after, lambda path: not entry_at(after, path))
+    gate.blobs.save(map(File.of, history.content.made.values()))
+    for path, entry in history.additions.items():
+        before = planted(before, path, entry, like=extras)
+    return before, after
+
+
+def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
+    joined: list[Difference] = []
+    paths: set[str] = set()
+    above: set[str] = set()
+    for found in rounds:
+        ends = [f"/{end}" for d in found for end in (d.path, d.source or d.path)]
+        if any(end in above or not paths.isdisjoint((end, *ancestors(end))) for end in ends):
+            yield joined
+            joined, paths, above = [], set(), set()
+        joined += found
+        paths.update(ends)
+        above.update(folder for end in ends for folder in ancestors(end))
+    yield joined
+
+
+def _is_saved(gate: Gate, found: Difference) -> bool:
+    """What a change replaced may have been pruned since."""
+    leaves = (entry for _, entry in entries_in(found.now) if isinstance(entry, Leaf))
+    return all(gate.blobs.renew(leaf.content.hex()) for leaf in leaves if leaf.is_file)
+
+
+def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
+    """A log that grows is no news, and would only stand in the way of an undo. An ignored file
+    counts when it is destroyed, when it would be marked, or when a hooked command changed it."""
+    ignores = cache(lambda: LiveExclusions(now.rules.top, now.rules, whole=False))
+
+    def is_noise(d: Difference) -> bool:
+        if d.source or isinstance(d.was, Branch) or isinstance(d.now, Branch):
+            return False
+        if EDITORS_TEMP.fullmatch(os.path.basename(d.path)):
+            return True
+        if not d.now or detect.path_marks([f"/{d.path}"]):
+            return False
+        return ignores().matches(d.path, False) and not ignores().is_tracked(d.path)
+
+    return lambda difference: bool(draft.command) or not is_noise(difference)
+
+
+def _unsaved(found: list[Difference]) -> str:
+    gaps = [
+        f"git's history in {os.path.dirname(path)}" if entry.why == Why.GIT else path
+        for d in found
+        if not d.source
+        for path, entry in entries_in(d.was, d.path)
+        if entry.why
+    ]
+    names = ", ".join(sorted(gaps)[:_NAMED]) + f" and {len(gaps) - _NAMED:,} more" * (
+        len(gaps) > _NAMED
+    )
+    return f"An undo cannot bring back what was not saved: {names}." if gaps else ""
+
+
+def _similar(gate: Gate) -> Similar:
+    def read(digest: bytes) -> bytes:
+        with suppress(OSError), open(gate.blobs.path(digest.hex()), "rb") as blob:
+            return blob.read()
+        return b""
+
+    return by_lines(read)

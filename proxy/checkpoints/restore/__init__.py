@@ -1,0 +1,1 @@
+"""Working out what a restore to a checkpoint would change."""

@@ -1,0 +1,285 @@
+"""What one repository lacks of its saved history: objects, refs and an index."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from proxy.change.nodes import File
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Why,
+    absolute,
+    entries_in,
+    entry_at,
+    joined,
+)
+from proxy.disk.files import DISK, nearest_folder, read
+from proxy.disk.git import refs_and_objects
+from proxy.disk.git.refs_and_objects import GitFiles, InTree, OnDisk
+from proxy.disk.git.scratch_repository import ScratchRepository, scratch_repository
+from proxy.store.blobs import Blobs
+from proxy.util.errors import EXPECTED, Refusal, explain
+
+_BASICS = ("HEAD", "config", "description", "hooks", "info")
+# Each of these says which objects a repository may lack.
+_BOUNDS = ("shallow", "objects/info/alternates")
+# These belong to a bisection or a rebase that has ended.
+_PASSING_REFS = ("refs/bisect/", "refs/rewritten/")
+
+
+@dataclass
+class Report:
+    """What a restore does for one repository, and what it cannot do."""
+
+    path: str  # of its git dir
+    whole: bool = False  # the git dir was gone
+    basics: list[str] = field(default_factory=list)  # such as HEAD, in a git dir that was emptied
+    objects: int = 0
+    refs: list[str] = field(default_factory=list)
+    index: bool = False
+    worktrees: list[str] = field(default_factory=list)
+    moved: dict[str, str] = field(default_factory=dict)  # refs that stay, with their saved ids
+    refused: dict[str, str] = field(default_factory=dict)  # missing refs that cannot be added
+    unsaved: Why | None = None  # why the checkpoint lacks the history
+    unsaved_gone: list[str] = field(default_factory=list)  # such as Git LFS's files
+    no_index: str = ""  # why a missing index cannot be rebuilt
+    problem: str = ""  # why nothing can be added
+
+
+class Content:
+    """The saved content of git's files, and that of the files which a restore builds."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+        self.made: dict[str, bytes] = {}  # by digest
+
+    def source(self, path: str, digest: str) -> bytes | str:
+        return self.made.get(digest) or self.blobs.path(digest)
+
+    def read(self, leaf: Leaf) -> bytes:
+        return read(File(digest := leaf.content.hex(), leaf.size, None, self.source("", digest)))
+
+    def new_file(self, content: bytes, like: Entry | None) -> Leaf:
+        digest = hashlib.sha256(content)
+        self.made[digest.hexdigest()] = content
+        mode = like.mode if isinstance(like, Leaf) and like.is_file else stat.S_IFREG | 0o644
+        return Leaf(mode, len(content), digest.digest())
+
+
+def is_open_folder(path: str) -> bool:
+    """Whether something can be made in this folder, which may itself have to be made first."""
+    there = nearest_folder(path)
+    first_missing = os.path.join(there, os.path.relpath(path, there).split(os.sep)[0])
+    if os.path.realpath(there) != there or (there != path and os.path.lexists(first_missing)):
+        return False
+    return bool(os.stat(there).st_mode & 0o222) and DISK.writable(there)
+
+
+class RepositoryAdditions:
+    """One saved git dir beside what is on the disk. Paths are relative to the git dir."""
+
+    def __init__(
+        self,
+        root: str,
+        path: str,
+        saved: Branch,
+        is_gone: bool,
+        content: Content,
+        will_exist: Callable[[str], bool],
+    ) -> None:
+        """`will_exist` says whether a file on the disk is there once the restore is done."""
+        self._path, self._tree, self._real = path, saved, absolute(root, path)
+        self._content, self._will_exist = content, will_exist
+        self._saved: GitFiles = InTree(saved, content.read)
+        self._live: GitFiles = (
+            InTree(Branch(0, {}), content.read) if is_gone else OnDisk(self._real)
+        )
+        self._present = self._live.entries("")
+        self._added: dict[str, Entry] = {}
+        self._new_refs: dict[str, bytes] = {}
+        self.report = Report(path, whole=is_gone)
+
+    def collect(self) -> dict[str, Entry]:
+        """By their paths in the root, the outer ones first."""
+        if self.report.whole:
+            own = {n: e for n, e in self._tree.entries.items() if n not in ("modules", "index")}
+            self._added[""] = Branch(self._tree.mode, own)
+        else:
+            self._complete()
+        self._rebuild_indexes()
+        large_files = {"lfs", "annex"} & self._tree.entries.keys()
+        self.report.unsaved_gone = sorted(large_files - self._present.keys())
+        return {joined(self._path, name).rstrip("/"): e for name, e in self._added.items()}
+
+    @cached_property
+    def _format(self) -> str:
+        return refs_and_objects.object_format(self._saved)
+
+    def _complete(self) -> None:
+        if "HEAD" not in self._present:  # Git no longer takes the folder for a repository.
+            self._add_missing(*_BASICS)
+        if "objects" not in self._present:
+            self._add_missing("shallow")
+        self._add_objects()
+        self._add_refs()
+        if self._added:
+            self._require_same_kind()
+        self._add_worktrees()
+        self.report.basics = [
+            name for name in (*_BASICS, "refs", "reftable") if name in self._added
+        ]
+
+    def _add_missing(self, *paths: str) -> None:
+        for path in paths:
+            entry = entry_at(self._tree, path)
+            if entry and not entry.why and not DISK.stat(absolute(self._real, path)):
+                self._added[path] = entry
+
+    def _add_objects(self) -> None:
+        """Ids are compared, since `git gc` moves the same objects to other files."""
+        saved = set(refs_and_objects.paths_in(self._saved, "objects"))
+        if saved and saved.issubset(refs_and_objects.paths_in(self._live, "objects")):
+            return
+        have = {
+            each
+            for ids in refs_and_objects.objects(self._live, self._format).values()
+            for each in ids
+        }
+        needed = []
+        for path, ids in refs_and_objects.objects(self._saved, self._format).items():
+            if missing := set(ids) - have:
+                self.report.objects += len(missing)
+                have |= missing
+                stem = path.removesuffix(".pack")
+                needed += [stem + end for end in ("", ".pack", ".idx", ".promisor", ".mtimes")]
+        self._add_missing(*needed if "objects" in self._present else ["objects"])
+
+    def _add_refs(self) -> None:
+        if refs_and_objects.has_reftable(self._saved) and self._has_lost_reftable():
+            self._add_missing("refs", "reftable")
+            return
+        if "refs" not in self._present and (folder := entry_at(self._tree, "refs")):
+            self._added["refs"] = Branch(folder.mode, {})
+        saved, live = self._refs_of(self._saved), self._refs_of(self._live)
+        folders = {name[:end] for name in live for end, c in enumerate(name) if c == "/"}
+        for name, value in sorted(saved.items()):
+            shown = value.decode(errors="replace")
+            if name in live:
+                if live[name] != value and name.startswith(("refs/heads/", "refs/stash")):
+                    self.report.moved[name] = shown
+            elif name.startswith(_PASSING_REFS) or not value:
+                continue
+            elif name in folders or not self._can_add_ref(name, live):
+                self.report.refused[name] = shown
+            else:
+                self._added[name] = self._content.new_file(value + b"\n", self._head)
+                self._new_refs[name] = value + b"\n"
+                self.report.refs.append(name)
+                if is_open_folder(os.path.dirname(absolute(self._real, f"logs/{name}"))):
+                    self._add_missing(f"logs/{name}")
+
+    def _has_lost_reftable(self) -> bool:
+        is_expected = b"reftable" in self._live.read("config") or "config" in self._added
+        return is_expected and "reftable" not in self._present
+
+    def _can_add_ref(self, name: str, live: dict[str, bytes]) -> bool:
+        """A ref cannot lie under another. Adding one to a reftable means rewriting a file."""
+        above = (name[:end] for end, c in enumerate(name) if c == "/")
+        if refs_and_objects.has_reftable(self._live) or any(folder in live for folder in above):
+            return False
+        return not DISK.stat(absolute(self._real, name))
+
+    def _refs_of(self, files: GitFiles) -> dict[str, bytes]:
+        if not refs_and_objects.has_reftable(files):
+            return refs_and_objects.refs(files)
+        with self._scratch(files) as scratch:
+            return scratch.refs()
+
+    def _require_same_kind(self) -> None:
+        """Otherwise the added refs could name commits that git cannot read."""
+        if not self._live.read("config") or "objects" not in self._present:
+            return
+        if refs_and_objects.object_format(self._live) != self._format:
+            raise Refusal("The repository there now uses another hash.")
+        is_partial = any(name.endswith(".promisor") for name in self._added)
+        was_bounded = any(self._saved.read(n) not in (b"", self._live.read(n)) for n in _BOUNDS)
+        if (is_partial and b"promisor" not in self._live.read("config")) or (
+            was_bounded and self.report.objects
+        ):
+            raise Refusal("It was a shallow, partial or shared clone, unlike the one there now.")
+
+    def _add_worktrees(self) -> None:
+        """A linked worktree's git dir is of use only if that worktree is there, or comes back."""
+        for name in (
+            self._saved.entries("worktrees").keys() - self._live.entries("worktrees").keys()
+        ):
+            pointer = os.fsdecode(self._saved.read(f"worktrees/{name}/gitdir")).strip()
+            marker = os.path.normpath(os.path.join(self._real, "worktrees", name, pointer))
+            if self._will_exist(marker):
+                self._add_missing(f"worktrees/{name}")
+                self.report.worktrees.append(name)
+
+    def _rebuild_indexes(self) -> None:
+        """No index is saved: committing one that is older than HEAD would revert later work."""
+        linked = (f"worktrees/{name}" for name in self._saved.entries("worktrees"))
+        lacking = [folder for folder in ("", *linked) if self._lacks_index(folder)]
+        if not lacking:
+            return
+        try:
+            with self._scratch(self._live if self._keeps_refs() else self._saved) as scratch:
+                self._lay_out(scratch, lacking)
+                for folder in lacking:
+                    if index := scratch.index_of_head(folder):
+                        self._added[joined(folder, "index")] = self._content.new_file(
+                            index, self._head
+                        )
+                        self.report.index = True
+        except EXPECTED as error:
+            self.report.no_index = explain(error)
+
+    def _keeps_refs(self) -> bool:
+        return not (self.report.whole or "reftable" in self._added)
+
+    def _lacks_index(self, folder: str) -> bool:
+        had_one = entry_at(self._tree, joined(folder, "index")) is not None
+        there = self._live.entries(folder)
+        comes_back = self.report.whole or folder in self._added or not folder
+        return had_one and "index" not in there and (bool(there) or comes_back)
+
+    def _lay_out(self, scratch: ScratchRepository, git_dirs: list[str]) -> None:
+        """Give it the HEADs and the refs that there will be after the restore."""
+        scratch.write(self._new_refs)
+        for folder in git_dirs:
+            files = self._live if "HEAD" in self._live.entries(folder) else self._saved
+            names = [joined(folder, "HEAD")]
+            if folder:
+                names += refs_and_objects.paths_in(files, f"{folder}/reftable")
+                scratch.write({f"{folder}/commondir": b"../.."})
+            scratch.write({name: files.read(name) for name in names})
+
+    @contextmanager
+    def _scratch(self, refs: GitFiles) -> Iterator[ScratchRepository]:
+        """A repository with these refs, and with both the saved objects and those on the disk."""
+        objects = {
+            path: self._content.blobs.path(entry.content.hex())
+            for path, entry in entries_in(self._tree.entries.get("objects"), "objects")
+            if stat.S_ISREG(entry.mode) and not path.startswith("objects/info/")
+        }
+        own = os.path.join(self._real, "objects")
+        others = os.fsdecode(self._saved.read("objects/info/alternates")).splitlines()
+        with scratch_repository(refs, self._format) as scratch:
+            scratch.link(objects)
+            scratch.write({"HEAD": refs.read("HEAD") or self._saved.read("HEAD")})
+            scratch.borrow_objects([own, *(os.path.normpath(os.path.join(own, o)) for o in others)])
+            yield scratch
+
+    @property
+    def _head(self) -> Entry | None:
+        """New files get its mode, which shows the repository's umask."""
+        return self._tree.entries.get("HEAD")

@@ -1,0 +1,118 @@
+"""Putting git's history back. It only ever adds: objects, missing refs and a missing index."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from proxy.change.intents import Transition
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Why,
+    absolute,
+    entries_in,
+    entry_at,
+    joined,
+    node_of,
+)
+from proxy.checkpoints.restore.git_additions import (
+    Content,
+    Report,
+    RepositoryAdditions,
+    is_open_folder,
+)
+from proxy.disk.files import DISK
+from proxy.disk.scan.git_history import is_git_dir
+from proxy.store.blobs import Blobs
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.paths import relative, within
+
+
+class GitRestore:
+    """Collects what to add to the repositories of one root. Paths are relative to the root."""
+
+    def __init__(self, root: str, goal: Entry | None, blobs: Blobs) -> None:
+        """`goal` is the root as the rest of the restore leaves it."""
+        self.root, self._goal, self.content = root, goal, Content(blobs)
+        self.additions: dict[str, Entry] = {}  # each at a path where nothing is
+        self.reports: list[Report] = []
+
+    def add_all(
+        self, extras: Entry | None, now: Entry | None, is_meant: Callable[[str], bool]
+    ) -> None:
+        """Plan for each saved git dir whose folder is in the goal. `now` is the root as it is."""
+        for path, saved in git_dirs_in(extras):
+            above, there = path.rpartition("/")[0], entry_at(now, path)
+            has_folder = isinstance(entry_at(self._goal, above), Branch)
+            if not (has_folder and entry_at(self._goal, path) and is_meant(path)):
+                continue
+            if not there:
+                self._add(path, saved, is_gone=True)
+            elif there.why in (None, Why.GIT) and DISK.kind(absolute(self.root, path)) == "folder":
+                self._add(path, saved, is_gone=False)
+
+    def transitions(self) -> list[Transition]:
+        return [
+            Transition(absolute(self.root, path), None, node_of(entry, path, self.content.source))
+            for path, entry in self.additions.items()
+        ]
+
+    def _add(self, path: str, saved: Entry, *, is_gone: bool) -> None:
+        """Plan for one git dir. Whatever is wrong with it, the rest of a restore goes on."""
+        if not isinstance(saved, Branch):
+            self.reports.append(Report(path, whole=is_gone, unsaved=saved.why))
+            return
+        repository = RepositoryAdditions(
+            self.root, path, saved, is_gone, self.content, self._will_exist
+        )
+        try:
+            additions = repository.collect()
+            self._check(additions, is_gone)
+        except EXPECTED as error:
+            self.reports.append(Report(path, problem=explain(error)))
+            return
+        self.additions |= additions
+        self.reports.append(repository.report)
+        for inner, module in git_dirs_in(saved.entries.get("modules"), joined(path, "modules")):
+            real = absolute(self.root, inner)
+            if is_gone or os.path.realpath(real) == real:
+                self._add(inner, module, is_gone=is_gone or not DISK.stat(real))
+
+    def _will_exist(self, file: str) -> bool:
+        wanted = within(file, self.root) and entry_at(self._goal, relative(file, self.root))
+        return os.path.lexists(file) or (isinstance(wanted, Leaf) and wanted.is_file)
+
+    def _check(self, additions: dict[str, Entry], is_gone: bool) -> None:
+        """The planner would refuse the whole restore for any of these."""
+        for path, entry in additions.items():
+            for _, leaf in entries_in(entry):
+                if not stat.S_ISREG(leaf.mode):
+                    continue
+                source = self.content.source("", leaf.content.hex())
+                if isinstance(source, str) and not os.path.exists(source):
+                    raise Refusal("Part of what was saved is missing from the state folder.")
+            above = os.path.dirname(absolute(self.root, path))
+            if not (is_gone or is_open_folder(above)):
+                raise Refusal(f"{above} is read-only, or is not a folder.")
+
+
+def git_dirs_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entry]]:
+    """The outermost git dirs in a checkpoint's extras. One that was not saved is a gap."""
+    name = path.rpartition("/")[2]
+    if not isinstance(entry, Branch):
+        if entry and entry.why and ".git" in path.split("/"):
+            yield path, entry
+    elif path and is_git_dir(name, entry.entries):
+        yield path, entry
+    else:
+        for name, inner in entry.entries.items():
+            yield from git_dirs_in(inner, joined(path, name))
+
+
+def leads_to_git_dir(pointer: bytes, path: str, root: str, extras: Entry | None) -> bool:
+    """Whether a `.git` file at this path would name a git dir that is there, or is saved."""
+    named = os.fsdecode(pointer).removeprefix("gitdir: ").partition("\0")[0].strip()
+    target = os.path.normpath(os.path.join(os.path.dirname(absolute(root, path)), named))
+    saved = within(target, root) and entry_at(extras, relative(target, root))
+    return bool(named) and (os.path.isdir(target) or isinstance(saved, Branch))

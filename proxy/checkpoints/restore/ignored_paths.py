@@ -1,0 +1,200 @@
+"""The ignored paths that a checkpoint saved, beside the disk.
+
+One that is missing comes back. One that is there is changed or removed only if it was named.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from proxy.change import databases
+from proxy.change.plans import Rename, ends
+from proxy.change.records import Change
+from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, grafted, joined, same
+from proxy.checkpoints.restore.git_additions import is_open_folder
+from proxy.checkpoints.restore.git_history import git_dirs_in
+from proxy.checkpoints.restore.other_tasks import is_under
+from proxy.disk import databases as disk_databases
+from proxy.disk.files import DISK, TEMP_NAME
+from proxy.disk.ignore.generated import is_generated
+from proxy.disk.nofollow import stamp_of
+from proxy.disk.scan.extras import IGNORED
+from proxy.disk.scan.git_history import is_git_dir
+from proxy.disk.scan.project_tree import LARGEST_FILE
+from proxy.util.errors import Refusal
+from proxy.util.paths import relative, within
+
+Sides = tuple[Entry | None, Entry | None]  # what is wanted at a path, and what is there
+_LEFT = Leaf.gap(Why.IGNORED_FILE)
+_GIT = Leaf.gap(Why.GIT)
+
+
+@dataclass
+class IgnoredPaths:
+    """Fills in the gaps of two main trees, so that they can be compared like any others."""
+
+    root: str
+    hidden: Callable[[str, bool], object] | None = None
+    named: Collection[str] = ()
+    removed_on_purpose: Collection[str] = ()  # missing paths that stay missing
+    cache: Tree | None = None  # the latest extras, whose stamps spare reading
+    only_missing: bool = False  # then no file is read, and `differing` is incomplete
+    differing: list[str] = field(default_factory=list)  # what is left since it was not named
+    blocked: list[str] = field(default_factory=list)  # missing, but it cannot come back
+
+    def fill(
+        self, goal: Entry | None, now: Entry | None, extras: Entry | None, path: str = ""
+    ) -> Sides:
+        """A git dir stays a gap, since its history is restored by other rules."""
+        if not (goal and extras) or path.rpartition("/")[2] == ".git":
+            return goal, now
+        if goal.why in IGNORED:
+            names = [name for name in self.named if is_under(name, path)]
+            if now and now.why and now.why not in IGNORED and now.why != Why.TOO_LARGE:
+                return goal, now
+            wanted, there = self._compare(path, extras, now is not None, names)
+            # What the main tree has there is only left, unless it is replaced.
+            return (wanted, now) if there and there.why and now else (wanted, there)
+        if not (isinstance(goal, Branch) and isinstance(extras, Branch)) or (now and now.why):
+            return goal, now
+        nows = now.entries if isinstance(now, Branch) else {}
+        inner = {
+            name: self.fill(goal.entries.get(name), nows.get(name), entry, joined(path, name))
+            for name, entry in extras.entries.items()
+        }
+        return (
+            grafted(goal, {name: sides[0] for name, sides in inner.items()}),
+            grafted(now, {name: sides[1] for name, sides in inner.items()}),
+        )
+
+    def _compare(self, path: str, saved: Entry | None, is_there: bool, names: list[str]) -> Sides:
+        try:
+            if is_there and (status := DISK.stat(absolute(self.root, path))):
+                return self._beside(path, saved, status, names)
+        except (OSError, Refusal):
+            return saved and _without_history(saved, path), Leaf.gap(Why.UNREADABLE)
+        return self._missing(path, saved, names), None
+
+    def _missing(self, path: str, saved: Entry | None, names: list[str]) -> Entry | None:
+        if not saved:
+            return None
+        saved = _without_history(saved, path)
+        if saved.why or _is_named(path, names):
+            return saved
+        real = absolute(self.root, path)
+        # The rest of a database is there, and an old `-wal` beside it would corrupt it.
+        database = databases.main_file(real)
+        if disk_databases.existing_files(DISK, database) and disk_databases.is_database(
+            DISK, database
+        ):
+            if path == databases.main_file(path):
+                self.differing.append(path)
+            return None
+        if any(is_under(path, removed) for removed in self.removed_on_purpose):
+            self.differing.append(path)
+            return None
+        inner = [other for other in self.removed_on_purpose if is_under(other, path)]
+        self.differing += inner
+        return grafted(saved, dict.fromkeys(other[len(path) + 1 :] for other in inner))
+
+    def _beside(
+        self, path: str, saved: Entry | None, status: os.stat_result, names: list[str]
+    ) -> Sides:
+        is_folder, is_named = stat.S_ISDIR(status.st_mode), _is_named(path, names)
+        if saved and saved.why:
+            return saved, saved
+        if isinstance(saved, Branch) and is_git_dir(path.rpartition("/")[2], saved.entries):
+            return _GIT, _GIT
+        if self.hidden and self.hidden(path, is_folder):
+            return _LEFT, _LEFT
+        if is_folder and (is_named or isinstance(saved, Branch) or not saved):
+            return self._folder(path, saved, status, names)
+        if is_named:
+            return saved and _without_history(saved, path), self._leaf(path, status)
+        if not self.only_missing and not self._is_same(path, saved, status):
+            self.differing.append(path)
+        return _LEFT, _LEFT
+
+    def _folder(
+        self, path: str, saved: Entry | None, status: os.stat_result, names: list[str]
+    ) -> Sides:
+        real, name = absolute(self.root, path), path.rpartition("/")[2]
+        listing = [each for each in os.listdir(real) if not TEMP_NAME.fullmatch(each)]
+        saves = saved.entries if isinstance(saved, Branch) else {}
+        if not isinstance(saved, Branch):
+            if is_git_dir(name, listing):
+                return saved, _GIT
+            if is_generated(name, listing):
+                return saved, Leaf.gap(Why.GENERATED)
+            if not any(is_under(each, path) or is_under(path, each) for each in names):
+                self.differing.append(path)
+                return _LEFT, _LEFT
+        there = set(listing)
+        inner = {
+            each: self._compare(joined(path, each), saves.get(each), each in there, names)
+            for each in (saves if self.only_missing else saves.keys() | there)
+        }
+        goals = {each: goal for each, (goal, _) in inner.items() if goal}
+        nows = {each: now for each, (_, now) in inner.items() if now}
+        is_named = _is_named(path, names)
+        if not (is_named or is_open_folder(real)):
+            for each in [each for each in goals.keys() - there if not goals[each].why]:
+                self.blocked.append(joined(path, each))
+                del goals[each]
+        now = Branch(status.st_mode, nows)
+        if not is_named:
+            return Branch(status.st_mode, goals), now
+        return Branch(saved.mode, goals) if isinstance(saved, Branch) else saved, now
+
+    def _is_same(self, path: str, saved: Entry | None, status: os.stat_result) -> bool:
+        if not saved or (stat.S_ISREG(saved.mode) and saved.size != status.st_size):
+            return False
+        return same(saved, self._leaf(path, status))
+
+    def _leaf(self, path: str, status: os.stat_result) -> Leaf:
+        real, known = absolute(self.root, path), self.cache.at(path) if self.cache else None
+        if isinstance(known, Leaf) and (known.stamp, known.mode) == (
+            stamp_of(status),
+            status.st_mode,
+        ):
+            return known
+        if stat.S_ISLNK(status.st_mode):
+            return Leaf(stat.S_IFLNK, len(target := os.fsencode(DISK.link_target(real))), target)
+        if not stat.S_ISREG(status.st_mode):
+            return Leaf.gap(Why.SPECIAL)
+        if status.st_size > LARGEST_FILE:
+            return Leaf.gap(Why.TOO_LARGE)
+        with DISK.open(real) as file:
+            data = file.read(LARGEST_FILE + 1)
+        return Leaf(status.st_mode, len(data), hashlib.sha256(data).digest())
+
+
+def with_ignored(main: Entry | None, extras: Entry | None, path: str = "") -> Entry | None:
+    """A checkpoint's main tree, with its saved ignored paths in place of their gaps."""
+    if main and extras and main.why in IGNORED:
+        return _without_history(extras, path)
+    if not (isinstance(main, Branch) and isinstance(extras, Branch)):
+        return main
+    inner = {
+        name: with_ignored(main.entries.get(name), entry, joined(path, name))
+        for name, entry in extras.entries.items()
+    }
+    return grafted(main, inner)
+
+
+def removed_by(changes: Iterable[Change], root: str) -> list[str]:
+    """The paths in a root that these changes deleted or moved away."""
+    steps = (step for change in changes for step in change.plan.steps)
+    gone = (ends(step)[0] for step in steps if isinstance(step, Rename) or not step.new)
+    return [relative(path, root) for path in gone if within(path, root)]
+
+
+def _is_named(path: str, names: list[str]) -> bool:
+    return any(is_under(path, name) for name in names)
+
+
+def _without_history(saved: Entry, path: str) -> Entry:
+    git_dirs = [inner[len(path) + 1 :] for inner, _ in git_dirs_in(saved, path)]
+    return grafted(saved, dict.fromkeys(git_dirs, _GIT)) or saved

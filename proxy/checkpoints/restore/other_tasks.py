@@ -1,0 +1,235 @@
+"""A checkpoint with other tasks' work laid on it: the root as it would be without one task."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+from proxy.change.kinds import Kind
+from proxy.change.nodes import File
+from proxy.change.plans import Rename, ends
+from proxy.change.records import Change
+from proxy.change.text.encoding import is_binary
+from proxy.change.text.merge import merge
+from proxy.change.tree_diff import Difference, differing
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    Leaf,
+    Source,
+    Tree,
+    entries_in,
+    entry_at,
+    joined,
+    planted,
+    same,
+)
+from proxy.checkpoints.replay import covered_name, placed
+from proxy.disk.files import read
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+
+
+class _Goal(NamedTuple):
+    """What one path was to go back to, at some point of the history."""
+
+    entry: Entry | None
+    entangled: tuple[str, ...] = ()
+
+
+class _Move(NamedTuple):
+    """Another task's: its ends as they were before, and what it put at the target."""
+
+    source: _Goal
+    target: _Goal
+    arrived: Entry | None
+
+
+class OthersWork:
+    """The person's undos and restores are laid on it too, or one task's restore would bring back
+    what they had taken back of another."""
+
+    def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
+        self._gate, self._root, self._now, self._saved = gate, root, now, saved
+        self.top = saved
+        self.tasks: set[int] = set()  # those of which something is left
+        self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
+        self._merged: dict[str, bytes] = {}
+        self._implied: dict[str, Entry | None] = {}  # what stood where a folder had to be made
+        self._moves: dict[tuple[str, str], _Move] = {}
+        # For each path: what it has held on disk, and how the goal stood then.
+        self._past = defaultdict[str, list[tuple[Entry | None, _Goal]]](list)
+
+    def keep(self, changes: Iterable[Change], but: int, landed: Container[int]) -> None:
+        """`landed` are all changes since the checkpoint, in any root."""
+        touched: set[tuple[int, str]] = set()
+        for change in changes:
+            is_theirs = change.state == "applied" and change.task not in (0, but)
+            takes_back = change.state == "applied" and _takes_back(change, landed)
+            for step in change.plan.steps:
+                if isinstance(step, Rename):
+                    source, target = (covered_name(end, self._root) for end in ends(step))
+                    if is_theirs:
+                        self._move(source, target)
+                    elif takes_back and source and target:
+                        self._move_back(source, target)
+                    names = [name for name in (source, target) if name is not None]
+                elif put := placed(step, self._root, self._now):
+                    self._lay(put, is_theirs, takes_back)
+                    names = [put.path]
+                else:
+                    continue
+                touched.update((change.task, name) for name in names if is_theirs)
+        for path in self.entangled:
+            self._plant(path, self._now.at(path))
+        self.tasks = {
+            task
+            for task, path in touched
+            if not same(entry_at(self.top, path), entry_at(self._saved, path))
+        }
+
+    def source(self, path: str, digest: str) -> bytes | str:
+        return self._merged.get(digest, self._gate.blobs.path(digest))
+
+    def _goal(self, path: str) -> _Goal:
+        entangled = (other for other in self.entangled if is_under(other, path))
+        return _Goal(entry_at(self.top, path), tuple(entangled))
+
+    def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
+        self._remember(put.path, put.was)
+        for difference in differing(put.was, put.now, put.path) if is_theirs or takes_back else ():
+            (self._take_back if takes_back else self._put)(difference)
+        self._remember(put.path, put.now)
+
+    def _remember(self, path: str, held: Entry | None) -> None:
+        for inner, entry in entries_in(held, path) if held else [(path, None)]:
+            self._past[inner].append((entry, self._goal(inner)))
+
+    def _recall(self, path: str, held: Entry | None) -> _Goal | None:
+        """From when it last held that. What came after is taken back, and so is recalled last."""
+        past = self._past[path]
+        for place in range(len(past), 0, -1):
+            if same(past[place - 1][0], held):
+                past[:] = past[place:] + past[:place]
+                return past[-1][1]
+        return None
+
+    def _take_back(self, mine: Difference) -> None:
+        """What cannot be laid on the goal took back some of the task's own work."""
+        path, was, now, _ = mine
+        here = entry_at(self.top, path)
+        earlier = self._recall(path, now)
+        if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
+            like = earlier.entry if earlier else now
+            if isinstance(here, Branch) and isinstance(like, Branch) and here.mode == was.mode:
+                self._plant(path, Branch(like.mode, here.entries))
+        elif earlier:
+            self._rewind(path, earlier)
+        elif same(entry_at(self._saved, path), now):
+            self._rewind(path, _Goal(now))
+        elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
+            for name, entry in was.entries.items():
+                self._take_back(Difference(joined(path, name), entry, None))
+            if isinstance(rest := entry_at(self.top, path), Branch) and not rest.entries:
+                self._plant(path, None)
+        elif isinstance(now, Branch) and now.entries:
+            for name, entry in now.entries.items():
+                self._take_back(Difference(joined(path, name), None, entry))
+        elif not now or same(here, was):
+            self._plant(path, now)
+        elif was and (merged := self._merge(was, here, now)):
+            self._plant(path, merged)
+
+    def _rewind(self, path: str, goal: _Goal) -> None:
+        self._plant(path, goal.entry)
+        self.entangled = [other for other in self.entangled if not is_under(other, path)]
+        self.entangled += goal.entangled
+
+    def _move_back(self, source: str, target: str) -> None:
+        """With nothing to move, or nowhere to put it, it took back a move of the task's own."""
+        here = entry_at(self.top, source)
+        move = self._moves.pop((target, source), None)
+        if move and same(here, move.arrived):
+            self._rewind(source, move.target)
+            self._rewind(target, move.source)
+        elif here and not entry_at(self.top, target):
+            self._move(source, target)
+
+    def _move(self, source: str | None, target: str | None) -> None:
+        moved = None if source is None else entry_at(self.top, source)
+        arrived = None if target is None else moved or self._now.at(target)
+        if source and target:
+            self._moves[source, target] = _Move(self._goal(source), self._goal(target), arrived)
+        if source is not None:
+            self._plant(source, None)
+        if target is not None:
+            self._plant(target, arrived)
+        self.entangled = [
+            joined(target, path[len(source) + 1 :]).rstrip("/")
+            if source and target and is_under(path, source)
+            else path
+            for path in self.entangled
+        ]
+
+    def _put(self, theirs: Difference) -> None:
+        path, was, now, _ = theirs
+        here = entry_at(self.top, path)
+        if isinstance(here, Branch) and isinstance(now, Branch):
+            self._plant(path, Branch(now.mode if was else here.mode, here.entries))
+            for name, entry in now.entries.items():
+                self._put(Difference(joined(path, name), None, entry))
+        elif isinstance(was, Branch) and isinstance(now, Branch):
+            return  # a mode alone does not keep a folder that the task made
+        elif not (was and now) or same(here, was) or same(here, now):
+            self._plant(path, now)
+        elif merged := self._merge(was, here, now):
+            self._plant(path, merged)
+        elif path not in self.entangled:
+            self.entangled.append(path)
+
+    def _merge(self, was: Entry, here: Entry | None, now: Entry) -> Leaf | None:
+        if not (merged := merged_file(was, here, now, self.source)):
+            return None
+        leaf, data = merged
+        self._merged[leaf.content.hex()] = data
+        return leaf
+
+    def _plant(self, path: str, entry: Entry | None) -> None:
+        """A folder that is there only for what it holds goes with the last of that."""
+        above = folder = path.rpartition("/")[0]
+        while entry and folder and not isinstance(there := entry_at(self.top, folder), Branch):
+            self._implied[folder] = there
+            folder = folder.rpartition("/")[0]
+        self.top = planted(self.top, path, entry, like=self._now.top)
+        holder = entry_at(self.top, above)
+        if above in self._implied and isinstance(holder, Branch) and not holder.entries:
+            self._plant(above, self._implied.pop(above))
+
+
+def merged_file(
+    base: Entry | None, ours: Entry | None, theirs: Entry | None, source: Source
+) -> tuple[Leaf, bytes] | None:
+    """Both changes to one text file, and its content. None if they cannot be merged."""
+    files = [entry for entry in (base, ours, theirs) if isinstance(entry, Leaf) and entry.is_file]
+    if len(files) < 3:
+        return None
+    base, ours, theirs = files
+    mode = ours.mode if base.mode == theirs.mode else theirs.mode
+    digests = [file.content.hex() for file in files]
+    try:
+        old, one, other = (read(File(digest, 0, None, source("", digest))) for digest in digests)
+    except Refusal:  # One of the versions was pruned.
+        return None
+    if any(map(is_binary, (old, one, other))) or (merged := merge(old, one, other)).conflicts:
+        return None
+    return Leaf(mode, len(merged.data), hashlib.sha256(merged.data).digest()), merged.data
+
+
+def _takes_back(change: Change, landed: Container[int]) -> bool:
+    """What was both done and undone since the checkpoint is passed over, with its undo."""
+    undoes_older = change.kind == Kind.UNDO and any(n not in landed for n in change.covers)
+    return undoes_older or change.kind == Kind.RESTORE
+
+
+def is_under(path: str, top: str) -> bool:
+    return not top or f"{path}/".startswith(f"{top}/")

@@ -1,0 +1,87 @@
+"""Making trees at free names, and removing them. Only a `Transaction` uses this."""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+
+from proxy import system
+from proxy.change.nodes import File, Folder, Link, Node, walk
+from proxy.disk.files import DISK, open_content
+from proxy.util.errors import Refusal
+from proxy.util.units import MB
+
+Saved = Callable[[File], File]  # the same file, read from where no step can change it
+
+
+def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
+    """Returns what has to be synced. Errors name `destination`, which is the name people know."""
+    nodes = list(walk(tree, top))
+    for path, node in nodes:
+        # Private until it has its own mode, so that a secret is never readable in between.
+        if isinstance(node, File):
+            _write(path, saved(node), 0o600 if node.meta else 0o666)
+        elif isinstance(node, Folder):
+            os.mkdir(path, system.PRIVATE_FOLDER if node.meta else 0o777)
+        elif isinstance(node, Link):
+            system.make_link(node.target, path)
+        else:
+            system.make_special(path, node.type_bits | 0o600)
+    for path, node in reversed(nodes):
+        try:
+            _restore_meta(path, node)
+        except OSError as error:
+            raise Refusal(
+                f"The owner, mode or attributes of {destination}{path.removeprefix(top)} "
+                f"cannot be kept: {error.strerror}."
+            ) from None
+    return [path for path, node in nodes if isinstance(node, File | Folder)]
+
+
+def remove(path: str) -> None:
+    if (kind := DISK.kind(path)) == "folder":
+        with suppress(PermissionError):
+            os.chmod(path, stat.S_IRWXU)
+        for name in DISK.entries(path):
+            remove(os.path.join(path, name))
+        system.rmdir(path)
+    elif kind:
+        system.unlink(path)
+
+
+def _write(path: str, file: File, mode: int) -> None:
+    """Only ever append, so that nothing is overwritten if somebody else saves to the new file."""
+
+    def opener(name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_APPEND, mode)
+
+    digest, written = hashlib.sha256(), 0
+    with open_content(file) as source, open(path, "xb", opener=opener) as target:
+        while chunk := source.read(MB):
+            if os.fstat(target.fileno()).st_size > written:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+            digest.update(chunk)
+            written += target.write(chunk)
+    if digest.hexdigest() != file.digest:
+        raise Refusal(f"The saved content {file.source!s} is damaged, so it was not written.")
+
+
+def _restore_meta(path: str, node: Node) -> None:
+    if not (meta := node.meta):
+        return
+    if meta.owner:  # first, since a change of owner clears set-id bits and capabilities
+        system.set_owner(path, meta.owner)
+    if isinstance(node, Link):
+        return
+    if meta.owner and isinstance(node, File | Folder):
+        xattrs = {name: bytes.fromhex(value) for name, value in meta.xattrs.items()}
+        system.write_xattrs(path, xattrs)
+    if meta.modified is not None:
+        os.utime(path, ns=(meta.modified, meta.modified))
+    os.chmod(path, meta.mode)
+    # The system drops a set-group-id bit, and some file systems any mode, without an error.
+    mode = system.lstat(path).st_mode
+    if meta.owner and stat.S_IMODE(mode) != system.nearest_mode(stat.S_IFMT(mode) | meta.mode):
+        raise OSError(0, f"the system does not allow mode {meta.mode:o} here")

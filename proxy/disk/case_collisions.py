@@ -1,0 +1,48 @@
+"""Steps at names that a disk takes for one, such as `readme.md` and `README.md`."""
+
+import os
+from collections.abc import Sequence
+
+from proxy.change.nodes import walk
+from proxy.change.plans import Put, Rename, Step, ends
+from proxy.disk.files import Files
+from proxy.system import case_folding
+from proxy.util.errors import Refusal
+from proxy.util.paths import overlap
+
+
+def check(files: Files, steps: Sequence[Step]) -> None:
+    """Refuse steps that would leave a name that the disk cannot hold."""
+    vacated, arrived = set(map(_vacated, steps)), dict[tuple[str, str], str]()
+    for step in steps:
+        if not case_folding.is_loose(os.path.dirname(step.path)):
+            continue
+        for path, _ in walk(step.new, step.path) if isinstance(step, Put) else [(step.path, None)]:
+            folder, name = os.path.split(path)
+            case_folding.check_name(name)
+            other = arrived.setdefault((folder, case_folding.folded(folder, name)), path)
+            if other == path == step.path and not files.stat(path):
+                other = files.twin(path) or path
+            if other != path and other not in vacated:
+                raise Refusal(f"{path} and {other} are one name on this disk.")
+
+
+def order(steps: Sequence[Step]) -> list[int]:
+    """The steps' numbers, with each that frees a name before the one that takes its twin."""
+    numbers, takers = list[int](), dict[str, int]()
+    for number, step in enumerate(steps):
+        freed, place = _vacated(step), len(numbers)
+        if freed and (taker := takers.get(case_folding.likeness(freed))) is not None:
+            earlier = numbers.index(taker)
+            passed = (end for other in numbers[earlier:] for end in ends(steps[other]))
+            place = place if overlap(ends(step), passed) else earlier
+        numbers.insert(place, number)
+        if isinstance(step, Rename) or (step.new and not step.old):
+            takers[case_folding.likeness(step.path)] = number
+    return numbers
+
+
+def _vacated(step: Step) -> str | None:
+    if isinstance(step, Rename):
+        return step.source
+    return None if step.new else step.path

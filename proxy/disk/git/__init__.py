@@ -1,0 +1,1 @@
+"""Reading the person's git repository: its folders, settings, index and HEAD."""

@@ -1,0 +1,148 @@
+"""What a repository's HEAD holds.
+
+The repository may be anyone's. So git is only asked to print objects and index entries as they are
+stored, which runs no filter, hook or other program that the repository's settings name.
+"""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from proxy.change.nodes import File
+from proxy.disk.files import DISK, open_content
+from proxy.disk.git import dirs
+from proxy.disk.git.command import fields, query
+from proxy.util.errors import EXPECTED
+from proxy.util.units import KB, MB
+
+_MOST_SINGLE_QUESTIONS = 16  # After this many, one complete listing is quicker.
+_SHA1_DIGITS = 40
+_INDEX_ENTRY = re.compile(
+    rb"\d+ (\w+) \d\t([^\0]*)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)[^\n]*\n"
+)
+
+
+class Blob(NamedTuple):
+    """A committed file or link."""
+
+    id: str
+    is_executable: bool
+
+    def holds(self, file: File) -> bool:
+        """Whether the file has exactly the blob's bytes."""
+        return file.hashed and blob_id(file, like=self.id) == self.id
+
+
+class Head:
+    """The files of one commit, by their paths from the top. Each folder is listed when needed.
+
+    Where git cannot answer, as before the first commit, there are no files.
+    """
+
+    def __init__(self, top: str) -> None:
+        self.top = top
+        self._folders: dict[str, dict[str, Blob]] = {}
+        self._everything: dict[str, Blob] | None = None
+        self.content = lru_cache(4)(self._read)
+
+    def blob(self, name: str) -> Blob | None:
+        if self._everything is not None or len(self._folders) >= _MOST_SINGLE_QUESTIONS:
+            return self.everything().get(name)
+        folder = name.rpartition("/")[0]
+        if folder not in self._folders:
+            self._folders[folder] = self._list("HEAD", "--", f"{folder}/" if folder else ".")
+        return self._folders[folder].get(name)
+
+    def everything(self) -> dict[str, Blob]:
+        if self._everything is None:
+            self._everything = self._list("-r", "HEAD")
+        return self._everything
+
+    def _list(self, *arguments: str) -> dict[str, Blob]:
+        blobs = {}
+        for line in fields(_ask_git(self.top, "ls-tree", "-z", "--full-tree", *arguments)):
+            details, _, name = line.partition(b"\t")
+            mode, kind, object_id = details.decode().split()
+            if kind == "blob":
+                blobs[os.fsdecode(name)] = Blob(object_id, mode == "100755")
+        return blobs
+
+    def _read(self, blob: Blob) -> bytes:
+        return _ask_git(self.top, "cat-file", "blob", blob.id)
+
+
+class Index:
+    """The sizes and times that git noted when it last found files to match their blobs.
+
+    That is how a file is known to be committed where git converts it, by a filter or an encoding.
+    """
+
+    def __init__(self, top: str) -> None:
+        self._top, self._questions = top, 0
+        self._noted: dict[str, tuple[str, int, int]] = {}
+
+    def vouches_for(self, name: str, file: File, blob: Blob) -> bool:
+        """Whether the file, with the time that it had on disk, is the blob as git checks it out."""
+        self._questions += 1
+        if self._questions < _MOST_SINGLE_QUESTIONS:
+            self._list("--", name)
+        elif self._questions == _MOST_SINGLE_QUESTIONS:
+            self._list()
+        modified = file.meta.modified if file.meta else None
+        return self._noted.get(name) == (blob.id, modified, file.size % 2**32)
+
+    def _list(self, *arguments: str) -> None:
+        listing = _ask_git(self._top, "ls-files", "-z", "--stage", "--debug", *arguments)
+        for object_id, name, seconds, nanoseconds, size in _INDEX_ENTRY.findall(listing):
+            modified = int(seconds) * 10**9 + int(nanoseconds)
+            self._noted[os.fsdecode(name)] = object_id.decode(), modified, int(size)
+
+
+def head_of(top: str) -> Head:
+    """The same object for as long as HEAD stays where it is, so that most writes start no git."""
+    return _cached_head(top, _head_stamp(top))
+
+
+def blob_id(file: File, like: str) -> str:
+    """The id that git would give a file's bytes, in the repository that has the id `like`."""
+    algorithm = "sha1" if len(like) == _SHA1_DIGITS else "sha256"
+    digest = hashlib.new(algorithm, b"blob %d\0" % file.size, usedforsecurity=False)
+    with open_content(file) as stream:
+        while chunk := stream.read(MB):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+@lru_cache(4)
+def _cached_head(top: str, _stamp: object) -> Head:
+    return Head(top)
+
+
+def _head_stamp(top: str) -> object:
+    """A value that changes whenever HEAD comes to name another commit."""
+    own, common = dirs.git_dir(top), dirs.common_dir(top)
+    head = _start_of(os.path.join(own, "HEAD"))
+    branch = _start_of(os.path.join(common, head.removeprefix("ref: ").strip()))
+    tables = [os.path.join(folder, "reftable", "tables.list") for folder in (own, common)]
+    stamps = []
+    for path in (os.path.join(common, "packed-refs"), *tables):
+        with suppress(OSError):
+            status = os.stat(path)
+            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return own, head, branch, *stamps
+
+
+def _start_of(path: str) -> str:
+    with suppress(*EXPECTED, ValueError), DISK.open(os.path.realpath(path)) as file:
+        return os.fsdecode(file.read(4 * KB))
+    return ""
+
+
+def _ask_git(top: str, *arguments: str) -> bytes:
+    """Git's answer, or nothing, so that in doubt no content counts as committed."""
+    with suppress(*EXPECTED):
+        return query(top, "--literal-pathspecs", *arguments)
+    return b""

@@ -1,0 +1,1 @@
+"""Which paths git ignores, and which ignored folders are generated."""

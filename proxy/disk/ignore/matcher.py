@@ -1,0 +1,184 @@
+"""What git ignores, by the ignore files themselves, so that it works outside a repository too."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from proxy.disk import globs
+from proxy.disk.files import DISK, Files
+from proxy.disk.git import ignore_settings
+from proxy.disk.git.dirs import common_dir, is_top
+from proxy.disk.git.names import as_compared
+from proxy.util.bounded_read import TooLarge, read_stream
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors, relative
+from proxy.util.units import MB
+
+LARGEST_FILE = MB
+_CACHED_FOLDERS = 4096
+_LINES_AT_ONCE = 500
+_ANY_NAME = "any-name-at-all"
+# To git, a pattern matches nothing if it starts with `./`, has an empty name in it, or leaves a `[`
+# or a `\` unfinished.
+_USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z)(?:\\.|\[[!^]?+\]?+(?:\\.|[^\\\]])*+\]|[^\\\[])++")
+
+
+class RepositoryRules(NamedTuple):
+    """What holds for a whole repository, beside its `.gitignore` files."""
+
+    patterns: str  # those of `core.excludesFile`, and then the stronger ones of `info/exclude`
+    ignore_case: bool
+
+
+class _Line(NamedTuple):
+    pattern: str
+    ignore: bool  # else the line takes back what an earlier one ignored
+    only_folders: bool
+
+
+class _Lines:
+    """Neighbouring lines of one ignore file that all ignore, or all take back."""
+
+    def __init__(self, base: str, ignore: bool, patterns: list[str], ignore_case: bool) -> None:
+        self.ignore, self._base, self._ignore_case = ignore, base, ignore_case
+        self._too_slow = False
+        patterns = [as_compared(pattern, ignore_case) for pattern in patterns]
+        self._by_name = globs.sieve(each for each in patterns if "/" not in each)
+        self._by_path = globs.sieve(each.removeprefix("/") for each in patterns if "/" in each)
+
+    def match(self, path: str) -> object:
+        if self._too_slow:
+            return False
+        path = as_compared(relative(path, self._base), self._ignore_case)
+        try:
+            return self._by_name(path.rpartition("/")[2]) or self._by_path(path)
+        except Refusal:  # an ignore file may be anyone's, and must not stop the person's work
+            self._too_slow = True
+            return False
+
+
+class _Rules(NamedTuple):
+    """Those in force in a folder, strongest first."""
+
+    for_files: list[_Lines]
+    for_folders: list[_Lines]
+    ignore_case: bool
+
+
+class Ignores:
+    """What git would ignore under one folder. Each ignore file is read when first needed."""
+
+    def __init__(self, top: str, files: Files = DISK) -> None:
+        """`top` itself is never ignored: whoever names an ignored folder wants to see inside."""
+        self._top, self._files = top, files
+        self._rules = lru_cache(_CACHED_FOLDERS)(self._load_rules)
+        self._folder_ignored = lru_cache(_CACHED_FOLDERS)(lambda path: self.ignored(path, True))
+        repositories = (f for f in (top, *ancestors(top)) if self._is_repository(f))
+        self._outermost = next(repositories, top)
+
+    def ignored(self, path: str, is_folder: bool) -> bool:
+        folder, _, name = path.rpartition(os.sep)
+        if path == self._top or not name:
+            return False
+        folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
+        if name == ".git" or self._folder_ignored(folder):
+            return True
+        rules = self._rules(folder)
+        return _ignores(rules.for_folders if is_folder else rules.for_files, path)
+
+    def ignores_case(self, top: str) -> bool:
+        """Whether git ignores case in the repository with this top."""
+        return self._rules(top).ignore_case
+
+    def _load_rules(self, folder: str) -> _Rules:
+        texts = [self._read(os.path.join(folder, ".gitignore"))]
+        if folder in (self._outermost, os.path.dirname(folder)) or self._is_repository(folder):
+            shared = self._repository_rules(folder)
+            texts.append(shared.patterns)
+            outer = _Rules([], [], shared.ignore_case)
+        else:
+            outer = self._rules(os.path.dirname(folder))
+            # A repository of dotfiles in the home folder ignores `*`, and so all of every project.
+            if folder == self._top and _ignores(outer.for_folders, os.path.join(folder, _ANY_NAME)):
+                outer = _Rules([], [], outer.ignore_case)
+        text = "\n".join(reversed(texts))
+        return _Rules(
+            [*_parse(folder, text, False, outer.ignore_case), *outer.for_files],
+            [*_parse(folder, text, True, outer.ignore_case), *outer.for_folders],
+            outer.ignore_case,
+        )
+
+    # A search or a watch goes on without an ignore file that is too large, and so hides less.
+
+    def _repository_rules(self, top: str) -> RepositoryRules:
+        with suppress(TooLarge):
+            return repository_rules(top)
+        return RepositoryRules("", False)
+
+    def _read(self, path: str) -> str:
+        with suppress(TooLarge):
+            return read_patterns(path, self._files)
+        return ""
+
+    def _is_repository(self, folder: str) -> bool:
+        return is_top(folder)
+
+
+def repository_rules(top: str) -> RepositoryRules:
+    """For a folder that is no repository, the person's own settings still count."""
+    settings = ignore_settings.ignore_settings(top)
+    paths = settings.excludes_file, os.path.join(common_dir(top), "info", "exclude")
+    # Git follows a link to these two files, though never one at a `.gitignore`.
+    texts = [read_patterns(os.path.realpath(path)) for path in paths if path]
+    return RepositoryRules("\n".join(filter(None, texts)), settings.ignore_case)
+
+
+def read_patterns(path: str, files: Files = DISK) -> str:
+    """An ignore file's text, or nothing if it cannot be read. Raises `TooLarge`.
+
+    Git knows no encoding, so a file in UTF-16 is not decoded as such.
+    """
+    try:
+        if files.kind(path) != "file":
+            return ""
+        with files.open(path) as file:
+            data = read_stream(file, LARGEST_FILE, f"The ignore file {path}")
+    except TooLarge:
+        raise
+    except (OSError, Refusal):
+        return ""
+    return data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
+
+
+def _ignores(rules: list[_Lines], path: str) -> bool:
+    for lines in rules:
+        if lines.match(path):
+            return lines.ignore
+    return False
+
+
+def _parse(base: str, text: str, is_folder: bool, ignore_case: bool) -> Iterator[_Lines]:
+    """From the last line, which is the strongest."""
+    parsed = filter(None, map(_parse_line, reversed(text.split("\n"))))
+    applying = (line for line in parsed if is_folder or not line.only_folders)
+    for ignore, group in groupby(applying, key=lambda line: line.ignore):
+        patterns = [line.pattern for line in group]
+        for start in range(0, len(patterns), _LINES_AT_ONCE):
+            yield _Lines(base, ignore, patterns[start : start + _LINES_AT_ONCE], ignore_case)
+
+
+def _parse_line(line: str) -> _Line | None:
+    line = line.removesuffix("\r").partition("\0")[0]  # to git, a NUL ends the pattern
+    trimmed = line.rstrip(" ")
+    backslashes = len(trimmed) - len(trimmed.rstrip("\\"))
+    if backslashes % 2 and trimmed != line:  # the first of the spaces was escaped
+        trimmed += " "
+    pattern = trimmed.removeprefix("!").removesuffix("/")
+    if line.startswith("#") or not _USABLE.fullmatch(pattern):
+        return None
+    return _Line(pattern, ignore=not line.startswith("!"), only_folders=trimmed.endswith("/"))

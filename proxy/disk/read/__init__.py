@@ -1,0 +1,1 @@
+"""The reads, listings and searches that an agent can ask for."""

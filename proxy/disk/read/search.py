@@ -1,0 +1,146 @@
+"""Finding files by name, and lines by content."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from proxy.disk import globs
+from proxy.disk.files import Kind, kind_of
+from proxy.disk.ignore.ignored_paths import IgnoredPaths
+from proxy.disk.read import file_contents, listing
+from proxy.disk.read.line_finder import LineFinder
+from proxy.disk.scope import Scope
+from proxy.util.errors import Refusal, explain
+from proxy.util.units import KB
+
+_SMALL = 256 * KB
+SEARCH_SECONDS = 30
+
+
+class OutOfTime(Refusal):
+    """What was found until then still stands."""
+
+
+class Hit(NamedTuple):
+    """A line that matches a search, and where in it."""
+
+    path: str
+    number: int
+    line: str
+    column: int
+
+
+def walk(
+    scope: Scope, top: str, exclude: Sequence[str], depth: int | None = None
+) -> Iterator[tuple[str, Kind]]:
+    """Like `listing.walk`, less what is excluded, and for a limited time."""
+    excluded = globs.matcher(globs.at_any_depth(exclude)) if exclude else None
+    check_time = _timer()
+
+    def skip(path: str, _: Kind) -> object:
+        check_time()
+        return excluded and excluded(path)
+
+    return listing.walk(scope, top, skip, depth)
+
+
+def find_files(
+    scope: Scope,
+    asked: str,
+    pattern: str,
+    exclude: Sequence[str],
+    depth: int | None = None,
+    ignore_case: bool = False,
+) -> Iterator[str]:
+    scope = scope.through(asked)
+    top, matches = listing.folder(scope, asked), globs.matcher([pattern], ignore_case=ignore_case)
+    prefix = os.path.join(top, "")
+    for path, kind in walk(scope, top, exclude, depth):
+        if matches(path) and (kind != "link" or listing.followed_stat(scope, prefix + path)):
+            yield prefix + path.replace("/", os.sep)
+
+
+def find_lines(
+    scope: Scope,
+    asked: str,
+    pattern: str,
+    is_regex: bool,
+    glob: str | None,
+    depth: int | None = None,
+    ignore_case: bool = False,
+    on_ignored: Callable[[str], None] = lambda _: None,
+) -> Iterator[Hit | str]:
+    """Each matching line, and the cause wherever a text file could not be searched."""
+    scope, check_time = scope.through(asked), _timer()
+    finder = LineFinder(pattern, is_regex, check_time, ignore_case)
+    top, status = file_contents.existing(scope, asked)
+    paths: Iterable[str]
+    if named := kind_of(status) != "folder":
+        paths = [file_contents.regular_file(scope, top)[0]]
+    else:
+        paths = _files(scope, top, glob, depth, check_time, on_ignored)
+    most = min(_SMALL, scope.settings.max_file_size)
+    for path in paths:
+        try:
+            data = scope.files.small(path, most)
+            if data is not None and not named and finder.rules_out(data):
+                continue
+            text = _large_text(scope, path) if data is None else file_contents.decoded(data, path)
+        except (Refusal, OSError) as error:
+            if named:
+                raise
+            if not isinstance(error, file_contents.Binary | FileNotFoundError):
+                yield explain(error)
+        else:
+            for found in finder.lines(text.replace("\r\n", "\n") if "\r" in text else text):
+                yield Hit(path, *found)
+            if not pattern.isascii() and file_contents.UNDECODED in text:
+                yield f"the bytes of {path} that are not valid UTF-8."
+
+
+def _files(
+    scope: Scope,
+    top: str,
+    glob: str | None,
+    depth: int | None,
+    check_time: Callable[[], None],
+    on_ignored: Callable[[str], None],
+) -> Iterator[str]:
+    ignores, prefix = IgnoredPaths(top, scope.files), os.path.join(top, "")
+    patterns = globs.at_any_depth([glob or "*"])
+    if glob and not re.search(r"[*?]", glob):  # it may name a folder
+        patterns += [f"{pattern}/**" for pattern in patterns]
+    wanted = globs.matcher(patterns) if glob else bool
+
+    def skip(path: str, kind: Kind) -> bool:
+        check_time()
+        if kind != "folder" and not (kind == "file" and wanted(path)):
+            return True
+        ignored = ignores.ignored(prefix + path.replace("/", os.sep), kind == "folder")
+        if ignored and os.path.basename(path) != ".git":
+            on_ignored(path + "/" * (kind == "folder"))
+        return ignored
+
+    for path, kind in listing.walk(scope, top, skip, depth):
+        if kind == "file":
+            yield prefix + path.replace("/", os.sep)
+
+
+def _large_text(scope: Scope, path: str) -> str:
+    with scope.files.open(path) as file:
+        chunks, _ = file_contents.decoded_chunks(file, path, "utf-8")
+        status = scope.files.stat(path)
+        scope.check_size(status.st_size if status else 0, path)
+        return "".join(chunks)
+
+
+def _timer() -> Callable[[], None]:
+    deadline = time.monotonic() + SEARCH_SECONDS
+
+    def check_time() -> None:
+        if time.monotonic() > deadline:
+            raise OutOfTime(f"Stopped after {SEARCH_SECONDS:g} s, with more still to look through.")
+
+    return check_time

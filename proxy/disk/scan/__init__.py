@@ -1,0 +1,1 @@
+"""Recording the state of a whole folder, for checkpoints and workspaces."""

@@ -1,0 +1,291 @@
+"""A checkpoint's *extras*: the ignored paths and git's history, which its main scan leaves out.
+
+They are a second tree with the same paths, so they can never make the main scan fail, and nothing
+that compares main trees sees them. It holds only the folders that lead to something.
+"""
+
+import heapq
+import os
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from proxy import system
+from proxy.change.databases import SUFFIXES, candidates, files_of, main_file
+from proxy.change.trees import (
+    Branch,
+    Entry,
+    IgnoreRules,
+    Leaf,
+    Tree,
+    Why,
+    absolute,
+    grafted,
+    joined,
+)
+from proxy.disk import databases
+from proxy.disk.files import DISK, TEMP_NAME
+from proxy.disk.ignore.generated import is_generated
+from proxy.disk.ignore.matcher import Ignores
+from proxy.disk.ignore.rules import Exclusions
+from proxy.disk.nofollow import OpenFolder, opened
+from proxy.disk.scan.file_saver import Saver, Sink
+from proxy.disk.scan.git_history import HistoryScan, is_git_dir
+from proxy.disk.scan.project_tree import LARGEST_FILE, LARGEST_IGNORED, Coverage
+from proxy.util.units import MB
+
+IGNORED = (Why.IGNORED_FOLDER, Why.IGNORED_FILE)
+MOST_PATHS = 10_000  # that are ignored
+BUSY_SECONDS = 300
+_MOST_LISTED = 10 * MOST_PATHS  # with the names in folders that turn out to be too large
+_DEEPEST = 50  # A restore refuses to go 100 folders deep, counted from the top of the disk.
+
+
+class Budget(NamedTuple):
+    """How many bytes a checkpoint's extras may hold."""
+
+    ignored: int = 100 * MB
+    history: int = 250 * MB
+
+    @classmethod
+    def within(cls, keep_size: int) -> "Budget":
+        """The extras must not be why a checkpoint is too large to keep."""
+        return cls(*(min(size, keep_size // 8) for size in cls()))
+
+
+def scan_extras(
+    root: str,
+    main: Tree,
+    gaps: dict[str, Why],
+    previous: Tree | None,
+    coverage: Coverage,
+    budget: Budget,
+    sink: Sink | None,
+    *,
+    renew_large: bool,
+) -> Tree:
+    """`gaps` are those of `main`, and `previous` is an earlier result for this root.
+
+    Without `renew_large`, a large ignored file that keeps changing is not saved again.
+    A growing log would otherwise be saved whole before every shell command.
+    """
+    scan = _Scan(root, main, Saver(previous, coverage, sink))
+    scan.list_ignored(gaps)
+    scan.save_ignored(budget.ignored, renew_large)
+    scan.save_history(budget.history)
+    return Tree(scan.top(), IgnoreRules(root), coverage.filter_key)
+
+
+def missed_extras(extras: Entry | None, path: str = "") -> dict[str, Why]:
+    """What the extras should hold, but do not. Generated folders and denied paths do not count."""
+    if not isinstance(extras, Branch):
+        why = extras.why if extras else None
+        return {path: why} if why and why not in (Why.GENERATED, Why.GIT, Why.HIDDEN) else {}
+    has_objects = is_git_dir(path.rpartition("/")[2], extras.entries)
+    missed: dict[str, Why] = {}
+    for name, entry in extras.entries.items():
+        # Saved objects have no gaps, and there are many of them.
+        if not (stat.S_ISREG(entry.mode) or (has_objects and name == "objects")):
+            missed |= missed_extras(entry, joined(path, name))
+    return missed
+
+
+@dataclass(order=True)
+class _Share:
+    """One ignored folder of the main tree. The one with the fewest paths so far is listed next."""
+
+    paths: int
+    waiting: list[tuple[str, str]] = field(compare=False)  # each with its nested repository's top
+
+
+class _Scan:
+    def __init__(self, root: str, main: Tree, saver: Saver) -> None:
+        self._root, self._main, self._saver = root, main, saver
+        self._entries: dict[str, Entry] = {}  # A folder is empty here, and filled by `top`.
+        self._files: dict[str, os.stat_result] = {}
+        self._git_dirs: list[str] = []
+        self._paths = self._listed = 0
+        self._generated: dict[str, bool] = {"": False}  # for folders of the main tree
+
+    def top(self) -> Branch | None:
+        top = grafted(None, self._entries)
+        return top if isinstance(top, Branch) else None
+
+    def list_ignored(self, gaps: dict[str, Why]) -> None:
+        """Folders take turns, so that a huge one cannot use up the budget of a small one."""
+        shares = []
+        for path, why in sorted(gaps.items()):
+            if why == Why.GIT:  # The main tree has one such gap in each `.git` folder.
+                self._git_dirs.append(path.rpartition("/")[0])
+                self._add_way_to(self._git_dirs[-1])
+            elif why in IGNORED:
+                self._add_way_to(path)
+                if self._is_in_generated(path.rpartition("/")[0]):
+                    self._entries[path] = Leaf.gap(Why.GENERATED)
+                elif why == Why.IGNORED_FOLDER:
+                    shares.append(_Share(0, [(path, "")]))
+                else:
+                    with suppress(OSError):
+                        self._files[path] = system.lstat(absolute(self._root, path))
+        while shares:
+            share = heapq.heappop(shares)
+            self._list(share, *share.waiting.pop(0))
+            if share.waiting:
+                heapq.heappush(shares, share)
+
+    def save_ignored(self, room: int, renew_large: bool) -> None:
+        """The smallest files get the room first."""
+        by_folder: dict[str, list[str]] = {}
+        for path, status in sorted(self._files.items(), key=lambda f: (f[1].st_size, f[0])):
+            room -= status.st_size
+            if status.st_size > LARGEST_FILE:
+                self._entries[path] = Leaf.gap(Why.TOO_LARGE)
+            elif room < 0:
+                self._entries[path] = Leaf.gap(Why.OVER_BUDGET)
+            elif unchanged := self._saver.unchanged(path, status):
+                self._entries[path] = unchanged
+            elif not renew_large and self._is_large_and_busy(path, status):
+                self._entries[path] = Leaf.gap(Why.NOT_RENEWED)
+            else:
+                self._entries[path] = Leaf.gap(Why.UNREADABLE)  # until it is read
+                by_folder.setdefault(path.rpartition("/")[0], []).append(path)
+        for folder, paths in by_folder.items():
+            with suppress(OSError), opened(self._root, folder) as parent:
+                for path in paths:
+                    try:
+                        self._entries[path] = self._saver.leaf(path, parent, self._files[path])
+                    except FileNotFoundError:
+                        del self._entries[path]
+        self._keep_databases_whole([path for paths in by_folder.values() for path in paths])
+
+    def save_history(self, room: int) -> None:
+        """The outermost repository gets the room first."""
+        history = HistoryScan(self._saver, room)
+        for path in sorted(self._git_dirs, key=lambda path: (path.count("/"), path)):
+            try:
+                with opened(self._root, path) as folder:
+                    self._entries[path] = history.git_dir(path, folder, folder.status().st_mode)
+            except OSError:
+                self._entries[path] = Leaf.gap(Why.UNREADABLE)
+
+    def _keep_databases_whole(self, just_read: list[str]) -> None:
+        """Make the files of each SQLite database all of one moment, or all gaps."""
+        suspects = {main_file(path) for path in self._files if path.endswith(SUFFIXES)}
+        suspects.update(db for p in just_read for db in candidates(p, self._files[p].st_size))
+        for database in suspects:
+            if databases.is_database(DISK, absolute(self._root, database)):
+                paths = [path for path in files_of(database) if path in self._files]
+                first = {path: self._entries.pop(path) for path in paths if path in self._entries}
+                look_again = partial(self._database_files, database)
+                self._entries |= databases.at_one_moment(first, look_again)
+
+    def _database_files(self, database: str, earlier: Mapping[str, Entry]) -> Mapping[str, Entry]:
+        if any(entry.why for entry in earlier.values()):
+            return earlier
+        found = {}
+        with suppress(OSError), opened(self._root, database.rpartition("/")[0]) as parent:
+            for path in files_of(database):
+                status = DISK.stat(absolute(self._root, path))
+                if not status or stat.S_ISDIR(status.st_mode):
+                    continue
+                if self._saver.is_hidden(path, is_folder=False):
+                    found[path] = Leaf.gap(Why.HIDDEN)
+                elif status.st_size > LARGEST_FILE:
+                    found[path] = Leaf.gap(Why.TOO_LARGE)
+                else:
+                    found[path] = self._saver.leaf(path, parent, status)
+            return found
+        return dict.fromkeys(earlier, Leaf.gap(Why.CHANGING))
+
+    def _list(self, share: _Share, path: str, repository: str) -> None:
+        try:
+            with opened(self._root, path) as folder:
+                name = path.rpartition("/")[2]
+                if why := self._reason_to_skip(path, folder, repository):
+                    self._entries[path] = Leaf.gap(why)
+                    return
+                if is_git_dir(name, folder):
+                    self._git_dirs.append(path)
+                    return
+                # One folder may take half of the paths that are left, so others still get some.
+                most = min((MOST_PATHS - self._paths) // 2, _MOST_LISTED - self._listed)
+                listing = folder.listing(most=max(most, 0) + 1)
+                self._listed += len(listing)
+                if len(listing) > most:
+                    self._entries[path] = Leaf.gap(Why.OVER_BUDGET)
+                    return
+                self._entries[path] = Branch(folder.status().st_mode, {})
+                self._paths += len(listing)
+                share.paths += len(listing)
+                repository = path if ".git" in listing else repository
+                share.waiting += ((inner, repository) for inner in self._take_in(path, listing))
+        except FileNotFoundError:
+            return
+        except OSError:
+            self._entries[path] = Leaf.gap(Why.UNREADABLE)
+
+    def _take_in(self, folder: str, listing: dict[str, os.DirEntry[str]]) -> Iterator[str]:
+        """Add what is not a folder, and yield the folders."""
+        for name in sorted(listing):
+            if TEMP_NAME.fullmatch(name):
+                continue
+            try:
+                status = system.entry_status(listing[name])
+            except FileNotFoundError:
+                continue
+            path, is_folder = joined(folder, name), stat.S_ISDIR(status.st_mode)
+            if self._saver.is_hidden(path, is_folder):
+                self._entries[path] = Leaf.gap(Why.HIDDEN)
+            elif is_folder:
+                yield path
+            else:
+                self._files[path] = status
+
+    def _reason_to_skip(self, path: str, folder: OpenFolder, repository: str) -> Why | None:
+        if path.count("/") >= _DEEPEST:
+            return Why.TOO_DEEP
+        if not is_generated(path.rpartition("/")[2], folder):
+            return None
+        # In a nested repository, a folder named `build` may be source.
+        real = absolute(self._root, path)
+        if repository and not Ignores(absolute(self._root, repository)).ignored(real, True):
+            return None
+        return Why.GENERATED
+
+    def _is_large_and_busy(self, path: str, status: os.stat_result) -> bool:
+        """Whether a large file was saved before, and has changed in the last few minutes."""
+        before = self._saver.previous(path)
+        if not isinstance(before, Leaf) or not (before.is_file or before.why == Why.NOT_RENEWED):
+            return False
+        if not before.stamp and before.size == status.st_size:  # Only reading it can tell.
+            return False
+        return status.st_size > LARGEST_IGNORED and time.time() - status.st_mtime < BUSY_SECONDS
+
+    def _add_way_to(self, path: str) -> None:
+        while path:
+            path = path.rpartition("/")[0]
+            if path in self._entries:
+                return
+            if folder := self._main.at(path):
+                self._entries[path] = Branch(folder.mode, {})
+
+    def _is_in_generated(self, path: str) -> bool:
+        """The main scan enters a generated folder if git tracks something in it, or if the pattern
+        names only what it holds. A virtual environment ignores itself in that way."""
+        if path not in self._generated:
+            above, _, name = path.rpartition("/")
+            folder = self._main.at(path)
+            self._generated[path] = self._is_in_generated(above) or (
+                isinstance(folder, Branch)
+                and is_generated(name, folder.entries)
+                and self._exclusions.matches(joined(path, "any-name-at-all"), True)
+            )
+        return self._generated[path]
+
+    @cached_property
+    def _exclusions(self) -> Exclusions:
+        return Exclusions(replace(self._main.rules, answers={}))

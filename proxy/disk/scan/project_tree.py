@@ -1,0 +1,250 @@
+"""A folder's whole state, for checkpoints, outside changes and a run's copy.
+
+It follows no link, and reads only the files whose stamp has changed.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from proxy import system
+from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
+from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, absolute, joined
+from proxy.disk import databases
+from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
+from proxy.disk.ignore.rules import Exclusions, LiveExclusions
+from proxy.disk.nofollow import OpenFolder, Unsteady, stamp_of
+from proxy.util.errors import Refusal
+from proxy.util.units import MB, format_size
+
+MOST_FILES = 200_000
+LARGEST_FILE = 50 * MB
+LARGEST_IGNORED = MB
+DEEPEST = 128
+GIT_SETTINGS = ("config", "hooks")
+
+Keep = Callable[[str, Leaf, bytes], object]  # hears each file that is read, and raises no OSError
+
+
+class TooMuch(Refusal):
+    """A folder is past the limits of a scan."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a scan takes in: all that git does not ignore, and small ignored files outside ignored
+    folders. The rest is a gap in the tree, with its reason."""
+
+    rules: IgnoreRules | None = None  # an earlier tree's, of any folder; else as they are on disk
+    hidden: Callable[[str, bool], object] | None = None  # given a path, and whether it is a folder
+    filter_key: str = ""  # if given: while it stays the same, `hidden` is not asked twice of a file
+    git_settings: bool = False  # git's hooks and config; else all of `.git` is a gap
+    largest_file: int = LARGEST_FILE
+    most_files: int = MOST_FILES
+    most_read: float = float("inf")  # bytes
+
+
+def scan(
+    root: str,
+    previous: Tree | None = None,
+    coverage: Coverage = Coverage(),
+    *,
+    keep: Keep | None = None,
+    touched: Collection[str] | None = None,
+) -> Tree:
+    """`previous`, an earlier scan of this folder, spares reading what has not changed. With
+    `touched`, the caller knows that nothing has changed since but at or under those paths."""
+    return _Scan(root, previous, coverage, keep, touched).tree()
+
+
+def survey(root: str, coverage: Coverage = Coverage()) -> Tree:
+    """A scan that reads no file, so its files have no content. It raises as a scan would."""
+    return _Survey(root, None, coverage, None, None).tree()
+
+
+class _Place(NamedTuple):
+    path: str
+    folder: OpenFolder
+    ignored: bool = False  # entered only for what git tracks in it
+    in_git: bool = False
+    whole: bool = True  # else only what was touched is looked at
+
+
+class _Scan:
+    def __init__(
+        self,
+        root: str,
+        previous: Tree | None,
+        coverage: Coverage,
+        keep: Keep | None,
+        touched: Collection[str] | None,
+    ) -> None:
+        self._root, self._previous, self._coverage, self._keep = root, previous, coverage, keep
+        key = previous.filter_key if previous else None
+        self._same_filter = key == coverage.filter_key and bool(key or not coverage.hidden)
+        self._whole = touched is None or "" in touched or not self._same_filter
+        self._touched = set(touched or ())
+        self._on_the_way = {
+            p[:end] for p in self._touched for end, c in enumerate(f"{p}/") if c == "/"
+        }
+        self._files = self._read = 0
+        self._main_files: dict[str, set[str]] = {}  # The databases that were read, by folder.
+        self._exclusions = (
+            Exclusions(coverage.rules)
+            if coverage.rules
+            else LiveExclusions(root, previous.rules if previous else None, whole=self._whole)
+        )
+
+    def tree(self) -> Tree:
+        top = None
+        if status := DISK.stat(self._root):
+            with OpenFolder("").inner(self._root) as folder:
+                before = self._previous.top if self._previous else None
+                top = self._branch(_Place("", folder, whole=self._whole), status.st_mode, before)
+        return Tree(top, self._exclusions.rules, self._coverage.filter_key)
+
+    def _branch(self, place: _Place, mode: int, before: Entry | None) -> Branch:
+        listing = place.folder.listing()
+        known: Mapping[str, Entry] = before.entries if isinstance(before, Branch) else {}
+        entries: dict[str, Entry] = {}
+        if not place.in_git:
+            self._exclusions.enter(place.path, listing)
+        elif os.path.basename(place.path) == ".git":
+            listing = {name: listing[name] for name in GIT_SETTINGS if name in listing}
+            entries["objects"] = known.get("objects") or Leaf.gap(Why.GIT)
+        self._count(sum(not found.is_dir(follow_symlinks=False) for found in listing.values()))
+        plain = self._same_filter and not place.ignored
+        is_partial = not (place.whole or self._exclusions.changed)
+        for name, found in listing.items():
+            earlier = known.get(name)
+            if is_partial and earlier and joined(place.path, name) not in self._on_the_way:
+                entries[name] = earlier
+                self._count(earlier.files if isinstance(earlier, Branch) else 0)
+                continue
+            try:
+                status = system.entry_status(found)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                entries[name] = Leaf.gap(Why.UNREADABLE)
+                continue
+            if (
+                plain
+                and earlier is not None
+                and earlier.stamp == stamp_of(status)
+                and earlier.mode == status.st_mode
+                and earlier.size <= LARGEST_IGNORED
+            ):
+                entries[name] = earlier
+            elif entry := self._entry(place, name, status, earlier):
+                entries[name] = entry
+        self._keep_databases_whole(place, entries)
+        if isinstance(before, Branch) and before.mode == mode and entries == known:
+            return before
+        return Branch(mode, entries)
+
+    def _keep_databases_whole(self, place: _Place, entries: dict[str, Entry]) -> None:
+        """Make the files of each database in a folder all of one moment, or all gaps."""
+        suspects = {main_file(name) for name in entries if name.endswith(SUFFIXES)} - {""}
+        folder = absolute(self._root, place.path)
+        found = {n for n in suspects if databases.is_database(DISK, os.path.join(folder, n))}
+        for database in found.union(self._main_files.get(place.path, ())):
+            names = [n for n in files_of(database) if not isinstance(entries.get(n), Branch)]
+            first = {name: entries.pop(name) for name in names if name in entries}
+            entries |= databases.at_one_moment(first, partial(self._database_files, place, names))
+
+    def _database_files(
+        self, place: _Place, names: list[str], earlier: Mapping[str, Entry]
+    ) -> dict[str, Entry]:
+        """Side files are covered whenever their main file is, whatever git ignores."""
+        found: dict[str, Entry] = {}
+        for name in names:
+            status = DISK.stat(absolute(self._root, joined(place.path, name)))
+            main = found.get(names[0])
+            is_side_file = main is not None and not main.why
+            if status and (
+                entry := self._entry(place, name, status, earlier.get(name), is_side_file)
+            ):
+                found[name] = entry
+        return found
+
+    def _entry(
+        self,
+        place: _Place,
+        name: str,
+        status: os.stat_result,
+        before: Entry | None,
+        even_if_ignored: bool = False,
+    ) -> Entry | None:
+        if name.startswith(TEMP_PREFIX) and TEMP_NAME.fullmatch(name):
+            return None
+        path, mode = joined(place.path, name), status.st_mode
+        is_folder, in_git = stat.S_ISDIR(mode), place.in_git or name == ".git"
+        if self._is_hidden(path, is_folder, before):
+            return Leaf.gap(Why.HIDDEN)
+        if name == ".git" and not self._coverage.git_settings:
+            return Leaf.gap(Why.GIT)
+        can_be_ignored = not in_git and (is_folder or status.st_size > LARGEST_IGNORED)
+        ignored = place.ignored or (can_be_ignored and self._exclusions.matches(path, is_folder))
+        if ignored and not (even_if_ignored or self._exclusions.is_tracked(path)):
+            return Leaf.gap(Why.IGNORED_FOLDER if is_folder else Why.IGNORED_FILE)
+        try:
+            if stat.S_ISREG(mode):
+                return self._file(place, name, status, before)
+            if stat.S_ISLNK(mode):
+                target = place.folder.link_target(name)
+                return Leaf(stat.S_IFLNK, len(target), target)
+            if not is_folder:
+                return Leaf.gap(Why.SPECIAL)
+            if path.count("/") >= DEEPEST:
+                return Leaf.gap(Why.TOO_DEEP)
+            whole = place.whole or path in self._touched or not isinstance(before, Branch)
+            with place.folder.inner(name) as folder:
+                return self._branch(_Place(path, folder, ignored, in_git, whole), mode, before)
+        except FileNotFoundError:
+            return None
+        except Unsteady:
+            return Leaf.gap(Why.CHANGING)
+        except OSError:
+            return Leaf.gap(Why.UNREADABLE)
+
+    def _is_hidden(self, path: str, is_folder: bool, before: Entry | None) -> bool:
+        if self._same_filter and before and before.mode and isinstance(before, Branch) == is_folder:
+            return False
+        return bool(self._coverage.hidden and self._coverage.hidden(path, is_folder))
+
+    def _file(
+        self, place: _Place, name: str, status: os.stat_result, before: Entry | None
+    ) -> Entry:
+        if status.st_size > self._coverage.largest_file:
+            return Leaf.gap(Why.TOO_LARGE)
+        if before and before.stamp == stamp_of(status) and before.mode == status.st_mode:
+            return before
+        self._read += status.st_size
+        if self._read > self._coverage.most_read:
+            limit = format_size(int(self._coverage.most_read))
+            raise TooMuch(f"{self._root} holds over {limit} that git does not ignore.")
+        return self._leaf(place, name, status)
+
+    def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
+        data, status, stamp = place.folder.read(name, self._coverage.largest_file)
+        leaf = Leaf(status.st_mode, len(data), hashlib.sha256(data).digest(), stamp)
+        if data.startswith(MAIN_START):  # A journal may have appeared since the folder was listed.
+            self._main_files.setdefault(place.path, set()).add(name)
+        if self._keep:
+            self._keep(joined(place.path, name), leaf, data)
+        return leaf
+
+    def _count(self, files: int) -> None:
+        self._files += files
+        if self._files > (limit := self._coverage.most_files):
+            raise TooMuch(f"{self._root} holds over {limit:,} files outside ignored folders.")
+
+
+class _Survey(_Scan):
+    def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
+        return Leaf(status.st_mode, status.st_size, b"")

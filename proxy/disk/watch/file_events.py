@@ -1,0 +1,219 @@
+"""The system's file events, boiled down to one for each real change."""
+
+import errno
+import os
+import re
+import stat
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from proxy.change.marks import detect
+from proxy.disk.files import TEMP_NAME
+from proxy.disk.ignore.ignored_paths import IgnoredPaths
+from proxy.disk.watch.failures import WatchFailures
+from proxy.util.errors import explain
+from proxy.util.paths import within
+
+Happening = Literal["created", "modified", "deleted", "moved", "touched"]
+
+MAX_BUFFERED = 50_000
+_QUIET_SECONDS, _LONGEST_WAIT = 0.15, 2.0
+_REMINDER_SECONDS = 60
+EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
+_GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileAttribEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+
+
+class Event(NamedTuple):
+    """What happened to one path, between the times `first` and `last`."""
+
+    what: Happening
+    path: str
+    source: str = ""  # of a move
+    first: float = 0
+    last: float = 0
+
+
+class Watcher(events.FileSystemEventHandler):
+    """The changes under some folders. It says so whenever it may have missed any."""
+
+    def __init__(self, private: str) -> None:
+        self._private = private
+        self._observer = Observer()
+        self._observer.start()
+        self._identities: dict[str, tuple[int, int] | None] = {}  # None while a folder is missing
+        self._watches: dict[str, ObservedWatch | None] = {}
+        self._ignores: dict[str, IgnoredPaths] = {}
+        self._lock = threading.Lock()
+        self._buffer: dict[str, Event] = {}
+        self._problems: dict[str, None] = {}
+        self._quiet_until: dict[str, float] = {}
+        self._failures = WatchFailures(self._report_unwatched)
+
+    def watch(self, folders: Iterable[str]) -> None:
+        """Watch these and no others. It takes a while on a large tree."""
+        before, self._identities = self._identities, {f: _identity(f) for f in folders}
+        present = {folder for folder, identity in self._identities.items() if identity}
+        # A watch follows a folder that is moved away, and ends with one that is deleted.
+        ended = {e.watch.path for e in list(self._observer.emitters) if not e.is_alive()}
+        replaced = {
+            folder
+            for folder, identity in self._identities.items()
+            if before.get(folder, identity) != identity or folder in ended
+        }
+        kept = {} if replaced else self._ignores
+        self._ignores = {folder: kept.get(folder) or IgnoredPaths(folder) for folder in present}
+        outermost = {f for f in present if not any(within(f, o) for o in present - {f})}
+        for folder in self._watches.keys() - (outermost - replaced):
+            self._unwatch(folder)
+        for folder in outermost - self._watches.keys():
+            self._watches[folder] = None
+            try:
+                self._watches[folder] = self._observer.schedule(
+                    self, folder, recursive=True, event_filter=_WANTED
+                )
+            except OSError as error:
+                self._report(f"{folder} is not watched: {_cause(error)}")
+        for folder in replaced:
+            if not any(within(folder, outer) for outer in outermost - {folder}):
+                self._report_replaced(folder, folder in present)
+
+    def close(self) -> None:
+        self._observer.stop()
+        self._failures.close()
+
+    def drain(self) -> tuple[list[Event], list[str]]:
+        """The changes that have settled, and what went wrong since the last call."""
+        self.watch(self._identities)
+        now = time.time()
+        with self._lock:
+            settled = [
+                event
+                for event in self._buffer.values()
+                if now - event.last > _QUIET_SECONDS or now - event.first > _LONGEST_WAIT
+            ]
+            for event in settled:
+                del self._buffer[event.path]
+            problems, self._problems = list(self._problems), {}
+        return settled, problems
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        path, target = os.fsdecode(event.src_path), os.fsdecode(event.dest_path)
+        if isinstance(event, events.EventsLostEvent):
+            self._report(f"Events under {path} were lost: more came than the system can queue.")
+            return
+        if ".gitignore" in (os.path.basename(path), os.path.basename(target)):
+            self._ignores = {folder: IgnoredPaths(folder) for folder in self._ignores}
+        shown = self._is_shown(path, event.is_directory)
+        with self._lock:
+            if not isinstance(event, events.FileSystemMovedEvent):
+                if shown:
+                    self._note(path, event.event_type)
+            elif not event.is_synthetic:
+                self._note_move(path if shown else "", target, event.is_directory)
+
+    def _is_shown(self, path: str, is_folder: bool) -> bool:
+        if within(path, self._private) or TEMP_NAME.search(path):
+            return False
+        if EDITORS_TEMP.fullmatch(os.path.basename(path)):
+            return False
+        roots = (ignores for root, ignores in self._ignores.items() if within(path, root))
+        return any(
+            not ignores.ignored(path, is_folder) or _matters(ignores, path, is_folder)
+            for ignores in roots
+        )
+
+    def _note_move(self, source: str, target: str, is_folder: bool) -> None:
+        earlier = self._buffer.get(source)
+        if not self._is_shown(target, is_folder):
+            if source:
+                self._note(source, "deleted")
+        elif not source or (earlier and earlier.what == "created"):
+            # Saving by way of a temporary file. Whether it replaced one cannot be known.
+            self._buffer.pop(source, None)
+            self._note(target, "created" if is_folder else "modified")
+        else:
+            self._put(Event("moved", target, source))
+
+    def _note(self, path: str, kind: str) -> None:
+        earlier = self._buffer.get(path)
+        was = earlier.what if earlier else None
+        if kind == "deleted":
+            self._buffer.pop(path, None)
+            if was != "created":
+                self._put(Event("deleted", (earlier and earlier.source) or path))
+        elif was == "deleted" or (kind == "modified" and was in (None, "touched")):
+            self._put(Event("modified", path))
+        else:
+            self._put(earlier or Event("created" if kind == "created" else "touched", path))
+
+    def _put(self, event: Event) -> None:
+        if len(self._buffer) < MAX_BUFFERED or event.path in self._buffer:
+            now = time.time()
+            self._buffer[event.path] = event._replace(first=event.first or now, last=now)
+        else:
+            self._problems[f"Events were lost: over {MAX_BUFFERED:,} came at once."] = None
+
+    def _report(self, problem: str) -> None:
+        with self._lock:
+            self._problems[problem] = None
+
+    def _report_replaced(self, folder: str, is_there: bool) -> None:
+        with self._lock:
+            self._put(Event("created" if is_there else "deleted", folder))
+        self._report(
+            f"{folder} was replaced. It is watched again, but events until now were lost."
+            if is_there
+            else f"{folder} is gone. It will be watched again once it is back."
+        )
+
+    def _report_unwatched(self, path: str, error: OSError) -> None:
+        for folder in list(self._watches):
+            if within(path, folder) and time.monotonic() >= self._quiet_until.get(folder, 0):
+                self._quiet_until[folder] = time.monotonic() + _REMINDER_SECONDS
+                self._report(f"New folders under {folder} are not watched: {_cause(error)}")
+
+    def _unwatch(self, folder: str) -> None:
+        if watch := self._watches.pop(folder):
+            with suppress(KeyError):
+                self._observer.unschedule(watch)
+
+
+def _identity(folder: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if stat.S_ISDIR((status := os.lstat(folder)).st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def _matters(ignores: IgnoredPaths, path: str, is_folder: bool) -> bool:
+    """Git passes over its own hooks and config, and often over `.env`. A person must not."""
+    if found := _GIT_SETTINGS.fullmatch(path.replace(os.sep, "/")):
+        return not ignores.ignored(path[: found.end(1)], True)
+    marked = not is_folder and detect.path_marks([path])
+    return bool(marked) and not ignores.ignored(os.path.dirname(path), True)
+
+
+def _cause(error: OSError) -> str:
+    limits = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
+    if setting := limits.get(error.errno or 0):
+        advice = f"Raise fs.inotify.{setting} with sysctl, and start this again."
+        return f"the system's watch limit was hit. {advice}"
+    return explain(error)

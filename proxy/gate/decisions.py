@@ -1,0 +1,217 @@
+"""Approving, rejecting and withdrawing. Whoever decides, applies."""
+
+import getpass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import NoReturn
+
+from proxy.change.databases import files_of
+from proxy.change.deciders import Authority, Decider
+from proxy.change.intents import AddRoots, Reveal
+from proxy.change.kinds import FILELESS_KINDS
+from proxy.change.patches.write import quoted as quoted
+from proxy.change.records import Change, State
+from proxy.change.states import moved
+from proxy.change.text.diff import Diff
+from proxy.checkpoints import capture
+from proxy.disk.apply.place import Changed
+from proxy.disk.databases import DatabaseOpen
+from proxy.disk.files import read
+from proxy.plan.whole_databases import open_databases
+from proxy.queue import dependencies
+from proxy.queue.pending import ALREADY_DONE, pending, refresh, restage
+from proxy.queue.replan import Delay
+from proxy.queue.self_approval import require_person
+from proxy.queue.sets import as_one, net_plan
+from proxy.queue.state import Gate
+from proxy.review import left_out, outbox
+from proxy.review.hunks import only_hunks
+from proxy.review.partial_approval import Choice, narrowed
+from proxy.store.database import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
+from proxy.util.paths import overlap
+
+
+class Stale(Refusal):
+    def __init__(self, change: Change) -> None:
+        what = "was edited" if change.edited and not change.stale else "is stale: its files changed"
+        super().__init__(
+            f"Change {change.id} {what}, so nothing was written. "
+            f"It is now at revision {change.revision}, which needs its own approval."
+        )
+        self.change = change
+
+
+def person(where: str) -> Decider:
+    """How the history names whoever is at the keyboard."""
+    try:
+        return Decider(f"{getpass.getuser()} ({where})")
+    except (KeyError, OSError, ImportError):  # no name: in a container, or with no USERNAME
+        return Decider(where)
+
+
+def approve(
+    gate: Gate,
+    shown: Mapping[int, int],
+    by: str,
+    hunks: Collection[int] | None = None,
+    chosen_from: Change | None = None,
+    *,
+    choice: Choice | None = None,
+) -> Change:
+    """Apply one change, or staged changes as a set, if each is still at the revision shown.
+
+    `choice` is what to leave out, in any of its files. `hunks` may name those to take instead.
+    A set has no revision to pin them, so give the set that they were `chosen_from`.
+    """
+    if Decider.of(by).authority is Authority.PERSON:
+        require_person(gate)
+    capture.require_for_run(gate, min(shown))
+    with gate.exclusive():
+        members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
+        if Decider.of(by).authority is not Authority.PERSON and any(m.put_back for m in members):
+            raise Refusal("Only the person may approve a change that was rejected and put back.")
+        waiting = waiting_for_databases(members) if hunks is None else {}
+        if 0 < len(waiting) < len(members):
+            _approve_rest(gate, members, waiting, by, choice or {})
+        change = as_one(gate, members)
+        # Planning a set looks at a file more than once. A save in between shows as another plan.
+        if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
+            raise Refusal("The files changed while the set was checked. Nothing was written.")
+        if hunks is not None:
+            choice = only_hunks(change, hunks, chosen_from or change)
+        if choice:
+            kept = narrowed(change, choice)
+            change = replace(kept, left_out=left_out.between(kept, change, choice, gate.save_limit))
+        post = partial(outbox.with_decision(gate, members, change).post, gate)
+        if change.forwarded:
+            with gate.db.transaction():
+                post()
+                return gate.changes.put(moved(change, "approved", by, ""))
+        try:
+            change = gate.committer.commit(_with_note(change, members), by, post)
+        except StoreError:
+            raise
+        except EXPECTED as error:
+            if isinstance(error, Changed):
+                verified(gate, members, shown)
+            elif is_passing(error):
+                raise _delayed(members[0], explain(error)) from None
+            elif not change.staged:  # staged work is too much to drop for a full disk
+                gate.changes.put(moved(members[0], "failed", by, explain(error)))
+            raise Refusal(f"Nothing was written. {explain(error)}") from None
+        with suppress(*EXPECTED):  # it is applied, and the rest is planned again when looked at
+            restage(gate, *members)
+        return change
+
+
+def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
+    """Return the changes that touch an open database or build on one that does, each with it."""
+    waiting: dict[int, str] = {}
+    in_use = open_databases(step for member in members for step in member.plan.steps)
+    for database in in_use:
+        for member in dependencies.following(list(members), files_of(database)):
+            waiting.setdefault(member.id, database)
+    return waiting
+
+
+def _approve_rest(
+    gate: Gate, members: Sequence[Change], waiting: Mapping[int, str], by: str, choice: Choice
+) -> NoReturn:
+    """Apply the changes of a set that wait for no database, and say that the others are pending."""
+    rest = {member.id: member.revision for member in members if member.id not in waiting}
+    held = [path for member in members if member.id in waiting for path in member.paths]
+    choice = {path: part for path, part in choice.items() if not overlap([path], held)}
+    applied = approve(gate, rest, by, choice=choice)
+    causes = " ".join(explain(DatabaseOpen(name)) for name in dict.fromkeys(waiting.values()))
+    numbers = ", ".join(map(str, sorted(waiting)))
+    raise Refusal(
+        f"Change {numbers} is still pending. {causes} The rest was applied, as change {applied.id}."
+    )
+
+
+def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) -> list[Change]:
+    """The changes, planned again. Raises unless they can be applied just as they were shown."""
+    if missing := set(dependencies.group_of(gate, shown)) - set(shown):
+        raise Refusal(f"It builds on change {min(missing)}, which has to be approved with it.")
+    checked = refresh(gate, changes)
+    for change, problem in checked:
+        verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
+        if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
+            problem = "The agent that asked has gone."
+        if isinstance(problem, Delay):
+            raise _delayed(change, problem)
+        if problem:
+            _close(gate, change, "failed", "", problem)
+            raise Refusal(f"Change {change.id} failed, and nothing was written. {problem}")
+        if verdict.action == "deny":
+            _close(
+                gate, replace(change, rejection=change.id), "rejected", verdict.by, verdict.reason
+            )
+            raise Refusal(f"Change {change.id} was rejected. {verdict.reason}")
+        if change.revision != shown[change.id]:
+            raise Stale(change)
+    return [change for change, _ in checked]
+
+
+def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[Change]:
+    """Reject one change, or several that one task staged."""
+    require_person(gate)
+    with gate.exclusive():
+        with gate.db.transaction():
+            changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]
+            changes = [replace(change, rejection=changes[0].id) for change in changes]
+            outbox.with_decision(gate, changes).post(gate)
+            for change in changes:
+                gate.changes.put(change)
+        restage(gate, *changes)
+    return changes
+
+
+def withdraw(gate: Gate, number: int, reason: str) -> bool:
+    """False if it is too late. A change that the person put back no longer belongs to a call."""
+    with gate.exclusive():
+        change = gate.changes.get(number)
+        if change.state not in ("pending", "approved") or change.put_back:
+            return False
+        _close(gate, change, "withdrawn", "", reason)
+        return True
+
+
+def _delayed(change: Change, cause: str) -> Refusal:
+    return Refusal(f"Nothing was written, and change {change.id} is still pending. {cause}")
+
+
+def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> None:
+    restage(gate, gate.changes.put(moved(change, state, by, reason)))
+
+
+def is_agent_gone(gate: Gate, change: Change) -> bool:
+    return all(agent.id != change.agent_id for agent in gate.agents.connected())
+
+
+def _with_note(change: Change, members: Sequence[Change]) -> Change:
+    """Tell the agent wherever the result is not what it asked for."""
+    notes = [ALREADY_DONE] * (len(members) == 1 and has_nothing_to_do(change))
+    for member in members:
+        if member.whole_file and member.expected:
+            written = member.plan.rewrite[1] if member.plan.rewrite else member.whole_file[1]
+            if written == member.expected:
+                continue
+            how = "The person edited it" if member.edited else "It was merged with changes on disk"
+            diff = Diff.between(member.expected, written, read, member.plan.encoding)
+            notes.append(
+                f"{member.paths[-1]} is not as you sent it. {how} before it was written. "
+                f"From your version to the approved one:\n{quoted(diff)}"
+            )
+        elif member.merged:
+            notes.append(
+                f"Change {member.id} was merged with changes on disk. Read its files again."
+            )
+    return replace(change, note="\n".join(filter(None, [*notes, change.note])))
+
+
+def has_nothing_to_do(change: Change) -> bool:
+    return not change.plan.steps and change.kind not in FILELESS_KINDS

@@ -1,0 +1,148 @@
+"""Changes that another program writes: a wrapped server, or an agent's own tool.
+
+After approval the change's owner calls `begin`, lets the other program write, and calls `finish`.
+"""
+
+import time
+from dataclasses import replace
+
+from proxy.change.nodes import File
+from proxy.change.plans import Put, Rename, Step
+from proxy.change.records import Change
+from proxy.change.states import moved
+from proxy.change.text.diff import Diff
+from proxy.disk.files import DISK, read
+from proxy.gate import decisions
+from proxy.plan.summary import summarised
+from proxy.queue.state import Gate
+from proxy.store.database import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.paths import overlap
+
+UNREPORTED_SECONDS, WRITING_SECONDS = 60, 5
+
+
+def begin(gate: Gate, number: int) -> Change:
+    """Check and save an approved change. Forward it only if it comes back "running".
+
+    It comes back "approved" while another change to its paths runs, and "pending" if stale.
+    """
+    with gate.exclusive():
+        change = gate.changes.get(number)
+        if change.state != "approved":
+            return change
+        settle_abandoned(gate)
+        if any(overlap(change.paths, other.paths) for other in gate.changes.entries(["running"])):
+            return change
+        try:
+            (change,) = decisions.verified(gate, [change], {number: change.revision})
+        except decisions.Stale as stale:
+            return gate.changes.put(moved(stale.change, "pending"))
+        except StoreError:
+            raise
+        except Refusal:
+            return gate.changes.get(number)
+        gate.changes.save_content(change)
+        return gate.changes.put(moved(change, "running", change.decided_by))
+
+
+def finish(gate: Gate, number: int, error: str = "") -> Change:
+    """Record what is really on disk. The change's `note` tells how it differs from the plan."""
+    with gate.exclusive():
+        change = gate.changes.get(number)
+        if change.state != "running":
+            return change
+        steps, notes = _observed(gate, change)
+        if (error and not steps) or (change.plan.steps and not steps):
+            reason = error or "The other program wrote nothing."
+            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
+        return _record(gate, change, steps, notes, error)
+
+
+def give_up(gate: Gate, number: int, reason: str) -> Change:
+    """For a change that nobody reported. Only what is just as approved counts as its work: other
+    bytes may be anyone's, and its undo would destroy them."""
+    with gate.exclusive():
+        change = gate.changes.get(number)
+        if change.state != "running":
+            return change
+        steps = tuple(step for step in _observed(gate, change)[0] if step in change.plan.steps)
+        if not any(step in steps for step in change.plan.main_steps):
+            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
+        notes = [] if steps == change.plan.steps else [f"Only part of it is on disk. {reason}"]
+        return _record(gate, change, steps, notes, "")
+
+
+def _record(
+    gate: Gate, change: Change, steps: tuple[Step, ...], notes: list[str], error: str
+) -> Change:
+    plan = replace(change.plan, steps=steps)
+    change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
+    change = replace(moved(change, "applied", reason=error), note="\n".join(notes))
+    gate.changes.save_content(change)
+    return gate.committer.record(change)
+
+
+def settle_abandoned(gate: Gate, hurried: int = 0) -> None:
+    """Close the forwarded changes whose owner has ended. The `hurried` task has made its next
+    call, so its host is done with the earlier ones, or nearly."""
+    waiting = gate.changes.open_forwarded()
+    connected = {agent.id for agent in gate.agents.connected()} if waiting else set()
+    for entry in waiting:
+        if entry.agent_id in connected:
+            continue
+        if entry.state != "running":
+            decisions.withdraw(gate, entry.id, "The program that would write it has ended.")
+            continue
+        # A hook ends before its host writes, so give the host time.
+        change = gate.changes.get(entry.id)
+        steps, notes = _observed(gate, change)
+        patience = WRITING_SECONDS if hurried and entry.task == hurried else UNREPORTED_SECONDS
+        if steps and not notes:
+            finish(gate, entry.id)
+        elif time.time() > (entry.decided or 0) + patience:
+            give_up(gate, entry.id, "No result was ever reported.")
+
+
+def _observed(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
+    """The steps that really happened, and a note for each that is not as it was shown."""
+    try:
+        return _compared(gate, change)
+    except EXPECTED as error:  # the change must still end, or it would block its paths for good
+        note = f"What was written could not be compared with what was shown. {explain(error)}"
+        return change.plan.steps, [note]
+
+
+def _compared(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
+    steps: list[Step] = []
+    notes = []
+    arrived = {
+        step.path for step in change.plan.steps if isinstance(step, Rename) and _has_moved(step)
+    }
+    for step in change.plan.steps:
+        if isinstance(step, Rename) or step.path in arrived:
+            steps += [step] if step.path in arrived else []
+            notes += [] if step.path in arrived else [f"{step.path} was not moved there as shown."]
+        elif step.makes_empty_folder:
+            steps += [step] if DISK.kind(step.path) == "folder" else []
+        else:
+            real = Put(step.path, step.old, DISK.node(step.path, gate.save_limit))
+            steps += [real] if real.new != step.old else []
+            notes += [_difference(step, real, change)] if real.new != step.new else []
+    return tuple(steps), notes
+
+
+def _has_moved(step: Rename) -> bool:
+    return DISK.stat(step.path) is not None and DISK.stat(step.source) is None
+
+
+def _difference(shown: Put, real: Put, change: Change) -> str:
+    note = f"What was written to {shown.path} differs from what was shown and approved."
+    if not (isinstance(shown.new, File) and isinstance(real.new, File) and real.new.hashed):
+        return note
+    approved, written = read(shown.new), read(real.new)
+    if approved.replace(b"\r\n", b"\n") == written.replace(b"\r\n", b"\n"):
+        endings = "LF" if written.count(b"\r\n") < approved.count(b"\r\n") else "CRLF"
+        return f"{note} Its line endings were changed to {endings}."
+    diff = Diff(approved, written, change.plan.encoding)
+    return f"{note} From the approved version to the written one:\n{decisions.quoted(diff)}"

@@ -1,1 +1,0 @@
-"""What other programs do to the disk."""

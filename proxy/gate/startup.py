@@ -1,0 +1,57 @@
+"""Tidying up after crashes, and pruning."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from proxy.gate import forwarded
+from proxy.queue.state import Gate
+from proxy.store.errors import Busy
+from proxy.store.prune import saved_content
+from proxy.store.prune.priority import DAY
+from proxy.util.errors import Refusal
+
+
+def open_gate(report: Callable[[str], object], home: str | None = None) -> Gate:
+    """How every command starts. `report` hears what had to be recovered."""
+    gate = Gate(home)
+    gate.committer.report = report
+    if gate.db.backup:
+        report(f"The queue was upgraded to a new format. The old one is kept as {gate.db.backup}.")
+    if not gate.journal.is_empty():  # what was postponed gets another try, too
+        _recover(gate)
+    tidy(gate)
+    return gate
+
+
+def tidy(gate: Gate) -> None:
+    """Cheap enough to call at every poll."""
+    gate.blobs.tidy()
+    if gate.journal.busy():
+        _recover(gate)
+    forwarded.settle_abandoned(gate)
+
+
+def prune(gate: Gate) -> saved_content.Pruned:
+    config = gate.config.current()
+    if gate.config.problem:
+        raise Refusal(f"Nothing is pruned while the config is broken. {gate.config.problem}")
+    # In a damaged queue, content that is still needed could look unused.
+    gate.db.check_integrity()
+    return saved_content.prune(gate.db, gate.blobs, config.keep_days, config.keep_size)
+
+
+def prune_daily(gate: Gate) -> None:
+    marker = Path(gate.home, "pruned")
+    with suppress(Refusal, OSError):  # `writegate prune` tells the cause
+        if not marker.exists():
+            marker.touch()
+        elif time.time() - marker.stat().st_mtime > DAY:
+            marker.touch()
+            prune(gate)
+
+
+def _recover(gate: Gate) -> None:
+    with suppress(Busy), gate.exclusive(wait=False):  # whoever holds it has recovered already
+        pass

@@ -1,1 +1,0 @@
-"""Tasks: their sets, what their agents see, and what those are told."""

@@ -1,0 +1,1 @@
+"""What has happened, and taking it back: the log, activity, undo and restore."""

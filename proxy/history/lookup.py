@@ -1,0 +1,88 @@
+"""Finding changes in the history."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.deciders import Authority
+from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.records import Entry
+from proxy.disk import globs
+from proxy.queue.filters import Selection
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+from proxy.util.paths import overlap
+
+_RECENT = 5000  # Changes are listed by id, but an old one may have been decided last.
+
+
+@dataclass(frozen=True)
+class Filter:
+    path: str = ""  # absolute, from the working directory, or a glob at any depth
+    agent: str = ""
+    state: str = ""
+    selection: Selection = field(default_factory=Selection)
+    since: float = 0  # proposed or decided from then on
+    outside: bool | None = False  # only outside entries, none of them, or both
+
+    @classmethod
+    def parse(cls, typed: str) -> "Filter":
+        """From such as `src/*.py agent:cursor state:rejected task:7`."""
+        named = r'(?i)(?<!\S)(agent|state|task):\s*("[^"]*"|\S+)'
+        found = {name.lower(): value.strip('"') for name, value in re.findall(named, typed)}
+        task = found.pop("task", "").removeprefix("#")
+        if task and not re.fullmatch("[0-9]{1,18}", task):
+            raise Refusal(f"task: takes a task's number, not {task[:60]!r}.")
+        selection = Selection(int(task) if task else None)
+        return cls(re.sub(named, "", typed).strip(), selection=selection, outside=None, **found)
+
+    def entries(self, gate: Gate) -> Iterator[Entry]:
+        """Newest first."""
+        touches = self._path_test() if self.path else None
+        return (
+            entry
+            for entry in gate.changes.newest_first()
+            if entry.state.startswith(self.state.lower())
+            and self.agent.casefold() in ("", entry.agent.casefold())
+            and self.outside in (None, entry.kind == Kind.OUTSIDE)
+            and entry in self.selection
+            and (entry.decided or entry.created) >= self.since
+            and (not touches or touches(entry))
+        )
+
+    def checkpoints(self, gate: Gate) -> list[Checkpoint]:
+        """Newest first. They have no path, agent or state to be found by."""
+        found = [] if self.path or self.agent or self.state else gate.checkpoints.newest_first()
+        return [each for each in found if self.selection.task in (None, each.task)]
+
+    def _path_test(self) -> Callable[[Entry], bool]:
+        real = os.path.realpath(os.path.expanduser(self.path))
+        pattern = self.path.strip("/").removeprefix("./")
+        anywhere = globs.matcher([f"**/{pattern}", f"**/{pattern}/**"])
+        return lambda entry: (
+            overlap(entry.paths, [real])
+            or any(anywhere(path.replace(os.sep, "/").lstrip("/")) for path in entry.paths)
+        )
+
+
+def latest_undoable(
+    gate: Gate, projects: Collection[str] = (), *, or_rejected: bool = False
+) -> Entry | None:
+    """The change to files that was applied last, in these projects if any are given. With
+    `or_rejected`, the person's rejections count too. Undos are passed over, so that each goes
+    further back."""
+
+    def counts(entry: Entry) -> bool:
+        if entry.kind in (Kind.UNDO, Kind.OUTSIDE, *FILELESS_KINDS):
+            return False
+        if projects and not overlap(entry.paths, list(projects)):
+            return False
+        if entry.state == "rejected":
+            return or_rejected and entry.decided_by.authority is Authority.PERSON
+        return entry.state == "applied" and not entry.was_already_done
+
+    recent = islice(filter(counts, gate.changes.newest_first()), _RECENT)
+    return max(recent, key=lambda entry: (entry.decided or 0, entry.id), default=None)

@@ -1,0 +1,182 @@
+"""What has changed since a checkpoint, and putting it back, on the one path to the disk."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from proxy.change.checkpoints import Checkpoint
+from proxy.change.intents import Transform, Transition
+from proxy.change.kinds import Kind
+from proxy.change.plans import Plan, Put, leaves
+from proxy.change.records import Agent, Change
+from proxy.change.tree_diff import steps_of, transitions
+from proxy.checkpoints import capture
+from proxy.checkpoints.restore.compare import Comparison
+from proxy.checkpoints.restore.git_history import GitRestore
+from proxy.checkpoints.restore.origins import Origin, origins
+from proxy.disk.files import nearest_folder
+from proxy.history.partial_restore import Portion
+from proxy.plan.planner import Planner
+from proxy.plan.summary import summarised, with_nearest_owners
+from proxy.queue.self_approval import require_person
+from proxy.queue.state import Gate
+from proxy.review.partial_approval import Choice
+from proxy.util.errors import Refusal
+from proxy.util.paths import overlap
+
+_CHANGED = "The files changed since this restore was planned. Nothing was written."
+_NO_LIMITS = {"max_file_size": sys.maxsize}  # they are for agents
+
+
+class Restoration:
+    """One checkpoint, or those of a task, beside the disk as it is now."""
+
+    def __init__(
+        self, gate: Gate, saved: Sequence[Checkpoint], paths: Sequence[str], task: int | None
+    ) -> None:
+        self._gate, self.task, self._version = gate, task, gate.db.version()
+        self.failed = [checkpoint for checkpoint in saved if checkpoint.problem]
+        if not (saved := [checkpoint for checkpoint in saved if not checkpoint.problem]):
+            raise Refusal(capture.not_covered(self.failed[0]))
+        self.name = f"before task {task}" if task else f"checkpoint {saved[0].id}"
+        roots = [checkpoint.root for checkpoint in saved]
+        meant = [_meant(path, roots) for path in paths]
+        self.comparisons = [
+            Comparison(gate, checkpoint, meant, task)
+            for checkpoint in _outermost(saved)
+            if not meant or overlap(meant, [checkpoint.root])
+        ]
+        for path in meant:
+            if not any(comparison.knows(path) for comparison in self.comparisons):
+                raise Refusal(f"{path} is neither on disk nor saved in {', '.join(roots)}.")
+
+    @classmethod
+    def of_checkpoint(cls, gate: Gate, number: int, paths: Sequence[str] = ()) -> "Restoration":
+        return cls(gate, [gate.checkpoints.get(number)], paths, None)
+
+    @classmethod
+    def of_task(cls, gate: Gate, task: int, paths: Sequence[str] = ()) -> "Restoration":
+        gate.tasks.get(task)
+        if not (saved := gate.checkpoints.of_task(task)):
+            raise Refusal(
+                f"Task {task} has no checkpoint: it made no call, checkpoints were off, or its "
+                f"own was pruned. `writegate undo --task {task}` takes back what it had approved."
+            )
+        return cls(gate, list(saved.values()), paths, task)
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        return [origin for comparison in self.comparisons for origin in origins(comparison)]
+
+    @cached_property
+    def late(self) -> list[str]:
+        """What changed outside the gate after the task was last active, and so may not be its."""
+        active = self._gate.tasks.get(self.task).active if self.task else float("inf")
+        return [o.path for o in self.origins if o.unexplained and o.time > active]
+
+    def is_outdated(self) -> bool:
+        """Whether the history knows of a change to its roots since they were scanned."""
+        landed = map(self._gate.changes.entry, self._gate.landings.since(self._version))
+        roots = [comparison.root for comparison in self.comparisons]
+        return any(overlap(entry.paths, roots) for entry in landed)
+
+    def since(self, *, by_file: bool = False) -> Change:
+        """The net diff, from the checkpoint to now. `by_file` takes deleted folders apart."""
+        steps = tuple(
+            part
+            for c in self.comparisons
+            for step in steps_of(c.since, c.root, c.saved_source, c.disk_source)
+            for part in (leaves(step) if by_file and type(step) is Put and not step.new else [step])
+        )
+        roots = tuple(comparison.root for comparison in self.comparisons)
+        return summarised(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
+
+    def preview(self, only: Choice | None = None) -> Change:
+        """The restore, as a change that is not stored yet. `only` is part of the net diff."""
+        return self._planned(only, [c.history for c in self.comparisons if only is None])
+
+    def without_history(self, shown: Change, only: Choice | None = None) -> Change:
+        """A preview as it is shown. Git's own files would bury the diff, so words describe them."""
+        has_history = only is None and any(c.history.additions for c in self.comparisons)
+        return self._planned(None, []) if has_history else shown
+
+    def restore(self, by: str, shown: Change, only: Choice | None = None) -> Change:
+        # Git may have packed a ref or dropped an object meanwhile, which no plan would notice.
+        histories = [c.look_at_history() for c in self.comparisons if only is None]
+        return carry_out(self._gate, self._roots, self._transitions(only, histories), by, shown)
+
+    def _planned(self, only: Choice | None, histories: list[GitRestore]) -> Change:
+        reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
+        return planned(self._gate, self._roots, self._transitions(only, histories), reason)
+
+    @cached_property
+    def _roots(self) -> tuple[str, ...]:
+        """A root that is gone is made again from the folder that held it."""
+        return tuple(nearest_folder(comparison.root) for comparison in self.comparisons)
+
+    def _transitions(self, only: Choice | None, histories: list[GitRestore]) -> list[Transition]:
+        found: list[Transition] = []
+        for c in self.comparisons:
+            if only is None:
+                listed = [*c.back, *c.databases.unchanged_files(c.now, c.goal)]
+                found += transitions(listed, c.root, c.disk_source, c.saved_source)
+            else:
+                found += Portion(c, only).transitions()
+        return found + [each for history in histories for each in history.transitions()]
+
+
+def planned(
+    gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], reason: str
+) -> Change:
+    # The person's own act: rules are for agents, and the comparison left out what they deny.
+    scope = gate.scope_of(Agent(name="restore", roots=roots, settings=_NO_LIMITS))
+    planner = Planner(replace(scope, read_rule=None), gate.save_limit, keeps_owners=False)
+    plan = planner.plan(Transform(tuple(wanted), Kind.RESTORE))
+    if plan.conflicts:
+        raise Refusal(f"{plan.conflicts[0]} has changed meanwhile.")
+    return with_nearest_owners(replace(_draft("restore", Kind.RESTORE), reason=reason), plan, roots)
+
+
+def carry_out(
+    gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], by: str, shown: Change
+) -> Change:
+    require_person(gate)
+    with gate.exclusive():
+        try:
+            change = planned(gate, roots, wanted, shown.reason)
+        except Refusal as refusal:
+            raise Refusal(f"{_CHANGED} {refusal}") from None
+        if change.plan != shown.plan:
+            raise Refusal(_CHANGED)
+        return gate.committer.commit(replace(change, agent=by), by)
+
+
+def _draft(tool: str, kind: Kind) -> Change:
+    return Change(agent=tool, tool=tool, kind=kind, created=time.time(), plan=Plan(()))
+
+
+def _outermost(saved: Sequence[Checkpoint]) -> list[Checkpoint]:
+    kept: list[Checkpoint] = []
+    for checkpoint in sorted(saved, key=lambda checkpoint: len(checkpoint.root)):
+        kept += [checkpoint] * (not overlap([checkpoint.root], [other.root for other in kept]))
+    return kept
+
+
+def _meant(typed: str, roots: list[str]) -> str:
+    """From the working folder if that leads into a root, else from the root. A link is meant
+    itself."""
+
+    def resolved(path: str) -> str:
+        folder, name = os.path.split(os.path.normpath(path))
+        inner = os.path.join(os.path.realpath(folder), name)
+        return inner if overlap([inner], roots) else os.path.realpath(path)
+
+    typed = os.path.expanduser(typed)
+    try:
+        path = resolved(os.path.abspath(typed))
+    except FileNotFoundError:  # the working folder was deleted, perhaps with the root
+        return resolved(os.path.join(roots[0], typed))
+    return path if overlap([path], roots) else resolved(os.path.join(roots[0], typed))

@@ -1,0 +1,167 @@
+"""Taking applied changes back, without destroying any later work."""
+
+import math
+import os
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
+from proxy.change.plans import Plan, Put, Rename, Step, ends
+from proxy.change.records import Change
+from proxy.change.text.encoding import is_binary
+from proxy.change.text.merge import merge
+from proxy.disk import case_collisions
+from proxy.disk.databases import DatabaseOpen, require_closed
+from proxy.disk.files import DISK, read
+from proxy.disk.net_steps import missing_parents, net_steps
+from proxy.disk.overlay import Overlay
+from proxy.disk.scan.git_history import is_history
+from proxy.plan import whole_databases
+from proxy.plan.summary import with_nearest_owners
+from proxy.queue.self_approval import require_person
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
+
+
+def preview(gate: Gate, ids: Collection[int]) -> Change:
+    """The undo of these changes, newest first, as a change that is not stored yet."""
+    numbers = {gate.changes.entry(number).part_of or number for number in ids}
+    changes = sorted(map(gate.changes.get, numbers), key=lambda c: (c.decided or 0, c.id))
+    view = Overlay()
+    left = whole_databases.open_databases(step for change in changes for step in change.plan.steps)
+    for change in reversed(changes):
+        _check_undoable(gate, change)
+        taken_back = whole_databases.without_databases(_steps(change), left)
+        try:
+            whole_databases.check_undo(change, taken_back, view)
+            for step in reversed(taken_back):
+                view = view.after(_reverse(step, view, change.plan.encoding))
+        except Refusal as refusal:
+            raise Refusal(f"Change {change.id} cannot be undone. {refusal}") from None
+    if not (steps := net_steps(view, math.inf)):
+        if left:
+            raise DatabaseOpen(left[0])
+        raise Refusal("There is nothing to take back: it is as it was, or holds later work.")
+    case_collisions.check(DISK, steps)
+    require_closed(steps)
+    plan = Plan.of(steps, changes[0].plan.encoding)
+    undo = Change(
+        agent="undo",
+        tool="undo",
+        kind=Kind.UNDO,
+        created=time.time(),
+        covers=tuple(change.id for change in reversed(changes)),
+        plan=plan,
+    )
+    undo = with_nearest_owners(undo, plan, tuple(change.root for change in changes))
+    marks = (Mark(Concern.DATABASE_LEFT, database) for database in left)
+    return replace(undo, warnings=(*undo.warnings, *marks))
+
+
+def applied_by(gate: Gate, task: int) -> list[int]:
+    """What a task has on disk, for `undo` to take back."""
+    applied = gate.changes.of_task(gate.tasks.get(task).id, ["applied"])
+    wholes = (e for e in applied if not e.part_of and e.kind not in (Kind.ADD_ROOT, Kind.READ))
+    changes = map(gate.changes.get, (entry.id for entry in wholes))
+    # A wrapped server's call has no steps either, but may have done anything: it stops the undo.
+    ids = [c.id for c in changes if c.plan.steps or c.pruned or c.kind == Kind.CALL]
+    if not ids:
+        raise Refusal(f"Task {task} has applied nothing that could be taken back.")
+    return ids
+
+
+def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None) -> Change:
+    require_person(gate)
+    with gate.exclusive():
+        change = preview(gate, ids)
+        # Planning looks at a file more than once. A save in between shows as another plan.
+        if (shown or preview(gate, ids)).plan != change.plan:
+            raise Refusal("The files changed since this undo was planned. Nothing was written.")
+        reason = f"Takes back change {', '.join(map(str, change.covers))}."
+        return gate.committer.commit(replace(change, agent=by, reason=reason), by)
+
+
+def _steps(change: Change) -> Sequence[Step]:
+    """A folder that was made outside the gate may also hold what no scan covers, which stays.
+
+    So does the history that a restore added to a repository, since later commits may build on it.
+    """
+    if change.kind == Kind.RESTORE:
+        return [step for step in change.plan.steps if not _adds_history(step, change.root)]
+    if change.kind != Kind.OUTSIDE:
+        return change.plan.steps
+    steps: list[Step] = []
+    for step in change.plan.steps:
+        if isinstance(step, Put) and not step.old:
+            for path, node in walk(step.new, step.path):
+                steps.append(Put(path, None, Folder() if isinstance(node, Folder) else node))
+        else:
+            steps.append(step)
+    return steps
+
+
+def _adds_history(step: Step, root: str) -> bool:
+    return isinstance(step, Put) and not step.old and is_history(step.path, root)
+
+
+def _check_undoable(gate: Gate, change: Change) -> None:
+    name = f"Change {change.id}"
+    if change.state != "applied":
+        raise Refusal(f"{name} is {change.state}. Only an applied change can be undone.")
+    if change.pruned and not change.plan.steps:
+        raise Refusal(f"{name} cannot be undone: what it replaced has been pruned.")
+    if not change.plan.steps:
+        raise Refusal(f"{name} changed no file that Writegate knows of, so it cannot be undone.")
+    if not change.undoable:
+        raise Refusal(f"{name} was too large to save, so it cannot be undone.")
+    if not os.path.isdir(change.root):  # its disk may only be unplugged
+        raise Refusal(f"{name} cannot be undone: {change.root} is gone. Mount or create it first.")
+    for step in change.plan.steps:
+        lost = files_in(step.old) if isinstance(step, Put) else ()
+        if not all(os.path.exists(gate.blobs.path(file.digest)) for file in lost):
+            raise Refusal(f"{name} cannot be undone: what it replaced has been pruned.")
+
+
+def _reverse(step: Step, view: Overlay, encoding: str) -> list[Step]:
+    for above in (folder for end in ends(step) for folder in ancestors(end)):
+        if view.kind(above) == "link":
+            raise Refusal(f"{above} has become a link.")
+    if isinstance(step, Rename):
+        if (node := view.leaf(step.path)) is None:
+            raise Refusal(f"{step.path} is no longer there.")
+        if view.stat(step.source):
+            raise Refusal(f"Something else now stands at {step.source}.")
+        return [*missing_parents(view, step.source), Rename(step.path, step.source, node)]
+    if step.in_place and step.old and step.new:
+        folder = view.leaf(step.path)
+        as_left = isinstance(folder, Folder) and mode_of(folder) == mode_of(step.new)
+        return [Put(step.path, folder, step.old, in_place=True)] * as_left
+    if step.makes_empty_folder and view.kind(step.path) == "folder" and view.entries(step.path):
+        return []  # the folder holds later work, so it stays
+    now = view.node(step.path)
+    if now == step.old and now != step.new:
+        return []
+    old = _restored(step, now, encoding)
+    return [*(missing_parents(view, step.path) if old else ()), Put(step.path, now, old)]
+
+
+def _restored(step: Put, now: Node | None, encoding: str) -> Node | None:
+    old, new = step.old, step.new
+    if not (isinstance(old, File) and isinstance(new, File) and isinstance(now, File)):
+        if now != new:
+            raise Refusal(f"{step.path} has changed since, and that work would be lost.")
+        return old
+    # The file keeps the mode that it has now, unless this very change set it.
+    like = now if mode_of(old) == mode_of(new) else old
+    if now == new:
+        return old.replacing(like)
+    versions = read(new), read(now), read(old)
+    if any(map(is_binary, versions)) or (merged := merge(*versions, encoding)).conflicts:
+        raise Refusal(
+            f"The same part of {step.path} has changed since, and that work would be lost."
+        )
+    return File.of(merged.data).replacing(like)

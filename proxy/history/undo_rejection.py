@@ -1,0 +1,216 @@
+"""Taking a rejection back: the changes return to the queue, and nothing is written."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from proxy.change.deciders import Authority
+from proxy.change.intents import AddRoots, Edit, Reveal, given_files
+from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.records import Change, Entry
+from proxy.change.states import moved
+from proxy.gate.decisions import has_nothing_to_do, is_agent_gone
+from proxy.queue import dependencies
+from proxy.queue.pending import differs, store_all
+from proxy.queue.replan import recheck_in_order
+from proxy.queue.self_approval import require_person
+from proxy.queue.sets import as_one
+from proxy.queue.state import Gate
+from proxy.review import left_out
+from proxy.util.errors import Refusal
+
+_PRUNED = "What it would write has been pruned."
+
+
+@dataclass
+class PutBack:
+    """What putting some rejected changes back would do to the queue."""
+
+    rejected: list[Entry]  # as they are in the history
+    returning: list[Change] = field(default_factory=list)  # as they would wait
+    staying: dict[int, str] = field(default_factory=dict)  # why each of the others cannot return
+    replanned: list[Change] = field(default_factory=list)  # waiting changes that they affect
+    needed: list[Change] = field(default_factory=list)  # waiting changes that they build on
+
+    def as_one(self, gate: Gate) -> Change:
+        """The diff that would wait, for the person to see."""
+        members = sorted([*self.needed, *self.returning], key=lambda change: change.id)
+        return as_one(gate, [change for change in members if change.plan.steps] or members[:1])
+
+
+def is_meant(gate: Gate, ids: Collection[int]) -> bool:
+    """Whether an undo of these changes is about rejections, and not about what is on disk."""
+    entries = [gate.changes.entry(number) for number in sorted(ids)]
+    rejected = [entry for entry in entries if entry.can_be_put_back]
+    if rejected and (other := next((e for e in entries if not e.can_be_put_back), None)):
+        raise Refusal(
+            f"Change {rejected[0].id} is {rejected[0].state}, and change {other.id} is "
+            f"{other.state}. Undo them separately."
+        )
+    return bool(rejected)
+
+
+def rejected_in(gate: Gate, task: int) -> list[int]:
+    """The changes of a task that the person rejected."""
+    rejected = gate.changes.of_task(task, ["rejected"])
+    return [entry.id for entry in rejected if entry.decided_by.authority is Authority.PERSON]
+
+
+def preview(gate: Gate, ids: Collection[int], by: str) -> PutBack:
+    """Each change comes with those that the same rejection took. Raises if none can return."""
+    plan = PutBack(_whole_rejections(gate, ids))
+    by_task = defaultdict[int, list[Change]](list)
+    for entry in plan.rejected:
+        change = gate.changes.get(entry.id)
+        if obstacle := _obstacle(gate, change):
+            plan.staying[change.id] = obstacle
+        else:
+            by_task[change.task].append(_reopened(gate, change, by))
+    for task, changes in by_task.items():
+        _plan_in_task(gate, task, changes, plan)
+    if not plan.returning:
+        number = min(plan.staying.keys() & ids)
+        raise Refusal(f"Change {number} cannot be put back. {plan.staying[number]}")
+    return plan
+
+
+def put_back(gate: Gate, ids: Collection[int], by: str) -> PutBack:
+    require_person(gate)
+    with gate.exclusive():
+        plan = preview(gate, ids, by)
+        store_all(gate, [*plan.returning, *plan.replanned])
+    return plan
+
+
+def partly_approved(gate: Gate, ids: Collection[int]) -> Change | None:
+    """The one change or set that these ids mean, if part of it was left out and is still kept."""
+    wholes = {gate.changes.entry(number).part_of or number for number in ids}
+    change = gate.changes.get(wholes.pop())
+    return change if change.left_out and not wholes else None
+
+
+def preview_left_out(gate: Gate, number: int, by: str) -> Change:
+    """What was left out when this change was approved, as a new change that is not stored yet."""
+    approved = gate.changes.get(gate.changes.entry(number).part_of or number)
+    draft = replace(left_out.as_change(approved, by), staged=approved.staged)
+    refusal = f"What was left out of change {approved.id} cannot be put back."
+    if _is_pruned(gate, draft):
+        raise Refusal(f"{refusal} {_PRUNED}")
+    staged = dependencies.staged_in(gate, draft.task) if draft.staged else []
+    earlier = [gate.changes.get(entry.id) for entry in staged]
+    *_, (change, problem) = recheck_in_order(gate, [*earlier, draft])
+    if problem or has_nothing_to_do(change):
+        raise Refusal(f"{refusal} {problem or 'It would change nothing.'}")
+    # Nobody has seen an earlier diff of it, but `approve --all` has to refuse a conflict.
+    change = replace(change, stale=change.conflict, revision=2 if change.conflict else 1)
+    if obstacle := _obstacle(gate, change):
+        raise Refusal(f"{refusal} {obstacle}")
+    return change
+
+
+def put_back_left_out(gate: Gate, number: int, by: str) -> Change:
+    require_person(gate)
+    with gate.exclusive():
+        change = preview_left_out(gate, number, by)
+        approved = gate.changes.get(gate.changes.entry(number).part_of or number)
+        gate.changes.save_content(change)
+        with gate.db.transaction():
+            gate.changes.put(replace(approved, left_out=None))
+            return gate.changes.put(change)
+
+
+def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[Entry]:
+    """Oldest first."""
+    named = {number: gate.changes.entry(number) for number in ids}
+    for entry in named.values():
+        if not entry.can_be_put_back:
+            raise Refusal(f"Change {entry.id} is {entry.state}, so it cannot be put back.")
+    rejections = {entry.rejection for entry in named.values()} - {0}
+    together = {
+        entry.id: entry
+        for task in {entry.task for entry in named.values()}
+        for entry in gate.changes.of_task(task, ["rejected", "withdrawn"])
+        if entry.rejection in rejections
+    }
+    return sorted((named | together).values(), key=lambda entry: entry.id)
+
+
+def _obstacle(gate: Gate, change: Change) -> str:
+    """Why a change cannot return, whatever its files hold now."""
+    if change.kind == Kind.CALL:
+        return "Only the wrapped server can carry out a call, so the agent has to make it again."
+    if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
+        return "The agent that asked has gone."
+    if _is_pruned(gate, change):
+        return _PRUNED
+    verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
+    return f"{verdict.reason} Change the rule first." if verdict.action == "deny" else ""
+
+
+def _is_pruned(gate: Gate, change: Change) -> bool:
+    """What the change would replace is not needed, since that is read from the disk again."""
+    intent = change.intent
+    if not intent or (isinstance(intent, Edit) and not intent.replacements):
+        return True
+    own = (*given_files(intent), *filter(None, (change.base, change.expected)))
+    return not all(gate.blobs.renew(file.digest) for file in own if file.hashed)
+
+
+def _reopened(gate: Gate, change: Change, by: str) -> Change:
+    """The program that would have written a forwarded change has had its answer. So Writegate
+    now writes it, exactly as it is shown."""
+    decider = f" by {change.decided_by}" if change.decided_by else ""
+    cause = f" ({change.reason})" if change.reason else ""
+    reason = f"It was {change.state}{decider}{cause}, and put back by {by}."
+    return replace(
+        moved(change, "pending", reason=reason),
+        put_back=True,
+        rejection=0,
+        forwarded=False,
+        staged=gate.tasks.get(change.task).staging and change.kind not in FILELESS_KINDS,
+        warnings=tuple(w for w in change.warnings if Mark.of(w).concern != Concern.UNCERTAIN),
+    )
+
+
+def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBack) -> None:
+    """Staged changes take their old places in the set, so later ones are planned on top of them."""
+    reopened = {change.id: change for change in changes}
+    waiting = {entry.id: gate.changes.get(entry.id) for entry in _related(gate, task, changes)}
+    stuck = {c.id for c, problem in recheck_in_order(gate, waiting.values()) if problem}
+    in_order = [change for _, change in sorted((reopened | waiting).items())]
+    checked = list(recheck_in_order(gate, in_order))
+    others = [e for e in gate.changes.of_task(task, ["rejected"]) if e.id not in reopened]
+    for change, problem in checked:
+        if change.id in reopened:
+            if problem or has_nothing_to_do(change):
+                cause = problem or "It would change nothing."
+                plan.staying[change.id] = cause + _missing_base(change, others)
+            else:
+                plan.returning.append(change)
+        elif problem and change.id not in stuck:
+            raise Refusal(
+                f"Nothing was put back: change {change.id} was staged after the rejection, and "
+                f"would no longer apply. Decide on it first. {problem}"
+            )
+        elif differs(change, waiting[change.id]):
+            plan.replanned.append(change)
+    workable = [change for change, problem in checked if change.staged and not problem]
+    plan.needed += (c for c in dependencies.with_needs(workable, reopened) if c.id in waiting)
+
+
+def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[Entry]:
+    """The waiting changes that these build on, or that would build on these. Oldest first."""
+    staged = dependencies.staged_in(gate, task)
+    paths = (path for change in changes if change.staged for path in change.paths)
+    affected = dependencies.following(staged, paths)
+    return dependencies.with_needs(staged, {entry.id for entry in affected})
+
+
+def _missing_base(change: Change, rejected: Sequence[Entry]) -> str:
+    """Names a change that this one may build on, among those that other rejections took."""
+    footprint = dependencies.Footprint(change.paths if change.staged else ())
+    for entry in reversed(rejected):
+        if entry.id < change.id and footprint.overlaps(entry.paths):
+            return f" It may need change {entry.id}, which is rejected too."
+    return ""

@@ -1,0 +1,61 @@
+"""What a host's call will leave on the disk, whether it names one file or patches many."""
+
+import os
+from dataclasses import dataclass
+
+from proxy.agents.tools import apply_patch
+from proxy.agents.tools.tool_call import ToolCall
+from proxy.change import intents
+from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.nodes import File
+from proxy.change.plans import Plan, Put
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The files before and after a call, by the paths that it asks for. None is no file."""
+
+    call: ToolCall  # as the host is to make it
+    old: dict[str, bytes | None]
+    new: dict[str, bytes | None]
+
+    @classmethod
+    def of(cls, call: ToolCall, read: apply_patch.Read) -> "Forecast":
+        old = {path: read(path) for path in paths_of(call)}
+        if call.is_patch:
+            return cls(call, old, apply_patch.results(call, old.__getitem__))
+        pinned = call.pinned(old[call.asked])
+        return cls(pinned, old, {call.asked: pinned.result(old[call.asked])})
+
+    def intent(self) -> intents.Intent:
+        if not self.call.is_patch:
+            return self.call.intent(self.old[self.call.asked])
+        transitions = tuple(
+            intents.Transition(path, _file(old), _file(self.new[path]))
+            for path, old in self.old.items()
+        )
+        return intents.Transform(transitions, Kind.PATCH)
+
+    def marks(self) -> tuple[Mark, ...]:
+        doubts = (
+            one for old in self.old.values() for one in self.call.tools.doubts(self.call, old)
+        )
+        return tuple(Mark(Concern.UNCERTAIN, doubt) for doubt in dict.fromkeys(doubts))
+
+    def is_as(self, plan: Plan) -> bool:
+        """Whether it writes just what that plan does."""
+        changed = {
+            os.path.realpath(path): _file(new)
+            for path, new in self.new.items()
+            if new != self.old[path]
+        }
+        return changed == {step.path: step.new for step in plan.main_steps if isinstance(step, Put)}
+
+
+def paths_of(call: ToolCall) -> list[str]:
+    return apply_patch.paths(call) if call.is_patch else [call.asked]
+
+
+def _file(content: bytes | None) -> File | None:
+    return None if content is None else File.of(content)

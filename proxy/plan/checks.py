@@ -1,0 +1,74 @@
+"""What every plan has to check, and the parent folders that it needs."""
+
+import os
+from dataclasses import dataclass
+
+from proxy.change.nodes import File, Folder, Node, walk
+from proxy.change.plans import Put, Step
+from proxy.disk import mounts
+from proxy.disk.net_steps import missing_parents
+from proxy.disk.scope import Scope
+from proxy.util.errors import Refusal
+from proxy.util.paths import within
+
+
+@dataclass(frozen=True)
+class Groundwork:
+    """The checks that planners share, against one agent's view of the files."""
+
+    scope: Scope
+    save_limit: int
+    keeps_owners: bool = True  # not where another program writes, or the person takes work back
+
+    def check_switch(self, setting: str) -> None:
+        if getattr(self.scope.settings, setting):
+            raise Refusal(f"Not allowed: Writegate runs with --{setting.replace('_', '-')}.")
+
+    def removable(self, asked: str) -> str:
+        path = self.scope.resolve(asked, follow=False)
+        if any(within(root, path) for root in self.scope.roots):
+            raise Refusal(f"{path} is or holds an allowed directory, so it has to stay.")
+        if self.scope.holds_private(path):
+            raise Refusal(f"Access denied - {path} holds Writegate's own state folder.")
+        if self.scope.files.stat(path) is None:
+            raise Refusal(f"No such file or directory: {path}")
+        return path
+
+    def doomed(self, path: str) -> Node | None:
+        """What stands at a path that is to be deleted or replaced."""
+        node = self.scope.files.node(path, self.save_limit)
+        mounts.check_none_in(self.scope.files, path, node)
+        for inner, found in walk(node, path):
+            if isinstance(found, Folder):
+                self.check_writable(inner)
+        return node
+
+    def source(self, source: str, target: str) -> Node:
+        if (node := self.scope.files.outline(source)) is None:
+            raise Refusal(f"No such file or directory: {source}")
+        if within(target, source):
+            raise Refusal(f"{source} cannot be moved or copied onto or into itself.")
+        if self.scope.holds_private(source):
+            raise Refusal(f"Access denied - {source} holds Writegate's own state folder.")
+        for path, _ in walk(node, source):
+            self.scope.check_readable(path)
+        return node
+
+    def put(self, path: str, old: Node | None, new: Node | None) -> tuple[Step, ...]:
+        if isinstance(old, File) and new:
+            self.check_writable(path)
+        return (*self.parents(path), Put(path, old, new))
+
+    def parents(self, path: str) -> list[Put]:
+        steps = missing_parents(self.scope.files, path)
+        top = steps[0].path if steps else path
+        if not self.scope.root_of(os.path.dirname(top)) and not self.scope.unconfined:
+            raise Refusal(f"The allowed directory {self.scope.root_of(path)} no longer exists.")
+        self.check_writable(os.path.dirname(top))
+        return steps
+
+    def check_writable(self, path: str) -> None:
+        # A rename would replace a read-only file without complaint, and root may write anything.
+        status = self.scope.files.stat(path)
+        if status and not (status.st_mode & 0o222 and self.scope.files.writable(path)):
+            raise Refusal(f"{path} is read-only.")

@@ -1,0 +1,263 @@
+"""From an intent to a plan, against a view of the files and without touching them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from proxy.change import intents
+from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
+from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
+from proxy.change.plans import Plan, Put, Rename, Step, touched
+from proxy.change.text.edits import apply_edits
+from proxy.change.text.encoding import (
+    check_editable,
+    decode_exactly,
+    is_utf8,
+    is_wide,
+    lookup,
+    saved_over,
+)
+from proxy.disk import case_collisions, databases, mounts, ownership
+from proxy.disk.files import read
+from proxy.disk.net_steps import missing_parents
+from proxy.disk.scope import real_folder
+from proxy.plan import whole_databases
+from proxy.plan.checks import Groundwork
+from proxy.plan.patched_files import as_transform
+from proxy.plan.transform import TransformPlanner
+from proxy.util.errors import Refusal
+
+MAX_DEPTH = 100  # trees are handled by recursion, which must not run out half-way through a change
+_SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move", intents.AddRoots: "fixed_roots"}
+
+
+@dataclass(frozen=True)
+class Planner(Groundwork):
+    """Works out the steps that carry out an intent, or refuses it."""
+
+    def plan(self, intent: intents.Intent) -> Plan:
+        """A plan with no paths or no steps to take means that there is nothing to do."""
+        self._check_switches(intent)
+        scope, follow = self.scope, not isinstance(intent, intents.Delete | intents.Move)
+        for asked in intents.named_paths(intent).values():
+            scope = scope.through(asked, follow=follow)
+        plan_of = replace(self, scope=scope)._plan
+        if self.keeps_owners:
+            plan = whole_databases.completed(scope, intent, plan_of(intent), plan_of)
+        else:  # Another program writes this, or it is a restore, so it cannot wait or be extended.
+            plan = whole_databases.completed(scope, intent, plan_of(intent), None)
+            databases.require_closed(plan.steps)
+        if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
+            raise Refusal(f"It reaches more than {MAX_DEPTH} folders deep, which is the limit.")
+        case_collisions.check(scope.files, plan.steps)
+        if self.keeps_owners:
+            ownership.check(scope.files, plan.steps)
+        return plan
+
+    def _plan(self, intent: intents.Intent) -> Plan:
+        match intent:
+            case intents.Write():
+                return self._write(intent)
+            case intents.Edit():
+                return self._edit(intent)
+            case intents.Append():
+                path = self._file_path(intent.path)
+                return self._rewrite(path, *self._changed(path, intent))
+            case intents.Delete():
+                return self._delete(intent)
+            case intents.Move():
+                return self._move(intent)
+            case intents.Copy():
+                return self._copy(intent)
+            case intents.Mkdir():
+                return self._mkdir(intent)
+            case intents.Transform():
+                return TransformPlanner(self).plan(intent)
+            case intents.Patch():
+                return self._plan(as_transform(self.scope, intent).transform)
+            case intents.AddRoots():
+                return self._add_roots(intent)
+            case intents.Reveal():
+                return Plan((self.scope.resolve(intent.path),))
+            case intents.Call():
+                return Plan(())
+
+    def _check_switches(self, intent: intents.Intent) -> None:
+        if not isinstance(intent, intents.Reveal):
+            self.check_switch("read_only")
+        if switch := _SWITCHES.get(type(intent)):
+            self.check_switch(switch)
+
+    def _write(self, intent: intents.Write) -> Plan:
+        self.scope.check_size(intent.content.size, "The content")
+        path = self._file_path(intent.path)
+        old = self._old_file(path, must_exist=intent.must_exist)
+        if not intent.create_parents:
+            self._require_parent(path)
+        content, was, shown_as = intent.content, read(old) if old else b"", "utf-8"
+        if intent.encoding is not None:
+            data, used = saved_over(was, read(content).decode(), intent.encoding)
+            self.scope.check_size(len(data), "The content")
+            content, shown_as = File.of(data), _shown_as(used, was, data)
+        # A PDF is the one document that can be typed.
+        if content != old and not document_kind(was) == PDF == document_kind(read(content)):
+            check_no_document(was, path)
+        return replace(self._rewrite(path, old, content), encoding=shown_as)
+
+    def _edit(self, intent: intents.Edit) -> Plan:
+        path = self._file_path(intent.path)
+        plan = self._rewrite(path, *self._changed(path, intent))
+        return replace(plan, encoding=lookup(intent.encoding).name)
+
+    def _changed(
+        self, path: str, intent: intents.Edit | intents.Append
+    ) -> tuple[File | None, File]:
+        old = self._old_file(path, must_exist=isinstance(intent, intents.Edit))
+        new = File.of(changed_content(intent, read(old) if old else b""))
+        self.scope.check_size(new.size, "The changed file")
+        return old, new
+
+    def _rewrite(self, path: str, old: File | None, new: File) -> Plan:
+        new = replace(new.replacing(old), typed=True)
+        return Plan((path,), self.put(path, old, new) if new != old else ())
+
+    def _delete(self, intent: intents.Delete) -> Plan:
+        path = self.removable(intent.path)
+        files = self.scope.files
+        if not intent.recursive and files.kind(path) == "folder" and files.entries(path):
+            raise Refusal(f"{path} is a directory with content. Pass recursive=true to delete it.")
+        return Plan((path,), self.put(path, self.doomed(path), None))
+
+    def _move(self, intent: intents.Move) -> Plan:
+        source = self.removable(intent.source)
+        target = self.scope.resolve(intent.target, follow=False)
+        if target == source:  # a look-alike name may be just what is wanted
+            target = self.scope.resolve(intent.target, follow=False, exact_name=True)
+        if target == source:
+            return Plan((source, target))
+        files, node, steps = self.scope.files, self.source(source, target), list[Step]()
+        _check_slash(intent.target, node)
+        mounts.check_none_in(files, source, node)
+        if occupant := files.leaf(target):
+            self._check_overwrite(target, intent.overwrite, occupant, node)
+            if isinstance(occupant, Folder) and files.entries(target):
+                raise Refusal(f"{target} is a directory with content. Delete it first.")
+            steps += self.put(self.removable(target), self.doomed(target), None)
+            node = files.node(source, self.save_limit) or node  # approval is for these very bytes
+        self.check_writable(os.path.dirname(source))
+        here, there = (mounts.file_system(files, os.path.dirname(end)) for end in (source, target))
+        if here == there:
+            steps += [*self.parents(target), Rename(source, target, node)]
+            return Plan((source, target), tuple(steps))
+        if size_of(node) > self.save_limit:
+            raise Refusal(f"{source} is too large to move safely to another file system.")
+        moved = self.doomed(source)
+        arrival = Put(target, self.doomed(target) if occupant else None, moved)
+        return Plan((source, target), (*self.parents(target), arrival, Put(source, moved, None)))
+
+    def _copy(self, intent: intents.Copy) -> Plan:
+        source, target = self.scope.resolve(intent.source), self.scope.resolve(intent.target)
+        outline = self.source(source, target)
+        _check_slash(intent.target, outline)
+        for path, found in walk(outline, source):
+            if isinstance(found, Special):
+                raise Refusal(f"{path} is a pipe, socket or device, which cannot be copied.")
+            self.scope.check_size(found.size if isinstance(found, File) else 0, path)
+        if size_of(outline) > max(self.save_limit, self.scope.settings.max_file_size):
+            raise Refusal(f"{source} holds more than can be queued at once (keep_size).")
+        node = transform(self.scope.files.node(source) or outline, _as_copy)
+        return Plan((source, target), tuple(self._merge(target, node, intent.overwrite)))
+
+    def _merge(self, path: str, node: Node, overwrite: bool) -> Iterator[Step]:
+        self.scope.resolve(path, follow=False)
+        occupant = self.scope.files.leaf(path)
+        if isinstance(occupant, Folder) and isinstance(node, Folder):
+            for name, child in node.entries.items():
+                yield from self._merge(os.path.join(path, name), child, overwrite)
+            return
+        if occupant:
+            self._check_overwrite(path, overwrite, occupant, node)
+            occupant = self.doomed(path)
+        if node != occupant:
+            yield from self.put(
+                path, occupant, node.replacing(occupant) if isinstance(node, File) else node
+            )
+
+    def _mkdir(self, intent: intents.Mkdir) -> Plan:
+        path = self.scope.resolve(intent.path)
+        if (kind := self.scope.files.kind(path)) not in (None, "folder"):
+            raise Refusal(f"{path} already exists, and is not a directory.")
+        if not intent.create_parents:
+            self._require_parent(path)
+        return Plan((path,), () if kind else self.put(path, None, Folder()))
+
+    def _add_roots(self, intent: intents.AddRoots) -> Plan:
+        new: dict[str, None] = {}
+        for asked in intent.paths:
+            path = self.scope.expanded(asked)
+            path = real_folder(path if os.path.isabs(path) else self.scope.absolute(asked))
+            if self.scope.is_private(path):
+                raise Refusal(f"Access denied - {asked} belongs to Writegate itself.")
+            if not self.scope.root_of(path):
+                new[path] = None
+        if len(self.scope.roots) + len(new) > (limit := self.scope.settings.max_roots):
+            raise Refusal(f"At most {limit} directories can be allowed (--max-roots).")
+        return Plan(tuple(new))
+
+    def _file_path(self, asked: str) -> str:
+        _check_slash(asked)
+        # Even a plain write would tell an agent whether it guessed the content right.
+        return self.scope.resolve_readable(asked)
+
+    def _old_file(self, path: str, must_exist: bool) -> File | None:
+        found = self.scope.files.leaf(path)
+        if found is None and must_exist:
+            raise Refusal(f"No such file: {path}")
+        if found is None:
+            return None
+        if not isinstance(found, File):
+            raise Refusal(f"{path} is a {noun(found)}, not a regular file.")
+        self.scope.check_size(found.size, path)
+        mounts.check_none_in(self.scope.files, path, found)
+        return File.of(read(found), found.meta)
+
+    def _check_overwrite(self, path: str, overwrite: bool, occupant: Node, node: Node) -> None:
+        if not overwrite:
+            raise Refusal(f"Destination already exists: {path}")
+        if self.scope.settings.no_delete:
+            raise Refusal(f"{path} cannot be overwritten: Writegate runs with --no-delete.")
+        if isinstance(occupant, Folder) != isinstance(node, Folder):
+            raise Refusal(f"{path} is a {noun(occupant)}, which a {noun(node)} cannot overwrite.")
+        self.scope.check_readable(path)
+
+    def _require_parent(self, path: str) -> None:
+        if missing_parents(self.scope.files, path):
+            raise Refusal(f"Parent directory does not exist: {os.path.dirname(path)}")
+
+
+def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
+    check_no_document(old)
+    check_editable(old)
+    if isinstance(intent, intents.Edit):
+        decoded = decode_exactly(old, intent.encoding)
+        return decoded.encode(apply_edits(decoded.text, intent.replacements))
+    if not is_wide(old):
+        return old + read(intent.content)
+    decoded = decode_exactly(old)
+    return decoded.encode(decoded.text + read(intent.content).decode())
+
+
+def _shown_as(encoding: str, old: bytes, new: bytes) -> str:
+    """A diff reads both sides alike, and must not pass a conversion off as a repair."""
+    is_conversion = not old.isascii() and is_utf8(old)
+    return "utf-8" if is_conversion or is_wide(new) else encoding
+
+
+def _check_slash(asked: str, arriving: Node | None = None) -> None:
+    if asked.endswith(("/", os.sep)) and not isinstance(arriving, Folder):
+        raise Refusal(f"{asked} ends with a slash, so it names a directory and not a file.")
+
+
+def _as_copy(node: Node) -> Node:
+    """A copy keeps its permissions, and belongs to whoever makes it."""
+    return replace(node, meta=node.meta and Meta(node.meta.mode & 0o777))

@@ -1,0 +1,207 @@
+"""Applying a change and recording it, as one act that a crash cannot split."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from proxy.change.intents import AddRoots, Reveal
+from proxy.change.kinds import Kind
+from proxy.change.plans import ends
+from proxy.change.records import Agent, Change, State
+from proxy.change.states import moved
+from proxy.disk import databases, mounts
+from proxy.disk.apply.transaction import Transaction, source_inodes
+from proxy.queue import authorship
+from proxy.store.agents import Agents
+from proxy.store.apply_log import Landings
+from proxy.store.authorship import Authorships
+from proxy.store.blobs import Blobs
+from proxy.store.changes import Changes
+from proxy.store.database import Database
+from proxy.store.errors import StoreError
+from proxy.store.journal import Attempt, Journal
+from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.paths import overlap
+
+NOT_WHOLE = "It could not be taken back whole."
+
+
+class Unfinished(StoreError):
+    """Part of a change may be on disk, so "nothing was written" would not be true."""
+
+
+class Committer:
+    """Use it only under the gate's lock."""
+
+    def __init__(
+        self,
+        db: Database,
+        blobs: Blobs,
+        changes: Changes,
+        agents: Agents,
+        journal: Journal,
+        authorships: Authorships,
+    ) -> None:
+        self._db, self._blobs, self._journal = db, blobs, journal
+        self._changes, self._agents, self._authorships = changes, agents, authorships
+        self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
+
+    def commit(self, change: Change, by: str, also: Callable[[], object] = lambda: None) -> Change:
+        """What `also` stores is recorded in the same transaction. Recovery does without it."""
+        change = moved(change, "applied", by)
+        paths = [end for step in change.plan.steps for end in ends(step)]
+        for waiting in self._journal.attempts():
+            if not waiting.recorded and overlap(paths, waiting.change.paths):
+                raise Unfinished(_postponed(waiting.change, waiting.postponed))
+        databases.require_closed(change.plan.steps)
+        self._changes.save_content(change)
+        if not paths:
+            with self._db.transaction():
+                also()
+                return self.record(change)
+        attempt = Attempt(
+            secrets.token_hex(6),
+            change,
+            mounts.mount_points(paths),
+            source_inodes(change.plan.steps),
+        )
+        self._journal.begin(attempt)
+        transaction = _transaction(attempt)
+        try:
+            transaction.run(self._blobs.saved)
+            with self._db.transaction():
+                also()
+                change = self._record_attempt(attempt)
+        except BaseException as error:
+            if not self._journal.is_recorded(attempt.token):
+                self._abandon(attempt, transaction, explain(error))
+            raise
+        with suppress(*EXPECTED):  # it is applied, and the next decision cleans up again
+            self._clean_up(attempt, transaction)
+        return change
+
+    def recover(self) -> None:
+        """Finish or take back what a process was applying when it died."""
+        for attempt in self._journal.attempts():
+            try:
+                self._recover(attempt)
+            except StoreError:
+                raise
+            except EXPECTED as error:
+                if (cause := explain(error)) != attempt.postponed:
+                    self._journal.postpone(attempt.token, cause)
+                    self.report(_postponed(attempt.change, cause, attempt.recorded))
+
+    def record(self, change: Change) -> Change:
+        """Enter an applied change in the history, with all that follows from it."""
+        with self._db.transaction():
+            change = self._changes.put(change)
+            self._changes.note_rewrites(change)
+            authorship.record(self._authorships, self._blobs, change)
+            if change.plan.steps:
+                Landings(self._db).note(change.id)
+            if isinstance(change.intent, AddRoots | Reveal):
+                self._agents.update(change.agent_id, lambda agent: _widened(agent, change))
+            if change.kind == Kind.UNDO:
+                self._pass_on(change)
+            for number in change.covers if change.kind == Kind.SET else ():
+                self._changes.put(_as_part_of(change, self._changes.get(number)))
+        return change
+
+    def _pass_on(self, change: Change) -> None:
+        """A set's members share its state. What an undo took back has the opposite one."""
+        in_force = (change.state == "applied") == (change.kind == Kind.SET)
+        state: State = "applied" if in_force else "undone"
+        for number in change.covers:
+            covered = self._changes.get(number)
+            if covered.state != state:  # another undo may have seen to it
+                self._pass_on(self._changes.put(moved(covered, state)))
+
+    def _record_attempt(self, attempt: Attempt) -> Change:
+        with self._db.transaction():
+            self._journal.mark_recorded(attempt.token)
+            return self.record(attempt.change)
+
+    def _recover(self, attempt: Attempt) -> None:
+        _check_present(attempt)
+        transaction, change = _transaction(attempt), attempt.change
+        if attempt.recorded:
+            self._clean_up(attempt, transaction)
+        elif self._is_still_wanted(change) and transaction.is_complete():
+            name = _name(self._record_attempt(attempt))
+            self.report(f"{name} was interrupted after it was written. It is now recorded.")
+            self._clean_up(attempt, transaction)
+        elif problems := transaction.roll_back():
+            self.report(self._fail(attempt, "It was interrupted.", problems))
+        else:
+            self._journal.end(attempt.token)
+            self.report(f"{_name(change)} was interrupted. Nothing of it is written.")
+
+    def _is_still_wanted(self, change: Change) -> bool:
+        """While its recovery was postponed, it may have been rejected or withdrawn."""
+        numbers = change.covers if change.kind == Kind.SET else filter(None, [change.id])
+        return all(self._changes.entry(number).state == "pending" for number in numbers)
+
+    def _abandon(self, attempt: Attempt, transaction: Transaction, cause: str) -> None:
+        """Take back a change that met an error. Raises unless nothing of it is left."""
+        try:
+            problems = transaction.roll_back()
+            _check_present(attempt)
+        except EXPECTED as error:
+            self._journal.postpone(attempt.token, explain(error))
+            raise Unfinished(_postponed(attempt.change, explain(error))) from None
+        if problems:
+            raise Unfinished(self._fail(attempt, cause, problems)) from None
+        with suppress(StoreError):  # then the next decision finds nothing to take back
+            self._journal.end(attempt.token)
+
+    def _fail(self, attempt: Attempt, cause: str, problems: list[str]) -> str:
+        reason = " ".join([cause, NOT_WHOLE, *problems])
+        with self._db.transaction():
+            failed = self._changes.put(moved(attempt.change, "failed", reason=reason))
+            self._journal.end(attempt.token)
+        return f"{_name(failed)} failed. {reason}"
+
+    def _clean_up(self, attempt: Attempt, transaction: Transaction) -> None:
+        transaction.clean_up()
+        _check_present(attempt)
+        self._journal.end(attempt.token, durable=False)  # if it is lost, this only runs again
+
+
+def _transaction(attempt: Attempt) -> Transaction:
+    return Transaction(attempt.token, attempt.change.plan.steps, attempt.inodes)
+
+
+def _check_present(attempt: Attempt) -> None:
+    """On a disk that is unplugged, a half-written change would look like one that never began."""
+    if folder := mounts.first_missing(attempt.change.root, attempt.mounts):
+        raise Refusal(f"{folder} is gone, or not mounted.")
+
+
+def _name(change: Change) -> str:
+    return f"Change {change.id}" if change.id else f"A change ({change.kind})"
+
+
+def _postponed(change: Change, cause: str, recorded: bool = False) -> str:
+    state = "is applied, but left temporary files" if recorded else "was interrupted part-way"
+    return f"{_name(change)} {state}, which is put right as soon as it can be. {cause}"
+
+
+def _as_part_of(whole: Change, member: Change) -> Change:
+    named = any(path in whole.note for path in member.paths)
+    altered = whole.note and (named or member.edited or member.merged or whole.plan.rewrite)
+    note = f"But perhaps only partly: its set, change {whole.id}, was not written as proposed."
+    return replace(
+        moved(member, "applied"),
+        part_of=whole.id,
+        decided=whole.decided,
+        decided_by=whole.decided_by,
+        note=note if altered else "",
+    )
+
+
+def _widened(agent: Agent, change: Change) -> Agent:
+    if isinstance(change.intent, Reveal):
+        return replace(agent, revealed=(*agent.revealed, *change.paths))
+    return replace(agent, roots=tuple(dict.fromkeys((*agent.roots, *change.paths))))

@@ -1,0 +1,87 @@
+"""How staged changes depend on each other: a later one needs every earlier one that it overlaps."""
+
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+from proxy.change.databases import main_file
+from proxy.change.records import Entry
+from proxy.queue.state import Gate
+from proxy.util.paths import ancestors
+
+E = TypeVar("E", bound=Entry)
+
+
+class Footprint:
+    """Paths, indexed so that a test for overlap costs the same however many there are."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self._paths: set[str] = set()
+        self._above: set[str] = set()
+        self.add(paths)
+
+    def add(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._paths.add(path)
+            self._above.update(ancestors(path))
+
+    def overlaps(self, paths: Iterable[str]) -> bool:
+        return any(
+            path in self._above or not self._paths.isdisjoint((path, *ancestors(path)))
+            for path in paths
+        )
+
+
+def staged_in(gate: Gate, task: int) -> list[Entry]:
+    """A task's set, oldest first."""
+    return [entry for entry in gate.changes.of_task(task, ["pending"]) if entry.staged]
+
+
+def staged_by(gate: Gate, agent_id: int) -> list[Entry]:
+    return staged_in(gate, gate.agents.get(agent_id).task)
+
+
+def with_needs(staged: list[E], ids: Collection[int]) -> list[E]:
+    """These changes and all that they build on, oldest first."""
+    return _closure(staged[::-1], set(ids), Footprint())[::-1]
+
+
+def with_dependents(staged: list[E], ids: Collection[int]) -> list[E]:
+    """These changes and all that build on them, oldest first."""
+    return _closure(staged, set(ids), Footprint())
+
+
+def following(staged: list[E], paths: Iterable[str]) -> list[E]:
+    """The changes that touch these paths, and all that build on them.
+
+    Every change to a SQLite database names its main file, so a side file stands for that too.
+    """
+    footprint = Footprint(name for path in paths for name in (path, main_file(path)))
+    return _closure(staged, set(), footprint)
+
+
+def group_of(gate: Gate, ids: Collection[int]) -> list[int]:
+    """What has to be approved together with these changes of one task."""
+    first = gate.changes.entry(min(ids))
+    if not first.staged or first.state != "pending":
+        return sorted(ids)
+    return sorted({*ids, *(entry.id for entry in with_needs(staged_in(gate, first.task), ids))})
+
+
+def decision_groups(queue: Iterable[Entry], ids: Iterable[int]) -> list[list[int]]:
+    """One task's staged changes are decided together, and every other change by itself."""
+    owners = {entry.id: entry.task for entry in queue if entry.staged}
+    groups: dict[tuple[int, int], list[int]] = {}
+    for number in dict.fromkeys(ids):
+        groups.setdefault((owners[number], 0) if number in owners else (0, number), []).append(
+            number
+        )
+    return list(groups.values())
+
+
+def _closure(entries: list[E], ids: set[int], footprint: Footprint) -> list[E]:
+    found = []
+    for entry in entries:
+        if entry.id in ids or footprint.overlaps(entry.paths):
+            footprint.add(entry.paths)
+            found.append(entry)
+    return found

@@ -1,0 +1,57 @@
+"""Pending changes as one patch, so that they can be tried in a copy before they are approved."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from proxy.change.nodes import File, Folder, walk
+from proxy.change.patches.write import patch
+from proxy.change.plans import Put, Rename, Step, ends, leaves
+from proxy.change.records import Change
+from proxy.disk.files import read
+from proxy.disk.overlay import Overlay
+from proxy.queue.replan import recheck_in_order
+from proxy.queue.sets import as_one
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+
+
+def combined(gate: Gate, ids: Sequence[int]) -> Change:
+    """What approving all of these, in order, would do to the disk as it is now."""
+    members = []
+    changes = (replace(gate.changes.get(number), staged=True) for number in ids)
+    for change, problem in recheck_in_order(gate, changes):
+        if problem:
+            raise Refusal(f"Change {change.id} does not apply after those before it. {problem}")
+        members.append(change)
+    return as_one(gate, members, renames=False)
+
+
+def as_git_would(gate: Gate, change: Change) -> Change:
+    """A `combined` change file by file, with a move wherever one file goes and another comes."""
+    origins: dict[str, str] = {}
+    for step in (step for number in change.covers for step in gate.changes.get(number).plan.steps):
+        if isinstance(step, Rename):
+            for (source, _), (target, _) in zip(
+                walk(step.node, step.source), walk(step.node, step.path), strict=True
+            ):
+                origins[target] = origins.pop(source, source)
+    files = [leaf for step in change.plan.steps if isinstance(step, Put) for leaf in leaves(step)]
+    gone = {file.path: file.old for file in files if isinstance(file.old, File) and not file.new}
+    moves: list[Step] = []
+    for file in files:
+        source = origins.get(file.path, "")
+        if not file.old and isinstance(file.new, File) and (old := gone.get(source)):
+            moves += [Rename(source, file.path, old), *leaves(Put(file.path, old, file.new))]
+    moved = {end for step in moves for end in ends(step)}
+    rest = (file for file in files if file.path not in moved)
+    return replace(change, plan=replace(change.plan, steps=(*moves, *rest))) if moves else change
+
+
+def left_empty(change: Change) -> Iterator[bytes]:
+    """A remark for each folder that a patch would take away with its last file, though it stays."""
+    after = Overlay().after(change.plan.steps)
+    deleted = (step for step in change.plan.steps if isinstance(step, Put) and not step.new)
+    for folder in sorted({os.path.dirname(step.path) for step in deleted} - {change.root}):
+        if after.kind(folder) == "folder" and not after.entries(folder):
+            yield from patch([Put(folder, None, Folder())], change.root, read)

@@ -1,0 +1,106 @@
+"""The pending changes, kept in step with the disk and with each other."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from proxy.change.deciders import NOBODY
+from proxy.change.kinds import FILELESS_KINDS
+from proxy.change.records import Change
+from proxy.change.states import moved
+from proxy.queue import dependencies
+from proxy.queue.replan import Delay, recheck_in_order
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+
+ALREADY_DONE = (
+    "Someone else had made this change meanwhile, so nothing was written. "
+    "Their version may hold more: read it before you change it again."
+)
+
+
+def pending(gate: Gate, number: int) -> Change:
+    change = gate.changes.get(number)
+    if change.state != "pending":
+        raise Refusal(f"Change {number} is already {change.state}.")
+    return change
+
+
+def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, str]:
+    """Mark the pending changes that have gone stale: all, or those at these paths.
+
+    Returns the cause for each one that cannot be applied now.
+    """
+    queue = gate.changes.entries(["pending"])
+    suspects = queue if paths is None else dependencies.following(queue, paths)
+    return {
+        change.id: problem
+        for group in dependencies.decision_groups(queue, (entry.id for entry in suspects))
+        for change, problem in up_to_date(gate, dependencies.group_of(gate, group))
+        if problem
+    }
+
+
+def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, str]]:
+    def still_pending() -> list[Change]:
+        return [change for change in map(gate.changes.get, ids) if change.state == "pending"]
+
+    changes = still_pending()
+    checked = list(recheck_in_order(gate, changes))
+    moved_on = any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True))
+    if not (moved_on or _done_already(checked)):
+        return checked
+    with gate.exclusive():  # or a write in mid-flight would look like the person's own
+        checked = refresh(gate, still_pending())
+        done = _done_already(checked)
+        for change in done.values():
+            gate.committer.commit(replace(change, note=ALREADY_DONE), NOBODY)
+        return [(change, problem) for change, problem in checked if change.id not in done]
+
+
+def _done_already(checked: Sequence[tuple[Change, str]]) -> dict[int, Change]:
+    """Those that the disk itself holds, and not just an earlier staged change."""
+    done, open_paths = {}, dependencies.Footprint()
+    for change, problem in checked:
+        asks_more = problem or change.forwarded or change.kind in FILELESS_KINDS
+        if asks_more or change.plan.steps or open_paths.overlaps(change.paths):
+            open_paths.add(change.paths)
+        else:
+            done[change.id] = change
+    return done
+
+
+def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, str]]:
+    """Plan pending changes again and store the result. Hold the gate's lock."""
+    checked = list(recheck_in_order(gate, changes))
+    store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
+    return checked
+
+
+def restage(gate: Gate, *decided: Change) -> None:
+    """Plan again what was staged on top of these. What can no longer apply is withdrawn."""
+    if not decided[0].staged:
+        return
+    staged = dependencies.staged_in(gate, decided[0].task)
+    affected = dependencies.following(staged, (path for change in decided for path in change.paths))
+    group = dependencies.with_needs(staged, {entry.id for entry in affected})
+    names = ", ".join(str(change.id) for change in decided[:10])
+    before = [gate.changes.get(entry.id) for entry in group]
+    for original, (change, problem) in zip(before, refresh(gate, before), strict=True):
+        if not isinstance(problem, Delay) and (problem or not change.plan.steps):
+            cause = problem or "It would change nothing."
+            reason = f"It no longer applies after the decision on change {names}. {cause}"
+            # It keeps the plan that was shown, in case the person puts it back.
+            withdrawn = moved(original, "withdrawn", "", reason)
+            gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
+
+
+def store_all(gate: Gate, changes: Sequence[Change]) -> None:
+    if changes:
+        gate.blobs.save(file for change in changes for file in change.contents())
+        with gate.db.transaction():
+            for change in changes:
+                gate.changes.put(change)
+
+
+def differs(new: Change, old: Change) -> bool:
+    return replace(new, planned=old.planned) != old

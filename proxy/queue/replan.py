@@ -1,0 +1,154 @@
+"""Planning a pending change again, and telling whether it is still the one that was shown."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from proxy.change.intents import AddRoots, Append, Edit, Write
+from proxy.change.nodes import File, Node
+from proxy.change.plans import Plan, Put, Rename
+from proxy.change.records import Change
+from proxy.change.text.diff import Diff
+from proxy.change.text.encoding import is_binary
+from proxy.change.text.merge import Merged, merge
+from proxy.disk.files import DISK, Files, read
+from proxy.disk.overlay import Overlay
+from proxy.plan.planner import Planner, changed_content
+from proxy.plan.summary import summarised
+from proxy.queue.state import Gate
+from proxy.queue.uncommitted import UncommittedWork
+from proxy.store.database import StoreError
+from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
+
+
+class Delay(str):
+    """Why a change cannot be planned just now. It stays pending."""
+
+
+def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWork) -> Change:
+    """The change as it would be applied now: stale, with a new revision, if that differs."""
+    if not change.intent:
+        raise Refusal("Its plan is missing from the state folder.")
+    planned, agent = gate.db.version(), gate.agents.get(change.agent_id)
+    if _is_done_by_hand(gate, change, files):
+        return summarised(change, replace(change.plan, steps=()), agent.roots)
+    planner = Planner(gate.scope_of(agent, files), gate.save_limit, not change.forwarded)
+    plan = planner.plan(change.intent)
+    if isinstance(change.intent, AddRoots) and set(plan.paths) <= set(change.paths):
+        return change  # some of them may have been granted meanwhile
+    plan = _merged(change, replace(plan, encoding=change.plan.encoding))
+    conflict = bool(plan.conflicts)
+    if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
+        return replace(change, plan=plan, planned=planned)
+    if plan != change.plan:
+        marks = uncommitted.marked(replace(change, plan=plan), files).warnings
+        change = replace(change, warnings=marks)
+    fresh = summarised(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
+    if _as_shown(gate, change, plan):
+        return fresh
+    return replace(fresh, stale=True, revision=change.revision + 1)
+
+
+def recheck_in_order(
+    gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
+) -> Iterator[tuple[Change, str]]:
+    """Each on top of those before it. One that cannot be planned comes with the cause."""
+    view, uncommitted = earlier or Overlay(), UncommittedWork(gate)
+    for change in changes:
+        try:
+            change = recheck(gate, change, view if change.staged else DISK, uncommitted)
+        except StoreError:
+            raise
+        except EXPECTED as error:
+            yield change, Delay(explain(error)) if is_passing(error) else explain(error)
+        else:
+            view = view.after(change.plan.steps) if change.staged else view
+            yield change, ""
+
+
+def three_way(change: Change, current: File) -> Merged | None:
+    """A whole-file write together with what the file gained since the write was made."""
+    if not change.whole_file or change.forwarded or current == change.whole_file[0]:
+        return None
+    return _merge_onto(current, *change.whole_file, change.plan.encoding)
+
+
+def _merge_onto(current: File, base: File | None, proposed: File, encoding: str) -> Merged | None:
+    versions = read(base) if base else b"", read(current), read(proposed)
+    return None if any(map(is_binary, versions)) else merge(*versions, encoding)
+
+
+def _merged(change: Change, plan: Plan) -> Plan:
+    current = plan.rewrite and plan.rewrite[0]
+    if not (
+        isinstance(change.intent, Write) and current and (merged := three_way(change, current))
+    ):
+        return plan
+    if File.of(merged.favouring_theirs) == current:  # the file has it all, and perhaps more
+        return replace(plan, steps=())
+    conflicts = plan.paths if merged.conflicts else ()
+    return replace(plan.writing(merged.favouring_theirs), conflicts=conflicts)
+
+
+def _is_done_by_hand(gate: Gate, change: Change, files: Files) -> bool:
+    """Whether someone else has made this very edit. Planned again, it would fail or be doubled.
+
+    What the gate wrote does not count: an agent may well append one line twice.
+    """
+    if not isinstance(change.intent, Edit | Append) or change.forwarded or not change.plan.rewrite:
+        return False
+    (old, new), (path,) = change.plan.rewrite, change.plan.paths
+    if files.kind(path) != "file" or files.origin(path) != path:
+        return False
+    current = files.node(path, gate.save_limit)
+    if not (isinstance(current, File) and current.hashed) or current == old:
+        return False
+    if gate.changes.rewrites(path, since=change.planned):
+        return False
+    merged = _merge_onto(current, old, new, change.plan.encoding)
+    return bool(merged and not merged.conflicts and File.of(merged.data) == current)
+
+
+def _as_shown(gate: Gate, change: Change, plan: Plan) -> bool:
+    shown = change.plan
+    if plan.paths != shown.paths:
+        return False
+    if not plan.steps or (plan.main_steps == shown.main_steps and _moved(plan) == _moved(shown)):
+        return True
+    if not (isinstance(change.intent, Edit | Append) and shown.rewrite and plan.rewrite):
+        return False
+    try:
+        return _same_edit(gate, change, change.intent, shown.rewrite[0], plan.rewrite[0])
+    except Refusal:
+        return False
+
+
+def _moved(plan: Plan) -> list[Node | type]:
+    """What a move holds matters only where it takes the place of something."""
+    overwrites = any(isinstance(step, Put) and step.old for step in plan.steps)
+    nodes = (step.node for step in plan.steps if isinstance(step, Rename))
+    return [node if overwrites else type(node) for node in nodes]
+
+
+def _same_edit(
+    gate: Gate, change: Change, intent: Edit | Append, then: File | None, now: File | None
+) -> bool:
+    """Whether the same lines change, and only the gate itself has altered those around them."""
+
+    def diff_on(file: File | None) -> Diff:
+        old = read(file) if file else b""
+        return Diff(old, changed_content(intent, old), change.plan.encoding)
+
+    before, after = diff_on(then), diff_on(now)
+    if before.shown() == after.shown():
+        return True
+    if before.changed() != after.changed():
+        return False
+    history = gate.changes.rewrites(change.plan.paths[0], since=change.planned)
+    if history and history[0][1] == then:  # it landed while this change was being planned
+        del history[0]
+    # Each gap between the gate's own rewrites is someone else's doing.
+    starts, ends = [then, *(new for _, new in history)], [*(old for old, _ in history), now]
+    gaps = zip(starts, ends, strict=True)
+    return all(
+        start == end or diff_on(start).shown() == diff_on(end).shown() for start, end in gaps
+    )

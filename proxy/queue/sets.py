@@ -1,0 +1,51 @@
+"""A task's pending changes as one net change."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from proxy.change.kinds import Kind
+from proxy.change.plans import Plan
+from proxy.change.records import Change
+from proxy.disk.net_steps import net_steps
+from proxy.disk.overlay import Overlay
+from proxy.plan.summary import summarised
+from proxy.queue.state import Gate
+
+
+def as_one(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
+    """Staged changes as their net effect on the disk."""
+    if len(members) == 1 and renames:
+        return members[0]
+    return net_change(gate, members, renames=renames)
+
+
+def net_change(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
+    """As a set, even of one."""
+    first = members[0]
+    plan = net_plan(gate, members, renames=renames)
+    whole = Change(
+        agent_id=first.agent_id,
+        task=first.task,
+        agent=first.agent,
+        tool="",
+        kind=Kind.SET,
+        created=time.time(),
+        staged=True,
+        stale=any(member.stale for member in members),
+        conflict=any(member.conflict for member in members),
+        edited=any(member.edited for member in members),
+        warnings=tuple(warning for member in members for warning in member.warnings),
+        covers=tuple(member.id for member in members),
+        plan=plan,
+    )
+    return summarised(whole, plan, gate.agents.get(first.agent_id).roots)
+
+
+def net_plan(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Plan:
+    goal = Overlay().after(step for member in members for step in member.plan.steps)
+    # Changes that each can be undone must not add up to one that cannot.
+    budget = math.inf if all(member.undoable for member in members) else gate.save_limit
+    encodings = {member.plan.encoding for member in members}
+    encoding = encodings.pop() if len(encodings) == 1 else "utf-8"
+    return Plan.of(net_steps(goal, budget, renames=renames), encoding)

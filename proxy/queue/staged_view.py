@@ -1,0 +1,68 @@
+"""What a staging agent sees: the disk with its task's pending changes on top."""
+
+from contextlib import suppress
+
+from proxy.change.plans import Step
+from proxy.change.records import Change, Entry
+from proxy.disk.files import DISK, Files
+from proxy.disk.overlay import Overlay
+from proxy.queue import dependencies
+from proxy.queue.state import Gate
+from proxy.store.errors import StoreError
+
+
+class Stage:
+    """One task's view of the files, kept in step with the decisions on its changes."""
+
+    def __init__(self, gate: Gate, agent_id: int) -> None:
+        self.files: Files = DISK
+        self._gate, self._task = gate, gate.agents.get(agent_id).task
+        self._steps: dict[int, tuple[Step, ...]] = {}
+        self._version = gate.db.version()
+        self._follow(dependencies.staged_in(gate, self._task))
+        self.news = self._untold()  # what did not go as proposed, until the agent is told
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those of the whole set, in order."""
+        return [step for number in sorted(self._steps) for step in self._steps[number]]
+
+    def add(self, change: Change) -> None:
+        # As stored, so that content is read from the store and not from memory or its source.
+        steps = self._steps[change.id] = self._gate.changes.get(change.id).plan.steps
+        self.files = (self.files if isinstance(self.files, Overlay) else Overlay()).after(steps)
+
+    def take_news(self) -> list[Entry]:
+        if not self.news:
+            return []
+        news, self.news = self.news, {}
+        # With a store that is full, it is better told twice than not at all.
+        with suppress(StoreError), self._gate.db.transaction(durable=False):
+            news = self._untold()
+            self._gate.tasks.told(self._task, news)
+        return list(news.values())
+
+    def catch_up(self) -> None:
+        version = self._gate.db.version()
+        if self._changed() or (self._steps and self._gate.journal.busy()):
+            with self._gate.exclusive():  # so that the disk and the queue agree
+                version = self._gate.db.version()
+                self._follow(self._changed())
+        self._version, self.news = version, self._untold()
+
+    def _untold(self) -> dict[int, Entry]:
+        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
+
+    def _changed(self) -> list[Entry]:
+        changed = self._gate.changes.changed_since(self._version)
+        return [entry for entry in changed if entry.task == self._task and entry.staged]
+
+    def _follow(self, entries: list[Entry]) -> None:
+        before = dict(self._steps)
+        for entry in entries:
+            if entry.state == "pending":
+                self._steps[entry.id] = self._gate.changes.get(entry.id).plan.steps
+            else:
+                self._steps.pop(entry.id, None)
+        if self._steps != before:
+            self.files = Overlay().after(self.steps) if self._steps else DISK

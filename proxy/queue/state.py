@@ -1,0 +1,95 @@
+"""The state folder, opened: where proxies and consoles meet."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from proxy.change.records import Agent
+from proxy.config.schema import ConfigFile, Settings
+from proxy.disk.files import DISK, Files
+from proxy.disk.scope import Scope
+from proxy.queue.commit import Committer
+from proxy.rules.rules import Rules
+from proxy.store import codec
+from proxy.store.agents import Agents
+from proxy.store.apply_log import Landings
+from proxy.store.authorship import Authorships
+from proxy.store.blobs import Blobs
+from proxy.store.changes import Changes
+from proxy.store.checkpoints import Checkpoints
+from proxy.store.checks import Checks
+from proxy.store.database import Database
+from proxy.store.errors import unusable
+from proxy.store.journal import Journal
+from proxy.store.locks import Lock
+from proxy.store.presence import Presence
+from proxy.store.reviews import Reviews
+from proxy.store.tasks import Tasks
+from proxy.util.errors import Refusal
+from proxy.util.paths import links_in, state_folder_as_named
+
+
+class Gate:
+    def __init__(self, home: str | None = None) -> None:
+        named = home or state_folder_as_named()
+        self.home = os.path.realpath(named)
+        # In the place of one of these, an agent could put a folder with rules of its own.
+        self._links_to_home = links_in(os.path.abspath(named))
+        try:
+            _make_private(self.home)
+            self.blobs = Blobs(self.home)
+            self.presence = Presence(self.home)
+            self.db = Database(self.home, has_content=not self.blobs.is_empty())
+        except OSError as error:
+            raise unusable(error) from None
+        load = codec.loader(self.blobs.path, self.db.damaged, self.db.newer)
+        self.config = ConfigFile(self.home)
+        self.changes = Changes(self.db, self.blobs, load)
+        self.agents = Agents(self.db, self.presence, load)
+        self.tasks = Tasks(self.db, load)
+        self.reviews = Reviews(self.db, self.blobs, load)
+        self.checks = Checks(self.db)
+        self.journal = Journal(self.db, load)
+        self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
+        self.authorships = Authorships(self.db, load)
+        self.landings = Landings(self.db)
+        self.committer = Committer(
+            self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships
+        )
+        self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")
+
+    @contextmanager
+    def exclusive(self, *, wait: bool = True) -> Iterator[None]:
+        """Every decision is made inside this, so that there is one at a time on the machine."""
+        with self._lock.held(wait=wait) as newly:
+            if newly:
+                self.committer.recover()
+            yield
+
+    def rules_for(self, agent: Agent) -> Rules:
+        return Rules(self.config, agent)
+
+    def scope_of(self, agent: Agent, files: Files = DISK) -> Scope:
+        return Scope(
+            roots=agent.roots,
+            settings=Settings.model_validate(agent.settings),
+            private=(self.home, os.path.realpath(self.config.path), *self._links_to_home),
+            files=files,
+            read_rule=self.rules_for(agent).read_rule(files),
+            unconfined=agent.unconfined,
+        )
+
+    @property
+    def save_limit(self) -> int:
+        """A change that destroys more than this is not saved, and cannot be undone."""
+        return self.config.current().keep_size
+
+
+def _make_private(home: str) -> None:
+    os.makedirs(home, 0o700, exist_ok=True)
+    mode = os.stat(home).st_mode
+    if mode & stat.S_ISVTX:  # such as /tmp, which nobody else could use afterwards
+        raise Refusal(f"{home} is a shared folder. Give WRITEGATE_HOME a folder of its own.")
+    if mode & 0o077:
+        os.chmod(home, 0o700)

@@ -1,0 +1,1 @@
+"""Reviewing pending changes: comments, partial approval and messages to the agent."""

@@ -1,0 +1,125 @@
+"""What an agent is told about its changes. Success always means that it is on disk."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from proxy.change.deciders import Authority, Decider
+from proxy.change.kinds import Kind
+from proxy.change.records import Entry
+from proxy.change.tasks import Task
+from proxy.queue.commit import NOT_WHOLE
+from proxy.util.units import count
+
+WAIT = "Call wait_for_change with id {id} to hear how it ends. Do not work around it."
+REPEAT = "Repeat this call to hear how it ends; it will not be done twice."
+SEE_LOG = "It stays in the queue, and `writegate log` will tell how it ended."
+_NEWS_LENGTH = 15_000
+_NAMED = 40
+
+
+def subject(entry: Entry) -> str:
+    return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
+
+
+def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
+    text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
+    if entry.kind == Kind.READ:
+        text = f"Not read yet: change {entry.id} asks the person first ({subject(entry)}). "
+    elif entry.state != "pending":
+        text = f"Not finished yet: change {entry.id} is approved and under way ({subject(entry)}). "
+    elif entry.stale:
+        text += "Its file changed meanwhile, so the person has to look at it again. "
+    text += advice.format(id=entry.id)
+    return text if console_open else f"{text} {NO_CONSOLE}"
+
+
+NO_CONSOLE = "No console is open: ask the person to run `writegate` in a terminal."
+
+
+def staged(entry: Entry, console_open: bool) -> str:
+    if not entry.id:
+        return f"Your staged changes do this already, and are not yet on disk: {subject(entry)}."
+    text = (
+        f"Change {entry.id} is staged, and not yet on disk: {subject(entry)}. "
+        "Only Writegate's tools show it; other tools and the shell see the old disk. "
+        "Go on with your task; a person reviews it later."
+    )
+    return text if console_open else f"{text} {NO_CONSOLE}"
+
+
+def ending(entry: Entry) -> str:
+    """How a change ended, or that the person has put it back after a rejection."""
+    name = f"Change {entry.id} ({subject(entry)})"
+    if entry.state == "pending":
+        return f"{name} is {_put_back(entry)}"
+    if entry.state == "applied" and entry.kind == Kind.CALL:
+        return f"{name} was approved and carried out."
+    if entry.was_already_done:
+        return f"{name} is already done, and on disk. {entry.note}"
+    if entry.state == "applied":
+        return f"{name} was approved and is on disk. {entry.note}".rstrip(" ")
+    if entry.state == "undone":
+        return f"{name} was applied, and then undone by the person. It is not on disk."
+    if entry.state == "rejected":
+        return f"{name} was {_rejection(entry)}"
+    if entry.state == "failed" and (entry.kind == Kind.CALL or NOT_WHOLE in entry.reason):
+        return f"{name} failed. {entry.reason}"  # part of it may be done
+    verb = "was withdrawn" if entry.state == "withdrawn" else "failed"
+    return f"{name} {verb}. Nothing was written. {entry.reason}"
+
+
+def endings(entries: Iterable[Entry]) -> Iterator[str]:
+    """A line for each decision: changes that were decided together give their reason once."""
+    for _, group in groupby(entries, _decision):
+        first, *others = together = list(group)
+        if not others:
+            yield ending(first)
+            continue
+        named = [f"{entry.id} ({subject(entry)})" for entry in together[:_NAMED]]
+        rest = together[_NAMED:]
+        named += [f"and {len(rest):,} more, up to change {rest[-1].id}"] if rest else []
+        if first.state == "pending":
+            fate = f"are {_put_back(first)}"
+        elif first.state == "rejected":
+            fate = f"were {_rejection(first)}"
+        else:
+            fate = "were approved and are on disk."
+        yield f"Changes {', '.join(named)} {fate}"
+
+
+def _decision(entry: Entry) -> object:
+    if entry.state == "pending":
+        return entry.state, entry.staged
+    plain = entry.state == "applied" and not entry.note and entry.part_of
+    return (entry.decided_by, entry.reason, plain) if plain or entry.state == "rejected" else entry
+
+
+def _rejection(entry: Entry) -> str:
+    by = Decider.of(entry.decided_by)
+    who = by if by.rules or by.authority is Authority.FLAG else "the person"
+    reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
+    return f"rejected by {who}. Nothing was written. {reason}"
+
+
+def _put_back(entry: Entry) -> str:
+    seen = "Your staged files hold that work again. " if entry.staged else ""
+    return (
+        "back in the queue, and not yet on disk: the person took the rejection back. "
+        f"{seen}Do not send it again."
+    )
+
+
+def resumed(task: Task, staged: int) -> str:
+    waiting = (
+        f" {count(staged, 'change')} that you staged earlier {'is' if staged == 1 else 'are'} not "
+        "yet on disk. These tools read your staged work, and list_changes lists it."
+    )
+    return f"You have taken up your unfinished task {task.id}.{waiting * bool(staged)}"
+
+
+def news(entries: list[Entry]) -> str:
+    changes = "staged changes" if all(entry.staged for entry in entries) else "earlier changes"
+    text = "\n".join([f"News of your {changes}:", *endings(entries)])
+    if len(text) > _NEWS_LENGTH:
+        return f"{text[:_NEWS_LENGTH]}\n[There is more: call list_changes.]"
+    return text

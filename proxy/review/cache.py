@@ -1,0 +1,184 @@
+"""Looking at a large set again and again, at the cost of only what is new in it.
+
+It decides nothing. An approval plans every change anew, and refuses one that is not as shown.
+"""
+
+import operator
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from proxy.change.plans import Plan
+from proxy.change.records import Change, Entry
+from proxy.disk.files import DISK
+from proxy.disk.overlay import Overlay
+from proxy.plan.summary import common_root
+from proxy.queue import dependencies
+from proxy.queue.overlap_groups import PerStrand, strands
+from proxy.queue.pending import differs, up_to_date
+from proxy.queue.replan import recheck_in_order
+from proxy.queue.sets import net_change
+from proxy.queue.state import Gate
+from proxy.review.file_list import steps_by_path
+from proxy.review.pending_change import Review, Strand, look, reviewed
+
+_REMEMBERED = 3
+
+
+class Waiting:
+    """The pending changes. Each stays the very same object for as long as it is unchanged."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._version: int | None = None
+        self.entries: dict[int, Entry] = {}
+
+    def catch_up(self) -> list[Entry]:
+        """Returns the changes that are new or different, in whatever state."""
+        changes, before = self._gate.changes, self._version
+        if (version := self._gate.db.version()) == before:
+            return []
+        news = changes.entries(["pending"]) if before is None else changes.changed_since(before)
+        for entry in news:
+            self.entries.pop(entry.id, None)
+            if entry.state == "pending":
+                self.entries[entry.id] = entry
+        # A run deletes changes soon after it has withdrawn them, and this may have missed that.
+        for number in self.entries.keys() - changes.pending_ids():
+            news.append(replace(self.entries.pop(number), state="withdrawn"))
+        self._version = version
+        return news
+
+    def oldest_first(self) -> list[Entry]:
+        return [self.entries[number] for number in sorted(self.entries)]
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """Changes that all could be applied, as they were last planned."""
+
+    nets: PerStrand[Change, Strand]
+    entries: Sequence[Entry] = ()
+    statuses: Sequence[object] = ()  # of their paths on disk, just before that
+    members: tuple[Change, ...] = ()
+    view: Overlay = field(default_factory=Overlay)
+    review: Review | None = None  # of just these members
+
+
+class Lookout:
+    """`look`, for a console. Several threads may use it at once."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate, self._waiting, self._lock = gate, Waiting(gate), threading.Lock()
+        self._strands: dict[int, dict[int, tuple[Entry, ...]]] = {}  # by task, then by change
+        self._memories: dict[tuple[int, int], _Memory] = {}
+
+    def forget(self) -> None:
+        """For when the disk may differ in a way that the status of no listed path shows."""
+        with self._lock:
+            self._memories = {}
+
+    def look(self, ids: Collection[int]) -> Review:
+        gate = self._gate
+        if not (entries := self._group(ids)):
+            return look(gate, ids)
+        key = entries[0].task, entries[0].id
+        memory = self._memories.get(key)
+        if len(entries) > 1 and memory and (longer := self._extended(memory, entries)):
+            return self._remember(key, longer)
+        statuses = _statuses(entries)
+        checked = up_to_date(gate, [entry.id for entry in entries])
+        members = tuple(change for change, problem in checked if not problem)
+        if len(members) < len(entries) or len(strands(members)) < 2:
+            return reviewed(gate, ids, checked)
+        view = Overlay().after(step for member in members for step in member.plan.steps)
+        nets = PerStrand(partial(_strand, gate))
+        return self._remember(key, _Memory(nets, entries, statuses, members, view))
+
+    def _group(self, ids: Collection[int]) -> list[Entry]:
+        """Staged changes with those that they need. Nothing unless all of them are pending."""
+        with self._lock:
+            for entry in self._waiting.catch_up():
+                self._strands.pop(entry.task, None)
+            pending, asked = self._waiting.entries, set(ids)
+            if not (asked <= pending.keys() and (first := pending[min(asked)]).staged):
+                return []
+            if (of := self._strands.get(first.task)) is None:
+                queue = self._waiting.oldest_first()
+                staged = [entry for entry in queue if entry.staged and entry.task == first.task]
+                if len(staged) == len(asked):
+                    return staged
+                of = {entry.id: strand for strand in strands(staged) for entry in strand}
+                self._strands[first.task] = of
+        near = {entry.id: entry for number in asked if number in of for entry in of[number]}
+        entries = [near[number] for number in sorted(near)]
+        return entries if near.keys() == asked else dependencies.with_needs(entries, asked)
+
+    def _extended(self, memory: _Memory, entries: Sequence[Entry]) -> _Memory | None:
+        """None unless changes have only been added, and each is just as it was proposed."""
+        known = len(memory.entries)
+        if len(entries) < known or not all(map(operator.is_, memory.entries, entries)):
+            return None
+        statuses = _statuses(entries)
+        if statuses[: len(memory.statuses)] != memory.statuses:
+            return None
+        if len(entries) == known:
+            return memory
+        stored = [self._gate.changes.get(entry.id) for entry in entries[known:]]
+        checked = list(recheck_in_order(self._gate, stored, memory.view))
+        for (change, problem), old in zip(checked, stored, strict=True):
+            if (
+                problem
+                or change.state != "pending"
+                or not change.plan.steps
+                or differs(change, old)
+            ):
+                return None
+        added = tuple(change for change, _ in checked)
+        view = memory.view.after(step for change in added for step in change.plan.steps)
+        return _Memory(memory.nets, entries, statuses, memory.members + added, view)
+
+    def _remember(self, key: tuple[int, int], memory: _Memory) -> Review:
+        if not (review := memory.review):
+            parts = tuple(memory.nets.of(memory.members))
+            review = Review(_sum(self._gate, memory.members, parts), memory.members, "", parts)
+        with self._lock:
+            others = [(k, known) for k, known in self._memories.items() if k != key]
+            self._memories = dict(
+                [*others[1 - _REMEMBERED :], (key, replace(memory, review=review))]
+            )
+        return review
+
+
+def _statuses(entries: Sequence[Entry]) -> list[object]:
+    found = (DISK.stat(path) for entry in entries for path in entry.paths)
+    return [s and (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]
+
+
+def _strand(gate: Gate, members: tuple[Change, ...]) -> Strand:
+    change = net_change(gate, members)
+    return Strand(change, steps_by_path(change))
+
+
+def _sum(gate: Gate, members: Sequence[Change], parts: Sequence[Strand]) -> Change:
+    """The set, to be shown and never applied: its steps are those that are listed."""
+    nets = [part.change for part in parts]
+    steps = tuple(step for part in parts for here in part.steps.values() for step in here)
+    roots = tuple({net.root for net in nets if net.paths})
+    return replace(
+        nets[0],
+        plan=(plan := Plan.of(steps, "utf-8")),
+        paths=plan.paths,
+        root=common_root(roots, gate.agents.get(members[0].agent_id).roots),
+        covers=tuple(member.id for member in members),
+        added=sum(net.added for net in nets),
+        removed=sum(net.removed for net in nets),
+        size=sum(net.size for net in nets),
+        files=sum(bool(net.paths) if net.files is None else net.files for net in nets),
+        stale=any(net.stale for net in nets),
+        conflict=any(net.conflict for net in nets),
+        edited=any(net.edited for net in nets),
+        undoable=all(net.undoable for net in nets),
+        warnings=tuple(dict.fromkeys(warning for net in nets for warning in net.warnings)),
+    )

@@ -1,0 +1,168 @@
+"""Making comments, and finding where each one's lines are now."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+from proxy.change.comments import Comment, Placed, followed, moves_in, path_now, quotation
+from proxy.change.nodes import File, Node
+from proxy.change.records import Change, Entry
+from proxy.change.text.diff import Diff, Side
+from proxy.change.text.encoding import is_binary
+from proxy.disk.files import read
+from proxy.disk.overlay import Overlay
+from proxy.plan.summary import LARGEST_SHOWN
+from proxy.queue.dependencies import Footprint
+from proxy.queue.pending import pending
+from proxy.queue.state import Gate
+from proxy.review.pending_change import look
+from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.paths import within
+from proxy.util.units import count
+
+LONGEST = 10_000  # characters
+
+
+def add(
+    gate: Gate,
+    about: Entry,
+    text: str,
+    by: str,
+    path: str = "",
+    lines: range = range(0),
+    content: File | None = None,
+    *,
+    removed: bool = False,
+    encoding: str = "utf-8",
+) -> Comment:
+    """A comment on `lines` of `content`, which count from 1, or else on the file at `path`."""
+    comment = Comment(
+        task=about.task,
+        change=about.id,
+        author=str(by),
+        created=time.time(),
+        text=_checked(text),
+        root=about.root,
+        path=path,
+    )
+    if lines and content:
+        every = Side(read(content), encoding).lines
+        if lines[0] < 1 or lines[-1] > len(every):
+            wrong = lines[0] if lines[0] < 1 else lines[-1]
+            raise Refusal(f"There is no line {wrong}: {path} has {count(len(every), 'line')}.")
+        quote = quotation(every, lines[0], lines[-1])
+        comment = replace(comment, first=lines[0], last=lines[-1], removed=removed, quote=quote)
+        comment = replace(comment, content=replace(content, meta=None), encoding=encoding)
+    return gate.reviews.put(comment)
+
+
+def add_by_name(gate: Gate, number: int, name: str, lines: range, text: str, by: str) -> Comment:
+    """`name` is a path from the change's root, and `lines` are in the text that it proposes."""
+    pending(gate, number)
+    members = look(gate, [number]).members
+    change = members[-1] if members[-1].id == number else pending(gate, number)
+    path = os.path.normpath(os.path.join(change.root, name))
+    if not any(within(path, changed) for changed in change.paths):
+        names = ", ".join(os.path.relpath(changed, change.root) for changed in change.paths[:5])
+        raise Refusal(f"Change {number} does not touch {name}. It has {names or 'no path'}.")
+    if not lines:
+        return add(gate, change, text, by, path)
+    content = _texts(members)(path)
+    if not (isinstance(content, File) and content.hashed) or is_binary(read(content)):
+        raise Refusal(f"Change {number} leaves no text at {name}. Comment on it without a line.")
+    return add(gate, change, text, by, path, lines, content, encoding=change.plan.encoding)
+
+
+def reword(gate: Gate, number: int, text: str) -> Comment:
+    """One that has been sent is to be sent again."""
+    with gate.db.transaction():
+        if (comment := gate.reviews.comment(number)).text == _checked(text):
+            return comment
+        return gate.reviews.put(replace(comment, text=_checked(text), sent=None))
+
+
+def current(gate: Gate, task: int) -> list[Placed]:
+    """All of a task's comments, in the text that its pending changes now propose."""
+    if not (comments := gate.reviews.comments(task)):
+        return []
+    waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
+    held = {change.id: change for change in waiting if not change.staged}
+    found = [p for c in comments if c.change in held for p in among([c], [held[c.change]])]
+    found += among([c for c in comments if c.change not in held and not c.closed], waiting)
+    known = {placed.comment.id for placed in found}
+    for comment in (comment for comment in comments if comment.id not in known):
+        on_disk = comment.closed and not comment.removed and comment.path
+        text = _texts([])(comment.path) if on_disk else comment.content
+        found.append(placed_in(comment, comment.path, text))
+    return in_order(found)
+
+
+def among(
+    comments: Iterable[Comment], changes: Sequence[Change], result: Change | None = None
+) -> list[Placed]:
+    """Those that are about these changes, in the text that they, or their `result`, would leave."""
+    text_at = _texts([result] if result else changes)
+    return [
+        placed_in(comment, path, comment.content if comment.removed else path and text_at(path))
+        for comment, path in about(comments, changes)
+    ]
+
+
+def about(comments: Iterable[Comment], changes: Sequence[Change]) -> list[tuple[Comment, str]]:
+    """Those that are about these changes, each with the path that its file has come to."""
+    if not (comments := list(comments)):
+        return []
+    moves, ids = moves_in(changes), {change.id for change in changes}
+    paths = {path for change in changes for path in change.paths}
+    located = [(comment, path_now(comment, moves)) for comment in comments]
+    others = [path for _, path in located if path and path not in paths]
+    reach = Footprint(paths if others else ())
+    return [
+        (comment, path)
+        for comment, path in located
+        if (path in paths or reach.overlaps([path]) if path else comment.change in ids)
+    ]
+
+
+def placed_in(comment: Comment, path: str, text: object) -> Placed:
+    """With nothing left to follow its lines by, it is about the file, and quotes them."""
+    if not comment.content or text == comment.content:
+        return Placed.as_written(comment, path)
+    if isinstance(text, File) and text.hashed:
+        with suppress(*EXPECTED):
+            return _followed(comment, path, text)
+    return Placed(comment, path, 0, 0, "", outdated=True)
+
+
+def in_order(comments: Iterable[Placed]) -> list[Placed]:
+    return sorted(comments, key=lambda p: (p.path.split(os.sep), p.first, p.comment.id))
+
+
+@lru_cache(4096)
+def _followed(comment: Comment, path: str, text: File) -> Placed:
+    return followed(comment, path, Diff.between(comment.content, text, read, comment.encoding))
+
+
+def _texts(changes: Sequence[Change]) -> Callable[[str], Node | None]:
+    @lru_cache(1)
+    def view() -> Overlay:
+        return Overlay().after(step for change in changes for step in change.plan.steps)
+
+    @lru_cache(None)
+    def text_at(path: str) -> Node | None:
+        with suppress(*EXPECTED):
+            return view().node(path, LARGEST_SHOWN) if view().kind(path) == "file" else None
+        return None
+
+    return text_at
+
+
+def _checked(text: str) -> str:
+    if not (text := text.replace("\r\n", "\n").strip("\n").rstrip()):
+        raise Refusal("The comment is empty.")
+    if len(text) > LONGEST:
+        raise Refusal(f"A comment may have {LONGEST:,} characters, and this has {len(text):,}.")
+    return text

@@ -1,0 +1,86 @@
+"""A change's hunks by the numbers that `show` gives them, and the choice that some numbers make."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import groupby
+
+from proxy.change.kinds import TEXT_KINDS
+from proxy.change.patches.write import patch
+from proxy.change.plans import Put, leaves
+from proxy.change.records import Change
+from proxy.change.text.diff import Diff
+from proxy.change.text.line_selection import Lines
+from proxy.disk.files import read
+from proxy.review.file_list import Steps, steps_by_path
+from proxy.review.partial_approval import (
+    Choice,
+    Omission,
+    check_divisible,
+    is_divisible,
+    is_of_text,
+)
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
+
+
+def lineless(change: Change) -> dict[int, str]:
+    """The files that have no hunk, such as one that is only moved, numbered after the last.
+
+    So every part of a change has a number, and none is written unasked.
+    """
+    return _others(change, _of_hunks(change))
+
+
+def only_hunks(change: Change, hunks: Collection[int], seen: Change) -> Choice:
+    """All but these hunks, counted from 1, of a change that looked like `seen`."""
+    if not (change.plan.rewrite or is_divisible(change)):
+        raise Refusal("Only a change to the content of files has hunks to choose from.")
+    check_divisible(change)
+    if seen.plan != change.plan and not _has_same_lines(change, seen):
+        raise Refusal("The file changed and its hunks with it, so nothing was written.")
+    if not hunks:
+        raise Refusal("No hunk is chosen. Reject the change instead.")
+    listed, paths = steps_by_path(change), _of_hunks(change)
+    paths += _others(change, paths).values()
+    if unknown := [number for number in hunks if not 1 <= number <= len(paths)]:
+        raise Refusal(f"There is no hunk {unknown[0]}: the change has {len(paths)}.")
+    choice, by_path = {}, sorted(enumerate(paths, 1), key=lambda pair: pair[1])
+    for path, pairs in groupby(by_path, lambda pair: pair[1]):
+        taken = [number in hunks for number, _ in pairs]
+        if not all(taken):
+            choice[path] = _omission(path, listed[path], taken, change.plan.encoding)
+    return choice
+
+
+def _of_hunks(change: Change) -> list[str]:
+    """The listed path of each hunk, in the order of the patch."""
+    plan, listed, as_text = change.plan, steps_by_path(change), change.kind in TEXT_KINDS
+    paths: list[str] = []
+    for leaf in (leaf for step in plan.steps if isinstance(step, Put) for leaf in leaves(step)):
+        parts = patch([leaf], change.root, read, text=as_text, encoding=plan.encoding)
+        if number := sum(part.count(b"\n@@ ") for part in parts):
+            paths += [next(p for p in (leaf.path, *ancestors(leaf.path)) if p in listed)] * number
+    return paths
+
+
+def _others(change: Change, paths: list[str]) -> dict[int, str]:
+    return dict(enumerate(sorted(steps_by_path(change).keys() - set(paths)), len(paths) + 1))
+
+
+def _omission(path: str, steps: Steps, taken: list[bool], encoding: str) -> Omission:
+    if not any(taken):
+        return Omission(steps, None, encoding)
+    omission = Omission(steps, Lines(), encoding)
+    if not is_of_text(steps[-1]) or len(hunks := omission.diff().hunks()) != len(taken):
+        raise Refusal(f"The hunks of {path} are approved together or not at all.")
+    rest = (hunk for hunk, is_taken in zip(hunks, taken, strict=True) if not is_taken)
+    return replace(omission, lines=Lines.of(block for hunk in rest for block in hunk.blocks))
+
+
+def _has_same_lines(change: Change, seen: Change) -> bool:
+    """Work elsewhere in one file moves its hunks, but leaves them what they were."""
+    now, then, encoding = change.plan.rewrite, seen.plan.rewrite, change.plan.encoding
+    if not (now and then and steps_by_path(change).keys() == steps_by_path(seen).keys()):
+        return False
+    new, old = (Diff.between(*texts, read, encoding).changed() for texts in (now, then))
+    return new == old

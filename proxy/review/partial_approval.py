@@ -1,0 +1,197 @@
+"""Part of a change: what a person leaves out, file by file, and the change that then remains."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS
+from proxy.change.nodes import File, Folder, Node
+from proxy.change.patches.write import quoted
+from proxy.change.plans import Put, Rename, Step, ends
+from proxy.change.records import Change
+from proxy.change.text.diff import Diff
+from proxy.change.text.line_selection import Lines, without
+from proxy.disk.files import read
+from proxy.plan import whole_databases
+from proxy.plan.summary import summarised
+from proxy.review.file_list import Steps, steps_by_path
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors, overlap, relative, within
+
+_NOT_ON_DISK = "left out and is NOT on disk. Do not rely on it, and do not send it again."
+
+
+@dataclass(frozen=True)
+class Omission:
+    """What is left out at one path. It holds only for the diff that it was chosen in."""
+
+    shown: Steps  # all that the change did at that path, as `steps_by_path` gives it
+    lines: Lines | None = None  # None: all of that, a move or a new mode too
+    encoding: str = "utf-8"
+    seen: Diff | None = field(default=None, compare=False)  # read at once, if it is not given
+
+    def __post_init__(self) -> None:
+        if self.lines:  # later, the old text may no longer be on disk
+            object.__setattr__(self, "seen", self.diff())
+
+    @property
+    def rewrite(self) -> tuple[File | None, File | None]:
+        """The two texts that `lines` counts in."""
+        match self.shown[-1:]:
+            case [Put(old=File() | None as old, new=File() | None as new)]:
+                return old, new
+        raise Refusal("Only a change to the content of a file has lines to choose from.")
+
+    def diff(self) -> Diff:
+        return self.seen or Diff.between(*self.rewrite, read, self.encoding)
+
+
+Choice = Mapping[str, Omission]  # by the path at which the file is listed
+
+
+def is_divisible(change: Change) -> bool:
+    return change.kind in (*TEXT_KINDS, *MIXED_KINDS) and not change.forwarded
+
+
+def narrowed(change: Change, choice: Choice) -> Change:
+    """The change without what is left out, and with a note that tells its agent what that is.
+
+    Raises if the change no longer does, at one of those paths, what was shown.
+    """
+    if not choice:
+        return change
+    check_divisible(change)
+    listed = steps_by_path(change)
+    choice = {path: _carried(path, choice[path], listed.get(path, ())) for path in sorted(choice)}
+    dropped = {path for path, omission in choice.items() if omission.lines is None}
+    _check_separable(listed, dropped)
+    instead = {path: left_standing(omission) for path, omission in choice.items()}
+    if not (steps := _remaining(change.plan.steps, instead, dropped)):
+        raise Refusal("Nothing is chosen. Reject the change instead.")
+    whole_databases.check_choice(change.plan.steps, steps)
+    reached = {path for step in steps for end in ends(step) for path in (end, *ancestors(end))}
+    paths = tuple(path for path in change.plan.paths if path in reached)
+    kept = summarised(change, replace(change.plan, paths=paths, steps=steps), (change.root,))
+    return replace(kept, note="\n".join(_told(choice, instead, alone=len(listed) == 1)))
+
+
+def check_divisible(change: Change) -> None:
+    if change.forwarded:
+        raise Refusal("Another program writes this change, so it is approved whole or not at all.")
+    if not is_divisible(change):
+        raise Refusal(f"A {change.kind} is approved whole or not at all.")
+
+
+def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
+    """Work elsewhere in the file may have moved the lines, as long as the same ones change."""
+    if steps == omission.shown:
+        return replace(omission, shown=steps)
+    if omission.lines and steps[:-1] == omission.shown[:-1] and steps and is_of_text(steps[-1]):
+        fresh = replace(omission, shown=steps, seen=None)
+        then, now = list(_changed(omission.diff())), list(_changed(fresh.diff()))
+        if [line[:2] for line in then] == [line[:2] for line in now]:
+            pairs = zip(then, now, strict=True)
+            out = [(side, n) for (side, _, o), (_, _, n) in pairs if o in omission.lines[side]]
+            sides = (frozenset(n for side, n in out if side == wanted) for wanted in (0, 1))
+            return replace(fresh, lines=Lines(*sides))
+    raise Refusal(f"{path} has changed since part of it was left out, so nothing was written.")
+
+
+def is_of_text(step: Step) -> bool:
+    return type(step) is Put and all(isinstance(n, File | None) for n in (step.old, step.new))
+
+
+def _changed(diff: Diff) -> Iterator[tuple[int, bytes, int]]:
+    for block in diff.blocks:
+        for side, text in enumerate((diff.old, diff.new)):
+            yield from ((side, text.lines[number], number) for number in block[side])
+
+
+def _check_separable(listed: Mapping[str, Steps], dropped: Collection[str]) -> None:
+    others = [step for path, steps in listed.items() if path not in dropped for step in steps]
+    for path in dropped:
+        sources = [step.source for step in listed[path] if isinstance(step, Rename)]
+        is_mode = all(isinstance(step, Put) and step.in_place for step in listed[path])
+        for other in () if is_mode else others:
+            if within(other.path, path) or overlap(sources, ends(other)):
+                raise Refusal(f"{path} cannot be left out without {other.path}, which needs it.")
+
+
+def left_standing(omission: Omission) -> Node | None:
+    """What is to stand at the path."""
+    if omission.lines is None:
+        return first.old if isinstance(first := omission.shown[0], Put) else None
+    (old, new), diff = omission.rewrite, omission.diff()
+    if not (old and new) and omission.lines.holds(Lines.of(diff.blocks)):
+        return old  # it is not created, or not deleted
+    kept = File.of(without(diff, omission.lines))
+    return replace(kept, meta=new.meta, typed=new.typed) if new else kept.replacing(old)
+
+
+def _remaining(steps: Steps, instead: Mapping[str, Node | None], dropped: Collection[str]) -> Steps:
+    inside: dict[str, list[str]] = {}
+    for path in instead:
+        for folder in ancestors(path):
+            inside.setdefault(folder, []).append(path)
+    kept: list[Step] = []
+    for step in steps:
+        if step.path in dropped:
+            continue
+        if isinstance(step, Put) and step.path in instead:
+            step = replace(step, new=instead[step.path])
+        elif isinstance(step, Put) and not (step.makes_empty_folder or step.in_place):
+            for path in inside.get(step.path, ()):
+                names = relative(path, step.path).split("/")
+                step = replace(step, new=_grafted(step.old, step.new, names, instead[path]))
+        if isinstance(step, Rename) or _has_effect(step):
+            kept.append(step)
+    # A parent folder that was made only for what is left out goes too.
+    parents = {s.path for s in kept if type(s) is Put and s.makes_empty_folder} & inside.keys()
+    needed = {folder for s in kept if s.path not in parents for folder in ancestors(s.path)}
+    return tuple(step for step in kept if step.path not in parents - needed)
+
+
+def _grafted(
+    old: Node | None, new: Node | None, names: list[str], leaf: Node | None
+) -> Node | None:
+    """The tree `new` with another leaf, and without new folders that this leaves empty."""
+    if not names:
+        return leaf
+    if new is None and leaf is None:
+        return None
+    folder = new if isinstance(new, Folder) else Folder({}, old.meta if old else None)
+    before = old.entries.get(names[0]) if isinstance(old, Folder) else None
+    child = _grafted(before, folder.entries.get(names[0]), names[1:], leaf)
+    entries = {name: node for name, node in (folder.entries | {names[0]: child}).items() if node}
+    return replace(folder, entries=entries) if entries or isinstance(old, Folder) else None
+
+
+def _has_effect(step: Put) -> bool:
+    modes = {node.meta.mode for node in (step.old, step.new) if node and node.meta}
+    return step.old != step.new or len(modes) > 1 or isinstance(step.new, Folder)
+
+
+def _told(choice: Choice, instead: Mapping[str, Node | None], alone: bool) -> Iterator[str]:
+    if alone:
+        (omission,) = choice.values()
+        yield f"The person approved only {_share(omission)}. The rest, below, was {_NOT_ON_DISK}"
+    else:
+        names = ", ".join(choice)
+        yield f"The person approved only part of it. What follows, in {names}, was {_NOT_ON_DISK}"
+    for path, omission in choice.items():
+        if omission.lines is None:
+            yield f"{path}: all that was to happen to it."
+            continue
+        kept = instead[path]
+        assert isinstance(kept, File | None)
+        rest = quoted(Diff.between(kept, omission.rewrite[1], read, omission.encoding))
+        yield rest if alone else f"{path}:\n{rest}"
+
+
+def _share(omission: Omission) -> str:
+    diff, lines = omission.diff(), omission.lines or Lines()
+    hunks = [Lines.of(hunk.blocks) for hunk in diff.hunks()]
+    out = [hunk for hunk in hunks if lines.holds(hunk)]
+    if sum(hunk.total for hunk in out) == lines.total:
+        return f"{len(hunks) - len(out)} of {len(hunks)} hunks"
+    changed = diff.added + diff.removed
+    return f"{changed - lines.total} of {changed} changed lines"

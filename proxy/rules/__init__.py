@@ -1,0 +1,1 @@
+"""Deciding whether the config's rules or a grant allow or deny a change."""

@@ -1,0 +1,267 @@
+"""The person's standing decisions: rules from the config, and grants from the console."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from proxy import system
+from proxy.change import intents
+from proxy.change.deciders import NOBODY, Decider
+from proxy.change.kinds import Kind
+from proxy.change.nodes import walk
+from proxy.change.plans import Put, Rename, touched
+from proxy.change.records import Agent, Change
+from proxy.config import rule_globs
+from proxy.config.schema import Access, ConfigFile, Rule, Settings
+from proxy.disk import globs, worktrees
+from proxy.disk.files import DISK, Files
+from proxy.disk.git import dirs
+from proxy.disk.link_aliases import Aliases, names_of
+from proxy.disk.scope import Scope
+from proxy.system import case_folding
+from proxy.util.errors import Refusal
+from proxy.util.paths import relative, within
+
+Action = Literal["allow", "ask", "deny"]
+
+_GRANT = Decider.standing([], granted=True)
+
+
+class Verdict(NamedTuple):
+    """What the rules and grants say of a change, and which of them said it."""
+
+    action: Action
+    by: Decider = NOBODY
+    reason: str = ""
+
+
+class MustAsk(Refusal):
+    """A rule wants the person asked before this path is read."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"A rule asks for approval before {path} is read. Read it by itself first."
+        )
+        self.path = path
+
+
+class Rules:
+    """The rules as they bear on one agent. A `deny` or an `ask` holds under every name by which
+    a path was reached, and an `allow` only under its real one."""
+
+    def __init__(self, config: ConfigFile, agent: Agent) -> None:
+        numbered = enumerate(config.current().rule, 1)
+        self._rules = [(n, rule) for n, rule in numbered if is_about(rule, agent.name)]
+        self._agent = agent
+        # A config that is broken, or is a link into a root, may still forbid but not allow.
+        self.trusted = not (config.problem or config.is_linked_into(agent.roots))
+
+    def judge(self, change: Change) -> Verdict:
+        if not self._rules and not self._agent.grants:
+            return Verdict("ask")
+        accesses, aliases = list(_accesses(change)), list(self._aliases(change))
+        for action in ("deny", "ask"):
+            guarded = [*accesses, *self._implied(_moves(change), accesses, action)]
+            if verdict := self._objection(action, guarded, aliases):
+                return verdict
+        if change.put_back or not change.undoable:
+            return Verdict("ask")
+        return self._consent(accesses, bool(change.warnings))
+
+    def foresee(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
+        """What `judge` would say of a change to this path alone. A move is to an unruled place."""
+        accesses = [(access, path.path)]
+        moves = [(path.path, "")] * (access == "move")
+        for action in ("deny", "ask"):
+            guarded = [*accesses, *self._implied(moves, accesses, action)]
+            if verdict := self._objection(action, guarded, [path]):
+                return verdict
+        return Verdict("allow") if access == "read" else self._consent(accesses, marked)
+
+    def _objection(
+        self, action: Action, accesses: Iterable[tuple[Access, str]], aliases: Sequence[Aliases]
+    ) -> Verdict | None:
+        for access, path in accesses:
+            for name in names_of(path, aliases):
+                if number := self._match(action, access, name):
+                    reason = f"Rule {number} denies {access} access to {name}."
+                    return Verdict(action, Decider.standing([number]), reason * (action == "deny"))
+        return None
+
+    def _consent(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
+        allowers = {self._allower(access, path, marked) for access, path in accesses}
+        if allowers and all(allowers) and self.trusted:
+            rules = (number for allower in allowers for number in allower.rules)
+            return Verdict("allow", Decider.standing(rules, granted=_GRANT in allowers))
+        return Verdict("ask")
+
+    def read_rule(self, files: Files) -> Callable[[str], Refusal | None] | None:
+        def refuse(path: str) -> Refusal | None:
+            origin = files.origin(path) or path  # a staged move is read from where it still is
+            return self._refuse_read(path, files) or (
+                None if origin == path else self._refuse_read(origin, DISK)
+            )
+
+        guarding = (rule.action != "allow" and "read" in kinds_of(rule) for _, rule in self._rules)
+        return refuse if any(guarding) else None
+
+    def _refuse_read(self, path: str, files: Files) -> Refusal | None:
+        if number := self._match("deny", "read", path):
+            return Refusal(f"Access denied - rule {number} denies read access to {path}.")
+        asks = self._match("ask", "read", path) and not self._is_revealed(path, files)
+        return MustAsk(path) if asks else None
+
+    def _is_revealed(self, path: str, files: Files) -> bool:
+        """The person reveals real paths, and this may be a link's name."""
+        if not (revealed := self._agent.revealed):
+            return False
+        names = path, self._followed(path, files, follow=True).path
+        return any(within(name, shown) for name in names for shown in revealed)
+
+    def _aliases(self, change: Change) -> Iterator[Aliases]:
+        named = intents.named_paths(change.intent).values() if change.intent else ()
+        follow = not isinstance(change.intent, intents.Delete | intents.Move)
+        for asked, path in zip(named, change.plan.paths, strict=False):
+            if asked != path:  # by itself too, since its link may only be staged
+                names = os.path.normpath(asked), *self._followed(asked, DISK, follow).names
+                yield Aliases(path, names)
+        if isinstance(change.intent, intents.Transform):
+            asked_for = {
+                path for each in change.intent.transitions for path in (each.path, each.source)
+            }
+            for asked in asked_for.difference(change.plan.paths, [""]):
+                yield self._followed(asked, DISK, follow=False)
+
+    def _followed(self, path: str, files: Files, follow: bool) -> Aliases:
+        scope = Scope(self._agent.roots, Settings.model_validate(self._agent.settings), files=files)
+        with suppress(Refusal, OSError):  # such a path is refused when it is planned or read
+            return scope.aliases(path, follow=follow)
+        return Aliases(path)
+
+    def _implied(
+        self, moves: Iterable[tuple[str, str]], accesses: list[tuple[Access, str]], action: str
+    ) -> Iterator[tuple[Access, str]]:
+        """A move changes what both its paths hold, and may take a file out of a rule's reach.
+        So it is no way around a rule on writes or on deletes."""
+        yield from (("write", path) for access, path in accesses if access == "move")
+        for source, target in moves:
+            if not any(self._match(firm, "delete", target) for firm in {action, "deny"}):
+                yield "delete", source
+
+    def _allower(self, access: Access, path: str, marked: bool) -> Decider:
+        if not any(within(path, root) for root in self._agent.roots):
+            return NOBODY
+        folder, name = os.path.split(path)
+        guarding = (rule.action != "allow" for _, rule in self._rules)
+        if name == ".git" and any(guarding) and dirs.worktree_owner(folder):
+            return NOBODY  # without that file, the worktree would be out of the rules' reach
+        if number := self._match("allow", access, path, marked):
+            return Decider.standing([number])
+        granted = any(within(path, folder) for folder in self._agent.grants)
+        return _GRANT if granted and access == "write" and not marked else NOBODY
+
+    def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
+        known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
+        ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
+        ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
+        for number, rule in self._rules:
+            if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
+                from_root, absolute = _matchers(rule, ignore_case)
+                if rule.roots not in known:
+                    known[rule.roots] = self._names_from_roots(path, rule)
+                if not (inside := known[rule.roots]) and rule.roots:
+                    continue
+                if any(matches(path.replace(os.sep, "/")) for matches in absolute):
+                    return number
+                if any(matches(name) for matches in from_root for name in inside):
+                    return number
+        return None
+
+    def _names_from_roots(self, path: str, rule: Rule) -> list[str]:
+        roots = [root for root in self._agent.roots if within(path, root)]
+        if rule.roots:
+            # Its globs start at its own roots, so that no wider or narrower one escapes them.
+            own = [root for root in _folders(rule) if _holds(root, path)]
+            below = (root for root in roots if any(_holds(folder, root) for folder in own))
+            roots = [path[: len(root)] for root in own] + [*below] * (rule.action != "allow")
+        if rule.action == "allow":
+            return [relative(path, root) for root in roots]
+        return [name for root in roots for name in worktrees.names_from(root, path)]
+
+
+def is_about(rule: Rule, agent: str) -> bool:
+    name = agent.casefold()
+    return any(fnmatchcase(name, n.casefold().replace("[", "[[]")) for n in rule.agents or "*")
+
+
+def _folders(rule: Rule) -> set[str]:
+    named = {os.path.abspath(os.path.expanduser(root)) for root in rule.roots or ()}
+    return named | set(map(case_folding.real, named))
+
+
+def _holds(folder: str, path: str) -> bool:
+    return within(system.fold_case(path), system.fold_case(folder))
+
+
+def kinds_of(rule: Rule) -> tuple[Access, ...]:
+    changes: tuple[Access, ...] = ("write", "delete", "move")
+    return rule.kinds or ((*changes, "read") if rule.action == "deny" else changes)
+
+
+@lru_cache(256)
+def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
+    """From a root, and absolute. Each further reading has its own, since their size is limited."""
+    groups = defaultdict[tuple[bool, int], list[str]](list)
+    for written in rule.paths:
+        for place, (is_absolute, pattern) in enumerate(dict.fromkeys(_spellings(rule, written))):
+            # `docs/**` covers `docs` itself. A folder denied or asked about covers its files.
+            folder = pattern.removesuffix("/**").rstrip("/")
+            whole = folder != pattern or rule.action != "allow"
+            groups[is_absolute, place] += [folder, f"{folder}/**"] if whole else [pattern]
+    matchers: tuple[list[globs.Matcher], list[globs.Matcher]] = [], []
+    for (is_absolute, _), patterns in groups.items():
+        matcher = globs.matcher(patterns, ignore_case=ignore_case, full_case=rule.action != "allow")
+        matchers[is_absolute].append(matcher)
+    return matchers
+
+
+def _spellings(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
+    """The globs that one stands for, each with whether it is absolute."""
+    guards = rule.action != "allow"
+    for pattern in map(rule_globs.at_home, rule_globs.readings(written) if guards else [written]):
+        is_absolute = os.path.isabs(pattern)
+        yield is_absolute, globs.with_real_folders(pattern) if is_absolute else pattern
+        if is_absolute and guards:  # it may name a link, which may come to lead elsewhere
+            folder, name = posixpath.split(pattern)
+            yield from ((True, pattern), (True, f"{globs.with_real_folders(folder)}/{name}"))
+
+
+def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
+    for step in change.plan.main_steps:
+        kinds: list[Access] = ["write"]
+        if isinstance(step, Rename) or change.kind == Kind.MOVE:
+            overwritten = isinstance(step, Put) and step.old and step.path != change.paths[0]
+            kinds = ["move", "delete"] if overwritten else ["move"]
+        elif step.new is None:
+            kinds = ["delete"]
+        else:  # it may take the place of a folder
+            kept = {path for path, _ in walk(step.new, step.path)}
+            yield from (("delete", p) for p, _ in walk(step.old, step.path) if p not in kept)
+        yield from ((kind, path) for path in touched(step) for kind in kinds)
+
+
+def _moves(change: Change) -> Iterator[tuple[str, str]]:
+    """Each path that a change moves, inside folders too, and where to."""
+    for step in change.plan.main_steps:
+        if isinstance(step, Rename):
+            source, target, node = step.source, step.path, step.node
+        elif change.kind == Kind.MOVE and step.old and step.path == change.paths[0]:
+            source, target, node = step.path, change.paths[1], step.old  # to another file system
+        else:
+            continue
+        yield from ((path, target + path[len(source) :]) for path, _ in walk(node, source))

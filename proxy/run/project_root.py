@@ -1,0 +1,75 @@
+"""Which folder a run takes for its project."""
+
+import os
+from collections.abc import Sequence
+
+from proxy.change.records import Entry
+from proxy.disk.git.dirs import is_top, project_of
+from proxy.disk.scope import real_folder
+from proxy.queue.state import Gate
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors, home, within
+
+
+def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
+    """The named folder or the resumed task's, else git's top level, else the current folder."""
+    if resumed is not None:
+        root = _root_to_resume(gate, resumed, named)
+    else:
+        root = _around_here() if named is None else real_folder(named)
+    if _holds_home(root):
+        raise Refusal(
+            f"{root} {'is' if root == os.path.realpath(home()) else 'holds'} your whole home "
+            "folder, which is too much to copy and to review. Start in a project, or give --root."
+        )
+    if within(root, gate.home):
+        raise Refusal(f"{root} belongs to Writegate itself.")
+    return root
+
+
+def around(gate: Gate, changes: Sequence[Entry]) -> str:
+    """The project of these changes: the one that the config names, or their run's, or else the
+    repository that holds their root. A root such as ~/code has repositories in it instead."""
+    first, paths = changes[0], [path for change in changes for path in change.paths]
+    task = gate.tasks.get(first.task) if first.task else None
+    folders = {os.path.dirname(path) for path in paths} or {first.root}
+    some = min(folders)
+    holders = [f for f in (some, *ancestors(some)) if all(within(one, f) for one in folders)]
+    holders = [folder for folder in holders if not _holds_home(folder)]  # the innermost first
+    named = {os.path.realpath(os.path.expanduser(root)) for root in gate.config.current().project}
+    if task and task.way == "run":
+        return next((f for f in holders if f in named and within(f, task.roots[0])), task.roots[0])
+    tops = [folder for folder in holders if is_top(folder)]
+    preferred = [f for f in holders if f in named] + [f for f in tops if within(first.root, f)]
+    return next(iter(preferred + tops[::-1]), first.root)
+
+
+def working_folder(root: str) -> str:
+    """Where the command starts: here, if that is in the project."""
+    try:
+        here = os.path.realpath(os.getcwd())
+    except FileNotFoundError:
+        return root
+    return here if within(here, root) else root
+
+
+def _around_here() -> str:
+    try:
+        here = os.path.realpath(os.getcwd())
+    except FileNotFoundError:
+        raise Refusal("The current folder no longer exists. Give --root.") from None
+    top = project_of(here)
+    return here if _holds_home(top) else top  # some people keep their dot files in git
+
+
+def _root_to_resume(gate: Gate, number: int, named: str | None) -> str:
+    task = gate.tasks.get(number)
+    if task.way != "run":
+        raise Refusal(f"Task {number} was not made by `writegate run`, so it cannot be resumed.")
+    if named is not None and real_folder(named) != task.roots[0]:
+        raise Refusal(f"Task {number} is in {task.roots[0]}, not in {named}.")
+    return real_folder(task.roots[0])
+
+
+def _holds_home(folder: str) -> bool:
+    return within(os.path.realpath(home()), folder)

@@ -1,0 +1,1 @@
+"""Running a command where it cannot write to the person's files."""

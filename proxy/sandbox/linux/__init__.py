@@ -1,0 +1,1 @@
+"""The sandbox on Linux, which is built with bubblewrap."""

@@ -1,0 +1,113 @@
+"""What a sandbox shows at each path, as bubblewrap's arguments."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from proxy.util.paths import ancestors, split
+
+_MAX_LINKS = 40
+_SOCKET_PATH = re.compile(rb"(?m)^\S+:(?: +\w+){6} (/.*)$")
+
+# Whether a mount shows the real files at its path, the same through a private layer, or neither.
+Shows = Literal["real", "layer", "other"]
+
+
+class _Mount(NamedTuple):
+    shows: Shows
+    arguments: tuple[str, ...]
+    sealed: bool = False
+
+
+class Mounts:
+    """Mounts by their resolved path, over a machine that is all read-only. They may be added in
+    any order: a deeper one lies on top, and a later one at the same path replaces the earlier."""
+
+    def __init__(self) -> None:
+        self._at = {
+            "/": _Mount("real", ()),
+            "/dev": _Mount("other", ()),
+            "/proc": _Mount("other", ()),
+        }
+
+    def read_only(self, path: str, source: str = "") -> None:
+        if source:
+            self._at[path] = _Mount("other", ("--ro-bind", source, path))
+        else:
+            self._at[path] = _Mount("real", ("--ro-bind-try", path, path))
+
+    def writable(self, path: str) -> None:
+        self._at[path] = _Mount("real", ("--dev-bind", path, path))
+
+    def replace(self, path: str, source: str) -> None:
+        self._at[path] = _Mount("other", ("--bind", source, path))
+
+    def layer(self, path: str, upper: str) -> None:
+        work = f"{upper}.work"
+        os.makedirs(upper)
+        os.makedirs(work)
+        os.chmod(upper, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IRWXU)
+        self._at[path] = _Mount("layer", ("--overlay-src", path, "--overlay", upper, work, path))
+
+    def empty(self, path: str, *, sealed: bool = False) -> None:
+        """Once the mounts under it are made, a `sealed` folder is read-only."""
+        self._at[path] = _Mount("other", ("--tmpfs", path), sealed)
+
+    def link(self, path: str) -> None:
+        self._at[path] = _Mount("other", ("--symlink", os.readlink(path), path))
+
+    def hide(self, path: str) -> None:
+        if self.shows(path) != "other" and os.path.exists(path):
+            if os.path.isdir(path):
+                self.empty(path, sealed=True)
+            else:
+                self.read_only(path, os.devnull)
+
+    def top_of(self, path: str) -> str:
+        """The path of the mount that `path` lies in."""
+        return next(top for top in (path, *ancestors(path)) if top in self._at)
+
+    def shows(self, path: str) -> Shows:
+        return self._at[self.top_of(path)].shows
+
+    def is_read_only(self, path: str) -> bool:
+        """Whether the real files show at `path`, and cannot be written."""
+        mount = self._at[self.top_of(path)]
+        return mount.shows == "real" and "--dev-bind" not in mount.arguments
+
+    def close_sockets(self) -> None:
+        """Whoever listens at one acts outside, and a read-only mount does not stop a connection.
+        A layer does."""
+        for name in set(_SOCKET_PATH.findall(Path("/proc/net/unix").read_bytes())):
+            path = os.path.realpath(os.fsdecode(name))
+            with suppress(OSError):
+                if self.is_read_only(path) and Path(path).is_socket():
+                    self.hide(path)
+
+    def arguments(self) -> list[str]:
+        paths = sorted(filter(self._is_needed, self._at), key=split)
+        made = [word for path in paths for word in self._at[path].arguments]
+        sealed = (path for path in paths if self._at[path].sealed)
+        return made + [word for path in sealed for word in ("--remount-ro", path)]
+
+    def _is_needed(self, path: str) -> bool:
+        """A link is there already if its folder has come to be shown."""
+        is_link = "--symlink" in self._at[path].arguments
+        return not is_link or self.shows(os.path.dirname(path)) == "other"
+
+
+def links_to(path: str) -> Iterator[str]:
+    """Where each link stands that is passed in resolving `path`, in other links' targets too."""
+    folder, names, passed = "/", split(os.path.abspath(path))[1:], 0
+    while names and passed < _MAX_LINKS:
+        step = os.path.normpath(os.path.join(folder, names.pop(0)))
+        if os.path.islink(step):
+            yield step
+            folder, passed = "/", passed + 1
+            names[:0] = split(os.path.join(os.path.dirname(step), os.readlink(step)))[1:]
+        else:
+            folder = step

@@ -1,0 +1,1 @@
+"""Copying an agent's login and history between the sandbox and the real home."""

@@ -1,0 +1,60 @@
+"""Logins go both ways while a command runs, because a refreshed token voids the one before it."""
+
+import os
+import secrets
+from contextlib import suppress
+
+from proxy.disk.files import stamp
+from proxy.disk.nofollow_dir import Confined
+from proxy.sandbox.logins import login_keys
+from proxy.sandbox.logins.sync import Keepsakes
+from proxy.util.bounded_read import read_file
+from proxy.util.errors import EXPECTED
+
+
+class LoginExchange:
+    """What the command refreshes is brought home. What another session or another run refreshes is
+    written through the sandbox's own mounts, since a layer does not notice what changes below."""
+
+    def __init__(self, keepsakes: Keepsakes) -> None:
+        self._keepsakes = keepsakes
+        self._paths = [
+            os.path.join(agent.path, name)
+            for agent in keepsakes.agents
+            for name in (*agent.logins, *agent.encrypted)
+        ]
+        self._known = self._stamps()
+
+    def step(self, inside: Confined | None) -> None:
+        """`inside` is the machine as the command sees it, once it has started."""
+        before = self._stamps()
+        self._keepsakes.bring_logins()
+        after = self._stamps()
+        if inside:
+            for path in self._paths:
+                if self._known[path] != before[path] == after[path]:
+                    with suppress(*EXPECTED):
+                        _hand_in(inside, path)
+                        self._keepsakes.overlook(path)
+            self._known = after
+
+    def _stamps(self) -> dict[str, str | None]:
+        return {path: _stamp(path) for path in self._paths}
+
+
+def _stamp(path: str) -> str | None:
+    with suppress(OSError):
+        return stamp(os.stat(path))
+    return None
+
+
+def _hand_in(inside: Confined, path: str) -> None:
+    data = read_file(path, login_keys.LARGEST)
+    with suppress(*EXPECTED), inside.open(path) as file:
+        if file.read(len(data) + 1) == data:
+            return
+    with inside.at(path) as (name, folder):
+        draft, flags = f".writegate-{secrets.token_hex(4)}", os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
+            file.write(data)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -1,0 +1,134 @@
+"""Running a command in the copy with no sandbox: the way on macOS and Windows."""
+
+import ctypes
+import errno
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext, suppress
+from pathlib import Path
+
+from proxy.sandbox import signals
+from proxy.sandbox.signals import Handlers, Pause, handling
+from proxy.system import programs
+from proxy.util.errors import Refusal
+from proxy.workspace.workspace import Copy
+
+_SET_CHILD_SUBREAPER, _THIS_THREAD_ONLY = 36, 0x20000000
+_LOCK = "command.lock"
+
+
+class CannotStart(Refusal):
+    """`status` is what a shell would exit with."""
+
+    def __init__(self, name: str, error: OSError) -> None:
+        super().__init__(f"Cannot run {name!r}: {error.strerror}.")
+        self.status = 127 if isinstance(error, FileNotFoundError) else 126
+
+
+def run(copy: Copy, command: Sequence[str], cwd: str, pause: Pause = nullcontext) -> int:
+    """The exit status, or minus the signal that ended it. Call it in the main thread.
+
+    `pause` is held while Ctrl-Z has this process stopped."""
+    place = copy.files.place_of(cwd)
+    try:
+        return _run(copy, [*command], place, dict(os.environ, PWD=place), pause)
+    except OSError as error:
+        raise CannotStart(command[0], error) from None
+
+
+if sys.platform == "win32":
+
+    def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
+        # Windows would look from our own folder, and for nothing but an .exe.
+        name = os.path.join(cwd, command[0]) if os.path.dirname(command[0]) else command[0]
+        kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
+        kernel.CreateJobObjectW.restype = handle
+        job = handle(kernel.CreateJobObjectW(None, None))
+        with handling(dict.fromkeys((signal.SIGINT, signal.SIGBREAK), signals.nothing)):
+            process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
+            kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
+            status = process.wait()
+        kernel.TerminateJobObject(job, 1)
+        kernel.CloseHandle(job)
+        return status
+
+    def is_still_running(folder: str) -> bool:
+        """Windows does not let the folder of a running program be renamed."""
+        tree = os.path.join(folder, "tree")
+        try:
+            os.rename(tree, tree)
+        except PermissionError:
+            return True
+        except OSError:
+            pass
+        return False
+
+else:
+    import fcntl
+
+    _KEYS = signal.SIGINT, signal.SIGQUIT  # from a terminal, these reach the command as well
+    _PASSED_ON = *_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
+
+    def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
+        if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        with ExitStack() as held:
+            lock = held.enter_context(open(os.path.join(copy.folder, _LOCK), "wb"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.set_inheritable(lock.fileno(), True)
+            early = held.enter_context(signals.noting(_PASSED_ON))
+            process = _started(command, cwd, env)
+            held.enter_context(handling(_handlers(process.pid, pause)))
+            for number in early:
+                signal.raise_signal(number)
+            process.returncode = _wait(process.pid)
+        return process.returncode
+
+    def _started(command: list[str], cwd: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
+        def start(words: list[str]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(words, cwd=cwd, env=env, close_fds=False)
+
+        try:
+            return start(command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+        return start(["/bin/sh", "-c", '"$@"', "sh", *command])  # a script with no #! line
+
+    def is_still_running(folder: str) -> bool:
+        """Whether anything that the command started is left. Each has inherited its lock."""
+        with suppress(FileNotFoundError), open(os.path.join(folder, _LOCK), "rb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def _wait(child: int) -> int:
+        if sys.platform != "linux":
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        # Orphans come to the main thread, while the supervisor's own helpers belong to its thread.
+        while (ended := os.waitpid(-1, _THIS_THREAD_ONLY))[0] != child:
+            pass
+        children = Path(f"/proc/self/task/{os.getpid()}/children")
+        with suppress(OSError):
+            while left := [*map(int, children.read_text().split())]:
+                for orphan in left:
+                    os.kill(orphan, signal.SIGKILL)
+                    os.waitpid(orphan, 0)
+        return os.waitstatus_to_exitcode(ended[1])
+
+    def _handlers(child: int, pause: Pause) -> Handlers:
+        def pass_on(number: int, _frame: object) -> None:
+            if not (number in _KEYS and signals.foreground() == os.getpgrp()):
+                with suppress(ProcessLookupError):
+                    os.kill(child, number)
+
+        def stop(*_: object) -> None:
+            with pause():
+                signals.stop()
+
+        return {**dict.fromkeys(_PASSED_ON, pass_on), signal.SIGTSTP: stop}

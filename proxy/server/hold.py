@@ -1,0 +1,210 @@
+"""Keeping a call open while its change waits for the person."""
+
+import asyncio
+import hashlib
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import anyio
+import pydantic_core
+
+from proxy.agents import gemini_chats
+from proxy.change.intents import Intent, Reveal
+from proxy.change.records import OPEN, Change, State
+from proxy.gate import decisions, startup
+from proxy.gate.session import Session
+from proxy.review import agent_messages
+from proxy.rules.rules import MustAsk
+from proxy.server.retry_index import Unheard
+from proxy.util.errors import EXPECTED, Refusal
+
+Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+Forward = Callable[[Change], None]
+T = TypeVar("T")
+
+PROGRESS_SECONDS = 2.0
+_FASTEST_POLL, _HOLDING_POLL, _SLOWEST_POLL = 0.001, 0.05, 0.5
+
+
+@dataclass
+class Call:
+    """One request from the client."""
+
+    tool: str
+    arguments: dict[str, Any]
+    progress: Progress | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def fingerprint(self) -> bytes:
+        return hashlib.sha256(pydantic_core.to_json([self.tool, _sorted(self.arguments)])).digest()
+
+
+def _sorted(data: object) -> object:
+    """A model that repeats a call may give its keys in another order."""
+    if isinstance(data, dict):
+        return {key: _sorted(data[key]) for key in sorted(data)}
+    return list(map(_sorted, data)) if isinstance(data, list) else data
+
+
+class Holder:
+    """The open calls of one agent, each waiting for the decision on its change."""
+
+    def __init__(self, session: Session, input_ended: asyncio.Event) -> None:
+        self._session, self._gate, self.input_ended = session, session.gate, input_ended
+        self._unheard = Unheard()
+        self._in_order, self._catching_up = asyncio.Lock(), asyncio.Lock()
+        self._waiting: dict[int, list[tuple[tuple[State, ...], asyncio.Event]]] = {}
+        self._watcher: asyncio.Task[None] | None = None
+        self._newest_wait = 0.0
+
+    async def catch_up(self) -> None:
+        """So that `session.scope` will not block. Calls leave this in the order that they came."""
+        async with self._catching_up:
+            if not self._session.is_current():
+                await asyncio.to_thread(self._session.scope)
+
+    async def hold(self, call: Call, intent: Intent, forward: Forward | None = None) -> Change:
+        """Propose a change, or join the one that this very call left waiting, and wait for it.
+
+        It comes back still open if it is staged or the hold ran out. With `forward`, which hears of
+        it as soon as it is queued, another program is to write it.
+        """
+        entering = asyncio.ensure_future(self._enter(call, intent, forward))
+        try:
+            change = await asyncio.shield(entering)  # a change must not be queued unbeknown
+            if not (change.staged and change.state == "pending"):
+                change = await self.wait(call, change)
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True), suppress(*EXPECTED):
+                if (change := await entering).id:
+                    await self._cancelled(call, change)
+            raise
+        if change.state in OPEN and not change.staged:
+            self._unheard.add(change, call.fingerprint())
+        else:
+            self.heard(change)
+        return change
+
+    async def wait(self, call: Call, change: Change) -> Change:
+        """Until the change is no longer open, the hold runs out, or the client leaves."""
+        hold, self._newest_wait = self._session.settings.hold, time.monotonic()
+        is_gemini = self._session.agent.name == gemini_chats.MCP_CLIENT
+        escape = gemini_chats.Escape(call.tool, call.arguments) if is_gemini else None
+        while change.state in OPEN and not self.input_ended.is_set():
+            if (waited := time.monotonic() - call.started) >= hold:
+                break
+            if call.progress and change.state != "running":
+                await call.progress(waited, hold, f"Change {change.id} waits for review")
+            await self._until_decided(change.id, OPEN, min(hold - waited, PROGRESS_SECONDS))
+            if escape is not None and await asyncio.to_thread(escape.was_pressed):
+                await self._cancelled(call, change)
+            if self._gate.changes.entry(change.id).state != change.state:
+                change = self._gate.changes.get(change.id)
+        return change
+
+    async def until_reviewed(self, number: int) -> None:
+        """With no time limit. It may return early: when the client leaves, or the store fails."""
+        with suppress(Refusal):
+            if not self.input_ended.is_set():
+                await self._until_decided(number, ("pending",), math.inf)
+
+    async def wait_for(self, call: Call, number: int) -> Change:
+        """`wait_for_change`. After a reconnect an agent may ask about its earlier changes."""
+        change, agent = self._gate.changes.get(number), self._session.agent
+        in_reach = all(map(self._session.scope().root_of, change.paths))
+        if change.task != agent.task and not (change.agent == agent.name and in_reach):
+            raise Refusal(f"Change {number} is not one of yours.")
+        change = await self.wait(call, change)
+        if change.state not in OPEN:
+            self.heard(change)
+        return change
+
+    async def revealing(self, call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Try again after each read that a rule asks the person about, if they allow it."""
+        while True:
+            try:
+                return await attempt()
+            except MustAsk as question:
+                asking = Call("read", {"path": question.path}, call.progress, call.started)
+                self.require_applied(await self.hold(asking, Reveal(question.path)), can_wait=False)
+
+    def require_applied(self, change: Change, *, can_wait: bool) -> None:
+        """`can_wait` is whether the caller has `wait_for_change`."""
+        if change.state in OPEN:
+            advice = agent_messages.WAIT if can_wait else agent_messages.REPEAT
+            advice = agent_messages.SEE_LOG if self.input_ended.is_set() else advice
+            raise Refusal(agent_messages.not_yet(change, self.console_is_open(), advice))
+        if change.state != "applied":
+            raise Refusal(agent_messages.ending(change))
+
+    def console_is_open(self) -> bool:
+        return self._gate.presence.console_is_open()
+
+    def heard(self, change: Change) -> None:
+        self._unheard.forget(change.id)
+        self._session.heard(change)
+
+    async def _enter(self, call: Call, intent: Intent, forward: Forward | None) -> Change:
+        change = await self._join_or_propose(call, intent, forwarded=bool(forward))
+        if forward:
+            forward(change)
+        return change
+
+    async def _join_or_propose(self, call: Call, intent: Intent, forwarded: bool) -> Change:
+        async with self._in_order:
+            if self._unheard and (number := self._unheard.left_by(call.fingerprint())):
+                return self._gate.changes.get(number)
+            change = await asyncio.to_thread(
+                self._session.propose, call.tool, intent, forwarded=forwarded
+            )
+            if change.id:
+                self._unheard.supersede(change.paths)
+            return change
+
+    async def _cancelled(self, call: Call, change: Change) -> None:
+        reason = "The client cancelled the call."
+        if await asyncio.to_thread(decisions.withdraw, self._gate, change.id, reason):
+            self._unheard.forget(change.id)
+        else:  # it was decided just in time, and the agent will never get this reply
+            self._unheard.add(change, call.fingerprint())
+
+    async def _until_decided(self, number: int, states: tuple[State, ...], seconds: float) -> None:
+        waiter = states, asyncio.Event()
+        self._waiting.setdefault(number, []).append(waiter)
+        try:
+            if not self._watcher or self._watcher.done():
+                self._watcher = asyncio.create_task(self._watch(self._gate.db.version()))
+            if self._gate.changes.entry(number).state in states:
+                with anyio.move_on_after(seconds):
+                    await waiter[1].wait()
+        finally:
+            self._waiting[number].remove(waiter)
+            if not self._waiting[number]:
+                del self._waiting[number]
+
+    async def _watch(self, version: int) -> None:
+        """One poll serves all held calls. It is quick at first, when a script may be deciding,
+        and slow once only forwarded changes wait, with no call open."""
+        tidied = time.monotonic()
+        with suppress(Refusal):  # each held call meets the store's error itself
+            while self._waiting and not self.input_ended.is_set():
+                idle = time.monotonic() - self._newest_wait
+                held = idle < self._session.settings.hold + PROGRESS_SECONDS
+                pause = min(max(idle / 20, _FASTEST_POLL), _HOLDING_POLL)
+                await asyncio.sleep(pause if held else _SLOWEST_POLL)
+                if (latest := self._gate.db.version()) != version:
+                    for entry in self._gate.changes.changed_since(version):
+                        for states, decided in self._waiting.get(entry.id, ()):
+                            if entry.state not in states:
+                                decided.set()
+                    version = latest
+                if time.monotonic() - tidied > PROGRESS_SECONDS:  # a decider may have crashed
+                    await asyncio.to_thread(startup.tidy, self._gate)
+                    tidied = time.monotonic()
+        for waiters in self._waiting.values():
+            for _, decided in waiters:
+                decided.set()

@@ -1,0 +1,39 @@
+"""The changes whose ending the agent has not heard. A repeat of the same call joins its change."""
+
+from proxy.change.records import Change
+from proxy.queue.dependencies import Footprint
+from proxy.util.paths import overlap
+
+
+class Unheard:
+    """One agent's changes that it has yet to hear the end of, by the call that made each."""
+
+    def __init__(self) -> None:
+        self._changes: dict[int, tuple[bytes, tuple[str, ...]]] = {}
+        self._by_call: dict[bytes, list[int]] = {}  # the same call may be in flight twice
+        self._ever_touched = Footprint()  # spares most calls a look at every change
+
+    def __bool__(self) -> bool:
+        return bool(self._changes)
+
+    def add(self, change: Change, fingerprint: bytes) -> None:
+        if change.id not in self._changes:
+            self._changes[change.id] = fingerprint, change.paths
+            self._by_call.setdefault(fingerprint, []).append(change.id)
+            self._ever_touched.add(change.paths)
+
+    def left_by(self, fingerprint: bytes) -> int | None:
+        return min(self._by_call.get(fingerprint, ()), default=None)
+
+    def forget(self, number: int) -> None:
+        if number in self._changes:
+            fingerprint, _ = self._changes.pop(number)
+            self._by_call[fingerprint].remove(number)
+            if not self._by_call[fingerprint]:
+                del self._by_call[fingerprint]
+
+    def supersede(self, paths: tuple[str, ...]) -> None:
+        """Once the agent has changed a path again, the old call would be a new wish."""
+        if self._ever_touched.overlaps(paths):
+            for number in [n for n, (_, own) in self._changes.items() if overlap(own, paths)]:
+                self.forget(number)

@@ -1,0 +1,32 @@
+"""The order in which changes reached the disk. A change's own row moves on when it is undone."""
+
+from proxy.store.database import Database
+from proxy.store.saved_trees import key_of
+
+
+class Landings:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def note(self, change: int, found_in: str = "") -> None:
+        """An outside entry is `found_in` the root whose scan made it."""
+        with self._db.transaction() as version:
+            root = key_of(found_in) if found_in else None
+            self._db.query("INSERT INTO landings VALUES (?, ?, ?)", version, change, root)
+
+    def since(self, version: int, but_found_in: str = "") -> list[int]:
+        sql = "SELECT change FROM landings WHERE version > ? AND root IS NOT ?"
+        return self._numbers(sql, version, key_of(but_found_in))
+
+    def found_since(self, version: int) -> list[int]:
+        """Only outside entries."""
+        return self._numbers(
+            "SELECT change FROM landings WHERE version > ? AND root NOT NULL", version
+        )
+
+    def forget(self, up_to: int) -> None:
+        with self._db.transaction(durable=False):
+            self._db.query("DELETE FROM landings WHERE version <= ?", up_to)
+
+    def _numbers(self, sql: str, *values: object) -> list[int]:
+        return [number for (number,) in self._db.query(f"{sql} ORDER BY version, rowid", *values)]

@@ -1,0 +1,45 @@
+"""Records too large for the queue, such as the plan that deletes a folder of 100,000 files."""
+
+import os
+import zlib
+from functools import cached_property
+from pathlib import Path
+
+from proxy.change.nodes import File
+from proxy.store.blobs import Blobs
+from proxy.store.errors import unusable
+from proxy.util.units import KB
+
+LARGEST_IN_QUEUE = 64 * KB
+
+
+class Shelf:
+    """They are compressed, and pruned like content. SQLite would never give their room back.
+
+    It has blobs of its own, whose lock nobody holds for long: it is used inside transactions.
+    """
+
+    def __init__(self, home: str) -> None:
+        self.folder = os.path.join(home, "shelf")
+
+    @cached_property
+    def blobs(self) -> Blobs:
+        try:
+            return Blobs(self.folder)
+        except OSError as error:
+            raise unusable(error) from None
+
+    def put(self, text: str) -> str | None:
+        """Its digest, or None if it is small enough for the queue."""
+        if len(text) <= LARGEST_IN_QUEUE:
+            return None
+        packed = File.of(zlib.compress(text.encode(), 1))
+        self.blobs.save([packed])
+        return packed.digest
+
+    def get(self, digest: str) -> str | None:
+        """None if it has been pruned, or is damaged."""
+        try:
+            return zlib.decompress(Path(self.blobs.path(digest)).read_bytes()).decode()
+        except (FileNotFoundError, zlib.error):
+            return None

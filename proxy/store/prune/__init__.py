@@ -1,0 +1,1 @@
+"""Deleting old saved content and checkpoints, within `keep_days` and `keep_size`."""

@@ -1,0 +1,133 @@
+"""Keeping saved content within its bounds. The history itself stays."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from proxy.change.records import OPEN, Change
+from proxy.store import codec
+from proxy.store.authorship import forget_authorship
+from proxy.store.blobs import Blobs
+from proxy.store.changes import Changes
+from proxy.store.checkpoints import Checkpoints
+from proxy.store.checks import Checks
+from proxy.store.database import Database
+from proxy.store.journal import Journal
+from proxy.store.prune.checkpoints import Retention
+from proxy.store.prune.priority import DAY, Item, Purpose, Room
+from proxy.store.reviews import Reviews
+
+_UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
+_EDIT_TEXT = "'$.intent.replacements'"
+# What is still open counts as new.
+_AGES = f"SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END FROM changes"
+
+
+class Pruned(NamedTuple):
+    files: int
+    freed: int
+    kept: int
+    checkpoints: int = 0
+
+
+class _ChangeRetention:
+    """The changes' share of a prune."""
+
+    def __init__(self, db: Database, changes: Changes, room: Room, now: float) -> None:
+        self._changes, self._room = changes, room
+        self._rows = db.query(_AGES, now)
+        self.expired = {number for number, _, age in self._rows if age >= DAY}
+
+    def protect_new(self) -> None:
+        for number, shelved, age in self._rows:
+            if age < DAY:
+                self._room.protect(_content(self._changes.get(number), shelved))
+
+    def items(self, oldest: float) -> Iterator[Item]:
+        """The changes that may stay if there is room. `oldest` is an age in seconds."""
+        for number, shelved, age in self._rows:
+            if DAY <= age <= oldest:
+                change = self._changes.get(number)
+                content = _content(change, shelved)
+                size = sum(map(self._room.size_of, content))
+                keep = partial(self._keep_if_fits, number, content)
+                yield Item(change.root, _purpose(change), age, size, keep)
+
+    def _keep_if_fits(self, number: int, content: set[str]) -> bool:
+        if fits := self._room.take(content):
+            self.expired.remove(number)
+        return fits
+
+
+def _content(change: Change, shelved: str | None = None) -> set[str]:
+    return {shelved or "", *(file.digest for file in change.contents())}
+
+
+def _purpose(change: Change) -> Purpose:
+    if change.can_be_put_back:
+        return Purpose.PUT_BACK
+    return Purpose.DIFF if change.state == "withdrawn" else Purpose.UNDO
+
+
+def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Pruned:
+    """Drop the content of the least needed changes, until the rest is young and small enough.
+
+    Each owner of content names what it needs. What none of them names goes.
+    """
+    now, load = time.time(), codec.loader(blobs.path, db.damaged, db.newer)
+    stores = blobs, db.shelf.blobs
+    sizes = {digest: status.st_size for store in stores for digest, status in _stored(store)}
+    applying = {shelved for (shelved,) in db.query("SELECT shelved FROM journal")}
+    applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
+    room = Room(sizes, keep_size)
+    changes = _ChangeRetention(db, Changes(db, blobs, load), room, now)
+    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), room, now)
+    changes.protect_new()
+    retention.protect_new()
+    room.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])
+    reviews = Reviews(db, blobs, load)
+    reviews.forget_viewed(now - DAY)
+    kept = room.kept | retention.drop() | applying
+    kept.update(file.digest for file in reviews.contents(now - DAY))
+    doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
+    _trim_queue(db, sorted(changes.expired))
+    Checks(db).drop_outdated()
+    forget_authorship(db, now - max(keep_days, 1) * DAY)
+    freed = sum(sizes.get(digest, 0) for digest in doomed)
+    return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
+
+
+def _stored(store: Blobs) -> Iterable[tuple[str, os.stat_result]]:
+    with store.lock.held():
+        return store.stored().items()
+
+
+def _sweep(store: Blobs, kept: set[str], now: float) -> list[str]:
+    with store.lock.held():
+        doomed = [
+            digest
+            for digest, status in _stored(store)
+            if digest not in kept and status.st_mtime < now - _UNCLAIMED_SECONDS
+        ]
+        for digest in doomed:
+            store.remove(digest)
+    return doomed
+
+
+def _trim_queue(db: Database, expired: list[int]) -> None:
+    """An edit's text is content too. A rewrite matters only to a change planned before it."""
+    with db.transaction(durable=False) as version:
+        db.query(
+            f"UPDATE changes SET detail = json_set(detail, {_EDIT_TEXT}, json_array()) "
+            f"WHERE id IN (SELECT value FROM json_each(?)) AND state NOT IN {OPEN} "
+            f"AND json_array_length(detail, {_EDIT_TEXT})",
+            json.dumps(expired),
+        )
+        db.query(
+            "DELETE FROM rewrites WHERE version <= (SELECT coalesce(min(json_extract("
+            f"detail, '$.planned')), ?) FROM changes WHERE state IN {OPEN})",
+            version,
+        )

@@ -1,0 +1,140 @@
+"""Keeping a SQLite database's files together between a run's copy and its project."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from proxy import system
+from proxy.change import databases
+from proxy.change.tree_builder import Draft
+from proxy.change.tree_diff import Difference
+from proxy.change.trees import Branch, Leaf, absolute, entries_in, entry_at
+from proxy.disk.databases import existing_files, is_database, open_among, read_start
+from proxy.disk.files import DISK
+from proxy.disk.nofollow import stamp_of
+from proxy.disk.nofollow_dir import Confined
+from proxy.util.paths import relative
+from proxy.workspace.base_contents import Bases
+
+_TRIES = 3
+
+
+class CopyDatabases:
+    """The databases in a run's trees. `agreed` is always the ledger's tree."""
+
+    def __init__(self, files: Confined, bases: Bases) -> None:
+        self._files, self._bases = files, bases
+        self._owners: dict[str, str] = {}  # The database of each path in the latest pieces.
+
+    def ready_to_queue(
+        self, agreed: Branch, settled: Branch, copied: Branch, final: bool
+    ) -> Branch:
+        """Return `settled` without the databases that are open, unsettled or partly left out."""
+        changed = self._changed(agreed, settled)
+        waiting = [
+            database
+            for database in changed
+            if databases.has_gap(database, agreed, copied)
+            or not databases.is_same_in(database, settled, copied)
+        ]
+        if not final:
+            waiting += self._open_among(changed)
+        return _as_agreed(waiting, settled, agreed)
+
+    def ready_to_bring(
+        self, agreed: Branch, goal: Branch, holds: Callable[[str, Leaf], bool]
+    ) -> tuple[Branch, bool]:
+        """Return `goal` without the databases that cannot be replaced whole in the copy.
+
+        Also return whether the command is using one of them, so that a later try may work.
+        `holds` says whether a real path in the copy still has a leaf's content.
+        """
+
+        def is_as_agreed(path: str) -> bool:
+            entry = entry_at(agreed, path)
+            if isinstance(entry, Leaf):
+                return holds(self._real(path), entry)
+            return self._files.kind(self._real(path)) != "file"
+
+        changed = self._changed(agreed, goal)
+        left_out = [database for database in changed if databases.has_gap(database, agreed, goal)]
+        covered = [database for database in changed if database not in left_out]
+        busy = self._open_among(covered)
+        busy += (d for d in covered if not all(map(is_as_agreed, databases.files_of(d))))
+        return _as_agreed(left_out + busy, goal, agreed), bool(busy)
+
+    def with_unchanged_files(
+        self, pieces: Sequence[Difference], agreed: Branch, new: Branch
+    ) -> list[Difference]:
+        """Add the files that stay the same in each database that the pieces change."""
+        changed = databases.among(pieces, (agreed, new), self._read_start)
+        self._owners = {path: each for each in changed for path in databases.files_of(each)}
+        unchanged = (databases.unchanged_files(each, agreed, new) for each in changed)
+        return [*(file for files in unchanged for file in files), *pieces]
+
+    def units(self, pieces: Iterable[Difference]) -> list[list[Difference]]:
+        """Group the pieces of each database, at the place of its last piece. The rest are alone."""
+        units: dict[int, list[Difference]] = {}
+        unit_of: dict[str, int] = {}
+        for number, piece in enumerate(pieces):
+            touched = self._databases_in(piece)
+            earlier = sorted({unit_of[database] for database in touched if database in unit_of})
+            units[number] = [*(each for key in earlier for each in units.pop(key)), piece]
+            unit_of |= {d: number for each in units[number] for d in self._databases_in(each)}
+        return list(units.values())
+
+    def _databases_in(self, piece: Difference) -> set[str]:
+        if not self._owners:
+            return set()
+        sides = entries_in(piece.was, piece.source or piece.path), entries_in(piece.now, piece.path)
+        return {self._owners[path] for side in sides for path, _ in side if path in self._owners}
+
+    def _changed(self, old: Branch, new: Branch) -> list[str]:
+        return databases.changed_between(old, new, self._read_start)
+
+    def _open_among(self, found: list[str]) -> list[str]:
+        in_use = open_among(map(self._real, found), self._files)
+        return [relative(path, self._files.root) for path in in_use]
+
+    def _read_start(self, path: str, leaf: Leaf) -> bytes:
+        if leaf.is_file and leaf.content.hex() in self._bases:
+            return self._bases.read(leaf.content.hex())[: databases.START_SIZE]
+        return read_start(self._files, self._real(path))
+
+    def _real(self, path: str) -> str:
+        return absolute(self._files.root, path)
+
+
+def database_of(path: str, size: int) -> str | None:
+    """Return the database that a file on the disk belongs to, if its main file exists."""
+    found = (each for each in databases.candidates(path, size) if DISK.kind(each) == "file")
+    return next((each for each in found if is_database(DISK, each)), None)
+
+
+def copy_together(database: str, place: str) -> None:
+    """Copy a database that no scan covers, again if a program wrote to it meanwhile."""
+
+    def stamps() -> dict[str, int | None]:
+        statuses = {path: DISK.stat(path) for path in existing_files(DISK, database)}
+        return {path: status and stamp_of(status) for path, status in statuses.items()}
+
+    for _ in range(_TRIES):
+        before = stamps()
+        for path in databases.files_of(database):
+            target = place + path.removeprefix(database)
+            if os.path.isfile(target):
+                system.unlink(target)
+            if path in before:
+                with suppress(FileNotFoundError):
+                    shutil.copy2(path, target, follow_symlinks=False)
+        if stamps() == before:
+            return
+
+
+def _as_agreed(held: Iterable[str], tree: Branch, agreed: Branch) -> Branch:
+    draft = Draft(tree)
+    for path in (path for database in held for path in databases.files_of(database)):
+        if not isinstance(entry := entry_at(agreed, path), Branch):
+            draft.put(path, entry)
+    return draft.done()

@@ -1,0 +1,117 @@
+"""The folders under `runs/` in the state folder: each is a live run's, or what one has left."""
+
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from proxy import system
+from proxy.change.records import Entry
+from proxy.disk.nofollow_dir import remove_tree
+from proxy.queue.state import Gate
+from proxy.store.errors import writing
+from proxy.store.prune.priority import DAY
+from proxy.util.paths import within
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of a run without its process. It is saved before the command starts."""
+
+    folder: str
+    task: int
+    agent: str
+    root: str
+    started: int  # nanoseconds, by the clock of the copy's disk
+    head: tuple[str, ...] = ()  # the person's branch and commit, as the copy last followed them
+    followed: int = 0  # when that wrote to its `.git`
+    ended: float = 0  # once all that can be queued has been
+    unqueued: tuple[str, ...] = ()  # kept, since nothing else has them
+    repositories: tuple[str, ...] = ()  # work trees whose private `.git` is kept
+    trimmed: bool = False  # the folder holds no more than those
+
+    @classmethod
+    def load(cls, folder: str) -> "Record | None":
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
+            fields = json.loads(Path(folder, "run.json").read_text()) | {"folder": folder}
+            fields |= {name: tuple(fields[name]) for name in ("head", "unqueued", "repositories")}
+            return cls(**fields)
+        return None
+
+    def awaits_its_project(self, gate: Gate) -> bool:
+        """After a restart, a project's disk may be plugged in or unlocked only later."""
+        waited = time.time() - self.started / 1e9
+        return not os.path.isdir(self.root) and waited < gate.config.current().keep_days * DAY
+
+    def postponed(self, cause: str) -> str:
+        return (
+            f"Not all of task {self.task}'s work is queued yet. {cause} It is kept in "
+            f"{os.path.join(self.folder, 'tree')}, and a later command will queue it."
+        )
+
+    def save(self) -> None:
+        with writing(os.path.join(self.folder, "run.json")):
+            (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
+            if self.ended:  # what it lists is about to be all that is left
+                system.sync([str(draft)])
+            draft.replace(Path(self.folder, "run.json"))
+
+
+def folders(gate: Gate) -> list[str]:
+    top = os.path.join(gate.home, "runs")
+    with suppress(FileNotFoundError):
+        return [os.path.join(top, name) for name in sorted(os.listdir(top))]
+    return []
+
+
+def records(gate: Gate, task: int) -> list[Record]:
+    """The newest first."""
+    found = (record for record in map(Record.load, folders(gate)) if record and record.task == task)
+    return sorted(found, key=lambda record: record.started, reverse=True)
+
+
+def is_live(gate: Gate, folder: str) -> bool:
+    return gate.presence.is_running(_presence(folder))
+
+
+def holding(gate: Gate, path: str) -> Record | None:
+    """The live run in whose folder a real path lies."""
+    around = (folder for folder in folders(gate) if within(path, folder) and is_live(gate, folder))
+    return next(map(Record.load, around), None)
+
+
+def note_shown(gate: Gate, change: Entry) -> None:
+    """Tell the change's run that the person has read it, so that no later state replaces it."""
+    for record in records(gate, change.task):
+        if not record.ended:
+            with suppress(OSError), open(os.path.join(record.folder, "shown"), "a") as file:
+                file.write(f"{change.id}\n")
+
+
+def shown(folder: str) -> set[int]:
+    with suppress(FileNotFoundError):
+        return set(map(int, Path(folder, "shown").read_text().split()))
+    return set()
+
+
+@contextmanager
+def new_folder(gate: Gate) -> Iterator[str]:
+    """It counts as live meanwhile. Unless it has been given a record, it is dropped afterwards."""
+    folder = os.path.join(gate.home, "runs", secrets.token_hex(4))
+    gate.presence.enter(_presence(folder))
+    try:
+        os.makedirs(folder, 0o700)
+        yield folder
+    finally:
+        if not Record.load(folder):
+            with suppress(OSError):  # the next command sweeps it
+                remove_tree(folder)
+        gate.presence.leave(_presence(folder))
+
+
+def _presence(folder: str) -> str:
+    return f"run-{os.path.basename(folder)}"

@@ -1,0 +1,89 @@
+"""What a run's copy and the queue last agreed on, saved so that it outlives a crash."""
+
+import json
+import os
+import stat
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, entries_in
+from proxy.store.errors import writing
+from proxy.util.errors import Refusal
+
+_Row = tuple[bytes, int, int, bytes]  # a path, and its entry's mode, size and content
+
+
+class _Saved(msgspec.Struct):
+    rows: list[_Row]
+    last_id: int | None = None
+    withdrawn: list[int] = []
+
+
+class Ledger:
+    """Where the copy differs from `agreed`, the command has changed it. Where the project with the
+    task's changes differs from it, the person has.
+
+    The ledger and the queue cannot be written at one stroke. So the ledger also says which changes
+    `agreed` includes: those up to `last_id`, apart from the `withdrawn` ones. Any other pending
+    change is withdrawn after a crash, and its work is queued again from the copy.
+    """
+
+    def __init__(self, folder: str, agreed: Branch, rules: IgnoreRules) -> None:
+        self._folder, self.agreed, self.rules = folder, agreed, rules
+        self.last_id: int | None = None  # None until the run first queues something.
+        self.withdrawn: list[int] = []
+        self._saved: tuple[Branch, int | None, list[int]] | None = None
+
+    @classmethod
+    def load(cls, folder: str) -> "Ledger":
+        try:
+            rules: dict[str, Any] = json.loads(Path(folder, "ignored").read_text())
+            rules["tracked"] = set(rules["tracked"])
+            data = Path(folder, "agreed").read_bytes()
+            saved = msgspec.msgpack.decode(data, type=_Saved | list[_Row])
+            if isinstance(saved, list):  # Writegate 0.2 saved only the rows.
+                saved = _Saved(saved)
+            ledger = cls(folder, _tree(saved.rows), IgnoreRules(**rules))
+        except (ValueError, LookupError, msgspec.DecodeError):
+            raise Refusal("The record of what it started from is damaged.") from None
+        ledger.last_id, ledger.withdrawn = saved.last_id, saved.withdrawn
+        return ledger
+
+    def accounts_for(self, number: int) -> bool:
+        """Whether `agreed` includes the task's pending change of this number."""
+        return number not in self.withdrawn and (self.last_id is None or number <= self.last_id)
+
+    def save(self) -> None:
+        if self._saved is None:  # git's rules stay as they were at the start
+            self._write("ignored", json.dumps(asdict(self.rules), default=list).encode())
+        if (state := (self.agreed, self.last_id, self.withdrawn)) != self._saved:
+            rows = [
+                (os.fsencode(path), entry.mode, entry.size, _content(entry))
+                for path, entry in entries_in(self.agreed)
+            ]
+            saved = _Saved(rows, self.last_id, self.withdrawn)
+            self._write("agreed", msgspec.msgpack.encode(saved))
+            self._saved = state
+
+    def _write(self, name: str, data: bytes) -> None:
+        with writing(os.path.join(self._folder, name)):
+            (draft := Path(self._folder, f"{name}.new")).write_bytes(data)
+            draft.replace(Path(self._folder, name))
+
+
+def _content(entry: Entry) -> bytes:
+    return b"" if isinstance(entry, Branch) else entry.content
+
+
+def _tree(rows: list[_Row]) -> Branch:
+    folders: dict[str, dict[str, Entry]] = {"": {}}
+    for encoded, mode, size, content in rows[1:]:
+        folder, _, name = (path := os.fsdecode(encoded)).rpartition("/")
+        if stat.S_ISDIR(mode):
+            folders[folder][name] = Branch(mode, folders.setdefault(path, {}))
+        else:
+            folders[folder][name] = Leaf(mode, size, content)
+    return Branch(rows[0][1], folders[""])

@@ -1,0 +1,248 @@
+"""A run's side of the gate: its task's set, and the project that the set is laid on."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from proxy.change.deciders import Authority, Decider
+from proxy.change.intents import Transform
+from proxy.change.marks.concerns import Mark
+from proxy.change.nodes import File, Folder, walk
+from proxy.change.plans import Put, Step
+from proxy.change.records import Entry
+from proxy.change.states import moved
+from proxy.change.tree_builder import after
+from proxy.change.tree_diff import differences
+from proxy.change.trees import Branch, Leaf, Tree, absolute
+from proxy.disk.files import Files
+from proxy.disk.scan.project_tree import Coverage, scan
+from proxy.gate import decisions
+from proxy.gate.session import Session
+from proxy.plan.summary import file_by_file
+from proxy.queue import dependencies
+from proxy.queue.pending import up_to_date
+from proxy.queue.sets import as_one
+from proxy.util.errors import Refusal
+from proxy.util.paths import relative, within
+from proxy.workspace.base_contents import Bases
+from proxy.workspace.free_space import Discards
+
+
+class Totals(NamedTuple):
+    added: int = 0  # lines
+    removed: int = 0
+    files: int = 0  # in removed folders, whose lines are not counted
+
+
+class RunSet:
+    """The pending changes of a run's task, and the project as it was last seen."""
+
+    def __init__(
+        self,
+        session: Session,
+        root: str,
+        coverage: Callable[[], Coverage],
+        bases: Bases,
+        seen: Tree | None,
+    ) -> None:
+        self.gate, self._session, self._root = session.gate, session, root
+        self._coverage, self._bases, self._seen = coverage, bases, seen
+        self._version, self._config = self.gate.db.version(), self.gate.config.current()
+        self._pending = {e.id: e for e in dependencies.staged_in(self.gate, session.task.id)}
+        self._goal: tuple[Branch, dict[str, File]] | None = None
+        self.touched = {""}  # where the project may have changed since
+        self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
+        self.discards = Discards(self.gate)
+        # The paths of earlier runs' changes that this run has withdrawn, and may queue again.
+        self._inherited = dependencies.Footprint()
+
+    @property
+    def project(self) -> Branch:
+        assert self._seen and self._seen.top
+        return self._seen.top
+
+    @property
+    def files(self) -> Files:
+        """The disk with the set laid on it."""
+        return self._session.scope().files
+
+    def pending(self) -> list[Entry]:
+        self._catch_up()
+        return [self._pending[number] for number in sorted(self._pending)]
+
+    def has_news(self) -> bool:
+        self._catch_up()
+        return bool(self.touched)
+
+    def look(self) -> Branch:
+        """The project as it is now, with the set planned again on it. Hold the gate's lock, or an
+        approval in mid-flight would look like the person's own work."""
+        if not self.has_news():
+            return self.project
+        before = self._seen.top if self._seen else None
+        seen = scan(self._root, self._seen, self._coverage(), keep=self._keep, touched=self.touched)
+        if not seen.top:  # its disk may only be unplugged, which must not empty the copy
+            raise Refusal(f"{self._root} is gone.")
+        saved = [absolute(self._root, d.path) for d in differences(before, seen.top, renames=False)]
+        if affected := dependencies.following(self.pending(), saved):
+            up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
+        self._catch_up()
+        self._seen, self._goal, self.touched = seen, None, set()
+        return seen.top
+
+    def goal(self) -> tuple[Branch, dict[str, File]]:
+        """The project as approval would leave it, and the content that the set writes."""
+        project = self.look()
+        if not self._goal:
+            self._session.scope()
+            self._goal = after(project, self._root, self._session.stage.steps)
+        return self._goal
+
+    def room(self) -> int:
+        return max(0, self._session.settings.max_pending - len(self.pending()))
+
+    def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
+        """For each, why it could not be queued, if it could not."""
+        version = self.gate.db.version()
+        outcomes = self._session.stage_all("run", proposals)
+        if any(not isinstance(each, str) and each.state == "rejected" for each in outcomes):
+            for entry in self.gate.changes.changed_since(version):
+                if entry.agent_id == self._session.agent.id and entry.state == "rejected":
+                    self._forget_denial(entry.paths)
+                    self.denied[entry.paths] = entry.id
+        # One that has nothing to do leaves no trace, and the copy may lack what made it so.
+        self.touched |= {self._relative(each.path) for t, _ in proposals for each in t.transitions}
+        return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+
+    def _forget_denial(self, paths: tuple[str, ...]) -> None:
+        """A later state of these paths takes the place of the one that a rule has rejected."""
+        if number := self.denied.pop(paths, None):
+            self.gate.tasks.told(self._session.task.id, [number])
+            self.discards.add([self.gate.changes.get(number)])
+
+    def groups_at(self, paths: Iterable[str]) -> list[list[Entry]]:
+        footprint = dependencies.Footprint(paths)
+        groups = _groups(self.pending())
+        return [group for group in groups if any(footprint.overlaps(e.paths) for e in group)]
+
+    def within(self, folder: str) -> list[Entry]:
+        return [e for e in self.pending() if all(within(path, folder) for path in e.paths)]
+
+    def is_own(self, entry: Entry) -> bool:
+        """Whether the change holds only this run's work, and none of an earlier run of the task."""
+        is_queued_here = entry.agent_id == self._session.agent.id
+        return is_queued_here and not self._inherited.overlaps(entry.paths)
+
+    def with_dependents(self, numbers: Collection[int]) -> list[Entry]:
+        """These pending changes and all that build on them, oldest first."""
+        return dependencies.with_dependents(self.pending(), numbers)
+
+    def withdraw(self, numbers: Sequence[int], reason: str) -> None:
+        """No other change may build on these. The command knows what it did, so its agent is not
+        told."""
+        gate = self.gate
+        changes = [moved(gate.changes.get(number), "withdrawn", "", reason) for number in numbers]
+        with gate.db.transaction():
+            for change in changes:
+                gate.changes.put(change)
+            gate.tasks.told(self._session.task.id, numbers)
+        self._inherited.add([path for c in changes if not self.is_own(c) for path in c.paths])
+        self.discards.add(changes)
+
+    def delete_discards(self, *, at_once: bool = False) -> None:
+        # Both of these learn of a withdrawal from the change's row, so they have to look first.
+        self._catch_up()
+        self._session.scope()
+        self.discards.delete(at_once=at_once)
+
+    def apply_allowed(self) -> int:
+        """What the rules and grants allow, with all that it overlaps. Returns how many.
+
+        What an earlier run of the task left is not applied, since that run may have failed.
+        """
+        gate, agent = self.gate, self.gate.agents.get(self._session.agent.id)
+        if not (agent.grants or any(r.action == "allow" for r in gate.config.current().rule)):
+            return 0
+        rules, shown, deciders = gate.rules_for(agent), dict[int, int](), list[Decider]()
+        with gate.exclusive():
+            checked = up_to_date(gate, [entry.id for entry in self.pending()])
+            workable = {change.id: change for change, problem in checked if not problem}
+            for number in decisions.waiting_for_databases(list(workable.values())):
+                del workable[number]
+            for group in _groups(self.pending()):
+                if not all(map(self.is_own, group)):
+                    continue
+                if all(entry.id in workable and _is_plain(entry) for entry in group):
+                    members = [workable[entry.id] for entry in group]
+                    verdicts = [rules.judge(member) for member in members]
+                    if {v.action for v in verdicts} == {"allow"} and _is_plain(
+                        as_one(gate, members)
+                    ):
+                        shown |= {member.id: member.revision for member in members}
+                        deciders += [Decider.of(verdict.by) for verdict in verdicts]
+            if shown:
+                granted = any(decider.authority == Authority.GRANT for decider in deciders)
+                by = Decider.standing((n for d in deciders for n in d.rules), granted=granted)
+                decisions.approve(gate, shown, by)
+        return len(shown)
+
+    def totals(self) -> Totals:
+        """What one change wrote and a later one rewrote counts once."""
+        added = removed = files = 0
+        for group in _groups(self.pending()):
+            net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])
+            added, removed = added + net.added, removed + net.removed
+            files += sum(map(_files_in_removed_folder, file_by_file(net.kind, net.plan.main_steps)))
+        return Totals(added, removed, files)
+
+    def _catch_up(self) -> None:
+        if (config := self.gate.config.current()) is not self._config:
+            self._config, self.touched = config, {""}
+        if (version := self.gate.db.version()) == self._version:
+            return
+        for entry in self.gate.changes.changed_since(self._version):
+            if entry.task == self._session.task.id:
+                self.touched.update(map(self._relative, entry.paths))
+                if entry.state == "pending":
+                    self._pending[entry.id] = entry
+                else:
+                    self._pending.pop(entry.id, None)
+        self._version = version
+
+    def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:
+        self._bases.keep(leaf.content.hex(), data)
+
+    def _relative(self, path: str) -> str:
+        return relative(path, self._root)
+
+
+def _files_in_removed_folder(step: Step) -> int:
+    if isinstance(step, Put) and isinstance(step.old, Folder) and not isinstance(step.new, Folder):
+        return sum(not isinstance(node, Folder) for _, node in walk(step.old))
+    return 0
+
+
+def _is_plain(entry: Entry) -> bool:
+    return not (entry.warnings or entry.conflict or entry.edited)
+
+
+def _groups(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Those that overlap, however indirectly. Each group is in the order in which it came."""
+    entries = sorted(entries, key=lambda entry: entry.id)
+    leader = {entry.id: entry.id for entry in entries}
+
+    def leader_of(number: int) -> int:
+        while leader[number] != number:
+            leader[number] = number = leader[leader[number]]
+        return number
+
+    outer, owner = "\0", 0
+    for names, number in sorted((p.split(os.sep), e.id) for e in entries for p in e.paths):
+        if within(path := os.sep.join(names), outer):
+            leader[leader_of(number)] = leader_of(owner)
+        else:
+            outer, owner = path, number
+    groups: dict[int, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(leader_of(entry.id), []).append(entry)
+    yield from groups.values()

@@ -1,0 +1,95 @@
+"""Which of a run's pending changes hold a state that the command has since left behind."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from proxy.change.intents import Transform
+from proxy.change.nodes import Folder, Node
+from proxy.change.records import Change, Entry
+from proxy.change.tree_diff import differences
+from proxy.change.trees import Branch, Why, absolute, entries_in, entry_at, joined, same
+from proxy.change.trees import Entry as TreeEntry
+from proxy.queue.dependencies import Footprint
+from proxy.util.paths import relative, within
+from proxy.util.units import MB
+
+# A path's states pile up as separate changes until there are this many, or they are this large.
+# From then on each new state replaces the one before it.
+MOST_STATES, MOST_BYTES = 5, MB
+
+
+def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, Why]:
+    """The paths that the scan of the copy left out, and that the ledger does not have as gaps."""
+    if same(agreed, copied) or (agreed and agreed.why):
+        return {}
+    if copied.why:
+        return {path: copied.why}
+    gaps: dict[str, Why] = {}
+    if isinstance(copied, Branch):
+        known = agreed.entries if isinstance(agreed, Branch) else {}
+        for name, entry in copied.entries.items():
+            if isinstance(entry, Branch) or not entry.mode:
+                gaps |= new_gaps(known.get(name), entry, joined(path, name))
+    return gaps
+
+
+def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
+    """The changes that write or remove a real path. `changes` are oldest first.
+
+    Moving a folder above the path gives it no new state, so the search goes on under its old name.
+    """
+    for change in reversed(changes):
+        if not isinstance(change.intent, Transform):
+            if Footprint([path]).overlaps(change.paths):
+                yield change.id
+            continue
+        for each in reversed(change.intent.transitions):
+            if within(each.path, path) or (each.source and within(each.source, path)):
+                yield change.id
+            elif within(path, each.path) and each.source:
+                path = each.source + path[len(each.path) :]
+            elif within(path, each.path):
+                names = relative(path, each.path).split("/")
+                if _holds(each.was, names) or _holds(each.now, names):
+                    yield change.id
+
+
+def piled_up(pending: Iterable[Entry], root: str, agreed: Branch, settled: Branch) -> Iterator[int]:
+    """The changes that hold the newest of too many states of a path that has changed again."""
+    counts: dict[str, int] = {}
+    newest: dict[str, int] = {}
+    for entry in pending:
+        for path in entry.paths:
+            counts[path], newest[path] = counts.get(path, 0) + 1, entry.id
+        if entry.renamed:  # The file's states stay its own under the new name.
+            counts[entry.paths[-1]] = max(counts[path] for path in entry.paths)
+    for found in differences(agreed, settled, renames=False):
+        count = counts.get(path := absolute(root, found.path), 0)
+        size = found.was.size if found.was else 0
+        # The first state always stays, since it may share its change with thousands of files.
+        if count >= MOST_STATES or (count > 1 and count * size > MOST_BYTES):
+            yield newest[path]
+
+
+def mostly_temporary(
+    pending: Iterable[Entry], root: str, agreed: Branch, settled: Branch, project: Branch
+) -> Iterator[int]:
+    """The changes of which most paths are files that the command made and has now removed."""
+    removed = {
+        absolute(root, path)
+        for found in differences(agreed, settled)
+        if not found.now
+        for path, _ in entries_in(found.was, found.path)
+    }
+    for entry in pending if removed else ():
+        if removed.isdisjoint(entry.paths):
+            continue
+        paths = [relative(path, root) for path in entry.paths]
+        gone = sum(not (entry_at(settled, path) or entry_at(project, path)) for path in paths)
+        if 2 * gone > len(paths):
+            yield entry.id
+
+
+def _holds(node: Node | None, names: list[str]) -> bool:
+    for name in names:
+        node = node.entries.get(name) if isinstance(node, Folder) else None
+    return node is not None

@@ -1,0 +1,62 @@
+"""The small files that tie a submodule or a linked worktree to its git dir.
+
+The copy has none of them, so a change that moves or removes such a folder adds them by itself.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from proxy.change.intents import Transition
+from proxy.change.nodes import File
+from proxy.disk.files import Files
+from proxy.util.paths import within
+from proxy.workspace.private_repository import read_small
+
+_GIT_DIR = re.compile(rb"\Agitdir: (?P<path>[^\r\n\0]+)")  # The whole of a `.git` file.
+_WORK_TREE = re.compile(rb'(?im)^[ \t]*worktree[ \t]*=[ \t]*(?P<path>[^\s"\\#;][^\r\n"\\#;]*)$')
+_BACK = re.compile(rb"\A(?P<path>[^\r\n\0]+)")  # The file `gitdir` of a linked worktree.
+
+
+def after_move(
+    files: Files, root: str, work_trees: Iterable[str], source: str, target: str
+) -> Iterator[Transition]:
+    """The rewrites that keep these work trees working when the folder `source` moves to `target`.
+    A file outside the root is left as it is."""
+
+    def moved(path: str) -> str:
+        return target + path[len(source) :] if within(path, source) else path
+
+    for path, pattern in (pair for top in work_trees for pair in _pointers(files, top)):
+        folder, old = os.path.dirname(path), read_small(files, path)
+        if not (within(path, root) and (found := pattern.search(old))):
+            continue
+        named = os.fsdecode(found["path"])
+        place = os.path.normpath(os.path.join(folder, named))
+        if os.path.normpath(os.path.join(moved(folder), named)) == moved(place):
+            continue
+        text = (
+            moved(place) if os.path.isabs(named) else os.path.relpath(moved(place), moved(folder))
+        )
+        value = os.fsencode(text.replace(os.sep, "/"))
+        if pattern is _WORK_TREE and re.search(rb'["\\#;\n]|\s$', value):
+            value = b'"%s"' % re.sub(rb'["\\]', rb"\\\g<0>", value).replace(b"\n", b"\\n")
+        new = old[: found.start("path")] + value + old[found.end("path") :]
+        yield Transition(moved(path), File.of(old), File.of(new))
+
+
+def after_removal(files: Files, work_trees: Iterable[str]) -> Iterator[Transition]:
+    """A `.git` file goes with its folder. The history that it points to stays."""
+    for top in work_trees:
+        if files.kind(path := os.path.join(top, ".git")) == "file":
+            yield Transition(path, File.of(read_small(files, path)), None)
+
+
+def _pointers(files: Files, work_tree: str) -> Iterator[tuple[str, re.Pattern[bytes]]]:
+    marker = os.path.join(work_tree, ".git")
+    if files.kind(marker) == "file" and (found := _GIT_DIR.search(read_small(files, marker))):
+        git_dir = os.path.normpath(os.path.join(work_tree, os.fsdecode(found["path"])))
+        yield marker, _GIT_DIR
+        yield os.path.join(git_dir, "config"), _WORK_TREE
+        yield os.path.join(git_dir, "config.worktree"), _WORK_TREE
+        yield os.path.join(git_dir, "gitdir"), _BACK

@@ -1,0 +1,122 @@
+"""Marking the deletions that are really moves to a place from which the file will not arrive.
+
+The review shows nothing of an ignored folder or of the sandbox's own home, so moving a file there
+looks like deleting it. Applied alone, that deletion would leave the file nowhere.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.nodes import File
+from proxy.change.plans import Put, leaves
+from proxy.change.records import Entry
+from proxy.change.tree_diff import by_lines
+from proxy.change.trees import Leaf, absolute
+from proxy.disk.files import read
+from proxy.disk.nofollow_dir import Confined, below
+from proxy.queue.state import Gate
+from proxy.sandbox.linux.layers import Layers
+from proxy.util.errors import EXPECTED
+from proxy.util.paths import relative, within
+from proxy.util.units import KB
+from proxy.workspace.workspace import Copy
+
+_LARGEST_EDITED = 256 * KB  # A larger file is recognised only if it is unchanged.
+
+
+class _Deleted(NamedTuple):
+    """A file that a pending change deletes."""
+
+    change: int
+    path: str
+    file: File
+
+
+def mark_moved_away(
+    gate: Gate, pending: Sequence[Entry], copy: Copy, unreviewed: Iterable[str], since: int
+) -> None:
+    """Call it once the command has ended, and before its copy is removed.
+
+    `unreviewed` are the paths in the project that no change covers. `since` is when it started.
+    """
+    by_size: dict[int, list[_Deleted]] = {}
+    by_name: dict[str, list[_Deleted]] = {}
+    for deleted in _deleted_files(gate, pending):
+        by_size.setdefault(deleted.file.size, []).append(deleted)
+        by_name.setdefault(os.path.basename(deleted.path), []).append(deleted)
+    if not by_size:
+        return
+    # A marked change waits for the person, so a file that is moved into it may never arrive either.
+    waiting = [path for entry in pending if entry.warnings for path in entry.paths]
+    marks: dict[int, Mark] = {}
+    for files, path, status in _files_in(copy, [*unreviewed, *waiting]):
+        same_size, same_name = by_size.get(status.st_size), by_name.get(os.path.basename(path))
+        if not (same_size or same_name) or (status.st_ctime_ns < since and os.path.lexists(path)):
+            continue
+        with suppress(*EXPECTED):
+            for deleted in _originals(files, path, same_size or [], same_name or []):
+                names = (_shown(end, copy.root) for end in (deleted.path, path))
+                marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, *names))
+    with gate.exclusive(), gate.db.transaction():
+        for number, mark in marks.items():
+            change = gate.changes.get(number)
+            if change.state == "pending" and not change.is_marked(Concern.MOVED_AWAY):
+                gate.changes.put(replace(change, warnings=(mark, *change.warnings)))
+
+
+def _deleted_files(gate: Gate, pending: Sequence[Entry]) -> Iterator[_Deleted]:
+    """Empty files are left out, since they are all alike."""
+    for entry in pending:
+        if not (entry.removal or entry.files):
+            continue
+        steps = gate.changes.get(entry.id).plan.steps
+        for leaf in (leaf for step in steps if isinstance(step, Put) for leaf in leaves(step)):
+            if isinstance(leaf.old, File) and leaf.old.size and not leaf.new:
+                yield _Deleted(entry.id, leaf.path, leaf.old)
+
+
+def _files_in(copy: Copy, paths: list[str]) -> Iterator[tuple[Confined, str, os.stat_result]]:
+    """Each file at these paths of the copy, and each that the sandbox let be written outside it."""
+    layers = Layers.load(copy.scratch)
+    outside = layers.ignored | layers.homes | layers.temporary
+    places = [(copy.files, path) for path in paths]
+    places += [(Confined(private, real), real) for real, private in outside.items()]
+    for files, top in places:
+        with suppress(*EXPECTED):
+            status = files.stat(top)
+            if status and stat.S_ISREG(status.st_mode):
+                yield files, top, status
+            elif status and stat.S_ISDIR(status.st_mode):
+                for name, entry in below("", files.place_of(top)):
+                    if entry.is_file(follow_symlinks=False):
+                        yield files, absolute(top, name), entry.stat(follow_symlinks=False)
+
+
+def _originals(
+    files: Confined, path: str, same_size: list[_Deleted], same_name: list[_Deleted]
+) -> list[_Deleted]:
+    """The deleted files that have this file's content, or else its name and most of its lines."""
+    with files.open(path) as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest() if same_size else ""  # type: ignore[call-overload]
+        if unchanged := [deleted for deleted in same_size if deleted.file.digest == digest]:
+            return unchanged
+        stream.seek(0)
+        data = stream.read(_LARGEST_EDITED + 1)
+    small = (deleted for deleted in same_name if deleted.file.size <= _LARGEST_EDITED)
+    return [deleted for deleted in small if _are_similar(read(deleted.file), data)]
+
+
+def _are_similar(old: bytes, new: bytes) -> bool:
+    """By the measure that tells a move from a deletion inside the review."""
+    similar = by_lines(lambda content: content)
+    return similar(Leaf(stat.S_IFREG, len(old), old), Leaf(stat.S_IFREG, len(new), new))
+
+
+def _shown(path: str, root: str) -> str:
+    return relative(path, root) if within(path, root) else path

@@ -1,0 +1,67 @@
+"""What is recorded of a change that another program writes."""
+
+import os
+
+import pytest
+
+from proxy.change.intents import Delete, Move, Write
+from proxy.change.nodes import File
+from proxy.change.records import Agent
+from proxy.gate import forwarded
+from proxy.gate.session import Session
+
+
+@pytest.fixture
+def session(world):
+    world.write({"a": "old", "d/x": "x", "d/y": "y"})
+    return Session(world.gate, Agent(name="other", roots=(str(world.root),)), {})
+
+
+def begun(world, session, intent):
+    number = session.propose("tool", intent, forwarded=True).id
+    world.approve(number)
+    return forwarded.begin(world.gate, number)
+
+
+def test_changes_to_one_path_take_turns(world, session):
+    first = begun(world, session, Write("a", File.of(b"1")))
+    second = begun(world, session, Write("a", File.of(b"2")))
+    assert (first.state, second.state) == ("running", "approved")
+    world.write({"a": "1"})
+    assert forwarded.finish(world.gate, first.id).note == ""
+    second = forwarded.begin(world.gate, second.id)
+    assert (second.state, second.stale) == ("pending", True)
+
+
+def test_a_delete_that_stopped_half_way_is_told_and_can_be_undone(world, session):
+    change = begun(world, session, Delete("d", recursive=True))
+    (world.root / "d/x").unlink()
+    change = forwarded.finish(world.gate, change.id, "disk error")
+    assert (change.state, change.reason) == ("applied", "disk error")
+    assert "differs from what was shown" in change.note
+    world.cli("undo", change.id)
+    assert (world.read("d/x"), world.read("d/y")) == (b"x", b"y")
+
+
+def test_a_move_that_did_not_happen_has_failed(world, session):
+    change = begun(world, session, Move("a", "b"))
+    assert forwarded.finish(world.gate, change.id).state == "failed"
+
+
+def test_a_result_that_cannot_be_looked_at_still_ends_the_change(world, session):
+    change = begun(world, session, Write("d/x", File.of(b"1")))
+    os.rename(world.root / "d", world.root / "e")
+    os.symlink("d", world.root / "d")  # a loop
+    change = forwarded.finish(world.gate, change.id)
+    assert change.state == "applied"
+    assert "could not be compared" in change.note
+
+
+def test_what_was_written_for_an_owner_that_has_ended_is_recorded(world, session):
+    change = begun(world, session, Write("a", File.of(b"new")))
+    session.close()
+    forwarded.settle_abandoned(world.gate)
+    assert world.gate.changes.entry(change.id).state == "running"
+    world.write({"a": "new"})
+    forwarded.settle_abandoned(world.gate)
+    assert world.gate.changes.entry(change.id).state == "applied"

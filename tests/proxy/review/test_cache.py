@@ -1,0 +1,84 @@
+"""A set that is worked out piece by piece is the set that an approval writes."""
+
+import random
+from contextlib import closing, suppress
+from unittest import mock
+
+import pytest
+
+from console.queue.rows import Lister
+from proxy.change import intents
+from proxy.change.nodes import File, Folder
+from proxy.change.plans import Put, leaves
+from proxy.change.records import Agent
+from proxy.gate import decisions
+from proxy.gate.session import Session
+from proxy.queue import replan
+from proxy.review.cache import Lookout, Waiting
+from proxy.review.pending_change import look
+from proxy.util.errors import Refusal
+
+NAMES = ["a", "b", "c", "d/a", "d/b", "d", "new/a", "new/b", "new/deep/a", "new", "e/a", "e"]
+
+
+@pytest.fixture
+def session(world):
+    agent = Agent(name="tester", roots=(str(world.root),))
+    with closing(Session(world.gate, agent, {"stage": True})) as session:
+        yield session
+
+
+def write(name, text):
+    return intents.Write(name, File.of(text.encode()))
+
+
+def ids(world):
+    return [entry.id for entry in world.queue()]
+
+
+def effects(review):
+    """An empty folder is left aside: one strand may make it, while another fills it."""
+    steps = [step for here in review.steps.values() for step in here]
+    moves = {(step.source, step.path) for step in steps if not isinstance(step, Put)}
+    puts = (leaf for step in steps if isinstance(step, Put) for leaf in leaves(step))
+    return moves, {(p.path, p.old, p.new) for p in puts if Folder() not in (p.old, p.new)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(world, session, seed):
+    pick = random.Random(seed)
+    world.write({name: f"{name}\n" for name in ("a", "b", "d/a", "d/b", "e/a")})
+    lookout, lister, waiting = Lookout(world.gate), Lister(world.gate), Waiting(world.gate)
+    compared = 0
+    for turn in range(25):
+        one, other = pick.sample(NAMES, 2)
+        options = [write(one, f"{turn}\n")] * 5 + [intents.Delete(one, True)]
+        with suppress(Refusal):
+            session.propose("tool", pick.choice([*options, intents.Move(one, other)]))
+        if pick.random() < 0.1 and (world.root / "b").is_file():
+            world.write({"b": f"mine {turn}\n"})
+        if pick.random() < 0.1 and ids(world):
+            decisions.reject(world.gate, [pick.choice(ids(world))], "test")
+        if len(ids(world)) > 1:
+            quick, fresh = lookout.look(ids(world)), look(world.gate, ids(world))
+            assert (effects(quick), quick.revisions) == (effects(fresh), fresh.revisions)
+            for name in ("added", "removed", "conflict", "stale", "root", "covers"):
+                assert getattr(quick.change, name) == getattr(fresh.change, name)
+            waiting.catch_up()
+            queue = waiting.oldest_first()
+            assert lister.items(queue) == Lister(world.gate).items(queue)
+            compared += bool(quick.strands)
+    assert compared
+
+
+def test_one_more_arrival_is_the_only_change_that_is_planned_again(world, session):
+    lookout = Lookout(world.gate)
+    for number in range(20):
+        session.propose("tool", write(f"new/{number}.txt", "text\n"))
+    before = lookout.look(ids(world))
+    session.propose("tool", write("new/3.txt", "again\n"))
+    with mock.patch.object(replan, "recheck", wraps=replan.recheck) as recheck:
+        after = lookout.look(ids(world))
+    assert [call.args[1].id for call in recheck.call_args_list] == [21]
+    assert len(set(before.strands) & set(after.strands)) == 19

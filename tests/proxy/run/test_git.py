@@ -1,0 +1,109 @@
+"""Git inside a run, and what comes out of it."""
+
+import pytest
+
+from proxy.run import branches
+from proxy.workspace import run_folders
+from tests.support.project import IDENTITY
+from tests.support.stepped_run import stepped
+from tests.support.wire import until
+
+pytestmark = pytest.mark.usefixtures("git")
+COMMIT = "echo $0 >> a; git commit -qam inside"
+
+
+def test_commits_stay_private_until_they_are_taken_as_a_branch(sandboxed):
+    sandboxed.commit({"a": "a\n"})
+    start, flag = sandboxed.sh("git rev-parse HEAD"), sandboxed.world.base / "ran"
+    trap = f"git config core.fsmonitor 'touch {flag}'; git config uploadpack.packObjectsHook false"
+    done = sandboxed.run(f"{COMMIT}; git gc -q; {COMMIT}; git rev-parse HEAD; {trap}")
+    assert "writegate branch --task 1 NAME" in done.stderr
+    assert sandboxed.sh("git rev-list --all") == start and sandboxed.pending()[0] == "a"
+    for name, cause in {
+        "main": "already",
+        "a..b": "does not take",
+        "HEAD": "does not take",
+    }.items():
+        assert cause in sandboxed.world.cli("branch", "--task", 1, name, status=1).stderr
+    assert "2 commits ahead" in sandboxed.world.cli("branch", "--task", 1, "theirs").stdout
+    assert sandboxed.sh("git rev-parse theirs HEAD; git status -s") == done.stdout + start
+    sandboxed.sh("git fsck --no-dangling")
+    assert not flag.exists() and not sandboxed.kept()
+    assert "no commits" in sandboxed.world.cli("branch", "--task", 1, "again", status=1).stderr
+
+
+@pytest.mark.slow
+def test_another_branch_is_taken_by_name_even_while_it_runs(project):
+    project.commit({"a": "a\n"})
+    shell = project.shell()
+    for name in ("one", "two"):
+        shell.do(
+            f"git switch -qc {name}; echo {name} > a; git commit -qam {name}; git switch -q main"
+        )
+    assert "one, two" in project.world.cli("branch", "--task", 1, "x", status=1).stderr
+    assert "branch one" in project.world.cli("branch", "--task", 1, "x", "--from", "two").stderr
+    assert project.sh("git show x:a") == "two\n"
+
+
+@pytest.mark.slow
+def test_a_linked_worktree_and_a_submodule_can_commit(sandboxed):
+    sandboxed.sh(
+        """git init -q lib; git -C lib commit -q --allow-empty -m lib
+        git init -qb main main; cd main; echo a > a; git add a
+        git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm start
+        git worktree add -qb side ../root; cd ../root
+        git -c protocol.file.allow=always submodule -q update --init""",
+        sandboxed.world.base,
+    )
+    done = sandboxed.run(
+        f"git status -sb; {COMMIT}; cd lib; git commit -q --allow-empty -m more; "
+        "git log --format=%s"
+    )
+    assert done.stdout == "## side\nmore\nlib\n" and "Its commits in lib are kept" in done.stderr
+    assert sandboxed.sh("git log --format=%s; git -C lib log --format=%s") == "start\nlib\n"
+    sandboxed.world.cli("branch", "--task", 1, "theirs")
+    assert sandboxed.sh("git log --format=%s theirs") == "inside\nstart\n"
+
+
+@pytest.mark.slow
+def test_head_follows_the_person_until_the_command_commits(sandboxed):
+    sandboxed.commit({"a": "a\n", "b": "b\n"})
+    shell = sandboxed.shell()
+    shell.do("echo theirs >> a; git add a")
+    sandboxed.sh("git checkout -qb side; echo mine >> b; git commit -qam mine")
+    state = "git status -sb; git log -1 --format=%s"
+    until(lambda: shell.do(state) == "## side\nM  a\nmine\n", "HEAD to follow")
+    shell.do("git commit -qm inside")
+    sandboxed.sh("echo again >> b; git commit -qam again")
+    until(lambda: "have parted" in shell.stderr, "the warning")
+    shell.sees("b", "b\nmine\nagain\n")
+    assert shell.do("git log --format=%s") == "inside\nmine\nstart\n"
+    assert shell.end().count("have parted") == 1
+
+
+def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
+    project.run("git init -q; echo a > a; git add a; git commit -qm first")
+    project.approve_all()
+    project.sh("git init -qb main")
+    assert "git reset" in project.world.cli("branch", "--task", 1, "main", status=1).stderr
+    assert "1 commit ahead" in project.world.cli("branch", "--task", 1, "theirs").stdout
+    assert project.sh("git reset -q theirs; git status -sb") == "## main\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"git switch -qd; {COMMIT}; git tag v1; git switch -q main",
+        f"git worktree add -qd ../tree; cd ../tree; {COMMIT}",
+        f"{COMMIT}; echo b > a; git commit -qa --amend -m inside; git reset -q --hard @~",
+    ],
+    ids=["tagged", "linked", "reset"],
+)
+def test_a_commit_that_no_branch_holds_is_kept_too(world, script):
+    world.env |= IDENTITY
+    with stepped(world, {"a": "a\n"}, "git init -qb main; git add a; git commit -qm start") as run:
+        run.command(script)
+        assert run.end().record.repositories and not run.pending()
+    assert branches.branch(world.gate, run.task, "theirs").commits == 1
+    run.person('test "$(git log -1 --format=%s theirs)" = inside')
+    assert not run_folders.folders(world.gate)

@@ -1,0 +1,132 @@
+"""Rules and grants act on a run's changes only when that is safe."""
+
+import pytest
+
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.gate import access
+from tests.proxy.workspace.test_changes import concerns
+from tests.support.stepped_run import stepped
+from tests.support.wire import until
+from tests.support.world import numbered
+
+ALLOW = '[[rule]]\naction = "allow"\npaths = ["**"]\n'
+
+
+@pytest.mark.parametrize(("status", "left"), [(0, [".envrc"]), (1, ["a", ".envrc"])])
+def test_allow_acts_only_at_a_good_end_and_never_on_a_marked_change(project, status, left):
+    project.world.configure(ALLOW)
+    shell = project.shell()
+    shell.do("echo a > a")
+    project.change("a")
+    shell.do("echo b > .envrc")
+    project.change(".envrc")
+    assert project.tree() == {}
+    assert ("1 applied by your rules" in shell.end(status)) == (status == 0)
+    assert project.pending() == left and ("a" in project.tree()) == (status == 0)
+    by = [change["decided_by"] for change in project.world.json("log") if change["decided"]]
+    assert by == ["rule 1"] * (status == 0)
+
+
+@pytest.mark.slow
+def test_a_grant_acts_at_the_end_too(project):
+    shell = project.shell()
+    (agent,) = project.world.gate.agents.connected()
+    access.grant(project.world.gate, agent.id, str(project.root / "docs"))
+    shell.do("mkdir docs; echo a > docs/a; echo b > b")
+    project.world.waiting(2)
+    assert project.tree() == {}
+    shell.end()
+    assert project.pending() == ["b"] and project.world.read("docs/a") == b"a\n"
+
+
+def test_deny_acts_at_once_and_the_copy_gets_its_file_back(project):
+    project.world.configure('[[rule]]\naction = "deny"\npaths = ["lock"]\nkinds = ["write"]\n')
+    project.world.write({"lock": "old\n"})
+    shell = project.shell()
+    shell.do("echo new > lock")
+    shell.sees("lock", "old\n")
+    assert "1 rejected by your rules" in shell.end()
+
+
+@pytest.fixture
+def dirty(project):
+    project.world.configure(ALLOW)
+    project.commit({"a": numbered(20), "b": "b\n", "c": "c\n", "clean": "clean\n"})
+    project.world.write({"a": numbered(20, l2="mine"), "new": "untracked\n"})
+    project.sh("rm b; echo staged >> c; git add c")
+    return project
+
+
+def test_a_passing_stash_wipes_nothing_and_leaves_nothing(dirty):
+    before, shell = dirty.tree(), dirty.shell()
+    shell.do("git stash -qu")
+    assert [concerns(entry) for entry in dirty.world.waiting(4)] == [{Concern.REVERTS}] * 4
+    shell.do("git stash pop -q")
+    until(lambda: not dirty.pending(), "an empty queue")
+    shell.end()
+    assert dirty.tree() == before
+
+
+def test_a_stash_that_is_left_waits_for_the_person_even_under_a_later_edit(dirty):
+    before = dirty.tree()
+    done = dirty.run("git stash -qu; sed -i s/line.18/theirs/ a; echo more >> clean")
+    assert sorted(dirty.pending()) == ["a", "b", "c", "new"] and "4 marked" in done.stderr
+    assert dirty.tree() == before | {"clean": ("0o100644", b"clean\nmore\n")}
+    assert "It left a stash" in done.stderr
+
+
+def test_work_on_top_of_uncommitted_work_is_not_marked(dirty):
+    dirty.run("sed -i s/line.18/theirs/ a; echo more >> new; echo more >> c; echo other > b")
+    assert not dirty.pending()
+    assert dirty.world.read("a").decode() == numbered(20, l2="mine", l18="theirs")
+
+
+THESIS = {".gitignore": "out/\n", "out/old": "x\n", "text/thesis.md": numbered(20), "junk": "x\n"}
+
+
+@pytest.mark.parametrize(
+    ("script", "place"),
+    [
+        ("mv text/thesis.md out/", "out/thesis.md"),
+        ("mv text/thesis.md out/final", "out/final"),
+        ("mv text out/", "out/text/thesis.md"),
+        ("cp text/thesis.md out/; echo more >> out/thesis.md; rm -r text", "out/thesis.md"),
+        ("mv text/thesis.md .envrc", ".envrc"),
+    ],
+)
+def test_a_move_out_of_the_review_is_not_applied_as_a_deletion(world, script, place):
+    world.configure(ALLOW)
+    with stepped(world, THESIS | {".envrc": ""}) as run:
+        run.command(f"rm junk; {script}")
+        assert run.end().allowed == 1
+        marks = [mark for entry in world.queue() for mark in entry.warnings]
+        assert Mark(Concern.MOVED_AWAY, "text/thesis.md", place) in marks
+        assert (run.root / "text/thesis.md").exists() and not (run.root / "junk").exists()
+
+
+def test_nor_is_a_move_to_the_sandboxs_own_home_or_tmp(sandboxed, overlays):
+    world, home = sandboxed.world, sandboxed.world.outside
+    world.configure(ALLOW)
+    world.write({name: f"only copy of {name}\n" for name in "abc"})
+    (home / "Documents").mkdir()
+    done = sandboxed.run("mv a ~/Documents/; mkdir ~/.Trash; mv b ~/.Trash/; mv c /tmp/moved")
+    places = {"a": f"{home}/Documents/a", "b": f"{home}/.Trash/b", "c": "/tmp/moved"}
+    assert [entry.warnings for entry in world.queue()] == [
+        (Mark(Concern.MOVED_AWAY, *move),) for move in places.items()
+    ]
+    assert sorted(sandboxed.tree()) == [*"abc"] and "3 marked" in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["failed", "killed"])
+def test_a_resumed_command_that_ends_well_does_not_vouch_for_earlier_work(world, ending):
+    world.configure(ALLOW)
+    with stepped(world, {}) as run:
+        run.command("echo half > a; echo half > b")
+        if ending == "failed":
+            run.run.end(1)
+        run.start()
+        run.command("echo more >> b; echo whole > c")
+        assert run.end().allowed == 1
+        run.start()
+        assert run.end().allowed == 0
+        assert [path.name for path in run.root.iterdir()] == ["c"]
