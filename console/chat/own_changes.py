@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from proxy.change.records import OPEN, Agent, Entry
 from proxy.gate import decisions
+from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED
 
@@ -44,7 +45,7 @@ class OwnChanges:
         version, now = self.gate.db.version(), time.time()
 
         def look() -> Entry | None:
-            news = self.gate.changes.changed_since(version)
+            news = ChangeFeed(self.gate, since=version).poll()
             new = (entry for entry in news if self.owns(entry) and entry.created >= now)
             return max(new, key=lambda entry: entry.id, default=None)
 
@@ -52,12 +53,11 @@ class OwnChanges:
 
     async def news(self) -> AsyncIterator[list[Entry]]:
         """Whenever anyone has changed the queue: which of this chat's changes are different."""
-        seen = self.gate.db.version()
+        feed = ChangeFeed(self.gate)
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            if (version := self.gate.db.version()) != seen:
-                yield [*filter(self.owns, self.gate.changes.changed_since(seen))]
-                seen = version
+            if feed.is_behind():
+                yield [*filter(self.owns, feed.poll())]
 
     async def announce(self, tell: Callable[[Entry], None]) -> None:
         """Each change that a call waits for, once."""

@@ -14,9 +14,9 @@ from console.queue.rows import Item, Lister
 from proxy.change.records import Agent, Entry
 from proxy.gate import startup
 from proxy.history.activity import Activity, Line, recalled
+from proxy.queue.feed import PendingChanges
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
-from proxy.review.cache import Waiting
 from proxy.run import recovery
 from proxy.store.errors import Deleted
 from proxy.util.errors import EXPECTED, explain
@@ -65,7 +65,7 @@ class Feed:
         self._lister = Lister(gate)
         self._version: int | None = None
         self._config: object = None
-        self._waiting = Waiting(gate)
+        self._pending = PendingChanges(gate)
         self._listed: tuple[list[Entry], list[Item]] | None = None
         self._progress = Progress()
         self._agents: list[Agent] = []
@@ -134,12 +134,12 @@ class Feed:
         if version == before and self._config is gate.config.current():
             return False
         self._config = gate.config.current()  # another `check` outdates what the last one found
-        for entry in (news := self._waiting.catch_up()):
+        for entry in (news := self._pending.poll()):
             self._listed = None
             if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
                 self._post(Differed(entry))
         if not self._listed:
-            queue = self._waiting.oldest_first()
+            queue = self._pending.oldest_first()
             self._listed = queue, grouped(gate, self._lister.items(queue))
         earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
         self._version = version

@@ -25,8 +25,9 @@ from proxy.disk.files import nearest_folder
 from proxy.disk.ignore.rules import LiveExclusions
 from proxy.disk.watch.file_events import EDITORS_TEMP
 from proxy.plan.summary import summarised
+from proxy.queue.dependencies import Footprint
 from proxy.queue.state import Gate
-from proxy.util.paths import ancestors, overlap
+from proxy.util.paths import overlap
 
 AGENT = "outside"
 UNWATCHED = "It changed while nothing watched."
@@ -176,17 +177,16 @@ def _with_deleted_extras(
 
 
 def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
+    """Join each round to the rounds before it, unless it overlaps one of their paths."""
     joined: list[Difference] = []
-    paths: set[str] = set()
-    above: set[str] = set()
+    footprint = Footprint()
     for found in rounds:
         ends = [f"/{end}" for d in found for end in (d.path, d.source or d.path)]
-        if any(end in above or not paths.isdisjoint((end, *ancestors(end))) for end in ends):
+        if footprint.overlaps(ends):
             yield joined
-            joined, paths, above = [], set(), set()
+            joined, footprint = [], Footprint()
         joined += found
-        paths.update(ends)
-        above.update(folder for end in ends for folder in ancestors(end))
+        footprint.add(ends)
     yield joined
 
 

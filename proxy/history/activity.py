@@ -16,6 +16,7 @@ from proxy.change.records import Change, Entry
 from proxy.disk.files import DISK
 from proxy.disk.watch.file_events import Event, Watcher
 from proxy.history.bursts import Bursts
+from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap, relative
@@ -69,7 +70,7 @@ class Activity:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._watcher = gate, Watcher(gate.home)
         self._folders: tuple[str, ...] = ()
-        self._version, self._started = gate.db.version(), time.time()
+        self._feed, self._started = ChangeFeed(gate), time.time()
         self._left: dict[str, _Left] = {}
         self._reported: dict[int, float] = {}
         self._deferred: list[Event] = []
@@ -123,7 +124,7 @@ class Activity:
             if overlap([event.path], being_written):
                 self._deferred.append(event)
             elif not all(map(self._is_as_left, filter(None, (event.source, event.path)))):
-                if self._gate.journal.busy() or self._gate.db.version() != self._version:
+                if self._gate.journal.busy() or self._feed.is_behind():
                     self._deferred.append(event)  # the gate may have written it again just now
                     continue
                 if self._left:
@@ -132,9 +133,8 @@ class Activity:
         return sorted(lines, key=lambda line: line.time)
 
     def _approved(self) -> list[Line]:
-        if (version := self._gate.db.version()) == self._version:
+        if not (entries := self._feed.poll()):
             return []
-        entries, self._version = self._gate.changes.changed_since(self._version), version
         horizon = max(time.time() - _REMEMBERED_SECONDS, self._started)
         self._left = {path: left for path, left in self._left.items() if left.time > horizon}
         self._reported = {number: at for number, at in self._reported.items() if at > horizon}

@@ -7,6 +7,7 @@ from proxy.change.records import Change, Entry
 from proxy.disk.files import DISK, Files
 from proxy.disk.overlay import Overlay
 from proxy.queue import dependencies
+from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
 from proxy.store.errors import StoreError
 
@@ -43,19 +44,19 @@ class Stage:
         return list(news.values())
 
     def catch_up(self) -> None:
-        version = self._gate.db.version()
-        if self._changed() or (self._steps and self._gate.journal.busy()):
-            with self._gate.exclusive():  # so that the disk and the queue agree
-                version = self._gate.db.version()
-                self._follow(self._changed())
-        self._version, self.news = version, self._untold()
+        feed = ChangeFeed(self._gate, since=self._version)
+        if self._own(feed.poll()) or (self._steps and self._gate.journal.busy()):
+            # The changes are read again under the lock, where the disk and the queue agree.
+            with self._gate.exclusive():
+                feed = ChangeFeed(self._gate, since=self._version)
+                self._follow(self._own(feed.poll()))
+        self._version, self.news = feed.version, self._untold()
 
     def _untold(self) -> dict[int, Entry]:
         return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
 
-    def _changed(self) -> list[Entry]:
-        changed = self._gate.changes.changed_since(self._version)
-        return [entry for entry in changed if entry.task == self._task and entry.staged]
+    def _own(self, entries: list[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry.task == self._task and entry.staged]
 
     def _follow(self, entries: list[Entry]) -> None:
         before = dict(self._steps)

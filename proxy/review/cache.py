@@ -15,6 +15,7 @@ from proxy.disk.files import DISK
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import common_root
 from proxy.queue import dependencies
+from proxy.queue.feed import PendingChanges
 from proxy.queue.overlap_groups import PerStrand, strands
 from proxy.queue.pending import differs, up_to_date
 from proxy.queue.replan import recheck_in_order
@@ -24,34 +25,6 @@ from proxy.review.file_list import steps_by_path
 from proxy.review.pending_change import Review, Strand, look, reviewed
 
 _REMEMBERED = 3
-
-
-class Waiting:
-    """The pending changes. Each stays the very same object for as long as it is unchanged."""
-
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
-        self._version: int | None = None
-        self.entries: dict[int, Entry] = {}
-
-    def catch_up(self) -> list[Entry]:
-        """Returns the changes that are new or different, in whatever state."""
-        changes, before = self._gate.changes, self._version
-        if (version := self._gate.db.version()) == before:
-            return []
-        news = changes.entries(["pending"]) if before is None else changes.changed_since(before)
-        for entry in news:
-            self.entries.pop(entry.id, None)
-            if entry.state == "pending":
-                self.entries[entry.id] = entry
-        # A run deletes changes soon after it has withdrawn them, and this may have missed that.
-        for number in self.entries.keys() - changes.pending_ids():
-            news.append(replace(self.entries.pop(number), state="withdrawn"))
-        self._version = version
-        return news
-
-    def oldest_first(self) -> list[Entry]:
-        return [self.entries[number] for number in sorted(self.entries)]
 
 
 @dataclass(frozen=True)
@@ -70,7 +43,7 @@ class Lookout:
     """`look`, for a console. Several threads may use it at once."""
 
     def __init__(self, gate: Gate) -> None:
-        self._gate, self._waiting, self._lock = gate, Waiting(gate), threading.Lock()
+        self._gate, self._pending, self._lock = gate, PendingChanges(gate), threading.Lock()
         self._strands: dict[int, dict[int, tuple[Entry, ...]]] = {}  # by task, then by change
         self._memories: dict[tuple[int, int], _Memory] = {}
 
@@ -99,13 +72,13 @@ class Lookout:
     def _group(self, ids: Collection[int]) -> list[Entry]:
         """Staged changes with those that they need. Nothing unless all of them are pending."""
         with self._lock:
-            for entry in self._waiting.catch_up():
+            for entry in self._pending.poll():
                 self._strands.pop(entry.task, None)
-            pending, asked = self._waiting.entries, set(ids)
+            pending, asked = self._pending.by_id, set(ids)
             if not (asked <= pending.keys() and (first := pending[min(asked)]).staged):
                 return []
             if (of := self._strands.get(first.task)) is None:
-                queue = self._waiting.oldest_first()
+                queue = self._pending.oldest_first()
                 staged = [entry for entry in queue if entry.staged and entry.task == first.task]
                 if len(staged) == len(asked):
                     return staged

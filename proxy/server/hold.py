@@ -17,6 +17,7 @@ from proxy.change.intents import Intent, Reveal
 from proxy.change.records import OPEN, Change, State
 from proxy.gate import decisions, startup
 from proxy.gate.session import Session
+from proxy.queue.feed import ChangeFeed
 from proxy.review import agent_messages
 from proxy.rules.rules import MustAsk
 from proxy.server.retry_index import Unheard
@@ -177,7 +178,7 @@ class Holder:
         self._waiting.setdefault(number, []).append(waiter)
         try:
             if not self._watcher or self._watcher.done():
-                self._watcher = asyncio.create_task(self._watch(self._gate.db.version()))
+                self._watcher = asyncio.create_task(self._watch(ChangeFeed(self._gate)))
             if self._gate.changes.entry(number).state in states:
                 with anyio.move_on_after(seconds):
                     await waiter[1].wait()
@@ -186,7 +187,7 @@ class Holder:
             if not self._waiting[number]:
                 del self._waiting[number]
 
-    async def _watch(self, version: int) -> None:
+    async def _watch(self, feed: ChangeFeed) -> None:
         """One poll serves all held calls. It is quick at first, when a script may be deciding,
         and slow once only forwarded changes wait, with no call open."""
         tidied = time.monotonic()
@@ -196,12 +197,10 @@ class Holder:
                 held = idle < self._session.settings.hold + PROGRESS_SECONDS
                 pause = min(max(idle / 20, _FASTEST_POLL), _HOLDING_POLL)
                 await asyncio.sleep(pause if held else _SLOWEST_POLL)
-                if (latest := self._gate.db.version()) != version:
-                    for entry in self._gate.changes.changed_since(version):
-                        for states, decided in self._waiting.get(entry.id, ()):
-                            if entry.state not in states:
-                                decided.set()
-                    version = latest
+                for entry in feed.poll():
+                    for states, decided in self._waiting.get(entry.id, ()):
+                        if entry.state not in states:
+                            decided.set()
                 if time.monotonic() - tidied > PROGRESS_SECONDS:  # a decider may have crashed
                     await asyncio.to_thread(startup.tidy, self._gate)
                     tidied = time.monotonic()

@@ -1,7 +1,6 @@
 """A run's side of the gate: its task's set, and the project that the set is laid on."""
 
-import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from proxy.change.deciders import Authority, Decider
@@ -20,6 +19,8 @@ from proxy.gate import decisions
 from proxy.gate.session import Session
 from proxy.plan.summary import file_by_file
 from proxy.queue import dependencies
+from proxy.queue.feed import ChangeFeed, PendingChanges
+from proxy.queue.overlap_groups import strands
 from proxy.queue.pending import up_to_date
 from proxy.queue.sets import as_one
 from proxy.util.errors import Refusal
@@ -47,8 +48,9 @@ class RunSet:
     ) -> None:
         self.gate, self._session, self._root = session.gate, session, root
         self._coverage, self._bases, self._seen = coverage, bases, seen
-        self._version, self._config = self.gate.db.version(), self.gate.config.current()
-        self._pending = {e.id: e for e in dependencies.staged_in(self.gate, session.task.id)}
+        self._config = self.gate.config.current()
+        self._pending = PendingChanges(self.gate, session.task.id)
+        self._pending.poll()
         self._goal: tuple[Branch, dict[str, File]] | None = None
         self.touched = {""}  # where the project may have changed since
         self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
@@ -68,7 +70,7 @@ class RunSet:
 
     def pending(self) -> list[Entry]:
         self._catch_up()
-        return [self._pending[number] for number in sorted(self._pending)]
+        return self._pending.oldest_first()
 
     def has_news(self) -> bool:
         self._catch_up()
@@ -103,10 +105,10 @@ class RunSet:
 
     def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
         """For each, why it could not be queued, if it could not."""
-        version = self.gate.db.version()
+        feed = ChangeFeed(self.gate)
         outcomes = self._session.stage_all("run", proposals)
         if any(not isinstance(each, str) and each.state == "rejected" for each in outcomes):
-            for entry in self.gate.changes.changed_since(version):
+            for entry in feed.poll():
                 if entry.agent_id == self._session.agent.id and entry.state == "rejected":
                     self._forget_denial(entry.paths)
                     self.denied[entry.paths] = entry.id
@@ -120,9 +122,9 @@ class RunSet:
             self.gate.tasks.told(self._session.task.id, [number])
             self.discards.add([self.gate.changes.get(number)])
 
-    def groups_at(self, paths: Iterable[str]) -> list[list[Entry]]:
+    def groups_at(self, paths: Iterable[str]) -> list[tuple[Entry, ...]]:
         footprint = dependencies.Footprint(paths)
-        groups = _groups(self.pending())
+        groups = strands(self.pending())
         return [group for group in groups if any(footprint.overlaps(e.paths) for e in group)]
 
     def within(self, folder: str) -> list[Entry]:
@@ -169,7 +171,7 @@ class RunSet:
             workable = {change.id: change for change, problem in checked if not problem}
             for number in decisions.waiting_for_databases(list(workable.values())):
                 del workable[number]
-            for group in _groups(self.pending()):
+            for group in strands(self.pending()):
                 if not all(map(self.is_own, group)):
                     continue
                 if all(entry.id in workable and _is_plain(entry) for entry in group):
@@ -189,7 +191,7 @@ class RunSet:
     def totals(self) -> Totals:
         """What one change wrote and a later one rewrote counts once."""
         added = removed = files = 0
-        for group in _groups(self.pending()):
+        for group in strands(self.pending()):
             net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])
             added, removed = added + net.added, removed + net.removed
             files += sum(map(_files_in_removed_folder, file_by_file(net.kind, net.plan.main_steps)))
@@ -198,16 +200,8 @@ class RunSet:
     def _catch_up(self) -> None:
         if (config := self.gate.config.current()) is not self._config:
             self._config, self.touched = config, {""}
-        if (version := self.gate.db.version()) == self._version:
-            return
-        for entry in self.gate.changes.changed_since(self._version):
-            if entry.task == self._session.task.id:
-                self.touched.update(map(self._relative, entry.paths))
-                if entry.state == "pending":
-                    self._pending[entry.id] = entry
-                else:
-                    self._pending.pop(entry.id, None)
-        self._version = version
+        for entry in self._pending.poll():
+            self.touched.update(map(self._relative, entry.paths))
 
     def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:
         self._bases.keep(leaf.content.hex(), data)
@@ -224,25 +218,3 @@ def _files_in_removed_folder(step: Step) -> int:
 
 def _is_plain(entry: Entry) -> bool:
     return not (entry.warnings or entry.conflict or entry.edited)
-
-
-def _groups(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """Those that overlap, however indirectly. Each group is in the order in which it came."""
-    entries = sorted(entries, key=lambda entry: entry.id)
-    leader = {entry.id: entry.id for entry in entries}
-
-    def leader_of(number: int) -> int:
-        while leader[number] != number:
-            leader[number] = number = leader[leader[number]]
-        return number
-
-    outer, owner = "\0", 0
-    for names, number in sorted((p.split(os.sep), e.id) for e in entries for p in e.paths):
-        if within(path := os.sep.join(names), outer):
-            leader[leader_of(number)] = leader_of(owner)
-        else:
-            outer, owner = path, number
-    groups: dict[int, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(leader_of(entry.id), []).append(entry)
-    yield from groups.values()

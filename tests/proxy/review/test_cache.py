@@ -14,7 +14,8 @@ from proxy.change.records import Agent
 from proxy.gate import decisions
 from proxy.gate.session import Session
 from proxy.queue import replan
-from proxy.review.cache import Lookout, Waiting
+from proxy.queue.feed import PendingChanges
+from proxy.review.cache import Lookout
 from proxy.review.pending_change import look
 from proxy.util.errors import Refusal
 
@@ -49,7 +50,7 @@ def effects(review):
 def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(world, session, seed):
     pick = random.Random(seed)
     world.write({name: f"{name}\n" for name in ("a", "b", "d/a", "d/b", "e/a")})
-    lookout, lister, waiting = Lookout(world.gate), Lister(world.gate), Waiting(world.gate)
+    lookout, lister, waiting = Lookout(world.gate), Lister(world.gate), PendingChanges(world.gate)
     compared = 0
     for turn in range(25):
         one, other = pick.sample(NAMES, 2)
@@ -65,7 +66,7 @@ def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(worl
             assert (effects(quick), quick.revisions) == (effects(fresh), fresh.revisions)
             for name in ("added", "removed", "conflict", "stale", "root", "covers"):
                 assert getattr(quick.change, name) == getattr(fresh.change, name)
-            waiting.catch_up()
+            waiting.poll()
             queue = waiting.oldest_first()
             assert lister.items(queue) == Lister(world.gate).items(queue)
             compared += bool(quick.strands)

@@ -6,7 +6,7 @@ import pytest
 
 from proxy.change.nodes import File
 from proxy.gate import edit_proposal
-from proxy.review.cache import Waiting
+from proxy.queue.feed import PendingChanges
 from proxy.run import summary
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, MB
@@ -200,10 +200,10 @@ def test_a_state_that_was_shown_is_not_replaced(world):
 def test_a_console_that_missed_the_withdrawal_drops_the_change(world, monkeypatch, no_grace):
     monkeypatch.setattr(free_space, "KEPT_CHANGES", 0)
     with stepped(world, {}) as run:
-        replaced, waiting = pile_up(run), Waiting(world.gate)
-        waiting.catch_up()
+        replaced, waiting = pile_up(run), PendingChanges(world.gate)
+        waiting.poll()
         play(run, "echo later >> f")
-        waiting.catch_up()
+        waiting.poll()
         assert waiting.oldest_first() == world.queue()
         with pytest.raises(Refusal, match="its run has replaced or undone it"):
             world.approve(replaced)
