@@ -12,8 +12,9 @@ import click
 
 from console.cli.common import on_ending_signals
 from console.cli.values import HoldSeconds, Name
+from proxy.agents.client_config import Json
 from proxy.agents.registry import HOSTS
-from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host, Json
+from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host
 from proxy.hooks import events, handle
 from proxy.util.bounded_read import read_stream
 from proxy.util.errors import EXPECTED, explain

@@ -11,9 +11,10 @@ import click
 
 from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
 from console.cli.values import Name
-from console.setup.catalog import Client, clients
+from console.setup.catalog import clients
 from console.text.escape import visible
 from console.text.warnings import warn
+from proxy.agents.client_config import Client
 from proxy.agents.registry import HOSTS
 from proxy.agents.spec import INSTALLED_HOLD
 from proxy.util.errors import EXPECTED, Refusal, explain

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from console.diff.document import Note
-from console.diff.layout import Divider, Layout, Line, Row
+from console.diff.layout import Layout
+from console.diff.sections import Divider, Line, Row
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from console.diff import choices
 from console.diff.cursor import Cursor, is_stop
 from console.diff.document import Note, Part
 from console.diff.file_diff import Target
-from console.diff.layout import Divider, Layout, Line, Options
+from console.diff.layout import Layout, Options
 from console.diff.paint import BOX_WIDTH, Painter
 from console.diff.readable_diff import Lens
+from console.diff.sections import Divider, Line
 from console.diff.syntax import Syntax
 from console.look.palette import DARK
 from console.look.theme import palette_of

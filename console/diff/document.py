@@ -15,7 +15,6 @@ from proxy.change.records import Change
 from proxy.change.text.diff import Diff
 from proxy.disk.files import read
 from proxy.plan.summary import text_diff
-from proxy.review.file_list import listed_steps as listed_steps
 from proxy.review.file_list import steps_by_path
 from proxy.util.errors import Refusal
 from proxy.util.paths import tree_order, within

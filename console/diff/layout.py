@@ -11,11 +11,7 @@ from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex, Target
 from console.diff.lines import Shown, body_of, widest
 from console.diff.long_lines import LONG
 from console.diff.readable_diff import Lens, Seen, seen_through
-from console.diff.sections import Divider as Divider
-from console.diff.sections import FileRows, Section
-from console.diff.sections import Line as Line
-from console.diff.sections import Row as Row
-from console.diff.sections import Rows as Rows
+from console.diff.sections import Divider, FileRows, Line, Row, Section
 from proxy.change.comments import Placed
 from proxy.change.text.diff import Hunk
 

@@ -13,9 +13,10 @@ from rich.text import Text
 from console.diff.cursor import Cursor
 from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex, Target
-from console.diff.layout import Divider, Layout, Line, Row
+from console.diff.layout import Layout
 from console.diff.lines import body_of
 from console.diff.search import Search
+from console.diff.sections import Divider, Line, Row
 from console.diff.syntax import Syntax
 from console.look.palette import Palette
 from console.text.escape import visible

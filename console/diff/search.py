@@ -11,8 +11,9 @@ from rich.style import Style
 
 from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD
-from console.diff.layout import Layout, Line
+from console.diff.layout import Layout
 from console.diff.lines import Shown
+from console.diff.sections import Line
 from proxy.change.comments import Placed
 
 MOST_MATCHES = 10_000

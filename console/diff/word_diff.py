@@ -5,8 +5,6 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Indel
 
-from proxy.change.text.line_selection import partners as partners
-
 Ranges = list[tuple[int, int]]
 
 _WORD = re.compile(r"\w+|.", re.DOTALL)

@@ -10,7 +10,7 @@ from textual.screen import Screen
 from console.diff import choices
 from console.diff.change_view import ChangeView, cautions
 from console.diff.document import Note
-from console.diff.layout import Line
+from console.diff.sections import Line
 from console.history.net_diff import NetDiff
 from console.history.net_diff_list import NetList
 from console.history.undo_dialog import UndoPreview

@@ -13,8 +13,8 @@ from textual.message import Message
 
 from console.diff import choices
 from console.diff.document import what_happens
-from console.diff.layout import Line
 from console.diff.readable_diff import Derived
+from console.diff.sections import Line
 from console.look import keys
 from console.queue.progress import Progress
 from console.review.commenting import Conversation

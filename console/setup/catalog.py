@@ -5,7 +5,7 @@ import os
 import sys
 
 from proxy import system
-from proxy.agents.client_config import Client as Client
+from proxy.agents.client_config import Client
 from proxy.agents.registry import HOSTS
 from proxy.util.paths import home
 

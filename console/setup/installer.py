@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from console.setup.catalog import Client
 from console.setup.config_file import Data, Document, is_all_ours, make_table
 from console.setup.jsonc import Keys
 from console.setup.servers import NAME, Server, chosen_state, gated_entry, servers_in
+from proxy.agents.client_config import Client
 from proxy.agents.spec import Host
 from proxy.util.errors import Refusal
 

@@ -2,10 +2,10 @@
 
 import shlex
 
-from console.setup.catalog import Client
 from console.setup.installer import Setup
 from console.setup.servers import chosen_state
 from console.text.escape import visible
+from proxy.agents.client_config import Client
 from proxy.system.own_command import own_command
 
 OPEN_WEBUI = Client(title="Open WebUI", configs=())

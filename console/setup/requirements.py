@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from console.setup.catalog import Client
 from console.setup.config_file import Data, Document, make_table
 from console.setup.findings import Finding, failure, warning
 from console.setup.servers import Server, servers_in
-from proxy.agents.client_config import Need, Place
+from proxy.agents.client_config import Client, Need, Place
 from proxy.agents.spec import Host
 from proxy.util.errors import Refusal
 

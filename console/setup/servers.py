@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from console.setup.catalog import HOLD_MARGIN, Client
+from console.setup.catalog import HOLD_MARGIN
 from console.setup.config_file import Data, Document
 from console.setup.jsonc import Keys
 from proxy import system
+from proxy.agents.client_config import Client
 from proxy.system.own_command import own_command
 from proxy.util.paths import state_folder
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from proxy import system
-from proxy.agents.client_config import Client, Need, Obstacle, Place
-from proxy.agents.client_config import Json as Json
+from proxy.agents.client_config import Client, Json, Need, Obstacle, Place
 from proxy.system.own_command import own_command
 
 if TYPE_CHECKING:

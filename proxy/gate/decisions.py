@@ -11,7 +11,7 @@ from proxy.change.databases import files_of
 from proxy.change.deciders import Authority, Decider
 from proxy.change.intents import AddRoots, Reveal
 from proxy.change.kinds import FILELESS_KINDS
-from proxy.change.patches.write import quoted as quoted
+from proxy.change.patches.write import quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
 from proxy.change.text.diff import Diff
@@ -29,7 +29,7 @@ from proxy.queue.state import Gate
 from proxy.review import left_out, outbox
 from proxy.review.hunks import only_hunks
 from proxy.review.partial_approval import Choice, narrowed
-from proxy.store.database import StoreError
+from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
 from proxy.util.paths import overlap
 

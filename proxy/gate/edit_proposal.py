@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from proxy.change.intents import Intent, Transform, Write
+from proxy.change.kinds import TEXT_KINDS
 from proxy.change.nodes import File
 from proxy.change.records import Change
 from proxy.disk.files import read
-from proxy.plan.summary import TEXT_KINDS, summarised
+from proxy.plan.summary import summarised
 from proxy.queue.pending import pending, restage, store_all
 from proxy.queue.replan import three_way
 from proxy.queue.self_approval import require_person

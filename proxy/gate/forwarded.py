@@ -15,7 +15,7 @@ from proxy.disk.files import DISK, read
 from proxy.gate import decisions
 from proxy.plan.summary import summarised
 from proxy.queue.state import Gate
-from proxy.store.database import StoreError
+from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
 

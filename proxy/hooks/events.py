@@ -3,7 +3,8 @@
 import json
 import os
 
-from proxy.agents.spec import Host, Json
+from proxy.agents.client_config import Json
+from proxy.agents.spec import Host
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.gate.enclosing_run import supervisor
 from proxy.util.errors import Refusal

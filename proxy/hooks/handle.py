@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from proxy.agents.spec import Host, Json
+from proxy.agents.client_config import Json
+from proxy.agents.spec import Host
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.gate.enclosing_run import Supervisor, supervisor
 from proxy.hooks import shell_hooks

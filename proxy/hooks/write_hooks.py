@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
 
-from proxy.agents.spec import Host, Json
+from proxy.agents.client_config import Json
+from proxy.agents.spec import Host
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.change.deciders import Authority
 from proxy.change.nodes import File

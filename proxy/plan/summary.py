@@ -8,8 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from proxy.change.intents import named_paths
-from proxy.change.kinds import MIXED_KINDS, Kind
-from proxy.change.kinds import TEXT_KINDS as TEXT_KINDS
+from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
 from proxy.change.marks import detect
 from proxy.change.marks.concerns import LASTING, Concern, Mark
 from proxy.change.nodes import File, Folder, Node, size_of, walk

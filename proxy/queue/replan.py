@@ -16,7 +16,7 @@ from proxy.plan.planner import Planner, changed_content
 from proxy.plan.summary import summarised
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
-from proxy.store.database import StoreError
+from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
 
 

@@ -22,12 +22,11 @@ from proxy.gate.inside_run import InnerGate, InnerSession
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
 from proxy.server import dialects, replies, resources
-from proxy.server.arguments import problems
+from proxy.server.arguments import Json, problems
 from proxy.server.audience import Audience
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
 from proxy.server.hold import Call, Holder
-from proxy.server.tools import Json
 from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
 from proxy.server.transport.streams import Streams

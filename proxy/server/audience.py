@@ -11,8 +11,9 @@ from typing import get_args
 from proxy.config.schema import Settings
 from proxy.gate.session import Session
 from proxy.server import dialects
+from proxy.server.arguments import Json
 from proxy.server.dialects.common import Path
-from proxy.server.tools import Dialect, Json
+from proxy.server.tools import Dialect
 
 _AGENTS = re.compile(
     "claude-code|codex-mcp-client|copilot-cli|gemini-cli-mcp-client|opencode|qwen-cli-mcp-client.*"

@@ -8,8 +8,9 @@ from proxy.change.records import OPEN, Change
 from proxy.gate.session import Session
 from proxy.review import agent_messages
 from proxy.server import replies
+from proxy.server.arguments import Json
 from proxy.server.hold import Call, Holder
-from proxy.server.tools import Dialect, Json, Outcome, Proposal, Reply, Success, Tool, Wait, as_text
+from proxy.server.tools import Dialect, Outcome, Proposal, Reply, Success, Tool, Wait, as_text
 from proxy.util.errors import EXPECTED, Refusal, explain
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from proxy.disk.scope import path_of_uri, real_folder
 from proxy.gate.session import Session
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 from proxy.util.errors import Refusal
 
 UNNAMED = "agent"

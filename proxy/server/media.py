@@ -7,7 +7,7 @@ its block says, or of a kind that it does not take.
 import base64
 import pathlib
 
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 
 _PICTURES = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp")}
 _SOUNDS = {f"audio/{kind}" for kind in ("wav", "ogg", "flac", "mpeg")}

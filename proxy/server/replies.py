@@ -11,7 +11,8 @@ from typing import Self
 import pydantic_core
 
 from proxy.disk.read.file_contents import LONGEST_ESCAPE
-from proxy.server.tools import Json, Reply
+from proxy.server.arguments import Json
+from proxy.server.tools import Reply
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, MB
 

@@ -13,8 +13,8 @@ from proxy.disk.read import file_contents, listing
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
 from proxy.server import replies
+from proxy.server.arguments import Json
 from proxy.server.dialects.common import fenced
-from proxy.server.tools import Json
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import KB
 

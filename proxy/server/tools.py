@@ -13,8 +13,14 @@ from proxy.change.intents import Intent
 from proxy.change.records import Change
 from proxy.config.schema import Settings
 from proxy.gate.session import Session
-from proxy.server.arguments import Json as Json
-from proxy.server.arguments import check_ignorable, check_replaceable, ignored, problems, tidied
+from proxy.server.arguments import (
+    Json,
+    check_ignorable,
+    check_replaceable,
+    ignored,
+    problems,
+    tidied,
+)
 from proxy.util.errors import Refusal
 
 Effect = Literal["read", "create", "write", "delete", "move", "add-root", "wait", "stage"]

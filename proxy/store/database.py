@@ -10,13 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from proxy import system
-from proxy.store.errors import Busy
-from proxy.store.errors import StoreError as StoreError
+from proxy.store.errors import Busy, StoreError
 from proxy.store.large_records import Shelf
 from proxy.store.locks import Lock
-from proxy.store.schema import APPLICATION_ID as APPLICATION_ID
-from proxy.store.schema import FORMAT_VERSION as FORMAT_VERSION
-from proxy.store.schema import SCHEMA
+from proxy.store.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from proxy.util.units import KB, MB
 
 BUSY_SECONDS = 15

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.setup import findings
-from console.setup.catalog import Client
 from console.setup.config_file import Document
 from console.setup.doctor import hook_probe, server_probe
 from console.setup.findings import Finding, failure, warning
 from console.setup.requirements import Installation
 from console.setup.servers import Server, limit_of, servers_in
+from proxy.agents.client_config import Client
 from proxy.agents.registry import HOSTS
 from proxy.agents.spec import Installed
 from proxy.queue.state import Gate

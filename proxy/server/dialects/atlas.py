@@ -12,6 +12,7 @@ from proxy.disk.files import kind_of
 from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
 from proxy.server import replies
+from proxy.server.arguments import Json
 from proxy.server.dialects import describing
 from proxy.server.dialects.common import (
     Content,
@@ -24,7 +25,7 @@ from proxy.server.dialects.common import (
     line_range,
     text_write,
 )
-from proxy.server.tools import Dialect, Json, Proposal, about, as_text
+from proxy.server.tools import Dialect, Proposal, about, as_text
 from proxy.util.errors import Refusal
 from proxy.util.units import KB
 

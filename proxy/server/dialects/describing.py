@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from proxy.disk.files import Kind
 from proxy.disk.scope import Scope
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

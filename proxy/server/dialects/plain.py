@@ -7,10 +7,11 @@ from proxy.change import intents
 from proxy.change.records import Change
 from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
+from proxy.server.arguments import Json
 from proxy.server.dialects import describing
 from proxy.server.dialects.common import Content, Path, SavedAs, text_write
 from proxy.server.replies import sendable
-from proxy.server.tools import Dialect, Json, Proposal, Success, about
+from proxy.server.tools import Dialect, Proposal, Success, about
 from proxy.util.errors import Refusal
 
 PLAIN = Dialect(data=True)

@@ -12,9 +12,10 @@ from proxy.disk.read import file_contents, listing, search
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
 from proxy.server import media, replies
+from proxy.server.arguments import Json
 from proxy.server.dialects.common import Count, Path, cut_note, line_range, paged
 from proxy.server.dialects.standard_searches import SEARCHES
-from proxy.server.tools import Dialect, Json, about, unlisted
+from proxy.server.tools import Dialect, about, unlisted
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import KB, format_size
 

@@ -9,8 +9,9 @@ import pydantic_core
 from proxy.disk.read import file_contents, listing, search
 from proxy.gate.session import Session
 from proxy.server import replies
+from proxy.server.arguments import Json
 from proxy.server.dialects.common import Count, Path, paged
-from proxy.server.tools import Dialect, Json, about, unlisted
+from proxy.server.tools import Dialect, about, unlisted
 from proxy.util.units import KB
 
 SEARCHES = Dialect()

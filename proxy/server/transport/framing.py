@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import pydantic_core
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 from proxy.util.units import format_size
 
 _ENDS = 512

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from proxy import system
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 from proxy.server.transport.file_reads import FileRead, recognise
 from proxy.server.transport.framing import BadLine, Decoder, encode
 from proxy.util.errors import Refusal

@@ -11,7 +11,7 @@ from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
 from mcp.shared.message import SessionMessage
 
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
 

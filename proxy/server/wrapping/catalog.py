@@ -10,7 +10,8 @@ from mcp.shared.exceptions import MCPError
 from proxy.config import schema
 from proxy.config.schema import Settings
 from proxy.server import dialects
-from proxy.server.tools import Dialect, Json, Tool
+from proxy.server.arguments import Json
+from proxy.server.tools import Dialect, Tool
 from proxy.server.wrapping.upstream import Upstream
 
 WAIT = "wait_for_change"

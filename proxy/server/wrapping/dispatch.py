@@ -11,8 +11,9 @@ from mcp_types.methods import SPEC_CLIENT_METHODS
 
 from proxy.gate.session import Session
 from proxy.server import dialects, replies
+from proxy.server.arguments import Json
 from proxy.server.hold import Call, Holder, Progress
-from proxy.server.tools import Json, Wait
+from proxy.server.tools import Wait
 from proxy.server.wrapping import results, screening
 from proxy.server.wrapping.catalog import WAIT, Catalog, Offer, method_offer
 from proxy.server.wrapping.forwarder import Forwarder

@@ -16,12 +16,13 @@ from proxy.gate import decisions, forwarded
 from proxy.gate.session import Session
 from proxy.review import agent_messages
 from proxy.server import replies
+from proxy.server.arguments import Json
 from proxy.server.hold import Call, Holder
-from proxy.server.tools import Json, as_text
+from proxy.server.tools import as_text
 from proxy.server.wrapping import results
 from proxy.server.wrapping.screening import Route, check_no_link
 from proxy.server.wrapping.upstream import Upstream
-from proxy.store.database import StoreError
+from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp_types.methods import CACHEABLE_METHODS, INPUT_REQUIRED_METHODS
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
+from proxy.server.arguments import Json
 from proxy.server.client_roots import UNNAMED
-from proxy.server.tools import Json
 from proxy.util.errors import Refusal
 
 Handle = Callable[[str, Json], Awaitable[Json]]

@@ -14,9 +14,8 @@ import mcp_types as types
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
-from proxy.server.arguments import problems
+from proxy.server.arguments import Json, problems
 from proxy.server.replies import sendable
-from proxy.server.tools import Json
 from proxy.util.errors import EXPECTED, explain
 
 CANCELLED = "notifications/cancelled"

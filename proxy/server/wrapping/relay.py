@@ -10,9 +10,9 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.methods import SPEC_CLIENT_NOTIFICATION_METHODS
 
 from proxy.gate.session import Session
+from proxy.server.arguments import Json
 from proxy.server.client_roots import NAME_LENGTH, ClientRoots, client_name
 from proxy.server.hold import Holder
-from proxy.server.tools import Json
 from proxy.server.transport.stdio import Stdio
 from proxy.server.wrapping import modern
 from proxy.server.wrapping.dispatch import Gateway

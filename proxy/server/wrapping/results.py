@@ -5,7 +5,8 @@ from mcp.shared.exceptions import MCPError
 from proxy.change.records import Change
 from proxy.review import agent_messages
 from proxy.server import replies
-from proxy.server.tools import Json, as_text
+from proxy.server.arguments import Json
+from proxy.server.tools import as_text
 from proxy.server.wrapping.screening import Route
 from proxy.util.errors import Refusal, explain
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
-from proxy.server.tools import Json
+from proxy.server.arguments import Json
 from proxy.server.wrapping.peer import Peer
 
 _ASKING_SECONDS, _SETTLING_SECONDS = 1, 0.1

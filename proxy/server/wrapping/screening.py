@@ -14,11 +14,11 @@ from proxy.disk.files import kind_of, stamp
 from proxy.disk.read import listing
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
-from proxy.server.arguments import check_ignorable, check_replaceable, tidied
+from proxy.server.arguments import Json, check_ignorable, check_replaceable, tidied
 from proxy.server.dialects.common import content_of
 from proxy.server.replies import sendable
 from proxy.server.resources import PROMPTS
-from proxy.server.tools import Json, Proposal, Success, Tool, as_text
+from proxy.server.tools import Proposal, Success, Tool, as_text
 from proxy.server.wrapping.catalog import Offer
 from proxy.util.errors import Refusal
 

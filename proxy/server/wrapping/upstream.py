@@ -7,8 +7,8 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from proxy.server.arguments import Json
 from proxy.server.replies import sendable
-from proxy.server.tools import Json
 from proxy.server.transport.framing import BadLine, Decoder, encode, parse
 from proxy.server.wrapping.peer import OnNotification, OnRequest, Peer
 from proxy.server.wrapping.process import Process

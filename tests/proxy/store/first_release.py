@@ -9,7 +9,7 @@ from proxy.change.nodes import File
 from proxy.change.records import Agent
 from proxy.gate import access, deciding, undoing
 from proxy.gate.session import Session
-from proxy.store.database import FORMAT_VERSION
+from proxy.store.schema import FORMAT_VERSION
 
 assert FORMAT_VERSION == 1
 gate = Gate()

@@ -16,7 +16,8 @@ import pytest
 
 from proxy.change.deciders import Authority
 from proxy.change.marks.concerns import Concern
-from proxy.store.database import FORMAT_VERSION, Database
+from proxy.store.database import Database
+from proxy.store.schema import FORMAT_VERSION
 from tests.faults.scenarios import command
 from tests.proxy.store.test_format import schema
 from tests.support.world import numbered, snapshot
