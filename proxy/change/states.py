@@ -32,6 +32,3 @@ def moved(change: Change, state: State, by: str | None = None, reason: str | Non
     if state in ("running", "applied"):
         change = replace(change, stale=False)
     return change if by is None else replace(change, decided=time.time(), decided_by=Decider.of(by))
-
-
-closed = moved  # its name in the first release

@@ -22,6 +22,7 @@ from proxy.change.nodes import (
     transform,
 )
 from proxy.system import case_folding
+from proxy.system.xattrs import read_xattrs
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 from proxy.util.units import MB
@@ -89,7 +90,7 @@ class Files:
             return None
         kind = kind_of(status)
         readable = kind in ("file", "folder") and os.access(path, os.R_OK)
-        xattrs = system.read_xattrs(path) if readable else {}
+        xattrs = read_xattrs(path) if readable else {}
         meta = Meta(
             stat.S_IMODE(status.st_mode),
             (status.st_uid, status.st_gid),

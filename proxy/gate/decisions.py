@@ -57,14 +57,12 @@ def approve(
     shown: Mapping[int, int],
     by: str,
     hunks: Collection[int] | None = None,
-    chosen_from: Change | None = None,
     *,
     choice: Choice | None = None,
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
     `choice` is what to leave out, in any of its files. `hunks` may name those to take instead.
-    A set has no revision to pin them, so give the set that they were `chosen_from`.
     """
     if Decider.of(by).authority is Authority.PERSON:
         require_person(gate)
@@ -81,7 +79,7 @@ def approve(
         if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
             raise Refusal("The files changed while the set was checked. Nothing was written.")
         if hunks is not None:
-            choice = only_hunks(change, hunks, chosen_from or change)
+            choice = only_hunks(change, hunks)
         if choice:
             kept = narrowed(change, choice)
             change = replace(kept, left_out=left_out.between(kept, change, choice, gate.save_limit))

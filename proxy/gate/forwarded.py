@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 from proxy.change.nodes import File
+from proxy.change.patches.write import quoted
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.records import Change
 from proxy.change.states import moved
@@ -145,4 +146,4 @@ def _difference(shown: Put, real: Put, change: Change) -> str:
         endings = "LF" if written.count(b"\r\n") < approved.count(b"\r\n") else "CRLF"
         return f"{note} Its line endings were changed to {endings}."
     diff = Diff(approved, written, change.plan.encoding)
-    return f"{note} From the approved version to the written one:\n{decisions.quoted(diff)}"
+    return f"{note} From the approved version to the written one:\n{quoted(diff)}"

@@ -30,11 +30,6 @@ _RECENT = 200
 _LET_THROUGH = ("running", "applied", "failed")
 
 
-def parse(host: Host, payload: bytes) -> tuple[str, ToolCall, Json]:
-    event, (call,) = events.read(host, payload)
-    return event, call, call.message
-
-
 @contextmanager
 def conversation(gate: Gate, host: Host, call: ToolCall) -> Iterator[Session]:
     """The host's session id makes all its calls one task."""

@@ -8,7 +8,6 @@ from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import patch
 from proxy.change.plans import Put, leaves
 from proxy.change.records import Change
-from proxy.change.text.diff import Diff
 from proxy.change.text.line_selection import Lines
 from proxy.disk.files import read
 from proxy.review.file_list import Steps, steps_by_path
@@ -31,13 +30,11 @@ def lineless(change: Change) -> dict[int, str]:
     return _others(change, _of_hunks(change))
 
 
-def only_hunks(change: Change, hunks: Collection[int], seen: Change) -> Choice:
-    """All but these hunks, counted from 1, of a change that looked like `seen`."""
+def only_hunks(change: Change, hunks: Collection[int]) -> Choice:
+    """Return the choice that leaves out all but these hunks, which are counted from 1."""
     if not (change.plan.rewrite or is_divisible(change)):
         raise Refusal("Only a change to the content of files has hunks to choose from.")
     check_divisible(change)
-    if seen.plan != change.plan and not _has_same_lines(change, seen):
-        raise Refusal("The file changed and its hunks with it, so nothing was written.")
     if not hunks:
         raise Refusal("No hunk is chosen. Reject the change instead.")
     listed, paths = steps_by_path(change), _of_hunks(change)
@@ -75,12 +72,3 @@ def _omission(path: str, steps: Steps, taken: list[bool], encoding: str) -> Omis
         raise Refusal(f"The hunks of {path} are approved together or not at all.")
     rest = (hunk for hunk, is_taken in zip(hunks, taken, strict=True) if not is_taken)
     return replace(omission, lines=Lines.of(block for hunk in rest for block in hunk.blocks))
-
-
-def _has_same_lines(change: Change, seen: Change) -> bool:
-    """Work elsewhere in one file moves its hunks, but leaves them what they were."""
-    now, then, encoding = change.plan.rewrite, seen.plan.rewrite, change.plan.encoding
-    if not (now and then and steps_by_path(change).keys() == steps_by_path(seen).keys()):
-        return False
-    new, old = (Diff.between(*texts, read, encoding).changed() for texts in (now, then))
-    return new == old

@@ -89,12 +89,10 @@ class Changes:
     def entry(self, number: int) -> Entry:
         return self._entry(number, *self._row("entry", number))
 
-    def entries(self, states: Sequence[State], agent_id: int | None = None) -> list[Entry]:
+    def entries(self, states: Sequence[State]) -> list[Entry]:
         """Oldest first."""
         where = f"state IN ({', '.join('?' * len(states))})"
-        if agent_id is None:
-            return self._select(f"{where} ORDER BY id", *states)
-        return self._select(f"{where} AND agent = ? ORDER BY id", *states, agent_id)
+        return self._select(f"{where} ORDER BY id", *states)
 
     def of_task(self, task: int, states: Sequence[State] = get_args(State)) -> list[Entry]:
         """Oldest first."""

@@ -10,9 +10,6 @@ import time
 import unicodedata
 from collections.abc import Callable, Collection
 
-from proxy.system.xattrs import read_xattrs as read_xattrs
-from proxy.system.xattrs import write_xattrs as write_xattrs
-
 WINDOWS = sys.platform == "win32"
 IGNORES_CASE = sys.platform != "linux"
 MAX_PATH_LENGTH = {"win32": 260, "darwin": 1024}.get(sys.platform, 4096)
@@ -32,7 +29,7 @@ _SYNC_ONE_BY_ONE = 32
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
 
 if sys.platform == "win32":
-    from proxy.system import windows as windows
+    from proxy.system import windows
 
     READ_FLAGS = os.O_RDONLY | os.O_BINARY
 else:
@@ -43,7 +40,7 @@ else:
     _PathBuffer = ctypes.c_char * MAX_PATH_LENGTH
 
 if sys.platform == "darwin":
-    from proxy.system import macos as macos
+    from proxy.system import macos
 
 
 def fold_case(path: str) -> str:

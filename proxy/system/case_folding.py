@@ -18,6 +18,11 @@ from itertools import islice
 from proxy import system
 from proxy.util.errors import Refusal
 
+if sys.platform == "win32":
+    from proxy.system import windows
+if sys.platform == "darwin":
+    from proxy.system import macos
+
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 _MOST_TRIED, _MOST_KNOWN = 16, 50_000
 _MOMENT = 0.1  # seconds
@@ -91,7 +96,7 @@ def on_disk(path: str) -> str:
     if name in ("", ".", "..") or not is_loose(folder, name):
         return path
     if sys.platform == "win32":
-        listed = system.windows.name_on_disk(path) or name
+        listed = windows.name_on_disk(path) or name
     elif name in _recent(folder, time.monotonic() // _MOMENT):
         return path
     else:
@@ -104,7 +109,7 @@ def is_exact(path: str) -> bool:
     """Whether an existing path ends in the name that its folder lists."""
     if (listed := on_disk(path)) == path:
         return True
-    if sys.platform == "darwin" and not system.macos.is_apfs(path):  # the others decompose names
+    if sys.platform == "darwin" and not macos.is_apfs(path):  # the others decompose names
         return unicodedata.normalize("NFC", listed) == unicodedata.normalize("NFC", path)
     return False
 

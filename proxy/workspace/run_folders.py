@@ -15,7 +15,6 @@ from proxy.disk.nofollow_dir import remove_tree
 from proxy.queue.state import Gate
 from proxy.store.errors import writing
 from proxy.store.prune.priority import DAY
-from proxy.util.paths import within
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,6 @@ def records(gate: Gate, task: int) -> list[Record]:
 
 def is_live(gate: Gate, folder: str) -> bool:
     return gate.presence.is_running(_presence(folder))
-
-
-def holding(gate: Gate, path: str) -> Record | None:
-    """The live run in whose folder a real path lies."""
-    around = (folder for folder in folders(gate) if within(path, folder) and is_live(gate, folder))
-    return next(map(Record.load, around), None)
 
 
 def note_shown(gate: Gate, change: Entry) -> None:

@@ -12,6 +12,7 @@ import pytest
 from proxy import system
 from proxy.change.intents import Append, Copy, Delete, Edit, Move, Replacement
 from proxy.change.nodes import File
+from proxy.system.xattrs import read_xattrs, write_xattrs
 from tests.faults import tripwire
 from tests.faults.scenarios import command, propose, write
 from tests.support.world import Symlink, snapshot
@@ -30,13 +31,13 @@ as_root = pytest.mark.skipif(
 
 def metadata(path):
     status = path.lstat()
-    xattrs = {} if path.is_symlink() else system.read_xattrs(str(path))
+    xattrs = {} if path.is_symlink() else read_xattrs(str(path))
     return oct(status.st_mode), status.st_uid, status.st_gid, xattrs
 
 
 def tag(path, name="user.origin", value=b"\x00\xff"):
     try:
-        system.write_xattrs(str(path), system.read_xattrs(str(path)) | {name: value})
+        write_xattrs(str(path), read_xattrs(str(path)) | {name: value})
     except OSError as error:
         pytest.skip(f"this file system has no {name}: {error}")
 

@@ -1,7 +1,7 @@
 """Line diffs by git's own engine, grouped into the hunks that a person approves."""
 
 import io
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -136,16 +136,6 @@ class Diff:
         """Each hunk without its context."""
         # Sorted, because the same insertion can be aligned differently in another context.
         return [sorted(line for line in self.lines(h) if line[0] != b" ") for h in self.hunks()]
-
-    def select(self, numbers: Container[int]) -> bytes:
-        """The file with only these hunks, counted from 1, applied."""
-        chosen = [hunk for n, hunk in enumerate(self.hunks(), 1) if n in numbers]
-        parts, position = [], 0
-        for hunk in chosen:
-            parts += [self.old.cut(range(position, hunk.old.start)), self.new.cut(hunk.new)]
-            position = hunk.old.stop
-        parts.append(self.old.cut(range(position, self.old.length)))
-        return (self.new if chosen else self.old).encode(b"".join(parts))
 
 
 def _lines(start: int, length: int) -> range:

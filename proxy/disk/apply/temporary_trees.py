@@ -10,6 +10,7 @@ from contextlib import suppress
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Node, walk
 from proxy.disk.files import DISK, open_content
+from proxy.system.xattrs import write_xattrs
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
@@ -77,7 +78,7 @@ def _restore_meta(path: str, node: Node) -> None:
         return
     if meta.owner and isinstance(node, File | Folder):
         xattrs = {name: bytes.fromhex(value) for name, value in meta.xattrs.items()}
-        system.write_xattrs(path, xattrs)
+        write_xattrs(path, xattrs)
     if meta.modified is not None:
         os.utime(path, ns=(meta.modified, meta.modified))
     os.chmod(path, meta.mode)

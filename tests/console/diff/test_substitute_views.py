@@ -11,6 +11,7 @@ from console.diff.long_lines import changed_parts
 from console.diff.substitute_views import stand_in
 from console.diff.whitespace import stretches, without_whitespace
 from proxy.change.text.diff import Diff
+from tests.support.hunks import apply_hunks
 from tests.support.notebooks import BOOK, saved, with_source
 
 
@@ -131,7 +132,7 @@ def test_without_whitespace_the_rest_still_leads_to_the_new_text(old, new, old_e
     diff = Diff("".join([*old, old_end]).encode(), "".join([*new, new_end]).encode())
     if rest := without_whitespace(diff):
         assert rest.diff.old.data.split() == diff.old.data.split()
-        assert rest.diff.select(range(99)).split() == diff.new.data.split()
+        assert apply_hunks(rest.diff, range(99)).split() == diff.new.data.split()
         for line, origin in zip(rest.diff.old.lines, rest.origins, strict=True):
             assert line.split() == (b"" if origin is None else diff.old.lines[origin]).split()
 

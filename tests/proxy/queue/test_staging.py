@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from proxy.gate import access, decisions
+from proxy.review.hunks import only_hunks
 from proxy.review.pending_change import look
 from proxy.util.errors import Refusal
 from tests.support.world import Symlink, edit, numbered, snapshot, write_tree
@@ -194,10 +195,11 @@ def test_hunks_are_those_that_were_shown_even_if_their_lines_have_moved(world, a
     for number in (10, 30):
         change_line(agent, number)
     review = look(world.gate, [1, 2])
+    choice = only_hunks(review.change, [1])
     lines = numbered(40).splitlines(keepends=True)
     world.write({"a.txt": "".join(lines[20:] + lines[:20])})
     with pytest.raises(Refusal, match="hunks"):
-        decisions.approve(world.gate, review.revisions, "test", [1], review.change)
+        decisions.approve(world.gate, review.revisions, "test", choice=choice)
     assert b"new" not in world.read("a.txt")
 
 

@@ -11,6 +11,7 @@ from proxy.history import undo_applied
 from proxy.review.cache import Lookout
 from proxy.review.partial_approval import Omission
 from proxy.util.errors import Refusal
+from tests.support.hunks import apply_hunks
 from tests.support.world import edit, numbered, snapshot
 
 
@@ -58,7 +59,7 @@ def test_any_choice_of_lines_writes_just_those_and_in_their_order(old, new, rand
     hunks = dict(enumerate(diff.hunks(), 1))
     chosen = {n for n in hunks if random.random() < 0.5}
     others = Lines.of(block for n in hunks.keys() - chosen for block in hunks[n].blocks)
-    assert without(diff, others) == diff.select(chosen)
+    assert without(diff, others) == apply_hunks(diff, chosen)
 
 
 class Staged:

@@ -9,12 +9,13 @@ import pytest
 
 from proxy.store import database, locks
 from proxy.store.errors import Busy
+from proxy.store.schema import FORMAT_VERSION
 from tests.faults.scenarios import ALLOW_ALL, command, propose, write
 from tests.faults.size import FULL, unhurried
 from tests.support.world import snapshot
 
 COMMANDS = [["pending"], ["log"], ["approve", "2"], ["undo", "1"], ["prune"], ["serve", "."]]
-NEWER_FORMAT = f"PRAGMA user_version = {database.FORMAT_VERSION + 1}"
+NEWER_FORMAT = f"PRAGMA user_version = {FORMAT_VERSION + 1}"
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from string import Template
 
 from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.store import codec, database
+from proxy.store.schema import FORMAT_VERSION
 from tests.support.world import snapshot, write_tree
 
 HERE = Path(__file__).parent
@@ -63,7 +64,7 @@ def test_an_upgraded_queue_has_the_tables_of_a_new_one(world):
 def test_other_tables_need_another_version(world):
     """Each format has its tables pinned, in the file of its number."""
     with closing(sqlite3.connect(world.base / "pinned.db")) as connection:
-        connection.executescript((HERE / f"format-{database.FORMAT_VERSION}.sql").read_text())
+        connection.executescript((HERE / f"format-{FORMAT_VERSION}.sql").read_text())
     database.Database(str(world.outside), has_content=False)
     assert schema(world.outside / "queue.db") == schema(world.base / "pinned.db")
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from proxy.change.patches.write import unified
 from proxy.change.text.diff import Diff
+from tests.support.hunks import apply_hunks
 from tests.support.versions import originals, revised
 
 
@@ -15,8 +16,8 @@ from tests.support.versions import originals, revised
 def test_all_hunks_give_the_new_bytes_and_none_the_old(old, data):
     new = data.draw(st.binary(max_size=200) | revised(old.splitlines(keepends=True)))
     diff = Diff(old, new)
-    assert diff.select(range(1, len(diff.hunks()) + 1)) == new
-    assert diff.select([]) == old
+    assert apply_hunks(diff, range(1, len(diff.hunks()) + 1)) == new
+    assert apply_hunks(diff, []) == old
 
 
 @settings(max_examples=150)
@@ -31,7 +32,7 @@ def test_any_subset_agrees_with_git_apply(git, tmp_path, lines, data):
     (tmp_path / "f").write_bytes(old)
     patch = b"--- a/f\n+++ b/f\n" + b"".join(hunks[n - 1] for n in sorted(chosen))
     subprocess.run([git, "apply", "--whitespace=nowarn"], input=patch, cwd=tmp_path, check=True)
-    assert diff.select(chosen) == (tmp_path / "f").read_bytes()
+    assert apply_hunks(diff, chosen) == (tmp_path / "f").read_bytes()
 
 
 def test_hunks_of_utf_16_are_lines_of_text():
@@ -39,5 +40,5 @@ def test_hunks_of_utf_16_are_lines_of_text():
         return "\r\n".join([f"\ufeff{first}", *"bcdefghij", last, ""]).encode("utf-16le")
 
     diff = Diff(saved("a", "z"), saved("Ċ", "Z"))  # Ċ is the bytes 0A 01
-    assert diff.select([1]) == saved("Ċ", "z")
-    assert diff.select([2]) == saved("a", "Z")
+    assert apply_hunks(diff, [1]) == saved("Ċ", "z")
+    assert apply_hunks(diff, [2]) == saved("a", "Z")
