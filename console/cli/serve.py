@@ -57,7 +57,8 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
 
 def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
     """With a --max-reply that a model has room for, unless the person has chosen one."""
-    from proxy.config.schema import MODEL_REPLY, ConfigFile
+    from proxy.config.file import ConfigFile
+    from proxy.config.schema import MODEL_REPLY
     from proxy.util.paths import state_folder
 
     if options["max_reply"] or "max_reply" in ConfigFile(state_folder()).current().model_fields_set:

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.keys import Keys
 
 from console.look import keys
-from proxy.config.schema import ConfigFile
+from proxy.config.file import ConfigFile
 from proxy.util.errors import Refusal
 
 _MODIFIERS = ("alt", "ctrl", "shift")  # in the order in which Textual names them

@@ -1,12 +1,8 @@
-"""`config.toml`: defaults for the flags of `serve`, the console, storage limits and rules."""
+"""What `config.toml` may say: defaults for `serve` and the console, storage limits and rules."""
 
 import math
 import os
 import re
-import time
-import tomllib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -17,18 +13,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     ValidationInfo,
     field_validator,
 )
 
 from proxy import system
-from proxy.change.text.encoding import decode
 from proxy.config import rule_globs
 from proxy.system import programs
-from proxy.util.bounded_read import read_file
-from proxy.util.errors import Refusal, explain
-from proxy.util.paths import within
 from proxy.util.units import (
     GB,
     LARGEST_NUMBER,
@@ -67,19 +58,8 @@ Size = Annotated[
 ]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
-LARGEST_CONFIG = MB
-SAVING_SECONDS = 0.5
 MODEL_REPLY = 100_000  # the --max-reply of `install` and `chat`
 _SHORTEST_REPLY = 200
-_COMMENT_OR_STRING = re.compile(
-    r"""#[^\n]*|'{3}.*?'{3,5}|'[^'\n]*'|"{3}(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\\n])*\"""", re.DOTALL
-)
-_CAUSES = {
-    "extra_forbidden": "no such key",
-    "dict_type": "should be a table, under a heading in [ ]",
-    "tuple_type": "should be a list, in [ ]",
-    "string_unicode": "this text is not UTF-8. Save the file as UTF-8",
-}
 
 
 class _Table(BaseModel):
@@ -234,104 +214,3 @@ class Config(TypedSettings, Project):
 
     def settings(self, flags: dict[str, Any]) -> Settings:
         return Settings.model_validate(self.model_dump(include=set(Settings.model_fields)) | flags)
-
-
-class ConfigFile:
-    """The config as it is now: read again whenever the file has changed."""
-
-    def __init__(self, home: str) -> None:
-        self.path = os.path.join(home, "config.toml")
-        self.problem = ""
-        self.warnings: list[str] = []  # about globs that load, but miss their meaning
-        self.ever_loaded = False
-        self._config = Config()
-        self._stamp: object = "never read"
-
-    def current(self) -> Config:
-        """While the file is broken, `problem` says why, and the last good config stands."""
-        if (stamp := self._look()) != self._stamp:
-            try:
-                stamp, data = self._once_saved()
-                text = decode(data).text
-                self._config, self.problem, self.ever_loaded = parse(text), "", True
-                self.warnings = [f"{self.path}: {slip}" for slip in _slips(self._config, text)]
-            except (Refusal, OSError) as error:
-                self.problem = f"{self.path}: {explain(error)}"
-            self._stamp = stamp
-        return self._config
-
-    def is_linked_into(self, roots: Iterable[str]) -> bool:
-        """Then an agent may have written it."""
-        real = os.path.realpath(self.path)
-        return real != self.path and any(within(real, root) for root in roots)
-
-    def _look(self) -> object:
-        try:
-            status = os.stat(self.path)
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-
-    def _once_saved(self) -> tuple[object, bytes]:
-        """An editor empties or removes the file while it saves, and no rule may lapse meanwhile."""
-        deadline = time.monotonic() + SAVING_SECONDS * bool(self._config.rule)
-        while True:
-            stamp = self._look()
-            exists = os.path.lexists(self.path)
-            data = read_file(self.path, LARGEST_CONFIG, "The file") if exists else b""
-            if data or time.monotonic() >= deadline:
-                return stamp, data
-            time.sleep(0.01)
-
-
-def parse(text: str) -> Config:
-    try:
-        return Config.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        last_line = text.rstrip().count("\n") + 1
-        raise Refusal(str(error).replace("at end of document", f"at line {last_line}")) from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"][-1]
-        cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
-        if first["loc"] == ("rule",):
-            cause = "each rule starts with [[rule]], in double brackets"
-        raise Refusal(f"{key}: {cause} (at line {_line_of(first['loc'], text)})") from None
-    except (ValueError, OverflowError, RecursionError):
-        raise Refusal("a value is too large, or nests too deep") from None
-
-
-def _slips(config: Config, text: str) -> Iterator[str]:
-    globs = [(glob, rule_globs.slip(glob, r.action)) for r in config.rule for glob in r.paths]
-    if not any(cause for _, cause in globs):
-        return
-    lines = defaultdict[str, list[int]](list)  # of each string, which may stand more than once
-    for found in _COMMENT_OR_STRING.finditer(text):
-        if not found[0].startswith("#"):
-            value = tomllib.loads(f"value = {found[0]}")["value"]
-            lines[value].append(text.count("\n", 0, found.start()) + 1)
-    for glob, cause in globs:
-        line = lines[glob].pop(0)
-        if cause:
-            yield f"{glob!r} may match nothing: {cause} (at line {line})"
-
-
-def _line_of(location: tuple[int | str, ...], text: str) -> int:
-    """Find a key again, since TOML parsers keep no positions."""
-    start = 0
-    match location:
-        case ("rule", int(index), *rest):
-            headers = [found.start() for found in re.finditer(r"(?m)^[ \t]*\[\[\s*rule", text)]
-            start = headers[index] if index < len(headers) else 0
-            location = tuple(rest) or ("rule",)
-        case ("project", str(root), *rest) if header := _project_header(root, text):
-            start, location = header.start(), tuple(rest) if rest != ["[key]"] else ()
-            location = location or ("project",)
-        case ("keys", str(name), *_):
-            start, location = max(text.find("[keys]"), 0), (name,)
-    key = re.compile(rf"(?m)^[ \t\[\"']*{re.escape(str(location[0]))}\b").search(text, start)
-    return text.count("\n", 0, key.start() if key else start) + 1
-
-
-def _project_header(root: str, text: str) -> re.Match[str] | None:
-    return re.search(rf"(?m)^[ \t]*\[\s*project\s*\.\s*[\"']?{re.escape(root)}[\"'\s\]]", text)

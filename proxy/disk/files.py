@@ -9,7 +9,6 @@ import stat
 from dataclasses import replace
 from typing import BinaryIO, Literal
 
-from proxy import system
 from proxy.change.nodes import (
     STAMP,
     File,
@@ -21,7 +20,7 @@ from proxy.change.nodes import (
     size_of,
     transform,
 )
-from proxy.system import case_folding
+from proxy.system import case_folding, file_operations, file_status
 from proxy.system.xattrs import read_xattrs
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
@@ -50,7 +49,7 @@ class Files:
 
     def stat(self, path: str) -> os.stat_result | None:
         try:
-            status = system.lstat(path)
+            status = file_status.lstat(path)
             return status if case_folding.is_exact(path) else None
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -75,7 +74,7 @@ class Files:
             return data if len(data := file.read(most + 1)) <= most else None
 
     def link_target(self, path: str) -> str:
-        return system.link_target(path)
+        return file_operations.link_target(path)
 
     def writable(self, path: str) -> bool:
         return os.access(path, os.W_OK)
@@ -142,7 +141,7 @@ def _entry_kind(entry: os.DirEntry[str]) -> Kind:
     if entry.is_file(follow_symlinks=False):
         return "file"
     if entry.is_dir(follow_symlinks=False):
-        return "link" if system.is_junction(entry) else "folder"
+        return "link" if file_status.is_junction(entry) else "folder"
     return "link" if entry.is_symlink() else "special"
 
 
@@ -157,7 +156,7 @@ def open_regular(path: str) -> BinaryIO:
 
 def _opened(path: str) -> tuple[int, int]:
     """A regular file's descriptor and size."""
-    status = os.fstat(descriptor := system.open_for_reading(path))
+    status = os.fstat(descriptor := file_operations.open_for_reading(path))
     if stat.S_ISREG(status.st_mode):
         return descriptor, status.st_size
     os.close(descriptor)

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable
 
-from proxy import system
 from proxy.change.nodes import Folder, Node, walk
 from proxy.disk.files import DISK, Files
+from proxy.system import file_status
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 
@@ -14,7 +14,7 @@ def file_system(files: Files, folder: str) -> tuple[int, int | None]:
     """Equal for two folders where a rename can get from one to the other."""
     origins = filter(None, map(files.origin, (folder, *ancestors(folder))))
     real = next(path for path in origins if DISK.stat(path))
-    return os.lstat(real).st_dev, system.mount_id(real)
+    return os.lstat(real).st_dev, file_status.mount_id(real)
 
 
 def check_none_in(files: Files, top: str, node: Node | None) -> None:
@@ -23,7 +23,7 @@ def check_none_in(files: Files, top: str, node: Node | None) -> None:
         is_folder = isinstance(found, Folder)
         # A container may mount a single file. Its device says nothing: on overlayfs any may differ.
         if (is_folder or path == top) and (real := files.origin(path)):
-            bound = system.mount_id(real) != system.mount_id(os.path.dirname(real))
+            bound = file_status.mount_id(real) != file_status.mount_id(os.path.dirname(real))
             if bound or (is_folder and os.path.ismount(real)):
                 raise Refusal(f"{path} is a mount point, which cannot be moved or replaced.")
 

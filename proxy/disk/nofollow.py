@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 
-from proxy import system
+from proxy.system import file_operations, file_status
 from proxy.util.units import MB
 
 _READS = 3
@@ -30,7 +30,7 @@ class OpenFolder:
                 raise NotADirectoryError(path)
             yield OpenFolder(path)
         else:
-            flags = system.READ_FLAGS | os.O_DIRECTORY
+            flags = file_operations.READ_FLAGS | os.O_DIRECTORY
             descriptor = os.open(self._name(name), flags, dir_fd=self._descriptor)
             try:
                 yield OpenFolder("", descriptor)
@@ -46,7 +46,11 @@ class OpenFolder:
         return True
 
     def status(self) -> os.stat_result:
-        return system.lstat(self._path) if self._descriptor is None else os.fstat(self._descriptor)
+        return (
+            file_status.lstat(self._path)
+            if self._descriptor is None
+            else os.fstat(self._descriptor)
+        )
 
     def listing(self, most: int | None = None) -> dict[str, os.DirEntry[str]]:
         with os.scandir(self._path if self._descriptor is None else self._descriptor) as found:
@@ -54,19 +58,19 @@ class OpenFolder:
 
     def link_target(self, name: str) -> bytes:
         if self._descriptor is None:
-            return os.fsencode(system.link_target(self._name(name)))
+            return os.fsencode(file_operations.link_target(self._name(name)))
         return os.fsencode(os.readlink(self._name(name), dir_fd=self._descriptor))
 
     def read(self, name: str, largest: int) -> tuple[bytes, os.stat_result, int]:
         """A file's content, status and stamp, all of one moment. The stamp is 0 where the file is
         so new that another write would leave its times as they are."""
-        descriptor = system.open_for_reading(self._name(name), self._descriptor)
+        descriptor = file_operations.open_for_reading(self._name(name), self._descriptor)
         try:
             for _ in range(_READS):
                 status = os.fstat(descriptor)
                 if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
                     break
-                settled = system.is_settled(status)
+                settled = file_status.is_settled(status)
                 data = _content(descriptor, status.st_size)
                 steady = settled or data == _content(descriptor, status.st_size)
                 if steady and (stamp := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
@@ -77,7 +81,9 @@ class OpenFolder:
 
     def chunks(self, name: str, status: os.stat_result) -> Iterator[bytes]:
         """The content of a file that is too large to read at once, if it still has this status."""
-        with open(system.open_for_reading(self._name(name), self._descriptor), "rb") as file:
+        with open(
+            file_operations.open_for_reading(self._name(name), self._descriptor), "rb"
+        ) as file:
             while stamp_of(os.fstat(file.fileno())) == stamp_of(status):
                 if not (chunk := file.read(MB)):
                     return
@@ -99,7 +105,9 @@ def opened(root: str, path: str) -> Iterator[OpenFolder]:
 
 
 def stamp_of(status: os.stat_result) -> int:
-    return hash((status.st_size, status.st_mtime_ns, system.change_time(status), status.st_ino))
+    return hash(
+        (status.st_size, status.st_mtime_ns, file_status.change_time(status), status.st_ino)
+    )
 
 
 def _content(descriptor: int, size: int) -> bytes:

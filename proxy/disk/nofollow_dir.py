@@ -11,11 +11,12 @@ from proxy import system
 from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
 from proxy.change.trees import joined
 from proxy.disk.files import Files, Kind, kind_of, stamp
+from proxy.system import file_operations, file_status, renaming
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, relative
 
 _BY_DESCRIPTOR = os.open in os.supports_dir_fd
-_FOLDER_FLAGS = system.READ_FLAGS | getattr(os, "O_DIRECTORY", 0)
+_FOLDER_FLAGS = file_operations.READ_FLAGS | getattr(os, "O_DIRECTORY", 0)
 
 
 class Confined(Files):
@@ -58,7 +59,7 @@ class Confined(Files):
     def stat(self, path: str) -> os.stat_result | None:
         try:
             with self.at(path) as (name, folder):
-                return system.lstat(name) if folder is None else os.lstat(name, dir_fd=folder)
+                return file_status.lstat(name) if folder is None else os.lstat(name, dir_fd=folder)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -70,7 +71,7 @@ class Confined(Files):
 
     def open(self, path: str) -> BinaryIO:
         with self.at(path) as (name, folder):
-            descriptor = system.open_for_reading(name, folder)
+            descriptor = file_operations.open_for_reading(name, folder)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise Refusal(f"{path} is not a regular file.")
@@ -78,7 +79,11 @@ class Confined(Files):
 
     def link_target(self, path: str) -> str:
         with self.at(path) as (name, folder):
-            return system.link_target(name) if folder is None else os.readlink(name, dir_fd=folder)
+            return (
+                file_operations.link_target(name)
+                if folder is None
+                else os.readlink(name, dir_fd=folder)
+            )
 
     def origin(self, path: str) -> None:
         return None
@@ -114,7 +119,7 @@ class Confined(Files):
     def move_in(self, source: str, path: str) -> None:
         """Never over something."""
         with self.at(path) as (name, folder):
-            system.move_in(source, name, folder)
+            renaming.move_in(source, name, folder)
 
     def move_out(self, path: str, target: str) -> None:
         with self.at(path) as (name, folder):
@@ -126,7 +131,7 @@ class Confined(Files):
 
     def exchange(self, other: str, path: str) -> bool:
         with self.at(path) as (name, folder):
-            return system.exchange(other, name, folder)
+            return renaming.exchange(other, name, folder)
 
     def overwrite(self, path: str, data: bytes, draft: str) -> None:
         """For git's small files. `draft` is a free name of our own, on the same disk."""
@@ -167,7 +172,7 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
                 entries = [entry for entry in scan if entry.path not in keeping]
             for entry in entries:
                 if not _is_folder(entry):
-                    system.unlink(entry.path)
+                    file_operations.unlink(entry.path)
                 elif len(entry.path) < longest or entry.path in above:
                     pending.append(entry.path)
                 else:  # soon no path could name what is under it
@@ -181,4 +186,4 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and not system.is_junction(entry)
+    return entry.is_dir(follow_symlinks=False) and not file_status.is_junction(entry)

@@ -13,7 +13,7 @@ from proxy.config.schema import Settings
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX, Files
 from proxy.disk.globs import appearance
 from proxy.disk.link_aliases import Aliases, names_of
-from proxy.system import case_folding
+from proxy.system import case_folding, file_status
 from proxy.util.errors import Refusal
 from proxy.util.paths import split, within
 from proxy.util.units import format_size
@@ -92,11 +92,11 @@ class Scope:
     def is_private(self, path: str) -> bool:
         if TEMP_PREFIX in path and any(map(TEMP_NAME.fullmatch, split(path))):
             return True
-        return (system.fold_case(path) + os.sep).startswith(self._inside_private)
+        return (case_folding.fold_case(path) + os.sep).startswith(self._inside_private)
 
     def holds_private(self, path: str) -> bool:
-        folded = system.fold_case(path)
-        return any(within(system.fold_case(private), folded) for private in self.private)
+        folded = case_folding.fold_case(path)
+        return any(within(case_folding.fold_case(private), folded) for private in self.private)
 
     def check_size(self, size: int, what: str) -> None:
         if size > (limit := self.settings.max_file_size):
@@ -107,7 +107,7 @@ class Scope:
 
     @cached_property
     def _inside_private(self) -> tuple[str, ...]:
-        return tuple(os.path.join(system.fold_case(private), "") for private in self.private)
+        return tuple(os.path.join(case_folding.fold_case(private), "") for private in self.private)
 
     def _on_a_drive(self, asked: str) -> str:
         """Merely to look at a path on a share would send the person's sign-in to its host."""
@@ -138,13 +138,13 @@ class Scope:
         return found
 
     def _real(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
-        if self.files is DISK and system.is_real(absolute):
+        if self.files is DISK and file_status.is_real(absolute):
             folder, _, name = absolute.rpartition(os.sep)
             if not case_folding.is_loose(folder or os.sep, name):
                 return Aliases(absolute)
         # Not os.path.realpath: links and names must come from the view, which may be staged.
         path, *names = split(absolute)
-        path = system.canonical(path)
+        path = file_status.canonical(path)
         names.reverse()
         links, aliases = 0, []
         while names:
@@ -167,10 +167,10 @@ class Scope:
                 if within(alias := os.path.normpath(os.path.join(path, *names[::-1])), path):
                     aliases.append(alias)
                 path, *more = split(os.path.join(folder, self.files.link_target(path)))
-                path = system.canonical(path)
+                path = file_status.canonical(path)
                 names += reversed(more)
             elif system.WINDOWS and status and self.files.origin(path) == path:
-                path = system.canonical(path)
+                path = file_status.canonical(path)
         return Aliases(path, tuple(aliases))
 
     def _stat(self, path: str) -> os.stat_result | None:

@@ -12,7 +12,7 @@ from typing import Any
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent, Change
-from proxy.config.schema import ConfigFile
+from proxy.config.file import ConfigFile
 from proxy.gate.enclosing_run import NOTICES, Supervisor
 from proxy.gate.session import Session
 from proxy.queue.state import Gate

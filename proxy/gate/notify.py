@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from proxy import system
 from proxy.change.records import Entry
 from proxy.queue.state import Gate
+from proxy.system import programs
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.paths import relative, within
 from proxy.util.units import count
@@ -82,7 +82,7 @@ def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
         process = subprocess.Popen(
             [os.path.expanduser(command[0]), *command[1:], text],
             cwd=gate.home,  # never a project, where an agent could have left a program
-            env=system.desktop_environment(),
+            env=programs.desktop_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from proxy.change.records import Agent
-from proxy.config.schema import ConfigFile, Settings
+from proxy.config.file import ConfigFile
+from proxy.config.schema import Settings
 from proxy.disk.files import DISK, Files
 from proxy.disk.scope import Scope
 from proxy.queue.commit import Committer

@@ -17,7 +17,8 @@ from proxy.change.nodes import walk
 from proxy.change.plans import Put, Rename, touched
 from proxy.change.records import Agent, Change
 from proxy.config import rule_globs
-from proxy.config.schema import Access, ConfigFile, Rule, Settings
+from proxy.config.file import ConfigFile
+from proxy.config.schema import Access, Rule, Settings
 from proxy.disk import globs, worktrees
 from proxy.disk.files import DISK, Files
 from proxy.disk.git import dirs
@@ -205,7 +206,7 @@ def _folders(rule: Rule) -> set[str]:
 
 
 def _holds(folder: str, path: str) -> bool:
-    return within(system.fold_case(path), system.fold_case(folder))
+    return within(case_folding.fold_case(path), case_folding.fold_case(folder))
 
 
 def kinds_of(rule: Rule) -> tuple[Access, ...]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from proxy.config.schema import ConfigFile
+from proxy.config.file import ConfigFile
 from proxy.disk.nofollow_dir import Confined
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import within

@@ -7,10 +7,10 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from proxy import system
 from proxy.change.trees import Leaf
 from proxy.store.blobs import Blobs
 from proxy.store.errors import StoreError
+from proxy.system import flushing
 from proxy.util.units import MB
 
 _AT_ONCE = 5000  # files for which the blobs' lock is held
@@ -60,7 +60,7 @@ class Intake:
     def finish(self, needed: Collection[str]) -> bool:
         """Whether all of this content is now saved. What the scan did not read may be gone."""
         try:
-            system.sync(self._drafts.values())
+            flushing.sync(self._drafts.values())
             drafts = list(self._drafts.items())
             others = [digest for digest in needed if digest not in self._drafts]
             for start in range(0, max(len(drafts), len(others)), _AT_ONCE):

@@ -11,10 +11,10 @@ from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
-from proxy import system
 from proxy.change.nodes import File
 from proxy.store.errors import Busy, StoreError
 from proxy.store.locks import Lock
+from proxy.system import file_operations, flushing
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
@@ -91,7 +91,7 @@ class Blobs:
         (unsynced := Path(self._incoming, "unsynced")).touch()
         for draft, digest in drafts.items():
             os.replace(draft, self.path(digest))
-        system.sync([self.folder])
+        flushing.sync([self.folder])
         unsynced.unlink()
 
     def _is_from_outside(self, file: File) -> bool:
@@ -108,13 +108,13 @@ class Blobs:
         if not files:
             return
         drafts = {self._draft(file): file.digest for file in files}
-        system.sync(drafts)
+        flushing.sync(drafts)
         self.admit(drafts)
 
     def drop_drafts(self) -> None:
         """Under the lock, tidy up after a process that died while it saved."""
         if names := os.listdir(self._incoming):
-            system.sync([self.folder])
+            flushing.sync([self.folder])
         for name in names:
             os.unlink(os.path.join(self._incoming, name))
 
@@ -181,6 +181,6 @@ def _open(source: bytes | str) -> io.BufferedIOBase:
     if isinstance(source, bytes):
         return io.BytesIO(source)
     try:
-        return open(os.open(source, system.READ_FLAGS), "rb")
+        return open(os.open(source, file_operations.READ_FLAGS), "rb")
     except OSError as error:
         raise StoreError(f"{source} cannot be saved first: {error.strerror}.") from None

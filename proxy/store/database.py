@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from proxy import system
 from proxy.store.errors import Busy, StoreError
 from proxy.store.large_records import Shelf
 from proxy.store.locks import Lock
 from proxy.store.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from proxy.system import flushing
 from proxy.util.units import KB, MB
 
 BUSY_SECONDS = 15
@@ -164,9 +164,9 @@ class Database:
                     connection.executescript(f"PRAGMA synchronous = OFF; {_NEW}")
             except sqlite3.Error as error:
                 raise self._explain(error) from None
-            system.sync([draft])
+            flushing.sync([draft])
             os.rename(draft, self.path)
-            system.sync([home, os.path.dirname(home)])
+            flushing.sync([home, os.path.dirname(home)])
 
     def _explain(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

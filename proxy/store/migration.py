@@ -8,11 +8,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from proxy import system
 from proxy.store.errors import StoreError
 from proxy.store.large_records import Shelf
 from proxy.store.presence import Presence
 from proxy.store.schema import ADDED_IN_FORMAT_3, FORMAT_VERSION, SCHEMA
+from proxy.system import flushing
 from proxy.util.units import count
 
 Json = dict[str, Any]
@@ -88,9 +88,9 @@ def _back_up(db: sqlite3.Connection, backup: str) -> None:
         Path(f"{backup}.new{leftover}").unlink(missing_ok=True)
     with closing(sqlite3.connect(f"{backup}.new")) as copy:
         db.backup(copy)
-    system.sync([f"{backup}.new"])
+    flushing.sync([f"{backup}.new"])
     os.replace(f"{backup}.new", backup)
-    system.sync([os.path.dirname(backup)])
+    flushing.sync([os.path.dirname(backup)])
 
 
 def _from_first(db: sqlite3.Connection, shelf: Shelf) -> None:

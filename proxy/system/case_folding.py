@@ -163,3 +163,8 @@ def _listing(folder: str) -> frozenset[str]:
 def _recent(folder: str, _moment: float) -> frozenset[str]:
     """So that a walk lists a folder once. FAT's times would not tell when it has changed."""
     return _listing(folder)
+
+
+def fold_case(path: str) -> str:
+    """A spelling that is equal for all names that the system may take for the same file."""
+    return unicodedata.normalize("NFC", path).casefold() if system.IGNORES_CASE else path

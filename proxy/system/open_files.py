@@ -1,5 +1,6 @@
 """Whether a process has a file open for writing, or holds a lock on it."""
 
+import errno
 import os
 import struct
 import sys
@@ -75,3 +76,17 @@ def _names_in(folder: str) -> list[str]:
         return os.listdir(folder)
     except OSError:
         return []
+
+
+def is_open_for_writing(descriptor: int) -> bool:
+    """Whether any process could still write to this file. False where the system cannot say."""
+    if sys.platform == "linux":
+        import signal
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # the usual signal would end us
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return error.errno == errno.EAGAIN
+    return False

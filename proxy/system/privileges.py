@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from proxy import system
+from proxy.system import file_status
 
 Capability = Literal["chown", "fowner", "fsetid", "setfcap"]
 
@@ -49,7 +49,7 @@ def group_of_new_files(folder: str) -> int:
 
 
 def has_fixed_owners(folder: str) -> bool:
-    mount = str(system.mount_id(folder))
+    mount = str(file_status.mount_id(folder))
     kinds = (line[line.index("-") + 1] for line in _about_us("mountinfo") if line[0] == mount)
     return next(kinds, "").startswith(_FIXED_OWNERS)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 
 from proxy import system
 
@@ -30,3 +31,10 @@ def find(program: str) -> str:
     folders = [""] if os.path.dirname(program) else filter(os.path.isabs, os.get_exec_path())
     paths = (os.path.join(folder, name) for folder in folders for name in names)
     return next(filter(os.path.isfile, paths), program)
+
+
+def desktop_environment() -> dict[str, str]:
+    """Ours, with the way to the desktop's message bus, which MCP clients strip."""
+    if sys.platform == "linux" and os.path.isdir(folder := f"/run/user/{os.getuid()}"):
+        return {"XDG_RUNTIME_DIR": folder, **os.environ}
+    return dict(os.environ)

@@ -6,9 +6,9 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 
-from proxy import system
 from proxy.change.trees import Leaf
 from proxy.store.errors import writing
+from proxy.system import flushing
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, MB
 
@@ -86,7 +86,7 @@ class Bases:
                 for digest in {leaf.content for leaf in needed} & self._places.keys():
                     data = self.read(digest.hex())
                     file.writelines([_HEADER.pack(digest, len(data)), data])
-            system.sync([draft])
+            flushing.sync([draft])
             self.close()
             try:
                 os.replace(draft, self._path)

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from proxy import system
 from proxy.change import databases
 from proxy.change.tree_builder import Draft
 from proxy.change.tree_diff import Difference
@@ -14,6 +13,7 @@ from proxy.disk.databases import existing_files, is_database, open_among, read_s
 from proxy.disk.files import DISK
 from proxy.disk.nofollow import stamp_of
 from proxy.disk.nofollow_dir import Confined
+from proxy.system import file_operations
 from proxy.util.paths import relative
 from proxy.workspace.base_contents import Bases
 
@@ -124,7 +124,7 @@ def copy_together(database: str, place: str) -> None:
         for path in databases.files_of(database):
             target = place + path.removeprefix(database)
             if os.path.isfile(target):
-                system.unlink(target)
+                file_operations.unlink(target)
             if path in before:
                 with suppress(FileNotFoundError):
                     shutil.copy2(path, target, follow_symlinks=False)

@@ -5,11 +5,11 @@ import stat
 from contextlib import suppress
 from functools import partial
 
-from proxy import system
 from proxy.change.nodes import File
 from proxy.change.trees import Branch, Entry, Leaf, joined, same
 from proxy.disk.files import Files, read
 from proxy.disk.nofollow_dir import Confined
+from proxy.system import file_operations, open_files
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.workspace.base_contents import Bases, digest_of
 from proxy.workspace.databases import CopyDatabases
@@ -93,7 +93,7 @@ class Inbound:
                 self._files.move_in(self._draft, real)
         finally:
             with suppress(FileNotFoundError):
-                system.unlink(self._draft)
+                file_operations.unlink(self._draft)
         self._brought[path] = was, goal
 
     def _displace(self, real: str, was: Leaf, replacing: bool) -> None:
@@ -107,13 +107,13 @@ class Inbound:
         if not holds(self._drafts, displaced, was):
             self._files.move_in(displaced, real)
             raise Refusal(f"The command is changing {real}.")
-        system.unlink(displaced)
+        file_operations.unlink(displaced)
         if replacing:
             self._files.move_in(self._draft, real)
 
     def _build(self, path: str, leaf: Leaf) -> None:
         if stat.S_ISLNK(leaf.mode):
-            system.make_link(os.fsdecode(leaf.content), self._draft)
+            file_operations.make_link(os.fsdecode(leaf.content), self._draft)
             return
         if (digest := leaf.content.hex()) not in self._bases and digest in self._sources:
             self._bases.keep(digest, read(self._sources[digest]))
@@ -134,7 +134,7 @@ def holds(files: Files, path: str, leaf: Leaf) -> bool:
         return False
     try:
         with files.open(path) as file:
-            busy = system.is_open_for_writing(file.fileno())
+            busy = open_files.is_open_for_writing(file.fileno())
             return not busy and digest_of(file.read(leaf.size + 1)) == leaf.content.hex()
     except EXPECTED:
         return False

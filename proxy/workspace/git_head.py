@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from proxy import system
 from proxy.disk.files import DISK
 from proxy.disk.git.command import fields, git
+from proxy.system import file_status
 from proxy.util.errors import EXPECTED
 from proxy.workspace.private_repository import (
     Head,
@@ -67,7 +67,8 @@ class Follower:
         own, common = self._real
         paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self._followed.branch}"
         return [
-            found and (found.st_ino, system.change_time(found)) for found in map(DISK.stat, paths)
+            found and (found.st_ino, file_status.change_time(found))
+            for found in map(DISK.stat, paths)
         ]
 
     def _own_head(self) -> Head:

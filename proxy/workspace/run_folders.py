@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from proxy import system
 from proxy.change.records import Entry
 from proxy.disk.nofollow_dir import remove_tree
 from proxy.queue.state import Gate
 from proxy.store.errors import writing
 from proxy.store.prune.priority import DAY
+from proxy.system import flushing
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Record:
         with writing(os.path.join(self.folder, "run.json")):
             (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
             if self.ended:  # what it lists is about to be all that is left
-                system.sync([str(draft)])
+                flushing.sync([str(draft)])
             draft.replace(Path(self.folder, "run.json"))
 
 

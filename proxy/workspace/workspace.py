@@ -21,6 +21,7 @@ from proxy.disk.nofollow import stamp_of
 from proxy.disk.nofollow_dir import Confined, below
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.queue.state import Gate
+from proxy.system import file_operations, file_status
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 from proxy.util.units import GB, MB
@@ -183,7 +184,7 @@ class _Copier:
             return entry
         self._count()
         if stat.S_ISLNK(entry.mode):
-            system.make_link(os.fsdecode(entry.content), place)
+            file_operations.make_link(os.fsdecode(entry.content), place)
             return entry
         digest = entry.content.hex()
         # With its time, what was built from it stays fresh, and git need not read it.
@@ -225,9 +226,9 @@ class _Copier:
             self._repositories.append(work_tree)
 
     def _fits(self, path: str, source: str) -> bool:
-        if not stat.S_ISDIR((status := system.lstat(source)).st_mode):
+        if not stat.S_ISDIR((status := file_status.lstat(source)).st_mode):
             if database := database_of(source, status.st_size):  # Its files stay together.
-                status = system.lstat(database)
+                status = file_status.lstat(database)
             return status.st_size <= max(self._room.size, self._coverage.largest_file)
         size = 0
         for number, (_, entry) in enumerate(below(path, source)):
@@ -237,12 +238,12 @@ class _Copier:
         return True
 
     def _copy_whole(self, path: str, source: str, place: str) -> None:
-        mode = (status := system.lstat(source)).st_mode
+        mode = (status := file_status.lstat(source)).st_mode
         if stat.S_ISREG(mode) and (database := database_of(source, status.st_size)):
             if database == source and not any(map(self._is_hidden, files_of(path))):
                 copy_together(source, place)
         elif stat.S_ISLNK(mode) and system.WINDOWS:  # `shutil` would follow a junction
-            system.make_link(system.link_target(source), place)
+            file_operations.make_link(file_operations.link_target(source), place)
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             shutil.copy2(source, place, follow_symlinks=False)
             self._total += 1

@@ -9,9 +9,9 @@ from functools import partial
 
 import pytest
 
-from proxy import system
 from proxy.change.intents import Append, Copy, Delete, Edit, Move, Replacement
 from proxy.change.nodes import File
+from proxy.system import libc
 from proxy.system.xattrs import read_xattrs, write_xattrs
 from tests.faults import tripwire
 from tests.faults.scenarios import command, propose, write
@@ -174,9 +174,9 @@ def test_a_tree_that_is_rebuilt_keeps_everything(world, mounts, how):
 def _without(*capabilities):
     """Root, but as bound by owners and modes as anyone else."""
     header, sets = struct.pack("Ii", 0x20080522, 0), (ctypes.c_uint32 * 6)()
-    assert system._libc.capget(header, sets) == 0
+    assert libc.library.capget(header, sets) == 0
     sets[0] &= ~sum(1 << capability for capability in capabilities)
-    assert system._libc.capset(header, sets) == 0
+    assert libc.library.capset(header, sets) == 0
 
 
 CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FSETID = 0, 1, 2, 4

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from proxy import system
 from proxy.change.records import Agent
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
+from proxy.system import libc
 from tests.faults.scenarios import write
 from tests.faults.test_metadata import DAC_READ_SEARCH, STRANGER, as_root
 from tests.support.world import Symlink, World, edit, snapshot
@@ -28,12 +28,12 @@ KEEP_CAPABILITIES = 8
 
 def as_user():
     """Who may still read anything, since Python may be installed in root's own folder."""
-    assert system._libc.prctl(KEEP_CAPABILITIES, 1, 0, 0, 0) == 0
+    assert libc.library.prctl(KEEP_CAPABILITIES, 1, 0, 0, 0) == 0
     os.setgroups([TEAM])
     os.setgid(USER)
     os.setuid(USER)
     sets = (ctypes.c_uint32 * 6)(1 << DAC_READ_SEARCH, 1 << DAC_READ_SEARCH)
-    assert system._libc.capset(struct.pack("Ii", 0x20080522, 0), sets) == 0
+    assert libc.library.capset(struct.pack("Ii", 0x20080522, 0), sets) == 0
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from proxy import system
+from proxy.system import flushing
 from tests.faults import tripwire
 from tests.faults.scenarios import CHECKPOINTS, DECISIONS, SCENARIOS, Trial
 from tests.faults.size import FULL, long_proof
@@ -105,7 +105,7 @@ def _copy_devices(images, cuts, flushed):
 
     def cut(number, _):
         if flushed:  # at worst, one disk has written everything and the other nothing
-            system._flush(str(flushed), whole_file_system=True)
+            flushing._flush(str(flushed), whole_file_system=True)
         for image in images:
             shutil.copyfile(image, cuts / f"{number}-{image.name}")
 
@@ -128,7 +128,7 @@ def test_a_power_cut_at_every_step(world, mounts, name, ahead, figure):
         (folder / "lost+found").rmdir()
     trial = Trial(world, SCENARIOS[name])
     for folder in devices:
-        system._flush(str(folder), whole_file_system=True)
+        flushing._flush(str(folder), whole_file_system=True)
     (cuts := world.base / "cuts").mkdir()
     trial.run(partial(_copy_devices, [*devices.values()], cuts, ahead and world.base / ahead), 0)
     last = len(list(cuts.iterdir())) // 2

@@ -14,6 +14,7 @@ import sqlite3
 import sys
 
 from proxy import system
+from proxy.system import libc, renaming
 
 KILL = getattr(signal, "SIGKILL", 9)  # on Windows any other number ends a process outright
 _CHANGING = {
@@ -73,10 +74,12 @@ def at_every_step(action):
     builtins.open = opening
     before(os, "fsync")
     if system.WINDOWS:
-        before(system.windows, "replace_file")
+        from proxy.system import windows
+
+        before(windows, "replace_file")
     else:
         before(os, "mknod")
-        before(system, "_rename")
+        before(renaming, "_rename")
     sys.addaudithook(audit)
 
 
@@ -103,7 +106,7 @@ def like_nfs():
         ctypes.set_errno(errno.EINVAL)
         return -1
 
-    system._libc.renameat2 = system._libc.renameatx_np = unsupported
+    libc.library.renameat2 = libc.library.renameatx_np = unsupported
 
 
 def like_fat():

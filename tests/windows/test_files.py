@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from proxy import system
 from proxy.change.intents import Copy, Delete, Mkdir, Move, Patch
 from proxy.disk.files import DISK
 from proxy.util.errors import Refusal
@@ -152,7 +151,7 @@ def test_a_file_that_is_soon_closed_is_waited_for(world, desk, monkeypatch):
     world.write({"a": "old"})
     desk.propose(write("a"))
     with open(world.root / "a") as file:
-        monkeypatch.setattr(system.windows.time, "sleep", lambda _: file.close())
+        monkeypatch.setattr("proxy.system.windows.time.sleep", lambda _: file.close())
         desk.approve_all()
         assert file.closed
     assert desk.files == {"a": "new"}

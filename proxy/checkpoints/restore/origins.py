@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from proxy import system
 from proxy.change.kinds import Kind
 from proxy.change.plans import touched
 from proxy.change.tree_diff import Difference
@@ -10,6 +9,7 @@ from proxy.change.trees import Branch, absolute, entries_in
 from proxy.checkpoints.replay import Replay
 from proxy.checkpoints.restore.compare import Comparison
 from proxy.disk.files import DISK
+from proxy.system import file_status
 from proxy.util.paths import ancestors
 
 
@@ -66,4 +66,6 @@ def _names(found: list[Difference]) -> set[str]:
 
 
 def _last_changed(path: str) -> float:
-    return system.change_time(next(filter(None, map(DISK.stat, (path, *ancestors(path)))))) / 1e9
+    return (
+        file_status.change_time(next(filter(None, map(DISK.stat, (path, *ancestors(path)))))) / 1e9
+    )

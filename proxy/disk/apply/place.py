@@ -17,7 +17,7 @@ from proxy.change.nodes import File, Node, files_in, mode_of
 from proxy.change.plans import Put, Rename, Step, ends
 from proxy.disk.apply.temporary_trees import Saved, build, remove
 from proxy.disk.files import DISK
-from proxy.system import case_folding
+from proxy.system import case_folding, file_operations, file_status, flushing, renaming
 from proxy.util.errors import Refusal
 
 
@@ -54,11 +54,11 @@ def place(job: Job, saved: Saved) -> None:
             raise Changed(step.path)
         swapped = is_rewrite(step) and _swap(job)
         if step.old and not swapped:
-            system.rename_new(step.path, job.displaced)
+            renaming.rename_new(step.path, job.displaced)
         # Only now can nobody save to it any more.
         if step.old and not holds(job.displaced, step.old):
             raise Changed(step.path)
-        if step.new and not swapped and not system.link_in(job.built, step.path):
+        if step.new and not swapped and not renaming.link_in(job.built, step.path):
             _copy_in(job, step.new, saved)
     except (FileExistsError, FileNotFoundError):
         raise Changed(step.path) from None
@@ -66,11 +66,11 @@ def place(job: Job, saved: Saved) -> None:
 
 def move(source: str, target: str, spare: str) -> None:
     is_respelling = DISK.twin(target) == source  # Many disks take that for no change at all.
-    if is_respelling or not system.rename_exclusively(source, target):
+    if is_respelling or not renaming.rename_exclusively(source, target):
         # Linking from the source and then removing it would remove a save to the source.
-        system.rename_new(source, spare)
+        renaming.rename_new(source, spare)
         case_folding.forget()
-        system.move_in(spare, target)
+        renaming.move_in(spare, target)
 
 
 def _copy_in(job: Job, new: Node, saved: Saved) -> None:
@@ -78,20 +78,20 @@ def _copy_in(job: Job, new: Node, saved: Saved) -> None:
     path = job.step.path
     os.rename(job.built, job.copying)
     sync_folders([job])
-    system.sync(build(path, new, path, saved))
+    flushing.sync(build(path, new, path, saved))
     if not holds(path, new):
         raise Changed(path)
     sync_folders([job])
-    system.unlink(job.copying)
+    file_operations.unlink(job.copying)
 
 
 def _swap(job: Job) -> bool:
     """Replace a file so that editors and builds see the old one or the new, and never none."""
     path = job.step.path
     if system.WINDOWS:
-        return system.replace_keeping(path, job.built, job.displaced)
+        return renaming.replace_keeping(path, job.built, job.displaced)
     os.rename(job.built, job.displaced)
-    if system.exchange(path, job.displaced):
+    if renaming.exchange(path, job.displaced):
         return True
     os.rename(job.displaced, job.built)
     return False
@@ -105,7 +105,7 @@ def has_mode(folder: str, node: Node | None) -> bool:
     status = status_of(folder)
     if not (status and node):
         return False
-    return status.st_mode == stat.S_IFDIR | system.nearest_mode(stat.S_IFDIR | mode_of(node))
+    return status.st_mode == stat.S_IFDIR | file_status.nearest_mode(stat.S_IFDIR | mode_of(node))
 
 
 def change_mode(folder: str, node: Node | None) -> bool:
@@ -151,4 +151,4 @@ def discard(path: str) -> None:
 def sync_folders(jobs: Iterable[Job]) -> None:
     case_folding.forget()
     folders = {os.path.dirname(end) for job in jobs for end in ends(job.step)}
-    system.sync([folder for folder in folders if os.path.isdir(folder)])
+    flushing.sync([folder for folder in folders if os.path.isdir(folder)])

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 
-from proxy import system
 from proxy.change.nodes import files_in
 from proxy.change.plans import Put, Rename
 from proxy.disk.apply.place import (
@@ -17,6 +16,7 @@ from proxy.disk.apply.place import (
     status_of,
 )
 from proxy.disk.files import DISK
+from proxy.system import file_operations, renaming
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
@@ -33,15 +33,15 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
         return
     is_only_prepared = placed and is_rewrite(step) and holds(job.displaced, step.new)
     if is_only_prepared or are_one_file(job.displaced, step.path):
-        system.unlink(job.displaced)
+        file_operations.unlink(job.displaced)
         return
     if placed and step.new and holds(step.path, step.new):
         _withdraw(job, lambda taken: holds(taken, step.new))
     if not status_of(step.path):
-        system.move_in(job.displaced, step.path)
+        renaming.move_in(job.displaced, step.path)
     elif all(file.hashed for file in files_in(step.old)) and holds(job.displaced, step.old):
         discard(job.built)
-        system.rename_new(job.displaced, job.built)
+        renaming.rename_new(job.displaced, job.built)
         raise Refusal(f"{_left(step.path)} What it held is in the history.")
     else:
         raise Refusal(f"{_left(step.path)} What it held is at {job.displaced}.")
@@ -50,11 +50,11 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
 def end_move(job: Job, step: Rename) -> None:
     """Put back what was left under its temporary name, part-way through a move."""
     if are_one_file(job.displaced, step.source):
-        system.unlink(job.displaced)
+        file_operations.unlink(job.displaced)
     elif not status_of(step.source):
-        system.move_in(job.displaced, step.source)
+        renaming.move_in(job.displaced, step.source)
     elif not status_of(step.path):
-        system.move_in(job.displaced, step.path)
+        renaming.move_in(job.displaced, step.path)
         raise Refusal(f"{_left(step.source)} What it held is at {step.path}.")
     else:
         raise Refusal(f"{_left(step.source)} What it held is at {job.displaced}.")
@@ -74,7 +74,7 @@ def finish_link(job: Job) -> bool:
     """Remove the temporary name of a file that was linked in. Returns whether there was one."""
     temporary = job.displaced if isinstance(job.step, Rename) else job.built
     if is_linked := are_one_file(temporary, job.step.path):
-        system.unlink(temporary)
+        file_operations.unlink(temporary)
     return is_linked
 
 
@@ -101,9 +101,9 @@ def _is_start_of(path: str, whole: str) -> bool:
 
 def _withdraw(job: Job, is_ours: Callable[[str], bool]) -> None:
     """Move what a step placed back to `.new`. A save that came just before is put back."""
-    system.rename_new(job.step.path, job.built)
+    renaming.rename_new(job.step.path, job.built)
     if not is_ours(job.built):
-        system.move_in(job.built, job.step.path)
+        renaming.move_in(job.built, job.step.path)
 
 
 def _remove_new(job: Job, step: Put, placed: bool) -> None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Node, walk
 from proxy.disk.files import DISK, open_content
+from proxy.system import file_operations, file_status
 from proxy.system.xattrs import write_xattrs
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
@@ -27,9 +28,9 @@ def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
         elif isinstance(node, Folder):
             os.mkdir(path, system.PRIVATE_FOLDER if node.meta else 0o777)
         elif isinstance(node, Link):
-            system.make_link(node.target, path)
+            file_operations.make_link(node.target, path)
         else:
-            system.make_special(path, node.type_bits | 0o600)
+            file_operations.make_special(path, node.type_bits | 0o600)
     for path, node in reversed(nodes):
         try:
             _restore_meta(path, node)
@@ -47,9 +48,9 @@ def remove(path: str) -> None:
             os.chmod(path, stat.S_IRWXU)
         for name in DISK.entries(path):
             remove(os.path.join(path, name))
-        system.rmdir(path)
+        file_operations.rmdir(path)
     elif kind:
-        system.unlink(path)
+        file_operations.unlink(path)
 
 
 def _write(path: str, file: File, mode: int) -> None:
@@ -73,7 +74,7 @@ def _restore_meta(path: str, node: Node) -> None:
     if not (meta := node.meta):
         return
     if meta.owner:  # first, since a change of owner clears set-id bits and capabilities
-        system.set_owner(path, meta.owner)
+        file_operations.set_owner(path, meta.owner)
     if isinstance(node, Link):
         return
     if meta.owner and isinstance(node, File | Folder):
@@ -83,6 +84,6 @@ def _restore_meta(path: str, node: Node) -> None:
         os.utime(path, ns=(meta.modified, meta.modified))
     os.chmod(path, meta.mode)
     # The system drops a set-group-id bit, and some file systems any mode, without an error.
-    mode = system.lstat(path).st_mode
-    if meta.owner and stat.S_IMODE(mode) != system.nearest_mode(stat.S_IFMT(mode) | meta.mode):
+    mode = file_status.lstat(path).st_mode
+    if meta.owner and stat.S_IMODE(mode) != file_status.nearest_mode(stat.S_IFMT(mode) | meta.mode):
         raise OSError(0, f"the system does not allow mode {meta.mode:o} here")

@@ -12,7 +12,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from proxy import system
 from proxy.change.nodes import Node
 from proxy.change.plans import Put, Rename, Step, ends, opens
 from proxy.disk import case_collisions
@@ -31,6 +30,7 @@ from proxy.disk.apply.place import (
 from proxy.disk.apply.roll_back import end_move, finish_link, move_back, put_back
 from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK, TEMP_PREFIX
+from proxy.system import flushing
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import ancestors
 
@@ -59,13 +59,13 @@ class Transaction:
             for batch in _batches(self._jobs):
                 built = [path for job in batch for path in _build(job, saved)]
                 with _naming(batch[0].step):
-                    system.sync(built)
+                    flushing.sync(built)
                 for job in batch:
                     with _naming(job.step):
                         place(job, saved)
                         placed += 1  # first, so that a sync that fails takes the step back
                         for step in _mode_steps([job]):
-                            system.sync([step.path])
+                            flushing.sync([step.path])
             sync_folders(self._jobs)
         except EXPECTED:  # not an interrupt, which may come between a step and its count
             self._placed = placed
@@ -206,4 +206,4 @@ def _mode_steps(jobs: Iterable[Job]) -> list[Put]:
 
 def _set_mode(folder: str, node: Node | None) -> None:
     if change_mode(folder, node):
-        system.sync([folder])
+        flushing.sync([folder])

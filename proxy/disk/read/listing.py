@@ -8,7 +8,7 @@ from contextlib import suppress
 from proxy.disk.files import TEMP_PREFIX, Kind, kind_of
 from proxy.disk.read.file_contents import existing
 from proxy.disk.scope import Scope
-from proxy.system import fold_case
+from proxy.system.case_folding import fold_case
 from proxy.util.errors import Refusal
 
 Skip = Callable[[str, Kind], object]

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from proxy import system
 from proxy.change.databases import SUFFIXES, candidates, files_of, main_file
 from proxy.change.trees import (
     Branch,
@@ -36,6 +35,7 @@ from proxy.disk.nofollow import OpenFolder, opened
 from proxy.disk.scan.file_saver import Saver, Sink
 from proxy.disk.scan.git_history import HistoryScan, is_git_dir
 from proxy.disk.scan.project_tree import LARGEST_FILE, LARGEST_IGNORED, Coverage
+from proxy.system import file_status
 from proxy.util.units import MB
 
 IGNORED = (Why.IGNORED_FOLDER, Why.IGNORED_FILE)
@@ -130,7 +130,7 @@ class _Scan:
                     shares.append(_Share(0, [(path, "")]))
                 else:
                     with suppress(OSError):
-                        self._files[path] = system.lstat(absolute(self._root, path))
+                        self._files[path] = file_status.lstat(absolute(self._root, path))
         while shares:
             share = heapq.heappop(shares)
             self._list(share, *share.waiting.pop(0))
@@ -234,7 +234,7 @@ class _Scan:
             if TEMP_NAME.fullmatch(name):
                 continue
             try:
-                status = system.entry_status(listing[name])
+                status = file_status.entry_status(listing[name])
             except FileNotFoundError:
                 continue
             path, is_folder = joined(folder, name), stat.S_ISDIR(status.st_mode)

@@ -7,10 +7,10 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from proxy import system
 from proxy.change.trees import Branch, Entry, Leaf, Why, joined
 from proxy.disk.nofollow import OpenFolder
 from proxy.disk.scan.file_saver import Saver
+from proxy.system import file_status
 from proxy.util.paths import ancestors, within
 
 MOST_FILES = 20_000
@@ -131,7 +131,7 @@ class HistoryScan:
             is_same_object = part is _Part.OBJECTS and name != "alternates"
             if not (is_same_object and isinstance(entry, Leaf) and self._saver.same_filter):
                 try:
-                    status = system.entry_status(listing[name])
+                    status = file_status.entry_status(listing[name])
                     entry = self._entry(joined(path, name), folder, status, _part_of(name, part))
                 except FileNotFoundError:
                     if path.endswith("/objects/pack"):  # its objects went to a pack not listed yet

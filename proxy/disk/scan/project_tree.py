@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from proxy import system
 from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
 from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, absolute, joined
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
 from proxy.disk.ignore.rules import Exclusions, LiveExclusions
 from proxy.disk.nofollow import OpenFolder, Unsteady, stamp_of
+from proxy.system import file_status
 from proxy.util.errors import Refusal
 from proxy.util.units import MB, format_size
 
@@ -126,7 +126,7 @@ class _Scan:
                 self._count(earlier.files if isinstance(earlier, Branch) else 0)
                 continue
             try:
-                status = system.entry_status(found)
+                status = file_status.entry_status(found)
             except FileNotFoundError:
                 continue
             except OSError:

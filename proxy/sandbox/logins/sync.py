@@ -18,11 +18,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from proxy import system
 from proxy.agents.home_files import AgentFolder
 from proxy.disk.files import DISK
 from proxy.disk.nofollow_dir import Confined
 from proxy.sandbox.logins import login_keys
+from proxy.system import flushing
 from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import within
@@ -212,7 +212,7 @@ def _draft(path: str, content: BinaryIO) -> str:
     try:
         with open(descriptor, "wb") as file:
             shutil.copyfileobj(content, file)
-        system.sync([draft])
+        flushing.sync([draft])
     except BaseException:
         os.unlink(draft)
         raise

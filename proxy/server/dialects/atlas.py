@@ -5,7 +5,6 @@ from collections.abc import Callable
 from itertools import accumulate, takewhile
 from typing import Annotated
 
-from proxy import system
 from proxy.change import intents
 from proxy.change.records import Change
 from proxy.disk.files import kind_of
@@ -26,6 +25,7 @@ from proxy.server.dialects.common import (
     text_write,
 )
 from proxy.server.tools import Dialect, Proposal, about, as_text
+from proxy.system import file_status
 from proxy.util.errors import Refusal
 from proxy.util.units import KB
 
@@ -126,7 +126,7 @@ def stat_path(session: Session, path: Path) -> Json:
         "path": real,
         "type": describing.type_name(kind_of(status)),
         "sizeBytes": status.st_size,
-        "createdAt": describing.timestamp(system.birth_time(real, status)),
+        "createdAt": describing.timestamp(file_status.birth_time(real, status)),
         "modifiedAt": describing.timestamp(status.st_mtime),
         "accessedAt": describing.timestamp(status.st_atime),
         "mode": status.st_mode,

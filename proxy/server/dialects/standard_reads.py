@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from proxy import system
 from proxy.disk.read import file_contents, listing, search
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
@@ -16,6 +15,7 @@ from proxy.server.arguments import Json
 from proxy.server.dialects.common import Count, Path, cut_note, line_range, paged
 from proxy.server.dialects.standard_searches import SEARCHES
 from proxy.server.tools import Dialect, about, unlisted
+from proxy.system import file_status
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import KB, format_size
 
@@ -206,7 +206,7 @@ def get_file_info(session: Session, path: Path) -> str:
     real, status = file_contents.existing(session.scope(), path)
     info = {
         "size": status.st_size,
-        "created": _date(system.birth_time(real, status)),
+        "created": _date(file_status.birth_time(real, status)),
         "modified": _date(status.st_mtime),
         "accessed": _date(status.st_atime),
         "isDirectory": str(stat.S_ISDIR(status.st_mode)).lower(),

@@ -13,7 +13,8 @@ from console.cli.serve import given_flags
 from console.look import keymap
 from proxy import system
 from proxy.agents import client_config
-from proxy.config.schema import Config, ConfigFile, parse
+from proxy.config.file import ConfigFile, parse
+from proxy.config.schema import Config
 from proxy.history.lookup import Filter
 from proxy.util.bounded_read import TooLarge, read_stream
 from proxy.util.errors import Refusal

@@ -6,7 +6,7 @@ import pytest
 
 from console.app.app import ConsoleApp
 from console.look import keymap, keys
-from proxy.config import schema
+from proxy.config.file import parse
 from proxy.util.errors import Refusal
 from tests.support.checkout import TOP
 from tests.support.person import Person
@@ -30,7 +30,7 @@ def default_keys_afterwards():
 
 
 def resolved(line):
-    return keymap.resolve(schema.parse(f"[keys]\n{line}").keys)
+    return keymap.resolve(parse(f"[keys]\n{line}").keys)
 
 
 def test_the_manuals_example_has_no_clash():

@@ -15,7 +15,7 @@ from textual import events
 from console.app.app import ConsoleApp
 from console.look import notifications
 from console.widgets import base_app
-from proxy.config import schema
+from proxy.config.file import parse
 from proxy.util.errors import Refusal
 from tests.support.person import Person
 from tests.support.terminal import Terminal
@@ -180,7 +180,7 @@ def test_a_config_that_an_agent_could_have_written_runs_no_command(world, told):
 )
 def test_mistakes_are_named(line, cause):
     with pytest.raises(Refusal, match=cause):
-        schema.parse(line)
+        parse(line)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from proxy.config.schema import ConfigFile, parse
+from proxy.config.file import ConfigFile, parse
 from proxy.util.errors import Refusal
 
 TEXT = '# Ünïcode\nhold = 5\nmax-file-size = "1 MB"\n\n[[rule]]\naction = "deny"\npaths = ["é"]\n'
@@ -91,7 +91,7 @@ def test_rules_outlast_a_save_but_not_their_removal(tmp_path, monkeypatch, begin
     rules = config.current().rule
     begin_saving(path)
     with monkeypatch.context() as patch:
-        patch.setattr("proxy.config.schema.time.sleep", lambda _: path.write_text(TEXT, "utf-8"))
+        patch.setattr("proxy.config.file.time.sleep", lambda _: path.write_text(TEXT, "utf-8"))
         assert config.current().rule == rules != ()
     begin_saving(path)
     assert (config.current().rule, config.problem) == ((), "")

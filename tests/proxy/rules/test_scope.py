@@ -6,7 +6,7 @@ import pytest
 
 from proxy.change import intents
 from proxy.change.marks.concerns import Concern, Mark
-from proxy.config import schema
+from proxy.config.file import parse
 from proxy.util.errors import Refusal
 from tests.proxy.rules.test_rules import outcome, rule, writing
 from tests.proxy.server.test_stdio import MODERN
@@ -119,7 +119,7 @@ def test_a_write_that_parts_a_hard_link_is_marked_and_a_move_or_a_deletion_is_no
 )
 def test_a_rule_that_could_not_do_its_work_is_an_error(line, cause):
     with pytest.raises(Refusal, match=f"{cause}.*at line 4"):
-        schema.parse(rule("deny", "x") + line)
+        parse(rule("deny", "x") + line)
 
 
 RULES = (
