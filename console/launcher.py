@@ -20,7 +20,7 @@ def main() -> None:
 
 def _holds_us(folder: str) -> bool:
     """Writegate may itself be found by the variable, as after `pip install --target`."""
-    return os.path.isfile(os.path.join(folder, "proxy", "gate", "gate.py"))
+    return os.path.isfile(os.path.join(folder, "proxy", "queue", "state.py"))
 
 
 if __name__ == "__main__":
