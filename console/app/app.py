@@ -12,6 +12,7 @@ from console.widgets.base_app import TerminalApp
 from console.widgets.dialogs import Prompt, complain
 from console.widgets.help import Help, KeyCommands
 from proxy.change.records import Entry
+from proxy.frontend import screens
 from proxy.queue.state import Gate
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
@@ -37,8 +38,8 @@ class ConsoleApp(TerminalApp[None]):
     async def on_mount(self) -> None:
         await self.push_screen(self.main)
         self.tell_terminal(_SAVE_TITLE)
-        self.gate.presence.enter_as_console()
-        self.gate.committer.report = lambda text: complain(self, text)
+        screens.console_opened(self.gate)
+        screens.report_recoveries_to(self.gate, lambda text: complain(self, text))
         self.feed.start(self._watching)
 
     def on_unmount(self) -> None:

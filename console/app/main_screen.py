@@ -35,6 +35,7 @@ from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import Confirm, Prompt, complain
 from console.widgets.row_list import RowList
 from proxy.change.records import Entry
+from proxy.frontend import changes
 from proxy.gate import access
 from proxy.history.lookup import latest_undoable
 from proxy.queue.state import Gate
@@ -275,7 +276,7 @@ class MainScreen(Screen[None]):
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
         commented = self.queue.progress.to_send & {entry.task for entry in queue}
         gone = [*filter(self.review.has_gone, commented)]
-        summary = await approve_all(self.app, self._gate, queue, choices.ids, choices, name)
+        summary = await approve_all(self.app, self._gate, queue, choices, name)
         self.top.flash(summary or "")
         self._worked_in(entry.root for entry in queue if summary)
         self.review.tell_if_unheard(gone if summary else ())
@@ -304,7 +305,7 @@ class MainScreen(Screen[None]):
         latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
         try:
             if self.activity.in_use:
-                return self._gate.changes.entry(await self.past.number())
+                return changes.summary(self._gate, await self.past.number())
             if entry := await asyncio.to_thread(latest):
                 return entry
             complain(self.app, if_none)

@@ -58,12 +58,11 @@ def checkpoints(as_json: bool) -> None:
     """List the checkpoints, newest first."""
     from console.text import checkpoint_coverage, describe
     from proxy.checkpoints.capture import not_covered
+    from proxy.frontend.checkpoints import listed
 
-    everything = open_gate().checkpoints.newest_first()
-    for latest in {each.root: each for each in reversed(everything)}.values():
-        if latest.problem:
-            warn(not_covered(latest))
-    saved = [each for each in everything if not each.problem]
+    saved, failed = listed(open_gate())
+    for attempt in failed:
+        warn(not_covered(attempt))
     if as_json:
         print_json_array(
             {"id": c.id, "root": c.root, "created": describe.timestamp(c.created)}

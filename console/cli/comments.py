@@ -2,7 +2,6 @@
 
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -64,24 +63,17 @@ def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) 
 
     Each is given at the line where it is now.
     """
-    from proxy.queue import task_status
-    from proxy.queue.pending import refresh_queue
-    from proxy.review import comments, outbox
+    from proxy.frontend import reviews
+    from proxy.review import outbox
 
     if sum((prompt, as_json, remove is not None)) > 1:
         raise click.UsageError("Give only one of --prompt, --remove and --json.")
     gate = open_gate()
     if remove is not None:
-        gate.reviews.remove(remove)
+        reviews.remove_comment(gate, remove)
         click.echo(f"Removed comment {remove}")
         return
-    tasks = [gate.tasks.get(task).id] if task is not None else []
-    if task is None:
-        unsent = {comment.task for comment in gate.reviews.comments() if not comment.sent}
-        standings = task_status.standings(gate)
-        tasks = [s.task.id for s in standings if not s.finished or s.task.id in unsent]
-    refresh_queue(gate, {c.path for n in tasks for c in gate.reviews.comments(n) if c.path})
-    by_task = [found for number in tasks if (found := comments.current(gate, number))]
+    by_task = reviews.comments_by_task(gate, task)
     if as_json:
         print_json_array(_as_json(placed) for found in by_task for placed in found)
     elif not by_task:
@@ -102,6 +94,7 @@ def request_changes(task: int, reason: str) -> None:
     A held call cannot be amended, so it is rejected.
     """
     from console.text import describe
+    from proxy.frontend import changes
     from proxy.gate import change_requests, decisions
 
     gate = open_gate()
@@ -109,7 +102,7 @@ def request_changes(task: int, reason: str) -> None:
         done = change_requests.request_changes(gate, task, decisions.person("command line"), reason)
         click.echo(f"Sent {count(done.sent, 'comment')}, which the agent reads at its next call")
         for number in done.rejected:
-            click.echo(f"Rejected {describe.name(gate.changes.entry(number))}")
+            click.echo(f"Rejected {describe.name(changes.summary(gate, number))}")
         if done.kept:
             click.echo(f"Kept {count(done.kept, 'staged change')} for it to amend")
 
@@ -117,10 +110,11 @@ def request_changes(task: int, reason: str) -> None:
 @contextmanager
 def saying_if_unheard(gate: "Gate") -> Iterator[None]:
     """Around a decision, whose comments may go to an agent that has stopped."""
-    there, start = {agent.task for agent in gate.agents.connected()}, time.time()
+    from proxy.frontend.reviews import Listeners
+
+    listeners = Listeners(gate)
     yield
-    sent = {comment.task for comment in gate.reviews.comments() if (comment.sent or 0) >= start}
-    for task in sorted(sent - there):
+    for task in listeners.unheard():
         warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
 
 

@@ -7,7 +7,7 @@ import click
 
 from console.cli.comments import saying_if_unheard
 from console.cli.common import ChangeId, open_gate
-from console.cli.filters import root_option, selected, task_option
+from console.cli.filters import root_option, task_option
 from console.cli.values import WholeNumber
 from console.text.escape import visible
 from console.text.warnings import warn
@@ -15,6 +15,8 @@ from proxy.util.errors import Refusal
 from proxy.util.units import count
 
 if TYPE_CHECKING:
+    from proxy.change.records import Entry
+    from proxy.gate.decisions import Stale
     from proxy.queue.filters import Selection
     from proxy.queue.state import Gate
 
@@ -53,8 +55,8 @@ def approve(
     Each is applied as it was first proposed, unless --revision names a later diff.
     """
     from console.text import describe
+    from proxy.frontend import changes
     from proxy.gate import decisions
-    from proxy.queue import dependencies
 
     everything = _means_all(numbers, everything, task)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
@@ -62,7 +64,7 @@ def approve(
     gate, by = open_gate(), decisions.person("command line")
 
     def apply(chosen: list[int]) -> None:
-        entries = [gate.changes.entry(number) for number in dependencies.group_of(gate, chosen)]
+        entries = changes.approved_together(gate, chosen)
         if done := [entry for entry in entries if entry.was_already_done]:
             click.echo("\n".join(f"Already done: {describe.name(entry)}" for entry in done))
             if not (entries := [entry for entry in entries if entry not in done]):
@@ -71,14 +73,12 @@ def approve(
             if hunks is not None:
                 raise Refusal(f"It builds on change {', '.join(needed)}. Decide on that first.")
             click.echo(f"It builds on change {', '.join(needed)}, approved with it.")
+        if everything:
+            _require_ready_for_bulk(gate, entries)
         for entry in entries:
             if entry.id in chosen and revision is not None and revision > entry.revision:
                 raise Refusal(
                     f"Change {entry.id} has no revision {revision}: it is at {entry.revision}."
-                )
-            if everything and entry.too_large:
-                raise Refusal(
-                    f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id."
                 )
             if everything or entry.id not in chosen:
                 for caution in describe.cautions(entry):
@@ -88,11 +88,7 @@ def approve(
         try:
             change = decisions.approve(gate, shown, by, hunks)
         except decisions.Stale as stale:
-            number, latest = stale.change.id, stale.change.revision
-            raise Refusal(
-                f"{stale} See `writegate show {number}`, "
-                f"then `writegate approve {number} --revision {latest}`."
-            ) from None
+            raise _with_next_step(stale) from None
         name = describe.name(change)
         if hunks:
             name = f"{count(len(set(hunks)), 'hunk')} of {name}"
@@ -100,7 +96,7 @@ def approve(
         applied = "Already done:" if decisions.has_nothing_to_do(change) else "Applied"
         click.echo(forwarded if change.forwarded else f"{applied} {name}")
 
-    _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), apply)
+    _each(gate, _groups(gate, numbers, changes.select(gate, task, root, numbers)), apply)
 
 
 @click.command()
@@ -114,26 +110,46 @@ def reject(
 ) -> None:
     """Reject changes. Nothing is written."""
     from console.text import describe
+    from proxy.frontend import changes
     from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
     gate, by = open_gate(), decisions.person("command line")
 
     def refuse(chosen: list[int]) -> None:
-        version = gate.db.version()
-        for change in decisions.reject(gate, chosen, by, reason):
+        rejected, withdrawn = changes.reject_and_report(gate, chosen, by, reason)
+        for change in rejected:
             click.echo(f"Rejected {describe.name(change)}")
-        for entry in gate.changes.changed_since(version) if change.staged else ():
-            if entry.state == "withdrawn" and entry.task == change.task:
-                click.echo(f"Withdrew {describe.name(entry)}, which needed it")
+        for entry in withdrawn:
+            click.echo(f"Withdrew {describe.name(entry)}, which needed it")
 
-    _each(gate, _groups(gate, numbers, selected(gate, task, root, numbers)), refuse)
+    _each(gate, _groups(gate, numbers, changes.select(gate, task, root, numbers)), refuse)
 
 
 def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> bool:
     if (numbers and everything) or not (numbers or everything or task is not None):
         raise click.UsageError("Give either one or more IDs, or --all, or --task.")
     return not numbers
+
+
+def _require_ready_for_bulk(gate: "Gate", entries: list["Entry"]) -> None:
+    from console.text import describe
+    from proxy.frontend import changes
+    from proxy.gate import bulk, decisions
+
+    obstacles = bulk.sort_out([entries], bulk.Policy.AS_PROPOSED).obstacles
+    for entry, obstacle in obstacles.items():
+        if obstacle is bulk.Obstacle.TOO_LARGE:
+            raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
+        raise _with_next_step(decisions.Stale(changes.with_plan(gate, entry.id)))
+
+
+def _with_next_step(stale: "Stale") -> Refusal:
+    number, latest = stale.change.id, stale.change.revision
+    return Refusal(
+        f"{stale} See `writegate show {number}`, "
+        f"then `writegate approve {number} --revision {latest}`."
+    )
 
 
 def _await_checkpoint(gate: "Gate", number: int) -> None:
@@ -147,9 +163,10 @@ def _await_checkpoint(gate: "Gate", number: int) -> None:
 
 
 def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> list[list[int]]:
+    from proxy.frontend import changes
     from proxy.queue import dependencies
 
-    queue = gate.changes.entries(["pending"])
+    queue = changes.waiting(gate)
     if not (ids := numbers or [entry.id for entry in queue if entry in selection]):
         click.echo(visible(f"Nothing is waiting{selection}."))
     return dependencies.decision_groups(queue, ids)

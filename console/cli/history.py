@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array
-from console.cli.filters import root_option, selected, task_option
+from console.cli.filters import root_option, task_option
 from console.cli.values import Name, WholeNumber
 from console.text.warnings import warn
 from proxy.change.records import Entry, State
@@ -57,19 +57,20 @@ def log(
     """
     from console.cli import printing
     from console.text import describe
+    from proxy.frontend import agents, changes
     from proxy.history.lookup import Filter
 
     gate = open_gate()
-    wanted = Filter(path, agent, state or "", selected(gate, task, root), since, outside)
+    wanted = Filter(path, agent, state or "", changes.select(gate, task, root), since, outside)
     entries = islice(wanted.entries(gate), limit)
-    connected = gate.agents.answered_for() if as_json else printing.not_missed(gate)
+    connected = agents.reachable(gate) if as_json else agents.not_missed(gate)
 
     def audited(entry: Entry) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
         if diff is False:
             return record
         try:
-            patch = b"".join(printing.exact_patch(gate.changes.get(entry.id), decode=True))
+            patch = b"".join(printing.exact_patch(changes.with_plan(gate, entry.id), decode=True))
         except Refusal:  # pruned
             return record | {"diff": None}
         return record | {"diff": patch.decode(errors="backslashreplace")}
@@ -84,7 +85,7 @@ def log(
             click.echo(f"      {describe.first_line(entry.note)}")
         try:
             if diff:
-                printing.print_patch(gate.changes.get(entry.id))
+                printing.print_patch(changes.with_plan(gate, entry.id))
         except Refusal as refusal:
             warn(f"Change {entry.id}: {refusal}")
     if entry is None:
@@ -126,9 +127,11 @@ def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | No
 def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
     """One undo never both takes work off the disk and brings other work back."""
     from console.text import describe
+    from proxy.frontend import changes
     from proxy.history import undo_applied, undo_rejection
 
-    rejected = undo_rejection.rejected_in(gate, gate.tasks.get(task).id)
+    changes.select(gate, task)  # refuses a task that does not exist
+    rejected = undo_rejection.rejected_in(gate, task)
     try:
         applied = undo_applied.applied_by(gate, task)
     except Refusal:
@@ -145,10 +148,11 @@ def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) 
     from console.cli import printing
     from console.text import describe
     from proxy.change.marks.concerns import Concern, Mark
+    from proxy.frontend import changes
     from proxy.history import undo_applied
 
     shown = undo_applied.preview(gate, numbers)
-    _say_whose([gate.changes.entry(number) for number in shown.covers])
+    _say_whose([changes.summary(gate, number) for number in shown.covers])
     for mark in shown.warnings:
         if Mark.of(mark).concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
             warn(f"This undo {mark}.")
@@ -182,11 +186,12 @@ def _put_back(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> N
 
 def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> None:
     from console.cli import printing
+    from proxy.frontend import changes
     from proxy.history import undo_rejection
 
     act = undo_rejection.preview_left_out if dry_run else undo_rejection.put_back_left_out
     change = act(gate, number, by)
-    _say_whose([gate.changes.entry(number)])
+    _say_whose([changes.summary(gate, number)])
     if dry_run:
         printing.print_patch(change)
     else:

@@ -28,6 +28,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     """
     from console.text import describe
     from proxy.disk.scope import real_folder
+    from proxy.frontend import agents
     from proxy.gate import startup
     from proxy.history.activity import Activity
     from proxy.run import recovery
@@ -37,7 +38,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     with closing(Activity(gate)) as activity:
         with suppress(KeyboardInterrupt):
             while True:
-                wanted = given | {root for agent in gate.agents.connected() for root in agent.roots}
+                wanted = given | set(agents.connected_roots(gate))
                 activity.watch(wanted)
                 if wanted != watched:
                     watched = wanted
@@ -73,8 +74,9 @@ def _print(line: "Line", as_json: bool) -> None:
 def roots(as_json: bool) -> None:
     """List the connected agents' roots, modes and grants."""
     from console.text import describe
+    from proxy.frontend.agents import with_access
 
-    agents = open_gate().agents.present()
+    agents = with_access(open_gate())
     if as_json:
         print_json_array(
             {

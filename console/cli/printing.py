@@ -14,7 +14,6 @@ from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import Hunks, patch
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
-from proxy.queue.state import Gate
 from proxy.review import hunks
 from proxy.review.file_list import steps_by_path
 from proxy.review.partial_approval import is_divisible
@@ -32,13 +31,6 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
         "task": entry.task or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,
     }
-
-
-def not_missed(gate: Gate) -> set[int]:
-    """The agents that get no "agent gone"."""
-    waiting = gate.changes.entries(["pending"])
-    ending = {task.id for task in gate.tasks.unsettled() if task.ends_first}
-    return gate.agents.answered_for() | {e.agent_id for e in waiting if e.task in ending}
 
 
 def line(entry: Entry, connected: Collection[int]) -> str:

@@ -5,7 +5,7 @@ import sys
 import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array
-from console.cli.filters import root_option, selected, task_option
+from console.cli.filters import root_option, task_option
 from console.text.escape import visible
 from console.text.warnings import warn
 from proxy.util.errors import Refusal
@@ -18,19 +18,20 @@ from proxy.util.errors import Refusal
 def pending(as_json: bool, task: int | None, root: str) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
+    from proxy.frontend import agents, changes
     from proxy.queue.pending import refresh_queue
 
     gate = open_gate()
-    selection, problems = selected(gate, task, root), refresh_queue(gate)
-    entries = [entry for entry in gate.changes.entries(["pending"]) if entry in selection]
+    selection, problems = changes.select(gate, task, root), refresh_queue(gate)
+    entries = changes.waiting(gate, selection)
     if as_json:
-        connected = gate.agents.answered_for()
+        connected = agents.reachable(gate)
         print_json_array(
             printing.as_json(entry, connected) | {"problem": problems.get(entry.id)}
             for entry in entries
         )
     else:
-        lines = printing.table(entries, printing.not_missed(gate), problems)
+        lines = printing.table(entries, agents.not_missed(gate), problems)
         click.echo("\n".join(lines) or visible(f"Nothing is waiting{selection}."))
 
 
@@ -68,18 +69,19 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     Give it to `git apply` in a copy, to test them before you approve.
     """
     from console.cli import printing
+    from proxy.frontend import changes
     from proxy.queue import dependencies
     from proxy.queue.export import as_git_would, combined, left_empty
     from proxy.queue.pending import pending
 
     gate = open_gate()
-    selection = selected(gate, task, root, numbers)
+    selection = changes.select(gate, task, root, numbers)
     chosen = {
         n for number in numbers for n in dependencies.group_of(gate, [pending(gate, number).id])
     }
     entries = [
         entry
-        for entry in gate.changes.entries(["pending"])
+        for entry in changes.waiting(gate)
         if (entry.id in chosen if numbers else entry in selection) and agent in (None, entry.agent)
     ]
     if not entries:

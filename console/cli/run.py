@@ -51,6 +51,7 @@ def run(
     one task. The exit status is the command's.
     """
     from console.cli.run_report import progress_bar, report
+    from proxy.frontend import screens
     from proxy.run import project_root
     from proxy.run.run import Run
 
@@ -65,7 +66,7 @@ def run(
     ending = Run(gate, project, command, sandbox, resume, warn, progress_bar).carry_out()
     with suppress(OSError):  # the terminal may have closed, which is what ended the command
         report(ending)
-        if ending.waiting and _is_at_terminal() and not gate.presence.console_is_open():
+        if ending.waiting and _is_at_terminal() and not screens.is_console_open(gate):
             _offer_review(gate, project)
     exit_as(ending.status)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from console.cli.common import ChangeId, open_gate
-from console.cli.filters import selected, task_option
+from console.cli.filters import task_option
 from console.cli.serve import WrappingCommand
 from console.text.warnings import warn
 from proxy.util.errors import Refusal
@@ -73,12 +73,13 @@ def _chosen(
 ) -> tuple[str, list[int]]:
     """The project, and the changes to try in it."""
     from proxy.change.records import Entry
+    from proxy.frontend import changes
     from proxy.queue.pending import pending
     from proxy.run import project_root
 
-    selection = selected(gate, task, "", numbers)
+    selection = changes.select(gate, task, "", numbers)
     entries: list[Entry] = [pending(gate, number) for number in numbers]
-    entries = entries or [e for e in gate.changes.entries(["pending"]) if e in selection]
+    entries = entries or changes.waiting(gate, selection)
     if task is not None and not entries:
         raise Refusal(f"Nothing is waiting{selection}.")
     if named is None and (numbers or task):

@@ -8,6 +8,7 @@ from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
 from console.demo import codemod, project
+from proxy.frontend.changes import Bookmark
 from proxy.queue.state import Gate
 from proxy.system.own_command import own_command
 
@@ -67,9 +68,9 @@ async def perform(gate: Gate, shop: Path) -> None:
     ):
         await agent.call_tool("read_text_file", {"path": "shop/billing.py"})
         for tool, arguments in HELD:
-            version = gate.db.version()
+            before = Bookmark(gate)
             call = calls.create_task(agent.call_tool(tool, arguments))
-            while gate.db.version() == version and not call.done():
+            while not (before.is_outdated() or call.done()):
                 await asyncio.sleep(0.01)
             await asyncio.sleep(_PAUSE)
         await agent.call_tool(*ALLOWED)

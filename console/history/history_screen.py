@@ -20,6 +20,7 @@ from console.widgets.dialogs import Prompt
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.records import Entry
 from proxy.checkpoints.capture import not_covered
+from proxy.frontend.changes import Bookmark
 from proxy.history import timeline
 from proxy.history.lookup import Filter
 from proxy.history.timeline import Moment
@@ -41,7 +42,8 @@ class HistoryScreen(Screen[None]):
         super().__init__()
         self._gate = gate
         self.top, self.list, self.view = TopBar(), HistoryList(), StoredView(gate)
-        self._typed, self._limit, self._version = "", _PAGE, -1
+        self._typed, self._limit = "", _PAGE
+        self._listed_at: Bookmark | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.list, self.view, KeyBar(self.KEYS + keys.ANYWHERE))
@@ -53,7 +55,7 @@ class HistoryScreen(Screen[None]):
     def on_row_list_selected(self) -> None:
         self._show()
         if self.list.cursor >= self._limit - _PAGE // 10:
-            self._limit, self._version = 2 * self._limit, -1
+            self._limit, self._listed_at = 2 * self._limit, None
 
     async def action_view(self, action: str) -> None:
         await self.view.run_action(action)
@@ -79,7 +81,7 @@ class HistoryScreen(Screen[None]):
         await Prompt("Filter", hint, "filter", self._typed).ask(self.app, self._filter)
 
     def _filter(self, typed: str) -> None:
-        self._typed, self._version = typed, -1
+        self._typed, self._listed_at = typed, None
         self.list.marked.clear()
         self._load()
 
@@ -97,14 +99,15 @@ class HistoryScreen(Screen[None]):
     @work(group="list")
     async def _load(self) -> None:
         try:
-            if (version := self._gate.db.version()) == self._version:
+            if self._listed_at and not self._listed_at.is_outdated():
                 return
-            self._version, typed = version, self._typed
+            listed_at = self._listed_at = Bookmark(self._gate)
+            typed = self._typed
             moments = await asyncio.to_thread(self._moments, typed)
         except EXPECTED as error:
             self.top.show((describe.first_line(explain(error)), "red"))
             return
-        if (version, typed) == (self._version, self._typed):
+        if listed_at is self._listed_at:
             entries = [moment for moment in moments if isinstance(moment, Entry)]
             is_first, self.list.digits = (
                 not self.list.rows,

@@ -7,6 +7,7 @@ from textual import work
 from console.diff.change_view import ChangeView, cautions
 from console.diff.document import Note
 from console.text import describe
+from proxy.frontend import changes
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
 
@@ -23,7 +24,7 @@ class StoredView(ChangeView):
     @work(group="show", exclusive=True)
     async def show(self, number: int, first: str = "") -> None:
         try:
-            change = await asyncio.to_thread(self._gate.changes.get, number)
+            change = await asyncio.to_thread(changes.with_plan, self._gate, number)
             decision = describe.decision(change)
             notices = [(decision[0].upper() + decision[1:], "text"), *cautions(change)]
             notices += [(_DIFFERS, "amber")] * bool(change.note)

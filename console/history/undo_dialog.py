@@ -13,6 +13,7 @@ from console.text.escape import visible
 from console.widgets.dialogs import Dialog, complain
 from console.widgets.key_guard import Guard
 from proxy.change.records import Change, Entry
+from proxy.frontend import changes
 from proxy.gate import decisions
 from proxy.history import undo_applied, undo_rejection
 from proxy.queue.state import Gate
@@ -82,7 +83,7 @@ async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str
         if not partial:
             raise
         return await _put_back_left_out(app, gate, partial, by, [(_said(refusal), "amber")])
-    whose = provenance.of_changes([gate.changes.entry(number) for number in shown.covers])
+    whose = provenance.of_changes([changes.summary(gate, number) for number in shown.covers])
     names = describe.numbers(shown.covers)
     question = UndoPreview(shown, f"Undo {names}?", "undo", whose, has_left_out=bool(partial))
     answer = await app.push_screen_wait(question)

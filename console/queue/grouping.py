@@ -1,10 +1,11 @@
 """The queue by project, and then by task. A heading appears only where it tells some apart."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from console.queue.rows import Item, Role
 from proxy.change.records import Entry
+from proxy.frontend import agents
 from proxy.queue.state import Gate
 
 
@@ -13,12 +14,7 @@ def grouped(gate: Gate, items: Sequence[Item]) -> list[Item]:
 
     A set is never split: one that reaches several roots stands under that of its first change.
     """
-
-    @cache
-    def project_of(task: int, root: str) -> str:
-        roots = gate.tasks.get(task).roots if task else ()
-        return root if root in roots or not roots else roots[0]
-
+    project_of = cache(partial(agents.project_of, gate))
     blocks: list[list[Item]] = []
     for item in items:
         if item.depth:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from console.queue.rows import Item, Role
 from proxy.change.comments import Comment
 from proxy.change.viewed import Viewed, fingerprint
+from proxy.frontend import changes, reviews
 from proxy.queue.state import Gate
 from proxy.review.file_list import Steps, steps_by_path
-from proxy.run.check import standing
+from proxy.run import check
 
 
 @dataclass
@@ -30,16 +31,15 @@ def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
     for item in items:
         if item.depth >= 0 and item.role != Role.FOLDER:
             by_task.setdefault(item.entries[0].task, []).append(item)
-    checks = gate.checks.all()
-    for item in items if checks else ():
-        if not item.depth and (check := standing(gate, checks, item.entries)):
-            progress.passed[item.key] = check.passed
+    wholes = {item.key: item.entries for item in items if not item.depth}
+    progress.passed = check.results(gate, wholes)
     for task, rows in by_task.items():
         latest = max((row.entries[-1] for row in rows if not row.depth), key=lambda e: e.id)
         progress.newest = max(progress.newest, latest.id)
-        if marks := gate.reviews.viewed(task):
+        comments, marks = reviews.notes_on(gate, task)
+        if marks:
             _note_viewed(gate, progress, rows, marks)
-        if comments := [c for c in gate.reviews.comments(task) if not c.closed]:
+        if comments:
             if unsent := [comment for comment in comments if not comment.sent]:
                 progress.to_send.add(task)
                 _note_comments(progress, rows, unsent)
@@ -49,19 +49,13 @@ def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
 
 
 def mark(gate: Gate, item: Item, viewed: bool) -> None:
-    task = item.entries[0].task
-    with gate.db.transaction(durable=False):
-        for path, steps in _files_of(gate, item).items():
-            if viewed:
-                gate.reviews.mark(Viewed.of(task, path, steps))
-            else:
-                gate.reviews.unmark(task, path)
+    reviews.set_viewed(gate, item.entries[0].task, _files_of(gate, item), viewed)
 
 
 def _files_of(gate: Gate, item: Item) -> Mapping[str, Steps]:
     """What is marked when a row is: a set's file, or those of a held change."""
     if item.role == Role.CHANGE:
-        return steps_by_path(gate.changes.get(item.entries[0].id))
+        return steps_by_path(changes.with_plan(gate, item.entries[0].id))
     return {item.path: item.steps} if item.steps else {}
 
 

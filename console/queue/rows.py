@@ -14,6 +14,7 @@ from proxy.change.records import Entry
 from proxy.change.viewed import fingerprint
 from proxy.disk.net_steps import net_steps
 from proxy.disk.overlay import Overlay
+from proxy.frontend import changes
 from proxy.plan.summary import common_root, text_diff
 from proxy.queue.overlap_groups import PerStrand
 from proxy.queue.state import Gate
@@ -115,7 +116,7 @@ class Lister:
 
     def _strand(self, members: tuple[Entry, ...]) -> _Strand:
         try:
-            plans = (self._gate.changes.get(member.id).plan for member in members)
+            plans = (changes.with_plan(self._gate, member.id).plan for member in members)
             goal = Overlay().after(step for plan in plans for step in plan.steps)
             return _Strand(list(_files(members, net_steps(goal, self._gate.save_limit))))
         except EXPECTED:  # the disk has changed under it; its review says how

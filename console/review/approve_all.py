@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from textual.app import App
@@ -12,8 +12,7 @@ from console.text import describe
 from console.widgets.dialogs import Confirm, complain
 from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.records import Entry
-from proxy.gate import decisions
-from proxy.plan.summary import MARKERS
+from proxy.gate import bulk, decisions
 from proxy.queue import dependencies
 from proxy.queue.state import Gate
 from proxy.review.partial_approval import Choice
@@ -25,35 +24,27 @@ _DRASTIC: dict[str, str] = {Kind.DELETE: "red"} | dict.fromkeys(FILELESS_KINDS, 
 
 
 async def approve_all(
-    app: App[Any],
-    gate: Gate,
-    queue: Sequence[Entry],
-    in_part: Collection[int],
-    choices: Choices | None = None,
-    project: str = "",
+    app: App[Any], gate: Gate, queue: Sequence[Entry], choices: Choices, project: str
 ) -> str | None:
     """Run it in a worker. Only `queue` is approved, whatever arrives meanwhile.
 
-    `in_part` are the changes of which the person has left something out. Given those `choices`, a
-    set is approved without it. `project` is named in the question.
+    A set is approved without what `choices` leaves out. `project` is named in the question.
     """
-    left = {
-        entry: why
-        for entry in queue
-        if (why := _needs_own_look(entry, entry.id in in_part and not (entry.staged and choices)))
-    }
     by_id = {entry.id: entry for entry in queue}
     groups = [
         [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
     ]
-    ready = [group for group in groups if left.keys().isdisjoint(group)]
+    partly_chosen = {n for n in choices.ids if n in by_id and not by_id[n].staged}
+    batch = bulk.sort_out(groups, bulk.Policy.AFTER_SUMMARY, partly_chosen)
+    ready = batch.ready
+    left = {entry: batch.obstacles[entry] for entry in queue if entry in batch.obstacles}
     chosen = [entry for group in ready for entry in group]
     if not chosen:
         reasons = (f"{describe.name(entry)} ({why})" for entry, why in list(left.items())[:3])
         own_look = "\n".join(["What waits needs a look of its own:", *reasons])
         complain(app, own_look if queue else "Nothing is waiting.")
         return None
-    omitted = [choices.among([e.id for e in group]) if choices else {} for group in ready]
+    omitted = [choices.among([e.id for e in group]) for group in ready]
     where = f" in {describe.short_path(project)}" * bool(project)
     terms = [*_summary(chosen, left, omitted, project)]
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
@@ -70,17 +61,6 @@ async def approve_all(
     if problems:
         complain(app, "\n".join(problems[:3]))
     return f"✓ Approved {approved:,} of {count(len(queue), 'change')}" if approved else None
-
-
-def _needs_own_look(entry: Entry, in_part: bool) -> str:
-    reasons = {
-        "cannot be undone": entry.too_large,
-        "conflict": entry.conflict,
-        "stale": entry.stale,
-        MARKERS: MARKERS in entry.warnings,
-        "you chose only some hunks": in_part,
-    }
-    return next((reason for reason, applies in reasons.items() if applies), "")
 
 
 def _summary(

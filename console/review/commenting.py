@@ -19,6 +19,7 @@ from console.widgets.dialogs import complain
 from console.widgets.text_prompt import Writing
 from proxy.change.comments import Placed, quotation
 from proxy.change.records import Entry
+from proxy.frontend import changes, reviews
 from proxy.gate import decisions
 from proxy.gate.change_requests import request_changes
 from proxy.queue.state import Gate
@@ -72,7 +73,7 @@ class Conversation(PendingView):
     async def ask_for_changes(self) -> None:
         if not (about := self._latest()):
             return
-        unsent = sum(not comment.sent for comment in self.gate.reviews.comments(about.task))
+        unsent = reviews.count_unsent(self.gate, about.task)
         title = f"Request changes of {visible(about.agent)}"
         title += f", with {count(unsent, 'comment')}" * bool(unsent)
         effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
@@ -104,7 +105,7 @@ class Conversation(PendingView):
 
         `gone` is as it was before: a hook leaves once it is answered, and its client still hears.
         """
-        for task in filter(self.gate.reviews.has_letters, gone):
+        for task in reviews.with_undelivered_comments(self.gate, gone):
             advice = f"To paste your comments, run: {_as_prompt(task)}"
             complain(self.app, f"Its agent is not connected. {advice}")
 
@@ -143,7 +144,7 @@ class Conversation(PendingView):
 
     async def _reword(self, number: int, text: str) -> str:
         if not text:
-            await asyncio.to_thread(self.gate.reviews.remove, number)
+            await asyncio.to_thread(reviews.remove_comment, self.gate, number)
             return "Removed the comment"
         await asyncio.to_thread(comments.reword, self.gate, number, text)
         return "Saved the comment"
@@ -174,7 +175,7 @@ class Conversation(PendingView):
         if self.review:
             return replace(self.review.members[-1], root=self.review.change.root)
         try:
-            return self.gate.changes.entry(self._ids[-1]) if self._ids else None
+            return changes.summary(self.gate, self._ids[-1]) if self._ids else None
         except EXPECTED as error:
             complain(self.app, error)
             return None

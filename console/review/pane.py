@@ -27,6 +27,7 @@ from console.widgets.text_prompt import Writing
 from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.change.text.line_selection import without
+from proxy.frontend import agents, changes
 from proxy.gate import access, decisions, edit_proposal
 from proxy.plan.summary import MARKERS
 from proxy.queue.state import Gate
@@ -143,7 +144,7 @@ class ReviewPanel(Conversation):
         if not (ids := sorted(self.own or self._ids) if self._ids else []):
             return
         try:
-            first = self.gate.changes.entry(ids[0])
+            first = changes.summary(self.gate, ids[0])
         except EXPECTED as error:
             complain(self.app, error)
             return
@@ -231,7 +232,7 @@ class ReviewPanel(Conversation):
 
     async def _grant(self, review: Review) -> str | None:
         change = review.members[-1]
-        agent = next((a for a in self.gate.agents.connected() if a.task == change.task), None)
+        agent = agents.working_on(self.gate, change.task)
         folder = os.path.dirname(change.paths[-1]) if change.paths else ""
         if not agent:
             raise Refusal("Its agent has gone, and a grant ends with its agent.")

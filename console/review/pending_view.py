@@ -19,6 +19,9 @@ from console.text.escape import visible
 from console.widgets.key_guard import Guard
 from proxy.change.records import Entry
 from proxy.disk.files import DISK, stamp
+from proxy.frontend import changes
+from proxy.frontend.changes import Bookmark
+from proxy.frontend.reviews import ReviewNotes, notes_on
 from proxy.queue.state import Gate
 from proxy.review.partial_approval import is_divisible
 from proxy.review.pending_change import Review
@@ -41,7 +44,7 @@ class PendingView(ChangeView):
         self.reader = Reader(gate)
         self.reading: Reading | None = None
         self._whole = False  # even what the person has viewed
-        self._stored: tuple[object, list[Entry], object] = None, [], None  # as of a version
+        self._stored: tuple[Bookmark, tuple[int, ...], list[Entry], ReviewNotes] | None = None
         self._chosen = ""
         self.at_work: Collection[int] | None = None  # tasks with an agent, where that is known
         self._ids: tuple[int, ...] = ()
@@ -204,11 +207,10 @@ class PendingView(ChangeView):
     def _current_state(self) -> object:
         """Whatever a reload could depend on, as cheaply as can be."""
         gate, ids = self.gate, self._ids[-_CHECKED_PATHS:]
-        if self._stored[0] != (key := (gate.db.version(), ids)):
-            entries = [gate.changes.entry(number) for number in ids]
-            task = entries[0].task
-            self._stored = key, entries, (gate.reviews.comments(task), gate.reviews.viewed(task))
-        _, entries, notes = self._stored
+        if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
+            now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
+            self._stored = now, ids, entries, notes_on(gate, entries[0].task)
+        _, _, entries, notes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return entries, [status and (stamp(status), status.st_ino) for status in statuses], notes
 

@@ -9,6 +9,7 @@ from console.diff.document import Note, Page, Part, bound, pages
 from console.diff.file_diff import FileDiff
 from proxy.change.comments import Comment, Placed
 from proxy.change.viewed import Viewed
+from proxy.frontend import agents, reviews
 from proxy.queue.state import Gate
 from proxy.review import comments
 from proxy.review.cache import Lookout
@@ -44,16 +45,16 @@ class Reader:
         self, ids: Collection[int], first: str, whole: bool, before: Reading | None = None
     ) -> Reading:
         """Unless `whole`, it leaves out what the person has viewed. `first` is never folded."""
-        review, reviews = self.lookout.look(ids), self._gate.reviews
+        review = self.lookout.look(ids)
         change = review.change
-        marks = reviews.viewed(change.task) if change.state == "pending" else {}
-        stored = [comment for comment in reviews.comments(change.task) if not comment.closed]
+        stored, viewed = reviews.notes_on(self._gate, change.task)
+        marks = viewed if change.state == "pending" else {}
         asked, latest = (first, whole, marks, stored), self._latest_set
         if latest and latest[1].review is review and latest[0] == asked:
             return latest[1]
         every = before.pages if before and is_alike(review, before.review) else self._all(review)
         reading = _reading(review, every, *asked)
-        if change.task and self._gate.tasks.get(change.task).ends_first:
+        if agents.ends_before_review(self._gate, change.task):
             reading = replace(reading, misses_agent=False)
         if review.strands and not first:
             self._latest_set = asked, reading

@@ -8,6 +8,7 @@ from console.text import describe
 from console.text.escape import visible
 from proxy.change.kinds import Kind
 from proxy.change.records import Entry
+from proxy.frontend import agents
 from proxy.util.units import count
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def of_restore(gate: "Gate", restoration: "Restoration") -> Iterator[str]:
 def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison") -> str:
     """The task's agent, or else all agents that have changed these roots since the checkpoint."""
     if restoration.task:
-        return f"by {visible(gate.tasks.get(restoration.task).agent)}"
+        return f"by {visible(agents.name_for_task(gate, restoration.task))}"
     changes = (change for comparison in comparisons for change in comparison.changes)
     names = sorted({visible(c.agent) for c in changes if c.task and c.state == "applied"})
     if not names:

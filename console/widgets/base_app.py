@@ -14,6 +14,7 @@ from console.look.ansi_colours import TerminalColours
 from console.widgets import dialog_keys
 from console.widgets.dialogs import complain
 from proxy.change.records import Entry
+from proxy.frontend import changes
 from proxy.gate import notify
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED
@@ -109,8 +110,7 @@ class TerminalApp(App[T]):
 
     def _notify(self, arrivals: Sequence[Entry]) -> str:
         """Returns what the terminal is to be told."""
-        config, pending = self.gate.config.current(), self.gate.changes.pending_ids()
-        waiting = [found for found in arrivals if found.id in pending]
+        config, waiting = self.gate.config.current(), changes.still_waiting(self.gate, arrivals)
         if not waiting or config.notify == "off":
             return ""
         text = notify.announcement(waiting)

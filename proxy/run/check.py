@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 
 from proxy.change.records import Entry
@@ -37,7 +37,7 @@ class CheckRun:
 
     @classmethod
     def remembered(cls, gate: Gate, members: Sequence[Entry]) -> "CheckRun | None":
-        if not (check := standing(gate, gate.checks.all(), members)):
+        if not (check := _standing(gate, gate.checks.all(), members)):
             return None
         run = cls(gate, members)
         run.is_over, run.check, run.output = True, check, gate.checks.output(run.first)
@@ -99,7 +99,14 @@ class _Stopped(Exception):
     pass
 
 
-def standing(gate: Gate, checks: Mapping[int, Check], members: Sequence[Entry]) -> Check | None:
+def results(gate: Gate, sets: Mapping[Hashable, Sequence[Entry]]) -> dict[Hashable, bool]:
+    """Return whether each set passed, for the sets that were checked just as they are now."""
+    checks = gate.checks.all()
+    found = ((key, _standing(gate, checks, members)) for key, members in sets.items())
+    return {key: check.passed for key, check in found if check}
+
+
+def _standing(gate: Gate, checks: Mapping[int, Check], members: Sequence[Entry]) -> Check | None:
     """The last check of exactly these changes, unless they or the command have changed since."""
     if check := checks.get(members[0].id):
         with suppress(Refusal):

@@ -22,7 +22,7 @@ from console.look import theme
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.base_app import TerminalApp
 from console.widgets.dialogs import complain
-from proxy.gate import notify
+from proxy.frontend import screens
 from proxy.util.errors import EXPECTED, explain
 
 
@@ -64,8 +64,8 @@ class ChatApp(TerminalApp[str]):
         yield from (self.status, self.suggestions, self.composer, self.key_bar)
 
     def on_mount(self) -> None:
-        self.gate.committer.report = lambda text: complain(self, text)
-        self.gate.presence.enter(notify.attendant(self.conversation.changes.name))
+        screens.report_recoveries_to(self.gate, lambda text: complain(self, text))
+        screens.chat_opened(self.gate, self.conversation.changes.name)
         self.screen.query(Tooltip).remove()  # a table's cells would go into it as markup
         self.watch(self.screen, "focused", self._show_keys)
         self.run_worker(self._start())
@@ -76,7 +76,7 @@ class ChatApp(TerminalApp[str]):
             turn.cancel()
             await asyncio.wait([turn])
         await self.conversation.close()
-        self.gate.presence.leave(notify.attendant(self.conversation.changes.name))
+        screens.chat_closed(self.gate, self.conversation.changes.name)
 
     async def _start(self) -> None:
         self.status.show("Starting")
@@ -87,7 +87,7 @@ class ChatApp(TerminalApp[str]):
             self.exit(explain(error))
             return
         if (agent := self.conversation.changes.agent()) and agent.mode == "staged":
-            self.gate.presence.enter_as_console()  # or the model would be told to ask for one
+            screens.console_opened(self.gate)  # or the model would be told to ask for one
         self.status.show("")
         self._started.set()
         self._show_top()

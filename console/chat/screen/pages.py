@@ -13,6 +13,7 @@ from console.chat.server import Server
 from console.look import keys as console_keys
 from console.text import describe
 from console.text.escape import visible
+from proxy.frontend.changes import waiting
 from proxy.util.units import count
 
 Page = dict[str, list[tuple[str, str]]]  # tables of visible text, by title
@@ -25,7 +26,7 @@ def heading(conversation: Conversation) -> list[tuple[str, str]]:
     changes = conversation.changes
     agent = changes.agent()
     roots = conversation.roots
-    others = sum(not changes.owns(entry) for entry in changes.gate.changes.entries(["pending"]))
+    others = sum(not changes.owns(entry) for entry in waiting(changes.gate))
     parts = [
         (visible(conversation.asker.model_name) or "chat", "text"),
         (agent.mode if agent and agent.mode != "read-write" else "", "violet"),

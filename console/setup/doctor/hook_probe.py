@@ -15,7 +15,6 @@ from console.setup.doctor.server_probe import (
     PROBE_TEXT,
     SECONDS,
     WITHDRAWN,
-    change_to,
     decided_by_rule,
     probe_file,
 )
@@ -23,6 +22,7 @@ from console.setup.findings import Finding, failure, ok, other_queue, warning
 from proxy import system
 from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, command_line
 from proxy.change.deciders import Authority
+from proxy.frontend.changes import Bookmark
 from proxy.gate import decisions, forwarded
 from proxy.queue.state import Gate
 from proxy.util.paths import state_folder
@@ -64,18 +64,18 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
         call = {"tool_name": host.tools[0], "tool_input": arguments, "cwd": cwd}
         json.dump(call | {"hook_event_name": host.before}, payload)
         payload.seek(0)
-        since, deadline = gate.db.version(), time.monotonic() + SECONDS
+        since, deadline = Bookmark(gate), time.monotonic() + SECONDS
         process = subprocess.Popen(
             [*shell, line], stdin=payload, stdout=output, stderr=output, cwd=cwd
         )
         while process.poll() is None and time.monotonic() < deadline:
-            if (entry := change_to(gate, path, since)) and entry.state == "pending":
+            if (entry := since.change_to(path)) and entry.state == "pending":
                 decisions.withdraw(gate, entry.id, WITHDRAWN)
             time.sleep(0.02)
         process.kill()
         process.wait()
         output.seek(0)
-        said, entry = output.read().strip(), change_to(gate, path, since)
+        said, entry = output.read().strip(), since.change_to(path)
     if entry and entry.decided_by.authority is Authority.RULES:
         forwarded.finish(gate, entry.id, WITHDRAWN)
         return decided_by_rule(entry, gate)

@@ -19,6 +19,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from console.setup.findings import Finding, failure, ok, warning
 from proxy.change.deciders import Authority
 from proxy.change.records import Entry
+from proxy.frontend import agents, changes
 from proxy.gate import decisions
 from proxy.queue.state import Gate
 from proxy.util.errors import explain
@@ -80,10 +81,6 @@ def probe_file(root: str) -> Iterator[str]:
         Path(path).unlink(missing_ok=True)
 
 
-def change_to(gate: Gate, path: str, since: int) -> Entry | None:
-    return next((e for e in gate.changes.changed_since(since) if e.paths == (path,)), None)
-
-
 def decided_by_rule(entry: Entry, gate: Gate) -> Finding:
     if entry.state == "rejected":
         return ok(f"A write is denied by {entry.decided_by}, so holding one was not tried.")
@@ -135,8 +132,7 @@ class _Probe:
         elif "list_allowed_directories" in self._tools:
             reported = (await self._text("list_allowed_directories")).splitlines()[1:]
         else:  # it has no tool that tells, but the gate knows
-            agents = self._gate.agents.connected()
-            reported = [root for agent in agents if agent.name == AGENT for root in agent.roots]
+            reported = agents.connected_roots(self._gate, AGENT)
         intended = self._subject.roots
         if set(map(os.path.realpath, reported)) == set(intended):
             return ok(f"Its roots are the intended ones: {', '.join(intended)}")
@@ -166,15 +162,15 @@ class _Probe:
         if not (root and (tool := self._tool("write_file", "write_text_file"))):
             return _untried("writes")
         with probe_file(root) as path:
-            since = self._gate.db.version()
+            since = changes.Bookmark(self._gate)
             call = asyncio.create_task(self._text(tool, path=path, content=PROBE_TEXT))
             try:
-                while not (call.done() or change_to(self._gate, path, since)):
+                while not (call.done() or since.change_to(path)):
                     await asyncio.sleep(0.02)
-                return await self._judge(call, path, change_to(self._gate, path, since))
+                return await self._judge(call, path, since.change_to(path))
             finally:
                 call.cancel()
-                if entry := change_to(self._gate, path, since):
+                if entry := since.change_to(path):
                     decisions.withdraw(self._gate, entry.id, WITHDRAWN)
 
     async def _judge(self, call: asyncio.Task[str], path: str, entry: Entry | None) -> Finding:
@@ -188,10 +184,10 @@ class _Probe:
             return failure(f"A write was not held: {await call}", fix)
         if call.cancel():  # else it did not wait: it was staged, or --hold is 0
             with anyio.move_on_after(2):
-                while self._gate.changes.entry(entry.id).state == "pending":
+                while changes.summary(self._gate, entry.id).state == "pending":
                     await asyncio.sleep(0.02)
         decisions.withdraw(self._gate, entry.id, WITHDRAWN)
-        if (state := self._gate.changes.entry(entry.id).state) != "withdrawn":
+        if (state := changes.summary(self._gate, entry.id).state) != "withdrawn":
             return failure(f"The trial write was {state} meanwhile.", "Run the doctor again.")
         return ok(f"A write is held (change {entry.id}), and was withdrawn.")
 

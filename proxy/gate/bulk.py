@@ -1,0 +1,79 @@
+"""Which changes may be approved in bulk, without a person's look at each diff."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+from proxy.change.records import Entry
+from proxy.plan.summary import MARKERS
+
+
+class Obstacle(StrEnum):
+    """Why a change needs a decision of its own. The value is what the person is told."""
+
+    TOO_LARGE = "cannot be undone"
+    CONFLICT = "conflict"
+    STALE = "stale"
+    CONFLICT_MARKERS = MARKERS
+    PARTLY_CHOSEN = "you chose only some hunks"
+    REVISED = "has a later revision"
+    EDITED = "edited"
+    MARKED = "marked"
+
+
+class Policy(Enum):
+    """Who approves, and the obstacles that stop them. The first that applies is reported."""
+
+    # The console's `A` shows a summary that names every mark. The person made any edit themselves.
+    AFTER_SUMMARY = (
+        Obstacle.TOO_LARGE,
+        Obstacle.CONFLICT,
+        Obstacle.STALE,
+        Obstacle.CONFLICT_MARKERS,
+        Obstacle.PARTLY_CHOSEN,
+    )
+    # `approve --all` and `approve --task` show nothing first, so they take only what was proposed.
+    AS_PROPOSED = (Obstacle.TOO_LARGE, Obstacle.REVISED)
+    # Rules and grants approve a run's changes with no person present.
+    UNATTENDED = (Obstacle.MARKED, Obstacle.CONFLICT, Obstacle.EDITED)
+
+
+@dataclass(frozen=True)
+class Batch:
+    ready: list[Sequence[Entry]]  # groups, each of which is approved as one
+    obstacles: dict[Entry, Obstacle]  # each of these changes holds back its whole group
+
+
+def sort_out(
+    groups: Iterable[Sequence[Entry]], policy: Policy, partly_chosen: Collection[int] = ()
+) -> Batch:
+    """Return the groups that the policy lets through, and why it stops the others.
+
+    `partly_chosen` are the changes of which the person left out lines that an approval would write.
+    """
+    batch = Batch([], {})
+    for group in groups:
+        obstacles = {
+            entry: obstacle
+            for entry in group
+            if (obstacle := _first_obstacle(entry, policy, entry.id in partly_chosen))
+        }
+        if obstacles:
+            batch.obstacles.update(obstacles)
+        else:
+            batch.ready.append(group)
+    return batch
+
+
+def _first_obstacle(entry: Entry, policy: Policy, is_partly_chosen: bool) -> Obstacle | None:
+    applies = {
+        Obstacle.TOO_LARGE: entry.too_large,
+        Obstacle.CONFLICT: entry.conflict,
+        Obstacle.STALE: entry.stale,
+        Obstacle.CONFLICT_MARKERS: MARKERS in entry.warnings,
+        Obstacle.PARTLY_CHOSEN: is_partly_chosen,
+        Obstacle.REVISED: entry.revision > 1,
+        Obstacle.EDITED: entry.edited,
+        Obstacle.MARKED: bool(entry.warnings),
+    }
+    return next((obstacle for obstacle in policy.value if applies[obstacle]), None)

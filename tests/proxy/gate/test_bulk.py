@@ -1,0 +1,45 @@
+"""What each way of approving in bulk lets through."""
+
+import pytest
+
+from proxy.change.kinds import Kind
+from proxy.change.records import Entry
+from proxy.gate.bulk import Obstacle, Policy, sort_out
+from proxy.plan.summary import MARKERS
+
+POLICIES = Policy.AFTER_SUMMARY, Policy.AS_PROPOSED, Policy.UNATTENDED
+
+
+def entry(number, **facts):
+    return Entry(id=number, agent="agent", tool="", created=0, **{"kind": Kind.DELETE} | facts)
+
+
+@pytest.mark.parametrize(
+    ("facts", "obstacles"),
+    [
+        ({}, (None, None, None)),
+        ({"undoable": False}, (Obstacle.TOO_LARGE, Obstacle.TOO_LARGE, None)),
+        ({"undoable": False, "kind": Kind.CALL}, (None, None, None)),
+        ({"stale": True, "revision": 2}, (Obstacle.STALE, Obstacle.REVISED, None)),
+        ({"edited": True, "revision": 2}, (None, Obstacle.REVISED, Obstacle.EDITED)),
+        (
+            {"conflict": True, "stale": True, "revision": 2},
+            (Obstacle.CONFLICT, Obstacle.REVISED, Obstacle.CONFLICT),
+        ),
+        ({"warnings": ("is outside the roots",)}, (None, None, Obstacle.MARKED)),
+        ({"warnings": (MARKERS,)}, (Obstacle.CONFLICT_MARKERS, None, Obstacle.MARKED)),
+    ],
+)
+def test_each_policy_names_what_stops_a_change(facts, obstacles):
+    change = entry(1, **facts)
+    for policy, obstacle in zip(POLICIES, obstacles, strict=True):
+        batch = sort_out([[change]], policy)
+        expected = ([], {change: obstacle}) if obstacle else ([[change]], {})
+        assert (batch.ready, batch.obstacles) == expected, policy
+
+
+def test_one_change_holds_back_its_own_group_and_no_other():
+    groups = [entry(1), entry(2)], [entry(3)]
+    batch = sort_out(groups, Policy.AFTER_SUMMARY, partly_chosen={2})
+    assert batch.ready == [[entry(3)]]
+    assert batch.obstacles == {entry(2): Obstacle.PARTLY_CHOSEN}
