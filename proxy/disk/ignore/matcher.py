@@ -14,6 +14,7 @@ from proxy.disk.files import DISK, Files
 from proxy.disk.git import ignore_settings
 from proxy.disk.git.dirs import common_dir, is_top
 from proxy.disk.git.names import as_compared
+from proxy.disk.ignore.brackets import as_plain_ranges
 from proxy.util.bounded_read import TooLarge, read_stream
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, relative
@@ -23,9 +24,8 @@ LARGEST_FILE = MB
 _CACHED_FOLDERS = 4096
 _LINES_AT_ONCE = 500
 _ANY_NAME = "any-name-at-all"
-# To git, a pattern matches nothing if it starts with `./`, has an empty name in it, or leaves a `[`
-# or a `\` unfinished.
-_USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z)(?:\\.|\[[!^]?+\]?+(?:\\.|[^\\\]])*+\]|[^\\\[])++")
+# To git, a pattern matches nothing if it starts with `./` or has an empty name in it.
+_USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z).+")
 
 
 class RepositoryRules(NamedTuple):
@@ -47,9 +47,16 @@ class _Lines:
     def __init__(self, base: str, ignore: bool, patterns: list[str], ignore_case: bool) -> None:
         self.ignore, self._base, self._ignore_case = ignore, base, ignore_case
         self._too_slow = False
-        patterns = [as_compared(pattern, ignore_case) for pattern in patterns]
-        self._by_name = globs.sieve(each for each in patterns if "/" not in each)
-        self._by_path = globs.sieve(each.removeprefix("/") for each in patterns if "/" in each)
+        by_name, by_path = [], []
+        for pattern in patterns:
+            glob = as_plain_ranges(as_compared(pattern, ignore_case), ignore_case)
+            if not (glob and _USABLE.fullmatch(glob)):
+                continue
+            if "/" in pattern:  # Even a `/` inside brackets ties the pattern to this folder.
+                by_path.append(glob.removeprefix("/"))
+            else:
+                by_name.append(glob)
+        self._by_name, self._by_path = globs.sieve(by_name), globs.sieve(by_path)
 
     def match(self, path: str) -> object:
         if self._too_slow:
@@ -179,6 +186,6 @@ def _parse_line(line: str) -> _Line | None:
     if backslashes % 2 and trimmed != line:  # the first of the spaces was escaped
         trimmed += " "
     pattern = trimmed.removeprefix("!").removesuffix("/")
-    if line.startswith("#") or not _USABLE.fullmatch(pattern):
+    if line.startswith("#") or not pattern:
         return None
     return _Line(pattern, ignore=not line.startswith("!"), only_folders=trimmed.endswith("/"))

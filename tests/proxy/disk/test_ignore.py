@@ -10,7 +10,7 @@ from proxy import system
 from proxy.change.trees import Branch, entries_in
 from proxy.disk.git import command as git_program
 from proxy.disk.ignore.ignored_paths import IgnoredPaths
-from proxy.disk.ignore.matcher import LARGEST_FILE
+from proxy.disk.ignore.matcher import LARGEST_FILE, Ignores
 from proxy.disk.scan import project_tree as scanning
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.util.errors import Refusal
@@ -135,6 +135,33 @@ def test_a_scan_covers_what_git_tracks_or_does_not_ignore(tmp_path, kind, rounds
             assert searched == expected & files.keys()
             if level in ("local", "worktree"):
                 run_git(top, "config", f"--{level}", "--unset", "core.excludesFile")
+
+
+BRACKETS = [
+    *("[b-a]", "[!b-a]", "[b-ac]", "[[:x:]]", "[a[:x:]]", "[![:x:]]", "[:x:]", "[[::]]", "[[:]"),
+    *("[a/]", "[!/]", "[/]", "[+-/]", "[/-9]", "[a//]", "d[/]a", "d/[a/b]", "[]-a]", "[a-c-e]"),
+    *("[[:digit:]-a]", "[[:punct:]]", "[[:upper:]]", "[[:word:]]", "[\\]-\\a]", "[a", "[a\\"),
+]
+PIECES = [*"abez09/!^]-[:.&~+", "-", "\\", "[:digit:]", "[:alpha:]", "[:punct:]", "[:x:]"]
+
+
+@pytest.mark.parametrize("ignore_case", ["false", "true"])
+def test_brackets_are_read_as_git_reads_them(tmp_path, ignore_case):
+    chance, top = random.Random(ignore_case), new_repository(tmp_path / "top")
+    run_git(top, "config", "core.ignoreCase", ignore_case)
+    made_up = [
+        "[" + "".join(chance.choices(PIECES, k=chance.randint(1, 5))) + "]" for _ in range(99)
+    ]
+    patterns = dict(enumerate(BRACKETS + made_up))
+    write_tree(top, {f"{number}/.gitignore": pattern for number, pattern in patterns.items()})
+    names = [*"abcexzB05!^]-[&~+_", "a]", "x]", "d/a", "d/b"]
+    paths = [f"{number}/{name}" for number in patterns for name in names]
+    listed = run_git(top, "check-ignore", "--stdin", "-z", given="\0".join(paths).encode())
+    by_git, ignores = set(listed.decode().split("\0")), Ignores(str(top))
+    differing = [
+        path for path in paths if ignores.ignored(str(top / path), False) != (path in by_git)
+    ]
+    assert [(patterns[int(path.split("/")[0])], path) for path in differing] == []
 
 
 @pytest.fixture
