@@ -35,7 +35,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     # A file is marked under the name that it is reached or copied by, too.
     named = named_paths(change.intent).values() if change.intent else ()
     paths = [*named, *(path for step in steps for path in touched(step))]
-    warnings += detect.changed_path_marks(paths)
+    warnings += detect.changed_path_marks(paths, _moved_or_deleted(steps))
     if any(map(_parts_a_hard_link, steps)):
         warnings.append(Mark(Concern.HARD_LINK))
     warnings += _arrival_marks(plan)
@@ -77,6 +77,11 @@ def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> C
     plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
     change = summarised(change, plan, roots)
     return replace(change, warnings=(*change.warnings, *warnings))
+
+
+def _moved_or_deleted(steps: Iterable[Step]) -> set[str]:
+    """The paths that steps move or delete whole, and the places that those are moved to."""
+    return {end for step in steps if isinstance(step, Rename) or not step.new for end in ends(step)}
 
 
 def _parts_a_hard_link(step: Step) -> bool:

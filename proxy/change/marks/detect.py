@@ -4,12 +4,13 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.marks.office_documents import document_kind
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import is_binary, is_utf8, split_lines
+from proxy.util.paths import ancestors
 from proxy.util.units import MB
 
 _SENSITIVE = {
@@ -81,17 +82,30 @@ def path_marks(paths: Iterable[str]) -> list[Mark]:
     return [Mark(concern) for concern in found]
 
 
-def changed_path_marks(paths: Iterable[str]) -> list[Mark]:
+def changed_path_marks(paths: Iterable[str], moved_or_deleted: Container[str] = ()) -> list[Mark]:
     """The marks for the paths that a change touches.
 
     Git itself writes under `.git` all the time. So `path_marks`, which also chooses what a watcher
     reports, covers only the files there that can run commands. A change is marked for all of them.
+    A repository inside a folder that is `moved_or_deleted` keeps its hooks and settings as they
+    are, or goes with them, so it is marked for its history alone.
     """
-    paths = list(paths)
-    marks = path_marks(paths)
-    if Mark(Concern.GIT) not in marks and any(map(is_under_git, paths)):
+    judged, touches_history = [], False
+    for path in paths:
+        if _is_in_repository_under(path, moved_or_deleted):
+            touches_history = True
+        else:
+            judged.append(path)
+    marks = path_marks(judged)
+    if touches_history or (Mark(Concern.GIT) not in marks and any(map(is_under_git, judged))):
         marks.append(Mark(Concern.GIT_DATA))
     return marks
+
+
+def _is_in_repository_under(path: str, folders: Container[str]) -> bool:
+    """Whether the path is or lies in a `.git` whose work tree is at or under one of the folders."""
+    work_tree, found, _ = (path + os.sep).partition(f"{os.sep}.git{os.sep}")
+    return bool(found) and any(each in folders for each in (work_tree, *ancestors(work_tree)))
 
 
 def is_under_git(path: str) -> bool:

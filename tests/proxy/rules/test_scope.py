@@ -94,6 +94,24 @@ def test_no_allow_covers_anything_under_git_by_default(world, intent):
     assert (change.state, change.warnings) == ("pending", (Mark(Concern.GIT_DATA),))
 
 
+@pytest.mark.parametrize(
+    ("intent", "concern"),
+    [
+        (intents.Move("vendor/lib", "lib"), Concern.GIT_DATA),
+        (intents.Move("vendor", "third"), Concern.GIT_DATA),
+        (intents.Delete("vendor", recursive=True), Concern.GIT_DATA),
+        (intents.Copy("vendor/lib", "lib"), Concern.GIT),
+        (intents.Move("vendor/lib/.git", ".git"), Concern.GIT),
+        (intents.Delete("vendor/lib/.git/hooks", recursive=True), Concern.GIT),
+    ],
+)
+def test_a_repository_that_goes_whole_is_marked_for_its_history(world, intent, concern):
+    world.write({f"vendor/lib/.git/{name}": "x\n" for name in ("config", "hooks/pre-push")})
+    world.configure(rule("allow", "**"))
+    change = Desk(world).propose(intent)
+    assert (change.state, change.warnings) == ("pending", (Mark(concern),))
+
+
 def test_a_write_that_parts_a_hard_link_is_marked_and_a_move_or_a_deletion_is_not(world):
     world.write({"a": "shared\n"})
     for name in "bcd":

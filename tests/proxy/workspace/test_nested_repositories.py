@@ -2,6 +2,7 @@
 
 import pytest
 
+from proxy.change.marks.concerns import Concern, Mark
 from proxy.gate import decisions
 from proxy.history import undo_applied
 from proxy.run import summary
@@ -48,6 +49,13 @@ def test_it_moves_whole_and_the_move_can_be_undone(world, kind, target):
         check = f"test ! -e sub; test -e {target}/cache/x; tail -1 {target}/a | grep -q more"
         assert f"{target}/a" in live and len(run.pending()) == 2
         approve_and_undo(run, f"{check}; {WORKS.format(target)}")
+
+
+def test_its_move_is_marked_for_its_history_and_not_for_its_hooks(world):
+    with stepped(world, {}, KINDS["nested"]) as run:
+        run.command("mv sub lib")
+        run.end()
+        assert [entry.warnings for entry in world.queue()] == [(Mark(Concern.GIT_DATA),)]
 
 
 @pytest.mark.parametrize(
