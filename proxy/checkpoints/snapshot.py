@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
-from proxy.change.trees import Branch, IgnoreRules, Tree, Why, absolute, grafted
+from proxy.change.trees import Branch, IgnoreRules, Tree, Why, grafted
 from proxy.checkpoints.extras import saved_extras
 from proxy.disk.scan.extras import missed_extras
 from proxy.disk.scan.project_tree import Coverage, Keep, scan, survey
+from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
-from proxy.rules.rules import MustAsk
 from proxy.store.saved_trees import Unsaved
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap, relative, within
@@ -47,24 +47,17 @@ class Present:
         gate.checkpoints.archive(self.state.root).listings.add(self.unsaved)
 
 
-def coverage_of(gate: Gate, root: str, rules: IgnoreRules | None = None) -> Coverage:
+def checkpoint_coverage(gate: Gate, root: str, rules: IgnoreRules | None = None) -> Coverage:
+    """Return what a checkpoint of `root` takes in."""
     config = gate.config.current()
     if not gate.config.ever_loaded:
         raise Refusal(f"The rules are not known while the config is broken. {gate.config.problem}")
     scope = gate.scope_of(Agent(name="checkpoint", roots=(root,)))
     if scope.is_private(root):
         raise Refusal(f"{root} belongs to Writegate itself.")
-    denying = [rule for rule in config.rule if rule.action == "deny"]
-
-    def hidden(path: str, is_folder: bool) -> bool:
-        real = absolute(root, path)
-        refusal = scope.read_rule(real) if denying and scope.read_rule else None
-        return scope.is_private(real) or bool(refusal and not isinstance(refusal, MustAsk))
-
-    return Coverage(
-        rules,
-        hidden if denying or scope.holds_private(root) else None,
-        filter_key=repr((denying, scope.private)),
+    return replace(
+        coverage(gate, root, ["checkpoint"], hide_asked=False),
+        rules=rules,
         git_settings=True,
         most_read=max(config.keep_size, LARGEST_ROOT),
     )
@@ -94,7 +87,7 @@ def present(
 
     Without `renew_large`, large ignored files that keep changing are not saved again.
     """
-    archive, coverage = gate.checkpoints.archive(root), coverage_of(gate, root)
+    archive, coverage = gate.checkpoints.archive(root), checkpoint_coverage(gate, root)
     with archive.lock.held():
         cached = archive.cache.load()
         if not cached:

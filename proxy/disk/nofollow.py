@@ -1,15 +1,28 @@
-"""Going down a tree that someone else may be changing, without ever following a link."""
+"""Using a tree that someone else may be changing, without ever following a link.
 
+`OpenFolder` reads a tree one folder at a time, and `Confined` reads and changes one by path.
+"""
+
+import errno
 import os
 import stat
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
+from typing import BinaryIO
 
-from proxy.system import file_operations, file_status
+from proxy import system
+from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
+from proxy.change.trees import joined
+from proxy.disk.files import Files, Kind, kind_of, stamp
+from proxy.system import file_operations, file_status, renaming
+from proxy.util.atomic import write_atomic
+from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors, relative
 from proxy.util.units import MB
 
+_BY_DESCRIPTOR = os.open in os.supports_dir_fd  # Windows has no descriptors for folders.
+_FOLDER_FLAGS = file_operations.READ_FLAGS | getattr(os, "O_DIRECTORY", 0)
 _READS = 3
 
 
@@ -24,18 +37,15 @@ class OpenFolder:
         self._path, self._descriptor = path, descriptor
 
     @contextmanager
-    def inner(self, name: str) -> Iterator["OpenFolder"]:
-        if sys.platform == "win32":  # which has no descriptors for folders
-            if os.path.realpath(path := self._name(name)) != path:
-                raise NotADirectoryError(path)
-            yield OpenFolder(path)
-        else:
-            flags = file_operations.READ_FLAGS | os.O_DIRECTORY
-            descriptor = os.open(self._name(name), flags, dir_fd=self._descriptor)
-            try:
+    def inner(self, name: str, *deeper: str) -> Iterator["OpenFolder"]:
+        """Open the folder `name` in this folder, and then each of `deeper` in turn."""
+        if _BY_DESCRIPTOR:
+            with _descend(self._name(name), deeper, self._descriptor) as descriptor:
                 yield OpenFolder("", descriptor)
-            finally:
-                os.close(descriptor)
+        else:
+            path = os.path.join(self._name(name), *deeper)
+            _refuse_links(path, path)
+            yield OpenFolder(path)
 
     def __contains__(self, name: object) -> bool:
         """This costs the same however many names the folder holds."""
@@ -73,8 +83,8 @@ class OpenFolder:
                 settled = file_status.is_settled(status)
                 data = _content(descriptor, status.st_size)
                 steady = settled or data == _content(descriptor, status.st_size)
-                if steady and (stamp := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
-                    return data, status, stamp if settled else 0
+                if steady and (before := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
+                    return data, status, before if settled else 0
         finally:
             os.close(descriptor)
         raise Unsteady
@@ -97,11 +107,192 @@ class OpenFolder:
 @contextmanager
 def opened(root: str, path: str) -> Iterator[OpenFolder]:
     """The folder at a tree's path, reached from the root through no link."""
-    with ExitStack() as stack:
-        folder = OpenFolder("")
-        for name in (root, *filter(None, path.split("/"))):
-            folder = stack.enter_context(folder.inner(name))
+    with OpenFolder("").inner(root, *filter(None, path.split("/"))) as folder:
         yield folder
+
+
+class Confined(Files):
+    """The files under `top`, by the paths that they have under `root`.
+
+    The command can turn any folder into a link between two of our calls. So each folder on the way
+    is opened from the one above it, and the last name is used from that descriptor. Windows has no
+    such calls, and no sandbox that a race could lead out of.
+    """
+
+    def __init__(self, top: str, root: str) -> None:
+        self.top, self.root = top, root
+
+    def place_of(self, path: str) -> str:
+        """Where a path really is. It is for showing, and for what no link can mislead."""
+        return self.top + path[len(self.root) :]
+
+    @contextmanager
+    def at(self, path: str) -> Iterator[tuple[str, int | None]]:
+        """A name, and the open folder from which to use it."""
+        if not _BY_DESCRIPTOR:
+            place = self.place_of(path)
+            _refuse_links(os.path.dirname(place), path)
+            yield place, None
+            return
+        *folders, name = relative(path, self.root).split("/")
+        try:
+            with _descend(self.top, folders) as descriptor:
+                yield name or ".", descriptor
+        except OSError as error:
+            code = errno.ENOTDIR if error.errno == errno.ELOOP else error.errno
+            raise OSError(code, error.strerror, path) from None
+
+    def stat(self, path: str) -> os.stat_result | None:
+        try:
+            with self.at(path) as (name, folder):
+                return file_status.lstat(name) if folder is None else os.lstat(name, dir_fd=folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def entries(self, path: str) -> dict[str, Kind]:
+        with self.at(os.path.join(path, ".")) as (name, folder):
+            names = os.listdir(name if folder is None else folder)
+        kinds = ((name, self.kind(os.path.join(path, name))) for name in sorted(names))
+        return {name: kind for name, kind in kinds if kind}
+
+    def open(self, path: str) -> BinaryIO:
+        with self.at(path) as (name, folder):
+            descriptor = file_operations.open_for_reading(name, folder)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise Refusal(f"{path} is not a regular file.")
+        return open(descriptor, "rb")
+
+    def link_target(self, path: str) -> str:
+        with self.at(path) as (name, folder):
+            return (
+                file_operations.link_target(name)
+                if folder is None
+                else os.readlink(name, dir_fd=folder)
+            )
+
+    def origin(self, path: str) -> None:
+        return None
+
+    def leaf(self, path: str) -> Node | None:
+        """A file's content is only to be had from `open`."""
+        if (status := self.stat(path)) is None:
+            return None
+        meta, kind = Meta(stat.S_IMODE(status.st_mode)), kind_of(status)
+        if kind == "file":
+            return File(stamp(status), status.st_size, meta)
+        if kind == "link":
+            return Link(self.link_target(path))
+        return Folder({}, meta) if kind == "folder" else Special(stat.S_IFMT(status.st_mode))
+
+    def files_under(self, path: str) -> Iterator[str]:
+        for name, kind in self.entries(path).items() if self.kind(path) == "folder" else ():
+            inner = os.path.join(path, name)
+            yield from [inner] if kind == "file" else self.files_under(inner)
+
+    def make_folder(self, path: str, mode: int = 0o777) -> None:
+        with self.at(path) as (name, folder):
+            os.mkdir(name, mode, dir_fd=folder)
+
+    def remove_folder(self, path: str) -> None:
+        with self.at(path) as (name, folder):
+            os.rmdir(name, dir_fd=folder)
+
+    def set_folder_mode(self, path: str, mode: int) -> None:
+        with self.at(os.path.join(path, ".")) as (name, folder):
+            os.chmod(name if folder is None else folder, mode)
+
+    def move_in(self, source: str, path: str) -> None:
+        """Never over something."""
+        with self.at(path) as (name, folder):
+            renaming.move_in(source, name, folder)
+
+    def move_out(self, path: str, target: str) -> None:
+        with self.at(path) as (name, folder):
+            os.rename(name, target, src_dir_fd=folder)
+
+    def rename(self, source: str, target: str) -> None:
+        with self.at(source) as (old, here), self.at(target) as (new, there):
+            os.rename(old, new, src_dir_fd=here, dst_dir_fd=there)
+
+    def exchange(self, other: str, path: str) -> bool:
+        with self.at(path) as (name, folder):
+            return renaming.exchange(other, name, folder)
+
+    def overwrite(self, path: str, data: bytes, draft: str) -> None:
+        """For git's small files. `draft` is a free name of our own, on the same disk."""
+        for parent in reversed([*ancestors(path)]):
+            if len(parent) > len(self.root) and not self.stat(parent):
+                self.make_folder(parent)
+        with self.at(path) as (name, folder):
+            write_atomic(name, data, mode=0o666, temporary=draft, dir_fd=folder)
+
+
+def below(
+    path: str, folder: str, skip: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All that a folder holds, by its path from `path`. Only names and statuses are safe to use."""
+    pending = [(path, folder)]
+    while pending:
+        path, folder = pending.pop()
+        with suppress(OSError), os.scandir(folder) as listing:
+            for entry in listing:
+                yield (inner := joined(path, entry.name)), entry
+                if _is_folder(entry) and not skip(inner):
+                    pending.append((inner, entry.path))
+
+
+def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
+    """Drop a folder in which nothing runs any more, whatever its modes and however deep."""
+    above = {folder for path in keeping for folder in ancestors(path)}
+    longest = len(top) + system.MAX_PATH_LENGTH // 8
+    pending, emptied, lifted = [top], [], 0
+    while pending:
+        folder = pending.pop()
+        with suppress(FileNotFoundError):
+            # Windows does not remove a read-only folder, and `access` does not tell of one.
+            if system.WINDOWS or not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                with suppress(PermissionError):
+                    os.chmod(folder, stat.S_IRWXU)
+            with os.scandir(folder) as scan:
+                entries = [entry for entry in scan if entry.path not in keeping]
+            for entry in entries:
+                if not _is_folder(entry):
+                    file_operations.unlink(entry.path)
+                elif len(entry.path) < longest or entry.path in above:
+                    pending.append(entry.path)
+                else:  # soon no path could name what is under it
+                    lifted += 1
+                    pending.append(os.path.join(top, f".deep-{os.getpid()}-{lifted}"))
+                    os.chmod(entry.path, stat.S_IRWXU)
+                    os.rename(entry.path, pending[-1])
+            if folder not in above:
+                emptied.append(folder)
+    for folder in reversed(emptied):
+        file_operations.rmdir(folder)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and not file_status.is_junction(entry)
+
+
+@contextmanager
+def _descend(top: str, names: Iterable[str], start: int | None = None) -> Iterator[int]:
+    """Open `top`, then each of `names` from the folder before, and yield the last descriptor."""
+    descriptor = os.open(top, _FOLDER_FLAGS, dir_fd=start)
+    try:
+        for name in names:
+            outer, descriptor = descriptor, os.open(name, _FOLDER_FLAGS, dir_fd=descriptor)
+            os.close(outer)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _refuse_links(folder: str, shown: str) -> None:
+    """Raise an error about the path `shown` if the way to `folder` passes through a link."""
+    if os.path.realpath(folder) != folder:
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), shown)
 
 
 def stamp_of(status: os.stat_result) -> int:

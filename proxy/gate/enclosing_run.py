@@ -72,7 +72,7 @@ def supervisor() -> Supervisor | None:
 def _by_mounts() -> Supervisor | None:
     try:
         root = os.fsdecode(Path(NOTICES, "root").read_bytes())
-        mounts = mount_table()
+        mounts = {mount.point: mount.root for mount in mount_table()}
         run = Path(mounts[NOTICES]).parent.parent
         is_copy = mounts[root] == str(run / "tree" / os.path.basename(root))
     except (OSError, KeyError):

@@ -29,7 +29,8 @@ from proxy.queue.pending import store_all, up_to_date
 from proxy.queue.staged_view import Stage
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
-from proxy.review import agent_messages, outbox
+from proxy.review import agent_messages
+from proxy.review.outbox import Outbox
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 
@@ -63,12 +64,12 @@ class Session:
         self._lock = threading.RLock()
         self._seen: dict[str, str] = {}
         self._config: object = None
-        self._greeting, self._has_letters = "", False
         self._called = self._noted = 0.0
         self._checkpoints, self._announcer = TaskCheckpoints(gate), Announcer(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
         self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
         self.stage = Stage(gate, self.agent.id)
+        self._outbox = Outbox(gate, self.agent.task)
         # Which task a staging client takes up depends on its name and roots, which come later.
         if way != "serve" or (self.configured and not self.settings.stage):
             self._join()
@@ -97,15 +98,11 @@ class Session:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._greeting or self.stage.news or self._has_letters)
+        return self._outbox.has_messages
 
     def news(self) -> str:
         """What the agent has yet to be told, as of its last call. Each piece comes once."""
-        greeting, self._greeting, entries = self._greeting, "", self.stage.take_news()
-        fates, comments = agent_messages.news(entries) if entries else "", ""
-        with suppress(StoreError):  # then they wait for the next call
-            comments = outbox.take(self.gate, self.task.id)
-        return "\n".join(filter(None, [greeting, fates, comments]))
+        return self._outbox.take()
 
     def scope(self) -> Scope:
         """As of now: a root may have been revoked, a rule added or a staged change decided."""
@@ -123,9 +120,7 @@ class Session:
     def heard(self, change: Change) -> None:
         """The agent knows how this change ended, and so what its files now hold."""
         if change.is_unawaited and change.state != "pending":
-            self.stage.news.pop(change.id, None)
-            with suppress(StoreError):  # then it hears again
-                self.gate.tasks.told(change.task, [change.id])
+            self._outbox.mark_told(change)
         if change.state == "applied" or change.staged:
             for step in change.plan.steps:
                 for leaf in leaves(step) if isinstance(step, Put) else ():
@@ -293,10 +288,10 @@ class Session:
         if not self.agent.task:
             self._join()
         version = self.gate.db.version()
-        self.stage.catch_up()  # an agent that does not stage has news too, of what was put back
+        self.stage.catch_up()
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
-        self._has_letters = self.gate.reviews.has_letters(self.task.id)
+        self._outbox.refresh()
         self._config, self._version = config, version
         if self._called:  # it may only now have its task, or a root
             self._checkpoints.begin(self.agent.task, self.agent.roots)
@@ -308,13 +303,16 @@ class Session:
         )
         self.task, taken_up = task_status.join(gate, agent, wanted)
         self.agent, self._noted = gate.agents.get(agent.id), time.time()
+        greeting = ""
         if taken_up and self.task.staging:
             waiting = [entry.id for entry in dependencies.staged_in(gate, self.task.id)]
             with suppress(*EXPECTED):  # the person may have edited those files meanwhile
                 up_to_date(gate, waiting)
             still = len(dependencies.staged_in(gate, self.task.id))
-            self._greeting = agent_messages.resumed(self.task, still) * (self.task.way == "serve")
+            if self.task.way == "serve":
+                greeting = agent_messages.resumed(self.task, still)
         self.stage = Stage(gate, agent.id)
+        self._outbox = Outbox(gate, self.task.id, greeting)
 
     def _note_active(self) -> None:
         with suppress(StoreError):

@@ -1,7 +1,5 @@
 """What a staging agent sees: the disk with its task's pending changes on top."""
 
-from contextlib import suppress
-
 from proxy.change.plans import Step
 from proxy.change.records import Change, Entry
 from proxy.disk.files import DISK, Files
@@ -9,7 +7,6 @@ from proxy.disk.overlay import Overlay
 from proxy.queue import dependencies
 from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
-from proxy.store.errors import StoreError
 
 
 class Stage:
@@ -21,7 +18,6 @@ class Stage:
         self._steps: dict[int, tuple[Step, ...]] = {}
         self._version = gate.db.version()
         self._follow(dependencies.staged_in(gate, self._task))
-        self.news = self._untold()  # what did not go as proposed, until the agent is told
 
     @property
     def steps(self) -> list[Step]:
@@ -33,16 +29,6 @@ class Stage:
         steps = self._steps[change.id] = self._gate.changes.get(change.id).plan.steps
         self.files = (self.files if isinstance(self.files, Overlay) else Overlay()).after(steps)
 
-    def take_news(self) -> list[Entry]:
-        if not self.news:
-            return []
-        news, self.news = self.news, {}
-        # With a store that is full, it is better told twice than not at all.
-        with suppress(StoreError), self._gate.db.transaction(durable=False):
-            news = self._untold()
-            self._gate.tasks.told(self._task, news)
-        return list(news.values())
-
     def catch_up(self) -> None:
         feed = ChangeFeed(self._gate, since=self._version)
         if self._own(feed.poll()) or (self._steps and self._gate.journal.busy()):
@@ -50,10 +36,7 @@ class Stage:
             with self._gate.exclusive():
                 feed = ChangeFeed(self._gate, since=self._version)
                 self._follow(self._own(feed.poll()))
-        self._version, self.news = feed.version, self._untold()
-
-    def _untold(self) -> dict[int, Entry]:
-        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
+        self._version = feed.version
 
     def _own(self, entries: list[Entry]) -> list[Entry]:
         return [entry for entry in entries if entry.task == self._task and entry.staged]

@@ -1,14 +1,19 @@
-"""Comments on their way to the agent: together, and in the same transaction as the decision."""
+"""What a task's agent has yet to be told: how its changes ended, and the person's comments.
+
+Comments are posted together, in the same transaction as the decision.
+"""
 
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from proxy.change.comments import Placed
-from proxy.change.records import Change
+from proxy.change.records import Change, Entry
 from proxy.queue.state import Gate
-from proxy.review import comments
+from proxy.review import agent_messages, comments
+from proxy.store.errors import StoreError
 from proxy.util.paths import relative, within
 
 ROOM = 60_000  # characters in one reply
@@ -16,6 +21,60 @@ APPROVED = "The person approved {what}, with comments. Act on them in a further 
 REJECTED = "The person rejected {what}, with comments."
 PROMPT = "I have reviewed your changes. Please address these comments."
 _MORE = "[More comments follow with your next call.]"
+
+
+class Outbox:
+    """The unread messages of one task, from the `news` and `letters` tables. Each is given once.
+
+    A `greeting` is not stored, and goes before the first messages that are taken.
+    """
+
+    def __init__(self, gate: Gate, task: int, greeting: str = "") -> None:
+        self._gate, self._task, self._greeting = gate, task, greeting
+        self.refresh()
+
+    @property
+    def has_messages(self) -> bool:
+        """Whether anything was unread at the last refresh. This does not ask the store."""
+        return bool(self._greeting or self._outcomes or self._has_letters)
+
+    def refresh(self) -> None:
+        self._outcomes = self._stored_outcomes()
+        self._has_letters = self._gate.reviews.has_letters(self._task)
+
+    def take(self) -> str:
+        """Return the unread messages as one text, and mark them as read."""
+        greeting, self._greeting = self._greeting, ""
+        return "\n".join(filter(None, [greeting, self._take_outcomes(), self._take_letters()]))
+
+    def mark_told(self, change: Change) -> None:
+        """Drop the message about a change whose outcome the agent has learned in another way."""
+        self._outcomes.pop(change.id, None)
+        with suppress(StoreError):  # Then the agent is told again.
+            self._gate.tasks.told(change.task, [change.id])
+
+    def _stored_outcomes(self) -> dict[int, Entry]:
+        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
+
+    def _take_outcomes(self) -> str:
+        if not self._outcomes:
+            return ""
+        outcomes, self._outcomes = self._outcomes, {}
+        # If the store is full, it is better to tell the agent twice than not at all.
+        with suppress(StoreError), self._gate.db.transaction(durable=False):
+            outcomes = self._stored_outcomes()
+            self._gate.tasks.told(self._task, outcomes)
+        return agent_messages.news(list(outcomes.values())) if outcomes else ""
+
+    def _take_letters(self) -> str:
+        reviews = self._gate.reviews
+        with suppress(StoreError):  # Then the letters wait for the next call.
+            if reviews.has_letters(self._task):
+                letters = reviews.take_letters(self._task, ROOM)
+                if reviews.has_letters(self._task):
+                    letters.append(_MORE)
+                return "\n\n".join(letters)
+        return ""
 
 
 @dataclass(frozen=True)
@@ -65,14 +124,6 @@ def _stranded(gate: Gate, task: int, here: Sequence[Placed]) -> list[Placed]:
     waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
     known = {comment.id for comment, _ in comments.about(rest, waiting)}
     return [Placed.as_written(comment, comment.path) for comment in rest if comment.id not in known]
-
-
-def take(gate: Gate, task: int) -> str:
-    """What the agent has yet to read. It is given once."""
-    if not gate.reviews.has_letters(task):
-        return ""
-    letters = gate.reviews.take_letters(task, ROOM)
-    return "\n\n".join(letters + [_MORE] * gate.reviews.has_letters(task))
 
 
 def latest_round(placed: Sequence[Placed]) -> list[Placed]:

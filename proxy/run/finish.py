@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.records import Entry
 from proxy.change.trees import Branch
-from proxy.disk.nofollow_dir import remove_tree
+from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.run.unreviewed import Remains
 from proxy.store.errors import StoreError

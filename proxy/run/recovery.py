@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from proxy.change.records import Agent
-from proxy.disk.nofollow_dir import remove_tree
+from proxy.disk.nofollow import remove_tree
 from proxy.queue.state import Gate
 from proxy.store.locks import Lock
 from proxy.store.prune.priority import DAY

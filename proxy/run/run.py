@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from proxy.change.records import Agent
-from proxy.disk.nofollow_dir import remove_tree
+from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
 from proxy.run import project_root, recovery

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from proxy import system
 from proxy.change.trees import Branch, Why, entries_in, entry_at
-from proxy.disk.nofollow_dir import below
+from proxy.disk.nofollow import below
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
 from proxy.workspace.private_repository import own_work

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import monotonic
 
 from proxy.config.file import ConfigFile
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import within
 

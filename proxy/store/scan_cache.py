@@ -10,6 +10,7 @@ import msgspec
 
 from proxy.change.trees import Branch, Entry, Leaf, Tree
 from proxy.store.saved_trees import packed_rules, unpacked_rules
+from proxy.util.atomic import write_atomic
 
 
 class _Folder(msgspec.Struct, array_like=True, gc=False):
@@ -53,11 +54,9 @@ class ScanCache:
         top = _folder(tree.top) if tree.top else None
         data = msgspec.msgpack.encode(_Scan(top, packed_rules(tree.rules), tree.filter_key))
         try:
-            with self._draft.open("wb") as draft:
-                draft.writelines([_checksum(data), data])
             # Renaming over a file makes ext4 write it out first, which a cache does not need.
             self._path.unlink(missing_ok=True)
-            self._draft.rename(self._path)
+            write_atomic(self._path, _checksum(data) + data, temporary=str(self._draft))
         except OSError:
             self.drop()
 

@@ -4,11 +4,12 @@ They are no part of the queue: a record means nothing once its host's process ha
 """
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from proxy.util.atomic import write_atomic
 
 
 class Command(NamedTuple):
@@ -29,9 +30,7 @@ class Commands:
 
     def put(self, key: str, command: Command) -> None:
         self._folder.mkdir(0o700, exist_ok=True)
-        draft = self._folder / f"{key}.{os.getpid()}"
-        draft.write_text(json.dumps(command))
-        draft.replace(self._folder / key)
+        write_atomic(self._folder / key, json.dumps(command).encode())
 
     def get(self, key: str) -> Command | None:
         with suppress(OSError, ValueError, TypeError):

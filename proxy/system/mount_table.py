@@ -2,12 +2,27 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 
-def mount_table() -> dict[str, str]:
-    """Each mount point, and the folder of its file system that it shows."""
-    rows = (line.split(b" ") for line in Path("/proc/self/mountinfo").read_bytes().split(b"\n"))
-    return {_unescaped(row[4]): _unescaped(row[3]) for row in rows if len(row) > 4}
+class MountInfo(NamedTuple):
+    """One line of `/proc/self/mountinfo`."""
+
+    id: int
+    root: str  # The folder of the file system that the mount shows.
+    point: str
+    file_system: str
+
+
+def mount_table() -> list[MountInfo]:
+    """Return the mounts in the kernel's order. Raise OSError on any system but Linux."""
+    lines = Path("/proc/self/mountinfo").read_bytes().split(b"\n")
+    return [_parse(line.split(b" ")) for line in lines if line]
+
+
+def _parse(fields: list[bytes]) -> MountInfo:
+    file_system = fields[fields.index(b"-", 6) + 1]  # A dash ends the optional fields.
+    return MountInfo(int(fields[0]), *map(_unescaped, (fields[3], fields[4], file_system)))
 
 
 def _unescaped(field: bytes) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from proxy.system import file_status
+from proxy.system.mount_table import mount_table
 
 Capability = Literal["chown", "fowner", "fsetid", "setfcap"]
 
@@ -49,9 +50,12 @@ def group_of_new_files(folder: str) -> int:
 
 
 def has_fixed_owners(folder: str) -> bool:
-    mount = str(file_status.mount_id(folder))
-    kinds = (line[line.index("-") + 1] for line in _about_us("mountinfo") if line[0] == mount)
-    return next(kinds, "").startswith(_FIXED_OWNERS)
+    mount_id = file_status.mount_id(folder)
+    with suppress(OSError):  # Only Linux has a table of mounts.
+        for mount in mount_table():
+            if mount.id == mount_id:
+                return mount.file_system.startswith(_FIXED_OWNERS)
+    return False
 
 
 def _is_mapped(number: int, table: str) -> bool:

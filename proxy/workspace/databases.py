@@ -11,8 +11,7 @@ from proxy.change.tree_diff import Difference
 from proxy.change.trees import Branch, Leaf, absolute, entries_in, entry_at
 from proxy.disk.databases import existing_files, is_database, open_among, read_start
 from proxy.disk.files import DISK
-from proxy.disk.nofollow import stamp_of
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined, stamp_of
 from proxy.system import file_operations
 from proxy.util.paths import relative
 from proxy.workspace.base_contents import Bases

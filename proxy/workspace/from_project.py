@@ -8,7 +8,7 @@ from functools import partial
 from proxy.change.nodes import File
 from proxy.change.trees import Branch, Entry, Leaf, joined, same
 from proxy.disk.files import Files, read
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.system import file_operations, open_files
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.workspace.base_contents import Bases, digest_of

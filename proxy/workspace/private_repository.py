@@ -11,7 +11,7 @@ from typing import NamedTuple
 from proxy.disk.files import Files
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.dirs import common_dir, git_dir
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative
 from proxy.util.units import MB

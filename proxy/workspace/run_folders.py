@@ -1,20 +1,20 @@
 """The folders under `runs/` in the state folder: each is a live run's, or what one has left."""
 
-import json
 import os
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from proxy.change.records import Entry
-from proxy.disk.nofollow_dir import remove_tree
+from proxy.disk.nofollow import remove_tree
 from proxy.queue.state import Gate
 from proxy.store.errors import writing
 from proxy.store.prune.priority import DAY
 from proxy.system import flushing
+from proxy.util.json_records import load_record, save_record
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,8 @@ class Record:
 
     @classmethod
     def load(cls, folder: str) -> "Record | None":
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
-            fields = json.loads(Path(folder, "run.json").read_text()) | {"folder": folder}
-            fields |= {name: tuple(fields[name]) for name in ("head", "unqueued", "repositories")}
-            return cls(**fields)
-        return None
+        record = load_record(Path(folder, "run.json"), cls)
+        return record and replace(record, folder=folder)  # The state folder may have been moved.
 
     def awaits_its_project(self, gate: Gate) -> bool:
         """After a restart, a project's disk may be plugged in or unlocked only later."""
@@ -53,11 +50,10 @@ class Record:
         )
 
     def save(self) -> None:
-        with writing(os.path.join(self.folder, "run.json")):
-            (draft := Path(self.folder, "run.json.new")).write_text(json.dumps(asdict(self)))
-            if self.ended:  # what it lists is about to be all that is left
-                flushing.sync([str(draft)])
-            draft.replace(Path(self.folder, "run.json"))
+        path = Path(self.folder, "run.json")
+        with writing(str(path)):
+            # Once the run has ended, what the record lists is about to be all that is left.
+            save_record(path, self, flushing.sync if self.ended else None)
 
 
 def folders(gate: Gate) -> list[str]:

@@ -24,7 +24,7 @@ from proxy.workspace.sync_state import Ledger
 from proxy.workspace.task_set import RunSet
 from proxy.workspace.to_queue.nested_repositories import follow_project
 from proxy.workspace.to_queue.queue_changes import Outbound
-from proxy.workspace.workspace import Copy, Progress, coverage_of
+from proxy.workspace.workspace import Copy, Progress, copy_coverage
 
 _TICK = 0.2  # seconds. What is the same at two looks this far apart has settled.
 _BRIEF, _RETRY = 1.0, 2.0
@@ -226,7 +226,7 @@ class Supervisor:
         return copied.top
 
     def _coverage(self) -> Coverage:
-        now = coverage_of(self._session.gate, self._copy.root, self._session.agent.name)
+        now = copy_coverage(self._session.gate, self._copy.root, self._session.agent.name)
         return replace(now, rules=self._ledger.rules, most_files=2 * MOST_FILES)
 
     def _drop_drafts(self) -> None:

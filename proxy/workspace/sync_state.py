@@ -11,6 +11,7 @@ import msgspec
 
 from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, entries_in
 from proxy.store.errors import writing
+from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
 
 _Row = tuple[bytes, int, int, bytes]  # a path, and its entry's mode, size and content
@@ -69,9 +70,9 @@ class Ledger:
             self._saved = state
 
     def _write(self, name: str, data: bytes) -> None:
-        with writing(os.path.join(self._folder, name)):
-            (draft := Path(self._folder, f"{name}.new")).write_bytes(data)
-            draft.replace(Path(self._folder, name))
+        path = os.path.join(self._folder, name)
+        with writing(path):
+            write_atomic(path, data)
 
 
 def _content(entry: Entry) -> bytes:

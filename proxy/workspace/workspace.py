@@ -13,13 +13,12 @@ from typing import NamedTuple
 from proxy import system
 from proxy.change.databases import files_of
 from proxy.change.plans import Rename, Step
-from proxy.change.records import Agent
 from proxy.change.tree_builder import after
 from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined
 from proxy.disk.files import DISK, read
-from proxy.disk.nofollow import stamp_of
-from proxy.disk.nofollow_dir import Confined, below
+from proxy.disk.nofollow import Confined, below, stamp_of
 from proxy.disk.scan.project_tree import Coverage, scan
+from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
 from proxy.system import file_operations, file_status
 from proxy.util.errors import Refusal
@@ -79,8 +78,8 @@ class Copy:
         for made in (copy.scratch, copy.drafts, os.path.dirname(copy.path)):
             os.makedirs(made, 0o700, exist_ok=True)
         room = _WITHOUT_OVERLAYS if roomy else _BESIDE_OVERLAYS
-        coverage = coverage_of(gate, root, *agents)
-        copier = _Copier(copy, coverage, sandboxed, progress or (lambda *_: None))
+        covered = copy_coverage(gate, root, *agents)
+        copier = _Copier(copy, covered, sandboxed, progress or (lambda *_: None))
         try:
             copier.copy([*steps], room if sandboxed else _WITHOUT_MOUNTS)
         finally:
@@ -117,23 +116,11 @@ class Copy:
         return absolute(self.root, path)
 
 
-def coverage_of(gate: Gate, root: str, *agents: str) -> Coverage:
+def copy_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
     """What a run takes in, by the config as it is now. Nobody can be asked in mid-read, so a path
     that a rule asks about is hidden like one that it denies."""
-    config = gate.config.current()
-    scopes = [gate.scope_of(Agent(name=agent, roots=(root,))) for agent in agents]
-    rules = [scope.read_rule for scope in scopes if scope.read_rule]
-
-    def hidden(path: str, _is_folder: bool) -> bool:
-        real = os.path.join(root, *path.split("/"))
-        return scopes[0].is_private(real) or any(rule(real) for rule in rules)
-
-    needed = rules or scopes[0].holds_private(root)
-    return Coverage(
-        hidden=hidden if needed else None,
-        filter_key=repr(config.rule) if needed else "",
-        largest_file=config.max_file_size,
-    )
+    largest_file = gate.config.current().max_file_size
+    return replace(coverage(gate, root, agents, hide_asked=True), largest_file=largest_file)
 
 
 class _Copier:

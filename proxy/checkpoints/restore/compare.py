@@ -29,7 +29,7 @@ from proxy.checkpoints.restore.git_history import GitRestore, git_dirs_in, leads
 from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, removed_by, with_ignored
 from proxy.checkpoints.restore.other_tasks import OthersWork
 from proxy.checkpoints.restore.sandboxed_task import OwnWork
-from proxy.checkpoints.snapshot import MISSED, coverage_of, inside, sighted
+from proxy.checkpoints.snapshot import MISSED, checkpoint_coverage, inside, sighted
 from proxy.disk.files import DISK, read
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -69,7 +69,7 @@ class Comparison:
         self._gate, self.checkpoint, self.root = gate, checkpoint, checkpoint.root
         archive = gate.checkpoints.archive(self.root)
         self.saved = archive.tree(checkpoint)
-        coverage = coverage_of(gate, self.root, self.saved.rules)
+        coverage = checkpoint_coverage(gate, self.root, self.saved.rules)
         if DISK.kind(self.root) not in (None, "folder") or os.path.realpath(self.root) != self.root:
             raise Refusal(f"{self.root} is no longer a folder, or a link now leads to it.")
         self.found = sighted(gate, self.root, archive.cache.load(), coverage).tree

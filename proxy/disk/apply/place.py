@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from proxy import system
 from proxy.change.nodes import File, Node, files_in, mode_of
 from proxy.change.plans import Put, Rename, Step, ends
-from proxy.disk.apply.temporary_trees import Saved, build, remove
+from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK
+from proxy.disk.nofollow import remove_tree
 from proxy.system import case_folding, file_operations, file_status, flushing, renaming
 from proxy.util.errors import Refusal
 
@@ -144,8 +145,10 @@ def holds(path: str, node: Node | None) -> bool:
 
 
 def discard(path: str) -> None:
-    if status_of(path):
-        remove(path)
+    if (kind := DISK.kind(path)) == "folder":
+        remove_tree(path)
+    elif kind:
+        file_operations.unlink(path)
 
 
 def sync_folders(jobs: Iterable[Job]) -> None:

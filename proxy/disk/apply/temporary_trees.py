@@ -5,11 +5,10 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
 
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Node, walk
-from proxy.disk.files import DISK, open_content
+from proxy.disk.files import open_content
 from proxy.system import file_operations, file_status
 from proxy.system.xattrs import write_xattrs
 from proxy.util.errors import Refusal
@@ -40,17 +39,6 @@ def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
                 f"cannot be kept: {error.strerror}."
             ) from None
     return [path for path, node in nodes if isinstance(node, File | Folder)]
-
-
-def remove(path: str) -> None:
-    if (kind := DISK.kind(path)) == "folder":
-        with suppress(PermissionError):
-            os.chmod(path, stat.S_IRWXU)
-        for name in DISK.entries(path):
-            remove(os.path.join(path, name))
-        file_operations.rmdir(path)
-    elif kind:
-        file_operations.unlink(path)
 
 
 def _write(path: str, file: File, mode: int) -> None:

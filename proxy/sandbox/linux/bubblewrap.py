@@ -85,11 +85,10 @@ class Bubblewrap:
 
     def can_layer(self, folder: str) -> bool:
         """The kernel refuses a layer that would uncover what lies under a mount."""
-        return (
-            self.overlays
-            and os.path.isdir(folder)
-            and not any(within(point, folder) and point != folder for point in mount_table())
-        )
+        if not (self.overlays and os.path.isdir(folder)):
+            return False
+        points = (mount.point for mount in mount_table())
+        return not any(within(point, folder) and point != folder for point in points)
 
     @property
     def version(self) -> str:

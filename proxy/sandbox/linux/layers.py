@@ -1,13 +1,12 @@
 """What a sandbox let a command write outside its copy, all of which is dropped."""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from proxy.disk.nofollow_dir import below
+from proxy.disk.nofollow import below
+from proxy.util.json_records import load_record, save_record
 
 _RECORD = "layers.json"
 
@@ -28,12 +27,11 @@ class Layers:
 
     @classmethod
     def load(cls, scratch: str) -> "Layers":
-        with suppress(FileNotFoundError, ValueError):  # there was no sandbox
-            return cls(**json.loads(Path(scratch, _RECORD).read_bytes()))
-        return cls()
+        """Return the saved layers, or none for a run that had no sandbox."""
+        return load_record(Path(scratch, _RECORD), cls) or cls()
 
     def save(self, scratch: str) -> None:
-        Path(scratch, _RECORD).write_text(json.dumps(asdict(self)))
+        save_record(Path(scratch, _RECORD), self)
 
     def changed(self) -> list[str]:
         """The ignored folders. A removal leaves its trace in a layer too."""

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.gate.enclosing_run import NOTICES
 from proxy.sandbox import signals
 from proxy.sandbox.linux import seccomp

@@ -1,13 +1,13 @@
 """Logins go both ways while a command runs, because a refreshed token voids the one before it."""
 
 import os
-import secrets
 from contextlib import suppress
 
 from proxy.disk.files import stamp
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.sandbox.logins import login_keys
 from proxy.sandbox.logins.sync import Keepsakes
+from proxy.util.atomic import write_atomic
 from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED
 
@@ -54,7 +54,4 @@ def _hand_in(inside: Confined, path: str) -> None:
         if file.read(len(data) + 1) == data:
             return
     with inside.at(path) as (name, folder):
-        draft, flags = f".writegate-{secrets.token_hex(4)}", os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
-            file.write(data)
-        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        write_atomic(name, data, dir_fd=folder)

@@ -5,24 +5,22 @@ They are read as the command's text: only regular files of the listed names, thr
 
 import json
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from proxy.agents.home_files import AgentFolder
 from proxy.disk.files import DISK
-from proxy.disk.nofollow_dir import Confined
+from proxy.disk.nofollow import Confined
 from proxy.sandbox.logins import login_keys
 from proxy.system import flushing
+from proxy.util.atomic import write_atomic, write_temporary
 from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import within
@@ -123,7 +121,7 @@ class Keepsakes:
         before = self.keys.get(path, {})
         if changed := {key: value for key, value in now.items() if before.get(key) != value}:
             real = read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""
-            _put(path, BytesIO(login_keys.merged(real, changed)))
+            _put(path, login_keys.merged(real, changed))
             self.keys[path] = now
 
     def _database(self, files: Confined, path: str) -> None:
@@ -181,7 +179,7 @@ def _login(check: Callable[[bytes], None], files: Confined, path: str) -> None:
         with files.open(path) as file:
             data = file.read(login_keys.LARGEST)
         check(data)
-        _put(path, BytesIO(data))
+        _put(path, data)
 
 
 def _history(files: Confined, path: str) -> None:
@@ -207,20 +205,18 @@ def _add_lines(path: str, private: BinaryIO) -> None:
 
 
 def _draft(path: str, content: BinaryIO) -> str:
-    os.makedirs(folder := os.path.dirname(os.path.realpath(path)), 0o700, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(prefix=".writegate-", dir=folder)
-    try:
-        with open(descriptor, "wb") as file:
-            shutil.copyfileobj(content, file)
-        flushing.sync([draft])
-    except BaseException:
-        os.unlink(draft)
-        raise
-    return draft
+    return write_temporary(_real_target(path), content, sync=flushing.sync)
 
 
-def _put(path: str, content: BinaryIO) -> None:
-    os.replace(_draft(path, content), os.path.realpath(path))
+def _put(path: str, content: bytes | BinaryIO) -> None:
+    write_atomic(_real_target(path), content, sync=flushing.sync)
+
+
+def _real_target(path: str) -> str:
+    """Return the path with its links resolved, and make the folder that holds that path."""
+    real = os.path.realpath(path)
+    os.makedirs(os.path.dirname(real), 0o700, exist_ok=True)
+    return real
 
 
 def _is_open(database: str) -> bool:

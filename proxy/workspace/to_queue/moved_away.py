@@ -19,7 +19,7 @@ from proxy.change.records import Entry
 from proxy.change.tree_diff import by_lines
 from proxy.change.trees import Leaf, absolute
 from proxy.disk.files import read
-from proxy.disk.nofollow_dir import Confined, below
+from proxy.disk.nofollow import Confined, below
 from proxy.queue.state import Gate
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED

@@ -65,7 +65,7 @@ def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failin
         run.command("echo half > f; echo more >> g")
         with monkeypatch.context() as broken:
             if failing == "ledger":
-                broken.setattr("pathlib.Path.write_bytes", disk_full)
+                broken.setattr("proxy.workspace.sync_state.write_atomic", disk_full)
             else:
                 broken.setattr(Changes, "put", queue_full)
             with pytest.raises(StoreError):

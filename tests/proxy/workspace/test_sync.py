@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 
 from proxy.change.marks.concerns import Concern
-from proxy.disk.nofollow_dir import Confined, remove_tree
+from proxy.disk.nofollow import Confined, remove_tree
 from proxy.disk.scan.project_tree import scan
 from proxy.gate import edit_proposal
 from proxy.gate.decisions import Stale
