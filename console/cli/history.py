@@ -161,6 +161,8 @@ def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) 
         return
     change = undo_applied.undo(gate, numbers, by, shown)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
+    if change.is_marked(Concern.DATABASE_LEFT):
+        taken_back += " except for the open database"
     click.echo(f"Undid {taken_back}, as #{change.id}: {describe.subject(change)}")
 
 

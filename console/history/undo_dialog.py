@@ -12,6 +12,7 @@ from console.text import describe, provenance
 from console.text.escape import visible
 from console.widgets.dialogs import Dialog, complain
 from console.widgets.key_guard import Guard
+from proxy.change.marks.concerns import Concern
 from proxy.change.records import Change, Entry
 from proxy.frontend import changes
 from proxy.gate import decisions
@@ -92,6 +93,8 @@ async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str
     if not answer:
         return None
     await asyncio.to_thread(undo_applied.undo, gate, ids, by, shown)
+    if shown.is_marked(Concern.DATABASE_LEFT):
+        return f"✓ Undid {names} except for the open database"
     return f"✓ Undid {names}"
 
 

@@ -5,12 +5,13 @@ import os
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends
-from proxy.change.records import Change
+from proxy.change.records import Change, Entry
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
 from proxy.disk import case_collisions
@@ -33,9 +34,19 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     changes = sorted(map(gate.changes.get, numbers), key=lambda c: (c.decided or 0, c.id))
     view = Overlay()
     left = whole_databases.open_databases(step for change in changes for step in change.plan.steps)
+    partial_undos = _partial_undos(gate, after=min(numbers))
+    covered = []
     for change in reversed(changes):
         _check_undoable(gate, change)
-        taken_back = whole_databases.without_databases(_steps(change), left)
+        remaining = _steps(change)
+        for earlier in partial_undos:
+            if change.id in earlier.covers:
+                remaining = whole_databases.only_databases(
+                    remaining, whole_databases.left_by(earlier)
+                )
+        taken_back = whole_databases.without_databases(remaining, left)
+        if taken_back or not remaining:
+            covered.append(change.id)
         try:
             whole_databases.check_undo(change, taken_back, view)
             for step in reversed(taken_back):
@@ -54,7 +65,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
         tool="undo",
         kind=Kind.UNDO,
         created=time.time(),
-        covers=tuple(change.id for change in reversed(changes)),
+        covers=tuple(covered),
         plan=plan,
     )
     undo = with_nearest_owners(undo, plan, tuple(change.root for change in changes))
@@ -81,8 +92,16 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
         # Planning looks at a file more than once. A save in between shows as another plan.
         if (shown or preview(gate, ids)).plan != change.plan:
             raise Refusal("The files changed since this undo was planned. Nothing was written.")
-        reason = f"Takes back change {', '.join(map(str, change.covers))}."
+        names = ", ".join(map(str, change.covers))
+        exception = ", except for an open database" if whole_databases.left_by(change) else ""
+        reason = f"Takes back change {names}{exception}."
         return gate.committer.commit(replace(change, agent=by, reason=reason), by)
+
+
+def _partial_undos(gate: Gate, after: int) -> list[Entry]:
+    """Return the undos since a change that left an open database, and are not undone themselves."""
+    later = takewhile(lambda entry: entry.id > after, gate.changes.newest_first())
+    return [entry for entry in later if entry.state == "applied" and whole_databases.left_by(entry)]
 
 
 def _steps(change: Change) -> Sequence[Step]:

@@ -7,14 +7,16 @@ from dataclasses import replace
 from proxy.change.databases import SUFFIXES, files_of
 from proxy.change.intents import Copy, Delete, Intent, Move, Transform
 from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File, Node, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends, leaves
-from proxy.change.records import Change
+from proxy.change.records import Change, Entry
 from proxy.disk import databases
 from proxy.disk.files import DISK, Files
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
 from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
 
 
 def completed(
@@ -60,9 +62,25 @@ def open_databases(steps: Iterable[Step]) -> list[str]:
 
 
 def without_databases(steps: Iterable[Step], left: Iterable[str]) -> list[Step]:
-    """Return the steps that do not name a file of these databases."""
-    paths = {path for database in left for path in files_of(database)}
+    """Return the steps that name neither a file of these databases nor a folder around one."""
+    paths = _files_and_folders(left)
     return [step for step in steps if paths.isdisjoint(ends(step))]
+
+
+def only_databases(steps: Iterable[Step], left: Iterable[str]) -> list[Step]:
+    """Return the steps that `without_databases` leaves out."""
+    paths = _files_and_folders(left)
+    return [step for step in steps if not paths.isdisjoint(ends(step))]
+
+
+def left_by(undo: Entry) -> list[str]:
+    """Return the databases that an undo left as they were, because they were open."""
+    marks = (mark for mark in undo.warnings if mark.concern is Concern.DATABASE_LEFT)
+    return [str(mark.details[0]) for mark in marks]
+
+
+def changes_any(change: Change, left: Iterable[str]) -> bool:
+    return bool(only_databases(change.plan.steps, left))
 
 
 def check_undo(change: Change, steps: Sequence[Step], view: Overlay) -> None:
@@ -83,6 +101,10 @@ def check_undo(change: Change, steps: Sequence[Step], view: Overlay) -> None:
                     f"The database {database} has changed since, in {os.path.basename(path)}, "
                     "and that work would be lost."
                 )
+
+
+def _files_and_folders(left: Iterable[str]) -> set[str]:
+    return {path for database in left for path in (*files_of(database), *ancestors(database))}
 
 
 def _side_intents(

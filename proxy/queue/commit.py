@@ -12,6 +12,7 @@ from proxy.change.records import Agent, Change, State
 from proxy.change.states import moved
 from proxy.disk import databases, mounts
 from proxy.disk.apply.transaction import Transaction, source_inodes
+from proxy.plan import whole_databases
 from proxy.queue import authorship
 from proxy.store.agents import Agents
 from proxy.store.apply_log import Landings
@@ -113,10 +114,18 @@ class Committer:
         """A set's members share its state. What an undo took back has the opposite one."""
         in_force = (change.state == "applied") == (change.kind == Kind.SET)
         state: State = "applied" if in_force else "undone"
+        left = [] if in_force else whole_databases.left_by(change)
         for number in change.covers:
-            covered = self._changes.get(number)
-            if covered.state != state:  # another undo may have seen to it
-                self._pass_on(self._changes.put(moved(covered, state)))
+            self._set_state(self._changes.get(number), state, left)
+
+    def _set_state(self, change: Change, state: State, left: list[str]) -> None:
+        """A change stays applied if the undo `left` one of its databases as it was."""
+        # Another undo may have given the change this state already.
+        if change.state != state and not whole_databases.changes_any(change, left):
+            self._pass_on(self._changes.put(moved(change, state)))
+        elif change.kind == Kind.SET:
+            for number in change.covers:
+                self._set_state(self._changes.get(number), state, left)
 
     def _record_attempt(self, attempt: Attempt) -> Change:
         with self._db.transaction():

@@ -185,3 +185,37 @@ def test_pruning_never_leaves_part_of_a_database_to_undo(world, session, databas
     assert startup.prune(world.gate).files
     assert "pruned" in world.cli("undo", number, status=1).stderr
     assert files_of(database) == {}
+
+
+def _states(world):
+    return [world.gate.changes.entry(number).state for number in (1, 2, 3)]
+
+
+def test_an_undo_that_left_a_database_can_be_finished_once_it_is_closed(world, session):
+    Application(database := world.root / "app.db").add(5).close()
+    world.write({"a": "a\n"})
+    staging = session(stage=True)
+    for intent in (Copy("app.db", "data/new.db"), Move("a", "b")):
+        staging.propose("test", intent)
+    world.cli("approve", "--all")
+    with Application(world.root / "data/new.db"):
+        world.cli("undo", 3)
+    assert _states(world) == ["applied", "undone", "applied"]
+    assert world.read("a") == b"a\n"
+    world.cli("undo", 4)
+    assert _states(world) == ["applied", "applied", "applied"]
+    with Application(world.root / "data/new.db"):
+        world.cli("undo", 3)
+    world.write({"b": "later work\n"})
+    world.cli("undo", 3)
+    assert _states(world) == ["undone", "undone", "undone"]
+    assert sorted(path.name for path in world.root.iterdir()) == ["a", database.name, "b"]
+
+
+def test_an_undo_does_not_claim_a_change_of_which_it_took_nothing_back(world, session):
+    Application(world.root / "app.db").add(5).close()
+    for intent in (Copy("app.db", "new.db"), Write("a", File.of(b"a\n"))):
+        world.approve(session().propose("test", intent).id)
+    with Application(world.root / "new.db"):
+        assert "Undid #2 except for the open database" in world.cli("undo", 1, 2).stdout
+    assert _states(world) == ["applied", "undone", "applied"]
