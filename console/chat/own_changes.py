@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 from proxy.change.records import OPEN, Agent, Entry
+from proxy.frontend import agents, changes
 from proxy.gate import decisions
 from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
@@ -26,11 +27,7 @@ class OwnChanges:
 
     def agent(self) -> Agent | None:
         """The latest proxy's record, even once it has died."""
-        agents = self.gate.agents
-        if live := [agent for agent in agents.connected() if agent.name == self.name]:
-            self._agent = live[-1]
-        elif self._agent:
-            self._agent = agents.get(self._agent.id)
+        self._agent = agents.latest_named(self.gate, self.name, self._agent)
         return self._agent
 
     def owns(self, entry: Entry) -> bool:
@@ -38,14 +35,14 @@ class OwnChanges:
         return entry.agent == self.name and entry.created >= self._began
 
     def pending(self) -> list[Entry]:
-        return [*filter(self.owns, self.gate.changes.entries(["pending"]))]
+        return [*filter(self.owns, changes.waiting(self.gate))]
 
     def next_change(self) -> Lookup:
         """Returns how to look up the latest change that was proposed after this moment."""
-        version, now = self.gate.db.version(), time.time()
+        start, now = changes.Bookmark(self.gate), time.time()
 
         def look() -> Entry | None:
-            news = ChangeFeed(self.gate, since=version).poll()
+            news = start.changes_since()
             new = (entry for entry in news if self.owns(entry) and entry.created >= now)
             return max(new, key=lambda entry: entry.id, default=None)
 
@@ -70,7 +67,7 @@ class OwnChanges:
                         tell(entry)
 
     async def decided(self, number: int) -> Entry:
-        while (entry := self.gate.changes.entry(number)).state in OPEN:
+        while (entry := changes.summary(self.gate, number)).state in OPEN:
             await asyncio.sleep(POLL_SECONDS)
         return entry
 

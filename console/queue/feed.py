@@ -12,14 +12,14 @@ from console.queue.grouping import grouped
 from console.queue.progress import Progress, progress_of
 from console.queue.rows import Item, Lister
 from proxy.change.records import Agent, Entry
+from proxy.frontend import agents, screens
+from proxy.frontend.changes import Bookmark
 from proxy.gate import startup
 from proxy.history.activity import Activity, Line, recalled
 from proxy.queue.feed import PendingChanges
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
-from proxy.run import recovery
-from proxy.store.errors import Deleted
-from proxy.util.errors import EXPECTED, explain
+from proxy.util.errors import EXPECTED, Deleted, explain
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
 # Waking up is all that an idle console does, so after a quiet spell it wakes less often.
@@ -63,7 +63,7 @@ class Feed:
         self._gate, self._folders, self._post = gate, folders, post
         self._stopped, self._nudged = threading.Event(), threading.Event()
         self._lister = Lister(gate)
-        self._version: int | None = None
+        self._read_at: Bookmark | None = None
         self._config: object = None
         self._pending = PendingChanges(gate)
         self._listed: tuple[list[Entry], list[Item]] | None = None
@@ -124,14 +124,14 @@ class Feed:
 
     def _catch_up(self) -> bool:
         """Whether the queue, or the review of it, has changed."""
-        gate, before = self._gate, self._version
-        version = gate.db.version()
-        if version != before or time.monotonic() - self._roll_called > _ROLL_CALL:
-            self._agents, self._roll_called = gate.agents.present(), time.monotonic()
+        gate = self._gate
+        is_behind = not self._read_at or self._read_at.is_outdated()
+        read_at = Bookmark(gate) if is_behind else self._read_at
+        if is_behind or time.monotonic() - self._roll_called > _ROLL_CALL:
+            self._agents, self._roll_called = agents.with_access(gate), time.monotonic()
             gate.config.current()
-            startup.tidy(gate)
-            recovery.recover(gate, gate.committer.report)
-        if version == before and self._config is gate.config.current():
+            screens.finish_abandoned_work(gate)
+        if not is_behind and self._config is gate.config.current():
             return False
         self._config = gate.config.current()  # another `check` outdates what the last one found
         for entry in (news := self._pending.poll()):
@@ -142,13 +142,13 @@ class Feed:
             queue = self._pending.oldest_first()
             self._listed = queue, grouped(gate, self._lister.items(queue))
         earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
-        self._version = version
+        self._read_at = read_at
         return bool(news) or self._progress != earlier
 
     def _follow_disk(self) -> None:
         with closing(Activity(self._gate)) as activity:
             with suppress(*EXPECTED):
-                roots = [root for agent in self._gate.agents.present() for root in agent.roots]
+                roots = [root for agent in agents.with_access(self._gate) for root in agent.roots]
                 meant = [*self._folders, *roots] if self._folders else []
                 self._post(Happened(recalled(self._gate, meant)))
             while not self._stopped.is_set():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from proxy.change.records import Change, Entry
 from proxy.gate import decisions
 from proxy.queue import dependencies
+from proxy.queue.feed import ChangeFeed
 from proxy.queue.filters import Selection
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -63,19 +64,19 @@ def reject_and_report(gate: Gate, numbers: Collection[int], by: str, reason: str
 
 
 class Bookmark:
-    """The moment at which it was made, to ask later what any process has stored since."""
+    """A fixed moment, to ask again and again what any process has stored since."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._version = gate.db.version()
+        self._start = ChangeFeed(gate)  # It is never polled, so it stays where it began.
 
     def is_outdated(self) -> bool:
         """Return True if anything was stored since. This is cheap enough for every poll."""
-        return self._gate.db.version() != self._version
+        return self._start.is_behind()
 
     def changes_since(self) -> list[Entry]:
         """Return the changes that were added or updated since, as they are now."""
-        return self._gate.changes.changed_since(self._version)
+        return ChangeFeed(self._gate, since=self._start.version).poll()
 
     def change_to(self, path: str) -> Entry | None:
         """Return a change since then that is to this path and no other."""

@@ -1,14 +1,21 @@
-"""Telling the other processes that a screen is open, so that they do not ask for one."""
+"""What an open screen does for the other processes: it says that it is there, and it tidies up."""
 
 from collections.abc import Callable
 
-from proxy.gate import notify
+from proxy.gate import notify, startup
 from proxy.queue.state import Gate
+from proxy.run import recovery
 
 
 def report_recoveries_to(gate: Gate, report: Callable[[str], object]) -> None:
     """Have `report` told whenever this process finishes or takes back an interrupted write."""
     gate.committer.report = report
+
+
+def finish_abandoned_work(gate: Gate) -> None:
+    """Settle the writes and the runs of processes that died. It is cheap enough for every poll."""
+    startup.tidy(gate)
+    recovery.recover(gate, gate.committer.report)
 
 
 def console_opened(gate: Gate) -> None:

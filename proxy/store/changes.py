@@ -11,9 +11,8 @@ from proxy.change.records import OPEN, Change, Entry, State
 from proxy.store import codec
 from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.database import LARGEST_ID, Database
-from proxy.store.errors import Deleted
 from proxy.store.tasks import Tasks
-from proxy.util.errors import Refusal
+from proxy.util.errors import Deleted, Refusal
 
 _DETAIL = [field.name for field in fields(Change)[len(fields(Entry)) :]]
 _PAGE = 500

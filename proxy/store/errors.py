@@ -14,10 +14,6 @@ class Busy(StoreError):
     """Another process holds a lock of the store, and waiting did not help."""
 
 
-class Deleted(Refusal):
-    """A run has replaced or undone the change, and has deleted its record."""
-
-
 def unusable(error: OSError) -> StoreError:
     return StoreError(f"The state folder cannot be used. {explain(error)}")
 

@@ -7,6 +7,10 @@ class Refusal(Exception):
     """Something cannot be done. The message names the cause and, where it can, the way out."""
 
 
+class Deleted(Refusal):
+    """A run has replaced or undone the change, and has deleted its record."""
+
+
 # RecursionError is how a folder nested about a thousand deep shows itself.
 EXPECTED = (Refusal, OSError, RecursionError)
 
