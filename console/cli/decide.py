@@ -139,6 +139,8 @@ def _require_ready_for_bulk(gate: "Gate", entries: list["Entry"]) -> None:
 
     obstacles = bulk.sort_out([entries], bulk.Policy.AS_PROPOSED).obstacles
     for entry, obstacle in obstacles.items():
+        if obstacle is bulk.Obstacle.QUESTION:
+            raise Refusal(f"Change {entry.id} {obstacle}. Approve it by its id.")
         if obstacle is bulk.Obstacle.TOO_LARGE:
             raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
         raise _with_next_step(decisions.Stale(changes.with_plan(gate, entry.id)))

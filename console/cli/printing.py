@@ -9,9 +9,9 @@ import click
 from console.cli.terminal_hunks import TerminalHunks
 from console.text import describe
 from console.text.escape import visible, visible_lines
-from proxy.change.intents import AddRoots, Call
 from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import Hunks, patch
+from proxy.change.questions import Question
 from proxy.change.records import Change, Entry
 from proxy.disk.files import read
 from proxy.review import hunks
@@ -89,8 +89,8 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     if problem:
         yield f"cannot be applied now: {visible(problem)}"
     yield from (f"! This change {caution}." for caution in describe.cautions(change))
-    if isinstance(change.intent, AddRoots) and change.intent.reason:
-        yield f"its reason: {visible(change.intent.reason)}"
+    if isinstance(change.intent, Question) and change.intent.stated_reason:
+        yield f"its reason: {visible(change.intent.stated_reason)}"
     if change.left_out:
         yield f"`writegate undo {change.id} --left-out` puts what was left out back in the queue."
     if change.note:
@@ -109,8 +109,8 @@ def exact_patch(
 ) -> Iterator[bytes]:
     if change.pruned:
         raise Refusal("The content is no longer saved: it was pruned or removed.")
-    if isinstance(change.intent, Call):
-        return iter([read(change.intent.arguments), b"\n"])
+    if isinstance(change.intent, Question) and change.intent.json_arguments:
+        return iter([read(change.intent.json_arguments), b"\n"])
     encoding = change.plan.encoding if decode else None
     text = change.kind in TEXT_KINDS
     return patch(change.plan.steps, change.root, read, text=text, encoding=encoding, hunks=hunks)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from console.diff.file_diff import FileDiff, Target
 from console.diff.substitute_views import replaces_binary
 from console.text import describe
-from proxy.change.intents import AddRoots, Call, Reveal
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
 from proxy.change.nodes import File, Folder, Link, Node, mode_of, noun, size_of, walk
 from proxy.change.plans import Put, Rename, Step, executable
+from proxy.change.questions import Question
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
 from proxy.disk.files import read
@@ -112,21 +112,18 @@ def _told(note: str) -> Iterator[Note]:
 
 
 def _request(change: Change) -> Iterator[Part]:
-    agent = change.agent
-    match change.intent:
-        case AddRoots(reason=reason):
-            yield Note(f"{agent} asks for access to", "text")
-            yield from (Note(f"  {path}", "accent") for path in change.paths)
-            yield GAP
-            yield Note(f"Its reason: {reason}" if reason else "It gave no reason.", "text")
-            yield Note("It could then read there at once. Its changes would still wait for you.")
-        case Reveal():
-            yield Note(f"{agent} asks to read", "text")
-            yield Note(f"  {change.paths[0]}", "accent")
-            yield Note("A rule says to ask. If you approve, it may read this until it disconnects.")
-        case Call(arguments):
-            yield Note(f"{agent} calls {change.tool} with these arguments:", "text")
-            yield FileDiff("arguments.json", Diff(b"", read(arguments) + b"\n"))
+    """Yield the text of the question that a change asks. A change to files has none."""
+    if not isinstance(change.intent, Question):
+        return
+    wording = change.intent.wording(change.agent, change.tool)
+    yield Note(wording.request, "text")
+    yield from (Note(f"  {path}", "accent") for path in change.paths)
+    if wording.reason:
+        yield from (GAP, Note(wording.reason, "text"))
+    if wording.consequence:
+        yield Note(wording.consequence)
+    if arguments := change.intent.json_arguments:
+        yield FileDiff("arguments.json", Diff(b"", read(arguments) + b"\n"))
 
 
 def _moved(step: Rename, change: Change) -> Iterator[Part]:

@@ -28,12 +28,13 @@ class HistoryList(RowList[Moment]):
     def draw(self, row: Moment, width: int, palette: Palette) -> Text:
         if isinstance(row, Checkpoint):
             return self._checkpoint(row, width, palette)
+        kind = list_rows.kind_label(row.label, palette)
+        kind.align("left", len(Kind.OUTSIDE) + 1)  # No kind has a longer label.
         left = Text.assemble(
             ("●" if row.id in self.marked else " ", palette.amber),
             (f"{row.id:>{self.digits}} ", palette.muted),
             list_rows.state_label(row, palette),
-            list_rows.kind_label(row.label, palette),
-            " " * (len(row.kind) < len(Kind.OUTSIDE) or row.kind == Kind.ADD_ROOT),
+            kind,
         )
         differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
         marked = (" !" * bool(row.kind == Kind.OUTSIDE and row.warnings), f"bold {palette.red}")

@@ -10,7 +10,7 @@ from textual.app import App
 from console.diff.choices import Choices, in_words
 from console.text import describe
 from console.widgets.dialogs import Confirm, complain
-from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.kinds import Kind
 from proxy.change.records import Entry
 from proxy.gate import bulk, decisions
 from proxy.queue import dependencies
@@ -20,7 +20,6 @@ from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
 
 _LISTED = 200
-_DRASTIC: dict[str, str] = {Kind.DELETE: "red"} | dict.fromkeys(FILELESS_KINDS, "amber")
 
 
 async def approve_all(
@@ -84,8 +83,15 @@ def _summary(
         yield f"Left out{rest}: {describe.name(entry)} ({why})", "accent"
     yield "", "text"
     digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.label) for e in chosen)
-    for entry in sorted(chosen, key=lambda entry: entry.label not in _DRASTIC)[:_LISTED]:
+    for entry in sorted(chosen, key=lambda entry: not _warning_colour(entry))[:_LISTED]:
         row = f"{entry.id:>{digits}} {entry.label:<{letters}} {describe.subject(entry)}"
-        yield f"{row}  {describe.totals(entry)}", _DRASTIC.get(entry.label, "muted")
+        yield f"{row}  {describe.totals(entry)}", _warning_colour(entry) or "muted"
     if len(chosen) > _LISTED:
         yield f"and {len(chosen) - _LISTED:,} more", "muted"
+
+
+def _warning_colour(entry: Entry) -> str:
+    """Return the colour that makes a deletion or a question stand out. Other changes have none."""
+    if entry.label == Kind.DELETE:
+        return "red"
+    return "amber" if entry.question else ""

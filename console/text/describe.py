@@ -24,7 +24,7 @@ def short_path(path: str, root: str = "") -> str:
 
 def subject(entry: Entry, *, full: bool = False) -> str:
     """What a change is about: its path, both its ends, or its tool."""
-    root = "" if full or entry.kind == Kind.ADD_ROOT else entry.root
+    root = "" if full or (entry.question and entry.question.shows_full_paths) else entry.root
     paths = [short_path(path, root) for path in entry.paths[:2]]
     if has_two_ends(entry):
         return both_ends(*paths)

@@ -10,6 +10,7 @@ from typing import Any
 
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Node, files_in
+from proxy.change.questions import Question
 
 
 @dataclass(frozen=True)
@@ -97,40 +98,7 @@ class Patch:
     working_folder: str = ""  # where its writer may have run diff, if `folder` is only a default
 
 
-@dataclass(frozen=True)
-class AddRoots:
-    paths: tuple[str, ...]
-    reason: str = ""
-
-
-@dataclass(frozen=True)
-class Reveal:
-    """Read a path that a rule asks about."""
-
-    path: str
-
-
-@dataclass(frozen=True)
-class Call:
-    """A wrapped server's call whose effect we cannot foresee."""
-
-    arguments: File  # as indented JSON
-
-
-Intent = (
-    Write
-    | Edit
-    | Append
-    | Delete
-    | Move
-    | Copy
-    | Mkdir
-    | Transform
-    | Patch
-    | AddRoots
-    | Reveal
-    | Call
-)
+Intent = Write | Edit | Append | Delete | Move | Copy | Mkdir | Transform | Patch | Question
 
 PATH_FIELDS = ("path", "source", "target")
 
@@ -144,14 +112,15 @@ _KINDS = {
     Copy: Kind.COPY,
     Mkdir: Kind.MKDIR,
     Patch: Kind.PATCH,
-    AddRoots: Kind.ADD_ROOT,
-    Reveal: Kind.READ,
-    Call: Kind.CALL,
 }
 
 
 def kind_of(intent: Intent) -> Kind:
-    return intent.kind if isinstance(intent, Transform) else _KINDS[type(intent)]
+    return intent.kind if isinstance(intent, Transform | Question) else _KINDS[type(intent)]
+
+
+def can_lead_to_writes(intent: Intent) -> bool:
+    return not isinstance(intent, Question) or intent.can_lead_to_writes
 
 
 def given_files(intent: Intent) -> Iterator[File]:

@@ -1,7 +1,7 @@
 """Changes and agents, as the store keeps them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, files_in
 from proxy.change.plans import Plan, Put
+from proxy.change.questions import Permission, Question, question_type
 
 # Only a forwarded change is ever "approved" (its turn has not come) or "running" (the other
 # program is writing it).
@@ -66,9 +67,19 @@ class Entry:
         return Kind.DELETE if self.removal else self.kind
 
     @property
+    def question(self) -> type[Question] | None:
+        """The type of question that this entry asks, or None if the entry is about files."""
+        return question_type(self.kind)
+
+    @property
+    def has_unknown_effects(self) -> bool:
+        """Whether an approval makes another program do what Writegate cannot check or undo."""
+        return self.question is not None and self.question.has_unknown_effects
+
+    @property
     def too_large(self) -> bool:
         """Whether it destroys more than can be saved."""
-        return not self.undoable and self.kind != Kind.CALL
+        return not self.undoable and not self.question
 
     @property
     def can_be_put_back(self) -> bool:
@@ -124,6 +135,11 @@ class Change(Entry):
         yield from filter(None, (self.base, self.expected))
 
     @property
+    def permission(self) -> Permission | None:
+        """What an approval allows the agent that asked, if the change asks for a permission."""
+        return self.intent.permission(self.paths) if isinstance(self.intent, Question) else None
+
+    @property
     def merged(self) -> bool:
         """Whether whole content that it brings is now written merged with what changed on disk."""
         if not isinstance(self.intent, Write | Transform):
@@ -156,6 +172,13 @@ class Agent:
     unconfined: bool = False  # it may propose changes outside its roots, which are marked
     grants: tuple[str, ...] = ()  # its task's
     revealed: tuple[str, ...] = ()  # paths that it was allowed to read when a rule asked
+
+    def with_permission(self, permission: Permission) -> "Agent":
+        return replace(
+            self,
+            roots=tuple(dict.fromkeys((*self.roots, *permission.roots))),
+            revealed=(*self.revealed, *permission.revealed),
+        )
 
     @property
     def mode(self) -> str:

@@ -89,6 +89,20 @@ class Scope:
                 return root
         return None
 
+    def new_roots(self, asked: Iterable[str]) -> tuple[str, ...]:
+        """Return the real paths of those folders that no root covers yet, if they may be added."""
+        new: dict[str, None] = {}
+        for folder in asked:
+            path = self.expanded(folder)
+            path = real_folder(path if os.path.isabs(path) else self.absolute(folder))
+            if self.is_private(path):
+                raise Refusal(f"Access denied - {folder} belongs to Writegate itself.")
+            if not self.root_of(path):
+                new[path] = None
+        if len(self.roots) + len(new) > (limit := self.settings.max_roots):
+            raise Refusal(f"At most {limit} directories can be allowed (--max-roots).")
+        return tuple(new)
+
     def is_private(self, path: str) -> bool:
         if TEMP_PREFIX in path and any(map(TEMP_NAME.fullmatch, split(path))):
             return True

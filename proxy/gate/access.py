@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from proxy.change.intents import AddRoots
 from proxy.change.kinds import Kind
+from proxy.change.questions import AddRoots
 from proxy.change.records import Agent
 from proxy.disk.scope import real_folder
 from proxy.gate import decisions

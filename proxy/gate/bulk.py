@@ -11,6 +11,7 @@ from proxy.plan.summary import MARKERS
 class Obstacle(StrEnum):
     """Why a change needs a decision of its own. The value is what the person is told."""
 
+    QUESTION = "needs an answer of its own"
     TOO_LARGE = "cannot be undone"
     CONFLICT = "conflict"
     STALE = "stale"
@@ -26,6 +27,7 @@ class Policy(Enum):
 
     # The console's `A` shows a summary that names every mark. The person made any edit themselves.
     AFTER_SUMMARY = (
+        Obstacle.QUESTION,
         Obstacle.TOO_LARGE,
         Obstacle.CONFLICT,
         Obstacle.STALE,
@@ -33,9 +35,9 @@ class Policy(Enum):
         Obstacle.PARTLY_CHOSEN,
     )
     # `approve --all` and `approve --task` show nothing first, so they take only what was proposed.
-    AS_PROPOSED = (Obstacle.TOO_LARGE, Obstacle.REVISED)
+    AS_PROPOSED = (Obstacle.QUESTION, Obstacle.TOO_LARGE, Obstacle.REVISED)
     # Rules and grants approve a run's changes with no person present.
-    UNATTENDED = (Obstacle.MARKED, Obstacle.CONFLICT, Obstacle.EDITED)
+    UNATTENDED = (Obstacle.QUESTION, Obstacle.MARKED, Obstacle.CONFLICT, Obstacle.EDITED)
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def sort_out(
 
 def _first_obstacle(entry: Entry, policy: Policy, is_partly_chosen: bool) -> Obstacle | None:
     applies = {
+        Obstacle.QUESTION: entry.question and not entry.question.can_be_approved_in_bulk,
         Obstacle.TOO_LARGE: entry.too_large,
         Obstacle.CONFLICT: entry.conflict,
         Obstacle.STALE: entry.stale,

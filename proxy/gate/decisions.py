@@ -9,8 +9,6 @@ from typing import NoReturn
 
 from proxy.change.databases import files_of
 from proxy.change.deciders import Authority, Decider
-from proxy.change.intents import AddRoots, Reveal
-from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.patches.write import quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
@@ -137,7 +135,7 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
     checked = refresh(gate, changes)
     for change, problem in checked:
         verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
-        if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
+        if change.permission and is_agent_gone(gate, change):
             problem = "The agent that asked has gone."
         if isinstance(problem, Delay):
             raise _delayed(change, problem)
@@ -212,4 +210,4 @@ def _with_note(change: Change, members: Sequence[Change]) -> Change:
 
 
 def has_nothing_to_do(change: Change) -> bool:
-    return not change.plan.steps and change.kind not in FILELESS_KINDS
+    return not change.plan.steps and not change.question

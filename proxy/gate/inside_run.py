@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from proxy.change.deciders import Authority, Decider
-from proxy.change.kinds import Kind
 from proxy.change.records import Agent, Change
 from proxy.config.file import ConfigFile
 from proxy.gate.enclosing_run import NOTICES, Supervisor
@@ -82,7 +81,7 @@ class _Unasked(Rules):
         if (verdict := super().judge(change)).action == "deny":
             return verdict
         in_copy = change.paths and all(within(path, self._root) for path in change.paths)
-        if in_copy and change.kind not in (Kind.CALL, Kind.READ):
+        if in_copy and (not change.question or change.question.is_harmless_in_copy):
             return Verdict("allow", _BY)
         reason = f"Inside `writegate run`, only changes to files in {self._root} can be reviewed."
         return Verdict("deny", _BY, reason)

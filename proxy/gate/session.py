@@ -13,6 +13,7 @@ from proxy.change import intents
 from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
+from proxy.change.questions import Question
 from proxy.change.records import Agent, Change
 from proxy.change.states import moved
 from proxy.change.tasks import Task, Way
@@ -34,7 +35,6 @@ from proxy.review.outbox import Outbox
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 
-_NOT_FILE_CHANGES = (intents.AddRoots, intents.Reveal, intents.Call)
 _NOTING_SECONDS = 5
 _PARTING_SECONDS = 1.5  # a client soon kills a server that does not end
 
@@ -144,9 +144,9 @@ class Session:
 
         `marks` are what the proposer knows of it, and its plan cannot show."""
         draft = partial(self._draft, tool, intent, warnings=marks)
-        if not isinstance(intent, intents.Reveal):
+        if intents.can_lead_to_writes(intent):
             self.await_checkpoint()
-        if self.settings.stage and not isinstance(intent, _NOT_FILE_CHANGES):
+        if self.settings.stage and not isinstance(intent, Question):
             with self._lock, self.gate.exclusive():
                 return self._stage(draft(staged=True))
         change = draft(forwarded=forwarded)
@@ -258,9 +258,7 @@ class Session:
             return False
 
     def _enter(self, change: Change, *, may_apply: bool = False) -> Change:
-        asks = isinstance(change.intent, intents.Call) or (
-            isinstance(change.intent, _NOT_FILE_CHANGES) and change.paths
-        )
+        asks = isinstance(change.intent, Question) and change.intent.needs_answer(change.paths)
         if not (change.plan.steps or asks):
             return moved(change, "applied")
         verdict = self.gate.rules_for(self.agent).judge(change)

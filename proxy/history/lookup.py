@@ -8,7 +8,7 @@ from itertools import islice
 
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.deciders import Authority
-from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.kinds import Kind
 from proxy.change.records import Entry
 from proxy.disk import globs
 from proxy.queue.filters import Selection
@@ -76,7 +76,7 @@ def latest_undoable(
     further back."""
 
     def counts(entry: Entry) -> bool:
-        if entry.kind in (Kind.UNDO, Kind.OUTSIDE, *FILELESS_KINDS):
+        if entry.question or entry.kind in (Kind.UNDO, Kind.OUTSIDE):
             return False
         if projects and not overlap(entry.paths, list(projects)):
             return False

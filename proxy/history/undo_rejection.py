@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from proxy.change.deciders import Authority
-from proxy.change.intents import AddRoots, Edit, Reveal, given_files
-from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.intents import Edit, given_files
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.records import Change, Entry
 from proxy.change.states import moved
@@ -138,9 +137,9 @@ def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[Entry]:
 
 def _obstacle(gate: Gate, change: Change) -> str:
     """Why a change cannot return, whatever its files hold now."""
-    if change.kind == Kind.CALL:
-        return "Only the wrapped server can carry out a call, so the agent has to make it again."
-    if isinstance(change.intent, AddRoots | Reveal) and is_agent_gone(gate, change):
+    if change.question and change.question.why_not_put_back:
+        return change.question.why_not_put_back
+    if change.permission and is_agent_gone(gate, change):
         return "The agent that asked has gone."
     if _is_pruned(gate, change):
         return _PRUNED
@@ -168,7 +167,7 @@ def _reopened(gate: Gate, change: Change, by: str) -> Change:
         put_back=True,
         rejection=0,
         forwarded=False,
-        staged=gate.tasks.get(change.task).staging and change.kind not in FILELESS_KINDS,
+        staged=gate.tasks.get(change.task).staging and not change.question,
         warnings=tuple(w for w in change.warnings if Mark.of(w).concern != Concern.UNCERTAIN),
     )
 

@@ -8,6 +8,7 @@ from proxy.change import intents
 from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
 from proxy.change.plans import Plan, Put, Rename, Step, touched
+from proxy.change.questions import Question
 from proxy.change.text.edits import apply_edits
 from proxy.change.text.encoding import (
     check_editable,
@@ -20,7 +21,6 @@ from proxy.change.text.encoding import (
 from proxy.disk import case_collisions, databases, mounts, ownership
 from proxy.disk.files import read
 from proxy.disk.net_steps import missing_parents
-from proxy.disk.scope import real_folder
 from proxy.plan import whole_databases
 from proxy.plan.checks import Groundwork
 from proxy.plan.patched_files import as_transform
@@ -28,7 +28,7 @@ from proxy.plan.transform import TransformPlanner
 from proxy.util.errors import Refusal
 
 MAX_DEPTH = 100  # trees are handled by recursion, which must not run out half-way through a change
-_SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move", intents.AddRoots: "fixed_roots"}
+_SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move"}
 
 
 @dataclass(frozen=True)
@@ -75,17 +75,16 @@ class Planner(Groundwork):
                 return TransformPlanner(self).plan(intent)
             case intents.Patch():
                 return self._plan(as_transform(self.scope, intent).transform)
-            case intents.AddRoots():
-                return self._add_roots(intent)
-            case intents.Reveal():
-                return Plan((self.scope.resolve(intent.path),))
-            case intents.Call():
-                return Plan(())
+            case Question():
+                return Plan(intent.resolved_paths(self.scope))
 
     def _check_switches(self, intent: intents.Intent) -> None:
-        if not isinstance(intent, intents.Reveal):
+        if intents.can_lead_to_writes(intent):
             self.check_switch("read_only")
-        if switch := _SWITCHES.get(type(intent)):
+        switch = (
+            intent.forbidden_by if isinstance(intent, Question) else _SWITCHES.get(type(intent))
+        )
+        if switch:
             self.check_switch(switch)
 
     def _write(self, intent: intents.Write) -> Plan:
@@ -190,19 +189,6 @@ class Planner(Groundwork):
         if not intent.create_parents:
             self._require_parent(path)
         return Plan((path,), () if kind else self.put(path, None, Folder()))
-
-    def _add_roots(self, intent: intents.AddRoots) -> Plan:
-        new: dict[str, None] = {}
-        for asked in intent.paths:
-            path = self.scope.expanded(asked)
-            path = real_folder(path if os.path.isabs(path) else self.scope.absolute(asked))
-            if self.scope.is_private(path):
-                raise Refusal(f"Access denied - {asked} belongs to Writegate itself.")
-            if not self.scope.root_of(path):
-                new[path] = None
-        if len(self.scope.roots) + len(new) > (limit := self.scope.settings.max_roots):
-            raise Refusal(f"At most {limit} directories can be allowed (--max-roots).")
-        return Plan(tuple(new))
 
     def _file_path(self, asked: str) -> str:
         _check_slash(asked)

@@ -50,7 +50,8 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     may_be_outside = change.forwarded or change.put_back
     if may_be_outside and not all(any(within(p, root) for root in roots) for p in plan.paths):
         warnings.append(OUTSIDE)
-    warnings += [UNFORESEEN] * (change.kind == Kind.CALL)
+    if change.has_unknown_effects:
+        warnings.append(UNFORESEEN)
     nodes = [_subject(step) for step in (steps[-1:] if change.kind == Kind.MOVE else steps)]
     many = len(nodes) > 1 or any(isinstance(node, Folder) for node in nodes)
     files = sum(not isinstance(found, Folder) for node in nodes for _, found in walk(node))
@@ -65,7 +66,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         removed=removed,
         files=files if many else None,
         size=sum(map(size_of, nodes)),
-        undoable=plan.undoable and change.kind != Kind.CALL,
+        undoable=plan.undoable and not change.has_unknown_effects,
         warnings=tuple(dict.fromkeys(warnings)),
     )
 

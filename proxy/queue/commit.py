@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from proxy.change.intents import AddRoots, Reveal
 from proxy.change.kinds import Kind
 from proxy.change.plans import ends
+from proxy.change.questions import AddRoots, Reveal
 from proxy.change.records import Agent, Change, State
 from proxy.change.states import moved
 from proxy.disk import databases, mounts

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from proxy.change.deciders import NOBODY
-from proxy.change.kinds import FILELESS_KINDS
 from proxy.change.records import Change
 from proxy.change.states import moved
 from proxy.queue import dependencies
@@ -61,7 +60,7 @@ def _done_already(checked: Sequence[tuple[Change, str]]) -> dict[int, Change]:
     """Those that the disk itself holds, and not just an earlier staged change."""
     done, open_paths = {}, dependencies.Footprint()
     for change, problem in checked:
-        asks_more = problem or change.forwarded or change.kind in FILELESS_KINDS
+        asks_more = problem or change.forwarded or change.question
         if asks_more or change.plan.steps or open_paths.overlaps(change.paths):
             open_paths.add(change.paths)
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from proxy.change.intents import AddRoots, Append, Edit, Write
+from proxy.change.intents import Append, Edit, Write
 from proxy.change.nodes import File, Node
 from proxy.change.plans import Plan, Put, Rename
 from proxy.change.records import Change
@@ -33,7 +33,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
         return summarised(change, replace(change.plan, steps=()), agent.roots)
     planner = Planner(gate.scope_of(agent, files), gate.save_limit, not change.forwarded)
     plan = planner.plan(change.intent)
-    if isinstance(change.intent, AddRoots) and set(plan.paths) <= set(change.paths):
+    if change.question and set(plan.paths) <= set(change.paths):
         return change  # some of them may have been granted meanwhile
     plan = _merged(change, replace(plan, encoding=change.plan.encoding))
     conflict = bool(plan.conflicts)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from proxy.change.deciders import Authority, Decider
-from proxy.change.kinds import Kind
 from proxy.change.records import Entry
 from proxy.change.tasks import Task
 from proxy.queue.commit import NOT_WHOLE
@@ -23,8 +22,8 @@ def subject(entry: Entry) -> str:
 
 def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
     text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
-    if entry.kind == Kind.READ:
-        text = f"Not read yet: change {entry.id} asks the person first ({subject(entry)}). "
+    if entry.question and entry.question.waiting_message:
+        text = entry.question.waiting_message.format(id=entry.id, subject=subject(entry)) + " "
     elif entry.state != "pending":
         text = f"Not finished yet: change {entry.id} is approved and under way ({subject(entry)}). "
     elif entry.stale:
@@ -52,8 +51,8 @@ def ending(entry: Entry) -> str:
     name = f"Change {entry.id} ({subject(entry)})"
     if entry.state == "pending":
         return f"{name} is {_put_back(entry)}"
-    if entry.state == "applied" and entry.kind == Kind.CALL:
-        return f"{name} was approved and carried out."
+    if entry.state == "applied" and entry.question:
+        return f"{name} {entry.question.approved_message}"
     if entry.was_already_done:
         return f"{name} is already done, and on disk. {entry.note}"
     if entry.state == "applied":
@@ -62,7 +61,7 @@ def ending(entry: Entry) -> str:
         return f"{name} was applied, and then undone by the person. It is not on disk."
     if entry.state == "rejected":
         return f"{name} was {_rejection(entry)}"
-    if entry.state == "failed" and (entry.kind == Kind.CALL or NOT_WHOLE in entry.reason):
+    if entry.state == "failed" and (entry.has_unknown_effects or NOT_WHOLE in entry.reason):
         return f"{name} failed. {entry.reason}"  # part of it may be done
     verb = "was withdrawn" if entry.state == "withdrawn" else "failed"
     return f"{name} {verb}. Nothing was written. {entry.reason}"

@@ -70,7 +70,7 @@ class Rules:
             guarded = [*accesses, *self._implied(_moves(change), accesses, action)]
             if verdict := self._objection(action, guarded, aliases):
                 return verdict
-        if change.put_back or not change.undoable:
+        if change.question or change.put_back or not change.undoable:
             return Verdict("ask")
         return self._consent(accesses, bool(change.warnings))
 

@@ -13,7 +13,8 @@ import anyio
 import pydantic_core
 
 from proxy.agents import gemini_chats
-from proxy.change.intents import Intent, Reveal
+from proxy.change.intents import Intent
+from proxy.change.questions import Reveal
 from proxy.change.records import OPEN, Change, State
 from proxy.gate import decisions, startup
 from proxy.gate.session import Session

@@ -6,7 +6,17 @@ from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, get_args
 
-from proxy.change import checkpoints, comments, intents, nodes, plans, records, tasks, viewed
+from proxy.change import (
+    checkpoints,
+    comments,
+    intents,
+    nodes,
+    plans,
+    questions,
+    records,
+    tasks,
+    viewed,
+)
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
@@ -34,9 +44,9 @@ CLASSES: dict[str, type] = {
     "Mkdir": intents.Mkdir,
     "Transition": intents.Transition,
     "Transform": intents.Transform,
-    "AddRoots": intents.AddRoots,
-    "Reveal": intents.Reveal,
-    "Call": intents.Call,
+    "AddRoots": questions.AddRoots,
+    "Reveal": questions.Reveal,
+    "Call": questions.Call,
     "Entry": records.Entry,
     "Change": records.Change,
     "Agent": records.Agent,

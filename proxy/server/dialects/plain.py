@@ -3,7 +3,7 @@
 import os
 from typing import Annotated
 
-from proxy.change import intents
+from proxy.change import intents, questions
 from proxy.change.records import Change
 from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
@@ -78,7 +78,7 @@ def configure_directories(
     def allowed(_: Change) -> Json:
         return {"ok": True, "directories": list(map(sendable, session.scope().roots))}
 
-    return Proposal(intents.AddRoots(paths), allowed)
+    return Proposal(questions.AddRoots(paths), allowed)
 
 
 def _naming(*keys: str) -> Success:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from proxy.change import intents
+from proxy.change import intents, questions
 from proxy.change.patches.write import unified
 from proxy.change.plans import Plan
 from proxy.change.records import Change
@@ -111,7 +111,7 @@ def request_directory(
     _: Session, path: Path, reason: Annotated[str, about("Why you need it, for the person")] = ""
 ) -> Proposal:
     """Ask for access to a directory outside the allowed ones."""
-    return Proposal(intents.AddRoots((path,), reason), lambda _: f"Access granted to {path}")
+    return Proposal(questions.AddRoots((path,), reason), lambda _: f"Access granted to {path}")
 
 
 def _patched(change: Change) -> str:

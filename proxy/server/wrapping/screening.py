@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from proxy.change import intents
+from proxy.change import intents, questions
 from proxy.disk.files import kind_of, stamp
 from proxy.disk.read import listing
 from proxy.disk.scope import Scope
@@ -54,7 +54,7 @@ class Route(NamedTuple):
         shown = {key: value for key, value in self.params.items() if key not in hidden}
         if self.method == "tools/call" and list(shown) == ["arguments"]:
             shown = shown["arguments"]
-        return self._replace(intent=intents.Call(content_of(_readable(shown))))
+        return self._replace(intent=questions.Call(content_of(_readable(shown))))
 
 
 def _readable(data: object) -> str:

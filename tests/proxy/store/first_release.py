@@ -4,8 +4,9 @@ import sys
 
 from proxy.gate.gate import Gate
 
-from proxy.change.intents import Call, Delete, Edit, Move, Replacement, Write
+from proxy.change.intents import Delete, Edit, Move, Replacement, Write
 from proxy.change.nodes import File
+from proxy.change.questions import Call
 from proxy.change.records import Agent
 from proxy.gate import access, deciding, undoing
 from proxy.gate.session import Session
