@@ -76,10 +76,10 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
 def applied_by(gate: Gate, task: int) -> list[int]:
     """What a task has on disk, for `undo` to take back."""
     applied = gate.changes.of_task(gate.tasks.get(task).id, ["applied"])
-    wholes = (e for e in applied if not e.part_of and e.kind not in (Kind.ADD_ROOT, Kind.READ))
+    wholes = (e for e in applied if not e.part_of and (not e.question or e.has_unknown_effects))
     changes = map(gate.changes.get, (entry.id for entry in wholes))
     # A wrapped server's call has no steps either, but may have done anything: it stops the undo.
-    ids = [c.id for c in changes if c.plan.steps or c.pruned or c.kind == Kind.CALL]
+    ids = [c.id for c in changes if c.plan.steps or c.pruned or c.has_unknown_effects]
     if not ids:
         raise Refusal(f"Task {task} has applied nothing that could be taken back.")
     return ids

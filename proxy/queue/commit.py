@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from proxy.change.kinds import Kind
 from proxy.change.plans import ends
-from proxy.change.questions import AddRoots, Reveal
-from proxy.change.records import Agent, Change, State
+from proxy.change.records import Change, State
 from proxy.change.states import moved
 from proxy.disk import databases, mounts
 from proxy.disk.apply.transaction import Transaction, source_inodes
@@ -102,8 +101,10 @@ class Committer:
             authorship.record(self._authorships, self._blobs, change)
             if change.plan.steps:
                 Landings(self._db).note(change.id)
-            if isinstance(change.intent, AddRoots | Reveal):
-                self._agents.update(change.agent_id, lambda agent: _widened(agent, change))
+            if permission := change.permission:
+                self._agents.update(
+                    change.agent_id, lambda agent: agent.with_permission(permission)
+                )
             if change.kind == Kind.UNDO:
                 self._pass_on(change)
             for number in change.covers if change.kind == Kind.SET else ():
@@ -208,9 +209,3 @@ def _as_part_of(whole: Change, member: Change) -> Change:
         decided_by=whole.decided_by,
         note=note if altered else "",
     )
-
-
-def _widened(agent: Agent, change: Change) -> Agent:
-    if isinstance(change.intent, Reveal):
-        return replace(agent, revealed=(*agent.revealed, *change.paths))
-    return replace(agent, roots=tuple(dict.fromkeys((*agent.roots, *change.paths))))

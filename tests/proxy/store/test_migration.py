@@ -28,7 +28,7 @@ HERE = Path(__file__).parent
 
 def unpacked(commit, folder, git):
     """Return the environment in which Python imports the release at this commit."""
-    archive = [git, "-C", HERE.parents[1], "archive", commit, "proxy", "console"]
+    archive = [git, "-C", HERE.parents[2], "archive", commit, "proxy", "console"]
     if (packed := subprocess.run(archive, capture_output=True)).returncode:
         assert not os.environ.get("CI"), "CI must have the whole history"
         pytest.skip("needs a clone with the earlier releases in its history")
