@@ -1,6 +1,7 @@
 """Lines between the files of a patch which say that the patch leaves something out."""
 
 import re
+from collections.abc import Collection
 
 from proxy.change.patches.model import MIXED
 from proxy.util.errors import Refusal
@@ -29,8 +30,10 @@ _COMPILED_OMISSIONS = [(re.compile(pattern), text) for pattern, text in _OMISSIO
 # Tools word the notice of a cut in many ways. Nearly all put it in brackets or beside an ellipsis.
 _CUT_WORD = re.compile(
     r"(?i)\b(truncated|omitted|elided|snip(ped)?|clipped|cut (off|short|here)"
-    r"|(more|remaining|hidden) (line|char|byte|file|hunk)|\d lines)"
+    r"|(more|remaining|hidden) (line|char|byte|file|hunk))"
 )
+_COUNT_OF_LINES = re.compile(r"(?i)\b\d[\d,]* lines")
+_WORD_OF_CHANGE = re.compile(r"(?i)\b(chang|add|remov|delet|modif|touch|replac)")
 _CUT_FRAME = re.compile(
     r"(?i)\W*([(\[<].*[)\]>]|(\.\.\.|…).*|(warning: )?(the )?"
     r"((output|diff|patch|content|response) (was |is |has been )?)?truncated\b.*)\W*"
@@ -44,6 +47,27 @@ def check(line: str, number: int, *, in_message: bool = False) -> None:
     A commit message may say anything. Only git's notice of a submodule can follow one directly."""
     if omission := _omission(line, in_message):
         raise Refusal(f"The patch {omission}. Line {number}: {line.strip()[:200]}")
+
+
+def check_prose(line: str, number: int) -> None:
+    """Text outside a patch's code block is no output of diff, but may tell of a cut or a file."""
+    if line.startswith("*** ") or _is_notice_of_cut(line.strip()):
+        check(line, number)
+
+
+def check_translated(line: str, number: int, folders: Collection[str]) -> None:
+    """Refuse a line that names one of the folders that diff compared, as its notices do in every
+    language: at the start of a path, or before a colon and a file's name."""
+    if "diff -" in line:  # The line is the command that made the patch.
+        return
+    for folder in folders:
+        pattern = rf"(?a)(?<![\w/.-]){re.escape(folder)}(/|(?![\w.-])[^:]{{0,40}}[:\uff1a] *\S)"
+        if re.search(pattern, line):
+            raise possible_omission(line, number)
+
+
+def possible_omission(line: str, number: int) -> Refusal:
+    return Refusal(f"The patch may leave something out. Line {number}: {line.strip()[:200]}")
 
 
 def _omission(line: str, in_message: bool) -> str:
@@ -60,4 +84,5 @@ def _omission(line: str, in_message: bool) -> str:
 def _is_notice_of_cut(line: str) -> bool:
     if len(line) > _LONGEST_NOTICE:
         return False
-    return bool(_CUT_WORD.search(line) and _CUT_FRAME.fullmatch(line))
+    counts_missing_lines = _COUNT_OF_LINES.search(line) and not _WORD_OF_CHANGE.search(line)
+    return bool((_CUT_WORD.search(line) or counts_missing_lines) and _CUT_FRAME.fullmatch(line))

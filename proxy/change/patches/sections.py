@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from proxy.change.patches import notices
+from proxy.change.patches import names, notices
 from proxy.change.patches.hunk_bounds import (
     CLOSING,
     COMMIT_START,
@@ -49,28 +49,23 @@ class Commit:
 
 def split(lines: list[str], first: int) -> list[Commit]:
     """The patch starts at the line `first`. Prose and commit messages are passed over."""
-    _check_introduction(lines, first)
-    return _Splitter(lines).split(first)
-
-
-def _check_introduction(lines: list[str], first: int) -> None:
-    """A notice, or the rest of a file whose header was cut off, may precede the first header."""
-    for at in reversed(range(first)):
-        if lines[at] == "\n" or lines[at].startswith(_FENCES):
-            return
-        notices.check(lines[at], at + 1)
-        if HEADER.match(lines[at]):
-            raise _hunk_of_no_file(at)
+    return _Splitter(lines, first).split()
 
 
 class _Splitter:
-    def __init__(self, lines: list[str]) -> None:
-        self._lines = lines
+    def __init__(self, lines: list[str], first: int) -> None:
+        self._lines, self._first = lines, first
         self._commits = [Commit()]
         self._section: Section | None = None  # the section that a further hunk would belong to
         self._in_message = False
+        self._is_fenced = sum(line.startswith(_FENCES) for line in lines[:first]) % 2 == 1
+        self._in_prose = False  # whether the code block of a fenced patch has been closed
+        self._possible_notices: list[int] = []  # the indexes of lines that diff may have written
+        self._compared_folders: list[str] = []
 
-    def split(self, at: int) -> list[Commit]:
+    def split(self) -> list[Commit]:
+        self._check_introduction()
+        at = self._first
         while at < len(self._lines):
             if end := self._read_file_part(at):
                 assert self._section
@@ -80,7 +75,20 @@ class _Splitter:
             else:
                 self._pass_over(at)
                 at += 1
+        for at in self._possible_notices:
+            notices.check_translated(self._lines[at], at + 1, self._compared_folders)
         return self._commits
+
+    def _check_introduction(self) -> None:
+        """A notice, or the rest of a file whose header was cut off, may precede the first file."""
+        for at in reversed(range(self._first)):
+            line = self._lines[at]
+            if line == "\n" or line.startswith(_FENCES):
+                return
+            notices.check(line, at + 1)
+            self._possible_notices.append(at)
+            if HEADER.match(line):
+                raise _hunk_of_no_file(at)
 
     def _read_file_part(self, at: int) -> int | None:
         """If a part of a file's section starts here, add it, and return the index past it."""
@@ -97,6 +105,8 @@ class _Splitter:
             if not (section and section.is_in_git_header):
                 section = self._start_section()
                 section.is_recursive = at > 0 and bool(_RECURSIVE_DIFF.match(lines[at - 1]))
+                if at > 0 and lines[at - 1].startswith("diff -") and not self._compared_folders:
+                    self._compared_folders = _compared_folders(lines[at : at + 2])
             section.names = lines[at : at + 2]
             return at + 2
         if line.startswith("@@"):
@@ -125,7 +135,7 @@ class _Splitter:
         return None
 
     def _start_section(self) -> Section:
-        self._section, self._in_message = Section(), False
+        self._section, self._in_message, self._in_prose = Section(), False, False
         self._commits[-1].sections.append(self._section)
         return self._section
 
@@ -146,8 +156,14 @@ class _Splitter:
         lines, line, section = self._lines, self._lines[at], self._section
         if line.startswith("Subject: "):
             self._section, self._in_message = None, True
+        elif line.startswith(_FENCES):
+            self._in_prose = self._is_fenced and not self._in_prose
+        elif self._in_prose:
+            notices.check_prose(line, at + 1)
         elif not line.startswith("    "):
             notices.check(line, at + 1, in_message=self._in_message)
+            if not self._in_message:
+                self._possible_notices.append(at)
         if not (section and section.hunks):
             return
         if line.startswith("diff -"):
@@ -158,9 +174,18 @@ class _Splitter:
                 )
         elif section.is_recursive and section.end == at and _is_text(line):
             # Diff translates its notices, so any line of text here may be one.
-            raise Refusal(f"The patch may leave something out. Line {at + 1}: {line.strip()[:200]}")
+            raise notices.possible_omission(line, at + 1)
         if line.startswith(("diff ", "Index: ", *_FENCES)):  # A later hunk may be another file's.
             self._section = None
+
+
+def _compared_folders(labels: list[str]) -> list[str]:
+    """Return the folders in which a file's `---` and `+++` lines differ."""
+    old, new = (names.read_label(line, is_git=False).name or "" for line in labels)
+    shared = names.common_ending(old, new).partition("/")[2]
+    if not shared or old == new:
+        return []
+    return [name.removesuffix(f"/{shared}") for name in (old, new)]
 
 
 def _is_text(line: str) -> bool:

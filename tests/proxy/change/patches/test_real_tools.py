@@ -140,11 +140,46 @@ def test_no_notice_of_diff_is_dropped(world, shell, outcome, script, name):
         outcome(shell(f"n={name}; {script}"))
 
 
-def test_nor_is_a_translated_one(world, shell, outcome):
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "Nur in new: z.",
+        "Seulement dans old/sub : z",
+        "new のみに存在: z",
+        "Binärdateien old/z und new/z sind verschieden.",
+    ],
+)
+@pytest.mark.parametrize("layout", ["{notice}\n{patch}", "{patch}{notice}\n"])
+@pytest.mark.parametrize("flags", ["-ru", "-u"])
+def test_nor_is_a_translated_one(world, shell, outcome, flags, layout, notice):
     world.write({"f": OLD})
     write_tree(world.outside, {"old/f": OLD, "new/f": NEW})
     with pytest.raises(Refusal, match="may leave something out"):
-        outcome(shell("diff -ru old new") + "Nur in new: z.\n")
+        outcome(layout.format(notice=notice, patch=shell(f"diff {flags} old new")))
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Here is the new patch:\n{}",
+        "$ diff -ru old/ new/\n{}",
+        "```diff\n{}```\n(This changes 2 lines.)\n",
+        "```diff\n{}```\n\nOnly in production: restart it.\nI compared old/ with new/.\n",
+    ],
+)
+def test_prose_is_not_taken_for_a_notice(world, shell, outcome, layout):
+    world.write({"f": OLD})
+    write_tree(world.outside, {"old/f": OLD, "new/f": NEW})
+    assert outcome(layout.format(shell("diff -ru old new"))) == ({"f": NEW.encode()}, ())
+
+
+@pytest.mark.parametrize(
+    "rest", ["(output truncated)\n", "[skipped 20 lines]\n", "```\nOnly in new: z\n```\n"]
+)
+def test_a_notice_counts_after_a_code_block_too(world, outcome, rest):
+    world.write({"f": OLD})
+    with pytest.raises(Refusal, match=r"cut short|leaves out"):
+        outcome(f"```\n{NAMES}@@ -5 +5 @@\n-line 5\n+five\n```\n{rest}")
 
 
 @pytest.mark.parametrize("name", ["a", "z"], ids=["first", "last"])
