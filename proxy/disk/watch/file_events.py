@@ -11,34 +11,21 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
 
 from proxy.change.marks import detect
 from proxy.disk.files import TEMP_NAME
 from proxy.disk.ignore.ignored_paths import IgnoredPaths
-from proxy.disk.watch.failures import WatchFailures
+from proxy.disk.watch.watches import Debounce, Watch, Watches
 from proxy.util.errors import explain
 from proxy.util.paths import within
 
 Happening = Literal["created", "modified", "deleted", "moved", "touched"]
 
 MAX_BUFFERED = 50_000
-_QUIET_SECONDS, _LONGEST_WAIT = 0.15, 2.0
+_DEBOUNCE = Debounce(quiet=0.15, longest=2.0)
 _REMINDER_SECONDS = 60
 EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.#.*")
 _GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
-_WANTED: list[type[events.FileSystemEvent]] = [
-    events.FileCreatedEvent,
-    events.FileModifiedEvent,
-    events.FileAttribEvent,
-    events.FileDeletedEvent,
-    events.FileMovedEvent,
-    events.DirCreatedEvent,
-    events.DirDeletedEvent,
-    events.DirMovedEvent,
-    events.EventsLostEvent,
-]
 
 
 class Event(NamedTuple):
@@ -51,28 +38,30 @@ class Event(NamedTuple):
     last: float = 0
 
 
-class Watcher(events.FileSystemEventHandler):
+class Watcher:
     """The changes under some folders. It says so whenever it may have missed any."""
 
     def __init__(self, private: str) -> None:
         self._private = private
-        self._observer = Observer()
-        self._observer.start()
         self._identities: dict[str, tuple[int, int] | None] = {}  # None while a folder is missing
-        self._watches: dict[str, ObservedWatch | None] = {}
+        self._outermost: set[str] = set()  # Each has a watch, unless the system refused one.
         self._ignores: dict[str, IgnoredPaths] = {}
         self._lock = threading.Lock()
         self._buffer: dict[str, Event] = {}
         self._problems: dict[str, None] = {}
         self._quiet_until: dict[str, float] = {}
-        self._failures = WatchFailures(self._report_unwatched)
+        self._watches = Watches(
+            on_event=self._on_event,
+            on_overflow=self._report_overflow,
+            on_unwatched=self._report_unwatched,
+        )
 
     def watch(self, folders: Iterable[str]) -> None:
         """Watch these and no others. It takes a while on a large tree."""
         before, self._identities = self._identities, {f: _identity(f) for f in folders}
         present = {folder for folder, identity in self._identities.items() if identity}
         # A watch follows a folder that is moved away, and ends with one that is deleted.
-        ended = {e.watch.path for e in list(self._observer.emitters) if not e.is_alive()}
+        ended = {watch.folder for watch in self._watches.drop_ended()}
         replaced = {
             folder
             for folder, identity in self._identities.items()
@@ -81,14 +70,12 @@ class Watcher(events.FileSystemEventHandler):
         kept = {} if replaced else self._ignores
         self._ignores = {folder: kept.get(folder) or IgnoredPaths(folder) for folder in present}
         outermost = {f for f in present if not any(within(f, o) for o in present - {f})}
-        for folder in self._watches.keys() - (outermost - replaced):
-            self._unwatch(folder)
-        for folder in outermost - self._watches.keys():
-            self._watches[folder] = None
+        unchanged = (self._outermost & outermost) - replaced
+        self._watches.keep_only({Watch(folder) for folder in unchanged})
+        self._outermost = outermost
+        for folder in outermost - unchanged:
             try:
-                self._watches[folder] = self._observer.schedule(
-                    self, folder, recursive=True, event_filter=_WANTED
-                )
+                self._watches.start(Watch(folder))
             except OSError as error:
                 self._report(f"{folder} is not watched: {_cause(error)}")
         for folder in replaced:
@@ -96,8 +83,7 @@ class Watcher(events.FileSystemEventHandler):
                 self._report_replaced(folder, folder in present)
 
     def close(self) -> None:
-        self._observer.stop()
-        self._failures.close()
+        self._watches.close()
 
     def drain(self) -> tuple[list[Event], list[str]]:
         """The changes that have settled, and what went wrong since the last call."""
@@ -107,18 +93,15 @@ class Watcher(events.FileSystemEventHandler):
             settled = [
                 event
                 for event in self._buffer.values()
-                if now - event.last > _QUIET_SECONDS or now - event.first > _LONGEST_WAIT
+                if _DEBOUNCE.is_due(event.first, event.last, now)
             ]
             for event in settled:
                 del self._buffer[event.path]
             problems, self._problems = list(self._problems), {}
         return settled, problems
 
-    def dispatch(self, event: events.FileSystemEvent) -> None:
+    def _on_event(self, event: events.FileSystemEvent) -> None:
         path, target = os.fsdecode(event.src_path), os.fsdecode(event.dest_path)
-        if isinstance(event, events.EventsLostEvent):
-            self._report(f"Events under {path} were lost: more came than the system can queue.")
-            return
         if ".gitignore" in (os.path.basename(path), os.path.basename(target)):
             self._ignores = {folder: IgnoredPaths(folder) for folder in self._ignores}
         shown = self._is_shown(path, event.is_directory)
@@ -175,6 +158,9 @@ class Watcher(events.FileSystemEventHandler):
         with self._lock:
             self._problems[problem] = None
 
+    def _report_overflow(self, folder: str) -> None:
+        self._report(f"Events under {folder} were lost: more came than the system can queue.")
+
     def _report_replaced(self, folder: str, is_there: bool) -> None:
         with self._lock:
             self._put(Event("created" if is_there else "deleted", folder))
@@ -185,15 +171,10 @@ class Watcher(events.FileSystemEventHandler):
         )
 
     def _report_unwatched(self, path: str, error: OSError) -> None:
-        for folder in list(self._watches):
+        for folder in self._outermost:
             if within(path, folder) and time.monotonic() >= self._quiet_until.get(folder, 0):
                 self._quiet_until[folder] = time.monotonic() + _REMINDER_SECONDS
                 self._report(f"New folders under {folder} are not watched: {_cause(error)}")
-
-    def _unwatch(self, folder: str) -> None:
-        if watch := self._watches.pop(folder):
-            with suppress(KeyError):
-                self._observer.unschedule(watch)
 
 
 def _identity(folder: str) -> tuple[int, int] | None:
