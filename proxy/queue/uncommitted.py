@@ -27,7 +27,8 @@ from proxy.change.records import Change
 from proxy.change.trees import absolute
 from proxy.disk.files import DISK, Files
 from proxy.disk.git import dirs
-from proxy.disk.git.head_content import Blob, Index, blob_id, head_of
+from proxy.disk.git.head_content import Blob, blob_id, head_of
+from proxy.disk.git.index import IndexStats
 from proxy.disk.ignore import generated
 from proxy.disk.ignore.matcher import Ignores
 from proxy.disk.overlay import Overlay
@@ -97,7 +98,7 @@ class _Repository:
     """One repository, as it is now. Its files are named by their paths from its top."""
 
     def __init__(self, top: str) -> None:
-        self._top, self._head, self._index = top, head_of(top), Index(top)
+        self._top, self._head, self._index = top, head_of(top), IndexStats(top)
         self._is_generated_folder = cache(self._look_at_folder)
 
     def has(self, name: str, file: File) -> bool:
@@ -136,7 +137,7 @@ class _Repository:
     def _is_committed(self, name: str, file: File) -> bool:
         """Whether HEAD has the whole file, though converted or under another name."""
         if blob := self._head.blob(name):
-            return self._index.vouches_for(name, file, blob)
+            return self._index.vouches_for(name, file, blob.id)
         ids = self._all_ids
         return bool(ids) and file.hashed and blob_id(file, like=next(iter(ids))) in ids
 

@@ -23,6 +23,7 @@ from proxy.checkpoints.restore.git_additions import (
     is_open_folder,
 )
 from proxy.disk.files import DISK
+from proxy.disk.git.dirs import named_git_dir
 from proxy.disk.scan.git_history import is_git_dir
 from proxy.store.blobs import Blobs
 from proxy.util.errors import EXPECTED, Refusal, explain
@@ -112,7 +113,8 @@ def git_dirs_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entr
 
 def leads_to_git_dir(pointer: bytes, path: str, root: str, extras: Entry | None) -> bool:
     """Whether a `.git` file at this path would name a git dir that is there, or is saved."""
-    named = os.fsdecode(pointer).removeprefix("gitdir: ").partition("\0")[0].strip()
-    target = os.path.normpath(os.path.join(os.path.dirname(absolute(root, path)), named))
+    if not (named := named_git_dir(os.path.dirname(absolute(root, path)), pointer)):
+        return False
+    target = os.path.normpath(named)
     saved = within(target, root) and entry_at(extras, relative(target, root))
-    return bool(named) and (os.path.isdir(target) or isinstance(saved, Branch))
+    return os.path.isdir(target) or isinstance(saved, Branch)

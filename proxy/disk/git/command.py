@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 
 from proxy.disk.git.dirs import git_dir
 from proxy.system import programs
-from proxy.util.errors import Refusal
+from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import state_folder, within
 
 # From inside a git hook, these would point it at another repository.
@@ -72,3 +73,10 @@ def _failure(done: subprocess.CompletedProcess[bytes]) -> Refusal:
 def fields(output: bytes) -> list[bytes]:
     """Of what `-z` prints."""
     return output.split(b"\0")[:-1]
+
+
+def query_or_nothing(top: str, *arguments: str) -> bytes:
+    """Return git's answer, or no bytes if git cannot answer. Paths are not read as patterns."""
+    with suppress(*EXPECTED):
+        return query(top, "--literal-pathspecs", *arguments)
+    return b""

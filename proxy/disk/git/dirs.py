@@ -5,6 +5,7 @@ The *top* is the folder that holds `.git`. The *git dir* holds that work tree's 
 """
 
 import os
+import re
 from contextlib import suppress
 
 from proxy.disk.files import DISK
@@ -13,6 +14,8 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 from proxy.util.units import KB
 
+# The content of a `.git` file. Line breaks at its end are not part of the path.
+GIT_FILE = re.compile(rb"\Agitdir: (?P<path>[^\0]*[^\r\n\0])")
 _LONGEST_POINTER = 8 * KB
 
 
@@ -35,16 +38,20 @@ def project_of(folder: str) -> str:
 def git_dir(top: str) -> str:
     """The `.git` folder, or the folder that a `.git` file names. It may be missing."""
     marker = os.path.join(top, ".git")
-    pointer = _read_pointer(marker)
-    if pointer.startswith("gitdir: "):
-        return os.path.realpath(os.path.join(top, pointer.removeprefix("gitdir: ")))
-    return os.path.realpath(marker)
+    return os.path.realpath(named_git_dir(top, _read_pointer(marker)) or marker)
+
+
+def named_git_dir(top: str, content: bytes) -> str | None:
+    """Return the folder that a `.git` file with this content names. Links are not resolved."""
+    found = GIT_FILE.search(content)
+    return os.path.join(top, os.fsdecode(found["path"])) if found else None
 
 
 def common_dir(top: str) -> str:
     """The same as the git dir, except in a linked worktree."""
     own = git_dir(top)
-    return os.path.realpath(os.path.join(own, _read_pointer(os.path.join(own, "commondir"))))
+    named = _read_pointer(os.path.join(own, "commondir"))
+    return os.path.realpath(os.path.join(own, os.fsdecode(named)))
 
 
 def worktree_owner(folder: str) -> str | None:
@@ -60,8 +67,8 @@ def worktree_owner(folder: str) -> str | None:
     return None
 
 
-def _read_pointer(path: str) -> str:
+def _read_pointer(path: str) -> bytes:
     """The text of a file that names a folder. It is empty if there is no such file."""
     with suppress(OSError, ValueError, Refusal), DISK.open(os.path.realpath(path)) as file:
-        return os.fsdecode(file.read(_LONGEST_POINTER)).partition("\0")[0].rstrip("\r\n")
-    return ""
+        return file.read(_LONGEST_POINTER).partition(b"\0")[0].rstrip(b"\r\n")
+    return b""

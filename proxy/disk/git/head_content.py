@@ -1,12 +1,11 @@
 """What a repository's HEAD holds.
 
-The repository may be anyone's. So git is only asked to print objects and index entries as they are
-stored, which runs no filter, hook or other program that the repository's settings name.
+The repository may be anyone's. So git is only asked to print objects as they are stored, which
+runs no filter, hook or other program that the repository's settings name.
 """
 
 import hashlib
 import os
-import re
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,15 +13,12 @@ from typing import NamedTuple
 from proxy.change.nodes import File
 from proxy.disk.files import DISK, open_content
 from proxy.disk.git import dirs
-from proxy.disk.git.command import fields, query
+from proxy.disk.git.command import fields, query_or_nothing
 from proxy.util.errors import EXPECTED
 from proxy.util.units import KB, MB
 
 _MOST_SINGLE_QUESTIONS = 16  # After this many, one complete listing is quicker.
 _SHA1_DIGITS = 40
-_INDEX_ENTRY = re.compile(
-    rb"\d+ (\w+) \d\t([^\0]*)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)[^\n]*\n"
-)
 
 
 class Blob(NamedTuple):
@@ -63,7 +59,7 @@ class Head:
 
     def _list(self, *arguments: str) -> dict[str, Blob]:
         blobs = {}
-        for line in fields(_ask_git(self.top, "ls-tree", "-z", "--full-tree", *arguments)):
+        for line in fields(query_or_nothing(self.top, "ls-tree", "-z", "--full-tree", *arguments)):
             details, _, name = line.partition(b"\t")
             mode, kind, object_id = details.decode().split()
             if kind == "blob":
@@ -71,34 +67,7 @@ class Head:
         return blobs
 
     def _read(self, blob: Blob) -> bytes:
-        return _ask_git(self.top, "cat-file", "blob", blob.id)
-
-
-class Index:
-    """The sizes and times that git noted when it last found files to match their blobs.
-
-    That is how a file is known to be committed where git converts it, by a filter or an encoding.
-    """
-
-    def __init__(self, top: str) -> None:
-        self._top, self._questions = top, 0
-        self._noted: dict[str, tuple[str, int, int]] = {}
-
-    def vouches_for(self, name: str, file: File, blob: Blob) -> bool:
-        """Whether the file, with the time that it had on disk, is the blob as git checks it out."""
-        self._questions += 1
-        if self._questions < _MOST_SINGLE_QUESTIONS:
-            self._list("--", name)
-        elif self._questions == _MOST_SINGLE_QUESTIONS:
-            self._list()
-        modified = file.meta.modified if file.meta else None
-        return self._noted.get(name) == (blob.id, modified, file.size % 2**32)
-
-    def _list(self, *arguments: str) -> None:
-        listing = _ask_git(self._top, "ls-files", "-z", "--stage", "--debug", *arguments)
-        for object_id, name, seconds, nanoseconds, size in _INDEX_ENTRY.findall(listing):
-            modified = int(seconds) * 10**9 + int(nanoseconds)
-            self._noted[os.fsdecode(name)] = object_id.decode(), modified, int(size)
+        return query_or_nothing(self.top, "cat-file", "blob", blob.id)
 
 
 def head_of(top: str) -> Head:
@@ -139,10 +108,3 @@ def _start_of(path: str) -> str:
     with suppress(*EXPECTED, ValueError), DISK.open(os.path.realpath(path)) as file:
         return os.fsdecode(file.read(4 * KB))
     return ""
-
-
-def _ask_git(top: str, *arguments: str) -> bytes:
-    """Git's answer, or nothing, so that in doubt no content counts as committed."""
-    with suppress(*EXPECTED):
-        return query(top, "--literal-pathspecs", *arguments)
-    return b""

@@ -1,14 +1,24 @@
-"""Which paths git tracks. Git reads the index, since it alone knows every kind."""
+"""Reading git's index: which paths are tracked, and what git last saw of each file.
+
+Git does the reading, since only git knows every kind of index. It runs no filter or hook for that.
+"""
 
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
 
-from proxy.disk.git.command import fields, query
+from proxy.change.nodes import File
+from proxy.disk.git.command import fields, query, query_or_nothing
 from proxy.disk.git.dirs import git_dir, is_top
 from proxy.disk.git.names import as_compared
 from proxy.util.errors import EXPECTED
+
+_MOST_SINGLE_QUESTIONS = 16  # After this many, one complete listing is quicker.
+_INDEX_ENTRY = re.compile(
+    rb"\d+ (\w+) \d\t([^\0]*)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)[^\n]*\n"
+)
 
 
 class TrackedPaths:
@@ -23,6 +33,33 @@ class TrackedPaths:
         start = f"{as_compared(path, self._ignore_case)}/"
         place = bisect_left(self._paths, start)
         return place < len(self._paths) and self._paths[place].startswith(start)
+
+
+class IndexStats:
+    """The sizes and times that git noted when it last found files to match their blobs.
+
+    That is how a file is known to be committed where git converts it, by a filter or an encoding.
+    """
+
+    def __init__(self, top: str) -> None:
+        self._top, self._questions = top, 0
+        self._noted: dict[str, tuple[str, int, int]] = {}
+
+    def vouches_for(self, name: str, file: File, blob_id: str) -> bool:
+        """Whether the file, with the time that it had on disk, is the blob as git checks it out."""
+        self._questions += 1
+        if self._questions < _MOST_SINGLE_QUESTIONS:
+            self._list("--", name)
+        elif self._questions == _MOST_SINGLE_QUESTIONS:
+            self._list()
+        modified = file.meta.modified if file.meta else None
+        return self._noted.get(name) == (blob_id, modified, file.size % 2**32)
+
+    def _list(self, *arguments: str) -> None:
+        listing = query_or_nothing(self._top, "ls-files", "-z", "--stage", "--debug", *arguments)
+        for object_id, name, seconds, nanoseconds, size in _INDEX_ENTRY.findall(listing):
+            modified = int(seconds) * 10**9 + int(nanoseconds)
+            self._noted[os.fsdecode(name)] = object_id.decode(), modified, int(size)
 
 
 def read(top: str, ignore_case: bool) -> TrackedPaths | None:

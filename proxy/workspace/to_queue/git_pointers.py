@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from proxy.change.intents import Transition
 from proxy.change.nodes import File
 from proxy.disk.files import Files
+from proxy.disk.git.dirs import GIT_FILE, named_git_dir
 from proxy.util.paths import within
 from proxy.workspace.private_repository import read_small
 
-_GIT_DIR = re.compile(rb"\Agitdir: (?P<path>[^\r\n\0]+)")  # The whole of a `.git` file.
 _WORK_TREE = re.compile(rb'(?im)^[ \t]*worktree[ \t]*=[ \t]*(?P<path>[^\s"\\#;][^\r\n"\\#;]*)$')
 _BACK = re.compile(rb"\A(?P<path>[^\r\n\0]+)")  # The file `gitdir` of a linked worktree.
 
@@ -54,9 +54,11 @@ def after_removal(files: Files, work_trees: Iterable[str]) -> Iterator[Transitio
 
 def _pointers(files: Files, work_tree: str) -> Iterator[tuple[str, re.Pattern[bytes]]]:
     marker = os.path.join(work_tree, ".git")
-    if files.kind(marker) == "file" and (found := _GIT_DIR.search(read_small(files, marker))):
-        git_dir = os.path.normpath(os.path.join(work_tree, os.fsdecode(found["path"])))
-        yield marker, _GIT_DIR
+    if files.kind(marker) == "file" and (
+        named := named_git_dir(work_tree, read_small(files, marker))
+    ):
+        git_dir = os.path.normpath(named)
+        yield marker, GIT_FILE
         yield os.path.join(git_dir, "config"), _WORK_TREE
         yield os.path.join(git_dir, "config.worktree"), _WORK_TREE
         yield os.path.join(git_dir, "gitdir"), _BACK
