@@ -107,3 +107,26 @@ def mode_of(node: Node) -> int:
         return 0o777
     default = 0o777 if isinstance(node, Folder) else 0o666
     return node.meta.mode if node.meta else default & ~system.UMASK
+
+
+def with_node(
+    top: Node | None, names: list[str], node: Node | None, like: Node | None = None
+) -> Node | None:
+    """Return `top` with another node at the path `names`, or without it if `node` is None.
+
+    A folder that has to be made gets its mode from the tree `like`. A folder that is left empty
+    is removed, unless `like` has that folder too.
+    """
+    if not names:
+        return node
+    if top is None and node is None:
+        return None
+    name, *deeper = names
+    folder = top if isinstance(top, Folder) else Folder({}, like.meta if like else None)
+    inner_like = like.entries.get(name) if isinstance(like, Folder) else None
+    entries = dict(folder.entries)
+    if child := with_node(entries.get(name), deeper, node, inner_like):
+        entries[name] = child
+    else:
+        entries.pop(name, None)
+    return replace(folder, entries=entries) if entries or isinstance(like, Folder) else None

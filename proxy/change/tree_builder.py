@@ -1,78 +1,130 @@
-"""A tree that is being changed, path by path."""
+"""Editing a tree, path by path. The tree that an edit starts from is never altered."""
 
-import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 
 from proxy import system
-from proxy.change.nodes import File, Folder, Link, Node, files_in, mode_of
-from proxy.change.plans import Rename, Step
-from proxy.change.trees import Branch, Entry, Leaf, Why, entry_at
-from proxy.util.paths import relative
+from proxy.change.trees import Branch, Entry, entry_at
 
 NEW_FOLDER = stat.S_IFDIR | 0o777 & ~system.UMASK  # the mode of a folder that a change implies
 
 
-class Draft:
-    """Each folder is copied once, however many paths in it change, and the rest is shared."""
+class TreeBuilder:
+    """A tree that is being edited. No edit reaches into a gap.
 
-    def __init__(self, top: Branch) -> None:
-        self._top = top
-        self._mine: dict[int, tuple[Branch, dict[str, Entry]]] = {}
+    A folder is copied when it is first edited, and the copy is then edited in place. All other
+    folders are shared with the original tree. An entry that the builder returns never changes.
+    """
+
+    def __init__(self, top: Entry | None, like: Entry | None = None) -> None:
+        """A folder that has to be made gets the mode that it has in the tree `like`."""
+        self._top, self._like = top, like
+        self._copies: dict[Branch, dict[str, Entry]] = {}
+
+    @property
+    def top(self) -> Entry | None:
+        return self.at("")
+
+    def top_folder(self) -> Branch:
+        """Return the top of a tree whose top is known to be a folder."""
+        top = self.top
+        assert isinstance(top, Branch)
+        return top
 
     def at(self, path: str) -> Entry | None:
-        return entry_at(self._top, path)
+        """Return the entry at a path, or the gap that the path lies in."""
+        entry = entry_at(self._top, path)
+        if isinstance(entry, Branch) and entry in self._copies:
+            self._copies = {}  # The caller may keep this folder, so later edits copy it again.
+        return entry
+
+    def is_folder(self, path: str) -> bool:
+        return isinstance(entry_at(self._top, path), Branch)
 
     def put(self, path: str, entry: Entry | None) -> None:
-        """Folders on the way are made where they are missing."""
+        """Put an entry at a path, or remove what is there if the entry is None.
+
+        A parent folder is made if it is missing, or if a file or a link is in its place.
+        """
         if not path:
-            assert isinstance(entry, Branch)
             self._top = entry
             return
-        if entry is None and self.at(path) is None:
+        parent, _, name = path.rpartition("/")
+        found = entry_at(self._top, parent)
+        if found and found.why:
             return
-        *folders, name = path.split("/")
-        if name == ".git" and entry and not entry.why and self.at(path) == Leaf.gap(Why.GIT):
-            return  # A scan leaves it out, whatever is written there.
-        self._top, entries = self._opened(self._top)
-        for folder in folders:
-            if (inner := entries.get(folder)) and inner.why:
-                return
-            entries[folder], entries = self._opened(inner)
         if entry:
-            entries[name] = entry
-        else:
-            del entries[name]
+            self._entries_to_edit(parent)[name] = entry
+        elif isinstance(found, Branch) and name in found.entries:
+            del self._entries_to_edit(parent)[name]
 
-    def done(self) -> Branch:
-        self._mine = {}
-        return self._top
+    def put_in_existing_folder(self, path: str, entry: Entry | None) -> None:
+        """Do as `put` does, but do nothing if the parent folder is missing."""
+        if not path or self.is_folder(path.rpartition("/")[0]):
+            self.put(path, entry)
 
-    def _opened(self, entry: Entry | None) -> tuple[Branch, dict[str, Entry]]:
-        if id(entry) in self._mine:
-            return self._mine[id(entry)]
-        old = entry if isinstance(entry, Branch) else Branch(NEW_FOLDER, {})
-        new = Branch(old.mode, entries := dict(old.entries))
-        self._mine[id(new)] = new, entries
-        return new, entries
+    def move(self, source: str, target: str) -> None:
+        entry = self.at(source)
+        self.put(source, None)
+        self.put(target, entry)
+
+    def set_folder_mode(self, path: str, mode: int) -> None:
+        """Give the folder at a path another mode. Do nothing if no folder is there."""
+        if isinstance(folder := self.at(path), Branch):
+            self.put(path, Branch(mode, folder.entries))
+
+    def prune_empty_parents(
+        self,
+        path: str,
+        is_implied: Callable[[str], bool],
+        original: Callable[[str], Entry | None] = lambda _: None,
+    ) -> None:
+        """Remove the empty folders above a path that were only there to hold something.
+
+        `is_implied` tells whether a folder is such a one, and `original` returns the entry that
+        takes the folder's place, if any.
+        """
+        while path:
+            path = path.rpartition("/")[0]
+            folder = entry_at(self._top, path)
+            if not isinstance(folder, Branch) or folder.entries or not is_implied(path):
+                return
+            self.put(path, original(path))
+
+    def _entries_to_edit(self, folder: str) -> dict[str, Entry]:
+        like = self._like
+        self._top = copy = self._copy_of(self._top, like)
+        for name in filter(None, folder.split("/")):
+            entries = self._copies[copy]
+            like = like.entries.get(name) if isinstance(like, Branch) else None
+            entries[name] = copy = self._copy_of(entries.get(name), like)
+        return self._copies[copy]
+
+    def _copy_of(self, entry: Entry | None, like: Entry | None) -> Branch:
+        if not isinstance(entry, Branch):
+            entry = Branch(like.mode if isinstance(like, Branch) else NEW_FOLDER, {})
+        elif entry in self._copies:
+            return entry
+        entries = dict(entry.entries)
+        copy = Branch(entry.mode, entries)
+        self._copies[copy] = entries
+        return copy
 
 
-def after(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[str, File]]:
-    """The tree that these steps would leave, and the files that they write, by digest."""
-    draft, written = Draft(top), dict[str, File]()
-    for step in steps:
-        path = relative(step.path, root)
-        if isinstance(step, Rename):
-            if entry := draft.at(source := relative(step.source, root)):
-                draft.put(source, None)
-                draft.put(path, entry)
-        elif step.in_place and step.new:
-            if isinstance(folder := draft.at(path), Branch):
-                draft.put(path, Branch(stat.S_IFDIR | mode_of(step.new), folder.entries))
-        elif not (step.makes_empty_folder and draft.at(path)):
-            written |= {file.digest: file for file in files_in(step.new)}
-            draft.put(path, entry_of(step.new) if step.new else None)
-    return draft.done(), written
+def put_entries(top: Branch, entries: Mapping[str, Entry | None]) -> Branch:
+    """Return a tree with other entries at some paths. Missing parent folders are made."""
+    tree = TreeBuilder(top)
+    for path in sorted(entries):
+        tree.put(path, entries[path])
+    return tree.top_folder()
+
+
+def replace_entries(top: Entry | None, entries: Mapping[str, Entry | None]) -> Entry | None:
+    """Return a tree with other entries at some paths. The outer paths are put first."""
+    tree = TreeBuilder(top)
+    for path in sorted(entries):
+        tree.put_in_existing_folder(path, entries[path])
+    return tree.top
 
 
 def without_gaps(entry: Entry) -> Entry:
@@ -80,14 +132,3 @@ def without_gaps(entry: Entry) -> Entry:
         return entry
     kept = {name: without_gaps(child) for name, child in entry.entries.items() if not child.why}
     return Branch(entry.mode, kept)
-
-
-def entry_of(node: Node) -> Entry:
-    if isinstance(node, Folder):
-        entries = {name: entry_of(child) for name, child in node.entries.items()}
-        return Branch(stat.S_IFDIR | mode_of(node), entries)
-    if isinstance(node, Link):
-        return Leaf(stat.S_IFLNK, len(target := os.fsencode(node.target)), target)
-    if isinstance(node, File) and node.hashed:
-        return Leaf(stat.S_IFREG | mode_of(node), node.size, bytes.fromhex(node.digest))
-    return Leaf.gap(Why.TOO_LARGE if isinstance(node, File) else Why.SPECIAL)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from proxy.change.intents import Transition
 from proxy.change.plans import Put, Rename, Step
+from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import (
     Branch,
     Entry,
@@ -15,7 +16,6 @@ from proxy.change.trees import (
     Source,
     absolute,
     entries_in,
-    grafted,
     joined,
     node_of,
     same,
@@ -48,8 +48,8 @@ def differences(
     found = list(differing(old, new))
     moves = _moves(found, similar) if renames else []
     if moves:
-        old = grafted(old, dict.fromkeys(move.source for move in moves))
-        new = grafted(new, dict.fromkeys(move.path for move in moves))
+        old = replace_entries(old, dict.fromkeys(move.source for move in moves))
+        new = replace_entries(new, dict.fromkeys(move.path for move in moves))
         found = list(differing(old, new))
     return [*(d for d in found if d.now), *moves, *(d for d in found if not d.now)]
 

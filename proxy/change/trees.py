@@ -164,33 +164,3 @@ def node_of(entry: Entry | None, path: str, source: Source) -> Node | None:
         return Link(os.fsdecode(entry.content))
     digest = entry.content.hex()
     return File(digest, entry.size, meta, source(path, digest))
-
-
-def grafted(top: Entry | None, grafts: Mapping[str, Entry | None]) -> Entry | None:
-    """A tree with other entries at some paths, the outer ones first. None removes one. Nothing is
-    put into a gap, or where there is no folder."""
-    top = grafts.get("", top)
-    inner: dict[str, dict[str, Entry | None]] = {}
-    for path, entry in grafts.items():
-        if path:
-            name, _, rest = path.partition("/")
-            inner.setdefault(name, {})[rest] = entry
-    if not (inner and isinstance(top, Branch)):
-        return top
-    entries = dict(top.entries)
-    for name, theirs in inner.items():
-        if child := grafted(entries.pop(name, None), theirs):
-            entries[name] = child
-    return Branch(top.mode, entries)
-
-
-def planted(top: Entry | None, path: str, entry: Entry | None, like: Entry | None) -> Entry | None:
-    """A tree with another entry at one path. Folders on the way are made as they are in `like`."""
-    if not path:
-        return entry
-    if not isinstance(top, Branch):
-        if not entry or (top and top.why):
-            return top
-        top = Branch(like.mode if isinstance(like, Branch) else stat.S_IFDIR | 0o755, {})
-    name, _, rest = path.partition("/")
-    return grafted(top, {name: planted(top.entries.get(name), rest, entry, entry_at(like, name))})

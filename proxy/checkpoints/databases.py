@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proxy.change import databases
+from proxy.change.tree_builder import replace_entries
 from proxy.change.tree_diff import Difference
-from proxy.change.trees import Entry, Leaf, Source, Why, absolute, grafted
+from proxy.change.trees import Entry, Leaf, Source, Why, absolute
 from proxy.disk.databases import is_database, open_among, read_start
 from proxy.disk.files import DISK
 from proxy.util.paths import relative
@@ -97,4 +98,4 @@ class RootDatabases:
 
 def _leaving(left: list[str], tree: Entry | None) -> Entry | None:
     paths = (path for database in left for path in databases.leaves_of(database, tree))
-    return grafted(tree, dict.fromkeys(paths, _LEFT))
+    return replace_entries(tree, dict.fromkeys(paths, _LEFT))

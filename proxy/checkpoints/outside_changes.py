@@ -13,8 +13,9 @@ from proxy.change.marks import detect
 from proxy.change.nodes import File
 from proxy.change.plans import Plan
 from proxy.change.records import Change, Entry
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, Similar, by_lines, differences, steps_of
-from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at, planted
+from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at
 from proxy.checkpoints import capture
 from proxy.checkpoints.databases import RootDatabases
 from proxy.checkpoints.replay import Replay, landed
@@ -171,9 +172,10 @@ def _with_deleted_extras(
     history = GitRestore(root, before, gate.blobs)
     history.add_all(extras, after, lambda path: not entry_at(after, path))
     gate.blobs.save(map(File.of, history.content.made.values()))
+    with_history = TreeBuilder(before, like=extras)
     for path, entry in history.additions.items():
-        before = planted(before, path, entry, like=extras)
-    return before, after
+        with_history.put(path, entry)
+    return with_history.top, after
 
 
 def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:

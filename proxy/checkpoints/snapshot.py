@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
-from proxy.change.trees import Branch, IgnoreRules, Tree, Why, grafted
+from proxy.change.tree_builder import replace_entries
+from proxy.change.trees import Branch, IgnoreRules, Tree, Why
 from proxy.checkpoints.extras import saved_extras
 from proxy.disk.scan.extras import missed_extras
 from proxy.disk.scan.project_tree import Coverage, Keep, scan, survey
@@ -138,7 +139,7 @@ def _settled(gate: Gate, root: str, seen: Sighting, gaps: dict[str, Why]) -> Tre
         return seen.tree
     before = gate.checkpoints.archive(root).tree(baseline)
     kept = {path: before.at(path) for path in waiting}
-    top = grafted(seen.tree.top, kept)
+    top = replace_entries(seen.tree.top, kept)
     return replace(seen.tree, top=top if isinstance(top, Branch) else None)
 
 

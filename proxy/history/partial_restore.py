@@ -1,13 +1,15 @@
 """Taking back only some files or lines of what has changed since a checkpoint."""
 
 import hashlib
+from functools import partial
 
 from proxy.change.databases import files_of
 from proxy.change.intents import Transition
 from proxy.change.nodes import File
 from proxy.change.plans import Put, ends
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences, transitions
-from proxy.change.trees import Branch, Entry, Leaf, entry_at, planted
+from proxy.change.trees import Branch, Entry, Leaf, entry_at
 from proxy.checkpoints.restore.compare import Comparison
 from proxy.disk.files import read
 from proxy.review.partial_approval import Choice, Omission, left_standing
@@ -19,24 +21,24 @@ class Portion:
 
     def __init__(self, comparison: Comparison, choice: Choice) -> None:
         self._comparison, self._root, self._goal = comparison, comparison.root, comparison.goal
-        self._top = comparison.now
+        self._tree = TreeBuilder(comparison.now, like=comparison.goal)
         self._mixed: dict[str, bytes] = {}  # files of which some lines go back, by digest
         for path in sorted(path for path in choice if within(path, self._root)):
             self._leave_out(relative(path, self._root), choice[path])
-        for database in comparison.databases.changed_between(comparison.now, self._top):
+        for database in comparison.databases.changed_between(comparison.now, self._tree.top):
             for name in files_of(database):  # A database goes back whole.
                 self._plant(name, entry_at(self._goal, name))
 
     def transitions(self) -> list[Transition]:
-        found = differences(self._comparison.now, self._top)
-        found += self._comparison.databases.unchanged_files(self._comparison.now, self._top)
+        found = differences(self._comparison.now, self._tree.top)
+        found += self._comparison.databases.unchanged_files(self._comparison.now, self._tree.top)
         return transitions(found, self._root, self._comparison.disk_source, self._source)
 
     def _source(self, path: str, digest: str) -> bytes | str:
         return self._mixed.get(digest, self._comparison.saved_source(path, digest))
 
     def _leave_out(self, name: str, omission: Omission) -> None:
-        here, saved = entry_at(self._top, name), entry_at(self._goal, name)
+        here, saved = self._tree.at(name), entry_at(self._goal, name)
         if omission.lines and isinstance(file := left_standing(omission), File):
             digest = hashlib.sha256(data := read(file))
             self._mixed[digest.hexdigest()] = data
@@ -52,8 +54,8 @@ class Portion:
 
     def _plant(self, name: str, entry: Entry | None) -> None:
         """A new folder goes with the last thing in it."""
-        self._top = planted(self._top, name, entry, like=self._goal)
-        folder = entry_at(self._top, above := name.rpartition("/")[0])
-        is_emptied = isinstance(folder, Branch) and not folder.entries
-        if name and is_emptied and not isinstance(entry_at(self._goal, above), Branch):
-            self._plant(above, entry_at(self._goal, above))
+        in_goal = partial(entry_at, self._goal)
+        self._tree.put(name, entry)
+        self._tree.prune_empty_parents(
+            name, lambda folder: not isinstance(in_goal(folder), Branch), in_goal
+        )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
-from proxy.change.nodes import File, Folder, Meta, Node, files_in, mode_of, noun, walk
+from proxy.change.nodes import File, Folder, Meta, Node, files_in, mode_of, noun, walk, with_node
 from proxy.change.plans import Plan, Put, Rename, Step, opens
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
@@ -215,18 +215,11 @@ def _combined(transitions: Iterable[Transition]) -> list[Transition]:
         top = next((tops[p] for p in (each.path, *ancestors(each.path)) if p in tops), None)
         if top:
             names = [*filter(None, relative(each.path, top.path).split("/"))]
-            was, now = _holding(top.was, names, each.was), _holding(top.now, names, each.now)
+            was = with_node(top.was, names, each.was) if each.was else top.was
+            now = with_node(top.now, names, each.now) if each.now else top.now
             each = Transition(top.path, was, now)
         tops[each.path] = each
     return list(tops.values())
-
-
-def _holding(tree: Node | None, names: list[str], node: Node | None) -> Node | None:
-    if node is None or not names:
-        return node or tree
-    folder, (name, *deeper) = tree if isinstance(tree, Folder) else Folder(), names
-    inner = _holding(folder.entries.get(name), deeper, node)
-    return replace(folder, entries=folder.entries | {name: inner or node})
 
 
 def _check_apart(paths: list[str]) -> None:

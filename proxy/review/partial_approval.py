@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS
-from proxy.change.nodes import File, Folder, Node
+from proxy.change.nodes import File, Folder, Node, with_node
 from proxy.change.patches.write import quoted
 from proxy.change.plans import Put, Rename, Step, ends
 from proxy.change.records import Change
@@ -141,28 +141,13 @@ def _remaining(steps: Steps, instead: Mapping[str, Node | None], dropped: Collec
         elif isinstance(step, Put) and not (step.makes_empty_folder or step.in_place):
             for path in inside.get(step.path, ()):
                 names = relative(path, step.path).split("/")
-                step = replace(step, new=_grafted(step.old, step.new, names, instead[path]))
+                step = replace(step, new=with_node(step.new, names, instead[path], like=step.old))
         if isinstance(step, Rename) or _has_effect(step):
             kept.append(step)
     # A parent folder that was made only for what is left out goes too.
     parents = {s.path for s in kept if type(s) is Put and s.makes_empty_folder} & inside.keys()
     needed = {folder for s in kept if s.path not in parents for folder in ancestors(s.path)}
     return tuple(step for step in kept if step.path not in parents - needed)
-
-
-def _grafted(
-    old: Node | None, new: Node | None, names: list[str], leaf: Node | None
-) -> Node | None:
-    """The tree `new` with another leaf, and without new folders that this leaves empty."""
-    if not names:
-        return leaf
-    if new is None and leaf is None:
-        return None
-    folder = new if isinstance(new, Folder) else Folder({}, old.meta if old else None)
-    before = old.entries.get(names[0]) if isinstance(old, Folder) else None
-    child = _grafted(before, folder.entries.get(names[0]), names[1:], leaf)
-    entries = {name: node for name, node in (folder.entries | {names[0]: child}).items() if node}
-    return replace(folder, entries=entries) if entries or isinstance(old, Folder) else None
 
 
 def _has_effect(step: Put) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from proxy.change import databases
-from proxy.change.tree_builder import Draft
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference
 from proxy.change.trees import Branch, Leaf, absolute, entries_in, entry_at
 from proxy.disk.databases import existing_files, is_database, open_among, read_start
@@ -132,8 +132,8 @@ def copy_together(database: str, place: str) -> None:
 
 
 def _as_agreed(held: Iterable[str], tree: Branch, agreed: Branch) -> Branch:
-    draft = Draft(tree)
+    builder = TreeBuilder(tree)
     for path in (path for database in held for path in databases.files_of(database)):
         if not isinstance(entry := entry_at(agreed, path), Branch):
-            draft.put(path, entry)
-    return draft.done()
+            builder.put(path, entry)
+    return builder.top_folder()

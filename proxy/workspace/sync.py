@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from proxy.change.tree_builder import Draft
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences
 from proxy.change.trees import Branch, Leaf, Tree, entries_in, entry_at
 from proxy.disk.scan.project_tree import MOST_FILES, Coverage, TooMuch, scan
@@ -54,7 +54,7 @@ class Supervisor:
         seen = getattr(copy, "project", None)  # a copy that was found after a crash has none
         self.set = RunSet(session, copy.root, self._coverage, self._bases, seen)
         self._outbound = Outbound(copy, self._bases, ledger, self.set)
-        self._inbound = Inbound(copy, self._bases, self._outbound.brought)
+        self._inbound = Inbound(copy, self._bases, self._outbound.overrides.brought)
         self._copied: Tree | None = getattr(copy, "tree", None)
         self._unscanned: set[str] = set()
         self._is_settling, self._waited = False, 0
@@ -65,7 +65,7 @@ class Supervisor:
 
     @property
     def refused(self) -> dict[str, str]:
-        return self._outbound.refused
+        return self._outbound.staging.refused
 
     @contextmanager
     def supervising(self, follower: Follower | None) -> Iterator[None]:
@@ -106,16 +106,16 @@ class Supervisor:
         if self._waited:  # or a move and the edit after it would part into a deletion and a file
             return
         self._outbound.withdraw_left_out(copied, final=False)
-        settled = Draft(copied)
+        settled = TreeBuilder(copied)
         for found in moving:
             settled.put(found.path, entry_at(self._ledger.agreed, found.path))
-        if differences(self._ledger.agreed, top := settled.done(), renames=False):
+        if differences(self._ledger.agreed, top := settled.top_folder(), renames=False):
             self._outbound.queue(top, copied, final=False)
             self._scan_later(self._bring_in())
 
     def finish(self, progress: Progress) -> Branch:
         """Queue all that is left, now that nothing writes any more. Returns the copy's tree."""
-        self._outbound.refused, self._outbound.progress = {}, progress
+        self._outbound.staging.refused, self._outbound.staging.progress = {}, progress
         self._outbound.withdraw_unrecorded()
         try:
             copied = self._scan({""})
@@ -211,7 +211,9 @@ class Supervisor:
     def _needed(self) -> Iterator[Leaf]:
         for top in (self._ledger.agreed, self.set.project):
             yield from (entry for _, entry in entries_in(top) if isinstance(entry, Leaf))
-        yield from (leaf for pair in self._outbound.brought.values() for leaf in pair if leaf)
+        yield from (
+            leaf for pair in self._outbound.overrides.brought.values() for leaf in pair if leaf
+        )
 
     def _scan_later(self, paths: set[str]) -> None:
         self._unscanned |= paths

@@ -10,8 +10,8 @@ from proxy.change.nodes import File, Folder, walk
 from proxy.change.plans import Put, Step
 from proxy.change.records import Entry
 from proxy.change.states import moved
-from proxy.change.tree_builder import after
 from proxy.change.tree_diff import differences
+from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Branch, Leaf, Tree, absolute
 from proxy.disk.files import Files
 from proxy.disk.scan.project_tree import Coverage, scan
@@ -97,7 +97,7 @@ class RunSet:
         project = self.look()
         if not self._goal:
             self._session.scope()
-            self._goal = after(project, self._root, self._session.stage.steps)
+            self._goal = apply_steps(project, self._root, self._session.stage.steps)
         return self._goal
 
     def room(self) -> int:

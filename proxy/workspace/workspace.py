@@ -13,7 +13,7 @@ from typing import NamedTuple
 from proxy import system
 from proxy.change.databases import files_of
 from proxy.change.plans import Rename, Step
-from proxy.change.tree_builder import after
+from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined
 from proxy.disk.files import DISK, read
 from proxy.disk.nofollow import Confined, below, stamp_of
@@ -137,7 +137,7 @@ class _Copier:
         copy.project = scan(copy.root, None, self._coverage, keep=self._keep)
         if not copy.project.top:
             raise Refusal(f"{copy.root} no longer exists.")
-        goal, self._written = after(copy.project.top, copy.root, steps)
+        goal, self._written = apply_steps(copy.project.top, copy.root, steps)
         for digest, file in self._written.items():
             self.bases.keep(digest, read(file))
         self._moved = [step for step in reversed(steps) if isinstance(step, Rename)]

@@ -9,6 +9,7 @@ from functools import cached_property
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.kinds import FILELESS_KINDS, Kind
 from proxy.change.nodes import File
+from proxy.change.tree_builder import TreeBuilder, replace_entries
 from proxy.change.tree_diff import Difference, differences, differing
 from proxy.change.trees import (
     Branch,
@@ -18,13 +19,12 @@ from proxy.change.trees import (
     absolute,
     entries_in,
     entry_at,
-    grafted,
     joined,
-    planted,
     same,
 )
 from proxy.checkpoints.databases import RootDatabases
-from proxy.checkpoints.replay import covered_name, landed
+from proxy.checkpoints.placed_steps import covered_name
+from proxy.checkpoints.replay import landed
 from proxy.checkpoints.restore.git_history import GitRestore, git_dirs_in, leads_to_git_dir
 from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, removed_by, with_ignored
 from proxy.checkpoints.restore.other_tasks import OthersWork
@@ -220,8 +220,8 @@ class Comparison:
             for name in goals.keys() | nows.keys()
             if not same(goals.get(name), nows.get(name))
         }
-        goal = grafted(goal, {name: pair[0] for name, pair in inner.items()})
-        now = grafted(now, {name: pair[1] for name, pair in inner.items()})
+        goal = replace_entries(goal, {name: pair[0] for name, pair in inner.items()})
+        now = replace_entries(now, {name: pair[1] for name, pair in inner.items()})
         if isinstance(goal, Leaf) and (gap := next((e for _, e in entries_in(now) if e.why), None)):
             self.left.out_of_reach[path] = gap.why or Why.GIT  # it cannot take that folder's place
             return goal, gap
@@ -257,6 +257,7 @@ class Comparison:
 
 def _narrowed(goal: Entry | None, now: Entry | None, named: list[str]) -> Entry | None:
     """The root as it is now, but with the goal at the named paths."""
+    tree = TreeBuilder(now, like=goal)
     for path in sorted(named):
-        now = planted(now, path, entry_at(goal, path), like=goal)
-    return now
+        tree.put(path, entry_at(goal, path))
+    return tree.top

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from proxy.change import databases
 from proxy.change.plans import Rename, ends
 from proxy.change.records import Change
-from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, grafted, joined, same
+from proxy.change.tree_builder import replace_entries
+from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined, same
 from proxy.checkpoints.restore.git_additions import is_open_folder
 from proxy.checkpoints.restore.git_history import git_dirs_in
 from proxy.checkpoints.restore.other_tasks import is_under
@@ -65,8 +66,8 @@ class IgnoredPaths:
             for name, entry in extras.entries.items()
         }
         return (
-            grafted(goal, {name: sides[0] for name, sides in inner.items()}),
-            grafted(now, {name: sides[1] for name, sides in inner.items()}),
+            replace_entries(goal, {name: sides[0] for name, sides in inner.items()}),
+            replace_entries(now, {name: sides[1] for name, sides in inner.items()}),
         )
 
     def _compare(self, path: str, saved: Entry | None, is_there: bool, names: list[str]) -> Sides:
@@ -97,7 +98,7 @@ class IgnoredPaths:
             return None
         inner = [other for other in self.removed_on_purpose if is_under(other, path)]
         self.differing += inner
-        return grafted(saved, dict.fromkeys(other[len(path) + 1 :] for other in inner))
+        return replace_entries(saved, dict.fromkeys(other[len(path) + 1 :] for other in inner))
 
     def _beside(
         self, path: str, saved: Entry | None, status: os.stat_result, names: list[str]
@@ -181,7 +182,7 @@ def with_ignored(main: Entry | None, extras: Entry | None, path: str = "") -> En
         name: with_ignored(main.entries.get(name), entry, joined(path, name))
         for name, entry in extras.entries.items()
     }
-    return grafted(main, inner)
+    return replace_entries(main, inner)
 
 
 def removed_by(changes: Iterable[Change], root: str) -> list[str]:
@@ -197,4 +198,4 @@ def _is_named(path: str, names: list[str]) -> bool:
 
 def _without_history(saved: Entry, path: str) -> Entry:
     git_dirs = [inner[len(path) + 1 :] for inner, _ in git_dirs_in(saved, path)]
-    return grafted(saved, dict.fromkeys(git_dirs, _GIT)) or saved
+    return replace_entries(saved, dict.fromkeys(git_dirs, _GIT)) or saved

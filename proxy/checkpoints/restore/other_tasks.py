@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
-from proxy.change.plans import Rename, ends
 from proxy.change.records import Change
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import (
     Branch,
@@ -21,10 +21,9 @@ from proxy.change.trees import (
     entries_in,
     entry_at,
     joined,
-    planted,
     same,
 )
-from proxy.checkpoints.replay import covered_name, placed
+from proxy.checkpoints.placed_steps import PlacedMove, PlacedPut, placed_steps
 from proxy.disk.files import read
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -51,7 +50,7 @@ class OthersWork:
 
     def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
         self._gate, self._root, self._now, self._saved = gate, root, now, saved
-        self.top = saved
+        self._tree = TreeBuilder(saved, like=now.top)
         self.tasks: set[int] = set()  # those of which something is left
         self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
         self._merged: dict[str, bytes] = {}
@@ -60,32 +59,34 @@ class OthersWork:
         # For each path: what it has held on disk, and how the goal stood then.
         self._past = defaultdict[str, list[tuple[Entry | None, _Goal]]](list)
 
+    @property
+    def top(self) -> Entry | None:
+        return self._tree.top
+
     def keep(self, changes: Iterable[Change], but: int, landed: Container[int]) -> None:
         """`landed` are all changes since the checkpoint, in any root."""
         touched: set[tuple[int, str]] = set()
         for change in changes:
             is_theirs = change.state == "applied" and change.task not in (0, but)
             takes_back = change.state == "applied" and _takes_back(change, landed)
-            for step in change.plan.steps:
-                if isinstance(step, Rename):
-                    source, target = (covered_name(end, self._root) for end in ends(step))
+            for step in placed_steps(change.plan.steps, self._root, self._now):
+                if isinstance(step, PlacedMove):
+                    source, target = step
                     if is_theirs:
                         self._move(source, target)
                     elif takes_back and source and target:
                         self._move_back(source, target)
                     names = [name for name in (source, target) if name is not None]
-                elif put := placed(step, self._root, self._now):
-                    self._lay(put, is_theirs, takes_back)
-                    names = [put.path]
                 else:
-                    continue
+                    self._lay(step, is_theirs, takes_back)
+                    names = [step.path]
                 touched.update((change.task, name) for name in names if is_theirs)
         for path in self.entangled:
             self._plant(path, self._now.at(path))
         self.tasks = {
             task
             for task, path in touched
-            if not same(entry_at(self.top, path), entry_at(self._saved, path))
+            if not same(self._tree.at(path), entry_at(self._saved, path))
         }
 
     def source(self, path: str, digest: str) -> bytes | str:
@@ -93,9 +94,9 @@ class OthersWork:
 
     def _goal(self, path: str) -> _Goal:
         entangled = (other for other in self.entangled if is_under(other, path))
-        return _Goal(entry_at(self.top, path), tuple(entangled))
+        return _Goal(self._tree.at(path), tuple(entangled))
 
-    def _lay(self, put: Difference, is_theirs: bool, takes_back: bool) -> None:
+    def _lay(self, put: PlacedPut, is_theirs: bool, takes_back: bool) -> None:
         self._remember(put.path, put.was)
         for difference in differing(put.was, put.now, put.path) if is_theirs or takes_back else ():
             (self._take_back if takes_back else self._put)(difference)
@@ -117,7 +118,7 @@ class OthersWork:
     def _take_back(self, mine: Difference) -> None:
         """What cannot be laid on the goal took back some of the task's own work."""
         path, was, now, _ = mine
-        here = entry_at(self.top, path)
+        here = self._tree.at(path)
         earlier = self._recall(path, now)
         if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
             like = earlier.entry if earlier else now
@@ -130,7 +131,7 @@ class OthersWork:
         elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
             for name, entry in was.entries.items():
                 self._take_back(Difference(joined(path, name), entry, None))
-            if isinstance(rest := entry_at(self.top, path), Branch) and not rest.entries:
+            if isinstance(rest := self._tree.at(path), Branch) and not rest.entries:
                 self._plant(path, None)
         elif isinstance(now, Branch) and now.entries:
             for name, entry in now.entries.items():
@@ -147,16 +148,16 @@ class OthersWork:
 
     def _move_back(self, source: str, target: str) -> None:
         """With nothing to move, or nowhere to put it, it took back a move of the task's own."""
-        here = entry_at(self.top, source)
+        here = self._tree.at(source)
         move = self._moves.pop((target, source), None)
         if move and same(here, move.arrived):
             self._rewind(source, move.target)
             self._rewind(target, move.source)
-        elif here and not entry_at(self.top, target):
+        elif here and not self._tree.at(target):
             self._move(source, target)
 
     def _move(self, source: str | None, target: str | None) -> None:
-        moved = None if source is None else entry_at(self.top, source)
+        moved = None if source is None else self._tree.at(source)
         arrived = None if target is None else moved or self._now.at(target)
         if source and target:
             self._moves[source, target] = _Move(self._goal(source), self._goal(target), arrived)
@@ -173,7 +174,7 @@ class OthersWork:
 
     def _put(self, theirs: Difference) -> None:
         path, was, now, _ = theirs
-        here = entry_at(self.top, path)
+        here = self._tree.at(path)
         if isinstance(here, Branch) and isinstance(now, Branch):
             self._plant(path, Branch(now.mode if was else here.mode, here.entries))
             for name, entry in now.entries.items():
@@ -196,14 +197,12 @@ class OthersWork:
 
     def _plant(self, path: str, entry: Entry | None) -> None:
         """A folder that is there only for what it holds goes with the last of that."""
-        above = folder = path.rpartition("/")[0]
-        while entry and folder and not isinstance(there := entry_at(self.top, folder), Branch):
-            self._implied[folder] = there
+        folder = path.rpartition("/")[0]
+        while entry and folder and not self._tree.is_folder(folder):
+            self._implied[folder] = self._tree.at(folder)
             folder = folder.rpartition("/")[0]
-        self.top = planted(self.top, path, entry, like=self._now.top)
-        holder = entry_at(self.top, above)
-        if above in self._implied and isinstance(holder, Branch) and not holder.entries:
-            self._plant(above, self._implied.pop(above))
+        self._tree.put(path, entry)
+        self._tree.prune_empty_parents(path, self._implied.__contains__, self._implied.pop)
 
 
 def merged_file(

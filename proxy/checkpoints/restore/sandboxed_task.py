@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from proxy.change.plans import Rename, ends
 from proxy.change.records import Change
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differing
 from proxy.change.trees import (
     Branch,
@@ -12,12 +12,10 @@ from proxy.change.trees import (
     Tree,
     absolute,
     entries_in,
-    entry_at,
     joined,
-    planted,
     same,
 )
-from proxy.checkpoints.replay import covered_name, placed
+from proxy.checkpoints.placed_steps import PlacedMove, placed_steps
 from proxy.checkpoints.restore.other_tasks import is_under, merged_file
 from proxy.queue.state import Gate
 
@@ -27,78 +25,78 @@ class OwnWork:
     disk and not from the checkpoint, so a path that the task never changed cannot change."""
 
     def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
-        self._gate, self._root, self._saved, self._now = gate, root, saved, now
-        self.top: Entry | None = now.top
+        self._gate, self._root, self._now = gate, root, now
+        self._tree = TreeBuilder(now.top, like=saved)
         self.entangled: list[str] = []  # where later work builds on the task's, so all of it stays
-        self._only_moved: Entry | None = now.top  # the disk, with only the task's moves taken back
+        # The disk, with only the task's moves taken back.
+        self._only_moved = TreeBuilder(now.top, like=saved)
         self._sources: dict[str, bytes | str] = {}  # content that the store may lack, by digest
+
+    @property
+    def top(self) -> Entry | None:
+        return self._tree.top
 
     def take_back(self, changes: Sequence[Change]) -> None:
         """`changes` are the task's applied ones, oldest first."""
         for change in reversed(changes):
-            for step in reversed(change.plan.steps):
-                if isinstance(step, Rename):
-                    source, target = (covered_name(end, self._root) for end in ends(step))
-                    if source and target:
-                        self._move_back(source, target)
-                elif put := placed(step, self._root, self._now):
-                    for path, before, after, _ in differing(put.was, put.now, put.path):
+            for step in placed_steps(reversed(change.plan.steps), self._root, self._now):
+                if isinstance(step, PlacedMove):
+                    if step.source and step.target:
+                        self._move_back(step.source, step.target)
+                else:
+                    for path, before, after, _ in differing(step.was, step.now, step.path):
                         self._reverse(path, before, after)
 
     def source(self, path: str, digest: str) -> bytes | str:
         return self._sources.get(digest, self._gate.blobs.path(digest))
 
     def _move_back(self, source: str, target: str) -> None:
-        moved = entry_at(self.top, target)
-        if not moved or moved.why or entry_at(self.top, source) or self._is_blocked(source):
-            if moved or not entry_at(self.top, source):
+        moved = self._tree.at(target)
+        if not moved or moved.why or self._tree.at(source) or self._is_blocked(source):
+            if moved or not self._tree.at(source):
                 self._note_entangled(target)
             return
         self._note_sources(target)
-        self.top = self._after_move(self.top, target, source)
-        self._only_moved = self._after_move(self._only_moved, target, source)
+        self._tree.move(target, source)
+        self._only_moved.move(target, source)
         self.entangled = [
             source + path.removeprefix(target) if is_under(path, target) else path
             for path in self.entangled
         ]
 
-    def _after_move(self, top: Entry | None, start: str, end: str) -> Entry | None:
-        without = planted(top, start, None, like=self._saved)
-        return planted(without, end, entry_at(top, start), like=self._saved)
-
     def _reverse(self, path: str, before: Entry | None, after: Entry | None) -> None:
         """The task changed this path from `before` to `after`."""
-        here = entry_at(self.top, path)
+        here = self._tree.at(path)
         if same(here, before) or path in self.entangled:
             return
         if isinstance(before, Branch) and isinstance(after, Branch):  # It changed only the mode.
             if isinstance(here, Branch) and here.mode == after.mode:
-                self._plant(path, Branch(before.mode, here.entries))
+                self._tree.set_folder_mode(path, before.mode)
         elif same(here, after) and not self._is_blocked(path):
-            self._plant(path, before)
+            self._tree.put(path, before)
         elif isinstance(here, Branch) and isinstance(after, Branch):
             self._remove_own_entries(path, before, after)
         elif isinstance(here, Branch) and isinstance(before, Branch):
             for name, entry in before.entries.items():
                 self._reverse(joined(path, name), entry, None)
         elif merged := self._merged(path, before, after):
-            self._plant(path, merged)
+            self._tree.put(path, merged)
         else:
-            self._plant(path, entry_at(self._only_moved, path))
+            self._tree.put(path, self._only_moved.at(path))
             self._note_entangled(path)
 
     def _remove_own_entries(self, path: str, before: Entry | None, made: Branch) -> None:
         """A folder that the task made stays if it holds someone else's work."""
         for name, entry in made.entries.items():
             self._reverse(joined(path, name), None, entry)
-        if isinstance(rest := entry_at(self.top, path), Branch) and not rest.entries:
-            self._plant(path, before)
+        if isinstance(rest := self._tree.at(path), Branch) and not rest.entries:
+            self._tree.put(path, before)
         elif before:
             self._note_entangled(path)
 
     def _merged(self, path: str, before: Entry | None, after: Entry | None) -> Leaf | None:
         self._note_sources(path)
-        if not (merged := merged_file(after, entry_at(self.top, path), before, self.source)):
+        if not (merged := merged_file(after, self._tree.at(path), before, self.source)):
             return None
         leaf, data = merged
         self._sources[leaf.content.hex()] = data
@@ -113,13 +111,10 @@ class OwnWork:
     def _is_blocked(self, path: str) -> bool:
         """Whether a file or a link now stands where this path needs a folder."""
         while path := path.rpartition("/")[0]:
-            if isinstance(entry_at(self.top, path), Leaf):
+            if isinstance(self._tree.at(path), Leaf):
                 return True
         return False
 
     def _note_entangled(self, path: str) -> None:
         if path not in self.entangled:
             self.entangled.append(path)
-
-    def _plant(self, path: str, entry: Entry | None) -> None:
-        self.top = planted(self.top, path, entry, like=self._saved)

@@ -15,6 +15,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from proxy.change.databases import SUFFIXES, candidates, files_of, main_file
+from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import (
     Branch,
     Entry,
@@ -23,7 +24,6 @@ from proxy.change.trees import (
     Tree,
     Why,
     absolute,
-    grafted,
     joined,
 )
 from proxy.disk import databases
@@ -112,7 +112,7 @@ class _Scan:
         self._generated: dict[str, bool] = {"": False}  # for folders of the main tree
 
     def top(self) -> Branch | None:
-        top = grafted(None, self._entries)
+        top = replace_entries(None, self._entries)
         return top if isinstance(top, Branch) else None
 
     def list_ignored(self, gaps: dict[str, Why]) -> None:

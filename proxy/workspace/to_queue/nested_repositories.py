@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from proxy.change.intents import Transform, Transition
 from proxy.change.nodes import Folder
-from proxy.change.tree_builder import Draft
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.trees import Branch, Entry, Why, entries_in, entry_at, joined
 from proxy.disk.files import DISK, Files
 from proxy.disk.git.dirs import git_dir
@@ -31,10 +31,9 @@ class Move(NamedTuple):
     target: str
 
     def made_in(self, top: Branch) -> Branch:
-        draft = Draft(top)
-        draft.put(self.source, None)
-        draft.put(self.target, entry_at(top, self.source))
-        return draft.done()
+        builder = TreeBuilder(top)
+        builder.move(self.source, self.target)
+        return builder.top_folder()
 
 
 def repositories_in(entry: Entry | None, path: str = "") -> Iterator[str]:
@@ -116,12 +115,12 @@ def in_their_new_places(copy: Copy, before: Branch, now: Branch) -> tuple[Branch
         source = relative(label.work_tree, copy.root) if within(label.work_tree, copy.root) else ""
         if not (source and _has_git(before, source)) or _label(copy, source) == label:
             continue
-        before, draft = Move(source, target).made_in(before), Draft(now)
+        before, builder = Move(source, target).made_in(before), TreeBuilder(now)
         # The rules of what git ignores are fixed at the start, and know only the old place.
         for path, entry in entries_in(entry_at(before, target), target):
-            if entry.why in (Why.IGNORED_FOLDER, Why.IGNORED_FILE) and draft.at(path):
-                draft.put(path, entry)
-        now = draft.done()
+            if entry.why in (Why.IGNORED_FOLDER, Why.IGNORED_FILE) and builder.at(path):
+                builder.put(path, entry)
+        now = builder.top_folder()
     return before, now
 
 

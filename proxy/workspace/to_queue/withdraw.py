@@ -11,8 +11,9 @@ from proxy.change.intents import Transform, given_files
 from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File, Folder
 from proxy.change.records import Change, Entry
-from proxy.change.tree_builder import Draft, after, entry_of
+from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences
+from proxy.change.tree_steps import apply_steps, entry_of, put_as_scanned
 from proxy.change.trees import Branch, Leaf, entries_in, entry_at
 from proxy.disk.files import read
 from proxy.queue.dependencies import Footprint, with_needs
@@ -100,43 +101,41 @@ class Withdrawals:
         numbers, paths = {entry.id for entry in leaving}, sorted(self._paths(leaving))
         staying = [e for e in with_needs(self._set.pending(), numbers) if e.id not in numbers]
         steps = (step for change in self._loaded(staying) for step in change.plan.steps)
-        goal, sources = after(self._set.project, self._copy.root, steps)
-        draft = Draft(self._ledger.agreed)
+        goal, sources = apply_steps(self._set.project, self._copy.root, steps)
+        builder = TreeBuilder(self._ledger.agreed)
         is_in_step = _alike(self._ledger.agreed, self._set.goal()[0], paths)
         if is_in_step and not any(entry.conflict for entry in leaving):
             for path in paths:
-                draft.put(path, entry_at(goal, path))
+                builder.put(path, entry_at(goal, path))
         else:  # The copy lacks a save of the person's, so the old bases are needed for a merge.
             for change in reversed(self._loaded(leaving)):
-                sources |= self._reverse(change, draft, goal)
+                sources |= self._reverse(change, builder, goal)
         for path in reversed(paths):  # Folders that only these changes implied go too.
-            while (path := path.rpartition("/")[0]) and not entry_at(goal, path):
-                if isinstance(folder := draft.at(path), Branch) and not folder.entries:
-                    draft.put(path, None)
+            builder.prune_empty_parents(path, lambda folder: not entry_at(goal, folder))
         for path in paths:
-            for _, entry in entries_in(draft.at(path)):
+            for _, entry in entries_in(builder.at(path)):
                 digest = entry.content.hex() if isinstance(entry, Leaf) else ""
                 if digest in sources and digest not in self._bases:
                     self._bases.keep(digest, read(sources[digest]))
-        return draft.done()
+        return builder.top_folder()
 
-    def _reverse(self, change: Change, draft: Draft, goal: Branch) -> dict[str, File]:
+    def _reverse(self, change: Change, builder: TreeBuilder, goal: Branch) -> dict[str, File]:
         """Put back what the change started from. Returns that content, by digest."""
         if change.edited or not isinstance(change.intent, Transform):
             for path in self._paths([change]):
-                draft.put(path, entry_at(goal, path))
+                builder.put(path, entry_at(goal, path))
             return {}
         for each in reversed(change.intent.transitions):
             path = relative(each.path, self._copy.root)
-            was, present = entry_of(each.was) if each.was else None, draft.at(path)
+            was, present = entry_of(each.was) if each.was else None, builder.at(path)
             are_folders = isinstance(each.was, Folder) and isinstance(each.now, Folder)
             if (
                 was and are_folders and isinstance(present, Branch)
             ):  # Only its mode or place differs.
                 was = Branch(stat.S_IFDIR | was.mode, present.entries)
             if each.source:
-                draft.put(path, None)
-            draft.put(relative(each.source or each.path, self._copy.root), was)
+                builder.put(path, None)
+            put_as_scanned(builder, relative(each.source or each.path, self._copy.root), was)
         return {file.digest: file for file in given_files(change.intent)}
 
     def _irreplaceable(self) -> set[int]:

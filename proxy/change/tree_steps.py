@@ -1,0 +1,54 @@
+"""Carrying out a plan's steps on a tree, and not on the disk."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+from proxy.change.nodes import File, Folder, Link, Node, files_in, mode_of
+from proxy.change.plans import Rename, Step
+from proxy.change.tree_builder import TreeBuilder
+from proxy.change.trees import Branch, Entry, Leaf, Why
+from proxy.util.paths import relative
+
+
+def apply_steps(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[str, File]]:
+    """Return the tree that these steps would leave, and the files that they write, by digest."""
+    tree, written = TreeBuilder(top), dict[str, File]()
+    for step in steps:
+        path = relative(step.path, root)
+        if isinstance(step, Rename):
+            if tree.at(source := relative(step.source, root)):
+                tree.move(source, path)
+        elif step.in_place and step.new:
+            tree.set_folder_mode(path, stat.S_IFDIR | mode_of(step.new))
+        elif not (step.makes_empty_folder and tree.at(path)):
+            written |= {file.digest: file for file in files_in(step.new)}
+            put_as_scanned(tree, path, entry_of(step.new) if step.new else None)
+    return tree.top_folder(), written
+
+
+def put_as_scanned(tree: TreeBuilder, path: str, entry: Entry | None) -> None:
+    """Put an entry in the tree, unless it replaces a `.git` that a scan leaves out either way."""
+    is_left_out = path.rpartition("/")[2] == ".git" and tree.at(path) == Leaf.gap(Why.GIT)
+    if not (is_left_out and entry and not entry.why):
+        tree.put(path, entry)
+
+
+def entry_of(node: Node, like: Entry | None = None) -> Entry:
+    """Convert a node to a tree's entry. `like` is the entry that a scan found at the same path."""
+    if isinstance(node, Folder):
+        likes = like.entries if isinstance(like, Branch) else {}
+        entries = {name: entry_of(child, likes.get(name)) for name, child in node.entries.items()}
+        return Branch(_mode(stat.S_IFDIR, node, like), entries)
+    if isinstance(node, Link):
+        return Leaf(stat.S_IFLNK, len(target := os.fsencode(node.target)), target)
+    if isinstance(node, File) and node.hashed:
+        return Leaf(_mode(stat.S_IFREG, node, like), node.size, bytes.fromhex(node.digest))
+    return Leaf.gap(Why.TOO_LARGE if isinstance(node, File) else Why.SPECIAL)
+
+
+def _mode(type_bits: int, node: File | Folder, like: Entry | None) -> int:
+    """A node without a mode got one from the umask of its writer, which may differ from ours."""
+    mode = type_bits | mode_of(node)
+    could_be_umask = like and like.mode & 0o040 and not (like.mode ^ mode) & ~0o2077
+    return like.mode if like and could_be_umask and not node.meta else mode

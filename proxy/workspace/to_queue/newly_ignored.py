@@ -1,0 +1,65 @@
+"""New folders that only the command's own ignore rules cover. Each is queued as one change."""
+
+import os
+from collections.abc import Iterator
+
+from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.tree_diff import differences
+from proxy.change.trees import Branch, entry_at, joined, same
+from proxy.disk.ignore.matcher import Ignores
+from proxy.util.paths import within
+from proxy.workspace.sync_state import Ledger
+from proxy.workspace.task_set import RunSet
+from proxy.workspace.to_queue.withdraw import Withdrawals
+from proxy.workspace.workspace import Copy
+
+NEWLY_IGNORED = Mark(Concern.NEWLY_IGNORED)
+
+
+class NewlyIgnoredFolders:
+    """The folders of this kind that a run has found so far."""
+
+    def __init__(
+        self, copy: Copy, ledger: Ledger, changes: RunSet, withdrawals: Withdrawals
+    ) -> None:
+        self._copy, self._ledger, self._set, self._withdrawals = copy, ledger, changes, withdrawals
+        self.found: set[str] = set()
+
+    def take_due(self, settled: Branch, copied: Branch, project: Branch, final: bool) -> set[str]:
+        """Return the folders that are to be queued whole now, and withdraw their earlier changes.
+
+        Once a folder has been queued, later changes in it wait for the command's end.
+        """
+        self.found |= {*self._find(project, settled)}
+        due = set()
+        for folder in self.found:
+            real, now = self._copy.absolute(folder), entry_at(settled, folder)
+            inside = self._set.within(real)
+            is_one = bool(inside) and all(NEWLY_IGNORED in entry.warnings for entry in inside)
+            unchanged = not differences(entry_at(self._ledger.agreed, folder), now, renames=False)
+            waits = is_one or not same(now, entry_at(copied, folder))
+            if not ((unchanged and (is_one or not inside)) or (waits and not final)):
+                reason = f"{real} is now one change as a whole."
+                self._withdrawals.take_back([entry.id for entry in inside], reason)
+                due.add(folder)
+        return due
+
+    def _find(self, project: Branch, settled: Branch) -> Iterator[str]:
+        ignores = Ignores(self._copy.root, self._copy.files)
+        new = [(d.path, d.now) for d in differences(project, settled, renames=False) if not d.was]
+        while new:
+            path, entry = new.pop()
+            if not isinstance(entry, Branch) or any(within(path, f) for f in self.found):
+                continue
+            real = self._copy.absolute(path)
+            # A virtual environment or a cache often brings an ignore file that says `*`.
+            if ignores.ignored(real, True) or (
+                ".gitignore" in entry.entries
+                and all(
+                    ignores.ignored(os.path.join(real, name), isinstance(inner, Branch))
+                    for name, inner in entry.entries.items()
+                )
+            ):
+                yield path
+            else:
+                new += ((joined(path, name), inner) for name, inner in entry.entries.items())
