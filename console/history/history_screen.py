@@ -4,18 +4,16 @@ import asyncio
 from itertools import islice
 
 from textual import work
-from textual.app import ComposeResult
-from textual.screen import Screen
 
 from console.diff.document import GAP, Note
 from console.history.history_list import HistoryList
+from console.history.list_and_diff import ListAndDiffScreen
 from console.history.since_screen import SinceScreen
 from console.history.stored_view import StoredView
 from console.history.undo_dialog import undo_after_preview
 from console.look import keys
 from console.text import checkpoint_coverage, describe
 from console.text.escape import visible
-from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import Prompt
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.records import Entry
@@ -31,7 +29,8 @@ from proxy.util.units import count
 _PAGE = 1000
 
 
-class HistoryScreen(Screen[None]):
+class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
+    POLL_SECONDS = 0.5
     KEYS = keys.HISTORY + keys.OPEN + keys.MOVE + keys.READ
     BINDINGS = [
         *keys.bindings(keys.HISTORY, keys.OPEN, keys.MOVE),
@@ -39,32 +38,21 @@ class HistoryScreen(Screen[None]):
     ]
 
     def __init__(self, gate: Gate) -> None:
-        super().__init__()
+        super().__init__(HistoryList(), StoredView(gate))
         self._gate = gate
-        self.top, self.list, self.view = TopBar(), HistoryList(), StoredView(gate)
         self._typed, self._limit = "", _PAGE
         self._listed_at: Bookmark | None = None
 
-    def compose(self) -> ComposeResult:
-        yield from (self.top, self.list, self.view, KeyBar(self.KEYS + keys.ANYWHERE))
-
-    def on_mount(self) -> None:
-        self.set_interval(0.5, self._load)
-        self._load()
+    def is_outdated(self) -> bool:
+        try:
+            return not self._listed_at or self._listed_at.is_outdated()
+        except EXPECTED:  # Loading meets the same error, and shows it.
+            return True
 
     def on_row_list_selected(self) -> None:
-        self._show()
+        """Make room for more rows near the end. Textual also calls the base class's handler."""
         if self.list.cursor >= self._limit - _PAGE // 10:
             self._limit, self._listed_at = 2 * self._limit, None
-
-    async def action_view(self, action: str) -> None:
-        await self.view.run_action(action)
-
-    def action_move(self, by: int) -> None:
-        self.list.action_move(by)
-
-    def action_back(self) -> None:
-        self.dismiss()
 
     def action_mark(self) -> None:
         if isinstance(entry := self.list.selected, Entry):
@@ -83,7 +71,7 @@ class HistoryScreen(Screen[None]):
     def _filter(self, typed: str) -> None:
         self._typed, self._listed_at = typed, None
         self.list.marked.clear()
-        self._load()
+        self.load()
 
     @work(group="act")
     async def action_undo(self) -> None:
@@ -94,13 +82,11 @@ class HistoryScreen(Screen[None]):
         elif summary := await undo_after_preview(self.app, self._gate, ids):
             self.list.marked.clear()
             self.top.flash(summary)
-            self._load()
+            self.load()
 
     @work(group="list")
-    async def _load(self) -> None:
+    async def load(self) -> None:
         try:
-            if self._listed_at and not self._listed_at.is_outdated():
-                return
             listed_at = self._listed_at = Bookmark(self._gate)
             typed = self._typed
             moments = await asyncio.to_thread(self._moments, typed)
@@ -127,7 +113,7 @@ class HistoryScreen(Screen[None]):
         saved = [each for each in wanted.checkpoints(self._gate) if each.created > oldest]
         return timeline.merged(entries, saved)
 
-    def _show(self) -> None:
+    def show_selected(self) -> None:
         match self.list.selected:
             case Entry(id=number):
                 self.view.show(number)

@@ -4,19 +4,17 @@ import asyncio
 from contextlib import suppress
 
 from textual import work
-from textual.app import ComposeResult
-from textual.screen import Screen
 
 from console.diff import choices
 from console.diff.change_view import ChangeView, cautions
 from console.diff.document import Note
 from console.diff.sections import Line
+from console.history.list_and_diff import ListAndDiffScreen
 from console.history.net_diff import NetDiff
 from console.history.net_diff_list import NetList
 from console.history.undo_dialog import UndoPreview
 from console.look import keys
 from console.text import checkpoint_coverage, provenance
-from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import complain
 from proxy.gate import decisions
 from proxy.history import timeline
@@ -25,15 +23,14 @@ from proxy.review.partial_approval import Choice
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
 
-_CHECK_SECONDS = 1.0
-
 
 class _NetView(ChangeView):
     def subtitle(self) -> str:
         return f"{choices.in_words(self.diff.choice)} to take back" if self.diff.choice else ""
 
 
-class SinceScreen(Screen[None]):
+class SinceScreen(ListAndDiffScreen[NetList, _NetView]):
+    POLL_SECONDS = 1.0
     DEFAULT_CSS = "SinceScreen { & NetList { max-height: 35%; } & ChangeView { height: 1fr; } }"
     KEYS = keys.SINCE + keys.MOVE + keys.READ + keys.SEARCH + keys.CURSOR + keys.BACK
     BINDINGS = [
@@ -42,29 +39,12 @@ class SinceScreen(Screen[None]):
     ]
 
     def __init__(self, gate: Gate, moment: timeline.Moment) -> None:
-        super().__init__()
+        super().__init__(NetList(), _NetView())
         self._gate, self._moment = gate, moment
-        self.top, self.list, self.view = TopBar(), NetList(), _NetView()
         self.view.diff.omitted = "not kept"
         self.view.diff.after_choice = lambda: self._pick(self.view.diff.choice)
         self._net: NetDiff | None = None
         self._loading = False
-
-    def compose(self) -> ComposeResult:
-        yield from (self.top, self.list, self.view, KeyBar(self.KEYS + keys.ANYWHERE))
-
-    def on_mount(self) -> None:
-        self.set_interval(_CHECK_SECONDS, self._check)
-        self._load()
-
-    def on_row_list_selected(self) -> None:
-        self._show()
-
-    async def action_view(self, action: str) -> None:
-        await self.view.run_action(action)
-
-    def action_move(self, by: int) -> None:
-        self.list.action_move(by)
 
     def action_back(self) -> None:
         if self.view.diff.cursor or self.view.diff.search:
@@ -114,7 +94,7 @@ class SinceScreen(Screen[None]):
             self.top.flash(f"✓ Took back {what}, as #{done.id}")
         except EXPECTED as error:
             complain(self.app, error)
-        self._load()
+        self.load()
 
     @property
     def _is_on_show(self) -> bool:
@@ -126,14 +106,14 @@ class SinceScreen(Screen[None]):
         self.list.refresh()
         self.view.frame()
 
-    def _check(self) -> None:
+    def is_outdated(self) -> bool:
         if self._net and self.is_current and not self._loading:
             with suppress(*EXPECTED):
-                if self._net.restoration.is_outdated():
-                    self._load()
+                return self._net.restoration.is_outdated()
+        return False
 
     @work(group="load", exclusive=True)
-    async def _load(self) -> None:
+    async def load(self) -> None:
         self._loading = True
         try:
             net = await asyncio.to_thread(lambda: NetDiff(timeline.since(self._gate, self._moment)))
@@ -152,10 +132,10 @@ class SinceScreen(Screen[None]):
             (count(len(net.files), "path"), "text"),
             *[(f"{outside:,} outside the gate", "amber")] * bool(outside),
         )
-        self._show()
+        self.show_selected()
 
     @work(group="show", exclusive=True)
-    async def _show(self) -> None:
+    async def show_selected(self) -> None:
         if not (net := self._net):
             return
         if not (row := self.list.selected):
