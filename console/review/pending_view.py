@@ -1,7 +1,7 @@
 """A pending change on show, kept up to date with the queue and the disk."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from textual import work
@@ -25,7 +25,7 @@ from proxy.frontend.reviews import ReviewNotes, notes_on
 from proxy.queue.state import Gate
 from proxy.review.partial_approval import is_divisible
 from proxy.review.pending_change import Review
-from proxy.util.errors import EXPECTED, explain
+from proxy.util.errors import EXPECTED, Deleted, explain
 from proxy.util.units import count
 
 _CHECK_SECONDS = 0.5
@@ -156,13 +156,15 @@ class PendingView(ChangeView):
 
     @work(group="load", exclusive=True)
     async def _load(self) -> None:
-        before, ids = self.reading, self._ids
+        before, ids, is_outdated = self.reading, self._ids, False
         try:
             state = self._current_state()
             reading = await asyncio.to_thread(
                 self.reader.read, ids, self._first, self._whole, before
             )
             review = reading.review
+            if review.problem:  # The cause may be that a run has just deleted one of the changes.
+                await asyncio.to_thread(self._refuse_deleted, review.revisions)
             same = before and is_alike(review, before.review) and reading.parts == before.parts
             notices = _notices(review, set(ids)) + _round(reading, self._whole)
             if not (before and same and (reading.comments, notices) == self._extras(before)):
@@ -175,11 +177,26 @@ class PendingView(ChangeView):
         except EXPECTED as error:
             self.guard.hide()
             self.reading = None
-            await self.say([Note(explain(error), "red")])
+            is_outdated = await asyncio.to_thread(self._is_any_deleted, ids)
+            if not is_outdated:
+                await self.say([Note(explain(error), "red")])
         self._loading = False
-        self._set_outdated(False)
+        self._set_outdated(is_outdated)
         if self._load_again:
             self.reload()
+
+    def _refuse_deleted(self, ids: Iterable[int]) -> None:
+        for number in ids:
+            changes.summary(self.gate, number)
+
+    def _is_any_deleted(self, ids: Iterable[int]) -> bool:
+        """A run deletes changes that it has withdrawn. That is no error: the queue's next listing
+        says what to show instead, and until then the diff is faded and cannot be approved."""
+        try:
+            self._refuse_deleted(ids)
+        except EXPECTED as error:
+            return isinstance(error, Deleted)
+        return False
 
     def _extras(self, reading: Reading) -> object:
         return reading.comments, self._notices
