@@ -17,7 +17,7 @@ from proxy.util.units import count
 
 if TYPE_CHECKING:
     from proxy.queue.state import Gate
-    from proxy.sandbox.sandbox import Sandbox
+    from proxy.run.confinement import Confinement
 
 _NO_SANDBOX = (
     "With --no-sandbox the command works in a copy, and nothing stops a write to the real project."
@@ -53,6 +53,7 @@ def run(
     from console.cli.run_report import progress_bar, report
     from proxy.frontend import screens
     from proxy.run import project_root
+    from proxy.run.confinement import Confinement
     from proxy.run.run import Run
 
     if not (command and command[0]):
@@ -61,9 +62,12 @@ def run(
         raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")
     gate = open_gate()
     project = project_root.chosen(gate, root, resume)
-    sandbox = None if no_sandbox else _sandbox(gate, project, writable, not no_network)
+    if no_sandbox:
+        confinement = Confinement.none(gate, project)
+    else:
+        confinement = _sandbox(gate, project, writable, not no_network)
     silence_libraries()
-    ending = Run(gate, project, command, sandbox, resume, warn, progress_bar).carry_out()
+    ending = Run(confinement, command, resume, warn, progress_bar).carry_out()
     with suppress(OSError):  # the terminal may have closed, which is what ended the command
         report(ending)
         if ending.waiting and _is_at_terminal() and not screens.is_console_open(gate):
@@ -89,12 +93,12 @@ def branch(name: str, task: int, source: str | None) -> None:
         warn(f"Its branch {other} has other commits. Take it with --from.")
 
 
-def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) -> "Sandbox":
+def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) -> "Confinement":
+    from proxy.run.confinement import Confinement
     from proxy.sandbox.linux.bubblewrap import NoSandbox
-    from proxy.sandbox.sandbox import Sandbox
 
     try:
-        return Sandbox.plan(gate, root, writable, network=network)
+        return Confinement.sandboxed(gate, root, writable, network=network)
     except NoSandbox as missing:
         raise Refusal(f"{missing} {_NO_SANDBOX}") from None
 

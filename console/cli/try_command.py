@@ -47,15 +47,16 @@ def try_(
     from console.cli.run import exit_as
     from console.cli.run_report import progress_bar
     from proxy.run import project_root
+    from proxy.run.confinement import Confinement
     from proxy.run.trial import Trial, check_command, in_shell
-    from proxy.sandbox.sandbox import Sandbox
+    from proxy.sandbox.backend import Launch
 
     if ctx.meta["command"][:1] == [""]:  # as from a variable that is not set
         ctx.fail(_Try.no_command)
     gate = open_gate()
     project, ids = _chosen(gate, numbers, task, root)
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
-    trial = Trial.of(Sandbox.plan(gate, project, writable, network=not no_network), ids)
+    trial = Trial.of(Confinement.sandboxed(gate, project, writable, network=not no_network), ids)
     if ids:
         warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
     else:
@@ -64,7 +65,7 @@ def try_(
         with progress_bar("Copying the project") as progress:
             copy = held.enter_context(trial.copied(warn, progress))
         here = copy.starting_place(project_root.working_folder(project))
-        outcome = trial.sandbox.run(copy, command, here)
+        outcome = trial.confinement.run(copy, Launch(command, here))
     exit_as(outcome.status)
 
 

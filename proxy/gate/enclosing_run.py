@@ -8,20 +8,15 @@ sandbox, the run must be among this process's parents, and again only its copy i
 
 import json
 import os
-import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from proxy.system.mount_table import mount_table
-from proxy.util.paths import state_folder
+from proxy.util.paths import NOTICES, state_folder
 
-PLACE = "/run/writegate"
-NOTICES = f"{PLACE}/notices"
 CARD = "unconfined.json"  # in the folder of a run that has no sandbox
-
-_ANSWER_SECONDS = 10
 
 
 class Supervisor(NamedTuple):
@@ -39,29 +34,9 @@ class Supervisor(NamedTuple):
 
     def news(self) -> str:
         """What the run's agent has yet to be told. Whoever asks first gets it, once."""
-        with suppress(OSError, EOFError):
-            return os.fsdecode(
-                self._from_attendant() if self.has_sandbox else self._from_newsline()
-            )
-        return ""
+        from proxy.system import run_requests  # This is slow to import, and seldom needed.
 
-    def _from_attendant(self) -> bytes:
-        import socket
-
-        if sys.platform != "linux":
-            return b""
-        with socket.socket(socket.AF_UNIX) as line:
-            line.settimeout(_ANSWER_SECONDS)
-            line.connect(self.address)
-            line.shutdown(socket.SHUT_WR)
-            with line.makefile("rb") as answer:
-                return answer.read()
-
-    def _from_newsline(self) -> bytes:
-        from multiprocessing.connection import Client
-
-        with Client(self.address) as line:
-            return line.recv_bytes() if line.poll(_ANSWER_SECONDS) else b""
+        return os.fsdecode(run_requests.send(self.address, run_requests.TakeMessages()))
 
 
 @cache

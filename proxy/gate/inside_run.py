@@ -12,11 +12,11 @@ from typing import Any
 from proxy.change.deciders import Authority, Decider
 from proxy.change.records import Agent, Change
 from proxy.config.file import ConfigFile
-from proxy.gate.enclosing_run import NOTICES, Supervisor
+from proxy.gate.enclosing_run import Supervisor
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
 from proxy.rules.rules import Rules, Verdict
-from proxy.util.paths import overlap, state_folder, within
+from proxy.util.paths import NOTICES, overlap, state_folder, within
 
 _BY = Decider("the run", Authority.FLAG)
 

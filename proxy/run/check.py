@@ -11,8 +11,9 @@ from proxy.change.records import Entry
 from proxy.queue.pending import up_to_date
 from proxy.queue.state import Gate
 from proxy.run import project_root
+from proxy.run.confinement import Confinement
 from proxy.run.trial import Trial, check_command, in_shell
-from proxy.sandbox.sandbox import Sandbox
+from proxy.sandbox.backend import Launch
 from proxy.store.checks import Check
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import KB
@@ -62,14 +63,14 @@ class CheckRun:
         # Or the result would be outdated at the next look.
         if not (ids := [change.id for change, _ in up_to_date(gate, ids)]):
             raise Refusal("None of these changes is waiting any more.")
-        trial = Trial.of(Sandbox.plan(gate, self.root), ids)
+        trial = Trial.of(Confinement.sandboxed(gate, self.root), ids)
         with trial.copied(self._say, self._go_on) as copy:
             ours, theirs = os.pipe()
             (reader := threading.Thread(target=self._read, args=[ours], daemon=True)).start()
             with open(theirs, "wb") as output:
-                outcome = trial.sandbox.run(
-                    copy, in_shell(self.command), self.root, output=output, started=self._started
-                )
+                command = in_shell(self.command)
+                launch = Launch(command, self.root, output=output, started=self._started)
+                outcome = trial.confinement.run(copy, launch)
             reader.join()
             self._go_on()
             seconds = time.time() - self.started

@@ -6,16 +6,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from proxy.change.records import Agent
 from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
-from proxy.queue.state import Gate
 from proxy.run import project_root, recovery
+from proxy.run.confinement import Confinement
 from proxy.run.finish import Ending, collected, leaving, put_away, trim
 from proxy.sandbox import no_sandbox, signals
-from proxy.sandbox.message_socket import Newsline
+from proxy.sandbox.backend import Launch
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.workspace import run_folders
@@ -26,27 +25,25 @@ from proxy.workspace.sync import Supervisor
 from proxy.workspace.sync_state import Ledger
 from proxy.workspace.workspace import Copy, Progress
 
-if TYPE_CHECKING:
-    from proxy.sandbox.sandbox import Sandbox
-
 Bar = Callable[[str], AbstractContextManager[Progress]]
 
 
 class Run:
-    """A command at work in a copy of a project, as one task. With no `sandbox`, nothing confines
-    it. `say` tells the person something at once, and `bar` shows them a piece of long work."""
+    """A command at work in a copy of a project, as one task.
+
+    `say` tells the person something at once, and `bar` shows them a piece of long work."""
 
     def __init__(
         self,
-        gate: Gate,
-        root: str,
+        confinement: Confinement,
         command: Sequence[str],
-        sandbox: "Sandbox | None",
         resumed: int | None,
         say: Callable[[str], object],
         bar: Bar,
     ) -> None:
-        self._gate, self._root, self._command, self._sandbox = gate, root, command, sandbox
+        self._confinement, self._command = confinement, command
+        self._gate, self._root = confinement.gate, confinement.root
+        self._backend = confinement.backend
         self._resumed, self._say, self._bar = resumed or 0, say, bar
         self._remarks: list[str] = []
 
@@ -119,7 +116,7 @@ class Run:
     def _note_sandbox(self) -> None:
         """A restore trusts that a task wrote nothing else only if all its runs were sandboxed."""
         task = self._session.task
-        sandboxed = bool(self._sandbox) and (task.sandboxed or not self._resumed)
+        sandboxed = self._backend.confines and (task.sandboxed or not self._resumed)
         if sandboxed != task.sandboxed:
             self._gate.tasks.update(task.id, lambda stored: replace(stored, sandboxed=sandboxed))
 
@@ -132,8 +129,8 @@ class Run:
                 folder,
                 self._session.stage.steps,
                 agents=[self._session.agent.name],
-                sandboxed=bool(self._sandbox),
-                roomy=bool(self._sandbox and not self._sandbox.bubblewrap.overlays),
+                sandboxed=self._backend.confines,
+                roomy=not self._backend.has_overlays,
                 progress=progress,
             )
 
@@ -179,22 +176,23 @@ class Run:
     def _start(self) -> int:
         copy = self.copy
         cwd = copy.starting_place(project_root.working_folder(self._root))
-        if self._sandbox:
-            outcome = self._sandbox.run(
-                copy, self._command, cwd, news=self._news, pause=self._suspended
-            )
-            self._remarks += outcome.remarks
-            return outcome.status
+        if not self._backend.confines:
+            self._prepare_without_sandbox()
+        launch = Launch(self._command, cwd, pause=self._suspended)
+        try:
+            outcome = self._confinement.run(copy, launch, self._news)
+        except no_sandbox.CannotStart as error:
+            self._say(str(error))
+            return error.status
+        self._remarks += outcome.remarks
+        return outcome.status
+
+    def _prepare_without_sandbox(self) -> None:
+        copy = self.copy
         self._await_checkpoint()  # it is all that can take a stray write back
         self._say(f"No sandbox: it works in {copy.path}. Nothing stops a write to {copy.root}.")
         for path in copy.ignored:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
-        try:
-            with Newsline(copy, self._news):
-                return no_sandbox.run(copy, self._command, cwd, self.supervisor.paused)
-        except no_sandbox.CannotStart as error:
-            self._say(str(error))
-            return error.status
 
     def _await_checkpoint(self) -> None:
         with self._bar("Taking a checkpoint"):
@@ -204,8 +202,9 @@ class Run:
     def _suspended(self) -> Iterator[None]:
         """Stopped in the middle of its checkpoint, it would hold up every other of the project."""
         with self.supervisor.paused():
-            with suppress(*EXPECTED):
-                self._await_checkpoint()
+            if self._backend.confines:  # With no sandbox, the checkpoint came before the command.
+                with suppress(*EXPECTED):
+                    self._await_checkpoint()
             yield
 
     def _news(self) -> str:

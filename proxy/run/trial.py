@@ -11,7 +11,7 @@ from proxy.queue import dependencies
 from proxy.queue.replan import recheck_in_order
 from proxy.queue.sets import net_plan
 from proxy.queue.state import Gate
-from proxy.sandbox.sandbox import Sandbox
+from proxy.run.confinement import Confinement
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.util.units import count
@@ -25,15 +25,15 @@ class Trial:
     `revisions` says exactly which those are. What is run may be their `agents`' code, so it sees no
     more than the rules show to each of them."""
 
-    sandbox: Sandbox
+    confinement: Confinement
     revisions: dict[int, int]
     steps: tuple[Step, ...]
     agents: frozenset[str]
 
     @classmethod
-    def of(cls, sandbox: Sandbox, ids: Iterable[int]) -> "Trial":
+    def of(cls, confinement: Confinement, ids: Iterable[int]) -> "Trial":
         """Refuses changes that approval would refuse, since there is no such project to try."""
-        gate, members = sandbox.gate, []
+        gate, members = confinement.gate, []
         groups = dependencies.decision_groups(gate.changes.entries(["pending"]), ids)
         numbers = sorted({n for group in groups for n in dependencies.group_of(gate, group)})
         stored = [gate.changes.get(number) for number in numbers]
@@ -46,20 +46,20 @@ class Trial:
                 raise Refusal(f"Change {change.id} cannot be tried. {cause}")
             members.append(change)
         steps = [step for change in members for step in change.plan.steps]
-        if any(_crosses(step, sandbox.root) for step in steps):
+        if any(_crosses(step, confinement.root) for step in steps):
             steps = list(net_plan(gate, members, renames=False).steps)
         revisions = {change.id: change.revision for change in stored}
         agents = frozenset(change.agent for change in stored) or frozenset(["try"])
-        return cls(replace(sandbox, logins=False), revisions, tuple(steps), agents)
+        return cls(replace(confinement, keep_logins=False), revisions, tuple(steps), agents)
 
     @contextmanager
     def copied(
         self, say: Callable[[str], object], progress: Progress | None = None
     ) -> Iterator[Copy]:
         """`say` hears of what the copy cannot hold, which the command then does not see."""
-        gate, root = self.sandbox.gate, self.sandbox.root
+        gate, root = self.confinement.gate, self.confinement.root
         steps = [step for step in self.steps if within(step.path, root)]
-        roomy = not self.sandbox.bubblewrap.overlays
+        roomy = not self.confinement.backend.has_overlays
         with run_folders.new_folder(gate) as folder:
             copy = Copy.make(
                 gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress

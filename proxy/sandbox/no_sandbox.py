@@ -1,4 +1,4 @@
-"""Running a command in the copy with no sandbox: the way on macOS and Windows."""
+"""The back end of `--no-sandbox`, which is the only one on macOS and Windows."""
 
 import ctypes
 import errno
@@ -6,15 +6,15 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from proxy.sandbox import signals
+from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.policy import Policy
 from proxy.sandbox.signals import Handlers, Pause, handling
 from proxy.system import programs
 from proxy.util.errors import Refusal
-from proxy.workspace.workspace import Copy
 
 _SET_CHILD_SUBREAPER, _THIS_THREAD_ONLY = 36, 0x20000000
 _LOCK = "command.lock"
@@ -28,20 +28,25 @@ class CannotStart(Refusal):
         self.status = 127 if isinstance(error, FileNotFoundError) else 126
 
 
-def run(copy: Copy, command: Sequence[str], cwd: str, pause: Pause = nullcontext) -> int:
-    """The exit status, or minus the signal that ended it. Call it in the main thread.
+class UnconfinedBackend:
+    """Starts the command in the copy with the policy's variables, and enforces nothing else."""
 
-    `pause` is held while Ctrl-Z has this process stopped."""
-    place = copy.files.place_of(cwd)
-    try:
-        return _run(copy, [*command], place, dict(os.environ, PWD=place), pause)
-    except OSError as error:
-        raise CannotStart(command[0], error) from None
+    confines = False
+    has_overlays = False
+
+    def run(self, policy: Policy, launch: Launch) -> Outcome:
+        """Run the command. This handles signals, and so must be called in the main thread."""
+        cwd = policy.copy + launch.cwd[len(policy.project) :]
+        env = dict(policy.variables, PWD=cwd)
+        try:
+            return Outcome(_run([*launch.command], cwd, env, launch.pause, policy.run_folder))
+        except OSError as error:
+            raise CannotStart(launch.command[0], error) from None
 
 
 if sys.platform == "win32":
 
-    def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
+    def _run(command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str) -> int:
         # Windows would look from our own folder, and for nothing but an .exe.
         name = os.path.join(cwd, command[0]) if os.path.dirname(command[0]) else command[0]
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
@@ -72,11 +77,11 @@ else:
     _KEYS = signal.SIGINT, signal.SIGQUIT  # from a terminal, these reach the command as well
     _PASSED_ON = *_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
-    def _run(copy: Copy, command: list[str], cwd: str, env: dict[str, str], pause: Pause) -> int:
+    def _run(command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str) -> int:
         if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         with ExitStack() as held:
-            lock = held.enter_context(open(os.path.join(copy.folder, _LOCK), "wb"))
+            lock = held.enter_context(open(os.path.join(folder, _LOCK), "wb"))
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
             early = held.enter_context(signals.noting(_PASSED_ON))

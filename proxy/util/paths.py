@@ -3,6 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator
 
+# A sandbox has this folder for Writegate's own files. The run keeps its notices up to date there.
+PLACE = "/run/writegate"
+NOTICES = f"{PLACE}/notices"
+
 
 def within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies under it."""

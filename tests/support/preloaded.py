@@ -13,7 +13,7 @@ for name in (
     "proxy.change.marks.placeholders",
     "proxy.run.recovery",
     "proxy.run.run",
-    "proxy.sandbox.sandbox",
+    "proxy.run.confinement",
     "tests.faults.tripwire",
     "console.text.describe",
     "proxy.util.libgit2",

@@ -8,6 +8,7 @@ from pathlib import Path
 from proxy.gate import decisions
 from proxy.queue.pending import refresh_queue
 from proxy.run import recovery
+from proxy.run.confinement import Confinement
 from proxy.run.run import Run
 from proxy.workspace.run_folders import Record
 from tests.support.world import write_tree
@@ -23,7 +24,7 @@ class Stepped:
     def start(self):
         """If it has not been ended, that is as after a crash."""
         self.held.close()
-        where = self.world.gate, str(self.root), ["test"], None, self.task
+        where = Confinement.none(self.world.gate, str(self.root)), ["test"], self.task
         self.run = Run(*where, print, lambda _: nullcontext(print))
         self.held.enter_context(self.run.opened())
         self.copy, self.task = Path(self.run.copy.path), Record.load(self.run.copy.folder).task

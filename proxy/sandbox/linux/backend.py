@@ -1,85 +1,85 @@
-"""A sandbox as it is built around one copy, for one command."""
+"""The Linux back end, which turns a policy into bubblewrap's mounts and runs the command."""
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import IO
 
 from proxy.agents.home_files import agent_folders
-from proxy.gate.enclosing_run import NOTICES, PLACE
-from proxy.sandbox.linux.bubblewrap import ISOLATION
+from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome
 from proxy.sandbox.linux.layers import Layers
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.linux.shared_dirs import SharedPlaces
 from proxy.sandbox.logins.live_sync import LoginExchange
 from proxy.sandbox.logins.sync import Keepsakes, forget
-from proxy.sandbox.sandbox import Outcome, Sandbox
-from proxy.sandbox.signals import Pause
-from proxy.util.paths import home
-from proxy.workspace.workspace import Copy
+from proxy.sandbox.policy import Policy
+from proxy.util.paths import NOTICES, PLACE, home
+from proxy.util.repeating import repeating
 
 assert sys.platform == "linux"
 
-from proxy.sandbox.channel import Attendant  # noqa: E402
 from proxy.sandbox.linux.process import Process, post_init  # noqa: E402
 
+_LOGIN_SYNC_SECONDS = 1
 
-class Enclosure:
-    """All that it needs on disk lies in the copy's scratch folder, which must be empty at first."""
 
-    def __init__(self, sandbox: Sandbox, copy: Copy, command: Sequence[str], cwd: str) -> None:
-        self._sandbox, self._copy, self._command, self._cwd = sandbox, copy, command, cwd
+class BubblewrapBackend:
+    """Enforces the whole policy, with the copy mounted at the project's own path."""
+
+    confines = True
+
+    def __init__(self, bubblewrap: Bubblewrap) -> None:
+        self._bubblewrap, self.has_overlays = bubblewrap, bubblewrap.overlays
+
+    def run(self, policy: Policy, launch: Launch) -> Outcome:
+        return _Sandbox(self._bubblewrap, policy, launch).run()
+
+
+class _Sandbox:
+    """The mounts for one command. Their private files are in the policy's scratch folder."""
+
+    def __init__(self, bubblewrap: Bubblewrap, policy: Policy, launch: Launch) -> None:
+        self._bubblewrap, self._policy, self._launch = bubblewrap, policy, launch
         self._mounts = Mounts()
-        shared = SharedPlaces(self._mounts, copy.scratch)
+        shared = SharedPlaces(self._mounts, policy.scratch, policy.variables)
         self._keepsakes = self._lay_home()
         self._layers = self._lay_project()
         furnished = self._mounts.shows(os.path.realpath(home())) != "layer"
-        self._notices = self._lay_notices()
-        for place in sandbox.writable:
+        self._lay_notices()
+        for place in policy.writable:
             self._mounts.writable(os.path.realpath(place))
-        shared.keep_for(command, cwd, [home(), *sandbox.writable])
+        shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable])
         self._note_layers(shared.private, furnished)
-        for path in (*copy.hidden, sandbox.gate.home, os.path.realpath(home(".writegate"))):
+        for path in (*policy.hidden, policy.state):
             self._mounts.hide(path)
         self._mounts.close_sockets()
 
-    def run(
-        self,
-        news: Callable[[], str],
-        pause: Pause,
-        output: IO[bytes] | None,
-        started: Callable[[Callable[[], None]], object],
-    ) -> Outcome:
-        sandbox, layers, logins = self._sandbox, self._layers, LoginExchange(self._keepsakes)
-        network = [] if sandbox.network else ["--unshare-net"]
-        bubblewrap = [sandbox.bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
-        process = Process(self._command, self._cwd, output, layers)
-
-        def chore() -> None:
-            logins.step(process.inside)
-
-        with Attendant(self._notices, self._copy.files, sandbox.gate.home, news, chore):
-            started(process.kill)
-            status = process.run(bubblewrap, pause)
+    def run(self) -> Outcome:
+        policy, launch, logins = self._policy, self._launch, LoginExchange(self._keepsakes)
+        network = [] if policy.network else ["--unshare-net"]
+        bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
+        process = Process(launch.command, launch.cwd, policy.variables, launch.output, self._layers)
+        with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
+            launch.started(process.kill)
+            status = process.run(bubblewrap, launch.pause)
         remarks = self._keepsakes.bring_all()
-        forget(self._copy.scratch)
+        forget(self._policy.scratch)
         return Outcome(status, tuple(remarks))
 
     def _lay_home(self) -> Keepsakes:
-        sandbox, scratch = self._sandbox, self._copy.scratch
-        agents = agent_folders() if sandbox.logins else []
-        closed = [sandbox.root, sandbox.gate.home]
-        homes = PrivateHome(self._mounts, sandbox.bubblewrap, agents, closed).lay(scratch)
+        policy, scratch = self._policy, self._policy.scratch
+        agents = agent_folders() if policy.keep_logins else []
+        closed = [policy.project, policy.state]
+        homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).lay(scratch)
         return Keepsakes.note(scratch, agents, homes, closed)
 
     def _lay_project(self) -> dict[str, str]:
         """Returns each ignored folder that has a layer, and where that lies."""
-        self._mounts.replace(self._sandbox.root, self._copy.path)
+        self._mounts.replace(self._policy.project, self._policy.copy)
         layers: dict[str, str] = {}
-        for path in self._copy.ignored:
-            if self._sandbox.bubblewrap.can_layer(path):
-                layers[path] = os.path.join(self._copy.scratch, f"ignored{len(layers)}")
+        for path in self._policy.layered:
+            if self._bubblewrap.can_layer(path):
+                layers[path] = os.path.join(self._policy.scratch, f"ignored{len(layers)}")
                 self._mounts.layer(path, layers[path])
             else:
                 self._mounts.read_only(path)
@@ -88,14 +88,12 @@ class Enclosure:
     def _note_layers(self, shared: dict[str, str], furnished: bool) -> None:
         real, kept = os.path.realpath(home()), self._keepsakes
         homes = {top: private for top, private in kept.homes.items() if top == real}
-        temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+        temporary = os.path.realpath(self._policy.variables.get("TMPDIR") or "/tmp")
         expected = [temporary, *(agent.path for agent in kept.agents)]
-        Layers(self._layers, homes, furnished, expected, shared).save(self._copy.scratch)
+        Layers(self._layers, homes, furnished, expected, shared).save(self._policy.scratch)
 
-    def _lay_notices(self) -> str:
-        os.mkdir(notices := os.path.join(self._copy.scratch, "notices"))
-        post_init(notices)
+    def _lay_notices(self) -> None:
+        post_init(self._policy.notices)
         self._mounts.empty(PLACE, sealed=True)
-        for path, source in {NOTICES: notices, **self._copy.lent}.items():
+        for path, source in {NOTICES: self._policy.notices, **self._policy.read_only}.items():
             self._mounts.read_only(path, source)
-        return notices

@@ -7,10 +7,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from proxy.agents.home_files import AgentFolder
-from proxy.gate.enclosing_run import PLACE
 from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.linux.mounts import Mounts
-from proxy.util.paths import relative, within
+from proxy.util.paths import PLACE, relative, within
 from proxy.util.units import MB
 
 # What is copied of each folder where there are no overlays. Older and deeper files stay read-only.

@@ -94,14 +94,19 @@ class _Removals:
             path = os.path.join(os.fsencode(start), path)
             if not os.path.ismount(path) or os.listdir(path):
                 return False
-            import socket
-
-            with socket.socket(socket.AF_UNIX) as line:
-                line.connect(self._socket)
-                line.sendall(os.path.realpath(path))
-                return bool(line.recv(16))
-        except (OSError, OverflowError):
+            return _request_removal(self._socket, os.path.realpath(path))
+        except (OSError, EOFError, OverflowError):
             return False
+
+
+def _request_removal(address: str, path: bytes) -> bool:
+    """Send the `RemoveFolder` of `proxy/system/run_requests.py`, which cannot be imported here."""
+    from base64 import b64encode
+    from multiprocessing.connection import Client
+
+    with Client(address) as connection:
+        connection.send_bytes(b'{"type": "remove_folder", "path": "%s"}' % b64encode(path))
+        return bool(connection.recv_bytes())
 
 
 def _close_abstract_sockets() -> None:

@@ -11,17 +11,17 @@ import socket
 import subprocess
 import sys
 import termios
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
 from proxy.disk.nofollow import Confined
-from proxy.gate.enclosing_run import NOTICES
 from proxy.sandbox import signals
 from proxy.sandbox.linux import seccomp
 from proxy.sandbox.signals import Pause
 from proxy.util.errors import Refusal
+from proxy.util.paths import NOTICES
 
 assert sys.platform == "linux"
 
@@ -40,6 +40,7 @@ class Process:
         self,
         command: Sequence[str],
         cwd: str,
+        variables: Mapping[str, str],
         output: IO[bytes] | None,
         removable: Collection[str],
     ) -> None:
@@ -49,7 +50,8 @@ class Process:
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
         self._ignored = [int(n) for n in PASSED_ON if n not in signals.heeded(PASSED_ON)]
-        environment = dict(os.environb) | {b"PWD": os.fsencode(cwd)}
+        environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+        environment[b"PWD"] = os.fsencode(cwd)
         words = list(map(os.fsencode, command))
         self._plan = marshal.dumps((words, environment, self._ignored, _watch(removable)))
 

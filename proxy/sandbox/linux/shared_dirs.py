@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import proxy
@@ -16,8 +16,8 @@ RESOLVER = "/etc/resolv.conf"
 class SharedPlaces:
     """`/tmp`, `/run` and their like, which hold other programs' sockets and working files."""
 
-    def __init__(self, mounts: Mounts, scratch: str) -> None:
-        self._mounts = mounts
+    def __init__(self, mounts: Mounts, scratch: str, variables: Mapping[str, str]) -> None:
+        self._mounts, self._variables = mounts, variables
         self.private: dict[str, str] = {}  # For each real folder, the one in which its writes land.
         self._temporary = {os.path.realpath(path) for path in ("/tmp", "/var/tmp")}
         for number, path in enumerate(filter(os.path.isdir, self._temporary)):
@@ -33,7 +33,7 @@ class SharedPlaces:
 
     def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:
         """Once the other mounts are known. `named` are among those, and may be reached by links."""
-        own = {name: os.environ.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR")}
+        own = {name: self._variables.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR")}
         own = {name: path for name, path in own.items() if os.path.isdir(path)}
         for name, path in own.items():
             self._give_own_folder(name, os.path.realpath(path))
@@ -55,9 +55,11 @@ class SharedPlaces:
 
     def _keep_program(self, command: Sequence[str], cwd: str) -> None:
         """The command, its interpreter, the files that it is given, its PATH, and Writegate."""
-        program = os.path.join(cwd, shutil.which(command[0]) or command[0])
+        search_path = os.get_exec_path(self._variables)
+        found = shutil.which(command[0], path=os.pathsep.join(search_path))
+        program = os.path.join(cwd, found or command[0])
         files = [word for word in command[1:] if os.path.isabs(word) and os.path.isfile(word)]
-        folders = filter(os.path.isabs, os.get_exec_path())
+        folders = filter(os.path.isabs, search_path)
         self._keep([program, *_interpreter(program), *files, *folders, *_own_files()])
 
     def _keep_resolver(self) -> None:

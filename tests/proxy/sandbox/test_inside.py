@@ -91,7 +91,10 @@ def test_a_hook_asks_nothing_of_the_copy_and_passes_on_a_reason(world, flags):
 
 
 def test_news_outlasts_a_caller_that_gave_up(world, flags):
-    code = "from proxy import inside; inside._ANSWER_SECONDS = 0.01; inside.supervisor().news()"
+    code = (
+        "from proxy.gate.enclosing_run import supervisor; from proxy.system import run_requests; "
+        "run_requests.ANSWER_SECONDS = 0.01; supervisor().news()"
+    )
     with shell(world, *flags) as sh:
         sh("echo new > a.txt")
         world.cli("reject", world.waiting()[0].id, "--reason", "Not this file.")

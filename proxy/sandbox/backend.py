@@ -1,0 +1,44 @@
+"""The interface of a back end, which runs one command under a policy."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+from proxy.sandbox.policy import Policy
+from proxy.sandbox.signals import Pause
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command to start, and how it is connected to this process."""
+
+    command: Sequence[str]
+    cwd: str
+    """The folder to start in, by its real path in the project."""
+    pause: Pause = nullcontext
+    """Held while Ctrl-Z has this process stopped, so that no work is stopped halfway."""
+    output: IO[bytes] | None = None
+    """If given, the command writes here and has no terminal. Only a sandbox supports this."""
+    started: Callable[[Callable[[], None]], object] = lambda _kill: None
+    """Given a function that kills the command. Only a sandbox supports this."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a command ended."""
+
+    status: int
+    """The exit status, or minus the signal that ended the command."""
+    remarks: tuple[str, ...] = ()
+    """Messages for the person."""
+
+
+class Backend(Protocol):
+    confines: bool
+    """Whether the policy is enforced. If not, the command is only started in the copy."""
+    has_overlays: bool
+    """Whether the command can write in the policy's `layered` paths."""
+
+    def run(self, policy: Policy, launch: Launch) -> Outcome:
+        """Run the command to its end, and end the processes that it leaves behind."""

@@ -1,0 +1,36 @@
+"""What a command may write, read and reach. Each back end enforces as much as it can."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """The terms for one command. Whatever is not named here is readable, and is not changed."""
+
+    project: str
+    """The real path of the project."""
+    copy: str
+    """The folder that the command works in, in place of the project."""
+    writable: tuple[str, ...]
+    """Places outside the project where the command's writes are real."""
+    layered: tuple[str, ...]
+    """Real paths in the project that show through the copy. Writes to these are dropped."""
+    read_only: Mapping[str, str]
+    """Extra folders to show: the real folder for each path in the sandbox."""
+    hidden: tuple[str, ...]
+    """Paths that the command cannot read."""
+    state: str
+    """Writegate's state folder, which is hidden, and which no login is copied from or to."""
+    network: bool
+    """Whether the command can reach the network."""
+    keep_logins: bool
+    """Whether the known agents' logins and history are copied back to the real home."""
+    variables: Mapping[str, str]
+    """The command's whole environment, apart from PWD."""
+    notices: str
+    """A folder that shows read-only at `NOTICES`, with the socket of the run's channel."""
+    scratch: str
+    """A folder for the back end's private layers and records."""
+    run_folder: str
+    """The folder around `copy` and `scratch`, where a back end may keep a lock file."""
