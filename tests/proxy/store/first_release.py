@@ -4,13 +4,12 @@ import sys
 
 from proxy.gate.gate import Gate
 
-from proxy.change.intents import Delete, Edit, Move, Replacement, Write
+from proxy.change.intents import Call, Delete, Edit, Move, Replacement, Write
 from proxy.change.nodes import File
-from proxy.change.questions import Call
 from proxy.change.records import Agent
 from proxy.gate import access, deciding, undoing
 from proxy.gate.session import Session
-from proxy.store.schema import FORMAT_VERSION
+from proxy.store.database import FORMAT_VERSION
 
 assert FORMAT_VERSION == 1
 gate = Gate()

@@ -12,7 +12,7 @@ from proxy.change.intents import Delete, Edit, Replacement, Write
 from proxy.change.nodes import File
 from proxy.change.records import Agent
 from proxy.gate.session import Session
-from proxy.store.schema import FORMAT_VERSION
+from proxy.store.database import FORMAT_VERSION
 
 assert FORMAT_VERSION == 2
 gate, root = Gate(), sys.argv[1]
