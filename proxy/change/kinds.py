@@ -27,4 +27,3 @@ class Kind(StrEnum):
 TEXT_KINDS = (Kind.WRITE, Kind.EDIT, Kind.APPEND)
 # These may hold steps of every sort, at any number of paths, and are shown file by file.
 MIXED_KINDS = (Kind.SET, Kind.UNDO, Kind.UPDATE, Kind.PATCH, Kind.RESTORE, Kind.OUTSIDE)
-FILELESS_KINDS = (Kind.ADD_ROOT, Kind.READ, Kind.CALL)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.kinds import FILELESS_KINDS, Kind
+from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.tree_builder import TreeBuilder, replace_entries
 from proxy.change.tree_diff import Difference, differences, differing
@@ -85,7 +85,7 @@ class Comparison:
                 entry.id
                 for entry in gate.changes.of_task(task, ["applied"])
                 if (entry.decided or 0) < checkpoint.created
-                and not (entry.part_of or entry.kind in FILELESS_KINDS)
+                and not (entry.part_of or entry.question)
                 and overlap(entry.paths, paths or [self.root])
             ]
         # A sandboxed task changed only what came through the gate.
