@@ -46,7 +46,7 @@ COMMANDS = {
     "rules": "rules",
     "chat": "chat",
     "install": "install",
-    "uninstall": "install",
+    "uninstall": "uninstall",
     "doctor": "doctor",
     "hook": "hook",
 }

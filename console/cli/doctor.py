@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from console.cli.client_options import config_paths, place_options
 from console.cli.common import lasting_imports
-from console.cli.install import config_paths, place_options
 from console.cli.serve import given_flags, serve, with_atlas_settings
 from console.cli.values import Name
-from console.setup.catalog import clients
 from console.setup.findings import Finding, failure, warning
 from console.text.escape import visible, visible_lines
+from proxy.agents.registry import clients
 from proxy.util.errors import EXPECTED, Refusal, explain
 
 if TYPE_CHECKING:

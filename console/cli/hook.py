@@ -1,4 +1,4 @@
-"""`writegate hook`. The hosts let a write through if their hook fails or is late, so whatever
+"""`writegate hook`. The agents let a write through if their hook fails or is late, so whatever
 goes wrong in here has to end in a denial, and in time."""
 
 import gc
@@ -13,8 +13,8 @@ import click
 from console.cli.common import on_ending_signals
 from console.cli.values import HoldSeconds, Name
 from proxy.agents.client_config import Json
-from proxy.agents.registry import HOSTS
-from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host
+from proxy.agents.registry import AGENTS
+from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, AgentSpec
 from proxy.hooks import events, handle
 from proxy.util.bounded_read import read_stream
 from proxy.util.errors import EXPECTED, explain
@@ -24,7 +24,7 @@ LARGEST_INPUT = 256 * MB  # an edit holds the old and the new text, of up to 100
 
 
 @click.command()
-@click.argument("host_name", metavar="|".join(HOSTS), type=Name(HOSTS))
+@click.argument("agent_name", metavar="|".join(AGENTS), type=Name(AGENTS))
 @click.option(
     "--hold",
     metavar="SECONDS",
@@ -32,16 +32,18 @@ LARGEST_INPUT = 256 * MB  # an edit holds the old and the new text, of up to 100
     default=DEFAULT_HOLD,
     help=f"When to deny. Keep it 10 under the hook's timeout.  [default: {DEFAULT_HOLD}]",
 )
-def hook(host_name: str, hold: float) -> None:
+def hook(agent_name: str, hold: float) -> None:
     """Hold an agent's own edits, and record its commands.
 
     The agent runs this, with a tool call on standard input. `writegate install CLIENT --hooks`
     sets that up.
     """
     if sys.stdin.isatty():
-        raise click.UsageError(f"The agent runs this. Try `writegate install {host_name} --hooks`.")
+        raise click.UsageError(
+            f"The agent runs this. Try `writegate install {agent_name} --hooks`."
+        )
     gc.disable()  # most of its short life is imports, which the collector would keep visiting
-    run = _Run(HOSTS[host_name], hold)
+    run = _Run(AGENTS[agent_name], hold)
     on_ending_signals(run.stop)
     try:
         click.echo(json.dumps(run.answer()))
@@ -53,8 +55,8 @@ def hook(host_name: str, hold: float) -> None:
 
 
 class _Run:
-    def __init__(self, host: Host, hold: float) -> None:
-        self._host, self._event, self._parent = host, host.before, os.getppid()
+    def __init__(self, agent: AgentSpec, hold: float) -> None:
+        self._agent, self._event, self._parent = agent, agent.before_event, os.getppid()
         self._holds = True  # until the call is known
         self._deadline = time.monotonic() + hold
         self._reason = f"Nobody decided within {hold:g} s. Ask the person before you try again."
@@ -81,9 +83,11 @@ class _Run:
 
     def _work(self) -> Json:
         payload = read_stream(sys.stdin.buffer, LARGEST_INPUT, "The hook's input")
-        self._event, calls = events.read(self._host, payload)
-        self._holds = self._event == self._host.before and calls[0].tool in self._host.tools
-        return handle.answer(self._host, self._event, calls, self._give_up)
+        self._event, calls = events.read(self._agent, payload)
+        self._holds = (
+            self._event == self._agent.before_event and calls[0].tool in self._agent.write_tools
+        )
+        return handle.answer(self._agent, self._event, calls, self._give_up)
 
     def _give_up(self) -> str:
         if os.getppid() != self._parent:
@@ -93,5 +97,5 @@ class _Run:
     def _failure(self, error: BaseException) -> Json:
         cause = explain(error) if isinstance(error, EXPECTED) else f"Writegate failed: {error!r}."
         if self._holds:
-            return self._host.verdict(False, f"Nothing was written. {cause}")
-        return handle.remark(self._host, self._event, f"Writegate could not record this. {cause}")
+            return self._agent.verdict(False, f"Nothing was written. {cause}")
+        return handle.remark(self._agent, self._event, f"Writegate could not record this. {cause}")

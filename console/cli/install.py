@@ -1,21 +1,26 @@
-"""`writegate install` and `writegate uninstall`."""
+"""`writegate install`."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from console.cli.client_options import (
+    CLIENT_LIST,
+    asking_options,
+    config_paths,
+    installation,
+    place_options,
+)
 from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
 from console.cli.values import Name
-from console.setup.catalog import clients
 from console.text.escape import visible
 from console.text.warnings import warn
-from proxy.agents.client_config import Client
-from proxy.agents.registry import HOSTS
+from proxy.agents.client_config import ClientSpec
+from proxy.agents.registry import AGENTS, clients
 from proxy.agents.spec import INSTALLED_HOLD
 from proxy.util.errors import EXPECTED, Refusal, explain
 
@@ -26,11 +31,9 @@ if TYPE_CHECKING:
     from console.setup.requirements import Installation
     from console.setup.servers import Server
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 OPEN_WEBUI = ("ollama", "open-webui")
 _REMEDIES: click.Choice[Any] = Name(["replace", "wrap", "keep"])
-_CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 
 class _ClientOrFolder(Name):
@@ -41,33 +44,10 @@ class _ClientOrFolder(Name):
         return str(value) if os.path.isdir(value) else super().convert(value, param, ctx)
 
 
-def place_options(command: F) -> F:
-    config = click.option("--config", metavar="FILE", help="This file, in place of the usual one.")
-    project = click.option("--project", is_flag=True, help="The config in this folder, not yours.")
-    return project(config(command))
-
-
-def _asking_options(command: F) -> F:
-    yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-    only = click.option("--print", "only_print", is_flag=True, help="Only print the diff.")
-    return yes(only(command))
-
-
-def config_paths(name: str, project: bool, config: str | None) -> tuple[str, str | None]:
-    """The file for the client's servers, and the one for its hooks if it has them."""
-    client = clients()[name]
-    if project and config:
-        raise click.UsageError("--project and --config each choose the file. Give one of them.")
-    if project and not client.project_config:
-        raise click.UsageError(f"{client.title} has no config for a project.")
-    path = os.path.abspath(os.path.expanduser(config)) if config else client.config(project)
-    return path, HOSTS[name].settings(path, project) if name in HOSTS else None
-
-
-@click.command(cls=WrappingCommand, epilog=f"{_CLIENT_LIST}, or ollama for a recipe.")
+@click.command(cls=WrappingCommand, epilog=f"{CLIENT_LIST}, or ollama for a recipe.")
 @click.argument("name", metavar="[CLIENT]", required=False, type=_ClientOrFolder())
 @click.argument("folders", metavar="[DIR...]", nargs=-1)
-@_asking_options
+@asking_options
 @click.option(
     "--hooks", is_flag=True, help="Also hold its own write tools, and record its commands."
 )
@@ -99,17 +79,17 @@ def _offer(folders: tuple[str, ...], options: dict[str, Any]) -> None:
     here = {n: c for n, c in clients().items() if c.is_here}
     here = {n: c for n, c in here.items() if c.project_config or not options["project"]}
     if not here:
-        raise Refusal(f"No client was found on this machine. Name one. {_CLIENT_LIST}.")
+        raise Refusal(f"No client was found on this machine. Name one. {CLIENT_LIST}.")
     folders, failed = folders or (os.getcwd(),), []
     click.echo(f"Found {', '.join(client.title for client in here.values())}.")
     for name, client in here.items():
         reach = visible(", ".join(map(os.path.abspath, folders)))
-        question = f"Set up {client.title} for {reach}{', with hooks' * (name in HOSTS)}?"
+        question = f"Set up {client.title} for {reach}{', with hooks' * (name in AGENTS)}?"
         click.echo()
         with asking():
             if not (options["yes"] or options["only_print"] or click.confirm(question, True)):
                 continue
-        options["hooks"] = name in HOSTS
+        options["hooks"] = name in AGENTS
         try:
             _install(name, folders, **options)
         except EXPECTED as error:
@@ -134,8 +114,8 @@ def _install(
     from console.setup import findings, installer, ollama
 
     wrapped: list[str] = click.get_current_context().meta["command"]
-    if hooks and name not in HOSTS:
-        raise click.UsageError(f"Only these have hooks: {', '.join(HOSTS)}.")
+    if hooks and name not in AGENTS:
+        raise click.UsageError(f"Only these have hooks: {', '.join(AGENTS)}.")
     hooks_alone = hooks and given_flags(options).keys() <= {"hold"}
     if not (folders or wrapped or hooks_alone):
         raise click.UsageError("Name at least one DIR that the agent may reach.")
@@ -153,9 +133,9 @@ def _install(
         _warn_of_entry(client, edits.now(path), setup.hold)
     if hooks and settings:
         hold = setup.hold if options["hold"] else INSTALLED_HOLD
-        edits.make(settings, lambda old: installer.with_hooks(HOSTS[name], old, hold))
+        edits.make(settings, lambda old: installer.with_hooks(AGENTS[name], old, hold))
     place = ["--project"] * project + ["--config", path] * bool(config)
-    if ours := _installation(name, path, project, edits):
+    if ours := installation(name, path, project, edits):
         _meet_needs(ours, edits, server=bool(folders or wrapped), hooks=hooks)
         started_in = [os.getcwd()] if project or not setup.folders else setup.folders
         for finding in ours.findings(
@@ -174,35 +154,8 @@ def _install(
 install.params += [flag for flag in serve.params if isinstance(flag, click.Option)]
 
 
-@click.command(epilog=f"{_CLIENT_LIST}.")
-@click.argument("name", metavar="CLIENT", type=Name(clients()))
-@_asking_options
-@place_options
-def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:
-    """Take Writegate and its hooks out of a client's config."""
-    from console.cli.confirm_config import Edits
-    from console.setup import installer, requirements
-    from console.setup.servers import NAME
-
-    client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
-    if ours := _installation(name, path, project, edits):
-        mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
-        of_servers = [need for server in mine for need in ours.of_server(server)]
-        for need in of_servers + ours.left_by_hooks():
-            edits.make(need.path, partial(requirements.taken_back, need))
-    edits.make(path, partial(installer.without_server, client))
-    if settings:
-        edits.make(settings, partial(installer.without_hooks, HOSTS[name]))
-    for old, _ in edits.changed:
-        edits.make(old.path, partial(installer.as_before, old))
-    if not edits.changed:
-        click.echo(f"Writegate is not in {visible(path)}. Nothing was changed.")
-    elif edits.confirm_and_save(yes, only_print):
-        click.echo(f"\nWritegate is out of {client.title}, from its next start.")
-
-
 def _setup(
-    client: Client, folders: tuple[str, ...], wrapped: list[str], options: dict[str, Any]
+    client: ClientSpec, folders: tuple[str, ...], wrapped: list[str], options: dict[str, Any]
 ) -> "Setup":
     from console.setup.installer import Setup
     from proxy.disk.scope import real_folder
@@ -227,13 +180,6 @@ def _setup(
     return Setup(roots, options, flags.get("hold", client.hold), wrapped)
 
 
-def _installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
-    from console.setup.requirements import Installation
-
-    host = HOSTS.get(name)
-    return Installation(host, clients()[name], path, project, edits.now) if host else None
-
-
 def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bool) -> None:
     from console.setup import requirements
     from console.setup.servers import NAME
@@ -241,14 +187,14 @@ def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bo
     wanted = ours.of_hooks() if hooks else []
     for each in (one for one in ours.servers() if server and one.name == NAME):
         wanted += ours.of_server(each)
-        for need in ours.host.server_needs(ours.place, NAME):
+        for need in ours.agent.server_needs(ours.place, NAME):
             if need not in wanted:  # it has become a wrapped server, which gets its prompt back
                 edits.make(need.path, partial(requirements.taken_back, need))
     for need in wanted:
         edits.make(need.path, partial(requirements.met, need))
 
 
-def _warn_of_entry(client: Client, config: "Document", hold: float) -> None:
+def _warn_of_entry(client: ClientSpec, config: "Document", hold: float) -> None:
     from console.setup.servers import NAME, Server, limit_of
 
     ours = Server(keys := (client.table, NAME), config.table(keys))

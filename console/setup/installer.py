@@ -9,8 +9,8 @@ from typing import Any, Literal
 from console.setup.config_file import Data, Document, is_all_ours, make_table
 from console.setup.jsonc import Keys
 from console.setup.servers import NAME, Server, chosen_state, gated_entry, servers_in
-from proxy.agents.client_config import Client
-from proxy.agents.spec import Host
+from proxy.agents.client_config import ClientSpec
+from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
 
 Remedy = Literal["replace", "wrap", "keep"]
@@ -42,7 +42,7 @@ class Setup:
 
 
 def with_server(
-    client: Client, document: Document, setup: Setup, remedy_for: Callable[[Server], Remedy]
+    client: ClientSpec, document: Document, setup: Setup, remedy_for: Callable[[Server], Remedy]
 ) -> Document:
     data, keys = document.data(), (client.table, NAME)
     ours = Server(keys, client.fields | document.table(keys))
@@ -60,7 +60,7 @@ def with_server(
     return document.holding(data)
 
 
-def without_server(client: Client, document: Document) -> Document:
+def without_server(client: ClientSpec, document: Document) -> Document:
     """A server that was wrapped gets its own command back."""
     data = document.data()
     for server in servers_in(client, document):
@@ -74,15 +74,15 @@ def without_server(client: Client, document: Document) -> Document:
     return document.holding(data)
 
 
-def with_hooks(host: Host, document: Document, hold: float) -> Document:
-    present, wanted = document.table(("hooks",)), host.groups(hold, chosen_state())
-    if {event: group for event, group, _ in host.installed(present)} == wanted:
+def with_hooks(agent: AgentSpec, document: Document, hold: float) -> Document:
+    present, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
+    if {event: group for event, group, _ in agent.installed_hooks(present)} == wanted:
         return document
     data = document.data()
     hooks = make_table(data, ("hooks",))
     # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
-    places = {event: hooks[event].index(group) for event, group, _ in host.installed(hooks)}
-    _drop_hooks(host, document, hooks)
+    places = {event: hooks[event].index(group) for event, group, _ in agent.installed_hooks(hooks)}
+    _drop_hooks(agent, document, hooks)
     for event, group in wanted.items():
         if not isinstance(groups := hooks.get(event) or [], list):
             raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
@@ -91,11 +91,11 @@ def with_hooks(host: Host, document: Document, hold: float) -> Document:
     return document.holding(data)
 
 
-def without_hooks(host: Host, document: Document) -> Document:
-    if not any(host.installed(document.table(("hooks",)))):
+def without_hooks(agent: AgentSpec, document: Document) -> Document:
+    if not any(agent.installed_hooks(document.table(("hooks",)))):
         return document
     data = document.data()
-    _drop_hooks(host, document, data["hooks"])
+    _drop_hooks(agent, document, data["hooks"])
     _drop_if_bare(document, data, ("hooks",))
     return document.holding(data)
 
@@ -117,8 +117,8 @@ def _has_moved(program: str) -> bool:
     return os.path.isabs(program) and not os.path.exists(program)
 
 
-def _drop_hooks(host: Host, document: Document, hooks: Data) -> None:
-    for event, group, handler in list(host.installed(hooks)):
+def _drop_hooks(agent: AgentSpec, document: Document, hooks: Data) -> None:
+    for event, group, handler in list(agent.installed_hooks(hooks)):
         group["hooks"].remove(handler)
         if not group["hooks"]:
             hooks[event].remove(group)

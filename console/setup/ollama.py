@@ -5,10 +5,10 @@ import shlex
 from console.setup.installer import Setup
 from console.setup.servers import chosen_state
 from console.text.escape import visible
-from proxy.agents.client_config import Client
+from proxy.agents.client_config import ClientSpec
 from proxy.system.own_command import own_command
 
-OPEN_WEBUI = Client(title="Open WebUI", configs=())
+OPEN_WEBUI = ClientSpec(title="Open WebUI", configs=())
 # It does not start with later versions of mcp and FastAPI, which it would otherwise be given.
 _MCPO = "uvx --exclude-newer 2026-04-01 mcpo==0.0.20"
 
@@ -17,7 +17,7 @@ def open_webui(setup: Setup) -> str:
     state = chosen_state()
     variable = f"WRITEGATE_HOME={shlex.quote(state)} " if state else ""
     command = shlex.join([*own_command(), "serve", *setup.arguments()])
-    mcpo = f'{_MCPO} --host 127.0.0.1 --port 8000 --api-key "$KEY"'
+    mcpo = f'{_MCPO} --agent 127.0.0.1 --port 8000 --api-key "$KEY"'
     return f"""\
 Ollama reaches Writegate through Open WebUI and mcpo, which serves MCP tools over HTTP.
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from console.setup.config_file import Data, Document, make_table
 from console.setup.findings import Finding, failure, warning
 from console.setup.servers import Server, servers_in
-from proxy.agents.client_config import Client, Need, Place
-from proxy.agents.spec import Host
+from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
+from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
 
 
@@ -15,35 +15,37 @@ from proxy.util.errors import Refusal
 class Installation:
     """What Writegate has in a client with hooks, going by the documents that `open` gives."""
 
-    host: Host
-    client: Client
+    agent: AgentSpec
+    client: ClientSpec
     config: str
     project: bool
     open: Callable[[str], Document]
 
     @property
-    def place(self) -> Place:
-        settings = self.host.settings(self.config, self.project)
-        return Place(self.config, settings, self.project, lambda path: self.open(path).data())
+    def place(self) -> InstallLocation:
+        settings = self.agent.hooks_file(self.config, self.project)
+        return InstallLocation(
+            self.config, settings, self.project, lambda path: self.open(path).data()
+        )
 
     @property
     def is_hooked(self) -> bool:
-        return any(self.host.installed(self.open(self.place.settings).table(("hooks",))))
+        return any(self.agent.installed_hooks(self.open(self.place.settings).table(("hooks",))))
 
     def servers(self) -> list[Server]:
         return [one for one in servers_in(self.client, self.open(self.config)) if one.is_ours]
 
-    def of_server(self, server: Server) -> list[Need]:
+    def of_server(self, server: Server) -> list[RequiredSetting]:
         """A wrapped server keeps its prompt: we only have its word that a tool just reads."""
-        needs = self.host.server_needs(self.place, server.name)
+        needs = self.agent.server_needs(self.place, server.name)
         return [need for need in needs if need.vital or not server.wrapped]
 
-    def of_hooks(self) -> list[Need]:
-        return [*self.host.hook_needs(self.place)] if self.is_hooked else []
+    def of_hooks(self) -> list[RequiredSetting]:
+        return [*self.agent.hook_needs(self.place)] if self.is_hooked else []
 
-    def left_by_hooks(self) -> list[Need]:
+    def left_by_hooks(self) -> list[RequiredSetting]:
         """A file of ours shows that they were there, though the person took them out by hand."""
-        needs = [*self.host.hook_needs(self.place)]
+        needs = [*self.agent.hook_needs(self.place)]
         has_file = any(self.open(need.path).content for need in needs if not need.keys)
         return needs if has_file or self.is_hooked else []
 
@@ -55,11 +57,11 @@ class Installation:
                 if lacks(need, self.open(need.path)):
                     fix = f"Run `{install} {words}`, which sets that in {need.path}."
                     yield (failure if need.vital else warning)(need.lack, fix)
-        for text, fix, vital in self.host.obstacles(self.place, folders, self.is_hooked):
+        for text, fix, vital in self.agent.obstacles(self.place, folders, self.is_hooked):
             yield (failure if vital else warning)(text, fix)
 
 
-def lacks(need: Need, document: Document) -> bool:
+def lacks(need: RequiredSetting, document: Document) -> bool:
     """Unless it is vital, another value is the person's choice, and so no lack."""
     if not need.keys:
         return bool(document.content != need.value.encode())
@@ -71,7 +73,7 @@ def lacks(need: Need, document: Document) -> bool:
     return found != need.value if need.vital else found is None
 
 
-def met(need: Need, document: Document) -> Document:
+def met(need: RequiredSetting, document: Document) -> Document:
     if not lacks(need, document):
         return document
     if not need.keys:
@@ -82,7 +84,7 @@ def met(need: Need, document: Document) -> Document:
     return document.holding(data)
 
 
-def taken_back(need: Need, document: Document) -> Document:
+def taken_back(need: RequiredSetting, document: Document) -> Document:
     if not need.keys:
         return Document(document.path)
     found = document.table(need.keys[:-1]).get(name := need.keys[-1])
@@ -95,7 +97,7 @@ def taken_back(need: Need, document: Document) -> Document:
     return document.holding(data)
 
 
-def _drop_empty(document: Document, data: Data, need: Need) -> None:
+def _drop_empty(document: Document, data: Data, need: RequiredSetting) -> None:
     for depth in range(len(need.keys), 0, -1):
         *above, name = keys = need.keys[:depth]
         table, is_value = make_table(data, tuple(above)), keys == need.keys and not need.listed

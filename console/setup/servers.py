@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from console.setup.catalog import HOLD_MARGIN
 from console.setup.config_file import Data, Document
 from console.setup.jsonc import Keys
 from proxy import system
-from proxy.agents.client_config import Client
+from proxy.agents.client_config import HOLD_MARGIN, ClientSpec
 from proxy.system.own_command import own_command
 from proxy.util.paths import state_folder
 
@@ -149,7 +148,7 @@ def runs(words: Sequence[str], index: int, subcommand: str) -> bool:
     )
 
 
-def servers_in(client: Client, document: Document) -> Iterator[Server]:
+def servers_in(client: ClientSpec, document: Document) -> Iterator[Server]:
     tables: list[Keys] = [(client.table,)]
     if client.has_projects:
         tables += [("projects", folder, client.table) for folder in document.table(("projects",))]
@@ -164,7 +163,7 @@ def chosen_state() -> str | None:
     return state_folder() if os.environ.get("WRITEGATE_HOME") else None
 
 
-def gated_entry(client: Client, server: Server, arguments: Sequence[str], hold: float) -> Data:
+def gated_entry(client: ClientSpec, server: Server, arguments: Sequence[str], hold: float) -> Data:
     """The server's entry, made to start `writegate serve ARGUMENTS`."""
     entry = server.starting([*own_command(), "serve", *arguments], chosen_state())
     limit = limit_of(client, entry)
@@ -174,7 +173,7 @@ def gated_entry(client: Client, server: Server, arguments: Sequence[str], hold: 
     return entry
 
 
-def limit_of(client: Client, entry: Data) -> float | None:
+def limit_of(client: ClientSpec, entry: Data) -> float | None:
     """How many seconds the client waits for a call to this server."""
     name, units = client.limit_field or ("", 1)
     given: Any = entry.get(name)

@@ -1,1 +1,1 @@
-"""What Writegate knows of each command-line agent."""
+"""What Writegate knows of each agent, desktop app and editor."""

@@ -14,9 +14,11 @@ from proxy.util.paths import home, within
 
 Json = dict[str, Any]
 
+HOLD_MARGIN = 15  # seconds between the end of a hold and the client's own limit
+
 
 @dataclass(frozen=True, kw_only=True)
-class Client:
+class ClientSpec:
     """What `install` and `doctor` know of a client. docs/clients.md says how each is known."""
 
     title: str
@@ -50,7 +52,7 @@ class Client:
 
 
 @dataclass(frozen=True)
-class Place:
+class InstallLocation:
     """One installation in a client: the person's own, or a project's."""
 
     config: str  # the file for servers
@@ -67,7 +69,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Need:
+class RequiredSetting:
     """A value in one of a client's files. `install` sets it, `doctor` looks for it, and
     `uninstall` takes it out. With no `keys`, it is the text of the whole file."""
 
@@ -85,6 +87,13 @@ class Obstacle(NamedTuple):
     text: str
     fix: str
     vital: bool = True
+
+
+def list_at(settings: Json, table: str, key: str) -> list[object]:
+    """Return the list at `table.key` in the settings, or an empty list if there is none."""
+    section = settings.get(table)
+    found = section.get(key) if isinstance(section, dict) else None
+    return found if isinstance(found, list) else []
 
 
 def asks_too(title: str) -> str:

@@ -1,21 +1,27 @@
-"""The known agents by name. Each is a module in `known`, and defines its `HOST`."""
+"""Looking up agents and other clients. Each agent is a module in `known` that defines `AGENT`."""
 
 import importlib
+import os
 import pkgutil
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
 
 from proxy.agents import known
-from proxy.agents.spec import Host
+from proxy.agents.client_config import ClientSpec
+from proxy.agents.home_files import AgentFolder
+from proxy.agents.spec import AgentSpec
 
 _MODULES = {one.name.replace("_", "-"): one.name for one in pkgutil.iter_modules(known.__path__)}
 
 
-class _Hosts(Mapping[str, Host]):
-    """A hook runs at each tool call, so it imports only its own client."""
+class _Agents(Mapping[str, AgentSpec]):
+    """The agents by name. A hook runs at each tool call, so an agent is imported on demand."""
 
-    def __getitem__(self, name: str) -> Host:
-        host: Host = importlib.import_module(f"{known.__name__}.{_MODULES[name]}").HOST
-        return host
+    def __getitem__(self, name: str) -> AgentSpec:
+        agent: AgentSpec = importlib.import_module(f"{known.__name__}.{_MODULES[name]}").AGENT
+        return agent
 
     def __iter__(self) -> Iterator[str]:
         return iter(_MODULES)
@@ -24,4 +30,26 @@ class _Hosts(Mapping[str, Host]):
         return len(_MODULES)
 
 
-HOSTS: Mapping[str, Host] = _Hosts()
+AGENTS: Mapping[str, AgentSpec] = _Agents()
+
+
+def clients() -> dict[str, ClientSpec]:
+    """Return every client that `install` can set up: the agents, and then the desktop apps."""
+    from proxy.agents.desktop_apps import desktop_apps  # A hook has no use for these.
+
+    return {name: agent.client() for name, agent in AGENTS.items()} | desktop_apps()
+
+
+def agent_folders() -> list[AgentFolder]:
+    """Return the folders of all agents, with the links in their paths resolved."""
+    folders = [folder for agent in AGENTS.values() for folder in agent.folders()]
+    return [replace(folder, path=os.path.realpath(folder.path)) for folder in folders]
+
+
+@lru_cache
+def agent_of_mcp_client(name: str) -> AgentSpec | None:
+    """Return the agent that gives this name to an MCP server, if there is one."""
+    for agent in AGENTS.values():
+        if re.fullmatch(agent.mcp_client_name, name):
+            return agent
+    return None

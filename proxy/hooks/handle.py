@@ -5,70 +5,74 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from proxy.agents.client_config import Json
-from proxy.agents.spec import Host
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.gate.enclosing_run import Supervisor, supervisor
 from proxy.hooks import shell_hooks
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 
-# "allow" would skip the host's own prompt, so a tool that we do not hold never gets it.
+# "allow" would skip the agent's own prompt, so a tool that we do not hold never gets it.
 NO_OPINION: Json = {}
 
 
-def answer(host: Host, event: str, calls: list[ToolCall], give_up: Callable[[], str]) -> Json:
-    writes = [call for call in calls if host.holds(call)]
-    commands = [call for call in calls if call.tool in host.recorded]
+def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callable[[], str]) -> Json:
+    writes = [call for call in calls if agent.holds(call)]
+    commands = [call for call in calls if call.tool in agent.recorded_tools]
     if not (writes or commands):
         return NO_OPINION
     if run := supervisor():
         in_copy = all(_is_in_copy(call, run) for call in writes)
         if in_copy or run.has_sandbox:  # with none, a write elsewhere is real, and is held as ever
-            return _inside(host, event, run, allow=in_copy and bool(writes))
-    if event == host.asking and host.asks_first:
-        return host.consent() if writes else NO_OPINION
-    if event == host.batch:
-        return _after_batch(host, writes, commands)
+            return _inside(agent, event, run, allow=in_copy and bool(writes))
+    if event == agent.permission_event and agent.asks_first:
+        return agent.consent() if writes else NO_OPINION
+    if event == agent.batch_event:
+        return _after_batch(agent, writes, commands)
     if commands:
-        return _command(host, event, commands[0])
-    from proxy.hooks import write_hooks
+        return _command(agent, event, commands[0])
+    from proxy.hooks import after_write, before_write
 
     (call,) = writes
-    if event == host.asking:
-        return host.consent() if write_hooks.is_approved(host, call) else NO_OPINION
-    if event == host.before:
-        return write_hooks.before(host, call, give_up)
+    if event == agent.permission_event:
+        return agent.consent() if before_write.is_approved(agent, call) else NO_OPINION
+    if event == agent.before_event:
+        return before_write.hold(agent, call, give_up)
     shell_hooks.forget_parent(call)
-    return remark(host, event, write_hooks.after(host, call, call.message))
+    return remark(agent, event, after_write.record(agent, call))
 
 
-def _command(host: Host, event: str, call: ToolCall) -> Json:
-    if event == host.before:
-        shell_hooks.before(host, call)
-    return remark(host, event, shell_hooks.after(host, call)) if event in host.after else NO_OPINION
+def _command(agent: AgentSpec, event: str, call: ToolCall) -> Json:
+    if event == agent.before_event:
+        shell_hooks.before(agent, call)
+    return (
+        remark(agent, event, shell_hooks.after(agent, call))
+        if event in agent.after_events
+        else NO_OPINION
+    )
 
 
-def _after_batch(host: Host, writes: list[ToolCall], commands: list[ToolCall]) -> Json:
+def _after_batch(agent: AgentSpec, writes: list[ToolCall], commands: list[ToolCall]) -> Json:
     for call in commands:
-        shell_hooks.forget(host, call)
+        shell_hooks.forget(agent, call)
     if writes:
-        from proxy.hooks import write_hooks
+        from proxy.hooks import after_write
 
-        write_hooks.after_batch(host, writes)
+        after_write.close_refused(agent, writes)
     return NO_OPINION
 
 
-def remark(host: Host, event: str, text: str) -> Json:
-    return host.remark(event, text) if text and event in host.after else NO_OPINION
+def remark(agent: AgentSpec, event: str, text: str) -> Json:
+    return agent.remark(event, text) if text and event in agent.after_events else NO_OPINION
 
 
-def _inside(host: Host, event: str, run: Supervisor, *, allow: bool) -> Json:
+def _inside(agent: AgentSpec, event: str, run: Supervisor, *, allow: bool) -> Json:
     """The run reviews whatever is written to its copy, so nothing is held or asked here."""
-    if event in host.after:
-        return remark(host, event, run.news())
-    if allow and event == host.before:
-        return host.verdict(True, "Writegate reviews it with the rest of this run.")
-    return host.consent() if allow and event == host.asking else NO_OPINION
+    if event in agent.after_events:
+        return remark(agent, event, run.news())
+    if allow and event == agent.before_event:
+        return agent.verdict(True, "Writegate reviews it with the rest of this run.")
+    return agent.consent() if allow and event == agent.permission_event else NO_OPINION
 
 
 def _is_in_copy(call: ToolCall, run: Supervisor) -> bool:

@@ -1,4 +1,4 @@
-"""What a host's call will leave on the disk, whether it names one file or patches many."""
+"""What an agent's call will leave on the disk, whether it names one file or patches many."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from proxy.change.plans import Plan, Put
 class Forecast:
     """The files before and after a call, by the paths that it asks for. None is no file."""
 
-    call: ToolCall  # as the host is to make it
+    call: ToolCall  # as the agent is to make it
     old: dict[str, bytes | None]
     new: dict[str, bytes | None]
 
@@ -39,7 +39,7 @@ class Forecast:
 
     def marks(self) -> tuple[Mark, ...]:
         doubts = (
-            one for old in self.old.values() for one in self.call.tools.doubts(self.call, old)
+            one for old in self.old.values() for one in self.call.file_tools.doubts(self.call, old)
         )
         return tuple(Mark(Concern.UNCERTAIN, doubt) for doubt in dict.fromkeys(doubts))
 

@@ -1,13 +1,13 @@
 """Who reads our tool list and our replies: a program, or a model, which pays for each word.
 
-A program may rely on `structuredContent`. The clients named here only pass a reply on to their
+A program may rely on `structuredContent`. The known agents only pass a reply on to their
 model, and some of them pass on both copies of it, or the structured one alone, JSON-escaped.
 """
 
-import re
 from dataclasses import dataclass
 from typing import get_args
 
+from proxy.agents.registry import agent_of_mcp_client
 from proxy.config.schema import Settings
 from proxy.gate.session import Session
 from proxy.server import dialects
@@ -15,9 +15,6 @@ from proxy.server.arguments import Json
 from proxy.server.dialects.common import Path
 from proxy.server.tools import Dialect
 
-_AGENTS = re.compile(
-    "claude-code|codex-mcp-client|copilot-cli|gemini-cli-mcp-client|opencode|qwen-cli-mcp-client.*"
-)
 _ABOUT_PATHS = get_args(Path)[1].description  # the server's instructions say it once
 
 
@@ -28,7 +25,7 @@ class Audience:
 
     @classmethod
     def of(cls, session: Session) -> "Audience":
-        return cls(session.settings, bool(_AGENTS.fullmatch(session.agent.name)))
+        return cls(session.settings, agent_of_mcp_client(session.agent.name) is not None)
 
     @property
     def dialect(self) -> Dialect:

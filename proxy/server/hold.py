@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import anyio
 import pydantic_core
 
-from proxy.agents import gemini_chats
+from proxy.agents.registry import agent_of_mcp_client
 from proxy.change.intents import Intent
 from proxy.change.questions import Reveal
 from proxy.change.records import OPEN, Change, State
@@ -94,15 +94,15 @@ class Holder:
     async def wait(self, call: Call, change: Change) -> Change:
         """Until the change is no longer open, the hold runs out, or the client leaves."""
         hold, self._newest_wait = self._session.settings.hold, time.monotonic()
-        is_gemini = self._session.agent.name == gemini_chats.MCP_CLIENT
-        escape = gemini_chats.Escape(call.tool, call.arguments) if is_gemini else None
+        agent = agent_of_mcp_client(self._session.agent.name)
+        was_stopped = agent.mcp_cancellation(call.tool, call.arguments) if agent else None
         while change.state in OPEN and not self.input_ended.is_set():
             if (waited := time.monotonic() - call.started) >= hold:
                 break
             if call.progress and change.state != "running":
                 await call.progress(waited, hold, f"Change {change.id} waits for review")
             await self._until_decided(change.id, OPEN, min(hold - waited, PROGRESS_SECONDS))
-            if escape is not None and await asyncio.to_thread(escape.was_pressed):
+            if was_stopped is not None and await asyncio.to_thread(was_stopped):
                 await self._cancelled(call, change)
             if self._gate.changes.entry(change.id).state != change.state:
                 change = self._gate.changes.get(change.id)

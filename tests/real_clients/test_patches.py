@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from proxy.agents.registry import HOSTS
-from proxy.agents.tools.tool_call import ToolCall
+from proxy.agents.registry import AGENTS
 from proxy.hooks.predict import Forecast
 from proxy.util.errors import Refusal
 from tests.real_clients.driving import DEADLINE, RealClient
@@ -33,11 +32,11 @@ def lay_out(world, seed, prefix=""):
     return case, folder
 
 
-def preview(host, arguments, cwd, folder):
+def preview(agent, arguments, cwd, folder):
     """The folder's files as the person is shown them, or our reason to refuse the patch."""
     before = files_in(folder)
     try:
-        forecast = Forecast.of(ToolCall("apply_patch", arguments, str(cwd), host), before.get)
+        forecast = Forecast.of(AGENTS[agent].call("apply_patch", arguments, str(cwd)), before.get)
     except Refusal as refusal:
         return str(refusal)
     return {path: new for path, new in (before | forecast.new).items() if new is not None}
@@ -68,7 +67,7 @@ def test_codexs_own_applier_writes_what_was_shown_and_refuses_what_we_refuse(wor
 def test_the_tool_writes_what_was_shown(world, name):
     faults, accepted, count = [], 0, 150
     with RealClient(world, name) as client:
-        field = HOSTS[client.name].file_tools.patch_field
+        field = AGENTS[client.name].file_tools.patch_field
         for seed in range(count):
             case, folder = lay_out(world, seed, f"{seed}/")
             shown = preview(client.name, {field: case.patch}, world.root, folder)

@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from proxy.agents.registry import HOSTS
+from proxy.agents.registry import AGENTS
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.model import Call
@@ -48,9 +48,12 @@ def offered(request):
 def test_each_tool_is_hooked_or_needs_no_hook(world, name):
     with RealClient(world, name) as client:
         names = {NAMES_IN_HOOKS.get(tool, tool) for tool in offered(client.request())}
-    host = HOSTS[client.name]
-    assert names >= set(host.monitors), "the tools behind a search were not found"
-    assert not names - {*host.matched(host.before), *NEED_NO_HOOK[client.name].split()}
+    agent = AGENTS[client.name]
+    assert names >= set(agent.monitor_tools), "the tools behind a search were not found"
+    assert not names - {
+        *agent.matched_tools(agent.before_event),
+        *NEED_NO_HOOK[client.name].split(),
+    }
 
 
 @pytest.mark.parametrize("name", ["claude-code", "qwen-code"])

@@ -13,9 +13,9 @@ from console.setup.doctor import hook_probe, server_probe
 from console.setup.findings import Finding, failure, warning
 from console.setup.requirements import Installation
 from console.setup.servers import Server, limit_of, servers_in
-from proxy.agents.client_config import Client
-from proxy.agents.registry import HOSTS
-from proxy.agents.spec import Installed
+from proxy.agents.client_config import ClientSpec
+from proxy.agents.registry import AGENTS
+from proxy.agents.spec import InstalledHook
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.paths import home
@@ -30,7 +30,7 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 @dataclass(frozen=True)
 class Checkup:
     name: str
-    client: Client
+    client: ClientSpec
     config: Document
     settings: Document | None  # where its hooks are
     project: bool
@@ -45,21 +45,21 @@ class Checkup:
             yield f'server "{server.name}" in {self.config.path}', _guarded(self._server(server))
         if self.settings and hooks:
             fix = f"Run `{self.install} --hooks`."
-            checks = hook_probe.check_hooks(HOSTS[self.name], self.settings, hooks, fix)
+            checks = hook_probe.check_hooks(AGENTS[self.name], self.settings, hooks, fix)
             yield f"hooks in {self.settings.path}", _guarded(checks)
-        is_known = (ours or hooks) and self.name in HOSTS
+        is_known = (ours or hooks) and self.name in AGENTS
         if is_known and (amiss := list(_guarded(self._own_settings(ours)))):
             yield "its own settings", iter(amiss)
         if (ours or hooks) and (ways := list(self._ways_around(servers, bool(hooks)))):
             yield "ways around the gate", iter(ways)
 
-    def _hooks(self) -> list[Installed]:
+    def _hooks(self) -> list[InstalledHook]:
         """Our hooks, if one of them runs before a tool and so can hold a write."""
         if not self.settings:
             return []
-        host = HOSTS[self.name]
-        hooks = list(host.installed(self.settings.table(("hooks",))))
-        return hooks if any(hook.event == host.before for hook in hooks) else []
+        agent = AGENTS[self.name]
+        hooks = list(agent.installed_hooks(self.settings.table(("hooks",))))
+        return hooks if any(hook.event == agent.before_event for hook in hooks) else []
 
     def _own_settings(self, servers: list[Server]) -> Iterator[Finding]:
         """An agent is taken to be started in its servers' roots or, with hooks alone, here."""
@@ -67,8 +67,8 @@ class Checkup:
         for server in [] if self.project else servers:
             with suppress(*EXPECTED):  # its own section says why
                 folders += filter(os.path.isdir, self._launch(server)[2])
-        host, path = HOSTS[self.name], self.config.path
-        ours = Installation(host, self.client, path, self.project, Document.read)
+        agent, path = AGENTS[self.name], self.config.path
+        ours = Installation(agent, self.client, path, self.project, Document.read)
         yield from ours.findings([*dict.fromkeys(folders)] or [os.getcwd()], self.install)
 
     def _launch(self, server: Server) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
@@ -134,13 +134,13 @@ class Checkup:
             yield warning(text, self.client.shell)
 
     def _own_tools_are_off(self) -> bool:
-        match (self.settings or self.config).data():
-            case {"permissions": {"deny": list(off)}} | {"tools": {"exclude": list(off)}}:
-                return self.name in HOSTS and all(t in off for t in HOSTS[self.name].tools[:2])
-        return self._is_read_only()
+        if not (agent := AGENTS.get(self.name)):
+            return False
+        disabled = agent.disabled_tools((self.settings or self.config).data())
+        return all(tool in disabled for tool in agent.write_tools[:2]) or self._is_read_only()
 
     def _is_read_only(self) -> bool:
-        return self.config.data().get("sandbox_mode") == "read-only"
+        return self.name in AGENTS and AGENTS[self.name].is_read_only(self.config.data())
 
 
 def _guarded(checks: Iterator[Finding]) -> Iterator[Finding]:

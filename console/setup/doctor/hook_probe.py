@@ -1,4 +1,4 @@
-"""Running a configured hook as its host would, on a write that is then withdrawn."""
+"""Running a configured hook as its agent would, on a write that is then withdrawn."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from console.setup.doctor.server_probe import (
 )
 from console.setup.findings import Finding, failure, ok, other_queue, warning
 from proxy import system
-from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, Host, Installed, command_line
+from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, AgentSpec, InstalledHook, command_line
 from proxy.change.deciders import Authority
 from proxy.frontend.changes import Bookmark
 from proxy.gate import decisions, forwarded
@@ -29,29 +29,29 @@ from proxy.util.paths import state_folder
 
 
 def check_hooks(
-    host: Host, settings: Document, hooks: list[Installed], fix: str
+    agent: AgentSpec, settings: Document, hooks: list[InstalledHook], fix: str
 ) -> Iterator[Finding]:
     """At least one of the hooks runs before a tool. The first of those is tried."""
-    hook = next(hook for hook in hooks if hook.event == host.before)
+    hook = next(hook for hook in hooks if hook.event == agent.before_event)
     line = command_line(hook.handler)
-    if host.is_off(settings.data()):
+    if agent.hooks_are_off(settings.data()):
         yield failure("Its hooks are switched off.", f"Switch them on in {settings.path}.")
-    if missed := _left_out(host, hooks, host.tools):
+    if missed := _left_out(agent, hooks, agent.write_tools):
         yield failure(f"The hook's matcher leaves out {missed}, whose writes are not held.", fix)
-    if missed := _left_out(host, hooks, host.recorded):
+    if missed := _left_out(agent, hooks, agent.recorded_tools):
         text = f"The hook's matcher leaves out {missed}, whose changes are not recorded."
         yield warning(text, fix)
     given = re.search(r"--hold\W+(\d+\.?\d*)", line)
     hold = float(given[1]) if given else DEFAULT_HOLD
-    if (limit := host.limit(hook.handler)) <= hold + GRACE_SECONDS:
+    if (limit := agent.timeout_seconds(hook.handler)) <= hold + GRACE_SECONDS:
         text = f"The hook may wait {hold:g} s, and after {limit:g} s the write goes through."
         yield failure(text, fix)
     state = _state_of(line)
     yield from other_queue(state, fix)
-    yield _try(host, line, Gate(state), fix)
+    yield _try(agent, line, Gate(state), fix)
 
 
-def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
+def _try(agent: AgentSpec, line: str, gate: Gate, fix: str) -> Finding:
     shell = ["powershell", "-NoProfile", "-Command"] if system.WINDOWS else ["sh", "-c"]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -59,10 +59,9 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
         tempfile.TemporaryFile("w+") as payload,
         tempfile.TemporaryFile("w+", errors="replace") as output,
     ):
-        assert host.file_tools
-        arguments = host.file_tools.sample(path, PROBE_TEXT)
-        call = {"tool_name": host.tools[0], "tool_input": arguments, "cwd": cwd}
-        json.dump(call | {"hook_event_name": host.before}, payload)
+        arguments = agent.file_tools.sample(path, PROBE_TEXT)
+        call = {"tool_name": agent.write_tools[0], "tool_input": arguments, "cwd": cwd}
+        json.dump(call | {"hook_event_name": agent.before_event}, payload)
         payload.seek(0)
         since, deadline = Bookmark(gate), time.monotonic() + SECONDS
         process = subprocess.Popen(
@@ -86,11 +85,11 @@ def _try(host: Host, line: str, gate: Gate, fix: str) -> Finding:
     return failure(f"The hook did not hold a write: {said[-500:] or 'it said nothing.'}", fix)
 
 
-def _left_out(host: Host, hooks: list[Installed], tools: tuple[str, ...]) -> str:
+def _left_out(agent: AgentSpec, hooks: list[InstalledHook], tools: tuple[str, ...]) -> str:
     """The names of the tools that the hooks miss, before the call or after it."""
     matchers: dict[str, list[object]] = {}
     for hook in hooks:
-        if hook.event in (host.before, *host.after):
+        if hook.event in (agent.before_event, *agent.after_events):
             matchers.setdefault(hook.event, []).append(hook.group.get("matcher"))
 
     def is_hooked(tool: str) -> bool:
@@ -106,7 +105,7 @@ def _matches(matcher: object, tool: str) -> bool:
 
 
 def _state_of(line: str) -> str:
-    """A hook has the environment of the terminal that its host runs in, as this process has."""
+    """A hook has the environment of the terminal that its agent runs in, as this process has."""
     if given := re.search(r"""WRITEGATE_HOME ?= ?((?:'[^']*'|"[^"]*"|[^\s;'"])+)""", line):
         return os.path.realpath(os.path.expanduser(shlex.split(given[1])[0]))
     return state_folder()

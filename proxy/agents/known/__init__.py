@@ -1,1 +1,1 @@
-"""One module for each known agent, named after it."""
+"""One module for each agent, with its home, config, hooks, file tools, logins and history."""

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from proxy import system
-from proxy.agents.client_config import Client, Json, Need, Place, asks_too
-from proxy.agents.spec import Host
+from proxy.agents.client_config import ClientSpec, InstallLocation, Json, RequiredSetting, asks_too
+from proxy.agents.home_files import AgentFolder, cache_folder
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
 from proxy.agents.tools.text_edits import Saved, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
@@ -16,6 +17,11 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import home
 
 _WIDE = "utf-16le"
+
+
+def _home(usual: str) -> str:
+    """Return the folder for Claude Code's files, which is `usual` unless the person chose one."""
+    return os.environ.get("CLAUDE_CONFIG_DIR") or usual
 
 
 class _Tools(FileTools):
@@ -41,7 +47,7 @@ class _Tools(FileTools):
         saved = Saved.of(old, _WIDE)
         text = text_edits.flat(saved.text)
         if call.tool == "NotebookEdit":
-            text = notebooks.edited(text, call.arguments)
+            text = _edited_notebook(text, call.arguments)
         for edit in self.replacements(call):
             if text_edits.takes_break(text, edit):
                 raise Refusal(
@@ -71,6 +77,16 @@ class _Tools(FileTools):
                 yield "Claude Code gives the new cell a random id"
 
 
+def _edited_notebook(text: str, arguments: Json) -> str:
+    """Return the edited notebook, without the random id that Claude Code gives a new cell."""
+    notebook = notebooks.Notebook(text, arguments)
+    notebook.edit(
+        lambda: {"cell_type": notebook.kind, "source": notebook.source, "metadata": {}},
+        lambda cell: cell | {"source": notebook.source},
+    )
+    return notebook.text(" ") + "\n" * text.endswith("\n")
+
+
 def _with_endings_of(old: str, new: str) -> str:
     """Lines that stay keep their endings, and new ones get that of the lines that they replace."""
     if not text_edits.is_mixed(old):
@@ -86,17 +102,17 @@ def _with_endings_of(old: str, new: str) -> str:
     return "".join(parts) + raw.cut(range(done, raw.length)).decode()
 
 
-class _ClaudeCode(Host):
-    def settings(self, config: str, project: bool) -> str:
+class _ClaudeCode(AgentSpec):
+    def hooks_file(self, config: str, project: bool) -> str:
         if project:  # the command holds this machine's paths, so not in the file that is shared
             return os.path.abspath(os.path.join(".claude", "settings.local.json"))
-        return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or home(".claude"), "settings.json")
+        return os.path.join(_home(home(".claude")), "settings.json")
 
-    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+    def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         keys, rule = ("permissions", "allow"), f"mcp__{server}"
-        yield Need(place.settings, keys, rule, asks_too("Claude Code"), listed=True)
+        yield RequiredSetting(place.settings, keys, rule, asks_too("Claude Code"), listed=True)
 
-    def own_fields(self, blocking: bool) -> Json:
+    def handler_fields(self, blocking: bool) -> Json:
         shell = {"shell": "powershell"} if system.WINDOWS else {}
         waiting = {
             "statusMessage": "Writegate: if this waits, review it in another terminal",
@@ -105,11 +121,11 @@ class _ClaudeCode(Host):
         return shell | (waiting if blocking else {})
 
 
-def client() -> Client:
-    return Client(
+def _client() -> ClientSpec:
+    return ClientSpec(
         title="Claude Code",
         program="claude",
-        configs=(home(".claude.json", unless="CLAUDE_CONFIG_DIR"),),
+        configs=(os.path.join(_home(home()), ".claude.json"),),
         project_config=".mcp.json",
         has_projects=True,
         fields={"type": "stdio"},
@@ -121,18 +137,34 @@ def client() -> Client:
     )
 
 
-HOST = _ClaudeCode(
+def _folders() -> list[AgentFolder]:
+    account = ("oauthAccount", "primaryApiKey", "customApiKeyResponses", "userID")
+    welcome = ("hasCompletedOnboarding", "lastOnboardingVersion")
+    return [
+        AgentFolder(
+            _home(home(".claude")),
+            logins=(".credentials.json",),
+            history=("history.jsonl", "projects/*/*.jsonl", "projects/*/*/subagents/*.jsonl"),
+        ),
+        AgentFolder(_home(home()), keys={".claude.json": account + welcome}, shared=True),
+        cache_folder("claude-cli-nodejs"),
+    ]
+
+
+AGENT = _ClaudeCode(
     name="claude-code",
-    client=client,
-    before="PreToolUse",
-    after=("PostToolUse", "PostToolUseFailure"),
-    batch="PostToolBatch",
-    tools=("Write", "Edit", "MultiEdit", "NotebookEdit"),
-    shells=("Bash", "PowerShell"),
-    monitors=("Monitor",),
+    mcp_client_name="claude-code",
+    client=_client,
+    folders=_folders,
+    before_event="PreToolUse",
+    after_events=("PostToolUse", "PostToolUseFailure"),
+    batch_event="PostToolBatch",
+    write_tools=("Write", "Edit", "MultiEdit", "NotebookEdit"),
+    shell_tools=("Bash", "PowerShell"),
+    monitor_tools=("Monitor",),
     other_writers=("EnterWorktree", "ExitWorktree", "CronCreate", "CronDelete"),
     file_tools=_Tools(),
-    default_limit=600,
-    units=1,
+    default_timeout=600,
+    timeout_units=1,
     project_variable="CLAUDE_PROJECT_DIR",
 )

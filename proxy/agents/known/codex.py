@@ -6,20 +6,32 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from proxy.agents.client_config import Client, Json, Need, Obstacle, Place, asks_too
-from proxy.agents.spec import Host, Installed
+from proxy.agents.client_config import (
+    ClientSpec,
+    InstallLocation,
+    Json,
+    Obstacle,
+    RequiredSetting,
+    asks_too,
+)
+from proxy.agents.home_files import AgentFolder, chosen_folder
+from proxy.agents.spec import AgentSpec, InstalledHook
 from proxy.agents.tools.patch_parser import Parser
 from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Style
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.util.errors import Refusal
-from proxy.util.paths import ancestors, home
+from proxy.util.paths import ancestors
+
+
+def _home() -> str:
+    return chosen_folder("CODEX_HOME", ".codex")
 
 
 def _own_config() -> str:
-    return os.path.join(os.environ.get("CODEX_HOME") or home(".codex"), "config.toml")
+    return os.path.join(_home(), "config.toml")
 
 
-def _config_of_the_person(place: Place) -> str:
+def _config_of_the_person(place: InstallLocation) -> str:
     """Only there does trust count."""
     return _own_config() if place.project else place.config
 
@@ -64,39 +76,46 @@ class _Tools(FileTools):
         return {"command": f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"}
 
 
-class _Codex(Host):
+class _Codex(AgentSpec):
     def project(self, call: ToolCall) -> str | None:
         """Codex gives this with a patch that follows a `cd` in a command."""
         folder = call.message.get("workspace_cwd")
         return folder if isinstance(folder, str) else None
 
-    def settings(self, config: str, project: bool) -> str:
+    def hooks_file(self, config: str, project: bool) -> str:
         return os.path.join(os.path.dirname(config), "hooks.json")
 
-    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+    def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         entry = ("mcp_servers", server)
         lack = "Codex goes on without Writegate's tools if the server is slow to start."
-        yield Need(place.config, (*entry, "required"), True, lack, vital=True)
+        yield RequiredSetting(place.config, (*entry, "required"), True, lack, vital=True)
         keys = (*entry, "default_tools_approval_mode")
-        yield Need(place.config, keys, "approve", asks_too("Codex"))
+        yield RequiredSetting(place.config, keys, "approve", asks_too("Codex"))
 
-    def hook_needs(self, place: Place) -> Iterator[Need]:
-        for hook in self.installed(place.get(place.settings, "hooks") or {}):
+    def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
+        for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):
             lack = f"Codex skips the {hook.event} hook, which it does not trust."
             keys = (*_state_keys(place, hook), "trusted_hash")
-            yield Need(_config_of_the_person(place), keys, _digest(hook), lack, vital=True)
+            yield RequiredSetting(
+                _config_of_the_person(place), keys, _digest(hook), lack, vital=True
+            )
 
-    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+    def obstacles(
+        self, place: InstallLocation, folders: Sequence[str], hooked: bool
+    ) -> Iterator[Obstacle]:
         mine, top = _config_of_the_person(place), os.getcwd()
         levels = (place.get(mine, "projects", one, "trust_level") for one in (top, *ancestors(top)))
         if place.project and next(filter(None, levels), None) != "trusted":
             text = f"Codex does not trust {top}, so it reads neither its config nor its hooks."
             yield Obstacle(text, "Start it there, and trust the folder.")
         switches: list[tuple[str, ...]] = [("features", "hooks"), ("features", "codex_hooks")]
-        for hook in self.installed(place.get(place.settings, "hooks") or {}):
+        for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):
             switches.append((*_state_keys(place, hook), "enabled"))
         if hooked and any(place.get(mine, *keys) is False for keys in switches):
             yield Obstacle("Its hooks are switched off.", f"Switch them on in {mine}.")
+
+    def is_read_only(self, config: Json) -> bool:
+        return config.get("sandbox_mode") == "read-only"
 
     def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
         return {} if allow else super().verdict(allow, reason)  # it takes "allow" for a failure
@@ -106,7 +125,7 @@ def _snake(event: str) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
 
 
-def _state_keys(place: Place, hook: Installed) -> tuple[str, ...]:
+def _state_keys(place: InstallLocation, hook: InstalledHook) -> tuple[str, ...]:
     """It knows a hook by its file and its place there."""
     group = place.get(place.settings, "hooks", hook.event).index(hook.group)
     where = os.path.realpath(os.path.dirname(place.settings))
@@ -114,7 +133,7 @@ def _state_keys(place: Place, hook: Installed) -> tuple[str, ...]:
     return "hooks", "state", f"{os.path.join(where, 'hooks.json')}:{name}"
 
 
-def _digest(hook: Installed) -> str:
+def _digest(hook: InstalledHook) -> str:
     """What it notes when the person trusts a hook in `/hooks`."""
     handler = {"async": False, "timeout": 600} | hook.handler
     identity = hook.group | {"event_name": _snake(hook.event), "hooks": [handler]}
@@ -122,8 +141,8 @@ def _digest(hook: Installed) -> str:
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
-def client() -> Client:
-    return Client(
+def _client() -> ClientSpec:
+    return ClientSpec(
         title="Codex",
         program="codex",
         configs=(_own_config(),),
@@ -136,16 +155,22 @@ def client() -> Client:
     )
 
 
-HOST = _Codex(
+def _folders() -> list[AgentFolder]:
+    history = ("history.jsonl", "session_index.jsonl", "sessions/*/*/*/*.jsonl")
+    return [AgentFolder(_home(), logins=("auth.json", ".credentials.json"), history=history)]
+
+
+AGENT = _Codex(
     name="codex",
-    client=client,
-    before="PreToolUse",
-    after=("PostToolUse",),
-    asking="PermissionRequest",
-    tools=("apply_patch",),
-    shells=("Bash",),
+    mcp_client_name="codex-mcp-client",
+    client=_client,
+    folders=_folders,
+    before_event="PreToolUse",
+    after_events=("PostToolUse",),
+    permission_event="PermissionRequest",
+    write_tools=("apply_patch",),
+    shell_tools=("Bash",),
     file_tools=_Tools(),
-    default_limit=600,
-    units=1,
-    project_variable="",
+    default_timeout=600,
+    timeout_units=1,
 )

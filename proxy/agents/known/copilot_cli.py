@@ -2,29 +2,152 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from proxy.agents.client_config import Client, Json, Need, Obstacle, Place, asks_too
-from proxy.agents.spec import Host
+from proxy.agents.client_config import (
+    ClientSpec,
+    InstallLocation,
+    Json,
+    Obstacle,
+    RequiredSetting,
+    asks_too,
+)
+from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
-from proxy.agents.tools.copilot_patches import CopilotStyle, line_ending
+from proxy.agents.tools.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
+from proxy.agents.tools.patch_style import (
+    PLAIN_PUNCTUATION,
+    Splice,
+    Style,
+    first_place,
+    new_lines,
+    old_lines,
+)
 from proxy.agents.tools.text_edits import Saved, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
+from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
-from proxy.util.paths import home, within
+from proxy.util.paths import within
 
 _EDITOR = "str_replace_editor"  # One tool in place of `view`, `create` and `edit`.
+_LOOSE_PUNCTUATION = str.maketrans(
+    PLAIN_PUNCTUATION | {"\u2212": "-", "\u2026": "...", text_edits.BOM: ""}
+)
+
+
+def _home() -> str:
+    return chosen_folder("COPILOT_HOME", ".copilot")
 
 
 def _own(name: str) -> str:
-    return os.path.join(os.environ.get("COPILOT_HOME") or home(".copilot"), name)
+    return os.path.join(_home(), name)
+
+
+class _Parser(Parser):
+    """How Copilot CLI reads a patch, as generated patches have shown."""
+
+    def split(self, text: str) -> list[str]:
+        if re.search("\r(?!\n)", text):
+            raise Refusal("Copilot CLI would take the patch's lone CR for a line's end.")
+        return super().split(text)
+
+    def anchor(self, line: str) -> str:
+        """The anchor keeps the white space at its end too."""
+        super().anchor(line)
+        return line[3:]
+
+    def add_line(self, section: Section, sign: str, text: str) -> None:
+        """Blank lines before a file's first hunk are passed over."""
+        if section.hunks or (sign + text).strip(self.white_space):
+            super().add_line(section, sign, text)
+
+
+class _Style(Style):
+    """Copilot CLI takes the first lines that fit loosely, and indents the hunk to suit them. That
+    is not imitated: a hunk is refused unless those first lines also fit exactly."""
+
+    parser = _Parser()
+    sees_mark, reuses_anchor, adds_over_files = True, True, False
+
+    def find(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        """An anchor may lack its indentation, unless a later line fits it better."""
+        place = first_place(lines, wanted, start, _loosely)
+        if place is not None and place != super().find(lines, wanted, start):
+            raise Refusal(
+                f"Copilot CLI may take line {place + 1} for {wanted[0][:200]!r}. Give `@@` a line "
+                "that is unlike the others."
+            )
+        return place
+
+    def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
+        place = first_place(lines, wanted, start, _loosely)
+        if place is None:
+            return None
+        first, *others = lines[place : place + len(wanted)]
+        if [first.removeprefix(text_edits.BOM), *others] != wanted:
+            raise Refusal(
+                f"Copilot CLI would put a hunk at line {place + 1}, where the file's spacing or "
+                "punctuation differs. Quote the file exactly, with more lines of context."
+            )
+        return place
+
+    def forms(self, hunk: Hunk) -> Iterator[Changes]:
+        yield hunk.lines
+
+    def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
+        """The whole hunk is one splice, with the file's own context."""
+        if lines[start].startswith(text_edits.BOM) and not _starts_with_text_in_context(changes):
+            raise Refusal("Copilot CLI would lose the byte order mark. Use Writegate's edit_file.")
+        before, after = old_lines(changes), new_lines(changes)
+        if not _loosely(before[0]) and len(after) < len(before):
+            raise Refusal(
+                "Copilot CLI can garble a hunk that starts with a blank line and removes lines. "
+                "Start the hunk one line earlier."
+            )
+        there, new = iter(lines[start:]), []
+        for sign, text in changes:
+            line = text if sign == "+" else next(there)
+            if sign != "-":
+                new.append(line)
+        yield Splice(start, len(before), new)
+
+    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+        return cursor if hunk.anchor else len(lines)
+
+    def ending(self, text: str) -> str:
+        return _line_ending(text)
+
+    def created(self, lines: Sequence[str]) -> str:
+        return "" if [*lines] == [""] else super().created(lines)
+
+    def finished(self, old: str, new: str) -> str:
+        new = text_edits.flat(new)
+        if f"\n{new}".endswith("\n\n") or not old.endswith("\n"):
+            new = new.removesuffix("\n")
+        return text_edits.ended(new, self.ending(old))
+
+
+def _starts_with_text_in_context(changes: Changes) -> bool:
+    sign, text = changes[0]
+    return sign == " " and bool(_loosely(text))
+
+
+def _line_ending(text: str) -> str:
+    """The line ending that Copilot CLI takes a file to have. The first five lines decide."""
+    return text_edits.mostly("".join(split_lines(text)[:5]))
+
+
+def _loosely(line: str) -> str:
+    return line.translate(_LOOSE_PUNCTUATION).strip(WHITE_SPACE)
 
 
 class _Tools(FileTools):
     path_field, content_field, edit_fields = "path", "file_text", ("old_str", "new_str", "")
-    patch_field, patch_style = "input", CopilotStyle()
+    patch_field, patch_style = "input", _Style()
 
     def replacements(self, call: ToolCall) -> list[Replacement]:
         return [] if _action(call) == "create" else [self.replacement(call.arguments)]
@@ -40,7 +163,7 @@ class _Tools(FileTools):
                 raise Refusal("`create` makes only a new file, in a folder that exists.")
             return text_edits.encoded(argument(call.arguments, "file_text"))
         saved, edit = Saved.of(old), self.replacement(call.arguments)
-        ending = line_ending(saved.text)
+        ending = _line_ending(saved.text)
         edit = Replacement(text_edits.ended(edit.old, ending), text_edits.ended(edit.new, ending))
         starts_line = f"\n{edit.old}" in f"\n{saved.text}"
         text = text_edits.replaced(saved.text, edit, exists=old is not None)
@@ -54,23 +177,28 @@ def _action(call: ToolCall) -> object:
     return call.arguments.get("command") if call.tool == _EDITOR else call.tool
 
 
-class _CopilotCli(Host):
+class _CopilotCli(AgentSpec):
     def holds(self, call: ToolCall) -> bool:
         return super().holds(call) and _action(call) != "view"
 
-    def settings(self, config: str, project: bool) -> str:
+    def runs_in_background(self, call: ToolCall) -> bool:
+        return bool(call.arguments.get("detach")) or call.arguments.get("mode") == "async"
+
+    def hooks_file(self, config: str, project: bool) -> str:
         return os.path.join(os.path.dirname(config), "hooks", "writegate.json")
 
-    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
+    def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         """It remembers a permission only for one folder, so a hook gives it."""
         handler = {"type": "command", "command": f"echo '{json.dumps(self.consent())}'"}
         group = {"matcher": f"^{server}/.*$", "hooks": [handler]}
-        keys = ("hooks", self.asking)
-        yield Need(place.settings, keys, group, asks_too("Copilot CLI"), listed=True)
+        keys = ("hooks", self.permission_event)
+        yield RequiredSetting(place.settings, keys, group, asks_too("Copilot CLI"), listed=True)
 
-    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+    def obstacles(
+        self, place: InstallLocation, folders: Sequence[str], hooked: bool
+    ) -> Iterator[Obstacle]:
         files = _own("settings.json"), _own("config.json")
-        if hooked and any(self.is_off(place.read(path)) for path in files):
+        if hooked and any(self.hooks_are_off(place.read(path)) for path in files):
             yield Obstacle(
                 "Its hooks are switched off.", "Run `copilot config disableAllHooks false`."
             )
@@ -79,10 +207,12 @@ class _CopilotCli(Host):
             text = f"Copilot CLI does not trust {os.getcwd()}, so it reads no server or hook there."
             yield Obstacle(text, "Start it there, and trust the folder for good.")
 
-    def matched(self, event: str) -> tuple[str, ...]:
-        return ("edit",) if event == self.asking else super().matched(event)  # any write
+    def matched_tools(self, event: str) -> tuple[str, ...]:
+        return (
+            ("edit",) if event == self.permission_event else super().matched_tools(event)
+        )  # any write
 
-    def heard(self, message: Json) -> Json:
+    def normalize_message(self, message: Json) -> Json:
         """It names no event, and gives a patch as text and, in older versions, all else too."""
         arguments = message.get("toolArgs", message.get("toolInput"))
         if isinstance(arguments, str):
@@ -91,9 +221,14 @@ class _CopilotCli(Host):
                 arguments = json.loads(arguments["input"])
         elif isinstance(arguments, dict) and "file_path" in arguments:  # of its own prompt
             arguments = {"path": arguments["file_path"]}
-        event = self.after[0] if "toolResult" in message else self.after[1] * ("error" in message)
+        succeeded, failed = self.after_events
+        event = self.before_event
+        if "toolResult" in message:
+            event = succeeded
+        elif "error" in message:
+            event = failed
         return {
-            "hook_event_name": message.get("hookName") or event or self.before,
+            "hook_event_name": message.get("hookName") or event,
             "session_id": message.get("sessionId"),
             "tool_name": message.get("toolName"),
             "tool_input": arguments,
@@ -110,8 +245,8 @@ class _CopilotCli(Host):
         return {"additionalContext": text}
 
 
-def client() -> Client:
-    return Client(
+def _client() -> ClientSpec:
+    return ClientSpec(
         title="Copilot CLI",
         program="copilot",
         configs=(_own("mcp-config.json"),),
@@ -124,16 +259,30 @@ def client() -> Client:
     )
 
 
-HOST = _CopilotCli(
+def _folders() -> list[AgentFolder]:
+    own = AgentFolder(
+        _home(),
+        keys={"config.json": ("copilotTokens", "loggedInUsers", "lastLoggedInUser")},
+        history=(
+            "command-history-state.json",
+            *("session-state/*/events.jsonl", "session-state/*/workspace.yaml"),
+        ),
+    )
+    return [own, cache_folder("copilot")]
+
+
+AGENT = _CopilotCli(
     name="copilot-cli",
-    client=client,
-    before="preToolUse",
-    after=("postToolUse", "postToolUseFailure"),
-    asking="permissionRequest",
-    tools=("create", "edit", "apply_patch", _EDITOR, "str_replace"),
-    shells=("bash", "powershell", "local_shell"),
+    mcp_client_name="copilot-cli",
+    client=_client,
+    folders=_folders,
+    before_event="preToolUse",
+    after_events=("postToolUse", "postToolUseFailure"),
+    permission_event="permissionRequest",
+    write_tools=("create", "edit", "apply_patch", _EDITOR, "str_replace"),
+    shell_tools=("bash", "powershell", "local_shell"),
     file_tools=_Tools(),
-    default_limit=30,
-    units=1,
+    default_timeout=30,
+    timeout_units=1,
     project_variable="COPILOT_PROJECT_DIR",
 )

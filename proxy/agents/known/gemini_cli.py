@@ -1,23 +1,28 @@
 """Gemini CLI."""
 
+import glob
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 from urllib.parse import unquote
 
-from proxy.agents import gemini_chats
 from proxy.agents.client_config import (
-    Client,
+    ClientSpec,
+    InstallLocation,
     Json,
-    Need,
     Obstacle,
-    Place,
+    RequiredSetting,
     asks_too,
     is_trusted,
+    list_at,
     says,
 )
-from proxy.agents.spec import Host
+from proxy.agents.home_files import AgentFolder
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.text_edits import Saved, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
@@ -25,6 +30,7 @@ from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
 from proxy.util.paths import home
 
+_CHAT_TAIL = 4 << 20  # Only this many bytes are read from the end of a chat record.
 _ESCAPE = re.compile(r"""\\[ntr'"`\\\n]""")
 _KEEPS_ESCAPES = re.compile(r"gemini-[23][.-].*|(?!gemini-).+")
 _ASK_FOR_THE_WEB = """\
@@ -38,8 +44,72 @@ interactive = true
 """
 
 
-def _own(name: str) -> str:
-    return home(".gemini", name, unless="GEMINI_CLI_HOME")
+def _own(*names: str) -> str:
+    return home(".gemini", *names, unless="GEMINI_CLI_HOME")
+
+
+class _EscapeWatcher:
+    """Looks in Gemini CLI's chat records for the person's Esc on one tool call.
+
+    Gemini CLI tells neither a server nor a hook of an Esc, and only stops listening. The records
+    are not a public interface, so what is found in them may only make Writegate more careful.
+    """
+
+    def __init__(self, tool: str, arguments: dict[str, Any], record: str = "") -> None:
+        """Without a `record`, the records of all chats are watched."""
+        everyone = glob.escape(_own("tmp"))
+        self._pattern = glob.escape(record) or os.path.join(everyone, "*", "chats", "*.jsonl")
+        self._tool, self._arguments = tool, arguments
+        self._read = self._sizes()
+        # Each new line about a turn repeats its earlier calls.
+        self._earlier: dict[str, set[str]] = {}
+
+    def was_pressed(self) -> bool:
+        for path, size in self._sizes().items():
+            if size > (start := self._read.get(path, 0)):
+                if path not in self._earlier:
+                    self._earlier[path] = self._cancelled(
+                        _part(path, max(start - _CHAT_TAIL, 0), start)
+                    )
+                lines = _part(path, start, size)
+                self._read[path] = start + lines.rfind(b"\n") + 1
+                if self._cancelled(lines) - self._earlier[path]:
+                    return True
+        return False
+
+    def _cancelled(self, lines: bytes) -> set[str]:
+        found = set()
+        for line in (line for line in lines.split(b"\n") if b'"cancelled"' in line):
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                for call in json.loads(line)["toolCalls"]:
+                    is_ours = call["name"].endswith(self._tool) and call["args"] == self._arguments
+                    found |= {call["id"]} if is_ours and call["status"] == "cancelled" else set()
+        return found
+
+    def _sizes(self) -> dict[str, int]:
+        sizes = {}
+        for path in glob.glob(self._pattern):
+            with suppress(OSError):
+                sizes[path] = os.path.getsize(path)
+        return sizes
+
+
+def _last_model(record: str) -> str:
+    """Return the model that a chat record names last, or an empty string."""
+    with suppress(OSError):
+        size = os.path.getsize(record)
+        models = re.findall(
+            rb'[,{]"model":"([^"]*)"', _part(record, max(size - _CHAT_TAIL, 0), size)
+        )
+        return models[-1].decode(errors="replace") if models else ""
+    return ""
+
+
+def _part(path: str, start: int, end: int) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        file.seek(start)
+        return file.read(end - start)
+    return b""
 
 
 class _Tools(FileTools):
@@ -78,13 +148,13 @@ class _Tools(FileTools):
         if call.tool != "write_file" or is_json or not _ESCAPE.search(call.arguments["content"]):
             return
         settings = _own("settings.json"), os.path.join(call.cwd, ".gemini", "settings.json")
-        model = gemini_chats.last_model(str(call.message.get("transcript_path")))
+        model = _last_model(str(call.message.get("transcript_path")))
         if says(settings, "disableLLMCorrection", "false") or not _KEEPS_ESCAPES.fullmatch(model):
             yield r"Gemini CLI may turn \n and other escapes into what they stand for"
 
     def abandonment(self, call: ToolCall) -> Callable[[], bool]:
         record = str(call.message.get("transcript_path") or os.devnull)
-        return gemini_chats.Escape(call.tool, call.arguments, record).was_pressed
+        return _EscapeWatcher(call.tool, call.arguments, record).was_pressed
 
 
 def _expected(call: ToolCall) -> int | None:
@@ -93,25 +163,31 @@ def _expected(call: ToolCall) -> int | None:
     return count if isinstance(count, int) else None
 
 
-class _GeminiCli(Host):
-    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
-        yield Need(place.config, ("mcpServers", server, "trust"), True, asks_too("Gemini CLI"))
+class _GeminiCli(AgentSpec):
+    def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
+        yield RequiredSetting(
+            place.config, ("mcpServers", server, "trust"), True, asks_too("Gemini CLI")
+        )
 
-    def hook_needs(self, place: Place) -> Iterator[Need]:
+    def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
         """Its prompt has to come back in a folder that is not trusted, where no hook runs. There
         it reads no project's settings and accepts no edits, but does heed your `tools.allowed`."""
-        need = Need(place.settings, ("tools", "allowed"), "", asks_too("Gemini CLI"), listed=True)
+        need = RequiredSetting(
+            place.settings, ("tools", "allowed"), "", asks_too("Gemini CLI"), listed=True
+        )
         if place.project:
-            yield from (replace(need, value=tool) for tool in self.tools)
+            yield from (replace(need, value=tool) for tool in self.write_tools)
             return
         policy = os.path.join(os.path.dirname(place.settings), "policies", "writegate.toml")
         mode = ("general", "defaultApprovalMode")
         if place.get(place.settings, *mode) is None or place.read(policy):  # or the person chose
             yield replace(need, keys=mode, value="auto_edit", listed=False)
             lack = "Accepting edits also lets Gemini CLI fetch from the web unasked."
-            yield Need(policy, (), _ASK_FOR_THE_WEB, lack)
+            yield RequiredSetting(policy, (), _ASK_FOR_THE_WEB, lack)
 
-    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+    def obstacles(
+        self, place: InstallLocation, folders: Sequence[str], hooked: bool
+    ) -> Iterator[Obstacle]:
         if "write_file" in (place.get(place.config, "tools", "exclude") or ()):
             text = 'With "write_file" in tools.exclude, Gemini CLI hides Writegate\'s as well.'
             yield Obstacle(text, "Take it out, and install with --hooks.", vital=False)
@@ -130,7 +206,7 @@ class _GeminiCli(Host):
                     "Start it there, and trust the folder with /permissions.",
                 )
 
-    def is_off(self, settings: Json) -> bool:
+    def hooks_are_off(self, settings: Json) -> bool:
         match settings.get("hooksConfig"):
             case {"enabled": False}:
                 return True
@@ -138,15 +214,21 @@ class _GeminiCli(Host):
                 return "writegate" in names
         return False
 
-    def own_fields(self, blocking: bool) -> Json:
+    def disabled_tools(self, settings: Json) -> list[object]:
+        return list_at(settings, "tools", "exclude")
+
+    def mcp_cancellation(self, tool: str, arguments: Json) -> Callable[[], bool]:
+        return _EscapeWatcher(tool, arguments).was_pressed
+
+    def handler_fields(self, blocking: bool) -> Json:
         return {"name": "writegate"}
 
     def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
         return {"decision": "allow" if allow else "deny", "reason": reason}
 
 
-def client() -> Client:
-    return Client(
+def _client() -> ClientSpec:
+    return ClientSpec(
         title="Gemini CLI",
         program="gemini",
         configs=(_own("settings.json"),),
@@ -159,15 +241,31 @@ def client() -> Client:
     )
 
 
-HOST = _GeminiCli(
+def _folders() -> list[AgentFolder]:
+    own = AgentFolder(
+        _own(),
+        logins=("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json"),
+        encrypted=("gemini-credentials.json",),
+        keys={"settings.json": ("security.auth.selectedType",)},
+        history=(
+            *("projects.json", "tmp/*/.project_root", "tmp/*/logs.json"),
+            *("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl", "tmp/*/checkpoint-*.json"),
+        ),
+    )
+    return [own]
+
+
+AGENT = _GeminiCli(
     name="gemini-cli",
-    client=client,
-    before="BeforeTool",
-    after=("AfterTool",),
-    tools=("write_file", "replace"),
-    shells=("run_shell_command",),
+    mcp_client_name="gemini-cli-mcp-client",
+    client=_client,
+    folders=_folders,
+    before_event="BeforeTool",
+    after_events=("AfterTool",),
+    write_tools=("write_file", "replace"),
+    shell_tools=("run_shell_command",),
     file_tools=_Tools(),
-    default_limit=60,
-    units=1000,
+    default_timeout=60,
+    timeout_units=1000,
     project_variable="GEMINI_PROJECT_DIR",
 )

@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from proxy.agents.client_config import Client, Need, Place
-from proxy.agents.spec import Host
+from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
+from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
 from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Splice, Style, new_lines, old_lines
@@ -13,7 +14,6 @@ from proxy.agents.tools.text_edits import Saved, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
-from proxy.util.paths import home
 
 PLUGIN = """\
 // Written by `writegate install opencode --hooks`. It runs the hooks in writegate.json.
@@ -86,6 +86,14 @@ export const Writegate = async ({ directory }) => {
 """
 
 
+def _own_folder(variable: str, default: str) -> str:
+    return os.path.join(chosen_folder(variable, default), "opencode")
+
+
+def _config_folder() -> str:
+    return _own_folder("XDG_CONFIG_HOME", ".config")
+
+
 class _Parser(Parser):
     """What OpenCode would pass over in silence is refused, apart from blank lines."""
 
@@ -149,20 +157,20 @@ class _Tools(FileTools):
             yield "OpenCode runs its formatter on the file afterwards"
 
 
-class _OpenCode(Host):
-    def settings(self, config: str, project: bool) -> str:
+class _OpenCode(AgentSpec):
+    def hooks_file(self, config: str, project: bool) -> str:
         folder = os.path.join(os.path.dirname(config), ".opencode" * project)
         return os.path.join(folder, "plugins", "writegate.json")
 
-    def hook_needs(self, place: Place) -> Iterator[Need]:
+    def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
         lack = "The plugin that runs the hooks is missing, or is not this Writegate's."
-        yield Need(place.settings.removesuffix("on"), (), PLUGIN, lack, vital=True)
+        yield RequiredSetting(place.settings.removesuffix("on"), (), PLUGIN, lack, vital=True)
 
 
-def client() -> Client:
-    folder = os.path.join(os.environ.get("XDG_CONFIG_HOME") or home(".config"), "opencode")
+def _client() -> ClientSpec:
+    folder = _config_folder()
     commented = os.path.join(folder, "opencode.jsonc")
-    return Client(
+    return ClientSpec(
         title="OpenCode",
         program="opencode",
         configs=(commented if os.path.exists(commented) else commented.removesuffix("c"),),
@@ -175,15 +183,28 @@ def client() -> Client:
     )
 
 
-HOST = _OpenCode(
+def _folders() -> list[AgentFolder]:
+    data = AgentFolder(
+        _own_folder("XDG_DATA_HOME", ".local/share"),
+        logins=("auth.json", "mcp-auth.json"),
+        databases=("opencode.db",),
+    )
+    state = AgentFolder(
+        _own_folder("XDG_STATE_HOME", ".local/state"), history=("prompt-history.jsonl",)
+    )
+    return [data, state, AgentFolder(_config_folder()), cache_folder("opencode")]
+
+
+AGENT = _OpenCode(
     name="opencode",
-    client=client,
-    before="PreToolUse",
-    after=("PostToolUse",),
-    tools=("write", "edit", "apply_patch"),
-    shells=("bash",),
+    mcp_client_name="opencode",
+    client=_client,
+    folders=_folders,
+    before_event="PreToolUse",
+    after_events=("PostToolUse",),
+    write_tools=("write", "edit", "apply_patch"),
+    shell_tools=("bash",),
     file_tools=_Tools(),
-    default_limit=600,
-    units=1,
-    project_variable="",
+    default_timeout=600,
+    timeout_units=1,
 )

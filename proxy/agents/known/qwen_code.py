@@ -8,23 +8,24 @@ from itertools import count
 
 from proxy import system
 from proxy.agents.client_config import (
-    Client,
+    ClientSpec,
+    InstallLocation,
     Json,
-    Need,
     Obstacle,
-    Place,
+    RequiredSetting,
     asks_too,
     is_trusted,
+    list_at,
     says,
 )
-from proxy.agents.spec import Host
+from proxy.agents.home_files import AgentFolder, chosen_folder
+from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.notebooks import Notebook
 from proxy.agents.tools.text_edits import Saved, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
-from proxy.util.paths import home
 
 _WIDE = ("utf-16le", "utf-16be")
 _MILLISECONDS_FROM = 1000  # it takes a hook's timeout of this or more for milliseconds
@@ -47,8 +48,12 @@ _MEDIA_TOOLS = (
 )
 
 
+def _home() -> str:
+    return chosen_folder("QWEN_HOME", ".qwen")
+
+
 def _own(name: str) -> str:
-    return os.path.join(os.environ.get("QWEN_HOME") or home(".qwen"), name)
+    return os.path.join(_home(), name)
 
 
 class _Tools(FileTools):
@@ -107,11 +112,15 @@ def _edited(text: str, arguments: Json) -> str:
     return notebook.text(indent[1][:10] if indent else "") + "\n" * text.endswith("\n")
 
 
-class _QwenCode(Host):
-    def server_needs(self, place: Place, server: str) -> Iterator[Need]:
-        yield Need(place.config, ("mcpServers", server, "trust"), True, asks_too("Qwen Code"))
+class _QwenCode(AgentSpec):
+    def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
+        yield RequiredSetting(
+            place.config, ("mcpServers", server, "trust"), True, asks_too("Qwen Code")
+        )
 
-    def obstacles(self, place: Place, folders: Sequence[str], hooked: bool) -> Iterator[Obstacle]:
+    def obstacles(
+        self, place: InstallLocation, folders: Sequence[str], hooked: bool
+    ) -> Iterator[Obstacle]:
         mine = _own("settings.json") if place.project else place.config
         if not place.get(mine, "security", "folderTrust", "enabled"):
             return
@@ -123,19 +132,22 @@ class _QwenCode(Host):
                     "Start it there, and trust the folder.",
                 )
 
-    def own_fields(self, blocking: bool) -> Json:
+    def disabled_tools(self, settings: Json) -> list[object]:
+        return super().disabled_tools(settings) + list_at(settings, "tools", "exclude")
+
+    def handler_fields(self, blocking: bool) -> Json:
         return {"name": "writegate"} | ({"shell": "powershell"} if system.WINDOWS else {})
 
-    def timeout(self, seconds: int) -> int:
+    def timeout_value(self, seconds: int) -> int:
         return seconds if seconds < _MILLISECONDS_FROM else seconds * 1000
 
-    def limit(self, handler: Json) -> float:
-        given = super().limit(handler)
+    def timeout_seconds(self, handler: Json) -> float:
+        given = super().timeout_seconds(handler)
         return given if given < _MILLISECONDS_FROM else given / 1000
 
 
-def client() -> Client:
-    return Client(
+def _client() -> ClientSpec:
+    return ClientSpec(
         title="Qwen Code",
         program="qwen",
         configs=(_own("settings.json"),),
@@ -148,19 +160,32 @@ def client() -> Client:
     )
 
 
-HOST = _QwenCode(
+def _folders() -> list[AgentFolder]:
+    own = AgentFolder(
+        _home(),
+        logins=("oauth_creds.json", "mcp-oauth-tokens.json"),
+        encrypted=("mcp-oauth-tokens-v2.json",),
+        keys={"settings.json": ("security.auth.selectedType",)},
+        history=("projects/*/chats/*.jsonl", "tmp/*/logs.json"),
+    )
+    return [own]
+
+
+AGENT = _QwenCode(
     name="qwen-code",
-    client=client,
-    before="PreToolUse",
-    after=("PostToolUse", "PostToolUseFailure"),
-    asking="PermissionRequest",
+    mcp_client_name="qwen-cli-mcp-client.*",
+    client=_client,
+    folders=_folders,
+    before_event="PreToolUse",
+    after_events=("PostToolUse", "PostToolUseFailure"),
+    permission_event="PermissionRequest",
     asks_first=True,
-    tools=("write_file", "edit", "notebook_edit"),
-    shells=("run_shell_command",),
-    monitors=("monitor",),
+    write_tools=("write_file", "edit", "notebook_edit"),
+    shell_tools=("run_shell_command",),
+    monitor_tools=("monitor",),
     other_writers=("enter_worktree", "exit_worktree", "image_gen", *_MEDIA_TOOLS),
     file_tools=_Tools(),
-    default_limit=60,
-    units=1,
+    default_timeout=60,
+    timeout_units=1,
     project_variable="QWEN_PROJECT_DIR",
 )

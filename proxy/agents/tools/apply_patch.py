@@ -26,8 +26,8 @@ def results(call: ToolCall, read: Read) -> dict[str, bytes | None]:
 
 
 def _sections(call: ToolCall) -> list[Section]:
-    text = text_edits.argument(call.arguments, call.tools.patch_field)
-    return call.tools.patch_style.parser.parse(text_edits.encoded(text).decode())
+    text = text_edits.argument(call.arguments, call.file_tools.patch_field)
+    return call.file_tools.patch_style.parser.parse(text_edits.encoded(text).decode())
 
 
 def _paths(call: ToolCall, section: Section) -> list[str]:
@@ -48,7 +48,7 @@ def _check_paths(named: list[str]) -> None:
 
 
 def _result(call: ToolCall, section: Section, read: Read) -> dict[str, bytes | None]:
-    style, named = call.tools.patch_style, _paths(call, section)
+    style, named = call.file_tools.patch_style, _paths(call, section)
     source, target = named[0], named[-1]
     is_new = section.action == "Add" or target != source
     if is_new and not style.adds_over_files and read(target) is not None:

@@ -43,16 +43,6 @@ class Notebook:
         return _stringified(self.data, indent, "\n" if indent else "")
 
 
-def edited(text: str, arguments: Json) -> str:
-    """What Claude Code makes of it, but for the random id that it gives a new cell."""
-    notebook = Notebook(text, arguments)
-    notebook.edit(
-        lambda: {"cell_type": notebook.kind, "source": notebook.source, "metadata": {}},
-        lambda cell: cell | {"source": notebook.source},
-    )
-    return notebook.text(" ") + "\n" * text.endswith("\n")
-
-
 def _tidied(cell: Json) -> Json:
     """Code that has changed has not run yet, and nothing else ever runs."""
     if cell.get("cell_type") == "code":

@@ -1,4 +1,4 @@
-"""The pieces from which each host's writes and edits are worked out."""
+"""The pieces from which each agent's writes and edits are worked out."""
 
 import re
 from typing import Any, NamedTuple
@@ -75,7 +75,7 @@ def miscounted(count: int) -> Refusal:
 
 
 def takes_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
-    """Whether it deletes up to the end of a line, where some hosts delete the line break too."""
+    """Whether it deletes up to the end of a line, where some agents delete the line break too."""
     return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and edit.old + ending in text
 
 
@@ -89,7 +89,7 @@ def flat(text: str) -> str:
 
 
 def any_crlf(text: str) -> str:
-    """The ending of a file, for the hosts to which one CRLF is enough."""
+    """The ending of a file, for the agents to which one CRLF is enough."""
     return "\r\n" if "\r\n" in text else "\n"
 
 

@@ -1,6 +1,6 @@
-"""A call of a host's own tool, and what that host will make of it.
+"""A call of an agent's own tool, and what that agent will make of it.
 
-Hosts try harder when the old text is not found exactly, Gemini CLI even by asking a model. That
+Agents try harder when the old text is not found exactly, Gemini CLI even by asking a model. That
 cannot be previewed, so such a call is refused and the agent quotes the file again.
 """
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class FileTools:
-    """One host's ways with files. tests/real_clients compares each with the real thing."""
+    """One agent's ways with files. tests/real_clients compares each with the real thing."""
 
     path_field, content_field = "file_path", "content"
     edit_fields = ("old_string", "new_string", "replace_all")
@@ -49,7 +49,7 @@ class FileTools:
         raise NotImplementedError
 
     def pinned(self, call: "ToolCall", old: bytes | None) -> "ToolCall":
-        """The call that the host is to make, where that can be surer than the one that it has."""
+        """The call that the agent is to make, where that can be surer than the one that it has."""
         return call
 
     def doubts(self, call: "ToolCall", old: bytes | None) -> Iterator[str]:
@@ -61,27 +61,20 @@ class FileTools:
         return {self.path_field: path, self.content_field: text}
 
     def abandonment(self, call: "ToolCall") -> Callable[[], bool]:
-        """Tells if the person has stopped the call, where the host leaves its hook running."""
+        """Tells if the person has stopped the call, where the agent leaves its hook running."""
         return lambda: False
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A host's call of one of its own tools."""
+    """An agent's call of one of its own tools."""
 
     tool: str
     arguments: Json
     cwd: str
-    host: str = ""  # by default, the first that has such a tool
-    message: Json = field(default_factory=dict, compare=False)  # all that the host said
-
-    @property
-    def tools(self) -> FileTools:
-        from proxy.agents.registry import HOSTS  # each of those imports this
-
-        host = HOSTS.get(self.host) or next(h for h in HOSTS.values() if self.tool in h.tools)
-        assert host.file_tools
-        return host.file_tools
+    agent_name: str
+    file_tools: FileTools
+    message: Json = field(default_factory=dict, compare=False)  # all that the agent said
 
     @property
     def conversation(self) -> str:
@@ -94,14 +87,14 @@ class ToolCall:
     @property
     def asked(self) -> str:
         """The path with its links, whose names the rules also look at."""
-        return self.absolute(self.tools.given_path(self))
+        return self.absolute(self.file_tools.given_path(self))
 
     @property
     def path(self) -> str:
         return case_folding.real(self.asked)
 
     def absolute(self, given: str) -> str:
-        """Spellings that the hosts read in their own ways are refused."""
+        """Spellings that the agents read in their own ways are refused."""
         if not given or "\0" in given:
             raise Refusal("The path is empty, or holds a NUL character.")
         joined = os.path.join(self.cwd, given)
@@ -109,7 +102,7 @@ class ToolCall:
         is_odd = given.startswith(("~", "@", "file:")) or given != given.strip()
         if is_odd or os.path.realpath(joined) != os.path.realpath(dots_first):
             raise Refusal(f"{given} could mean more than one file. Give its plain, absolute path.")
-        self.tools.check_path(self, dots_first)
+        self.file_tools.check_path(self, dots_first)
         return dots_first
 
     def intent(self, old: bytes | None) -> intents.Intent:
@@ -117,14 +110,14 @@ class ToolCall:
         from proxy.plan.planner import changed_content  # slow, and `install` has no use for it
 
         new = self.result(old)
-        edit = intents.Edit(self.asked, tuple(self.tools.replacements(self)))
+        edit = intents.Edit(self.asked, tuple(self.file_tools.replacements(self)))
         with suppress(Refusal):
             if old and edit.replacements and changed_content(edit, old) == new:
                 return edit
         return intents.Write(self.asked, File.of(new))
 
     def result(self, old: bytes | None) -> bytes:
-        return self.tools.result(self, old)
+        return self.file_tools.result(self, old)
 
     def pinned(self, old: bytes | None) -> "ToolCall":
-        return self.tools.pinned(self, old)
+        return self.file_tools.pinned(self, old)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from proxy.agents.home_files import agent_folders
+from proxy.agents.registry import agent_folders
 from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from console.setup import findings
-from proxy.agents.registry import HOSTS
+from proxy.agents.registry import AGENTS
 from tests.support.world import WRITEGATE, snapshot
 
 BOUNDARY = ["roots are the intended ones", "outside the roots is refused", "A write is held"]
@@ -203,9 +203,11 @@ OLD_HOOKS = {
 def test_hooks_with_an_older_list_of_tools_are_named_and_installing_mends_them(world, name):
     path, old_tools, missed = OLD_HOOKS[name]
     world.cli("install", name, "--hooks", "--yes")
-    settings, host = world.outside / path, HOSTS[name]
+    settings, agent = world.outside / path, AGENTS[name]
     current = settings.read_text()
-    settings.write_text(current.replace("|".join(host.matched(host.before)), old_tools))
+    settings.write_text(
+        current.replace("|".join(agent.matched_tools(agent.before_event)), old_tools)
+    )
     report = " ".join(world.cli("doctor", name, status=None).stdout.split())
     assert f"leaves out {missed}" in report and f"install {name} --hooks" in report
     world.cli("install", name, "--hooks", "--yes")

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from console.setup.catalog import clients
-from proxy.agents.registry import HOSTS
+from proxy.agents.registry import AGENTS, clients
 from tests.console.setup.test_install import load, saved
 from tests.support.world import WRITEGATE, snapshot
 
@@ -34,7 +33,7 @@ def bare(world):
     return world
 
 
-@pytest.mark.parametrize("name", HOSTS)
+@pytest.mark.parametrize("name", AGENTS)
 def test_uninstall_leaves_each_file_as_it_was(world, name):
     for path, text in MINE.items():
         saved(world, path, text)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from proxy.agents.registry import HOSTS
-from proxy.agents.tools.tool_call import ToolCall
+from proxy.agents.registry import AGENTS
 from proxy.hooks.predict import Forecast
 from proxy.util.errors import Refusal
 
@@ -11,16 +10,16 @@ NESTED = b"    def f():\n        x\ndef f():\n        x\n"
 MIXED = b"a\r\nb\r\nc\r\nd\ne\nf\ng\n"
 
 
-def result(tmp_path, host, old, body, opening="*** Update File: a\n", **message):
+def result(tmp_path, agent, old, body, opening="*** Update File: a\n", **message):
     """The content of `a` afterwards."""
     patch, path = f"*** Begin Patch\n{opening}{body}*** End Patch\n", str(tmp_path / "a")
-    arguments = {HOSTS[host].file_tools.patch_field: patch}
-    call = ToolCall("apply_patch", arguments, str(tmp_path), host, message)
+    arguments = {AGENTS[agent].file_tools.patch_field: patch}
+    call = AGENTS[agent].call("apply_patch", arguments, str(tmp_path), message)
     return Forecast.of(call, {path: old}.get).new[path]
 
 
 @pytest.mark.parametrize(
-    ("host", "old", "body", "new"),
+    ("agent", "old", "body", "new"),
     [
         ("codex", NESTED, "@@ def f():\n-        x\n", b"    def f():\n        x\ndef f():\n"),
         ("codex", NESTED, "@@     def f():\n-        x\n", b"    def f():\ndef f():\n        x\n"),
@@ -43,12 +42,12 @@ def result(tmp_path, host, old, body, opening="*** Update File: a\n", **message)
         ("copilot-cli", b"a\nb\n", "@@ a\n+x\n", b"a\nx\nb\n"),
     ],
 )
-def test_results(tmp_path, host, old, body, new):
-    assert result(tmp_path, host, old, body) == new
+def test_results(tmp_path, agent, old, body, new):
+    assert result(tmp_path, agent, old, body) == new
 
 
 @pytest.mark.parametrize(
-    ("host", "old", "body", "cause"),
+    ("agent", "old", "body", "cause"),
     [
         ("codex", b"a\nb\nx\n", "@@ a\n@@ b\n-x\n", "one `@@` line"),
         ("codex", b"x\n", "@@ -1 +1 @@\n-x\n+y\n", "no line numbers"),
@@ -62,9 +61,9 @@ def test_results(tmp_path, host, old, body, new):
         ("copilot-cli", b"\xef\xbb\xbfx\n", "@@\n-x\n+y\n", "byte order mark"),
     ],
 )
-def test_what_the_client_would_refuse_or_get_wrong_is_refused(tmp_path, host, old, body, cause):
+def test_what_the_client_would_refuse_or_get_wrong_is_refused(tmp_path, agent, old, body, cause):
     with pytest.raises(Refusal, match=cause):
-        result(tmp_path, host, old, body)
+        result(tmp_path, agent, old, body)
 
 
 def test_a_patch_may_name_codexs_environment_unless_that_is_another_machine(tmp_path):
@@ -75,5 +74,5 @@ def test_a_patch_may_name_codexs_environment_unless_that_is_another_machine(tmp_
 
 
 def test_copilots_edit_also_takes_its_line_ending_from_the_first_five_lines():
-    call = ToolCall("edit", {"path": "a", "old_str": "f", "new_str": "1\n2"}, "/", "copilot-cli")
+    call = AGENTS["copilot-cli"].call("edit", {"path": "a", "old_str": "f", "new_str": "1\n2"}, "/")
     assert call.result(MIXED) == MIXED.replace(b"f", b"1\r\n2")

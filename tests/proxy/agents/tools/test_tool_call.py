@@ -1,15 +1,20 @@
-"""What we expect each host's own tools to write."""
+"""What we expect each agent's own tools to write."""
 
 import json
 
 import pytest
 
-from proxy.agents.tools.tool_call import ToolCall
+from proxy.agents.registry import AGENTS
 from proxy.util.errors import Refusal
 
 
+def call(tool, arguments, cwd):
+    agent = "gemini-cli" if tool in ("write_file", "replace") else "claude-code"
+    return AGENTS[agent].call(tool, arguments, cwd)
+
+
 def result(tool, old, **arguments):
-    return ToolCall(tool, {"file_path": "a", **arguments}, "/project").pinned(old).result(old)
+    return call(tool, {"file_path": "a", **arguments}, "/project").pinned(old).result(old)
 
 
 def edit(old, new, **more):
@@ -65,7 +70,7 @@ def test_what_cannot_be_foreseen_is_refused(tool, old, arguments, cause):
 def test_a_path_that_the_host_may_read_differently_is_refused(tmp_path, tool, path):
     (tmp_path / "link").symlink_to(tmp_path / "deep" / "down")
     with pytest.raises(Refusal, match=r"more than one file|would write to"):
-        _ = ToolCall(tool, {"file_path": path}, str(tmp_path)).path
+        _ = call(tool, {"file_path": path}, str(tmp_path)).path
 
 
 RAN = {"cell_type": "code", "id": "x", "source": ["1"], "execution_count": 3, "outputs": [{}]}

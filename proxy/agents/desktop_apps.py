@@ -1,15 +1,12 @@
-"""All clients. Those that have hooks describe themselves, in `proxy.agents.registry`."""
+"""Desktop apps and editors. Writegate is only an MCP server to them: they get no hooks."""
 
 import glob
 import os
 import sys
 
 from proxy import system
-from proxy.agents.client_config import Client
-from proxy.agents.registry import HOSTS
+from proxy.agents.client_config import ClientSpec
 from proxy.util.paths import home
-
-HOLD_MARGIN = 15  # seconds between the end of a hold and the client's own limit
 
 
 def _dot_config(*names: str) -> str:
@@ -24,7 +21,7 @@ def _app_data(*names: str) -> str:
     return home("Library", "Application Support", *names) if mac else _dot_config(*names)
 
 
-def clients() -> dict[str, Client]:
+def desktop_apps() -> dict[str, ClientSpec]:
     # From the Microsoft Store, Claude Desktop gets an AppData of its own.
     packaged = home("AppData", "Local", "Packages")
     desktop_folders = [
@@ -33,14 +30,14 @@ def clients() -> dict[str, Client]:
     ]
     # On macOS it has ~/.config, whatever XDG_CONFIG_HOME says.
     zed = home(".config", "zed") if sys.platform == "darwin" else _dot_config("zed")
-    return {name: host.client() for name, host in HOSTS.items() if host.client} | {
-        "claude-desktop": Client(
+    return {
+        "claude-desktop": ClientSpec(
             title="Claude Desktop",
             configs=tuple(os.path.join(f, "claude_desktop_config.json") for f in desktop_folders),
             plain_json=True,
             restart="Quit it and open it again",
         ),
-        "cursor": Client(
+        "cursor": ClientSpec(
             title="Cursor",
             program="cursor",
             configs=(home(".cursor", "mcp.json"),),
@@ -49,7 +46,7 @@ def clients() -> dict[str, Client]:
             "~/.cursor/cli-config.json. In the editor, tell the agent to use Writegate's tools.",
             shell="Have it ask before it runs a command.",
         ),
-        "vscode": Client(
+        "vscode": ClientSpec(
             title="VS Code",
             program="code",
             configs=(_app_data("Code", "User", "mcp.json"),),
@@ -62,7 +59,7 @@ def clients() -> dict[str, Client]:
             shell="Untick the terminal tools in Configure Tools, or keep their prompt.",
             restart="Start writegate from its `MCP: List Servers`",
         ),
-        "windsurf": Client(
+        "windsurf": ClientSpec(
             title="Windsurf",
             program="windsurf",
             configs=(
@@ -73,13 +70,13 @@ def clients() -> dict[str, Client]:
             own_tools="Tell its agent, in a rule, to change files only with Writegate's tools.",
             shell="Have it ask before it runs a command.",
         ),
-        "lm-studio": Client(
+        "lm-studio": ClientSpec(
             title="LM Studio",
             program="lms",
             configs=(home(".cache", "lm-studio", "mcp.json"), home(".lmstudio", "mcp.json")),
             restart="Switch on mcp/writegate in a chat",
         ),
-        "zed": Client(
+        "zed": ClientSpec(
             title="Zed",
             program="zed",
             configs=(os.path.join(_dot_config("Zed") if system.WINDOWS else zed, "settings.json"),),

@@ -1,0 +1,47 @@
+"""The options with which `install`, `uninstall` and `doctor` choose a client's config files."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from proxy.agents.registry import AGENTS, clients
+
+if TYPE_CHECKING:
+    from console.cli.confirm_config import Edits
+    from console.setup.requirements import Installation
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
+
+
+def place_options(command: F) -> F:
+    config = click.option("--config", metavar="FILE", help="This file, in place of the usual one.")
+    project = click.option("--project", is_flag=True, help="The config in this folder, not yours.")
+    return project(config(command))
+
+
+def asking_options(command: F) -> F:
+    yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+    only = click.option("--print", "only_print", is_flag=True, help="Only print the diff.")
+    return yes(only(command))
+
+
+def config_paths(name: str, project: bool, config: str | None) -> tuple[str, str | None]:
+    """The file for the client's servers, and the one for its hooks if it has them."""
+    client = clients()[name]
+    if project and config:
+        raise click.UsageError("--project and --config each choose the file. Give one of them.")
+    if project and not client.project_config:
+        raise click.UsageError(f"{client.title} has no config for a project.")
+    path = os.path.abspath(os.path.expanduser(config)) if config else client.config(project)
+    return path, AGENTS[name].hooks_file(path, project) if name in AGENTS else None
+
+
+def installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
+    from console.setup.requirements import Installation
+
+    agent = AGENTS.get(name)
+    return Installation(agent, clients()[name], path, project, edits.now) if agent else None

@@ -1,0 +1,43 @@
+"""`writegate uninstall`."""
+
+from functools import partial
+
+import click
+
+from console.cli.client_options import (
+    CLIENT_LIST,
+    asking_options,
+    config_paths,
+    installation,
+    place_options,
+)
+from console.cli.values import Name
+from console.text.escape import visible
+from proxy.agents.registry import AGENTS, clients
+
+
+@click.command(epilog=f"{CLIENT_LIST}.")
+@click.argument("name", metavar="CLIENT", type=Name(clients()))
+@asking_options
+@place_options
+def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:
+    """Take Writegate and its hooks out of a client's config."""
+    from console.cli.confirm_config import Edits
+    from console.setup import installer, requirements
+    from console.setup.servers import NAME
+
+    client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
+    if ours := installation(name, path, project, edits):
+        mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
+        of_servers = [need for server in mine for need in ours.of_server(server)]
+        for need in of_servers + ours.left_by_hooks():
+            edits.make(need.path, partial(requirements.taken_back, need))
+    edits.make(path, partial(installer.without_server, client))
+    if settings:
+        edits.make(settings, partial(installer.without_hooks, AGENTS[name]))
+    for old, _ in edits.changed:
+        edits.make(old.path, partial(installer.as_before, old))
+    if not edits.changed:
+        click.echo(f"Writegate is not in {visible(path)}. Nothing was changed.")
+    elif edits.confirm_and_save(yes, only_print):
+        click.echo(f"\nWritegate is out of {client.title}, from its next start.")

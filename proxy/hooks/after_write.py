@@ -1,0 +1,76 @@
+"""Recording what an agent's own tool wrote, once the agent reports the end of the call."""
+
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from proxy.agents.spec import AgentSpec
+from proxy.agents.tools.tool_call import ToolCall
+from proxy.change.nodes import File
+from proxy.change.plans import Put
+from proxy.change.records import Change
+from proxy.change.states import moved
+from proxy.disk.files import DISK, read
+from proxy.gate import forwarded
+from proxy.hooks import events
+from proxy.hooks.conversation import conversation, news
+from proxy.hooks.predict import Forecast, paths_of
+from proxy.queue.state import Gate
+from proxy.system import case_folding
+from proxy.util.errors import EXPECTED, Refusal
+
+_RECENT = 200
+_LET_THROUGH = ("running", "applied", "failed")
+
+
+def record(agent: AgentSpec, call: ToolCall) -> str:
+    """Record the write. Return how it differs from what was approved, and any news."""
+    gate, note = Gate(), ""  # not tidied, which could close the change before its result is known
+    with gate.exclusive():
+        if change := _change_of(gate, agent, call):
+            if change.state == "failed" and _is_on_disk(change):
+                # The agent's own prompt kept it waiting for so long that it was given up.
+                gate.changes.put(moved(change, "running", reason=""))
+            note = forwarded.finish(gate, change.id, events.error_in(call.message)).note
+    if not call.conversation:
+        return note
+    with conversation(gate, agent, call) as session:
+        return "\n".join(filter(None, [note, news(session)]))
+
+
+def close_refused(agent: AgentSpec, calls: list[ToolCall]) -> None:
+    """Each call that ran has been reported by now, so the agent itself refused the others."""
+    gate = Gate()
+    with gate.exclusive():
+        for call in calls:
+            if (change := _change_of(gate, agent, call)) and change.state == "running":
+                said = str(call.message.get("tool_response"))[:500]
+                forwarded.give_up(gate, change.id, f"{agent.name} did not write it: {said}")
+
+
+def _change_of(gate: Gate, agent: AgentSpec, call: ToolCall) -> Change | None:
+    """A report has no number, and may come after the next change to its file has begun."""
+    try:
+        key, running = (agent.name, call.tool, {*map(case_folding.real, paths_of(call))}), None
+    except Refusal:
+        return None  # so it was never let through
+    for entry in islice(gate.changes.newest_first(), _RECENT):
+        if (entry.agent, entry.tool, {*entry.paths}) != key or entry.state not in _LET_THROUGH:
+            continue
+        change = gate.changes.get(entry.id)
+        with suppress(*EXPECTED):
+            if entry.decided_by and Forecast.of(call, partial(_before, change)).is_as(change.plan):
+                return change
+        running = change if entry.state == "running" else running
+    return running  # the person may have altered the call at the agent's own prompt
+
+
+def _before(change: Change, asked: str) -> bytes | None:
+    path = case_folding.real(asked)
+    olds = (step.old for step in change.plan.steps if isinstance(step, Put) and step.path == path)
+    return read(old) if isinstance(old := next(olds, None), File) else None
+
+
+def _is_on_disk(change: Change) -> bool:
+    steps = change.plan.main_steps
+    return all(isinstance(step, Put) and DISK.node(step.path) == step.new for step in steps)

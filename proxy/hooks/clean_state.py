@@ -1,0 +1,42 @@
+"""Telling quickly, without the gate, that a project has not changed since the last command."""
+
+from contextlib import suppress
+
+from proxy.store.clean_state_cache import Lull, Lulls
+from proxy.util.errors import EXPECTED
+from proxy.util.paths import state_folder
+
+
+def still_valid(key: str) -> Lull | None:
+    """Return the clean state cached under `key`, unless the store or its root has changed since."""
+    if not (lull := Lulls(state_folder()).get(key)):
+        return None
+    with suppress(*EXPECTED):
+        return lull if _is_unchanged(lull) else None
+    return None
+
+
+def _is_unchanged(lull: Lull) -> bool:
+    """This reads no file: a scan that would have to read one raises instead."""
+    from proxy.change.trees import Why
+    from proxy.disk.scan.extras import Budget, scan_extras
+    from proxy.disk.scan.project_tree import Coverage, scan
+    from proxy.store.scan_cache import ScanCache
+
+    last, last_extras = ScanCache(lull.cache).load(), ScanCache(lull.extras_cache).load()
+    if not (last and last_extras):
+        return False
+
+    def was_hidden(path: str, _: bool) -> bool:
+        entries = last.at(path), last_extras.at(path)
+        return any(entry and entry.why is Why.HIDDEN for entry in entries)
+
+    coverage = Coverage(None, was_hidden, last.filter_key, git_settings=True, most_read=0)
+    main = scan(lull.root, last, coverage)
+    if not main.top or (main.top.mode, main.top.content.hex()) != (lull.mode, lull.tree):
+        return False
+    budget, gaps = Budget.within(lull.keep_size), main.left_out()
+    extras = scan_extras(
+        lull.root, main, gaps, last_extras, coverage, budget, None, renew_large=False
+    )
+    return (extras.top.content.hex() if extras.top else "") == lull.extras
