@@ -125,14 +125,25 @@ class _Repository:
         return all(discards_work(lines, old_lines, new_lines or [], known) for lines in versions)
 
     def is_generated(self, name: str) -> bool:
-        """Whether a file lies in a generated folder, such as `__pycache__`, and is not in HEAD."""
-        folders = (f for f in ancestors(absolute(self._top, name)) if len(f) > len(self._top))
-        return not self._head.blob(name) and any(map(self._is_generated_folder, folders))
+        """Whether a file that is not in HEAD is generated, or lies in a generated folder."""
+        if self._head.blob(name):
+            return False
+        path = absolute(self._top, name)
+        if generated.is_generated_file(os.path.basename(path)) and self._ignores.ignored(
+            path, False
+        ):
+            return True
+        folders = (folder for folder in ancestors(path) if len(folder) > len(self._top))
+        return any(map(self._is_generated_folder, folders))
+
+    @cached_property
+    def _ignores(self) -> Ignores:
+        return Ignores(self._top)
 
     def _look_at_folder(self, folder: str) -> bool:
         if not generated.is_generated(os.path.basename(folder), DISK.entries(folder)):
             return False
-        return Ignores(self._top).ignored(folder, True)
+        return self._ignores.ignored(folder, True)
 
     def _is_committed(self, name: str, file: File) -> bool:
         """Whether HEAD has the whole file, though converted or under another name."""

@@ -1,4 +1,4 @@
-"""Which ignored folders a tool can make again. Any other may be someone's only copy."""
+"""Which ignored folders and files a tool can make again. Any other may be someone's only copy."""
 
 from collections.abc import Container
 
@@ -14,6 +14,8 @@ _NAMES = frozenset(
 )
 _ENDINGS = (".egg-info",)
 _MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_FILE_NAMES = frozenset({".coverage", ".eslintcache", ".DS_Store", "Thumbs.db"})
+_FILE_ENDINGS = (".pyc", ".o", ".class", ".tsbuildinfo")
 
 
 def is_generated(name: str, contents: Container[str]) -> bool:
@@ -25,3 +27,8 @@ def is_generated(name: str, contents: Container[str]) -> bool:
     if ".git" in contents:
         return False
     return name in _NAMES or name.endswith(_ENDINGS) or any(m in contents for m in _MARKERS)
+
+
+def is_generated_file(name: str) -> bool:
+    """Whether an ignored file is generated. The caller has to check that git ignores the file."""
+    return name in _FILE_NAMES or name.endswith(_FILE_ENDINGS)

@@ -182,6 +182,22 @@ def test_only_what_a_tool_can_make_again_is_not_the_persons_work(world, folder, 
     assert is_marked(desk.propose(intents.Delete("pkg", recursive=True))) == marked
 
 
+@pytest.mark.parametrize(
+    ("name", "ignored", "marked"),
+    [
+        (".coverage", True, False),
+        ("src/main.o", True, False),
+        ("src/main.o", False, True),
+        ("work.log", True, True),
+    ],
+)
+def test_an_ignored_file_that_a_tool_makes_is_not_the_persons_work(world, name, ignored, marked):
+    world.write({".gitignore": name if ignored else ""})
+    desk = desk_after(world, START)
+    world.write({name: "in no commit\n"})
+    assert is_marked(desk.propose(write(name, "made again\n"))) == marked
+
+
 def test_lines_that_the_person_adds_to_an_agents_file_are_theirs(world):
     desk = desk_after(world, START)
     assert applies(desk, write("b", numbered(5)))
