@@ -62,7 +62,8 @@ def _line(rule: dict[str, Any]) -> str:
         " ".join(rule["paths"]),
         rule["roots"] and f"in {', '.join(rule['roots'])}",
         rule["agents"] and f"for {', '.join(rule['agents'])}",
-        rule["action"] == "allow" and ("even if marked" if rule["marked"] else "unless marked"),
+        rule["action"] == "allow"
+        and ("even if marked, except in a run" if rule["marked"] else "unless marked"),
     ]
     return "  ".join(filter(None, clauses))
 

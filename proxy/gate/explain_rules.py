@@ -27,6 +27,7 @@ class Forecast(NamedTuple):
 def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
     """For each kind of access. `path` is absolute, and need not exist."""
     scope, rules = gate.scope_of(agent), gate.rules_for(agent)
+    is_run = bool(agent.task) and gate.tasks.get(agent.task).way == "run"
     for access in get_args(Access):
         follow = access in ("read", "write")  # a link is deleted or moved by itself
         try:
@@ -40,6 +41,7 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
         reading = rules.foresee("read", named)
         unmarked = rules.foresee(access, named)
         why = _why(verdict, access, rules)
+        waits_if_marked = is_run and access != "read" and verdict.action == "allow"
         if access != "read" and (switch := _switched_off(scope.settings, access)):
             verdict, why = Verdict("deny"), f"{switch} is set"
         elif not follow and named.path in agent.roots:
@@ -49,7 +51,9 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
             verdict = reading
         elif verdict != unmarked:
             why = f"{unmarked.by} leaves marked changes out, and this {concerns[0]}"
-        elif rules.foresee(access, named, marked=True).action != verdict.action:
+        elif waits_if_marked and concerns:
+            verdict, why = Verdict("ask"), f"a run's marked changes wait, and this {concerns[0]}"
+        elif waits_if_marked or rules.foresee(access, named, marked=True).action != verdict.action:
             why += ", unless the change is marked"
         yield Forecast(access, verdict.action, verdict.by, why)
 

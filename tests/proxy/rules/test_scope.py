@@ -7,10 +7,12 @@ import pytest
 from proxy.change import intents
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.config.file import parse
+from proxy.gate.explain_rules import agents_at, forecasts
 from proxy.util.errors import Refusal
 from tests.proxy.rules.test_rules import outcome, rule, writing
 from tests.proxy.server.test_stdio import MODERN
 from tests.support.desk import Desk, write
+from tests.support.stepped_run import stepped
 from tests.support.world import Symlink
 
 BIDI = "\u202e"
@@ -176,6 +178,24 @@ def test_what_rules_foretells_is_what_happens(world):
             assert told[access]["action"] == seen, (path, access, reply.text)
 
 
+def test_rules_foretells_that_a_runs_marked_change_waits_whatever_the_rule_says(world):
+    world.configure(rule("allow", "**") + "marked = true\n")
+    with stepped(world, {}) as run:
+        told = {}
+        for name in ("CLAUDE.md", "plain"):
+            (agent,) = agents_at(world.gate, path := str(run.root / name), None, None)
+            (found,) = (
+                each for each in forecasts(world.gate, agent, path) if each.access == "write"
+            )
+            told[name] = found.action, found.why
+        run.command("echo x > CLAUDE.md; echo y > plain")
+        assert run.end().allowed == 1 and run.pending() == [("CLAUDE.md", Concern.INSTRUCTIONS)]
+    assert told == {
+        "CLAUDE.md": ("ask", f"a run's marked changes wait, and this {Mark(Concern.INSTRUCTIONS)}"),
+        "plain": ("allow", "rule 1 allows it, unless the change is marked"),
+    }
+
+
 def test_rules_lists_them_and_says_why(world):
     assert "No rule in " in world.cli("rules").stdout
     assert world.json("rules") == []
@@ -189,7 +209,7 @@ def test_rules_lists_them_and_says_why(world):
         "  3  deny   delete  docs/kept.md\n"
         "  4  ask    read  notes\n"
         "  5  allow  write, delete, move  src/**  for tester  unless marked\n"
-        "  6  allow  write, delete, move  away/**  even if marked\n"
+        "  6  allow  write, delete, move  away/**  even if marked, except in a run\n"
         "\n"
         "ROOT/docs/a.md, for an agent in ROOT that no rule names:\n"
         "  read    allowed   no rule covers it\n"
