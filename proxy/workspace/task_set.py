@@ -15,7 +15,7 @@ from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Branch, Leaf, Tree, absolute
 from proxy.disk.files import Files
 from proxy.disk.scan.project_tree import Coverage, scan
-from proxy.gate import decisions
+from proxy.gate import bulk, decisions
 from proxy.gate.session import Session
 from proxy.plan.summary import file_by_file
 from proxy.queue import dependencies
@@ -174,14 +174,14 @@ class RunSet:
             for group in strands(self.pending()):
                 if not all(map(self.is_own, group)):
                     continue
-                if all(entry.id in workable and _is_plain(entry) for entry in group):
-                    members = [workable[entry.id] for entry in group]
-                    verdicts = [rules.judge(member) for member in members]
-                    if {v.action for v in verdicts} == {"allow"} and _is_plain(
-                        as_one(gate, members)
-                    ):
-                        shown |= {member.id: member.revision for member in members}
-                        deciders += [Decider.of(verdict.by) for verdict in verdicts]
+                if not (all(entry.id in workable for entry in group) and _needs_no_person(group)):
+                    continue
+                members = [workable[entry.id] for entry in group]
+                verdicts = [rules.judge(member) for member in members]
+                is_allowed = {verdict.action for verdict in verdicts} == {"allow"}
+                if is_allowed and _needs_no_person([as_one(gate, members)]):
+                    shown |= {member.id: member.revision for member in members}
+                    deciders += [Decider.of(verdict.by) for verdict in verdicts]
             if shown:
                 granted = any(decider.authority == Authority.GRANT for decider in deciders)
                 by = Decider.standing((n for d in deciders for n in d.rules), granted=granted)
@@ -216,5 +216,5 @@ def _files_in_removed_folder(step: Step) -> int:
     return 0
 
 
-def _is_plain(entry: Entry) -> bool:
-    return not (entry.warnings or entry.conflict or entry.edited)
+def _needs_no_person(group: Sequence[Entry]) -> bool:
+    return bool(bulk.sort_out([group], bulk.Policy.UNATTENDED).ready)
