@@ -14,6 +14,7 @@ from console.widgets.help import Help, KeyCommands
 from proxy.change.records import Entry
 from proxy.frontend import screens
 from proxy.queue.state import Gate
+from proxy.review.net_diffs import NetDiffCache
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
@@ -30,8 +31,9 @@ class ConsoleApp(TerminalApp[None]):
         """`here` is the working folder, which is the current project if there are no `folders`."""
         super().__init__(gate)
         self._watching = watch and not gate.config.current().no_watch
-        self.main = MainScreen(gate, folders, self._watching, here)
-        self.feed = Feed(gate, folders, self.post_message)
+        diffs = NetDiffCache(gate)
+        self.main = MainScreen(gate, diffs, folders, self._watching, here)
+        self.feed = Feed(gate, diffs, folders, self.post_message)
         self._listed: set[Hashable] | None = None
         self._progress = Progress()
 

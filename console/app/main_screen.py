@@ -33,12 +33,14 @@ from console.text import describe
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import Confirm, Prompt, complain
+from console.widgets.key_guard import Guard
 from console.widgets.row_list import RowList
 from proxy.change.records import Entry
 from proxy.frontend import changes
 from proxy.gate import access
 from proxy.history.lookup import latest_undoable
 from proxy.queue.state import Gate
+from proxy.review.net_diffs import NetDiffCache
 from proxy.run.check import CheckRun
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import count
@@ -69,14 +71,16 @@ class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
 
-    def __init__(self, gate: Gate, folders: Sequence[str], watching: bool, here: str) -> None:
+    def __init__(
+        self, gate: Gate, diffs: NetDiffCache, folders: Sequence[str], watching: bool, here: str
+    ) -> None:
         super().__init__()
         self._gate, self._folders = gate, folders
         # With no change selected, an undo keeps to these. With none of them, it has no bounds.
         self._projects = list(folders or filter(None, [here]))
         self.snapshot = Snapshot([], [], [])
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
-        self.queue, self.review = QueueList(), ReviewPanel(gate)
+        self.queue, self.review = QueueList(), ReviewPanel(gate, diffs, Guard())
         self.roots, self.activity = RootsList(folders), ActivityList(watching)
         self.past = ActivityView(gate, self.activity)
         self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
@@ -111,12 +115,12 @@ class MainScreen(Screen[None]):
             self.problem.display = bool(snapshot.problem)
         self.roots.show(agents)
         self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
-        self.review.at_work = {agent.task for agent in agents}
+        self.review.loader.at_work = {agent.task for agent in agents}
         self.queue.progress = snapshot.progress
         self.queue.set_rows(snapshot.items)
         if not snapshot.items:
             self._shown = None
-            self.review.rest(welcome(agents) if was_read else [])
+            self.review.loader.rest(welcome(agents) if was_read else [])
         self._offer_keys()
         self.share_rows()
 
@@ -144,8 +148,8 @@ class MainScreen(Screen[None]):
         item, before = self.queue.selected, self._shown
         self._shown = item
         if item and item != before:
-            self.review.own = [entry.id for entry in item.own]
-            self.review.show([e.id for e in item.entries], first=item.path, subject=item.key)
+            self.review.decider.own = [entry.id for entry in item.own]
+            self.review.loader.show([e.id for e in item.entries], first=item.path, subject=item.key)
 
     def on_descendant_focus(self) -> None:
         """The screen's `focused` is up to date by now. A widget's own `has_focus` may not be."""
@@ -163,7 +167,7 @@ class MainScreen(Screen[None]):
             self.past.show_selected()
         else:  # it has to be seen again before it can be decided
             self.review.guard.hide()
-            self.review.reload()
+            self.review.loader.reload()
 
     def _came_back(self) -> bool:
         """Whether the pending diff was hidden. A key for it then only brings it back."""
@@ -198,7 +202,7 @@ class MainScreen(Screen[None]):
             return
         if action == "reject":
             # Were this key ever ignored, the reason that follows it would be taken for keys.
-            await self.review.ask_to_reject()
+            await self.review.decider.ask_to_reject()
         else:
             await self.review.run_action(action)
 
@@ -216,7 +220,7 @@ class MainScreen(Screen[None]):
         if item.role not in (Role.SET, Role.FOLDER):
             unread = item.key not in viewed
             try:
-                if not await self.review.mark_viewed(item, unread):
+                if not await self.review.loader.mark_viewed(item, unread):
                     return
             except EXPECTED as error:
                 complain(self.app, error)
@@ -224,7 +228,7 @@ class MainScreen(Screen[None]):
             (viewed.add if unread else viewed.discard)(item.key)
             self.queue.refresh()
             if not unread:
-                self.review.reload()
+                self.review.loader.reload()
                 return
         if not self.queue.select_unread():
             self.top.flash("✓ All viewed")
@@ -272,14 +276,17 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_approve_all(self) -> None:
-        project, choices = project_at(self.queue.rows, self.queue.cursor), self.review.choices
+        project, choices = (
+            project_at(self.queue.rows, self.queue.cursor),
+            self.review.loader.choices,
+        )
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
         commented = self.queue.progress.to_send & {entry.task for entry in queue}
-        gone = [*filter(self.review.has_gone, commented)]
+        gone = [*filter(self.review.loader.has_gone, commented)]
         summary = await approve_all(self.app, self._gate, queue, choices, name)
         self.top.flash(summary or "")
         self._worked_in(entry.root for entry in queue if summary)
-        self.review.tell_if_unheard(gone if summary else ())
+        self.review.commenter.tell_if_unheard(gone if summary else ())
 
     @work(group="act")
     async def action_undo_last(self) -> None:

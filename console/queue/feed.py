@@ -19,6 +19,7 @@ from proxy.history.activity import Activity, Line, recalled
 from proxy.queue.feed import PendingChanges
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
+from proxy.review.net_diffs import NetDiffCache
 from proxy.util.errors import EXPECTED, Deleted, explain
 
 _QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
@@ -58,11 +59,15 @@ class Broke(Message):
 
 class Feed:
     def __init__(
-        self, gate: Gate, folders: Sequence[str], post: Callable[[Message], object]
+        self,
+        gate: Gate,
+        diffs: NetDiffCache,
+        folders: Sequence[str],
+        post: Callable[[Message], object],
     ) -> None:
         self._gate, self._folders, self._post = gate, folders, post
         self._stopped, self._nudged = threading.Event(), threading.Event()
-        self._lister = Lister(gate)
+        self._lister = Lister(gate, diffs)
         self._read_at: Bookmark | None = None
         self._config: object = None
         self._pending = PendingChanges(gate)

@@ -12,13 +12,12 @@ from proxy.change.nodes import File, Folder, Link
 from proxy.change.plans import Plan, Put, Rename, Step
 from proxy.change.records import Entry
 from proxy.change.viewed import fingerprint
-from proxy.disk.net_steps import net_steps
-from proxy.disk.overlay import Overlay
 from proxy.frontend import changes
 from proxy.plan.summary import common_root, text_diff
 from proxy.queue.overlap_groups import PerStrand
 from proxy.queue.state import Gate
 from proxy.review.file_list import listed_steps
+from proxy.review.net_diffs import GroupDiff, NetDiffCache
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import ancestors, tree_order, within
 from proxy.util.units import format_size
@@ -87,6 +86,7 @@ class _Row:
 @dataclass
 class _Strand:
     files: list[Item]
+    diff: GroupDiff | None = None  # The cache keeps a diff only while a view holds it.
     root: str = ""
     rows: list[_Row] = field(default_factory=list)
 
@@ -99,8 +99,8 @@ class _Strand:
 class Lister:
     """Lists the queue. Of a set, it works out only the files whose changes are new."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
+        self._gate, self._diffs = gate, diffs
         self._sets: dict[int, PerStrand[Entry, _Strand]] = {}
 
     def items(self, queue: Sequence[Entry]) -> list[Item]:
@@ -116,9 +116,8 @@ class Lister:
 
     def _strand(self, members: tuple[Entry, ...]) -> _Strand:
         try:
-            plans = (changes.with_plan(self._gate, member.id).plan for member in members)
-            goal = Overlay().after(step for plan in plans for step in plan.steps)
-            return _Strand(list(_files(members, net_steps(goal, self._gate.save_limit))))
+            diff = self._diffs.of([changes.with_plan(self._gate, member.id) for member in members])
+            return _Strand(list(_files(members, diff.plan.steps)), diff)
         except EXPECTED:  # the disk has changed under it; its review says how
             return _Strand([])
 

@@ -1,42 +1,29 @@
-"""A pending change, and the keys that decide it."""
+"""The pane that shows a pending change, and the keys that act on it."""
 
-import asyncio
-import os
-from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from textual import work
 from textual.message import Message
 
-from console.diff import choices
-from console.diff.document import what_happens
+from console.diff.change_view import ChangeView
 from console.diff.readable_diff import Derived
 from console.diff.sections import Line
 from console.look import keys
 from console.queue.progress import Progress
-from console.review.commenting import Conversation
-from console.review.editor import Draft
-from console.review.pending_view import cautions_by_file
+from console.review.commenter import Commenter
+from console.review.decider import ReviewDecider
+from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible
-from console.widgets.dialogs import Confirm, complain
-from console.widgets.text_prompt import Writing
-from proxy.change.kinds import Kind
-from proxy.change.records import Change
-from proxy.change.text.line_selection import without
-from proxy.frontend import agents, changes
-from proxy.gate import access, decisions, edit_proposal
-from proxy.plan.summary import MARKERS
+from console.widgets.dialogs import complain
+from console.widgets.key_guard import Guard
 from proxy.queue.state import Gate
-from proxy.review import comments
-from proxy.review.partial_approval import Choice
+from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review
-from proxy.util.errors import EXPECTED, Refusal
-from proxy.util.paths import within
 from proxy.util.units import count
+
+_CHECK_SECONDS = 0.5
 
 # The footer's ranks while the line cursor is out.
 _AT_CURSOR = {
@@ -46,30 +33,62 @@ _AT_CURSOR = {
 }
 
 
-class ReviewPanel(Conversation):
-    """What is on show is what a key decides, and only once it has been seen."""
+class ReviewPanel(ChangeView):
+    """Passes each key to its loader, its commenter or its decider."""
 
-    BINDINGS = keys.bindings(keys.DECIDE)
+    DEFAULT_CSS = "ReviewPanel.-outdated > * { text-opacity: 30%; }"
+    BINDINGS = keys.bindings(keys.LINES, keys.TALK, keys.DECIDE)
 
     @dataclass
     class Decided(Message):
         summary: str
         project: str = ""  # where a change was approved or rejected
 
-    def __init__(self, gate: Gate) -> None:
-        super().__init__(gate)
-        self.own: Collection[int] = ()  # what a rejection is about, if not all that was asked for
-        self._deciding = False
+    def __init__(self, gate: Gate, diffs: NetDiffCache, guard: Guard) -> None:
+        super().__init__()
+        self.guard = guard
+        self.loader = ReviewLoader(gate, diffs, self, guard)
+        self.commenter = Commenter(gate, self, self.loader, self._report)
+        self.decider = ReviewDecider(gate, self, guard, self.loader, self.commenter, self._report)
 
-    def report(self, summary: str) -> None:
-        self.post_message(self.Decided(summary))
+    def on_mount(self) -> None:
+        self.set_interval(_CHECK_SECONDS, self._keep_current)
+
+    def _keep_current(self) -> None:
+        if self.loader.ids and self.screen.is_current:
+            self.loader.reload_if_changed()
+            if self.loader.reading and self.subtitle() != self._shown_subtitle:
+                self.frame()
+
+    def _report(self, summary: str, project: str = "") -> None:
+        self.post_message(self.Decided(summary, project))
+
+    def subtitle(self) -> str:
+        if not (change := self.change):
+            return ""
+        reading = self.loader.reading
+        files, viewed = (len(reading.pages), reading.viewed) if reading else (0, 0)
+        is_missed = self.loader.has_gone(change.task) and (not reading or reading.misses_agent)
+        parts = [
+            self.loader.chosen,
+            ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
+            count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
+            visible(change.agent) + " (agent gone)" * is_missed,
+            f"task {change.task}" * change.staged,
+            "written by another program" * change.forwarded,
+            describe.short_path(change.root),
+            describe.age(reading.review.members[0].created if reading else change.created),
+        ]
+        return " · ".join(filter(None, parts))
 
     def offered(self, every: Iterable[keys.Key], progress: Progress) -> tuple[keys.Key, ...]:
         """For the footer: those keys that would do something now."""
         change, diff, cursor = self.change, self.diff, self.diff.cursor
+        review = self.loader.review
+        is_several = review and review.strands
         usable = {
-            "edit": change and not (change.forwarded or self._is_several) and change.plan.rewrite,
-            "grant": change and not self.has_gone(change.task),
+            "edit": change and not (change.forwarded or is_several) and change.plan.rewrite,
+            "grant": change and not self.loader.has_gone(change.task),
             "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
             "step_hunk": diff.matches or (diff.laid_out.hunks > 1 and not cursor),
             "toggle_exact": diff.has_two_forms,
@@ -78,8 +97,9 @@ class ReviewPanel(Conversation):
             "step_line": diff.laid_out.hunks,
             "toggle_range": cursor,
             "drop_cursor": cursor or diff.search,
-            "remove_comment": self.comment_at_cursor,
-            "request_changes": change and (self.unsent or change.task in progress.to_send),
+            "remove_comment": self.commenter.comment_at_cursor,
+            "request_changes": change
+            and (self.commenter.unsent or change.task in progress.to_send),
             "mark_viewed": change and change.staged and not cursor,
         }
         keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))
@@ -95,26 +115,45 @@ class ReviewPanel(Conversation):
             replace(key, footer=_AT_CURSOR.get(key.name, key.footer)) if self.diff.cursor else key
         )
 
-    @property
-    def _is_several(self) -> bool:
-        return bool(self.review and self.review.strands)
-
     def action_approve(self) -> None:
-        self._decide(self._approve)
+        self.decider.approve()
 
     def action_reject(self) -> None:
-        self._decide(lambda _: self.ask_to_reject())
+        self.decider.reject()
 
     def action_edit(self) -> None:
-        self._decide(self._edit)
+        self.decider.edit()
 
     def action_grant(self) -> None:
-        self._decide(self._grant)
+        self.decider.grant()
+
+    async def action_comment(self) -> None:
+        await self.commenter.ask_for_comment()
+
+    async def action_request_changes(self) -> None:
+        await self.commenter.ask_for_changes()
+
+    @work(group="talk")
+    async def action_remove_comment(self) -> None:
+        await self.commenter.remove_at_cursor()
+
+    @work(group="talk")
+    async def action_copy_comments(self) -> None:
+        await self.commenter.copy_as_prompt()
+
+    def action_toggle_whole(self) -> None:
+        self.loader.toggle_whole()
+
+    def _find(self, text: str, start: int) -> None:
+        """What has been viewed is searched too."""
+        super()._find(text, start)
+        if text:
+            self.loader.show_whole()
 
     def action_toggle_hunk(self) -> None:
-        if not (self.change and self.review):
+        if not (self.change and (review := self.loader.review)):
             return
-        if problem := self._why_not_choose(self.review):
+        if problem := self._why_not_choose(review):
             complain(self.app, problem)
         elif self.diff.cursor:
             self.diff.toggle_at_cursor()
@@ -138,156 +177,3 @@ class ReviewPanel(Conversation):
         if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):
             return ""
         return f"There are no hunks to choose among. Press {keys.named('next_line')} for lines."
-
-    async def ask_to_reject(self) -> None:
-        """It needs no diff, and no guard: the question names the change, and Enter decides."""
-        if not (ids := sorted(self.own or self._ids) if self._ids else []):
-            return
-        try:
-            first = changes.summary(self.gate, ids[0])
-        except EXPECTED as error:
-            complain(self.app, error)
-            return
-        name = describe.name(first) if len(ids) == 1 else count(len(ids), "staged change")
-        chosen = set(ids)
-        members = [m for m in self.review.members if m.id in chosen] if self.review else []
-        going = comments.about((p.comment for p in self.unsent), members)
-        title = f"Reject {name}{_with_comments(len(going))}"
-        prompt = Writing(title, "A reason for the agent, if you like", "reject")
-        gone = [first.task] if going and self.has_gone(first.task) else []
-        await prompt.ask(self.app, partial(self._reject, ids, name, gone))
-
-    @work(group="decide")
-    async def _reject(self, ids: list[int], name: str, gone: list[int], reason: str) -> None:
-        try:
-            done = await asyncio.to_thread(decisions.reject, self.gate, ids, self._by, reason)
-            self.post_message(self.Decided(f"✗ Rejected {name}", done[0].root))
-            self.tell_if_unheard(gone)
-        except EXPECTED as error:
-            complain(self.app, error)
-        self.reload()
-
-    @work(group="decide")
-    async def _decide(self, decision: Callable[[Review], Awaitable[str | None]]) -> None:
-        if not await self.guard.admits() or self._deciding or not (review := self.review):
-            return
-        if not self.size.height:
-            complain(self.app, "There is no room to show the diff. Make the window taller.")
-            return
-        self._deciding = True
-        try:
-            if summary := await decision(review):
-                self.post_message(self.Decided(summary, review.change.root))
-        except EXPECTED as error:
-            complain(self.app, error)
-            self.reader.lookout.forget()
-        finally:
-            self._deciding = False
-            self.reload()
-
-    async def _approve(self, review: Review) -> str | None:
-        change, choice = review.change, self.choices.of(review)
-        viewed = self.reading.viewed if self.reading else 0
-        doubts, going = _doubts(review, choice, viewed), _with_comments(len(self.unsent))
-        if outdated := self.choices.among(review.revisions).keys() - choice.keys():
-            names = ", ".join(describe.short_path(path, change.root) for path in sorted(outdated))
-            doubt = f"It includes the hunks that you left out earlier: the diff of {names} is new."
-            doubts.append((doubt, "amber"))
-        if doubts:
-            question = f"Approve {_name(change)}{going}?"
-            if not await self.app.push_screen_wait(Confirm(question, doubts, "approve")):
-                return None
-        gone = [change.task] if going and self.has_gone(change.task) else []
-        done = await asyncio.to_thread(
-            decisions.approve, self.gate, review.revisions, self._by, choice=choice
-        )
-        self.choices.forget(review)
-        self.tell_if_unheard(gone)
-        return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
-
-    async def _edit(self, review: Review) -> str | None:
-        if not review.change.plan.rewrite:
-            raise Refusal("Only a change that writes one file can be edited.")
-        change = review.members[-1]  # of several staged ones, the last has the file's final text
-        text = edit_proposal.draft(change)
-        for omission in () if review.change.conflict else self.choices.of(review).values():
-            text = without(omission.diff(), omission.lines) if omission.lines else text
-        draft = Draft(self.gate.home, change, text)
-        with nullcontext() if self.app.is_headless else self.app.suspend():
-            try:
-                content: bytes | Refusal | None = draft.edit()
-            except Refusal as refusal:  # raised in here, it would leave the screen suspended
-                content = refusal
-        if isinstance(content, Refusal):
-            raise content
-        if content is None:
-            return "Left as it was"
-        try:
-            await asyncio.to_thread(edit_proposal.revise, self.gate, change, content)
-        except Refusal as refusal:
-            raise Refusal(f"{refusal} Your text is kept in {draft.path}.") from None
-        draft.discard()
-        self.choices.forget(review)
-        return f"Edited #{change.id}. Nothing is written until you approve it"
-
-    async def _grant(self, review: Review) -> str | None:
-        change = review.members[-1]
-        agent = agents.working_on(self.gate, change.task)
-        folder = os.path.dirname(change.paths[-1]) if change.paths else ""
-        if not agent:
-            raise Refusal("Its agent has gone, and a grant ends with its agent.")
-        if not any(within(folder, root) for root in agent.roots):
-            raise Refusal("A grant is for a folder inside the agent's roots.")
-        where, who = describe.short_path(folder), visible(agent.name)
-        terms = [
-            (f"Until it disconnects, {who} may write under {where} without asking.", "text"),
-            ("Deletes, moves, marked changes and what waits now still need you.", "muted"),
-            ("It is listed under Roots, where you can revoke it.", "muted"),
-        ]
-        if not await self.app.push_screen_wait(Confirm("Grant writes?", terms, "grant")):
-            return None
-        await asyncio.to_thread(access.grant, self.gate, agent.id, folder)
-        return f"Granted writes under {where}"
-
-
-def _name(change: Change) -> str:
-    if change.kind == Kind.SET:
-        return count(len(change.covers), "staged change")
-    return describe.name(change)
-
-
-def _with_comments(number: int) -> str:
-    return f", with {count(number, 'comment')}" if number else ""
-
-
-def _fates(review: Review) -> str:
-    """Such as "3 paths, changed", or "3 paths: 2 changed, 1 deleted"."""
-    fates, paths = (
-        Counter(map(what_happens, review.steps.values())),
-        count(len(review.steps), "path"),
-    )
-    if len(fates) < 2:
-        return ", ".join([paths, *fates])
-    return f"{paths}: " + ", ".join(f"{number:,} {fate}" for fate, number in fates.most_common())
-
-
-def _doubts(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
-    """What deserves a second question. Anything else is one key."""
-    change, doubts = review.change, []
-    if change.kind == Kind.SET and not change.plan.rewrite:
-        doubts.append((f"{_fates(review)}  {describe.totals(change)}", "text"))
-        if viewed and (unread := len(review.steps) - viewed):
-            doubts.append((f"You have not viewed {unread:,} of them.", "amber"))
-        if choice:
-            doubts.append((f"Without the {choices.in_words(choice)} that you left out.", "accent"))
-        doubts += cautions_by_file(review)
-        doubts.append(("They are applied together, and one undo takes them back.", "muted"))
-    if change.conflict:
-        doubts.append(
-            ("It overwrites lines that changed on disk. They stay in the history.", "amber")
-        )
-    if MARKERS in change.warnings:
-        doubts.append((f"It {MARKERS}.", "amber"))
-    if change.too_large:
-        doubts.append((f"It {describe.CANNOT_BE_UNDONE}.", "red"))
-    return doubts

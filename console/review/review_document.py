@@ -13,6 +13,7 @@ from proxy.frontend import agents, reviews
 from proxy.queue.state import Gate
 from proxy.review import comments
 from proxy.review.cache import Lookout
+from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review, Strand
 from proxy.util.errors import Refusal
 
@@ -36,8 +37,8 @@ class Reading:
 class Reader:
     """Makes readings, off the screen's thread. What has not changed is not worked out again."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate, self.lookout = gate, Lookout(gate)
+    def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
+        self._gate, self.lookout = gate, Lookout(gate, diffs)
         self._pages = WeakKeyDictionary[Strand, tuple[str, list[Page]]]()
         self._latest_set: tuple[object, Reading] | None = None  # outlasts a look at its files
 

@@ -22,8 +22,12 @@ def as_one(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Ch
 
 def net_change(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
     """As a set, even of one."""
+    return set_with_plan(gate, members, net_plan(gate, members, renames=renames))
+
+
+def set_with_plan(gate: Gate, members: Sequence[Change], plan: Plan) -> Change:
+    """Return the members as one change of kind "set", given their net plan."""
     first = members[0]
-    plan = net_plan(gate, members, renames=renames)
     whole = Change(
         agent_id=first.agent_id,
         task=first.task,

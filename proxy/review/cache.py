@@ -7,11 +7,9 @@ import operator
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from proxy.change.plans import Plan
 from proxy.change.records import Change, Entry
-from proxy.disk.files import DISK
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import common_root
 from proxy.queue import dependencies
@@ -19,9 +17,8 @@ from proxy.queue.feed import PendingChanges
 from proxy.queue.overlap_groups import PerStrand, strands
 from proxy.queue.pending import differs, up_to_date
 from proxy.queue.replan import recheck_in_order
-from proxy.queue.sets import net_change
 from proxy.queue.state import Gate
-from proxy.review.file_list import steps_by_path
+from proxy.review.net_diffs import GroupDiff, NetDiffCache, disk_statuses
 from proxy.review.pending_change import Review, Strand, look, reviewed
 
 _REMEMBERED = 3
@@ -31,7 +28,7 @@ _REMEMBERED = 3
 class _Memory:
     """Changes that all could be applied, as they were last planned."""
 
-    nets: PerStrand[Change, Strand]
+    nets: PerStrand[Change, GroupDiff]
     entries: Sequence[Entry] = ()
     statuses: Sequence[object] = ()  # of their paths on disk, just before that
     members: tuple[Change, ...] = ()
@@ -42,13 +39,15 @@ class _Memory:
 class Lookout:
     """`look`, for a console. Several threads may use it at once."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
+        self._diffs = diffs
         self._gate, self._pending, self._lock = gate, PendingChanges(gate), threading.Lock()
         self._strands: dict[int, dict[int, tuple[Entry, ...]]] = {}  # by task, then by change
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def forget(self) -> None:
         """For when the disk may differ in a way that the status of no listed path shows."""
+        self._diffs.clear()
         with self._lock:
             self._memories = {}
 
@@ -60,13 +59,13 @@ class Lookout:
         memory = self._memories.get(key)
         if len(entries) > 1 and memory and (longer := self._extended(memory, entries)):
             return self._remember(key, longer)
-        statuses = _statuses(entries)
+        statuses = disk_statuses(entries)
         checked = up_to_date(gate, [entry.id for entry in entries])
         members = tuple(change for change, problem in checked if not problem)
         if len(members) < len(entries) or len(strands(members)) < 2:
             return reviewed(gate, ids, checked)
         view = Overlay().after(step for member in members for step in member.plan.steps)
-        nets = PerStrand(partial(_strand, gate))
+        nets = PerStrand(self._diffs.of)
         return self._remember(key, _Memory(nets, entries, statuses, members, view))
 
     def _group(self, ids: Collection[int]) -> list[Entry]:
@@ -93,7 +92,7 @@ class Lookout:
         known = len(memory.entries)
         if len(entries) < known or not all(map(operator.is_, memory.entries, entries)):
             return None
-        statuses = _statuses(entries)
+        statuses = disk_statuses(entries)
         if statuses[: len(memory.statuses)] != memory.statuses:
             return None
         if len(entries) == known:
@@ -114,7 +113,7 @@ class Lookout:
 
     def _remember(self, key: tuple[int, int], memory: _Memory) -> Review:
         if not (review := memory.review):
-            parts = tuple(memory.nets.of(memory.members))
+            parts = tuple(diff.for_review for diff in memory.nets.of(memory.members))
             review = Review(_sum(self._gate, memory.members, parts), memory.members, "", parts)
         with self._lock:
             others = [(k, known) for k, known in self._memories.items() if k != key]
@@ -122,16 +121,6 @@ class Lookout:
                 [*others[1 - _REMEMBERED :], (key, replace(memory, review=review))]
             )
         return review
-
-
-def _statuses(entries: Sequence[Entry]) -> list[object]:
-    found = (DISK.stat(path) for entry in entries for path in entry.paths)
-    return [s and (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]
-
-
-def _strand(gate: Gate, members: tuple[Change, ...]) -> Strand:
-    change = net_change(gate, members)
-    return Strand(change, steps_by_path(change))
 
 
 def _sum(gate: Gate, members: Sequence[Change], parts: Sequence[Strand]) -> Change:

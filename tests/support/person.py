@@ -34,7 +34,7 @@ class Person:
 
     async def waits_for_rest(self):
         """Nothing is loading, and nothing is still dimmed for it."""
-        parts = "PendingView > *"
+        parts = "ReviewPanel > *"
         await self.until(
             lambda: (
                 not self.app.workers

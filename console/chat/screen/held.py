@@ -7,6 +7,7 @@ from console.review.pane import ReviewPanel
 from console.widgets.key_guard import Guard
 from proxy.change.records import Entry
 from proxy.queue.state import Gate
+from proxy.review.net_diffs import NetDiffCache
 from proxy.util.units import count
 
 PAUSE_SECONDS = 0.4
@@ -35,8 +36,8 @@ class HeldChange(ReviewPanel):
     guard: WordGuard
 
     def __init__(self, gate: Gate) -> None:
-        super().__init__(gate)
-        self.guard, self.display = WordGuard(), False
+        super().__init__(gate, NetDiffCache(gate), WordGuard())
+        self.display = False
         self.summary = ""
 
     def present_first_of(self, pending: list[Entry]) -> None:
@@ -45,20 +46,22 @@ class HeldChange(ReviewPanel):
         self.display = bool(pending)
         if held:
             self.summary = f"#{held[0].id} waits for you."
-            self.show([held[0].id])
+            self.loader.show([held[0].id])
         elif pending:
             self.summary = f"{count(len(pending), 'change')} staged."
             agent = pending[0].agent_id
-            self.show([e.id for e in pending if e.agent_id == agent], subject=("staged", agent))
+            self.loader.show(
+                [e.id for e in pending if e.agent_id == agent], subject=("staged", agent)
+            )
         else:
             self.summary = ""
-            self.rest([])
+            self.loader.rest([])
 
     async def action_comment(self) -> None:
-        self._decide(lambda _: self.ask_for_comment())
+        self.decider.once_seen(lambda _: self.commenter.ask_for_comment())
 
     async def action_request_changes(self) -> None:
-        self._decide(lambda _: self.ask_for_changes())
+        self.decider.once_seen(lambda _: self.commenter.ask_for_changes())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "search"  # here a slash starts a command

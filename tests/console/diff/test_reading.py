@@ -173,7 +173,7 @@ async def test_so_does_text_that_is_copied_over_one(world, person):
 
 @pytest.mark.slow
 async def test_while_a_diff_is_worked_out_nothing_says_that_nothing_waits(world, agent, person):
-    reader, finished = person.app.main.review.reader, threading.Event()
+    reader, finished = person.app.main.review.loader.reader, threading.Event()
     read, reader.read = reader.read, lambda *arguments: finished.wait(DEADLINE) and read(*arguments)
     await person.sees("✓ Nothing is waiting")
     world.held(agent, "write_file", path="a.txt", content="at last\n")

@@ -15,7 +15,9 @@ from proxy.gate import decisions
 from proxy.gate.session import Session
 from proxy.queue import replan
 from proxy.queue.feed import PendingChanges
+from proxy.review import net_diffs
 from proxy.review.cache import Lookout
+from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import look
 from proxy.util.errors import Refusal
 
@@ -37,6 +39,11 @@ def ids(world):
     return [entry.id for entry in world.queue()]
 
 
+def views(world):
+    diffs = NetDiffCache(world.gate)
+    return Lookout(world.gate, diffs), Lister(world.gate, diffs)
+
+
 def effects(review):
     """An empty folder is left aside: one strand may make it, while another fills it."""
     steps = [step for here in review.steps.values() for step in here]
@@ -50,7 +57,7 @@ def effects(review):
 def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(world, session, seed):
     pick = random.Random(seed)
     world.write({name: f"{name}\n" for name in ("a", "b", "d/a", "d/b", "e/a")})
-    lookout, lister, waiting = Lookout(world.gate), Lister(world.gate), PendingChanges(world.gate)
+    (lookout, lister), waiting = views(world), PendingChanges(world.gate)
     compared = 0
     for turn in range(25):
         one, other = pick.sample(NAMES, 2)
@@ -68,13 +75,13 @@ def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(worl
                 assert getattr(quick.change, name) == getattr(fresh.change, name)
             waiting.poll()
             queue = waiting.oldest_first()
-            assert lister.items(queue) == Lister(world.gate).items(queue)
+            assert lister.items(queue) == views(world)[1].items(queue)
             compared += bool(quick.strands)
     assert compared
 
 
 def test_one_more_arrival_is_the_only_change_that_is_planned_again(world, session):
-    lookout = Lookout(world.gate)
+    lookout, _ = views(world)
     for number in range(20):
         session.propose("tool", write(f"new/{number}.txt", "text\n"))
     before = lookout.look(ids(world))
@@ -83,3 +90,25 @@ def test_one_more_arrival_is_the_only_change_that_is_planned_again(world, sessio
         after = lookout.look(ids(world))
     assert [call.args[1].id for call in recheck.call_args_list] == [21]
     assert len(set(before.strands) & set(after.strands)) == 19
+
+
+def test_the_list_and_the_pane_work_out_each_net_diff_once_between_them(world, session):
+    lookout, lister = views(world)
+    world.write({"a": "old\n"})
+    for name, text in (("a", "first\n"), ("b", "new\n"), ("a", "second\n")):
+        session.propose("tool", write(name, text))
+    with mock.patch.object(net_diffs, "net_plan", wraps=net_diffs.net_plan) as net_plan:
+        rows, review = lister.items(world.queue()), lookout.look(ids(world))
+    assert net_plan.call_count == 2
+    assert {row.path: row.steps for row in rows if row.steps} == review.steps
+
+
+def test_the_pane_takes_no_diff_from_the_list_once_the_file_has_changed(world, session):
+    lookout, lister = views(world)
+    world.write({"a": "1\n2\n3\n4\n5\n"})
+    for name, text in (("a", "one\n2\n3\n4\n5\n"), ("b", "new\n")):
+        session.propose("tool", write(name, text))
+    lister.items(world.queue())
+    world.write({"a": "1\n2\n3\n4\nfive\n"})
+    (step,) = lookout.look(ids(world)).steps[str(world.root / "a")]
+    assert step.old.digest == File.of(b"1\n2\n3\n4\nfive\n").digest

@@ -9,6 +9,7 @@ from proxy.change.text.line_selection import Lines, without
 from proxy.gate import decisions
 from proxy.history import undo_applied
 from proxy.review.cache import Lookout
+from proxy.review.net_diffs import NetDiffCache
 from proxy.review.partial_approval import Omission
 from proxy.util.errors import Refusal
 from tests.support.hunks import apply_hunks
@@ -67,7 +68,8 @@ class Staged:
         self.world, self.agent = world, world.serve("--stage")
 
     def look(self):
-        return Lookout(self.world.gate).look([entry.id for entry in self.world.queue()])
+        gate = self.world.gate
+        return Lookout(gate, NetDiffCache(gate)).look([entry.id for entry in self.world.queue()])
 
     def approve(self, left_out, review=None):
         review = review or self.look()

@@ -6,13 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from textual import work
-
+from console.diff.change_view import ChangeView
 from console.diff.file_diff import NEW, OLD
 from console.look import keys
-from console.queue import progress
-from console.queue.rows import Item
-from console.review.pending_view import PendingView
+from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible, visible_lines
 from console.widgets.dialogs import complain
@@ -30,37 +27,26 @@ from proxy.util.units import count
 _HINT = "For the agent. It goes with your decision"
 
 
-class Conversation(PendingView):
+class Commenter:
     """A key that asks for text always opens its box, or the text would be taken for keys."""
 
-    BINDINGS = keys.bindings(keys.LINES, keys.TALK)
-
-    def __init__(self, gate: Gate) -> None:
-        super().__init__(gate)
+    def __init__(
+        self, gate: Gate, view: ChangeView, loader: ReviewLoader, report: Callable[[str], object]
+    ) -> None:
+        """`report` is given a line that says what was done."""
+        self._gate, self._view, self._loader, self._report = gate, view, loader, report
         self._by = decisions.person("console")
-        self._task_shown = 0  # the latest: its comments can be copied after its changes have gone
         self._drafts: dict[str, str] = {}
-
-    def report(self, summary: str) -> None:
-        raise NotImplementedError
 
     @property
     def unsent(self) -> list[Placed]:
-        return self.reading.unsent if self.reading else []
+        return self._loader.reading.unsent if self._loader.reading else []
 
     @property
     def comment_at_cursor(self) -> Placed | None:
-        row = self.diff.cursor and self.reading and self.diff.laid_out.row(self.diff.cursor.row)
+        diff = self._view.diff
+        row = diff.cursor and self._loader.reading and diff.laid_out.row(diff.cursor.row)
         return row if isinstance(row, Placed) else None
-
-    def on_change_view_presented(self) -> None:
-        self._task_shown = self.change.task if self.change else self._task_shown
-
-    async def action_comment(self) -> None:
-        await self.ask_for_comment()
-
-    async def action_request_changes(self) -> None:
-        await self.ask_for_changes()
 
     async def ask_for_comment(self) -> None:
         if placed := self.comment_at_cursor:
@@ -73,7 +59,7 @@ class Conversation(PendingView):
     async def ask_for_changes(self) -> None:
         if not (about := self._latest()):
             return
-        unsent = reviews.count_unsent(self.gate, about.task)
+        unsent = reviews.count_unsent(self._gate, about.task)
         title = f"Request changes of {visible(about.agent)}"
         title += f", with {count(unsent, 'comment')}" * bool(unsent)
         effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
@@ -81,44 +67,37 @@ class Conversation(PendingView):
         ask = partial(Writing, title, hint, "send", about=[effect])
         await self._ask(ask, partial(self._request, about))
 
-    @work(group="talk")
-    async def action_remove_comment(self) -> None:
+    async def remove_at_cursor(self) -> None:
         if not (placed := self.comment_at_cursor):
-            complain(self.app, f"Move to a comment with {keys.named('next_line')}, or click it.")
+            complain(
+                self._view.app, f"Move to a comment with {keys.named('next_line')}, or click it."
+            )
             return
         await self._attempt(partial(self._reword, placed.comment.id, ""))
 
-    @work(group="talk")
-    async def action_copy_comments(self) -> None:
+    async def copy_as_prompt(self) -> None:
         await self._attempt(self._copy)
-
-    async def mark_viewed(self, item: Item, viewed: bool) -> bool:
-        """False unless what the row stands for is on the screen."""
-        shown = self.review.revisions if self.review and self.guard.is_shown else {}
-        if any(shown.get(entry.id) != entry.revision for entry in item.entries):
-            return False
-        await asyncio.to_thread(progress.mark, self.gate, item, viewed)
-        return True
 
     def tell_if_unheard(self, gone: Iterable[int]) -> None:
         """After a decision with comments. No key copies from a task that has left the queue.
 
         `gone` is as it was before: a hook leaves once it is answered, and its client still hears.
         """
-        for task in reviews.with_undelivered_comments(self.gate, gone):
+        for task in reviews.with_undelivered_comments(self._gate, gone):
             advice = f"To paste your comments, run: {_as_prompt(task)}"
-            complain(self.app, f"Its agent is not connected. {advice}")
+            complain(self._view.app, f"Its agent is not connected. {advice}")
 
     def _new_comment(self, about: Entry) -> tuple[Callable[[str], Writing], Callable[[str], Any]]:
-        diff = self.diff
-        target = diff.target if self.reading else None
+        diff = self._view.diff
+        target = diff.target if self._loader.reading else None
+        ids = self._loader.ids
         # A set whose diff is not there yet has no file that the person could mean.
-        alone = about.paths[-1:] if len(self._ids) == 1 else ()
-        path = target.path if target else self._first or "".join(alone)
+        alone = about.paths[-1:] if len(ids) == 1 else ()
+        path = target.path if target else self._loader.first_path or "".join(alone)
         lines = diff.cursor.lines(diff.laid_out) if diff.cursor and target else []
-        whole = describe.name(about) if len(self._ids) == 1 else "the whole set"
+        whole = describe.name(about) if len(ids) == 1 else "the whole set"
         name = describe.short_path(path, about.root) or whole
-        add = partial(comments.add, self.gate, about, by=self._by, path=path)
+        add = partial(comments.add, self._gate, about, by=self._by, path=path)
         quote = ""
         side = NEW if any(line.new is not None for line in lines) else OLD
         numbers = [n + 1 for line in lines if (n := line.number(side)) is not None]
@@ -144,40 +123,42 @@ class Conversation(PendingView):
 
     async def _reword(self, number: int, text: str) -> str:
         if not text:
-            await asyncio.to_thread(reviews.remove_comment, self.gate, number)
+            await asyncio.to_thread(reviews.remove_comment, self._gate, number)
             return "Removed the comment"
-        await asyncio.to_thread(comments.reword, self.gate, number, text)
+        await asyncio.to_thread(comments.reword, self._gate, number, text)
         return "Saved the comment"
 
     async def _request(self, about: Entry, text: str) -> str:
-        gone = self.has_gone(about.task)
+        gone = self._loader.has_gone(about.task)
         done = await asyncio.to_thread(
-            request_changes, self.gate, about.task, self._by, text, [about.id]
+            request_changes, self._gate, about.task, self._by, text, [about.id]
         )
         if gone:
             key = keys.named("copy_comments")
-            complain(self.app, f"Its agent is not connected. Press {key} to copy them as a prompt.")
+            complain(
+                self._view.app, f"Its agent is not connected. Press {key} to copy them as a prompt."
+            )
         return f"✓ Sent {count(done.sent, 'comment')}"
 
     async def _copy(self) -> str:
-        task = about.task if (about := self._latest()) else self._task_shown
-        placed = await asyncio.to_thread(comments.current, self.gate, task)
+        task = about.task if (about := self._latest()) else self._loader.latest_task
+        placed = await asyncio.to_thread(comments.current, self._gate, task)
         if not (wanted := outbox.latest_round(placed)):
             return "There are no comments to copy"
         # It is to be pasted into a terminal, where an agent's line must stay text.
-        self.app.copy_to_clipboard(visible_lines(outbox.as_prompt(wanted)))
+        self._view.app.copy_to_clipboard(visible_lines(outbox.as_prompt(wanted)))
         # No terminal says whether it took the text.
-        self.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
+        self._view.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
         return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
     def _latest(self) -> Entry | None:
         """The newest change on show, or on its way there."""
-        if self.review:
-            return replace(self.review.members[-1], root=self.review.change.root)
+        if self._loader.review:
+            return replace(self._loader.review.members[-1], root=self._loader.review.change.root)
         try:
-            return changes.summary(self.gate, self._ids[-1]) if self._ids else None
+            return changes.summary(self._gate, self._loader.ids[-1]) if self._loader.ids else None
         except EXPECTED as error:
-            complain(self.app, error)
+            complain(self._view.app, error)
             return None
 
     async def _ask(
@@ -190,15 +171,17 @@ class Conversation(PendingView):
             if not await self._attempt(partial(act, typed)) and typed:
                 await self._ask(question, act, typed)  # so that the text is not lost
 
-        await question(text).ask(self.app, lambda t: self.run_worker(answered(t), group="talk"))
+        await question(text).ask(
+            self._view.app, lambda t: self._view.run_worker(answered(t), group="talk")
+        )
 
     async def _attempt(self, act: Callable[[], Awaitable[str]]) -> bool:
         try:
-            self.report(await act())
+            self._report(await act())
         except EXPECTED as error:
-            complain(self.app, error)
+            complain(self._view.app, error)
             return False
-        self.reload()
+        self._loader.reload()
         return True
 
 

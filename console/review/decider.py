@@ -1,0 +1,232 @@
+"""Approving, rejecting and editing the change on show, and granting its agent a folder."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import nullcontext
+from functools import partial
+
+from console.diff import choices
+from console.diff.change_view import ChangeView
+from console.diff.document import what_happens
+from console.review.commenter import Commenter
+from console.review.editor import Draft
+from console.review.loader import ReviewLoader
+from console.review.notices import cautions_by_file
+from console.text import describe
+from console.text.escape import visible
+from console.widgets.dialogs import Confirm, complain
+from console.widgets.key_guard import Guard
+from console.widgets.text_prompt import Writing
+from proxy.change.kinds import Kind
+from proxy.change.records import Change
+from proxy.change.text.line_selection import without
+from proxy.frontend import agents, changes
+from proxy.gate import access, decisions, edit_proposal
+from proxy.plan.summary import MARKERS
+from proxy.queue.state import Gate
+from proxy.review import comments
+from proxy.review.partial_approval import Choice
+from proxy.review.pending_change import Review
+from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.paths import within
+from proxy.util.units import count
+
+# A decision returns a line that says what was done, or None if the person backed out.
+Decision = Callable[[Review], Awaitable[str | None]]
+
+
+class ReviewDecider:
+    """What is on show is what a key decides, and only once it has been seen."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        view: ChangeView,
+        guard: Guard,
+        loader: ReviewLoader,
+        commenter: Commenter,
+        report: Callable[[str, str], object],
+    ) -> None:
+        """`report` is given a line that says what was done, and the project where it was done."""
+        self._gate, self._view, self._guard = gate, view, guard
+        self._loader, self._commenter, self._report = loader, commenter, report
+        self._by = decisions.person("console")
+        self._deciding = False
+        self.own: Collection[int] = ()  # what a rejection is about, if not all that was asked for
+
+    def approve(self) -> None:
+        self.once_seen(self._approve)
+
+    def reject(self) -> None:
+        self.once_seen(lambda _: self.ask_to_reject())
+
+    def edit(self) -> None:
+        self.once_seen(self._edit)
+
+    def grant(self) -> None:
+        self.once_seen(self._grant)
+
+    def once_seen(self, decision: Decision) -> None:
+        """Carry out the decision in a worker, unless the person cannot have seen the diff yet."""
+        self._start(partial(self._decide, decision))
+
+    async def ask_to_reject(self) -> None:
+        """It needs no diff, and no guard: the question names the change, and Enter decides."""
+        if not (ids := sorted(self.own or self._loader.ids) if self._loader.ids else []):
+            return
+        try:
+            first = changes.summary(self._gate, ids[0])
+        except EXPECTED as error:
+            complain(self._view.app, error)
+            return
+        name = describe.name(first) if len(ids) == 1 else count(len(ids), "staged change")
+        chosen = set(ids)
+        members = (
+            [m for m in self._loader.review.members if m.id in chosen]
+            if self._loader.review
+            else []
+        )
+        going = comments.about((p.comment for p in self._commenter.unsent), members)
+        title = f"Reject {name}{_with_comments(len(going))}"
+        prompt = Writing(title, "A reason for the agent, if you like", "reject")
+        gone = [first.task] if going and self._loader.has_gone(first.task) else []
+        reject = partial(self._reject, ids, name, gone)
+        await prompt.ask(self._view.app, lambda reason: self._start(partial(reject, reason)))
+
+    async def _reject(self, ids: list[int], name: str, gone: list[int], reason: str) -> None:
+        try:
+            done = await asyncio.to_thread(decisions.reject, self._gate, ids, self._by, reason)
+            self._report(f"✗ Rejected {name}", done[0].root)
+            self._commenter.tell_if_unheard(gone)
+        except EXPECTED as error:
+            complain(self._view.app, error)
+        self._loader.reload()
+
+    def _start(self, job: Callable[[], Awaitable[None]]) -> None:
+        self._view.run_worker(job, group="decide")
+
+    async def _decide(self, decision: Decision) -> None:
+        if not await self._guard.admits() or self._deciding or not (review := self._loader.review):
+            return
+        if not self._view.size.height:
+            complain(self._view.app, "There is no room to show the diff. Make the window taller.")
+            return
+        self._deciding = True
+        try:
+            if summary := await decision(review):
+                self._report(summary, review.change.root)
+        except EXPECTED as error:
+            complain(self._view.app, error)
+            self._loader.reader.lookout.forget()
+        finally:
+            self._deciding = False
+            self._loader.reload()
+
+    async def _approve(self, review: Review) -> str | None:
+        change, choice = review.change, self._loader.choices.of(review)
+        viewed = self._loader.reading.viewed if self._loader.reading else 0
+        doubts, going = _doubts(review, choice, viewed), _with_comments(len(self._commenter.unsent))
+        if outdated := self._loader.choices.among(review.revisions).keys() - choice.keys():
+            names = ", ".join(describe.short_path(path, change.root) for path in sorted(outdated))
+            doubt = f"It includes the hunks that you left out earlier: the diff of {names} is new."
+            doubts.append((doubt, "amber"))
+        if doubts:
+            question = f"Approve {_name(change)}{going}?"
+            if not await self._view.app.push_screen_wait(Confirm(question, doubts, "approve")):
+                return None
+        gone = [change.task] if going and self._loader.has_gone(change.task) else []
+        done = await asyncio.to_thread(
+            decisions.approve, self._gate, review.revisions, self._by, choice=choice
+        )
+        self._loader.choices.forget(review)
+        self._commenter.tell_if_unheard(gone)
+        return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
+
+    async def _edit(self, review: Review) -> str | None:
+        if not review.change.plan.rewrite:
+            raise Refusal("Only a change that writes one file can be edited.")
+        change = review.members[-1]  # of several staged ones, the last has the file's final text
+        text = edit_proposal.draft(change)
+        for omission in () if review.change.conflict else self._loader.choices.of(review).values():
+            text = without(omission.diff(), omission.lines) if omission.lines else text
+        draft = Draft(self._gate.home, change, text)
+        with nullcontext() if self._view.app.is_headless else self._view.app.suspend():
+            try:
+                content: bytes | Refusal | None = draft.edit()
+            except Refusal as refusal:  # raised in here, it would leave the screen suspended
+                content = refusal
+        if isinstance(content, Refusal):
+            raise content
+        if content is None:
+            return "Left as it was"
+        try:
+            await asyncio.to_thread(edit_proposal.revise, self._gate, change, content)
+        except Refusal as refusal:
+            raise Refusal(f"{refusal} Your text is kept in {draft.path}.") from None
+        draft.discard()
+        self._loader.choices.forget(review)
+        return f"Edited #{change.id}. Nothing is written until you approve it"
+
+    async def _grant(self, review: Review) -> str | None:
+        change = review.members[-1]
+        agent = agents.working_on(self._gate, change.task)
+        folder = os.path.dirname(change.paths[-1]) if change.paths else ""
+        if not agent:
+            raise Refusal("Its agent has gone, and a grant ends with its agent.")
+        if not any(within(folder, root) for root in agent.roots):
+            raise Refusal("A grant is for a folder inside the agent's roots.")
+        where, who = describe.short_path(folder), visible(agent.name)
+        terms = [
+            (f"Until it disconnects, {who} may write under {where} without asking.", "text"),
+            ("Deletes, moves, marked changes and what waits now still need you.", "muted"),
+            ("It is listed under Roots, where you can revoke it.", "muted"),
+        ]
+        if not await self._view.app.push_screen_wait(Confirm("Grant writes?", terms, "grant")):
+            return None
+        await asyncio.to_thread(access.grant, self._gate, agent.id, folder)
+        return f"Granted writes under {where}"
+
+
+def _name(change: Change) -> str:
+    if change.kind == Kind.SET:
+        return count(len(change.covers), "staged change")
+    return describe.name(change)
+
+
+def _with_comments(number: int) -> str:
+    return f", with {count(number, 'comment')}" if number else ""
+
+
+def _fates(review: Review) -> str:
+    """Such as "3 paths, changed", or "3 paths: 2 changed, 1 deleted"."""
+    fates, paths = (
+        Counter(map(what_happens, review.steps.values())),
+        count(len(review.steps), "path"),
+    )
+    if len(fates) < 2:
+        return ", ".join([paths, *fates])
+    return f"{paths}: " + ", ".join(f"{number:,} {fate}" for fate, number in fates.most_common())
+
+
+def _doubts(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
+    """What deserves a second question. Anything else is one key."""
+    change, doubts = review.change, []
+    if change.kind == Kind.SET and not change.plan.rewrite:
+        doubts.append((f"{_fates(review)}  {describe.totals(change)}", "text"))
+        if viewed and (unread := len(review.steps) - viewed):
+            doubts.append((f"You have not viewed {unread:,} of them.", "amber"))
+        if choice:
+            doubts.append((f"Without the {choices.in_words(choice)} that you left out.", "accent"))
+        doubts += cautions_by_file(review)
+        doubts.append(("They are applied together, and one undo takes them back.", "muted"))
+    if change.conflict:
+        doubts.append(
+            ("It overwrites lines that changed on disk. They stay in the history.", "amber")
+        )
+    if MARKERS in change.warnings:
+        doubts.append((f"It {MARKERS}.", "amber"))
+    if change.too_large:
+        doubts.append((f"It {describe.CANNOT_BE_UNDONE}.", "red"))
+    return doubts

@@ -1,0 +1,70 @@
+"""The lines above a pending diff, which say what to know before deciding."""
+
+from collections.abc import Collection
+
+from console.diff.change_view import Notice, cautions
+from console.look import keys
+from console.review.review_document import Reading
+from console.text import describe
+from console.text.escape import visible
+from proxy.review.pending_change import Review
+
+
+def round_notices(reading: Reading, whole: bool) -> list[Notice]:
+    """What a later round leaves out, or could."""
+    key, folded, revisited = keys.named("toggle_whole"), reading.folded, reading.revisited
+    if not (folded or revisited):
+        return []
+    if whole:
+        return [(f"This is the whole diff. Press {key} for only what is new to you.", "accent")]
+    if not revisited:
+        return [(f"Viewed files are folded. Press {key} for the whole diff.", "accent")]
+    since = "it" if len(reading.pages) == 1 else "each file"
+    return [(f"Only what changed since you viewed {since}. Press {key} for all of it.", "accent")]
+
+
+def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
+    """Say what has become of the change, and what it needs beyond the `asked` changes."""
+    change, notices = review.change, list[Notice]()
+    if change.state != "pending":
+        return [(f"Already {describe.decision(change)}", "muted")]
+    if review.problem:
+        notices.append((f"✗ It cannot be applied now. {visible(review.problem)}", "red"))
+    if change.conflict:
+        settle = f"Press {keys.named('edit')} to settle it."
+        notices += [
+            (f"! Conflict: these lines have changed on disk too. {settle}", "amber"),
+            ("  − is what is on disk now, and + is the agent's version.", "text"),
+        ]
+    elif change.stale and any(m.merged for m in review.members):
+        notices.append(
+            ("! The file changed on disk. This is the proposal merged with it.", "amber")
+        )
+    elif change.stale:
+        notices.append(
+            ("! Stale: its files changed after it was proposed. This diff is new.", "amber")
+        )
+    elif change.edited:
+        notices.append(("This is your edited version. The agent will be told of it.", "accent"))
+    if put_back := [member.id for member in review.members if member.put_back]:
+        notices.append((f"You put {describe.numbers(put_back)} back after a rejection.", "accent"))
+    if needed := [f"#{number}" for number in review.revisions if number not in asked]:
+        listed = ", ".join(needed[:8]) + " and more" * (len(needed) > 8)
+        notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))
+    return notices + cautions_by_file(review)
+
+
+def cautions_by_file(review: Review) -> list[Notice]:
+    """Of a set's many files, it names those that each is about."""
+    if not (review.strands and cautions(review.change)):
+        return cautions(review.change)
+    about: dict[str, list[str]] = {}
+    for strand in review.strands:
+        for caution in describe.cautions(strand.change):
+            about.setdefault(caution, []).extend(strand.steps or strand.change.paths)
+    notices = []
+    for caution, paths in about.items():
+        more = f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+        name = describe.short_path(min(paths, default=""), review.change.root)
+        notices.append((f"! The change to {name}{more} {caution}.", "amber"))
+    return notices
