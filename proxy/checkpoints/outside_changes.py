@@ -18,6 +18,7 @@ from proxy.change.tree_diff import Difference, Similar, by_lines, differences, s
 from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at
 from proxy.checkpoints import capture
 from proxy.checkpoints.databases import RootDatabases
+from proxy.checkpoints.moved_repositories import moved_repositories
 from proxy.checkpoints.replay import Replay, landed
 from proxy.checkpoints.restore.git_history import GitRestore
 from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, Sides, removed_by
@@ -144,10 +145,14 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> I
     replay = Replay(root, gate.checkpoints.archive(root).tree(baseline), now.tree)
     changes = list(landed(gate, root, gate.landings.since(baseline.version, root)))
     rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
-    trees: Sides = replay.top, now.tree.top
+    extras = None
     if baseline.extras and baseline.extras != now.state.extras:
-        trees = _with_deleted_extras(gate, baseline, trees, changes)
-    rounds.append(differences(*trees, similar=_similar(gate)))
+        extras = gate.checkpoints.archive(root).extras(baseline)
+    moved = moved_repositories(root, replay.top, now.tree.top, extras)
+    trees: Sides = moved.before, now.tree.top
+    if moved.extras:
+        trees = _with_deleted_extras(gate, root, moved.extras, trees, changes)
+    rounds.append([*moved.moves, *differences(*trees, similar=_similar(gate))])
     databases, is_news = RootDatabases(root, source), _news_filter(draft, now.tree)
     for found in _joined(rounds):
         if found := databases.news(found, trees, is_news):
@@ -160,13 +165,12 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> I
 
 
 def _with_deleted_extras(
-    gate: Gate, baseline: Checkpoint, trees: Sides, gated: list[Change]
+    gate: Gate, root: str, extras: Branch | Leaf, trees: Sides, gated: list[Change]
 ) -> Sides:
     """The trees before and after, with the ignored paths and the git dirs that were deleted.
 
     No other change to those is entered, so an undo can only bring them back.
     """
-    root, extras = baseline.root, gate.checkpoints.archive(baseline.root).extras(baseline)
     ignored = IgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
     before, after = ignored.fill(*trees, extras)
     history = GitRestore(root, before, gate.blobs)

@@ -212,3 +212,33 @@ def test_a_command_that_deletes_the_repository_can_be_undone(world, sh, reposito
     undo_applied.undo(world.gate, [entry.id], "test")
     assert sh(STATE) == before
     assert outside_changes.record_burst(world.gate, root) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv vendor/sub lib",
+        "mv vendor third",
+        "mkdir -p x/y; mv vendor/sub x/y/lib; rmdir vendor",
+        "mv vendor/sub lib; cd lib; echo 5 > a; echo new > b; git config user.name Other",
+    ],
+)
+def test_the_undo_of_a_move_takes_a_nested_repository_back_whole(world, sh, git, command):
+    root = str(world.root)
+    sh(f"mkdir -p vendor/sub; cd vendor/sub; git init -qb main; {WORK}")
+    before, since = snapshot(world.root), outside_changes.before_command(world.gate, root, 0)
+    sh(command)
+    (entry,) = outside_changes.after_command(world.gate, root, since, command, 0, "a")
+    undo_applied.undo(world.gate, [entry.id], "test")
+    assert snapshot(world.root) == before
+    assert outside_changes.record_burst(world.gate, root) == []
+
+
+def test_a_new_repository_is_not_taken_for_the_one_that_was_deleted(world, sh, git):
+    root = str(world.root)
+    sh(f"mkdir sub; cd sub; git init -qb main; {WORK}")
+    before, since = sh(f"cd sub; {STATE}"), outside_changes.before_command(world.gate, root, 0)
+    sh(command := "rm -rf sub; git init -qb main lib")
+    (entry,) = outside_changes.after_command(world.gate, root, since, command, 0, "a")
+    undo_applied.undo(world.gate, [entry.id], "test")
+    assert sh(f"cd sub; {STATE}") == before

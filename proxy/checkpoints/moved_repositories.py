@@ -1,0 +1,77 @@
+"""Recognising a nested repository that was moved outside the gate.
+
+A root's tree holds only the config and the hooks of a `.git`. If such a move were entered file by
+file, its undo would take those two out of the repository, and leave the rest behind.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from proxy.change.tree_builder import TreeBuilder
+from proxy.change.tree_diff import Difference, differing
+from proxy.change.trees import Branch, Entry, Leaf, absolute, entries_in, entry_at, same
+
+
+class MovedRepositories(NamedTuple):
+    moves: list[Difference]  # each repository's move, after the new folders that it needs
+    before: Entry | None  # the earlier tree, with the repositories in their new places
+    extras: Entry | None  # the earlier extras, likewise
+
+
+def moved_repositories(
+    root: str, before: Entry | None, after: Entry | None, extras: Entry | None
+) -> MovedRepositories:
+    """Return the repositories that moved between two trees. `extras` belong to the earlier one."""
+    tree, extras_tree = TreeBuilder(before), TreeBuilder(extras)
+    moves: list[Difference] = []
+    found = [difference for difference in differing(before, after) if difference.path]
+    gone = [path for d in found if not d.now for path in _repositories_in(d.was, d.path)]
+    come = [path for d in found if not d.was for path in _repositories_in(d.now, d.path)]
+    for source in gone:
+        for target in come:
+            moved = tree.at(source)
+            if not moved or tree.at(target):  # One of the two is part of an earlier move.
+                continue
+            old_settings, new_settings = entry_at(moved, ".git"), entry_at(after, f"{target}/.git")
+            saved_history = entry_at(extras, f"{source}/.git")
+            git_dir = absolute(root, f"{target}/.git")
+            if _is_same_repository(saved_history, git_dir, same(old_settings, new_settings)):
+                for parent in _new_parents(target, tree, after):
+                    tree.put(parent.path, parent.now)
+                    moves.append(parent)
+                moves.append(Difference(target, moved, moved, source))
+                tree.move(source, target)
+                extras_tree.move(source, target)
+    return MovedRepositories(moves, tree.top, extras_tree.top)
+
+
+def _repositories_in(entry: Entry | None, path: str) -> Iterator[str]:
+    """Yield each folder that has a `.git` folder, the outer ones first."""
+    for inner, folder in entries_in(entry, path):
+        if isinstance(folder, Branch) and isinstance(folder.entries.get(".git"), Branch):
+            yield inner
+
+
+def _is_same_repository(saved_history: Entry | None, git_dir: str, has_same_settings: bool) -> bool:
+    """Return whether a git dir has every file of a saved history.
+
+    Two repositories often have the same settings, so those decide only if no object was saved.
+    """
+    objects = entry_at(saved_history, "objects")
+    if not (isinstance(objects, Branch) and objects.files):
+        return has_same_settings
+    return all(
+        os.path.lexists(absolute(git_dir, path))
+        for path, entry in entries_in(saved_history)
+        if isinstance(entry, Leaf) and entry.is_file
+    )
+
+
+def _new_parents(path: str, tree: TreeBuilder, after: Entry | None) -> list[Difference]:
+    """Return the creation of each folder above a path that `tree` lacks, the outer ones first."""
+    parent = path.rpartition("/")[0]
+    folder = entry_at(after, parent)
+    if tree.is_folder(parent) or not folder:
+        return []
+    return [*_new_parents(parent, tree, after), Difference(parent, None, Branch(folder.mode, {}))]
