@@ -12,6 +12,7 @@ from console.text import describe, provenance
 from console.text.escape import visible
 from console.widgets.dialogs import Dialog, complain
 from console.widgets.key_guard import Guard
+from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
 from proxy.change.records import Change, Entry
 from proxy.frontend import changes
@@ -45,6 +46,9 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
         super().__init__(f"{question} This is what it would do", verb)
         self._change, self._view, self.guard = change, ChangeView(), Guard()
         self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
+        if change.kind != Kind.UNDO and len(change.plan.steps) == 1:
+            # The diff of one step may have no heading, and the dialog hides the view's title.
+            self._notices.append((f"{change.label} {describe.subject(change)}", "text"))
         self._has_left_out = has_left_out
         if has_left_out:
             offer = "You left part of it out. Press l to put that part back in the queue instead."

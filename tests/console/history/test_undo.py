@@ -41,6 +41,15 @@ async def test_u_puts_back_the_set_that_was_just_rejected_here_in_any_project(wo
     assert not any(world.root.iterdir())
 
 
+async def test_the_question_names_the_file_that_comes_back(world, person):
+    propose(world, [write("notes.txt", "one\n")])
+    command("reject", "1")
+    await person.sees("Nothing is waiting")
+    await person.press("u")
+    await person.sees("Put #1 back in the queue?", "+ one")
+    assert "notes.txt" in person.screen.partition("back in the queue?")[2].partition("+ one")[0]
+
+
 async def test_u_with_nothing_selected_leaves_other_projects_to_the_history(world, fresh):
     propose(world, [write("a", "one\n")])
     command("approve", "1")
