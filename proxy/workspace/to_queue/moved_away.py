@@ -10,12 +10,13 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
-from proxy.change.records import Entry
+from proxy.change.records import Change, Entry
 from proxy.change.tree_diff import by_lines
 from proxy.change.trees import Leaf, absolute
 from proxy.disk.files import read
@@ -47,22 +48,26 @@ def mark_moved_away(
     """
     by_size: dict[int, list[_Deleted]] = {}
     by_name: dict[str, list[_Deleted]] = {}
-    for deleted in _deleted_files(gate, pending):
+    deleted_files = list(_deleted_files(gate, pending))
+    for deleted in deleted_files:
         by_size.setdefault(deleted.file.size, []).append(deleted)
         by_name.setdefault(os.path.basename(deleted.path), []).append(deleted)
     if not by_size:
         return
     # A marked change waits for the person, so a file that is moved into it may never arrive either.
     waiting = [path for entry in pending if entry.warnings for path in entry.paths]
-    marks: dict[int, Mark] = {}
+    moves = list(_moves_stopped_at_target(gate, pending, deleted_files))
     for files, path, status in _files_in(copy, [*unreviewed, *waiting]):
         same_size, same_name = by_size.get(status.st_size), by_name.get(os.path.basename(path))
         if not (same_size or same_name) or (status.st_ctime_ns < since and os.path.lexists(path)):
             continue
         with suppress(*EXPECTED):
             for deleted in _originals(files, path, same_size or [], same_name or []):
-                names = (_shown(end, copy.root) for end in (deleted.path, path))
-                marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, *names))
+                moves.append((deleted, path))
+    marks: dict[int, Mark] = {}
+    for deleted, target in moves:
+        names = (_shown(end, copy.root) for end in (deleted.path, target))
+        marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, *names))
     with gate.exclusive(), gate.db.transaction():
         for number, mark in marks.items():
             change = gate.changes.get(number)
@@ -75,10 +80,41 @@ def _deleted_files(gate: Gate, pending: Sequence[Entry]) -> Iterator[_Deleted]:
     for entry in pending:
         if not (entry.removal or entry.files):
             continue
-        steps = gate.changes.get(entry.id).plan.steps
-        for leaf in (leaf for step in steps if isinstance(step, Put) for leaf in leaves(step)):
+        for leaf in _file_steps(gate.changes.get(entry.id)):
             if isinstance(leaf.old, File) and leaf.old.size and not leaf.new:
                 yield _Deleted(entry.id, leaf.path, leaf.old)
+
+
+def _file_steps(change: Change) -> Iterator[Put]:
+    return (leaf for step in change.plan.steps if isinstance(step, Put) for leaf in leaves(step))
+
+
+def _moves_stopped_at_target(
+    gate: Gate, pending: Sequence[Entry], deleted_files: Sequence[_Deleted]
+) -> Iterator[tuple[_Deleted, str]]:
+    """A move onto an existing file is two changes: a write and a deletion. This finds each deleted
+    file, with its target, where the write was rejected or the rules would apply only the deletion.
+    """
+    newest = pending[-1]
+    rules = gate.rules_for(gate.agents.get(newest.agent_id))
+
+    @cache
+    def is_allowed(number: int) -> bool:
+        change = gate.changes.get(number)
+        return not (change.conflict or change.edited) and rules.judge(change).action == "allow"
+
+    def targets_by_digest(entries: Iterable[Entry]) -> dict[str, str]:
+        steps = (leaf for entry in entries for leaf in _file_steps(gate.changes.get(entry.id)))
+        return {leaf.new.digest: leaf.path for leaf in steps if isinstance(leaf.new, File)}
+
+    rejected, left_waiting = targets_by_digest(gate.changes.of_task(newest.task, ["rejected"])), {}
+    if any(is_allowed(deleted.change) for deleted in deleted_files):
+        left_waiting = targets_by_digest(entry for entry in pending if not is_allowed(entry.id))
+    for deleted in deleted_files:
+        if (target := rejected.get(deleted.file.digest)) and target != deleted.path:
+            yield deleted, target
+        elif deleted.file.digest in left_waiting and is_allowed(deleted.change):
+            yield deleted, left_waiting[deleted.file.digest]
 
 
 def _files_in(copy: Copy, paths: list[str]) -> Iterator[tuple[Confined, str, os.stat_result]]:

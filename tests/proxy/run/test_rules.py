@@ -104,6 +104,33 @@ def test_a_move_out_of_the_review_is_not_applied_as_a_deletion(world, script, pl
         assert (run.root / "text/thesis.md").exists() and not (run.root / "junk").exists()
 
 
+@pytest.mark.parametrize(
+    ("config", "is_marked"),
+    [
+        (ALLOW + '[[rule]]\naction = "deny"\npaths = ["final.md"]\nkinds = ["write"]\n', True),
+        (ALLOW + '[[rule]]\naction = "ask"\npaths = ["final.md"]\n', True),
+        (ALLOW.replace("**", "text/**"), True),
+        ("", False),
+    ],
+)
+def test_nor_is_a_move_onto_a_file_that_the_rules_do_not_allow(world, config, is_marked):
+    world.configure(config)
+    with stepped(world, THESIS | {"final.md": "old\n"}) as run:
+        run.command("mv text/thesis.md final.md")
+        assert run.end().allowed == 0 and (run.root / "text/thesis.md").exists()
+        marks = [mark for entry in world.queue() for mark in entry.warnings]
+        assert marks == (
+            [Mark(Concern.MOVED_AWAY, "text/thesis.md", "final.md")] if is_marked else []
+        )
+
+
+def test_a_move_onto_a_file_is_applied_where_the_rules_allow_both_ends(world):
+    world.configure(ALLOW)
+    with stepped(world, THESIS | {"final.md": "old\n"}) as run:
+        run.command("mv text/thesis.md final.md")
+        assert run.end().allowed == 2 and (run.root / "final.md").read_text() == numbered(20)
+
+
 def test_nor_is_a_move_to_the_sandboxs_own_home_or_tmp(sandboxed, overlays):
     world, home = sandboxed.world, sandboxed.world.outside
     world.configure(ALLOW)
