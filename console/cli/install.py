@@ -111,7 +111,7 @@ def _install(
     **options: Any,
 ) -> None:
     from console.cli.confirm_config import Edits
-    from console.setup import findings, installer, ollama
+    from console.setup import hook_entries, installer, ollama, static_checks
 
     wrapped: list[str] = click.get_current_context().meta["command"]
     if hooks and name not in AGENTS:
@@ -121,7 +121,7 @@ def _install(
         raise click.UsageError("Name at least one DIR that the agent may reach.")
     client = clients().get(name, ollama.OPEN_WEBUI)
     setup = _setup(client, folders, wrapped, options)
-    for finding in findings.wide_roots(setup.folders, ""):
+    for finding in static_checks.wide_roots(setup.folders, ""):
         warn(finding.text)
     if name in OPEN_WEBUI:
         click.echo(ollama.open_webui(setup))
@@ -133,7 +133,7 @@ def _install(
         _warn_of_entry(client, edits.now(path), setup.hold)
     if hooks and settings:
         hold = setup.hold if options["hold"] else INSTALLED_HOLD
-        edits.make(settings, lambda old: installer.with_hooks(AGENTS[name], old, hold))
+        edits.make(settings, lambda old: hook_entries.with_hooks(AGENTS[name], old, hold))
     place = ["--project"] * project + ["--config", path] * bool(config)
     if ours := installation(name, path, project, edits):
         _meet_needs(ours, edits, server=bool(folders or wrapped), hooks=hooks)

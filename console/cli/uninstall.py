@@ -23,7 +23,7 @@ from proxy.agents.registry import AGENTS, clients
 def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str | None) -> None:
     """Take Writegate and its hooks out of a client's config."""
     from console.cli.confirm_config import Edits
-    from console.setup import installer, requirements
+    from console.setup import hook_entries, installer, requirements
     from console.setup.servers import NAME
 
     client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
@@ -34,7 +34,7 @@ def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str
             edits.make(need.path, partial(requirements.taken_back, need))
     edits.make(path, partial(installer.without_server, client))
     if settings:
-        edits.make(settings, partial(installer.without_hooks, AGENTS[name]))
+        edits.make(settings, partial(hook_entries.without_hooks, AGENTS[name]))
     for old, _ in edits.changed:
         edits.make(old.path, partial(installer.as_before, old))
     if not edits.changed:

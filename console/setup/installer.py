@@ -1,4 +1,4 @@
-"""What `install` and `uninstall` make of a config. Nothing here writes."""
+"""Adding Writegate's server to a client's config, and removing it. Nothing here writes."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from console.setup.config_file import Data, Document, is_all_ours, make_table
 from console.setup.jsonc import Keys
-from console.setup.servers import NAME, Server, chosen_state, gated_entry, servers_in
+from console.setup.servers import NAME, Server, gated_entry, servers_in
 from proxy.agents.client_config import ClientSpec
-from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
 
 Remedy = Literal["replace", "wrap", "keep"]
@@ -70,33 +69,7 @@ def without_server(client: ClientSpec, document: Document) -> Document:
         elif server.is_ours:
             del table[server.name]
     if document.table((client.table,)):
-        _drop_if_bare(document, data, (client.table,))
-    return document.holding(data)
-
-
-def with_hooks(agent: AgentSpec, document: Document, hold: float) -> Document:
-    present, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
-    if {event: group for event, group, _ in agent.installed_hooks(present)} == wanted:
-        return document
-    data = document.data()
-    hooks = make_table(data, ("hooks",))
-    # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
-    places = {event: hooks[event].index(group) for event, group, _ in agent.installed_hooks(hooks)}
-    _drop_hooks(agent, document, hooks)
-    for event, group in wanted.items():
-        if not isinstance(groups := hooks.get(event) or [], list):
-            raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
-        groups.insert(places.get(event, len(groups)), group)
-        hooks[event] = groups
-    return document.holding(data)
-
-
-def without_hooks(agent: AgentSpec, document: Document) -> Document:
-    if not any(agent.installed_hooks(document.table(("hooks",)))):
-        return document
-    data = document.data()
-    _drop_hooks(agent, document, data["hooks"])
-    _drop_if_bare(document, data, ("hooks",))
+        drop_if_bare(document, data, (client.table,))
     return document.holding(data)
 
 
@@ -117,16 +90,8 @@ def _has_moved(program: str) -> bool:
     return os.path.isabs(program) and not os.path.exists(program)
 
 
-def _drop_hooks(agent: AgentSpec, document: Document, hooks: Data) -> None:
-    for event, group, handler in list(agent.installed_hooks(hooks)):
-        group["hooks"].remove(handler)
-        if not group["hooks"]:
-            hooks[event].remove(group)
-        _drop_if_bare(document, hooks, ("hooks", event))
-
-
-def _drop_if_bare(document: Document, parent: Data, keys: Keys) -> None:
-    """People keep servers and hooks that they do not use just now as comments."""
+def drop_if_bare(document: Document, parent: Data, keys: Keys) -> None:
+    """Remove an empty table, unless it holds a comment, such as a server that is not in use."""
     if not (parent[keys[-1]] or document.is_annotated(keys)):
         del parent[keys[-1]]
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from console.setup import findings
+from console.setup import static_checks
 from console.setup.config_file import Document
 from console.setup.doctor import hook_probe, server_probe
 from console.setup.findings import Finding, failure, warning
@@ -86,7 +86,7 @@ class Checkup:
         if server.name != "writegate":
             fix = f'Correct "{server.name}" in {self.config.path}.'
         if self.client.plain_json:
-            yield from findings.not_plain_json(self.config.content, self.client.title)
+            yield from static_checks.not_plain_json(self.config.content, self.client.title)
         if not server.enabled:
             yield failure("It is switched off.", f"Switch it on in {self.client.title}.")
         if not server.command:
@@ -96,14 +96,14 @@ class Checkup:
         for root in (root for root in roots if not os.path.isdir(root)):
             yield failure(f"The folder {root} does not exist.", f"Create it, or drop it. {fix}")
         gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or home(".writegate")))
-        yield from findings.other_queue(gate.home, fix)
+        yield from static_checks.other_queue(gate.home, fix)
         settings = gate.config.current().settings(flags)
         if gate.config.problem:
             yield failure(gate.config.problem, "Correct that line. Until then nothing is served.")
             return
         yield from (warning(slip, "Correct that line.") for slip in gate.config.warnings)
         command, read_only = [*map(_expanded, server.command)], settings.read_only
-        yield from findings.needs_path(command[0], env, fix)
+        yield from static_checks.needs_path(command[0], env, fix)
         yield from server_probe.probe(
             server_probe.Subject(command, env, cwd, roots, read_only, gate, fix)
         )
@@ -114,8 +114,8 @@ class Checkup:
                 f"{limit:g} s: the agent may not hear how a change ended.",
                 f"Pass --hold {self.client.hold:g}. {fix}",
             )
-        yield from findings.wide_roots(roots, fix)
-        yield from findings.watch_limit(roots)
+        yield from static_checks.wide_roots(roots, fix)
+        yield from static_checks.watch_limit(roots)
 
     def _ways_around(self, servers: list[Server], hooked: bool) -> Iterator[Finding]:
         for server in (server for server in servers if server.is_ungated):

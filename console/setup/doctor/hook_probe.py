@@ -18,7 +18,8 @@ from console.setup.doctor.server_probe import (
     decided_by_rule,
     probe_file,
 )
-from console.setup.findings import Finding, failure, ok, other_queue, warning
+from console.setup.findings import Finding, failure, ok, warning
+from console.setup.static_checks import other_queue
 from proxy import system
 from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, AgentSpec, InstalledHook, command_line
 from proxy.change.deciders import Authority

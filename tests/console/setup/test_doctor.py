@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from console.setup import findings
+from console.setup import static_checks
 from proxy.agents.registry import AGENTS
 from tests.support.world import WRITEGATE, snapshot
 
@@ -224,6 +224,6 @@ def test_a_projects_commands_are_run_only_when_asked(world):
 def test_the_watch_limit(world, monkeypatch, limit, level):
     world.write({"a/b": None, "c": None})
     (setting := world.base / "limit").write_text(f"{limit}\n")
-    monkeypatch.setattr(findings, "WATCH_LIMIT", setting)
-    (finding,) = findings.watch_limit([str(world.root), str(world.root / "a")])
+    monkeypatch.setattr(static_checks, "WATCH_LIMIT", setting)
+    (finding,) = static_checks.watch_limit([str(world.root), str(world.root / "a")])
     assert finding.level == level and "4 folder" in finding.text

@@ -1,0 +1,41 @@
+"""Adding Writegate's hooks to an agent's settings, and removing them. Nothing here writes."""
+
+from console.setup.config_file import Data, Document, make_table
+from console.setup.installer import drop_if_bare
+from console.setup.servers import chosen_state
+from proxy.agents.spec import AgentSpec
+from proxy.util.errors import Refusal
+
+
+def with_hooks(agent: AgentSpec, document: Document, hold: float) -> Document:
+    present, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
+    if {event: group for event, group, _ in agent.installed_hooks(present)} == wanted:
+        return document
+    data = document.data()
+    hooks = make_table(data, ("hooks",))
+    # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
+    places = {event: hooks[event].index(group) for event, group, _ in agent.installed_hooks(hooks)}
+    _drop_hooks(agent, document, hooks)
+    for event, group in wanted.items():
+        if not isinstance(groups := hooks.get(event) or [], list):
+            raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
+        groups.insert(places.get(event, len(groups)), group)
+        hooks[event] = groups
+    return document.holding(data)
+
+
+def without_hooks(agent: AgentSpec, document: Document) -> Document:
+    if not any(agent.installed_hooks(document.table(("hooks",)))):
+        return document
+    data = document.data()
+    _drop_hooks(agent, document, data["hooks"])
+    drop_if_bare(document, data, ("hooks",))
+    return document.holding(data)
+
+
+def _drop_hooks(agent: AgentSpec, document: Document, hooks: Data) -> None:
+    for event, group, handler in list(agent.installed_hooks(hooks)):
+        group["hooks"].remove(handler)
+        if not group["hooks"]:
+            hooks[event].remove(group)
+        drop_if_bare(document, hooks, ("hooks", event))
