@@ -12,6 +12,7 @@ _BOUNDARY = re.compile(r"\*\*\* (Begin|End) Patch[ *]*\s*")
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
 _MOVE = re.compile(r"\*\*\* Move to: *(\S.*?)\s*")
 _END_OF_FILE = "*** End of File"
+_ENVIRONMENT = "*** Environment ID:"  # Codex may write this line before the first file.
 
 
 def parse(lines: list[str], before: int) -> Patch:
@@ -26,7 +27,7 @@ def parse(lines: list[str], before: int) -> Patch:
             inside = True
         elif inside and files:
             files[-1][2].append((number, line))
-        elif inside and line.strip():
+        elif inside and line.strip() and not line.startswith(_ENVIRONMENT):
             raise _stray(number, line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
         elif line.lstrip().startswith(("diff --git ", "@@")):
             raise Refusal(f"The patch {MIXED}. Line {number}: {line.strip()[:200]}")

@@ -235,3 +235,9 @@ def test_a_line_of_spaces_may_close_gits_patch(world, repository, outcome, closi
     world.write({"f": OLD})
     patch = repository("echo ten >> f; git diff")
     assert outcome(patch + closing) == ({"f": f"{OLD}ten\n".encode()}, ())
+
+
+def test_codex_may_name_its_environment(world, outcome):
+    world.write({"f": OLD})
+    body = "*** Environment ID: local\n*** Update File: f\n@@\n-line 5\n+five\n"
+    assert outcome(f"*** Begin Patch\n{body}*** End Patch\n") == ({"f": NEW.encode()}, ())
