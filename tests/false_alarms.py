@@ -37,7 +37,7 @@ def main():
         edits = [edit for pair in pairwise(releases) for edit in marks_of_edits(*pair)]
         marked = [(path, marks) for path, marks in edits if marks]
         for path, marks in marked:
-            print(f"{package}/{path}: {'; '.join(marks)}", file=sys.stderr)
+            print(f"{package}/{path}: {'; '.join(map(str, marks))}", file=sys.stderr)
         rows[f"{package} {versions[0]} to {versions[-1]}"] = len(edits), len(marked)
     rows["All"] = edits, marked = [sum(column) for column in zip(*rows.values(), strict=True)]
     print("| Releases | Files written | Marked | Share |\n|---|--:|--:|--:|")

@@ -147,14 +147,14 @@ def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
 def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
     from console.cli import printing
     from console.text import describe
-    from proxy.change.marks.concerns import Concern, Mark
+    from proxy.change.marks.concerns import Concern
     from proxy.frontend import changes
     from proxy.history import undo_applied
 
     shown = undo_applied.preview(gate, numbers)
     _say_whose([changes.summary(gate, number) for number in shown.covers])
     for mark in shown.warnings:
-        if Mark.of(mark).concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
+        if mark.concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
             warn(f"This undo {mark}.")
     if dry_run:
         printing.print_patch(shown)

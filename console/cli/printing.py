@@ -27,6 +27,8 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
     return fields | {
         "created": describe.timestamp(entry.created),
         "decided": entry.decided and describe.timestamp(entry.decided),
+        "decided_by": entry.decided_by.name,
+        "warnings": [str(mark) for mark in entry.warnings],
         "reason": entry.reason or None,
         "task": entry.task or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,

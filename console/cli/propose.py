@@ -27,7 +27,7 @@ def propose(file: BinaryIO, root: str | None) -> None:
     `git diff main..topic | writegate propose -`.
     """
     from proxy.change.intents import Patch
-    from proxy.change.marks.concerns import Concern, Mark
+    from proxy.change.marks.concerns import Concern
     from proxy.change.records import Agent
     from proxy.change.text.encoding import decode
     from proxy.disk.git.dirs import project_of
@@ -49,7 +49,7 @@ def propose(file: BinaryIO, root: str | None) -> None:
         return
     click.echo(change.id)
     for mark in change.warnings:
-        if Mark.of(mark).concern is Concern.CUT_SHORT:
+        if mark.concern is Concern.CUT_SHORT:
             warn(f"Change {change.id} {mark}.")
     if change.state == "rejected":
         raise Refusal(f"Change {change.id} was rejected. {change.reason}")

@@ -39,7 +39,7 @@ class HistoryList(RowList[Moment]):
         differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
         marked = (" !" * bool(row.kind == Kind.OUTSIDE and row.warnings), f"bold {palette.red}")
         right = Text.assemble(list_rows.totals(row, palette), differs, marked, "  ")
-        for name in (row.agent, row.decided_by)[: 1 + (width >= _WIDE)]:
+        for name in (row.agent, row.decided_by.name)[: 1 + (width >= _WIDE)]:
             column = Text(visible(name), palette.muted)
             column.truncate(14 if width < _WIDE else 18, overflow="ellipsis", pad=True)
             right.append_text(column + " ")

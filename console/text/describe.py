@@ -71,7 +71,8 @@ def totals(entry: Entry) -> str:
 
 def cautions(entry: Entry) -> list[str]:
     """All that a person should know before approving, each completing "This change …"."""
-    return [*entry.warnings, *[CANNOT_BE_UNDONE] * entry.too_large]
+    marks = [str(mark) for mark in entry.warnings]
+    return [*marks, CANNOT_BE_UNDONE] if entry.too_large else marks
 
 
 def unchecked(agent: Agent) -> str:
@@ -84,7 +85,7 @@ def unchecked(agent: Agent) -> str:
 def decision(entry: Entry) -> str:
     if entry.decided and entry.was_already_done:
         return f"found on disk, {moment(entry.decided)}, so nothing had to be written"
-    by = f" by {visible(entry.decided_by)}" if entry.decided_by else ""
+    by = f" by {visible(entry.decided_by.name)}" if entry.decided_by else ""
     when = f", {moment(entry.decided)}" if entry.decided else ""
     state: str = "applied, and later undone," if entry.state == "undone" else entry.state
     if entry.kind == Kind.OUTSIDE:

@@ -1,8 +1,8 @@
 """Who or what decided a change."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
 
 
 class Authority(StrEnum):
@@ -15,30 +15,28 @@ class Authority(StrEnum):
     FLAG = "flag"
 
 
-class Decider(str):
-    """Who decided. It reads as the history names them: `ana (console)`, `rule 2` or `grant`."""
+@dataclass(frozen=True)
+class Decider:
+    """Who decided a change. A decider is false if nobody did."""
 
-    authority: Authority
-    rules: tuple[int, ...]
+    name: str  # as the history shows it: `ana (console)`, `rule 2` or `grant`
+    authority: Authority = Authority.PERSON
+    rules: tuple[int, ...] = ()
 
-    def __new__(
-        cls, name: str, authority: Authority = Authority.PERSON, rules: tuple[int, ...] = ()
-    ) -> Self:
-        decider = super().__new__(cls, name)
-        decider.authority, decider.rules = authority if name else Authority.NOBODY, rules
-        return decider
+    def __str__(self) -> str:
+        return self.name
 
-    @classmethod
-    def of(cls, by: str) -> "Decider":
-        """A plain name is a person's."""
-        return by if isinstance(by, Decider) else cls(by)
+    def __bool__(self) -> bool:
+        return self.authority is not Authority.NOBODY
 
-    @classmethod
-    def standing(cls, rules: Iterable[int], *, granted: bool = False) -> Self:
-        """The config's rules with these numbers, and perhaps a grant."""
+    @staticmethod
+    def standing(rules: Iterable[int], *, granted: bool = False) -> "Decider":
+        """Return the decider that stands for the rules with these numbers, and perhaps a grant."""
         numbers = tuple(sorted(set(rules)))
-        names = sorted(["grant"] * granted + [f"rule {number}" for number in numbers])
-        return cls(", ".join(names), Authority.GRANT if granted else Authority.RULES, numbers)
+        names = sorted(f"rule {number}" for number in numbers)
+        if granted:
+            return Decider(", ".join(["grant", *names]), Authority.GRANT, numbers)
+        return Decider(", ".join(names), Authority.RULES, numbers) if numbers else NOBODY
 
 
-NOBODY = Decider("")
+NOBODY = Decider("", Authority.NOBODY)

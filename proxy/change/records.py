@@ -112,7 +112,7 @@ class Entry:
         return bool(self.note) or self.state != "applied" or was == "undone"
 
     def is_marked(self, concern: Concern) -> bool:
-        return any(Mark.of(warning).concern is concern for warning in self.warnings)
+        return any(warning.concern is concern for warning in self.warnings)
 
 
 @dataclass(frozen=True, kw_only=True)

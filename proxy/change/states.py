@@ -22,7 +22,9 @@ class IllegalMove(Exception):
     """A bug, and so no `Refusal`: nothing may carry on as if the change had merely failed."""
 
 
-def moved(change: Change, state: State, by: str | None = None, reason: str | None = None) -> Change:
+def moved(
+    change: Change, state: State, by: Decider | None = None, reason: str | None = None
+) -> Change:
     """The change in its next state. With `by`, that is a decision, and is made now."""
     if state not in MOVES[change.state]:
         raise IllegalMove(f"Change {change.id} is {change.state}, and cannot become {state}.")
@@ -31,4 +33,4 @@ def moved(change: Change, state: State, by: str | None = None, reason: str | Non
         return replace(change, decided=None, decided_by=NOBODY)
     if state in ("running", "applied"):
         change = replace(change, stale=False)
-    return change if by is None else replace(change, decided=time.time(), decided_by=Decider.of(by))
+    return change if by is None else replace(change, decided=time.time(), decided_by=by)

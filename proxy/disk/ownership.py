@@ -50,7 +50,8 @@ def marks(concern: Concern, trees: Iterable[tuple[str, Node | None]]) -> list[Ma
     """One that names what is `foreign` in these trees, if anything is."""
     if not (paths := [path for top, tree in trees for path in foreign(top, tree)]):
         return []
-    return [Mark(concern, min(paths) + f" and {len(paths) - 1:,} more" * (len(paths) > 1))]
+    others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return [Mark(concern, (min(paths) + others,))]
 
 
 def foreign(top: str, tree: Node | None) -> Iterator[str]:

@@ -15,7 +15,7 @@ class Obstacle(StrEnum):
     TOO_LARGE = "cannot be undone"
     CONFLICT = "conflict"
     STALE = "stale"
-    CONFLICT_MARKERS = MARKERS
+    CONFLICT_MARKERS = str(MARKERS)
     PARTLY_CHOSEN = "you chose only some hunks"
     REVISED = "has a later revision"
     EDITED = "edited"

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NoReturn
 
 from proxy.change.databases import files_of
-from proxy.change.deciders import Authority, Decider
+from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.patches.write import quoted
 from proxy.change.records import Change, State
 from proxy.change.states import moved
@@ -20,7 +20,7 @@ from proxy.disk.files import read
 from proxy.plan.whole_databases import open_databases
 from proxy.queue import dependencies
 from proxy.queue.pending import ALREADY_DONE, pending, refresh, restage
-from proxy.queue.replan import Delay
+from proxy.queue.replan import Problem
 from proxy.queue.self_approval import require_person
 from proxy.queue.sets import as_one, net_plan
 from proxy.queue.state import Gate
@@ -42,32 +42,34 @@ class Stale(Refusal):
         self.change = change
 
 
-def person(where: str) -> Decider:
+def person(where: str) -> str:
     """How the history names whoever is at the keyboard."""
     try:
-        return Decider(f"{getpass.getuser()} ({where})")
+        return f"{getpass.getuser()} ({where})"
     except (KeyError, OSError, ImportError):  # no name: in a container, or with no USERNAME
-        return Decider(where)
+        return where
 
 
 def approve(
     gate: Gate,
     shown: Mapping[int, int],
-    by: str,
+    by: str | Decider,
     hunks: Collection[int] | None = None,
     *,
     choice: Choice | None = None,
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
+    `by` is the name of the person who approves, or the rules and grants that do.
     `choice` is what to leave out, in any of its files. `hunks` may name those to take instead.
     """
-    if Decider.of(by).authority is Authority.PERSON:
+    by = Decider(by) if isinstance(by, str) else by
+    if by.authority is Authority.PERSON:
         require_person(gate)
     capture.require_for_run(gate, min(shown))
     with gate.exclusive():
         members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
-        if Decider.of(by).authority is not Authority.PERSON and any(m.put_back for m in members):
+        if by.authority is not Authority.PERSON and any(m.put_back for m in members):
             raise Refusal("Only the person may approve a change that was rejected and put back.")
         waiting = waiting_for_databases(members) if hunks is None else {}
         if 0 < len(waiting) < len(members):
@@ -114,7 +116,7 @@ def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
 
 
 def _approve_rest(
-    gate: Gate, members: Sequence[Change], waiting: Mapping[int, str], by: str, choice: Choice
+    gate: Gate, members: Sequence[Change], waiting: Mapping[int, str], by: Decider, choice: Choice
 ) -> NoReturn:
     """Apply the changes of a set that wait for no database, and say that the others are pending."""
     rest = {member.id: member.revision for member in members if member.id not in waiting}
@@ -136,11 +138,11 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
     for change, problem in checked:
         verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
         if change.permission and is_agent_gone(gate, change):
-            problem = "The agent that asked has gone."
-        if isinstance(problem, Delay):
-            raise _delayed(change, problem)
+            problem = Problem("The agent that asked has gone.")
+        if problem and problem.is_temporary:
+            raise _delayed(change, problem.cause)
         if problem:
-            _close(gate, change, "failed", "", problem)
+            _close(gate, change, "failed", NOBODY, problem.cause)
             raise Refusal(f"Change {change.id} failed, and nothing was written. {problem}")
         if verdict.action == "deny":
             _close(
@@ -157,7 +159,9 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
     require_person(gate)
     with gate.exclusive():
         with gate.db.transaction():
-            changes = [moved(pending(gate, number), "rejected", by, reason) for number in ids]
+            changes = [
+                moved(pending(gate, number), "rejected", Decider(by), reason) for number in ids
+            ]
             changes = [replace(change, rejection=changes[0].id) for change in changes]
             outbox.with_decision(gate, changes).post(gate)
             for change in changes:
@@ -172,7 +176,7 @@ def withdraw(gate: Gate, number: int, reason: str) -> bool:
         change = gate.changes.get(number)
         if change.state not in ("pending", "approved") or change.put_back:
             return False
-        _close(gate, change, "withdrawn", "", reason)
+        _close(gate, change, "withdrawn", NOBODY, reason)
         return True
 
 
@@ -180,7 +184,7 @@ def _delayed(change: Change, cause: str) -> Refusal:
     return Refusal(f"Nothing was written, and change {change.id} is still pending. {cause}")
 
 
-def _close(gate: Gate, change: Change, state: State, by: str, reason: str) -> None:
+def _close(gate: Gate, change: Change, state: State, by: Decider, reason: str) -> None:
     restage(gate, gate.changes.put(moved(change, state, by, reason)))
 
 

@@ -55,7 +55,7 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
             verdict, why = Verdict("ask"), f"a run's marked changes wait, and this {concerns[0]}"
         elif waits_if_marked or rules.foresee(access, named, marked=True).action != verdict.action:
             why += ", unless the change is marked"
-        yield Forecast(access, verdict.action, verdict.by, why)
+        yield Forecast(access, verdict.action, verdict.by.name, why)
 
 
 def agents_at(gate: Gate, path: str, name: str | None, root: str | None) -> list[Agent]:
@@ -82,7 +82,7 @@ def _likeliest_root(path: str) -> str:
 
 def _why(verdict: Verdict, access: Access, rules: Rules) -> str:
     if verdict.by:
-        return f"{verdict.by.replace('grant', 'your grant')} {_VERBS[verdict.action]} it"
+        return f"{verdict.by.name.replace('grant', 'your grant')} {_VERBS[verdict.action]} it"
     if access != "read" and not rules.trusted:
         return "nothing is allowed while the config is broken, or is a link into a root"
     return "no rule covers it"

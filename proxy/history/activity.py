@@ -41,7 +41,9 @@ class Line:
     @property
     def warnings(self) -> list[str]:
         """Of what went around the gate. What came through it was marked before its approval."""
-        return [] if self.change else [*detect.path_marks(filter(None, (self.source, self.path)))]
+        if self.change:
+            return []
+        return [str(mark) for mark in detect.path_marks(filter(None, (self.source, self.path)))]
 
     @property
     def origin(self) -> str:
@@ -200,7 +202,7 @@ def _lines_of(change: Change) -> Iterator[Line]:
     ours, theirs = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
     for step in change.plan.main_steps:
         source = step.source if isinstance(step, Rename) else ""
-        when, by = change.decided or 0, Decider.of(change.decided_by) if ours else NOBODY
+        when, by = change.decided or 0, change.decided_by if ours else NOBODY
         yield Line(when, _verb(step), step.path, source, ours, entry=theirs, decided_by=by)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
+from proxy.change.deciders import Decider
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
 from proxy.change.plans import Plan, Put, leaves
@@ -151,7 +152,7 @@ def carry_out(
             raise Refusal(f"{_CHANGED} {refusal}") from None
         if change.plan != shown.plan:
             raise Refusal(_CHANGED)
-        return gate.committer.commit(replace(change, agent=by), by)
+        return gate.committer.commit(replace(change, agent=by), Decider(by))
 
 
 def _draft(tool: str, kind: Kind) -> Change:

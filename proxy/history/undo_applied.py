@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
@@ -69,7 +70,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
         plan=plan,
     )
     undo = with_nearest_owners(undo, plan, tuple(change.root for change in changes))
-    marks = (Mark(Concern.DATABASE_LEFT, database) for database in left)
+    marks = (Mark(Concern.DATABASE_LEFT, (database,)) for database in left)
     return replace(undo, warnings=(*undo.warnings, *marks))
 
 
@@ -95,7 +96,7 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
         names = ", ".join(map(str, change.covers))
         exception = ", except for an open database" if whole_databases.left_by(change) else ""
         reason = f"Takes back change {names}{exception}."
-        return gate.committer.commit(replace(change, agent=by, reason=reason), by)
+        return gate.committer.commit(replace(change, agent=by, reason=reason), Decider(by))
 
 
 def _partial_undos(gate: Gate, after: int) -> list[Entry]:

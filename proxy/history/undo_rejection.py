@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.deciders import Authority
 from proxy.change.intents import Edit, given_files
-from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.marks.concerns import Concern
 from proxy.change.records import Change, Entry
 from proxy.change.states import moved
 from proxy.gate.decisions import has_nothing_to_do, is_agent_gone
@@ -168,7 +168,7 @@ def _reopened(gate: Gate, change: Change, by: str) -> Change:
         rejection=0,
         forwarded=False,
         staged=gate.tasks.get(change.task).staging and not change.question,
-        warnings=tuple(w for w in change.warnings if Mark.of(w).concern != Concern.UNCERTAIN),
+        warnings=tuple(w for w in change.warnings if w.concern != Concern.UNCERTAIN),
     )
 
 
@@ -183,7 +183,7 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
     for change, problem in checked:
         if change.id in reopened:
             if problem or has_nothing_to_do(change):
-                cause = problem or "It would change nothing."
+                cause = problem.cause if problem else "It would change nothing."
                 plan.staying[change.id] = cause + _missing_base(change, others)
             else:
                 plan.returning.append(change)

@@ -41,7 +41,7 @@ class Forecast:
         doubts = (
             one for old in self.old.values() for one in self.call.file_tools.doubts(self.call, old)
         )
-        return tuple(Mark(Concern.UNCERTAIN, doubt) for doubt in dict.fromkeys(doubts))
+        return tuple(Mark(Concern.UNCERTAIN, (doubt,)) for doubt in dict.fromkeys(doubts))
 
     def is_as(self, plan: Plan) -> bool:
         """Whether it writes just what that plan does."""

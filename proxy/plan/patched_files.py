@@ -44,7 +44,7 @@ def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
         files.drop_emptied_folders()
     transitions = tuple(files.transitions())
     doubt = next(content.doubts(files.results), patch.doubt)
-    marks = (Mark(Concern.CUT_SHORT, doubt),) if doubt else ()
+    marks = (Mark(Concern.CUT_SHORT, (doubt,)),) if doubt else ()
     return PatchOutcome(Transform(transitions, Kind.PATCH), marks)
 
 

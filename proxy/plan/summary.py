@@ -31,7 +31,7 @@ LARGEST_SHOWN = 128 * MB
 def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     added = removed = 0
     steps = plan.main_steps
-    warnings = [warning for warning in change.warnings if Mark.of(warning).concern in LASTING]
+    warnings = [warning for warning in change.warnings if warning.concern in LASTING]
     # A file is marked under the name that it is reached or copied by, too.
     named = named_paths(change.intent).values() if change.intent else ()
     paths = [*named, *(path for step in steps for path in touched(step))]

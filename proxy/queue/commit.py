@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
 from proxy.change.plans import ends
 from proxy.change.records import Change, State
@@ -47,7 +48,9 @@ class Committer:
         self._changes, self._agents, self._authorships = changes, agents, authorships
         self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
 
-    def commit(self, change: Change, by: str, also: Callable[[], object] = lambda: None) -> Change:
+    def commit(
+        self, change: Change, by: Decider, also: Callable[[], object] = lambda: None
+    ) -> Change:
         """What `also` stores is recorded in the same transaction. Recovery does without it."""
         change = moved(change, "applied", by)
         paths = [end for step in change.plan.steps for end in ends(step)]

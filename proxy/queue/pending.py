@@ -7,7 +7,7 @@ from proxy.change.deciders import NOBODY
 from proxy.change.records import Change
 from proxy.change.states import moved
 from proxy.queue import dependencies
-from proxy.queue.replan import Delay, recheck_in_order
+from proxy.queue.replan import Problem, recheck_in_order
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
@@ -32,14 +32,14 @@ def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, s
     queue = gate.changes.entries(["pending"])
     suspects = queue if paths is None else dependencies.following(queue, paths)
     return {
-        change.id: problem
+        change.id: problem.cause
         for group in dependencies.decision_groups(queue, (entry.id for entry in suspects))
         for change, problem in up_to_date(gate, dependencies.group_of(gate, group))
         if problem
     }
 
 
-def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, str]]:
+def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, Problem | None]]:
     def still_pending() -> list[Change]:
         return [change for change in map(gate.changes.get, ids) if change.state == "pending"]
 
@@ -56,7 +56,7 @@ def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, str]]:
         return [(change, problem) for change, problem in checked if change.id not in done]
 
 
-def _done_already(checked: Sequence[tuple[Change, str]]) -> dict[int, Change]:
+def _done_already(checked: Sequence[tuple[Change, Problem | None]]) -> dict[int, Change]:
     """Those that the disk itself holds, and not just an earlier staged change."""
     done, open_paths = {}, dependencies.Footprint()
     for change, problem in checked:
@@ -68,7 +68,7 @@ def _done_already(checked: Sequence[tuple[Change, str]]) -> dict[int, Change]:
     return done
 
 
-def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, str]]:
+def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, Problem | None]]:
     """Plan pending changes again and store the result. Hold the gate's lock."""
     checked = list(recheck_in_order(gate, changes))
     store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
@@ -85,11 +85,13 @@ def restage(gate: Gate, *decided: Change) -> None:
     names = ", ".join(str(change.id) for change in decided[:10])
     before = [gate.changes.get(entry.id) for entry in group]
     for original, (change, problem) in zip(before, refresh(gate, before), strict=True):
-        if not isinstance(problem, Delay) and (problem or not change.plan.steps):
+        if problem and problem.is_temporary:
+            continue
+        if problem or not change.plan.steps:
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
             # It keeps the plan that was shown, in case the person puts it back.
-            withdrawn = moved(original, "withdrawn", "", reason)
+            withdrawn = moved(original, "withdrawn", NOBODY, reason)
             gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
 
 

@@ -1,7 +1,7 @@
 """Planning a pending change again, and telling whether it is still the one that was shown."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from proxy.change.intents import Append, Edit, Write
 from proxy.change.nodes import File, Node
@@ -20,8 +20,15 @@ from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
 
 
-class Delay(str):
-    """Why a change cannot be planned just now. It stays pending."""
+@dataclass(frozen=True)
+class Problem:
+    """Why a pending change cannot be planned."""
+
+    cause: str
+    is_temporary: bool = False  # The change stays pending, because the cause will pass.
+
+    def __str__(self) -> str:
+        return self.cause
 
 
 def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWork) -> Change:
@@ -50,7 +57,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
 
 def recheck_in_order(
     gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
-) -> Iterator[tuple[Change, str]]:
+) -> Iterator[tuple[Change, Problem | None]]:
     """Each on top of those before it. One that cannot be planned comes with the cause."""
     view, uncommitted = earlier or Overlay(), UncommittedWork(gate)
     for change in changes:
@@ -59,10 +66,10 @@ def recheck_in_order(
         except StoreError:
             raise
         except EXPECTED as error:
-            yield change, Delay(explain(error)) if is_passing(error) else explain(error)
+            yield change, Problem(explain(error), is_passing(error))
         else:
             view = view.after(change.plan.steps) if change.staged else view
-            yield change, ""
+            yield change, None
 
 
 def three_way(change: Change, current: File) -> Merged | None:

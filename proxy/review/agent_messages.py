@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from proxy.change.deciders import Authority, Decider
+from proxy.change.deciders import Authority
 from proxy.change.records import Entry
 from proxy.change.tasks import Task
 from proxy.queue.commit import NOT_WHOLE
@@ -94,7 +94,7 @@ def _decision(entry: Entry) -> object:
 
 
 def _rejection(entry: Entry) -> str:
-    by = Decider.of(entry.decided_by)
+    by = entry.decided_by
     who = by if by.rules or by.authority is Authority.FLAG else "the person"
     reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
     return f"rejected by {who}. Nothing was written. {reason}"

@@ -42,7 +42,7 @@ def add(
     comment = Comment(
         task=about.task,
         change=about.id,
-        author=str(by),
+        author=by,
         created=time.time(),
         text=_checked(text),
         root=about.root,

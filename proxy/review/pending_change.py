@@ -7,6 +7,7 @@ from functools import cached_property
 from proxy.change.records import Change
 from proxy.queue import dependencies
 from proxy.queue.pending import up_to_date
+from proxy.queue.replan import Problem
 from proxy.queue.sets import as_one
 from proxy.queue.state import Gate
 from proxy.review.file_list import Steps, steps_by_path
@@ -46,7 +47,9 @@ def look(gate: Gate, ids: Collection[int]) -> Review:
     return reviewed(gate, ids, up_to_date(gate, dependencies.group_of(gate, ids)))
 
 
-def reviewed(gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, str]]) -> Review:
+def reviewed(
+    gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, Problem | None]]
+) -> Review:
     if not checked:
         decided = gate.changes.get(max(ids))
         return Review(decided, (decided,))
@@ -54,5 +57,5 @@ def reviewed(gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, s
     if failed := [f"Change {change.id}: {problem}" for change, problem in checked if problem]:
         workable = [change for change, problem in checked if not problem]
         shown = as_one(gate, workable) if len(members) > 1 and workable else members[-1]
-        return Review(shown, members, failed[0] if len(members) > 1 else checked[0][1])
+        return Review(shown, members, failed[0] if len(members) > 1 else str(checked[0][1]))
     return Review(as_one(gate, members), members)

@@ -116,11 +116,11 @@ def values_of(record: object, kind: type) -> dict[str, Any]:
 
 def _tagged(record: object) -> dict[str, Any]:
     values = values_of(record, type(record))
-    # These read as English, and JSON would store just that.
+    # A mark and a decider are stored as lists, without a tag.
     if isinstance(record, records.Entry) and record.warnings:
-        values["warnings"] = [(m.concern, *m.details) for m in map(Mark.of, record.warnings)]
-    if isinstance(record, records.Entry) and (by := Decider.of(record.decided_by)):
-        values["decided_by"] = by.authority, by, *by.rules
+        values["warnings"] = [(m.concern, *m.details) for m in record.warnings]
+    if isinstance(record, records.Entry) and (by := record.decided_by):
+        values["decided_by"] = by.authority, by.name, *by.rules
     return {_TAG: _NAMES[type(record)], **values}
 
 
@@ -131,7 +131,9 @@ def _typed(values: dict[str, Any]) -> dict[str, Any]:
     if "kind" in values:
         typed["kind"] = _member(Kind, values["kind"])
     if marks := values.get("warnings"):
-        typed["warnings"] = tuple(Mark(_member(Concern, name), *rest) for name, *rest in marks)
+        typed["warnings"] = tuple(
+            Mark(_member(Concern, name), tuple(rest)) for name, *rest in marks
+        )
     if by := values.get("decided_by"):
         typed["decided_by"] = Decider(by[1], _member(Authority, by[0]), by[2:])
     return typed

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from proxy.change.deciders import Authority, Decider
+from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.intents import Transform
 from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File, Folder, walk
@@ -143,7 +143,9 @@ class RunSet:
         """No other change may build on these. The command knows what it did, so its agent is not
         told."""
         gate = self.gate
-        changes = [moved(gate.changes.get(number), "withdrawn", "", reason) for number in numbers]
+        changes = [
+            moved(gate.changes.get(number), "withdrawn", NOBODY, reason) for number in numbers
+        ]
         with gate.db.transaction():
             for change in changes:
                 gate.changes.put(change)
@@ -181,7 +183,7 @@ class RunSet:
                 is_allowed = {verdict.action for verdict in verdicts} == {"allow"}
                 if is_allowed and _needs_no_person([as_one(gate, members)]):
                     shown |= {member.id: member.revision for member in members}
-                    deciders += [Decider.of(verdict.by) for verdict in verdicts]
+                    deciders += [verdict.by for verdict in verdicts]
             if shown:
                 granted = any(decider.authority == Authority.GRANT for decider in deciders)
                 by = Decider.standing((n for d in deciders for n in d.rules), granted=granted)

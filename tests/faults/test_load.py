@@ -120,7 +120,7 @@ def test_twenty_proxies_and_racing_decisions(world, figure):
         assert times_on_disk(files, kind, mark, arguments) == int(not reply.failed), reply.text
     assert not [name for name in files if ".writegate-" in name]
     log = list(world.gate.changes.newest_first())
-    applied = {entry.id: entry.decided_by for entry in log if entry.state == "applied"}
+    applied = {entry.id: entry.decided_by.name for entry in log if entry.state == "applied"}
     assert len(applied) == sum(not reply.failed for reply in replies) > len(replies) / 2
     won, lost = zip(*(decider.result() for decider in deciders), strict=True)
     claimed = list(chain(*won))

@@ -91,7 +91,7 @@ def with_notebooks(world, client):
     if client.name == "qwen-code":
         assert_as_shown(client, "ended.ipynb")
     else:
-        assert "gives the new cell a random id" in person.held(client).warnings[0]
+        assert "gives the new cell a random id" in str(person.held(client).warnings[0])
         change, _ = person.approve(client)
         assert '"id"' in change.note
 

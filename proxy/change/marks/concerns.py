@@ -1,5 +1,6 @@
 """What a change can be marked for."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
@@ -65,20 +66,13 @@ LASTING = (
 )
 
 
-class Mark(str):
-    """A concern about one change, with the details that its wording needs. It reads as that."""
+@dataclass(frozen=True)
+class Mark:
+    """A concern about one change, with the details that the concern's wording needs."""
 
     concern: Concern
-    details: tuple[int | str, ...]
+    details: tuple[int | str, ...] = ()
 
-    def __new__(cls, concern: Concern, *details: int | str) -> Self:
-        mark = super().__new__(cls, concern.wording.format(*details))
-        mark.concern, mark.details = concern, details
-        return mark
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Mark, (self.concern, *self.details)
-
-    @classmethod
-    def of(cls, warning: str) -> "Mark":
-        return warning if isinstance(warning, Mark) else cls(Concern.OTHER, warning)
+    def __str__(self) -> str:
+        """Return the words that complete "This change …"."""
+        return self.concern.wording.format(*self.details)

@@ -121,7 +121,7 @@ def format_marks(path: str, start: Callable[[], bytes]) -> list[Mark]:
     """For a file that comes to stand at `path`, and whose first bytes `start` gives."""
     if (suffix := _DOCUMENT.search(path)) and (data := start()):
         plain = not (is_binary(data) or document_kind(data))
-        return [Mark(Concern.NO_DOCUMENT, suffix[0].lower())] * plain
+        return [Mark(Concern.NO_DOCUMENT, (suffix[0].lower(),))] * plain
     return []
 
 
@@ -139,7 +139,7 @@ def content_marks(diff: Diff) -> list[Mark]:
         marks.append(Mark(Concern.INVISIBLE))
     emptied = not _BLANK.fullmatch(diff.old.data) and _BLANK.fullmatch(diff.new.data)
     if emptied or _SMALL_FILE <= diff.old.length > 2 * diff.new.length:
-        marks.append(Mark(Concern.SHRINKS, diff.old.length, diff.new.length))
+        marks.append(Mark(Concern.SHRINKS, (diff.old.length, diff.new.length)))
     new, old = _lines(added), _lines(removed)
     numbers = (index + 1 for block in diff.blocks for index in block.old)
     signs = {

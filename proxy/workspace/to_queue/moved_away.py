@@ -67,7 +67,7 @@ def mark_moved_away(
     marks: dict[int, Mark] = {}
     for deleted, target in moves:
         names = (_shown(end, copy.root) for end in (deleted.path, target))
-        marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, *names))
+        marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, tuple(names)))
     with gate.exclusive(), gate.db.transaction():
         for number, mark in marks.items():
             change = gate.changes.get(number)

@@ -97,7 +97,7 @@ def test_what_git_passes_over_is_shown_and_marked(world, sh, watch, git, script,
     sh(f"{script}; echo noise > run.log")
     entry = next_entry()
     assert entry.paths == (str(world.root / path),)
-    assert mark in " ".join(entry.warnings).lower()
+    assert mark in " ".join(map(str, entry.warnings)).lower()
     world.cli("undo", entry.id)
     sh("rm run.log")
     assert snapshot(world.root) == before

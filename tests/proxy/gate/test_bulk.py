@@ -5,7 +5,7 @@ import pytest
 from proxy.change.kinds import Kind
 from proxy.change.records import Entry
 from proxy.gate.bulk import Obstacle, Policy, sort_out
-from proxy.plan.summary import MARKERS
+from proxy.plan.summary import MARKERS, OUTSIDE
 
 POLICIES = Policy.AFTER_SUMMARY, Policy.AS_PROPOSED, Policy.UNATTENDED
 
@@ -26,7 +26,7 @@ def entry(number, **facts):
             {"conflict": True, "stale": True, "revision": 2},
             (Obstacle.CONFLICT, Obstacle.REVISED, Obstacle.CONFLICT),
         ),
-        ({"warnings": ("is outside the roots",)}, (None, None, Obstacle.MARKED)),
+        ({"warnings": (OUTSIDE,)}, (None, None, Obstacle.MARKED)),
         ({"warnings": (MARKERS,)}, (Obstacle.CONFLICT_MARKERS, None, Obstacle.MARKED)),
     ],
 )

@@ -75,7 +75,7 @@ def test_a_hooked_write_returns_as_one_that_writegate_writes(world):
     path.write_text("mine\n")
     world.cli("undo", entry.id)
     (waiting,) = world.json("pending")  # It is not withdrawn, though its hook has ended.
-    assert OUTSIDE in waiting["warnings"] and waiting["conflict"]
+    assert str(OUTSIDE) in waiting["warnings"] and waiting["conflict"]
     path.unlink()
     look(world.gate, [entry.id])
     world.approve(entry.id)

@@ -219,7 +219,7 @@ def test_a_set_shows_written_text_whatever_it_takes_the_place_of(world, agent, t
     assert agent.call("write_file", path=path, content="#\0\nrm -rf ~\n").ok
     shown = look(world.gate, [1, 2]).change
     assert shown.added == 2
-    assert "adds invisible or bidirectional characters" in shown.warnings
+    assert "adds invisible or bidirectional characters" in map(str, shown.warnings)
 
 
 def test_a_set_can_be_undone_if_each_of_its_changes_could(world, agent):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from proxy.change.deciders import Decider
 from proxy.change.records import Change
 from proxy.change.states import IllegalMove, moved
 from proxy.gate import access
@@ -164,7 +165,7 @@ def test_a_change_that_has_ended_cannot_be_applied(world):
     world.cli("reject", *propose(world, [write("a", "x")]))
     rejected: Change = world.gate.changes.get(1)
     with pytest.raises(IllegalMove), world.gate.exclusive():
-        world.gate.committer.commit(rejected, "test")
+        world.gate.committer.commit(rejected, Decider("test"))
     assert not snapshot(world.root)
     with pytest.raises(IllegalMove):
         moved(rejected, "approved")

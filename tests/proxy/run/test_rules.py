@@ -100,7 +100,7 @@ def test_a_move_out_of_the_review_is_not_applied_as_a_deletion(world, script, pl
         run.command(f"rm junk; {script}")
         assert run.end().allowed == 1
         marks = [mark for entry in world.queue() for mark in entry.warnings]
-        assert Mark(Concern.MOVED_AWAY, "text/thesis.md", place) in marks
+        assert Mark(Concern.MOVED_AWAY, ("text/thesis.md", place)) in marks
         assert (run.root / "text/thesis.md").exists() and not (run.root / "junk").exists()
 
 
@@ -120,7 +120,7 @@ def test_nor_is_a_move_onto_a_file_that_the_rules_do_not_allow(world, config, is
         assert run.end().allowed == 0 and (run.root / "text/thesis.md").exists()
         marks = [mark for entry in world.queue() for mark in entry.warnings]
         assert marks == (
-            [Mark(Concern.MOVED_AWAY, "text/thesis.md", "final.md")] if is_marked else []
+            [Mark(Concern.MOVED_AWAY, ("text/thesis.md", "final.md"))] if is_marked else []
         )
 
 
@@ -139,7 +139,7 @@ def test_nor_is_a_move_to_the_sandboxs_own_home_or_tmp(sandboxed, overlays):
     done = sandboxed.run("mv a ~/Documents/; mkdir ~/.Trash; mv b ~/.Trash/; mv c /tmp/moved")
     places = {"a": f"{home}/Documents/a", "b": f"{home}/.Trash/b", "c": "/tmp/moved"}
     assert [entry.warnings for entry in world.queue()] == [
-        (Mark(Concern.MOVED_AWAY, *move),) for move in places.items()
+        (Mark(Concern.MOVED_AWAY, move),) for move in places.items()
     ]
     assert sorted(sandboxed.tree()) == [*"abc"] and "3 marked" in done.stderr
 

@@ -77,7 +77,7 @@ def test_what_destroys_no_document_is_written(world, writer):
 
 def test_a_document_that_appears_while_a_write_waits_is_kept(world, agent):
     number, _ = world.held(agent, "write_file", path="a.docx", content="words\n")
-    assert "plain text" in world.queue()[0].warnings[0]
+    assert "plain text" in str(world.queue()[0].warnings[0])
     world.write({"a.docx": zipped(document="Rent")})
     assert "would destroy it" in world.cli("approve", number, status=None).stderr
     assert zipfile.ZipFile(world.root / "a.docx").read("document") == b"Rent"

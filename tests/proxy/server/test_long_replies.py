@@ -96,7 +96,7 @@ def test_a_cut_read_that_is_written_back_is_marked(world, cut):
     for name, arguments in [("a", {}), ("a", {"tail": 150}), ("long", {})]:
         read = cut.call("read_text_file", path=name, **arguments).ok
         number, _ = world.held(cut, "write_file", path=name, content=read)
-        assert "notice from a read" in "".join(world.gate.changes.entry(number).warnings)
+        assert "notice from a read" in "".join(map(str, world.gate.changes.entry(number).warnings))
 
 
 def test_a_limit_that_cannot_work_is_refused(world):

@@ -10,6 +10,7 @@ from dataclasses import MISSING
 from pathlib import Path
 from string import Template
 
+from proxy.change.deciders import NOBODY
 from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.store import codec, database
 from proxy.store.schema import FORMAT_VERSION
@@ -89,6 +90,8 @@ def test_no_record_loses_a_field_or_changes_a_default():
     """Defaults are not stored, so a new default would rewrite history."""
     for name, field, pinned in pinned_defaults():
         now = codec.defaults(codec.CLASSES[name]).get(field, "gone")
+        if now is NOBODY:  # Format 1 stored a decider as its name.
+            now = now.name
         assert ("required" if now is MISSING else now) == pinned, (name, field)
 
 

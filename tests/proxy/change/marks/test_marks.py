@@ -7,7 +7,7 @@ from tests.support.world import numbered
 
 
 def marks(old, new):
-    return " ".join(content_marks(Diff(old.encode(), new.encode())))
+    return " ".join(map(str, content_marks(Diff(old.encode(), new.encode()))))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def marks(old, new):
 )
 def test_sensitive_paths_are_marked(path, mark):
     (found,) = path_marks([f"/project/{path}"])
-    assert mark in found
+    assert mark in str(found)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_real_writing_is_not(text):
 
 def test_mixing_two_encodings_is_marked():
     old = "café\n".encode("cp1252")
-    assert "not UTF-8" in content_marks(Diff(old, old + "thé\n".encode()))[0]
+    assert "not UTF-8" in str(content_marks(Diff(old, old + "thé\n".encode()))[0])
     assert not content_marks(Diff(old, old + b"tea\n"))
     assert not content_marks(Diff(old, old + "thé\n".encode("cp1252"), "windows-1252"))
     assert not content_marks(Diff(old, "café\nthé\n".encode()))
@@ -328,7 +328,7 @@ def test_text_that_poses_as_a_document_or_goes_into_a_binary_file_is_marked(worl
     assert agent.call("move_file", source="notes.md", destination="notes.pdf").ok
     assert agent.call("append_text_file", path="dot.png", content="x").ok
     assert agent.call("move_file", source="real.zip", destination="real.xlsx").ok
-    assert [entry.warnings for entry in world.queue()] == [
+    assert [tuple(map(str, entry.warnings)) for entry in world.queue()] == [
         ("makes a .docx file that is plain text, and will not open as one",),
         ("makes a .pdf file that is plain text, and will not open as one",),
         ("writes text into a binary file",),

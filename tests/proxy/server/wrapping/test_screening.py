@@ -39,7 +39,7 @@ def test_flags_override_either_way(world, toy):
     agent = world.serve(*holds, *passes, *toy.command)
     assert agent.call("act").ok
     assert agent.call("write_file", path="a", content="x").ok
-    assert world.gate.changes.entry(1).decided_by == "--pass-tool"
+    assert world.gate.changes.entry(1).decided_by.name == "--pass-tool"
     assert "outside allowed" in agent.call("write_file", path="../a", content="x").refusal
     for tool in ("peek", "read_file", "fail"):
         world.held(agent, tool, path="a")
