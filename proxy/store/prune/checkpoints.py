@@ -31,7 +31,8 @@ class Retention:
 
     def protect_new(self) -> None:
         for checkpoint in self._ages.keys() - self._doomed:
-            self._room.protect(self._content(checkpoint, self._reached[checkpoint.root]))
+            content = self._content(checkpoint, self._reached[checkpoint.root])
+            self._room.protect(checkpoint.root, _purpose(checkpoint), content)
 
     def items(self, oldest: float) -> Iterator[Item]:
         """The checkpoints that may stay if there is room. `oldest` is an age in seconds."""

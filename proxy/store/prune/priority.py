@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 
 DAY = 24 * 3600
 # This part of the room goes to the smallest items first, so that the checkpoints which the person
@@ -19,7 +20,8 @@ class Purpose(IntEnum):
     UNDO = 1
     PUT_BACK = 2  # The change was rejected, and can be put back in the queue.
     AUTOMATIC_CHECKPOINT = 3
-    DIFF = 4  # The change was withdrawn for good, and can only be shown.
+    WAITING = 4  # Nobody has decided on the change, so it must not push out what is needed.
+    DIFF = 5  # The change was withdrawn for good, and can only be shown.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +42,19 @@ class Room:
         self._sizes, self._keep_size = sizes, keep_size
         self._used, self._limit = 0, keep_size
         self._used_by_project = Counter[str]()
+        self._protected: list[Item] = []
         self.kept: set[str] = set()
 
-    def protect(self, content: Iterable[str]) -> None:
-        """Keep content that waits or is new. It takes no room, and so pushes nothing out."""
-        self.kept.update(content)
+    def protect(self, project: str, purpose: Purpose, content: Iterable[str]) -> None:
+        """Keep content that waits or is new, whether or not it fits.
+
+        The content still takes its turn at the room, like any item. So it pushes out only what it
+        would push out a day later, and it takes no room if it is too large for what is left.
+        """
+        added = set(content) - self.kept
+        size = sum(map(self.size_of, added))
+        self.kept |= added
+        self._protected.append(Item(project, purpose, 0, size, partial(self._reserve, size)))
 
     def size_of(self, digest: str) -> int:
         """How much room this content would take, which is none if it is kept already."""
@@ -66,8 +76,8 @@ class Room:
     def fill(self, items: Iterable[Item]) -> None:
         """Offer the room to the items, the most needed first."""
         needed, spare = list[Item](), list[Item]()
-        for item in items:
-            (spare if item.purpose == Purpose.DIFF else needed).append(item)
+        for item in (*self._protected, *items):
+            (spare if item.purpose >= Purpose.WAITING else needed).append(item)
         self._limit = int(self._keep_size * _SHARE_OF_SMALLEST)
         kept = self._share(item for item in needed if item.size <= self._limit)
         rest = [item for item in needed if item not in kept]
@@ -75,6 +85,11 @@ class Room:
         self._share(item for item in rest if item.purpose == Purpose.ASKED_CHECKPOINT)
         self._share(item for item in rest if item.purpose != Purpose.ASKED_CHECKPOINT)
         self._share(spare)
+
+    def _reserve(self, size: int) -> bool:
+        if fits := self._used + size <= self._limit:
+            self._used += size
+        return fits
 
     def _share(self, items: Iterable[Item]) -> set[Item]:
         """Each project offers its smallest item, and the turn goes to the project that would then

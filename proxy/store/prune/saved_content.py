@@ -44,7 +44,8 @@ class _ChangeRetention:
     def protect_new(self) -> None:
         for number, shelved, age in self._rows:
             if age < DAY:
-                self._room.protect(_content(self._changes.get(number), shelved))
+                change = self._changes.get(number)
+                self._room.protect(change.root, _purpose(change), _content(change, shelved))
 
     def items(self, oldest: float) -> Iterator[Item]:
         """The changes that may stay if there is room. `oldest` is an age in seconds."""
@@ -67,6 +68,8 @@ def _content(change: Change, shelved: str | None = None) -> set[str]:
 
 
 def _purpose(change: Change) -> Purpose:
+    if change.state in OPEN:
+        return Purpose.WAITING
     if change.can_be_put_back:
         return Purpose.PUT_BACK
     return Purpose.DIFF if change.state == "withdrawn" else Purpose.UNDO

@@ -224,3 +224,13 @@ def test_a_large_plan_stays_out_of_the_queue_and_goes_with_the_content(world):
     assert [entry["diff"] for entry in world.json("log")] == [None, None]
     world.cli("undo", 2)
     assert len(os.listdir(world.root / "e")) == 600 and os.listdir(world.root) == ["e"]
+
+
+def test_what_was_decided_today_counts_towards_the_size(world):
+    for name, size in (("a", 23), ("b", 1200)):
+        delete(world, name, name * size)
+    let_pass(world, 2)
+    delete(world, "c", "c" * 1100)
+    world.configure("keep_size = 2000")
+    command("prune")
+    assert saved(world) == "ac"
