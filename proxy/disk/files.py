@@ -29,7 +29,7 @@ from proxy.util.units import MB
 Kind = Literal["file", "folder", "link", "special"]
 
 TEMP_PREFIX = ".writegate-"
-TEMP_NAME = re.compile(re.escape(TEMP_PREFIX) + r"[0-9a-f]{12}-\d+\.(new|old|copy)")
+TEMP_NAME = re.compile(re.escape(TEMP_PREFIX) + r"[0-9a-f]{12}-\d+\.(new|old|copy|move)")
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 

@@ -149,6 +149,9 @@ SCENARIOS |= {
     "delete-without-swap": replace(SCENARIOS["delete"], file_system=tripwire.like_nfs),
     "move-over-without-swap": replace(SCENARIOS["move-over"], file_system=tripwire.like_nfs),
     "set-without-swap": replace(SCENARIOS["set"], file_system=tripwire.like_nfs),
+    "move-over-without-links": replace(SCENARIOS["move-over"], file_system=tripwire.like_fat),
+    "set-without-links": replace(SCENARIOS["set"], file_system=tripwire.like_fat),
+    "swap-without-links": replace(SCENARIOS["set-that-swaps"], file_system=tripwire.like_fat),
 }
 CHECKPOINTS = ["checkpoint", "later-checkpoint"]
 DECISIONS = [name for name, s in SCENARIOS.items() if not (s.input or name in CHECKPOINTS)]

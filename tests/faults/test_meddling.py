@@ -32,9 +32,11 @@ WITHOUT_SWAP = [
     ("overwrite-without-swap", "a"),
     ("overwrite-without-links", "a"),
     ("move-over-without-swap", "b"),
+    ("move-over-without-links", "b"),
     *FULL
     * [
         ("move-over-without-swap", "a"),
+        ("move-over-without-links", "a"),
         ("create-without-swap", "p/q/c"),
         ("create-without-links", "p/q/c"),
         ("delete-without-swap", "a"),
@@ -102,7 +104,7 @@ def test_a_save_after_a_kill_at_every_step_is_left_alone(world, name, path, figu
         figure("saves after a kill", 1)
 
 
-@pytest.mark.parametrize("name", ["set", "set-without-swap"])
+@pytest.mark.parametrize("name", ["set", "set-without-swap", "set-without-links"])
 def test_a_save_at_every_step_of_a_roll_back_is_never_lost(world, name, figure):
     trial, save = Trial(world, SCENARIOS[name]), partial(by_rename, world.root / "b")
     for number in itertools.count():

@@ -3,13 +3,14 @@
 Where the file system has no atomic swap, the old file is moved aside and checked, and the new one
 is linked in, which fails if somebody has saved to that name meanwhile. Where it has no hard links
 either, the new file is created at its name and written there, and `….new` is called `….copy`
-until that is done.
+until that is done. A file that has to be moved or put back there is copied in the same way, and
+`….old` is called `….move` meanwhile.
 """
 
 import errno
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from proxy import system
@@ -18,8 +19,12 @@ from proxy.change.plans import Put, Rename, Step, ends
 from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK
 from proxy.disk.nofollow import remove_tree
-from proxy.system import case_folding, file_operations, file_status, flushing, renaming
+from proxy.system import case_folding, file_operations, file_status, flushing, open_files, renaming
 from proxy.util.errors import Refusal
+from proxy.util.units import MB
+
+_LARGEST_COPY = 50 * MB
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Changed(Refusal):
@@ -37,6 +42,7 @@ class Job:
     built: str
     displaced: str
     copying: str  # The name of what was built, while a copy of it is written at the step's path.
+    moving: str  # The name of what was displaced, while a copy of it is written at a real name.
 
 
 def place(job: Job, saved: Saved) -> None:
@@ -44,7 +50,7 @@ def place(job: Job, saved: Saved) -> None:
     check_folders(step)
     try:
         if isinstance(step, Rename):
-            move(step.source, step.path, job.displaced)
+            move(job, step.source, step.path)
             return
         if step.in_place:
             if not has_mode(step.path, step.old):
@@ -65,13 +71,87 @@ def place(job: Job, saved: Saved) -> None:
         raise Changed(step.path) from None
 
 
-def move(source: str, target: str, spare: str) -> None:
+def move(job: Job, source: str, target: str) -> None:
     is_respelling = DISK.twin(target) == source  # Many disks take that for no change at all.
     if is_respelling or not renaming.rename_exclusively(source, target):
         # Linking from the source and then removing it would remove a save to the source.
-        renaming.rename_new(source, spare)
+        renaming.rename_new(source, job.displaced)
         case_folding.forget()
-        renaming.move_in(spare, target)
+        move_in(job, target)
+
+
+def move_in(job: Job, path: str) -> None:
+    """Move the displaced file to `path`. Raises FileExistsError if somebody has saved there."""
+    if renaming.link_in(job.displaced, path):
+        return
+    if _can_be_copied(job.displaced) and _move_by_copying(job, path):
+        return
+    renaming.rename_new(job.displaced, path)
+
+
+def abandon_move(job: Job) -> None:
+    """Remove the copy that `move_in` had begun, unless somebody else has saved to its name."""
+    if not status_of(job.moving):
+        return
+    check_folders(job.step)
+    for path in ends(job.step):
+        if is_start_of(path, job.moving):
+            discard(job.built)
+            withdraw(job, path, lambda taken: is_start_of(taken, job.moving))
+    if isinstance(job.step, Rename):  # For a `Put`, the `.new` shows that the step is not done.
+        discard(job.built)
+    os.rename(job.moving, job.displaced)
+
+
+def withdraw(job: Job, path: str, is_ours: Callable[[str], bool]) -> None:
+    """Move what a step placed at `path` to `.new`. A save that came just before is put back."""
+    renaming.rename_new(path, job.built)
+    if not is_ours(job.built):
+        renaming.move_in(job.built, path)
+
+
+def is_start_of(path: str, whole: str) -> bool:
+    if not DISK.kind(path) == DISK.kind(whole) == "file":
+        return DISK.node(path) == DISK.node(whole)
+    with DISK.open(path) as part, DISK.open(whole) as original:
+        while chunk := part.read(MB):
+            if chunk != original.read(len(chunk)):
+                return False
+    return True
+
+
+def _can_be_copied(path: str) -> bool:
+    """Whether a copy is quick, and can stand for the file. A program that has the file open would
+    go on writing to the original."""
+    status = file_status.lstat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return stat.S_ISLNK(status.st_mode)
+    if status.st_size > _LARGEST_COPY or status.st_nlink > 1 or not os.access(path, os.R_OK):
+        return False
+    return not any(open_files.open_for_writing({path: status}))
+
+
+def _move_by_copying(job: Job, path: str) -> bool:
+    """Returns False, and leaves no copy, if there is no room or the owner cannot be kept."""
+    os.rename(job.displaced, job.moving)
+    sync_folders([job])
+    original = DISK.node(job.moving)
+    assert original
+    try:
+        flushing.sync(build(path, original, path, lambda file: file))
+        if not holds(path, original):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+    except FileExistsError:
+        os.rename(job.moving, job.displaced)
+        raise
+    except (OSError, Refusal) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+            raise
+        abandon_move(job)
+        return False
+    sync_folders([job])
+    file_operations.unlink(job.moving)
+    return True
 
 
 def _copy_in(job: Job, new: Node, saved: Saved) -> None:

@@ -5,7 +5,7 @@ it, as `….old`, until the store has recorded the change. So until then any num
 taken back by renames alone, which need no free space, and which a later process can do after a
 crash: the temporary names follow from the token and the steps.
 
-A `.new` or a `.copy` is always ours to remove. An `.old` may be somebody's only copy.
+A `.new` or a `.copy` is always ours to remove. An `.old` or a `.move` may be somebody's only copy.
 """
 
 import os
@@ -17,6 +17,7 @@ from proxy.change.plans import Put, Rename, Step, ends, opens
 from proxy.disk import case_collisions
 from proxy.disk.apply.place import (
     Job,
+    abandon_move,
     are_one_file,
     change_mode,
     check_folders,
@@ -50,7 +51,9 @@ class Transaction:
         for number in case_collisions.order(steps):
             step = steps[number]
             stem = os.path.join(os.path.dirname(step.path), f"{TEMP_PREFIX}{token}-{number}")
-            self._jobs.append(Job(step, f"{stem}.new", f"{stem}.old", f"{stem}.copy"))
+            names = (f"{stem}.{ending}" for ending in ("new", "old", "copy", "move"))
+            self._jobs.append(Job(step, *names))
+        self._last_at = {job.step.path: job for job in self._jobs}
 
     def run(self, saved: Saved = lambda file: file) -> None:
         """After a failure, `roll_back`. After success, record it, then `clean_up`."""
@@ -76,7 +79,7 @@ class Transaction:
         """After a crash: whether every step had run. If so, they are synced."""
         for job in self._jobs:
             finish_link(job)
-        if not all(self._may_have_run()):
+        if any(status_of(job.moving) for job in self._jobs) or not all(self._may_have_run()):
             return False
         later: set[str] = set()
         for job in reversed(self._jobs):
@@ -90,6 +93,7 @@ class Transaction:
         """Returns what it had to leave. After an error it can be called again."""
         problems = []
         for number, job in enumerate(self._jobs):
+            abandon_move(job)
             if finish_link(job) and self._placed is not None:
                 self._placed = number + 1
         for job, ran in reversed(list(zip(self._jobs, self._may_have_run(), strict=True))):
@@ -140,9 +144,18 @@ class Transaction:
         return found
 
     def _is_unmoved(self, step: Rename) -> bool:
-        if self._is_source(step.source, step):
+        if self._is_source(step.source, step) and not self._is_refilled(step):
             return not self._is_source(step.path, step)
         return not status_of(step.path) and holds(step.source, step.node)  # FAT renumbers its files
+
+    def _is_refilled(self, step: Rename) -> bool:
+        """Whether another step has put its file at the source. A move by copying frees the source's
+        inode number, so that file may have the same one."""
+        other = self._last_at.get(step.source)
+        if not other or holds(step.source, step.node):
+            return False
+        new = other.step.node if isinstance(other.step, Rename) else other.step.new
+        return bool(status_of(other.copying)) or holds(step.source, new)
 
     def _is_source(self, path: str, step: Rename) -> bool:
         status = status_of(path)
