@@ -28,7 +28,7 @@ def keep_rows_for_one_read(patch, changes, stored, reader):
 async def test_a_change_that_its_run_deletes_is_no_error(world, person, monkeypatch, moment):
     monkeypatch.setattr(free_space, "KEPT_CHANGES", 0)
     monkeypatch.setattr(free_space, "_GRACE_SECONDS", 0)
-    view = person.app.main.review
+    review = person.app.main.review
     with stepped(world, {}) as run:
         run.command("echo temporary > a; echo lasting > b")
         run.settle()
@@ -41,13 +41,13 @@ async def test_a_change_that_its_run_deletes_is_no_error(world, person, monkeypa
             run.run.supervisor.set.delete_discards(at_once=True)
             assert run.pending() == [("b",)]
             if moment == "during the read":
-                keep_rows_for_one_read(patch, world.gate.changes, stored, view.reader)
-            view.reading = None
-            view.reload()
-            await person.until(lambda: not view._loading)
+                keep_rows_for_one_read(patch, world.gate.changes, stored, review.loader.reader)
+            review.loader.reading = None
+            review.loader.reload()
+            await person.until(lambda: not review.loader._loading)
             await person.pilot.pause()
             assert "is gone" not in person.screen and "no longer" not in person.screen
-            assert not view.guard.is_shown
+            assert not review.guard.is_shown
         await person.sees("1 waiting", "+ lasting")
         await person.sees_no("temporary")
         await person.decide("a")
