@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File
 from proxy.change.records import Change
 from proxy.change.text.encoding import is_binary
@@ -225,9 +226,10 @@ def merged_file(
 
 
 def _takes_back(change: Change, landed: Container[int]) -> bool:
-    """What was both done and undone since the checkpoint is passed over, with its undo."""
+    """What was both done and undone since the checkpoint is passed over, with its undo. An undo
+    that left a database is not passed over, since its change is still applied."""
     undoes_older = change.kind == Kind.UNDO and any(n not in landed for n in change.covers)
-    return undoes_older or change.kind == Kind.RESTORE
+    return undoes_older or change.kind == Kind.RESTORE or change.is_marked(Concern.DATABASE_LEFT)
 
 
 def is_under(path: str, top: str) -> bool:

@@ -219,3 +219,19 @@ def test_an_undo_does_not_claim_a_change_of_which_it_took_nothing_back(world, se
     with Application(world.root / "new.db"):
         assert "Undid #2 except for the open database" in world.cli("undo", 1, 2).stdout
     assert _states(world) == ["applied", "undone", "applied"]
+
+
+def test_restoring_another_task_keeps_what_a_partial_undo_took_back(world, session):
+    world.configure("")
+    Application(world.root / "app.db").add(5).close()
+    world.write({"a": "old\n"})
+    world.approve(session().propose("test", Write("first", File.of(b"1\n"))).id)
+    staging = session(stage=True)
+    for intent in (Copy("app.db", "new.db"), Write("a", File.of(b"new\n"))):
+        staging.propose("test", intent)
+    world.cli("approve", "--all")
+    with Application(world.root / "new.db", journal="delete"):
+        world.cli("undo", 4)
+    world.cli("restore", "--task", 1, "--yes")
+    assert sorted(path.name for path in world.root.iterdir()) == ["a", "app.db", "new.db"]
+    assert world.read("a") == b"old\n"
