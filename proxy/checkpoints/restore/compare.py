@@ -90,8 +90,8 @@ class Comparison:
             ]
         # A sandboxed task changed only what came through the gate.
         self._extras = None if self.is_sandboxed else archive.extras(checkpoint)
-        self._all_saved = with_ignored(self.saved.top, self._extras)
-        named = self.databases.with_all_files(self._named, self._all_saved)
+        self.all_saved = with_ignored(self.saved.top, self._extras)
+        named = self.databases.with_all_files(self._named, self.all_saved)
         ignored = IgnoredPaths(
             self.root, coverage.hidden, named, self._kept_away(task), archive.extras_cache.load()
         )
@@ -99,7 +99,7 @@ class Comparison:
         self.left.ignored = list(filter(self._is_meant, ignored.differing))
         self.left.blocked = list(filter(self._is_meant, ignored.blocked))
         goal, now = self._within_reach("", _narrowed(goal, now, named) if paths else goal, now)
-        whole = self.databases.restorable(goal, now, self._all_saved)
+        whole = self.databases.restorable(goal, now, self.all_saved)
         self.goal, self.now, self.left.open_databases, self.left.split_databases = whole
         self.left.entangled = [path for path in self._wanted.entangled if self._is_meant(path)]
 
@@ -143,7 +143,7 @@ class Comparison:
     def knows(self, path: str) -> bool:
         """Whether an absolute path is there, or was."""
         names = inside(self.root, [path])
-        known = DISK.stat(path) or any(entry_at(self._all_saved, name) for name in names)
+        known = DISK.stat(path) or any(entry_at(self.all_saved, name) for name in names)
         return bool(known) or any(name in self.named_gaps for name in names)
 
     @cached_property
@@ -151,7 +151,7 @@ class Comparison:
         """Those of the paths that were named which the checkpoint says nothing of."""
         gaps, git_dirs = {}, dict(git_dirs_in(self._extras))
         for name in self._named:
-            entry = entry_at(self._all_saved, name)
+            entry = entry_at(self.all_saved, name)
             if not self.saved.at(name):  # It is new, and may be a gap now.
                 entry = self.found.at(name)
             if name in git_dirs:

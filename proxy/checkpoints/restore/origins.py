@@ -1,10 +1,10 @@
 """How each change since a checkpoint came about. Some may be the person's own work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proxy.change.kinds import Kind
 from proxy.change.plans import touched
-from proxy.change.tree_diff import Difference
+from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import Branch, absolute, entries_in
 from proxy.checkpoints.replay import Replay
 from proxy.checkpoints.restore.compare import Comparison
@@ -29,7 +29,8 @@ class Origin:
 def origins(comparison: Comparison) -> list[Origin]:
     """One for each file, link or folder that differs by itself."""
     root = comparison.root
-    replay = Replay(root, comparison.saved, comparison.found)
+    with_ignored = comparison.all_saved if isinstance(comparison.all_saved, Branch) else None
+    replay = Replay(root, replace(comparison.saved, top=with_ignored), comparison.found)
     changes: dict[str, dict[int, None]] = {}
     commands: dict[str, dict[str, None]] = {}
     unexplained: list[Difference] = []
@@ -41,7 +42,9 @@ def origins(comparison: Comparison) -> list[Origin]:
                     commands.setdefault(path, {})[change.command] = None
                 else:
                     changes.setdefault(path, {})[change.id] = None
-    outside = {absolute(root, name) for name in _names([*unexplained, *replay.rest()])}
+    # The scan has only gaps for ignored paths, so the comparison says what they hold now.
+    ignored = (d for d in differing(replay.top, comparison.now) if _is_ignored(comparison, d.path))
+    outside = {absolute(root, name) for name in _names([*unexplained, *replay.rest(), *ignored])}
     return [
         Origin(
             path,
@@ -53,6 +56,11 @@ def origins(comparison: Comparison) -> list[Origin]:
         )
         for path in sorted(absolute(root, name) for name in _names(comparison.since))
     ]
+
+
+def _is_ignored(comparison: Comparison, path: str) -> bool:
+    entry = comparison.found.at(path) or comparison.saved.at(path)
+    return bool(entry and entry.why)
 
 
 def _names(found: list[Difference]) -> set[str]:

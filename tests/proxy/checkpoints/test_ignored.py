@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from proxy.change.intents import Append
+from proxy.change.nodes import File
 from proxy.change.tasks import Task
 from proxy.change.trees import entry_at
 from proxy.checkpoints import capture, outside_changes
@@ -16,6 +18,7 @@ from proxy.history.restore import Restoration
 from proxy.store import blob_batch
 from proxy.store.errors import StoreError
 from proxy.util.units import MB
+from tests.faults.scenarios import propose
 from tests.support.project import Project
 from tests.support.world import Symlink, snapshot
 
@@ -258,3 +261,22 @@ def test_a_large_file_is_saved_again_once_it_is_quiet(world, sh, command):
     (entry,) = command("rm src/big.bin")
     undo_applied.undo(world.gate, [entry.id], "test")
     assert world.read("src/big.bin") == LARGE + b"more\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_gated"),
+    [
+        ("true", "true", True),
+        ("true", "echo mine >> notes/plan.md", False),
+        ("true", "rm notes/plan.md", False),
+        ("echo mine >> notes/plan.md", "true", False),
+    ],
+)
+def test_the_persons_change_to_one_is_not_put_down_to_the_gate(world, sh, before, after, is_gated):
+    world.write(PROJECT)
+    number = capture.take(world.gate, str(world.root)).id
+    sh(before)
+    world.approve(*propose(world, [Append("notes/plan.md", File.of(b"theirs\n"))]))
+    sh(after)
+    (origin,) = Restoration.of_checkpoint(world.gate, number, [f"{world.root}/notes"]).origins
+    assert (origin.changes, origin.gated) == ((1,), is_gated)
