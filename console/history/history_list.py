@@ -14,6 +14,7 @@ from proxy.change.kinds import Kind
 from proxy.history.timeline import Moment
 
 _WIDE = 100
+_KIND_WIDTH = len(Kind.OUTSIDE) + 1  # the longest label, and the space after it
 
 
 class HistoryList(RowList[Moment]):
@@ -29,12 +30,12 @@ class HistoryList(RowList[Moment]):
         if isinstance(row, Checkpoint):
             return self._checkpoint(row, width, palette)
         kind = list_rows.kind_label(row.label, palette)
-        kind.align("left", len(Kind.OUTSIDE) + 1)  # No kind has a longer label.
         left = Text.assemble(
             ("●" if row.id in self.marked else " ", palette.amber),
             (f"{row.id:>{self.digits}} ", palette.muted),
             list_rows.state_label(row, palette),
             kind,
+            " " * (_KIND_WIDTH - len(kind)),
         )
         differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
         marked = (" !" * bool(row.kind == Kind.OUTSIDE and row.warnings), f"bold {palette.red}")
