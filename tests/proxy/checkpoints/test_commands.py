@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-import proxy.checkpoints.snapshot
+import proxy.queue.coverage
 from proxy.disk.scan import project_tree
 from tests.support.world import Symlink, numbered, snapshot
 
@@ -210,10 +210,8 @@ def test_the_state_folder_inside_a_root_is_not_saved(world):
 
 
 def _few_files():
-    real = proxy.checkpoints.snapshot.Coverage
-    proxy.checkpoints.snapshot.Coverage = lambda *given, **named: real(
-        *given, **named, most_files=2
-    )
+    real = proxy.queue.coverage.Coverage
+    proxy.queue.coverage.Coverage = lambda *given, **named: real(*given, **named, most_files=2)
 
 
 def test_past_the_limits_it_says_so_and_copies_nothing(world):
