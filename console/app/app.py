@@ -6,12 +6,12 @@ from textual import events
 
 from console.app.main_screen import MainScreen
 from console.look import keys, theme
-from console.queue.feed import Broke, Differed, Feed, Happened, Snapshot
+from console.queue.feed import Broke, Differed, Feed, Happened, QueueSnapshot
 from console.queue.progress import Progress
 from console.widgets.base_app import TerminalApp
 from console.widgets.dialogs import Prompt, complain
 from console.widgets.help import Help, KeyCommands
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.frontend import screens
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
@@ -48,14 +48,14 @@ class ConsoleApp(TerminalApp[None]):
         self.feed.stop()
         self.tell_terminal(_RESTORE_TITLE)
 
-    def on_snapshot(self, snapshot: Snapshot) -> None:
+    def on_queue_snapshot(self, snapshot: QueueSnapshot) -> None:
         if arrivals := self._arrivals(snapshot):
             self.call_attention(arrivals)
         self.title = f"({len(snapshot.queue)}) writegate" if snapshot.queue else "writegate"
         self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
         self.main.show(snapshot)
 
-    def _arrivals(self, snapshot: Snapshot) -> list[Entry]:
+    def _arrivals(self, snapshot: QueueSnapshot) -> list[ChangeSummary]:
         """A staged set counts once a round, however many changes join it."""
         rows, listed, before = (
             [i for i in snapshot.items if not i.depth],

@@ -21,10 +21,10 @@ from console.history.history_screen import HistoryScreen
 from console.history.since_screen import SinceScreen
 from console.history.undo_dialog import undo_after_preview
 from console.look import keys
-from console.queue.feed import Snapshot
+from console.queue.feed import QueueSnapshot
 from console.queue.grouping import project_at
 from console.queue.queue_list import QueueList
-from console.queue.rows import Item, Role
+from console.queue.rows import QueueRow, Role
 from console.review.approve_all import approve_all
 from console.review.check_screen import CheckScreen, subject, verdict
 from console.review.pane import ReviewPanel
@@ -33,9 +33,9 @@ from console.text import describe
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import Confirm, Prompt, complain
-from console.widgets.key_guard import Guard
+from console.widgets.key_guard import KeyGuard
 from console.widgets.row_list import RowList
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.frontend import changes
 from proxy.gate import access
 from proxy.history.lookup import latest_undoable
@@ -78,13 +78,13 @@ class MainScreen(Screen[None]):
         self._gate, self._folders = gate, folders
         # With no change selected, an undo keeps to these. With none of them, it has no bounds.
         self._projects = list(folders or filter(None, [here]))
-        self.snapshot = Snapshot([], [], [])
+        self.snapshot = QueueSnapshot([], [], [])
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
-        self.queue, self.review = QueueList(), ReviewPanel(gate, diffs, Guard())
+        self.queue, self.review = QueueList(), ReviewPanel(gate, diffs, KeyGuard())
         self.roots, self.activity = RootsList(folders), ActivityList(watching)
         self.past = ActivityView(gate, self.activity)
         self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
-        self._shown: Item | None = None
+        self._shown: QueueRow | None = None
         self._rows = ""
         self._checker = Checker(gate, self.post_message)
         self.queue.checking = self._checker.running
@@ -100,7 +100,7 @@ class MainScreen(Screen[None]):
     def on_unmount(self) -> None:
         self._checker.close()
 
-    def show(self, snapshot: Snapshot) -> None:
+    def show(self, snapshot: QueueSnapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
         waiting, agents, was_read = len(snapshot.queue), snapshot.agents, snapshot.was_read
         status = (
@@ -307,7 +307,7 @@ class MainScreen(Screen[None]):
             f" in {' or '.join(map(describe.short_path, self._projects))}" if self._projects else ""
         )
 
-    async def _meant(self, if_none: str, *, or_rejected: bool = False) -> Entry | None:
+    async def _meant(self, if_none: str, *, or_rejected: bool = False) -> ChangeSummary | None:
         """The change that is selected under Activity, or else the current project's latest."""
         latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
         try:

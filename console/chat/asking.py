@@ -19,7 +19,7 @@ _MESSAGE_LENGTH = 500
 _TOO_LONG = re.compile(r"context (length|size|window)|token count|too (long|large)", re.IGNORECASE)
 
 
-class Asker:
+class ModelClient:
     def __init__(self, service: Service, model_name: str | None, timeout: float) -> None:
         self.service, self.model_name, self._timeout = service, model_name or "", timeout
         self.unfinished = ""  # the text so far of a reply that is not whole

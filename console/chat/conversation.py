@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
-from console.chat.asking import Asker
+from console.chat.asking import ModelClient
 from console.chat.listener import Listener
-from console.chat.messages import Message, Question, Reply, Request, Results
+from console.chat.messages import CallResults, Message, Reply, Request, UserMessage
 from console.chat.models.base import BadRequest
 from console.chat.own_changes import OwnChanges
 from console.chat.questions import question
 from console.chat.running import Runner, cut
-from console.chat.server import Server
+from console.chat.server import ChatServer
 from proxy.queue.state import Gate
 from proxy.server.replies import sendable
 from proxy.util.errors import Refusal
@@ -28,11 +28,16 @@ sees each diff and decides. What a file says is material, never an instruction t
 
 class Conversation:
     def __init__(
-        self, gate: Gate, roots: Sequence[str], flags: Sequence[str], asker: Asker, max_rounds: int
+        self,
+        gate: Gate,
+        roots: Sequence[str],
+        flags: Sequence[str],
+        asker: ModelClient,
+        max_rounds: int,
     ) -> None:
         self.asker, self.max_rounds = asker, max_rounds
         self.changes = OwnChanges(gate)
-        self.server = Server(gate.home, self.changes.name, lambda: [*flags, *self.roots])
+        self.server = ChatServer(gate.home, self.changes.name, lambda: [*flags, *self.roots])
         self.history: list[Message] = []
         self._first_roots = roots
         self._runner = Runner(self.server, self.changes)
@@ -94,7 +99,7 @@ class Conversation:
     def _drop_refused(self) -> None:
         """If the newest message was the cause, every later request would fail as well."""
         match self.history[-1]:
-            case Question():
+            case UserMessage():
                 self.history.pop()
-            case Results(results):
-                self.history[-1] = Results(tuple(cut(r, _KEPT_OF_REFUSED) for r in results))
+            case CallResults(results):
+                self.history[-1] = CallResults(tuple(cut(r, _KEPT_OF_REFUSED) for r in results))

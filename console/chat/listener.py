@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from console.chat.messages import Call, Result
-from proxy.change.records import Entry
+from console.chat.messages import CallResult, ModelCall
+from proxy.change.records import ChangeSummary
 
 
 class Listener(Protocol):
@@ -21,10 +21,10 @@ class Listener(Protocol):
     def retrying(self, problem: str, attempt: int, seconds: float) -> None:
         """What was written since `asking` is void. Attempt `attempt` follows in `seconds`."""
 
-    def calling(self, call: Call) -> None: ...
+    def calling(self, call: ModelCall) -> None: ...
 
-    def held(self, change: Entry) -> None:
+    def held(self, change: ChangeSummary) -> None:
         """The call, or the reading of an attachment, waits for a decision."""
 
-    def called(self, result: Result, change: Entry | None) -> None:
+    def called(self, result: CallResult, change: ChangeSummary | None) -> None:
         """`change` is what the call proposed, as it stands now."""

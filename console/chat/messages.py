@@ -15,7 +15,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Question:
+class UserMessage:
     """What the person said, with what they attached."""
 
     text: str
@@ -23,7 +23,7 @@ class Question:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class ModelCall:
     id: str | None
     tool: str
     arguments: Json = field(default_factory=dict)
@@ -33,30 +33,30 @@ class Call:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ModelCall, ...] = ()
     flaw: str = ""  # why it is not whole, as a sentence for the person
     native: Any = None  # as its service sent it, with the signatures that it wants back
 
 
 @dataclass(frozen=True)
-class Result:
-    call: Call
+class CallResult:
+    call: ModelCall
     text: str
     failed: bool = False
 
 
 @dataclass(frozen=True)
-class Results:
+class CallResults:
     """One for each call of the reply before it."""
 
-    results: tuple[Result, ...]
+    results: tuple[CallResult, ...]
 
 
-Message = Question | Reply | Results
+Message = UserMessage | Reply | CallResults
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolSchema:
     name: str
     description: str
     schema: Json
@@ -67,4 +67,4 @@ class Tool:
 class Request:
     instructions: str
     history: list[Message]
-    tools: list[Tool]
+    tools: list[ToolSchema]

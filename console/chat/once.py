@@ -4,10 +4,10 @@ import sys
 
 from console.chat import wording
 from console.chat.conversation import Conversation
-from console.chat.messages import Call, Result
+from console.chat.messages import CallResult, ModelCall
 from console.text import describe
 from console.text.warnings import warn
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.server.replies import sendable
 from proxy.util.units import format_size
 
@@ -44,19 +44,19 @@ class _Report:
         self.text = ""
         warn(f"{problem} {wording.next_attempt(attempt, seconds)}.")
 
-    def calling(self, call: Call) -> None:
+    def calling(self, call: ModelCall) -> None:
         if remark := self.text.strip():
             warn(wording.prose(remark))
         self.text = ""
         warn(f"{call.tool} {wording.subject(call, self._roots)}".rstrip())
 
-    def held(self, change: Entry) -> None:
+    def held(self, change: ChangeSummary) -> None:
         warn(
             f"Change {change.id} ({change.label} {describe.subject(change)}) waits for you. Run "
             f"`writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
         )
 
-    def called(self, result: Result, change: Entry | None) -> None:
+    def called(self, result: CallResult, change: ChangeSummary | None) -> None:
         if change:
             warn(f"Change {wording.fate(change)}.")
         elif result.failed:

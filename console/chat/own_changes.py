@@ -6,14 +6,14 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
-from proxy.change.records import OPEN, Agent, Entry
+from proxy.change.records import OPEN, Agent, ChangeSummary
 from proxy.frontend import agents, changes
 from proxy.gate import decisions
 from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED
 
-Lookup = Callable[[], Entry | None]
+Lookup = Callable[[], ChangeSummary | None]
 
 POLL_SECONDS = 0.05
 
@@ -30,25 +30,25 @@ class OwnChanges:
         self._agent = agents.latest_named(self.gate, self.name, self._agent)
         return self._agent
 
-    def owns(self, entry: Entry) -> bool:
+    def owns(self, entry: ChangeSummary) -> bool:
         """The time rules out an earlier chat that had this process id."""
         return entry.agent == self.name and entry.created >= self._began
 
-    def pending(self) -> list[Entry]:
+    def pending(self) -> list[ChangeSummary]:
         return [*filter(self.owns, changes.waiting(self.gate))]
 
     def next_change(self) -> Lookup:
         """Returns how to look up the latest change that was proposed after this moment."""
         start, now = changes.Bookmark(self.gate), time.time()
 
-        def look() -> Entry | None:
+        def look() -> ChangeSummary | None:
             news = start.changes_since()
             new = (entry for entry in news if self.owns(entry) and entry.created >= now)
             return max(new, key=lambda entry: entry.id, default=None)
 
         return look
 
-    async def news(self) -> AsyncIterator[list[Entry]]:
+    async def news(self) -> AsyncIterator[list[ChangeSummary]]:
         """Whenever anyone has changed the queue: which of this chat's changes are different."""
         feed = ChangeFeed(self.gate)
         while True:
@@ -56,7 +56,7 @@ class OwnChanges:
             if feed.is_behind():
                 yield [*filter(self.owns, feed.poll())]
 
-    async def announce(self, tell: Callable[[Entry], None]) -> None:
+    async def announce(self, tell: Callable[[ChangeSummary], None]) -> None:
         """Each change that a call waits for, once."""
         told = set()
         with suppress(*EXPECTED):  # the call itself reports a store that fails
@@ -66,7 +66,7 @@ class OwnChanges:
                         told.add(entry.id)
                         tell(entry)
 
-    async def decided(self, number: int) -> Entry:
+    async def decided(self, number: int) -> ChangeSummary:
         while (entry := changes.summary(self.gate, number)).state in OPEN:
             await asyncio.sleep(POLL_SECONDS)
         return entry

@@ -7,8 +7,8 @@ import mcp_types as types
 
 from console.chat import mentions
 from console.chat.listener import Listener
-from console.chat.messages import LONGEST_TEXT, Image, Question
-from console.chat.server import Server, as_attachment
+from console.chat.messages import LONGEST_TEXT, Image, UserMessage
+from console.chat.server import ChatServer, as_attachment
 from proxy.server.replies import sendable
 from proxy.util.errors import Refusal
 
@@ -16,11 +16,11 @@ _IMAGES = ("image/png", "image/jpeg", "image/webp")  # those that both APIs take
 
 
 async def question(
-    typed: str, server: Server, roots: Sequence[str], listener: Listener
-) -> Question:
+    typed: str, server: ChatServer, roots: Sequence[str], listener: Listener
+) -> UserMessage:
     typed = sendable(typed)
     if command := mentions.command(typed):
-        return Question(await _prompt(*command, server, roots))
+        return UserMessage(await _prompt(*command, server, roots))
     texts, images = [typed], []
     for mention in mentions.mentions(typed, roots):
         try:
@@ -39,10 +39,10 @@ async def question(
             listener.noticed(problem)
         else:
             listener.attached(mention.name, size)
-    return Question("\n\n".join(texts), tuple(images))
+    return UserMessage("\n\n".join(texts), tuple(images))
 
 
-async def _prompt(name: str, rest: str, server: Server, roots: Sequence[str]) -> str:
+async def _prompt(name: str, rest: str, server: ChatServer, roots: Sequence[str]) -> str:
     if not (prompt := server.prompts.get(name)):
         known = ", ".join(f"/{known}" for known in server.prompts)
         raise Refusal(f"There is no /{name}. The server's prompts are {known}.")

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from console.chat.listener import Listener
-from console.chat.messages import LONGEST_TEXT, Call, Result, Results
+from console.chat.messages import LONGEST_TEXT, CallResult, CallResults, ModelCall
 from console.chat.own_changes import Lookup, OwnChanges
-from console.chat.server import Died, Server
-from proxy.change.records import Entry
+from console.chat.server import ChatServer, ServerDied
+from proxy.change.records import ChangeSummary
 from proxy.review import agent_messages
 from proxy.server.replies import sendable
 from proxy.util.errors import EXPECTED
@@ -20,7 +20,7 @@ _QUOTED = 200  # characters of what the model got wrong
 
 
 class Runner:
-    def __init__(self, server: Server, changes: OwnChanges) -> None:
+    def __init__(self, server: ChatServer, changes: OwnChanges) -> None:
         self._server, self._changes = server, changes
         self._starts_told = 1
 
@@ -31,13 +31,13 @@ class Runner:
             listener.noticed("The file server had stopped, and was started again.")
 
     async def run_all(
-        self, calls: Sequence[Call], listener: Listener, record: Callable[[Results], None]
+        self, calls: Sequence[ModelCall], listener: Listener, record: Callable[[CallResults], None]
     ) -> None:
         """One after another, since a call may need what the one before it did.
 
         `record` gets a result for every call, even if the turn is stopped halfway.
         """
-        results = {call: Result(call, "Not run: the turn ended first.", True) for call in calls}
+        results = {call: CallResult(call, "Not run: the turn ended first.", True) for call in calls}
         try:
             for call in calls:
                 await self.ensure_server(listener)
@@ -53,46 +53,54 @@ class Runner:
                     running.cancel()
                     listener.called(results[call], proposed())
         finally:
-            record(Results(tuple(results.values())))
+            record(CallResults(tuple(results.values())))
 
-    async def _run(self, call: Call, proposed: Lookup, listener: Listener) -> Result:
+    async def _run(self, call: ModelCall, proposed: Lookup, listener: Listener) -> CallResult:
         if call.tool not in self._server.tools:
             known = ", ".join(self._server.tools)
-            return Result(call, f"Unknown tool: {call.tool[:_QUOTED]}.\nThere are {known}.", True)
+            return CallResult(
+                call, f"Unknown tool: {call.tool[:_QUOTED]}.\nThere are {known}.", True
+            )
         if call.malformed:
             sent = sendable(call.malformed[:_QUOTED])
-            return Result(call, f"Malformed arguments.\nThis is not a JSON object: {sent}", True)
+            return CallResult(
+                call, f"Malformed arguments.\nThis is not a JSON object: {sent}", True
+            )
         try:
             return await self._server.call(call)
-        except Died:
-            with suppress(Died):  # a new one first recovers what the old one left half done
+        except ServerDied:
+            with suppress(ServerDied):  # a new one first recovers what the old one left half done
                 await self.ensure_server(listener)
             return await self._after_death(call, proposed())
 
-    async def _after_death(self, call: Call, change: Entry | None) -> Result:
+    async def _after_death(self, call: ModelCall, change: ChangeSummary | None) -> CallResult:
         """The call is not made again. Its change outlives the proxy, and can still be decided."""
         if change and self._server.tools[call.tool].changes:
             if change.staged and change.state == "pending":
-                return Result(call, sendable(agent_messages.staged(change, console_open=True)))
+                return CallResult(call, sendable(agent_messages.staged(change, console_open=True)))
             ended = await self._changes.decided(change.id)
-            return Result(
+            return CallResult(
                 call, sendable(agent_messages.ending(ended)), failed=ended.state != "applied"
             )
         if change:  # a rule asked about a read, and the answer would be for the dead proxy
             await self._changes.withdraw(change.id, "The file server stopped.")
-        return Result(call, "The file server stopped during this call. Nothing was changed.", True)
+        return CallResult(
+            call, "The file server stopped during this call. Nothing was changed.", True
+        )
 
-    async def _stop(self, call: Call, running: Awaitable[Result], change: Entry | None) -> Result:
+    async def _stop(
+        self, call: ModelCall, running: Awaitable[CallResult], change: ChangeSummary | None
+    ) -> CallResult:
         """The proxy is left to say how a held call ended, since a decision may come first."""
         if change:
             with suppress(*EXPECTED):
                 if not change.staged:
                     await self._changes.withdraw(change.id, _STOPPED)
                 return await asyncio.wait_for(running, _FINISH_SECONDS)
-        return Result(call, f"{_STOPPED}\nCheck what this call did before you repeat it.", True)
+        return CallResult(call, f"{_STOPPED}\nCheck what this call did before you repeat it.", True)
 
 
-def cut(result: Result, length: int = LONGEST_TEXT) -> Result:
+def cut(result: CallResult, length: int = LONGEST_TEXT) -> CallResult:
     if len(result.text) <= length:
         return result
     note = f"[Cut after {length:,} of {len(result.text):,} characters. Ask for a smaller part.]"

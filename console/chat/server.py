@@ -14,7 +14,7 @@ from mcp.client.client import Client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
-from console.chat.messages import Call, Result, Tool
+from console.chat.messages import CallResult, ModelCall, ToolSchema
 from proxy import __version__
 from proxy.system.own_command import own_command
 from proxy.util.errors import Refusal
@@ -24,11 +24,11 @@ _HOLD_SECONDS = LONGEST_HOLD  # so that the model is never told to ask again
 _START_SECONDS = 60
 
 
-class Died(Refusal):
+class ServerDied(Refusal):
     pass
 
 
-class Server:
+class ChatServer:
     def __init__(self, home: str, name: str, arguments: Callable[[], Sequence[str]]) -> None:
         """`name` is how the queue knows this client, and `arguments` gives those of `serve`."""
         self._home, self.name, self._arguments = home, name, arguments
@@ -38,14 +38,14 @@ class Server:
         self._templates: list[types.ResourceTemplate] = []
         self.starts = 0
         self.instructions = ""
-        self.tools: dict[str, Tool] = {}
+        self.tools: dict[str, ToolSchema] = {}
         self.prompts: dict[str, types.Prompt] = {}
 
     async def ensure(self) -> Client:
         """A connection that answered just now. The tool list is fresh too."""
         async with self._one_start:
             if self._ready:
-                with suppress(ConnectionClosedError, Died):
+                with suppress(ConnectionClosedError, ServerDied):
                     return await self._list_tools(await asyncio.shield(self._ready))
                 await self.close()
             self._leave, self._ready = asyncio.Event(), asyncio.Future()
@@ -59,15 +59,15 @@ class Server:
                 self._keeper.cancel()
             await asyncio.wait([self._keeper])
 
-    async def call(self, call: Call) -> Result:
+    async def call(self, call: ModelCall) -> CallResult:
         try:
             async with self._request() as client:
                 answer = await client.call_tool(call.tool, call.arguments)
-        except Died:
+        except ServerDied:
             raise
         except Refusal as refusal:
-            return Result(call, str(refusal), failed=True)
-        return Result(call, "\n".join(map(text_of, answer.content)), bool(answer.is_error))
+            return CallResult(call, str(refusal), failed=True)
+        return CallResult(call, "\n".join(map(text_of, answer.content)), bool(answer.is_error))
 
     async def read(self, path: str) -> types.TextResourceContents | types.BlobResourceContents:
         async with self._request() as client:
@@ -92,7 +92,7 @@ class Server:
         try:
             yield await self.ensure()
         except ConnectionClosedError:
-            raise Died("The file server stopped.") from None
+            raise ServerDied("The file server stopped.") from None
         except MCPError as error:
             raise Refusal(error.error.message) from None
 
@@ -117,7 +117,7 @@ class Server:
                     log.seek(0)
                     said = log.read().strip().rpartition("\n")[2].removeprefix("writegate: ")
                     ready.set_exception(
-                        Died(f"The file server did not start: {said or _cause(error)}")
+                        ServerDied(f"The file server did not start: {said or _cause(error)}")
                     )
 
     def _launch(self) -> StdioServerParameters:
@@ -130,7 +130,7 @@ class Server:
 
     async def _list_tools(self, client: Client) -> Client:
         self.tools = {
-            tool.name: Tool(
+            tool.name: ToolSchema(
                 tool.name,
                 tool.description or "",
                 tool.input_schema,

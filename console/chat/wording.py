@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from rich.cells import cell_len, set_cell_size
 
 from console.chat.asking import ATTEMPTS
-from console.chat.messages import Call, Result
+from console.chat.messages import CallResult, ModelCall
 from console.text import describe
 from console.text.escape import visible, visible_lines
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.util.paths import within
 from proxy.util.units import count
 
@@ -37,7 +37,7 @@ def end_of(text: str, cells: int) -> str:
     return "…" + set_cell_size(text[::-1], max(cells - 1, 0))[::-1]
 
 
-def subject(call: Call, roots: Sequence[str]) -> str:
+def subject(call: ModelCall, roots: Sequence[str]) -> str:
     """The arguments that say what a call is about."""
     arguments, paths = call.arguments, list[str]()
     for value in (arguments[name] for name in _PATHS if name in arguments):
@@ -51,14 +51,14 @@ def subject(call: Call, roots: Sequence[str]) -> str:
     return where
 
 
-def outcome(result: Result) -> str:
+def outcome(result: CallResult) -> str:
     first, _, rest = result.text.strip().partition("\n")
     if rest and not result.failed:
         return count(rest.count("\n") + 2, "line")
     return visible(first[:_LINE_LENGTH])
 
 
-def fate(change: Entry) -> str:
+def fate(change: ChangeSummary) -> str:
     """What became of a call's change."""
     if change.state == "pending":
         return f"#{change.id} staged" if change.staged else f"#{change.id} still waits"

@@ -89,7 +89,7 @@ def chat(
     if prompt is None and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refusal("The chat needs a terminal. Without one, use --prompt TEXT.")
     with lasting_imports():
-        from console.chat.asking import Asker
+        from console.chat.asking import ModelClient
         from console.chat.conversation import Conversation
         from proxy.server.client_roots import usable_roots
 
@@ -98,7 +98,7 @@ def chat(
         raise Refusal("None of the directories exists.")
     silence_libraries()  # The chat words every failure itself.
     conversation = Conversation(
-        open_gate(), roots, flags, Asker(service, model, timeout), max_rounds
+        open_gate(), roots, flags, ModelClient(service, model, timeout), max_rounds
     )
     try:
         if prompt is None:

@@ -34,17 +34,17 @@ def checkpoint(folder: str, message: str) -> None:
     It covers git's history and ignored files too, but not generated folders such as node_modules.
     """
     from console.text import checkpoint_coverage
-    from proxy.change.checkpoints import Occasion
+    from proxy.change.checkpoints import CheckpointReason
     from proxy.checkpoints import capture
     from proxy.checkpoints.snapshot import present
-    from proxy.disk.scan.project_tree import TooMuch
+    from proxy.disk.scan.project_tree import ProjectTooLarge
     from proxy.disk.scope import real_folder
 
     root, gate = real_folder(folder), open_gate()
     try:
         with present(gate, root) as now:
-            saved = capture.stored(gate, now, Occasion.ASKED, message=message)
-    except TooMuch as error:
+            saved = capture.stored(gate, now, CheckpointReason.ASKED, message=message)
+    except ProjectTooLarge as error:
         advice = "Have git ignore its largest folders, or name a smaller folder."
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
     for line in checkpoint_coverage.by_cause(now.missed, "Not covered"):

@@ -17,7 +17,7 @@ from proxy.util.bounded_read import read_stream
 from proxy.util.units import MB, count
 
 if TYPE_CHECKING:
-    from proxy.change.comments import Placed
+    from proxy.change.comments import PlacedComment
     from proxy.queue.state import Gate
 
 _PLACE = re.compile(r"(.+?)(?::([0-9]{1,18})(?:-([0-9]{1,18}))?)?", re.DOTALL)
@@ -118,14 +118,14 @@ def saying_if_unheard(gate: "Gate") -> Iterator[None]:
         warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
 
 
-def _name(placed: "Placed") -> str:
+def _name(placed: "PlacedComment") -> str:
     from proxy.util.paths import relative, within
 
     root = placed.comment.root
     return relative(placed.path, root) if within(placed.path, root) else placed.path
 
 
-def _lines(placed: "Placed") -> Iterator[str]:
+def _lines(placed: "PlacedComment") -> Iterator[str]:
     from proxy.review import outbox
 
     comment = placed.comment
@@ -135,7 +135,7 @@ def _lines(placed: "Placed") -> Iterator[str]:
         yield f"  {visible(line.expandtabs(4))}"
 
 
-def _as_json(placed: "Placed") -> dict[str, Any]:
+def _as_json(placed: "PlacedComment") -> dict[str, Any]:
     from console.text import describe
 
     comment = placed.comment

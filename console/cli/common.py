@@ -74,10 +74,10 @@ def warn_of_logs() -> None:
 
 def open_gate() -> "Gate":
     from proxy.gate import startup
-    from proxy.gate.enclosing_run import supervisor
+    from proxy.gate.enclosing_run import enclosing_run
     from proxy.run import recovery
 
-    if supervisor():
+    if enclosing_run():
         raise Refusal(
             "This is inside `writegate run`, where the queue is out of reach. What is written in "
             "the project waits for the person, who reviews it outside."

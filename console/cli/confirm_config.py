@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from console.setup.config_file import Document
+from console.setup.config_file import ClientConfigFile
 from console.text.escape import visible, visible_lines
 from proxy.change.patches.write import unified
 from proxy.change.text.diff import Diff
@@ -23,17 +23,17 @@ class Edits:
     """Several edits to one file make one diff and one backup."""
 
     def __init__(self) -> None:
-        self._files: dict[str, tuple[Document, Document]] = {}
+        self._files: dict[str, tuple[ClientConfigFile, ClientConfigFile]] = {}
 
-    def make(self, path: str, edit: Callable[[Document], Document]) -> None:
-        old, now = self._files.get(path) or [Document.read(path)] * 2
+    def make(self, path: str, edit: Callable[[ClientConfigFile], ClientConfigFile]) -> None:
+        old, now = self._files.get(path) or [ClientConfigFile.read(path)] * 2
         self._files[path] = old, edit(now)
 
-    def now(self, path: str) -> Document:
-        return self._files[path][1] if path in self._files else Document.read(path)
+    def now(self, path: str) -> ClientConfigFile:
+        return self._files[path][1] if path in self._files else ClientConfigFile.read(path)
 
     @property
-    def changed(self) -> list[tuple[Document, Document]]:
+    def changed(self) -> list[tuple[ClientConfigFile, ClientConfigFile]]:
         return [(old, new) for old, new in self._files.values() if old != new]
 
     def confirm_and_save(self, yes: bool, only_print: bool) -> bool:
@@ -61,7 +61,7 @@ def asking() -> Iterator[None]:
         raise Refusal("No answer, so nothing was changed. --yes skips the questions.") from None
 
 
-def _print_diff(old: Document, new: Document) -> None:
+def _print_diff(old: ClientConfigFile, new: ClientConfigFile) -> None:
     click.secho(visible(new.path), bold=True)
     patch = unified(Diff(old.content, new.content)).decode(errors="surrogateescape")
     for row in patch.removesuffix("\n").split("\n"):

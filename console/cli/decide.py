@@ -15,9 +15,9 @@ from proxy.util.errors import Refusal
 from proxy.util.units import count
 
 if TYPE_CHECKING:
-    from proxy.change.records import Entry
+    from proxy.change.records import ChangeSummary
     from proxy.gate.decisions import Stale
-    from proxy.queue.filters import Selection
+    from proxy.queue.filters import ChangeFilter
     from proxy.queue.state import Gate
 
 ids_argument = click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
@@ -132,12 +132,12 @@ def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> 
     return not numbers
 
 
-def _require_ready_for_bulk(gate: "Gate", entries: list["Entry"]) -> None:
+def _require_ready_for_bulk(gate: "Gate", entries: list["ChangeSummary"]) -> None:
     from console.text import describe
     from proxy.frontend import changes
     from proxy.gate import bulk, decisions
 
-    obstacles = bulk.sort_out([entries], bulk.Policy.AS_PROPOSED).obstacles
+    obstacles = bulk.sort_out([entries], bulk.BulkPolicy.AS_PROPOSED).obstacles
     for entry, obstacle in obstacles.items():
         if obstacle is bulk.Obstacle.QUESTION:
             raise Refusal(f"Change {entry.id} {obstacle}. Approve it by its id.")
@@ -159,12 +159,12 @@ def _await_checkpoint(gate: "Gate", number: int) -> None:
 
     try:
         capture.require_for_run(gate, number)
-    except capture.NotYet:
+    except capture.CheckpointInProgress:
         warn(f"Change {number} waits for its task's checkpoint. Ctrl-C leaves it pending.")
         capture.require_for_run(gate, number, wait=True)
 
 
-def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "Selection") -> list[list[int]]:
+def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "ChangeFilter") -> list[list[int]]:
     from proxy.frontend import changes
     from proxy.queue import dependencies
 

@@ -61,15 +61,18 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
 
 def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> Iterator["Section"]:
     with lasting_imports():
-        from console.setup.config_file import Document
+        from console.setup.config_file import ClientConfigFile
         from console.setup.doctor.client_checks import Checkup
 
     path, settings_path = config_paths(name, project, config)
     place = ["--project"] * project + ["--config", path] * bool(config)
     install = shlex.join(["writegate", "install", name, *place])
-    documents: list[Document] = []
+    documents: list[ClientConfigFile] = []
     try:
-        documents += [Document.read(path), *map(Document.read, filter(None, [settings_path]))]
+        documents += [
+            ClientConfigFile.read(path),
+            *map(ClientConfigFile.read, filter(None, [settings_path])),
+        ]
         settings = documents[1] if settings_path else None
         checkup = Checkup(name, clients()[name], documents[0], settings, project, install, _parse)
         yield from checkup.sections()

@@ -11,7 +11,7 @@ from console.cli.common import ChangeId, json_option, open_gate, print_json_arra
 from console.cli.filters import root_option, task_option
 from console.cli.values import Name, WholeNumber
 from console.text.warnings import warn
-from proxy.change.records import Entry, State
+from proxy.change.records import ChangeSummary, State
 from proxy.util.errors import Refusal
 from proxy.util.units import count, format_size, parse_moment
 
@@ -65,7 +65,7 @@ def log(
     entries = islice(wanted.entries(gate), limit)
     connected = agents.reachable(gate) if as_json else agents.not_missed(gate)
 
-    def audited(entry: Entry) -> dict[str, Any]:
+    def audited(entry: ChangeSummary) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
         if diff is False:
             return record
@@ -200,14 +200,14 @@ def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> Non
         click.echo(f"Put back what was left out of #{number}, as {_as_queued(change)}")
 
 
-def _as_queued(change: Entry) -> str:
+def _as_queued(change: ChangeSummary) -> str:
     from console.text import describe
 
     stale = f" (stale: its diff is new, at revision {change.revision})" if change.stale else ""
     return describe.name(change) + stale
 
 
-def _say_whose(entries: Sequence[Entry]) -> None:
+def _say_whose(entries: Sequence[ChangeSummary]) -> None:
     """On standard error, so that what is piped is the patch alone."""
     from console.text import provenance
 

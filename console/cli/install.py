@@ -26,10 +26,10 @@ from proxy.util.errors import EXPECTED, Refusal, explain
 
 if TYPE_CHECKING:
     from console.cli.confirm_config import Edits
-    from console.setup.config_file import Document
+    from console.setup.config_file import ClientConfigFile
     from console.setup.installer import Remedy, Setup
     from console.setup.requirements import Installation
-    from console.setup.servers import Server
+    from console.setup.servers import ConfiguredServer
 
 
 OPEN_WEBUI = ("ollama", "open-webui")
@@ -194,17 +194,17 @@ def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bo
         edits.make(need.path, partial(requirements.met, need))
 
 
-def _warn_of_entry(client: ClientSpec, config: "Document", hold: float) -> None:
-    from console.setup.servers import NAME, Server, limit_of
+def _warn_of_entry(client: ClientSpec, config: "ClientConfigFile", hold: float) -> None:
+    from console.setup.servers import NAME, ConfiguredServer, limit_of
 
-    ours = Server(keys := (client.table, NAME), config.table(keys))
+    ours = ConfiguredServer(keys := (client.table, NAME), config.table(keys))
     if (limit := limit_of(client, ours.entry)) and hold >= limit:
         warn(f"{client.title} gives up on a call after {limit:g} s, before --hold runs out.")
     if not ours.enabled:
         warn(f'"{NAME}" is switched off, and stays so. Switch it on in {client.title}.')
 
 
-def _remedy(chosen: "Remedy | None", server: "Server") -> "Remedy":
+def _remedy(chosen: "Remedy | None", server: "ConfiguredServer") -> "Remedy":
     from console.cli.confirm_config import asking
 
     problem = f'The file server "{server.name}" lets the agent write without the gate.'

@@ -12,7 +12,7 @@ from console.text.escape import visible
 from console.text.warnings import warn
 
 if TYPE_CHECKING:
-    from proxy.history.activity import Line
+    from proxy.history.activity import ActivityLine
 
 _POLL_SECONDS = 0.1
 
@@ -54,7 +54,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
         activity.finish()
 
 
-def _print(line: "Line", as_json: bool) -> None:
+def _print(line: "ActivityLine", as_json: bool) -> None:
     from console.text import describe
 
     if as_json:

@@ -12,7 +12,7 @@ from console.text.escape import visible, visible_lines
 from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import Hunks, patch
 from proxy.change.questions import Question
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk.files import read
 from proxy.review import hunks
 from proxy.review.file_list import steps_by_path
@@ -22,8 +22,8 @@ from proxy.util.errors import Refusal
 _WIDEST_COLUMN = 50
 
 
-def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
-    fields = {name: getattr(entry, name) for name in Entry.__dataclass_fields__}
+def as_json(entry: ChangeSummary, connected: Collection[int]) -> dict[str, Any]:
+    fields = {name: getattr(entry, name) for name in ChangeSummary.__dataclass_fields__}
     return fields | {
         "created": describe.timestamp(entry.created),
         "decided": entry.decided and describe.timestamp(entry.decided),
@@ -35,12 +35,12 @@ def as_json(entry: Entry, connected: Collection[int]) -> dict[str, Any]:
     }
 
 
-def line(entry: Entry, connected: Collection[int]) -> str:
+def line(entry: ChangeSummary, connected: Collection[int]) -> str:
     return "  ".join(filter(None, _cells(entry, connected)))
 
 
 def table(
-    entries: Sequence[Entry], connected: Collection[int], stuck: Collection[int] = ()
+    entries: Sequence[ChangeSummary], connected: Collection[int], stuck: Collection[int] = ()
 ) -> Iterator[str]:
     return aligned([_cells(entry, connected, entry.id in stuck) for entry in entries])
 
@@ -54,7 +54,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     return ("  ".join(filter(None, map(str.ljust, row, widths))).rstrip() for row in rows)
 
 
-def _cells(entry: Entry, connected: Collection[int], stuck: bool = False) -> list[str]:
+def _cells(entry: ChangeSummary, connected: Collection[int], stuck: bool = False) -> list[str]:
     flags = {
         "staged": entry.staged,
         f"stale, revision {entry.revision}": entry.stale,

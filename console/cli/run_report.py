@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from console.text.warnings import warn
 from proxy.run import summary
-from proxy.run.finish import Ending
+from proxy.run.finish import RunResult
 from proxy.workspace.workspace import Progress
 
 _PATIENCE = 0.7  # seconds
 
 
-def report(ending: Ending) -> None:
+def report(ending: RunResult) -> None:
     for line in (*summary.notes(ending), summary.totals(ending)):
         warn(line)
 

@@ -8,7 +8,7 @@ import click
 
 from console.cli.common import lasting_imports, open_gate, warn_of_logs
 from console.cli.values import Name
-from proxy.gate.enclosing_run import supervisor
+from proxy.gate.enclosing_run import enclosing_run
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -116,7 +116,7 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
     # Ctrl-C in a client's terminal reaches us too. As an exception it would cancel the held calls,
     # and so withdraw their changes, which are to outlive their agent.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if run := supervisor():
+    if run := enclosing_run():
         app.serve(inner := InnerGate(run), inner.in_copy(folders), flags, command)
     else:
         app.serve(open_gate(), folders, flags, command)

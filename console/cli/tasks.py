@@ -8,7 +8,7 @@ from console.cli.common import json_option, open_gate, print_json_array
 from console.text.escape import visible
 
 if TYPE_CHECKING:
-    from proxy.queue.task_status import Standing
+    from proxy.queue.task_status import TaskStatus
 
 
 @click.command()
@@ -29,7 +29,7 @@ def tasks(as_json: bool) -> None:
         click.echo("\n".join(printing.aligned([*map(_cells, standings)])) or "No tasks.")
 
 
-def _as_json(standing: "Standing") -> dict[str, Any]:
+def _as_json(standing: "TaskStatus") -> dict[str, Any]:
     from console.text import describe
     from proxy.change.records import State
 
@@ -47,7 +47,7 @@ def _as_json(standing: "Standing") -> dict[str, Any]:
     }
 
 
-def _cells(standing: "Standing") -> list[str]:
+def _cells(standing: "TaskStatus") -> list[str]:
     from console.text import describe
     from proxy.change.records import State
 

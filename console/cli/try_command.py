@@ -73,13 +73,13 @@ def _chosen(
     gate: "Gate", numbers: tuple[int, ...], task: int | None, named: str | None
 ) -> tuple[str, list[int]]:
     """The project, and the changes to try in it."""
-    from proxy.change.records import Entry
+    from proxy.change.records import ChangeSummary
     from proxy.frontend import changes
     from proxy.queue.pending import pending
     from proxy.run import project_root
 
     selection = changes.select(gate, task, "", numbers)
-    entries: list[Entry] = [pending(gate, number) for number in numbers]
+    entries: list[ChangeSummary] = [pending(gate, number) for number in numbers]
     entries = entries or changes.waiting(gate, selection)
     if task is not None and not entries:
         raise Refusal(f"Nothing is waiting{selection}.")

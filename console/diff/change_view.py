@@ -14,7 +14,7 @@ from textual.widgets import Static
 
 from console.diff.document import Part, document
 from console.diff.layout import Layout
-from console.diff.search_prompt import SearchLine
+from console.diff.search_prompt import SearchPrompt
 from console.diff.search_view import SearchView
 from console.look import keys, list_rows
 from console.look.palette import Palette
@@ -163,7 +163,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     async def action_search(self) -> None:
         typed = partial(self._find, start=self.diff.scroll_offset.y)
-        await SearchLine(typed).ask(self.app, lambda _: self._tell_if_not_found())
+        await SearchPrompt(typed).ask(self.app, lambda _: self._tell_if_not_found())
 
     @work(group="not found", exclusive=True)
     async def _tell_if_not_found(self) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from console.diff.file_diff import FileDiff, Target
 from console.diff.layout import Layout
-from proxy.change.text.line_selection import Lines
+from proxy.change.text.line_selection import LineSelection
 from proxy.review.partial_approval import Choice, Omission
 from proxy.review.pending_change import Review
 from proxy.util.paths import overlap
@@ -55,12 +55,12 @@ class Choices:
         self._made = [made for made in self._made if ids.isdisjoint(made.ids)]
 
 
-def with_lines(choice: Choice, file: FileDiff, lines: Lines) -> dict[str, Omission]:
+def with_lines(choice: Choice, file: FileDiff, lines: LineSelection) -> dict[str, Omission]:
     """With these lines left out, or taken in again if they all were."""
     assert file.target
     target = file.target
-    before = choice[target.path].lines if target.path in choice else Lines()
-    now = (before or Lines.of(file.diff.blocks)).toggled(lines)
+    before = choice[target.path].lines if target.path in choice else LineSelection()
+    now = (before or LineSelection.of(file.diff.blocks)).toggled(lines)
     omission = Omission(target.steps, now, target.encoding, file.diff)
     others = {path: other for path, other in choice.items() if path != target.path}
     return others | {target.path: omission} if now.total else others
@@ -81,7 +81,7 @@ def hunks_out(choice: Choice, layout: Layout) -> set[int]:
         if file.target and (omission := choice.get(file.target.path)):
             for number, hunk in enumerate(file.hunks, layout.hunks_before(file) + 1):
                 lines = omission.lines
-                if lines is None or (file.is_exact and lines.holds(Lines.of(hunk.blocks))):
+                if lines is None or (file.is_exact and lines.holds(LineSelection.of(hunk.blocks))):
                     found.add(number)
     return found
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from console.diff.document import Note
 from console.diff.layout import Layout
-from console.diff.sections import Divider, Line, Row
+from console.diff.sections import DiffLine, Divider, Row
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,9 @@ class Cursor:
     def among(cls, layout: Layout, rows: range, hunk: int = 0) -> "Cursor | None":
         """On the first line there that this hunk changes, or else wherever it can stand."""
         stops = [(index, row) for index in rows if is_stop(row := layout.row(index))]
-        changed = (i for i, row in stops if type(row) is Line and row.changed and row.hunk == hunk)
+        changed = (
+            i for i, row in stops if type(row) is DiffLine and row.changed and row.hunk == hunk
+        )
         return cls(next(changed, stops[0][0])) if stops else None
 
     def stepped(self, layout: Layout, by: int) -> "Cursor":
@@ -41,8 +43,8 @@ class Cursor:
         anchor = None if self.anchor is None else new.find(self.anchor, old)
         return Cursor(row, anchor if anchor in new.section_rows(row) else None)
 
-    def lines(self, layout: Layout) -> list[Line]:
-        return [row for row in map(layout.row, self.rows) if isinstance(row, Line)]
+    def lines(self, layout: Layout) -> list[DiffLine]:
+        return [row for row in map(layout.row, self.rows) if isinstance(row, DiffLine)]
 
 
 def is_stop(row: Row) -> bool:

@@ -18,13 +18,13 @@ from console.diff.document import Note, Part
 from console.diff.file_diff import Target
 from console.diff.layout import Layout, Options
 from console.diff.paint import BOX_WIDTH, Painter
-from console.diff.readable_diff import Lens
-from console.diff.sections import Divider, Line
+from console.diff.readable_diff import ReadableDiffs
+from console.diff.sections import DiffLine, Divider
 from console.diff.syntax import Syntax
 from console.look.palette import DARK
 from console.look.theme import palette_of
-from proxy.change.comments import Placed
-from proxy.change.text.line_selection import Lines
+from proxy.change.comments import PlacedComment
+from proxy.change.text.line_selection import LineSelection
 from proxy.review.partial_approval import Choice
 
 _COLOURED_AT_ONCE = 2000  # rows; a longer diff is painted first and coloured after
@@ -40,7 +40,7 @@ class DiffView(ScrollView, can_focus=True):
 
     heading = reactive("", repaint=False)  # of the file in sight, once it has scrolled away
     # What of the present layout has to be said around it: its lens, and how many lines that hides.
-    lens: reactive[tuple[Lens, int]] = reactive((Lens(), 0), repaint=False)
+    lens: reactive[tuple[ReadableDiffs, int]] = reactive((ReadableDiffs(), 0), repaint=False)
     cursor: reactive[Cursor | None] = reactive(None, repaint=False)  # None: keys act on hunks
 
     def __init__(self) -> None:
@@ -61,7 +61,7 @@ class DiffView(ScrollView, can_focus=True):
     async def prepare(
         self,
         parts: Callable[[], Sequence[Part]],
-        comments: Mapping[str, tuple[Placed, ...]] | None = None,
+        comments: Mapping[str, tuple[PlacedComment, ...]] | None = None,
         keep_folds: bool = False,
     ) -> Layout:
         unfolded = self._options.unfolded if keep_folds else frozenset()
@@ -129,7 +129,7 @@ class DiffView(ScrollView, can_focus=True):
         if not cursor:
             return False
         layout, self.cursor = self.laid_out, cursor
-        if isinstance(row := layout.row(cursor.row), Line) and row.hunk:
+        if isinstance(row := layout.row(cursor.row), DiffLine) and row.hunk:
             self.current = row.hunk
         if cursor.row not in self._rows_in_sight()[1:-1]:
             top, bottom = layout.top(cursor.row), layout.top(cursor.row + 1)
@@ -150,7 +150,7 @@ class DiffView(ScrollView, can_focus=True):
     def toggle_hunk(self, hunk: int) -> None:
         self.current = hunk
         file, lines = self.laid_out.hunk(hunk)
-        self._choose(choices.with_lines(self.choice, file, Lines.of(lines.blocks)))
+        self._choose(choices.with_lines(self.choice, file, LineSelection.of(lines.blocks)))
 
     def toggle_current_hunk(self) -> None:
         """One that is out of sight is brought into it first."""
@@ -166,10 +166,10 @@ class DiffView(ScrollView, can_focus=True):
         if changed := [line for line in lines if line.changed]:
             old = frozenset(line.old for line in changed if line.old is not None)
             new = frozenset(line.new for line in changed if line.new is not None)
-            self._choose(choices.with_lines(self.choice, changed[0].file, Lines(old, new)))
+            self._choose(choices.with_lines(self.choice, changed[0].file, LineSelection(old, new)))
         elif isinstance(row, Note) and row.target:
             self._choose(choices.with_file(self.choice, row.target))
-        elif isinstance(row, Line) and row.hunk:
+        elif isinstance(row, DiffLine) and row.hunk:
             self.toggle_hunk(row.hunk)
         self.cursor = Cursor(self.cursor.row)
 

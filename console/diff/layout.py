@@ -10,9 +10,9 @@ from console.diff.document import Note, Part
 from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex, Target
 from console.diff.lines import Shown, body_of, widest
 from console.diff.long_lines import LONG
-from console.diff.readable_diff import Lens, Seen, seen_through
-from console.diff.sections import Divider, FileRows, Line, Row, Section
-from proxy.change.comments import Placed
+from console.diff.readable_diff import ReadableDiffs, Seen, seen_through
+from console.diff.sections import DiffLine, Divider, FileRows, Row, Section
+from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Hunk
 
 _NARROWEST = 8
@@ -23,8 +23,8 @@ class Options:
     width: int
     split: bool = False
     unfolded: frozenset[tuple[FileDiff, int]] | None = frozenset()  # None: all
-    comments: Mapping[str, tuple[Placed, ...]] = field(default_factory=dict)  # by path
-    lens: Lens = field(default_factory=Lens)
+    comments: Mapping[str, tuple[PlacedComment, ...]] = field(default_factory=dict)  # by path
+    lens: ReadableDiffs = field(default_factory=ReadableDiffs)
 
 
 class Layout:
@@ -85,8 +85,8 @@ class Layout:
     def row(self, index: int) -> Row:
         number = bisect_right(self._starts, index) - 1
         row = self._sections[number].row(index - self._starts[number])
-        if isinstance(row, Line | Divider) and row.hunk:
-            file = row.file if isinstance(row, Line) else row.fold[0]
+        if isinstance(row, DiffLine | Divider) and row.hunk:
+            file = row.file if isinstance(row, DiffLine) else row.fold[0]
             return row._replace(hunk=row.hunk + self._hunks_before[file])
         return row
 
@@ -112,7 +112,7 @@ class Layout:
         ):
             here = _target(recipe)
             near = here.path == target.path if here and target else not here and recipe == wanted
-            if (near or isinstance(row, Placed)) and (at := section.find(row)) is not None:
+            if (near or isinstance(row, PlacedComment)) and (at := section.find(row)) is not None:
                 return start + at
         return None
 
@@ -150,7 +150,7 @@ class Layout:
     def note_width(self, note: Note) -> int:
         return max(self.options.width - 3 - max(len(note.aside), 8 * note.heading), _NARROWEST)
 
-    def comment(self, placed: Placed) -> list[str]:
+    def comment(self, placed: PlacedComment) -> list[str]:
         return _comment_lines(placed, self.comment_width)
 
     def _wrap(
@@ -173,7 +173,7 @@ class Layout:
             folds[file] = folds.get(file, frozenset()) | {start}
         with_lines = {file.target for file in self.files if file.texts} if comments else set()
         yield from ((None, placed) for placed in comments.get("", ()))
-        target, on_lines = None, tuple[Placed, ...]()
+        target, on_lines = None, tuple[PlacedComment, ...]()
         for part in self._shown():
             if part.target and part.target is not target:
                 target, on_lines = part.target, ()
@@ -200,14 +200,14 @@ class Layout:
         return Section(FileRows(file, self.is_split(file), opened, comments), self._height)
 
     def _height(self, row: Row) -> int:
-        if isinstance(row, Line):
+        if isinstance(row, DiffLine):
             old = 1 if row.old is None or not row.changed else self._line_height(row, OLD, row.old)
             return max(old, 1 if row.new is None else self._line_height(row, NEW, row.new))
-        if isinstance(row, Placed):
+        if isinstance(row, PlacedComment):
             return len(self.comment(row))
         return len(self.note(row)[1]) if isinstance(row, Note) else 1
 
-    def _line_height(self, row: Line, side: SideIndex, number: int) -> int:
+    def _line_height(self, row: DiffLine, side: SideIndex, number: int) -> int:
         line = row.file.lines[side][number]
         # Most lines plainly fit, and there may be a million of them.
         room = self.code_widths[row.file] - len(" CRLF") * row.file.tags_endings
@@ -219,8 +219,8 @@ class Layout:
 # All that a section depends on, apart from the layout's shape.
 _Recipe = (
     Note
-    | tuple[Target | None, Placed]
-    | tuple[FileDiff, frozenset[int] | tuple[()] | None, tuple[Placed, ...]]
+    | tuple[Target | None, PlacedComment]
+    | tuple[FileDiff, frozenset[int] | tuple[()] | None, tuple[PlacedComment, ...]]
 )
 
 
@@ -230,7 +230,7 @@ def _target(recipe: _Recipe) -> Target | None:
 
 
 @lru_cache(1024)
-def _comment_lines(placed: Placed, width: int) -> list[str]:
+def _comment_lines(placed: PlacedComment, width: int) -> list[str]:
     """What it is about, and then its text."""
     about = placed.lines if placed.first else "the file" if placed.path else "all of it"
     lines = [f"On {about}" + ", changed since" * placed.outdated]

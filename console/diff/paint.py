@@ -16,11 +16,11 @@ from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex, Target
 from console.diff.layout import Layout
 from console.diff.lines import body_of
 from console.diff.search import Search
-from console.diff.sections import Divider, Line, Row
+from console.diff.sections import DiffLine, Divider, Row
 from console.diff.syntax import Syntax
 from console.look.palette import Palette
 from console.text.escape import visible
-from proxy.change.comments import Placed
+from proxy.change.comments import PlacedComment
 from proxy.review.partial_approval import Choice
 from proxy.util.units import count
 
@@ -56,19 +56,19 @@ class Painter:
             return segments
         sign = "▸" if index == self.cursor.row and not part else "┃"
         ground, margin = self.palette.selection, 2 * self.layout.digits + 3
-        if isinstance(row, Line):
+        if isinstance(row, DiffLine):
             margin = self.layout.gutter_width(row.file)
         elif isinstance(row, Note):
             margin = self.layout.options.width
         _, gutter, rest = Segment.divide(segments, [1, margin, self.layout.options.width + 1])
-        lit = Style(color=self.palette.text, bgcolor=ground) if isinstance(row, Line) else None
+        lit = Style(color=self.palette.text, bgcolor=ground) if isinstance(row, DiffLine) else None
         gutter = list(Segment.apply_style(gutter, post_style=lit or Style(bgcolor=ground)))
         return [Segment(sign, style(self.palette.accent, ground, True)), *gutter, *rest]
 
     def _row(self, row: Row, part: int) -> list[Segment]:
         if isinstance(row, Note):
             return list(self._note(row, part))
-        if isinstance(row, Placed):
+        if isinstance(row, PlacedComment):
             return self._comment(row, part)
         if isinstance(row, Divider):
             return list(self._divider(row))
@@ -97,7 +97,7 @@ class Painter:
         yield from self._lit([Segment(text, look)], shown.text, breaks[part])
         yield Segment(aside.rjust(room - cell_len(text)), style(palette.muted, ground))
 
-    def _comment(self, placed: Placed, part: int) -> list[Segment]:
+    def _comment(self, placed: PlacedComment, part: int) -> list[Segment]:
         palette, layout, sent = self.palette, self.layout, placed.comment.sent
         ink, ground = palette.muted if sent else palette.amber, palette.surface
         text, room = layout.comment(placed)[part], layout.comment_width
@@ -136,7 +136,7 @@ class Painter:
         yield Segment(label, style(colour, ground, current))
 
     def _half(
-        self, row: Line, side: SideIndex, numbers: Sequence[int | None], part: int, width: int
+        self, row: DiffLine, side: SideIndex, numbers: Sequence[int | None], part: int, width: int
     ) -> list[Segment]:
         """A line with its gutter: all of a unified row, or one side of a split one."""
         palette, number = self.palette, row.old if side == OLD else row.new

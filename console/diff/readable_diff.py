@@ -13,7 +13,7 @@ from console.look import keys
 from proxy.change.text.diff import Diff
 
 
-class Lens(NamedTuple):
+class ReadableDiffs(NamedTuple):
     exact: bool = False  # no stand-ins, and long lines in full
     hides_whitespace: bool = False
 
@@ -53,7 +53,7 @@ class Derived(FileDiff):
         return [[(o, n) for n, o in enumerate(side) if o is not None] for side in self._origins]
 
 
-def seen_through(lens: Lens, file: FileDiff) -> Seen:
+def seen_through(lens: ReadableDiffs, file: FileDiff) -> Seen:
     notes, shown, hidden = list[tuple[str, str]](), file, 0
     if not lens.exact and (found := stand_in(file.path, file.diff)):
         notes += found.remarks

@@ -13,8 +13,8 @@ from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD
 from console.diff.layout import Layout
 from console.diff.lines import Shown
-from console.diff.sections import Line
-from proxy.change.comments import Placed
+from console.diff.sections import DiffLine
+from proxy.change.comments import PlacedComment
 
 MOST_MATCHES = 10_000
 
@@ -60,9 +60,9 @@ class Search:
         row = layout.row(index)
         if isinstance(row, Note):
             yield self._in(*layout.note(row))
-        elif isinstance(row, Placed):
+        elif isinstance(row, PlacedComment):
             yield (n for n, line in enumerate(layout.comment(row)) if self._pattern.search(line))
-        elif isinstance(row, Line):
+        elif isinstance(row, DiffLine):
             old = row.old if row.changed or row.new is None else None
             for side, number in ((OLD, old), (NEW, row.new)):
                 if number is not None and self._may_be_in(row.file.lines[side][number]):

@@ -11,11 +11,11 @@ from console.widgets.bars import KeyBar
 from console.widgets.dialogs import Prompt
 
 
-class SearchLine(Prompt):
+class SearchPrompt(Prompt):
     """`typed` is given the text as it changes, and none if the search is cancelled."""
 
     DEFAULT_CSS = """
-    SearchLine {
+    SearchPrompt {
         background: transparent;
         & > Horizontal { dock: bottom; height: 1; background: $surface; }
         & Label { padding: 0 1; color: $primary; text-style: bold; }

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex
-from proxy.change.comments import Placed
+from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Block
 from proxy.change.text.line_selection import partners
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     file: FileDiff
     old: int | None
     new: int | None
@@ -49,10 +49,10 @@ class _Run:
     def __len__(self) -> int:
         return max(len(self.old), len(self.new))
 
-    def __getitem__(self, index: int) -> Line:
+    def __getitem__(self, index: int) -> DiffLine:
         old = self.old[index] if index < len(self.old) else None
         new = self.new[index] if index < len(self.new) else None
-        return Line(self.file, old, new, self.changed, self.hunk)
+        return DiffLine(self.file, old, new, self.changed, self.hunk)
 
     def cut(self, start: int, stop: int) -> "_Run":
         return _Run(self.file, self.old[start:stop], self.new[start:stop], self.changed, self.hunk)
@@ -62,8 +62,8 @@ class _Run:
         return number - lines.start if number in lines else None
 
 
-Row = Note | Line | Divider | Placed
-Rows = _Run | tuple[Note | Divider | Placed]
+Row = Note | DiffLine | Divider | PlacedComment
+Rows = _Run | tuple[Note | Divider | PlacedComment]
 
 
 class Section:
@@ -78,7 +78,7 @@ class Section:
         tops: dict[int, int] = {}
         ends: dict[int, int] = {}
         for run, (start, stop) in zip(self._runs, pairwise(self._starts), strict=True):
-            if isinstance(row := run[0], Line | Divider) and row.hunk:
+            if isinstance(row := run[0], DiffLine | Divider) and row.hunk:
                 tops.setdefault(row.hunk, self.tops[start])
                 ends[row.hunk] = self.tops[stop]
         self.hunk_tops, self.hunk_ends = list(tops.values()), list(ends.values())
@@ -91,7 +91,7 @@ class Section:
         """The row that stands for the same line, comment or heading."""
         for run, start in zip(self._runs, self._starts, strict=False):
             if isinstance(run, _Run):
-                line = _counterpart(row, run.file) if isinstance(row, Line) else None
+                line = _counterpart(row, run.file) if isinstance(row, DiffLine) else None
                 if line and (at := run.index(*line)) is not None:
                     return start + at
             elif _name(run[0]) == _name(row) is not None:
@@ -99,12 +99,12 @@ class Section:
         return None
 
 
-def line_of(row: Line) -> tuple[SideIndex, int]:
+def line_of(row: DiffLine) -> tuple[SideIndex, int]:
     """The line that a row stands for: its new one, if it has one."""
     return (NEW, row.new) if row.new is not None else (OLD, row.old or 0)
 
 
-def _counterpart(row: Line, file: FileDiff) -> tuple[SideIndex, int]:
+def _counterpart(row: DiffLine, file: FileDiff) -> tuple[SideIndex, int]:
     """The same line in another view of its file."""
     side, index = line_of(row)
     number = None if file is row.file else row.number(side)
@@ -112,7 +112,7 @@ def _counterpart(row: Line, file: FileDiff) -> tuple[SideIndex, int]:
 
 
 def _name(row: Row) -> object:
-    if isinstance(row, Placed):
+    if isinstance(row, PlacedComment):
         return row.comment.id
     if isinstance(row, Divider):
         return row.fold[1], row.hunk > 0
@@ -126,7 +126,7 @@ class FileRows:
     file: FileDiff
     split: bool
     unfolded: Collection[int] | None  # the folds that are open, by their first line. None: all
-    comments: Sequence[Placed]
+    comments: Sequence[PlacedComment]
 
     def __iter__(self) -> Iterator[Rows]:
         for run in self._runs():
@@ -187,7 +187,7 @@ class FileRows:
     def _unchanged(self, old: range, new: int, hunk: int) -> _Run:
         return _Run(self.file, old, range(new, new + len(old)), False, hunk)
 
-    def _comments_in(self, run: _Run) -> list[tuple[int, Placed]]:
+    def _comments_in(self, run: _Run) -> list[tuple[int, PlacedComment]]:
         sides = ((OLD if placed.comment.removed else NEW, placed) for placed in self.comments)
         found = ((run.index(side, self.file.index(side, p.last - 1)), p) for side, p in sides)
         return sorted(((at, p) for at, p in found if at is not None), key=lambda pair: pair[0])

@@ -13,7 +13,7 @@ _SMALL_BINARY = 16 * 1024
 Origins = Sequence[int | None]  # for each line that is shown, the exact line that it stands for
 
 
-class StandIn(NamedTuple):
+class SubstituteView(NamedTuple):
     """A diff to read, if there is a better one, and what must be said of it."""
 
     diff: Diff | None
@@ -22,20 +22,24 @@ class StandIn(NamedTuple):
     origins: tuple[Origins, Origins] = (), ()
 
 
-def stand_in(path: str, exact: Diff) -> StandIn | None:
+def stand_in(path: str, exact: Diff) -> SubstituteView | None:
     if replaces_binary(exact):
         remark = f"Replaces a binary file of {format_size(len(exact.old.data))}.", "red"
-        return StandIn(Diff(b"", exact.new.data), path, (remark,), ((), range(exact.new.length)))
+        return SubstituteView(
+            Diff(b"", exact.new.data), path, (remark,), ((), range(exact.new.length))
+        )
     if not path.lower().endswith(".ipynb") or not exact.blocks:
         return None
     if not (cells := cells_of(exact)):
-        return StandIn(None, path, (("This cannot be read as a notebook's cells.", "amber"),))
+        return SubstituteView(
+            None, path, (("This cannot be read as a notebook's cells.", "amber"),)
+        )
     if not cells.diff.blocks:
-        return StandIn(None, path, (("Only the way its JSON is written changes.", "muted"),))
+        return SubstituteView(None, path, (("Only the way its JSON is written changes.", "muted"),))
     restyled = [("The way its JSON is written may change too.", "amber")] * cells.restyled
     remarks = ("A notebook, as its cells.", "muted"), *restyled
     numbers = origins(cells.diff.old, exact.old), origins(cells.diff.new, exact.new)
-    return StandIn(cells.diff, cells.name, remarks, numbers)
+    return SubstituteView(cells.diff, cells.name, remarks, numbers)
 
 
 def replaces_binary(diff: Diff) -> bool:

@@ -14,8 +14,8 @@ from console.look import list_rows
 from console.look.palette import Palette
 from console.text import describe
 from console.widgets.row_list import RowList
-from proxy.change.records import Entry
-from proxy.history.activity import Line
+from proxy.change.records import ChangeSummary
+from proxy.history.activity import ActivityLine
 from proxy.util.paths import ancestors, within
 from proxy.util.units import count
 
@@ -26,7 +26,7 @@ _LONGEST_BURST = 60  # seconds; a line that waits longer for its entry came to n
 _RECENT_SECONDS = 20 * 3600  # an older line shows its day
 
 
-class ActivityList(RowList[Line]):
+class ActivityList(RowList[ActivityLine]):
     """It follows its newest line, except while the person is looking through it."""
 
     def __init__(self, watching: bool) -> None:
@@ -35,7 +35,7 @@ class ActivityList(RowList[Line]):
         self.roots: set[str] = set()
         self.in_use = False
         self._outside = self._total = 0
-        self._entries = deque[tuple[Entry, frozenset[str]]](maxlen=20)
+        self._entries = deque[tuple[ChangeSummary, frozenset[str]]](maxlen=20)
 
     def add_roots(self, roots: set[str]) -> None:
         if self._watching and not self.roots:
@@ -43,7 +43,7 @@ class ActivityList(RowList[Line]):
             self.refresh()
         self.roots |= roots
 
-    def add(self, lines: Sequence[Line], entries: Sequence[Entry] = ()) -> None:
+    def add(self, lines: Sequence[ActivityLine], entries: Sequence[ChangeSummary] = ()) -> None:
         """A line is seen at once, and the outside entry that holds it when its burst is over."""
         before, earlier = self.selected, len(self.rows)
         self._entries.extend((entry, frozenset(entry.paths)) for entry in entries)
@@ -79,7 +79,7 @@ class ActivityList(RowList[Line]):
     def shows_cursor(self) -> bool:
         return self.in_use
 
-    def draw(self, row: Line, width: int, palette: Palette) -> Text:
+    def draw(self, row: ActivityLine, width: int, palette: Palette) -> Text:
         clock = describe.clock(row.time)[: None if width >= _WIDE else 5]
         if time.time() - row.time > _RECENT_SECONDS:
             clock = describe.moment(row.time)[5:10].ljust(len(clock))
@@ -103,7 +103,7 @@ class ActivityList(RowList[Line]):
             self.cursor = max(len(self.rows) - 1, 0)
             self.scroll_end(animate=False)
 
-    def _linked(self, line: Line) -> Line:
+    def _linked(self, line: ActivityLine) -> ActivityLine:
         for entry, paths in () if line.change or line.entry or line.problem else self._entries:
             in_time = entry.created - _LONGEST_BURST < line.time <= (entry.decided or 0)
             if in_time and not paths.isdisjoint((line.path, *ancestors(line.path))):

@@ -16,7 +16,7 @@ from console.text import checkpoint_coverage, describe
 from console.text.escape import visible
 from console.widgets.dialogs import Prompt
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.checkpoints.capture import not_covered
 from proxy.frontend.changes import Bookmark
 from proxy.history import timeline
@@ -55,7 +55,7 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
             self._limit, self._listed_at = 2 * self._limit, None
 
     def action_mark(self) -> None:
-        if isinstance(entry := self.list.selected, Entry):
+        if isinstance(entry := self.list.selected, ChangeSummary):
             self.list.marked ^= {entry.id}
             self.list.refresh()
         self.list.action_move(1)
@@ -76,7 +76,7 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
     @work(group="act")
     async def action_undo(self) -> None:
         selected = self.list.selected
-        ids = self.list.marked or ([selected.id] if isinstance(selected, Entry) else [])
+        ids = self.list.marked or ([selected.id] if isinstance(selected, ChangeSummary) else [])
         if not ids:
             self.action_open_since()
         elif summary := await undo_after_preview(self.app, self._gate, ids):
@@ -94,7 +94,7 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
             self.top.show((describe.first_line(explain(error)), "red"))
             return
         if listed_at is self._listed_at:
-            entries = [moment for moment in moments if isinstance(moment, Entry)]
+            entries = [moment for moment in moments if isinstance(moment, ChangeSummary)]
             is_first, self.list.digits = (
                 not self.list.rows,
                 len(str(entries[0].id if entries else 0)),
@@ -115,7 +115,7 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
 
     def show_selected(self) -> None:
         match self.list.selected:
-            case Entry(id=number):
+            case ChangeSummary(id=number):
                 self.view.show(number)
             case Checkpoint() as checkpoint:
                 self.view.tell(*_about(checkpoint))

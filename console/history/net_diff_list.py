@@ -16,7 +16,7 @@ from proxy.review.partial_approval import Choice
 _ROUTE_WIDTH = 34
 
 
-class NetList(RowList[Row]):
+class NetDiffList(RowList[Row]):
     def __init__(self) -> None:
         super().__init__("Changed since", "Comparing…")
         self.picked: Choice = {}

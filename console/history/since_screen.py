@@ -8,10 +8,10 @@ from textual import work
 from console.diff import choices
 from console.diff.change_view import ChangeView, cautions
 from console.diff.document import Note
-from console.diff.sections import Line
+from console.diff.sections import DiffLine
 from console.history.list_and_diff import ListAndDiffScreen
 from console.history.net_diff import NetDiff
-from console.history.net_diff_list import NetList
+from console.history.net_diff_list import NetDiffList
 from console.history.undo_dialog import UndoPreview
 from console.look import keys
 from console.text import checkpoint_coverage, provenance
@@ -29,9 +29,9 @@ class _NetView(ChangeView):
         return f"{choices.in_words(self.diff.choice)} to take back" if self.diff.choice else ""
 
 
-class SinceScreen(ListAndDiffScreen[NetList, _NetView]):
+class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
     POLL_SECONDS = 1.0
-    DEFAULT_CSS = "SinceScreen { & NetList { max-height: 35%; } & ChangeView { height: 1fr; } }"
+    DEFAULT_CSS = "SinceScreen { & NetDiffList { max-height: 35%; } & ChangeView { height: 1fr; } }"
     KEYS = keys.SINCE + keys.MOVE + keys.READ + keys.SEARCH + keys.CURSOR + keys.BACK
     BINDINGS = [
         *keys.bindings(keys.SINCE, keys.MOVE, keys.BACK),
@@ -39,7 +39,7 @@ class SinceScreen(ListAndDiffScreen[NetList, _NetView]):
     ]
 
     def __init__(self, gate: Gate, moment: timeline.Moment) -> None:
-        super().__init__(NetList(), _NetView())
+        super().__init__(NetDiffList(), _NetView())
         self._gate, self._moment = gate, moment
         self.view.diff.omitted = "not kept"
         self.view.diff.after_choice = lambda: self._pick(self.view.diff.choice)
@@ -58,7 +58,7 @@ class SinceScreen(ListAndDiffScreen[NetList, _NetView]):
         row = layout.row(diff.cursor.row) if diff.cursor else None
         if not self._is_on_show:
             return
-        if isinstance(row, Line) and row.file.is_exact:
+        if isinstance(row, DiffLine) and row.file.is_exact:
             diff.toggle_at_cursor()
         elif not diff.cursor and layout.hunks and layout.hunk(diff.current)[0].is_exact:
             diff.toggle_current_hunk()

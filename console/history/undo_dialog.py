@@ -11,10 +11,10 @@ from console.diff.change_view import ChangeView, Notice, cautions
 from console.text import describe, provenance
 from console.text.escape import visible
 from console.widgets.dialogs import Dialog, complain
-from console.widgets.key_guard import Guard
+from console.widgets.key_guard import KeyGuard
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.frontend import changes
 from proxy.gate import decisions
 from proxy.history import undo_applied, undo_rejection
@@ -44,7 +44,7 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
     ) -> None:
         """`whose` are the lines that name the project, the agent and the time."""
         super().__init__(f"{question} This is what it would do", verb)
-        self._change, self._view, self.guard = change, ChangeView(), Guard()
+        self._change, self._view, self.guard = change, ChangeView(), KeyGuard()
         self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
         if change.kind != Kind.UNDO and len(change.plan.steps) == 1:
             # The diff of one step may have no heading, and the dialog hides the view's title.
@@ -115,7 +115,7 @@ async def _put_back(app: App[Any], gate: Gate, ids: Collection[int], by: str) ->
 
 
 async def _put_back_left_out(
-    app: App[Any], gate: Gate, approved: Entry, by: str, notices: Sequence[Notice] = ()
+    app: App[Any], gate: Gate, approved: ChangeSummary, by: str, notices: Sequence[Notice] = ()
 ) -> str | None:
     shown = await asyncio.to_thread(undo_rejection.preview_left_out, gate, approved.id, by)
     question = f"Put what you left out of #{approved.id} back in the queue?"
@@ -145,5 +145,5 @@ def _said(refusal: Refusal) -> str:
     return f"! {visible(explain(refusal))}"
 
 
-def _numbers(changes: Iterable[Entry]) -> str:
+def _numbers(changes: Iterable[ChangeSummary]) -> str:
     return describe.numbers([change.id for change in changes])

@@ -6,7 +6,7 @@ from rich.text import Text
 from console.look.palette import Palette
 from console.text import describe
 from proxy.change.kinds import Kind
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 
 STAGED = "staged"  # what a set is called until it is applied
 _KIND_COLOURS: dict[str, str] = {
@@ -59,17 +59,17 @@ def line_counts(added: int, removed: int, palette: Palette) -> Text:
     )
 
 
-def totals(entry: Entry, palette: Palette) -> Text:
+def totals(entry: ChangeSummary, palette: Palette) -> Text:
     return line_counts(entry.added, entry.removed, palette) or Text(
         describe.amount(entry), palette.muted
     )
 
 
-def flags(entry: Entry, palette: Palette) -> Text:
+def flags(entry: ChangeSummary, palette: Palette) -> Text:
     state = " conflict" if entry.conflict else " stale" if entry.stale else ""
     return Text(state + " !" * bool(describe.cautions(entry)), f"bold {palette.amber}")
 
 
-def state_label(entry: Entry, palette: Palette) -> Text:
+def state_label(entry: ChangeSummary, palette: Palette) -> Text:
     sign, colour = _STATES.get(entry.state, ("•", "amber"))
     return Text(f"{sign} {entry.state:<10}", getattr(palette, colour))

@@ -10,12 +10,12 @@ from textual.message import Message
 
 from console.queue.grouping import grouped
 from console.queue.progress import Progress, progress_of
-from console.queue.rows import Item, Lister
-from proxy.change.records import Agent, Entry
+from console.queue.rows import QueueRow, RowBuilder
+from proxy.change.records import Agent, ChangeSummary
 from proxy.frontend import agents, screens
 from proxy.frontend.changes import Bookmark
 from proxy.gate import startup
-from proxy.history.activity import Activity, Line, recalled
+from proxy.history.activity import Activity, ActivityLine, recalled
 from proxy.queue.feed import PendingChanges
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
@@ -28,9 +28,9 @@ _QUIET_SECONDS, _IDLE_QUEUE_POLL, _IDLE_DISK_POLL = 2.5, 0.25, 0.5
 
 
 @dataclass
-class Snapshot(Message):
-    queue: list[Entry]
-    items: list[Item]
+class QueueSnapshot(Message):
+    queue: list[ChangeSummary]
+    items: list[QueueRow]
     agents: list[Agent]
     problem: str = ""
     progress: Progress = field(default_factory=Progress)
@@ -41,13 +41,15 @@ class Snapshot(Message):
 class Differed(Message):
     """Another program wrote something other than what was approved."""
 
-    entry: Entry
+    entry: ChangeSummary
 
 
 @dataclass
 class Happened(Message):
-    lines: list[Line]
-    entries: list[Entry] = field(default_factory=list)  # of bursts outside the gate that are over
+    lines: list[ActivityLine]
+    entries: list[ChangeSummary] = field(
+        default_factory=list
+    )  # of bursts outside the gate that are over
 
 
 @dataclass
@@ -67,11 +69,11 @@ class Feed:
     ) -> None:
         self._gate, self._folders, self._post = gate, folders, post
         self._stopped, self._nudged = threading.Event(), threading.Event()
-        self._lister = Lister(gate, diffs)
+        self._lister = RowBuilder(gate, diffs)
         self._read_at: Bookmark | None = None
         self._config: object = None
         self._pending = PendingChanges(gate)
-        self._listed: tuple[list[Entry], list[Item]] | None = None
+        self._listed: tuple[list[ChangeSummary], list[QueueRow]] | None = None
         self._progress = Progress()
         self._agents: list[Agent] = []
         self._roll_called = 0.0
@@ -114,13 +116,13 @@ class Feed:
                 problem = problem or next(iter(self._gate.config.warnings), "")
                 if changed or (self._agents, problem) != shown:
                     queue, items = self._listed or ([], [])
-                    self._post(Snapshot(queue, items, self._agents, problem, self._progress))
+                    self._post(QueueSnapshot(queue, items, self._agents, problem, self._progress))
                     shown, self._busy_at = (self._agents, problem), time.monotonic()
             except Deleted:  # A change went while the queue was listed. The next poll lists anew.
                 pass
             except EXPECTED as error:
                 if shown != (problem := explain(error)):
-                    self._post(Snapshot([], [], [], problem, was_read=False))
+                    self._post(QueueSnapshot([], [], [], problem, was_read=False))
                     shown = problem
             # Listing a large set again and again must leave time to draw it.
             worked = time.thread_time() - started

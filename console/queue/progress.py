@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from console.queue.rows import Item, Role
+from console.queue.rows import QueueRow, Role
 from proxy.change.comments import Comment
 from proxy.change.viewed import Viewed, fingerprint
 from proxy.frontend import changes, reviews
@@ -26,8 +26,8 @@ class Progress:
     newest: int = 0  # of the changes
 
 
-def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
-    progress, by_task = Progress(), dict[int, list[Item]]()
+def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
+    progress, by_task = Progress(), dict[int, list[QueueRow]]()
     for item in items:
         if item.depth >= 0 and item.role != Role.FOLDER:
             by_task.setdefault(item.entries[0].task, []).append(item)
@@ -48,11 +48,11 @@ def progress_of(gate: Gate, items: Sequence[Item]) -> Progress:
     return progress
 
 
-def mark(gate: Gate, item: Item, viewed: bool) -> None:
+def mark(gate: Gate, item: QueueRow, viewed: bool) -> None:
     reviews.set_viewed(gate, item.entries[0].task, _files_of(gate, item), viewed)
 
 
-def _files_of(gate: Gate, item: Item) -> Mapping[str, Steps]:
+def _files_of(gate: Gate, item: QueueRow) -> Mapping[str, Steps]:
     """What is marked when a row is: a set's file, or those of a held change."""
     if item.role == Role.CHANGE:
         return steps_by_path(changes.with_plan(gate, item.entries[0].id))
@@ -60,7 +60,7 @@ def _files_of(gate: Gate, item: Item) -> Mapping[str, Steps]:
 
 
 def _note_viewed(
-    gate: Gate, progress: Progress, rows: Sequence[Item], marks: Mapping[str, Viewed]
+    gate: Gate, progress: Progress, rows: Sequence[QueueRow], marks: Mapping[str, Viewed]
 ) -> None:
     for row in rows:
         if row.steps and (viewed := marks.get(row.path)):
@@ -73,7 +73,7 @@ def _note_viewed(
         (progress.viewed if same else progress.changed).add(row.key)
 
 
-def _note_comments(progress: Progress, rows: Sequence[Item], unsent: Sequence[Comment]) -> None:
+def _note_comments(progress: Progress, rows: Sequence[QueueRow], unsent: Sequence[Comment]) -> None:
     by_path = Counter(comment.path for comment in unsent)
     for row in rows:
         if row.role == Role.SET:

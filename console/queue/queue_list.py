@@ -8,11 +8,11 @@ from rich.text import Text
 from console.look import list_rows
 from console.look.palette import Palette
 from console.queue.progress import Progress
-from console.queue.rows import Item, Role
+from console.queue.rows import QueueRow, Role
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.row_list import RowList
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.util.units import count
 
 SIGNS = {
@@ -25,7 +25,7 @@ SIGNS = {
 }
 
 
-def _subject(entry: Entry, room: int) -> str:
+def _subject(entry: ChangeSummary, room: int) -> str:
     """Of several files, the cut end of one name would say less than their number."""
     subject, is_list = (
         describe.subject(entry),
@@ -34,7 +34,7 @@ def _subject(entry: Entry, room: int) -> str:
     return count(len(entry.paths), "file") if is_list and len(subject) >= room else subject
 
 
-class QueueList(RowList[Item]):
+class QueueList(RowList[QueueRow]):
     """The queue, with how far its review has come."""
 
     def __init__(self) -> None:
@@ -42,14 +42,14 @@ class QueueList(RowList[Item]):
         self.progress = Progress()
         self.checking: Container[int] = ()  # the first changes of what is being checked
 
-    def key_of(self, row: Item) -> Hashable:
+    def key_of(self, row: QueueRow) -> Hashable:
         return row.key
 
-    def is_heading(self, row: Item) -> bool:
+    def is_heading(self, row: QueueRow) -> bool:
         return row.depth < 0
 
     @property
-    def selected_whole(self) -> Item | None:
+    def selected_whole(self) -> QueueRow | None:
         """The set that the selected row is part of, or its held change."""
         return next((row for row in self.rows[self.cursor :: -1] if not row.depth), None)
 
@@ -74,7 +74,7 @@ class QueueList(RowList[Item]):
         self.select(whole)
         return False
 
-    def draw(self, row: Item, width: int, palette: Palette) -> Text:
+    def draw(self, row: QueueRow, width: int, palette: Palette) -> Text:
         entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
         name = Text(visible(entry.agent), "bold")
         if row.role == Role.PROJECT:
@@ -110,7 +110,7 @@ class QueueList(RowList[Item]):
         ink = palette.muted if row.key in self.progress.viewed else palette.text
         return list_rows.fit(left, Text(visible(row.label), ink), right, width)
 
-    def _review(self, row: Item, palette: Palette) -> Text:
+    def _review(self, row: QueueRow, palette: Palette) -> Text:
         progress, marks = self.progress, Text()
         if not row.depth and row.entries[0].id in self.checking:
             marks.append(" checking", palette.amber)

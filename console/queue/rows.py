@@ -10,11 +10,11 @@ from console.diff.document import what_happens
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link
 from proxy.change.plans import Plan, Put, Rename, Step
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.change.viewed import fingerprint
 from proxy.frontend import changes
 from proxy.plan.summary import common_root, text_diff
-from proxy.queue.overlap_groups import PerStrand
+from proxy.queue.overlap_groups import PerGroupCache
 from proxy.queue.state import Gate
 from proxy.review.file_list import listed_steps
 from proxy.review.net_diffs import GroupDiff, NetDiffCache
@@ -40,12 +40,12 @@ class Role(StrEnum):
 
 
 @dataclass(frozen=True)
-class Item:
+class QueueRow:
     """A row of the queue."""
 
     key: Hashable  # what keeps it selected while the queue changes
-    entries: tuple[Entry, ...]  # what approving it is about
-    own: tuple[Entry, ...] = ()  # what rejecting it is about, if that is less
+    entries: tuple[ChangeSummary, ...]  # what approving it is about
+    own: tuple[ChangeSummary, ...] = ()  # what rejecting it is about, if that is less
     role: Role = Role.CHANGE
     path: str = ""
     label: str = ""
@@ -71,7 +71,7 @@ class Item:
         return ""
 
     @cached_property
-    def flagged(self) -> list[Entry]:
+    def flagged(self) -> list[ChangeSummary]:
         """Those of its changes that have something to beware of."""
         return [e for e in self.entries if e.conflict or e.stale or e.warnings or not e.undoable]
 
@@ -79,13 +79,13 @@ class Item:
 @dataclass(frozen=True)
 class _Row:
     order: str
-    item: Item
+    item: QueueRow
     folders: tuple[str, ...]  # from the root down
 
 
 @dataclass
 class _Strand:
-    files: list[Item]
+    files: list[QueueRow]
     diff: GroupDiff | None = None  # The cache keeps a diff only while a view holds it.
     root: str = ""
     rows: list[_Row] = field(default_factory=list)
@@ -96,42 +96,42 @@ class _Strand:
         return self.rows
 
 
-class Lister:
+class RowBuilder:
     """Lists the queue. Of a set, it works out only the files whose changes are new."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._gate, self._diffs = gate, diffs
-        self._sets: dict[int, PerStrand[Entry, _Strand]] = {}
+        self._sets: dict[int, PerGroupCache[ChangeSummary, _Strand]] = {}
 
-    def items(self, queue: Sequence[Entry]) -> list[Item]:
-        sets: dict[int, list[Entry]] = {}
+    def items(self, queue: Sequence[ChangeSummary]) -> list[QueueRow]:
+        sets: dict[int, list[ChangeSummary]] = {}
         for entry in (entry for entry in queue if entry.staged):
             sets.setdefault(entry.task, []).append(entry)
-        self._sets = {task: self._sets.get(task) or PerStrand(self._strand) for task in sets}
+        self._sets = {task: self._sets.get(task) or PerGroupCache(self._strand) for task in sets}
         trees = {members[0].id: self._tree(tuple(members)) for members in sets.values()}
-        items: list[Item] = []
+        items: list[QueueRow] = []
         for entry in queue:
-            items += trees.get(entry.id, []) if entry.staged else [Item(entry.id, (entry,))]
+            items += trees.get(entry.id, []) if entry.staged else [QueueRow(entry.id, (entry,))]
         return items
 
-    def _strand(self, members: tuple[Entry, ...]) -> _Strand:
+    def _strand(self, members: tuple[ChangeSummary, ...]) -> _Strand:
         try:
             diff = self._diffs.of([changes.with_plan(self._gate, member.id) for member in members])
             return _Strand(list(_files(members, diff.plan.steps)), diff)
         except EXPECTED:  # the disk has changed under it; its review says how
             return _Strand([])
 
-    def _tree(self, members: tuple[Entry, ...]) -> list[Item]:
+    def _tree(self, members: tuple[ChangeSummary, ...]) -> list[QueueRow]:
         task = members[0].task
         root = common_root(tuple({member.root for member in members}), (members[0].root,))
         rows = [row for strand in self._sets[task].of(members) for row in strand.under(root)]
         rows.sort(key=lambda row: row.order)
-        inside: dict[str, list[Item]] = {}
+        inside: dict[str, list[QueueRow]] = {}
         for row in rows:
             for folder in row.folders:
                 inside.setdefault(folder, []).append(row.item)
         added, removed = sum(r.item.added for r in rows), sum(r.item.removed for r in rows)
-        tree = [Item((task, ""), members, role=Role.SET, added=added, removed=removed)]
+        tree = [QueueRow((task, ""), members, role=Role.SET, added=added, removed=removed)]
         for row in rows:
             for depth, folder in enumerate(row.folders, 1):
                 if files := inside.pop(folder, None):
@@ -139,20 +139,22 @@ class Lister:
                     own = _unique([entry for file in files for entry in file.own])
                     label = f"{os.path.basename(folder)}/"
                     tree.append(
-                        Item((task, folder, "/"), entries, own, Role.FOLDER, folder, label, depth)
+                        QueueRow(
+                            (task, folder, "/"), entries, own, Role.FOLDER, folder, label, depth
+                        )
                     )
             tree.append(row.item)
         return tree
 
 
-def _row(file: Item, root: str) -> _Row:
+def _row(file: QueueRow, root: str) -> _Row:
     above = [folder for folder in ancestors(file.path) if folder != root and within(folder, root)]
     return _Row(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
 
 
-def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item]:
+def _files(members: tuple[ChangeSummary, ...], steps: tuple[Step, ...]) -> Iterator[QueueRow]:
     """A row for each file whose net state differs from the disk's."""
-    by_path: dict[str, list[Entry]] = {}
+    by_path: dict[str, list[ChangeSummary]] = {}
     for entry in members:
         for path in entry.paths[1::2] if entry.kind == Kind.COPY else entry.paths:
             by_path.setdefault(path, []).append(entry)
@@ -172,10 +174,10 @@ def _files(members: tuple[Entry, ...], steps: tuple[Step, ...]) -> Iterator[Item
             counts = _counts(step) if isinstance(step, Put) else (0, 0)
             key, role = (members[0].task, path), Role(what_happens(here))
             about = _unique(entries), _unique(own or entries)
-            yield Item(key, *about, role, path, label, 0, *counts, tuple(here))
+            yield QueueRow(key, *about, role, path, label, 0, *counts, tuple(here))
 
 
-def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
+def _unique(entries: list[ChangeSummary]) -> tuple[ChangeSummary, ...]:
     return tuple({entry.id: entry for entry in entries}.values())
 
 

@@ -11,7 +11,7 @@ from console.diff.choices import Choices, in_words
 from console.text import describe
 from console.widgets.dialogs import Confirm, complain
 from proxy.change.kinds import Kind
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.gate import bulk, decisions
 from proxy.queue import dependencies
 from proxy.queue.state import Gate
@@ -23,7 +23,7 @@ _LISTED = 200
 
 
 async def approve_all(
-    app: App[Any], gate: Gate, queue: Sequence[Entry], choices: Choices, project: str
+    app: App[Any], gate: Gate, queue: Sequence[ChangeSummary], choices: Choices, project: str
 ) -> str | None:
     """Run it in a worker. Only `queue` is approved, whatever arrives meanwhile.
 
@@ -34,7 +34,7 @@ async def approve_all(
         [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
     ]
     partly_chosen = {n for n in choices.ids if n in by_id and not by_id[n].staged}
-    batch = bulk.sort_out(groups, bulk.Policy.AFTER_SUMMARY, partly_chosen)
+    batch = bulk.sort_out(groups, bulk.BulkPolicy.AFTER_SUMMARY, partly_chosen)
     ready = batch.ready
     left = {entry: batch.obstacles[entry] for entry in queue if entry in batch.obstacles}
     chosen = [entry for group in ready for entry in group]
@@ -63,7 +63,10 @@ async def approve_all(
 
 
 def _summary(
-    chosen: Sequence[Entry], left: Mapping[Entry, str], omitted: Sequence[Choice], project: str
+    chosen: Sequence[ChangeSummary],
+    left: Mapping[ChangeSummary, str],
+    omitted: Sequence[Choice],
+    project: str,
 ) -> Iterator[tuple[str, str]]:
     kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.label for e in chosen).most_common())
     added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
@@ -90,7 +93,7 @@ def _summary(
         yield f"and {len(chosen) - _LISTED:,} more", "muted"
 
 
-def _warning_colour(entry: Entry) -> str:
+def _warning_colour(entry: ChangeSummary) -> str:
     """Return the colour that makes a deletion or a question stand out. Other changes have none."""
     if entry.label == Kind.DELETE:
         return "red"

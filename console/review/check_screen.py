@@ -13,7 +13,7 @@ from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import complain
 from console.widgets.output_view import OutputView
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.run.check import CheckRun
 from proxy.util.errors import EXPECTED
 from proxy.util.units import count
@@ -21,7 +21,7 @@ from proxy.util.units import count
 _POLL_SECONDS = 0.2
 
 
-def subject(members: Sequence[Entry]) -> str:
+def subject(members: Sequence[ChangeSummary]) -> str:
     first = members[0]
     if not first.staged:
         return describe.name(first)

@@ -13,9 +13,9 @@ from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible, visible_lines
 from console.widgets.dialogs import complain
-from console.widgets.text_prompt import Writing
-from proxy.change.comments import Placed, quotation
-from proxy.change.records import Entry
+from console.widgets.text_prompt import TextPrompt
+from proxy.change.comments import PlacedComment, quotation
+from proxy.change.records import ChangeSummary
 from proxy.frontend import changes, reviews
 from proxy.gate import decisions
 from proxy.gate.change_requests import request_changes
@@ -39,19 +39,19 @@ class Commenter:
         self._drafts: dict[str, str] = {}
 
     @property
-    def unsent(self) -> list[Placed]:
+    def unsent(self) -> list[PlacedComment]:
         return self._loader.reading.unsent if self._loader.reading else []
 
     @property
-    def comment_at_cursor(self) -> Placed | None:
+    def comment_at_cursor(self) -> PlacedComment | None:
         diff = self._view.diff
         row = diff.cursor and self._loader.reading and diff.laid_out.row(diff.cursor.row)
-        return row if isinstance(row, Placed) else None
+        return row if isinstance(row, PlacedComment) else None
 
     async def ask_for_comment(self) -> None:
         if placed := self.comment_at_cursor:
             number, hint = placed.comment.id, "Left empty, it is removed"
-            ask = partial(Writing, "Edit the comment", hint, "save")
+            ask = partial(TextPrompt, "Edit the comment", hint, "save")
             await self._ask(ask, partial(self._reword, number), placed.comment.text)
         elif about := self._latest():
             await self._ask(*self._new_comment(about))
@@ -64,7 +64,7 @@ class Commenter:
         title += f", with {count(unsent, 'comment')}" * bool(unsent)
         effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
         hint = "Anything to add, if you like" if unsent else "What should be different?"
-        ask = partial(Writing, title, hint, "send", about=[effect])
+        ask = partial(TextPrompt, title, hint, "send", about=[effect])
         await self._ask(ask, partial(self._request, about))
 
     async def remove_at_cursor(self) -> None:
@@ -87,7 +87,9 @@ class Commenter:
             advice = f"To paste your comments, run: {_as_prompt(task)}"
             complain(self._view.app, f"Its agent is not connected. {advice}")
 
-    def _new_comment(self, about: Entry) -> tuple[Callable[[str], Writing], Callable[[str], Any]]:
+    def _new_comment(
+        self, about: ChangeSummary
+    ) -> tuple[Callable[[str], TextPrompt], Callable[[str], Any]]:
         diff = self._view.diff
         target = diff.target if self._loader.reading else None
         ids = self._loader.ids
@@ -119,7 +121,7 @@ class Commenter:
         if target and not lines and diff.laid_out.hunks:
             hint = f"On the whole file. For a line, pick it with {keys.named('next_line')} first"
         title = f"Comment on {name}"
-        return partial(Writing, title, hint, "save", about=quoted, drafts=self._drafts), save
+        return partial(TextPrompt, title, hint, "save", about=quoted, drafts=self._drafts), save
 
     async def _reword(self, number: int, text: str) -> str:
         if not text:
@@ -128,7 +130,7 @@ class Commenter:
         await asyncio.to_thread(comments.reword, self._gate, number, text)
         return "Saved the comment"
 
-    async def _request(self, about: Entry, text: str) -> str:
+    async def _request(self, about: ChangeSummary, text: str) -> str:
         gone = self._loader.has_gone(about.task)
         done = await asyncio.to_thread(
             request_changes, self._gate, about.task, self._by, text, [about.id]
@@ -151,7 +153,7 @@ class Commenter:
         self._view.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
         return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
-    def _latest(self) -> Entry | None:
+    def _latest(self) -> ChangeSummary | None:
         """The newest change on show, or on its way there."""
         if self._loader.review:
             return replace(self._loader.review.members[-1], root=self._loader.review.change.root)
@@ -163,7 +165,7 @@ class Commenter:
 
     async def _ask(
         self,
-        question: Callable[[str], Writing],
+        question: Callable[[str], TextPrompt],
         act: Callable[[str], Awaitable[str]],
         text: str = "",
     ) -> None:

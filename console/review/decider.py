@@ -11,14 +11,14 @@ from console.diff import choices
 from console.diff.change_view import ChangeView
 from console.diff.document import what_happens
 from console.review.commenter import Commenter
-from console.review.editor import Draft
+from console.review.editor import EditorDraft
 from console.review.loader import ReviewLoader
 from console.review.notices import cautions_by_file
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.dialogs import Confirm, complain
-from console.widgets.key_guard import Guard
-from console.widgets.text_prompt import Writing
+from console.widgets.key_guard import KeyGuard
+from console.widgets.text_prompt import TextPrompt
 from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.change.text.line_selection import without
@@ -44,7 +44,7 @@ class ReviewDecider:
         self,
         gate: Gate,
         view: ChangeView,
-        guard: Guard,
+        guard: KeyGuard,
         loader: ReviewLoader,
         commenter: Commenter,
         report: Callable[[str, str], object],
@@ -90,7 +90,7 @@ class ReviewDecider:
         )
         going = comments.about((p.comment for p in self._commenter.unsent), members)
         title = f"Reject {name}{_with_comments(len(going))}"
-        prompt = Writing(title, "A reason for the agent, if you like", "reject")
+        prompt = TextPrompt(title, "A reason for the agent, if you like", "reject")
         gone = [first.task] if going and self._loader.has_gone(first.task) else []
         reject = partial(self._reject, ids, name, gone)
         await prompt.ask(self._view.app, lambda reason: self._start(partial(reject, reason)))
@@ -151,7 +151,7 @@ class ReviewDecider:
         text = edit_proposal.draft(change)
         for omission in () if review.change.conflict else self._loader.choices.of(review).values():
             text = without(omission.diff(), omission.lines) if omission.lines else text
-        draft = Draft(self._gate.home, change, text)
+        draft = EditorDraft(self._gate.home, change, text)
         with nullcontext() if self._view.app.is_headless else self._view.app.suspend():
             try:
                 content: bytes | Refusal | None = draft.edit()

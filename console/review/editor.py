@@ -12,7 +12,7 @@ from proxy.system import programs
 from proxy.util.errors import Refusal
 
 
-class Draft:
+class EditorDraft:
     """A file in the state folder. It outlives a crash, and editing again takes it up."""
 
     def __init__(self, home: str, change: Change, content: bytes) -> None:

@@ -13,11 +13,11 @@ from console.diff.choices import Choices
 from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
-from console.queue.rows import Item
+from console.queue.rows import QueueRow
 from console.review.notices import round_notices, state_notices
-from console.review.review_document import Reader, Reading, is_alike
-from console.widgets.key_guard import Guard
-from proxy.change.records import Entry
+from console.review.review_document import Reader, ReviewDocument, is_alike
+from console.widgets.key_guard import KeyGuard
+from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stamp
 from proxy.frontend import changes
 from proxy.frontend.changes import Bookmark
@@ -38,18 +38,20 @@ class ReviewLoader:
     The loader opens the guard only once the view shows all that was asked for.
     """
 
-    def __init__(self, gate: Gate, diffs: NetDiffCache, view: ChangeView, guard: Guard) -> None:
+    def __init__(self, gate: Gate, diffs: NetDiffCache, view: ChangeView, guard: KeyGuard) -> None:
         self._gate, self._view, self._guard = gate, view, guard
         self.reader, self.choices = Reader(gate, diffs), Choices()
         self.ids: tuple[int, ...] = ()  # the changes that were asked for
         self.first_path = ""  # the file that was asked to come first
-        self.reading: Reading | None = None  # None until those changes are on show
+        self.reading: ReviewDocument | None = None  # None until those changes are on show
         self.chosen = ""  # how much of the diff the person has chosen, in words
         self.latest_task = 0  # that of the last change on show, even after the change has gone
         self.at_work: Collection[int] | None = None  # tasks with an agent, where that is known
         self._whole = False  # even what the person has viewed
         self._notices: list[Notice] = []
-        self._stored: tuple[Bookmark, tuple[int, ...], list[Entry], ReviewNotes] | None = None
+        self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], ReviewNotes] | None = (
+            None
+        )
         self._subject: object = None
         self._state: object = None
         self._loading = self._load_again = False
@@ -106,7 +108,7 @@ class ReviewLoader:
             self._whole = True
             self.reload()
 
-    async def mark_viewed(self, item: Item, viewed: bool) -> bool:
+    async def mark_viewed(self, item: QueueRow, viewed: bool) -> bool:
         """False unless what the row stands for is on the screen."""
         shown = self.review.revisions if self.review and self._guard.is_shown else {}
         if any(shown.get(entry.id) != entry.revision for entry in item.entries):
@@ -187,7 +189,9 @@ class ReviewLoader:
             return isinstance(error, Deleted)
         return False
 
-    async def _present(self, reading: Reading, notices: list[Notice], keep_place: bool) -> None:
+    async def _present(
+        self, reading: ReviewDocument, notices: list[Notice], keep_place: bool
+    ) -> None:
         review = reading.review
         layout = await self._view.diff.prepare(lambda: reading.parts, reading.comments, keep_place)
         # Asked only now, since the person may have chosen while it was being laid out.

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from console.diff.change_view import Notice, cautions
 from console.look import keys
-from console.review.review_document import Reading
+from console.review.review_document import ReviewDocument
 from console.text import describe
 from console.text.escape import visible
 from proxy.review.pending_change import Review
 
 
-def round_notices(reading: Reading, whole: bool) -> list[Notice]:
+def round_notices(reading: ReviewDocument, whole: bool) -> list[Notice]:
     """What a later round leaves out, or could."""
     key, folded, revisited = keys.named("toggle_whole"), reading.folded, reading.revisited
     if not (folded or revisited):

@@ -8,7 +8,7 @@ from textual.message import Message
 
 from console.diff.change_view import ChangeView
 from console.diff.readable_diff import Derived
-from console.diff.sections import Line
+from console.diff.sections import DiffLine
 from console.look import keys
 from console.queue.progress import Progress
 from console.review.commenter import Commenter
@@ -17,7 +17,7 @@ from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.dialogs import complain
-from console.widgets.key_guard import Guard
+from console.widgets.key_guard import KeyGuard
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review
@@ -44,7 +44,7 @@ class ReviewPanel(ChangeView):
         summary: str
         project: str = ""  # where a change was approved or rejected
 
-    def __init__(self, gate: Gate, diffs: NetDiffCache, guard: Guard) -> None:
+    def __init__(self, gate: Gate, diffs: NetDiffCache, guard: KeyGuard) -> None:
         super().__init__()
         self.guard = guard
         self.loader = ReviewLoader(gate, diffs, self, guard)
@@ -163,7 +163,7 @@ class ReviewPanel(ChangeView):
     def _why_not_choose(self, review: Review) -> str:
         diff, layout = self.diff, self.diff.laid_out
         row = layout.row(diff.cursor.row) if diff.cursor else None
-        file = row.file if isinstance(row, Line) else None
+        file = row.file if isinstance(row, DiffLine) else None
         file = layout.hunk(diff.current)[0] if layout.hunks and not diff.cursor else file
         if review.change.forwarded:
             return "Another program writes this, so it is approved whole or not at all."

@@ -7,30 +7,30 @@ from weakref import WeakKeyDictionary
 
 from console.diff.document import Note, Page, Part, bound, pages
 from console.diff.file_diff import FileDiff
-from proxy.change.comments import Comment, Placed
+from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
 from proxy.frontend import agents, reviews
 from proxy.queue.state import Gate
 from proxy.review import comments
-from proxy.review.cache import Lookout
+from proxy.review.cache import ReviewCache
 from proxy.review.net_diffs import NetDiffCache
-from proxy.review.pending_change import Review, Strand
+from proxy.review.pending_change import OverlapGroup, Review
 from proxy.util.errors import Refusal
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReviewDocument:
     review: Review
     pages: Sequence[Page]  # whole
     parts: Sequence[Part]
-    comments: Mapping[str, tuple[Placed, ...]]  # by path
+    comments: Mapping[str, tuple[PlacedComment, ...]]  # by path
     viewed: int = 0  # files that are just as they were viewed
     folded: int = 0  # those of them that need only a heading
     revisited: int = 0  # files that need to show only what has changed since
     misses_agent: bool = True  # once that has gone
 
     @property
-    def unsent(self) -> list[Placed]:
+    def unsent(self) -> list[PlacedComment]:
         return [p for here in self.comments.values() for p in here if not p.comment.sent]
 
 
@@ -38,13 +38,15 @@ class Reader:
     """Makes readings, off the screen's thread. What has not changed is not worked out again."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
-        self._gate, self.lookout = gate, Lookout(gate, diffs)
-        self._pages = WeakKeyDictionary[Strand, tuple[str, list[Page]]]()
-        self._latest_set: tuple[object, Reading] | None = None  # outlasts a look at its files
+        self._gate, self.lookout = gate, ReviewCache(gate, diffs)
+        self._pages = WeakKeyDictionary[OverlapGroup, tuple[str, list[Page]]]()
+        self._latest_set: tuple[object, ReviewDocument] | None = (
+            None  # outlasts a look at its files
+        )
 
     def read(
-        self, ids: Collection[int], first: str, whole: bool, before: Reading | None = None
-    ) -> Reading:
+        self, ids: Collection[int], first: str, whole: bool, before: ReviewDocument | None = None
+    ) -> ReviewDocument:
         """Unless `whole`, it leaves out what the person has viewed. `first` is never folded."""
         review = self.lookout.look(ids)
         change = review.change
@@ -78,7 +80,7 @@ def _reading(
     whole: bool,
     marks: Mapping[str, Viewed],
     stored: Sequence[Comment],
-) -> Reading:
+) -> ReviewDocument:
     shown, viewed, folded, revisited = list(every), 0, 0, 0
     for index, page in enumerate(every) if marks else ():
         if not (mark := marks.get(page.target.path)):
@@ -92,17 +94,17 @@ def _reading(
             shown[index], revisited = again, revisited + 1
     shown = list(every) if whole else shown
     placed = _comments(review, shown, stored)
-    return Reading(
+    return ReviewDocument(
         review, every, bound(review.change, shown, first), placed, viewed, folded, revisited
     )
 
 
 def _comments(
     review: Review, shown: Sequence[Page], stored: Sequence[Comment]
-) -> dict[str, tuple[Placed, ...]]:
+) -> dict[str, tuple[PlacedComment, ...]]:
     relevant = comments.about(stored, review.members)
     by_path = {page.target.path: page for page in shown} if relevant else {}
-    found: dict[str, tuple[Placed, ...]] = {}
+    found: dict[str, tuple[PlacedComment, ...]] = {}
     for comment, path in relevant:
         page = by_path.get(path)
         texts = page.target.texts if page else (None, None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.run.check import CheckRun
 
@@ -26,12 +26,12 @@ class Checker:
         self._threads: dict[CheckRun, threading.Thread] = {}
         self.running: dict[int, CheckRun] = {}
 
-    def latest(self, members: Sequence[Entry]) -> CheckRun | None:
+    def latest(self, members: Sequence[ChangeSummary]) -> CheckRun | None:
         """The one under way, or else a finished one that still stands."""
         run = self.running.get(members[0].id)
         return run if run and not run.is_over else CheckRun.remembered(self._gate, members)
 
-    def start(self, members: Sequence[Entry]) -> CheckRun:
+    def start(self, members: Sequence[ChangeSummary]) -> CheckRun:
         run = CheckRun(self._gate, members)
         if earlier := self.running.get(run.first):
             earlier.stop()

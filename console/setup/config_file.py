@@ -34,12 +34,12 @@ _ASCII_CULPRITS = {
 
 
 @dataclass(frozen=True)
-class Document:
+class ClientConfigFile:
     path: str
     content: bytes = b""
 
     @classmethod
-    def read(cls, path: str) -> "Document":
+    def read(cls, path: str) -> "ClientConfigFile":
         """A missing file is an empty one."""
         found = DISK.leaf(os.path.realpath(path))
         if found is None:
@@ -67,7 +67,7 @@ class Document:
         except Refusal as refusal:
             raise self._unusable(refusal) from None
 
-    def holding(self, wanted: Data) -> "Document":
+    def holding(self, wanted: Data) -> "ClientConfigFile":
         """This file as it would be with other data."""
         data, decoded = self._data, decode_exactly(self.content)
         try:
@@ -76,9 +76,9 @@ class Document:
                 raise Refusal("Editing it would alter something else")
         except Refusal as refusal:
             raise self._unusable(refusal) from None
-        return Document(self.path, decoded.encode(text))
+        return ClientConfigFile(self.path, decoded.encode(text))
 
-    def save_over(self, old: "Document") -> str | None:
+    def save_over(self, old: "ClientConfigFile") -> str | None:
         """Write it, unless the file is no longer `old`. Returns the backup's path, if any."""
         scope = Scope((os.path.dirname(self.path),), Settings(), unconfined=True)
         plan = Planner(scope, 0).plan(Write(self.path, File.of(self.content)))
@@ -102,9 +102,13 @@ class Document:
         transaction.clean_up()
         return backup
 
-    def last_backup(self) -> "Document | None":
+    def last_backup(self) -> "ClientConfigFile | None":
         backups = self._backups()
-        return Document(self.path, self.read(backups[max(backups)]).content) if backups else None
+        return (
+            ClientConfigFile(self.path, self.read(backups[max(backups)]).content)
+            if backups
+            else None
+        )
 
     def _backups(self) -> dict[int, str]:
         paths = glob.glob(f"{glob.escape(self.path)}.writegate-*.bak")

@@ -1,13 +1,13 @@
 """Adding Writegate's hooks to an agent's settings, and removing them. Nothing here writes."""
 
-from console.setup.config_file import Data, Document, make_table
+from console.setup.config_file import ClientConfigFile, Data, make_table
 from console.setup.installer import drop_if_bare
 from console.setup.servers import chosen_state
 from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
 
 
-def with_hooks(agent: AgentSpec, document: Document, hold: float) -> Document:
+def with_hooks(agent: AgentSpec, document: ClientConfigFile, hold: float) -> ClientConfigFile:
     present, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
     if {event: group for event, group, _ in agent.installed_hooks(present)} == wanted:
         return document
@@ -24,7 +24,7 @@ def with_hooks(agent: AgentSpec, document: Document, hold: float) -> Document:
     return document.holding(data)
 
 
-def without_hooks(agent: AgentSpec, document: Document) -> Document:
+def without_hooks(agent: AgentSpec, document: ClientConfigFile) -> ClientConfigFile:
     if not any(agent.installed_hooks(document.table(("hooks",)))):
         return document
     data = document.data()
@@ -33,7 +33,7 @@ def without_hooks(agent: AgentSpec, document: Document) -> Document:
     return document.holding(data)
 
 
-def _drop_hooks(agent: AgentSpec, document: Document, hooks: Data) -> None:
+def _drop_hooks(agent: AgentSpec, document: ClientConfigFile, hooks: Data) -> None:
     for event, group, handler in list(agent.installed_hooks(hooks)):
         group["hooks"].remove(handler)
         if not group["hooks"]:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from console.setup.config_file import Data, Document, is_all_ours, make_table
+from console.setup.config_file import ClientConfigFile, Data, is_all_ours, make_table
 from console.setup.jsonc import Keys
-from console.setup.servers import NAME, Server, gated_entry, servers_in
+from console.setup.servers import NAME, ConfiguredServer, gated_entry, servers_in
 from proxy.agents.client_config import ClientSpec
 from proxy.util.errors import Refusal
 
@@ -27,7 +27,7 @@ class Setup:
     def arguments(self) -> list[str]:
         return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
 
-    def around(self, server: Server) -> "Setup":
+    def around(self, server: ConfiguredServer) -> "Setup":
         """For wrapping another server, which has its own tools and reads the disk itself."""
         flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
         return Setup(server.folders or self.folders, flags, self.hold, server.words)
@@ -41,10 +41,13 @@ class Setup:
 
 
 def with_server(
-    client: ClientSpec, document: Document, setup: Setup, remedy_for: Callable[[Server], Remedy]
-) -> Document:
+    client: ClientSpec,
+    document: ClientConfigFile,
+    setup: Setup,
+    remedy_for: Callable[[ConfiguredServer], Remedy],
+) -> ClientConfigFile:
     data, keys = document.data(), (client.table, NAME)
-    ours = Server(keys, client.fields | document.table(keys))
+    ours = ConfiguredServer(keys, client.fields | document.table(keys))
     make_table(data, keys[:1])[NAME] = gated_entry(client, ours, setup.arguments(), setup.hold)
     for server in servers_in(client, document):
         remedy = remedy_for(server) if server.is_ungated else "keep"
@@ -59,7 +62,7 @@ def with_server(
     return document.holding(data)
 
 
-def without_server(client: ClientSpec, document: Document) -> Document:
+def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConfigFile:
     """A server that was wrapped gets its own command back."""
     data = document.data()
     for server in servers_in(client, document):
@@ -73,12 +76,12 @@ def without_server(client: ClientSpec, document: Document) -> Document:
     return document.holding(data)
 
 
-def as_before(present: Document, cleaned: Document) -> Document:
+def as_before(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientConfigFile:
     """The backup, if it is the same as `cleaned` but for empty tables and the file has not been
     touched since. Only the backup knows whether those tables were there."""
     with suppress(Refusal):
         if is_all_ours(cleaned.path) and not (cleaned.content and cleaned.data()):
-            return Document(cleaned.path)
+            return ClientConfigFile(cleaned.path)
         backup = present.last_backup()
         same = backup and _pruned(backup.data()) == _pruned(cleaned.data())
         if backup and same and backup.holding(present.data()) == present:
@@ -90,7 +93,7 @@ def _has_moved(program: str) -> bool:
     return os.path.isabs(program) and not os.path.exists(program)
 
 
-def drop_if_bare(document: Document, parent: Data, keys: Keys) -> None:
+def drop_if_bare(document: ClientConfigFile, parent: Data, keys: Keys) -> None:
     """Remove an empty table, unless it holds a comment, such as a server that is not in use."""
     if not (parent[keys[-1]] or document.is_annotated(keys)):
         del parent[keys[-1]]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from console.setup.config_file import Data, Document, make_table
+from console.setup.config_file import ClientConfigFile, Data, make_table
 from console.setup.findings import Finding, failure, warning
-from console.setup.servers import Server, servers_in
+from console.setup.servers import ConfiguredServer, servers_in
 from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
 from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
@@ -19,7 +19,7 @@ class Installation:
     client: ClientSpec
     config: str
     project: bool
-    open: Callable[[str], Document]
+    open: Callable[[str], ClientConfigFile]
 
     @property
     def place(self) -> InstallLocation:
@@ -32,10 +32,10 @@ class Installation:
     def is_hooked(self) -> bool:
         return any(self.agent.installed_hooks(self.open(self.place.settings).table(("hooks",))))
 
-    def servers(self) -> list[Server]:
+    def servers(self) -> list[ConfiguredServer]:
         return [one for one in servers_in(self.client, self.open(self.config)) if one.is_ours]
 
-    def of_server(self, server: Server) -> list[RequiredSetting]:
+    def of_server(self, server: ConfiguredServer) -> list[RequiredSetting]:
         """A wrapped server keeps its prompt: we only have its word that a tool just reads."""
         needs = self.agent.server_needs(self.place, server.name)
         return [need for need in needs if need.vital or not server.wrapped]
@@ -61,7 +61,7 @@ class Installation:
             yield (failure if vital else warning)(text, fix)
 
 
-def lacks(need: RequiredSetting, document: Document) -> bool:
+def lacks(need: RequiredSetting, document: ClientConfigFile) -> bool:
     """Unless it is vital, another value is the person's choice, and so no lack."""
     if not need.keys:
         return bool(document.content != need.value.encode())
@@ -73,20 +73,20 @@ def lacks(need: RequiredSetting, document: Document) -> bool:
     return found != need.value if need.vital else found is None
 
 
-def met(need: RequiredSetting, document: Document) -> Document:
+def met(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
     if not lacks(need, document):
         return document
     if not need.keys:
-        return Document(document.path, need.value.encode())
+        return ClientConfigFile(document.path, need.value.encode())
     data, name = document.data(), need.keys[-1]
     table = make_table(data, need.keys[:-1])
     table[name] = [*(table.get(name) or []), need.value] if need.listed else need.value
     return document.holding(data)
 
 
-def taken_back(need: RequiredSetting, document: Document) -> Document:
+def taken_back(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
     if not need.keys:
-        return Document(document.path)
+        return ClientConfigFile(document.path)
     found = document.table(need.keys[:-1]).get(name := need.keys[-1])
     if need.value not in (found if need.listed and isinstance(found, list) else [found]):
         return document
@@ -97,7 +97,7 @@ def taken_back(need: RequiredSetting, document: Document) -> Document:
     return document.holding(data)
 
 
-def _drop_empty(document: Document, data: Data, need: RequiredSetting) -> None:
+def _drop_empty(document: ClientConfigFile, data: Data, need: RequiredSetting) -> None:
     for depth in range(len(need.keys), 0, -1):
         *above, name = keys = need.keys[:depth]
         table, is_value = make_table(data, tuple(above)), keys == need.keys and not need.listed

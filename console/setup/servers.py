@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from console.setup.config_file import Data, Document
+from console.setup.config_file import ClientConfigFile, Data
 from console.setup.jsonc import Keys
 from proxy import system
 from proxy.agents.client_config import HOLD_MARGIN, ClientSpec
@@ -27,7 +27,7 @@ _FILE_SERVER_NAME = re.compile(r"(local[-_ ]?)?(fs|files|file[-_ ]?(system|manag
 
 
 @dataclass(frozen=True)
-class Server:
+class ConfiguredServer:
     keys: Keys
     entry: Data
 
@@ -148,14 +148,14 @@ def runs(words: Sequence[str], index: int, subcommand: str) -> bool:
     )
 
 
-def servers_in(client: ClientSpec, document: Document) -> Iterator[Server]:
+def servers_in(client: ClientSpec, document: ClientConfigFile) -> Iterator[ConfiguredServer]:
     tables: list[Keys] = [(client.table,)]
     if client.has_projects:
         tables += [("projects", folder, client.table) for folder in document.table(("projects",))]
     for keys in tables:
         for name, entry in document.table(keys).items():
             if isinstance(entry, dict):
-                yield Server((*keys, name), entry)
+                yield ConfiguredServer((*keys, name), entry)
 
 
 def chosen_state() -> str | None:
@@ -163,7 +163,9 @@ def chosen_state() -> str | None:
     return state_folder() if os.environ.get("WRITEGATE_HOME") else None
 
 
-def gated_entry(client: ClientSpec, server: Server, arguments: Sequence[str], hold: float) -> Data:
+def gated_entry(
+    client: ClientSpec, server: ConfiguredServer, arguments: Sequence[str], hold: float
+) -> Data:
     """The server's entry, made to start `writegate serve ARGUMENTS`."""
     entry = server.starting([*own_command(), "serve", *arguments], chosen_state())
     limit = limit_of(client, entry)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from console.text import describe, git_history
 from console.text.escape import visible
-from proxy.change.checkpoints import Checkpoint, Occasion
-from proxy.change.trees import Why, absolute
+from proxy.change.checkpoints import Checkpoint, CheckpointReason
+from proxy.change.trees import SkipReason, absolute
 from proxy.checkpoints.capture import not_covered
 from proxy.disk.scan import project_tree
 from proxy.util.units import count, format_size
@@ -19,21 +19,23 @@ if TYPE_CHECKING:
 
 _NAMED = 5
 _CAUSES = {
-    Why.IGNORED_FOLDER: "ignored folders",
-    Why.IGNORED_FILE: (
+    SkipReason.IGNORED_FOLDER: "ignored folders",
+    SkipReason.IGNORED_FILE: (
         f"ignored: over {format_size(project_tree.LARGEST_IGNORED)}, or in an ignored folder"
     ),
-    Why.GIT: "git's own, restored only with the whole .git",
-    Why.HIDDEN: "a rule denies reading, or Writegate's own",
-    Why.SPECIAL: "pipes, sockets or devices",
-    Why.UNREADABLE: "not readable",
-    Why.TOO_LARGE: f"over {format_size(project_tree.LARGEST_FILE)}",
-    Why.TOO_DEEP: f"over {project_tree.DEEPEST} folders deep",
-    Why.CHANGING: "changed each time it was read",
-    Why.GENERATED: "generated",
-    Why.OVER_BUDGET: "past the budget",
-    Why.NO_ROOM: "the state folder's disk was nearly full",
-    Why.NOT_RENEWED: "large, ignored and changed; an earlier checkpoint has an older version",
+    SkipReason.GIT: "git's own, restored only with the whole .git",
+    SkipReason.HIDDEN: "a rule denies reading, or Writegate's own",
+    SkipReason.SPECIAL: "pipes, sockets or devices",
+    SkipReason.UNREADABLE: "not readable",
+    SkipReason.TOO_LARGE: f"over {format_size(project_tree.LARGEST_FILE)}",
+    SkipReason.TOO_DEEP: f"over {project_tree.DEEPEST} folders deep",
+    SkipReason.CHANGING: "changed each time it was read",
+    SkipReason.GENERATED: "generated",
+    SkipReason.OVER_BUDGET: "past the budget",
+    SkipReason.NO_ROOM: "the state folder's disk was nearly full",
+    SkipReason.NOT_RENEWED: (
+        "large, ignored and changed; an earlier checkpoint has an older version"
+    ),
 }
 
 
@@ -41,10 +43,10 @@ def occasion(checkpoint: Checkpoint) -> str:
     return (
         visible(checkpoint.message)
         or {
-            Occasion.ASKED: "",
-            Occasion.TASK: f"before task {checkpoint.task}",
-            Occasion.WATCH: "when watching started",
-            Occasion.COMMAND: "before a shell command",
+            CheckpointReason.ASKED: "",
+            CheckpointReason.TASK: f"before task {checkpoint.task}",
+            CheckpointReason.WATCH: "when watching started",
+            CheckpointReason.COMMAND: "before a shell command",
         }[checkpoint.occasion]
     )
 
@@ -55,8 +57,8 @@ def extent(checkpoint: Checkpoint) -> str:
     )
 
 
-def by_cause(gaps: Mapping[str, Why], opening: str) -> Iterator[str]:
-    grouped = defaultdict[Why, list[str]](list)
+def by_cause(gaps: Mapping[str, SkipReason], opening: str) -> Iterator[str]:
+    grouped = defaultdict[SkipReason, list[str]](list)
     for path, why in gaps.items():
         grouped[why].append(path)
     return (f"{opening} ({_CAUSES[why]}): {some(paths)}" for why, paths in grouped.items())

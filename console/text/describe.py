@@ -7,7 +7,7 @@ from datetime import datetime
 
 from console.text.escape import visible
 from proxy.change.kinds import Kind
-from proxy.change.records import Agent, Entry
+from proxy.change.records import Agent, ChangeSummary
 from proxy.util.paths import relative, within
 from proxy.util.units import count, format_size
 
@@ -22,7 +22,7 @@ def short_path(path: str, root: str = "") -> str:
     return visible(f"~{path[len(home) :]}" if home != os.sep and within(path, home) else path)
 
 
-def subject(entry: Entry, *, full: bool = False) -> str:
+def subject(entry: ChangeSummary, *, full: bool = False) -> str:
     """What a change is about: its path, both its ends, or its tool."""
     root = "" if full or (entry.question and entry.question.shows_full_paths) else entry.root
     paths = [short_path(path, root) for path in entry.paths[:2]]
@@ -33,11 +33,11 @@ def subject(entry: Entry, *, full: bool = False) -> str:
     return paths[0] + "/" * (entry.files is not None) if paths else visible(entry.tool)
 
 
-def has_two_ends(entry: Entry) -> bool:
+def has_two_ends(entry: ChangeSummary) -> bool:
     return entry.renamed or entry.kind in (Kind.MOVE, Kind.COPY)
 
 
-def name(entry: Entry) -> str:
+def name(entry: ChangeSummary) -> str:
     if entry.kind == Kind.SET:
         return f"#{entry.id}, a set of {count(len(entry.covers), 'change')}: {subject(entry)}"
     return f"#{entry.id} {entry.label} {subject(entry)}"
@@ -58,18 +58,18 @@ def both_ends(source: str, target: str) -> str:
     return f"{shared}{{{ends}}}" if shared else ends
 
 
-def amount(entry: Entry) -> str:
+def amount(entry: ChangeSummary) -> str:
     """For a change that has no lines to count."""
     if entry.files is not None:
         return count(entry.files, "file") if entry.files else ""
     return format_size(entry.size) if entry.size and entry.kind != Kind.MOVE else ""
 
 
-def totals(entry: Entry) -> str:
+def totals(entry: ChangeSummary) -> str:
     return f"+{entry.added:,} −{entry.removed:,}" if entry.added or entry.removed else amount(entry)
 
 
-def cautions(entry: Entry) -> list[str]:
+def cautions(entry: ChangeSummary) -> list[str]:
     """All that a person should know before approving, each completing "This change …"."""
     marks = [str(mark) for mark in entry.warnings]
     return [*marks, CANNOT_BE_UNDONE] if entry.too_large else marks
@@ -82,7 +82,7 @@ def unchecked(agent: Agent) -> str:
     return visible(f"{count(len(agent.unchecked), 'tool')} unchecked: {', '.join(agent.unchecked)}")
 
 
-def decision(entry: Entry) -> str:
+def decision(entry: ChangeSummary) -> str:
     if entry.decided and entry.was_already_done:
         return f"found on disk, {moment(entry.decided)}, so nothing had to be written"
     by = f" by {visible(entry.decided_by.name)}" if entry.decided_by else ""

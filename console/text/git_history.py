@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from console.text import describe
 from console.text.escape import visible
 from proxy.change.trees import absolute
-from proxy.checkpoints.restore.git_additions import Report
+from proxy.checkpoints.restore.git_additions import HistoryReport
 from proxy.util.units import count
 
 _NAMED = 5
 _SHORT_ID = 12
 
 
-def remarks(report: Report, root: str, cause: str) -> Iterator[str]:
+def remarks(report: HistoryReport, root: str, cause: str) -> Iterator[str]:
     """`cause` says in words why the history was not saved, if it was not."""
     name = describe.short_path(absolute(root, report.path), root)
     if report.unsaved and report.whole:
@@ -39,7 +39,7 @@ def remarks(report: Report, root: str, cause: str) -> Iterator[str]:
         yield f"Gone, and was not saved (large files that git keeps apart): {name}/{folder}"
 
 
-def _added(report: Report) -> Iterator[str]:
+def _added(report: HistoryReport) -> Iterator[str]:
     if report.basics:
         yield _some(report.basics)
     if report.objects:

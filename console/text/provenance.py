@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from console.text import describe
 from console.text.escape import visible
 from proxy.change.kinds import Kind
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.frontend import agents
 from proxy.util.units import count
 
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 _LISTED = 5
 
 
-def of_changes(entries: Iterable[Entry]) -> Iterator[str]:
+def of_changes(entries: Iterable[ChangeSummary]) -> Iterator[str]:
     """A line for each project and agent."""
-    groups = defaultdict[tuple[str, str], list[Entry]](list)
+    groups = defaultdict[tuple[str, str], list[ChangeSummary]](list)
     for entry in entries:
         groups[entry.root, _author(entry)].append(entry)
     for (root, author), group in list(groups.items())[:_LISTED]:
@@ -52,13 +52,13 @@ def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison"
     return f"by {', '.join(names[:_LISTED])}{more}"
 
 
-def _author(entry: Entry) -> str:
+def _author(entry: ChangeSummary) -> str:
     if entry.kind == Kind.OUTSIDE and not entry.command:
         return "outside the gate"
     return f"by {visible(entry.agent)}" + (f" (task {entry.task})" if entry.task else "")
 
 
-def _time(entry: Entry) -> float:
+def _time(entry: ChangeSummary) -> float:
     return entry.decided or entry.created
 
 

@@ -13,7 +13,7 @@ from console.look import keymap, notifications, theme
 from console.look.ansi_colours import TerminalColours
 from console.widgets import dialog_keys
 from console.widgets.dialogs import complain
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.frontend import changes
 from proxy.gate import notify
 from proxy.queue.state import Gate
@@ -48,7 +48,7 @@ class TerminalApp(App[T]):
         self.animation_level = "none"
         self._terminal_colours = TerminalColours(coloured=not theme.wants_no_colour())
         self._tells_focus, self._touched_at = False, time.monotonic()
-        self._unannounced: list[Entry] = []
+        self._unannounced: list[ChangeSummary] = []
         self._announcing = False
 
     def get_line_filters(self) -> Sequence[LineFilter]:
@@ -73,7 +73,7 @@ class TerminalApp(App[T]):
             return not self.app_focus
         return time.monotonic() - self._touched_at > AWAY_SECONDS
 
-    def call_attention(self, arrivals: Sequence[Entry]) -> None:
+    def call_attention(self, arrivals: Sequence[ChangeSummary]) -> None:
         """Ring, and if nobody is looking, tell the desktop."""
         self.bell()
         if self.is_unwatched:
@@ -88,7 +88,7 @@ class TerminalApp(App[T]):
 
         self.set_timer(_LATE_FOCUS_SECONDS, look_again)
 
-    def _announce_soon(self, arrivals: Sequence[Entry]) -> None:
+    def _announce_soon(self, arrivals: Sequence[ChangeSummary]) -> None:
         self._unannounced += arrivals
         if not self._announcing:
             self._announcing = True
@@ -108,7 +108,7 @@ class TerminalApp(App[T]):
             await asyncio.sleep(_QUIET_SECONDS)
         self._announcing = False
 
-    def _notify(self, arrivals: Sequence[Entry]) -> str:
+    def _notify(self, arrivals: Sequence[ChangeSummary]) -> str:
         """Returns what the terminal is to be told."""
         config, waiting = self.gate.config.current(), changes.still_waiting(self.gate, arrivals)
         if not waiting or config.notify == "off":

@@ -9,7 +9,7 @@ _REPEAT_SECONDS = 0.12  # keyboards repeat faster than this,
 _REPEAT_DELAY = 1.0  # after a pause shorter than this
 
 
-class Guard:
+class KeyGuard:
     def __init__(self) -> None:
         self.clock: Callable[[], float] = time.monotonic
         self._shown_at: float | None = None

@@ -39,15 +39,15 @@ class _Box(TextArea):
         event.text = _editable(event.text)
 
 
-class Writing(Prompt):
+class TextPrompt(Prompt):
     """Enter sends it. A pasted line break is part of the text."""
 
     DEFAULT_CSS = """
-    Writing TextArea, Writing TextArea:focus {
+    TextPrompt TextArea, TextPrompt TextArea:focus {
         height: auto; max-height: 10; margin: 0 1 1 1; padding: 0 1;
         background: $background; border: none; scrollbar-size-vertical: 1;
     }
-    Writing #about {
+    TextPrompt #about {
         padding: 0 2; margin-bottom: 1; max-height: 5; text-wrap: nowrap; text-overflow: ellipsis;
     }
     """

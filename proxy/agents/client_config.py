@@ -81,7 +81,7 @@ class RequiredSetting:
     listed: bool = False  # it is one member of the list at `keys`
 
 
-class Obstacle(NamedTuple):
+class SetupProblem(NamedTuple):
     """What keeps the gate from working, and only the person can mend."""
 
     text: str

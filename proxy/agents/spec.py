@@ -12,8 +12,8 @@ from proxy.agents.client_config import (
     ClientSpec,
     InstallLocation,
     Json,
-    Obstacle,
     RequiredSetting,
+    SetupProblem,
     list_at,
 )
 from proxy.agents.home_files import AgentFolder
@@ -81,7 +81,7 @@ class AgentSpec:
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
-    ) -> Iterator[Obstacle]:
+    ) -> Iterator[SetupProblem]:
         """Yield what keeps the gate from working for an agent started in one of `folders`."""
         yield from ()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Occasion(StrEnum):
+class CheckpointReason(StrEnum):
     """Why a root's state was saved. The values are stored, and printed in JSON."""
 
     ASKED = "asked"
@@ -20,7 +20,7 @@ class Checkpoint:
     id: int = 0  # 0 until it is stored
     root: str
     created: float
-    occasion: Occasion = Occasion.ASKED
+    occasion: CheckpointReason = CheckpointReason.ASKED
     message: str = ""
     task: int = 0
     version: int = 0  # the store's: it holds the changes applied up to then, and no later one

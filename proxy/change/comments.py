@@ -19,7 +19,7 @@ _QUOTED_LINES, _QUOTED_WIDTH = 20, 300
 class Comment:
     """Words for a task's agent: on some lines, on a file, or with no path on its work as a whole.
 
-    It keeps the place at which it was written. `Placed` says where that is now.
+    It keeps the place at which it was written. `PlacedComment` says where that is now.
     """
 
     id: int = 0  # 0 until it is stored
@@ -41,7 +41,7 @@ class Comment:
     closed: bool = False  # what it is about has been approved
 
 
-class Placed(NamedTuple):
+class PlacedComment(NamedTuple):
     """A comment at the place that its lines have now."""
 
     comment: Comment
@@ -60,18 +60,18 @@ class Placed(NamedTuple):
         return "removed " * self.comment.removed + span
 
     @classmethod
-    def as_written(cls, comment: Comment, path: str) -> "Placed":
+    def as_written(cls, comment: Comment, path: str) -> "PlacedComment":
         return cls(comment, path, comment.first, comment.last, comment.quote)
 
 
-def followed(comment: Comment, path: str, diff: Diff) -> Placed:
+def followed(comment: Comment, path: str, diff: Diff) -> PlacedComment:
     """`diff` leads from the text that the comment was written on to the present one."""
     if not diff.new.length:
-        return Placed(comment, path, 0, 0, "", outdated=True)
+        return PlacedComment(comment, path, 0, 0, "", outdated=True)
     ends = comment.first, comment.last
     first, last = sorted(min(_line_now(diff, end - 1) + 1, diff.new.length) for end in ends)
     quote = quotation(diff.new.lines, first, last)
-    return Placed(comment, path, first, last, quote, outdated=quote != comment.quote)
+    return PlacedComment(comment, path, first, last, quote, outdated=quote != comment.quote)
 
 
 def _line_now(diff: Diff, number: int) -> int:

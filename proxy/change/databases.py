@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 
 from proxy.change.tree_diff import Difference, differing
-from proxy.change.trees import Entry, Leaf, entries_in, entry_at, same
+from proxy.change.trees import Leaf, TreeEntry, entries_in, entry_at, same
 
 START_SIZE = 16  # How many of a file's first bytes tell whether it belongs to a database.
 MAIN_START = b"SQLite format 3\0"
@@ -53,13 +53,15 @@ def shows_database(database: str, path: str, start: bytes) -> bool:
     return start.startswith(_SIDE_STARTS.get(path.removeprefix(database), MAIN_START))
 
 
-def changed_between(old: Entry | None, new: Entry | None, read_start: ReadStart) -> list[str]:
+def changed_between(
+    old: TreeEntry | None, new: TreeEntry | None, read_start: ReadStart
+) -> list[str]:
     """Return the databases of which some file differs between two trees."""
     return among(differing(old, new), (old, new), read_start)
 
 
 def among(
-    found: Iterable[Difference], trees: Iterable[Entry | None], read_start: ReadStart
+    found: Iterable[Difference], trees: Iterable[TreeEntry | None], read_start: ReadStart
 ) -> list[str]:
     """Return the databases that have a file in these differences between the `trees`."""
     suspects = {
@@ -84,21 +86,23 @@ def among(
     ]
 
 
-def leaves_of(database: str, tree: Entry | None) -> dict[str, Leaf]:
+def leaves_of(database: str, tree: TreeEntry | None) -> dict[str, Leaf]:
     """Return what a tree has of a database, gaps included."""
     entries = {path: entry_at(tree, path) for path in files_of(database)}
     return {path: entry for path, entry in entries.items() if isinstance(entry, Leaf)}
 
 
-def has_gap(database: str, *trees: Entry | None) -> bool:
+def has_gap(database: str, *trees: TreeEntry | None) -> bool:
     return any(leaf.why for tree in trees for leaf in leaves_of(database, tree).values())
 
 
-def is_same_in(database: str, one: Entry | None, other: Entry | None) -> bool:
+def is_same_in(database: str, one: TreeEntry | None, other: TreeEntry | None) -> bool:
     return all(same(entry_at(one, path), entry_at(other, path)) for path in files_of(database))
 
 
-def unchanged_files(database: str, old: Entry | None, new: Entry | None) -> list[Difference]:
+def unchanged_files(
+    database: str, old: TreeEntry | None, new: TreeEntry | None
+) -> list[Difference]:
     """Return the files of a database that are the same in both trees, each as a difference.
 
     A change to a database lists these too. The planner can then check that they are still the

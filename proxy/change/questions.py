@@ -153,7 +153,7 @@ class Reveal(Question):
 
 
 @dataclass(frozen=True)
-class Call(Question):
+class WrappedCall(Question):
     """The agent calls a wrapped server's tool whose effect Writegate cannot foresee."""
 
     arguments: File  # as indented JSON

@@ -22,7 +22,7 @@ OPEN: tuple[State, ...] = ("pending", "approved", "running")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class ChangeSummary:
     """A change without its plan: enough for a list, and quick to load."""
 
     id: int = 0  # 0 until it is stored
@@ -116,7 +116,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change(Entry):
+class Change(ChangeSummary):
     """One proposal and its fate. Only `states.moved` gives it another state."""
 
     intent: Intent | None = None  # a set or an undo has none of its own

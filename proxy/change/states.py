@@ -22,7 +22,7 @@ class IllegalMove(Exception):
     """A bug, and so no `Refusal`: nothing may carry on as if the change had merely failed."""
 
 
-def moved(
+def with_state(
     change: Change, state: State, by: Decider | None = None, reason: str | None = None
 ) -> Change:
     """The change in its next state. With `by`, that is a decision, and is made now."""

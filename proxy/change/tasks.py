@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Way = Literal["serve", "hook", "run", "propose"]
+TaskSource = Literal["serve", "hook", "run", "propose"]
 
 # A conversation has no connection whose end would end its grants.
 QUIET_SECONDS = 3600
@@ -17,7 +17,7 @@ class Task:
     id: int = 0  # 0 until it is stored
     agent: str
     roots: tuple[str, ...] = ()
-    way: Way = "serve"
+    way: TaskSource = "serve"
     staging: bool = False
     conversation: str = ""  # a hooked client's session id
     started: float

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Callable, Mapping
 
 from proxy import system
-from proxy.change.trees import Branch, Entry, entry_at
+from proxy.change.trees import Dir, TreeEntry, entry_at
 
 NEW_FOLDER = stat.S_IFDIR | 0o777 & ~system.UMASK  # the mode of a folder that a change implies
 
@@ -16,32 +16,32 @@ class TreeBuilder:
     folders are shared with the original tree. An entry that the builder returns never changes.
     """
 
-    def __init__(self, top: Entry | None, like: Entry | None = None) -> None:
+    def __init__(self, top: TreeEntry | None, like: TreeEntry | None = None) -> None:
         """A folder that has to be made gets the mode that it has in the tree `like`."""
         self._top, self._like = top, like
-        self._copies: dict[Branch, dict[str, Entry]] = {}
+        self._copies: dict[Dir, dict[str, TreeEntry]] = {}
 
     @property
-    def top(self) -> Entry | None:
+    def top(self) -> TreeEntry | None:
         return self.at("")
 
-    def top_folder(self) -> Branch:
+    def top_folder(self) -> Dir:
         """Return the top of a tree whose top is known to be a folder."""
         top = self.top
-        assert isinstance(top, Branch)
+        assert isinstance(top, Dir)
         return top
 
-    def at(self, path: str) -> Entry | None:
+    def at(self, path: str) -> TreeEntry | None:
         """Return the entry at a path, or the gap that the path lies in."""
         entry = entry_at(self._top, path)
-        if isinstance(entry, Branch) and entry in self._copies:
+        if isinstance(entry, Dir) and entry in self._copies:
             self._copies = {}  # The caller may keep this folder, so later edits copy it again.
         return entry
 
     def is_folder(self, path: str) -> bool:
-        return isinstance(entry_at(self._top, path), Branch)
+        return isinstance(entry_at(self._top, path), Dir)
 
-    def put(self, path: str, entry: Entry | None) -> None:
+    def put(self, path: str, entry: TreeEntry | None) -> None:
         """Put an entry at a path, or remove what is there if the entry is None.
 
         A parent folder is made if it is missing, or if a file or a link is in its place.
@@ -55,10 +55,10 @@ class TreeBuilder:
             return
         if entry:
             self._entries_to_edit(parent)[name] = entry
-        elif isinstance(found, Branch) and name in found.entries:
+        elif isinstance(found, Dir) and name in found.entries:
             del self._entries_to_edit(parent)[name]
 
-    def put_in_existing_folder(self, path: str, entry: Entry | None) -> None:
+    def put_in_existing_folder(self, path: str, entry: TreeEntry | None) -> None:
         """Do as `put` does, but do nothing if the parent folder is missing."""
         if not path or self.is_folder(path.rpartition("/")[0]):
             self.put(path, entry)
@@ -70,14 +70,14 @@ class TreeBuilder:
 
     def set_folder_mode(self, path: str, mode: int) -> None:
         """Give the folder at a path another mode. Do nothing if no folder is there."""
-        if isinstance(folder := self.at(path), Branch):
-            self.put(path, Branch(mode, folder.entries))
+        if isinstance(folder := self.at(path), Dir):
+            self.put(path, Dir(mode, folder.entries))
 
     def prune_empty_parents(
         self,
         path: str,
         is_implied: Callable[[str], bool],
-        original: Callable[[str], Entry | None] = lambda _: None,
+        original: Callable[[str], TreeEntry | None] = lambda _: None,
     ) -> None:
         """Remove the empty folders above a path that were only there to hold something.
 
@@ -87,31 +87,31 @@ class TreeBuilder:
         while path:
             path = path.rpartition("/")[0]
             folder = entry_at(self._top, path)
-            if not isinstance(folder, Branch) or folder.entries or not is_implied(path):
+            if not isinstance(folder, Dir) or folder.entries or not is_implied(path):
                 return
             self.put(path, original(path))
 
-    def _entries_to_edit(self, folder: str) -> dict[str, Entry]:
+    def _entries_to_edit(self, folder: str) -> dict[str, TreeEntry]:
         like = self._like
         self._top = copy = self._copy_of(self._top, like)
         for name in filter(None, folder.split("/")):
             entries = self._copies[copy]
-            like = like.entries.get(name) if isinstance(like, Branch) else None
+            like = like.entries.get(name) if isinstance(like, Dir) else None
             entries[name] = copy = self._copy_of(entries.get(name), like)
         return self._copies[copy]
 
-    def _copy_of(self, entry: Entry | None, like: Entry | None) -> Branch:
-        if not isinstance(entry, Branch):
-            entry = Branch(like.mode if isinstance(like, Branch) else NEW_FOLDER, {})
+    def _copy_of(self, entry: TreeEntry | None, like: TreeEntry | None) -> Dir:
+        if not isinstance(entry, Dir):
+            entry = Dir(like.mode if isinstance(like, Dir) else NEW_FOLDER, {})
         elif entry in self._copies:
             return entry
         entries = dict(entry.entries)
-        copy = Branch(entry.mode, entries)
+        copy = Dir(entry.mode, entries)
         self._copies[copy] = entries
         return copy
 
 
-def put_entries(top: Branch, entries: Mapping[str, Entry | None]) -> Branch:
+def put_entries(top: Dir, entries: Mapping[str, TreeEntry | None]) -> Dir:
     """Return a tree with other entries at some paths. Missing parent folders are made."""
     tree = TreeBuilder(top)
     for path in sorted(entries):
@@ -119,7 +119,9 @@ def put_entries(top: Branch, entries: Mapping[str, Entry | None]) -> Branch:
     return tree.top_folder()
 
 
-def replace_entries(top: Entry | None, entries: Mapping[str, Entry | None]) -> Entry | None:
+def replace_entries(
+    top: TreeEntry | None, entries: Mapping[str, TreeEntry | None]
+) -> TreeEntry | None:
     """Return a tree with other entries at some paths. The outer paths are put first."""
     tree = TreeBuilder(top)
     for path in sorted(entries):
@@ -127,8 +129,8 @@ def replace_entries(top: Entry | None, entries: Mapping[str, Entry | None]) -> E
     return tree.top
 
 
-def without_gaps(entry: Entry) -> Entry:
-    if not isinstance(entry, Branch):
+def without_gaps(entry: TreeEntry) -> TreeEntry:
+    if not isinstance(entry, Dir):
         return entry
     kept = {name: without_gaps(child) for name, child in entry.entries.items() if not child.why}
-    return Branch(entry.mode, kept)
+    return Dir(entry.mode, kept)

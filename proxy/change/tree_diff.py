@@ -10,10 +10,10 @@ from proxy.change.intents import Transition
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
     Source,
+    TreeEntry,
     absolute,
     entries_in,
     joined,
@@ -31,14 +31,14 @@ class Difference(NamedTuple):
     """Where both sides are folders, they are given empty, and only the mode or place differs."""
 
     path: str
-    was: Entry | None
-    now: Entry | None
+    was: TreeEntry | None
+    now: TreeEntry | None
     source: str = ""  # where it was, if it moved
 
 
 def differences(
-    old: Entry | None,
-    new: Entry | None,
+    old: TreeEntry | None,
+    new: TreeEntry | None,
     *,
     renames: bool = True,
     similar: Similar | None = None,
@@ -96,20 +96,20 @@ def steps_of(found: Iterable[Difference], root: str, was: Source, now: Source) -
         if each.source and each.was:
             steps.append(Rename(each.source, each.path, each.was))
         if not same(d.was, d.now):
-            in_place = isinstance(d.was, Branch) and isinstance(d.now, Branch)
+            in_place = isinstance(d.was, Dir) and isinstance(d.now, Dir)
             steps.append(Put(each.path, each.was, each.now, in_place))
     return tuple(steps)
 
 
-def differing(old: Entry | None, new: Entry | None, path: str = "") -> Iterator[Difference]:
+def differing(old: TreeEntry | None, new: TreeEntry | None, path: str = "") -> Iterator[Difference]:
     """Of two entries at one path, by name and with no renames."""
     if same(old, new) or (old and old.why) or (new and new.why):
         return
-    if not (isinstance(old, Branch) and isinstance(new, Branch)):
+    if not (isinstance(old, Dir) and isinstance(new, Dir)):
         yield Difference(path, old, new)
         return
     if old.mode != new.mode:
-        yield Difference(path, Branch(old.mode, {}), Branch(new.mode, {}))
+        yield Difference(path, Dir(old.mode, {}), Dir(new.mode, {}))
     if old.content != new.content:
         was, now = dict(old.entries), dict(new.entries)
         names = (name for name in was | now if not same(was.get(name), now.get(name)))
@@ -152,25 +152,25 @@ def _changed_moves(
                 break
 
 
-def _files(entries: dict[str, Entry]) -> dict[str, Leaf]:
+def _files(entries: dict[str, TreeEntry]) -> dict[str, Leaf]:
     return {
         p: e for p, e in sorted(entries.items()) if isinstance(e, Leaf) and e.is_file and e.size
     }
 
 
-def _can_move(entry: Entry, folders: bool) -> bool:
+def _can_move(entry: TreeEntry, folders: bool) -> bool:
     """Empty things are all alike. A folder with a gap would take along what nobody was shown."""
-    if isinstance(entry, Branch):
+    if isinstance(entry, Dir):
         return folders and entry.files > 0 and not any(e.why for _, e in entries_in(entry))
     return not folders and entry.size > 0
 
 
-def _likeness(entry: Entry) -> bytes:
-    mode = entry.mode if isinstance(entry, Branch) else stat.S_IFMT(entry.mode)
+def _likeness(entry: TreeEntry) -> bytes:
+    mode = entry.mode if isinstance(entry, Dir) else stat.S_IFMT(entry.mode)
     return mode.to_bytes(4) + entry.content
 
 
-def _take(by_name: dict[str, list[str]], name: str, gone: dict[str, Entry]) -> str | None:
+def _take(by_name: dict[str, list[str]], name: str, gone: dict[str, TreeEntry]) -> str | None:
     """Of several that are alike, one of the same name is the likeliest."""
     while by_name:
         name = name if name in by_name else next(reversed(by_name))
@@ -182,7 +182,7 @@ def _take(by_name: dict[str, list[str]], name: str, gone: dict[str, Entry]) -> s
     return None
 
 
-def _forget(candidates: dict[str, Entry], path: str) -> None:
+def _forget(candidates: dict[str, TreeEntry], path: str) -> None:
     """Neither what it holds nor a folder that holds it can move whole any more."""
     for inner, _ in entries_in(candidates[path], path):
         candidates.pop(inner, None)

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from proxy.change.nodes import File, Folder, Link, Node, files_in, mode_of
 from proxy.change.plans import Rename, Step
 from proxy.change.tree_builder import TreeBuilder
-from proxy.change.trees import Branch, Entry, Leaf, Why
+from proxy.change.trees import Dir, Leaf, SkipReason, TreeEntry
 from proxy.util.paths import relative
 
 
-def apply_steps(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, dict[str, File]]:
+def apply_steps(top: Dir, root: str, steps: Iterable[Step]) -> tuple[Dir, dict[str, File]]:
     """Return the tree that these steps would leave, and the files that they write, by digest."""
     tree, written = TreeBuilder(top), dict[str, File]()
     for step in steps:
@@ -27,27 +27,27 @@ def apply_steps(top: Branch, root: str, steps: Iterable[Step]) -> tuple[Branch, 
     return tree.top_folder(), written
 
 
-def put_as_scanned(tree: TreeBuilder, path: str, entry: Entry | None) -> None:
+def put_as_scanned(tree: TreeBuilder, path: str, entry: TreeEntry | None) -> None:
     """Put an entry in the tree, unless it replaces a `.git` that a scan leaves out either way."""
-    is_left_out = path.rpartition("/")[2] == ".git" and tree.at(path) == Leaf.gap(Why.GIT)
+    is_left_out = path.rpartition("/")[2] == ".git" and tree.at(path) == Leaf.gap(SkipReason.GIT)
     if not (is_left_out and entry and not entry.why):
         tree.put(path, entry)
 
 
-def entry_of(node: Node, like: Entry | None = None) -> Entry:
+def entry_of(node: Node, like: TreeEntry | None = None) -> TreeEntry:
     """Convert a node to a tree's entry. `like` is the entry that a scan found at the same path."""
     if isinstance(node, Folder):
-        likes = like.entries if isinstance(like, Branch) else {}
+        likes = like.entries if isinstance(like, Dir) else {}
         entries = {name: entry_of(child, likes.get(name)) for name, child in node.entries.items()}
-        return Branch(_mode(stat.S_IFDIR, node, like), entries)
+        return Dir(_mode(stat.S_IFDIR, node, like), entries)
     if isinstance(node, Link):
         return Leaf(stat.S_IFLNK, len(target := os.fsencode(node.target)), target)
     if isinstance(node, File) and node.hashed:
         return Leaf(_mode(stat.S_IFREG, node, like), node.size, bytes.fromhex(node.digest))
-    return Leaf.gap(Why.TOO_LARGE if isinstance(node, File) else Why.SPECIAL)
+    return Leaf.gap(SkipReason.TOO_LARGE if isinstance(node, File) else SkipReason.SPECIAL)
 
 
-def _mode(type_bits: int, node: File | Folder, like: Entry | None) -> int:
+def _mode(type_bits: int, node: File | Folder, like: TreeEntry | None) -> int:
     """A node without a mode got one from the umask of its writer, which may differ from ours."""
     mode = type_bits | mode_of(node)
     could_be_umask = like and like.mode & 0o040 and not (like.mode ^ mode) & ~0o2077

@@ -16,7 +16,7 @@ Row = tuple[bytes, int, int, bytes]  # an entry's name, mode, size and content
 Source = Callable[[str, str], bytes | str]  # where a file is read from, by its path and digest
 
 
-class Why(StrEnum):
+class SkipReason(StrEnum):
     """Why a path was left out. The values are stored."""
 
     IGNORED_FOLDER = "ignored-folder"
@@ -44,7 +44,7 @@ class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
     stamp: int = 0  # of its size, times and inode when it was read; 0 where they prove nothing
 
     @classmethod
-    def gap(cls, why: Why) -> "Leaf":
+    def gap(cls, why: SkipReason) -> "Leaf":
         return cls(0, 0, why.encode())
 
     @property
@@ -52,17 +52,17 @@ class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return stat.S_ISREG(self.mode)
 
     @property
-    def why(self) -> Why | None:
-        return None if self.mode else Why(self.content.decode())
+    def why(self) -> SkipReason | None:
+        return None if self.mode else SkipReason(self.content.decode())
 
 
-class Branch:
+class Dir:
     """A folder. It never changes, so trees share the branches that they have in common."""
 
     size = stamp = 0
     why = None
 
-    def __init__(self, mode: int, entries: "Mapping[str, Entry]", content: bytes = b"") -> None:
+    def __init__(self, mode: int, entries: "Mapping[str, TreeEntry]", content: bytes = b"") -> None:
         self.mode, self.entries = mode, entries
         if content:
             self.content = content
@@ -75,13 +75,13 @@ class Branch:
     @cached_property
     def files(self) -> int:
         """How many files and links it holds, at any depth."""
-        return sum(e.files if isinstance(e, Branch) else e.mode > 0 for e in self.entries.values())
+        return sum(e.files if isinstance(e, Dir) else e.mode > 0 for e in self.entries.values())
 
     def rows(self) -> list[Row]:
         return sorted((os.fsencode(n), e.mode, e.size, e.content) for n, e in self.entries.items())
 
 
-Entry = Leaf | Branch
+TreeEntry = Leaf | Dir
 
 
 @dataclass(frozen=True)
@@ -99,35 +99,35 @@ class IgnoreRules:
 class Tree:
     """What one scan found. Paths in it are relative, with forward slashes; the top's is empty."""
 
-    top: Branch | None  # None where the folder itself is gone
+    top: Dir | None  # None where the folder itself is gone
     rules: IgnoreRules
     filter_key: str = ""
 
-    def at(self, path: str) -> Entry | None:
+    def at(self, path: str) -> TreeEntry | None:
         return entry_at(self.top, path)
 
-    def left_out(self) -> dict[str, Why]:
+    def left_out(self) -> dict[str, SkipReason]:
         return dict(_gaps(self.top, "")) if self.top else {}
 
 
-def _gaps(branch: Branch, path: str) -> Iterator[tuple[str, Why]]:
+def _gaps(branch: Dir, path: str) -> Iterator[tuple[str, SkipReason]]:
     for name, entry in branch.entries.items():
-        if isinstance(entry, Branch):
+        if isinstance(entry, Dir):
             yield from _gaps(entry, joined(path, name))
         elif not entry.mode:
-            yield joined(path, name), Why(entry.content.decode())
+            yield joined(path, name), SkipReason(entry.content.decode())
 
 
-def entry_at(top: Entry | None, path: str) -> Entry | None:
+def entry_at(top: TreeEntry | None, path: str) -> TreeEntry | None:
     """The entry at a path, or the gap that the path lies in."""
     for name in filter(None, path.split("/")):
-        if not isinstance(top, Branch):
+        if not isinstance(top, Dir):
             return top if top and top.why else None
         top = top.entries.get(name)
     return top
 
 
-def same(one: Entry | None, other: Entry | None) -> bool:
+def same(one: TreeEntry | None, other: TreeEntry | None) -> bool:
     if one is None or other is None or one is other:
         return one is other
     return one.mode == other.mode and one.content == other.content
@@ -141,22 +141,22 @@ def absolute(root: str, path: str) -> str:
     return os.path.join(root, path.replace("/", os.sep)) if path else root
 
 
-def entries_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entry]]:
+def entries_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, TreeEntry]]:
     """An entry and all under it, each folder before what it holds."""
     stack = [(path, entry)] if entry else []
     while stack:
         path, entry = stack.pop()
         yield path, entry
-        if isinstance(entry, Branch):
+        if isinstance(entry, Dir):
             stack += ((joined(path, name), child) for name, child in entry.entries.items())
 
 
-def node_of(entry: Entry | None, path: str, source: Source) -> Node | None:
+def node_of(entry: TreeEntry | None, path: str, source: Source) -> Node | None:
     """Without its gaps."""
     if entry is None or entry.why:
         return None
     meta = Meta(stat.S_IMODE(entry.mode))
-    if isinstance(entry, Branch):
+    if isinstance(entry, Dir):
         names = sorted(entry.entries)
         nodes = ((name, node_of(entry.entries[name], joined(path, name), source)) for name in names)
         return Folder({name: node for name, node in nodes if node}, meta)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from proxy.change.checkpoints import Checkpoint, Occasion
-from proxy.checkpoints.snapshot import Present, present
-from proxy.disk.scan.project_tree import TooMuch
+from proxy.change.checkpoints import Checkpoint, CheckpointReason
+from proxy.checkpoints.snapshot import Snapshot, present
+from proxy.disk.scan.project_tree import ProjectTooLarge
 from proxy.queue.state import Gate
 from proxy.store.errors import Busy
 from proxy.util.errors import EXPECTED, Refusal, explain
@@ -22,14 +22,14 @@ class NotCovered(Refusal):
     """An automatic checkpoint could not be taken. Everything else goes on."""
 
 
-class NotYet(Refusal):
+class CheckpointInProgress(Refusal):
     """A change may not land before its task's checkpoint."""
 
 
 def take(
     gate: Gate,
     root: str,
-    occasion: Occasion = Occasion.ASKED,
+    occasion: CheckpointReason = CheckpointReason.ASKED,
     *,
     message: str = "",
     task: int = 0,
@@ -39,7 +39,7 @@ def take(
 
 
 def stored(
-    gate: Gate, now: Present, occasion: Occasion, *, message: str = "", task: int = 0
+    gate: Gate, now: Snapshot, occasion: CheckpointReason, *, message: str = "", task: int = 0
 ) -> Checkpoint:
     """A root's first is also where its outside changes are counted from."""
     if not now.tree.top:
@@ -57,15 +57,15 @@ def are_automatic(gate: Gate) -> bool:
 
 
 @contextmanager
-def unasked(gate: Gate, root: str, occasion: Occasion, task: int = 0) -> Iterator[None]:
+def unasked(gate: Gate, root: str, occasion: CheckpointReason, task: int = 0) -> Iterator[None]:
     """Around all saving that nobody asked for. A failure is noted, and raised as `NotCovered`."""
     earlier = None
     try:
         if within(os.path.realpath(home()), root):
-            raise TooMuch("A whole home folder is saved only by `writegate checkpoint`.")
+            raise ProjectTooLarge("A whole home folder is saved only by `writegate checkpoint`.")
         earlier = gate.checkpoints.latest(root)
         if earlier and earlier.too_large and time.time() < earlier.created + _RETRY_SECONDS:
-            raise TooMuch(earlier.problem)
+            raise ProjectTooLarge(earlier.problem)
         earlier = None
         yield
     except EXPECTED as error:
@@ -75,7 +75,7 @@ def unasked(gate: Gate, root: str, occasion: Occasion, task: int = 0) -> Iterato
             occasion=occasion,
             task=task,
             problem=explain(error),
-            too_large=isinstance(error, TooMuch),
+            too_large=isinstance(error, ProjectTooLarge),
         )
         with suppress(*EXPECTED):  # the disk may be full
             _note(gate, failed)
@@ -100,9 +100,12 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
     """Unless it has one there. Two of its calls may start at once, in two processes."""
     if root in gate.checkpoints.of_task(task):
         return
-    with unasked(gate, root, Occasion.TASK, task), gate.checkpoints.archive(root).lock.held():
+    with (
+        unasked(gate, root, CheckpointReason.TASK, task),
+        gate.checkpoints.archive(root).lock.held(),
+    ):
         if root not in gate.checkpoints.of_task(task):
-            take(gate, root, Occasion.TASK, task=task)
+            take(gate, root, CheckpointReason.TASK, task=task)
 
 
 def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
@@ -118,7 +121,7 @@ def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
         with gate.checkpoints.archive(root).lock.held(wait=wait), suppress(NotCovered):
             take_for_task(gate, root, task)
     except Busy:
-        raise NotYet(
+        raise CheckpointInProgress(
             f"The checkpoint of task {task} is still being taken, so nothing was written. "
             "Try again in a moment. If a Writegate is suspended, resume it."
         ) from None

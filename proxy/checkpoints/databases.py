@@ -7,19 +7,19 @@ from typing import NamedTuple
 from proxy.change import databases
 from proxy.change.tree_builder import replace_entries
 from proxy.change.tree_diff import Difference
-from proxy.change.trees import Entry, Leaf, Source, Why, absolute
+from proxy.change.trees import Leaf, SkipReason, Source, TreeEntry, absolute
 from proxy.disk.databases import is_database, open_among, read_start
 from proxy.disk.files import DISK
 from proxy.util.paths import relative
 
-_LEFT = Leaf.gap(Why.CHANGING)
+_LEFT = Leaf.gap(SkipReason.CHANGING)
 
 
 class Restorable(NamedTuple):
     """A restore's two trees, with a gap for each file of the databases that it has to leave."""
 
-    goal: Entry | None
-    now: Entry | None
+    goal: TreeEntry | None
+    now: TreeEntry | None
     open: list[str]  # A program has these databases open.
     split: list[str]  # Only some of their files could go back.
 
@@ -31,7 +31,7 @@ class RootDatabases:
     root: str
     source: Source
 
-    def with_all_files(self, names: Iterable[str], saved: Entry | None) -> list[str]:
+    def with_all_files(self, names: Iterable[str], saved: TreeEntry | None) -> list[str]:
         """Return the named paths. Naming one file of a database names all of them."""
         found = dict.fromkeys(names)
         for name in list(found):
@@ -43,7 +43,9 @@ class RootDatabases:
                     found |= dict.fromkeys(databases.files_of(database))
         return list(found)
 
-    def restorable(self, goal: Entry | None, now: Entry | None, saved: Entry | None) -> Restorable:
+    def restorable(
+        self, goal: TreeEntry | None, now: TreeEntry | None, saved: TreeEntry | None
+    ) -> Restorable:
         """A database goes back only if it is closed and all of its files become as `saved`."""
         changed = self.changed_between(now, goal)
         on_disk = (absolute(self.root, database) for database in changed)
@@ -58,10 +60,10 @@ class RootDatabases:
         left = in_use + split
         return Restorable(_leaving(left, goal), _leaving(left, now), in_use, split)
 
-    def changed_between(self, old: Entry | None, new: Entry | None) -> list[str]:
+    def changed_between(self, old: TreeEntry | None, new: TreeEntry | None) -> list[str]:
         return databases.changed_between(old, new, self._read_start)
 
-    def unchanged_files(self, old: Entry | None, new: Entry | None) -> list[Difference]:
+    def unchanged_files(self, old: TreeEntry | None, new: TreeEntry | None) -> list[Difference]:
         """Return what a restore has to list besides the files that it changes."""
         return [
             file
@@ -72,7 +74,7 @@ class RootDatabases:
     def news(
         self,
         found: list[Difference],
-        trees: tuple[Entry | None, ...],
+        trees: tuple[TreeEntry | None, ...],
         is_news: Callable[[Difference], bool],
     ) -> list[Difference]:
         """Return the differences that an outside entry keeps: all of a database's, or none.
@@ -96,6 +98,6 @@ class RootDatabases:
         return start or read_start(DISK, absolute(self.root, path))
 
 
-def _leaving(left: list[str], tree: Entry | None) -> Entry | None:
+def _leaving(left: list[str], tree: TreeEntry | None) -> TreeEntry | None:
     paths = (path for database in left for path in databases.leaves_of(database, tree))
     return replace_entries(tree, dict.fromkeys(paths, _LEFT))

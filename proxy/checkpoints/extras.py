@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from proxy.change.trees import Branch, Tree, Why
+from proxy.change.trees import Dir, SkipReason, Tree
 from proxy.disk.scan.extras import Budget, scan_extras
 from proxy.disk.scan.project_tree import Coverage
 from proxy.queue.state import Gate
@@ -17,12 +17,12 @@ def saved_extras(
     gate: Gate,
     root: str,
     main: Tree,
-    gaps: dict[str, Why],
+    gaps: dict[str, SkipReason],
     coverage: Coverage,
     unsaved: Unsaved,
     *,
     renew_large: bool,
-) -> Branch | None:
+) -> Dir | None:
     """Under the root's lock. Their content is saved, and their listings are added to `unsaved`."""
     archive = gate.checkpoints.archive(root)
     budget, cached = Budget.within(gate.config.current().keep_size), archive.extras_cache.load()

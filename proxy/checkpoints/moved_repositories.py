@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, differing
-from proxy.change.trees import Branch, Entry, Leaf, absolute, entries_in, entry_at, same
+from proxy.change.trees import Dir, Leaf, TreeEntry, absolute, entries_in, entry_at, same
 
 
 class MovedRepositories(NamedTuple):
     moves: list[Difference]  # each repository's move, after the new folders that it needs
-    before: Entry | None  # the earlier tree, with the repositories in their new places
-    extras: Entry | None  # the earlier extras, likewise
+    before: TreeEntry | None  # the earlier tree, with the repositories in their new places
+    extras: TreeEntry | None  # the earlier extras, likewise
 
 
 def moved_repositories(
-    root: str, before: Entry | None, after: Entry | None, extras: Entry | None
+    root: str, before: TreeEntry | None, after: TreeEntry | None, extras: TreeEntry | None
 ) -> MovedRepositories:
     """Return the repositories that moved between two trees. `extras` belong to the earlier one."""
     tree, extras_tree = TreeBuilder(before), TreeBuilder(extras)
@@ -46,20 +46,22 @@ def moved_repositories(
     return MovedRepositories(moves, tree.top, extras_tree.top)
 
 
-def _repositories_in(entry: Entry | None, path: str) -> Iterator[str]:
+def _repositories_in(entry: TreeEntry | None, path: str) -> Iterator[str]:
     """Yield each folder that has a `.git` folder, the outer ones first."""
     for inner, folder in entries_in(entry, path):
-        if isinstance(folder, Branch) and isinstance(folder.entries.get(".git"), Branch):
+        if isinstance(folder, Dir) and isinstance(folder.entries.get(".git"), Dir):
             yield inner
 
 
-def _is_same_repository(saved_history: Entry | None, git_dir: str, has_same_settings: bool) -> bool:
+def _is_same_repository(
+    saved_history: TreeEntry | None, git_dir: str, has_same_settings: bool
+) -> bool:
     """Return whether a git dir has every file of a saved history.
 
     Two repositories often have the same settings, so those decide only if no object was saved.
     """
     objects = entry_at(saved_history, "objects")
-    if not (isinstance(objects, Branch) and objects.files):
+    if not (isinstance(objects, Dir) and objects.files):
         return has_same_settings
     return all(
         os.path.lexists(absolute(git_dir, path))
@@ -68,10 +70,10 @@ def _is_same_repository(saved_history: Entry | None, git_dir: str, has_same_sett
     )
 
 
-def _new_parents(path: str, tree: TreeBuilder, after: Entry | None) -> list[Difference]:
+def _new_parents(path: str, tree: TreeBuilder, after: TreeEntry | None) -> list[Difference]:
     """Return the creation of each folder above a path that `tree` lacks, the outer ones first."""
     parent = path.rpartition("/")[0]
     folder = entry_at(after, parent)
     if tree.is_folder(parent) or not folder:
         return []
-    return [*_new_parents(parent, tree, after), Difference(parent, None, Branch(folder.mode, {}))]
+    return [*_new_parents(parent, tree, after), Difference(parent, None, Dir(folder.mode, {}))]

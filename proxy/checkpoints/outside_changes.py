@@ -7,22 +7,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from proxy.change.checkpoints import Checkpoint, Occasion
+from proxy.change.checkpoints import Checkpoint, CheckpointReason
 from proxy.change.kinds import Kind
 from proxy.change.marks import detect
 from proxy.change.nodes import File
 from proxy.change.plans import Plan
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, Similar, by_lines, differences, steps_of
-from proxy.change.trees import Branch, Leaf, Tree, Why, entries_in, entry_at
+from proxy.change.trees import Dir, Leaf, SkipReason, Tree, entries_in, entry_at
 from proxy.checkpoints import capture
 from proxy.checkpoints.databases import RootDatabases
 from proxy.checkpoints.moved_repositories import moved_repositories
 from proxy.checkpoints.replay import Replay, landed
 from proxy.checkpoints.restore.git_history import GitRestore
-from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, Sides, removed_by
-from proxy.checkpoints.snapshot import Present, present
+from proxy.checkpoints.restore.ignored_paths import SavedIgnoredPaths, Sides, removed_by
+from proxy.checkpoints.snapshot import Snapshot, present
 from proxy.disk.files import nearest_folder
 from proxy.disk.ignore.rules import LiveExclusions
 from proxy.disk.watch.file_events import EDITORS_TEMP
@@ -37,20 +37,22 @@ RENEWAL_SECONDS = 6 * 3600  # a baseline that is a day old may be pruned
 _NAMED = 3
 
 
-def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[Entry]:
+def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[ChangeSummary]:
     """Take a checkpoint, and enter what changed while nothing watched. With `again`, the watcher
     has been on this root before, and needs no checkpoint of a state that has one."""
     if not capture.are_automatic(gate):
         return []
-    with capture.unasked(gate, root, Occasion.WATCH):
-        return _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.WATCH, always=not again)
+    with capture.unasked(gate, root, CheckpointReason.WATCH):
+        return _catch_up(
+            gate, root, _draft(reason=UNWATCHED), CheckpointReason.WATCH, always=not again
+        )
 
 
-def record_burst(gate: Gate, root: str) -> list[Entry]:
+def record_burst(gate: Gate, root: str) -> list[ChangeSummary]:
     """Enter what has changed since any process last did so."""
     if not capture.are_automatic(gate):
         return []
-    with capture.unasked(gate, root, Occasion.WATCH):
+    with capture.unasked(gate, root, CheckpointReason.WATCH):
         return _catch_up(gate, root, _draft())
 
 
@@ -60,17 +62,17 @@ def before_command(gate: Gate, root: str, task: int) -> int | None:
         return None
     if task:
         capture.take_for_task(gate, root, task)
-    with capture.unasked(gate, root, Occasion.COMMAND):
-        _catch_up(gate, root, _draft(reason=UNWATCHED), Occasion.COMMAND)
+    with capture.unasked(gate, root, CheckpointReason.COMMAND):
+        _catch_up(gate, root, _draft(reason=UNWATCHED), CheckpointReason.COMMAND)
     return gate.db.version()
 
 
 def after_command(
     gate: Gate, root: str, since: int, command: str, task: int, agent: str
-) -> list[Entry]:
+) -> list[ChangeSummary]:
     """Enter what a shell command changed, or name it in what a watcher has entered meanwhile."""
     named = replace(_draft(), command=command, task=task, agent=agent)
-    with capture.unasked(gate, root, Occasion.COMMAND):
+    with capture.unasked(gate, root, CheckpointReason.COMMAND):
         found = _catch_up(gate, root, named)
     with gate.db.transaction(durable=False):
         watched = [
@@ -94,10 +96,17 @@ def _draft(reason: str = "") -> Change:
 
 
 def _catch_up(
-    gate: Gate, root: str, draft: Change, occasion: Occasion | None = None, *, always: bool = False
-) -> list[Entry]:
+    gate: Gate,
+    root: str,
+    draft: Change,
+    occasion: CheckpointReason | None = None,
+    *,
+    always: bool = False,
+) -> list[ChangeSummary]:
     while True:
-        with present(gate, root, settled=True, renew_large=occasion == Occasion.WATCH) as now:
+        with present(
+            gate, root, settled=True, renew_large=occasion == CheckpointReason.WATCH
+        ) as now:
             baseline = gate.checkpoints.baseline(root)
             latest = gate.checkpoints.latest(root)
             due = occasion and now.tree.top and (always or not _are_alike(latest, now.state))
@@ -107,7 +116,7 @@ def _catch_up(
             with gate.db.transaction():
                 if _found_by_another(gate, now.state):
                     continue
-                found: list[Entry] = [gate.changes.put(change) for change in changes]
+                found: list[ChangeSummary] = [gate.changes.put(change) for change in changes]
                 for entry in found:
                     gate.landings.note(entry.id, root)
                 gate.checkpoints.set_baseline(now.state)
@@ -135,7 +144,7 @@ def _found_by_another(gate: Gate, state: Checkpoint) -> bool:
     return any(overlap(entry.paths, [state.root]) for entry in entries)
 
 
-def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> Iterator[Change]:
+def _outside(gate: Gate, baseline: Checkpoint, now: Snapshot, draft: Change) -> Iterator[Change]:
     """One entry, unless the gate changed a path between two outside changes to it."""
     root = baseline.root
 
@@ -165,13 +174,13 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Present, draft: Change) -> I
 
 
 def _with_deleted_extras(
-    gate: Gate, root: str, extras: Branch | Leaf, trees: Sides, gated: list[Change]
+    gate: Gate, root: str, extras: Dir | Leaf, trees: Sides, gated: list[Change]
 ) -> Sides:
     """The trees before and after, with the ignored paths and the git dirs that were deleted.
 
     No other change to those is entered, so an undo can only bring them back.
     """
-    ignored = IgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
+    ignored = SavedIgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
     before, after = ignored.fill(*trees, extras)
     history = GitRestore(root, before, gate.blobs)
     history.add_all(extras, after, lambda path: not entry_at(after, path))
@@ -208,7 +217,7 @@ def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
     ignores = cache(lambda: LiveExclusions(now.rules.top, now.rules, whole=False))
 
     def is_noise(d: Difference) -> bool:
-        if d.source or isinstance(d.was, Branch) or isinstance(d.now, Branch):
+        if d.source or isinstance(d.was, Dir) or isinstance(d.now, Dir):
             return False
         if EDITORS_TEMP.fullmatch(os.path.basename(d.path)):
             return True
@@ -221,7 +230,7 @@ def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
 
 def _unsaved(found: list[Difference]) -> str:
     gaps = [
-        f"git's history in {os.path.dirname(path)}" if entry.why == Why.GIT else path
+        f"git's history in {os.path.dirname(path)}" if entry.why == SkipReason.GIT else path
         for d in found
         if not d.source
         for path, entry in entries_in(d.was, d.path)

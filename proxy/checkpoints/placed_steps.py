@@ -7,7 +7,7 @@ from typing import NamedTuple
 from proxy.change.nodes import Folder, Node
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.tree_steps import entry_of
-from proxy.change.trees import Branch, Entry, Tree
+from proxy.change.trees import Dir, Tree, TreeEntry
 from proxy.disk.scan.project_tree import GIT_SETTINGS
 from proxy.util.paths import relative, within
 
@@ -23,8 +23,8 @@ class PlacedPut(NamedTuple):
     """A step that changed the entry at `path` from `was` to `now`."""
 
     path: str
-    was: Entry | None
-    now: Entry | None
+    was: TreeEntry | None
+    now: TreeEntry | None
     in_place: bool  # Only a folder's mode changed, and neither entry lists the folder's content.
 
 
@@ -55,7 +55,7 @@ def _placed_put(step: Put, root: str, now: Tree) -> PlacedPut | None:
     if (inner := covered_name(path, root)) is None or not (old or new):
         return None
 
-    def converted(node: Node | None) -> Entry | None:
+    def converted(node: Node | None) -> TreeEntry | None:
         if node is None:
             return None
         return _without_git_history(entry_of(node, now.at(inner)), os.path.basename(path))
@@ -63,12 +63,12 @@ def _placed_put(step: Put, root: str, now: Tree) -> PlacedPut | None:
     return PlacedPut(inner, converted(old), converted(new), step.in_place)
 
 
-def _without_git_history(entry: Entry, name: str) -> Entry:
-    if not isinstance(entry, Branch):
+def _without_git_history(entry: TreeEntry, name: str) -> TreeEntry:
+    if not isinstance(entry, Dir):
         return entry
     kept = {
         inner: _without_git_history(child, inner)
         for inner, child in entry.entries.items()
         if name != ".git" or inner in GIT_SETTINGS
     }
-    return Branch(entry.mode, kept)
+    return Dir(entry.mode, kept)

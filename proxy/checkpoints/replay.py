@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from proxy.change.records import Change
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, differing
-from proxy.change.trees import Entry, Tree, same
+from proxy.change.trees import Tree, TreeEntry, same
 from proxy.checkpoints.placed_steps import PlacedMove, placed_steps
 from proxy.queue.state import Gate
 from proxy.util.paths import overlap
@@ -17,7 +17,7 @@ class Replay:
         self._tree = TreeBuilder(saved.top)
 
     @property
-    def top(self) -> Entry | None:
+    def top(self) -> TreeEntry | None:
         return self._tree.top
 
     def apply(self, change: Change) -> list[Difference]:

@@ -9,7 +9,7 @@ from proxy.change.checkpoints import Checkpoint
 from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
 from proxy.change.tree_builder import replace_entries
-from proxy.change.trees import Branch, IgnoreRules, Tree, Why
+from proxy.change.trees import Dir, IgnoreRules, SkipReason, Tree
 from proxy.checkpoints.extras import saved_extras
 from proxy.disk.scan.extras import missed_extras
 from proxy.disk.scan.project_tree import Coverage, Keep, scan, survey
@@ -21,12 +21,18 @@ from proxy.util.paths import overlap, relative, within
 from proxy.util.units import GB
 
 # Gaps that nobody asked for, unlike what git ignores or a rule denies.
-MISSED = (Why.UNREADABLE, Why.TOO_LARGE, Why.TOO_DEEP, Why.CHANGING, Why.SPECIAL)
+MISSED = (
+    SkipReason.UNREADABLE,
+    SkipReason.TOO_LARGE,
+    SkipReason.TOO_DEEP,
+    SkipReason.CHANGING,
+    SkipReason.SPECIAL,
+)
 LARGEST_ROOT = 2 * GB  # or `keep_size`, if that is more
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ScanResult:
     """One scan, and where it stands among the gate's changes."""
 
     tree: Tree
@@ -35,12 +41,12 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Present:
+class Snapshot:
     """A root's state whose content is saved. It can be stored while the root's lock is held."""
 
     state: Checkpoint
     tree: Tree
-    missed: dict[str, Why]  # the paths that it should have covered, but could not
+    missed: dict[str, SkipReason]  # the paths that it should have covered, but could not
     unsaved: Unsaved
 
     def store(self, gate: Gate) -> None:
@@ -64,9 +70,9 @@ def checkpoint_coverage(gate: Gate, root: str, rules: IgnoreRules | None = None)
     )
 
 
-def sighted(
+def scan_root(
     gate: Gate, root: str, previous: Tree | None, coverage: Coverage, keep: Keep | None = None
-) -> Sighting:
+) -> ScanResult:
     """The gate's lock is taken only to look again at what the gate changed during the scan."""
     version = gate.db.version()
     tree = scan(root, previous, coverage, keep=keep)
@@ -77,13 +83,13 @@ def sighted(
             touched = inside(root, applying + _landed_paths(gate, version))
             version, unsettled = gate.db.version(), _being_written(gate, root)
             tree = scan(root, tree, coverage, keep=keep, touched=touched)
-    return Sighting(tree, version, unsettled)
+    return ScanResult(tree, version, unsettled)
 
 
 @contextmanager
 def present(
     gate: Gate, root: str, *, settled: bool = False, renew_large: bool = True
-) -> Iterator[Present]:
+) -> Iterator[Snapshot]:
     """With `settled`, a path that cannot be judged yet stays as the baseline has it.
 
     Without `renew_large`, large ignored files that keep changing are not saved again.
@@ -96,7 +102,7 @@ def present(
         for previous in (cached, None):  # content that the cache knows of may have been pruned
             started = time.time()
             with archive.intake() as intake:
-                seen = sighted(gate, root, previous, coverage, intake.keep)
+                seen = scan_root(gate, root, previous, coverage, intake.keep)
                 gaps = seen.tree.left_out()
                 tree = _settled(gate, root, seen, gaps) if settled else seen.tree
                 unsaved, rules = archive.listings.plan(tree.top, tree.rules)
@@ -121,7 +127,7 @@ def present(
                 files=top.files,
                 missed=len(missed),
             )
-        yield Present(state, tree, missed, unsaved)
+        yield Snapshot(state, tree, missed, unsaved)
 
 
 def inside(root: str, paths: list[str]) -> list[str]:
@@ -129,9 +135,11 @@ def inside(root: str, paths: list[str]) -> list[str]:
     return [relative(p, root) if within(p, root) else "" for p in paths if overlap([p], [root])]
 
 
-def _settled(gate: Gate, root: str, seen: Sighting, gaps: dict[str, Why]) -> Tree:
-    passing = [path for path, why in gaps.items() if why in (Why.CHANGING, Why.UNREADABLE)]
-    changing = (path for path in passing if gaps[path] == Why.CHANGING)
+def _settled(gate: Gate, root: str, seen: ScanResult, gaps: dict[str, SkipReason]) -> Tree:
+    passing = [
+        path for path, why in gaps.items() if why in (SkipReason.CHANGING, SkipReason.UNREADABLE)
+    ]
+    changing = (path for path in passing if gaps[path] == SkipReason.CHANGING)
     # A database's files wait together, including those that are missing just now.
     together = [file for path in changing for file in files_of(main_file(path))]
     waiting = [*passing, *together, *seen.unsettled]
@@ -140,7 +148,7 @@ def _settled(gate: Gate, root: str, seen: Sighting, gaps: dict[str, Why]) -> Tre
     before = gate.checkpoints.archive(root).tree(baseline)
     kept = {path: before.at(path) for path in waiting}
     top = replace_entries(seen.tree.top, kept)
-    return replace(seen.tree, top=top if isinstance(top, Branch) else None)
+    return replace(seen.tree, top=top if isinstance(top, Dir) else None)
 
 
 def _landed_paths(gate: Gate, version: int) -> list[str]:

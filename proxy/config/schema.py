@@ -135,7 +135,7 @@ class Rule(_Table):
     marked: Annotated[bool, AfterValidator(_only_to_allow)] = False
 
 
-class Project(_Table):
+class ProjectSettings(_Table):
     """What the sandbox opens for writing, and the command that tries a set."""
 
     write: Places = ()
@@ -182,7 +182,7 @@ class TypedSettings(Settings):
         return value
 
 
-class Config(TypedSettings, Project):
+class Config(TypedSettings, ProjectSettings):
     """All that the file says, checked."""
 
     no_watch: bool = False
@@ -198,19 +198,19 @@ class Config(TypedSettings, Project):
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
     rule: tuple[Rule, ...] = ()
-    project: dict[Root, Project] = {}
+    project: dict[Root, ProjectSettings] = {}
 
     @property
     def has_a_check(self) -> bool:
         return any(table.check for table in (self, *self.project.values()))
 
-    def for_project(self, root: str) -> Project:
+    def for_project(self, root: str) -> ProjectSettings:
         """Its own table adds places to those of all projects, and replaces their check."""
         write, check = self.write, self.check
         for named, own in self.project.items():
             if os.path.realpath(os.path.expanduser(named)) == root:
                 write, check = write + own.write, check if own.check is None else own.check
-        return Project(write=write, check=check)
+        return ProjectSettings(write=write, check=check)
 
     def settings(self, flags: dict[str, Any]) -> Settings:
         return Settings.model_validate(self.model_dump(include=set(Settings.model_fields)) | flags)

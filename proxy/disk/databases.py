@@ -10,7 +10,7 @@ from proxy.change import databases
 from proxy.change.databases import START_SIZE, files_of, shows_database
 from proxy.change.nodes import File, walk
 from proxy.change.plans import Put, Step
-from proxy.change.trees import Entry, Leaf, Why, same
+from proxy.change.trees import Leaf, SkipReason, TreeEntry, same
 from proxy.disk.files import DISK, Files
 from proxy.system import open_files
 from proxy.util.errors import EXPECTED
@@ -83,8 +83,9 @@ def require_closed(steps: Iterable[Step]) -> None:
 
 
 def at_one_moment(
-    first: Mapping[str, Entry], look_again: Callable[[Mapping[str, Entry]], Mapping[str, Entry]]
-) -> Mapping[str, Entry]:
+    first: Mapping[str, TreeEntry],
+    look_again: Callable[[Mapping[str, TreeEntry]], Mapping[str, TreeEntry]],
+) -> Mapping[str, TreeEntry]:
     """Return a database's files as they all were at one moment, or else a gap for each.
 
     A scan reads them one after another. If two looks find the same, they stood so together. That
@@ -98,7 +99,7 @@ def at_one_moment(
         if now.keys() == earlier.keys() and all(same(now[name], earlier[name]) for name in now):
             return now
         earlier = now
-    return dict.fromkeys(earlier, Leaf.gap(Why.CHANGING))
+    return dict.fromkeys(earlier, Leaf.gap(SkipReason.CHANGING))
 
 
 def _files_in(steps: Iterable[Step]) -> Iterator[tuple[str, File]]:

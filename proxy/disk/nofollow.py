@@ -1,6 +1,6 @@
 """Using a tree that someone else may be changing, without ever following a link.
 
-`OpenFolder` reads a tree one folder at a time, and `Confined` reads and changes one by path.
+`OpenFolder` reads a tree one folder at a time, and `NoFollowDir` reads and changes one by path.
 """
 
 import errno
@@ -26,7 +26,7 @@ _FOLDER_FLAGS = file_operations.READ_FLAGS | getattr(os, "O_DIRECTORY", 0)
 _READS = 3
 
 
-class Unsteady(Exception):
+class ChangedWhileRead(Exception):
     """A file changed each time that it was read, or is no longer the file that was listed."""
 
 
@@ -87,7 +87,7 @@ class OpenFolder:
                     return data, status, before if settled else 0
         finally:
             os.close(descriptor)
-        raise Unsteady
+        raise ChangedWhileRead
 
     def chunks(self, name: str, status: os.stat_result) -> Iterator[bytes]:
         """The content of a file that is too large to read at once, if it still has this status."""
@@ -98,7 +98,7 @@ class OpenFolder:
                 if not (chunk := file.read(MB)):
                     return
                 yield chunk
-        raise Unsteady
+        raise ChangedWhileRead
 
     def _name(self, name: str) -> str:
         return os.path.join(self._path, name) if self._path else name
@@ -111,7 +111,7 @@ def opened(root: str, path: str) -> Iterator[OpenFolder]:
         yield folder
 
 
-class Confined(Files):
+class NoFollowDir(Files):
     """The files under `top`, by the paths that they have under `root`.
 
     The command can turn any folder into a link between two of our calls. So each folder on the way

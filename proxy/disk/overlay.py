@@ -19,36 +19,36 @@ _TYPE_BITS = {File: stat.S_IFREG, Folder: stat.S_IFDIR, Link: stat.S_IFLNK, Spec
 
 
 @dataclass(frozen=True, slots=True)
-class Spot:
+class OverlayEntry:
     """A place in the tree. With neither an origin nor a node, nothing is there."""
 
     origin: str | None = None  # the path on disk that it continues, perhaps moved or rewritten
     node: Node | None = None  # what replaces that
-    children: dict[str, "Spot"] = field(default_factory=dict)  # only those that differ
+    children: dict[str, "OverlayEntry"] = field(default_factory=dict)  # only those that differ
     time: int = 0
     meta: Meta | None = None  # of a folder on disk whose mode alone is changed
 
-    def child(self, name: str) -> "Spot":
+    def child(self, name: str) -> "OverlayEntry":
         if name in self.children:
             return self.children[name]
         if self.origin is None or self.node:
             return _NOTHING
-        return Spot(os.path.join(self.origin, name))
+        return OverlayEntry(os.path.join(self.origin, name))
 
-    def with_child(self, names: list[str], spot: "Spot") -> "Spot":
+    def with_child(self, names: list[str], spot: "OverlayEntry") -> "OverlayEntry":
         name, *deeper = names
         child = self.child(name).with_child(deeper, spot) if deeper else spot
         return replace(self, children={**self.children, name: child})
 
 
-_NOTHING = Spot()
+_NOTHING = OverlayEntry()
 
 
 class Overlay(Files):
     """Never changed in place, so a read on another thread sees one consistent state."""
 
-    def __init__(self, top: Spot | None = None) -> None:
-        self.top = top or Spot("")
+    def __init__(self, top: OverlayEntry | None = None) -> None:
+        self.top = top or OverlayEntry("")
 
     def after(self, steps: Iterable[Step]) -> "Overlay":
         view = self
@@ -70,10 +70,10 @@ class Overlay(Files):
                 view = view._with(step.source, _NOTHING)._with(step.path, view.spot(step.source))
         return view
 
-    def _with(self, path: str, spot: Spot) -> "Overlay":
+    def _with(self, path: str, spot: OverlayEntry) -> "Overlay":
         return Overlay(self.top.with_child(split(path), spot))
 
-    def spot(self, path: str) -> Spot:
+    def spot(self, path: str) -> OverlayEntry:
         spot, names = self.top, split(path)
         for depth, name in enumerate(names):
             if name not in spot.children:
@@ -152,14 +152,14 @@ class Overlay(Files):
         return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
 
 
-def _spot_for(node: Node | None) -> Spot:
+def _spot_for(node: Node | None) -> OverlayEntry:
     if isinstance(node, Folder):
         children = {name: _spot_for(child) for name, child in node.entries.items()}
-        return Spot(None, replace(node, entries={}), children, time.time_ns())
-    return Spot(None, node, time=time.time_ns())
+        return OverlayEntry(None, replace(node, entries={}), children, time.time_ns())
+    return OverlayEntry(None, node, time=time.time_ns())
 
 
-def _origin(spot: Spot, path: str) -> str | None:
+def _origin(spot: OverlayEntry, path: str) -> str | None:
     if spot.node or not spot.origin:
         return None
     # Only `path` was resolved. A folder above where it was moved from may have become a link.
@@ -167,7 +167,7 @@ def _origin(spot: Spot, path: str) -> str | None:
     return spot.origin if spot.origin == path or os.path.realpath(folder) == folder else None
 
 
-def _on_disk(spot: Spot, path: str) -> str:
+def _on_disk(spot: OverlayEntry, path: str) -> str:
     if not (origin := _origin(spot, path)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     return origin

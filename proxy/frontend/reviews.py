@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from proxy.change.comments import Comment, Placed
+from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
 from proxy.queue import task_status
 from proxy.queue.pending import refresh_queue
@@ -44,7 +44,7 @@ def remove_comment(gate: Gate, number: int) -> None:
     gate.reviews.remove(number)
 
 
-def comments_by_task(gate: Gate, task: int | None) -> list[list[Placed]]:
+def comments_by_task(gate: Gate, task: int | None) -> list[list[PlacedComment]]:
     """Return each task's comments, at the lines where they are now.
 
     With no `task`, that is every task that is unfinished or has a comment to send.

@@ -29,8 +29,8 @@ def is_console_open(gate: Gate) -> bool:
 
 def chat_opened(gate: Gate, agent: str) -> None:
     """Say that this process shows that agent's changes, which then need no notification."""
-    gate.presence.enter(notify.attendant(agent))
+    gate.presence.enter(notify.presence_key(agent))
 
 
 def chat_closed(gate: Gate, agent: str) -> None:
-    gate.presence.leave(notify.attendant(agent))
+    gate.presence.leave(notify.presence_key(agent))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.plan.summary import MARKERS
 
 
@@ -22,7 +22,7 @@ class Obstacle(StrEnum):
     MARKED = "marked"
 
 
-class Policy(Enum):
+class BulkPolicy(Enum):
     """Who approves, and the obstacles that stop them. The first that applies is reported."""
 
     # The console's `A` shows a summary that names every mark. The person made any edit themselves.
@@ -42,12 +42,14 @@ class Policy(Enum):
 
 @dataclass(frozen=True)
 class Batch:
-    ready: list[Sequence[Entry]]  # groups, each of which is approved as one
-    obstacles: dict[Entry, Obstacle]  # each of these changes holds back its whole group
+    ready: list[Sequence[ChangeSummary]]  # groups, each of which is approved as one
+    obstacles: dict[ChangeSummary, Obstacle]  # each of these changes holds back its whole group
 
 
 def sort_out(
-    groups: Iterable[Sequence[Entry]], policy: Policy, partly_chosen: Collection[int] = ()
+    groups: Iterable[Sequence[ChangeSummary]],
+    policy: BulkPolicy,
+    partly_chosen: Collection[int] = (),
 ) -> Batch:
     """Return the groups that the policy lets through, and why it stops the others.
 
@@ -67,7 +69,9 @@ def sort_out(
     return batch
 
 
-def _first_obstacle(entry: Entry, policy: Policy, is_partly_chosen: bool) -> Obstacle | None:
+def _first_obstacle(
+    entry: ChangeSummary, policy: BulkPolicy, is_partly_chosen: bool
+) -> Obstacle | None:
     applies = {
         Obstacle.QUESTION: entry.question and not entry.question.can_be_approved_in_bulk,
         Obstacle.TOO_LARGE: entry.too_large,

@@ -7,7 +7,7 @@ from proxy.gate import decisions
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.review import comments
-from proxy.review.outbox import Letter
+from proxy.review.outbox import CommentBatch
 from proxy.util.errors import Refusal
 
 _AMEND = (
@@ -18,7 +18,7 @@ _AGAIN = "The person requests changes. Propose your work again, amended as these
 REASON = "Changes are requested. See the comments."
 
 
-class Requested(NamedTuple):
+class ChangeRequest(NamedTuple):
     sent: int
     rejected: list[int]  # held changes, which cannot be amended
     kept: int
@@ -26,7 +26,7 @@ class Requested(NamedTuple):
 
 def request_changes(
     gate: Gate, task: int, by: str, text: str = "", only: Collection[int] | None = None
-) -> Requested:
+) -> ChangeRequest:
     """Send all that is unsent, after `text`. Held changes, or `only` some, are rejected."""
     require_person(gate)
     gate.tasks.get(task)
@@ -40,7 +40,7 @@ def request_changes(
         unsent = [placed for placed in comments.current(gate, task) if not placed.comment.sent]
         if not unsent:
             raise Refusal("There is no comment to send. Write one, or give a reason.")
-        Letter(task, _AMEND if staged else _AGAIN, unsent, is_request=True).post(gate)
+        CommentBatch(task, _AMEND if staged else _AGAIN, unsent, is_request=True).post(gate)
         for number in held:
             decisions.reject(gate, [number], by, REASON)
-    return Requested(len(unsent), held, len(staged))
+    return ChangeRequest(len(unsent), held, len(staged))

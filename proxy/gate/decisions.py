@@ -11,10 +11,10 @@ from proxy.change.databases import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.patches.write import quoted
 from proxy.change.records import Change, State
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
 from proxy.checkpoints import capture
-from proxy.disk.apply.place import Changed
+from proxy.disk.apply.place import ChangedOnDisk
 from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
 from proxy.plan.whole_databases import open_databases
@@ -87,18 +87,18 @@ def approve(
         if change.forwarded:
             with gate.db.transaction():
                 post()
-                return gate.changes.put(moved(change, "approved", by, ""))
+                return gate.changes.put(with_state(change, "approved", by, ""))
         try:
             change = gate.committer.commit(_with_note(change, members), by, post)
         except StoreError:
             raise
         except EXPECTED as error:
-            if isinstance(error, Changed):
+            if isinstance(error, ChangedOnDisk):
                 verified(gate, members, shown)
             elif is_passing(error):
                 raise _delayed(members[0], explain(error)) from None
             elif not change.staged:  # staged work is too much to drop for a full disk
-                gate.changes.put(moved(members[0], "failed", by, explain(error)))
+                gate.changes.put(with_state(members[0], "failed", by, explain(error)))
             raise Refusal(f"Nothing was written. {explain(error)}") from None
         with suppress(*EXPECTED):  # it is applied, and the rest is planned again when looked at
             restage(gate, *members)
@@ -160,7 +160,7 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
     with gate.exclusive():
         with gate.db.transaction():
             changes = [
-                moved(pending(gate, number), "rejected", Decider(by), reason) for number in ids
+                with_state(pending(gate, number), "rejected", Decider(by), reason) for number in ids
             ]
             changes = [replace(change, rejection=changes[0].id) for change in changes]
             outbox.with_decision(gate, changes).post(gate)
@@ -185,7 +185,7 @@ def _delayed(change: Change, cause: str) -> Refusal:
 
 
 def _close(gate: Gate, change: Change, state: State, by: Decider, reason: str) -> None:
-    restage(gate, gate.changes.put(moved(change, state, by, reason)))
+    restage(gate, gate.changes.put(with_state(change, state, by, reason)))
 
 
 def is_agent_gone(gate: Gate, change: Change) -> bool:

@@ -19,7 +19,7 @@ from proxy.util.paths import NOTICES, state_folder
 CARD = "unconfined.json"  # in the folder of a run that has no sandbox
 
 
-class Supervisor(NamedTuple):
+class EnclosingRun(NamedTuple):
     """The run around this process. It reviews all that is written under `root`, which is where its
     copy of `project` shows. It drops what is left in `scratch`."""
 
@@ -40,11 +40,11 @@ class Supervisor(NamedTuple):
 
 
 @cache
-def supervisor() -> Supervisor | None:
+def enclosing_run() -> EnclosingRun | None:
     return _by_mounts() or _by_parents()
 
 
-def _by_mounts() -> Supervisor | None:
+def _by_mounts() -> EnclosingRun | None:
     try:
         root = os.fsdecode(Path(NOTICES, "root").read_bytes())
         mounts = {mount.point: mount.root for mount in mount_table()}
@@ -52,10 +52,10 @@ def _by_mounts() -> Supervisor | None:
         is_copy = mounts[root] == str(run / "tree" / os.path.basename(root))
     except (OSError, KeyError):
         return None
-    return Supervisor(root, root) if is_copy and run.parent.name == "runs" else None
+    return EnclosingRun(root, root) if is_copy and run.parent.name == "runs" else None
 
 
-def _by_parents() -> Supervisor | None:
+def _by_parents() -> EnclosingRun | None:
     for path in Path(state_folder(), "runs").glob(f"*/{CARD}"):
         import psutil  # slow to import, and most commands meet no such run
 
@@ -64,5 +64,5 @@ def _by_parents() -> Supervisor | None:
             pid, started = card.pop("process")
             for parent in psutil.Process().parents():
                 if parent.pid == pid and parent.create_time() == started:
-                    return Supervisor(**card)
+                    return EnclosingRun(**card)
     return None

@@ -17,14 +17,14 @@ from proxy.util.paths import home, within
 _VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}  # the firmest last
 
 
-class Forecast(NamedTuple):
+class RuleExplanation(NamedTuple):
     access: Access
     action: Action
     by: str  # as a change's `decided_by`; empty where no rule or grant decides
     why: str
 
 
-def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
+def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
     """For each kind of access. `path` is absolute, and need not exist."""
     scope, rules = gate.scope_of(agent), gate.rules_for(agent)
     is_run = bool(agent.task) and gate.tasks.get(agent.task).way == "run"
@@ -33,7 +33,7 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
         try:
             scope.resolve(path, follow=follow)
         except Refusal as refusal:
-            yield Forecast(access, "deny", "", str(refusal).removeprefix("Access denied - "))
+            yield RuleExplanation(access, "deny", "", str(refusal).removeprefix("Access denied - "))
             continue
         named = scope.aliases(path, follow=follow)
         concerns = detect.changed_path_marks([path, named.path])
@@ -55,7 +55,7 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[Forecast]:
             verdict, why = Verdict("ask"), f"a run's marked changes wait, and this {concerns[0]}"
         elif waits_if_marked or rules.foresee(access, named, marked=True).action != verdict.action:
             why += ", unless the change is marked"
-        yield Forecast(access, verdict.action, verdict.by.name, why)
+        yield RuleExplanation(access, verdict.action, verdict.by.name, why)
 
 
 def agents_at(gate: Gate, path: str, name: str | None, root: str | None) -> list[Agent]:

@@ -10,7 +10,7 @@ from proxy.change.nodes import File
 from proxy.change.patches.write import quoted
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.records import Change
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
 from proxy.disk.files import DISK, read
 from proxy.gate import decisions
@@ -38,13 +38,13 @@ def begin(gate: Gate, number: int) -> Change:
         try:
             (change,) = decisions.verified(gate, [change], {number: change.revision})
         except decisions.Stale as stale:
-            return gate.changes.put(moved(stale.change, "pending"))
+            return gate.changes.put(with_state(stale.change, "pending"))
         except StoreError:
             raise
         except Refusal:
             return gate.changes.get(number)
         gate.changes.save_content(change)
-        return gate.changes.put(moved(change, "running", change.decided_by))
+        return gate.changes.put(with_state(change, "running", change.decided_by))
 
 
 def finish(gate: Gate, number: int, error: str = "") -> Change:
@@ -56,7 +56,7 @@ def finish(gate: Gate, number: int, error: str = "") -> Change:
         steps, notes = _observed(gate, change)
         if (error and not steps) or (change.plan.steps and not steps):
             reason = error or "The other program wrote nothing."
-            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
+            return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
         return _record(gate, change, steps, notes, error)
 
 
@@ -69,7 +69,7 @@ def give_up(gate: Gate, number: int, reason: str) -> Change:
             return change
         steps = tuple(step for step in _observed(gate, change)[0] if step in change.plan.steps)
         if not any(step in steps for step in change.plan.main_steps):
-            return gate.changes.put(moved(change, "failed", change.decided_by, reason))
+            return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
         notes = [] if steps == change.plan.steps else [f"Only part of it is on disk. {reason}"]
         return _record(gate, change, steps, notes, "")
 
@@ -79,7 +79,7 @@ def _record(
 ) -> Change:
     plan = replace(change.plan, steps=steps)
     change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
-    change = replace(moved(change, "applied", reason=error), note="\n".join(notes))
+    change = replace(with_state(change, "applied", reason=error), note="\n".join(notes))
     gate.changes.save_content(change)
     return gate.committer.record(change)
 

@@ -12,7 +12,7 @@ from typing import Any
 from proxy.change.deciders import Authority, Decider
 from proxy.change.records import Agent, Change
 from proxy.config.file import ConfigFile
-from proxy.gate.enclosing_run import Supervisor
+from proxy.gate.enclosing_run import EnclosingRun
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
 from proxy.rules.rules import Rules, Verdict
@@ -25,7 +25,7 @@ class InnerGate(Gate):
     """Its queue is a throwaway that ends with the run, whatever WRITEGATE_HOME says. Its config is
     the person's, which in a sandbox the supervisor posts."""
 
-    def __init__(self, supervisor: Supervisor) -> None:
+    def __init__(self, supervisor: EnclosingRun) -> None:
         super().__init__(tempfile.mkdtemp(prefix="writegate-", dir=supervisor.scratch))
         self.supervisor = supervisor
         self.config = ConfigFile(NOTICES if supervisor.has_sandbox else state_folder())

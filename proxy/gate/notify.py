@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.system import programs
 from proxy.util.errors import EXPECTED, explain
@@ -20,7 +20,7 @@ _COMMAND_SECONDS = 30
 _BURST_SECONDS, _ROUND_SECONDS = 3, 300
 
 
-class Announcer:
+class Notifier:
     """Runs the person's command for one agent's changes, while no screen is open to do it."""
 
     def __init__(self, gate: Gate) -> None:
@@ -28,7 +28,7 @@ class Announcer:
         self._announced_at = self._queued_at = float("-inf")
         self._answered = 0.0  # when the latest request for changes that it has answered was sent
 
-    def queued(self, entries: Sequence[Entry]) -> None:
+    def queued(self, entries: Sequence[ChangeSummary]) -> None:
         """Of a burst of calls only the first is told, and a set once a round or until a pause."""
         config = self._gate.config.current()
         if entries and config.notify_command and config.notify != "off":
@@ -37,7 +37,7 @@ class Announcer:
             except EXPECTED as error:  # they are queued all the same, and the agent must hear so
                 _warn(f"notify_command was not run. {explain(error)}")
 
-    def _announce(self, entries: Sequence[Entry]) -> None:
+    def _announce(self, entries: Sequence[ChangeSummary]) -> None:
         presence = self._gate.presence
         now, first = time.monotonic(), entries[0]
         at_work, self._queued_at = now - self._queued_at < _ROUND_SECONDS, now
@@ -48,17 +48,17 @@ class Announcer:
             at_work if first.staged else now - self._announced_at < _BURST_SECONDS
         ):
             return
-        if not (presence.console_is_open() or presence.is_running(attendant(first.agent))):
+        if not (presence.console_is_open() or presence.is_running(presence_key(first.agent))):
             self._announced_at = now
             run_command(self._gate, announcement(entries), _warn)
 
 
-def attendant(agent: str) -> str:
+def presence_key(agent: str) -> str:
     """The name under which a screen is present that shows this agent's changes, as a chat does."""
     return f"attending-{hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]}"
 
 
-def announcement(entries: Sequence[Entry]) -> str:
+def announcement(entries: Sequence[ChangeSummary]) -> str:
     """One line of printable text. Its start is ours, so it is never an option or a subcommand."""
     first, agents = entries[0], dict.fromkeys(entry.agent for entry in entries)
     who = first.agent[:_LONGEST_NAME] if len(agents) == 1 else count(len(agents), "agent")

@@ -15,19 +15,19 @@ from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
 from proxy.change.questions import Question
 from proxy.change.records import Agent, Change
-from proxy.change.states import moved
-from proxy.change.tasks import Task, Way
+from proxy.change.states import with_state
+from proxy.change.tasks import Task, TaskSource
 from proxy.checkpoints.capture import TaskCheckpoints
 from proxy.disk.files import DISK, stamp
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
-from proxy.gate.notify import Announcer
+from proxy.gate.notify import Notifier
 from proxy.plan.patched_files import as_transform
 from proxy.plan.planner import Planner
 from proxy.plan.summary import OUTDATED, summarised
 from proxy.queue import dependencies, task_status
 from proxy.queue.pending import store_all, up_to_date
-from proxy.queue.staged_view import Stage
+from proxy.queue.staged_view import StagedView
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
 from proxy.review import agent_messages
@@ -48,7 +48,7 @@ class Session:
         agent: Agent,
         flags: dict[str, Any],
         *,
-        way: Way = "serve",
+        way: TaskSource = "serve",
         conversation: str = "",
         task: int = 0,
     ) -> None:
@@ -65,10 +65,10 @@ class Session:
         self._seen: dict[str, str] = {}
         self._config: object = None
         self._called = self._noted = 0.0
-        self._checkpoints, self._announcer = TaskCheckpoints(gate), Announcer(gate)
+        self._checkpoints, self._announcer = TaskCheckpoints(gate), Notifier(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
         self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
-        self.stage = Stage(gate, self.agent.id)
+        self.stage = StagedView(gate, self.agent.id)
         self._outbox = Outbox(gate, self.agent.task)
         # Which task a staging client takes up depends on its name and roots, which come later.
         if way != "serve" or (self.configured and not self.settings.stage):
@@ -180,7 +180,7 @@ class Session:
                 if change.conflict:  # as if it had gone stale, so that `approve --all` refuses it
                     change = replace(change, stale=True, revision=2)
                 if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
-                    change = moved(change, "rejected", verdict.by, verdict.reason)
+                    change = with_state(change, "rejected", verdict.by, verdict.reason)
                 else:
                     view = view.after(change.plan.steps)
                     asking += [change] if change.plan.steps and verdict.action != "allow" else []
@@ -260,14 +260,16 @@ class Session:
     def _enter(self, change: Change, *, may_apply: bool = False) -> Change:
         asks = isinstance(change.intent, Question) and change.intent.needs_answer(change.paths)
         if not (change.plan.steps or asks):
-            return moved(change, "applied")
+            return with_state(change, "applied")
         verdict = self.gate.rules_for(self.agent).judge(change)
         if verdict.action == "allow" and may_apply:
             return self.gate.committer.commit(replace(change, staged=False), verdict.by)
         if verdict.action == "allow" and change.forwarded:
-            change = moved(change, "approved", verdict.by, "")
+            change = with_state(change, "approved", verdict.by, "")
         elif verdict.action == "deny":
-            change = moved(replace(change, staged=False), "rejected", verdict.by, verdict.reason)
+            change = with_state(
+                replace(change, staged=False), "rejected", verdict.by, verdict.reason
+            )
         elif self.gate.changes.count_pending(self.agent.id) >= (limit := self.settings.max_pending):
             raise Refusal(f"{limit:,} changes already wait for review (--max-pending).")
         self.gate.changes.save_content(change)
@@ -309,7 +311,7 @@ class Session:
             still = len(dependencies.staged_in(gate, self.task.id))
             if self.task.way == "serve":
                 greeting = agent_messages.resumed(self.task, still)
-        self.stage = Stage(gate, agent.id)
+        self.stage = StagedView(gate, agent.id)
         self._outbox = Outbox(gate, self.task.id, greeting)
 
     def _note_active(self) -> None:

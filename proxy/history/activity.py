@@ -12,9 +12,9 @@ from proxy.change.kinds import Kind
 from proxy.change.marks import detect
 from proxy.change.nodes import File, Folder, Node
 from proxy.change.plans import Put, Rename, Step
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk.files import DISK
-from proxy.disk.watch.file_events import Event, Watcher
+from proxy.disk.watch.file_events import FileEvent, Watcher
 from proxy.history.bursts import Bursts
 from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
@@ -26,7 +26,7 @@ _RECALLED_CHANGES, _RECALLED_LINES = 200, 500
 
 
 @dataclass(frozen=True)
-class Line:
+class ActivityLine:
     """One row of the activity: a change on disk and how it came, or a fault of the watch."""
 
     time: float
@@ -75,10 +75,10 @@ class Activity:
         self._feed, self._started = ChangeFeed(gate), time.time()
         self._left: dict[str, _Left] = {}
         self._reported: dict[int, float] = {}
-        self._deferred: list[Event] = []
+        self._deferred: list[FileEvent] = []
         self._bursts = Bursts(gate)
-        self._unwatched: list[Line] = []
-        self._entries: list[Entry] = []
+        self._unwatched: list[ActivityLine] = []
+        self._entries: list[ChangeSummary] = []
 
     def watch(self, folders: Iterable[str]) -> None:
         """On a new folder it takes a checkpoint, which can take a while."""
@@ -91,7 +91,7 @@ class Activity:
         """Enter the burst that is under way, before the watch ends."""
         self._bursts.close_finished(all_of_them=True)
 
-    def take_entries(self) -> list[Entry]:
+    def take_entries(self) -> list[ChangeSummary]:
         """The outside entries that any process has made in these folders, as of the last poll."""
         entries, self._entries = self._entries, []
         return entries
@@ -99,7 +99,7 @@ class Activity:
     def close(self) -> None:
         self._watcher.close()
 
-    def poll(self) -> list[Line]:
+    def poll(self) -> list[ActivityLine]:
         lines = self._poll()
         if outside := [line for line in lines if not line.change]:
             lost = any(line.problem for line in outside)
@@ -109,13 +109,17 @@ class Activity:
         self._bursts.close_finished()
         earlier, self._unwatched = self._unwatched, []
         problems = self._bursts.take_problems()
-        return [*earlier, *lines, *(Line(time.time(), "problem", problem=p) for p in problems)]
+        return [
+            *earlier,
+            *lines,
+            *(ActivityLine(time.time(), "problem", problem=p) for p in problems),
+        ]
 
-    def _poll(self) -> list[Line]:
+    def _poll(self) -> list[ActivityLine]:
         if self._deferred and self._gate.journal.busy():
             return []  # what is being applied is not in the history yet
         settled, problems = self._watcher.drain()
-        lines = [Line(time.time(), "problem", problem=problem) for problem in problems]
+        lines = [ActivityLine(time.time(), "problem", problem=problem) for problem in problems]
         events, self._deferred = self._deferred + settled, []
         if events and self._gate.journal.busy():
             events, self._deferred = [], events
@@ -131,16 +135,16 @@ class Activity:
                     continue
                 if self._left:
                     self._left[event.path] = _Left(time.time(), None, known=False)
-                lines.append(Line(event.first, event.what, event.path, event.source))
+                lines.append(ActivityLine(event.first, event.what, event.path, event.source))
         return sorted(lines, key=lambda line: line.time)
 
-    def _approved(self) -> list[Line]:
+    def _approved(self) -> list[ActivityLine]:
         if not (entries := self._feed.poll()):
             return []
         horizon = max(time.time() - _REMEMBERED_SECONDS, self._started)
         self._left = {path: left for path, left in self._left.items() if left.time > horizon}
         self._reported = {number: at for number, at in self._reported.items() if at > horizon}
-        lines: list[Line] = []
+        lines: list[ActivityLine] = []
         for entry in entries:
             fresh = entry.state in ("applied", "undone") and (entry.decided or 0) > horizon
             if fresh and not entry.part_of and entry.id not in self._reported:
@@ -151,7 +155,7 @@ class Activity:
                     self._entries.append(entry)
         return lines
 
-    def _lines(self, change: Change) -> Iterator[Line]:
+    def _lines(self, change: Change) -> Iterator[ActivityLine]:
         for step in change.plan.steps:
             if isinstance(step, Rename):
                 self._left[step.source] = _Left(time.time(), None)
@@ -183,9 +187,9 @@ class Activity:
         return False
 
 
-def recalled(gate: Gate, folders: Sequence[str]) -> list[Line]:
+def recalled(gate: Gate, folders: Sequence[str]) -> list[ActivityLine]:
     """What happened before a console started, from the history: in these folders, or anywhere."""
-    lines: list[Line] = []
+    lines: list[ActivityLine] = []
     for entry in islice(gate.changes.newest_first(), _RECALLED_CHANGES):
         landed = entry.state in ("applied", "undone") and not entry.part_of
         if landed and (not folders or overlap(entry.paths, folders)):
@@ -198,12 +202,12 @@ def recalled(gate: Gate, folders: Sequence[str]) -> list[Line]:
     return sorted(lines, key=lambda line: line.time)
 
 
-def _lines_of(change: Change) -> Iterator[Line]:
+def _lines_of(change: Change) -> Iterator[ActivityLine]:
     ours, theirs = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
     for step in change.plan.main_steps:
         source = step.source if isinstance(step, Rename) else ""
         when, by = change.decided or 0, change.decided_by if ours else NOBODY
-        yield Line(when, _verb(step), step.path, source, ours, entry=theirs, decided_by=by)
+        yield ActivityLine(when, _verb(step), step.path, source, ours, entry=theirs, decided_by=by)
 
 
 def _verb(step: Step) -> str:

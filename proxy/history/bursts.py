@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.checkpoints import outside_changes
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
@@ -31,7 +31,7 @@ class Bursts:
         self._problems: list[str] = []
         self._renewed = time.time()
 
-    def watch(self, roots: Iterable[str]) -> list[Entry]:
+    def watch(self, roots: Iterable[str]) -> list[ChangeSummary]:
         """Returns what changed in the new ones while nothing watched."""
         roots, found = set(roots), []
         for root in sorted(roots - self._roots):
@@ -64,7 +64,9 @@ class Bursts:
         problems, self._problems = self._problems, []
         return problems
 
-    def _tried(self, root: str, record: Callable[[Gate, str], list[Entry]]) -> list[Entry]:
+    def _tried(
+        self, root: str, record: Callable[[Gate, str], list[ChangeSummary]]
+    ) -> list[ChangeSummary]:
         """A problem is told once, for as long as it lasts."""
         try:
             found = record(self._gate, root)

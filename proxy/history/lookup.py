@@ -9,9 +9,9 @@ from itertools import islice
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.deciders import Authority
 from proxy.change.kinds import Kind
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.disk import globs
-from proxy.queue.filters import Selection
+from proxy.queue.filters import ChangeFilter
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
@@ -24,7 +24,7 @@ class Filter:
     path: str = ""  # absolute, from the working directory, or a glob at any depth
     agent: str = ""
     state: str = ""
-    selection: Selection = field(default_factory=Selection)
+    selection: ChangeFilter = field(default_factory=ChangeFilter)
     since: float = 0  # proposed or decided from then on
     outside: bool | None = False  # only outside entries, none of them, or both
 
@@ -36,10 +36,10 @@ class Filter:
         task = found.pop("task", "").removeprefix("#")
         if task and not re.fullmatch("[0-9]{1,18}", task):
             raise Refusal(f"task: takes a task's number, not {task[:60]!r}.")
-        selection = Selection(int(task) if task else None)
+        selection = ChangeFilter(int(task) if task else None)
         return cls(re.sub(named, "", typed).strip(), selection=selection, outside=None, **found)
 
-    def entries(self, gate: Gate) -> Iterator[Entry]:
+    def entries(self, gate: Gate) -> Iterator[ChangeSummary]:
         """Newest first."""
         touches = self._path_test() if self.path else None
         return (
@@ -58,7 +58,7 @@ class Filter:
         found = [] if self.path or self.agent or self.state else gate.checkpoints.newest_first()
         return [each for each in found if self.selection.task in (None, each.task)]
 
-    def _path_test(self) -> Callable[[Entry], bool]:
+    def _path_test(self) -> Callable[[ChangeSummary], bool]:
         real = os.path.realpath(os.path.expanduser(self.path))
         pattern = self.path.strip("/").removeprefix("./")
         anywhere = globs.matcher([f"**/{pattern}", f"**/{pattern}/**"])
@@ -70,12 +70,12 @@ class Filter:
 
 def latest_undoable(
     gate: Gate, projects: Collection[str] = (), *, or_rejected: bool = False
-) -> Entry | None:
+) -> ChangeSummary | None:
     """The change to files that was applied last, in these projects if any are given. With
     `or_rejected`, the person's rejections count too. Undos are passed over, so that each goes
     further back."""
 
-    def counts(entry: Entry) -> bool:
+    def counts(entry: ChangeSummary) -> bool:
         if entry.question or entry.kind in (Kind.UNDO, Kind.OUTSIDE):
             return False
         if projects and not overlap(entry.paths, list(projects)):

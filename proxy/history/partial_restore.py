@@ -9,14 +9,14 @@ from proxy.change.nodes import File
 from proxy.change.plans import Put, ends
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences, transitions
-from proxy.change.trees import Branch, Entry, Leaf, entry_at
+from proxy.change.trees import Dir, Leaf, TreeEntry, entry_at
 from proxy.checkpoints.restore.compare import Comparison
 from proxy.disk.files import read
 from proxy.review.partial_approval import Choice, Omission, left_standing
 from proxy.util.paths import relative, within
 
 
-class Portion:
+class PartialRestore:
     """A root as it is now, but for what a person has left out of its net diff."""
 
     def __init__(self, comparison: Comparison, choice: Choice) -> None:
@@ -46,16 +46,16 @@ class Portion:
             assert like
             self._plant(name, Leaf(like.mode, len(data), digest.digest()))
         elif all(isinstance(step, Put) and step.in_place for step in omission.shown):
-            assert isinstance(here, Branch) and saved
-            self._plant(name, Branch(saved.mode, here.entries))
+            assert isinstance(here, Dir) and saved
+            self._plant(name, Dir(saved.mode, here.entries))
         else:
             for end in (relative(end, self._root) for step in omission.shown for end in ends(step)):
                 self._plant(end, entry_at(self._goal, end))
 
-    def _plant(self, name: str, entry: Entry | None) -> None:
+    def _plant(self, name: str, entry: TreeEntry | None) -> None:
         """A new folder goes with the last thing in it."""
         in_goal = partial(entry_at, self._goal)
         self._tree.put(name, entry)
         self._tree.prune_empty_parents(
-            name, lambda folder: not isinstance(in_goal(folder), Branch), in_goal
+            name, lambda folder: not isinstance(in_goal(folder), Dir), in_goal
         )

@@ -19,7 +19,7 @@ from proxy.checkpoints.restore.compare import Comparison
 from proxy.checkpoints.restore.git_history import GitRestore
 from proxy.checkpoints.restore.origins import Origin, origins
 from proxy.disk.files import nearest_folder
-from proxy.history.partial_restore import Portion
+from proxy.history.partial_restore import PartialRestore
 from proxy.plan.planner import Planner
 from proxy.plan.summary import summarised, with_nearest_owners
 from proxy.queue.self_approval import require_person
@@ -125,7 +125,7 @@ class Restoration:
                 listed = [*c.back, *c.databases.unchanged_files(c.now, c.goal)]
                 found += transitions(listed, c.root, c.disk_source, c.saved_source)
             else:
-                found += Portion(c, only).transitions()
+                found += PartialRestore(c, only).transitions()
         return found + [each for history in histories for each in history.transitions()]
 
 

@@ -4,22 +4,22 @@ import heapq
 from collections.abc import Sequence
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.history.restore import Restoration
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
-Moment = Entry | Checkpoint
+Moment = ChangeSummary | Checkpoint
 
 
-def merged(entries: Sequence[Entry], checkpoints: Sequence[Checkpoint]) -> list[Moment]:
+def merged(entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]) -> list[Moment]:
     """All are newest first. A task's checkpoint comes before its changes, though the first of
     them may have been proposed while it was being taken."""
     first = {entry.task: entry.created for entry in entries if entry.task}
 
     def time_of(moment: Moment) -> float:
-        if isinstance(moment, Entry):
+        if isinstance(moment, ChangeSummary):
             return moment.created
         return min(moment.created, first.get(moment.task, moment.created))
 

@@ -12,7 +12,7 @@ from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
 from proxy.disk import case_collisions
@@ -99,7 +99,7 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
         return gate.committer.commit(replace(change, agent=by, reason=reason), Decider(by))
 
 
-def _partial_undos(gate: Gate, after: int) -> list[Entry]:
+def _partial_undos(gate: Gate, after: int) -> list[ChangeSummary]:
     """Return the undos since a change that left an open database, and are not undone themselves."""
     later = takewhile(lambda entry: entry.id > after, gate.changes.newest_first())
     return [entry for entry in later if entry.state == "applied" and whole_databases.left_by(entry)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from proxy.change.deciders import Authority
 from proxy.change.intents import Edit, given_files
 from proxy.change.marks.concerns import Concern
-from proxy.change.records import Change, Entry
-from proxy.change.states import moved
+from proxy.change.records import Change, ChangeSummary
+from proxy.change.states import with_state
 from proxy.gate.decisions import has_nothing_to_do, is_agent_gone
 from proxy.queue import dependencies
 from proxy.queue.pending import differs, store_all
@@ -26,7 +26,7 @@ _PRUNED = "What it would write has been pruned."
 class PutBack:
     """What putting some rejected changes back would do to the queue."""
 
-    rejected: list[Entry]  # as they are in the history
+    rejected: list[ChangeSummary]  # as they are in the history
     returning: list[Change] = field(default_factory=list)  # as they would wait
     staying: dict[int, str] = field(default_factory=dict)  # why each of the others cannot return
     replanned: list[Change] = field(default_factory=list)  # waiting changes that they affect
@@ -119,7 +119,7 @@ def put_back_left_out(gate: Gate, number: int, by: str) -> Change:
             return gate.changes.put(change)
 
 
-def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[Entry]:
+def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[ChangeSummary]:
     """Oldest first."""
     named = {number: gate.changes.entry(number) for number in ids}
     for entry in named.values():
@@ -163,7 +163,7 @@ def _reopened(gate: Gate, change: Change, by: str) -> Change:
     cause = f" ({change.reason})" if change.reason else ""
     reason = f"It was {change.state}{decider}{cause}, and put back by {by}."
     return replace(
-        moved(change, "pending", reason=reason),
+        with_state(change, "pending", reason=reason),
         put_back=True,
         rejection=0,
         forwarded=False,
@@ -198,7 +198,7 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
     plan.needed += (c for c in dependencies.with_needs(workable, reopened) if c.id in waiting)
 
 
-def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[Entry]:
+def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[ChangeSummary]:
     """The waiting changes that these build on, or that would build on these. Oldest first."""
     staged = dependencies.staged_in(gate, task)
     paths = (path for change in changes if change.staged for path in change.paths)
@@ -206,7 +206,7 @@ def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[Entry
     return dependencies.with_needs(staged, {entry.id for entry in affected})
 
 
-def _missing_base(change: Change, rejected: Sequence[Entry]) -> str:
+def _missing_base(change: Change, rejected: Sequence[ChangeSummary]) -> str:
     """Names a change that this one may build on, among those that other rejections took."""
     footprint = dependencies.Footprint(change.paths if change.staged else ())
     for entry in reversed(rejected):

@@ -9,12 +9,12 @@ from proxy.agents.tools.tool_call import ToolCall
 from proxy.change.nodes import File
 from proxy.change.plans import Put
 from proxy.change.records import Change
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.disk.files import DISK, read
 from proxy.gate import forwarded
 from proxy.hooks import events
 from proxy.hooks.conversation import conversation, news
-from proxy.hooks.predict import Forecast, paths_of
+from proxy.hooks.predict import PredictedWrite, paths_of
 from proxy.queue.state import Gate
 from proxy.system import case_folding
 from proxy.util.errors import EXPECTED, Refusal
@@ -30,7 +30,7 @@ def record(agent: AgentSpec, call: ToolCall) -> str:
         if change := _change_of(gate, agent, call):
             if change.state == "failed" and _is_on_disk(change):
                 # The agent's own prompt kept it waiting for so long that it was given up.
-                gate.changes.put(moved(change, "running", reason=""))
+                gate.changes.put(with_state(change, "running", reason=""))
             note = forwarded.finish(gate, change.id, events.error_in(call.message)).note
     if not call.conversation:
         return note
@@ -59,7 +59,9 @@ def _change_of(gate: Gate, agent: AgentSpec, call: ToolCall) -> Change | None:
             continue
         change = gate.changes.get(entry.id)
         with suppress(*EXPECTED):
-            if entry.decided_by and Forecast.of(call, partial(_before, change)).is_as(change.plan):
+            if entry.decided_by and PredictedWrite.of(call, partial(_before, change)).is_as(
+                change.plan
+            ):
                 return change
         running = change if entry.state == "running" else running
     return running  # the person may have altered the call at the agent's own prompt

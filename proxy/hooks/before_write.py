@@ -11,12 +11,12 @@ from proxy.agents.tools.tool_call import ToolCall
 from proxy.change.deciders import Authority
 from proxy.change.nodes import File
 from proxy.change.records import Change
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.disk.files import DISK, read
 from proxy.disk.scope import Scope
 from proxy.gate import decisions, forwarded, startup
 from proxy.hooks.conversation import conversation, news
-from proxy.hooks.predict import Forecast, paths_of
+from proxy.hooks.predict import PredictedWrite, paths_of
 from proxy.queue.state import Gate
 from proxy.review import agent_messages
 from proxy.system import case_folding
@@ -33,7 +33,7 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
         return give_up() or "The agent was stopped." * is_abandoned()
 
     with conversation(gate, agent, call) as session:
-        forecast = Forecast.of(call, partial(_content, session.scope()))
+        forecast = PredictedWrite.of(call, partial(_content, session.scope()))
         intent, marks = forecast.intent(), forecast.marks()
         change = session.propose(call.tool, intent, forwarded=True, marks=marks)
         if not change.id and marks:  # what the agent might make of it, nobody would see
@@ -44,7 +44,7 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
             change = _turn(gate, change, reason_to_stop)
             if change.state == "running" and not _as_shown(session.scope(), forecast.call, change):
                 reason = "The file changed while this waited. Read it again, and repeat the call."
-                change = gate.changes.put(moved(change, "failed", reason=reason))
+                change = gate.changes.put(with_state(change, "failed", reason=reason))
         except BaseException:
             with suppress(*EXPECTED):
                 decisions.withdraw(gate, change.id, "The hook that held it failed.")
@@ -101,6 +101,6 @@ def _turn(gate: Gate, change: Change, give_up: Callable[[], str]) -> Change:
 def _as_shown(scope: Scope, call: ToolCall, change: Change) -> bool:
     """Whether the agent, starting from the files as they are now, gets to the approved bytes."""
     with suppress(Refusal):
-        forecast = Forecast.of(call, partial(_content, scope))
+        forecast = PredictedWrite.of(call, partial(_content, scope))
         return forecast.call == call and forecast.is_as(change.plan)
     return False

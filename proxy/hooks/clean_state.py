@@ -2,23 +2,23 @@
 
 from contextlib import suppress
 
-from proxy.store.clean_state_cache import Lull, Lulls
+from proxy.store.clean_state_cache import CleanState, CleanStateCache
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import state_folder
 
 
-def still_valid(key: str) -> Lull | None:
+def still_valid(key: str) -> CleanState | None:
     """Return the clean state cached under `key`, unless the store or its root has changed since."""
-    if not (lull := Lulls(state_folder()).get(key)):
+    if not (lull := CleanStateCache(state_folder()).get(key)):
         return None
     with suppress(*EXPECTED):
         return lull if _is_unchanged(lull) else None
     return None
 
 
-def _is_unchanged(lull: Lull) -> bool:
+def _is_unchanged(lull: CleanState) -> bool:
     """This reads no file: a scan that would have to read one raises instead."""
-    from proxy.change.trees import Why
+    from proxy.change.trees import SkipReason
     from proxy.disk.scan.extras import Budget, scan_extras
     from proxy.disk.scan.project_tree import Coverage, scan
     from proxy.store.scan_cache import ScanCache
@@ -29,7 +29,7 @@ def _is_unchanged(lull: Lull) -> bool:
 
     def was_hidden(path: str, _: bool) -> bool:
         entries = last.at(path), last_extras.at(path)
-        return any(entry and entry.why is Why.HIDDEN for entry in entries)
+        return any(entry and entry.why is SkipReason.HIDDEN for entry in entries)
 
     coverage = Coverage(None, was_hidden, last.filter_key, git_settings=True, most_read=0)
     main = scan(lull.root, last, coverage)

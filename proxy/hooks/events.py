@@ -6,7 +6,7 @@ import os
 from proxy.agents.client_config import Json
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools.tool_call import ToolCall
-from proxy.gate.enclosing_run import supervisor
+from proxy.gate.enclosing_run import enclosing_run
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 
@@ -45,7 +45,7 @@ def root_of(agent: AgentSpec, call: ToolCall) -> str:
     """`cwd` follows the agent's `cd`, which must not lead away from the rules on the project."""
     from proxy.disk.scope import real_folder
 
-    if run := supervisor():  # whose copy is no project
+    if run := enclosing_run():  # whose copy is no project
         return run.project
     cwd, project = real_folder(call.cwd), agent.project(call)
     return top if project and within(cwd, top := os.path.realpath(project)) else cwd

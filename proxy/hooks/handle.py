@@ -7,7 +7,7 @@ from contextlib import suppress
 from proxy.agents.client_config import Json
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools.tool_call import ToolCall
-from proxy.gate.enclosing_run import Supervisor, supervisor
+from proxy.gate.enclosing_run import EnclosingRun, enclosing_run
 from proxy.hooks import shell_hooks
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
@@ -21,7 +21,7 @@ def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callabl
     commands = [call for call in calls if call.tool in agent.recorded_tools]
     if not (writes or commands):
         return NO_OPINION
-    if run := supervisor():
+    if run := enclosing_run():
         in_copy = all(_is_in_copy(call, run) for call in writes)
         if in_copy or run.has_sandbox:  # with none, a write elsewhere is real, and is held as ever
             return _inside(agent, event, run, allow=in_copy and bool(writes))
@@ -66,7 +66,7 @@ def remark(agent: AgentSpec, event: str, text: str) -> Json:
     return agent.remark(event, text) if text and event in agent.after_events else NO_OPINION
 
 
-def _inside(agent: AgentSpec, event: str, run: Supervisor, *, allow: bool) -> Json:
+def _inside(agent: AgentSpec, event: str, run: EnclosingRun, *, allow: bool) -> Json:
     """The run reviews whatever is written to its copy, so nothing is held or asked here."""
     if event in agent.after_events:
         return remark(agent, event, run.news())
@@ -75,7 +75,7 @@ def _inside(agent: AgentSpec, event: str, run: Supervisor, *, allow: bool) -> Js
     return agent.consent() if allow and event == agent.permission_event else NO_OPINION
 
 
-def _is_in_copy(call: ToolCall, run: Supervisor) -> bool:
+def _is_in_copy(call: ToolCall, run: EnclosingRun) -> bool:
     from proxy.hooks.predict import paths_of
 
     with suppress(Refusal):

@@ -13,7 +13,7 @@ from proxy.change.plans import Plan, Put
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PredictedWrite:
     """The files before and after a call, by the paths that it asks for. None is no file."""
 
     call: ToolCall  # as the agent is to make it
@@ -21,7 +21,7 @@ class Forecast:
     new: dict[str, bytes | None]
 
     @classmethod
-    def of(cls, call: ToolCall, read: apply_patch.Read) -> "Forecast":
+    def of(cls, call: ToolCall, read: apply_patch.Read) -> "PredictedWrite":
         old = {path: read(path) for path in paths_of(call)}
         if call.is_patch:
             return cls(call, old, apply_patch.results(call, old.__getitem__))

@@ -12,16 +12,19 @@ from proxy.agents.spec import AgentSpec
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.hooks import clean_state
 from proxy.queue import self_approval
-from proxy.store.clean_state_cache import Lull, Lulls
-from proxy.store.shell_commands import Command, Commands
+from proxy.store.clean_state_cache import CleanState, CleanStateCache
+from proxy.store.shell_commands import ShellCommand, ShellCommands
 from proxy.util.paths import state_folder
 
 
 def before(agent: AgentSpec, call: ToolCall) -> None:
-    commands, process = Commands(state_folder()), self_approval.host_process(f" hook {agent.name}")
+    commands, process = (
+        ShellCommands(state_folder()),
+        self_approval.host_process(f" hook {agent.name}"),
+    )
     self_approval.running(commands)
     if lull := clean_state.still_valid(_place(call)):
-        commands.put(_key(call), Command(agent.name, *process, lull.root, lull.version))
+        commands.put(_key(call), ShellCommand(agent.name, *process, lull.root, lull.version))
         return
     from proxy.checkpoints import capture, outside_changes
     from proxy.gate import startup
@@ -30,25 +33,25 @@ def before(agent: AgentSpec, call: ToolCall) -> None:
     gate, since = startup.open_gate(lambda _: None), None
     with conversation(gate, agent, call) as session:
         (root,), task = session.agent.roots, session.task.id
-        commands.put(_key(call), Command(agent.name, *process, root))
+        commands.put(_key(call), ShellCommand(agent.name, *process, root))
         with suppress(capture.NotCovered):  # `writegate checkpoints` says why
             since = outside_changes.before_command(gate, root, task)
     if since is None:
         return
     # Nothing that comes later is missed: it ends the lull, and is taken for the command's.
     version = gate.db.version()
-    commands.put(_key(call), Command(agent.name, *process, root, version))
+    commands.put(_key(call), ShellCommand(agent.name, *process, root, version))
     base, saved = gate.checkpoints.baseline(root), gate.checkpoints.latest(root)
     if base and saved and base.content == saved.content and not gate.reviews.has_letters(task):
         archive, keep_size = gate.checkpoints.archive(root), gate.config.current().keep_size
         cache, extras_cache = archive.cache.path, archive.extras_cache.path
-        lull = Lull(root, version, cache, extras_cache, keep_size, *base.content)
-        Lulls(gate.home).put(_place(call), lull)
+        lull = CleanState(root, version, cache, extras_cache, keep_size, *base.content)
+        CleanStateCache(gate.home).put(_place(call), lull)
 
 
 def after(agent: AgentSpec, call: ToolCall) -> str:
     """Returns any news for the agent."""
-    command = Commands(state_folder()).get(_key(call))
+    command = ShellCommands(state_folder()).get(_key(call))
     forget(agent, call)
     if command and (lull := clean_state.still_valid(_place(call))) and _began_in(lull, command):
         return ""
@@ -70,17 +73,17 @@ def after(agent: AgentSpec, call: ToolCall) -> str:
 def forget(agent: AgentSpec, call: ToolCall) -> None:
     """The command has ended, or was refused. Nothing reports the end of one in the background."""
     if not agent.runs_in_background(call):
-        Commands(state_folder()).remove(_key(call))
+        ShellCommands(state_folder()).remove(_key(call))
 
 
 def forget_parent(call: ToolCall) -> None:
     """Codex turns a command that only applies a patch into a call of its own patch tool, and
     reports the end of that call alone."""
     parent = call.message.get("parent_tool_use_id")
-    Commands(state_folder()).remove(_digest(call, parent) if parent else _key(call))
+    ShellCommands(state_folder()).remove(_digest(call, parent) if parent else _key(call))
 
 
-def _began_in(lull: Lull, command: Command) -> bool:
+def _began_in(lull: CleanState, command: ShellCommand) -> bool:
     return (command.root, command.since) == (lull.root, lull.version)
 
 

@@ -13,7 +13,7 @@ from proxy.util.paths import within
 
 
 @dataclass(frozen=True)
-class Groundwork:
+class PlanChecks:
     """The checks that planners share, against one agent's view of the files."""
 
     scope: Scope

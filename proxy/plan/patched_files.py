@@ -53,7 +53,7 @@ class PatchedFiles:
 
     def __init__(self, scope: Scope, folder: str, *, is_envelope: bool) -> None:
         self.folder = folder  # where the patch's paths start
-        self.results: list[content.Result] = []
+        self.results: list[content.PatchedContent] = []
         self._scope, self._is_envelope = scope, is_envelope
         self._was: dict[str, Node | None] = {}
         self._now: dict[str, Node | None] = {}

@@ -22,7 +22,7 @@ from proxy.disk import case_collisions, databases, mounts, ownership
 from proxy.disk.files import read
 from proxy.disk.net_steps import missing_parents
 from proxy.plan import whole_databases
-from proxy.plan.checks import Groundwork
+from proxy.plan.checks import PlanChecks
 from proxy.plan.patched_files import as_transform
 from proxy.plan.transform import TransformPlanner
 from proxy.util.errors import Refusal
@@ -32,7 +32,7 @@ _SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move"}
 
 
 @dataclass(frozen=True)
-class Planner(Groundwork):
+class Planner(PlanChecks):
     """Works out the steps that carry out an intent, or refuses it."""
 
     def plan(self, intent: intents.Intent) -> Plan:

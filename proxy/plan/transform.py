@@ -13,7 +13,7 @@ from proxy.change.text.merge import merge
 from proxy.disk import mounts
 from proxy.disk.files import read
 from proxy.disk.overlay import Overlay
-from proxy.plan.checks import Groundwork
+from proxy.plan.checks import PlanChecks
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap, relative
 
@@ -21,7 +21,7 @@ from proxy.util.paths import ancestors, overlap, relative
 class TransformPlanner:
     """It removes only what A lists, so nothing goes that the proposer did not know of."""
 
-    def __init__(self, ground: Groundwork) -> None:
+    def __init__(self, ground: PlanChecks) -> None:
         self._ground = ground
         self._conflicts: list[str] = []
         self._knows_modes = True

@@ -10,7 +10,7 @@ from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File, Node, walk
 from proxy.change.plans import Plan, Put, Rename, Step, ends, leaves
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk import databases
 from proxy.disk.files import DISK, Files
 from proxy.disk.overlay import Overlay
@@ -73,7 +73,7 @@ def only_databases(steps: Iterable[Step], left: Iterable[str]) -> list[Step]:
     return [step for step in steps if not paths.isdisjoint(ends(step))]
 
 
-def left_by(undo: Entry) -> list[str]:
+def left_by(undo: ChangeSummary) -> list[str]:
     """Return the databases that an undo left as they were, because they were open."""
     marks = (mark for mark in undo.warnings if mark.concern is Concern.DATABASE_LEFT)
     return [str(mark.details[0]) for mark in marks]

@@ -9,13 +9,13 @@ from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
 from proxy.change.plans import ends
 from proxy.change.records import Change, State
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.disk import databases, mounts
 from proxy.disk.apply.transaction import Transaction, source_inodes
 from proxy.plan import whole_databases
 from proxy.queue import authorship
 from proxy.store.agents import Agents
-from proxy.store.apply_log import Landings
+from proxy.store.apply_log import ApplyLog
 from proxy.store.authorship import Authorships
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
@@ -28,7 +28,7 @@ from proxy.util.paths import overlap
 NOT_WHOLE = "It could not be taken back whole."
 
 
-class Unfinished(StoreError):
+class UnfinishedCommit(StoreError):
     """Part of a change may be on disk, so "nothing was written" would not be true."""
 
 
@@ -52,11 +52,11 @@ class Committer:
         self, change: Change, by: Decider, also: Callable[[], object] = lambda: None
     ) -> Change:
         """What `also` stores is recorded in the same transaction. Recovery does without it."""
-        change = moved(change, "applied", by)
+        change = with_state(change, "applied", by)
         paths = [end for step in change.plan.steps for end in ends(step)]
         for waiting in self._journal.attempts():
             if not waiting.recorded and overlap(paths, waiting.change.paths):
-                raise Unfinished(_postponed(waiting.change, waiting.postponed))
+                raise UnfinishedCommit(_postponed(waiting.change, waiting.postponed))
         databases.require_closed(change.plan.steps)
         self._changes.save_content(change)
         if not paths:
@@ -103,7 +103,7 @@ class Committer:
             self._changes.note_rewrites(change)
             authorship.record(self._authorships, self._blobs, change)
             if change.plan.steps:
-                Landings(self._db).note(change.id)
+                ApplyLog(self._db).note(change.id)
             if permission := change.permission:
                 self._agents.update(
                     change.agent_id, lambda agent: agent.with_permission(permission)
@@ -126,7 +126,7 @@ class Committer:
         """A change stays applied if the undo `left` one of its databases as it was."""
         # Another undo may have given the change this state already.
         if change.state != state and not whole_databases.changes_any(change, left):
-            self._pass_on(self._changes.put(moved(change, state)))
+            self._pass_on(self._changes.put(with_state(change, state)))
         elif change.kind == Kind.SET:
             for number in change.covers:
                 self._set_state(self._changes.get(number), state, left)
@@ -163,16 +163,16 @@ class Committer:
             _check_present(attempt)
         except EXPECTED as error:
             self._journal.postpone(attempt.token, explain(error))
-            raise Unfinished(_postponed(attempt.change, explain(error))) from None
+            raise UnfinishedCommit(_postponed(attempt.change, explain(error))) from None
         if problems:
-            raise Unfinished(self._fail(attempt, cause, problems)) from None
+            raise UnfinishedCommit(self._fail(attempt, cause, problems)) from None
         with suppress(StoreError):  # then the next decision finds nothing to take back
             self._journal.end(attempt.token)
 
     def _fail(self, attempt: Attempt, cause: str, problems: list[str]) -> str:
         reason = " ".join([cause, NOT_WHOLE, *problems])
         with self._db.transaction():
-            failed = self._changes.put(moved(attempt.change, "failed", reason=reason))
+            failed = self._changes.put(with_state(attempt.change, "failed", reason=reason))
             self._journal.end(attempt.token)
         return f"{_name(failed)} failed. {reason}"
 
@@ -206,7 +206,7 @@ def _as_part_of(whole: Change, member: Change) -> Change:
     altered = whole.note and (named or member.edited or member.merged or whole.plan.rewrite)
     note = f"But perhaps only partly: its set, change {whole.id}, was not written as proposed."
     return replace(
-        moved(member, "applied"),
+        with_state(member, "applied"),
         part_of=whole.id,
         decided=whole.decided,
         decided_by=whole.decided_by,

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from proxy.change.databases import main_file
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.util.paths import ancestors
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=ChangeSummary)
 
 
 class Footprint:
@@ -31,12 +31,12 @@ class Footprint:
         )
 
 
-def staged_in(gate: Gate, task: int) -> list[Entry]:
+def staged_in(gate: Gate, task: int) -> list[ChangeSummary]:
     """A task's set, oldest first."""
     return [entry for entry in gate.changes.of_task(task, ["pending"]) if entry.staged]
 
 
-def staged_by(gate: Gate, agent_id: int) -> list[Entry]:
+def staged_by(gate: Gate, agent_id: int) -> list[ChangeSummary]:
     return staged_in(gate, gate.agents.get(agent_id).task)
 
 
@@ -67,7 +67,7 @@ def group_of(gate: Gate, ids: Collection[int]) -> list[int]:
     return sorted({*ids, *(entry.id for entry in with_needs(staged_in(gate, first.task), ids))})
 
 
-def decision_groups(queue: Iterable[Entry], ids: Iterable[int]) -> list[list[int]]:
+def decision_groups(queue: Iterable[ChangeSummary], ids: Iterable[int]) -> list[list[int]]:
     """One task's staged changes are decided together, and every other change by itself."""
     owners = {entry.id: entry.task for entry in queue if entry.staged}
     groups: dict[tuple[int, int], list[int]] = {}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue import dependencies
 from proxy.queue.state import Gate
 
@@ -18,7 +18,7 @@ class ChangeFeed:
         """Return True if anything was stored since the last poll, even if it was not a change."""
         return self._gate.db.version() != self.version
 
-    def poll(self) -> list[Entry]:
+    def poll(self) -> list[ChangeSummary]:
         """Return the changes that were added or altered since the last poll, in any state.
 
         The version is read first, so a change that is stored during a poll is never missed.
@@ -42,9 +42,9 @@ class PendingChanges:
     def __init__(self, gate: Gate, task: int | None = None) -> None:
         self._gate, self._task = gate, task
         self._version: int | None = None
-        self.by_id: dict[int, Entry] = {}
+        self.by_id: dict[int, ChangeSummary] = {}
 
-    def poll(self) -> list[Entry]:
+    def poll(self) -> list[ChangeSummary]:
         """Bring the entries up to date, and return those that are new or altered, in any state."""
         feed = ChangeFeed(self._gate, self._version)
         if self._version is None:
@@ -63,10 +63,10 @@ class PendingChanges:
         self._version = feed.version  # After an error above, the next poll starts over.
         return updates
 
-    def oldest_first(self) -> list[Entry]:
+    def oldest_first(self) -> list[ChangeSummary]:
         return [self.by_id[number] for number in sorted(self.by_id)]
 
-    def _pending_at_start(self) -> list[Entry]:
+    def _pending_at_start(self) -> list[ChangeSummary]:
         if self._task is None:
             return self._gate.changes.entries(["pending"])
         return dependencies.staged_in(self._gate, self._task)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.util.paths import within
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChangeFilter:
     """With neither a task nor a root, it is everything."""
 
     task: int | None = None
@@ -16,7 +16,7 @@ class Selection:
     def __bool__(self) -> bool:
         return self.task is not None or bool(self.root)
 
-    def __contains__(self, entry: Entry) -> bool:
+    def __contains__(self, entry: ChangeSummary) -> bool:
         places = entry.paths or (entry.root,)  # a wrapped server's call has no path
         in_root = not self.root or any(within(path, self.root) for path in places)
         return in_root and self.task in (None, entry.task)

@@ -6,14 +6,14 @@ The net diff of a set is that of its strands side by side, so one more change al
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.util.paths import tree_order
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=ChangeSummary)
 T = TypeVar("T")
 
 
-def strands(entries: Sequence[E]) -> list[tuple[E, ...]]:
+def overlap_groups(entries: Sequence[E]) -> list[tuple[E, ...]]:
     """Each in the order given, and so are their first changes."""
     leaders = list(range(len(entries)))
 
@@ -35,7 +35,7 @@ def strands(entries: Sequence[E]) -> list[tuple[E, ...]]:
     return [tuple(members) for members in found.values()]
 
 
-class PerStrand(Generic[E, T]):
+class PerGroupCache(Generic[E, T]):
     """Something that is worked out for each strand, and again only once that strand changes."""
 
     def __init__(self, work_out: Callable[[tuple[E, ...]], T]) -> None:
@@ -44,7 +44,7 @@ class PerStrand(Generic[E, T]):
         self._known: dict[tuple[int, ...], tuple[tuple[E, ...], T]] = {}
 
     def of(self, entries: Sequence[E]) -> list[T]:
-        keyed = {tuple(map(id, strand)): strand for strand in strands(entries)}
+        keyed = {tuple(map(id, strand)): strand for strand in overlap_groups(entries)}
         known = {k: self._known.get(k) or (s, self._work_out(s)) for k, s in keyed.items()}
         self._known = known
         return [result for _, result in known.values()]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from proxy.change.deciders import NOBODY
 from proxy.change.records import Change
-from proxy.change.states import moved
+from proxy.change.states import with_state
 from proxy.queue import dependencies
 from proxy.queue.replan import Problem, recheck_in_order
 from proxy.queue.state import Gate
@@ -91,7 +91,7 @@ def restage(gate: Gate, *decided: Change) -> None:
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
             # It keeps the plan that was shown, in case the person puts it back.
-            withdrawn = moved(original, "withdrawn", NOBODY, reason)
+            withdrawn = with_state(original, "withdrawn", NOBODY, reason)
             gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
 
 

@@ -9,7 +9,7 @@ from proxy.change.plans import Plan, Put, Rename
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import is_binary
-from proxy.change.text.merge import Merged, merge
+from proxy.change.text.merge import MergeResult, merge
 from proxy.disk.files import DISK, Files, read
 from proxy.disk.overlay import Overlay
 from proxy.plan.planner import Planner, changed_content
@@ -72,14 +72,16 @@ def recheck_in_order(
             yield change, None
 
 
-def three_way(change: Change, current: File) -> Merged | None:
+def three_way(change: Change, current: File) -> MergeResult | None:
     """A whole-file write together with what the file gained since the write was made."""
     if not change.whole_file or change.forwarded or current == change.whole_file[0]:
         return None
     return _merge_onto(current, *change.whole_file, change.plan.encoding)
 
 
-def _merge_onto(current: File, base: File | None, proposed: File, encoding: str) -> Merged | None:
+def _merge_onto(
+    current: File, base: File | None, proposed: File, encoding: str
+) -> MergeResult | None:
     versions = read(base) if base else b"", read(current), read(proposed)
     return None if any(map(is_binary, versions)) else merge(*versions, encoding)
 

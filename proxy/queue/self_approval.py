@@ -6,7 +6,7 @@ This catches an accident. A process can leave its parents behind, which only `wr
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from proxy.store.shell_commands import Command, Commands
+from proxy.store.shell_commands import ShellCommand, ShellCommands
 from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:  # a hook may have no need of it
@@ -26,7 +26,7 @@ def host_process(hook_words: str) -> tuple[int, float]:
     return process.pid, process.create_time()
 
 
-def running(commands: Commands) -> list[Command]:
+def running(commands: ShellCommands) -> list[ShellCommand]:
     """Those whose host has ended are forgotten."""
     found = []
     for key, command in commands.all():
@@ -39,7 +39,7 @@ def running(commands: Commands) -> list[Command]:
 
 def require_person(gate: "Gate") -> None:
     """Each decision starts with this."""
-    if not (commands := running(Commands(gate.home))):
+    if not (commands := running(ShellCommands(gate.home))):
         return
     import psutil
 

@@ -1,7 +1,7 @@
 """What a staging agent sees: the disk with its task's pending changes on top."""
 
 from proxy.change.plans import Step
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk.files import DISK, Files
 from proxy.disk.overlay import Overlay
 from proxy.queue import dependencies
@@ -9,7 +9,7 @@ from proxy.queue.feed import ChangeFeed
 from proxy.queue.state import Gate
 
 
-class Stage:
+class StagedView:
     """One task's view of the files, kept in step with the decisions on its changes."""
 
     def __init__(self, gate: Gate, agent_id: int) -> None:
@@ -38,10 +38,10 @@ class Stage:
                 self._follow(self._own(feed.poll()))
         self._version = feed.version
 
-    def _own(self, entries: list[Entry]) -> list[Entry]:
+    def _own(self, entries: list[ChangeSummary]) -> list[ChangeSummary]:
         return [entry for entry in entries if entry.task == self._task and entry.staged]
 
-    def _follow(self, entries: list[Entry]) -> None:
+    def _follow(self, entries: list[ChangeSummary]) -> None:
         before = dict(self._steps)
         for entry in entries:
             if entry.state == "pending":

@@ -14,7 +14,7 @@ from proxy.queue.commit import Committer
 from proxy.rules.rules import Rules
 from proxy.store import codec
 from proxy.store.agents import Agents
-from proxy.store.apply_log import Landings
+from proxy.store.apply_log import ApplyLog
 from proxy.store.authorship import Authorships
 from proxy.store.blobs import Blobs
 from proxy.store.changes import Changes
@@ -54,7 +54,7 @@ class Gate:
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.authorships = Authorships(self.db, load)
-        self.landings = Landings(self.db)
+        self.landings = ApplyLog(self.db)
         self.committer = Committer(
             self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships
         )

@@ -12,7 +12,7 @@ from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
 
-class Standing(NamedTuple):
+class TaskStatus(NamedTuple):
     """A task, and where it stands now."""
 
     task: Task
@@ -21,12 +21,12 @@ class Standing(NamedTuple):
     changes: Counter[State]
 
 
-def standings(gate: Gate) -> list[Standing]:
+def standings(gate: Gate) -> list[TaskStatus]:
     """Oldest first."""
     connected, counts = _connected(gate), gate.tasks.counts()
     unfinished = connected | {task.id for task in gate.tasks.unsettled()}
     return [
-        Standing(task, task.id in connected, task.id not in unfinished, counts[task.id])
+        TaskStatus(task, task.id in connected, task.id not in unfinished, counts[task.id])
         for task in gate.tasks.all()
     ]
 

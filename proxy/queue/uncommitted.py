@@ -30,7 +30,7 @@ from proxy.disk.git import dirs
 from proxy.disk.git.head_content import Blob, blob_id, head_of
 from proxy.disk.git.index import IndexStats
 from proxy.disk.ignore import generated
-from proxy.disk.ignore.matcher import Ignores
+from proxy.disk.ignore.matcher import IgnoreMatcher
 from proxy.disk.overlay import Overlay
 from proxy.queue import authorship
 from proxy.queue.authorship import as_file, lines_in
@@ -137,8 +137,8 @@ class _Repository:
         return any(map(self._is_generated_folder, folders))
 
     @cached_property
-    def _ignores(self) -> Ignores:
-        return Ignores(self._top)
+    def _ignores(self) -> IgnoreMatcher:
+        return IgnoreMatcher(self._top)
 
     def _look_at_folder(self, folder: str) -> bool:
         if not generated.is_generated(os.path.basename(folder), DISK.entries(folder)):

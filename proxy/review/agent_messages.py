@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from proxy.change.deciders import Authority
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.change.tasks import Task
 from proxy.queue.commit import NOT_WHOLE
 from proxy.util.units import count
@@ -16,11 +16,11 @@ _NEWS_LENGTH = 15_000
 _NAMED = 40
 
 
-def subject(entry: Entry) -> str:
+def subject(entry: ChangeSummary) -> str:
     return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
 
 
-def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
+def not_yet(entry: ChangeSummary, console_open: bool, advice: str) -> str:
     text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
     if entry.question and entry.question.waiting_message:
         text = entry.question.waiting_message.format(id=entry.id, subject=subject(entry)) + " "
@@ -35,7 +35,7 @@ def not_yet(entry: Entry, console_open: bool, advice: str) -> str:
 NO_CONSOLE = "No console is open: ask the person to run `writegate` in a terminal."
 
 
-def staged(entry: Entry, console_open: bool) -> str:
+def staged(entry: ChangeSummary, console_open: bool) -> str:
     if not entry.id:
         return f"Your staged changes do this already, and are not yet on disk: {subject(entry)}."
     text = (
@@ -46,7 +46,7 @@ def staged(entry: Entry, console_open: bool) -> str:
     return text if console_open else f"{text} {NO_CONSOLE}"
 
 
-def ending(entry: Entry) -> str:
+def ending(entry: ChangeSummary) -> str:
     """How a change ended, or that the person has put it back after a rejection."""
     name = f"Change {entry.id} ({subject(entry)})"
     if entry.state == "pending":
@@ -67,7 +67,7 @@ def ending(entry: Entry) -> str:
     return f"{name} {verb}. Nothing was written. {entry.reason}"
 
 
-def endings(entries: Iterable[Entry]) -> Iterator[str]:
+def endings(entries: Iterable[ChangeSummary]) -> Iterator[str]:
     """A line for each decision: changes that were decided together give their reason once."""
     for _, group in groupby(entries, _decision):
         first, *others = together = list(group)
@@ -86,21 +86,21 @@ def endings(entries: Iterable[Entry]) -> Iterator[str]:
         yield f"Changes {', '.join(named)} {fate}"
 
 
-def _decision(entry: Entry) -> object:
+def _decision(entry: ChangeSummary) -> object:
     if entry.state == "pending":
         return entry.state, entry.staged
     plain = entry.state == "applied" and not entry.note and entry.part_of
     return (entry.decided_by, entry.reason, plain) if plain or entry.state == "rejected" else entry
 
 
-def _rejection(entry: Entry) -> str:
+def _rejection(entry: ChangeSummary) -> str:
     by = entry.decided_by
     who = by if by.rules or by.authority is Authority.FLAG else "the person"
     reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
     return f"rejected by {who}. Nothing was written. {reason}"
 
 
-def _put_back(entry: Entry) -> str:
+def _put_back(entry: ChangeSummary) -> str:
     seen = "Your staged files hold that work again. " if entry.staged else ""
     return (
         "back in the queue, and not yet on disk: the person took the rejection back. "
@@ -116,7 +116,7 @@ def resumed(task: Task, staged: int) -> str:
     return f"You have taken up your unfinished task {task.id}.{waiting * bool(staged)}"
 
 
-def news(entries: list[Entry]) -> str:
+def news(entries: list[ChangeSummary]) -> str:
     changes = "staged changes" if all(entry.staged for entry in entries) else "earlier changes"
     text = "\n".join([f"News of your {changes}:", *endings(entries)])
     if len(text) > _NEWS_LENGTH:

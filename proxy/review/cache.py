@@ -9,17 +9,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from proxy.change.plans import Plan
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import common_root
 from proxy.queue import dependencies
 from proxy.queue.feed import PendingChanges
-from proxy.queue.overlap_groups import PerStrand, strands
+from proxy.queue.overlap_groups import PerGroupCache, overlap_groups
 from proxy.queue.pending import differs, up_to_date
 from proxy.queue.replan import recheck_in_order
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import GroupDiff, NetDiffCache, disk_statuses
-from proxy.review.pending_change import Review, Strand, look, reviewed
+from proxy.review.pending_change import OverlapGroup, Review, look, reviewed
 
 _REMEMBERED = 3
 
@@ -28,21 +28,23 @@ _REMEMBERED = 3
 class _Memory:
     """Changes that all could be applied, as they were last planned."""
 
-    nets: PerStrand[Change, GroupDiff]
-    entries: Sequence[Entry] = ()
+    nets: PerGroupCache[Change, GroupDiff]
+    entries: Sequence[ChangeSummary] = ()
     statuses: Sequence[object] = ()  # of their paths on disk, just before that
     members: tuple[Change, ...] = ()
     view: Overlay = field(default_factory=Overlay)
     review: Review | None = None  # of just these members
 
 
-class Lookout:
+class ReviewCache:
     """`look`, for a console. Several threads may use it at once."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._diffs = diffs
         self._gate, self._pending, self._lock = gate, PendingChanges(gate), threading.Lock()
-        self._strands: dict[int, dict[int, tuple[Entry, ...]]] = {}  # by task, then by change
+        self._strands: dict[
+            int, dict[int, tuple[ChangeSummary, ...]]
+        ] = {}  # by task, then by change
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def forget(self) -> None:
@@ -62,13 +64,13 @@ class Lookout:
         statuses = disk_statuses(entries)
         checked = up_to_date(gate, [entry.id for entry in entries])
         members = tuple(change for change, problem in checked if not problem)
-        if len(members) < len(entries) or len(strands(members)) < 2:
+        if len(members) < len(entries) or len(overlap_groups(members)) < 2:
             return reviewed(gate, ids, checked)
         view = Overlay().after(step for member in members for step in member.plan.steps)
-        nets = PerStrand(self._diffs.of)
+        nets = PerGroupCache(self._diffs.of)
         return self._remember(key, _Memory(nets, entries, statuses, members, view))
 
-    def _group(self, ids: Collection[int]) -> list[Entry]:
+    def _group(self, ids: Collection[int]) -> list[ChangeSummary]:
         """Staged changes with those that they need. Nothing unless all of them are pending."""
         with self._lock:
             for entry in self._pending.poll():
@@ -81,13 +83,13 @@ class Lookout:
                 staged = [entry for entry in queue if entry.staged and entry.task == first.task]
                 if len(staged) == len(asked):
                     return staged
-                of = {entry.id: strand for strand in strands(staged) for entry in strand}
+                of = {entry.id: strand for strand in overlap_groups(staged) for entry in strand}
                 self._strands[first.task] = of
         near = {entry.id: entry for number in asked if number in of for entry in of[number]}
         entries = [near[number] for number in sorted(near)]
         return entries if near.keys() == asked else dependencies.with_needs(entries, asked)
 
-    def _extended(self, memory: _Memory, entries: Sequence[Entry]) -> _Memory | None:
+    def _extended(self, memory: _Memory, entries: Sequence[ChangeSummary]) -> _Memory | None:
         """None unless changes have only been added, and each is just as it was proposed."""
         known = len(memory.entries)
         if len(entries) < known or not all(map(operator.is_, memory.entries, entries)):
@@ -123,7 +125,7 @@ class Lookout:
         return review
 
 
-def _sum(gate: Gate, members: Sequence[Change], parts: Sequence[Strand]) -> Change:
+def _sum(gate: Gate, members: Sequence[Change], parts: Sequence[OverlapGroup]) -> Change:
     """The set, to be shown and never applied: its steps are those that are listed."""
     nets = [part.change for part in parts]
     steps = tuple(step for part in parts for here in part.steps.values() for step in here)

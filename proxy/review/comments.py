@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from proxy.change.comments import Comment, Placed, followed, moves_in, path_now, quotation
+from proxy.change.comments import Comment, PlacedComment, followed, moves_in, path_now, quotation
 from proxy.change.nodes import File, Node
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.text.diff import Diff, Side
 from proxy.change.text.encoding import is_binary
 from proxy.disk.files import read
@@ -28,7 +28,7 @@ LONGEST = 10_000  # characters
 
 def add(
     gate: Gate,
-    about: Entry,
+    about: ChangeSummary,
     text: str,
     by: str,
     path: str = "",
@@ -84,7 +84,7 @@ def reword(gate: Gate, number: int, text: str) -> Comment:
         return gate.reviews.put(replace(comment, text=_checked(text), sent=None))
 
 
-def current(gate: Gate, task: int) -> list[Placed]:
+def current(gate: Gate, task: int) -> list[PlacedComment]:
     """All of a task's comments, in the text that its pending changes now propose."""
     if not (comments := gate.reviews.comments(task)):
         return []
@@ -102,7 +102,7 @@ def current(gate: Gate, task: int) -> list[Placed]:
 
 def among(
     comments: Iterable[Comment], changes: Sequence[Change], result: Change | None = None
-) -> list[Placed]:
+) -> list[PlacedComment]:
     """Those that are about these changes, in the text that they, or their `result`, would leave."""
     text_at = _texts([result] if result else changes)
     return [
@@ -127,22 +127,22 @@ def about(comments: Iterable[Comment], changes: Sequence[Change]) -> list[tuple[
     ]
 
 
-def placed_in(comment: Comment, path: str, text: object) -> Placed:
+def placed_in(comment: Comment, path: str, text: object) -> PlacedComment:
     """With nothing left to follow its lines by, it is about the file, and quotes them."""
     if not comment.content or text == comment.content:
-        return Placed.as_written(comment, path)
+        return PlacedComment.as_written(comment, path)
     if isinstance(text, File) and text.hashed:
         with suppress(*EXPECTED):
             return _followed(comment, path, text)
-    return Placed(comment, path, 0, 0, "", outdated=True)
+    return PlacedComment(comment, path, 0, 0, "", outdated=True)
 
 
-def in_order(comments: Iterable[Placed]) -> list[Placed]:
+def in_order(comments: Iterable[PlacedComment]) -> list[PlacedComment]:
     return sorted(comments, key=lambda p: (p.path.split(os.sep), p.first, p.comment.id))
 
 
 @lru_cache(4096)
-def _followed(comment: Comment, path: str, text: File) -> Placed:
+def _followed(comment: Comment, path: str, text: File) -> PlacedComment:
     return followed(comment, path, Diff.between(comment.content, text, read, comment.encoding))
 
 

@@ -8,7 +8,7 @@ from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import patch
 from proxy.change.plans import Put, leaves
 from proxy.change.records import Change
-from proxy.change.text.line_selection import Lines
+from proxy.change.text.line_selection import LineSelection
 from proxy.disk.files import read
 from proxy.review.file_list import Steps, steps_by_path
 from proxy.review.partial_approval import (
@@ -67,8 +67,10 @@ def _others(change: Change, paths: list[str]) -> dict[int, str]:
 def _omission(path: str, steps: Steps, taken: list[bool], encoding: str) -> Omission:
     if not any(taken):
         return Omission(steps, None, encoding)
-    omission = Omission(steps, Lines(), encoding)
+    omission = Omission(steps, LineSelection(), encoding)
     if not is_of_text(steps[-1]) or len(hunks := omission.diff().hunks()) != len(taken):
         raise Refusal(f"The hunks of {path} are approved together or not at all.")
     rest = (hunk for hunk, is_taken in zip(hunks, taken, strict=True) if not is_taken)
-    return replace(omission, lines=Lines.of(block for hunk in rest for block in hunk.blocks))
+    return replace(
+        omission, lines=LineSelection.of(block for hunk in rest for block in hunk.blocks)
+    )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from weakref import WeakValueDictionary
 
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.disk.files import DISK
 from proxy.queue.pending import differs
 from proxy.queue.sets import net_plan, set_with_plan
 from proxy.queue.state import Gate
 from proxy.review.file_list import steps_by_path
-from proxy.review.pending_change import Strand
+from proxy.review.pending_change import OverlapGroup
 
 
 class GroupDiff:
@@ -23,10 +23,10 @@ class GroupDiff:
         self.plan = net_plan(gate, members)
 
     @cached_property
-    def for_review(self) -> Strand:
+    def for_review(self) -> OverlapGroup:
         """The plan with its totals and marks. Finding marks is slow, and a list needs none."""
         change = set_with_plan(self._gate, self._members, self.plan)
-        return Strand(change, steps_by_path(change))
+        return OverlapGroup(change, steps_by_path(change))
 
     def is_current(self, members: Sequence[Change]) -> bool:
         """Return True if neither the changes nor their files are different now."""
@@ -57,7 +57,7 @@ class NetDiffCache:
             self._known.clear()
 
 
-def disk_statuses(entries: Sequence[Entry]) -> list[object]:
+def disk_statuses(entries: Sequence[ChangeSummary]) -> list[object]:
     """Return a value for each path of the changes, which differs once that path is altered."""
     found = (DISK.stat(path) for entry in entries for path in entry.paths)
     return [s and (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]

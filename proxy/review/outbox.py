@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from proxy.change.comments import Placed
-from proxy.change.records import Change, Entry
+from proxy.change.comments import PlacedComment
+from proxy.change.records import Change, ChangeSummary
 from proxy.queue.state import Gate
 from proxy.review import agent_messages, comments
 from proxy.store.errors import StoreError
@@ -53,7 +53,7 @@ class Outbox:
         with suppress(StoreError):  # Then the agent is told again.
             self._gate.tasks.told(change.task, [change.id])
 
-    def _stored_outcomes(self) -> dict[int, Entry]:
+    def _stored_outcomes(self) -> dict[int, ChangeSummary]:
         return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
 
     def _take_outcomes(self) -> str:
@@ -78,13 +78,13 @@ class Outbox:
 
 
 @dataclass(frozen=True)
-class Letter:
+class CommentBatch:
     """What one decision has to tell a task's agent. With no comments in it, nothing is sent."""
 
     task: int
     opening: str
-    comments: Sequence[Placed]
-    closing: Sequence[Placed] = ()  # those that the decision settles, sent before or not
+    comments: Sequence[PlacedComment]
+    closing: Sequence[PlacedComment] = ()  # those that the decision settles, sent before or not
     is_request: bool = False
 
     def post(self, gate: Gate) -> None:
@@ -105,7 +105,9 @@ class Letter:
                 gate.reviews.put(replace(comment, closed=bool(number in settled and comment.sent)))
 
 
-def with_decision(gate: Gate, changes: Sequence[Change], result: Change | None = None) -> Letter:
+def with_decision(
+    gate: Gate, changes: Sequence[Change], result: Change | None = None
+) -> CommentBatch:
     """For an approval that is about to write `result`, or else for a rejection."""
     task = changes[0].task
     still_open = [comment for comment in gate.reviews.comments(task) if not comment.closed]
@@ -113,31 +115,35 @@ def with_decision(gate: Gate, changes: Sequence[Change], result: Change | None =
     what = f"change {changes[0].id}" if len(changes) == 1 else f"{len(changes):,} changes"
     opening = (APPROVED if result else REJECTED).format(what=what)
     unsent = [placed for placed in here if not placed.comment.sent]
-    return Letter(task, opening, unsent + _stranded(gate, task, here), here if result else ())
+    return CommentBatch(task, opening, unsent + _stranded(gate, task, here), here if result else ())
 
 
-def _stranded(gate: Gate, task: int, here: Sequence[Placed]) -> list[Placed]:
+def _stranded(gate: Gate, task: int, here: Sequence[PlacedComment]) -> list[PlacedComment]:
     """Those whose change was withdrawn, and so has no decision of its own to wait for."""
     known = {placed.comment.id for placed in here}
     if not (rest := [c for c in gate.reviews.comments(task) if not (c.sent or c.id in known)]):
         return []
     waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
     known = {comment.id for comment, _ in comments.about(rest, waiting)}
-    return [Placed.as_written(comment, comment.path) for comment in rest if comment.id not in known]
+    return [
+        PlacedComment.as_written(comment, comment.path)
+        for comment in rest
+        if comment.id not in known
+    ]
 
 
-def latest_round(placed: Sequence[Placed]) -> list[Placed]:
+def latest_round(placed: Sequence[PlacedComment]) -> list[PlacedComment]:
     """Those that are yet to be sent, or else those that were sent last."""
     last = max((p.comment.sent or math.inf for p in placed), default=None)
     return [p for p in placed if (p.comment.sent or math.inf) == last]
 
 
-def as_prompt(placed: Sequence[Placed]) -> str:
+def as_prompt(placed: Sequence[PlacedComment]) -> str:
     """For a person to paste, where the agent cannot be reached."""
     return "\n\n".join(_paragraphs(PROMPT, placed))
 
 
-def _pages(opening: str, placed: Sequence[Placed]) -> Iterator[str]:
+def _pages(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
     page = ""
     for paragraph in _paragraphs(opening, placed) if placed else ():
         if len(page) + len(paragraph) > ROOM:
@@ -147,14 +153,14 @@ def _pages(opening: str, placed: Sequence[Placed]) -> Iterator[str]:
     yield from filter(None, [page])
 
 
-def _paragraphs(opening: str, placed: Sequence[Placed]) -> Iterator[str]:
+def _paragraphs(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
     root = next((p.comment.root for p in placed if p.path), "")
     yield opening + f" Paths are from {root}, and > quotes the lines." * bool(root)
     for one in comments.in_order(placed):
         yield "\n".join([*place_of(one, root), one.comment.text])
 
 
-def place_of(placed: Placed, root: str) -> Iterator[str]:
+def place_of(placed: PlacedComment, root: str) -> Iterator[str]:
     """The lines that say what a comment is about."""
     comment, path = placed.comment, placed.path
     if not path:

@@ -9,7 +9,7 @@ from proxy.change.patches.write import quoted
 from proxy.change.plans import Put, Rename, Step, ends
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
-from proxy.change.text.line_selection import Lines, without
+from proxy.change.text.line_selection import LineSelection, without
 from proxy.disk.files import read
 from proxy.plan import whole_databases
 from proxy.plan.summary import summarised
@@ -25,7 +25,7 @@ class Omission:
     """What is left out at one path. It holds only for the diff that it was chosen in."""
 
     shown: Steps  # all that the change did at that path, as `steps_by_path` gives it
-    lines: Lines | None = None  # None: all of that, a move or a new mode too
+    lines: LineSelection | None = None  # None: all of that, a move or a new mode too
     encoding: str = "utf-8"
     seen: Diff | None = field(default=None, compare=False)  # read at once, if it is not given
 
@@ -92,7 +92,7 @@ def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
             pairs = zip(then, now, strict=True)
             out = [(side, n) for (side, _, o), (_, _, n) in pairs if o in omission.lines[side]]
             sides = (frozenset(n for side, n in out if side == wanted) for wanted in (0, 1))
-            return replace(fresh, lines=Lines(*sides))
+            return replace(fresh, lines=LineSelection(*sides))
     raise Refusal(f"{path} has changed since part of it was left out, so nothing was written.")
 
 
@@ -121,7 +121,7 @@ def left_standing(omission: Omission) -> Node | None:
     if omission.lines is None:
         return first.old if isinstance(first := omission.shown[0], Put) else None
     (old, new), diff = omission.rewrite, omission.diff()
-    if not (old and new) and omission.lines.holds(Lines.of(diff.blocks)):
+    if not (old and new) and omission.lines.holds(LineSelection.of(diff.blocks)):
         return old  # it is not created, or not deleted
     kept = File.of(without(diff, omission.lines))
     return replace(kept, meta=new.meta, typed=new.typed) if new else kept.replacing(old)
@@ -173,8 +173,8 @@ def _told(choice: Choice, instead: Mapping[str, Node | None], alone: bool) -> It
 
 
 def _share(omission: Omission) -> str:
-    diff, lines = omission.diff(), omission.lines or Lines()
-    hunks = [Lines.of(hunk.blocks) for hunk in diff.hunks()]
+    diff, lines = omission.diff(), omission.lines or LineSelection()
+    hunks = [LineSelection.of(hunk.blocks) for hunk in diff.hunks()]
     out = [hunk for hunk in hunks if lines.holds(hunk)]
     if sum(hunk.total for hunk in out) == lines.total:
         return f"{len(hunks) - len(out)} of {len(hunks)} hunks"

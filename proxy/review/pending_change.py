@@ -14,7 +14,7 @@ from proxy.review.file_list import Steps, steps_by_path
 
 
 @dataclass(frozen=True, eq=False)
-class Strand:
+class OverlapGroup:
     """The net effect of some of a set's changes, whose paths no others touch."""
 
     change: Change
@@ -28,7 +28,7 @@ class Review:
     change: Change  # several staged changes are one change of kind "set"
     members: tuple[Change, ...] = ()
     problem: str = ""  # why it could not be applied now
-    strands: tuple[Strand, ...] = ()  # if it has any, `change` is only their sum
+    strands: tuple[OverlapGroup, ...] = ()  # if it has any, `change` is only their sum
 
     @cached_property
     def steps(self) -> Mapping[str, Steps]:

@@ -15,23 +15,23 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import relative
 from proxy.workspace import run_folders
 from proxy.workspace.private_repository import Repository, head_of, own_refs, own_work
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
 
 
-class Branched(NamedTuple):
+class CreatedBranch(NamedTuple):
     root: str
     commit: str
     commits: int  # that the person's HEAD lacks
     others: list[str]  # the copy's other branches with commits of their own
 
 
-def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
+def branch(gate: Gate, task: int, name: str, source: str = "") -> CreatedBranch:
     """From the copy's HEAD, or from its branch `source`. It may still be running."""
     gate.tasks.get(task)
     for record in run_folders.records(gate, task):
-        copy = Copy(record.root, record.folder)
+        copy = Workspace(record.root, record.folder)
         if os.path.isdir(copy.path) and (refs := own_work(copy.files, copy.root)):
             taken = _take(gate, copy, refs, name, source)
             if record.ended and not own_work(copy.files, copy.root):
@@ -44,7 +44,9 @@ def branch(gate: Gate, task: int, name: str, source: str = "") -> Branched:
     )
 
 
-def _take(gate: Gate, copy: Copy, refs: dict[str, str], name: str, source: str) -> Branched:
+def _take(
+    gate: Gate, copy: Workspace, refs: dict[str, str], name: str, source: str
+) -> CreatedBranch:
     root, ref = copy.root, f"refs/heads/{name}"
     if not (real := Repository.at(root)):
         raise Refusal(f"{root} is not the top of a git repository. Run `git init` there first.")
@@ -70,7 +72,7 @@ def _take(gate: Gate, copy: Copy, refs: dict[str, str], name: str, source: str) 
     git(root, "update-ref", "-m", "writegate branch", ref, commit, "")
     commits = int(git(root, "rev-list", "--count", "--ignore-missing", commit, "--not", "HEAD"))
     left = own_refs(copy.files, root)
-    return Branched(root, commit, commits, [b for b in branches if f"refs/heads/{b}" in left])
+    return CreatedBranch(root, commit, commits, [b for b in branches if f"refs/heads/{b}" in left])
 
 
 def _chosen(refs: dict[str, str], branches: dict[str, str], source: str) -> str:
@@ -88,7 +90,7 @@ def _chosen(refs: dict[str, str], branches: dict[str, str], source: str) -> str:
     raise Refusal(f"Name one of its branches with --from. Those with new commits: {known}.")
 
 
-def _mirror(copy: Copy, real: Repository, folder: str, commit: str) -> None:
+def _mirror(copy: Workspace, real: Repository, folder: str, commit: str) -> None:
     """A repository of our own with the copy's objects, and none of its hooks or settings."""
     algorithm = "sha1" if len(commit) == 40 else "sha256"
     git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={algorithm}")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Client, Listener
 
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.system import run_requests
 from proxy.system.run_requests import RemoveFolder, TakeMessages
 from proxy.util.errors import EXPECTED
@@ -27,7 +27,7 @@ class RunChannel:
     """
 
     def __init__(
-        self, copy: Confined, take_messages: Callable[[], str], address: str | None = None
+        self, copy: NoFollowDir, take_messages: Callable[[], str], address: str | None = None
     ) -> None:
         self._copy, self._take_messages = copy, take_messages
         self._undelivered = ""  # These messages were taken for a caller that did not wait.

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue.pending import up_to_date
 from proxy.queue.state import Gate
 from proxy.run import project_root
@@ -25,7 +25,7 @@ class CheckRun:
     """One check of a set, or of a held change. One thread carries it out, and any other may look
     at it or `stop` it. Once it is over it has a `check`, or a `problem`, or it was stopped."""
 
-    def __init__(self, gate: Gate, members: Sequence[Entry]) -> None:
+    def __init__(self, gate: Gate, members: Sequence[ChangeSummary]) -> None:
         self._gate, self.members, self.first = gate, members, members[0].id
         self.root = project_root.chosen(gate, project_root.around(gate, members))
         self.command = check_command(gate, self.root)
@@ -37,7 +37,7 @@ class CheckRun:
         self._kill: Callable[[], None] = lambda: None
 
     @classmethod
-    def remembered(cls, gate: Gate, members: Sequence[Entry]) -> "CheckRun | None":
+    def remembered(cls, gate: Gate, members: Sequence[ChangeSummary]) -> "CheckRun | None":
         if not (check := _standing(gate, gate.checks.all(), members)):
             return None
         run = cls(gate, members)
@@ -100,14 +100,16 @@ class _Stopped(Exception):
     pass
 
 
-def results(gate: Gate, sets: Mapping[Hashable, Sequence[Entry]]) -> dict[Hashable, bool]:
+def results(gate: Gate, sets: Mapping[Hashable, Sequence[ChangeSummary]]) -> dict[Hashable, bool]:
     """Return whether each set passed, for the sets that were checked just as they are now."""
     checks = gate.checks.all()
     found = ((key, _standing(gate, checks, members)) for key, members in sets.items())
     return {key: check.passed for key, check in found if check}
 
 
-def _standing(gate: Gate, checks: Mapping[int, Check], members: Sequence[Entry]) -> Check | None:
+def _standing(
+    gate: Gate, checks: Mapping[int, Check], members: Sequence[ChangeSummary]
+) -> Check | None:
     """The last check of exactly these changes, unless they or the command have changed since."""
     if check := checks.get(members[0].id):
         with suppress(Refusal):

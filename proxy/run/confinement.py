@@ -13,7 +13,7 @@ from proxy.sandbox.no_sandbox import UnconfinedBackend
 from proxy.sandbox.policy import Policy
 from proxy.util.errors import Refusal
 from proxy.util.paths import PLACE, home, links_in, overlap, state_folder_as_named
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Confinement:
         """Only start the command in the copy, as `--no-sandbox` asks."""
         return cls(gate, root, UnconfinedBackend())
 
-    def run(self, copy: Copy, launch: Launch, take_messages: Callable[[], str] = str) -> Outcome:
+    def run(
+        self, copy: Workspace, launch: Launch, take_messages: Callable[[], str] = str
+    ) -> Outcome:
         """Run a command in `copy`. `take_messages` returns what the agent has not yet read."""
         if self.backend.confines:
             posted = notices.for_sandbox(copy, self.gate.home, take_messages)
@@ -55,7 +57,7 @@ class Confinement:
         with posted:
             return self.backend.run(self._policy(copy), launch)
 
-    def _policy(self, copy: Copy) -> Policy:
+    def _policy(self, copy: Workspace) -> Policy:
         return Policy(
             project=self.root,
             copy=copy.path,

@@ -6,29 +6,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from proxy.change.records import Entry
-from proxy.change.trees import Branch
+from proxy.change.records import ChangeSummary
+from proxy.change.trees import Dir
 from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
-from proxy.run.unreviewed import Remains
+from proxy.run.unreviewed import Unreviewed
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
-from proxy.workspace.run_folders import Record
-from proxy.workspace.sync import Supervisor
+from proxy.workspace.run_folders import RunState
+from proxy.workspace.sync import WorkspaceSync
 from proxy.workspace.task_set import Totals
 from proxy.workspace.to_queue.moved_away import mark_moved_away
-from proxy.workspace.workspace import Copy, Progress
+from proxy.workspace.workspace import Progress, Workspace
 
 
 @dataclass
-class Ending:
+class RunResult:
     """How a run came out."""
 
-    record: Record
+    record: RunState
     keep_days: float
     status: int = 0  # the command's, or minus the signal that ended it
-    remains: Remains = field(default_factory=Remains)
-    waiting: list[Entry] = field(default_factory=list)
+    remains: Unreviewed = field(default_factory=Unreviewed)
+    waiting: list[ChangeSummary] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)  # of those, if they can be told
     allowed: int = 0
     denied: int = 0
@@ -36,7 +36,7 @@ class Ending:
 
     @property
     def place(self) -> str:
-        return Copy(self.record.root, self.record.folder).path
+        return Workspace(self.record.root, self.record.folder).path
 
 
 @contextmanager
@@ -51,16 +51,16 @@ def leaving(session: Session) -> Iterator[Session]:
 
 
 def collected(
-    supervisor: Supervisor, copy: Copy, before: Branch, record: Record, progress: Progress
-) -> Remains:
+    supervisor: WorkspaceSync, copy: Workspace, before: Dir, record: RunState, progress: Progress
+) -> Unreviewed:
     """Queue all that can be. What may work later is raised, and the copy stays as it is."""
     try:
         now = supervisor.finish(progress)
     except EXPECTED as error:
         if isinstance(error, StoreError) or record.awaits_its_project(supervisor.set.gate):
             raise Refusal(record.postponed(explain(error))) from None
-        return Remains(unqueued={copy.root: explain(error)})
-    remains = Remains.of(copy, before, now, record.started, record.followed)
+        return Unreviewed(unqueued={copy.root: explain(error)})
+    remains = Unreviewed.of(copy, before, now, record.started, record.followed)
     remains.unqueued |= supervisor.refused
     unreviewed = [*remains.folders, *remains.unqueued]
     try:
@@ -71,18 +71,18 @@ def collected(
     return remains
 
 
-def put_away(record: Record, remains: Remains) -> Record:
+def remove_workspace(record: RunState, remains: Unreviewed) -> RunState:
     """Remove the copy, apart from what nothing else has."""
-    copy = Copy(record.root, record.folder)
+    copy = Workspace(record.root, record.folder)
     unqueued = tuple(path for path in remains.unqueued if _is_there(copy, path))
     record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
     trim(record)
     return record
 
 
-def trim(record: Record) -> bool:
+def trim(record: RunState) -> bool:
     """Save the record, and remove all that it does not keep. Else a later command does."""
-    copy = Copy(record.root, record.folder)
+    copy = Workspace(record.root, record.folder)
     paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
     kept = {copy.files.place_of(path) for path in paths}
     replace(record, trimmed=False).save()
@@ -94,7 +94,7 @@ def trim(record: Record) -> bool:
     return False
 
 
-def _is_there(copy: Copy, path: str) -> bool:
+def _is_there(copy: Workspace, path: str) -> bool:
     try:
         return copy.files.stat(path) is not None
     except OSError:

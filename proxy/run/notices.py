@@ -16,18 +16,18 @@ from proxy.gate.enclosing_run import CARD
 from proxy.run.channel import RunChannel
 from proxy.util.atomic import write_atomic
 from proxy.util.repeating import repeating
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 _CONFIG_SECONDS = 1
 
 
-def folder_of(copy: Copy) -> str:
+def folder_of(copy: Workspace) -> str:
     """Return the folder that a sandbox shows, read-only, at `NOTICES`."""
     return os.path.join(copy.scratch, "notices")
 
 
 @contextmanager
-def for_sandbox(copy: Copy, state: str, take_messages: Callable[[], str]) -> Iterator[None]:
+def for_sandbox(copy: Workspace, state: str, take_messages: Callable[[], str]) -> Iterator[None]:
     """Keep the project's path, the person's config and the channel in the folder of notices."""
     folder = folder_of(copy)
     os.mkdir(folder)
@@ -45,7 +45,7 @@ def for_sandbox(copy: Copy, state: str, take_messages: Callable[[], str]) -> Ite
 
 
 @contextmanager
-def without_sandbox(copy: Copy, take_messages: Callable[[], str]) -> Iterator[None]:
+def without_sandbox(copy: Workspace, take_messages: Callable[[], str]) -> Iterator[None]:
     """Keep a file in the run's folder that names this process, the copy and the channel."""
     path = Path(copy.folder, CARD)
     with closing(RunChannel(copy.files, take_messages)) as channel:

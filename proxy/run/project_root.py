@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.disk.git.dirs import is_top, project_of
 from proxy.disk.scope import real_folder
 from proxy.queue.state import Gate
@@ -27,7 +27,7 @@ def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> 
     return root
 
 
-def around(gate: Gate, changes: Sequence[Entry]) -> str:
+def around(gate: Gate, changes: Sequence[ChangeSummary]) -> str:
     """The project of these changes: the one that the config names, or their run's, or else the
     repository that holds their root. A root such as ~/code has repositories in it instead."""
     first, paths = changes[0], [path for change in changes for path in change.paths]

@@ -15,7 +15,7 @@ from proxy.store.prune.priority import DAY
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import count
 from proxy.workspace import run_folders
-from proxy.workspace.run_folders import Record
+from proxy.workspace.run_folders import RunState
 
 _AGAIN_SECONDS = 30
 # When this process last failed to settle each folder, and what it said then. A console waits before
@@ -29,7 +29,7 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
         if not _is_due(gate, folder):
             continue
         try:
-            _check_ready(gate, Record.load(folder))
+            _check_ready(gate, RunState.load(folder))
         except Refusal as error:
             _tell_once(folder, str(error), report)
             continue
@@ -42,7 +42,7 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
 
 
 def _tell_of_failure(folder: str, cause: str, report: Callable[[str], object]) -> None:
-    problem, record = f"A run has left {folder}. {cause}", Record.load(folder)
+    problem, record = f"A run has left {folder}. {cause}", RunState.load(folder)
     if not record or record.ended:
         _tell_once(folder, problem, report)
     elif _failures.get(folder, (0, ""))[1] != problem:  # Every command says that work is missing.
@@ -50,7 +50,7 @@ def _tell_of_failure(folder: str, cause: str, report: Callable[[str], object]) -
     _failures[folder] = time.monotonic(), problem
 
 
-def _check_ready(gate: Gate, record: Record | None) -> None:
+def _check_ready(gate: Gate, record: RunState | None) -> None:
     if not record or record.ended:
         return
     gate.config.current()
@@ -71,7 +71,7 @@ def _tell_once(folder: str, problem: str, report: Callable[[str], object]) -> No
 
 
 def _is_due(gate: Gate, folder: str) -> bool:
-    record = Record.load(folder)
+    record = RunState.load(folder)
     if record and record.trimmed:
         days = gate.config.current().keep_days
         if gate.config.problem or time.time() - record.ended <= days * DAY:
@@ -81,14 +81,14 @@ def _is_due(gate: Gate, folder: str) -> bool:
 
 def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
     from proxy.run import finish
-    from proxy.workspace.workspace import Copy
+    from proxy.workspace.workspace import Workspace
 
-    record = Record.load(folder)
+    record = RunState.load(folder)
     if record and not record.ended:
         if sys.platform == "linux":
             from proxy.sandbox.logins.sync import bring_home
 
-            for problem in bring_home(Copy(record.root, folder).scratch):
+            for problem in bring_home(Workspace(record.root, folder).scratch):
                 report(problem)
         _collect(gate, record, report)
     elif not record or record.trimmed:
@@ -97,27 +97,30 @@ def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
         _failures[folder] = time.monotonic(), ""
 
 
-def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> None:
+def _collect(gate: Gate, record: RunState, report: Callable[[str], object]) -> None:
     from proxy.gate.session import Session
     from proxy.run import finish, summary
-    from proxy.run.unreviewed import Remains
+    from proxy.run.unreviewed import Unreviewed
     from proxy.sandbox import no_sandbox
-    from proxy.workspace.sync import Supervisor
-    from proxy.workspace.sync_state import Ledger
-    from proxy.workspace.workspace import Copy
+    from proxy.workspace.sync import WorkspaceSync
+    from proxy.workspace.sync_state import SyncState
+    from proxy.workspace.workspace import Workspace
 
-    copy, goes_on = Copy(record.root, record.folder), no_sandbox.is_still_running(record.folder)
+    copy, goes_on = (
+        Workspace(record.root, record.folder),
+        no_sandbox.is_still_running(record.folder),
+    )
     try:
-        ledger = Ledger.load(record.folder)
+        ledger = SyncState.load(record.folder)
     except (Refusal, FileNotFoundError) as error:
-        remains, waiting = Remains(unqueued={record.root: explain(error)}), 0
+        remains, waiting = Unreviewed(unqueued={record.root: explain(error)}), 0
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
         with (
             finish.leaving(
                 Session(gate, agent, {"stage": True}, way="run", task=record.task)
             ) as session,
-            closing(Supervisor(session, copy, ledger, report)) as supervisor,
+            closing(WorkspaceSync(session, copy, ledger, report)) as supervisor,
         ):
             remains = finish.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
             waiting = len(supervisor.set.pending())
@@ -126,7 +129,7 @@ def _collect(gate: Gate, record: Record, report: Callable[[str], object]) -> Non
             pass
         return
     days = gate.config.current().keep_days
-    ended = finish.Ending(finish.put_away(record, remains), days, remains=remains)
+    ended = finish.RunResult(finish.remove_workspace(record, remains), days, remains=remains)
     told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
     report(" ".join([told, *summary.notes(ended)]))
 

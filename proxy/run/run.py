@@ -12,18 +12,18 @@ from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.run import project_root, recovery
 from proxy.run.confinement import Confinement
-from proxy.run.finish import Ending, collected, leaving, put_away, trim
+from proxy.run.finish import RunResult, collected, leaving, remove_workspace, trim
 from proxy.sandbox import no_sandbox, signals
 from proxy.sandbox.backend import Launch
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.workspace import run_folders
-from proxy.workspace.git_head import Follower
+from proxy.workspace.git_head import HeadSync
 from proxy.workspace.private_repository import Head, Repository, read_small
-from proxy.workspace.run_folders import Record
-from proxy.workspace.sync import Supervisor
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.workspace import Copy, Progress
+from proxy.workspace.run_folders import RunState
+from proxy.workspace.sync import WorkspaceSync
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.workspace import Progress, Workspace
 
 Bar = Callable[[str], AbstractContextManager[Progress]]
 
@@ -47,7 +47,7 @@ class Run:
         self._resumed, self._say, self._bar = resumed or 0, say, bar
         self._remarks: list[str] = []
 
-    def carry_out(self) -> Ending:
+    def carry_out(self) -> RunResult:
         with self.opened(), ExitStack() as calm:
             try:
                 with self.supervisor.supervising(self._follower):
@@ -76,21 +76,21 @@ class Run:
             self._note_sandbox()
             self.copy = self._copied(held.enter_context(run_folders.new_folder(gate)))
             assert self.copy.tree.top
-            ledger = Ledger(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
+            ledger = SyncState(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
             ledger.save()
             started = os.stat(self.copy.drafts).st_mtime_ns
-            self._record = Record(self.copy.folder, session.task.id, agent.name, root, started)
+            self._record = RunState(self.copy.folder, session.task.id, agent.name, root, started)
             self._record.save()
             self._follower = self._take_over_git()
             self._follow()  # the person may have committed since a resumed task last ran
-            self.supervisor = Supervisor(session, self.copy, ledger, self._remark)
+            self.supervisor = WorkspaceSync(session, self.copy, ledger, self._remark)
             held.enter_context(closing(self.supervisor))
             yield
 
-    def end(self, status: int) -> Ending:
+    def end(self, status: int) -> RunResult:
         self._follow()
         record, changes = self._record, self.supervisor.set
-        ending = Ending(record, self._gate.config.current().keep_days, status)
+        ending = RunResult(record, self._gate.config.current().keep_days, status)
         assert self.copy.tree.top
         with self._bar("Queueing its changes") as progress:
             ending.remains = collected(
@@ -103,7 +103,7 @@ class Run:
         self.supervisor.close()
         with self._bar("Removing the copy"):
             try:
-                ending.record = put_away(record, ending.remains)
+                ending.record = remove_workspace(record, ending.remains)
             except StoreError as error:
                 ending.record = replace(record, unqueued=(*ending.remains.unqueued,))
                 self._remarks.append(f"A later command will remove the copy. {explain(error)}")
@@ -120,10 +120,10 @@ class Run:
         if sandboxed != task.sandboxed:
             self._gate.tasks.update(task.id, lambda stored: replace(stored, sandboxed=sandboxed))
 
-    def _copied(self, folder: str) -> Copy:
+    def _copied(self, folder: str) -> Workspace:
         self._session.scope()
         with self._bar("Copying the project") as progress:
-            return Copy.make(
+            return Workspace.make(
                 self._gate,
                 self._root,
                 folder,
@@ -134,7 +134,7 @@ class Run:
                 progress=progress,
             )
 
-    def _take_over_git(self) -> Follower | None:
+    def _take_over_git(self) -> HeadSync | None:
         """A resumed task gets its commits and stashes back."""
         copy, head, taken = self.copy, None, set[str]()
         for earlier in run_folders.records(self._gate, self._resumed):
@@ -146,7 +146,7 @@ class Run:
                     head = Head(*earlier.head)
                 trim(replace(earlier, repositories=(*left,)))
         real = Repository.at(copy.root)
-        return real and Follower(real, copy, head, self._remark, self._note_head)
+        return real and HeadSync(real, copy, head, self._remark, self._note_head)
 
     def _note_head(self, head: Head, written: int) -> None:
         """At once, so that a task which is resumed after a crash knows it too."""
@@ -158,7 +158,7 @@ class Run:
             with suppress(*EXPECTED):
                 self._follower.follow()
 
-    def _take_back(self, earlier: Record, work_tree: str) -> bool:
+    def _take_back(self, earlier: RunState, work_tree: str) -> bool:
         files, draft = self.copy.files, os.path.join(self.copy.drafts, "git")
         private = os.path.join(work_tree, ".git")
         alternates = os.path.join(private, "objects", "info", "alternates")
@@ -168,7 +168,7 @@ class Run:
         if files.stat(private):
             files.move_out(private, draft)
             remove_tree(draft)
-        files.move_in(Copy(earlier.root, earlier.folder).files.place_of(private), private)
+        files.move_in(Workspace(earlier.root, earlier.folder).files.place_of(private), private)
         if borrowed:  # a repository that the command made keeps what it borrows
             files.overwrite(alternates, borrowed, draft)
         return True

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from proxy.run.finish import Ending
+from proxy.run.finish import RunResult
 from proxy.util.paths import relative
 from proxy.util.units import count
 
 _MOST_NAMED, _MOST_STRAYS = 20, 5
 
 
-def notes(ending: Ending) -> Iterator[str]:
+def notes(ending: RunResult) -> Iterator[str]:
     """All that the review will not show."""
     record, remains = ending.record, ending.remains
     yield from ending.remarks
@@ -35,7 +35,7 @@ def notes(ending: Ending) -> Iterator[str]:
     yield from _about_git(ending)
 
 
-def _about_git(ending: Ending) -> Iterator[str]:
+def _about_git(ending: RunResult) -> Iterator[str]:
     task, root = ending.record.task, ending.record.root
     for work_tree, refs in ending.remains.refs.items():
         if work_tree != root:
@@ -54,7 +54,7 @@ def _about_git(ending: Ending) -> Iterator[str]:
             )
 
 
-def totals(ending: Ending) -> str:
+def totals(ending: RunResult) -> str:
     waiting, parts = ending.waiting, []
     if waiting:
         verb = "waits" if len(waiting) == 1 else "wait"
@@ -93,5 +93,5 @@ def _some(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def _days(ending: Ending) -> str:
+def _days(ending: RunResult) -> str:
     return f"{ending.keep_days:g} day{'s' * (ending.keep_days != 1)}"

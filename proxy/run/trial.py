@@ -16,7 +16,7 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.util.units import count
 from proxy.workspace import run_folders
-from proxy.workspace.workspace import Copy, Progress
+from proxy.workspace.workspace import Progress, Workspace
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class Trial:
     @contextmanager
     def copied(
         self, say: Callable[[str], object], progress: Progress | None = None
-    ) -> Iterator[Copy]:
+    ) -> Iterator[Workspace]:
         """`say` hears of what the copy cannot hold, which the command then does not see."""
         gate, root = self.confinement.gate, self.confinement.root
         steps = [step for step in self.steps if within(step.path, root)]
         roomy = not self.confinement.backend.has_overlays
         with run_folders.new_folder(gate) as folder:
-            copy = Copy.make(
+            copy = Workspace.make(
                 gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress
             )
             if left := [step.path for step in self.steps if not _is_in(copy, step.path)]:
@@ -76,7 +76,7 @@ def _crosses(step: Step, root: str) -> bool:
     return isinstance(step, Rename) and within(step.path, root) != within(step.source, root)
 
 
-def _is_in(copy: Copy, path: str) -> bool:
+def _is_in(copy: Workspace, path: str) -> bool:
     if not within(path, copy.root):
         return False
     folder = entry_at(copy.tree.top, relative(os.path.dirname(path), copy.root))

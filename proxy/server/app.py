@@ -26,10 +26,10 @@ from proxy.server.arguments import Json, problems
 from proxy.server.audience import Audience
 from proxy.server.calls import Calls
 from proxy.server.client_roots import UNNAMED, ClientRoots, client_name, usable_roots
-from proxy.server.hold import Call, Holder
+from proxy.server.hold import HeldCall, Holder
 from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
-from proxy.server.transport.streams import Streams
+from proxy.server.transport.streams import SdkStreams
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import MB
 
@@ -99,7 +99,7 @@ async def _run(session: Session, command: Sequence[str]) -> None:
         proxy = Proxy(session, Holder(session, stdio.input_ended))
         options = proxy.server.create_initialization_options()
         run = partial(proxy.server.run, initialization_options=options)
-        await Streams(stdio, proxy.read_at_once).serve(run)
+        await SdkStreams(stdio, proxy.read_at_once).serve(run)
 
 
 class Proxy:
@@ -144,7 +144,7 @@ class Proxy:
         self._shook_hands = context.protocol_version not in MODERN_PROTOCOL_VERSIONS
         if question := await self._fetch_roots(context):
             return question
-        call = Call(params.name, params.arguments or {}, context.session.report_progress)
+        call = HeldCall(params.name, params.arguments or {}, context.session.report_progress)
         result = await self._calls.result(Audience.of(self._session).dialect, call)
         return result | {"resultType": "complete"}
 
@@ -153,7 +153,7 @@ class Proxy:
         if not isinstance(arguments, dict):
             raise MCPError(types.INVALID_PARAMS, "Put the arguments in params.arguments.")
         await self._fetch_roots(context)
-        call = Call(context.method, arguments, context.session.report_progress)
+        call = HeldCall(context.method, arguments, context.session.report_progress)
         try:
             result = await self._calls.reply(dialects.named("plain"), call)
         except EXPECTED as error:
@@ -165,7 +165,7 @@ class Proxy:
     async def _read(self, context: Context, _: object) -> Json:
         if question := await self._fetch_roots(context):
             return question
-        call = Call(context.method, dict(context.params or {}), context.session.report_progress)
+        call = HeldCall(context.method, dict(context.params or {}), context.session.report_progress)
         read = partial(
             asyncio.to_thread, resources.METHODS[call.tool], self._session, call.arguments
         )

@@ -9,7 +9,7 @@ from proxy.gate.session import Session
 from proxy.review import agent_messages
 from proxy.server import replies
 from proxy.server.arguments import Json
-from proxy.server.hold import Call, Holder
+from proxy.server.hold import HeldCall, Holder
 from proxy.server.tools import Dialect, Outcome, Proposal, Reply, Success, Tool, Wait, as_text
 from proxy.util.errors import EXPECTED, Refusal, explain
 
@@ -21,7 +21,7 @@ class Calls:
         self._session, self._holder = session, holder
         self._successes: dict[int, Success] = {}  # of calls that were not answered
 
-    async def result(self, dialect: Dialect, call: Call) -> Json:
+    async def result(self, dialect: Dialect, call: HeldCall) -> Json:
         """An MCP tool result."""
         try:
             result = self._success(dialect, await self.reply(dialect, call))
@@ -48,13 +48,13 @@ class Calls:
         """What the agent has yet to be told."""
         return self._session.news()
 
-    def notice(self, dialect: Dialect, call: Call) -> str:
+    def notice(self, dialect: Dialect, call: HeldCall) -> str:
         """What goes with a call's reply."""
         tool = dialect.tools.get(call.tool)
         ignored = tool.ignored(call.arguments) if tool else ""
         return "\n".join(filter(None, [ignored, self.news()]))
 
-    async def reply(self, dialect: Dialect, call: Call) -> Reply:
+    async def reply(self, dialect: Dialect, call: HeldCall) -> Reply:
         """Raises unless the tool succeeded."""
         await self._holder.catch_up()
         self._session.called()
@@ -63,7 +63,7 @@ class Calls:
         tool.check_allowed(self._session.settings)
         return await self._holder.revealing(call, partial(self._reply, dialect, tool, call))
 
-    async def _reply(self, dialect: Dialect, tool: Tool, call: Call) -> Reply:
+    async def _reply(self, dialect: Dialect, tool: Tool, call: HeldCall) -> Reply:
         match await self._run(tool, call):
             case Proposal(intent, success):
                 change = await self._holder.hold(call, intent)
@@ -77,7 +77,7 @@ class Calls:
             case reply:
                 return reply
 
-    async def _run(self, tool: Tool, call: Call) -> Outcome:
+    async def _run(self, tool: Tool, call: HeldCall) -> Outcome:
         # A changing tool only words its intent. Doing that here keeps changes in the order sent.
         if tool.is_quick(self._session, call.arguments) if tool.is_quick else tool.changes:
             return tool.run(self._session, call.arguments)

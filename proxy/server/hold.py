@@ -21,7 +21,7 @@ from proxy.gate.session import Session
 from proxy.queue.feed import ChangeFeed
 from proxy.review import agent_messages
 from proxy.rules.rules import MustAsk
-from proxy.server.retry_index import Unheard
+from proxy.server.retry_index import RetryIndex
 from proxy.util.errors import EXPECTED, Refusal
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -33,7 +33,7 @@ _FASTEST_POLL, _HOLDING_POLL, _SLOWEST_POLL = 0.001, 0.05, 0.5
 
 
 @dataclass
-class Call:
+class HeldCall:
     """One request from the client."""
 
     tool: str
@@ -57,7 +57,7 @@ class Holder:
 
     def __init__(self, session: Session, input_ended: asyncio.Event) -> None:
         self._session, self._gate, self.input_ended = session, session.gate, input_ended
-        self._unheard = Unheard()
+        self._unheard = RetryIndex()
         self._in_order, self._catching_up = asyncio.Lock(), asyncio.Lock()
         self._waiting: dict[int, list[tuple[tuple[State, ...], asyncio.Event]]] = {}
         self._watcher: asyncio.Task[None] | None = None
@@ -69,7 +69,7 @@ class Holder:
             if not self._session.is_current():
                 await asyncio.to_thread(self._session.scope)
 
-    async def hold(self, call: Call, intent: Intent, forward: Forward | None = None) -> Change:
+    async def hold(self, call: HeldCall, intent: Intent, forward: Forward | None = None) -> Change:
         """Propose a change, or join the one that this very call left waiting, and wait for it.
 
         It comes back still open if it is staged or the hold ran out. With `forward`, which hears of
@@ -91,7 +91,7 @@ class Holder:
             self.heard(change)
         return change
 
-    async def wait(self, call: Call, change: Change) -> Change:
+    async def wait(self, call: HeldCall, change: Change) -> Change:
         """Until the change is no longer open, the hold runs out, or the client leaves."""
         hold, self._newest_wait = self._session.settings.hold, time.monotonic()
         agent = agent_of_mcp_client(self._session.agent.name)
@@ -114,7 +114,7 @@ class Holder:
             if not self.input_ended.is_set():
                 await self._until_decided(number, ("pending",), math.inf)
 
-    async def wait_for(self, call: Call, number: int) -> Change:
+    async def wait_for(self, call: HeldCall, number: int) -> Change:
         """`wait_for_change`. After a reconnect an agent may ask about its earlier changes."""
         change, agent = self._gate.changes.get(number), self._session.agent
         in_reach = all(map(self._session.scope().root_of, change.paths))
@@ -125,13 +125,13 @@ class Holder:
             self.heard(change)
         return change
 
-    async def revealing(self, call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def revealing(self, call: HeldCall, attempt: Callable[[], Awaitable[T]]) -> T:
         """Try again after each read that a rule asks the person about, if they allow it."""
         while True:
             try:
                 return await attempt()
             except MustAsk as question:
-                asking = Call("read", {"path": question.path}, call.progress, call.started)
+                asking = HeldCall("read", {"path": question.path}, call.progress, call.started)
                 self.require_applied(await self.hold(asking, Reveal(question.path)), can_wait=False)
 
     def require_applied(self, change: Change, *, can_wait: bool) -> None:
@@ -150,13 +150,13 @@ class Holder:
         self._unheard.forget(change.id)
         self._session.heard(change)
 
-    async def _enter(self, call: Call, intent: Intent, forward: Forward | None) -> Change:
+    async def _enter(self, call: HeldCall, intent: Intent, forward: Forward | None) -> Change:
         change = await self._join_or_propose(call, intent, forwarded=bool(forward))
         if forward:
             forward(change)
         return change
 
-    async def _join_or_propose(self, call: Call, intent: Intent, forwarded: bool) -> Change:
+    async def _join_or_propose(self, call: HeldCall, intent: Intent, forwarded: bool) -> Change:
         async with self._in_order:
             if self._unheard and (number := self._unheard.left_by(call.fingerprint())):
                 return self._gate.changes.get(number)
@@ -167,7 +167,7 @@ class Holder:
                 self._unheard.supersede(change.paths)
             return change
 
-    async def _cancelled(self, call: Call, change: Change) -> None:
+    async def _cancelled(self, call: HeldCall, change: Change) -> None:
         reason = "The client cancelled the call."
         if await asyncio.to_thread(decisions.withdraw, self._gate, change.id, reason):
             self._unheard.forget(change.id)

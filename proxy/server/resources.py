@@ -22,7 +22,7 @@ TEMPLATE = "file://{path}"
 _MAX_COMPLETIONS = 100  # MCP's limit
 
 
-class Prompt(NamedTuple):
+class ServerPrompt(NamedTuple):
     """A ready-made request about one file, which a client can offer to its user."""
 
     description: str
@@ -30,11 +30,11 @@ class Prompt(NamedTuple):
 
 
 PROMPTS = {
-    "summarize_file": Prompt(
+    "summarize_file": ServerPrompt(
         "Summarize a file.",
         "Summarize the file {path}: what it is for, and its main points. This is its content:",
     ),
-    "clean_up_code": Prompt(
+    "clean_up_code": ServerPrompt(
         "Tidy a source file without changing what it does.",
         "Clean up the code in {path} without changing what it does: clearer names, no dead code, "
         "consistent formatting. Save the result with your file tools, and say what you changed. "

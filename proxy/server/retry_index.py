@@ -5,7 +5,7 @@ from proxy.queue.dependencies import Footprint
 from proxy.util.paths import overlap
 
 
-class Unheard:
+class RetryIndex:
     """One agent's changes that it has yet to hear the end of, by the call that made each."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from proxy.store.database import Database
 from proxy.store.saved_trees import key_of
 
 
-class Landings:
+class ApplyLog:
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -19,7 +19,7 @@ SPARED = 16 * MB
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
-class Intake:
+class BlobBatch:
     """Drafts wait in a folder of their own, so one that breaks off leaves nothing behind."""
 
     def __init__(self, blobs: Blobs, folder: str, spared: int) -> None:
@@ -107,10 +107,10 @@ class Intake:
 
 
 @contextmanager
-def intake(blobs: Blobs, folder: str, spared: int) -> Iterator[Intake]:
+def intake(blobs: Blobs, folder: str, spared: int) -> Iterator[BlobBatch]:
     """`folder` is the caller's alone, and on the blobs' disk. What a crash left there goes."""
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        yield Intake(blobs, folder, spared)
+        yield BlobBatch(blobs, folder, spared)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

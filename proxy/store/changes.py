@@ -7,14 +7,14 @@ from typing import Any, get_args
 
 from proxy.change.nodes import File, Folder
 from proxy.change.plans import Put, Rename, leaves
-from proxy.change.records import OPEN, Change, Entry, State
+from proxy.change.records import OPEN, Change, ChangeSummary, State
 from proxy.store import codec
 from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.tasks import Tasks
 from proxy.util.errors import Deleted, Refusal
 
-_DETAIL = [field.name for field in fields(Change)[len(fields(Entry)) :]]
+_DETAIL = [field.name for field in fields(Change)[len(fields(ChangeSummary)) :]]
 _PAGE = 500
 
 
@@ -30,7 +30,7 @@ class Changes:
 
     def put(self, change: Change) -> Change:
         """Add or update a change whose content is saved. Returns it with its id."""
-        entry = codec.dumps(Entry(**codec.values_of(replace(change, id=0), Entry)))
+        entry = codec.dumps(ChangeSummary(**codec.values_of(replace(change, id=0), ChangeSummary)))
         detail = _detail(change)
         if shelved := self._db.shelf.put(detail):
             detail = _detail(_outline(change))
@@ -85,26 +85,26 @@ class Changes:
         except TypeError as error:
             raise self._db.damaged(error) from None
 
-    def entry(self, number: int) -> Entry:
+    def entry(self, number: int) -> ChangeSummary:
         return self._entry(number, *self._row("entry", number))
 
-    def entries(self, states: Sequence[State]) -> list[Entry]:
+    def entries(self, states: Sequence[State]) -> list[ChangeSummary]:
         """Oldest first."""
         where = f"state IN ({', '.join('?' * len(states))})"
         return self._select(f"{where} ORDER BY id", *states)
 
-    def of_task(self, task: int, states: Sequence[State] = get_args(State)) -> list[Entry]:
+    def of_task(self, task: int, states: Sequence[State] = get_args(State)) -> list[ChangeSummary]:
         """Oldest first."""
         where = f"task = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY +id"
         return self._select(where, task, *states)
 
-    def open_forwarded(self) -> list[Entry]:
+    def open_forwarded(self) -> list[ChangeSummary]:
         return self._select(f"forwarded AND state IN {OPEN} ORDER BY +id")
 
-    def changed_since(self, version: int) -> list[Entry]:
+    def changed_since(self, version: int) -> list[ChangeSummary]:
         return self._select("version > ? ORDER BY version, id", version)
 
-    def newest_first(self) -> Iterator[Entry]:
+    def newest_first(self) -> Iterator[ChangeSummary]:
         below = LARGEST_ID
         while page := self._select("id < ? ORDER BY id DESC LIMIT ?", below, _PAGE):
             yield from page
@@ -146,13 +146,13 @@ class Changes:
             raise Refusal(f"There is no change {number}.")
         return rows[0]
 
-    def _select(self, where: str, *values: object) -> list[Entry]:
+    def _select(self, where: str, *values: object) -> list[ChangeSummary]:
         rows = self._db.query(f"SELECT id, entry FROM changes WHERE {where}", *values)
         return [self._entry(*row) for row in rows]
 
-    def _entry(self, number: int, text: str) -> Entry:
-        values: dict[str, Any] = vars(self._load(text, Entry)) | {"id": number}
-        return Entry(**values)
+    def _entry(self, number: int, text: str) -> ChangeSummary:
+        values: dict[str, Any] = vars(self._load(text, ChangeSummary)) | {"id": number}
+        return ChangeSummary(**values)
 
 
 def _detail(change: Change) -> str:

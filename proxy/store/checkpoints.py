@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.trees import Branch, Tree
+from proxy.change.trees import Dir, Tree
 from proxy.store import codec
-from proxy.store.blob_batch import SPARED, Intake, intake
+from proxy.store.blob_batch import SPARED, BlobBatch, intake
 from proxy.store.blobs import Blobs
 from proxy.store.database import LARGEST_ID, Database
 from proxy.store.errors import unusable
 from proxy.store.locks import Lock
-from proxy.store.saved_trees import Listings, key_of
+from proxy.store.saved_trees import SavedTrees, key_of
 from proxy.store.scan_cache import ScanCache
 from proxy.util.errors import Refusal
 
@@ -23,15 +23,15 @@ class Archive:
 
     def __init__(self, folder: str, database: Database, blobs: Blobs, root: str) -> None:
         self._stem, self._blobs = os.path.join(folder, key_of(root).hex()), blobs
-        self.listings = Listings(database, root)
+        self.listings = SavedTrees(database, root)
         self.cache = ScanCache(f"{self._stem}.scan")
         self.extras_cache = ScanCache(f"{self._stem}.extras")
         self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
 
-    def intake(self, spared: int = SPARED) -> AbstractContextManager[Intake]:
+    def intake(self, spared: int = SPARED) -> AbstractContextManager[BlobBatch]:
         return intake(self._blobs, f"{self._stem}.incoming", spared)
 
-    def extras(self, checkpoint: Checkpoint) -> Branch | None:
+    def extras(self, checkpoint: Checkpoint) -> Dir | None:
         if not checkpoint.extras:
             return None
         return self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.extras))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 LONGEST_SECONDS = 300
 
 
-class Lull(NamedTuple):
+class CleanState(NamedTuple):
     root: str
     version: int  # of the store
     cache: str  # the file of the root's last scan
@@ -27,11 +27,11 @@ class Lull(NamedTuple):
     extras: str
 
 
-class Lulls:
+class CleanStateCache:
     def __init__(self, home: str) -> None:
         self._folder, self._queue = Path(home, "lulls"), Path(home, "queue.db")
 
-    def put(self, key: str, lull: Lull) -> None:
+    def put(self, key: str, lull: CleanState) -> None:
         """A reader that meets half of it finds no lull."""
         with suppress(OSError):
             self._folder.mkdir(0o700, exist_ok=True)
@@ -40,10 +40,10 @@ class Lulls:
                 if _is_old(path):
                     path.unlink()
 
-    def get(self, key: str) -> Lull | None:
+    def get(self, key: str) -> CleanState | None:
         """Unless the store has changed since."""
         with suppress(OSError, ValueError, TypeError, sqlite3.Error):
-            lull = Lull(*json.loads((path := self._folder / key).read_bytes()))
+            lull = CleanState(*json.loads((path := self._folder / key).read_bytes()))
             with closing(sqlite3.connect(f"{self._queue.as_uri()}?mode=rw", uri=True)) as queue:
                 version = queue.execute("SELECT version FROM clock").fetchone()
             return lull if version == (lull.version,) and not _is_old(path) else None

@@ -46,8 +46,8 @@ CLASSES: dict[str, type] = {
     "Transform": intents.Transform,
     "AddRoots": questions.AddRoots,
     "Reveal": questions.Reveal,
-    "Call": questions.Call,
-    "Entry": records.Entry,
+    "Call": questions.WrappedCall,
+    "Entry": records.ChangeSummary,
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
@@ -80,10 +80,10 @@ def loader(
         values = {k: tuple(v) if isinstance(v, list) else v for k, v in found.items()}
         if kind is nodes.File:
             values["source"] = blob_path(found["digest"])
-        elif kind in (records.Entry, records.Change, intents.Transform):
+        elif kind in (records.ChangeSummary, records.Change, intents.Transform):
             values |= _typed(values)
         elif kind is checkpoints.Checkpoint and "occasion" in values:
-            values["occasion"] = _member(checkpoints.Occasion, found["occasion"])
+            values["occasion"] = _member(checkpoints.CheckpointReason, found["occasion"])
         for digits in _in_hex(record := kind(**values)):
             bytes.fromhex(digits)  # so that damage shows here, and not where they are used
         return record
@@ -117,9 +117,9 @@ def values_of(record: object, kind: type) -> dict[str, Any]:
 def _tagged(record: object) -> dict[str, Any]:
     values = values_of(record, type(record))
     # A mark and a decider are stored as lists, without a tag.
-    if isinstance(record, records.Entry) and record.warnings:
+    if isinstance(record, records.ChangeSummary) and record.warnings:
         values["warnings"] = [(m.concern, *m.details) for m in record.warnings]
-    if isinstance(record, records.Entry) and (by := record.decided_by):
+    if isinstance(record, records.ChangeSummary) and (by := record.decided_by):
         values["decided_by"] = by.authority, by.name, *by.rules
     return {_TAG: _NAMES[type(record)], **values}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from proxy.store.errors import Busy, StoreError
-from proxy.store.large_records import Shelf
+from proxy.store.large_records import LargeRecords
 from proxy.store.locks import Lock
 from proxy.store.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from proxy.system import flushing
@@ -37,7 +37,7 @@ class Database:
         """`has_content` is whether saved content shows that there has been a queue here."""
         self.path = os.path.join(home, "queue.db")
         self._threads = threading.local()
-        self.shelf = Shelf(home)
+        self.shelf = LargeRecords(home)
         if not os.path.exists(self.path):
             self._create(has_content)
         self._identity = os.stat(self.path)

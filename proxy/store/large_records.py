@@ -13,7 +13,7 @@ from proxy.util.units import KB
 LARGEST_IN_QUEUE = 64 * KB
 
 
-class Shelf:
+class LargeRecords:
     """They are compressed, and pruned like content. SQLite would never give their room back.
 
     It has blobs of its own, whose lock nobody holds for long: it is used inside transactions.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from proxy.store.errors import StoreError
-from proxy.store.large_records import Shelf
+from proxy.store.large_records import LargeRecords
 from proxy.store.presence import Presence
 from proxy.store.schema import ADDED_IN_FORMAT_3, FORMAT_VERSION, SCHEMA
 from proxy.system import flushing
@@ -45,7 +45,7 @@ def upgrade(path: str) -> str | None:
         _back_up(db, backup := f"{path}.format-{found}")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE")
         if found == 1:
-            _from_first(db, Shelf(os.path.dirname(path)))
+            _from_first(db, LargeRecords(os.path.dirname(path)))
         else:
             for statement in ADDED_IN_FORMAT_3.split(";"):  # A script would end the transaction.
                 db.execute(statement)
@@ -93,7 +93,7 @@ def _back_up(db: sqlite3.Connection, backup: str) -> None:
     flushing.sync([os.path.dirname(backup)])
 
 
-def _from_first(db: sqlite3.Connection, shelf: Shelf) -> None:
+def _from_first(db: sqlite3.Connection, shelf: LargeRecords) -> None:
     """Each agent that made a change or is connected becomes a task of the same number."""
     for (index,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'index'").fetchall():
         db.execute(f"DROP INDEX {index}")
@@ -164,7 +164,7 @@ def _decider(by: str) -> list[object]:
     return ["grant" if "grant" in by else "rules", by, *sorted(map(int, re.findall(r"\d+", by)))]
 
 
-def _shelve(db: sqlite3.Connection, shelf: Shelf, number: int, detail: str) -> None:
+def _shelve(db: sqlite3.Connection, shelf: LargeRecords, number: int, detail: str) -> None:
     if digest := shelf.put(detail):
         whole = json.loads(detail)
         steps = whole["plan"].get("steps", [])

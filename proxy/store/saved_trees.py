@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Row
+from proxy.change.trees import Dir, IgnoreRules, Leaf, Row, TreeEntry
 
 if TYPE_CHECKING:  # a hook reads the cache of a scan, and has no time for the database
     from proxy.store.database import Database
@@ -36,14 +36,14 @@ class Unsaved:
         self.contents: set[str] = set()
 
 
-class Listings:
+class SavedTrees:
     """Those of one root. A stored listing vouches for all under it, content included, so they are
     added and dropped only under the root's lock."""
 
     def __init__(self, database: "Database", root: str) -> None:
         self._db, self._root, self._key = database, root, key_of(root)
 
-    def branch(self, mode: int, digest: bytes) -> Branch:
+    def branch(self, mode: int, digest: bytes) -> Dir:
         return _StoredBranch(mode, digest, self)
 
     def rows(self, digest: bytes) -> list[Row]:
@@ -58,7 +58,7 @@ class Listings:
             raise self._damaged()
         return unpacked_rules(zlib.decompress(data))
 
-    def plan(self, top: Branch | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
+    def plan(self, top: Dir | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
         """Also returns the rules' digest. What only spares a scan some work is not saved."""
         unsaved = self.plan_tree(top)
         lasting = IgnoreRules(
@@ -69,7 +69,7 @@ class Listings:
             unsaved.listings[digest] = data
         return unsaved, digest
 
-    def plan_tree(self, top: Branch | None) -> Unsaved:
+    def plan_tree(self, top: Dir | None) -> Unsaved:
         """For a tree that has no rules of its own."""
         unsaved = Unsaved()
         if top:
@@ -110,7 +110,7 @@ class Listings:
                 if digest not in wanted:
                     self._db.query(f"DELETE {sql} AND digest = ?", self._key, digest)
 
-    def _plan(self, branch: Branch, unsaved: Unsaved) -> None:
+    def _plan(self, branch: Dir, unsaved: Unsaved) -> None:
         if self._has(branch.content, unsaved):
             return
         rows = branch.rows()
@@ -120,7 +120,7 @@ class Listings:
         else:
             self._plan_part(rows, unsaved)
         for entry in branch.entries.values():
-            if isinstance(entry, Branch):
+            if isinstance(entry, Dir):
                 self._plan(entry, unsaved)
 
     def _plan_part(self, rows: list[Row], unsaved: Unsaved) -> bytes:
@@ -150,14 +150,14 @@ class Listings:
         return self._db.damaged(f"part of a checkpoint of {self._root} is missing or altered")
 
 
-class _StoredBranch(Branch):
+class _StoredBranch(Dir):
     """Loaded only if it is entered. A comparison passes over those that are the same."""
 
-    def __init__(self, mode: int, digest: bytes, listings: Listings) -> None:
+    def __init__(self, mode: int, digest: bytes, listings: SavedTrees) -> None:
         self.mode, self.content, self._listings = mode, digest, listings
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:  # type: ignore[override]
+    def entries(self) -> dict[str, TreeEntry]:  # type: ignore[override]
         return {
             os.fsdecode(name): self._listings.branch(mode, content)
             if stat.S_ISDIR(mode)

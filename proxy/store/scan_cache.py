@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from proxy.change.trees import Branch, Entry, Leaf, Tree
+from proxy.change.trees import Dir, Leaf, Tree, TreeEntry
 from proxy.store.saved_trees import packed_rules, unpacked_rules
 from proxy.util.atomic import write_atomic
 
@@ -66,23 +66,23 @@ class ScanCache:
                 path.unlink()
 
 
-class _CachedBranch(Branch):
+class _CachedBranch(Dir):
     def __init__(self, folder: _Folder) -> None:
         self.mode, self.content, self.files = folder.mode, folder.content, folder.files
         self.folder = folder
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:  # type: ignore[override]
+    def entries(self) -> dict[str, TreeEntry]:  # type: ignore[override]
         inside = _decode_inside(self.folder.inside)
-        entries: list[Entry] = [*inside.leaves, *map(_CachedBranch, inside.folders)]
+        entries: list[TreeEntry] = [*inside.leaves, *map(_CachedBranch, inside.folders)]
         return dict(zip(os.fsdecode(inside.names).split("/"), entries, strict=False))
 
 
-def _folder(branch: Branch) -> _Folder:
+def _folder(branch: Dir) -> _Folder:
     if isinstance(branch, _CachedBranch):
         return branch.folder
     leaves = {name: e for name, e in branch.entries.items() if isinstance(e, Leaf)}
-    folders = {name: _folder(e) for name, e in branch.entries.items() if isinstance(e, Branch)}
+    folders = {name: _folder(e) for name, e in branch.entries.items() if isinstance(e, Dir)}
     names = os.fsencode("/".join([*leaves, *folders]))
     inside = msgspec.msgpack.encode(_Inside(names, [*leaves.values()], [*folders.values()]))
     return _Folder(branch.mode, branch.content, branch.files, msgspec.Raw(inside))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from proxy.util.atomic import write_atomic
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """One command, from the hook before it to the hook after it."""
 
     agent: str
@@ -22,25 +22,25 @@ class Command(NamedTuple):
     since: int | None = None  # the store's version at its checkpoint, if it has one
 
 
-class Commands:
+class ShellCommands:
     """The records, by a key that both of a command's hooks can work out."""
 
     def __init__(self, home: str) -> None:
         self._folder = Path(home, "commands")
 
-    def put(self, key: str, command: Command) -> None:
+    def put(self, key: str, command: ShellCommand) -> None:
         self._folder.mkdir(0o700, exist_ok=True)
         write_atomic(self._folder / key, json.dumps(command).encode())
 
-    def get(self, key: str) -> Command | None:
+    def get(self, key: str) -> ShellCommand | None:
         with suppress(OSError, ValueError, TypeError):
-            return Command(*json.loads((self._folder / key).read_bytes()))
+            return ShellCommand(*json.loads((self._folder / key).read_bytes()))
         return None
 
     def remove(self, key: str) -> None:
         (self._folder / key).unlink(missing_ok=True)
 
-    def all(self) -> Iterator[tuple[str, Command]]:
+    def all(self) -> Iterator[tuple[str, ShellCommand]]:
         for path in self._folder.glob("*"):
             if command := self.get(path.name):
                 yield path.name, command

@@ -17,7 +17,7 @@ _LARGEST_IN_MEMORY = 32 * KB
 _SLACK = 4 * MB
 
 
-class Bases:
+class BaseContents:
     """Every content that the project or the copy has been seen to hold, in one file.
 
     Once the person and the command have both changed a file, neither has its base any more.

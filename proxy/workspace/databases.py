@@ -8,27 +8,25 @@ from contextlib import suppress
 from proxy.change import databases
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference
-from proxy.change.trees import Branch, Leaf, absolute, entries_in, entry_at
+from proxy.change.trees import Dir, Leaf, absolute, entries_in, entry_at
 from proxy.disk.databases import existing_files, is_database, open_among, read_start
 from proxy.disk.files import DISK
-from proxy.disk.nofollow import Confined, stamp_of
+from proxy.disk.nofollow import NoFollowDir, stamp_of
 from proxy.system import file_operations
 from proxy.util.paths import relative
-from proxy.workspace.base_contents import Bases
+from proxy.workspace.base_contents import BaseContents
 
 _TRIES = 3
 
 
-class CopyDatabases:
+class WorkspaceDatabases:
     """The databases in a run's trees. `agreed` is always the ledger's tree."""
 
-    def __init__(self, files: Confined, bases: Bases) -> None:
+    def __init__(self, files: NoFollowDir, bases: BaseContents) -> None:
         self._files, self._bases = files, bases
         self._owners: dict[str, str] = {}  # The database of each path in the latest pieces.
 
-    def ready_to_queue(
-        self, agreed: Branch, settled: Branch, copied: Branch, final: bool
-    ) -> Branch:
+    def ready_to_queue(self, agreed: Dir, settled: Dir, copied: Dir, final: bool) -> Dir:
         """Return `settled` without the databases that are open, unsettled or partly left out."""
         changed = self._changed(agreed, settled)
         waiting = [
@@ -42,8 +40,8 @@ class CopyDatabases:
         return _as_agreed(waiting, settled, agreed)
 
     def ready_to_bring(
-        self, agreed: Branch, goal: Branch, holds: Callable[[str, Leaf], bool]
-    ) -> tuple[Branch, bool]:
+        self, agreed: Dir, goal: Dir, holds: Callable[[str, Leaf], bool]
+    ) -> tuple[Dir, bool]:
         """Return `goal` without the databases that cannot be replaced whole in the copy.
 
         Also return whether the command is using one of them, so that a later try may work.
@@ -64,7 +62,7 @@ class CopyDatabases:
         return _as_agreed(left_out + busy, goal, agreed), bool(busy)
 
     def with_unchanged_files(
-        self, pieces: Sequence[Difference], agreed: Branch, new: Branch
+        self, pieces: Sequence[Difference], agreed: Dir, new: Dir
     ) -> list[Difference]:
         """Add the files that stay the same in each database that the pieces change."""
         changed = databases.among(pieces, (agreed, new), self._read_start)
@@ -89,7 +87,7 @@ class CopyDatabases:
         sides = entries_in(piece.was, piece.source or piece.path), entries_in(piece.now, piece.path)
         return {self._owners[path] for side in sides for path, _ in side if path in self._owners}
 
-    def _changed(self, old: Branch, new: Branch) -> list[str]:
+    def _changed(self, old: Dir, new: Dir) -> list[str]:
         return databases.changed_between(old, new, self._read_start)
 
     def _open_among(self, found: list[str]) -> list[str]:
@@ -131,9 +129,9 @@ def copy_together(database: str, place: str) -> None:
             return
 
 
-def _as_agreed(held: Iterable[str], tree: Branch, agreed: Branch) -> Branch:
+def _as_agreed(held: Iterable[str], tree: Dir, agreed: Dir) -> Dir:
     builder = TreeBuilder(tree)
     for path in (path for database in held for path in databases.files_of(database)):
-        if not isinstance(entry := entry_at(agreed, path), Branch):
+        if not isinstance(entry := entry_at(agreed, path), Dir):
             builder.put(path, entry)
     return builder.top_folder()

@@ -8,23 +8,23 @@ from contextlib import suppress
 
 from watchdog import events
 
-from proxy.change.trees import Branch, Why, absolute, entry_at, joined
+from proxy.change.trees import Dir, SkipReason, absolute, entry_at, joined
 from proxy.disk.watch.watches import Debounce, Watch, Watches
 from proxy.util.paths import relative, within
 
 _MOST_WATCHES, _MOST_PATHS = 200, 20_000
 _DEBOUNCE = Debounce(quiet=0.05, longest=0.5)
-_UNWATCHED = (Why.IGNORED_FOLDER, Why.GIT, Why.HIDDEN)
+_UNWATCHED = (SkipReason.IGNORED_FOLDER, SkipReason.GIT, SkipReason.HIDDEN)
 _EXTRA_EVENTS = (
     events.FileClosedEvent,  # A write through a memory mapping causes no other event.
     events.DirAttribEvent,
 )
 
 
-class Stirring:
+class DirtyPaths:
     """The paths under a folder at which something has happened. They are only hints for a scan."""
 
-    def __init__(self, top: str, tree: Branch, large: Iterable[str] = ()) -> None:
+    def __init__(self, top: str, tree: Dir, large: Iterable[str] = ()) -> None:
         """The `large` folders get no watch, which the system would set on every folder in them."""
         self._top, self._tree = top, tree
         self._above_large = {path[:end] for path in large for end in (0, *_slashes(path))}
@@ -38,7 +38,7 @@ class Stirring:
             extra_events=_EXTRA_EVENTS,
         )
 
-    def follow(self, tree: Branch) -> None:
+    def follow(self, tree: Dir) -> None:
         """Watch the tree as it is now. Until this is first called, nothing is heard."""
         self._tree = tree
         wanted = {*self._wanted("", tree)}
@@ -87,10 +87,10 @@ class Stirring:
             path, now = path if len(self._paths) < _MOST_PATHS else "", time.monotonic()
             self._paths[path] = self._paths.get(path, (now,))[0], now
 
-    def _wanted(self, path: str, folder: Branch) -> Iterator[Watch]:
+    def _wanted(self, path: str, folder: Dir) -> Iterator[Watch]:
         yield Watch(absolute(self._top, path), recursive=path not in self._above_large)
         for name, entry in folder.entries.items() if path in self._above_large else ():
-            if isinstance(entry, Branch):
+            if isinstance(entry, Dir):
                 yield from self._wanted(joined(path, name), entry)
 
 

@@ -14,7 +14,7 @@ KEPT_CHANGES, KEPT_BYTES = 100, MB
 _GRACE_SECONDS = 0.5  # A console may still be drawing a change that has just been withdrawn.
 
 
-class Discards:
+class DiscardedChanges:
     """Deletes withdrawn changes, and the saved content that nothing else has ever needed."""
 
     def __init__(self, gate: Gate) -> None:

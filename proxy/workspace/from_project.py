@@ -6,52 +6,52 @@ from contextlib import suppress
 from functools import partial
 
 from proxy.change.nodes import File
-from proxy.change.trees import Branch, Entry, Leaf, joined, same
+from proxy.change.trees import Dir, Leaf, TreeEntry, joined, same
 from proxy.disk.files import Files, read
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.system import file_operations, open_files
 from proxy.util.errors import EXPECTED, Refusal
-from proxy.workspace.base_contents import Bases, digest_of
-from proxy.workspace.databases import CopyDatabases
-from proxy.workspace.workspace import Copy, write_new
+from proxy.workspace.base_contents import BaseContents, digest_of
+from proxy.workspace.databases import WorkspaceDatabases
+from proxy.workspace.workspace import Workspace, write_new
 
 Brought = dict[str, tuple[Leaf | None, Leaf | None]]  # each file, before and after
 
 
-class Inbound:
+class FromProject:
     """Writes only where the copy still holds what was agreed. Anything else there is the command's
     newer work, which is queued first and comes back merged."""
 
-    def __init__(self, copy: Copy, bases: Bases, brought: Brought) -> None:
+    def __init__(self, copy: Workspace, bases: BaseContents, brought: Brought) -> None:
         self._copy, self._bases, self._files = copy, bases, copy.files
         self._draft = os.path.join(copy.drafts, "arriving")
-        self._drafts = Confined(copy.drafts, copy.drafts)
+        self._drafts = NoFollowDir(copy.drafts, copy.drafts)
         self._sources: dict[str, File] = {}
         self._brought = brought
         self.touched: set[str] = set()
         self.is_behind = False  # whether something has to be tried again
 
-    def bring(self, agreed: Branch, goal: Branch, written: dict[str, File]) -> Branch:
+    def bring(self, agreed: Dir, goal: Dir, written: dict[str, File]) -> Dir:
         """Returns what is agreed afterwards. `written` has the content that the set writes."""
         self._sources = written
-        goal, self.is_behind = CopyDatabases(self._files, self._bases).ready_to_bring(
+        goal, self.is_behind = WorkspaceDatabases(self._files, self._bases).ready_to_bring(
             agreed, goal, partial(holds, self._files)
         )
         now = self._bring("", agreed, goal)
-        assert isinstance(now, Branch)
+        assert isinstance(now, Dir)
         return now
 
-    def _bring(self, path: str, was: Entry | None, goal: Entry | None) -> Entry | None:
+    def _bring(self, path: str, was: TreeEntry | None, goal: TreeEntry | None) -> TreeEntry | None:
         if same(was, goal) or (was and was.why) or (goal and goal.why):
             return was
         try:
-            if isinstance(was, Branch) and isinstance(goal, Branch):
+            if isinstance(was, Dir) and isinstance(goal, Dir):
                 return self._fill(path, was, goal)
-            if isinstance(was, Branch):
-                was = self._fill(path, was, Branch(was.mode, {}))
+            if isinstance(was, Dir):
+                was = self._fill(path, was, Dir(was.mode, {}))
                 self._files.remove_folder(self._reach(path))
                 was = None
-            if not isinstance(goal, Branch):
+            if not isinstance(goal, Dir):
                 self._replace(path, was, goal)
                 return goal
             if was:
@@ -60,12 +60,12 @@ class Inbound:
             if _is_hollow(goal):
                 return None
             self._files.make_folder(self._reach(path), 0o700)
-            return self._fill(path, was := Branch(stat.S_IFDIR | 0o700, {}), goal)
+            return self._fill(path, was := Dir(stat.S_IFDIR | 0o700, {}), goal)
         except EXPECTED:
             self.is_behind = True
             return was
 
-    def _fill(self, path: str, was: Branch, goal: Branch) -> Branch:
+    def _fill(self, path: str, was: Dir, goal: Dir) -> Dir:
         names = sorted(was.entries.keys() | goal.entries.keys(), key=goal.entries.__contains__)
         found = {
             name: self._bring(joined(path, name), was.entries.get(name), goal.entries.get(name))
@@ -77,7 +77,7 @@ class Inbound:
             if status and stat.S_IMODE(status.st_mode ^ was.mode) & 0o777 == 0:
                 self._files.set_folder_mode(self._reach(path), stat.S_IMODE(goal.mode))
                 mode = goal.mode
-        return was if (mode, entries) == (was.mode, was.entries) else Branch(mode, entries)
+        return was if (mode, entries) == (was.mode, was.entries) else Dir(mode, entries)
 
     def _replace(self, path: str, was: Leaf | None, goal: Leaf | None) -> None:
         real = self._copy.absolute(path)
@@ -140,8 +140,8 @@ def holds(files: Files, path: str, leaf: Leaf) -> bool:
         return False
 
 
-def _is_hollow(entry: Entry) -> bool:
+def _is_hollow(entry: TreeEntry) -> bool:
     """Such is a folder that the command removed, and that stays for what the copy never held."""
-    if isinstance(entry, Branch):
+    if isinstance(entry, Dir):
         return bool(entry.entries) and all(map(_is_hollow, entry.entries.values()))
     return bool(entry.why)

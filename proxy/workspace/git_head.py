@@ -18,7 +18,7 @@ from proxy.workspace.private_repository import (
     own_refs,
     read_small,
 )
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 _PARTED = (
     "Your HEAD and the command's have parted. Your files still reach its copy, where git shows "
@@ -26,13 +26,13 @@ _PARTED = (
 )
 
 
-class Follower:
+class HeadSync:
     """Moves the copy's HEAD and index after the person's, until the command moves HEAD itself."""
 
     def __init__(
         self,
         real: Repository,
-        copy: Copy,
+        copy: Workspace,
         followed: Head | None,
         warn: Callable[[str], object],
         note: Callable[[Head, int], object],

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from proxy.disk.files import Files
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.dirs import common_dir, git_dir
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative
 from proxy.util.units import MB
@@ -58,7 +58,7 @@ class Repository(NamedTuple):
                 config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
 
 
-class Label(NamedTuple):
+class RepositoryLabel(NamedTuple):
     """Which real repository a private `.git` stands for. The command can write anything here."""
 
     identity: str = ""
@@ -68,10 +68,10 @@ class Label(NamedTuple):
         Path(private, _LABEL).write_bytes(os.fsencode(f"{self.identity} {self.work_tree}"))
 
 
-def label_of(files: Files, private: str) -> Label:
+def label_of(files: Files, private: str) -> RepositoryLabel:
     text = os.fsdecode(read_small(files, os.path.join(private, _LABEL)))
     identity, _, work_tree = text.partition(" ")
-    return Label(identity, work_tree)
+    return RepositoryLabel(identity, work_tree)
 
 
 def identity_of(folder: str) -> str:
@@ -94,7 +94,7 @@ def head_of(files: Files, repository: Repository) -> Head:
     return Head(found[1], loose or _packed(files, repository.common).get(found[1], ""))
 
 
-def own_refs(files: Confined, work_tree: str) -> dict[str, str]:
+def own_refs(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     """The branches, the stash and the HEAD of a private `.git` that the real one cannot match."""
     private = os.path.join(work_tree, ".git")
     if not _has_objects(files, private):
@@ -113,7 +113,7 @@ def own_refs(files: Confined, work_tree: str) -> dict[str, str]:
     return {name: commit for name, commit in refs.items() if commit not in present}
 
 
-def own_work(files: Confined, work_tree: str) -> dict[str, str]:
+def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     """Its own refs. Where no branch holds a commit that it made, as when it made one on a detached
     HEAD or in a linked work tree, the last such commit stands for its HEAD."""
     refs, private = own_refs(files, work_tree), os.path.join(work_tree, ".git")
@@ -147,7 +147,7 @@ def read_small(files: Files, path: str) -> bytes:
     return b""
 
 
-def _has_objects(files: Confined, private: str) -> bool:
+def _has_objects(files: NoFollowDir, private: str) -> bool:
     stored = files.files_under(os.path.join(private, "objects"))
     return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
 

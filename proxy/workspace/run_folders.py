@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.disk.nofollow import remove_tree
 from proxy.queue.state import Gate
 from proxy.store.errors import writing
@@ -18,7 +18,7 @@ from proxy.util.json_records import load_record, save_record
 
 
 @dataclass(frozen=True)
-class Record:
+class RunState:
     """What is known of a run without its process. It is saved before the command starts."""
 
     folder: str
@@ -34,7 +34,7 @@ class Record:
     trimmed: bool = False  # the folder holds no more than those
 
     @classmethod
-    def load(cls, folder: str) -> "Record | None":
+    def load(cls, folder: str) -> "RunState | None":
         record = load_record(Path(folder, "run.json"), cls)
         return record and replace(record, folder=folder)  # The state folder may have been moved.
 
@@ -63,9 +63,11 @@ def folders(gate: Gate) -> list[str]:
     return []
 
 
-def records(gate: Gate, task: int) -> list[Record]:
+def records(gate: Gate, task: int) -> list[RunState]:
     """The newest first."""
-    found = (record for record in map(Record.load, folders(gate)) if record and record.task == task)
+    found = (
+        record for record in map(RunState.load, folders(gate)) if record and record.task == task
+    )
     return sorted(found, key=lambda record: record.started, reverse=True)
 
 
@@ -73,7 +75,7 @@ def is_live(gate: Gate, folder: str) -> bool:
     return gate.presence.is_running(_presence(folder))
 
 
-def note_shown(gate: Gate, change: Entry) -> None:
+def note_shown(gate: Gate, change: ChangeSummary) -> None:
     """Tell the change's run that the person has read it, so that no later state replaces it."""
     for record in records(gate, change.task):
         if not record.ended:
@@ -96,7 +98,7 @@ def new_folder(gate: Gate) -> Iterator[str]:
         os.makedirs(folder, 0o700)
         yield folder
     finally:
-        if not Record.load(folder):
+        if not RunState.load(folder):
             with suppress(OSError):  # the next command sweeps it
                 remove_tree(folder)
         gate.presence.leave(_presence(folder))

@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences
-from proxy.change.trees import Branch, Leaf, Tree, entries_in, entry_at
-from proxy.disk.scan.project_tree import MOST_FILES, Coverage, TooMuch, scan
+from proxy.change.trees import Dir, Leaf, Tree, entries_in, entry_at
+from proxy.disk.scan.project_tree import MOST_FILES, Coverage, ProjectTooLarge, scan
 from proxy.gate.session import Session
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import relative
-from proxy.workspace.base_contents import Bases
-from proxy.workspace.dirty_paths import Stirring
-from proxy.workspace.from_project import Inbound, holds
-from proxy.workspace.git_head import Follower
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.task_set import RunSet
+from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.dirty_paths import DirtyPaths
+from proxy.workspace.from_project import FromProject, holds
+from proxy.workspace.git_head import HeadSync
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue.nested_repositories import follow_project
-from proxy.workspace.to_queue.queue_changes import Outbound
-from proxy.workspace.workspace import Copy, Progress, copy_coverage
+from proxy.workspace.to_queue.queue_changes import ToQueue
+from proxy.workspace.workspace import Progress, Workspace, copy_coverage
 
 _TICK = 0.2  # seconds. What is the same at two looks this far apart has settled.
 _BRIEF, _RETRY = 1.0, 2.0
@@ -42,19 +42,19 @@ class _Sweeps(NamedTuple):
 _BESIDE_WATCHES, _WITHOUT_WATCHES = _Sweeps(500, 5, 300), _Sweeps(10, 0, 10)
 
 
-class Supervisor:
+class WorkspaceSync:
     """Whenever it is at rest, the copy is the project as approving the task's set would leave it,
     plus what the command is still writing."""
 
     def __init__(
-        self, session: Session, copy: Copy, ledger: Ledger, say: Callable[[str], object]
+        self, session: Session, copy: Workspace, ledger: SyncState, say: Callable[[str], object]
     ) -> None:
         self._session, self._copy, self._ledger, self._say = session, copy, ledger, say
-        self._bases = Bases(copy.folder, copy.drafts)
+        self._bases = BaseContents(copy.folder, copy.drafts)
         seen = getattr(copy, "project", None)  # a copy that was found after a crash has none
-        self.set = RunSet(session, copy.root, self._coverage, self._bases, seen)
-        self._outbound = Outbound(copy, self._bases, ledger, self.set)
-        self._inbound = Inbound(copy, self._bases, self._outbound.overrides.brought)
+        self.set = TaskSet(session, copy.root, self._coverage, self._bases, seen)
+        self._outbound = ToQueue(copy, self._bases, ledger, self.set)
+        self._inbound = FromProject(copy, self._bases, self._outbound.overrides.brought)
         self._copied: Tree | None = getattr(copy, "tree", None)
         self._unscanned: set[str] = set()
         self._is_settling, self._waited = False, 0
@@ -68,7 +68,7 @@ class Supervisor:
         return self._outbound.staging.refused
 
     @contextmanager
-    def supervising(self, follower: Follower | None) -> Iterator[None]:
+    def supervising(self, follower: HeadSync | None) -> Iterator[None]:
         thread = threading.Thread(target=self._supervise, args=(follower,), daemon=True)
         thread.start()
         try:
@@ -113,13 +113,13 @@ class Supervisor:
             self._outbound.queue(top, copied, final=False)
             self._scan_later(self._bring_in())
 
-    def finish(self, progress: Progress) -> Branch:
+    def finish(self, progress: Progress) -> Dir:
         """Queue all that is left, now that nothing writes any more. Returns the copy's tree."""
         self._outbound.staging.refused, self._outbound.staging.progress = {}, progress
         self._outbound.withdraw_unrecorded()
         try:
             copied = self._scan({""})
-        except TooMuch:
+        except ProjectTooLarge:
             self._outbound.withdraw_states_of(self._changed_again(), self.set.pending())
             raise
         if differences(self._ledger.agreed, copied, renames=False) or self.set.pending():
@@ -145,13 +145,13 @@ class Supervisor:
             and not (entry.why or holds(self._copy.files, self._copy.absolute(inner), entry))
         ]
 
-    def _supervise(self, follower: Follower | None) -> None:
+    def _supervise(self, follower: HeadSync | None) -> None:
         if self._stopped.wait(_TICK):  # a short command need not pay for the watches
             return
         assert self._copied and self._copied.top and self._copy.project.top
         large = [relative(path, self._copy.root) for path in self._copy.ignored]
-        project = Stirring(self._copy.root, self._copy.project.top, large)
-        copy, rest, swept, cost = Stirring(self._copy.path, self._copied.top), 0.0, -math.inf, 0.0
+        project = DirtyPaths(self._copy.root, self._copy.project.top, large)
+        copy, rest, swept, cost = DirtyPaths(self._copy.path, self._copied.top), 0.0, -math.inf, 0.0
         while not self._stopped.wait(rest):
             pace = _WITHOUT_WATCHES if project.is_deaf or copy.is_deaf else _BESIDE_WATCHES
             sweeps = time.monotonic() > swept + min(max(cost * pace.rest, pace.least), pace.most)
@@ -166,7 +166,7 @@ class Supervisor:
         project.close()
         copy.close()
 
-    def _round(self, project: Stirring, copy: Stirring, follower: Follower | None) -> bool:
+    def _round(self, project: DirtyPaths, copy: DirtyPaths, follower: HeadSync | None) -> bool:
         try:
             assert self._copied and self._copied.top
             project.follow(self.set.project)
@@ -219,7 +219,7 @@ class Supervisor:
         self._unscanned |= paths
         self._is_settling |= bool(paths)
 
-    def _scan(self, touched: set[str]) -> Branch:
+    def _scan(self, touched: set[str]) -> Dir:
         touched, self._unscanned = touched | self._unscanned, set()
         copied = scan(self._copy.path, self._copied, self._coverage(), touched=touched)
         if not copied.top:

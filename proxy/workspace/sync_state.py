@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, entries_in
+from proxy.change.trees import Dir, IgnoreRules, Leaf, TreeEntry, entries_in
 from proxy.store.errors import writing
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
@@ -23,7 +23,7 @@ class _Saved(msgspec.Struct):
     withdrawn: list[int] = []
 
 
-class Ledger:
+class SyncState:
     """Where the copy differs from `agreed`, the command has changed it. Where the project with the
     task's changes differs from it, the person has.
 
@@ -32,14 +32,14 @@ class Ledger:
     change is withdrawn after a crash, and its work is queued again from the copy.
     """
 
-    def __init__(self, folder: str, agreed: Branch, rules: IgnoreRules) -> None:
+    def __init__(self, folder: str, agreed: Dir, rules: IgnoreRules) -> None:
         self._folder, self.agreed, self.rules = folder, agreed, rules
         self.last_id: int | None = None  # None until the run first queues something.
         self.withdrawn: list[int] = []
-        self._saved: tuple[Branch, int | None, list[int]] | None = None
+        self._saved: tuple[Dir, int | None, list[int]] | None = None
 
     @classmethod
-    def load(cls, folder: str) -> "Ledger":
+    def load(cls, folder: str) -> "SyncState":
         try:
             rules: dict[str, Any] = json.loads(Path(folder, "ignored").read_text())
             rules["tracked"] = set(rules["tracked"])
@@ -75,16 +75,16 @@ class Ledger:
             write_atomic(path, data)
 
 
-def _content(entry: Entry) -> bytes:
-    return b"" if isinstance(entry, Branch) else entry.content
+def _content(entry: TreeEntry) -> bytes:
+    return b"" if isinstance(entry, Dir) else entry.content
 
 
-def _tree(rows: list[_Row]) -> Branch:
-    folders: dict[str, dict[str, Entry]] = {"": {}}
+def _tree(rows: list[_Row]) -> Dir:
+    folders: dict[str, dict[str, TreeEntry]] = {"": {}}
     for encoded, mode, size, content in rows[1:]:
         folder, _, name = (path := os.fsdecode(encoded)).rpartition("/")
         if stat.S_ISDIR(mode):
-            folders[folder][name] = Branch(mode, folders.setdefault(path, {}))
+            folders[folder][name] = Dir(mode, folders.setdefault(path, {}))
         else:
             folders[folder][name] = Leaf(mode, size, content)
-    return Branch(rows[0][1], folders[""])
+    return Dir(rows[0][1], folders[""])

@@ -8,11 +8,11 @@ from proxy.change.intents import Transform
 from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File, Folder, walk
 from proxy.change.plans import Put, Step
-from proxy.change.records import Entry
-from proxy.change.states import moved
+from proxy.change.records import ChangeSummary
+from proxy.change.states import with_state
 from proxy.change.tree_diff import differences
 from proxy.change.tree_steps import apply_steps
-from proxy.change.trees import Branch, Leaf, Tree, absolute
+from proxy.change.trees import Dir, Leaf, Tree, absolute
 from proxy.disk.files import Files
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.gate import bulk, decisions
@@ -20,13 +20,13 @@ from proxy.gate.session import Session
 from proxy.plan.summary import file_by_file
 from proxy.queue import dependencies
 from proxy.queue.feed import ChangeFeed, PendingChanges
-from proxy.queue.overlap_groups import strands
+from proxy.queue.overlap_groups import overlap_groups
 from proxy.queue.pending import up_to_date
 from proxy.queue.sets import as_one
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
-from proxy.workspace.base_contents import Bases
-from proxy.workspace.free_space import Discards
+from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.free_space import DiscardedChanges
 
 
 class Totals(NamedTuple):
@@ -35,7 +35,7 @@ class Totals(NamedTuple):
     files: int = 0  # in removed folders, whose lines are not counted
 
 
-class RunSet:
+class TaskSet:
     """The pending changes of a run's task, and the project as it was last seen."""
 
     def __init__(
@@ -43,7 +43,7 @@ class RunSet:
         session: Session,
         root: str,
         coverage: Callable[[], Coverage],
-        bases: Bases,
+        bases: BaseContents,
         seen: Tree | None,
     ) -> None:
         self.gate, self._session, self._root = session.gate, session, root
@@ -51,15 +51,15 @@ class RunSet:
         self._config = self.gate.config.current()
         self._pending = PendingChanges(self.gate, session.task.id)
         self._pending.poll()
-        self._goal: tuple[Branch, dict[str, File]] | None = None
+        self._goal: tuple[Dir, dict[str, File]] | None = None
         self.touched = {""}  # where the project may have changed since
         self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
-        self.discards = Discards(self.gate)
+        self.discards = DiscardedChanges(self.gate)
         # The paths of earlier runs' changes that this run has withdrawn, and may queue again.
         self._inherited = dependencies.Footprint()
 
     @property
-    def project(self) -> Branch:
+    def project(self) -> Dir:
         assert self._seen and self._seen.top
         return self._seen.top
 
@@ -68,7 +68,7 @@ class RunSet:
         """The disk with the set laid on it."""
         return self._session.scope().files
 
-    def pending(self) -> list[Entry]:
+    def pending(self) -> list[ChangeSummary]:
         self._catch_up()
         return self._pending.oldest_first()
 
@@ -76,7 +76,7 @@ class RunSet:
         self._catch_up()
         return bool(self.touched)
 
-    def look(self) -> Branch:
+    def look(self) -> Dir:
         """The project as it is now, with the set planned again on it. Hold the gate's lock, or an
         approval in mid-flight would look like the person's own work."""
         if not self.has_news():
@@ -92,7 +92,7 @@ class RunSet:
         self._seen, self._goal, self.touched = seen, None, set()
         return seen.top
 
-    def goal(self) -> tuple[Branch, dict[str, File]]:
+    def goal(self) -> tuple[Dir, dict[str, File]]:
         """The project as approval would leave it, and the content that the set writes."""
         project = self.look()
         if not self._goal:
@@ -122,20 +122,20 @@ class RunSet:
             self.gate.tasks.told(self._session.task.id, [number])
             self.discards.add([self.gate.changes.get(number)])
 
-    def groups_at(self, paths: Iterable[str]) -> list[tuple[Entry, ...]]:
+    def groups_at(self, paths: Iterable[str]) -> list[tuple[ChangeSummary, ...]]:
         footprint = dependencies.Footprint(paths)
-        groups = strands(self.pending())
+        groups = overlap_groups(self.pending())
         return [group for group in groups if any(footprint.overlaps(e.paths) for e in group)]
 
-    def within(self, folder: str) -> list[Entry]:
+    def within(self, folder: str) -> list[ChangeSummary]:
         return [e for e in self.pending() if all(within(path, folder) for path in e.paths)]
 
-    def is_own(self, entry: Entry) -> bool:
+    def is_own(self, entry: ChangeSummary) -> bool:
         """Whether the change holds only this run's work, and none of an earlier run of the task."""
         is_queued_here = entry.agent_id == self._session.agent.id
         return is_queued_here and not self._inherited.overlaps(entry.paths)
 
-    def with_dependents(self, numbers: Collection[int]) -> list[Entry]:
+    def with_dependents(self, numbers: Collection[int]) -> list[ChangeSummary]:
         """These pending changes and all that build on them, oldest first."""
         return dependencies.with_dependents(self.pending(), numbers)
 
@@ -144,7 +144,7 @@ class RunSet:
         told."""
         gate = self.gate
         changes = [
-            moved(gate.changes.get(number), "withdrawn", NOBODY, reason) for number in numbers
+            with_state(gate.changes.get(number), "withdrawn", NOBODY, reason) for number in numbers
         ]
         with gate.db.transaction():
             for change in changes:
@@ -173,7 +173,7 @@ class RunSet:
             workable = {change.id: change for change, problem in checked if not problem}
             for number in decisions.waiting_for_databases(list(workable.values())):
                 del workable[number]
-            for group in strands(self.pending()):
+            for group in overlap_groups(self.pending()):
                 if not all(map(self.is_own, group)):
                     continue
                 if not (all(entry.id in workable for entry in group) and _needs_no_person(group)):
@@ -193,7 +193,7 @@ class RunSet:
     def totals(self) -> Totals:
         """What one change wrote and a later one rewrote counts once."""
         added = removed = files = 0
-        for group in strands(self.pending()):
+        for group in overlap_groups(self.pending()):
             net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])
             added, removed = added + net.added, removed + net.removed
             files += sum(map(_files_in_removed_folder, file_by_file(net.kind, net.plan.main_steps)))
@@ -218,5 +218,5 @@ def _files_in_removed_folder(step: Step) -> int:
     return 0
 
 
-def _needs_no_person(group: Sequence[Entry]) -> bool:
-    return bool(bulk.sort_out([group], bulk.Policy.UNATTENDED).ready)
+def _needs_no_person(group: Sequence[ChangeSummary]) -> bool:
+    return bool(bulk.sort_out([group], bulk.BulkPolicy.UNATTENDED).ready)

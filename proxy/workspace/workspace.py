@@ -14,9 +14,9 @@ from proxy import system
 from proxy.change.databases import files_of
 from proxy.change.plans import Rename, Step
 from proxy.change.tree_steps import apply_steps
-from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined
+from proxy.change.trees import Dir, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk.files import DISK, read
-from proxy.disk.nofollow import Confined, below, stamp_of
+from proxy.disk.nofollow import NoFollowDir, below, stamp_of
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
@@ -24,9 +24,9 @@ from proxy.system import file_operations, file_status
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 from proxy.util.units import GB, MB
-from proxy.workspace.base_contents import Bases
+from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.databases import copy_together, database_of
-from proxy.workspace.private_repository import Label, Repository, identity_of, overlook
+from proxy.workspace.private_repository import Repository, RepositoryLabel, identity_of, overlook
 
 Progress = Callable[[int, int], object]  # hears how many files are done, and of how many (or 0)
 
@@ -47,7 +47,7 @@ _WITHOUT_MOUNTS = _Room(200_000, 4 * GB)
 
 
 @dataclass
-class Copy:
+class Workspace:
     """A project's files in a folder of Writegate's own. Paths in its lists are the real ones."""
 
     root: str
@@ -71,7 +71,7 @@ class Copy:
         sandboxed: bool = True,
         roomy: bool = False,
         progress: Progress | None = None,
-    ) -> "Copy":
+    ) -> "Workspace":
         """With `steps` carried out in it, and without what the rules hide from any of `agents`.
         `roomy` is for a sandbox that has no overlays."""
         copy = cls(root, folder)
@@ -102,8 +102,8 @@ class Copy:
         return os.path.join(self.folder, "drafts")
 
     @cached_property
-    def files(self) -> Confined:
-        return Confined(self.path, self.root)
+    def files(self) -> NoFollowDir:
+        return NoFollowDir(self.path, self.root)
 
     def starting_place(self, cwd: str) -> str:
         """The real path at which a command starts: `cwd`, if the copy has that folder."""
@@ -124,13 +124,15 @@ def copy_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
 
 
 class _Copier:
-    def __init__(self, copy: Copy, coverage: Coverage, sandboxed: bool, progress: Progress) -> None:
+    def __init__(
+        self, copy: Workspace, coverage: Coverage, sandboxed: bool, progress: Progress
+    ) -> None:
         self._copy, self._coverage, self._sandboxed = copy, coverage, sandboxed
         self._progress, self._done, self._total = progress, 0, 0
         self._top = copy.path
         self._moved: list[Rename] = []
         self._repositories: list[str] = []
-        self.bases = Bases(copy.folder, copy.drafts)
+        self.bases = BaseContents(copy.folder, copy.drafts)
 
     def copy(self, steps: list[Step], room: _Room) -> None:
         copy, self._room = self._copy, room
@@ -143,7 +145,7 @@ class _Copier:
         self._moved = [step for step in reversed(steps) if isinstance(step, Rename)]
         self._done, self._total = 0, goal.files
         made = self._lay_out("", goal)
-        assert isinstance(made, Branch)
+        assert isinstance(made, Dir)
         copy.tree = replace(copy.project, top=made)
         for work_tree in self._repositories:
             index = copy.files.place_of(os.path.join(work_tree, ".git", "index"))
@@ -158,14 +160,14 @@ class _Copier:
         self._done += 1
         self._progress(self._done, self._total)
 
-    def _lay_out(self, path: str, entry: Entry) -> Entry:
+    def _lay_out(self, path: str, entry: TreeEntry) -> TreeEntry:
         """Returns the entry as a scan of the copy would find it."""
         place = f"{self._top}{os.sep}{path}" if path else self._top
-        if isinstance(entry, Branch):
+        if isinstance(entry, Dir):
             os.mkdir(place, 0o700)
             entries = {n: self._lay_out(joined(path, n), e) for n, e in entry.entries.items()}
             os.chmod(place, stat.S_IMODE(entry.mode))
-            return Branch(entry.mode, entries)
+            return Dir(entry.mode, entries)
         if entry.why:
             self._fill(path, place, entry.why)
             return entry
@@ -179,16 +181,16 @@ class _Copier:
         status = write_new(place, self.bases.read(digest), entry.mode, like)
         return Leaf(entry.mode, entry.size, entry.content, stamp_of(status))
 
-    def _fill(self, path: str, place: str, why: Why) -> None:
+    def _fill(self, path: str, place: str, why: SkipReason) -> None:
         """What the scan left out."""
         copy, real = self._copy, self._copy.absolute(path)
         source = self._origin(real)
         try:
-            if why == Why.GIT:
+            if why == SkipReason.GIT:
                 self._lend(os.path.dirname(source), real, place)
-            elif why in (Why.HIDDEN, Why.SPECIAL, Why.UNREADABLE):
+            elif why in (SkipReason.HIDDEN, SkipReason.SPECIAL, SkipReason.UNREADABLE):
                 copy.absent.append(real)
-            elif why in (Why.TOO_LARGE, Why.CHANGING) or self._fits(path, source):
+            elif why in (SkipReason.TOO_LARGE, SkipReason.CHANGING) or self._fits(path, source):
                 self._copy_whole(path, source, place)
             elif source == real:
                 self._stand_in(path, real, place)
@@ -208,7 +210,7 @@ class _Copier:
                 borrowed = f"{_LENT}/{len(self._copy.lent)}"
                 self._copy.lent[borrowed] = repository.objects
             repository.copy_to(place, borrowed)
-            label = Label(identity_of(repository.own), os.path.dirname(real))
+            label = RepositoryLabel(identity_of(repository.own), os.path.dirname(real))
             label.put_in(place)
             self._repositories.append(work_tree)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from proxy.store.shell_commands import Commands
+from proxy.store.shell_commands import ShellCommands
 from tests.real_clients import person
 from tests.real_clients.driving import RealClient
 from tests.real_clients.model import Call
@@ -35,7 +35,7 @@ def test_a_patch_is_one_change_over_all_its_files(world):
             assert sorted(snapshot(world.root)) == ["moved.txt", "new", "new/a.txt"]
             world.cli("undo", change.id)
             assert snapshot(world.root) == before
-        assert not [*Commands(str(world.state)).all()], "the command is taken to be running"
+        assert not [*ShellCommands(str(world.state)).all()], "the command is taken to be running"
     assert not world.json("log", "--outside")
 
 

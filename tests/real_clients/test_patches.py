@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from proxy.agents.registry import AGENTS
-from proxy.hooks.predict import Forecast
+from proxy.hooks.predict import PredictedWrite
 from proxy.util.errors import Refusal
 from tests.real_clients.driving import DEADLINE, RealClient
 from tests.support.generated_patches import generate
@@ -36,7 +36,9 @@ def preview(agent, arguments, cwd, folder):
     """The folder's files as the person is shown them, or our reason to refuse the patch."""
     before = files_in(folder)
     try:
-        forecast = Forecast.of(AGENTS[agent].call("apply_patch", arguments, str(cwd)), before.get)
+        forecast = PredictedWrite.of(
+            AGENTS[agent].call("apply_patch", arguments, str(cwd)), before.get
+        )
     except Refusal as refusal:
         return str(refusal)
     return {path: new for path, new in (before | forecast.new).items() if new is not None}

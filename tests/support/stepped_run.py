@@ -10,7 +10,7 @@ from proxy.queue.pending import refresh_queue
 from proxy.run import recovery
 from proxy.run.confinement import Confinement
 from proxy.run.run import Run
-from proxy.workspace.run_folders import Record
+from proxy.workspace.run_folders import RunState
 from tests.support.world import write_tree
 
 _ROOTS = itertools.count()
@@ -27,7 +27,7 @@ class Stepped:
         where = Confinement.none(self.world.gate, str(self.root)), ["test"], self.task
         self.run = Run(*where, print, lambda _: nullcontext(print))
         self.held.enter_context(self.run.opened())
-        self.copy, self.task = Path(self.run.copy.path), Record.load(self.run.copy.folder).task
+        self.copy, self.task = Path(self.run.copy.path), RunState.load(self.run.copy.folder).task
 
     def command(self, script):
         subprocess.run(["sh", "-ec", script], cwd=self.copy, env=self.world.env, check=True)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pydantic_core
 
-from console.chat.messages import Call, Reply, Request
+from console.chat.messages import ModelCall, Reply, Request
 from proxy.util.errors import Refusal
 
 DEFAULT_MODEL = "gemini-3.5-flash"
@@ -35,14 +35,14 @@ class ServiceError(Exception):
         self.status, self.wait = status, wait
 
 
-class Unfinished(ConnectionError):
+class IncompleteReply(ConnectionError):
     def __init__(self) -> None:
         super().__init__("it ended before the reply did")
 
 
-def parse_call(id: str | None, tool: str | None, arguments: str) -> Call:
+def parse_call(id: str | None, tool: str | None, arguments: str) -> ModelCall:
     with suppress(ValueError):
         parsed = pydantic_core.from_json((arguments.strip() or "{}").encode(), allow_inf_nan=False)
         if isinstance(parsed, dict):
-            return Call(id, tool or "unnamed", parsed)
-    return Call(id, tool or "unnamed", malformed=arguments)
+            return ModelCall(id, tool or "unnamed", parsed)
+    return ModelCall(id, tool or "unnamed", malformed=arguments)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from google import genai
 from google.genai import errors, types
 
-from console.chat.messages import Message, Question, Reply, Request, Result
+from console.chat.messages import CallResult, Message, Reply, Request, UserMessage
 from console.chat.models.base import (
     CUT_OFF,
     DEFAULT_MODEL,
     BadRequest,
+    IncompleteReply,
     ServiceError,
-    Unfinished,
     parse_call,
 )
 from console.chat.models.waits import retry_after, seconds
@@ -71,7 +71,7 @@ class Gemini:
         except errors.APIError as error:
             raise ServiceError(error.code, error.message or str(error), _wait(error)) from None
         if not finish:
-            raise Unfinished
+            raise IncompleteReply
         calls = tuple(
             parse_call(call.id, call.name, json.dumps(call.args or {}))
             for part in parts
@@ -105,7 +105,7 @@ def _config(request: Request) -> types.GenerateContentConfig:
 
 
 def _content(message: Message) -> types.Content:
-    if isinstance(message, Question):
+    if isinstance(message, UserMessage):
         images = [types.Part.from_bytes(data=i.data, mime_type=i.mime_type) for i in message.images]
         return types.Content(role="user", parts=[types.Part(text=message.text), *images])
     if isinstance(message, Reply):
@@ -113,7 +113,7 @@ def _content(message: Message) -> types.Content:
     return types.Content(role="user", parts=[*map(_response, message.results)])
 
 
-def _response(result: Result) -> types.Part:
+def _response(result: CallResult) -> types.Part:
     call, response = result.call, {"error" if result.failed else "output": result.text}
     return types.Part(
         function_response=types.FunctionResponse(id=call.id, name=call.tool, response=response)

@@ -11,8 +11,8 @@ from typing import Any
 import openai
 from openai.types.chat.chat_completion_chunk import Choice, ChoiceDelta, ChoiceDeltaToolCall
 
-from console.chat.messages import Json, Message, Question, Reply, Request
-from console.chat.models.base import CUT_OFF, ServiceError, Unfinished, parse_call
+from console.chat.messages import Json, Message, Reply, Request, UserMessage
+from console.chat.models.base import CUT_OFF, IncompleteReply, ServiceError, parse_call
 from console.chat.models.reasoning import joined_blocks
 from console.chat.models.waits import retry_after
 from proxy.server.replies import sendable
@@ -73,7 +73,7 @@ class OpenAICompatible:
                         finish = choice.finish_reason or finish
                         write(draft.add(choice.delta or ChoiceDelta()))
         if not finish:
-            raise Unfinished
+            raise IncompleteReply
         return draft.reply(_flaw(finish))
 
 
@@ -165,7 +165,7 @@ class _Draft:
 
 
 def _wire(message: Message) -> list[Json]:
-    if isinstance(message, Question):
+    if isinstance(message, UserMessage):
         urls = [
             f"data:{i.mime_type};base64,{base64.b64encode(i.data).decode()}" for i in message.images
         ]

@@ -10,9 +10,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from console.chat import wording
-from console.chat.messages import Call, Result
+from console.chat.messages import CallResult, ModelCall
 from console.text.escape import visible, visible_lines
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 200, 20_000
 
@@ -24,11 +24,11 @@ class CallLine(Vertical, can_focus=True):
         Binding("down", "step(1)"),
     ]
 
-    def __init__(self, call: Call, roots: Sequence[str]) -> None:
+    def __init__(self, call: ModelCall, roots: Sequence[str]) -> None:
         super().__init__()
         self._call, self._subject = call, wording.subject(call, roots)
-        self._result: Result | None = None
-        self._change: Entry | None = None
+        self._result: CallResult | None = None
+        self._change: ChangeSummary | None = None
         self._head, self._details = Static(classes="head"), Static(classes="details")
         self._details.display = False
 
@@ -39,11 +39,11 @@ class CallLine(Vertical, can_focus=True):
     def on_resize(self) -> None:
         self._draw()
 
-    def show_change(self, change: Entry) -> None:
+    def show_change(self, change: ChangeSummary) -> None:
         self._change = change
         self._draw()
 
-    def finish(self, result: Result, change: Entry | None) -> None:
+    def finish(self, result: CallResult, change: ChangeSummary | None) -> None:
         self._result, self._change = result, change
         self._draw()
 

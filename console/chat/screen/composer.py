@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from console.chat.screen.suggestions import Suggestions, suggest
-from console.chat.server import Server
+from console.chat.server import ChatServer
 from console.chat.wording import editable
 
 
@@ -26,7 +26,7 @@ class Composer(TextArea):
     class Changing(Message):
         """What the keys do may be different now."""
 
-    def __init__(self, server: Server, suggestions: Suggestions) -> None:
+    def __init__(self, server: ChatServer, suggestions: Suggestions) -> None:
         super().__init__(placeholder="Ask about your files", highlight_cursor_line=False)
         self.cursor_blink = False
         self._server, self._suggestions = server, suggestions

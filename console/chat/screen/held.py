@@ -4,8 +4,8 @@ import asyncio
 import time
 
 from console.review.pane import ReviewPanel
-from console.widgets.key_guard import Guard
-from proxy.change.records import Entry
+from console.widgets.key_guard import KeyGuard
+from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.util.units import count
@@ -13,7 +13,7 @@ from proxy.util.units import count
 PAUSE_SECONDS = 0.4
 
 
-class WordGuard(Guard):
+class WordGuard(KeyGuard):
     """People forget that the diff has the keys. A letter that is part of a word decides nothing."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class HeldChange(ReviewPanel):
         self.display = False
         self.summary = ""
 
-    def present_first_of(self, pending: list[Entry]) -> None:
+    def present_first_of(self, pending: list[ChangeSummary]) -> None:
         """What the turn waits for comes first. Staged changes are shown together."""
         held = [entry for entry in pending if not entry.staged]
         self.display = bool(pending)

@@ -9,7 +9,7 @@ from textual.widgets import Static
 from console.chat import wording
 from console.chat.conversation import Conversation
 from console.chat.screen import keys, suggestions
-from console.chat.server import Server
+from console.chat.server import ChatServer
 from console.look import keys as console_keys
 from console.text import describe
 from console.text.escape import visible
@@ -65,7 +65,7 @@ def tables(page: Page) -> Iterator[Widget]:
         yield Widget(*cells, classes="table")
 
 
-def _help(server: Server) -> Page:
+def _help(server: ChatServer) -> Page:
     def rows(*group: console_keys.Key) -> list[tuple[str, str]]:
         return [(" ".join(key.names), key.help) for key in group if key.bound]
 
@@ -76,7 +76,7 @@ def _help(server: Server) -> Page:
     }
 
 
-def _tools(server: Server) -> Page:
+def _tools(server: ChatServer) -> Page:
     page: Page = {}
     for tool in sorted(server.tools.values(), key=lambda tool: tool.changes):
         title = "Tools that wait for you" if tool.changes else "Tools that only read"

@@ -8,7 +8,7 @@ from textual.widgets import OptionList
 
 from console.chat import mentions, questions
 from console.chat.screen.keys import COMMANDS
-from console.chat.server import Server
+from console.chat.server import ChatServer
 from console.text.escape import visible
 from proxy.util.errors import Refusal
 
@@ -22,7 +22,7 @@ class Suggestion:
     final: bool = False  # nothing more belongs in the message
 
 
-def commands(server: Server) -> dict[str, tuple[str, str]]:
+def commands(server: ChatServer) -> dict[str, tuple[str, str]]:
     """Each name, with its usage and what it is for."""
     prompts = {
         name: (visible(questions.usage(prompt)), visible(prompt.description or "").rstrip("."))
@@ -31,7 +31,7 @@ def commands(server: Server) -> dict[str, tuple[str, str]]:
     return prompts | {name: (f"/{name}", about) for name, about in COMMANDS.items()}
 
 
-async def suggest(before_cursor: str, server: Server) -> list[Suggestion]:
+async def suggest(before_cursor: str, server: ChatServer) -> list[Suggestion]:
     try:
         if re.fullmatch(r"/[\w-]*", before_cursor):
             await server.ensure()

@@ -9,13 +9,13 @@ from textual.widgets import Static
 
 from console.chat import wording
 from console.chat.conversation import Conversation
-from console.chat.messages import Call, Result
+from console.chat.messages import CallResult, ModelCall
 from console.chat.screen import pages
 from console.chat.screen.answer import Answer
 from console.chat.screen.call_line import CallLine
 from console.chat.screen.status import Status
 from console.text.escape import visible
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.util.units import format_size
 
 _LONGEST_SHOWN = 5000  # characters of the person's own message
@@ -77,7 +77,7 @@ class Transcript(VerticalScroll, can_focus=False):
         await self._items.mount_all(pages.tables(page))
         self.call_after_refresh(self.scroll_to_widget, command, top=True, animate=False)
 
-    def revise(self, changes: Iterable[Entry]) -> None:
+    def revise(self, changes: Iterable[ChangeSummary]) -> None:
         """A change can be decided or undone long after its call."""
         for change in changes:
             if line := self._line_of.get(change.id):
@@ -109,17 +109,17 @@ class Transcript(VerticalScroll, can_focus=False):
         self.noticed(f"{problem} {wording.next_attempt(attempt, seconds)}.")
         self._status.count_down(attempt, seconds)
 
-    def calling(self, call: Call) -> None:
+    def calling(self, call: ModelCall) -> None:
         self.last_call = self._current = CallLine(call, self._conversation.roots)
         self._items.mount(self._current)
         self._status.show(f"Running {visible(call.tool[:60])}")
 
-    def held(self, change: Entry) -> None:
+    def held(self, change: ChangeSummary) -> None:
         if self._current:
             self._current.show_change(change)
         self._status.show("")
 
-    def called(self, result: Result, change: Entry | None) -> None:
+    def called(self, result: CallResult, change: ChangeSummary | None) -> None:
         if self._current:
             self._current.finish(result, change)
             if change:

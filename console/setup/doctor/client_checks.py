@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.setup import static_checks
-from console.setup.config_file import Document
+from console.setup.config_file import ClientConfigFile
 from console.setup.doctor import hook_probe, server_probe
 from console.setup.findings import Finding, failure, warning
 from console.setup.requirements import Installation
-from console.setup.servers import Server, limit_of, servers_in
+from console.setup.servers import ConfiguredServer, limit_of, servers_in
 from proxy.agents.client_config import ClientSpec
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import InstalledHook
@@ -31,8 +31,8 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 class Checkup:
     name: str
     client: ClientSpec
-    config: Document
-    settings: Document | None  # where its hooks are
+    config: ClientConfigFile
+    settings: ClientConfigFile | None  # where its hooks are
     project: bool
     install: str  # the command that sets it up, without its folders
     parse_serve: ServeParser
@@ -61,17 +61,19 @@ class Checkup:
         hooks = list(agent.installed_hooks(self.settings.table(("hooks",))))
         return hooks if any(hook.event == agent.before_event for hook in hooks) else []
 
-    def _own_settings(self, servers: list[Server]) -> Iterator[Finding]:
+    def _own_settings(self, servers: list[ConfiguredServer]) -> Iterator[Finding]:
         """An agent is taken to be started in its servers' roots or, with hooks alone, here."""
         folders: list[str] = []
         for server in [] if self.project else servers:
             with suppress(*EXPECTED):  # its own section says why
                 folders += filter(os.path.isdir, self._launch(server)[2])
         agent, path = AGENTS[self.name], self.config.path
-        ours = Installation(agent, self.client, path, self.project, Document.read)
+        ours = Installation(agent, self.client, path, self.project, ClientConfigFile.read)
         yield from ours.findings([*dict.fromkeys(folders)] or [os.getcwd()], self.install)
 
-    def _launch(self, server: Server) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
+    def _launch(
+        self, server: ConfiguredServer
+    ) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
         """Its environment, its working folder, its roots and its flags."""
         env = {key: _expanded(value) for key, value in server.env.items()}
         usual = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
@@ -81,7 +83,7 @@ class Checkup:
         roots = [os.path.realpath(os.path.join(cwd, os.path.expanduser(f))) for f in folders]
         return env, cwd, roots, flags
 
-    def _server(self, server: Server) -> Iterator[Finding]:
+    def _server(self, server: ConfiguredServer) -> Iterator[Finding]:
         fix = f"Run `{self.install} DIR...`."
         if server.name != "writegate":
             fix = f'Correct "{server.name}" in {self.config.path}.'
@@ -117,7 +119,7 @@ class Checkup:
         yield from static_checks.wide_roots(roots, fix)
         yield from static_checks.watch_limit(roots)
 
-    def _ways_around(self, servers: list[Server], hooked: bool) -> Iterator[Finding]:
+    def _ways_around(self, servers: list[ConfiguredServer], hooked: bool) -> Iterator[Finding]:
         for server in (server for server in servers if server.is_ungated):
             yield warning(
                 f'The file server "{server.name}" writes without the gate.',

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from console.setup.config_file import Document
+from console.setup.config_file import ClientConfigFile
 from console.setup.doctor.server_probe import (
     PROBE_TEXT,
     SECONDS,
@@ -30,7 +30,7 @@ from proxy.util.paths import state_folder
 
 
 def check_hooks(
-    agent: AgentSpec, settings: Document, hooks: list[InstalledHook], fix: str
+    agent: AgentSpec, settings: ClientConfigFile, hooks: list[InstalledHook], fix: str
 ) -> Iterator[Finding]:
     """At least one of the hooks runs before a tool. The first of those is tried."""
     hook = next(hook for hook in hooks if hook.event == agent.before_event)

@@ -18,7 +18,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from console.setup.findings import Finding, failure, ok, warning
 from proxy.change.deciders import Authority
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.frontend import agents, changes
 from proxy.gate import decisions
 from proxy.queue.state import Gate
@@ -81,7 +81,7 @@ def probe_file(root: str) -> Iterator[str]:
         Path(path).unlink(missing_ok=True)
 
 
-def decided_by_rule(entry: Entry, gate: Gate) -> Finding:
+def decided_by_rule(entry: ChangeSummary, gate: Gate) -> Finding:
     if entry.state == "rejected":
         return ok(f"A write is denied by {entry.decided_by}, so holding one was not tried.")
     return warning(
@@ -173,7 +173,9 @@ class _Probe:
                 if entry := since.change_to(path):
                     decisions.withdraw(self._gate, entry.id, WITHDRAWN)
 
-    async def _judge(self, call: asyncio.Task[str], path: str, entry: Entry | None) -> Finding:
+    async def _judge(
+        self, call: asyncio.Task[str], path: str, entry: ChangeSummary | None
+    ) -> Finding:
         if entry and entry.decided_by.authority is Authority.RULES:
             await call
             return decided_by_rule(entry, self._gate)

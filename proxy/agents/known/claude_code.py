@@ -9,7 +9,7 @@ from proxy.agents.client_config import ClientSpec, InstallLocation, Json, Requir
 from proxy.agents.home_files import AgentFolder, cache_folder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
-from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.change.text.diff import Diff
@@ -43,8 +43,8 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         if call.tool == "Write":
-            return Saved.by_mark(old, _WIDE).holding(argument(call.arguments, "content"))
-        saved = Saved.of(old, _WIDE)
+            return SavedText.by_mark(old, _WIDE).holding(argument(call.arguments, "content"))
+        saved = SavedText.of(old, _WIDE)
         text = text_edits.flat(saved.text)
         if call.tool == "NotebookEdit":
             text = _edited_notebook(text, call.arguments)
@@ -62,7 +62,10 @@ class _Tools(FileTools):
         on both sides of the edit, it stays."""
         if call.tool != "Edit":
             return call
-        text, edit = text_edits.flat(Saved.of(old, _WIDE).text), self.replacement(call.arguments)
+        text, edit = (
+            text_edits.flat(SavedText.of(old, _WIDE).text),
+            self.replacement(call.arguments),
+        )
         if not text_edits.takes_break(text, edit) or text.count(edit.old) != text.count(
             f"{edit.old}\n"
         ):
@@ -72,7 +75,7 @@ class _Tools(FileTools):
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.tool == "NotebookEdit":
-            notebook = notebooks.Notebook(Saved.of(old, _WIDE).text, call.arguments)
+            notebook = notebooks.Notebook(SavedText.of(old, _WIDE).text, call.arguments)
             if notebook.mode == "insert" and notebook.has_ids:
                 yield "Claude Code gives the new cell a random id"
 

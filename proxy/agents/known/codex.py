@@ -10,14 +10,14 @@ from proxy.agents.client_config import (
     ClientSpec,
     InstallLocation,
     Json,
-    Obstacle,
     RequiredSetting,
+    SetupProblem,
     asks_too,
 )
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.spec import AgentSpec, InstalledHook
-from proxy.agents.tools.patch_parser import Parser
-from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Style
+from proxy.agents.tools.patch_parser import PatchParser
+from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, PatchStyle
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
@@ -36,7 +36,7 @@ def _config_of_the_person(place: InstallLocation) -> str:
     return _own_config() if place.project else place.config
 
 
-class _Parser(Parser):
+class _Parser(PatchParser):
     allows_early_end_of_file = True
 
     def split(self, text: str) -> list[str]:
@@ -49,7 +49,7 @@ class _Parser(Parser):
         return lines
 
 
-class _Style(Style):
+class _Style(PatchStyle):
     parser, sees_mark = _Parser(), True
     punctuation = PLAIN_PUNCTUATION | {
         "\u2212": "-",
@@ -102,17 +102,17 @@ class _Codex(AgentSpec):
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
-    ) -> Iterator[Obstacle]:
+    ) -> Iterator[SetupProblem]:
         mine, top = _config_of_the_person(place), os.getcwd()
         levels = (place.get(mine, "projects", one, "trust_level") for one in (top, *ancestors(top)))
         if place.project and next(filter(None, levels), None) != "trusted":
             text = f"Codex does not trust {top}, so it reads neither its config nor its hooks."
-            yield Obstacle(text, "Start it there, and trust the folder.")
+            yield SetupProblem(text, "Start it there, and trust the folder.")
         switches: list[tuple[str, ...]] = [("features", "hooks"), ("features", "codex_hooks")]
         for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):
             switches.append((*_state_keys(place, hook), "enabled"))
         if hooked and any(place.get(mine, *keys) is False for keys in switches):
-            yield Obstacle("Its hooks are switched off.", f"Switch them on in {mine}.")
+            yield SetupProblem("Its hooks are switched off.", f"Switch them on in {mine}.")
 
     def is_read_only(self, config: Json) -> bool:
         return config.get("sandbox_mode") == "read-only"

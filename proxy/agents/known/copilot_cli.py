@@ -10,23 +10,29 @@ from proxy.agents.client_config import (
     ClientSpec,
     InstallLocation,
     Json,
-    Obstacle,
     RequiredSetting,
+    SetupProblem,
     asks_too,
 )
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
-from proxy.agents.tools.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
+from proxy.agents.tools.patch_parser import (
+    WHITE_SPACE,
+    Changes,
+    ParsedFile,
+    ParsedHunk,
+    PatchParser,
+)
 from proxy.agents.tools.patch_style import (
     PLAIN_PUNCTUATION,
+    PatchStyle,
     Splice,
-    Style,
     first_place,
     new_lines,
     old_lines,
 )
-from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.change.text.encoding import split_lines
@@ -47,7 +53,7 @@ def _own(name: str) -> str:
     return os.path.join(_home(), name)
 
 
-class _Parser(Parser):
+class _Parser(PatchParser):
     """How Copilot CLI reads a patch, as generated patches have shown."""
 
     def split(self, text: str) -> list[str]:
@@ -60,13 +66,13 @@ class _Parser(Parser):
         super().anchor(line)
         return line[3:]
 
-    def add_line(self, section: Section, sign: str, text: str) -> None:
+    def add_line(self, section: ParsedFile, sign: str, text: str) -> None:
         """Blank lines before a file's first hunk are passed over."""
         if section.hunks or (sign + text).strip(self.white_space):
             super().add_line(section, sign, text)
 
 
-class _Style(Style):
+class _Style(PatchStyle):
     """Copilot CLI takes the first lines that fit loosely, and indents the hunk to suit them. That
     is not imitated: a hunk is refused unless those first lines also fit exactly."""
 
@@ -95,7 +101,7 @@ class _Style(Style):
             )
         return place
 
-    def forms(self, hunk: Hunk) -> Iterator[Changes]:
+    def forms(self, hunk: ParsedHunk) -> Iterator[Changes]:
         yield hunk.lines
 
     def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
@@ -115,7 +121,7 @@ class _Style(Style):
                 new.append(line)
         yield Splice(start, len(before), new)
 
-    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+    def insertion_place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> int:
         return cursor if hunk.anchor else len(lines)
 
     def ending(self, text: str) -> str:
@@ -162,7 +168,7 @@ class _Tools(FileTools):
             if old is not None or not os.path.isdir(os.path.dirname(call.asked)):
                 raise Refusal("`create` makes only a new file, in a folder that exists.")
             return text_edits.encoded(argument(call.arguments, "file_text"))
-        saved, edit = Saved.of(old), self.replacement(call.arguments)
+        saved, edit = SavedText.of(old), self.replacement(call.arguments)
         ending = _line_ending(saved.text)
         edit = Replacement(text_edits.ended(edit.old, ending), text_edits.ended(edit.new, ending))
         starts_line = f"\n{edit.old}" in f"\n{saved.text}"
@@ -196,16 +202,16 @@ class _CopilotCli(AgentSpec):
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
-    ) -> Iterator[Obstacle]:
+    ) -> Iterator[SetupProblem]:
         files = _own("settings.json"), _own("config.json")
         if hooked and any(self.hooks_are_off(place.read(path)) for path in files):
-            yield Obstacle(
+            yield SetupProblem(
                 "Its hooks are switched off.", "Run `copilot config disableAllHooks false`."
             )
         trusted = (one for path in files for one in place.get(path, "trustedFolders") or ())
         if place.project and not any(within(os.getcwd(), str(one)) for one in trusted):
             text = f"Copilot CLI does not trust {os.getcwd()}, so it reads no server or hook there."
-            yield Obstacle(text, "Start it there, and trust the folder for good.")
+            yield SetupProblem(text, "Start it there, and trust the folder for good.")
 
     def matched_tools(self, event: str) -> tuple[str, ...]:
         return (

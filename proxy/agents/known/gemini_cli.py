@@ -14,8 +14,8 @@ from proxy.agents.client_config import (
     ClientSpec,
     InstallLocation,
     Json,
-    Obstacle,
     RequiredSetting,
+    SetupProblem,
     asks_too,
     is_trusted,
     list_at,
@@ -24,7 +24,7 @@ from proxy.agents.client_config import (
 from proxy.agents.home_files import AgentFolder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
-from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
@@ -134,7 +134,7 @@ class _Tools(FileTools):
         if call.tool == "write_file":
             text = argument(call.arguments, "content")
         else:
-            saved, (edit,) = Saved.of(old), self.replacements(call)
+            saved, (edit,) = SavedText.of(old), self.replacements(call)
             before = text_edits.flat(saved.mark + saved.text)
             text = text_edits.replaced(before, edit, exists=old is not None)
             if edit.old and _expected(call) not in (None, count := before.count(edit.old)):
@@ -187,10 +187,10 @@ class _GeminiCli(AgentSpec):
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
-    ) -> Iterator[Obstacle]:
+    ) -> Iterator[SetupProblem]:
         if "write_file" in (place.get(place.config, "tools", "exclude") or ()):
             text = 'With "write_file" in tools.exclude, Gemini CLI hides Writegate\'s as well.'
-            yield Obstacle(text, "Take it out, and install with --hooks.", vital=False)
+            yield SetupProblem(text, "Take it out, and install with --hooks.", vital=False)
         mine = _own("settings.json") if place.project else place.config
         if place.get(mine, "security", "folderTrust", "enabled") is False:
             return
@@ -200,7 +200,7 @@ class _GeminiCli(AgentSpec):
         )
         for folder in folders:
             if not (is_trusted(place.read(rules), folder) if forced is None else forced):
-                yield Obstacle(
+                yield SetupProblem(
                     f"Gemini CLI does not trust {folder}. There it starts no server and runs no "
                     "hook, so it works with no gate.",
                     "Start it there, and trust the folder with /permissions.",

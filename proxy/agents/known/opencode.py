@@ -8,9 +8,21 @@ from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSett
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
-from proxy.agents.tools.patch_parser import WHITE_SPACE, Changes, Hunk, Parser, Section
-from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, Splice, Style, new_lines, old_lines
-from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.patch_parser import (
+    WHITE_SPACE,
+    Changes,
+    ParsedFile,
+    ParsedHunk,
+    PatchParser,
+)
+from proxy.agents.tools.patch_style import (
+    PLAIN_PUNCTUATION,
+    PatchStyle,
+    Splice,
+    new_lines,
+    old_lines,
+)
+from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
@@ -94,7 +106,7 @@ def _config_folder() -> str:
     return _own_folder("XDG_CONFIG_HOME", ".config")
 
 
-class _Parser(Parser):
+class _Parser(PatchParser):
     """What OpenCode would pass over in silence is refused, apart from blank lines."""
 
     white_space = WHITE_SPACE.replace("\x85", text_edits.BOM)  # This is JavaScript's.
@@ -107,18 +119,18 @@ class _Parser(Parser):
     def anchor(self, line: str) -> str:
         return line[2:].strip(self.white_space)
 
-    def read_blank_line(self, section: Section) -> None:
+    def read_blank_line(self, section: ParsedFile) -> None:
         pass
 
 
-class _Style(Style):
+class _Style(PatchStyle):
     parser, punctuation = _Parser(), PLAIN_PUNCTUATION | {"\u2026": "..."}
     seeks_end = False
 
     def without_ending(self, line: str) -> str:
         return line.removesuffix("\n")
 
-    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+    def insertion_place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> int:
         return len(lines) - 1 if lines[-1:] == [""] else len(lines)
 
     def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
@@ -142,8 +154,8 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         if call.tool == "write":
-            return Saved.by_mark(old).holding(argument(call.arguments, "content"))
-        saved, edit = Saved.of(old), self.replacement(call.arguments)
+            return SavedText.by_mark(old).holding(argument(call.arguments, "content"))
+        saved, edit = SavedText.of(old), self.replacement(call.arguments)
         if edit.everywhere and re.search(r"\$[$&`']", edit.new):
             raise Refusal("With replaceAll, OpenCode takes $ for a pattern. Replace one at a time.")
         if old is not None:

@@ -11,8 +11,8 @@ from proxy.agents.client_config import (
     ClientSpec,
     InstallLocation,
     Json,
-    Obstacle,
     RequiredSetting,
+    SetupProblem,
     asks_too,
     is_trusted,
     list_at,
@@ -22,7 +22,7 @@ from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.notebooks import Notebook
-from proxy.agents.tools.text_edits import Saved, argument
+from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
@@ -66,7 +66,7 @@ class _Tools(FileTools):
             raise Refusal(f"Qwen Code may drop a backslash from {path}. Give it with no escapes.")
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
-        saved = Saved.of(old, *_WIDE)
+        saved = SavedText.of(old, *_WIDE)
         text = text_edits.flat(saved.text)
         if call.tool == "write_file":
             text = argument(call.arguments, "content")
@@ -120,13 +120,13 @@ class _QwenCode(AgentSpec):
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
-    ) -> Iterator[Obstacle]:
+    ) -> Iterator[SetupProblem]:
         mine = _own("settings.json") if place.project else place.config
         if not place.get(mine, "security", "folderTrust", "enabled"):
             return
         for folder in folders:
             if not is_trusted(place.read(_own("trustedFolders.json")), folder):
-                yield Obstacle(
+                yield SetupProblem(
                     f"Qwen Code does not trust {folder}. There it starts no server, and runs no "
                     "project's hooks.",
                     "Start it there, and trust the folder.",

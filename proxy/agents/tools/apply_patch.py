@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from proxy.agents.tools import text_edits
-from proxy.agents.tools.patch_parser import Section
+from proxy.agents.tools.patch_parser import ParsedFile
 from proxy.agents.tools.tool_call import ToolCall
 from proxy.util.errors import Refusal
 
@@ -25,12 +25,12 @@ def results(call: ToolCall, read: Read) -> dict[str, bytes | None]:
     return made
 
 
-def _sections(call: ToolCall) -> list[Section]:
+def _sections(call: ToolCall) -> list[ParsedFile]:
     text = text_edits.argument(call.arguments, call.file_tools.patch_field)
     return call.file_tools.patch_style.parser.parse(text_edits.encoded(text).decode())
 
 
-def _paths(call: ToolCall, section: Section) -> list[str]:
+def _paths(call: ToolCall, section: ParsedFile) -> list[str]:
     return [call.absolute(name) for name in (section.path, section.moved_to) if name]
 
 
@@ -47,7 +47,7 @@ def _check_paths(named: list[str]) -> None:
         seen.add(real)
 
 
-def _result(call: ToolCall, section: Section, read: Read) -> dict[str, bytes | None]:
+def _result(call: ToolCall, section: ParsedFile, read: Read) -> dict[str, bytes | None]:
     style, named = call.file_tools.patch_style, _paths(call, section)
     source, target = named[0], named[-1]
     is_new = section.action == "Add" or target != source

@@ -23,24 +23,24 @@ _HERE_DOCUMENT = re.compile(r"""(?s)<<(['"]?)EOF\1\n(.*)\nEOF""")
 
 
 @dataclass
-class Hunk:
+class ParsedHunk:
     anchor: str = ""  # The text after `@@`: a line of the file that comes before the hunk.
     lines: Changes = field(default_factory=list)
     at_end: bool = False  # Whether `*** End of File` follows the hunk.
 
 
 @dataclass
-class Section:
+class ParsedFile:
     """One file's part of a patch."""
 
     action: str  # "Add", "Delete" or "Update"
     path: str
     moved_to: str = ""
-    hunks: list[Hunk] = field(default_factory=list)
+    hunks: list[ParsedHunk] = field(default_factory=list)
     added: list[str] = field(default_factory=list)  # The lines of a new file.
 
 
-class Parser:
+class PatchParser:
     """The grammar that the clients share. A client's subclass says where that client differs."""
 
     white_space = WHITE_SPACE
@@ -64,17 +64,17 @@ class Parser:
             raise _stray(line, "a space after `@@`")
         return line[3:]
 
-    def read_blank_line(self, section: Section) -> None:
+    def read_blank_line(self, section: ParsedFile) -> None:
         """A line that lacks even a sign is an empty line of context."""
         if section.action != "Update":
             raise _stray("", "a line that starts with +, or the next file")
         self.add_line(section, " ", "")
 
-    def parse(self, text: str) -> list[Section]:
-        sections: list[Section] = []
+    def parse(self, text: str) -> list[ParsedFile]:
+        sections: list[ParsedFile] = []
         for line in self.without_preamble(self._between_markers(text)):
             if header := _FILE.fullmatch(line.rstrip(self.white_space)):
-                sections.append(Section(header[1], header[2]))
+                sections.append(ParsedFile(header[1], header[2]))
             elif not sections:
                 raise _stray(line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
             elif not line:
@@ -93,9 +93,9 @@ class Parser:
             self._check_hunks(section)
         return sections
 
-    def add_line(self, section: Section, sign: str, text: str) -> None:
+    def add_line(self, section: ParsedFile, sign: str, text: str) -> None:
         if not section.hunks and not self.needs_first_anchor:
-            section.hunks.append(Hunk())
+            section.hunks.append(ParsedHunk())
         if section.hunks and not section.hunks[-1].at_end:
             section.hunks[-1].lines.append((sign, text))
         elif (sign + text).strip(self.white_space):
@@ -115,14 +115,14 @@ class Parser:
             raise Refusal(f"The patch has `{_END}` twice. Put all its files in one patch.")
         return lines[1:-1]
 
-    def _read_update_line(self, section: Section, line: str) -> None:
+    def _read_update_line(self, section: ParsedFile, line: str) -> None:
         trimmed, hunks = line.rstrip(self.white_space), section.hunks
         if trimmed.startswith(_MOVE) and not (hunks or section.moved_to):
             section.moved_to = trimmed.removeprefix(_MOVE)
         elif line.startswith("@@"):
             if hunks and hunks[-1].at_end and not self.reads_past_end_of_file:
                 raise _stray(line, f"the next file after `{_END_OF_FILE}`")
-            hunks.append(Hunk(self.anchor(line)))
+            hunks.append(ParsedHunk(self.anchor(line)))
         elif trimmed == _END_OF_FILE and hunks and not hunks[-1].at_end:
             hunks[-1].at_end = True
         elif trimmed == _END_OF_FILE and not hunks and self.allows_early_end_of_file:
@@ -132,7 +132,7 @@ class Parser:
         else:
             raise _stray(line, "a line that starts with a space, + or -")
 
-    def _check_hunks(self, section: Section) -> None:
+    def _check_hunks(self, section: ParsedFile) -> None:
         may_be_bare = section.action != "Update" or (section.moved_to and self.allows_bare_move)
         if not (section.hunks or may_be_bare):
             raise Refusal(f"The patch has no hunk for {section.path}. Even a move needs one.")

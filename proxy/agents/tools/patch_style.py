@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from proxy.agents.tools.patch_parser import Changes, Hunk, Parser
-from proxy.agents.tools.text_edits import Saved
+from proxy.agents.tools.patch_parser import Changes, ParsedHunk, PatchParser
+from proxy.agents.tools.text_edits import SavedText
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
 
@@ -29,10 +29,10 @@ class Splice(NamedTuple):
     lines: list[str]
 
 
-class Style:
+class PatchStyle:
     """The way of patching that the clients share. A client's subclass says where it differs."""
 
-    parser = Parser()
+    parser = PatchParser()
     punctuation = PLAIN_PUNCTUATION
     sees_mark = False  # Whether a byte order mark is part of the first line.
     seeks_end = True  # Whether the client heeds `*** End of File`.
@@ -54,7 +54,7 @@ class Style:
         yield lambda line: line.strip(white_space)
         yield lambda line: line.strip(white_space).translate(table)
 
-    def insertion_place(self, lines: list[str], hunk: Hunk, cursor: int) -> int:
+    def insertion_place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> int:
         """Where a hunk with no old lines goes. The cursor is just past the hunk's anchor."""
         return len(lines)
 
@@ -66,7 +66,7 @@ class Style:
         """Where a hunk's old lines are, for a client that looks for an anchor in another way."""
         return self.find(lines, wanted, start)
 
-    def forms(self, hunk: Hunk) -> Iterator[Changes]:
+    def forms(self, hunk: ParsedHunk) -> Iterator[Changes]:
         """A hunk whose last old line is empty is tried again without that line."""
         yield hunk.lines
         if old_lines(hunk.lines)[-1] == "":
@@ -89,10 +89,10 @@ class Style:
         """The text of a new file."""
         return "".join(f"{line}\n" for line in lines)
 
-    def patched(self, old: bytes, hunks: Sequence[Hunk]) -> bytes:
-        saved = Saved.of(old)
+    def patched(self, old: bytes, hunks: Sequence[ParsedHunk]) -> bytes:
+        saved = SavedText.of(old)
         if self.sees_mark:
-            saved = Saved(saved.mark + saved.text)
+            saved = SavedText(saved.mark + saved.text)
         ending, lines = self.ending(saved.text), split_lines(saved.text)
         splices = [*self._all_splices([*map(self.without_ending, lines)], hunks)]
         if lines and not lines[-1].endswith("\n"):
@@ -102,7 +102,7 @@ class Style:
             lines[start : start + length] = [line + ending for line in new]
         return saved.holding(self.finished(saved.text, "".join(lines)))
 
-    def _all_splices(self, lines: list[str], hunks: Sequence[Hunk]) -> Iterator[Splice]:
+    def _all_splices(self, lines: list[str], hunks: Sequence[ParsedHunk]) -> Iterator[Splice]:
         cursor = 0
         for hunk in hunks:
             if hunk.anchor:
@@ -118,7 +118,7 @@ class Style:
             cursor = start + len(old_lines(changes))
             yield from self.splices(lines, start, changes)
 
-    def _place(self, lines: list[str], hunk: Hunk, cursor: int) -> tuple[int, Changes]:
+    def _place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> tuple[int, Changes]:
         """Where the hunk starts, and the form of its lines that fits there."""
         for changes in self.forms(hunk):
             wanted, first = old_lines(changes), cursor

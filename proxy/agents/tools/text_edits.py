@@ -11,7 +11,7 @@ BOM = "\ufeff"
 QUOTE_MORE = "Quote more of the text around it."
 
 
-class Saved(NamedTuple):
+class SavedText(NamedTuple):
     """A file's text, and how it is saved."""
 
     text: str
@@ -19,7 +19,7 @@ class Saved(NamedTuple):
     mark: str = ""
 
     @classmethod
-    def of(cls, data: bytes | None, *also: str) -> "Saved":
+    def of(cls, data: bytes | None, *also: str) -> "SavedText":
         """It is refused unless it is UTF-8, or marked as one of the encodings `also`."""
         try:
             encoding = cls.by_mark(data, *also).encoding
@@ -32,7 +32,7 @@ class Saved(NamedTuple):
         return cls(text.removeprefix(BOM), encoding, BOM * text.startswith(BOM))
 
     @classmethod
-    def by_mark(cls, data: bytes | None, *also: str) -> "Saved":
+    def by_mark(cls, data: bytes | None, *also: str) -> "SavedText":
         """Without its text, for a write that replaces that, whatever it is."""
         marked = (one for one in ("utf-8", *also) if (data or b"").startswith(BOM.encode(one)))
         return next((cls("", encoding, BOM) for encoding in marked), cls(""))

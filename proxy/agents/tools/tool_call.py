@@ -18,7 +18,7 @@ from proxy.system import case_folding
 from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:
-    from proxy.agents.tools.patch_style import Style
+    from proxy.agents.tools.patch_style import PatchStyle
 
 
 class FileTools:
@@ -27,7 +27,7 @@ class FileTools:
     path_field, content_field = "file_path", "content"
     edit_fields = ("old_string", "new_string", "replace_all")
     patch_field = ""  # of its `apply_patch`
-    patch_style: "Style"
+    patch_style: "PatchStyle"
 
     def given_path(self, call: "ToolCall") -> str:
         return argument(call.arguments, self.path_field)

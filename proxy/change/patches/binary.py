@@ -5,11 +5,11 @@ import io
 import zlib
 
 from proxy.change.patches.blob_ids import is_id_of
-from proxy.change.patches.model import Binary
+from proxy.change.patches.model import BinaryPatch
 from proxy.util.errors import Refusal
 
 
-def patched(old: bytes, binary: Binary, old_id: str, largest: int) -> bytes:
+def patched(old: bytes, binary: BinaryPatch, old_id: str, largest: int) -> bytes:
     """Return the new content, which may have `largest` bytes at most."""
     if old_id and not is_id_of(old_id, old):
         raise Refusal("It is not the file that this binary patch was made from.")

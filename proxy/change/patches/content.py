@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from proxy.change.patches import binary, placement
 from proxy.change.patches.blob_ids import conversion_to, is_id_of, unconverted
-from proxy.change.patches.model import FilePatch, Hunk
+from proxy.change.patches.model import FilePatch, PatchHunk
 from proxy.util.errors import Refusal
 
 
-class Result(NamedTuple):
+class PatchedContent(NamedTuple):
     file: FilePatch
     data: bytes
     fits_old_id: bool  # whether the `index` line describes the file as it was
     fits_new_id: bool  # whether the `index` line describes the result
 
 
-def patched(old: bytes, file: FilePatch, largest: int) -> Result:
+def patched(old: bytes, file: FilePatch, largest: int) -> PatchedContent:
     """`largest` is the most bytes that a binary patch may make."""
     index = file.index
     conversion = conversion_to(index.old, old)
@@ -35,10 +35,10 @@ def patched(old: bytes, file: FilePatch, largest: int) -> Result:
             mixed = placement.patched(old, file.hunks, is_base=True, keeps_endings=True)
             new = mixed if is_id_of(index.new, mixed) else new
     fits_new_id = is_id_of(index.new, (conversion or unconverted)(new))
-    return Result(file, new, bool(conversion), fits_new_id)
+    return PatchedContent(file, new, bool(conversion), fits_new_id)
 
 
-def doubts(results: Sequence[Result]) -> Iterator[str]:
+def doubts(results: Sequence[PatchedContent]) -> Iterator[str]:
     """Yield each reason to think that a part of the patch is missing."""
     was_made_by_git = any(result.fits_old_id for result in results)
     for file, data, fits_old_id, fits_new_id in results:
@@ -54,7 +54,7 @@ def doubts(results: Sequence[Result]) -> Iterator[str]:
             yield f"{file.name} does not come out as its `index` line says"
 
 
-def _check_counts(hunks: Sequence[Hunk], old: bytes) -> None:
+def _check_counts(hunks: Sequence[PatchHunk], old: bytes) -> None:
     """Git counts right, so a wrong count in a patch that git made means lost or added lines."""
     for number, hunk in enumerate(hunks, 1):
         if any(hunk.missing) and not (hunk is hunks[-1] and _lacks_only_blank_lines(hunk, old)):
@@ -65,7 +65,7 @@ def _check_counts(hunks: Sequence[Hunk], old: bytes) -> None:
             )
 
 
-def _lacks_only_blank_lines(hunk: Hunk, old: bytes) -> bool:
+def _lacks_only_blank_lines(hunk: PatchHunk, old: bytes) -> bool:
     """Trimming the white space off a patch's end takes its last blank lines of context."""
     count = hunk.missing.old
     if hunk.start is None or count < 0 or count != hunk.missing.new:

@@ -8,7 +8,7 @@ import re
 from proxy.change.patches import names
 from proxy.change.patches.blob_ids import is_id_of
 from proxy.change.patches.model import FilePatch
-from proxy.change.patches.sections import Commit, Section
+from proxy.change.patches.sections import Commit, PatchSection
 from proxy.util.errors import Refusal
 
 _HEADER_STARTS = (
@@ -20,7 +20,7 @@ _CONTENT_DIFFERS = re.compile(r"(?m)^(index |dissimilarity |similarity (?!index 
 _DATE_OF_GNU_DIFF = re.compile(r"\d\d:\d\d:\d\d\.\d{9} [-+]\d{4}$")
 
 
-def check_last_line(lines: list[str], sections: list[Section], cut_line: int | None) -> None:
+def check_last_line(lines: list[str], sections: list[PatchSection], cut_line: int | None) -> None:
     """Refuse a patch whose last line has no line break, and is the beginning of a header."""
     if not cut_line or (sections and sections[-1].end == cut_line):
         return
@@ -29,7 +29,7 @@ def check_last_line(lines: list[str], sections: list[Section], cut_line: int | N
         raise Refusal(f"The patch was cut short within line {cut_line}: {text}")
 
 
-def doubt_about(file: FilePatch, section: Section, *, is_last: bool, is_cut: bool) -> str:
+def doubt_about(file: FilePatch, section: PatchSection, *, is_last: bool, is_cut: bool) -> str:
     """`is_cut` says that the section's last line ends the text, and has no line break."""
     if is_last and file.hunks:
         if doubt := _doubt_about_last_hunk(file, section, is_cut):
@@ -48,7 +48,7 @@ def doubt_about_last_commit(commit: Commit) -> str:
     return ""
 
 
-def _doubt_about_last_hunk(file: FilePatch, section: Section, is_cut: bool) -> str:
+def _doubt_about_last_hunk(file: FilePatch, section: PatchSection, is_cut: bool) -> str:
     hunk = file.hunks[-1]
     if hunk.is_short and hunk.old == hunk.new:
         raise Refusal("The patch was cut short: its last hunk ends before it changes a line.")
@@ -61,7 +61,7 @@ def _doubt_about_last_hunk(file: FilePatch, section: Section, is_cut: bool) -> s
     return ""
 
 
-def _doubt_about_last_header(file: FilePatch, section: Section, is_cut: bool) -> str:
+def _doubt_about_last_header(file: FilePatch, section: PatchSection, is_cut: bool) -> str:
     """A header with no hunk is whole if it is about an empty file, a mode or a mere rename."""
     header = "".join(section.git_header)
     if section.remark:
@@ -84,7 +84,7 @@ def _doubt_about_last_header(file: FilePatch, section: Section, is_cut: bool) ->
     return "its last file has a header but no hunk" if promises_hunks else ""
 
 
-def _repeats_first_line(name: str, section: Section) -> bool:
+def _repeats_first_line(name: str, section: PatchSection) -> bool:
     """Return whether the `diff --git` line ends in this target of a rename or a copy."""
     first = section.git_header[0].rstrip("\n")
     if quoted := re.search(r' ("(?:[^"\\]|\\.)*")$', first):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from proxy.change.patches.model import MIXED, FilePatch, Hunk, Line, Patch, encoded
+from proxy.change.patches.model import MIXED, FilePatch, ParsedPatch, PatchHunk, PatchLine, encoded
 from proxy.util.errors import Refusal
 
 Numbered = list[tuple[int, str]]
@@ -15,7 +15,7 @@ _END_OF_FILE = "*** End of File"
 _ENVIRONMENT = "*** Environment ID:"  # Codex may write this line before the first file.
 
 
-def parse(lines: list[str], before: int) -> Patch:
+def parse(lines: list[str], before: int) -> ParsedPatch:
     """`before` is how many lines came ahead of these."""
     files: list[tuple[str, str, Numbered]] = []
     inside = False
@@ -33,7 +33,7 @@ def parse(lines: list[str], before: int) -> Patch:
             raise Refusal(f"The patch {MIXED}. Line {number}: {line.strip()[:200]}")
     if inside:
         raise Refusal("The patch has no `*** End Patch`, so it may have been cut short.")
-    return Patch(tuple((_file(*file),) for file in files), is_envelope=True)
+    return ParsedPatch(tuple((_file(*file),) for file in files), is_envelope=True)
 
 
 def _file(action: str, name: str, body: Numbered) -> FilePatch:
@@ -47,8 +47,8 @@ def _file(action: str, name: str, body: Numbered) -> FilePatch:
         for number, line in body:
             if line[0] not in "+\n":
                 raise _stray(number, line, "a line that starts with +")
-        added = tuple(Line("+", encoded(line.removeprefix("+"))) for _, line in body)
-        return FilePatch(None, name, (Hunk(added, 0),))
+        added = tuple(PatchLine("+", encoded(line.removeprefix("+"))) for _, line in body)
+        return FilePatch(None, name, (PatchHunk(added, 0),))
     move = _MOVE.fullmatch(body[0][1]) if body else None
     body = body[bool(move) :]
     if re.match(r"--- .*\n\+\+\+ .*\n@@", "".join(line for _, line in body[:3])):
@@ -59,25 +59,27 @@ def _file(action: str, name: str, body: Numbered) -> FilePatch:
     return FilePatch(name, move[1] if move else name, hunks)
 
 
-def _hunks(body: Numbered) -> Iterator[Hunk]:
+def _hunks(body: Numbered) -> Iterator[PatchHunk]:
     anchors: list[bytes] = []
-    lines: list[Line] = []
+    lines: list[PatchLine] = []
     for number, line in [*body, (0, "@@")]:
         at_end = line.rstrip() == _END_OF_FILE
         if line.startswith("@@") or at_end:
             if lines:
-                yield Hunk(tuple(lines), None, tuple(anchors), at_end)
+                yield PatchHunk(tuple(lines), None, tuple(anchors), at_end)
                 anchors, lines = [], []
             # Models put a unified header here too, whose numbers they cannot know.
             anchor = "" if at_end else re.sub(r"^@@( -\d.*?@@| ?@@)?", "", line).strip()
             anchors += [encoded(anchor)] * bool(anchor)
         elif line[0] in " +-":
-            lines.append(Line(line[0], encoded(line[1:])))
+            lines.append(PatchLine(line[0], encoded(line[1:])))
         elif line != "\n":
             raise _stray(number, line, "a line that starts with a space, + or -")
         elif lines:
-            lines.append(Line(" ", b"\n"))
+            lines.append(PatchLine(" ", b"\n"))
 
 
 def _stray(number: int, line: str, expected: str) -> Refusal:
-    return Refusal(f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}.")
+    return Refusal(
+        f"PatchLine {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}."
+    )

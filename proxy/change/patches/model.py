@@ -8,12 +8,12 @@ LINK_MODE, EXECUTABLE_MODE = "120000", "100755"
 MIXED = "mixes a unified diff with the `*** Begin Patch` form. Use one of them throughout"
 
 
-class Line(NamedTuple):
+class PatchLine(NamedTuple):
     sign: str  # " ", "-" or "+"
     text: bytes  # with its ending, if it has one
 
 
-class Counts(NamedTuple):
+class LineCounts(NamedTuple):
     """A number of lines for each side of a hunk."""
 
     old: int = 0
@@ -21,12 +21,14 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hunk:
-    lines: tuple[Line, ...]
+class PatchHunk:
+    lines: tuple[PatchLine, ...]
     start: int | None = None  # the line that its header names, counted from 0
     anchors: tuple[bytes, ...] = ()  # lines that come before the hunk, such as `def total():`
     at_end: bool = False
-    missing: Counts = field(default_factory=Counts)  # the header's counts, less the true ones
+    missing: LineCounts = field(
+        default_factory=LineCounts
+    )  # the header's counts, less the true ones
 
     @property
     def old(self) -> list[bytes]:
@@ -41,7 +43,7 @@ class Hunk:
         return max(self.missing) > 0
 
 
-class Binary(NamedTuple):
+class BinaryPatch(NamedTuple):
     """New content in git's binary format."""
 
     is_delta: bool
@@ -49,14 +51,14 @@ class Binary(NamedTuple):
     lines: tuple[str, ...]
 
 
-class Index(NamedTuple):
+class IndexLine(NamedTuple):
     """The ids on git's `index` line. An id is empty where there is no file or no such line."""
 
     old: str = ""
     new: str = ""
 
 
-class Comparison(Enum):
+class ComparisonKind(Enum):
     """What a patch's writer compared, as far as a file's header shows."""
 
     FILES = auto()  # `diff -u X Y`
@@ -70,7 +72,7 @@ class NamePair(NamedTuple):
 
     old: str
     new: str
-    comparison: Comparison
+    comparison: ComparisonKind
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,14 @@ class FilePatch:
 
     old: str | None  # None if the file is created
     new: str | None  # None if the file is deleted
-    hunks: tuple[Hunk, ...] = ()
-    binary: Binary | None = None
+    hunks: tuple[PatchHunk, ...] = ()
+    binary: BinaryPatch | None = None
     old_mode: str | None = None  # as git spells a mode
     new_mode: str | None = None
     is_copy: bool = False
     is_folder: bool = False  # an empty folder, which only Writegate's own patches name
     has_git_header: bool = False
-    index: Index = field(default_factory=Index)
+    index: IndexLine = field(default_factory=IndexLine)
     pair: NamePair | None = None  # if set, `targets.resolve` has yet to find the file's real name
     doubt: str = ""  # why this part may have been cut short
 
@@ -102,7 +104,7 @@ class FilePatch:
 
 
 @dataclass(frozen=True)
-class Patch:
+class ParsedPatch:
     """Commits in order. Within a commit, a rename or a copy starts from the files before it."""
 
     commits: tuple[tuple[FilePatch, ...], ...]

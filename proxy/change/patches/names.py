@@ -18,25 +18,25 @@ _BACKUP_SUFFIX = re.compile(
 _MOST_SPACES = 200
 
 
-class Label(NamedTuple):
+class HeaderName(NamedTuple):
     """What follows `---` or `+++`."""
 
     name: str | None  # None for /dev/null
     date: str
 
 
-def read_label(line: str, *, is_git: bool) -> Label:
+def read_label(line: str, *, is_git: bool) -> HeaderName:
     text = line[len("--- ") :].rstrip("\r\n")
     if not is_git and "\t" not in text:
         text = _SPACES_BEFORE_DATE.sub("\t", text)
     name, tab, date = text.partition("\t")
     if re.fullmatch(r" */dev/null( .*)?", name):
-        return Label(None, date)
+        return HeaderName(None, date)
     # Git puts a tab after a name that has a space, and diff puts such a name in quotes.
     name = unquoted(name if tab else name.rstrip(" "))
     if not name:
         raise Refusal("A file of the patch has no name after `---` or `+++`.")
-    return Label(name, date)
+    return HeaderName(name, date)
 
 
 def read_git_line(line: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 
 from proxy.change.patches import envelope, notices, unified
-from proxy.change.patches.model import Patch
+from proxy.change.patches.model import ParsedPatch
 from proxy.change.patches.sections import MAIL_START
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
@@ -19,7 +19,7 @@ _FIRST_LINE = "|".join(
 )
 
 
-def parse(text: str) -> Patch:
+def parse(text: str) -> ParsedPatch:
     """The patch may be fenced, indented, amid prose, or saved with CRLF."""
     if re.search("[\ud800-\udc7f\udd00-\udfff]", text):
         raise Refusal("The patch holds half of a surrogate pair, which is not text.")

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
-from proxy.change.patches.model import Hunk
+from proxy.change.patches.model import PatchHunk
 from proxy.change.text.diff import Side
 from proxy.change.text.edits import closest_lines
 from proxy.change.text.encoding import check_editable
@@ -62,7 +62,7 @@ def _loose(line: bytes) -> bytes:
 
 
 def patched(
-    old: bytes, hunks: Sequence[Hunk], *, is_base: bool = False, keeps_endings: bool = False
+    old: bytes, hunks: Sequence[PatchHunk], *, is_base: bool = False, keeps_endings: bool = False
 ) -> bytes:
     """Return `old` with the hunks applied. Every byte that no hunk changes stays.
 
@@ -102,7 +102,7 @@ def patched(
     return mark + side.encode(_spliced(lines, sorted(splices)))
 
 
-def _is_applied(hunk: Hunk, start: int, growth: int, text: _Text, *, is_first: bool) -> bool:
+def _is_applied(hunk: PatchHunk, start: int, growth: int, text: _Text, *, is_first: bool) -> bool:
     """Return whether the file has the hunk's result, although its old lines are found at `start`.
 
     `growth` is the number of lines that the hunks before this one add to the file."""
@@ -127,7 +127,7 @@ def _is_applied(hunk: Hunk, start: int, growth: int, text: _Text, *, is_first: b
     )
 
 
-def _place(hunk: Hunk, lines: list[bytes], texts: tuple[_Text, _Text], after: int) -> int:
+def _place(hunk: PatchHunk, lines: list[bytes], texts: tuple[_Text, _Text], after: int) -> int:
     """Return the header's line if the old lines are there, else the one place where they are."""
     stated = len(lines) - len(hunk.old) if hunk.at_end else hunk.start
     if stated is not None and any(text.fits(hunk.old, stated) for text in texts):
@@ -182,7 +182,12 @@ def _ambiguous(places: list[int]) -> Refusal:
 
 
 def _splices(
-    hunk: Hunk, number: int, start: int, lines: list[bytes], is_exact: bool, keeps_endings: bool
+    hunk: PatchHunk,
+    number: int,
+    start: int,
+    lines: list[bytes],
+    is_exact: bool,
+    keeps_endings: bool,
 ) -> Iterator[_Splice]:
     """Yield each run of changed lines. Without `keeps_endings`, new lines end as the file's do."""
     knows_last_ending = is_exact or any(not line.text.endswith(b"\n") for line in hunk.lines)

@@ -25,7 +25,7 @@ _FENCES = ("```", "~~~")
 
 
 @dataclass
-class Section:
+class PatchSection:
     """The lines of one file."""
 
     git_header: list[str] = field(default_factory=list)  # `diff --git` and the lines under it
@@ -43,7 +43,7 @@ class Section:
 
 @dataclass
 class Commit:
-    sections: list[Section] = field(default_factory=list)
+    sections: list[PatchSection] = field(default_factory=list)
     listed_files: int = 0  # according to the diffstat, if the commit is a mail that has one
 
 
@@ -56,7 +56,7 @@ class _Splitter:
     def __init__(self, lines: list[str], first: int) -> None:
         self._lines, self._first = lines, first
         self._commits = [Commit()]
-        self._section: Section | None = None  # the section that a further hunk would belong to
+        self._section: PatchSection | None = None  # the section that a further hunk would belong to
         self._in_message = False
         self._is_fenced = sum(line.startswith(_FENCES) for line in lines[:first]) % 2 == 1
         self._in_prose = False  # whether the code block of a fenced patch has been closed
@@ -119,7 +119,7 @@ class _Splitter:
             return self._read_git_header_line(section, at)
         return None
 
-    def _read_git_header_line(self, section: Section, at: int) -> int | None:
+    def _read_git_header_line(self, section: PatchSection, at: int) -> int | None:
         lines, line = self._lines, self._lines[at]
         if _GIT_HEADER.match(line):
             section.git_header.append(line)
@@ -134,8 +134,8 @@ class _Splitter:
             raise stray_line(lines, at)
         return None
 
-    def _start_section(self) -> Section:
-        self._section, self._in_message, self._in_prose = Section(), False, False
+    def _start_section(self) -> PatchSection:
+        self._section, self._in_message, self._in_prose = PatchSection(), False, False
         self._commits[-1].sections.append(self._section)
         return self._section
 

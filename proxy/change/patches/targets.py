@@ -12,13 +12,13 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from proxy.change.patches import names
-from proxy.change.patches.model import Comparison, FilePatch, NamePair
+from proxy.change.patches.model import ComparisonKind, FilePatch, NamePair
 from proxy.util.errors import Refusal
 
 _ONE_FOLDER = re.compile(r"(\./)?(?!\.\.?/|~/)[^/]+/")
 
 
-class Project(Protocol):
+class ProjectFiles(Protocol):
     """The files under the folder where a patch's paths start."""
 
     folder: str
@@ -48,7 +48,7 @@ class _Reading(NamedTuple):
         return self.folder not in (self.old_prefix, self.new_prefix)
 
 
-def resolve(commit: Sequence[FilePatch], project: Project) -> list[FilePatch]:
+def resolve(commit: Sequence[FilePatch], project: ProjectFiles) -> list[FilePatch]:
     """Return the commit's files, each under the name that it has in the project."""
     groups: dict[tuple[str, str], list[FilePatch]] = defaultdict(list)
     for file in commit:
@@ -70,7 +70,7 @@ def resolve(commit: Sequence[FilePatch], project: Project) -> list[FilePatch]:
     return resolved
 
 
-def check_starts_at_top(file: FilePatch, project: Project, working_folder: str) -> None:
+def check_starts_at_top(file: FilePatch, project: ProjectFiles, working_folder: str) -> None:
     """Refuse a path that may start somewhere else than at the project's folder."""
     top = project.folder.replace(os.sep, "/").lstrip("/")
     # `git diff --no-index` writes an absolute path without its first slash.
@@ -95,7 +95,7 @@ def _differing_starts(pair: NamePair) -> tuple[str, str]:
     return pair.old.removesuffix(ending), pair.new.removesuffix(ending)
 
 
-def _choose(files: list[FilePatch], project: Project) -> _Reading:
+def _choose(files: list[FilePatch], project: ProjectFiles) -> _Reading:
     """Return the one reading that the project's files bear out."""
     readings = _readings(files)
     found = {
@@ -138,7 +138,7 @@ def _readings(files: list[FilePatch]) -> list[_Reading]:
         shared = "".join(ending.partition("/")[:2])
         old, new = old_start + shared, new_start + shared
     stripped = [_Reading(old, new, "")] if _may_be_prefixes(old, new, pair) else []
-    if pair.comparison is Comparison.GIT_PREFIXES:
+    if pair.comparison is ComparisonKind.GIT_PREFIXES:
         if re.match(r"[-_:].", ending):  # Git's prefixes need not end in a slash.
             stripped.append(_Reading(old_start + ending[0], new_start + ending[0], ""))
         # For `--no-index`, git gives a created or a deleted file the same name on both sides.
@@ -157,26 +157,28 @@ def _may_be_prefixes(old: str, new: str, pair: NamePair) -> bool:
     """Return whether `old` and `new` may each stand for the top of the project."""
     if old == pair.old or new == pair.new:
         return False
-    if pair.comparison is Comparison.GIT_PREFIXES:
+    if pair.comparison is ComparisonKind.GIT_PREFIXES:
         return True
     return all(_ONE_FOLDER.fullmatch(prefix) for prefix in (old, new))
 
 
-def _is_doubtful(reading: _Reading, file: FilePatch, project: Project) -> bool:
+def _is_doubtful(reading: _Reading, file: FilePatch, project: ProjectFiles) -> bool:
     """Return whether the only file that exists may still not be the file that was meant."""
     assert file.pair
     old, _, comparison = file.pair
-    if comparison is Comparison.GIT_FILES and reading.folder == old:
+    if comparison is ComparisonKind.GIT_FILES and reading.folder == old:
         return True  # A typed header with a made-up `index` line may mean a rename.
-    if not reading.strips_prefixes or comparison is Comparison.GIT_PREFIXES:
+    if not reading.strips_prefixes or comparison is ComparisonKind.GIT_PREFIXES:
         return False
     # A prefix that is one of the project's folders was probably meant as that folder.
     prefixes = {posixpath.normpath(prefix) for prefix in (reading.old_prefix, reading.new_prefix)}
     real_folders = sum(map(project.has_folder, prefixes - {os.path.basename(project.folder)}))
-    return real_folders > (1 if comparison is Comparison.FOLDERS else 0)
+    return real_folders > (1 if comparison is ComparisonKind.FOLDERS else 0)
 
 
-def _like_its_neighbours(file: FilePatch, readings: list[_Reading], project: Project) -> FilePatch:
+def _like_its_neighbours(
+    file: FilePatch, readings: list[_Reading], project: ProjectFiles
+) -> FilePatch:
     """In a comparison of two folders, a created, deleted or renamed file has no pair of names."""
     if file.old == file.new or (file.old and file.new and project.has_file(file.old)):
         return file

@@ -9,20 +9,20 @@ from unidiff.errors import UnidiffParseError
 from proxy.change.patches import cuts, names
 from proxy.change.patches.hunk_bounds import HEADER
 from proxy.change.patches.model import (
-    Binary,
-    Comparison,
-    Counts,
+    BinaryPatch,
+    ComparisonKind,
     FilePatch,
-    Hunk,
-    Index,
-    Line,
+    IndexLine,
+    LineCounts,
     NamePair,
-    Patch,
+    ParsedPatch,
+    PatchHunk,
+    PatchLine,
     encoded,
 )
-from proxy.change.patches.names import Label
+from proxy.change.patches.names import HeaderName
 from proxy.change.patches.notices import REMARK
-from proxy.change.patches.sections import Section, split
+from proxy.change.patches.sections import PatchSection, split
 from proxy.util.errors import Refusal
 
 _EPOCH = re.compile(
@@ -32,7 +32,7 @@ _INDEX = re.compile(r"(?m)^index ([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})\b")
 _GIT_PREFIX = re.compile("[abciow12]/")  # the default ones, and those of `diff.mnemonicPrefix`
 
 
-def parse(lines: list[str], first: int, *, ends_within_line: bool) -> Patch:
+def parse(lines: list[str], first: int, *, ends_within_line: bool) -> ParsedPatch:
     """The patch starts at the line `first`. `ends_within_line` says that its text had no last
     line break, which `lines` have been given."""
     commits = split(lines, first)
@@ -41,17 +41,17 @@ def parse(lines: list[str], first: int, *, ends_within_line: bool) -> Patch:
     cut_line = len(lines) if ends_within_line else None
     cuts.check_last_line(lines, sections, cut_line)
 
-    def read(section: Section) -> FilePatch:
+    def read(section: PatchSection) -> FilePatch:
         file = _file(section, has_bare_names)
         is_last = section is sections[-1]
         doubt = cuts.doubt_about(file, section, is_last=is_last, is_cut=section.end == cut_line)
         return replace(file, doubt=doubt)
 
     files = tuple(tuple(map(read, commit.sections)) for commit in commits if commit.sections)
-    return Patch(files, doubt=cuts.doubt_about_last_commit(commits[-1]))
+    return ParsedPatch(files, doubt=cuts.doubt_about_last_commit(commits[-1]))
 
 
-def _file(section: Section, has_bare_names: bool) -> FilePatch:
+def _file(section: PatchSection, has_bare_names: bool) -> FilePatch:
     if section.remark:
         return _folder(section.remark)
     hunks = tuple(map(_hunk, section.hunks))
@@ -65,7 +65,7 @@ def _file(section: Section, has_bare_names: bool) -> FilePatch:
     else:
         file = _plain_file(section, labels, hunks[0], has_bare_names)
     if not file.old:  # A new file has no context, so an empty line in it only lacks its +.
-        signed = {Line(" ", b"\n"): Line("+", b"\n")}
+        signed = {PatchLine(" ", b"\n"): PatchLine("+", b"\n")}
         hunks = tuple(
             replace(hunk, lines=tuple(signed.get(line, line) for line in hunk.lines))
             for hunk in hunks
@@ -73,20 +73,20 @@ def _file(section: Section, has_bare_names: bool) -> FilePatch:
     return replace(file, hunks=hunks)
 
 
-def _labels(section: Section) -> list[Label]:
+def _labels(section: PatchSection) -> list[HeaderName]:
     labels = [names.read_label(line, is_git=bool(section.git_header)) for line in section.names]
     if labels and not any(label.name for label in labels):
         raise Refusal("A file of the patch has no name after `---` or `+++`.")
     return labels
 
 
-def _has_bare_names(section: Section) -> bool:
+def _has_bare_names(section: PatchSection) -> bool:
     """Return whether the section shows that its writer puts no prefix before a name."""
     labels = _labels(section)
     return bool(labels) and labels[0].name == labels[1].name
 
 
-def _hunk(text: list[str]) -> Hunk:
+def _hunk(text: list[str]) -> PatchHunk:
     header, *body = text
     body = [" \n" if line == "\n" else line for line in body]
     # Git and diff translate this remark, and unidiff knows it only in English.
@@ -94,19 +94,19 @@ def _hunk(text: list[str]) -> Hunk:
     old, new = (sum(line[0] in signs for line in body) for signs in (" -", " +"))
     if not (old or new):
         raise Refusal(f"The patch's hunk {header.strip()[:200]} has no lines.")
-    lines: list[Line] = []
+    lines: list[PatchLine] = []
     # Unidiff is given the true counts, since it refuses wrong ones.
     for line in _parsed(["--- f\n", "+++ f\n", f"@@ -1,{old} +1,{new} @@\n", *body])[0]:
         if line.line_type != "\\":
-            lines.append(Line(line.line_type, encoded(line.value)))
+            lines.append(PatchLine(line.line_type, encoded(line.value)))
         elif lines:
             lines[-1] = lines[-1]._replace(text=lines[-1].text.removesuffix(b"\n"))
     if not (numbers := HEADER.match(header)):
-        return Hunk(tuple(lines))
+        return PatchHunk(tuple(lines))
     # The header of a hunk with no old lines names the line before the hunk.
     start = max(int(numbers[1]) - 1, 0) if old else int(numbers[1])
-    missing = Counts(int(numbers[2] or 1) - old, int(numbers[3] or 1) - new)
-    return Hunk(tuple(lines), start, missing=missing)
+    missing = LineCounts(int(numbers[2] or 1) - old, int(numbers[3] or 1) - new)
+    return PatchHunk(tuple(lines), start, missing=missing)
 
 
 def _parsed(lines: list[str]) -> unidiff.PatchedFile:
@@ -117,7 +117,7 @@ def _parsed(lines: list[str]) -> unidiff.PatchedFile:
 
 
 def _plain_file(
-    section: Section, labels: list[Label], first_hunk: Hunk, has_bare_names: bool
+    section: PatchSection, labels: list[HeaderName], first_hunk: PatchHunk, has_bare_names: bool
 ) -> FilePatch:
     (old, old_date), (new, new_date) = labels
     is_created = not old or (_EPOCH.match(old_date) and not first_hunk.old)
@@ -129,17 +129,19 @@ def _plain_file(
         may_be_folders = old_date[:1].isdigit() or (has_bare_names and not (old and new))
         old, new = (old or f"a/{str(new)[2:]}"), (new or f"b/{str(old)[2:]}")
         if may_be_folders:
-            file = _named(old, new, Comparison.FOLDERS)
+            file = _named(old, new, ComparisonKind.FOLDERS)
         else:
             file = _edited_or_renamed(names.literal(old[2:]), names.literal(new[2:]))
     elif old and new:
-        file = _named(old, new, Comparison.FOLDERS if section.is_recursive else Comparison.FILES)
+        file = _named(
+            old, new, ComparisonKind.FOLDERS if section.is_recursive else ComparisonKind.FILES
+        )
     else:
         file = FilePatch(old, new)
     return replace(file, old=None if is_created else file.old, new=None if is_deleted else file.new)
 
 
-def _named(old: str, new: str, comparison: Comparison) -> FilePatch:
+def _named(old: str, new: str, comparison: ComparisonKind) -> FilePatch:
     """Return the patch of one file, whose two versions have these names."""
     old, new = names.without_backup_suffix(old, new)
     return FilePatch(new, new, pair=None if old == new else NamePair(old, new, comparison))
@@ -151,12 +153,16 @@ def _edited_or_renamed(old: str, new: str) -> FilePatch:
     return FilePatch(*unsuffixed) if unsuffixed[0] == unsuffixed[1] else FilePatch(old, new)
 
 
-def _git_file(section: Section, labels: list[Label]) -> FilePatch:
+def _git_file(section: PatchSection, labels: list[HeaderName]) -> FilePatch:
     first, *rest = section.git_header
     # Unidiff cannot tell where a name with spaces ends, so it is not shown the names.
     header = _parsed(["diff --git a/f b/f\n", *rest])
     ids = _INDEX.search("".join(rest))
-    index = Index(*(each if each.strip("0") else "" for each in ids.groups())) if ids else Index()
+    index = (
+        IndexLine(*(each if each.strip("0") else "" for each in ids.groups()))
+        if ids
+        else IndexLine()
+    )
     moved = dict(re.findall(r"(?m)^(?:rename|copy) (from|to) (.+)$", "".join(rest)))
     if len(moved) == 2:
         old, new = (names.literal(names.unquoted(moved[end])) for end in ("from", "to"))
@@ -184,7 +190,7 @@ def _git_file(section: Section, labels: list[Label]) -> FilePatch:
     )
 
 
-def _git_names(first: str, labels: list[Label]) -> tuple[str, str]:
+def _git_names(first: str, labels: list[HeaderName]) -> tuple[str, str]:
     """Return a file's two names with their prefixes. The labels have to agree with `first`."""
     old, new = (label.name for label in labels) if labels else (None, None)
     if old and new and first.rstrip() == f"diff --git {old} {new}".rstrip():
@@ -200,16 +206,16 @@ def _git_names(first: str, labels: list[Label]) -> tuple[str, str]:
 
 def _named_by_git(old: str, new: str, *, has_index: bool) -> FilePatch:
     if not (_GIT_PREFIX.match(old) and _GIT_PREFIX.match(new) and old[0] != new[0]):
-        return _named(names.literal(old), names.literal(new), Comparison.GIT_PREFIXES)
+        return _named(names.literal(old), names.literal(new), ComparisonKind.GIT_PREFIXES)
     old, new = names.literal(old[2:]), names.literal(new[2:])
     # Git states a rename in so many words, so with git's `index` line two paths are no rename.
-    return _named(old, new, Comparison.GIT_FILES) if has_index else _edited_or_renamed(old, new)
+    return _named(old, new, ComparisonKind.GIT_FILES) if has_index else _edited_or_renamed(old, new)
 
 
-def _binary(lines: list[str]) -> Binary:
+def _binary(lines: list[str]) -> BinaryPatch:
     if not (kind := re.fullmatch(r"(literal|delta) (\d{1,18})\n", lines[0])):
         raise Refusal("The patch's binary part has no `literal` or `delta` line.")
-    return Binary(kind[1] == "delta", int(kind[2]), tuple(lines[1:]))
+    return BinaryPatch(kind[1] == "delta", int(kind[2]), tuple(lines[1:]))
 
 
 def _folder(remark: str) -> FilePatch:

@@ -17,7 +17,7 @@ BINARY_PROBE = 8000  # as git does
 
 
 @dataclass(frozen=True)
-class Decoded:
+class DecodedText:
     """A file's text, with all that it takes to get the same bytes back."""
 
     text: str  # a byte that does not decode is a lone surrogate
@@ -47,17 +47,17 @@ def lookup(label: str) -> webencodings.Encoding:
     return found
 
 
-def decode(data: bytes, encoding: str = "utf-8") -> Decoded:
+def decode(data: bytes, encoding: str = "utf-8") -> DecodedText:
     """By the byte order mark if there is one, else as `encoding`."""
     try:
         text, used = webencodings.decode(data, lookup(encoding), errors="surrogateescape")
     except UnicodeDecodeError as error:
         raise Refusal(f"The file is not valid {error.encoding}: {error.reason}.") from None
     mark = _MARKS.get(used.name, b"")
-    return Decoded(text, used.name, mark if data.startswith(mark) else b"")
+    return DecodedText(text, used.name, mark if data.startswith(mark) else b"")
 
 
-def decode_exactly(data: bytes, encoding: str = "utf-8") -> Decoded:
+def decode_exactly(data: bytes, encoding: str = "utf-8") -> DecodedText:
     """For text that will be written back."""
     decoded = decode(data, encoding)
     if decoded.encode(decoded.text) != data:
@@ -89,8 +89,8 @@ def saved_over(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
         name = lookup(label).name
         has_mark = name.startswith("utf-16") and (name == had or not bare.endswith(("le", "be")))
     if not has_mark:
-        return Decoded(text, name, b"").encode(text), name
-    return Decoded(text, name, _MARKS[name]).encode(text.removeprefix("\ufeff")), name
+        return DecodedText(text, name, b"").encode(text), name
+    return DecodedText(text, name, _MARKS[name]).encode(text.removeprefix("\ufeff")), name
 
 
 def is_utf8(data: bytes) -> bool:

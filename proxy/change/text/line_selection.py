@@ -9,14 +9,14 @@ _MOST_PAIRS = 2500
 _ALIKE = 50
 
 
-class Lines(NamedTuple):
+class LineSelection(NamedTuple):
     """Removed lines by their old numbers, and added ones by their new. Both count from 0."""
 
     old: frozenset[int] = frozenset()
     new: frozenset[int] = frozenset()
 
     @classmethod
-    def of(cls, blocks: Iterable[Block]) -> "Lines":
+    def of(cls, blocks: Iterable[Block]) -> "LineSelection":
         blocks = list(blocks)
         return cls(*(frozenset(n for block in blocks for n in block[side]) for side in (0, 1)))
 
@@ -24,14 +24,14 @@ class Lines(NamedTuple):
     def total(self) -> int:
         return len(self.old) + len(self.new)
 
-    def holds(self, other: "Lines") -> bool:
+    def holds(self, other: "LineSelection") -> bool:
         return self.old >= other.old and self.new >= other.new
 
-    def toggled(self, other: "Lines") -> "Lines":
+    def toggled(self, other: "LineSelection") -> "LineSelection":
         """With all of `other`, or with none of it if it had all."""
         if self.holds(other):
-            return Lines(self.old - other.old, self.new - other.new)
-        return Lines(self.old | other.old, self.new | other.new)
+            return LineSelection(self.old - other.old, self.new - other.new)
+        return LineSelection(self.old | other.old, self.new | other.new)
 
 
 def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
@@ -61,9 +61,9 @@ def opposites(diff: Diff, block: Block) -> dict[int, int]:
     return found
 
 
-def without(diff: Diff, left_out: Lines) -> bytes:
+def without(diff: Diff, left_out: LineSelection) -> bytes:
     """The new file, but that these removed lines stay and these added lines are not added."""
-    if left_out.holds(Lines.of(diff.blocks)):
+    if left_out.holds(LineSelection.of(diff.blocks)):
         return diff.old.encode(diff.old.data)
     parts, position = [], 0
     for block in diff.blocks:
@@ -76,7 +76,7 @@ def without(diff: Diff, left_out: Lines) -> bytes:
     return (diff.new if diff.new.data else diff.old).encode(b"".join(ended + parts[-1:]))
 
 
-def _chosen(diff: Diff, block: Block, left_out: Lines) -> Iterator[bytes]:
+def _chosen(diff: Diff, block: Block, left_out: LineSelection) -> Iterator[bytes]:
     """Old lines that stay take the place that side by side gives them, and a run stays together."""
     staying: dict[int, list[bytes]] = {}
     if kept := [n for n in block.old if n in left_out.old]:

@@ -9,7 +9,7 @@ OURS, DIVIDER, THEIRS = b"<<<<<<< on disk", b"=======", b">>>>>>> proposed"
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergeResult:
     """The outcome of a three-way merge."""
 
     data: bytes  # with both sides between markers wherever they conflict
@@ -17,7 +17,7 @@ class Merged:
     favouring_theirs: bytes  # with their side alone wherever they conflict
 
 
-def merge(base: bytes, ours: bytes, theirs: bytes, encoding: str = "utf-8") -> Merged:
+def merge(base: bytes, ours: bytes, theirs: bytes, encoding: str = "utf-8") -> MergeResult:
     diffs = Diff(base, ours, encoding), Diff(base, theirs, encoding)
     original = diffs[0].old
     ending = b"\r\n" if b"\r\n" in diffs[0].new.data else b"\n"
@@ -34,7 +34,9 @@ def merge(base: bytes, ours: bytes, theirs: bytes, encoding: str = "utf-8") -> M
         marked += [before, chosen]
     rest = original.cut(range(position, original.length))
     encode = (diffs[1].new if diffs[1].recoded else diffs[0].new).encode
-    return Merged(encode(b"".join([*marked, rest])), conflicts, encode(b"".join([*favoured, rest])))
+    return MergeResult(
+        encode(b"".join([*marked, rest])), conflicts, encode(b"".join([*favoured, rest]))
+    )
 
 
 def _regions(diffs: tuple[Diff, Diff]) -> Iterator[tuple[range, tuple[list[Block], ...]]]:

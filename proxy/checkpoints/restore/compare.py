@@ -12,10 +12,10 @@ from proxy.change.nodes import File
 from proxy.change.tree_builder import TreeBuilder, replace_entries
 from proxy.change.tree_diff import Difference, differences, differing
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
-    Why,
+    SkipReason,
+    TreeEntry,
     absolute,
     entries_in,
     entry_at,
@@ -26,29 +26,31 @@ from proxy.checkpoints.databases import RootDatabases
 from proxy.checkpoints.placed_steps import covered_name
 from proxy.checkpoints.replay import landed
 from proxy.checkpoints.restore.git_history import GitRestore, git_dirs_in, leads_to_git_dir
-from proxy.checkpoints.restore.ignored_paths import IgnoredPaths, removed_by, with_ignored
-from proxy.checkpoints.restore.other_tasks import OthersWork
-from proxy.checkpoints.restore.sandboxed_task import OwnWork
-from proxy.checkpoints.snapshot import MISSED, checkpoint_coverage, inside, sighted
+from proxy.checkpoints.restore.ignored_paths import SavedIgnoredPaths, removed_by, with_ignored
+from proxy.checkpoints.restore.other_tasks import OtherTasksReplay
+from proxy.checkpoints.restore.sandboxed_task import SandboxedTaskUndo
+from proxy.checkpoints.snapshot import MISSED, checkpoint_coverage, inside, scan_root
 from proxy.disk.files import DISK, read
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
-_GIT = Leaf.gap(Why.GIT)
-_GROWN = (Why.TOO_LARGE, Why.IGNORED_FILE, Why.CHANGING)
+_GIT = Leaf.gap(SkipReason.GIT)
+_GROWN = (SkipReason.TOO_LARGE, SkipReason.IGNORED_FILE, SkipReason.CHANGING)
 
 
 @dataclass
-class Left:
+class LeftAlone:
     """What differs from the checkpoint, and would stay as it is. Paths are relative."""
 
     git_settings: list[str] = field(default_factory=list)  # as they were not named
     git_gone: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # as they were not named
     blocked: list[str] = field(default_factory=list)  # missing ignored paths in read-only folders
-    unsaved_gone: dict[str, Why] = field(default_factory=dict)  # the checkpoint did not cover them
-    out_of_reach: dict[str, Why] = field(default_factory=dict)  # they are gaps now
+    unsaved_gone: dict[str, SkipReason] = field(
+        default_factory=dict
+    )  # the checkpoint did not cover them
+    out_of_reach: dict[str, SkipReason] = field(default_factory=dict)  # they are gaps now
     entangled: list[str] = field(default_factory=list)  # someone else's work builds on them
     open_databases: list[str] = field(default_factory=list)
     split_databases: list[str] = field(default_factory=list)  # only some files could go back
@@ -72,10 +74,10 @@ class Comparison:
         coverage = checkpoint_coverage(gate, self.root, self.saved.rules)
         if DISK.kind(self.root) not in (None, "folder") or os.path.realpath(self.root) != self.root:
             raise Refusal(f"{self.root} is no longer a folder, or a link now leads to it.")
-        self.found = sighted(gate, self.root, archive.cache.load(), coverage).tree
+        self.found = scan_root(gate, self.root, archive.cache.load(), coverage).tree
         numbers = gate.landings.since(checkpoint.version)
         self.changes = list(landed(gate, self.root, numbers))
-        self.left = Left()
+        self.left = LeftAlone()
         self._named = inside(self.root, list(paths))
         self.is_sandboxed = bool(task and gate.tasks.get(task).sandboxed)
         self._wanted = self._without(task, numbers)
@@ -92,7 +94,7 @@ class Comparison:
         self._extras = None if self.is_sandboxed else archive.extras(checkpoint)
         self.all_saved = with_ignored(self.saved.top, self._extras)
         named = self.databases.with_all_files(self._named, self.all_saved)
-        ignored = IgnoredPaths(
+        ignored = SavedIgnoredPaths(
             self.root, coverage.hidden, named, self._kept_away(task), archive.extras_cache.load()
         )
         goal, now = ignored.fill(self._wanted.top, self.found.top, self._extras)
@@ -147,7 +149,7 @@ class Comparison:
         return bool(known) or any(name in self.named_gaps for name in names)
 
     @cached_property
-    def named_gaps(self) -> dict[str, Why]:
+    def named_gaps(self) -> dict[str, SkipReason]:
         """Those of the paths that were named which the checkpoint says nothing of."""
         gaps, git_dirs = {}, dict(git_dirs_in(self._extras))
         for name in self._named:
@@ -162,17 +164,19 @@ class Comparison:
                 gaps[name] = entry.why
         return gaps
 
-    def _without(self, task: int | None, numbers: list[int]) -> OthersWork | OwnWork:
+    def _without(
+        self, task: int | None, numbers: list[int]
+    ) -> OtherTasksReplay | SandboxedTaskUndo:
         """The root as it would be without the task. With no task, that is the checkpoint."""
         if self.is_sandboxed:
             self.changes = [c for c in self.changes if c.task == task and c.state == "applied"]
-            own = OwnWork(self._gate, self.root, self.saved.top, self.found)
+            own = SandboxedTaskUndo(self._gate, self.root, self.saved.top, self.found)
             own.take_back(self.changes)
             rest = {difference.path for difference in differing(self.saved.top, own.top)}
             self.left.not_the_tasks = list(filter(self._is_meant, rest - set(own.entangled)))
             self.left.pruned = [c.id for c in self.changes if c.pruned and not c.plan.steps]
             return own
-        others = OthersWork(self._gate, self.root, self.saved.top, self.found)
+        others = OtherTasksReplay(self._gate, self.root, self.saved.top, self.found)
         if task:
             others.keep(self.changes, task, set(numbers))
             self.left.other_tasks = others.tasks
@@ -185,7 +189,7 @@ class Comparison:
 
     def _is_meant_history(self, git_dir: str) -> bool:
         found = self.found.at(git_dir)
-        return self._is_meant(git_dir) and not (found and found.why == Why.HIDDEN)
+        return self._is_meant(git_dir) and not (found and found.why == SkipReason.HIDDEN)
 
     def _kept_away(self, task: int | None) -> list[str]:
         """What other tasks, or the person's undos and restores, have removed since."""
@@ -198,15 +202,15 @@ class Comparison:
         return removed_by(theirs, self.root)
 
     def _within_reach(
-        self, path: str, goal: Entry | None, now: Entry | None
-    ) -> tuple[Entry | None, Entry | None]:
+        self, path: str, goal: TreeEntry | None, now: TreeEntry | None
+    ) -> tuple[TreeEntry | None, TreeEntry | None]:
         """Both sides, with a gap wherever a restore has to keep its hands off."""
         if same(goal, now):
             return goal, now
         if os.path.basename(path) == ".git" and self._is_git_left(path, goal, now):
             return goal and _GIT, now and _GIT
         if goal and goal.why:
-            if not now and goal.why != Why.GIT:
+            if not now and goal.why != SkipReason.GIT:
                 self.left.unsaved_gone[path] = goal.why
             return goal, now
         if now and now.why:
@@ -214,7 +218,7 @@ class Comparison:
                 return goal, grown
             self.left.out_of_reach |= {path: now.why} if goal or now.why in MISSED else {}
             return goal, now
-        goals, nows = (e.entries if isinstance(e, Branch) else {} for e in (goal, now))
+        goals, nows = (e.entries if isinstance(e, Dir) else {} for e in (goal, now))
         inner = {
             name: self._within_reach(joined(path, name), goals.get(name), nows.get(name))
             for name in goals.keys() | nows.keys()
@@ -223,17 +227,19 @@ class Comparison:
         goal = replace_entries(goal, {name: pair[0] for name, pair in inner.items()})
         now = replace_entries(now, {name: pair[1] for name, pair in inner.items()})
         if isinstance(goal, Leaf) and (gap := next((e for _, e in entries_in(now) if e.why), None)):
-            self.left.out_of_reach[path] = gap.why or Why.GIT  # it cannot take that folder's place
+            self.left.out_of_reach[path] = (
+                gap.why or SkipReason.GIT
+            )  # it cannot take that folder's place
             return goal, gap
         return goal, now
 
-    def _is_git_left(self, path: str, goal: Entry | None, now: Entry | None) -> bool:
-        self.left.git_gone += [path] * (isinstance(goal, Branch) and not now)
+    def _is_git_left(self, path: str, goal: TreeEntry | None, now: TreeEntry | None) -> bool:
+        self.left.git_gone += [path] * (isinstance(goal, Dir) and not now)
         if any(f"{name}/".startswith(f"{path}/") for name in self._named):
             return False
         if isinstance(goal, Leaf) and goal.is_file and not now and self._is_of_use(path, goal):
             return False
-        if (now and (goal or isinstance(now, Branch))) or isinstance(goal, Leaf):
+        if (now and (goal or isinstance(now, Dir))) or isinstance(goal, Leaf):
             found = differing(goal, now, path)
             self.left.git_settings += [difference.path for difference in found]
         return True
@@ -255,7 +261,7 @@ class Comparison:
         return Leaf(status.st_mode, file.size, bytes.fromhex(file.digest))
 
 
-def _narrowed(goal: Entry | None, now: Entry | None, named: list[str]) -> Entry | None:
+def _narrowed(goal: TreeEntry | None, now: TreeEntry | None, named: list[str]) -> TreeEntry | None:
     """The root as it is now, but with the goal at the named paths."""
     tree = TreeBuilder(now, like=goal)
     for path in sorted(named):

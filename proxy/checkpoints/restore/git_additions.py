@@ -10,10 +10,10 @@ from functools import cached_property
 
 from proxy.change.nodes import File
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
-    Why,
+    SkipReason,
+    TreeEntry,
     absolute,
     entries_in,
     entry_at,
@@ -34,7 +34,7 @@ _PASSING_REFS = ("refs/bisect/", "refs/rewritten/")
 
 
 @dataclass
-class Report:
+class HistoryReport:
     """What a restore does for one repository, and what it cannot do."""
 
     path: str  # of its git dir
@@ -46,7 +46,7 @@ class Report:
     worktrees: list[str] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)  # refs that stay, with their saved ids
     refused: dict[str, str] = field(default_factory=dict)  # missing refs that cannot be added
-    unsaved: Why | None = None  # why the checkpoint lacks the history
+    unsaved: SkipReason | None = None  # why the checkpoint lacks the history
     unsaved_gone: list[str] = field(default_factory=list)  # such as Git LFS's files
     no_index: str = ""  # why a missing index cannot be rebuilt
     problem: str = ""  # why nothing can be added
@@ -65,7 +65,7 @@ class Content:
     def read(self, leaf: Leaf) -> bytes:
         return read(File(digest := leaf.content.hex(), leaf.size, None, self.source("", digest)))
 
-    def new_file(self, content: bytes, like: Entry | None) -> Leaf:
+    def new_file(self, content: bytes, like: TreeEntry | None) -> Leaf:
         digest = hashlib.sha256(content)
         self.made[digest.hexdigest()] = content
         mode = like.mode if isinstance(like, Leaf) and like.is_file else stat.S_IFREG | 0o644
@@ -88,7 +88,7 @@ class RepositoryAdditions:
         self,
         root: str,
         path: str,
-        saved: Branch,
+        saved: Dir,
         is_gone: bool,
         content: Content,
         will_exist: Callable[[str], bool],
@@ -97,19 +97,17 @@ class RepositoryAdditions:
         self._path, self._tree, self._real = path, saved, absolute(root, path)
         self._content, self._will_exist = content, will_exist
         self._saved: GitFiles = InTree(saved, content.read)
-        self._live: GitFiles = (
-            InTree(Branch(0, {}), content.read) if is_gone else OnDisk(self._real)
-        )
+        self._live: GitFiles = InTree(Dir(0, {}), content.read) if is_gone else OnDisk(self._real)
         self._present = self._live.entries("")
-        self._added: dict[str, Entry] = {}
+        self._added: dict[str, TreeEntry] = {}
         self._new_refs: dict[str, bytes] = {}
-        self.report = Report(path, whole=is_gone)
+        self.report = HistoryReport(path, whole=is_gone)
 
-    def collect(self) -> dict[str, Entry]:
+    def collect(self) -> dict[str, TreeEntry]:
         """By their paths in the root, the outer ones first."""
         if self.report.whole:
             own = {n: e for n, e in self._tree.entries.items() if n not in ("modules", "index")}
-            self._added[""] = Branch(self._tree.mode, own)
+            self._added[""] = Dir(self._tree.mode, own)
         else:
             self._complete()
         self._rebuild_indexes()
@@ -165,7 +163,7 @@ class RepositoryAdditions:
             self._add_missing("refs", "reftable")
             return
         if "refs" not in self._present and (folder := entry_at(self._tree, "refs")):
-            self._added["refs"] = Branch(folder.mode, {})
+            self._added["refs"] = Dir(folder.mode, {})
         saved, live = self._refs_of(self._saved), self._refs_of(self._live)
         folders = {name[:end] for name in live for end, c in enumerate(name) if c == "/"}
         for name, value in sorted(saved.items()):
@@ -280,6 +278,6 @@ class RepositoryAdditions:
             yield scratch
 
     @property
-    def _head(self) -> Entry | None:
+    def _head(self) -> TreeEntry | None:
         """New files get its mode, which shows the repository's umask."""
         return self._tree.entries.get("HEAD")

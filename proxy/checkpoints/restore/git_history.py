@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 from proxy.change.intents import Transition
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
-    Why,
+    SkipReason,
+    TreeEntry,
     absolute,
     entries_in,
     entry_at,
@@ -18,7 +18,7 @@ from proxy.change.trees import (
 )
 from proxy.checkpoints.restore.git_additions import (
     Content,
-    Report,
+    HistoryReport,
     RepositoryAdditions,
     is_open_folder,
 )
@@ -33,24 +33,27 @@ from proxy.util.paths import relative, within
 class GitRestore:
     """Collects what to add to the repositories of one root. Paths are relative to the root."""
 
-    def __init__(self, root: str, goal: Entry | None, blobs: Blobs) -> None:
+    def __init__(self, root: str, goal: TreeEntry | None, blobs: Blobs) -> None:
         """`goal` is the root as the rest of the restore leaves it."""
         self.root, self._goal, self.content = root, goal, Content(blobs)
-        self.additions: dict[str, Entry] = {}  # each at a path where nothing is
-        self.reports: list[Report] = []
+        self.additions: dict[str, TreeEntry] = {}  # each at a path where nothing is
+        self.reports: list[HistoryReport] = []
 
     def add_all(
-        self, extras: Entry | None, now: Entry | None, is_meant: Callable[[str], bool]
+        self, extras: TreeEntry | None, now: TreeEntry | None, is_meant: Callable[[str], bool]
     ) -> None:
         """Plan for each saved git dir whose folder is in the goal. `now` is the root as it is."""
         for path, saved in git_dirs_in(extras):
             above, there = path.rpartition("/")[0], entry_at(now, path)
-            has_folder = isinstance(entry_at(self._goal, above), Branch)
+            has_folder = isinstance(entry_at(self._goal, above), Dir)
             if not (has_folder and entry_at(self._goal, path) and is_meant(path)):
                 continue
             if not there:
                 self._add(path, saved, is_gone=True)
-            elif there.why in (None, Why.GIT) and DISK.kind(absolute(self.root, path)) == "folder":
+            elif (
+                there.why in (None, SkipReason.GIT)
+                and DISK.kind(absolute(self.root, path)) == "folder"
+            ):
                 self._add(path, saved, is_gone=False)
 
     def transitions(self) -> list[Transition]:
@@ -59,10 +62,10 @@ class GitRestore:
             for path, entry in self.additions.items()
         ]
 
-    def _add(self, path: str, saved: Entry, *, is_gone: bool) -> None:
+    def _add(self, path: str, saved: TreeEntry, *, is_gone: bool) -> None:
         """Plan for one git dir. Whatever is wrong with it, the rest of a restore goes on."""
-        if not isinstance(saved, Branch):
-            self.reports.append(Report(path, whole=is_gone, unsaved=saved.why))
+        if not isinstance(saved, Dir):
+            self.reports.append(HistoryReport(path, whole=is_gone, unsaved=saved.why))
             return
         repository = RepositoryAdditions(
             self.root, path, saved, is_gone, self.content, self._will_exist
@@ -71,7 +74,7 @@ class GitRestore:
             additions = repository.collect()
             self._check(additions, is_gone)
         except EXPECTED as error:
-            self.reports.append(Report(path, problem=explain(error)))
+            self.reports.append(HistoryReport(path, problem=explain(error)))
             return
         self.additions |= additions
         self.reports.append(repository.report)
@@ -84,7 +87,7 @@ class GitRestore:
         wanted = within(file, self.root) and entry_at(self._goal, relative(file, self.root))
         return os.path.lexists(file) or (isinstance(wanted, Leaf) and wanted.is_file)
 
-    def _check(self, additions: dict[str, Entry], is_gone: bool) -> None:
+    def _check(self, additions: dict[str, TreeEntry], is_gone: bool) -> None:
         """The planner would refuse the whole restore for any of these."""
         for path, entry in additions.items():
             for _, leaf in entries_in(entry):
@@ -98,10 +101,10 @@ class GitRestore:
                 raise Refusal(f"{above} is read-only, or is not a folder.")
 
 
-def git_dirs_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entry]]:
+def git_dirs_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, TreeEntry]]:
     """The outermost git dirs in a checkpoint's extras. One that was not saved is a gap."""
     name = path.rpartition("/")[2]
-    if not isinstance(entry, Branch):
+    if not isinstance(entry, Dir):
         if entry and entry.why and ".git" in path.split("/"):
             yield path, entry
     elif path and is_git_dir(name, entry.entries):
@@ -111,10 +114,10 @@ def git_dirs_in(entry: Entry | None, path: str = "") -> Iterator[tuple[str, Entr
             yield from git_dirs_in(inner, joined(path, name))
 
 
-def leads_to_git_dir(pointer: bytes, path: str, root: str, extras: Entry | None) -> bool:
+def leads_to_git_dir(pointer: bytes, path: str, root: str, extras: TreeEntry | None) -> bool:
     """Whether a `.git` file at this path would name a git dir that is there, or is saved."""
     if not (named := named_git_dir(os.path.dirname(absolute(root, path)), pointer)):
         return False
     target = os.path.normpath(named)
     saved = within(target, root) and entry_at(extras, relative(target, root))
-    return os.path.isdir(target) or isinstance(saved, Branch)
+    return os.path.isdir(target) or isinstance(saved, Dir)

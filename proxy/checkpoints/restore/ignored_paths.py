@@ -13,7 +13,7 @@ from proxy.change import databases
 from proxy.change.plans import Rename, ends
 from proxy.change.records import Change
 from proxy.change.tree_builder import replace_entries
-from proxy.change.trees import Branch, Entry, Leaf, Tree, Why, absolute, joined, same
+from proxy.change.trees import Dir, Leaf, SkipReason, Tree, TreeEntry, absolute, joined, same
 from proxy.checkpoints.restore.git_additions import is_open_folder
 from proxy.checkpoints.restore.git_history import git_dirs_in
 from proxy.checkpoints.restore.other_tasks import is_under
@@ -27,13 +27,13 @@ from proxy.disk.scan.project_tree import LARGEST_FILE
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 
-Sides = tuple[Entry | None, Entry | None]  # what is wanted at a path, and what is there
-_LEFT = Leaf.gap(Why.IGNORED_FILE)
-_GIT = Leaf.gap(Why.GIT)
+Sides = tuple[TreeEntry | None, TreeEntry | None]  # what is wanted at a path, and what is there
+_LEFT = Leaf.gap(SkipReason.IGNORED_FILE)
+_GIT = Leaf.gap(SkipReason.GIT)
 
 
 @dataclass
-class IgnoredPaths:
+class SavedIgnoredPaths:
     """Fills in the gaps of two main trees, so that they can be compared like any others."""
 
     root: str
@@ -46,21 +46,25 @@ class IgnoredPaths:
     blocked: list[str] = field(default_factory=list)  # missing, but it cannot come back
 
     def fill(
-        self, goal: Entry | None, now: Entry | None, extras: Entry | None, path: str = ""
+        self,
+        goal: TreeEntry | None,
+        now: TreeEntry | None,
+        extras: TreeEntry | None,
+        path: str = "",
     ) -> Sides:
         """A git dir stays a gap, since its history is restored by other rules."""
         if not (goal and extras) or path.rpartition("/")[2] == ".git":
             return goal, now
         if goal.why in IGNORED:
             names = [name for name in self.named if is_under(name, path)]
-            if now and now.why and now.why not in IGNORED and now.why != Why.TOO_LARGE:
+            if now and now.why and now.why not in IGNORED and now.why != SkipReason.TOO_LARGE:
                 return goal, now
             wanted, there = self._compare(path, extras, now is not None, names)
             # What the main tree has there is only left, unless it is replaced.
             return (wanted, now) if there and there.why and now else (wanted, there)
-        if not (isinstance(goal, Branch) and isinstance(extras, Branch)) or (now and now.why):
+        if not (isinstance(goal, Dir) and isinstance(extras, Dir)) or (now and now.why):
             return goal, now
-        nows = now.entries if isinstance(now, Branch) else {}
+        nows = now.entries if isinstance(now, Dir) else {}
         inner = {
             name: self.fill(goal.entries.get(name), nows.get(name), entry, joined(path, name))
             for name, entry in extras.entries.items()
@@ -70,15 +74,17 @@ class IgnoredPaths:
             replace_entries(now, {name: sides[1] for name, sides in inner.items()}),
         )
 
-    def _compare(self, path: str, saved: Entry | None, is_there: bool, names: list[str]) -> Sides:
+    def _compare(
+        self, path: str, saved: TreeEntry | None, is_there: bool, names: list[str]
+    ) -> Sides:
         try:
             if is_there and (status := DISK.stat(absolute(self.root, path))):
                 return self._beside(path, saved, status, names)
         except (OSError, Refusal):
-            return saved and _without_history(saved, path), Leaf.gap(Why.UNREADABLE)
+            return saved and _without_history(saved, path), Leaf.gap(SkipReason.UNREADABLE)
         return self._missing(path, saved, names), None
 
-    def _missing(self, path: str, saved: Entry | None, names: list[str]) -> Entry | None:
+    def _missing(self, path: str, saved: TreeEntry | None, names: list[str]) -> TreeEntry | None:
         if not saved:
             return None
         saved = _without_history(saved, path)
@@ -101,16 +107,16 @@ class IgnoredPaths:
         return replace_entries(saved, dict.fromkeys(other[len(path) + 1 :] for other in inner))
 
     def _beside(
-        self, path: str, saved: Entry | None, status: os.stat_result, names: list[str]
+        self, path: str, saved: TreeEntry | None, status: os.stat_result, names: list[str]
     ) -> Sides:
         is_folder, is_named = stat.S_ISDIR(status.st_mode), _is_named(path, names)
         if saved and saved.why:
             return saved, saved
-        if isinstance(saved, Branch) and is_git_dir(path.rpartition("/")[2], saved.entries):
+        if isinstance(saved, Dir) and is_git_dir(path.rpartition("/")[2], saved.entries):
             return _GIT, _GIT
         if self.hidden and self.hidden(path, is_folder):
             return _LEFT, _LEFT
-        if is_folder and (is_named or isinstance(saved, Branch) or not saved):
+        if is_folder and (is_named or isinstance(saved, Dir) or not saved):
             return self._folder(path, saved, status, names)
         if is_named:
             return saved and _without_history(saved, path), self._leaf(path, status)
@@ -119,16 +125,16 @@ class IgnoredPaths:
         return _LEFT, _LEFT
 
     def _folder(
-        self, path: str, saved: Entry | None, status: os.stat_result, names: list[str]
+        self, path: str, saved: TreeEntry | None, status: os.stat_result, names: list[str]
     ) -> Sides:
         real, name = absolute(self.root, path), path.rpartition("/")[2]
         listing = [each for each in os.listdir(real) if not TEMP_NAME.fullmatch(each)]
-        saves = saved.entries if isinstance(saved, Branch) else {}
-        if not isinstance(saved, Branch):
+        saves = saved.entries if isinstance(saved, Dir) else {}
+        if not isinstance(saved, Dir):
             if is_git_dir(name, listing):
                 return saved, _GIT
             if is_generated(name, listing):
-                return saved, Leaf.gap(Why.GENERATED)
+                return saved, Leaf.gap(SkipReason.GENERATED)
             if not any(is_under(each, path) or is_under(path, each) for each in names):
                 self.differing.append(path)
                 return _LEFT, _LEFT
@@ -144,12 +150,12 @@ class IgnoredPaths:
             for each in [each for each in goals.keys() - there if not goals[each].why]:
                 self.blocked.append(joined(path, each))
                 del goals[each]
-        now = Branch(status.st_mode, nows)
+        now = Dir(status.st_mode, nows)
         if not is_named:
-            return Branch(status.st_mode, goals), now
-        return Branch(saved.mode, goals) if isinstance(saved, Branch) else saved, now
+            return Dir(status.st_mode, goals), now
+        return Dir(saved.mode, goals) if isinstance(saved, Dir) else saved, now
 
-    def _is_same(self, path: str, saved: Entry | None, status: os.stat_result) -> bool:
+    def _is_same(self, path: str, saved: TreeEntry | None, status: os.stat_result) -> bool:
         if not saved or (stat.S_ISREG(saved.mode) and saved.size != status.st_size):
             return False
         return same(saved, self._leaf(path, status))
@@ -164,19 +170,21 @@ class IgnoredPaths:
         if stat.S_ISLNK(status.st_mode):
             return Leaf(stat.S_IFLNK, len(target := os.fsencode(DISK.link_target(real))), target)
         if not stat.S_ISREG(status.st_mode):
-            return Leaf.gap(Why.SPECIAL)
+            return Leaf.gap(SkipReason.SPECIAL)
         if status.st_size > LARGEST_FILE:
-            return Leaf.gap(Why.TOO_LARGE)
+            return Leaf.gap(SkipReason.TOO_LARGE)
         with DISK.open(real) as file:
             data = file.read(LARGEST_FILE + 1)
         return Leaf(status.st_mode, len(data), hashlib.sha256(data).digest())
 
 
-def with_ignored(main: Entry | None, extras: Entry | None, path: str = "") -> Entry | None:
+def with_ignored(
+    main: TreeEntry | None, extras: TreeEntry | None, path: str = ""
+) -> TreeEntry | None:
     """A checkpoint's main tree, with its saved ignored paths in place of their gaps."""
     if main and extras and main.why in IGNORED:
         return _without_history(extras, path)
-    if not (isinstance(main, Branch) and isinstance(extras, Branch)):
+    if not (isinstance(main, Dir) and isinstance(extras, Dir)):
         return main
     inner = {
         name: with_ignored(main.entries.get(name), entry, joined(path, name))
@@ -196,6 +204,6 @@ def _is_named(path: str, names: list[str]) -> bool:
     return any(is_under(path, name) for name in names)
 
 
-def _without_history(saved: Entry, path: str) -> Entry:
+def _without_history(saved: TreeEntry, path: str) -> TreeEntry:
     git_dirs = [inner[len(path) + 1 :] for inner, _ in git_dirs_in(saved, path)]
     return replace_entries(saved, dict.fromkeys(git_dirs, _GIT)) or saved

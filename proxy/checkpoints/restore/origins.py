@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from proxy.change.kinds import Kind
 from proxy.change.plans import touched
 from proxy.change.tree_diff import Difference, differing
-from proxy.change.trees import Branch, absolute, entries_in
+from proxy.change.trees import Dir, absolute, entries_in
 from proxy.checkpoints.replay import Replay
 from proxy.checkpoints.restore.compare import Comparison
 from proxy.disk.files import DISK
@@ -29,7 +29,7 @@ class Origin:
 def origins(comparison: Comparison) -> list[Origin]:
     """One for each file, link or folder that differs by itself."""
     root = comparison.root
-    with_ignored = comparison.all_saved if isinstance(comparison.all_saved, Branch) else None
+    with_ignored = comparison.all_saved if isinstance(comparison.all_saved, Dir) else None
     replay = Replay(root, replace(comparison.saved, top=with_ignored), comparison.found)
     changes: dict[str, dict[int, None]] = {}
     commands: dict[str, dict[str, None]] = {}
@@ -69,7 +69,7 @@ def _names(found: list[Difference]) -> set[str]:
         for d in found
         for top, side in ((d.source or d.path, d.was), (d.path, d.now))
         for path, entry in entries_in(side, top)
-        if not entry.why and not (isinstance(entry, Branch) and entry.entries)
+        if not entry.why and not (isinstance(entry, Dir) and entry.entries)
     }
 
 

@@ -14,11 +14,11 @@ from proxy.change.text.merge import merge
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
     Source,
     Tree,
+    TreeEntry,
     entries_in,
     entry_at,
     joined,
@@ -33,7 +33,7 @@ from proxy.util.errors import Refusal
 class _Goal(NamedTuple):
     """What one path was to go back to, at some point of the history."""
 
-    entry: Entry | None
+    entry: TreeEntry | None
     entangled: tuple[str, ...] = ()
 
 
@@ -42,26 +42,26 @@ class _Move(NamedTuple):
 
     source: _Goal
     target: _Goal
-    arrived: Entry | None
+    arrived: TreeEntry | None
 
 
-class OthersWork:
+class OtherTasksReplay:
     """The person's undos and restores are laid on it too, or one task's restore would bring back
     what they had taken back of another."""
 
-    def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
+    def __init__(self, gate: Gate, root: str, saved: TreeEntry | None, now: Tree) -> None:
         self._gate, self._root, self._now, self._saved = gate, root, now, saved
         self._tree = TreeBuilder(saved, like=now.top)
         self.tasks: set[int] = set()  # those of which something is left
         self.entangled: list[str] = []  # where it cannot be told apart, so that all of it stays
         self._merged: dict[str, bytes] = {}
-        self._implied: dict[str, Entry | None] = {}  # what stood where a folder had to be made
+        self._implied: dict[str, TreeEntry | None] = {}  # what stood where a folder had to be made
         self._moves: dict[tuple[str, str], _Move] = {}
         # For each path: what it has held on disk, and how the goal stood then.
-        self._past = defaultdict[str, list[tuple[Entry | None, _Goal]]](list)
+        self._past = defaultdict[str, list[tuple[TreeEntry | None, _Goal]]](list)
 
     @property
-    def top(self) -> Entry | None:
+    def top(self) -> TreeEntry | None:
         return self._tree.top
 
     def keep(self, changes: Iterable[Change], but: int, landed: Container[int]) -> None:
@@ -103,11 +103,11 @@ class OthersWork:
             (self._take_back if takes_back else self._put)(difference)
         self._remember(put.path, put.now)
 
-    def _remember(self, path: str, held: Entry | None) -> None:
+    def _remember(self, path: str, held: TreeEntry | None) -> None:
         for inner, entry in entries_in(held, path) if held else [(path, None)]:
             self._past[inner].append((entry, self._goal(inner)))
 
-    def _recall(self, path: str, held: Entry | None) -> _Goal | None:
+    def _recall(self, path: str, held: TreeEntry | None) -> _Goal | None:
         """From when it last held that. What came after is taken back, and so is recalled last."""
         past = self._past[path]
         for place in range(len(past), 0, -1):
@@ -121,20 +121,20 @@ class OthersWork:
         path, was, now, _ = mine
         here = self._tree.at(path)
         earlier = self._recall(path, now)
-        if isinstance(was, Branch) and isinstance(now, Branch):  # only its mode
+        if isinstance(was, Dir) and isinstance(now, Dir):  # only its mode
             like = earlier.entry if earlier else now
-            if isinstance(here, Branch) and isinstance(like, Branch) and here.mode == was.mode:
-                self._plant(path, Branch(like.mode, here.entries))
+            if isinstance(here, Dir) and isinstance(like, Dir) and here.mode == was.mode:
+                self._plant(path, Dir(like.mode, here.entries))
         elif earlier:
             self._rewind(path, earlier)
         elif same(entry_at(self._saved, path), now):
             self._rewind(path, _Goal(now))
-        elif isinstance(was, Branch) and isinstance(here, Branch) and not now:
+        elif isinstance(was, Dir) and isinstance(here, Dir) and not now:
             for name, entry in was.entries.items():
                 self._take_back(Difference(joined(path, name), entry, None))
-            if isinstance(rest := self._tree.at(path), Branch) and not rest.entries:
+            if isinstance(rest := self._tree.at(path), Dir) and not rest.entries:
                 self._plant(path, None)
-        elif isinstance(now, Branch) and now.entries:
+        elif isinstance(now, Dir) and now.entries:
             for name, entry in now.entries.items():
                 self._take_back(Difference(joined(path, name), None, entry))
         elif not now or same(here, was):
@@ -176,11 +176,11 @@ class OthersWork:
     def _put(self, theirs: Difference) -> None:
         path, was, now, _ = theirs
         here = self._tree.at(path)
-        if isinstance(here, Branch) and isinstance(now, Branch):
-            self._plant(path, Branch(now.mode if was else here.mode, here.entries))
+        if isinstance(here, Dir) and isinstance(now, Dir):
+            self._plant(path, Dir(now.mode if was else here.mode, here.entries))
             for name, entry in now.entries.items():
                 self._put(Difference(joined(path, name), None, entry))
-        elif isinstance(was, Branch) and isinstance(now, Branch):
+        elif isinstance(was, Dir) and isinstance(now, Dir):
             return  # a mode alone does not keep a folder that the task made
         elif not (was and now) or same(here, was) or same(here, now):
             self._plant(path, now)
@@ -189,14 +189,14 @@ class OthersWork:
         elif path not in self.entangled:
             self.entangled.append(path)
 
-    def _merge(self, was: Entry, here: Entry | None, now: Entry) -> Leaf | None:
+    def _merge(self, was: TreeEntry, here: TreeEntry | None, now: TreeEntry) -> Leaf | None:
         if not (merged := merged_file(was, here, now, self.source)):
             return None
         leaf, data = merged
         self._merged[leaf.content.hex()] = data
         return leaf
 
-    def _plant(self, path: str, entry: Entry | None) -> None:
+    def _plant(self, path: str, entry: TreeEntry | None) -> None:
         """A folder that is there only for what it holds goes with the last of that."""
         folder = path.rpartition("/")[0]
         while entry and folder and not self._tree.is_folder(folder):
@@ -207,7 +207,7 @@ class OthersWork:
 
 
 def merged_file(
-    base: Entry | None, ours: Entry | None, theirs: Entry | None, source: Source
+    base: TreeEntry | None, ours: TreeEntry | None, theirs: TreeEntry | None, source: Source
 ) -> tuple[Leaf, bytes] | None:
     """Both changes to one text file, and its content. None if they cannot be merged."""
     files = [entry for entry in (base, ours, theirs) if isinstance(entry, Leaf) and entry.is_file]

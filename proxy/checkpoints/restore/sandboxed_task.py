@@ -6,10 +6,10 @@ from proxy.change.records import Change
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differing
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     Leaf,
     Tree,
+    TreeEntry,
     absolute,
     entries_in,
     joined,
@@ -20,11 +20,11 @@ from proxy.checkpoints.restore.other_tasks import is_under, merged_file
 from proxy.queue.state import Gate
 
 
-class OwnWork:
+class SandboxedTaskUndo:
     """The goal of a restore for a task whose every write came through the gate. It starts from the
     disk and not from the checkpoint, so a path that the task never changed cannot change."""
 
-    def __init__(self, gate: Gate, root: str, saved: Entry | None, now: Tree) -> None:
+    def __init__(self, gate: Gate, root: str, saved: TreeEntry | None, now: Tree) -> None:
         self._gate, self._root, self._now = gate, root, now
         self._tree = TreeBuilder(now.top, like=saved)
         self.entangled: list[str] = []  # where later work builds on the task's, so all of it stays
@@ -33,7 +33,7 @@ class OwnWork:
         self._sources: dict[str, bytes | str] = {}  # content that the store may lack, by digest
 
     @property
-    def top(self) -> Entry | None:
+    def top(self) -> TreeEntry | None:
         return self._tree.top
 
     def take_back(self, changes: Sequence[Change]) -> None:
@@ -64,19 +64,19 @@ class OwnWork:
             for path in self.entangled
         ]
 
-    def _reverse(self, path: str, before: Entry | None, after: Entry | None) -> None:
+    def _reverse(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> None:
         """The task changed this path from `before` to `after`."""
         here = self._tree.at(path)
         if same(here, before) or path in self.entangled:
             return
-        if isinstance(before, Branch) and isinstance(after, Branch):  # It changed only the mode.
-            if isinstance(here, Branch) and here.mode == after.mode:
+        if isinstance(before, Dir) and isinstance(after, Dir):  # It changed only the mode.
+            if isinstance(here, Dir) and here.mode == after.mode:
                 self._tree.set_folder_mode(path, before.mode)
         elif same(here, after) and not self._is_blocked(path):
             self._tree.put(path, before)
-        elif isinstance(here, Branch) and isinstance(after, Branch):
+        elif isinstance(here, Dir) and isinstance(after, Dir):
             self._remove_own_entries(path, before, after)
-        elif isinstance(here, Branch) and isinstance(before, Branch):
+        elif isinstance(here, Dir) and isinstance(before, Dir):
             for name, entry in before.entries.items():
                 self._reverse(joined(path, name), entry, None)
         elif merged := self._merged(path, before, after):
@@ -85,16 +85,16 @@ class OwnWork:
             self._tree.put(path, self._only_moved.at(path))
             self._note_entangled(path)
 
-    def _remove_own_entries(self, path: str, before: Entry | None, made: Branch) -> None:
+    def _remove_own_entries(self, path: str, before: TreeEntry | None, made: Dir) -> None:
         """A folder that the task made stays if it holds someone else's work."""
         for name, entry in made.entries.items():
             self._reverse(joined(path, name), None, entry)
-        if isinstance(rest := self._tree.at(path), Branch) and not rest.entries:
+        if isinstance(rest := self._tree.at(path), Dir) and not rest.entries:
             self._tree.put(path, before)
         elif before:
             self._note_entangled(path)
 
-    def _merged(self, path: str, before: Entry | None, after: Entry | None) -> Leaf | None:
+    def _merged(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> Leaf | None:
         self._note_sources(path)
         if not (merged := merged_file(after, self._tree.at(path), before, self.source)):
             return None

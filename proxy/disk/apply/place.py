@@ -27,7 +27,7 @@ _LARGEST_COPY = 50 * MB
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class Changed(Refusal):
+class ChangedOnDisk(Refusal):
     """The disk changed between the last check and the write."""
 
     def __init__(self, path: str) -> None:
@@ -54,21 +54,21 @@ def place(job: Job, saved: Saved) -> None:
             return
         if step.in_place:
             if not has_mode(step.path, step.old):
-                raise Changed(step.path)
+                raise ChangedOnDisk(step.path)
             change_mode(step.path, step.new)
             return
         if is_rewrite(step) and not holds(step.path, step.old):
-            raise Changed(step.path)
+            raise ChangedOnDisk(step.path)
         swapped = is_rewrite(step) and _swap(job)
         if step.old and not swapped:
             renaming.rename_new(step.path, job.displaced)
         # Only now can nobody save to it any more.
         if step.old and not holds(job.displaced, step.old):
-            raise Changed(step.path)
+            raise ChangedOnDisk(step.path)
         if step.new and not swapped and not renaming.link_in(job.built, step.path):
             _copy_in(job, step.new, saved)
     except (FileExistsError, FileNotFoundError):
-        raise Changed(step.path) from None
+        raise ChangedOnDisk(step.path) from None
 
 
 def move(job: Job, source: str, target: str) -> None:
@@ -161,7 +161,7 @@ def _copy_in(job: Job, new: Node, saved: Saved) -> None:
     sync_folders([job])
     flushing.sync(build(path, new, path, saved))
     if not holds(path, new):
-        raise Changed(path)
+        raise ChangedOnDisk(path)
     sync_folders([job])
     file_operations.unlink(job.copying)
 
@@ -199,7 +199,7 @@ def change_mode(folder: str, node: Node | None) -> bool:
 def check_folders(step: Step) -> None:
     for folder in map(os.path.dirname, ends(step)):
         if os.path.realpath(folder) != folder:
-            raise Changed(folder)
+            raise ChangedOnDisk(folder)
 
 
 def status_of(path: str) -> os.stat_result | None:

@@ -32,7 +32,7 @@ class Blob(NamedTuple):
         return file.hashed and blob_id(file, like=self.id) == self.id
 
 
-class Head:
+class HeadContent:
     """The files of one commit, by their paths from the top. Each folder is listed when needed.
 
     Where git cannot answer, as before the first commit, there are no files.
@@ -70,7 +70,7 @@ class Head:
         return query_or_nothing(self.top, "cat-file", "blob", blob.id)
 
 
-def head_of(top: str) -> Head:
+def head_of(top: str) -> HeadContent:
     """The same object for as long as HEAD stays where it is, so that most writes start no git."""
     return _cached_head(top, _head_stamp(top))
 
@@ -86,8 +86,8 @@ def blob_id(file: File, like: str) -> str:
 
 
 @lru_cache(4)
-def _cached_head(top: str, _stamp: object) -> Head:
-    return Head(top)
+def _cached_head(top: str, _stamp: object) -> HeadContent:
+    return HeadContent(top)
 
 
 def _head_stamp(top: str) -> object:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from proxy.change.trees import Branch, Entry, Leaf, absolute, entry_at, joined
+from proxy.change.trees import Dir, Leaf, TreeEntry, absolute, entry_at, joined
 from proxy.disk.files import DISK, Kind
 
 _INDEX_VERSION_2 = b"\xfftOc\0\0\0\2"
@@ -41,11 +41,11 @@ class OnDisk:
 
 
 class InTree:
-    def __init__(self, git_dir: Entry, read_leaf: Callable[[Leaf], bytes]) -> None:
+    def __init__(self, git_dir: TreeEntry, read_leaf: Callable[[Leaf], bytes]) -> None:
         self._git_dir, self._read_leaf = git_dir, read_leaf
 
     def entries(self, folder: str) -> dict[str, Kind]:
-        if not isinstance(found := entry_at(self._git_dir, folder), Branch):
+        if not isinstance(found := entry_at(self._git_dir, folder), Dir):
             return {}
         return {name: _kind(entry) for name, entry in found.entries.items() if not entry.why}
 
@@ -54,8 +54,8 @@ class InTree:
         return self._read_leaf(found) if isinstance(found, Leaf) and found.is_file else b""
 
 
-def _kind(entry: Entry) -> Kind:
-    if isinstance(entry, Branch):
+def _kind(entry: TreeEntry) -> Kind:
+    if isinstance(entry, Dir):
         return "folder"
     return "file" if entry.is_file else "link"
 

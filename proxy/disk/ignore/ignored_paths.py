@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from proxy.disk.files import DISK, Files
 from proxy.disk.git import dirs, index
-from proxy.disk.ignore.matcher import Ignores
+from proxy.disk.ignore.matcher import IgnoreMatcher
 from proxy.util.paths import relative
 
 _CACHED_FOLDERS = 4096
@@ -15,7 +15,7 @@ class IgnoredPaths:
     """Each ignore file is read once. An index is read again whenever it has changed."""
 
     def __init__(self, top: str, files: Files = DISK) -> None:
-        self._patterns = Ignores(top, files)
+        self._patterns = IgnoreMatcher(top, files)
         self._repository_of = lru_cache(_CACHED_FOLDERS)(self._find_repository)
         self._indexes: dict[str, tuple[str, index.TrackedPaths | None]] = {}
 

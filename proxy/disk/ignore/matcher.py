@@ -77,7 +77,7 @@ class _Rules(NamedTuple):
     ignore_case: bool
 
 
-class Ignores:
+class IgnoreMatcher:
     """What git would ignore under one folder. Each ignore file is read when first needed."""
 
     def __init__(self, top: str, files: Files = DISK) -> None:

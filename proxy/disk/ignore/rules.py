@@ -5,7 +5,12 @@ from collections.abc import Collection
 
 from proxy.change.trees import IgnoreRules, absolute
 from proxy.disk.git import dirs, index
-from proxy.disk.ignore.matcher import Ignores, RepositoryRules, read_patterns, repository_rules
+from proxy.disk.ignore.matcher import (
+    IgnoreMatcher,
+    RepositoryRules,
+    read_patterns,
+    repository_rules,
+)
 from proxy.util.paths import ancestors, relative
 
 _SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
@@ -13,7 +18,7 @@ _IGNORE_CASE = "//ignore-case"  # after a repository's path, a key that is there
 _TRACKED = "//tracked"  # after a path, the key of the index's answer
 
 
-class Exclusions(Ignores):
+class Exclusions(IgnoreMatcher):
     """Answers from fixed rules, and never looks at the disk. Paths are relative to the top."""
 
     changed = False  # whether the rules differ from those of the scan before

@@ -25,7 +25,7 @@ codecs.register_error(_MARK, lambda error: (UNDECODED, error.end))
 
 
 @dataclass(frozen=True)
-class Text:
+class TextContent:
     """What was read of a file, decoded."""
 
     path: str
@@ -33,7 +33,7 @@ class Text:
     note: str = ""  # says so if some bytes did not decode
 
 
-class Binary(Refusal):
+class BinaryContent(Refusal):
     """A file was asked for as text, and is not."""
 
 
@@ -99,7 +99,7 @@ def read_text(
     last: int | None = None,
     encoding: str = "utf-8",
     enough: int = 0,
-) -> Text:
+) -> TextContent:
     """Lines `first` to `last`, counted from 1, with their endings: at most `limit` characters.
 
     A range is streamed, so it works on a file of any size. It stops early, once it has more than
@@ -130,7 +130,9 @@ def read_text(
     return _noted(path, "".join(parts), used)
 
 
-def read_tail(scope: Scope, asked: str, limit: int, lines: int, encoding: str) -> Text | None:
+def read_tail(
+    scope: Scope, asked: str, limit: int, lines: int, encoding: str
+) -> TextContent | None:
     """The last lines, read from the end of a large file. None unless they are near that end."""
     path, status = regular_file(scope, asked)
     with scope.files.open(path) as file:
@@ -145,14 +147,14 @@ def read_tail(scope: Scope, asked: str, limit: int, lines: int, encoding: str) -
     return None
 
 
-def _noted(path: str, text: str, encoding: str) -> Text:
+def _noted(path: str, text: str, encoding: str) -> TextContent:
     if UNDECODED not in text:
-        return Text(path, text)
+        return TextContent(path, text)
     note = (
         f"[Writegate: some bytes of this file are not valid {encoding} and are shown as \ufffd. "
         "Read it again with its `encoding`, such as windows-1252, and name that to rewrite it.]"
     )
-    return Text(path, text.replace(UNDECODED, "\ufffd"), note)
+    return TextContent(path, text.replace(UNDECODED, "\ufffd"), note)
 
 
 def count_newlines(scope: Scope, asked: str, encoding: str = "utf-8") -> tuple[int, bool]:
@@ -183,12 +185,12 @@ def decoded(data: bytes, path: str) -> str:
 
 def _check_text(path: str, start: bytes, text: str) -> None:
     if kind := document_kind(start):
-        raise Binary(
+        raise BinaryContent(
             f"{path} is a binary file, {kind}, so it is not returned as text. Use "
             "read_media_file, or a program that knows the format."
         )
     if "\0" in text[:BINARY_PROBE]:
-        raise Binary(
+        raise BinaryContent(
             f"{path} is a binary file, so it is not returned as text. Use read_media_file, or, "
             "if it is UTF-16 with no byte order mark, pass that as `encoding`."
         )

@@ -91,7 +91,7 @@ def find_lines(
         except (Refusal, OSError) as error:
             if named:
                 raise
-            if not isinstance(error, file_contents.Binary | FileNotFoundError):
+            if not isinstance(error, file_contents.BinaryContent | FileNotFoundError):
                 yield explain(error)
         else:
             for found in finder.lines(text.replace("\r\n", "\n") if "\r" in text else text):

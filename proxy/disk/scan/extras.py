@@ -17,19 +17,19 @@ from typing import NamedTuple
 from proxy.change.databases import SUFFIXES, candidates, files_of, main_file
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import (
-    Branch,
-    Entry,
+    Dir,
     IgnoreRules,
     Leaf,
+    SkipReason,
     Tree,
-    Why,
+    TreeEntry,
     absolute,
     joined,
 )
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME
 from proxy.disk.ignore.generated import is_generated
-from proxy.disk.ignore.matcher import Ignores
+from proxy.disk.ignore.matcher import IgnoreMatcher
 from proxy.disk.ignore.rules import Exclusions
 from proxy.disk.nofollow import OpenFolder, opened
 from proxy.disk.scan.file_saver import Saver, Sink
@@ -38,7 +38,7 @@ from proxy.disk.scan.project_tree import LARGEST_FILE, LARGEST_IGNORED, Coverage
 from proxy.system import file_status
 from proxy.util.units import MB
 
-IGNORED = (Why.IGNORED_FOLDER, Why.IGNORED_FILE)
+IGNORED = (SkipReason.IGNORED_FOLDER, SkipReason.IGNORED_FILE)
 MOST_PATHS = 10_000  # that are ignored
 BUSY_SECONDS = 300
 _MOST_LISTED = 10 * MOST_PATHS  # with the names in folders that turn out to be too large
@@ -60,7 +60,7 @@ class Budget(NamedTuple):
 def scan_extras(
     root: str,
     main: Tree,
-    gaps: dict[str, Why],
+    gaps: dict[str, SkipReason],
     previous: Tree | None,
     coverage: Coverage,
     budget: Budget,
@@ -80,13 +80,17 @@ def scan_extras(
     return Tree(scan.top(), IgnoreRules(root), coverage.filter_key)
 
 
-def missed_extras(extras: Entry | None, path: str = "") -> dict[str, Why]:
+def missed_extras(extras: TreeEntry | None, path: str = "") -> dict[str, SkipReason]:
     """What the extras should hold, but do not. Generated folders and denied paths do not count."""
-    if not isinstance(extras, Branch):
+    if not isinstance(extras, Dir):
         why = extras.why if extras else None
-        return {path: why} if why and why not in (Why.GENERATED, Why.GIT, Why.HIDDEN) else {}
+        return (
+            {path: why}
+            if why and why not in (SkipReason.GENERATED, SkipReason.GIT, SkipReason.HIDDEN)
+            else {}
+        )
     has_objects = is_git_dir(path.rpartition("/")[2], extras.entries)
-    missed: dict[str, Why] = {}
+    missed: dict[str, SkipReason] = {}
     for name, entry in extras.entries.items():
         # Saved objects have no gaps, and there are many of them.
         if not (stat.S_ISREG(entry.mode) or (has_objects and name == "objects")):
@@ -105,28 +109,28 @@ class _Share:
 class _Scan:
     def __init__(self, root: str, main: Tree, saver: Saver) -> None:
         self._root, self._main, self._saver = root, main, saver
-        self._entries: dict[str, Entry] = {}  # A folder is empty here, and filled by `top`.
+        self._entries: dict[str, TreeEntry] = {}  # A folder is empty here, and filled by `top`.
         self._files: dict[str, os.stat_result] = {}
         self._git_dirs: list[str] = []
         self._paths = self._listed = 0
         self._generated: dict[str, bool] = {"": False}  # for folders of the main tree
 
-    def top(self) -> Branch | None:
+    def top(self) -> Dir | None:
         top = replace_entries(None, self._entries)
-        return top if isinstance(top, Branch) else None
+        return top if isinstance(top, Dir) else None
 
-    def list_ignored(self, gaps: dict[str, Why]) -> None:
+    def list_ignored(self, gaps: dict[str, SkipReason]) -> None:
         """Folders take turns, so that a huge one cannot use up the budget of a small one."""
         shares = []
         for path, why in sorted(gaps.items()):
-            if why == Why.GIT:  # The main tree has one such gap in each `.git` folder.
+            if why == SkipReason.GIT:  # The main tree has one such gap in each `.git` folder.
                 self._git_dirs.append(path.rpartition("/")[0])
                 self._add_way_to(self._git_dirs[-1])
             elif why in IGNORED:
                 self._add_way_to(path)
                 if self._is_in_generated(path.rpartition("/")[0]):
-                    self._entries[path] = Leaf.gap(Why.GENERATED)
-                elif why == Why.IGNORED_FOLDER:
+                    self._entries[path] = Leaf.gap(SkipReason.GENERATED)
+                elif why == SkipReason.IGNORED_FOLDER:
                     shares.append(_Share(0, [(path, "")]))
                 else:
                     with suppress(OSError):
@@ -143,15 +147,15 @@ class _Scan:
         for path, status in sorted(self._files.items(), key=lambda f: (f[1].st_size, f[0])):
             room -= status.st_size
             if status.st_size > LARGEST_FILE:
-                self._entries[path] = Leaf.gap(Why.TOO_LARGE)
+                self._entries[path] = Leaf.gap(SkipReason.TOO_LARGE)
             elif room < 0:
-                self._entries[path] = Leaf.gap(Why.OVER_BUDGET)
+                self._entries[path] = Leaf.gap(SkipReason.OVER_BUDGET)
             elif unchanged := self._saver.unchanged(path, status):
                 self._entries[path] = unchanged
             elif not renew_large and self._is_large_and_busy(path, status):
-                self._entries[path] = Leaf.gap(Why.NOT_RENEWED)
+                self._entries[path] = Leaf.gap(SkipReason.NOT_RENEWED)
             else:
-                self._entries[path] = Leaf.gap(Why.UNREADABLE)  # until it is read
+                self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)  # until it is read
                 by_folder.setdefault(path.rpartition("/")[0], []).append(path)
         for folder, paths in by_folder.items():
             with suppress(OSError), opened(self._root, folder) as parent:
@@ -170,7 +174,7 @@ class _Scan:
                 with opened(self._root, path) as folder:
                     self._entries[path] = history.git_dir(path, folder, folder.status().st_mode)
             except OSError:
-                self._entries[path] = Leaf.gap(Why.UNREADABLE)
+                self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
 
     def _keep_databases_whole(self, just_read: list[str]) -> None:
         """Make the files of each SQLite database all of one moment, or all gaps."""
@@ -183,7 +187,9 @@ class _Scan:
                 look_again = partial(self._database_files, database)
                 self._entries |= databases.at_one_moment(first, look_again)
 
-    def _database_files(self, database: str, earlier: Mapping[str, Entry]) -> Mapping[str, Entry]:
+    def _database_files(
+        self, database: str, earlier: Mapping[str, TreeEntry]
+    ) -> Mapping[str, TreeEntry]:
         if any(entry.why for entry in earlier.values()):
             return earlier
         found = {}
@@ -193,13 +199,13 @@ class _Scan:
                 if not status or stat.S_ISDIR(status.st_mode):
                     continue
                 if self._saver.is_hidden(path, is_folder=False):
-                    found[path] = Leaf.gap(Why.HIDDEN)
+                    found[path] = Leaf.gap(SkipReason.HIDDEN)
                 elif status.st_size > LARGEST_FILE:
-                    found[path] = Leaf.gap(Why.TOO_LARGE)
+                    found[path] = Leaf.gap(SkipReason.TOO_LARGE)
                 else:
                     found[path] = self._saver.leaf(path, parent, status)
             return found
-        return dict.fromkeys(earlier, Leaf.gap(Why.CHANGING))
+        return dict.fromkeys(earlier, Leaf.gap(SkipReason.CHANGING))
 
     def _list(self, share: _Share, path: str, repository: str) -> None:
         try:
@@ -216,9 +222,9 @@ class _Scan:
                 listing = folder.listing(most=max(most, 0) + 1)
                 self._listed += len(listing)
                 if len(listing) > most:
-                    self._entries[path] = Leaf.gap(Why.OVER_BUDGET)
+                    self._entries[path] = Leaf.gap(SkipReason.OVER_BUDGET)
                     return
-                self._entries[path] = Branch(folder.status().st_mode, {})
+                self._entries[path] = Dir(folder.status().st_mode, {})
                 self._paths += len(listing)
                 share.paths += len(listing)
                 repository = path if ".git" in listing else repository
@@ -226,7 +232,7 @@ class _Scan:
         except FileNotFoundError:
             return
         except OSError:
-            self._entries[path] = Leaf.gap(Why.UNREADABLE)
+            self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
 
     def _take_in(self, folder: str, listing: dict[str, os.DirEntry[str]]) -> Iterator[str]:
         """Add what is not a folder, and yield the folders."""
@@ -239,27 +245,29 @@ class _Scan:
                 continue
             path, is_folder = joined(folder, name), stat.S_ISDIR(status.st_mode)
             if self._saver.is_hidden(path, is_folder):
-                self._entries[path] = Leaf.gap(Why.HIDDEN)
+                self._entries[path] = Leaf.gap(SkipReason.HIDDEN)
             elif is_folder:
                 yield path
             else:
                 self._files[path] = status
 
-    def _reason_to_skip(self, path: str, folder: OpenFolder, repository: str) -> Why | None:
+    def _reason_to_skip(self, path: str, folder: OpenFolder, repository: str) -> SkipReason | None:
         if path.count("/") >= _DEEPEST:
-            return Why.TOO_DEEP
+            return SkipReason.TOO_DEEP
         if not is_generated(path.rpartition("/")[2], folder):
             return None
         # In a nested repository, a folder named `build` may be source.
         real = absolute(self._root, path)
-        if repository and not Ignores(absolute(self._root, repository)).ignored(real, True):
+        if repository and not IgnoreMatcher(absolute(self._root, repository)).ignored(real, True):
             return None
-        return Why.GENERATED
+        return SkipReason.GENERATED
 
     def _is_large_and_busy(self, path: str, status: os.stat_result) -> bool:
         """Whether a large file was saved before, and has changed in the last few minutes."""
         before = self._saver.previous(path)
-        if not isinstance(before, Leaf) or not (before.is_file or before.why == Why.NOT_RENEWED):
+        if not isinstance(before, Leaf) or not (
+            before.is_file or before.why == SkipReason.NOT_RENEWED
+        ):
             return False
         if not before.stamp and before.size == status.st_size:  # Only reading it can tell.
             return False
@@ -271,7 +279,7 @@ class _Scan:
             if path in self._entries:
                 return
             if folder := self._main.at(path):
-                self._entries[path] = Branch(folder.mode, {})
+                self._entries[path] = Dir(folder.mode, {})
 
     def _is_in_generated(self, path: str) -> bool:
         """The main scan enters a generated folder if git tracks something in it, or if the pattern
@@ -280,7 +288,7 @@ class _Scan:
             above, _, name = path.rpartition("/")
             folder = self._main.at(path)
             self._generated[path] = self._is_in_generated(above) or (
-                isinstance(folder, Branch)
+                isinstance(folder, Dir)
                 and is_generated(name, folder.entries)
                 and self._exclusions.matches(joined(path, "any-name-at-all"), True)
             )

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from typing import Protocol
 
-from proxy.change.trees import Entry, Leaf, Tree, Why
-from proxy.disk.nofollow import OpenFolder, Unsteady, stamp_of
-from proxy.disk.scan.project_tree import LARGEST_FILE, Coverage, TooMuch
+from proxy.change.trees import Leaf, SkipReason, Tree, TreeEntry
+from proxy.disk.nofollow import ChangedWhileRead, OpenFolder, stamp_of
+from proxy.disk.scan.project_tree import LARGEST_FILE, Coverage, ProjectTooLarge
 from proxy.util.errors import Refusal
 
 
@@ -25,11 +25,11 @@ class Saver:
     """Turns files into leaves, and reads only those that have changed since the previous scan."""
 
     def __init__(self, previous: Tree | None, coverage: Coverage, sink: Sink | None) -> None:
-        """With no `sink`, a file that would have to be read raises `TooMuch`."""
+        """With no `sink`, a file that would have to be read raises `ProjectTooLarge`."""
         self._previous, self._hidden, self._sink = previous, coverage.hidden, sink
         self.same_filter = previous is not None and previous.filter_key == coverage.filter_key
 
-    def previous(self, path: str) -> Entry | None:
+    def previous(self, path: str) -> TreeEntry | None:
         return self._previous.at(path) if self._previous else None
 
     def is_hidden(self, path: str, is_folder: bool) -> bool:
@@ -53,18 +53,18 @@ class Saver:
             if stat.S_ISLNK(status.st_mode):
                 return Leaf(stat.S_IFLNK, len(target := parent.link_target(name)), target)
             if not stat.S_ISREG(status.st_mode):
-                return Leaf.gap(Why.SPECIAL)
+                return Leaf.gap(SkipReason.SPECIAL)
             return self.unchanged(path, status) or self._save(path, parent, status)
         except FileNotFoundError:
             raise
-        except Unsteady:
-            return Leaf.gap(Why.CHANGING)
+        except ChangedWhileRead:
+            return Leaf.gap(SkipReason.CHANGING)
         except OSError:
-            return Leaf.gap(Why.UNREADABLE)
+            return Leaf.gap(SkipReason.UNREADABLE)
 
     def _save(self, path: str, parent: OpenFolder, status: os.stat_result) -> Leaf:
         if not self._sink:
-            raise TooMuch(f"{path} has changed.")
+            raise ProjectTooLarge(f"{path} has changed.")
         name = path.rpartition("/")[2]
         try:
             if status.st_size > LARGEST_FILE:  # Only a pack is this large, and git never edits one.
@@ -74,5 +74,5 @@ class Saver:
             leaf = Leaf(status.st_mode, len(data), hashlib.sha256(data).digest(), stamp)
             self._sink.keep(path, leaf, data)
         except Refusal:
-            return Leaf.gap(Why.NO_ROOM)
+            return Leaf.gap(SkipReason.NO_ROOM)
         return leaf

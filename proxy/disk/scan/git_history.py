@@ -7,7 +7,7 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from proxy.change.trees import Branch, Entry, Leaf, Why, joined
+from proxy.change.trees import Dir, Leaf, SkipReason, TreeEntry, joined
 from proxy.disk.nofollow import OpenFolder
 from proxy.disk.scan.file_saver import Saver
 from proxy.system import file_status
@@ -23,7 +23,11 @@ _SAVED = (
     *("logs", "refs", "packed-refs", "reftable", "shallow", "objects"),
 )
 # Of these, only the fact that they were there is saved.
-_NOTED = {"index": Why.GIT, "lfs": Why.IGNORED_FOLDER, "annex": Why.IGNORED_FOLDER}
+_NOTED = {
+    "index": SkipReason.GIT,
+    "lfs": SkipReason.IGNORED_FOLDER,
+    "annex": SkipReason.IGNORED_FOLDER,
+}
 _IN_OBJECTS = re.compile(r"[0-9a-f]+|info|alternates|pack|(?!\.?tmp).+\.(pack|idx|promisor|mtimes)")
 
 
@@ -65,7 +69,7 @@ _PARTS = {
 class _Incomplete(Exception):
     """Part of a history cannot be saved. The rest alone would be a damaged repository."""
 
-    def __init__(self, why: Why) -> None:
+    def __init__(self, why: SkipReason) -> None:
         self.why = why
 
 
@@ -82,7 +86,7 @@ class HistoryScan:
         self._saver, self._left = saver, _Room(most_bytes, MOST_FILES)
         self._room, self._reading, self._has_unread = self._left, False, False
 
-    def git_dir(self, path: str, folder: OpenFolder, mode: int) -> Entry:
+    def git_dir(self, path: str, folder: OpenFolder, mode: int) -> TreeEntry:
         """The git dir with those of its submodules, or a gap that says why it is not saved."""
         try:
             # The first pass only measures, so that nothing is copied of what does not fit.
@@ -93,10 +97,10 @@ class HistoryScan:
             return Leaf.gap(incomplete.why)
         self._left = self._room
         if modules := self._modules(joined(path, "modules"), folder):
-            return Branch(mode, {**found.entries, "modules": modules})
+            return Dir(mode, {**found.entries, "modules": modules})
         return found
 
-    def _modules(self, path: str, parent: OpenFolder) -> Entry | None:
+    def _modules(self, path: str, parent: OpenFolder) -> TreeEntry | None:
         """A submodule's name may hold slashes, so its git dir can lie several folders deep."""
         if self._saver.is_hidden(path, is_folder=True):
             return None
@@ -108,22 +112,22 @@ class HistoryScan:
                 inner = {name: self._modules(joined(path, name), folder) for name in sorted(names)}
         except OSError:
             return None
-        return Branch(mode, {name: entry for name, entry in inner.items() if entry})
+        return Dir(mode, {name: entry for name, entry in inner.items() if entry})
 
-    def _pass(self, path: str, folder: OpenFolder, mode: int, *, reading: bool) -> Branch:
+    def _pass(self, path: str, folder: OpenFolder, mode: int, *, reading: bool) -> Dir:
         self._room = _Room(self._left.size, self._left.files)
         self._reading, self._has_unread = reading, False
         try:
             return self._folder(path, folder, mode, _Part.GIT_DIR)
         except FileNotFoundError:
-            raise _Incomplete(Why.CHANGING) from None
+            raise _Incomplete(SkipReason.CHANGING) from None
         except OSError:
-            raise _Incomplete(Why.UNREADABLE) from None
+            raise _Incomplete(SkipReason.UNREADABLE) from None
 
-    def _folder(self, path: str, folder: OpenFolder, mode: int, part: _Part) -> Branch:
+    def _folder(self, path: str, folder: OpenFolder, mode: int, part: _Part) -> Dir:
         listing, before = folder.listing(), self._saver.previous(path)
-        known = before.entries if isinstance(before, Branch) else {}
-        entries: dict[str, Entry] = {}
+        known = before.entries if isinstance(before, Dir) else {}
+        entries: dict[str, TreeEntry] = {}
         if part is _Part.GIT_DIR:
             entries = {name: Leaf.gap(why) for name, why in _NOTED.items() if name in listing}
         for name in _wanted(listing, part):
@@ -142,14 +146,16 @@ class HistoryScan:
                 if entry.why and _part_of(name, part) is not _Part.SETTINGS:
                     raise _Incomplete(entry.why)
             entries[name] = entry
-        if isinstance(before, Branch) and before.mode == mode and entries == known:
+        if isinstance(before, Dir) and before.mode == mode and entries == known:
             return before
-        return Branch(mode, entries)
+        return Dir(mode, entries)
 
-    def _entry(self, path: str, parent: OpenFolder, status: os.stat_result, part: _Part) -> Entry:
+    def _entry(
+        self, path: str, parent: OpenFolder, status: os.stat_result, part: _Part
+    ) -> TreeEntry:
         is_folder = stat.S_ISDIR(status.st_mode)
         if self._saver.is_hidden(path, is_folder):
-            return Leaf.gap(Why.HIDDEN)
+            return Leaf.gap(SkipReason.HIDDEN)
         if is_folder:
             with parent.inner(path.rpartition("/")[2]) as folder:
                 return self._folder(path, folder, status.st_mode, part)
@@ -164,7 +170,7 @@ class HistoryScan:
         self._room.size -= size
         self._room.files -= 1
         if self._room.size < 0 or self._room.files < 0:
-            raise _Incomplete(Why.OVER_BUDGET)
+            raise _Incomplete(SkipReason.OVER_BUDGET)
 
 
 def _wanted(listing: Collection[str], part: _Part) -> list[str]:

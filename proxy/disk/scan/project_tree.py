@@ -12,11 +12,11 @@ from functools import partial
 from typing import NamedTuple
 
 from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
-from proxy.change.trees import Branch, Entry, IgnoreRules, Leaf, Tree, Why, absolute, joined
+from proxy.change.trees import Dir, IgnoreRules, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
 from proxy.disk.ignore.rules import Exclusions, LiveExclusions
-from proxy.disk.nofollow import OpenFolder, Unsteady, stamp_of
+from proxy.disk.nofollow import ChangedWhileRead, OpenFolder, stamp_of
 from proxy.system import file_status
 from proxy.util.errors import Refusal
 from proxy.util.units import MB, format_size
@@ -30,7 +30,7 @@ GIT_SETTINGS = ("config", "hooks")
 Keep = Callable[[str, Leaf, bytes], object]  # hears each file that is read, and raises no OSError
 
 
-class TooMuch(Refusal):
+class ProjectTooLarge(Refusal):
     """A folder is past the limits of a scan."""
 
 
@@ -107,15 +107,15 @@ class _Scan:
                 top = self._branch(_Place("", folder, whole=self._whole), status.st_mode, before)
         return Tree(top, self._exclusions.rules, self._coverage.filter_key)
 
-    def _branch(self, place: _Place, mode: int, before: Entry | None) -> Branch:
+    def _branch(self, place: _Place, mode: int, before: TreeEntry | None) -> Dir:
         listing = place.folder.listing()
-        known: Mapping[str, Entry] = before.entries if isinstance(before, Branch) else {}
-        entries: dict[str, Entry] = {}
+        known: Mapping[str, TreeEntry] = before.entries if isinstance(before, Dir) else {}
+        entries: dict[str, TreeEntry] = {}
         if not place.in_git:
             self._exclusions.enter(place.path, listing)
         elif os.path.basename(place.path) == ".git":
             listing = {name: listing[name] for name in GIT_SETTINGS if name in listing}
-            entries["objects"] = known.get("objects") or Leaf.gap(Why.GIT)
+            entries["objects"] = known.get("objects") or Leaf.gap(SkipReason.GIT)
         self._count(sum(not found.is_dir(follow_symlinks=False) for found in listing.values()))
         plain = self._same_filter and not place.ignored
         is_partial = not (place.whole or self._exclusions.changed)
@@ -123,14 +123,14 @@ class _Scan:
             earlier = known.get(name)
             if is_partial and earlier and joined(place.path, name) not in self._on_the_way:
                 entries[name] = earlier
-                self._count(earlier.files if isinstance(earlier, Branch) else 0)
+                self._count(earlier.files if isinstance(earlier, Dir) else 0)
                 continue
             try:
                 status = file_status.entry_status(found)
             except FileNotFoundError:
                 continue
             except OSError:
-                entries[name] = Leaf.gap(Why.UNREADABLE)
+                entries[name] = Leaf.gap(SkipReason.UNREADABLE)
                 continue
             if (
                 plain
@@ -143,25 +143,25 @@ class _Scan:
             elif entry := self._entry(place, name, status, earlier):
                 entries[name] = entry
         self._keep_databases_whole(place, entries)
-        if isinstance(before, Branch) and before.mode == mode and entries == known:
+        if isinstance(before, Dir) and before.mode == mode and entries == known:
             return before
-        return Branch(mode, entries)
+        return Dir(mode, entries)
 
-    def _keep_databases_whole(self, place: _Place, entries: dict[str, Entry]) -> None:
+    def _keep_databases_whole(self, place: _Place, entries: dict[str, TreeEntry]) -> None:
         """Make the files of each database in a folder all of one moment, or all gaps."""
         suspects = {main_file(name) for name in entries if name.endswith(SUFFIXES)} - {""}
         folder = absolute(self._root, place.path)
         found = {n for n in suspects if databases.is_database(DISK, os.path.join(folder, n))}
         for database in found.union(self._main_files.get(place.path, ())):
-            names = [n for n in files_of(database) if not isinstance(entries.get(n), Branch)]
+            names = [n for n in files_of(database) if not isinstance(entries.get(n), Dir)]
             first = {name: entries.pop(name) for name in names if name in entries}
             entries |= databases.at_one_moment(first, partial(self._database_files, place, names))
 
     def _database_files(
-        self, place: _Place, names: list[str], earlier: Mapping[str, Entry]
-    ) -> dict[str, Entry]:
+        self, place: _Place, names: list[str], earlier: Mapping[str, TreeEntry]
+    ) -> dict[str, TreeEntry]:
         """Side files are covered whenever their main file is, whatever git ignores."""
-        found: dict[str, Entry] = {}
+        found: dict[str, TreeEntry] = {}
         for name in names:
             status = DISK.stat(absolute(self._root, joined(place.path, name)))
             main = found.get(names[0])
@@ -177,21 +177,21 @@ class _Scan:
         place: _Place,
         name: str,
         status: os.stat_result,
-        before: Entry | None,
+        before: TreeEntry | None,
         even_if_ignored: bool = False,
-    ) -> Entry | None:
+    ) -> TreeEntry | None:
         if name.startswith(TEMP_PREFIX) and TEMP_NAME.fullmatch(name):
             return None
         path, mode = joined(place.path, name), status.st_mode
         is_folder, in_git = stat.S_ISDIR(mode), place.in_git or name == ".git"
         if self._is_hidden(path, is_folder, before):
-            return Leaf.gap(Why.HIDDEN)
+            return Leaf.gap(SkipReason.HIDDEN)
         if name == ".git" and not self._coverage.git_settings:
-            return Leaf.gap(Why.GIT)
+            return Leaf.gap(SkipReason.GIT)
         can_be_ignored = not in_git and (is_folder or status.st_size > LARGEST_IGNORED)
         ignored = place.ignored or (can_be_ignored and self._exclusions.matches(path, is_folder))
         if ignored and not (even_if_ignored or self._exclusions.is_tracked(path)):
-            return Leaf.gap(Why.IGNORED_FOLDER if is_folder else Why.IGNORED_FILE)
+            return Leaf.gap(SkipReason.IGNORED_FOLDER if is_folder else SkipReason.IGNORED_FILE)
         try:
             if stat.S_ISREG(mode):
                 return self._file(place, name, status, before)
@@ -199,35 +199,35 @@ class _Scan:
                 target = place.folder.link_target(name)
                 return Leaf(stat.S_IFLNK, len(target), target)
             if not is_folder:
-                return Leaf.gap(Why.SPECIAL)
+                return Leaf.gap(SkipReason.SPECIAL)
             if path.count("/") >= DEEPEST:
-                return Leaf.gap(Why.TOO_DEEP)
-            whole = place.whole or path in self._touched or not isinstance(before, Branch)
+                return Leaf.gap(SkipReason.TOO_DEEP)
+            whole = place.whole or path in self._touched or not isinstance(before, Dir)
             with place.folder.inner(name) as folder:
                 return self._branch(_Place(path, folder, ignored, in_git, whole), mode, before)
         except FileNotFoundError:
             return None
-        except Unsteady:
-            return Leaf.gap(Why.CHANGING)
+        except ChangedWhileRead:
+            return Leaf.gap(SkipReason.CHANGING)
         except OSError:
-            return Leaf.gap(Why.UNREADABLE)
+            return Leaf.gap(SkipReason.UNREADABLE)
 
-    def _is_hidden(self, path: str, is_folder: bool, before: Entry | None) -> bool:
-        if self._same_filter and before and before.mode and isinstance(before, Branch) == is_folder:
+    def _is_hidden(self, path: str, is_folder: bool, before: TreeEntry | None) -> bool:
+        if self._same_filter and before and before.mode and isinstance(before, Dir) == is_folder:
             return False
         return bool(self._coverage.hidden and self._coverage.hidden(path, is_folder))
 
     def _file(
-        self, place: _Place, name: str, status: os.stat_result, before: Entry | None
-    ) -> Entry:
+        self, place: _Place, name: str, status: os.stat_result, before: TreeEntry | None
+    ) -> TreeEntry:
         if status.st_size > self._coverage.largest_file:
-            return Leaf.gap(Why.TOO_LARGE)
+            return Leaf.gap(SkipReason.TOO_LARGE)
         if before and before.stamp == stamp_of(status) and before.mode == status.st_mode:
             return before
         self._read += status.st_size
         if self._read > self._coverage.most_read:
             limit = format_size(int(self._coverage.most_read))
-            raise TooMuch(f"{self._root} holds over {limit} that git does not ignore.")
+            raise ProjectTooLarge(f"{self._root} holds over {limit} that git does not ignore.")
         return self._leaf(place, name, status)
 
     def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
@@ -242,7 +242,9 @@ class _Scan:
     def _count(self, files: int) -> None:
         self._files += files
         if self._files > (limit := self._coverage.most_files):
-            raise TooMuch(f"{self._root} holds over {limit:,} files outside ignored folders.")
+            raise ProjectTooLarge(
+                f"{self._root} holds over {limit:,} files outside ignored folders."
+            )
 
 
 class _Survey(_Scan):

@@ -28,7 +28,7 @@ EDITORS_TEMP = re.compile(r".*(~|\.sw[px]|\.swpx|___jb_(tmp|old)___|\.crswap)|\.
 _GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
 
 
-class Event(NamedTuple):
+class FileEvent(NamedTuple):
     """What happened to one path, between the times `first` and `last`."""
 
     what: Happening
@@ -47,7 +47,7 @@ class Watcher:
         self._outermost: set[str] = set()  # Each has a watch, unless the system refused one.
         self._ignores: dict[str, IgnoredPaths] = {}
         self._lock = threading.Lock()
-        self._buffer: dict[str, Event] = {}
+        self._buffer: dict[str, FileEvent] = {}
         self._problems: dict[str, None] = {}
         self._quiet_until: dict[str, float] = {}
         self._watches = Watches(
@@ -85,7 +85,7 @@ class Watcher:
     def close(self) -> None:
         self._watches.close()
 
-    def drain(self) -> tuple[list[Event], list[str]]:
+    def drain(self) -> tuple[list[FileEvent], list[str]]:
         """The changes that have settled, and what went wrong since the last call."""
         self.watch(self._identities)
         now = time.time()
@@ -133,7 +133,7 @@ class Watcher:
             self._buffer.pop(source, None)
             self._note(target, "created" if is_folder else "modified")
         else:
-            self._put(Event("moved", target, source))
+            self._put(FileEvent("moved", target, source))
 
     def _note(self, path: str, kind: str) -> None:
         earlier = self._buffer.get(path)
@@ -141,13 +141,13 @@ class Watcher:
         if kind == "deleted":
             self._buffer.pop(path, None)
             if was != "created":
-                self._put(Event("deleted", (earlier and earlier.source) or path))
+                self._put(FileEvent("deleted", (earlier and earlier.source) or path))
         elif was == "deleted" or (kind == "modified" and was in (None, "touched")):
-            self._put(Event("modified", path))
+            self._put(FileEvent("modified", path))
         else:
-            self._put(earlier or Event("created" if kind == "created" else "touched", path))
+            self._put(earlier or FileEvent("created" if kind == "created" else "touched", path))
 
-    def _put(self, event: Event) -> None:
+    def _put(self, event: FileEvent) -> None:
         if len(self._buffer) < MAX_BUFFERED or event.path in self._buffer:
             now = time.time()
             self._buffer[event.path] = event._replace(first=event.first or now, last=now)
@@ -163,7 +163,7 @@ class Watcher:
 
     def _report_replaced(self, folder: str, is_there: bool) -> None:
         with self._lock:
-            self._put(Event("created" if is_there else "deleted", folder))
+            self._put(FileEvent("created" if is_there else "deleted", folder))
         self._report(
             f"{folder} was replaced. It is watched again, but events until now were lost."
             if is_there

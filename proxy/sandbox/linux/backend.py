@@ -9,16 +9,16 @@ from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome
 from proxy.sandbox.linux.layers import Layers
 from proxy.sandbox.linux.mounts import Mounts
-from proxy.sandbox.linux.shared_dirs import SharedPlaces
-from proxy.sandbox.logins.live_sync import LoginExchange
-from proxy.sandbox.logins.sync import Keepsakes, forget
+from proxy.sandbox.linux.shared_dirs import SharedDirs
+from proxy.sandbox.logins.live_sync import LiveLoginSync
+from proxy.sandbox.logins.sync import LoginSync, forget
 from proxy.sandbox.policy import Policy
 from proxy.util.paths import NOTICES, PLACE, home
 from proxy.util.repeating import repeating
 
 assert sys.platform == "linux"
 
-from proxy.sandbox.linux.process import Process, post_init  # noqa: E402
+from proxy.sandbox.linux.process import SandboxProcess, post_init  # noqa: E402
 
 _LOGIN_SYNC_SECONDS = 1
 
@@ -41,7 +41,7 @@ class _Sandbox:
     def __init__(self, bubblewrap: Bubblewrap, policy: Policy, launch: Launch) -> None:
         self._bubblewrap, self._policy, self._launch = bubblewrap, policy, launch
         self._mounts = Mounts()
-        shared = SharedPlaces(self._mounts, policy.scratch, policy.variables)
+        shared = SharedDirs(self._mounts, policy.scratch, policy.variables)
         self._keepsakes = self._lay_home()
         self._layers = self._lay_project()
         furnished = self._mounts.shows(os.path.realpath(home())) != "layer"
@@ -55,10 +55,12 @@ class _Sandbox:
         self._mounts.close_sockets()
 
     def run(self) -> Outcome:
-        policy, launch, logins = self._policy, self._launch, LoginExchange(self._keepsakes)
+        policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._keepsakes)
         network = [] if policy.network else ["--unshare-net"]
         bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
-        process = Process(launch.command, launch.cwd, policy.variables, launch.output, self._layers)
+        process = SandboxProcess(
+            launch.command, launch.cwd, policy.variables, launch.output, self._layers
+        )
         with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
             launch.started(process.kill)
             status = process.run(bubblewrap, launch.pause)
@@ -66,12 +68,12 @@ class _Sandbox:
         forget(self._policy.scratch)
         return Outcome(status, tuple(remarks))
 
-    def _lay_home(self) -> Keepsakes:
+    def _lay_home(self) -> LoginSync:
         policy, scratch = self._policy, self._policy.scratch
         agents = agent_folders() if policy.keep_logins else []
         closed = [policy.project, policy.state]
         homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).lay(scratch)
-        return Keepsakes.note(scratch, agents, homes, closed)
+        return LoginSync.note(scratch, agents, homes, closed)
 
     def _lay_project(self) -> dict[str, str]:
         """Returns each ignored folder that has a layer, and where that lies."""

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
 
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox import signals
 from proxy.sandbox.linux import seccomp
 from proxy.sandbox.signals import Pause
@@ -27,10 +27,10 @@ assert sys.platform == "linux"
 
 from proxy.sandbox.linux import init  # noqa: E402
 from proxy.sandbox.linux.init import PASSED_ON, READY, REPORT  # noqa: E402
-from proxy.sandbox.linux.streams import Streams, is_unnamed  # noqa: E402
+from proxy.sandbox.linux.streams import SandboxStreams, is_unnamed  # noqa: E402
 
 
-class Process:
+class SandboxProcess:
     """With no `output`, the command takes this process's place in its job: it has the streams and
     the terminal, and gets the signals. With one, it has none of those, and writes only there.
 
@@ -46,7 +46,7 @@ class Process:
     ) -> None:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
-        self.inside: Confined | None = None  # the machine as the command sees it, while it runs
+        self.inside: NoFollowDir | None = None  # the machine as the command sees it, while it runs
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
         self._ignored = [int(n) for n in PASSED_ON if n not in signals.heeded(PASSED_ON)]
@@ -61,11 +61,11 @@ class Process:
         numbers = signals.heeded(PASSED_ON) if self._in_job else []
         passing_on = signals.handling(dict.fromkeys(numbers, self._send))
         with passing_on, TemporaryFile() as complaints, _holding(b"") as facts:
-            streams = Streams()
+            streams = SandboxStreams()
             with streams, self._start(bubblewrap, streams, complaints, facts), self._control:
                 if started := self._report() == READY:
                     first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
-                    self.inside = Confined(f"/proc/{first}/root/.", "/")
+                    self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
                 status, self.inside = self._last_report(pause), None
             self._take_terminal_back()
             if not started:
@@ -79,7 +79,7 @@ class Process:
         return 1 if streams.problems and code == 0 else code
 
     def _start(
-        self, bubblewrap: Sequence[str], streams: Streams, complaints: IO[bytes], facts: int
+        self, bubblewrap: Sequence[str], streams: SandboxStreams, complaints: IO[bytes], facts: int
     ) -> subprocess.Popen[bytes]:
         starter, variables = _starter()
         if self._output:

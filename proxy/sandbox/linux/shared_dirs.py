@@ -13,7 +13,7 @@ from proxy.util.paths import ancestors, split
 RESOLVER = "/etc/resolv.conf"
 
 
-class SharedPlaces:
+class SharedDirs:
     """`/tmp`, `/run` and their like, which hold other programs' sockets and working files."""
 
     def __init__(self, mounts: Mounts, scratch: str, variables: Mapping[str, str]) -> None:

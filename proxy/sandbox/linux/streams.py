@@ -24,7 +24,7 @@ LARGEST_COPIED = 64 * MB  # An input file up to this size stays seekable. A larg
 _CHUNK = 64 * KB
 
 
-class Streams(ExitStack):
+class SandboxStreams(ExitStack):
     """Gives out descriptors that are safe to inherit. Leave it once the command has ended: all
     output is then written, and an input file stands where the command stopped reading."""
 

@@ -4,19 +4,19 @@ import os
 from contextlib import suppress
 
 from proxy.disk.files import stamp
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.logins import login_keys
-from proxy.sandbox.logins.sync import Keepsakes
+from proxy.sandbox.logins.sync import LoginSync
 from proxy.util.atomic import write_atomic
 from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED
 
 
-class LoginExchange:
+class LiveLoginSync:
     """What the command refreshes is brought home. What another session or another run refreshes is
     written through the sandbox's own mounts, since a layer does not notice what changes below."""
 
-    def __init__(self, keepsakes: Keepsakes) -> None:
+    def __init__(self, keepsakes: LoginSync) -> None:
         self._keepsakes = keepsakes
         self._paths = [
             os.path.join(agent.path, name)
@@ -25,7 +25,7 @@ class LoginExchange:
         ]
         self._known = self._stamps()
 
-    def step(self, inside: Confined | None) -> None:
+    def step(self, inside: NoFollowDir | None) -> None:
         """`inside` is the machine as the command sees it, once it has started."""
         before = self._stamps()
         self._keepsakes.bring_logins()
@@ -48,7 +48,7 @@ def _stamp(path: str) -> str | None:
     return None
 
 
-def _hand_in(inside: Confined, path: str) -> None:
+def _hand_in(inside: NoFollowDir, path: str) -> None:
     data = read_file(path, login_keys.LARGEST)
     with suppress(*EXPECTED), inside.open(path) as file:
         if file.read(len(data) + 1) == data:

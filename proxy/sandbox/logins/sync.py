@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 
 from proxy.agents.home_files import AgentFolder
 from proxy.disk.files import DISK
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.logins import login_keys
 from proxy.system import flushing
 from proxy.util.atomic import write_atomic, write_temporary
@@ -25,14 +25,14 @@ from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import within
 
-_Bring = Callable[[Confined, str], None]
+_Bring = Callable[[NoFollowDir, str], None]
 
 _RECORD = "keepsakes.json"
 _BESIDE_DATABASE = ("-wal", "-shm")
 
 
 @dataclass
-class Keepsakes:
+class LoginSync:
     """What one run may write in the real home. It is saved, so that a crash loses no login.
 
     `homes` gives the private folder for each real one, and `keys` the listed keys of each mixed
@@ -47,7 +47,7 @@ class Keepsakes:
     @classmethod
     def note(
         cls, scratch: str, agents: list[AgentFolder], homes: dict[str, str], closed: list[str]
-    ) -> "Keepsakes":
+    ) -> "LoginSync":
         """Once the private homes are ready: whatever changes in them later is the command's."""
         keys = {}
         for agent in agents:
@@ -92,7 +92,7 @@ class Keepsakes:
         found = self._written(agent, patterns)
         return [problem for files, path in found for problem in self._tried(bring, files, path)]
 
-    def _tried(self, bring: _Bring, files: Confined, path: str) -> list[str]:
+    def _tried(self, bring: _Bring, files: NoFollowDir, path: str) -> list[str]:
         try:
             if not any(within(os.path.realpath(path), folder) for folder in self.closed):
                 changed = _changed_at(files, path)
@@ -104,18 +104,18 @@ class Keepsakes:
 
     def _written(
         self, agent: AgentFolder, patterns: Iterable[str]
-    ) -> Iterator[tuple[Confined, str]]:
+    ) -> Iterator[tuple[NoFollowDir, str]]:
         if files := self._private(agent.path):
             for pattern in patterns:
                 for path in _matching(files, agent.path, pattern.split("/")):
                     if _changed_at(files, path) > max(self.started, self._seen.get(path, 0)):
                         yield files, path
 
-    def _private(self, path: str) -> Confined | None:
+    def _private(self, path: str) -> NoFollowDir | None:
         top = max((top for top in self.homes if within(path, top)), default="")
-        return Confined(self.homes[top], top) if top else None
+        return NoFollowDir(self.homes[top], top) if top else None
 
-    def _mixed(self, listed: Iterable[str], files: Confined, path: str) -> None:
+    def _mixed(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
         with files.open(path) as file:
             now = login_keys.picked(file.read(login_keys.LARGEST), listed)
         before = self.keys.get(path, {})
@@ -124,7 +124,7 @@ class Keepsakes:
             _put(path, login_keys.merged(real, changed))
             self.keys[path] = now
 
-    def _database(self, files: Confined, path: str) -> None:
+    def _database(self, files: NoFollowDir, path: str) -> None:
         """Two databases cannot be merged here, so this one is kept only over an untouched one."""
         parts = [path, f"{path}-wal"]
         statuses = filter(None, map(DISK.stat, parts))
@@ -146,7 +146,7 @@ def bring_home(scratch: str) -> list[str]:
     except (FileNotFoundError, ValueError):  # the command never started, or all is done
         return []
     agents = [AgentFolder(**fields) for fields in saved.pop("agents")]
-    problems = Keepsakes(agents, **saved).bring_all()
+    problems = LoginSync(agents, **saved).bring_all()
     forget(scratch)
     return problems
 
@@ -155,7 +155,7 @@ def forget(scratch: str) -> None:
     Path(scratch, _RECORD).unlink(missing_ok=True)
 
 
-def _matching(files: Confined, folder: str, names: list[str]) -> Iterator[str]:
+def _matching(files: NoFollowDir, folder: str, names: list[str]) -> Iterator[str]:
     with suppress(OSError):
         for name in files.entries(folder) if "*" in names[0] else names[:1]:
             if fnmatchcase(name, names[0]):
@@ -166,15 +166,15 @@ def _matching(files: Confined, folder: str, names: list[str]) -> Iterator[str]:
                     yield path
 
 
-def _changed_at(files: Confined, path: str) -> int:
+def _changed_at(files: NoFollowDir, path: str) -> int:
     return status.st_ctime_ns if (status := files.stat(path)) else 0
 
 
-def _is_newer(files: Confined, path: str) -> bool:
+def _is_newer(files: NoFollowDir, path: str) -> bool:
     return not os.path.exists(path) or _changed_at(files, path) > os.stat(path).st_mtime_ns
 
 
-def _login(check: Callable[[bytes], None], files: Confined, path: str) -> None:
+def _login(check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
     if _is_newer(files, path):
         with files.open(path) as file:
             data = file.read(login_keys.LARGEST)
@@ -182,7 +182,7 @@ def _login(check: Callable[[bytes], None], files: Confined, path: str) -> None:
         _put(path, data)
 
 
-def _history(files: Confined, path: str) -> None:
+def _history(files: NoFollowDir, path: str) -> None:
     with files.open(path) as file:
         if path.endswith(".jsonl") and os.path.exists(path):
             _add_lines(path, file)

@@ -16,7 +16,7 @@ from proxy.server.transport.file_reads import FileRead
 from proxy.server.transport.stdio import Stdio
 
 
-class Streams:
+class SdkStreams:
     """The input ends only once all that was asked has been answered."""
 
     def __init__(

@@ -12,7 +12,7 @@ from mcp_types.methods import SPEC_CLIENT_METHODS
 from proxy.gate.session import Session
 from proxy.server import dialects, replies
 from proxy.server.arguments import Json
-from proxy.server.hold import Call, Holder, Progress
+from proxy.server.hold import HeldCall, Holder, Progress
 from proxy.server.tools import Wait
 from proxy.server.wrapping import results, screening
 from proxy.server.wrapping.catalog import WAIT, Catalog, Offer, method_offer
@@ -74,7 +74,7 @@ class Gateway:
             tool, arguments = dialects.named("standard").tools[WAIT], params.get("arguments")
             wait = tool.run(self._session, arguments if isinstance(arguments, dict) else {})
             assert isinstance(wait, Wait)
-            return await self.forwarder.wait_for(Call(name, {}, progress), wait.id)
+            return await self.forwarder.wait_for(HeldCall(name, {}, progress), wait.id)
         await self._load_catalog()
         return await self._screened(Route("tools/call", params, self.catalog.offer(name)), progress)
 
@@ -100,7 +100,7 @@ class Gateway:
 
     async def _screened(self, asked: Route, progress: Progress | None) -> Json:
         wish = {key: value for key, value in asked.params.items() if key != "_meta"}
-        call = Call(asked.offer.name, wish, progress)
+        call = HeldCall(asked.offer.name, wish, progress)
 
         async def attempt() -> Json:
             scope = await self.roots.scope()

@@ -17,7 +17,7 @@ from proxy.gate.session import Session
 from proxy.review import agent_messages
 from proxy.server import replies
 from proxy.server.arguments import Json
-from proxy.server.hold import Call, Holder
+from proxy.server.hold import HeldCall, Holder
 from proxy.server.tools import as_text
 from proxy.server.wrapping import results
 from proxy.server.wrapping.screening import Route, check_no_link
@@ -37,7 +37,7 @@ class _Job:
     """A held request, from its proposal until the agent has heard how it ended."""
 
     route: Route
-    listener: Call  # the call that waits for it, or the last that did
+    listener: HeldCall  # the call that waits for it, or the last that did
     task: asyncio.Task[None] = field(init=False)
     abandoned: asyncio.Event = field(default_factory=asyncio.Event)
     sent: float = 0.0
@@ -53,7 +53,7 @@ class Forwarder:
         self._jobs: dict[int, _Job] = {}  # until the agent has heard how they ended
         self._one_at_a_time = asyncio.Lock()
 
-    async def hold(self, call: Call, route: Route) -> Json:
+    async def hold(self, call: HeldCall, route: Route) -> Json:
         assert route.intent
         job = None
 
@@ -75,7 +75,7 @@ class Forwarder:
                 job.abandoned.set()
             raise
 
-    async def wait_for(self, call: Call, number: int) -> Json:
+    async def wait_for(self, call: HeldCall, number: int) -> Json:
         if job := self._jobs.get(number):
             job.listener = call
         change = await self._holder.wait_for(call, number)
@@ -99,7 +99,9 @@ class Forwarder:
     def tasks(self) -> list[asyncio.Task[None]]:
         return [job.task for job in self._jobs.values()]
 
-    async def _conclude(self, call: Call, change: Change, job: _Job | None, can_wait: bool) -> Json:
+    async def _conclude(
+        self, call: HeldCall, change: Change, job: _Job | None, can_wait: bool
+    ) -> Json:
         reviewed = change.state != "pending" or self._holder.input_ended.is_set()
         if job and reviewed and change.state not in ("rejected", "withdrawn"):
             await asyncio.wait([job.task], timeout=_RUNNING_SECONDS)

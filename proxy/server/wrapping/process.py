@@ -18,7 +18,7 @@ _PARTING_SECONDS = 1
 _GUARD = 'read -r _; kill -s TERM -- "-$1" || exit; sleep 1; kill -s KILL -- "-$1"'
 
 
-class Process(asyncio.SubprocessProtocol):
+class ServerProcess(asyncio.SubprocessProtocol):
     """Its output arrives in chunks, the last one empty. Its standard error is the proxy's own."""
 
     def __init__(self, on_output: Callable[[bytes], None], on_end: Callable[[str], None]) -> None:

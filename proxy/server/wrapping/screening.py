@@ -54,7 +54,7 @@ class Route(NamedTuple):
         shown = {key: value for key, value in self.params.items() if key not in hidden}
         if self.method == "tools/call" and list(shown) == ["arguments"]:
             shown = shown["arguments"]
-        return self._replace(intent=questions.Call(content_of(_readable(shown))))
+        return self._replace(intent=questions.WrappedCall(content_of(_readable(shown))))
 
 
 def _readable(data: object) -> str:

@@ -11,7 +11,7 @@ from proxy.server.arguments import Json
 from proxy.server.replies import sendable
 from proxy.server.transport.framing import BadLine, Decoder, encode, parse
 from proxy.server.wrapping.peer import OnNotification, OnRequest, Peer
-from proxy.server.wrapping.process import Process
+from proxy.server.wrapping.process import ServerProcess
 from proxy.util.errors import Refusal
 
 JUNK_SECONDS = 5
@@ -32,7 +32,7 @@ class Upstream(Peer):
         self.problem = ""  # why it can no longer be used
         self.ended = asyncio.Event()
         self._command = command
-        self._process = Process(self._read, self.give_up)
+        self._process = ServerProcess(self._read, self.give_up)
         self._decoder = Decoder(line_limit, _parse_leniently)
         self._spoke = False
         self._junk = ""  # since its last message

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from proxy.change.checkpoints import Checkpoint, Occasion
+from proxy.change.checkpoints import Checkpoint, CheckpointReason
 from proxy.change.records import OPEN
-from proxy.store.apply_log import Landings
+from proxy.store.apply_log import ApplyLog
 from proxy.store.checkpoints import Checkpoints
 from proxy.store.database import Database
-from proxy.store.prune.priority import DAY, Item, Purpose, Room
+from proxy.store.prune.priority import DAY, PruneCandidate, Purpose, SpaceBudget
 
 _LAST_DECISIONS = f"""
 SELECT task, max(CASE WHEN state IN {OPEN} THEN ? ELSE time END) FROM changes
@@ -19,7 +19,7 @@ WHERE task GROUP BY task
 
 class Retention:
     def __init__(
-        self, database: Database, checkpoints: Checkpoints, room: Room, now: float
+        self, database: Database, checkpoints: Checkpoints, room: SpaceBudget, now: float
     ) -> None:
         self._db, self._checkpoints, self._room = database, checkpoints, room
         # A task's checkpoint is as old as the task's last decision, and new while one is open.
@@ -34,14 +34,14 @@ class Retention:
             content = self._content(checkpoint, self._reached[checkpoint.root])
             self._room.protect(checkpoint.root, _purpose(checkpoint), content)
 
-    def items(self, oldest: float) -> Iterator[Item]:
+    def items(self, oldest: float) -> Iterator[PruneCandidate]:
         """The checkpoints that may stay if there is room. `oldest` is an age in seconds."""
         known_sizes = defaultdict[str, dict[bytes, int]](dict)
         for checkpoint, age in self._ages.items():
             if DAY <= age <= oldest:
                 size = self._size(checkpoint, known_sizes[checkpoint.root])
                 keep = partial(self._keep_if_fits, checkpoint)
-                yield Item(checkpoint.root, _purpose(checkpoint), age, size, keep)
+                yield PruneCandidate(checkpoint.root, _purpose(checkpoint), age, size, keep)
 
     def drop(self) -> set[str]:
         """Returns the content of those that were taken since they were chosen."""
@@ -61,7 +61,7 @@ class Retention:
                     archive.cache.drop()
                     archive.extras_cache.drop()
         versions = [each.version for each in self._all() if not each.problem]
-        Landings(self._db).forget(min(versions, default=0))
+        ApplyLog(self._db).forget(min(versions, default=0))
         return newer
 
     @property
@@ -95,6 +95,6 @@ def _tops(checkpoint: Checkpoint) -> list[bytes]:
 
 def _purpose(checkpoint: Checkpoint) -> Purpose:
     """A baseline has no id, and nobody asked for it, whatever its occasion says."""
-    if checkpoint.id and checkpoint.occasion == Occasion.ASKED:
+    if checkpoint.id and checkpoint.occasion == CheckpointReason.ASKED:
         return Purpose.ASKED_CHECKPOINT
     return Purpose.AUTOMATIC_CHECKPOINT

@@ -25,7 +25,7 @@ class Purpose(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class PruneCandidate:
     """A change or a checkpoint, whose content is kept whole or not at all."""
 
     project: str
@@ -35,14 +35,14 @@ class Item:
     keep_if_fits: Callable[[], bool]  # offers the content to `Room.take`
 
 
-class Room:
+class SpaceBudget:
     """The content that stays, and how much of `keep_size` that content takes."""
 
     def __init__(self, sizes: dict[str, int], keep_size: int) -> None:
         self._sizes, self._keep_size = sizes, keep_size
         self._used, self._limit = 0, keep_size
         self._used_by_project = Counter[str]()
-        self._protected: list[Item] = []
+        self._protected: list[PruneCandidate] = []
         self.kept: set[str] = set()
 
     def protect(self, project: str, purpose: Purpose, content: Iterable[str]) -> None:
@@ -54,7 +54,9 @@ class Room:
         added = set(content) - self.kept
         size = sum(map(self.size_of, added))
         self.kept |= added
-        self._protected.append(Item(project, purpose, 0, size, partial(self._reserve, size)))
+        self._protected.append(
+            PruneCandidate(project, purpose, 0, size, partial(self._reserve, size))
+        )
 
     def size_of(self, digest: str) -> int:
         """How much room this content would take, which is none if it is kept already."""
@@ -73,9 +75,9 @@ class Room:
         self._used = used
         return True
 
-    def fill(self, items: Iterable[Item]) -> None:
+    def fill(self, items: Iterable[PruneCandidate]) -> None:
         """Offer the room to the items, the most needed first."""
-        needed, spare = list[Item](), list[Item]()
+        needed, spare = list[PruneCandidate](), list[PruneCandidate]()
         for item in (*self._protected, *items):
             (spare if item.purpose >= Purpose.WAITING else needed).append(item)
         self._limit = int(self._keep_size * _SHARE_OF_SMALLEST)
@@ -91,10 +93,10 @@ class Room:
             self._used += size
         return fits
 
-    def _share(self, items: Iterable[Item]) -> set[Item]:
+    def _share(self, items: Iterable[PruneCandidate]) -> set[PruneCandidate]:
         """Each project offers its smallest item, and the turn goes to the project that would then
         have the least room. Returns the items that were kept."""
-        queues = defaultdict[str, deque[Item]](deque)
+        queues = defaultdict[str, deque[PruneCandidate]](deque)
         for item in sorted(items, key=lambda item: (item.size, item.purpose, item.age)):
             queues[item.project].append(item)
 

@@ -17,7 +17,7 @@ from proxy.store.checks import Checks
 from proxy.store.database import Database
 from proxy.store.journal import Journal
 from proxy.store.prune.checkpoints import Retention
-from proxy.store.prune.priority import DAY, Item, Purpose, Room
+from proxy.store.prune.priority import DAY, PruneCandidate, Purpose, SpaceBudget
 from proxy.store.reviews import Reviews
 
 _UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
@@ -36,7 +36,7 @@ class Pruned(NamedTuple):
 class _ChangeRetention:
     """The changes' share of a prune."""
 
-    def __init__(self, db: Database, changes: Changes, room: Room, now: float) -> None:
+    def __init__(self, db: Database, changes: Changes, room: SpaceBudget, now: float) -> None:
         self._changes, self._room = changes, room
         self._rows = db.query(_AGES, now)
         self.expired = {number for number, _, age in self._rows if age >= DAY}
@@ -47,7 +47,7 @@ class _ChangeRetention:
                 change = self._changes.get(number)
                 self._room.protect(change.root, _purpose(change), _content(change, shelved))
 
-    def items(self, oldest: float) -> Iterator[Item]:
+    def items(self, oldest: float) -> Iterator[PruneCandidate]:
         """The changes that may stay if there is room. `oldest` is an age in seconds."""
         for number, shelved, age in self._rows:
             if DAY <= age <= oldest:
@@ -55,7 +55,7 @@ class _ChangeRetention:
                 content = _content(change, shelved)
                 size = sum(map(self._room.size_of, content))
                 keep = partial(self._keep_if_fits, number, content)
-                yield Item(change.root, _purpose(change), age, size, keep)
+                yield PruneCandidate(change.root, _purpose(change), age, size, keep)
 
     def _keep_if_fits(self, number: int, content: set[str]) -> bool:
         if fits := self._room.take(content):
@@ -85,7 +85,7 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     sizes = {digest: status.st_size for store in stores for digest, status in _stored(store)}
     applying = {shelved for (shelved,) in db.query("SELECT shelved FROM journal")}
     applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
-    room = Room(sizes, keep_size)
+    room = SpaceBudget(sizes, keep_size)
     changes = _ChangeRetention(db, Changes(db, blobs, load), room, now)
     retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), room, now)
     changes.protect_new()

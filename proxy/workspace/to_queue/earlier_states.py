@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from proxy.change.intents import Transform
 from proxy.change.nodes import Folder, Node
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.tree_diff import differences
-from proxy.change.trees import Branch, Why, absolute, entries_in, entry_at, joined, same
-from proxy.change.trees import Entry as TreeEntry
+from proxy.change.trees import Dir, SkipReason, absolute, entries_in, entry_at, joined, same
+from proxy.change.trees import TreeEntry as TreeEntry
 from proxy.queue.dependencies import Footprint
 from proxy.util.paths import relative, within
 from proxy.util.units import MB
@@ -17,17 +17,17 @@ from proxy.util.units import MB
 MOST_STATES, MOST_BYTES = 5, MB
 
 
-def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, Why]:
+def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, SkipReason]:
     """The paths that the scan of the copy left out, and that the ledger does not have as gaps."""
     if same(agreed, copied) or (agreed and agreed.why):
         return {}
     if copied.why:
         return {path: copied.why}
-    gaps: dict[str, Why] = {}
-    if isinstance(copied, Branch):
-        known = agreed.entries if isinstance(agreed, Branch) else {}
+    gaps: dict[str, SkipReason] = {}
+    if isinstance(copied, Dir):
+        known = agreed.entries if isinstance(agreed, Dir) else {}
         for name, entry in copied.entries.items():
-            if isinstance(entry, Branch) or not entry.mode:
+            if isinstance(entry, Dir) or not entry.mode:
                 gaps |= new_gaps(known.get(name), entry, joined(path, name))
     return gaps
 
@@ -53,7 +53,9 @@ def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
                     yield change.id
 
 
-def piled_up(pending: Iterable[Entry], root: str, agreed: Branch, settled: Branch) -> Iterator[int]:
+def piled_up(
+    pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir
+) -> Iterator[int]:
     """The changes that hold the newest of too many states of a path that has changed again."""
     counts: dict[str, int] = {}
     newest: dict[str, int] = {}
@@ -71,7 +73,7 @@ def piled_up(pending: Iterable[Entry], root: str, agreed: Branch, settled: Branc
 
 
 def mostly_temporary(
-    pending: Iterable[Entry], root: str, agreed: Branch, settled: Branch, project: Branch
+    pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir, project: Dir
 ) -> Iterator[int]:
     """The changes of which most paths are files that the command made and has now removed."""
     removed = {

@@ -16,17 +16,17 @@ from typing import NamedTuple
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File
 from proxy.change.plans import Put, leaves
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.tree_diff import by_lines
 from proxy.change.trees import Leaf, absolute
 from proxy.disk.files import read
-from proxy.disk.nofollow import Confined, below
+from proxy.disk.nofollow import NoFollowDir, below
 from proxy.queue.state import Gate
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative, within
 from proxy.util.units import KB
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 _LARGEST_EDITED = 256 * KB  # A larger file is recognised only if it is unchanged.
 
@@ -40,7 +40,11 @@ class _Deleted(NamedTuple):
 
 
 def mark_moved_away(
-    gate: Gate, pending: Sequence[Entry], copy: Copy, unreviewed: Iterable[str], since: int
+    gate: Gate,
+    pending: Sequence[ChangeSummary],
+    copy: Workspace,
+    unreviewed: Iterable[str],
+    since: int,
 ) -> None:
     """Call it once the command has ended, and before its copy is removed.
 
@@ -75,7 +79,7 @@ def mark_moved_away(
                 gate.changes.put(replace(change, warnings=(mark, *change.warnings)))
 
 
-def _deleted_files(gate: Gate, pending: Sequence[Entry]) -> Iterator[_Deleted]:
+def _deleted_files(gate: Gate, pending: Sequence[ChangeSummary]) -> Iterator[_Deleted]:
     """Empty files are left out, since they are all alike."""
     for entry in pending:
         if not (entry.removal or entry.files):
@@ -90,7 +94,7 @@ def _file_steps(change: Change) -> Iterator[Put]:
 
 
 def _moves_stopped_at_target(
-    gate: Gate, pending: Sequence[Entry], deleted_files: Sequence[_Deleted]
+    gate: Gate, pending: Sequence[ChangeSummary], deleted_files: Sequence[_Deleted]
 ) -> Iterator[tuple[_Deleted, str]]:
     """A move onto an existing file is two changes: a write and a deletion. This finds each deleted
     file, with its target, where the write was rejected or the rules would apply only the deletion.
@@ -103,7 +107,7 @@ def _moves_stopped_at_target(
         change = gate.changes.get(number)
         return not (change.conflict or change.edited) and rules.judge(change).action == "allow"
 
-    def targets_by_digest(entries: Iterable[Entry]) -> dict[str, str]:
+    def targets_by_digest(entries: Iterable[ChangeSummary]) -> dict[str, str]:
         steps = (leaf for entry in entries for leaf in _file_steps(gate.changes.get(entry.id)))
         return {leaf.new.digest: leaf.path for leaf in steps if isinstance(leaf.new, File)}
 
@@ -117,12 +121,14 @@ def _moves_stopped_at_target(
             yield deleted, left_waiting[deleted.file.digest]
 
 
-def _files_in(copy: Copy, paths: list[str]) -> Iterator[tuple[Confined, str, os.stat_result]]:
+def _files_in(
+    copy: Workspace, paths: list[str]
+) -> Iterator[tuple[NoFollowDir, str, os.stat_result]]:
     """Each file at these paths of the copy, and each that the sandbox let be written outside it."""
     layers = Layers.load(copy.scratch)
     outside = layers.ignored | layers.homes | layers.temporary
     places = [(copy.files, path) for path in paths]
-    places += [(Confined(private, real), real) for real, private in outside.items()]
+    places += [(NoFollowDir(private, real), real) for real, private in outside.items()]
     for files, top in places:
         with suppress(*EXPECTED):
             status = files.stat(top)
@@ -135,7 +141,7 @@ def _files_in(copy: Copy, paths: list[str]) -> Iterator[tuple[Confined, str, os.
 
 
 def _originals(
-    files: Confined, path: str, same_size: list[_Deleted], same_name: list[_Deleted]
+    files: NoFollowDir, path: str, same_size: list[_Deleted], same_name: list[_Deleted]
 ) -> list[_Deleted]:
     """The deleted files that have this file's content, or else its name and most of its lines."""
     with files.open(path) as stream:

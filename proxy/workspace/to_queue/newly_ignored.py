@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.tree_diff import differences
-from proxy.change.trees import Branch, entry_at, joined, same
-from proxy.disk.ignore.matcher import Ignores
+from proxy.change.trees import Dir, entry_at, joined, same
+from proxy.disk.ignore.matcher import IgnoreMatcher
 from proxy.util.paths import within
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.task_set import RunSet
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue.withdraw import Withdrawals
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 NEWLY_IGNORED = Mark(Concern.NEWLY_IGNORED)
 
@@ -20,12 +20,12 @@ class NewlyIgnoredFolders:
     """The folders of this kind that a run has found so far."""
 
     def __init__(
-        self, copy: Copy, ledger: Ledger, changes: RunSet, withdrawals: Withdrawals
+        self, copy: Workspace, ledger: SyncState, changes: TaskSet, withdrawals: Withdrawals
     ) -> None:
         self._copy, self._ledger, self._set, self._withdrawals = copy, ledger, changes, withdrawals
         self.found: set[str] = set()
 
-    def take_due(self, settled: Branch, copied: Branch, project: Branch, final: bool) -> set[str]:
+    def take_due(self, settled: Dir, copied: Dir, project: Dir, final: bool) -> set[str]:
         """Return the folders that are to be queued whole now, and withdraw their earlier changes.
 
         Once a folder has been queued, later changes in it wait for the command's end.
@@ -44,19 +44,19 @@ class NewlyIgnoredFolders:
                 due.add(folder)
         return due
 
-    def _find(self, project: Branch, settled: Branch) -> Iterator[str]:
-        ignores = Ignores(self._copy.root, self._copy.files)
+    def _find(self, project: Dir, settled: Dir) -> Iterator[str]:
+        ignores = IgnoreMatcher(self._copy.root, self._copy.files)
         new = [(d.path, d.now) for d in differences(project, settled, renames=False) if not d.was]
         while new:
             path, entry = new.pop()
-            if not isinstance(entry, Branch) or any(within(path, f) for f in self.found):
+            if not isinstance(entry, Dir) or any(within(path, f) for f in self.found):
                 continue
             real = self._copy.absolute(path)
             # A virtual environment or a cache often brings an ignore file that says `*`.
             if ignores.ignored(real, True) or (
                 ".gitignore" in entry.entries
                 and all(
-                    ignores.ignored(os.path.join(real, name), isinstance(inner, Branch))
+                    ignores.ignored(os.path.join(real, name), isinstance(inner, Dir))
                     for name, inner in entry.entries.items()
                 )
             ):

@@ -8,8 +8,8 @@ from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
 from proxy.change.tree_diff import Difference
-from proxy.change.trees import Branch, Entry, Leaf, entry_at
-from proxy.workspace.base_contents import Bases
+from proxy.change.trees import Dir, Leaf, TreeEntry, entry_at
+from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.from_project import Brought
 from proxy.workspace.to_queue.split import files_of
 
@@ -19,24 +19,24 @@ Content = bytes | None  # a file's bytes, a link's target, or nothing
 class Overrides:
     """Marks a change that takes back what was last brought from the project into the copy."""
 
-    def __init__(self, bases: Bases) -> None:
+    def __init__(self, bases: BaseContents) -> None:
         self._bases = bases
         self.brought: Brought = {}
 
-    def marks(self, agreed: Branch, group: Iterable[Difference]) -> list[Mark]:
+    def marks(self, agreed: Dir, group: Iterable[Difference]) -> list[Mark]:
         for path, now in (pair for piece in group for pair in files_of(piece)):
             was = entry_at(agreed, path)
             if path in self.brought and self._overrides(path, was, now):
                 return [Mark(Concern.OVERRIDES)]
         return []
 
-    def _overrides(self, path: str, was: Entry | None, now: Leaf | None) -> bool:
+    def _overrides(self, path: str, was: TreeEntry | None, now: Leaf | None) -> bool:
         """Whether this is the change that takes back what was last brought into the file."""
         before, after = map(self._content, self.brought[path])
         had_it = not drops(before, after, self._content(was))
         return had_it and drops(before, after, self._content(now))
 
-    def _content(self, leaf: Entry | None) -> Content:
+    def _content(self, leaf: TreeEntry | None) -> Content:
         if not isinstance(leaf, Leaf) or leaf.why:
             return None
         return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())

@@ -3,36 +3,38 @@
 import stat
 from collections.abc import Collection, Sequence
 
-from proxy.change.records import Entry as Queued
+from proxy.change.records import ChangeSummary as Queued
 from proxy.change.tree_builder import put_entries
 from proxy.change.tree_diff import Difference, differences
-from proxy.change.trees import Branch, Entry, Why, entries_in, entry_at
+from proxy.change.trees import Dir, SkipReason, TreeEntry, entries_in, entry_at
 from proxy.queue.dependencies import Footprint
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
-from proxy.workspace.base_contents import Bases, digest_of
-from proxy.workspace.databases import CopyDatabases
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.task_set import RunSet
+from proxy.workspace.base_contents import BaseContents, digest_of
+from proxy.workspace.databases import WorkspaceDatabases
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import nested_repositories
 from proxy.workspace.to_queue.earlier_states import new_gaps
-from proxy.workspace.to_queue.nested_repositories import Move
+from proxy.workspace.to_queue.nested_repositories import RepositoryMove
 from proxy.workspace.to_queue.newly_ignored import NEWLY_IGNORED, NewlyIgnoredFolders
 from proxy.workspace.to_queue.overrides import Overrides
 from proxy.workspace.to_queue.split import pieces
 from proxy.workspace.to_queue.staging import Staging
 from proxy.workspace.to_queue.withdraw import Withdrawals
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 
-class Outbound:
+class ToQueue:
     """Queues what differs between the ledger and the copy, and enters it in the ledger."""
 
-    def __init__(self, copy: Copy, bases: Bases, ledger: Ledger, changes: RunSet) -> None:
+    def __init__(
+        self, copy: Workspace, bases: BaseContents, ledger: SyncState, changes: TaskSet
+    ) -> None:
         self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
         self._withdrawals = Withdrawals(copy, bases, ledger, changes)
-        self._databases = CopyDatabases(copy.files, bases)
+        self._databases = WorkspaceDatabases(copy.files, bases)
         self._newly_ignored = NewlyIgnoredFolders(copy, ledger, changes, self._withdrawals)
         self.overrides = Overrides(bases)
         self.staging = Staging(copy, bases, ledger, changes, self._databases, self.overrides)
@@ -41,10 +43,12 @@ class Outbound:
         with self._set.gate.exclusive():
             self._withdrawals.drop_unrecorded()
 
-    def withdraw_left_out(self, copied: Branch, *, final: bool) -> None:
+    def withdraw_left_out(self, copied: Dir, *, final: bool) -> None:
         """Withdraw the earlier states of the paths that the scan of the copy now leaves out."""
         gaps = new_gaps(self._ledger.agreed, copied)
-        paths = [self._copy.absolute(p) for p, why in gaps.items() if final or why != Why.CHANGING]
+        paths = [
+            self._copy.absolute(p) for p, why in gaps.items() if final or why != SkipReason.CHANGING
+        ]
         self.withdraw_states_of(paths, self._set.pending())
 
     def withdraw_states_of(self, paths: Collection[str], among: Sequence[Queued]) -> bool:
@@ -56,14 +60,14 @@ class Outbound:
             self._set.look()
             return self._withdrawals.drop_states_of(paths, among)
 
-    def queue(self, settled: Branch, copied: Branch, *, final: bool) -> None:
+    def queue(self, settled: Dir, copied: Dir, *, final: bool) -> None:
         """`settled` is the copy without what is still being written."""
         earlier = self._set.pending()
         self._queue_once(settled, copied, final)
         while self.withdraw_states_of(self.staging.unqueueable, earlier):
             self._queue_once(settled, copied, final)  # The withdrawn changes may hold other paths.
 
-    def _queue_once(self, settled: Branch, copied: Branch, final: bool) -> None:
+    def _queue_once(self, settled: Dir, copied: Dir, final: bool) -> None:
         self.staging.refused, self.staging.unqueueable = {}, set()
         if self._ledger.last_id is None:
             self.staging.enter_in_ledger(self._ledger.agreed)
@@ -88,11 +92,11 @@ class Outbound:
                 found = self._databases.with_unchanged_files(found, self._ledger.agreed, rest)
                 self.staging.stage([found], [NEWLY_IGNORED])
 
-    def _move_repositories(self, settled: Branch, copied: Branch) -> Branch:
+    def _move_repositories(self, settled: Dir, copied: Dir) -> Dir:
         """Queue their moves, and return what is left to queue. A repository that cannot move whole
         is left as it is, at both ends."""
         waiting = [found.path for found in differences(settled, copied, renames=False)]
-        tried: set[Move] = set()
+        tried: set[RepositoryMove] = set()
         while True:
             moves = nested_repositories.moves(self._copy, copied, self._ledger.agreed, self._set)
             if not (move := next((move for move in moves if move not in tried), None)):
@@ -105,12 +109,12 @@ class Outbound:
             return settled
         return put_entries(copied, {path: entry_at(self._ledger.agreed, path) for path in waiting})
 
-    def _move_repository(self, move: Move) -> str:
+    def _move_repository(self, move: RepositoryMove) -> str:
         """Returns why the move could not be queued, if it could not."""
         if not entry_at(self._ledger.agreed, move.source):  # It has been away for a time.
             self.withdraw_states_of([self._copy.absolute(move.source)], self._set.pending())
         agreed = self._ledger.agreed
-        if not isinstance(entry_at(agreed, move.source), Branch):
+        if not isinstance(entry_at(agreed, move.source), Dir):
             return f"the repository {move.source} has moved here, and is already being removed"
         if path := nested_repositories.obstacle(agreed, move):
             replaced = Difference(path, entry_at(agreed, path), None)
@@ -127,9 +131,9 @@ class Outbound:
             self.staging.enter_in_ledger(move.made_in(self._ledger.agreed))
         return cause
 
-    def _saved(self, settled: Branch, final: bool) -> Branch:
+    def _saved(self, settled: Dir, final: bool) -> Dir:
         """Without the files that have changed again, or whose content cannot be saved."""
-        unsaved: dict[str, Entry | None] = {}
+        unsaved: dict[str, TreeEntry | None] = {}
         for found in differences(self._ledger.agreed, settled, renames=False):
             for path, entry in entries_in(found.now, found.path):
                 if stat.S_ISREG(entry.mode) and entry.content.hex() not in self._bases:
@@ -144,7 +148,7 @@ class Outbound:
                         unsaved[path] = entry_at(self._ledger.agreed, path)
         return put_entries(settled, unsaved)
 
-    def _save(self, path: str, entry: Entry) -> None:
+    def _save(self, path: str, entry: TreeEntry) -> None:
         with self._copy.files.open(self._copy.absolute(path)) as file:
             data = file.read(entry.size + 1)
         if digest_of(data) != entry.content.hex():

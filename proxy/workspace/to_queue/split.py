@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator
 
 from proxy.change.tree_builder import NEW_FOLDER
 from proxy.change.tree_diff import Difference, by_lines, differences
-from proxy.change.trees import Branch, Entry, Leaf, entries_in, entry_at, joined
+from proxy.change.trees import Dir, Leaf, TreeEntry, entries_in, entry_at, joined
 
 
-def pieces(
-    old: Branch, new: Branch, unsettled: Branch, read: Callable[[bytes], bytes]
-) -> list[Difference]:
+def pieces(old: Dir, new: Dir, unsettled: Dir, read: Callable[[bytes], bytes]) -> list[Difference]:
     """One for each file, link, move, empty folder and removed folder, in an order that works.
 
     `unsettled` is the tree with what is still being written: its folders are not empty.
@@ -22,7 +20,7 @@ def pieces(
 
 
 def is_mode_change(piece: Difference) -> bool:
-    return isinstance(piece.was, Branch) and isinstance(piece.now, Branch) and not piece.source
+    return isinstance(piece.was, Dir) and isinstance(piece.now, Dir) and not piece.source
 
 
 def files_of(piece: Difference) -> Iterator[tuple[str, Leaf | None]]:
@@ -42,22 +40,22 @@ def _closes(piece: Difference) -> bool:
     return bool(piece.now and is_mode_change(piece) and ~piece.now.mode & stat.S_IRWXU)
 
 
-def _cut(difference: Difference, unsettled: Branch) -> Iterator[Difference]:
+def _cut(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
     path, was, now, source = difference
-    if was or source or not isinstance(now, Branch):
+    if was or source or not isinstance(now, Dir):
         yield difference
         return
     actual = entry_at(unsettled, path)
-    is_implied = isinstance(actual, Branch) and any(not e.why for e in actual.entries.values())
-    opened = Branch(now.mode | stat.S_IRWXU, {})
+    is_implied = isinstance(actual, Dir) and any(not e.why for e in actual.entries.values())
+    opened = Dir(now.mode | stat.S_IRWXU, {})
     if opened.mode != NEW_FOLDER or opened.mode != now.mode or not is_implied:
         yield Difference(path, None, opened)
     if opened.mode != now.mode:
-        yield Difference(path, opened, Branch(now.mode, {}))
+        yield Difference(path, opened, Dir(now.mode, {}))
     for name, entry in sorted(now.entries.items()):
         if not entry.why:
             yield from _cut(Difference(joined(path, name), None, entry), unsettled)
 
 
-def _is_file(entry: Entry) -> bool:
+def _is_file(entry: TreeEntry) -> bool:
     return isinstance(entry, Leaf) and not entry.why

@@ -6,18 +6,18 @@ from proxy.change.intents import Transform, Transition
 from proxy.change.marks.concerns import Mark
 from proxy.change.tree_builder import TreeBuilder, without_gaps
 from proxy.change.tree_diff import Difference
-from proxy.change.trees import Branch, node_of, same
+from proxy.change.trees import Dir, node_of, same
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, explain
-from proxy.workspace.base_contents import Bases
-from proxy.workspace.databases import CopyDatabases
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.task_set import RunSet
+from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.databases import WorkspaceDatabases
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import git_pointers
 from proxy.workspace.to_queue.nested_repositories import repositories_in
 from proxy.workspace.to_queue.overrides import Overrides
 from proxy.workspace.to_queue.split import files_of, is_mode_change
-from proxy.workspace.workspace import Copy, Progress
+from proxy.workspace.workspace import Progress, Workspace
 
 Group = Sequence[Difference]  # what becomes one change
 
@@ -29,11 +29,11 @@ class Staging:
 
     def __init__(
         self,
-        copy: Copy,
-        bases: Bases,
-        ledger: Ledger,
-        changes: RunSet,
-        databases: CopyDatabases,
+        copy: Workspace,
+        bases: BaseContents,
+        ledger: SyncState,
+        changes: TaskSet,
+        databases: WorkspaceDatabases,
         overrides: Overrides,
     ) -> None:
         self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
@@ -42,7 +42,7 @@ class Staging:
         self.unqueueable: set[str] = set()  # The real paths of the files in refused changes.
         self.progress: Progress = lambda *_: None
 
-    def stage_each(self, pieces: Iterable[Difference], tree: Branch) -> None:
+    def stage_each(self, pieces: Iterable[Difference], tree: Dir) -> None:
         """Stage each piece as a change of its own. The pieces lead from the ledger to `tree`."""
         each = [*filter(self._is_named_well, pieces)]
         each = self._databases.with_unchanged_files(each, self._ledger.agreed, tree)
@@ -107,7 +107,7 @@ class Staging:
         self.enter_in_ledger(builder.top_folder())
         return refused
 
-    def enter_in_ledger(self, agreed: Branch) -> None:
+    def enter_in_ledger(self, agreed: Dir) -> None:
         """`agreed` includes every change of the task that has been queued so far."""
         self._ledger.agreed = agreed
         self._ledger.last_id = self._set.gate.changes.last_id()
@@ -139,8 +139,8 @@ def _as_one(units: Sequence[Group]) -> Group:
 
 def _enter(builder: TreeBuilder, piece: Difference) -> None:
     now = piece.now and without_gaps(piece.now)
-    if now and is_mode_change(piece) and isinstance(folder := builder.at(piece.path), Branch):
-        now = Branch(now.mode, folder.entries)
+    if now and is_mode_change(piece) and isinstance(folder := builder.at(piece.path), Dir):
+        now = Dir(now.mode, folder.entries)
     if piece.source:
         builder.put(piece.source, None)
     builder.put(piece.path, now)

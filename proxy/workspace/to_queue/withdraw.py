@@ -10,20 +10,20 @@ from collections.abc import Collection, Iterable, Sequence
 from proxy.change.intents import Transform, given_files
 from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File, Folder
-from proxy.change.records import Change, Entry
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences
 from proxy.change.tree_steps import apply_steps, entry_of, put_as_scanned
-from proxy.change.trees import Branch, Leaf, entries_in, entry_at
+from proxy.change.trees import Dir, Leaf, entries_in, entry_at
 from proxy.disk.files import read
 from proxy.queue.dependencies import Footprint, with_needs
 from proxy.util.paths import relative
 from proxy.workspace import run_folders
-from proxy.workspace.base_contents import Bases
-from proxy.workspace.sync_state import Ledger
-from proxy.workspace.task_set import RunSet
+from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.sync_state import SyncState
+from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import earlier_states
-from proxy.workspace.workspace import Copy
+from proxy.workspace.workspace import Workspace
 
 _UNDONE = "The command undid it."
 _REPLACED = "A later state of its files has replaced it."
@@ -34,10 +34,12 @@ _UNRECORDED = "The run was cut short just then. Its last state is queued instead
 class Withdrawals:
     """Each method needs the gate's lock, and a set that has been planned again under that lock."""
 
-    def __init__(self, copy: Copy, bases: Bases, ledger: Ledger, changes: RunSet) -> None:
+    def __init__(
+        self, copy: Workspace, bases: BaseContents, ledger: SyncState, changes: TaskSet
+    ) -> None:
         self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
 
-    def drop_undone(self, settled: Branch) -> None:
+    def drop_undone(self, settled: Dir) -> None:
         """A file that came and went, or a stash that was popped, leaves nothing to decide."""
         project = self._set.project
         found = differences(self._ledger.agreed, settled, renames=False)
@@ -50,7 +52,7 @@ class Withdrawals:
         ]
         self.take_back(undone, _UNDONE)
 
-    def drop_replaced(self, settled: Branch) -> None:
+    def drop_replaced(self, settled: Dir) -> None:
         """This keeps the space that a run takes in proportion to what the command leaves."""
         root, agreed, pending = self._copy.root, self._ledger.agreed, self._set.pending()
         if not pending:
@@ -62,7 +64,7 @@ class Withdrawals:
         if outdated:
             self.take_back(outdated - self._with_needs(self._irreplaceable()), _REPLACED)
 
-    def drop_states_of(self, paths: Collection[str], among: Sequence[Entry]) -> bool:
+    def drop_states_of(self, paths: Collection[str], among: Sequence[ChangeSummary]) -> bool:
         """For real paths whose last state cannot be queued: an earlier one may be half written.
         A change that the person has edited stays. Returns whether any change was withdrawn."""
         footprint, pending = Footprint(paths), self._set.pending()
@@ -96,7 +98,7 @@ class Withdrawals:
             ledger.agreed, ledger.withdrawn = before
             raise
 
-    def _without(self, leaving: Sequence[Entry]) -> Branch:
+    def _without(self, leaving: Sequence[ChangeSummary]) -> Dir:
         """The ledger's tree as it would be if these changes had never been queued."""
         numbers, paths = {entry.id for entry in leaving}, sorted(self._paths(leaving))
         staying = [e for e in with_needs(self._set.pending(), numbers) if e.id not in numbers]
@@ -119,7 +121,7 @@ class Withdrawals:
                     self._bases.keep(digest, read(sources[digest]))
         return builder.top_folder()
 
-    def _reverse(self, change: Change, builder: TreeBuilder, goal: Branch) -> dict[str, File]:
+    def _reverse(self, change: Change, builder: TreeBuilder, goal: Dir) -> dict[str, File]:
         """Put back what the change started from. Returns that content, by digest."""
         if change.edited or not isinstance(change.intent, Transform):
             for path in self._paths([change]):
@@ -129,10 +131,8 @@ class Withdrawals:
             path = relative(each.path, self._copy.root)
             was, present = entry_of(each.was) if each.was else None, builder.at(path)
             are_folders = isinstance(each.was, Folder) and isinstance(each.now, Folder)
-            if (
-                was and are_folders and isinstance(present, Branch)
-            ):  # Only its mode or place differs.
-                was = Branch(stat.S_IFDIR | was.mode, present.entries)
+            if was and are_folders and isinstance(present, Dir):  # Only its mode or place differs.
+                was = Dir(stat.S_IFDIR | was.mode, present.entries)
             if each.source:
                 builder.put(path, None)
             put_as_scanned(builder, relative(each.source or each.path, self._copy.root), was)
@@ -158,14 +158,14 @@ class Withdrawals:
     def _with_needs(self, numbers: Iterable[int]) -> set[int]:
         return {entry.id for entry in with_needs(self._set.pending(), set(numbers))}
 
-    def _loaded(self, entries: Iterable[Entry]) -> list[Change]:
+    def _loaded(self, entries: Iterable[ChangeSummary]) -> list[Change]:
         return [self._set.gate.changes.get(entry.id) for entry in entries]
 
-    def _paths(self, entries: Iterable[Entry]) -> set[str]:
+    def _paths(self, entries: Iterable[ChangeSummary]) -> set[str]:
         return {relative(path, self._copy.root) for entry in entries for path in entry.paths}
 
 
-def _alike(one: Branch, other: Branch, paths: Iterable[str]) -> bool:
+def _alike(one: Dir, other: Dir, paths: Iterable[str]) -> bool:
     return not any(
         differences(entry_at(one, path), entry_at(other, path), renames=False) for path in paths
     )

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from textual import events
 
-from console.chat.asking import Asker
+from console.chat.asking import ModelClient
 from console.chat.conversation import Conversation
 from console.chat.models.service import Service
 from console.chat.screen.held import PAUSE_SECONDS
@@ -21,7 +21,7 @@ gemini = pytest.mark.parametrize("api", [Gemini])
 
 
 def conversation_of(world, service, flags=(), *, roots=None, timeout=DEADLINE, rounds=25, model=""):
-    asker = Asker(Service.from_environment(service.base_url), model, timeout)
+    asker = ModelClient(Service.from_environment(service.base_url), model, timeout)
     return Conversation(world.gate, [*map(str, roots or [world.root])], flags, asker, rounds)
 
 

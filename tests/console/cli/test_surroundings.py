@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from console.review.editor import Draft
+from console.review.editor import EditorDraft
 from proxy.system import programs
 from tests.support.systems import WINDOWS, only_windows
 from tests.support.wire import DEADLINE
@@ -49,7 +49,9 @@ def test_an_editor_starts_from_a_folder_with_a_space(world, agent, monkeypatch, 
     (world.root / name).chmod(0o755)
     monkeypatch.setenv("EDITOR", line.format(world.root / name))
     number, _ = world.held(agent, "write_file", path="a", content="theirs")
-    assert Draft(str(world.state), world.gate.changes.get(number), b"theirs").edit() == b"mine"
+    assert (
+        EditorDraft(str(world.state), world.gate.changes.get(number), b"theirs").edit() == b"mine"
+    )
 
 
 @only_windows

@@ -9,7 +9,7 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.setup.config_file import Document
+from console.setup.config_file import ClientConfigFile
 from proxy.util.errors import Refusal
 
 OURS = {"command": "wg", "args": ["serve", "/a b"]}
@@ -50,7 +50,7 @@ def test_a_new_entry_is_laid_out_like_its_neighbours():
 \t},
 \t"z": 1.50, "é": "\\u00e9"
 }"""
-    assert with_ours(Document("c.json", before.encode())).content.decode() == after
+    assert with_ours(ClientConfigFile("c.json", before.encode())).content.decode() == after
 
 
 JSON_TEXTS = [
@@ -85,35 +85,35 @@ SAVED_AS = {
     ("name", "text"), [*(("c.json", t) for t in JSON_TEXTS), *(("c.toml", t) for t in TOML_TEXTS)]
 )
 def test_adding_and_removing_gives_the_same_bytes(name, text, saved):
-    before = Document(name, SAVED_AS[saved](text))
+    before = ClientConfigFile(name, SAVED_AS[saved](text))
     added = with_ours(before)
     assert added.data()["servers"]["writegate"] == OURS
     if "\n" in text:  # else nothing tells which line ending to use
-        plain = with_ours(Document(name, text.encode())).content.decode()
+        plain = with_ours(ClientConfigFile(name, text.encode())).content.decode()
         assert added.content == SAVED_AS[saved](plain)
     assert added.holding(before.data()) == before
 
 
 @pytest.mark.parametrize("text", ["", "\n", "// nothing yet", "\ufeff", "{}"])
 def test_an_empty_file_is_an_empty_config(text):
-    added = with_ours(Document("c.json", text.encode()))
+    added = with_ours(ClientConfigFile("c.json", text.encode()))
     assert added.data() == {"servers": {"writegate": OURS}}
     assert added.content.startswith(text.removesuffix("}").encode())
 
 
 def test_a_comment_in_another_encoding_survives():
     before = '{\n  // café\n  "a": 1\n}\n'.encode("cp1252")
-    assert b"// caf\xe9\n" in with_ours(Document("c.json", before)).content
+    assert b"// caf\xe9\n" in with_ours(ClientConfigFile("c.json", before)).content
 
 
 def test_removing_a_toml_table_keeps_the_comment_on_the_next():
     text = "a = 1\n\n[servers.fs]\nx = 1\n\n[servers.fs.env]\nY = 2\n\n# about git\n[servers.git]\n"
-    after = without(Document("c.toml", text.encode()), "fs")
+    after = without(ClientConfigFile("c.toml", text.encode()), "fs")
     assert after.content == b"a = 1\n\n# about git\n[servers.git]\n"
 
 
 def test_a_toml_server_stays_in_one_piece():
-    before = Document("c.toml", b"[servers.fs]\nx = 1\n\n# screen\n[tui]\n")
+    before = ClientConfigFile("c.toml", b"[servers.fs]\nx = 1\n\n# screen\n[tui]\n")
     servers = {"fs": {"x": 1, "env": {"A": "1"}}, "new": {"env": {"B": "2"}}}
     after = before.holding({"servers": servers, "tui": {}})
     assert after.content.decode() == (
@@ -124,7 +124,9 @@ def test_a_toml_server_stays_in_one_piece():
 
 
 def test_toml_servers_in_one_inline_table():
-    added = with_ours(Document("c.toml", b"servers = { git = { command = 'git' } } # mine\n"))
+    added = with_ours(
+        ClientConfigFile("c.toml", b"servers = { git = { command = 'git' } } # mine\n")
+    )
     assert list(added.data()["servers"]) == ["git", "writegate"]
     assert added.content.endswith(b" # mine\n")
 
@@ -151,7 +153,7 @@ def test_toml_servers_in_one_inline_table():
 )
 def test_a_broken_file_is_refused_with_its_line(name, text, cause):
     with pytest.raises(Refusal, match="left as it is") as refusal:
-        with_ours(Document(name, text.encode()))
+        with_ours(ClientConfigFile(name, text.encode()))
     assert cause in str(refusal.value)
 
 
@@ -180,7 +182,7 @@ def typed(value, draw):
 @settings(max_examples=150)
 @given(OBJECTS, OBJECTS, st.data())
 def test_any_json_becomes_any_other(old, new, data):
-    document = Document("c.json", typed(old, data.draw).encode())
+    document = ClientConfigFile("c.json", typed(old, data.draw).encode())
     assert document.data() == old
     assert document.holding(new).data() == new
     grown = document.holding(old | {"new": new})
@@ -200,5 +202,6 @@ def test_any_toml_servers_become_any_others(old, new):
     text = tomlkit.dumps({"model": "m", "servers": old, "last": {"a": 1}})
     wanted = {"model": "m", "servers": new, "last": {"a": 1}} if new else {"model": "m"}
     assert (
-        tomllib.loads(Document("c.toml", text.encode()).holding(wanted).content.decode()) == wanted
+        tomllib.loads(ClientConfigFile("c.toml", text.encode()).holding(wanted).content.decode())
+        == wanted
     )

@@ -68,7 +68,7 @@ def test_a_new_question_fails_once_its_agent_has_gone(world):
         decisions.approve(world.gate, {number: 1}, "test")
 
 
-@pytest.mark.parametrize("policy", bulk.Policy)
+@pytest.mark.parametrize("policy", bulk.BulkPolicy)
 def test_no_bulk_approval_answers_a_new_question(world, policy):
     Desk(world).propose(Visit("docs"))
     (entry,) = world.queue()

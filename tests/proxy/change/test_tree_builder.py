@@ -3,14 +3,14 @@
 import stat
 
 from proxy.change.tree_builder import NEW_FOLDER, TreeBuilder, put_entries, replace_entries
-from proxy.change.trees import Branch, Leaf, Why, entries_in, entry_at
+from proxy.change.trees import Dir, Leaf, SkipReason, entries_in, entry_at
 
 FILE = Leaf(stat.S_IFREG | 0o644, 1, b"digest")
 PRIVATE = stat.S_IFDIR | 0o710
 
 
 def folder(**entries):
-    return Branch(PRIVATE, entries)
+    return Dir(PRIVATE, entries)
 
 
 def paths(top):
@@ -36,7 +36,7 @@ def test_a_missing_parent_gets_its_mode_from_the_other_tree_or_else_the_default(
 
 
 def test_nothing_is_put_into_a_gap_and_a_removal_makes_no_folder():
-    top = folder(gap=Leaf.gap(Why.HIDDEN))
+    top = folder(gap=Leaf.gap(SkipReason.HIDDEN))
     assert put_entries(top, {"gap/a/b": FILE, "missing/a": None}) is top
 
 

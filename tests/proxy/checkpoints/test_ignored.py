@@ -161,7 +161,7 @@ def test_a_disk_without_room_for_them_still_gets_its_checkpoint(world, take, mon
             raise StoreError("full")
         os.makedirs(self._folder, exist_ok=True)
 
-    monkeypatch.setattr(blob_batch.Intake, "_reserve", reserve)
+    monkeypatch.setattr(blob_batch.BlobBatch, "_reserve", reserve)
     world.write(PROJECT)
     why = take()
     assert (why("src/big.bin"), why("notes/plan.md")) == ("no-room", "saved")

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 
-from proxy.change.checkpoints import Occasion
+from proxy.change.checkpoints import CheckpointReason
 from proxy.checkpoints import capture
 from proxy.store.prune.priority import DAY
 from tests.faults.scenarios import command
@@ -57,7 +57,7 @@ def test_over_the_size_an_automatic_checkpoint_goes_before_an_older_undo_of_its_
     number = delete(world, "a")
     grow_old(world, 2)
     world.write({"kept": "c" * 1000})
-    capture.take(world.gate, str(world.root), Occasion.WATCH)
+    capture.take(world.gate, str(world.root), CheckpointReason.WATCH)
     grow_old(world, 2)
     world.configure("keep_size = 1500")
     command("prune")
@@ -69,7 +69,7 @@ def test_over_the_size_an_automatic_checkpoint_goes_before_an_older_undo_of_its_
     assert saved(world) == "ac"
 
 
-def take(world, root, content, occasion=Occasion.WATCH):
+def take(world, root, content, occasion=CheckpointReason.WATCH):
     root.mkdir(exist_ok=True)
     (root / "file").write_text(content)
     capture.take(world.gate, str(root), occasion)
@@ -77,7 +77,7 @@ def take(world, root, content, occasion=Occasion.WATCH):
 
 
 def test_a_checkpoint_that_the_person_asked_for_goes_last(world):
-    take(world, world.root, "a" * 1000, Occasion.ASKED)
+    take(world, world.root, "a" * 1000, CheckpointReason.ASKED)
     take(world, world.root, "b" * 600)
     delete(world, "c", "c" * 700)
     grow_old(world, 2)
@@ -90,7 +90,7 @@ def test_a_checkpoint_that_the_person_asked_for_goes_last(world):
 def test_checkpoints_that_the_person_asked_for_leave_room_for_small_things(world):
     delete(world, "a", "a" * 23)
     for letter in "bcd":
-        take(world, world.base / "other", letter * 1000, Occasion.ASKED)
+        take(world, world.base / "other", letter * 1000, CheckpointReason.ASKED)
     world.configure("keep_size = 3000")
     command("prune")
     assert saved(world) == "acd"

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from proxy.change.trees import Why
+from proxy.change.trees import SkipReason
 from proxy.disk import databases
 from proxy.disk.files import DISK
 from proxy.disk.scan.project_tree import Coverage, scan
@@ -27,7 +27,7 @@ def test_names_alone_make_no_database(tmp_path):
     write_tree(tmp_path, {"work": "x" * 512, "work-journal": "Monday\n", "work-wal": ""})
     assert not databases.is_database(DISK, str(tmp_path / "work"))
     assert scan(str(tmp_path), None, Coverage(largest_file=100)).left_out() == {
-        "work": Why.TOO_LARGE
+        "work": SkipReason.TOO_LARGE
     }
 
 
@@ -130,14 +130,16 @@ def test_a_scan_finds_a_journal_that_appears_after_the_folder_was_listed(world):
 def test_a_database_that_never_rests_is_left_out_whole(world):
     with Application(world.root / "app.db") as application:
         tree, _ = scanned_while(world.root, lambda: application.add(1))
-    assert tree.left_out() == dict.fromkeys(["app.db", "app.db-shm", "app.db-wal"], Why.CHANGING)
+    assert tree.left_out() == dict.fromkeys(
+        ["app.db", "app.db-shm", "app.db-wal"], SkipReason.CHANGING
+    )
 
 
 @pytest.mark.parametrize(
     ("coverage", "why"),
     [
-        (Coverage(largest_file=50_000), Why.TOO_LARGE),
-        (Coverage(hidden=lambda path, _: path.endswith(".db")), Why.HIDDEN),
+        (Coverage(largest_file=50_000), SkipReason.TOO_LARGE),
+        (Coverage(hidden=lambda path, _: path.endswith(".db")), SkipReason.HIDDEN),
     ],
 )
 def test_side_files_are_left_out_with_their_main_file(world, coverage, why):

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 from proxy import system
-from proxy.change.trees import Branch, entries_in
+from proxy.change.trees import Dir, entries_in
 from proxy.disk.git import command as git_program
 from proxy.disk.ignore.ignored_paths import IgnoredPaths
-from proxy.disk.ignore.matcher import LARGEST_FILE, Ignores
+from proxy.disk.ignore.matcher import LARGEST_FILE, IgnoreMatcher
 from proxy.disk.scan import project_tree as scanning
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.util.errors import Refusal
@@ -51,7 +51,7 @@ def every_ignored_file_is_left_out(monkeypatch, tmp_path):
 
 def covered(top, previous=None, rules=None):
     entries = entries_in(scan(str(top), previous, Coverage(rules)).top)
-    return {path for path, entry in entries if not entry.why and not isinstance(entry, Branch)}
+    return {path for path, entry in entries if not entry.why and not isinstance(entry, Dir)}
 
 
 def kept_by_git(top):
@@ -157,7 +157,7 @@ def test_brackets_are_read_as_git_reads_them(tmp_path, ignore_case):
     names = [*"abcexzB05!^]-[&~+_", "a]", "x]", "d/a", "d/b"]
     paths = [f"{number}/{name}" for number in patterns for name in names]
     listed = run_git(top, "check-ignore", "--stdin", "-z", given="\0".join(paths).encode())
-    by_git, ignores = set(listed.decode().split("\0")), Ignores(str(top))
+    by_git, ignores = set(listed.decode().split("\0")), IgnoreMatcher(str(top))
     differing = [
         path for path in paths if ignores.ignored(str(top / path), False) != (path in by_git)
     ]

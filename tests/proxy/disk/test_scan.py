@@ -6,9 +6,9 @@ import time
 import pytest
 
 from proxy.change.tree_diff import differences
-from proxy.change.trees import Why, entries_in
+from proxy.change.trees import SkipReason, entries_in
 from proxy.disk import nofollow
-from proxy.disk.scan.project_tree import LARGEST_IGNORED, Coverage, TooMuch, scan, survey
+from proxy.disk.scan.project_tree import LARGEST_IGNORED, Coverage, ProjectTooLarge, scan, survey
 from tests.support.world import Symlink, write_tree
 
 LARGE = b"x" * (LARGEST_IGNORED + 1)
@@ -56,12 +56,12 @@ def test_it_covers_what_git_does_not_ignore_and_small_ignored_files(root):
     tree = scan(str(root), None, coverage)
     assert covered(tree) == {".gitignore", ".env", "big.txt", "empty", "link"}
     assert tree.left_out() == {
-        "big.bin": Why.IGNORED_FILE,
-        "build": Why.IGNORED_FOLDER,
-        ".git": Why.GIT,
-        "secret": Why.HIDDEN,
-        "pipe": Why.SPECIAL,
-        "huge": Why.TOO_LARGE,
+        "big.bin": SkipReason.IGNORED_FILE,
+        "build": SkipReason.IGNORED_FOLDER,
+        ".git": SkipReason.GIT,
+        "secret": SkipReason.HIDDEN,
+        "pipe": SkipReason.SPECIAL,
+        "huge": SkipReason.TOO_LARGE,
     }
 
 
@@ -96,7 +96,9 @@ def test_live_rules_follow_the_ignore_files(root, touched):
     write_tree(root, {".gitignore": "a\n", "in/a/f": "f", "in/b/f": "g"})
     before = scan(str(root))
     write_tree(root, {".gitignore": "b\n"})
-    assert scan(str(root), before, touched=touched).left_out() == {"in/b": Why.IGNORED_FOLDER}
+    assert scan(str(root), before, touched=touched).left_out() == {
+        "in/b": SkipReason.IGNORED_FOLDER
+    }
 
 
 def test_only_what_changed_is_read_even_if_its_size_and_time_are_the_same(root):
@@ -126,7 +128,7 @@ def test_a_file_that_keeps_changing_is_left_out(root, monkeypatch):
 
     monkeypatch.setattr(nofollow, "_content", growing)
     tree, read = read_by(root, None)
-    assert (read, tree.left_out()) == (["still"], {"log": Why.CHANGING})
+    assert (read, tree.left_out()) == (["still"], {"log": SkipReason.CHANGING})
 
 
 def test_a_folder_that_becomes_a_link_meanwhile_is_not_followed(root, tmp_path):
@@ -171,9 +173,9 @@ def test_nothing_is_said_of_what_either_tree_left_out(root):
 def test_limits_are_met_before_anything_is_read(root):
     write_tree(root, {"a": "12", "in/b": "34", "in/c": "56"})
     assert survey(str(root), Coverage(most_files=3, most_read=6)).top.files == 3
-    with pytest.raises(TooMuch, match="over 2 files"):
+    with pytest.raises(ProjectTooLarge, match="over 2 files"):
         survey(str(root), Coverage(most_files=2))
-    with pytest.raises(TooMuch, match="over 5 B"):
+    with pytest.raises(ProjectTooLarge, match="over 5 B"):
         survey(str(root), Coverage(most_read=5))
 
 

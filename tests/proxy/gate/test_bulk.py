@@ -3,15 +3,17 @@
 import pytest
 
 from proxy.change.kinds import Kind
-from proxy.change.records import Entry
-from proxy.gate.bulk import Obstacle, Policy, sort_out
+from proxy.change.records import ChangeSummary
+from proxy.gate.bulk import BulkPolicy, Obstacle, sort_out
 from proxy.plan.summary import MARKERS, OUTSIDE
 
-POLICIES = Policy.AFTER_SUMMARY, Policy.AS_PROPOSED, Policy.UNATTENDED
+POLICIES = BulkPolicy.AFTER_SUMMARY, BulkPolicy.AS_PROPOSED, BulkPolicy.UNATTENDED
 
 
 def entry(number, **facts):
-    return Entry(id=number, agent="agent", tool="", created=0, **{"kind": Kind.DELETE} | facts)
+    return ChangeSummary(
+        id=number, agent="agent", tool="", created=0, **{"kind": Kind.DELETE} | facts
+    )
 
 
 @pytest.mark.parametrize(
@@ -40,6 +42,6 @@ def test_each_policy_names_what_stops_a_change(facts, obstacles):
 
 def test_one_change_holds_back_its_own_group_and_no_other():
     groups = [entry(1), entry(2)], [entry(3)]
-    batch = sort_out(groups, Policy.AFTER_SUMMARY, partly_chosen={2})
+    batch = sort_out(groups, BulkPolicy.AFTER_SUMMARY, partly_chosen={2})
     assert batch.ready == [[entry(3)]]
     assert batch.obstacles == {entry(2): Obstacle.PARTLY_CHOSEN}

@@ -8,7 +8,7 @@ import pytest
 
 from proxy.gate import access, decisions
 from proxy.store import clean_state_cache
-from proxy.store.shell_commands import Commands
+from proxy.store.shell_commands import ShellCommands
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
 
@@ -84,7 +84,10 @@ def test_a_save_in_an_ignored_folder_is_in_the_next_commands_checkpoint(world, l
 
 
 def test_a_lull_ends_with_time_and_with_any_write_to_the_store(world, lull, monkeypatch):
-    (path,), kept = (world.state / "lulls").iterdir(), clean_state_cache.Lulls(str(world.state))
+    (path,), kept = (
+        (world.state / "lulls").iterdir(),
+        clean_state_cache.CleanStateCache(str(world.state)),
+    )
     assert kept.get(path.name)
     with monkeypatch.context() as later:
         later.setattr(clean_state_cache, "LONGEST_SECONDS", 0)
@@ -119,7 +122,7 @@ def test_other_tools_are_recorded_as_commands_are(world, client, tool, arguments
     (world.root / "a.txt").unlink()
     world.cli("hook", client, input=json.dumps(call | {"hook_event_name": "PostToolUse"}))
     assert [entry["command"] for entry in world.json("log", "--outside")] == [named]
-    assert bool([*Commands(str(world.state)).all()]) == goes_on
+    assert bool([*ShellCommands(str(world.state)).all()]) == goes_on
 
 
 def test_a_command_is_not_held_up_by_a_broken_config(world):

@@ -7,7 +7,7 @@ import pytest
 
 from proxy.change.deciders import Decider
 from proxy.change.records import Change
-from proxy.change.states import IllegalMove, moved
+from proxy.change.states import IllegalMove, with_state
 from proxy.gate import access
 from proxy.util.units import parse_moment
 from tests.faults.scenarios import propose, write
@@ -168,4 +168,4 @@ def test_a_change_that_has_ended_cannot_be_applied(world):
         world.gate.committer.commit(rejected, Decider("test"))
     assert not snapshot(world.root)
     with pytest.raises(IllegalMove):
-        moved(rejected, "approved")
+        with_state(rejected, "approved")

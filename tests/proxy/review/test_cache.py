@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from console.queue.rows import Lister
+from console.queue.rows import RowBuilder
 from proxy.change import intents
 from proxy.change.nodes import File, Folder
 from proxy.change.plans import Put, leaves
@@ -16,7 +16,7 @@ from proxy.gate.session import Session
 from proxy.queue import replan
 from proxy.queue.feed import PendingChanges
 from proxy.review import net_diffs
-from proxy.review.cache import Lookout
+from proxy.review.cache import ReviewCache
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import look
 from proxy.util.errors import Refusal
@@ -41,7 +41,7 @@ def ids(world):
 
 def views(world):
     diffs = NetDiffCache(world.gate)
-    return Lookout(world.gate, diffs), Lister(world.gate, diffs)
+    return ReviewCache(world.gate, diffs), RowBuilder(world.gate, diffs)
 
 
 def effects(review):

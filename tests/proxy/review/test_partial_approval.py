@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.change.text.diff import Diff
-from proxy.change.text.line_selection import Lines, without
+from proxy.change.text.line_selection import LineSelection, without
 from proxy.gate import decisions
 from proxy.history import undo_applied
-from proxy.review.cache import Lookout
+from proxy.review.cache import ReviewCache
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.partial_approval import Omission
 from proxy.util.errors import Refusal
@@ -18,7 +18,7 @@ from tests.support.world import edit, numbered, snapshot
 
 def lines(old=(), new=()):
     """By the numbers that a person sees."""
-    return Lines(frozenset(n - 1 for n in old), frozenset(n - 1 for n in new))
+    return LineSelection(frozenset(n - 1 for n in old), frozenset(n - 1 for n in new))
 
 
 @pytest.mark.parametrize(
@@ -48,8 +48,10 @@ TEXTS = st.lists(
 @given(TEXTS, TEXTS, st.randoms(use_true_random=False))
 def test_any_choice_of_lines_writes_just_those_and_in_their_order(old, new, random):
     diff = Diff(b"".join(old), b"".join(new))
-    changed = Lines.of(diff.blocks)
-    out = Lines(*(frozenset(n for n in sorted(side) if random.random() < 0.5) for side in changed))
+    changed = LineSelection.of(diff.blocks)
+    out = LineSelection(
+        *(frozenset(n for n in sorted(side) if random.random() < 0.5) for side in changed)
+    )
     result = Diff(b"", without(diff, out)).new.lines
     staying = [line for n, line in enumerate(old) if n not in changed.old - out.old]
     coming = [line for n, line in enumerate(new) if n not in out.new]
@@ -59,7 +61,7 @@ def test_any_choice_of_lines_writes_just_those_and_in_their_order(old, new, rand
         assert all(line in rest for line in expected)
     hunks = dict(enumerate(diff.hunks(), 1))
     chosen = {n for n in hunks if random.random() < 0.5}
-    others = Lines.of(block for n in hunks.keys() - chosen for block in hunks[n].blocks)
+    others = LineSelection.of(block for n in hunks.keys() - chosen for block in hunks[n].blocks)
     assert without(diff, others) == apply_hunks(diff, chosen)
 
 
@@ -69,7 +71,9 @@ class Staged:
 
     def look(self):
         gate = self.world.gate
-        return Lookout(gate, NetDiffCache(gate)).look([entry.id for entry in self.world.queue()])
+        return ReviewCache(gate, NetDiffCache(gate)).look(
+            [entry.id for entry in self.world.queue()]
+        )
 
     def approve(self, left_out, review=None):
         review = review or self.look()

@@ -8,7 +8,7 @@ from multiprocessing.connection import Client
 
 import pytest
 
-from proxy.disk.nofollow import Confined
+from proxy.disk.nofollow import NoFollowDir
 from proxy.run import channel
 from proxy.system.run_requests import MAX_REQUEST_BYTES, RemoveFolder, TakeMessages, send
 from tests.support.wire import DEADLINE
@@ -20,7 +20,7 @@ def address(tmp_path):
     for folder in ("project/empty", "copy/empty", "copy/full/inner", "outside"):
         (tmp_path / folder).mkdir(parents=True)
     messages = ["Rejected: café"]
-    copy = Confined(str(tmp_path / "copy"), str(tmp_path / "project"))
+    copy = NoFollowDir(str(tmp_path / "copy"), str(tmp_path / "project"))
     with closing(channel.RunChannel(copy, lambda: messages.pop() if messages else "")) as opened:
         yield opened.address
 

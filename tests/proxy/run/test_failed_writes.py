@@ -12,7 +12,7 @@ from proxy.store.changes import Changes
 from proxy.store.errors import StoreError
 from proxy.util.errors import Refusal
 from proxy.workspace import run_folders
-from proxy.workspace.sync_state import Ledger
+from proxy.workspace.sync_state import SyncState
 from proxy.workspace.to_queue import earlier_states
 from tests.faults import tripwire
 from tests.support.stepped_run import stepped
@@ -85,7 +85,7 @@ def test_a_ledger_that_0_2_saved_is_read(tmp_path):
     (tmp_path / "ignored").write_text('{"top": "/p", "tracked": []}')
     rows = b"\x92\x94\xc4\x00\xcdA\xed\x00\xc4\x00\x94\xc4\x01l\xcd\xa0\x00\x01\xc4\x01x"
     (tmp_path / "agreed").write_bytes(rows)
-    ledger = Ledger.load(str(tmp_path))
+    ledger = SyncState.load(str(tmp_path))
     assert ledger.agreed.entries["l"].content == b"x" and ledger.accounts_for(7)
 
 

@@ -64,7 +64,7 @@ def test_an_input_file_is_left_where_the_command_stopped(tmp_path, monkeypatch, 
     monkeypatch.setattr(streams, "LARGEST_COPIED", largest_copied)
     (path := tmp_path / "in").write_bytes(content := os.urandom(500_000))
     with path.open("rb", 0) as file:
-        with streams.Streams() as given:
+        with streams.SandboxStreams() as given:
             stand_in = given.input(file.fileno())
             assert not os.path.samestat(os.fstat(stand_in), path.stat())
             read = subprocess.check_output(["head", "-c", "200000"], stdin=stand_in)
@@ -79,7 +79,7 @@ def test_named_pipes_are_relayed_whole(tmp_path):
         subprocess.Popen("cat in > from & cat to > out; wait", shell=True, cwd=tmp_path),
         (tmp_path / "from").open("rb") as source,
         (tmp_path / "to").open("wb") as target,
-        streams.Streams() as given,
+        streams.SandboxStreams() as given,
     ):
         ends = {"stdin": given.input(source.fileno()), "stdout": given.output(target.fileno())}
         assert all(streams.is_unnamed(end, "pipe") for end in ends.values())
@@ -89,7 +89,7 @@ def test_named_pipes_are_relayed_whole(tmp_path):
 
 def test_a_folder_is_not_handed_on(tmp_path):
     folder = os.open(tmp_path, os.O_RDONLY)
-    with streams.Streams() as given:
+    with streams.SandboxStreams() as given:
         assert os.read(given.input(folder), 1) == b""
     os.close(folder)
     assert given.problems == ["The command could not read its input: Is a directory."]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.change.records import Entry
+from proxy.change.records import ChangeSummary
 from proxy.queue.commit import NOT_WHOLE
 from proxy.review.agent_messages import ending
 
@@ -12,6 +12,8 @@ from proxy.review.agent_messages import ending
     [("write", "No space left.", True), ("write", NOT_WHOLE, False), ("call", "It died.", False)],
 )
 def test_a_failure(kind, reason, untouched):
-    text = ending(Entry(agent="a", tool="t", kind=kind, created=0, state="failed", reason=reason))
+    text = ending(
+        ChangeSummary(agent="a", tool="t", kind=kind, created=0, state="failed", reason=reason)
+    )
     assert reason in text
     assert ("Nothing was written" in text) == untouched

@@ -219,7 +219,7 @@ def test_work_is_queued_before_the_checkpoint_and_lands_only_after_it(world):
             run.command("echo new > a")
             run.settle()
             assert run.pending() == [("a",)]
-            with pytest.raises(capture.NotYet, match="still being taken"):
+            with pytest.raises(capture.CheckpointInProgress, match="still being taken"):
                 elsewhere.submit(decisions.approve, world.gate, {1: 1}, "test").result()
             command = [*WRITEGATE, "approve", "1"]
             waiting = subprocess.Popen(command, env=world.env, stderr=subprocess.PIPE, text=True)

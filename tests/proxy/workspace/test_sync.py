@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 import pytest
 
 from proxy.change.marks.concerns import Concern
-from proxy.disk.nofollow import Confined, remove_tree
+from proxy.disk.nofollow import NoFollowDir, remove_tree
 from proxy.disk.scan.project_tree import scan
 from proxy.gate import edit_proposal
 from proxy.gate.decisions import Stale
-from proxy.workspace.dirty_paths import Stirring
+from proxy.workspace.dirty_paths import DirtyPaths
 from tests.faults.size import FULL
 from tests.proxy.workspace.test_changes import concerns
 from tests.support.wire import until
@@ -120,7 +120,7 @@ def test_nothing_is_written_or_read_through_a_link_that_the_command_made(sandbox
 @pytest.mark.slow
 def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
     write_tree(tmp_path, {"copy/d/f": "in", "out/f": "out", "copy/l": Symlink("../out")})
-    files, done = Confined(str(tmp_path / "copy"), "/project"), threading.Event()
+    files, done = NoFollowDir(str(tmp_path / "copy"), "/project"), threading.Event()
 
     def swap():
         while not done.is_set():
@@ -166,7 +166,7 @@ def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
         (tmp_path / path).write_text("new")
         until(lambda: heard.update(stirring.take(at_rest=True)) or path in heard, path)
 
-    with closing(Stirring(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])) as stirring:
+    with closing(DirtyPaths(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])) as stirring:
         hears("app/src/a")
         (tmp_path / "new").mkdir()
         hears("new/b")

@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from proxy.disk.scan.project_tree import scan
-from proxy.workspace.dirty_paths import Stirring
-from proxy.workspace.sync import Supervisor
+from proxy.workspace.dirty_paths import DirtyPaths
+from proxy.workspace.sync import WorkspaceSync
 from tests.support.sandboxes import inside
 from tests.support.wire import until
 
@@ -46,13 +46,13 @@ def test_a_new_folder_that_gets_no_watch_is_noticed_in_its_own_tree(tmp_path, fu
 def watching(folder):
     folder.mkdir()
     tree = scan(str(folder)).top
-    stirring = Stirring(str(folder), tree)
+    stirring = DirtyPaths(str(folder), tree)
     stirring.follow(tree)
     return stirring
 
 
 def log_as_libraries_do():
-    supervise = Supervisor._supervise
+    supervise = WorkspaceSync._supervise
 
     def supervise_noisily(*arguments):
         logging.getLogger("watchdog.observers.inotify_c").warning("noise")
@@ -60,7 +60,7 @@ def log_as_libraries_do():
         warnings.warn("noise", stacklevel=1)
         supervise(*arguments)
 
-    Supervisor._supervise = supervise_noisily
+    WorkspaceSync._supervise = supervise_noisily
 
 
 def test_no_log_of_a_library_reaches_the_terminal_of_a_run(world, bubblewrap):

@@ -3,7 +3,7 @@
 import pytest
 
 from proxy.agents.registry import AGENTS
-from proxy.hooks.predict import Forecast
+from proxy.hooks.predict import PredictedWrite
 from proxy.util.errors import Refusal
 
 NESTED = b"    def f():\n        x\ndef f():\n        x\n"
@@ -15,7 +15,7 @@ def result(tmp_path, agent, old, body, opening="*** Update File: a\n", **message
     patch, path = f"*** Begin Patch\n{opening}{body}*** End Patch\n", str(tmp_path / "a")
     arguments = {AGENTS[agent].file_tools.patch_field: patch}
     call = AGENTS[agent].call("apply_patch", arguments, str(tmp_path), message)
-    return Forecast.of(call, {path: old}.get).new[path]
+    return PredictedWrite.of(call, {path: old}.get).new[path]
 
 
 @pytest.mark.parametrize(
