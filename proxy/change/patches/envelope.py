@@ -81,5 +81,5 @@ def _hunks(body: Numbered) -> Iterator[PatchHunk]:
 
 def _stray(number: int, line: str, expected: str) -> Refusal:
     return Refusal(
-        f"PatchLine {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}."
+        f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}."
     )
