@@ -29,7 +29,7 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
         if not _is_due(gate, folder):
             continue
         try:
-            _check_ready(gate, RunState.load(folder))
+            _check_ready(gate, folder)
         except Refusal as error:
             _tell_once(folder, str(error), report)
             continue
@@ -50,7 +50,14 @@ def _tell_of_failure(folder: str, cause: str, report: Callable[[str], object]) -
     _failures[folder] = time.monotonic(), problem
 
 
-def _check_ready(gate: Gate, record: RunState | None) -> None:
+def _check_ready(gate: Gate, folder: str) -> None:
+    """Refuse if the run's folder has to stay as it is for now."""
+    record = RunState.load(folder)
+    if not record and run_folders.keeps_unreadable_state(gate, folder):
+        raise Refusal(
+            f"A run's work could not be queued, because {os.path.join(folder, 'run.json')} is "
+            f"damaged. Its files are kept in {os.path.join(folder, 'tree')} for `keep_days`."
+        )
     if not record or record.ended:
         return
     gate.config.current()

@@ -71,6 +71,19 @@ def records(gate: Gate, task: int) -> list[RunState]:
     return sorted(found, key=lambda record: record.started, reverse=True)
 
 
+def keeps_unreadable_state(gate: Gate, folder: str) -> bool:
+    """Return True if a folder whose `run.json` cannot be loaded may still hold someone's work.
+
+    A power cut can leave the file empty. With no such file, the command never started.
+    """
+    try:
+        age = time.time() - os.stat(os.path.join(folder, "run.json")).st_mtime
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    days = gate.config.current().keep_days
+    return bool(gate.config.problem) or age < days * DAY
+
+
 def is_live(gate: Gate, folder: str) -> bool:
     return gate.presence.is_running(_presence(folder))
 

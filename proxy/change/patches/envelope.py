@@ -80,6 +80,4 @@ def _hunks(body: Numbered) -> Iterator[PatchHunk]:
 
 
 def _stray(number: int, line: str, expected: str) -> Refusal:
-    return Refusal(
-        f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}."
-    )
+    return Refusal(f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}.")

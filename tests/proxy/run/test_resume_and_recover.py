@@ -123,6 +123,21 @@ def test_a_kill_at_any_step_loses_nothing_and_doubles_nothing(project):
     assert number > 20
 
 
+@pytest.mark.parametrize("damage", ["", '{"task": "one"}'])
+def test_a_run_whose_state_file_is_damaged_keeps_its_files(project, damage):
+    world, away = project.world, project.world.base / "away"
+    project.run(f"echo work > f; mv {project.root} {away}", status=1)
+    away.rename(project.root)
+    (folder,) = (world.state / "runs").iterdir()
+    (folder / "run.json").write_text(damage)
+    assert f"kept in {folder / 'tree'}" in world.cli("pending").stderr
+    assert not world.cli("pending").stderr
+    assert [file.read_text() for file in (folder / "tree").rglob("f")] == ["work\n"]
+    world.configure("keep_days = 0")
+    world.cli("pending")
+    assert not folder.exists()
+
+
 def test_what_is_kept_goes_after_keep_days(project):
     project.run("mkfifo pipe")
     project.world.cli("prune")

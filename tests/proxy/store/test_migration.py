@@ -127,6 +127,19 @@ def test_a_store_of_the_second_release_reads_the_same_and_the_work_goes_on(world
     assert "from a newer Writegate" in refused.stderr
 
 
+def test_work_that_a_run_of_the_second_release_left_is_queued(world, second_release):
+    world.write({"a": "one\n"})
+    away = world.base / "away"
+    script = f"echo two >> a; echo new > b; mv {world.root} {away}"
+    run = ["run", "--no-sandbox", "--root", world.root, "--", "sh", "-c", script]
+    assert "It is kept in" in run_old(world, second_release, "-m", "console", *run).stderr
+    away.rename(world.root)
+
+    assert "Its work is queued: 2 changes" in world.cli("pending").stderr
+    world.cli("approve", "--all")
+    assert (world.read("a"), world.read("b")) == (b"one\ntwo\n", b"new\n")
+
+
 @pytest.mark.parametrize("earlier", ["release", "second_release"])
 def test_an_older_writegate_that_still_runs_is_named_and_goes_on(world, request, earlier):
     release = request.getfixturevalue(earlier)
