@@ -197,4 +197,4 @@ def test_a_mail_that_lacks_a_file_of_its_diffstat_is_marked(world, shell, outcom
         "git format-patch --stdout -1"
     )
     (mark,) = outcome(mail[: mail.index("diff --git a/g")])[1]
-    assert "fewer files" in mark
+    assert "fewer files" in str(mark)
