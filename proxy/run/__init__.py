@@ -1,1 +1,1 @@
-"""The commands that work in a workspace: `run`, `try`, `branch` and the check."""
+"""Carry out the commands that use a workspace: `run`, `try`, `branch` and the check."""

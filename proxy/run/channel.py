@@ -1,4 +1,4 @@
-"""The socket on which a run answers the processes that its command starts."""
+"""Answer requests from the processes inside a run, such as for unread messages, on a socket."""
 
 import os
 import socket
@@ -27,9 +27,9 @@ class RunChannel:
     """
 
     def __init__(
-        self, copy: NoFollowDir, take_messages: Callable[[], str], address: str | None = None
+        self, files: NoFollowDir, take_messages: Callable[[], str], address: str | None = None
     ) -> None:
-        self._copy, self._take_messages = copy, take_messages
+        self._files, self._take_messages = files, take_messages
         self._undelivered = ""  # These messages were taken for a caller that did not wait.
         self._closing = False
         self._listener = Listener(address, backlog=_BACKLOG)
@@ -68,9 +68,9 @@ class RunChannel:
                 self._undelivered = ""
             case RemoveFolder():
                 path = os.fsdecode(request.path)
-                is_in_copy = within(os.path.dirname(path), self._copy.root)
-                if is_in_copy and path == os.path.normpath(path):
-                    self._copy.remove_folder(path)
+                is_in_workspace = within(os.path.dirname(path), self._files.root)
+                if is_in_workspace and path == os.path.normpath(path):
+                    self._files.remove_folder(path)
                     reply(b"removed")
 
 

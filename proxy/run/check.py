@@ -1,4 +1,4 @@
-"""The config's `check` on a set, and how that is remembered."""
+"""Run the config's `check` command on pending changes, and store and look up the result."""
 
 import hashlib
 import os
@@ -22,15 +22,18 @@ KEPT_OUTPUT = 256 * KB
 
 
 class CheckRun:
-    """One check of a set, or of a held change. One thread carries it out, and any other may look
-    at it or `stop` it. Once it is over it has a `check`, or a `problem`, or it was stopped."""
+    """One run of the check command on a set of changes, or on a held change.
+
+    One thread calls `carry_out`, and any other thread may read the fields or call `stop`. When the
+    run is over, either `check` or `problem` is set, unless the run was stopped.
+    """
 
     def __init__(self, gate: Gate, members: Sequence[ChangeSummary]) -> None:
         self._gate, self.members, self.first = gate, members, members[0].id
         self.root = project_root.chosen(gate, project_root.around(gate, members))
         self.command = check_command(gate, self.root)
         self.started = time.time()
-        self.output = b""  # its end, which is where a failure is told
+        self.output = b""  # Only the end is kept, which is where a failure is reported.
         self.is_over, self.problem = False, ""
         self.check: Check | None = None
         self._stopped = False
@@ -38,7 +41,8 @@ class CheckRun:
 
     @classmethod
     def remembered(cls, gate: Gate, members: Sequence[ChangeSummary]) -> "CheckRun | None":
-        if not (check := _standing(gate, gate.checks.all(), members)):
+        """Return a finished run with the stored result for these changes, if it is still valid."""
+        if not (check := _valid_check(gate, gate.checks.all(), members)):
             return None
         run = cls(gate, members)
         run.is_over, run.check, run.output = True, check, gate.checks.output(run.first)
@@ -60,30 +64,30 @@ class CheckRun:
 
     def _check(self) -> None:
         gate, ids = self._gate, [entry.id for entry in self.members]
-        # Or the result would be outdated at the next look.
+        # Plan the changes again first, or the result would be outdated as soon as it was shown.
         if not (ids := [change.id for change, _ in up_to_date(gate, ids)]):
             raise Refusal("None of these changes is waiting any more.")
         trial = Trial.of(Confinement.sandboxed(gate, self.root), ids)
-        with trial.copied(self._say, self._go_on) as copy:
+        with trial.copied(self._say, self._raise_if_stopped) as workspace:
             ours, theirs = os.pipe()
             (reader := threading.Thread(target=self._read, args=[ours], daemon=True)).start()
             with open(theirs, "wb") as output:
                 command = in_shell(self.command)
-                launch = Launch(command, self.root, output=output, started=self._started)
-                outcome = trial.confinement.run(copy, launch)
+                launch = Launch(command, self.root, output=output, started=self._on_started)
+                outcome = trial.confinement.run(workspace, launch)
             reader.join()
-            self._go_on()
+            self._raise_if_stopped()
             seconds = time.time() - self.started
             check = Check(_subject(self.command, trial.revisions), outcome.status, seconds)
             gate.checks.put(min(ids), check, self.output)
-            self.check, self.is_over = check, True  # removing the copy can take a while
+            self.check, self.is_over = check, True  # Removing the workspace can take a while.
 
-    def _started(self, kill: Callable[[], None]) -> None:
+    def _on_started(self, kill: Callable[[], None]) -> None:
         self._kill = kill
         if self._stopped:
             kill()
 
-    def _go_on(self, *_: object) -> None:
+    def _raise_if_stopped(self, *_: object) -> None:
         if self._stopped:
             raise _Stopped
 
@@ -103,14 +107,14 @@ class _Stopped(Exception):
 def results(gate: Gate, sets: Mapping[Hashable, Sequence[ChangeSummary]]) -> dict[Hashable, bool]:
     """Return whether each set passed, for the sets that were checked just as they are now."""
     checks = gate.checks.all()
-    found = ((key, _standing(gate, checks, members)) for key, members in sets.items())
+    found = ((key, _valid_check(gate, checks, members)) for key, members in sets.items())
     return {key: check.passed for key, check in found if check}
 
 
-def _standing(
+def _valid_check(
     gate: Gate, checks: Mapping[int, Check], members: Sequence[ChangeSummary]
 ) -> Check | None:
-    """The last check of exactly these changes, unless they or the command have changed since."""
+    """Return the last check of exactly these changes, unless they or the command have changed."""
     if check := checks.get(members[0].id):
         with suppress(Refusal):
             command = check_command(gate, project_root.around(gate, members))
@@ -120,4 +124,5 @@ def _standing(
 
 
 def _subject(command: str, revisions: Mapping[int, int]) -> str:
+    """Return a digest of the command and the revisions that a check applies to."""
     return hashlib.sha256(ascii((command, sorted(revisions.items()))).encode()).hexdigest()

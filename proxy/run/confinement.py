@@ -1,4 +1,4 @@
-"""Choosing a run's back end, and turning the flags, the config and the copy into a policy."""
+"""Choose a run's sandbox back end, and build its policy from the flags, config and workspace."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ from proxy.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Confinement:
-    """How a command in the project at `root` will be confined, as known before the copy is made."""
+    """How a command in the project at `root` will be confined, before its workspace exists."""
 
     gate: Gate
     root: str
@@ -33,45 +33,45 @@ class Confinement:
     ) -> "Confinement":
         """Use this machine's sandbox. Refuse if there is none, or a writable place is unsafe."""
         listed = gate.config.current().for_project(root).write
-        # One config may serve several machines, and a place that stays shut does no harm.
+        # One config may serve several machines, so a path that does not exist here is skipped.
         configured = filter(os.path.exists, map(os.path.expanduser, listed))
         places = tuple(map(_absolute, (*writable, *configured)))
         for place in places:
-            if cause := _never_writable(gate, root, place):
+            if cause := _why_not_writable(gate, root, place):
                 raise Refusal(f"{place} cannot be opened for writing: {cause}.")
         return cls(gate, root, _sandbox_backend(gate.home), places, network)
 
     @classmethod
     def none(cls, gate: Gate, root: str) -> "Confinement":
-        """Only start the command in the copy, as `--no-sandbox` asks."""
+        """Use no sandbox, and only start the command in the workspace, as `--no-sandbox` asks."""
         return cls(gate, root, UnconfinedBackend())
 
     def run(
-        self, copy: Workspace, launch: Launch, take_messages: Callable[[], str] = str
+        self, workspace: Workspace, launch: Launch, take_messages: Callable[[], str] = str
     ) -> Outcome:
-        """Run a command in `copy`. `take_messages` returns what the agent has not yet read."""
+        """Run a command in `workspace`. `take_messages` returns the agent's unread messages."""
         if self.backend.confines:
-            posted = notices.for_sandbox(copy, self.gate.home, take_messages)
+            notice_files = notices.for_sandbox(workspace, self.gate.home, take_messages)
         else:
-            posted = notices.without_sandbox(copy, take_messages)
-        with posted:
-            return self.backend.run(self._policy(copy), launch)
+            notice_files = notices.without_sandbox(workspace, take_messages)
+        with notice_files:
+            return self.backend.run(self._policy(workspace), launch)
 
-    def _policy(self, copy: Workspace) -> Policy:
+    def _policy(self, workspace: Workspace) -> Policy:
         return Policy(
             project=self.root,
-            copy=copy.path,
+            copy=workspace.path,
             writable=self.writable,
-            layered=tuple(copy.ignored),
-            read_only=copy.lent,
-            hidden=(*copy.hidden, os.path.realpath(home(".writegate"))),
+            layered=tuple(workspace.ignored),
+            read_only=workspace.lent,
+            hidden=(*workspace.hidden, os.path.realpath(home(".writegate"))),
             state=self.gate.home,
             network=self.network,
             keep_logins=self.keep_logins,
             variables=dict(os.environ),
-            notices=notices.folder_of(copy),
-            scratch=copy.scratch,
-            run_folder=copy.folder,
+            notices=notices.folder_of(workspace),
+            scratch=workspace.scratch,
+            run_folder=workspace.folder,
         )
 
 
@@ -85,12 +85,13 @@ def _sandbox_backend(state: str) -> Backend:
 
 
 def _absolute(path: str) -> str:
-    if not path:  # an unset variable, which would stand for the current folder
+    if not path:  # An unset shell variable must not stand for the current folder.
         raise Refusal("An empty path cannot be opened for writing.")
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _never_writable(gate: Gate, root: str, place: str) -> str:
+def _why_not_writable(gate: Gate, root: str, place: str) -> str:
+    """Return why `place` must not be writable in the sandbox, or "" if it may be."""
     real, state = os.path.realpath(place), os.path.abspath(state_folder_as_named())
     if not os.path.exists(real):
         return "it does not exist. Make it first"

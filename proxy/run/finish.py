@@ -1,4 +1,7 @@
-"""The end of a run, whether its own process sees to it or a later one."""
+"""Finish a run: queue its last changes, and remove its workspace.
+
+Either the run's own process does this, or a later process that recovers the run.
+"""
 
 import os
 import time
@@ -22,27 +25,33 @@ from proxy.workspace.workspace import Progress, Workspace
 
 @dataclass
 class RunResult:
-    """How a run came out."""
+    """The outcome of a run, from which its summary is written."""
 
     record: RunState
     keep_days: float
-    status: int = 0  # the command's, or minus the signal that ended it
+    # This is the command's exit status, or minus the signal that ended the command.
+    status: int = 0
     remains: Unreviewed = field(default_factory=Unreviewed)
     waiting: list[ChangeSummary] = field(default_factory=list)
-    totals: Totals = field(default_factory=Totals)  # of those, if they can be told
+    # These totals of `waiting` stay zero if they cannot be computed.
+    totals: Totals = field(default_factory=Totals)
     allowed: int = 0
     denied: int = 0
     remarks: list[str] = field(default_factory=list)
 
     @property
     def place(self) -> str:
+        """Return the path of the workspace."""
         return Workspace(self.record.root, self.record.folder).path
 
 
 @contextmanager
 def leaving(session: Session) -> Iterator[Session]:
-    """Closes the session, and lets no failure of that hide how the run came out. Other processes
-    notice by themselves that its agent has gone."""
+    """Close the session after the block, and ignore a store error in closing it.
+
+    Such an error must not hide the run's outcome. Other processes notice by themselves that the
+    session's agent has gone.
+    """
     try:
         yield session
     finally:
@@ -51,40 +60,46 @@ def leaving(session: Session) -> Iterator[Session]:
 
 
 def collected(
-    supervisor: WorkspaceSync, copy: Workspace, before: Dir, record: RunState, progress: Progress
+    sync: WorkspaceSync, workspace: Workspace, before: Dir, record: RunState, progress: Progress
 ) -> Unreviewed:
-    """Queue all that can be. What may work later is raised, and the copy stays as it is."""
+    """Queue all the work that can be queued, and return what the review will not show.
+
+    If a later retry may succeed, raise a `Refusal` and leave the workspace as it is.
+    """
     try:
-        now = supervisor.finish(progress)
+        now = sync.finish(progress)
     except EXPECTED as error:
-        if isinstance(error, StoreError) or record.awaits_its_project(supervisor.set.gate):
+        if isinstance(error, StoreError) or record.awaits_its_project(sync.set.gate):
             raise Refusal(record.postponed(explain(error))) from None
-        return Unreviewed(unqueued={copy.root: explain(error)})
-    remains = Unreviewed.of(copy, before, now, record.started, record.followed)
-    remains.unqueued |= supervisor.refused
+        return Unreviewed(unqueued={workspace.root: explain(error)})
+    remains = Unreviewed.of(workspace, before, now, record.started, record.followed)
+    remains.unqueued |= sync.refused
     unreviewed = [*remains.folders, *remains.unqueued]
     try:
-        changes = supervisor.set
-        mark_moved_away(changes.gate, changes.pending(), copy, unreviewed, record.started)
+        changes = sync.set
+        mark_moved_away(changes.gate, changes.pending(), workspace, unreviewed, record.started)
     except StoreError as error:
         raise Refusal(record.postponed(explain(error))) from None
     return remains
 
 
 def remove_workspace(record: RunState, remains: Unreviewed) -> RunState:
-    """Remove the copy, apart from what nothing else has."""
-    copy = Workspace(record.root, record.folder)
-    unqueued = tuple(path for path in remains.unqueued if _is_there(copy, path))
+    """Remove the workspace, except for unqueued files and commits that exist nowhere else."""
+    workspace = Workspace(record.root, record.folder)
+    unqueued = tuple(path for path in remains.unqueued if _is_there(workspace, path))
     record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
     trim(record)
     return record
 
 
 def trim(record: RunState) -> bool:
-    """Save the record, and remove all that it does not keep. Else a later command does."""
-    copy = Workspace(record.root, record.folder)
+    """Save the record, and remove everything in the run's folder that the record does not keep.
+
+    Return False if the removal failed. A later command then tries again.
+    """
+    workspace = Workspace(record.root, record.folder)
     paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
-    kept = {copy.files.place_of(path) for path in paths}
+    kept = {workspace.files.place_of(path) for path in paths}
     replace(record, trimmed=False).save()
     with suppress(OSError):
         remove_tree(record.folder, {*kept, os.path.join(record.folder, "run.json")} if kept else ())
@@ -94,8 +109,8 @@ def trim(record: RunState) -> bool:
     return False
 
 
-def _is_there(copy: Workspace, path: str) -> bool:
+def _is_there(workspace: Workspace, path: str) -> bool:
     try:
-        return copy.files.stat(path) is not None
+        return workspace.files.stat(path) is not None
     except OSError:
         return True

@@ -1,4 +1,4 @@
-"""The files from which a `serve` or a hook inside a run learns of the run and its channel.
+"""Write the files that tell a `serve` or a hook inside a run about the run and its socket.
 
 `proxy/gate/enclosing_run.py` reads these files.
 """
@@ -21,17 +21,19 @@ from proxy.workspace.workspace import Workspace
 _CONFIG_SECONDS = 1
 
 
-def folder_of(copy: Workspace) -> str:
+def folder_of(workspace: Workspace) -> str:
     """Return the folder that a sandbox shows, read-only, at `NOTICES`."""
-    return os.path.join(copy.scratch, "notices")
+    return os.path.join(workspace.scratch, "notices")
 
 
 @contextmanager
-def for_sandbox(copy: Workspace, state: str, take_messages: Callable[[], str]) -> Iterator[None]:
+def for_sandbox(
+    workspace: Workspace, state: str, take_messages: Callable[[], str]
+) -> Iterator[None]:
     """Keep the project's path, the person's config and the channel in the folder of notices."""
-    folder = folder_of(copy)
+    folder = folder_of(workspace)
     os.mkdir(folder)
-    Path(folder, "root").write_bytes(os.fsencode(copy.root))
+    Path(folder, "root").write_bytes(os.fsencode(workspace.root))
     config = _ConfigCopy(state, folder)
     config.update()
     with ExitStack() as held:
@@ -39,24 +41,24 @@ def for_sandbox(copy: Workspace, state: str, take_messages: Callable[[], str]) -
         descriptor = os.open(folder, os.O_RDONLY)
         held.callback(os.close, descriptor)
         address = f"/proc/self/fd/{descriptor}/socket"
-        held.enter_context(closing(RunChannel(copy.files, take_messages, address)))
+        held.enter_context(closing(RunChannel(workspace.files, take_messages, address)))
         held.enter_context(repeating(config.update, _CONFIG_SECONDS))
         yield
 
 
 @contextmanager
-def without_sandbox(copy: Workspace, take_messages: Callable[[], str]) -> Iterator[None]:
-    """Keep a file in the run's folder that names this process, the copy and the channel."""
-    path = Path(copy.folder, CARD)
-    with closing(RunChannel(copy.files, take_messages)) as channel:
-        card = {
+def without_sandbox(workspace: Workspace, take_messages: Callable[[], str]) -> Iterator[None]:
+    """Keep a file in the run's folder that names this process, the workspace and the channel."""
+    path = Path(workspace.folder, CARD)
+    with closing(RunChannel(workspace.files, take_messages)) as channel:
+        notice = {
             "process": [os.getpid(), psutil.Process().create_time()],
             "address": channel.address,
-            "root": copy.path,
-            "project": copy.root,
-            "scratch": copy.scratch,
+            "root": workspace.path,
+            "project": workspace.root,
+            "scratch": workspace.scratch,
         }
-        write_atomic(path, json.dumps(card).encode())
+        write_atomic(path, json.dumps(notice).encode())
         try:
             yield
         finally:

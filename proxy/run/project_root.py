@@ -1,4 +1,4 @@
-"""Which folder a run takes for its project."""
+"""Choose the project folder for a run, a trial or a check."""
 
 import os
 from collections.abc import Sequence
@@ -12,11 +12,15 @@ from proxy.util.paths import ancestors, home, within
 
 
 def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
-    """The named folder or the resumed task's, else git's top level, else the current folder."""
+    """Return the project's root, or refuse a folder that cannot be a project.
+
+    The root is the resumed task's or the named folder, else git's top level, else the current
+    folder.
+    """
     if resumed is not None:
         root = _root_to_resume(gate, resumed, named)
     else:
-        root = _around_here() if named is None else real_folder(named)
+        root = _current_project() if named is None else real_folder(named)
     if _holds_home(root):
         raise Refusal(
             f"{root} {'is' if root == os.path.realpath(home()) else 'holds'} your whole home "
@@ -28,24 +32,35 @@ def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> 
 
 
 def around(gate: Gate, changes: Sequence[ChangeSummary]) -> str:
-    """The project of these changes: the one that the config names, or their run's, or else the
-    repository that holds their root. A root such as ~/code has repositories in it instead."""
+    """Return the project that these changes belong to.
+
+    The project is the one that the config names, else their run's, else the repository that
+    contains their root. For a root such as ~/code, it is the repository under the root that
+    contains the changes.
+    """
     first, paths = changes[0], [path for change in changes for path in change.paths]
     task = gate.tasks.get(first.task) if first.task else None
     folders = {os.path.dirname(path) for path in paths} or {first.root}
-    some = min(folders)
-    holders = [f for f in (some, *ancestors(some)) if all(within(one, f) for one in folders)]
-    holders = [folder for folder in holders if not _holds_home(folder)]  # the innermost first
+    first_folder = min(folders)
+    enclosing = [
+        f
+        for f in (first_folder, *ancestors(first_folder))
+        if all(within(one, f) for one in folders)
+    ]
+    # The innermost folder comes first.
+    enclosing = [folder for folder in enclosing if not _holds_home(folder)]
     named = {os.path.realpath(os.path.expanduser(root)) for root in gate.config.current().project}
     if task and task.way == "run":
-        return next((f for f in holders if f in named and within(f, task.roots[0])), task.roots[0])
-    tops = [folder for folder in holders if is_top(folder)]
-    preferred = [f for f in holders if f in named] + [f for f in tops if within(first.root, f)]
+        return next(
+            (f for f in enclosing if f in named and within(f, task.roots[0])), task.roots[0]
+        )
+    tops = [folder for folder in enclosing if is_top(folder)]
+    preferred = [f for f in enclosing if f in named] + [f for f in tops if within(first.root, f)]
     return next(iter(preferred + tops[::-1]), first.root)
 
 
 def working_folder(root: str) -> str:
-    """Where the command starts: here, if that is in the project."""
+    """Return the current folder if it is in the project, and otherwise the root."""
     try:
         here = os.path.realpath(os.getcwd())
     except FileNotFoundError:
@@ -53,13 +68,13 @@ def working_folder(root: str) -> str:
     return here if within(here, root) else root
 
 
-def _around_here() -> str:
+def _current_project() -> str:
     try:
         here = os.path.realpath(os.getcwd())
     except FileNotFoundError:
         raise Refusal("The current folder no longer exists. Give --root.") from None
     top = project_of(here)
-    return here if _holds_home(top) else top  # some people keep their dot files in git
+    return here if _holds_home(top) else top  # Some people keep their dot files in git.
 
 
 def _root_to_resume(gate: Gate, number: int, named: str | None) -> str:

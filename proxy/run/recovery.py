@@ -1,4 +1,4 @@
-"""Finding the work of runs that were killed, and dropping copies that are no longer needed."""
+"""Queue the work of runs that were killed, and remove workspaces that are no longer needed."""
 
 import os
 import sys
@@ -17,14 +17,18 @@ from proxy.util.units import count
 from proxy.workspace import run_folders
 from proxy.workspace.run_folders import RunState
 
-_AGAIN_SECONDS = 30
-# When this process last failed to settle each folder, and what it said then. A console waits before
+_RETRY_SECONDS = 30
+# When this process last failed to recover each folder, and its message then. A console waits before
 # it tries again, while each new command tries at once. A full disk could not record this.
 _failures: dict[str, tuple[float, str]] = {}
 
 
 def recover(gate: Gate, report: Callable[[str], object]) -> None:
-    """Cheap enough to call at every poll. No rule applies what it finds: nothing ended well."""
+    """Finish or remove each run folder that no live process owns.
+
+    This is cheap enough to call at every poll. No rule applies the recovered changes, because their
+    run did not end successfully.
+    """
     for folder in run_folders.folders(gate):
         if not _is_due(gate, folder):
             continue
@@ -36,7 +40,7 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
         try:
             with Lock(os.path.join(gate.home, "runs.lock"), "recovering a run").held():
                 if os.path.isdir(folder) and _is_due(gate, folder):
-                    _settle(gate, folder, report)
+                    _recover_folder(gate, folder, report)
         except EXPECTED as error:
             _tell_of_failure(folder, explain(error), report)
 
@@ -78,15 +82,17 @@ def _tell_once(folder: str, problem: str, report: Callable[[str], object]) -> No
 
 
 def _is_due(gate: Gate, folder: str) -> bool:
+    """Return True if the run folder should be recovered or removed now."""
     record = RunState.load(folder)
     if record and record.trimmed:
         days = gate.config.current().keep_days
         if gate.config.problem or time.time() - record.ended <= days * DAY:
             return False
-    return not run_folders.is_live(gate, folder) and not _is_put_off(folder)
+    return not run_folders.is_live(gate, folder) and not _is_postponed(folder)
 
 
-def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
+def _recover_folder(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
+    """Queue an interrupted run's work, or remove what an ended run no longer needs."""
     from proxy.run import finish
     from proxy.workspace.workspace import Workspace
 
@@ -97,14 +103,14 @@ def _settle(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
 
             for problem in bring_home(Workspace(record.root, folder).scratch):
                 report(problem)
-        _collect(gate, record, report)
+        _queue_work(gate, record, report)
     elif not record or record.trimmed:
         remove_tree(folder)
     elif not finish.trim(record):
         _failures[folder] = time.monotonic(), ""
 
 
-def _collect(gate: Gate, record: RunState, report: Callable[[str], object]) -> None:
+def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -> None:
     from proxy.gate.session import Session
     from proxy.run import finish, summary
     from proxy.run.unreviewed import Unreviewed
@@ -113,12 +119,12 @@ def _collect(gate: Gate, record: RunState, report: Callable[[str], object]) -> N
     from proxy.workspace.sync_state import SyncState
     from proxy.workspace.workspace import Workspace
 
-    copy, goes_on = (
+    workspace, still_running = (
         Workspace(record.root, record.folder),
         no_sandbox.is_still_running(record.folder),
     )
     try:
-        ledger = SyncState.load(record.folder)
+        sync_state = SyncState.load(record.folder)
     except (Refusal, FileNotFoundError) as error:
         remains, waiting = Unreviewed(unqueued={record.root: explain(error)}), 0
     else:
@@ -127,11 +133,11 @@ def _collect(gate: Gate, record: RunState, report: Callable[[str], object]) -> N
             finish.leaving(
                 Session(gate, agent, {"stage": True}, way="run", task=record.task)
             ) as session,
-            closing(WorkspaceSync(session, copy, ledger, report)) as supervisor,
+            closing(WorkspaceSync(session, workspace, sync_state, report)) as sync,
         ):
-            remains = finish.collected(supervisor, copy, ledger.agreed, record, lambda *_: None)
-            waiting = len(supervisor.set.pending())
-    if goes_on:
+            remains = finish.collected(sync, workspace, sync_state.agreed, record, lambda *_: None)
+            waiting = len(sync.set.pending())
+    if still_running:
         with suppress(OSError), open(os.path.join(record.folder, "running"), "w"):
             pass
         return
@@ -141,12 +147,13 @@ def _collect(gate: Gate, record: RunState, report: Callable[[str], object]) -> N
     report(" ".join([told, *summary.notes(ended)]))
 
 
-def _is_put_off(folder: str) -> bool:
+def _is_postponed(folder: str) -> bool:
+    """Return True if a recent attempt failed, or found the command still running."""
     from proxy.sandbox import no_sandbox
 
-    if folder in _failures and time.monotonic() - _failures[folder][0] < _AGAIN_SECONDS:
+    if folder in _failures and time.monotonic() - _failures[folder][0] < _RETRY_SECONDS:
         return True
     with suppress(OSError):
         waited = time.time() - os.stat(os.path.join(folder, "running")).st_mtime
-        return 0 <= waited < _AGAIN_SECONDS and no_sandbox.is_still_running(folder)
+        return 0 <= waited < _RETRY_SECONDS and no_sandbox.is_still_running(folder)
     return False

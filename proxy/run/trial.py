@@ -1,4 +1,4 @@
-"""A command on a project as approval would leave it. What it writes is dropped."""
+"""Prepare a throwaway workspace with pending changes applied, for `try` and the check."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,9 +21,11 @@ from proxy.workspace.workspace import Progress, Workspace
 
 @dataclass(frozen=True)
 class Trial:
-    """Pending changes, each with those that it builds on, and the steps that they come to now.
-    `revisions` says exactly which those are. What is run may be their `agents`' code, so it sees no
-    more than the rules show to each of them."""
+    """Pending changes to try, with the changes that they build on, and their current steps.
+
+    `revisions` identifies the exact changes. The command may run code that `agents` wrote, so the
+    command sees only what the rules show to every one of those agents.
+    """
 
     confinement: Confinement
     revisions: dict[int, int]
@@ -32,7 +34,7 @@ class Trial:
 
     @classmethod
     def of(cls, confinement: Confinement, ids: Iterable[int]) -> "Trial":
-        """Refuses changes that approval would refuse, since there is no such project to try."""
+        """Plan a trial of the changes `ids`. Refuse changes that an approval would refuse."""
         gate, members = confinement.gate, []
         groups = dependencies.decision_groups(gate.changes.entries(["pending"]), ids)
         numbers = sorted({n for group in groups for n in dependencies.group_of(gate, group)})
@@ -46,7 +48,7 @@ class Trial:
                 raise Refusal(f"Change {change.id} cannot be tried. {cause}")
             members.append(change)
         steps = [step for change in members for step in change.plan.steps]
-        if any(_crosses(step, confinement.root) for step in steps):
+        if any(_moves_across_root(step, confinement.root) for step in steps):
             steps = list(net_plan(gate, members, renames=False).steps)
         revisions = {change.id: change.revision for change in stored}
         agents = frozenset(change.agent for change in stored) or frozenset(["try"])
@@ -56,34 +58,38 @@ class Trial:
     def copied(
         self, say: Callable[[str], object], progress: Progress | None = None
     ) -> Iterator[Workspace]:
-        """`say` hears of what the copy cannot hold, which the command then does not see."""
+        """Yield a workspace with the steps applied, and remove the workspace afterwards.
+
+        `say` is told about steps that the workspace cannot hold, which the command does not see.
+        """
         gate, root = self.confinement.gate, self.confinement.root
         steps = [step for step in self.steps if within(step.path, root)]
         roomy = not self.confinement.backend.has_overlays
         with run_folders.new_folder(gate) as folder:
-            copy = Workspace.make(
+            workspace = Workspace.make(
                 gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress
             )
-            if left := [step.path for step in self.steps if not _is_in(copy, step.path)]:
+            if left_out := [step.path for step in self.steps if not _is_in(workspace, step.path)]:
                 say(
-                    f"Not tried: {count(len(left), 'path')} outside the project or in what git "
-                    f"ignores, such as {left[0]}."
+                    f"Not tried: {count(len(left_out), 'path')} outside the project or in what git "
+                    f"ignores, such as {left_out[0]}."
                 )
-            yield copy
+            yield workspace
 
 
-def _crosses(step: Step, root: str) -> bool:
+def _moves_across_root(step: Step, root: str) -> bool:
     return isinstance(step, Rename) and within(step.path, root) != within(step.source, root)
 
 
-def _is_in(copy: Workspace, path: str) -> bool:
-    if not within(path, copy.root):
+def _is_in(workspace: Workspace, path: str) -> bool:
+    if not within(path, workspace.root):
         return False
-    folder = entry_at(copy.tree.top, relative(os.path.dirname(path), copy.root))
+    folder = entry_at(workspace.tree.top, relative(os.path.dirname(path), workspace.root))
     return not (folder and folder.why)
 
 
 def check_command(gate: Gate, root: str) -> str:
+    """Return the project's check command, or refuse if the config has none."""
     if command := gate.config.current().for_project(root).check:
         return command
     raise Refusal(

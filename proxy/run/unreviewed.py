@@ -1,4 +1,4 @@
-"""What a command did that no change carries."""
+"""Find what a command did that no queued change covers, such as writes to ignored folders."""
 
 import os
 from dataclasses import dataclass, field
@@ -31,39 +31,50 @@ _COPIED = (
 
 @dataclass
 class Unreviewed:
-    """Its paths are the real ones."""
+    """The work of a command that the review will not show. All paths are real paths."""
 
-    folders: list[str] = field(default_factory=list)  # ignored ones, and `.git`, that it changed
-    unqueued: dict[str, str] = field(default_factory=dict)  # each with the cause
+    # These are the ignored folders and `.git` folders that the command changed.
+    folders: list[str] = field(default_factory=list)
+    unqueued: dict[str, str] = field(default_factory=dict)  # Each path has its cause.
     not_removed: dict[str, str] = field(default_factory=dict)
-    strays: list[str] = field(default_factory=list)  # what it wrote outside the project
-    refs: dict[str, list[str]] = field(default_factory=dict)  # its own, by work tree
+    # The command wrote these paths outside the project.
+    strays: list[str] = field(default_factory=list)
+    # These are the refs with the command's own commits, by work tree.
+    refs: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, copy: Workspace, before: Dir, now: Dir, since: int, git_since: int) -> "Unreviewed":
-        """`since` is when the command started, and `git_since` when we last wrote its `.git`."""
-        before, now = in_their_new_places(copy, before, now)
-        layers = Layers.load(copy.scratch)
-        remains = cls(folders=layers.changed(), strays=sorted(layers.strays()))
+    def of(
+        cls, workspace: Workspace, before: Dir, now: Dir, since: int, git_since: int
+    ) -> "Unreviewed":
+        """Compare the workspace's trees from before and after the command.
+
+        `since` is when the command started, and `git_since` is when Writegate last wrote to the
+        workspace's `.git`.
+        """
+        before, now = in_their_new_places(workspace, before, now)
+        layers = Layers.load(workspace.scratch)
+        unreviewed = cls(folders=layers.changed(), strays=sorted(layers.strays()))
         gaps = {path: entry.why for path, entry in entries_in(now) if entry.why}
         earlier = {path: entry.why for path, entry in entries_in(before) if entry.why}
         for path, why in sorted(gaps.items()):
-            real = copy.absolute(path)
+            real = workspace.absolute(path)
             if why == SkipReason.GIT:
-                remains._add_refs(copy, os.path.dirname(real))
+                unreviewed._add_refs(workspace, os.path.dirname(real))
             moment = max(since, git_since) if why == SkipReason.GIT else since
-            if path not in earlier or _has_changed(copy.files.place_of(real), why, moment):
-                remains._add(real, why, remains.unqueued)
+            if path not in earlier or _has_changed(workspace.files.place_of(real), why, moment):
+                unreviewed._add(real, why, unreviewed.unqueued)
         for path, why in sorted(earlier.items()):
-            real, entry = copy.absolute(path), entry_at(now, path)
+            real, entry = workspace.absolute(path), entry_at(now, path)
             if entry and not entry.why:
-                remains.unqueued[real] = f"what it replaces was left out ({_cause(why)})"
+                unreviewed.unqueued[real] = f"what it replaces was left out ({_cause(why)})"
             elif not entry and why == SkipReason.GIT:
                 if os.path.isdir(real):
-                    remains.not_removed[real] = "a run never deletes a repository's history"
-            elif not entry and why in _COPIED and real not in (*copy.ignored, *copy.absent):
-                remains._add(real, why, remains.not_removed)
-        return remains
+                    unreviewed.not_removed[real] = "a run never deletes a repository's history"
+            elif (
+                not entry and why in _COPIED and real not in (*workspace.ignored, *workspace.absent)
+            ):
+                unreviewed._add(real, why, unreviewed.not_removed)
+        return unreviewed
 
     def _add(self, path: str, why: SkipReason, files: dict[str, str]) -> None:
         if why in _CAUSES:
@@ -71,10 +82,10 @@ class Unreviewed:
         else:
             self.folders.append(path)
 
-    def _add_refs(self, copy: Workspace, work_tree: str) -> None:
+    def _add_refs(self, workspace: Workspace, work_tree: str) -> None:
         try:
-            refs = [*own_work(copy.files, work_tree)]
-        except EXPECTED:  # what cannot be looked into may hold commits
+            refs = [*own_work(workspace.files, work_tree)]
+        except EXPECTED:  # A repository that cannot be read may hold commits.
             refs = ["HEAD"]
         if refs:
             self.refs[work_tree] = refs
@@ -90,7 +101,8 @@ def _has_changed(place: str, why: SkipReason, since: int) -> bool:
 
     try:
         inner = below("", place) if os.path.isdir(place) and not os.path.islink(place) else ()
-        if why == SkipReason.GIT:  # even `git status` writes the index, and with it the folder
+        # Even `git status` writes the index, and so changes the folder's time.
+        if why == SkipReason.GIT:
             inner = (pair for pair in inner if pair[0] != "index")
         elif is_new(os.lstat(place)):
             return True

@@ -1,1 +1,1 @@
-"""Running a command where it cannot write to the person's files."""
+"""Run a command in a sandbox, where the command cannot write to the user's files."""

@@ -1,4 +1,4 @@
-"""What a command may write, read and reach. Each back end enforces as much as it can."""
+"""Describe what a command may write, read and reach. Each back end enforces as much as it can."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """The terms for one command. Whatever is not named here is readable, and is not changed."""
+    """The limits for one command. Any path that is not named here can be read, but not changed."""
 
     project: str
     """The real path of the project."""
@@ -15,7 +15,7 @@ class Policy:
     writable: tuple[str, ...]
     """Places outside the project where the command's writes are real."""
     layered: tuple[str, ...]
-    """Real paths in the project that show through the copy. Writes to these are dropped."""
+    """Real paths in the project that are mounted in the workspace. Writes to these are dropped."""
     read_only: Mapping[str, str]
     """Extra folders to show: the real folder for each path in the sandbox."""
     hidden: tuple[str, ...]

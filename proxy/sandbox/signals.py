@@ -1,4 +1,4 @@
-"""Signals and the terminal while a command runs, with a sandbox or without."""
+"""Handle signals and terminal job control while a command runs, with or without a sandbox."""
 
 import os
 import signal
@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-Pause = Callable[[], AbstractContextManager[object]]  # held while Ctrl-Z has this process stopped
+# A pause is a context that is held while Ctrl-Z has this process stopped.
+Pause = Callable[[], AbstractContextManager[object]]
 Handlers = Mapping[int, Callable[..., object] | int]
 
 
 @contextmanager
 def handling(handlers: Handlers) -> Iterator[None]:
+    """Install these signal handlers for the length of the block."""
     before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
@@ -21,31 +23,31 @@ def handling(handlers: Handlers) -> Iterator[None]:
 
 
 def heeded(numbers: Iterable[int]) -> list[int]:
-    """One that is ignored stays so, for the command to inherit."""
+    """Return the signals that are not ignored. An ignored signal stays ignored for the command."""
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
 
 
 @contextmanager
 def noting(numbers: Iterable[int]) -> Iterator[list[int]]:
-    """Those that come while a command starts."""
+    """Collect in a list the signals that arrive during the block, as while a command starts."""
     noted: list[int] = []
     with handling(dict.fromkeys(heeded(numbers), lambda number, _: noted.append(number))):
         yield noted
 
 
 def nothing(*_: object) -> None:
-    """Unlike ignoring a signal, this is not inherited."""
+    """Handle a signal by doing nothing. Unlike SIG_IGN, a handler is not inherited by a command."""
 
 
 if sys.platform != "win32":
 
     def stop() -> None:
-        """As Ctrl-Z would, had it no handler. Returns once this process is continued."""
+        """Stop this process as Ctrl-Z does by default, and return when it is continued."""
         with handling({signal.SIGTSTP: signal.SIG_DFL}):
             signal.raise_signal(signal.SIGTSTP)
 
     def foreground() -> int | None:
-        """The job that has this process's terminal, if there is a terminal."""
+        """Return the terminal's foreground process group, or None if there is no terminal."""
         with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
             return os.tcgetpgrp(terminal.fileno())
         return None

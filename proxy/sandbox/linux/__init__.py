@@ -1,1 +1,1 @@
-"""The sandbox on Linux, which is built with bubblewrap."""
+"""Build the Linux sandbox with bubblewrap."""

@@ -1,4 +1,4 @@
-"""The system's bubblewrap: whether it works here, and what to do if not."""
+"""Find bubblewrap, test whether it works on this machine, and say how to fix it if not."""
 
 import os
 import shutil
@@ -30,10 +30,11 @@ _APPARMOR = (
     "after a line `abi <abi/4.0>,` in /etc/apparmor.d/bwrap, and run "
     "`apparmor_parser -r /etc/apparmor.d/bwrap`."
 )
-_SWITCH = "User namespaces are switched off. Run `sudo sysctl {name}={on}`."
-_SWITCHES = (  # its name, the value that forbids, one that allows, and the advice
-    ("user.max_user_namespaces", "0", "15000", _SWITCH),
-    ("kernel.unprivileged_userns_clone", "0", "1", _SWITCH),
+_SYSCTL_ADVICE = "User namespaces are switched off. Run `sudo sysctl {name}={on}`."
+# Each row has a sysctl's name, the value that forbids, a value that allows, and the advice.
+_SYSCTLS = (
+    ("user.max_user_namespaces", "0", "15000", _SYSCTL_ADVICE),
+    ("kernel.unprivileged_userns_clone", "0", "1", _SYSCTL_ADVICE),
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0", _APPARMOR),
 )
 _CONTAINER = (
@@ -43,7 +44,7 @@ _CONTAINER = (
 
 
 class NoSandbox(Refusal):
-    """This machine cannot make a sandbox as it is set up. `fix` says what would change that."""
+    """This machine cannot make a sandbox. `fix` tells the user what to change."""
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"{cause} {fix}")
@@ -52,15 +53,21 @@ class NoSandbox(Refusal):
 
 @dataclass(frozen=True)
 class Bubblewrap:
-    """A bubblewrap that has been seen to work. `overlays` is whether it can lay a private,
-    writable layer over a folder, which takes version 0.11 and a kernel and a disk that agree."""
+    """A bubblewrap program that has been tested on this machine.
+
+    `overlays` is True if bubblewrap can mount a private, writable layer over a folder. Overlays
+    need version 0.11, and a kernel and a file system that support them.
+    """
 
     program: str
     overlays: bool
 
     @classmethod
     def find(cls, state: str) -> "Bubblewrap":
-        """`state` is the folder in which the layers will lie."""
+        """Return a working bubblewrap, or raise `NoSandbox`.
+
+        Overlays are tested in the folder `state`, where a run's layers will be stored.
+        """
         if sys.platform != "linux":
             raise NoSandbox(
                 "The sandbox needs Linux.",
@@ -77,14 +84,20 @@ class Bubblewrap:
             lower, upper, work = layers = [os.path.join(folder, name) for name in "abc"]
             for layer in layers:
                 os.mkdir(layer)
-            if not _complaint(program, ["--overlay-src", lower, "--overlay", upper, work, lower]):
+            if not _probe_error(program, ["--overlay-src", lower, "--overlay", upper, work, lower]):
                 return cls(program, overlays=True)
-        if complaint := _complaint(program, []):
-            raise NoSandbox(f"Bubblewrap cannot make a sandbox here ({complaint}).", _fix(program))
+        if error := _probe_error(program, []):
+            raise NoSandbox(
+                f"Bubblewrap cannot make a sandbox here ({error}).", _advice_for(program)
+            )
         return cls(program, overlays=False)
 
     def can_layer(self, folder: str) -> bool:
-        """The kernel refuses a layer that would uncover what lies under a mount."""
+        """Return True if an overlay can be mounted on `folder`.
+
+        The kernel refuses an overlay on a folder that contains a mount, because the overlay would
+        uncover the files under that mount.
+        """
         if not (self.overlays and os.path.isdir(folder)):
             return False
         points = (mount.point for mount in mount_table())
@@ -95,19 +108,21 @@ class Bubblewrap:
         return subprocess.check_output([self.program, "--version"], text=True).split()[-1]
 
 
-def _complaint(program: str, arguments: Sequence[str]) -> str:
-    tried = subprocess.run(
+def _probe_error(program: str, arguments: Sequence[str]) -> str:
+    """Start a trial sandbox, and return its error message, or "" if the sandbox worked."""
+    result = subprocess.run(
         [program, *ISOLATION, *arguments, "/bin/sh", "-c", ":"],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         errors="replace",
     )
-    return (tried.stderr.strip() or f"status {tried.returncode}") if tried.returncode else ""
+    return (result.stderr.strip() or f"status {result.returncode}") if result.returncode else ""
 
 
-def _fix(program: str) -> str:
-    for name, off, on, advice in _SWITCHES:
+def _advice_for(program: str) -> str:
+    """Return advice for the setting that most likely stops bubblewrap."""
+    for name, off, on, advice in _SYSCTLS:
         with suppress(OSError):
             if Path("/proc/sys", *name.split(".")).read_text().strip() == off:
                 return advice.format(name=name, on=on, program=os.path.realpath(program))

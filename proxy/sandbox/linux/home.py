@@ -1,4 +1,4 @@
-"""The home folder as a command has it: all there to read, and private where it is written."""
+"""Give a sandboxed command a private home folder: it reads the real files, and writes to copies."""
 
 import os
 import shutil
@@ -12,14 +12,19 @@ from proxy.sandbox.linux.mounts import Mounts
 from proxy.util.paths import PLACE, relative, within
 from proxy.util.units import MB
 
-# What is copied of each folder where there are no overlays. Older and deeper files stay read-only.
+# Without overlays, this much of each agent's folder is copied. Older and deeper files stay
+# read-only.
 COPIED_FILES, COPIED_BYTES = 2_000, 32 * MB
 
 
 class PrivateHome:
-    """Where bubblewrap can, a layer over the home folder takes every write. Elsewhere the command
-    gets a folder that is furnished like it: the agents' folders are copies, and the others are the
-    real ones, read-only. An agent's folder that lies outside the home is treated like a home."""
+    """The mounts that keep a command's writes out of the real home folder.
+
+    If bubblewrap supports overlays, an overlay on the home folder takes every write. Otherwise the
+    command gets an imitation of the home folder, in which the agents' folders are copies and the
+    other folders are the real ones, read-only. An agent's folder outside the home folder is treated
+    in the same way.
+    """
 
     def __init__(
         self,
@@ -33,7 +38,7 @@ class PrivateHome:
         self._private: dict[str, str] = {}
 
     def lay(self, scratch: str) -> dict[str, str]:
-        """Returns, for each real folder, the one in which its writes land."""
+        """Add the mounts. Return a map from each real folder to the folder that gets its writes."""
         for top in (os.path.realpath(os.path.expanduser("~")), *sorted(self._agents)):
             taken = (*self._private, *self._left_out)
             if self._mounts.top_of(top) == top or any(within(top, other) for other in taken):
@@ -44,51 +49,58 @@ class PrivateHome:
                     self._mounts.layer(top, private)
                 else:
                     self._mounts.replace(top, private)
-                    self._furnish(top, private)
+                    self._imitate(top, private)
         return self._private
 
-    def _furnish(self, real: str, private: str) -> None:
+    def _imitate(self, real: str, private: str) -> None:
+        """Fill `private` with copies, links and read-only mounts, so that it looks like `real`."""
         if real in self._agents:
-            self._copy(self._agents[real], private)
+            self._copy_agent_folder(self._agents[real], private)
             return
         os.mkdir(private, 0o700)
         for entry in self._entries(real):
             target = os.path.join(private, entry.name)
-            with suppress(OSError):  # what we cannot read, the command could not either
+            with suppress(OSError):  # The command could not read such an entry either.
                 if entry.is_symlink():
                     os.symlink(os.readlink(entry), target)
                 elif entry.is_dir() and any(within(own, entry.path) for own in self._agents):
-                    self._furnish(entry.path, target)
+                    self._imitate(entry.path, target)
                 elif entry.is_file() and entry.name[0] == "." and _size(entry) <= COPIED_BYTES:
                     shutil.copy2(entry, target)
                 elif (entry.is_dir() or entry.is_file()) and os.access(entry, os.R_OK):
                     self._mounts.read_only(entry.path)
 
-    def _copy(self, agent: AgentFolder, private: str) -> None:
-        """Level by level, the newest first. The rest are links, since mounts would be too many."""
+    def _copy_agent_folder(self, agent: AgentFolder, private: str) -> None:
+        """Copy an agent's folder level by level, the newest entries first.
+
+        Entries past the limits become links, because they would need too many mounts.
+        """
         original = f"{PLACE}/agents/{list(self._agents).index(agent.path)}"
         self._mounts.read_only(original, agent.path)
         os.mkdir(private, 0o700)
-        folders, files, room = deque([agent.path]), COPIED_FILES, COPIED_BYTES
+        folders, files_left, bytes_left = deque([agent.path]), COPIED_FILES, COPIED_BYTES
         while folders:
             for entry in self._entries(folder := folders.popleft()):
                 name = relative(entry.path, agent.path)
-                target, files = os.path.join(private, name), files - 1
+                target, files_left = os.path.join(private, name), files_left - 1
                 with suppress(OSError):
                     if entry.is_symlink():
                         os.symlink(os.readlink(entry), target)
-                    elif entry.is_dir() and (files > 0 or agent.leads_to_history(name)):
+                    elif entry.is_dir() and (files_left > 0 or agent.leads_to_history(name)):
                         os.mkdir(target, 0o700)
                         folders.append(entry.path)
-                    elif entry.is_file() and folder == agent.path:  # settings, logins, databases
+                    # Files at the top hold settings, logins and databases, so all of them are
+                    # copied.
+                    elif entry.is_file() and folder == agent.path:
                         shutil.copy2(entry, target)
-                    elif entry.is_file() and files > 0 and _size(entry) <= room:
+                    elif entry.is_file() and files_left > 0 and _size(entry) <= bytes_left:
                         shutil.copy2(entry, target)
-                        room -= _size(entry)
+                        bytes_left -= _size(entry)
                     elif entry.is_dir() or entry.is_file():
                         os.symlink(f"{original}/{name}", target)
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        """List the folder's entries that are not left out, the newest first."""
         dated = []
         with suppress(OSError):
             for entry in os.scandir(folder):

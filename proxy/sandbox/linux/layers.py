@@ -1,4 +1,4 @@
-"""What a sandbox let a command write outside its copy, all of which is dropped."""
+"""Record a sandbox's private layers, and list what a command wrote outside its workspace."""
 
 import os
 from collections.abc import Iterator
@@ -13,17 +13,20 @@ _RECORD = "layers.json"
 
 @dataclass(frozen=True)
 class Layers:
-    """The private folders in which those writes land, by the real folder that each stands for. It
-    is saved, so that the person hears of them after a crash too.
+    """The private folders that take a command's writes outside its workspace.
 
-    A `furnished` home began with stand-ins for the real one's files. `expected` are the places in
-    a home that programs write in as a matter of course."""
+    Each map goes from a real folder to its private folder. All of these writes are dropped. The
+    record is saved, so that the user is told about the writes even after a crash.
+
+    `furnished` is True if the private home began with placeholders for the real home's files.
+    `expected` lists the places in a home folder where programs routinely write.
+    """
 
     ignored: dict[str, str] = field(default_factory=dict)
     homes: dict[str, str] = field(default_factory=dict)
     furnished: bool = False
     expected: list[str] = field(default_factory=list)
-    temporary: dict[str, str] = field(default_factory=dict)  # such as `/tmp`
+    temporary: dict[str, str] = field(default_factory=dict)  # `/tmp` is one of these.
 
     @classmethod
     def load(cls, scratch: str) -> "Layers":
@@ -34,11 +37,14 @@ class Layers:
         save_record(Path(scratch, _RECORD), self)
 
     def changed(self) -> list[str]:
-        """The ignored folders. A removal leaves its trace in a layer too."""
+        """Return the ignored folders in which the command wrote or removed something."""
         return [real for real, upper in self.ignored.items() if any(below("", upper))]
 
     def strays(self) -> Iterator[str]:
-        """The files and new folders in the home that may be work, as beside the project."""
+        """Yield the files and new folders in the home folder that may be work worth reporting.
+
+        An example is a file that the command wrote next to the project.
+        """
         for real, private in self.homes.items():
             yield from self._strays(real, private)
 
@@ -47,14 +53,14 @@ class Layers:
             is_cache = path.startswith(".") or os.path.basename(path) == "__pycache__"
             return is_cache or os.path.join(home, path) in self.expected
 
-        def is_whole(path: str) -> bool:
+        def is_not_searched(path: str) -> bool:
             return is_expected(path) or not os.path.isdir(os.path.join(home, path))
 
-        for path, entry in below("", private, is_whole):
+        for path, entry in below("", private, is_not_searched):
             real = os.path.join(home, path)
-            only_leads_on = entry.is_dir(follow_symlinks=False) and os.path.isdir(real)
-            if not (is_expected(path) or only_leads_on or self._stood_in(real)):
+            is_existing_folder = entry.is_dir(follow_symlinks=False) and os.path.isdir(real)
+            if not (is_expected(path) or is_existing_folder or self._is_placeholder(real)):
                 yield real
 
-    def _stood_in(self, real: str) -> bool:
+    def _is_placeholder(self, real: str) -> bool:
         return self.furnished and os.path.lexists(real)

@@ -1,4 +1,4 @@
-"""What a sandbox shows at each path, as bubblewrap's arguments."""
+"""Collect the mounts of a sandbox, and turn them into bubblewrap's arguments."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from proxy.util.paths import ancestors, split
 _MAX_LINKS = 40
 _SOCKET_PATH = re.compile(rb"(?m)^\S+:(?: +\w+){6} (/.*)$")
 
-# Whether a mount shows the real files at its path, the same through a private layer, or neither.
+# A mount shows the real files at its path, the same files through an overlay, or something else.
 Shows = Literal["real", "layer", "other"]
 
 
@@ -24,8 +24,11 @@ class _Mount(NamedTuple):
 
 
 class Mounts:
-    """Mounts by their resolved path, over a machine that is all read-only. They may be added in
-    any order: a deeper one lies on top, and a later one at the same path replaces the earlier."""
+    """A sandbox's mounts by resolved path, on top of a read-only view of the whole machine.
+
+    Mounts may be added in any order. A deeper mount lies on top, and a later mount at the same path
+    replaces the earlier one.
+    """
 
     def __init__(self) -> None:
         self._at = {
@@ -47,6 +50,7 @@ class Mounts:
         self._at[path] = _Mount("other", ("--bind", source, path))
 
     def layer(self, path: str, upper: str) -> None:
+        """Mount an overlay on `path`, whose writes go to the new folder `upper`."""
         work = f"{upper}.work"
         os.makedirs(upper)
         os.makedirs(work)
@@ -54,13 +58,14 @@ class Mounts:
         self._at[path] = _Mount("layer", ("--overlay-src", path, "--overlay", upper, work, path))
 
     def empty(self, path: str, *, sealed: bool = False) -> None:
-        """Once the mounts under it are made, a `sealed` folder is read-only."""
+        """Mount an empty folder. If `sealed`, it is read-only once its inner mounts exist."""
         self._at[path] = _Mount("other", ("--tmpfs", path), sealed)
 
     def link(self, path: str) -> None:
         self._at[path] = _Mount("other", ("--symlink", os.readlink(path), path))
 
     def hide(self, path: str) -> None:
+        """Cover a real file or folder with an empty one."""
         if self.shows(path) != "other" and os.path.exists(path):
             if os.path.isdir(path):
                 self.empty(path, sealed=True)
@@ -68,20 +73,23 @@ class Mounts:
                 self.read_only(path, os.devnull)
 
     def top_of(self, path: str) -> str:
-        """The path of the mount that `path` lies in."""
+        """Return the mount point that contains `path`."""
         return next(top for top in (path, *ancestors(path)) if top in self._at)
 
     def shows(self, path: str) -> Shows:
         return self._at[self.top_of(path)].shows
 
     def is_read_only(self, path: str) -> bool:
-        """Whether the real files show at `path`, and cannot be written."""
+        """Return True if the sandbox shows the real files at `path`, and they cannot be written."""
         mount = self._at[self.top_of(path)]
         return mount.shows == "real" and "--dev-bind" not in mount.arguments
 
     def close_sockets(self) -> None:
-        """Whoever listens at one acts outside, and a read-only mount does not stop a connection.
-        A layer does."""
+        """Hide the machine's Unix sockets that show through a read-only mount.
+
+        The program that listens on a socket acts outside the sandbox. A read-only mount does not
+        stop a connection, though an overlay does.
+        """
         for name in set(_SOCKET_PATH.findall(Path("/proc/net/unix").read_bytes())):
             path = os.path.realpath(os.fsdecode(name))
             with suppress(OSError):
@@ -95,13 +103,13 @@ class Mounts:
         return made + [word for path in sealed for word in ("--remount-ro", path)]
 
     def _is_needed(self, path: str) -> bool:
-        """A link is there already if its folder has come to be shown."""
+        """Return False for a link that is already visible, because its real folder is shown."""
         is_link = "--symlink" in self._at[path].arguments
         return not is_link or self.shows(os.path.dirname(path)) == "other"
 
 
 def links_to(path: str) -> Iterator[str]:
-    """Where each link stands that is passed in resolving `path`, in other links' targets too."""
+    """Yield each link that is followed to resolve `path`, including links in links' targets."""
     folder, names, passed = "/", split(os.path.abspath(path))[1:], 0
     while names and passed < _MAX_LINKS:
         step = os.path.normpath(os.path.join(folder, names.pop(0)))

@@ -1,4 +1,4 @@
-"""The machine's shared places, which a sandbox has of its own, and what must still be there."""
+"""Give a sandbox its own `/tmp` and `/run`, and keep visible what the command needs from them."""
 
 import os
 import shutil
@@ -14,25 +14,29 @@ RESOLVER = "/etc/resolv.conf"
 
 
 class SharedDirs:
-    """`/tmp`, `/run` and their like, which hold other programs' sockets and working files."""
+    """Replaces `/tmp`, `/run` and similar folders, which hold other programs' sockets and files."""
 
     def __init__(self, mounts: Mounts, scratch: str, variables: Mapping[str, str]) -> None:
         self._mounts, self._variables = mounts, variables
-        self.private: dict[str, str] = {}  # For each real folder, the one in which its writes land.
+        # This maps each real folder to the private folder that gets its writes.
+        self.private: dict[str, str] = {}
         self._temporary = {os.path.realpath(path) for path in ("/tmp", "/var/tmp")}
         for number, path in enumerate(filter(os.path.isdir, self._temporary)):
-            # On disk, since a build can leave more there than memory holds.
+            # The folder is on disk, because a build can write more there than fits in memory.
             private = os.path.join(scratch, f"tmp{number}")
             os.mkdir(private)
             os.chmod(private, 0o1777)
             mounts.replace(path, private)
             self.private[path] = private
         mounts.empty("/run")
-        self._running = {"/run"}
+        self._runtime = {"/run"}
         self._scratch = scratch
 
     def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:
-        """Once the other mounts are known. `named` are among those, and may be reached by links."""
+        """Keep visible what the command needs. Call this after the other mounts have been added.
+
+        `named` lists mounted paths that the command may reach through links.
+        """
         own = {name: self._variables.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR")}
         own = {name: path for name, path in own.items() if os.path.isdir(path)}
         for name, path in own.items():
@@ -43,18 +47,18 @@ class SharedDirs:
 
     def _keep_links(self, paths: Iterable[str]) -> None:
         for link in {link for path in paths for link in links_to(path)}:
-            if self._is_gone(link):
+            if self._is_covered(link):
                 self._mounts.link(link)
 
     def _keep(self, paths: Iterable[str]) -> None:
-        """Show these as they are, read-only, where they would be gone."""
+        """Mount these paths read-only if a private folder would otherwise hide them."""
         for path in paths:
             for step in (*links_to(path), os.path.realpath(path)):
-                if self._is_gone(step) and os.path.lexists(step):
+                if self._is_covered(step) and os.path.lexists(step):
                     self._show(step)
 
     def _keep_program(self, command: Sequence[str], cwd: str) -> None:
-        """The command, its interpreter, the files that it is given, its PATH, and Writegate."""
+        """Keep the command, its interpreter, its file arguments, its PATH and Writegate visible."""
         search_path = os.get_exec_path(self._variables)
         found = shutil.which(command[0], path=os.pathsep.join(search_path))
         program = os.path.join(cwd, found or command[0])
@@ -63,26 +67,27 @@ class SharedDirs:
         self._keep([program, *_interpreter(program), *files, *folders, *_own_files()])
 
     def _keep_resolver(self) -> None:
-        """With its folder, where it is replaced whenever the network changes."""
+        """Keep `resolv.conf` and its folder visible. A change of network replaces the file."""
         self._keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
 
     def _give_own_folder(self, name: str, path: str) -> None:
-        """Programs expect to write in the folder that this variable names."""
-        is_shut = self._mounts.is_read_only(path) or self._mounts.top_of(path) == "/dev"
-        if (is_shut or self._is_gone(path)) and path not in ("/", "/dev"):
+        """Make `path` writable and private, as programs expect of the variable `name`."""
+        is_unwritable = self._mounts.is_read_only(path) or self._mounts.top_of(path) == "/dev"
+        if (is_unwritable or self._is_covered(path)) and path not in ("/", "/dev"):
             os.mkdir(private := os.path.join(self._scratch, name), 0o700)
             self._mounts.replace(path, private)
             self.private[path] = private
-            (self._temporary if name == "TMPDIR" else self._running).add(path)
+            (self._temporary if name == "TMPDIR" else self._runtime).add(path)
 
-    def _is_gone(self, path: str) -> bool:
+    def _is_covered(self, path: str) -> bool:
         top = self._mounts.top_of(path)
-        shared = top in self._temporary | self._running and self._mounts.shows(top) == "other"
+        shared = top in self._temporary | self._runtime and self._mounts.shows(top) == "other"
         return shared and top != path
 
     def _show(self, path: str) -> None:
         if (top := self._mounts.top_of(path)) in self._temporary:
-            # A program needs what was installed beside it, and only its own folder says what.
+            # A program needs the files that were installed with it, so show the whole top-level
+            # folder.
             path = [path, *ancestors(path)][-len(split(top)) - 1]
         if os.path.islink(path):
             self._mounts.link(path)

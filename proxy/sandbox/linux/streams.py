@@ -1,9 +1,9 @@
-"""The standard streams of a sandboxed command.
+"""Give a sandboxed command standard streams through which it cannot reach the user's files.
 
-An open file leads past the sandbox's mounts. Through `/proc/self/fd` the command could open it
-again for writing, cut it short or change its mode. So the command gets only a terminal, a pipe, a
-socket or `/dev/null` as it is. For anything else it gets a stand-in, and this process does the
-reading or writing.
+An open file leads past the sandbox's mounts. Through `/proc/self/fd` the command could open the
+file again for writing, truncate it or change its mode. So only a terminal, a pipe, a socket or
+`/dev/null` is passed on directly. Anything else is replaced by a pipe or a copy, and this process
+does the reading or writing.
 """
 
 import fcntl
@@ -25,8 +25,11 @@ _CHUNK = 64 * KB
 
 
 class SandboxStreams(ExitStack):
-    """Gives out descriptors that are safe to inherit. Leave it once the command has ended: all
-    output is then written, and an input file stands where the command stopped reading."""
+    """Provides descriptors that are safe for a sandboxed command to inherit.
+
+    Exit this context after the command has ended. All output is then written, and an input file is
+    positioned where the command stopped reading.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,6 +37,7 @@ class SandboxStreams(ExitStack):
         self._outputs: dict[tuple[int, int], int] = {}
 
     def input(self, source: int) -> int:
+        """Return a safe descriptor from which the command can read `source`."""
         if is_safe(source):
             return source
         with suppress(OSError):  # A pipe needs no memory, and no limit on file size applies to it.
@@ -43,12 +47,15 @@ class SandboxStreams(ExitStack):
         self.callback(os.close, theirs)
         os.set_blocking(ours, False)
         relay = _Relay(source, ours, ours, "read its input", self.problems)
-        self.callback(_give_back, source, theirs, relay)
+        self.callback(_rewind_unread, source, theirs, relay)
         self.callback(relay.finish, drain=False)
         return theirs
 
     def output(self, target: int) -> int:
-        """Two streams to one file share a pipe, which keeps their lines in order."""
+        """Return a safe descriptor through which the command can write to `target`.
+
+        Two streams to one file share a pipe, which keeps their lines in order.
+        """
         if is_safe(target):
             return target
         status = os.fstat(target)
@@ -60,19 +67,23 @@ class SandboxStreams(ExitStack):
         return self._outputs[file]
 
     def inherited(self, number: int) -> int:
-        """This process's standard stream, or `/dev/null` if it was started without one. The number
-        may then belong to a file of Writegate's own."""
+        """Return this process's standard stream `number`, or `/dev/null` if there is none.
+
+        If the process started without the stream, the number may belong to one of Writegate's own
+        files.
+        """
         with suppress(OSError):
             if os.get_inheritable(number):
                 return number
         return self.nothing()
 
     def nothing(self) -> int:
+        """Return a descriptor of `/dev/null`."""
         self.callback(os.close, descriptor := os.open(os.devnull, os.O_RDWR))
         return descriptor
 
     def _copy_of(self, source: int) -> int | None:
-        """A small file, as a copy in memory that cannot be changed."""
+        """Return a read-only copy in memory of a small regular file, or None for anything else."""
         status = os.fstat(source)
         if not (stat.S_ISREG(status.st_mode) and 0 < status.st_size <= LARGEST_COPIED):
             return None
@@ -90,7 +101,7 @@ class SandboxStreams(ExitStack):
 
 
 def is_safe(descriptor: int) -> bool:
-    """Whether a command can reach no file and no folder through the descriptor."""
+    """Return True if a command can reach no file and no folder through the descriptor."""
     return (
         is_unnamed(descriptor, "pipe")
         or is_unnamed(descriptor, "socket")
@@ -100,13 +111,15 @@ def is_safe(descriptor: int) -> bool:
 
 
 def is_unnamed(descriptor: int, kind: str) -> bool:
-    """Whether this is a pipe or a socket that is not a name on a disk."""
+    """Return True if the descriptor is a `kind`, "pipe" or "socket", that has no path on disk."""
     return os.readlink(f"/proc/self/fd/{descriptor}").startswith(f"{kind}:[")
 
 
 class _Relay:
     """A thread that copies from one descriptor to another, and then closes its end of the pipe.
-    So after a failure the command sees the end of its input, or a broken pipe."""
+
+    After a failure, the command therefore sees the end of its input, or a broken pipe.
+    """
 
     def __init__(self, source: int, target: int, own: int, work: str, problems: list[str]) -> None:
         self._source, self._target, self._own = source, target, own
@@ -117,7 +130,7 @@ class _Relay:
         self._thread.start()
 
     def finish(self, *, drain: bool) -> None:
-        """With `drain`, what the source holds by now is still copied."""
+        """Stop the thread. With `drain`, first copy the data that the source already holds."""
         self._drains = drain
         os.eventfd_write(self._ended, 1)
         self._thread.join()
@@ -141,7 +154,7 @@ class _Relay:
         return not self.unwritten
 
     def _wait(self, descriptor: int, event: int) -> bool:
-        """Whether to go on with the descriptor, which is then ready."""
+        """Wait for the descriptor. Return True if it is ready, or False if the relay must stop."""
         poll = select.poll()
         poll.register(descriptor, event)
         poll.register(self._ended, select.POLLIN)
@@ -159,7 +172,7 @@ def _follow_position(source: int, copy: int) -> None:
         os.lseek(source, os.lseek(copy, 0, os.SEEK_CUR), os.SEEK_SET)
 
 
-def _give_back(source: int, pipe: int, relay: _Relay) -> None:
+def _rewind_unread(source: int, pipe: int, relay: _Relay) -> None:
     """Leave what the command did not read for the next reader, if the source can seek."""
     unread = int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
     with suppress(OSError):

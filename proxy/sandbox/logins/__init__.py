@@ -1,1 +1,1 @@
-"""Copying an agent's login and history between the sandbox and the real home."""
+"""Copy an agent's login and history between the sandbox and the real home folder."""

@@ -1,4 +1,7 @@
-"""Logins go both ways while a command runs, because a refreshed token voids the one before it."""
+"""Sync agents' login files in both directions while a sandboxed command runs.
+
+A refreshed token makes the previous token invalid, so the sync cannot wait for the command's end.
+"""
 
 import os
 from contextlib import suppress
@@ -13,29 +16,33 @@ from proxy.util.errors import EXPECTED
 
 
 class LiveLoginSync:
-    """What the command refreshes is brought home. What another session or another run refreshes is
-    written through the sandbox's own mounts, since a layer does not notice what changes below."""
+    """Copies each refreshed login to the side that lacks it.
 
-    def __init__(self, keepsakes: LoginSync) -> None:
-        self._keepsakes = keepsakes
+    A login that the command refreshes is copied to the real home folder. A login that another
+    program or run refreshes is written through the sandbox's own mounts, because an overlay does
+    not notice changes in the folder below it.
+    """
+
+    def __init__(self, login_sync: LoginSync) -> None:
+        self._login_sync = login_sync
         self._paths = [
             os.path.join(agent.path, name)
-            for agent in keepsakes.agents
+            for agent in login_sync.agents
             for name in (*agent.logins, *agent.encrypted)
         ]
         self._known = self._stamps()
 
     def step(self, inside: NoFollowDir | None) -> None:
-        """`inside` is the machine as the command sees it, once it has started."""
+        """Sync once. `inside` is the sandbox's file system, or None until the command starts."""
         before = self._stamps()
-        self._keepsakes.bring_logins()
+        self._login_sync.bring_logins()
         after = self._stamps()
         if inside:
             for path in self._paths:
                 if self._known[path] != before[path] == after[path]:
                     with suppress(*EXPECTED):
-                        _hand_in(inside, path)
-                        self._keepsakes.overlook(path)
+                        _copy_into_sandbox(inside, path)
+                        self._login_sync.overlook(path)
             self._known = after
 
     def _stamps(self) -> dict[str, str | None]:
@@ -48,7 +55,7 @@ def _stamp(path: str) -> str | None:
     return None
 
 
-def _hand_in(inside: NoFollowDir, path: str) -> None:
+def _copy_into_sandbox(inside: NoFollowDir, path: str) -> None:
     data = read_file(path, login_keys.LARGEST)
     with suppress(*EXPECTED), inside.open(path) as file:
         if file.read(len(data) + 1) == data:

@@ -1,4 +1,7 @@
-"""What counts as a login in an agent's files. A key is dotted: `security.auth.selectedType`."""
+"""Read, merge and validate the login data in an agent's JSON files.
+
+A key is a dotted path, such as `security.auth.selectedType`.
+"""
 
 import json
 import re
@@ -10,11 +13,12 @@ from proxy.util.units import MB
 
 LARGEST = 64 * MB
 
-_HEADING = re.compile(rb"(?:\s*//.*\n)*")  # Copilot CLI opens its file with a comment
+_LEADING_COMMENT = re.compile(rb"(?:\s*//.*\n)*")  # Copilot CLI starts its file with a comment.
 
 
 def picked(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
-    document, found = _loaded(data), {}
+    """Return the value of each of `keys` that the JSON document has."""
+    document, found = _load_object(data), {}
     for key in keys:
         value: Any = document
         for name in key.split("."):
@@ -25,21 +29,22 @@ def picked(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
 
 
 def merged(data: bytes, values: dict[str, Any]) -> bytes:
-    document = _loaded(data)
+    """Return the JSON document with `values` set, keeping its leading comment."""
+    document = _load_object(data)
     for key, value in values.items():
-        *way, last = key.split(".")
+        *parents, last = key.split(".")
         table = document
-        for name in way:
+        for name in parents:
             if not isinstance(table := table.setdefault(name, {}), dict):
                 raise Refusal(f"Its {name} is not an object.")
         table[last] = value
     text = json.dumps(document, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
-    return _heading(data) + text + b"\n"
+    return _leading_comment(data) + text + b"\n"
 
 
 def check_login(data: bytes) -> None:
-    """A file that is half written must not replace a good one."""
-    document = _parsed(data)
+    """Refuse a login that is half written, or that names a server to load settings from."""
+    document = _parse(data)
     for entry in document.values() if isinstance(document, dict) else ():
         if isinstance(entry, dict) and entry.get("type") == "wellknown":
             raise Refusal("It names a server from which OpenCode would load settings.")
@@ -50,18 +55,18 @@ def check_encrypted(data: bytes) -> None:
         raise Refusal("It is not a whole encrypted login.")
 
 
-def _heading(data: bytes) -> bytes:
-    return found[0] if (found := _HEADING.match(data)) else b""
+def _leading_comment(data: bytes) -> bytes:
+    return found[0] if (found := _LEADING_COMMENT.match(data)) else b""
 
 
-def _loaded(data: bytes) -> dict[str, Any]:
-    document = _parsed(data.removeprefix(_heading(data)).strip() or b"{}")
+def _load_object(data: bytes) -> dict[str, Any]:
+    document = _parse(data.removeprefix(_leading_comment(data)).strip() or b"{}")
     if not isinstance(document, dict):
         raise Refusal("It is not a JSON object.")
     return document
 
 
-def _parsed(data: bytes) -> object:
+def _parse(data: bytes) -> object:
     try:
         return json.loads(data)
     except ValueError as error:

@@ -1,6 +1,7 @@
-"""Bringing the agents' logins and history from a private home to the real one.
+"""Copy agents' logins and history from a sandbox's private home folder to the real one.
 
-They are read as the command's text: only regular files of the listed names, through no link.
+The files are untrusted, so only regular files with the listed names are read, and no link is
+followed.
 """
 
 import json
@@ -25,18 +26,20 @@ from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import within
 
-_Bring = Callable[[NoFollowDir, str], None]
+_CopyFile = Callable[[NoFollowDir, str], None]
 
 _RECORD = "keepsakes.json"
-_BESIDE_DATABASE = ("-wal", "-shm")
+_DATABASE_SUFFIXES = ("-wal", "-shm")
 
 
 @dataclass
 class LoginSync:
-    """What one run may write in the real home. It is saved, so that a crash loses no login.
+    """The files that one run may copy to the real home folder.
 
-    `homes` gives the private folder for each real one, and `keys` the listed keys of each mixed
-    file, as the real file last had them. Nothing is written under `closed`."""
+    This record is saved, so that a crash loses no login. `homes` maps each real folder to its
+    private folder. Some files mix logins with settings, and `keys` has the login values that each
+    such real file last had. Nothing is written under the folders in `closed`.
+    """
 
     agents: list[AgentFolder]
     homes: dict[str, str]
@@ -48,7 +51,10 @@ class LoginSync:
     def note(
         cls, scratch: str, agents: list[AgentFolder], homes: dict[str, str], closed: list[str]
     ) -> "LoginSync":
-        """Once the private homes are ready: whatever changes in them later is the command's."""
+        """Create and save the record. Call this when the private home folders are ready.
+
+        Any later change in those folders counts as the command's.
+        """
         keys = {}
         for agent in agents:
             for name, listed in agent.keys.items():
@@ -56,94 +62,109 @@ class LoginSync:
                     path = os.path.join(agent.path, name)
                     keys[path] = login_keys.picked(read_file(path, login_keys.LARGEST), listed)
         (record := Path(scratch, _RECORD)).touch()
-        keepsakes = cls(agents, homes, closed, keys, record.stat().st_ctime_ns)
-        record.write_text(json.dumps(asdict(keepsakes)))
-        return keepsakes
+        login_sync = cls(agents, homes, closed, keys, record.stat().st_ctime_ns)
+        record.write_text(json.dumps(asdict(login_sync)))
+        return login_sync
 
     def __post_init__(self) -> None:
         self._seen: dict[str, int] = {}
 
     def bring_logins(self) -> list[str]:
-        """Cheap enough to repeat every second."""
-        return [problem for agent in self.agents for problem in self._logins(agent)]
+        """Copy changed logins, and return any problems. This is cheap enough for every second."""
+        return [problem for agent in self.agents for problem in self._copy_logins(agent)]
 
     def overlook(self, path: str) -> None:
-        """What the private file now holds came from the real one."""
-        if files := self._private(path):
+        """Record that the private file's content came from the real file, and needs no copying."""
+        if files := self._private_files(path):
             self._seen[path] = _changed_at(files, path)
 
     def bring_all(self) -> list[str]:
-        """Once the command has ended. Returns what could not be kept, and why."""
+        """Copy logins, history and databases after the command has ended.
+
+        Return a message for each file that could not be copied.
+        """
         problems = self.bring_logins()
         for agent in self.agents:
-            problems += self._each(agent, agent.history, _history)
+            problems += self._copy_matching(agent, agent.history, _copy_history)
             for name in agent.databases:
-                for files, _ in islice(self._written(agent, [name, f"{name}-wal"]), 1):
-                    problems += self._tried(self._database, files, os.path.join(agent.path, name))
+                for files, _ in islice(self._changed_files(agent, [name, f"{name}-wal"]), 1):
+                    problems += self._try_copy(
+                        self._copy_database, files, os.path.join(agent.path, name)
+                    )
         return problems
 
-    def _logins(self, agent: AgentFolder) -> Iterator[str]:
-        yield from self._each(agent, agent.logins, partial(_login, login_keys.check_login))
-        yield from self._each(agent, agent.encrypted, partial(_login, login_keys.check_encrypted))
+    def _copy_logins(self, agent: AgentFolder) -> Iterator[str]:
+        yield from self._copy_matching(
+            agent, agent.logins, partial(_copy_login, login_keys.check_login)
+        )
+        yield from self._copy_matching(
+            agent, agent.encrypted, partial(_copy_login, login_keys.check_encrypted)
+        )
         for name, listed in agent.keys.items():
-            yield from self._each(agent, [name], partial(self._mixed, listed))
+            yield from self._copy_matching(agent, [name], partial(self._copy_login_keys, listed))
 
-    def _each(self, agent: AgentFolder, patterns: Iterable[str], bring: _Bring) -> list[str]:
-        found = self._written(agent, patterns)
-        return [problem for files, path in found for problem in self._tried(bring, files, path)]
+    def _copy_matching(
+        self, agent: AgentFolder, patterns: Iterable[str], copy_file: _CopyFile
+    ) -> list[str]:
+        found = self._changed_files(agent, patterns)
+        return [
+            problem for files, path in found for problem in self._try_copy(copy_file, files, path)
+        ]
 
-    def _tried(self, bring: _Bring, files: NoFollowDir, path: str) -> list[str]:
+    def _try_copy(self, copy_file: _CopyFile, files: NoFollowDir, path: str) -> list[str]:
         try:
             if not any(within(os.path.realpath(path), folder) for folder in self.closed):
                 changed = _changed_at(files, path)
-                bring(files, path)
+                copy_file(files, path)
                 self._seen[path] = changed
         except EXPECTED as error:
             return [f"{path} was not kept. {explain(error)}"]
         return []
 
-    def _written(
+    def _changed_files(
         self, agent: AgentFolder, patterns: Iterable[str]
     ) -> Iterator[tuple[NoFollowDir, str]]:
-        if files := self._private(agent.path):
+        """Yield the private files that match `patterns` and have changed since they were copied."""
+        if files := self._private_files(agent.path):
             for pattern in patterns:
                 for path in _matching(files, agent.path, pattern.split("/")):
                     if _changed_at(files, path) > max(self.started, self._seen.get(path, 0)):
                         yield files, path
 
-    def _private(self, path: str) -> NoFollowDir | None:
+    def _private_files(self, path: str) -> NoFollowDir | None:
         top = max((top for top in self.homes if within(path, top)), default="")
         return NoFollowDir(self.homes[top], top) if top else None
 
-    def _mixed(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
+    def _copy_login_keys(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
+        """Copy only the changed login keys of a file that also holds settings."""
         with files.open(path) as file:
             now = login_keys.picked(file.read(login_keys.LARGEST), listed)
         before = self.keys.get(path, {})
         if changed := {key: value for key, value in now.items() if before.get(key) != value}:
             real = read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""
-            _put(path, login_keys.merged(real, changed))
+            _write_real(path, login_keys.merged(real, changed))
             self.keys[path] = now
 
-    def _database(self, files: NoFollowDir, path: str) -> None:
-        """Two databases cannot be merged here, so this one is kept only over an untouched one."""
+    def _copy_database(self, files: NoFollowDir, path: str) -> None:
+        """Copy a database, unless the real one has been used. Two databases cannot be merged."""
         parts = [path, f"{path}-wal"]
         statuses = filter(None, map(DISK.stat, parts))
         if any(s.st_size and s.st_mtime_ns > self.started for s in statuses) or _is_open(path):
             raise Refusal("Another session has used it since this run began.")
         with ExitStack() as stack:
             written = [part for part in parts if files.kind(part) == "file"]
-            drafts = {p: _draft(p, stack.enter_context(files.open(p))) for p in written}
-        for suffix in _BESIDE_DATABASE:
+            drafts = {p: _write_draft(p, stack.enter_context(files.open(p))) for p in written}
+        for suffix in _DATABASE_SUFFIXES:
             Path(path + suffix).unlink(missing_ok=True)
         for part, draft in drafts.items():
             os.replace(draft, os.path.realpath(part))
 
 
 def bring_home(scratch: str) -> list[str]:
-    """For a run that was cut short. Returns what could not be kept, and why."""
+    """Copy the logins and history of an interrupted run, and return any problems."""
     try:
         saved = json.loads(Path(scratch, _RECORD).read_bytes())
-    except (FileNotFoundError, ValueError):  # the command never started, or all is done
+    except (FileNotFoundError, ValueError):  # The command never started, or the copy is done.
         return []
     agents = [AgentFolder(**fields) for fields in saved.pop("agents")]
     problems = LoginSync(agents, **saved).bring_all()
@@ -152,6 +173,7 @@ def bring_home(scratch: str) -> list[str]:
 
 
 def forget(scratch: str) -> None:
+    """Delete the saved record, so that recovery does not copy the files again."""
     Path(scratch, _RECORD).unlink(missing_ok=True)
 
 
@@ -174,24 +196,27 @@ def _is_newer(files: NoFollowDir, path: str) -> bool:
     return not os.path.exists(path) or _changed_at(files, path) > os.stat(path).st_mtime_ns
 
 
-def _login(check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
+def _copy_login(check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
     if _is_newer(files, path):
         with files.open(path) as file:
             data = file.read(login_keys.LARGEST)
         check(data)
-        _put(path, data)
+        _write_real(path, data)
 
 
-def _history(files: NoFollowDir, path: str) -> None:
+def _copy_history(files: NoFollowDir, path: str) -> None:
     with files.open(path) as file:
         if path.endswith(".jsonl") and os.path.exists(path):
             _add_lines(path, file)
         elif _is_newer(files, path):
-            _put(path, file)
+            _write_real(path, file)
 
 
 def _add_lines(path: str, private: BinaryIO) -> None:
-    """Other sessions add to the same log meanwhile, and no run may take anything out of it."""
+    """Append the private log's new lines to the real log.
+
+    Other sessions append to the same log meanwhile, and a run must never remove a line.
+    """
     with open(path, "a+b") as real:
         real.seek(0)
         known, last = set(), b"\n"
@@ -204,11 +229,11 @@ def _add_lines(path: str, private: BinaryIO) -> None:
                 last = line
 
 
-def _draft(path: str, content: BinaryIO) -> str:
+def _write_draft(path: str, content: BinaryIO) -> str:
     return write_temporary(_real_target(path), content, sync=flushing.sync)
 
 
-def _put(path: str, content: bytes | BinaryIO) -> None:
+def _write_real(path: str, content: bytes | BinaryIO) -> None:
     write_atomic(_real_target(path), content, sync=flushing.sync)
 
 
@@ -220,7 +245,7 @@ def _real_target(path: str) -> str:
 
 
 def _is_open(database: str) -> bool:
-    """SQLite holds a lock on this file for as long as it has the database open."""
+    """Return True if SQLite has the database open, in which case it locks the `-shm` file."""
     if sys.platform != "win32":
         import fcntl
 
