@@ -1,1 +1,1 @@
-"""What a change is, without I/O."""
+"""Define changes, plans and trees, and compute diffs, merges and warnings, all without I/O."""

@@ -1,4 +1,4 @@
-"""What a person says about a change, and how it keeps to its lines while the text moves on."""
+"""Define review comments, and track a comment's lines and path as later changes move them."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -17,47 +17,47 @@ _QUOTED_LINES, _QUOTED_WIDTH = 20, 300
 
 @dataclass(frozen=True, kw_only=True)
 class Comment:
-    """Words for a task's agent: on some lines, on a file, or with no path on its work as a whole.
+    """A message to a task's agent about some lines, a file, or (with no path) the whole task.
 
-    It keeps the place at which it was written. `PlacedComment` says where that is now.
+    A comment keeps the position at which it was written. `PlacedComment` has the current position.
     """
 
-    id: int = 0  # 0 until it is stored
+    id: int = 0  # The id is 0 until the comment is stored.
     task: int
-    change: int  # the latest that was shown
+    change: int  # This is the id of the latest change that the reviewer was shown.
     author: str
     created: float
     text: str
     root: str = ""
     path: str = ""
-    first: int = 0  # lines count from 1, and 0 is the whole file
+    first: int = 0  # Lines count from 1, and 0 means the whole file.
     last: int = 0
-    removed: bool = False  # its lines are in the old text
-    content: File | None = None  # the text that they are in
+    removed: bool = False  # This is True if the comment's lines are in the old text.
+    content: File | None = None  # This is the version of the file that has the lines.
     encoding: str = "utf-8"
-    quote: str = ""  # the lines themselves
+    quote: str = ""  # This is the text of the lines.
     sent: float | None = None
-    requested: bool = False  # it went with a request for changes
-    closed: bool = False  # what it is about has been approved
+    requested: bool = False  # The comment was sent with a request for changes.
+    closed: bool = False  # The work that the comment is about has been approved.
 
 
 class PlacedComment(NamedTuple):
-    """A comment at the place that its lines have now."""
+    """A comment with the current path and line numbers of its lines."""
 
     comment: Comment
     path: str
     first: int
     last: int
     quote: str
-    outdated: bool = False  # they have been rewritten or removed since
+    outdated: bool = False  # The lines were rewritten or removed after the comment was written.
 
     @property
     def lines(self) -> str:
-        """Such as "removed lines 3–5"."""
+        """Return a description of the lines, such as "removed lines 3–5"."""
         span = (
             f"line {self.first}" if self.first == self.last else f"lines {self.first}–{self.last}"
         )
-        return "removed " * self.comment.removed + span
+        return f"removed {span}" if self.comment.removed else span
 
     @classmethod
     def as_written(cls, comment: Comment, path: str) -> "PlacedComment":
@@ -65,7 +65,10 @@ class PlacedComment(NamedTuple):
 
 
 def followed(comment: Comment, path: str, diff: Diff) -> PlacedComment:
-    """`diff` leads from the text that the comment was written on to the present one."""
+    """Return a comment at its current lines.
+
+    `diff` leads from the text that the comment was written on to the current text.
+    """
     if not diff.new.length:
         return PlacedComment(comment, path, 0, 0, "", outdated=True)
     ends = comment.first, comment.last
@@ -75,6 +78,7 @@ def followed(comment: Comment, path: str, diff: Diff) -> PlacedComment:
 
 
 def _line_now(diff: Diff, number: int) -> int:
+    """Return the index in the new text that corresponds to an index in the old text."""
     index = bisect_right(diff.blocks, number, key=lambda block: block.old.start)
     if not index:
         return number
@@ -85,21 +89,24 @@ def _line_now(diff: Diff, number: int) -> int:
 
 
 def quotation(lines: list[bytes], first: int, last: int) -> str:
-    """Enough of the lines to know them by."""
+    """Return the text of the lines from `first` to `last`, shortened if it is long."""
     texts = [
         line[: 4 * _QUOTED_WIDTH].decode(errors="replace").rstrip("\r\n")
         for line in lines[first - 1 : min(last, first - 1 + _QUOTED_LINES)]
     ]
-    cut = [text[:_QUOTED_WIDTH] + "…" * (len(text) > _QUOTED_WIDTH) for text in texts]
-    return "\n".join(cut + ["…"] * (last - first >= _QUOTED_LINES))
+    cut = [text[:_QUOTED_WIDTH] + "…" if len(text) > _QUOTED_WIDTH else text for text in texts]
+    if last - first >= _QUOTED_LINES:
+        cut.append("…")
+    return "\n".join(cut)
 
 
 def moves_in(changes: Iterable[Change]) -> list[tuple[int, Rename]]:
+    """Return each rename in the changes, with the id of its change."""
     return [(c.id, step) for c in changes for step in c.plan.steps if type(step) is Rename]
 
 
 def path_now(comment: Comment, moves: Iterable[tuple[int, Rename]]) -> str:
-    """Where later changes have taken its file."""
+    """Return the path of the comment's file after the renames that came later than the comment."""
     path = comment.path
     for number, move in moves:
         if number > comment.change and within(path, move.source):

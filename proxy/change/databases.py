@@ -1,4 +1,4 @@
-"""Which files make up one SQLite database, and how databases differ between two trees.
+"""Recognise the files of a SQLite database, and find the databases that differ in two trees.
 
 A database is its main file together with the `-wal`, `-shm` and `-journal` files beside it. If
 these come from different moments, SQLite mixes them and corrupts the data. A database is named by
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import Leaf, TreeEntry, entries_in, entry_at, same
 
-START_SIZE = 16  # How many of a file's first bytes tell whether it belongs to a database.
+START_SIZE = 16  # This many leading bytes tell whether a file belongs to a database.
 MAIN_START = b"SQLite format 3\0"
 _SIDE_STARTS = {
     "-wal": (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83"),
@@ -22,7 +22,8 @@ SUFFIXES = tuple(_SIDE_STARTS)
 _SMALLEST_PAGE = 512
 _LONGEST_NAME = 255
 
-ReadStart = Callable[[str, Leaf], bytes]  # Gives the first bytes of a file or a gap in a tree.
+# A function of this type returns the first bytes of a file or a gap in a tree.
+ReadStart = Callable[[str, Leaf], bytes]
 
 
 def files_of(database: str) -> tuple[str, ...]:
@@ -45,7 +46,7 @@ def candidates(path: str, size: int) -> Iterator[str]:
 
 
 def shows_database(database: str, path: str, start: bytes) -> bool:
-    """Whether the first bytes of one of its files prove that `database` is one.
+    """Return True if `start`, the first bytes of `path`, proves that `database` is a database.
 
     Names prove nothing: `work` and `work-journal` may be two texts. The side files are enough,
     because the main file may be encrypted, empty or gone.
@@ -63,7 +64,7 @@ def changed_between(
 def among(
     found: Iterable[Difference], trees: Iterable[TreeEntry | None], read_start: ReadStart
 ) -> list[str]:
-    """Return the databases that have a file in these differences between the `trees`."""
+    """Return the databases that have a file among the differences `found` between the `trees`."""
     suspects = {
         database
         for difference in found
@@ -87,12 +88,13 @@ def among(
 
 
 def leaves_of(database: str, tree: TreeEntry | None) -> dict[str, Leaf]:
-    """Return what a tree has of a database, gaps included."""
+    """Return a tree's entries for the files of a database, including gaps."""
     entries = {path: entry_at(tree, path) for path in files_of(database)}
     return {path: entry for path, entry in entries.items() if isinstance(entry, Leaf)}
 
 
 def has_gap(database: str, *trees: TreeEntry | None) -> bool:
+    """Return True if the scan of any of the trees left out a file of the database."""
     return any(leaf.why for tree in trees for leaf in leaves_of(database, tree).values())
 
 

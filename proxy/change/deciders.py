@@ -1,4 +1,4 @@
-"""Who or what decided a change."""
+"""Record who or what approved or rejected a change: a person, rules, a grant or a flag."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from enum import StrEnum
 
 
 class Authority(StrEnum):
-    """The values are stored."""
+    """The kind of decider. The values are stored."""
 
     NOBODY = "nobody"
     PERSON = "person"
     RULES = "rules"
-    GRANT = "grant"  # rules may have covered some of the paths
+    GRANT = "grant"  # Rules may have covered some of the paths.
     FLAG = "flag"
 
 
@@ -19,7 +19,7 @@ class Authority(StrEnum):
 class Decider:
     """Who decided a change. A decider is false if nobody did."""
 
-    name: str  # as the history shows it: `ana (console)`, `rule 2` or `grant`
+    name: str  # The history shows this name: `ana (console)`, `rule 2` or `grant`.
     authority: Authority = Authority.PERSON
     rules: tuple[int, ...] = ()
 

@@ -1,4 +1,4 @@
-"""What a tool call asks for, whatever its dialect.
+"""Define the intents: the file operations that an agent can ask for, such as write or move.
 
 Paths are as the agent gave them, made absolute. Their links are resolved each time the intent is
 planned, so that a folder that has become a link is noticed.
@@ -19,8 +19,8 @@ class Write:
     content: File
     create_parents: bool = True
     must_exist: bool = False
-    # Text, in UTF-8 here, that is to be saved in this encoding, or with "" as the file is. It is
-    # queued as the bytes that it amounts to at that moment.
+    # If this is set, `content` is UTF-8 text that is to be saved in this encoding. An empty string
+    # means the file's own encoding. The text is converted to bytes when the change is queued.
     encoding: str | None = None
 
 
@@ -41,7 +41,7 @@ class Edit:
 @dataclass(frozen=True)
 class Append:
     path: str
-    content: File  # in UTF-8
+    content: File  # The content is in UTF-8.
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,24 @@ class Mkdir:
 
 @dataclass(frozen=True, slots=True)
 class Transition:
-    """This path was A and is now B. None is nothing, and a folder comes with all that it holds."""
+    """The state of one path before (`was`) and after (`now`) a change.
+
+    None means that nothing is at the path. A folder includes all its contents.
+    """
 
     path: str
     was: Node | None
     now: Node | None
-    source: str = ""  # where A stood, if it was moved to this path, which was free
+    source: str = ""  # If the node was moved to a free path, this is the node's old path.
 
 
 @dataclass(frozen=True)
 class Transform:
-    """Transitions as one change. Each A is the base of a three-way merge with what is there now,
-    so only what differs between A and B is touched."""
+    """Several transitions that form one change.
+
+    Each `was` is the base of a three-way merge with what is on disk, so only the differences
+    between `was` and `now` are applied.
+    """
 
     transitions: tuple[Transition, ...]
     kind: Kind = Kind.UPDATE
@@ -91,11 +97,12 @@ class Transform:
 
 @dataclass(frozen=True)
 class Patch:
-    """A patch's text. It is queued as the `Transform` that it amounts to at that moment."""
+    """A request to apply a patch. The text is converted to a `Transform` when it is queued."""
 
     text: str
-    folder: str = "."  # where its paths start
-    working_folder: str = ""  # where its writer may have run diff, if `folder` is only a default
+    folder: str = "."  # The patch's paths are relative to this folder.
+    # If `folder` is only a default, the patch's author may have run diff in this folder.
+    working_folder: str = ""
 
 
 Intent = Write | Edit | Append | Delete | Move | Copy | Mkdir | Transform | Patch | Question
@@ -124,7 +131,7 @@ def can_lead_to_writes(intent: Intent) -> bool:
 
 
 def given_files(intent: Intent) -> Iterator[File]:
-    """The content that an intent carries."""
+    """Yield each file whose content an intent carries."""
     if isinstance(intent, Transform):
         for transition in intent.transitions:
             yield from files_in(transition.was)
@@ -132,17 +139,18 @@ def given_files(intent: Intent) -> Iterator[File]:
     yield from (value for value in vars(intent).values() if isinstance(value, File))
 
 
-def with_paths(intent: Intent, spelled: Callable[[str], str]) -> Intent:
-    """The same intent, with each path that it names spelled another way."""
+def with_paths(intent: Intent, convert: Callable[[str], str]) -> Intent:
+    """Return a copy of an intent in which `convert` has been applied to each path."""
     if isinstance(intent, Transform):
         transitions = tuple(
-            replace(each, path=spelled(each.path), source=each.source and spelled(each.source))
+            replace(each, path=convert(each.path), source=each.source and convert(each.source))
             for each in intent.transitions
         )
         return replace(intent, transitions=transitions)
-    paths: dict[str, Any] = {name: spelled(path) for name, path in named_paths(intent).items()}
+    paths: dict[str, Any] = {name: convert(path) for name, path in named_paths(intent).items()}
     return replace(intent, **paths)
 
 
 def named_paths(intent: Intent) -> dict[str, str]:
+    """Return the intent's `path`, `source` and `target`, those that it has, by field name."""
     return {name: getattr(intent, name) for name in PATH_FIELDS if hasattr(intent, name)}

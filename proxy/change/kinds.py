@@ -1,4 +1,4 @@
-"""The kinds of change."""
+"""List the kinds of change, such as write, delete or undo, as they are stored and shown."""
 
 from enum import StrEnum
 
@@ -13,10 +13,10 @@ class Kind(StrEnum):
     MOVE = "move"
     COPY = "copy"
     MKDIR = "mkdir"
-    UPDATE = "update"  # what a command made of a path
+    UPDATE = "update"  # A command in a run changed the path.
     PATCH = "patch"
     RESTORE = "restore"
-    OUTSIDE = "outside"  # it went around the gate, and was only found afterwards
+    OUTSIDE = "outside"  # The change bypassed the gate, and was found afterwards.
     ADD_ROOT = "add-root"
     READ = "read"
     CALL = "call"
@@ -25,5 +25,5 @@ class Kind(StrEnum):
 
 
 TEXT_KINDS = (Kind.WRITE, Kind.EDIT, Kind.APPEND)
-# These may hold steps of every sort, at any number of paths, and are shown file by file.
+# These kinds may have any steps, at any number of paths, and are shown file by file.
 MIXED_KINDS = (Kind.SET, Kind.UNDO, Kind.UPDATE, Kind.PATCH, Kind.RESTORE, Kind.OUTSIDE)

@@ -1,4 +1,4 @@
-"""What stands at a path. Two nodes are equal when their content is."""
+"""Represent files, folders, links and special files as values that compare by their content."""
 
 import hashlib
 import os
@@ -7,29 +7,33 @@ from dataclasses import dataclass, field, replace
 
 from proxy import system
 
+# A digest with this prefix is made from a file's size and time, and not from its content.
 STAMP = "~"
 
 
 @dataclass(frozen=True, slots=True)
 class Meta:
-    """All that a node has beside its content. It never counts when nodes are compared."""
+    """A node's metadata, which is ignored when nodes are compared."""
 
     mode: int
     owner: tuple[int, int] | None = None
-    xattrs: dict[str, str] = field(default_factory=dict)  # values in hex
-    modified: int | None = None  # nanoseconds
+    xattrs: dict[str, str] = field(default_factory=dict)  # The values are in hexadecimal.
+    modified: int | None = None  # The time is in nanoseconds.
     links: int = 1
 
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A regular file, known by its digest. Its bytes are read only when they are needed."""
+    """A regular file, identified by its digest. The bytes are read only when they are needed."""
 
-    digest: str  # SHA-256, or a stamp of size and time where the content was not read
+    digest: str  # This is the SHA-256, or a stamp of size and time if the content was not read.
     size: int
-    meta: Meta | None = field(default=None, compare=False)  # None: as the system makes new files
-    source: bytes | str = field(default=b"", compare=False, repr=False)  # the bytes, or their path
-    typed: bool = field(default=False, compare=False)  # a text tool wrote it, so it shows as text
+    # None means the system's defaults for a new file.
+    meta: Meta | None = field(default=None, compare=False)
+    # This is either the content or the path of a file that holds the content.
+    source: bytes | str = field(default=b"", compare=False, repr=False)
+    # A file that a text tool wrote is always shown as text.
+    typed: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, data: bytes, meta: Meta | None = None) -> "File":
@@ -37,10 +41,11 @@ class File:
 
     @property
     def hashed(self) -> bool:
+        """Return True if the digest is a hash of the content, and not a stamp."""
         return not self.digest.startswith(STAMP)
 
     def replacing(self, old: "Node | None") -> "File":
-        """This content in the place of `old`, whose mode, owner and attributes stay."""
+        """Return this content with the mode, owner and attributes of the file `old`."""
         if isinstance(old, File):
             return replace(self, meta=old.meta and replace(old.meta, modified=None, links=1))
         return self
@@ -48,7 +53,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """A symbolic link itself, and not what it leads to."""
+    """A symbolic link itself, and not the link's target."""
 
     target: str
     meta: Meta | None = field(default=None, compare=False)
@@ -64,7 +69,7 @@ class Special:
 
 @dataclass(frozen=True, slots=True)
 class Folder:
-    """A folder, with the nodes in it by name."""
+    """A folder, with its child nodes by name."""
 
     entries: dict[str, "Node"] = field(default_factory=dict)
     meta: Meta | None = field(default=None, compare=False)
@@ -75,7 +80,7 @@ Read = Callable[[File], bytes]
 
 
 def walk(node: Node | None, path: str = "") -> Iterator[tuple[str, Node]]:
-    """A node and all under it, each folder before what it holds."""
+    """Yield a node and its descendants with their paths, each folder before its contents."""
     if node is not None:
         yield path, node
     if isinstance(node, Folder):
@@ -92,6 +97,7 @@ def size_of(node: Node | None) -> int:
 
 
 def transform(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Return a copy of a tree with `change` applied to every node, children first."""
     if isinstance(node, Folder):
         entries = {name: transform(child, change) for name, child in node.entries.items()}
         node = replace(node, entries=entries)
@@ -99,10 +105,12 @@ def transform(node: Node, change: Callable[[Node], Node]) -> Node:
 
 
 def noun(node: Node) -> str:
+    """Return the word that messages use for the node's type."""
     return {File: "file", Link: "link", Folder: "folder", Special: "pipe or socket"}[type(node)]
 
 
 def mode_of(node: Node) -> int:
+    """Return the node's permission bits, or the defaults for a new node if it has none."""
     if isinstance(node, Link):
         return 0o777
     default = 0o777 if isinstance(node, Folder) else 0o666

@@ -1,4 +1,4 @@
-"""Exactly what a change will do to the disk."""
+"""Define plans: the exact steps (put and rename) that a change will carry out on the disk."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,12 +9,13 @@ from proxy.util.paths import ancestors
 
 @dataclass(frozen=True, slots=True)
 class Put:
-    """Replace what stands at a path. None is nothing."""
+    """A step that replaces the node at a path. None means that nothing is at the path."""
 
     path: str
     old: Node | None
     new: Node | None
-    in_place: bool = False  # only a folder's mode changes, and neither node lists its content
+    # If this is True, only a folder's mode changes, and neither node lists the folder's contents.
+    in_place: bool = False
 
     @property
     def makes_empty_folder(self) -> bool:
@@ -23,7 +24,7 @@ class Put:
 
 @dataclass(frozen=True, slots=True)
 class Rename:
-    """Move a node to a free name. No content is at stake, so `node` is only for showing."""
+    """A step that moves a node to a free path. No content is lost, so `node` is only shown."""
 
     source: str
     path: str
@@ -37,10 +38,11 @@ Step = Put | Rename
 class Plan:
     """The steps that carry out an intent, in order, as worked out at one moment."""
 
-    paths: tuple[str, ...]  # resolved; a source comes before its target
+    paths: tuple[str, ...]  # The paths are resolved, and a source comes before its target.
     steps: tuple[Step, ...] = ()
-    encoding: str = "utf-8"  # of text with no byte order mark
-    conflicts: tuple[str, ...] = field(default=(), compare=False)  # where it overrides other work
+    encoding: str = "utf-8"  # This is the encoding of text that has no byte order mark.
+    # At these paths, the plan overrides other work.
+    conflicts: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, steps: tuple[Step, ...], encoding: str) -> "Plan":
@@ -49,7 +51,7 @@ class Plan:
 
     @property
     def main_steps(self) -> tuple[Step, ...]:
-        """The steps without the parent folders that they imply."""
+        """Return the steps, except those that only create a missing parent folder."""
         made = {s.path for s in self.steps if isinstance(s, Put) and s.makes_empty_folder}
         if not (unnamed := made.difference(self.paths)):
             return self.steps
@@ -58,14 +60,14 @@ class Plan:
 
     @property
     def rewrite(self) -> tuple[File | None, File] | None:
-        """The old and the new file, where the plan changes the content of just one."""
+        """Return the old and the new file if the plan writes exactly one file, or else None."""
         match [step for step in self.main_steps if isinstance(step, Put)]:
             case [Put(old=File() | None as old, new=File() as new)]:
                 return old, new
         return None
 
     def writing(self, data: bytes) -> "Plan":
-        """The same rewrite with other content."""
+        """Return a copy of a plan for one file that writes `data` instead."""
         steps = tuple(
             replace(step, new=replace(File.of(data, step.new.meta), typed=step.new.typed))
             if isinstance(step, Put) and isinstance(step.new, File)
@@ -75,7 +77,7 @@ class Plan:
         return replace(self, steps=steps)
 
     def contents(self) -> Iterator[File]:
-        """Every file that the plan replaces, deletes or writes."""
+        """Yield every file that the plan replaces, deletes or writes."""
         for step in self.steps:
             if isinstance(step, Put):
                 yield from files_in(step.old)
@@ -87,22 +89,23 @@ class Plan:
 
 
 def ends(step: Step) -> tuple[str, ...]:
+    """Return the step's path, preceded by the source if the step is a rename."""
     return (step.source, step.path) if isinstance(step, Rename) else (step.path,)
 
 
 def opens(step: Put) -> bool:
-    """Whether a folder's new mode lets its owner work in it, and so has to come first."""
+    """Return True if a folder's new mode gives its owner full access, and so must be set first."""
     return bool(step.new and step.new.meta and step.new.meta.mode & 0o700 == 0o700)
 
 
 def touched(step: Step) -> Iterator[str]:
-    """Every path that a step changes, inside folders too."""
+    """Yield every path that a step changes, including the paths inside folders."""
     nodes = (step.node,) if isinstance(step, Rename) else (step.old, step.new)
     return (path for end in ends(step) for node in nodes for path, _ in walk(node, end))
 
 
 def leaves(step: Put) -> Iterator[Put]:
-    """A step as one step for each file, link or empty folder in it that changes."""
+    """Split a step into one step for each file, link or empty folder that it changes."""
     old, new = _leaves(step.old, step.path), _leaves(step.new, step.path)
     for path in old | new:
         before, after = old.get(path), new.get(path)

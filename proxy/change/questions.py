@@ -1,4 +1,4 @@
-"""Questions for the person that are not about a change to a file.
+"""Define the requests that need approval but change no file, such as access to another folder.
 
 A question waits in the queue as a change does, but its plan has no steps. Only the person answers
 one: no rule and no grant approves it. It is never staged and never undone.
@@ -18,7 +18,7 @@ from proxy.change.nodes import File
 
 @dataclass(frozen=True)
 class Wording:
-    """The sentences that put a question to the person. The question's paths follow the first."""
+    """The sentences that put a question to the person. The question's paths follow `request`."""
 
     request: str
     reason: str = ""
@@ -49,7 +49,7 @@ class Question(ABC):
 
     # Whether `A` in the console, `approve --all` and `approve --task` answer the question.
     can_be_approved_in_bulk: ClassVar[bool] = False
-    # Inside a run nobody can be asked. If this is true, a question about the run's copy is
+    # Inside a run nobody can be asked. If this is true, a question about the run's workspace is
     # approved there. Every other question is refused there.
     is_harmless_in_copy: ClassVar[bool] = False
     # Such a question is refused under --read-only, and waits for the task's checkpoint.
@@ -87,12 +87,12 @@ class Question(ABC):
 
     @property
     def stated_reason(self) -> str:
-        """The agent's own words on why it asks, if it gave any."""
+        """Return the reason that the agent gave for asking, if it gave one."""
         return ""
 
     @property
     def json_arguments(self) -> File | None:
-        """The JSON text that is shown where a change to a file has its diff, if there is any."""
+        """Return the JSON text to show in place of a diff, if the question has any."""
         return None
 
 
@@ -156,7 +156,7 @@ class Reveal(Question):
 class WrappedCall(Question):
     """The agent calls a wrapped server's tool whose effect Writegate cannot foresee."""
 
-    arguments: File  # as indented JSON
+    arguments: File  # The arguments are indented JSON.
 
     kind = Kind.CALL
     can_be_approved_in_bulk = True
@@ -170,7 +170,7 @@ class WrappedCall(Question):
         return Wording(f"{agent} calls {tool} with these arguments:")
 
     def permission(self, paths: tuple[str, ...]) -> None:
-        """An approval forwards this one call to the wrapped server, and allows nothing more."""
+        """Return None, because an approval only forwards this one call to the wrapped server."""
 
     @property
     def json_arguments(self) -> File:

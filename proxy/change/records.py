@@ -1,4 +1,4 @@
-"""Changes and agents, as the store keeps them."""
+"""Define the stored records of a proposed change and of a connected agent."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -23,23 +23,23 @@ OPEN: tuple[State, ...] = ("pending", "approved", "running")
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeSummary:
-    """A change without its plan: enough for a list, and quick to load."""
+    """A change without its plan, which is enough for a list and is quick to load."""
 
-    id: int = 0  # 0 until it is stored
-    agent_id: int = 0  # 0 for what a person did
-    task: int = 0  # likewise
+    id: int = 0  # The id is 0 until the change is stored.
+    agent_id: int = 0  # The agent's id is 0 if a person made the change.
+    task: int = 0  # The task is 0 if a person made the change.
     agent: str
     tool: str
     kind: Kind
     created: float
     state: State = "pending"
-    root: str = ""  # paths are shown from here
+    root: str = ""  # Paths are shown relative to this folder.
     paths: tuple[str, ...] = ()
-    renamed: bool = False  # its two paths are the ends of a move, whatever its kind
-    removal: bool = False  # it is an update or a patch that only deletes
+    renamed: bool = False  # The two paths are the source and target of a move, whatever the kind.
+    removal: bool = False  # The change is an update or a patch that only deletes.
     added: int = 0
     removed: int = 0
-    files: int | None = None  # how many files a folder or a set involves
+    files: int | None = None  # This is the number of files in a folder or a set.
     size: int = 0
     revision: int = 1
     stale: bool = False
@@ -52,43 +52,43 @@ class ChangeSummary:
     decided: float | None = None
     decided_by: Decider = NOBODY
     reason: str = ""
-    note: str = ""  # how what was written differs from what was asked for
-    covers: tuple[int, ...] = ()  # a set's members, or what an undo took back
-    part_of: int | None = None  # the set that applied it
-    command: str = ""  # the hooked shell command that made an outside entry
+    note: str = ""  # The note says how the written content differs from the request.
+    covers: tuple[int, ...] = ()  # These are a set's members, or the changes that an undo reverted.
+    part_of: int | None = None  # This is the id of the set that applied the change.
+    command: str = ""  # This is the hooked shell command that made an outside change.
     # The changes that were rejected together, and those that were withdrawn because they needed
     # them, share this number: the id of the first that was rejected.
     rejection: int = 0
-    put_back: bool = False  # it was rejected once, so only the person may approve it
+    put_back: bool = False  # The change was rejected once, so only the person may approve it.
 
     @property
     def label(self) -> Kind:
-        """Its kind as people are told it, to whom a deletion has to stand out."""
+        """Return the kind to show. A change that only deletes is shown as a deletion."""
         return Kind.DELETE if self.removal else self.kind
 
     @property
     def question(self) -> type[Question] | None:
-        """The type of question that this entry asks, or None if the entry is about files."""
+        """Return the type of question that the change asks, or None if it is about files."""
         return question_type(self.kind)
 
     @property
     def has_unknown_effects(self) -> bool:
-        """Whether an approval makes another program do what Writegate cannot check or undo."""
+        """Return True if approval makes another program do what cannot be checked or undone."""
         return self.question is not None and self.question.has_unknown_effects
 
     @property
     def too_large(self) -> bool:
-        """Whether it destroys more than can be saved."""
+        """Return True if the change destroys more content than can be saved for an undo."""
         return not self.undoable and not self.question
 
     @property
     def can_be_put_back(self) -> bool:
-        """Whether a rejection is what took it out of the queue."""
+        """Return True if a rejection took the change out of the queue."""
         return self.state == "rejected" or (self.state == "withdrawn" and bool(self.rejection))
 
     @property
     def was_already_done(self) -> bool:
-        """Whether it ended with no decision, because the disk had come to hold it."""
+        """Return True if the change needed no decision, because the disk already matched it."""
         return (
             self.state == "applied"
             and bool(self.decided)
@@ -98,11 +98,14 @@ class ChangeSummary:
 
     @property
     def is_unawaited(self) -> bool:
-        """Whether its agent's call has had its answer, so that its fate comes as news."""
+        """Return True if the agent's call has returned, so the outcome needs its own message."""
         return self.staged or self.put_back
 
     def is_news(self, was: State | None) -> bool:
-        """Whether its agent, which did not wait for it, has to be told of its new state."""
+        """Return True if an agent that is not waiting must be told of the change's new state.
+
+        `was` is the previous state.
+        """
         if self.part_of or self.state == was:
             return False
         if self.put_back:
@@ -117,18 +120,20 @@ class ChangeSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Change(ChangeSummary):
-    """One proposal and its fate. Only `states.moved` gives it another state."""
+    """A proposed change and its outcome. Only `states.with_state` gives it another state."""
 
-    intent: Intent | None = None  # a set or an undo has none of its own
+    intent: Intent | None = None  # A set or an undo has no intent of its own.
     plan: Plan
-    planned: int = 0  # the store's version when the plan was made
-    base: File | None = None  # what a whole-file write was written against
-    expected: File | None = None  # what the agent believes the file will hold
-    pruned: bool = False  # its plan was too large to keep, and only what it moved remains
-    left_out: Transform | None = None  # from the part that was approved to the whole proposal
+    planned: int = 0  # This is the store's version when the plan was made.
+    base: File | None = None  # A write of a whole file was based on this version.
+    expected: File | None = None  # The agent expects the file to have this content afterwards.
+    # The plan was too large to keep. Its steps remain only if the change was just a move.
+    pruned: bool = False
+    # After a partial approval, this leads from the approved part to the whole proposal.
+    left_out: Transform | None = None
 
     def contents(self) -> Iterator[File]:
-        """All the content that showing, applying or undoing it may need."""
+        """Yield every file that may be needed to show, apply or undo the change."""
         yield from self.plan.contents()
         yield from given_files(self.intent) if self.intent else ()
         yield from given_files(self.left_out) if self.left_out else ()
@@ -136,12 +141,12 @@ class Change(ChangeSummary):
 
     @property
     def permission(self) -> Permission | None:
-        """What an approval allows the agent that asked, if the change asks for a permission."""
+        """Return what an approval allows the agent, if the change asks for a permission."""
         return self.intent.permission(self.paths) if isinstance(self.intent, Question) else None
 
     @property
     def merged(self) -> bool:
-        """Whether whole content that it brings is now written merged with what changed on disk."""
+        """Return True if the plan merges the proposed content with later changes on disk."""
         if not isinstance(self.intent, Write | Transform):
             return False
         written = (files_in(step.new) for step in self.plan.steps if isinstance(step, Put))
@@ -149,7 +154,7 @@ class Change(ChangeSummary):
 
     @property
     def whole_file(self) -> tuple[File | None, File] | None:
-        """The base and the content, where it proposes the whole content of one file."""
+        """Return the base and the new content, if the change proposes one whole file."""
         match self.intent:
             case Write(content=content):
                 return self.base, content
@@ -163,15 +168,18 @@ class Agent:
     """One connected process: a `serve`, a hook's call or a `run`."""
 
     id: int = 0
-    task: int = 0  # 0 until it has joined one
+    task: int = 0  # The task is 0 until the agent has joined one.
     name: str
     roots: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
-    wraps: str = ""  # the program that writes for it, if any
-    unchecked: tuple[str, ...] = ()  # its tools that pass with no review and no check of paths
-    unconfined: bool = False  # it may propose changes outside its roots, which are marked
-    grants: tuple[str, ...] = ()  # its task's
-    revealed: tuple[str, ...] = ()  # paths that it was allowed to read when a rule asked
+    wraps: str = ""  # This names the program that writes for the agent, if there is one.
+    # These tools are forwarded with no review and no check of their paths.
+    unchecked: tuple[str, ...] = ()
+    # The agent may propose changes outside its roots. Such changes are marked.
+    unconfined: bool = False
+    grants: tuple[str, ...] = ()  # These are the grants of the agent's task.
+    # The person allowed the agent to read these paths when a rule asked.
+    revealed: tuple[str, ...] = ()
 
     def with_permission(self, permission: Permission) -> "Agent":
         return replace(

@@ -1,4 +1,7 @@
-"""The life of a change: the only code that gives it another state."""
+"""Move a change from one state to another, and refuse the transitions that are not allowed.
+
+No other code changes the state of a change.
+"""
 
 import time
 from dataclasses import replace
@@ -10,22 +13,26 @@ MOVES: dict[State, tuple[State, ...]] = {
     "pending": ("applied", "approved", "rejected", "withdrawn", "failed"),
     "approved": ("running", "pending", "rejected", "withdrawn", "failed"),
     "running": ("applied", "failed"),
-    "applied": ("undone", "failed"),  # it is journalled as applied, and may then break off
+    # A change is journalled as applied first, and the write may then fail.
+    "applied": ("undone", "failed"),
     "undone": ("applied",),
-    "failed": ("running",),  # a host may report its write after it was given up
-    "rejected": ("pending",),  # the person may put it back
-    "withdrawn": ("pending",),  # with the rejected change that it needed
+    "failed": ("running",),  # A client may report its write after Writegate has stopped waiting.
+    "rejected": ("pending",),  # The person may put a rejected change back in the queue.
+    "withdrawn": ("pending",),  # The change returns with the rejected change that it needed.
 }
 
 
 class IllegalMove(Exception):
-    """A bug, and so no `Refusal`: nothing may carry on as if the change had merely failed."""
+    """A bug caused a forbidden state transition.
+
+    This is not a `Refusal`, so that no code carries on as if the change had merely failed.
+    """
 
 
 def with_state(
     change: Change, state: State, by: Decider | None = None, reason: str | None = None
 ) -> Change:
-    """The change in its next state. With `by`, that is a decision, and is made now."""
+    """Return the change in a new state. With `by`, also record who decided, and the time."""
     if state not in MOVES[change.state]:
         raise IllegalMove(f"Change {change.id} is {change.state}, and cannot become {state}.")
     change = replace(change, state=state, reason=change.reason if reason is None else reason)

@@ -1,31 +1,34 @@
-"""Tasks, as the store keeps them."""
+"""Define the stored record of a task, which groups the changes of one piece of an agent's work."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 TaskSource = Literal["serve", "hook", "run", "propose"]
 
-# A conversation has no connection whose end would end its grants.
+# A hooked conversation has no connection that closes, so its grants end after this long without
+# activity.
 QUIET_SECONDS = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """One piece of an agent's work. It outlives processes, and owns its changes, its grants and
-    what its agent has yet to be told."""
+    """One piece of an agent's work, which can outlive the agent's process.
 
-    id: int = 0  # 0 until it is stored
+    A task owns its changes, its grants and its agent's unread messages.
+    """
+
+    id: int = 0  # The id is 0 until the task is stored.
     agent: str
     roots: tuple[str, ...] = ()
     way: TaskSource = "serve"
     staging: bool = False
-    conversation: str = ""  # a hooked client's session id
+    conversation: str = ""  # This is a hooked client's session id.
     started: float
     active: float = 0
-    grants: tuple[str, ...] = ()  # folders under which writes need no approval
-    sandboxed: bool = False  # each of its runs was, so it wrote nothing outside the gate
+    grants: tuple[str, ...] = ()  # Writes under these folders need no approval.
+    sandboxed: bool = False  # Every run of the task was sandboxed, so no write bypassed the gate.
 
     @property
     def ends_first(self) -> bool:
-        """Its agent is meant to be gone by the time of the review."""
+        """Return True if the task's agent is expected to exit before the review."""
         return self.way in ("run", "propose")

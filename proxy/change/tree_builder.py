@@ -1,4 +1,4 @@
-"""Editing a tree, path by path. The tree that an edit starts from is never altered."""
+"""Build an edited copy of an in-memory file tree, path by path, without altering the original."""
 
 import stat
 from collections.abc import Callable, Mapping
@@ -6,18 +6,19 @@ from collections.abc import Callable, Mapping
 from proxy import system
 from proxy.change.trees import Dir, TreeEntry, entry_at
 
-NEW_FOLDER = stat.S_IFDIR | 0o777 & ~system.UMASK  # the mode of a folder that a change implies
+# A parent folder that a change has to create gets this mode.
+NEW_FOLDER = stat.S_IFDIR | 0o777 & ~system.UMASK
 
 
 class TreeBuilder:
-    """A tree that is being edited. No edit reaches into a gap.
+    """A tree that is being edited. An edit inside a gap (a path left out of a scan) is ignored.
 
     A folder is copied when it is first edited, and the copy is then edited in place. All other
     folders are shared with the original tree. An entry that the builder returns never changes.
     """
 
     def __init__(self, top: TreeEntry | None, like: TreeEntry | None = None) -> None:
-        """A folder that has to be made gets the mode that it has in the tree `like`."""
+        """Start from `top`. A folder that has to be made gets its mode from the tree `like`."""
         self._top, self._like = top, like
         self._copies: dict[Dir, dict[str, TreeEntry]] = {}
 
@@ -130,6 +131,7 @@ def replace_entries(
 
 
 def without_gaps(entry: TreeEntry) -> TreeEntry:
+    """Return a copy of an entry without the paths that the scan left out."""
     if not isinstance(entry, Dir):
         return entry
     kept = {name: without_gaps(child) for name, child in entry.entries.items() if not child.why}

@@ -1,4 +1,7 @@
-"""How two trees differ. Nothing is said of a path that either of them left out."""
+"""Compare two scanned file trees, and list what was added, changed, renamed or removed.
+
+A path that either scan left out is never reported.
+"""
 
 import os
 import stat
@@ -24,16 +27,22 @@ from proxy.util.units import KB
 
 Similar = Callable[[Leaf, Leaf], bool]
 _LARGEST_COMPARED = 256 * KB
-_MOST_PAIRS = 2500  # of files with other names and other content, compared each with each
+# If there are at most this many pairs of removed and added files, every pair is compared to find
+# files that were both renamed and edited.
+_MOST_PAIRS = 2500
 
 
 class Difference(NamedTuple):
-    """Where both sides are folders, they are given empty, and only the mode or place differs."""
+    """One path that differs between two trees.
+
+    If both sides are folders, only the mode or the location differs. For a change of mode, the
+    folders are given without their contents.
+    """
 
     path: str
     was: TreeEntry | None
     now: TreeEntry | None
-    source: str = ""  # where it was, if it moved
+    source: str = ""  # This is the old path, if the entry was moved.
 
 
 def differences(
@@ -43,10 +52,12 @@ def differences(
     renames: bool = True,
     similar: Similar | None = None,
 ) -> list[Difference]:
-    """In an order that can be carried out: what is new or changed, what moved, what is gone.
-    With `similar`, a file may have been both moved and changed."""
+    """Return the differences in an order that can be applied: new or changed, moved, removed.
+
+    With `similar`, a file that was both moved and edited also counts as a move.
+    """
     found = list(differing(old, new))
-    moves = _moves(found, similar) if renames else []
+    moves = _find_moves(found, similar) if renames else []
     if moves:
         old = replace_entries(old, dict.fromkeys(move.source for move in moves))
         new = replace_entries(new, dict.fromkeys(move.path for move in moves))
@@ -55,8 +66,10 @@ def differences(
 
 
 def by_lines(read: Callable[[bytes], bytes]) -> Similar:
-    """As for git, a file that keeps half of its lines is the same file. `read` gives the content
-    for a digest, or nothing."""
+    """Return a function that calls two files similar if they share half their lines, like git.
+
+    `read` returns the content for a digest, or empty bytes if the content is not available.
+    """
 
     @cache
     def lines(digest: bytes) -> list[bytes]:
@@ -76,33 +89,36 @@ def by_lines(read: Callable[[bytes], bytes]) -> Similar:
 def transitions(
     found: Iterable[Difference], root: str, was: Source, now: Source
 ) -> list[Transition]:
-    """`was` and `now` say where each side's content is read from."""
+    """Convert differences to transitions. `was` and `now` locate the content of each side."""
     return [
         Transition(
-            absolute(root, d.path),
-            node_of(d.was, d.source or d.path, was),
-            node_of(d.now, d.path, now),
-            d.source and absolute(root, d.source),
+            absolute(root, difference.path),
+            node_of(difference.was, difference.source or difference.path, was),
+            node_of(difference.now, difference.path, now),
+            difference.source and absolute(root, difference.source),
         )
-        for d in found
+        for difference in found
     ]
 
 
 def steps_of(found: Iterable[Difference], root: str, was: Source, now: Source) -> tuple[Step, ...]:
-    """As a record of what has happened. To make it happen, plan its transitions."""
+    """Convert differences to steps, as a record of what has already happened.
+
+    To apply the differences to the disk, plan their `transitions` instead.
+    """
     steps: list[Step] = []
-    for d in found:
-        (each,) = transitions([d], root, was, now)
-        if each.source and each.was:
-            steps.append(Rename(each.source, each.path, each.was))
-        if not same(d.was, d.now):
-            in_place = isinstance(d.was, Dir) and isinstance(d.now, Dir)
-            steps.append(Put(each.path, each.was, each.now, in_place))
+    for difference in found:
+        (transition,) = transitions([difference], root, was, now)
+        if transition.source and transition.was:
+            steps.append(Rename(transition.source, transition.path, transition.was))
+        if not same(difference.was, difference.now):
+            in_place = isinstance(difference.was, Dir) and isinstance(difference.now, Dir)
+            steps.append(Put(transition.path, transition.was, transition.now, in_place))
     return tuple(steps)
 
 
 def differing(old: TreeEntry | None, new: TreeEntry | None, path: str = "") -> Iterator[Difference]:
-    """Of two entries at one path, by name and with no renames."""
+    """Yield the differences between two entries at one path, by name, without finding renames."""
     if same(old, new) or (old and old.why) or (new and new.why):
         return
     if not (isinstance(old, Dir) and isinstance(new, Dir)):
@@ -117,73 +133,90 @@ def differing(old: TreeEntry | None, new: TreeEntry | None, path: str = "") -> I
             yield from differing(was.get(name), now.get(name), joined(path, name))
 
 
-def _moves(found: list[Difference], similar: Similar | None) -> list[Difference]:
-    """What left one place and came to another unchanged: whole folders first, then files."""
-    gone = dict(pair for d in found if d.path and not d.now for pair in entries_in(d.was, d.path))
-    if not gone:
+def _find_moves(found: list[Difference], similar: Similar | None) -> list[Difference]:
+    """Return the entries that moved: whole folders, then identical files, then similar files."""
+    removed = dict(
+        pair for d in found if d.path and not d.now for pair in entries_in(d.was, d.path)
+    )
+    if not removed:
         return []
-    come = dict(pair for d in found if d.path and not d.was for pair in entries_in(d.now, d.path))
+    added = dict(pair for d in found if d.path and not d.was for pair in entries_in(d.now, d.path))
     moves = []
     for folders in (True, False):
         sources: dict[bytes, dict[str, list[str]]] = {}
-        for path in sorted(gone, reverse=True):
-            if _can_move(gone[path], folders):
-                by_name = sources.setdefault(_likeness(gone[path]), {})
+        for path in sorted(removed, reverse=True):
+            if _can_move(removed[path], folders):
+                by_name = sources.setdefault(_match_key(removed[path]), {})
                 by_name.setdefault(os.path.basename(path), []).append(path)
-        for path in sorted(come):
-            if path not in come or not _can_move(now := come[path], folders):
+        for path in sorted(added):
+            if path not in added or not _can_move(now := added[path], folders):
                 continue
-            if source := _take(sources.get(_likeness(now), {}), os.path.basename(path), gone):
-                moves.append(Difference(path, gone[source], now, source))
-                _forget(gone, source)
-                _forget(come, path)
-    return [*moves, *(_changed_moves(_files(gone), _files(come), similar) if similar else ())]
+            if source := _pop_source(
+                sources.get(_match_key(now), {}), os.path.basename(path), removed
+            ):
+                moves.append(Difference(path, removed[source], now, source))
+                _drop_candidate(removed, source)
+                _drop_candidate(added, path)
+    return [
+        *moves,
+        *(
+            _find_edited_moves(_nonempty_files(removed), _nonempty_files(added), similar)
+            if similar
+            else ()
+        ),
+    ]
 
 
-def _changed_moves(
-    gone: dict[str, Leaf], come: dict[str, Leaf], similar: Similar
+def _find_edited_moves(
+    removed: dict[str, Leaf], added: dict[str, Leaf], similar: Similar
 ) -> Iterator[Difference]:
-    by_name = {os.path.basename(path): path for path in gone}
-    few = len(gone) * len(come) <= _MOST_PAIRS
-    for path, now in come.items():
-        for source in (by_name.get(os.path.basename(path), ""), *(gone if few else ())):
-            if source in gone and similar(gone[source], now):
-                yield Difference(path, gone.pop(source), now, source)
+    by_name = {os.path.basename(path): path for path in removed}
+    compare_all = len(removed) * len(added) <= _MOST_PAIRS
+    for path, now in added.items():
+        for source in (by_name.get(os.path.basename(path), ""), *(removed if compare_all else ())):
+            if source in removed and similar(removed[source], now):
+                yield Difference(path, removed.pop(source), now, source)
                 break
 
 
-def _files(entries: dict[str, TreeEntry]) -> dict[str, Leaf]:
+def _nonempty_files(entries: dict[str, TreeEntry]) -> dict[str, Leaf]:
     return {
         p: e for p, e in sorted(entries.items()) if isinstance(e, Leaf) and e.is_file and e.size
     }
 
 
 def _can_move(entry: TreeEntry, folders: bool) -> bool:
-    """Empty things are all alike. A folder with a gap would take along what nobody was shown."""
+    """Return True if an entry can be matched in the pass for folders, or in the pass for files.
+
+    Empty entries cannot, because they are all alike. A folder with a gap cannot, because moving the
+    folder would also move paths that nobody was shown.
+    """
     if isinstance(entry, Dir):
         return folders and entry.files > 0 and not any(e.why for _, e in entries_in(entry))
     return not folders and entry.size > 0
 
 
-def _likeness(entry: TreeEntry) -> bytes:
+def _match_key(entry: TreeEntry) -> bytes:
     mode = entry.mode if isinstance(entry, Dir) else stat.S_IFMT(entry.mode)
     return mode.to_bytes(4) + entry.content
 
 
-def _take(by_name: dict[str, list[str]], name: str, gone: dict[str, TreeEntry]) -> str | None:
-    """Of several that are alike, one of the same name is the likeliest."""
+def _pop_source(
+    by_name: dict[str, list[str]], name: str, removed: dict[str, TreeEntry]
+) -> str | None:
+    """Remove and return one of several identical sources, preferring one with the same name."""
     while by_name:
         name = name if name in by_name else next(reversed(by_name))
         path = by_name[name].pop()
         if not by_name[name]:
             del by_name[name]
-        if path in gone:
+        if path in removed:
             return path
     return None
 
 
-def _forget(candidates: dict[str, TreeEntry], path: str) -> None:
-    """Neither what it holds nor a folder that holds it can move whole any more."""
+def _drop_candidate(candidates: dict[str, TreeEntry], path: str) -> None:
+    """Remove a matched path from the candidates, with its contents and its parent folders."""
     for inner, _ in entries_in(candidates[path], path):
         candidates.pop(inner, None)
     while path := path.rpartition("/")[0]:

@@ -1,4 +1,4 @@
-"""Carrying out a plan's steps on a tree, and not on the disk."""
+"""Apply a plan's steps to an in-memory file tree, without touching the disk."""
 
 import os
 import stat
@@ -48,7 +48,10 @@ def entry_of(node: Node, like: TreeEntry | None = None) -> TreeEntry:
 
 
 def _mode(type_bits: int, node: File | Folder, like: TreeEntry | None) -> int:
-    """A node without a mode got one from the umask of its writer, which may differ from ours."""
+    """Return the entry's mode, preferring the scanned mode if only a umask could explain it.
+
+    A node without a mode got one from the umask of its writer, which may differ from ours.
+    """
     mode = type_bits | mode_of(node)
     could_be_umask = like and like.mode & 0o040 and not (like.mode ^ mode) & ~0o2077
     return like.mode if like and could_be_umask and not node.meta else mode

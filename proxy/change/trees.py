@@ -1,4 +1,7 @@
-"""A folder's whole state, compact enough for 200,000 files. Nodes are made only where needed."""
+"""Represent a scanned folder as an immutable tree, compact enough for 200,000 files.
+
+Entries are converted to the larger nodes of `nodes.py` only where needed.
+"""
 
 import hashlib
 import os
@@ -12,36 +15,39 @@ import msgspec
 
 from proxy.change.nodes import File, Folder, Link, Meta, Node
 
-Row = tuple[bytes, int, int, bytes]  # an entry's name, mode, size and content
-Source = Callable[[str, str], bytes | str]  # where a file is read from, by its path and digest
+Row = tuple[bytes, int, int, bytes]  # A row holds an entry's name, mode, size and content.
+# Given a file's path and digest, a source returns the content or a path to read it from.
+Source = Callable[[str, str], bytes | str]
 
 
 class SkipReason(StrEnum):
-    """Why a path was left out. The values are stored."""
+    """Why a scan left a path out. The values are stored."""
 
     IGNORED_FOLDER = "ignored-folder"
-    IGNORED_FILE = "ignored-file"  # a large one, or one in an ignored folder
+    IGNORED_FILE = "ignored-file"  # The ignored file is large, or is in an ignored folder.
     GIT = "git"
-    HIDDEN = "hidden"  # by the caller's filter
-    SPECIAL = "special"  # a pipe, a socket or a device
+    HIDDEN = "hidden"  # The caller's filter hides the path.
+    SPECIAL = "special"  # The path is a pipe, a socket or a device.
     UNREADABLE = "unreadable"
     TOO_LARGE = "too-large"
     TOO_DEEP = "too-deep"
-    CHANGING = "changing"  # it changed each time that it was read
+    CHANGING = "changing"  # The file changed each time that it was read.
     # Only a checkpoint's extras have the reasons below.
-    GENERATED = "generated"  # an ignored folder that a tool can make again
+    GENERATED = "generated"  # A tool can generate this ignored folder again.
     OVER_BUDGET = "over-budget"
-    NO_ROOM = "no-room"  # the state folder's disk was nearly full
-    NOT_RENEWED = "not-renewed"  # a large ignored file that keeps changing since it was saved
+    NO_ROOM = "no-room"  # The state folder's disk was nearly full.
+    NOT_RENEWED = "not-renewed"  # This large ignored file has kept changing since it was saved.
 
 
 class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A file, a link, or a gap: a path that was left out, so that nothing is known of it."""
+    """A file, a link, or a gap. A gap is a path that a scan left out, whose content is unknown."""
 
-    mode: int  # with the type bits; 0 for a gap
+    mode: int  # The mode includes the type bits, and is 0 for a gap.
     size: int
-    content: bytes  # a file's SHA-256, a link's target, or a gap's reason
-    stamp: int = 0  # of its size, times and inode when it was read; 0 where they prove nothing
+    content: bytes  # This is a file's SHA-256, a link's target, or a gap's reason.
+    # The stamp sums up the file's size, times and inode when the file was read. It is 0 if those
+    # cannot prove that the file is unchanged.
+    stamp: int = 0
 
     @classmethod
     def gap(cls, why: SkipReason) -> "Leaf":
@@ -53,11 +59,12 @@ class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def why(self) -> SkipReason | None:
+        """Return the reason why the path was left out, or None if the leaf is not a gap."""
         return None if self.mode else SkipReason(self.content.decode())
 
 
 class Dir:
-    """A folder. It never changes, so trees share the branches that they have in common."""
+    """A folder in a tree. A `Dir` never changes, so trees share the folders they have in common."""
 
     size = stamp = 0
     why = None
@@ -69,13 +76,19 @@ class Dir:
 
     @cached_property
     def content(self) -> bytes:
-        """Equal for two folders that hold the same, all the way down."""
+        """Return a hash of the folder's contents at every depth."""
         return hashlib.sha256(msgspec.msgpack.encode(self.rows())).digest()
 
     @cached_property
     def files(self) -> int:
-        """How many files and links it holds, at any depth."""
-        return sum(e.files if isinstance(e, Dir) else e.mode > 0 for e in self.entries.values())
+        """Return the number of files and links in the folder, at any depth."""
+        total = 0
+        for entry in self.entries.values():
+            if isinstance(entry, Dir):
+                total += entry.files
+            elif entry.mode:
+                total += 1
+        return total
 
     def rows(self) -> list[Row]:
         return sorted((os.fsencode(n), e.mode, e.size, e.content) for n, e in self.entries.items())
@@ -89,17 +102,20 @@ class IgnoreRules:
     """What git ignored in a folder at one moment. Paths are absolute."""
 
     top: str
-    texts: dict[str, str] = field(default_factory=dict)  # of each ignore file
-    repositories: dict[str, str] = field(default_factory=dict)  # each with its index's stamp
-    tracked: set[str] = field(default_factory=set)  # matched by a pattern, but in the index
-    answers: dict[str, bool] = field(default_factory=dict)  # what the patterns have said so far
+    texts: dict[str, str] = field(default_factory=dict)  # This holds the text of each ignore file.
+    # This maps each repository to the stamp of its index.
+    repositories: dict[str, str] = field(default_factory=dict)
+    # These paths match an ignore pattern, but are in git's index.
+    tracked: set[str] = field(default_factory=set)
+    # This caches the results of matching paths against the patterns.
+    answers: dict[str, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """What one scan found. Paths in it are relative, with forward slashes; the top's is empty."""
+    """The result of one scan. Paths are relative, with forward slashes, and the top is ""."""
 
-    top: Dir | None  # None where the folder itself is gone
+    top: Dir | None  # The top is None if the scanned folder does not exist.
     rules: IgnoreRules
     filter_key: str = ""
 
@@ -110,8 +126,8 @@ class Tree:
         return dict(_gaps(self.top, "")) if self.top else {}
 
 
-def _gaps(branch: Dir, path: str) -> Iterator[tuple[str, SkipReason]]:
-    for name, entry in branch.entries.items():
+def _gaps(folder: Dir, path: str) -> Iterator[tuple[str, SkipReason]]:
+    for name, entry in folder.entries.items():
         if isinstance(entry, Dir):
             yield from _gaps(entry, joined(path, name))
         elif not entry.mode:
@@ -119,7 +135,7 @@ def _gaps(branch: Dir, path: str) -> Iterator[tuple[str, SkipReason]]:
 
 
 def entry_at(top: TreeEntry | None, path: str) -> TreeEntry | None:
-    """The entry at a path, or the gap that the path lies in."""
+    """Return the entry at a path, or the gap that the path lies in."""
     for name in filter(None, path.split("/")):
         if not isinstance(top, Dir):
             return top if top and top.why else None
@@ -128,6 +144,7 @@ def entry_at(top: TreeEntry | None, path: str) -> TreeEntry | None:
 
 
 def same(one: TreeEntry | None, other: TreeEntry | None) -> bool:
+    """Return True if two entries have the same mode and content, or are both None."""
     if one is None or other is None or one is other:
         return one is other
     return one.mode == other.mode and one.content == other.content
@@ -142,7 +159,7 @@ def absolute(root: str, path: str) -> str:
 
 
 def entries_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, TreeEntry]]:
-    """An entry and all under it, each folder before what it holds."""
+    """Yield an entry and its descendants with their paths, each folder before its contents."""
     stack = [(path, entry)] if entry else []
     while stack:
         path, entry = stack.pop()
@@ -152,7 +169,7 @@ def entries_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, T
 
 
 def node_of(entry: TreeEntry | None, path: str, source: Source) -> Node | None:
-    """Without its gaps."""
+    """Convert a tree's entry to a node, leaving out the gaps."""
     if entry is None or entry.why:
         return None
     meta = Meta(stat.S_IMODE(entry.mode))

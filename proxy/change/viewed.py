@@ -1,4 +1,4 @@
-"""What a person has read of a task's work."""
+"""Record which files of a task the reviewer has marked as viewed, and in which version."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -10,13 +10,13 @@ from proxy.change.plans import Put, Rename, Step
 
 @dataclass(frozen=True, kw_only=True)
 class Viewed:
-    """A file as it was proposed when a person marked it. The mark holds while that stays so."""
+    """A file that a person marked as viewed. The mark holds until the file's diff changes."""
 
     task: int
     path: str
     fingerprint: str
-    base: str = ""  # the digest of the file that it was to replace
-    content: File | None = None  # what the next round is compared with
+    base: str = ""  # This is the digest of the file that the proposal replaces.
+    content: File | None = None  # The next round of review is compared with this content.
 
     @classmethod
     def of(cls, task: int, path: str, steps: Sequence[Step]) -> "Viewed":
@@ -28,15 +28,17 @@ class Viewed:
 
 
 def fingerprint(steps: Sequence[Step]) -> str:
-    """Of all that a diff of these steps shows."""
+    """Return a hash of everything that a diff of these steps shows."""
     facts = [
-        step.source if isinstance(step, Rename) else [[*_facts(step.old)], [*_facts(step.new)]]
+        step.source
+        if isinstance(step, Rename)
+        else [[*_shown_fields(step.old)], [*_shown_fields(step.new)]]
         for step in steps
     ]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
-def _facts(top: Node | None) -> Iterator[object]:
+def _shown_fields(top: Node | None) -> Iterator[object]:
     for path, node in sorted(walk(top), key=lambda found: found[0]):
         content = node.digest if isinstance(node, File) else isinstance(node, Link) and node.target
         yield path, content, node.meta and node.meta.mode

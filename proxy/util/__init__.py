@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of the gate: errors, paths, units and bounded reads."""
+"""Provide small general helpers for errors, paths, units, and reading and writing small files."""

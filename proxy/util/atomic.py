@@ -1,4 +1,4 @@
-"""Replacing a small file in one step, so that no reader and no crash finds half of the file."""
+"""Replace a small file in one step, so that no reader and no crash finds half of the file."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Reading an input whole, up to a limit, so that a huge or endless one is refused quickly."""
+"""Read a file or a stream up to a size limit, and quickly refuse a larger or endless one."""
 
 import os
 import stat
@@ -7,7 +7,7 @@ from typing import IO
 from proxy.util.errors import Refusal
 from proxy.util.units import MB, format_size
 
-LARGEST_CLIENT_CONFIG = 64 * MB  # some clients keep their history in it
+LARGEST_CLIENT_CONFIG = 64 * MB  # Some clients keep their history in their config file.
 
 
 class TooLarge(Refusal):
@@ -15,8 +15,11 @@ class TooLarge(Refusal):
 
 
 def read_stream(stream: IO[bytes], limit: int, name: str, setting: str = "") -> bytes:
-    """All that is left in the stream. `name` begins the sentence that refuses a longer one,
-    and `setting` is the key of the config that sets the limit, if there is one."""
+    """Return the rest of the stream, or raise `TooLarge` if that is over `limit` bytes.
+
+    `name` is what the error calls the input. `setting` is the config key that sets the limit, if
+    there is one.
+    """
     pieces, size = [], 0
     while piece := stream.read(min(MB, limit + 1 - size)):
         pieces.append(piece)
@@ -28,8 +31,8 @@ def read_stream(stream: IO[bytes], limit: int, name: str, setting: str = "") -> 
 
 
 def read_file(path: str, limit: int, name: str = "") -> bytes:
-    """A file's bytes. Links are followed. A refusal calls the file `name`, or else by its path."""
-    if stat.S_ISFIFO(os.stat(path).st_mode):  # to open a pipe would wait for a writer
+    """Return a file's bytes, following links. An error calls the file `name`, or uses its path."""
+    if stat.S_ISFIFO(os.stat(path).st_mode):  # Opening a pipe would wait for a writer.
         raise Refusal(f"{name or path} is a pipe, not a file.")
     with open(path, "rb") as file:
         return read_stream(file, limit, name or path)

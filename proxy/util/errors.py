@@ -1,26 +1,27 @@
-"""Failures that are told to a person or an agent as they stand, with no traceback."""
+"""Define the expected errors, which a person or an agent sees as a message with no traceback."""
 
 import errno
 
 
 class Refusal(Exception):
-    """Something cannot be done. The message names the cause and, where it can, the way out."""
+    """A request cannot be carried out. The message names the cause and, if possible, a remedy."""
 
 
 class Deleted(Refusal):
     """A run has replaced or undone the change, and has deleted its record."""
 
 
-# RecursionError is how a folder nested about a thousand deep shows itself.
+# Folders that are nested about a thousand deep cause a RecursionError.
 EXPECTED = (Refusal, OSError, RecursionError)
 
 
 def is_passing(error: BaseException) -> bool:
-    """Whether another program is in the way, so that a later try may work."""
+    """Return True if the error is temporary: another program is using the file."""
     return isinstance(error, OSError) and error.errno == errno.EBUSY
 
 
 def explain(error: BaseException) -> str:
+    """Return the message to show for an expected error."""
     if isinstance(error, RecursionError):
         return "The folders are nested too deeply to handle in one call."
     if isinstance(error, OSError) and error.strerror:

@@ -1,4 +1,4 @@
-"""Dataclasses that are kept as small JSON files, and checked against their types when read.
+"""Save dataclasses as small JSON files, and check their types when loading them.
 
 The standard library does the JSON, since msgspec cannot encode a path that is not UTF-8.
 """
@@ -25,7 +25,7 @@ def save_record(
 
 def load_record(path: Path, kind: type[_Record]) -> _Record | None:
     """Return the record, or None if the file is missing or damaged. Unknown keys are ignored."""
-    import msgspec  # This is slow to import, and most commands read no record.
+    import msgspec  # msgspec is slow to import, and most commands read no record.
 
     try:
         return msgspec.convert(json.loads(path.read_bytes()), kind)

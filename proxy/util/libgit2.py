@@ -1,7 +1,9 @@
-"""libgit2, through pygit2. It is slow to import, so import this where it is first needed.
+"""Import pygit2, the binding to libgit2, so that it does not need the system's certificates.
 
-pygit2 loads the system's certificates as it is imported, and raises if they are missing or damaged.
-Writegate never connects through it, so it is shown a folder that holds none.
+pygit2 loads the certificates as it is imported, and raises if they are missing or damaged.
+Writegate never uses pygit2 to connect, so pygit2 is given a folder that holds no certificates.
+
+The import is slow, so import this module only where it is first needed.
 """
 
 import os
@@ -10,8 +12,8 @@ import ssl
 __all__ = ["pygit2"]
 
 _system_paths = ssl.get_default_verify_paths
-_none = _system_paths()._replace(cafile=None, capath=os.path.abspath(os.sep))  # type: ignore[arg-type]
-ssl.get_default_verify_paths = lambda: _none
+_empty = _system_paths()._replace(cafile=None, capath=os.path.abspath(os.sep))  # type: ignore[arg-type]
+ssl.get_default_verify_paths = lambda: _empty
 try:
     import pygit2
 finally:

@@ -1,4 +1,8 @@
-"""Questions about resolved, absolute paths. They are plain strings, which walk trees fastest."""
+"""Compare and split absolute paths, and locate the home folder and Writegate's state folder.
+
+Paths are plain strings, which are the fastest for walking trees. Unless a function says otherwise,
+their links are already resolved.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,54 +13,64 @@ NOTICES = f"{PLACE}/notices"
 
 
 def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies under it."""
+    """Return True if `path` is `folder` or lies under `folder`."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def overlap(some: Iterable[str], others: Iterable[str]) -> bool:
+    """Return True if a path in one collection equals or lies under a path in the other."""
     others = tuple(others)
     return any(within(a, b) or within(b, a) for a in some for b in others)
 
 
 def relative(path: str, folder: str) -> str:
-    """`path` from `folder`, with forward slashes, as globs and patches spell it."""
+    """Return `path` relative to `folder`, with forward slashes, as in globs and patches."""
     return path[len(folder) :].lstrip(os.sep).replace(os.sep, "/")
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The folders above `path`, nearest first."""
+    """Yield the folders above `path`, nearest first."""
     while (parent := os.path.dirname(path)) != path:
         yield parent
         path = parent
 
 
 def split(path: str) -> list[str]:
-    """The anchor (`/`, `C:\\`), then each name. Joining them gives the path again."""
+    """Return a path's anchor (`/`, `C:\\`) and then each name. Joined, these give the path."""
     drive, rest = os.path.splitdrive(path)
     return [drive + os.sep, *filter(None, rest.replace("/", os.sep).split(os.sep))]
 
 
 def links_in(path: str) -> list[str]:
-    """Where each link on the way to an unresolved path really stands."""
+    """Return the real location of each symbolic link along an unresolved path."""
     links = map(os.path.split, filter(os.path.islink, (path, *ancestors(path))))
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
 
 
 def home(*names: str, unless: str = "") -> str:
-    """A path under the home folder, or under the folder in the variable `unless`."""
+    """Return a path under the home folder.
+
+    If the environment variable that `unless` names is set, its value replaces the home folder.
+    """
     return os.path.join(os.environ.get(unless) or os.path.expanduser("~"), *names)
 
 
 def state_folder() -> str:
+    """Return the real path of the folder where Writegate stores its queue and saved content."""
     return os.path.realpath(state_folder_as_named())
 
 
 def state_folder_as_named() -> str:
-    # Not XDG: MCP clients strip those variables, and proxy and console would miss each other.
+    """Return the path of the state folder without resolving its links."""
+    # The XDG variables are not used. MCP clients remove them from the environment, so the proxy and
+    # the console would choose different folders.
     chosen = os.environ.get("WRITEGATE_HOME") or "~/.writegate"
     return os.path.expanduser(chosen)
 
 
 def tree_order(path: str) -> str:
-    """Sorts a folder just before all that it holds, whose keys all start with its own."""
+    """Return a sort key that puts a folder just before its contents.
+
+    The keys of the folder's contents all start with the folder's key.
+    """
     return path.rstrip(os.sep).replace(os.sep, "\0") + "\0"

@@ -1,4 +1,4 @@
-"""Calling a function at intervals in a background thread."""
+"""Call a function at regular intervals in a background thread."""
 
 import threading
 from collections.abc import Callable, Iterator

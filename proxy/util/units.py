@@ -1,14 +1,15 @@
-"""Sizes, times and counts, as people write them."""
+"""Parse and format sizes, times and counts in the forms that people write, such as 2GB or 3d."""
 
 import re
 from datetime import date, datetime, time, timedelta
 
 KB, MB, GB, TB = 1024, 1024**2, 1024**3, 1024**4
 
-# The limits of what a flag or a key of the config may say.
+# These are the largest values that a flag or a config key may have.
 LARGEST_NUMBER = 1_000_000_000
 LARGEST_SIZE = 1000 * TB
-LONGEST_HOLD = 1_000_000  # seconds; a client's timer overflows at about twice as many
+# This is in seconds. A client's timer overflows at about twice this value.
+LONGEST_HOLD = 1_000_000
 
 _UNITS = ("B", "KB", "MB", "GB", "TB")
 _SPANS = {
@@ -31,7 +32,10 @@ def parse_size(text: str) -> int:
 
 
 def parse_moment(text: str) -> float:
-    """A span back from now (`1h30m`, `3 days ago`), or a time, which is local unless it says."""
+    """Return the timestamp for a span before now (`1h30m`, `3 days ago`), or for a time.
+
+    A time is local unless the text gives a time zone.
+    """
     words = text.strip().lower().removesuffix(" ago")
     midnight = datetime.combine(date.today(), time())
     try:
@@ -41,11 +45,15 @@ def parse_moment(text: str) -> float:
             )
             return datetime.now().timestamp() - sum(span.total_seconds() for span in spans)
         if words in ("today", "yesterday"):
-            return (midnight - timedelta(days=words == "yesterday")).timestamp()
-        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", words):  # the last time that the clock said so
+            day = midnight if words == "today" else midnight - timedelta(days=1)
+            return day.timestamp()
+        # A time of day means its most recent occurrence.
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", words):
             clock = time.fromisoformat(words if words[2] == ":" else f"0{words}")
             moment = datetime.combine(midnight, clock)
-            return (moment - timedelta(days=moment > datetime.now())).timestamp()
+            if moment > datetime.now():
+                moment -= timedelta(days=1)
+            return moment.timestamp()
         return datetime.fromisoformat(words.upper()).timestamp()
     except (ValueError, OverflowError, OSError):
         raise ValueError(
@@ -55,7 +63,7 @@ def parse_moment(text: str) -> float:
 
 
 def format_size(size: int, decimals: int | None = None) -> str:
-    """With no `decimals`, one decimal is shown unless it is zero."""
+    """Return a size such as "1.5 MB". By default, one decimal is shown unless it is zero."""
     power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
     value = size / 1024**power
     number = f"{value:.{decimals}f}" if decimals and power else f"{value:.1f}".removesuffix(".0")
@@ -63,4 +71,5 @@ def format_size(size: int, decimals: int | None = None) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun in the singular or the plural, such as "2 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

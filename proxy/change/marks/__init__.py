@@ -1,1 +1,1 @@
-"""The warnings that a change can carry, and how each is detected."""
+"""Define and detect marks, which are the warnings that a risky change carries in review."""

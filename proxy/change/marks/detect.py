@@ -1,5 +1,7 @@
-"""Signs that a change deserves a closer look. A marked change waits for the person, unless an
-`allow` rule says `marked = true`."""
+"""Detect the warnings (marks) for a change, from its paths, file names and changed content.
+
+A marked change waits for the person, unless an `allow` rule says `marked = true`.
+"""
 
 import os
 import re
@@ -64,17 +66,20 @@ _INVISIBLE = re.compile(
     "\u2060-\u206f\u3164\uffa0\U000e0000-\U000e007f]|(?<!^)\ufeff"
     "|(?<=[\t-~])[\u200c\u200d]|[\u200c\u200d]{2}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
 )
-_PLAIN = bytes([*b"\t\n\f\r", *range(0x20, 0x7F)])
+_PLAIN_ASCII = bytes([*b"\t\n\f\r", *range(0x20, 0x7F)])
 _LOOK_ALIKE = re.compile(rf"^\s|\s$|[\t\n\r\f\u2028\u2029\ufeff]|{_INVISIBLE.pattern}")
 _DOCUMENT = re.compile(r"(?i)\.((doc|xls|ppt|dot|xlt|pot)[xm]|xlsb|od[tspg]|epub|pdf|zip)\Z")
 _BLANK = re.compile(rb"(\xef\xbb\xbf)?\s*")
 _REPLACEMENT = "\ufffd".encode()
-_SMALL_FILE = 10
+_SMALL_FILE_LINES = 10
 _FEW_LINES, _MANY_LINES = 6, 3
-_TYPED = MB // 2  # no model types more, so only this much of each end is searched for its slips
+# No model writes more than this, so only this much of each end of the changed text is searched for
+# a model's mistakes.
+_SEARCHED_BYTES = MB // 2
 
 
 def path_marks(paths: Iterable[str]) -> list[Mark]:
+    """Return a mark for each kind of sensitive file in the paths, such as CI files or secrets."""
     concerns, found = list(_SENSITIVE), {}
     for path in paths:
         if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").casefold()):
@@ -83,7 +88,7 @@ def path_marks(paths: Iterable[str]) -> list[Mark]:
 
 
 def changed_path_marks(paths: Iterable[str], moved_or_deleted: Container[str] = ()) -> list[Mark]:
-    """The marks for the paths that a change touches.
+    """Return the marks for the paths that a change touches.
 
     Git itself writes under `.git` all the time. So `path_marks`, which also chooses what a watcher
     reports, covers only the files there that can run commands. A change is marked for all of them.
@@ -103,7 +108,7 @@ def changed_path_marks(paths: Iterable[str], moved_or_deleted: Container[str] = 
 
 
 def _is_in_repository_under(path: str, folders: Container[str]) -> bool:
-    """Whether the path is or lies in a `.git` whose work tree is at or under one of the folders."""
+    """Return True if the path is or lies in a `.git` whose work tree is in one of the folders."""
     work_tree, found, _ = (path + os.sep).partition(f"{os.sep}.git{os.sep}")
     return bool(found) and any(each in folders for each in (work_tree, *ancestors(work_tree)))
 
@@ -113,37 +118,39 @@ def is_under_git(path: str) -> bool:
 
 
 def name_marks(names: Iterable[str]) -> list[Mark]:
-    """For the names that a change brings into being."""
-    return [Mark(Concern.LOOK_ALIKE)] * any(map(_LOOK_ALIKE.search, names))
+    """Return a mark if a newly created name has stray white space or a hidden character."""
+    return [Mark(Concern.LOOK_ALIKE)] if any(map(_LOOK_ALIKE.search, names)) else []
 
 
 def format_marks(path: str, start: Callable[[], bytes]) -> list[Mark]:
-    """For a file that comes to stand at `path`, and whose first bytes `start` gives."""
+    """Return a mark if `path` has a document's suffix, such as .docx, but is plain text.
+
+    `start` returns the first bytes of the file that will be at `path`.
+    """
     if (suffix := _DOCUMENT.search(path)) and (data := start()):
         plain = not (is_binary(data) or document_kind(data))
-        return [Mark(Concern.NO_DOCUMENT, (suffix[0].lower(),))] * plain
+        if plain:
+            return [Mark(Concern.NO_DOCUMENT, (suffix[0].lower(),))]
     return []
 
 
 def content_marks(diff: Diff) -> list[Mark]:
-    """For a file that is written, not deleted."""
-    from proxy.change.marks import (  # their patterns would slow every start
-        placeholders,
-        read_artifacts,
-    )
+    """Return the marks for the changed content of a file that is written, and not deleted."""
+    # Compiling the patterns of these modules would slow every start.
+    from proxy.change.marks import placeholders, read_artifacts
 
     added = b"".join(diff.new.cut(block.new) for block in diff.blocks)
     removed = b"".join(diff.old.cut(block.old) for block in diff.blocks)
     marks = []
-    if _invisible(added) - _invisible(removed):
+    if _count_invisible(added) - _count_invisible(removed):
         marks.append(Mark(Concern.INVISIBLE))
     emptied = not _BLANK.fullmatch(diff.old.data) and _BLANK.fullmatch(diff.new.data)
-    if emptied or _SMALL_FILE <= diff.old.length > 2 * diff.new.length:
+    if emptied or _SMALL_FILE_LINES <= diff.old.length > 2 * diff.new.length:
         marks.append(Mark(Concern.SHRINKS, (diff.old.length, diff.new.length)))
     new, old = _lines(added), _lines(removed)
     numbers = (index + 1 for block in diff.blocks for index in block.old)
     signs = {
-        Concern.PLACEHOLDER: placeholders.has_placeholder(new, old, _in_place_of_many(diff)),
+        Concern.PLACEHOLDER: placeholders.has_placeholder(new, old, _lines_replacing_many(diff)),
         Concern.MASKED: placeholders.has_mask(new, old),
         Concern.NUMBERED: read_artifacts.has_line_numbers(
             new, list(zip(numbers, old, strict=False))
@@ -156,8 +163,8 @@ def content_marks(diff: Diff) -> list[Mark]:
     return marks + [Mark(concern) for concern, found in signs.items() if found]
 
 
-def _in_place_of_many(diff: Diff) -> list[str]:
-    """The added lines at the places where a few lines stand for many that are gone."""
+def _lines_replacing_many(diff: Diff) -> list[str]:
+    """Return the added lines of the hunks in which a few lines replace many."""
     added = []
     for hunk in diff.hunks(context=1):
         if sum(len(block.new) for block in hunk.blocks) > _FEW_LINES:
@@ -168,11 +175,15 @@ def _in_place_of_many(diff: Diff) -> list[str]:
 
 
 def _lines(data: bytes) -> list[str]:
-    ends = data if len(data) <= 2 * _TYPED else data[:_TYPED] + data[-_TYPED:]
+    ends = (
+        data
+        if len(data) <= 2 * _SEARCHED_BYTES
+        else data[:_SEARCHED_BYTES] + data[-_SEARCHED_BYTES:]
+    )
     return [line.rstrip("\r\n") for line in split_lines(ends.decode("utf-8-sig", "replace"))]
 
 
-def _invisible(data: bytes) -> Counter[str]:
-    if not data.translate(None, _PLAIN):
+def _count_invisible(data: bytes) -> Counter[str]:
+    if not data.translate(None, _PLAIN_ASCII):
         return Counter()
     return Counter(found[0] for found in _INVISIBLE.finditer(data.decode(errors="replace")))

@@ -1,4 +1,4 @@
-"""Telling the person's uncommitted lines from committed ones, and from those that the gate wrote.
+"""Track which lines agents wrote, to detect a change that discards a person's uncommitted work.
 
 Lines are compared without their endings, since git may keep other endings than those on disk.
 """
@@ -16,16 +16,16 @@ from proxy.util.units import MB
 Lines = Sequence[bytes]
 
 LARGEST_COMPARED = 4 * MB  # A larger file is judged as a whole, like a binary one.
-_STEP = 200  # lines that are compared at once
-_MOST_CHECKSUMS = 100_000  # for one path, where the oldest are forgotten
+_CHUNK_LINES = 200  # This many lines are compared at once.
+_MOST_CHECKSUMS = 100_000  # Beyond this many checksums for one path, the oldest are dropped.
 
-# These events are remembered like lines. No line can be taken for one, since each holds a newline.
+# These events are stored like lines. Each has a newline, so no line can be mistaken for one.
 REMOVAL, MODE_CHANGE = b"\nremoved", b"\nmode"
 
 
 @dataclass(frozen=True)
 class Checksums:
-    """A set of lines, kept as checksums in the order in which they came."""
+    """A set of lines, kept as checksums in the order in which they were added."""
 
     values: dict[int, None] = field(default_factory=dict)
 
@@ -39,15 +39,16 @@ class Checksums:
 
 @dataclass(frozen=True)
 class Authorship:
-    """What agents have done to one path through the gate."""
+    """A record of what agents have done to one path through the gate."""
 
-    # The lines that they brought, and the digest of each version that is wholly theirs.
+    # These are the lines that agents added, and the digest of each version that they wrote whole.
     written: Checksums = field(default_factory=Checksums)
-    # The lines of their diffs, each after its sign, and the digest of each version that they left.
+    # These are the signed lines of the agents' diffs, and the digest of each resulting version.
     touched: Checksums = field(default_factory=Checksums)
-    # Their last whole version. Its lines are read only if someone else changes the file.
+    # This is the last version that an agent wrote whole. Its lines are read only if someone else
+    # changes the file.
     whole: File | None = None
-    # The last version that they replaced and had not left themselves, with its time on disk.
+    # This is the last version that an agent replaced and no agent had made, with its time on disk.
     found: File | None = None
 
     def with_event(self, event: bytes) -> "Authorship":
@@ -57,7 +58,7 @@ class Authorship:
         return replace(self, written=self.written.plus([file.digest.encode()]), whole=file)
 
     def with_edit(self, old: Lines, new: Lines) -> "Authorship":
-        """A line that was only moved stays the work of whoever wrote it."""
+        """Return the record with an agent's edit added. A line that only moved keeps its author."""
         blocks = _blocks(old, new)
         removed = [old[number] for block in blocks for number in block.old]
         added = [new[number] for block in blocks for number in block.new]
@@ -70,16 +71,16 @@ class Authorship:
 
 
 def lines_of(data: bytes) -> Lines | None:
-    """None for content that cannot be compared by lines."""
+    """Return the lines without their endings, or None if the content is binary or too large."""
     if len(data) > LARGEST_COMPARED or is_binary(data):
         return None
     return Side(data, "utf-8").data.removeprefix(b"\xef\xbb\xbf").splitlines()
 
 
 def discards_work(committed: Lines, old: Lines, new: Lines, agents: Authorship) -> bool:
-    """Whether going from `old` to `new` takes back something that the person did since `committed`.
+    """Return True if going from `old` to `new` discards work of the person's since `committed`.
 
-    That is so if a line of theirs is gone, or if lines that they had deleted are back.
+    Work is discarded if a line that the person wrote is gone, or lines that they deleted are back.
     """
     changed = _blocks(old, new)
     removed = {number for block in changed for number in block.old}
@@ -111,7 +112,7 @@ def discards_work(committed: Lines, old: Lines, new: Lines, agents: Authorship) 
 
 
 def _blocks(old: Lines, new: Lines) -> list[Block]:
-    """The diff. Leaving out the ends that both share makes a small edit of a long file quick."""
+    """Return the changed blocks. Skipping the common start and end makes a small edit quick."""
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     middles = (lines[start : len(lines) - end] for lines in (old, new))
@@ -123,8 +124,11 @@ def _blocks(old: Lines, new: Lines) -> list[Block]:
 
 
 def _shared_start(one: Lines, other: Lines) -> int:
-    """How many lines at the start can be left out. Some stay, for the diff to align its blocks."""
-    shared, most = 0, min(len(one), len(other)) - _STEP
-    while shared <= most and one[shared : shared + _STEP] == other[shared : shared + _STEP]:
-        shared += _STEP
-    return max(0, shared - _STEP)
+    """Return how many equal leading lines can be skipped, leaving some to align the diff."""
+    shared, most = 0, min(len(one), len(other)) - _CHUNK_LINES
+    while (
+        shared <= most
+        and one[shared : shared + _CHUNK_LINES] == other[shared : shared + _CHUNK_LINES]
+    ):
+        shared += _CHUNK_LINES
+    return max(0, shared - _CHUNK_LINES)

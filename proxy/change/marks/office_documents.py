@@ -1,4 +1,4 @@
-"""Files that people think of as text, and that are stored as something else."""
+"""Recognise Office documents, zip archives and PDFs, and refuse to write text into them."""
 
 import re
 
@@ -14,7 +14,7 @@ _START = re.compile(b"|".join(b"(%s)" % start for start in _KINDS.values()))
 
 
 def document_kind(data: bytes) -> str | None:
-    """By its first bytes."""
+    """Return a description of the document format that the first bytes show, or None."""
     found = _START.match(data)
     return found and list(_KINDS)[(found.lastindex or 1) - 1]
 

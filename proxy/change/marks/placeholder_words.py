@@ -1,4 +1,4 @@
-"""Recognising "the rest is unchanged" by its words, in whatever order and comment style they come.
+"""Recognise a comment that means "the rest is unchanged", in any word order or comment style.
 
 Such a sentence names a part of the file, says that the part is kept, and says almost nothing else.
 A real comment that uses the same words also says something about the program.
@@ -45,11 +45,11 @@ _TRAILING_COMMENT = re.compile(r"\s(#|//|/\*|<!--|--\s)(?=.*\w)")
 _WRAPPING = re.compile(r"""^@?(rem|dnl)\s|</?\w+>|^["'][^"']*["']\s*:\s*(?=["'])""")
 _LOOKS_LIKE_CODE = re.compile(r"\w[(\[]|=|;$|:$")
 _WORD = re.compile(r"[^\W_]+(?:['_][^\W_]+)*")
-_MOST_OTHER_WORDS = 1  # such as the name of a class
+_MOST_OTHER_WORDS = 1  # One other word is allowed, such as the name of a class.
 
 
 def says_content_is_kept(line: str, *, loosely: bool) -> bool:
-    """Whether a line in lower case stands for content that its writer means to keep.
+    """Return True if a line in lower case stands for content that its writer means to keep.
 
     Judge `loosely` where the line has taken the place of many others, so that less proof is needed.
     """
@@ -70,7 +70,7 @@ def says_content_is_kept(line: str, *, loosely: bool) -> bool:
 
 
 def _comment_in(line: str) -> tuple[str, bool]:
-    """The text of a line's comment, or else the whole line, and whether it is a comment."""
+    """Return the text of a line's comment, or else the whole line, and whether it is a comment."""
     if line[0].isalnum() and (found := _TRAILING_COMMENT.search(line)):
         return line[found.start() :], True
     unwrapped = _WRAPPING.sub(" ", line)

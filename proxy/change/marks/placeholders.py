@@ -1,11 +1,12 @@
-"""Lines that stand in for content which a model did not type out, or was not shown."""
+"""Detect placeholders like "rest unchanged" and masks like "[REDACTED]" that replace real text."""
 
 import re
 
 from proxy.change.marks import placeholder_words
 
-_LONGEST = 160
-_LOST = 3  # a line that may be innocent counts only where this many went missing
+_LONGEST_LINE = 160
+# A line that may be harmless counts only if the file lost at least this many lines.
+_LEAST_LINES_LOST = 3
 
 _WORD = r"[\w'’./,()-]+"
 _THING = (
@@ -37,7 +38,7 @@ _WORDINGS = re.compile(
         )
     )
 )
-# After an ellipsis, far less is needed.
+# After an ellipsis, one of these words is enough.
 _HINT = re.compile(rf"\b({_OTHERS}|{_GONE}|same|more|etc|so on|snip|continue[sd]?|previously)\b")
 _VAGUE = re.compile(
     rf"|snip|{_GONE}|etc|and so on|no changes?( needed)?|{_THING}(( goes)? here| continues)"
@@ -58,19 +59,22 @@ _NAMED = re.compile(r".*?\w[\"'\]]?\s*[=:]")
 
 
 def has_placeholder(added: list[str], removed: list[str], in_place_of_many: list[str]) -> bool:
-    """`in_place_of_many` are the added lines that stand where many more were removed."""
-    lost = len(removed) - len(added) >= _LOST
+    """Return True if an added line is a placeholder for content that was removed.
+
+    `in_place_of_many` are the added lines at the places where many more lines were removed.
+    """
+    lost = len(removed) - len(added) >= _LEAST_LINES_LOST
     new = set(map(str.strip, added)).difference(map(str.strip, removed)) if removed else ()
     suspects = set(map(str.strip, in_place_of_many))
     return any(
-        _stands_in(line.lower(), lost)
+        _is_placeholder(line.lower(), lost)
         or placeholder_words.says_content_is_kept(line.lower(), loosely=line in suspects)
         for line in new
-        if 0 < len(line) <= _LONGEST
+        if 0 < len(line) <= _LONGEST_LINE
     )
 
 
-def _stands_in(line: str, lost: bool) -> bool:
+def _is_placeholder(line: str, lost: bool) -> bool:
     line = _CODE_BEFORE.sub("", line)
     found = _WORDS.search(line)
     words = " ".join(re.sub(r"\.\.\.|[…()\[\]]", " ", found[0]).split()) if found else ""
@@ -87,12 +91,12 @@ def _stands_in(line: str, lost: bool) -> bool:
 
 
 def _is_prose(words: str) -> bool:
-    """Not `...rest,` in JavaScript, nor the next line of a Python session."""
+    """Return True if the words are not code, such as `...rest,` or a line of a Python session."""
     return " " in words and not re.search(r"[=\"{}_]|\w\.\w", words)
 
 
 def has_mask(added: list[str], removed: list[str]) -> bool:
-    """Whether a line is back with something like `[REDACTED]` where it had a value."""
+    """Return True if a line that had a value now has a mask such as `[REDACTED]`."""
     masks = list(filter(None, map(_mask_in, added))) if removed else []
     if not masks:
         return False
@@ -104,10 +108,10 @@ def has_mask(added: list[str], removed: list[str]) -> bool:
 
 
 def _mask_in(line: str) -> re.Match[str] | None:
-    return _MASK.search(line.strip()) if len(line) <= 10 * _LONGEST else None
+    return _MASK.search(line.strip()) if len(line) <= 10 * _LONGEST_LINE else None
 
 
 def _name_in(line: str) -> str:
-    """What a line gives a value to."""
-    found = _NAMED.match(line.strip()[:_LONGEST])
+    """Return the start of a line up to its `=` or `:`, which names what is being assigned."""
+    found = _NAMED.match(line.strip()[:_LONGEST_LINE])
     return found[0] if found else ""

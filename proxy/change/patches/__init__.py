@@ -1,1 +1,1 @@
-"""Reading a patch, finding the files that it means, and applying its hunks to them."""
+"""Parse patches, find the files that they name, apply their hunks, and write patches."""

@@ -1,4 +1,4 @@
-"""Git's binary patches: the whole new content, or how to make it from the old."""
+"""Apply a git binary patch, which holds either the whole new content or a delta from the old."""
 
 import base64
 import io
@@ -15,24 +15,24 @@ def patched(old: bytes, binary: BinaryPatch, old_id: str, largest: int) -> bytes
         raise Refusal("It is not the file that this binary patch was made from.")
     _check_size(binary.size, largest)
     try:
-        packed = b"".join(map(_unpacked, binary.lines))
+        packed = b"".join(map(_decode_line, binary.lines))
         data = zlib.decompressobj().decompress(packed, binary.size + 1)
         if len(data) != binary.size:
             raise ValueError
-        return _with_delta(old, io.BytesIO(data), largest) if binary.is_delta else data
+        return _apply_delta(old, io.BytesIO(data), largest) if binary.is_delta else data
     except (ValueError, IndexError, zlib.error):
         raise Refusal("Its binary patch is damaged or cut short.") from None
 
 
-def _unpacked(line: str) -> bytes:
-    """A line has a letter for its length, and then its bytes in base 85."""
+def _decode_line(line: str) -> bytes:
+    """Decode a line, which has a letter for its length and then its bytes in base 85."""
     length = ord(line[0]) - (ord("A") - 1 if line[0] < "a" else ord("a") - 27)
     return base64.b85decode(line[1:].rstrip())[:length]
 
 
-def _with_delta(old: bytes, delta: io.BytesIO, largest: int) -> bytes:
-    """A delta has two sizes, then instructions to copy old bytes or to insert new ones."""
-    old_size, new_size, new = _size(delta), _size(delta), bytearray()
+def _apply_delta(old: bytes, delta: io.BytesIO, largest: int) -> bytes:
+    """Apply a delta, which has two sizes and then instructions to copy or insert bytes."""
+    old_size, new_size, new = _read_size(delta), _read_size(delta), bytearray()
     _check_size(new_size, largest)
     while (byte := delta.read(1)) and len(new) <= new_size:
         if (instruction := byte[0]) & 0x80:
@@ -46,7 +46,7 @@ def _with_delta(old: bytes, delta: io.BytesIO, largest: int) -> bytes:
     return bytes(new)
 
 
-def _size(delta: io.BytesIO) -> int:
+def _read_size(delta: io.BytesIO) -> int:
     size = 0
     for shift in range(0, 63, 7):
         size |= ((byte := delta.read(1)[0]) & 0x7F) << shift

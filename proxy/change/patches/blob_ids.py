@@ -1,4 +1,4 @@
-"""Comparing content with the ids on git's `index` line."""
+"""Check whether a file's content has the git blob id that a patch's `index` line gives."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,7 +11,7 @@ Conversion = Callable[[bytes], bytes]
 
 
 def is_id_of(blob_id: str, data: bytes) -> bool:
-    """The id may be abbreviated, and may come from a SHA-1 or a SHA-256 repository."""
+    """Return True if `data` has this blob id, which may be an abbreviated SHA-1 or SHA-256."""
     if not blob_id:
         return False
     for algorithm in ("sha1", "sha256"):
@@ -23,7 +23,7 @@ def is_id_of(blob_id: str, data: bytes) -> bool:
 
 
 def conversion_to(blob_id: str, data: bytes) -> Conversion | None:
-    """Return the way in which git stored the file `data` to get this id, if there is one."""
+    """Return the conversion that git applied to `data` to get this id, or None if none fits."""
     if not blob_id:
         return None
     conversions = (unconverted, _with_lf, _in_utf8, lambda data: _with_lf(_in_utf8(data)))
@@ -35,12 +35,12 @@ def unconverted(data: bytes) -> bytes:
 
 
 def _with_lf(data: bytes) -> bytes:
-    """Git stores a text file in this way under `core.autocrlf` or `eol=crlf`."""
+    """Convert CRLF to LF, as git does for a text file under `core.autocrlf` or `eol=crlf`."""
     return data.replace(b"\r\n", b"\n")
 
 
 def _in_utf8(data: bytes) -> bytes:
-    """Git stores a text file in this way under `working-tree-encoding`."""
+    """Convert text to UTF-8, as git does under `working-tree-encoding`."""
     try:
         return encoded(decode(data).text)
     except Refusal:

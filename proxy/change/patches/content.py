@@ -1,4 +1,4 @@
-"""A file's content after its part of a patch, checked against git's `index` line."""
+"""Apply one file's part of a patch, and check the result against git's `index` line."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,14 +10,16 @@ from proxy.util.errors import Refusal
 
 
 class PatchedContent(NamedTuple):
+    """A file's content after a patch, and whether the patch's blob ids confirm it."""
+
     file: FilePatch
     data: bytes
-    fits_old_id: bool  # whether the `index` line describes the file as it was
-    fits_new_id: bool  # whether the `index` line describes the result
+    fits_old_id: bool  # The `index` line describes the file as it was.
+    fits_new_id: bool  # The `index` line describes the result.
 
 
 def patched(old: bytes, file: FilePatch, largest: int) -> PatchedContent:
-    """`largest` is the most bytes that a binary patch may make."""
+    """Apply a file's patch to `old`. A binary patch may produce at most `largest` bytes."""
     index = file.index
     conversion = conversion_to(index.old, old)
     if conversion:
@@ -55,7 +57,10 @@ def doubts(results: Sequence[PatchedContent]) -> Iterator[str]:
 
 
 def _check_counts(hunks: Sequence[PatchHunk], old: bytes) -> None:
-    """Git counts right, so a wrong count in a patch that git made means lost or added lines."""
+    """Refuse a hunk whose header has wrong line counts, in a patch that git made.
+
+    Git's counts are always right, so a wrong count means that lines were lost or added.
+    """
     for number, hunk in enumerate(hunks, 1):
         if any(hunk.missing) and not (hunk is hunks[-1] and _lacks_only_blank_lines(hunk, old)):
             fault, cause = ("fewer", "cut short") if hunk.is_short else ("more", "edited")
@@ -66,7 +71,7 @@ def _check_counts(hunks: Sequence[PatchHunk], old: bytes) -> None:
 
 
 def _lacks_only_blank_lines(hunk: PatchHunk, old: bytes) -> bool:
-    """Trimming the white space off a patch's end takes its last blank lines of context."""
+    """Return True if the hunk lacks only blank context lines, as when a patch's end is trimmed."""
     count = hunk.missing.old
     if hunk.start is None or count < 0 or count != hunk.missing.new:
         return False

@@ -1,7 +1,8 @@
-"""Signs in the text of a unified diff that it was cut short.
+"""Detect that a unified diff was truncated.
 
-A sure sign is refused. Any other is returned as a doubt, for which the change is marked unless
-the file's `index` line confirms the result."""
+A patch that is certainly truncated is refused. For a weaker sign, a doubt is returned: a reason for
+which the change is marked, unless the file's `index` line confirms the result.
+"""
 
 import re
 
@@ -30,14 +31,18 @@ def check_last_line(lines: list[str], sections: list[PatchSection], cut_line: in
 
 
 def doubt_about(file: FilePatch, section: PatchSection, *, is_last: bool, is_cut: bool) -> str:
-    """`is_cut` says that the section's last line ends the text, and has no line break."""
+    """Return why a file's section may be truncated, or "". Refuse if the section certainly is.
+
+    `is_cut` says that the section's last line ends the text, and has no line break.
+    """
     if is_last and file.hunks:
         if doubt := _doubt_about_last_hunk(file, section, is_cut):
             return doubt
     elif is_last and not file.binary:
         return _doubt_about_last_header(file, section, is_cut)
     was_made_by_diff = section.names and _DATE_OF_GNU_DIFF.search(section.names[1])
-    if was_made_by_diff and any(hunk.is_short for hunk in file.hunks):  # Diff counts right.
+    # GNU diff's line counts are always right.
+    if was_made_by_diff and any(hunk.is_short for hunk in file.hunks):
         return "a hunk has fewer lines than its header says"
     return ""
 
@@ -62,7 +67,10 @@ def _doubt_about_last_hunk(file: FilePatch, section: PatchSection, is_cut: bool)
 
 
 def _doubt_about_last_header(file: FilePatch, section: PatchSection, is_cut: bool) -> str:
-    """A header with no hunk is whole if it is about an empty file, a mode or a mere rename."""
+    """Return why a last section with no hunk may be truncated, or "".
+
+    A header with no hunk is complete if it is about an empty file, a mode or only a rename.
+    """
     header = "".join(section.git_header)
     if section.remark:
         return "it ends within a folder's name" if is_cut else ""

@@ -1,4 +1,4 @@
-"""The `*** Begin Patch` form that Codex writes. Its hunks have no line numbers."""
+"""Parse the `*** Begin Patch` format that Codex writes, whose hunks have no line numbers."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from proxy.change.patches.model import MIXED, FilePatch, ParsedPatch, PatchHunk, PatchLine, encoded
 from proxy.util.errors import Refusal
 
-Numbered = list[tuple[int, str]]
+NumberedLines = list[tuple[int, str]]
 
 _BOUNDARY = re.compile(r"\*\*\* (Begin|End) Patch[ *]*\s*")
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
@@ -16,8 +16,8 @@ _ENVIRONMENT = "*** Environment ID:"  # Codex may write this line before the fir
 
 
 def parse(lines: list[str], before: int) -> ParsedPatch:
-    """`before` is how many lines came ahead of these."""
-    files: list[tuple[str, str, Numbered]] = []
+    """Parse a patch's lines. `before` is the number of lines that precede them in the text."""
+    files: list[tuple[str, str, NumberedLines]] = []
     inside = False
     for number, line in enumerate(lines, before + 1):
         if _BOUNDARY.fullmatch(line):
@@ -28,38 +28,41 @@ def parse(lines: list[str], before: int) -> ParsedPatch:
         elif inside and files:
             files[-1][2].append((number, line))
         elif inside and line.strip() and not line.startswith(_ENVIRONMENT):
-            raise _stray(number, line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
+            raise _unexpected_line(
+                number, line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`"
+            )
         elif line.lstrip().startswith(("diff --git ", "@@")):
             raise Refusal(f"The patch {MIXED}. Line {number}: {line.strip()[:200]}")
     if inside:
         raise Refusal("The patch has no `*** End Patch`, so it may have been cut short.")
-    return ParsedPatch(tuple((_file(*file),) for file in files), is_envelope=True)
+    return ParsedPatch(tuple((_parse_file(*file),) for file in files), is_envelope=True)
 
 
-def _file(action: str, name: str, body: Numbered) -> FilePatch:
+def _parse_file(action: str, name: str, body: NumberedLines) -> FilePatch:
     while body and body[-1][1] == "\n":
         body.pop()
     if action == "Delete":
         if body:
-            raise _stray(*body[0], "the next file, since a deleted one has no lines")
+            raise _unexpected_line(*body[0], "the next file, since a deleted one has no lines")
         return FilePatch(name, None)
     if action == "Add":
         for number, line in body:
             if line[0] not in "+\n":
-                raise _stray(number, line, "a line that starts with +")
+                raise _unexpected_line(number, line, "a line that starts with +")
         added = tuple(PatchLine("+", encoded(line.removeprefix("+"))) for _, line in body)
         return FilePatch(None, name, (PatchHunk(added, 0),))
     move = _MOVE.fullmatch(body[0][1]) if body else None
-    body = body[bool(move) :]
+    if move:
+        body = body[1:]
     if re.match(r"--- .*\n\+\+\+ .*\n@@", "".join(line for _, line in body[:3])):
-        body = body[2:]  # a unified diff's names, out of habit
-    hunks = tuple(_hunks(body))
+        body = body[2:]  # Models add a unified diff's file names out of habit.
+    hunks = tuple(_parse_hunks(body))
     if not (hunks or move):
         raise Refusal(f"The patch updates {name}, but has no hunk for it.")
     return FilePatch(name, move[1] if move else name, hunks)
 
 
-def _hunks(body: Numbered) -> Iterator[PatchHunk]:
+def _parse_hunks(body: NumberedLines) -> Iterator[PatchHunk]:
     anchors: list[bytes] = []
     lines: list[PatchLine] = []
     for number, line in [*body, (0, "@@")]:
@@ -70,14 +73,15 @@ def _hunks(body: Numbered) -> Iterator[PatchHunk]:
                 anchors, lines = [], []
             # Models put a unified header here too, whose numbers they cannot know.
             anchor = "" if at_end else re.sub(r"^@@( -\d.*?@@| ?@@)?", "", line).strip()
-            anchors += [encoded(anchor)] * bool(anchor)
+            if anchor:
+                anchors.append(encoded(anchor))
         elif line[0] in " +-":
             lines.append(PatchLine(line[0], encoded(line[1:])))
         elif line != "\n":
-            raise _stray(number, line, "a line that starts with a space, + or -")
+            raise _unexpected_line(number, line, "a line that starts with a space, + or -")
         elif lines:
             lines.append(PatchLine(" ", b"\n"))
 
 
-def _stray(number: int, line: str, expected: str) -> Refusal:
+def _unexpected_line(number: int, line: str, expected: str) -> Refusal:
     return Refusal(f"Line {number} of the patch is {line.rstrip()[:200]!r}. Expected {expected}.")

@@ -1,4 +1,4 @@
-"""Where a hunk of a unified diff ends, given that the counts in its header may be wrong."""
+"""Find where a hunk of a unified diff ends, even if the line counts in its header are wrong."""
 
 import re
 
@@ -38,6 +38,7 @@ def end_of_hunk(lines: list[str], header: int) -> int:
 
 
 def stray_line(lines: list[str], at: int) -> Refusal:
+    """Return the error for a line that does not belong in a hunk."""
     return Refusal(
         f"Line {at + 1} of the patch is {lines[at].rstrip()[:200]!r}. A hunk starts with @@, and "
         "each of its lines with a space, + or -."
@@ -54,7 +55,10 @@ def _starts_next_part(lines: list[str], at: int) -> bool:
 
 
 def _check_nothing_dropped(lines: list[str], end: int, *, is_counted: bool) -> None:
-    """A line that lacks its sign ends a hunk, and the changes after it must not pass for prose."""
+    """Refuse a hunk that ends at a line with no sign, if changed lines seem to follow.
+
+    Those changed lines would otherwise be skipped as prose.
+    """
     if _starts_next_part(lines, end):
         return
     is_closed = bool(CLOSING.fullmatch(lines[end]))

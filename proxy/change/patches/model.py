@@ -1,4 +1,4 @@
-"""What a patch says, whatever its format."""
+"""Define the data classes of a parsed patch (files, hunks and lines), for every patch format."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -9,8 +9,8 @@ MIXED = "mixes a unified diff with the `*** Begin Patch` form. Use one of them t
 
 
 class PatchLine(NamedTuple):
-    sign: str  # " ", "-" or "+"
-    text: bytes  # with its ending, if it has one
+    sign: str  # The sign is " ", "-" or "+".
+    text: bytes  # The text includes the line ending, if there is one.
 
 
 class LineCounts(NamedTuple):
@@ -23,12 +23,11 @@ class LineCounts(NamedTuple):
 @dataclass(frozen=True)
 class PatchHunk:
     lines: tuple[PatchLine, ...]
-    start: int | None = None  # the line that its header names, counted from 0
-    anchors: tuple[bytes, ...] = ()  # lines that come before the hunk, such as `def total():`
+    start: int | None = None  # This is the line that the header names, counted from 0.
+    anchors: tuple[bytes, ...] = ()  # These lines, such as `def total():`, precede the hunk.
     at_end: bool = False
-    missing: LineCounts = field(
-        default_factory=LineCounts
-    )  # the header's counts, less the true ones
+    # These are the header's counts minus the actual counts.
+    missing: LineCounts = field(default_factory=LineCounts)
 
     @property
     def old(self) -> list[bytes]:
@@ -40,6 +39,7 @@ class PatchHunk:
 
     @property
     def is_short(self) -> bool:
+        """Return True if the hunk has fewer lines than its header says."""
         return max(self.missing) > 0
 
 
@@ -61,10 +61,10 @@ class IndexLine(NamedTuple):
 class ComparisonKind(Enum):
     """What a patch's writer compared, as far as a file's header shows."""
 
-    FILES = auto()  # `diff -u X Y`
-    FOLDERS = auto()  # `diff -r X Y`, or the customary folders `a` and `b`
-    GIT_FILES = auto()  # `git diff --no-index X Y`
-    GIT_PREFIXES = auto()  # `git diff`, with prefixes of the writer's own choice
+    FILES = auto()  # The writer ran `diff -u X Y`.
+    FOLDERS = auto()  # The writer ran `diff -r X Y`, or used the customary folders `a` and `b`.
+    GIT_FILES = auto()  # The writer ran `git diff --no-index X Y`.
+    GIT_PREFIXES = auto()  # The writer ran `git diff` with custom prefixes.
 
 
 class NamePair(NamedTuple):
@@ -77,20 +77,21 @@ class NamePair(NamedTuple):
 
 @dataclass(frozen=True)
 class FilePatch:
-    """One file's part of a patch. With two names, it is a rename or a copy."""
+    """One file's part of a patch. If the two names differ, the file is renamed or copied."""
 
-    old: str | None  # None if the file is created
-    new: str | None  # None if the file is deleted
+    old: str | None  # The old name is None if the file is created.
+    new: str | None  # The new name is None if the file is deleted.
     hunks: tuple[PatchHunk, ...] = ()
     binary: BinaryPatch | None = None
-    old_mode: str | None = None  # as git spells a mode
+    old_mode: str | None = None  # The modes are in git's notation, such as "100644".
     new_mode: str | None = None
     is_copy: bool = False
-    is_folder: bool = False  # an empty folder, which only Writegate's own patches name
+    is_folder: bool = False  # Only Writegate's own patches name an empty folder.
     has_git_header: bool = False
     index: IndexLine = field(default_factory=IndexLine)
-    pair: NamePair | None = None  # if set, `targets.resolve` has yet to find the file's real name
-    doubt: str = ""  # why this part may have been cut short
+    # If this is set, `targets.resolve` has yet to find the file's real name.
+    pair: NamePair | None = None
+    doubt: str = ""  # This says why this part of the patch may be truncated.
 
     @property
     def name(self) -> str:
@@ -98,18 +99,25 @@ class FilePatch:
 
     @property
     def may_be_new(self) -> bool:
-        """A typed unified diff may name a new file on both sides, in place of /dev/null."""
+        """Return True if the patch may be creating the file.
+
+        A hand-written unified diff may name a new file on both sides, in place of /dev/null.
+        """
         only_adds = bool(self.hunks) and not any(hunk.old for hunk in self.hunks)
         return not self.old or (only_adds and not self.index.old)
 
 
 @dataclass(frozen=True)
 class ParsedPatch:
-    """Commits in order. Within a commit, a rename or a copy starts from the files before it."""
+    """A patch's commits, in order.
+
+    A rename or a copy starts from the files as they were before its commit.
+    """
 
     commits: tuple[tuple[FilePatch, ...], ...]
-    is_envelope: bool = False  # Codex's form, which may add over a file, and leaves empty folders
-    doubt: str = ""  # why whole files may be missing from the patch
+    # Codex's format may add a file over an existing one, and leaves emptied folders in place.
+    is_envelope: bool = False
+    doubt: str = ""  # This says why whole files may be missing from the patch.
 
 
 def encoded(text: str) -> bytes:

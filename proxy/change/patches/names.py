@@ -1,4 +1,4 @@
-"""Reading the file names in the headers of a unified diff."""
+"""Parse the file names in the headers of a unified diff."""
 
 import codecs
 import os
@@ -10,7 +10,7 @@ from proxy.change.patches.model import encoded
 from proxy.util.errors import Refusal
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-# A copy from a terminal has spaces in place of the tab before the date.
+# Text copied from a terminal has spaces in place of the tab before the date.
 _SPACES_BEFORE_DATE = re.compile(r"(?<! ) +(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*( [-+]\d{4})?$)")
 _BACKUP_SUFFIX = re.compile(
     r"(?i)~|\.~\d+~|[-._](orig|original|bak|backup|old|new|save|tmp|before|after|modified|patched)"
@@ -19,13 +19,14 @@ _MOST_SPACES = 200
 
 
 class HeaderName(NamedTuple):
-    """What follows `---` or `+++`."""
+    """The file name and the date that follow `---` or `+++`."""
 
-    name: str | None  # None for /dev/null
+    name: str | None  # The name is None for /dev/null.
     date: str
 
 
 def read_label(line: str, *, is_git: bool) -> HeaderName:
+    """Parse a `---` or `+++` line."""
     text = line[len("--- ") :].rstrip("\r\n")
     if not is_git and "\t" not in text:
         text = _SPACES_BEFORE_DATE.sub("\t", text)
@@ -59,7 +60,7 @@ def read_git_line(line: str) -> tuple[str, str]:
 
 
 def unquoted(name: str) -> str:
-    """Git and diff quote an unusual name as C does, with octal numbers for its bytes."""
+    """Remove the C-style quoting, with octal bytes, that git and diff give an unusual name."""
     if not re.fullmatch(_QUOTED, name):
         return name
     if not re.fullmatch(r'"([^\\]|\\([abfnrtv"\\]|[0-3][0-7][0-7]))*"', name):
@@ -68,7 +69,7 @@ def unquoted(name: str) -> str:
 
 
 def literal(name: str) -> str:
-    """Keep a leading `~` from being expanded. To git and after a prefix, it is a folder's name."""
+    """Keep a leading `~` from being expanded. To git, and after a prefix, `~` names a folder."""
     return f"./{name}" if name.startswith("~/") else name
 
 

@@ -1,4 +1,4 @@
-"""Lines between the files of a patch which say that the patch leaves something out."""
+"""Refuse a patch with a notice that something is left out, such as "Binary files differ"."""
 
 import re
 from collections.abc import Collection
@@ -50,14 +50,19 @@ def check(line: str, number: int, *, in_message: bool = False) -> None:
 
 
 def check_prose(line: str, number: int) -> None:
-    """Text outside a patch's code block is no output of diff, but may tell of a cut or a file."""
+    """Refuse the patch if a line outside its code block reports a truncation or names a file.
+
+    Such a line is not the output of diff, so diff's other notices are not looked for.
+    """
     if line.startswith("*** ") or _is_notice_of_cut(line.strip()):
         check(line, number)
 
 
 def check_translated(line: str, number: int, folders: Collection[str]) -> None:
-    """Refuse a line that names one of the folders that diff compared, as its notices do in every
-    language: at the start of a path, or before a colon and a file's name."""
+    """Refuse a line that names a folder that diff compared, as translated notices do.
+
+    The folder counts at the start of a path, or before a colon and a file's name.
+    """
     if "diff -" in line:  # The line is the command that made the patch.
         return
     for folder in folders:

@@ -1,4 +1,4 @@
-"""Finding the patch in what a model or a person handed over."""
+"""Find the patch in a text, detect its format, and parse it with the parser for that format."""
 
 import re
 
@@ -20,7 +20,7 @@ _FIRST_LINE = "|".join(
 
 
 def parse(text: str) -> ParsedPatch:
-    """The patch may be fenced, indented, amid prose, or saved with CRLF."""
+    """Parse a patch, which may be fenced, indented, surrounded by prose, or saved with CRLF."""
     if re.search("[\ud800-\udc7f\udd00-\udfff]", text):
         raise Refusal("The patch holds half of a surrogate pair, which is not text.")
     text = text.removeprefix("\ufeff")

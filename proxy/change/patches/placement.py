@@ -1,4 +1,4 @@
-"""Where each hunk belongs in a file, and the file with all of them in place."""
+"""Find where each hunk of a patch belongs in a file, and apply the hunks there."""
 
 import codecs
 import io
@@ -26,7 +26,7 @@ class _Splice(NamedTuple):
     new: list[bytes]
 
 
-class _Text:
+class _SearchableLines:
     """A file's lines, to be compared with other lines by `key`."""
 
     def __init__(self, lines: list[bytes], key: Callable[[bytes], bytes]) -> None:
@@ -52,12 +52,12 @@ class _Text:
         return b"\n".join([b"", *map(self._key, lines), b""])
 
 
-def _exact(line: bytes) -> bytes:
+def _exact_key(line: bytes) -> bytes:
     return line.replace(b"\n", b"\0")
 
 
-def _loose(line: bytes) -> bytes:
-    """Drop what a model does not see: the line's ending, trailing spaces, a byte order mark."""
+def _loose_key(line: bytes) -> bytes:
+    """Drop what a model does not see: the line's ending, trailing spaces and a byte order mark."""
     return line.removeprefix(codecs.BOM_UTF8).rstrip()
 
 
@@ -82,10 +82,10 @@ def patched(
     keeps_endings = keeps_endings or any(text.endswith(b"\r\n") for text in texts_of_hunks)
     side = Side(old.removeprefix(mark), None if is_binary else "utf-8")
     lines, splices, after, growth = side.lines, list[_Splice](), 0, 0
-    exact, loose = _Text(lines, _exact), _Text(lines, _loose)
+    exact, loose = _SearchableLines(lines, _exact_key), _SearchableLines(lines, _loose_key)
     for number, hunk in enumerate(hunks, 1):
         try:
-            start = _place(hunk, lines, (exact, loose), after)
+            start = _find_start(hunk, lines, (exact, loose), after)
         except Refusal as refusal:
             raise Refusal(f"Hunk {number} of {len(hunks)} {refusal}") from None
         if not is_base and _is_applied(hunk, start, growth, loose, is_first=number == 1):
@@ -96,13 +96,15 @@ def patched(
         # Only an old line that has an ending can show that the patch spells endings as the file.
         shows_endings = keeps_endings or any(line.endswith(b"\n") for line in hunk.old)
         is_exact = hunk.start is not None and exact.fits(hunk.old, start)
-        splices += _splices(hunk, number, start, lines, is_exact, is_exact and shows_endings)
+        splices += _splices_of(hunk, number, start, lines, is_exact, is_exact and shows_endings)
         after = start + len(hunk.old)
         growth += len(hunk.new) - len(hunk.old)
-    return mark + side.encode(_spliced(lines, sorted(splices)))
+    return mark + side.encode(_apply_splices(lines, sorted(splices)))
 
 
-def _is_applied(hunk: PatchHunk, start: int, growth: int, text: _Text, *, is_first: bool) -> bool:
+def _is_applied(
+    hunk: PatchHunk, start: int, growth: int, text: _SearchableLines, *, is_first: bool
+) -> bool:
     """Return whether the file has the hunk's result, although its old lines are found at `start`.
 
     `growth` is the number of lines that the hunks before this one add to the file."""
@@ -127,8 +129,13 @@ def _is_applied(hunk: PatchHunk, start: int, growth: int, text: _Text, *, is_fir
     )
 
 
-def _place(hunk: PatchHunk, lines: list[bytes], texts: tuple[_Text, _Text], after: int) -> int:
-    """Return the header's line if the old lines are there, else the one place where they are."""
+def _find_start(
+    hunk: PatchHunk,
+    lines: list[bytes],
+    texts: tuple[_SearchableLines, _SearchableLines],
+    after: int,
+) -> int:
+    """Return the header's line if the old lines are there, or else the one line where they are."""
     stated = len(lines) - len(hunk.old) if hunk.at_end else hunk.start
     if stated is not None and any(text.fits(hunk.old, stated) for text in texts):
         return stated
@@ -148,7 +155,7 @@ def _place(hunk: PatchHunk, lines: list[bytes], texts: tuple[_Text, _Text], afte
             else:
                 places = starts
             if len(places) > 1:
-                raise _ambiguous(places)
+                raise _ambiguity_error(places)
             if places:
                 return places[0]
     text_lines, wanted = (
@@ -161,7 +168,7 @@ def _lines_after(anchors: Sequence[bytes], lines: list[bytes], after: int) -> li
     """Return the line after the last anchor, for each place that has the anchors in order."""
     starts: list[int] = []
     for anchor in anchors:
-        found = [n + 1 for n, line in enumerate(lines) if _loose(line).strip() == anchor]
+        found = [n + 1 for n, line in enumerate(lines) if _loose_key(line).strip() == anchor]
         found = found or [n + 1 for n, line in enumerate(lines) if anchor in line]
         if starts:
             found = sorted({n for start in starts for n in [m for m in found if m > start][:1]})
@@ -172,7 +179,7 @@ def _lines_after(anchors: Sequence[bytes], lines: list[bytes], after: int) -> li
     return starts
 
 
-def _ambiguous(places: list[int]) -> Refusal:
+def _ambiguity_error(places: list[int]) -> Refusal:
     listed = ", ".join(str(place + 1) for place in places[:_PLACES_LISTED])
     more = " and more" if len(places) > _PLACES_LISTED else ""
     return Refusal(
@@ -181,7 +188,7 @@ def _ambiguous(places: list[int]) -> Refusal:
     )
 
 
-def _splices(
+def _splices_of(
     hunk: PatchHunk,
     number: int,
     start: int,
@@ -219,7 +226,8 @@ def _ending_near(lines: list[bytes], near: int) -> bytes:
     return b"\r\n" if ended and ended[-1].endswith(b"\r\n") else b"\n"
 
 
-def _spliced(lines: list[bytes], splices: list[_Splice]) -> bytes:
+def _apply_splices(lines: list[bytes], splices: list[_Splice]) -> bytes:
+    """Return the file's content with the splices made. Refuse splices that overlap."""
     for first, second in pairwise(splices):
         if second.start < first.stop:
             both = sorted((first.hunk, second.hunk))

@@ -1,4 +1,4 @@
-"""Splitting a unified diff into its commits, and those into one section for each file."""
+"""Split a unified diff into commits, and each commit into one section for each file."""
 
 import re
 from dataclasses import dataclass, field
@@ -26,15 +26,16 @@ _FENCES = ("```", "~~~")
 
 @dataclass
 class PatchSection:
-    """The lines of one file."""
+    """The lines of a patch that belong to one file."""
 
-    git_header: list[str] = field(default_factory=list)  # `diff --git` and the lines under it
-    names: list[str] = field(default_factory=list)  # the `---` and `+++` lines
-    hunks: list[list[str]] = field(default_factory=list)  # each starts with its `@@` line
-    binary: list[str] = field(default_factory=list)  # what follows `GIT binary patch`
-    remark: str = ""  # a line of Writegate's own, about an empty folder
-    is_recursive: bool = False  # whether `diff -r` wrote the section
-    end: int = 0  # the index past its last line
+    # These are the `diff --git` line and the header lines under it.
+    git_header: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # These are the `---` and `+++` lines.
+    hunks: list[list[str]] = field(default_factory=list)  # Each hunk starts with its `@@` line.
+    binary: list[str] = field(default_factory=list)  # These lines follow `GIT binary patch`.
+    remark: str = ""  # This is Writegate's own line about an empty folder.
+    is_recursive: bool = False  # This is True if `diff -r` wrote the section.
+    end: int = 0  # This is the index past the section's last line.
 
     @property
     def is_in_git_header(self) -> bool:
@@ -44,11 +45,11 @@ class PatchSection:
 @dataclass
 class Commit:
     sections: list[PatchSection] = field(default_factory=list)
-    listed_files: int = 0  # according to the diffstat, if the commit is a mail that has one
+    listed_files: int = 0  # This is the diffstat's count, if the commit is a mail that has one.
 
 
 def split(lines: list[str], first: int) -> list[Commit]:
-    """The patch starts at the line `first`. Prose and commit messages are passed over."""
+    """Return the commits of the patch that starts at line `first`, skipping prose and messages."""
     return _Splitter(lines, first).split()
 
 
@@ -56,11 +57,12 @@ class _Splitter:
     def __init__(self, lines: list[str], first: int) -> None:
         self._lines, self._first = lines, first
         self._commits = [Commit()]
-        self._section: PatchSection | None = None  # the section that a further hunk would belong to
+        self._section: PatchSection | None = None  # A further hunk would belong to this section.
         self._in_message = False
         self._is_fenced = sum(line.startswith(_FENCES) for line in lines[:first]) % 2 == 1
-        self._in_prose = False  # whether the code block of a fenced patch has been closed
-        self._possible_notices: list[int] = []  # the indexes of lines that diff may have written
+        self._in_prose = False  # This is True once the code block of a fenced patch has closed.
+        # These are the indexes of the lines that may be notices from diff.
+        self._possible_notices: list[int] = []
         self._compared_folders: list[str] = []
 
     def split(self) -> list[Commit]:
@@ -80,7 +82,7 @@ class _Splitter:
         return self._commits
 
     def _check_introduction(self) -> None:
-        """A notice, or the rest of a file whose header was cut off, may precede the first file."""
+        """Refuse a notice, or a hunk whose header was cut off, just before the first file."""
         for at in reversed(range(self._first)):
             line = self._lines[at]
             if line == "\n" or line.startswith(_FENCES):

@@ -1,7 +1,8 @@
-"""Finding the file that a header means when it gives two different names.
+"""Decide which project file a patch means when a header gives two different names.
 
 `old/x` and `new/x` may mean the project's `x`, its `old/x` or its `new/x`. All files with the same
-prefixes are read in the same way, and a patch that can be read in two ways is refused."""
+prefixes are read in the same way, and a patch that can be read in two ways is refused.
+"""
 
 import os
 import posixpath
@@ -31,7 +32,7 @@ class ProjectFiles(Protocol):
         """Return whether the file at `name` has the old id of the patch's `index` line."""
 
 
-class _Reading(NamedTuple):
+class _Interpretation(NamedTuple):
     """One way to read a pair of names: `folder` takes the place of either prefix."""
 
     old_prefix: str
@@ -54,7 +55,7 @@ def resolve(commit: Sequence[FilePatch], project: ProjectFiles) -> list[FilePatc
     for file in commit:
         if file.pair:
             groups[_differing_starts(file.pair)].append(file)
-    readings = {starts: _choose(files, project) for starts, files in groups.items()}
+    readings = {starts: _choose_interpretation(files, project) for starts, files in groups.items()}
     of_folders = [
         reading
         for reading in readings.values()
@@ -66,7 +67,7 @@ def resolve(commit: Sequence[FilePatch], project: ProjectFiles) -> list[FilePatc
             name = readings[_differing_starts(file.pair)].name_of(file)
             resolved.append(replace(file, old=file.old and name, new=file.new and name, pair=None))
         else:
-            resolved.append(_like_its_neighbours(file, of_folders, project))
+            resolved.append(_resolve_unpaired(file, of_folders, project))
     return resolved
 
 
@@ -95,16 +96,16 @@ def _differing_starts(pair: NamePair) -> tuple[str, str]:
     return pair.old.removesuffix(ending), pair.new.removesuffix(ending)
 
 
-def _choose(files: list[FilePatch], project: ProjectFiles) -> _Reading:
-    """Return the one reading that the project's files bear out."""
-    readings = _readings(files)
+def _choose_interpretation(files: list[FilePatch], project: ProjectFiles) -> _Interpretation:
+    """Return the one reading of the names that fits the project's files, or refuse."""
+    readings = _interpretations(files)
     found = {
         reading: [file for file in files if project.has_file(reading.name_of(file))]
         for reading in readings
     }
     literal = [reading for reading in readings if found[reading] and not reading.strips_prefixes]
     if len(literal) > 1:  # The project has both sides of the comparison.
-        raise _ambiguous(files[0], literal)
+        raise _ambiguity_error(files[0], literal)
     scores = {reading: sum(bool(file.old) for file in found[reading]) for reading in readings}
     if best := max(scores.values()):
         likely = [reading for reading in readings if scores[reading] == best]
@@ -120,13 +121,13 @@ def _choose(files: list[FilePatch], project: ProjectFiles) -> _Reading:
     if len(confirmed) == 1:
         return confirmed[0]
     if len(likely) > 1:
-        raise _ambiguous(files[0], likely)
+        raise _ambiguity_error(files[0], likely)
     if likely and _is_doubtful(likely[0], files[0], project):
-        raise _ambiguous(files[0], readings)
+        raise _ambiguity_error(files[0], readings)
     return likely[0] if likely else readings[0]
 
 
-def _readings(files: list[FilePatch]) -> list[_Reading]:
+def _interpretations(files: list[FilePatch]) -> list[_Interpretation]:
     """Return each way to read the names of these files, which all have the same prefixes."""
     pair = files[0].pair
     assert pair
@@ -137,15 +138,15 @@ def _readings(files: list[FilePatch]) -> list[_Reading]:
     else:  # Each prefix runs to the next slash, or is the whole name.
         shared = "".join(ending.partition("/")[:2])
         old, new = old_start + shared, new_start + shared
-    stripped = [_Reading(old, new, "")] if _may_be_prefixes(old, new, pair) else []
+    stripped = [_Interpretation(old, new, "")] if _may_be_prefixes(old, new, pair) else []
     if pair.comparison is ComparisonKind.GIT_PREFIXES:
         if re.match(r"[-_:].", ending):  # Git's prefixes need not end in a slash.
-            stripped.append(_Reading(old_start + ending[0], new_start + ending[0], ""))
+            stripped.append(_Interpretation(old_start + ending[0], new_start + ending[0], ""))
         # For `--no-index`, git gives a created or a deleted file the same name on both sides.
         if stripped and not all(file.old and file.new for file in files):
             return stripped
     literal = [
-        _Reading(old, new, folder)
+        _Interpretation(old, new, folder)
         for folder, other in ((new, old), (old, new))
         if not names.is_backup_of(folder.rstrip("/"), other.rstrip("/"))
     ]
@@ -162,7 +163,7 @@ def _may_be_prefixes(old: str, new: str, pair: NamePair) -> bool:
     return all(_ONE_FOLDER.fullmatch(prefix) for prefix in (old, new))
 
 
-def _is_doubtful(reading: _Reading, file: FilePatch, project: ProjectFiles) -> bool:
+def _is_doubtful(reading: _Interpretation, file: FilePatch, project: ProjectFiles) -> bool:
     """Return whether the only file that exists may still not be the file that was meant."""
     assert file.pair
     old, _, comparison = file.pair
@@ -176,10 +177,13 @@ def _is_doubtful(reading: _Reading, file: FilePatch, project: ProjectFiles) -> b
     return real_folders > (1 if comparison is ComparisonKind.FOLDERS else 0)
 
 
-def _like_its_neighbours(
-    file: FilePatch, readings: list[_Reading], project: ProjectFiles
+def _resolve_unpaired(
+    file: FilePatch, readings: list[_Interpretation], project: ProjectFiles
 ) -> FilePatch:
-    """In a comparison of two folders, a created, deleted or renamed file has no pair of names."""
+    """Name a created, deleted or renamed file by the prefixes of the commit's other files.
+
+    In a comparison of two folders, such a file has no pair of names of its own.
+    """
     if file.old == file.new or (file.old and file.new and project.has_file(file.old)):
         return file
     for old_prefix, new_prefix, folder in readings:
@@ -193,7 +197,7 @@ def _like_its_neighbours(
     return file
 
 
-def _ambiguous(file: FilePatch, readings: list[_Reading]) -> Refusal:
+def _ambiguity_error(file: FilePatch, readings: list[_Interpretation]) -> Refusal:
     assert file.pair
     meanings = " or ".join(dict.fromkeys(reading.name_of(file) for reading in readings))
     return Refusal(

@@ -1,4 +1,4 @@
-"""Reading git's patches and those of `diff -u`."""
+"""Parse a unified diff, as written by git or by `diff -u`."""
 
 import re
 from dataclasses import replace
@@ -25,16 +25,18 @@ from proxy.change.patches.notices import REMARK
 from proxy.change.patches.sections import PatchSection, split
 from proxy.util.errors import Refusal
 
-_EPOCH = re.compile(
-    r"19(70-01-01|69-12-31) \d\d:\d0:00"
-)  # `diff -N` gives a missing file this date
+# `diff -N` gives a missing file this date.
+_EPOCH = re.compile(r"19(70-01-01|69-12-31) \d\d:\d0:00")
 _INDEX = re.compile(r"(?m)^index ([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})\b")
-_GIT_PREFIX = re.compile("[abciow12]/")  # the default ones, and those of `diff.mnemonicPrefix`
+# These are git's default prefixes, and those of `diff.mnemonicPrefix`.
+_GIT_PREFIX = re.compile("[abciow12]/")
 
 
 def parse(lines: list[str], first: int, *, ends_within_line: bool) -> ParsedPatch:
-    """The patch starts at the line `first`. `ends_within_line` says that its text had no last
-    line break, which `lines` have been given."""
+    """Parse the patch that starts at line `first`.
+
+    `ends_within_line` says that the text had no final line break, although `lines` has one.
+    """
     commits = split(lines, first)
     sections = [section for commit in commits for section in commit.sections]
     has_bare_names = any(map(_has_bare_names, sections))
@@ -42,7 +44,7 @@ def parse(lines: list[str], first: int, *, ends_within_line: bool) -> ParsedPatc
     cuts.check_last_line(lines, sections, cut_line)
 
     def read(section: PatchSection) -> FilePatch:
-        file = _file(section, has_bare_names)
+        file = _parse_file(section, has_bare_names)
         is_last = section is sections[-1]
         doubt = cuts.doubt_about(file, section, is_last=is_last, is_cut=section.end == cut_line)
         return replace(file, doubt=doubt)
@@ -51,10 +53,10 @@ def parse(lines: list[str], first: int, *, ends_within_line: bool) -> ParsedPatc
     return ParsedPatch(files, doubt=cuts.doubt_about_last_commit(commits[-1]))
 
 
-def _file(section: PatchSection, has_bare_names: bool) -> FilePatch:
+def _parse_file(section: PatchSection, has_bare_names: bool) -> FilePatch:
     if section.remark:
-        return _folder(section.remark)
-    hunks = tuple(map(_hunk, section.hunks))
+        return _parse_folder_remark(section.remark)
+    hunks = tuple(map(_parse_hunk, section.hunks))
     labels = _labels(section)
     if labels and not hunks:
         raise Refusal(
@@ -86,7 +88,7 @@ def _has_bare_names(section: PatchSection) -> bool:
     return bool(labels) and labels[0].name == labels[1].name
 
 
-def _hunk(text: list[str]) -> PatchHunk:
+def _parse_hunk(text: list[str]) -> PatchHunk:
     header, *body = text
     body = [" \n" if line == "\n" else line for line in body]
     # Git and diff translate this remark, and unidiff knows it only in English.
@@ -96,7 +98,7 @@ def _hunk(text: list[str]) -> PatchHunk:
         raise Refusal(f"The patch's hunk {header.strip()[:200]} has no lines.")
     lines: list[PatchLine] = []
     # Unidiff is given the true counts, since it refuses wrong ones.
-    for line in _parsed(["--- f\n", "+++ f\n", f"@@ -1,{old} +1,{new} @@\n", *body])[0]:
+    for line in _parse_with_unidiff(["--- f\n", "+++ f\n", f"@@ -1,{old} +1,{new} @@\n", *body])[0]:
         if line.line_type != "\\":
             lines.append(PatchLine(line.line_type, encoded(line.value)))
         elif lines:
@@ -109,7 +111,7 @@ def _hunk(text: list[str]) -> PatchHunk:
     return PatchHunk(tuple(lines), start, missing=missing)
 
 
-def _parsed(lines: list[str]) -> unidiff.PatchedFile:
+def _parse_with_unidiff(lines: list[str]) -> unidiff.PatchedFile:
     try:
         return unidiff.PatchSet(lines)[0]
     except UnidiffParseError as error:
@@ -129,11 +131,11 @@ def _plain_file(
         may_be_folders = old_date[:1].isdigit() or (has_bare_names and not (old and new))
         old, new = (old or f"a/{str(new)[2:]}"), (new or f"b/{str(old)[2:]}")
         if may_be_folders:
-            file = _named(old, new, ComparisonKind.FOLDERS)
+            file = _file_with_names(old, new, ComparisonKind.FOLDERS)
         else:
             file = _edited_or_renamed(names.literal(old[2:]), names.literal(new[2:]))
     elif old and new:
-        file = _named(
+        file = _file_with_names(
             old, new, ComparisonKind.FOLDERS if section.is_recursive else ComparisonKind.FILES
         )
     else:
@@ -141,14 +143,17 @@ def _plain_file(
     return replace(file, old=None if is_created else file.old, new=None if is_deleted else file.new)
 
 
-def _named(old: str, new: str, comparison: ComparisonKind) -> FilePatch:
+def _file_with_names(old: str, new: str, comparison: ComparisonKind) -> FilePatch:
     """Return the patch of one file, whose two versions have these names."""
     old, new = names.without_backup_suffix(old, new)
     return FilePatch(new, new, pair=None if old == new else NamePair(old, new, comparison))
 
 
 def _edited_or_renamed(old: str, new: str) -> FilePatch:
-    """In a header that was typed, two paths mean a rename, unless one is the other's backup."""
+    """Return the patch for a hand-written header with two paths.
+
+    Two different paths mean a rename, unless one is the other's backup.
+    """
     unsuffixed = names.without_backup_suffix(old, new)
     return FilePatch(*unsuffixed) if unsuffixed[0] == unsuffixed[1] else FilePatch(old, new)
 
@@ -156,7 +161,7 @@ def _edited_or_renamed(old: str, new: str) -> FilePatch:
 def _git_file(section: PatchSection, labels: list[HeaderName]) -> FilePatch:
     first, *rest = section.git_header
     # Unidiff cannot tell where a name with spaces ends, so it is not shown the names.
-    header = _parsed(["diff --git a/f b/f\n", *rest])
+    header = _parse_with_unidiff(["diff --git a/f b/f\n", *rest])
     ids = _INDEX.search("".join(rest))
     index = (
         IndexLine(*(each if each.strip("0") else "" for each in ids.groups()))
@@ -170,7 +175,7 @@ def _git_file(section: PatchSection, labels: list[HeaderName]) -> FilePatch:
     elif moved:
         raise Refusal(f"The patch has only half of a rename or a copy in {first.strip()[:200]!r}.")
     else:
-        file = _named_by_git(*_git_names(first, labels), has_index=bool(ids))
+        file = _file_with_git_names(*_git_names(first, labels), has_index=bool(ids))
     if header.is_submodule:
         raise Refusal(f"{file.name} is a submodule, whose commit a patch cannot change.")
     is_created = header.source_file == "/dev/null" or (labels and not labels[0].name)
@@ -181,7 +186,7 @@ def _git_file(section: PatchSection, labels: list[HeaderName]) -> FilePatch:
         file,
         old=None if is_created else file.old,
         new=None if is_deleted else file.new,
-        binary=_binary(section.binary) if section.binary else None,
+        binary=_parse_binary(section.binary) if section.binary else None,
         old_mode=header.source_mode,
         new_mode=header.target_mode,
         is_copy=any(line.startswith("copy ") for line in rest),
@@ -204,21 +209,25 @@ def _git_names(first: str, labels: list[HeaderName]) -> tuple[str, str]:
     return stated
 
 
-def _named_by_git(old: str, new: str, *, has_index: bool) -> FilePatch:
+def _file_with_git_names(old: str, new: str, *, has_index: bool) -> FilePatch:
     if not (_GIT_PREFIX.match(old) and _GIT_PREFIX.match(new) and old[0] != new[0]):
-        return _named(names.literal(old), names.literal(new), ComparisonKind.GIT_PREFIXES)
+        return _file_with_names(names.literal(old), names.literal(new), ComparisonKind.GIT_PREFIXES)
     old, new = names.literal(old[2:]), names.literal(new[2:])
-    # Git states a rename in so many words, so with git's `index` line two paths are no rename.
-    return _named(old, new, ComparisonKind.GIT_FILES) if has_index else _edited_or_renamed(old, new)
+    # Git states a rename explicitly, so two paths with git's `index` line are not a rename.
+    return (
+        _file_with_names(old, new, ComparisonKind.GIT_FILES)
+        if has_index
+        else _edited_or_renamed(old, new)
+    )
 
 
-def _binary(lines: list[str]) -> BinaryPatch:
+def _parse_binary(lines: list[str]) -> BinaryPatch:
     if not (kind := re.fullmatch(r"(literal|delta) (\d{1,18})\n", lines[0])):
         raise Refusal("The patch's binary part has no `literal` or `delta` line.")
     return BinaryPatch(kind[1] == "delta", int(kind[2]), tuple(lines[1:]))
 
 
-def _folder(remark: str) -> FilePatch:
+def _parse_folder_remark(remark: str) -> FilePatch:
     verb, _, rest = remark.removeprefix(REMARK).rstrip("\n").partition(" ")
     if not (name := names.literal(names.unquoted(rest.partition(", ")[2]))):
         raise Refusal(f"The patch names no folder in {remark.strip()[:200]!r}.")

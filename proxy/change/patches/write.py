@@ -1,4 +1,4 @@
-"""Plans as patches that `git apply` accepts."""
+"""Format a plan's steps as a patch that `git apply` accepts."""
 
 import base64
 import hashlib
@@ -16,12 +16,12 @@ from proxy.util.paths import ancestors, relative
 
 Hunks = Callable[[str, Diff], bytes]
 
-_BINARY_LINE = 52
+_BYTES_PER_BINARY_LINE = 52
 _QUOTED_LENGTH = 20_000
 
 
 def unified(diff: Diff, context: int = CONTEXT) -> bytes:
-    """The hunks alone."""
+    """Return the hunks of a diff in unified format, without file headers."""
     parts = []
     for hunk in diff.hunks(context):
         parts.append(f"@@ -{_position(hunk.old)} +{_position(hunk.new)} @@\n".encode())
@@ -35,7 +35,7 @@ def unified(diff: Diff, context: int = CONTEXT) -> bytes:
 
 
 def quoted(diff: Diff) -> str:
-    """The hunks, as far as a message to an agent has room for them."""
+    """Return the hunks of a diff, truncated to fit in a message to an agent."""
     text = unified(diff).decode(errors="replace")
     if len(text) > _QUOTED_LENGTH:
         return f"{text[:_QUOTED_LENGTH]}\n[cut here: read the file for the rest]"
@@ -43,7 +43,9 @@ def quoted(diff: Diff) -> str:
 
 
 def _position(lines: range) -> str:
-    return f"{lines.start + bool(lines)},{len(lines)}"
+    # An empty side of a hunk names the line before the hunk.
+    start = lines.start + 1 if lines else lines.start
+    return f"{start},{len(lines)}"
 
 
 def patch(
@@ -55,9 +57,12 @@ def patch(
     encoding: str | None = None,
     hunks: Hunks | None = None,
 ) -> Iterator[bytes]:
-    """With `text`, content that looks binary is given as lines all the same. With `encoding`,
-    lines are decoded for a person to read, and git may no longer accept them. Nor will it if
-    `hunks` writes each file's, given its name and its diff."""
+    """Yield the patch for the steps, one file at a time.
+
+    With `text`, content that looks binary is still given as lines. With `encoding`, lines are
+    decoded for a person to read. `hunks` replaces the formatting of a file's hunks, and is given
+    the file's name and diff. With `encoding` or `hunks`, git may not accept the patch.
+    """
     file_patch = partial(_file_patch, read=read, text=text, encoding=encoding, hunks=hunks)
     parents = {folder for step in steps for folder in ancestors(step.path)}
     for before, step, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
@@ -67,7 +72,7 @@ def patch(
         if source := _edited_move(before, step):
             yield file_patch(step, relative(step.path, root), relative(source, root))
             continue
-        if step.makes_empty_folder and step.path in parents:  # git makes it too
+        if step.makes_empty_folder and step.path in parents:  # Git creates parent folders itself.
             continue
         for leaf in leaves(step):
             halves = (Put(leaf.path, leaf.old, None), Put(leaf.path, None, leaf.new))
@@ -77,7 +82,7 @@ def patch(
 
 
 def _edited_move(first: Step | None, second: Step | None) -> str:
-    """The source, where these move a file and then change it. Git has one entry for both."""
+    """Return the source if the steps move a file and then edit it, which is one entry in git."""
     match first, second:
         case Rename(source, path), Put(edited, File(hashed=True), File()) if edited == path:
             return source
@@ -124,7 +129,7 @@ def _file_patch(
     text = text or (isinstance(step.new, File) and step.new.typed)
     if old != new and not text and (is_binary(old) or is_binary(new)):
         header += [_index_line(step, old, new), "GIT binary patch"]
-        body = _literal(new)
+        body = _binary_literal(new)
     elif step.old is None and not new:  # The id shows that no hunk was cut off this header.
         header.append(_index_line(step, old, new))
     elif old != new:
@@ -160,11 +165,11 @@ def _object_id(node: Node | None, data: bytes) -> str:
     return digest.hexdigest() if node else "0" * 40
 
 
-def _literal(data: bytes) -> bytes:
-    """Git's binary format: deflated, in base 85, each line led by a letter for its length."""
+def _binary_literal(data: bytes) -> bytes:
+    """Encode data in git's binary format: deflated, in base 85, with a length letter per line."""
     packed, lines = zlib.compress(data), [b"literal %d" % len(data)]
-    for start in range(0, len(packed), _BINARY_LINE):
-        chunk = packed[start : start + _BINARY_LINE]
+    for start in range(0, len(packed), _BYTES_PER_BINARY_LINE):
+        chunk = packed[start : start + _BYTES_PER_BINARY_LINE]
         letter = ord("A") + len(chunk) - 1 if len(chunk) <= 26 else ord("a") + len(chunk) - 27
         lines.append(bytes([letter]) + base64.b85encode(chunk, pad=True))
     return b"\n".join([*lines, b"", b""])

@@ -1,1 +1,1 @@
-"""Working on the text of one file: encodings, diffs, merges and edits."""
+"""Decode, diff, merge and edit the text of a single file."""

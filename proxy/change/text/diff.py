@@ -1,4 +1,4 @@
-"""Line diffs by git's own engine, grouped into the hunks that a person approves."""
+"""Compute line diffs with libgit2, and group the changed lines into hunks."""
 
 import io
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ CONTEXT = 3
 
 
 class Block(NamedTuple):
-    """A run of old lines, and the new lines that replace it. Both count from 0."""
+    """A range of old lines, and the range of new lines that replaces it. Both count from 0."""
 
     old: range
     new: range
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Hunk:
-    """Blocks that are close together, with their context."""
+    """A group of blocks that are close together, with their lines of context."""
 
     old: range
     new: range
@@ -31,7 +31,10 @@ class Hunk:
 
 
 class Side:
-    """One version of a file. `data` is UTF-8 where the file can be decoded, else its own bytes."""
+    """One version of a file in a diff.
+
+    `data` is the text in UTF-8 if the file can be decoded, and otherwise the file's own bytes.
+    """
 
     def __init__(self, raw: bytes, encoding: str | None) -> None:
         self.data = raw
@@ -51,23 +54,28 @@ class Side:
 
     @cached_property
     def length(self) -> int:
-        return self.data.count(b"\n") + (self.data[-1:] not in (b"", b"\n"))
+        """Return the number of lines."""
+        line_breaks = self.data.count(b"\n")
+        return line_breaks if self.data[-1:] in (b"", b"\n") else line_breaks + 1
 
     def cut(self, lines: range) -> bytes:
-        if len(lines) == self.length:  # a whole large file is never split
+        """Return the bytes of a range of lines."""
+        if len(lines) == self.length:  # This avoids splitting a large file into lines.
             return self.data
         return b"".join(self.lines[lines.start : lines.stop])
 
     def encode(self, data: bytes) -> bytes:
-        """Bytes like those of `data`, the way this file was saved."""
+        """Convert bytes in the form of `self.data` back to the file's own encoding."""
         if self._decoded:
             return self._decoded.encode(data.decode(errors="surrogateescape"))
         return data
 
 
 class Diff:
+    """The line differences between two versions of a file."""
+
     def __init__(self, old: bytes, new: bytes, encoding: str | None = "utf-8") -> None:
-        """With no `encoding`, even UTF-16 is compared as plain bytes."""
+        """Compare `old` with `new`. With no `encoding`, even UTF-16 is compared as plain bytes."""
         self.old, self.new = Side(old, encoding), Side(new, encoding)
         self.recoded = bool(old and new) and self.old.encoding != self.new.encoding
 
@@ -82,12 +90,16 @@ class Diff:
         if self.recoded or not (self.old.data and self.new.data):
             whole = Block(range(self.old.length), range(self.new.length))
             return [whole] if whole.old or whole.new else []
-        from proxy.util.libgit2 import pygit2  # a proxy that only reads never needs it
+        # The import is slow, and a proxy that only reads never needs it.
+        from proxy.util.libgit2 import pygit2
 
         flag = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
         patch = pygit2.Patch.create_from(self.old.data, self.new.data, flag=flag, context_lines=0)
         return [
-            Block(_lines(hunk.old_start, hunk.old_lines), _lines(hunk.new_start, hunk.new_lines))
+            Block(
+                _line_range(hunk.old_start, hunk.old_lines),
+                _line_range(hunk.new_start, hunk.new_lines),
+            )
             for hunk in patch.hunks
         ]
 
@@ -119,7 +131,7 @@ class Diff:
         )
 
     def lines(self, hunk: Hunk) -> Iterator[tuple[bytes, bytes]]:
-        """Each line of a hunk, after its sign."""
+        """Yield the sign (space, - or +) and the text of each line of a hunk."""
         position = hunk.old.start
         for block in hunk.blocks:
             yield from ((b" ", self.old.lines[n]) for n in range(position, block.old.start))
@@ -129,15 +141,15 @@ class Diff:
         yield from ((b" ", self.old.lines[n]) for n in range(position, hunk.old.stop))
 
     def shown(self) -> list[list[tuple[bytes, bytes]]]:
-        """Each hunk as a reviewer saw it, line numbers aside."""
+        """Return the lines of each hunk as a reviewer sees them, without line numbers."""
         return [list(self.lines(hunk)) for hunk in self.hunks()]
 
     def changed(self) -> list[list[tuple[bytes, bytes]]]:
-        """Each hunk without its context."""
-        # Sorted, because the same insertion can be aligned differently in another context.
+        """Return the added and removed lines of each hunk, without the context."""
+        # The lines are sorted, because an insertion can be aligned differently in another context.
         return [sorted(line for line in self.lines(h) if line[0] != b" ") for h in self.hunks()]
 
 
-def _lines(start: int, length: int) -> range:
+def _line_range(start: int, length: int) -> range:
     # An empty side of a hunk names the line before it.
     return range(start - 1, start - 1 + length) if length else range(start, start)

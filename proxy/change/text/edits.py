@@ -1,4 +1,4 @@
-"""Replacing old text with new, as `edit_file` asks, and leaving every other byte alone."""
+"""Apply search-and-replace edits, as `edit_file` asks, and leave all other text unchanged."""
 
 import re
 import unicodedata
@@ -11,11 +11,12 @@ from proxy.change.text.indentation import indent_of, reindent
 from proxy.util.errors import Refusal
 
 Span = tuple[int, int]
-_LISTED = 10
+_MOST_MATCHES_LISTED = 10
 _QUOTED_LINES, _QUOTED_WIDTH = 30, 300
 
 
 def apply_edits(text: str, replacements: Sequence[Replacement]) -> str:
+    """Return the text with each replacement made in order. Refuse all if one cannot be made."""
     for number, replacement in enumerate(replacements, 1):
         try:
             text = _apply(text, replacement)
@@ -28,43 +29,48 @@ def apply_edits(text: str, replacements: Sequence[Replacement]) -> str:
 def _apply(text: str, replacement: Replacement) -> str:
     old, new = replacement.old, replacement.new
     if text and not text.startswith("\ufeff") and old.startswith("\ufeff"):
-        old, new = old[1:], new.removeprefix("\ufeff")  # the file's mark is not part of `text`
+        # The file's byte order mark is not part of `text`.
+        old, new = old[1:], new.removeprefix("\ufeff")
     if not old:
         raise Refusal("The old text is empty. Quote the lines to replace, or write the whole file.")
     if "\r" in old and old not in text:
-        old, new = _flat(old), _flat(new)
+        old, new = _with_lf(old), _with_lf(new)
     spans = _find(text, old, replacement.everywhere)
     if len(spans) > 1 and not replacement.everywhere:
-        raise _ambiguous(text.count("\n", 0, start) for start, _ in spans)
+        raise _ambiguity_error(text.count("\n", 0, start) for start, _ in spans)
     if not spans or (len(spans) == 1 and _splits_indentation(text, spans[0], old)):
-        return _apply_loosely(text, _flat(old), _flat(new))
-    only_endings_change = old != new and _flat(old) == _flat(new)
+        return _apply_loosely(text, _with_lf(old), _with_lf(new))
+    only_endings_change = old != new and _with_lf(old) == _with_lf(new)
     parts, position = [], 0
     for span in spans:
-        parts += [text[position : span[0]], new if only_endings_change else _ended(new, text, span)]
+        parts += [
+            text[position : span[0]],
+            new if only_endings_change else _with_file_endings(new, text, span),
+        ]
         position = span[1]
     return "".join([*parts, text[position:]])
 
 
-def _flat(text: str) -> str:
+def _with_lf(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
 def _find(text: str, old: str, everywhere: bool) -> list[Span]:
-    """Where `old` stands, each bare LF in it matching either line ending."""
+    """Return the spans where `old` occurs. A bare LF in `old` matches either line ending."""
     pattern = r"\r?\n".join(map(re.escape, re.split(r"(?<!\r)\n", old)))
     search = re.compile(pattern).search
     spans: list[Span] = []
     position = 0
-    while (everywhere or len(spans) <= _LISTED) and (found := search(text, position)):
+    while (everywhere or len(spans) <= _MOST_MATCHES_LISTED) and (found := search(text, position)):
         spans.append(found.span())
-        # Overlapping matches are ambiguous too: "aa" stands twice in "aaa".
-        position = found.end() if everywhere else found.start() + 1 + found[0].startswith("\r\n")
+        # Overlapping matches are ambiguous too: "aa" occurs twice in "aaa".
+        step = 2 if found[0].startswith("\r\n") else 1
+        position = found.end() if everywhere else found.start() + step
     return spans
 
 
 def _splits_indentation(text: str, span: Span, old: str) -> bool:
-    """Whether a whole line was quoted with too little indentation, and so matched by chance."""
+    """Return True if a whole line was quoted with too little indentation, and matched by chance."""
     start, stop = span
     before = text[text.rfind("\n", 0, start) + 1 : start]
     ends_line = old.endswith("\n") or text[stop : stop + 1] in ("", "\r", "\n")
@@ -73,7 +79,7 @@ def _splits_indentation(text: str, span: Span, old: str) -> bool:
 
 
 def _apply_loosely(text: str, old: str, new: str) -> str:
-    """Match whole lines, whatever the white space around them."""
+    """Replace whole lines that match when the white space around each line is ignored."""
     lines, quoted = split_lines(text), split_lines(old)
     bare, wanted = [line.strip() for line in lines], [line.strip() for line in quoted]
     haystack, needle = "\n".join(["", *bare, ""]), "\n".join(["", *wanted, ""])
@@ -82,7 +88,7 @@ def _apply_loosely(text: str, old: str, new: str) -> str:
     if not starts:
         raise Refusal(f"Could not find the old text. {closest_lines(lines, quoted)}")
     if len(starts) > 1:
-        raise _ambiguous(starts)
+        raise _ambiguity_error(starts)
     found = "".join(lines[starts[0] : starts[0] + len(quoted)])
     if not old.endswith("\n"):
         found = re.sub(r"\r?\n\Z", "", found)
@@ -90,33 +96,43 @@ def _apply_loosely(text: str, old: str, new: str) -> str:
         new = new.removesuffix("\n")
     start = sum(map(len, lines[: starts[0]]))
     span = start, start + len(found)
-    return text[:start] + _ended(reindent(old, new, _flat(found)), text, span) + text[span[1] :]
+    return (
+        text[:start]
+        + _with_file_endings(reindent(old, new, _with_lf(found)), text, span)
+        + text[span[1] :]
+    )
 
 
-def _ended(new: str, text: str, span: Span) -> str:
-    """`new` with each bare LF made the ending of the line that it keeps, replaces or follows."""
+def _with_file_endings(new: str, text: str, span: Span) -> str:
+    """Return `new` with the line endings that the file has at `span`.
+
+    Each bare LF becomes the ending of the line that the new line keeps, replaces or follows.
+    """
     if "\n" not in new:
         return new
     start, stop = span
     old = text[start:stop]
-    last = text.find("\n", stop - old.endswith("\n"))
+    last = text.find("\n", stop - 1 if old.endswith("\n") else stop)
     last = last if last >= 0 else text.rfind("\n")
     endings = [*re.findall(r"\r?\n", old), "\r\n" if text[last - 1 : last + 1] == "\r\n" else "\n"]
     if len(set(endings)) == 1:
         return re.sub(r"(?<!\r)\n", endings[0], new)
-    old_lines, new_lines = (f"{_flat(side)}\n".encode(errors="replace") for side in (old, new))
+    old_lines, new_lines = (f"{_with_lf(side)}\n".encode(errors="replace") for side in (old, new))
     for block in reversed(Diff(old_lines, new_lines).blocks):
-        had = endings[block.old.start : block.old.stop] or [endings[max(block.old.start - 1, 0)]]
-        endings[block.old.start : block.old.stop] = (had + had[-1:] * len(block.new))[
-            : len(block.new)
+        old_endings = endings[block.old.start : block.old.stop] or [
+            endings[max(block.old.start - 1, 0)]
         ]
+        padded = old_endings + old_endings[-1:] * len(block.new)
+        endings[block.old.start : block.old.stop] = padded[: len(block.new)]
     remaining = iter(endings)
     return re.sub(r"\r?\n", lambda found: max(next(remaining), found[0], key=len), new)
 
 
-def _ambiguous(line_indexes: Iterable[int]) -> Refusal:
+def _ambiguity_error(line_indexes: Iterable[int]) -> Refusal:
     numbers = [str(index + 1) for index in line_indexes]
-    listed = ", ".join(numbers[:_LISTED]) + (" and more" if len(numbers) > _LISTED else "")
+    listed = ", ".join(numbers[:_MOST_MATCHES_LISTED]) + (
+        " and more" if len(numbers) > _MOST_MATCHES_LISTED else ""
+    )
     return Refusal(
         f"The old text matches in more than one place (lines {listed}). "
         "Quote more of the lines around the one you mean."
@@ -124,7 +140,7 @@ def _ambiguous(line_indexes: Iterable[int]) -> Refusal:
 
 
 def closest_lines(lines: list[str], quoted: list[str]) -> str:
-    """Words that show where the `quoted` lines come nearest to standing."""
+    """Return a message that shows the file's lines that are most like the `quoted` lines."""
     from rapidfuzz import fuzz, process
 
     if not lines:
@@ -142,7 +158,7 @@ def closest_lines(lines: list[str], quoted: list[str]) -> str:
         key=lambda n: fuzz.ratio("\n".join(wanted), "\n".join(bare[n : n + len(wanted)])),
     )
     closest = [line.rstrip("\r\n")[:_QUOTED_WIDTH] for line in lines[start : start + len(wanted)]]
-    if (look := _look("".join(wanted))) and look in _look("".join(closest)):
+    if (visible := _visible_text("".join(wanted))) and visible in _visible_text("".join(closest)):
         intro = "These lines look the same, but differ in white space or in hidden characters"
         closest = list(map(ascii, closest))
     else:
@@ -155,8 +171,8 @@ def closest_lines(lines: list[str], quoted: list[str]) -> str:
     return f"{intro}:\n{quote}"
 
 
-def _look(text: str) -> str:
-    """Without what a reader cannot see."""
+def _visible_text(text: str) -> str:
+    """Return the text in normal form, without white space and invisible characters."""
     composed = unicodedata.normalize("NFKC", text)
     return "".join(
         char for char in composed if not (char.isspace() or unicodedata.category(char) == "Cf")

@@ -1,4 +1,4 @@
-"""Giving new text the file's indentation, when the old text was quoted with another."""
+"""Re-indent an edit's new text to match the file, when the agent quoted other indentation."""
 
 import math
 
@@ -10,34 +10,34 @@ def indent_of(line: str) -> str:
 
 
 def reindent(quoted: str, new: str, found: str) -> str:
-    """Do to `new` what turns the `quoted` old text into the lines `found` in the file."""
+    """Return `new`, re-indented in the way that turns the `quoted` text into the `found` text."""
     old_lines, new_lines = quoted.split("\n"), new.split("\n")
     pairs = list(zip(old_lines, found.split("\n"), strict=False))
     levels: dict[str, set[str]] = {}
-    for old, real in pairs:
+    for old, actual in pairs:
         if old.strip():
-            levels.setdefault(indent_of(old), set()).add(indent_of(real))
-    steps = _steps(levels, new_lines)
+            levels.setdefault(indent_of(old), set()).add(indent_of(actual))
+    units = _indent_units(levels, new_lines)
 
     def fit(number: int, line: str) -> str:
-        old, real = pairs[number] if number < len(pairs) else (None, "")
+        old, actual = pairs[number] if number < len(pairs) else (None, "")
         if line == old:
-            return real
+            return actual
         if not line.strip():
             return line
-        in_step = old and old.strip() and len(old_lines) == len(new_lines)
-        if old and in_step and indent_of(old) == indent_of(line):
-            return indent_of(real) + line.lstrip(" \t")
-        kept = {real for old, real in pairs if old == line}
+        is_aligned = old and old.strip() and len(old_lines) == len(new_lines)
+        if old and is_aligned and indent_of(old) == indent_of(line):
+            return indent_of(actual) + line.lstrip(" \t")
+        kept = {actual for old, actual in pairs if old == line}
         if len(kept) == 1:
             return kept.pop()
-        return _translate(indent_of(line), levels, steps) + line.lstrip(" \t")
+        return _translate(indent_of(line), levels, units) + line.lstrip(" \t")
 
     return "\n".join(fit(number, line) for number, line in enumerate(new_lines))
 
 
-def _steps(levels: dict[str, set[str]], new_lines: list[str]) -> tuple[int, str]:
-    """How many characters one level is in the quote, and what it is in the file."""
+def _indent_units(levels: dict[str, set[str]], new_lines: list[str]) -> tuple[int, str]:
+    """Return the width of one level in the quoted text, and the string of one level in the file."""
     quoted = sorted(levels, key=len)
     first, last = (min(levels[indent]) for indent in (quoted[0], quoted[-1]))
     spans = len(quoted[-1]) - len(quoted[0]), len(last) - len(first)
@@ -53,16 +53,17 @@ def _steps(levels: dict[str, set[str]], new_lines: list[str]) -> tuple[int, str]
     return 1, (first or indents or " ")[-1]
 
 
-def _translate(indent: str, levels: dict[str, set[str]], steps: tuple[int, str]) -> str:
+def _translate(indent: str, levels: dict[str, set[str]], units: tuple[int, str]) -> str:
+    """Convert an indentation in the style of the quoted text to the style of the file."""
     nearest = min(levels, key=lambda level: abs(len(level) - len(indent)))
     if len(levels[nearest]) > 1:
         raise Refusal(
             "The old text matches only with its nesting ignored, so the indentation of the new "
             "lines is unclear. Quote the lines with the indentation that the file has."
         )
-    (real,) = levels[nearest]
-    width, step = steps
+    (actual,) = levels[nearest]
+    width, step = units
     deeper, spare = divmod(len(indent) - len(nearest), width)
     if deeper < 0:
-        return real[: max(len(real) + deeper * len(step), 0)] + " " * spare
-    return real + step * deeper + " " * spare
+        return actual[: max(len(actual) + deeper * len(step), 0)] + " " * spare
+    return actual + step * deeper + " " * spare

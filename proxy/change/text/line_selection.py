@@ -1,4 +1,4 @@
-"""Some of a diff's changed lines, and the file that results when they are left out."""
+"""Select some of a diff's changed lines, and build the file that results without those changes."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 from proxy.change.text.diff import Block, Diff
 
 _MOST_PAIRS = 2500
-_ALIKE = 50
+_LEAST_SIMILARITY = 50
 
 
 class LineSelection(NamedTuple):
-    """Removed lines by their old numbers, and added ones by their new. Both count from 0."""
+    """A set of removed lines by old number, and of added lines by new number. Both count from 0."""
 
     old: frozenset[int] = frozenset()
     new: frozenset[int] = frozenset()
@@ -25,20 +25,21 @@ class LineSelection(NamedTuple):
         return len(self.old) + len(self.new)
 
     def holds(self, other: "LineSelection") -> bool:
+        """Return True if every line of `other` is selected."""
         return self.old >= other.old and self.new >= other.new
 
     def toggled(self, other: "LineSelection") -> "LineSelection":
-        """With all of `other`, or with none of it if it had all."""
+        """Return the selection with `other` added, or removed if all of `other` was selected."""
         if self.holds(other):
             return LineSelection(self.old - other.old, self.new - other.new)
         return LineSelection(self.old | other.old, self.new | other.new)
 
 
 def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
-    """The old and new lines of a block that are versions of each other, in order."""
+    """Return the pairs of a block's old and new lines that are versions of each other, in order."""
     if len(block.old) == len(block.new) or len(block.old) * len(block.new) > _MOST_PAIRS:
         return list(zip(block.old, block.new, strict=False))
-    from rapidfuzz import fuzz  # slow to import, and a proxy seldom needs it
+    from rapidfuzz import fuzz  # The import is slow, and a proxy seldom needs it.
 
     scores = [
         (fuzz.ratio(diff.old.lines[old][:300].strip(), diff.new.lines[new][:300].strip()), old, new)
@@ -47,13 +48,13 @@ def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
     ]
     pairs: list[tuple[int, int]] = []
     for score, old, new in sorted(scores, key=lambda found: -found[0]):
-        if score >= _ALIKE and all((old - a) * (new - b) > 0 for a, b in pairs):
+        if score >= _LEAST_SIMILARITY and all((old - a) * (new - b) > 0 for a, b in pairs):
             pairs.append((old, new))
     return sorted(pairs)
 
 
 def opposites(diff: Diff, block: Block) -> dict[int, int]:
-    """For each old line of a block, the new line that stands beside it, or else next after it."""
+    """Map each old line of a block to the new line beside it, or else to the next new line."""
     found, old, new = dict[int, int](), block.old.start, block.new.start
     for next_old, next_new in [*partners(diff, block), (block.old.stop, block.new.stop)]:
         found |= {n: min(new + n - old, next_new) for n in range(old, next_old)}
@@ -62,12 +63,19 @@ def opposites(diff: Diff, block: Block) -> dict[int, int]:
 
 
 def without(diff: Diff, left_out: LineSelection) -> bytes:
-    """The new file, but that these removed lines stay and these added lines are not added."""
+    """Return the new file without the `left_out` changes.
+
+    Removed lines that are left out stay in the file, and added lines that are left out are not
+    added.
+    """
     if left_out.holds(LineSelection.of(diff.blocks)):
         return diff.old.encode(diff.old.data)
     parts, position = [], 0
     for block in diff.blocks:
-        parts += [diff.old.cut(range(position, block.old.start)), *_chosen(diff, block, left_out)]
+        parts += [
+            diff.old.cut(range(position, block.old.start)),
+            *_resulting_lines(diff, block, left_out),
+        ]
         position = block.old.stop
     parts = list(filter(None, [*parts, diff.old.cut(range(position, diff.old.length))]))
     # A last line with no ending must not run into a line that now follows it.
@@ -76,8 +84,12 @@ def without(diff: Diff, left_out: LineSelection) -> bytes:
     return (diff.new if diff.new.data else diff.old).encode(b"".join(ended + parts[-1:]))
 
 
-def _chosen(diff: Diff, block: Block, left_out: LineSelection) -> Iterator[bytes]:
-    """Old lines that stay take the place that side by side gives them, and a run stays together."""
+def _resulting_lines(diff: Diff, block: Block, left_out: LineSelection) -> Iterator[bytes]:
+    """Yield the lines that a block has when the `left_out` changes are not made.
+
+    An old line that stays goes where a side-by-side diff shows it. Consecutive old lines stay
+    together.
+    """
     staying: dict[int, list[bytes]] = {}
     if kept := [n for n in block.old if n in left_out.old]:
         beside, place = opposites(diff, block), block.new.start

@@ -1,4 +1,7 @@
-"""Three-way merges of lines. As in git, changes that touch each other conflict."""
+"""Merge two edited versions of a file with their common base, line by line.
+
+As in git, changes that overlap or are adjacent conflict.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +15,9 @@ OURS, DIVIDER, THEIRS = b"<<<<<<< on disk", b"=======", b">>>>>>> proposed"
 class MergeResult:
     """The outcome of a three-way merge."""
 
-    data: bytes  # with both sides between markers wherever they conflict
+    data: bytes  # Each conflict has both sides, between conflict markers.
     conflicts: int
-    favouring_theirs: bytes  # with their side alone wherever they conflict
+    favouring_theirs: bytes  # Each conflict has only the lines of `theirs`.
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes, encoding: str = "utf-8") -> MergeResult:
@@ -40,7 +43,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes, encoding: str = "utf-8") -> M
 
 
 def _regions(diffs: tuple[Diff, Diff]) -> Iterator[tuple[range, tuple[list[Block], ...]]]:
-    """Each run of base lines that either side changed, with both sides' blocks in it."""
+    """Yield each range of base lines that either side changed, with both sides' blocks in it."""
     tagged = [(block, side) for side, diff in enumerate(diffs) for block in diff.blocks]
     tagged.sort(key=lambda item: item[0].old.start, reverse=True)
     while tagged:
@@ -54,6 +57,7 @@ def _regions(diffs: tuple[Diff, Diff]) -> Iterator[tuple[range, tuple[list[Block
 
 
 def _version(diff: Diff, blocks: list[Block], span: range) -> bytes:
+    """Return one side's text for the base lines in `span`."""
     if not blocks:
         return diff.old.cut(span)
     before, after = blocks[0].old.start - span.start, span.stop - blocks[-1].old.stop
