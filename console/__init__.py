@@ -1,1 +1,1 @@
-"""Everything that a person touches."""
+"""Provide Writegate's user interface: the commands, the review console and the chat."""

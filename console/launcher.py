@@ -1,8 +1,8 @@
-"""Where the `writegate` command starts. It is installed by itself, as `writegate_launcher`.
+"""Start the `writegate` command so that packages on PYTHONPATH cannot shadow its imports.
 
-`PYTHONPATH=.` is common, and so are projects with a `proxy`, a `console` or an `mcp` of their own.
-So the folders of that variable are searched last. The variable itself stays as it is, for the
-programs that Writegate starts.
+This module is installed by itself, as `writegate_launcher`. `PYTHONPATH=.` is common, and so are
+projects with their own `proxy`, `console` or `mcp` package, so the folders on PYTHONPATH are
+searched last. The variable itself is left unchanged for the programs that Writegate starts.
 """
 
 import os
@@ -11,15 +11,22 @@ import sys
 
 def main() -> None:
     if given := os.environ.get("PYTHONPATH"):
-        named = {os.path.abspath(folder) for folder in given.split(os.pathsep)}
-        sys.path.sort(key=lambda folder: (folder in named) * (1 if _holds_us(folder) else 2))
+        python_path = {os.path.abspath(folder) for folder in given.split(os.pathsep)}
+        sys.path.sort(key=lambda folder: _search_rank(folder, python_path))
     from console import cli
 
     cli.main(prog_name="writegate")
 
 
-def _holds_us(folder: str) -> bool:
-    """Writegate may itself be found by the variable, as after `pip install --target`."""
+def _search_rank(folder: str, python_path: set[str]) -> int:
+    """Return a sort key that puts PYTHONPATH's folders last, with Writegate's own first of them."""
+    if folder not in python_path:
+        return 0
+    return 1 if _contains_writegate(folder) else 2
+
+
+def _contains_writegate(folder: str) -> bool:
+    """Return True if Writegate is installed in `folder`, as after `pip install --target`."""
     return os.path.isfile(os.path.join(folder, "proxy", "queue", "state.py"))
 
 

@@ -1,4 +1,4 @@
-"""The `writegate` command. Each subcommand is imported only when it runs."""
+"""Define the `writegate` command, and import each subcommand only when it runs."""
 
 import importlib
 import io
@@ -16,7 +16,7 @@ from console.text.warnings import warn
 from proxy import __version__
 from proxy.util.errors import EXPECTED, explain
 
-# Each command, and the module that defines it under that name.
+# This maps each command's name to the module that defines a function of that name.
 COMMANDS = {
     "console": "open_console",
     "demo": "open_console",
@@ -53,8 +53,11 @@ COMMANDS = {
 
 
 @contextmanager
-def _visible_usage_errors() -> Iterator[None]:
-    """Click quotes what was typed as it is, and a file's name may hold an escape sequence."""
+def _escape_usage_errors() -> Iterator[None]:
+    """Escape control characters in click's usage errors.
+
+    Click quotes what was typed unchanged, and a file's name may contain an escape sequence.
+    """
     try:
         yield
     except click.UsageError as error:
@@ -62,13 +65,17 @@ def _visible_usage_errors() -> Iterator[None]:
 
 
 class Writegate(click.Group):
+    """The command group, which loads subcommands lazily and prints expected errors plainly."""
+
     def main(self, *args: Any, **options: Any) -> Any:
         # Windows gives a pipe or a file its old code page, which lacks most characters.
-        recode = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+        use_utf8 = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(encoding="utf-8" if recode else None, errors="backslashreplace")
-        # click would take the % and * in a reason, a glob or a wrapped command for its own.
+                stream.reconfigure(
+                    encoding="utf-8" if use_utf8 else None, errors="backslashreplace"
+                )
+        # On Windows, click would expand the % and * in a reason, a glob or a wrapped command.
         return super().main(*args, **options, windows_expand_args=False)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -78,21 +85,23 @@ class Writegate(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"console.cli.{COMMANDS[cmd_name]}")
-        name = cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name)
+        name = cmd_name.replace("-", "_")
+        if keyword.iskeyword(name):
+            name += "_"
         command: click.Command = getattr(module, name)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*COMMANDS, "--help", "-h", "--version"):
             args = ["console", *args]
-        with _visible_usage_errors():
+        with _escape_usage_errors():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):
             ctx.color = False
         try:
-            with _visible_usage_errors():
+            with _escape_usage_errors():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise

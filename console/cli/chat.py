@@ -1,4 +1,4 @@
-"""`writegate chat`."""
+"""Define `writegate chat`, which lets the user talk to a model that works on their files."""
 
 import os
 import sys
@@ -17,11 +17,11 @@ from proxy.util.units import count
 if TYPE_CHECKING:
     from console.chat.conversation import Conversation
 
-# The chat sets the hold itself, and wraps no other server.
-_NOT_FOR_A_CHAT = ("hold", "hold_tool", "pass_tool")
+# The chat lacks these options of `serve`: it sets the hold itself, and wraps no other server.
+_SERVE_ONLY_OPTIONS = ("hold", "hold_tool", "pass_tool")
 
 
-def _web_address(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+def _validate_url(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
     try:
         parts = urlsplit(url or "")
         if url is None or (
@@ -41,7 +41,7 @@ def _web_address(_: click.Context, __: click.Parameter, url: str | None) -> str 
 @click.option(
     "--base-url",
     metavar="URL",
-    callback=_web_address,
+    callback=_validate_url,
     help="An OpenAI-compatible server, such as LM Studio or Ollama, in place of Gemini.",
 )
 @click.option("--prompt", metavar="TEXT", help="Run one turn with no screen, and print the answer.")
@@ -96,32 +96,33 @@ def chat(
     warn_of_logs()
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
-    silence_libraries()  # The chat words every failure itself.
+    silence_libraries()  # The chat reports every failure in its own words.
     conversation = Conversation(
         open_gate(), roots, flags, ModelClient(service, model, timeout), max_rounds
     )
     try:
         if prompt is None:
-            _show(conversation)
+            _run_chat_screen(conversation)
         else:
             from console.chat import once
 
             asyncio.run(once.run(conversation, prompt))
     finally:
-        if left := conversation.changes.pending():
-            warn(f"{count(len(left), 'change')} left to review: run `writegate`.")
+        if pending := conversation.changes.pending():
+            warn(f"{count(len(pending), 'change')} left to review: run `writegate`.")
 
 
-def _show(conversation: "Conversation") -> None:
+def _run_chat_screen(conversation: "Conversation") -> None:
     from console.chat.screen.app import ChatApp
     from console.look.hangup import on_hangup
 
     app = ChatApp(conversation)
-    with on_hangup(lambda: os._exit(1)):  # quitting would withdraw the change that it holds
+    # Exit at once on a hangup, because an orderly quit would withdraw the held change.
+    with on_hangup(lambda: os._exit(1)):
         problem = app.run()
     if problem:
         raise Refusal(problem)
     sys.exit(app.return_code)
 
 
-chat.params = [option for option in chat.params if option.name not in _NOT_FOR_A_CHAT]
+chat.params = [option for option in chat.params if option.name not in _SERVE_ONLY_OPTIONS]

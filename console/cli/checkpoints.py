@@ -1,4 +1,4 @@
-"""Saved states of a project: `checkpoint`, `checkpoints`, `diff` and `restore`."""
+"""Define the commands for saved project states: `checkpoint`, `checkpoints`, `diff`, `restore`."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from proxy.history.restore import Restoration
     from proxy.queue.state import Gate
 
-_LISTED = 50
+_MAX_LISTED_PATHS = 50
 
 
-def _since(command: Callable[..., Any]) -> Callable[..., Any]:
+def _checkpoint_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the arguments that choose a checkpoint or a task, and the paths to compare."""
     arguments = click.argument("arguments", metavar="(CHECKPOINT | --task N) [PATH]...", nargs=-1)
     task = task_option("Since this task began, apart from what other tasks applied.")
     return arguments(task(command))
@@ -27,7 +28,9 @@ def _since(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
-@click.option("--message", "-m", default="", metavar="TEXT", help="What to remember it by.")
+@click.option(
+    "--message", "-m", default="", metavar="TEXT", help="A description of the checkpoint."
+)
 def checkpoint(folder: str, message: str) -> None:
     """Save a folder's state, and print the checkpoint's id.
 
@@ -42,12 +45,12 @@ def checkpoint(folder: str, message: str) -> None:
 
     root, gate = real_folder(folder), open_gate()
     try:
-        with present(gate, root) as now:
-            saved = capture.stored(gate, now, CheckpointReason.ASKED, message=message)
+        with present(gate, root) as snapshot:
+            saved = capture.stored(gate, snapshot, CheckpointReason.ASKED, message=message)
     except ProjectTooLarge as error:
         advice = "Have git ignore its largest folders, or name a smaller folder."
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
-    for line in checkpoint_coverage.by_cause(now.missed, "Not covered"):
+    for line in checkpoint_coverage.by_cause(snapshot.missed, "Not covered"):
         warn(line)
     click.echo(saved.id)
 
@@ -85,7 +88,7 @@ def checkpoints(as_json: bool) -> None:
 
 
 @click.command()
-@_since
+@_checkpoint_arguments
 def diff(arguments: tuple[str, ...], task: int | None) -> None:
     """Show what has changed since a checkpoint.
 
@@ -94,7 +97,7 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
     from console.cli import printing
     from console.text import checkpoint_coverage
 
-    restoration = _restoration(open_gate(), arguments, task)
+    restoration = _load_restoration(open_gate(), arguments, task)
     change = restoration.since()
     printing.print_patch(change)
     for remark in checkpoint_coverage.remarks(restoration):
@@ -104,7 +107,7 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
 
 
 @click.command()
-@_since
+@_checkpoint_arguments
 @click.option("--dry-run", is_flag=True, help="Only show what it would do.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bool) -> None:
@@ -120,7 +123,7 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     from proxy.gate import decisions
 
     gate = open_gate()
-    restoration = _restoration(gate, arguments, task)
+    restoration = _load_restoration(gate, arguments, task)
     change, saved = restoration.preview(), [c.checkpoint for c in restoration.comparisons]
     where = " and ".join(describe.short_path(each.root) for each in saved)
     files = restoration.without_history(change)
@@ -140,29 +143,33 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
             err=dry_run,
         )
     elif not dry_run:
-        part = "these paths in " * (len(arguments) > (task is None))
+        named_paths = arguments[1:] if task is None else arguments
+        part = "these paths in " if named_paths else ""
         when = describe.moment(saved[0].created)
         authors = provenance.authors(gate, restoration, *restoration.comparisons)
         question = f"Put {part}{where} back to {restoration.name} ({when}), undoing work {authors}?"
         with asking():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
-        done = restoration.restore(decisions.person("command line"), change)
+        applied = restoration.restore(decisions.person("command line"), change)
         paths = count(len(restoration.origins), "path")
         if files is change:
             what, undone = paths, "that"
-        elif files.plan.steps:  # An undo leaves the history.
+        elif files.plan.steps:  # An undo does not take back git's history.
             what, undone = f"{paths} and git's history", "the paths"
         else:
             what, undone = "git's history", ""
-        said = f"Restored {what} in {where} to {restoration.name}, as #{done.id}."
-        if undone and done.undoable:
-            said += f" `writegate undo {done.id}` takes {undone} back."
-        click.echo(said)
+        message = f"Restored {what} in {where} to {restoration.name}, as #{applied.id}."
+        if undone and applied.undoable:
+            message += f" `writegate undo {applied.id}` takes {undone} back."
+        click.echo(message)
 
 
 def _print_origins(restoration: "Restoration", root: str) -> None:
-    """On standard error, so that what is piped is the patch alone."""
+    """List the paths to restore, grouped by whether they changed through the gate.
+
+    The list goes to standard error, so that piped output is only the patch.
+    """
     from console.text import checkpoint_coverage, describe
 
     origins = restoration.origins
@@ -173,18 +180,22 @@ def _print_origins(restoration: "Restoration", root: str) -> None:
         group = [o for o in origins if o.gated == gated]
         if group:
             click.echo(f"{heading}:", err=True)
-        for origin in group[:_LISTED]:
+        for origin in group[:_MAX_LISTED_PATHS]:
             path = describe.short_path(origin.path, root)
             click.echo(f"  {path}  {checkpoint_coverage.route(origin)}".rstrip(), err=True)
-        if len(group) > _LISTED:
-            click.echo(f"  and {len(group) - _LISTED:,} more", err=True)
+        if len(group) > _MAX_LISTED_PATHS:
+            click.echo(f"  and {len(group) - _MAX_LISTED_PATHS:,} more", err=True)
 
 
-def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
-    """Refuses a path of which nothing can be said, so that it is not taken for unchanged."""
+def _load_restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
+    """Return the restore that the arguments ask for.
+
+    Refuse a named path that was not saved, and any path whose saved content is lost, so that the
+    user does not take the path for unchanged.
+    """
     from console.text import checkpoint_coverage
 
-    restoration = _named(gate, arguments, task)
+    restoration = _restoration_from_arguments(gate, arguments, task)
     for comparison in restoration.comparisons:
         opening = f"Not saved in checkpoint {comparison.checkpoint.id}"
         for line in checkpoint_coverage.by_cause(comparison.named_gaps, opening):
@@ -197,7 +208,9 @@ def _restoration(gate: "Gate", arguments: Sequence[str], task: int | None) -> "R
     return restoration
 
 
-def _named(gate: "Gate", arguments: Sequence[str], task: int | None) -> "Restoration":
+def _restoration_from_arguments(
+    gate: "Gate", arguments: Sequence[str], task: int | None
+) -> "Restoration":
     from proxy.history.restore import Restoration
 
     if task is not None:

@@ -1,4 +1,4 @@
-"""The options with which `install`, `uninstall` and `doctor` choose a client's config files."""
+"""Define the options with which `install`, `uninstall` and `doctor` choose a client's config."""
 
 import os
 from collections.abc import Callable
@@ -18,19 +18,21 @@ CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 
 def place_options(command: F) -> F:
+    """Add --project and --config, which choose the config file."""
     config = click.option("--config", metavar="FILE", help="This file, in place of the usual one.")
     project = click.option("--project", is_flag=True, help="The config in this folder, not yours.")
     return project(config(command))
 
 
 def asking_options(command: F) -> F:
+    """Add --yes and --print, which skip the confirmation prompt."""
     yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
     only = click.option("--print", "only_print", is_flag=True, help="Only print the diff.")
     return yes(only(command))
 
 
 def config_paths(name: str, project: bool, config: str | None) -> tuple[str, str | None]:
-    """The file for the client's servers, and the one for its hooks if it has them."""
+    """Return the path of the client's server config, and of its hooks file if it has hooks."""
     client = clients()[name]
     if project and config:
         raise click.UsageError("--project and --config each choose the file. Give one of them.")
@@ -40,7 +42,16 @@ def config_paths(name: str, project: bool, config: str | None) -> tuple[str, str
     return path, AGENTS[name].hooks_file(path, project) if name in AGENTS else None
 
 
+def location_flags(project: bool, config: str | None) -> list[str]:
+    """Return the flags that make another command choose the same config file."""
+    flags = ["--project"] if project else []
+    if config:
+        flags += ["--config", config]
+    return flags
+
+
 def installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
+    """Return Writegate's set-up in the client, with `edits`, or None if the client has no hooks."""
     from console.setup.requirements import Installation
 
     agent = AGENTS.get(name)

@@ -1,4 +1,4 @@
-"""`comment`, `comments` and `request-changes`."""
+"""Define the commands for review comments: `comment`, `comments` and `request-changes`."""
 
 import re
 import sys
@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from proxy.change.comments import PlacedComment
     from proxy.queue.state import Gate
 
-_PLACE = re.compile(r"(.+?)(?::([0-9]{1,18})(?:-([0-9]{1,18}))?)?", re.DOTALL)
+_LOCATION = re.compile(r"(.+?)(?::([0-9]{1,18})(?:-([0-9]{1,18}))?)?", re.DOTALL)
 
 
-def _place(_: click.Context, __: click.Parameter, given: str) -> tuple[str, range]:
-    if not (found := _PLACE.fullmatch(given)):
+def _parse_location(_: click.Context, __: click.Parameter, given: str) -> tuple[str, range]:
+    """Parse PATH[:LINE[-LINE]] into a path and a range, which is empty if no line is given."""
+    if not (found := _LOCATION.fullmatch(given)):
         raise click.BadParameter("give PATH, PATH:LINE or PATH:FIRST-LAST")
     path, first, last = found.groups()
     lines = range(int(first), int(last or first) + 1) if first else range(0)
@@ -35,7 +36,7 @@ def _place(_: click.Context, __: click.Parameter, given: str) -> tuple[str, rang
 
 @click.command()
 @click.argument("number", metavar="ID", type=ChangeId())
-@click.argument("place", metavar="PATH[:LINE[-LINE]]", callback=_place)
+@click.argument("place", metavar="PATH[:LINE[-LINE]]", callback=_parse_location)
 @click.argument("text")
 def comment(number: int, place: tuple[str, range], text: str) -> None:
     """Comment on a line, a range or a file of a change.
@@ -49,19 +50,21 @@ def comment(number: int, place: tuple[str, range], text: str) -> None:
 
     if text == "-":
         text = decode(read_stream(sys.stdin.buffer, MB, "The comment")).text
-    made = comments.add_by_name(open_gate(), number, *place, text, decisions.person("command line"))
-    click.echo(f"Comment {made.id} is saved, in task {made.task}")
+    saved = comments.add_by_name(
+        open_gate(), number, *place, text, decisions.person("command line")
+    )
+    click.echo(f"Comment {saved.id} is saved, in task {saved.task}")
 
 
 @click.command()
-@task_option("All of this task's, even once it is finished.")
-@click.option("--prompt", is_flag=True, help="The latest of them, as a prompt for an agent.")
+@task_option("This task's comments, even if it is finished.")
+@click.option("--prompt", is_flag=True, help="The latest comments, as a prompt for an agent.")
 @click.option("--remove", metavar="N", type=WholeNumber(1), help="Remove this comment.")
 @json_option
 def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) -> None:
     """Print the comments on unfinished tasks.
 
-    Each is given at the line where it is now.
+    Each comment is shown with the current number of its line.
     """
     from proxy.frontend import reviews
     from proxy.review import outbox
@@ -82,7 +85,7 @@ def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) 
         prompts = (outbox.as_prompt(outbox.latest_round(found)) for found in by_task)
         click.echo(visible_lines("\n\n".join(prompts)))
     else:
-        click.echo("\n\n".join("\n".join(_lines(p)) for found in by_task for p in found))
+        click.echo("\n\n".join("\n".join(_format_comment(p)) for found in by_task for p in found))
 
 
 @click.command("request-changes")
@@ -99,17 +102,19 @@ def request_changes(task: int, reason: str) -> None:
 
     gate = open_gate()
     with saying_if_unheard(gate):
-        done = change_requests.request_changes(gate, task, decisions.person("command line"), reason)
-        click.echo(f"Sent {count(done.sent, 'comment')}, which the agent reads at its next call")
-        for number in done.rejected:
+        result = change_requests.request_changes(
+            gate, task, decisions.person("command line"), reason
+        )
+        click.echo(f"Sent {count(result.sent, 'comment')}, which the agent reads at its next call")
+        for number in result.rejected:
             click.echo(f"Rejected {describe.name(changes.summary(gate, number))}")
-        if done.kept:
-            click.echo(f"Kept {count(done.kept, 'staged change')} for it to amend")
+        if result.kept:
+            click.echo(f"Kept {count(result.kept, 'staged change')} for it to amend")
 
 
 @contextmanager
 def saying_if_unheard(gate: "Gate") -> Iterator[None]:
-    """Around a decision, whose comments may go to an agent that has stopped."""
+    """Warn, after the enclosed decision, if comments were sent to an agent that has stopped."""
     from proxy.frontend.reviews import Listeners
 
     listeners = Listeners(gate)
@@ -118,14 +123,14 @@ def saying_if_unheard(gate: "Gate") -> Iterator[None]:
         warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
 
 
-def _name(placed: "PlacedComment") -> str:
+def _display_path(placed: "PlacedComment") -> str:
     from proxy.util.paths import relative, within
 
     root = placed.comment.root
     return relative(placed.path, root) if within(placed.path, root) else placed.path
 
 
-def _lines(placed: "PlacedComment") -> Iterator[str]:
+def _format_comment(placed: "PlacedComment") -> Iterator[str]:
     from proxy.review import outbox
 
     comment = placed.comment
@@ -144,7 +149,7 @@ def _as_json(placed: "PlacedComment") -> dict[str, Any]:
         "task": comment.task,
         "change": comment.change,
         "root": comment.root,
-        "path": _name(placed) or None,
+        "path": _display_path(placed) or None,
         "line": placed.first or None,
         "last_line": placed.last or None,
         "side": "old" if comment.removed else "new",

@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Provide what the commands share: opening the queue, JSON output, signals and logging."""
 
 import gc
 import json
@@ -21,6 +21,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 
 class ChangeId(click.ParamType[int]):
+    """A click parameter type for a change's number, with or without a leading `#`."""
+
     name = "ID"
     unknown = "is not a change's number. See `writegate pending`."
 
@@ -33,7 +35,10 @@ class ChangeId(click.ParamType[int]):
 
 @contextmanager
 def lasting_imports() -> Iterator[None]:
-    """Large libraries import a fifth faster when the collector does not keep visiting them."""
+    """Pause the garbage collector during imports, and exempt the imported objects afterwards.
+
+    Large libraries import a fifth faster this way.
+    """
     gc.disable()
     try:
         yield
@@ -43,9 +48,9 @@ def lasting_imports() -> Iterator[None]:
 
 
 def silence_libraries() -> None:
-    """Drop every log and warning from here on, for a command whose terminal is an agent's.
+    """Discard all later logs and warnings, for a command that shares its terminal with an agent.
 
-    Such a line would land in the middle of the agent's screen, and an SDK's log may quote a key.
+    A log line would appear in the middle of the agent's screen, and an SDK's log may quote a key.
     """
     import logging
 
@@ -54,25 +59,27 @@ def silence_libraries() -> None:
 
 
 def on_ending_signals(end: Callable[[], None]) -> None:
+    """Call `end` on SIGINT, SIGTERM or SIGHUP, where the platform has that signal."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: end())
 
 
 def warn_of_logs() -> None:
-    """Print later logs with their escape sequences shown, since they may quote a file's name."""
+    """Print later logs with control characters escaped, because a log may quote a file's name."""
     import logging
 
-    class Visible(logging.Formatter):
+    class EscapingFormatter(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
             return f"writegate: {visible_lines(super().format(record))}"
 
     handler = logging.StreamHandler()
-    handler.setFormatter(Visible())
+    handler.setFormatter(EscapingFormatter())
     logging.basicConfig(handlers=[handler])
 
 
 def open_gate() -> "Gate":
+    """Open the state folder, warn of config problems, and recover any run that crashed."""
     from proxy.gate import startup
     from proxy.gate.enclosing_run import enclosing_run
     from proxy.run import recovery
@@ -93,9 +100,9 @@ def open_gate() -> "Gate":
 
 
 def print_json_array(items: Iterable[object]) -> None:
-    """An item a line, so that a long history is never all in memory."""
-    opening = "["
+    """Print a JSON array one item to a line, so that a long history is never all in memory."""
+    separator = "["
     for item in items:
-        sys.stdout.write(f"{opening}\n{json.dumps(item)}")
-        opening = ","
-    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+        sys.stdout.write(f"{separator}\n{json.dumps(item)}")
+        separator = ","
+    sys.stdout.write("[]\n" if separator == "[" else "\n]\n")

@@ -1,4 +1,4 @@
-"""Showing a person what will change in their configs, and saving it if they agree."""
+"""Show the diff of edits to client config files, and save the edits if the user agrees."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -16,27 +16,31 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class Declined(Refusal):
-    """The person said no."""
+    """The user answered no to saving the edits."""
 
 
 class Edits:
-    """Several edits to one file make one diff and one backup."""
+    """Unsaved edits to config files. Several edits to one file give one diff and one backup."""
 
     def __init__(self) -> None:
         self._files: dict[str, tuple[ClientConfigFile, ClientConfigFile]] = {}
 
     def make(self, path: str, edit: Callable[[ClientConfigFile], ClientConfigFile]) -> None:
-        old, now = self._files.get(path) or [ClientConfigFile.read(path)] * 2
-        self._files[path] = old, edit(now)
+        """Apply `edit` in memory to the file at `path`, on top of the earlier edits."""
+        old, current = self._files.get(path) or [ClientConfigFile.read(path)] * 2
+        self._files[path] = old, edit(current)
 
     def now(self, path: str) -> ClientConfigFile:
+        """Return the file at `path` with the edits made so far."""
         return self._files[path][1] if path in self._files else ClientConfigFile.read(path)
 
     @property
     def changed(self) -> list[tuple[ClientConfigFile, ClientConfigFile]]:
+        """Return the old and the new version of each file that the edits change."""
         return [(old, new) for old, new in self._files.values() if old != new]
 
     def confirm_and_save(self, yes: bool, only_print: bool) -> bool:
+        """Print the diffs, ask, and save the files. Return False if `only_print` is set."""
         for old, new in self.changed:
             _print_diff(old, new)
         if only_print:
@@ -54,6 +58,7 @@ class Edits:
 
 @contextmanager
 def asking() -> Iterator[None]:
+    """Turn Ctrl-C or the end of input at a prompt into a refusal that mentions --yes."""
     try:
         yield
     except click.Abort:

@@ -1,4 +1,4 @@
-"""`approve` and `reject`."""
+"""Define `writegate approve` and `writegate reject`, which decide pending changes."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -33,12 +33,17 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
 @click.command()
 @ids_argument
 @click.option("--all", "everything", is_flag=True, help="All that waits and can be undone.")
-@click.option("--hunks", metavar="1,3", callback=_parse_hunks, help="Only these, as `show` counts.")
+@click.option(
+    "--hunks",
+    metavar="1,3",
+    callback=_parse_hunks,
+    help="Only these hunks, as `show` numbers them.",
+)
 @click.option(
     "--revision",
     type=WholeNumber(1),
     metavar="R",
-    help="Of a change that went stale or was edited.",
+    help="The revision to apply, if the change went stale or was edited.",
 )
 @task_option("All that waits in this task.")
 @root_option
@@ -61,13 +66,13 @@ def approve(
     everything = _means_all(numbers, everything, task)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
-    gate, by = open_gate(), decisions.person("command line")
+    gate, decider = open_gate(), decisions.person("command line")
 
-    def apply(chosen: list[int]) -> None:
+    def approve_group(chosen: list[int]) -> None:
         entries = changes.approved_together(gate, chosen)
-        if done := [entry for entry in entries if entry.was_already_done]:
-            click.echo("\n".join(f"Already done: {describe.name(entry)}" for entry in done))
-            if not (entries := [entry for entry in entries if entry not in done]):
+        if already_done := [entry for entry in entries if entry.was_already_done]:
+            click.echo("\n".join(f"Already done: {describe.name(entry)}" for entry in already_done))
+            if not (entries := [entry for entry in entries if entry not in already_done]):
                 return
         if needed := [str(entry.id) for entry in entries if entry.id not in chosen]:
             if hunks is not None:
@@ -83,10 +88,12 @@ def approve(
             if everything or entry.id not in chosen:
                 for caution in describe.cautions(entry):
                     warn(f"Change {entry.id} {caution}.")
-        shown = {e.id: revision if revision is not None and e.id in chosen else 1 for e in entries}
+        revisions = {
+            e.id: revision if revision is not None and e.id in chosen else 1 for e in entries
+        }
         _await_checkpoint(gate, entries[0].id)
         try:
-            change = decisions.approve(gate, shown, by, hunks)
+            change = decisions.approve(gate, revisions, decider, hunks)
         except decisions.Stale as stale:
             raise _with_next_step(stale) from None
         name = describe.name(change)
@@ -96,7 +103,11 @@ def approve(
         applied = "Already done:" if decisions.has_nothing_to_do(change) else "Applied"
         click.echo(forwarded if change.forwarded else f"{applied} {name}")
 
-    _each(gate, _groups(gate, numbers, changes.select(gate, task, root, numbers)), apply)
+    _decide_and_exit(
+        gate,
+        _decision_groups(gate, numbers, changes.select(gate, task, root, numbers)),
+        approve_group,
+    )
 
 
 @click.command()
@@ -114,19 +125,24 @@ def reject(
     from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
-    gate, by = open_gate(), decisions.person("command line")
+    gate, decider = open_gate(), decisions.person("command line")
 
-    def refuse(chosen: list[int]) -> None:
-        rejected, withdrawn = changes.reject_and_report(gate, chosen, by, reason)
+    def reject_group(chosen: list[int]) -> None:
+        rejected, withdrawn = changes.reject_and_report(gate, chosen, decider, reason)
         for change in rejected:
             click.echo(f"Rejected {describe.name(change)}")
         for entry in withdrawn:
             click.echo(f"Withdrew {describe.name(entry)}, which needed it")
 
-    _each(gate, _groups(gate, numbers, changes.select(gate, task, root, numbers)), refuse)
+    _decide_and_exit(
+        gate,
+        _decision_groups(gate, numbers, changes.select(gate, task, root, numbers)),
+        reject_group,
+    )
 
 
 def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> bool:
+    """Return True if --all or --task was given without IDs, and refuse an invalid combination."""
     if (numbers and everything) or not (numbers or everything or task is not None):
         raise click.UsageError("Give either one or more IDs, or --all, or --task.")
     return not numbers
@@ -147,6 +163,7 @@ def _require_ready_for_bulk(gate: "Gate", entries: list["ChangeSummary"]) -> Non
 
 
 def _with_next_step(stale: "Stale") -> Refusal:
+    """Return a refusal for a stale change that says how to see and approve the new revision."""
     number, latest = stale.change.id, stale.change.revision
     return Refusal(
         f"{stale} See `writegate show {number}`, "
@@ -155,6 +172,7 @@ def _with_next_step(stale: "Stale") -> Refusal:
 
 
 def _await_checkpoint(gate: "Gate", number: int) -> None:
+    """Wait, with a notice, if the change needs a checkpoint that is still being taken."""
     from proxy.checkpoints import capture
 
     try:
@@ -164,7 +182,10 @@ def _await_checkpoint(gate: "Gate", number: int) -> None:
         capture.require_for_run(gate, number, wait=True)
 
 
-def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "ChangeFilter") -> list[list[int]]:
+def _decision_groups(
+    gate: "Gate", numbers: tuple[int, ...], selection: "ChangeFilter"
+) -> list[list[int]]:
+    """Return the named changes, or else the selected ones, in groups that are decided together."""
     from proxy.frontend import changes
     from proxy.queue import dependencies
 
@@ -174,8 +195,10 @@ def _groups(gate: "Gate", numbers: tuple[int, ...], selection: "ChangeFilter") -
     return dependencies.decision_groups(queue, ids)
 
 
-def _each(gate: "Gate", groups: Iterable[list[int]], decide: Callable[[list[int]], None]) -> None:
-    """One refusal does not stop the others, but it sets the exit status."""
+def _decide_and_exit(
+    gate: "Gate", groups: Iterable[list[int]], decide: Callable[[list[int]], None]
+) -> None:
+    """Decide each group, and exit. A refusal does not stop the others, but the status is 1."""
     refused = False
     with saying_if_unheard(gate):
         for group in groups:

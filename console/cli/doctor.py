@@ -1,4 +1,4 @@
-"""`writegate doctor`."""
+"""Define `writegate doctor`, which checks each client's set-up and prints the findings."""
 
 import logging
 import shlex
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from console.cli.client_options import config_paths, place_options
+from console.cli.client_options import config_paths, location_flags, place_options
 from console.cli.common import lasting_imports
 from console.cli.serve import given_flags, serve, with_atlas_settings
 from console.cli.values import Name
@@ -38,34 +38,41 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
     """
     if config and not name:
         raise click.UsageError("Name the CLIENT that reads this file.")
-    logging.disable()  # the MCP client would print a traceback for each line that is not JSON
-    known = [key for key, client in clients().items() if client.project_config or not project]
-    counts, of_sandbox = Counter[str](), Counter[str]()
+    logging.disable()  # The MCP client would log a traceback for each line that is not JSON.
+    client_names = [
+        key for key, client in clients().items() if client.project_config or not project
+    ]
+    counts, sandbox_counts = Counter[str](), Counter[str]()
     if not (name or project):
         from console.setup.doctor.sandbox_check import sandbox_findings
 
-        of_sandbox = _print_section("Sandbox", sandbox_findings())
-    for each in [name] if name else known:
-        for heading, findings in _sections(each, project, config, asked_for=bool(name)):
-            counts += _print_section(f"{clients()[each].title}: {heading}", findings)
+        sandbox_counts = _print_section("Sandbox", sandbox_findings())
+    for client_name in [name] if name else client_names:
+        for heading, findings in _sections(client_name, project, config, asked_for=bool(name)):
+            counts += _print_section(f"{clients()[client_name].title}: {heading}", findings)
     if not (counts["ok"] or counts["fail"]):
         where = clients()[name].title if name else "any client"
         raise Refusal(
             f"Writegate is not set up in {where}. Run `writegate install {name or 'CLIENT'} DIR`"
             + ("." if project else ", or pass --project to check this folder's config.")
         )
-    counts += of_sandbox
+    counts += sandbox_counts
     click.echo(f"Passed: {counts['ok']}. Warnings: {counts['warn']}. Failed: {counts['fail']}.")
     raise SystemExit(1 if counts["fail"] else 0)
 
 
 def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> Iterator["Section"]:
+    """Yield the report's sections for one client.
+
+    An unusable config is a failure if the user named the client or the config mentions Writegate,
+    and otherwise a warning.
+    """
     with lasting_imports():
         from console.setup.config_file import ClientConfigFile
         from console.setup.doctor.client_checks import Checkup
 
     path, settings_path = config_paths(name, project, config)
-    place = ["--project"] * project + ["--config", path] * bool(config)
+    place = location_flags(project, path if config else None)
     install = shlex.join(["writegate", "install", name, *place])
     documents: list[ClientConfigFile] = []
     try:
@@ -74,15 +81,20 @@ def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> 
             *map(ClientConfigFile.read, filter(None, [settings_path])),
         ]
         settings = documents[1] if settings_path else None
-        checkup = Checkup(name, clients()[name], documents[0], settings, project, install, _parse)
+        checkup = Checkup(
+            name, clients()[name], documents[0], settings, project, install, _parse_serve_arguments
+        )
         yield from checkup.sections()
     except EXPECTED as error:
-        matters = asked_for or any(b"writegate" in document.content for document in documents)
+        is_failure = asked_for or any(b"writegate" in document.content for document in documents)
         fix = "Correct the file: the client cannot use it either."
-        yield "its config", iter([(failure if matters else warning)(explain(error), fix)])
+        yield "its config", iter([(failure if is_failure else warning)(explain(error), fix)])
 
 
-def _parse(arguments: list[str], env: dict[str, str]) -> tuple[Sequence[str], dict[str, Any]]:
+def _parse_serve_arguments(
+    arguments: list[str], env: dict[str, str]
+) -> tuple[Sequence[str], dict[str, Any]]:
+    """Return the folders and flags that `serve` would take from these arguments and variables."""
     try:
         options = serve.make_context("serve", arguments, help_option_names=[]).params
         return with_atlas_settings(options.pop("folders"), given_flags(options), env)
@@ -95,17 +107,17 @@ def _print_section(heading: str, findings: Iterator[Finding]) -> Counter[str]:
     click.secho(visible(heading), bold=True)
     for finding in findings:
         counts[finding.level] += 1
-        _print(finding)
+        _print_finding(finding)
     click.echo()
     return counts
 
 
-def _print(finding: Finding) -> None:
+def _print_finding(finding: Finding) -> None:
     label = click.style(f"{finding.level:<4}", fg=_COLOURS[finding.level], bold=True)
     text = "\n".join(filter(None, [finding.text, finding.fix and f"Fix: {finding.fix}"]))
     lines = visible_lines(text).split("\n")
     if sys.stdout.isatty():
         width = max(shutil.get_terminal_size().columns - len(_INDENT), 20)
-        whole_words = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
-        lines = [row for line in lines for row in whole_words.wrap(line)]
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        lines = [row for line in lines for row in wrapper.wrap(line)]
     click.echo(f"  {label}  " + f"\n{_INDENT}".join(lines))

@@ -1,4 +1,4 @@
-"""`--task` and `--root`, which narrow what a command is about."""
+"""Define the `--task` and `--root` options, which limit a command to some of the changes."""
 
 import os
 from collections.abc import Callable
@@ -12,12 +12,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class TaskId(ChangeId):
+    """A click parameter type for a task's number."""
+
     name = "N"
     unknown = "is not a task's number. See `writegate tasks`."
 
 
-def _folder(_: click.Context, __: click.Parameter, given: str | None) -> str:
-    """It need not exist any more: its history does."""
+def _resolve_folder(_: click.Context, __: click.Parameter, given: str | None) -> str:
+    """Return the folder's real path. The folder need not exist, because its history remains."""
     if given == "":
         raise click.BadParameter("It is empty.")
     return os.path.realpath(os.path.expanduser(given)) if given else ""
@@ -28,5 +30,5 @@ def task_option(help: str = "Only this task's changes.", **more: Any) -> Callabl
 
 
 root_option = click.option(
-    "--root", metavar="DIR", callback=_folder, help="Only changes under this folder."
+    "--root", metavar="DIR", callback=_resolve_folder, help="Only changes under this folder."
 )

@@ -1,4 +1,4 @@
-"""What has been decided: `log`, `undo` and `prune`."""
+"""Define the commands for the history of changes: `log`, `undo` and `prune`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from proxy.queue.state import Gate
 
 
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
+def _parse_since(_: click.Context, __: click.Parameter, text: str | None) -> float:
     try:
         return 0 if text is None else parse_moment(text)
     except ValueError as error:
@@ -36,9 +36,9 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float:
 @task_option()
 @root_option
 @click.option(
-    "--since", metavar="WHEN", callback=_moment, help="Such as 2h, 3d, 14:30 or 2026-12-01."
+    "--since", metavar="WHEN", callback=_parse_since, help="Such as 2h, 3d, 14:30 or 2026-12-01."
 )
-@click.option("--outside", is_flag=True, help="What went around the gate, instead.")
+@click.option("--outside", is_flag=True, help="List changes made outside the gate instead.")
 def log(
     as_json: bool,
     path: str,
@@ -53,7 +53,7 @@ def log(
 ) -> None:
     """List every change, and who decided it.
 
-    The newest comes first, each with when and why. With --json, it is the audit export.
+    The newest comes first, with its time and reason. With --json, it is the audit export.
     """
     from console.cli import printing
     from console.text import describe
@@ -65,18 +65,18 @@ def log(
     entries = islice(wanted.entries(gate), limit)
     connected = agents.reachable(gate) if as_json else agents.not_missed(gate)
 
-    def audited(entry: ChangeSummary) -> dict[str, Any]:
+    def audit_record(entry: ChangeSummary) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
         if diff is False:
             return record
         try:
             patch = b"".join(printing.exact_patch(changes.with_plan(gate, entry.id), decode=True))
-        except Refusal:  # pruned
+        except Refusal:  # The content has been pruned.
             return record | {"diff": None}
         return record | {"diff": patch.decode(errors="backslashreplace")}
 
     if as_json:
-        print_json_array(map(audited, entries))
+        print_json_array(map(audit_record, entries))
         return
     entry = None
     for entry in entries:
@@ -90,8 +90,10 @@ def log(
             warn(f"Change {entry.id}: {refusal}")
     if entry is None:
         click.echo("No changes.")
-    if task and not outside and (around := len([*replace(wanted, outside=True).entries(gate)])):
-        warn(f"Its shell commands made {count(around, 'change')}, which --outside lists.")
+    if task and not outside:
+        made_outside = len(list(replace(wanted, outside=True).entries(gate)))
+        if made_outside:
+            warn(f"Its shell commands made {count(made_outside, 'change')}, which --outside lists.")
 
 
 @click.command()
@@ -114,23 +116,26 @@ def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | No
         raise click.UsageError("Give either one or more IDs, or --task.")
     if left_out and len(numbers) != 1:
         raise click.UsageError("--left-out goes with exactly one ID.")
-    gate, by = open_gate(), decisions.person("command line")
-    meant = numbers if task is None else _undoable_in(gate, task)
+    gate, decider = open_gate(), decisions.person("command line")
+    chosen = numbers if task is None else _undoable_in(gate, task)
     if left_out:
-        _put_back_left_out(gate, numbers[0], by, dry_run)
-    elif undo_rejection.is_meant(gate, meant):
-        _put_back(gate, meant, by, dry_run)
+        _put_back_left_out(gate, numbers[0], decider, dry_run)
+    elif undo_rejection.is_meant(gate, chosen):
+        _put_back(gate, chosen, decider, dry_run)
     else:
-        _undo_applied(gate, meant, by, dry_run)
+        _undo_applied(gate, chosen, decider, dry_run)
 
 
 def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
-    """One undo never both takes work off the disk and brings other work back."""
+    """Return the task's applied changes, or its rejected changes if none can be undone.
+
+    One undo never both removes applied work from the disk and returns rejected work to the queue.
+    """
     from console.text import describe
     from proxy.frontend import changes
     from proxy.history import undo_applied, undo_rejection
 
-    changes.select(gate, task)  # refuses a task that does not exist
+    changes.select(gate, task)  # This refuses a task that does not exist.
     rejected = undo_rejection.rejected_in(gate, task)
     try:
         applied = undo_applied.applied_by(gate, task)
@@ -144,71 +149,77 @@ def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
     return applied
 
 
-def _undo_applied(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
+def _undo_applied(gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool) -> None:
     from console.cli import printing
     from console.text import describe
     from proxy.change.marks.concerns import Concern
     from proxy.frontend import changes
     from proxy.history import undo_applied
 
-    shown = undo_applied.preview(gate, numbers)
-    _say_whose([changes.summary(gate, number) for number in shown.covers])
-    for mark in shown.warnings:
+    preview = undo_applied.preview(gate, numbers)
+    _print_authors([changes.summary(gate, number) for number in preview.covers])
+    for mark in preview.warnings:
         if mark.concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
             warn(f"This undo {mark}.")
     if dry_run:
-        printing.print_patch(shown)
+        printing.print_patch(preview)
         return
-    change = undo_applied.undo(gate, numbers, by, shown)
+    change = undo_applied.undo(gate, numbers, decider, preview)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
     if change.is_marked(Concern.DATABASE_LEFT):
         taken_back += " except for the open database"
     click.echo(f"Undid {taken_back}, as #{change.id}: {describe.subject(change)}")
 
 
-def _put_back(gate: "Gate", numbers: Sequence[int], by: str, dry_run: bool) -> None:
-    """What cannot return does not stop the rest, but it sets the exit status."""
+def _put_back(gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool) -> None:
+    """Return rejected changes to the queue, and exit.
+
+    A change that cannot return does not stop the others, but makes the exit status 1.
+    """
     from console.cli import printing
     from proxy.history import undo_rejection
 
-    plan = (undo_rejection.preview if dry_run else undo_rejection.put_back)(gate, numbers, by)
-    _say_whose(plan.rejected)
+    act = undo_rejection.preview if dry_run else undo_rejection.put_back
+    plan = act(gate, numbers, decider)
+    _print_authors(plan.rejected)
     if dry_run:
         printing.print_patch(plan.as_one(gate))
     else:
         for change in plan.returning:
-            click.echo(f"Put back {_as_queued(change)}")
+            click.echo(f"Put back {_describe_queued(change)}")
         for change in plan.replanned:
             if change.stale:
-                click.echo(f"Planned again {_as_queued(change)}")
+                click.echo(f"Planned again {_describe_queued(change)}")
     for number, cause in plan.staying.items():
         warn(f"Change {number} cannot be put back. {cause}")
     click.get_current_context().exit(1 if plan.staying else 0)
 
 
-def _put_back_left_out(gate: "Gate", number: int, by: str, dry_run: bool) -> None:
+def _put_back_left_out(gate: "Gate", number: int, decider: str, dry_run: bool) -> None:
+    """Queue the part of a change that a partial approval left out."""
     from console.cli import printing
     from proxy.frontend import changes
     from proxy.history import undo_rejection
 
     act = undo_rejection.preview_left_out if dry_run else undo_rejection.put_back_left_out
-    change = act(gate, number, by)
-    _say_whose([changes.summary(gate, number)])
+    change = act(gate, number, decider)
+    _print_authors([changes.summary(gate, number)])
     if dry_run:
         printing.print_patch(change)
     else:
-        click.echo(f"Put back what was left out of #{number}, as {_as_queued(change)}")
+        click.echo(f"Put back what was left out of #{number}, as {_describe_queued(change)}")
 
 
-def _as_queued(change: ChangeSummary) -> str:
+def _describe_queued(change: ChangeSummary) -> str:
+    """Return the change's name, with its revision if the change is stale."""
     from console.text import describe
 
     stale = f" (stale: its diff is new, at revision {change.revision})" if change.stale else ""
     return describe.name(change) + stale
 
 
-def _say_whose(entries: Sequence[ChangeSummary]) -> None:
-    """On standard error, so that what is piped is the patch alone."""
+def _print_authors(entries: Sequence[ChangeSummary]) -> None:
+    """Print the changes' projects and agents on standard error, to keep a piped patch clean."""
     from console.text import provenance
 
     for line in provenance.of_changes(entries):

@@ -1,4 +1,4 @@
-"""`writegate install`."""
+"""Define `writegate install`, which adds Writegate's server and hooks to a client's config."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from console.cli.client_options import (
     asking_options,
     config_paths,
     installation,
+    location_flags,
     place_options,
 )
 from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
@@ -37,6 +38,8 @@ _REMEDIES: click.Choice[Any] = Name(["replace", "wrap", "keep"])
 
 
 class _ClientOrFolder(Name):
+    """A click parameter type that accepts a client's name or an existing folder."""
+
     def __init__(self) -> None:
         super().__init__([*clients(), *OPEN_WEBUI])
 
@@ -67,24 +70,26 @@ def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
     if name in (*clients(), *OPEN_WEBUI):
         _install(str(name), folders, **options)
     else:
-        _offer((name, *folders) if name else (), options)
+        _offer_each_client((name, *folders) if name else (), options)
 
 
-def _offer(folders: tuple[str, ...], options: dict[str, Any]) -> None:
-    """Each client is asked about by itself, and one that fails does not stop the others."""
+def _offer_each_client(folders: tuple[str, ...], options: dict[str, Any]) -> None:
+    """Offer to set up each client on this machine. A failure with one does not stop the others."""
     from console.cli.confirm_config import Declined, asking
 
     if options["config"]:
         raise click.UsageError("Name the CLIENT that reads this file.")
-    here = {n: c for n, c in clients().items() if c.is_here}
-    here = {n: c for n, c in here.items() if c.project_config or not options["project"]}
-    if not here:
+    found = {n: c for n, c in clients().items() if c.is_here}
+    found = {n: c for n, c in found.items() if c.project_config or not options["project"]}
+    if not found:
         raise Refusal(f"No client was found on this machine. Name one. {CLIENT_LIST}.")
-    folders, failed = folders or (os.getcwd(),), []
-    click.echo(f"Found {', '.join(client.title for client in here.values())}.")
-    for name, client in here.items():
-        reach = visible(", ".join(map(os.path.abspath, folders)))
-        question = f"Set up {client.title} for {reach}{', with hooks' * (name in AGENTS)}?"
+    folders = folders or (os.getcwd(),)
+    failed = False
+    click.echo(f"Found {', '.join(client.title for client in found.values())}.")
+    for name, client in found.items():
+        folder_list = visible(", ".join(map(os.path.abspath, folders)))
+        with_hooks = ", with hooks" if name in AGENTS else ""
+        question = f"Set up {client.title} for {folder_list}{with_hooks}?"
         click.echo()
         with asking():
             if not (options["yes"] or options["only_print"] or click.confirm(question, True)):
@@ -94,7 +99,8 @@ def _offer(folders: tuple[str, ...], options: dict[str, Any]) -> None:
             _install(name, folders, **options)
         except EXPECTED as error:
             warn(f"{client.title}: {explain(error)}")
-            failed += [name] * (not isinstance(error, Declined))
+            if not isinstance(error, Declined):
+                failed = True
     if failed:
         raise SystemExit(1)
 
@@ -120,25 +126,26 @@ def _install(
     if not (folders or wrapped or hooks_alone):
         raise click.UsageError("Name at least one DIR that the agent may reach.")
     client = clients().get(name, ollama.OPEN_WEBUI)
-    setup = _setup(client, folders, wrapped, options)
+    setup = _build_setup(client, folders, wrapped, options)
     for finding in static_checks.wide_roots(setup.folders, ""):
         warn(finding.text)
     if name in OPEN_WEBUI:
         click.echo(ollama.open_webui(setup))
         return
-    (path, settings), edits = config_paths(name, project, config), Edits()
+    path, settings = config_paths(name, project, config)
+    edits = Edits()
     if folders or wrapped:
-        remedy = partial(_remedy, ungated or ("keep" if yes or only_print else None))
+        remedy = partial(_choose_remedy, ungated or ("keep" if yes or only_print else None))
         edits.make(path, lambda old: installer.with_server(client, old, setup, remedy))
-        _warn_of_entry(client, edits.now(path), setup.hold)
+        _warn_about_entry(client, edits.now(path), setup.hold)
     if hooks and settings:
         hold = setup.hold if options["hold"] else INSTALLED_HOLD
         edits.make(settings, lambda old: hook_entries.with_hooks(AGENTS[name], old, hold))
-    place = ["--project"] * project + ["--config", path] * bool(config)
-    if ours := installation(name, path, project, edits):
-        _meet_needs(ours, edits, server=bool(folders or wrapped), hooks=hooks)
+    place = location_flags(project, path if config else None)
+    if installed := installation(name, path, project, edits):
+        _add_required_settings(installed, edits, server=bool(folders or wrapped), hooks=hooks)
         started_in = [os.getcwd()] if project or not setup.folders else setup.folders
-        for finding in ours.findings(
+        for finding in installed.findings(
             started_in, shlex.join(["writegate", "install", name, *place])
         ):
             warn(f"{finding.text} {finding.fix}")
@@ -146,7 +153,7 @@ def _install(
         click.echo(f"{client.title} already has this set-up. Nothing was changed.")
     elif edits.confirm_and_save(yes, only_print):
         click.echo(f"\n{client.title} is set up. {client.restart}, and run `writegate` to review.")
-        if client.own_tools and not (ours and ours.is_hooked):
+        if client.own_tools and not (installed and installed.is_hooked):
             click.echo(f"Its own tools may still write without the gate. {client.own_tools}")
         click.echo(f"To check it: {visible(shlex.join(['writegate', 'doctor', name, *place]))}")
 
@@ -154,9 +161,10 @@ def _install(
 install.params += [flag for flag in serve.params if isinstance(flag, click.Option)]
 
 
-def _setup(
+def _build_setup(
     client: ClientSpec, folders: tuple[str, ...], wrapped: list[str], options: dict[str, Any]
 ) -> "Setup":
+    """Check the folders and flags, and return the `serve` command line to put in the config."""
     from console.setup.installer import Setup
     from proxy.disk.scope import real_folder
 
@@ -168,7 +176,8 @@ def _setup(
     if wrapped and flags.get("max_reply"):
         raise click.UsageError("--max-reply cannot be used with a wrapped server.")
     roots = list(dict.fromkeys(map(real_folder, folders)))
-    if wrapped and os.path.dirname(wrapped[0]):  # the client starts it from another folder
+    # The client starts the command from another folder, so a relative path would fail.
+    if wrapped and os.path.dirname(wrapped[0]):
         wrapped = [os.path.abspath(wrapped[0]), *wrapped[1:]]
     for root in roots:
         if re.search(r"\$[{\w]", root):
@@ -180,31 +189,38 @@ def _setup(
     return Setup(roots, options, flags.get("hold", client.hold), wrapped)
 
 
-def _meet_needs(ours: "Installation", edits: "Edits", *, server: bool, hooks: bool) -> None:
+def _add_required_settings(
+    installed: "Installation", edits: "Edits", *, server: bool, hooks: bool
+) -> None:
+    """Add to `edits` the other client settings that Writegate's server and hooks require."""
     from console.setup import requirements
     from console.setup.servers import NAME
 
-    wanted = ours.of_hooks() if hooks else []
-    for each in (one for one in ours.servers() if server and one.name == NAME):
-        wanted += ours.of_server(each)
-        for need in ours.agent.server_needs(ours.place, NAME):
-            if need not in wanted:  # it has become a wrapped server, which gets its prompt back
+    wanted = installed.of_hooks() if hooks else []
+    for entry in (one for one in installed.servers() if server and one.name == NAME):
+        wanted += installed.of_server(entry)
+        for need in installed.agent.server_needs(installed.place, NAME):
+            # The entry now wraps another server, so the client's own permission prompt returns.
+            if need not in wanted:
                 edits.make(need.path, partial(requirements.taken_back, need))
     for need in wanted:
         edits.make(need.path, partial(requirements.met, need))
 
 
-def _warn_of_entry(client: ClientSpec, config: "ClientConfigFile", hold: float) -> None:
+def _warn_about_entry(client: ClientSpec, config: "ClientConfigFile", hold: float) -> None:
+    """Warn if Writegate's server entry is disabled, or if the client times out before the hold."""
     from console.setup.servers import NAME, ConfiguredServer, limit_of
 
-    ours = ConfiguredServer(keys := (client.table, NAME), config.table(keys))
-    if (limit := limit_of(client, ours.entry)) and hold >= limit:
+    keys = (client.table, NAME)
+    server = ConfiguredServer(keys, config.table(keys))
+    if (limit := limit_of(client, server.entry)) and hold >= limit:
         warn(f"{client.title} gives up on a call after {limit:g} s, before --hold runs out.")
-    if not ours.enabled:
+    if not server.enabled:
         warn(f'"{NAME}" is switched off, and stays so. Switch it on in {client.title}.')
 
 
-def _remedy(chosen: "Remedy | None", server: "ConfiguredServer") -> "Remedy":
+def _choose_remedy(chosen: "Remedy | None", server: "ConfiguredServer") -> "Remedy":
+    """Return what to do with a file server that bypasses the gate. Ask if `chosen` is None."""
     from console.cli.confirm_config import asking
 
     problem = f'The file server "{server.name}" lets the agent write without the gate.'

@@ -1,4 +1,4 @@
-"""What goes on right now: `watch` and `roots`."""
+"""Define `writegate watch` and `writegate roots`, which show disk activity and connected agents."""
 
 import json
 import time
@@ -24,7 +24,7 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     """Print each change to the disk as it happens.
 
     Watches each DIR and the roots of every connected agent, and says what went around the gate.
-    Each burst of that becomes an entry, which `log --outside` lists and `undo` takes back.
+    Each burst of such changes becomes an entry, which `log --outside` lists and `undo` takes back.
     """
     from console.text import describe
     from proxy.disk.scope import real_folder
@@ -47,14 +47,14 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
                 startup.tidy(gate)
                 recovery.recover(gate, warn)
                 for line in activity.poll():
-                    _print(line, as_json)
+                    _print_activity(line, as_json)
                 for entry in activity.take_entries():
                     warn(f"Kept as #{entry.id}, which `undo` takes back: {describe.subject(entry)}")
                 time.sleep(_POLL_SECONDS)
         activity.finish()
 
 
-def _print(line: "ActivityLine", as_json: bool) -> None:
+def _print_activity(line: "ActivityLine", as_json: bool) -> None:
     from console.text import describe
 
     if as_json:
@@ -92,7 +92,7 @@ def roots(as_json: bool) -> None:
         )
         return
     for agent in agents:
-        mode = agent.mode + f", through {agent.wraps}" * bool(agent.wraps)
+        mode = f"{agent.mode}, through {agent.wraps}" if agent.wraps else agent.mode
         for root in agent.roots or ["(no directory yet)"]:
             click.echo(visible(f"{root}  {agent.name}  {mode}"))
         for folder in agent.grants:

@@ -1,4 +1,4 @@
-"""The full-screen commands: the console itself, and its demo."""
+"""Define the commands that open the full-screen console: `console` and `demo`."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ def _require_terminal() -> None:
 
 
 def _working_folder() -> str:
-    """Empty if that folder has been deleted."""
+    """Return the real path of the working folder, or "" if the folder has been deleted."""
     from proxy.system import case_folding
 
     try:
@@ -26,7 +26,10 @@ def _working_folder() -> str:
 
 
 def _git_project_at(folder: str) -> list[str]:
-    """A repository around the whole home folder, as for dot files, is no project."""
+    """Return a list with the top of the git work tree that contains `folder`, or an empty list.
+
+    A repository that contains the whole home folder, as one for dot files does, is not a project.
+    """
     from proxy.disk.git.dirs import top_of
     from proxy.util.paths import home, within
 
@@ -43,10 +46,13 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
     Shows and watches the roots of every connected agent, and each DIR. With no DIR, that is the
     git project that you are in.
     """
-    top = click.get_current_context().find_root()  # whose help lists the commands
+    # A usage error points to the top-level help, which lists the commands.
+    root_context = click.get_current_context().find_root()
     for folder in folders:
         if not os.path.isdir(os.path.expanduser(folder)):
-            raise click.UsageError(f"{folder!r} is neither a command nor a directory.", top)
+            raise click.UsageError(
+                f"{folder!r} is neither a command nor a directory.", root_context
+            )
     _require_terminal()
     with lasting_imports():
         from console.app.app import ConsoleApp
@@ -72,7 +78,8 @@ def demo() -> None:
         from console.demo.scratch import scratch_demo
         from console.look import hangup
 
-    # It must leave no scratch folder, and an exception from a handler could land anywhere.
+    # The signal handler only sets a flag. An exception from a handler could be raised anywhere, and
+    # could then leave the scratch folder behind.
     signalled = threading.Event()
     on_ending_signals(signalled.set)
     with scratch_demo() as gate:

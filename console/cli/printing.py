@@ -1,4 +1,4 @@
-"""Changes as the commands print them."""
+"""Format changes for the command line, as table rows, JSON, headings and patches."""
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -23,6 +23,7 @@ _WIDEST_COLUMN = 50
 
 
 def as_json(entry: ChangeSummary, connected: Collection[int]) -> dict[str, Any]:
+    """Return the change as the JSON object that `pending` and `log` print."""
     fields = {name: getattr(entry, name) for name in ChangeSummary.__dataclass_fields__}
     return fields | {
         "created": describe.timestamp(entry.created),
@@ -36,17 +37,19 @@ def as_json(entry: ChangeSummary, connected: Collection[int]) -> dict[str, Any]:
 
 
 def line(entry: ChangeSummary, connected: Collection[int]) -> str:
+    """Return the change as one line, without column alignment."""
     return "  ".join(filter(None, _cells(entry, connected)))
 
 
 def table(
     entries: Sequence[ChangeSummary], connected: Collection[int], stuck: Collection[int] = ()
 ) -> Iterator[str]:
+    """Return one aligned line for each change. The `stuck` changes cannot be applied now."""
     return aligned([_cells(entry, connected, entry.id in stuck) for entry in entries])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Lines with their columns aligned. One long path does not push all the others apart."""
+    """Return the rows as lines with aligned columns. A very long cell does not widen its column."""
     widths = [
         max((len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN), default=0)
         for column in zip(*rows, strict=True)
@@ -75,10 +78,13 @@ def _cells(entry: ChangeSummary, connected: Collection[int], stuck: bool = False
 
 
 def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]:
-    yield f"#{change.id} " * bool(change.id) + "  ".join(
+    """Yield the lines that `show` prints above a diff. The change builds on those in `needs`."""
+    number = f"#{change.id} " if change.id else ""
+    yield number + "  ".join(
         filter(None, (change.label, describe.subject(change), describe.totals(change)))
     )
-    root, task = describe.short_path(change.root), f" (task {change.task})" * bool(change.task)
+    root = describe.short_path(change.root)
+    task = f" (task {change.task})" if change.task else ""
     yield f"in {root}, by {visible(change.agent)}{task}, revision {change.revision}"
     if change.state != "pending":
         yield describe.decision(change)
@@ -100,7 +106,7 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
 
 
 def without_lines(change: Change) -> Iterator[str]:
-    """The numbers by which `approve --hunks` takes files that have no hunk in the patch."""
+    """Yield a line with the `approve --hunks` number of each file that has no hunk in the patch."""
     if change.state == "pending" and is_divisible(change) and len(steps_by_path(change)) > 1:
         for number, path in hunks.lineless(change).items():
             yield f"hunk {number} is all that happens to {describe.short_path(path, change.root)}"
@@ -109,6 +115,7 @@ def without_lines(change: Change) -> Iterator[str]:
 def exact_patch(
     change: Change, *, decode: bool = False, hunks: Hunks | None = None
 ) -> Iterator[bytes]:
+    """Return the change's patch in parts, or the JSON arguments of a wrapped server's call."""
     if change.pruned:
         raise Refusal("The content is no longer saved: it was pruned or removed.")
     if isinstance(change.intent, Question) and change.intent.json_arguments:
@@ -119,27 +126,31 @@ def exact_patch(
 
 
 def print_exactly(parts: Iterable[bytes]) -> None:
+    """Write bytes to standard output unchanged."""
     sys.stdout.flush()
     sys.stdout.buffer.writelines(parts)
-    sys.stdout.flush()  # at exit, a pipe that `head` has closed would be a traceback
+    sys.stdout.flush()  # Flush now: at exit, a pipe that `head` has closed would cause a traceback.
 
 
 def print_patch(change: Change, *, readable: bool = False) -> None:
-    """Exact when piped. On a terminal: in colour, as text, with invisible characters shown."""
+    """Print the change's patch, byte for byte if the output is piped.
+
+    On a terminal, the patch is decoded and coloured, and invisible characters are shown.
+    """
     if not sys.stdout.isatty():
         print_exactly(exact_patch(change))
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
     for part in exact_patch(change, decode=True, hunks=TerminalHunks(readable)):
-        text, hunk = part.decode(errors="surrogateescape").removesuffix("\n"), False
+        text, in_hunk = part.decode(errors="surrogateescape").removesuffix("\n"), False
         for row in text.split("\n"):
-            if row == "GIT binary patch" and not hunk:
+            if row == "GIT binary patch" and not in_hunk:
                 click.echo("Binary content")
                 break
-            hunk = hunk or row.startswith("@@")
-            tab = "    " if row[:1] == " " else "→   "  # as in the console
+            in_hunk = in_hunk or row.startswith("@@")
+            tab = "    " if row[:1] == " " else "→   "  # The console draws tabs in the same way.
             click.secho(
-                visible(row.replace("\t", tab) if hunk else row),
-                fg=colours.get(row[:1]) if hunk else None,
-                bold=not hunk,
+                visible(row.replace("\t", tab) if in_hunk else row),
+                fg=colours.get(row[:1]) if in_hunk else None,
+                bold=not in_hunk,
             )

@@ -1,4 +1,4 @@
-"""`writegate propose`."""
+"""Define `writegate propose`, which queues a patch from a file or standard input for review."""
 
 import os
 import sys

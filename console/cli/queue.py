@@ -1,4 +1,4 @@
-"""Looking at what waits: `pending`, `show` and `export`."""
+"""Define the commands that print pending changes: `pending`, `show` and `export`."""
 
 import sys
 
@@ -47,7 +47,8 @@ def show(number: int, exact: bool = False) -> None:
     from proxy.review.pending_change import look
     from proxy.workspace import run_folders
 
-    review = look(gate := open_gate(), [number])
+    gate = open_gate()
+    review = look(gate, [number])
     change = review.members[-1]
     run_folders.note_shown(gate, change)
     needs = [member.id for member in review.members[:-1]]
@@ -85,7 +86,8 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
         if (entry.id in chosen if numbers else entry in selection) and agent in (None, entry.agent)
     ]
     if not entries:
-        warn(f"Nothing is waiting{f' from {agent}' * bool(agent)}{selection}.")
+        from_agent = f" from {agent}" if agent else ""
+        warn(f"Nothing is waiting{from_agent}{selection}.")
         return
     groups = dependencies.decision_groups(entries, (entry.id for entry in entries))
     change = combined(

@@ -1,4 +1,4 @@
-"""`run` and `branch`."""
+"""Define `writegate run`, which runs a command in a workspace, and `writegate branch`."""
 
 import os
 import signal
@@ -65,14 +65,14 @@ def run(
     if no_sandbox:
         confinement = Confinement.none(gate, project)
     else:
-        confinement = _sandbox(gate, project, writable, not no_network)
+        confinement = _require_sandbox(gate, project, writable, not no_network)
     silence_libraries()
-    ending = Run(confinement, command, resume, warn, progress_bar).carry_out()
-    with suppress(OSError):  # the terminal may have closed, which is what ended the command
-        report(ending)
-        if ending.waiting and _is_at_terminal() and not screens.is_console_open(gate):
+    result = Run(confinement, command, resume, warn, progress_bar).carry_out()
+    with suppress(OSError):  # The terminal may have closed, which may be what ended the command.
+        report(result)
+        if result.waiting and _is_at_terminal() and not screens.is_console_open(gate):
             _offer_review(gate, project)
-    exit_as(ending.status)
+    exit_as(result.status)
 
 
 @click.command()
@@ -86,14 +86,16 @@ def branch(name: str, task: int, source: str | None) -> None:
     """
     from proxy.run import branches
 
-    taken = branches.branch(open_gate(), task, name, source or "")
-    ahead = count(taken.commits, "commit")
-    click.echo(visible(f"Branch {name} is at {taken.commit[:10]}, {ahead} ahead of HEAD."))
-    for other in taken.others:
+    created = branches.branch(open_gate(), task, name, source or "")
+    ahead = count(created.commits, "commit")
+    click.echo(visible(f"Branch {name} is at {created.commit[:10]}, {ahead} ahead of HEAD."))
+    for other in created.others:
         warn(f"Its branch {other} has other commits. Take it with --from.")
 
 
-def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) -> "Confinement":
+def _require_sandbox(
+    gate: "Gate", root: str, writable: tuple[str, ...], network: bool
+) -> "Confinement":
     from proxy.run.confinement import Confinement
     from proxy.sandbox.linux.bubblewrap import NoSandbox
 
@@ -104,10 +106,11 @@ def _sandbox(gate: "Gate", root: str, writable: tuple[str, ...], network: bool) 
 
 
 def _is_at_terminal() -> bool:
+    """Return True if all three standard streams are a terminal and this is the foreground job."""
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         return False
     if sys.platform != "win32":
-        with suppress(OSError):  # a job in the background would be stopped for asking
+        with suppress(OSError):  # The system would stop a background job that prompts.
             return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     return True
 
@@ -116,7 +119,8 @@ def _offer_review(gate: "Gate", root: str) -> None:
     if sys.platform != "win32":
         import termios
 
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed for the command is no answer
+        # Discard input that was typed for the command, so that it does not answer the prompt.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     try:
         if not click.confirm("Review it now?", default=True, err=True):
             return
@@ -130,7 +134,10 @@ def _offer_review(gate: "Gate", root: str) -> None:
 
 
 def exit_as(status: int) -> NoReturn:
-    """A shell ends a loop on Ctrl-C only if its child has died of it."""
+    """Exit with a child process's status, where a negative status is the signal that killed it.
+
+    SIGINT is raised again, because a shell ends a loop on Ctrl-C only if its child died of SIGINT.
+    """
     if status == -signal.SIGINT:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)

@@ -1,4 +1,4 @@
-"""What a person is told around a run. All of it goes to standard error."""
+"""Print a run's progress bar and final summary on standard error."""
 
 import sys
 import threading
@@ -10,24 +10,27 @@ from proxy.run import summary
 from proxy.run.finish import RunResult
 from proxy.workspace.workspace import Progress
 
-_PATIENCE = 0.7  # seconds
+_SECONDS_BEFORE_BAR = 0.7
 
 
-def report(ending: RunResult) -> None:
-    for line in (*summary.notes(ending), summary.totals(ending)):
+def report(result: RunResult) -> None:
+    for line in (*summary.notes(result), summary.totals(result)):
         warn(line)
 
 
 @contextmanager
 def progress_bar(work: str) -> Iterator[Progress]:
-    """Shown on a terminal once the work has taken a while, and wiped afterwards."""
+    """Yield a callback that reports progress.
+
+    The bar appears only on a terminal, once the work has taken a while, and is erased afterwards.
+    """
     state, done = [0, 0], threading.Event()
 
     def advance(so_far: int, total: int) -> None:
         state[:] = so_far, total
 
     def draw() -> None:
-        if done.wait(_PATIENCE):
+        if done.wait(_SECONDS_BEFORE_BAR):
             return
         from rich import console, progress
 
@@ -44,8 +47,11 @@ def progress_bar(work: str) -> Iterator[Progress]:
         ):
             while True:
                 so_far, total = state
-                files = f"{so_far:,} of {total:,}" if total else f"{so_far:,}" * bool(so_far)
-                for old in bar.task_ids:  # a total cannot be made unknown again
+                files = f"{so_far:,}" if so_far or total else ""
+                if total:
+                    files += f" of {total:,}"
+                # Replace the task, because rich cannot reset a task's total to unknown.
+                for old in bar.task_ids:
                     bar.remove_task(old)
                 bar.add_task(work, completed=so_far, total=total or None, files=files)
                 if done.wait(0.1):
@@ -53,7 +59,8 @@ def progress_bar(work: str) -> Iterator[Progress]:
 
     with ExitStack() as cleanup:
         if sys.stderr and sys.stderr.isatty():
-            (thread := threading.Thread(target=draw, daemon=True)).start()
+            thread = threading.Thread(target=draw, daemon=True)
+            thread.start()
             cleanup.callback(thread.join)
             cleanup.callback(done.set)
         yield advance

@@ -1,4 +1,4 @@
-"""`writegate serve`."""
+"""Define `writegate serve`, which runs the MCP file server, and the options that others reuse."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +27,7 @@ _OPTIONS = [
     click.option("--max-file-size", metavar="SIZE", help="Such as 500KB.  [default: 100MB]"),
     click.option("--max-roots", metavar="N", help="[default: 50]"),
     click.option("--max-path-length", metavar="N", help="[default: 4096; 260 on Windows]"),
-    click.option("--max-pending", metavar="N", help="Of this agent's.  [default: 10000]"),
+    click.option("--max-pending", metavar="N", help="Pending changes per agent.  [default: 10000]"),
     click.option("--max-reply", metavar="CHARACTERS", help="Cut a longer reply. 0 is no limit."),
 ]
 
@@ -39,7 +39,7 @@ def serve_options(command: F) -> F:
 
 
 def given_flags(options: dict[str, Any]) -> dict[str, Any]:
-    """The settings that were typed, checked by the same model as the config's."""
+    """Return the settings given on the command line, validated by the same model as the config."""
     from pydantic import ValidationError
 
     from proxy.config.schema import TypedSettings
@@ -56,7 +56,7 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
-    """With a --max-reply that a model has room for, unless the person has chosen one."""
+    """Return the options with a --max-reply that suits a model, unless the user has set one."""
     from proxy.config.file import ConfigFile
     from proxy.config.schema import MODEL_REPLY
     from proxy.util.paths import state_folder
@@ -67,7 +67,10 @@ def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
 
 
 class WrappingCommand(click.Command):
-    """Click would take what follows `--` for more directories."""
+    """A command that stores the words after `--` in `ctx.meta["command"]`.
+
+    Click would otherwise take those words for more directories.
+    """
 
     no_command = "A server's command must follow `--`."
 
@@ -88,7 +91,7 @@ class WrappingCommand(click.Command):
 @click.option(
     "--dialect",
     type=Name(["standard", "atlas", "file-manager"]),
-    help="Whose tool names and replies.  [default: standard]",
+    help="Which tool names and replies to use.  [default: standard]",
 )
 @click.option("--hold-tool", metavar="NAME", multiple=True, help="Hold this tool of COMMAND.")
 @click.option("--pass-tool", metavar="NAME", multiple=True, help="Never hold this tool of COMMAND.")
@@ -113,11 +116,12 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
         from proxy.server import app
 
     warn_of_logs()
-    # Ctrl-C in a client's terminal reaches us too. As an exception it would cancel the held calls,
-    # and so withdraw their changes, which are to outlive their agent.
+    # Ctrl-C in a client's terminal reaches this process too. A KeyboardInterrupt would cancel the
+    # held calls and withdraw their changes, which must stay pending after the agent has gone.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if run := enclosing_run():
-        app.serve(inner := InnerGate(run), inner.in_copy(folders), flags, command)
+        inner = InnerGate(run)
+        app.serve(inner, inner.in_copy(folders), flags, command)
     else:
         app.serve(open_gate(), folders, flags, command)
 
@@ -125,7 +129,7 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
 def with_atlas_settings(
     folders: Sequence[str], flags: dict[str, Any], environment: Mapping[str, str]
 ) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """What atlas-mcp-files takes from its environment."""
+    """Return the folders and flags, with those from the variables that atlas-mcp-files reads."""
     named = map(str.strip, environment.get("ATLAS_FILES_ROOTS", "").split(os.pathsep))
     if not folders and (folders := tuple(filter(None, named))):
         flags = {"dialect": "atlas"} | flags

@@ -1,4 +1,4 @@
-"""`writegate tasks`."""
+"""Define `writegate tasks`, which lists the agents' tasks and their status."""
 
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -22,18 +22,18 @@ def tasks(as_json: bool) -> None:
     from console.cli import printing
     from proxy.queue import task_status
 
-    standings = task_status.standings(open_gate())[::-1]
+    statuses = task_status.standings(open_gate())[::-1]
     if as_json:
-        print_json_array(map(_as_json, standings))
+        print_json_array(map(_as_json, statuses))
     else:
-        click.echo("\n".join(printing.aligned([*map(_cells, standings)])) or "No tasks.")
+        click.echo("\n".join(printing.aligned([*map(_cells, statuses)])) or "No tasks.")
 
 
-def _as_json(standing: "TaskStatus") -> dict[str, Any]:
+def _as_json(status: "TaskStatus") -> dict[str, Any]:
     from console.text import describe
     from proxy.change.records import State
 
-    task = standing.task
+    task = status.task
     return {
         "id": task.id,
         "agent": task.agent,
@@ -41,23 +41,23 @@ def _as_json(standing: "TaskStatus") -> dict[str, Any]:
         "way": task.way,
         "started": describe.timestamp(task.started),
         "active": describe.timestamp(task.active),
-        "connected": standing.connected,
-        "finished": standing.finished,
-        "changes": {state: standing.changes[state] for state in get_args(State)},
+        "connected": status.connected,
+        "finished": status.finished,
+        "changes": {state: status.changes[state] for state in get_args(State)},
     }
 
 
-def _cells(standing: "TaskStatus") -> list[str]:
+def _cells(status: "TaskStatus") -> list[str]:
     from console.text import describe
     from proxy.change.records import State
 
-    task, counts = standing.task, standing.changes
+    task, counts = status.task, status.changes
     changes = (f"{counts[state]:,} {state}" for state in get_args(State) if counts[state])
     return [
         f"{task.id:>4}",
         visible(task.agent),
         ", ".join(map(describe.short_path, task.roots)) or "(no directory)",
-        "connected" if standing.connected else "finished" if standing.finished else "unfinished",
+        "connected" if status.connected else "finished" if status.finished else "unfinished",
         f"started {describe.moment(task.started)[:16]}",
         f"active {describe.moment(task.active)[:16]}",
         ", ".join(changes) or "no changes",

@@ -1,4 +1,4 @@
-"""A patch's hunks for a person at a terminal."""
+"""Format a patch's hunks for a terminal, with hunk numbers and readable notebooks."""
 
 import re
 
@@ -6,26 +6,28 @@ from console.diff.substitute_views import stand_in
 from proxy.change.patches.write import unified
 from proxy.change.text.diff import Diff
 
-_HEAD = re.compile(rb"(?m)^@@.*")
+_HUNK_HEADER = re.compile(rb"(?m)^@@.*")
 
 
 class TerminalHunks:
-    """Numbers them through all the files, as `approve --hunks` counts."""
+    """A hunk formatter that numbers hunks across all files, as `approve --hunks` counts them."""
 
     def __init__(self, readable: bool) -> None:
-        """If `readable`, a notebook comes as its cells. Those hunks are not the file's own, so they
-        have no numbers."""
+        """Show a notebook as its cells if `readable` is set.
+
+        The hunks of the cells are not the file's own hunks, so they get no numbers.
+        """
         self._readable, self._count = readable, 0
 
     def __call__(self, name: str, diff: Diff) -> bytes:
-        found = stand_in(name, diff) if self._readable else None
-        remarks = "".join(f"# {text}\n" for text, _ in (found.remarks if found else ()))
-        if found and found.diff:
+        substitute = stand_in(name, diff) if self._readable else None
+        remarks = "".join(f"# {text}\n" for text, _ in (substitute.remarks if substitute else ()))
+        if substitute and substitute.diff:
             self._count += len(diff.hunks())
             remarks += "# Add --exact for the file's own bytes, line numbers and hunks.\n"
-            return remarks.encode() + unified(found.diff)
-        return remarks.encode() + _HEAD.sub(self._numbered, unified(diff))
+            return remarks.encode() + unified(substitute.diff)
+        return remarks.encode() + _HUNK_HEADER.sub(self._add_number, unified(diff))
 
-    def _numbered(self, head: re.Match[bytes]) -> bytes:
+    def _add_number(self, header: re.Match[bytes]) -> bytes:
         self._count += 1
-        return b"%s hunk %d" % (head[0], self._count)
+        return b"%s hunk %d" % (header[0], self._count)

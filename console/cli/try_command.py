@@ -1,4 +1,4 @@
-"""`writegate try`."""
+"""Define `writegate try`, which runs a command on a copy of the project with pending changes."""
 
 from typing import TYPE_CHECKING
 
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from proxy.queue.state import Gate
 
 
-class _Try(WrappingCommand):
+class _TryCommand(WrappingCommand):
     no_command = "The command to try must follow `--`."
 
 
-@click.command("try", cls=_Try)
+@click.command("try", cls=_TryCommand)
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @task_option("Try this task's set.")
 @click.option("--root", metavar="DIR", help="The project.  [default: the changes', or this one]")
@@ -40,7 +40,8 @@ def try_(
     """Run a command on the project as approval would leave it.
 
     With no ID and no task, on all that is pending for this project. With no COMMAND, it is the
-    config's `check`. It runs in the sandbox, what it writes is dropped, and the exit status is its.
+    config's `check`. The command runs in the sandbox, and what it writes is dropped. The exit
+    status is the command's.
     """
     from contextlib import ExitStack
 
@@ -51,28 +52,28 @@ def try_(
     from proxy.run.trial import Trial, check_command, in_shell
     from proxy.sandbox.backend import Launch
 
-    if ctx.meta["command"][:1] == [""]:  # as from a variable that is not set
-        ctx.fail(_Try.no_command)
+    if ctx.meta["command"][:1] == [""]:  # An unset shell variable gives an empty command.
+        ctx.fail(_TryCommand.no_command)
     gate = open_gate()
-    project, ids = _chosen(gate, numbers, task, root)
+    project, ids = _choose_changes(gate, numbers, task, root)
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
     trial = Trial.of(Confinement.sandboxed(gate, project, writable, network=not no_network), ids)
     if ids:
         warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
     else:
         warn(f"Nothing is waiting in {project}, so it is tried as it is.")
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         with progress_bar("Copying the project") as progress:
-            copy = held.enter_context(trial.copied(warn, progress))
-        here = copy.starting_place(project_root.working_folder(project))
-        outcome = trial.confinement.run(copy, Launch(command, here))
+            workspace = cleanup.enter_context(trial.copied(warn, progress))
+        here = workspace.starting_place(project_root.working_folder(project))
+        outcome = trial.confinement.run(workspace, Launch(command, here))
     exit_as(outcome.status)
 
 
-def _chosen(
-    gate: "Gate", numbers: tuple[int, ...], task: int | None, named: str | None
+def _choose_changes(
+    gate: "Gate", numbers: tuple[int, ...], task: int | None, named_root: str | None
 ) -> tuple[str, list[int]]:
-    """The project, and the changes to try in it."""
+    """Return the project's root, and the ids of the changes to try there."""
     from proxy.change.records import ChangeSummary
     from proxy.frontend import changes
     from proxy.queue.pending import pending
@@ -83,9 +84,9 @@ def _chosen(
     entries = entries or changes.waiting(gate, selection)
     if task is not None and not entries:
         raise Refusal(f"Nothing is waiting{selection}.")
-    if named is None and (numbers or task):
-        named = project_root.around(gate, entries)
-    root = project_root.chosen(gate, named)
+    if named_root is None and (numbers or task):
+        named_root = project_root.around(gate, entries)
+    root = project_root.chosen(gate, named_root)
     ids = [entry.id for entry in entries if any(within(path, root) for path in entry.paths)]
     if (numbers or task) and not ids:
         raise Refusal(f"None of these changes is in {root}.")

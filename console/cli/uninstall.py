@@ -1,4 +1,4 @@
-"""`writegate uninstall`."""
+"""Define `writegate uninstall`, which removes Writegate's server and hooks from a client."""
 
 from functools import partial
 
@@ -26,11 +26,17 @@ def uninstall(name: str, yes: bool, only_print: bool, project: bool, config: str
     from console.setup import hook_entries, installer, requirements
     from console.setup.servers import NAME
 
-    client, (path, settings), edits = clients()[name], config_paths(name, project, config), Edits()
-    if ours := installation(name, path, project, edits):
-        mine = [server for server in ours.servers() if server.name == NAME or not server.wrapped]
-        of_servers = [need for server in mine for need in ours.of_server(server)]
-        for need in of_servers + ours.left_by_hooks():
+    client = clients()[name]
+    path, settings = config_paths(name, project, config)
+    edits = Edits()
+    if installed := installation(name, path, project, edits):
+        removed_servers = [
+            server for server in installed.servers() if server.name == NAME or not server.wrapped
+        ]
+        server_settings = [
+            need for server in removed_servers for need in installed.of_server(server)
+        ]
+        for need in server_settings + installed.left_by_hooks():
             edits.make(need.path, partial(requirements.taken_back, need))
     edits.make(path, partial(installer.without_server, client))
     if settings:

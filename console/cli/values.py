@@ -1,4 +1,4 @@
-"""The types of flags' values: names that ignore case, and numbers that have a limit."""
+"""Define click parameter types: case-insensitive names, bounded numbers and hold times."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from proxy.util.units import LARGEST_NUMBER, LONGEST_HOLD
 
 
 class Name(click.Choice[str]):
-    """One of a few names, in any case."""
+    """A choice of names that ignores upper and lower case."""
 
     def __init__(self, names: Iterable[str]) -> None:
         super().__init__(list(names), case_sensitive=False)

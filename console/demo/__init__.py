@@ -1,1 +1,1 @@
-"""`writegate demo`: scripted agents, a small project, and the real gate between them."""
+"""Run `writegate demo`, in which scripted agents change a sample project through the gate."""

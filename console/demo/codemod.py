@@ -1,4 +1,4 @@
-"""The demo's task that uses a shell: a real `writegate run` of a script, and the shop's tests."""
+"""Run the demo's shell task: a real `writegate run` of a rename script and the sample tests."""
 
 import asyncio
 import json
@@ -87,6 +87,7 @@ raise SystemExit(failed)
 
 
 def furnish(gate: Gate, shop: Path) -> None:
+    """Add the script and the files it works on to the project, and configure the check command."""
     for name, text in FILES.items():
         (shop / name).parent.mkdir(exist_ok=True)
         (shop / name).write_bytes(text.encode())
@@ -96,7 +97,10 @@ def furnish(gate: Gate, shop: Path) -> None:
 
 
 async def run(gate: Gate, shop: Path) -> None:
-    """The script is our own and the shop is scratch, so it may do without a sandbox."""
+    """Run the script under `writegate run`, or do nothing if there is no POSIX shell with sed.
+
+    The script is Writegate's own and the project is temporary, so the sandbox is optional.
+    """
     if os.name != "posix" or not shutil.which("sed"):
         return
     flags = []

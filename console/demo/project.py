@@ -1,4 +1,4 @@
-"""The demo's project: a small web shop."""
+"""Create the demo's sample project, a small web shop."""
 
 from pathlib import Path
 
@@ -107,6 +107,7 @@ _RULE = '[[rule]]\naction = "allow"\npaths = ["docs/changelog.md"]\nkinds = ["wr
 
 
 def create(base: Path, config: str) -> Path:
+    """Write the project under `base` and the demo's rule to `config`, and return the project."""
     shop = base / "shop"
     for name, content in FILES.items():
         (shop / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The scratch project and scratch queue that the demo runs on, and removes afterwards."""
+"""Set up the demo's temporary project and queue, run its agents, and clean up afterwards."""
 
 import asyncio
 import os
@@ -14,31 +14,34 @@ from proxy.queue.state import Gate
 
 @contextmanager
 def scratch_demo() -> Iterator[Gate]:
+    """Yield the gate of a temporary state folder, while the scripted agents work on the project."""
     with TemporaryDirectory(prefix="demo-") as scratch:
         gate = Gate(os.path.join(scratch, "state"))
         shop = project.create(Path(scratch).resolve(), gate.config.path)
         codemod.furnish(gate, shop)
-        with _performing(gate, shop):
+        with _agents_running(gate, shop):
             yield gate
 
 
 @contextmanager
-def _performing(gate: Gate, shop: Path) -> Iterator[None]:
-    over = threading.Event()
-    agents = threading.Thread(target=asyncio.run, args=(_until(over, gate, shop),))
+def _agents_running(gate: Gate, shop: Path) -> Iterator[None]:
+    """Run the scripted agents in a background thread until the block ends."""
+    stop = threading.Event()
+    agents = threading.Thread(target=asyncio.run, args=(_run_script_until(stop, gate, shop),))
     agents.start()
     try:
         yield
     finally:
-        over.set()
+        stop.set()
         agents.join()
 
 
-async def _until(over: threading.Event, gate: Gate, shop: Path) -> None:
-    from console.demo.script import perform  # imports `mcp`, which the screen need not wait for
+async def _run_script_until(stop: threading.Event, gate: Gate, shop: Path) -> None:
+    # This import loads `mcp`, which is slow. In this thread it does not delay the screen.
+    from console.demo.script import perform
 
-    performance = asyncio.create_task(perform(gate, shop))
-    await asyncio.to_thread(over.wait)
-    performance.cancel()
+    script = asyncio.create_task(perform(gate, shop))
+    await asyncio.to_thread(stop.wait)
+    script.cancel()
     with suppress(asyncio.CancelledError):
-        await performance
+        await script

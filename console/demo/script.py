@@ -1,4 +1,4 @@
-"""What the demo's agents do. They are real MCP clients of a real `writegate serve`."""
+"""Script the tool calls of the demo's agents, which are MCP clients of `writegate serve`."""
 
 import asyncio
 from pathlib import Path
@@ -12,7 +12,8 @@ from proxy.frontend.changes import Bookmark
 from proxy.queue.state import Gate
 from proxy.system.own_command import own_command
 
-_PAUSE = 0.25  # seconds between calls, so that they can be seen arriving
+# The agent pauses between calls, so that the user can see the changes arrive.
+_PAUSE_SECONDS = 0.25
 
 
 def _edits(*pairs: tuple[str, str]) -> list[dict[str, str]]:
@@ -42,7 +43,7 @@ HELD: list[tuple[str, dict[str, Any]]] = [
     ("create_directory", {"path": "invoices"}),
     ("request_directory", {"path": "../accounts", "reason": "To check last year's VAT rates."}),
 ]
-# A rule allows this one, so it shows what an approved change looks like.
+# A rule allows this call, so the demo shows what an approved change looks like.
 ALLOWED = "append_text_file", {"path": "docs/changelog.md", "content": "- Totals include VAT.\n"}
 _REMOVE = "\n    def remove(self, item: Item) -> None:\n        self.items.remove(item)\n"
 STAGED: list[tuple[str, dict[str, Any]]] = [
@@ -60,10 +61,10 @@ STAGED: list[tuple[str, dict[str, Any]]] = [
 
 
 async def perform(gate: Gate, shop: Path) -> None:
-    """Runs until it is cancelled."""
+    """Make all of the demo's calls, and keep the agents connected until the task is cancelled."""
     await codemod.run(gate, shop)
     async with (
-        _agent(gate, shop, "demo-agent", "--hold", "86400") as agent,
+        _mcp_client(gate, shop, "demo-agent", "--hold", "86400") as agent,
         asyncio.TaskGroup() as calls,
     ):
         await agent.call_tool("read_text_file", {"path": "shop/billing.py"})
@@ -72,21 +73,21 @@ async def perform(gate: Gate, shop: Path) -> None:
             call = calls.create_task(agent.call_tool(tool, arguments))
             while not (before.is_outdated() or call.done()):
                 await asyncio.sleep(0.01)
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_PAUSE_SECONDS)
         await agent.call_tool(*ALLOWED)
         write_outside_the_gate(shop)
-        async with _agent(gate, shop, "night-shift", "--stage") as stager:
+        async with _mcp_client(gate, shop, "night-shift", "--stage") as staging_agent:
             for tool, arguments in STAGED:
-                await stager.call_tool(tool, arguments)
+                await staging_agent.call_tool(tool, arguments)
             await asyncio.Event().wait()
 
 
 def write_outside_the_gate(shop: Path) -> None:
-    """As an editor or a shell would. It puts the waiting write of this file in conflict."""
+    """Edit a file directly, as an editor would, so that the pending write to it has a conflict."""
     (shop / "shop/settings.py").write_bytes(project.SETTINGS.replace("= 14", "= 30").encode())
 
 
-def _agent(gate: Gate, shop: Path, name: str, *flags: str) -> Client:
+def _mcp_client(gate: Gate, shop: Path, name: str, *flags: str) -> Client:
     program, *prefix = own_command()
     server = StdioServerParameters(
         command=program,

@@ -1,1 +1,1 @@
-"""Adding Writegate to a client's config, removing it, and checking it."""
+"""Add Writegate to a client's config, remove it, and check the set-up."""

@@ -1,4 +1,4 @@
-"""One line of `doctor`'s report: a check that passed, a warning or a failure."""
+"""Define `Finding`, one result in the report of `doctor`: a pass, a warning or a failure."""
 
 from typing import Literal, NamedTuple
 

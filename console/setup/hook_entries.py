@@ -1,4 +1,4 @@
-"""Adding Writegate's hooks to an agent's settings, and removing them. Nothing here writes."""
+"""Add Writegate's hooks to an agent's settings, or remove them, without writing to disk."""
 
 from console.setup.config_file import ClientConfigFile, Data, make_table
 from console.setup.installer import drop_if_bare
@@ -8,18 +8,21 @@ from proxy.util.errors import Refusal
 
 
 def with_hooks(agent: AgentSpec, document: ClientConfigFile, hold: float) -> ClientConfigFile:
-    present, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
-    if {event: group for event, group, _ in agent.installed_hooks(present)} == wanted:
+    """Return the settings with Writegate's current hooks in place of any earlier ones."""
+    existing, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
+    if {event: group for event, group, _ in agent.installed_hooks(existing)} == wanted:
         return document
     data = document.data()
     hooks = make_table(data, ("hooks",))
-    # Ours keep their places, since Codex knows the hooks that it trusts by theirs.
-    places = {event: hooks[event].index(group) for event, group, _ in agent.installed_hooks(hooks)}
+    # Writegate's hooks keep their positions, because Codex identifies trusted hooks by position.
+    positions = {
+        event: hooks[event].index(group) for event, group, _ in agent.installed_hooks(hooks)
+    }
     _drop_hooks(agent, document, hooks)
     for event, group in wanted.items():
         if not isinstance(groups := hooks.get(event) or [], list):
             raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
-        groups.insert(places.get(event, len(groups)), group)
+        groups.insert(positions.get(event, len(groups)), group)
         hooks[event] = groups
     return document.holding(data)
 

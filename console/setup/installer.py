@@ -1,4 +1,4 @@
-"""Adding Writegate's server to a client's config, and removing it. Nothing here writes."""
+"""Add Writegate's server to a client's config, or remove it, without writing to disk."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,27 +17,31 @@ Remedy = Literal["replace", "wrap", "keep"]
 
 @dataclass(frozen=True)
 class Setup:
-    """The `serve` command line that the person asked for."""
+    """The `serve` command line that the user asked for."""
 
     folders: Sequence[str]
-    flags: Mapping[str, Any]  # as they were typed
+    flags: Mapping[str, Any]  # The values are as the user typed them.
     hold: float
     wrapped: Sequence[str] = ()
 
     def arguments(self) -> list[str]:
+        """Return the arguments that follow `writegate serve`."""
         return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
 
     def around(self, server: ConfiguredServer) -> "Setup":
-        """For wrapping another server, which has its own tools and reads the disk itself."""
+        """Return the set-up that wraps `server`, which has its own tools and reads the disk."""
         flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
         return Setup(server.folders or self.folders, flags, self.hold, server.words)
 
     def _flags(self) -> Iterator[str]:
-        """Sorted, so that typing them in another order changes nothing."""
+        """Yield the flags sorted, so that the order of typing does not change the config."""
         for name, given in sorted({**self.flags, "hold": f"{self.hold:g}"}.items()):
-            for value in given if isinstance(given, tuple) else [given] if given else []:
+            if not given:
+                continue
+            for value in given if isinstance(given, tuple) else [given]:
                 yield "--" + name.replace("_", "-")
-                yield from [] if value is True else [value]
+                if value is not True:
+                    yield value
 
 
 def with_server(
@@ -46,9 +50,15 @@ def with_server(
     setup: Setup,
     remedy_for: Callable[[ConfiguredServer], Remedy],
 ) -> ClientConfigFile:
+    """Return the config with Writegate's server entry.
+
+    `remedy_for` chooses what happens to each other file server that bypasses the gate.
+    """
     data, keys = document.data(), (client.table, NAME)
-    ours = ConfiguredServer(keys, client.fields | document.table(keys))
-    make_table(data, keys[:1])[NAME] = gated_entry(client, ours, setup.arguments(), setup.hold)
+    own_server = ConfiguredServer(keys, client.fields | document.table(keys))
+    make_table(data, keys[:1])[NAME] = gated_entry(
+        client, own_server, setup.arguments(), setup.hold
+    )
     for server in servers_in(client, document):
         remedy = remedy_for(server) if server.is_ungated else "keep"
         table = make_table(data, server.keys[:-1])
@@ -57,13 +67,13 @@ def with_server(
         elif remedy == "wrap":
             arguments = setup.around(server).arguments()
             table[server.name] = gated_entry(client, server, arguments, setup.hold)
-        elif server.wrapped and server.name != NAME and _has_moved(server.command[0]):
+        elif server.wrapped and server.name != NAME and _is_missing_program(server.command[0]):
             table[server.name] = gated_entry(client, server, server.serve_arguments or [], 0)
     return document.holding(data)
 
 
 def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConfigFile:
-    """A server that was wrapped gets its own command back."""
+    """Return the config without Writegate's servers. A wrapped server gets its own command back."""
     data = document.data()
     for server in servers_in(client, document):
         table = make_table(data, server.keys[:-1])
@@ -77,30 +87,36 @@ def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConf
 
 
 def as_before(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientConfigFile:
-    """The backup, if it is the same as `cleaned` but for empty tables and the file has not been
-    touched since. Only the backup knows whether those tables were there."""
+    """Return the version to save on uninstall: the last backup if it fits, or else `cleaned`.
+
+    The backup fits if it differs from `cleaned` only in empty tables, and the file has not been
+    edited since. Only the backup shows whether those tables were there before the install. A file
+    that belongs wholly to Writegate, and has no data left, is returned empty.
+    """
     with suppress(Refusal):
         if is_all_ours(cleaned.path) and not (cleaned.content and cleaned.data()):
             return ClientConfigFile(cleaned.path)
         backup = present.last_backup()
-        same = backup and _pruned(backup.data()) == _pruned(cleaned.data())
+        same = backup and _without_empty_values(backup.data()) == _without_empty_values(
+            cleaned.data()
+        )
         if backup and same and backup.holding(present.data()) == present:
             return backup
     return cleaned
 
 
-def _has_moved(program: str) -> bool:
+def _is_missing_program(program: str) -> bool:
     return os.path.isabs(program) and not os.path.exists(program)
 
 
 def drop_if_bare(document: ClientConfigFile, parent: Data, keys: Keys) -> None:
-    """Remove an empty table, unless it holds a comment, such as a server that is not in use."""
+    """Remove an empty table, unless it contains a comment, such as a commented-out server."""
     if not (parent[keys[-1]] or document.is_annotated(keys)):
         del parent[keys[-1]]
 
 
-def _pruned(value: object) -> object:
+def _without_empty_values(value: object) -> object:
     if not isinstance(value, dict):
         return value
-    pruned = {key: _pruned(inner) for key, inner in value.items()}
+    pruned = {key: _without_empty_values(inner) for key, inner in value.items()}
     return {key: inner for key, inner in pruned.items() if inner not in ({}, [], None)}

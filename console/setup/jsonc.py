@@ -1,6 +1,7 @@
-"""Changing one value of a JSON text, comments and trailing commas allowed, and nothing else.
+"""Edit one value in JSON text that may have comments and trailing commas, and keep the rest.
 
-Comments are blanked out, so that `json` parses the rest and its positions are those of the text.
+Comments are replaced with spaces, so that `json` can parse the text and every position stays the
+same.
 """
 
 import json
@@ -9,9 +10,9 @@ from typing import Any, NamedTuple
 
 from proxy.util.errors import Refusal
 
-Keys = tuple[Any, ...]  # names and indexes, from the top
+Keys = tuple[Any, ...]  # This is a path of object keys and list indexes, from the top level.
 
-# In these, what the group matches is passed over.
+# In the patterns below, group 1 matches text that must be kept, such as a string.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
@@ -20,15 +21,18 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class _Item(NamedTuple):
+    """The positions in the text of one object member or list element."""
+
     key: str | int
     start: int
     value: int
     end: int
-    comma: int | None  # the one that follows it
+    comma: int | None  # This is the position of the comma after the item, if there is one.
 
 
 def load(text: str) -> Any:
-    plain = _blanked(_blanked(text, _COMMENT), _TRAILING_COMMA)
+    """Parse the text. Text with only whitespace and comments is an empty object."""
+    plain = _blank_out(_blank_out(text, _COMMENT), _TRAILING_COMMA)
     try:
         return json.loads(plain) if plain.strip() else {}
     except json.JSONDecodeError as error:
@@ -39,15 +43,16 @@ def load(text: str) -> Any:
 
 
 def replace(text: str, keys: Keys, value: Any) -> str:
+    """Return the text with the value at `keys` replaced."""
     source = _Source(text)
     item = source.item(keys)
-    spread = source.indent_before(item.start) is not None
-    new = source.render(value, source.indent_of_line(item.start) if spread else None)
+    on_own_line = source.indent_before(item.start) is not None
+    new = source.render(value, source.indent_of_line(item.start) if on_own_line else None)
     return text[: item.value] + new + text[item.end :]
 
 
 def insert(text: str, keys: Keys, value: Any) -> str:
-    """A new last member of an object, or an element before the one now at that index."""
+    """Return the text with a new last member of an object, or a new list element at that index."""
     source = _Source(text)
     if not source.plain.strip():
         gap = "" if not text or text.endswith("\n") else source.newline
@@ -62,12 +67,12 @@ def insert(text: str, keys: Keys, value: Any) -> str:
     if not name and keys[-1] < len(items):
         at = items[keys[-1]].start
         return f"{text[:at]}{new},{gap}{text[at:]}"
-    at = len(text[:closing].rstrip())  # after any comment on what comes before
+    at = len(text[:closing].rstrip())  # Insert after any comment that follows the previous item.
     if not items:
         rest = text[at:] if "\n" in text[at:closing] else source.newline + outer + text[closing:]
         return text[:at] + gap + new + rest
     last = items[-1]
-    if indent is None:  # all on one line
+    if indent is None:  # The items are all on one line.
         at = last.comma + 1 if last.comma else last.end
     if last.comma:
         return f"{text[:at]}{gap}{new},{text[at:]}"
@@ -75,7 +80,7 @@ def insert(text: str, keys: Keys, value: Any) -> str:
 
 
 def remove(text: str, keys: Keys) -> str:
-    """Comments beside the value stay."""
+    """Return the text without the value at `keys`. Comments beside the value are kept."""
     source = _Source(text)
     item, opening = source.item(keys), source.opening(keys[:-1])
     items, _ = source.items(opening)
@@ -85,7 +90,8 @@ def remove(text: str, keys: Keys) -> str:
         text = text[:comma] + text[comma + 1 :]
     rest = text[end:].lstrip(" \t")
     if not rest.startswith(("\r", "\n")) and (item.comma or "\n" in text[start : item.start]):
-        start, end = item.start, len(text) - len(rest)  # what follows takes its place
+        # The text that follows moves into the place of the removed item.
+        start, end = item.start, len(text) - len(rest)
     text = text[:start] + text[end:]
     if comma and comma < start:
         text = text[:comma] + text[comma + 1 :]
@@ -94,51 +100,56 @@ def remove(text: str, keys: Keys) -> str:
 
 
 def is_annotated(text: str, keys: Keys) -> bool:
+    """Return True if the item at `keys` contains a comment."""
     item = _Source(text).item(keys)
     written = text[item.start : item.end]
-    return _blanked(written, _COMMENT) != written
+    return _blank_out(written, _COMMENT) != written
 
 
-def _blanked(text: str, pattern: re.Pattern[str]) -> str:
+def _blank_out(text: str, pattern: re.Pattern[str]) -> str:
+    """Replace the pattern's matches with spaces, except for newlines and matches of group 1."""
     return pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
 class _Source:
+    """JSON text, with methods that locate its items and format new values in its style."""
+
     def __init__(self, text: str) -> None:
-        self._text, self._bare = text, _blanked(text, _COMMENT)
-        self.plain = _blanked(self._bare, _TRAILING_COMMA)
+        self._text, self._without_comments = text, _blank_out(text, _COMMENT)
+        self.plain = _blank_out(self._without_comments, _TRAILING_COMMA)
         self.newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         indented = re.search(r'\n([ \t]+)"', self.plain)
         self.step = indented[1] if indented else "  "
 
     def opening(self, keys: Keys) -> int:
-        return self.item(keys).value if keys else self._next(0)
+        """Return the position of the opening bracket of the object or list at `keys`."""
+        return self.item(keys).value if keys else self._next_token(0)
 
     def item(self, keys: Keys) -> _Item:
         items, _ = self.items(self.opening(keys[:-1]))
-        first, *again = (item for item in items if item.key == keys[-1])
-        if again:
-            line = self._text.count("\n", 0, again[0].start) + 1
+        first, *duplicates = (item for item in items if item.key == keys[-1])
+        if duplicates:
+            line = self._text.count("\n", 0, duplicates[0].start) + 1
             raise Refusal(f'"{first.key}" stands twice (again at line {line})')
         return first
 
     def items(self, opening: int) -> tuple[list[_Item], int]:
-        """What an object or an array holds, and where it closes."""
+        """Return the items of the object or list at `opening`, and the position where it closes."""
         items: list[_Item] = []
-        start = self._next(opening + 1)
+        start = self._next_token(opening + 1)
         while self.plain[start] not in "}]":
             key, value = len(items), start
             if self.plain[opening] == "{":
                 key, after = _decode(self.plain, start)
-                value = self._next(after)
+                value = self._next_token(after)
             _, end = _decode(self.plain, value)
-            comma = self._bare.find(",", end, following := self._next(end))
+            comma = self._without_comments.find(",", end, following := self._next_token(end))
             items.append(_Item(key, start, value, end, comma if comma > 0 else None))
             start = following
         return items, start
 
     def indent_before(self, position: int) -> str | None:
-        """None unless the position begins its line."""
+        """Return the line's indent if only whitespace precedes `position`, and otherwise None."""
         before = self.plain[self.plain.rfind("\n", 0, position) + 1 : position]
         return None if before.strip() else self.indent_of_line(position)
 
@@ -147,19 +158,22 @@ class _Source:
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def render(self, value: Any, indent: str | None) -> str:
-        """On one line if there is no `indent`. So is a list of words."""
+        """Return the value as JSON. Only objects and lists of objects span several lines.
+
+        If `indent` is None, every value is written on one line.
+        """
         inner = f"{indent}{self.step}"
         if indent is not None and value and isinstance(value, dict):
-            ends = "{}"
+            brackets = "{}"
             rows = [f"{self.render(k, None)}: {self.render(v, inner)}" for k, v in value.items()]
         elif indent is not None and value and isinstance(value, list) and type(value[0]) is dict:
-            ends, rows = "[]", [self.render(element, inner) for element in value]
+            brackets, rows = "[]", [self.render(element, inner) for element in value]
         else:
             return json.dumps(value, ensure_ascii=False)
         body = ",".join(self.newline + inner + row for row in rows)
-        return f"{ends[0]}{body}{self.newline}{indent}{ends[1]}"
+        return f"{brackets[0]}{body}{self.newline}{indent}{brackets[1]}"
 
-    def _next(self, position: int) -> int:
+    def _next_token(self, position: int) -> int:
         found = _TOKEN.search(self.plain, position)
         assert found
         return found.start()

@@ -1,4 +1,7 @@
-"""Ollama has no MCP client. Open WebUI can be one, through mcpo, and has no config to edit."""
+"""Write the instructions for using Writegate with Ollama, through Open WebUI and mcpo.
+
+Ollama has no MCP client. Open WebUI can act as one through mcpo, and has no config file to edit.
+"""
 
 import shlex
 
@@ -9,11 +12,12 @@ from proxy.agents.client_config import ClientSpec
 from proxy.system.own_command import own_command
 
 OPEN_WEBUI = ClientSpec(title="Open WebUI", configs=())
-# It does not start with later versions of mcp and FastAPI, which it would otherwise be given.
+# The date limit is needed because mcpo does not start with later versions of mcp and FastAPI.
 _MCPO = "uvx --exclude-newer 2026-04-01 mcpo==0.0.20"
 
 
 def open_webui(setup: Setup) -> str:
+    """Return the steps that the user follows to serve `setup` to Open WebUI."""
     state = chosen_state()
     variable = f"WRITEGATE_HOME={shlex.quote(state)} " if state else ""
     command = shlex.join([*own_command(), "serve", *setup.arguments()])

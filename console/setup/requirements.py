@@ -1,4 +1,4 @@
-"""Meeting what a client needs beside our server and hooks, checking it, and taking it back."""
+"""Add, check and remove the client settings that Writegate's server and hooks depend on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from proxy.util.errors import Refusal
 
 @dataclass(frozen=True)
 class Installation:
-    """What Writegate has in a client with hooks, going by the documents that `open` gives."""
+    """Writegate's set-up in a client that has hooks, as found in the files that `open` returns."""
 
     agent: AgentSpec
     client: ClientSpec
@@ -33,24 +33,34 @@ class Installation:
         return any(self.agent.installed_hooks(self.open(self.place.settings).table(("hooks",))))
 
     def servers(self) -> list[ConfiguredServer]:
+        """Return the configured servers that Writegate runs."""
         return [one for one in servers_in(self.client, self.open(self.config)) if one.is_ours]
 
     def of_server(self, server: ConfiguredServer) -> list[RequiredSetting]:
-        """A wrapped server keeps its prompt: we only have its word that a tool just reads."""
+        """Return the settings that `server` requires.
+
+        A wrapped server gets only the vital ones, and so keeps the client's permission prompt:
+        Writegate cannot verify that server's claim that a tool only reads.
+        """
         needs = self.agent.server_needs(self.place, server.name)
         return [need for need in needs if need.vital or not server.wrapped]
 
     def of_hooks(self) -> list[RequiredSetting]:
+        """Return the settings that the hooks require, or none if no hook is installed."""
         return [*self.agent.hook_needs(self.place)] if self.is_hooked else []
 
     def left_by_hooks(self) -> list[RequiredSetting]:
-        """A file of ours shows that they were there, though the person took them out by hand."""
+        """Return the settings that were added for the hooks, for `uninstall` to remove.
+
+        A file that Writegate wrote shows that hooks were installed, even if the user has removed
+        the hooks by hand.
+        """
         needs = [*self.agent.hook_needs(self.place)]
         has_file = any(self.open(need.path).content for need in needs if not need.keys)
         return needs if has_file or self.is_hooked else []
 
     def findings(self, folders: Sequence[str], install: str) -> Iterator[Finding]:
-        """All that is amiss for an agent that is started in one of `folders`."""
+        """Yield the problems that an agent would have if it were started in one of `folders`."""
         servers = [need for server in self.servers() for need in self.of_server(server)]
         for needs, words in ((servers, "DIR..."), (self.of_hooks(), "--hooks")):
             for need in needs:
@@ -62,7 +72,10 @@ class Installation:
 
 
 def lacks(need: RequiredSetting, document: ClientConfigFile) -> bool:
-    """Unless it is vital, another value is the person's choice, and so no lack."""
+    """Return True if the file lacks the setting.
+
+    Unless the setting is vital, a different value is the user's choice and counts as present.
+    """
     if not need.keys:
         return bool(document.content != need.value.encode())
     found = document.table(need.keys[:-1]).get(need.keys[-1])
@@ -74,6 +87,7 @@ def lacks(need: RequiredSetting, document: ClientConfigFile) -> bool:
 
 
 def met(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
+    """Return the file with the required setting added, if the file lacks it."""
     if not lacks(need, document):
         return document
     if not need.keys:
@@ -85,6 +99,7 @@ def met(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
 
 
 def taken_back(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
+    """Return the file without the setting, unless the user has changed the setting's value."""
     if not need.keys:
         return ClientConfigFile(document.path)
     found = document.table(need.keys[:-1]).get(name := need.keys[-1])
@@ -98,6 +113,7 @@ def taken_back(need: RequiredSetting, document: ClientConfigFile) -> ClientConfi
 
 
 def _drop_empty(document: ClientConfigFile, data: Data, need: RequiredSetting) -> None:
+    """Delete the setting from `data`, and then each parent that is empty and has no comment."""
     for depth in range(len(need.keys), 0, -1):
         *above, name = keys = need.keys[:depth]
         table, is_value = make_table(data, tuple(above)), keys == need.keys and not need.listed

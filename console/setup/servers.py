@@ -1,4 +1,4 @@
-"""The servers in a client's config: which are ours, which go around us, and how ours is written."""
+"""Read the MCP server entries in a client's config, classify them, and build Writegate's entry."""
 
 import os
 import re
@@ -28,6 +28,8 @@ _FILE_SERVER_NAME = re.compile(r"(local[-_ ]?)?(fs|files|file[-_ ]?(system|manag
 
 @dataclass(frozen=True)
 class ConfiguredServer:
+    """One MCP server's entry in a client's config, and the keys that lead to the entry."""
+
     keys: Keys
     entry: Data
 
@@ -37,7 +39,7 @@ class ConfiguredServer:
 
     @property
     def command(self) -> list[str]:
-        """Empty for a server that is reached by URL."""
+        """Return the program and its arguments, or an empty list for a server reached by URL."""
         launch = self._launch
         if self._is_one_list:
             return [*map(str, launch["command"])]
@@ -53,7 +55,7 @@ class ConfiguredServer:
 
     @property
     def project(self) -> str | None:
-        """The folder that it is for, in a config that has servers for each project."""
+        """Return the server's project folder, if the config lists servers for each project."""
         return self.keys[1] if self.keys[0] == "projects" else None
 
     @property
@@ -62,12 +64,13 @@ class ConfiguredServer:
 
     @property
     def serve_arguments(self) -> list[str] | None:
-        """What follows `writegate serve`. None if it is another program."""
+        """Return the arguments after `writegate serve`, or None for another program."""
         words = self.command
         return next((words[n + 1 :] for n in range(len(words)) if runs(words, n, "serve")), None)
 
     @property
     def wrapped(self) -> list[str]:
+        """Return the command of the server that this entry wraps, or an empty list."""
         arguments = self.serve_arguments or []
         return arguments[arguments.index("--") + 1 :] if "--" in arguments else []
 
@@ -77,7 +80,7 @@ class ConfiguredServer:
 
     @property
     def is_ungated(self) -> bool:
-        """Whether it is a file server that the agent can use in place of ours."""
+        """Return True if this is a file server that the agent can use to bypass Writegate."""
         programs = (word for word in self.command if not os.path.isdir(word))
         known = any(map(_FILE_SERVER.search, (self.name, *programs)))
         named = bool(self.command and _FILE_SERVER_NAME.fullmatch(self.name))
@@ -85,7 +88,7 @@ class ConfiguredServer:
 
     @property
     def words(self) -> list[str]:
-        """Its command, split if it is written as one line, which some clients allow."""
+        """Return the command, split into words if it is one string, as some clients allow."""
         command = self.command
         with suppress(ValueError):
             if len(command) == 1 and not (system.WINDOWS or os.path.exists(command[0])):
@@ -94,16 +97,16 @@ class ConfiguredServer:
 
     @property
     def folders(self) -> list[str]:
-        """Those that end its command line, which is how file servers are told their roots.
+        """Return the folders at the end of the command, which a file server takes as its roots.
 
-        There are none if all are missing here, as those inside a container are.
+        The list is empty if none of the folders exists here, as with paths inside a container.
         """
         last_first = map(os.path.expanduser, self.words[:0:-1])
         folders = list(takewhile(_may_be_folder, last_first))[::-1]
         return folders if any(os.path.isdir(f) or f.startswith("$") for f in folders) else []
 
     def starting(self, command: Sequence[str], state: str | None) -> Data:
-        """Its entry with another command. What else the person set in it stays."""
+        """Return the entry with a new command and state folder. Its other settings are kept."""
         nested = self._launch is not self.entry
         words: Data = {"path" if nested else "command": command[0], "args": [*command[1:]]}
         launch = self._launch | ({"command": [*command]} if self._is_one_list else words)
@@ -117,7 +120,10 @@ class ConfiguredServer:
 
     @property
     def _is_one_list(self) -> bool:
-        """As OpenCode has it, with its own name for the environment."""
+        """Return True for OpenCode's format, in which the command is one list.
+
+        That format also has its own key for the environment.
+        """
         return isinstance(self.entry.get("command"), list)
 
     @property
@@ -131,13 +137,16 @@ class ConfiguredServer:
 
 
 def _may_be_folder(word: str) -> bool:
-    """The client fills in a variable such as ${workspaceFolder}, and gives `.` its meaning."""
+    """Return True if the word could name a folder.
+
+    The client fills in a variable such as ${workspaceFolder}, and decides which folder `.` is.
+    """
     is_path = os.path.isabs(word) or word.startswith("${") or word in (".", "./")
     return is_path and not os.path.isfile(word)
 
 
 def runs(words: Sequence[str], index: int, subcommand: str) -> bool:
-    """Whether the word at `index` is this subcommand of a Writegate."""
+    """Return True if the word at `index` is `subcommand`, and follows a Writegate program."""
     if not index or words[index] != subcommand:
         return False
     program = re.split(r"[\\/]", words[index - 1])[-1].lower()
@@ -159,14 +168,20 @@ def servers_in(client: ClientSpec, document: ClientConfigFile) -> Iterator[Confi
 
 
 def chosen_state() -> str | None:
-    """Clients strip the environment, so a state folder that was chosen has to be written down."""
+    """Return the state folder if WRITEGATE_HOME is set, and otherwise None.
+
+    Clients strip the environment, so a custom state folder has to be written into the config.
+    """
     return state_folder() if os.environ.get("WRITEGATE_HOME") else None
 
 
 def gated_entry(
     client: ClientSpec, server: ConfiguredServer, arguments: Sequence[str], hold: float
 ) -> Data:
-    """The server's entry, made to start `writegate serve ARGUMENTS`."""
+    """Return the server's entry, changed to start `writegate serve ARGUMENTS`.
+
+    The entry's timeout is raised if the client allows that and would give up before the hold ends.
+    """
     entry = server.starting([*own_command(), "serve", *arguments], chosen_state())
     limit = limit_of(client, entry)
     if client.limit_field and limit and limit < hold + HOLD_MARGIN:
@@ -176,7 +191,7 @@ def gated_entry(
 
 
 def limit_of(client: ClientSpec, entry: Data) -> float | None:
-    """How many seconds the client waits for a call to this server."""
+    """Return how many seconds the client waits for a call to this server."""
     name, units = client.limit_field or ("", 1)
     given: Any = entry.get(name)
     return min(given / units, client.longest) if isinstance(given, int | float) else client.limit

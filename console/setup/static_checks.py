@@ -1,4 +1,4 @@
-"""The checks of a set-up that need no server or hook to be started."""
+"""Check a client's set-up for problems that can be found without starting a server or a hook."""
 
 import json
 import os
@@ -11,10 +11,11 @@ from console.setup.findings import Finding, ok, warning
 from proxy.util.paths import state_folder, within
 from proxy.util.units import count
 
-WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")  # only Linux has one
+WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")  # Only Linux has this file.
 
 
 def wide_roots(roots: Sequence[str], reinstall: str) -> Iterator[Finding]:
+    """Warn about each root that contains the whole home folder."""
     for root in roots:
         if within(os.path.realpath(os.path.expanduser("~")), root):
             yield warning(
@@ -24,6 +25,7 @@ def wide_roots(roots: Sequence[str], reinstall: str) -> Iterator[Finding]:
 
 
 def not_plain_json(content: bytes, title: str) -> Iterator[Finding]:
+    """Warn if the config is not plain JSON, for a client that accepts nothing else."""
     try:
         json.loads(content.decode(errors="replace"))
     except json.JSONDecodeError as error:
@@ -34,7 +36,10 @@ def not_plain_json(content: bytes, title: str) -> Iterator[Finding]:
 
 
 def needs_path(program: str, env: Mapping[str, str], reinstall: str) -> Iterator[Finding]:
-    """The trial has this terminal's PATH, so it would pass where a desktop program fails."""
+    """Warn if the program is found only through this terminal's PATH.
+
+    The doctor's trial inherits that PATH, so the trial would pass where a desktop client fails.
+    """
     if "PATH" in env or os.path.dirname(program) or shutil.which(program, path=os.defpath):
         return
     if found := shutil.which(program):
@@ -45,6 +50,7 @@ def needs_path(program: str, env: Mapping[str, str], reinstall: str) -> Iterator
 
 
 def other_queue(state: str, reinstall: str) -> Iterator[Finding]:
+    """Warn if `state` is not the state folder that a console started here would use."""
     if state != state_folder():
         yield warning(
             f"It queues in {state}, and a console started here looks in {state_folder()}.",
@@ -53,7 +59,10 @@ def other_queue(state: str, reinstall: str) -> Iterator[Finding]:
 
 
 def watch_limit(roots: Sequence[str]) -> Iterator[Finding]:
-    """Each folder takes a watch, even an ignored one. Editors want about as many again."""
+    """Warn if the roots have more folders than half of the system's inotify watch limit.
+
+    Each folder takes one watch, even an ignored folder, and editors need about as many again.
+    """
     if not (any(map(os.path.isdir, roots)) and WATCH_LIMIT.exists()):
         return
     limit = int(WATCH_LIMIT.read_text())

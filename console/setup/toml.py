@@ -1,5 +1,8 @@
-"""The same edits for TOML. `tomlkit` makes them, except on a table with a header of its own: it
-would take the comments above the next header for part of that table."""
+"""Edit one value in TOML text, and keep the other values, the comments and the layout.
+
+The functions match those of `jsonc`. `tomlkit` makes the edits, except to a table with its own
+header, because `tomlkit` treats the comments above the next header as part of that table.
+"""
 
 import re
 import tomllib
@@ -15,7 +18,8 @@ from console.setup.jsonc import Keys
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
 
-_HEADER_DEPTH = 2  # a server gets a header, and what it holds stays under that one
+# A server's table gets its own header. Deeper tables are written inline under that header.
+_HEADER_DEPTH = 2
 
 
 def load(text: str) -> Any:
@@ -27,70 +31,78 @@ def load(text: str) -> Any:
 
 
 def replace(text: str, keys: Keys, value: Any) -> str:
-    return _edited(text, keys, lambda parent: parent.__setitem__(keys[-1], _inline(value)))
+    return _edit_with_tomlkit(
+        text, keys, lambda parent: parent.__setitem__(keys[-1], _inline(value))
+    )
 
 
 def insert(text: str, keys: Keys, value: Any) -> str:
+    """Return the text with a new key, table or list element at `keys`."""
     if isinstance(keys[-1], int):
-        return _edited(text, keys, lambda parent: parent.insert(keys[-1], _inline(value)))
+        return _edit_with_tomlkit(
+            text, keys, lambda parent: parent.insert(keys[-1], _inline(value))
+        )
     gets_header = isinstance(value, dict) and len(keys) <= _HEADER_DEPTH
     if not gets_header and (end := _end_of_table(text, keys[:-1])):
         line = tomlkit.dumps({keys[-1]: _inline(value)})
-        return _ended_like(text, text[:end].removesuffix("\n") + f"\n{line}{text[end:]}")
-    if not gets_header or isinstance(_at(_parse(text), keys[:-1]), InlineTable):
+        return _match_line_endings(text, text[:end].removesuffix("\n") + f"\n{line}{text[end:]}")
+    if not gets_header or isinstance(_value_at(_parse(text), keys[:-1]), InlineTable):
         return replace(text, keys, value)
     value = _inline(value, depth=len(keys))
     for key in reversed(keys):
         value = {key: value}
     gap = "" if not text.strip() else "\n" if text.endswith("\n") else "\n\n"
-    return _ended_like(text, text + gap + tomlkit.dumps(value))
+    return _match_line_endings(text, text + gap + tomlkit.dumps(value))
 
 
 def remove(text: str, keys: Keys) -> str:
+    """Return the text without the value at `keys`. Comments above the next header are kept."""
     kept: list[str] = []
-    loose: list[str] = []
+    comments_and_blanks: list[str] = []
     inside = found = False
     for line in _statements(text):
         if header := _header(line):
             was_inside, inside = inside, header[: len(keys)] == keys
             found |= inside
-            if inside and loose and not loose[-1].strip():
-                loose.pop()
-            kept += [] if inside and was_inside else loose
-        elif _is_loose(line):
-            loose.append(line)
+            if inside and comments_and_blanks and not comments_and_blanks[-1].strip():
+                comments_and_blanks.pop()
+            if not (inside and was_inside):
+                kept += comments_and_blanks
+        elif _is_comment_or_blank(line):
+            comments_and_blanks.append(line)
             continue
         elif not inside:
-            kept += loose
-        kept += [] if inside else [line]
-        loose = []
+            kept += comments_and_blanks
+        if not inside:
+            kept.append(line)
+        comments_and_blanks = []
     if found:
-        return _ended_like(text, "".join(kept + loose))
-    return _edited(text, keys, lambda parent: parent.__delitem__(keys[-1]))
+        return _match_line_endings(text, "".join(kept + comments_and_blanks))
+    return _edit_with_tomlkit(text, keys, lambda parent: parent.__delitem__(keys[-1]))
 
 
 def is_annotated(text: str, keys: Keys) -> bool:
-    """Only a table with a header of its own can have comments that would go with it."""
+    """Return True if the table has its own header. Only such a table can contain comments."""
     return _end_of_table(text, keys) > 0
 
 
 def _end_of_table(text: str, keys: Keys) -> int:
-    """Where the last value under this header ends. 0 if there is no such header."""
+    """Return the position where the last value under a header ends, or 0 without that header."""
     position = end = 0
     table: Keys | None = None
     for line in _statements(text):
         position, table = position + len(line), _header(line) or table
-        end = position if table == keys and not _is_loose(line) else end
+        end = position if table == keys and not _is_comment_or_blank(line) else end
     return end
 
 
-def _is_loose(line: str) -> bool:
-    """A comment or a blank line, which may be about what follows."""
+def _is_comment_or_blank(line: str) -> bool:
+    """Return True for a comment or a blank line, which may belong to the statement after it."""
     return not line.strip() or line.lstrip().startswith("#")
 
 
 def _statements(text: str) -> Iterator[str]:
-    """Its lines, but a value that spans several is in one piece."""
+    """Yield the text's lines, but yield a value that spans several lines as one string."""
     statement = ""
     for line in split_lines(text):
         statement += line
@@ -101,6 +113,7 @@ def _statements(text: str) -> Iterator[str]:
 
 
 def _header(line: str) -> Keys:
+    """Return the keys of a table header, or an empty tuple for any other statement."""
     table = tomllib.loads(line) if line.lstrip().startswith("[") else {}
     keys = []
     while table and isinstance(table, dict):
@@ -109,10 +122,10 @@ def _header(line: str) -> Keys:
     return tuple(keys)
 
 
-def _edited(text: str, keys: Keys, change: Callable[[Any], object]) -> str:
+def _edit_with_tomlkit(text: str, keys: Keys, change: Callable[[Any], object]) -> str:
     document = _parse(text)
-    change(_at(document, keys[:-1]))
-    return _ended_like(text, document.as_string())
+    change(_value_at(document, keys[:-1]))
+    return _match_line_endings(text, document.as_string())
 
 
 def _parse(text: str) -> tomlkit.TOMLDocument:
@@ -122,7 +135,7 @@ def _parse(text: str) -> tomlkit.TOMLDocument:
         raise Refusal(str(error)) from None
 
 
-def _at(value: Any, keys: Keys) -> Any:
+def _value_at(value: Any, keys: Keys) -> Any:
     for key in keys:
         value = value[key]
     return value
@@ -136,7 +149,8 @@ def _inline(value: Any, depth: int = _HEADER_DEPTH + 1) -> Any:
     return table
 
 
-def _ended_like(text: str, new: str) -> str:
+def _match_line_endings(text: str, new: str) -> str:
+    """Return `new` with the line endings of `text`, and no final newline if `text` has none."""
     all_crlf = text.count("\r\n") == text.count("\n") > 0
     new = new if not text or text.endswith("\n") else re.sub(r"\r?\n\Z", "", new)
     return re.sub(r"\r?\n", "\r\n", new) if all_crlf else new

@@ -1,1 +1,1 @@
-"""Wording changes for a person, on the screen and on the command line."""
+"""Describe changes in words, for both the console and the command line."""

@@ -1,4 +1,7 @@
-"""What a checkpoint covers and what a restore would leave, the same in the console and printed."""
+"""Describe in words what a checkpoint covers, and which paths a restore leaves alone.
+
+The console and the commands use the same wording.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -17,8 +20,8 @@ if TYPE_CHECKING:
     from proxy.checkpoints.restore.origins import Origin
     from proxy.history.restore import Restoration
 
-_NAMED = 5
-_CAUSES = {
+_MAX_NAMES = 5
+_SKIP_REASONS = {
     SkipReason.IGNORED_FOLDER: "ignored folders",
     SkipReason.IGNORED_FILE: (
         f"ignored: over {format_size(project_tree.LARGEST_IGNORED)}, or in an ignored folder"
@@ -40,6 +43,7 @@ _CAUSES = {
 
 
 def occasion(checkpoint: Checkpoint) -> str:
+    """Return the checkpoint's message, or else why it was taken automatically."""
     return (
         visible(checkpoint.message)
         or {
@@ -52,30 +56,34 @@ def occasion(checkpoint: Checkpoint) -> str:
 
 
 def extent(checkpoint: Checkpoint) -> str:
-    return count(checkpoint.files, "file") + f", {checkpoint.missed:,} not covered" * bool(
-        checkpoint.missed
-    )
+    """Return, in words, how many files the checkpoint saved and how many paths it missed."""
+    files = count(checkpoint.files, "file")
+    return f"{files}, {checkpoint.missed:,} not covered" if checkpoint.missed else files
 
 
 def by_cause(gaps: Mapping[str, SkipReason], opening: str) -> Iterator[str]:
+    """Return one line for each reason why paths were skipped. Each line starts with `opening`."""
     grouped = defaultdict[SkipReason, list[str]](list)
-    for path, why in gaps.items():
-        grouped[why].append(path)
-    return (f"{opening} ({_CAUSES[why]}): {some(paths)}" for why, paths in grouped.items())
+    for path, reason in gaps.items():
+        grouped[reason].append(path)
+    return (
+        f"{opening} ({_SKIP_REASONS[reason]}): {some(paths)}" for reason, paths in grouped.items()
+    )
 
 
 def some(paths: Iterable[str]) -> str:
+    """Return the first few paths in sorted order, and a count of the rest, as one line."""
     names = sorted(paths)
-    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
-    return visible(", ".join(name or "." for name in names[:_NAMED])) + more
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return visible(", ".join(name or "." for name in names[:_MAX_NAMES])) + more
 
 
 def remarks(restoration: "Restoration") -> Iterator[str]:
-    """What is in neither the diff nor the restore."""
+    """Yield lines about the differences that the diff does not show and the restore leaves."""
     yield from (visible(not_covered(failed)) for failed in restoration.failed)
     for comparison in restoration.comparisons:
         left = comparison.left
-        yield from _about_git(comparison)
+        yield from _git_remarks(comparison)
         if left.ignored:
             names = some(left.ignored)
             yield f"Ignored paths differ too, and are left unless you name them: {names}"
@@ -110,12 +118,13 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
 
 
 def history_remarks(comparison: "Comparison") -> Iterator[str]:
+    """Yield lines about what the restore adds to git's history, and what it cannot add."""
     for report in comparison.history.reports:
-        cause = _CAUSES[report.unsaved] if report.unsaved else ""
+        cause = _SKIP_REASONS[report.unsaved] if report.unsaved else ""
         yield from git_history.remarks(report, comparison.root, cause)
 
 
-def _about_git(comparison: "Comparison") -> Iterator[str]:
+def _git_remarks(comparison: "Comparison") -> Iterator[str]:
     yield from history_remarks(comparison)
     history, left = comparison.history, comparison.left
     for path in set(left.git_gone) - {report.path for report in history.reports}:
@@ -129,16 +138,20 @@ def _about_git(comparison: "Comparison") -> Iterator[str]:
 
 
 def unchanged(restoration: "Restoration") -> str:
-    """Beside remarks, "nothing" would not be true."""
-    return f"Nothing{' else' * any(remarks(restoration))} has changed since {restoration.name}."
+    """Return the message for an empty diff, which says "Nothing else" if there are remarks."""
+    nothing = "Nothing else" if any(remarks(restoration)) else "Nothing"
+    return f"{nothing} has changed since {restoration.name}."
 
 
 def own_work(
     restoration: "Restoration", root: str, among: Container[str] | None = None
 ) -> Iterator[str]:
-    """Warnings that a restore may take the person's own work with it."""
-    meant = (path for path in restoration.late if among is None or path in among)
-    if late := [describe.short_path(path, root) for path in meant]:
+    """Yield a warning if the restore may undo the user's own work.
+
+    If `among` is given, only those paths are considered.
+    """
+    chosen = (path for path in restoration.late if among is None or path in among)
+    if late := [describe.short_path(path, root) for path in chosen]:
         yield (
             f"By the files' times, {count(len(late), 'path')} changed outside the gate after task "
             f"{restoration.task} was last active, so that may be your own work: {some(late)}"
@@ -146,8 +159,12 @@ def own_work(
 
 
 def route(origin: "Origin") -> str:
-    """What there is to add to "through the gate" or "outside the gate"."""
+    """Return the shell command and the changes that altered a path, as far as they are known.
+
+    The text adds detail to the heading "through the gate" or "outside the gate".
+    """
     numbers = describe.numbers(origin.changes)
     routes = [f"by `{describe.first_line(command)[:60]}`" for command in origin.commands[-1:]]
-    routes += [numbers if origin.gated else f"also through the gate: {numbers}"] * bool(numbers)
+    if numbers:
+        routes.append(numbers if origin.gated else f"also through the gate: {numbers}")
     return "; ".join(routes)

@@ -1,4 +1,4 @@
-"""Whose work an undo or a restore is about: its project, its agent and its time."""
+"""Describe whose work an undo or a restore affects: the project, the agent and the time."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,40 +16,43 @@ if TYPE_CHECKING:
     from proxy.history.restore import Restoration
     from proxy.queue.state import Gate
 
-_LISTED = 5
+_MAX_LISTED = 5
 
 
 def of_changes(entries: Iterable[ChangeSummary]) -> Iterator[str]:
-    """A line for each project and agent."""
+    """Yield one line for each project and agent among the changes, up to a limit."""
     groups = defaultdict[tuple[str, str], list[ChangeSummary]](list)
     for entry in entries:
         groups[entry.root, _author(entry)].append(entry)
-    for (root, author), group in list(groups.items())[:_LISTED]:
-        latest = max(group, key=_time)
-        fate = "found" if latest.kind == Kind.OUTSIDE else latest.state
-        last = "last " if len({describe.moment(_time(entry)) for entry in group}) > 1 else ""
-        yield f"In {describe.short_path(root)}, {author}, {last}{fate} {_when(_time(latest))}"
-    if len(groups) > _LISTED:
-        yield f"And the work of {count(len(groups) - _LISTED, 'more agent')}, or in other projects"
+    for (root, author), group in list(groups.items())[:_MAX_LISTED]:
+        latest = max(group, key=_event_time)
+        outcome = "found" if latest.kind == Kind.OUTSIDE else latest.state
+        last = "last " if len({describe.moment(_event_time(entry)) for entry in group}) > 1 else ""
+        when = _time_and_age(_event_time(latest))
+        yield f"In {describe.short_path(root)}, {author}, {last}{outcome} {when}"
+    if len(groups) > _MAX_LISTED:
+        others = count(len(groups) - _MAX_LISTED, "more agent")
+        yield f"And the work of {others}, or in other projects"
 
 
 def of_restore(gate: "Gate", restoration: "Restoration") -> Iterator[str]:
-    """A line for each root."""
+    """Yield one line for each root that the restore covers."""
     for comparison in restoration.comparisons:
-        where, when = describe.short_path(comparison.root), _when(comparison.checkpoint.created)
+        where = describe.short_path(comparison.root)
+        when = _time_and_age(comparison.checkpoint.created)
         yield f"In {where}, {authors(gate, restoration, comparison)}, since {when}"
 
 
 def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison") -> str:
-    """The task's agent, or else all agents that have changed these roots since the checkpoint."""
+    """Return "by" and the task's agent, or else all agents with changes since the checkpoint."""
     if restoration.task:
         return f"by {visible(agents.name_for_task(gate, restoration.task))}"
     changes = (change for comparison in comparisons for change in comparison.changes)
     names = sorted({visible(c.agent) for c in changes if c.task and c.state == "applied"})
     if not names:
         return "by no known agent"
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return f"by {', '.join(names[:_LISTED])}{more}"
+    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
+    return f"by {', '.join(names[:_MAX_LISTED])}{more}"
 
 
 def _author(entry: ChangeSummary) -> str:
@@ -58,10 +61,10 @@ def _author(entry: ChangeSummary) -> str:
     return f"by {visible(entry.agent)}" + (f" (task {entry.task})" if entry.task else "")
 
 
-def _time(entry: ChangeSummary) -> float:
+def _event_time(entry: ChangeSummary) -> float:
     return entry.decided or entry.created
 
 
-def _when(seconds: float) -> str:
+def _time_and_age(seconds: float) -> str:
     age = describe.age(seconds)
     return f"{describe.moment(seconds)} ({age if age == 'just now' else f'{age} ago'})"

@@ -1,4 +1,4 @@
-"""Printing a warning on standard error."""
+"""Print a warning on standard error, with control characters escaped."""
 
 import click
 

@@ -1,1 +1,1 @@
-"""The checks that `writegate doctor` makes."""
+"""Run the checks of `writegate doctor` on clients, servers, hooks and the sandbox."""

@@ -1,4 +1,4 @@
-"""All of `doctor`'s findings on one client."""
+"""Run all of the doctor's checks on one client: its servers, hooks, settings and ungated tools."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.paths import home
 
-# From the words after `serve` and its environment to its folders and flags, as `serve` reads them.
+# This function takes the arguments and environment of `serve`, and returns its folders and flags.
 ServeParser = Callable[[list[str], dict[str, str]], tuple[Sequence[str], dict[str, Any]]]
 Section = tuple[str, Iterator[Finding]]
 
@@ -29,61 +29,70 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 @dataclass(frozen=True)
 class Checkup:
+    """The checks of one client's set-up."""
+
     name: str
     client: ClientSpec
     config: ClientConfigFile
-    settings: ClientConfigFile | None  # where its hooks are
+    settings: ClientConfigFile | None  # This file holds the client's hooks.
     project: bool
-    install: str  # the command that sets it up, without its folders
+    install: str  # This is the command that sets the client up, without the folders.
     parse_serve: ServeParser
 
     def sections(self) -> Iterator[Section]:
-        """Nothing, if Writegate is not set up in this client."""
+        """Yield each heading with its findings, or nothing if Writegate is not set up here."""
         servers = list(servers_in(self.client, self.config))
         ours, hooks = [server for server in servers if server.is_ours], self._hooks()
         for server in ours:
-            yield f'server "{server.name}" in {self.config.path}', _guarded(self._server(server))
+            yield (
+                f'server "{server.name}" in {self.config.path}',
+                _report_errors(self._check_server(server)),
+            )
         if self.settings and hooks:
             fix = f"Run `{self.install} --hooks`."
             checks = hook_probe.check_hooks(AGENTS[self.name], self.settings, hooks, fix)
-            yield f"hooks in {self.settings.path}", _guarded(checks)
+            yield f"hooks in {self.settings.path}", _report_errors(checks)
         is_known = (ours or hooks) and self.name in AGENTS
-        if is_known and (amiss := list(_guarded(self._own_settings(ours)))):
-            yield "its own settings", iter(amiss)
-        if (ours or hooks) and (ways := list(self._ways_around(servers, bool(hooks)))):
-            yield "ways around the gate", iter(ways)
+        if is_known and (problems := list(_report_errors(self._check_agent_settings(ours)))):
+            yield "its own settings", iter(problems)
+        if (ours or hooks) and (bypasses := list(self._check_bypasses(servers, bool(hooks)))):
+            yield "ways around the gate", iter(bypasses)
 
     def _hooks(self) -> list[InstalledHook]:
-        """Our hooks, if one of them runs before a tool and so can hold a write."""
+        """Return Writegate's hooks, or none unless one runs before a tool and can hold a write."""
         if not self.settings:
             return []
         agent = AGENTS[self.name]
         hooks = list(agent.installed_hooks(self.settings.table(("hooks",))))
         return hooks if any(hook.event == agent.before_event for hook in hooks) else []
 
-    def _own_settings(self, servers: list[ConfiguredServer]) -> Iterator[Finding]:
-        """An agent is taken to be started in its servers' roots or, with hooks alone, here."""
+    def _check_agent_settings(self, servers: list[ConfiguredServer]) -> Iterator[Finding]:
+        """Yield the problems in the agent's own settings.
+
+        The agent is assumed to start in its servers' roots or, if it has only hooks, in the current
+        folder.
+        """
         folders: list[str] = []
         for server in [] if self.project else servers:
-            with suppress(*EXPECTED):  # its own section says why
-                folders += filter(os.path.isdir, self._launch(server)[2])
+            with suppress(*EXPECTED):  # The server's own section reports the error.
+                folders += filter(os.path.isdir, self._launch_details(server)[2])
         agent, path = AGENTS[self.name], self.config.path
         ours = Installation(agent, self.client, path, self.project, ClientConfigFile.read)
         yield from ours.findings([*dict.fromkeys(folders)] or [os.getcwd()], self.install)
 
-    def _launch(
+    def _launch_details(
         self, server: ConfiguredServer
     ) -> tuple[dict[str, str], str, list[str], dict[str, Any]]:
-        """Its environment, its working folder, its roots and its flags."""
-        env = {key: _expanded(value) for key, value in server.env.items()}
-        usual = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
-        cwd = _expanded(str(server.entry.get("cwd") or usual))
+        """Return the server's environment, working folder, roots and flags."""
+        env = {key: _expand_variables(value) for key, value in server.env.items()}
+        default_cwd = server.project or (os.getcwd() if self.project else os.path.abspath(os.sep))
+        cwd = _expand_variables(str(server.entry.get("cwd") or default_cwd))
         arguments = server.folders if server.serve_arguments is None else server.serve_arguments
-        folders, flags = self.parse_serve([*map(_expanded, arguments)], env)
+        folders, flags = self.parse_serve([*map(_expand_variables, arguments)], env)
         roots = [os.path.realpath(os.path.join(cwd, os.path.expanduser(f))) for f in folders]
         return env, cwd, roots, flags
 
-    def _server(self, server: ConfiguredServer) -> Iterator[Finding]:
+    def _check_server(self, server: ConfiguredServer) -> Iterator[Finding]:
         fix = f"Run `{self.install} DIR...`."
         if server.name != "writegate":
             fix = f'Correct "{server.name}" in {self.config.path}.'
@@ -94,7 +103,7 @@ class Checkup:
         if not server.command:
             yield failure("It has no command with a list of arguments.", fix)
             return
-        env, cwd, roots, flags = self._launch(server)
+        env, cwd, roots, flags = self._launch_details(server)
         for root in (root for root in roots if not os.path.isdir(root)):
             yield failure(f"The folder {root} does not exist.", f"Create it, or drop it. {fix}")
         gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or home(".writegate")))
@@ -103,8 +112,8 @@ class Checkup:
         if gate.config.problem:
             yield failure(gate.config.problem, "Correct that line. Until then nothing is served.")
             return
-        yield from (warning(slip, "Correct that line.") for slip in gate.config.warnings)
-        command, read_only = [*map(_expanded, server.command)], settings.read_only
+        yield from (warning(message, "Correct that line.") for message in gate.config.warnings)
+        command, read_only = [*map(_expand_variables, server.command)], settings.read_only
         yield from static_checks.needs_path(command[0], env, fix)
         yield from server_probe.probe(
             server_probe.Subject(command, env, cwd, roots, read_only, gate, fix)
@@ -119,7 +128,7 @@ class Checkup:
         yield from static_checks.wide_roots(roots, fix)
         yield from static_checks.watch_limit(roots)
 
-    def _ways_around(self, servers: list[ConfiguredServer], hooked: bool) -> Iterator[Finding]:
+    def _check_bypasses(self, servers: list[ConfiguredServer], hooked: bool) -> Iterator[Finding]:
         for server in (server for server in servers if server.is_ungated):
             yield warning(
                 f'The file server "{server.name}" writes without the gate.',
@@ -145,14 +154,15 @@ class Checkup:
         return self.name in AGENTS and AGENTS[self.name].is_read_only(self.config.data())
 
 
-def _guarded(checks: Iterator[Finding]) -> Iterator[Finding]:
+def _report_errors(checks: Iterator[Finding]) -> Iterator[Finding]:
+    """Yield the findings, and turn an expected error into a final failure."""
     try:
         yield from checks
     except EXPECTED as error:
         yield failure(explain(error), "Correct that, and run the doctor again.")
 
 
-def _expanded(word: str) -> str:
-    """With the variables that clients fill in."""
+def _expand_variables(word: str) -> str:
+    """Return the word with its variables filled in, as clients fill them in."""
     known = {"workspaceFolder": os.getcwd(), "userHome": home(), **os.environ}
     return _VARIABLE.sub(lambda found: known.get(found[1], found[2] or found[0]), word)

@@ -1,4 +1,4 @@
-"""Running a configured hook as its agent would, on a write that is then withdrawn."""
+"""Test an installed hook by running it as the agent would, on a write that is then withdrawn."""
 
 import json
 import os
@@ -32,14 +32,17 @@ from proxy.util.paths import state_folder
 def check_hooks(
     agent: AgentSpec, settings: ClientConfigFile, hooks: list[InstalledHook], fix: str
 ) -> Iterator[Finding]:
-    """At least one of the hooks runs before a tool. The first of those is tried."""
+    """Check the hooks' settings, and try the first hook that runs before a tool.
+
+    `hooks` must include at least one such hook.
+    """
     hook = next(hook for hook in hooks if hook.event == agent.before_event)
     line = command_line(hook.handler)
     if agent.hooks_are_off(settings.data()):
         yield failure("Its hooks are switched off.", f"Switch them on in {settings.path}.")
-    if missed := _left_out(agent, hooks, agent.write_tools):
+    if missed := _unmatched_tools(agent, hooks, agent.write_tools):
         yield failure(f"The hook's matcher leaves out {missed}, whose writes are not held.", fix)
-    if missed := _left_out(agent, hooks, agent.recorded_tools):
+    if missed := _unmatched_tools(agent, hooks, agent.recorded_tools):
         text = f"The hook's matcher leaves out {missed}, whose changes are not recorded."
         yield warning(text, fix)
     given = re.search(r"--hold\W+(\d+\.?\d*)", line)
@@ -47,12 +50,13 @@ def check_hooks(
     if (limit := agent.timeout_seconds(hook.handler)) <= hold + GRACE_SECONDS:
         text = f"The hook may wait {hold:g} s, and after {limit:g} s the write goes through."
         yield failure(text, fix)
-    state = _state_of(line)
+    state = _state_folder_of(line)
     yield from other_queue(state, fix)
-    yield _try(agent, line, Gate(state), fix)
+    yield _try_hook(agent, line, Gate(state), fix)
 
 
-def _try(agent: AgentSpec, line: str, gate: Gate, fix: str) -> Finding:
+def _try_hook(agent: AgentSpec, line: str, gate: Gate, fix: str) -> Finding:
+    """Run the hook's command line on a trial write, and report whether the write was held."""
     shell = ["powershell", "-NoProfile", "-Command"] if system.WINDOWS else ["sh", "-c"]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -75,19 +79,19 @@ def _try(agent: AgentSpec, line: str, gate: Gate, fix: str) -> Finding:
         process.kill()
         process.wait()
         output.seek(0)
-        said, entry = output.read().strip(), since.change_to(path)
+        reply, entry = output.read().strip(), since.change_to(path)
     if entry and entry.decided_by.authority is Authority.RULES:
         forwarded.finish(gate, entry.id, WITHDRAWN)
         return decided_by_rule(entry, gate)
-    if entry and entry.state == "withdrawn" and '"deny"' in said:
+    if entry and entry.state == "withdrawn" and '"deny"' in reply:
         return ok(f"The hook holds a write (change {entry.id}), and denies it once withdrawn.")
-    if '"deny"' in said and gate.config.current().read_only:
+    if '"deny"' in reply and gate.config.current().read_only:
         return ok("The hook denies a write, since config.toml says read-only.")
-    return failure(f"The hook did not hold a write: {said[-500:] or 'it said nothing.'}", fix)
+    return failure(f"The hook did not hold a write: {reply[-500:] or 'it said nothing.'}", fix)
 
 
-def _left_out(agent: AgentSpec, hooks: list[InstalledHook], tools: tuple[str, ...]) -> str:
-    """The names of the tools that the hooks miss, before the call or after it."""
+def _unmatched_tools(agent: AgentSpec, hooks: list[InstalledHook], tools: tuple[str, ...]) -> str:
+    """Return the names of the tools that the hooks' matchers miss, before or after the call."""
     matchers: dict[str, list[object]] = {}
     for hook in hooks:
         if hook.event in (agent.before_event, *agent.after_events):
@@ -105,8 +109,12 @@ def _matches(matcher: object, tool: str) -> bool:
     return False
 
 
-def _state_of(line: str) -> str:
-    """A hook has the environment of the terminal that its agent runs in, as this process has."""
+def _state_folder_of(line: str) -> str:
+    """Return the state folder that the hook's command line uses.
+
+    Unless the line sets WRITEGATE_HOME, the hook inherits a terminal's environment, as this process
+    does.
+    """
     if given := re.search(r"""WRITEGATE_HOME ?= ?((?:'[^']*'|"[^"]*"|[^\s;'"])+)""", line):
         return os.path.realpath(os.path.expanduser(shlex.split(given[1])[0]))
     return state_folder()

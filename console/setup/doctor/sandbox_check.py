@@ -1,4 +1,4 @@
-"""What `doctor` says of the sandbox of `writegate run`."""
+"""Check whether the sandbox of `writegate run` works on this machine."""
 
 import os
 import tempfile
@@ -10,7 +10,10 @@ from proxy.util.paths import state_folder
 
 
 def sandbox_findings() -> Iterator[Finding]:
-    """Never a failure, since all but `run`, `try` and `check` works without it."""
+    """Yield the findings on bubblewrap.
+
+    A problem is only a warning, because everything but `run`, `try` and `check` works without it.
+    """
     state = state_folder()
     try:
         bubblewrap = Bubblewrap.find(state if os.access(state, os.W_OK) else tempfile.gettempdir())

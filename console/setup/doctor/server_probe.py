@@ -1,4 +1,4 @@
-"""Starting a configured server as its client would, and trying its boundary as an agent would."""
+"""Start a configured server as its client would, and test its roots, reads and held writes."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ WITHDRAWN = "It was only a check."
 
 @dataclass(frozen=True)
 class Subject:
-    """A server, and what its config says that it should be."""
+    """The server to test, and the roots and mode that its config gives it."""
 
     command: Sequence[str]
     env: dict[str, str]
@@ -45,6 +45,7 @@ class Subject:
 
 
 def probe(subject: Subject) -> list[Finding]:
+    """Start the server, run the trials, and return the findings."""
     findings: list[Finding] = []
     with tempfile.TemporaryFile("w+", errors="replace") as log:
 
@@ -63,7 +64,7 @@ def probe(subject: Subject) -> list[Finding]:
 
         try:
             asyncio.run(run())
-        except Exception as error:  # it is any program at all, and may answer anything
+        except Exception as error:  # The server can be any program, and may answer anything.
             log.seek(0)
             cause = "\n".join([_cause(error), *log.read().splitlines()[-5:]])
             what = "stopped working" if findings else "did not start"
@@ -73,7 +74,7 @@ def probe(subject: Subject) -> list[Finding]:
 
 @contextmanager
 def probe_file(root: str) -> Iterator[str]:
-    """A name that is free, and that is free again afterwards."""
+    """Yield an unused file name in `root`, and delete any file of that name afterwards."""
     path = os.path.join(root, f"writegate-doctor-{secrets.token_hex(4)}.txt")
     try:
         yield path
@@ -82,6 +83,7 @@ def probe_file(root: str) -> Iterator[str]:
 
 
 def decided_by_rule(entry: ChangeSummary, gate: Gate) -> Finding:
+    """Return the finding for a trial write that a rule decided, so that it was never held."""
     if entry.state == "rejected":
         return ok(f"A write is denied by {entry.decided_by}, so holding one was not tried.")
     return warning(
@@ -102,19 +104,19 @@ class _Probe:
         seconds = time.monotonic() - started
         yield ok(f"It starts with a client's bare environment, in {seconds:.1f} s.")
         if self._subject.read_only:
-            yield self._lists_no_changes()
+            yield self._check_read_only()
         if not self._subject.roots:
             yield warning(
                 "It has no DIR, so its client chooses the roots, and they were not checked.",
                 f"Name the folders that the agent may reach. {self._subject.reinstall}",
             )
             return
-        yield await self._roots()
-        yield await self._outside()
+        yield await self._check_roots()
+        yield await self._check_read_outside_roots()
         if not self._subject.read_only:
-            yield await self._write()
+            yield await self._check_write_is_held()
 
-    def _lists_no_changes(self) -> Finding:
+    def _check_read_only(self) -> Finding:
         changing = [
             name
             for name, tool in self._tools.items()
@@ -126,12 +128,12 @@ class _Probe:
         text = f"It should be read-only, and lists {', '.join(changing)}."
         return failure(text, self._subject.reinstall)
 
-    async def _roots(self) -> Finding:
+    async def _check_roots(self) -> Finding:
         if "list_roots" in self._tools:
             reported = json.loads(await self._text("list_roots"))["roots"]
         elif "list_allowed_directories" in self._tools:
             reported = (await self._text("list_allowed_directories")).splitlines()[1:]
-        else:  # it has no tool that tells, but the gate knows
+        else:  # The server has no tool that lists its roots, but the gate has recorded them.
             reported = agents.connected_roots(self._gate, AGENT)
         intended = self._subject.roots
         if set(map(os.path.realpath, reported)) == set(intended):
@@ -141,12 +143,12 @@ class _Probe:
             self._subject.reinstall,
         )
 
-    async def _outside(self) -> Finding:
+    async def _check_read_outside_roots(self) -> Finding:
         places = map(os.path.realpath, (tempfile.gettempdir(), os.path.expanduser("~")))
         roots = self._subject.roots
         place = next((p for p in places if not any(within(p, root) for root in roots)), None)
-        if not (tool := self._tool("read_text_file", "read_file")):
-            return _untried("reads")
+        if not (tool := self._first_available_tool("read_text_file", "read_file")):
+            return _not_checked("reads")
         if not place:
             text = "The roots are so wide that there is no place outside them to try."
             return warning(text, self._subject.reinstall)
@@ -157,23 +159,23 @@ class _Probe:
             return ok("A file outside the roots is refused.")
         return failure(f"It read {path}, which is outside its roots.", self._subject.reinstall)
 
-    async def _write(self) -> Finding:
+    async def _check_write_is_held(self) -> Finding:
         root = next(filter(os.path.isdir, self._subject.roots), None)
-        if not (root and (tool := self._tool("write_file", "write_text_file"))):
-            return _untried("writes")
+        if not (root and (tool := self._first_available_tool("write_file", "write_text_file"))):
+            return _not_checked("writes")
         with probe_file(root) as path:
             since = changes.Bookmark(self._gate)
             call = asyncio.create_task(self._text(tool, path=path, content=PROBE_TEXT))
             try:
                 while not (call.done() or since.change_to(path)):
                     await asyncio.sleep(0.02)
-                return await self._judge(call, path, since.change_to(path))
+                return await self._judge_write(call, path, since.change_to(path))
             finally:
                 call.cancel()
                 if entry := since.change_to(path):
                     decisions.withdraw(self._gate, entry.id, WITHDRAWN)
 
-    async def _judge(
+    async def _judge_write(
         self, call: asyncio.Task[str], path: str, entry: ChangeSummary | None
     ) -> Finding:
         if entry and entry.decided_by.authority is Authority.RULES:
@@ -184,7 +186,8 @@ class _Probe:
         if not entry:
             fix = f"Fix that, or make it read-only. {self._subject.reinstall}"
             return failure(f"A write was not held: {await call}", fix)
-        if call.cancel():  # else it did not wait: it was staged, or --hold is 0
+        # A call that has already ended did not wait: the write was staged, or --hold is 0.
+        if call.cancel():
             with anyio.move_on_after(2):
                 while changes.summary(self._gate, entry.id).state == "pending":
                     await asyncio.sleep(0.02)
@@ -193,14 +196,14 @@ class _Probe:
             return failure(f"The trial write was {state} meanwhile.", "Run the doctor again.")
         return ok(f"A write is held (change {entry.id}), and was withdrawn.")
 
-    def _tool(self, *names: str) -> str | None:
+    def _first_available_tool(self, *names: str) -> str | None:
         return next((name for name in names if name in self._tools), None)
 
     async def _text(self, tool: str, **arguments: str) -> str:
         return _text(await self._session.call_tool(tool, arguments))
 
 
-def _untried(what: str) -> Finding:
+def _not_checked(what: str) -> Finding:
     return warning(
         f"It has no tool or folder that the doctor knows how to try, so {what} were not checked.",
         "Have the agent try one while `writegate` is open.",
