@@ -1,1 +1,1 @@
-"""The person's `config.toml`: its settings, its rules, and how it is read."""
+"""Define and read the user's `config.toml`, which holds settings and rules."""

@@ -1,4 +1,4 @@
-"""Reading `config.toml`, and naming the line of each mistake in it."""
+"""Read `config.toml`, reload it when it changes, and report the line of each mistake."""
 
 import os
 import re
@@ -35,46 +35,55 @@ _CAUSES = {
 
 
 class ConfigFile:
-    """The config as it is now: read again whenever the file has changed."""
+    """The current config, which is read again whenever the file has changed."""
 
     def __init__(self, home: str) -> None:
         self.path = os.path.join(home, "config.toml")
         self.problem = ""
-        self.warnings: list[str] = []  # about globs that load, but miss their meaning
+        # These name globs that are valid, but probably do not match what the user meant.
+        self.warnings: list[str] = []
         self.ever_loaded = False
         self._config = Config()
         self._stamp: object = "never read"
 
     def current(self) -> Config:
-        """While the file is broken, `problem` says why, and the last good config stands."""
-        if (stamp := self._look()) != self._stamp:
+        """Return the config.
+
+        While the file is invalid, return the last valid config, and set `problem` to the cause.
+        """
+        if (stamp := self._read_stamp()) != self._stamp:
             try:
-                stamp, data = self._once_saved()
+                stamp, data = self._read_when_saved()
                 text = decode(data).text
                 self._config, self.problem, self.ever_loaded = parse(text), "", True
-                self.warnings = [f"{self.path}: {slip}" for slip in _slips(self._config, text)]
+                self.warnings = [
+                    f"{self.path}: {warning}" for warning in _glob_warnings(self._config, text)
+                ]
             except (Refusal, OSError) as error:
                 self.problem = f"{self.path}: {explain(error)}"
             self._stamp = stamp
         return self._config
 
     def is_linked_into(self, roots: Iterable[str]) -> bool:
-        """Then an agent may have written it."""
+        """Return True if the config file links into a root, where an agent may have written it."""
         real = os.path.realpath(self.path)
         return real != self.path and any(within(real, root) for root in roots)
 
-    def _look(self) -> object:
+    def _read_stamp(self) -> object:
         try:
             status = os.stat(self.path)
         except OSError:
             return None
         return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
-    def _once_saved(self) -> tuple[object, bytes]:
-        """An editor empties or removes the file while it saves, and no rule may lapse meanwhile."""
-        deadline = time.monotonic() + SAVING_SECONDS * bool(self._config.rule)
+    def _read_when_saved(self) -> tuple[object, bytes]:
+        """Return the file's stamp and content, waiting briefly if an editor may be saving.
+
+        An editor empties or removes the file while it saves, and the rules must stay in force.
+        """
+        deadline = time.monotonic() + (SAVING_SECONDS if self._config.rule else 0)
         while True:
-            stamp = self._look()
+            stamp = self._read_stamp()
             exists = os.path.lexists(self.path)
             data = read_file(self.path, LARGEST_CONFIG, "The file") if exists else b""
             if data or time.monotonic() >= deadline:
@@ -83,6 +92,7 @@ class ConfigFile:
 
 
 def parse(text: str) -> Config:
+    """Parse and validate the text of a config file. A mistake raises `Refusal`."""
     try:
         return Config.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
@@ -99,11 +109,13 @@ def parse(text: str) -> Config:
         raise Refusal("a value is too large, or nests too deep") from None
 
 
-def _slips(config: Config, text: str) -> Iterator[str]:
+def _glob_warnings(config: Config, text: str) -> Iterator[str]:
+    """Yield a warning, with its line number, for each glob that may match nothing."""
     globs = [(glob, rule_globs.slip(glob, r.action)) for r in config.rule for glob in r.paths]
     if not any(cause for _, cause in globs):
         return
-    lines = defaultdict[str, list[int]](list)  # of each string, which may stand more than once
+    # This maps each string to its line numbers, because a string may occur more than once.
+    lines = defaultdict[str, list[int]](list)
     for found in _COMMENT_OR_STRING.finditer(text):
         if not found[0].startswith("#"):
             value = tomllib.loads(f"value = {found[0]}")["value"]
@@ -115,7 +127,7 @@ def _slips(config: Config, text: str) -> Iterator[str]:
 
 
 def _line_of(location: tuple[int | str, ...], text: str) -> int:
-    """Find a key again, since TOML parsers keep no positions."""
+    """Return the line of a key by searching the text, because TOML parsers keep no positions."""
     start = 0
     match location:
         case ("rule", int(index), *rest):

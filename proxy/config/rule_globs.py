@@ -1,4 +1,4 @@
-"""A rule's globs as people write them, which is not always as they match."""
+"""Interpret the globs in rules, and detect common mistakes that stop a glob from matching."""
 
 import os
 import posixpath
@@ -6,10 +6,11 @@ import re
 
 from proxy import system
 
-# In TOML's double quotes, the backslash of "keys\notes" makes a line break of the n.
+# In a double-quoted TOML string, the \n in "keys\notes" becomes a line break. This table turns such
+# characters back into a slash and a letter.
 _UNESCAPED = str.maketrans({"\b": "/b", "\t": "/t", "\n": "/n", "\f": "/f", "\r": "/r"})
 _SEPARATING_BACKSLASH = re.compile(r"(?<=[^/])\\|\\(?![*?])")
-_SLIPS = (
+_MISTAKES = (
     (r"^\s|(?<!\\)\s$", "the space at its start or end is taken for a part of the name"),
     (r"\\(?![][{}()! ])|[\b\t\n\f\r]", "a backslash does not separate folders. Write /"),
     (r"(^|/)\.$|^\./$|/\./|[^/]//+[^/]", "no path has . or nothing for a name. Leave that out"),
@@ -17,7 +18,7 @@ _SLIPS = (
 
 
 def at_home(pattern: str) -> str:
-    """With its `~` written out, in forward slashes: to a glob, a backslash is an escape."""
+    """Expand a leading `~`, using forward slashes because a backslash is an escape in a glob."""
     start, slash, rest = pattern.partition("/")
     if not start.startswith("~"):
         return pattern
@@ -25,23 +26,28 @@ def at_home(pattern: str) -> str:
 
 
 def readings(pattern: str) -> list[str]:
-    """All that a `deny` or an `ask` may mean by it. The first is the glob as it was written."""
-    mended = _SEPARATING_BACKSLASH.sub("/", pattern.strip().translate(_UNESCAPED))
-    tidy = posixpath.normpath(os.path.expanduser(mended).replace(os.sep, "/"))
-    tidy = "**" if tidy == "." else re.sub("^//", "/", tidy)
-    found = [pattern, tidy, pattern.strip(), tidy.replace("[", "[[]")]  # as in `app/[id]`
-    found += [f"/{tidy}"] * (system.WINDOWS and mended.startswith("//"))  # on a share
-    # In .gitignore, a leading slash stands for the top of the project.
+    """Return every glob that a `deny` or `ask` rule may mean by `pattern`, the original first."""
+    with_slashes = _SEPARATING_BACKSLASH.sub("/", pattern.strip().translate(_UNESCAPED))
+    normalized = posixpath.normpath(os.path.expanduser(with_slashes).replace(os.sep, "/"))
+    normalized = "**" if normalized == "." else re.sub("^//", "/", normalized)
+    # The last form treats a bracket as part of a name, as in `app/[id]`.
+    found = [pattern, normalized, pattern.strip(), normalized.replace("[", "[[]")]
+    if system.WINDOWS and with_slashes.startswith("//"):  # The path is on a network share.
+        found.append(f"/{normalized}")
+    # In .gitignore, a leading slash means the top of the project, so accept that meaning too.
     return [*dict.fromkeys(filter(None, found + [p.lstrip("/") for p in found]))]
 
 
 def slip(pattern: str, action: str) -> str:
-    """Why a glob does not do what its writer meant. An `allow` is never read generously."""
+    """Return why a glob probably does not match what its writer meant, or "".
+
+    An `allow` rule is checked for more mistakes, because its globs are matched only as written.
+    """
     if not system.WINDOWS and re.match(r"[A-Za-z]:[\\/]", pattern.strip()):
         return "it starts with a drive, and this is not Windows. Write the path as it is here"
     if action != "allow":
         return never_matching(pattern.strip().replace("\\", "/"))
-    for mistake, cause in _SLIPS:
+    for mistake, cause in _MISTAKES:
         if re.search(mistake, pattern):
             return cause
     start = re.match(r"/(?!\*\*?/|\*\*$|\{[^/]*\}/)[^/]+", pattern)
@@ -51,7 +57,7 @@ def slip(pattern: str, action: str) -> str:
 
 
 def never_matching(pattern: str) -> str:
-    """Why no reading of a glob can match."""
+    """Return why no interpretation of the glob can match, or "" if one can."""
     for mistake, cause in (
         (r"^!(?!\()", "a leading ! does not negate. Add an ask or deny rule for the exception"),
         (r"^\$[A-Z{]|^%[A-Z]+%", "variables are not expanded. Use ~ or an absolute path"),

@@ -1,4 +1,4 @@
-"""What `config.toml` may say: defaults for `serve` and the console, storage limits and rules."""
+"""Define and validate what `config.toml` may hold: settings, storage limits and rules."""
 
 import math
 import os
@@ -35,8 +35,8 @@ Dialect = Literal["standard", "atlas", "file-manager"]
 Theme = Literal["dark", "light", "terminal", "colour-blind", "colour-blind-light"]
 
 
-def _no_switch(value: object) -> object:
-    """`keep_days = false` would count as 0, the opposite of what was meant."""
+def _refuse_boolean(value: object) -> object:
+    """Refuse a boolean. `keep_days = false` would count as 0, the opposite of what was meant."""
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
@@ -51,19 +51,19 @@ def _lower_case(name: object) -> object:
 
 
 ANY_CASE = BeforeValidator(_lower_case)
-Number = Annotated[float, BeforeValidator(_no_switch)]
-Count = Annotated[int, BeforeValidator(_no_switch)]
+Number = Annotated[float, BeforeValidator(_refuse_boolean)]
+Count = Annotated[int, BeforeValidator(_refuse_boolean)]
 Size = Annotated[
     Count, BeforeValidator(lambda size: parse_size(size) if isinstance(size, str) else size)
 ]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
-MODEL_REPLY = 100_000  # the --max-reply of `install` and `chat`
+MODEL_REPLY = 100_000  # This is the --max-reply that `install` and `chat` use.
 _SHORTEST_REPLY = 200
 
 
 class _Table(BaseModel):
-    # A key may be spelled like its flag or with underscores. A misspelled one must not pass.
+    # A key may be spelled like its flag or with underscores. An unknown key is an error.
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -73,14 +73,14 @@ class _Table(BaseModel):
     )
 
 
-def _can_match(pattern: str) -> str:
-    """A `deny` that never matches would fail in silence."""
+def _check_glob(pattern: str) -> str:
+    """Refuse a glob that can never match, because a `deny` with that glob would silently fail."""
     if cause := rule_globs.never_matching(pattern):
         raise ValueError(f"in {pattern!r}, {cause}")
     return pattern
 
 
-def _is_a_folder_name(root: str) -> str:
+def _check_folder(root: str) -> str:
     if "\0" in root or not os.path.isabs(os.path.expanduser(root)):
         raise ValueError(f"{root!r} should be an absolute path, or start with ~")
     if "*" in root:
@@ -88,19 +88,19 @@ def _is_a_folder_name(root: str) -> str:
     return root
 
 
-def _is_a_command_line(line: str) -> str:
+def _check_command_line(line: str) -> str:
     if "\0" in line:
         raise ValueError("a command cannot hold a NUL character")
     return line.strip()
 
 
-def _only_to_allow(marked: bool, rule: ValidationInfo) -> bool:
+def _check_marked(marked: bool, rule: ValidationInfo) -> bool:
     if rule.data.get("action") != "allow":
         raise ValueError("only an allow can choose whether it covers marked changes")
     return marked
 
 
-def _holds_a_notice(characters: int) -> int:
+def _check_max_reply(characters: int) -> int:
     if characters and characters < _SHORTEST_REPLY:
         raise ValueError(f"should be at least {_SHORTEST_REPLY}, or 0 for no limit")
     return characters
@@ -113,37 +113,37 @@ def _as_command(command: object) -> object:
     return words
 
 
-def _either_spelling(theme: object) -> object:
+def _normalize_theme(theme: object) -> object:
     return re.sub("colou?r[-_ ]?blind", "colour-blind", theme) if isinstance(theme, str) else theme
 
 
-Glob = Annotated[str, Field(min_length=1), AfterValidator(_can_match)]
-Root = Annotated[str, AfterValidator(_is_a_folder_name)]
+Glob = Annotated[str, Field(min_length=1), AfterValidator(_check_glob)]
+Root = Annotated[str, AfterValidator(_check_folder)]
 Name = Annotated[str, Field(min_length=1)]
 Places = Annotated[tuple[Root, ...], BeforeValidator(_as_list)]
-CommandLine = Annotated[str, AfterValidator(_is_a_command_line)]
+CommandLine = Annotated[str, AfterValidator(_check_command_line)]
 
 
 class Rule(_Table):
-    """One `[[rule]]`: what to do with these kinds of access to these paths."""
+    """One `[[rule]]` table, which allows, asks about or denies access to some paths."""
 
     action: Annotated[Literal["allow", "ask", "deny"], ANY_CASE]
     paths: tuple[Glob, ...] = Field(min_length=1)
     kinds: tuple[Annotated[Access, ANY_CASE], ...] | None = Field(default=None, min_length=1)
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
-    marked: Annotated[bool, AfterValidator(_only_to_allow)] = False
+    marked: Annotated[bool, AfterValidator(_check_marked)] = False
 
 
 class ProjectSettings(_Table):
-    """What the sandbox opens for writing, and the command that tries a set."""
+    """A project's extra writable folders in the sandbox, and the command that checks a set."""
 
     write: Places = ()
     check: CommandLine | None = None
 
 
 class Settings(_Table):
-    """What `serve` takes as flags."""
+    """The settings that `serve` also takes as flags."""
 
     read_only: bool = False
     no_delete: bool = False
@@ -158,42 +158,44 @@ class Settings(_Table):
     max_roots: Count = Field(default=50, gt=0)
     max_path_length: Count = Field(default=system.MAX_PATH_LENGTH, gt=0)
     max_pending: Count = Field(default=10_000, gt=0)
-    max_reply: Annotated[Count, AfterValidator(_holds_a_notice)] = 0
+    max_reply: Annotated[Count, AfterValidator(_check_max_reply)] = 0
 
 
 class TypedSettings(Settings):
-    """Settings as a person gives them, in flags or in the config, where each number has a limit.
+    """Settings that the user gave in flags or in the config. Each number has an upper limit.
 
-    Those that Writegate stored or chose itself are not held to the limits.
+    Settings that Writegate stored or chose itself are not held to these limits.
     """
 
     @field_validator("*")
     @classmethod
-    def _within_its_limit(cls, value: object, field: ValidationInfo) -> object:
-        if not isinstance(value, int | float) or value == math.inf:  # `keep_days = inf` is for ever
+    def _check_limit(cls, value: object, field: ValidationInfo) -> object:
+        # `keep_days = inf` means for ever.
+        if not isinstance(value, int | float) or value == math.inf:
             return value
         if field.field_name in ("max_file_size", "keep_size"):
-            limit, spelled = LARGEST_SIZE, format_size(LARGEST_SIZE)
+            limit, limit_text = LARGEST_SIZE, format_size(LARGEST_SIZE)
         else:
             limit = LONGEST_HOLD if field.field_name == "hold" else LARGEST_NUMBER
-            spelled = f"{limit:,}"
+            limit_text = f"{limit:,}"
         if value > limit:
-            raise ValueError(f"should be at most {spelled}")
+            raise ValueError(f"should be at most {limit_text}")
         return value
 
 
 class Config(TypedSettings, ProjectSettings):
-    """All that the file says, checked."""
+    """The validated content of the whole config file."""
 
     no_watch: bool = False
-    theme: Annotated[Theme, BeforeValidator(_either_spelling), ANY_CASE] = "dark"
+    theme: Annotated[Theme, BeforeValidator(_normalize_theme), ANY_CASE] = "dark"
     notify: Annotated[
         Literal["auto", "off", "osc9", "osc777", "osc99"],
         BeforeValidator(lambda on: ("off", "auto")[on] if isinstance(on, bool) else on),
         ANY_CASE,
     ] = "auto"
     notify_command: Annotated[tuple[str, ...], BeforeValidator(_as_command)] = ()
-    keys: dict[str, Words] = {}  # the console checks them, so that a slip here stops no proxy
+    # The console validates the keys, so that a mistake here does not stop a proxy.
+    keys: dict[str, Words] = {}
     checkpoints: bool = True
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
@@ -205,12 +207,18 @@ class Config(TypedSettings, ProjectSettings):
         return any(table.check for table in (self, *self.project.values()))
 
     def for_project(self, root: str) -> ProjectSettings:
-        """Its own table adds places to those of all projects, and replaces their check."""
+        """Return the settings for the project at `root`.
+
+        The project's own table adds to the global `write` folders, and replaces the global `check`.
+        """
         write, check = self.write, self.check
         for named, own in self.project.items():
             if os.path.realpath(os.path.expanduser(named)) == root:
-                write, check = write + own.write, check if own.check is None else own.check
+                write += own.write
+                if own.check is not None:
+                    check = own.check
         return ProjectSettings(write=write, check=check)
 
     def settings(self, flags: dict[str, Any]) -> Settings:
+        """Return the settings for `serve`, with `flags` overriding the config."""
         return Settings.model_validate(self.model_dump(include=set(Settings.model_fields)) | flags)

@@ -1,1 +1,1 @@
-"""The queue and the saved content, in the state folder."""
+"""Store the queue, the history, checkpoints and saved file content in the state folder."""

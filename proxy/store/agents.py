@@ -1,4 +1,7 @@
-"""The agents. A record outlives its process, since its changes can still be approved."""
+"""Store a record of each agent, and track which agents are connected.
+
+A record outlives the agent's process, because the agent's changes can still be approved.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,23 +18,24 @@ from proxy.util.errors import Refusal
 
 
 class Agents:
-    """Who is connected, or was. Each comes with its task's grants."""
+    """The agents that are or were connected. Each agent is returned with its task's grants."""
 
     def __init__(self, database: Database, presence: Presence, load: codec.Load) -> None:
         self._db, self._presence, self._load = database, presence, load
         self._tasks = Tasks(database, load)
 
     def connect(self, agent: Agent) -> Agent:
-        # Not durable: its first change is, and the log is written in order.
+        # This write need not be synced: SQLite writes its log in order, so syncing the agent's
+        # first change also syncs this row.
         with self._db.transaction(durable=False):
             sql = "INSERT INTO agents VALUES (NULL, 1, ?, ?)"
-            number = self._db.insert(sql, agent.task, _record(agent))
+            number = self._db.insert(sql, agent.task, _encode(agent))
             self._presence.enter(f"agent-{number}")
         return replace(agent, id=number)
 
     def disconnect(self, number: int) -> None:
         self._presence.leave(f"agent-{number}")
-        self._note_gone([number])
+        self._mark_disconnected([number])
 
     def get(self, number: int) -> Agent:
         for task, record in self._db.query("SELECT task, record FROM agents WHERE id = ?", number):
@@ -44,13 +48,15 @@ class Agents:
         with self._db.transaction():
             agent = change(old := self.get(number))
             sql = "UPDATE agents SET task = ?, record = ? WHERE id = ?"
-            self._db.query(sql, agent.task, _record(agent), number)
+            self._db.query(sql, agent.task, _encode(agent), number)
             if agent.task and agent.grants != (old.grants if old.task else ()):
                 self._tasks.update(agent.task, lambda task: replace(task, grants=agent.grants))
             return self.get(number)
 
     def present(self) -> list[Agent]:
-        """The connected ones, and for each conversation that holds a grant, its latest call."""
+        """Return the connected agents, and the latest agent of each recently active conversation
+        that holds a grant.
+        """
         agents = self.connected()
         for task in self._tasks.conversing_within(QUIET_SECONDS):
             if task.grants and all(agent.task != task.id for agent in agents):
@@ -59,24 +65,25 @@ class Agents:
         return agents
 
     def answered_for(self) -> set[int]:
-        """The connected ones, and those whose task one of them has taken up."""
+        """Return the ids of the connected agents, and of all agents that share a task with one."""
         sql = "SELECT id FROM agents WHERE id = ? OR (task = ? AND task != 0)"
         return {n for a in self.connected() for (n,) in self._db.query(sql, a.id, a.task)}
 
     def connected(self) -> list[Agent]:
-        """Also takes note of those that ended without a word."""
+        """Return the connected agents, and mark those whose process has ended as disconnected."""
         numbers = [number for (number,) in self._db.query("SELECT id FROM agents WHERE connected")]
         if gone := [n for n in numbers if not self._presence.is_running(f"agent-{n}")]:
-            self._note_gone(gone)
+            self._mark_disconnected(gone)
         return [self.get(number) for number in numbers if number not in gone]
 
-    def _note_gone(self, numbers: list[int]) -> None:
-        # Its lock is what counts, so a store that is full or locked need not stop anything.
+    def _mark_disconnected(self, numbers: list[int]) -> None:
+        # The agent's file lock decides whether it is connected, so a store that is full or locked
+        # need not cause an error here.
         with suppress(StoreError), self._db.transaction(durable=False):
             for number in numbers:
                 self._db.query("UPDATE agents SET connected = 0 WHERE id = ?", number)
 
 
-def _record(agent: Agent) -> str:
-    """It holds grants only until it has a task to pass them to."""
+def _encode(agent: Agent) -> str:
+    """Encode an agent. Its record holds grants only until the agent has a task to hold them."""
     return codec.dumps(replace(agent, id=0, task=0, grants=() if agent.task else agent.grants))

@@ -1,4 +1,4 @@
-"""What agents have written at each path, which tells their uncommitted work from the person's."""
+"""Record what agents wrote at each path, to tell their uncommitted work from the user's."""
 
 import os
 import struct
@@ -9,7 +9,7 @@ from proxy.change.nodes import File
 from proxy.store import codec
 from proxy.store.database import Database
 
-# A path and everything under it. The paths under a folder sort between these two bounds.
+# This matches a path and everything under it. The paths under a folder sort between two bounds.
 _AT_OR_UNDER = "(path = ?1 OR (path > ?2 AND path < ?3))"
 
 
@@ -25,16 +25,19 @@ class Authorships:
             return Authorship()
         written, touched, versions = rows[0]
         files: dict[str, File | None] = self._load(versions, dict)
-        return Authorship(_unpacked(written), _unpacked(touched), files["whole"], files["found"])
+        return Authorship(_unpack(written), _unpack(touched), files["whole"], files["found"])
 
     def put(self, path: str, record: Authorship) -> None:
-        """Call it inside a transaction."""
+        """Store the record for `path`. The caller must be inside a transaction."""
         versions = codec.dumps({"whole": record.whole, "found": record.found})
-        row = os.fsencode(path), time.time(), _packed(record.written), _packed(record.touched)
+        row = os.fsencode(path), time.time(), _pack(record.written), _pack(record.touched)
         self._db.query("INSERT OR REPLACE INTO authorship VALUES (?, ?, ?, ?, ?)", *row, versions)
 
     def copy(self, source: str, target: str) -> None:
-        """Give a moved file or folder its records. The old ones stay, in case it is moved back."""
+        """Copy the records of a moved file or folder.
+
+        The old records stay, in case it is moved back.
+        """
         self._db.query(f"DELETE FROM authorship WHERE {_AT_OR_UNDER}", *_bounds(target))
         sql = f"SELECT path, written, touched, versions FROM authorship WHERE {_AT_OR_UNDER}"
         for path, *record in self._db.query(sql, *_bounds(source)):
@@ -44,7 +47,7 @@ class Authorships:
 
 
 def forget_authorship(database: Database, before: float) -> None:
-    """What agents wrote before that time counts as the person's from now on."""
+    """Delete the records older than `before`. That work counts as the user's from now on."""
     with database.transaction(durable=False):
         database.query("DELETE FROM authorship WHERE time < ?", before)
 
@@ -54,9 +57,9 @@ def _bounds(path: str) -> tuple[bytes, bytes, bytes]:
     return os.fsencode(path), os.fsencode(path + os.sep), os.fsencode(path + after_separator)
 
 
-def _packed(checksums: Checksums) -> bytes:
+def _pack(checksums: Checksums) -> bytes:
     return struct.pack(f"<{len(checksums.values)}I", *checksums.values)
 
 
-def _unpacked(data: bytes) -> Checksums:
+def _unpack(data: bytes) -> Checksums:
     return Checksums(dict.fromkeys(struct.unpack_from(f"<{len(data) // 4}I", data)))

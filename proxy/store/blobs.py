@@ -1,4 +1,4 @@
-"""Saved content: one plain file for each SHA-256, so that each is kept once."""
+"""Save file content as blobs: plain files named by SHA-256, so that each content is kept once."""
 
 import hashlib
 import io
@@ -19,7 +19,7 @@ from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
 DIGEST = re.compile("[0-9a-f]{64}")
-_noting: ContextVar["OwnBlobs | None"] = ContextVar("noting", default=None)
+_current_owner: ContextVar["OwnBlobs | None"] = ContextVar("noting", default=None)
 
 
 class Blobs:
@@ -39,16 +39,17 @@ class Blobs:
         return replace(file, source=self.path(file.digest))
 
     def save(self, files: Iterable[File]) -> None:
-        """Returns once all of them are here, intact, and would survive a power cut."""
-        # Where a digest comes twice, a source outside the store can mend a damaged blob.
+        """Save the files' content. On return, all of it is intact and would survive a power cut."""
+        # If a digest occurs twice, prefer the source outside the store, which can repair a damaged
+        # blob.
         hashed = sorted((f for f in files if f.hashed), key=self._is_from_outside)
         if not (wanted := {file.digest: file for file in hashed}):
             return
         with self.lock.held():
             try:
-                own = _noting.get()
+                own = _current_owner.get()
                 unshared = own.unshared(self, wanted) if own else []
-                self._store([file for file in wanted.values() if not self._has(file)])
+                self._store([file for file in wanted.values() if not self._has_intact(file)])
                 if own:
                     own.note(self, unshared)
             except OSError as error:
@@ -61,12 +62,14 @@ class Blobs:
                     self.drop_drafts()
 
     def tidy(self) -> None:
+        """Delete leftover temporary files, unless another process is saving content."""
         with suppress(Busy, OSError):
             if os.listdir(self._incoming):
                 with self.lock.held(wait=False):
                     self.drop_drafts()
 
     def stored(self) -> dict[str, os.stat_result]:
+        """Return the file status of each blob, by digest."""
         with os.scandir(self.folder) as scan:
             return {entry.name: entry.stat() for entry in scan if DIGEST.fullmatch(entry.name)}
 
@@ -78,7 +81,7 @@ class Blobs:
         os.unlink(self.path(digest))
 
     def renew(self, digest: str) -> bool:
-        """Whether it is here. A fresh time keeps it from a prune that runs meanwhile."""
+        """Return True if the blob exists, and touch it so that a concurrent prune keeps it."""
         try:
             os.utime(self.path(digest))
         except FileNotFoundError:
@@ -86,8 +89,8 @@ class Blobs:
         return True
 
     def admit(self, drafts: dict[str, str]) -> None:
-        """Under the lock, give synced drafts their digests as names."""
-        # While this stands, a blob that looks saved may not be synced yet.
+        """Rename synced temporary files to their digests. The caller must hold the lock."""
+        # While this marker exists, a blob that looks saved may not be synced yet.
         (unsynced := Path(self._incoming, "unsynced")).touch()
         for draft, digest in drafts.items():
             os.replace(draft, self.path(digest))
@@ -97,7 +100,7 @@ class Blobs:
     def _is_from_outside(self, file: File) -> bool:
         return file.source != self.path(file.digest)
 
-    def _has(self, file: File) -> bool:
+    def _has_intact(self, file: File) -> bool:
         if not self.renew(file.digest):
             return False
         with open(self.path(file.digest), "rb") as blob:
@@ -107,18 +110,21 @@ class Blobs:
         self.drop_drafts()
         if not files:
             return
-        drafts = {self._draft(file): file.digest for file in files}
+        drafts = {self._write_draft(file): file.digest for file in files}
         flushing.sync(drafts)
         self.admit(drafts)
 
     def drop_drafts(self) -> None:
-        """Under the lock, tidy up after a process that died while it saved."""
+        """Delete temporary files, such as those of a crashed save.
+
+        The caller must hold the lock.
+        """
         if names := os.listdir(self._incoming):
             flushing.sync([self.folder])
         for name in names:
             os.unlink(os.path.join(self._incoming, name))
 
-    def _draft(self, file: File) -> str:
+    def _write_draft(self, file: File) -> str:
         if not self._is_from_outside(file):
             raise Refusal(f"The saved content {file.source!s} is missing or damaged.")
         path, digest = os.path.join(self._incoming, file.digest), hashlib.sha256()
@@ -132,11 +138,11 @@ class Blobs:
 
 
 class OwnBlobs:
-    """The blobs that one writer has saved, and that no other has saved or renewed.
+    """The blobs that one writer has saved, and that no other writer has saved or renewed.
 
-    Whoever needs a blob sets its time to the present, under the lock, before storing the record
-    that names it. So this gives its own blobs a time in the past. While a blob keeps that time,
-    no other record can be on its way into the queue.
+    A writer that needs a blob sets the blob's time to the present, under the lock, before storing
+    the record that names the blob. This class gives its own blobs a time in the past. While a blob
+    keeps that time, no other writer can be about to store a record that names the blob.
     """
 
     def __init__(self) -> None:
@@ -144,25 +150,27 @@ class OwnBlobs:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
-        """What this thread saves meanwhile is this writer's."""
-        token = _noting.set(self)
+        """Count the blobs that this thread saves inside the block as this writer's."""
+        token = _current_owner.set(self)
         try:
             yield
         finally:
-            _noting.reset(token)
+            _current_owner.reset(token)
 
     def unshared(self, store: Blobs, digests: Iterable[str]) -> list[str]:
-        """Those that are missing, or still only this writer's. Hold the store's lock."""
+        """Return the digests that are missing or only this writer's. Hold the store's lock."""
         times = self._times.setdefault(store, {})
         return [d for d in digests if _time_of(store.path(d)) in (None, times.get(d))]
 
     def note(self, store: Blobs, digests: Iterable[str]) -> None:
+        """Mark blobs as this writer's by giving them a time in the past."""
         past = time.time_ns() - 60 * 10**9
         for digest in digests:
             os.utime(store.path(digest), ns=(past, past))
             self._times[store][digest] = _time_of(store.path(digest))
 
     def delete_all_but(self, needed: Collection[str]) -> None:
+        """Delete the blobs that are still only this writer's, except those in `needed`."""
         for store, times in self._times.items():
             with store.lock.held():
                 for digest in [digest for digest in times if digest not in needed]:

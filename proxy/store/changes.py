@@ -1,4 +1,4 @@
-"""The queue and the history: every change, in whatever state."""
+"""Store and query all changes, both the pending queue and the decided history."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,26 +29,32 @@ class Changes:
         self._blobs.save(change.contents())
 
     def put(self, change: Change) -> Change:
-        """Add or update a change whose content is saved. Returns it with its id."""
-        entry = codec.dumps(ChangeSummary(**codec.values_of(replace(change, id=0), ChangeSummary)))
-        detail = _detail(change)
-        if shelved := self._db.shelf.put(detail):
-            detail = _detail(_outline(change))
+        """Add or update a change whose content is already saved, and return it with its id."""
+        summary = ChangeSummary(**codec.values_of(replace(change, id=0), ChangeSummary))
+        entry = codec.dumps(summary)
+        detail = _encode_detail(change)
+        if large_digest := self._db.shelf.put(detail):
+            detail = _encode_detail(_outline(change))
         with self._db.transaction() as version:
-            was = self._row("state", change.id)[0] if change.id and change.is_unawaited else None
+            old_state = (
+                self._row("state", change.id)[0] if change.id and change.is_unawaited else None
+            )
             number = self._db.insert(
                 "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(change.id or None, change.agent_id, change.task, change.state, change.forwarded),
-                *(change.decided or change.created, version, shelved, entry, detail),
+                *(change.decided or change.created, version, large_digest, entry, detail),
             )
-            if change.is_news(was):
+            if change.is_news(old_state):
                 self._tasks.add_news(change.task, [number])
             if change.task and not change.id and change.intent:
                 self._tasks.note_active(change.task, change.created)
         return replace(change, id=number)
 
     def delete_dropped(self, numbers: Iterable[int]) -> None:
-        """Delete those that are withdrawn or rejected. Their numbers are never used again."""
+        """Delete the given changes if they are withdrawn or rejected.
+
+        Their ids are never reused.
+        """
         sql = "DELETE FROM changes WHERE id = ? AND state IN ('withdrawn', 'rejected')"
         # The deletion has to be durable, because their content is deleted next.
         with self._db.transaction():
@@ -56,13 +62,13 @@ class Changes:
                 self._db.query(sql, number)
 
     def digests_since(self, version: int) -> set[str]:
-        """Every digest that is named by a change which was stored after that version."""
+        """Return every digest named by a change that was stored after `version`."""
         digests: set[str] = set()
         sql = "SELECT shelved, detail FROM changes WHERE version > ?"
-        for shelved, detail in self._db.query(sql, version):
-            if shelved:
-                digests.add(shelved)
-                detail = self._db.shelf.get(shelved) or detail
+        for large_digest, detail in self._db.query(sql, version):
+            if large_digest:
+                digests.add(large_digest)
+                detail = self._db.shelf.get(large_digest) or detail
             digests.update(DIGEST.findall(detail))
         return digests
 
@@ -70,35 +76,36 @@ class Changes:
         return {n for (n,) in self._db.query("SELECT id FROM changes WHERE state = 'pending'")}
 
     def last_id(self) -> int:
-        """The highest number that a change has been given, or 0."""
+        """Return the highest id that a change has been given, or 0."""
         sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'changes'"
         return self._db.value(sql)
 
     def get(self, number: int) -> Change:
-        entry, shelved, detail = self._row("entry, shelved, detail", number)
-        values = self._load((shelved and self._db.shelf.get(shelved)) or detail, dict)
+        entry, large_digest, detail = self._row("entry, shelved, detail", number)
+        values = self._load((large_digest and self._db.shelf.get(large_digest)) or detail, dict)
         try:
             codec.check_fields(values, Change)
-            return Change(**vars(self._entry(number, entry)) | values)
+            return Change(**vars(self._load_summary(number, entry)) | values)
         except codec.Unknown as unknown:
             raise self._db.newer(unknown) from None
         except TypeError as error:
             raise self._db.damaged(error) from None
 
     def entry(self, number: int) -> ChangeSummary:
-        return self._entry(number, *self._row("entry", number))
+        return self._load_summary(number, *self._row("entry", number))
 
     def entries(self, states: Sequence[State]) -> list[ChangeSummary]:
-        """Oldest first."""
+        """Return the changes in the given states, oldest first."""
         where = f"state IN ({', '.join('?' * len(states))})"
         return self._select(f"{where} ORDER BY id", *states)
 
     def of_task(self, task: int, states: Sequence[State] = get_args(State)) -> list[ChangeSummary]:
-        """Oldest first."""
+        """Return the task's changes in the given states, oldest first."""
         where = f"task = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY +id"
         return self._select(where, task, *states)
 
     def open_forwarded(self) -> list[ChangeSummary]:
+        """Return the calls to wrapped servers that are still open, oldest first."""
         return self._select(f"forwarded AND state IN {OPEN} ORDER BY +id")
 
     def changed_since(self, version: int) -> list[ChangeSummary]:
@@ -111,12 +118,14 @@ class Changes:
             below = page[-1].id
 
     def count_pending(self, agent_id: int) -> int:
-        """In its task."""
+        """Return the number of pending changes in the agent's task."""
         sql = "SELECT count(*) FROM changes WHERE state = 'pending' AND task = "
         return self._db.value(f"{sql}(SELECT task FROM agents WHERE id = ?)", agent_id)
 
     def note_rewrites(self, change: Change) -> None:
-        """Remember what the gate itself did to each file: no reason for an edit to go stale."""
+        """Record each file that this change wrote, so that the gate's own writes do not make a
+        pending edit stale.
+        """
         with self._db.transaction() as version:
             for step in change.plan.steps:
                 for leaf in leaves(step) if isinstance(step, Put) else ():
@@ -129,7 +138,11 @@ class Changes:
                         )
 
     def rewrites(self, path: str, since: int) -> list[tuple[File | None, File]]:
-        """Oldest first. After the first, rewrites with nothing between them count as one."""
+        """Return the old and new file of each write that the gate made to `path` after `since`.
+
+        The oldest comes first. After the first, writes with no other change between them are
+        joined.
+        """
         sql = "SELECT old, old_size, new, new_size FROM rewrites WHERE path = ? AND version > ?"
         runs: list[tuple[Any, ...]] = []
         for row in self._db.query(f"{sql} ORDER BY version", os.fsencode(path), since):
@@ -148,19 +161,19 @@ class Changes:
 
     def _select(self, where: str, *values: object) -> list[ChangeSummary]:
         rows = self._db.query(f"SELECT id, entry FROM changes WHERE {where}", *values)
-        return [self._entry(*row) for row in rows]
+        return [self._load_summary(*row) for row in rows]
 
-    def _entry(self, number: int, text: str) -> ChangeSummary:
+    def _load_summary(self, number: int, text: str) -> ChangeSummary:
         values: dict[str, Any] = vars(self._load(text, ChangeSummary)) | {"id": number}
         return ChangeSummary(**values)
 
 
-def _detail(change: Change) -> str:
+def _encode_detail(change: Change) -> str:
     return codec.dumps({name: getattr(change, name) for name in _DETAIL})
 
 
 def _outline(change: Change) -> Change:
-    """What stays in the queue of a change that is shelved: enough to undo a move, and no more."""
+    """Return the part of a large change that stays in the database: just enough to undo a move."""
     steps = change.plan.steps
     moves = all(isinstance(step, Rename) or step.makes_empty_folder for step in steps)
     steps = tuple(replace(s, node=Folder()) if isinstance(s, Rename) else s for s in steps)

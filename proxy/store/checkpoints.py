@@ -1,4 +1,4 @@
-"""Each root's checkpoints, and its baseline: the state from which outside changes are counted."""
+"""Store each root's checkpoints, and the baseline from which outside changes are counted."""
 
 import os
 from contextlib import AbstractContextManager
@@ -19,7 +19,7 @@ from proxy.util.errors import Refusal
 
 
 class Archive:
-    """All that is kept for one root. Whoever scans it or prunes it holds its lock."""
+    """The saved trees and scan caches of one root. Hold `lock` to scan or prune the root."""
 
     def __init__(self, folder: str, database: Database, blobs: Blobs, root: str) -> None:
         self._stem, self._blobs = os.path.join(folder, key_of(root).hex()), blobs
@@ -29,9 +29,11 @@ class Archive:
         self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
 
     def intake(self, spared: int = SPARED) -> AbstractContextManager[BlobBatch]:
+        """Open a batch for saving the root's content, leaving `spared` bytes of the disk free."""
         return intake(self._blobs, f"{self._stem}.incoming", spared)
 
     def extras(self, checkpoint: Checkpoint) -> Dir | None:
+        """Return the checkpoint's tree of ignored paths and git history, if it has one."""
         if not checkpoint.extras:
             return None
         return self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.extras))
@@ -65,7 +67,7 @@ class Checkpoints:
         return found[0]
 
     def newest_first(self) -> list[Checkpoint]:
-        """With those that could not be taken."""
+        """Return all checkpoints, including the records of those that could not be taken."""
         return self._select("true ORDER BY id DESC")
 
     def latest(self, root: str) -> Checkpoint | None:
@@ -74,12 +76,12 @@ class Checkpoints:
         )
 
     def of_task(self, task: int) -> dict[str, Checkpoint]:
-        """The first of each root."""
+        """Return the task's first checkpoint in each root."""
         found = self._select("task = ? ORDER BY id DESC", task) if task <= LARGEST_ID else []
         return {checkpoint.root: checkpoint for checkpoint in found}
 
     def drop(self, checkpoint: Checkpoint) -> None:
-        """One with no id is a baseline."""
+        """Delete a checkpoint. A checkpoint with no id is its root's baseline."""
         with self._db.transaction():
             if checkpoint.id:
                 self._db.query("DELETE FROM checkpoints WHERE id = ?", checkpoint.id)

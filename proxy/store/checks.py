@@ -1,4 +1,4 @@
-"""How the `check` command last fared on each set."""
+"""Store the latest result of the `check` command for each set of changes."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ _PENDING = "SELECT id FROM changes WHERE state = 'pending'"
 
 
 class Check(NamedTuple):
-    """One finished check. `subject` stands for the command and the exact changes that it tried."""
+    """One finished check. `subject` identifies the command and the exact changes that it tested."""
 
     subject: str
     status: int
@@ -20,7 +20,7 @@ class Check(NamedTuple):
 
 
 class Checks:
-    """A set is known by its first change."""
+    """The stored check results, keyed by the id of each set's first change."""
 
     def __init__(self, database: Database) -> None:
         self._db = database

@@ -1,7 +1,7 @@
-"""The last moment at which a hooked conversation had nothing to record and nothing to hear.
+"""Cache the state in which a conversation's hook last had nothing to record or report.
 
-Most shell commands change nothing, and opening the gate costs several times as much as seeing
-that. This imports none of the gate.
+Most shell commands change nothing, and opening the gate costs several times as much as checking
+this cache. For that reason, this module imports nothing from the gate.
 """
 
 import json
@@ -12,17 +12,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-# Then the gate is opened all the same, which keeps the task active and its checkpoint renewed.
+# After this long the gate is opened anyway, which keeps the task active and renews its checkpoint.
 LONGEST_SECONDS = 300
 
 
 class CleanState(NamedTuple):
+    """The state of a root and of the store at a moment when a hook had nothing to do."""
+
     root: str
-    version: int  # of the store
-    cache: str  # the file of the root's last scan
-    extras_cache: str  # and of the last scan of its ignored paths and git's history
-    keep_size: int  # on which the budget of that scan depends
-    mode: int  # these three are the root's state, which a checkpoint holds
+    version: int  # This is the store's version.
+    cache: str  # This file holds the root's last scan.
+    extras_cache: str  # This file holds the last scan of ignored paths and git history.
+    keep_size: int  # The size budget of the extras scan depends on this setting.
+    mode: int  # The last three fields are the root's state, as a checkpoint holds it.
     tree: str
     extras: str
 
@@ -31,22 +33,25 @@ class CleanStateCache:
     def __init__(self, home: str) -> None:
         self._folder, self._queue = Path(home, "lulls"), Path(home, "queue.db")
 
-    def put(self, key: str, lull: CleanState) -> None:
-        """A reader that meets half of it finds no lull."""
+    def put(self, key: str, state: CleanState) -> None:
+        """Cache a state, and delete expired ones.
+
+        A reader treats a half-written file as missing.
+        """
         with suppress(OSError):
             self._folder.mkdir(0o700, exist_ok=True)
-            (self._folder / key).write_text(json.dumps(lull))
+            (self._folder / key).write_text(json.dumps(state))
             for path in self._folder.iterdir():
                 if _is_old(path):
                     path.unlink()
 
     def get(self, key: str) -> CleanState | None:
-        """Unless the store has changed since."""
+        """Return the cached state, or None if it has expired or the store has changed since."""
         with suppress(OSError, ValueError, TypeError, sqlite3.Error):
-            lull = CleanState(*json.loads((path := self._folder / key).read_bytes()))
+            state = CleanState(*json.loads((path := self._folder / key).read_bytes()))
             with closing(sqlite3.connect(f"{self._queue.as_uri()}?mode=rw", uri=True)) as queue:
                 version = queue.execute("SELECT version FROM clock").fetchone()
-            return lull if version == (lull.version,) and not _is_old(path) else None
+            return state if version == (state.version,) and not _is_old(path) else None
         return None
 
 

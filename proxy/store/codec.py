@@ -1,4 +1,8 @@
-"""Records as JSON. The names here, field names and defaults are all part of the store's format."""
+"""Encode stored records as JSON, and decode them.
+
+The class names in `CLASSES`, and those classes' field names and defaults, are all part of the
+store's format.
+"""
 
 import json
 from collections.abc import Callable, Iterable
@@ -21,10 +25,11 @@ from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 
-Load = Callable[[str, type], Any]  # a stored text, and what it has to hold
+# A loader takes a stored text and the type that the text must hold.
+Load = Callable[[str, type], Any]
 
-_TAG = ""  # the one key that no file and no attribute can be named
-# A class may be renamed or moved. Its name here never changes.
+_TAG = ""  # This key holds the class name. No file or attribute can have an empty name.
+# A class may be renamed or moved, but its key in this table must never change.
 CLASSES: dict[str, type] = {
     "Meta": nodes.Meta,
     "File": nodes.File,
@@ -59,11 +64,11 @@ _NAMES = {kind: name for name, kind in CLASSES.items()}
 
 
 class Unknown(Exception):
-    """A record is well formed, but holds something that this release has no name for."""
+    """A record is well formed, but holds a class, field or value unknown to this release."""
 
 
 def dumps(value: object) -> str:
-    return json.dumps(value, default=_tagged, separators=(",", ":"))
+    return json.dumps(value, default=_encode_record, separators=(",", ":"))
 
 
 def loader(
@@ -71,7 +76,9 @@ def loader(
     damaged: Callable[[str], Exception],
     newer: Callable[[str], Exception] = Unknown,
 ) -> Load:
-    def revive(found: dict[str, Any]) -> object:
+    """Return a function that decodes records. `damaged` and `newer` build the errors it raises."""
+
+    def decode_object(found: dict[str, Any]) -> object:
         if _TAG not in found:
             return found
         if not (kind := CLASSES.get(name := found.pop(_TAG))):
@@ -81,14 +88,14 @@ def loader(
         if kind is nodes.File:
             values["source"] = blob_path(found["digest"])
         elif kind in (records.ChangeSummary, records.Change, intents.Transform):
-            values |= _typed(values)
+            values |= _typed_fields(values)
         elif kind is checkpoints.Checkpoint and "occasion" in values:
-            values["occasion"] = _member(checkpoints.CheckpointReason, found["occasion"])
-        for digits in _in_hex(record := kind(**values)):
-            bytes.fromhex(digits)  # so that damage shows here, and not where they are used
+            values["occasion"] = _enum_member(checkpoints.CheckpointReason, found["occasion"])
+        for digits in _hex_fields(record := kind(**values)):
+            bytes.fromhex(digits)  # Raise for damaged digits now, and not later when they are used.
         return record
 
-    decode = json.JSONDecoder(object_hook=revive).decode
+    decode = json.JSONDecoder(object_hook=decode_object).decode
 
     def load(text: str, kind: type) -> Any:
         try:
@@ -104,17 +111,18 @@ def loader(
 
 
 def check_fields(values: dict[str, Any], kind: type) -> None:
+    """Raise `Unknown` if `values` has a key that is not a stored field of `kind`."""
     if not values.keys() <= defaults(kind).keys():
         raise Unknown(min(values.keys() - defaults(kind).keys()))
 
 
 def values_of(record: object, kind: type) -> dict[str, Any]:
-    """The fields of `kind` that do not have their default."""
+    """Return the record's values for those fields of `kind` that differ from their defaults."""
     found = ((name, getattr(record, name), default) for name, default in defaults(kind).items())
     return {name: value for name, value, default in found if value != default}
 
 
-def _tagged(record: object) -> dict[str, Any]:
+def _encode_record(record: object) -> dict[str, Any]:
     values = values_of(record, type(record))
     # A mark and a decider are stored as lists, without a tag.
     if isinstance(record, records.ChangeSummary) and record.warnings:
@@ -124,22 +132,23 @@ def _tagged(record: object) -> dict[str, Any]:
     return {_TAG: _NAMES[type(record)], **values}
 
 
-def _typed(values: dict[str, Any]) -> dict[str, Any]:
+def _typed_fields(values: dict[str, Any]) -> dict[str, Any]:
+    """Convert the fields that are stored as plain strings or lists back to their types."""
     typed: dict[str, Any] = {}
     if values.get("state", "pending") not in get_args(records.State):
         raise Unknown(values["state"])
     if "kind" in values:
-        typed["kind"] = _member(Kind, values["kind"])
+        typed["kind"] = _enum_member(Kind, values["kind"])
     if marks := values.get("warnings"):
         typed["warnings"] = tuple(
-            Mark(_member(Concern, name), tuple(rest)) for name, *rest in marks
+            Mark(_enum_member(Concern, name), tuple(rest)) for name, *rest in marks
         )
     if by := values.get("decided_by"):
-        typed["decided_by"] = Decider(by[1], _member(Authority, by[0]), by[2:])
+        typed["decided_by"] = Decider(by[1], _enum_member(Authority, by[0]), by[2:])
     return typed
 
 
-def _in_hex(record: object) -> Iterable[str]:
+def _hex_fields(record: object) -> Iterable[str]:
     match record:
         case nodes.File() if record.hashed:
             return (record.digest,)
@@ -150,7 +159,7 @@ def _in_hex(record: object) -> Iterable[str]:
     return ()
 
 
-def _member(enumeration: Callable[[str], Any], name: str) -> Any:
+def _enum_member(enumeration: Callable[[str], Any], name: str) -> Any:
     try:
         return enumeration(name)
     except ValueError:
@@ -159,6 +168,7 @@ def _member(enumeration: Callable[[str], Any], name: str) -> Any:
 
 @cache
 def defaults(kind: type) -> dict[str, object]:
+    """Return the default of each stored field of `kind`."""
     return {
         field.name: field.default if field.default_factory is MISSING else field.default_factory()
         for field in fields(kind)

@@ -1,4 +1,7 @@
-"""The SQLite file that all proxies and consoles share. docs/store.md describes it."""
+"""Open the SQLite database that all proxies and consoles share, and run its transactions.
+
+docs/store.md describes the database.
+"""
 
 import os
 import shutil
@@ -19,38 +22,42 @@ from proxy.util.units import KB, MB
 BUSY_SECONDS = 15
 LARGEST_ID = 2**63 - 1
 
-_NEW = f"""
+_CREATE_SCRIPT = f"""
 {SCHEMA}
 INSERT INTO clock VALUES (0);
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 PRAGMA journal_mode = WAL;
 """
-# On macOS a plain fsync stops at the drive's cache.
+# On macOS, a plain fsync does not flush the drive's own cache.
 _SETTINGS = f"PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {16 * MB};"
 
 
 class Database:
-    """The queue's file, with a connection for each thread."""
+    """The queue's database file, with one connection for each thread."""
 
     def __init__(self, home: str, *, has_content: bool) -> None:
-        """`has_content` is whether saved content shows that there has been a queue here."""
+        """Open, create or upgrade the database.
+
+        `has_content` is True if saved content shows that this state folder has had a queue.
+        """
         self.path = os.path.join(home, "queue.db")
         self._threads = threading.local()
         self.shelf = LargeRecords(home)
         if not os.path.exists(self.path):
             self._create(has_content)
         self._identity = os.stat(self.path)
-        self._writing = Lock(f"{self.path}.writing", "writing to the queue")
+        self._write_lock = Lock(f"{self.path}.writing", "writing to the queue")
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise self.damaged("it is empty, or not Writegate's")
         self.backup = self._upgrade() if self._check_format() < FORMAT_VERSION else None
 
     def version(self) -> int:
-        """A counter that every transaction raises: the cheap way to ask "anything new?"."""
+        """Return a counter that transactions raise, which is a cheap way to detect changes."""
         return self.value("SELECT version FROM clock")
 
     def value(self, sql: str, *values: object) -> int:
+        """Run a query that returns exactly one integer."""
         match self.query(sql, *values):
             case [(int(found),)]:
                 return found
@@ -59,14 +66,16 @@ class Database:
     def query(self, sql: str, *values: object) -> list[Any]:
         try:
             return self._connection().execute(sql, values).fetchall()
-        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema
+        # SQLite's message quotes a damaged schema, which may not be valid UTF-8.
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise self._explain(error) from None
 
     @contextmanager
     def transaction(self, *, durable: bool = True, quiet: bool = False) -> Iterator[int]:
-        """Yields the new version. Inside another transaction, it is part of that one.
+        """Run a transaction, and yield the new version. A nested transaction joins the outer one.
 
-        A `quiet` one leaves the version as it is, and so wakes nobody.
+        A transaction that is not `durable` is not synced to disk. A `quiet` transaction leaves the
+        version unchanged, so processes that poll the version do not notice it.
         """
         if hasattr(self._threads, "connection") and self._connection().in_transaction:
             yield self.version()
@@ -75,10 +84,11 @@ class Database:
         self.query(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         self.query("BEGIN IMMEDIATE")
         try:
-            self._check_format()  # a newer Writegate may have upgraded it while we ran
+            # A newer Writegate may have upgraded the file since it was opened.
+            self._check_format()
             # SQLite checkpoints at the end of a commit, once its own lock is free again. Before
             # 3.51.3, a write at that instant can cost a committed transaction: the WAL-reset bug.
-            with self._writing.held():
+            with self._write_lock.held():
                 if not quiet:
                     self.query("UPDATE clock SET version = version + 1")
                 yield self.version()
@@ -88,7 +98,7 @@ class Database:
                 self._connection().rollback()
 
     def insert(self, sql: str, *values: object) -> int:
-        """Returns the new row's id."""
+        """Run an INSERT, and return the new row's id."""
         self.query(sql, *values)
         return self.value("SELECT last_insert_rowid()")
 
@@ -103,6 +113,7 @@ class Database:
         )
 
     def newer(self, unknown: object) -> StoreError:
+        """Return the error for a record that a newer Writegate wrote."""
         return StoreError(
             f"{self.path} holds a record from a newer Writegate (this one knows no "
             f"{str(unknown)[:60]!r}). Upgrade Writegate. Nothing was changed."
@@ -111,7 +122,7 @@ class Database:
     def _upgrade(self) -> str | None:
         from proxy.store import migration
 
-        self._connection().close()  # it needs the queue to itself
+        self._connection().close()  # The migration needs to hold the only connection.
         del self._threads.connection
         with Lock(f"{self.path}.lock", "upgrading the queue").held():
             try:
@@ -130,7 +141,10 @@ class Database:
         return found
 
     def _check_in_place(self) -> None:
-        """SQLite would go on writing to a file that no other process can find."""
+        """Raise if the file was removed or replaced.
+
+        SQLite would otherwise keep writing to a file that no other process can find.
+        """
         with suppress(OSError):
             if os.path.samestat(os.stat(self.path), self._identity):
                 return
@@ -146,12 +160,14 @@ class Database:
         return connection
 
     def _create(self, has_content: bool) -> None:
-        # Built aside and renamed in, so that a queue with no schema is always a damaged one.
+        # The database is built under another name and then renamed, so a queue with no schema is
+        # always a damaged queue.
         home, draft = os.path.dirname(self.path), f"{self.path}.new"
         with Lock(f"{self.path}.lock", "creating the queue").held():
             if os.path.exists(self.path):
                 return
-            # A new queue would take the old one's log for its own, and prune all its content.
+            # A new queue would adopt the old queue's write-ahead log, and prune all the old queue's
+            # content.
             if has_content or os.path.lexists(self.path) or os.path.exists(f"{self.path}-wal"):
                 raise StoreError(
                     f"The queue {self.path} is missing, but the rest of its state folder is not. "
@@ -161,7 +177,7 @@ class Database:
                 Path(draft + leftover).unlink(missing_ok=True)
             try:
                 with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
-                    connection.executescript(f"PRAGMA synchronous = OFF; {_NEW}")
+                    connection.executescript(f"PRAGMA synchronous = OFF; {_CREATE_SCRIPT}")
             except sqlite3.Error as error:
                 raise self._explain(error) from None
             flushing.sync([draft])
@@ -184,7 +200,9 @@ class Database:
         return StoreError(f"The queue {self.path} cannot be used: {error}.")
 
     def _disk_is_full(self) -> bool:
-        """With no room for its shared memory, SQLite only says "disk I/O error"."""
+        """Check the free space, because SQLite reports only "disk I/O error" when it has no space
+        for its shared memory.
+        """
         with suppress(OSError):
             return shutil.disk_usage(os.path.dirname(self.path)).free < 64 * KB
         return False

@@ -1,4 +1,4 @@
-"""What can be wrong with the store."""
+"""Define the errors raised when the store is locked, full, damaged or unusable."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from proxy.util.errors import Refusal, explain
 
 
 class StoreError(Refusal):
-    """The store is locked, full or damaged. It says nothing about the change at hand."""
+    """The store is locked, full or damaged. The change being handled is not at fault."""
 
 
 class Busy(StoreError):
@@ -20,7 +20,7 @@ def unusable(error: OSError) -> StoreError:
 
 @contextmanager
 def writing(path: str) -> Iterator[None]:
-    """Blames a failure on the state folder, and not on the change that was being handled."""
+    """Turn an `OSError` into a `StoreError`, so that the change being handled is not blamed."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The change that is being applied right now, written down first in case of a crash."""
+"""Record each change before it is applied, so that a crash in the middle can be recovered from."""
 
 from dataclasses import dataclass
 
@@ -11,12 +11,13 @@ from proxy.store.database import Database
 class Attempt:
     """One try at applying a change, with all that another process needs to finish it."""
 
-    token: str  # part of the name of each of its temporary files
+    token: str  # The name of each of the attempt's temporary files contains this token.
     change: Change
-    mounts: list[str]  # the mount points that it writes under
-    inodes: dict[str, int]  # of what it moves
-    recorded: bool = False  # the history has it, and only temporary files remain
-    postponed: str = ""  # why it can be neither finished nor taken back for now
+    mounts: list[str]  # The change writes under these mount points.
+    inodes: dict[str, int]  # These are the inodes of the paths that the change moves.
+    recorded: bool = False  # If True, the history has the change, and only temporary files remain.
+    # This says why the attempt can be neither finished nor rolled back for now.
+    postponed: str = ""
 
 
 class Journal:
@@ -27,10 +28,10 @@ class Journal:
 
     def begin(self, attempt: Attempt) -> None:
         record = codec.dumps([attempt.change, attempt.mounts, attempt.inodes])
-        shelved = self._db.shelf.put(record)
+        large_digest = self._db.shelf.put(record)
         with self._db.transaction():
             sql = "INSERT INTO journal VALUES (?, 0, '', ?, ?)"
-            self._db.query(sql, attempt.token, shelved, "" if shelved else record)
+            self._db.query(sql, attempt.token, large_digest, "" if large_digest else record)
 
     def mark_recorded(self, token: str) -> None:
         with self._db.transaction():
@@ -46,7 +47,7 @@ class Journal:
             self._db.query("DELETE FROM journal WHERE token = ?", token)
 
     def busy(self) -> bool:
-        """Whether a change is being applied, or its process has just died."""
+        """Return True if a change is being applied, or the process applying it has just died."""
         return bool(self._db.query("SELECT 1 FROM journal WHERE postponed = ''"))
 
     def is_empty(self) -> bool:
@@ -57,8 +58,8 @@ class Journal:
 
     def attempts(self) -> list[Attempt]:
         found = []
-        for token, recorded, cause, shelved, record in self._db.query("SELECT * FROM journal"):
-            record = (shelved and self._db.shelf.get(shelved)) or record
+        for token, recorded, cause, large_digest, record in self._db.query("SELECT * FROM journal"):
+            record = (large_digest and self._db.shelf.get(large_digest)) or record
             change, mounts, inodes = self._load(record, list)
             cause = cause and self._load(cause, str)
             found.append(Attempt(token, change, mounts, inodes, bool(recorded), cause))

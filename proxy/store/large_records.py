@@ -1,4 +1,7 @@
-"""Records too large for the queue, such as the plan that deletes a folder of 100,000 files."""
+"""Store records that are too large for the database as compressed files.
+
+An example is the plan that deletes a folder of 100,000 files.
+"""
 
 import os
 import zlib
@@ -14,9 +17,10 @@ LARGEST_IN_QUEUE = 64 * KB
 
 
 class LargeRecords:
-    """They are compressed, and pruned like content. SQLite would never give their room back.
+    """Large records, which are pruned like content. SQLite would never release their space.
 
-    It has blobs of its own, whose lock nobody holds for long: it is used inside transactions.
+    Large records are saved inside transactions, so they have a blob store of their own, whose lock
+    is never held for long.
     """
 
     def __init__(self, home: str) -> None:
@@ -30,7 +34,7 @@ class LargeRecords:
             raise unusable(error) from None
 
     def put(self, text: str) -> str | None:
-        """Its digest, or None if it is small enough for the queue."""
+        """Save a record and return its digest, or return None if it fits in the database."""
         if len(text) <= LARGEST_IN_QUEUE:
             return None
         packed = File.of(zlib.compress(text.encode(), 1))
@@ -38,7 +42,7 @@ class LargeRecords:
         return packed.digest
 
     def get(self, digest: str) -> str | None:
-        """None if it has been pruned, or is damaged."""
+        """Return the record, or None if it has been pruned or is damaged."""
         try:
             return zlib.decompress(Path(self.blobs.path(digest)).read_bytes()).decode()
         except (FileNotFoundError, zlib.error):

@@ -1,4 +1,4 @@
-"""Locks between processes, which the system frees however their holder ends."""
+"""Provide file locks between processes, which the system releases however their holder ends."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,14 +11,14 @@ WAIT_SECONDS = 120
 
 
 class Lock:
-    """A thread may take it again while it holds it."""
+    """A reentrant file lock. `work` describes the holder's job in the timeout message."""
 
     def __init__(self, path: str, work: str) -> None:
         self._lock, self._work = FileLock(path, poll_interval=0.004), work
 
     @contextmanager
     def held(self, *, wait: bool = True) -> Iterator[bool]:
-        """Yields whether it was newly taken."""
+        """Hold the lock, and yield True unless this thread already held it."""
         try:
             self._lock.acquire(timeout=WAIT_SECONDS if wait else 0)
         except Timeout:

@@ -1,4 +1,4 @@
-"""Bringing a queue of an earlier format up to date, whole or not at all."""
+"""Upgrade a database of an earlier format in one transaction, after making a backup."""
 
 import json
 import os
@@ -17,8 +17,8 @@ from proxy.util.units import count
 
 Json = dict[str, Any]
 
-_PATIENCE_SECONDS = 2  # for a command of the older release that is about to end
-# Format 1 stored marks in these words, whatever they are now.
+_WAIT_SECONDS = 2  # Wait this long for a command of the older release that is about to end.
+# Format 1 stored marks as text that starts with these words. Do not update the words.
 _MARKS = {
     "touches a git hook": "git",
     "touches a CI file": "ci",
@@ -37,17 +37,21 @@ _MARKS = {
 
 
 def upgrade(path: str) -> str | None:
-    """Returns the backup's path, unless there was nothing to do. Hold the queue's lock."""
-    with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)) as db:
+    """Upgrade the database, and return the backup's path, or None if no upgrade was needed.
+
+    The caller must hold the queue's lock.
+    """
+    with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as db:
         if (found := db.execute("PRAGMA user_version").fetchone()[0]) >= FORMAT_VERSION:
             return None
-        _claim(db, path)
+        _lock_exclusively(db, path)
         _back_up(db, backup := f"{path}.format-{found}")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE")
         if found == 1:
-            _from_first(db, LargeRecords(os.path.dirname(path)))
+            _upgrade_format_1(db, LargeRecords(os.path.dirname(path)))
         else:
-            for statement in ADDED_IN_FORMAT_3.split(";"):  # A script would end the transaction.
+            # `executescript` would end the transaction.
+            for statement in ADDED_IN_FORMAT_3.split(";"):
                 db.execute(statement)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         db.execute("COMMIT")
@@ -55,15 +59,18 @@ def upgrade(path: str) -> str | None:
     return backup
 
 
-def _claim(db: sqlite3.Connection, path: str) -> None:
-    """SQLite gives this lock only to the queue's one connection. An older Writegate would take
-    the new records for damage, in the middle of whatever it holds."""
+def _lock_exclusively(db: sqlite3.Connection, path: str) -> None:
+    """Take SQLite's exclusive lock, which is granted only if no other connection is open.
+
+    An older Writegate that was still running would report the new records as damage, in the middle
+    of its work.
+    """
     try:
         db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
             raise
-        db.close()  # the attempt leaves a lock that keeps every new reader out
+        db.close()  # The failed attempt leaves a lock that blocks every new reader.
         raise StoreError(
             f"An older Writegate is still running{_running(path)}, so {path} cannot be upgraded "
             "yet. Close its consoles, restart the clients that started it, and try again. "
@@ -72,14 +79,16 @@ def _claim(db: sqlite3.Connection, path: str) -> None:
 
 
 def _running(path: str) -> str:
+    """Describe the agents and consoles that are running, for an error message."""
     presence = Presence(os.path.dirname(path))
-    with closing(sqlite3.connect(path, _PATIENCE_SECONDS)) as db:
+    with closing(sqlite3.connect(path, _WAIT_SECONDS)) as db:
         agents = db.execute("SELECT id, record FROM agents WHERE connected").fetchall()
     names = [
         json.loads(r)["name"] for number, r in agents if presence.is_running(f"agent-{number}")
     ]
     found = [f"for {name}" for name in dict.fromkeys(names)]
-    found += [f"as {count(1, 'console')}"] * presence.console_is_open()
+    if presence.console_is_open():
+        found.append(f"as {count(1, 'console')}")
     return f" ({', '.join(found)})" if found else ""
 
 
@@ -93,40 +102,40 @@ def _back_up(db: sqlite3.Connection, backup: str) -> None:
     flushing.sync([os.path.dirname(backup)])
 
 
-def _from_first(db: sqlite3.Connection, shelf: LargeRecords) -> None:
-    """Each agent that made a change or is connected becomes a task of the same number."""
+def _upgrade_format_1(db: sqlite3.Connection, large_records: LargeRecords) -> None:
+    """Upgrade from format 1. Each agent that made a change becomes a task with the same id."""
     for (index,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'index'").fetchall():
         db.execute(f"DROP INDEX {index}")
     tables = "clock", "rewrites", "agents", "changes", "journal"
     for table in tables:
         db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
-    for statement in SCHEMA.split(";"):  # a script would end the transaction
+    for statement in SCHEMA.split(";"):  # `executescript` would end the transaction.
         db.execute(statement)
     db.execute("INSERT INTO clock SELECT * FROM old_clock")
     db.execute("INSERT INTO rewrites SELECT * FROM old_rewrites")
-    _agents_and_tasks(db)
+    _convert_agents(db)
     for *row, entry, detail in db.execute("SELECT * FROM old_changes"):
         number, agent, *rest = row
-        entry = _dumps(_entry(json.loads(entry)))
+        entry = _dumps(_convert_entry(json.loads(entry)))
         values = number, agent, agent, *rest, entry, detail
         db.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)", values)
-        _shelve(db, shelf, number, detail)
+        _move_if_large(db, large_records, number, detail)
     for *row, record in db.execute("SELECT * FROM old_journal"):
         change, *rest = json.loads(record)
-        record = _dumps([_entry(change), *rest])
+        record = _dumps([_convert_entry(change), *rest])
         db.execute("INSERT INTO journal VALUES (?, ?, ?, NULL, ?)", (*row, record))
     for table in tables:
         db.execute(f"DROP TABLE old_{table}")
 
 
-def _agents_and_tasks(db: sqlite3.Connection) -> None:
+def _convert_agents(db: sqlite3.Connection) -> None:
     sql = (
         "SELECT agent, min(json_extract(entry, '$.created')), max(json_extract(entry, '$.created'))"
     )
     times = {agent: span for agent, *span in db.execute(f"{sql} FROM old_changes GROUP BY agent")}
     for number, _, record in db.execute("SELECT * FROM old_agents"):
         agent = json.loads(record)
-        agent.pop("grants", None)  # they ended with their connection
+        agent.pop("grants", None)  # In format 1, a grant ended with its connection.
         task = number if number in times else 0
         db.execute("INSERT INTO agents VALUES (?, 0, ?, ?)", (number, task, _dumps(agent)))
         if task:
@@ -142,30 +151,32 @@ def _agents_and_tasks(db: sqlite3.Connection) -> None:
             db.execute("INSERT INTO tasks VALUES (?, '', ?, ?)", (task, active, _dumps(record)))
 
 
-def _entry(entry: Json) -> Json:
+def _convert_entry(entry: Json) -> Json:
     if agent := entry.get("agent_id"):
         entry["task"] = agent
     if warnings := entry.get("warnings"):
-        entry["warnings"] = list(map(_mark, warnings))
+        entry["warnings"] = list(map(_convert_mark, warnings))
     if by := entry.get("decided_by"):
-        entry["decided_by"] = _decider(by)
+        entry["decided_by"] = _convert_decider(by)
     return entry
 
 
-def _mark(words: str) -> list[object]:
+def _convert_mark(words: str) -> list[object]:
     concern = next((name for start, name in _MARKS.items() if words.startswith(start)), None)
     lines = re.findall(r"\d+", words.replace(",", "")) if concern == "shrinks" else []
     return [concern, *map(int, lines)] if concern else ["other", words]
 
 
-def _decider(by: str) -> list[object]:
+def _convert_decider(by: str) -> list[object]:
     if not re.fullmatch(r"((grant|rule \d+)(, |$))+", by):
         return ["flag" if by == "--pass-tool" else "person", by]
     return ["grant" if "grant" in by else "rules", by, *sorted(map(int, re.findall(r"\d+", by)))]
 
 
-def _shelve(db: sqlite3.Connection, shelf: LargeRecords, number: int, detail: str) -> None:
-    if digest := shelf.put(detail):
+def _move_if_large(
+    db: sqlite3.Connection, large_records: LargeRecords, number: int, detail: str
+) -> None:
+    if digest := large_records.put(detail):
         whole = json.loads(detail)
         steps = whole["plan"].get("steps", [])
         moves = all(s[""] == "Rename" or (not s["old"] and s["new"] == _FOLDER) for s in steps)

@@ -1,4 +1,4 @@
-"""Who is running. Each process holds a file lock, which the system frees however it ends."""
+"""Track which agents and consoles are running, through a file lock that each process holds."""
 
 import os
 import secrets
@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 
 class Presence:
-    """Which agents and consoles are alive, told by the locks that they hold."""
+    """The running processes. The system releases a process's lock however the process ends."""
 
     def __init__(self, home: str) -> None:
         self._folder = os.path.join(home, "running")
@@ -25,6 +25,7 @@ class Presence:
             self.is_running(name)
 
     def is_running(self, name: str) -> bool:
+        """Return True if a process holds the named lock. Otherwise delete the lock file."""
         path = os.path.join(self._folder, name)
         try:
             with FileLock(path, blocking=False), suppress(OSError):

@@ -1,4 +1,4 @@
-"""A review under way: its comments, the letters that take them to the agent, and what was read."""
+"""Store review comments, unread messages for agents, and which files the user has viewed."""
 
 import os
 from collections.abc import Iterator
@@ -20,16 +20,16 @@ SELECT task FROM changes WHERE state IN {OPEN} UNION SELECT id FROM tasks WHERE 
 
 
 class Reviews:
-    """All of it belongs to a task, and so outlasts the changes that it was about."""
+    """The review records. Each belongs to a task, so it outlasts the changes that it is about."""
 
     def __init__(self, database: Database, blobs: Blobs, load: codec.Load) -> None:
         self._db, self._blobs, self._load = database, blobs, load
-        # A console asks again at every key.
-        self._comment = lru_cache(4096)(lambda n, text: replace(load(text, Comment), id=n))
-        self._viewed = lru_cache(16384)(lambda text: load(text, Viewed))
+        # Decoded records are cached, because a console reads them again at every key press.
+        self._decode_comment = lru_cache(4096)(lambda n, text: replace(load(text, Comment), id=n))
+        self._decode_viewed = lru_cache(16384)(lambda text: load(text, Viewed))
 
     def put(self, comment: Comment) -> Comment:
-        """Add a comment, or update it. Returns it with its id."""
+        """Add or update a comment, and return it with its id."""
         self._blobs.save([comment.content] if comment.content and not comment.id else [])
         with self._db.transaction():
             number = self._db.insert(
@@ -44,7 +44,7 @@ class Reviews:
         raise Refusal(f"There is no comment {number}. See `writegate comments`.")
 
     def comments(self, task: int | None = None) -> list[Comment]:
-        """Oldest first."""
+        """Return the comments of one task, or of all tasks, oldest first."""
         return self._comments("1") if task is None else self._comments("task = ?", task)
 
     def remove(self, number: int) -> None:
@@ -52,6 +52,7 @@ class Reviews:
             self._db.query("DELETE FROM comments WHERE id = ?", self.comment(number).id)
 
     def post(self, task: int, text: str) -> None:
+        """Queue a message for the task's agent."""
         with self._db.transaction():
             self._db.query("INSERT INTO letters VALUES (NULL, ?, ?)", task, codec.dumps(text))
 
@@ -59,9 +60,12 @@ class Reviews:
         return bool(self._db.query("SELECT 1 FROM letters WHERE task = ? LIMIT 1", task))
 
     def take_letters(self, task: int, room: int) -> list[str]:
-        """The oldest, and as many more as keep within `room` characters. Each is given once."""
+        """Remove and return the oldest unread messages that fit in `room` characters.
+
+        The oldest message is returned even if it does not fit.
+        """
         taken: list[str] = []
-        with self._db.transaction(durable=False):  # at worst it is told again
+        with self._db.transaction(durable=False):  # At worst, a power cut repeats a message.
             sql = "SELECT id, record FROM letters WHERE task = ? ORDER BY id"
             for number, record in self._db.query(sql, task):
                 if (room := room - len(text := self._load(record, str))) < 0 and taken:
@@ -72,10 +76,13 @@ class Reviews:
 
     def viewed(self, task: int) -> dict[str, Viewed]:
         rows = self._db.query("SELECT record FROM viewed WHERE task = ?", task)
-        return {mark.path: mark for mark in (self._viewed(record) for (record,) in rows)}
+        return {mark.path: mark for mark in (self._decode_viewed(record) for (record,) in rows)}
 
     def mark(self, viewed: Viewed) -> None:
-        """Its content is a pending change's, and so it is saved already."""
+        """Mark a file as viewed.
+
+        Its content belongs to a pending change, so it is already saved.
+        """
         key = viewed.task, os.fsencode(viewed.path)
         with self._db.transaction(durable=False):
             sql = "INSERT OR REPLACE INTO viewed VALUES (?, ?, ?)"
@@ -87,7 +94,9 @@ class Reviews:
             self._db.query(sql, task, os.fsencode(path))
 
     def contents(self, active_since: float) -> Iterator[File]:
-        """What the reviews need of tasks that have changes open, or were active since then."""
+        """Yield the content needed by the reviews of tasks that have open changes, or that were
+        active after `active_since`.
+        """
         for table, kind in (("comments", Comment), ("viewed", Viewed)):
             sql = f"SELECT record FROM {table} WHERE task IN ({_UNDER_REVIEW})"
             records = (self._load(record, kind) for (record,) in self._db.query(sql, active_since))
@@ -99,4 +108,4 @@ class Reviews:
 
     def _comments(self, where: str, *values: object) -> list[Comment]:
         sql = f"SELECT id, record FROM comments WHERE {where} ORDER BY +id"
-        return [self._comment(*row) for row in self._db.query(sql, *values)]
+        return [self._decode_comment(*row) for row in self._db.query(sql, *values)]

@@ -1,4 +1,7 @@
-"""Saved trees: a listing for each folder, named by its content, so that trees share them."""
+"""Store the directory trees of checkpoints, as folder listings addressed by their content.
+
+Trees share the listings of the folders that they have in common.
+"""
 
 import hashlib
 import json
@@ -13,23 +16,26 @@ import msgspec
 
 from proxy.change.trees import Dir, IgnoreRules, Leaf, Row, TreeEntry
 
-if TYPE_CHECKING:  # a hook reads the cache of a scan, and has no time for the database
+# Hooks import this module to read a scan cache, and importing the database is slow.
+if TYPE_CHECKING:
     from proxy.store.database import Database
 
-# A long listing is cut after one name in so many, so that one edit stores only its own part.
-_PART = 128
+# A long listing is split into parts of about this many names, so that an edit stores only one new
+# part.
+_NAMES_PER_PART = 128
 
 
 class _Listing(msgspec.Struct, array_like=True):
     rows: list[Row] = []
-    parts: list[bytes] = []  # other listings, which hold the rows
+    # In a split listing, these are the digests of the listings that hold the rows.
+    parts: list[bytes] = []
 
 
 _decode = msgspec.msgpack.Decoder(_Listing).decode
 
 
 class Unsaved:
-    """What a tree needs beyond what is stored."""
+    """The listings and content digests that must still be stored to save a tree."""
 
     def __init__(self) -> None:
         self.listings: dict[bytes, bytes] = {}
@@ -37,14 +43,18 @@ class Unsaved:
 
 
 class SavedTrees:
-    """Those of one root. A stored listing vouches for all under it, content included, so they are
-    added and dropped only under the root's lock."""
+    """The saved trees of one root.
+
+    A stored listing implies that everything under it is stored too, including content. Listings are
+    therefore added and deleted only under the root's lock.
+    """
 
     def __init__(self, database: "Database", root: str) -> None:
         self._db, self._root, self._key = database, root, key_of(root)
 
     def branch(self, mode: int, digest: bytes) -> Dir:
-        return _StoredBranch(mode, digest, self)
+        """Return a stored folder, whose entries are loaded on first use."""
+        return _StoredDir(mode, digest, self)
 
     def rows(self, digest: bytes) -> list[Row]:
         listing = self._listing(digest)
@@ -59,7 +69,10 @@ class SavedTrees:
         return unpacked_rules(zlib.decompress(data))
 
     def plan(self, top: Dir | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
-        """Also returns the rules' digest. What only spares a scan some work is not saved."""
+        """Return what must be stored to save a tree and its ignore rules, and the rules' digest.
+
+        The parts of the rules that only speed up a scan are not saved.
+        """
         unsaved = self.plan_tree(top)
         lasting = IgnoreRules(
             rules.top, rules.texts, dict.fromkeys(rules.repositories, "yes"), rules.tracked
@@ -70,19 +83,19 @@ class SavedTrees:
         return unsaved, digest
 
     def plan_tree(self, top: Dir | None) -> Unsaved:
-        """For a tree that has no rules of its own."""
+        """Return what must be stored to save a tree that has no ignore rules of its own."""
         unsaved = Unsaved()
         if top:
             self._plan(top, unsaved)
         return unsaved
 
     def add(self, unsaved: Unsaved) -> None:
-        """Inside a transaction, once the content is saved."""
+        """Store the listings. Call this inside a transaction, after the content is saved."""
         for digest, data in unsaved.listings.items():
             self._db.query("INSERT INTO listings VALUES (?, ?, ?)", self._key, digest, data)
 
     def reach(self, digest: bytes, seen: set[bytes]) -> Iterator[str]:
-        """The content of a tree, but not of the listings already `seen`, to which it adds."""
+        """Yield a tree's content digests, skipping listings in `seen` and adding the rest to it."""
         waiting = [digest]
         while waiting:
             if (digest := waiting.pop()) not in seen:
@@ -93,7 +106,7 @@ class SavedTrees:
                 yield from _contents(listing.rows)
 
     def size(self, digest: bytes, size_of: Callable[[str], int], known: dict[bytes, int]) -> int:
-        """The sum of a tree's files. `known` remembers each listing's sum for the next tree."""
+        """Return the total size of a tree's files. `known` caches the total of each listing."""
         if digest not in known:
             listing = self._listing(digest)
             inner = [*listing.parts, *(row[3] for row in listing.rows if stat.S_ISDIR(row[1]))]
@@ -114,7 +127,7 @@ class SavedTrees:
         if self._has(branch.content, unsaved):
             return
         rows = branch.rows()
-        if len(parts := _parts(rows)) > 1:
+        if len(parts := _split_rows(rows)) > 1:
             digests = [self._plan_part(part, unsaved) for part in parts]
             unsaved.listings[branch.content] = msgspec.msgpack.encode(_Listing([], digests))
         else:
@@ -150,8 +163,8 @@ class SavedTrees:
         return self._db.damaged(f"part of a checkpoint of {self._root} is missing or altered")
 
 
-class _StoredBranch(Dir):
-    """Loaded only if it is entered. A comparison passes over those that are the same."""
+class _StoredDir(Dir):
+    """A stored folder that is loaded on first use, so a comparison can skip equal folders."""
 
     def __init__(self, mode: int, digest: bytes, listings: SavedTrees) -> None:
         self.mode, self.content, self._listings = mode, digest, listings
@@ -167,6 +180,7 @@ class _StoredBranch(Dir):
 
 
 def key_of(root: str) -> bytes:
+    """Return the short key that identifies a root in tables and file names."""
     return _digest(os.fsencode(root))[:12]
 
 
@@ -180,10 +194,10 @@ def unpacked_rules(data: bytes) -> IgnoreRules:
     return IgnoreRules(**values | {"tracked": set(values["tracked"])})
 
 
-def _parts(rows: list[Row]) -> list[list[Row]]:
-    if len(rows) <= 2 * _PART:
+def _split_rows(rows: list[Row]) -> list[list[Row]]:
+    if len(rows) <= 2 * _NAMES_PER_PART:
         return [rows]
-    cuts = [n for n, row in enumerate(rows) if n and not zlib.crc32(row[0]) % _PART]
+    cuts = [n for n, row in enumerate(rows) if n and not zlib.crc32(row[0]) % _NAMES_PER_PART]
     return [rows[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
 
 

@@ -1,4 +1,4 @@
-"""A root's last scan, with each file's stamp. Without it the next scan only takes longer."""
+"""Cache a root's last scan in a file, so that the next scan need not read unchanged files."""
 
 import os
 import zlib
@@ -17,16 +17,17 @@ class _Folder(msgspec.Struct, array_like=True, gc=False):
     mode: int
     content: bytes
     files: int
-    inside: msgspec.Raw  # an `_Inside`; while nothing in it changes, it is not encoded again
+    # This is an encoded `_FolderEntries`, which is reused while the folder is unchanged.
+    inside: msgspec.Raw
 
 
-class _Inside(msgspec.Struct, array_like=True, gc=False):
-    names: bytes  # of the leaves and then the folders, with slashes between
+class _FolderEntries(msgspec.Struct, array_like=True, gc=False):
+    names: bytes  # The names of the leaves and then of the folders are joined with slashes.
     leaves: list[Leaf]
     folders: list[_Folder]
 
 
-_decode_inside = msgspec.msgpack.Decoder(_Inside).decode
+_decode_entries = msgspec.msgpack.Decoder(_FolderEntries).decode
 
 
 class _Scan(msgspec.Struct, array_like=True):
@@ -43,15 +44,16 @@ class ScanCache:
     def load(self) -> Tree | None:
         with suppress(OSError, msgspec.DecodeError):
             data = memoryview(self._path.read_bytes())
-            if data[:4] == _checksum(data[4:]):  # it is never synced, so a power cut may tear it
+            # The file is never synced, so a power cut may damage it.
+            if data[:4] == _checksum(data[4:]):
                 scan = msgspec.msgpack.decode(data[4:], type=_Scan)
-                top = _CachedBranch(scan.top) if scan.top else None
+                top = _CachedDir(scan.top) if scan.top else None
                 return Tree(top, unpacked_rules(scan.rules), scan.filter_key)
         return None
 
     def save(self, tree: Tree) -> None:
-        """Under the root's lock."""
-        top = _folder(tree.top) if tree.top else None
+        """Replace the cached scan. The caller must hold the root's lock."""
+        top = _encode_folder(tree.top) if tree.top else None
         data = msgspec.msgpack.encode(_Scan(top, packed_rules(tree.rules), tree.filter_key))
         try:
             # Renaming over a file makes ext4 write it out first, which a cache does not need.
@@ -66,25 +68,25 @@ class ScanCache:
                 path.unlink()
 
 
-class _CachedBranch(Dir):
+class _CachedDir(Dir):
     def __init__(self, folder: _Folder) -> None:
         self.mode, self.content, self.files = folder.mode, folder.content, folder.files
         self.folder = folder
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:  # type: ignore[override]
-        inside = _decode_inside(self.folder.inside)
-        entries: list[TreeEntry] = [*inside.leaves, *map(_CachedBranch, inside.folders)]
+        inside = _decode_entries(self.folder.inside)
+        entries: list[TreeEntry] = [*inside.leaves, *map(_CachedDir, inside.folders)]
         return dict(zip(os.fsdecode(inside.names).split("/"), entries, strict=False))
 
 
-def _folder(branch: Dir) -> _Folder:
-    if isinstance(branch, _CachedBranch):
+def _encode_folder(branch: Dir) -> _Folder:
+    if isinstance(branch, _CachedDir):
         return branch.folder
     leaves = {name: e for name, e in branch.entries.items() if isinstance(e, Leaf)}
-    folders = {name: _folder(e) for name, e in branch.entries.items() if isinstance(e, Dir)}
+    folders = {name: _encode_folder(e) for name, e in branch.entries.items() if isinstance(e, Dir)}
     names = os.fsencode("/".join([*leaves, *folders]))
-    inside = msgspec.msgpack.encode(_Inside(names, [*leaves.values()], [*folders.values()]))
+    inside = msgspec.msgpack.encode(_FolderEntries(names, [*leaves.values()], [*folders.values()]))
     return _Folder(branch.mode, branch.content, branch.files, msgspec.Raw(inside))
 
 

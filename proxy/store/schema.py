@@ -1,4 +1,4 @@
-"""The queue's tables. docs/store.md says what a row of each is."""
+"""Define the tables of the SQLite database. docs/store.md describes each table."""
 
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"WGAT")

@@ -1,6 +1,7 @@
-"""The shell commands that hooked agents are running now, a small file for each.
+"""Track the shell commands that agents with hooks are running, in one small file for each.
 
-They are no part of the queue: a record means nothing once its host's process has gone.
+These records are not in the database, because a record means nothing once the agent's process has
+ended.
 """
 
 import json
@@ -16,14 +17,15 @@ class ShellCommand(NamedTuple):
     """One command, from the hook before it to the hook after it."""
 
     agent: str
-    host: int  # the process that runs it
-    host_started: float  # since process ids are used again
+    host: int  # This is the id of the agent's process, which runs the command.
+    host_started: float  # The process's start time is needed because process ids are reused.
     root: str
-    since: int | None = None  # the store's version at its checkpoint, if it has one
+    # This is the store's version at the command's checkpoint, if there is one.
+    since: int | None = None
 
 
 class ShellCommands:
-    """The records, by a key that both of a command's hooks can work out."""
+    """The running commands, by a key that the hooks before and after a command both compute."""
 
     def __init__(self, home: str) -> None:
         self._folder = Path(home, "commands")

@@ -1,4 +1,4 @@
-"""The tasks, and what each one's agent has yet to be told."""
+"""Store tasks, and the decisions that each task's agent has not been told about yet."""
 
 import json
 import time
@@ -12,7 +12,7 @@ from proxy.store import codec
 from proxy.store.database import LARGEST_ID, Database
 from proxy.util.errors import Refusal
 
-# News or a letter keeps a task open only if an agent can come back for it.
+# An unreported decision or unread message keeps a task open only if an agent can return to it.
 _UNSETTLED = f"""
 SELECT task FROM changes WHERE state IN {OPEN}
 UNION SELECT task FROM (SELECT task FROM news UNION SELECT task FROM letters)
@@ -26,10 +26,11 @@ class Tasks:
         self._db, self._load = database, load
 
     def add(self, task: Task) -> Task:
-        with self._db.transaction(durable=False):  # as for an agent: its first change is durable
+        # Syncing the task's first change also syncs this row.
+        with self._db.transaction(durable=False):
             number = self._db.insert(
                 "INSERT INTO tasks VALUES (NULL, ?, ?, ?)",
-                *(_key(task.agent, task.conversation), task.started, _record(task)),
+                *(_key(task.agent, task.conversation), task.started, _encode(task)),
             )
         return replace(task, id=number, active=task.started)
 
@@ -41,7 +42,7 @@ class Tasks:
     def update(self, number: int, change: Callable[[Task], Task]) -> Task:
         with self._db.transaction():
             task = change(self.get(number))
-            self._db.query("UPDATE tasks SET record = ? WHERE id = ?", _record(task), number)
+            self._db.query("UPDATE tasks SET record = ? WHERE id = ?", _encode(task), number)
         return task
 
     def note_active(self, number: int, when: float) -> None:
@@ -49,7 +50,7 @@ class Tasks:
             self._db.query("UPDATE tasks SET active = max(active, ?) WHERE id = ?", when, number)
 
     def all(self) -> list[Task]:
-        """Oldest first."""
+        """Return all tasks, oldest first."""
         return self._select("1")
 
     def of_conversation(self, agent: str, conversation: str) -> Task | None:
@@ -57,14 +58,15 @@ class Tasks:
         return found[-1] if found else None
 
     def conversing_within(self, seconds: float) -> list[Task]:
+        """Return the tasks that belong to a conversation and were active in the last `seconds`."""
         return self._select("conversation != '' AND active > ?", time.time() - seconds)
 
     def unsettled(self) -> list[Task]:
-        """Those with a change that is still open, or with something left to tell."""
+        """Return the tasks that have an open change, or something left to tell their agent."""
         return self._select(f"id IN ({_UNSETTLED})")
 
     def counts(self) -> dict[int, Counter[State]]:
-        """Each task's changes by state. A set is not one more of them."""
+        """Count each task's changes by state. The record of a set is not counted as a change."""
         found = defaultdict[int, Counter[State]](Counter)
         for task, state, number in self._db.query(
             "SELECT task, state, count(*) FROM changes "
@@ -74,16 +76,18 @@ class Tasks:
         return found
 
     def add_news(self, task: int, changes: Iterable[int]) -> None:
+        """Record that the task's agent must be told the outcome of these changes."""
         with self._db.transaction():
             for change in changes:
                 self._db.query("INSERT OR IGNORE INTO news VALUES (?, ?)", task, change)
 
     def news(self, task: int) -> list[int]:
-        """The changes whose fate its agent has yet to hear, oldest first."""
+        """Return the changes whose outcome the task's agent has not been told, oldest first."""
         return [n for (n,) in self._db.query("SELECT change FROM news WHERE task = ?", task)]
 
     def told(self, task: int, changes: Iterable[int]) -> None:
-        with self._db.transaction(durable=False):  # at worst it is told again
+        """Record that the task's agent has been told the outcome of these changes."""
+        with self._db.transaction(durable=False):  # At worst, a power cut repeats a message.
             for change in changes:
                 self._db.query("DELETE FROM news WHERE task = ? AND change = ?", task, change)
 
@@ -95,10 +99,10 @@ class Tasks:
         ]
 
 
-def _record(task: Task) -> str:
+def _encode(task: Task) -> str:
     return codec.dumps(replace(task, id=0, active=0))
 
 
 def _key(agent: str, conversation: str) -> str:
-    """As JSON, since a client's text need not be valid Unicode."""
+    """Return a conversation's key as JSON, because a client's text may not be valid Unicode."""
     return conversation and json.dumps([agent, conversation])

@@ -1,1 +1,1 @@
-"""Deleting old saved content and checkpoints, within `keep_days` and `keep_size`."""
+"""Delete old saved content and checkpoints, to stay within `keep_days` and `keep_size`."""

@@ -1,4 +1,4 @@
-"""The checkpoints' share of a prune."""
+"""Choose which checkpoints a prune keeps, and delete the others."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,24 +18,28 @@ WHERE task GROUP BY task
 
 
 class Retention:
+    """The state of all checkpoints and baselines during one prune."""
+
     def __init__(
-        self, database: Database, checkpoints: Checkpoints, room: SpaceBudget, now: float
+        self, database: Database, checkpoints: Checkpoints, budget: SpaceBudget, now: float
     ) -> None:
-        self._db, self._checkpoints, self._room = database, checkpoints, room
-        # A task's checkpoint is as old as the task's last decision, and new while one is open.
+        self._db, self._checkpoints, self._budget = database, checkpoints, budget
+        # A task's checkpoint is as old as the task's last decision. While the task has an open
+        # change, the checkpoint counts as new.
         decided = dict(database.query(_LAST_DECISIONS, now))
         self._ages = {each: now - decided.get(each.task, each.created) for each in self._all()}
-        self._doomed = {each for each, age in self._ages.items() if age >= DAY}
-        # These are each root's listings that stay.
+        self._to_delete = {each for each, age in self._ages.items() if age >= DAY}
+        # These are the digests of the folder listings to keep, for each root.
         self._reached: dict[str, set[bytes]] = {each.root: set() for each in self._ages}
 
     def protect_new(self) -> None:
-        for checkpoint in self._ages.keys() - self._doomed:
+        """Keep the checkpoints that are less than a day old, whether or not they fit."""
+        for checkpoint in self._ages.keys() - self._to_delete:
             content = self._content(checkpoint, self._reached[checkpoint.root])
-            self._room.protect(checkpoint.root, _purpose(checkpoint), content)
+            self._budget.protect(checkpoint.root, _purpose(checkpoint), content)
 
     def items(self, oldest: float) -> Iterator[PruneCandidate]:
-        """The checkpoints that may stay if there is room. `oldest` is an age in seconds."""
+        """Yield the checkpoints that may stay if they fit. `oldest` is an age in seconds."""
         known_sizes = defaultdict[str, dict[bytes, int]](dict)
         for checkpoint, age in self._ages.items():
             if DAY <= age <= oldest:
@@ -44,17 +48,20 @@ class Retention:
                 yield PruneCandidate(checkpoint.root, _purpose(checkpoint), age, size, keep)
 
     def drop(self) -> set[str]:
-        """Returns the content of those that were taken since they were chosen."""
+        """Delete the checkpoints that were not kept.
+
+        Return the content digests of checkpoints that were taken after this prune made its choice.
+        """
         newer: set[str] = set()
         for root, reached in self._reached.items():
             archive = self._checkpoints.archive(root)
             with archive.lock.held():
                 present = [each for each in self._all() if each.root == root]
-                doomed = self._doomed.intersection(present)
-                for checkpoint in set(present) - doomed:
+                to_delete = self._to_delete.intersection(present)
+                for checkpoint in set(present) - to_delete:
                     newer.update(self._content(checkpoint, reached))
                 with self._db.transaction():
-                    for checkpoint in doomed:
+                    for checkpoint in to_delete:
                         self._checkpoints.drop(checkpoint)
                     archive.listings.keep_only(reached)
                 if not reached:
@@ -66,17 +73,19 @@ class Retention:
 
     @property
     def dropped(self) -> int:
-        return sum(bool(each.id and not each.problem) for each in self._doomed)
+        return sum(1 for each in self._to_delete if each.id and not each.problem)
 
     def _size(self, checkpoint: Checkpoint, known: dict[bytes, int]) -> int:
         listings = self._checkpoints.archive(checkpoint.root).listings
-        return sum(listings.size(top, self._room.size_of, known) for top in _tops(checkpoint))
+        return sum(
+            listings.size(top, self._budget.size_of, known) for top in _tree_digests(checkpoint)
+        )
 
     def _keep_if_fits(self, checkpoint: Checkpoint) -> bool:
         reached = set(self._reached[checkpoint.root])
-        if fits := self._room.take(self._content(checkpoint, reached)):
+        if fits := self._budget.take(self._content(checkpoint, reached)):
             self._reached[checkpoint.root] = reached
-            self._doomed.remove(checkpoint)
+            self._to_delete.remove(checkpoint)
         return fits
 
     def _all(self) -> list[Checkpoint]:
@@ -86,15 +95,17 @@ class Retention:
         if checkpoint.rules:
             reached.add(bytes.fromhex(checkpoint.rules))
         listings = self._checkpoints.archive(checkpoint.root).listings
-        return (digest for top in _tops(checkpoint) for digest in listings.reach(top, reached))
+        return (
+            digest for top in _tree_digests(checkpoint) for digest in listings.reach(top, reached)
+        )
 
 
-def _tops(checkpoint: Checkpoint) -> list[bytes]:
+def _tree_digests(checkpoint: Checkpoint) -> list[bytes]:
     return [bytes.fromhex(tree) for tree in (checkpoint.tree, checkpoint.extras) if tree]
 
 
 def _purpose(checkpoint: Checkpoint) -> Purpose:
-    """A baseline has no id, and nobody asked for it, whatever its occasion says."""
+    """Return why a checkpoint is kept. A baseline has no id, and always counts as automatic."""
     if checkpoint.id and checkpoint.occasion == CheckpointReason.ASKED:
         return Purpose.ASKED_CHECKPOINT
     return Purpose.AUTOMATIC_CHECKPOINT

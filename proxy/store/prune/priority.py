@@ -1,4 +1,4 @@
-"""Choosing the saved content that stays when not all of it fits in `keep_size`."""
+"""Choose the saved content that stays when not all of it fits in `keep_size`."""
 
 import heapq
 from collections import Counter, defaultdict, deque
@@ -8,13 +8,13 @@ from enum import IntEnum
 from functools import partial
 
 DAY = 24 * 3600
-# This part of the room goes to the smallest items first, so that the checkpoints which the person
+# This part of the budget goes to the smallest items first, so that the checkpoints which the user
 # asked for cannot push them out.
 _SHARE_OF_SMALLEST = 0.1
 
 
 class Purpose(IntEnum):
-    """What content is kept for. Of two items of one size, the one that comes first here stays."""
+    """Why content is kept. Of two items of equal size, the one with the lower value stays."""
 
     ASKED_CHECKPOINT = 0
     UNDO = 1
@@ -30,9 +30,9 @@ class PruneCandidate:
 
     project: str
     purpose: Purpose
-    age: float  # in seconds
-    size: int  # an estimate, which only decides the order
-    keep_if_fits: Callable[[], bool]  # offers the content to `Room.take`
+    age: float  # The age is in seconds.
+    size: int  # The size is an estimate, which only decides the order.
+    keep_if_fits: Callable[[], bool]  # This offers the content to `SpaceBudget.take`.
 
 
 class SpaceBudget:
@@ -46,10 +46,10 @@ class SpaceBudget:
         self.kept: set[str] = set()
 
     def protect(self, project: str, purpose: Purpose, content: Iterable[str]) -> None:
-        """Keep content that waits or is new, whether or not it fits.
+        """Keep pending or new content, whether or not it fits.
 
-        The content still takes its turn at the room, like any item. So it pushes out only what it
-        would push out a day later, and it takes no room if it is too large for what is left.
+        The content still competes for the budget like any other item. So it pushes out only what it
+        would push out a day later, and it uses no budget if it is too large for what is left.
         """
         added = set(content) - self.kept
         size = sum(map(self.size_of, added))
@@ -59,11 +59,11 @@ class SpaceBudget:
         )
 
     def size_of(self, digest: str) -> int:
-        """How much room this content would take, which is none if it is kept already."""
+        """Return the space that this content would add, which is 0 if it is already kept."""
         return 0 if digest in self.kept else self._sizes.get(digest, 0)
 
     def take(self, content: Iterable[str]) -> bool:
-        """Keep all of this content if it fits. Content that does not fit takes no room."""
+        """Keep all of this content and return True if it fits. Otherwise keep none of it."""
         added, used = set[str](), self._used
         for digest in content:
             if digest not in added:
@@ -76,7 +76,7 @@ class SpaceBudget:
         return True
 
     def fill(self, items: Iterable[PruneCandidate]) -> None:
-        """Offer the room to the items, the most needed first."""
+        """Offer the budget to the items, the most needed first."""
         needed, spare = list[PruneCandidate](), list[PruneCandidate]()
         for item in (*self._protected, *items):
             (spare if item.purpose >= Purpose.WAITING else needed).append(item)
@@ -94,8 +94,11 @@ class SpaceBudget:
         return fits
 
     def _share(self, items: Iterable[PruneCandidate]) -> set[PruneCandidate]:
-        """Each project offers its smallest item, and the turn goes to the project that would then
-        have the least room. Returns the items that were kept."""
+        """Share the budget fairly between projects, and return the items that were kept.
+
+        Each project offers its smallest item, and the turn goes to the project that would then be
+        using the least space.
+        """
         queues = defaultdict[str, deque[PruneCandidate]](deque)
         for item in sorted(items, key=lambda item: (item.size, item.purpose, item.age)):
             queues[item.project].append(item)

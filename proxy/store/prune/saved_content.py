@@ -1,4 +1,4 @@
-"""Keeping saved content within its bounds. The history itself stays."""
+"""Delete saved content that is too old or over the size limit, while keeping the history."""
 
 import json
 import os
@@ -20,13 +20,16 @@ from proxy.store.prune.checkpoints import Retention
 from proxy.store.prune.priority import DAY, PruneCandidate, Purpose, SpaceBudget
 from proxy.store.reviews import Reviews
 
-_UNCLAIMED_SECONDS = 3600  # content is saved a moment before its change is stored
+# A recent blob is never deleted, because content is saved shortly before its change is stored.
+_UNCLAIMED_SECONDS = 3600
 _EDIT_TEXT = "'$.intent.replacements'"
-# What is still open counts as new.
+# A change that is still open counts as new.
 _AGES = f"SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END FROM changes"
 
 
 class Pruned(NamedTuple):
+    """The number of files deleted, the bytes freed and kept, and the checkpoints deleted."""
+
     files: int
     freed: int
     kept: int
@@ -34,37 +37,37 @@ class Pruned(NamedTuple):
 
 
 class _ChangeRetention:
-    """The changes' share of a prune."""
+    """The state of all changes during one prune."""
 
-    def __init__(self, db: Database, changes: Changes, room: SpaceBudget, now: float) -> None:
-        self._changes, self._room = changes, room
+    def __init__(self, db: Database, changes: Changes, budget: SpaceBudget, now: float) -> None:
+        self._changes, self._budget = changes, budget
         self._rows = db.query(_AGES, now)
         self.expired = {number for number, _, age in self._rows if age >= DAY}
 
     def protect_new(self) -> None:
-        for number, shelved, age in self._rows:
+        for number, large_digest, age in self._rows:
             if age < DAY:
                 change = self._changes.get(number)
-                self._room.protect(change.root, _purpose(change), _content(change, shelved))
+                self._budget.protect(change.root, _purpose(change), _content(change, large_digest))
 
     def items(self, oldest: float) -> Iterator[PruneCandidate]:
-        """The changes that may stay if there is room. `oldest` is an age in seconds."""
-        for number, shelved, age in self._rows:
+        """Yield the changes that may stay if they fit. `oldest` is an age in seconds."""
+        for number, large_digest, age in self._rows:
             if DAY <= age <= oldest:
                 change = self._changes.get(number)
-                content = _content(change, shelved)
-                size = sum(map(self._room.size_of, content))
+                content = _content(change, large_digest)
+                size = sum(map(self._budget.size_of, content))
                 keep = partial(self._keep_if_fits, number, content)
                 yield PruneCandidate(change.root, _purpose(change), age, size, keep)
 
     def _keep_if_fits(self, number: int, content: set[str]) -> bool:
-        if fits := self._room.take(content):
+        if fits := self._budget.take(content):
             self.expired.remove(number)
         return fits
 
 
-def _content(change: Change, shelved: str | None = None) -> set[str]:
-    return {shelved or "", *(file.digest for file in change.contents())}
+def _content(change: Change, large_digest: str | None = None) -> set[str]:
+    return {large_digest or "", *(file.digest for file in change.contents())}
 
 
 def _purpose(change: Change) -> Purpose:
@@ -76,52 +79,56 @@ def _purpose(change: Change) -> Purpose:
 
 
 def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Pruned:
-    """Drop the content of the least needed changes, until the rest is young and small enough.
+    """Delete the least needed content, until the rest is within `keep_days` and `keep_size`.
 
-    Each owner of content names what it needs. What none of them names goes.
+    Changes, checkpoints, reviews and the journal each name the content that they need. Content that
+    none of them names is deleted.
     """
     now, load = time.time(), codec.loader(blobs.path, db.damaged, db.newer)
     stores = blobs, db.shelf.blobs
-    sizes = {digest: status.st_size for store in stores for digest, status in _stored(store)}
-    applying = {shelved for (shelved,) in db.query("SELECT shelved FROM journal")}
+    sizes = {digest: status.st_size for store in stores for digest, status in _list_blobs(store)}
+    applying = {large_digest for (large_digest,) in db.query("SELECT shelved FROM journal")}
     applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
-    room = SpaceBudget(sizes, keep_size)
-    changes = _ChangeRetention(db, Changes(db, blobs, load), room, now)
-    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), room, now)
+    budget = SpaceBudget(sizes, keep_size)
+    changes = _ChangeRetention(db, Changes(db, blobs, load), budget, now)
+    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), budget, now)
     changes.protect_new()
     retention.protect_new()
-    room.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])
+    budget.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])
     reviews = Reviews(db, blobs, load)
     reviews.forget_viewed(now - DAY)
-    kept = room.kept | retention.drop() | applying
+    kept = budget.kept | retention.drop() | applying
     kept.update(file.digest for file in reviews.contents(now - DAY))
-    doomed = [digest for store in stores for digest in _sweep(store, kept, now)]
+    deleted = [digest for store in stores for digest in _delete_unneeded(store, kept, now)]
     _trim_queue(db, sorted(changes.expired))
     Checks(db).drop_outdated()
     forget_authorship(db, now - max(keep_days, 1) * DAY)
-    freed = sum(sizes.get(digest, 0) for digest in doomed)
-    return Pruned(len(doomed), freed, sum(sizes.values()) - freed, retention.dropped)
+    freed = sum(sizes.get(digest, 0) for digest in deleted)
+    return Pruned(len(deleted), freed, sum(sizes.values()) - freed, retention.dropped)
 
 
-def _stored(store: Blobs) -> Iterable[tuple[str, os.stat_result]]:
+def _list_blobs(store: Blobs) -> Iterable[tuple[str, os.stat_result]]:
     with store.lock.held():
         return store.stored().items()
 
 
-def _sweep(store: Blobs, kept: set[str], now: float) -> list[str]:
+def _delete_unneeded(store: Blobs, kept: set[str], now: float) -> list[str]:
     with store.lock.held():
-        doomed = [
+        deleted = [
             digest
-            for digest, status in _stored(store)
+            for digest, status in _list_blobs(store)
             if digest not in kept and status.st_mtime < now - _UNCLAIMED_SECONDS
         ]
-        for digest in doomed:
+        for digest in deleted:
             store.remove(digest)
-    return doomed
+    return deleted
 
 
 def _trim_queue(db: Database, expired: list[int]) -> None:
-    """An edit's text is content too. A rewrite matters only to a change planned before it."""
+    """Delete the replacement text of expired edits, and the rewrites that are no longer needed.
+
+    An edit's text counts as content. A rewrite matters only to an open change planned before it.
+    """
     with db.transaction(durable=False) as version:
         db.query(
             f"UPDATE changes SET detail = json_set(detail, {_EDIT_TEXT}, json_array()) "
