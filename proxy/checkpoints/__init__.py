@@ -1,1 +1,1 @@
-"""Saving a project's state, and recording what changed outside the gate."""
+"""Take checkpoints of a project, and record the changes that were made outside the gate."""

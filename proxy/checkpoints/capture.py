@@ -1,4 +1,4 @@
-"""Taking checkpoints: when a person asks, and by themselves."""
+"""Take checkpoints, either at the user's request or automatically before a task's changes."""
 
 import os
 import threading
@@ -15,15 +15,16 @@ from proxy.store.errors import Busy
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import home, within
 
-_RETRY_SECONDS = 600  # counting a root that is past the limits is not cheap
+# Wait this long before retrying a root that is too large, because counting its files is slow.
+_RETRY_SECONDS = 600
 
 
 class NotCovered(Refusal):
-    """An automatic checkpoint could not be taken. Everything else goes on."""
+    """An automatic checkpoint could not be taken. Other work continues without the checkpoint."""
 
 
 class CheckpointInProgress(Refusal):
-    """A change may not land before its task's checkpoint."""
+    """A change cannot be applied yet, because its task's checkpoint is still being taken."""
 
 
 def take(
@@ -34,6 +35,7 @@ def take(
     message: str = "",
     task: int = 0,
 ) -> Checkpoint:
+    """Scan a root, and store its state as a new checkpoint."""
     with present(gate, root) as now:
         return stored(gate, now, occasion, message=message, task=task)
 
@@ -41,7 +43,10 @@ def take(
 def stored(
     gate: Gate, now: Snapshot, occasion: CheckpointReason, *, message: str = "", task: int = 0
 ) -> Checkpoint:
-    """A root's first is also where its outside changes are counted from."""
+    """Store a snapshot as a checkpoint.
+
+    If the root has no baseline yet, the checkpoint also becomes the baseline.
+    """
     if not now.tree.top:
         raise Refusal(f"{now.state.root} does not exist.")
     checkpoint = replace(now.state, occasion=occasion, message=message, task=task)
@@ -53,12 +58,13 @@ def stored(
 
 
 def are_automatic(gate: Gate) -> bool:
+    """Return True if automatic checkpoints are switched on in the config."""
     return gate.config.current().checkpoints
 
 
 @contextmanager
 def unasked(gate: Gate, root: str, occasion: CheckpointReason, task: int = 0) -> Iterator[None]:
-    """Around all saving that nobody asked for. A failure is noted, and raised as `NotCovered`."""
+    """Wrap an automatic checkpoint or scan. A failure is recorded, and raised as `NotCovered`."""
     earlier = None
     try:
         if within(os.path.realpath(home()), root):
@@ -77,16 +83,18 @@ def unasked(gate: Gate, root: str, occasion: CheckpointReason, task: int = 0) ->
             problem=explain(error),
             too_large=isinstance(error, ProjectTooLarge),
         )
-        with suppress(*EXPECTED):  # the disk may be full
-            _note(gate, failed)
+        with suppress(*EXPECTED):  # Recording the failure can fail too, for example on a full disk.
+            _record_failure(gate, failed)
         raise NotCovered(not_covered(failed)) from None
 
 
 def not_covered(failed: Checkpoint) -> str:
+    """Return the message that says why a checkpoint could not be taken."""
     return f"No checkpoint covers {failed.root}. {failed.problem}"
 
 
-def _note(gate: Gate, failed: Checkpoint) -> None:
+def _record_failure(gate: Gate, failed: Checkpoint) -> None:
+    """Record a failed checkpoint. A repeat is skipped, unless its task has no record yet."""
     latest = gate.checkpoints.latest(failed.root)
     repeats = latest and latest.problem == failed.problem
     recent = latest and failed.created < latest.created + _RETRY_SECONDS
@@ -97,7 +105,11 @@ def _note(gate: Gate, failed: Checkpoint) -> None:
 
 
 def take_for_task(gate: Gate, root: str, task: int) -> None:
-    """Unless it has one there. Two of its calls may start at once, in two processes."""
+    """Take the task's checkpoint of a root, unless the task already has one.
+
+    Two of the task's calls may start at once in two processes, so the test is repeated under the
+    root's lock.
+    """
     if root in gate.checkpoints.of_task(task):
         return
     with (
@@ -109,15 +121,20 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
 
 
 def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
-    """Before a change lands: a run queues its work while its checkpoint is still being taken.
-    Never `wait` under the gate's lock, which the end of a scan may need."""
+    """Make sure that a run's checkpoint was attempted before its change `number` is applied.
+
+    A run queues its work while its checkpoint is still being taken. Never pass `wait` while holding
+    the gate's lock, which the end of a scan may need.
+    """
     entry = gate.changes.entry(number)
     if not (entry.state == "pending" and (task := entry.task) and are_automatic(gate)):
         return
     found = gate.tasks.get(task)
     if found.way != "run" or (root := found.roots[0]) in gate.checkpoints.of_task(task):
         return
-    try:  # outside `unasked`, which would note it as failed and let the change land
+    # Take the lock outside `unasked`, which would record a busy lock as a failed checkpoint and let
+    # the change be applied.
+    try:
         with gate.checkpoints.archive(root).lock.held(wait=wait), suppress(NotCovered):
             take_for_task(gate, root, task)
     except Busy:
@@ -128,19 +145,26 @@ def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
 
 
 class TaskCheckpoints:
-    """A task's checkpoints, taken beside its calls: a change waits for them, and a read never."""
+    """Checkpoints taken in the background for tasks.
+
+    A change waits for them, but a read does not.
+    """
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._done: dict[tuple[int, str], threading.Event] = {}
 
     def begin(self, task: int, roots: Iterable[str]) -> None:
-        for root, done in self._claimed(task, roots):
+        """Start taking the task's checkpoints in background threads."""
+        for root, done in self._claim(task, roots):
             threading.Thread(target=self._take, args=(task, root, done), daemon=True).start()
 
     def complete(self, task: int, roots: Iterable[str]) -> None:
-        """Never under the gate's lock, which the end of a scan may need."""
-        for root, done in self._claimed(task, roots):
+        """Take any checkpoints that have not been started, and wait for all of them.
+
+        Never call this while holding the gate's lock, which the end of a scan may need.
+        """
+        for root, done in self._claim(task, roots):
             self._take(task, root, done)
         self.wait()
 
@@ -148,7 +172,8 @@ class TaskCheckpoints:
         for done in list(self._done.values()):
             done.wait(seconds)
 
-    def _claimed(self, task: int, roots: Iterable[str]) -> Iterator[tuple[str, threading.Event]]:
+    def _claim(self, task: int, roots: Iterable[str]) -> Iterator[tuple[str, threading.Event]]:
+        """Yield each root whose checkpoint is not started, with the event to set when done."""
         for root in roots:
             if task and (task, root) not in self._done:
                 done = threading.Event()

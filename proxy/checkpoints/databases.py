@@ -1,4 +1,4 @@
-"""Keeping a SQLite database's files together in a restore and in an outside entry."""
+"""Treat the files of a SQLite database as one unit in a restore and in an outside change."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from proxy.disk.databases import is_database, open_among, read_start
 from proxy.disk.files import DISK
 from proxy.util.paths import relative
 
-_LEFT = Leaf.gap(SkipReason.CHANGING)
+_LEFT_ALONE = Leaf.gap(SkipReason.CHANGING)
 
 
 class Restorable(NamedTuple):
-    """A restore's two trees, with a gap for each file of the databases that it has to leave."""
+    """A restore's two trees, with a gap for each file of the databases that it must leave alone."""
 
     goal: TreeEntry | None
     now: TreeEntry | None
     open: list[str]  # A program has these databases open.
-    split: list[str]  # Only some of their files could go back.
+    split: list[str]  # Only some of these databases' files could be restored.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class RootDatabases:
     source: Source
 
     def with_all_files(self, names: Iterable[str], saved: TreeEntry | None) -> list[str]:
-        """Return the named paths. Naming one file of a database names all of them."""
+        """Return the named paths, and all files of any database that one of them belongs to."""
         found = dict.fromkeys(names)
         for name in list(found):
             for database in {name, databases.main_file(name)} - {""}:
@@ -46,7 +46,7 @@ class RootDatabases:
     def restorable(
         self, goal: TreeEntry | None, now: TreeEntry | None, saved: TreeEntry | None
     ) -> Restorable:
-        """A database goes back only if it is closed and all of its files become as `saved`."""
+        """Leave out each database that is open, or whose files would not all match `saved`."""
         changed = self.changed_between(now, goal)
         on_disk = (absolute(self.root, database) for database in changed)
         in_use = [relative(path, self.root) for path in open_among(on_disk)]
@@ -58,13 +58,13 @@ class RootDatabases:
             or not databases.is_same_in(database, goal, saved)
         ]
         left = in_use + split
-        return Restorable(_leaving(left, goal), _leaving(left, now), in_use, split)
+        return Restorable(_with_gaps_for(left, goal), _with_gaps_for(left, now), in_use, split)
 
     def changed_between(self, old: TreeEntry | None, new: TreeEntry | None) -> list[str]:
         return databases.changed_between(old, new, self._read_start)
 
     def unchanged_files(self, old: TreeEntry | None, new: TreeEntry | None) -> list[Difference]:
-        """Return what a restore has to list besides the files that it changes."""
+        """Return the unchanged files of changed databases, which a restore has to list too."""
         return [
             file
             for database in self.changed_between(old, new)
@@ -75,18 +75,19 @@ class RootDatabases:
         self,
         found: list[Difference],
         trees: tuple[TreeEntry | None, ...],
-        is_news: Callable[[Difference], bool],
+        is_relevant: Callable[[Difference], bool],
     ) -> list[Difference]:
-        """Return the differences that an outside entry keeps: all of a database's, or none.
+        """Return the differences that an outside change records: all of a database's, or none.
 
-        A side file that goes away is no news by itself, since closing a database removes it.
+        A side file that disappears does not count by itself, because closing a database removes its
+        side files.
         """
-        kept = {difference.path for difference in found if is_news(difference)}
+        kept = {difference.path for difference in found if is_relevant(difference)}
         at_path = {end: d for d in found for end in (d.path, d.source) if end}
         for database in databases.among(found, trees, self._read_start):
             own = [at_path[path] for path in databases.files_of(database) if path in at_path]
-            has_news = any(d.path in kept and (d.now or d.path == database) for d in own)
-            if has_news and not databases.has_gap(database, *trees):
+            has_relevant = any(d.path in kept and (d.now or d.path == database) for d in own)
+            if has_relevant and not databases.has_gap(database, *trees):
                 kept.update(difference.path for difference in own)
             else:
                 kept.difference_update(difference.path for difference in own)
@@ -98,6 +99,6 @@ class RootDatabases:
         return start or read_start(DISK, absolute(self.root, path))
 
 
-def _leaving(left: list[str], tree: TreeEntry | None) -> TreeEntry | None:
+def _with_gaps_for(left: list[str], tree: TreeEntry | None) -> TreeEntry | None:
     paths = (path for database in left for path in databases.leaves_of(database, tree))
-    return replace_entries(tree, dict.fromkeys(paths, _LEFT))
+    return replace_entries(tree, dict.fromkeys(paths, _LEFT_ALONE))

@@ -1,4 +1,7 @@
-"""Saving a checkpoint's extras. Whatever goes wrong with them, the checkpoint is still taken."""
+"""Save a checkpoint's extras, which are its git-ignored files and git's history.
+
+Whatever goes wrong with the extras, the checkpoint is still taken.
+"""
 
 from contextlib import suppress
 
@@ -10,7 +13,8 @@ from proxy.store.saved_trees import Unsaved
 from proxy.util.errors import EXPECTED
 from proxy.util.units import MB
 
-_SPARED = 256 * MB  # of the state folder's disk, for the main trees of later checkpoints
+# Leave this much of the state folder's disk free for the main trees of later checkpoints.
+_KEEP_FREE = 256 * MB
 
 
 def saved_extras(
@@ -23,18 +27,21 @@ def saved_extras(
     *,
     renew_large: bool,
 ) -> Dir | None:
-    """Under the root's lock. Their content is saved, and their listings are added to `unsaved`."""
+    """Scan the extras, save their content, add their listings to `unsaved`, and return the tree.
+
+    The caller must hold the root's lock.
+    """
     archive = gate.checkpoints.archive(root)
     budget, cached = Budget.within(gate.config.current().keep_size), archive.extras_cache.load()
-    # Content that the cache knows of may have been pruned. The last try saves no content at all,
-    # and only records what is left out.
-    for previous, room in ((cached, budget), (None, budget), (None, Budget(0, 0))):
-        with suppress(*EXPECTED), archive.intake(_SPARED) as intake:
+    # Content that the cache lists may have been pruned, so the second try uses no cache. The last
+    # try saves no content at all, and only records what is left out.
+    for previous, limit in ((cached, budget), (None, budget), (None, Budget(0, 0))):
+        with suppress(*EXPECTED), archive.intake(_KEEP_FREE) as batch:
             tree = scan_extras(
-                root, main, gaps, previous, coverage, room, intake, renew_large=renew_large
+                root, main, gaps, previous, coverage, limit, batch, renew_large=renew_large
             )
             more = archive.listings.plan_tree(tree.top)
-            if intake.finish(more.contents):
+            if batch.finish(more.contents):
                 unsaved.listings |= more.listings
                 archive.extras_cache.save(tree)
                 return tree.top

@@ -1,6 +1,6 @@
-"""Recognising a nested repository that was moved outside the gate.
+"""Detect nested git repositories that were moved outside the gate.
 
-A root's tree holds only the config and the hooks of a `.git`. If such a move were entered file by
+A root's tree holds only the config and the hooks of a `.git`. If such a move were recorded file by
 file, its undo would take those two out of the repository, and leave the rest behind.
 """
 
@@ -14,9 +14,9 @@ from proxy.change.trees import Dir, Leaf, TreeEntry, absolute, entries_in, entry
 
 
 class MovedRepositories(NamedTuple):
-    moves: list[Difference]  # each repository's move, after the new folders that it needs
-    before: TreeEntry | None  # the earlier tree, with the repositories in their new places
-    extras: TreeEntry | None  # the earlier extras, likewise
+    moves: list[Difference]  # Each repository's move comes after the new folders that it needs.
+    before: TreeEntry | None  # This is the earlier tree, with the repositories in their new places.
+    extras: TreeEntry | None  # These are the earlier extras, with the same moves applied.
 
 
 def moved_repositories(
@@ -27,9 +27,9 @@ def moved_repositories(
     moves: list[Difference] = []
     found = [difference for difference in differing(before, after) if difference.path]
     gone = [path for d in found if not d.now for path in _repositories_in(d.was, d.path)]
-    come = [path for d in found if not d.was for path in _repositories_in(d.now, d.path)]
+    appeared = [path for d in found if not d.was for path in _repositories_in(d.now, d.path)]
     for source in gone:
-        for target in come:
+        for target in appeared:
             moved = tree.at(source)
             if not moved or tree.at(target):  # One of the two is part of an earlier move.
                 continue

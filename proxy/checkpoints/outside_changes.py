@@ -1,4 +1,4 @@
-"""Changes that went around the gate, as entries of the history, each with its diff and its undo."""
+"""Record changes made outside the gate in the history, so that each has a diff and an undo."""
 
 import os
 import time
@@ -33,47 +33,56 @@ from proxy.util.paths import overlap
 
 AGENT = "outside"
 UNWATCHED = "It changed while nothing watched."
-RENEWAL_SECONDS = 6 * 3600  # a baseline that is a day old may be pruned
-_NAMED = 3
+RENEWAL_SECONDS = 6 * 3600  # Renew a baseline this often, because a day-old one may be pruned.
+_MOST_NAMES = 3
 
 
 def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[ChangeSummary]:
-    """Take a checkpoint, and enter what changed while nothing watched. With `again`, the watcher
-    has been on this root before, and needs no checkpoint of a state that has one."""
+    """Take a checkpoint, and record what changed while nothing was watching the root.
+
+    With `again`, the watcher has watched this root before, and takes no checkpoint if the latest
+    one holds the same state.
+    """
     if not capture.are_automatic(gate):
         return []
     with capture.unasked(gate, root, CheckpointReason.WATCH):
-        return _catch_up(
+        return _scan_and_record(
             gate, root, _draft(reason=UNWATCHED), CheckpointReason.WATCH, always=not again
         )
 
 
 def record_burst(gate: Gate, root: str) -> list[ChangeSummary]:
-    """Enter what has changed since any process last did so."""
+    """Record what has changed outside the gate since any process last scanned the root."""
     if not capture.are_automatic(gate):
         return []
     with capture.unasked(gate, root, CheckpointReason.WATCH):
-        return _catch_up(gate, root, _draft())
+        return _scan_and_record(gate, root, _draft())
 
 
 def before_command(gate: Gate, root: str, task: int) -> int | None:
-    """Take a checkpoint, unless this state has one. Returns what `after_command` needs."""
+    """Take a checkpoint before a shell command, unless the latest one holds the same state.
+
+    Return the store version that `after_command` needs, or None if checkpoints are off.
+    """
     if not capture.are_automatic(gate):
         return None
     if task:
         capture.take_for_task(gate, root, task)
     with capture.unasked(gate, root, CheckpointReason.COMMAND):
-        _catch_up(gate, root, _draft(reason=UNWATCHED), CheckpointReason.COMMAND)
+        _scan_and_record(gate, root, _draft(reason=UNWATCHED), CheckpointReason.COMMAND)
     return gate.db.version()
 
 
 def after_command(
     gate: Gate, root: str, since: int, command: str, task: int, agent: str
 ) -> list[ChangeSummary]:
-    """Enter what a shell command changed, or name it in what a watcher has entered meanwhile."""
+    """Record what a shell command changed.
+
+    Outside changes that a watcher recorded while the command ran are attributed to the command too.
+    """
     named = replace(_draft(), command=command, task=task, agent=agent)
     with capture.unasked(gate, root, CheckpointReason.COMMAND):
-        found = _catch_up(gate, root, named)
+        found = _scan_and_record(gate, root, named)
     with gate.db.transaction(durable=False):
         watched = [
             gate.changes.put(replace(change, command=command, task=task, agent=agent))
@@ -95,7 +104,7 @@ def _draft(reason: str = "") -> Change:
     )
 
 
-def _catch_up(
+def _scan_and_record(
     gate: Gate,
     root: str,
     draft: Change,
@@ -103,18 +112,24 @@ def _catch_up(
     *,
     always: bool = False,
 ) -> list[ChangeSummary]:
+    """Scan the root, record its outside changes, and make the scanned state the new baseline.
+
+    With an `occasion`, also take a checkpoint if the state has changed or `always` is set.
+    """
     while True:
         with present(
             gate, root, settled=True, renew_large=occasion == CheckpointReason.WATCH
         ) as now:
             baseline = gate.checkpoints.baseline(root)
             latest = gate.checkpoints.latest(root)
-            due = occasion and now.tree.top and (always or not _are_alike(latest, now.state))
-            if not due and baseline and _still_serves(gate, baseline, now.state):
+            due = (
+                occasion and now.tree.top and (always or not _have_same_content(latest, now.state))
+            )
+            if not due and baseline and _is_baseline_current(gate, baseline, now.state):
                 return []
-            changes = list(_outside(gate, baseline, now, draft)) if baseline else []
+            changes = list(_changes_since(gate, baseline, now, draft)) if baseline else []
             with gate.db.transaction():
-                if _found_by_another(gate, now.state):
+                if _was_recorded_by_another_scan(gate, now.state):
                     continue
                 found: list[ChangeSummary] = [gate.changes.put(change) for change in changes]
                 for entry in found:
@@ -127,25 +142,37 @@ def _catch_up(
             return found
 
 
-def _are_alike(one: Checkpoint | None, other: Checkpoint) -> bool:
+def _have_same_content(one: Checkpoint | None, other: Checkpoint) -> bool:
     return one is not None and one.content == other.content
 
 
-def _still_serves(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> bool:
+def _is_baseline_current(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> bool:
+    """Return True if the baseline is recent, and nothing has changed in the root since."""
     fresh = now.created < baseline.created + RENEWAL_SECONDS
     return (
-        fresh and _are_alike(baseline, now) and not gate.landings.since(baseline.version, now.root)
+        fresh
+        and _have_same_content(baseline, now)
+        and not gate.landings.since(baseline.version, now.root)
     )
 
 
-def _found_by_another(gate: Gate, state: Checkpoint) -> bool:
-    """A root inside this one, or around it, has a lock of its own."""
+def _was_recorded_by_another_scan(gate: Gate, state: Checkpoint) -> bool:
+    """Return True if another scan has recorded changes in this root since `state` was scanned.
+
+    A root that contains this root, or lies inside it, has its own lock and may be scanned at the
+    same time.
+    """
     entries = map(gate.changes.entry, gate.landings.found_since(state.version))
     return any(overlap(entry.paths, [state.root]) for entry in entries)
 
 
-def _outside(gate: Gate, baseline: Checkpoint, now: Snapshot, draft: Change) -> Iterator[Change]:
-    """One entry, unless the gate changed a path between two outside changes to it."""
+def _changes_since(
+    gate: Gate, baseline: Checkpoint, now: Snapshot, draft: Change
+) -> Iterator[Change]:
+    """Yield the changes made outside the gate since the baseline.
+
+    There is only one, unless the gate changed a path between two outside changes to that path.
+    """
     root = baseline.root
 
     def source(path: str, digest: str) -> str:
@@ -161,14 +188,15 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Snapshot, draft: Change) -> 
     trees: Sides = moved.before, now.tree.top
     if moved.extras:
         trees = _with_deleted_extras(gate, root, moved.extras, trees, changes)
-    rounds.append([*moved.moves, *differences(*trees, similar=_similar(gate))])
-    databases, is_news = RootDatabases(root, source), _news_filter(draft, now.tree)
-    for found in _joined(rounds):
-        if found := databases.news(found, trees, is_news):
+    rounds.append([*moved.moves, *differences(*trees, similar=_similarity_test(gate))])
+    databases, is_relevant = RootDatabases(root, source), _relevance_filter(draft, now.tree)
+    for found in _join_rounds(rounds):
+        if found := databases.news(found, trees, is_relevant):
             plan = Plan.of(steps_of(found, root, source, source), "utf-8")
-            reason = " ".join(filter(None, (draft.reason, _unsaved(found))))
+            reason = " ".join(filter(None, (draft.reason, _describe_unsaved(found))))
             change = replace(draft, decided=time.time(), reason=reason)
-            # An entry's root has to be there for its undo, and this one may have come or gone.
+            # An undo needs the change's root to exist, and this root may itself have been created
+            # or deleted.
             shown_from = root if root not in plan.paths else nearest_folder(os.path.dirname(root))
             yield summarised(change, plan, (shown_from,))
 
@@ -176,9 +204,9 @@ def _outside(gate: Gate, baseline: Checkpoint, now: Snapshot, draft: Change) -> 
 def _with_deleted_extras(
     gate: Gate, root: str, extras: Dir | Leaf, trees: Sides, gated: list[Change]
 ) -> Sides:
-    """The trees before and after, with the ignored paths and the git dirs that were deleted.
+    """Return the trees before and after, with the deleted ignored paths and git dirs added.
 
-    No other change to those is entered, so an undo can only bring them back.
+    No other change to those paths is recorded, so an undo can only bring them back.
     """
     ignored = SavedIgnoredPaths(root, removed_on_purpose=removed_by(gated, root), only_missing=True)
     before, after = ignored.fill(*trees, extras)
@@ -191,7 +219,7 @@ def _with_deleted_extras(
     return with_history.top, after
 
 
-def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
+def _join_rounds(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
     """Join each round to the rounds before it, unless it overlaps one of their paths."""
     joined: list[Difference] = []
     footprint = Footprint()
@@ -206,14 +234,20 @@ def _joined(rounds: list[list[Difference]]) -> Iterator[list[Difference]]:
 
 
 def _is_saved(gate: Gate, found: Difference) -> bool:
-    """What a change replaced may have been pruned since."""
+    """Return True if the new content is still saved.
+
+    What a change replaced may have been pruned.
+    """
     leaves = (entry for _, entry in entries_in(found.now) if isinstance(entry, Leaf))
     return all(gate.blobs.renew(leaf.content.hex()) for leaf in leaves if leaf.is_file)
 
 
-def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
-    """A log that grows is no news, and would only stand in the way of an undo. An ignored file
-    counts when it is destroyed, when it would be marked, or when a hooked command changed it."""
+def _relevance_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
+    """Return a test for whether a difference is worth recording.
+
+    A growing log file is not, and would only get in the way of an undo. An ignored file counts if
+    it is deleted, if its path would be marked, or if an agent's shell command changed it.
+    """
     ignores = cache(lambda: LiveExclusions(now.rules.top, now.rules, whole=False))
 
     def is_noise(d: Difference) -> bool:
@@ -228,7 +262,8 @@ def _news_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
     return lambda difference: bool(draft.command) or not is_noise(difference)
 
 
-def _unsaved(found: list[Difference]) -> str:
+def _describe_unsaved(found: list[Difference]) -> str:
+    """Return a sentence that names the paths which an undo cannot bring back, or ""."""
     gaps = [
         f"git's history in {os.path.dirname(path)}" if entry.why == SkipReason.GIT else path
         for d in found
@@ -236,13 +271,13 @@ def _unsaved(found: list[Difference]) -> str:
         for path, entry in entries_in(d.was, d.path)
         if entry.why
     ]
-    names = ", ".join(sorted(gaps)[:_NAMED]) + f" and {len(gaps) - _NAMED:,} more" * (
-        len(gaps) > _NAMED
-    )
+    names = ", ".join(sorted(gaps)[:_MOST_NAMES])
+    if len(gaps) > _MOST_NAMES:
+        names += f" and {len(gaps) - _MOST_NAMES:,} more"
     return f"An undo cannot bring back what was not saved: {names}." if gaps else ""
 
 
-def _similar(gate: Gate) -> Similar:
+def _similarity_test(gate: Gate) -> Similar:
     def read(digest: bytes) -> bytes:
         with suppress(OSError), open(gate.blobs.path(digest.hex()), "rb") as blob:
             return blob.read()

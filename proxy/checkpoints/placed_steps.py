@@ -1,4 +1,4 @@
-"""A change's steps, with their paths and content as a checkpoint's tree has them."""
+"""Convert a change's steps to the relative paths and tree entries that checkpoints use."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from proxy.util.paths import relative, within
 
 
 class PlacedMove(NamedTuple):
-    """A move. An end is None if the tree does not cover it."""
+    """A move. The source or the target is None if the root's tree does not cover it."""
 
     source: str | None
     target: str | None
@@ -55,12 +55,12 @@ def _placed_put(step: Put, root: str, now: Tree) -> PlacedPut | None:
     if (inner := covered_name(path, root)) is None or not (old or new):
         return None
 
-    def converted(node: Node | None) -> TreeEntry | None:
+    def to_entry(node: Node | None) -> TreeEntry | None:
         if node is None:
             return None
         return _without_git_history(entry_of(node, now.at(inner)), os.path.basename(path))
 
-    return PlacedPut(inner, converted(old), converted(new), step.in_place)
+    return PlacedPut(inner, to_entry(old), to_entry(new), step.in_place)
 
 
 def _without_git_history(entry: TreeEntry, name: str) -> TreeEntry:

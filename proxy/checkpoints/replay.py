@@ -1,4 +1,4 @@
-"""The history laid on a saved tree. What it does not account for happened outside the gate."""
+"""Replay recorded changes on a saved tree, to find what was changed outside the gate."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,8 @@ from proxy.util.paths import overlap
 
 
 class Replay:
+    """A saved tree to which changes are applied in order, for comparison with the scan `now`."""
+
     def __init__(self, root: str, saved: Tree, now: Tree) -> None:
         self._root, self._now = root, now
         self._tree = TreeBuilder(saved.top)
@@ -21,7 +23,7 @@ class Replay:
         return self._tree.top
 
     def apply(self, change: Change) -> list[Difference]:
-        """Returns how the paths that it changed had been changed before it, by someone else."""
+        """Apply a change, and return the unrecorded changes that its paths had before it."""
         found: list[Difference] = []
         for step in placed_steps(change.plan.steps, self._root, self._now):
             if isinstance(step, PlacedMove):
@@ -36,6 +38,7 @@ class Replay:
         return found
 
     def rest(self) -> list[Difference]:
+        """Return the differences between the replayed tree and the latest scan."""
         return list(differing(self.top, self._now.top))
 
     def _move(self, source: str | None, target: str | None) -> None:
@@ -50,6 +53,6 @@ class Replay:
 
 
 def landed(gate: Gate, root: str, numbers: list[int]) -> Iterator[Change]:
-    """Those of these changes that touched a root."""
+    """Return the changes among `numbers` that touched the root."""
     wanted = (n for n in numbers if overlap(gate.changes.entry(n).paths, [root]))
     return map(gate.changes.get, wanted)

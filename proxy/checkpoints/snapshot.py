@@ -1,4 +1,4 @@
-"""A root as it is now, with no change of the gate's half in it."""
+"""Scan a root and save its content, as a snapshot that holds no half-applied change."""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import overlap, relative, within
 from proxy.util.units import GB
 
-# Gaps that nobody asked for, unlike what git ignores or a rule denies.
+# These reasons for skipping a path are unintended, unlike an ignore pattern or a `deny` rule.
 MISSED = (
     SkipReason.UNREADABLE,
     SkipReason.TOO_LARGE,
@@ -28,34 +28,35 @@ MISSED = (
     SkipReason.CHANGING,
     SkipReason.SPECIAL,
 )
-LARGEST_ROOT = 2 * GB  # or `keep_size`, if that is more
+LARGEST_ROOT = 2 * GB  # The limit is `keep_size` instead, if that is larger.
 
 
 @dataclass(frozen=True)
 class ScanResult:
-    """One scan, and where it stands among the gate's changes."""
+    """A scanned tree, and the store version up to which it includes the gate's changes."""
 
     tree: Tree
     version: int
-    unsettled: tuple[str, ...]  # what another program is writing for the gate
+    # Another program is still writing these paths for an approved change.
+    unsettled: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A root's state whose content is saved. It can be stored while the root's lock is held."""
+    """A root's state whose content is saved. Store it only while the root's lock is held."""
 
     state: Checkpoint
     tree: Tree
-    missed: dict[str, SkipReason]  # the paths that it should have covered, but could not
+    missed: dict[str, SkipReason]  # The snapshot should have covered these paths, but could not.
     unsaved: Unsaved
 
     def store(self, gate: Gate) -> None:
-        """In the transaction that stores what refers to it."""
+        """Store the tree's listings, in the same transaction as the record that names them."""
         gate.checkpoints.archive(self.state.root).listings.add(self.unsaved)
 
 
 def checkpoint_coverage(gate: Gate, root: str, rules: IgnoreRules | None = None) -> Coverage:
-    """Return what a checkpoint of `root` takes in."""
+    """Return the rules for which paths a checkpoint of `root` includes."""
     config = gate.config.current()
     if not gate.config.ever_loaded:
         raise Refusal(f"The rules are not known while the config is broken. {gate.config.problem}")
@@ -73,14 +74,17 @@ def checkpoint_coverage(gate: Gate, root: str, rules: IgnoreRules | None = None)
 def scan_root(
     gate: Gate, root: str, previous: Tree | None, coverage: Coverage, keep: Keep | None = None
 ) -> ScanResult:
-    """The gate's lock is taken only to look again at what the gate changed during the scan."""
+    """Scan a root.
+
+    The gate's lock is taken only to rescan what the gate changed during the scan.
+    """
     version = gate.db.version()
     tree = scan(root, previous, coverage, keep=keep)
     unsettled = _being_written(gate, root)
     applying = [path for attempt in gate.journal.attempts() for path in attempt.change.paths]
-    if overlap(applying + _landed_paths(gate, version), [root]):
+    if overlap(applying + _paths_applied_since(gate, version), [root]):
         with gate.exclusive():
-            touched = inside(root, applying + _landed_paths(gate, version))
+            touched = inside(root, applying + _paths_applied_since(gate, version))
             version, unsettled = gate.db.version(), _being_written(gate, root)
             tree = scan(root, tree, coverage, keep=keep, touched=touched)
     return ScanResult(tree, version, unsettled)
@@ -90,33 +94,39 @@ def scan_root(
 def present(
     gate: Gate, root: str, *, settled: bool = False, renew_large: bool = True
 ) -> Iterator[Snapshot]:
-    """With `settled`, a path that cannot be judged yet stays as the baseline has it.
+    """Scan a root, save its content, and yield the snapshot while holding the root's lock.
 
+    With `settled`, a path that is unreadable or still being written stays as the baseline has it.
     Without `renew_large`, large ignored files that keep changing are not saved again.
     """
     archive, coverage = gate.checkpoints.archive(root), checkpoint_coverage(gate, root)
     with archive.lock.held():
         cached = archive.cache.load()
         if not cached:
-            survey(root, coverage)  # past the limits, nothing is copied first
-        for previous in (cached, None):  # content that the cache knows of may have been pruned
+            survey(root, coverage)  # Refuse a root that is past the limits before copying anything.
+        # Retry without the cache, because content that the cache lists may have been pruned.
+        for previous in (cached, None):
             started = time.time()
-            with archive.intake() as intake:
-                seen = scan_root(gate, root, previous, coverage, intake.keep)
-                gaps = seen.tree.left_out()
-                tree = _settled(gate, root, seen, gaps) if settled else seen.tree
+            with archive.intake() as batch:
+                scanned = scan_root(gate, root, previous, coverage, batch.keep)
+                gaps = scanned.tree.left_out()
+                tree = (
+                    _keep_unsettled_as_baseline(gate, root, scanned, gaps)
+                    if settled
+                    else scanned.tree
+                )
                 unsaved, rules = archive.listings.plan(tree.top, tree.rules)
-                if intake.finish(unsaved.contents):
+                if batch.finish(unsaved.contents):
                     break
         else:
             raise Refusal(f"Saved content of {root} was removed while more was being saved.")
-        if not cached or seen.tree != cached:
-            archive.cache.save(seen.tree)
-        state = Checkpoint(root=root, created=started, version=seen.version, rules=rules.hex())
+        if not cached or scanned.tree != cached:
+            archive.cache.save(scanned.tree)
+        state = Checkpoint(root=root, created=started, version=scanned.version, rules=rules.hex())
         missed = {path: why for path, why in gaps.items() if why in MISSED}
         if top := tree.top:
             extras = saved_extras(
-                gate, root, seen.tree, gaps, coverage, unsaved, renew_large=renew_large
+                gate, root, scanned.tree, gaps, coverage, unsaved, renew_large=renew_large
             )
             missed |= missed_extras(extras)
             state = replace(
@@ -131,27 +141,30 @@ def present(
 
 
 def inside(root: str, paths: list[str]) -> list[str]:
-    """Those that overlap a root, as its tree names them."""
+    """Return the paths that overlap a root, relative to it. A path above the root becomes ""."""
     return [relative(p, root) if within(p, root) else "" for p in paths if overlap([p], [root])]
 
 
-def _settled(gate: Gate, root: str, seen: ScanResult, gaps: dict[str, SkipReason]) -> Tree:
-    passing = [
+def _keep_unsettled_as_baseline(
+    gate: Gate, root: str, scanned: ScanResult, gaps: dict[str, SkipReason]
+) -> Tree:
+    """Return the scanned tree, with the baseline's entry for each path that cannot be read yet."""
+    unreadable = [
         path for path, why in gaps.items() if why in (SkipReason.CHANGING, SkipReason.UNREADABLE)
     ]
-    changing = (path for path in passing if gaps[path] == SkipReason.CHANGING)
-    # A database's files wait together, including those that are missing just now.
+    changing = (path for path in unreadable if gaps[path] == SkipReason.CHANGING)
+    # If one file of a database is changing, all its files wait, including any that are missing now.
     together = [file for path in changing for file in files_of(main_file(path))]
-    waiting = [*passing, *together, *seen.unsettled]
+    waiting = [*unreadable, *together, *scanned.unsettled]
     if not (waiting and (baseline := gate.checkpoints.baseline(root))):
-        return seen.tree
+        return scanned.tree
     before = gate.checkpoints.archive(root).tree(baseline)
     kept = {path: before.at(path) for path in waiting}
-    top = replace_entries(seen.tree.top, kept)
-    return replace(seen.tree, top=top if isinstance(top, Dir) else None)
+    top = replace_entries(scanned.tree.top, kept)
+    return replace(scanned.tree, top=top if isinstance(top, Dir) else None)
 
 
-def _landed_paths(gate: Gate, version: int) -> list[str]:
+def _paths_applied_since(gate: Gate, version: int) -> list[str]:
     numbers = gate.landings.since(version)
     return [path for number in numbers for path in gate.changes.entry(number).paths]
 

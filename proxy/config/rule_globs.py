@@ -11,7 +11,7 @@ from proxy import system
 _UNESCAPED = str.maketrans({"\b": "/b", "\t": "/t", "\n": "/n", "\f": "/f", "\r": "/r"})
 _SEPARATING_BACKSLASH = re.compile(r"(?<=[^/])\\|\\(?![*?])")
 _MISTAKES = (
-    (r"^\s|(?<!\\)\s$", "the space at its start or end is taken for a part of the name"),
+    (r"^\s|(?<!\\)\s$", "the space at its start or end counts as part of the name"),
     (r"\\(?![][{}()! ])|[\b\t\n\f\r]", "a backslash does not separate folders. Write /"),
     (r"(^|/)\.$|^\./$|/\./|[^/]//+[^/]", "no path has . or nothing for a name. Leave that out"),
 )

@@ -109,7 +109,7 @@ def _check_max_reply(characters: int) -> int:
 def _as_command(command: object) -> object:
     words = programs.words(command) if isinstance(command, str) else command
     if words and isinstance(words, list) and str(words[0]).lower().endswith((".bat", ".cmd")):
-        raise ValueError("a batch file would take the agent's text for commands")
+        raise ValueError("a batch file is refused, because it could run the agent's text")
     return words
 
 

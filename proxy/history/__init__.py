@@ -1,1 +1,1 @@
-"""What has happened, and taking it back: the log, activity, undo and restore."""
+"""Show what has happened to the files, and undo or restore it."""

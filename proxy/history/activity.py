@@ -1,4 +1,4 @@
-"""What happens in the roots, and whether it went through the gate."""
+"""Report live file activity in the roots, and whether each change went through the gate."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,25 +22,26 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap, relative
 
 _REMEMBERED_SECONDS = 60
-_RECALLED_CHANGES, _RECALLED_LINES = 200, 500
+_MOST_PAST_CHANGES, _MOST_PAST_LINES = 200, 500
 
 
 @dataclass(frozen=True)
 class ActivityLine:
-    """One row of the activity: a change on disk and how it came, or a fault of the watch."""
+    """One row of activity: a change on disk and its origin, or a problem with the watcher."""
 
     time: float
-    what: str  # created, modified, deleted, moved, touched; or a problem with the watch itself
+    what: str  # This is "created", "modified", "deleted", "moved", "touched" or "problem".
     path: str = ""
     source: str = ""
     change: int | None = None
     problem: str = ""
-    entry: int | None = None  # the outside entry that holds it, once there is one
+    # This is the id of the outside change that records the line, once there is one.
+    entry: int | None = None
     decided_by: Decider = NOBODY
 
     @property
     def warnings(self) -> list[str]:
-        """Of what went around the gate. What came through it was marked before its approval."""
+        """Return the marks of an outside change. A gated change was marked before its approval."""
         if self.change:
             return []
         return [str(mark) for mark in detect.path_marks(filter(None, (self.source, self.path)))]
@@ -53,27 +54,30 @@ class ActivityLine:
 
     @property
     def route(self) -> str:
-        """Its origin as a person reads it: only what somebody looked at is called approved."""
+        """Return the origin for display.
+
+        A change that a rule or grant allowed is not "approved".
+        """
         unseen = self.decided_by.authority in (Authority.RULES, Authority.GRANT)
         return f"#{self.change} by {self.decided_by}" if unseen else self.origin
 
 
-class _Left(NamedTuple):
-    """What the gate left at a path."""
+class _GateWrite(NamedTuple):
+    """What the gate last wrote at a path."""
 
     time: float
     node: Node | None
-    known: bool = True  # False once someone else has changed it
+    known: bool = True  # This becomes False once something else has changed the path.
 
 
 class Activity:
-    """The watcher's events, told apart by whether the gate itself made them."""
+    """Turns the watcher's events into activity lines, separating the gate's writes from others."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate, self._watcher = gate, Watcher(gate.home)
         self._folders: tuple[str, ...] = ()
         self._feed, self._started = ChangeFeed(gate), time.time()
-        self._left: dict[str, _Left] = {}
+        self._gate_writes: dict[str, _GateWrite] = {}
         self._reported: dict[int, float] = {}
         self._deferred: list[FileEvent] = []
         self._bursts = Bursts(gate)
@@ -81,18 +85,21 @@ class Activity:
         self._entries: list[ChangeSummary] = []
 
     def watch(self, folders: Iterable[str]) -> None:
-        """On a new folder it takes a checkpoint, which can take a while."""
+        """Set the folders to watch. A new folder gets a checkpoint, which can take a while."""
         self._folders = tuple(folders)
         self._watcher.watch(self._folders)
         for entry in self._bursts.watch(self._folders):
-            self._unwatched += islice(_lines_of(self._gate.changes.get(entry.id)), _RECALLED_LINES)
+            self._unwatched += islice(_lines_of(self._gate.changes.get(entry.id)), _MOST_PAST_LINES)
 
     def finish(self) -> None:
-        """Enter the burst that is under way, before the watch ends."""
+        """Record any burst of outside changes that is still in progress, before watching ends."""
         self._bursts.close_finished(all_of_them=True)
 
     def take_entries(self) -> list[ChangeSummary]:
-        """The outside entries that any process has made in these folders, as of the last poll."""
+        """Return the outside changes that any process has recorded here since the last call.
+
+        The list is only as recent as the last poll.
+        """
         entries, self._entries = self._entries, []
         return entries
 
@@ -100,12 +107,12 @@ class Activity:
         self._watcher.close()
 
     def poll(self) -> list[ActivityLine]:
+        """Return the new activity lines, and record each finished burst of outside changes."""
         lines = self._poll()
         if outside := [line for line in lines if not line.change]:
             lost = any(line.problem for line in outside)
-            self._bursts.note(
-                None if lost else (p for o in outside for p in (o.path, o.source) if p)
-            )
+            paths = (path for line in outside for path in (line.path, line.source) if path)
+            self._bursts.note(None if lost else paths)
         self._bursts.close_finished()
         earlier, self._unwatched = self._unwatched, []
         problems = self._bursts.take_problems()
@@ -117,7 +124,7 @@ class Activity:
 
     def _poll(self) -> list[ActivityLine]:
         if self._deferred and self._gate.journal.busy():
-            return []  # what is being applied is not in the history yet
+            return []  # The change that is being applied is not in the history yet.
         settled, problems = self._watcher.drain()
         lines = [ActivityLine(time.time(), "problem", problem=problem) for problem in problems]
         events, self._deferred = self._deferred + settled, []
@@ -125,24 +132,27 @@ class Activity:
             events, self._deferred = [], events
         running = self._gate.changes.entries(["running"]) if events else []
         being_written = [path for entry in running for path in entry.paths]
-        lines += self._approved()
+        lines += self._applied_lines()
         for event in events:
             if overlap([event.path], being_written):
                 self._deferred.append(event)
-            elif not all(map(self._is_as_left, filter(None, (event.source, event.path)))):
+            elif not all(map(self._matches_gate_write, filter(None, (event.source, event.path)))):
                 if self._gate.journal.busy() or self._feed.is_behind():
-                    self._deferred.append(event)  # the gate may have written it again just now
+                    self._deferred.append(event)  # The gate may have just written the path again.
                     continue
-                if self._left:
-                    self._left[event.path] = _Left(time.time(), None, known=False)
+                if self._gate_writes:
+                    self._gate_writes[event.path] = _GateWrite(time.time(), None, known=False)
                 lines.append(ActivityLine(event.first, event.what, event.path, event.source))
         return sorted(lines, key=lambda line: line.time)
 
-    def _approved(self) -> list[ActivityLine]:
+    def _applied_lines(self) -> list[ActivityLine]:
+        """Return lines for the changes that the gate has applied since the last poll."""
         if not (entries := self._feed.poll()):
             return []
         horizon = max(time.time() - _REMEMBERED_SECONDS, self._started)
-        self._left = {path: left for path, left in self._left.items() if left.time > horizon}
+        self._gate_writes = {
+            path: write for path, write in self._gate_writes.items() if write.time > horizon
+        }
         self._reported = {number: at for number, at in self._reported.items() if at > horizon}
         lines: list[ActivityLine] = []
         for entry in entries:
@@ -150,31 +160,32 @@ class Activity:
             if fresh and not entry.part_of and entry.id not in self._reported:
                 self._reported[entry.id] = time.time()
                 if entry.kind != Kind.OUTSIDE:
-                    lines += self._lines(self._gate.changes.get(entry.id))
+                    lines += self._remember_and_list(self._gate.changes.get(entry.id))
                 elif overlap(entry.paths, self._folders):
                     self._entries.append(entry)
         return lines
 
-    def _lines(self, change: Change) -> Iterator[ActivityLine]:
+    def _remember_and_list(self, change: Change) -> Iterator[ActivityLine]:
         for step in change.plan.steps:
             if isinstance(step, Rename):
-                self._left[step.source] = _Left(time.time(), None)
-            self._left[step.path] = _Left(
+                self._gate_writes[step.source] = _GateWrite(time.time(), None)
+            self._gate_writes[step.path] = _GateWrite(
                 time.time(), step.node if isinstance(step, Rename) else step.new
             )
         for line in _lines_of(change):
             if overlap(filter(None, (line.source, line.path)), self._folders):
                 yield line
 
-    def _is_as_left(self, path: str) -> bool:
-        tops = [top for top in (path, *ancestors(path)) if top in self._left]
+    def _matches_gate_write(self, path: str) -> bool:
+        """Return True if the path is still as the gate recently wrote it."""
+        tops = [top for top in (path, *ancestors(path)) if top in self._gate_writes]
         if not tops:
             return False
-        top = max(tops, key=lambda top: self._left[top].time)
-        left = self._left[top]
-        if not left.known or left.time < time.time() - _REMEMBERED_SECONDS:
+        top = max(tops, key=lambda top: self._gate_writes[top].time)
+        write = self._gate_writes[top]
+        if not write.known or write.time < time.time() - _REMEMBERED_SECONDS:
             return False
-        node = left.node
+        node = write.node
         for name in filter(None, relative(path, top).split("/")):
             node = node.entries.get(name) if isinstance(node, Folder) else None
         with suppress(Refusal, OSError):
@@ -188,29 +199,33 @@ class Activity:
 
 
 def recalled(gate: Gate, folders: Sequence[str]) -> list[ActivityLine]:
-    """What happened before a console started, from the history: in these folders, or anywhere."""
+    """Return past activity from the history, in these folders, or anywhere if none are given."""
     lines: list[ActivityLine] = []
-    for entry in islice(gate.changes.newest_first(), _RECALLED_CHANGES):
-        landed = entry.state in ("applied", "undone") and not entry.part_of
-        if landed and (not folders or overlap(entry.paths, folders)):
-            with suppress(Refusal):  # its detail may have been pruned
+    for entry in islice(gate.changes.newest_first(), _MOST_PAST_CHANGES):
+        was_applied = entry.state in ("applied", "undone") and not entry.part_of
+        if was_applied and (not folders or overlap(entry.paths, folders)):
+            with suppress(Refusal):  # The change's details may have been pruned.
                 lines[:0] = islice(
-                    _lines_of(gate.changes.get(entry.id)), _RECALLED_LINES - len(lines)
+                    _lines_of(gate.changes.get(entry.id)), _MOST_PAST_LINES - len(lines)
                 )
-        if len(lines) >= _RECALLED_LINES:
+        if len(lines) >= _MOST_PAST_LINES:
             break
     return sorted(lines, key=lambda line: line.time)
 
 
 def _lines_of(change: Change) -> Iterator[ActivityLine]:
-    ours, theirs = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
+    gated_id, outside_id = (None, change.id) if change.kind == Kind.OUTSIDE else (change.id, None)
     for step in change.plan.main_steps:
         source = step.source if isinstance(step, Rename) else ""
-        when, by = change.decided or 0, change.decided_by if ours else NOBODY
-        yield ActivityLine(when, _verb(step), step.path, source, ours, entry=theirs, decided_by=by)
+        when, by = change.decided or 0, change.decided_by if gated_id else NOBODY
+        yield ActivityLine(
+            when, _verb(step), step.path, source, gated_id, entry=outside_id, decided_by=by
+        )
 
 
 def _verb(step: Step) -> str:
     if not isinstance(step, Put):
         return "moved"
-    return "deleted" if step.new is None else "modified" if step.old else "created"
+    if step.new is None:
+        return "deleted"
+    return "modified" if step.old else "created"

@@ -1,4 +1,4 @@
-"""Finding changes in the history."""
+"""Search the history for changes and checkpoints by path, agent, state or task."""
 
 import os
 import re
@@ -16,21 +16,26 @@ from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
-_RECENT = 5000  # Changes are listed by id, but an old one may have been decided last.
+# Search this many changes: they are listed by id, but an old one may have been decided last.
+_RECENT = 5000
 
 
 @dataclass(frozen=True)
 class Filter:
-    path: str = ""  # absolute, from the working directory, or a glob at any depth
+    """A search of the history. An empty field matches everything."""
+
+    # This is an absolute path, a relative path, or a glob that matches at any depth.
+    path: str = ""
     agent: str = ""
     state: str = ""
     selection: ChangeFilter = field(default_factory=ChangeFilter)
-    since: float = 0  # proposed or decided from then on
-    outside: bool | None = False  # only outside entries, none of them, or both
+    since: float = 0  # Match only changes proposed or decided from this time on.
+    # True matches only outside changes, False none of them, and None all changes.
+    outside: bool | None = False
 
     @classmethod
     def parse(cls, typed: str) -> "Filter":
-        """From such as `src/*.py agent:cursor state:rejected task:7`."""
+        """Parse a query such as `src/*.py agent:cursor state:rejected task:7`."""
         named = r'(?i)(?<!\S)(agent|state|task):\s*("[^"]*"|\S+)'
         found = {name.lower(): value.strip('"') for name, value in re.findall(named, typed)}
         task = found.pop("task", "").removeprefix("#")
@@ -40,7 +45,7 @@ class Filter:
         return cls(re.sub(named, "", typed).strip(), selection=selection, outside=None, **found)
 
     def entries(self, gate: Gate) -> Iterator[ChangeSummary]:
-        """Newest first."""
+        """Return the matching changes, newest first."""
         touches = self._path_test() if self.path else None
         return (
             entry
@@ -54,7 +59,7 @@ class Filter:
         )
 
     def checkpoints(self, gate: Gate) -> list[Checkpoint]:
-        """Newest first. They have no path, agent or state to be found by."""
+        """Return the matching checkpoints, newest first. They have no path, agent or state."""
         found = [] if self.path or self.agent or self.state else gate.checkpoints.newest_first()
         return [each for each in found if self.selection.task in (None, each.task)]
 
@@ -71,9 +76,11 @@ class Filter:
 def latest_undoable(
     gate: Gate, projects: Collection[str] = (), *, or_rejected: bool = False
 ) -> ChangeSummary | None:
-    """The change to files that was applied last, in these projects if any are given. With
-    `or_rejected`, the person's rejections count too. Undos are passed over, so that each goes
-    further back."""
+    """Return the file change that was applied last, in these projects if any are given.
+
+    With `or_rejected`, the user's rejections count too. Undos are skipped, so that each undo goes
+    further back.
+    """
 
     def counts(entry: ChangeSummary) -> bool:
         if entry.question or entry.kind in (Kind.UNDO, Kind.OUTSIDE):

@@ -1,4 +1,4 @@
-"""Taking back only some files or lines of what has changed since a checkpoint."""
+"""Restore only the chosen files or lines of what has changed since a checkpoint."""
 
 import hashlib
 from functools import partial
@@ -17,17 +17,18 @@ from proxy.util.paths import relative, within
 
 
 class PartialRestore:
-    """A root as it is now, but for what a person has left out of its net diff."""
+    """A root as it is now, without the parts of its net diff that the user chose to discard."""
 
     def __init__(self, comparison: Comparison, choice: Choice) -> None:
         self._comparison, self._root, self._goal = comparison, comparison.root, comparison.goal
         self._tree = TreeBuilder(comparison.now, like=comparison.goal)
-        self._mixed: dict[str, bytes] = {}  # files of which some lines go back, by digest
+        # This holds the content of partly restored files, by digest.
+        self._partly_restored: dict[str, bytes] = {}
         for path in sorted(path for path in choice if within(path, self._root)):
             self._leave_out(relative(path, self._root), choice[path])
         for database in comparison.databases.changed_between(comparison.now, self._tree.top):
-            for name in files_of(database):  # A database goes back whole.
-                self._plant(name, entry_at(self._goal, name))
+            for name in files_of(database):  # A database is restored whole.
+                self._set_entry(name, entry_at(self._goal, name))
 
     def transitions(self) -> list[Transition]:
         found = differences(self._comparison.now, self._tree.top)
@@ -35,25 +36,25 @@ class PartialRestore:
         return transitions(found, self._root, self._comparison.disk_source, self._source)
 
     def _source(self, path: str, digest: str) -> bytes | str:
-        return self._mixed.get(digest, self._comparison.saved_source(path, digest))
+        return self._partly_restored.get(digest, self._comparison.saved_source(path, digest))
 
     def _leave_out(self, name: str, omission: Omission) -> None:
         here, saved = self._tree.at(name), entry_at(self._goal, name)
         if omission.lines and isinstance(file := left_standing(omission), File):
             digest = hashlib.sha256(data := read(file))
-            self._mixed[digest.hexdigest()] = data
+            self._partly_restored[digest.hexdigest()] = data
             like = here or saved
             assert like
-            self._plant(name, Leaf(like.mode, len(data), digest.digest()))
+            self._set_entry(name, Leaf(like.mode, len(data), digest.digest()))
         elif all(isinstance(step, Put) and step.in_place for step in omission.shown):
             assert isinstance(here, Dir) and saved
-            self._plant(name, Dir(saved.mode, here.entries))
+            self._set_entry(name, Dir(saved.mode, here.entries))
         else:
             for end in (relative(end, self._root) for step in omission.shown for end in ends(step)):
-                self._plant(end, entry_at(self._goal, end))
+                self._set_entry(end, entry_at(self._goal, end))
 
-    def _plant(self, name: str, entry: TreeEntry | None) -> None:
-        """A new folder goes with the last thing in it."""
+    def _set_entry(self, name: str, entry: TreeEntry | None) -> None:
+        """Set an entry. A folder that is new since the checkpoint is removed once it is empty."""
         in_goal = partial(entry_at, self._goal)
         self._tree.put(name, entry)
         self._tree.prune_empty_parents(

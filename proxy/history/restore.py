@@ -1,4 +1,4 @@
-"""What has changed since a checkpoint, and putting it back, on the one path to the disk."""
+"""Show what has changed since a checkpoint, and restore the checkpoint through the gate."""
 
 import os
 import sys
@@ -29,11 +29,11 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
 _CHANGED = "The files changed since this restore was planned. Nothing was written."
-_NO_LIMITS = {"max_file_size": sys.maxsize}  # they are for agents
+_NO_LIMITS = {"max_file_size": sys.maxsize}  # Size limits apply only to agents.
 
 
 class Restoration:
-    """One checkpoint, or those of a task, beside the disk as it is now."""
+    """A comparison of the disk with one checkpoint, or with all the checkpoints of a task."""
 
     def __init__(
         self, gate: Gate, saved: Sequence[Checkpoint], paths: Sequence[str], task: int | None
@@ -44,13 +44,13 @@ class Restoration:
             raise Refusal(capture.not_covered(self.failed[0]))
         self.name = f"before task {task}" if task else f"checkpoint {saved[0].id}"
         roots = [checkpoint.root for checkpoint in saved]
-        meant = [_meant(path, roots) for path in paths]
+        real_paths = [_resolve_typed_path(path, roots) for path in paths]
         self.comparisons = [
-            Comparison(gate, checkpoint, meant, task)
+            Comparison(gate, checkpoint, real_paths, task)
             for checkpoint in _outermost(saved)
-            if not meant or overlap(meant, [checkpoint.root])
+            if not real_paths or overlap(real_paths, [checkpoint.root])
         ]
-        for path in meant:
+        for path in real_paths:
             if not any(comparison.knows(path) for comparison in self.comparisons):
                 raise Refusal(f"{path} is neither on disk nor saved in {', '.join(roots)}.")
 
@@ -74,18 +74,24 @@ class Restoration:
 
     @cached_property
     def late(self) -> list[str]:
-        """What changed outside the gate after the task was last active, and so may not be its."""
+        """Return the paths that changed outside the gate after the task was last active.
+
+        Those changes may not be the task's.
+        """
         active = self._gate.tasks.get(self.task).active if self.task else float("inf")
         return [o.path for o in self.origins if o.unexplained and o.time > active]
 
     def is_outdated(self) -> bool:
-        """Whether the history knows of a change to its roots since they were scanned."""
-        landed = map(self._gate.changes.entry, self._gate.landings.since(self._version))
+        """Return True if the history has a change to these roots since they were scanned."""
+        applied = map(self._gate.changes.entry, self._gate.landings.since(self._version))
         roots = [comparison.root for comparison in self.comparisons]
-        return any(overlap(entry.paths, roots) for entry in landed)
+        return any(overlap(entry.paths, roots) for entry in applied)
 
     def since(self, *, by_file: bool = False) -> Change:
-        """The net diff, from the checkpoint to now. `by_file` takes deleted folders apart."""
+        """Return the net diff since the checkpoint.
+
+        `by_file` lists deleted folders file by file.
+        """
         steps = tuple(
             part
             for c in self.comparisons
@@ -96,26 +102,28 @@ class Restoration:
         return summarised(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
 
     def preview(self, only: Choice | None = None) -> Change:
-        """The restore, as a change that is not stored yet. `only` is part of the net diff."""
-        return self._planned(only, [c.history for c in self.comparisons if only is None])
+        """Return the restore as a change that is not stored yet. `only` limits it to a part."""
+        return self._plan(only, [c.history for c in self.comparisons if only is None])
 
     def without_history(self, shown: Change, only: Choice | None = None) -> Change:
-        """A preview as it is shown. Git's own files would bury the diff, so words describe them."""
+        """Return the preview without git's own files, which would bury the rest of the diff."""
         has_history = only is None and any(c.history.additions for c in self.comparisons)
-        return self._planned(None, []) if has_history else shown
+        return self._plan(None, []) if has_history else shown
 
     def restore(self, by: str, shown: Change, only: Choice | None = None) -> Change:
-        # Git may have packed a ref or dropped an object meanwhile, which no plan would notice.
+        """Apply the restore, or refuse if its plan is no longer the one that was `shown`."""
+        # Read git's history again: git may have packed a ref or dropped an object meanwhile, which
+        # no plan would notice.
         histories = [c.look_at_history() for c in self.comparisons if only is None]
         return carry_out(self._gate, self._roots, self._transitions(only, histories), by, shown)
 
-    def _planned(self, only: Choice | None, histories: list[GitRestore]) -> Change:
+    def _plan(self, only: Choice | None, histories: list[GitRestore]) -> Change:
         reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
         return planned(self._gate, self._roots, self._transitions(only, histories), reason)
 
     @cached_property
     def _roots(self) -> tuple[str, ...]:
-        """A root that is gone is made again from the folder that held it."""
+        """Return each root, or the nearest existing folder above a root that is gone."""
         return tuple(nearest_folder(comparison.root) for comparison in self.comparisons)
 
     def _transitions(self, only: Choice | None, histories: list[GitRestore]) -> list[Transition]:
@@ -132,7 +140,9 @@ class Restoration:
 def planned(
     gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], reason: str
 ) -> Change:
-    # The person's own act: rules are for agents, and the comparison left out what they deny.
+    """Plan a restore of the `wanted` transitions, as a change that is not stored yet."""
+    # A restore is the user's own act. Rules are for agents, and the comparison has already left out
+    # what they deny.
     scope = gate.scope_of(Agent(name="restore", roots=roots, settings=_NO_LIMITS))
     planner = Planner(replace(scope, read_rule=None), gate.save_limit, keeps_owners=False)
     plan = planner.plan(Transform(tuple(wanted), Kind.RESTORE))
@@ -144,6 +154,7 @@ def planned(
 def carry_out(
     gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], by: str, shown: Change
 ) -> Change:
+    """Plan the restore again under the gate's lock, and apply it if the plan equals `shown`."""
     require_person(gate)
     with gate.exclusive():
         try:
@@ -162,22 +173,26 @@ def _draft(tool: str, kind: Kind) -> Change:
 def _outermost(saved: Sequence[Checkpoint]) -> list[Checkpoint]:
     kept: list[Checkpoint] = []
     for checkpoint in sorted(saved, key=lambda checkpoint: len(checkpoint.root)):
-        kept += [checkpoint] * (not overlap([checkpoint.root], [other.root for other in kept]))
+        if not overlap([checkpoint.root], [other.root for other in kept]):
+            kept.append(checkpoint)
     return kept
 
 
-def _meant(typed: str, roots: list[str]) -> str:
-    """From the working folder if that leads into a root, else from the root. A link is meant
-    itself."""
+def _resolve_typed_path(typed: str, roots: list[str]) -> str:
+    """Resolve a path that the user typed. A final link is not followed inside a root.
 
-    def resolved(path: str) -> str:
+    A relative path is taken from the working folder if that leads into a root, and otherwise from
+    the first root.
+    """
+
+    def resolve(path: str) -> str:
         folder, name = os.path.split(os.path.normpath(path))
         inner = os.path.join(os.path.realpath(folder), name)
         return inner if overlap([inner], roots) else os.path.realpath(path)
 
     typed = os.path.expanduser(typed)
     try:
-        path = resolved(os.path.abspath(typed))
-    except FileNotFoundError:  # the working folder was deleted, perhaps with the root
-        return resolved(os.path.join(roots[0], typed))
-    return path if overlap([path], roots) else resolved(os.path.join(roots[0], typed))
+        path = resolve(os.path.abspath(typed))
+    except FileNotFoundError:  # The working folder was deleted, perhaps with the root.
+        return resolve(os.path.join(roots[0], typed))
+    return path if overlap([path], roots) else resolve(os.path.join(roots[0], typed))

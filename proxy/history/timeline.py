@@ -1,4 +1,4 @@
-"""Checkpoints among the changes of the history."""
+"""Merge changes and checkpoints into one timeline, and find the checkpoint for each item."""
 
 import heapq
 from collections.abc import Sequence
@@ -14,8 +14,11 @@ Moment = ChangeSummary | Checkpoint
 
 
 def merged(entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]) -> list[Moment]:
-    """All are newest first. A task's checkpoint comes before its changes, though the first of
-    them may have been proposed while it was being taken."""
+    """Merge changes and checkpoints. Both the inputs and the result are newest first.
+
+    A task's checkpoint counts as older than the task's changes, even if the first change was
+    proposed while the checkpoint was being taken.
+    """
     first = {entry.task: entry.created for entry in entries if entry.task}
 
     def time_of(moment: Moment) -> float:
@@ -28,7 +31,11 @@ def merged(entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]) 
 
 
 def since(gate: Gate, moment: Moment) -> Restoration:
-    """All that its task did. With no task, all since it, or since the checkpoint before it."""
+    """Return a comparison of the disk with the state before a change or at a checkpoint.
+
+    Use the checkpoints of the item's task if it has any. Otherwise use the checkpoint itself, or
+    the last checkpoint before the change.
+    """
     if moment.task and gate.checkpoints.of_task(moment.task):
         return Restoration.of_task(gate, moment.task)
     if isinstance(moment, Checkpoint):

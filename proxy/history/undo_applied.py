@@ -1,4 +1,4 @@
-"""Taking applied changes back, without destroying any later work."""
+"""Undo applied changes, without destroying any later work."""
 
 import math
 import os
@@ -30,7 +30,7 @@ from proxy.util.paths import ancestors
 
 
 def preview(gate: Gate, ids: Collection[int]) -> Change:
-    """The undo of these changes, newest first, as a change that is not stored yet."""
+    """Return the undo of these changes, newest first, as a change that is not stored yet."""
     numbers = {gate.changes.entry(number).part_of or number for number in ids}
     changes = sorted(map(gate.changes.get, numbers), key=lambda c: (c.decided or 0, c.id))
     view = Overlay()
@@ -39,7 +39,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     covered = []
     for change in reversed(changes):
         _check_undoable(gate, change)
-        remaining = _steps(change)
+        remaining = _steps_to_undo(change)
         for earlier in partial_undos:
             if change.id in earlier.covers:
                 remaining = whole_databases.only_databases(
@@ -57,7 +57,10 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     if not (steps := net_steps(view, math.inf)):
         if left:
             raise DatabaseOpen(left[0])
-        raise Refusal("There is nothing to take back: it is as it was, or holds later work.")
+        raise Refusal(
+            "There is nothing to take back: the files are already as they were, "
+            "or the new folder holds later work."
+        )
     case_collisions.check(DISK, steps)
     require_closed(steps)
     plan = Plan.of(steps, changes[0].plan.encoding)
@@ -75,11 +78,12 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
 
 
 def applied_by(gate: Gate, task: int) -> list[int]:
-    """What a task has on disk, for `undo` to take back."""
+    """Return the ids of the task's applied changes, for `undo` to take back."""
     applied = gate.changes.of_task(gate.tasks.get(task).id, ["applied"])
-    wholes = (e for e in applied if not e.part_of and (not e.question or e.has_unknown_effects))
-    changes = map(gate.changes.get, (entry.id for entry in wholes))
-    # A wrapped server's call has no steps either, but may have done anything: it stops the undo.
+    top_level = (e for e in applied if not e.part_of and (not e.question or e.has_unknown_effects))
+    changes = map(gate.changes.get, (entry.id for entry in top_level))
+    # A wrapped server's call has no steps, but may have done anything. It is included so that the
+    # undo is refused.
     ids = [c.id for c in changes if c.plan.steps or c.pruned or c.has_unknown_effects]
     if not ids:
         raise Refusal(f"Task {task} has applied nothing that could be taken back.")
@@ -87,10 +91,12 @@ def applied_by(gate: Gate, task: int) -> list[int]:
 
 
 def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None) -> Change:
+    """Undo applied changes, or refuse if the plan is no longer the one that was `shown`."""
     require_person(gate)
     with gate.exclusive():
         change = preview(gate, ids)
-        # Planning looks at a file more than once. A save in between shows as another plan.
+        # Planning reads a file more than once. If the file was saved in between, a second plan
+        # differs.
         if (shown or preview(gate, ids)).plan != change.plan:
             raise Refusal("The files changed since this undo was planned. Nothing was written.")
         names = ", ".join(map(str, change.covers))
@@ -100,15 +106,16 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
 
 
 def _partial_undos(gate: Gate, after: int) -> list[ChangeSummary]:
-    """Return the undos since a change that left an open database, and are not undone themselves."""
+    """Return the applied undos after change `after` that left an open database alone."""
     later = takewhile(lambda entry: entry.id > after, gate.changes.newest_first())
     return [entry for entry in later if entry.state == "applied" and whole_databases.left_by(entry)]
 
 
-def _steps(change: Change) -> Sequence[Step]:
-    """A folder that was made outside the gate may also hold what no scan covers, which stays.
+def _steps_to_undo(change: Change) -> Sequence[Step]:
+    """Return the steps of a change that an undo should reverse.
 
-    So does the history that a restore added to a repository, since later commits may build on it.
+    A folder that was made outside the gate may also hold files that no scan covers, and those files
+    stay. The git history that a restore added stays too, because later commits may build on it.
     """
     if change.kind == Kind.RESTORE:
         return [step for step in change.plan.steps if not _adds_history(step, change.root)]
@@ -138,7 +145,7 @@ def _check_undoable(gate: Gate, change: Change) -> None:
         raise Refusal(f"{name} changed no file that Writegate knows of, so it cannot be undone.")
     if not change.undoable:
         raise Refusal(f"{name} was too large to save, so it cannot be undone.")
-    if not os.path.isdir(change.root):  # its disk may only be unplugged
+    if not os.path.isdir(change.root):  # The root's disk may only be unplugged.
         raise Refusal(f"{name} cannot be undone: {change.root} is gone. Mount or create it first.")
     for step in change.plan.steps:
         lost = files_in(step.old) if isinstance(step, Put) else ()
@@ -147,6 +154,7 @@ def _check_undoable(gate: Gate, change: Change) -> None:
 
 
 def _reverse(step: Step, view: Overlay, encoding: str) -> list[Step]:
+    """Return the steps that reverse one step, given the files as `view` has them."""
     for above in (folder for end in ends(step) for folder in ancestors(end)):
         if view.kind(above) == "link":
             raise Refusal(f"{above} has become a link.")
@@ -158,24 +166,25 @@ def _reverse(step: Step, view: Overlay, encoding: str) -> list[Step]:
         return [*missing_parents(view, step.source), Rename(step.path, step.source, node)]
     if step.in_place and step.old and step.new:
         folder = view.leaf(step.path)
-        as_left = isinstance(folder, Folder) and mode_of(folder) == mode_of(step.new)
-        return [Put(step.path, folder, step.old, in_place=True)] * as_left
+        is_unchanged = isinstance(folder, Folder) and mode_of(folder) == mode_of(step.new)
+        return [Put(step.path, folder, step.old, in_place=True)] if is_unchanged else []
     if step.makes_empty_folder and view.kind(step.path) == "folder" and view.entries(step.path):
-        return []  # the folder holds later work, so it stays
+        return []  # The folder holds later work, so it stays.
     now = view.node(step.path)
     if now == step.old and now != step.new:
         return []
-    old = _restored(step, now, encoding)
+    old = _node_after_undo(step, now, encoding)
     return [*(missing_parents(view, step.path) if old else ()), Put(step.path, now, old)]
 
 
-def _restored(step: Put, now: Node | None, encoding: str) -> Node | None:
+def _node_after_undo(step: Put, now: Node | None, encoding: str) -> Node | None:
+    """Return what the path should hold after the undo, keeping later edits that merge cleanly."""
     old, new = step.old, step.new
     if not (isinstance(old, File) and isinstance(new, File) and isinstance(now, File)):
         if now != new:
             raise Refusal(f"{step.path} has changed since, and that work would be lost.")
         return old
-    # The file keeps the mode that it has now, unless this very change set it.
+    # The file keeps its current mode, unless this change set the mode.
     like = now if mode_of(old) == mode_of(new) else old
     if now == new:
         return old.replacing(like)

@@ -1,4 +1,4 @@
-"""Taking a rejection back: the changes return to the queue, and nothing is written."""
+"""Undo a rejection by putting the changes back in the queue, without writing any file."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -24,22 +24,29 @@ _PRUNED = "What it would write has been pruned."
 
 @dataclass
 class PutBack:
-    """What putting some rejected changes back would do to the queue."""
+    """The effect on the queue of putting some rejected changes back."""
 
-    rejected: list[ChangeSummary]  # as they are in the history
-    returning: list[Change] = field(default_factory=list)  # as they would wait
-    staying: dict[int, str] = field(default_factory=dict)  # why each of the others cannot return
-    replanned: list[Change] = field(default_factory=list)  # waiting changes that they affect
-    needed: list[Change] = field(default_factory=list)  # waiting changes that they build on
+    rejected: list[ChangeSummary]  # These are the changes as the history has them.
+    # These are the changes as they would be in the queue.
+    returning: list[Change] = field(default_factory=list)
+    # This says why each of the other changes cannot return.
+    staying: dict[int, str] = field(default_factory=dict)
+    # These pending changes would be planned again.
+    replanned: list[Change] = field(default_factory=list)
+    # The returning changes build on these pending changes.
+    needed: list[Change] = field(default_factory=list)
 
     def as_one(self, gate: Gate) -> Change:
-        """The diff that would wait, for the person to see."""
+        """Return the returning changes and those they build on as one diff, for display."""
         members = sorted([*self.needed, *self.returning], key=lambda change: change.id)
         return as_one(gate, [change for change in members if change.plan.steps] or members[:1])
 
 
 def is_meant(gate: Gate, ids: Collection[int]) -> bool:
-    """Whether an undo of these changes is about rejections, and not about what is on disk."""
+    """Return True if undoing these changes means putting them back in the queue.
+
+    A mix of rejected changes and others is refused.
+    """
     entries = [gate.changes.entry(number) for number in sorted(ids)]
     rejected = [entry for entry in entries if entry.can_be_put_back]
     if rejected and (other := next((e for e in entries if not e.can_be_put_back), None)):
@@ -51,21 +58,24 @@ def is_meant(gate: Gate, ids: Collection[int]) -> bool:
 
 
 def rejected_in(gate: Gate, task: int) -> list[int]:
-    """The changes of a task that the person rejected."""
+    """Return the ids of the task's changes that the user rejected."""
     rejected = gate.changes.of_task(task, ["rejected"])
     return [entry.id for entry in rejected if entry.decided_by.authority is Authority.PERSON]
 
 
 def preview(gate: Gate, ids: Collection[int], by: str) -> PutBack:
-    """Each change comes with those that the same rejection took. Raises if none can return."""
+    """Plan putting changes back, each with the changes that were rejected together with it.
+
+    Raise `Refusal` if none of them can return.
+    """
     plan = PutBack(_whole_rejections(gate, ids))
     by_task = defaultdict[int, list[Change]](list)
     for entry in plan.rejected:
         change = gate.changes.get(entry.id)
-        if obstacle := _obstacle(gate, change):
+        if obstacle := _why_cannot_return(gate, change):
             plan.staying[change.id] = obstacle
         else:
-            by_task[change.task].append(_reopened(gate, change, by))
+            by_task[change.task].append(_reopen(gate, change, by))
     for task, changes in by_task.items():
         _plan_in_task(gate, task, changes, plan)
     if not plan.returning:
@@ -83,14 +93,14 @@ def put_back(gate: Gate, ids: Collection[int], by: str) -> PutBack:
 
 
 def partly_approved(gate: Gate, ids: Collection[int]) -> Change | None:
-    """The one change or set that these ids mean, if part of it was left out and is still kept."""
-    wholes = {gate.changes.entry(number).part_of or number for number in ids}
-    change = gate.changes.get(wholes.pop())
-    return change if change.left_out and not wholes else None
+    """Return the one change or set that these ids name, if its left-out part is still saved."""
+    top_level_ids = {gate.changes.entry(number).part_of or number for number in ids}
+    change = gate.changes.get(top_level_ids.pop())
+    return change if change.left_out and not top_level_ids else None
 
 
 def preview_left_out(gate: Gate, number: int, by: str) -> Change:
-    """What was left out when this change was approved, as a new change that is not stored yet."""
+    """Return the part left out of an approved change, as a new change that is not stored yet."""
     approved = gate.changes.get(gate.changes.entry(number).part_of or number)
     draft = replace(left_out.as_change(approved, by), staged=approved.staged)
     refusal = f"What was left out of change {approved.id} cannot be put back."
@@ -101,9 +111,9 @@ def preview_left_out(gate: Gate, number: int, by: str) -> Change:
     *_, (change, problem) = recheck_in_order(gate, [*earlier, draft])
     if problem or has_nothing_to_do(change):
         raise Refusal(f"{refusal} {problem or 'It would change nothing.'}")
-    # Nobody has seen an earlier diff of it, but `approve --all` has to refuse a conflict.
+    # Nobody has seen an earlier diff of this change, but `approve --all` has to refuse a conflict.
     change = replace(change, stale=change.conflict, revision=2 if change.conflict else 1)
-    if obstacle := _obstacle(gate, change):
+    if obstacle := _why_cannot_return(gate, change):
         raise Refusal(f"{refusal} {obstacle}")
     return change
 
@@ -120,7 +130,7 @@ def put_back_left_out(gate: Gate, number: int, by: str) -> Change:
 
 
 def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[ChangeSummary]:
-    """Oldest first."""
+    """Return these changes and those that were rejected together with them, oldest first."""
     named = {number: gate.changes.entry(number) for number in ids}
     for entry in named.values():
         if not entry.can_be_put_back:
@@ -135,8 +145,8 @@ def _whole_rejections(gate: Gate, ids: Collection[int]) -> list[ChangeSummary]:
     return sorted((named | together).values(), key=lambda entry: entry.id)
 
 
-def _obstacle(gate: Gate, change: Change) -> str:
-    """Why a change cannot return, whatever its files hold now."""
+def _why_cannot_return(gate: Gate, change: Change) -> str:
+    """Return why a change cannot return whatever its files now hold, or "" if it can."""
     if change.question and change.question.why_not_put_back:
         return change.question.why_not_put_back
     if change.permission and is_agent_gone(gate, change):
@@ -148,7 +158,10 @@ def _obstacle(gate: Gate, change: Change) -> str:
 
 
 def _is_pruned(gate: Gate, change: Change) -> bool:
-    """What the change would replace is not needed, since that is read from the disk again."""
+    """Return True if content that the change needs has been pruned.
+
+    The content that the change would replace is not needed, because it is read from the disk again.
+    """
     intent = change.intent
     if not intent or (isinstance(intent, Edit) and not intent.replacements):
         return True
@@ -156,9 +169,12 @@ def _is_pruned(gate: Gate, change: Change) -> bool:
     return not all(gate.blobs.renew(file.digest) for file in own if file.hashed)
 
 
-def _reopened(gate: Gate, change: Change, by: str) -> Change:
-    """The program that would have written a forwarded change has had its answer. So Writegate
-    now writes it, exactly as it is shown."""
+def _reopen(gate: Gate, change: Change, by: str) -> Change:
+    """Return a rejected change as a pending one.
+
+    The program that would have written a forwarded change has already had its answer. So Writegate
+    now writes the change itself, exactly as it is shown.
+    """
     decider = f" by {change.decided_by}" if change.decided_by else ""
     cause = f" ({change.reason})" if change.reason else ""
     reason = f"It was {change.state}{decider}{cause}, and put back by {by}."
@@ -173,7 +189,10 @@ def _reopened(gate: Gate, change: Change, by: str) -> Change:
 
 
 def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBack) -> None:
-    """Staged changes take their old places in the set, so later ones are planned on top of them."""
+    """Add one task's returning changes to `plan`.
+
+    Staged changes take their old places in the set, so later changes are planned on top of them.
+    """
     reopened = {change.id: change for change in changes}
     waiting = {entry.id: gate.changes.get(entry.id) for entry in _related(gate, task, changes)}
     stuck = {c.id for c, problem in recheck_in_order(gate, waiting.values()) if problem}
@@ -184,7 +203,7 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
         if change.id in reopened:
             if problem or has_nothing_to_do(change):
                 cause = problem.cause if problem else "It would change nothing."
-                plan.staying[change.id] = cause + _missing_base(change, others)
+                plan.staying[change.id] = cause + _missing_base_hint(change, others)
             else:
                 plan.returning.append(change)
         elif problem and change.id not in stuck:
@@ -199,15 +218,15 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
 
 
 def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[ChangeSummary]:
-    """The waiting changes that these build on, or that would build on these. Oldest first."""
+    """Return the pending changes that these build on or that build on these, oldest first."""
     staged = dependencies.staged_in(gate, task)
     paths = (path for change in changes if change.staged for path in change.paths)
     affected = dependencies.following(staged, paths)
     return dependencies.with_needs(staged, {entry.id for entry in affected})
 
 
-def _missing_base(change: Change, rejected: Sequence[ChangeSummary]) -> str:
-    """Names a change that this one may build on, among those that other rejections took."""
+def _missing_base_hint(change: Change, rejected: Sequence[ChangeSummary]) -> str:
+    """Return a sentence naming another rejected change that this change may build on, or ""."""
     footprint = dependencies.Footprint(change.paths if change.staged else ())
     for entry in reversed(rejected):
         if entry.id < change.id and footprint.overlaps(entry.paths):

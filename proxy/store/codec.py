@@ -100,7 +100,7 @@ def loader(
     def load(text: str, kind: type) -> Any:
         try:
             if not isinstance(value := decode(text), kind):
-                raise TypeError(f"it is no {kind.__name__}")
+                raise TypeError(f"it is not of type {kind.__name__}")
         except Unknown as unknown:
             raise newer(str(unknown)) from None
         except (ValueError, KeyError, TypeError) as error:

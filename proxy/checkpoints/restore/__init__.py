@@ -1,1 +1,1 @@
-"""Working out what a restore to a checkpoint would change."""
+"""Work out what a restore to a checkpoint would change."""

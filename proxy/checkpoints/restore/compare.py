@@ -1,4 +1,4 @@
-"""A root beside one of its checkpoints: what a restore would put back, and what it would leave."""
+"""Compare a root with a checkpoint, to find what a restore would put back and leave alone."""
 
 import os
 from collections.abc import Sequence
@@ -36,38 +36,51 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
 _GIT = Leaf.gap(SkipReason.GIT)
-_GROWN = (SkipReason.TOO_LARGE, SkipReason.IGNORED_FILE, SkipReason.CHANGING)
+_STILL_READABLE = (SkipReason.TOO_LARGE, SkipReason.IGNORED_FILE, SkipReason.CHANGING)
 
 
 @dataclass
 class LeftAlone:
-    """What differs from the checkpoint, and would stay as it is. Paths are relative."""
+    """What differs from the checkpoint, but would not be restored. Paths are relative."""
 
-    git_settings: list[str] = field(default_factory=list)  # as they were not named
+    # Git settings and ignored paths are left alone unless the user names them.
+    git_settings: list[str] = field(default_factory=list)
     git_gone: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)  # as they were not named
-    blocked: list[str] = field(default_factory=list)  # missing ignored paths in read-only folders
-    unsaved_gone: dict[str, SkipReason] = field(
-        default_factory=dict
-    )  # the checkpoint did not cover them
-    out_of_reach: dict[str, SkipReason] = field(default_factory=dict)  # they are gaps now
-    entangled: list[str] = field(default_factory=list)  # someone else's work builds on them
+    ignored: list[str] = field(default_factory=list)
+    # These ignored paths are missing from folders that are read-only.
+    blocked: list[str] = field(default_factory=list)
+    # These paths are gone, and the checkpoint did not save them.
+    unsaved_gone: dict[str, SkipReason] = field(default_factory=dict)
+    # The current scan had to skip these paths.
+    out_of_reach: dict[str, SkipReason] = field(default_factory=dict)
+    entangled: list[str] = field(default_factory=list)  # Someone else's work builds on these paths.
     open_databases: list[str] = field(default_factory=list)
-    split_databases: list[str] = field(default_factory=list)  # only some files could go back
-    earlier: list[int] = field(default_factory=list)  # the task's changes from before it
+    # Only some of these databases' files could be restored.
+    split_databases: list[str] = field(default_factory=list)
+    # The task applied these changes before the checkpoint.
+    earlier: list[int] = field(default_factory=list)
     other_tasks: set[int] = field(default_factory=set)
-    not_the_tasks: list[str] = field(default_factory=list)  # a sandboxed task cannot have made them
-    pruned: list[int] = field(default_factory=list)  # a sandboxed task's changes that have no plan
+    # A sandboxed task cannot have changed these paths.
+    not_the_tasks: list[str] = field(default_factory=list)
+    # The plans of these changes of a sandboxed task were pruned.
+    pruned: list[int] = field(default_factory=list)
 
 
 class Comparison:
-    """The root is scanned by the checkpoint's own ignore rules, so both cover the same."""
+    """A root as it is now (`now`), and as a restore would leave it (`goal`).
+
+    The root is scanned with the checkpoint's own ignore rules, so both trees cover the same paths.
+    """
 
     def __init__(
         self, gate: Gate, checkpoint: Checkpoint, paths: Sequence[str] = (), task: int | None = None
     ) -> None:
-        """With `paths`, nothing else is compared. With `task`, other tasks' work is no change,
-        and if that task was sandboxed, neither is anything that changed outside the gate."""
+        """Scan the root, and compare it with the checkpoint.
+
+        With `paths`, only those paths are compared. With `task`, other tasks' work does not count
+        as a difference. If that task was sandboxed, changes made outside the gate do not count
+        either.
+        """
         self._gate, self.checkpoint, self.root = gate, checkpoint, checkpoint.root
         archive = gate.checkpoints.archive(self.root)
         self.saved = archive.tree(checkpoint)
@@ -80,7 +93,7 @@ class Comparison:
         self.left = LeftAlone()
         self._named = inside(self.root, list(paths))
         self.is_sandboxed = bool(task and gate.tasks.get(task).sandboxed)
-        self._wanted = self._without(task, numbers)
+        self._wanted = self._without_task(task, numbers)
         self.databases = RootDatabases(self.root, self.saved_source)
         if task:
             self.left.earlier = [
@@ -95,37 +108,45 @@ class Comparison:
         self.all_saved = with_ignored(self.saved.top, self._extras)
         named = self.databases.with_all_files(self._named, self.all_saved)
         ignored = SavedIgnoredPaths(
-            self.root, coverage.hidden, named, self._kept_away(task), archive.extras_cache.load()
+            self.root,
+            coverage.hidden,
+            named,
+            self._removed_by_others(task),
+            archive.extras_cache.load(),
         )
         goal, now = ignored.fill(self._wanted.top, self.found.top, self._extras)
-        self.left.ignored = list(filter(self._is_meant, ignored.differing))
-        self.left.blocked = list(filter(self._is_meant, ignored.blocked))
-        goal, now = self._within_reach("", _narrowed(goal, now, named) if paths else goal, now)
+        self.left.ignored = list(filter(self._is_selected, ignored.differing))
+        self.left.blocked = list(filter(self._is_selected, ignored.blocked))
+        if paths:
+            goal = _limit_to_named(goal, now, named)
+        goal, now = self._mask_unrestorable("", goal, now)
         whole = self.databases.restorable(goal, now, self.all_saved)
         self.goal, self.now, self.left.open_databases, self.left.split_databases = whole
-        self.left.entangled = [path for path in self._wanted.entangled if self._is_meant(path)]
+        self.left.entangled = [path for path in self._wanted.entangled if self._is_selected(path)]
 
     @cached_property
     def since(self) -> list[Difference]:
-        """From the checkpoint to now."""
+        """Return the differences from the goal to the current state."""
         return differences(self.goal, self.now)
 
     @cached_property
     def back(self) -> list[Difference]:
+        """Return the differences from the current state back to the goal."""
         return differences(self.now, self.goal)
 
     @cached_property
     def history(self) -> GitRestore:
-        """What a restore would add to git's history. It is in neither `since` nor `back`."""
+        """Return what a restore would add to git's history, which `since` and `back` omit."""
         return self.look_at_history()
 
     def look_at_history(self) -> GitRestore:
+        """Read the repositories again, and return what a restore would add to their history."""
         history = GitRestore(self.root, self.goal, self._gate.blobs)
-        history.add_all(self._extras, self.now, self._is_meant_history)
+        history.add_all(self._extras, self.now, self._is_history_selected)
         return history
 
     def lost(self) -> list[str]:
-        """The files to put back whose content is missing from the state folder."""
+        """Return the files to restore whose content is missing from the state folder."""
         return [
             path
             for d in self.back
@@ -143,18 +164,19 @@ class Comparison:
         return absolute(self.root, path)
 
     def knows(self, path: str) -> bool:
-        """Whether an absolute path is there, or was."""
+        """Return True if an absolute path exists, was saved, or was named but skipped."""
         names = inside(self.root, [path])
         known = DISK.stat(path) or any(entry_at(self.all_saved, name) for name in names)
         return bool(known) or any(name in self.named_gaps for name in names)
 
     @cached_property
     def named_gaps(self) -> dict[str, SkipReason]:
-        """Those of the paths that were named which the checkpoint says nothing of."""
+        """Return the named paths that the checkpoint does not cover, each with the reason."""
         gaps, git_dirs = {}, dict(git_dirs_in(self._extras))
         for name in self._named:
             entry = entry_at(self.all_saved, name)
-            if not self.saved.at(name):  # It is new, and may be a gap now.
+            # The path is new, and the current scan may have skipped it.
+            if not self.saved.at(name):
                 entry = self.found.at(name)
             if name in git_dirs:
                 continue
@@ -164,16 +186,16 @@ class Comparison:
                 gaps[name] = entry.why
         return gaps
 
-    def _without(
+    def _without_task(
         self, task: int | None, numbers: list[int]
     ) -> OtherTasksReplay | SandboxedTaskUndo:
-        """The root as it would be without the task. With no task, that is the checkpoint."""
+        """Return the root as it would be without the task. With no task, that is the checkpoint."""
         if self.is_sandboxed:
             self.changes = [c for c in self.changes if c.task == task and c.state == "applied"]
             own = SandboxedTaskUndo(self._gate, self.root, self.saved.top, self.found)
             own.take_back(self.changes)
             rest = {difference.path for difference in differing(self.saved.top, own.top)}
-            self.left.not_the_tasks = list(filter(self._is_meant, rest - set(own.entangled)))
+            self.left.not_the_tasks = list(filter(self._is_selected, rest - set(own.entangled)))
             self.left.pruned = [c.id for c in self.changes if c.pruned and not c.plan.steps]
             return own
         others = OtherTasksReplay(self._gate, self.root, self.saved.top, self.found)
@@ -182,17 +204,17 @@ class Comparison:
             self.left.other_tasks = others.tasks
         return others
 
-    def _is_meant(self, path: str) -> bool:
+    def _is_selected(self, path: str) -> bool:
         return not self._named or any(
             f"/{path}/".startswith(f"/{n}/") or not n for n in self._named
         )
 
-    def _is_meant_history(self, git_dir: str) -> bool:
+    def _is_history_selected(self, git_dir: str) -> bool:
         found = self.found.at(git_dir)
-        return self._is_meant(git_dir) and not (found and found.why == SkipReason.HIDDEN)
+        return self._is_selected(git_dir) and not (found and found.why == SkipReason.HIDDEN)
 
-    def _kept_away(self, task: int | None) -> list[str]:
-        """What other tasks, or the person's undos and restores, have removed since."""
+    def _removed_by_others(self, task: int | None) -> list[str]:
+        """Return the paths that other tasks, undos or restores removed since the checkpoint."""
         theirs = (
             change
             for change in self.changes
@@ -201,51 +223,60 @@ class Comparison:
         )
         return removed_by(theirs, self.root)
 
-    def _within_reach(
+    def _mask_unrestorable(
         self, path: str, goal: TreeEntry | None, now: TreeEntry | None
     ) -> tuple[TreeEntry | None, TreeEntry | None]:
-        """Both sides, with a gap wherever a restore has to keep its hands off."""
+        """Return both trees, with a gap wherever a restore must not change anything."""
         if same(goal, now):
             return goal, now
-        if os.path.basename(path) == ".git" and self._is_git_left(path, goal, now):
+        if os.path.basename(path) == ".git" and self._must_leave_git(path, goal, now):
             return goal and _GIT, now and _GIT
         if goal and goal.why:
             if not now and goal.why != SkipReason.GIT:
                 self.left.unsaved_gone[path] = goal.why
             return goal, now
         if now and now.why:
-            if goal and now.why in _GROWN and (grown := self._read(path)):
+            if goal and now.why in _STILL_READABLE and (grown := self._read(path)):
                 return goal, grown
-            self.left.out_of_reach |= {path: now.why} if goal or now.why in MISSED else {}
+            if goal or now.why in MISSED:
+                self.left.out_of_reach[path] = now.why
             return goal, now
-        goals, nows = (e.entries if isinstance(e, Dir) else {} for e in (goal, now))
+        goal_entries, now_entries = (e.entries if isinstance(e, Dir) else {} for e in (goal, now))
         inner = {
-            name: self._within_reach(joined(path, name), goals.get(name), nows.get(name))
-            for name in goals.keys() | nows.keys()
-            if not same(goals.get(name), nows.get(name))
+            name: self._mask_unrestorable(
+                joined(path, name), goal_entries.get(name), now_entries.get(name)
+            )
+            for name in goal_entries.keys() | now_entries.keys()
+            if not same(goal_entries.get(name), now_entries.get(name))
         }
         goal = replace_entries(goal, {name: pair[0] for name, pair in inner.items()})
         now = replace_entries(now, {name: pair[1] for name, pair in inner.items()})
         if isinstance(goal, Leaf) and (gap := next((e for _, e in entries_in(now) if e.why), None)):
-            self.left.out_of_reach[path] = (
-                gap.why or SkipReason.GIT
-            )  # it cannot take that folder's place
+            # A file cannot replace a folder that holds a skipped path.
+            self.left.out_of_reach[path] = gap.why or SkipReason.GIT
             return goal, gap
         return goal, now
 
-    def _is_git_left(self, path: str, goal: TreeEntry | None, now: TreeEntry | None) -> bool:
-        self.left.git_gone += [path] * (isinstance(goal, Dir) and not now)
+    def _must_leave_git(self, path: str, goal: TreeEntry | None, now: TreeEntry | None) -> bool:
+        """Return True if a restore must leave this `.git` alone, and record what is left."""
+        if isinstance(goal, Dir) and not now:
+            self.left.git_gone.append(path)
         if any(f"{name}/".startswith(f"{path}/") for name in self._named):
             return False
-        if isinstance(goal, Leaf) and goal.is_file and not now and self._is_of_use(path, goal):
+        if (
+            isinstance(goal, Leaf)
+            and goal.is_file
+            and not now
+            and self._points_to_git_dir(path, goal)
+        ):
             return False
         if (now and (goal or isinstance(now, Dir))) or isinstance(goal, Leaf):
             found = differing(goal, now, path)
             self.left.git_settings += [difference.path for difference in found]
         return True
 
-    def _is_of_use(self, path: str, pointer: Leaf) -> bool:
-        """Whether the `.git` file of a submodule or a linked worktree would lead anywhere."""
+    def _points_to_git_dir(self, path: str, pointer: Leaf) -> bool:
+        """Return True if the `.git` file of a submodule or a worktree would lead to a git dir."""
         digest = pointer.content.hex()
         with suppress(Refusal):
             text = read(File(digest, pointer.size, None, self.saved_source(path, digest)))
@@ -253,7 +284,7 @@ class Comparison:
         return False
 
     def _read(self, path: str) -> Leaf | None:
-        """A file that the checkpoint covered, and that a scan now passes over."""
+        """Read a file that the checkpoint covered, and that the current scan skipped."""
         file = DISK.node(absolute(self.root, path), self._gate.save_limit)
         status = DISK.stat(absolute(self.root, path))
         if not (status and isinstance(file, File) and file.hashed):
@@ -261,8 +292,10 @@ class Comparison:
         return Leaf(status.st_mode, file.size, bytes.fromhex(file.digest))
 
 
-def _narrowed(goal: TreeEntry | None, now: TreeEntry | None, named: list[str]) -> TreeEntry | None:
-    """The root as it is now, but with the goal at the named paths."""
+def _limit_to_named(
+    goal: TreeEntry | None, now: TreeEntry | None, named: list[str]
+) -> TreeEntry | None:
+    """Return the root as it is now, but with the goal's entries at the named paths."""
     tree = TreeBuilder(now, like=goal)
     for path in sorted(named):
         tree.put(path, entry_at(goal, path))

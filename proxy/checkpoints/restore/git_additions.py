@@ -1,4 +1,4 @@
-"""What one repository lacks of its saved history: objects, refs and an index."""
+"""Find the objects, refs and index that a restore must add to one git repository."""
 
 import hashlib
 import os
@@ -27,37 +27,40 @@ from proxy.store.blobs import Blobs
 from proxy.util.errors import EXPECTED, Refusal, explain
 
 _BASICS = ("HEAD", "config", "description", "hooks", "info")
-# Each of these says which objects a repository may lack.
-_BOUNDS = ("shallow", "objects/info/alternates")
-# These belong to a bisection or a rebase that has ended.
-_PASSING_REFS = ("refs/bisect/", "refs/rewritten/")
+# Each of these files says which objects a repository is allowed to lack.
+_INCOMPLETE_CLONE_FILES = ("shallow", "objects/info/alternates")
+# These refs belong to a bisection or a rebase, and are not restored.
+_TEMPORARY_REFS = ("refs/bisect/", "refs/rewritten/")
 
 
 @dataclass
 class HistoryReport:
     """What a restore does for one repository, and what it cannot do."""
 
-    path: str  # of its git dir
-    whole: bool = False  # the git dir was gone
-    basics: list[str] = field(default_factory=list)  # such as HEAD, in a git dir that was emptied
+    path: str  # This is the path of the repository's git dir.
+    whole: bool = False  # If True, the whole git dir was missing.
+    # These files, such as HEAD, are put back in a git dir that was emptied.
+    basics: list[str] = field(default_factory=list)
     objects: int = 0
     refs: list[str] = field(default_factory=list)
     index: bool = False
     worktrees: list[str] = field(default_factory=list)
-    moved: dict[str, str] = field(default_factory=dict)  # refs that stay, with their saved ids
-    refused: dict[str, str] = field(default_factory=dict)  # missing refs that cannot be added
-    unsaved: SkipReason | None = None  # why the checkpoint lacks the history
-    unsaved_gone: list[str] = field(default_factory=list)  # such as Git LFS's files
-    no_index: str = ""  # why a missing index cannot be rebuilt
-    problem: str = ""  # why nothing can be added
+    # These refs have moved and are left alone. The values are their saved ids.
+    moved: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)  # These missing refs cannot be added.
+    unsaved: SkipReason | None = None  # This says why the checkpoint lacks the history.
+    # These folders, such as Git LFS's, are gone and were not saved.
+    unsaved_gone: list[str] = field(default_factory=list)
+    no_index: str = ""  # This says why a missing index cannot be rebuilt.
+    problem: str = ""  # This says why nothing can be added.
 
 
 class Content:
-    """The saved content of git's files, and that of the files which a restore builds."""
+    """The saved content of git's files, and the content of the files that a restore builds."""
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
-        self.made: dict[str, bytes] = {}  # by digest
+        self.made: dict[str, bytes] = {}  # The keys are digests.
 
     def source(self, path: str, digest: str) -> bytes | str:
         return self.made.get(digest) or self.blobs.path(digest)
@@ -73,7 +76,7 @@ class Content:
 
 
 def is_open_folder(path: str) -> bool:
-    """Whether something can be made in this folder, which may itself have to be made first."""
+    """Return True if a file can be created in this folder, after creating the folder if needed."""
     there = nearest_folder(path)
     first_missing = os.path.join(there, os.path.relpath(path, there).split(os.sep)[0])
     if os.path.realpath(there) != there or (there != path and os.path.lexists(first_missing)):
@@ -82,7 +85,7 @@ def is_open_folder(path: str) -> bool:
 
 
 class RepositoryAdditions:
-    """One saved git dir beside what is on the disk. Paths are relative to the git dir."""
+    """A comparison of one saved git dir with the disk. Paths are relative to the git dir."""
 
     def __init__(
         self,
@@ -93,7 +96,7 @@ class RepositoryAdditions:
         content: Content,
         will_exist: Callable[[str], bool],
     ) -> None:
-        """`will_exist` says whether a file on the disk is there once the restore is done."""
+        """`will_exist` returns True if a file will be on the disk once the restore is done."""
         self._path, self._tree, self._real = path, saved, absolute(root, path)
         self._content, self._will_exist = content, will_exist
         self._saved: GitFiles = InTree(saved, content.read)
@@ -104,12 +107,12 @@ class RepositoryAdditions:
         self.report = HistoryReport(path, whole=is_gone)
 
     def collect(self) -> dict[str, TreeEntry]:
-        """By their paths in the root, the outer ones first."""
+        """Return the entries to add, by their paths in the root, the outer ones first."""
         if self.report.whole:
             own = {n: e for n, e in self._tree.entries.items() if n not in ("modules", "index")}
             self._added[""] = Dir(self._tree.mode, own)
         else:
-            self._complete()
+            self._add_missing_parts()
         self._rebuild_indexes()
         large_files = {"lfs", "annex"} & self._tree.entries.keys()
         self.report.unsaved_gone = sorted(large_files - self._present.keys())
@@ -119,8 +122,9 @@ class RepositoryAdditions:
     def _format(self) -> str:
         return refs_and_objects.object_format(self._saved)
 
-    def _complete(self) -> None:
-        if "HEAD" not in self._present:  # Git no longer takes the folder for a repository.
+    def _add_missing_parts(self) -> None:
+        # Without HEAD, git does not see the folder as a repository.
+        if "HEAD" not in self._present:
             self._add_missing(*_BASICS)
         if "objects" not in self._present:
             self._add_missing("shallow")
@@ -140,7 +144,10 @@ class RepositoryAdditions:
                 self._added[path] = entry
 
     def _add_objects(self) -> None:
-        """Ids are compared, since `git gc` moves the same objects to other files."""
+        """Add missing objects.
+
+        They are compared by id, because `git gc` moves objects between files.
+        """
         saved = set(refs_and_objects.paths_in(self._saved, "objects"))
         if saved and saved.issubset(refs_and_objects.paths_in(self._live, "objects")):
             return
@@ -171,7 +178,7 @@ class RepositoryAdditions:
             if name in live:
                 if live[name] != value and name.startswith(("refs/heads/", "refs/stash")):
                     self.report.moved[name] = shown
-            elif name.startswith(_PASSING_REFS) or not value:
+            elif name.startswith(_TEMPORARY_REFS) or not value:
                 continue
             elif name in folders or not self._can_add_ref(name, live):
                 self.report.refused[name] = shown
@@ -187,7 +194,11 @@ class RepositoryAdditions:
         return is_expected and "reftable" not in self._present
 
     def _can_add_ref(self, name: str, live: dict[str, bytes]) -> bool:
-        """A ref cannot lie under another. Adding one to a reftable means rewriting a file."""
+        """Return True if the ref can be added as a new file.
+
+        A ref cannot lie under another ref, and adding one to a reftable would mean rewriting a
+        file.
+        """
         above = (name[:end] for end, c in enumerate(name) if c == "/")
         if refs_and_objects.has_reftable(self._live) or any(folder in live for folder in above):
             return False
@@ -200,20 +211,22 @@ class RepositoryAdditions:
             return scratch.refs()
 
     def _require_same_kind(self) -> None:
-        """Otherwise the added refs could name commits that git cannot read."""
+        """Refuse a different kind of repository, where added refs could name unreadable commits."""
         if not self._live.read("config") or "objects" not in self._present:
             return
         if refs_and_objects.object_format(self._live) != self._format:
             raise Refusal("The repository there now uses another hash.")
         is_partial = any(name.endswith(".promisor") for name in self._added)
-        was_bounded = any(self._saved.read(n) not in (b"", self._live.read(n)) for n in _BOUNDS)
+        was_bounded = any(
+            self._saved.read(n) not in (b"", self._live.read(n)) for n in _INCOMPLETE_CLONE_FILES
+        )
         if (is_partial and b"promisor" not in self._live.read("config")) or (
             was_bounded and self.report.objects
         ):
             raise Refusal("It was a shallow, partial or shared clone, unlike the one there now.")
 
     def _add_worktrees(self) -> None:
-        """A linked worktree's git dir is of use only if that worktree is there, or comes back."""
+        """Add the git dir of each linked worktree that exists, or that the restore brings back."""
         for name in (
             self._saved.entries("worktrees").keys() - self._live.entries("worktrees").keys()
         ):
@@ -224,14 +237,18 @@ class RepositoryAdditions:
                 self.report.worktrees.append(name)
 
     def _rebuild_indexes(self) -> None:
-        """No index is saved: committing one that is older than HEAD would revert later work."""
+        """Build each missing index from HEAD.
+
+        An index is never saved, because committing one that is older than HEAD would revert later
+        work.
+        """
         linked = (f"worktrees/{name}" for name in self._saved.entries("worktrees"))
         lacking = [folder for folder in ("", *linked) if self._lacks_index(folder)]
         if not lacking:
             return
         try:
             with self._scratch(self._live if self._keeps_refs() else self._saved) as scratch:
-                self._lay_out(scratch, lacking)
+                self._write_heads_and_refs(scratch, lacking)
                 for folder in lacking:
                     if index := scratch.index_of_head(folder):
                         self._added[joined(folder, "index")] = self._content.new_file(
@@ -250,8 +267,8 @@ class RepositoryAdditions:
         comes_back = self.report.whole or folder in self._added or not folder
         return had_one and "index" not in there and (bool(there) or comes_back)
 
-    def _lay_out(self, scratch: ScratchRepository, git_dirs: list[str]) -> None:
-        """Give it the HEADs and the refs that there will be after the restore."""
+    def _write_heads_and_refs(self, scratch: ScratchRepository, git_dirs: list[str]) -> None:
+        """Give the scratch repository the HEADs and refs that will exist after the restore."""
         scratch.write(self._new_refs)
         for folder in git_dirs:
             files = self._live if "HEAD" in self._live.entries(folder) else self._saved
@@ -263,7 +280,7 @@ class RepositoryAdditions:
 
     @contextmanager
     def _scratch(self, refs: GitFiles) -> Iterator[ScratchRepository]:
-        """A repository with these refs, and with both the saved objects and those on the disk."""
+        """Yield a temporary repository with these refs, and the objects both saved and on disk."""
         objects = {
             path: self._content.blobs.path(entry.content.hex())
             for path, entry in entries_in(self._tree.entries.get("objects"), "objects")
@@ -279,5 +296,5 @@ class RepositoryAdditions:
 
     @property
     def _head(self) -> TreeEntry | None:
-        """New files get its mode, which shows the repository's umask."""
+        """Return the saved HEAD. New files get its mode, which reflects the repository's umask."""
         return self._tree.entries.get("HEAD")

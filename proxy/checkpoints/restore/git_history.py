@@ -1,4 +1,4 @@
-"""Putting git's history back. It only ever adds: objects, missing refs and a missing index."""
+"""Plan the restore of git history, which only ever adds missing objects, refs and indexes."""
 
 import os
 import stat
@@ -31,22 +31,25 @@ from proxy.util.paths import relative, within
 
 
 class GitRestore:
-    """Collects what to add to the repositories of one root. Paths are relative to the root."""
+    """The additions to all the repositories of one root. Paths are relative to the root."""
 
     def __init__(self, root: str, goal: TreeEntry | None, blobs: Blobs) -> None:
-        """`goal` is the root as the rest of the restore leaves it."""
+        """`goal` is the root as the rest of the restore will leave it."""
         self.root, self._goal, self.content = root, goal, Content(blobs)
-        self.additions: dict[str, TreeEntry] = {}  # each at a path where nothing is
+        self.additions: dict[str, TreeEntry] = {}  # Nothing exists at any of these paths yet.
         self.reports: list[HistoryReport] = []
 
     def add_all(
-        self, extras: TreeEntry | None, now: TreeEntry | None, is_meant: Callable[[str], bool]
+        self, extras: TreeEntry | None, now: TreeEntry | None, is_selected: Callable[[str], bool]
     ) -> None:
-        """Plan for each saved git dir whose folder is in the goal. `now` is the root as it is."""
+        """Plan the additions for each saved git dir in the goal.
+
+        `now` is the root's current tree.
+        """
         for path, saved in git_dirs_in(extras):
             above, there = path.rpartition("/")[0], entry_at(now, path)
             has_folder = isinstance(entry_at(self._goal, above), Dir)
-            if not (has_folder and entry_at(self._goal, path) and is_meant(path)):
+            if not (has_folder and entry_at(self._goal, path) and is_selected(path)):
                 continue
             if not there:
                 self._add(path, saved, is_gone=True)
@@ -63,7 +66,10 @@ class GitRestore:
         ]
 
     def _add(self, path: str, saved: TreeEntry, *, is_gone: bool) -> None:
-        """Plan for one git dir. Whatever is wrong with it, the rest of a restore goes on."""
+        """Plan the additions for one git dir.
+
+        A problem is reported, and does not stop the restore.
+        """
         if not isinstance(saved, Dir):
             self.reports.append(HistoryReport(path, whole=is_gone, unsaved=saved.why))
             return
@@ -88,7 +94,7 @@ class GitRestore:
         return os.path.lexists(file) or (isinstance(wanted, Leaf) and wanted.is_file)
 
     def _check(self, additions: dict[str, TreeEntry], is_gone: bool) -> None:
-        """The planner would refuse the whole restore for any of these."""
+        """Refuse additions that would otherwise make the planner refuse the whole restore."""
         for path, entry in additions.items():
             for _, leaf in entries_in(entry):
                 if not stat.S_ISREG(leaf.mode):
@@ -102,7 +108,7 @@ class GitRestore:
 
 
 def git_dirs_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, TreeEntry]]:
-    """The outermost git dirs in a checkpoint's extras. One that was not saved is a gap."""
+    """Yield the outermost git dirs in a checkpoint's extras. One that was not saved is a gap."""
     name = path.rpartition("/")[2]
     if not isinstance(entry, Dir):
         if entry and entry.why and ".git" in path.split("/"):
@@ -115,7 +121,7 @@ def git_dirs_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, 
 
 
 def leads_to_git_dir(pointer: bytes, path: str, root: str, extras: TreeEntry | None) -> bool:
-    """Whether a `.git` file at this path would name a git dir that is there, or is saved."""
+    """Return True if a `.git` file at `path` would name a git dir that exists or is saved."""
     if not (named := named_git_dir(os.path.dirname(absolute(root, path)), pointer)):
         return False
     target = os.path.normpath(named)

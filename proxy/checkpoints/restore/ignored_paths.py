@@ -1,6 +1,6 @@
-"""The ignored paths that a checkpoint saved, beside the disk.
+"""Compare the git-ignored paths that a checkpoint saved with the disk, for a restore.
 
-One that is missing comes back. One that is there is changed or removed only if it was named.
+A missing path is brought back. An existing path is changed or removed only if the user named it.
 """
 
 import hashlib
@@ -27,23 +27,27 @@ from proxy.disk.scan.project_tree import LARGEST_FILE
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 
-Sides = tuple[TreeEntry | None, TreeEntry | None]  # what is wanted at a path, and what is there
-_LEFT = Leaf.gap(SkipReason.IGNORED_FILE)
+# This pairs the entry that is wanted at a path with the entry that is there now.
+Sides = tuple[TreeEntry | None, TreeEntry | None]
+_LEFT_ALONE = Leaf.gap(SkipReason.IGNORED_FILE)
 _GIT = Leaf.gap(SkipReason.GIT)
 
 
 @dataclass
 class SavedIgnoredPaths:
-    """Fills in the gaps of two main trees, so that they can be compared like any others."""
+    """Adds ignored paths to two main trees in place of their gaps, so that they can be compared."""
 
     root: str
     hidden: Callable[[str, bool], object] | None = None
     named: Collection[str] = ()
-    removed_on_purpose: Collection[str] = ()  # missing paths that stay missing
-    cache: Tree | None = None  # the latest extras, whose stamps spare reading
-    only_missing: bool = False  # then no file is read, and `differing` is incomplete
-    differing: list[str] = field(default_factory=list)  # what is left since it was not named
-    blocked: list[str] = field(default_factory=list)  # missing, but it cannot come back
+    removed_on_purpose: Collection[str] = ()  # These missing paths stay missing.
+    # The stamps in the latest scan of the extras avoid reading unchanged files.
+    cache: Tree | None = None
+    only_missing: bool = False  # If True, no file is read, and `differing` is incomplete.
+    # These paths differ, but are left alone because they were not named.
+    differing: list[str] = field(default_factory=list)
+    # These paths are missing, and cannot be brought back.
+    blocked: list[str] = field(default_factory=list)
 
     def fill(
         self,
@@ -52,7 +56,10 @@ class SavedIgnoredPaths:
         extras: TreeEntry | None,
         path: str = "",
     ) -> Sides:
-        """A git dir stays a gap, since its history is restored by other rules."""
+        """Return both trees with their ignored paths filled in.
+
+        A git dir stays a gap, because its history is restored by other rules.
+        """
         if not (goal and extras) or path.rpartition("/")[2] == ".git":
             return goal, now
         if goal.why in IGNORED:
@@ -60,13 +67,15 @@ class SavedIgnoredPaths:
             if now and now.why and now.why not in IGNORED and now.why != SkipReason.TOO_LARGE:
                 return goal, now
             wanted, there = self._compare(path, extras, now is not None, names)
-            # What the main tree has there is only left, unless it is replaced.
+            # Keep the main tree's entry, unless the comparison found a real entry to use instead.
             return (wanted, now) if there and there.why and now else (wanted, there)
         if not (isinstance(goal, Dir) and isinstance(extras, Dir)) or (now and now.why):
             return goal, now
-        nows = now.entries if isinstance(now, Dir) else {}
+        now_entries = now.entries if isinstance(now, Dir) else {}
         inner = {
-            name: self.fill(goal.entries.get(name), nows.get(name), entry, joined(path, name))
+            name: self.fill(
+                goal.entries.get(name), now_entries.get(name), entry, joined(path, name)
+            )
             for name, entry in extras.entries.items()
         }
         return (
@@ -79,19 +88,21 @@ class SavedIgnoredPaths:
     ) -> Sides:
         try:
             if is_there and (status := DISK.stat(absolute(self.root, path))):
-                return self._beside(path, saved, status, names)
+                return self._compare_existing(path, saved, status, names)
         except (OSError, Refusal):
             return saved and _without_history(saved, path), Leaf.gap(SkipReason.UNREADABLE)
-        return self._missing(path, saved, names), None
+        return self._goal_for_missing(path, saved, names), None
 
-    def _missing(self, path: str, saved: TreeEntry | None, names: list[str]) -> TreeEntry | None:
+    def _goal_for_missing(
+        self, path: str, saved: TreeEntry | None, names: list[str]
+    ) -> TreeEntry | None:
         if not saved:
             return None
         saved = _without_history(saved, path)
         if saved.why or _is_named(path, names):
             return saved
         real = absolute(self.root, path)
-        # The rest of a database is there, and an old `-wal` beside it would corrupt it.
+        # If the rest of a database exists, an old `-wal` file beside it would corrupt it.
         database = databases.main_file(real)
         if disk_databases.existing_files(DISK, database) and disk_databases.is_database(
             DISK, database
@@ -106,7 +117,7 @@ class SavedIgnoredPaths:
         self.differing += inner
         return replace_entries(saved, dict.fromkeys(other[len(path) + 1 :] for other in inner))
 
-    def _beside(
+    def _compare_existing(
         self, path: str, saved: TreeEntry | None, status: os.stat_result, names: list[str]
     ) -> Sides:
         is_folder, is_named = stat.S_ISDIR(status.st_mode), _is_named(path, names)
@@ -115,21 +126,21 @@ class SavedIgnoredPaths:
         if isinstance(saved, Dir) and is_git_dir(path.rpartition("/")[2], saved.entries):
             return _GIT, _GIT
         if self.hidden and self.hidden(path, is_folder):
-            return _LEFT, _LEFT
+            return _LEFT_ALONE, _LEFT_ALONE
         if is_folder and (is_named or isinstance(saved, Dir) or not saved):
-            return self._folder(path, saved, status, names)
+            return self._compare_folder(path, saved, status, names)
         if is_named:
-            return saved and _without_history(saved, path), self._leaf(path, status)
+            return saved and _without_history(saved, path), self._read_leaf(path, status)
         if not self.only_missing and not self._is_same(path, saved, status):
             self.differing.append(path)
-        return _LEFT, _LEFT
+        return _LEFT_ALONE, _LEFT_ALONE
 
-    def _folder(
+    def _compare_folder(
         self, path: str, saved: TreeEntry | None, status: os.stat_result, names: list[str]
     ) -> Sides:
         real, name = absolute(self.root, path), path.rpartition("/")[2]
         listing = [each for each in os.listdir(real) if not TEMP_NAME.fullmatch(each)]
-        saves = saved.entries if isinstance(saved, Dir) else {}
+        saved_entries = saved.entries if isinstance(saved, Dir) else {}
         if not isinstance(saved, Dir):
             if is_git_dir(name, listing):
                 return saved, _GIT
@@ -137,30 +148,32 @@ class SavedIgnoredPaths:
                 return saved, Leaf.gap(SkipReason.GENERATED)
             if not any(is_under(each, path) or is_under(path, each) for each in names):
                 self.differing.append(path)
-                return _LEFT, _LEFT
+                return _LEFT_ALONE, _LEFT_ALONE
         there = set(listing)
         inner = {
-            each: self._compare(joined(path, each), saves.get(each), each in there, names)
-            for each in (saves if self.only_missing else saves.keys() | there)
+            each: self._compare(joined(path, each), saved_entries.get(each), each in there, names)
+            for each in (saved_entries if self.only_missing else saved_entries.keys() | there)
         }
-        goals = {each: goal for each, (goal, _) in inner.items() if goal}
-        nows = {each: now for each, (_, now) in inner.items() if now}
+        goal_entries = {each: goal for each, (goal, _) in inner.items() if goal}
+        now_entries = {each: now for each, (_, now) in inner.items() if now}
         is_named = _is_named(path, names)
         if not (is_named or is_open_folder(real)):
-            for each in [each for each in goals.keys() - there if not goals[each].why]:
+            for each in [
+                each for each in goal_entries.keys() - there if not goal_entries[each].why
+            ]:
                 self.blocked.append(joined(path, each))
-                del goals[each]
-        now = Dir(status.st_mode, nows)
+                del goal_entries[each]
+        now = Dir(status.st_mode, now_entries)
         if not is_named:
-            return Dir(status.st_mode, goals), now
-        return Dir(saved.mode, goals) if isinstance(saved, Dir) else saved, now
+            return Dir(status.st_mode, goal_entries), now
+        return Dir(saved.mode, goal_entries) if isinstance(saved, Dir) else saved, now
 
     def _is_same(self, path: str, saved: TreeEntry | None, status: os.stat_result) -> bool:
         if not saved or (stat.S_ISREG(saved.mode) and saved.size != status.st_size):
             return False
-        return same(saved, self._leaf(path, status))
+        return same(saved, self._read_leaf(path, status))
 
-    def _leaf(self, path: str, status: os.stat_result) -> Leaf:
+    def _read_leaf(self, path: str, status: os.stat_result) -> Leaf:
         real, known = absolute(self.root, path), self.cache.at(path) if self.cache else None
         if isinstance(known, Leaf) and (known.stamp, known.mode) == (
             stamp_of(status),
@@ -181,7 +194,7 @@ class SavedIgnoredPaths:
 def with_ignored(
     main: TreeEntry | None, extras: TreeEntry | None, path: str = ""
 ) -> TreeEntry | None:
-    """A checkpoint's main tree, with its saved ignored paths in place of their gaps."""
+    """Return a checkpoint's main tree, with its saved ignored paths in place of their gaps."""
     if main and extras and main.why in IGNORED:
         return _without_history(extras, path)
     if not (isinstance(main, Dir) and isinstance(extras, Dir)):
@@ -194,7 +207,7 @@ def with_ignored(
 
 
 def removed_by(changes: Iterable[Change], root: str) -> list[str]:
-    """The paths in a root that these changes deleted or moved away."""
+    """Return the paths in a root that these changes deleted or moved away."""
     steps = (step for change in changes for step in change.plan.steps)
     gone = (ends(step)[0] for step in steps if isinstance(step, Rename) or not step.new)
     return [relative(path, root) for path in gone if within(path, root)]

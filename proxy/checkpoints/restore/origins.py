@@ -1,4 +1,7 @@
-"""How each change since a checkpoint came about. Some may be the person's own work."""
+"""Find what caused each difference since a checkpoint: the gate, a shell command, or neither.
+
+A difference with no known cause may be the user's own work.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -15,11 +18,13 @@ from proxy.util.paths import ancestors
 
 @dataclass(frozen=True)
 class Origin:
+    """The known causes of the difference at one path."""
+
     path: str
-    changes: tuple[int, ...]  # those that came through the gate
-    commands: tuple[str, ...]  # hooked agents' shell commands
-    unexplained: bool  # by either of those
-    time: float  # of its last change; for what is gone, of its folder's
+    changes: tuple[int, ...]  # These changes to the path came through the gate.
+    commands: tuple[str, ...]  # These shell commands of agents changed the path.
+    unexplained: bool  # If True, the path also changed in some other way.
+    time: float  # This is when the path last changed, or its folder if the path is gone.
 
     @property
     def gated(self) -> bool:
@@ -27,7 +32,7 @@ class Origin:
 
 
 def origins(comparison: Comparison) -> list[Origin]:
-    """One for each file, link or folder that differs by itself."""
+    """Return the origin of each file, link or empty folder that differs."""
     root = comparison.root
     with_ignored = comparison.all_saved if isinstance(comparison.all_saved, Dir) else None
     replay = Replay(root, replace(comparison.saved, top=with_ignored), comparison.found)
@@ -44,7 +49,9 @@ def origins(comparison: Comparison) -> list[Origin]:
                     changes.setdefault(path, {})[change.id] = None
     # The scan has only gaps for ignored paths, so the comparison says what they hold now.
     ignored = (d for d in differing(replay.top, comparison.now) if _is_ignored(comparison, d.path))
-    outside = {absolute(root, name) for name in _names([*unexplained, *replay.rest(), *ignored])}
+    outside = {
+        absolute(root, name) for name in _differing_paths([*unexplained, *replay.rest(), *ignored])
+    }
     return [
         Origin(
             path,
@@ -54,7 +61,7 @@ def origins(comparison: Comparison) -> list[Origin]:
             and (path in outside or not (path in changes or path in commands)),
             _last_changed(path),
         )
-        for path in sorted(absolute(root, name) for name in _names(comparison.since))
+        for path in sorted(absolute(root, name) for name in _differing_paths(comparison.since))
     ]
 
 
@@ -63,7 +70,7 @@ def _is_ignored(comparison: Comparison, path: str) -> bool:
     return bool(entry and entry.why)
 
 
-def _names(found: list[Difference]) -> set[str]:
+def _differing_paths(found: list[Difference]) -> set[str]:
     return {
         path
         for d in found
@@ -74,6 +81,6 @@ def _names(found: list[Difference]) -> set[str]:
 
 
 def _last_changed(path: str) -> float:
-    return (
-        file_status.change_time(next(filter(None, map(DISK.stat, (path, *ancestors(path)))))) / 1e9
-    )
+    statuses = map(DISK.stat, (path, *ancestors(path)))
+    nearest = next(filter(None, statuses))
+    return file_status.change_time(nearest) / 1e9

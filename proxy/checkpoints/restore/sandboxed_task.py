@@ -1,4 +1,4 @@
-"""A root as it is now, with one task's own changes taken back and nothing else."""
+"""Work out a root's state with one sandboxed task's changes undone, and nothing else changed."""
 
 from collections.abc import Sequence
 
@@ -21,23 +21,28 @@ from proxy.queue.state import Gate
 
 
 class SandboxedTaskUndo:
-    """The goal of a restore for a task whose every write came through the gate. It starts from the
-    disk and not from the checkpoint, so a path that the task never changed cannot change."""
+    """The goal of a restore for a task whose every write came through the gate.
+
+    The goal starts from the disk and not from the checkpoint, so a path that the task never changed
+    cannot change.
+    """
 
     def __init__(self, gate: Gate, root: str, saved: TreeEntry | None, now: Tree) -> None:
         self._gate, self._root, self._now = gate, root, now
         self._tree = TreeBuilder(now.top, like=saved)
-        self.entangled: list[str] = []  # where later work builds on the task's, so all of it stays
-        # The disk, with only the task's moves taken back.
+        # At these paths later work builds on the task's, so all of it stays.
+        self.entangled: list[str] = []
+        # This tree is the disk with only the task's moves undone.
         self._only_moved = TreeBuilder(now.top, like=saved)
-        self._sources: dict[str, bytes | str] = {}  # content that the store may lack, by digest
+        # This holds content that the store may lack, by digest.
+        self._sources: dict[str, bytes | str] = {}
 
     @property
     def top(self) -> TreeEntry | None:
         return self._tree.top
 
     def take_back(self, changes: Sequence[Change]) -> None:
-        """`changes` are the task's applied ones, oldest first."""
+        """Undo the task's applied changes, which must be given oldest first."""
         for change in reversed(changes):
             for step in placed_steps(reversed(change.plan.steps), self._root, self._now):
                 if isinstance(step, PlacedMove):
@@ -65,11 +70,11 @@ class SandboxedTaskUndo:
         ]
 
     def _reverse(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> None:
-        """The task changed this path from `before` to `after`."""
+        """Undo the task's change of `path` from `before` to `after`."""
         here = self._tree.at(path)
         if same(here, before) or path in self.entangled:
             return
-        if isinstance(before, Dir) and isinstance(after, Dir):  # It changed only the mode.
+        if isinstance(before, Dir) and isinstance(after, Dir):  # Only the mode changed.
             if isinstance(here, Dir) and here.mode == after.mode:
                 self._tree.set_folder_mode(path, before.mode)
         elif same(here, after) and not self._is_blocked(path):
@@ -79,14 +84,17 @@ class SandboxedTaskUndo:
         elif isinstance(here, Dir) and isinstance(before, Dir):
             for name, entry in before.entries.items():
                 self._reverse(joined(path, name), entry, None)
-        elif merged := self._merged(path, before, after):
+        elif merged := self._merge(path, before, after):
             self._tree.put(path, merged)
         else:
             self._tree.put(path, self._only_moved.at(path))
             self._note_entangled(path)
 
     def _remove_own_entries(self, path: str, before: TreeEntry | None, made: Dir) -> None:
-        """A folder that the task made stays if it holds someone else's work."""
+        """Remove what the task put in a folder that it made.
+
+        The folder stays if other work is in it.
+        """
         for name, entry in made.entries.items():
             self._reverse(joined(path, name), None, entry)
         if isinstance(rest := self._tree.at(path), Dir) and not rest.entries:
@@ -94,7 +102,7 @@ class SandboxedTaskUndo:
         elif before:
             self._note_entangled(path)
 
-    def _merged(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> Leaf | None:
+    def _merge(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> Leaf | None:
         self._note_sources(path)
         if not (merged := merged_file(after, self._tree.at(path), before, self.source)):
             return None
@@ -103,13 +111,15 @@ class SandboxedTaskUndo:
         return leaf
 
     def _note_sources(self, path: str) -> None:
-        """What was written outside the gate has to be read from where it is on disk."""
+        """Record where the files under `path` are on disk, because the store may lack their
+        content.
+        """
         for inner, entry in entries_in(self._now.at(path), path):
             if isinstance(entry, Leaf) and entry.is_file:
                 self._sources.setdefault(entry.content.hex(), absolute(self._root, inner))
 
     def _is_blocked(self, path: str) -> bool:
-        """Whether a file or a link now stands where this path needs a folder."""
+        """Return True if a file or a link now stands where this path needs a folder."""
         while path := path.rpartition("/")[0]:
             if isinstance(self._tree.at(path), Leaf):
                 return True
