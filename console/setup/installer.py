@@ -28,7 +28,7 @@ class Setup:
         """Return the arguments that follow `writegate serve`."""
         return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
 
-    def around(self, server: ConfiguredServer) -> "Setup":
+    def for_wrapping(self, server: ConfiguredServer) -> "Setup":
         """Return the set-up that wraps `server`, which has its own tools and reads the disk."""
         flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
         return Setup(server.folders or self.folders, flags, self.hold, server.words)
@@ -65,7 +65,7 @@ def with_server(
         if remedy == "replace":
             del table[server.name]
         elif remedy == "wrap":
-            arguments = setup.around(server).arguments()
+            arguments = setup.for_wrapping(server).arguments()
             table[server.name] = gated_entry(client, server, arguments, setup.hold)
         elif server.wrapped and server.name != NAME and _is_missing_program(server.command[0]):
             table[server.name] = gated_entry(client, server, server.serve_arguments or [], 0)
