@@ -1,4 +1,4 @@
-"""What a front end may ask about agents and their tasks."""
+"""Answer a front end's queries about agents and their tasks."""
 
 from proxy.change.records import Agent
 from proxy.queue.state import Gate
@@ -28,7 +28,7 @@ def latest_named(gate: Gate, name: str, last_seen: Agent | None) -> Agent | None
 
 
 def reachable(gate: Gate) -> set[int]:
-    """Return the ids of the connected agents, and of those whose task one of them has taken up."""
+    """Return the ids of the connected agents, and of the agents whose task one of them resumed."""
     return gate.agents.answered_for()
 
 

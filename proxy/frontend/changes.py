@@ -1,4 +1,4 @@
-"""What a front end may ask about the queue and the history."""
+"""Answer a front end's queries about the changes in the queue and in the history."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -25,7 +25,10 @@ def with_plan(gate: Gate, number: int) -> Change:
 
 
 def select(gate: Gate, task: int | None, root: str = "", named: Iterable[int] = ()) -> ChangeFilter:
-    """Refuse a task that does not exist, and a `named` change that is not in the selection."""
+    """Return the filter for a task and a root.
+
+    Refuse a task that does not exist, and any change in `named` that the filter leaves out.
+    """
     selection = ChangeFilter(None if task is None else gate.tasks.get(task).id, root)
     for number in named if selection else ():
         if summary(gate, number) not in selection:
@@ -50,8 +53,10 @@ def approved_together(gate: Gate, numbers: Collection[int]) -> list[ChangeSummar
 
 
 class Rejection(NamedTuple):
+    """A rejection lists all the changes that left the queue because of one decision."""
+
     rejected: list[Change]
-    withdrawn: list[ChangeSummary]  # staged changes that needed a rejected one
+    withdrawn: list[ChangeSummary]  # These staged changes needed a rejected change.
 
 
 def reject_and_report(gate: Gate, numbers: Collection[int], by: str, reason: str) -> Rejection:
@@ -64,20 +69,20 @@ def reject_and_report(gate: Gate, numbers: Collection[int], by: str, reason: str
 
 
 class Bookmark:
-    """A fixed moment, to ask again and again what any process has stored since."""
+    """A bookmark remembers one moment, and can tell repeatedly what was stored after it."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._start = ChangeFeed(gate)  # It is never polled, so it stays where it began.
+        self._start = ChangeFeed(gate)  # This feed is never polled, so its version stays fixed.
 
     def is_outdated(self) -> bool:
-        """Return True if anything was stored since. This is cheap enough for every poll."""
+        """Return True if anything was stored after the bookmark. This check is cheap."""
         return self._start.is_behind()
 
     def changes_since(self) -> list[ChangeSummary]:
-        """Return the changes that were added or updated since, as they are now."""
+        """Return the changes that were added or updated after the bookmark, as they are now."""
         return ChangeFeed(self._gate, since=self._start.version).poll()
 
     def change_to(self, path: str) -> ChangeSummary | None:
-        """Return a change since then that is to this path and no other."""
+        """Return a change stored after the bookmark that touches this path and no other."""
         return next((entry for entry in self.changes_since() if entry.paths == (path,)), None)

@@ -1,4 +1,4 @@
-"""What a front end may ask about the list of checkpoints."""
+"""List the saved and the failed checkpoints for a front end."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ from proxy.queue.state import Gate
 
 
 class CheckpointList(NamedTuple):
-    saved: list[Checkpoint]  # newest first
-    failed: list[Checkpoint]  # the latest attempt in each root, where that attempt failed
+    saved: list[Checkpoint]  # The newest comes first.
+    failed: list[Checkpoint]  # These are the latest attempts of their roots, and they failed.
 
 
 def listed(gate: Gate) -> CheckpointList:

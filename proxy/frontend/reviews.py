@@ -1,4 +1,4 @@
-"""What a front end may ask about a review under way, and the notes that it keeps there."""
+"""Let a front end read and update a review in progress: its comments and its viewed files."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -14,10 +14,10 @@ from proxy.review.file_list import Steps
 
 
 class ReviewNotes(NamedTuple):
-    """What the person has noted so far in the review of one task."""
+    """These are the person's comments and viewed files so far in the review of one task."""
 
-    comments: list[Comment]  # those that are not closed, oldest first
-    viewed: dict[str, Viewed]  # by path
+    comments: list[Comment]  # These are the open comments, oldest first.
+    viewed: dict[str, Viewed]  # The keys are paths.
 
 
 def notes_on(gate: Gate, task: int) -> ReviewNotes:
@@ -65,7 +65,10 @@ def with_undelivered_comments(gate: Gate, tasks: Iterable[int]) -> list[int]:
 
 
 class Listeners:
-    """The tasks that have a connected agent. Make it before a decision that may send comments."""
+    """This remembers which tasks have a connected agent.
+
+    Create the object before a decision that may send comments.
+    """
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
@@ -73,7 +76,7 @@ class Listeners:
         self._since = time.time()
 
     def unheard(self) -> list[int]:
-        """Return the tasks that were sent comments since, and had no agent to read them."""
+        """Return the tasks that were sent comments meanwhile, and had no agent to read them."""
         every = self._gate.reviews.comments()
         sent = {comment.task for comment in every if (comment.sent or 0) >= self._since}
         return sorted(sent - self._connected)

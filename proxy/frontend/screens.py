@@ -1,4 +1,4 @@
-"""What an open screen does for the other processes: it says that it is there, and it tidies up."""
+"""Register an open console or chat, and let it clean up after processes that have died."""
 
 from collections.abc import Callable
 
@@ -8,12 +8,12 @@ from proxy.run import recovery
 
 
 def report_recoveries_to(gate: Gate, report: Callable[[str], object]) -> None:
-    """Have `report` told whenever this process finishes or takes back an interrupted write."""
+    """Call `report` whenever this process finishes or rolls back an interrupted write."""
     gate.committer.report = report
 
 
 def finish_abandoned_work(gate: Gate) -> None:
-    """Settle the writes and the runs of processes that died. It is cheap enough for every poll."""
+    """Finish the writes and the runs of processes that died. This is cheap enough to poll."""
     startup.tidy(gate)
     recovery.recover(gate, gate.committer.report)
 
@@ -28,7 +28,7 @@ def is_console_open(gate: Gate) -> bool:
 
 
 def chat_opened(gate: Gate, agent: str) -> None:
-    """Say that this process shows that agent's changes, which then need no notification."""
+    """Register this process as showing the agent's changes, which then need no notification."""
     gate.presence.enter(notify.presence_key(agent))
 
 

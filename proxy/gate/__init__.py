@@ -1,1 +1,1 @@
-"""What agents and the person do at the gate: propose, approve, reject and edit."""
+"""Carry out what agents and the person do with changes: propose, approve, reject and edit."""

@@ -1,4 +1,4 @@
-"""Which changes may be approved in bulk, without a person's look at each diff."""
+"""Decide which changes may be approved in bulk, without the person reading each diff."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from proxy.plan.summary import MARKERS
 
 
 class Obstacle(StrEnum):
-    """Why a change needs a decision of its own. The value is what the person is told."""
+    """An obstacle is why a change needs its own decision. The person is shown the value."""
 
     QUESTION = "needs an answer of its own"
     TOO_LARGE = "cannot be undone"
@@ -23,7 +23,10 @@ class Obstacle(StrEnum):
 
 
 class BulkPolicy(Enum):
-    """Who approves, and the obstacles that stop them. The first that applies is reported."""
+    """A policy lists the obstacles that stop one way of approving in bulk.
+
+    The first obstacle that applies is the one that is reported.
+    """
 
     # The console's `A` shows a summary that names every mark. The person made any edit themselves.
     AFTER_SUMMARY = (
@@ -42,8 +45,10 @@ class BulkPolicy(Enum):
 
 @dataclass(frozen=True)
 class Batch:
-    ready: list[Sequence[ChangeSummary]]  # groups, each of which is approved as one
-    obstacles: dict[ChangeSummary, Obstacle]  # each of these changes holds back its whole group
+    """A batch parts the groups that may be approved in bulk from the changes that may not."""
+
+    ready: list[Sequence[ChangeSummary]]  # Each group is approved as one change.
+    obstacles: dict[ChangeSummary, Obstacle]  # Each of these holds back its whole group.
 
 
 def sort_out(
@@ -51,9 +56,10 @@ def sort_out(
     policy: BulkPolicy,
     partly_chosen: Collection[int] = (),
 ) -> Batch:
-    """Return the groups that the policy lets through, and why it stops the others.
+    """Return the groups that the policy allows, and why the policy stops the others.
 
-    `partly_chosen` are the changes of which the person left out lines that an approval would write.
+    `partly_chosen` has the ids of the changes in which the person left out lines that an approval
+    would write.
     """
     batch = Batch([], {})
     for group in groups:

@@ -1,4 +1,4 @@
-"""Requesting changes: the comments go to the agent, and its set stays for it to amend."""
+"""Request changes: send the review comments to the agent, and keep its staged work pending."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -10,24 +10,31 @@ from proxy.review import comments
 from proxy.review.outbox import CommentBatch
 from proxy.util.errors import Refusal
 
-_AMEND = (
+_AMEND_MESSAGE = (
     "The person requests changes. Your work stays pending and is not yet on disk: amend it as "
     "these comments ask, and they will review it again."
 )
-_AGAIN = "The person requests changes. Propose your work again, amended as these comments ask."
+_PROPOSE_AGAIN_MESSAGE = (
+    "The person requests changes. Propose your work again, amended as these comments ask."
+)
 REASON = "Changes are requested. See the comments."
 
 
 class ChangeRequest(NamedTuple):
-    sent: int
-    rejected: list[int]  # held changes, which cannot be amended
-    kept: int
+    """This is the result of a request for changes."""
+
+    sent: int  # This many comments were sent.
+    rejected: list[int]  # These held changes were rejected, because they cannot be amended.
+    kept: int  # This many staged changes stay pending.
 
 
 def request_changes(
     gate: Gate, task: int, by: str, text: str = "", only: Collection[int] | None = None
 ) -> ChangeRequest:
-    """Send all that is unsent, after `text`. Held changes, or `only` some, are rejected."""
+    """Send the task's unsent comments, with `text` as one more, and reject its held changes.
+
+    If `only` is given, a held change is rejected only if its id is in `only`.
+    """
     require_person(gate)
     gate.tasks.get(task)
     with gate.exclusive(), gate.db.transaction():
@@ -40,7 +47,9 @@ def request_changes(
         unsent = [placed for placed in comments.current(gate, task) if not placed.comment.sent]
         if not unsent:
             raise Refusal("There is no comment to send. Write one, or give a reason.")
-        CommentBatch(task, _AMEND if staged else _AGAIN, unsent, is_request=True).post(gate)
+        CommentBatch(
+            task, _AMEND_MESSAGE if staged else _PROPOSE_AGAIN_MESSAGE, unsent, is_request=True
+        ).post(gate)
         for number in held:
             decisions.reject(gate, [number], by, REASON)
     return ChangeRequest(len(unsent), held, len(staged))

@@ -1,4 +1,4 @@
-"""Approving, rejecting and withdrawing. Whoever decides, applies."""
+"""Approve, reject and withdraw changes. The process that approves a change also applies it."""
 
 import getpass
 from collections.abc import Collection, Mapping, Sequence
@@ -33,6 +33,8 @@ from proxy.util.paths import overlap
 
 
 class Stale(Refusal):
+    """The change is no longer at the revision that the person was shown."""
+
     def __init__(self, change: Change) -> None:
         what = "was edited" if change.edited and not change.stale else "is stale: its files changed"
         super().__init__(
@@ -43,10 +45,11 @@ class Stale(Refusal):
 
 
 def person(where: str) -> str:
-    """How the history names whoever is at the keyboard."""
+    """Return the name under which the history records the user, in the form "USER (where)"."""
     try:
         return f"{getpass.getuser()} ({where})"
-    except (KeyError, OSError, ImportError):  # no name: in a container, or with no USERNAME
+    # The user has no name, as in a container or when USERNAME is not set.
+    except (KeyError, OSError, ImportError):
         return where
 
 
@@ -60,8 +63,9 @@ def approve(
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
-    `by` is the name of the person who approves, or the rules and grants that do.
-    `choice` is what to leave out, in any of its files. `hunks` may name those to take instead.
+    `shown` maps the id of each change to that revision. `by` is the name of the person who
+    approves, or the rules and grants that approve. `choice` says what to leave out, in any of the
+    files. Alternatively, `hunks` gives the numbers of the hunks to approve.
     """
     by = Decider(by) if isinstance(by, str) else by
     if by.authority is Authority.PERSON:
@@ -75,7 +79,8 @@ def approve(
         if 0 < len(waiting) < len(members):
             _approve_rest(gate, members, waiting, by, choice or {})
         change = as_one(gate, members)
-        # Planning a set looks at a file more than once. A save in between shows as another plan.
+        # Planning a set reads a file more than once. If the file is saved between two reads,
+        # planning the set again gives a different plan.
         if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
             raise Refusal("The files changed while the set was checked. Nothing was written.")
         if hunks is not None:
@@ -96,17 +101,23 @@ def approve(
             if isinstance(error, ChangedOnDisk):
                 verified(gate, members, shown)
             elif is_passing(error):
-                raise _delayed(members[0], explain(error)) from None
-            elif not change.staged:  # staged work is too much to drop for a full disk
+                raise _still_pending_refusal(members[0], explain(error)) from None
+            elif not change.staged:
+                # A staged change stays pending, so that a full disk does not cost all that work.
                 gate.changes.put(with_state(members[0], "failed", by, explain(error)))
             raise Refusal(f"Nothing was written. {explain(error)}") from None
-        with suppress(*EXPECTED):  # it is applied, and the rest is planned again when looked at
+        # The change is applied. If this fails, the other changes are planned again when they are
+        # next shown.
+        with suppress(*EXPECTED):
             restage(gate, *members)
         return change
 
 
 def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
-    """Return the changes that touch an open database or build on one that does, each with it."""
+    """Map the id of each change that has to wait for an open database to that database's path.
+
+    A change has to wait if it touches the database, or builds on a change that does.
+    """
     waiting: dict[int, str] = {}
     in_use = open_databases(step for member in members for step in member.plan.steps)
     for database in in_use:
@@ -118,7 +129,7 @@ def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
 def _approve_rest(
     gate: Gate, members: Sequence[Change], waiting: Mapping[int, str], by: Decider, choice: Choice
 ) -> NoReturn:
-    """Apply the changes of a set that wait for no database, and say that the others are pending."""
+    """Apply the changes that wait for no database, then raise to say the rest are pending."""
     rest = {member.id: member.revision for member in members if member.id not in waiting}
     held = [path for member in members if member.id in waiting for path in member.paths]
     choice = {path: part for path, part in choice.items() if not overlap([path], held)}
@@ -131,7 +142,11 @@ def _approve_rest(
 
 
 def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) -> list[Change]:
-    """The changes, planned again. Raises unless they can be applied just as they were shown."""
+    """Plan the changes again and return them. Raise unless they can be applied as they were shown.
+
+    A change that can no longer be planned is stored as failed, unless the cause is temporary. A
+    change that a rule now denies is stored as rejected.
+    """
     if missing := set(dependencies.group_of(gate, shown)) - set(shown):
         raise Refusal(f"It builds on change {min(missing)}, which has to be approved with it.")
     checked = refresh(gate, changes)
@@ -140,7 +155,7 @@ def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) ->
         if change.permission and is_agent_gone(gate, change):
             problem = Problem("The agent that asked has gone.")
         if problem and problem.is_temporary:
-            raise _delayed(change, problem.cause)
+            raise _still_pending_refusal(change, problem.cause)
         if problem:
             _close(gate, change, "failed", NOBODY, problem.cause)
             raise Refusal(f"Change {change.id} failed, and nothing was written. {problem}")
@@ -171,7 +186,10 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
 
 
 def withdraw(gate: Gate, number: int, reason: str) -> bool:
-    """False if it is too late. A change that the person put back no longer belongs to a call."""
+    """Withdraw a change that is pending or approved. Return False if it is too late for that.
+
+    A change that the person put back is never withdrawn, because no call of the agent owns it.
+    """
     with gate.exclusive():
         change = gate.changes.get(number)
         if change.state not in ("pending", "approved") or change.put_back:
@@ -180,7 +198,7 @@ def withdraw(gate: Gate, number: int, reason: str) -> bool:
         return True
 
 
-def _delayed(change: Change, cause: str) -> Refusal:
+def _still_pending_refusal(change: Change, cause: str) -> Refusal:
     return Refusal(f"Nothing was written, and change {change.id} is still pending. {cause}")
 
 
@@ -193,8 +211,8 @@ def is_agent_gone(gate: Gate, change: Change) -> bool:
 
 
 def _with_note(change: Change, members: Sequence[Change]) -> Change:
-    """Tell the agent wherever the result is not what it asked for."""
-    notes = [ALREADY_DONE] * (len(members) == 1 and has_nothing_to_do(change))
+    """Return the change with a note for the agent on each result that differs from its request."""
+    notes = [ALREADY_DONE] if len(members) == 1 and has_nothing_to_do(change) else []
     for member in members:
         if member.whole_file and member.expected:
             written = member.plan.rewrite[1] if member.plan.rewrite else member.whole_file[1]

@@ -1,4 +1,4 @@
-"""The person's own version of a proposal."""
+"""Let the person edit the content of a proposed file before approving the change."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from proxy.util.errors import Refusal
 
 
 def draft(change: Change) -> bytes:
-    """What the person's editor starts from: the proposal, or both sides of a conflict."""
+    """Return the text that the editor opens: the proposal, with both sides of any conflict."""
     if change.forwarded:
         raise Refusal("Another program writes this change, so it cannot be edited.")
     if not ((change.kind in TEXT_KINDS or change.whole_file) and change.plan.rewrite):
@@ -27,7 +27,7 @@ def draft(change: Change) -> bytes:
 
 
 def revise(gate: Gate, shown: Change, data: bytes) -> Change:
-    """Make the person's version of `shown` its next revision. Nothing is written yet."""
+    """Store the person's version of `shown` as its next revision. The file is not written yet."""
     require_person(gate)
     assert shown.plan.rewrite
     old, proposed = shown.plan.rewrite
@@ -53,7 +53,7 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
 
 
 def _with_content(shown: Change, content: File) -> Intent:
-    """A transition keeps its move and its mode."""
+    """Return an intent that writes `content`. A transform keeps its move and its file mode."""
     if not (isinstance(shown.intent, Transform) and shown.plan.rewrite):
         return Write(shown.paths[0], content)
     (transition,), (old, new) = shown.intent.transitions, shown.plan.rewrite

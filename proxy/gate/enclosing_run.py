@@ -1,9 +1,10 @@
-"""How a Writegate process knows that it was started inside `writegate run`.
+"""Detect whether this process was started inside `writegate run`, and find that run.
 
-No variable says so, since an agent can set those in its own config. The kernel does. In a sandbox,
-its table of mounts must show a run's copy at the root. Someone who makes a namespace of their own
-can mount what they like, but then too it is a copy that is written, and not the project. With no
-sandbox, the run must be among this process's parents, and again only its copy is let through.
+No environment variable is trusted for this, because an agent can set variables in its own config.
+The kernel is asked instead. In a sandbox, the mount table must show a run's workspace at the root.
+Someone who makes a namespace of their own can mount anything, but then their writes still go to a
+workspace and not to the project. Without a sandbox, the run must be an ancestor of this process,
+and again only writes to the run's workspace are let through.
 """
 
 import json
@@ -16,12 +17,15 @@ from typing import NamedTuple
 from proxy.system.mount_table import mount_table
 from proxy.util.paths import NOTICES, state_folder
 
-CARD = "unconfined.json"  # in the folder of a run that has no sandbox
+CARD = "unconfined.json"  # This file is in the folder of a run that has no sandbox.
 
 
 class EnclosingRun(NamedTuple):
-    """The run around this process. It reviews all that is written under `root`, which is where its
-    copy of `project` shows. It drops what is left in `scratch`."""
+    """This is the run that started this process.
+
+    The run's workspace for `project` appears at `root`, and the run reviews all that is written
+    there. The run discards what is left in `scratch`, and listens on the socket at `address`.
+    """
 
     root: str
     project: str
@@ -33,7 +37,7 @@ class EnclosingRun(NamedTuple):
         return self.root == self.project
 
     def news(self) -> str:
-        """What the run's agent has yet to be told. Whoever asks first gets it, once."""
+        """Fetch the unread messages of the run's agent. Only the first caller gets each message."""
         from proxy.system import run_requests  # This is slow to import, and seldom needed.
 
         return os.fsdecode(run_requests.send(self.address, run_requests.TakeMessages()))
@@ -41,28 +45,28 @@ class EnclosingRun(NamedTuple):
 
 @cache
 def enclosing_run() -> EnclosingRun | None:
-    return _by_mounts() or _by_parents()
+    return _find_by_mounts() or _find_by_parents()
 
 
-def _by_mounts() -> EnclosingRun | None:
+def _find_by_mounts() -> EnclosingRun | None:
     try:
         root = os.fsdecode(Path(NOTICES, "root").read_bytes())
         mounts = {mount.point: mount.root for mount in mount_table()}
         run = Path(mounts[NOTICES]).parent.parent
-        is_copy = mounts[root] == str(run / "tree" / os.path.basename(root))
+        is_workspace = mounts[root] == str(run / "tree" / os.path.basename(root))
     except (OSError, KeyError):
         return None
-    return EnclosingRun(root, root) if is_copy and run.parent.name == "runs" else None
+    return EnclosingRun(root, root) if is_workspace and run.parent.name == "runs" else None
 
 
-def _by_parents() -> EnclosingRun | None:
+def _find_by_parents() -> EnclosingRun | None:
     for path in Path(state_folder(), "runs").glob(f"*/{CARD}"):
-        import psutil  # slow to import, and most commands meet no such run
+        import psutil  # This is slow to import, and is seldom needed.
 
         with suppress(OSError, ValueError, psutil.Error):
-            card = json.loads(path.read_bytes())
-            pid, started = card.pop("process")
+            run_info = json.loads(path.read_bytes())
+            pid, started = run_info.pop("process")
             for parent in psutil.Process().parents():
                 if parent.pid == pid and parent.create_time() == started:
-                    return EnclosingRun(**card)
+                    return EnclosingRun(**run_info)
     return None

@@ -1,4 +1,4 @@
-"""What would happen if an agent read or changed a path, and why."""
+"""Explain what the rules and grants would do if an agent read or changed a path, and why."""
 
 import os
 from collections.abc import Iterator
@@ -14,22 +14,24 @@ from proxy.rules.rules import Action, Rules, Verdict
 from proxy.util.errors import Refusal
 from proxy.util.paths import home, within
 
-_VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}  # the firmest last
+_VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}  # The strictest comes last.
 
 
 class RuleExplanation(NamedTuple):
+    """This is what would happen to one kind of access to a path, and the reason."""
+
     access: Access
     action: Action
-    by: str  # as a change's `decided_by`; empty where no rule or grant decides
+    by: str  # This is named like a change's `decided_by`, and is empty if no rule or grant decides.
     why: str
 
 
 def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
-    """For each kind of access. `path` is absolute, and need not exist."""
+    """Yield an explanation for each kind of access. `path` is absolute, and need not exist."""
     scope, rules = gate.scope_of(agent), gate.rules_for(agent)
     is_run = bool(agent.task) and gate.tasks.get(agent.task).way == "run"
     for access in get_args(Access):
-        follow = access in ("read", "write")  # a link is deleted or moved by itself
+        follow = access in ("read", "write")  # A delete or a move acts on a link itself.
         try:
             scope.resolve(path, follow=follow)
         except Refusal as refusal:
@@ -40,13 +42,13 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
         verdict = rules.foresee(access, named, marked=bool(concerns))
         reading = rules.foresee("read", named)
         unmarked = rules.foresee(access, named)
-        why = _why(verdict, access, rules)
+        why = _explain_verdict(verdict, access, rules)
         waits_if_marked = is_run and access != "read" and verdict.action == "allow"
-        if access != "read" and (switch := _switched_off(scope.settings, access)):
+        if access != "read" and (switch := _forbidding_setting(scope.settings, access)):
             verdict, why = Verdict("deny"), f"{switch} is set"
         elif not follow and named.path in agent.roots:
-            verdict, why = Verdict("deny"), "a root has to stay"
-        elif access in ("write", "move") and _is_firmer(reading, verdict):
+            verdict, why = Verdict("deny"), "a root cannot be deleted or moved"
+        elif access in ("write", "move") and _is_stricter(reading, verdict):
             why = f"{reading.by} {_VERBS[reading.action]} reading it, which this could get around"
             verdict = reading
         elif verdict != unmarked:
@@ -59,18 +61,25 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
 
 
 def agents_at(gate: Gate, path: str, name: str | None, root: str | None) -> list[Agent]:
-    """Those connected that reach the path. With none, one of that name in the likeliest root."""
+    """Return the connected agents that can reach the path, or those of them that have `name`.
+
+    If there is none, or if `root` is given, return one made-up agent with that name. Its root is
+    `root`, or else the one that such an agent would most likely have.
+    """
     reaching = [a for a in gate.agents.connected() if gate.scope_of(a).root_of(path)]
     if not root and (found := [agent for agent in reaching if name in (None, agent.name)]):
         return found
     settings = gate.config.current().settings({}).model_dump(exclude_defaults=True)
-    stranger = Agent(name=name or "", roots=(root or _likeliest_root(path),), settings=settings)
-    return [replace(stranger, roots=reaching[0].roots) if reaching and not root else stranger]
+    new_agent = Agent(name=name or "", roots=(root or _likeliest_root(path),), settings=settings)
+    return [replace(new_agent, roots=reaching[0].roots) if reaching and not root else new_agent]
 
 
 def _likeliest_root(path: str) -> str:
-    """The repository around the current folder if it holds the path, else the path's repository,
-    else the current folder, else the path's folder."""
+    """Return the root that an agent would most likely have if it worked on this path.
+
+    The order of choice is the repository around the current folder, the path's repository, the
+    current folder, and the path's folder. A folder is chosen only if the path is in it.
+    """
     here = os.getcwd()
     around_here = dirs.top_of(here)
     # A repository of dot files in the home folder is not the project of everything under it.
@@ -80,7 +89,7 @@ def _likeliest_root(path: str) -> str:
     return dirs.top_of(path) or (here if within(path, here) else os.path.dirname(path))
 
 
-def _why(verdict: Verdict, access: Access, rules: Rules) -> str:
+def _explain_verdict(verdict: Verdict, access: Access, rules: Rules) -> str:
     if verdict.by:
         return f"{verdict.by.name.replace('grant', 'your grant')} {_VERBS[verdict.action]} it"
     if access != "read" and not rules.trusted:
@@ -88,9 +97,10 @@ def _why(verdict: Verdict, access: Access, rules: Rules) -> str:
     return "no rule covers it"
 
 
-def _is_firmer(one: Verdict, other: Verdict) -> bool:
+def _is_stricter(one: Verdict, other: Verdict) -> bool:
     return [*_VERBS].index(one.action) > [*_VERBS].index(other.action)
 
 
-def _switched_off(settings: Settings, access: Access) -> str:
+def _forbidding_setting(settings: Settings, access: Access) -> str:
+    """Return the name of the setting that forbids this access, or "" if none does."""
     return next((s for s in ("read_only", f"no_{access}") if getattr(settings, s, False)), "")

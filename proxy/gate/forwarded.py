@@ -1,6 +1,7 @@
-"""Changes that another program writes: a wrapped server, or an agent's own tool.
+"""Track approved changes that another program writes: a wrapped server or an agent's own tool.
 
-After approval the change's owner calls `begin`, lets the other program write, and calls `finish`.
+After the approval, the process that proposed the change calls `begin`, lets the other program
+write, and calls `finish`.
 """
 
 import time
@@ -24,9 +25,10 @@ UNREPORTED_SECONDS, WRITING_SECONDS = 60, 5
 
 
 def begin(gate: Gate, number: int) -> Change:
-    """Check and save an approved change. Forward it only if it comes back "running".
+    """Check an approved change again, save the content that it replaces, and mark it as running.
 
-    It comes back "approved" while another change to its paths runs, and "pending" if stale.
+    Forward the change only if its state is then "running". The state stays "approved" while another
+    change to the same paths is running, and returns to "pending" if the change is stale.
     """
     with gate.exclusive():
         change = gate.changes.get(number)
@@ -48,12 +50,12 @@ def begin(gate: Gate, number: int) -> Change:
 
 
 def finish(gate: Gate, number: int, error: str = "") -> Change:
-    """Record what is really on disk. The change's `note` tells how it differs from the plan."""
+    """Record what the other program wrote. The `note` says how that differs from the plan."""
     with gate.exclusive():
         change = gate.changes.get(number)
         if change.state != "running":
             return change
-        steps, notes = _observed(gate, change)
+        steps, notes = _observe_steps(gate, change)
         if (error and not steps) or (change.plan.steps and not steps):
             reason = error or "The other program wrote nothing."
             return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
@@ -61,13 +63,16 @@ def finish(gate: Gate, number: int, error: str = "") -> Change:
 
 
 def give_up(gate: Gate, number: int, reason: str) -> Change:
-    """For a change that nobody reported. Only what is just as approved counts as its work: other
-    bytes may be anyone's, and its undo would destroy them."""
+    """Close a running change whose result was never reported.
+
+    Only steps that are on disk exactly as they were approved count as the work of the change.
+    Anyone may have written other content, and an undo of the change would destroy that content.
+    """
     with gate.exclusive():
         change = gate.changes.get(number)
         if change.state != "running":
             return change
-        steps = tuple(step for step in _observed(gate, change)[0] if step in change.plan.steps)
+        steps = tuple(step for step in _observe_steps(gate, change)[0] if step in change.plan.steps)
         if not any(step in steps for step in change.plan.main_steps):
             return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
         notes = [] if steps == change.plan.steps else [f"Only part of it is on disk. {reason}"]
@@ -84,9 +89,12 @@ def _record(
     return gate.committer.record(change)
 
 
-def settle_abandoned(gate: Gate, hurried: int = 0) -> None:
-    """Close the forwarded changes whose owner has ended. The `hurried` task has made its next
-    call, so its host is done with the earlier ones, or nearly."""
+def settle_abandoned(gate: Gate, task_moved_on: int = 0) -> None:
+    """Close the forwarded changes whose proposing process has ended.
+
+    `task_moved_on` is the id of a task that has made its next call. Its client is done with the
+    earlier calls, or nearly done, and is given less time.
+    """
     waiting = gate.changes.open_forwarded()
     connected = {agent.id for agent in gate.agents.connected()} if waiting else set()
     for entry in waiting:
@@ -95,26 +103,27 @@ def settle_abandoned(gate: Gate, hurried: int = 0) -> None:
         if entry.state != "running":
             decisions.withdraw(gate, entry.id, "The program that would write it has ended.")
             continue
-        # A hook ends before its host writes, so give the host time.
+        # A hook ends before the client writes the file, so give the client time.
         change = gate.changes.get(entry.id)
-        steps, notes = _observed(gate, change)
-        patience = WRITING_SECONDS if hurried and entry.task == hurried else UNREPORTED_SECONDS
+        steps, notes = _observe_steps(gate, change)
+        has_moved_on = task_moved_on and entry.task == task_moved_on
+        timeout = WRITING_SECONDS if has_moved_on else UNREPORTED_SECONDS
         if steps and not notes:
             finish(gate, entry.id)
-        elif time.time() > (entry.decided or 0) + patience:
+        elif time.time() > (entry.decided or 0) + timeout:
             give_up(gate, entry.id, "No result was ever reported.")
 
 
-def _observed(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
-    """The steps that really happened, and a note for each that is not as it was shown."""
+def _observe_steps(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
+    """Return the steps that really happened, and a note for each that differs from the plan."""
     try:
-        return _compared(gate, change)
-    except EXPECTED as error:  # the change must still end, or it would block its paths for good
+        return _compare_with_disk(gate, change)
+    except EXPECTED as error:  # The change must still end, or it would block its paths forever.
         note = f"What was written could not be compared with what was shown. {explain(error)}"
         return change.plan.steps, [note]
 
 
-def _compared(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
+def _compare_with_disk(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
     steps: list[Step] = []
     notes = []
     arrived = {
@@ -122,14 +131,19 @@ def _compared(gate: Gate, change: Change) -> tuple[tuple[Step, ...], list[str]]:
     }
     for step in change.plan.steps:
         if isinstance(step, Rename) or step.path in arrived:
-            steps += [step] if step.path in arrived else []
-            notes += [] if step.path in arrived else [f"{step.path} was not moved there as shown."]
+            if step.path in arrived:
+                steps.append(step)
+            else:
+                notes.append(f"{step.path} was not moved there as shown.")
         elif step.makes_empty_folder:
-            steps += [step] if DISK.kind(step.path) == "folder" else []
+            if DISK.kind(step.path) == "folder":
+                steps.append(step)
         else:
             real = Put(step.path, step.old, DISK.node(step.path, gate.save_limit))
-            steps += [real] if real.new != step.old else []
-            notes += [_difference(step, real, change)] if real.new != step.new else []
+            if real.new != step.old:
+                steps.append(real)
+            if real.new != step.new:
+                notes.append(_describe_difference(step, real, change))
     return tuple(steps), notes
 
 
@@ -137,7 +151,7 @@ def _has_moved(step: Rename) -> bool:
     return DISK.stat(step.path) is not None and DISK.stat(step.source) is None
 
 
-def _difference(shown: Put, real: Put, change: Change) -> str:
+def _describe_difference(shown: Put, real: Put, change: Change) -> str:
     note = f"What was written to {shown.path} differs from what was shown and approved."
     if not (isinstance(shown.new, File) and isinstance(real.new, File) and real.new.hashed):
         return note

@@ -1,7 +1,7 @@
-"""The gate of a `serve` that an agent starts inside `writegate run`.
+"""Let a `writegate serve` that runs inside `writegate run` write to the workspace unasked.
 
-It writes the run's copy at once. The supervisor outside finds each write there and queues it, so
-the person is asked once, and nothing in here has a say in what reaches the project.
+The run's supervisor, which is outside, finds each write in the workspace and queues it. So the
+person is asked only once, and no code in this module decides what reaches the project.
 """
 
 import os
@@ -18,12 +18,14 @@ from proxy.queue.state import Gate
 from proxy.rules.rules import Rules, Verdict
 from proxy.util.paths import NOTICES, overlap, state_folder, within
 
-_BY = Decider("the run", Authority.FLAG)
+_BY_THE_RUN = Decider("the run", Authority.FLAG)
 
 
 class InnerGate(Gate):
-    """Its queue is a throwaway that ends with the run, whatever WRITEGATE_HOME says. Its config is
-    the person's, which in a sandbox the supervisor posts."""
+    """This gate has a temporary queue that ends with the run, whatever WRITEGATE_HOME says.
+
+    The config is the person's own. In a sandbox, the supervisor provides a copy of the config.
+    """
 
     def __init__(self, supervisor: EnclosingRun) -> None:
         super().__init__(tempfile.mkdtemp(prefix="writegate-", dir=supervisor.scratch))
@@ -31,47 +33,53 @@ class InnerGate(Gate):
         self.config = ConfigFile(NOTICES if supervisor.has_sandbox else state_folder())
 
     def in_copy(self, folders: Iterable[str]) -> list[str]:
-        """With no sandbox, the folders that an agent's config names still lead to the project."""
+        """Map the folders that an agent's config names into the workspace.
+
+        Without a sandbox, those folders would still lead to the real project.
+        """
         root, project = self.supervisor.root, self.supervisor.project
         if self.supervisor.has_sandbox:
             return list(folders)
-        moved = []
+        mapped = []
         for folder in (os.path.realpath(os.path.expanduser(named)) for named in folders):
             if within(folder, project):
-                moved.append(root + folder[len(project) :])
+                mapped.append(root + folder[len(project) :])
             elif within(folder, root) or not overlap([folder], [project, state_folder()]):
-                moved.append(folder)
+                mapped.append(folder)
             else:
-                moved.append(root)
-        return moved
+                mapped.append(root)
+        return mapped
 
     def rules_for(self, agent: Agent) -> Rules:
-        return _Unasked(self.config, agent, self.supervisor.root)
+        return _InsideRunRules(self.config, agent, self.supervisor.root)
 
 
 class InnerSession(Session):
-    """Its news is that of the run's task."""
+    """This session gives the agent the unread messages of the run's task."""
 
     def __init__(self, gate: InnerGate, agent: Agent, flags: dict[str, Any]) -> None:
         super().__init__(gate, agent, flags | {"stage": False})
         self._supervisor = gate.supervisor
 
     def called(self) -> None:
-        """The run keeps the task."""
+        """Do nothing, because the run tracks the task's activity."""
 
     def await_checkpoint(self) -> None:
-        """And its checkpoint."""
+        """Do nothing, because the run takes the task's checkpoint."""
 
     @property
     def has_news(self) -> bool:
-        return True  # only asking can tell
+        return True  # Only a request to the run can tell whether there are messages.
 
     def news(self) -> str:
         return self._supervisor.news()
 
 
-class _Unasked(Rules):
-    """Nobody can be asked from inside. So what the review will not show is refused."""
+class _InsideRunRules(Rules):
+    """These rules allow changes in the workspace that no rule denies, and deny all others.
+
+    Nobody can be asked from inside a run, and the run's review shows only the workspace.
+    """
 
     def __init__(self, config: ConfigFile, agent: Agent, root: str) -> None:
         super().__init__(config, agent)
@@ -80,8 +88,8 @@ class _Unasked(Rules):
     def judge(self, change: Change) -> Verdict:
         if (verdict := super().judge(change)).action == "deny":
             return verdict
-        in_copy = change.paths and all(within(path, self._root) for path in change.paths)
-        if in_copy and (not change.question or change.question.is_harmless_in_copy):
-            return Verdict("allow", _BY)
+        in_workspace = change.paths and all(within(path, self._root) for path in change.paths)
+        if in_workspace and (not change.question or change.question.is_harmless_in_copy):
+            return Verdict("allow", _BY_THE_RUN)
         reason = f"Inside `writegate run`, only changes to files in {self._root} can be reviewed."
-        return Verdict("deny", _BY, reason)
+        return Verdict("deny", _BY_THE_RUN, reason)

@@ -1,4 +1,4 @@
-"""Telling a person who is not looking that something waits: the words, and their own command."""
+"""Word the notification that changes are waiting, and run the person's `notify_command`."""
 
 import hashlib
 import os
@@ -21,32 +21,40 @@ _BURST_SECONDS, _ROUND_SECONDS = 3, 300
 
 
 class Notifier:
-    """Runs the person's command for one agent's changes, while no screen is open to do it."""
+    """A notifier runs `notify_command` for one agent's changes while no console or chat does."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._announced_at = self._queued_at = float("-inf")
-        self._answered = 0.0  # when the latest request for changes that it has answered was sent
+        # This is when the latest request for changes that the agent has answered was sent.
+        self._last_request_at = 0.0
 
     def queued(self, entries: Sequence[ChangeSummary]) -> None:
-        """Of a burst of calls only the first is told, and a set once a round or until a pause."""
+        """Notify the person that these changes were queued, unless the person was just notified.
+
+        In a burst of calls, only the first is announced. Staged changes are announced once in each
+        round of review, and again after the agent has paused.
+        """
         config = self._gate.config.current()
         if entries and config.notify_command and config.notify != "off":
             try:
                 self._announce(entries)
-            except EXPECTED as error:  # they are queued all the same, and the agent must hear so
+            # The changes are queued regardless, and the agent must be told so.
+            except EXPECTED as error:
                 _warn(f"notify_command was not run. {explain(error)}")
 
     def _announce(self, entries: Sequence[ChangeSummary]) -> None:
         presence = self._gate.presence
         now, first = time.monotonic(), entries[0]
-        at_work, self._queued_at = now - self._queued_at < _ROUND_SECONDS, now
+        is_same_round = now - self._queued_at < _ROUND_SECONDS
+        self._queued_at = now
         comments = self._gate.reviews.comments(first.task)
         request = max((c.sent or 0 for c in comments if c.requested), default=0)
-        at_work, self._answered = at_work and request <= self._answered, request
-        if self._gate.changes.count_pending(first.agent_id) > len(entries) and (
-            at_work if first.staged else now - self._announced_at < _BURST_SECONDS
-        ):
+        if request > self._last_request_at:
+            is_same_round = False
+        self._last_request_at = request
+        is_recent = is_same_round if first.staged else now - self._announced_at < _BURST_SECONDS
+        if self._gate.changes.count_pending(first.agent_id) > len(entries) and is_recent:
             return
         if not (presence.console_is_open() or presence.is_running(presence_key(first.agent))):
             self._announced_at = now
@@ -54,25 +62,29 @@ class Notifier:
 
 
 def presence_key(agent: str) -> str:
-    """The name under which a screen is present that shows this agent's changes, as a chat does."""
+    """Return the key under which a screen, such as the chat, says it shows this agent's changes."""
     return f"attending-{hashlib.sha256(ascii(agent).encode()).hexdigest()[:16]}"
 
 
 def announcement(entries: Sequence[ChangeSummary]) -> str:
-    """One line of printable text. Its start is ours, so it is never an option or a subcommand."""
+    """Return the notification as one line of printable text.
+
+    The line starts with fixed words, so a command never takes it for an option or a subcommand.
+    """
     first, agents = entries[0], dict.fromkeys(entry.agent for entry in entries)
     who = first.agent[:_LONGEST_NAME] if len(agents) == 1 else count(len(agents), "agent")
     path = first.paths[0] if first.paths else first.tool
     if first.root and path != first.root and within(path, first.root):
         path = relative(path, first.root)
-    path = "…" * (len(path) > _LONGEST_PATH) + path[-_LONGEST_PATH:]
-    more = f" and {len(entries) - 1:,} more" * (len(entries) > 1)
+    if len(path) > _LONGEST_PATH:
+        path = "…" + path[-_LONGEST_PATH:]
+    more = f" and {len(entries) - 1:,} more" if len(entries) > 1 else ""
     line = f"Waiting for you: {first.kind} {path}{more}, from {who}"
     return "".join(char if char.isprintable() else "\ufffd" for char in line)
 
 
 def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
-    """The config's `notify_command`, with `text` as its last argument. It is not waited for."""
+    """Start the config's `notify_command` with `text` as its last argument, and do not wait."""
     command = gate.config.current().notify_command
     roots = (root for agent in gate.agents.connected() for root in agent.roots)
     if gate.config.is_linked_into(roots):
@@ -81,7 +93,7 @@ def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
     try:
         process = subprocess.Popen(
             [os.path.expanduser(command[0]), *command[1:], text],
-            cwd=gate.home,  # never a project, where an agent could have left a program
+            cwd=gate.home,  # In a project, an agent could have left a program.
             env=programs.desktop_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -91,7 +103,7 @@ def run_command(gate: Gate, text: str, report: Callable[[str], object]) -> None:
     except (OSError, ValueError) as error:
         report(f"notify_command cannot be run. {explain(error)}")
     else:
-        threading.Thread(target=_see_out, args=(process, report), daemon=True).start()
+        threading.Thread(target=_wait_or_kill, args=(process, report), daemon=True).start()
 
 
 def _warn(problem: str) -> None:
@@ -99,10 +111,10 @@ def _warn(problem: str) -> None:
     print(f"writegate: {printable}", file=sys.stderr, flush=True)
 
 
-def _see_out(process: subprocess.Popen[bytes], report: Callable[[str], object]) -> None:
+def _wait_or_kill(process: subprocess.Popen[bytes], report: Callable[[str], object]) -> None:
     try:
         if status := process.wait(_COMMAND_SECONDS):
             report(f"notify_command ended with status {status}.")
-    except subprocess.TimeoutExpired:  # or one that waits for a click would pile up
+    except subprocess.TimeoutExpired:  # Commands that wait for a click would otherwise pile up.
         process.kill()
         process.wait()

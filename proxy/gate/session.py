@@ -1,4 +1,4 @@
-"""One agent's side of the gate: what it may reach, what it sees, and what it proposes."""
+"""Hold one connected agent's state, and plan, judge and queue the changes that it proposes."""
 
 import os
 import threading
@@ -35,12 +35,12 @@ from proxy.review.outbox import Outbox
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 
-_NOTING_SECONDS = 5
-_PARTING_SECONDS = 1.5  # a client soon kills a server that does not end
+_ACTIVITY_INTERVAL_SECONDS = 5
+_CLOSE_TIMEOUT_SECONDS = 1.5  # A client soon kills a server that does not end.
 
 
 class Session:
-    """A connected agent at work on its task."""
+    """A session is one connected agent that works on one task."""
 
     def __init__(
         self,
@@ -52,8 +52,12 @@ class Session:
         conversation: str = "",
         task: int = 0,
     ) -> None:
-        """`flags` are the settings given on the command line, which beat the config's. It goes on
-        with the task of a hooked client's `conversation`, or with the one numbered `task`."""
+        """Connect the agent, and start or resume its task.
+
+        `flags` are the settings from the command line, which override those of the config. The
+        session resumes the task of a hooked client's `conversation`, or the task with the id
+        `task`.
+        """
         self.gate, self._flags = gate, flags
         self.settings = gate.config.current().settings(flags)
         self.configured = gate.config.ever_loaded
@@ -64,24 +68,25 @@ class Session:
         self._lock = threading.RLock()
         self._seen: dict[str, str] = {}
         self._config: object = None
-        self._called = self._noted = 0.0
-        self._checkpoints, self._announcer = TaskCheckpoints(gate), Notifier(gate)
+        self._last_call_at = self._activity_stored_at = 0.0
+        self._checkpoints, self._notifier = TaskCheckpoints(gate), Notifier(gate)
         self.task = Task(id=task, agent="", way=way, conversation=conversation, started=time.time())
         self.agent = gate.agents.connect(replace(agent, settings=self._stored_settings()))
         self.stage = StagedView(gate, self.agent.id)
         self._outbox = Outbox(gate, self.agent.task)
-        # Which task a staging client takes up depends on its name and roots, which come later.
+        # Which task a staging client resumes depends on its name and roots, which arrive later.
         if way != "serve" or (self.configured and not self.settings.stage):
-            self._join()
+            self._join_task()
         self._version = gate.db.version()
         self._scope = gate.scope_of(self.agent)
 
     def close(self) -> None:
         self._note_active()
         self.gate.agents.disconnect(self.agent.id)
-        self._checkpoints.wait(_PARTING_SECONDS)
+        self._checkpoints.wait(_CLOSE_TIMEOUT_SECONDS)
 
     def update(self, **fields: Any) -> None:
+        """Store new values for fields of the agent, and copy its name and roots to its task."""
         with self.gate.db.transaction():
             self.agent = self.gate.agents.update(self.agent.id, lambda now: replace(now, **fields))
             if self.agent.task and fields.keys() & {"name", "roots"}:
@@ -89,11 +94,14 @@ class Session:
                 self.task = self.gate.tasks.update(self.task.id, lambda t: replace(t, **known))
 
     def called(self) -> None:
-        """At each call of the agent's. A read must not wait for the store, so a thread does."""
-        self._called = time.time()
+        """Record that the agent has made a call, and begin the task's checkpoint.
+
+        A thread stores the time of the call, because a read must not wait for the store.
+        """
+        self._last_call_at = time.time()
         self._checkpoints.begin(self.agent.task, self.agent.roots)
-        if self._called - self._noted > _NOTING_SECONDS:
-            self._noted = self._called
+        if self._last_call_at - self._activity_stored_at > _ACTIVITY_INTERVAL_SECONDS:
+            self._activity_stored_at = self._last_call_at
             threading.Thread(target=self._note_active, daemon=True).start()
 
     @property
@@ -101,24 +109,27 @@ class Session:
         return self._outbox.has_messages
 
     def news(self) -> str:
-        """What the agent has yet to be told, as of its last call. Each piece comes once."""
+        """Return the agent's unread messages as of its last call. Each message is returned once."""
         return self._outbox.take()
 
     def scope(self) -> Scope:
-        """As of now: a root may have been revoked, a rule added or a staged change decided."""
+        """Return what the agent may reach and see now.
+
+        Since the last call, a root may have been revoked, a rule added or a staged change decided.
+        """
         if not self.is_current():
             with self._lock:
                 self._catch_up()
         return self._scope
 
     def is_current(self) -> bool:
-        """Whether `scope` has nothing to wait for."""
+        """Return True if the config and the store are unchanged, so `scope` returns at once."""
         return (
             self.gate.config.current() is self._config and self.gate.db.version() == self._version
         )
 
     def heard(self, change: Change) -> None:
-        """The agent knows how this change ended, and so what its files now hold."""
+        """Record that the agent knows how this change ended, and so what its files now hold."""
         if change.is_unawaited and change.state != "pending":
             self._outbox.mark_told(change)
         if change.state == "applied" or change.staged:
@@ -128,7 +139,10 @@ class Session:
                         self._seen[leaf.path] = leaf.new.digest
 
     def await_checkpoint(self) -> None:
-        """No change of a task lands before its checkpoint. Never call it under the gate's lock."""
+        """Wait for the task's checkpoint, which must exist before any of its changes is applied.
+
+        Never call this method while holding the gate's lock.
+        """
         self.scope()
         self._checkpoints.complete(self.agent.task, self.agent.roots)
 
@@ -140,9 +154,11 @@ class Session:
         forwarded: bool = False,
         marks: tuple[Mark, ...] = (),
     ) -> Change:
-        """Queue a change, unless a rule decides it. One with nothing to do comes back as id 0.
+        """Queue a change, unless a rule or a grant decides it.
 
-        `marks` are what the proposer knows of it, and its plan cannot show."""
+        A change that has nothing to do is returned with the id 0. `marks` are warnings that the
+        caller knows of, and that the plan cannot show.
+        """
         draft = partial(self._draft, tool, intent, warnings=marks)
         if intents.can_lead_to_writes(intent):
             self.await_checkpoint()
@@ -151,42 +167,46 @@ class Session:
                 return self._stage(draft(staged=True))
         change = draft(forwarded=forwarded)
         if not self._is_allowed(change) or forwarded:
-            return self._enter(change)
+            return self._submit(change)
         with self._lock, self.gate.exclusive():
-            return self._enter(draft(), may_apply=True)
+            return self._submit(draft(), may_apply=True)
 
     def stage_all(
         self, tool: str, proposals: Iterable[tuple[intents.Intent, Sequence[Mark]]]
     ) -> list[Change | str]:
-        """Queue work that is done already, in one write: each change, or why it was refused.
+        """Queue work that is already done in a workspace, in one transaction.
 
-        Each is planned on those before it. A rule may reject one, but none is applied, and so
-        it is their approval that needs the task's checkpoint."""
+        Return each change, or the reason why it was refused. Each change is planned on top of those
+        before it. A rule may reject a change, but none is applied here, so the task's checkpoint is
+        not needed until the approval.
+        """
         self.called()
         with self._lock, self.gate.exclusive():
             scope, rules = self.scope(), self.gate.rules_for(self.agent)
             view = scope.files if isinstance(scope.files, Overlay) else Overlay()
-            outcomes, asking = list[Change | str](), list[Change]()
+            outcomes, needing_review = list[Change | str](), list[Change]()
             uncommitted = UncommittedWork(self.gate)
             for intent, marks in proposals:
                 try:
-                    on = replace(scope, files=view)
+                    staged_scope = replace(scope, files=view)
                     change = self._draft(
-                        tool, intent, on, uncommitted, staged=True, warnings=(*marks,)
+                        tool, intent, staged_scope, uncommitted, staged=True, warnings=(*marks,)
                     )
                 except EXPECTED as error:
                     outcomes.append(explain(error))
                     continue
-                if change.conflict:  # as if it had gone stale, so that `approve --all` refuses it
+                # Treat a conflict as stale, so that `approve --all` refuses the change.
+                if change.conflict:
                     change = replace(change, stale=True, revision=2)
                 if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
                     change = with_state(change, "rejected", verdict.by, verdict.reason)
                 else:
                     view = view.after(change.plan.steps)
-                    asking += [change] if change.plan.steps and verdict.action != "allow" else []
+                    if change.plan.steps and verdict.action != "allow":
+                        needing_review.append(change)
                 outcomes.append(change)
             store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
-        self._announcer.queued(asking)
+        self._notifier.queued(needing_review)
         return outcomes
 
     def _draft(
@@ -203,7 +223,8 @@ class Session:
             flags["warnings"] = (*flags["warnings"], *patch_marks)
         intent = intents.with_paths(intent, scope.absolute)
         plan = Planner(scope, self.gate.save_limit, not flags.get("forwarded")).plan(intent)
-        if isinstance(intent, intents.Write) and plan.rewrite:  # as it will be saved
+        # Keep the content in the form in which it will be saved.
+        if isinstance(intent, intents.Write) and plan.rewrite:
             content = replace(plan.rewrite[1], meta=None, typed=False)
             intent = replace(intent, content=content, encoding=None)
         change = Change(
@@ -221,8 +242,9 @@ class Session:
         )
         if isinstance(intent, intents.Write) and plan.rewrite:
             old = plan.rewrite[0]
-            outdated = old is not None and self._is_outdated(scope, plan.paths[0], old)
-            warnings = change.warnings + (OUTDATED,) * outdated
+            warnings = change.warnings
+            if old is not None and self._is_outdated(scope, plan.paths[0], old):
+                warnings += (OUTDATED,)
             change = replace(change, base=old, expected=intent.content, warnings=warnings)
         elif change.whole_file:
             change = replace(change, expected=change.whole_file[1])
@@ -230,6 +252,7 @@ class Session:
         return summarised(change, plan, scope.roots)
 
     def _is_outdated(self, scope: Scope, path: str, file: File) -> bool:
+        """Return True if the file has changed since the agent last read or wrote it."""
         status = scope.files.stat(path)
         return self._seen.get(path, file.digest) not in (file.digest, status and stamp(status))
 
@@ -237,19 +260,20 @@ class Session:
         return self.gate.rules_for(self.agent).judge(change).action == "allow"
 
     def _stage(self, change: Change) -> Change:
-        if not change.plan.steps and not self._is_so_on_disk(change):
-            return change  # earlier staged changes do it already, so it is neither queued nor done
+        if not change.plan.steps and not self._is_already_on_disk(change):
+            # Earlier staged changes already do this, so the change is neither queued nor applied.
+            return change
         independent = self._is_allowed(change) and not dependencies.following(
             dependencies.staged_in(self.gate, self.task.id), change.paths
         )
         on_disk = all(DISK.stat(os.path.dirname(step.path)) for step in change.plan.steps[:1])
-        change = self._enter(change, may_apply=independent and on_disk)
+        change = self._submit(change, may_apply=independent and on_disk)
         if change.state == "pending":
             self.stage.add(change)
             self._scope = replace(self._scope, files=self.stage.files)
         return change
 
-    def _is_so_on_disk(self, change: Change) -> bool:
+    def _is_already_on_disk(self, change: Change) -> bool:
         assert change.intent
         planner = Planner(self.gate.scope_of(self.agent), self.gate.save_limit)
         try:
@@ -257,7 +281,8 @@ class Session:
         except EXPECTED:
             return False
 
-    def _enter(self, change: Change, *, may_apply: bool = False) -> Change:
+    def _submit(self, change: Change, *, may_apply: bool = False) -> Change:
+        """Judge the change by the rules, and then apply, approve, reject or queue it."""
         asks = isinstance(change.intent, Question) and change.intent.needs_answer(change.paths)
         if not (change.plan.steps or asks):
             return with_state(change, "applied")
@@ -274,50 +299,50 @@ class Session:
             raise Refusal(f"{limit:,} changes already wait for review (--max-pending).")
         self.gate.changes.save_content(change)
         change = self.gate.changes.put(change)
-        self._announcer.queued([change] if change.state == "pending" else [])
+        self._notifier.queued([change] if change.state == "pending" else [])
         return change
 
     def _catch_up(self) -> None:
         config = self.gate.config.current()
         if not self.gate.config.ever_loaded:
-            # Its rules may forbid anything, so nothing is safe to serve.
+            # The config's rules may forbid anything, so nothing is safe to serve.
             raise Refusal(f"Writegate's config has to be fixed first. {self.gate.config.problem}")
         if not self.configured:
             self.settings, self.configured = config.settings(self._flags), True
             self.update(settings=self._stored_settings())
         if not self.agent.task:
-            self._join()
+            self._join_task()
         version = self.gate.db.version()
         self.stage.catch_up()
         self.agent = self.gate.agents.get(self.agent.id)
         self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
         self._outbox.refresh()
         self._config, self._version = config, version
-        if self._called:  # it may only now have its task, or a root
+        if self._last_call_at:  # The agent may have just received its task, or a new root.
             self._checkpoints.begin(self.agent.task, self.agent.roots)
 
-    def _join(self) -> None:
+    def _join_task(self) -> None:
         agent, gate = self.agent, self.gate
         wanted = replace(
             self.task, agent=agent.name, roots=agent.roots, staging=self.settings.stage
         )
-        self.task, taken_up = task_status.join(gate, agent, wanted)
-        self.agent, self._noted = gate.agents.get(agent.id), time.time()
+        self.task, is_resumed = task_status.join(gate, agent, wanted)
+        self.agent, self._activity_stored_at = gate.agents.get(agent.id), time.time()
         greeting = ""
-        if taken_up and self.task.staging:
+        if is_resumed and self.task.staging:
             waiting = [entry.id for entry in dependencies.staged_in(gate, self.task.id)]
-            with suppress(*EXPECTED):  # the person may have edited those files meanwhile
+            with suppress(*EXPECTED):  # The person may have edited those files meanwhile.
                 up_to_date(gate, waiting)
-            still = len(dependencies.staged_in(gate, self.task.id))
+            still_staged = len(dependencies.staged_in(gate, self.task.id))
             if self.task.way == "serve":
-                greeting = agent_messages.resumed(self.task, still)
+                greeting = agent_messages.resumed(self.task, still_staged)
         self.stage = StagedView(gate, agent.id)
         self._outbox = Outbox(gate, self.task.id, greeting)
 
     def _note_active(self) -> None:
         with suppress(StoreError):
-            if self.agent.task and self._called:
-                self.gate.tasks.note_active(self.agent.task, self._called)
+            if self.agent.task and self._last_call_at:
+                self.gate.tasks.note_active(self.agent.task, self._last_call_at)
 
     def _stored_settings(self) -> dict[str, Any]:
         return self.settings.model_dump(exclude_defaults=True)

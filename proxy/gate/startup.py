@@ -1,4 +1,4 @@
-"""Tidying up after crashes, and pruning."""
+"""Open the state folder, recover from crashes, and prune old saved content."""
 
 import time
 from collections.abc import Callable
@@ -14,19 +14,19 @@ from proxy.util.errors import Refusal
 
 
 def open_gate(report: Callable[[str], object], home: str | None = None) -> Gate:
-    """How every command starts. `report` hears what had to be recovered."""
+    """Open the gate, as every command does first. `report` is told what had to be recovered."""
     gate = Gate(home)
     gate.committer.report = report
     if gate.db.backup:
         report(f"The queue was upgraded to a new format. The old one is kept as {gate.db.backup}.")
-    if not gate.journal.is_empty():  # what was postponed gets another try, too
+    if not gate.journal.is_empty():  # Postponed recoveries are also tried again.
         _recover(gate)
     tidy(gate)
     return gate
 
 
 def tidy(gate: Gate) -> None:
-    """Cheap enough to call at every poll."""
+    """Clean up after processes that have died. This is cheap enough to call at every poll."""
     gate.blobs.tidy()
     if gate.journal.busy():
         _recover(gate)
@@ -43,8 +43,9 @@ def prune(gate: Gate) -> saved_content.Pruned:
 
 
 def prune_daily(gate: Gate) -> None:
+    """Prune if the last pruning was more than a day ago."""
     marker = Path(gate.home, "pruned")
-    with suppress(Refusal, OSError):  # `writegate prune` tells the cause
+    with suppress(Refusal, OSError):  # `writegate prune` reports the cause of a failure.
         if not marker.exists():
             marker.touch()
         elif time.time() - marker.stat().st_mtime > DAY:
@@ -53,5 +54,7 @@ def prune_daily(gate: Gate) -> None:
 
 
 def _recover(gate: Gate) -> None:
-    with suppress(Busy), gate.exclusive(wait=False):  # whoever holds it has recovered already
+    # Taking the lock runs the recovery. If another process holds the lock, that process has
+    # recovered already.
+    with suppress(Busy), gate.exclusive(wait=False):
         pass

@@ -1,1 +1,1 @@
-"""Clients' built-in tools, held by their hooks."""
+"""Handle a client's hooks: hold its built-in file tools, and record its shell commands."""

@@ -1,4 +1,4 @@
-"""Recording what an agent's own tool wrote, once the agent reports the end of the call."""
+"""Record what an agent's own tool wrote, once the agent reports the end of the call."""
 
 from contextlib import suppress
 from functools import partial
@@ -19,17 +19,19 @@ from proxy.queue.state import Gate
 from proxy.system import case_folding
 from proxy.util.errors import EXPECTED, Refusal
 
-_RECENT = 200
-_LET_THROUGH = ("running", "applied", "failed")
+_MOST_CHANGES_SEARCHED = 200
+_STATES_AFTER_APPROVAL = ("running", "applied", "failed")
 
 
 def record(agent: AgentSpec, call: ToolCall) -> str:
-    """Record the write. Return how it differs from what was approved, and any news."""
-    gate, note = Gate(), ""  # not tidied, which could close the change before its result is known
+    """Record the write. Return how it differs from what was approved, and any unread messages."""
+    # `open_gate` is not used, because its clean-up could close the change before the result is
+    # known.
+    gate, note = Gate(), ""
     with gate.exclusive():
         if change := _change_of(gate, agent, call):
             if change.state == "failed" and _is_on_disk(change):
-                # The agent's own prompt kept it waiting for so long that it was given up.
+                # The agent's own prompt delayed the write for so long that the change was given up.
                 gate.changes.put(with_state(change, "running", reason=""))
             note = forwarded.finish(gate, change.id, events.error_in(call.message)).note
     if not call.conversation:
@@ -39,35 +41,45 @@ def record(agent: AgentSpec, call: ToolCall) -> str:
 
 
 def close_refused(agent: AgentSpec, calls: list[ToolCall]) -> None:
-    """Each call that ran has been reported by now, so the agent itself refused the others."""
+    """Close the changes of the calls in a batch that the agent itself refused to run.
+
+    Every call that ran has been reported by now, so a change that is still running was refused.
+    """
     gate = Gate()
     with gate.exclusive():
         for call in calls:
             if (change := _change_of(gate, agent, call)) and change.state == "running":
-                said = str(call.message.get("tool_response"))[:500]
-                forwarded.give_up(gate, change.id, f"{agent.name} did not write it: {said}")
+                response = str(call.message.get("tool_response"))[:500]
+                forwarded.give_up(gate, change.id, f"{agent.name} did not write it: {response}")
 
 
 def _change_of(gate: Gate, agent: AgentSpec, call: ToolCall) -> Change | None:
-    """A report has no number, and may come after the next change to its file has begun."""
+    """Find the change that a reported call belongs to.
+
+    A report carries no change id, and may arrive after the next change to its file has begun.
+    """
     try:
         key, running = (agent.name, call.tool, {*map(case_folding.real, paths_of(call))}), None
     except Refusal:
-        return None  # so it was never let through
-    for entry in islice(gate.changes.newest_first(), _RECENT):
-        if (entry.agent, entry.tool, {*entry.paths}) != key or entry.state not in _LET_THROUGH:
+        return None  # A call whose paths are refused was never approved.
+    for entry in islice(gate.changes.newest_first(), _MOST_CHANGES_SEARCHED):
+        if (
+            entry.agent,
+            entry.tool,
+            {*entry.paths},
+        ) != key or entry.state not in _STATES_AFTER_APPROVAL:
             continue
         change = gate.changes.get(entry.id)
         with suppress(*EXPECTED):
-            if entry.decided_by and PredictedWrite.of(call, partial(_before, change)).is_as(
+            if entry.decided_by and PredictedWrite.of(call, partial(_content_before, change)).is_as(
                 change.plan
             ):
                 return change
         running = change if entry.state == "running" else running
-    return running  # the person may have altered the call at the agent's own prompt
+    return running  # The person may have altered the call at the agent's own prompt.
 
 
-def _before(change: Change, asked: str) -> bytes | None:
+def _content_before(change: Change, asked: str) -> bytes | None:
     path = case_folding.real(asked)
     olds = (step.old for step in change.plan.steps if isinstance(step, Put) and step.path == path)
     return read(old) if isinstance(old := next(olds, None), File) else None

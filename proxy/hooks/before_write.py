@@ -1,4 +1,4 @@
-"""Holding a write by an agent's own tool until the change is decided."""
+"""Hold a write by an agent's own tool until the change is decided."""
 
 import time
 from collections.abc import Callable
@@ -26,23 +26,31 @@ _POLL_SECONDS = 0.02
 
 
 def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
-    """The agent's answer. `give_up` gives the reason once there is one to wait no longer."""
+    """Propose the write, wait for the decision, and return the hook's answer to the agent.
+
+    `give_up` returns a reason as soon as there is one to stop waiting, and "" until then.
+    """
     gate, is_abandoned = startup.open_gate(lambda _: None), call.file_tools.abandonment(call)
 
     def reason_to_stop() -> str:
-        return give_up() or "The agent was stopped." * is_abandoned()
+        if reason := give_up():
+            return reason
+        return "The agent was stopped." if is_abandoned() else ""
 
     with conversation(gate, agent, call) as session:
-        forecast = PredictedWrite.of(call, partial(_content, session.scope()))
-        intent, marks = forecast.intent(), forecast.marks()
+        prediction = PredictedWrite.of(call, partial(_current_content, session.scope()))
+        intent, marks = prediction.intent(), prediction.marks()
         change = session.propose(call.tool, intent, forwarded=True, marks=marks)
-        if not change.id and marks:  # what the agent might make of it, nobody would see
+        # The prediction is uncertain, and nobody would review what the agent really writes.
+        if not change.id and marks:
             raise Refusal("The file already holds this.")
         if not change.id:
             return agent.verdict(True, "It changes nothing.")
         try:
-            change = _turn(gate, change, reason_to_stop)
-            if change.state == "running" and not _as_shown(session.scope(), forecast.call, change):
+            change = _wait_for_turn(gate, change, reason_to_stop)
+            if change.state == "running" and not _is_as_shown(
+                session.scope(), prediction.call, change
+            ):
                 reason = "The file changed while this waited. Read it again, and repeat the call."
                 change = gate.changes.put(with_state(change, "failed", reason=reason))
         except BaseException:
@@ -50,17 +58,17 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
                 decisions.withdraw(gate, change.id, "The hook that held it failed.")
             raise
         if change.state == "running":
-            arguments = forecast.call.arguments if forecast.call != call else None
+            arguments = prediction.call.arguments if prediction.call != call else None
             return agent.verdict(True, f"Approved in Writegate, as change {change.id}.", arguments)
         session.heard(change)
-        told = [agent_messages.ending(change), "Do not work around it.", news(session)]
+        messages = [agent_messages.ending(change), "Do not work around it.", news(session)]
     if change.state == "withdrawn" and not gate.presence.console_is_open():
-        told.append(agent_messages.NO_CONSOLE)
-    return agent.verdict(False, "\n".join(filter(None, told)))
+        messages.append(agent_messages.NO_CONSOLE)
+    return agent.verdict(False, "\n".join(filter(None, messages)))
 
 
 def is_approved(agent: AgentSpec, call: ToolCall) -> bool:
-    """Whether the agent's own prompt about this call would be the second question."""
+    """Return True if Writegate has approved this call, so that the agent need not ask again."""
     gate = Gate()
     task = gate.tasks.of_conversation(agent.name, call.conversation)
     paths = {*map(case_folding.real, paths_of(call))}
@@ -71,8 +79,8 @@ def is_approved(agent: AgentSpec, call: ToolCall) -> bool:
     )
 
 
-def _content(scope: Scope, asked: str) -> bytes | None:
-    """What the file holds now, if this agent may touch it."""
+def _current_content(scope: Scope, asked: str) -> bytes | None:
+    """Return the file's content, or None if there is no file. Refuse a forbidden path."""
     if (path := scope.resolve_readable(asked)) != case_folding.real(asked):
         raise Refusal(f"{asked!a} does not exist, and looks just like {path!a}, which does.")
     found = DISK.leaf(path)
@@ -82,13 +90,14 @@ def _content(scope: Scope, asked: str) -> bytes | None:
     return read(found)
 
 
-def _turn(gate: Gate, change: Change, give_up: Callable[[], str]) -> Change:
-    """Wait until the agent may write the change, or never will."""
+def _wait_for_turn(gate: Gate, change: Change, give_up: Callable[[], str]) -> Change:
+    """Wait until the agent may write the change, or until the change is no longer the agent's."""
     while (entry := gate.changes.entry(change.id)).state in ("pending", "approved"):
-        if entry.put_back:  # It was rejected between two looks, and is no longer the agent's.
+        # The change was rejected and put back between two polls, so this call no longer owns it.
+        if entry.put_back:
             break
         if entry.state == "approved":
-            forwarded.settle_abandoned(gate, hurried=change.task)
+            forwarded.settle_abandoned(gate, task_moved_on=change.task)
             if forwarded.begin(gate, change.id).state == "running":
                 break
         if reason := give_up():
@@ -98,9 +107,9 @@ def _turn(gate: Gate, change: Change, give_up: Callable[[], str]) -> Change:
     return gate.changes.get(change.id)
 
 
-def _as_shown(scope: Scope, call: ToolCall, change: Change) -> bool:
-    """Whether the agent, starting from the files as they are now, gets to the approved bytes."""
+def _is_as_shown(scope: Scope, call: ToolCall, change: Change) -> bool:
+    """Return True if the call, run on the files as they are now, writes the approved bytes."""
     with suppress(Refusal):
-        forecast = PredictedWrite.of(call, partial(_content, scope))
-        return forecast.call == call and forecast.is_as(change.plan)
+        prediction = PredictedWrite.of(call, partial(_current_content, scope))
+        return prediction.call == call and prediction.is_as(change.plan)
     return False

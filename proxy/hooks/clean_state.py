@@ -1,4 +1,4 @@
-"""Telling quickly, without the gate, that a project has not changed since the last command."""
+"""Check quickly, without opening the gate, that a project is unchanged since the last command."""
 
 from contextlib import suppress
 
@@ -9,21 +9,21 @@ from proxy.util.paths import state_folder
 
 def still_valid(key: str) -> CleanState | None:
     """Return the clean state cached under `key`, unless the store or its root has changed since."""
-    if not (lull := CleanStateCache(state_folder()).get(key)):
+    if not (clean := CleanStateCache(state_folder()).get(key)):
         return None
     with suppress(*EXPECTED):
-        return lull if _is_unchanged(lull) else None
+        return clean if _is_unchanged(clean) else None
     return None
 
 
-def _is_unchanged(lull: CleanState) -> bool:
-    """This reads no file: a scan that would have to read one raises instead."""
+def _is_unchanged(clean: CleanState) -> bool:
+    """Return True if a scan matches the cached state. A scan that has to read a file raises."""
     from proxy.change.trees import SkipReason
     from proxy.disk.scan.extras import Budget, scan_extras
     from proxy.disk.scan.project_tree import Coverage, scan
     from proxy.store.scan_cache import ScanCache
 
-    last, last_extras = ScanCache(lull.cache).load(), ScanCache(lull.extras_cache).load()
+    last, last_extras = ScanCache(clean.cache).load(), ScanCache(clean.extras_cache).load()
     if not (last and last_extras):
         return False
 
@@ -32,11 +32,11 @@ def _is_unchanged(lull: CleanState) -> bool:
         return any(entry and entry.why is SkipReason.HIDDEN for entry in entries)
 
     coverage = Coverage(None, was_hidden, last.filter_key, git_settings=True, most_read=0)
-    main = scan(lull.root, last, coverage)
-    if not main.top or (main.top.mode, main.top.content.hex()) != (lull.mode, lull.tree):
+    main = scan(clean.root, last, coverage)
+    if not main.top or (main.top.mode, main.top.content.hex()) != (clean.mode, clean.tree):
         return False
-    budget, gaps = Budget.within(lull.keep_size), main.left_out()
+    budget, gaps = Budget.within(clean.keep_size), main.left_out()
     extras = scan_extras(
-        lull.root, main, gaps, last_extras, coverage, budget, None, renew_large=False
+        clean.root, main, gaps, last_extras, coverage, budget, None, renew_large=False
     )
-    return (extras.top.content.hex() if extras.top else "") == lull.extras
+    return (extras.top.content.hex() if extras.top else "") == clean.extras

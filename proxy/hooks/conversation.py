@@ -1,4 +1,4 @@
-"""The session that a hook opens for the agent's conversation."""
+"""Open a session for the conversation that a hook's call belongs to."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,15 +13,16 @@ from proxy.queue.state import Gate
 
 @contextmanager
 def conversation(gate: Gate, agent: AgentSpec, call: ToolCall) -> Iterator[Session]:
-    """The agent's session id makes all its calls one task."""
+    """Open a session. All calls with the same conversation id from the agent share one task."""
     root = events.root_of(agent, call)
     record = Agent(name=agent.name, roots=(root,), wraps=agent.name, unconfined=True)
-    # A staged change would tell the agent to go ahead with what nobody has seen.
+    # Staging is off, because it would tell the agent to write what nobody has reviewed.
     session = Session(gate, record, {"stage": False}, way="hook", conversation=call.conversation)
     with closing(session):
         yield session
 
 
 def news(session: Session) -> str:
+    """Bring the session up to date, and return the agent's unread messages."""
     session.scope()
     return session.news()

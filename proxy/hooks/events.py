@@ -1,4 +1,7 @@
-"""Reading what an agent sends to a hook. It imports little: many events need no gate."""
+"""Parse the JSON event that an agent sends to a hook.
+
+This module imports little, because many events do not need the gate.
+"""
 
 import json
 import os
@@ -12,7 +15,7 @@ from proxy.util.paths import within
 
 
 def read(agent: AgentSpec, payload: bytes) -> tuple[str, list[ToolCall]]:
-    """The event, and the calls that it is about. Only a batch has more than one."""
+    """Return the event's name and its tool calls. Only a batch event has more than one call."""
     try:
         message = json.loads(payload.decode("utf-8-sig", "surrogateescape"))
     except ValueError as error:
@@ -33,6 +36,7 @@ def _call(agent: AgentSpec, message: Json) -> ToolCall:
 
 
 def error_in(message: Json) -> str:
+    """Return the error that the agent reports for a tool call, or "" if there is none."""
     match message:
         case {"error": str(error)} | {"tool_response": {"error": {"message": str(error)}}}:
             return error
@@ -42,10 +46,13 @@ def error_in(message: Json) -> str:
 
 
 def root_of(agent: AgentSpec, call: ToolCall) -> str:
-    """`cwd` follows the agent's `cd`, which must not lead away from the rules on the project."""
+    """Return the root of the call: the agent's project if `cwd` is inside it, and else `cwd`.
+
+    `cwd` follows the agent's `cd`, which must not let the agent escape the project's rules.
+    """
     from proxy.disk.scope import real_folder
 
-    if run := enclosing_run():  # whose copy is no project
+    if run := enclosing_run():  # A run's workspace is not a project of its own.
         return run.project
     cwd, project = real_folder(call.cwd), agent.project(call)
     return top if project and within(cwd, top := os.path.realpath(project)) else cwd

@@ -1,4 +1,7 @@
-"""What a hook says to each event. The gate is imported only for those that need it."""
+"""Route each hook event to its handler, and return the answer for the agent.
+
+The gate is imported only for the events that need it.
+"""
 
 import os
 from collections.abc import Callable
@@ -12,7 +15,7 @@ from proxy.hooks import shell_hooks
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 
-# "allow" would skip the agent's own prompt, so a tool that we do not hold never gets it.
+# An "allow" would skip the agent's own prompt, so a tool that is not held gets this instead.
 NO_OPINION: Json = {}
 
 
@@ -22,15 +25,16 @@ def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callabl
     if not (writes or commands):
         return NO_OPINION
     if run := enclosing_run():
-        in_copy = all(_is_in_copy(call, run) for call in writes)
-        if in_copy or run.has_sandbox:  # with none, a write elsewhere is real, and is held as ever
-            return _inside(agent, event, run, allow=in_copy and bool(writes))
+        in_workspace = all(_is_in_workspace(call, run) for call in writes)
+        # Without a sandbox, a write outside the workspace is real, and is held as usual.
+        if in_workspace or run.has_sandbox:
+            return _answer_inside_run(agent, event, run, allow=in_workspace and bool(writes))
     if event == agent.permission_event and agent.asks_first:
         return agent.consent() if writes else NO_OPINION
     if event == agent.batch_event:
         return _after_batch(agent, writes, commands)
     if commands:
-        return _command(agent, event, commands[0])
+        return _answer_command(agent, event, commands[0])
     from proxy.hooks import after_write, before_write
 
     (call,) = writes
@@ -42,14 +46,12 @@ def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callabl
     return remark(agent, event, after_write.record(agent, call))
 
 
-def _command(agent: AgentSpec, event: str, call: ToolCall) -> Json:
+def _answer_command(agent: AgentSpec, event: str, call: ToolCall) -> Json:
     if event == agent.before_event:
         shell_hooks.before(agent, call)
-    return (
-        remark(agent, event, shell_hooks.after(agent, call))
-        if event in agent.after_events
-        else NO_OPINION
-    )
+    if event in agent.after_events:
+        return remark(agent, event, shell_hooks.after(agent, call))
+    return NO_OPINION
 
 
 def _after_batch(agent: AgentSpec, writes: list[ToolCall], commands: list[ToolCall]) -> Json:
@@ -63,11 +65,12 @@ def _after_batch(agent: AgentSpec, writes: list[ToolCall], commands: list[ToolCa
 
 
 def remark(agent: AgentSpec, event: str, text: str) -> Json:
+    """Return an answer that shows `text` to the agent, if this event can carry text."""
     return agent.remark(event, text) if text and event in agent.after_events else NO_OPINION
 
 
-def _inside(agent: AgentSpec, event: str, run: EnclosingRun, *, allow: bool) -> Json:
-    """The run reviews whatever is written to its copy, so nothing is held or asked here."""
+def _answer_inside_run(agent: AgentSpec, event: str, run: EnclosingRun, *, allow: bool) -> Json:
+    """Answer without holding or asking, because the run reviews every write to its workspace."""
     if event in agent.after_events:
         return remark(agent, event, run.news())
     if allow and event == agent.before_event:
@@ -75,7 +78,7 @@ def _inside(agent: AgentSpec, event: str, run: EnclosingRun, *, allow: bool) -> 
     return agent.consent() if allow and event == agent.permission_event else NO_OPINION
 
 
-def _is_in_copy(call: ToolCall, run: EnclosingRun) -> bool:
+def _is_in_workspace(call: ToolCall, run: EnclosingRun) -> bool:
     from proxy.hooks.predict import paths_of
 
     with suppress(Refusal):

@@ -1,4 +1,4 @@
-"""What an agent's call will leave on the disk, whether it names one file or patches many."""
+"""Predict the content that an agent's own tool will write, to one file or by a patch to many."""
 
 import os
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from proxy.change.plans import Plan, Put
 
 @dataclass(frozen=True)
 class PredictedWrite:
-    """The files before and after a call, by the paths that it asks for. None is no file."""
+    """This holds the content before and after a call, by requested path. None means no file."""
 
-    call: ToolCall  # as the agent is to make it
+    call: ToolCall  # This is the call in the form in which the agent is to make it.
     old: dict[str, bytes | None]
     new: dict[str, bytes | None]
 
@@ -44,7 +44,7 @@ class PredictedWrite:
         return tuple(Mark(Concern.UNCERTAIN, (doubt,)) for doubt in dict.fromkeys(doubts))
 
     def is_as(self, plan: Plan) -> bool:
-        """Whether it writes just what that plan does."""
+        """Return True if the call writes exactly what the plan writes."""
         changed = {
             os.path.realpath(path): _file(new)
             for path, new in self.new.items()

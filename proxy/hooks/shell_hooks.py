@@ -1,6 +1,7 @@
-"""An agent's shell command. It is not held: what it changed is entered afterwards, with an undo.
+"""Record what an agent's shell command changed, so that the changes can be undone.
 
-The gate is imported only when there is something to enter or to tell.
+The command is not held. The gate is imported only if there is something to record, or a message for
+the agent.
 """
 
 import hashlib
@@ -18,13 +19,14 @@ from proxy.util.paths import state_folder
 
 
 def before(agent: AgentSpec, call: ToolCall) -> None:
-    commands, process = (
-        ShellCommands(state_folder()),
-        self_approval.host_process(f" hook {agent.name}"),
-    )
+    """Register a command that is about to run, and save the state of the project before it."""
+    commands = ShellCommands(state_folder())
+    process = self_approval.host_process(f" hook {agent.name}")
     self_approval.running(commands)
-    if lull := clean_state.still_valid(_place(call)):
-        commands.put(_key(call), ShellCommand(agent.name, *process, lull.root, lull.version))
+    if clean := clean_state.still_valid(_clean_state_key(call)):
+        commands.put(
+            _command_key(call), ShellCommand(agent.name, *process, clean.root, clean.version)
+        )
         return
     from proxy.checkpoints import capture, outside_changes
     from proxy.gate import startup
@@ -33,27 +35,31 @@ def before(agent: AgentSpec, call: ToolCall) -> None:
     gate, since = startup.open_gate(lambda _: None), None
     with conversation(gate, agent, call) as session:
         (root,), task = session.agent.roots, session.task.id
-        commands.put(_key(call), ShellCommand(agent.name, *process, root))
-        with suppress(capture.NotCovered):  # `writegate checkpoints` says why
+        commands.put(_command_key(call), ShellCommand(agent.name, *process, root))
+        with suppress(capture.NotCovered):  # `writegate checkpoints` reports the cause.
             since = outside_changes.before_command(gate, root, task)
     if since is None:
         return
-    # Nothing that comes later is missed: it ends the lull, and is taken for the command's.
+    # No later change is missed: it invalidates the clean state, and is attributed to the command.
     version = gate.db.version()
-    commands.put(_key(call), ShellCommand(agent.name, *process, root, version))
+    commands.put(_command_key(call), ShellCommand(agent.name, *process, root, version))
     base, saved = gate.checkpoints.baseline(root), gate.checkpoints.latest(root)
     if base and saved and base.content == saved.content and not gate.reviews.has_letters(task):
         archive, keep_size = gate.checkpoints.archive(root), gate.config.current().keep_size
         cache, extras_cache = archive.cache.path, archive.extras_cache.path
-        lull = CleanState(root, version, cache, extras_cache, keep_size, *base.content)
-        CleanStateCache(gate.home).put(_place(call), lull)
+        clean = CleanState(root, version, cache, extras_cache, keep_size, *base.content)
+        CleanStateCache(gate.home).put(_clean_state_key(call), clean)
 
 
 def after(agent: AgentSpec, call: ToolCall) -> str:
-    """Returns any news for the agent."""
-    command = ShellCommands(state_folder()).get(_key(call))
+    """Record what the command changed, and return the agent's unread messages."""
+    command = ShellCommands(state_folder()).get(_command_key(call))
     forget(agent, call)
-    if command and (lull := clean_state.still_valid(_place(call))) and _began_in(lull, command):
+    if (
+        command
+        and (clean := clean_state.still_valid(_clean_state_key(call)))
+        and _began_in(clean, command)
+    ):
         return ""
     from proxy.checkpoints import capture, outside_changes
     from proxy.hooks.conversation import conversation, news
@@ -71,27 +77,33 @@ def after(agent: AgentSpec, call: ToolCall) -> str:
 
 
 def forget(agent: AgentSpec, call: ToolCall) -> None:
-    """The command has ended, or was refused. Nothing reports the end of one in the background."""
+    """Unregister a command that has ended or was refused.
+
+    A background command stays registered, because nothing reports its end.
+    """
     if not agent.runs_in_background(call):
-        ShellCommands(state_folder()).remove(_key(call))
+        ShellCommands(state_folder()).remove(_command_key(call))
 
 
 def forget_parent(call: ToolCall) -> None:
-    """Codex turns a command that only applies a patch into a call of its own patch tool, and
-    reports the end of that call alone."""
+    """Unregister the shell command that became this call.
+
+    Codex turns a command that only applies a patch into a call of its own patch tool, and reports
+    only the end of that call.
+    """
     parent = call.message.get("parent_tool_use_id")
-    ShellCommands(state_folder()).remove(_digest(call, parent) if parent else _key(call))
+    ShellCommands(state_folder()).remove(_digest(call, parent) if parent else _command_key(call))
 
 
-def _began_in(lull: CleanState, command: ShellCommand) -> bool:
-    return (command.root, command.since) == (lull.root, lull.version)
+def _began_in(clean: CleanState, command: ShellCommand) -> bool:
+    return (command.root, command.since) == (clean.root, clean.version)
 
 
-def _key(call: ToolCall) -> str:
+def _command_key(call: ToolCall) -> str:
     return _digest(call, call.message.get("tool_use_id") or call.arguments.get("command"))
 
 
-def _place(call: ToolCall) -> str:
+def _clean_state_key(call: ToolCall) -> str:
     return _digest(call, os.path.realpath(call.cwd))
 
 

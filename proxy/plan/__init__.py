@@ -1,1 +1,1 @@
-"""Turning an intent into a plan of exact steps, without writing anything."""
+"""Turn an intent into a plan of exact steps, without writing anything."""

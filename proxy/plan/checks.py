@@ -1,4 +1,4 @@
-"""What every plan has to check, and the parent folders that it needs."""
+"""Check that a plan's paths may be written, moved or deleted, and add missing parent folders."""
 
 import os
 from dataclasses import dataclass
@@ -14,17 +14,20 @@ from proxy.util.paths import within
 
 @dataclass(frozen=True)
 class PlanChecks:
-    """The checks that planners share, against one agent's view of the files."""
+    """Planners share these checks, which run against one agent's view of the files."""
 
     scope: Scope
     save_limit: int
-    keeps_owners: bool = True  # not where another program writes, or the person takes work back
+    # This is False if another program writes the change, or if the person takes work back.
+    keeps_owners: bool = True
 
     def check_switch(self, setting: str) -> None:
+        """Refuse if this setting, such as `read_only`, is on."""
         if getattr(self.scope.settings, setting):
             raise Refusal(f"Not allowed: Writegate runs with --{setting.replace('_', '-')}.")
 
     def removable(self, asked: str) -> str:
+        """Return the resolved path, or refuse if the path cannot be deleted or moved away."""
         path = self.scope.resolve(asked, follow=False)
         if any(within(root, path) for root in self.scope.roots):
             raise Refusal(f"{path} is or holds an allowed directory, so it has to stay.")
@@ -35,7 +38,7 @@ class PlanChecks:
         return path
 
     def doomed(self, path: str) -> Node | None:
-        """What stands at a path that is to be deleted or replaced."""
+        """Return the node that a change will delete or replace, or refuse to remove it."""
         node = self.scope.files.node(path, self.save_limit)
         mounts.check_none_in(self.scope.files, path, node)
         for inner, found in walk(node, path):
@@ -44,6 +47,7 @@ class PlanChecks:
         return node
 
     def source(self, source: str, target: str) -> Node:
+        """Return an outline of the node to move or copy, or refuse to take it to `target`."""
         if (node := self.scope.files.outline(source)) is None:
             raise Refusal(f"No such file or directory: {source}")
         if within(target, source):
@@ -55,11 +59,13 @@ class PlanChecks:
         return node
 
     def put(self, path: str, old: Node | None, new: Node | None) -> tuple[Step, ...]:
+        """Return the steps that create the path's missing parents and replace `old` with `new`."""
         if isinstance(old, File) and new:
             self.check_writable(path)
         return (*self.parents(path), Put(path, old, new))
 
     def parents(self, path: str) -> list[Put]:
+        """Return the steps that create the missing parent folders of a path."""
         steps = missing_parents(self.scope.files, path)
         top = steps[0].path if steps else path
         if not self.scope.root_of(os.path.dirname(top)) and not self.scope.unconfined:

@@ -1,4 +1,4 @@
-"""A patch as transitions: its files as an agent sees them now, and as the patch leaves them."""
+"""Apply a patch in memory to the files that an agent sees, and return the result as a transform."""
 
 import os
 import posixpath
@@ -23,12 +23,14 @@ from proxy.util.paths import ancestors
 
 
 class PatchOutcome(NamedTuple):
+    """This is the result of applying a patch in memory."""
+
     transform: Transform
-    marks: tuple[Mark, ...]  # what the patch's text shows, and its plan cannot
+    marks: tuple[Mark, ...]  # The patch's text shows these warnings, and its plan cannot.
 
 
 def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
-    """Work out what the patch does to the present files. Refuse it unless all of it fits."""
+    """Work out what the patch does to the current files. Refuse the patch unless all of it fits."""
     from proxy.change.patches import parse  # Most agents never send a patch.
 
     scope.check_size(len(intent.text), "The patch")
@@ -49,10 +51,10 @@ def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
 
 
 class PatchedFiles:
-    """The project, with the parts of a patch that have been applied so far."""
+    """This is the project with the parts of a patch that have been applied so far."""
 
     def __init__(self, scope: Scope, folder: str, *, is_envelope: bool) -> None:
-        self.folder = folder  # where the patch's paths start
+        self.folder = folder  # The patch's paths start in this folder.
         self.results: list[content.PatchedContent] = []
         self._scope, self._is_envelope = scope, is_envelope
         self._was: dict[str, Node | None] = {}
@@ -73,7 +75,7 @@ class PatchedFiles:
         return bool(conversion_to(file.index.old, _content_of(node)))
 
     def apply(self, commit: Sequence[FilePatch]) -> None:
-        """Files are moved away and deleted first, so that two files can swap names."""
+        """Apply one commit. Files are moved away and deleted first, so that two can swap names."""
         moves = [file for file in commit if file.old and file.new and file.old != file.new]
         sources = {id(file): self._existing(str(file.old)) for file in moves}
         renames = {self._path(str(f.new)): self._path(str(f.old)) for f in moves if not f.is_copy}
@@ -108,7 +110,7 @@ class PatchedFiles:
                 yield Transition(path, self._was[path], now)
 
     def _apply(self, file: FilePatch, source: Node | None) -> None:
-        """`source` is what a rename or a copy starts from."""
+        """Apply one file's patch. `source` is the node that a rename or a copy starts from."""
         path, there = self._path(file.name), self._get(file.name)
         if file.is_folder:
             if isinstance(there, Folder | None):
@@ -119,17 +121,20 @@ class PatchedFiles:
         else:
             old = self._existing(file.name)
         try:
-            new = self._patched(old, file)
+            new = self._patch_node(old, file)
         except Refusal as refusal:
             raise Refusal(f"The patch does not fit {file.old or file.new}. {refusal}") from None
         if isinstance(there, Folder):  # The same patch may empty this folder.
             self._was[path] = None
         elif (source or not file.old) and there not in (None, new):
-            new = self._rewritten(there, new, file)
+            new = self._replace_existing(there, new, file)
         self._now[path] = new
 
-    def _rewritten(self, there: Node | None, new: Node | None, file: FilePatch) -> File:
-        """Only Codex's `Add File` may replace a file, and then only a text file."""
+    def _replace_existing(self, there: Node | None, new: Node | None, file: FilePatch) -> File:
+        """Return the file that replaces an existing one, or refuse.
+
+        Only Codex's `Add File` may replace a file, and then only a text file.
+        """
         may_rewrite = self._is_envelope and not file.old
         old = read(there) if may_rewrite and isinstance(there, File) else None
         if old is None or is_binary(old) or document_kind(old) or not isinstance(new, File):
@@ -137,7 +142,7 @@ class PatchedFiles:
         data, _ = saved_over(old, read(new).decode(errors="surrogateescape"))
         return replace(File.of(data), typed=True)
 
-    def _patched(self, old: Node | None, file: FilePatch) -> Node | None:
+    def _patch_node(self, old: Node | None, file: FilePatch) -> Node | None:
         if isinstance(old, Link):
             if LINK_MODE not in (file.old_mode, file.new_mode) and file.hunks:
                 raise Refusal(f"It is a link to {old.target}. Name that file instead.")
@@ -203,14 +208,14 @@ class PatchedFiles:
 
 
 def _content_of(node: Node | None) -> bytes:
-    """To git, the content of a link is its target."""
+    """Return a node's content. As in git, the content of a link is its target."""
     if isinstance(node, Link):
         return os.fsencode(node.target)
     return read(node) if isinstance(node, File) else b""
 
 
 def _meta(old: Node | None, file: FilePatch) -> Meta | None:
-    """Of a mode, a patch knows only whether the file is executable."""
+    """Return the patched file's metadata. A patch says only whether a file is executable."""
     kept = old.meta if isinstance(old, File) else None
     if file.new_mode in (None, file.old_mode) or not (kept or file.new_mode == EXECUTABLE_MODE):
         return kept

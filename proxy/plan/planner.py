@@ -1,4 +1,4 @@
-"""From an intent to a plan, against a view of the files and without touching them."""
+"""Turn an intent into a plan of steps against a view of the files, without changing them."""
 
 import os
 from collections.abc import Iterator
@@ -27,16 +27,17 @@ from proxy.plan.patched_files import as_transform
 from proxy.plan.transform import TransformPlanner
 from proxy.util.errors import Refusal
 
-MAX_DEPTH = 100  # trees are handled by recursion, which must not run out half-way through a change
+# Trees are handled by recursion, which must not reach its limit half-way through a change.
+MAX_DEPTH = 100
 _SWITCHES = {intents.Delete: "no_delete", intents.Move: "no_move"}
 
 
 @dataclass(frozen=True)
 class Planner(PlanChecks):
-    """Works out the steps that carry out an intent, or refuses it."""
+    """A planner works out the steps that carry out an intent, or refuses the intent."""
 
     def plan(self, intent: intents.Intent) -> Plan:
-        """A plan with no paths or no steps to take means that there is nothing to do."""
+        """Return the intent's plan. A plan with no paths or no steps has nothing to do."""
         self._check_switches(intent)
         scope, follow = self.scope, not isinstance(intent, intents.Delete | intents.Move)
         for asked in intents.named_paths(intent).values():
@@ -44,11 +45,12 @@ class Planner(PlanChecks):
         plan_of = replace(self, scope=scope)._plan
         if self.keeps_owners:
             plan = whole_databases.completed(scope, intent, plan_of(intent), plan_of)
-        else:  # Another program writes this, or it is a restore, so it cannot wait or be extended.
+        # Another program writes this change, or it is a restore, so it cannot wait or be extended.
+        else:
             plan = whole_databases.completed(scope, intent, plan_of(intent), None)
             databases.require_closed(plan.steps)
         if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
-            raise Refusal(f"It reaches more than {MAX_DEPTH} folders deep, which is the limit.")
+            raise Refusal(f"A path is more than {MAX_DEPTH} folders deep, which is the limit.")
         case_collisions.check(scope.files, plan.steps)
         if self.keeps_owners:
             ownership.check(scope.files, plan.steps)
@@ -62,7 +64,7 @@ class Planner(PlanChecks):
                 return self._edit(intent)
             case intents.Append():
                 path = self._file_path(intent.path)
-                return self._rewrite(path, *self._changed(path, intent))
+                return self._rewrite(path, *self._old_and_new_file(path, intent))
             case intents.Delete():
                 return self._delete(intent)
             case intents.Move():
@@ -93,22 +95,22 @@ class Planner(PlanChecks):
         old = self._old_file(path, must_exist=intent.must_exist)
         if not intent.create_parents:
             self._require_parent(path)
-        content, was, shown_as = intent.content, read(old) if old else b"", "utf-8"
+        content, was, display_encoding = intent.content, read(old) if old else b"", "utf-8"
         if intent.encoding is not None:
             data, used = saved_over(was, read(content).decode(), intent.encoding)
             self.scope.check_size(len(data), "The content")
-            content, shown_as = File.of(data), _shown_as(used, was, data)
-        # A PDF is the one document that can be typed.
+            content, display_encoding = File.of(data), _display_encoding(used, was, data)
+        # A PDF is the only kind of document that an agent can write as text.
         if content != old and not document_kind(was) == PDF == document_kind(read(content)):
             check_no_document(was, path)
-        return replace(self._rewrite(path, old, content), encoding=shown_as)
+        return replace(self._rewrite(path, old, content), encoding=display_encoding)
 
     def _edit(self, intent: intents.Edit) -> Plan:
         path = self._file_path(intent.path)
-        plan = self._rewrite(path, *self._changed(path, intent))
+        plan = self._rewrite(path, *self._old_and_new_file(path, intent))
         return replace(plan, encoding=lookup(intent.encoding).name)
 
-    def _changed(
+    def _old_and_new_file(
         self, path: str, intent: intents.Edit | intents.Append
     ) -> tuple[File | None, File]:
         old = self._old_file(path, must_exist=isinstance(intent, intents.Edit))
@@ -130,19 +132,20 @@ class Planner(PlanChecks):
     def _move(self, intent: intents.Move) -> Plan:
         source = self.removable(intent.source)
         target = self.scope.resolve(intent.target, follow=False)
-        if target == source:  # a look-alike name may be just what is wanted
+        if target == source:  # The agent may want a name that only looks like the old one.
             target = self.scope.resolve(intent.target, follow=False, exact_name=True)
         if target == source:
             return Plan((source, target))
         files, node, steps = self.scope.files, self.source(source, target), list[Step]()
         _check_slash(intent.target, node)
         mounts.check_none_in(files, source, node)
-        if occupant := files.leaf(target):
-            self._check_overwrite(target, intent.overwrite, occupant, node)
-            if isinstance(occupant, Folder) and files.entries(target):
+        if existing := files.leaf(target):
+            self._check_overwrite(target, intent.overwrite, existing, node)
+            if isinstance(existing, Folder) and files.entries(target):
                 raise Refusal(f"{target} is a directory with content. Delete it first.")
             steps += self.put(self.removable(target), self.doomed(target), None)
-            node = files.node(source, self.save_limit) or node  # approval is for these very bytes
+            # The approval is for exactly these bytes.
+            node = files.node(source, self.save_limit) or node
         self.check_writable(os.path.dirname(source))
         here, there = (mounts.file_system(files, os.path.dirname(end)) for end in (source, target))
         if here == there:
@@ -151,7 +154,7 @@ class Planner(PlanChecks):
         if size_of(node) > self.save_limit:
             raise Refusal(f"{source} is too large to move safely to another file system.")
         moved = self.doomed(source)
-        arrival = Put(target, self.doomed(target) if occupant else None, moved)
+        arrival = Put(target, self.doomed(target) if existing else None, moved)
         return Plan((source, target), (*self.parents(target), arrival, Put(source, moved, None)))
 
     def _copy(self, intent: intents.Copy) -> Plan:
@@ -165,21 +168,21 @@ class Planner(PlanChecks):
         if size_of(outline) > max(self.save_limit, self.scope.settings.max_file_size):
             raise Refusal(f"{source} holds more than can be queued at once (keep_size).")
         node = transform(self.scope.files.node(source) or outline, _as_copy)
-        return Plan((source, target), tuple(self._merge(target, node, intent.overwrite)))
+        return Plan((source, target), tuple(self._copy_steps(target, node, intent.overwrite)))
 
-    def _merge(self, path: str, node: Node, overwrite: bool) -> Iterator[Step]:
+    def _copy_steps(self, path: str, node: Node, overwrite: bool) -> Iterator[Step]:
         self.scope.resolve(path, follow=False)
-        occupant = self.scope.files.leaf(path)
-        if isinstance(occupant, Folder) and isinstance(node, Folder):
+        existing = self.scope.files.leaf(path)
+        if isinstance(existing, Folder) and isinstance(node, Folder):
             for name, child in node.entries.items():
-                yield from self._merge(os.path.join(path, name), child, overwrite)
+                yield from self._copy_steps(os.path.join(path, name), child, overwrite)
             return
-        if occupant:
-            self._check_overwrite(path, overwrite, occupant, node)
-            occupant = self.doomed(path)
-        if node != occupant:
+        if existing:
+            self._check_overwrite(path, overwrite, existing, node)
+            existing = self.doomed(path)
+        if node != existing:
             yield from self.put(
-                path, occupant, node.replacing(occupant) if isinstance(node, File) else node
+                path, existing, node.replacing(existing) if isinstance(node, File) else node
             )
 
     def _mkdir(self, intent: intents.Mkdir) -> Plan:
@@ -207,13 +210,13 @@ class Planner(PlanChecks):
         mounts.check_none_in(self.scope.files, path, found)
         return File.of(read(found), found.meta)
 
-    def _check_overwrite(self, path: str, overwrite: bool, occupant: Node, node: Node) -> None:
+    def _check_overwrite(self, path: str, overwrite: bool, existing: Node, node: Node) -> None:
         if not overwrite:
             raise Refusal(f"Destination already exists: {path}")
         if self.scope.settings.no_delete:
             raise Refusal(f"{path} cannot be overwritten: Writegate runs with --no-delete.")
-        if isinstance(occupant, Folder) != isinstance(node, Folder):
-            raise Refusal(f"{path} is a {noun(occupant)}, which a {noun(node)} cannot overwrite.")
+        if isinstance(existing, Folder) != isinstance(node, Folder):
+            raise Refusal(f"{path} is a {noun(existing)}, which a {noun(node)} cannot overwrite.")
         self.scope.check_readable(path)
 
     def _require_parent(self, path: str) -> None:
@@ -222,6 +225,7 @@ class Planner(PlanChecks):
 
 
 def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
+    """Return the content that an edit or an append makes of `old`."""
     check_no_document(old)
     check_editable(old)
     if isinstance(intent, intents.Edit):
@@ -233,8 +237,11 @@ def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
     return decoded.encode(decoded.text + read(intent.content).decode())
 
 
-def _shown_as(encoding: str, old: bytes, new: bytes) -> str:
-    """A diff reads both sides alike, and must not pass a conversion off as a repair."""
+def _display_encoding(encoding: str, old: bytes, new: bytes) -> str:
+    """Return the encoding in which a diff shows both sides.
+
+    The choice must not make a conversion to another encoding look like a repair.
+    """
     is_conversion = not old.isascii() and is_utf8(old)
     return "utf-8" if is_conversion or is_wide(new) else encoding
 
@@ -245,5 +252,5 @@ def _check_slash(asked: str, arriving: Node | None = None) -> None:
 
 
 def _as_copy(node: Node) -> Node:
-    """A copy keeps its permissions, and belongs to whoever makes it."""
+    """Return the node as a copy, which keeps its permissions and belongs to whoever makes it."""
     return replace(node, meta=node.meta and Meta(node.meta.mode & 0o777))

@@ -1,4 +1,4 @@
-"""What lists show of a change: its paths, its totals and its warnings."""
+"""Compute the summary of a change that lists show: its paths, line totals and warnings."""
 
 import os
 import re
@@ -29,14 +29,15 @@ LARGEST_SHOWN = 128 * MB
 
 
 def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
+    """Return the change with this plan, and with the plan's paths, totals and warnings."""
     added = removed = 0
     steps = plan.main_steps
     warnings = [warning for warning in change.warnings if warning.concern in LASTING]
-    # A file is marked under the name that it is reached or copied by, too.
+    # A file is also marked under the name by which it is reached or copied.
     named = named_paths(change.intent).values() if change.intent else ()
     paths = [*named, *(path for step in steps for path in touched(step))]
     warnings += detect.changed_path_marks(paths, _moved_or_deleted(steps))
-    if any(map(_parts_a_hard_link, steps)):
+    if any(map(_breaks_hard_link, steps)):
         warnings.append(Mark(Concern.HARD_LINK))
     warnings += _arrival_marks(plan)
     taken = ((step.path, step.old) for step in steps if isinstance(step, Put) and not step.in_place)
@@ -52,7 +53,7 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         warnings.append(OUTSIDE)
     if change.has_unknown_effects:
         warnings.append(UNFORESEEN)
-    nodes = [_subject(step) for step in (steps[-1:] if change.kind == Kind.MOVE else steps)]
+    nodes = [_affected_node(step) for step in (steps[-1:] if change.kind == Kind.MOVE else steps)]
     many = len(nodes) > 1 or any(isinstance(node, Folder) for node in nodes)
     files = sum(not isinstance(found, Folder) for node in nodes for _, found in walk(node))
     return replace(
@@ -72,7 +73,10 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
 
 
 def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
-    """For taking work back, where content under another owner is better than none."""
+    """Summarise a change that takes work back, with the nearest owners that can be set.
+
+    Content that comes back under another owner is better than no content.
+    """
     made = ((step.path, step.new) for step in plan.steps if isinstance(step, Put))
     warnings = ownership.marks(Concern.ADOPTED, made)
     plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
@@ -81,12 +85,12 @@ def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> C
 
 
 def _moved_or_deleted(steps: Iterable[Step]) -> set[str]:
-    """The paths that steps move or delete whole, and the places that those are moved to."""
+    """Return the paths that the steps move or delete whole, and the targets of the moves."""
     return {end for step in steps if isinstance(step, Rename) or not step.new for end in ends(step)}
 
 
-def _parts_a_hard_link(step: Step) -> bool:
-    """Whether the step writes one name of a file that has several. The others keep the old file."""
+def _breaks_hard_link(step: Step) -> bool:
+    """Return True if the step writes one name of a file whose other names keep the old content."""
     if not isinstance(step, Put) or not step.old or not step.new:
         return False
     replaced = (leaf.old for leaf in [step, *leaves(step)] if leaf.new)
@@ -98,7 +102,7 @@ def _only_deletes(plan: Plan) -> bool:
 
 
 def _arrival_marks(plan: Plan) -> Iterator[Mark]:
-    """For names that are new, and for files that are not what their name says."""
+    """Yield the marks for new names, and for files whose content does not fit their name."""
     for step in plan.steps:
         if isinstance(step, Rename):
             new, old = {step.path: step.node}, {}
@@ -107,22 +111,25 @@ def _arrival_marks(plan: Plan) -> Iterator[Mark]:
         yield from detect.name_marks(map(os.path.basename, new.keys() - old.keys()))
         for path, node in new.items():
             if isinstance(node, File) and node != old.get(path):
-                with suppress(*EXPECTED):  # a move needs no leave to read
-                    yield from detect.format_marks(path, partial(_start, node))
+                with suppress(*EXPECTED):  # A file can be moved without permission to read it.
+                    yield from detect.format_marks(path, partial(_first_bytes, node))
 
 
-def _start(file: File) -> bytes:
+def _first_bytes(file: File) -> bytes:
     with open_content(file) as stream:
         return stream.read(BINARY_PROBE)
 
 
 def file_by_file(kind: str, steps: Iterable[Step]) -> Iterator[Step]:
-    """A set or an undo may write whole folders, whose files are shown like any others."""
+    """Split the steps that write whole folders, as in a set or an undo, into one for each file."""
     for step in steps:
         if kind not in MIXED_KINDS or isinstance(step, Rename):
             yield step
             continue
-        for leaf in [*leaves(step)] or [step] if isinstance(step.new, Folder) else [step]:
+        file_steps = [step]
+        if isinstance(step.new, Folder):
+            file_steps = [*leaves(step)] or [step]
+        for leaf in file_steps:
             if isinstance(leaf.new, File) and not isinstance(leaf.old, File | None):
                 yield from (replace(leaf, new=None), replace(leaf, old=None))
             else:
@@ -130,11 +137,12 @@ def file_by_file(kind: str, steps: Iterable[Step]) -> Iterator[Step]:
 
 
 def text_diff(kind: str, plan: Plan, step: Put) -> Diff | None:
-    """None unless the step creates, rewrites or deletes one file that can be shown as text."""
+    """Return the diff of a step that creates, rewrites or deletes one text file, or else None."""
     old, new = step.old, step.new
     if not (isinstance(old, File | None) and isinstance(new, File | None)):
         return None
-    if kind == Kind.MOVE and (new or step.path != plan.paths[1]):  # only what it overwrites
+    # A move shows a diff only of the file that it overwrites.
+    if kind == Kind.MOVE and (new or step.path != plan.paths[1]):
         return None
     files = [file for file in (old, new) if file]
     if kind not in TEXT_KINDS and any(not f.hashed or f.size > LARGEST_SHOWN for f in files):
@@ -144,11 +152,12 @@ def text_diff(kind: str, plan: Plan, step: Put) -> Diff | None:
     return diff if as_text or not any(is_binary(s.data) for s in (diff.old, diff.new)) else None
 
 
-def _subject(step: Step) -> Node | None:
+def _affected_node(step: Step) -> Node | None:
     return step.node if isinstance(step, Rename) else step.new or step.old
 
 
 def common_root(paths: tuple[str, ...], roots: tuple[str, ...]) -> str:
+    """Return the first root that holds all the paths, or else their nearest common folder."""
     folders = (*roots, *ancestors(paths[0])) if paths else roots
     holding = (folder for folder in folders if all(within(path, folder) for path in paths))
     return next(holding, os.sep)

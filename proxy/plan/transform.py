@@ -1,4 +1,4 @@
-"""Planning a `Transform`: what differs between A and B, laid on whatever is there now."""
+"""Plan a `Transform`: apply the difference between two versions to the files as they are now."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,72 +19,85 @@ from proxy.util.paths import ancestors, overlap, relative
 
 
 class TransformPlanner:
-    """It removes only what A lists, so nothing goes that the proposer did not know of."""
+    """This planner turns a transform into steps.
 
-    def __init__(self, ground: PlanChecks) -> None:
-        self._ground = ground
+    It removes only what the old version lists, so nothing is lost that the proposer did not know
+    of.
+    """
+
+    def __init__(self, checks: PlanChecks) -> None:
+        self._checks = checks
         self._conflicts: list[str] = []
         self._knows_modes = True
 
     def plan(self, intent: Transform) -> Plan:
-        """Renames come first, then steps that do not overlap, as `applying` needs."""
+        """Return a plan with renames first and then steps that do not overlap, as applying
+        requires.
+        """
         self._knows_modes = intent.kind != Kind.PATCH
         steps: list[Step] = []
         paths: list[str] = []
         rest: list[Transition] = []
-        for each in intent.transitions:
-            if not each.source:
-                rest.append(each)
-            elif rename := self._rename(each):
-                steps += [*self._ground.parents(rename.path), rename]
+        for transition in intent.transitions:
+            if not transition.source:
+                rest.append(transition)
+            elif rename := self._rename(transition):
+                steps += [*self._checks.parents(rename.path), rename]
                 paths += [rename.source, rename.path]
-                self._assume([rename])
-                rest.append(each)
+                self._add_to_view([rename])
+                rest.append(transition)
             else:
-                self._check_no_repository(each)
-                rest += [Transition(each.source, each.was, None), replace(each, was=None)]
-        whole = _combined(rest)
-        real = [self._resolve(each.path) for each in whole]
-        _check_apart(real)
-        for path, each in zip(real, whole, strict=True):
-            steps += self._with_parents(self._steps(path, each.was, each.now))
+                self._check_no_repository(transition)
+                rest += [
+                    Transition(transition.source, transition.was, None),
+                    replace(transition, was=None),
+                ]
+        whole = _combine_nested(rest)
+        real = [self._resolve(transition.path) for transition in whole]
+        _check_no_overlap(real)
+        for path, transition in zip(real, whole, strict=True):
+            steps += self._with_parents(self._steps(path, transition.was, transition.now))
         paths = [*dict.fromkeys([*paths, *real])]
         return Plan(tuple(paths), _each_folder_once(steps), conflicts=tuple(self._conflicts))
 
     def _resolve(self, asked: str) -> str:
-        scope = self._ground.scope.through(asked, follow=False)
+        scope = self._checks.scope.through(asked, follow=False)
         scope.check_readable(path := scope.resolve(asked, follow=False, exact_name=True))
         return path
 
-    def _assume(self, steps: Iterable[Step]) -> None:
-        scope = self._ground.scope
+    def _add_to_view(self, steps: Iterable[Step]) -> None:
+        scope = self._checks.scope
         view = scope.files if isinstance(scope.files, Overlay) else Overlay()
-        self._ground = replace(self._ground, scope=replace(scope, files=view.after(steps)))
+        self._checks = replace(self._checks, scope=replace(scope, files=view.after(steps)))
 
     def _rename(self, move: Transition) -> Rename | None:
-        """None where it has to be done by content, which also words any refusal."""
-        ground, files = self._ground, self._ground.scope.files
+        """Return the move as a rename, or None if it has to be planned as a deletion and a
+        creation.
+
+        In the second case, planning those steps raises any refusal.
+        """
+        checks, files = self._checks, self._checks.scope.files
         source, target = self._resolve(move.source), self._resolve(move.path)
-        ground.check_switch("no_move")
+        checks.check_switch("no_move")
         if files.stat(target) or overlap([source], [target]):
             return None
         if type(files.leaf(source)) is not type(move.was):
             return None
         try:
-            node = ground.source(ground.removable(source), target)
+            node = checks.source(checks.removable(source), target)
             mounts.check_none_in(files, source, node)
-            ground.check_writable(os.path.dirname(source))
-            ground.parents(target)
+            checks.check_writable(os.path.dirname(source))
+            checks.parents(target)
         except Refusal:
             return None
         here, there = (mounts.file_system(files, os.path.dirname(end)) for end in (source, target))
         return Rename(source, target, node) if here == there else None
 
     def _check_no_repository(self, move: Transition) -> None:
-        """A move by content would leave the repository's `.git` behind."""
+        """Refuse to move a repository file by file, which would leave its `.git` behind."""
         source = self._resolve(move.source)
         marker = os.path.join(source, ".git")
-        if isinstance(move.was, Folder) and self._ground.scope.files.stat(marker):
+        if isinstance(move.was, Folder) and self._checks.scope.files.stat(marker):
             raise Refusal(
                 f"{source} is a git repository, and cannot be moved whole to {move.path}. That "
                 "name is taken or on another disk, or the folder holds a path that may not move."
@@ -92,19 +105,20 @@ class TransformPlanner:
 
     def _with_parents(self, steps: Iterable[Put]) -> Iterator[Put]:
         for step in steps:
-            yield from () if step.in_place else self._ground.parents(step.path)
+            if not step.in_place:
+                yield from self._checks.parents(step.path)
             yield step
 
     def _steps(self, path: str, was: Node | None, now: Node | None) -> list[Put]:
         if _are_alike(was, now):
             return []
-        scope = self._ground.scope
+        scope = self._checks.scope
         self._check_reach(path)
         here = scope.files.leaf(path)
         if isinstance(now, Folder) and (isinstance(here, Folder) or isinstance(was, Folder)):
-            return self._inside(path, was if isinstance(was, Folder) else None, here, now)
+            return self._steps_in_folder(path, was if isinstance(was, Folder) else None, here, now)
         if isinstance(here, Folder):
-            return self._instead_of_folder(path, was, here, now)
+            return self._steps_to_remove_folder(path, was, here, now)
         if isinstance(here, File):
             scope.check_size(here.size, path)
             here = scope.files.node(path)
@@ -112,10 +126,13 @@ class TransformPlanner:
             return self._rewrite(path, was if isinstance(was, File) else None, here, now)
         if here == now:
             return []
-        self._conflicts += [path] * (here != was)
+        if here != was:
+            self._conflicts.append(path)
         return [self._put(path, here, now)]
 
-    def _inside(self, path: str, was: Folder | None, here: Node | None, now: Folder) -> list[Put]:
+    def _steps_in_folder(
+        self, path: str, was: Folder | None, here: Node | None, now: Folder
+    ) -> list[Put]:
         if not isinstance(here, Folder | None):
             raise Refusal(f"{path} has become a {noun(here)}, so nothing can be put under it.")
         first, last = list[Put](), list[Put]()
@@ -123,7 +140,7 @@ class TransformPlanner:
             new = Folder({}, replace(here.meta or Meta(0), mode=mode))
             chmod = Put(path, here, new, in_place=True)
             first, last = ([chmod], []) if opens(chmod) else ([], [chmod])
-            self._assume(first)
+            self._add_to_view(first)
         before = was.entries if was else {}
         inner = (
             step
@@ -134,11 +151,11 @@ class TransformPlanner:
         )
         return [*first, *inner, *last]
 
-    def _instead_of_folder(
+    def _steps_to_remove_folder(
         self, path: str, was: Node | None, here: Folder, now: Node | None
     ) -> list[Put]:
         listed = was.entries if isinstance(was, Folder) else {}
-        names = self._ground.scope.files.entries(path)
+        names = self._checks.scope.files.entries(path)
         steps = [
             step
             for name in names
@@ -150,8 +167,9 @@ class TransformPlanner:
             if step.old and os.path.dirname(step.path) == path
         }
         if gone.keys() == names.keys():
-            self._conflicts += [path] * (not isinstance(was, Folder))
-            return [self._put(self._ground.removable(path), replace(here, entries=gone), now)]
+            if not isinstance(was, Folder):
+                self._conflicts.append(path)
+            return [self._put(self._checks.removable(path), replace(here, entries=gone), now)]
         if now:
             other = min(names.keys() - gone.keys())
             raise Refusal(f"{path} is to become a {noun(now)}, but it also holds {other}.")
@@ -163,21 +181,22 @@ class TransformPlanner:
             versions = read(was) if was else b"", read(here), read(now)
             merged = None if any(map(is_binary, versions)) else merge(*versions)
             content = File.of(merged.favouring_theirs) if merged else now
-            self._conflicts += [path] * (not merged or bool(merged.conflicts))
+            if not merged or merged.conflicts:
+                self._conflicts.append(path)
         new = content.replacing(here)
         if (mode := _new_mode(was, now)) is not None:
             new = replace(new, meta=replace(new.meta or Meta(0), mode=mode))
         if _are_alike(here, new):
             return []
-        meant = self._knows_modes and was and was.meta and not was.meta.mode & 0o222
-        if not meant:
-            self._ground.check_writable(path)
+        knew_read_only = self._knows_modes and was and was.meta and not was.meta.mode & 0o222
+        if not knew_read_only:
+            self._checks.check_writable(path)
         return [self._put(path, here, new)]
 
     def _put(self, path: str, old: Node | None, new: Node | None) -> Put:
-        scope = self._ground.scope
+        scope = self._checks.scope
         if old and not (isinstance(old, File) and isinstance(new, File)):
-            self._ground.check_switch("no_delete")
+            self._checks.check_switch("no_delete")
         if old:
             mounts.check_none_in(scope.files, path, old if isinstance(old, File) else Folder())
         for inner, _ in walk(new, path):
@@ -187,13 +206,13 @@ class TransformPlanner:
         return Put(path, old, new)
 
     def _check_reach(self, path: str) -> None:
-        if self._ground.scope.is_private(path):
+        if self._checks.scope.is_private(path):
             raise Refusal(f"Access denied - {path} belongs to Writegate itself.")
-        self._ground.scope.check_readable(path)
+        self._checks.scope.check_readable(path)
 
 
 def _new_mode(was: Node | None, now: Node) -> int | None:
-    """The mode that a transition sets, if it sets one."""
+    """Return the mode that a transition sets, or None if the transition sets no mode."""
     if not now.meta or (was and was.meta and was.meta.mode == now.meta.mode):
         return None
     return now.meta.mode
@@ -208,22 +227,24 @@ def _are_alike(was: Node | None, now: Node | None) -> bool:
     return not isinstance(now, File) or _new_mode(was, now) is None
 
 
-def _combined(transitions: Iterable[Transition]) -> list[Transition]:
-    """Those at one path, or under it, as one. A patch may delete `a` and create `a/b`."""
+def _combine_nested(transitions: Iterable[Transition]) -> list[Transition]:
+    """Combine the transitions at or under one path. A patch may delete `a` and create `a/b`."""
     tops: dict[str, Transition] = {}
-    for each in sorted(transitions, key=lambda each: each.path.split(os.sep)):
-        top = next((tops[p] for p in (each.path, *ancestors(each.path)) if p in tops), None)
+    for transition in sorted(transitions, key=lambda transition: transition.path.split(os.sep)):
+        top = next(
+            (tops[p] for p in (transition.path, *ancestors(transition.path)) if p in tops), None
+        )
         if top:
-            names = [*filter(None, relative(each.path, top.path).split("/"))]
-            was = with_node(top.was, names, each.was) if each.was else top.was
-            now = with_node(top.now, names, each.now) if each.now else top.now
-            each = Transition(top.path, was, now)
-        tops[each.path] = each
+            names = [*filter(None, relative(transition.path, top.path).split("/"))]
+            was = with_node(top.was, names, transition.was) if transition.was else top.was
+            now = with_node(top.now, names, transition.now) if transition.now else top.now
+            transition = Transition(top.path, was, now)
+        tops[transition.path] = transition
     return list(tops.values())
 
 
-def _check_apart(paths: list[str]) -> None:
-    """Through a link, two names may lead to one place."""
+def _check_no_overlap(paths: list[str]) -> None:
+    """Refuse paths that overlap. Through a link, two names may lead to one place."""
     seen: set[str] = set()
     for path in sorted(paths):
         if not seen.isdisjoint((path, *ancestors(path))):
@@ -232,7 +253,7 @@ def _check_apart(paths: list[str]) -> None:
 
 
 def _each_folder_once(steps: Iterable[Step]) -> tuple[Step, ...]:
-    """Several steps may each have asked for the same missing parent."""
+    """Drop repeated steps that create one folder. Several steps may need the same parent."""
     made: set[str] = set()
     kept = []
     for step in steps:

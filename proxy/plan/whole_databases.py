@@ -1,4 +1,4 @@
-"""Keeping a SQLite database's files together in a plan, in a partial approval and in an undo."""
+"""Keep a SQLite database's files together in a plan, in a partial approval and in an undo."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,18 +32,18 @@ def completed(
     if isinstance(intent, Transform) and intent.kind != Kind.PATCH:
         return _with_listed_files(scope, intent, plan, touched)
     if plan_of and isinstance(intent, Delete | Move | Copy):
-        plan = _joined(plan, map(plan_of, _side_intents(scope.files, intent, plan, touched)))
+        plan = _join_plans(plan, map(plan_of, _side_intents(scope.files, intent, plan, touched)))
     reached = {*plan.paths, *_results(plan.steps)}
     for database in touched:
         existing = databases.existing_files(scope.files, database)
         left = [path for path in existing if path not in reached]
         if left and (database in existing or database in reached):
-            raise _split(database, left[0])
+            raise _split_refusal(database, left[0])
     return plan
 
 
 def check_choice(whole: Sequence[Step], chosen: Sequence[Step]) -> None:
-    """Refuse part of a change if it has only some of what the change does to a database."""
+    """Refuse a partial approval that has only some of the change's steps on a database."""
     if not (touched := databases.touched_by(_file_steps(whole))):
         return
     wanted, kept = _results(whole), _results(chosen)
@@ -80,6 +80,7 @@ def left_by(undo: ChangeSummary) -> list[str]:
 
 
 def changes_any(change: Change, left: Iterable[str]) -> bool:
+    """Return True if the change touches one of the databases in `left`."""
     return bool(only_databases(change.plan.steps, left))
 
 
@@ -91,7 +92,8 @@ def check_undo(change: Change, steps: Sequence[Step], view: Overlay) -> None:
     if not (touched := databases.touched_by(_file_steps(steps), view)):
         return
     changed = _results(steps)
-    # An outside entry is decided after its scan, and a write in between is not part of it.
+    # A change made outside the gate is decided after its scan, and a write between the two is not
+    # part of that change.
     made = change.created if change.kind == Kind.OUTSIDE else change.decided or 0
     for database in touched:
         for path in (path for path in files_of(database) if path not in changed):
@@ -127,8 +129,11 @@ def _side_intents(
             yield Delete(target + suffix)
 
 
-def _joined(plan: Plan, others: Iterable[Plan]) -> Plan:
-    """The main file's paths come first, and its last step comes last, as for any move."""
+def _join_plans(plan: Plan, others: Iterable[Plan]) -> Plan:
+    """Add the side files' plans to the main file's plan.
+
+    The main file's paths come first, and its last step comes last, as in any move.
+    """
     *preparing, last = plan.steps
     paths = plan.paths
     for other in others:
@@ -138,10 +143,10 @@ def _joined(plan: Plan, others: Iterable[Plan]) -> Plan:
 
 
 def _with_listed_files(scope: Scope, intent: Transform, plan: Plan, touched: list[str]) -> Plan:
-    """Make each database just what the transform lists, which includes its unchanged files.
+    """Make each database exactly what the transform lists, including its unchanged files.
 
-    Databases cannot be merged. So where the disk has moved on in a file that the plan would leave,
-    that file is set too, and the change has a conflict.
+    Databases cannot be merged. So if a file that the plan would leave alone has changed on disk,
+    that file is overwritten too, and the change has a conflict.
     """
     wanted = {
         path: node
@@ -160,7 +165,7 @@ def _with_listed_files(scope: Scope, intent: Transform, plan: Plan, touched: lis
             if here == goal:
                 continue
             if path in written or (path == database and not goal):
-                raise _split(database, path)
+                raise _split_refusal(database, path)
             scope.check_readable(path)
             added.append(Put(path, here, goal.replacing(here) if isinstance(goal, File) else goal))
     paths = tuple(step.path for step in added)
@@ -188,7 +193,7 @@ def _results(steps: Iterable[Step]) -> dict[str, Node | None]:
     return results
 
 
-def _split(database: str, left: str) -> Refusal:
+def _split_refusal(database: str, left: str) -> Refusal:
     return Refusal(
         f"{database} is a SQLite database, whose -wal, -shm and -journal files are part of it. "
         f"This change would leave {os.path.basename(left)} as it is, which can corrupt the "

@@ -1,1 +1,1 @@
-"""The pending changes: keeping them up to date, grouping them and committing them."""
+"""Keep the pending changes up to date, group them, and commit the approved ones."""

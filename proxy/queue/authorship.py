@@ -1,4 +1,4 @@
-"""Keeping track of what agents write, so that their later changes to it are not marked."""
+"""Record which content agents wrote, to tell it from the person's uncommitted work."""
 
 import hashlib
 import os
@@ -20,13 +20,13 @@ from proxy.util.units import MB
 
 
 def record(records: Authorships, blobs: Blobs, change: Change) -> None:
-    """Note what an applied change did. What an undo or a restore brings back is no agent's work."""
+    """Record what an applied change wrote. What an undo or a restore writes is no agent's work."""
     if not change.agent_id or change.kind in (Kind.UNDO, Kind.RESTORE):
         return
 
     def as_saved(node: Node) -> Node:
         if isinstance(node, File) and isinstance(node.source, str):
-            return blobs.saved(node)  # Its source may be the path that was just overwritten.
+            return blobs.saved(node)  # The node's source may be the path that was just overwritten.
         return node
 
     was_marked = change.is_marked(Concern.REVERTS)
@@ -44,7 +44,7 @@ def record(records: Authorships, blobs: Blobs, change: Change) -> None:
 
 
 def after(known: Authorship, old: File | None, new: File | None, was_marked: bool) -> Authorship:
-    """A path's record once an agent has replaced `old` with `new`.
+    """Return a path's authorship record after an agent has replaced `old` with `new`.
 
     `was_marked` says that `old` may hold the person's work.
     """
@@ -70,7 +70,7 @@ def after(known: Authorship, old: File | None, new: File | None, was_marked: boo
 
 
 def with_all_lines(known: Authorship) -> Authorship:
-    """The record with the lines of the agents' last whole version among those that they wrote."""
+    """Return the record with the last file that agents wrote whole expanded into its lines."""
     if known.whole:
         with suppress(*EXPECTED):  # That version may have been pruned.
             return replace(known.with_edit([], lines_in(known.whole) or []), whole=None)
@@ -78,7 +78,10 @@ def with_all_lines(known: Authorship) -> Authorship:
 
 
 def with_moves_as_renames(change: Change) -> list[Step]:
-    """A change's steps. A move to another file system is planned as a copy and a deletion."""
+    """Return a change's steps, with every move as a `Rename`.
+
+    The plan itself has a copy and a deletion for a move to another file system.
+    """
     steps = change.plan.main_steps
     if change.kind != Kind.MOVE or any(isinstance(step, Rename) for step in steps):
         return list(steps)
@@ -90,14 +93,17 @@ def with_moves_as_renames(change: Change) -> list[Step]:
 
 
 def as_file(node: Node | None) -> File | None:
-    """As in git, a link is a file that holds its target. Other nodes have no content."""
+    """Return a file as it is, a link as a file that holds its target, and otherwise None.
+
+    Git treats links in the same way.
+    """
     if isinstance(node, Link):
         return File.of(os.fsencode(node.target))
     return node if isinstance(node, File) else None
 
 
 def lines_in(file: File) -> Lines | None:
-    """None for a file that is judged as a whole."""
+    """Return the file's lines, or None if the file is compared only as a whole."""
     return (
         line_authorship.lines_of(read(file))
         if file.size <= line_authorship.LARGEST_COMPARED
@@ -106,6 +112,7 @@ def lines_in(file: File) -> Lines | None:
 
 
 def only_appends(old: File, new: File) -> bool:
+    """Return True if `new` starts with the whole content of `old`."""
     if new.size < old.size:
         return False
     digest, left = hashlib.sha256(), old.size

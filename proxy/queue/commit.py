@@ -1,4 +1,4 @@
-"""Applying a change and recording it, as one act that a crash cannot split."""
+"""Write an approved change to disk and record it, with a journal to recover from a crash."""
 
 import secrets
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class UnfinishedCommit(StoreError):
 
 
 class Committer:
-    """Use it only under the gate's lock."""
+    """A committer applies changes and recovers interrupted ones. Hold the gate's lock to use it."""
 
     def __init__(
         self,
@@ -46,17 +46,20 @@ class Committer:
     ) -> None:
         self._db, self._blobs, self._journal = db, blobs, journal
         self._changes, self._agents, self._authorships = changes, agents, authorships
-        self.report: Callable[[str], object] = lambda _: None  # hears what recovery did
+        self.report: Callable[[str], object] = lambda _: None  # Recovery reports what it did here.
 
     def commit(
         self, change: Change, by: Decider, also: Callable[[], object] = lambda: None
     ) -> Change:
-        """What `also` stores is recorded in the same transaction. Recovery does without it."""
+        """Apply the change and record it.
+
+        `also` is called in the transaction that records the change. Recovery does not call `also`.
+        """
         change = with_state(change, "applied", by)
         paths = [end for step in change.plan.steps for end in ends(step)]
         for waiting in self._journal.attempts():
             if not waiting.recorded and overlap(paths, waiting.change.paths):
-                raise UnfinishedCommit(_postponed(waiting.change, waiting.postponed))
+                raise UnfinishedCommit(_postponed_message(waiting.change, waiting.postponed))
         databases.require_closed(change.plan.steps)
         self._changes.save_content(change)
         if not paths:
@@ -80,12 +83,13 @@ class Committer:
             if not self._journal.is_recorded(attempt.token):
                 self._abandon(attempt, transaction, explain(error))
             raise
-        with suppress(*EXPECTED):  # it is applied, and the next decision cleans up again
+        # The change is applied. If this fails, the next decision cleans up again.
+        with suppress(*EXPECTED):
             self._clean_up(attempt, transaction)
         return change
 
     def recover(self) -> None:
-        """Finish or take back what a process was applying when it died."""
+        """Finish or roll back the changes that a process was applying when it died."""
         for attempt in self._journal.attempts():
             try:
                 self._recover(attempt)
@@ -94,10 +98,10 @@ class Committer:
             except EXPECTED as error:
                 if (cause := explain(error)) != attempt.postponed:
                     self._journal.postpone(attempt.token, cause)
-                    self.report(_postponed(attempt.change, cause, attempt.recorded))
+                    self.report(_postponed_message(attempt.change, cause, attempt.recorded))
 
     def record(self, change: Change) -> Change:
-        """Enter an applied change in the history, with all that follows from it."""
+        """Store an applied change in the history, and update the dependent records."""
         with self._db.transaction():
             change = self._changes.put(change)
             self._changes.note_rewrites(change)
@@ -109,13 +113,17 @@ class Committer:
                     change.agent_id, lambda agent: agent.with_permission(permission)
                 )
             if change.kind == Kind.UNDO:
-                self._pass_on(change)
+                self._update_covered(change)
             for number in change.covers if change.kind == Kind.SET else ():
                 self._changes.put(_as_part_of(change, self._changes.get(number)))
         return change
 
-    def _pass_on(self, change: Change) -> None:
-        """A set's members share its state. What an undo took back has the opposite one."""
+    def _update_covered(self, change: Change) -> None:
+        """Update the state of the changes that a set or an undo covers.
+
+        A set's members share the set's state. The changes that an undo took back have the opposite
+        state to the undo.
+        """
         in_force = (change.state == "applied") == (change.kind == Kind.SET)
         state: State = "applied" if in_force else "undone"
         left = [] if in_force else whole_databases.left_by(change)
@@ -123,10 +131,12 @@ class Committer:
             self._set_state(self._changes.get(number), state, left)
 
     def _set_state(self, change: Change, state: State, left: list[str]) -> None:
-        """A change stays applied if the undo `left` one of its databases as it was."""
+        """Give a covered change this state, unless it touches a database that the undo `left`
+        alone.
+        """
         # Another undo may have given the change this state already.
         if change.state != state and not whole_databases.changes_any(change, left):
-            self._pass_on(self._changes.put(with_state(change, state)))
+            self._update_covered(self._changes.put(with_state(change, state)))
         elif change.kind == Kind.SET:
             for number in change.covers:
                 self._set_state(self._changes.get(number), state, left)
@@ -137,36 +147,38 @@ class Committer:
             return self.record(attempt.change)
 
     def _recover(self, attempt: Attempt) -> None:
-        _check_present(attempt)
+        _check_mounted(attempt)
         transaction, change = _transaction(attempt), attempt.change
         if attempt.recorded:
             self._clean_up(attempt, transaction)
         elif self._is_still_wanted(change) and transaction.is_complete():
-            name = _name(self._record_attempt(attempt))
+            name = _describe(self._record_attempt(attempt))
             self.report(f"{name} was interrupted after it was written. It is now recorded.")
             self._clean_up(attempt, transaction)
         elif problems := transaction.roll_back():
             self.report(self._fail(attempt, "It was interrupted.", problems))
         else:
             self._journal.end(attempt.token)
-            self.report(f"{_name(change)} was interrupted. Nothing of it is written.")
+            self.report(f"{_describe(change)} was interrupted. Nothing of it is written.")
 
     def _is_still_wanted(self, change: Change) -> bool:
-        """While its recovery was postponed, it may have been rejected or withdrawn."""
+        """Return False if the change was decided or withdrawn while its recovery was postponed."""
         numbers = change.covers if change.kind == Kind.SET else filter(None, [change.id])
         return all(self._changes.entry(number).state == "pending" for number in numbers)
 
     def _abandon(self, attempt: Attempt, transaction: Transaction, cause: str) -> None:
-        """Take back a change that met an error. Raises unless nothing of it is left."""
+        """Roll back a change that met an error. Raise if any part of the change may still be on
+        disk.
+        """
         try:
             problems = transaction.roll_back()
-            _check_present(attempt)
+            _check_mounted(attempt)
         except EXPECTED as error:
             self._journal.postpone(attempt.token, explain(error))
-            raise UnfinishedCommit(_postponed(attempt.change, explain(error))) from None
+            raise UnfinishedCommit(_postponed_message(attempt.change, explain(error))) from None
         if problems:
             raise UnfinishedCommit(self._fail(attempt, cause, problems)) from None
-        with suppress(StoreError):  # then the next decision finds nothing to take back
+        with suppress(StoreError):  # If this fails, the next decision finds nothing to roll back.
             self._journal.end(attempt.token)
 
     def _fail(self, attempt: Attempt, cause: str, problems: list[str]) -> str:
@@ -174,31 +186,35 @@ class Committer:
         with self._db.transaction():
             failed = self._changes.put(with_state(attempt.change, "failed", reason=reason))
             self._journal.end(attempt.token)
-        return f"{_name(failed)} failed. {reason}"
+        return f"{_describe(failed)} failed. {reason}"
 
     def _clean_up(self, attempt: Attempt, transaction: Transaction) -> None:
         transaction.clean_up()
-        _check_present(attempt)
-        self._journal.end(attempt.token, durable=False)  # if it is lost, this only runs again
+        _check_mounted(attempt)
+        # If this write is lost, the clean-up only runs again.
+        self._journal.end(attempt.token, durable=False)
 
 
 def _transaction(attempt: Attempt) -> Transaction:
     return Transaction(attempt.token, attempt.change.plan.steps, attempt.inodes)
 
 
-def _check_present(attempt: Attempt) -> None:
-    """On a disk that is unplugged, a half-written change would look like one that never began."""
+def _check_mounted(attempt: Attempt) -> None:
+    """Refuse to go on if a folder that the change writes to is gone or not mounted.
+
+    On an unplugged disk, a half-written change would look like one that never began.
+    """
     if folder := mounts.first_missing(attempt.change.root, attempt.mounts):
         raise Refusal(f"{folder} is gone, or not mounted.")
 
 
-def _name(change: Change) -> str:
+def _describe(change: Change) -> str:
     return f"Change {change.id}" if change.id else f"A change ({change.kind})"
 
 
-def _postponed(change: Change, cause: str, recorded: bool = False) -> str:
+def _postponed_message(change: Change, cause: str, recorded: bool = False) -> str:
     state = "is applied, but left temporary files" if recorded else "was interrupted part-way"
-    return f"{_name(change)} {state}, which is put right as soon as it can be. {cause}"
+    return f"{_describe(change)} {state}, which Writegate will repair as soon as it can. {cause}"
 
 
 def _as_part_of(whole: Change, member: Change) -> Change:

@@ -1,4 +1,4 @@
-"""Which paths of a root a scan may read, by the config as it is now."""
+"""Work out from the current config which paths of a root a scan must not read."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from proxy.rules.rules import MustAsk
 
 
 def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) -> Coverage:
-    """Hide Writegate's own files, and each path that a rule denies to any of `agents`.
+    """Return a coverage that hides Writegate's own files and the paths denied to any of `agents`.
 
     With `hide_asked`, a path that a rule asks about before it is read is hidden too.
     """

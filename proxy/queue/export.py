@@ -1,4 +1,4 @@
-"""Pending changes as one patch, so that they can be tried in a copy before they are approved."""
+"""Combine pending changes for export as one patch, which can be tried before the approval."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from proxy.util.errors import Refusal
 
 
 def combined(gate: Gate, ids: Sequence[int]) -> Change:
-    """What approving all of these, in order, would do to the disk as it is now."""
+    """Return the net effect that approving these changes in order would have on the disk now."""
     members = []
     changes = (replace(gate.changes.get(number), staged=True) for number in ids)
     for change, problem in recheck_in_order(gate, changes):
@@ -28,7 +28,7 @@ def combined(gate: Gate, ids: Sequence[int]) -> Change:
 
 
 def as_git_would(gate: Gate, change: Change) -> Change:
-    """A `combined` change file by file, with a move wherever one file goes and another comes."""
+    """Rewrite a `combined` change as git would show it: file by file, with moves as renames."""
     origins: dict[str, str] = {}
     for step in (step for number in change.covers for step in gate.changes.get(number).plan.steps):
         if isinstance(step, Rename):
@@ -49,7 +49,10 @@ def as_git_would(gate: Gate, change: Change) -> Change:
 
 
 def left_empty(change: Change) -> Iterator[bytes]:
-    """A remark for each folder that a patch would take away with its last file, though it stays."""
+    """Yield a patch remark for each folder that the change empties but keeps.
+
+    Applying the patch would remove such a folder together with its last file.
+    """
     after = Overlay().after(change.plan.steps)
     deleted = (step for step in change.plan.steps if isinstance(step, Put) and not step.new)
     for folder in sorted({os.path.dirname(step.path) for step in deleted} - {change.root}):

@@ -1,4 +1,4 @@
-"""Following the queue: which changes any process has stored since the reader last asked."""
+"""Poll the queue for the changes that any process has stored since the last poll."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from proxy.queue.state import Gate
 
 
 class ChangeFeed:
-    """One reader's position in the queue. It starts now, or at the store's version `since`."""
+    """A feed is one reader's position in the queue. It starts now, or at the version `since`."""
 
     def __init__(self, gate: Gate, since: int | None = None) -> None:
         self._gate = gate
@@ -33,7 +33,7 @@ class ChangeFeed:
 
 
 class PendingChanges:
-    """The pending changes of one task or of all tasks, as of the last poll.
+    """This holds the pending changes of one task or of all tasks, as of the last poll.
 
     An entry stays the same object for as long as its change is unaltered, so a cache may compare
     entries by identity.

@@ -1,6 +1,7 @@
-"""A set in strands: groups of changes whose paths have nothing to do with any other group's.
+"""Split staged changes into groups, so that no path of one group overlaps a path of another.
 
-The net diff of a set is that of its strands side by side, so one more change alters only one.
+The net diff of a set is the net diffs of its groups side by side, so one more change alters the
+diff of only one group.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 
 def overlap_groups(entries: Sequence[E]) -> list[tuple[E, ...]]:
-    """Each in the order given, and so are their first changes."""
+    """Return the groups in the order of their first changes. Each keeps the order of `entries`."""
     leaders = list(range(len(entries)))
 
     def leader(index: int) -> int:
@@ -36,15 +37,19 @@ def overlap_groups(entries: Sequence[E]) -> list[tuple[E, ...]]:
 
 
 class PerGroupCache(Generic[E, T]):
-    """Something that is worked out for each strand, and again only once that strand changes."""
+    """This cache computes a value for each overlap group, and again only if the group changes."""
 
-    def __init__(self, work_out: Callable[[tuple[E, ...]], T]) -> None:
-        self._work_out = work_out
-        # By identity: a change that is stored anew may have another plan, and still compare equal.
+    def __init__(self, compute: Callable[[tuple[E, ...]], T]) -> None:
+        self._compute = compute
+        # The keys are object identities, because a change that is stored again may have another
+        # plan and still compare equal.
         self._known: dict[tuple[int, ...], tuple[tuple[E, ...], T]] = {}
 
     def of(self, entries: Sequence[E]) -> list[T]:
-        keyed = {tuple(map(id, strand)): strand for strand in overlap_groups(entries)}
-        known = {k: self._known.get(k) or (s, self._work_out(s)) for k, s in keyed.items()}
+        keyed = {tuple(map(id, group)): group for group in overlap_groups(entries)}
+        known = {
+            key: self._known.get(key) or (group, self._compute(group))
+            for key, group in keyed.items()
+        }
         self._known = known
         return [result for _, result in known.values()]

@@ -1,4 +1,4 @@
-"""The pending changes, kept in step with the disk and with each other."""
+"""Keep the stored plans of pending changes up to date with the disk and with each other."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ ALREADY_DONE = (
 
 
 def pending(gate: Gate, number: int) -> Change:
+    """Return the change with this id, or refuse if the change is not pending."""
     change = gate.changes.get(number)
     if change.state != "pending":
         raise Refusal(f"Change {number} is already {change.state}.")
@@ -25,9 +26,9 @@ def pending(gate: Gate, number: int) -> Change:
 
 
 def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, str]:
-    """Mark the pending changes that have gone stale: all, or those at these paths.
+    """Mark the pending changes that have gone stale: all of them, or those at these paths.
 
-    Returns the cause for each one that cannot be applied now.
+    Return the cause, by id, for each change that cannot be applied now.
     """
     queue = gate.changes.entries(["pending"])
     suspects = queue if paths is None else dependencies.following(queue, paths)
@@ -40,28 +41,34 @@ def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, s
 
 
 def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, Problem | None]]:
+    """Plan these pending changes again, and return each with the problem that it has, if any.
+
+    A change that someone has already made on disk is recorded as applied, and is not returned.
+    """
+
     def still_pending() -> list[Change]:
         return [change for change in map(gate.changes.get, ids) if change.state == "pending"]
 
     changes = still_pending()
     checked = list(recheck_in_order(gate, changes))
-    moved_on = any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True))
-    if not (moved_on or _done_already(checked)):
+    any_differs = any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True))
+    if not (any_differs or _already_on_disk(checked)):
         return checked
-    with gate.exclusive():  # or a write in mid-flight would look like the person's own
+    # Without the lock, a write in progress would look like the person's own.
+    with gate.exclusive():
         checked = refresh(gate, still_pending())
-        done = _done_already(checked)
+        done = _already_on_disk(checked)
         for change in done.values():
             gate.committer.commit(replace(change, note=ALREADY_DONE), NOBODY)
         return [(change, problem) for change, problem in checked if change.id not in done]
 
 
-def _done_already(checked: Sequence[tuple[Change, Problem | None]]) -> dict[int, Change]:
-    """Those that the disk itself holds, and not just an earlier staged change."""
+def _already_on_disk(checked: Sequence[tuple[Change, Problem | None]]) -> dict[int, Change]:
+    """Return the changes whose result is on the disk itself, and not only in a staged change."""
     done, open_paths = {}, dependencies.Footprint()
     for change, problem in checked:
-        asks_more = problem or change.forwarded or change.question
-        if asks_more or change.plan.steps or open_paths.overlaps(change.paths):
+        needs_decision = problem or change.forwarded or change.question
+        if needs_decision or change.plan.steps or open_paths.overlaps(change.paths):
             open_paths.add(change.paths)
         else:
             done[change.id] = change
@@ -69,14 +76,14 @@ def _done_already(checked: Sequence[tuple[Change, Problem | None]]) -> dict[int,
 
 
 def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, Problem | None]]:
-    """Plan pending changes again and store the result. Hold the gate's lock."""
+    """Plan pending changes again and store the result. The caller must hold the gate's lock."""
     checked = list(recheck_in_order(gate, changes))
     store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
     return checked
 
 
 def restage(gate: Gate, *decided: Change) -> None:
-    """Plan again what was staged on top of these. What can no longer apply is withdrawn."""
+    """Plan again the changes staged on top of `decided`. Withdraw any that no longer apply."""
     if not decided[0].staged:
         return
     staged = dependencies.staged_in(gate, decided[0].task)
@@ -90,12 +97,13 @@ def restage(gate: Gate, *decided: Change) -> None:
         if problem or not change.plan.steps:
             cause = problem or "It would change nothing."
             reason = f"It no longer applies after the decision on change {names}. {cause}"
-            # It keeps the plan that was shown, in case the person puts it back.
+            # The change keeps the plan that was shown, in case the person puts the change back.
             withdrawn = with_state(original, "withdrawn", NOBODY, reason)
             gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
 
 
 def store_all(gate: Gate, changes: Sequence[Change]) -> None:
+    """Save the content of the changes, and store the changes in one transaction."""
     if changes:
         gate.blobs.save(file for change in changes for file in change.contents())
         with gate.db.transaction():
@@ -104,4 +112,5 @@ def store_all(gate: Gate, changes: Sequence[Change]) -> None:
 
 
 def differs(new: Change, old: Change) -> bool:
+    """Return True if two versions of a change differ in more than when they were planned."""
     return replace(new, planned=old.planned) != old

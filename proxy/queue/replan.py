@@ -1,4 +1,4 @@
-"""Planning a pending change again, and telling whether it is still the one that was shown."""
+"""Plan a pending change again, and tell whether the result is still what the person was shown."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
 
 @dataclass(frozen=True)
 class Problem:
-    """Why a pending change cannot be planned."""
+    """A problem says why a pending change cannot be planned."""
 
     cause: str
     is_temporary: bool = False  # The change stays pending, because the cause will pass.
@@ -32,7 +32,10 @@ class Problem:
 
 
 def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWork) -> Change:
-    """The change as it would be applied now: stale, with a new revision, if that differs."""
+    """Return the change as it would be applied now.
+
+    If that is not what was shown, the change is marked as stale and gets a new revision.
+    """
     if not change.intent:
         raise Refusal("Its plan is missing from the state folder.")
     planned, agent = gate.db.version(), gate.agents.get(change.agent_id)
@@ -41,8 +44,8 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
     planner = Planner(gate.scope_of(agent, files), gate.save_limit, not change.forwarded)
     plan = planner.plan(change.intent)
     if change.question and set(plan.paths) <= set(change.paths):
-        return change  # some of them may have been granted meanwhile
-    plan = _merged(change, replace(plan, encoding=change.plan.encoding))
+        return change  # Some of the paths may have been granted meanwhile.
+    plan = _merge_with_disk(change, replace(plan, encoding=change.plan.encoding))
     conflict = bool(plan.conflicts)
     if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
         return replace(change, plan=plan, planned=planned)
@@ -50,7 +53,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
         marks = uncommitted.marked(replace(change, plan=plan), files).warnings
         change = replace(change, warnings=marks)
     fresh = summarised(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
-    if _as_shown(gate, change, plan):
+    if _is_as_shown(gate, change, plan):
         return fresh
     return replace(fresh, stale=True, revision=change.revision + 1)
 
@@ -58,7 +61,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
 def recheck_in_order(
     gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
 ) -> Iterator[tuple[Change, Problem | None]]:
-    """Each on top of those before it. One that cannot be planned comes with the cause."""
+    """Plan each change again, a staged one on top of those before it, and yield any problem too."""
     view, uncommitted = earlier or Overlay(), UncommittedWork(gate)
     for change in changes:
         try:
@@ -73,7 +76,10 @@ def recheck_in_order(
 
 
 def three_way(change: Change, current: File) -> MergeResult | None:
-    """A whole-file write together with what the file gained since the write was made."""
+    """Merge a whole-file write with the edits made to the file since the write was proposed.
+
+    Return None if there is nothing to merge, or if the write cannot be merged.
+    """
     if not change.whole_file or change.forwarded or current == change.whole_file[0]:
         return None
     return _merge_onto(current, *change.whole_file, change.plan.encoding)
@@ -86,22 +92,24 @@ def _merge_onto(
     return None if any(map(is_binary, versions)) else merge(*versions, encoding)
 
 
-def _merged(change: Change, plan: Plan) -> Plan:
+def _merge_with_disk(change: Change, plan: Plan) -> Plan:
     current = plan.rewrite and plan.rewrite[0]
     if not (
         isinstance(change.intent, Write) and current and (merged := three_way(change, current))
     ):
         return plan
-    if File.of(merged.favouring_theirs) == current:  # the file has it all, and perhaps more
+    # The file already has the whole change, and perhaps more.
+    if File.of(merged.favouring_theirs) == current:
         return replace(plan, steps=())
     conflicts = plan.paths if merged.conflicts else ()
     return replace(plan.writing(merged.favouring_theirs), conflicts=conflicts)
 
 
 def _is_done_by_hand(gate: Gate, change: Change, files: Files) -> bool:
-    """Whether someone else has made this very edit. Planned again, it would fail or be doubled.
+    """Return True if someone else has already made this exact edit.
 
-    What the gate wrote does not count: an agent may well append one line twice.
+    Planning such an edit again would fail, or would make the edit twice. What the gate wrote does
+    not count, because an agent may well append the same line twice.
     """
     if not isinstance(change.intent, Edit | Append) or change.forwarded or not change.plan.rewrite:
         return False
@@ -117,31 +125,37 @@ def _is_done_by_hand(gate: Gate, change: Change, files: Files) -> bool:
     return bool(merged and not merged.conflicts and File.of(merged.data) == current)
 
 
-def _as_shown(gate: Gate, change: Change, plan: Plan) -> bool:
+def _is_as_shown(gate: Gate, change: Change, plan: Plan) -> bool:
     shown = change.plan
     if plan.paths != shown.paths:
         return False
-    if not plan.steps or (plan.main_steps == shown.main_steps and _moved(plan) == _moved(shown)):
+    if not plan.steps or (
+        plan.main_steps == shown.main_steps and _moved_content(plan) == _moved_content(shown)
+    ):
         return True
     if not (isinstance(change.intent, Edit | Append) and shown.rewrite and plan.rewrite):
         return False
     try:
-        return _same_edit(gate, change, change.intent, shown.rewrite[0], plan.rewrite[0])
+        return _is_same_edit(gate, change, change.intent, shown.rewrite[0], plan.rewrite[0])
     except Refusal:
         return False
 
 
-def _moved(plan: Plan) -> list[Node | type]:
-    """What a move holds matters only where it takes the place of something."""
+def _moved_content(plan: Plan) -> list[Node | type]:
+    """Return what the plan moves, for comparison with another plan.
+
+    The content of a moved node matters only if the move overwrites something. Otherwise only the
+    node's type is returned.
+    """
     overwrites = any(isinstance(step, Put) and step.old for step in plan.steps)
     nodes = (step.node for step in plan.steps if isinstance(step, Rename))
     return [node if overwrites else type(node) for node in nodes]
 
 
-def _same_edit(
+def _is_same_edit(
     gate: Gate, change: Change, intent: Edit | Append, then: File | None, now: File | None
 ) -> bool:
-    """Whether the same lines change, and only the gate itself has altered those around them."""
+    """Return True if the same lines change, and only the gate has altered the lines around them."""
 
     def diff_on(file: File | None) -> Diff:
         old = read(file) if file else b""
@@ -153,9 +167,10 @@ def _same_edit(
     if before.changed() != after.changed():
         return False
     history = gate.changes.rewrites(change.plan.paths[0], since=change.planned)
-    if history and history[0][1] == then:  # it landed while this change was being planned
+    # The first rewrite was applied while this change was being planned.
+    if history and history[0][1] == then:
         del history[0]
-    # Each gap between the gate's own rewrites is someone else's doing.
+    # Someone else made any difference between one of the gate's rewrites and the next.
     starts, ends = [then, *(new for _, new in history)], [*(old for old, _ in history), now]
     gaps = zip(starts, ends, strict=True)
     return all(

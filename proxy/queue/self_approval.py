@@ -1,6 +1,7 @@
-"""Which processes run under a hooked agent's shell command, and so are not the person.
+"""Refuse decisions that come from a hooked agent's shell command and not from the person.
 
-This catches an accident. A process can leave its parents behind, which only `writegate run` stops.
+This check only catches accidents. A process can detach from its parents, and only `writegate run`
+stops that.
 """
 
 from contextlib import suppress
@@ -9,17 +10,18 @@ from typing import TYPE_CHECKING
 from proxy.store.shell_commands import ShellCommand, ShellCommands
 from proxy.util.errors import Refusal
 
-if TYPE_CHECKING:  # a hook may have no need of it
+if TYPE_CHECKING:  # A hook may not need the gate, so the gate is not imported at run time.
     from proxy.queue.state import Gate
 
 
 def host_process(hook_words: str) -> tuple[int, float]:
-    """The id and the start of the process that ran this hook, past its shell and any launcher."""
-    import psutil  # slow to import, and most decisions meet no command
+    """Return the id and start time of the client that ran this hook, past shells and launchers."""
+    # This is slow to import, and most decisions are made while no shell command runs.
+    import psutil
 
     process = psutil.Process()
     with suppress(psutil.Error):
-        while hook_words in _words(process.cmdline()) and (parent := process.parent()):
+        while hook_words in _command_text(process.cmdline()) and (parent := process.parent()):
             process = parent
     if process.pid == psutil.Process().pid:
         process = process.parent() or process
@@ -27,10 +29,10 @@ def host_process(hook_words: str) -> tuple[int, float]:
 
 
 def running(commands: ShellCommands) -> list[ShellCommand]:
-    """Those whose host has ended are forgotten."""
+    """Return the agents' running shell commands, and remove those whose client has ended."""
     found = []
     for key, command in commands.all():
-        if _started(command.host) == command.host_started:
+        if _start_time(command.host) == command.host_started:
             found.append(command)
         else:
             commands.remove(key)
@@ -38,20 +40,20 @@ def running(commands: ShellCommands) -> list[ShellCommand]:
 
 
 def require_person(gate: "Gate") -> None:
-    """Each decision starts with this."""
+    """Refuse if an agent's shell command started this process. Each decision calls this first."""
     if not (commands := running(ShellCommands(gate.home))):
         return
     import psutil
 
-    above = {parent.pid for parent in psutil.Process().parents()}
-    if command := next((one for one in commands if one.host in above), None):
+    ancestor_pids = {parent.pid for parent in psutil.Process().parents()}
+    if command := next((one for one in commands if one.host in ancestor_pids), None):
         raise Refusal(
             f"This was started by {command.agent}, which is running a shell command. Only the "
             "person decides, in a terminal of their own. Nothing was changed."
         )
 
 
-def _started(pid: int) -> float | None:
+def _start_time(pid: int) -> float | None:
     import psutil
 
     with suppress(psutil.Error):
@@ -59,5 +61,5 @@ def _started(pid: int) -> float | None:
     return None
 
 
-def _words(command_line: list[str]) -> str:
+def _command_text(command_line: list[str]) -> str:
     return " ".join(command_line).replace("'", "")

@@ -1,4 +1,4 @@
-"""A task's pending changes as one net change."""
+"""Combine a task's staged changes into one change that has their net effect."""
 
 import math
 import time
@@ -14,14 +14,14 @@ from proxy.queue.state import Gate
 
 
 def as_one(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
-    """Staged changes as their net effect on the disk."""
+    """Return the net effect of staged changes. With `renames`, a single one is returned as is."""
     if len(members) == 1 and renames:
         return members[0]
     return net_change(gate, members, renames=renames)
 
 
 def net_change(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Change:
-    """As a set, even of one."""
+    """Return the net effect of the members as a change of kind "set", even for a single member."""
     return set_with_plan(gate, members, net_plan(gate, members, renames=renames))
 
 
@@ -47,6 +47,7 @@ def set_with_plan(gate: Gate, members: Sequence[Change], plan: Plan) -> Change:
 
 
 def net_plan(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Plan:
+    """Return the plan that leads from the disk to the result of all the members."""
     goal = Overlay().after(step for member in members for step in member.plan.steps)
     # Changes that each can be undone must not add up to one that cannot.
     budget = math.inf if all(member.undoable for member in members) else gate.save_limit

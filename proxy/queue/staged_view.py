@@ -1,4 +1,4 @@
-"""What a staging agent sees: the disk with its task's pending changes on top."""
+"""Give a staging agent its view of the files: the disk with its pending changes on top."""
 
 from proxy.change.plans import Step
 from proxy.change.records import Change, ChangeSummary
@@ -10,38 +10,39 @@ from proxy.queue.state import Gate
 
 
 class StagedView:
-    """One task's view of the files, kept in step with the decisions on its changes."""
+    """This is one task's view of the files, which follows the decisions on the task's changes."""
 
     def __init__(self, gate: Gate, agent_id: int) -> None:
         self.files: Files = DISK
         self._gate, self._task = gate, gate.agents.get(agent_id).task
         self._steps: dict[int, tuple[Step, ...]] = {}
         self._version = gate.db.version()
-        self._follow(dependencies.staged_in(gate, self._task))
+        self._update_steps(dependencies.staged_in(gate, self._task))
 
     @property
     def steps(self) -> list[Step]:
-        """Those of the whole set, in order."""
+        """Return the steps of all the task's staged changes, in order."""
         return [step for number in sorted(self._steps) for step in self._steps[number]]
 
     def add(self, change: Change) -> None:
-        # As stored, so that content is read from the store and not from memory or its source.
+        # Use the stored steps, so that content is read from the store and not from memory or from
+        # its source file.
         steps = self._steps[change.id] = self._gate.changes.get(change.id).plan.steps
         self.files = (self.files if isinstance(self.files, Overlay) else Overlay()).after(steps)
 
     def catch_up(self) -> None:
         feed = ChangeFeed(self._gate, since=self._version)
-        if self._own(feed.poll()) or (self._steps and self._gate.journal.busy()):
+        if self._staged_in_task(feed.poll()) or (self._steps and self._gate.journal.busy()):
             # The changes are read again under the lock, where the disk and the queue agree.
             with self._gate.exclusive():
                 feed = ChangeFeed(self._gate, since=self._version)
-                self._follow(self._own(feed.poll()))
+                self._update_steps(self._staged_in_task(feed.poll()))
         self._version = feed.version
 
-    def _own(self, entries: list[ChangeSummary]) -> list[ChangeSummary]:
+    def _staged_in_task(self, entries: list[ChangeSummary]) -> list[ChangeSummary]:
         return [entry for entry in entries if entry.task == self._task and entry.staged]
 
-    def _follow(self, entries: list[ChangeSummary]) -> None:
+    def _update_steps(self, entries: list[ChangeSummary]) -> None:
         before = dict(self._steps)
         for entry in entries:
             if entry.state == "pending":

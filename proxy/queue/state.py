@@ -1,4 +1,4 @@
-"""The state folder, opened: where proxies and consoles meet."""
+"""Open the state folder, whose queue, config and lock all Writegate processes share."""
 
 import os
 import stat
@@ -32,10 +32,12 @@ from proxy.util.paths import links_in, state_folder_as_named
 
 
 class Gate:
+    """The gate is the opened state folder, with its tables, its config and its decision lock."""
+
     def __init__(self, home: str | None = None) -> None:
         named = home or state_folder_as_named()
         self.home = os.path.realpath(named)
-        # In the place of one of these, an agent could put a folder with rules of its own.
+        # An agent could replace one of these links with a folder that has rules of its own.
         self._links_to_home = links_in(os.path.abspath(named))
         try:
             _make_private(self.home)
@@ -62,7 +64,10 @@ class Gate:
 
     @contextmanager
     def exclusive(self, *, wait: bool = True) -> Iterator[None]:
-        """Every decision is made inside this, so that there is one at a time on the machine."""
+        """Hold the lock under which every decision is made, so that there is only one at a time.
+
+        Interrupted writes are recovered as soon as the lock is taken.
+        """
         with self._lock.held(wait=wait) as newly:
             if newly:
                 self.committer.recover()
@@ -83,14 +88,14 @@ class Gate:
 
     @property
     def save_limit(self) -> int:
-        """A change that destroys more than this is not saved, and cannot be undone."""
+        """Return the most bytes that a change can destroy and still be undone."""
         return self.config.current().keep_size
 
 
 def _make_private(home: str) -> None:
     os.makedirs(home, 0o700, exist_ok=True)
     mode = os.stat(home).st_mode
-    if mode & stat.S_ISVTX:  # such as /tmp, which nobody else could use afterwards
+    if mode & stat.S_ISVTX:  # Nobody else could use a folder such as /tmp once it was made private.
         raise Refusal(f"{home} is a shared folder. Give WRITEGATE_HOME a folder of its own.")
     if mode & 0o077:
         os.chmod(home, 0o700)

@@ -1,4 +1,4 @@
-"""Which task an agent works on, and which tasks are finished."""
+"""Assign an agent to a new or an unfinished task, and report the status of each task."""
 
 import time
 from collections import Counter
@@ -13,17 +13,17 @@ from proxy.util.errors import Refusal
 
 
 class TaskStatus(NamedTuple):
-    """A task, and where it stands now."""
+    """This is a task with its current status."""
 
     task: Task
     connected: bool
-    finished: bool  # no agent is connected, nothing is open, and nothing is left to tell
+    finished: bool  # No agent is connected, no change is open, and no message is unread.
     changes: Counter[State]
 
 
 def standings(gate: Gate) -> list[TaskStatus]:
-    """Oldest first."""
-    connected, counts = _connected(gate), gate.tasks.counts()
+    """Return the status of every task, oldest first."""
+    connected, counts = _connected_tasks(gate), gate.tasks.counts()
     unfinished = connected | {task.id for task in gate.tasks.unsettled()}
     return [
         TaskStatus(task, task.id in connected, task.id not in unfinished, counts[task.id])
@@ -32,12 +32,14 @@ def standings(gate: Gate) -> list[TaskStatus]:
 
 
 def join(gate: Gate, agent: Agent, wanted: Task) -> tuple[Task, bool]:
-    """Give an agent the task that it left unfinished, or else `wanted`. Says if it is an old one.
+    """Give an agent the task that it left unfinished, or else the new task `wanted`.
 
-    Where `wanted` has an id, it is that very task.
+    Return the task, and True if the task was resumed. If `wanted` has an id, the task with that id
+    is resumed.
     """
-    with gate.db.transaction(durable=False):  # or two agents could take up one task
-        if old := _earlier(gate, wanted):
+    # Without the transaction, two agents could resume one task.
+    with gate.db.transaction(durable=False):
+        if old := _task_to_resume(gate, wanted):
             keeps_grants = old.conversation and old.active > time.time() - QUIET_SECONDS
             if old.grants and not keeps_grants:
                 old = gate.tasks.update(old.id, lambda task: replace(task, grants=()))
@@ -49,16 +51,16 @@ def join(gate: Gate, agent: Agent, wanted: Task) -> tuple[Task, bool]:
     return task, bool(old)
 
 
-def _earlier(gate: Gate, wanted: Task) -> Task | None:
+def _task_to_resume(gate: Gate, wanted: Task) -> Task | None:
     if wanted.conversation:
         return gate.tasks.of_conversation(wanted.agent, wanted.conversation)
     if wanted.id:
-        if wanted.id in _connected(gate):
+        if wanted.id in _connected_tasks(gate):
             raise Refusal(f"Task {wanted.id} is in use: its agent is still running.")
         return gate.tasks.get(wanted.id)
     if not (wanted.staging and wanted.way == "serve"):
         return None
-    busy = _connected(gate)
+    busy = _connected_tasks(gate)
     alike = (
         task
         for task in gate.tasks.unsettled()
@@ -71,12 +73,15 @@ def _identity(task: Task) -> object:
     return task.agent, set(task.roots), task.way, task.staging
 
 
-def _connected(gate: Gate) -> set[int]:
+def _connected_tasks(gate: Gate) -> set[int]:
     return {agent.task for agent in gate.agents.connected()}
 
 
 def _applied_since(gate: Gate, task: Task) -> list[int]:
-    """An agent that is there sees an approval by its effect. One that was away is told."""
+    """Return the ids of the staged changes that were applied since the task was last active.
+
+    A connected agent sees an approval by its effect, but an agent that was away has to be told.
+    """
     return [
         entry.id
         for entry in gate.changes.of_task(task.id, ["applied"])

@@ -1,7 +1,7 @@
-"""Marking a change that removes the person's uncommitted work.
+"""Put a warning mark on a change that removes the person's uncommitted work.
 
-That is content in a repository which HEAD lacks, and which no agent wrote through the gate. Only
-the result of the change counts, and not the command or the tool that made it.
+Uncommitted work is content in a repository that HEAD lacks, and that no agent wrote through the
+gate. Only the result of the change counts, and not the command or the tool that made it.
 """
 
 import os
@@ -40,11 +40,16 @@ from proxy.util.errors import EXPECTED
 from proxy.util.paths import ancestors, relative, within
 
 REVERTS = Mark(Concern.REVERTS)
-_MOST_FORMER_NAMES = 4  # that are compared with a file which HEAD does not have under its name
+# A file that HEAD does not have under its name is compared with at most this many others.
+_MOST_FORMER_NAMES = 4
 
 
 class UncommittedWork:
-    """Judges changes that are planned at about the same moment, since it keeps what it looks up."""
+    """This finds the changes that remove uncommitted work.
+
+    The object caches what it looks up, so use it only for changes that are planned at about the
+    same moment.
+    """
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
@@ -52,7 +57,7 @@ class UncommittedWork:
         self._repository = cache(_Repository)
 
     def marked(self, change: Change, files: Files) -> Change:
-        """The change with or without the mark. `files` is the view that it was planned on."""
+        """Return the change, which was planned on `files`, with the mark added or removed."""
         warnings = [warning for warning in change.warnings if warning != REVERTS]
         if self._is_removed_by(change, files):
             warnings.insert(0, REVERTS)
@@ -95,14 +100,14 @@ class UncommittedWork:
 
 
 class _Repository:
-    """One repository, as it is now. Its files are named by their paths from its top."""
+    """This is one git repository as it is now. Files are named by paths from its top folder."""
 
     def __init__(self, top: str) -> None:
         self._top, self._head, self._index = top, head_of(top), IndexStats(top)
-        self._is_generated_folder = cache(self._look_at_folder)
+        self._is_generated_folder = cache(self._check_generated_folder)
 
     def has(self, name: str, file: File) -> bool:
-        """Whether HEAD has this very file under this name."""
+        """Return True if HEAD has exactly this file under this name."""
         blob = self._head.blob(name)
         return bool(blob and blob.holds(file))
 
@@ -125,7 +130,7 @@ class _Repository:
         return all(discards_work(lines, old_lines, new_lines or [], known) for lines in versions)
 
     def is_generated(self, name: str) -> bool:
-        """Whether a file that is not in HEAD is generated, or lies in a generated folder."""
+        """Return True if a file is not in HEAD, and is generated or lies in a generated folder."""
         if self._head.blob(name):
             return False
         path = absolute(self._top, name)
@@ -140,20 +145,20 @@ class _Repository:
     def _ignores(self) -> IgnoreMatcher:
         return IgnoreMatcher(self._top)
 
-    def _look_at_folder(self, folder: str) -> bool:
+    def _check_generated_folder(self, folder: str) -> bool:
         if not generated.is_generated(os.path.basename(folder), DISK.entries(folder)):
             return False
         return self._ignores.ignored(folder, True)
 
     def _is_committed(self, name: str, file: File) -> bool:
-        """Whether HEAD has the whole file, though converted or under another name."""
+        """Return True if HEAD has the whole file, even if converted or under another name."""
         if blob := self._head.blob(name):
             return self._index.vouches_for(name, file, blob.id)
         ids = self._all_ids
         return bool(ids) and file.hashed and blob_id(file, like=next(iter(ids))) in ids
 
     def _committed_versions(self, name: str, old: File, known: Authorship) -> Iterator[Lines]:
-        """Each text that may be what HEAD has of a file. Those that cost more to find come last."""
+        """Yield each text that may be HEAD's version of a file. The slowest to find come last."""
         blob = self._head.blob(name)
         yield self._lines(blob)
         for file in filter(None, (old, known.found)):
@@ -164,7 +169,7 @@ class _Repository:
             yield from (self._lines(self._head.blob(former)) for former in self._former_names(name))
 
     def _former_names(self, name: str) -> list[str]:
-        """The committed files that have left the disk, and may have been moved to this name."""
+        """Return the committed files that are missing and may have been moved to this name."""
 
         def likeness(former: str) -> tuple[int, int]:
             same_end = posixpath.commonprefix([former[::-1], name[::-1]])

@@ -1,1 +1,1 @@
-"""Reviewing pending changes: comments, partial approval and messages to the agent."""
+"""Support the review of pending changes: comments, partial approval and messages to the agent."""

@@ -1,4 +1,7 @@
-"""What an agent is told about its changes. Success always means that it is on disk."""
+"""Word the messages that tell an agent what happened to its changes.
+
+A message reports success only if the change is on disk.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,8 +15,8 @@ from proxy.util.units import count
 WAIT = "Call wait_for_change with id {id} to hear how it ends. Do not work around it."
 REPEAT = "Repeat this call to hear how it ends; it will not be done twice."
 SEE_LOG = "It stays in the queue, and `writegate log` will tell how it ended."
-_NEWS_LENGTH = 15_000
-_NAMED = 40
+_LONGEST_REPORT = 15_000
+_MOST_CHANGES_NAMED = 40
 
 
 def subject(entry: ChangeSummary) -> str:
@@ -21,6 +24,7 @@ def subject(entry: ChangeSummary) -> str:
 
 
 def not_yet(entry: ChangeSummary, console_open: bool, advice: str) -> str:
+    """Say that a change is still waiting or still being written, and add the `advice`."""
     text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
     if entry.question and entry.question.waiting_message:
         text = entry.question.waiting_message.format(id=entry.id, subject=subject(entry)) + " "
@@ -36,6 +40,7 @@ NO_CONSOLE = "No console is open: ask the person to run `writegate` in a termina
 
 
 def staged(entry: ChangeSummary, console_open: bool) -> str:
+    """Say that a change is staged, and is not yet on disk."""
     if not entry.id:
         return f"Your staged changes do this already, and are not yet on disk: {subject(entry)}."
     text = (
@@ -47,10 +52,10 @@ def staged(entry: ChangeSummary, console_open: bool) -> str:
 
 
 def ending(entry: ChangeSummary) -> str:
-    """How a change ended, or that the person has put it back after a rejection."""
+    """Say how a change ended, or that the person has put the change back after a rejection."""
     name = f"Change {entry.id} ({subject(entry)})"
     if entry.state == "pending":
-        return f"{name} is {_put_back(entry)}"
+        return f"{name} is {_put_back_text(entry)}"
     if entry.state == "applied" and entry.question:
         return f"{name} {entry.question.approved_message}"
     if entry.was_already_done:
@@ -60,47 +65,48 @@ def ending(entry: ChangeSummary) -> str:
     if entry.state == "undone":
         return f"{name} was applied, and then undone by the person. It is not on disk."
     if entry.state == "rejected":
-        return f"{name} was {_rejection(entry)}"
+        return f"{name} was {_rejection_text(entry)}"
     if entry.state == "failed" and (entry.has_unknown_effects or NOT_WHOLE in entry.reason):
-        return f"{name} failed. {entry.reason}"  # part of it may be done
+        return f"{name} failed. {entry.reason}"  # Part of the change may be done.
     verb = "was withdrawn" if entry.state == "withdrawn" else "failed"
     return f"{name} {verb}. Nothing was written. {entry.reason}"
 
 
 def endings(entries: Iterable[ChangeSummary]) -> Iterator[str]:
-    """A line for each decision: changes that were decided together give their reason once."""
-    for _, group in groupby(entries, _decision):
+    """Yield a line for each decision. Changes that were decided together give their reason once."""
+    for _, group in groupby(entries, _decision_key):
         first, *others = together = list(group)
         if not others:
             yield ending(first)
             continue
-        named = [f"{entry.id} ({subject(entry)})" for entry in together[:_NAMED]]
-        rest = together[_NAMED:]
-        named += [f"and {len(rest):,} more, up to change {rest[-1].id}"] if rest else []
+        named = [f"{entry.id} ({subject(entry)})" for entry in together[:_MOST_CHANGES_NAMED]]
+        rest = together[_MOST_CHANGES_NAMED:]
+        if rest:
+            named.append(f"and {len(rest):,} more, up to change {rest[-1].id}")
         if first.state == "pending":
-            fate = f"are {_put_back(first)}"
+            outcome = f"are {_put_back_text(first)}"
         elif first.state == "rejected":
-            fate = f"were {_rejection(first)}"
+            outcome = f"were {_rejection_text(first)}"
         else:
-            fate = "were approved and are on disk."
-        yield f"Changes {', '.join(named)} {fate}"
+            outcome = "were approved and are on disk."
+        yield f"Changes {', '.join(named)} {outcome}"
 
 
-def _decision(entry: ChangeSummary) -> object:
+def _decision_key(entry: ChangeSummary) -> object:
     if entry.state == "pending":
         return entry.state, entry.staged
     plain = entry.state == "applied" and not entry.note and entry.part_of
     return (entry.decided_by, entry.reason, plain) if plain or entry.state == "rejected" else entry
 
 
-def _rejection(entry: ChangeSummary) -> str:
+def _rejection_text(entry: ChangeSummary) -> str:
     by = entry.decided_by
     who = by if by.rules or by.authority is Authority.FLAG else "the person"
     reason = f"Reason: {entry.reason}" if entry.reason else "No reason was given."
     return f"rejected by {who}. Nothing was written. {reason}"
 
 
-def _put_back(entry: ChangeSummary) -> str:
+def _put_back_text(entry: ChangeSummary) -> str:
     seen = "Your staged files hold that work again. " if entry.staged else ""
     return (
         "back in the queue, and not yet on disk: the person took the rejection back. "
@@ -109,16 +115,19 @@ def _put_back(entry: ChangeSummary) -> str:
 
 
 def resumed(task: Task, staged: int) -> str:
+    """Tell an agent that it has resumed a task, and how many of its changes are still staged."""
     waiting = (
         f" {count(staged, 'change')} that you staged earlier {'is' if staged == 1 else 'are'} not "
         "yet on disk. These tools read your staged work, and list_changes lists it."
     )
-    return f"You have taken up your unfinished task {task.id}.{waiting * bool(staged)}"
+    text = f"You have taken up your unfinished task {task.id}."
+    return text + waiting if staged else text
 
 
 def news(entries: list[ChangeSummary]) -> str:
+    """Report how these changes ended, and cut the report short if it is too long."""
     changes = "staged changes" if all(entry.staged for entry in entries) else "earlier changes"
     text = "\n".join([f"News of your {changes}:", *endings(entries)])
-    if len(text) > _NEWS_LENGTH:
-        return f"{text[:_NEWS_LENGTH]}\n[There is more: call list_changes.]"
+    if len(text) > _LONGEST_REPORT:
+        return f"{text[:_LONGEST_REPORT]}\n[There is more: call list_changes.]"
     return text

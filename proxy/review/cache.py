@@ -1,6 +1,7 @@
-"""Looking at a large set again and again, at the cost of only what is new in it.
+"""Cache the review of a large set, so that showing it again plans only its new changes.
 
-It decides nothing. An approval plans every change anew, and refuses one that is not as shown.
+The cache decides nothing. An approval plans every change again, and refuses a change that is not as
+it was shown.
 """
 
 import operator
@@ -21,46 +22,45 @@ from proxy.queue.state import Gate
 from proxy.review.net_diffs import GroupDiff, NetDiffCache, disk_statuses
 from proxy.review.pending_change import OverlapGroup, Review, look, reviewed
 
-_REMEMBERED = 3
+_MOST_CACHED_SETS = 3
 
 
 @dataclass(frozen=True)
-class _Memory:
-    """Changes that all could be applied, as they were last planned."""
+class _CachedSet:
+    """A cached set holds changes that could all be applied, as they were last planned."""
 
     nets: PerGroupCache[Change, GroupDiff]
     entries: Sequence[ChangeSummary] = ()
-    statuses: Sequence[object] = ()  # of their paths on disk, just before that
+    statuses: Sequence[object] = ()  # These are of the paths on disk, just before the planning.
     members: tuple[Change, ...] = ()
     view: Overlay = field(default_factory=Overlay)
-    review: Review | None = None  # of just these members
+    review: Review | None = None  # This review covers exactly these members.
 
 
 class ReviewCache:
-    """`look`, for a console. Several threads may use it at once."""
+    """This is a cached form of `look` for a console. Several threads may use the cache at once."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._diffs = diffs
         self._gate, self._pending, self._lock = gate, PendingChanges(gate), threading.Lock()
-        self._strands: dict[
-            int, dict[int, tuple[ChangeSummary, ...]]
-        ] = {}  # by task, then by change
-        self._memories: dict[tuple[int, int], _Memory] = {}
+        # The outer keys are task ids, and the inner keys are change ids.
+        self._groups: dict[int, dict[int, tuple[ChangeSummary, ...]]] = {}
+        self._cached_sets: dict[tuple[int, int], _CachedSet] = {}
 
     def forget(self) -> None:
-        """For when the disk may differ in a way that the status of no listed path shows."""
+        """Clear the cache, in case the disk differs in a way that no path's status shows."""
         self._diffs.clear()
         with self._lock:
-            self._memories = {}
+            self._cached_sets = {}
 
     def look(self, ids: Collection[int]) -> Review:
         gate = self._gate
-        if not (entries := self._group(ids)):
+        if not (entries := self._with_needs(ids)):
             return look(gate, ids)
         key = entries[0].task, entries[0].id
-        memory = self._memories.get(key)
-        if len(entries) > 1 and memory and (longer := self._extended(memory, entries)):
-            return self._remember(key, longer)
+        cached = self._cached_sets.get(key)
+        if len(entries) > 1 and cached and (longer := self._extend(cached, entries)):
+            return self._store(key, longer)
         statuses = disk_statuses(entries)
         checked = up_to_date(gate, [entry.id for entry in entries])
         members = tuple(change for change, problem in checked if not problem)
@@ -68,39 +68,49 @@ class ReviewCache:
             return reviewed(gate, ids, checked)
         view = Overlay().after(step for member in members for step in member.plan.steps)
         nets = PerGroupCache(self._diffs.of)
-        return self._remember(key, _Memory(nets, entries, statuses, members, view))
+        return self._store(key, _CachedSet(nets, entries, statuses, members, view))
 
-    def _group(self, ids: Collection[int]) -> list[ChangeSummary]:
-        """Staged changes with those that they need. Nothing unless all of them are pending."""
+    def _with_needs(self, ids: Collection[int]) -> list[ChangeSummary]:
+        """Return these staged changes and those they need, or [] unless all are pending."""
         with self._lock:
             for entry in self._pending.poll():
-                self._strands.pop(entry.task, None)
+                self._groups.pop(entry.task, None)
             pending, asked = self._pending.by_id, set(ids)
             if not (asked <= pending.keys() and (first := pending[min(asked)]).staged):
                 return []
-            if (of := self._strands.get(first.task)) is None:
+            if (group_by_id := self._groups.get(first.task)) is None:
                 queue = self._pending.oldest_first()
                 staged = [entry for entry in queue if entry.staged and entry.task == first.task]
                 if len(staged) == len(asked):
                     return staged
-                of = {entry.id: strand for strand in overlap_groups(staged) for entry in strand}
-                self._strands[first.task] = of
-        near = {entry.id: entry for number in asked if number in of for entry in of[number]}
+                group_by_id = {
+                    entry.id: group for group in overlap_groups(staged) for entry in group
+                }
+                self._groups[first.task] = group_by_id
+        near = {
+            entry.id: entry
+            for number in asked
+            if number in group_by_id
+            for entry in group_by_id[number]
+        }
         entries = [near[number] for number in sorted(near)]
         return entries if near.keys() == asked else dependencies.with_needs(entries, asked)
 
-    def _extended(self, memory: _Memory, entries: Sequence[ChangeSummary]) -> _Memory | None:
-        """None unless changes have only been added, and each is just as it was proposed."""
-        known = len(memory.entries)
-        if len(entries) < known or not all(map(operator.is_, memory.entries, entries)):
+    def _extend(self, cached: _CachedSet, entries: Sequence[ChangeSummary]) -> _CachedSet | None:
+        """Return the cached set with the new entries added.
+
+        Return None unless changes have only been added, and each is still as it was proposed.
+        """
+        known = len(cached.entries)
+        if len(entries) < known or not all(map(operator.is_, cached.entries, entries)):
             return None
         statuses = disk_statuses(entries)
-        if statuses[: len(memory.statuses)] != memory.statuses:
+        if statuses[: len(cached.statuses)] != cached.statuses:
             return None
         if len(entries) == known:
-            return memory
+            return cached
         stored = [self._gate.changes.get(entry.id) for entry in entries[known:]]
-        checked = list(recheck_in_order(self._gate, stored, memory.view))
+        checked = list(recheck_in_order(self._gate, stored, cached.view))
         for (change, problem), old in zip(checked, stored, strict=True):
             if (
                 problem
@@ -110,23 +120,25 @@ class ReviewCache:
             ):
                 return None
         added = tuple(change for change, _ in checked)
-        view = memory.view.after(step for change in added for step in change.plan.steps)
-        return _Memory(memory.nets, entries, statuses, memory.members + added, view)
+        view = cached.view.after(step for change in added for step in change.plan.steps)
+        return _CachedSet(cached.nets, entries, statuses, cached.members + added, view)
 
-    def _remember(self, key: tuple[int, int], memory: _Memory) -> Review:
-        if not (review := memory.review):
-            parts = tuple(diff.for_review for diff in memory.nets.of(memory.members))
-            review = Review(_sum(self._gate, memory.members, parts), memory.members, "", parts)
+    def _store(self, key: tuple[int, int], cached: _CachedSet) -> Review:
+        if not (review := cached.review):
+            parts = tuple(diff.for_review for diff in cached.nets.of(cached.members))
+            review = Review(
+                _combine_groups(self._gate, cached.members, parts), cached.members, "", parts
+            )
         with self._lock:
-            others = [(k, known) for k, known in self._memories.items() if k != key]
-            self._memories = dict(
-                [*others[1 - _REMEMBERED :], (key, replace(memory, review=review))]
+            others = [(k, known) for k, known in self._cached_sets.items() if k != key]
+            self._cached_sets = dict(
+                [*others[1 - _MOST_CACHED_SETS :], (key, replace(cached, review=review))]
             )
         return review
 
 
-def _sum(gate: Gate, members: Sequence[Change], parts: Sequence[OverlapGroup]) -> Change:
-    """The set, to be shown and never applied: its steps are those that are listed."""
+def _combine_groups(gate: Gate, members: Sequence[Change], parts: Sequence[OverlapGroup]) -> Change:
+    """Return the whole set for display. It has the listed steps, and must never be applied."""
     nets = [part.change for part in parts]
     steps = tuple(step for part in parts for here in part.steps.values() for step in here)
     roots = tuple({net.root for net in nets if net.paths})

@@ -1,4 +1,4 @@
-"""Making comments, and finding where each one's lines are now."""
+"""Add and edit review comments, and find where each comment's lines are now."""
 
 import os
 import time
@@ -23,7 +23,7 @@ from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import within
 from proxy.util.units import count
 
-LONGEST = 10_000  # characters
+LONGEST = 10_000  # A comment may have this many characters.
 
 
 def add(
@@ -38,29 +38,32 @@ def add(
     removed: bool = False,
     encoding: str = "utf-8",
 ) -> Comment:
-    """A comment on `lines` of `content`, which count from 1, or else on the file at `path`."""
+    """Store a comment on `lines` of `content`, counted from 1, or else on the file at `path`."""
     comment = Comment(
         task=about.task,
         change=about.id,
         author=by,
         created=time.time(),
-        text=_checked(text),
+        text=_validate_text(text),
         root=about.root,
         path=path,
     )
     if lines and content:
-        every = Side(read(content), encoding).lines
-        if lines[0] < 1 or lines[-1] > len(every):
+        all_lines = Side(read(content), encoding).lines
+        if lines[0] < 1 or lines[-1] > len(all_lines):
             wrong = lines[0] if lines[0] < 1 else lines[-1]
-            raise Refusal(f"There is no line {wrong}: {path} has {count(len(every), 'line')}.")
-        quote = quotation(every, lines[0], lines[-1])
+            raise Refusal(f"There is no line {wrong}: {path} has {count(len(all_lines), 'line')}.")
+        quote = quotation(all_lines, lines[0], lines[-1])
         comment = replace(comment, first=lines[0], last=lines[-1], removed=removed, quote=quote)
         comment = replace(comment, content=replace(content, meta=None), encoding=encoding)
     return gate.reviews.put(comment)
 
 
 def add_by_name(gate: Gate, number: int, name: str, lines: range, text: str, by: str) -> Comment:
-    """`name` is a path from the change's root, and `lines` are in the text that it proposes."""
+    """Store a comment on the file `name`, which is a path from the change's root.
+
+    `lines` are counted in the text that the change proposes.
+    """
     pending(gate, number)
     members = look(gate, [number]).members
     change = members[-1] if members[-1].id == number else pending(gate, number)
@@ -70,22 +73,22 @@ def add_by_name(gate: Gate, number: int, name: str, lines: range, text: str, by:
         raise Refusal(f"Change {number} does not touch {name}. It has {names or 'no path'}.")
     if not lines:
         return add(gate, change, text, by, path)
-    content = _texts(members)(path)
+    content = _content_lookup(members)(path)
     if not (isinstance(content, File) and content.hashed) or is_binary(read(content)):
         raise Refusal(f"Change {number} leaves no text at {name}. Comment on it without a line.")
     return add(gate, change, text, by, path, lines, content, encoding=change.plan.encoding)
 
 
 def reword(gate: Gate, number: int, text: str) -> Comment:
-    """One that has been sent is to be sent again."""
+    """Change a comment's text. A comment that was already sent will be sent again."""
     with gate.db.transaction():
-        if (comment := gate.reviews.comment(number)).text == _checked(text):
+        if (comment := gate.reviews.comment(number)).text == _validate_text(text):
             return comment
-        return gate.reviews.put(replace(comment, text=_checked(text), sent=None))
+        return gate.reviews.put(replace(comment, text=_validate_text(text), sent=None))
 
 
 def current(gate: Gate, task: int) -> list[PlacedComment]:
-    """All of a task's comments, in the text that its pending changes now propose."""
+    """Return all of a task's comments, placed in the text that its pending changes now propose."""
     if not (comments := gate.reviews.comments(task)):
         return []
     waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
@@ -95,7 +98,7 @@ def current(gate: Gate, task: int) -> list[PlacedComment]:
     known = {placed.comment.id for placed in found}
     for comment in (comment for comment in comments if comment.id not in known):
         on_disk = comment.closed and not comment.removed and comment.path
-        text = _texts([])(comment.path) if on_disk else comment.content
+        text = _content_lookup([])(comment.path) if on_disk else comment.content
         found.append(placed_in(comment, comment.path, text))
     return in_order(found)
 
@@ -103,8 +106,11 @@ def current(gate: Gate, task: int) -> list[PlacedComment]:
 def among(
     comments: Iterable[Comment], changes: Sequence[Change], result: Change | None = None
 ) -> list[PlacedComment]:
-    """Those that are about these changes, in the text that they, or their `result`, would leave."""
-    text_at = _texts([result] if result else changes)
+    """Return the comments on these changes, placed in the text that the changes would leave.
+
+    If `result` is given, the comments are placed in the text that `result` would leave.
+    """
+    text_at = _content_lookup([result] if result else changes)
     return [
         placed_in(comment, path, comment.content if comment.removed else path and text_at(path))
         for comment, path in about(comments, changes)
@@ -112,7 +118,7 @@ def among(
 
 
 def about(comments: Iterable[Comment], changes: Sequence[Change]) -> list[tuple[Comment, str]]:
-    """Those that are about these changes, each with the path that its file has come to."""
+    """Return the comments on these changes, each with the path of its file after any moves."""
     if not (comments := list(comments)):
         return []
     moves, ids = moves_in(changes), {change.id for change in changes}
@@ -128,12 +134,15 @@ def about(comments: Iterable[Comment], changes: Sequence[Change]) -> list[tuple[
 
 
 def placed_in(comment: Comment, path: str, text: object) -> PlacedComment:
-    """With nothing left to follow its lines by, it is about the file, and quotes them."""
+    """Find the comment's lines in `text`.
+
+    If the lines cannot be followed, the comment is placed on the whole file and quotes the lines.
+    """
     if not comment.content or text == comment.content:
         return PlacedComment.as_written(comment, path)
     if isinstance(text, File) and text.hashed:
         with suppress(*EXPECTED):
-            return _followed(comment, path, text)
+            return _follow_lines(comment, path, text)
     return PlacedComment(comment, path, 0, 0, "", outdated=True)
 
 
@@ -142,11 +151,11 @@ def in_order(comments: Iterable[PlacedComment]) -> list[PlacedComment]:
 
 
 @lru_cache(4096)
-def _followed(comment: Comment, path: str, text: File) -> PlacedComment:
+def _follow_lines(comment: Comment, path: str, text: File) -> PlacedComment:
     return followed(comment, path, Diff.between(comment.content, text, read, comment.encoding))
 
 
-def _texts(changes: Sequence[Change]) -> Callable[[str], Node | None]:
+def _content_lookup(changes: Sequence[Change]) -> Callable[[str], Node | None]:
     @lru_cache(1)
     def view() -> Overlay:
         return Overlay().after(step for change in changes for step in change.plan.steps)
@@ -160,7 +169,7 @@ def _texts(changes: Sequence[Change]) -> Callable[[str], Node | None]:
     return text_at
 
 
-def _checked(text: str) -> str:
+def _validate_text(text: str) -> str:
     if not (text := text.replace("\r\n", "\n").strip("\n").rstrip()):
         raise Refusal("The comment is empty.")
     if len(text) > LONGEST:

@@ -1,4 +1,4 @@
-"""A change as the list of files that a person goes through."""
+"""List a change's steps file by file, in the order in which the person reviews them."""
 
 from collections.abc import Iterable
 
@@ -12,12 +12,13 @@ Steps = tuple[Step, ...]
 
 
 def steps_by_path(change: Change) -> dict[str, Steps]:
-    """All that happens at each path that is listed, in the order of a tree."""
+    """Return all the steps at each listed path, with the paths in tree order."""
     steps = change.plan.main_steps
     if change.kind == Kind.MOVE and len(steps) > 1 and not isinstance(steps[-1], Rename):
         *overwritten, arrival, departure = steps
         assert isinstance(arrival, Put) and arrival.new
-        overwritten += [Put(arrival.path, arrival.old, None)] if arrival.old else []
+        if arrival.old:
+            overwritten.append(Put(arrival.path, arrival.old, None))
         steps = (*overwritten, Rename(departure.path, arrival.path, arrival.new))
     found: dict[str, Steps] = {}
     for step in sorted(listed_steps(change.kind, steps), key=lambda step: tree_order(step.path)):
@@ -26,7 +27,7 @@ def steps_by_path(change: Change) -> dict[str, Steps]:
 
 
 def listed_steps(kind: str, steps: Iterable[Step]) -> Steps:
-    """File by file. A new folder goes without saying where other steps fill it."""
+    """Return the steps file by file. A new folder is left out if other steps fill it."""
     steps = tuple(file_by_file(kind, steps))
     filled = {folder for step in steps for folder in ancestors(step.path)}
     return tuple(

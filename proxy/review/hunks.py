@@ -1,4 +1,4 @@
-"""A change's hunks by the numbers that `show` gives them, and the choice that some numbers make."""
+"""Number a change's hunks as `writegate show` does, and turn chosen numbers into a `Choice`."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,11 +23,11 @@ from proxy.util.paths import ancestors
 
 
 def lineless(change: Change) -> dict[int, str]:
-    """The files that have no hunk, such as one that is only moved, numbered after the last.
+    """Return the files that have no hunk, such as a moved file, numbered after the last hunk.
 
-    So every part of a change has a number, and none is written unasked.
+    Every part of a change therefore has a number, and no part is written without being chosen.
     """
-    return _others(change, _of_hunks(change))
+    return _number_other_files(change, _hunk_paths(change))
 
 
 def only_hunks(change: Change, hunks: Collection[int]) -> Choice:
@@ -37,8 +37,8 @@ def only_hunks(change: Change, hunks: Collection[int]) -> Choice:
     check_divisible(change)
     if not hunks:
         raise Refusal("No hunk is chosen. Reject the change instead.")
-    listed, paths = steps_by_path(change), _of_hunks(change)
-    paths += _others(change, paths).values()
+    listed, paths = steps_by_path(change), _hunk_paths(change)
+    paths += _number_other_files(change, paths).values()
     if unknown := [number for number in hunks if not 1 <= number <= len(paths)]:
         raise Refusal(f"There is no hunk {unknown[0]}: the change has {len(paths)}.")
     choice, by_path = {}, sorted(enumerate(paths, 1), key=lambda pair: pair[1])
@@ -49,8 +49,8 @@ def only_hunks(change: Change, hunks: Collection[int]) -> Choice:
     return choice
 
 
-def _of_hunks(change: Change) -> list[str]:
-    """The listed path of each hunk, in the order of the patch."""
+def _hunk_paths(change: Change) -> list[str]:
+    """Return the listed path of each hunk, in the order of the patch."""
     plan, listed, as_text = change.plan, steps_by_path(change), change.kind in TEXT_KINDS
     paths: list[str] = []
     for leaf in (leaf for step in plan.steps if isinstance(step, Put) for leaf in leaves(step)):
@@ -60,7 +60,7 @@ def _of_hunks(change: Change) -> list[str]:
     return paths
 
 
-def _others(change: Change, paths: list[str]) -> dict[int, str]:
+def _number_other_files(change: Change, paths: list[str]) -> dict[int, str]:
     return dict(enumerate(sorted(steps_by_path(change).keys() - set(paths)), len(paths) + 1))
 
 

@@ -1,4 +1,4 @@
-"""The part of a change that the person left out of an approval, kept so that it can be put back."""
+"""Keep the part of a change that was left out of an approval, so that it can be proposed again."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -13,8 +13,10 @@ from proxy.util.errors import EXPECTED, Refusal
 
 
 def between(kept: Change, whole: Change, paths: Collection[str], limit: int) -> Transform | None:
-    """What leads from the approved part to the whole proposal, at the paths where they differ.
-    `limit` is the most that is read of any one path."""
+    """Return the transform from the approved part to the whole proposal, at the given paths.
+
+    `limit` is the most bytes that are read at any one path.
+    """
     try:
         return Transform(tuple(_transitions(kept, whole, paths, limit)))
     except EXPECTED:  # A file that is left out and cannot be read must not stop the approval.
@@ -22,7 +24,7 @@ def between(kept: Change, whole: Change, paths: Collection[str], limit: int) -> 
 
 
 def as_change(approved: Change, by: str) -> Change:
-    """A new proposal of the same agent, which has yet to be planned."""
+    """Return the left-out part as a new, unplanned proposal of the same agent."""
     if not approved.left_out:
         raise Refusal(
             f"Nothing that was left out of change {approved.id} is kept: it was approved whole "

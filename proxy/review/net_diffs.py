@@ -1,4 +1,7 @@
-"""The net diff of each group of overlapping changes, worked out once for the list and the pane."""
+"""Compute and cache the net diff of each group of overlapping changes.
+
+The console's list and its review pane share the cache.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -15,7 +18,7 @@ from proxy.review.pending_change import OverlapGroup
 
 
 class GroupDiff:
-    """What a group of staged changes adds up to, against the disk as it was at one moment."""
+    """This is the net effect of a group of staged changes on the disk as it was at one moment."""
 
     def __init__(self, gate: Gate, members: Sequence[Change]) -> None:
         self._gate, self._members = gate, members
@@ -24,7 +27,7 @@ class GroupDiff:
 
     @cached_property
     def for_review(self) -> OverlapGroup:
-        """The plan with its totals and marks. Finding marks is slow, and a list needs none."""
+        """Return the plan with its totals and marks, which are slow and which lists never need."""
         change = set_with_plan(self._gate, self._members, self.plan)
         return OverlapGroup(change, steps_by_path(change))
 
@@ -35,7 +38,7 @@ class GroupDiff:
 
 
 class NetDiffCache:
-    """Keeps each group's diff while some view holds it. Several threads may use the cache."""
+    """This cache keeps each group's diff while a view holds it. Several threads may use it."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate, self._lock = gate, threading.Lock()

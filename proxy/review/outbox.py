@@ -1,6 +1,6 @@
-"""What a task's agent has yet to be told: how its changes ended, and the person's comments.
+"""Store and deliver an agent's unread messages: how its changes ended, and review comments.
 
-Comments are posted together, in the same transaction as the decision.
+The comments of one decision are posted together, in the same transaction as the decision.
 """
 
 import math
@@ -16,17 +16,18 @@ from proxy.review import agent_messages, comments
 from proxy.store.errors import StoreError
 from proxy.util.paths import relative, within
 
-ROOM = 60_000  # characters in one reply
+ROOM = 60_000  # One reply has room for this many characters of comments.
 APPROVED = "The person approved {what}, with comments. Act on them in a further change."
 REJECTED = "The person rejected {what}, with comments."
 PROMPT = "I have reviewed your changes. Please address these comments."
-_MORE = "[More comments follow with your next call.]"
+_MORE_COMMENTS = "[More comments follow with your next call.]"
 
 
 class Outbox:
-    """The unread messages of one task, from the `news` and `letters` tables. Each is given once.
+    """An outbox gives each unread message of one task once.
 
-    A `greeting` is not stored, and goes before the first messages that are taken.
+    The messages come from the `news` and `letters` tables. A `greeting` is not stored, and goes
+    before the first messages that are taken.
     """
 
     def __init__(self, gate: Gate, task: int, greeting: str = "") -> None:
@@ -35,22 +36,22 @@ class Outbox:
 
     @property
     def has_messages(self) -> bool:
-        """Whether anything was unread at the last refresh. This does not ask the store."""
-        return bool(self._greeting or self._outcomes or self._has_letters)
+        """Return True if anything was unread at the last refresh. This does not query the store."""
+        return bool(self._greeting or self._outcomes or self._has_comments)
 
     def refresh(self) -> None:
         self._outcomes = self._stored_outcomes()
-        self._has_letters = self._gate.reviews.has_letters(self._task)
+        self._has_comments = self._gate.reviews.has_letters(self._task)
 
     def take(self) -> str:
         """Return the unread messages as one text, and mark them as read."""
         greeting, self._greeting = self._greeting, ""
-        return "\n".join(filter(None, [greeting, self._take_outcomes(), self._take_letters()]))
+        return "\n".join(filter(None, [greeting, self._take_outcomes(), self._take_comments()]))
 
     def mark_told(self, change: Change) -> None:
         """Drop the message about a change whose outcome the agent has learned in another way."""
         self._outcomes.pop(change.id, None)
-        with suppress(StoreError):  # Then the agent is told again.
+        with suppress(StoreError):  # If this fails, the agent is told again.
             self._gate.tasks.told(change.task, [change.id])
 
     def _stored_outcomes(self) -> dict[int, ChangeSummary]:
@@ -66,25 +67,26 @@ class Outbox:
             self._gate.tasks.told(self._task, outcomes)
         return agent_messages.news(list(outcomes.values())) if outcomes else ""
 
-    def _take_letters(self) -> str:
+    def _take_comments(self) -> str:
         reviews = self._gate.reviews
-        with suppress(StoreError):  # Then the letters wait for the next call.
+        with suppress(StoreError):  # If this fails, the comments wait for the next call.
             if reviews.has_letters(self._task):
-                letters = reviews.take_letters(self._task, ROOM)
+                pages = reviews.take_letters(self._task, ROOM)
                 if reviews.has_letters(self._task):
-                    letters.append(_MORE)
-                return "\n\n".join(letters)
+                    pages.append(_MORE_COMMENTS)
+                return "\n\n".join(pages)
         return ""
 
 
 @dataclass(frozen=True)
 class CommentBatch:
-    """What one decision has to tell a task's agent. With no comments in it, nothing is sent."""
+    """A batch holds the comments that one decision sends to an agent. An empty batch sends none."""
 
     task: int
     opening: str
     comments: Sequence[PlacedComment]
-    closing: Sequence[PlacedComment] = ()  # those that the decision settles, sent before or not
+    # The decision closes these, whether or not they were sent before.
+    closing: Sequence[PlacedComment] = ()
     is_request: bool = False
 
     def post(self, gate: Gate) -> None:
@@ -93,7 +95,7 @@ class CommentBatch:
         now, settled = time.time(), {placed.comment.id for placed in self.closing}
         with gate.db.transaction():
             stored = {comment.id: comment for comment in gate.reviews.comments(self.task)}
-            # One that was reworded or removed meanwhile is not the one in this letter.
+            # A comment that was reworded or removed meanwhile is not sent with this batch.
             fresh = [p for p in self.comments if stored.get(p.comment.id) == p.comment]
             for page in _pages(self.opening, fresh):
                 gate.reviews.post(self.task, page)
@@ -108,18 +110,20 @@ class CommentBatch:
 def with_decision(
     gate: Gate, changes: Sequence[Change], result: Change | None = None
 ) -> CommentBatch:
-    """For an approval that is about to write `result`, or else for a rejection."""
+    """Return the batch for an approval that is about to write `result`, or else for a rejection."""
     task = changes[0].task
     still_open = [comment for comment in gate.reviews.comments(task) if not comment.closed]
     here = comments.among(still_open, changes, result)
     what = f"change {changes[0].id}" if len(changes) == 1 else f"{len(changes):,} changes"
     opening = (APPROVED if result else REJECTED).format(what=what)
     unsent = [placed for placed in here if not placed.comment.sent]
-    return CommentBatch(task, opening, unsent + _stranded(gate, task, here), here if result else ())
+    return CommentBatch(
+        task, opening, unsent + _orphaned_comments(gate, task, here), here if result else ()
+    )
 
 
-def _stranded(gate: Gate, task: int, here: Sequence[PlacedComment]) -> list[PlacedComment]:
-    """Those whose change was withdrawn, and so has no decision of its own to wait for."""
+def _orphaned_comments(gate: Gate, task: int, here: Sequence[PlacedComment]) -> list[PlacedComment]:
+    """Return the unsent comments whose change was withdrawn, and so will never be decided."""
     known = {placed.comment.id for placed in here}
     if not (rest := [c for c in gate.reviews.comments(task) if not (c.sent or c.id in known)]):
         return []
@@ -133,13 +137,13 @@ def _stranded(gate: Gate, task: int, here: Sequence[PlacedComment]) -> list[Plac
 
 
 def latest_round(placed: Sequence[PlacedComment]) -> list[PlacedComment]:
-    """Those that are yet to be sent, or else those that were sent last."""
+    """Return the comments that are unsent, or else the comments that were sent last."""
     last = max((p.comment.sent or math.inf for p in placed), default=None)
     return [p for p in placed if (p.comment.sent or math.inf) == last]
 
 
 def as_prompt(placed: Sequence[PlacedComment]) -> str:
-    """For a person to paste, where the agent cannot be reached."""
+    """Return the comments as a prompt that the person can paste if the agent cannot be reached."""
     return "\n\n".join(_paragraphs(PROMPT, placed))
 
 
@@ -155,21 +159,24 @@ def _pages(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
 
 def _paragraphs(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
     root = next((p.comment.root for p in placed if p.path), "")
-    yield opening + f" Paths are from {root}, and > quotes the lines." * bool(root)
+    yield f"{opening} Paths are from {root}, and > quotes the lines." if root else opening
     for one in comments.in_order(placed):
         yield "\n".join([*place_of(one, root), one.comment.text])
 
 
 def place_of(placed: PlacedComment, root: str) -> Iterator[str]:
-    """The lines that say what a comment is about."""
+    """Yield the lines of text that say which file and which lines a comment is about."""
     comment, path = placed.comment, placed.path
     if not path:
         return
     name = relative(path, root) if within(path, root) and path != root else path
-    span = f":{placed.first}" * bool(placed.first) + f"-{placed.last}" * (
-        placed.last > placed.first
-    )
-    yield name + span + " (in the old text: the change removes this)" * comment.removed
+    if placed.first:
+        name += f":{placed.first}"
+    if placed.last > placed.first:
+        name += f"-{placed.last}"
+    if comment.removed:
+        name += " (in the old text: the change removes this)"
+    yield name
     if placed.first:
         yield from (f"> {line}" for line in placed.quote.split("\n"))
     if placed.outdated:

@@ -1,4 +1,4 @@
-"""Part of a change: what a person leaves out, file by file, and the change that then remains."""
+"""Reduce a change to the files and lines that the person approves, and tell the agent the rest."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,20 +22,25 @@ _NOT_ON_DISK = "left out and is NOT on disk. Do not rely on it, and do not send 
 
 @dataclass(frozen=True)
 class Omission:
-    """What is left out at one path. It holds only for the diff that it was chosen in."""
+    """An omission is what the person leaves out at one path.
 
-    shown: Steps  # all that the change did at that path, as `steps_by_path` gives it
-    lines: LineSelection | None = None  # None: all of that, a move or a new mode too
+    An omission is valid only for the diff in which it was chosen.
+    """
+
+    shown: Steps  # These are all the change's steps at the path, as `steps_by_path` gives them.
+    # None leaves out all those steps, including a move or a new mode.
+    lines: LineSelection | None = None
     encoding: str = "utf-8"
-    seen: Diff | None = field(default=None, compare=False)  # read at once, if it is not given
+    # If the diff is not given, it is read at once.
+    seen: Diff | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        if self.lines:  # later, the old text may no longer be on disk
+        if self.lines:  # Later, the old text may no longer be on disk.
             object.__setattr__(self, "seen", self.diff())
 
     @property
     def rewrite(self) -> tuple[File | None, File | None]:
-        """The two texts that `lines` counts in."""
+        """Return the old and the new file that the numbers in `lines` refer to."""
         match self.shown[-1:]:
             case [Put(old=File() | None as old, new=File() | None as new)]:
                 return old, new
@@ -45,33 +50,36 @@ class Omission:
         return self.seen or Diff.between(*self.rewrite, read, self.encoding)
 
 
-Choice = Mapping[str, Omission]  # by the path at which the file is listed
+Choice = Mapping[str, Omission]  # Each key is the path at which a file is listed.
 
 
 def is_divisible(change: Change) -> bool:
+    """Return True if the change may be approved in part."""
     return change.kind in (*TEXT_KINDS, *MIXED_KINDS) and not change.forwarded
 
 
 def narrowed(change: Change, choice: Choice) -> Change:
-    """The change without what is left out, and with a note that tells its agent what that is.
+    """Return the change without what is left out, and with a note that tells the agent of that.
 
-    Raises if the change no longer does, at one of those paths, what was shown.
+    Raise if the change no longer does what was shown at one of the chosen paths.
     """
     if not choice:
         return change
     check_divisible(change)
     listed = steps_by_path(change)
-    choice = {path: _carried(path, choice[path], listed.get(path, ())) for path in sorted(choice)}
+    choice = {
+        path: _carry_over(path, choice[path], listed.get(path, ())) for path in sorted(choice)
+    }
     dropped = {path for path, omission in choice.items() if omission.lines is None}
     _check_separable(listed, dropped)
-    instead = {path: left_standing(omission) for path, omission in choice.items()}
-    if not (steps := _remaining(change.plan.steps, instead, dropped)):
+    replacements = {path: left_standing(omission) for path, omission in choice.items()}
+    if not (steps := _remaining_steps(change.plan.steps, replacements, dropped)):
         raise Refusal("Nothing is chosen. Reject the change instead.")
     whole_databases.check_choice(change.plan.steps, steps)
     reached = {path for step in steps for end in ends(step) for path in (end, *ancestors(end))}
     paths = tuple(path for path in change.plan.paths if path in reached)
     kept = summarised(change, replace(change.plan, paths=paths, steps=steps), (change.root,))
-    return replace(kept, note="\n".join(_told(choice, instead, alone=len(listed) == 1)))
+    return replace(kept, note="\n".join(_note_lines(choice, replacements, alone=len(listed) == 1)))
 
 
 def check_divisible(change: Change) -> None:
@@ -81,13 +89,16 @@ def check_divisible(change: Change) -> None:
         raise Refusal(f"A {change.kind} is approved whole or not at all.")
 
 
-def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
-    """Work elsewhere in the file may have moved the lines, as long as the same ones change."""
+def _carry_over(path: str, omission: Omission, steps: Steps) -> Omission:
+    """Fit an omission to the current steps at its path, or refuse.
+
+    Edits elsewhere in the file may have moved the lines, as long as the same lines still change.
+    """
     if steps == omission.shown:
         return replace(omission, shown=steps)
     if omission.lines and steps[:-1] == omission.shown[:-1] and steps and is_of_text(steps[-1]):
         fresh = replace(omission, shown=steps, seen=None)
-        then, now = list(_changed(omission.diff())), list(_changed(fresh.diff()))
+        then, now = list(_changed_lines(omission.diff())), list(_changed_lines(fresh.diff()))
         if [line[:2] for line in then] == [line[:2] for line in now]:
             pairs = zip(then, now, strict=True)
             out = [(side, n) for (side, _, o), (_, _, n) in pairs if o in omission.lines[side]]
@@ -97,10 +108,11 @@ def _carried(path: str, omission: Omission, steps: Steps) -> Omission:
 
 
 def is_of_text(step: Step) -> bool:
+    """Return True if the step creates, rewrites or deletes one regular file."""
     return type(step) is Put and all(isinstance(n, File | None) for n in (step.old, step.new))
 
 
-def _changed(diff: Diff) -> Iterator[tuple[int, bytes, int]]:
+def _changed_lines(diff: Diff) -> Iterator[tuple[int, bytes, int]]:
     for block in diff.blocks:
         for side, text in enumerate((diff.old, diff.new)):
             yield from ((side, text.lines[number], number) for number in block[side])
@@ -117,34 +129,38 @@ def _check_separable(listed: Mapping[str, Steps], dropped: Collection[str]) -> N
 
 
 def left_standing(omission: Omission) -> Node | None:
-    """What is to stand at the path."""
+    """Return the node that will be at the path once the omitted part is left out."""
     if omission.lines is None:
         return first.old if isinstance(first := omission.shown[0], Put) else None
     (old, new), diff = omission.rewrite, omission.diff()
     if not (old and new) and omission.lines.holds(LineSelection.of(diff.blocks)):
-        return old  # it is not created, or not deleted
+        return old  # The file is not created, or not deleted.
     kept = File.of(without(diff, omission.lines))
     return replace(kept, meta=new.meta, typed=new.typed) if new else kept.replacing(old)
 
 
-def _remaining(steps: Steps, instead: Mapping[str, Node | None], dropped: Collection[str]) -> Steps:
+def _remaining_steps(
+    steps: Steps, replacements: Mapping[str, Node | None], dropped: Collection[str]
+) -> Steps:
     inside: dict[str, list[str]] = {}
-    for path in instead:
+    for path in replacements:
         for folder in ancestors(path):
             inside.setdefault(folder, []).append(path)
     kept: list[Step] = []
     for step in steps:
         if step.path in dropped:
             continue
-        if isinstance(step, Put) and step.path in instead:
-            step = replace(step, new=instead[step.path])
+        if isinstance(step, Put) and step.path in replacements:
+            step = replace(step, new=replacements[step.path])
         elif isinstance(step, Put) and not (step.makes_empty_folder or step.in_place):
             for path in inside.get(step.path, ()):
                 names = relative(path, step.path).split("/")
-                step = replace(step, new=with_node(step.new, names, instead[path], like=step.old))
+                step = replace(
+                    step, new=with_node(step.new, names, replacements[path], like=step.old)
+                )
         if isinstance(step, Rename) or _has_effect(step):
             kept.append(step)
-    # A parent folder that was made only for what is left out goes too.
+    # A parent folder that was needed only for what is left out is not created.
     parents = {s.path for s in kept if type(s) is Put and s.makes_empty_folder} & inside.keys()
     needed = {folder for s in kept if s.path not in parents for folder in ancestors(s.path)}
     return tuple(step for step in kept if step.path not in parents - needed)
@@ -155,24 +171,27 @@ def _has_effect(step: Put) -> bool:
     return step.old != step.new or len(modes) > 1 or isinstance(step.new, Folder)
 
 
-def _told(choice: Choice, instead: Mapping[str, Node | None], alone: bool) -> Iterator[str]:
+def _note_lines(
+    choice: Choice, replacements: Mapping[str, Node | None], alone: bool
+) -> Iterator[str]:
     if alone:
         (omission,) = choice.values()
-        yield f"The person approved only {_share(omission)}. The rest, below, was {_NOT_ON_DISK}"
+        part = _describe_approved_part(omission)
+        yield f"The person approved only {part}. The rest, below, was {_NOT_ON_DISK}"
     else:
         names = ", ".join(choice)
         yield f"The person approved only part of it. What follows, in {names}, was {_NOT_ON_DISK}"
     for path, omission in choice.items():
         if omission.lines is None:
-            yield f"{path}: all that was to happen to it."
+            yield f"{path}: the whole change to this path."
             continue
-        kept = instead[path]
+        kept = replacements[path]
         assert isinstance(kept, File | None)
         rest = quoted(Diff.between(kept, omission.rewrite[1], read, omission.encoding))
         yield rest if alone else f"{path}:\n{rest}"
 
 
-def _share(omission: Omission) -> str:
+def _describe_approved_part(omission: Omission) -> str:
     diff, lines = omission.diff(), omission.lines or LineSelection()
     hunks = [LineSelection.of(hunk.blocks) for hunk in diff.hunks()]
     out = [hunk for hunk in hunks if lines.holds(hunk)]

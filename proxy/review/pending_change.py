@@ -1,4 +1,4 @@
-"""What a person is shown before deciding."""
+"""Build the up-to-date view of a change or a set that the person sees before deciding."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,41 +15,46 @@ from proxy.review.file_list import Steps, steps_by_path
 
 @dataclass(frozen=True, eq=False)
 class OverlapGroup:
-    """The net effect of some of a set's changes, whose paths no others touch."""
+    """This is the net effect of those changes of a set whose paths no other changes touch."""
 
     change: Change
-    steps: Mapping[str, Steps]  # by listed path
+    steps: Mapping[str, Steps]  # The keys are listed paths.
 
 
 @dataclass(frozen=True)
 class Review:
-    """A change or a set as it would be applied now, for a person to decide on."""
+    """A review is a change or a set as it would be applied now, for the person to decide on."""
 
-    change: Change  # several staged changes are one change of kind "set"
+    change: Change  # Several staged changes appear as one change of kind "set".
     members: tuple[Change, ...] = ()
-    problem: str = ""  # why it could not be applied now
-    strands: tuple[OverlapGroup, ...] = ()  # if it has any, `change` is only their sum
+    problem: str = ""  # This says why the change cannot be applied now.
+    # If there are groups, `change` is only their sum, for display.
+    strands: tuple[OverlapGroup, ...] = ()
 
     @cached_property
     def steps(self) -> Mapping[str, Steps]:
-        """By listed path."""
-        listed = {path: here for strand in self.strands for path, here in strand.steps.items()}
+        """Return the steps at each listed path."""
+        listed = {path: here for group in self.strands for path, here in group.steps.items()}
         return listed if self.strands else steps_by_path(self.change)
 
     @cached_property
     def revisions(self) -> dict[int, int]:
-        """What to approve, so that only what was shown can be written."""
+        """Return the revision of each member, so that an approval writes only what was shown."""
         return {member.id: member.revision for member in self.members}
 
 
 def look(gate: Gate, ids: Collection[int]) -> Review:
-    """Pending changes as they would be applied now, with those they need. Others as they were."""
+    """Return the review of these changes and of the changes that they need.
+
+    Pending changes are shown as they would be applied now, and decided changes as they were.
+    """
     return reviewed(gate, ids, up_to_date(gate, dependencies.group_of(gate, ids)))
 
 
 def reviewed(
     gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, Problem | None]]
 ) -> Review:
+    """Build the review from changes that have just been planned again."""
     if not checked:
         decided = gate.changes.get(max(ids))
         return Review(decided, (decided,))

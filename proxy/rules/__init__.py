@@ -1,1 +1,1 @@
-"""Deciding whether the config's rules or a grant allow or deny a change."""
+"""Decide whether the config's rules or a grant allow or deny a change."""

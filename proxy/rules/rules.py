@@ -1,4 +1,4 @@
-"""The person's standing decisions: rules from the config, and grants from the console."""
+"""Match a change or a read against the config's rules and the console's grants."""
 
 import os
 import posixpath
@@ -34,7 +34,7 @@ _GRANT = Decider.standing([], granted=True)
 
 
 class Verdict(NamedTuple):
-    """What the rules and grants say of a change, and which of them said it."""
+    """A verdict is what the rules and grants say of a change, and which of them said so."""
 
     action: Action
     by: Decider = NOBODY
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 
 
 class MustAsk(Refusal):
-    """A rule wants the person asked before this path is read."""
+    """A rule requires the person's approval before this path is read."""
 
     def __init__(self, path: str) -> None:
         super().__init__(
@@ -52,8 +52,11 @@ class MustAsk(Refusal):
 
 
 class Rules:
-    """The rules as they bear on one agent. A `deny` or an `ask` holds under every name by which
-    a path was reached, and an `allow` only under its real one."""
+    """These are the rules that apply to one agent.
+
+    A `deny` or an `ask` applies under every name by which a path was reached. An `allow` applies
+    only under the path's real name.
+    """
 
     def __init__(self, config: ConfigFile, agent: Agent) -> None:
         numbered = enumerate(config.current().rule, 1)
@@ -63,47 +66,59 @@ class Rules:
         self.trusted = not (config.problem or config.is_linked_into(agent.roots))
 
     def judge(self, change: Change) -> Verdict:
+        """Return whether the change is allowed, is denied, or has to wait for the person."""
         if not self._rules and not self._agent.grants:
             return Verdict("ask")
         accesses, aliases = list(_accesses(change)), list(self._aliases(change))
         for action in ("deny", "ask"):
-            guarded = [*accesses, *self._implied(_moves(change), accesses, action)]
-            if verdict := self._objection(action, guarded, aliases):
+            guarded = [*accesses, *self._implied_accesses(_moves(change), accesses, action)]
+            if verdict := self._find_restriction(action, guarded, aliases):
                 return verdict
         if change.question or change.put_back or not change.undoable:
             return Verdict("ask")
-        return self._consent(accesses, bool(change.warnings))
+        return self._allow_or_ask(accesses, bool(change.warnings))
 
     def foresee(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
-        """What `judge` would say of a change to this path alone. A move is to an unruled place."""
-        accesses = [(access, path.path)]
-        moves = [(path.path, "")] * (access == "move")
-        for action in ("deny", "ask"):
-            guarded = [*accesses, *self._implied(moves, accesses, action)]
-            if verdict := self._objection(action, guarded, [path]):
-                return verdict
-        return Verdict("allow") if access == "read" else self._consent(accesses, marked)
+        """Return what `judge` would say of a change to this path alone.
 
-    def _objection(
+        A move is assumed to lead to a path that no rule covers.
+        """
+        accesses = [(access, path.path)]
+        moves = [(path.path, "")] if access == "move" else []
+        for action in ("deny", "ask"):
+            guarded = [*accesses, *self._implied_accesses(moves, accesses, action)]
+            if verdict := self._find_restriction(action, guarded, [path]):
+                return verdict
+        return Verdict("allow") if access == "read" else self._allow_or_ask(accesses, marked)
+
+    def _find_restriction(
         self, action: Action, accesses: Iterable[tuple[Access, str]], aliases: Sequence[Aliases]
     ) -> Verdict | None:
         for access, path in accesses:
             for name in names_of(path, aliases):
                 if number := self._match(action, access, name):
-                    reason = f"Rule {number} denies {access} access to {name}."
-                    return Verdict(action, Decider.standing([number]), reason * (action == "deny"))
+                    reason = ""
+                    if action == "deny":
+                        reason = f"Rule {number} denies {access} access to {name}."
+                    return Verdict(action, Decider.standing([number]), reason)
         return None
 
-    def _consent(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
-        allowers = {self._allower(access, path, marked) for access, path in accesses}
-        if allowers and all(allowers) and self.trusted:
-            rules = (number for allower in allowers for number in allower.rules)
-            return Verdict("allow", Decider.standing(rules, granted=_GRANT in allowers))
+    def _allow_or_ask(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
+        deciders = {self._allowed_by(access, path, marked) for access, path in accesses}
+        if deciders and all(deciders) and self.trusted:
+            rules = (number for decider in deciders for number in decider.rules)
+            return Verdict("allow", Decider.standing(rules, granted=_GRANT in deciders))
         return Verdict("ask")
 
     def read_rule(self, files: Files) -> Callable[[str], Refusal | None] | None:
+        """Return a function that gives the refusal for reading a path, if there is one.
+
+        Return None instead of a function if no rule restricts reading.
+        """
+
         def refuse(path: str) -> Refusal | None:
-            origin = files.origin(path) or path  # a staged move is read from where it still is
+            # A file that is staged to move is still read from its old path.
+            origin = files.origin(path) or path
             return self._refuse_read(path, files) or (
                 None if origin == path else self._refuse_read(origin, DISK)
             )
@@ -118,56 +133,64 @@ class Rules:
         return MustAsk(path) if asks else None
 
     def _is_revealed(self, path: str, files: Files) -> bool:
-        """The person reveals real paths, and this may be a link's name."""
+        """Return True if the person has approved reading this path.
+
+        The person approves real paths, and `path` may be the name of a link.
+        """
         if not (revealed := self._agent.revealed):
             return False
-        names = path, self._followed(path, files, follow=True).path
+        names = path, self._resolve_aliases(path, files, follow=True).path
         return any(within(name, shown) for name in names for shown in revealed)
 
     def _aliases(self, change: Change) -> Iterator[Aliases]:
         named = intents.named_paths(change.intent).values() if change.intent else ()
         follow = not isinstance(change.intent, intents.Delete | intents.Move)
         for asked, path in zip(named, change.plan.paths, strict=False):
-            if asked != path:  # by itself too, since its link may only be staged
-                names = os.path.normpath(asked), *self._followed(asked, DISK, follow).names
+            # The requested name counts by itself too, because its link may only be staged.
+            if asked != path:
+                names = os.path.normpath(asked), *self._resolve_aliases(asked, DISK, follow).names
                 yield Aliases(path, names)
         if isinstance(change.intent, intents.Transform):
             asked_for = {
                 path for each in change.intent.transitions for path in (each.path, each.source)
             }
             for asked in asked_for.difference(change.plan.paths, [""]):
-                yield self._followed(asked, DISK, follow=False)
+                yield self._resolve_aliases(asked, DISK, follow=False)
 
-    def _followed(self, path: str, files: Files, follow: bool) -> Aliases:
+    def _resolve_aliases(self, path: str, files: Files, follow: bool) -> Aliases:
         scope = Scope(self._agent.roots, Settings.model_validate(self._agent.settings), files=files)
-        with suppress(Refusal, OSError):  # such a path is refused when it is planned or read
+        with suppress(Refusal, OSError):  # Such a path is refused when it is planned or read.
             return scope.aliases(path, follow=follow)
         return Aliases(path)
 
-    def _implied(
+    def _implied_accesses(
         self, moves: Iterable[tuple[str, str]], accesses: list[tuple[Access, str]], action: str
     ) -> Iterator[tuple[Access, str]]:
-        """A move changes what both its paths hold, and may take a file out of a rule's reach.
-        So it is no way around a rule on writes or on deletes."""
+        """Yield the writes and deletes that moves amount to, so that a move evades no rule on
+        those.
+
+        A move changes what both of its paths hold, and may take a file out of a rule's reach.
+        """
         yield from (("write", path) for access, path in accesses if access == "move")
         for source, target in moves:
-            if not any(self._match(firm, "delete", target) for firm in {action, "deny"}):
+            if not any(self._match(stricter, "delete", target) for stricter in {action, "deny"}):
                 yield "delete", source
 
-    def _allower(self, access: Access, path: str, marked: bool) -> Decider:
+    def _allowed_by(self, access: Access, path: str, marked: bool) -> Decider:
         if not any(within(path, root) for root in self._agent.roots):
             return NOBODY
         folder, name = os.path.split(path)
         guarding = (rule.action != "allow" for _, rule in self._rules)
         if name == ".git" and any(guarding) and dirs.worktree_owner(folder):
-            return NOBODY  # without that file, the worktree would be out of the rules' reach
+            return NOBODY  # Without its `.git` file, the worktree would be out of the rules' reach.
         if number := self._match("allow", access, path, marked):
             return Decider.standing([number])
         granted = any(within(path, folder) for folder in self._agent.grants)
         return _GRANT if granted and access == "write" and not marked else NOBODY
 
     def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
-        known: dict[tuple[str, ...] | None, list[str]] = {}  # most rules have the same roots
+        """Return the number of the first rule with this action that covers the access, or None."""
+        known: dict[tuple[str, ...] | None, list[str]] = {}  # Most rules have the same roots.
         ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
         ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
         for number, rule in self._rules:
@@ -186,40 +209,54 @@ class Rules:
     def _names_from_roots(self, path: str, rule: Rule) -> list[str]:
         roots = [root for root in self._agent.roots if within(path, root)]
         if rule.roots:
-            # Its globs start at its own roots, so that no wider or narrower one escapes them.
-            own = [root for root in _folders(rule) if _holds(root, path)]
-            below = (root for root in roots if any(_holds(folder, root) for folder in own))
-            roots = [path[: len(root)] for root in own] + [*below] * (rule.action != "allow")
+            # A rule's globs start at the rule's own roots, so that an agent cannot escape the rule
+            # with a wider or a narrower root.
+            own = [root for root in _rule_roots(rule) if _contains_ignoring_case(root, path)]
+            below = [
+                root
+                for root in roots
+                if any(_contains_ignoring_case(folder, root) for folder in own)
+            ]
+            roots = [path[: len(root)] for root in own]
+            if rule.action != "allow":
+                roots += below
         if rule.action == "allow":
             return [relative(path, root) for root in roots]
         return [name for root in roots for name in worktrees.names_from(root, path)]
 
 
 def is_about(rule: Rule, agent: str) -> bool:
+    """Return True if the rule applies to an agent of this name."""
     name = agent.casefold()
     return any(fnmatchcase(name, n.casefold().replace("[", "[[]")) for n in rule.agents or "*")
 
 
-def _folders(rule: Rule) -> set[str]:
+def _rule_roots(rule: Rule) -> set[str]:
     named = {os.path.abspath(os.path.expanduser(root)) for root in rule.roots or ()}
     return named | set(map(case_folding.real, named))
 
 
-def _holds(folder: str, path: str) -> bool:
+def _contains_ignoring_case(folder: str, path: str) -> bool:
     return within(case_folding.fold_case(path), case_folding.fold_case(folder))
 
 
 def kinds_of(rule: Rule) -> tuple[Access, ...]:
+    """Return the kinds of access that the rule covers. By default, only a `deny` covers reading."""
     changes: tuple[Access, ...] = ("write", "delete", "move")
     return rule.kinds or ((*changes, "read") if rule.action == "deny" else changes)
 
 
 @lru_cache(256)
 def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[globs.Matcher]]:
-    """From a root, and absolute. Each further reading has its own, since their size is limited."""
+    """Return the matchers for the rule's relative globs, and those for its absolute globs.
+
+    Each further variant of the globs gets its own matcher, because a matcher's size is limited.
+    """
     groups = defaultdict[tuple[bool, int], list[str]](list)
     for written in rule.paths:
-        for place, (is_absolute, pattern) in enumerate(dict.fromkeys(_spellings(rule, written))):
+        for place, (is_absolute, pattern) in enumerate(
+            dict.fromkeys(_glob_variants(rule, written))
+        ):
             # `docs/**` covers `docs` itself. A folder denied or asked about covers its files.
             folder = pattern.removesuffix("/**").rstrip("/")
             whole = folder != pattern or rule.action != "allow"
@@ -231,13 +268,13 @@ def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[
     return matchers
 
 
-def _spellings(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
-    """The globs that one stands for, each with whether it is absolute."""
+def _glob_variants(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
+    """Yield the globs that a written glob stands for, each after whether it is absolute."""
     guards = rule.action != "allow"
     for pattern in map(rule_globs.at_home, rule_globs.readings(written) if guards else [written]):
         is_absolute = os.path.isabs(pattern)
         yield is_absolute, globs.with_real_folders(pattern) if is_absolute else pattern
-        if is_absolute and guards:  # it may name a link, which may come to lead elsewhere
+        if is_absolute and guards:  # The glob may name a link, and the link's target may change.
             folder, name = posixpath.split(pattern)
             yield from ((True, pattern), (True, f"{globs.with_real_folders(folder)}/{name}"))
 
@@ -250,19 +287,20 @@ def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
             kinds = ["move", "delete"] if overwritten else ["move"]
         elif step.new is None:
             kinds = ["delete"]
-        else:  # it may take the place of a folder
+        else:  # The new node may replace a folder.
             kept = {path for path, _ in walk(step.new, step.path)}
             yield from (("delete", p) for p, _ in walk(step.old, step.path) if p not in kept)
         yield from ((kind, path) for path in touched(step) for kind in kinds)
 
 
 def _moves(change: Change) -> Iterator[tuple[str, str]]:
-    """Each path that a change moves, inside folders too, and where to."""
+    """Yield the source and the target of each path that a change moves, also inside folders."""
     for step in change.plan.main_steps:
         if isinstance(step, Rename):
             source, target, node = step.source, step.path, step.node
         elif change.kind == Kind.MOVE and step.old and step.path == change.paths[0]:
-            source, target, node = step.path, change.paths[1], step.old  # to another file system
+            # This is a move to another file system.
+            source, target, node = step.path, change.paths[1], step.old
         else:
             continue
         yield from ((path, target + path[len(source) :]) for path, _ in walk(node, source))
