@@ -1,1 +1,1 @@
-"""Reading, scanning and watching the person's files. Only `apply` writes to them."""
+"""Read, scan and watch the user's files. Only the `apply` package writes to them."""

@@ -1,4 +1,4 @@
-"""Steps at names that a disk takes for one, such as `readme.md` and `README.md`."""
+"""Check and order steps whose names collide on a disk, such as `readme.md` and `README.md`."""
 
 import os
 from collections.abc import Sequence
@@ -12,37 +12,41 @@ from proxy.util.paths import overlap
 
 
 def check(files: Files, steps: Sequence[Step]) -> None:
-    """Refuse steps that would leave a name that the disk cannot hold."""
-    vacated, arrived = set(map(_vacated, steps)), dict[tuple[str, str], str]()
+    """Refuse steps that would create an invalid name, or two names that the disk treats as one."""
+    freed_paths, new_paths = set(map(_freed_path, steps)), dict[tuple[str, str], str]()
     for step in steps:
         if not case_folding.is_loose(os.path.dirname(step.path)):
             continue
         for path, _ in walk(step.new, step.path) if isinstance(step, Put) else [(step.path, None)]:
             folder, name = os.path.split(path)
             case_folding.check_name(name)
-            other = arrived.setdefault((folder, case_folding.folded(folder, name)), path)
+            other = new_paths.setdefault((folder, case_folding.folded(folder, name)), path)
             if other == path == step.path and not files.stat(path):
                 other = files.twin(path) or path
-            if other != path and other not in vacated:
+            if other != path and other not in freed_paths:
                 raise Refusal(f"{path} and {other} are one name on this disk.")
 
 
 def order(steps: Sequence[Step]) -> list[int]:
-    """The steps' numbers, with each that frees a name before the one that takes its twin."""
-    numbers, takers = list[int](), dict[str, int]()
+    """Return the indexes of the steps in the order in which to run them.
+
+    A step that frees a name goes before the step that creates another spelling of that name, unless
+    it overlaps a step that it would have to pass.
+    """
+    numbers, creators = list[int](), dict[str, int]()
     for number, step in enumerate(steps):
-        freed, place = _vacated(step), len(numbers)
-        if freed and (taker := takers.get(case_folding.likeness(freed))) is not None:
-            earlier = numbers.index(taker)
+        freed, place = _freed_path(step), len(numbers)
+        if freed and (creator := creators.get(case_folding.likeness(freed))) is not None:
+            earlier = numbers.index(creator)
             passed = (end for other in numbers[earlier:] for end in ends(steps[other]))
             place = place if overlap(ends(step), passed) else earlier
         numbers.insert(place, number)
         if isinstance(step, Rename) or (step.new and not step.old):
-            takers[case_folding.likeness(step.path)] = number
+            creators[case_folding.likeness(step.path)] = number
     return numbers
 
 
-def _vacated(step: Step) -> str | None:
+def _freed_path(step: Step) -> str | None:
     if isinstance(step, Rename):
         return step.source
     return None if step.new else step.path

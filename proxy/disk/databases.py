@@ -1,4 +1,4 @@
-"""Recognising SQLite databases on the disk and in plans, and telling which of them are open."""
+"""Find the SQLite databases that a change touches, and tell which of them a program has open."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ from proxy.disk.files import DISK, Files
 from proxy.system import open_files
 from proxy.util.errors import EXPECTED
 
-_LOOKS = 3
+_MAX_REREADS = 3
 
 
 class DatabaseOpen(OSError):
@@ -63,7 +63,7 @@ def touched_by(steps: Iterable[Step], files: Files = DISK) -> list[str]:
 
 
 def open_among(candidates: Iterable[str], files: Files = DISK) -> list[str]:
-    """Return those of the databases that SQLite's locks or `/proc` show to be open."""
+    """Return the candidate databases that SQLite's locks or `/proc` show to be open."""
     found: set[str] = set()
     unlocked: dict[str, os.stat_result] = {}
     owners = {path: database for database in candidates for path in files_of(database)}
@@ -78,22 +78,24 @@ def open_among(candidates: Iterable[str], files: Files = DISK) -> list[str]:
 
 
 def require_closed(steps: Iterable[Step]) -> None:
+    """Raise `DatabaseOpen` if the steps touch a database that a program has open."""
     for database in open_among(touched_by(steps)):
         raise DatabaseOpen(database)
 
 
 def at_one_moment(
     first: Mapping[str, TreeEntry],
-    look_again: Callable[[Mapping[str, TreeEntry]], Mapping[str, TreeEntry]],
+    read_again: Callable[[Mapping[str, TreeEntry]], Mapping[str, TreeEntry]],
 ) -> Mapping[str, TreeEntry]:
-    """Return a database's files as they all were at one moment, or else a gap for each.
+    """Return a consistent snapshot of a database's files, or else a gap for each file.
 
-    A scan reads them one after another. If two looks find the same, they stood so together. That
-    is the state that a crash would leave, which SQLite opens whole, even in mid-transaction.
+    A scan reads the files one after another. If two reads in a row find the same content, the files
+    all had that content at one moment. A crash would leave the same state, so SQLite can open the
+    snapshot even if a transaction was in progress.
     """
     earlier = first
-    for _ in range(_LOOKS):
-        now = look_again(earlier)
+    for _ in range(_MAX_REREADS):
+        now = read_again(earlier)
         if why := next((entry.why for entry in now.values() if entry.why), None):
             return {name: entry if entry.why else Leaf.gap(why) for name, entry in now.items()}
         if now.keys() == earlier.keys() and all(same(now[name], earlier[name]) for name in now):

@@ -1,4 +1,4 @@
-"""The one view of the files that every read and every plan goes through."""
+"""Read files and folders through the `Files` interface, which every read and every plan uses."""
 
 import errno
 import hashlib
@@ -38,13 +38,14 @@ def kind_of(status: os.stat_result) -> Kind:
 
 
 def stamp(status: os.stat_result) -> str:
+    """Return a stand-in for a file's digest, made of its size and modification time."""
     return f"{STAMP}{status.st_size}-{status.st_mtime_ns}"
 
 
 class Files:
-    """The disk as it is. Paths are resolved already, and no method follows a link.
+    """A read-only view of the disk. Paths must be resolved already, and no method follows a link.
 
-    On every disk, nothing stands at a name that its folder lists with another spelling.
+    On every file system, a path counts as missing if its folder lists the name in another spelling.
     """
 
     def stat(self, path: str) -> os.stat_result | None:
@@ -55,13 +56,13 @@ class Files:
             return None
 
     def twin(self, path: str) -> str | None:
-        """The path that the disk would take this one for, where that is spelled otherwise."""
+        """Return the existing path that the disk treats as `path`, if its spelling differs."""
         if case_folding.is_loose(os.path.dirname(path)) and os.path.lexists(path):
             return listed if (listed := case_folding.on_disk(path)) != path else None
         return None
 
     def entries(self, path: str) -> dict[str, Kind]:
-        """In the order of their names."""
+        """Return the kind of each entry of a folder, sorted by name."""
         with os.scandir(path) as scan:
             return dict(sorted((entry.name, _entry_kind(entry)) for entry in scan))
 
@@ -69,7 +70,7 @@ class Files:
         return open_regular(path)
 
     def small(self, path: str, most: int) -> bytes | None:
-        """All of a file that has at most `most` bytes. None leaves it to `open`."""
+        """Return a file's content if it has at most `most` bytes. On None, use `open` instead."""
         with self.open(path) as file:
             return data if len(data := file.read(most + 1)) <= most else None
 
@@ -80,11 +81,11 @@ class Files:
         return os.access(path, os.W_OK)
 
     def origin(self, path: str) -> str | None:
-        """The path on disk that `path` is read from, if any."""
+        """Return the path on disk from which `path` is read, if there is one."""
         return path
 
     def leaf(self, path: str) -> Node | None:
-        """The node at `path`, with a file not read and a folder not entered."""
+        """Return the node at `path`, without reading a file's content or a folder's entries."""
         if (status := self.stat(path)) is None:
             return None
         kind = kind_of(status)
@@ -110,7 +111,7 @@ class Files:
         return kind_of(status) if status else None
 
     def outline(self, path: str) -> Node | None:
-        """The whole tree at `path`, with no file read."""
+        """Return the whole tree at `path`, without reading any file's content."""
         node = self.leaf(path)
         if isinstance(node, Folder):
             children = {name: self.outline(os.path.join(path, name)) for name in self.entries(path)}
@@ -118,15 +119,15 @@ class Files:
         return node
 
     def node(self, path: str, budget: float = float("inf")) -> Node | None:
-        """The whole tree at `path`. Its files are hashed, unless they exceed `budget` bytes."""
+        """Return the whole tree at `path`, with its files hashed if they fit in `budget` bytes."""
         node = self.outline(path)
-        return transform(node, _hashed) if node and size_of(node) <= budget else node
+        return transform(node, _with_digest) if node and size_of(node) <= budget else node
 
 
 class _Disk(Files):
     def small(self, path: str, most: int) -> bytes | None:
-        """With no file object, which would cost a search more than its reading does."""
-        descriptor, size = _opened(path)
+        """Read without a file object, which would cost a search more time than the read does."""
+        descriptor, size = _open_descriptor(path)
         try:
             data = os.read(descriptor, size + 1) if size <= most else b""
         finally:
@@ -146,16 +147,16 @@ def _entry_kind(entry: os.DirEntry[str]) -> Kind:
 
 
 def nearest_folder(path: str) -> str:
-    """The path itself, or where it is gone, the folder above it that is still there."""
+    """Return `path` if it is a folder, or else the nearest existing folder above it."""
     return next(filter(os.path.isdir, (path, *ancestors(path))), path)
 
 
 def open_regular(path: str) -> BinaryIO:
-    return open(path, "rb", opener=lambda name, _: _opened(name)[0])
+    return open(path, "rb", opener=lambda name, _: _open_descriptor(name)[0])
 
 
-def _opened(path: str) -> tuple[int, int]:
-    """A regular file's descriptor and size."""
+def _open_descriptor(path: str) -> tuple[int, int]:
+    """Open a regular file, and return its descriptor and size."""
     status = os.fstat(descriptor := file_operations.open_for_reading(path))
     if stat.S_ISREG(status.st_mode):
         return descriptor, status.st_size
@@ -175,7 +176,7 @@ def open_content(file: File) -> BinaryIO:
 
 
 def read(file: File) -> bytes:
-    """A file's content, checked against its digest."""
+    """Return a file's content. Content that is read from disk is checked against its digest."""
     if isinstance(file.source, bytes):
         return file.source
     with open_content(file) as stream:
@@ -185,7 +186,7 @@ def read(file: File) -> bytes:
     return data
 
 
-def _hashed(node: Node) -> Node:
+def _with_digest(node: Node) -> Node:
     if not isinstance(node, File) or node.hashed:
         return node
     with open_content(node) as stream:

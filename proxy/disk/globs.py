@@ -1,4 +1,4 @@
-"""Glob patterns over paths with forward slashes."""
+"""Match glob patterns against paths with forward slashes, within limits of size and time."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from proxy.util.errors import Refusal
 
 Matcher = Callable[[str], object]
 MATCH_SECONDS = 2.0
-_MOST_PATTERNS, _MOST_CHARACTERS = 1000, 100_000  # with their braces expanded
+_MOST_PATTERNS, _MOST_CHARACTERS = 1000, 100_000  # These limits apply after braces are expanded.
 
 
 def matcher(
@@ -21,10 +21,13 @@ def matcher(
     extended: bool = True,
     full_case: bool = False,
 ) -> Matcher:
-    """Names that look the same match alike. Git's patterns are not `extended`: in them, braces
-    and parentheses stand for themselves. With `full_case`, to ignore case also takes `ß` for `ss`
-    and a ligature for its letters, as a Mac's disk does."""
-    import regex  # unlike `re`, it can give up on a pattern that never ends
+    """Return a function that tells whether a path matches any of the patterns.
+
+    Names that look the same match alike. Git's patterns are not `extended`: in them, braces and
+    parentheses stand for themselves. With `full_case`, ignoring case also treats `ß` as `ss` and a
+    ligature as its letters, as a Mac's disk does.
+    """
+    import regex  # Unlike `re`, this module can put a timeout on a match.
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
@@ -34,10 +37,11 @@ def matcher(
     try:
         _check_length(patterns, extended)
         expressions, _ = glob.translate(patterns, flags=flags, limit=_MOST_PATTERNS)
-        match = regex.compile("|".join(expressions) or "(?!)", regex.FULLCASE * full_case).match
-    except Exception as error:  # wcmatch's and bracex's limits share no base class
+        regex_flags = regex.FULLCASE if full_case else 0
+        match = regex.compile("|".join(expressions) or "(?!)", regex_flags).match
+    except Exception as error:  # The limit errors of wcmatch and bracex share no base class.
         raise Refusal(f"The glob {', '.join(patterns)[:200]} cannot be used: {error}") from None
-    # Timing a match costs more than the match, and most names fail on their ending alone.
+    # A timeout costs more than the match itself, and most names fail on their ending alone.
     endings = ("",) if ignore_case else tuple(map(_literal_ending, patterns))
 
     def matches(path: str) -> object:
@@ -51,8 +55,10 @@ def matcher(
 
 
 def sieve(patterns: Iterable[str]) -> Matcher:
-    """`matcher` for git's patterns, which are many and seldom match. Each is compiled and tried
-    only for a path that holds the longest of its plain parts."""
+    """Return a matcher for git's patterns, which are many and seldom match.
+
+    A pattern is compiled and tried only for a path that contains its longest literal part.
+    """
     by_part: dict[str, list[str]] = {}
     for pattern in patterns:
         parts = re.split(r"\[.*\]|\[.*|[*?/\\]", appearance(pattern))
@@ -60,7 +66,7 @@ def sieve(patterns: Iterable[str]) -> Matcher:
     compiled = cache(lambda part: matcher(by_part[part], extended=False))
 
     def matches(path: str) -> bool:
-        for part in filter(appearance(path).__contains__, by_part):  # noqa: SIM110 (it is hot)
+        for part in filter(appearance(path).__contains__, by_part):  # noqa: SIM110 (speed)
             if compiled(part)(path):
                 return True
         return False
@@ -73,20 +79,23 @@ def _literal_ending(pattern: str) -> str:
 
 
 def _check_length(patterns: list[str], extended: bool) -> None:
-    """Compiling has no time-out."""
+    """Raise ValueError if the expanded patterns are too long, since compiling has no timeout."""
     import bracex
 
-    room = _MOST_CHARACTERS
+    remaining = _MOST_CHARACTERS
     for pattern in patterns:
-        braces = extended and len(pattern) <= room
+        braces = extended and len(pattern) <= remaining
         for expanded in bracex.iexpand(pattern, limit=_MOST_PATTERNS) if braces else [pattern]:
-            if (room := room - len(expanded)) < 0:
+            if (remaining := remaining - len(expanded)) < 0:
                 raise ValueError(f"it comes to over {_MOST_CHARACTERS:,} characters.")
 
 
 def appearance(name: str) -> str:
-    """Equal for names that differ only in their Unicode form, their kind of space, or bytes that
-    do not decode, which an agent is shown as U+FFFD."""
+    """Return a key that is equal for names that look the same.
+
+    Such names differ only in their Unicode form, their kind of space, or bytes that do not decode,
+    which an agent sees as U+FFFD.
+    """
     if name.isascii():
         return name
     name = re.sub("[\udc80-\udcff]", "\ufffd", name)
@@ -94,17 +103,19 @@ def appearance(name: str) -> str:
 
 
 def at_any_depth(patterns: Iterable[str]) -> list[str]:
-    """A pattern with no folder in it, such as `node_modules` or `*.log`, applies in all. So does
-    a plain path such as `src/generated`, unless it starts with `./`."""
+    """Make patterns with no folder, such as `node_modules` or `*.log`, apply in every folder.
+
+    The same goes for a plain path such as `src/generated`, unless it starts with `./`.
+    """
     stripped = filter(None, (pattern.rstrip("/") for pattern in patterns))
     return [p if p.startswith("./") or ("/" in p and "*" in p) else f"**/{p}" for p in stripped]
 
 
 def with_real_folders(pattern: str) -> str:
-    """An absolute pattern with the links in its fixed start resolved, as they are in paths."""
+    """Resolve the links in the literal start of an absolute pattern, as is done for paths."""
     from wcmatch import glob
 
     fixed = re.split(r"/[^/]*[*?\[{(\\]", pattern)[0]
-    # With its slash, or `C:` would mean the current folder of that drive.
+    # The slash is needed, since `C:` alone would mean the current folder of that drive.
     real = os.path.realpath(f"{fixed}/").replace(os.sep, "/").rstrip("/") if fixed else ""
     return glob.escape(real, unix=True) + pattern[len(fixed) :]

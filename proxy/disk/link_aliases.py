@@ -1,4 +1,4 @@
-"""The other names that links give a path."""
+"""List the other names by which symbolic links make a path reachable."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,14 +7,14 @@ from proxy.util.paths import within
 
 
 class Aliases(NamedTuple):
-    """A real path, and how it was spelled at each link on the way to it."""
+    """A real path, and its name through each link that was followed to reach it."""
 
     path: str
     names: tuple[str, ...] = ()
 
 
 def names_of(path: str, known: Iterable[Aliases]) -> Iterator[str]:
-    """A real path, and then its name by way of each link to it or to a folder above it."""
+    """Yield a real path, and then its name through each known link to it or to a folder above."""
     yield path
     for top, names in known:
         if within(path, top):

@@ -1,4 +1,4 @@
-"""Where one file system ends, and whether one that was being written to is still there."""
+"""Find mount points, refuse to move them, and tell whether a disk has been unmounted."""
 
 import os
 from collections.abc import Iterable
@@ -11,36 +11,43 @@ from proxy.util.paths import ancestors
 
 
 def file_system(files: Files, folder: str) -> tuple[int, int | None]:
-    """Equal for two folders where a rename can get from one to the other."""
+    """Return an id that is equal for two folders if a rename can move a file between them."""
     origins = filter(None, map(files.origin, (folder, *ancestors(folder))))
     real = next(path for path in origins if DISK.stat(path))
     return os.lstat(real).st_dev, file_status.mount_id(real)
 
 
 def check_none_in(files: Files, top: str, node: Node | None) -> None:
-    """A mount point cannot be renamed, and removing it would empty the disk behind it."""
+    """Refuse a tree that contains a mount point.
+
+    A mount point cannot be renamed, and removing it would empty the mounted disk.
+    """
     for path, found in walk(node, top):
         is_folder = isinstance(found, Folder)
-        # A container may mount a single file. Its device says nothing: on overlayfs any may differ.
+        # A container may mount a single file. A file's device number does not show that, since on
+        # overlayfs any file may have a different one.
         if (is_folder or path == top) and (real := files.origin(path)):
-            bound = file_status.mount_id(real) != file_status.mount_id(os.path.dirname(real))
-            if bound or (is_folder and os.path.ismount(real)):
+            is_mounted = file_status.mount_id(real) != file_status.mount_id(os.path.dirname(real))
+            if is_mounted or (is_folder and os.path.ismount(real)):
                 raise Refusal(f"{path} is a mount point, which cannot be moved or replaced.")
 
 
 def mount_points(paths: Iterable[str]) -> list[str]:
-    """Those above these paths, apart from the top of the tree."""
+    """Return the mount points above these paths, apart from the root of the file system."""
     devices: dict[str, int] = {}
     for folder in {folder for path in paths for folder in ancestors(path)}:
         try:
             devices[folder] = os.lstat(folder).st_dev
-        except OSError:  # the change is about to make it
+        except OSError:  # The change is about to create this folder.
             continue
     return sorted(f for f, device in devices.items() if devices.get(os.path.dirname(f)) != device)
 
 
 def first_missing(root: str, mounts: Iterable[str]) -> str | None:
-    """An unmounted disk leaves nothing, or an empty folder."""
+    """Return the first mount point that is no longer mounted, or `root` if that is missing.
+
+    An unmounted disk leaves either nothing or an empty folder.
+    """
     for folder in mounts:
         if not os.path.isdir(folder) or not (os.path.ismount(folder) or os.listdir(folder)):
             return folder

@@ -1,4 +1,4 @@
-"""The fewest steps that take the disk to an overlay: five edits to a file are one step."""
+"""Compute the fewest steps that turn the disk into an overlay: five edits to a file become one."""
 
 import os
 from collections.abc import Iterator
@@ -13,9 +13,10 @@ from proxy.util.paths import ancestors, overlap
 
 
 def net_steps(goal: Overlay, budget: float, *, renames: bool = True) -> tuple[Step, ...]:
-    """Renames come first, then steps that do not overlap, as `applying` needs.
+    """Return the steps that reach `goal`: renames first, then steps that do not overlap.
 
-    A move that cannot be a plain rename (two files swap names, say) is done by content.
+    `Transaction` needs that order. A move that cannot be a plain rename, as when two files swap
+    names, becomes steps that write the content.
     """
     steps: list[Step] = []
     now = Overlay()
@@ -27,6 +28,7 @@ def net_steps(goal: Overlay, budget: float, *, renames: bool = True) -> tuple[St
 
 
 def missing_parents(files: Files, path: str) -> list[Put]:
+    """Return the steps that create the missing folders above `path`, outermost first."""
     steps: list[Put] = []
     for parent in ancestors(path):
         if (kind := files.kind(parent)) == "folder":
@@ -49,23 +51,23 @@ def _plain_move(now: Overlay, source: str, target: str) -> list[Step]:
 
 
 def _differences(now: Overlay, goal: Overlay, path: str, budget: float) -> Iterator[Put]:
-    here, there = (view.spot(path) if path else view.top for view in (now, goal))
-    chmod = []
-    if there.meta and isinstance(folder := now.leaf(path), Folder):
-        differs = mode_of(folder) != there.meta.mode
-        chmod = [Put(path, folder, Folder({}, there.meta), in_place=True)] * differs
-    if here.origin == there.origin and not here.node and not there.node:
-        names = here.children.keys() | there.children.keys()
+    current, wanted = (view.spot(path) if path else view.top for view in (now, goal))
+    mode_steps = []
+    folder = now.leaf(path) if wanted.meta else None
+    if wanted.meta and isinstance(folder, Folder) and mode_of(folder) != wanted.meta.mode:
+        mode_steps = [Put(path, folder, Folder({}, wanted.meta), in_place=True)]
+    if current.origin == wanted.origin and not current.node and not wanted.node:
+        names = current.children.keys() | wanted.children.keys()
     else:
         old, new = now.leaf(path), goal.leaf(path)
         same_mode = old and new and mode_of(old) == mode_of(new)
-        if not ((same_mode or chmod) and isinstance(old, Folder) and isinstance(new, Folder)):
+        if not ((same_mode or mode_steps) and isinstance(old, Folder) and isinstance(new, Folder)):
             old, new = now.node(path, budget), goal.node(path)
             if old != new or (old and not same_mode):
                 yield Put(path, old, new)
             return
         names = now.entries(path).keys() | goal.entries(path).keys()
-    yield from filter(opens, chmod)
+    yield from filter(opens, mode_steps)
     for name in sorted(names):
         yield from _differences(now, goal, os.path.join(path, name), budget)
-    yield from filterfalse(opens, chmod)
+    yield from filterfalse(opens, mode_steps)

@@ -1,4 +1,4 @@
-"""Using a tree that someone else may be changing, without ever following a link.
+"""Read and change a folder tree that another process may be changing, never following a link.
 
 `OpenFolder` reads a tree one folder at a time, and `NoFollowDir` reads and changes one by path.
 """
@@ -23,7 +23,7 @@ from proxy.util.units import MB
 
 _BY_DESCRIPTOR = os.open in os.supports_dir_fd  # Windows has no descriptors for folders.
 _FOLDER_FLAGS = file_operations.READ_FLAGS | getattr(os, "O_DIRECTORY", 0)
-_READS = 3
+_READ_ATTEMPTS = 3
 
 
 class ChangedWhileRead(Exception):
@@ -31,7 +31,7 @@ class ChangedWhileRead(Exception):
 
 
 class OpenFolder:
-    """A folder held open. Should a link take its place, what is read is still the folder."""
+    """A folder that is held open, so that reads still reach it if a link takes its place."""
 
     def __init__(self, path: str, descriptor: int | None = None) -> None:
         self._path, self._descriptor = path, descriptor
@@ -48,7 +48,7 @@ class OpenFolder:
             yield OpenFolder(path)
 
     def __contains__(self, name: object) -> bool:
-        """This costs the same however many names the folder holds."""
+        """Return True if the name exists. The cost does not depend on the size of the folder."""
         try:
             os.lstat(self._name(str(name)), dir_fd=self._descriptor)
         except (FileNotFoundError, NotADirectoryError):
@@ -72,25 +72,29 @@ class OpenFolder:
         return os.fsencode(os.readlink(self._name(name), dir_fd=self._descriptor))
 
     def read(self, name: str, largest: int) -> tuple[bytes, os.stat_result, int]:
-        """A file's content, status and stamp, all of one moment. The stamp is 0 where the file is
-        so new that another write would leave its times as they are."""
+        """Return a file's content, status and stamp, all from the same moment.
+
+        The stamp is 0 if the file is so new that another write could leave its times unchanged.
+        Raise `ChangedWhileRead` if the file keeps changing, is over `largest` bytes or is not
+        regular.
+        """
         descriptor = file_operations.open_for_reading(self._name(name), self._descriptor)
         try:
-            for _ in range(_READS):
+            for _ in range(_READ_ATTEMPTS):
                 status = os.fstat(descriptor)
                 if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
                     break
                 settled = file_status.is_settled(status)
-                data = _content(descriptor, status.st_size)
-                steady = settled or data == _content(descriptor, status.st_size)
-                if steady and (before := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
+                data = _read_from_start(descriptor, status.st_size)
+                is_stable = settled or data == _read_from_start(descriptor, status.st_size)
+                if is_stable and (before := stamp_of(status)) == stamp_of(os.fstat(descriptor)):
                     return data, status, before if settled else 0
         finally:
             os.close(descriptor)
         raise ChangedWhileRead
 
     def chunks(self, name: str, status: os.stat_result) -> Iterator[bytes]:
-        """The content of a file that is too large to read at once, if it still has this status."""
+        """Yield a large file's content. Raise `ChangedWhileRead` once it no longer has `status`."""
         with open(
             file_operations.open_for_reading(self._name(name), self._descriptor), "rb"
         ) as file:
@@ -106,15 +110,15 @@ class OpenFolder:
 
 @contextmanager
 def opened(root: str, path: str) -> Iterator[OpenFolder]:
-    """The folder at a tree's path, reached from the root through no link."""
+    """Open the folder at the relative `path` under `root`, without following any link."""
     with OpenFolder("").inner(root, *filter(None, path.split("/"))) as folder:
         yield folder
 
 
 class NoFollowDir(Files):
-    """The files under `top`, by the paths that they have under `root`.
+    """The files under `top`, addressed by the paths that they would have under `root`.
 
-    The command can turn any folder into a link between two of our calls. So each folder on the way
+    A sandboxed command can turn any folder into a link between two calls. So each folder on the way
     is opened from the one above it, and the last name is used from that descriptor. Windows has no
     such calls, and no sandbox that a race could lead out of.
     """
@@ -123,12 +127,12 @@ class NoFollowDir(Files):
         self.top, self.root = top, root
 
     def place_of(self, path: str) -> str:
-        """Where a path really is. It is for showing, and for what no link can mislead."""
+        """Return the location of `path` under `top`. Using that location may follow links."""
         return self.top + path[len(self.root) :]
 
     @contextmanager
     def at(self, path: str) -> Iterator[tuple[str, int | None]]:
-        """A name, and the open folder from which to use it."""
+        """Yield the path's last name and its folder's descriptor, or a full path on Windows."""
         if not _BY_DESCRIPTOR:
             place = self.place_of(path)
             _refuse_links(os.path.dirname(place), path)
@@ -175,7 +179,7 @@ class NoFollowDir(Files):
         return None
 
     def leaf(self, path: str) -> Node | None:
-        """A file's content is only to be had from `open`."""
+        """Return the node at `path`. A file's node has no source, so read it with `open`."""
         if (status := self.stat(path)) is None:
             return None
         meta, kind = Meta(stat.S_IMODE(status.st_mode)), kind_of(status)
@@ -203,7 +207,7 @@ class NoFollowDir(Files):
             os.chmod(name if folder is None else folder, mode)
 
     def move_in(self, source: str, path: str) -> None:
-        """Never over something."""
+        """Move `source` to `path`, which must not exist."""
         with self.at(path) as (name, folder):
             renaming.move_in(source, name, folder)
 
@@ -220,7 +224,7 @@ class NoFollowDir(Files):
             return renaming.exchange(other, name, folder)
 
     def overwrite(self, path: str, data: bytes, draft: str) -> None:
-        """For git's small files. `draft` is a free name of our own, on the same disk."""
+        """Replace one of git's small files. `draft` is an unused temporary path on this disk."""
         for parent in reversed([*ancestors(path)]):
             if len(parent) > len(self.root) and not self.stat(parent):
                 self.make_folder(parent)
@@ -231,7 +235,10 @@ class NoFollowDir(Files):
 def below(
     path: str, folder: str, skip: Callable[[str], bool] = lambda _: False
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """All that a folder holds, by its path from `path`. Only names and statuses are safe to use."""
+    """Yield every entry under `folder`, with its relative path joined to `path`.
+
+    Only the names and statuses of the entries are safe to use.
+    """
     pending = [(path, folder)]
     while pending:
         path, folder = pending.pop()
@@ -243,14 +250,14 @@ def below(
 
 
 def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
-    """Drop a folder in which nothing runs any more, whatever its modes and however deep."""
+    """Remove a folder that no process uses any more, whatever its modes and depth."""
     above = {folder for path in keeping for folder in ancestors(path)}
     longest = len(top) + system.MAX_PATH_LENGTH // 8
-    pending, emptied, lifted = [top], [], 0
+    pending, emptied, moved_up = [top], [], 0
     while pending:
         folder = pending.pop()
         with suppress(FileNotFoundError):
-            # Windows does not remove a read-only folder, and `access` does not tell of one.
+            # Windows does not remove a read-only folder, and `access` does not detect one.
             if system.WINDOWS or not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 with suppress(PermissionError):
                     os.chmod(folder, stat.S_IRWXU)
@@ -261,9 +268,9 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
                     file_operations.unlink(entry.path)
                 elif len(entry.path) < longest or entry.path in above:
                     pending.append(entry.path)
-                else:  # soon no path could name what is under it
-                    lifted += 1
-                    pending.append(os.path.join(top, f".deep-{os.getpid()}-{lifted}"))
+                else:  # Move the folder up, since the paths under it would soon be too long.
+                    moved_up += 1
+                    pending.append(os.path.join(top, f".deep-{os.getpid()}-{moved_up}"))
                     os.chmod(entry.path, stat.S_IRWXU)
                     os.rename(entry.path, pending[-1])
             if folder not in above:
@@ -296,12 +303,13 @@ def _refuse_links(folder: str, shown: str) -> None:
 
 
 def stamp_of(status: os.stat_result) -> int:
+    """Return a hash of a file's size, times and inode, which changes when the file does."""
     return hash(
         (status.st_size, status.st_mtime_ns, file_status.change_time(status), status.st_ino)
     )
 
 
-def _content(descriptor: int, size: int) -> bytes:
+def _read_from_start(descriptor: int, size: int) -> bytes:
     os.lseek(descriptor, 0, os.SEEK_SET)
     data = os.read(descriptor, size)
     while len(data) < size and (more := os.read(descriptor, size - len(data))):

@@ -1,4 +1,4 @@
-"""The files as they would be after some steps, while the disk stays as it is."""
+"""Show the files as they would be after some steps, in memory, without changing the disk."""
 
 import errno
 import os
@@ -20,13 +20,15 @@ _TYPE_BITS = {File: stat.S_IFREG, Folder: stat.S_IFDIR, Link: stat.S_IFLNK, Spec
 
 @dataclass(frozen=True, slots=True)
 class OverlayEntry:
-    """A place in the tree. With neither an origin nor a node, nothing is there."""
+    """One path in an overlay. With neither an origin nor a node, the path is missing."""
 
-    origin: str | None = None  # the path on disk that it continues, perhaps moved or rewritten
-    node: Node | None = None  # what replaces that
-    children: dict[str, "OverlayEntry"] = field(default_factory=dict)  # only those that differ
+    # This is the path on disk that the entry comes from, before any move or rewrite.
+    origin: str | None = None
+    node: Node | None = None  # This is the new content, which replaces that of the origin.
+    # This holds only the children that differ from the disk.
+    children: dict[str, "OverlayEntry"] = field(default_factory=dict)
     time: int = 0
-    meta: Meta | None = None  # of a folder on disk whose mode alone is changed
+    meta: Meta | None = None  # This is set for a folder on disk of which only the mode changes.
 
     def child(self, name: str) -> "OverlayEntry":
         if name in self.children:
@@ -45,12 +47,13 @@ _NOTHING = OverlayEntry()
 
 
 class Overlay(Files):
-    """Never changed in place, so a read on another thread sees one consistent state."""
+    """An immutable view of the disk with steps applied, so every thread sees a consistent state."""
 
     def __init__(self, top: OverlayEntry | None = None) -> None:
         self.top = top or OverlayEntry("")
 
     def after(self, steps: Iterable[Step]) -> "Overlay":
+        """Return a new overlay in which these steps are applied too."""
         view = self
         for step in steps:
             # Parent folders may have come or gone since the step was planned.
@@ -61,23 +64,27 @@ class Overlay(Files):
             if isinstance(step, Put) and step.in_place and step.new:
                 spot, meta = view.spot(step.path), step.new.meta
                 node = spot.node and replace(spot.node, meta=meta)
-                view = view._with(step.path, replace(spot, node=node, meta=meta))
+                view = view._with_entry(step.path, replace(spot, node=node, meta=meta))
             elif isinstance(step, Put):
                 rewritten = isinstance(step.old, File) and isinstance(step.new, File)
                 origin = view.spot(step.path).origin if rewritten else None
-                view = view._with(step.path, replace(_spot_for(step.new), origin=origin))
+                view = view._with_entry(step.path, replace(_entry_for(step.new), origin=origin))
             else:
-                view = view._with(step.source, _NOTHING)._with(step.path, view.spot(step.source))
+                view = view._with_entry(step.source, _NOTHING)._with_entry(
+                    step.path, view.spot(step.source)
+                )
         return view
 
-    def _with(self, path: str, spot: OverlayEntry) -> "Overlay":
+    def _with_entry(self, path: str, spot: OverlayEntry) -> "Overlay":
         return Overlay(self.top.with_child(split(path), spot))
 
     def spot(self, path: str) -> OverlayEntry:
+        """Return the overlay's entry for `path`."""
         spot, names = self.top, split(path)
         for depth, name in enumerate(names):
             if name not in spot.children:
-                # The disk would go on through a twin of this name, which may be gone from here.
+                # The disk would resolve this name to another spelling, which the overlay may have
+                # removed.
                 if spot.origin and spot.children and DISK.twin(os.path.join(spot.origin, name)):
                     return _NOTHING
                 return spot.child(os.sep.join(names[depth:]) if depth else path)
@@ -85,7 +92,7 @@ class Overlay(Files):
         return spot
 
     def moves(self) -> Iterator[tuple[str, str]]:
-        """Each path on disk that stands somewhere else here, and where; outer ones first."""
+        """Yield each moved path on disk with its path in the overlay, outermost first."""
         pending = [("", self.top)]
         for path, spot in pending:
             for name, child in spot.children.items():
@@ -118,7 +125,7 @@ class Overlay(Files):
 
     def entries(self, path: str) -> dict[str, Kind]:
         spot = self.spot(path)
-        found = {} if isinstance(spot.node, Folder) else DISK.entries(_on_disk(spot, path))
+        found = {} if isinstance(spot.node, Folder) else DISK.entries(_require_origin(spot, path))
         for name, child in spot.children.items():
             found.pop(name, None)
             if child.node:
@@ -131,17 +138,17 @@ class Overlay(Files):
         spot = self.spot(path)
         if isinstance(spot.node, File):
             return open_content(spot.node)
-        return DISK.open(_on_disk(spot, path))
+        return DISK.open(_require_origin(spot, path))
 
     def link_target(self, path: str) -> str:
         spot = self.spot(path)
         if isinstance(spot.node, Link):
             return spot.node.target
-        return DISK.link_target(_on_disk(spot, path))
+        return DISK.link_target(_require_origin(spot, path))
 
     def writable(self, path: str) -> bool:
         spot = self.spot(path)
-        return bool(spot.node or spot.meta) or DISK.writable(_on_disk(spot, path))
+        return bool(spot.node or spot.meta) or DISK.writable(_require_origin(spot, path))
 
     def origin(self, path: str) -> str | None:
         return _origin(self.spot(path), path)
@@ -152,9 +159,9 @@ class Overlay(Files):
         return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
 
 
-def _spot_for(node: Node | None) -> OverlayEntry:
+def _entry_for(node: Node | None) -> OverlayEntry:
     if isinstance(node, Folder):
-        children = {name: _spot_for(child) for name, child in node.entries.items()}
+        children = {name: _entry_for(child) for name, child in node.entries.items()}
         return OverlayEntry(None, replace(node, entries={}), children, time.time_ns())
     return OverlayEntry(None, node, time=time.time_ns())
 
@@ -162,12 +169,12 @@ def _spot_for(node: Node | None) -> OverlayEntry:
 def _origin(spot: OverlayEntry, path: str) -> str | None:
     if spot.node or not spot.origin:
         return None
-    # Only `path` was resolved. A folder above where it was moved from may have become a link.
+    # Only `path` was resolved. A folder above the entry's origin may have become a link.
     folder = os.path.dirname(spot.origin)
     return spot.origin if spot.origin == path or os.path.realpath(folder) == folder else None
 
 
-def _on_disk(spot: OverlayEntry, path: str) -> str:
+def _require_origin(spot: OverlayEntry, path: str) -> str:
     if not (origin := _origin(spot, path)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     return origin

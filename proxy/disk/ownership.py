@@ -1,7 +1,7 @@
-"""Where other people's files stand in the way.
+"""Check whether this process can make a change while keeping the owners and modes of files.
 
-A file is replaced by a new one, which only root can give to someone else. So a file that we may
-write is not always one that we can keep as it is.
+A file is replaced by a new one, which only root can give to another user. So a file that this
+process may write is not always one whose owner it can keep.
 """
 
 import os
@@ -22,7 +22,7 @@ _FILE_CAPABILITIES = "security.capability"
 
 
 def check(files: Files, steps: Iterable[Step]) -> None:
-    """Refuse steps that the system would refuse only once they are approved."""
+    """Refuse now the steps that the system would otherwise refuse only after approval."""
     for step in steps:
         if isinstance(step, Rename):
             _check_removable(files, step.source, files.leaf(step.source))
@@ -47,7 +47,7 @@ def check(files: Files, steps: Iterable[Step]) -> None:
 
 
 def marks(concern: Concern, trees: Iterable[tuple[str, Node | None]]) -> list[Mark]:
-    """One that names what is `foreign` in these trees, if anything is."""
+    """Return one mark that names the `foreign` paths in these trees, if there are any."""
     if not (paths := [path for top, tree in trees for path in foreign(top, tree)]):
         return []
     others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
@@ -55,38 +55,39 @@ def marks(concern: Concern, trees: Iterable[tuple[str, Node | None]]) -> list[Ma
 
 
 def foreign(top: str, tree: Node | None) -> Iterator[str]:
-    """The paths in a tree that this process could not make anew just as they are."""
-    place = _Place(top)
-    return (path for path, node in walk(tree, top) if place.allowed(node) != node.meta)
+    """Yield the paths in a tree whose owner, mode or attributes this process could not recreate."""
+    destination = _Destination(top)
+    return (path for path, node in walk(tree, top) if destination.allowed(node) != node.meta)
 
 
 def adopted(step: Step) -> Step:
-    """The step, with what it makes given the nearest owner and mode that this process can."""
+    """Return the step with the closest owners and modes that this process can set."""
     if not (isinstance(step, Put) and step.new) or step.in_place:
         return step
-    place = _Place(step.path)
-    return replace(step, new=transform(step.new, lambda n: replace(n, meta=place.allowed(n))))
+    destination = _Destination(step.path)
+    return replace(step, new=transform(step.new, lambda n: replace(n, meta=destination.allowed(n))))
 
 
-class _Place:
-    """Where a tree is to be built, which decides whose its nodes are at first."""
+class _Destination:
+    """The place where a tree will be built, which decides who owns its new files at first."""
 
     def __init__(self, top: str) -> None:
-        self._top, self._ourselves = top, privileges.identity()
+        self._top, self._identity = top, privileges.identity()
         self._owners: dict[tuple[int, int], tuple[int, int]] = {}
 
     def allowed(self, node: Node) -> Meta | None:
+        """Return the metadata closest to the node's that this process can set."""
         meta = node.meta
-        if not (meta and meta.owner and self._ourselves):
+        if not (meta and meta.owner and self._identity):
             return meta
-        if meta.owner == self._ourselves and _FILE_CAPABILITIES not in meta.xattrs:
+        if meta.owner == self._identity and _FILE_CAPABILITIES not in meta.xattrs:
             return meta
         if meta.owner not in self._owners:
-            self._owners[meta.owner] = self._nearest(meta.owner, self._ourselves)
+            self._owners[meta.owner] = self._closest_owner(meta.owner, self._identity)
         owner, mode, xattrs = self._owners[meta.owner], meta.mode, meta.xattrs
         if owner != meta.owner and not isinstance(node, Folder):
-            mode &= ~_SET_ID  # or it would run as us
-        if owner[1] != meta.owner[1]:  # the new group gains nothing that others lacked
+            mode &= ~_SET_ID  # Otherwise the program would run as the current user.
+        if owner[1] != meta.owner[1]:  # The new group gets no permission that other users lacked.
             mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
         if mode & stat.S_ISGID and not (privileges.is_member(owner[1]) or privileges.has("fsetid")):
             mode &= ~stat.S_ISGID
@@ -94,18 +95,18 @@ class _Place:
             xattrs = {name: value for name, value in xattrs.items() if name != _FILE_CAPABILITIES}
         return replace(meta, owner=owner, mode=mode, xattrs=xattrs)
 
-    def _nearest(self, owner: tuple[int, int], ourselves: tuple[int, int]) -> tuple[int, int]:
+    def _closest_owner(self, owner: tuple[int, int], identity: tuple[int, int]) -> tuple[int, int]:
         if privileges.can_give_to(owner):
             return owner
         folder = next(path for path in ancestors(self._top) if DISK.kind(path) == "folder")
         if privileges.has_fixed_owners(folder):
             return owner
         given = privileges.group_of_new_files(folder)
-        return ourselves[0], owner[1] if privileges.is_member(owner[1]) else given
+        return identity[0], owner[1] if privileges.is_member(owner[1]) else given
 
 
 def _check_removable(files: Files, path: str, node: Node | None) -> None:
-    """From a folder such as /tmp, only the owner of either may take something."""
+    """Refuse to take another user's file from another user's sticky folder, such as /tmp."""
     folder = files.leaf(os.path.dirname(path)) if node and not _is_ours(node) else None
     if folder and folder.meta and folder.meta.mode & stat.S_ISVTX and not _is_ours(folder):
         raise Refusal(
@@ -115,5 +116,5 @@ def _check_removable(files: Files, path: str, node: Node | None) -> None:
 
 
 def _is_ours(node: Node) -> bool:
-    owner, ourselves = node.meta and node.meta.owner, privileges.identity()
-    return not (owner and ourselves) or owner[0] == ourselves[0] or privileges.has("fowner")
+    owner, identity = node.meta and node.meta.owner, privileges.identity()
+    return not (owner and identity) or owner[0] == identity[0] or privileges.has("fowner")

@@ -1,4 +1,7 @@
-"""What one agent may reach: the roots are the boundary, after `..` and links are resolved."""
+"""Resolve the paths that an agent names, and refuse those outside its allowed folders (roots).
+
+The boundary is checked after `..` and links are resolved.
+"""
 
 import os
 import re
@@ -25,18 +28,21 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
 
 @dataclass(frozen=True)
 class Scope:
-    """One agent's boundary at one moment. Every path that the agent names passes it."""
+    """The paths that one agent may reach at one moment. Every path it names is checked here."""
 
     roots: tuple[str, ...]
     settings: Settings
-    private: tuple[str, ...] = ()  # the state folder, which no tool reaches even inside a root
+    # This holds the state folder, which no tool may reach even inside a root.
+    private: tuple[str, ...] = ()
     files: Files = DISK
-    read_rule: Callable[[str], Refusal | None] | None = None  # says why a path may not be read
+    # This function returns the reason why a path may not be read, if there is one.
+    read_rule: Callable[[str], Refusal | None] | None = None
     unconfined: bool = False
-    seen: dict[str, str] = field(default_factory=dict)  # each file as the agent last knew it
+    # This holds the stamp of each file as the agent last knew it.
+    seen: dict[str, str] = field(default_factory=dict)
 
     def absolute(self, asked: str) -> str:
-        """A path as an agent may write it, made absolute. Nothing is resolved yet."""
+        """Return an agent's path as an absolute path, without resolving links or `..`."""
         path = self.expanded(asked)
         if not self.roots:
             raise Refusal(
@@ -46,7 +52,7 @@ class Scope:
         return os.path.join(self.roots[0], path)
 
     def expanded(self, asked: str) -> str:
-        """With no `file://` or `~`, but perhaps still relative."""
+        """Check an agent's path, and expand `file://` and `~`. The result may still be relative."""
         self._check_length(asked)
         if asked.startswith("file://"):
             asked = path_of_uri(asked)
@@ -55,29 +61,29 @@ class Scope:
         if not system.WINDOWS and _WINDOWS_PATH.match(asked):
             raise Refusal(f"Access denied - {asked} is a Windows path, and this is not Windows.")
         if system.WINDOWS:
-            asked = self._on_a_drive(asked)
+            asked = self._check_windows_path(asked)
         at_home = asked == "~" or asked.startswith(("~/", f"~{os.sep}"))
         return os.path.expanduser(asked) if at_home else asked
 
     def resolve(self, asked: str, *, follow: bool = True, exact_name: bool = False) -> str:
-        """The real path. Without `follow`, a link at its end is meant itself."""
-        return self._inside(asked, follow, exact_name).path
+        """Return the real path, or refuse it. Without `follow`, a final link is not resolved."""
+        return self._resolve_in_scope(asked, follow, exact_name).path
 
     def resolve_readable(self, asked: str) -> str:
-        path, names = self._inside(asked, follow=True, exact_name=False)
-        if self.read_rule and (refusal := _firmest(map(self.read_rule, (path, *names)))):
+        path, names = self._resolve_in_scope(asked, follow=True, exact_name=False)
+        if self.read_rule and (refusal := _strictest(map(self.read_rule, (path, *names)))):
             raise refusal
         return path
 
     def aliases(self, asked: str, *, follow: bool = True) -> Aliases:
-        """Where a path leads and by which links, whether or not that is in reach."""
-        return self._real(self.absolute(asked), follow, exact_name=False)
+        """Return the real path and its names through links, whether or not it is in scope."""
+        return self._resolve_links(self.absolute(asked), follow, exact_name=False)
 
     def through(self, asked: str, *, follow: bool = True) -> "Scope":
-        """For work under a path: the read rule also meets each real path by the name asked for."""
+        """Return a scope whose read rule also checks paths under `asked` by their link names."""
         if not (rule := self.read_rule) or not (found := self.aliases(asked, follow=follow)).names:
             return self
-        return replace(self, read_rule=lambda path: _firmest(map(rule, names_of(path, [found]))))
+        return replace(self, read_rule=lambda path: _strictest(map(rule, names_of(path, [found]))))
 
     def check_readable(self, path: str) -> None:
         if self.read_rule and (refusal := self.read_rule(path)):
@@ -104,11 +110,13 @@ class Scope:
         return tuple(new)
 
     def is_private(self, path: str) -> bool:
+        """Return True if the path is in Writegate's state folder or has a temporary name."""
         if TEMP_PREFIX in path and any(map(TEMP_NAME.fullmatch, split(path))):
             return True
-        return (case_folding.fold_case(path) + os.sep).startswith(self._inside_private)
+        return (case_folding.fold_case(path) + os.sep).startswith(self._private_prefixes)
 
     def holds_private(self, path: str) -> bool:
+        """Return True if Writegate's state folder is at or under the path."""
         folded = case_folding.fold_case(path)
         return any(within(case_folding.fold_case(private), folded) for private in self.private)
 
@@ -120,11 +128,14 @@ class Scope:
             )
 
     @cached_property
-    def _inside_private(self) -> tuple[str, ...]:
+    def _private_prefixes(self) -> tuple[str, ...]:
         return tuple(os.path.join(case_folding.fold_case(private), "") for private in self.private)
 
-    def _on_a_drive(self, asked: str) -> str:
-        """Merely to look at a path on a share would send the person's sign-in to its host."""
+    def _check_windows_path(self, asked: str) -> str:
+        """Strip a Windows long-path prefix, and refuse device paths and unknown network shares.
+
+        Merely looking at a path on a share would send the user's credentials to its server.
+        """
         asked = re.sub(r"^[\\/]{2}[?.][\\/](?=[A-Za-z]:[\\/])", "", asked)
         drive = os.path.normcase(os.path.splitdrive(asked)[0])
         ours = (os.path.normcase(os.path.splitdrive(root)[0]) for root in self.roots)
@@ -138,9 +149,9 @@ class Scope:
         if len(path) > (limit := self.settings.max_path_length):
             raise Refusal(f"The path is longer than {limit} characters (--max-path-length).")
 
-    def _inside(self, asked: str, follow: bool, exact_name: bool) -> Aliases:
+    def _resolve_in_scope(self, asked: str, follow: bool, exact_name: bool) -> Aliases:
         absolute = self.absolute(asked)
-        found = self._real(absolute, follow, exact_name)
+        found = self._resolve_links(absolute, follow, exact_name)
         if not self.root_of(found.path) and not self.unconfined:
             raise Refusal(
                 f"Access denied - path outside allowed directories: {absolute} "
@@ -151,12 +162,13 @@ class Scope:
         self._check_length(found.path)
         return found
 
-    def _real(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
+    def _resolve_links(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
         if self.files is DISK and file_status.is_real(absolute):
             folder, _, name = absolute.rpartition(os.sep)
             if not case_folding.is_loose(folder or os.sep, name):
                 return Aliases(absolute)
-        # Not os.path.realpath: links and names must come from the view, which may be staged.
+        # `os.path.realpath` will not do: links and names must come from `files`, which may be an
+        # overlay of pending changes.
         path, *names = split(absolute)
         path = file_status.canonical(path)
         names.reverse()
@@ -169,9 +181,13 @@ class Scope:
             if len(name) > _MAX_NAME_BYTES // 4 and len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise Refusal(f"A name in the path is longer than {_MAX_NAME_BYTES} bytes.")
             case_folding.check_name(name)
-            folder, path = path, path.rstrip(os.sep) + os.sep + name  # join is slow
+            folder, path = path, path.rstrip(os.sep) + os.sep + name  # `os.path.join` is slower.
             status = self._stat(path)
-            if not status and (names or not exact_name) and (twin := self._twin(folder, name)):
+            if (
+                not status
+                and (names or not exact_name)
+                and (twin := self._other_spelling(folder, name))
+            ):
                 path, status = twin, self._stat(twin)
             if not (names or follow):
                 break
@@ -190,11 +206,11 @@ class Scope:
     def _stat(self, path: str) -> os.stat_result | None:
         try:
             return self.files.stat(path)
-        except OSError:  # raising here would tell the agent about folders outside the roots
+        except OSError:  # Raising here would tell the agent about folders outside the roots.
             return None
 
-    def _twin(self, folder: str, name: str) -> str | None:
-        """The one name in `folder` that is or looks the same as a `name` that does not exist."""
+    def _other_spelling(self, folder: str, name: str) -> str | None:
+        """Return the one path in `folder` whose name equals or looks like the missing `name`."""
         if not self._stat(folder):
             return None
         try:
@@ -217,20 +233,20 @@ class Scope:
         return twins[0] if twins else None
 
 
-def _firmest(refusals: Iterable[Refusal | None]) -> Refusal | None:
-    """A plain refusal before any question, which could not help."""
+def _strictest(refusals: Iterable[Refusal | None]) -> Refusal | None:
+    """Return a plain refusal in preference to one that asks the user, which could not help."""
     return min(filter(None, refusals), key=lambda found: type(found) is not Refusal, default=None)
 
 
 def path_of_uri(uri: str) -> str:
-    """`file:///abs`, `file://localhost/abs` and `file://relative`, percent-encoded or not."""
+    """Return the path of `file:///abs`, `file://localhost/abs` or `file://relative`, decoded."""
     rest = uri.removeprefix("file://")
     path = unquote(rest.removeprefix("localhost") if rest.startswith("localhost/") else rest)
     return path.removeprefix("/") if system.WINDOWS and _WINDOWS_PATH.match(path[1:]) else path
 
 
 def real_folder(folder: str) -> str:
-    """A folder that a person or a client named, fit to be a root."""
+    """Return the real path of a folder that is to be a root, or refuse if it is not a folder."""
     path = case_folding.real(os.path.expanduser(folder))
     if not folder or not os.path.isdir(path):
         cause = "is not a folder" if folder and os.path.exists(path) else "does not exist"

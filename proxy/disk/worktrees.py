@@ -1,4 +1,4 @@
-"""Git's linked worktrees, which hold a project's files a second time."""
+"""Map a path inside a linked git worktree to the names that the same file has in the project."""
 
 import os
 from collections.abc import Iterator
@@ -8,13 +8,13 @@ from proxy.util.paths import ancestors, relative, within
 
 
 def names_from(root: str, path: str) -> Iterator[str]:
-    """A path from its root, and then as the same file is named outside each worktree on the way."""
+    """Yield the path relative to `root`, then the file's names outside each worktree above it."""
     yield relative(path, root)
     for top in ancestors(path):
         if len(top) <= len(root):
             break
         if repository := worktree_owner(top):
             yield (rest := relative(path, top))
-            checkout = os.path.dirname(repository)  # which need not be the root
+            checkout = os.path.dirname(repository)  # The main checkout need not be the root.
             if within(top, checkout) and within(same := os.path.join(checkout, rest), root):
                 yield relative(same, root)

@@ -1,4 +1,4 @@
-"""All that differs between Linux, macOS and Windows. This module has only the basic facts."""
+"""Hide the differences between Linux, macOS and Windows. This module has the basic constants."""
 
 import os
 import sys

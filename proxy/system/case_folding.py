@@ -1,7 +1,7 @@
-"""Disks that take several spellings for one name: its case, its Unicode form, its short name.
+"""Handle disks that treat several spellings as one name: by case, Unicode form or short name.
 
-Every path in a plan is spelled as its folder lists it. Then paths can be compared as strings, and
-a rule or a mark meets a file by its one name.
+Every path in a plan is spelled as its folder lists it. Paths can then be compared as strings, and a
+rule or a mark sees each file under only one name.
 """
 
 import os
@@ -24,40 +24,47 @@ if sys.platform == "darwin":
     from proxy.system import macos
 
 _OTHER_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
-_MOST_TRIED, _MOST_KNOWN = 16, 50_000
-_MOMENT = 0.1  # seconds
-_NOT_ON_WINDOWS = (
+_MAX_PROBED_NAMES, _MAX_CACHED_FOLDERS = 16, 50_000
+_LISTING_CACHE_SECONDS = 0.1  # A folder's listing is cached for this long.
+_INVALID_WINDOWS_NAMES = (
     (r":", "a colon stands for a drive, or for a hidden stream of another file"),
     (r'[<>"|?*\x00-\x1f]', 'no name there holds < > " | ? * or a control character'),
     (r"[. ]\Z", "it would drop the dot or space at the end, and so mean another file"),
     (r"(?i)^(con|prn|aux|nul|con(in|out)\$|(com|lpt)[1-9¹²³]) *(\.|\Z)", "it names a device"),
 )
-_ignoring: dict[str, bool] = {}  # by folder, since some disks choose for each
+# This cache is by folder, since some file systems ignore case only in some folders.
+_ignoring: dict[str, bool] = {}
 
 
 def check_name(name: str) -> None:
-    for mistake, cause in _NOT_ON_WINDOWS if system.WINDOWS else ():
-        if re.search(mistake, name):
+    """On Windows, refuse a file name that the system cannot store as it is."""
+    for pattern, cause in _INVALID_WINDOWS_NAMES if system.WINDOWS else ():
+        if re.search(pattern, name):
             raise Refusal(f"Windows cannot have a file named {name!r}: {cause}.")
 
 
 def ignores_case(folder: str, holding: str = "") -> bool:
-    return bool(_tried(folder, holding))
+    """Return True if the folder ignores case. `holding` is a name in it to test with, if known."""
+    return bool(_probe_case(folder, holding))
 
 
 def may_ignore_case(folder: str) -> bool:
-    """Also on a disk that has no name yet by which to tell."""
-    return _tried(folder) is not False
+    """Return True if the folder ignores case, or if its disk has no name yet to test with."""
+    return _probe_case(folder) is not False
 
 
-def _tried(folder: str, holding: str = "") -> bool | None:
-    """One that cannot tell, being empty or not there yet, is like the one above on its disk."""
+def _probe_case(folder: str, holding: str = "") -> bool | None:
+    """Test whether a folder ignores case, and return None if no name on its disk can show that.
+
+    An empty or missing folder is assumed to behave like the folder above it on the same disk.
+    """
     if system.WINDOWS or (ignores := _ignoring.get(folder)) is not None:
         return system.WINDOWS or ignores
-    asked = []
+    probed = []
     while ignores is None:
         names = [holding] if _has_case(holding) else _some_names(folder)
-        asked += [folder] * bool(names)
+        if names:
+            probed.append(folder)
         if name := next(filter(_has_case, names), None):
             pair = {name, other := name.translate(_OTHER_CASE)}
             ignores = os.path.lexists(f"{folder}/{other}") and not pair <= _listing(folder)
@@ -65,39 +72,39 @@ def _tried(folder: str, holding: str = "") -> bool | None:
             return None
         else:
             folder, holding, ignores = above, "", _ignoring.get(above)
-    if len(_ignoring) > _MOST_KNOWN:
+    if len(_ignoring) > _MAX_CACHED_FOLDERS:
         _ignoring.clear()
-    _ignoring.update(dict.fromkeys(asked, ignores))
+    _ignoring.update(dict.fromkeys(probed, ignores))
     return ignores
 
 
 def is_loose(folder: str, holding: str = "") -> bool:
-    """Whether a name in this folder may have other spellings."""
+    """Return True if a name in this folder may have other spellings."""
     return sys.platform != "linux" or ignores_case(folder, holding)
 
 
 def folded(folder: str, name: str) -> str:
-    """Equal only for names that are surely one in this folder."""
+    """Return a key that is equal only for names that are certainly the same in this folder."""
     if sys.platform == "darwin":
         return likeness(name) if ignores_case(folder) else unicodedata.normalize("NFC", name)
     return name.lower() if ignores_case(folder) else name
 
 
 def likeness(path: str) -> str:
-    """Equal for all paths that some disk may take for one."""
+    """Return a key that is equal for all paths that some disk may treat as the same."""
     return unicodedata.normalize("NFC", path).casefold()
 
 
 def on_disk(path: str) -> str:
-    """An existing path, with its last name as its folder lists it."""
+    """Return an existing path with its last name spelled as its folder lists it."""
     if sys.platform == "linux" and _ignoring.get(path.rpartition("/")[0]) is False:
-        return path  # a tree's walk asks this for every file
+        return path  # This shortcut matters, since a walk of a tree asks about every file.
     folder, name = os.path.split(path)
     if name in ("", ".", "..") or not is_loose(folder, name):
         return path
     if sys.platform == "win32":
         listed = windows.name_on_disk(path) or name
-    elif name in _recent(folder, time.monotonic() // _MOMENT):
+    elif name in _cached_listing(folder, time.monotonic() // _LISTING_CACHE_SECONDS):
         return path
     else:
         names = _listing(folder)
@@ -106,21 +113,22 @@ def on_disk(path: str) -> str:
 
 
 def is_exact(path: str) -> bool:
-    """Whether an existing path ends in the name that its folder lists."""
+    """Return True if an existing path ends in the name that its folder lists."""
     if (listed := on_disk(path)) == path:
         return True
-    if sys.platform == "darwin" and not macos.is_apfs(path):  # the others decompose names
+    # The other file systems of macOS decompose names.
+    if sys.platform == "darwin" and not macos.is_apfs(path):
         return unicodedata.normalize("NFC", listed) == unicodedata.normalize("NFC", path)
     return False
 
 
 def forget() -> None:
-    """After names have changed."""
-    _recent.cache_clear()
+    """Drop the cached folder listings. Call this after names have changed."""
+    _cached_listing.cache_clear()
 
 
 def real(path: str) -> str:
-    """With no link in it, and each name as its folder lists it."""
+    """Return the path with its links resolved, and each name spelled as its folder lists it."""
     folder, name = os.path.split(path := os.path.realpath(path))
     if not name or system.WINDOWS:
         return path
@@ -134,12 +142,12 @@ def _has_case(name: str) -> bool:
 
 def _some_names(folder: str) -> list[str]:
     with suppress(OSError, ValueError), os.scandir(folder) as listing:
-        return [entry.name for entry in islice(listing, _MOST_TRIED)]
+        return [entry.name for entry in islice(listing, _MAX_PROBED_NAMES)]
     return []
 
 
 def _listed_as(path: str, names: Iterable[str]) -> str | None:
-    """By its look or, as for a short name on a Windows disk, by being the same file."""
+    """Return the listed name of `path`, found by its spelling or, for a short name, its inode."""
     folder, name = os.path.split(path)
     like = likeness(name)
     if len(alike := [other for other in names if likeness(other) == like]) == 1:
@@ -155,16 +163,16 @@ def _listed_as(path: str, names: Iterable[str]) -> str | None:
 def _listing(folder: str) -> frozenset[str]:
     try:
         return frozenset(os.listdir(folder))
-    except OSError:  # it may be passed through, but not listed
+    except OSError:  # The folder may allow access to its entries, but not a listing.
         return frozenset()
 
 
 @lru_cache(256)
-def _recent(folder: str, _moment: float) -> frozenset[str]:
-    """So that a walk lists a folder once. FAT's times would not tell when it has changed."""
+def _cached_listing(folder: str, _time_slot: float) -> frozenset[str]:
+    """Cache a listing briefly, so that a walk lists a folder once. FAT's times hide changes."""
     return _listing(folder)
 
 
 def fold_case(path: str) -> str:
-    """A spelling that is equal for all names that the system may take for the same file."""
+    """Return a spelling that is equal for all paths that this system may treat as the same."""
     return unicodedata.normalize("NFC", path).casefold() if system.IGNORES_CASE else path

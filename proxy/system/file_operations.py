@@ -1,4 +1,4 @@
-"""Opening, making and removing files and links, in the same way on every platform."""
+"""Open, create and remove files and links, in the same way on every platform."""
 
 import os
 import stat
@@ -15,7 +15,7 @@ elif sys.platform == "darwin":
 if sys.platform == "win32":
     READ_FLAGS = os.O_RDONLY | os.O_BINARY
 else:
-    # Should a file become a link or a pipe after it was checked, neither follow it nor hang.
+    # If a file becomes a link or a pipe after it was checked, opening it must not follow or hang.
     READ_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -39,6 +39,7 @@ def make_link(target: str, path: str) -> None:
 
 
 def make_special(path: str, mode: int) -> None:
+    """Create a pipe, a socket or another special file. On Windows, do nothing."""
     if sys.platform == "darwin":
         (macos.make_socket if stat.S_ISSOCK(mode) else os.mkfifo)(path)
     elif sys.platform != "win32":
@@ -54,9 +55,8 @@ def set_owner(path: str, owner: tuple[int, int]) -> None:
 
 def unlink(path: str) -> None:
     if sys.platform == "win32":
-        if (
-            not file_status.lstat(path).st_mode & stat.S_IWUSR
-        ):  # it refuses to remove a read-only file
+        # Windows refuses to remove a read-only file.
+        if not file_status.lstat(path).st_mode & stat.S_IWUSR:
             os.chmod(path, stat.S_IWRITE)
         windows.patiently(os.unlink, path)
     else:
@@ -75,7 +75,8 @@ def _remove(remove: Callable[[str], None], path: str) -> None:
         remove(path)
     except PermissionError:
         if sys.platform == "darwin" and macos.read_access_list(path):
-            macos.write_access_list(path, b"")  # we may have built it with one that denies this
+            # Writegate may have created the path with an access list that denies deletion.
+            macos.write_access_list(path, b"")
             remove(path)
         else:
             raise

@@ -1,4 +1,4 @@
-"""What the system says about a path or a file, in the same form on every platform."""
+"""Get a file's status, times, mode and mount id, in the same form on every platform."""
 
 import ctypes
 import os
@@ -15,17 +15,18 @@ if sys.platform == "win32":
 
 _AT_SYMLINK_NOFOLLOW = 0x100
 _STATX_BTIME, _STATX_MNT_ID = 0x800, 0x1000
-_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds: a kernel's clock, and FAT's
+# These are the time resolutions of a kernel's clock and of FAT, in nanoseconds.
+_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
 _PathBuffer = ctypes.c_char * system.MAX_PATH_LENGTH
 
 
 def canonical(path: str) -> str:
-    """Windows has aliases that are not symbolic links: junctions, short names, letter case."""
+    """On Windows, resolve a path's aliases, such as junctions, short names and letter case."""
     return os.path.realpath(path) if system.WINDOWS else path
 
 
 def is_real(path: str) -> bool:
-    """Whether `path` exists, with no link, `.` or `..` in it. False where the system cannot say."""
+    """Return True if `path` exists and has no link, `.` or `..` in it. Only Linux can say so."""
     name = os.fsencode(path)
     return sys.platform == "linux" and bool(libc.library.realpath(name, _PathBuffer()) == name)
 
@@ -37,33 +38,44 @@ def lstat(path: str) -> os.stat_result:
 
 
 def entry_status(entry: os.DirEntry[str]) -> os.stat_result:
-    """Windows' listings have no inodes, and the size and time of when a file was last closed."""
+    """Return the status of a listed entry, without following a link.
+
+    Windows needs a new call: its listings have no inodes, and give the size and time of the last
+    close.
+    """
     return lstat(entry.path) if system.WINDOWS else entry.stat(follow_symlinks=False)
 
 
 def is_junction(entry: os.DirEntry[str]) -> bool:
-    """Python takes one for a folder, and would walk into it."""
+    """Return True for a Windows junction, which Python treats as a folder and would walk into."""
     if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag:
         return stat.S_ISLNK(lstat(entry.path).st_mode)
     return False
 
 
 def change_time(status: os.stat_result) -> int:
-    """In nanoseconds. What Windows gives as `st_ctime` depends on the call that asks."""
+    """Return the time of the last change, in nanoseconds.
+
+    Windows uses the modification time, since its `st_ctime` depends on which call is made.
+    """
     return status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns
 
 
 def is_settled(status: os.stat_result) -> bool:
-    """Whether a further write would show in its times."""
+    """Return True if the last change is old enough that another write would change the times."""
     changed = change_time(status)
     return time.time_ns() - changed > (_TICK if changed % 10_000_000 else _COARSE_TICK)
 
 
 def nearest_mode(mode: int) -> int:
-    """Of a file's mode, Windows keeps only whether it may be written."""
+    """Return the permission bits that the system keeps. Windows keeps only whether a file is
+    writable.
+    """
     if not system.WINDOWS:
         return stat.S_IMODE(mode)
-    return 0o777 if stat.S_ISDIR(mode) else 0o666 if mode & stat.S_IWUSR else 0o444
+    if stat.S_ISDIR(mode):
+        return 0o777
+    return 0o666 if mode & stat.S_IWUSR else 0o444
 
 
 def birth_time(path: str, status: os.stat_result) -> float:
@@ -74,7 +86,10 @@ def birth_time(path: str, status: os.stat_result) -> float:
 
 
 def mount_id(path: str) -> int | None:
-    """Tells bind mounts apart, which share a device number. None where the system does not say."""
+    """Return the id of the path's mount, or None if the system does not give one.
+
+    The id tells apart bind mounts, which share a device number.
+    """
     found = _statx(path, _STATX_MNT_ID, follow=False)
     return struct.unpack_from("Q", found, 144)[0] if found else None
 

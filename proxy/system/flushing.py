@@ -1,4 +1,4 @@
-"""Flushing files and folders to the disk, so that they survive a power cut."""
+"""Flush files and folders to the disk, so that they survive a power cut."""
 
 import ctypes
 import os
@@ -15,7 +15,7 @@ _SYNC_ONE_BY_ONE = 32
 
 
 def sync(paths: Collection[str]) -> None:
-    """Make files or folders survive a power cut."""
+    """Flush these files or folders. For many paths on Linux, flush their whole file systems."""
     if sys.platform == "linux" and len(paths) > _SYNC_ONE_BY_ONE:
         for path in {os.lstat(path).st_dev: path for path in paths}.values():
             _flush(path, whole_file_system=True)
@@ -29,7 +29,8 @@ def sync(paths: Collection[str]) -> None:
 def _flush(path: str, whole_file_system: bool) -> None:
     try:
         descriptor = os.open(path, os.O_RDWR if system.WINDOWS else os.O_RDONLY)
-    except PermissionError:  # a folder that may be written but not listed; on Windows, any
+    except PermissionError:
+        # A folder may be writable but not readable. On Windows, no folder can be opened.
         if sys.platform != "win32":
             os.sync()
         return
@@ -39,9 +40,8 @@ def _flush(path: str, whole_file_system: bool) -> None:
             raise OSError(code, os.strerror(code))
         os.fsync(descriptor)
     except OSError as error:
-        if (
-            error.errno not in libc.UNSUPPORTED
-        ):  # SMB and shared folders of VMs cannot sync a folder
+        # SMB and the shared folders of virtual machines cannot flush a folder.
+        if error.errno not in libc.UNSUPPORTED:
             raise OSError(error.errno, error.strerror, path) from None
     finally:
         os.close(descriptor)

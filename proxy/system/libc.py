@@ -1,4 +1,4 @@
-"""The C library, for the system calls that Python does not offer. Windows has no use for it."""
+"""Load the C library, for the Linux and macOS system calls that Python does not offer."""
 
 import ctypes
 import errno

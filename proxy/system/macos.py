@@ -1,4 +1,4 @@
-"""macOS's own calls."""
+"""Wrap the system calls that only macOS needs, for access lists, full flushes and sockets."""
 
 import ctypes
 import errno
@@ -12,7 +12,8 @@ assert sys.platform == "darwin"
 
 import fcntl  # noqa: E402
 
-ACCESS_LIST = "com.apple.system.Security"  # the attribute that holds it, which only the kernel sees
+# This is the attribute that holds a file's access list. Only the kernel sees the attribute.
+ACCESS_LIST = "com.apple.system.Security"
 _EXTENDED = 0x100
 _STATFS_SIZE, _TYPE_NAME = 2168, slice(72, 88)
 
@@ -20,7 +21,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _libc.acl_get_link_np.restype = _libc.acl_copy_int.restype = ctypes.c_void_p
 _libc.acl_init.restype = ctypes.c_void_p
 _libc.acl_size.restype = _libc.acl_copy_ext.restype = ctypes.c_ssize_t
-# On Intel, the plain name is still that of the call with 32-bit inodes.
+# On Intel, the plain name `statfs` still means the call with 32-bit inodes.
 _statfs = getattr(_libc, "statfs$INODE64", None) or _libc.statfs
 
 
@@ -30,22 +31,22 @@ def is_apfs(path: str) -> bool:
 
 
 def drain_drives(paths: Iterable[str]) -> None:
-    """`fsync` leaves data in a drive's cache. One full sync writes out all that is there."""
-    for path in {
-        os.lstat(path).st_dev: path for path in paths if os.access(path, os.R_OK)
-    }.values():
+    """Flush the cache of each drive that holds one of the paths, which `fsync` does not do."""
+    by_device = {os.lstat(path).st_dev: path for path in paths if os.access(path, os.R_OK)}
+    for path in by_device.values():
         descriptor = os.open(path, os.O_RDONLY)
         try:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         except OSError as error:
-            if error.errno in (errno.EIO, errno.ENOSPC):  # others mean that it has only fsync
+            # Any other error means that the file system has only `fsync`.
+            if error.errno in (errno.EIO, errno.ENOSPC):
                 raise OSError(error.errno, error.strerror, path) from None
         finally:
             os.close(descriptor)
 
 
 def read_access_list(path: str) -> bytes:
-    """Empty if it has none."""
+    """Return the file's access list in binary form, or no bytes if the file has none."""
     if not (acl := ctypes.c_void_p(_libc.acl_get_link_np(os.fsencode(path), _EXTENDED))):
         return b""
     try:
@@ -66,7 +67,10 @@ def write_access_list(path: str, packed: bytes) -> None:
 
 
 def make_socket(path: str) -> None:
-    """`mknod` is for root alone, and `bind` takes only a short path."""
+    """Create a socket file by binding it at a short path and moving it.
+
+    Only root may use `mknod`, and `bind` takes only a short path.
+    """
     with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as end:
         end.bind(short := os.path.join(folder, "s"))
         os.rename(short, path)

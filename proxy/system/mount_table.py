@@ -1,4 +1,4 @@
-"""What is mounted where, as Linux shows it to this process."""
+"""Read Linux's table of mounts, as this process sees it."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ class MountInfo(NamedTuple):
     """One line of `/proc/self/mountinfo`."""
 
     id: int
-    root: str  # The folder of the file system that the mount shows.
+    root: str  # This is the folder of the file system that the mount shows.
     point: str
     file_system: str
 
@@ -22,8 +22,8 @@ def mount_table() -> list[MountInfo]:
 
 def _parse(fields: list[bytes]) -> MountInfo:
     file_system = fields[fields.index(b"-", 6) + 1]  # A dash ends the optional fields.
-    return MountInfo(int(fields[0]), *map(_unescaped, (fields[3], fields[4], file_system)))
+    return MountInfo(int(fields[0]), *map(_unescape, (fields[3], fields[4], file_system)))
 
 
-def _unescaped(field: bytes) -> str:
+def _unescape(field: bytes) -> str:
     return os.fsdecode(field.decode("unicode_escape").encode("latin-1"))

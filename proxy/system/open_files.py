@@ -1,4 +1,4 @@
-"""Whether a process has a file open for writing, or holds a lock on it."""
+"""Tell whether a process has a file open for writing, or holds a lock on the file."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ else:
 
 
 def is_held_by_us(status: os.stat_result) -> bool:
-    """Whether this process has the file open for writing, and so may hold locks on it.
+    """Return True if this process has the file open for writing, and so may hold locks on it.
 
     Ask this before opening a database. Closing any descriptor of a file releases all the POSIX
     locks that the process has on that file, including the locks that SQLite took.
@@ -30,9 +30,9 @@ def is_held_by_us(status: os.stat_result) -> bool:
 
 
 def is_locked(descriptor: int) -> bool:
-    """Whether another process holds a POSIX lock on any part of the file. This takes no lock.
+    """Return True if another process holds a POSIX lock on any part of the file. Take no lock.
 
-    Windows has no such query. There, it is whether any process has the file open for writing.
+    Windows has no such query. There, return True if any process has the file open for writing.
     """
     if sys.platform == "win32":
         return windows.has_writer(descriptor)
@@ -41,7 +41,7 @@ def is_locked(descriptor: int) -> bool:
             layout, type_field = "qqihh", 3
         else:
             layout, type_field = "hhqqi4x", 0
-        query = [0] * 5  # From the start of the file to its end.
+        query = [0] * 5  # The zeros mean the range from the start of the file to its end.
         query[type_field] = fcntl.F_WRLCK
         try:
             answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *query))
@@ -79,12 +79,13 @@ def _names_in(folder: str) -> list[str]:
 
 
 def is_open_for_writing(descriptor: int) -> bool:
-    """Whether any process could still write to this file. False where the system cannot say."""
+    """Return True if any process has the file open for writing. Only Linux can say so."""
     if sys.platform == "linux":
         import signal
 
         try:
-            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # the usual signal would end us
+            # The default signal for a broken lease would end this process.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
             fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""How to start this very Writegate again."""
+"""Build the command line that starts this same installation of Writegate."""
 
 import os
 import shutil
@@ -8,17 +8,18 @@ from importlib.util import find_spec
 
 from proxy import system
 
-_LAUNCHER = "writegate_launcher"  # absent from a checkout that was never installed
+_LAUNCHER = "writegate_launcher"  # A checkout that was never installed lacks this module.
 
 
 def own_command() -> list[str]:
-    """The start of a command line that works from any folder, with an empty environment."""
+    """Return the start of a command line that works from any folder, with an empty environment."""
     if getattr(sys, "frozen", False):
         return [sys.executable]
-    script = os.path.join(sysconfig.get_path("scripts"), "writegate" + ".exe" * system.WINDOWS)
+    name = "writegate.exe" if system.WINDOWS else "writegate"
+    script = os.path.join(sysconfig.get_path("scripts"), name)
     if os.access(script, os.X_OK):
         # Some clients split a command at a space, and pipx's link to the script has none.
         link = shutil.which("writegate") if " " in script else None
         return [os.path.abspath(link) if link and os.path.samefile(link, script) else script]
-    # Without -P, a `console` or `click` in the folder it starts in would run in place of ours.
+    # Without -P, a `console` or `click` module in the current folder would replace the real one.
     return [sys.executable, "-P", "-m", _LAUNCHER if find_spec(_LAUNCHER) else "console"]

@@ -1,4 +1,7 @@
-"""Who this process is, and what the system lets it do about owners. Windows has none of this."""
+"""Report this process's user, groups and capabilities, which decide what owners it can set.
+
+Windows has none of these.
+"""
 
 import os
 import stat
@@ -13,7 +16,7 @@ from proxy.system.mount_table import mount_table
 Capability = Literal["chown", "fowner", "fsetid", "setfcap"]
 
 _BITS: dict[Capability, int] = {"chown": 0, "fowner": 3, "fsetid": 4, "setfcap": 31}
-# On these the mount's options say whose each file is, and a new one is no different.
+# On these file systems, the mount options decide the owner of every file, including a new one.
 _FIXED_OWNERS = (
     *("vfat", "msdos", "exfat", "ntfs", "fuse", "cifs", "smb"),
     *("9p", "drvfs", "vboxsf", "virtiofs", "fakeowner"),
@@ -21,6 +24,7 @@ _FIXED_OWNERS = (
 
 
 def identity() -> tuple[int, int] | None:
+    """Return the effective user id and group id, or None on Windows."""
     if sys.platform == "win32":
         return None
     return os.geteuid(), os.getegid()
@@ -31,15 +35,18 @@ def is_member(group: int) -> bool:
 
 
 def has(capability: Capability) -> bool:
-    """In a container, root may lack any of them."""
-    for line in _about_us("status"):
+    """Return True if this process has the capability. In a container, root may lack any of them."""
+    for line in _read_proc_self("status"):
         if line[0] == "CapEff:":
             return bool(int(line[1], 16) >> _BITS[capability] & 1)
     return (identity() or (0, 0))[0] == 0
 
 
 def can_give_to(owner: tuple[int, int]) -> bool:
-    """The root of a user namespace can give a file only to the ids that it knows."""
+    """Return True if this process can give a file to this user and group.
+
+    The root of a user namespace can use only the ids that are mapped in that namespace.
+    """
     return has("chown") and all(map(_is_mapped, owner, ("uid_map", "gid_map")))
 
 
@@ -50,6 +57,7 @@ def group_of_new_files(folder: str) -> int:
 
 
 def has_fixed_owners(folder: str) -> bool:
+    """Return True if the folder's file system takes every file's owner from its mount options."""
     mount_id = file_status.mount_id(folder)
     with suppress(OSError):  # Only Linux has a table of mounts.
         for mount in mount_table():
@@ -59,12 +67,12 @@ def has_fixed_owners(folder: str) -> bool:
 
 
 def _is_mapped(number: int, table: str) -> bool:
-    ranges = [(int(first), int(count)) for first, _, count in _about_us(table)]
+    ranges = [(int(first), int(count)) for first, _, count in _read_proc_self(table)]
     return not ranges or any(first <= number < first + count for first, count in ranges)
 
 
-def _about_us(name: str) -> list[list[str]]:
-    """The words of each line. Only Linux tells."""
+def _read_proc_self(name: str) -> list[list[str]]:
+    """Return the words of each line of a file in `/proc/self`, which only Linux has."""
     with suppress(OSError):
         text = os.fsdecode(Path("/proc/self", name).read_bytes())
         return [words for line in text.split("\n") if (words := line.split())]

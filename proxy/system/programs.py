@@ -1,4 +1,4 @@
-"""Other programs, as a person names them in a variable or a setting."""
+"""Parse the command lines that a user configures, and find the programs that they name."""
 
 import os
 import re
@@ -12,8 +12,9 @@ _WINDOWS_WORD = re.compile(r"""'([^']*)'(?!\S)|((?:"[^"]*"|\S)+)""")
 
 
 def words(line: str) -> list[str]:
-    """A command line's words. On Windows a backslash is a part of a path, and escapes nothing."""
-    if os.path.isabs(line) and os.path.isfile(line):  # a path with spaces, and no quotes
+    """Split a command line into words. On Windows, a backslash is part of a path, not an escape."""
+    # The line may be an unquoted path with spaces.
+    if os.path.isabs(line) and os.path.isfile(line):
         return [line]
     if not system.WINDOWS:
         return shlex.split(line)
@@ -21,8 +22,11 @@ def words(line: str) -> list[str]:
 
 
 def find(program: str) -> str:
-    """What to start for this name. On Windows `code` is code.cmd, and the system would look in
-    the current folder first, which an agent may have written to."""
+    """Return the program to start for this name. Only Windows needs a search.
+
+    There, `code` is `code.cmd`, and the system would look first in the current folder, to which an
+    agent may have written.
+    """
     if not system.WINDOWS:
         return program
     known = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(os.pathsep)
@@ -34,7 +38,10 @@ def find(program: str) -> str:
 
 
 def desktop_environment() -> dict[str, str]:
-    """Ours, with the way to the desktop's message bus, which MCP clients strip."""
+    """Return this process's environment, plus `XDG_RUNTIME_DIR`, which MCP clients strip.
+
+    Programs need that variable to find the desktop's message bus.
+    """
     if sys.platform == "linux" and os.path.isdir(folder := f"/run/user/{os.getuid()}"):
         return {"XDG_RUNTIME_DIR": folder, **os.environ}
     return dict(os.environ)

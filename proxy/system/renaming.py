@@ -1,4 +1,4 @@
-"""Renaming and swapping files, without replacing a file that someone else has just saved."""
+"""Rename and swap files, without replacing a file that someone else has just saved."""
 
 import ctypes
 import errno
@@ -19,15 +19,15 @@ _NO_LINKS = (errno.EPERM, errno.EACCES, errno.EMLINK, errno.EXDEV, *libc.UNSUPPO
 
 
 def rename_new(source: str, target: str, folder: int | None = None) -> None:
-    """Rename to a free name. A relative `target` is a name in the open `folder`.
+    """Rename to an unused name. A relative `target` is a name in the open `folder`.
 
-    Some file systems can only look first and then rename. So for a name that somebody else may
+    Some file systems can only check first and then rename. So for a name that somebody else may
     save to, try `rename_exclusively` or `link_in` first.
     """
     if sys.platform == "win32":
         windows.patiently(os.rename, source, target)
-    elif sys.platform == "darwin" and _is_closed_folder(mode := os.lstat(source).st_mode):
-        os.chmod(source, mode | stat.S_IWUSR)  # macOS does not rename a read-only folder
+    elif sys.platform == "darwin" and _is_read_only_folder(mode := os.lstat(source).st_mode):
+        os.chmod(source, mode | stat.S_IWUSR)  # macOS does not rename a read-only folder.
         try:
             _rename_new(source, target, folder)
         except OSError:
@@ -38,7 +38,7 @@ def rename_new(source: str, target: str, folder: int | None = None) -> None:
         _rename_new(source, target, folder)
 
 
-def _is_closed_folder(mode: int) -> bool:
+def _is_read_only_folder(mode: int) -> bool:
     return stat.S_ISDIR(mode) and not mode & stat.S_IWUSR
 
 
@@ -55,7 +55,7 @@ def _rename_new(source: str, target: str, folder: int | None) -> None:
 
 
 def rename_exclusively(source: str, target: str, folder: int | None = None) -> bool:
-    """Rename in one step that cannot replace a file. False if the file system has no such step."""
+    """Rename atomically, never replacing a file. Return False if the file system cannot do that."""
     if system.WINDOWS or stat.S_ISDIR(os.lstat(source).st_mode):  # A folder never replaces a file.
         rename_new(source, target, folder)
         return True
@@ -63,9 +63,9 @@ def rename_exclusively(source: str, target: str, folder: int | None = None) -> b
 
 
 def link_in(temporary: str, target: str, folder: int | None = None) -> bool:
-    """Move what has a temporary name to `target`, with no chance of replacing a file there.
+    """Move `temporary` to `target`, with no chance of replacing a file there.
 
-    After a crash, the file may have both names. Returns False if the file system has neither an
+    After a crash, the file may have both names. Return False if the file system has neither an
     exclusive rename nor hard links.
     """
     if rename_exclusively(temporary, target, folder):
@@ -81,20 +81,21 @@ def link_in(temporary: str, target: str, folder: int | None = None) -> bool:
 
 
 def move_in(temporary: str, target: str, folder: int | None = None) -> None:
-    """Move what has a temporary name to a free name, in the safest way that the disk has."""
+    """Move `temporary` to an unused name, in the safest way that the file system offers."""
     if not link_in(temporary, target, folder):
         rename_new(temporary, target, folder)
 
 
 def exchange(path: str, other: str, folder: int | None = None) -> bool:
-    """Swap two names in one step, if the file system can. Watchers last see `path` arrive."""
-    if sys.platform == "darwin" and not macos.is_apfs(path):  # no other is known to swap
+    """Swap two names atomically, or else return False. Watchers see `path` arrive last."""
+    # On macOS, only APFS is known to swap.
+    if sys.platform == "darwin" and not macos.is_apfs(path):
         return False
     return _rename(path, other, _EXCHANGE, folder)
 
 
 def replace_keeping(path: str, new: str, old: str) -> bool:
-    """Windows' swap: put `new` at `path`, and what was there at `old`. False if it cannot."""
+    """On Windows, move `path` to `old` and `new` to `path`. Return False if unsupported."""
     if sys.platform == "win32":
         try:
             windows.patiently(windows.replace_file, path, new, old)
@@ -106,9 +107,10 @@ def replace_keeping(path: str, new: str, old: str) -> bool:
 
 
 def _rename(source: str, target: str, flag: int, folder: int | None) -> bool:
-    """False where `flag` is not supported."""
+    """Rename with a flag of the system call. Return False if the flag is not supported."""
     old, new = os.fsencode(source), os.fsencode(target)
-    at, failed = libc.AT_FDCWD if folder is None else folder, None
+    at = libc.AT_FDCWD if folder is None else folder
+    failed = None
     if sys.platform == "linux":
         if hasattr(libc.library, "renameat2"):
             failed = libc.library.renameat2(libc.AT_FDCWD, old, at, new, flag)

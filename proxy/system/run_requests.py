@@ -1,4 +1,4 @@
-"""The requests that a process inside a run may send to the run, and the client that sends them.
+"""Define and send the requests that a process inside a run can make to the run.
 
 A connection carries one request and one answer, each in one frame, over a Unix socket or a Windows
 named pipe. `proxy/run/channel.py` is the server.
@@ -17,7 +17,7 @@ class TakeMessages(msgspec.Struct, tag="take_messages"):
 
 
 class RemoveFolder(msgspec.Struct, tag="remove_folder"):
-    """Ask the run to remove an empty folder of the copy, which a mount keeps busy in the sandbox.
+    """Ask the run to remove an empty workspace folder, which a mount keeps busy in the sandbox.
 
     The answer is empty if the folder stays. `proxy/sandbox/linux/init.py` sends this request.
     """

@@ -1,4 +1,4 @@
-"""Windows' own calls, made to answer as the other systems do."""
+"""Wrap the Windows file calls, so that they behave like those of Linux and macOS."""
 
 import ctypes
 import errno
@@ -16,12 +16,13 @@ assert sys.platform == "win32"
 import _winapi  # noqa: E402
 import msvcrt  # noqa: E402
 
-_PATIENCE, _PAUSE = 1.0, 0.05  # seconds. A virus scanner or an indexer is soon done with a file.
+# These times are in seconds. A virus scanner or an indexer is soon done with a file.
+_RETRY_SECONDS, _RETRY_PAUSE = 1.0, 0.05
 _DENIED, _LOCKED = 5, (32, 33)
 _READ, _SHARE_WRITE, _SHARE_ALL, _EXISTING = 0x80000000, 2, 7, 3
 _INVALID = wintypes.HANDLE(-1).value
 _DACL, _PROTECTED, _UNPROTECTED, _FILE_OBJECT, _SDDL = 4, 0x80000000, 0x20000000, 1, 1
-_CONCEALED = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
+_HIDDEN_OR_SYSTEM = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
 _ACCESS_LIST, _ATTRIBUTES = "windows.access-list", "windows.attributes"
 
 _kernel: Any = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -31,8 +32,11 @@ _kernel.ReOpenFile.restype = wintypes.HANDLE
 
 
 def lstat(path: str) -> os.stat_result:
-    """A junction is a link. Python guesses from a name's ending that a file is executable, and
-    takes for read-only a folder that Explorer has only given an icon."""
+    """Return a path's status, with a junction shown as a link and Python's guessed modes removed.
+
+    Python guesses from a name's ending that a file is executable. It also reports a folder as
+    read-only when Explorer has only given the folder an icon.
+    """
     status = os.lstat(path)
     if status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT and not os.path.ismount(path):
         mode = stat.S_IFLNK | 0o777
@@ -42,12 +46,12 @@ def lstat(path: str) -> os.stat_result:
         mode = status.st_mode & ~0o111 if stat.S_ISREG(status.st_mode) else status.st_mode
     if mode == status.st_mode:
         return status
-    fields, further = cast(Any, status.__reduce__()[1])
-    return os.stat_result((mode, *fields[1:]), further)
+    fields, named_fields = cast(Any, status.__reduce__()[1])
+    return os.stat_result((mode, *fields[1:]), named_fields)
 
 
 def name_on_disk(path: str) -> str | None:
-    """The last name in full and in its own case, with no link followed."""
+    """Return the path's last name in its long form and its stored case, following no link."""
     found = wintypes.WIN32_FIND_DATAW()
     if (search := _kernel.FindFirstFileW(path, byref(found))) == _INVALID:
         return None
@@ -56,7 +60,7 @@ def name_on_disk(path: str) -> str | None:
 
 
 def open_for_reading(path: str) -> int:
-    """Python's own way would keep everybody from replacing the file meanwhile."""
+    """Open a file and let others replace it meanwhile, which Python's `open` does not."""
     how = wintypes.DWORD(_READ), _SHARE_ALL, None, _EXISTING, 0, None
     if (handle := _kernel.CreateFileW(path, *how)) != _INVALID:
         return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
@@ -67,7 +71,10 @@ def open_for_reading(path: str) -> int:
 
 
 def has_writer(descriptor: int) -> bool:
-    """Whether any process has the file open for writing, which then cannot be denied to others."""
+    """Return True if any process has the file open for writing.
+
+    The test reopens the file without sharing it with writers, which fails if there is one.
+    """
     handle = wintypes.HANDLE(msvcrt.get_osfhandle(descriptor))
     second = _kernel.ReOpenFile(handle, wintypes.DWORD(_READ), _SHARE_ALL & ~_SHARE_WRITE, 0)
     if second == _INVALID:
@@ -77,8 +84,11 @@ def has_writer(descriptor: int) -> bool:
 
 
 def patiently(action: Callable[..., object], *arguments: str) -> None:
-    """Windows does not rename or remove what a program has open, nor a folder above that."""
-    deadline = time.monotonic() + _PATIENCE
+    """Call `action`, and retry briefly while a file is in use.
+
+    Windows does not rename or remove a file that a program has open, nor a folder above that file.
+    """
+    deadline = time.monotonic() + _RETRY_SECONDS
     while True:
         try:
             action(*arguments)
@@ -88,11 +98,11 @@ def patiently(action: Callable[..., object], *arguments: str) -> None:
                 raise
             if time.monotonic() > deadline:
                 raise _in_use(error) from None
-        time.sleep(_PAUSE)
+        time.sleep(_RETRY_PAUSE)
 
 
 def replace_file(path: str, new: str, old: str) -> None:
-    """`path` goes to `old`, and `new` takes its place, with its streams and creation time."""
+    """Move `path` to `old`, and put `new` in its place, keeping its streams and creation time."""
     if not _kernel.ReplaceFileW(path, new, old, 0, None, None):
         raise _last_error(path)
 
@@ -103,7 +113,7 @@ def link_target(path: str) -> str:
 
 
 def make_link(target: str, path: str) -> None:
-    """Only some users may make a symbolic link, and all a junction."""
+    """Create a symbolic link, or a junction if that fails, since only links need a privilege."""
     try:
         os.symlink(target, path)
     except OSError:
@@ -113,10 +123,10 @@ def make_link(target: str, path: str) -> None:
 
 
 def read_extras(path: str) -> dict[str, bytes]:
-    """What a new file in the same folder would not have by itself."""
+    """Return the attributes and access list that a new file in the same folder would not get."""
     extras = {}
-    if concealed := os.lstat(path).st_file_attributes & _CONCEALED:
-        extras[_ATTRIBUTES] = bytes([concealed])
+    if hidden := os.lstat(path).st_file_attributes & _HIDDEN_OR_SYSTEM:
+        extras[_ATTRIBUTES] = bytes([hidden])
     if not _is_inherited(entries := _access_list(path)):
         extras[_ACCESS_LIST] = entries.encode()
     return extras
@@ -130,7 +140,7 @@ def write_extra(path: str, name: str, value: bytes) -> None:
 
 
 def _access_list(path: str) -> str:
-    """As text, such as `D:PAI(A;;FA;;;SY)`. Empty where the disk has none."""
+    """Return the access list as text, such as `D:PAI(A;;FA;;;SY)`, or "" if the disk has none."""
     size, text = wintypes.DWORD(), wintypes.LPWSTR()
     _security.GetFileSecurityW(path, _DACL, None, 0, byref(size))
     descriptor = ctypes.create_string_buffer(size.value)
@@ -152,7 +162,7 @@ def _is_inherited(entries: str) -> bool:
 
 
 def _inheritance(entries: str) -> list[bool]:
-    """For each entry, whether it comes from a folder above."""
+    """Return, for each entry of an access list, whether it is inherited from a folder above."""
     return ["ID" in re.findall("..", flags) for flags in re.findall(r"\(\w+;(\w*);", entries)]
 
 
@@ -178,5 +188,7 @@ def _last_error(path: str) -> OSError:
 
 
 def _in_use(error: OSError) -> OSError:
-    cause = "Another program has it open" + ", or access is denied" * (error.winerror == _DENIED)
+    cause = "Another program has it open"
+    if error.winerror == _DENIED:
+        cause += ", or access is denied"
     return OSError(errno.EBUSY, cause, error.filename)

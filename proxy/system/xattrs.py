@@ -1,4 +1,4 @@
-"""A file's extended attributes. Its access list counts as one on every system, as on Linux."""
+"""Read and write a file's extended attributes, which include its access list on every system."""
 
 import errno
 import os
@@ -24,7 +24,7 @@ elif sys.platform == "darwin":
     def read_xattrs(path: str) -> dict[str, bytes]:
         found = {}
         for name in _names(xattr.listxattr, path):
-            with suppress(PermissionError):  # the system keeps some of its own to itself
+            with suppress(PermissionError):  # macOS keeps some of its own attributes private.
                 found[name] = xattr.getxattr(path, name)
         if access_list := macos.read_access_list(path):
             found[macos.ACCESS_LIST] = access_list
@@ -41,9 +41,10 @@ elif sys.platform == "darwin":
             try:
                 xattr.setxattr(path, name, value)
             except PermissionError:
-                if not name.startswith("com.apple."):  # only the system sets `macl` and others
+                # Only macOS itself may set `com.apple.macl` and others.
+                if not name.startswith("com.apple."):
                     raise
-        if differs:  # last, since it may deny the rest
+        if differs:  # The access list is set last, since it may deny the other writes.
             macos.write_access_list(path, access_list)
 
 else:
@@ -54,7 +55,7 @@ else:
     def write_xattrs(path: str, wanted: dict[str, bytes]) -> None:
         present = read_xattrs(path)
         for name in present.keys() - wanted.keys():
-            with suppress(PermissionError):  # a security label that the system insists on
+            with suppress(PermissionError):  # The system may refuse to remove a security label.
                 os.removexattr(path, name)
         for name, value in wanted.items() - present.items():
             os.setxattr(path, name, value)

@@ -123,7 +123,7 @@ def test_a_file_edited_after_the_crash_is_kept_and_reported(world):
     killed_once(world, "set", "b", "new\n")
     in_place(world.root / "b")
     report = command("roots").stderr
-    assert f"{world.root}/b was changed by someone else and is left so" in report
+    assert f"{world.root}/b was changed by someone else and is left as it is" in report
     assert world.read("b") == MINE
     assert not temporary(world)
     assert world.read("a") == A.encode()

@@ -1,1 +1,1 @@
-"""The only code that writes to a project. A change is applied whole or not at all."""
+"""Write approved changes to a project, each completely or not at all. No other code does so."""

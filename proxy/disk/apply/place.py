@@ -1,10 +1,11 @@
-"""Carrying out one step of a `Transaction`, without overwriting what somebody saves meanwhile.
+"""Carry out one step of a `Transaction` on disk, without overwriting a concurrent save.
 
-Where the file system has no atomic swap, the old file is moved aside and checked, and the new one
-is linked in, which fails if somebody has saved to that name meanwhile. Where it has no hard links
-either, the new file is created at its name and written there, and `….new` is called `….copy`
-until that is done. A file that has to be moved or put back there is copied in the same way, and
-`….old` is called `….move` meanwhile.
+Where the file system has no atomic swap, the old file is moved aside and checked. The new file is
+then hard-linked into place, which fails if somebody has saved to that name meanwhile.
+
+Where the file system has no hard links either, the new file is created and written under its final
+name, and `….new` is called `….copy` until the write is done. A file that has to be moved or put
+back there is copied in the same way, and `….old` is called `….move` meanwhile.
 """
 
 import errno
@@ -24,7 +25,7 @@ from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
 _LARGEST_COPY = 50 * MB
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class ChangedOnDisk(Refusal):
@@ -36,16 +37,17 @@ class ChangedOnDisk(Refusal):
 
 @dataclass(frozen=True)
 class Job:
-    """A step, with the temporary names of what it builds and of what it displaces."""
+    """A step, with the temporary paths of its new content and of the content that it displaces."""
 
     step: Step
     built: str
     displaced: str
-    copying: str  # The name of what was built, while a copy of it is written at the step's path.
-    moving: str  # The name of what was displaced, while a copy of it is written at a real name.
+    copying: str  # `built` is renamed to this path while it is copied to the step's path.
+    moving: str  # `displaced` is renamed to this path while it is copied to its final name.
 
 
 def place(job: Job, saved: Saved) -> None:
+    """Carry out the job's step. Raise `ChangedOnDisk` if the disk is not as the step expects."""
     step = job.step
     check_folders(step)
     try:
@@ -62,7 +64,7 @@ def place(job: Job, saved: Saved) -> None:
         swapped = is_rewrite(step) and _swap(job)
         if step.old and not swapped:
             renaming.rename_new(step.path, job.displaced)
-        # Only now can nobody save to it any more.
+        # The old content is checked after the move, when nobody can save to its name any more.
         if step.old and not holds(job.displaced, step.old):
             raise ChangedOnDisk(step.path)
         if step.new and not swapped and not renaming.link_in(job.built, step.path):
@@ -72,16 +74,18 @@ def place(job: Job, saved: Saved) -> None:
 
 
 def move(job: Job, source: str, target: str) -> None:
-    is_respelling = DISK.twin(target) == source  # Many disks take that for no change at all.
-    if is_respelling or not renaming.rename_exclusively(source, target):
-        # Linking from the source and then removing it would remove a save to the source.
+    """Move `source` to `target`. Raise FileExistsError if somebody has saved to `target`."""
+    # Many file systems do nothing when a rename changes only the case or the Unicode form.
+    changes_only_spelling = DISK.twin(target) == source
+    if changes_only_spelling or not renaming.rename_exclusively(source, target):
+        # Linking from the source and then removing the source could lose a concurrent save.
         renaming.rename_new(source, job.displaced)
         case_folding.forget()
         move_in(job, target)
 
 
 def move_in(job: Job, path: str) -> None:
-    """Move the displaced file to `path`. Raises FileExistsError if somebody has saved there."""
+    """Move the displaced file to `path`. Raise FileExistsError if somebody has saved there."""
     if renaming.link_in(job.displaced, path):
         return
     if _can_be_copied(job.displaced) and _move_by_copying(job, path):
@@ -90,7 +94,7 @@ def move_in(job: Job, path: str) -> None:
 
 
 def abandon_move(job: Job) -> None:
-    """Remove the copy that `move_in` had begun, unless somebody else has saved to its name."""
+    """Remove the partial copy that `move_in` left, unless somebody else has saved to its name."""
     if not status_of(job.moving):
         return
     check_folders(job.step)
@@ -98,19 +102,21 @@ def abandon_move(job: Job) -> None:
         if is_start_of(path, job.moving):
             discard(job.built)
             withdraw(job, path, lambda taken: is_start_of(taken, job.moving))
-    if isinstance(job.step, Rename):  # For a `Put`, the `.new` shows that the step is not done.
+    # A `Put` keeps its `.new` file, which shows that the step is not done.
+    if isinstance(job.step, Rename):
         discard(job.built)
     os.rename(job.moving, job.displaced)
 
 
 def withdraw(job: Job, path: str, is_ours: Callable[[str], bool]) -> None:
-    """Move what a step placed at `path` to `.new`. A save that came just before is put back."""
+    """Move what a step placed at `path` to `.new`, but put it back if it is somebody's save."""
     renaming.rename_new(path, job.built)
     if not is_ours(job.built):
         renaming.move_in(job.built, path)
 
 
 def is_start_of(path: str, whole: str) -> bool:
+    """Return True if the file `path` is a prefix of the file `whole`. Other kinds must be equal."""
     if not DISK.kind(path) == DISK.kind(whole) == "file":
         return DISK.node(path) == DISK.node(whole)
     with DISK.open(path) as part, DISK.open(whole) as original:
@@ -121,8 +127,11 @@ def is_start_of(path: str, whole: str) -> bool:
 
 
 def _can_be_copied(path: str) -> bool:
-    """Whether a copy is quick, and can stand for the file. A program that has the file open would
-    go on writing to the original."""
+    """Return True if copying the file is quick, and the copy can replace the original.
+
+    A file that is open for writing does not qualify, since its writer would keep using the
+    original.
+    """
     status = file_status.lstat(path)
     if not stat.S_ISREG(status.st_mode):
         return stat.S_ISLNK(status.st_mode)
@@ -132,7 +141,10 @@ def _can_be_copied(path: str) -> bool:
 
 
 def _move_by_copying(job: Job, path: str) -> bool:
-    """Returns False, and leaves no copy, if there is no room or the owner cannot be kept."""
+    """Move the displaced file to `path` by copying it.
+
+    Return False, and leave no copy, if the disk is full or the owner cannot be kept.
+    """
     os.rename(job.displaced, job.moving)
     sync_folders([job])
     original = DISK.node(job.moving)
@@ -145,7 +157,7 @@ def _move_by_copying(job: Job, path: str) -> bool:
         os.rename(job.moving, job.displaced)
         raise
     except (OSError, Refusal) as error:
-        if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+        if isinstance(error, OSError) and error.errno not in _DISK_FULL_ERRORS:
             raise
         abandon_move(job)
         return False
@@ -155,7 +167,10 @@ def _move_by_copying(job: Job, path: str) -> bool:
 
 
 def _copy_in(job: Job, new: Node, saved: Saved) -> None:
-    """With no hard links, only creating a file can take a name without replacing what has it."""
+    """Create and write the new content directly at the step's path.
+
+    Without hard links, exclusive creation is the only way to take a name and replace nothing.
+    """
     path = job.step.path
     os.rename(job.built, job.copying)
     sync_folders([job])
@@ -167,7 +182,7 @@ def _copy_in(job: Job, new: Node, saved: Saved) -> None:
 
 
 def _swap(job: Job) -> bool:
-    """Replace a file so that editors and builds see the old one or the new, and never none."""
+    """Replace a file so that other programs never see it missing. Return False if unsupported."""
     path = job.step.path
     if system.WINDOWS:
         return renaming.replace_keeping(path, job.built, job.displaced)
@@ -179,10 +194,12 @@ def _swap(job: Job) -> bool:
 
 
 def is_rewrite(step: Put) -> bool:
+    """Return True if the step replaces a file with a different file."""
     return isinstance(step.old, File) and isinstance(step.new, File) and step.old != step.new
 
 
 def has_mode(folder: str, node: Node | None) -> bool:
+    """Return True if `folder` is a folder with the node's mode, as far as the system keeps it."""
     status = status_of(folder)
     if not (status and node):
         return False
@@ -190,6 +207,7 @@ def has_mode(folder: str, node: Node | None) -> bool:
 
 
 def change_mode(folder: str, node: Node | None) -> bool:
+    """Give the folder the node's mode. Return False if the path is not a folder or has a link."""
     if not (node and os.path.realpath(folder) == folder and os.path.isdir(folder)):
         return False
     os.chmod(folder, mode_of(node))
@@ -197,6 +215,7 @@ def change_mode(folder: str, node: Node | None) -> bool:
 
 
 def check_folders(step: Step) -> None:
+    """Raise `ChangedOnDisk` if a folder above the step's paths has become a link."""
     for folder in map(os.path.dirname, ends(step)):
         if os.path.realpath(folder) != folder:
             raise ChangedOnDisk(folder)
@@ -206,18 +225,20 @@ def status_of(path: str) -> os.stat_result | None:
     try:
         return DISK.stat(path)
     except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:  # a temporary name may be longer than the real one
+        if error.errno != errno.ENAMETOOLONG:  # A temporary name may be longer than the real name.
             raise
         return None
 
 
 def are_one_file(temporary: str, path: str) -> bool:
+    """Return True if the two paths are hard links to the same file."""
     one = status_of(temporary)
     other = one and status_of(path)
     return bool(one and other and one.st_nlink > 1 and os.path.samestat(one, other))
 
 
 def holds(path: str, node: Node | None) -> bool:
+    """Return True if the tree at `path` equals `node`. None stands for a missing path."""
     if not status_of(path):
         return node is None
     hashed = all(file.hashed for file in files_in(node))
@@ -225,6 +246,7 @@ def holds(path: str, node: Node | None) -> bool:
 
 
 def discard(path: str) -> None:
+    """Remove the file or folder at `path`, if there is one."""
     if (kind := DISK.kind(path)) == "folder":
         remove_tree(path)
     elif kind:
@@ -232,6 +254,7 @@ def discard(path: str) -> None:
 
 
 def sync_folders(jobs: Iterable[Job]) -> None:
+    """Flush the folders that the jobs change, and drop the cached folder listings."""
     case_folding.forget()
     folders = {os.path.dirname(end) for job in jobs for end in ends(job.step)}
     flushing.sync([folder for folder in folders if os.path.isdir(folder)])

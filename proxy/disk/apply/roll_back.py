@@ -1,4 +1,4 @@
-"""Taking back one step of a `Transaction`, from wherever an error or a crash left it."""
+"""Roll back one step of a `Transaction`, from whatever state an error or a crash left it in."""
 
 import os
 
@@ -22,6 +22,10 @@ from proxy.util.errors import Refusal
 
 
 def put_back(job: Job, step: Put, ran: bool) -> None:
+    """Roll back a `Put`. `ran` says whether the step may have run.
+
+    Raise `Refusal`, and leave the path alone, if somebody else has changed it since.
+    """
     displaced = status_of(job.displaced)
     if not (displaced or ran or status_of(job.copying)):
         return
@@ -42,25 +46,26 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
     elif all(file.hashed for file in files_in(step.old)) and holds(job.displaced, step.old):
         discard(job.built)
         renaming.rename_new(job.displaced, job.built)
-        raise Refusal(f"{_left(step.path)} What it held is in the history.")
+        raise Refusal(f"{_changed_by_other(step.path)} What it held is in the history.")
     else:
-        raise Refusal(f"{_left(step.path)} What it held is at {job.displaced}.")
+        raise Refusal(f"{_changed_by_other(step.path)} What it held is at {job.displaced}.")
 
 
 def end_move(job: Job, step: Rename) -> None:
-    """Put back what was left under its temporary name, part-way through a move."""
+    """Restore a file that an interrupted move left under its temporary name."""
     if are_one_file(job.displaced, step.source):
         file_operations.unlink(job.displaced)
     elif not status_of(step.source):
         move_in(job, step.source)
     elif not status_of(step.path):
         move_in(job, step.path)
-        raise Refusal(f"{_left(step.source)} What it held is at {step.path}.")
+        raise Refusal(f"{_changed_by_other(step.source)} What it held is at {step.path}.")
     else:
-        raise Refusal(f"{_left(step.source)} What it held is at {job.displaced}.")
+        raise Refusal(f"{_changed_by_other(step.source)} What it held is at {job.displaced}.")
 
 
 def move_back(job: Job, step: Rename, surely_ours: bool) -> None:
+    """Roll back a finished move. `surely_ours` skips the check of the moved content."""
     check_folders(step)
     ours = status_of(step.path) and (surely_ours or holds(step.path, step.node))
     occupied = status_of(step.source)
@@ -71,7 +76,10 @@ def move_back(job: Job, step: Rename, surely_ours: bool) -> None:
 
 
 def finish_link(job: Job) -> bool:
-    """Remove the temporary name of a file that was linked in. Returns whether there was one."""
+    """Remove the temporary name of a file that was hard-linked into place.
+
+    Return True if the file still had that name.
+    """
     temporary = job.displaced if isinstance(job.step, Rename) else job.built
     if is_linked := are_one_file(temporary, job.step.path):
         file_operations.unlink(temporary)
@@ -79,7 +87,7 @@ def finish_link(job: Job) -> bool:
 
 
 def _remove_unfinished_copy(job: Job) -> None:
-    """Remove what `_copy_in` had written, unless somebody else has saved to its name."""
+    """Remove the partial copy that `_copy_in` left, unless somebody else has saved to its name."""
     if not status_of(job.copying):
         return
     path = job.step.path
@@ -93,13 +101,14 @@ def _remove_new(job: Job, step: Put, placed: bool) -> None:
     if not placed:
         return
     if step.old:
-        if step.old != step.new and holds(step.path, step.new):  # as by `git clean`
+        # The `.old` file was removed, for example by `git clean`.
+        if step.old != step.new and holds(step.path, step.new):
             raise Refusal(f"{step.path} is left as it is. What it held is in the history.")
     elif holds(step.path, step.new):
         withdraw(job, step.path, lambda taken: holds(taken, step.new))
     elif status_of(step.path) and not step.makes_empty_folder:
-        raise Refusal(_left(step.path))
+        raise Refusal(_changed_by_other(step.path))
 
 
-def _left(path: str) -> str:
-    return f"{path} was changed by someone else and is left so."
+def _changed_by_other(path: str) -> str:
+    return f"{path} was changed by someone else and is left as it is."

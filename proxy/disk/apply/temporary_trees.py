@@ -1,4 +1,4 @@
-"""Making trees at free names, and removing them. Only a `Transaction` uses this."""
+"""Create the new files, folders and links of a `Transaction`, with their owners and modes."""
 
 import errno
 import hashlib
@@ -14,14 +14,18 @@ from proxy.system.xattrs import write_xattrs
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
 
-Saved = Callable[[File], File]  # the same file, read from where no step can change it
+# This kind of function returns the same file, with a source that no step can change.
+Saved = Callable[[File], File]
 
 
 def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
-    """Returns what has to be synced. Errors name `destination`, which is the name people know."""
+    """Create `tree` at the unused path `top`, and return the paths that have to be flushed.
+
+    An error about an owner or a mode names `destination`, which is the path that the user knows.
+    """
     nodes = list(walk(tree, top))
     for path, node in nodes:
-        # Private until it has its own mode, so that a secret is never readable in between.
+        # Each path is private until it gets its own mode, so that a secret is never exposed.
         if isinstance(node, File):
             _write(path, saved(node), 0o600 if node.meta else 0o666)
         elif isinstance(node, Folder):
@@ -42,7 +46,7 @@ def build(top: str, tree: Node, destination: str, saved: Saved) -> list[str]:
 
 
 def _write(path: str, file: File, mode: int) -> None:
-    """Only ever append, so that nothing is overwritten if somebody else saves to the new file."""
+    """Create a file, and only append to it, so that a concurrent save is never overwritten."""
 
     def opener(name: str, flags: int) -> int:
         return os.open(name, flags | os.O_APPEND, mode)
@@ -61,7 +65,7 @@ def _write(path: str, file: File, mode: int) -> None:
 def _restore_meta(path: str, node: Node) -> None:
     if not (meta := node.meta):
         return
-    if meta.owner:  # first, since a change of owner clears set-id bits and capabilities
+    if meta.owner:  # The owner is set first, since changing it clears set-id bits and capabilities.
         file_operations.set_owner(path, meta.owner)
     if isinstance(node, Link):
         return
@@ -71,7 +75,7 @@ def _restore_meta(path: str, node: Node) -> None:
     if meta.modified is not None:
         os.utime(path, ns=(meta.modified, meta.modified))
     os.chmod(path, meta.mode)
-    # The system drops a set-group-id bit, and some file systems any mode, without an error.
+    # The system can drop a set-group-id bit silently, and some file systems ignore any mode.
     mode = file_status.lstat(path).st_mode
     if meta.owner and stat.S_IMODE(mode) != file_status.nearest_mode(stat.S_IFMT(mode) | meta.mode):
         raise OSError(0, f"the system does not allow mode {meta.mode:o} here")

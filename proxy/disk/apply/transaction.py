@@ -1,11 +1,12 @@
-"""Applying steps to users' files, whole or not at all. Nothing else changes those files.
+"""Apply a list of steps to the user's files, all or none, and recover after a crash.
 
-New content is built beside its place, as `….new`, and renamed in. What it displaces stays beside
-it, as `….old`, until the store has recorded the change. So until then any number of steps can be
-taken back by renames alone, which need no free space, and which a later process can do after a
-crash: the temporary names follow from the token and the steps.
+No other code changes those files. New content is built beside its destination, as `….new`, and is
+renamed into place. The displaced content stays beside it, as `….old`, until the store has recorded
+the change. Until then, any number of steps can be rolled back by renames alone, which need no free
+space. A later process can do that after a crash, because the temporary names follow from the token
+and the steps.
 
-A `.new` or a `.copy` is always ours to remove. An `.old` or a `.move` may be somebody's only copy.
+A `.new` or a `.copy` is always safe to remove. An `.old` or a `.move` may be somebody's only copy.
 """
 
 import os
@@ -37,60 +38,70 @@ from proxy.util.paths import ancestors
 
 
 class Transaction:
-    """No step may move or remove a folder that an earlier step displaced something in.
+    """A list of steps that are applied, or rolled back, together.
 
-    `inodes` tells, after a crash, whether a rename's source is still the one that was to move.
+    No step may move or remove a folder in which an earlier step displaced something. After a crash,
+    `inodes` tells whether a rename's source is still the file that was to be moved.
     """
 
     def __init__(
         self, token: str, steps: Sequence[Step], inodes: Mapping[str, int] | None = None
     ) -> None:
         self._inodes = inodes or {}
-        self._placed: int | None = None  # how many steps ran, where this process knows it
+        # This counts the steps that ran. It is None if this process does not know the count.
+        self._placed: int | None = None
         self._jobs = []
         for number in case_collisions.order(steps):
             step = steps[number]
             stem = os.path.join(os.path.dirname(step.path), f"{TEMP_PREFIX}{token}-{number}")
             names = (f"{stem}.{ending}" for ending in ("new", "old", "copy", "move"))
             self._jobs.append(Job(step, *names))
-        self._last_at = {job.step.path: job for job in self._jobs}
+        self._last_job_by_path = {job.step.path: job for job in self._jobs}
 
     def run(self, saved: Saved = lambda file: file) -> None:
-        """After a failure, `roll_back`. After success, record it, then `clean_up`."""
+        """Carry out every step.
+
+        After a failure, call `roll_back`. After success, record the change and call `clean_up`.
+        """
         placed = 0
         try:
             for batch in _batches(self._jobs):
                 built = [path for job in batch for path in _build(job, saved)]
-                with _naming(batch[0].step):
+                with _errors_naming_path(batch[0].step):
                     flushing.sync(built)
                 for job in batch:
-                    with _naming(job.step):
+                    with _errors_naming_path(job.step):
                         place(job, saved)
-                        placed += 1  # first, so that a sync that fails takes the step back
+                        # The step is counted first, so that a failed flush rolls it back too.
+                        placed += 1
                         for step in _mode_steps([job]):
                             flushing.sync([step.path])
             sync_folders(self._jobs)
-        except EXPECTED:  # not an interrupt, which may come between a step and its count
+        except EXPECTED:
+            # An interrupt is not caught, since it may come between a step and its count.
             self._placed = placed
             raise
         self._placed = placed
 
     def is_complete(self) -> bool:
-        """After a crash: whether every step had run. If so, they are synced."""
+        """Return True if every step had run before a crash, and in that case flush the folders."""
         for job in self._jobs:
             finish_link(job)
         if any(status_of(job.moving) for job in self._jobs) or not all(self._may_have_run()):
             return False
         later: set[str] = set()
         for job in reversed(self._jobs):
-            if not self._has_run(job, built_on=job.step.path in later):
+            if not self._has_run(job, has_later_step=job.step.path in later):
                 return False
             later.update(path for end in ends(job.step) for path in (end, *ancestors(end)))
         sync_folders(self._jobs)
         return True
 
     def roll_back(self) -> list[str]:
-        """Returns what it had to leave. After an error it can be called again."""
+        """Undo the steps that ran, and return a message for each step that could not be undone.
+
+        This method can be called again after an error.
+        """
         problems = []
         for number, job in enumerate(self._jobs):
             abandon_move(job)
@@ -114,20 +125,26 @@ class Transaction:
         return problems
 
     def clean_up(self) -> None:
+        """Delete the displaced content. The steps can no longer be rolled back afterwards."""
         displacing = [job for job in self._jobs if isinstance(job.step, Put) and job.step.old]
-        littered = {f for job in displacing for f in ancestors(job.displaced)}
-        closed = [step for step in _mode_steps(self._jobs) if not opens(step)]
-        closed = [step for step in closed if step.path in littered]
-        for step in reversed(closed):  # nothing can be removed from a read-only folder
+        folders_with_leftovers = {f for job in displacing for f in ancestors(job.displaced)}
+        restricting = [step for step in _mode_steps(self._jobs) if not opens(step)]
+        restricting = [step for step in restricting if step.path in folders_with_leftovers]
+        # Nothing can be removed from a read-only folder, so each gets its old mode for a moment.
+        for step in reversed(restricting):
             _set_mode(step.path, step.old)
         for job in displacing:
             discard(job.displaced)
-        for step in closed:
+        for step in restricting:
             _set_mode(step.path, step.new)
         sync_folders(displacing)
 
     def _may_have_run(self) -> list[bool]:
-        """Where a rename has not run, what looks like a later step's work is the original."""
+        """Return, for each job, whether its step may have run.
+
+        If a rename has not run, no later step on its paths has, even if the files look as if one
+        had.
+        """
         if self._placed is not None:
             return [number < self._placed for number in range(len(self._jobs))]
         unmoved: set[str] = set()
@@ -146,12 +163,15 @@ class Transaction:
     def _is_unmoved(self, step: Rename) -> bool:
         if self._is_source(step.source, step) and not self._is_refilled(step):
             return not self._is_source(step.path, step)
-        return not status_of(step.path) and holds(step.source, step.node)  # FAT renumbers its files
+        # The content is compared too, because FAT changes the inode numbers of its files.
+        return not status_of(step.path) and holds(step.source, step.node)
 
     def _is_refilled(self, step: Rename) -> bool:
-        """Whether another step has put its file at the source. A move by copying frees the source's
-        inode number, so that file may have the same one."""
-        other = self._last_at.get(step.source)
+        """Return True if another step has put its file at this rename's source.
+
+        A move by copying frees the source's inode number, so the new file may have the same number.
+        """
+        other = self._last_job_by_path.get(step.source)
         if not other or holds(step.source, step.node):
             return False
         new = other.step.node if isinstance(other.step, Rename) else other.step.new
@@ -161,29 +181,33 @@ class Transaction:
         status = status_of(path)
         return status is not None and status.st_ino == self._inodes.get(step.source)
 
-    def _has_run(self, job: Job, built_on: bool) -> bool:
+    def _has_run(self, job: Job, has_later_step: bool) -> bool:
         step = job.step
         if isinstance(step, Rename):
-            return built_on or self._is_source(step.path, step) or holds(step.path, step.node)
+            return has_later_step or self._is_source(step.path, step) or holds(step.path, step.node)
         if step.in_place:
             return has_mode(step.path, step.new)
         if status_of(job.built) or status_of(job.copying):
             return False
         if status_of(job.displaced):
-            is_back = not built_on and are_one_file(job.displaced, step.path)
+            is_back = not has_later_step and are_one_file(job.displaced, step.path)
             return not is_back and holds(job.displaced, step.old)
         if step.makes_empty_folder:
-            return built_on or DISK.kind(step.path) == "folder"
+            return has_later_step or DISK.kind(step.path) == "folder"
         return step.old != step.new and holds(step.path, step.new)
 
 
 def source_inodes(steps: Iterable[Step]) -> dict[str, int]:
+    """Return the inode number of each rename's source, by path."""
     sources = (step.source for step in steps if isinstance(step, Rename))
     return {source: status.st_ino for source in sources if (status := status_of(source))}
 
 
 def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
-    """Steps that can all be built before any is placed. A full disk is met early that way."""
+    """Group the jobs into batches whose content can all be built before any step is placed.
+
+    A full disk is then noticed early.
+    """
     batch: list[Job] = []
     changing: set[str] = set()
     for job in jobs:
@@ -196,8 +220,8 @@ def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
 
 
 @contextmanager
-def _naming(step: Step) -> Iterator[None]:
-    """A temporary name in an error would mean nothing to the person."""
+def _errors_naming_path(step: Step) -> Iterator[None]:
+    """Make any OSError name the step's path, since a temporary name means nothing to the user."""
     try:
         yield
     except OSError as error:
@@ -209,7 +233,7 @@ def _build(job: Job, saved: Saved) -> list[str]:
     if not (isinstance(step, Put) and step.new) or step.in_place:
         return []
     check_folders(step)
-    with _naming(step):
+    with _errors_naming_path(step):
         return build(job.built, step.new, step.path, saved)
 
 

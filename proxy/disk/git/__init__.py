@@ -1,1 +1,1 @@
-"""Reading the person's git repository: its folders, settings, index and HEAD."""
+"""Read the user's git repository: its folders, settings, index and HEAD."""

@@ -1,4 +1,4 @@
-"""Git as a program. It is only ever run on the person's repository, or on one of our own."""
+"""Run the git program, only ever on the user's repository or on one that Writegate made."""
 
 import os
 import re
@@ -10,29 +10,38 @@ from proxy.system import programs
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import state_folder, within
 
-# From inside a git hook, these would point it at another repository.
-_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+# Inside a git hook, these variables would point git at another repository.
+_LOCATION_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
 _QUERY_SECONDS = 10
 
 
 def git(folder: str, *arguments: str, given: bytes = b"", index: str = "") -> bytes:
-    """What it prints. With `index`, that file stands for the repository's own index."""
+    """Run git in `folder`, with `given` as its input, and return its output.
+
+    If `index` names a file, git uses that file in place of the repository's own index.
+    """
     return _run(folder, arguments, given, {"GIT_INDEX_FILE": index} if index else {}).stdout
 
 
 def query(top: str, *arguments: str) -> bytes:
-    """What a command that only reads the config or the index prints, for anyone's repository.
+    """Run a git command that only reads, such as of the config or the index, and return its output.
 
-    Git does not look for a repository here, so it also answers for one that another user owns.
-    That is safe because such a command starts no program once fsmonitor and fetching are off.
+    Git is told where the repository is, so it also answers for one that another user owns. That is
+    safe because such a command starts no program once fsmonitor and fetching are off.
     """
-    own = git_dir(top)
-    if within(own, state_folder()):
-        raise Refusal(f"{own} belongs to a run, so git is not run on it.")
-    located = f"--git-dir={own}", f"--work-tree={top}"
+    own_git_dir = git_dir(top)
+    if within(own_git_dir, state_folder()):
+        raise Refusal(f"{own_git_dir} belongs to a run, so git is not run on it.")
+    location_options = f"--git-dir={own_git_dir}", f"--work-tree={top}"
     variables = {"GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
-    done = _run(top, (*located, *arguments), b"", variables, _QUERY_SECONDS)
-    # Git lists a sparse index in part, and still succeeds, if one of its trees is missing.
+    done = _run(top, (*location_options, *arguments), b"", variables, _QUERY_SECONDS)
+    # If a tree of a sparse index is missing, git lists only part of the index and still succeeds.
     if re.search(rb"(?m)^(error|fatal): ", done.stderr):
         raise _failure(done)
     return done.stdout
@@ -45,8 +54,10 @@ def _run(
     variables: dict[str, str],
     seconds: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    environment = {name: value for name, value in os.environ.items() if name not in _LOCATING}
-    environment.pop("GIT_CONFIG", None)  # with it, `git config` would read no other file
+    environment = {
+        name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES
+    }
+    environment.pop("GIT_CONFIG", None)  # With this variable, `git config` reads no other file.
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(
@@ -54,7 +65,7 @@ def _run(
             input=given,
             capture_output=True,
             env=environment | variables,
-            start_new_session=True,  # a Ctrl-C on the terminal is meant for the command
+            start_new_session=True,  # A Ctrl-C on the terminal is meant for the user's command.
             timeout=seconds,
         )
     except FileNotFoundError:
@@ -71,7 +82,7 @@ def _failure(done: subprocess.CompletedProcess[bytes]) -> Refusal:
 
 
 def fields(output: bytes) -> list[bytes]:
-    """Of what `-z` prints."""
+    """Split the output of a git command that was run with `-z`."""
     return output.split(b"\0")[:-1]
 
 

@@ -1,4 +1,4 @@
-"""Finding a repository's folders, without running git.
+"""Find a git repository's top folder, git dir and common dir, without running git.
 
 The *top* is the folder that holds `.git`. The *git dir* holds that work tree's HEAD and index. The
 *common dir* holds the objects, the refs and the config, which all linked worktrees share.
@@ -14,29 +14,29 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 from proxy.util.units import KB
 
-# The content of a `.git` file. Line breaks at its end are not part of the path.
+# This matches the content of a `.git` file. Line breaks at its end are not part of the path.
 GIT_FILE = re.compile(rb"\Agitdir: (?P<path>[^\0]*[^\r\n\0])")
 _LONGEST_POINTER = 8 * KB
 
 
 def is_top(folder: str) -> bool:
-    """Whether the folder holds a `.git`, which is a file in a linked worktree or a submodule."""
+    """Return True if the folder holds a `.git`, which is a file in a worktree or a submodule."""
     return os.path.lexists(f"{folder}{os.sep}.git")
 
 
 def top_of(path: str) -> str | None:
-    """The top of the innermost repository at or above a resolved path, which need not exist."""
+    """Return the top of the innermost repository at or above a resolved path, existing or not."""
     return next(filter(is_top, (path, *ancestors(path))), None)
 
 
 def project_of(folder: str) -> str:
-    """The top of the folder's repository, or else the folder itself."""
+    """Return the top of the folder's repository, or else the folder itself."""
     real = case_folding.real(folder)
     return top_of(real) or real
 
 
 def git_dir(top: str) -> str:
-    """The `.git` folder, or the folder that a `.git` file names. It may be missing."""
+    """Return the `.git` folder, or the folder that a `.git` file names. It may not exist."""
     marker = os.path.join(top, ".git")
     return os.path.realpath(named_git_dir(top, _read_pointer(marker)) or marker)
 
@@ -48,14 +48,14 @@ def named_git_dir(top: str, content: bytes) -> str | None:
 
 
 def common_dir(top: str) -> str:
-    """The same as the git dir, except in a linked worktree."""
+    """Return the common dir, which is the same as the git dir except in a linked worktree."""
     own = git_dir(top)
     named = _read_pointer(os.path.join(own, "commondir"))
     return os.path.realpath(os.path.join(own, os.fsdecode(named)))
 
 
 def worktree_owner(folder: str) -> str | None:
-    """The common dir, if the folder is the top of a linked worktree. A submodule is none.
+    """Return the common dir if the folder is the top of a linked worktree. A submodule gives None.
 
     Only the `.git` file is read, so the answer holds when the repository is gone or out of reach.
     """
@@ -68,7 +68,7 @@ def worktree_owner(folder: str) -> str | None:
 
 
 def _read_pointer(path: str) -> bytes:
-    """The text of a file that names a folder. It is empty if there is no such file."""
+    """Return the text of a file that names a folder, or no bytes if the file cannot be read."""
     with suppress(OSError, ValueError, Refusal), DISK.open(os.path.realpath(path)) as file:
         return file.read(_LONGEST_POINTER).partition(b"\0")[0].rstrip(b"\r\n")
     return b""

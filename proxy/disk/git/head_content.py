@@ -1,6 +1,6 @@
-"""What a repository's HEAD holds.
+"""List and read the files that are committed at a git repository's HEAD.
 
-The repository may be anyone's. So git is only asked to print objects as they are stored, which
+The repository may be untrusted. So git is only asked to print objects as they are stored, which
 runs no filter, hook or other program that the repository's settings name.
 """
 
@@ -17,7 +17,7 @@ from proxy.disk.git.command import fields, query_or_nothing
 from proxy.util.errors import EXPECTED
 from proxy.util.units import KB, MB
 
-_MOST_SINGLE_QUESTIONS = 16  # After this many, one complete listing is quicker.
+_MAX_SINGLE_QUERIES = 16  # After this many queries, one complete listing is quicker.
 _SHA1_DIGITS = 40
 
 
@@ -28,14 +28,14 @@ class Blob(NamedTuple):
     is_executable: bool
 
     def holds(self, file: File) -> bool:
-        """Whether the file has exactly the blob's bytes."""
+        """Return True if the file has exactly the blob's bytes."""
         return file.hashed and blob_id(file, like=self.id) == self.id
 
 
 class HeadContent:
     """The files of one commit, by their paths from the top. Each folder is listed when needed.
 
-    Where git cannot answer, as before the first commit, there are no files.
+    If git cannot answer, as before the first commit, the commit appears to have no files.
     """
 
     def __init__(self, top: str) -> None:
@@ -45,7 +45,7 @@ class HeadContent:
         self.content = lru_cache(4)(self._read)
 
     def blob(self, name: str) -> Blob | None:
-        if self._everything is not None or len(self._folders) >= _MOST_SINGLE_QUESTIONS:
+        if self._everything is not None or len(self._folders) >= _MAX_SINGLE_QUERIES:
             return self.everything().get(name)
         folder = name.rpartition("/")[0]
         if folder not in self._folders:
@@ -71,12 +71,12 @@ class HeadContent:
 
 
 def head_of(top: str) -> HeadContent:
-    """The same object for as long as HEAD stays where it is, so that most writes start no git."""
+    """Return the content of HEAD. It is cached until HEAD moves, so most writes start no git."""
     return _cached_head(top, _head_stamp(top))
 
 
 def blob_id(file: File, like: str) -> str:
-    """The id that git would give a file's bytes, in the repository that has the id `like`."""
+    """Return the id that git would give a file's bytes, by the hash algorithm of the id `like`."""
     algorithm = "sha1" if len(like) == _SHA1_DIGITS else "sha256"
     digest = hashlib.new(algorithm, b"blob %d\0" % file.size, usedforsecurity=False)
     with open_content(file) as stream:
@@ -91,10 +91,10 @@ def _cached_head(top: str, _stamp: object) -> HeadContent:
 
 
 def _head_stamp(top: str) -> object:
-    """A value that changes whenever HEAD comes to name another commit."""
+    """Return a value that changes whenever HEAD moves to another commit."""
     own, common = dirs.git_dir(top), dirs.common_dir(top)
-    head = _start_of(os.path.join(own, "HEAD"))
-    branch = _start_of(os.path.join(common, head.removeprefix("ref: ").strip()))
+    head = _read_start(os.path.join(own, "HEAD"))
+    branch = _read_start(os.path.join(common, head.removeprefix("ref: ").strip()))
     tables = [os.path.join(folder, "reftable", "tables.list") for folder in (own, common)]
     stamps = []
     for path in (os.path.join(common, "packed-refs"), *tables):
@@ -104,7 +104,7 @@ def _head_stamp(top: str) -> object:
     return own, head, branch, *stamps
 
 
-def _start_of(path: str) -> str:
+def _read_start(path: str) -> str:
     with suppress(*EXPECTED, ValueError), DISK.open(os.path.realpath(path)) as file:
         return os.fsdecode(file.read(4 * KB))
     return ""

@@ -1,4 +1,4 @@
-"""The settings by which git ignores files. Git reads them, through every level and include."""
+"""Ask git for `core.excludesFile` and `core.ignoreCase`, the settings that affect ignoring."""
 
 import os
 from typing import NamedTuple
@@ -12,12 +12,15 @@ _FALSE = (b"", b"0", b"false", b"no", b"off")
 
 
 class IgnoreSettings(NamedTuple):
-    excludes_file: str  # the person's own ignore file, or empty for none
+    excludes_file: str  # This is the user's own ignore file. It is empty if there is none.
     ignore_case: bool
 
 
 def ignore_settings(top: str) -> IgnoreSettings:
-    """If git cannot say, the person has no ignore file: to ignore too little loses nothing."""
+    """Return the settings as git reads them, through every config level and include.
+
+    If git cannot answer, assume no ignore file, because ignoring too little loses nothing.
+    """
     try:
         values: dict[bytes, bytes] = {}
         for setting in fields(query(top, "config", "--list", "-z")):
@@ -32,6 +35,6 @@ def ignore_settings(top: str) -> IgnoreSettings:
 def _excludes_file(top: str, value: bytes | None) -> str:
     if value is None:
         return os.path.join(os.environ.get("XDG_CONFIG_HOME") or home(".config"), "git", "ignore")
-    if value.startswith((b"~", b"%(", b":(")):  # only git knows what these stand for
+    if value.startswith((b"~", b"%(", b":(")):  # Only git can expand these prefixes.
         value = query(top, "config", "--type=path", "-z", "core.excludesFile").removesuffix(b"\0")
     return os.path.join(top, os.fsdecode(value)) if value else ""

@@ -1,4 +1,4 @@
-"""Reading git's index: which paths are tracked, and what git last saw of each file.
+"""Read git's index, to learn which paths are tracked and what size and time each file last had.
 
 Git does the reading, since only git knows every kind of index. It runs no filter or hook for that.
 """
@@ -15,7 +15,7 @@ from proxy.disk.git.dirs import git_dir, is_top
 from proxy.disk.git.names import as_compared
 from proxy.util.errors import EXPECTED
 
-_MOST_SINGLE_QUESTIONS = 16  # After this many, one complete listing is quicker.
+_MAX_SINGLE_QUERIES = 16  # After this many queries, one complete listing is quicker.
 _INDEX_ENTRY = re.compile(
     rb"\d+ (\w+) \d\t([^\0]*)\0[^\0]*?mtime: (\d+):(\d+)[^\0]*?size: (\d+)[^\n]*\n"
 )
@@ -29,41 +29,41 @@ class TrackedPaths:
         self._paths = sorted(f"{as_compared(path, ignore_case)}/" for path in paths)
 
     def covers(self, path: str) -> bool:
-        """Whether the path is tracked, or is a folder with something tracked in it."""
+        """Return True if the path is tracked, or is a folder with something tracked in it."""
         start = f"{as_compared(path, self._ignore_case)}/"
         place = bisect_left(self._paths, start)
         return place < len(self._paths) and self._paths[place].startswith(start)
 
 
 class IndexStats:
-    """The sizes and times that git noted when it last found files to match their blobs.
+    """The sizes and times that git recorded when it last found files to match their blobs.
 
-    That is how a file is known to be committed where git converts it, by a filter or an encoding.
+    They show that a file is committed even where git converts the file by a filter or an encoding.
     """
 
     def __init__(self, top: str) -> None:
-        self._top, self._questions = top, 0
-        self._noted: dict[str, tuple[str, int, int]] = {}
+        self._top, self._queries = top, 0
+        self._stats: dict[str, tuple[str, int, int]] = {}
 
     def vouches_for(self, name: str, file: File, blob_id: str) -> bool:
-        """Whether the file, with the time that it had on disk, is the blob as git checks it out."""
-        self._questions += 1
-        if self._questions < _MOST_SINGLE_QUESTIONS:
+        """Return True if the file's size and time show that it is the checked-out blob."""
+        self._queries += 1
+        if self._queries < _MAX_SINGLE_QUERIES:
             self._list("--", name)
-        elif self._questions == _MOST_SINGLE_QUESTIONS:
+        elif self._queries == _MAX_SINGLE_QUERIES:
             self._list()
         modified = file.meta.modified if file.meta else None
-        return self._noted.get(name) == (blob_id, modified, file.size % 2**32)
+        return self._stats.get(name) == (blob_id, modified, file.size % 2**32)
 
     def _list(self, *arguments: str) -> None:
         listing = query_or_nothing(self._top, "ls-files", "-z", "--stage", "--debug", *arguments)
         for object_id, name, seconds, nanoseconds, size in _INDEX_ENTRY.findall(listing):
             modified = int(seconds) * 10**9 + int(nanoseconds)
-            self._noted[os.fsdecode(name)] = object_id.decode(), modified, int(size)
+            self._stats[os.fsdecode(name)] = object_id.decode(), modified, int(size)
 
 
 def read(top: str, ignore_case: bool) -> TrackedPaths | None:
-    """None if the index cannot be read, which does not mean that nothing is tracked."""
+    """Return the tracked paths. None means that the index is unreadable, not that it is empty."""
     paths = _paths(top)
     return None if paths is None else TrackedPaths(paths, ignore_case)
 
@@ -73,7 +73,7 @@ def path_of(top: str) -> str:
 
 
 def stamp(index_path: str) -> str:
-    """A text that changes whenever the index does, or the folder of a missing one comes or goes."""
+    """Return a text that changes when the index does, or a missing index's folder comes or goes."""
     try:
         status = os.stat(index_path)
     except OSError:
@@ -89,7 +89,7 @@ def _paths(top: str) -> list[str] | None:
     with suppress(*EXPECTED):
         listed = fields(query(top, "ls-files", "-z"))
         return [path.decode(errors="surrogateescape") for path in listed]
-    # Git is not installed, or the rest of `.git` is damaged. libgit2 reads an ordinary index alone.
+    # Git is not installed, or the rest of `.git` is damaged. libgit2 needs only the index file.
     from proxy.util.libgit2 import pygit2
 
     with suppress(OSError, ValueError, pygit2.GitError):
@@ -98,7 +98,7 @@ def _paths(top: str) -> list[str] | None:
 
 
 def _has_no_index(top: str) -> bool:
-    """Whether it is certain that there is none, as in a new repository or outside any."""
+    """Return True if there is certainly no index, as in a new repository or outside any."""
     if not is_top(top):
         return True
     try:

@@ -1,4 +1,7 @@
-"""The refs and objects of a git dir, read from its files. The git dir may be saved or damaged."""
+"""List the refs and object ids of a git dir, on disk or in a checkpoint, without running git.
+
+The git dir may be damaged.
+"""
 
 import os
 import re
@@ -16,13 +19,15 @@ class GitFiles(Protocol):
     """The files of one git dir, by their paths in it. No link is followed."""
 
     def entries(self, folder: str) -> dict[str, Kind]:
-        """Nothing where there is no folder."""
+        """Return the folder's entries, which are empty if there is no such folder."""
 
     def read(self, path: str) -> bytes:
-        """Nothing where there is no file."""
+        """Return the file's content, which is empty if there is no such file."""
 
 
 class OnDisk:
+    """The files of a git dir on disk."""
+
     def __init__(self, git_dir: str) -> None:
         self._git_dir = git_dir
 
@@ -41,6 +46,8 @@ class OnDisk:
 
 
 class InTree:
+    """The files of a git dir in a saved tree."""
+
     def __init__(self, git_dir: TreeEntry, read_leaf: Callable[[Leaf], bytes]) -> None:
         self._git_dir, self._read_leaf = git_dir, read_leaf
 
@@ -61,7 +68,7 @@ def _kind(entry: TreeEntry) -> Kind:
 
 
 def paths_in(files: GitFiles, folder: str) -> Iterator[str]:
-    """Everything under a folder that is not itself a folder."""
+    """Yield the path of everything under a folder that is not itself a folder."""
     for name, kind in files.entries(folder).items():
         if kind == "folder":
             yield from paths_in(files, joined(folder, name))
@@ -79,14 +86,14 @@ def has_reftable(files: GitFiles) -> bool:
 
 
 def refs(files: GitFiles) -> dict[str, bytes]:
-    """Each loose or packed ref, with an object's id or with `ref: NAME`."""
+    """Map the name of each loose or packed ref to an object's id or to `ref: NAME`."""
     packed = re.findall(rb"(?m)^([0-9a-f]+) (refs/.+?)\r?$", files.read("packed-refs"))
     found = {os.fsdecode(name): value for value, name in packed if _is_plain_path(name)}
     return found | {path: files.read(path).strip() for path in paths_in(files, "refs")}
 
 
 def objects(files: GitFiles, object_format: str) -> dict[str, list[bytes]]:
-    """The ids in each loose object and pack, by the path of that file."""
+    """Map the path of each loose object and each pack to the object ids in that file."""
     size = 32 if object_format == "sha256" else 20
     found = {
         f"objects/{start}/{rest}": [bytes.fromhex(start + rest)]
@@ -103,7 +110,7 @@ def objects(files: GitFiles, object_format: str) -> dict[str, list[bytes]]:
 
 
 def _ids_in(index: bytes, size: int) -> list[bytes]:
-    """Version 1 of a pack's index has no header, and puts an offset before each id."""
+    """Return the ids in a pack's index. Version 1 has no header, and an offset before each id."""
     header, offset = (len(_INDEX_VERSION_2), 0) if index.startswith(_INDEX_VERSION_2) else (0, 4)
     first, step = header + _FANOUT + offset, size + offset
     count = int.from_bytes(index[header + _FANOUT - 4 : header + _FANOUT])
@@ -113,5 +120,5 @@ def _ids_in(index: bytes, size: int) -> list[bytes]:
 
 
 def _is_plain_path(name: bytes) -> bool:
-    """Git allows none of these in a ref's name, and as a path it could lead out of `refs`."""
+    """Return False for a ref name that git forbids, and whose path could lead out of `refs`."""
     return not re.search(rb"/\.|//|/$|[\\:\0]", name)

@@ -1,6 +1,6 @@
-"""Asking git about refs and objects that are saved, in a temporary repository of our own.
+"""Build a temporary git repository, in which git can answer queries on saved refs and objects.
 
-It has none of the real repository's config or hooks, so git runs nothing that they name.
+That repository has none of the real one's config or hooks, so git runs nothing that they name.
 """
 
 import os
@@ -19,17 +19,19 @@ _SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", f"core.hooksP
 
 
 class ScratchRepository:
+    """A temporary git dir. Its methods name files by their paths in that dir."""
+
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            self._place(name).write_bytes(content)
+            self._prepare_path(name).write_bytes(content)
 
     def link(self, sources: Mapping[str, str]) -> None:
         place = shutil.copyfile if system.WINDOWS else os.symlink  # Links need a privilege there.
         for name, source in sources.items():
-            place(source, self._place(name))
+            place(source, self._prepare_path(name))
 
     def borrow_objects(self, folders: Iterable[str]) -> None:
         self.write({"objects/info/alternates": os.fsencode("\n".join(folders))})
@@ -39,7 +41,7 @@ class ScratchRepository:
         return {os.fsdecode(name): value for value, name in map(bytes.split, listed.splitlines())}
 
     def index_of_head(self, git_dir: str) -> bytes:
-        """An index that matches HEAD, or nothing if the branch has no commit yet.
+        """Return the bytes of an index that matches HEAD, or no bytes if the branch has no commit.
 
         `git_dir` is empty for the main work tree, and `worktrees/NAME` for a linked one.
         """
@@ -52,14 +54,14 @@ class ScratchRepository:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         return git(str(self._folder / git_dir), "--git-dir=.", *settings, *arguments, given=given)
 
-    def _place(self, name: str) -> Path:
+    def _prepare_path(self, name: str) -> Path:
         (path := self._folder / name).parent.mkdir(parents=True, exist_ok=True)
         return path
 
 
 @contextmanager
 def scratch_repository(files: GitFiles, object_format: str) -> Iterator[ScratchRepository]:
-    """One with the refs of these files, and with no objects yet."""
+    """Yield a temporary repository that has the refs of `files`, and no objects yet."""
     storage = "refstorage = reftable" if refs_and_objects.has_reftable(files) else ""
     config = f"""
         [core]

@@ -1,1 +1,1 @@
-"""Which paths git ignores, and which ignored folders are generated."""
+"""Decide which paths git ignores, and which ignored folders and files are generated."""

@@ -1,4 +1,4 @@
-"""Git's reading of `[…]` in an ignore pattern, which differs from that of other globs."""
+"""Rewrite `[…]` in a gitignore pattern, so that a glob library reads the brackets as git does."""
 
 import re
 
@@ -25,8 +25,10 @@ _CLASSES = {
 
 
 def as_plain_ranges(pattern: str, ignore_case: bool) -> str | None:
-    """The pattern with each pair of brackets rewritten so that any glob library reads it as git
-    does. None if the pattern can match nothing, as when it leaves a `[` or a `\\` unfinished."""
+    """Return the pattern with each pair of brackets rewritten as plain ranges.
+
+    Return None if the pattern can match nothing, as when it leaves a `[` or a `\\` unfinished.
+    """
     pieces, position = [], 0
     while plain := _OUTSIDE_BRACKETS.match(pattern, position):
         pieces.append(plain[0])
@@ -42,8 +44,11 @@ def as_plain_ranges(pattern: str, ignore_case: bool) -> str | None:
 
 
 def _read_brackets(pattern: str, position: int, ignore_case: bool) -> tuple[str, int]:
-    """Reads from just after a `[`. Returns the rewritten brackets, or nothing if they can match no
-    character, and the position after the `]`."""
+    """Parse the brackets whose content starts at `position`, just after the `[`.
+
+    Return the rewritten brackets, which are empty if they can match no character, and the position
+    after the `]`.
+    """
     is_negated = pattern.startswith(("!", "^"), position)
     if is_negated:
         position += 1
@@ -67,7 +72,7 @@ def _read_brackets(pattern: str, position: int, ignore_case: bool) -> tuple[str,
 
 
 def _without_slash(ends: str) -> str:
-    """A range as a glob spells it. Brackets never match a `/`, so no range starts or ends there."""
+    """Return a range in glob syntax. Brackets never match `/`, so no range starts or ends there."""
     first = "0" if ends[0] == "/" else ends[0]
     last = "." if ends[1] == "/" else ends[1]
     return f"\\{first}-\\{last}" if first <= last else ""

@@ -1,4 +1,7 @@
-"""Which ignored folders and files a tool can make again. Any other may be someone's only copy."""
+"""Recognise ignored folders and files that a tool can generate again, such as `node_modules`.
+
+Any other ignored path may be someone's only copy.
+"""
 
 from collections.abc import Container
 
@@ -19,10 +22,10 @@ _FILE_ENDINGS = (".pyc", ".o", ".class", ".tsbuildinfo")
 
 
 def is_generated(name: str, contents: Container[str]) -> bool:
-    """Whether an ignored folder is generated, given its name and the names in it.
+    """Return True if an ignored folder is generated, given its name and the names in it.
 
-    A folder that git does not ignore is never generated, and the caller has to check that. Nor is
-    the top of a repository, which may hold commits that are nowhere else.
+    The caller has to check that git ignores the folder. The top of a repository never counts as
+    generated, since it may hold commits that exist nowhere else.
     """
     if ".git" in contents:
         return False
@@ -30,5 +33,5 @@ def is_generated(name: str, contents: Container[str]) -> bool:
 
 
 def is_generated_file(name: str) -> bool:
-    """Whether an ignored file is generated. The caller has to check that git ignores the file."""
+    """Return True if an ignored file is generated. The caller has to check that git ignores it."""
     return name in _FILE_NAMES or name.endswith(_FILE_ENDINGS)

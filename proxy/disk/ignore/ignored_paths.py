@@ -1,4 +1,4 @@
-"""What a search or a watch passes over: paths that a pattern ignores and git does not track."""
+"""Tell which paths a search or a watch skips: those that git ignores and does not track."""
 
 import os
 from functools import lru_cache
@@ -12,7 +12,10 @@ _CACHED_FOLDERS = 4096
 
 
 class IgnoredPaths:
-    """Each ignore file is read once. An index is read again whenever it has changed."""
+    """The ignored, untracked paths under one folder.
+
+    Each ignore file is read once. An index is read again whenever it has changed.
+    """
 
     def __init__(self, top: str, files: Files = DISK) -> None:
         self._patterns = IgnoreMatcher(top, files)
@@ -36,6 +39,6 @@ class IgnoredPaths:
         return tracked is None or tracked.covers(name)
 
     def _find_repository(self, folder: str) -> tuple[str, str] | None:
-        """The top of the folder's repository, and the path of its index."""
+        """Return the top of the folder's repository, and the path of its index."""
         top = dirs.top_of(folder)
         return (top, index.path_of(top)) if top else None

@@ -1,4 +1,4 @@
-"""What git ignores, by the ignore files themselves, so that it works outside a repository too."""
+"""Match paths against `.gitignore` files as git does, also outside a repository."""
 
 import codecs
 import os
@@ -29,20 +29,21 @@ _USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z).+")
 
 
 class RepositoryRules(NamedTuple):
-    """What holds for a whole repository, beside its `.gitignore` files."""
+    """The ignore rules that apply to a whole repository, in addition to its `.gitignore` files."""
 
-    patterns: str  # those of `core.excludesFile`, and then the stronger ones of `info/exclude`
+    # Those of `core.excludesFile` come first, then those of `info/exclude`, which win.
+    patterns: str
     ignore_case: bool
 
 
 class _Line(NamedTuple):
     pattern: str
-    ignore: bool  # else the line takes back what an earlier one ignored
+    ignore: bool  # This is False for a `!` line, which includes what an earlier line ignored.
     only_folders: bool
 
 
-class _Lines:
-    """Neighbouring lines of one ignore file that all ignore, or all take back."""
+class _LineGroup:
+    """Consecutive lines of one ignore file, which either all ignore or are all negated."""
 
     def __init__(self, base: str, ignore: bool, patterns: list[str], ignore_case: bool) -> None:
         self.ignore, self._base, self._ignore_case = ignore, base, ignore_case
@@ -64,24 +65,24 @@ class _Lines:
         path = as_compared(relative(path, self._base), self._ignore_case)
         try:
             return self._by_name(path.rpartition("/")[2]) or self._by_path(path)
-        except Refusal:  # an ignore file may be anyone's, and must not stop the person's work
+        except Refusal:  # An ignore file may be untrusted, and must not stop the user's work.
             self._too_slow = True
             return False
 
 
 class _Rules(NamedTuple):
-    """Those in force in a folder, strongest first."""
+    """The rules that apply in one folder, with the highest precedence first."""
 
-    for_files: list[_Lines]
-    for_folders: list[_Lines]
+    for_files: list[_LineGroup]
+    for_folders: list[_LineGroup]
     ignore_case: bool
 
 
 class IgnoreMatcher:
-    """What git would ignore under one folder. Each ignore file is read when first needed."""
+    """A matcher for git's ignore patterns under one folder. Files are read when first needed."""
 
     def __init__(self, top: str, files: Files = DISK) -> None:
-        """`top` itself is never ignored: whoever names an ignored folder wants to see inside."""
+        """Never ignore `top` itself, since whoever names an ignored folder wants to see inside."""
         self._top, self._files = top, files
         self._rules = lru_cache(_CACHED_FOLDERS)(self._load_rules)
         self._folder_ignored = lru_cache(_CACHED_FOLDERS)(lambda path: self.ignored(path, True))
@@ -92,14 +93,15 @@ class IgnoreMatcher:
         folder, _, name = path.rpartition(os.sep)
         if path == self._top or not name:
             return False
-        folder = folder if os.sep in folder else os.path.dirname(path)  # `/` and `C:\` keep theirs
+        # The roots `/` and `C:\` keep their separator.
+        folder = folder if os.sep in folder else os.path.dirname(path)
         if name == ".git" or self._folder_ignored(folder):
             return True
         rules = self._rules(folder)
         return _ignores(rules.for_folders if is_folder else rules.for_files, path)
 
     def ignores_case(self, top: str) -> bool:
-        """Whether git ignores case in the repository with this top."""
+        """Return True if git ignores case in the repository with this top."""
         return self._rules(top).ignore_case
 
     def _load_rules(self, folder: str) -> _Rules:
@@ -110,7 +112,8 @@ class IgnoreMatcher:
             outer = _Rules([], [], shared.ignore_case)
         else:
             outer = self._rules(os.path.dirname(folder))
-            # A repository of dotfiles in the home folder ignores `*`, and so all of every project.
+            # A dotfiles repository in the home folder may ignore `*`. Such outer rules are dropped,
+            # since they would hide every project.
             if folder == self._top and _ignores(outer.for_folders, os.path.join(folder, _ANY_NAME)):
                 outer = _Rules([], [], outer.ignore_case)
         text = "\n".join(reversed(texts))
@@ -137,18 +140,19 @@ class IgnoreMatcher:
 
 
 def repository_rules(top: str) -> RepositoryRules:
-    """For a folder that is no repository, the person's own settings still count."""
+    """Read a repository's rules. Outside a repository, the user's own settings still apply."""
     settings = ignore_settings.ignore_settings(top)
     paths = settings.excludes_file, os.path.join(common_dir(top), "info", "exclude")
-    # Git follows a link to these two files, though never one at a `.gitignore`.
+    # Git follows a link to these two files, though never a link at a `.gitignore`.
     texts = [read_patterns(os.path.realpath(path)) for path in paths if path]
     return RepositoryRules("\n".join(filter(None, texts)), settings.ignore_case)
 
 
 def read_patterns(path: str, files: Files = DISK) -> str:
-    """An ignore file's text, or nothing if it cannot be read. Raises `TooLarge`.
+    """Return an ignore file's text, which is empty if the file cannot be read.
 
-    Git knows no encoding, so a file in UTF-16 is not decoded as such.
+    Raise `TooLarge` for a file over the limit. Git knows no encoding, so a file in UTF-16 is not
+    decoded as such.
     """
     try:
         if files.kind(path) != "file":
@@ -162,28 +166,28 @@ def read_patterns(path: str, files: Files = DISK) -> str:
     return data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
 
 
-def _ignores(rules: list[_Lines], path: str) -> bool:
+def _ignores(rules: list[_LineGroup], path: str) -> bool:
     for lines in rules:
         if lines.match(path):
             return lines.ignore
     return False
 
 
-def _parse(base: str, text: str, is_folder: bool, ignore_case: bool) -> Iterator[_Lines]:
-    """From the last line, which is the strongest."""
+def _parse(base: str, text: str, is_folder: bool, ignore_case: bool) -> Iterator[_LineGroup]:
+    """Yield the groups of lines, starting from the last line, which has the highest precedence."""
     parsed = filter(None, map(_parse_line, reversed(text.split("\n"))))
     applying = (line for line in parsed if is_folder or not line.only_folders)
     for ignore, group in groupby(applying, key=lambda line: line.ignore):
         patterns = [line.pattern for line in group]
         for start in range(0, len(patterns), _LINES_AT_ONCE):
-            yield _Lines(base, ignore, patterns[start : start + _LINES_AT_ONCE], ignore_case)
+            yield _LineGroup(base, ignore, patterns[start : start + _LINES_AT_ONCE], ignore_case)
 
 
 def _parse_line(line: str) -> _Line | None:
-    line = line.removesuffix("\r").partition("\0")[0]  # to git, a NUL ends the pattern
+    line = line.removesuffix("\r").partition("\0")[0]  # To git, a NUL ends the pattern.
     trimmed = line.rstrip(" ")
     backslashes = len(trimmed) - len(trimmed.rstrip("\\"))
-    if backslashes % 2 and trimmed != line:  # the first of the spaces was escaped
+    if backslashes % 2 and trimmed != line:  # The first trailing space was escaped.
         trimmed += " "
     pattern = trimmed.removeprefix("!").removesuffix("/")
     if line.startswith("#") or not pattern:

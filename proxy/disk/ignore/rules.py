@@ -1,4 +1,4 @@
-"""What git ignores, kept as a record: a later scan, of any folder, can go by the same rules."""
+"""Record git's ignore rules during a scan, so that a later scan of any folder can reuse them."""
 
 import os
 from collections.abc import Collection
@@ -13,25 +13,30 @@ from proxy.disk.ignore.matcher import (
 )
 from proxy.util.paths import ancestors, relative
 
-_SHARED = "//shared"  # after a repository's path, the key of the ignore files for all of it
-_IGNORE_CASE = "//ignore-case"  # after a repository's path, a key that is there if git ignores case
-_TRACKED = "//tracked"  # after a path, the key of the index's answer
+_SHARED = "//shared"  # After a repository's path, this is the key of its repository-wide patterns.
+# After a repository's path, this key is present if git ignores case.
+_IGNORE_CASE = "//ignore-case"
+# After a path, this is the key of the cached answer to whether git tracks the path.
+_TRACKED = "//tracked"
 
 
 class Exclusions(IgnoreMatcher):
-    """Answers from fixed rules, and never looks at the disk. Paths are relative to the top."""
+    """A matcher that uses recorded rules and not the disk. Paths are relative to the top."""
 
-    changed = False  # whether the rules differ from those of the scan before
+    changed = False  # This is True if the rules differ from those of the previous scan.
 
     def __init__(self, rules: IgnoreRules) -> None:
         self.rules = rules
         super().__init__(rules.top)
 
     def enter(self, folder: str, names: Collection[str]) -> None:
-        """The scan has listed a folder, and will ask about what it holds."""
+        """Note that the scan has listed a folder, and will ask about the names in it."""
 
     def matches(self, path: str, is_folder: bool) -> bool:
-        """Whether the patterns ignore it. Compiling them takes longer than most scans."""
+        """Return True if the patterns ignore the path.
+
+        Answers are cached, because compiling the patterns takes longer than most scans.
+        """
         key = f"{path}/" if is_folder else path
         if (answer := self.rules.answers.get(key)) is None:
             answer = self.rules.answers[key] = self.ignored(
@@ -40,7 +45,7 @@ class Exclusions(IgnoreMatcher):
         return answer
 
     def is_tracked(self, path: str) -> bool:
-        """Whether git tracks it, or something in it, whatever the patterns say."""
+        """Return True if git tracks the path or something under it, whatever the patterns say."""
         return path in self.rules.tracked
 
     def _repository_rules(self, top: str) -> RepositoryRules:
@@ -55,10 +60,13 @@ class Exclusions(IgnoreMatcher):
 
 
 class LiveExclusions(Exclusions):
-    """Records the rules as the scan meets them. While they are as they were, so are the answers."""
+    """A matcher that reads and records the rules from disk as the scan reaches them.
+
+    The previous scan's answers are reused for as long as the rules are unchanged.
+    """
 
     def __init__(self, top: str, earlier: IgnoreRules | None, *, whole: bool) -> None:
-        """Unless the scan is `whole`, the rules of folders that it passes over are kept."""
+        """Unless the scan is `whole`, keep the earlier rules, since the scan skips some folders."""
         self._earlier = earlier = earlier if earlier and earlier.top == top else IgnoreRules(top)
         kept = IgnoreRules(top) if whole else earlier
         self.rules = IgnoreRules(
@@ -86,23 +94,26 @@ class LiveExclusions(Exclusions):
         tracked = None if self.changed else self._earlier.answers.get(key)
         if tracked is None:
             tracked = self._in_index(path)
-        if tracked is None:  # the index cannot be read, so any path may be in it
+        if tracked is None:  # The index cannot be read, so any path may be in it.
             tracked = True
         else:
             self.rules.answers[key] = tracked
-        (self.rules.tracked.add if tracked else self.rules.tracked.discard)(path)
+        if tracked:
+            self.rules.tracked.add(path)
+        else:
+            self.rules.tracked.discard(path)
         return tracked
 
     def _record(self, folder: str, has_patterns: bool, is_top: bool) -> None:
         own = os.path.join(folder, ".gitignore")
         shared = repository_rules(folder) if is_top else RepositoryRules("", False)
-        self._note("texts", own, read_patterns(own) if has_patterns else "")
-        self._note("texts", folder + _SHARED, shared.patterns)
-        self._note("texts", folder + _IGNORE_CASE, "yes" if shared.ignore_case else "")
+        self._set_rule("texts", own, read_patterns(own) if has_patterns else "")
+        self._set_rule("texts", folder + _SHARED, shared.patterns)
+        self._set_rule("texts", folder + _IGNORE_CASE, "yes" if shared.ignore_case else "")
         stamp = index.stamp(index.path_of(folder)) if is_top else ""
-        self._note("repositories", folder, stamp)
+        self._set_rule("repositories", folder, stamp)
 
-    def _note(self, table: str, key: str, value: str) -> None:
+    def _set_rule(self, table: str, key: str, value: str) -> None:
         if not self.changed and getattr(self._earlier, table).get(key, "") != value:
             self.changed = True
             self.rules.answers.clear()
@@ -112,7 +123,7 @@ class LiveExclusions(Exclusions):
             getattr(self.rules, table).pop(key, None)
 
     def _in_index(self, path: str) -> bool | None:
-        """None if the index of the path's repository cannot be read."""
+        """Return whether the path is in its repository's index, or None if that is unreadable."""
         real = absolute(self.rules.top, path)
         top = next(folder for folder in ancestors(real) if folder in self.rules.repositories)
         if top not in self._indexes:

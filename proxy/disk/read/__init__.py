@@ -1,1 +1,1 @@
-"""The reads, listings and searches that an agent can ask for."""
+"""Read, list and search files on behalf of an agent."""

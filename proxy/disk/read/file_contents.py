@@ -1,4 +1,4 @@
-"""Reading files within a scope."""
+"""Read a file for an agent, as bytes, text or a range of lines, within the agent's scope."""
 
 import codecs
 import os
@@ -17,32 +17,32 @@ from proxy.util.errors import Refusal
 from proxy.util.units import KB, format_size
 
 _CHUNK = 256 * KB
-LONGEST_ESCAPE = 6  # a control character, in JSON
-UNDECODED = "\udcff"  # no decoder yields a lone surrogate of its own accord
-_MARK = "writegate-mark"
+LONGEST_ESCAPE = 6  # JSON needs this many characters for a control character.
+UNDECODED = "\udcff"  # This marks undecodable bytes. No decoder produces a lone surrogate itself.
+_ERROR_HANDLER = "writegate-mark"
 
-codecs.register_error(_MARK, lambda error: (UNDECODED, error.end))
+codecs.register_error(_ERROR_HANDLER, lambda error: (UNDECODED, error.end))
 
 
 @dataclass(frozen=True)
 class TextContent:
-    """What was read of a file, decoded."""
+    """The decoded text that was read from a file."""
 
     path: str
     text: str
-    note: str = ""  # says so if some bytes did not decode
+    note: str = ""  # This is a notice for the agent if some bytes did not decode.
 
 
 class BinaryContent(Refusal):
-    """A file was asked for as text, and is not."""
+    """A binary file was requested as text."""
 
 
 class Missing(Refusal):
-    """Nothing stands at a path."""
+    """The requested path does not exist."""
 
 
 class TooLong(Refusal):
-    """A text does not fit in one reply. It names a range that would."""
+    """A text does not fit in one reply. The message suggests a line range that would fit."""
 
     def __init__(self, path: str, first: int, fitting: str) -> None:
         lines = fitting.count("\n")
@@ -55,15 +55,16 @@ class TooLong(Refusal):
 
 
 def surely_fitting(text: str, limit: int) -> str:
-    """Of a text that is too long for `limit` bytes on the wire, a start that is worth asking for.
+    """Return a prefix worth requesting of a text that is too long for a reply of `limit` bytes.
 
-    Escapes and wide characters take more room there than here.
+    The prefix leaves room for escapes and wide characters, which take more bytes in the reply.
     """
     second_line = text.find("\n", 0, -1) + 1
     return text[: max(limit // LONGEST_ESCAPE, second_line)]
 
 
 def existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
+    """Return the real path and status of a path that exists and that the agent may read."""
     path = scope.resolve_readable(asked)
     if (status := scope.files.stat(path)) is None:
         raise Missing(f"No such file or directory: {path}")
@@ -71,6 +72,7 @@ def existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
 
 
 def regular_file(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
+    """Return a readable regular file's real path and status, and record its stamp as seen."""
     path, status = existing(scope, asked)
     if (kind := kind_of(status)) == "folder":
         raise Refusal(f"{path} is a directory. List it instead.")
@@ -100,10 +102,10 @@ def read_text(
     encoding: str = "utf-8",
     enough: int = 0,
 ) -> TextContent:
-    """Lines `first` to `last`, counted from 1, with their endings: at most `limit` characters.
+    """Return lines `first` to `last`, counted from 1, with their endings, in `limit` characters.
 
-    A range is streamed, so it works on a file of any size. It stops early, once it has more than
-    `enough` characters.
+    A range is streamed, so it works on a file of any size. If `enough` is set, reading stops early
+    once there are more characters than that.
     """
     path, status = regular_file(scope, asked)
     if first == 1 and last is None:
@@ -115,7 +117,7 @@ def read_text(
     parts, size = [], 0
     with scope.files.open(path) as file:
         chunks, used = decoded_chunks(file, path, encoding)
-        for part in _cut(chunks, first, last):
+        for part in _select_lines(chunks, first, last):
             parts.append(part)
             size += len(part)
             if 0 < enough < min(size, most):
@@ -127,27 +129,29 @@ def read_text(
                     f"That range of {path} is over the limit of {format_size(most)} "
                     "(--max-file-size). Ask for fewer lines."
                 )
-    return _noted(path, "".join(parts), used)
+    return _with_decoding_note(path, "".join(parts), used)
 
 
 def read_tail(
     scope: Scope, asked: str, limit: int, lines: int, encoding: str
 ) -> TextContent | None:
-    """The last lines, read from the end of a large file. None unless they are near that end."""
+    """Return a large file's last lines by reading from its end, or None if they start too early."""
     path, status = regular_file(scope, asked)
     with scope.files.open(path) as file:
         _, used = decoded_chunks(file, path, encoding)
         window, most = _CHUNK, min(limit, scope.settings.max_file_size, status.st_size - 1)
         while window <= most:
-            file.seek((status.st_size - window) // 2 * 2)  # between two units, should it be UTF-16
-            text = lookup(used).codec_info.decode(file.read(window + 1), _MARK)[0]
-            if text.count("\n") >= (endings := lines + text.endswith("\n")):
-                return _noted(path, "\n".join(text.rsplit("\n", endings)[1:]), used)
+            # The offset is even, so that it falls between two code units if the file is UTF-16.
+            file.seek((status.st_size - window) // 2 * 2)
+            text = lookup(used).codec_info.decode(file.read(window + 1), _ERROR_HANDLER)[0]
+            endings = lines + 1 if text.endswith("\n") else lines
+            if text.count("\n") >= endings:
+                return _with_decoding_note(path, "\n".join(text.rsplit("\n", endings)[1:]), used)
             window *= 4
     return None
 
 
-def _noted(path: str, text: str, encoding: str) -> TextContent:
+def _with_decoding_note(path: str, text: str, encoding: str) -> TextContent:
     if UNDECODED not in text:
         return TextContent(path, text)
     note = (
@@ -158,7 +162,7 @@ def _noted(path: str, text: str, encoding: str) -> TextContent:
 
 
 def count_newlines(scope: Scope, asked: str, encoding: str = "utf-8") -> tuple[int, bool]:
-    """How many line endings a file has, and whether text follows the last one."""
+    """Return the number of line endings in a file, and whether text follows the last one."""
     path, _ = regular_file(scope, asked)
     total, chunk = 0, "\n"
     with scope.files.open(path) as file:
@@ -168,17 +172,18 @@ def count_newlines(scope: Scope, asked: str, encoding: str = "utf-8") -> tuple[i
 
 
 def decoded_chunks(file: BinaryIO, path: str, encoding: str) -> tuple[Iterator[str], str]:
+    """Return the file's text in chunks, and the encoding used. Refuse a binary file."""
     start = file.read(_CHUNK)
     raw = chain([start], iter(lambda: file.read(_CHUNK), b""))
-    chunks, used = webencodings.iter_decode(raw, lookup(encoding), errors=_MARK)
+    chunks, used = webencodings.iter_decode(raw, lookup(encoding), errors=_ERROR_HANDLER)
     head = next(chunks, "")
     _check_text(path, start, head)
     return filter(None, chain([head], chunks)), used.name
 
 
 def decoded(data: bytes, path: str) -> str:
-    """`decoded_chunks` for all of a file at once, which is far quicker for a small one."""
-    text: str = webencodings.decode(data, webencodings.UTF8, errors=_MARK)[0]
+    """Decode a whole file at once, which is far quicker than `decoded_chunks` for a small file."""
+    text: str = webencodings.decode(data, webencodings.UTF8, errors=_ERROR_HANDLER)[0]
     _check_text(path, data, text)
     return text
 
@@ -196,7 +201,7 @@ def _check_text(path: str, start: bytes, text: str) -> None:
         )
 
 
-def _cut(chunks: Iterator[str], first: int, last: int | None) -> Iterator[str]:
+def _select_lines(chunks: Iterator[str], first: int, last: int | None) -> Iterator[str]:
     skip, take = first - 1, None if last is None else last - first + 1
     for chunk in chunks:
         if skip:

@@ -1,4 +1,4 @@
-"""The lines of a text that match an agent's pattern, which may be one that never ends."""
+"""Find the lines of a text that match an agent's pattern, with a timeout for slow patterns."""
 
 import math
 import re
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     import regex
 
 MAX_PATTERN = 2000
-_MAX_UNROLLED = 100_000
-_WINDOW = 64 * KB  # so that the time-out judges the pattern, and not the size of the file
-_PLAIN_START = re.compile(r"(?:\^|(?:\\[bdsw]|\.)[*+]?)*+([\w \"'=:/<>@-]+)(?![?*{])")
+_MAX_EXPANDED_SIZE = 100_000
+_WINDOW = 64 * KB  # Text is searched in windows, so that a large file alone causes no timeout.
+_LITERAL_START = re.compile(r"(?:\^|(?:\\[bdsw]|\.)[*+]?)*+([\w \"'=:/<>@-]+)(?![?*{])")
 
 
 class LineFinder:
@@ -35,29 +35,31 @@ class LineFinder:
             raise Refusal(f"The pattern must have from 1 to {MAX_PATTERN:,} characters.")
         if "\n" in pattern:
             raise Refusal("The pattern holds a line break, and the search is within single lines.")
-        if is_regex and _unrolled(pattern) > _MAX_UNROLLED:
+        if is_regex and _expanded_size(pattern) > _MAX_EXPANDED_SIZE:
             raise Refusal("The pattern's counted repeats, such as {1000}, are too large.")
         flags = regex.M | (regex.I if ignore_case else 0)
         try:
             self._pattern = regex.compile(pattern if is_regex else regex.escape(pattern), flags)
-        except Exception as error:  # clashing flags and deep nesting raise no `regex.error`
+        except Exception as error:
+            # Clashing flags and deep nesting raise other errors than `regex.error`.
             raise Refusal(f"The pattern is not a valid regular expression: {error}") from None
         self._check_time = check_time
         self._ignore_case = ignore_case
-        needed = _plain_parts(pattern) if is_regex else [pattern]
+        needed = _required_literals(pattern) if is_regex else [pattern]
         usable = needed if pattern.isascii() else [""]
         self._needed = [(part.lower() if ignore_case else part).encode() for part in usable]
 
     def rules_out(self, data: bytes) -> bool:
-        """Whether a file has no match, if that shows without decoding it."""
+        """Return True if the raw bytes already show that the file has no match."""
         if self._ignore_case:
-            if not data.isascii():  # the Kelvin sign is a `k`
+            # A non-ASCII character, such as the Kelvin sign, can match an ASCII letter.
+            if not data.isascii():
                 return False
             data = data.lower()
         return not (any(map(data.__contains__, self._needed)) or is_wide(data))
 
     def lines(self, text: str) -> Iterator[tuple[int, str, int]]:
-        """Each matching line's number, its text, and the column where its match starts."""
+        """Yield each matching line's number, its text, and the column where its match starts."""
         position, counted, number = 0, 0, 1
         while position < len(text):
             stop = _line_end(text, position + _WINDOW)
@@ -65,7 +67,7 @@ class LineFinder:
                 position = stop + 1
                 continue
             start, end = text.rfind("\n", 0, found.start()) + 1, _line_end(text, found.start())
-            if found.end() > end:  # `\s` or `[^x]` ran on into the next line
+            if found.end() > end:  # A pattern such as `\s` or `[^x]` ran on into the next line.
                 found = self._search(text, start, end)
             if found and start < len(text):
                 number, counted = number + text.count("\n", counted, start), start
@@ -83,19 +85,25 @@ class LineFinder:
             ) from None
 
 
-def _plain_parts(pattern: str) -> list[str]:
-    """Texts of which every match holds one. Where that is not plain to see, one is empty."""
+def _required_literals(pattern: str) -> list[str]:
+    """Return literal texts of which every match contains one. An empty text means "unknown"."""
     if "(?" in pattern or ("|" in pattern and re.search(r"[(\[]|\\\|", pattern)):
         return [""]
-    return [found[1] if (found := _PLAIN_START.match(way)) else "" for way in pattern.split("|")]
+    return [
+        found[1] if (found := _LITERAL_START.match(branch)) else "" for branch in pattern.split("|")
+    ]
 
 
 def _line_end(text: str, position: int) -> int:
-    return text.find("\n", position) % (len(text) + 1)
+    end = text.find("\n", position)
+    return len(text) if end == -1 else end
 
 
-def _unrolled(pattern: str) -> int:
-    """Compiling has no time-out, and it writes counted repeats out. Those of groups may nest."""
+def _expanded_size(pattern: str) -> int:
+    """Estimate the size of the pattern with its counted repeats expanded, as compiling does.
+
+    Compiling has no timeout, and the repeats of groups may nest.
+    """
     repeats = re.findall(r"(\)?)\{(\d+)", re.sub(r"\s", "", pattern))
     nesting = math.prod(max(int(times), 1) for group, times in repeats if group)
     return nesting * max(sum(int(times) for group, times in repeats if not group), 1)

@@ -1,4 +1,4 @@
-"""Listing and walking folders within a scope. What may not be read is not listed either."""
+"""List and walk folders for an agent, leaving out the paths that the agent may not read."""
 
 import os
 import unicodedata
@@ -16,6 +16,7 @@ _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 
 
 def folder(scope: Scope, asked: str) -> str:
+    """Return the real path of a folder that the agent may read, or refuse."""
     path, status = existing(scope, asked)
     if kind_of(status) != "folder":
         raise Refusal(f"Not a directory: {path}")
@@ -23,24 +24,28 @@ def folder(scope: Scope, asked: str) -> str:
 
 
 def entries(scope: Scope, path: str) -> dict[str, Kind]:
-    """What a resolved folder holds, by name."""
+    """Return the kind of each visible entry of a resolved folder, by name."""
     found = scope.files.entries(path)
-    # Asking about each entry would cost more than the listing, so ask only where it can matter.
+    # Checking each entry costs more than the listing, so check only if an entry may be hidden.
     holds_private = any(fold_case(os.path.dirname(p)) == fold_case(path) for p in scope.private)
     if not (scope.read_rule or holds_private or TEMP_PREFIX in "".join(found)):
         return found
-    return {name: kind for name, kind in found.items() if _shown(scope, os.path.join(path, name))}
+    return {
+        name: kind for name, kind in found.items() if _is_visible(scope, os.path.join(path, name))
+    }
 
 
-def _shown(scope: Scope, path: str) -> bool:
+def _is_visible(scope: Scope, path: str) -> bool:
     return not (scope.is_private(path) or (scope.read_rule and scope.read_rule(path)))
 
 
 def walk(
     scope: Scope, top: str, skip: Skip | None = None, depth: int | None = None
 ) -> Iterator[tuple[str, Kind]]:
-    """Paths relative to `top`, depth first, down to level `depth` if that is 1 or more. Links are
-    listed, and never entered."""
+    """Yield paths relative to `top`, depth first, down to level `depth` if that is 1 or more.
+
+    Links are listed, and never entered.
+    """
     stack = [("", iter(entries(scope, top).items()))]
     while stack:
         prefix, remaining = stack[-1]
@@ -50,7 +55,7 @@ def walk(
                 continue
             yield path, kind
             if kind == "folder" and len(stack) != depth:
-                with suppress(OSError):  # unreadable, or gone by now
+                with suppress(OSError):  # The folder may be unreadable, or gone by now.
                     inner = entries(scope, os.path.join(top, path))
                     stack.append((f"{path}/", iter(inner.items())))
                     break
@@ -59,7 +64,7 @@ def walk(
 
 
 def followed_stat(scope: Scope, path: str) -> os.stat_result | None:
-    """A link's target is described only if it could be read."""
+    """Return the status of a path or of its link's target, or None if that cannot be read."""
     try:
         status = scope.files.stat(path)
         return existing(scope, path)[1] if status and kind_of(status) == "link" else status
@@ -68,7 +73,7 @@ def followed_stat(scope: Scope, path: str) -> os.stat_result | None:
 
 
 def alphabetical(name: str) -> list[tuple[int, str]]:
-    """Dictionary order: punctuation, digits, then letters. Accents and case break ties."""
+    """Return a sort key: punctuation, then digits, then letters. Accents and case break ties."""
     letters = unicodedata.normalize("NFD", name).casefold()
     base = (char for char in letters if not unicodedata.combining(char))
     ranks = [(_PUNCTUATION.find(char) % (len(_PUNCTUATION) + 1), char) for char in base]

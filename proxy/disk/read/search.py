@@ -1,4 +1,4 @@
-"""Finding files by name, and lines by content."""
+"""Search folders for an agent: find files by name, and lines by content."""
 
 import os
 import re
@@ -15,16 +15,16 @@ from proxy.disk.scope import Scope
 from proxy.util.errors import Refusal, explain
 from proxy.util.units import KB
 
-_SMALL = 256 * KB
+_SMALL_FILE_SIZE = 256 * KB
 SEARCH_SECONDS = 30
 
 
 class OutOfTime(Refusal):
-    """What was found until then still stands."""
+    """A search reached its time limit. The results found until then are still valid."""
 
 
 class Hit(NamedTuple):
-    """A line that matches a search, and where in it."""
+    """A line that matches a search, with the position of the match."""
 
     path: str
     number: int
@@ -35,7 +35,7 @@ class Hit(NamedTuple):
 def walk(
     scope: Scope, top: str, exclude: Sequence[str], depth: int | None = None
 ) -> Iterator[tuple[str, Kind]]:
-    """Like `listing.walk`, less what is excluded, and for a limited time."""
+    """Walk like `listing.walk`, but skip excluded paths and stop at the time limit."""
     excluded = globs.matcher(globs.at_any_depth(exclude)) if exclude else None
     check_time = _timer()
 
@@ -72,24 +72,25 @@ def find_lines(
     ignore_case: bool = False,
     on_ignored: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Hit | str]:
-    """Each matching line, and the cause wherever a text file could not be searched."""
+    """Yield a `Hit` for each matching line, and a reason for each text file left unsearched."""
     scope, check_time = scope.through(asked), _timer()
     finder = LineFinder(pattern, is_regex, check_time, ignore_case)
     top, status = file_contents.existing(scope, asked)
     paths: Iterable[str]
-    if named := kind_of(status) != "folder":
+    is_single_file = kind_of(status) != "folder"
+    if is_single_file:
         paths = [file_contents.regular_file(scope, top)[0]]
     else:
-        paths = _files(scope, top, glob, depth, check_time, on_ignored)
-    most = min(_SMALL, scope.settings.max_file_size)
+        paths = _files_to_search(scope, top, glob, depth, check_time, on_ignored)
+    most = min(_SMALL_FILE_SIZE, scope.settings.max_file_size)
     for path in paths:
         try:
             data = scope.files.small(path, most)
-            if data is not None and not named and finder.rules_out(data):
+            if data is not None and not is_single_file and finder.rules_out(data):
                 continue
             text = _large_text(scope, path) if data is None else file_contents.decoded(data, path)
         except (Refusal, OSError) as error:
-            if named:
+            if is_single_file:
                 raise
             if not isinstance(error, file_contents.BinaryContent | FileNotFoundError):
                 yield explain(error)
@@ -100,7 +101,7 @@ def find_lines(
                 yield f"the bytes of {path} that are not valid UTF-8."
 
 
-def _files(
+def _files_to_search(
     scope: Scope,
     top: str,
     glob: str | None,
@@ -110,7 +111,7 @@ def _files(
 ) -> Iterator[str]:
     ignores, prefix = IgnoredPaths(top, scope.files), os.path.join(top, "")
     patterns = globs.at_any_depth([glob or "*"])
-    if glob and not re.search(r"[*?]", glob):  # it may name a folder
+    if glob and not re.search(r"[*?]", glob):  # A glob without wildcards may name a folder.
         patterns += [f"{pattern}/**" for pattern in patterns]
     wanted = globs.matcher(patterns) if glob else bool
 
@@ -120,7 +121,7 @@ def _files(
             return True
         ignored = ignores.ignored(prefix + path.replace("/", os.sep), kind == "folder")
         if ignored and os.path.basename(path) != ".git":
-            on_ignored(path + "/" * (kind == "folder"))
+            on_ignored(f"{path}/" if kind == "folder" else path)
         return ignored
 
     for path, kind in listing.walk(scope, top, skip, depth):

@@ -1,1 +1,1 @@
-"""Recording the state of a whole folder, for checkpoints and workspaces."""
+"""Scan a whole folder into a snapshot, for checkpoints and workspaces."""

@@ -1,7 +1,7 @@
-"""A checkpoint's *extras*: the ignored paths and git's history, which its main scan leaves out.
+"""Scan the ignored paths and git history that a checkpoint's main scan leaves out: its *extras*.
 
-They are a second tree with the same paths, so they can never make the main scan fail, and nothing
-that compares main trees sees them. It holds only the folders that lead to something.
+The extras are a second tree with the same paths, so they can never make the main scan fail, and no
+comparison of main trees sees them. That tree holds only the folders that lead to an extra.
 """
 
 import heapq
@@ -39,21 +39,25 @@ from proxy.system import file_status
 from proxy.util.units import MB
 
 IGNORED = (SkipReason.IGNORED_FOLDER, SkipReason.IGNORED_FILE)
-MOST_PATHS = 10_000  # that are ignored
+MOST_PATHS = 10_000  # This limit counts ignored paths.
 BUSY_SECONDS = 300
-_MOST_LISTED = 10 * MOST_PATHS  # with the names in folders that turn out to be too large
+# This limit also counts the names in folders that turn out to be too large.
+_MOST_LISTED = 10 * MOST_PATHS
 _DEEPEST = 50  # A restore refuses to go 100 folders deep, counted from the top of the disk.
 
 
 class Budget(NamedTuple):
-    """How many bytes a checkpoint's extras may hold."""
+    """The number of bytes that each part of a checkpoint's extras may hold."""
 
     ignored: int = 100 * MB
     history: int = 250 * MB
 
     @classmethod
     def within(cls, keep_size: int) -> "Budget":
-        """The extras must not be why a checkpoint is too large to keep."""
+        """Return a budget in which each part takes at most an eighth of `keep_size`.
+
+        The extras must not be the reason why a checkpoint is too large to keep.
+        """
         return cls(*(min(size, keep_size // 8) for size in cls()))
 
 
@@ -68,10 +72,11 @@ def scan_extras(
     *,
     renew_large: bool,
 ) -> Tree:
-    """`gaps` are those of `main`, and `previous` is an earlier result for this root.
+    """Return the tree of extras for `root`.
 
-    Without `renew_large`, a large ignored file that keeps changing is not saved again.
-    A growing log would otherwise be saved whole before every shell command.
+    `gaps` are the gaps of `main`, and `previous` is an earlier result for this root. Without
+    `renew_large`, a large ignored file that keeps changing is not saved again. A growing log would
+    otherwise be saved whole before every shell command.
     """
     scan = _Scan(root, main, Saver(previous, coverage, sink))
     scan.list_ignored(gaps)
@@ -81,14 +86,15 @@ def scan_extras(
 
 
 def missed_extras(extras: TreeEntry | None, path: str = "") -> dict[str, SkipReason]:
-    """What the extras should hold, but do not. Generated folders and denied paths do not count."""
+    """Return the paths that the extras should hold but do not, each with the reason.
+
+    Generated folders and denied paths do not count.
+    """
     if not isinstance(extras, Dir):
         why = extras.why if extras else None
-        return (
-            {path: why}
-            if why and why not in (SkipReason.GENERATED, SkipReason.GIT, SkipReason.HIDDEN)
-            else {}
-        )
+        if why and why not in (SkipReason.GENERATED, SkipReason.GIT, SkipReason.HIDDEN):
+            return {path: why}
+        return {}
     has_objects = is_git_dir(path.rpartition("/")[2], extras.entries)
     missed: dict[str, SkipReason] = {}
     for name, entry in extras.entries.items():
@@ -99,50 +105,51 @@ def missed_extras(extras: TreeEntry | None, path: str = "") -> dict[str, SkipRea
 
 
 @dataclass(order=True)
-class _Share:
-    """One ignored folder of the main tree. The one with the fewest paths so far is listed next."""
+class _FolderProgress:
+    """The listing of one ignored folder. The one with the fewest paths so far continues next."""
 
     paths: int
-    waiting: list[tuple[str, str]] = field(compare=False)  # each with its nested repository's top
+    # Each folder that is still to be listed comes with the top of its nested repository, if any.
+    waiting: list[tuple[str, str]] = field(compare=False)
 
 
 class _Scan:
     def __init__(self, root: str, main: Tree, saver: Saver) -> None:
         self._root, self._main, self._saver = root, main, saver
-        self._entries: dict[str, TreeEntry] = {}  # A folder is empty here, and filled by `top`.
+        self._entries: dict[str, TreeEntry] = {}  # Folders are empty here, and `top` fills them.
         self._files: dict[str, os.stat_result] = {}
         self._git_dirs: list[str] = []
         self._paths = self._listed = 0
-        self._generated: dict[str, bool] = {"": False}  # for folders of the main tree
+        self._generated: dict[str, bool] = {"": False}  # This caches `_is_in_generated` by folder.
 
     def top(self) -> Dir | None:
         top = replace_entries(None, self._entries)
         return top if isinstance(top, Dir) else None
 
     def list_ignored(self, gaps: dict[str, SkipReason]) -> None:
-        """Folders take turns, so that a huge one cannot use up the budget of a small one."""
-        shares = []
+        """List the ignored paths. Folders take turns, so a huge one cannot use up the budget."""
+        unfinished = []
         for path, why in sorted(gaps.items()):
             if why == SkipReason.GIT:  # The main tree has one such gap in each `.git` folder.
                 self._git_dirs.append(path.rpartition("/")[0])
-                self._add_way_to(self._git_dirs[-1])
+                self._add_parents(self._git_dirs[-1])
             elif why in IGNORED:
-                self._add_way_to(path)
+                self._add_parents(path)
                 if self._is_in_generated(path.rpartition("/")[0]):
                     self._entries[path] = Leaf.gap(SkipReason.GENERATED)
                 elif why == SkipReason.IGNORED_FOLDER:
-                    shares.append(_Share(0, [(path, "")]))
+                    unfinished.append(_FolderProgress(0, [(path, "")]))
                 else:
                     with suppress(OSError):
                         self._files[path] = file_status.lstat(absolute(self._root, path))
-        while shares:
-            share = heapq.heappop(shares)
-            self._list(share, *share.waiting.pop(0))
-            if share.waiting:
-                heapq.heappush(shares, share)
+        while unfinished:
+            progress = heapq.heappop(unfinished)
+            self._list(progress, *progress.waiting.pop(0))
+            if progress.waiting:
+                heapq.heappush(unfinished, progress)
 
     def save_ignored(self, room: int, renew_large: bool) -> None:
-        """The smallest files get the room first."""
+        """Save the ignored files that fit in `room` bytes, smallest first."""
         by_folder: dict[str, list[str]] = {}
         for path, status in sorted(self._files.items(), key=lambda f: (f[1].st_size, f[0])):
             room -= status.st_size
@@ -155,7 +162,8 @@ class _Scan:
             elif not renew_large and self._is_large_and_busy(path, status):
                 self._entries[path] = Leaf.gap(SkipReason.NOT_RENEWED)
             else:
-                self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)  # until it is read
+                # This gap stays if the file cannot be read below.
+                self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
                 by_folder.setdefault(path.rpartition("/")[0], []).append(path)
         for folder, paths in by_folder.items():
             with suppress(OSError), opened(self._root, folder) as parent:
@@ -167,7 +175,7 @@ class _Scan:
         self._keep_databases_whole([path for paths in by_folder.values() for path in paths])
 
     def save_history(self, room: int) -> None:
-        """The outermost repository gets the room first."""
+        """Save the git histories that fit in `room` bytes, outermost repository first."""
         history = HistoryScan(self._saver, room)
         for path in sorted(self._git_dirs, key=lambda path: (path.count("/"), path)):
             try:
@@ -177,15 +185,15 @@ class _Scan:
                 self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
 
     def _keep_databases_whole(self, just_read: list[str]) -> None:
-        """Make the files of each SQLite database all of one moment, or all gaps."""
+        """Make the files of each SQLite database one consistent snapshot, or else all gaps."""
         suspects = {main_file(path) for path in self._files if path.endswith(SUFFIXES)}
         suspects.update(db for p in just_read for db in candidates(p, self._files[p].st_size))
         for database in suspects:
             if databases.is_database(DISK, absolute(self._root, database)):
                 paths = [path for path in files_of(database) if path in self._files]
                 first = {path: self._entries.pop(path) for path in paths if path in self._entries}
-                look_again = partial(self._database_files, database)
-                self._entries |= databases.at_one_moment(first, look_again)
+                read_again = partial(self._database_files, database)
+                self._entries |= databases.at_one_moment(first, read_again)
 
     def _database_files(
         self, database: str, earlier: Mapping[str, TreeEntry]
@@ -207,7 +215,7 @@ class _Scan:
             return found
         return dict.fromkeys(earlier, Leaf.gap(SkipReason.CHANGING))
 
-    def _list(self, share: _Share, path: str, repository: str) -> None:
+    def _list(self, progress: _FolderProgress, path: str, repository: str) -> None:
         try:
             with opened(self._root, path) as folder:
                 name = path.rpartition("/")[2]
@@ -226,16 +234,18 @@ class _Scan:
                     return
                 self._entries[path] = Dir(folder.status().st_mode, {})
                 self._paths += len(listing)
-                share.paths += len(listing)
+                progress.paths += len(listing)
                 repository = path if ".git" in listing else repository
-                share.waiting += ((inner, repository) for inner in self._take_in(path, listing))
+                progress.waiting += (
+                    (inner, repository) for inner in self._record_entries(path, listing)
+                )
         except FileNotFoundError:
             return
         except OSError:
             self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
 
-    def _take_in(self, folder: str, listing: dict[str, os.DirEntry[str]]) -> Iterator[str]:
-        """Add what is not a folder, and yield the folders."""
+    def _record_entries(self, folder: str, listing: dict[str, os.DirEntry[str]]) -> Iterator[str]:
+        """Record the entries of a listing that are not folders, and yield the folders."""
         for name in sorted(listing):
             if TEMP_NAME.fullmatch(name):
                 continue
@@ -263,17 +273,18 @@ class _Scan:
         return SkipReason.GENERATED
 
     def _is_large_and_busy(self, path: str, status: os.stat_result) -> bool:
-        """Whether a large file was saved before, and has changed in the last few minutes."""
+        """Return True if a large file was saved before, and has changed in the last few minutes."""
         before = self._saver.previous(path)
         if not isinstance(before, Leaf) or not (
             before.is_file or before.why == SkipReason.NOT_RENEWED
         ):
             return False
-        if not before.stamp and before.size == status.st_size:  # Only reading it can tell.
+        # Only reading the file can show whether it has changed.
+        if not before.stamp and before.size == status.st_size:
             return False
         return status.st_size > LARGEST_IGNORED and time.time() - status.st_mtime < BUSY_SECONDS
 
-    def _add_way_to(self, path: str) -> None:
+    def _add_parents(self, path: str) -> None:
         while path:
             path = path.rpartition("/")[0]
             if path in self._entries:
@@ -282,8 +293,11 @@ class _Scan:
                 self._entries[path] = Dir(folder.mode, {})
 
     def _is_in_generated(self, path: str) -> bool:
-        """The main scan enters a generated folder if git tracks something in it, or if the pattern
-        names only what it holds. A virtual environment ignores itself in that way."""
+        """Return True if a folder of the main tree is a generated folder, or lies in one.
+
+        The main scan enters a generated folder if git tracks something in it, or if the pattern
+        matches only its contents. A virtual environment ignores itself in that way.
+        """
         if path not in self._generated:
             above, _, name = path.rpartition("/")
             folder = self._main.at(path)

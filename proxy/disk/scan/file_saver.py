@@ -1,4 +1,4 @@
-"""Reading and saving single files, for the scans of ignored paths and of git's history."""
+"""Read and save single files, for the scans of ignored paths and of git's history."""
 
 import hashlib
 import os
@@ -13,19 +13,19 @@ from proxy.util.errors import Refusal
 
 
 class Sink(Protocol):
-    """Where content is saved. Both methods raise `Refusal` when there is no room."""
+    """A store for file content. Both methods raise `Refusal` when there is no space left."""
 
     def keep(self, path: str, leaf: Leaf, data: bytes) -> None: ...
 
     def keep_chunks(self, chunks: Iterator[bytes], size: int) -> bytes:
-        """Returns the content's SHA-256."""
+        """Save content that comes in chunks, and return its SHA-256."""
 
 
 class Saver:
-    """Turns files into leaves, and reads only those that have changed since the previous scan."""
+    """A reader that saves files as leaves, skipping those unchanged since the previous scan."""
 
     def __init__(self, previous: Tree | None, coverage: Coverage, sink: Sink | None) -> None:
-        """With no `sink`, a file that would have to be read raises `ProjectTooLarge`."""
+        """Without a `sink`, a file that would have to be read raises `ProjectTooLarge`."""
         self._previous, self._hidden, self._sink = previous, coverage.hidden, sink
         self.same_filter = previous is not None and previous.filter_key == coverage.filter_key
 
@@ -41,13 +41,14 @@ class Saver:
         return bool(self._hidden(path, is_folder))
 
     def unchanged(self, path: str, status: os.stat_result) -> Leaf | None:
+        """Return the previous scan's leaf for `path` if the file has not changed since."""
         before = self.previous(path)
         if not isinstance(before, Leaf):
             return None
         return before if (before.stamp, before.mode) == (stamp_of(status), status.st_mode) else None
 
     def leaf(self, path: str, parent: OpenFolder, status: os.stat_result) -> Leaf:
-        """A file, a link, or a gap. Raises `FileNotFoundError` if the path has gone meanwhile."""
+        """Return a file's or link's leaf, or a gap. Raise FileNotFoundError if it is gone."""
         name = path.rpartition("/")[2]
         try:
             if stat.S_ISLNK(status.st_mode):

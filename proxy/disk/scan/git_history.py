@@ -1,4 +1,4 @@
-"""Reading the files of a git dir that hold its history, for a checkpoint. It runs no git."""
+"""Save the files of a git dir that hold its history into a checkpoint, without running git."""
 
 import os
 import re
@@ -15,15 +15,15 @@ from proxy.util.paths import ancestors, within
 
 MOST_FILES = 20_000
 
-# In the order of reading. Git writes an object before the ref that names it, and packs a ref before
-# it removes the loose one, so each saved ref has its objects even while git is at work.
+# These are read in this order. Git writes an object before the ref that names it, and packs a ref
+# before it removes the loose one, so each saved ref has its objects even while git is running.
 _SAVED = (
     *("HEAD", "config", "config.worktree", "description", "hooks", "info"),
     *("commondir", "gitdir", "locked", "worktrees"),
     *("logs", "refs", "packed-refs", "reftable", "shallow", "objects"),
 )
-# Of these, only the fact that they were there is saved.
-_NOTED = {
+# For these names, only the fact that they existed is saved.
+_SAVED_AS_GAPS = {
     "index": SkipReason.GIT,
     "lfs": SkipReason.IGNORED_FOLDER,
     "annex": SkipReason.IGNORED_FOLDER,
@@ -32,12 +32,12 @@ _IN_OBJECTS = re.compile(r"[0-9a-f]+|info|alternates|pack|(?!\.?tmp).+\.(pack|id
 
 
 def is_git_dir(name: str, contents: Container[str]) -> bool:
-    """Whether a folder is a `.git` or a bare repository, given its name and the names in it."""
+    """Return True if a folder is a `.git` or a bare repository, given its name and contents."""
     return name == ".git" or all(part in contents for part in ("HEAD", "objects", "refs"))
 
 
 def is_history(path: str, root: str) -> bool:
-    """Whether a real path is a git dir, or in one under this root, apart from hooks."""
+    """Return True if a real path is a git dir, or a part of one under `root` other than hooks."""
     if os.path.isdir(path) and is_git_dir(os.path.basename(path), OpenFolder(path)):
         return True
     for above, name in map(os.path.split, (path, *ancestors(path))):
@@ -53,10 +53,10 @@ def is_history(path: str, root: str) -> bool:
 
 class _Part(Enum):
     GIT_DIR = auto()
-    WORKTREES = auto()  # a folder of git dirs
-    OBJECTS = auto()  # where a file's name stands for its content
-    REFS = auto()  # and whatever else the history cannot do without
-    SETTINGS = auto()  # and whatever else it can
+    WORKTREES = auto()  # This is a folder of git dirs.
+    OBJECTS = auto()  # Here, a file's name identifies its content.
+    REFS = auto()  # This also covers everything else that the history needs.
+    SETTINGS = auto()  # This also covers everything else that the history can do without.
 
 
 _PARTS = {
@@ -74,34 +74,35 @@ class _Incomplete(Exception):
 
 
 @dataclass
-class _Room:
+class _Allowance:
     size: int
     files: int
 
 
 class HistoryScan:
-    """Saves one repository after another, each whole or not at all, while the budget lasts."""
+    """A scan that saves repositories in turn, each whole or not at all, within one budget."""
 
     def __init__(self, saver: Saver, most_bytes: int) -> None:
-        self._saver, self._left = saver, _Room(most_bytes, MOST_FILES)
-        self._room, self._reading, self._has_unread = self._left, False, False
+        self._saver, self._remaining = saver, _Allowance(most_bytes, MOST_FILES)
+        self._allowance, self._reading, self._has_unread = self._remaining, False, False
 
     def git_dir(self, path: str, folder: OpenFolder, mode: int) -> TreeEntry:
-        """The git dir with those of its submodules, or a gap that says why it is not saved."""
+        """Save a git dir with those of its submodules, or return a gap that gives the reason."""
         try:
-            # The first pass only measures, so that nothing is copied of what does not fit.
-            found = self._pass(path, folder, mode, reading=False)
+            # The first pass only measures, so that nothing is copied from a history that is too
+            # big.
+            found = self._scan_once(path, folder, mode, reading=False)
             if self._has_unread:
-                found = self._pass(path, folder, mode, reading=True)
+                found = self._scan_once(path, folder, mode, reading=True)
         except _Incomplete as incomplete:
             return Leaf.gap(incomplete.why)
-        self._left = self._room
+        self._remaining = self._allowance
         if modules := self._modules(joined(path, "modules"), folder):
             return Dir(mode, {**found.entries, "modules": modules})
         return found
 
     def _modules(self, path: str, parent: OpenFolder) -> TreeEntry | None:
-        """A submodule's name may hold slashes, so its git dir can lie several folders deep."""
+        """Save the submodules' git dirs, which can lie deep, since a name may contain slashes."""
         if self._saver.is_hidden(path, is_folder=True):
             return None
         try:
@@ -114,8 +115,8 @@ class HistoryScan:
             return None
         return Dir(mode, {name: entry for name, entry in inner.items() if entry})
 
-    def _pass(self, path: str, folder: OpenFolder, mode: int, *, reading: bool) -> Dir:
-        self._room = _Room(self._left.size, self._left.files)
+    def _scan_once(self, path: str, folder: OpenFolder, mode: int, *, reading: bool) -> Dir:
+        self._allowance = _Allowance(self._remaining.size, self._remaining.files)
         self._reading, self._has_unread = reading, False
         try:
             return self._folder(path, folder, mode, _Part.GIT_DIR)
@@ -129,8 +130,10 @@ class HistoryScan:
         known = before.entries if isinstance(before, Dir) else {}
         entries: dict[str, TreeEntry] = {}
         if part is _Part.GIT_DIR:
-            entries = {name: Leaf.gap(why) for name, why in _NOTED.items() if name in listing}
-        for name in _wanted(listing, part):
+            entries = {
+                name: Leaf.gap(why) for name, why in _SAVED_AS_GAPS.items() if name in listing
+            }
+        for name in _names_to_save(listing, part):
             entry = known.get(name)
             is_same_object = part is _Part.OBJECTS and name != "alternates"
             if not (is_same_object and isinstance(entry, Leaf) and self._saver.same_filter):
@@ -138,7 +141,8 @@ class HistoryScan:
                     status = file_status.entry_status(listing[name])
                     entry = self._entry(joined(path, name), folder, status, _part_of(name, part))
                 except FileNotFoundError:
-                    if path.endswith("/objects/pack"):  # its objects went to a pack not listed yet
+                    # The pack's objects have moved to a pack that is not in the listing.
+                    if path.endswith("/objects/pack"):
                         raise
                     continue
             if isinstance(entry, Leaf):
@@ -167,16 +171,16 @@ class HistoryScan:
         return self._saver.leaf(path, parent, status)
 
     def _spend(self, size: int) -> None:
-        self._room.size -= size
-        self._room.files -= 1
-        if self._room.size < 0 or self._room.files < 0:
+        self._allowance.size -= size
+        self._allowance.files -= 1
+        if self._allowance.size < 0 or self._allowance.files < 0:
             raise _Incomplete(SkipReason.OVER_BUDGET)
 
 
-def _wanted(listing: Collection[str], part: _Part) -> list[str]:
+def _names_to_save(listing: Collection[str], part: _Part) -> list[str]:
     if part is _Part.GIT_DIR:
         return [name for name in _SAVED if name in listing]
-    if part is _Part.OBJECTS:  # sorted, loose objects come before the packs that they move to
+    if part is _Part.OBJECTS:  # Sorting puts loose objects before the packs that they may move to.
         return sorted(filter(_IN_OBJECTS.fullmatch, listing))
     return [name for name in listing if not name.endswith(".lock")]
 

@@ -1,6 +1,6 @@
-"""A folder's whole state, for checkpoints, outside changes and a run's copy.
+"""Scan a project folder into a tree of hashes, for checkpoints, outside changes and workspaces.
 
-It follows no link, and reads only the files whose stamp has changed.
+The scan follows no link, and reads only the files whose stamp has changed.
 """
 
 import hashlib
@@ -27,25 +27,33 @@ LARGEST_IGNORED = MB
 DEEPEST = 128
 GIT_SETTINGS = ("config", "hooks")
 
-Keep = Callable[[str, Leaf, bytes], object]  # hears each file that is read, and raises no OSError
+# This callback gets each file that a scan reads. It must not raise OSError.
+Keep = Callable[[str, Leaf, bytes], object]
 
 
 class ProjectTooLarge(Refusal):
-    """A folder is past the limits of a scan."""
+    """A folder exceeds the limits of a scan."""
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """What a scan takes in: all that git does not ignore, and small ignored files outside ignored
-    folders. The rest is a gap in the tree, with its reason."""
+    """The settings that decide which paths a scan includes.
 
-    rules: IgnoreRules | None = None  # an earlier tree's, of any folder; else as they are on disk
-    hidden: Callable[[str, bool], object] | None = None  # given a path, and whether it is a folder
-    filter_key: str = ""  # if given: while it stays the same, `hidden` is not asked twice of a file
-    git_settings: bool = False  # git's hooks and config; else all of `.git` is a gap
+    A scan includes all that git does not ignore, and small ignored files outside ignored folders.
+    Every other path is a gap in the tree, with its reason.
+    """
+
+    # These rules come from an earlier tree of any folder. With None, the rules are read from disk.
+    rules: IgnoreRules | None = None
+    # This filter is given a path, and whether the path is a folder.
+    hidden: Callable[[str, bool], object] | None = None
+    # While a non-empty key stays the same, `hidden` is not asked twice about a file.
+    filter_key: str = ""
+    # If True, git's hooks and config are scanned. Otherwise all of `.git` is a gap.
+    git_settings: bool = False
     largest_file: int = LARGEST_FILE
     most_files: int = MOST_FILES
-    most_read: float = float("inf")  # bytes
+    most_read: float = float("inf")  # This is the most bytes that a scan may read.
 
 
 def scan(
@@ -56,22 +64,25 @@ def scan(
     keep: Keep | None = None,
     touched: Collection[str] | None = None,
 ) -> Tree:
-    """`previous`, an earlier scan of this folder, spares reading what has not changed. With
-    `touched`, the caller knows that nothing has changed since but at or under those paths."""
+    """Return the tree of `root`, and pass each file that is read to `keep`.
+
+    `previous` is an earlier scan of this folder, which saves reading unchanged files. With
+    `touched`, the caller promises that nothing has changed since, except at or under those paths.
+    """
     return _Scan(root, previous, coverage, keep, touched).tree()
 
 
 def survey(root: str, coverage: Coverage = Coverage()) -> Tree:
-    """A scan that reads no file, so its files have no content. It raises as a scan would."""
+    """Scan without reading files, so the leaves have no digest. A scan's limits still apply."""
     return _Survey(root, None, coverage, None, None).tree()
 
 
-class _Place(NamedTuple):
+class _ScannedFolder(NamedTuple):
     path: str
     folder: OpenFolder
-    ignored: bool = False  # entered only for what git tracks in it
+    ignored: bool = False  # An ignored folder is entered only for what git tracks in it.
     in_git: bool = False
-    whole: bool = True  # else only what was touched is looked at
+    whole: bool = True  # If False, only the touched paths in the folder are examined.
 
 
 class _Scan:
@@ -88,11 +99,12 @@ class _Scan:
         self._same_filter = key == coverage.filter_key and bool(key or not coverage.hidden)
         self._whole = touched is None or "" in touched or not self._same_filter
         self._touched = set(touched or ())
-        self._on_the_way = {
+        self._touched_and_parents = {
             p[:end] for p in self._touched for end, c in enumerate(f"{p}/") if c == "/"
         }
-        self._files = self._read = 0
-        self._main_files: dict[str, set[str]] = {}  # The databases that were read, by folder.
+        self._files = self._bytes_read = 0
+        # This holds the databases that were read, by folder.
+        self._main_files: dict[str, set[str]] = {}
         self._exclusions = (
             Exclusions(coverage.rules)
             if coverage.rules
@@ -104,10 +116,12 @@ class _Scan:
         if status := DISK.stat(self._root):
             with OpenFolder("").inner(self._root) as folder:
                 before = self._previous.top if self._previous else None
-                top = self._branch(_Place("", folder, whole=self._whole), status.st_mode, before)
+                top = self._scan_folder(
+                    _ScannedFolder("", folder, whole=self._whole), status.st_mode, before
+                )
         return Tree(top, self._exclusions.rules, self._coverage.filter_key)
 
-    def _branch(self, place: _Place, mode: int, before: TreeEntry | None) -> Dir:
+    def _scan_folder(self, place: _ScannedFolder, mode: int, before: TreeEntry | None) -> Dir:
         listing = place.folder.listing()
         known: Mapping[str, TreeEntry] = before.entries if isinstance(before, Dir) else {}
         entries: dict[str, TreeEntry] = {}
@@ -117,11 +131,11 @@ class _Scan:
             listing = {name: listing[name] for name in GIT_SETTINGS if name in listing}
             entries["objects"] = known.get("objects") or Leaf.gap(SkipReason.GIT)
         self._count(sum(not found.is_dir(follow_symlinks=False) for found in listing.values()))
-        plain = self._same_filter and not place.ignored
+        can_reuse_entries = self._same_filter and not place.ignored
         is_partial = not (place.whole or self._exclusions.changed)
         for name, found in listing.items():
             earlier = known.get(name)
-            if is_partial and earlier and joined(place.path, name) not in self._on_the_way:
+            if is_partial and earlier and joined(place.path, name) not in self._touched_and_parents:
                 entries[name] = earlier
                 self._count(earlier.files if isinstance(earlier, Dir) else 0)
                 continue
@@ -133,7 +147,7 @@ class _Scan:
                 entries[name] = Leaf.gap(SkipReason.UNREADABLE)
                 continue
             if (
-                plain
+                can_reuse_entries
                 and earlier is not None
                 and earlier.stamp == stamp_of(status)
                 and earlier.mode == status.st_mode
@@ -147,8 +161,8 @@ class _Scan:
             return before
         return Dir(mode, entries)
 
-    def _keep_databases_whole(self, place: _Place, entries: dict[str, TreeEntry]) -> None:
-        """Make the files of each database in a folder all of one moment, or all gaps."""
+    def _keep_databases_whole(self, place: _ScannedFolder, entries: dict[str, TreeEntry]) -> None:
+        """Make the files of each database in a folder one consistent snapshot, or else all gaps."""
         suspects = {main_file(name) for name in entries if name.endswith(SUFFIXES)} - {""}
         folder = absolute(self._root, place.path)
         found = {n for n in suspects if databases.is_database(DISK, os.path.join(folder, n))}
@@ -158,9 +172,9 @@ class _Scan:
             entries |= databases.at_one_moment(first, partial(self._database_files, place, names))
 
     def _database_files(
-        self, place: _Place, names: list[str], earlier: Mapping[str, TreeEntry]
+        self, place: _ScannedFolder, names: list[str], earlier: Mapping[str, TreeEntry]
     ) -> dict[str, TreeEntry]:
-        """Side files are covered whenever their main file is, whatever git ignores."""
+        """Read a database's files. Side files are included with the main file, even if ignored."""
         found: dict[str, TreeEntry] = {}
         for name in names:
             status = DISK.stat(absolute(self._root, joined(place.path, name)))
@@ -174,7 +188,7 @@ class _Scan:
 
     def _entry(
         self,
-        place: _Place,
+        place: _ScannedFolder,
         name: str,
         status: os.stat_result,
         before: TreeEntry | None,
@@ -204,7 +218,9 @@ class _Scan:
                 return Leaf.gap(SkipReason.TOO_DEEP)
             whole = place.whole or path in self._touched or not isinstance(before, Dir)
             with place.folder.inner(name) as folder:
-                return self._branch(_Place(path, folder, ignored, in_git, whole), mode, before)
+                return self._scan_folder(
+                    _ScannedFolder(path, folder, ignored, in_git, whole), mode, before
+                )
         except FileNotFoundError:
             return None
         except ChangedWhileRead:
@@ -218,19 +234,19 @@ class _Scan:
         return bool(self._coverage.hidden and self._coverage.hidden(path, is_folder))
 
     def _file(
-        self, place: _Place, name: str, status: os.stat_result, before: TreeEntry | None
+        self, place: _ScannedFolder, name: str, status: os.stat_result, before: TreeEntry | None
     ) -> TreeEntry:
         if status.st_size > self._coverage.largest_file:
             return Leaf.gap(SkipReason.TOO_LARGE)
         if before and before.stamp == stamp_of(status) and before.mode == status.st_mode:
             return before
-        self._read += status.st_size
-        if self._read > self._coverage.most_read:
+        self._bytes_read += status.st_size
+        if self._bytes_read > self._coverage.most_read:
             limit = format_size(int(self._coverage.most_read))
             raise ProjectTooLarge(f"{self._root} holds over {limit} that git does not ignore.")
         return self._leaf(place, name, status)
 
-    def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
+    def _leaf(self, place: _ScannedFolder, name: str, status: os.stat_result) -> Leaf:
         data, status, stamp = place.folder.read(name, self._coverage.largest_file)
         leaf = Leaf(status.st_mode, len(data), hashlib.sha256(data).digest(), stamp)
         if data.startswith(MAIN_START):  # A journal may have appeared since the folder was listed.
@@ -248,5 +264,5 @@ class _Scan:
 
 
 class _Survey(_Scan):
-    def _leaf(self, place: _Place, name: str, status: os.stat_result) -> Leaf:
+    def _leaf(self, place: _ScannedFolder, name: str, status: os.stat_result) -> Leaf:
         return Leaf(status.st_mode, status.st_size, b"")

@@ -1,1 +1,1 @@
-"""Watching folders for changes."""
+"""Watch folders for changes to their files."""

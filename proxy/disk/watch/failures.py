@@ -1,4 +1,4 @@
-"""Catches the failures that watchdog logs and does not raise."""
+"""Catch the failures to watch a folder that the watchdog library logs and does not raise."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ _WATCHDOG_LOG = logging.getLogger("watchdog")
 
 
 class WatchFailures(logging.Handler):
-    """Calls `failed` with each folder that watchdog could not add to a running watch.
+    """A log handler that calls `failed` with each folder that watchdog could not add to a watch.
 
     Until this handler is closed, Python also prints none of watchdog's log to standard error.
     """

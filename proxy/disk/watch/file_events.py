@@ -1,4 +1,4 @@
-"""The system's file events, boiled down to one for each real change."""
+"""Watch folders, and merge the system's raw file events into one event for each real change."""
 
 import errno
 import os
@@ -29,22 +29,24 @@ _GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
 
 
 class FileEvent(NamedTuple):
-    """What happened to one path, between the times `first` and `last`."""
+    """A change to one path, which happened between the times `first` and `last`."""
 
     what: Happening
     path: str
-    source: str = ""  # of a move
+    source: str = ""  # This is the old path, if the event is a move.
     first: float = 0
     last: float = 0
 
 
 class Watcher:
-    """The changes under some folders. It says so whenever it may have missed any."""
+    """A collector of the changes under some folders, which reports when it may have missed any."""
 
     def __init__(self, private: str) -> None:
         self._private = private
-        self._identities: dict[str, tuple[int, int] | None] = {}  # None while a folder is missing
-        self._outermost: set[str] = set()  # Each has a watch, unless the system refused one.
+        # The device and inode of a folder are None while the folder is missing.
+        self._identities: dict[str, tuple[int, int] | None] = {}
+        # Each of these folders has a watch, unless the system refused one.
+        self._outermost: set[str] = set()
         self._ignores: dict[str, IgnoredPaths] = {}
         self._lock = threading.Lock()
         self._buffer: dict[str, FileEvent] = {}
@@ -57,10 +59,10 @@ class Watcher:
         )
 
     def watch(self, folders: Iterable[str]) -> None:
-        """Watch these and no others. It takes a while on a large tree."""
+        """Watch these folders and no others. This takes a while on a large tree."""
         before, self._identities = self._identities, {f: _identity(f) for f in folders}
         present = {folder for folder, identity in self._identities.items() if identity}
-        # A watch follows a folder that is moved away, and ends with one that is deleted.
+        # A watch follows a folder that is moved away, and ends when its folder is deleted.
         ended = {watch.folder for watch in self._watches.drop_ended()}
         replaced = {
             folder
@@ -86,7 +88,7 @@ class Watcher:
         self._watches.close()
 
     def drain(self) -> tuple[list[FileEvent], list[str]]:
-        """The changes that have settled, and what went wrong since the last call."""
+        """Return and forget the changes that have settled, and the problems since the last call."""
         self.watch(self._identities)
         now = time.time()
         with self._lock:
@@ -108,9 +110,9 @@ class Watcher:
         with self._lock:
             if not isinstance(event, events.FileSystemMovedEvent):
                 if shown:
-                    self._note(path, event.event_type)
+                    self._record(path, event.event_type)
             elif not event.is_synthetic:
-                self._note_move(path if shown else "", target, event.is_directory)
+                self._record_move(path if shown else "", target, event.is_directory)
 
     def _is_shown(self, path: str, is_folder: bool) -> bool:
         if within(path, self._private) or TEMP_NAME.search(path):
@@ -119,23 +121,23 @@ class Watcher:
             return False
         roots = (ignores for root, ignores in self._ignores.items() if within(path, root))
         return any(
-            not ignores.ignored(path, is_folder) or _matters(ignores, path, is_folder)
+            not ignores.ignored(path, is_folder) or _is_sensitive(ignores, path, is_folder)
             for ignores in roots
         )
 
-    def _note_move(self, source: str, target: str, is_folder: bool) -> None:
+    def _record_move(self, source: str, target: str, is_folder: bool) -> None:
         earlier = self._buffer.get(source)
         if not self._is_shown(target, is_folder):
             if source:
-                self._note(source, "deleted")
+                self._record(source, "deleted")
         elif not source or (earlier and earlier.what == "created"):
-            # Saving by way of a temporary file. Whether it replaced one cannot be known.
+            # A program saved through a temporary file. Whether the target existed is unknown.
             self._buffer.pop(source, None)
-            self._note(target, "created" if is_folder else "modified")
+            self._record(target, "created" if is_folder else "modified")
         else:
             self._put(FileEvent("moved", target, source))
 
-    def _note(self, path: str, kind: str) -> None:
+    def _record(self, path: str, kind: str) -> None:
         earlier = self._buffer.get(path)
         was = earlier.what if earlier else None
         if kind == "deleted":
@@ -184,8 +186,8 @@ def _identity(folder: str) -> tuple[int, int] | None:
     return None
 
 
-def _matters(ignores: IgnoredPaths, path: str, is_folder: bool) -> bool:
-    """Git passes over its own hooks and config, and often over `.env`. A person must not."""
+def _is_sensitive(ignores: IgnoredPaths, path: str, is_folder: bool) -> bool:
+    """Return True for an ignored path that the user must still see, such as a hook or `.env`."""
     if found := _GIT_SETTINGS.fullmatch(path.replace(os.sep, "/")):
         return not ignores.ignored(path[: found.end(1)], True)
     marked = not is_folder and detect.path_marks([path])

@@ -1,4 +1,4 @@
-"""Starts, repairs and stops the system's watches on folders, and tells when events were missed."""
+"""Start, restart and stop the system's watches on folders, and report when events were missed."""
 
 import os
 from collections.abc import Callable, Iterable, Set
@@ -32,7 +32,7 @@ class Watch(NamedTuple):
 
 
 class Debounce(NamedTuple):
-    """How many seconds a path must be quiet before it is reported, and the longest it may wait."""
+    """The seconds that a path must be quiet before it is reported, and the longest it may wait."""
 
     quiet: float
     longest: float
@@ -52,10 +52,10 @@ class Watches(events.FileSystemEventHandler):
         on_unwatched: Callable[[str, OSError], None],
         extra_events: Iterable[type[events.FileSystemEvent]] = (),
     ) -> None:
-        """`on_overflow` gets the folder under which the system has dropped events.
+        """Set the callbacks. `on_overflow` gets the folder under which events were dropped.
 
-        `on_unwatched` gets each new folder that could not be added to a recursive watch. That
-        watch may be any in this process.
+        `on_unwatched` gets each new folder that could not be added to a recursive watch, which may
+        be any watch in this process.
         """
         self._on_event, self._on_overflow = on_event, on_overflow
         self._event_types = [*_EVENT_TYPES, *extra_events]
@@ -64,7 +64,7 @@ class Watches(events.FileSystemEventHandler):
         self._failures = WatchFailures(on_unwatched)
 
     def start(self, watch: Watch) -> None:
-        """Raise OSError if the system refuses the watch, or RuntimeError if it has no thread."""
+        """Start a watch. Raise OSError if it is refused, or RuntimeError if no thread can start."""
         if not self._observer.is_alive():
             self._observer.start()
         self._running[watch] = self._observer.schedule(
@@ -78,7 +78,7 @@ class Watches(events.FileSystemEventHandler):
         return {*wanted} - self._running.keys()
 
     def drop_ended(self) -> set[Watch]:
-        """Return the watches that ended with their folder. They may be started again."""
+        """Drop and return the watches that ended with their folder. They may be started again."""
         alive = {emitter.watch for emitter in [*self._observer.emitters] if emitter.is_alive()}
         ended = {watch for watch, observed in self._running.items() if observed not in alive}
         for watch in ended:

@@ -119,14 +119,14 @@ def test_a_file_written_within_the_clocks_tick_is_read_again(root, monkeypatch):
 
 def test_a_file_that_keeps_changing_is_left_out(root, monkeypatch):
     write_tree(root, {"log": "0", "still": "1"})
-    content = nofollow._content
+    content = nofollow._read_from_start
 
     def growing(descriptor, size):
         with open(root / "log", "a") as log:
             log.write("more")
         return content(descriptor, size)
 
-    monkeypatch.setattr(nofollow, "_content", growing)
+    monkeypatch.setattr(nofollow, "_read_from_start", growing)
     tree, read = read_by(root, None)
     assert (read, tree.left_out()) == (["still"], {"log": SkipReason.CHANGING})
 
