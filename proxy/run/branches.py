@@ -89,9 +89,9 @@ def _choose_commit(refs: dict[str, str], branches: dict[str, str], source: str) 
     if not source and len({*branches.values()}) == 1:
         return next(iter(branches.values()))
     if not branches and not source:
-        raise Refusal("It made only a stash. `writegate run --resume` brings that back.")
+        raise Refusal("The task made only a stash. `writegate run --resume` brings it back.")
     known = ", ".join(sorted(branches)) or "none"
-    raise Refusal(f"Name one of its branches with --from. Those with new commits: {known}.")
+    raise Refusal(f"Name one of the task's branches with --from. Those with new commits: {known}.")
 
 
 def _make_clean_repository(

@@ -17,11 +17,11 @@ def notes(result: RunResult) -> Iterator[str]:
     if remains.folders:
         names = _list_folders(relative(path, record.root) + "/" for path in sorted(remains.folders))
         ignored = any(os.path.basename(path) != ".git" for path in remains.folders)
-        fate = " What it did in ignored folders is dropped." if ignored else ""
+        fate = " What the command did in ignored folders is dropped." if ignored else ""
         yield f"Changed in the copy, and not part of the review: {names}.{fate}"
     if remains.strays:
         names = _list_first(remains.strays, _MOST_STRAYS)
-        yield f"Changed outside the project, and dropped: {names}. --write opens a place."
+        yield f"Changed outside the project, and dropped: {names}. Use --write to allow a path."
     for causes, wording in (
         (remains.unqueued, "{} was not queued: {}."),
         (remains.not_removed, "{} is gone from the copy, and stays in the project: {}."),
@@ -40,11 +40,11 @@ def _git_notes(result: RunResult) -> Iterator[str]:
     for work_tree, refs in result.remains.refs.items():
         if work_tree != root:
             place = os.path.join(result.place, name := relative(work_tree, root), ".git")
-            yield f"Its commits in {name} are kept for {_days(result)} in {place}."
+            yield f"The command's commits in {name} are kept for {_days(result)} in {place}."
             continue
         if refs != ["refs/stash"]:
             yield (
-                f"It made commits, which are kept for {_days(result)}. "
+                f"The command made commits, which are kept for {_days(result)}. "
                 f"To take them: writegate branch --task {task} NAME"
             )
         if "refs/stash" in refs:

@@ -1,1 +1,1 @@
-"""A run's private copy of the project, and keeping it in step with the queue."""
+"""Create a run's workspace, a private copy of the project, and keep it in sync with the queue."""

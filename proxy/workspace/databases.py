@@ -1,4 +1,4 @@
-"""Keeping a SQLite database's files together between a run's copy and its project."""
+"""Keep the files of a SQLite database together when a workspace and its project are synced."""
 
 import os
 import shutil
@@ -16,15 +16,16 @@ from proxy.system import file_operations
 from proxy.util.paths import relative
 from proxy.workspace.base_contents import BaseContents
 
-_TRIES = 3
+_ATTEMPTS = 3
 
 
 class WorkspaceDatabases:
-    """The databases in a run's trees. `agreed` is always the ledger's tree."""
+    """Finds the databases in a run's trees. `agreed` is always the sync state's tree."""
 
     def __init__(self, files: NoFollowDir, bases: BaseContents) -> None:
         self._files, self._bases = files, bases
-        self._owners: dict[str, str] = {}  # The database of each path in the latest pieces.
+        # This maps each path in the latest pieces to its database.
+        self._database_by_path: dict[str, str] = {}
 
     def ready_to_queue(self, agreed: Dir, settled: Dir, copied: Dir, final: bool) -> Dir:
         """Return `settled` without the databases that are open, unsettled or partly left out."""
@@ -37,15 +38,15 @@ class WorkspaceDatabases:
         ]
         if not final:
             waiting += self._open_among(changed)
-        return _as_agreed(waiting, settled, agreed)
+        return _reset_databases(waiting, settled, agreed)
 
     def ready_to_bring(
         self, agreed: Dir, goal: Dir, holds: Callable[[str, Leaf], bool]
     ) -> tuple[Dir, bool]:
-        """Return `goal` without the databases that cannot be replaced whole in the copy.
+        """Return `goal` without the databases that cannot be replaced whole in the workspace.
 
         Also return whether the command is using one of them, so that a later try may work.
-        `holds` says whether a real path in the copy still has a leaf's content.
+        `holds` says whether a real path in the workspace still has a leaf's content.
         """
 
         def is_as_agreed(path: str) -> bool:
@@ -59,19 +60,24 @@ class WorkspaceDatabases:
         covered = [database for database in changed if database not in left_out]
         busy = self._open_among(covered)
         busy += (d for d in covered if not all(map(is_as_agreed, databases.files_of(d))))
-        return _as_agreed(left_out + busy, goal, agreed), bool(busy)
+        return _reset_databases(left_out + busy, goal, agreed), bool(busy)
 
     def with_unchanged_files(
         self, pieces: Sequence[Difference], agreed: Dir, new: Dir
     ) -> list[Difference]:
         """Add the files that stay the same in each database that the pieces change."""
         changed = databases.among(pieces, (agreed, new), self._read_start)
-        self._owners = {path: each for each in changed for path in databases.files_of(each)}
+        self._database_by_path = {
+            path: each for each in changed for path in databases.files_of(each)
+        }
         unchanged = (databases.unchanged_files(each, agreed, new) for each in changed)
         return [*(file for files in unchanged for file in files), *pieces]
 
     def units(self, pieces: Iterable[Difference]) -> list[list[Difference]]:
-        """Group the pieces of each database, at the place of its last piece. The rest are alone."""
+        """Group the pieces by database, each group at the position of its last piece.
+
+        A piece that touches no database is a group of its own.
+        """
         units: dict[int, list[Difference]] = {}
         unit_of: dict[str, int] = {}
         for number, piece in enumerate(pieces):
@@ -82,10 +88,15 @@ class WorkspaceDatabases:
         return list(units.values())
 
     def _databases_in(self, piece: Difference) -> set[str]:
-        if not self._owners:
+        if not self._database_by_path:
             return set()
         sides = entries_in(piece.was, piece.source or piece.path), entries_in(piece.now, piece.path)
-        return {self._owners[path] for side in sides for path, _ in side if path in self._owners}
+        return {
+            self._database_by_path[path]
+            for side in sides
+            for path, _ in side
+            if path in self._database_by_path
+        }
 
     def _changed(self, old: Dir, new: Dir) -> list[str]:
         return databases.changed_between(old, new, self._read_start)
@@ -110,13 +121,13 @@ def database_of(path: str, size: int) -> str | None:
 
 
 def copy_together(database: str, place: str) -> None:
-    """Copy a database that no scan covers, again if a program wrote to it meanwhile."""
+    """Copy all files of a database that no scan covers, and retry if one changed meanwhile."""
 
     def stamps() -> dict[str, int | None]:
         statuses = {path: DISK.stat(path) for path in existing_files(DISK, database)}
         return {path: status and stamp_of(status) for path, status in statuses.items()}
 
-    for _ in range(_TRIES):
+    for _ in range(_ATTEMPTS):
         before = stamps()
         for path in databases.files_of(database):
             target = place + path.removeprefix(database)
@@ -129,7 +140,8 @@ def copy_together(database: str, place: str) -> None:
             return
 
 
-def _as_agreed(held: Iterable[str], tree: Dir, agreed: Dir) -> Dir:
+def _reset_databases(held: Iterable[str], tree: Dir, agreed: Dir) -> Dir:
+    """Return `tree` with the files of the `held` databases as they are in `agreed`."""
     builder = TreeBuilder(tree)
     for path in (path for database in held for path in databases.files_of(database)):
         if not isinstance(entry := entry_at(agreed, path), Dir):

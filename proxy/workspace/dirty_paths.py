@@ -1,4 +1,7 @@
-"""Hearing where a tree may have changed, so that an idle run scans nothing."""
+"""Watch a folder for changes, and report the paths that need a new scan.
+
+With these reports, an idle run scans nothing.
+"""
 
 import os
 import threading
@@ -12,7 +15,7 @@ from proxy.change.trees import Dir, SkipReason, absolute, entry_at, joined
 from proxy.disk.watch.watches import Debounce, Watch, Watches
 from proxy.util.paths import relative, within
 
-_MOST_WATCHES, _MOST_PATHS = 200, 20_000
+_MAX_WATCHES, _MAX_PATHS = 200, 20_000
 _DEBOUNCE = Debounce(quiet=0.05, longest=0.5)
 _UNWATCHED = (SkipReason.IGNORED_FOLDER, SkipReason.GIT, SkipReason.HIDDEN)
 _EXTRA_EVENTS = (
@@ -22,40 +25,44 @@ _EXTRA_EVENTS = (
 
 
 class DirtyPaths:
-    """The paths under a folder at which something has happened. They are only hints for a scan."""
+    """The paths under a folder that had a file system event. They are only hints for a scan."""
 
     def __init__(self, top: str, tree: Dir, large: Iterable[str] = ()) -> None:
-        """The `large` folders get no watch, which the system would set on every folder in them."""
+        """Leave the `large` folders unwatched, since each folder in them would need a watch."""
         self._top, self._tree = top, tree
         self._above_large = {path[:end] for path in large for end in (0, *_slashes(path))}
         self._lock = threading.Lock()
-        self._paths: dict[str, tuple[float, float]] = {}  # when each was first and last heard of
+        # Each path has the times of its first and its last event.
+        self._paths: dict[str, tuple[float, float]] = {}
         self.is_deaf = False
         self._watches = Watches(
             on_event=self._on_event,
-            on_overflow=lambda _: self._note(""),
+            on_overflow=lambda _: self._mark_dirty(""),
             on_unwatched=self._missed_watch,
             extra_events=_EXTRA_EVENTS,
         )
 
     def follow(self, tree: Dir) -> None:
-        """Watch the tree as it is now. Until this is first called, nothing is heard."""
+        """Update the watches to match `tree`. No event arrives before the first call."""
         self._tree = tree
-        wanted = {*self._wanted("", tree)}
-        wanted = wanted if len(wanted) <= _MOST_WATCHES else {Watch(self._top)}
+        wanted = {*self._wanted_watches("", tree)}
+        wanted = wanted if len(wanted) <= _MAX_WATCHES else {Watch(self._top)}
         try:
             self._watches.drop_ended()
             for watch in self._watches.keep_only(wanted):
                 with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                     self._watches.start(watch)
                 # The folder may have changed before its watch was started.
-                self._note(relative(watch.folder, self._top))
-        except (OSError, RuntimeError):  # a limit of the system, on watches or threads
+                self._mark_dirty(relative(watch.folder, self._top))
+        except (OSError, RuntimeError):  # The system's limit on watches or threads is reached.
             self.is_deaf = True
 
     def take(self, *, at_rest: bool = False) -> set[str]:
-        """The empty path stands for anywhere. With `at_rest`, those that stir wait a moment, since
-        an editor's save may pass through an empty file or none."""
+        """Return and forget the dirty paths. The empty path stands for the whole tree.
+
+        With `at_rest`, a path that is still changing is kept for a later call, because an editor's
+        save may leave the file empty or missing for a moment.
+        """
         with self._lock:
             now = time.monotonic()
             due = {
@@ -73,25 +80,30 @@ class DirtyPaths:
     def _on_event(self, event: events.FileSystemEvent) -> None:
         for end in filter(None, (event.src_path, event.dest_path)):
             path = relative(os.fsdecode(end), self._top)
-            around = entry_at(self._tree, path.rpartition("/")[0])
-            if not (around and around.why in _UNWATCHED):
-                self._note(path)
+            parent = entry_at(self._tree, path.rpartition("/")[0])
+            if not (parent and parent.why in _UNWATCHED):
+                self._mark_dirty(path)
 
     def _missed_watch(self, folder: str, _: OSError) -> None:
-        """Changes in a folder with no watch are found only by scanning the whole tree."""
+        """Record that a folder has no watch, so that only a full scan finds changes in it."""
         if within(folder, self._top):
             self.is_deaf = True
 
-    def _note(self, path: str) -> None:
+    def _mark_dirty(self, path: str) -> None:
         with self._lock:
-            path, now = path if len(self._paths) < _MOST_PATHS else "", time.monotonic()
-            self._paths[path] = self._paths.get(path, (now,))[0], now
+            if len(self._paths) >= _MAX_PATHS:
+                path = ""
+            now = time.monotonic()
+            first, _ = self._paths.get(path, (now, now))
+            self._paths[path] = first, now
 
-    def _wanted(self, path: str, folder: Dir) -> Iterator[Watch]:
+    def _wanted_watches(self, path: str, folder: Dir) -> Iterator[Watch]:
         yield Watch(absolute(self._top, path), recursive=path not in self._above_large)
-        for name, entry in folder.entries.items() if path in self._above_large else ():
+        if path not in self._above_large:
+            return
+        for name, entry in folder.entries.items():
             if isinstance(entry, Dir):
-                yield from self._wanted(joined(path, name), entry)
+                yield from self._wanted_watches(joined(path, name), entry)
 
 
 def _slashes(path: str) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Giving back the space of the changes that a run has withdrawn or replaced."""
+"""Free the disk space of the changes that a run has withdrawn or replaced."""
 
 import time
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from proxy.queue.state import Gate
 from proxy.store.blobs import OwnBlobs
 from proxy.util.units import MB
 
-# So many withdrawn changes of a run stay in the history, if their content is no larger than this.
+# A run's withdrawn changes stay in the history up to this number and this total size.
 KEPT_CHANGES, KEPT_BYTES = 100, MB
 _GRACE_SECONDS = 0.5  # A console may still be drawing a change that has just been withdrawn.
 
@@ -20,10 +20,10 @@ class DiscardedChanges:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._since, self._own = gate, gate.db.version(), OwnBlobs()
         self._kept_changes = self._kept_bytes = 0
-        self._waiting: dict[int, float] = {}  # When each change was withdrawn.
+        self._waiting: dict[int, float] = {}  # This holds the time when each change was withdrawn.
 
     def noting_new_content(self) -> AbstractContextManager[None]:
-        """Only content that was first saved inside this block can be deleted later."""
+        """Track the content that is first saved in the block. Only such content is ever deleted."""
         return self._own.noting()
 
     def add(self, withdrawn: Iterable[Change]) -> None:

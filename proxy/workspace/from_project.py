@@ -1,4 +1,4 @@
-"""From the project into the live copy: the person's saves, rejections and edits."""
+"""Write the user's saves, rejections and edits from the project into a running workspace."""
 
 import os
 import stat
@@ -15,41 +15,47 @@ from proxy.workspace.base_contents import BaseContents, digest_of
 from proxy.workspace.databases import WorkspaceDatabases
 from proxy.workspace.workspace import Workspace, write_new
 
-Brought = dict[str, tuple[Leaf | None, Leaf | None]]  # each file, before and after
+# This maps each path that was written into the workspace to its old and its new leaf.
+Brought = dict[str, tuple[Leaf | None, Leaf | None]]
 
 
 class FromProject:
-    """Writes only where the copy still holds what was agreed. Anything else there is the command's
-    newer work, which is queued first and comes back merged."""
+    """Updates the workspace, but only where it still matches the sync state.
 
-    def __init__(self, copy: Workspace, bases: BaseContents, brought: Brought) -> None:
-        self._copy, self._bases, self._files = copy, bases, copy.files
-        self._draft = os.path.join(copy.drafts, "arriving")
-        self._drafts = NoFollowDir(copy.drafts, copy.drafts)
+    Any other content is the command's newer work, which is queued first and comes back merged.
+    """
+
+    def __init__(self, workspace: Workspace, bases: BaseContents, brought: Brought) -> None:
+        self._workspace, self._bases, self._files = workspace, bases, workspace.files
+        self._draft = os.path.join(workspace.drafts, "arriving")
+        self._drafts = NoFollowDir(workspace.drafts, workspace.drafts)
         self._sources: dict[str, File] = {}
         self._brought = brought
         self.touched: set[str] = set()
-        self.is_behind = False  # whether something has to be tried again
+        self.is_behind = False  # This is True if a path needs a retry.
 
     def bring(self, agreed: Dir, goal: Dir, written: dict[str, File]) -> Dir:
-        """Returns what is agreed afterwards. `written` has the content that the set writes."""
+        """Update the workspace from `agreed` towards `goal`, and return the new agreed tree.
+
+        `written` has the content that the task's set writes, by digest.
+        """
         self._sources = written
         goal, self.is_behind = WorkspaceDatabases(self._files, self._bases).ready_to_bring(
             agreed, goal, partial(holds, self._files)
         )
-        now = self._bring("", agreed, goal)
+        now = self._update("", agreed, goal)
         assert isinstance(now, Dir)
         return now
 
-    def _bring(self, path: str, was: TreeEntry | None, goal: TreeEntry | None) -> TreeEntry | None:
+    def _update(self, path: str, was: TreeEntry | None, goal: TreeEntry | None) -> TreeEntry | None:
         if same(was, goal) or (was and was.why) or (goal and goal.why):
             return was
         try:
             if isinstance(was, Dir) and isinstance(goal, Dir):
-                return self._fill(path, was, goal)
+                return self._update_folder(path, was, goal)
             if isinstance(was, Dir):
-                was = self._fill(path, was, Dir(was.mode, {}))
-                self._files.remove_folder(self._reach(path))
+                was = self._update_folder(path, was, Dir(was.mode, {}))
+                self._files.remove_folder(self._mark_touched(path))
                 was = None
             if not isinstance(goal, Dir):
                 self._replace(path, was, goal)
@@ -57,38 +63,40 @@ class FromProject:
             if was:
                 self._replace(path, was, None)
                 was = None
-            if _is_hollow(goal):
+            if _has_only_gaps(goal):
                 return None
-            self._files.make_folder(self._reach(path), 0o700)
-            return self._fill(path, was := Dir(stat.S_IFDIR | 0o700, {}), goal)
+            self._files.make_folder(self._mark_touched(path), 0o700)
+            return self._update_folder(path, was := Dir(stat.S_IFDIR | 0o700, {}), goal)
         except EXPECTED:
             self.is_behind = True
             return was
 
-    def _fill(self, path: str, was: Dir, goal: Dir) -> Dir:
+    def _update_folder(self, path: str, was: Dir, goal: Dir) -> Dir:
         names = sorted(was.entries.keys() | goal.entries.keys(), key=goal.entries.__contains__)
         found = {
-            name: self._bring(joined(path, name), was.entries.get(name), goal.entries.get(name))
-            for name in names  # what goes first: on some disks another case is the same name
+            name: self._update(joined(path, name), was.entries.get(name), goal.entries.get(name))
+            # Removals come first, because on some disks names that differ in case are the same
+            # name.
+            for name in names
         }
         entries, mode = {name: entry for name, entry in found.items() if entry}, was.mode
         with suppress(*EXPECTED):
-            status = was.mode != goal.mode and self._files.stat(self._copy.absolute(path))
+            status = was.mode != goal.mode and self._files.stat(self._workspace.absolute(path))
             if status and stat.S_IMODE(status.st_mode ^ was.mode) & 0o777 == 0:
-                self._files.set_folder_mode(self._reach(path), stat.S_IMODE(goal.mode))
+                self._files.set_folder_mode(self._mark_touched(path), stat.S_IMODE(goal.mode))
                 mode = goal.mode
         return was if (mode, entries) == (was.mode, was.entries) else Dir(mode, entries)
 
     def _replace(self, path: str, was: Leaf | None, goal: Leaf | None) -> None:
-        real = self._copy.absolute(path)
+        real = self._workspace.absolute(path)
         if was and not holds(self._files, real, was):
             raise Refusal(f"The command is changing {real}.")
         try:
             if goal:
-                self._build(path, goal)
-            self._reach(path)
+                self._write_draft(path, goal)
+            self._mark_touched(path)
             if was:
-                self._displace(real, was, bool(goal))
+                self._swap_out(real, was, bool(goal))
             else:
                 self._files.move_in(self._draft, real)
         finally:
@@ -96,8 +104,12 @@ class FromProject:
                 file_operations.unlink(self._draft)
         self._brought[path] = was, goal
 
-    def _displace(self, real: str, was: Leaf, replacing: bool) -> None:
-        """Only once a file has left the copy can the command no longer open it."""
+    def _swap_out(self, real: str, was: Leaf, replacing: bool) -> None:
+        """Remove or replace the file `real`, and put it back if the command has changed it.
+
+        The file is checked after it has left the workspace, because only then can the command no
+        longer open it.
+        """
         if replacing and self._files.exchange(self._draft, real):
             if not holds(self._drafts, self._draft, was):
                 self._files.exchange(self._draft, real)
@@ -111,7 +123,7 @@ class FromProject:
         if replacing:
             self._files.move_in(self._draft, real)
 
-    def _build(self, path: str, leaf: Leaf) -> None:
+    def _write_draft(self, path: str, leaf: Leaf) -> None:
         if stat.S_ISLNK(leaf.mode):
             file_operations.make_link(os.fsdecode(leaf.content), self._draft)
             return
@@ -119,13 +131,14 @@ class FromProject:
             self._bases.keep(digest, read(self._sources[digest]))
         write_new(self._draft, self._bases.read(digest), leaf.mode)
 
-    def _reach(self, path: str) -> str:
+    def _mark_touched(self, path: str) -> str:
+        """Record that `path` is about to be written, and return its real path."""
         self.touched.add(path)
-        return self._copy.absolute(path)
+        return self._workspace.absolute(path)
 
 
 def holds(files: Files, path: str, leaf: Leaf) -> bool:
-    """And will go on holding: a file that is open for writing may yet get more."""
+    """Return True if the file matches `leaf` and no process has it open for writing."""
     if not (status := files.stat(path)):
         return False
     if stat.S_ISLNK(status.st_mode):
@@ -140,8 +153,12 @@ def holds(files: Files, path: str, leaf: Leaf) -> bool:
         return False
 
 
-def _is_hollow(entry: TreeEntry) -> bool:
-    """Such is a folder that the command removed, and that stays for what the copy never held."""
+def _has_only_gaps(entry: TreeEntry) -> bool:
+    """Return True if the entry holds only paths that the scan left out.
+
+    An example is a folder that the command removed, and that stays in the project because of files
+    that the workspace never had.
+    """
     if isinstance(entry, Dir):
-        return bool(entry.entries) and all(map(_is_hollow, entry.entries.values()))
+        return bool(entry.entries) and all(map(_has_only_gaps, entry.entries.values()))
     return bool(entry.why)

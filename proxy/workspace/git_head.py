@@ -1,4 +1,4 @@
-"""Keeping the copy's HEAD where the person's is, so that `git diff` there shows the task alone."""
+"""Make the workspace's git HEAD follow the user's, so that `git diff` shows only the task."""
 
 import os
 import time
@@ -20,50 +20,60 @@ from proxy.workspace.private_repository import (
 )
 from proxy.workspace.workspace import Workspace
 
-_PARTED = (
+_DIVERGED = (
     "Your HEAD and the command's have parted. Your files still reach its copy, where git shows "
     "them as changes that are not committed."
 )
 
 
 class HeadSync:
-    """Moves the copy's HEAD and index after the person's, until the command moves HEAD itself."""
+    """Moves the workspace's HEAD and index to follow the user's, until the command moves HEAD."""
 
     def __init__(
         self,
         real: Repository,
-        copy: Workspace,
+        workspace: Workspace,
         followed: Head | None,
         warn: Callable[[str], object],
         note: Callable[[Head, int], object],
     ) -> None:
-        """`followed` is given for a `.git` that an earlier run has left. `note` hears each HEAD
-        that is followed, and when that last wrote to the copy's `.git`."""
-        self._real, self._files, self._absent, self._warn = real, copy.files, copy.absent, warn
-        self._git = os.path.join(copy.root, ".git")
-        self._draft = os.path.join(copy.drafts, "git")
-        self._note, self._written = note, 0  # nanoseconds
-        self._settle_on(followed or self._own_head())
+        """Start from `followed` if an earlier run left the `.git`, or else from its HEAD.
+
+        `note` is called with each HEAD that is followed, and with the time when this object last
+        wrote to the workspace's `.git`.
+        """
+        self._real, self._files, self._absent, self._warn = (
+            real,
+            workspace.files,
+            workspace.absent,
+            warn,
+        )
+        self._git = os.path.join(workspace.root, ".git")
+        self._draft = os.path.join(workspace.drafts, "git")
+        self._on_followed, self._written_at = note, 0  # The time is in nanoseconds.
+        self._record_followed(followed or self._own_head())
         self._stamp: object = None
-        self._parted = False
+        self._has_warned = False
 
     def follow(self) -> None:
-        if (stamp := self._look()) == self._stamp:
+        """Move the workspace's HEAD if the user's has moved, or warn once if that is not safe."""
+        if (stamp := self._real_head_stamp()) == self._stamp:
             return
         head = head_of(DISK, self._real)
         if head != self._followed and any(head):
-            if any(self._files.stat(self._inner(lock)) for lock in ("index.lock", "HEAD.lock")):
-                return  # the command's git is at work
-            if self._own_head() == head:  # as when the person has taken its commits
-                self._settle_on(head)
+            if any(self._files.stat(self._git_path(lock)) for lock in ("index.lock", "HEAD.lock")):
+                return  # The command is running git.
+            if self._own_head() == head:  # The user may have taken the command's commits.
+                self._record_followed(head)
             elif not self._has_moved():
                 self._move_to(head)
-            elif not self._parted:
-                self._parted = True
-                self._warn(_PARTED)
+            elif not self._has_warned:
+                self._has_warned = True
+                self._warn(_DIVERGED)
         self._stamp = stamp
 
-    def _look(self) -> object:
+    def _real_head_stamp(self) -> object:
+        """Return a value that changes whenever the user's HEAD may have moved."""
         own, common = self._real
         paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self._followed.branch}"
         return [
@@ -80,7 +90,7 @@ class HeadSync:
         return any(name != "refs/stash" for name in own_refs(self._files, self._files.root))
 
     def _move_to(self, head: Head) -> None:
-        written = {"index": self._index()}
+        written = {"index": self._merged_index()}
         if head.branch and head.commit:
             written[head.branch] = f"{head.commit}\n".encode()
         written["HEAD"] = os.fsencode(
@@ -88,18 +98,18 @@ class HeadSync:
         )
         for name, data in written.items():
             if data:
-                self._files.overwrite(self._inner(name), data, self._draft)
-        self._written = time.time_ns()
-        self._settle_on(head)
+                self._files.overwrite(self._git_path(name), data, self._draft)
+        self._written_at = time.time_ns()
+        self._record_followed(head)
 
-    def _settle_on(self, head: Head) -> None:
+    def _record_followed(self, head: Head) -> None:
         self._followed = head
-        self._note(head, self._written)
+        self._on_followed(head, self._written_at)
 
-    def _index(self) -> bytes:
-        """The person's index, with what the command has staged on top."""
+    def _merged_index(self) -> bytes:
+        """Return the user's index, with the command's staged changes on top."""
         root, draft = self._files.root, Path(self._draft)
-        staged = self._staged()
+        staged = self._staged_entries()
         if not (theirs := read_small(DISK, os.path.join(self._real.own, "index"))):
             return b""
         draft.write_bytes(theirs)
@@ -109,10 +119,10 @@ class HeadSync:
         overlook(root, self._draft, self._absent)
         return draft.read_bytes()
 
-    def _staged(self) -> bytes:
-        """What the copy's index adds to the old HEAD, where the new HEAD has not changed it."""
+    def _staged_entries(self) -> bytes:
+        """Return the command's staged entries, except for paths that the new HEAD changes."""
         root, old = self._files.root, self._followed.commit
-        Path(self._draft).write_bytes(read_small(self._files, self._inner("index")))
+        Path(self._draft).write_bytes(read_small(self._files, self._git_path("index")))
         try:
             compared = "--cached", "--no-renames", "--no-abbrev", "-z", old
             found = fields(git(root, "diff-index", *compared, index=self._draft))
@@ -126,5 +136,5 @@ class HeadSync:
             if name not in changed
         )
 
-    def _inner(self, name: str) -> str:
+    def _git_path(self, name: str) -> str:
         return os.path.join(self._git, *name.split("/"))

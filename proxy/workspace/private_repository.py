@@ -1,4 +1,4 @@
-"""The copy's private `.git`: the real one's state, with its objects only borrowed."""
+"""Create and read the workspace's private `.git`, which borrows the real repository's objects."""
 
 import os
 import re
@@ -16,21 +16,24 @@ from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative
 from proxy.util.units import MB
 
-# Content, and other work trees' repositories: each of those under the root gets one of its own.
+# Stored content is not copied, nor are other work trees' repositories. Each work tree under the
+# root gets a private `.git` of its own.
 _NEVER_COPIED = ("objects", "lfs", "annex", "modules", "worktrees", "commondir", "gitdir", "locked")
 _SHARED = ("config", "refs", "packed-refs", "logs", "hooks", "info", "shallow", "rr-cache")
 _WORK_TREE = re.compile(rb"(?im)^[ \t]*worktree[ \t]*=.*$")
 # The copied files have other inodes. Compared by those, all of them would look changed.
 _SETTINGS = b"\n[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
 _OBJECT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
-_LOG = os.path.join("logs", "HEAD")
-_MADE = re.compile(rf"(?m)^\w+ ({_OBJECT}) [^\t\n]*\t(?:commit|rebase|cherry-pick|merge|revert|am)")
+_REFLOG = os.path.join("logs", "HEAD")
+_COMMIT_IN_REFLOG = re.compile(
+    rf"(?m)^\w+ ({_OBJECT}) [^\t\n]*\t(?:commit|rebase|cherry-pick|merge|revert|am)"
+)
 _LARGEST_READ = 256 * MB
 _LABEL = "writegate-origin"
 
 
 class Repository(NamedTuple):
-    """A real repository's folders. They differ for a linked work tree."""
+    """A repository's own git dir and its common dir, which differ for a linked work tree."""
 
     own: str
     common: str
@@ -45,13 +48,13 @@ class Repository(NamedTuple):
         return os.path.realpath(os.path.join(self.common, "objects"))
 
     def copy_to(self, target: str, borrowed: str) -> None:
-        """`borrowed` is where the command will find the real objects."""
+        """Create a private `.git` at `target`, which finds the real objects at `borrowed`."""
         for folder in ("objects/info", "objects/pack", "refs"):
             os.makedirs(os.path.join(target, folder))
         if self.common != self.own:
-            _copy(self.common, target, lambda name: name in _SHARED)
+            _copy_folder(self.common, target, lambda name: name in _SHARED)
             Path(target, "logs", "HEAD").unlink(missing_ok=True)
-        _copy(self.own, target, lambda name: name not in _NEVER_COPIED)
+        _copy_folder(self.own, target, lambda name: name not in _NEVER_COPIED)
         Path(target, "objects", "info", "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
         for config in (Path(target, "config"), Path(target, "config.worktree")):
             if config.exists():
@@ -59,10 +62,10 @@ class Repository(NamedTuple):
 
 
 class RepositoryLabel(NamedTuple):
-    """Which real repository a private `.git` stands for. The command can write anything here."""
+    """Names the real repository that a private `.git` stands for. The command can forge a label."""
 
     identity: str = ""
-    work_tree: str = ""  # Where it was when the copy was made.
+    work_tree: str = ""  # This is where the work tree was when the workspace was made.
 
     def put_in(self, private: str) -> None:
         Path(private, _LABEL).write_bytes(os.fsencode(f"{self.identity} {self.work_tree}"))
@@ -75,61 +78,68 @@ def label_of(files: Files, private: str) -> RepositoryLabel:
 
 
 def identity_of(folder: str) -> str:
-    """It stays the same when the folder is moved, and is empty if there is no such folder."""
+    """Return an id that survives a move of the folder, or "" if there is no such folder."""
     with suppress(OSError):
         return str(os.stat(folder).st_ino)
     return ""
 
 
 class Head(NamedTuple):
-    branch: str  # in full, or empty where HEAD is detached
-    commit: str  # empty before the first one
+    branch: str  # This is the full ref name, or empty if HEAD is detached.
+    commit: str  # This is empty before the first commit.
 
 
 def head_of(files: Files, repository: Repository) -> Head:
     text = read_small(files, os.path.join(repository.own, "HEAD")).decode(errors="replace").strip()
     if not (found := re.fullmatch(r"ref: (refs/[^\0\\]+)", text)) or ".." in text:
         return Head("", text if re.fullmatch(_OBJECT, text) else "")
-    loose = _loose(files, os.path.join(repository.common, found[1]))
-    return Head(found[1], loose or _packed(files, repository.common).get(found[1], ""))
+    loose = _loose_ref(files, os.path.join(repository.common, found[1]))
+    return Head(found[1], loose or _packed_refs(files, repository.common).get(found[1], ""))
 
 
 def own_refs(files: NoFollowDir, work_tree: str) -> dict[str, str]:
-    """The branches, the stash and the HEAD of a private `.git` that the real one cannot match."""
+    """Return the private branches, stash and HEAD whose commits the real repository lacks."""
     private = os.path.join(work_tree, ".git")
     if not _has_objects(files, private):
         return {}
-    if files.stat(os.path.join(private, "reftable")):  # which only git itself can read
+    if files.stat(os.path.join(private, "reftable")):  # Only git can read a reftable.
         return {"HEAD": ""}
-    refs = _packed(files, private) | {"HEAD": head_of(files, Repository(private, private)).commit}
+    refs = _packed_refs(files, private) | {
+        "HEAD": head_of(files, Repository(private, private)).commit
+    }
     for path in files.files_under(os.path.join(private, "refs")):
-        refs[relative(path, private)] = _loose(files, path)
+        refs[relative(path, private)] = _loose_ref(files, path)
     refs = {
         name: commit
         for name, commit in refs.items()
         if commit and (name in ("HEAD", "refs/stash") or name.startswith("refs/heads/"))
     }
-    present = _present(work_tree, refs.values())
+    present = _existing_commits(work_tree, refs.values())
     return {name: commit for name, commit in refs.items() if commit not in present}
 
 
 def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
-    """Its own refs. Where no branch holds a commit that it made, as when it made one on a detached
-    HEAD or in a linked work tree, the last such commit stands for its HEAD."""
+    """Return `own_refs`, and a commit of the command's that no branch holds.
+
+    Such a commit was made on a detached HEAD or in a linked work tree. If there is no other new ref
+    apart from the stash, the last such commit is returned as HEAD.
+    """
     refs, private = own_refs(files, work_tree), os.path.join(work_tree, ".git")
     if refs.keys() - {"refs/stash"} or not _has_objects(files, private):
         return refs
     linked = files.files_under(os.path.join(private, "worktrees"))
-    logs = [os.path.join(private, _LOG), *(path for path in linked if path.endswith(_LOG))]
-    made = [_MADE.findall(read_small(files, log).decode(errors="replace")) for log in logs]
+    logs = [os.path.join(private, _REFLOG), *(path for path in linked if path.endswith(_REFLOG))]
+    made = [
+        _COMMIT_IN_REFLOG.findall(read_small(files, log).decode(errors="replace")) for log in logs
+    ]
     last = [commits[-1] for commits in made if commits]
-    present = _present(work_tree, last)
+    present = _existing_commits(work_tree, last)
     lacking = [commit for commit in last if commit not in present]
     return refs | {"HEAD": lacking[0]} if lacking else refs
 
 
 def overlook(work_tree: str, index: str, absent: Collection[str]) -> None:
-    """Have git pass over files that the copy lacks, or `commit -a` would delete them."""
+    """Set skip-worktree on the files that the workspace lacks, so that `commit -a` keeps them."""
     names = [os.fsencode(relative(path, work_tree)) for path in absent]
     if not (names and os.path.exists(index)):
         return
@@ -142,6 +152,7 @@ def overlook(work_tree: str, index: str, absent: Collection[str]) -> None:
 
 
 def read_small(files: Files, path: str) -> bytes:
+    """Return a file's content up to a size limit, or no bytes if the file cannot be read."""
     with suppress(*EXPECTED), files.open(path) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_READ))
     return b""
@@ -152,7 +163,8 @@ def _has_objects(files: NoFollowDir, private: str) -> bool:
     return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
 
 
-def _present(work_tree: str, commits: Iterable[str]) -> set[str]:
+def _existing_commits(work_tree: str, commits: Iterable[str]) -> set[str]:
+    """Return those of `commits` that the real repository has."""
     with suppress(*EXPECTED):
         if Repository.at(work_tree):
             found = git(work_tree, "cat-file", "--batch-check", given="\n".join(commits).encode())
@@ -160,25 +172,29 @@ def _present(work_tree: str, commits: Iterable[str]) -> set[str]:
     return set()
 
 
-def _loose(files: Files, path: str) -> str:
+def _loose_ref(files: Files, path: str) -> str:
     text = read_small(files, path).decode(errors="replace").strip()
     return text if re.fullmatch(_OBJECT, text) else ""
 
 
-def _packed(files: Files, folder: str) -> dict[str, str]:
+def _packed_refs(files: Files, folder: str) -> dict[str, str]:
     text = read_small(files, os.path.join(folder, "packed-refs")).decode(errors="replace")
     return {name: commit for commit, name in re.findall(rf"(?m)^({_OBJECT}) (\S+)", text)}
 
 
-def _copy(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:
-    """Links are followed, or git would write through them. A hook may need to stay one."""
+def _copy_folder(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:
+    """Copy a folder of a repository.
+
+    Links are replaced by copies of their targets, or git would write through the links. Only a hook
+    stays a link, because a hook may depend on being one.
+    """
     os.makedirs(target, exist_ok=True)
     for name in filter(wanted, os.listdir(source)):
         path, copied = os.path.join(source, name), os.path.join(target, name)
-        with suppress(FileNotFoundError, PermissionError):  # the person's git may be at work
+        with suppress(FileNotFoundError, PermissionError):  # The user may be running git.
             if os.path.islink(path) and os.path.basename(source) == "hooks":
                 shutil.copy2(path, copied, follow_symlinks=False)
             elif os.path.isdir(path):
-                _copy(path, copied)
+                _copy_folder(path, copied)
             elif os.path.isfile(path) and not name.endswith(".lock"):
                 shutil.copy2(path, copied)

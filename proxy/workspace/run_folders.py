@@ -1,4 +1,4 @@
-"""The folders under `runs/` in the state folder: each is a live run's, or what one has left."""
+"""Create and list the folders under `runs/` in the state folder, and save each run's state."""
 
 import os
 import secrets
@@ -19,19 +19,19 @@ from proxy.util.json_records import load_record, save_record
 
 @dataclass(frozen=True)
 class RunState:
-    """What is known of a run without its process. It is saved before the command starts."""
+    """The facts about a run that outlive its process. They are saved before the command starts."""
 
     folder: str
     task: int
     agent: str
     root: str
-    started: int  # nanoseconds, by the clock of the copy's disk
-    head: tuple[str, ...] = ()  # the person's branch and commit, as the copy last followed them
-    followed: int = 0  # when that wrote to its `.git`
-    ended: float = 0  # once all that can be queued has been
-    unqueued: tuple[str, ...] = ()  # kept, since nothing else has them
-    repositories: tuple[str, ...] = ()  # work trees whose private `.git` is kept
-    trimmed: bool = False  # the folder holds no more than those
+    started: int  # This is in nanoseconds, by the clock of the workspace's disk.
+    head: tuple[str, ...] = ()  # These are the user's branch and commit that were last followed.
+    followed: int = 0  # This is when following HEAD last wrote to the workspace's `.git`.
+    ended: float = 0  # This time is set when everything that can be queued has been queued.
+    unqueued: tuple[str, ...] = ()  # These paths are kept, because they exist nowhere else.
+    repositories: tuple[str, ...] = ()  # The private `.git` of each of these work trees is kept.
+    trimmed: bool = False  # This is True when the folder holds only what is kept.
 
     @classmethod
     def load(cls, folder: str) -> "RunState | None":
@@ -39,11 +39,15 @@ class RunState:
         return record and replace(record, folder=folder)  # The state folder may have been moved.
 
     def awaits_its_project(self, gate: Gate) -> bool:
-        """After a restart, a project's disk may be plugged in or unlocked only later."""
+        """Return True if the project is missing, and the run is younger than `keep_days`.
+
+        After a restart, a project's disk may be plugged in or unlocked only later.
+        """
         waited = time.time() - self.started / 1e9
         return not os.path.isdir(self.root) and waited < gate.config.current().keep_days * DAY
 
     def postponed(self, cause: str) -> str:
+        """Return the message that says why the run's work is not queued yet, and where it is."""
         return (
             f"Not all of task {self.task}'s work is queued yet. {cause} It is kept in "
             f"{os.path.join(self.folder, 'tree')}, and a later command will queue it."
@@ -64,7 +68,7 @@ def folders(gate: Gate) -> list[str]:
 
 
 def records(gate: Gate, task: int) -> list[RunState]:
-    """The newest first."""
+    """Return the states of the task's runs, the newest first."""
     found = (
         record for record in map(RunState.load, folders(gate)) if record and record.task == task
     )
@@ -85,11 +89,11 @@ def keeps_unreadable_state(gate: Gate, folder: str) -> bool:
 
 
 def is_live(gate: Gate, folder: str) -> bool:
-    return gate.presence.is_running(_presence(folder))
+    return gate.presence.is_running(_presence_key(folder))
 
 
 def note_shown(gate: Gate, change: ChangeSummary) -> None:
-    """Tell the change's run that the person has read it, so that no later state replaces it."""
+    """Tell the change's run that the user has read the change, so that the run keeps it."""
     for record in records(gate, change.task):
         if not record.ended:
             with suppress(OSError), open(os.path.join(record.folder, "shown"), "a") as file:
@@ -97,6 +101,7 @@ def note_shown(gate: Gate, change: ChangeSummary) -> None:
 
 
 def shown(folder: str) -> set[int]:
+    """Return the numbers of the run's changes that the user has read."""
     with suppress(FileNotFoundError):
         return set(map(int, Path(folder, "shown").read_text().split()))
     return set()
@@ -104,18 +109,21 @@ def shown(folder: str) -> set[int]:
 
 @contextmanager
 def new_folder(gate: Gate) -> Iterator[str]:
-    """It counts as live meanwhile. Unless it has been given a record, it is dropped afterwards."""
+    """Yield a new run folder, which counts as live during the block.
+
+    Afterwards the folder is removed, unless a `RunState` has been saved in it.
+    """
     folder = os.path.join(gate.home, "runs", secrets.token_hex(4))
-    gate.presence.enter(_presence(folder))
+    gate.presence.enter(_presence_key(folder))
     try:
         os.makedirs(folder, 0o700)
         yield folder
     finally:
         if not RunState.load(folder):
-            with suppress(OSError):  # the next command sweeps it
+            with suppress(OSError):  # The next command removes what is left.
                 remove_tree(folder)
-        gate.presence.leave(_presence(folder))
+        gate.presence.leave(_presence_key(folder))
 
 
-def _presence(folder: str) -> str:
+def _presence_key(folder: str) -> str:
     return f"run-{os.path.basename(folder)}"

@@ -1,4 +1,4 @@
-"""Keeping a run's copy, its task's set and the project in step, from outside the sandbox."""
+"""Keep a run's workspace, its pending changes and the project in sync while the command runs."""
 
 import math
 import os
@@ -26,50 +26,65 @@ from proxy.workspace.to_queue.nested_repositories import follow_project
 from proxy.workspace.to_queue.queue_changes import ToQueue
 from proxy.workspace.workspace import Progress, Workspace, copy_coverage
 
-_TICK = 0.2  # seconds. What is the same at two looks this far apart has settled.
-_BRIEF, _RETRY = 1.0, 2.0
-_PATIENCE = 3  # looks for which what has settled waits for the rest of a burst
+_TICK_SECONDS = 0.2  # A path has settled if it is the same in two scans this many seconds apart.
+_CHECKPOINT_DELAY_SECONDS = 1.0
+_RETRY_SECONDS = 2.0
+_BURST_SCANS = 3  # Settled paths wait this many scans for the rest of a burst of writes.
 
 
-class _Sweeps(NamedTuple):
-    """How often everything is scanned, since a watch can miss things, as on a network's disk."""
+class _FullScanPace(NamedTuple):
+    """How often everything is scanned, because a watch can miss changes, as on a network disk."""
 
-    rest: int  # times the work
-    least: float  # seconds
+    rest: int  # The pause is this many times the cost of the last full scan.
+    least: float  # The limits of the pause are in seconds.
     most: float
 
 
-_BESIDE_WATCHES, _WITHOUT_WATCHES = _Sweeps(500, 5, 300), _Sweeps(10, 0, 10)
+_WITH_WATCHES, _WITHOUT_WATCHES = _FullScanPace(500, 5, 300), _FullScanPace(10, 0, 10)
 
 
 class WorkspaceSync:
-    """Whenever it is at rest, the copy is the project as approving the task's set would leave it,
-    plus what the command is still writing."""
+    """Queues the command's changes, and writes the user's changes into the workspace.
+
+    This runs outside the sandbox. Between rounds, the workspace is the project as an approval of
+    the task's set would leave it, plus what the command is still writing.
+    """
 
     def __init__(
-        self, session: Session, copy: Workspace, ledger: SyncState, say: Callable[[str], object]
+        self,
+        session: Session,
+        workspace: Workspace,
+        sync_state: SyncState,
+        say: Callable[[str], object],
     ) -> None:
-        self._session, self._copy, self._ledger, self._say = session, copy, ledger, say
-        self._bases = BaseContents(copy.folder, copy.drafts)
-        seen = getattr(copy, "project", None)  # a copy that was found after a crash has none
-        self.set = TaskSet(session, copy.root, self._coverage, self._bases, seen)
-        self._outbound = ToQueue(copy, self._bases, ledger, self.set)
-        self._inbound = FromProject(copy, self._bases, self._outbound.overrides.brought)
-        self._copied: Tree | None = getattr(copy, "tree", None)
+        self._session, self._workspace, self._sync_state, self._say = (
+            session,
+            workspace,
+            sync_state,
+            say,
+        )
+        self._bases = BaseContents(workspace.folder, workspace.drafts)
+        # A workspace that was recovered after a crash has no scan of the project.
+        seen = getattr(workspace, "project", None)
+        self.set = TaskSet(session, workspace.root, self._coverage, self._bases, seen)
+        self._to_queue = ToQueue(workspace, self._bases, sync_state, self.set)
+        self._from_project = FromProject(workspace, self._bases, self._to_queue.overrides.brought)
+        self._workspace_tree: Tree | None = getattr(workspace, "tree", None)
         self._unscanned: set[str] = set()
         self._is_settling, self._waited = False, 0
-        self._checkpoint_at = time.monotonic() + _BRIEF
+        self._checkpoint_at = time.monotonic() + _CHECKPOINT_DELAY_SECONDS
         self._retry_at = float("inf")
         self._busy, self._stopped = threading.RLock(), threading.Event()
         self._problem = ""
 
     @property
     def refused(self) -> dict[str, str]:
-        return self._outbound.staging.refused
+        return self._to_queue.staging.refused
 
     @contextmanager
-    def supervising(self, follower: HeadSync | None) -> Iterator[None]:
-        thread = threading.Thread(target=self._supervise, args=(follower,), daemon=True)
+    def supervising(self, head_sync: HeadSync | None) -> Iterator[None]:
+        """Sync in a background thread for the length of the block."""
+        thread = threading.Thread(target=self._supervise, args=(head_sync,), daemon=True)
         thread.start()
         try:
             yield
@@ -80,12 +95,12 @@ class WorkspaceSync:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Meanwhile no round is under way, so none holds a lock that a console would wait for."""
+        """Run no round during the block, so that the sync holds no lock that a console needs."""
         with self._busy:
             yield
 
     def step(self, in_project: set[str], in_copy: set[str], *, at_once: bool = False) -> None:
-        """One round, given where something may have changed. The empty path means anywhere."""
+        """Run one round for the paths that may have changed. The empty path means all paths."""
         try:
             with self.set.discards.noting_new_content():
                 self._step(in_project, in_copy, at_once)
@@ -96,38 +111,42 @@ class WorkspaceSync:
     def _step(self, in_project: set[str], in_copy: set[str], at_once: bool) -> None:
         self.set.touched |= in_project
         if self.set.has_news() or time.monotonic() > self._retry_at:
-            in_copy = in_copy | self._bring_in()
+            in_copy = in_copy | self._update_workspace()
         if not (in_copy or self._is_settling):
             return
-        earlier, copied = self._copied.top if self._copied else None, self._scan(in_copy)
-        moving = [] if at_once else differences(earlier, copied, renames=False)
-        self._is_settling = bool(moving)
-        self._waited = (self._waited + 1) % (_PATIENCE + 1) if moving else 0
-        if self._waited:  # or a move and the edit after it would part into a deletion and a file
+        earlier, copied = (
+            self._workspace_tree.top if self._workspace_tree else None,
+            self._scan(in_copy),
+        )
+        unsettled = [] if at_once else differences(earlier, copied, renames=False)
+        self._is_settling = bool(unsettled)
+        self._waited = (self._waited + 1) % (_BURST_SCANS + 1) if unsettled else 0
+        # Otherwise a move and a later edit would be queued as a deletion and a new file.
+        if self._waited:
             return
-        self._outbound.withdraw_left_out(copied, final=False)
+        self._to_queue.withdraw_left_out(copied, final=False)
         settled = TreeBuilder(copied)
-        for found in moving:
-            settled.put(found.path, entry_at(self._ledger.agreed, found.path))
-        if differences(self._ledger.agreed, top := settled.top_folder(), renames=False):
-            self._outbound.queue(top, copied, final=False)
-            self._scan_later(self._bring_in())
+        for found in unsettled:
+            settled.put(found.path, entry_at(self._sync_state.agreed, found.path))
+        if differences(self._sync_state.agreed, top := settled.top_folder(), renames=False):
+            self._to_queue.queue(top, copied, final=False)
+            self._scan_later(self._update_workspace())
 
     def finish(self, progress: Progress) -> Dir:
-        """Queue all that is left, now that nothing writes any more. Returns the copy's tree."""
-        self._outbound.staging.refused, self._outbound.staging.progress = {}, progress
-        self._outbound.withdraw_unrecorded()
+        """Queue all that is left after the command has ended, and return the workspace's tree."""
+        self._to_queue.staging.refused, self._to_queue.staging.progress = {}, progress
+        self._to_queue.withdraw_unrecorded()
         try:
             copied = self._scan({""})
         except ProjectTooLarge:
-            self._outbound.withdraw_states_of(self._changed_again(), self.set.pending())
+            self._to_queue.withdraw_states_of(self._changed_again(), self.set.pending())
             raise
-        if differences(self._ledger.agreed, copied, renames=False) or self.set.pending():
+        if differences(self._sync_state.agreed, copied, renames=False) or self.set.pending():
             self._session.await_checkpoint()
             self.set.touched.add("")
             with self.set.discards.noting_new_content():
-                self._outbound.withdraw_left_out(copied, final=True)
-                self._outbound.queue(copied, copied, final=True)
+                self._to_queue.withdraw_left_out(copied, final=True)
+                self._to_queue.queue(copied, copied, final=True)
         self.set.delete_discards(at_once=True)
         return copied
 
@@ -135,84 +154,106 @@ class WorkspaceSync:
         self._bases.close()
 
     def _changed_again(self) -> list[str]:
-        """The queued files that the copy no longer holds, for when it cannot be scanned."""
-        paths = {relative(p, self._copy.root) for entry in self.set.pending() for p in entry.paths}
+        """Return the queued files that have changed again. This works without a full scan."""
+        paths = {
+            relative(p, self._workspace.root) for entry in self.set.pending() for p in entry.paths
+        }
         return [
-            self._copy.absolute(inner)
+            self._workspace.absolute(inner)
             for path in paths
-            for inner, entry in entries_in(entry_at(self._ledger.agreed, path), path)
+            for inner, entry in entries_in(entry_at(self._sync_state.agreed, path), path)
             if isinstance(entry, Leaf)
-            and not (entry.why or holds(self._copy.files, self._copy.absolute(inner), entry))
+            and not (
+                entry.why or holds(self._workspace.files, self._workspace.absolute(inner), entry)
+            )
         ]
 
-    def _supervise(self, follower: HeadSync | None) -> None:
-        if self._stopped.wait(_TICK):  # a short command need not pay for the watches
+    def _supervise(self, head_sync: HeadSync | None) -> None:
+        if self._stopped.wait(_TICK_SECONDS):  # A short command need not pay for the watches.
             return
-        assert self._copied and self._copied.top and self._copy.project.top
-        large = [relative(path, self._copy.root) for path in self._copy.ignored]
-        project = DirtyPaths(self._copy.root, self._copy.project.top, large)
-        copy, rest, swept, cost = DirtyPaths(self._copy.path, self._copied.top), 0.0, -math.inf, 0.0
-        while not self._stopped.wait(rest):
-            pace = _WITHOUT_WATCHES if project.is_deaf or copy.is_deaf else _BESIDE_WATCHES
-            sweeps = time.monotonic() > swept + min(max(cost * pace.rest, pace.least), pace.most)
+        assert self._workspace_tree and self._workspace_tree.top and self._workspace.project.top
+        large = [relative(path, self._workspace.root) for path in self._workspace.ignored]
+        project_paths = DirtyPaths(self._workspace.root, self._workspace.project.top, large)
+        workspace_paths, pause, scanned_at, cost = (
+            DirtyPaths(self._workspace.path, self._workspace_tree.top),
+            0.0,
+            -math.inf,
+            0.0,
+        )
+        while not self._stopped.wait(pause):
+            pace = (
+                _WITHOUT_WATCHES
+                if project_paths.is_deaf or workspace_paths.is_deaf
+                else _WITH_WATCHES
+            )
+            is_full_scan = time.monotonic() > scanned_at + min(
+                max(cost * pace.rest, pace.least), pace.most
+            )
             started = time.thread_time()
             with self._busy:
-                if sweeps:
-                    self._look_everywhere()
-                worked = self._stopped.is_set() or self._round(project, copy, follower)
-            if sweeps:
-                swept, cost = time.monotonic(), time.thread_time() - started
-            rest = _TICK if worked else _RETRY
-        project.close()
-        copy.close()
+                if is_full_scan:
+                    self._request_full_scan()
+                worked = self._stopped.is_set() or self._round(
+                    project_paths, workspace_paths, head_sync
+                )
+            if is_full_scan:
+                scanned_at, cost = time.monotonic(), time.thread_time() - started
+            pause = _TICK_SECONDS if worked else _RETRY_SECONDS
+        project_paths.close()
+        workspace_paths.close()
 
-    def _round(self, project: DirtyPaths, copy: DirtyPaths, follower: HeadSync | None) -> bool:
+    def _round(
+        self, project_paths: DirtyPaths, workspace_paths: DirtyPaths, head_sync: HeadSync | None
+    ) -> bool:
         try:
-            assert self._copied and self._copied.top
-            project.follow(self.set.project)
-            copy.follow(self._copied.top)
+            assert self._workspace_tree and self._workspace_tree.top
+            project_paths.follow(self.set.project)
+            workspace_paths.follow(self._workspace_tree.top)
             self._begin_checkpoint()
-            self.step(project.take(at_rest=True), copy.take())
-            if follower:
-                follower.follow()
+            self.step(project_paths.take(at_rest=True), workspace_paths.take())
+            if head_sync:
+                head_sync.follow()
         except EXPECTED as error:
-            self._look_everywhere()
+            self._request_full_scan()
             if (problem := explain(error)) != self._problem:
                 self._problem = problem
-                self._say(f"The copy was out of step for a time. {problem}")
+                self._say(f"Syncing the copy failed, and will be retried. {problem}")
             return False
         return True
 
-    def _look_everywhere(self) -> None:
+    def _request_full_scan(self) -> None:
         self.set.touched.add("")
         self._scan_later({""})
 
     def _begin_checkpoint(self) -> None:
-        """A command that is soon over, and has changed nothing, needs none."""
+        """Start the checkpoint after a delay. A short command that changes nothing needs none."""
         if time.monotonic() > self._checkpoint_at:
             self._checkpoint_at = float("inf")
             self._session.called()
 
-    def _bring_in(self) -> set[str]:
-        """Returns the paths that it wrote."""
+    def _update_workspace(self) -> set[str]:
+        """Write the project's changes into the workspace, and return the written paths."""
         with self._session.gate.exclusive():
             self.set.look()
             goal, written = self.set.goal()
-        self._inbound.touched = set()
-        for move in follow_project(self._copy, self._ledger.agreed, goal, self.set.files):
-            self._ledger.agreed = move.made_in(self._ledger.agreed)
-            self._inbound.touched.update(move)
-        self._ledger.agreed = self._inbound.bring(self._ledger.agreed, goal, written)
-        self._retry_at = time.monotonic() + (_RETRY if self._inbound.is_behind else float("inf"))
-        self._ledger.save()
-        self._bases.thin(self._needed())
-        return self._inbound.touched
+        self._from_project.touched = set()
+        for move in follow_project(self._workspace, self._sync_state.agreed, goal, self.set.files):
+            self._sync_state.agreed = move.made_in(self._sync_state.agreed)
+            self._from_project.touched.update(move)
+        self._sync_state.agreed = self._from_project.bring(self._sync_state.agreed, goal, written)
+        self._retry_at = time.monotonic() + (
+            _RETRY_SECONDS if self._from_project.is_behind else float("inf")
+        )
+        self._sync_state.save()
+        self._bases.thin(self._needed_leaves())
+        return self._from_project.touched
 
-    def _needed(self) -> Iterator[Leaf]:
-        for top in (self._ledger.agreed, self.set.project):
+    def _needed_leaves(self) -> Iterator[Leaf]:
+        """Yield the leaves whose content must stay in the base contents."""
+        for top in (self._sync_state.agreed, self.set.project):
             yield from (entry for _, entry in entries_in(top) if isinstance(entry, Leaf))
         yield from (
-            leaf for pair in self._outbound.overrides.brought.values() for leaf in pair if leaf
+            leaf for pair in self._to_queue.overrides.brought.values() for leaf in pair if leaf
         )
 
     def _scan_later(self, paths: set[str]) -> None:
@@ -221,17 +262,17 @@ class WorkspaceSync:
 
     def _scan(self, touched: set[str]) -> Dir:
         touched, self._unscanned = touched | self._unscanned, set()
-        copied = scan(self._copy.path, self._copied, self._coverage(), touched=touched)
+        copied = scan(self._workspace.path, self._workspace_tree, self._coverage(), touched=touched)
         if not copied.top:
-            raise Refusal(f"The copy at {self._copy.path} is gone.")
-        self._copied = copied
+            raise Refusal(f"The copy at {self._workspace.path} is gone.")
+        self._workspace_tree = copied
         return copied.top
 
     def _coverage(self) -> Coverage:
-        now = copy_coverage(self._session.gate, self._copy.root, self._session.agent.name)
-        return replace(now, rules=self._ledger.rules, most_files=2 * MOST_FILES)
+        now = copy_coverage(self._session.gate, self._workspace.root, self._session.agent.name)
+        return replace(now, rules=self._sync_state.rules, most_files=2 * MOST_FILES)
 
     def _drop_drafts(self) -> None:
-        for name in os.listdir(self._copy.drafts):
+        for name in os.listdir(self._workspace.drafts):
             with suppress(OSError):
-                os.unlink(os.path.join(self._copy.drafts, name))
+                os.unlink(os.path.join(self._workspace.drafts, name))

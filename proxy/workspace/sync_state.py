@@ -1,4 +1,4 @@
-"""What a run's copy and the queue last agreed on, saved so that it outlives a crash."""
+"""Save and load the tree that a run's workspace and the queue last agreed on."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from proxy.store.errors import writing
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
 
-_Row = tuple[bytes, int, int, bytes]  # a path, and its entry's mode, size and content
+_Row = tuple[bytes, int, int, bytes]  # A row has a path, and its entry's mode, size and content.
 
 
 class _Saved(msgspec.Struct):
@@ -24,17 +24,20 @@ class _Saved(msgspec.Struct):
 
 
 class SyncState:
-    """Where the copy differs from `agreed`, the command has changed it. Where the project with the
-    task's changes differs from it, the person has.
+    """The base tree of a run's sync, which is saved so that it survives a crash.
 
-    The ledger and the queue cannot be written at one stroke. So the ledger also says which changes
-    `agreed` includes: those up to `last_id`, apart from the `withdrawn` ones. Any other pending
-    change is withdrawn after a crash, and its work is queued again from the copy.
+    Where the workspace differs from `agreed`, the command has changed a path. Where the project
+    with the task's changes differs from `agreed`, the user has.
+
+    The sync state and the queue cannot be written in one atomic step. So the sync state also says
+    which changes `agreed` includes: those up to `last_id`, apart from the `withdrawn` ones. Any
+    other pending change is withdrawn after a crash, and its work is queued again from the
+    workspace.
     """
 
     def __init__(self, folder: str, agreed: Dir, rules: IgnoreRules) -> None:
         self._folder, self.agreed, self.rules = folder, agreed, rules
-        self.last_id: int | None = None  # None until the run first queues something.
+        self.last_id: int | None = None  # This is None until the run first queues something.
         self.withdrawn: list[int] = []
         self._saved: tuple[Dir, int | None, list[int]] | None = None
 
@@ -47,18 +50,18 @@ class SyncState:
             saved = msgspec.msgpack.decode(data, type=_Saved | list[_Row])
             if isinstance(saved, list):  # Writegate 0.2 saved only the rows.
                 saved = _Saved(saved)
-            ledger = cls(folder, _tree(saved.rows), IgnoreRules(**rules))
+            sync_state = cls(folder, _tree_from_rows(saved.rows), IgnoreRules(**rules))
         except (ValueError, LookupError, msgspec.DecodeError):
-            raise Refusal("The record of what it started from is damaged.") from None
-        ledger.last_id, ledger.withdrawn = saved.last_id, saved.withdrawn
-        return ledger
+            raise Refusal("The record of what the run started from is damaged.") from None
+        sync_state.last_id, sync_state.withdrawn = saved.last_id, saved.withdrawn
+        return sync_state
 
     def accounts_for(self, number: int) -> bool:
-        """Whether `agreed` includes the task's pending change of this number."""
+        """Return True if `agreed` includes the task's pending change with this number."""
         return number not in self.withdrawn and (self.last_id is None or number <= self.last_id)
 
     def save(self) -> None:
-        if self._saved is None:  # git's rules stay as they were at the start
+        if self._saved is None:  # The ignore rules never change during a run.
             self._write("ignored", json.dumps(asdict(self.rules), default=list).encode())
         if (state := (self.agreed, self.last_id, self.withdrawn)) != self._saved:
             rows = [
@@ -79,7 +82,7 @@ def _content(entry: TreeEntry) -> bytes:
     return b"" if isinstance(entry, Dir) else entry.content
 
 
-def _tree(rows: list[_Row]) -> Dir:
+def _tree_from_rows(rows: list[_Row]) -> Dir:
     folders: dict[str, dict[str, TreeEntry]] = {"": {}}
     for encoded, mode, size, content in rows[1:]:
         folder, _, name = (path := os.fsdecode(encoded)).rpartition("/")

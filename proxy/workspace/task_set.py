@@ -1,4 +1,4 @@
-"""A run's side of the gate: its task's set, and the project that the set is laid on."""
+"""Track a run's pending changes and its project, and stage, withdraw or apply those changes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -30,9 +30,11 @@ from proxy.workspace.free_space import DiscardedChanges
 
 
 class Totals(NamedTuple):
-    added: int = 0  # lines
+    """The lines that a set adds and removes, and the files in the folders that it removes."""
+
+    added: int = 0
     removed: int = 0
-    files: int = 0  # in removed folders, whose lines are not counted
+    files: int = 0  # The lines of these files are not counted.
 
 
 class TaskSet:
@@ -47,25 +49,27 @@ class TaskSet:
         seen: Tree | None,
     ) -> None:
         self.gate, self._session, self._root = session.gate, session, root
-        self._coverage, self._bases, self._seen = coverage, bases, seen
+        self._coverage, self._bases, self._project_tree = coverage, bases, seen
         self._config = self.gate.config.current()
         self._pending = PendingChanges(self.gate, session.task.id)
         self._pending.poll()
         self._goal: tuple[Dir, dict[str, File]] | None = None
-        self.touched = {""}  # where the project may have changed since
-        self.denied: dict[tuple[str, ...], int] = {}  # What rules have rejected, by its paths.
+        self.touched = {""}  # The project may have changed at these paths since the last scan.
+        # This holds the number of each change that a rule has rejected, by the change's paths.
+        self.denied: dict[tuple[str, ...], int] = {}
         self.discards = DiscardedChanges(self.gate)
-        # The paths of earlier runs' changes that this run has withdrawn, and may queue again.
+        # These are the paths of earlier runs' changes that this run has withdrawn, and may queue
+        # again.
         self._inherited = dependencies.Footprint()
 
     @property
     def project(self) -> Dir:
-        assert self._seen and self._seen.top
-        return self._seen.top
+        assert self._project_tree and self._project_tree.top
+        return self._project_tree.top
 
     @property
     def files(self) -> Files:
-        """The disk with the set laid on it."""
+        """Return a view of the disk with the set's changes on top."""
         return self._session.scope().files
 
     def pending(self) -> list[ChangeSummary]:
@@ -73,27 +77,34 @@ class TaskSet:
         return self._pending.oldest_first()
 
     def has_news(self) -> bool:
+        """Return True if the project, the set or the config may have changed since `look`."""
         self._catch_up()
         return bool(self.touched)
 
     def look(self) -> Dir:
-        """The project as it is now, with the set planned again on it. Hold the gate's lock, or an
-        approval in mid-flight would look like the person's own work."""
+        """Scan the project, plan the affected changes again, and return the project's tree.
+
+        The caller must hold the gate's lock, or an approval in progress would look like the user's
+        own work.
+        """
         if not self.has_news():
             return self.project
-        before = self._seen.top if self._seen else None
-        seen = scan(self._root, self._seen, self._coverage(), keep=self._keep, touched=self.touched)
-        if not seen.top:  # its disk may only be unplugged, which must not empty the copy
+        before = self._project_tree.top if self._project_tree else None
+        seen = scan(
+            self._root, self._project_tree, self._coverage(), keep=self._keep, touched=self.touched
+        )
+        # The project's disk may only be unplugged, which must not empty the workspace.
+        if not seen.top:
             raise Refusal(f"{self._root} is gone.")
         saved = [absolute(self._root, d.path) for d in differences(before, seen.top, renames=False)]
         if affected := dependencies.following(self.pending(), saved):
             up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
         self._catch_up()
-        self._seen, self._goal, self.touched = seen, None, set()
+        self._project_tree, self._goal, self.touched = seen, None, set()
         return seen.top
 
     def goal(self) -> tuple[Dir, dict[str, File]]:
-        """The project as approval would leave it, and the content that the set writes."""
+        """Return the project as an approval would leave it, and the content that the set writes."""
         project = self.look()
         if not self._goal:
             self._session.scope()
@@ -101,10 +112,11 @@ class TaskSet:
         return self._goal
 
     def room(self) -> int:
+        """Return how many more changes `max_pending` allows."""
         return max(0, self._session.settings.max_pending - len(self.pending()))
 
     def stage(self, proposals: Sequence[tuple[Transform, Sequence[Mark]]]) -> list[str]:
-        """For each, why it could not be queued, if it could not."""
+        """Stage the proposals. Return for each one why it was refused, or "" if it was not."""
         feed = ChangeFeed(self.gate)
         outcomes = self._session.stage_all("run", proposals)
         if any(not isinstance(each, str) and each.state == "rejected" for each in outcomes):
@@ -112,12 +124,12 @@ class TaskSet:
                 if entry.agent_id == self._session.agent.id and entry.state == "rejected":
                     self._forget_denial(entry.paths)
                     self.denied[entry.paths] = entry.id
-        # One that has nothing to do leaves no trace, and the copy may lack what made it so.
+        # A proposal that changes nothing leaves no record, and the workspace may lack the reason.
         self.touched |= {self._relative(each.path) for t, _ in proposals for each in t.transitions}
         return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
 
     def _forget_denial(self, paths: tuple[str, ...]) -> None:
-        """A later state of these paths takes the place of the one that a rule has rejected."""
+        """Discard the rejected change of these paths, because a later state replaces it."""
         if number := self.denied.pop(paths, None):
             self.gate.tasks.told(self._session.task.id, [number])
             self.discards.add([self.gate.changes.get(number)])
@@ -131,17 +143,19 @@ class TaskSet:
         return [e for e in self.pending() if all(within(path, folder) for path in e.paths)]
 
     def is_own(self, entry: ChangeSummary) -> bool:
-        """Whether the change holds only this run's work, and none of an earlier run of the task."""
+        """Return True if the change holds only this run's work, and none of an earlier run's."""
         is_queued_here = entry.agent_id == self._session.agent.id
         return is_queued_here and not self._inherited.overlaps(entry.paths)
 
     def with_dependents(self, numbers: Collection[int]) -> list[ChangeSummary]:
-        """These pending changes and all that build on them, oldest first."""
+        """Return these pending changes and all that build on them, oldest first."""
         return dependencies.with_dependents(self.pending(), numbers)
 
     def withdraw(self, numbers: Sequence[int], reason: str) -> None:
-        """No other change may build on these. The command knows what it did, so its agent is not
-        told."""
+        """Withdraw these changes, on which no other change may build.
+
+        The agent is not told, because the command's own work caused the withdrawal.
+        """
         gate = self.gate
         changes = [
             with_state(gate.changes.get(number), "withdrawn", NOBODY, reason) for number in numbers
@@ -154,13 +168,14 @@ class TaskSet:
         self.discards.add(changes)
 
     def delete_discards(self, *, at_once: bool = False) -> None:
-        # Both of these learn of a withdrawal from the change's row, so they have to look first.
+        # Both the set and the session learn of a withdrawal from the change's row, so they must
+        # read the row before it is deleted.
         self._catch_up()
         self._session.scope()
         self.discards.delete(at_once=at_once)
 
     def apply_allowed(self) -> int:
-        """What the rules and grants allow, with all that it overlaps. Returns how many.
+        """Apply each overlap group that the rules and grants wholly allow, and count the changes.
 
         What an earlier run of the task left is not applied, since that run may have failed.
         """
@@ -191,7 +206,7 @@ class TaskSet:
         return len(shown)
 
     def totals(self) -> Totals:
-        """What one change wrote and a later one rewrote counts once."""
+        """Return the set's net totals. A line that two changes wrote counts once."""
         added = removed = files = 0
         for group in overlap_groups(self.pending()):
             net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])

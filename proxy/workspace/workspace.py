@@ -1,4 +1,4 @@
-"""The private copy of a project, in which a command works."""
+"""Create a workspace, the private copy of a project in which a command works."""
 
 import os
 import shutil
@@ -28,36 +28,42 @@ from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.databases import copy_together, database_of
 from proxy.workspace.private_repository import Repository, RepositoryLabel, identity_of, overlook
 
-Progress = Callable[[int, int], object]  # hears how many files are done, and of how many (or 0)
+# A progress callback gets the number of files that are done, and the total, or 0 if unknown.
+Progress = Callable[[int, int], object]
 
-_LENT = "/run/writegate/objects"
+_BORROWED_OBJECTS = "/run/writegate/objects"
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
-class _Room(NamedTuple):
-    """The largest ignored folder that is copied."""
+class _CopyLimit(NamedTuple):
+    """The limits on an ignored folder that is copied into the workspace."""
 
     entries: int
     size: int
 
 
-# A mount cannot be removed, so even with overlays one on `__pycache__` would stop `rm -r pkg`.
-_BESIDE_OVERLAYS, _WITHOUT_OVERLAYS = _Room(500, 16 * MB), _Room(10_000, 200 * MB)
-_WITHOUT_MOUNTS = _Room(200_000, 4 * GB)
+# Small ignored folders are copied even with overlays. A mount cannot be removed, so a mount on
+# `__pycache__` would stop `rm -r pkg`.
+_WITH_OVERLAYS, _WITHOUT_OVERLAYS = _CopyLimit(500, 16 * MB), _CopyLimit(10_000, 200 * MB)
+_WITHOUT_MOUNTS = _CopyLimit(200_000, 4 * GB)
 
 
 @dataclass
 class Workspace:
-    """A project's files in a folder of Writegate's own. Paths in its lists are the real ones."""
+    """A copy of a project in a run's folder. The paths in its lists are real paths."""
 
     root: str
     folder: str
-    ignored: list[str] = field(default_factory=list)  # too large to copy: each is empty here
-    hidden: list[str] = field(default_factory=list)  # inside those, and not to be read
-    absent: list[str] = field(default_factory=list)  # denied, unreadable, a pipe or a socket
-    lent: dict[str, str] = field(default_factory=dict)  # git's objects, by their path in a sandbox
-    project: Tree = field(init=False, repr=False)  # as it was found
-    tree: Tree = field(init=False, repr=False)  # of the copy, as it was made
+    # These ignored paths are too large to copy, so they have no content in the workspace.
+    ignored: list[str] = field(default_factory=list)
+    # These paths are inside `ignored`, and must not be read.
+    hidden: list[str] = field(default_factory=list)
+    # These paths are left out, because they are denied, unreadable, pipes or sockets.
+    absent: list[str] = field(default_factory=list)
+    # This maps a path in the sandbox to the real folder of git objects that is shown there.
+    lent: dict[str, str] = field(default_factory=dict)
+    project: Tree = field(init=False, repr=False)  # This is the project as it was scanned.
+    tree: Tree = field(init=False, repr=False)  # This is the workspace as it was made.
 
     @classmethod
     def make(
@@ -72,33 +78,35 @@ class Workspace:
         roomy: bool = False,
         progress: Progress | None = None,
     ) -> "Workspace":
-        """With `steps` carried out in it, and without what the rules hide from any of `agents`.
-        `roomy` is for a sandbox that has no overlays."""
-        copy = cls(root, folder)
-        for made in (copy.scratch, copy.drafts, os.path.dirname(copy.path)):
+        """Copy the project with `steps` applied, without what the rules hide from any of `agents`.
+
+        `roomy` copies larger ignored folders, for a sandbox that has no overlays.
+        """
+        workspace = cls(root, folder)
+        for made in (workspace.scratch, workspace.drafts, os.path.dirname(workspace.path)):
             os.makedirs(made, 0o700, exist_ok=True)
-        room = _WITHOUT_OVERLAYS if roomy else _BESIDE_OVERLAYS
+        limit = _WITHOUT_OVERLAYS if roomy else _WITH_OVERLAYS
         covered = copy_coverage(gate, root, *agents)
-        copier = _Copier(copy, covered, sandboxed, progress or (lambda *_: None))
+        copier = _Copier(workspace, covered, sandboxed, progress or (lambda *_: None))
         try:
-            copier.copy([*steps], room if sandboxed else _WITHOUT_MOUNTS)
+            copier.copy([*steps], limit if sandboxed else _WITHOUT_MOUNTS)
         finally:
             copier.bases.close()
-        return copy
+        return workspace
 
     @property
     def path(self) -> str:
-        """It has the project's name, which many tools take for their own."""
+        """Return the workspace's top folder. It has the project's name, which many tools use."""
         return os.path.join(self.folder, "tree", os.path.basename(self.root))
 
     @property
     def scratch(self) -> str:
-        """For the sandbox's own use."""
+        """Return the folder for the sandbox's private files."""
         return os.path.join(self.folder, "scratch")
 
     @property
     def drafts(self) -> str:
-        """Where a file is built before it enters the copy, out of the command's reach."""
+        """Return the folder where new files are prepared, out of the command's reach."""
         return os.path.join(self.folder, "drafts")
 
     @cached_property
@@ -106,51 +114,56 @@ class Workspace:
         return NoFollowDir(self.path, self.root)
 
     def starting_place(self, cwd: str) -> str:
-        """The real path at which a command starts: `cwd`, if the copy has that folder."""
+        """Return where a command starts: `cwd` if the workspace has it, or else the root."""
         mounted = any(within(cwd, path) and self.files.stat(path) for path in self.ignored)
         is_there = within(cwd, self.root) and (mounted or self.files.kind(cwd) == "folder")
         return cwd if is_there else self.root
 
     def absolute(self, path: str) -> str:
-        """The real path for one in a tree."""
+        """Return the real path for a path in a tree."""
         return absolute(self.root, path)
 
 
 def copy_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
-    """What a run takes in, by the config as it is now. Nobody can be asked in mid-read, so a path
-    that a rule asks about is hidden like one that it denies."""
+    """Return which files a workspace includes, under the current config.
+
+    The user cannot be asked in the middle of a read, so a path that a rule asks about is hidden
+    like a path that a rule denies.
+    """
     largest_file = gate.config.current().max_file_size
     return replace(coverage(gate, root, agents, hide_asked=True), largest_file=largest_file)
 
 
 class _Copier:
     def __init__(
-        self, copy: Workspace, coverage: Coverage, sandboxed: bool, progress: Progress
+        self, workspace: Workspace, coverage: Coverage, sandboxed: bool, progress: Progress
     ) -> None:
-        self._copy, self._coverage, self._sandboxed = copy, coverage, sandboxed
+        self._workspace, self._coverage, self._sandboxed = workspace, coverage, sandboxed
         self._progress, self._done, self._total = progress, 0, 0
-        self._top = copy.path
+        self._top = workspace.path
         self._moved: list[Rename] = []
         self._repositories: list[str] = []
-        self.bases = BaseContents(copy.folder, copy.drafts)
+        self.bases = BaseContents(workspace.folder, workspace.drafts)
 
-    def copy(self, steps: list[Step], room: _Room) -> None:
-        copy, self._room = self._copy, room
-        copy.project = scan(copy.root, None, self._coverage, keep=self._keep)
-        if not copy.project.top:
-            raise Refusal(f"{copy.root} no longer exists.")
-        goal, self._written = apply_steps(copy.project.top, copy.root, steps)
+    def copy(self, steps: list[Step], limit: _CopyLimit) -> None:
+        workspace, self._limit = self._workspace, limit
+        workspace.project = scan(workspace.root, None, self._coverage, keep=self._keep)
+        if not workspace.project.top:
+            raise Refusal(f"{workspace.root} no longer exists.")
+        goal, self._written = apply_steps(workspace.project.top, workspace.root, steps)
         for digest, file in self._written.items():
             self.bases.keep(digest, read(file))
         self._moved = [step for step in reversed(steps) if isinstance(step, Rename)]
         self._done, self._total = 0, goal.files
-        made = self._lay_out("", goal)
+        made = self._write_entry("", goal)
         assert isinstance(made, Dir)
-        copy.tree = replace(copy.project, top=made)
+        workspace.tree = replace(workspace.project, top=made)
         for work_tree in self._repositories:
-            index = copy.files.place_of(os.path.join(work_tree, ".git", "index"))
-            overlook(work_tree, index, [path for path in copy.absent if within(path, work_tree)])
-        _let_the_clock_move(copy.drafts)
+            index = workspace.files.place_of(os.path.join(work_tree, ".git", "index"))
+            overlook(
+                work_tree, index, [path for path in workspace.absent if within(path, work_tree)]
+            )
+        _wait_for_clock_tick(workspace.drafts)
 
     def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:
         self.bases.keep(leaf.content.hex(), data)
@@ -160,55 +173,60 @@ class _Copier:
         self._done += 1
         self._progress(self._done, self._total)
 
-    def _lay_out(self, path: str, entry: TreeEntry) -> TreeEntry:
-        """Returns the entry as a scan of the copy would find it."""
+    def _write_entry(self, path: str, entry: TreeEntry) -> TreeEntry:
+        """Write the entry into the workspace, and return it as a scan would find it there."""
         place = f"{self._top}{os.sep}{path}" if path else self._top
         if isinstance(entry, Dir):
             os.mkdir(place, 0o700)
-            entries = {n: self._lay_out(joined(path, n), e) for n, e in entry.entries.items()}
+            entries = {n: self._write_entry(joined(path, n), e) for n, e in entry.entries.items()}
             os.chmod(place, stat.S_IMODE(entry.mode))
             return Dir(entry.mode, entries)
         if entry.why:
-            self._fill(path, place, entry.why)
+            self._add_skipped(path, place, entry.why)
             return entry
         self._count()
         if stat.S_ISLNK(entry.mode):
             file_operations.make_link(os.fsdecode(entry.content), place)
             return entry
         digest = entry.content.hex()
-        # With its time, what was built from it stays fresh, and git need not read it.
-        like = None if digest in self._written else DISK.stat(f"{self._copy.root}{os.sep}{path}")
+        # The file keeps its time, so that build outputs stay up to date and git need not read it.
+        like = (
+            None if digest in self._written else DISK.stat(f"{self._workspace.root}{os.sep}{path}")
+        )
         status = write_new(place, self.bases.read(digest), entry.mode, like)
         return Leaf(entry.mode, entry.size, entry.content, stamp_of(status))
 
-    def _fill(self, path: str, place: str, why: SkipReason) -> None:
-        """What the scan left out."""
-        copy, real = self._copy, self._copy.absolute(path)
+    def _add_skipped(self, path: str, place: str, why: SkipReason) -> None:
+        """Copy, mount or record a path that the scan left out."""
+        workspace, real = self._workspace, self._workspace.absolute(path)
         source = self._origin(real)
         try:
             if why == SkipReason.GIT:
-                self._lend(os.path.dirname(source), real, place)
+                self._add_repository(os.path.dirname(source), real, place)
             elif why in (SkipReason.HIDDEN, SkipReason.SPECIAL, SkipReason.UNREADABLE):
-                copy.absent.append(real)
+                workspace.absent.append(real)
             elif why in (SkipReason.TOO_LARGE, SkipReason.CHANGING) or self._fits(path, source):
                 self._copy_whole(path, source, place)
             elif source == real:
-                self._stand_in(path, real, place)
+                self._add_mount_point(path, real, place)
         except (FileNotFoundError, PermissionError):
-            copy.absent.append(real)
+            workspace.absent.append(real)
 
     def _origin(self, path: str) -> str:
+        """Return where `path` is in the real project, before the steps' moves."""
         for move in self._moved:
             if within(path, move.path):
                 path = move.source + path[len(move.path) :]
         return path
 
-    def _lend(self, work_tree: str, real: str, place: str) -> None:
+    def _add_repository(self, work_tree: str, real: str, place: str) -> None:
+        """Create a private `.git` at `place`, which borrows the objects of `work_tree`."""
         if repository := Repository.at(work_tree):
             borrowed = repository.objects
-            if self._sandboxed:  # where the copy hides the real project, and its objects with it
-                borrowed = f"{_LENT}/{len(self._copy.lent)}"
-                self._copy.lent[borrowed] = repository.objects
+            # The workspace is mounted over the real project, and so hides its objects.
+            if self._sandboxed:
+                borrowed = f"{_BORROWED_OBJECTS}/{len(self._workspace.lent)}"
+                self._workspace.lent[borrowed] = repository.objects
             repository.copy_to(place, borrowed)
             label = RepositoryLabel(identity_of(repository.own), os.path.dirname(real))
             label.put_in(place)
@@ -218,11 +236,11 @@ class _Copier:
         if not stat.S_ISDIR((status := file_status.lstat(source)).st_mode):
             if database := database_of(source, status.st_size):  # Its files stay together.
                 status = file_status.lstat(database)
-            return status.st_size <= max(self._room.size, self._coverage.largest_file)
+            return status.st_size <= max(self._limit.size, self._coverage.largest_file)
         size = 0
         for number, (_, entry) in enumerate(below(path, source)):
             size += entry.stat(follow_symlinks=False).st_size
-            if number >= self._room.entries or size > self._room.size:
+            if number >= self._limit.entries or size > self._limit.size:
                 return False
         return True
 
@@ -245,9 +263,9 @@ class _Copier:
                         self._copy_whole(inner, *(os.path.join(f, name) for f in (source, place)))
             os.chmod(place, stat.S_IMODE(mode))
 
-    def _stand_in(self, path: str, real: str, place: str) -> None:
-        """Something for the sandbox to mount the real one on."""
-        self._copy.ignored.append(real)
+    def _add_mount_point(self, path: str, real: str, place: str) -> None:
+        """Create an empty file or folder, on which the sandbox mounts the real one."""
+        self._workspace.ignored.append(real)
         if not self._sandboxed:
             return
         if not os.path.isdir(real):
@@ -256,7 +274,8 @@ class _Copier:
         os.mkdir(place)
         if self._coverage.hidden:
             for inner, entry in below(path, real, self._is_hidden):
-                self._copy.hidden += [entry.path] * self._is_hidden(inner)
+                if self._is_hidden(inner):
+                    self._workspace.hidden.append(entry.path)
 
     def _is_hidden(self, path: str) -> bool:
         return bool(self._coverage.hidden and self._coverage.hidden(path, False))
@@ -265,6 +284,7 @@ class _Copier:
 def write_new(
     path: str, data: bytes, mode: int, like: os.stat_result | None = None
 ) -> os.stat_result:
+    """Create a file with the times of `like`, if given, and return the file's status."""
     descriptor = os.open(path, _CREATE, 0o600)
     try:
         rest = memoryview(data)
@@ -279,8 +299,8 @@ def write_new(
         os.close(descriptor)
 
 
-def _let_the_clock_move(folder: str) -> None:
-    """A write in the same tick as the copying would leave a file's times as they are."""
+def _wait_for_clock_tick(folder: str) -> None:
+    """Wait for the disk's clock to tick, so that any later write changes a file's times."""
     os.utime(folder)
     copied = os.stat(folder).st_mtime_ns
     while os.stat(folder).st_mtime_ns == copied:

@@ -1,1 +1,1 @@
-"""Turning what a command changed in its workspace into pending changes."""
+"""Turn what a command changed in its workspace into pending changes."""

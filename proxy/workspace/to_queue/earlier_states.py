@@ -1,4 +1,4 @@
-"""Which of a run's pending changes hold a state that the command has since left behind."""
+"""Find the pending changes of a run that hold outdated versions of files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,7 +18,7 @@ MOST_STATES, MOST_BYTES = 5, MB
 
 
 def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, SkipReason]:
-    """The paths that the scan of the copy left out, and that the ledger does not have as gaps."""
+    """Return the paths that are left out of the tree `copied`, but not out of `agreed`."""
     if same(agreed, copied) or (agreed and agreed.why):
         return {}
     if copied.why:
@@ -33,9 +33,10 @@ def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dic
 
 
 def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
-    """The changes that write or remove a real path. `changes` are oldest first.
+    """Yield the numbers of the changes that write or remove a real path.
 
-    Moving a folder above the path gives it no new state, so the search goes on under its old name.
+    `changes` are oldest first. Moving a folder above the path gives the path no new state, so the
+    search continues under the old name.
     """
     for change in reversed(changes):
         if not isinstance(change.intent, Transform):
@@ -56,7 +57,7 @@ def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
 def piled_up(
     pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir
 ) -> Iterator[int]:
-    """The changes that hold the newest of too many states of a path that has changed again."""
+    """Yield the newest change of each path that has too many states and has changed again."""
     counts: dict[str, int] = {}
     newest: dict[str, int] = {}
     for entry in pending:
@@ -75,14 +76,16 @@ def piled_up(
 def mostly_temporary(
     pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir, project: Dir
 ) -> Iterator[int]:
-    """The changes of which most paths are files that the command made and has now removed."""
+    """Yield the changes whose paths are mostly files that the command made and then removed."""
     removed = {
         absolute(root, path)
         for found in differences(agreed, settled)
         if not found.now
         for path, _ in entries_in(found.was, found.path)
     }
-    for entry in pending if removed else ():
+    if not removed:
+        return
+    for entry in pending:
         if removed.isdisjoint(entry.paths):
             continue
         paths = [relative(path, root) for path in entry.paths]

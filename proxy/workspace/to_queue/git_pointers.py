@@ -1,6 +1,7 @@
-"""The small files that tie a submodule or a linked worktree to its git dir.
+"""Update the files that link a submodule or worktree to its git dir when a folder moves or goes.
 
-The copy has none of them, so a change that moves or removes such a folder adds them by itself.
+The workspace has none of these files, so their changes are added to the change that moves or
+removes the folder.
 """
 
 import os
@@ -15,16 +16,20 @@ from proxy.util.paths import within
 from proxy.workspace.private_repository import read_small
 
 _WORK_TREE = re.compile(rb'(?im)^[ \t]*worktree[ \t]*=[ \t]*(?P<path>[^\s"\\#;][^\r\n"\\#;]*)$')
-_BACK = re.compile(rb"\A(?P<path>[^\r\n\0]+)")  # The file `gitdir` of a linked worktree.
+_GITDIR_FILE = re.compile(
+    rb"\A(?P<path>[^\r\n\0]+)"
+)  # This matches a linked worktree's file `gitdir`.
 
 
 def after_move(
     files: Files, root: str, work_trees: Iterable[str], source: str, target: str
 ) -> Iterator[Transition]:
-    """The rewrites that keep these work trees working when the folder `source` moves to `target`.
-    A file outside the root is left as it is."""
+    """Yield the rewrites that keep these work trees working when `source` moves to `target`.
 
-    def moved(path: str) -> str:
+    A file outside the root is left as it is.
+    """
+
+    def new_path(path: str) -> str:
         return target + path[len(source) :] if within(path, source) else path
 
     for path, pattern in (pair for top in work_trees for pair in _pointers(files, top)):
@@ -33,20 +38,22 @@ def after_move(
             continue
         named = os.fsdecode(found["path"])
         place = os.path.normpath(os.path.join(folder, named))
-        if os.path.normpath(os.path.join(moved(folder), named)) == moved(place):
+        if os.path.normpath(os.path.join(new_path(folder), named)) == new_path(place):
             continue
         text = (
-            moved(place) if os.path.isabs(named) else os.path.relpath(moved(place), moved(folder))
+            new_path(place)
+            if os.path.isabs(named)
+            else os.path.relpath(new_path(place), new_path(folder))
         )
         value = os.fsencode(text.replace(os.sep, "/"))
         if pattern is _WORK_TREE and re.search(rb'["\\#;\n]|\s$', value):
             value = b'"%s"' % re.sub(rb'["\\]', rb"\\\g<0>", value).replace(b"\n", b"\\n")
         new = old[: found.start("path")] + value + old[found.end("path") :]
-        yield Transition(moved(path), File.of(old), File.of(new))
+        yield Transition(new_path(path), File.of(old), File.of(new))
 
 
 def after_removal(files: Files, work_trees: Iterable[str]) -> Iterator[Transition]:
-    """A `.git` file goes with its folder. The history that it points to stays."""
+    """Yield the removal of each work tree's `.git` file. The history that it points to stays."""
     for top in work_trees:
         if files.kind(path := os.path.join(top, ".git")) == "file":
             yield Transition(path, File.of(read_small(files, path)), None)
@@ -61,4 +68,4 @@ def _pointers(files: Files, work_tree: str) -> Iterator[tuple[str, re.Pattern[by
         yield marker, GIT_FILE
         yield os.path.join(git_dir, "config"), _WORK_TREE
         yield os.path.join(git_dir, "config.worktree"), _WORK_TREE
-        yield os.path.join(git_dir, "gitdir"), _BACK
+        yield os.path.join(git_dir, "gitdir"), _GITDIR_FILE

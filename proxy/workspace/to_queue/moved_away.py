@@ -1,7 +1,7 @@
-"""Marking the deletions that are really moves to a place from which the file will not arrive.
+"""Mark each queued deletion that is really a move to a place that the review does not cover.
 
 The review shows nothing of an ignored folder or of the sandbox's own home, so moving a file there
-looks like deleting it. Applied alone, that deletion would leave the file nowhere.
+looks like deleting the file. Applying that deletion alone would lose the file.
 """
 
 import hashlib
@@ -42,13 +42,14 @@ class _Deleted(NamedTuple):
 def mark_moved_away(
     gate: Gate,
     pending: Sequence[ChangeSummary],
-    copy: Workspace,
+    workspace: Workspace,
     unreviewed: Iterable[str],
     since: int,
 ) -> None:
-    """Call it once the command has ended, and before its copy is removed.
+    """Mark the pending deletions of files that the command moved out of the review.
 
-    `unreviewed` are the paths in the project that no change covers. `since` is when it started.
+    Call this after the command has ended, and before its workspace is removed. `unreviewed` lists
+    the paths in the project that no change covers. `since` is when the command started.
     """
     by_size: dict[int, list[_Deleted]] = {}
     by_name: dict[str, list[_Deleted]] = {}
@@ -61,7 +62,7 @@ def mark_moved_away(
     # A marked change waits for the person, so a file that is moved into it may never arrive either.
     waiting = [path for entry in pending if entry.warnings for path in entry.paths]
     moves = list(_moves_stopped_at_target(gate, pending, deleted_files))
-    for files, path, status in _files_in(copy, [*unreviewed, *waiting]):
+    for files, path, status in _files_in(workspace, [*unreviewed, *waiting]):
         same_size, same_name = by_size.get(status.st_size), by_name.get(os.path.basename(path))
         if not (same_size or same_name) or (status.st_ctime_ns < since and os.path.lexists(path)):
             continue
@@ -70,7 +71,7 @@ def mark_moved_away(
                 moves.append((deleted, path))
     marks: dict[int, Mark] = {}
     for deleted, target in moves:
-        names = (_shown(end, copy.root) for end in (deleted.path, target))
+        names = (_display_path(end, workspace.root) for end in (deleted.path, target))
         marks.setdefault(deleted.change, Mark(Concern.MOVED_AWAY, tuple(names)))
     with gate.exclusive(), gate.db.transaction():
         for number, mark in marks.items():
@@ -80,7 +81,7 @@ def mark_moved_away(
 
 
 def _deleted_files(gate: Gate, pending: Sequence[ChangeSummary]) -> Iterator[_Deleted]:
-    """Empty files are left out, since they are all alike."""
+    """Yield the files that the changes delete, except for empty files, which are all alike."""
     for entry in pending:
         if not (entry.removal or entry.files):
             continue
@@ -96,8 +97,10 @@ def _file_steps(change: Change) -> Iterator[Put]:
 def _moves_stopped_at_target(
     gate: Gate, pending: Sequence[ChangeSummary], deleted_files: Sequence[_Deleted]
 ) -> Iterator[tuple[_Deleted, str]]:
-    """A move onto an existing file is two changes: a write and a deletion. This finds each deleted
-    file, with its target, where the write was rejected or the rules would apply only the deletion.
+    """Yield each deleted file, with its target, whose move would be applied only in part.
+
+    A move onto an existing file is two changes: a write and a deletion. The move is incomplete if
+    the write was rejected, or if the rules would apply only the deletion.
     """
     newest = pending[-1]
     rules = gate.rules_for(gate.agents.get(newest.agent_id))
@@ -122,12 +125,12 @@ def _moves_stopped_at_target(
 
 
 def _files_in(
-    copy: Workspace, paths: list[str]
+    workspace: Workspace, paths: list[str]
 ) -> Iterator[tuple[NoFollowDir, str, os.stat_result]]:
-    """Each file at these paths of the copy, and each that the sandbox let be written outside it."""
-    layers = Layers.load(copy.scratch)
+    """Yield each file under `paths` in the workspace, and each in the sandbox's private layers."""
+    layers = Layers.load(workspace.scratch)
     outside = layers.ignored | layers.homes | layers.temporary
-    places = [(copy.files, path) for path in paths]
+    places = [(workspace.files, path) for path in paths]
     places += [(NoFollowDir(private, real), real) for real, private in outside.items()]
     for files, top in places:
         with suppress(*EXPECTED):
@@ -143,7 +146,7 @@ def _files_in(
 def _originals(
     files: NoFollowDir, path: str, same_size: list[_Deleted], same_name: list[_Deleted]
 ) -> list[_Deleted]:
-    """The deleted files that have this file's content, or else its name and most of its lines."""
+    """Return the deleted files that have this file's content, or its name and most of its lines."""
     with files.open(path) as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest() if same_size else ""  # type: ignore[call-overload]
         if unchanged := [deleted for deleted in same_size if deleted.file.digest == digest]:
@@ -155,10 +158,10 @@ def _originals(
 
 
 def _are_similar(old: bytes, new: bytes) -> bool:
-    """By the measure that tells a move from a deletion inside the review."""
+    """Compare two contents by the measure that the review uses to recognise a move."""
     similar = by_lines(lambda content: content)
     return similar(Leaf(stat.S_IFREG, len(old), old), Leaf(stat.S_IFREG, len(new), new))
 
 
-def _shown(path: str, root: str) -> str:
+def _display_path(path: str, root: str) -> str:
     return relative(path, root) if within(path, root) else path

@@ -1,4 +1,4 @@
-"""Repositories, submodules and linked worktrees under the root, which move only as a whole.
+"""Detect moves of repositories, submodules and worktrees inside a project, and move each whole.
 
 A scan leaves out every `.git`, so a comparison of two trees cannot tell that one has moved. Each
 private `.git` therefore holds a label, which names the real repository that it stands for.
@@ -25,19 +25,20 @@ from proxy.workspace.workspace import Workspace
 
 
 class RepositoryMove(NamedTuple):
-    """Its paths are a tree's."""
+    """A move of a nested repository. Its paths are relative to the root."""
 
     source: str
     target: str
 
     def made_in(self, top: Dir) -> Dir:
+        """Return the tree `top` with this move applied."""
         builder = TreeBuilder(top)
         builder.move(self.source, self.target)
         return builder.top_folder()
 
 
 def repositories_in(entry: TreeEntry | None, path: str = "") -> Iterator[str]:
-    """Each folder at or under the entry that holds a `.git`, the outer ones first."""
+    """Yield each folder at or under the entry that holds a `.git`, the outer ones first."""
     if isinstance(entry, Dir):
         if (git := entry.entries.get(".git")) and git.why == SkipReason.GIT:
             yield path
@@ -46,15 +47,17 @@ def repositories_in(entry: TreeEntry | None, path: str = "") -> Iterator[str]:
                 yield from repositories_in(inner, joined(path, name))
 
 
-def moves(copy: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> list[RepositoryMove]:
-    """What the command has moved and the set has not, apart from what lies inside another move.
-    Those with a free target come first."""
-    labels = {path: _label(copy, path).identity for path in repositories_in(copied) if path}
+def moves(workspace: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> list[RepositoryMove]:
+    """Return the repositories that the command has moved and that the set does not move yet.
+
+    A move inside another move is left out. Moves with a free target come first.
+    """
+    labels = {path: _label(workspace, path).identity for path in repositories_in(copied) if path}
     if not any(labels.values()):
         return []
     with changes.gate.exclusive():
         goal = changes.goal()[0]
-        places = _places(copy, changes.project, DISK) | _places(copy, goal, changes.files)
+        places = _places(workspace, changes.project, DISK) | _places(workspace, goal, changes.files)
     found: dict[str, RepositoryMove] = {}
     for target, identity in labels.items():
         source = places.get(identity)
@@ -71,7 +74,7 @@ def moves(copy: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> list[R
 
 
 def obstacle(agreed: Dir, move: RepositoryMove) -> str:
-    """The path that has to be removed before the move, if there is one."""
+    """Return the path that has to be removed before the move, or "" if there is none."""
     path = move.target
     while path and not entry_at(agreed, path):
         path = path.rpartition("/")[0]
@@ -79,45 +82,49 @@ def obstacle(agreed: Dir, move: RepositoryMove) -> str:
     return "" if is_parent else path
 
 
-def intent_of(copy: Workspace, move: RepositoryMove, changes: TaskSet) -> Transform:
+def intent_of(workspace: Workspace, move: RepositoryMove, changes: TaskSet) -> Transform:
+    """Return the intent that moves the repository and updates git's pointers to it."""
     with changes.gate.exclusive():
         goal, view = changes.goal()[0], changes.files
-    source, target = copy.absolute(move.source), copy.absolute(move.target)
-    work_trees = map(copy.absolute, repositories_in(goal))
-    rewrites = git_pointers.after_move(view, copy.root, work_trees, source, target)
+    source, target = workspace.absolute(move.source), workspace.absolute(move.target)
+    work_trees = map(workspace.absolute, repositories_in(goal))
+    rewrites = git_pointers.after_move(view, workspace.root, work_trees, source, target)
     return Transform((Transition(target, Folder(), Folder(), source), *rewrites))
 
 
 def follow_project(
-    copy: Workspace, agreed: Dir, goal: Dir, view: Files
+    workspace: Workspace, agreed: Dir, goal: Dir, view: Files
 ) -> Iterator[RepositoryMove]:
-    """Move in the copy what the person has moved, or has put back by a rejection or an undo."""
-    if not (
-        gaps := [path for path, why in new_gaps(goal, agreed).items() if why == SkipReason.GIT]
-    ):
+    """Repeat in the workspace each repository move that the user made, rejected or undid."""
+    gaps = [path for path, why in new_gaps(goal, agreed).items() if why == SkipReason.GIT]
+    if not gaps:
         return
-    places, files = _places(copy, goal, view), copy.files
+    places, files = _places(workspace, goal, view), workspace.files
     for source in sorted((gap.rpartition("/")[0] for gap in gaps), key=len):
-        target = places.get(_label(copy, source).identity)
+        target = places.get(_label(workspace, source).identity)
         if not (source and target) or obstacle(agreed, move := RepositoryMove(source, target)):
             continue
-        with suppress(*EXPECTED):  # Then its files are brought in one by one.
-            real = copy.absolute(target)
+        with suppress(*EXPECTED):  # After a failure, the files are synced one by one.
+            real = workspace.absolute(target)
             for parent in reversed([*ancestors(real)]):
-                if within(parent, copy.root) and not files.stat(parent):
+                if within(parent, workspace.root) and not files.stat(parent):
                     files.make_folder(parent)
             if not files.stat(real):
-                files.rename(copy.absolute(source), real)
+                files.rename(workspace.absolute(source), real)
                 agreed = move.made_in(agreed)
                 yield move
 
 
-def in_their_new_places(copy: Workspace, before: Dir, now: Dir) -> tuple[Dir, Dir]:
-    """Two trees of the copy, made comparable where a repository has moved between them."""
+def in_their_new_places(workspace: Workspace, before: Dir, now: Dir) -> tuple[Dir, Dir]:
+    """Adjust two trees of the workspace for the repositories that moved, so that they compare."""
     for target in filter(None, repositories_in(now)):
-        label = _label(copy, target)
-        source = relative(label.work_tree, copy.root) if within(label.work_tree, copy.root) else ""
-        if not (source and _has_git(before, source)) or _label(copy, source) == label:
+        label = _label(workspace, target)
+        source = (
+            relative(label.work_tree, workspace.root)
+            if within(label.work_tree, workspace.root)
+            else ""
+        )
+        if not (source and _has_git(before, source)) or _label(workspace, source) == label:
             continue
         before, builder = RepositoryMove(source, target).made_in(before), TreeBuilder(now)
         # The rules of what git ignores are fixed at the start, and know only the old place.
@@ -130,16 +137,18 @@ def in_their_new_places(copy: Workspace, before: Dir, now: Dir) -> tuple[Dir, Di
     return before, now
 
 
-def _places(copy: Workspace, goal: Dir, view: Files) -> dict[str, str]:
-    """Where approval would leave each nested repository, by its identity."""
-    origins = {path: view.origin(copy.absolute(path)) for path in repositories_in(goal) if path}
+def _places(workspace: Workspace, goal: Dir, view: Files) -> dict[str, str]:
+    """Return where an approval would leave each nested repository, by its identity."""
+    origins = {
+        path: view.origin(workspace.absolute(path)) for path in repositories_in(goal) if path
+    }
     places = {identity_of(git_dir(origin)): path for path, origin in origins.items() if origin}
     places.pop("", None)
     return places
 
 
-def _label(copy: Workspace, path: str) -> RepositoryLabel:
-    return label_of(copy.files, os.path.join(copy.absolute(path), ".git"))
+def _label(workspace: Workspace, path: str) -> RepositoryLabel:
+    return label_of(workspace.files, os.path.join(workspace.absolute(path), ".git"))
 
 
 def _has_git(top: Dir, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""New folders that only the command's own ignore rules cover. Each is queued as one change."""
+"""Find new folders that only the command's new ignore rules cover, to queue each as one change."""
 
 import os
 from collections.abc import Iterator
@@ -17,12 +17,21 @@ NEWLY_IGNORED = Mark(Concern.NEWLY_IGNORED)
 
 
 class NewlyIgnoredFolders:
-    """The folders of this kind that a run has found so far."""
+    """The newly ignored folders that a run has found so far."""
 
     def __init__(
-        self, copy: Workspace, ledger: SyncState, changes: TaskSet, withdrawals: Withdrawals
+        self,
+        workspace: Workspace,
+        sync_state: SyncState,
+        changes: TaskSet,
+        withdrawals: Withdrawals,
     ) -> None:
-        self._copy, self._ledger, self._set, self._withdrawals = copy, ledger, changes, withdrawals
+        self._workspace, self._sync_state, self._set, self._withdrawals = (
+            workspace,
+            sync_state,
+            changes,
+            withdrawals,
+        )
         self.found: set[str] = set()
 
     def take_due(self, settled: Dir, copied: Dir, project: Dir, final: bool) -> set[str]:
@@ -33,25 +42,29 @@ class NewlyIgnoredFolders:
         self.found |= {*self._find(project, settled)}
         due = set()
         for folder in self.found:
-            real, now = self._copy.absolute(folder), entry_at(settled, folder)
+            real, now = self._workspace.absolute(folder), entry_at(settled, folder)
             inside = self._set.within(real)
-            is_one = bool(inside) and all(NEWLY_IGNORED in entry.warnings for entry in inside)
-            unchanged = not differences(entry_at(self._ledger.agreed, folder), now, renames=False)
-            waits = is_one or not same(now, entry_at(copied, folder))
-            if not ((unchanged and (is_one or not inside)) or (waits and not final)):
+            is_queued_whole = bool(inside) and all(
+                NEWLY_IGNORED in entry.warnings for entry in inside
+            )
+            unchanged = not differences(
+                entry_at(self._sync_state.agreed, folder), now, renames=False
+            )
+            waits = is_queued_whole or not same(now, entry_at(copied, folder))
+            if not ((unchanged and (is_queued_whole or not inside)) or (waits and not final)):
                 reason = f"{real} is now one change as a whole."
                 self._withdrawals.take_back([entry.id for entry in inside], reason)
                 due.add(folder)
         return due
 
     def _find(self, project: Dir, settled: Dir) -> Iterator[str]:
-        ignores = IgnoreMatcher(self._copy.root, self._copy.files)
+        ignores = IgnoreMatcher(self._workspace.root, self._workspace.files)
         new = [(d.path, d.now) for d in differences(project, settled, renames=False) if not d.was]
         while new:
             path, entry = new.pop()
             if not isinstance(entry, Dir) or any(within(path, f) for f in self.found):
                 continue
-            real = self._copy.absolute(path)
+            real = self._workspace.absolute(path)
             # A virtual environment or a cache often brings an ignore file that says `*`.
             if ignores.ignored(real, True) or (
                 ".gitignore" in entry.entries

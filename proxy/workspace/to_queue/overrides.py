@@ -1,4 +1,4 @@
-"""Telling when a command's change takes back an earlier change to the same file."""
+"""Mark a command's change if it undoes an edit that came from the project during the run."""
 
 import stat
 from collections import Counter
@@ -13,11 +13,11 @@ from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.from_project import Brought
 from proxy.workspace.to_queue.split import files_of
 
-Content = bytes | None  # a file's bytes, a link's target, or nothing
+Content = bytes | None  # This is a file's bytes, a link's target, or None for a missing path.
 
 
 class Overrides:
-    """Marks a change that takes back what was last brought from the project into the copy."""
+    """Marks a change that undoes what was last written from the project into the workspace."""
 
     def __init__(self, bases: BaseContents) -> None:
         self._bases = bases
@@ -31,7 +31,7 @@ class Overrides:
         return []
 
     def _overrides(self, path: str, was: TreeEntry | None, now: Leaf | None) -> bool:
-        """Whether this is the change that takes back what was last brought into the file."""
+        """Return True if going from `was` to `now` undoes the last edit from the project."""
         before, after = map(self._content, self.brought[path])
         had_it = not drops(before, after, self._content(was))
         return had_it and drops(before, after, self._content(now))
@@ -43,7 +43,7 @@ class Overrides:
 
 
 def reverts(before: Content, after: Content, now: Content) -> bool:
-    """Whether some of what `after` changed is in `now` as it was `before`."""
+    """Return True if `now` undoes some of the change from `before` to `after`."""
     if before is None or after is None or now is None:
         return now == before != after
     if any(map(is_binary, (before, after, now))):
@@ -54,6 +54,9 @@ def reverts(before: Content, after: Content, now: Content) -> bool:
 
 
 def drops(before: Content, after: Content, now: Content) -> bool:
-    """Or whether a line that it added is gone, as when a file is written from an older read."""
+    """Return True if `now` reverts some of the change, or lacks a line that the change added.
+
+    A line is lost in this way when a file is written from an older read.
+    """
     was, then, left = (Counter((data or b"").splitlines()) for data in (before, after, now))
     return reverts(before, after, now) or any(line not in left for line in then - was)

@@ -1,4 +1,4 @@
-"""From the live copy into the queue: what the command has changed, as staged changes."""
+"""Queue what the command has changed in its workspace as staged changes."""
 
 import stat
 from collections.abc import Collection, Sequence
@@ -27,32 +27,41 @@ from proxy.workspace.workspace import Workspace
 
 
 class ToQueue:
-    """Queues what differs between the ledger and the copy, and enters it in the ledger."""
+    """Queues what differs between the sync state and the workspace, and updates the sync state."""
 
     def __init__(
-        self, copy: Workspace, bases: BaseContents, ledger: SyncState, changes: TaskSet
+        self, workspace: Workspace, bases: BaseContents, sync_state: SyncState, changes: TaskSet
     ) -> None:
-        self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
-        self._withdrawals = Withdrawals(copy, bases, ledger, changes)
-        self._databases = WorkspaceDatabases(copy.files, bases)
-        self._newly_ignored = NewlyIgnoredFolders(copy, ledger, changes, self._withdrawals)
+        self._workspace, self._bases, self._sync_state, self._set = (
+            workspace,
+            bases,
+            sync_state,
+            changes,
+        )
+        self._withdrawals = Withdrawals(workspace, bases, sync_state, changes)
+        self._databases = WorkspaceDatabases(workspace.files, bases)
+        self._newly_ignored = NewlyIgnoredFolders(workspace, sync_state, changes, self._withdrawals)
         self.overrides = Overrides(bases)
-        self.staging = Staging(copy, bases, ledger, changes, self._databases, self.overrides)
+        self.staging = Staging(
+            workspace, bases, sync_state, changes, self._databases, self.overrides
+        )
 
     def withdraw_unrecorded(self) -> None:
         with self._set.gate.exclusive():
             self._withdrawals.drop_unrecorded()
 
     def withdraw_left_out(self, copied: Dir, *, final: bool) -> None:
-        """Withdraw the earlier states of the paths that the scan of the copy now leaves out."""
-        gaps = new_gaps(self._ledger.agreed, copied)
+        """Withdraw the earlier states of the paths that the workspace's scan now leaves out."""
+        gaps = new_gaps(self._sync_state.agreed, copied)
         paths = [
-            self._copy.absolute(p) for p, why in gaps.items() if final or why != SkipReason.CHANGING
+            self._workspace.absolute(p)
+            for p, why in gaps.items()
+            if final or why != SkipReason.CHANGING
         ]
         self.withdraw_states_of(paths, self._set.pending())
 
     def withdraw_states_of(self, paths: Collection[str], among: Sequence[Queued]) -> bool:
-        """Returns whether one of the changes `among` held a state of one of the real paths."""
+        """Withdraw the changes in `among` that hold a state of `paths`. Return True if any did."""
         footprint = Footprint(paths)
         if not (paths and any(footprint.overlaps(entry.paths) for entry in among)):
             return False
@@ -61,7 +70,7 @@ class ToQueue:
             return self._withdrawals.drop_states_of(paths, among)
 
     def queue(self, settled: Dir, copied: Dir, *, final: bool) -> None:
-        """`settled` is the copy without what is still being written."""
+        """Queue `settled`, which is the workspace's tree without what is still changing."""
         earlier = self._set.pending()
         self._queue_once(settled, copied, final)
         while self.withdraw_states_of(self.staging.unqueueable, earlier):
@@ -69,51 +78,62 @@ class ToQueue:
 
     def _queue_once(self, settled: Dir, copied: Dir, final: bool) -> None:
         self.staging.refused, self.staging.unqueueable = {}, set()
-        if self._ledger.last_id is None:
-            self.staging.enter_in_ledger(self._ledger.agreed)
-        settled = self._databases.ready_to_queue(self._ledger.agreed, settled, copied, final)
+        if self._sync_state.last_id is None:
+            self.staging.enter_in_ledger(self._sync_state.agreed)
+        settled = self._databases.ready_to_queue(self._sync_state.agreed, settled, copied, final)
         with self._set.gate.exclusive():
             project = self._set.look()
             self._withdrawals.drop_undone(settled)
             whole = self._newly_ignored.take_due(settled, copied, project, final)
-        later = {f: entry_at(self._ledger.agreed, f) for f in self._newly_ignored.found - whole}
-        settled = self._saved(put_entries(settled, later), final)
+        later = {f: entry_at(self._sync_state.agreed, f) for f in self._newly_ignored.found - whole}
+        settled = self._save_contents(put_entries(settled, later), final)
         # One file of a database may have changed again before it could be saved.
-        settled = self._databases.ready_to_queue(self._ledger.agreed, settled, copied, final)
+        settled = self._databases.ready_to_queue(self._sync_state.agreed, settled, copied, final)
         with self._set.gate.exclusive():
             self._set.look()
             self._withdrawals.drop_replaced(settled)
         settled = self._move_repositories(settled, copied)
-        apart = put_entries(settled, {f: entry_at(self._ledger.agreed, f) for f in whole})
-        self.staging.stage_each(pieces(self._ledger.agreed, apart, copied, self._read), apart)
+        without_whole_folders = put_entries(
+            settled, {f: entry_at(self._sync_state.agreed, f) for f in whole}
+        )
+        self.staging.stage_each(
+            pieces(self._sync_state.agreed, without_whole_folders, copied, self._read),
+            without_whole_folders,
+        )
         for folder in sorted(whole):
-            rest = put_entries(self._ledger.agreed, {folder: entry_at(settled, folder)})
-            if found := differences(self._ledger.agreed, rest, renames=False):
-                found = self._databases.with_unchanged_files(found, self._ledger.agreed, rest)
+            rest = put_entries(self._sync_state.agreed, {folder: entry_at(settled, folder)})
+            if found := differences(self._sync_state.agreed, rest, renames=False):
+                found = self._databases.with_unchanged_files(found, self._sync_state.agreed, rest)
                 self.staging.stage([found], [NEWLY_IGNORED])
 
     def _move_repositories(self, settled: Dir, copied: Dir) -> Dir:
-        """Queue their moves, and return what is left to queue. A repository that cannot move whole
-        is left as it is, at both ends."""
+        """Queue the moves of nested repositories, and return the tree that is left to queue.
+
+        A repository that cannot move whole is left as it is, at both ends.
+        """
         waiting = [found.path for found in differences(settled, copied, renames=False)]
         tried: set[RepositoryMove] = set()
         while True:
-            moves = nested_repositories.moves(self._copy, copied, self._ledger.agreed, self._set)
+            moves = nested_repositories.moves(
+                self._workspace, copied, self._sync_state.agreed, self._set
+            )
             if not (move := next((move for move in moves if move not in tried), None)):
                 break
             tried.add(move)
             if cause := self._move_repository(move):
-                self.staging.refused[self._copy.absolute(move.target)] = cause
+                self.staging.refused[self._workspace.absolute(move.target)] = cause
                 waiting += move
         if not tried:
             return settled
-        return put_entries(copied, {path: entry_at(self._ledger.agreed, path) for path in waiting})
+        return put_entries(
+            copied, {path: entry_at(self._sync_state.agreed, path) for path in waiting}
+        )
 
     def _move_repository(self, move: RepositoryMove) -> str:
-        """Returns why the move could not be queued, if it could not."""
-        if not entry_at(self._ledger.agreed, move.source):  # It has been away for a time.
-            self.withdraw_states_of([self._copy.absolute(move.source)], self._set.pending())
-        agreed = self._ledger.agreed
+        """Queue the move. Return why it could not be queued, or "" if it was queued."""
+        if not entry_at(self._sync_state.agreed, move.source):  # The source was missing for a time.
+            self.withdraw_states_of([self._workspace.absolute(move.source)], self._set.pending())
+        agreed = self._sync_state.agreed
         if not isinstance(entry_at(agreed, move.source), Dir):
             return f"the repository {move.source} has moved here, and is already being removed"
         if path := nested_repositories.obstacle(agreed, move):
@@ -125,16 +145,16 @@ class ToQueue:
                 or self.staging.try_to_stage([[replaced]], ())
             ):
                 return f"the repository {move.source} cannot take the place of {path}"
-        intent = nested_repositories.intent_of(self._copy, move, self._set)
+        intent = nested_repositories.intent_of(self._workspace, move, self._set)
         (cause,) = self._set.stage([(intent, ())])
         if not cause:
-            self.staging.enter_in_ledger(move.made_in(self._ledger.agreed))
+            self.staging.enter_in_ledger(move.made_in(self._sync_state.agreed))
         return cause
 
-    def _saved(self, settled: Dir, final: bool) -> Dir:
-        """Without the files that have changed again, or whose content cannot be saved."""
+    def _save_contents(self, settled: Dir, final: bool) -> Dir:
+        """Save the new contents, and return `settled` without the files that could not be saved."""
         unsaved: dict[str, TreeEntry | None] = {}
-        for found in differences(self._ledger.agreed, settled, renames=False):
+        for found in differences(self._sync_state.agreed, settled, renames=False):
             for path, entry in entries_in(found.now, found.path):
                 if stat.S_ISREG(entry.mode) and entry.content.hex() not in self._bases:
                     try:
@@ -142,14 +162,14 @@ class ToQueue:
                     except StoreError:
                         raise
                     except EXPECTED as error:
-                        self.staging.refused[self._copy.absolute(path)] = explain(error)
-                        if final:  # Until then, the file has most likely just changed again.
-                            self.staging.unqueueable.add(self._copy.absolute(path))
-                        unsaved[path] = entry_at(self._ledger.agreed, path)
+                        self.staging.refused[self._workspace.absolute(path)] = explain(error)
+                        if final:  # Before the end, the file has most likely just changed again.
+                            self.staging.unqueueable.add(self._workspace.absolute(path))
+                        unsaved[path] = entry_at(self._sync_state.agreed, path)
         return put_entries(settled, unsaved)
 
     def _save(self, path: str, entry: TreeEntry) -> None:
-        with self._copy.files.open(self._copy.absolute(path)) as file:
+        with self._workspace.files.open(self._workspace.absolute(path)) as file:
             data = file.read(entry.size + 1)
         if digest_of(data) != entry.content.hex():
             raise Refusal("it never stopped changing")

@@ -1,4 +1,4 @@
-"""What a command did to a tree, cut into the changes that a person would decide on."""
+"""Split the difference between two trees into pieces that the user can decide on one by one."""
 
 import stat
 from collections.abc import Callable, Iterator
@@ -9,14 +9,16 @@ from proxy.change.trees import Dir, Leaf, TreeEntry, entries_in, entry_at, joine
 
 
 def pieces(old: Dir, new: Dir, unsettled: Dir, read: Callable[[bytes], bytes]) -> list[Difference]:
-    """One for each file, link, move, empty folder and removed folder, in an order that works.
+    """Return one piece for each file, link, move, empty folder and removed folder.
 
-    `unsettled` is the tree with what is still being written: its folders are not empty.
-    `read` gives the content for a digest."""
+    The pieces are in an order in which they can be applied. `unsettled` is the tree that includes
+    what is still being written, and so tells which folders are not really empty. `read` returns the
+    content for a digest.
+    """
     found = differences(old, new, similar=by_lines(read))
-    cut = [piece for difference in found for piece in _cut(difference, unsettled)]
-    closing = [piece for piece in cut if _closes(piece)]
-    return [*sorted((p for p in cut if not _closes(p)), key=_turn), *reversed(closing)]
+    cut = [piece for difference in found for piece in _split(difference, unsettled)]
+    locking = [piece for piece in cut if _locks_folder(piece)]
+    return [*sorted((p for p in cut if not _locks_folder(p)), key=_order), *reversed(locking)]
 
 
 def is_mode_change(piece: Difference) -> bool:
@@ -24,23 +26,26 @@ def is_mode_change(piece: Difference) -> bool:
 
 
 def files_of(piece: Difference) -> Iterator[tuple[str, Leaf | None]]:
-    """Each file or link that it writes or removes. Moving one removes nothing."""
+    """Yield each file or link that the piece writes, or removes with None. A move removes none."""
     gone = () if piece.source else entries_in(piece.was, piece.path)
     before = {path: None for path, entry in gone if _is_file(entry)}
-    come = entries_in(piece.now, piece.path)
-    yield from (before | {p: e for p, e in come if isinstance(e, Leaf) and not e.why}).items()
+    written = entries_in(piece.now, piece.path)
+    yield from (before | {p: e for p, e in written if isinstance(e, Leaf) and not e.why}).items()
 
 
-def _turn(piece: Difference) -> int:
-    return 1 if piece.source else 0 if piece.now else 2
+def _order(piece: Difference) -> int:
+    """Return the piece's place in the order: writes come first, then moves, then removals."""
+    if piece.source:
+        return 1
+    return 0 if piece.now else 2
 
 
-def _closes(piece: Difference) -> bool:
-    """After such a mode, nothing more can be changed in the folder."""
+def _locks_folder(piece: Difference) -> bool:
+    """Return True if the piece sets a mode that stops further changes in a folder."""
     return bool(piece.now and is_mode_change(piece) and ~piece.now.mode & stat.S_IRWXU)
 
 
-def _cut(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
+def _split(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
     path, was, now, source = difference
     if was or source or not isinstance(now, Dir):
         yield difference
@@ -54,7 +59,7 @@ def _cut(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
         yield Difference(path, opened, Dir(now.mode, {}))
     for name, entry in sorted(now.entries.items()):
         if not entry.why:
-            yield from _cut(Difference(joined(path, name), None, entry), unsettled)
+            yield from _split(Difference(joined(path, name), None, entry), unsettled)
 
 
 def _is_file(entry: TreeEntry) -> bool:

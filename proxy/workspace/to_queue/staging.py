@@ -1,4 +1,4 @@
-"""Turns differences between the ledger and the copy into staged changes."""
+"""Stage the differences between the sync state and the workspace as pending changes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,36 +19,43 @@ from proxy.workspace.to_queue.overrides import Overrides
 from proxy.workspace.to_queue.split import files_of, is_mode_change
 from proxy.workspace.workspace import Progress, Workspace
 
-Group = Sequence[Difference]  # what becomes one change
+Group = Sequence[Difference]  # A group becomes one change.
 
-_AT_ONCE = 500  # changes for each turn at the gate's lock
+_BATCH_SIZE = 500  # This many changes are staged each time the gate's lock is taken.
 
 
 class Staging:
-    """Stages differences, enters them in the ledger, and records those that were refused."""
+    """Stages differences, adds them to the sync state, and records those that were refused."""
 
     def __init__(
         self,
-        copy: Workspace,
+        workspace: Workspace,
         bases: BaseContents,
-        ledger: SyncState,
+        sync_state: SyncState,
         changes: TaskSet,
         databases: WorkspaceDatabases,
         overrides: Overrides,
     ) -> None:
-        self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
+        self._workspace, self._bases, self._sync_state, self._set = (
+            workspace,
+            bases,
+            sync_state,
+            changes,
+        )
         self._databases, self._overrides = databases, overrides
-        self.refused: dict[str, str] = {}  # the real paths that could not be queued, and why
-        self.unqueueable: set[str] = set()  # The real paths of the files in refused changes.
+        # This has the cause for each real path that was not queued.
+        self.refused: dict[str, str] = {}
+        # These are the real paths of the files in refused changes.
+        self.unqueueable: set[str] = set()
         self.progress: Progress = lambda *_: None
 
     def stage_each(self, pieces: Iterable[Difference], tree: Dir) -> None:
-        """Stage each piece as a change of its own. The pieces lead from the ledger to `tree`."""
-        each = [*filter(self._is_named_well, pieces)]
-        each = self._databases.with_unchanged_files(each, self._ledger.agreed, tree)
+        """Stage each piece as one change. The pieces lead from the sync state to `tree`."""
+        each = [*filter(self._check_name, pieces)]
+        each = self._databases.with_unchanged_files(each, self._sync_state.agreed, tree)
         self.stage(self._within_limit(each), ())
 
-    def _is_named_well(self, piece: Difference) -> bool:
+    def _check_name(self, piece: Difference) -> bool:
         try:
             piece.path.encode()
         except UnicodeEncodeError:
@@ -57,32 +64,38 @@ class Staging:
         return True
 
     def _within_limit(self, each: list[Difference]) -> list[Group]:
-        """Past max_pending, the rest is one change, which leaves room for later ones."""
+        """Group the pieces into changes. Past max_pending, the rest become one change.
+
+        That change starts at half of the free room, which leaves room for later changes.
+        """
         units = self._databases.units(each)
         single = len(units) if len(units) <= (room := self._set.room()) else room // 2
-        return [*units[:single], *filter(None, [_as_one(units[single:])])]
+        groups: list[Group] = [*units[:single]]
+        if rest := _as_one(units[single:]):
+            groups.append(rest)
+        return groups
 
     def stage(self, groups: list[Group], marks: Sequence[Mark]) -> None:
-        """Each group becomes one change, which has these `marks` beside its own."""
-        for done in range(0, len(groups), _AT_ONCE):
+        """Stage each group as one change, which gets `marks` in addition to its own marks."""
+        for done in range(0, len(groups), _BATCH_SIZE):
             self.progress(done, len(groups))
-            for group, cause in self.try_to_stage(groups[done : done + _AT_ONCE], marks):
+            for group, cause in self.try_to_stage(groups[done : done + _BATCH_SIZE], marks):
                 units = self._databases.units(group)
-                if half := len(units) // 2:  # one piece must not stop the others
+                if half := len(units) // 2:  # One refused piece must not stop the others.
                     self.stage([_as_one(units[:half]), _as_one(units[half:])], marks)
                 else:
                     for piece in group:
                         self._refuse(piece, cause)
 
     def _refuse(self, piece: Difference, cause: str) -> None:
-        self.refused[self._copy.absolute(piece.path)] = cause
+        self.refused[self._workspace.absolute(piece.path)] = cause
         written = [path for path, now in files_of(piece) if now]
         if piece.source and not same(piece.was, piece.now):  # It has a newer state than is queued.
             written.append(piece.source)
-        self.unqueueable.update(map(self._copy.absolute, written))
+        self.unqueueable.update(map(self._workspace.absolute, written))
 
     def try_to_stage(self, groups: list[Group], marks: Sequence[Mark]) -> list[tuple[Group, str]]:
-        """Returns those that were refused, each with the cause."""
+        """Stage the groups, and return those that were refused, each with the cause."""
         proposals, refused = [], []
         for group in groups:
             try:
@@ -90,7 +103,7 @@ class Staging:
                     (
                         group,
                         self._intent(group),
-                        [*marks, *self._overrides.marks(self._ledger.agreed, group)],
+                        [*marks, *self._overrides.marks(self._sync_state.agreed, group)],
                     )
                 )
             except StoreError:
@@ -98,26 +111,27 @@ class Staging:
             except EXPECTED as error:
                 refused.append((group, explain(error)))
         causes = self._set.stage([(intent, found) for _, intent, found in proposals])
-        builder = TreeBuilder(self._ledger.agreed)
+        builder = TreeBuilder(self._sync_state.agreed)
         for (group, _, _), cause in zip(proposals, causes, strict=True):
             if cause:
                 refused.append((group, cause))
-            for piece in () if cause else group:
-                _enter(builder, piece)
+            else:
+                for piece in group:
+                    _apply_piece(builder, piece)
         self.enter_in_ledger(builder.top_folder())
         return refused
 
     def enter_in_ledger(self, agreed: Dir) -> None:
-        """`agreed` includes every change of the task that has been queued so far."""
-        self._ledger.agreed = agreed
-        self._ledger.last_id = self._set.gate.changes.last_id()
-        self._ledger.save()
+        """Save `agreed` as the sync state. It must include every change that is queued so far."""
+        self._sync_state.agreed = agreed
+        self._sync_state.last_id = self._set.gate.changes.last_id()
+        self._sync_state.save()
 
     def _intent(self, group: Group) -> Transform:
         def source(_path: str, digest: str) -> bytes | str:
             return self._bases.source(digest)
 
-        real = self._copy.absolute
+        real = self._workspace.absolute
         transitions = [
             Transition(
                 real(piece.path),
@@ -137,7 +151,7 @@ def _as_one(units: Sequence[Group]) -> Group:
     return [piece for unit in units for piece in unit]
 
 
-def _enter(builder: TreeBuilder, piece: Difference) -> None:
+def _apply_piece(builder: TreeBuilder, piece: Difference) -> None:
     now = piece.now and without_gaps(piece.now)
     if now and is_mode_change(piece) and isinstance(folder := builder.at(piece.path), Dir):
         now = Dir(now.mode, folder.entries)

@@ -1,7 +1,7 @@
-"""Withdrawing a run's pending changes, so that the copy's present state is queued in their place.
+"""Withdraw a run's outdated pending changes, so that the current files are queued in their place.
 
-A withdrawal sets the ledger back to where it was before those changes. Whatever the copy still
-holds of them then differs from the ledger again, and is queued like any other work.
+A withdrawal sets the sync state back to where it was before those changes. Whatever the workspace
+still holds of them then differs from the sync state again, and is queued like any other work.
 """
 
 import stat
@@ -32,29 +32,37 @@ _UNRECORDED = "The run was cut short just then. Its last state is queued instead
 
 
 class Withdrawals:
-    """Each method needs the gate's lock, and a set that has been planned again under that lock."""
+    """Withdraws a run's pending changes.
+
+    Each method needs the gate's lock, and a set that has been planned again under that lock.
+    """
 
     def __init__(
-        self, copy: Workspace, bases: BaseContents, ledger: SyncState, changes: TaskSet
+        self, workspace: Workspace, bases: BaseContents, sync_state: SyncState, changes: TaskSet
     ) -> None:
-        self._copy, self._bases, self._ledger, self._set = copy, bases, ledger, changes
+        self._workspace, self._bases, self._sync_state, self._set = (
+            workspace,
+            bases,
+            sync_state,
+            changes,
+        )
 
     def drop_undone(self, settled: Dir) -> None:
-        """A file that came and went, or a stash that was popped, leaves nothing to decide."""
+        """Withdraw the changes that the command has undone, as by removing a file that it made."""
         project = self._set.project
-        found = differences(self._ledger.agreed, settled, renames=False)
+        found = differences(self._sync_state.agreed, settled, renames=False)
         undone = [
             entry.id
-            for group in self._set.groups_at(self._copy.absolute(d.path) for d in found)
+            for group in self._set.groups_at(self._workspace.absolute(d.path) for d in found)
             if not any(entry.edited for entry in group)
-            and _alike(settled, project, self._paths(group))
+            and _same_at(settled, project, self._paths(group))
             for entry in group
         ]
         self.take_back(undone, _UNDONE)
 
     def drop_replaced(self, settled: Dir) -> None:
-        """This keeps the space that a run takes in proportion to what the command leaves."""
-        root, agreed, pending = self._copy.root, self._ledger.agreed, self._set.pending()
+        """Withdraw changes that later states replace, so that a long run does not fill the disk."""
+        root, agreed, pending = self._workspace.root, self._sync_state.agreed, self._set.pending()
         if not pending:
             return
         outdated = {
@@ -65,11 +73,14 @@ class Withdrawals:
             self.take_back(outdated - self._with_needs(self._irreplaceable()), _REPLACED)
 
     def drop_states_of(self, paths: Collection[str], among: Sequence[ChangeSummary]) -> bool:
-        """For real paths whose last state cannot be queued: an earlier one may be half written.
-        A change that the person has edited stays. Returns whether any change was withdrawn."""
+        """Withdraw the earlier states of real paths whose last state cannot be queued.
+
+        An earlier state may be half written. A change that the user has edited stays. Return True
+        if any change was withdrawn.
+        """
         footprint, pending = Footprint(paths), self._set.pending()
         touching = {entry.id for entry in pending if footprint.overlaps(entry.paths)}
-        changes = self._loaded(with_needs(pending, touching))
+        changes = self._load(with_needs(pending, touching))
         states = {n for path in paths for n in earlier_states.holding_a_state_of(path, changes)}
         states &= {entry.id for entry in among}
         states -= self._with_needs(entry.id for entry in pending if entry.edited)
@@ -77,9 +88,9 @@ class Withdrawals:
         return bool(states)
 
     def drop_unrecorded(self) -> None:
-        """Finish what a crash or a failed write left between the ledger and the queue."""
+        """Withdraw the changes that the sync state lacks after a crash or a failed write."""
         pending = self._set.pending()
-        unrecorded = {entry.id for entry in pending if not self._ledger.accounts_for(entry.id)}
+        unrecorded = {entry.id for entry in pending if not self._sync_state.accounts_for(entry.id)}
         if numbers := unrecorded - self._with_needs(e.id for e in pending if e.edited):
             self._set.withdraw(sorted(numbers), _UNRECORDED)
 
@@ -87,30 +98,33 @@ class Withdrawals:
         """Withdraw these changes, and the later ones that build on them."""
         if not numbers:
             return
-        ledger, leaving = self._ledger, self._set.with_dependents(numbers)
-        before = ledger.agreed, ledger.withdrawn
+        sync_state, withdrawing = self._sync_state, self._set.with_dependents(numbers)
+        before = sync_state.agreed, sync_state.withdrawn
         try:
             # In the other order, a crash in between would look like a rejection of the work.
-            ledger.agreed, ledger.withdrawn = self._without(leaving), [e.id for e in leaving]
-            ledger.save()
-            self._set.withdraw(ledger.withdrawn, reason)
+            sync_state.agreed, sync_state.withdrawn = (
+                self._tree_without(withdrawing),
+                [e.id for e in withdrawing],
+            )
+            sync_state.save()
+            self._set.withdraw(sync_state.withdrawn, reason)
         except BaseException:
-            ledger.agreed, ledger.withdrawn = before
+            sync_state.agreed, sync_state.withdrawn = before
             raise
 
-    def _without(self, leaving: Sequence[ChangeSummary]) -> Dir:
-        """The ledger's tree as it would be if these changes had never been queued."""
-        numbers, paths = {entry.id for entry in leaving}, sorted(self._paths(leaving))
+    def _tree_without(self, withdrawing: Sequence[ChangeSummary]) -> Dir:
+        """Return the sync state's tree as it would be if these changes had never been queued."""
+        numbers, paths = {entry.id for entry in withdrawing}, sorted(self._paths(withdrawing))
         staying = [e for e in with_needs(self._set.pending(), numbers) if e.id not in numbers]
-        steps = (step for change in self._loaded(staying) for step in change.plan.steps)
-        goal, sources = apply_steps(self._set.project, self._copy.root, steps)
-        builder = TreeBuilder(self._ledger.agreed)
-        is_in_step = _alike(self._ledger.agreed, self._set.goal()[0], paths)
-        if is_in_step and not any(entry.conflict for entry in leaving):
+        steps = (step for change in self._load(staying) for step in change.plan.steps)
+        goal, sources = apply_steps(self._set.project, self._workspace.root, steps)
+        builder = TreeBuilder(self._sync_state.agreed)
+        is_in_step = _same_at(self._sync_state.agreed, self._set.goal()[0], paths)
+        if is_in_step and not any(entry.conflict for entry in withdrawing):
             for path in paths:
                 builder.put(path, entry_at(goal, path))
-        else:  # The copy lacks a save of the person's, so the old bases are needed for a merge.
-            for change in reversed(self._loaded(leaving)):
+        else:  # The workspace lacks a save of the user's, so a merge needs the old bases.
+            for change in reversed(self._load(withdrawing)):
                 sources |= self._reverse(change, builder, goal)
         for path in reversed(paths):  # Folders that only these changes implied go too.
             builder.prune_empty_parents(path, lambda folder: not entry_at(goal, folder))
@@ -122,28 +136,28 @@ class Withdrawals:
         return builder.top_folder()
 
     def _reverse(self, change: Change, builder: TreeBuilder, goal: Dir) -> dict[str, File]:
-        """Put back what the change started from. Returns that content, by digest."""
+        """Put back what the change started from, and return the change's contents by digest."""
         if change.edited or not isinstance(change.intent, Transform):
             for path in self._paths([change]):
                 builder.put(path, entry_at(goal, path))
             return {}
         for each in reversed(change.intent.transitions):
-            path = relative(each.path, self._copy.root)
+            path = relative(each.path, self._workspace.root)
             was, present = entry_of(each.was) if each.was else None, builder.at(path)
             are_folders = isinstance(each.was, Folder) and isinstance(each.now, Folder)
             if was and are_folders and isinstance(present, Dir):  # Only its mode or place differs.
                 was = Dir(stat.S_IFDIR | was.mode, present.entries)
             if each.source:
                 builder.put(path, None)
-            put_as_scanned(builder, relative(each.source or each.path, self._copy.root), was)
+            put_as_scanned(builder, relative(each.source or each.path, self._workspace.root), was)
         return {file.digest: file for file in given_files(change.intent)}
 
     def _irreplaceable(self) -> set[int]:
-        """The changes that the person has dealt with, and those that this run did not make."""
+        """Return the changes that the user has dealt with, and those that this run did not make."""
         gate, pending = self._set.gate, self._set.pending()
         task = pending[0].task
         kept = {comment.change for comment in gate.reviews.comments(task)}
-        kept |= run_folders.shown(self._copy.folder)
+        kept |= run_folders.shown(self._workspace.folder)
         viewed = {path: mark.content for path, mark in gate.reviews.viewed(task).items()}
         for entry in pending:
             is_decided = entry.edited or entry.put_back or entry.is_marked(Concern.OVERRIDES)
@@ -158,14 +172,14 @@ class Withdrawals:
     def _with_needs(self, numbers: Iterable[int]) -> set[int]:
         return {entry.id for entry in with_needs(self._set.pending(), set(numbers))}
 
-    def _loaded(self, entries: Iterable[ChangeSummary]) -> list[Change]:
+    def _load(self, entries: Iterable[ChangeSummary]) -> list[Change]:
         return [self._set.gate.changes.get(entry.id) for entry in entries]
 
     def _paths(self, entries: Iterable[ChangeSummary]) -> set[str]:
-        return {relative(path, self._copy.root) for entry in entries for path in entry.paths}
+        return {relative(path, self._workspace.root) for entry in entries for path in entry.paths}
 
 
-def _alike(one: Dir, other: Dir, paths: Iterable[str]) -> bool:
+def _same_at(one: Dir, other: Dir, paths: Iterable[str]) -> bool:
     return not any(
         differences(entry_at(one, path), entry_at(other, path), renames=False) for path in paths
     )

@@ -59,7 +59,8 @@ def test_a_linked_worktree_and_a_submodule_can_commit(sandboxed):
         f"git status -sb; {COMMIT}; cd lib; git commit -q --allow-empty -m more; "
         "git log --format=%s"
     )
-    assert done.stdout == "## side\nmore\nlib\n" and "Its commits in lib are kept" in done.stderr
+    assert done.stdout == "## side\nmore\nlib\n"
+    assert "The command's commits in lib are kept" in done.stderr
     assert sandboxed.sh("git log --format=%s; git -C lib log --format=%s") == "start\nlib\n"
     sandboxed.world.cli("branch", "--task", 1, "theirs")
     assert sandboxed.sh("git log --format=%s theirs") == "inside\nstart\n"

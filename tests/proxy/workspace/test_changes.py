@@ -97,7 +97,8 @@ def test_ignored_folders_are_usable_and_named_but_not_queued(sandboxed):
     )
     assert done.stdout == "p\ns"
     assert "not part of the review: build/, " in done.stderr and "dist/" not in done.stderr
-    assert "out/, pkg/__pycache__/. What it did in ignored folders is dropped." in done.stderr
+    note = "out/, pkg/__pycache__/. What the command did in ignored folders is dropped."
+    assert note in done.stderr
     assert sorted(sandboxed.pending()) == [".env", "pkg"]
     sandboxed.approve_all()
     assert sandboxed.world.read("build/old") == b"o" and not sandboxed.kept()
