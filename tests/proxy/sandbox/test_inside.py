@@ -92,8 +92,9 @@ def test_a_hook_asks_nothing_of_the_copy_and_passes_on_a_reason(world, flags):
 
 def test_news_outlasts_a_caller_that_gave_up(world, flags):
     code = (
-        "from proxy.gate.enclosing_run import supervisor; from proxy.system import run_requests; "
-        "run_requests.ANSWER_SECONDS = 0.01; supervisor().news()"
+        "from proxy.gate.enclosing_run import enclosing_run; "
+        "from proxy.system import run_requests; "
+        "run_requests.ANSWER_SECONDS = 0.01; enclosing_run().news()"
     )
     with shell(world, *flags) as sh:
         sh("echo new > a.txt")
