@@ -1,1 +1,1 @@
-"""The console application and its main screen."""
+"""This package has the console application and its main screen."""

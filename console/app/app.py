@@ -1,4 +1,4 @@
-"""The console."""
+"""Define the console's Textual app, which passes queue and disk updates to the main screen."""
 
 from collections.abc import Hashable, Sequence
 
@@ -28,7 +28,7 @@ class ConsoleApp(TerminalApp[None]):
     def __init__(
         self, gate: Gate, folders: Sequence[str] = (), watch: bool = True, here: str = ""
     ) -> None:
-        """`here` is the working folder, which is the current project if there are no `folders`."""
+        """`here` is the working folder, which is the current project if `folders` is empty."""
         super().__init__(gate)
         self._watching = watch and not gate.config.current().no_watch
         diffs = NetDiffCache(gate)
@@ -56,12 +56,12 @@ class ConsoleApp(TerminalApp[None]):
         self.main.show(snapshot)
 
     def _arrivals(self, snapshot: QueueSnapshot) -> list[ChangeSummary]:
-        """A staged set counts once a round, however many changes join it."""
-        rows, listed, before = (
-            [i for i in snapshot.items if not i.depth],
-            self._listed,
-            self._progress,
-        )
+        """Return the newly arrived changes to announce.
+
+        A staged set is announced once for each round of review, however many changes join it.
+        """
+        rows = [row for row in snapshot.items if not row.depth]
+        listed, before = self._listed, self._progress
         self._listed, self._progress = {row.key for row in rows}, snapshot.progress
         return [
             entry
@@ -81,7 +81,7 @@ class ConsoleApp(TerminalApp[None]):
             complain(self, problem)
 
     def on_key(self, event: events.Key) -> None:
-        """Text that came in one burst with a prompt's key was sent to the screen below it."""
+        """Pass an open prompt any text that was typed before the prompt could take the focus."""
         if isinstance(self.screen, Prompt) and event.is_printable and event.character:
             self.screen.take(event.character)
             event.prevent_default()

@@ -1,4 +1,4 @@
-"""The queue, the diff, the roots and the activity, on one screen."""
+"""Show the console's main screen, with the queue, the diff, the roots and the activity."""
 
 import asyncio
 from collections.abc import Hashable, Iterable, Sequence
@@ -47,7 +47,7 @@ from proxy.util.units import count
 
 _WIDE, _TALL = 110, 18
 _ACTIVITY_KEYS = ("undo_last", "open_since", "next_change", "previous_change", "drop_cursor")
-_READING = {key.action for key in keys.READ + keys.SEARCH}
+_READING_ACTIONS = {key.action for key in keys.READ + keys.SEARCH}
 _ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 
 
@@ -76,7 +76,7 @@ class MainScreen(Screen[None]):
     ) -> None:
         super().__init__()
         self._gate, self._folders = gate, folders
-        # With no change selected, an undo keeps to these. With none of them, it has no bounds.
+        # With no change selected, an undo is limited to these projects, if there are any.
         self._projects = list(folders or filter(None, [here]))
         self.snapshot = QueueSnapshot([], [], [])
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
@@ -85,7 +85,7 @@ class MainScreen(Screen[None]):
         self.past = ActivityView(gate, self.activity)
         self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
         self._shown: QueueRow | None = None
-        self._rows = ""
+        self._grid_rows = ""
         self._checker = Checker(gate, self.post_message)
         self.queue.checking = self._checker.running
 
@@ -94,8 +94,8 @@ class MainScreen(Screen[None]):
         yield from (self.top, self.problem, self._grid, self.key_bar)
 
     def on_mount(self) -> None:
-        for deciding_the_keys in ("cursor", "lens", "tally"):
-            self.watch(self.review.diff, deciding_the_keys, self._offer_keys, init=False)
+        for attribute in ("cursor", "lens", "tally"):
+            self.watch(self.review.diff, attribute, self._update_footer, init=False)
 
     def on_unmount(self) -> None:
         self._checker.close()
@@ -108,8 +108,8 @@ class MainScreen(Screen[None]):
             (count(len(agents), "agent") if agents else "no agent", "muted"),
         )
         self.top.show(*status if was_read else [("the queue cannot be read", "red")])
-        self.queue.empty = "Nothing is waiting." * was_read
-        self.roots.empty = "No agent is connected." * was_read
+        self.queue.empty = "Nothing is waiting." if was_read else ""
+        self.roots.empty = "No agent is connected." if was_read else ""
         if snapshot.problem != problem_before:
             self.problem.update(Text(visible(snapshot.problem)))
             self.problem.display = bool(snapshot.problem)
@@ -121,11 +121,11 @@ class MainScreen(Screen[None]):
         if not snapshot.items:
             self._shown = None
             self.review.loader.rest(welcome(agents) if was_read else [])
-        self._offer_keys()
+        self._update_footer()
         self.share_rows()
 
     def share_rows(self) -> None:
-        """The lists take only the rows that they fill, up to a share. The diff has the rest."""
+        """Give each list the height that it needs, up to a limit, and give the diff the rest."""
 
         def rows(share: int, *lists: RowList[Any]) -> int:
             return 2 + max(min(max(len(found.rows) for found in lists), share), 1)
@@ -135,10 +135,11 @@ class MainScreen(Screen[None]):
         shares = "1fr" if height < _TALL else f"1fr {rows(below, self.roots, self.activity)}"
         if self.size.width < _WIDE:
             shares = f"{rows(height // 4 - 2, self.queue)} {shares}"
-        if shares != self._rows:
-            self._rows = shares
+        if shares != self._grid_rows:
+            self._grid_rows = shares
             self._grid.set_styles(f"grid-rows: {shares};")
-            self.queue.refresh(layout=True)  # a grid keeps its arrangement until a child asks
+            # A grid is laid out again only when one of its children asks.
+            self.queue.refresh(layout=True)
 
     def on_resize(self) -> None:
         self.share_rows()
@@ -152,29 +153,30 @@ class MainScreen(Screen[None]):
             self.review.loader.show([e.id for e in item.entries], first=item.path, subject=item.key)
 
     def on_descendant_focus(self) -> None:
-        """The screen's `focused` is up to date by now. A widget's own `has_focus` may not be."""
-        self._look_back(self.focused in (self.activity, self.past))
+        """Follow the focus, using the screen's `focused`, since a widget's `has_focus` may lag."""
+        self._set_activity_mode(self.focused in (self.activity, self.past))
         self.share_rows()
-        self._offer_keys()
+        self._update_footer()
 
-    def _look_back(self, looking: bool) -> None:
-        """While Activity has the focus, its selected line's change hides the pending one."""
-        if looking == self.has_class("-looking-back"):
+    def _set_activity_mode(self, active: bool) -> None:
+        """Show the selected activity's diff instead of the pending diff, or switch back."""
+        if active == self.has_class("-looking-back"):
             return
-        self.set_class(looking, "-looking-back")
-        self.activity.use(looking)
-        if looking:
+        self.set_class(active, "-looking-back")
+        self.activity.use(active)
+        if active:
             self.past.show_selected()
-        else:  # it has to be seen again before it can be decided
+        else:
+            # The user has to see the pending diff again before deciding on it.
             self.review.guard.hide()
             self.review.loader.reload()
 
-    def _came_back(self) -> bool:
-        """Whether the pending diff was hidden. A key for it then only brings it back."""
+    def _leave_activity_mode(self) -> bool:
+        """Bring the pending diff back, and return True if Activity was hiding it."""
         if was_hidden := self.activity.in_use:
             self.remove_class("-zoomed")
             self.set_focus(self.queue)
-            self._look_back(False)
+            self._set_activity_mode(False)
         return was_hidden
 
     @on(RowList.Selected, "ActivityList")
@@ -182,26 +184,27 @@ class MainScreen(Screen[None]):
         self.past.show_selected()
 
     def on_change_view_presented(self) -> None:
-        self._offer_keys()
+        self._update_footer()
 
     def on_review_panel_decided(self, event: ReviewPanel.Decided) -> None:
         self.top.flash(event.summary)
-        self._worked_in([event.project])
+        self._remember_projects([event.project])
 
-    def _worked_in(self, projects: Iterable[str]) -> None:
-        """What the person decides in this console, they can take back here too."""
+    def _remember_projects(self, projects: Iterable[str]) -> None:
+        """Add projects in which the user has made a decision, so that undo covers them too."""
         if self._projects:
             self._projects = list(dict.fromkeys([*self._projects, *filter(None, projects)]))
 
     async def action_review(self, action: str) -> None:
-        self._show_selected()  # a key can overtake the list's message that it has moved
-        if self.activity.in_use and action in _READING:
+        # A key can arrive before the list's message that the selection has moved.
+        self._show_selected()
+        if self.activity.in_use and action in _READING_ACTIONS:
             await self.past.run_action(action)
             return
-        if self._came_back() and action not in ("reject", "comment", "request_changes"):
+        if self._leave_activity_mode() and action not in ("reject", "comment", "request_changes"):
             return
         if action == "reject":
-            # Were this key ever ignored, the reason that follows it would be taken for keys.
+            # If this key were ignored, the reason typed after it would run as commands.
             await self.review.decider.ask_to_reject()
         else:
             await self.review.run_action(action)
@@ -212,9 +215,9 @@ class MainScreen(Screen[None]):
         self._show_selected()
 
     async def action_mark_viewed(self) -> None:
-        """On a set or a folder, it only goes to the first unread file."""
+        """Toggle the viewed mark. On a set or a folder, only go to the first unviewed file."""
         self._show_selected()
-        if self._came_back() or not (item := self.queue.selected):
+        if self._leave_activity_mode() or not (item := self.queue.selected):
             return
         viewed = self.queue.progress.viewed
         if item.role not in (Role.SET, Role.FOLDER):
@@ -235,7 +238,7 @@ class MainScreen(Screen[None]):
         self._show_selected()
 
     def on_change_view_not_found(self) -> None:
-        """What is not in the selected part of a set is looked for in all of it."""
+        """Search the whole set if the text is not in the selected file or folder."""
         queue = self.queue
         if (item := queue.selected) and item.depth > 0 and not self.activity.in_use:
             queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
@@ -246,13 +249,13 @@ class MainScreen(Screen[None]):
             complain(self.app, "Nothing is waiting, so there is nothing to check.")
             return
         try:
-            run = self._checker.latest(whole.entries) or self._check_anew(whole.key)
+            run = self._checker.latest(whole.entries) or self._start_check(whole.key)
         except EXPECTED as error:
             complain(self.app, error)
         else:
-            self.app.push_screen(CheckScreen(run, partial(self._check_anew, whole.key)))
+            self.app.push_screen(CheckScreen(run, partial(self._start_check, whole.key)))
 
-    def _check_anew(self, key: Hashable) -> CheckRun:
+    def _start_check(self, key: Hashable) -> CheckRun:
         if not (row := next((row for row in self.queue.rows if row.key == key), None)):
             raise Refusal("It is no longer waiting.")
         self.queue.refresh()
@@ -276,16 +279,14 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_approve_all(self) -> None:
-        project, choices = (
-            project_at(self.queue.rows, self.queue.cursor),
-            self.review.loader.choices,
-        )
+        project = project_at(self.queue.rows, self.queue.cursor)
+        choices = self.review.loader.choices
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
         commented = self.queue.progress.to_send & {entry.task for entry in queue}
         gone = [*filter(self.review.loader.has_gone, commented)]
         summary = await approve_all(self.app, self._gate, queue, choices, name)
         self.top.flash(summary or "")
-        self._worked_in(entry.root for entry in queue if summary)
+        self._remember_projects(entry.root for entry in queue if summary)
         self.review.commenter.tell_if_unheard(gone if summary else ())
 
     @work(group="act")
@@ -293,13 +294,15 @@ class MainScreen(Screen[None]):
         if_none = f"There is nothing to undo{self._in_projects()}."
         if self._projects:
             if_none += f" Press {keys.named('history')} for the history of all projects."
-        if entry := await self._meant(if_none, or_rejected=True):
+        if entry := await self._change_to_act_on(if_none, or_rejected=True):
             self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
 
     @work(group="act")
     async def action_open_since(self) -> None:
-        if_none = f"No change has landed{self._in_projects()}. The history lists the checkpoints."
-        if entry := await self._meant(if_none):
+        if_none = (
+            f"No change has been applied{self._in_projects()}. The history lists the checkpoints."
+        )
+        if entry := await self._change_to_act_on(if_none):
             self.app.push_screen(SinceScreen(self._gate, entry))
 
     def _in_projects(self) -> str:
@@ -307,8 +310,10 @@ class MainScreen(Screen[None]):
             f" in {' or '.join(map(describe.short_path, self._projects))}" if self._projects else ""
         )
 
-    async def _meant(self, if_none: str, *, or_rejected: bool = False) -> ChangeSummary | None:
-        """The change that is selected under Activity, or else the current project's latest."""
+    async def _change_to_act_on(
+        self, if_none: str, *, or_rejected: bool = False
+    ) -> ChangeSummary | None:
+        """Return the change selected under Activity, or else the current project's latest."""
         latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
         try:
             if self.activity.in_use:
@@ -352,8 +357,8 @@ class MainScreen(Screen[None]):
             except EXPECTED as error:
                 complain(self.app, error)
 
-    def _offer_keys(self) -> None:
-        """The footer names only the keys that would do something now."""
+    def _update_footer(self) -> None:
+        """Show in the footer only the keys that would do something now."""
         offered: tuple[keys.Key, ...] = self.KEYS
         if self.focused is self.roots:
             for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)

@@ -1,4 +1,4 @@
-"""What each agent may reach."""
+"""List the folders that each agent may access in the Roots panel."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _WIDE = 38
 
 class Access(NamedTuple):
     folder: str
-    agent: Agent | None  # None: the console only watches it
+    agent: Agent | None  # None means that the console only watches the folder.
     mode: str
 
 

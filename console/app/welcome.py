@@ -1,4 +1,4 @@
-"""What the diff panel says while nothing waits."""
+"""Write the text that the diff panel shows while the queue is empty."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""Laying out, drawing and searching a diff."""
+"""This package lays out, draws and searches diffs."""

@@ -1,4 +1,4 @@
-"""A change on show: its path and totals, what to beware of, and its diff."""
+"""Show one change in a panel: its path and totals, its warnings, and its diff."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -26,7 +26,7 @@ from proxy.change.records import Change
 from proxy.review.partial_approval import Choice
 from proxy.util.units import count
 
-Notice = tuple[str, str]  # visible text, and the palette's name for its colour
+Notice = tuple[str, str]  # A notice is escaped text, and the name of a palette colour.
 
 
 class ChangeView(Vertical, can_focus=True, can_focus_children=False):
@@ -53,7 +53,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         pass
 
     class NotFound(Message):
-        """What the person has just searched for."""
+        """The text that the user has just searched for is not in the diff."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,8 +70,8 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.frame())
-        for said_around_it in ("heading", "lens", "tally"):
-            self.watch(self.diff, said_around_it, self.frame, init=False)
+        for attribute in ("heading", "lens", "tally"):
+            self.watch(self.diff, attribute, self.frame, init=False)
 
     def on_resize(self) -> None:
         self.frame()
@@ -88,6 +88,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         left_out: Choice | None = None,
         keep_place: bool = False,
     ) -> None:
+        """Lay out the change on a thread, and show it. The path `first` is listed first."""
         layout = await self.diff.prepare(lambda: document(change, first))
         self.put_on_show(change, notices, layout, left_out, keep_place)
 
@@ -105,20 +106,21 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         self.post_message(self.Presented())
 
     async def say(self, parts: Sequence[Part]) -> None:
-        """Show some words in place of a change."""
+        """Show a message instead of a change."""
         layout = await self.diff.prepare(lambda: parts)
         self.change, self._notices = None, ()
         self.diff.show(layout)
         self.frame()
 
     def frame(self) -> None:
-        """Draw what stays put around the diff."""
-        palette, notices = palette_of(self.app), [*self._hidden(), *self._notices]
+        """Redraw the title, the subtitle and the notices, which do not scroll with the diff."""
+        palette, notices = palette_of(self.app), [*self._whitespace_notices(), *self._notices]
         title = self._title(self.change, palette) if self.change else Text("Diff", "bold")
         if self.change and (subject := _subject(self.change)) not in title.plain:
-            notices = [*notices, (subject, "text")]  # no part of a path may stay unseen
+            notices = [*notices, (subject, "text")]  # The title must not hide any part of a path.
         lines = (Text(text, getattr(palette, colour)) for text, colour in notices)
-        if (banner := Text("\n").join(lines)) != self._shown_banner:  # an update costs a layout
+        # Updating the banner forces a new layout, so the banner is updated only if it differs.
+        if (banner := Text("\n").join(lines)) != self._shown_banner:
             self._shown_banner = banner
             self._banner.update(banner)
             self._banner.display = bool(banner)
@@ -128,12 +130,12 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         subtitle = Text(" · ").join(filter(None, [tally, Text(self._shown_subtitle)]))
         self.border_title, self.border_subtitle = title, subtitle
 
-    def _hidden(self) -> list[Notice]:
+    def _whitespace_notices(self) -> list[Notice]:
         lens, hidden = self.diff.lens
         if not (self.change and lens.hides_whitespace):
             return []
-        told = f"Whitespace-only changes are hidden: {count(hidden, 'line')}."
-        return [(f"{told} Press {keys.named('toggle_whitespace')} to show them.", "accent")]
+        sentence = f"Whitespace-only changes are hidden: {count(hidden, 'line')}."
+        return [(f"{sentence} Press {keys.named('toggle_whitespace')} to show them.", "accent")]
 
     def _title(self, change: Change, palette: Palette) -> Text:
         number = Text(f"#{change.id} " if change.id else "", palette.muted)
@@ -149,8 +151,8 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         title.rstrip()
         if visible(self.diff.heading) not in ("", subject.plain):
             title.append("  ·  ", palette.faint)
-            in_sight = list_rows.path_label(visible(self.diff.heading), palette)
-            title = list_rows.fit(title, in_sight, Text(), self.size.width - 4)
+            visible_file = list_rows.path_label(visible(self.diff.heading), palette)
+            title = list_rows.fit(title, visible_file, Text(), self.size.width - 4)
             title.rstrip()
         return title
 
@@ -162,8 +164,8 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         (self.diff.step_match if self.diff.matches else self.diff.step_hunk)(by)
 
     async def action_search(self) -> None:
-        typed = partial(self._find, start=self.diff.scroll_offset.y)
-        await SearchPrompt(typed).ask(self.app, lambda _: self._tell_if_not_found())
+        on_typed = partial(self._find, start=self.diff.scroll_offset.y)
+        await SearchPrompt(on_typed).ask(self.app, lambda _: self._tell_if_not_found())
 
     @work(group="not found", exclusive=True)
     async def _tell_if_not_found(self) -> None:
@@ -193,7 +195,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def action_drop_cursor(self) -> None:
         if not (self.diff.cursor or self.diff.search):
-            raise SkipAction  # the key has other uses then
+            raise SkipAction  # Other bindings of the key get their turn.
         self.diff.find("")
         self.diff.cursor = None
 
@@ -212,7 +214,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
 
 def _subject(change: Change) -> str:
-    if change.kind == Kind.SET and len(change.paths) > 1:  # its files have headings of their own
+    if change.kind == Kind.SET and len(change.paths) > 1:  # Each file of a set has its own heading.
         return count(len(change.covers), "change")
     return describe.subject(change)
 

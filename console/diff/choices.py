@@ -1,4 +1,4 @@
-"""What the person has left out, kept while they look at other changes."""
+"""Remember the lines and files that the user has left out of pending changes."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -12,51 +12,53 @@ from proxy.util.paths import overlap
 from proxy.util.units import count
 
 
-class _Made(NamedTuple):
-    ids: frozenset[int]  # the changes that have a part in that file
+class _FileChoice(NamedTuple):
+    ids: frozenset[int]  # These are the changes that affect the file.
     path: str
     omission: Omission
 
 
 class Choices:
-    """Omissions by file, so that one holds in every view of it: alone, in its folder or its set."""
+    """Stores omissions by file, so that each applies in the file, folder and set views alike."""
 
     def __init__(self) -> None:
-        self._made: list[_Made] = []
+        self._choices: list[_FileChoice] = []
 
     @property
     def ids(self) -> set[int]:
-        """The changes that the person does not want whole."""
-        return {number for made in self._made for number in made.ids}
+        """Return the ids of the changes from which the user has left something out."""
+        return {number for saved in self._choices for number in saved.ids}
 
     def among(self, ids: Collection[int]) -> dict[str, Omission]:
-        """All that was left out of these changes, whatever has become of its diff since."""
+        """Return all omissions from these changes, even where the diff has changed since."""
         ids = set(ids)
-        return {made.path: made.omission for made in self._made if not made.ids.isdisjoint(ids)}
+        return {
+            saved.path: saved.omission for saved in self._choices if not saved.ids.isdisjoint(ids)
+        }
 
     def of(self, review: Review) -> dict[str, Omission]:
-        """What was left out of the very diffs that it shows."""
-        made = self.among(review.revisions).items() if self._made else ()
-        return {path: out for path, out in made if review.steps.get(path) == out.shown}
+        """Return the omissions that were made in exactly the diffs that the review shows."""
+        saved = self.among(review.revisions).items() if self._choices else ()
+        return {path: out for path, out in saved if review.steps.get(path) == out.shown}
 
     def keep(self, review: Review, left_out: Choice) -> None:
-        """It replaces what was chosen in these diffs, and in any other diff of the same files."""
+        """Store `left_out`, replacing earlier choices in this review or for the same files."""
         replaced, ids = self.of(review).keys() | left_out.keys(), review.revisions.keys()
-        known = {m.path: m for m in self._made if m.path in replaced and ids & m.ids}
-        self._made = [made for made in self._made if known.get(made.path) is not made]
+        known = {m.path: m for m in self._choices if m.path in replaced and ids & m.ids}
+        self._choices = [saved for saved in self._choices if known.get(saved.path) is not saved]
         for path, omission in left_out.items():
-            if not (made := known.get(path)) or made.omission is not omission:
+            if not (saved := known.get(path)) or saved.omission is not omission:
                 involved = (m.id for m in review.members if overlap(m.paths, [path]))
-                made = _Made(frozenset(involved) or frozenset(ids), path, omission)
-            self._made.append(made)
+                saved = _FileChoice(frozenset(involved) or frozenset(ids), path, omission)
+            self._choices.append(saved)
 
     def forget(self, review: Review) -> None:
         ids = review.revisions.keys()
-        self._made = [made for made in self._made if ids.isdisjoint(made.ids)]
+        self._choices = [saved for saved in self._choices if ids.isdisjoint(saved.ids)]
 
 
 def with_lines(choice: Choice, file: FileDiff, lines: LineSelection) -> dict[str, Omission]:
-    """With these lines left out, or taken in again if they all were."""
+    """Return the choice with `lines` left out, or included again if all were left out."""
     assert file.target
     target = file.target
     before = choice[target.path].lines if target.path in choice else LineSelection()
@@ -67,7 +69,7 @@ def with_lines(choice: Choice, file: FileDiff, lines: LineSelection) -> dict[str
 
 
 def with_file(choice: Choice, target: Target) -> dict[str, Omission]:
-    """With all that happens to a file left out, or taken in again if it was."""
+    """Return the choice with the whole file left out, or included again if it was left out."""
     others = {path: other for path, other in choice.items() if path != target.path}
     if target.path in choice and choice[target.path].lines is None:
         return others
@@ -75,7 +77,7 @@ def with_file(choice: Choice, target: Target) -> dict[str, Omission]:
 
 
 def hunks_out(choice: Choice, layout: Layout) -> set[int]:
-    """The hunks of which nothing is chosen."""
+    """Return the numbers of the hunks that are left out entirely."""
     found = set()
     for file in layout.files if choice else ():
         if file.target and (omission := choice.get(file.target.path)):
@@ -87,7 +89,7 @@ def hunks_out(choice: Choice, layout: Layout) -> set[int]:
 
 
 def chosen(choice: Choice, layout: Layout) -> str:
-    """In a few words, or none where all is chosen."""
+    """Describe the choice in a few words. Return "" if nothing is left out."""
     hunks = [layout.hunk(number)[1] for number in hunks_out(choice, layout)]
     in_hunks = sum(len(side) for hunk in hunks for block in hunk.blocks for side in block)
     lines = [omission.lines for omission in choice.values()]
@@ -97,7 +99,7 @@ def chosen(choice: Choice, layout: Layout) -> str:
 
 
 def in_words(choice: Choice) -> str:
-    """Such as "3 lines and 1 file"."""
+    """Count what the choice leaves out, as in "3 lines and 1 file"."""
     lines = sum(omission.lines.total for omission in choice.values() if omission.lines)
     files = sum(omission.lines is None for omission in choice.values())
     return " and ".join(count(n, noun) for n, noun in ((lines, "line"), (files, "file")) if n)

@@ -1,4 +1,4 @@
-"""The line that keys act on, and a range that starts from another."""
+"""Track the line cursor in a diff, and the range of lines that is selected with it."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ from console.diff.sections import DiffLine, Divider, Row
 
 @dataclass(frozen=True)
 class Cursor:
-    """Rows of one layout, by their index. A range stays within one file."""
+    """A selected row or range of rows, by index in one layout. A range stays within one file."""
 
     row: int
     anchor: int | None = None
@@ -21,7 +21,10 @@ class Cursor:
 
     @classmethod
     def among(cls, layout: Layout, rows: range, hunk: int = 0) -> "Cursor | None":
-        """On the first line there that this hunk changes, or else wherever it can stand."""
+        """Return a cursor on the first changed line of `hunk` in `rows`.
+
+        If there is no such line, use the first row that can be selected.
+        """
         stops = [(index, row) for index in rows if is_stop(row := layout.row(index))]
         changed = (
             i for i, row in stops if type(row) is DiffLine and row.changed and row.hunk == hunk
@@ -29,6 +32,7 @@ class Cursor:
         return cls(next(changed, stops[0][0])) if stops else None
 
     def stepped(self, layout: Layout, by: int) -> "Cursor":
+        """Return the cursor moved to the next selectable row in the direction `by`."""
         reach = range(layout.rows) if self.anchor is None else layout.section_rows(self.anchor)
         index = self.row + by
         while index in reach and not is_stop(layout.row(index)):
@@ -36,7 +40,10 @@ class Cursor:
         return replace(self, row=index) if index in reach else self
 
     def carried(self, old: Layout, new: Layout) -> "Cursor | None":
-        """On the same lines in another layout. One on a comment that has gone moves up."""
+        """Return a cursor on the same lines in the `new` layout.
+
+        A cursor on a comment that has been removed moves up one row.
+        """
         rows = (new.find(n, old) for n in (self.row, self.row - 1) if n >= 0)
         if (row := next((n for n in rows if n is not None), None)) is None:
             return None
@@ -48,6 +55,7 @@ class Cursor:
 
 
 def is_stop(row: Row) -> bool:
+    """Return True if the cursor can be placed on the row."""
     if isinstance(row, Note):
         return row.heading and row.target is not None
     return not isinstance(row, Divider)

@@ -1,4 +1,4 @@
-"""The scrolling diff. It lays out on a thread, and draws only what is visible."""
+"""Show a diff in a scrolling widget that lays out on a thread and draws only visible lines."""
 
 import asyncio
 from bisect import bisect_right
@@ -27,36 +27,39 @@ from proxy.change.comments import PlacedComment
 from proxy.change.text.line_selection import LineSelection
 from proxy.review.partial_approval import Choice
 
-_COLOURED_AT_ONCE = 2000  # rows; a longer diff is painted first and coloured after
+_COLOURED_AT_ONCE = 2000  # A diff with more rows than this is drawn first and coloured afterwards.
 
 
 class DiffView(ScrollView, can_focus=True):
-    """A document on show, with the place that keys act on and what the person has left out."""
+    """Shows a diff, and tracks the current hunk, the cursor and what the user has left out."""
 
     DEFAULT_CSS = """
     DiffView { overflow: hidden scroll; scrollbar-size-vertical: 1; background: $background; }
     """
     ALLOW_SELECT = False
 
-    heading = reactive("", repaint=False)  # of the file in sight, once it has scrolled away
-    # What of the present layout has to be said around it: its lens, and how many lines that hides.
+    # This is the heading of the visible file, once the heading itself has scrolled out of view.
+    heading = reactive("", repaint=False)
+    # These are the layout's display options, and the number of lines that the options hide.
     lens: reactive[tuple[ReadableDiffs, int]] = reactive((ReadableDiffs(), 0), repaint=False)
-    cursor: reactive[Cursor | None] = reactive(None, repaint=False)  # None: keys act on hunks
+    # Without a cursor, keys act on the current hunk.
+    cursor: reactive[Cursor | None] = reactive(None, repaint=False)
 
     def __init__(self) -> None:
         super().__init__()
         self.laid_out = Layout([], Options(80))
         self.current = 1
         self.choice: Choice = {}
-        self.left_out: set[int] = set()  # the hunks of which nothing is chosen
+        self.left_out: set[int] = set()  # These hunks are left out entirely.
         self.choosable, self.omitted = False, Painter.omitted
-        # Not a message, which could arrive when another diff is on show.
+        # This is a callback, because a message could arrive after another diff is shown.
         self.after_choice: Callable[[], None] = lambda: None
         self._options = self.laid_out.options
-        self._latest_set = self.laid_out  # outlasts a look at one of its files
+        # The layout of the latest set is cached while the user views one of the set's files.
+        self._latest_set = self.laid_out
         self._uncoloured: set[tuple[Syntax, int]] = set()
         self._colouring = False
-        self._drawn: dict[int, Strip] = {}
+        self._line_cache: dict[int, Strip] = {}
 
     async def prepare(
         self,
@@ -64,6 +67,7 @@ class DiffView(ScrollView, can_focus=True):
         comments: Mapping[str, tuple[PlacedComment, ...]] | None = None,
         keep_folds: bool = False,
     ) -> Layout:
+        """Lay out the document that `parts` returns on a thread, without showing the result."""
         unfolded = self._options.unfolded if keep_folds else frozenset()
         lens = self._options.lens._replace(exact=keep_folds and self._options.lens.exact)
         options = replace(
@@ -73,20 +77,20 @@ class DiffView(ScrollView, can_focus=True):
             comments=comments or {},
             lens=lens,
         )
-        screenful = self.app.size.height
+        screen_height = self.app.size.height
         earlier = self.laid_out if keep_folds else self._latest_set
 
         def lay_out() -> Layout:
             if (wanted := parts()) is earlier.parts and options == earlier.options:
                 return earlier
-            return _coloured(Layout(wanted, options, earlier), screenful)
+            return _colour_first_screen(Layout(wanted, options, earlier), screen_height)
 
         return await asyncio.to_thread(lay_out)
 
     def show(
         self, layout: Layout, left_out: Choice | None = None, keep_place: bool = False
     ) -> None:
-        """`left_out` is None where nothing can be left out."""
+        """Show the layout. Pass None for `left_out` if the change cannot be approved in part."""
         old, given = self.laid_out, layout.options
         self.choosable = left_out is not None
         self.choice = left_out or {}
@@ -108,30 +112,30 @@ class DiffView(ScrollView, can_focus=True):
             self.redraw()
 
     def step_line(self, by: int, extend: bool = False) -> None:
-        """The first press only brings the cursor out, at the current hunk."""
+        """Move the cursor. If there is no cursor yet, only place one at the current hunk."""
         if self.cursor:
             anchored = extend and self.cursor.anchor is None
             cursor = replace(self.cursor, anchor=self.cursor.row) if anchored else self.cursor
             self.put_cursor(cursor.stepped(self.laid_out, by))
-        elif not self.put_cursor(Cursor.among(self.laid_out, self._rows_in_sight(), self.current)):
+        elif not self.put_cursor(Cursor.among(self.laid_out, self._visible_rows(), self.current)):
             self.scroll_relative(y=by, animate=False)
 
     def toggle_range(self) -> None:
         if self.cursor and self.cursor.anchor is not None:
             self.cursor = Cursor(self.cursor.row)
         elif cursor := self.cursor or Cursor.among(
-            self.laid_out, self._rows_in_sight(), self.current
+            self.laid_out, self._visible_rows(), self.current
         ):
             self.cursor = Cursor(cursor.row, cursor.row)
 
     def put_cursor(self, cursor: Cursor | None) -> bool:
-        """And bring it into sight. False for None."""
+        """Set the cursor and scroll it into view. Return False if `cursor` is None."""
         if not cursor:
             return False
         layout, self.cursor = self.laid_out, cursor
         if isinstance(row := layout.row(cursor.row), DiffLine) and row.hunk:
             self.current = row.hunk
-        if cursor.row not in self._rows_in_sight()[1:-1]:
+        if cursor.row not in self._visible_rows()[1:-1]:
             top, bottom = layout.top(cursor.row), layout.top(cursor.row + 1)
             y = min(max(self.scroll_offset.y, bottom + 1 - self.size.height), max(top - 1, 0))
             self.scroll_to(y=y, animate=False, immediate=True)
@@ -139,12 +143,12 @@ class DiffView(ScrollView, can_focus=True):
 
     @property
     def target(self) -> Target | None:
-        """The file at the cursor, or else at the current hunk or the top of what is in sight."""
+        """Return the file at the cursor, or else at the current hunk or the first visible row."""
         if self.cursor:
             return self.laid_out.target_at(self.cursor.row)
-        if self.current in self._hunks_in_sight():
+        if self.current in self._visible_hunks():
             return self.laid_out.hunk(self.current)[0].target
-        rows = self._rows_in_sight()
+        rows = self._visible_rows()
         return self.laid_out.target_at(rows[0]) if rows else None
 
     def toggle_hunk(self, hunk: int) -> None:
@@ -153,14 +157,14 @@ class DiffView(ScrollView, can_focus=True):
         self._choose(choices.with_lines(self.choice, file, LineSelection.of(lines.blocks)))
 
     def toggle_current_hunk(self) -> None:
-        """One that is out of sight is brought into it first."""
-        if self.current in self._hunks_in_sight():
+        """Toggle the current hunk if it is visible. Otherwise only scroll the hunk into view."""
+        if self.current in self._visible_hunks():
             self.toggle_hunk(self.current)
         else:
             self.step_hunk(0)
 
     def toggle_at_cursor(self) -> None:
-        """The changed lines there. At a heading its file, and at an unchanged line its hunk."""
+        """Toggle the selected changed lines, a heading's file, or an unchanged line's hunk."""
         assert self.cursor
         row, lines = self.laid_out.row(self.cursor.row), self.cursor.lines(self.laid_out)
         if changed := [line for line in lines if line.changed]:
@@ -189,7 +193,7 @@ class DiffView(ScrollView, can_focus=True):
 
     @property
     def has_two_forms(self) -> bool:
-        """Whether the exact bytes look any different from what is easier to read."""
+        """Return True if the user can switch between a readable diff and the exact bytes."""
         return self.laid_out.is_inexact or self.laid_out.options.lens.exact
 
     def toggle_lens(self, field: str) -> None:
@@ -199,7 +203,7 @@ class DiffView(ScrollView, can_focus=True):
         self._relayout()
 
     def redraw(self) -> None:
-        self._drawn.clear()
+        self._line_cache.clear()
         self.refresh()
 
     def on_mount(self) -> None:
@@ -211,11 +215,13 @@ class DiffView(ScrollView, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.heading = self.laid_out.heading_above(self.scroll_offset.y)
-        if (in_sight := self._hunks_in_sight()) and self.current not in in_sight:
-            self.current = in_sight[0] if self.current < in_sight[0] else in_sight[-1]
+        if (visible_hunks := self._visible_hunks()) and self.current not in visible_hunks:
+            self.current = (
+                visible_hunks[0] if self.current < visible_hunks[0] else visible_hunks[-1]
+            )
             self.redraw()
         # No key may act on a line that cannot be seen.
-        if self.cursor and self.cursor.row not in (rows := self._rows_in_sight()):
+        if self.cursor and self.cursor.row not in (rows := self._visible_rows()):
             self.cursor = Cursor.among(self.laid_out, rows, self.current)
 
     def on_resize(self) -> None:
@@ -238,16 +244,16 @@ class DiffView(ScrollView, can_focus=True):
         elif is_stop(row):
             index = self.laid_out.index_at(y)
             start = self.cursor.rows[0] if event.shift and self.cursor else None
-            in_reach = start in self.laid_out.section_rows(index)
-            self.put_cursor(Cursor(index, start if in_reach else None))
+            in_same_section = start in self.laid_out.section_rows(index)
+            self.put_cursor(Cursor(index, start if in_same_section else None))
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        if y not in self._drawn:
-            if len(self._drawn) > 1000:
-                self._drawn.clear()
-            self._drawn[y] = self._draw(y)
-        return self._drawn[y]
+        if y not in self._line_cache:
+            if len(self._line_cache) > 1000:
+                self._line_cache.clear()
+            self._line_cache[y] = self._draw(y)
+        return self._line_cache[y]
 
     def _draw(self, y: int) -> Strip:
         palette, painter = palette_of(self.app), self._painter(y)
@@ -256,8 +262,8 @@ class DiffView(ScrollView, can_focus=True):
         if self._uncoloured and not self._colouring:
             self._colouring = True
             self._colour()
-        ground = Style(color=palette.text, bgcolor=palette.background)
-        return Strip(segments).adjust_cell_length(self._width(), ground)
+        base_style = Style(color=palette.text, bgcolor=palette.background)
+        return Strip(segments).adjust_cell_length(self._width(), base_style)
 
     def _painter(self, y: int) -> Painter:
         palette = palette_of(self.app)
@@ -269,15 +275,16 @@ class DiffView(ScrollView, can_focus=True):
     async def _colour(self) -> None:
         wanted, self._uncoloured = self._uncoloured, set()
         await asyncio.to_thread(_colour_all, wanted)
-        self._uncoloured, self._colouring = set(), False  # drawing again asks for what is missing
+        # The redraw requests any lines that still have no colour.
+        self._uncoloured, self._colouring = set(), False
         self.redraw()
 
-    def _hunks_in_sight(self) -> range:
+    def _visible_hunks(self) -> range:
         layout, top = self.laid_out, self.scroll_offset.y
         first = bisect_right(layout.hunk_ends, top) + 1
         return range(first, bisect_right(layout.hunk_tops, top + self.size.height - 1) + 1)
 
-    def _rows_in_sight(self) -> range:
+    def _visible_rows(self) -> range:
         layout, top = self.laid_out, self.scroll_offset.y
         bottom = min(top + self.size.height, layout.height) - 1
         return (
@@ -315,7 +322,7 @@ class DiffView(ScrollView, can_focus=True):
 
 
 def _same_place(old: Layout, new: Layout, y: int) -> int:
-    """As far from the start of the nearest hunk as before."""
+    """Return the scroll position in `new` that keeps the distance to the nearest hunk."""
     if not old.hunks or (y == 0 and old.options.unfolded == new.options.unfolded):
         return y
     hunk = min(range(old.hunks), key=lambda hunk: abs(old.hunk_tops[hunk] - y))
@@ -323,7 +330,7 @@ def _same_place(old: Layout, new: Layout, y: int) -> int:
 
 
 def _same_row(old: Layout, new: Layout, y: int) -> int:
-    """Whatever has arrived above it, the row at the top stays there."""
+    """Return the scroll position in `new` that keeps the same row at the top."""
     if not 0 < y < old.height or (index := new.find(top := old.index_at(y), old)) is None:
         return y
     return new.top(index) + y - old.top(top)
@@ -335,10 +342,10 @@ def _same_hunk(old: Layout, new: Layout, hunk: int) -> int:
     return max(min(hunk, new.hunks), 1)
 
 
-def _coloured(layout: Layout, screenful: int) -> Layout:
+def _colour_first_screen(layout: Layout, screen_height: int) -> Layout:
     if layout.height <= _COLOURED_AT_ONCE:
         painter = Painter(layout, DARK)
-        for y in range(min(screenful, layout.height)):
+        for y in range(min(screen_height, layout.height)):
             painter.line(y)
         _colour_all(painter.uncoloured)
     return layout

@@ -1,4 +1,4 @@
-"""A change as the parts that a reviewer reads, from top to bottom."""
+"""Turn a change into the headings, notes and file diffs that a reviewer reads."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,11 +22,13 @@ from proxy.util.units import count, format_size
 
 
 class Note(NamedTuple):
-    text: str  # it may hold anything: it is made visible when it is drawn
+    """A line of text in a diff view that is not file content, such as a heading or a warning."""
+
+    text: str  # The text may hold any character, because it is escaped when it is drawn.
     colour: str = "muted"
-    aside: str = ""  # at the right edge
+    aside: str = ""  # This text is drawn at the right edge.
     heading: bool = False
-    target: Target | None = None  # the file that it is about
+    target: Target | None = None  # This is the file that the note is about.
 
 
 Part = Note | FileDiff
@@ -36,7 +38,7 @@ _PRUNED = "Its list of files is no longer saved: it was pruned."
 
 
 class Page(NamedTuple):
-    """All that is shown of one path."""
+    """The heading, notes and diff that are shown for one path."""
 
     target: Target
     heading: Note | None
@@ -45,25 +47,28 @@ class Page(NamedTuple):
 
 
 def document(change: Change, first: str = "") -> list[Part]:
-    """Where a change has several steps, those at or above the path `first` come first."""
+    """Return the parts to show for a change. Paths at, above or below `first` come first."""
     return bound(change, pages(change), first)
 
 
 def pages(change: Change, *, titled: bool = False) -> list[Page]:
+    """Return a page for each path of the change. With `titled`, every page has a heading."""
     listed = steps_by_path(change)
-    steps = [step for here in listed.values() for step in here]
+    steps = [step for path_steps in listed.values() for step in path_steps]
     mixed = change.kind in MIXED_KINDS and (change.kind == Kind.UNDO or not _is_rewrite(steps))
     found = []
-    for path, here in listed.items():
-        target, body = Target(path, here, change.plan.encoding), list[Part]()
-        for step in here:
+    for path, path_steps in listed.items():
+        target, body = Target(path, path_steps, change.plan.encoding), list[Part]()
+        for step in path_steps:
             try:
                 body += (
-                    _moved(step, change) if isinstance(step, Rename) else _put(step, change, target)
+                    _rename_parts(step, change)
+                    if isinstance(step, Rename)
+                    else _put_parts(step, change, target)
                 )
             except Refusal as refusal:
                 body.append(Note(str(refusal), "amber"))
-        verb, name = what_happens(here), describe.short_path(path, change.root)
+        verb, name = what_happens(path_steps), describe.short_path(path, change.root)
         colour = {"deleted": "red", "new": "green"}.get(verb, "accent")
         heading = Note(name, colour, verb, True, target)
         parts = tuple(p._replace(target=target) if isinstance(p, Note) else p for p in body)
@@ -72,26 +77,26 @@ def pages(change: Change, *, titled: bool = False) -> list[Page]:
     return found
 
 
-def bound(change: Change, leaves: Iterable[Page], first: str = "") -> list[Part]:
-    """The pages in their order, with what is said of the change as a whole."""
-    parts, wanted = list(_request(change)), tree_order(first)
+def bound(change: Change, all_pages: Iterable[Page], first: str = "") -> list[Part]:
+    """Sort the pages and join them, adding the notes that concern the whole change."""
+    parts, wanted = list(_question_parts(change)), tree_order(first)
 
     def order(page: Page) -> tuple[bool, str]:
         near = page.order.startswith(wanted) or wanted.startswith(page.order)
         return not (first and near), page.order
 
     spaced = bool(parts)
-    for page in sorted(leaves, key=order):
+    for page in sorted(all_pages, key=order):
         if page.heading:
             parts += (GAP, page.heading) if spaced else (page.heading,)
         parts += page.body
         spaced = bool(page.body)
     nothing = Note(_PRUNED if change.pruned else _NOTHING)
-    return [*parts, *_told(change.note)] or [nothing]
+    return [*parts, *_agent_message_notes(change.note)] or [nothing]
 
 
 def what_happens(steps: Sequence[Step]) -> str:
-    """In a word, given all the steps at one path."""
+    """Return one word for the effect of all the steps at one path, such as "deleted"."""
     puts = [step for step in steps if isinstance(step, Put)]
     if len(puts) < len(steps):
         return "moved"
@@ -104,14 +109,14 @@ def _is_rewrite(steps: Sequence[Step]) -> bool:
     return all(isinstance(step, Put) and step.old and step.new for step in steps)
 
 
-def _told(note: str) -> Iterator[Note]:
+def _agent_message_notes(note: str) -> Iterator[Note]:
     if note:
         yield from (GAP, Note("What the agent was told", "amber", heading=True))
         colours = {"+": "green", "-": "red", "@": "faint"}
         yield from (Note(line, colours.get(line[:1], "muted")) for line in note.splitlines())
 
 
-def _request(change: Change) -> Iterator[Part]:
+def _question_parts(change: Change) -> Iterator[Part]:
     """Yield the text of the question that a change asks. A change to files has none."""
     if not isinstance(change.intent, Question):
         return
@@ -126,34 +131,36 @@ def _request(change: Change) -> Iterator[Part]:
         yield FileDiff("arguments.json", Diff(b"", read(arguments) + b"\n"))
 
 
-def _moved(step: Rename, change: Change) -> Iterator[Part]:
+def _rename_parts(step: Rename, change: Change) -> Iterator[Part]:
     yield Note(f"from  {describe.short_path(step.source, change.root)}", "red")
     yield Note(f"  to  {describe.short_path(step.path, change.root)}", "green")
     altered = change.kind != Kind.MOVE and any(
         isinstance(other, Put) and within(other.path, step.path) for other in change.plan.steps
     )
     then = "and then changes it" if altered else "with no change to it"
-    yield Note(f"Moves {_described(step.node)}, {then}.")
+    yield Note(f"Moves {_describe_node(step.node)}, {then}.")
     yield from _listing(step.node, " ", "text")
 
 
-def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
+def _put_parts(step: Put, change: Change, target: Target) -> Iterator[Part]:
     old, new = step.old, step.new
     if change.kind == Kind.COPY and change.paths[1] == step.path:
         yield Note(f"A copy of {describe.short_path(change.paths[0], change.root)}.")
     diff = text_diff(change.kind, change.plan, step)
-    news = ["A new file."] if diff and diff.blocks and not old and change.kind in TEXT_KINDS else []
+    remarks = (
+        ["A new file."] if diff and diff.blocks and not old and change.kind in TEXT_KINDS else []
+    )
     if change.kind not in MIXED_KINDS and step is change.plan.main_steps[0]:
         for parent in change.plan.steps[: change.plan.steps.index(step)][-1:]:
-            news.append(
+            remarks.append(
                 f"Also creates the folder {describe.short_path(parent.path, change.root)}/."
             )
-    if news:
-        yield Note(" ".join(news))
+    if remarks:
+        yield Note(" ".join(remarks))
     if isinstance(old, File) and old.meta and old.meta.links > 1:
         others = count(old.meta.links - 1, "other hard link")
         yield Note(f"This file has {others}. Only this path changes.", "amber")
-    if modes := _modes(step):
+    if modes := _describe_mode_change(step):
         yield Note(modes, "amber")
     if step.in_place or (old and old == new and modes):
         return
@@ -171,34 +178,37 @@ def _put(step: Put, change: Change, target: Target) -> Iterator[Part]:
         yield Note(f"  and will lead to {new.target}.", "green")
         return
     if old:
-        what = _described(old, binary=not _as_text(old, change))
+        what = _describe_node(old, binary=not _as_text(old, change))
         yield Note(f"{'Replaces' if new else 'Deletes'} {what}.", "red")
         yield from _listing(old, "−", "red")
     if old and isinstance(new, File) and (text := _as_text(new, change)):
         yield Note("With this text:" if text.blocks else "With an empty file.", "green")
         yield from [FileDiff(step.path, text, target, (None, new))] if text.blocks else ()
     elif new:
-        what = f"a link to {new.target}" if isinstance(new, Link) else _described(new, binary=True)
+        what = (
+            f"a link to {new.target}" if isinstance(new, Link) else _describe_node(new, binary=True)
+        )
         yield Note(f"{'With' if old else 'Creates'} {what}.", "green")
         yield from _listing(new, "+", "green")
 
 
 def _as_text(node: Node, change: Change) -> Diff | None:
-    """One side of a step as a new file, where the other side may not be text."""
+    """Return a diff that shows the node as a new text file, or None if it is not text."""
     return text_diff(Kind.SET, change.plan, Put("", None, node))
 
 
-def _modes(step: Put) -> str:
-    old, new, told = step.old, step.new, []
+def _describe_mode_change(step: Put) -> str:
+    old, new, sentences = step.old, step.new, []
     if isinstance(new, File) and executable(new) != executable(old):
-        told.append(f"The file will {'' if executable(new) else 'no longer '}be executable.")
+        sentences.append(f"The file will {'' if executable(new) else 'no longer '}be executable.")
     if isinstance(old, File | Folder) and new and type(old) is type(new):
         before, after = mode_of(old), mode_of(new)
-        told += [f"Mode {before:o} becomes {after:o}."] * (before != after)
-    return " ".join(told)
+        if before != after:
+            sentences.append(f"Mode {before:o} becomes {after:o}.")
+    return " ".join(sentences)
 
 
-def _described(node: Node, binary: bool = False) -> str:
+def _describe_node(node: Node, binary: bool = False) -> str:
     if isinstance(node, File):
         kind = "a binary file" if binary and node.hashed else "a file"
         exactly = f" ({node.size:,} bytes)" if node.size >= 1024 else ""
@@ -221,5 +231,5 @@ def _listing(node: Node, sign: str, colour: str) -> Iterator[Note]:
         elif path and isinstance(found, Link):
             yield Note(f"{sign} {path} → {found.target}", colour, "link")
         elif path and not (isinstance(found, Folder) and found.entries):
-            suffix = os.sep * isinstance(found, Folder)
+            suffix = os.sep if isinstance(found, Folder) else ""
             yield Note(f"{sign} {path}{suffix}", colour, noun(found))

@@ -1,4 +1,4 @@
-"""One file's diff, with all that drawing a line of it needs."""
+"""Hold one file's diff, with the line numbers, colours and changed words needed to draw it."""
 
 import codecs
 import re
@@ -34,7 +34,7 @@ Texts = tuple[File | None, File | None]
 
 @dataclass(eq=False)
 class Target:
-    """A path as it is listed, and all that the change does there. Choices and comments name it."""
+    """A listed path, and the change's steps at that path. Choices and comments refer to it."""
 
     path: str
     steps: tuple[Step, ...]
@@ -53,7 +53,7 @@ class Target:
         return fingerprint(self.steps)
 
     def since(self, earlier: File) -> "FileDiff":
-        """From an earlier proposal for this file to the present one."""
+        """Return the diff from an earlier proposal for this file to the current proposal."""
         texts = earlier, self.texts[NEW]
         if not self._since or self._since.texts != texts:
             self._since = FileDiff(
@@ -63,10 +63,10 @@ class Target:
 
 
 class FileDiff:
-    """The lines of two texts, and how they differ.
+    """The lines of two texts, and the differences between them.
 
-    `texts` are the files whose lines these are. Without them, as for a call's arguments, lines
-    can be neither chosen nor commented on.
+    `texts` are the files that the lines come from. Without `texts`, as for a call's arguments, the
+    user can neither choose lines nor comment on them.
     """
 
     def __init__(
@@ -83,34 +83,43 @@ class FileDiff:
 
     @property
     def is_exact(self) -> bool:
-        """Whether it shows just what would be written, so that lines can be left out of it."""
+        """Return True if the diff shows exactly what would be written.
+
+        Lines can be left out only of such a diff.
+        """
         return self.target is not None and self.texts == self.target.texts
 
     @cached_property
     def has_long_lines(self) -> bool:
-        """Whether `abridged` may leave something out."""
+        """Return True if `abridged` may shorten a line of this diff."""
         return all(self.lines) and any(max(map(len, side)) > LONG for side in self.lines)
 
     def number(self, side: SideIndex, index: int) -> int | None:
-        """Which of `own_lines`, those of the file itself, this one of `lines` stands for."""
+        """Convert an index in `lines`, which are shown, to one in `own_lines`, the file's own."""
         return index
 
     def index(self, side: SideIndex, number: int) -> int:
-        """The other way round. For a line that is not among them, the nearest above it."""
+        """Convert an index in `own_lines` to one in `lines`.
+
+        For a line that is not shown, return the nearest shown line above it.
+        """
         return number
 
     def abridged(self, side: SideIndex, number: int, changed: bool) -> Shown | None:
-        """A long line without most of what stays the same in it. None for any other."""
+        """Return a long line with most unchanged text folded, or None to show the line in full."""
         if len(line := self.lines[side][number]) <= LONG:
             return None
         if not changed:
             return Abridged(body_of(line), [])
         if not (pair := self._pair(side, number)):
-            return None  # all of it is the change
+            return None  # The whole line is new or removed.
         return Abridged(body_of(line), self._changed_parts(pair)[side], self.tag(side, number))
 
     def facts(self) -> Iterator[tuple[str, bool]]:
-        """How the file is saved, where that is not UTF-8 with LF, and whether that changes."""
+        """Yield notes on any encoding or line ending other than UTF-8 and LF.
+
+        Each note comes with True if the change alters that property.
+        """
         sides = [side for side in (self.diff.old, self.diff.new) if side.data]
         for label, usual, values in (
             ("Encoding", "UTF-8", [_encoding(side) for side in sides]),
@@ -122,7 +131,7 @@ class FileDiff:
                 yield f"{label}: {values[0]}.", False
 
     def enclosing(self, number: int) -> int | None:
-        """The old line that opens the function or class that this one is in, by indentation."""
+        """Find the old line that opens the function or class around a line, by indentation."""
         lines = self.lines[OLD]
         depth = next((_indent(line) for line in lines[number : number + 3] if line.strip()), 0)
         for above in range(number - 1, max(number - _LOOK_BACK, -1), -1):
@@ -135,14 +144,14 @@ class FileDiff:
         return None
 
     def tag(self, side: SideIndex, number: int) -> str:
-        """How a changed line ends, where that is not like all the others."""
+        """Return a label for a changed line's ending, or "" if all lines end the same way."""
         line = self.lines[side][number]
         if not line.endswith(b"\n"):
             return "⊘ no final newline"
         return ("CRLF" if line.endswith(b"\r\n") else "LF") if self.tags_endings else ""
 
     def emphasis(self, side: SideIndex, number: int) -> tuple[Ranges, bool]:
-        """A changed line's changed words, and whether its ending changed."""
+        """Return the ranges of a line's changed words, and whether the line's ending changed."""
         if not (pair := self._pair(side, number)):
             return [], not self.lines[side][number].endswith(b"\n")
         old, new = self.lines[OLD][pair[OLD]], self.lines[NEW][pair[NEW]]
@@ -175,4 +184,4 @@ def _endings(side: Side) -> str:
 
 def _encoding(side: Side) -> str:
     marked = side.data.startswith(codecs.BOM_UTF8)
-    return side.encoding.upper() + " with a byte order mark" * marked
+    return side.encoding.upper() + (" with a byte order mark" if marked else "")

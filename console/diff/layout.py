@@ -1,4 +1,4 @@
-"""A document's rows at one width. Only their heights are worked out here; `paint` draws them."""
+"""Compute the height and position of each row of a diff at one width. `paint` draws the rows."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,51 +15,56 @@ from console.diff.sections import DiffLine, Divider, FileRows, Row, Section
 from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Hunk
 
-_NARROWEST = 8
+_MIN_WIDTH = 8
 
 
 @dataclass(frozen=True)
 class Options:
     width: int
     split: bool = False
-    unfolded: frozenset[tuple[FileDiff, int]] | None = frozenset()  # None: all
-    comments: Mapping[str, tuple[PlacedComment, ...]] = field(default_factory=dict)  # by path
+    # None means that every fold is open.
+    unfolded: frozenset[tuple[FileDiff, int]] | None = frozenset()
+    # The keys are paths.
+    comments: Mapping[str, tuple[PlacedComment, ...]] = field(default_factory=dict)
     lens: ReadableDiffs = field(default_factory=ReadableDiffs)
 
 
 class Layout:
-    """Where each row of a document is. Rows have an index, and screen lines a `y`."""
+    """The positions of a document's rows. A row has an `index`, and a screen line has a `y`."""
 
     def __init__(
         self, parts: Sequence[Part], options: Options, earlier: "Layout | None" = None
     ) -> None:
-        """What has not changed since the `earlier` layout is not measured again."""
+        """Measure the parts, reusing all that has not changed since the `earlier` layout."""
         self.parts, self.options = parts, options
-        seen = earlier._seen if earlier and earlier.options.lens == options.lens else {}
-        self._seen: dict[Part, Seen] = {
+        seen = earlier._displayed if earlier and earlier.options.lens == options.lens else {}
+        self._displayed: dict[Part, Seen] = {
             part: seen.get(part) or seen_through(options.lens, part)
             for part in parts
             if isinstance(part, FileDiff)
         }
-        self.is_inexact = any(found.inexact for found in self._seen.values())
-        self.hidden = sum(found.hidden for found in self._seen.values())
-        self.files = [part for part in self._shown() if isinstance(part, FileDiff)]
+        self.is_inexact = any(found.inexact for found in self._displayed.values())
+        self.hidden = sum(found.hidden for found in self._displayed.values())
+        self.files = [part for part in self._displayed_parts() if isinstance(part, FileDiff)]
         counts = list(accumulate((len(file.hunks) for file in self.files), initial=0))
         self.hunks, self._counts = counts[-1], counts
         self._hunks_before = dict(zip(self.files, counts, strict=False))
         longest = max((len(side) for file in self.files for side in file.own_lines), default=0)
         self.digits = max(len(str(longest)), 2)
         self.comment_indent = 2 * self.digits + 3
-        self.comment_width = max(options.width - self.comment_indent - 3, _NARROWEST)
+        self.comment_width = max(options.width - self.comment_indent - 3, _MIN_WIDTH)
         self.code_widths = {file: self._code_width(file) for file in self.files}
         self.wrapped = lru_cache(1024)(self._wrap)
         self._shape = options.width, options.split, options.lens.exact, self.digits
-        known = earlier._known if earlier and earlier._shape == self._shape else {}
-        self._recipes = list(self._arranged())
-        self._known: dict[object, Section] = {
-            recipe: known.get(recipe) or self._section(recipe) for recipe in self._recipes
+        known = earlier._section_cache if earlier and earlier._shape == self._shape else {}
+        self._section_keys = list(self._list_section_keys())
+        self._section_cache: dict[object, Section] = {
+            section_key: known.get(section_key) or self._section(section_key)
+            for section_key in self._section_keys
         }
-        self._sections = sections = [self._known[recipe] for recipe in self._recipes]
+        self._sections = sections = [
+            self._section_cache[section_key] for section_key in self._section_keys
+        ]
         self._starts = list(accumulate((section.length for section in sections), initial=0))
         self._tops = list(accumulate((section.height for section in sections), initial=0))
         self.rows, self.height = self._starts[-1], self._tops[-1]
@@ -68,7 +73,7 @@ class Layout:
         self.hunk_ends = [top + y for section, top in placed for y in section.hunk_ends]
 
     def at(self, y: int) -> tuple[Row, int]:
-        """The row on a screen line, and which of its own lines that is."""
+        """Return the row on screen line `y`, and the offset of that line within the row."""
         index = self.index_at(y)
         return self.row(index), y - self.top(index)
 
@@ -91,27 +96,29 @@ class Layout:
         return row
 
     def section_rows(self, index: int) -> range:
-        """The rows of the part that this one is in."""
+        """Return the indexes of all rows in the same section as the row at `index`."""
         number = bisect_right(self._starts, index) - 1
         return range(self._starts[number], self._starts[number + 1])
 
     def target_at(self, index: int) -> Target | None:
-        """The file that a row belongs to. A gap goes with the one above it."""
+        """Return the file that a row belongs to. A blank row belongs to the file above it."""
         number = bisect_right(self._starts, index) - 1
-        above = (_target(self._recipes[n]) for n in range(number, -1, -1))
+        above = (_target(self._section_keys[n]) for n in range(number, -1, -1))
         return next(filter(None, above), None) or next(
-            filter(None, map(_target, self._recipes)), None
+            filter(None, map(_target, self._section_keys)), None
         )
 
     def find(self, index: int, other: "Layout") -> int | None:
-        """Where a row of another layout is in this one."""
+        """Return this layout's index for the row at `index` in `other`, or None if it is gone."""
         row, target = other.row(index), other.target_at(index)
-        wanted = other._recipes[bisect_right(other._starts, index) - 1]
-        for recipe, section, start in zip(
-            self._recipes, self._sections, self._starts, strict=False
+        wanted = other._section_keys[bisect_right(other._starts, index) - 1]
+        for section_key, section, start in zip(
+            self._section_keys, self._sections, self._starts, strict=False
         ):
-            here = _target(recipe)
-            near = here.path == target.path if here and target else not here and recipe == wanted
+            here = _target(section_key)
+            near = (
+                here.path == target.path if here and target else not here and section_key == wanted
+            )
             if (near or isinstance(row, PlacedComment)) and (at := section.find(row)) is not None:
                 return start + at
         return None
@@ -124,9 +131,9 @@ class Layout:
         return self._hunks_before[file]
 
     def heading_above(self, y: int) -> str:
-        """What a screen line belongs to, unless it is a heading itself."""
-        for number in range(min(bisect_right(self._tops, y), len(self._recipes)) - 1, -1, -1):
-            if isinstance(note := self._recipes[number], Note) and note.heading:
+        """Return the nearest heading above screen line `y`, or "" if a heading starts there."""
+        for number in range(min(bisect_right(self._tops, y), len(self._section_keys)) - 1, -1, -1):
+            if isinstance(note := self._section_keys[number], Note) and note.heading:
                 return note.text if self._tops[number] < y else ""
         return ""
 
@@ -134,21 +141,23 @@ class Layout:
         return self.options.split and all(file.lines)
 
     def gutter_width(self, file: FileDiff) -> int:
-        """Of a bar and the line numbers."""
+        """Return the width of the current-hunk marker and the line numbers."""
         numbers = 2 if all(file.lines) and not self.options.split else 1
         return 1 + numbers * (self.digits + 1)
 
     def _code_width(self, file: FileDiff) -> int:
-        """What the gutter and the sign leave."""
+        """Return the width that is left for code after the gutter and the +/- sign."""
         width = (self.options.width - 1) // 2 if self.is_split(file) else self.options.width
-        return max(width - self.gutter_width(file) - 2, _NARROWEST)
+        return max(width - self.gutter_width(file) - 2, _MIN_WIDTH)
 
     def note(self, note: Note) -> tuple[Shown, Sequence[int]]:
         shown = Shown(note.text)
         return shown, shown.breaks(self.note_width(note))
 
     def note_width(self, note: Note) -> int:
-        return max(self.options.width - 3 - max(len(note.aside), 8 * note.heading), _NARROWEST)
+        return max(
+            self.options.width - 3 - max(len(note.aside), 8 if note.heading else 0), _MIN_WIDTH
+        )
 
     def comment(self, placed: PlacedComment) -> list[str]:
         return _comment_lines(placed, self.comment_width)
@@ -161,12 +170,15 @@ class Layout:
         shown = shown or Shown(body_of(file.lines[side][number]), tag)
         return shown, shown.breaks(self.code_widths[file])
 
-    def _shown(self) -> Iterator[Part]:
+    def _displayed_parts(self) -> Iterator[Part]:
         for part in self.parts:
-            yield from self._seen[part].parts if isinstance(part, FileDiff) else (part,)
+            yield from self._displayed[part].parts if isinstance(part, FileDiff) else (part,)
 
-    def _arranged(self) -> Iterator["_Recipe"]:
-        """Comments stand under their lines. Those that have none on show head their file."""
+    def _list_section_keys(self) -> Iterator["_SectionKey"]:
+        """Yield the key of each section, from top to bottom.
+
+        A comment goes under its lines, or at the top of its file if no lines are shown for it.
+        """
         comments, unfolded = self.options.comments, self.options.unfolded
         folds: dict[FileDiff, frozenset[int]] = {}
         for file, start in unfolded or ():
@@ -174,7 +186,7 @@ class Layout:
         with_lines = {file.target for file in self.files if file.texts} if comments else set()
         yield from ((None, placed) for placed in comments.get("", ()))
         target, on_lines = None, tuple[PlacedComment, ...]()
-        for part in self._shown():
+        for part in self._displayed_parts():
             if part.target and part.target is not target:
                 target, on_lines = part.target, ()
                 if here := comments.get(target.path):
@@ -191,12 +203,12 @@ class Layout:
                 opened = None if unfolded is None else folds.get(part, ())
                 yield part, opened, on_lines if part.texts else ()
 
-    def _section(self, recipe: "_Recipe") -> Section:
-        if isinstance(recipe, Note):
-            return Section([(recipe,)], self._height)
-        if len(recipe) == 2:
-            return Section([(recipe[1],)], self._height)
-        file, opened, comments = recipe
+    def _section(self, section_key: "_SectionKey") -> Section:
+        if isinstance(section_key, Note):
+            return Section([(section_key,)], self._height)
+        if len(section_key) == 2:
+            return Section([(section_key[1],)], self._height)
+        file, opened, comments = section_key
         return Section(FileRows(file, self.is_split(file), opened, comments), self._height)
 
     def _height(self, row: Row) -> int:
@@ -209,31 +221,31 @@ class Layout:
 
     def _line_height(self, row: DiffLine, side: SideIndex, number: int) -> int:
         line = row.file.lines[side][number]
-        # Most lines plainly fit, and there may be a million of them.
-        room = self.code_widths[row.file] - len(" CRLF") * row.file.tags_endings
+        # Skip wrapping for lines that clearly fit, because there may be a million lines.
+        room = self.code_widths[row.file] - (len(" CRLF") if row.file.tags_endings else 0)
         if len(line) <= LONG and line.endswith(b"\n") and widest(line) <= room:
             return 1
         return len(self.wrapped(row.file, side, number, row.changed)[1])
 
 
-# All that a section depends on, apart from the layout's shape.
-_Recipe = (
+# A section's key holds all that the section depends on, apart from the layout's `_shape`.
+_SectionKey = (
     Note
     | tuple[Target | None, PlacedComment]
     | tuple[FileDiff, frozenset[int] | tuple[()] | None, tuple[PlacedComment, ...]]
 )
 
 
-def _target(recipe: _Recipe) -> Target | None:
-    about = recipe if isinstance(recipe, Note) else recipe[0]
+def _target(section_key: _SectionKey) -> Target | None:
+    about = section_key if isinstance(section_key, Note) else section_key[0]
     return about.target if isinstance(about, Note | FileDiff) else about
 
 
 @lru_cache(1024)
 def _comment_lines(placed: PlacedComment, width: int) -> list[str]:
-    """What it is about, and then its text."""
+    """Return a line that says what the comment is about, followed by its wrapped text."""
     about = placed.lines if placed.first else "the file" if placed.path else "all of it"
-    lines = [f"On {about}" + ", changed since" * placed.outdated]
+    lines = [f"On {about}" + (", changed since" if placed.outdated else "")]
     for shown in map(Shown, placed.comment.text.split("\n")):
         cuts = pairwise([*shown.breaks(width), len(shown.text)])
         lines += [shown.text[start:stop] for start, stop in cuts]

@@ -1,4 +1,4 @@
-"""A file's diff in the form that is easiest to read, with all that this leaves out made known."""
+"""Replace a file's exact diff with a more readable one, and add notes on what that hides."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -14,23 +14,25 @@ from proxy.change.text.diff import Diff
 
 
 class ReadableDiffs(NamedTuple):
-    exact: bool = False  # no stand-ins, and long lines in full
+    """The options that choose between a readable diff and the exact one."""
+
+    exact: bool = False  # This turns off substitute views, and shows long lines in full.
     hides_whitespace: bool = False
 
 
 class Seen(NamedTuple):
-    """What stands in a file's place."""
+    """The notes and the diff that are displayed for one file."""
 
     parts: tuple[Part, ...]
-    inexact: bool = False  # whether the exact lens would show more
-    hidden: int = 0  # lines that change only in whitespace
+    inexact: bool = False  # This is True if the exact view would show more.
+    hidden: int = 0  # This many hidden lines change only in whitespace.
 
 
 class Derived(FileDiff):
-    """Other lines than the file's own. They bear its numbers, but none can be left out."""
+    """A diff of lines derived from a file. It has the file's line numbers, but is not exact."""
 
     def __init__(self, source: FileDiff, path: str, diff: Diff, origins: Sequence[Origins]) -> None:
-        """`origins` say, for each side, which of the source's lines each line stands for."""
+        """For each side, `origins` maps each line of `diff` to a line of `source`."""
         super().__init__(path, diff, source.target, source.texts)
         self.own_lines = source.own_lines
         self._source, self._origins = source, origins
@@ -54,6 +56,7 @@ class Derived(FileDiff):
 
 
 def seen_through(lens: ReadableDiffs, file: FileDiff) -> Seen:
+    """Return what to display for a file under the display options `lens`."""
     notes, shown, hidden = list[tuple[str, str]](), file, 0
     if not lens.exact and (found := stand_in(file.path, file.diff)):
         notes += found.remarks
@@ -65,6 +68,8 @@ def seen_through(lens: ReadableDiffs, file: FileDiff) -> Seen:
     if lens.hides_whitespace and (rest := without_whitespace(shown.diff)):
         origins = rest.origins, range(len(shown.lines[NEW]))
         shown, hidden = Derived(shown, shown.path, rest.diff, origins), rest.hidden
-        notes += [("Only whitespace changes.", "muted")] * (not shown.hunks)
+        if not shown.hunks:
+            notes.append(("Only whitespace changes.", "muted"))
     remarks = (Note(text, colour, target=file.target) for text, colour in notes)
-    return Seen((*remarks, *[shown] * bool(shown.hunks)), inexact, hidden)
+    diffs = [shown] if shown.hunks else []
+    return Seen((*remarks, *diffs), inexact, hidden)

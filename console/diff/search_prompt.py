@@ -1,4 +1,4 @@
-"""Where a search is typed: one line in the footer's place, so that no match is covered."""
+"""Ask for search text in a line that replaces the footer, so that no match is covered."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from console.widgets.dialogs import Prompt
 
 
 class SearchPrompt(Prompt):
-    """`typed` is given the text as it changes, and none if the search is cancelled."""
+    """Calls `typed` with the text after each edit, and with "" if the search is cancelled."""
 
     DEFAULT_CSS = """
     SearchPrompt {

@@ -1,4 +1,7 @@
-"""The rows of one part of a document. A set that grows keeps those of all its other files."""
+"""Build the rows of one section of a diff: a file's lines and folds, a note, or a comment.
+
+Sections are independent, so a set that grows can reuse those of its unchanged files.
+"""
 
 from array import array
 from bisect import bisect_right
@@ -19,26 +22,26 @@ class DiffLine(NamedTuple):
     old: int | None
     new: int | None
     changed: bool
-    hunk: int  # from 1, through the whole document; 0 between hunks
+    hunk: int  # Hunks are numbered from 1 through the whole document. A line between hunks has 0.
 
     def number(self, side: SideIndex) -> int | None:
-        """In the file itself, from 0."""
+        """Return the line's number in the file itself, counted from 0."""
         index = self.old if side == OLD else self.new
         return None if index is None else self.file.number(side, index)
 
 
 class Divider(NamedTuple):
-    """Stands for folded lines, and heads the hunk that follows."""
+    """A row that replaces folded lines, and is the header of the hunk that follows."""
 
     fold: tuple[FileDiff, int]
     hidden: int
     hunk: int
-    changes_at: int = 0  # the old line at which that hunk's changes start
+    changes_at: int = 0  # The hunk's changes start at this line of the old file.
 
 
 @dataclass(frozen=True, slots=True)
 class _Run:
-    """Lines that follow each other, kept as ranges: a new file may have millions."""
+    """Consecutive lines, stored as ranges because a new file may have millions."""
 
     file: FileDiff
     old: range
@@ -67,7 +70,7 @@ Rows = _Run | tuple[Note | Divider | PlacedComment]
 
 
 class Section:
-    """Rows and their heights, all counted from its own start, and so are its hunks."""
+    """A group of rows. Positions and hunk numbers are relative to the start of the section."""
 
     def __init__(self, runs: Iterable[Rows], height: Callable[[Row], int]) -> None:
         self._runs = [run for run in runs if run]
@@ -88,30 +91,30 @@ class Section:
         return self._runs[run][index - self._starts[run]]
 
     def find(self, row: Row) -> int | None:
-        """The row that stands for the same line, comment or heading."""
+        """Return the index of the row for the same line, comment or heading, if there is one."""
         for run, start in zip(self._runs, self._starts, strict=False):
             if isinstance(run, _Run):
-                line = _counterpart(row, run.file) if isinstance(row, DiffLine) else None
+                line = _same_line_in(row, run.file) if isinstance(row, DiffLine) else None
                 if line and (at := run.index(*line)) is not None:
                     return start + at
-            elif _name(run[0]) == _name(row) is not None:
+            elif _row_identity(run[0]) == _row_identity(row) is not None:
                 return start
         return None
 
 
 def line_of(row: DiffLine) -> tuple[SideIndex, int]:
-    """The line that a row stands for: its new one, if it has one."""
+    """Return a row's side and line index, preferring the new side."""
     return (NEW, row.new) if row.new is not None else (OLD, row.old or 0)
 
 
-def _counterpart(row: DiffLine, file: FileDiff) -> tuple[SideIndex, int]:
-    """The same line in another view of its file."""
+def _same_line_in(row: DiffLine, file: FileDiff) -> tuple[SideIndex, int]:
+    """Return the side and index of the row's line in another diff of the same file."""
     side, index = line_of(row)
     number = None if file is row.file else row.number(side)
     return side, index if number is None else file.index(side, number)
 
 
-def _name(row: Row) -> object:
+def _row_identity(row: Row) -> object:
     if isinstance(row, PlacedComment):
         return row.comment.id
     if isinstance(row, Divider):
@@ -125,7 +128,8 @@ class FileRows:
 
     file: FileDiff
     split: bool
-    unfolded: Collection[int] | None  # the folds that are open, by their first line. None: all
+    # These folds are open, each named by its first line. None means that all are open.
+    unfolded: Collection[int] | None
     comments: Sequence[PlacedComment]
 
     def __iter__(self) -> Iterator[Rows]:
@@ -143,7 +147,7 @@ class FileRows:
         file, old, new = self.file, 0, 0
         for number, hunk in enumerate(file.hunks, 1):
             folded = self._unchanged(range(old, hunk.old.start), new, 0)
-            yield from self._between(folded, number, hunk.blocks[0].old.start)
+            yield from self._rows_between_hunks(folded, number, hunk.blocks[0].old.start)
             old, new = hunk.old.start, hunk.new.start
             for block in hunk.blocks:
                 yield self._unchanged(range(old, block.old.start), new, number)
@@ -151,10 +155,14 @@ class FileRows:
                 old, new = block.old.stop, block.new.stop
             yield self._unchanged(range(old, hunk.old.stop), new, number)
             old, new = hunk.old.stop, hunk.new.stop
-        yield from self._between(self._unchanged(range(old, len(file.lines[OLD])), new, 0))
+        yield from self._rows_between_hunks(
+            self._unchanged(range(old, len(file.lines[OLD])), new, 0)
+        )
 
-    def _between(self, lines: _Run, hunk: int = 0, changes_at: int = 0) -> Iterator[Rows]:
-        """A line that has a comment is never folded away."""
+    def _rows_between_hunks(
+        self, lines: _Run, hunk: int = 0, changes_at: int = 0
+    ) -> Iterator[Rows]:
+        """Yield the folds for the lines between hunks. A line with a comment is never folded."""
         start = 0
         for at, placed in self._comments_in(lines):
             first = max(at - placed.last + placed.first, start)

@@ -1,4 +1,4 @@
-"""What is shown in the place of a file's exact diff, where that is no use to a reader."""
+"""Provide a substitute for a diff that is unreadable: a notebook's, or a binary file's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,19 +10,20 @@ from proxy.util.units import format_size
 
 _SMALL_BINARY = 16 * 1024
 
-Origins = Sequence[int | None]  # for each line that is shown, the exact line that it stands for
+Origins = Sequence[int | None]  # This maps each displayed line to its line in the exact diff.
 
 
 class SubstituteView(NamedTuple):
-    """A diff to read, if there is a better one, and what must be said of it."""
+    """A more readable diff, if there is one, and the remarks to show with it."""
 
     diff: Diff | None
-    name: str  # which decides the syntax colours
-    remarks: tuple[tuple[str, str], ...]  # each with the palette's name for its colour
+    name: str  # This file name decides the syntax colours.
+    remarks: tuple[tuple[str, str], ...]  # Each remark is a text and the name of a palette colour.
     origins: tuple[Origins, Origins] = (), ()
 
 
 def stand_in(path: str, exact: Diff) -> SubstituteView | None:
+    """Return a substitute view for the file, or None if the exact diff is best."""
     if replaces_binary(exact):
         remark = f"Replaces a binary file of {format_size(len(exact.old.data))}.", "red"
         return SubstituteView(
@@ -36,14 +37,17 @@ def stand_in(path: str, exact: Diff) -> SubstituteView | None:
         )
     if not cells.diff.blocks:
         return SubstituteView(None, path, (("Only the way its JSON is written changes.", "muted"),))
-    restyled = [("The way its JSON is written may change too.", "amber")] * cells.restyled
+    restyled = [("The way its JSON is written may change too.", "amber")] if cells.restyled else []
     remarks = ("A notebook, as its cells.", "muted"), *restyled
     numbers = origins(cells.diff.old, exact.old), origins(cells.diff.new, exact.new)
     return SubstituteView(cells.diff, cells.name, remarks, numbers)
 
 
 def replaces_binary(diff: Diff) -> bool:
-    """Not where text with a stray NUL is mended: then most of it stays."""
+    """Return True if text replaces a large binary file.
+
+    Removing a stray NUL from a text file does not count, because most of the file stays.
+    """
     old, new = diff.old.data, diff.new.data
     if len(old) <= _SMALL_BINARY or not is_binary(old) or is_binary(new):
         return False

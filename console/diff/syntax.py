@@ -1,4 +1,4 @@
-"""Syntax colour, a few lines at a time: lexing 100,000 lines would take many seconds."""
+"""Compute syntax colours a few lines at a time, because lexing a large file takes seconds."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Token, _TokenType
 
-Span = tuple[int, int, str]  # start, end, and the palette's name for its colour
+Span = tuple[int, int, str]  # A span is a start, an end and the name of a palette colour.
 
 CHUNK = 50
 LONGEST_LINE = 1000
@@ -43,11 +43,11 @@ class Syntax:
         self._spans: dict[int, list[Span]] = {}
 
     def spans(self, number: int) -> list[Span] | None:
-        """None until `colour` has been run for that line."""
+        """Return a line's coloured spans, or None until `colour` has been called for the line."""
         return self._spans.get(number)
 
     def colour(self, number: int) -> None:
-        """Colours the line's whole chunk. Slow enough to belong on a thread."""
+        """Compute the colours of the chunk that holds the line. Call this on a thread."""
         if number in self._spans:
             return
         first = number - number % CHUNK
@@ -61,7 +61,7 @@ class Syntax:
         self._spans.update(enumerate(found[first - start :], first))
 
     def _start_for(self, first: int) -> int:
-        """A line that is unlikely to be inside a string or a comment."""
+        """Return a line to start lexing from, which is unlikely to be in a string or comment."""
         if first <= _FROM_THE_TOP:
             return 0
         for number in range(first, first - _LOOK_AROUND, -1):

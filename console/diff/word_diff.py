@@ -1,4 +1,4 @@
-"""Which words of a changed line changed."""
+"""Find the words that differ between the old and the new version of a line."""
 
 import re
 from itertools import accumulate
@@ -12,7 +12,10 @@ _LONGEST_LINE = 20_000
 
 
 def changed_words(old: str, new: str) -> tuple[Ranges, Ranges]:
-    """Nothing where the lines are so unlike that marking words would only be noise."""
+    """Return the ranges of the removed and the added words.
+
+    Both are empty if a line is very long, or if the lines differ so much that marks would not help.
+    """
     if max(len(old), len(new)) > _LONGEST_LINE:
         return [], []
     before, after = _WORD.findall(old), _WORD.findall(new)
@@ -35,7 +38,7 @@ def changed_words(old: str, new: str) -> tuple[Ranges, Ranges]:
 
 
 def _extend(ranges: Ranges, new: tuple[int, int], text: str) -> None:
-    """A lone space or comma between two changes is not worth showing as unchanged."""
+    """Add a range, merging it with the last one if only a space or comma lies between them."""
     start, end = new
     if start == end:
         return

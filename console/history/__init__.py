@@ -1,1 +1,1 @@
-"""The screens for history, activity, undo and restore."""
+"""This package has the screens for history, activity, undo and restore."""

@@ -1,4 +1,4 @@
-"""What has happened on disk, newest last."""
+"""List recent file activity on disk in the Activity panel, with the newest line last."""
 
 import os
 import time
@@ -22,12 +22,13 @@ from proxy.util.units import count
 KEPT = 2000
 _COLOURS = {"created": "green", "modified": "accent", "deleted": "red", "moved": "violet"}
 _WIDE = 60
-_LONGEST_BURST = 60  # seconds; a line that waits longer for its entry came to nothing
-_RECENT_SECONDS = 20 * 3600  # an older line shows its day
+# A line is not linked to an entry that starts more than this many seconds after the line.
+_LONGEST_BURST = 60
+_RECENT_SECONDS = 20 * 3600  # An older line shows its date instead of its time.
 
 
 class ActivityList(RowList[ActivityLine]):
-    """It follows its newest line, except while the person is looking through it."""
+    """Scrolls to the newest line, except while the user is browsing the list."""
 
     def __init__(self, watching: bool) -> None:
         super().__init__("Activity", "" if watching else "Not watching.")
@@ -44,30 +45,38 @@ class ActivityList(RowList[ActivityLine]):
         self.roots |= roots
 
     def add(self, lines: Sequence[ActivityLine], entries: Sequence[ChangeSummary] = ()) -> None:
-        """A line is seen at once, and the outside entry that holds it when its burst is over."""
+        """Append lines, and link lines to the `entries` that record changes outside the gate.
+
+        A line arrives at once, but its entry arrives only when the burst of changes is over.
+        """
         before, earlier = self.selected, len(self.rows)
         self._entries.extend((entry, frozenset(entry.paths)) for entry in entries)
-        self.rows = [self._linked(line) for line in [*self.rows, *lines[-KEPT:]][-KEPT:]]
+        self.rows = [self._link_to_entry(line) for line in [*self.rows, *lines[-KEPT:]][-KEPT:]]
         self._total += len(lines)
         self._outside += sum(not (line.change or line.problem) for line in lines)
         notes = [f"{self._outside:,} outside the gate"] if self._outside else []
-        notes += [f"the last {KEPT:,} of {count(self._total, 'event')}"] * (self._total > KEPT)
+        if self._total > KEPT:
+            notes.append(f"the last {KEPT:,} of {count(self._total, 'event')}")
         self.border_subtitle = " · ".join(notes)
         self.virtual_size = Size(0, len(self.rows))
         self.cursor = max(self.cursor - (earlier + len(lines) - len(self.rows)), 0)
-        self._follow()
+        self._follow_newest()
         if self.in_use and self.selected != before:
             self.post_message(self.Selected(self))
 
     def use(self, in_use: bool) -> None:
         self.in_use = in_use
-        self._follow()
+        self._follow_newest()
 
     def on_resize(self) -> None:
-        self._follow()
+        self._follow_newest()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        """The panel grows as it gets the focus, so by the click another row is there."""
+        """Select the row on mouse down.
+
+        The panel grows when it gets the focus, so another row is under the pointer by the time of
+        the click.
+        """
         self.in_use = True
         offset = event.get_content_offset(self)
         if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
@@ -87,30 +96,32 @@ class ActivityList(RowList[ActivityLine]):
         if row.problem:
             return Text.assemble(left, (describe.first_line(row.problem), f"bold {palette.amber}"))
         left.append(f"{row.what:<9}", getattr(palette, _COLOURS.get(row.what, "muted")))
-        subject = self._short(row.path)
-        subject = describe.both_ends(self._short(row.source), subject) if row.source else subject
-        route = row.route + f" #{row.entry}" * bool(row.entry and width >= _WIDE)
+        subject = self._short_path(row.path)
+        subject = (
+            describe.both_ends(self._short_path(row.source), subject) if row.source else subject
+        )
+        route = f"{row.route} #{row.entry}" if row.entry and width >= _WIDE else row.route
         origin = Text(route, palette.muted if row.change else f"bold {palette.amber}")
         if row.warnings:
-            told = f"! {row.warnings[0].partition(',')[0]}  "
-            fits = len(told) + len(subject) + left.cell_len + origin.cell_len < width
-            origin = Text.assemble((told if fits else "! ", f"bold {palette.red}"), origin)
+            warning = f"! {row.warnings[0].partition(',')[0]}  "
+            fits = len(warning) + len(subject) + left.cell_len + origin.cell_len < width
+            origin = Text.assemble((warning if fits else "! ", f"bold {palette.red}"), origin)
         return list_rows.fit(left, list_rows.path_label(subject, palette), origin, width)
 
-    def _follow(self) -> None:
+    def _follow_newest(self) -> None:
         self.refresh()
         if not self.in_use:
             self.cursor = max(len(self.rows) - 1, 0)
             self.scroll_end(animate=False)
 
-    def _linked(self, line: ActivityLine) -> ActivityLine:
+    def _link_to_entry(self, line: ActivityLine) -> ActivityLine:
         for entry, paths in () if line.change or line.entry or line.problem else self._entries:
             in_time = entry.created - _LONGEST_BURST < line.time <= (entry.decided or 0)
             if in_time and not paths.isdisjoint((line.path, *ancestors(line.path))):
                 return replace(line, entry=entry.id)
         return line
 
-    def _short(self, path: str) -> str:
-        """With several roots, a path starts with the name of its own."""
+    def _short_path(self, path: str) -> str:
+        """Return the path relative to its root, with the root's name if there are several."""
         root = min((root for root in self.roots if within(path, root)), key=len, default="")
         return describe.short_path(path, os.path.dirname(root) if len(self.roots) > 1 else root)

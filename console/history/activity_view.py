@@ -1,4 +1,4 @@
-"""What a line of the activity did, in the place of the pending diff."""
+"""Show the diff of the line that is selected under Activity, in place of the pending diff."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from proxy.checkpoints import capture
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
-_BURST_SECONDS = 4  # by when the burst that a line is part of is usually stored
+_BURST_SECONDS = 4  # A line's burst of changes is usually stored within this time.
 _NOT_YET = (
     "There is no diff of this yet. It is stored when its burst of changes is over, unless that "
     "left the path as it was, or no checkpoint can cover the path."
@@ -33,7 +33,7 @@ class ActivityView(StoredView):
             self.tell(Note(self._lines.empty))
 
     async def number(self) -> int:
-        """Of the selected line's change. A key can be quicker than the end of its burst."""
+        """Return the id of the selected line's change, waiting briefly for it to be stored."""
         while (line := self._lines.selected) and not line.problem:
             if number := line.change or line.entry:
                 return number
@@ -43,5 +43,5 @@ class ActivityView(StoredView):
         raise Refusal("Select a change under Activity first.")
 
     def _why_not_stored(self) -> str:
-        off = "What goes around the gate is not saved, since the config has `checkpoints = false`."
+        off = "Changes outside the gate are not saved, since the config has `checkpoints = false`."
         return _NOT_YET if capture.are_automatic(self._gate) else off

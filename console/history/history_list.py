@@ -1,4 +1,4 @@
-"""The changes there have been, with the checkpoints among them."""
+"""Draw the history list, in which past changes and checkpoints appear together."""
 
 from collections.abc import Hashable
 
@@ -14,14 +14,14 @@ from proxy.change.kinds import Kind
 from proxy.history.timeline import Moment
 
 _WIDE = 100
-_KIND_WIDTH = len(Kind.OUTSIDE) + 1  # the longest label, and the space after it
+_KIND_WIDTH = len(Kind.OUTSIDE) + 1  # This fits the longest label and the space after it.
 
 
 class HistoryList(RowList[Moment]):
     def __init__(self) -> None:
         super().__init__("History")
         self.marked: set[int] = set()
-        self.digits = 1  # of the largest number of a change
+        self.digits = 1  # This is the number of digits in the largest change id.
 
     def key_of(self, row: Moment) -> Hashable:
         return type(row) is Checkpoint, row.id
@@ -37,10 +37,11 @@ class HistoryList(RowList[Moment]):
             kind,
             " " * (_KIND_WIDTH - len(kind)),
         )
-        differs = (" differs" * bool(row.forwarded and row.note), f"bold {palette.amber}")
-        marked = (" !" * bool(row.kind == Kind.OUTSIDE and row.warnings), f"bold {palette.red}")
+        differs = (" differs" if row.forwarded and row.note else "", f"bold {palette.amber}")
+        marked = (" !" if row.kind == Kind.OUTSIDE and row.warnings else "", f"bold {palette.red}")
         right = Text.assemble(list_rows.totals(row, palette), differs, marked, "  ")
-        for name in (row.agent, row.decided_by.name)[: 1 + (width >= _WIDE)]:
+        names = (row.agent, row.decided_by.name) if width >= _WIDE else (row.agent,)
+        for name in names:
             column = Text(visible(name), palette.muted)
             column.truncate(14 if width < _WIDE else 18, overflow="ellipsis", pad=True)
             right.append_text(column + " ")
@@ -56,9 +57,9 @@ class HistoryList(RowList[Moment]):
         left = Text.assemble(" " * (self.digits + 2), (f"◆ {name:<18}", colour))
         occasion = Text(checkpoint_coverage.occasion(row), palette.text)
         occasion.truncate(width // 3, overflow="ellipsis")
-        left.append_text(occasion + "  " * bool(occasion))
-        about = describe.short_path(row.root) + f" · {checkpoint_coverage.extent(row)}" * (
-            not row.problem
-        )
+        left.append_text(occasion + ("  " if occasion else ""))
+        about = describe.short_path(row.root)
+        if not row.problem:
+            about += f" · {checkpoint_coverage.extent(row)}"
         when = Text(describe.moment(row.created)[5:16], palette.faint)
         return list_rows.fit(left, Text(about, palette.muted), when, width)

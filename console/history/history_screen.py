@@ -1,4 +1,4 @@
-"""Every change there has been, and taking some back."""
+"""Show the history screen, where the user browses, filters and undoes past changes."""
 
 import asyncio
 from itertools import islice
@@ -40,7 +40,7 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
     def __init__(self, gate: Gate) -> None:
         super().__init__(HistoryList(), StoredView(gate))
         self._gate = gate
-        self._typed, self._limit = "", _PAGE
+        self._filter_text, self._limit = "", _PAGE
         self._listed_at: Bookmark | None = None
 
     def is_outdated(self) -> bool:
@@ -66,10 +66,10 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
 
     async def action_filter(self) -> None:
         hint = "src/*.py  agent:cursor  state:rejected"
-        await Prompt("Filter", hint, "filter", self._typed).ask(self.app, self._filter)
+        await Prompt("Filter", hint, "filter", self._filter_text).ask(self.app, self._filter)
 
-    def _filter(self, typed: str) -> None:
-        self._typed, self._listed_at = typed, None
+    def _filter(self, filter_text: str) -> None:
+        self._filter_text, self._listed_at = filter_text, None
         self.list.marked.clear()
         self.load()
 
@@ -88,26 +88,31 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
     async def load(self) -> None:
         try:
             listed_at = self._listed_at = Bookmark(self._gate)
-            typed = self._typed
-            moments = await asyncio.to_thread(self._moments, typed)
+            filter_text = self._filter_text
+            moments = await asyncio.to_thread(self._moments, filter_text)
         except EXPECTED as error:
             self.top.show((describe.first_line(explain(error)), "red"))
             return
         if listed_at is self._listed_at:
             entries = [moment for moment in moments if isinstance(moment, ChangeSummary)]
-            is_first, self.list.digits = (
-                not self.list.rows,
-                len(str(entries[0].id if entries else 0)),
-            )
+            is_first = not self.list.rows
+            self.list.digits = len(str(entries[0].id if entries else 0))
             self.list.empty = "No changes."
             self.list.set_rows(moments)
-            if is_first and entries:  # a console's own checkpoint is often the newest row
+            # Select the newest change, because the newest row is often the console's own
+            # checkpoint.
+            if is_first and entries:
                 self.list.select(moments.index(entries[0]))
-            total = count(len(entries), "change") + " so far" * (len(entries) == self._limit)
-            self.top.show((total, "text"), *[(f"filter: {visible(typed)}", "accent")] * bool(typed))
+            total = count(len(entries), "change")
+            if len(entries) == self._limit:
+                total += " so far"
+            status = [(total, "text")]
+            if filter_text:
+                status.append((f"filter: {visible(filter_text)}", "accent"))
+            self.top.show(*status)
 
-    def _moments(self, typed: str) -> list[Moment]:
-        wanted = Filter.parse(typed)
+    def _moments(self, filter_text: str) -> list[Moment]:
+        wanted = Filter.parse(filter_text)
         entries = list(islice(wanted.entries(self._gate), self._limit))
         oldest = entries[-1].created if len(entries) == self._limit else 0
         saved = [each for each in wanted.checkpoints(self._gate) if each.created > oldest]
@@ -118,30 +123,21 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
             case ChangeSummary(id=number):
                 self.view.show(number)
             case Checkpoint() as checkpoint:
-                self.view.tell(*_about(checkpoint))
+                self.view.tell(*_describe_checkpoint(checkpoint))
             case None:
-                self.view.tell(Note("Nothing matches." if self._typed else ""))
+                self.view.tell(Note("Nothing matches." if self._filter_text else ""))
 
 
-def _about(checkpoint: Checkpoint) -> list[Note]:
+def _describe_checkpoint(checkpoint: Checkpoint) -> list[Note]:
     if checkpoint.problem:
         return [Note(not_covered(checkpoint), "amber")]
-    meant = f"--task {checkpoint.task}" if checkpoint.task else checkpoint.id
+    argument = f"--task {checkpoint.task}" if checkpoint.task else checkpoint.id
     where, when = describe.short_path(checkpoint.root), describe.moment(checkpoint.created)
+    details = checkpoint_coverage.extent(checkpoint), checkpoint_coverage.occasion(checkpoint)
     return [
         Note(f"Checkpoint {checkpoint.id} of {where}, {when}", "text"),
-        Note(
-            ", ".join(
-                filter(
-                    None,
-                    (
-                        checkpoint_coverage.extent(checkpoint),
-                        checkpoint_coverage.occasion(checkpoint),
-                    ),
-                )
-            )
-        ),
+        Note(", ".join(filter(None, details))),
         GAP,
         Note(f"Press {keys.named('open_since')} to see what has changed since, and take any back."),
-        Note(f"In a shell: writegate diff {meant}, or writegate restore {meant}"),
+        Note(f"In a shell: writegate diff {argument}, or writegate restore {argument}"),
     ]

@@ -1,4 +1,4 @@
-"""A screen with a list, and below it the diff of the selected row."""
+"""Provide the base class for screens that show a list above the selected row's diff."""
 
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -17,7 +17,7 @@ V = TypeVar("V", bound=ChangeView)
 class ListAndDiffScreen(Screen[None], Generic[L, V]):
     """A subclass says how to fill the list, when the list is outdated, and what a row shows."""
 
-    KEYS: ClassVar[tuple[keys.Key, ...]]  # for the footer and the help
+    KEYS: ClassVar[tuple[keys.Key, ...]]  # The footer and the help list these keys.
     POLL_SECONDS: ClassVar[float]
 
     def __init__(self, rows: L, view: V) -> None:

@@ -1,4 +1,4 @@
-"""All that has changed since a checkpoint, file by file, with how each change came about."""
+"""Compute a row for each file that has changed since a checkpoint, with the change's origin."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ Notice = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One path of a net diff, or all of it."""
+    """One path of a net diff, or the summary row for all paths."""
 
-    change: Change  # the diff, with this row's paths and totals
+    change: Change  # This is the net diff with only this row's paths and totals.
     page: Page | None = None
     origins: tuple[Origin, ...] = ()
 
@@ -34,11 +34,12 @@ class Row:
 
     @property
     def gated(self) -> bool:
+        """Return True if every change to this row's path went through the gate."""
         return all(origin.gated for origin in self.origins)
 
 
 class NetDiff:
-    """One look at the disk. Making it scans the roots, so it belongs on a thread."""
+    """A comparison of the disk with a checkpoint. Build it on a thread, since it scans roots."""
 
     def __init__(self, restoration: Restoration) -> None:
         self.restoration, self.change = restoration, restoration.since(by_file=True)
@@ -64,16 +65,16 @@ class NetDiff:
         return bound(self.change, [row.page] if row.page else self._pages.values())
 
     def whole(self, row: Row) -> Choice | None:
-        """What takes back just this row. None is everything."""
+        """Return the choice that restores only this row, or None to restore everything."""
         return {row.path: Omission(row.page.target.steps)} if row.page else None
 
     def still_shown(self, choice: Choice) -> Choice:
-        """What was picked in an earlier look, where the diff is the same."""
+        """Return the part of an earlier choice whose diffs have not changed."""
         shown = {path: page.target.steps for path, page in self._pages.items()}
         return {path: out for path, out in choice.items() if shown.get(path) == out.shown}
 
     def own_work(self, choice: Choice | None) -> Iterator[Notice]:
-        """What to know before taking that back."""
+        """Yield warnings about chosen files that changed outside the gate, perhaps by the user."""
         rows = (row for row in self.files if choice is None or row.path in choice)
         outside = [origin.path for row in rows for origin in row.origins if not origin.gated]
         if outside:
@@ -97,8 +98,8 @@ class NetDiff:
             size=0,
             warnings=tuple(detect.path_marks(paths)),
         )
-        return Row(change, page, tuple(_known(origins, paths)))
+        return Row(change, page, tuple(_origins_of(origins, paths)))
 
 
-def _known(origins: dict[str, Origin], paths: Iterable[str]) -> Iterator[Origin]:
+def _origins_of(origins: dict[str, Origin], paths: Iterable[str]) -> Iterator[Origin]:
     return (origins[path] for path in paths if path in origins)

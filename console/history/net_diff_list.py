@@ -1,4 +1,4 @@
-"""The files of a net diff."""
+"""Draw the list of files that have changed since a checkpoint."""
 
 from collections.abc import Hashable
 
@@ -43,9 +43,9 @@ class NetDiffList(RowList[Row]):
 
 
 def _route(row: Row, palette: Palette) -> Text:
-    told = max(map(checkpoint_coverage.route, row.origins), key=len, default="")
+    description = max(map(checkpoint_coverage.route, row.origins), key=len, default="")
     if row.gated:
-        return Text(told and f"through the gate: {told}", palette.muted)
+        return Text(description and f"through the gate: {description}", palette.muted)
     by_command = any(origin.commands for origin in row.origins)
-    both = "gate and outside" if told else "outside the gate"
-    return Text(told if by_command else both, palette.amber)
+    both = "gate and outside" if description else "outside the gate"
+    return Text(description if by_command else both, palette.amber)

@@ -1,4 +1,4 @@
-"""A task that has landed, or all since a checkpoint: one net diff, to take back any of."""
+"""Show the net diff of a task or since a checkpoint, and let the user restore any part of it."""
 
 import asyncio
 from contextlib import suppress
@@ -24,12 +24,12 @@ from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
 
 
-class _NetView(ChangeView):
+class _NetDiffView(ChangeView):
     def subtitle(self) -> str:
         return f"{choices.in_words(self.diff.choice)} to take back" if self.diff.choice else ""
 
 
-class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
+class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
     POLL_SECONDS = 1.0
     DEFAULT_CSS = "SinceScreen { & NetDiffList { max-height: 35%; } & ChangeView { height: 1fr; } }"
     KEYS = keys.SINCE + keys.MOVE + keys.READ + keys.SEARCH + keys.CURSOR + keys.BACK
@@ -39,7 +39,7 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
     ]
 
     def __init__(self, gate: Gate, moment: timeline.Moment) -> None:
-        super().__init__(NetDiffList(), _NetView())
+        super().__init__(NetDiffList(), _NetDiffView())
         self._gate, self._moment = gate, moment
         self.view.diff.omitted = "not kept"
         self.view.diff.after_choice = lambda: self._pick(self.view.diff.choice)
@@ -53,10 +53,10 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
             self.dismiss()
 
     def action_pick(self) -> None:
-        """What has no exact lines to choose from, such as a binary file, is picked whole."""
+        """Pick the current lines or hunk. A file with no exact lines is picked whole."""
         diff, layout = self.view.diff, self.view.diff.laid_out
         row = layout.row(diff.cursor.row) if diff.cursor else None
-        if not self._is_on_show:
+        if not self._is_selection_shown:
             return
         if isinstance(row, DiffLine) and row.file.is_exact:
             diff.toggle_at_cursor()
@@ -67,7 +67,7 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
 
     def action_pick_file(self) -> None:
         page = self.list.selected and self.list.selected.page
-        if target := page.target if page else self._is_on_show and self.view.diff.target:
+        if target := page.target if page else self._is_selection_shown and self.view.diff.target:
             self._pick(choices.with_file(self.list.picked, target))
             self.view.diff.show(self.view.diff.laid_out, self.list.picked, keep_place=True)
             self.view.frame()
@@ -80,12 +80,12 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
         what = choices.in_words(choice) if choice else "all of it"
         try:
             shown = await asyncio.to_thread(restoration.preview, choice)
-            whose = provenance.of_restore(self._gate, restoration)
+            attribution = provenance.of_restore(self._gate, restoration)
             notices = [*net.own_work(choice)]
             files = await asyncio.to_thread(restoration.without_history, shown, choice)
             if files is not shown:
                 notices += net.history_notices
-            question = UndoPreview(files, f"Take back {what}?", "take back", whose, notices)
+            question = UndoPreview(files, f"Take back {what}?", "take back", attribution, notices)
             if not await self.app.push_screen_wait(question):
                 return
             by = decisions.person("console")
@@ -97,8 +97,8 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
         self.load()
 
     @property
-    def _is_on_show(self) -> bool:
-        """A key can overtake the diff of the row that has just been selected."""
+    def _is_selection_shown(self) -> bool:
+        """Return True if the selected row's diff is shown. A key can arrive before the diff."""
         return bool(self.list.selected and self.list.selected.change is self.view.change)
 
     def _pick(self, choice: Choice) -> None:
@@ -128,10 +128,10 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetView]):
         self.list.border_title, self.list.empty = f"Changed since {name}", "Nothing."
         self.list.set_rows(net.rows)
         self.list.styles.height = 2 + max(len(net.rows), 1)
-        self.top.show(
-            (count(len(net.files), "path"), "text"),
-            *[(f"{outside:,} outside the gate", "amber")] * bool(outside),
-        )
+        status = [(count(len(net.files), "path"), "text")]
+        if outside:
+            status.append((f"{outside:,} outside the gate", "amber"))
+        self.top.show(*status)
         self.show_selected()
 
     @work(group="show", exclusive=True)

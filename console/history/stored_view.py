@@ -1,4 +1,4 @@
-"""A change of the history on show."""
+"""Load a past change from the history, and show its diff."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ _DIFFERS = "It differs from the proposal. The difference is below the diff."
 
 
 class StoredView(ChangeView):
-    """Shows whichever was asked for last."""
+    """Shows a stored change or a message. A new request cancels one that is still loading."""
 
     def __init__(self, gate: Gate) -> None:
         super().__init__()
@@ -27,7 +27,8 @@ class StoredView(ChangeView):
             change = await asyncio.to_thread(changes.with_plan, self._gate, number)
             decision = describe.decision(change)
             notices = [(decision[0].upper() + decision[1:], "text"), *cautions(change)]
-            notices += [(_DIFFERS, "amber")] * bool(change.note)
+            if change.note:
+                notices.append((_DIFFERS, "amber"))
             await self.present(change, notices, first=first)
         except EXPECTED as error:
             await self.say([Note(explain(error), "red")])

@@ -1,4 +1,4 @@
-"""Asking before something is undone or put back, with its diff and whose work it is."""
+"""Preview an undo or the return of a rejected change, and carry it out if the user confirms."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
@@ -42,7 +42,7 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
         *,
         has_left_out: bool = False,
     ) -> None:
-        """`whose` are the lines that name the project, the agent and the time."""
+        """`whose` holds the lines that name the project, the agent and the time."""
         super().__init__(f"{question} This is what it would do", verb)
         self._change, self._view, self.guard = change, ChangeView(), KeyGuard()
         self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
@@ -71,7 +71,10 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
 
 
 async def undo_after_preview(app: App[Any], gate: Gate, ids: Collection[int]) -> str | None:
-    """Run it in a worker. Returns a summary if something was undone or put back."""
+    """Preview and confirm an undo. Run this in a worker.
+
+    Return a summary if something was undone or put back in the queue.
+    """
     try:
         take_back = _put_back if undo_rejection.is_meant(gate, ids) else _undo
         return await take_back(app, gate, ids, decisions.person("console"))
@@ -81,19 +84,23 @@ async def undo_after_preview(app: App[Any], gate: Gate, ids: Collection[int]) ->
 
 
 async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str | None:
-    partial = await asyncio.to_thread(undo_rejection.partly_approved, gate, ids)
+    partly_approved = await asyncio.to_thread(undo_rejection.partly_approved, gate, ids)
     try:
         shown = await asyncio.to_thread(undo_applied.preview, gate, ids)
     except Refusal as refusal:
-        if not partial:
+        if not partly_approved:
             raise
-        return await _put_back_left_out(app, gate, partial, by, [(_said(refusal), "amber")])
+        return await _put_back_left_out(
+            app, gate, partly_approved, by, [(_refusal_notice(refusal), "amber")]
+        )
     whose = provenance.of_changes([changes.summary(gate, number) for number in shown.covers])
     names = describe.numbers(shown.covers)
-    question = UndoPreview(shown, f"Undo {names}?", "undo", whose, has_left_out=bool(partial))
+    question = UndoPreview(
+        shown, f"Undo {names}?", "undo", whose, has_left_out=bool(partly_approved)
+    )
     answer = await app.push_screen_wait(question)
-    if partial and answer == "left out":
-        return await _put_back_left_out(app, gate, partial, by)
+    if partly_approved and answer == "left out":
+        return await _put_back_left_out(app, gate, partly_approved, by)
     if not answer:
         return None
     await asyncio.to_thread(undo_applied.undo, gate, ids, by, shown)
@@ -105,7 +112,7 @@ async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str
 async def _put_back(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str | None:
     plan = await asyncio.to_thread(undo_rejection.preview, gate, ids, by)
     shown = await asyncio.to_thread(plan.as_one, gate)
-    notices = [(_NOT_WRITTEN, "muted"), *_surprises(plan)]
+    notices = [(_NOT_WRITTEN, "muted"), *_put_back_warnings(plan)]
     question = f"Put {_numbers(plan.returning)} back in the queue?"
     whose = provenance.of_changes(plan.rejected)
     if not await app.push_screen_wait(UndoPreview(shown, question, "put back", whose, notices)):
@@ -126,14 +133,14 @@ async def _put_back_left_out(
     return f"✓ Put back the rest of #{approved.id}, as #{done.id}"
 
 
-def _surprises(plan: undo_rejection.PutBack) -> list[Notice]:
-    """How the queue would differ from what it was before the rejection."""
+def _put_back_warnings(plan: undo_rejection.PutBack) -> list[Notice]:
+    """Return warnings on how the queue would differ from its state before the rejection."""
     lines = [
         f"#{number} cannot be put back. {visible(cause)}"
         for number, cause in list(plan.staying.items())[:_NAMED_OBSTACLES]
     ]
     if (more := len(plan.staying) - _NAMED_OBSTACLES) > 0:
-        lines.append(f"Nor can {more:,} more.")
+        lines.append(f"{more:,} more cannot be put back either.")
     if stale := [change for change in plan.returning if change.stale]:
         lines.append(f"The files of {_numbers(stale)} have changed since, so this diff is new.")
     if later := [change for change in plan.replanned if change.stale]:
@@ -141,7 +148,7 @@ def _surprises(plan: undo_rejection.PutBack) -> list[Notice]:
     return [(f"! {line}", "amber") for line in lines]
 
 
-def _said(refusal: Refusal) -> str:
+def _refusal_notice(refusal: Refusal) -> str:
     return f"! {visible(explain(refusal))}"
 
 

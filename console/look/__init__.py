@@ -1,1 +1,1 @@
-"""Keys, colours, themes and terminal notifications."""
+"""This package defines the keys, colours, themes and terminal notifications."""

@@ -1,4 +1,4 @@
-"""The terminal's own colours, or none at all, in the place of the dark palette's."""
+"""Convert the dark palette's colours to the terminal's own 16 colours, or to no colour."""
 
 from functools import lru_cache
 
@@ -10,7 +10,7 @@ from textual.filter import LineFilter
 
 from console.look.palette import DARK
 
-_INKS = {
+_FOREGROUNDS = {
     DARK.text: "default",
     DARK.accent: "blue",
     DARK.green: "green",
@@ -19,21 +19,22 @@ _INKS = {
     DARK.violet: "magenta",
     DARK.teal: "cyan",
 }
-# Sixteen colours hold no faint tint, so what a background says is said by the text on it.
-_GROUNDS = {
+# The 16 colours have no faint tints, so each background becomes a style of the text.
+_BACKGROUNDS = {
     DARK.selection: "bold",
     DARK.added_row: "not dim green",
     DARK.added_word: "not dim reverse green",
     DARK.removed_row: "not dim red",
     DARK.removed_word: "not dim reverse red",
-    **{tone: f"not dim reverse {name}" for tone, name in _INKS.items()},
+    **{hex_colour: f"not dim reverse {name}" for hex_colour, name in _FOREGROUNDS.items()},
 }
-_LIKE_A_BACKGROUND = (0, 7, 8, 15)  # black and white, which Textual's own widgets ask for
-_NO_GROUND, _NO_INK = Style(bgcolor="default"), Style(color="default")
+# These are the blacks and whites that Textual's own widgets use.
+_LIKE_A_BACKGROUND = (0, 7, 8, 15)
+_DEFAULT_BACKGROUND, _DEFAULT_FOREGROUND = Style(bgcolor="default"), Style(color="default")
 
 
 class TerminalColours(LineFilter):
-    """Works on what has been drawn, so that no widget needs to know of it."""
+    """Converts colours after drawing, so that no widget needs to handle this theme."""
 
     def __init__(self, coloured: bool) -> None:
         super().__init__()
@@ -41,22 +42,24 @@ class TerminalColours(LineFilter):
 
     def apply(self, segments: list[Segment], background: Background) -> list[Segment]:
         return [
-            Segment(text, style and style + _instead(style.color, style.bgcolor, self._coloured))
+            Segment(
+                text, style and style + _terminal_style(style.color, style.bgcolor, self._coloured)
+            )
             for text, style, _ in segments
         ]
 
 
 @lru_cache(1024)
-def _instead(ink: Color | None, ground: Color | None, coloured: bool) -> Style:
-    style = _NO_GROUND
-    if ink and ink.type is ColorType.TRUECOLOR:
-        style += Style.parse(_INKS.get(_tone(ink), "dim default"))
-    elif ink and ink.number in _LIKE_A_BACKGROUND:
-        style += _NO_INK
-    if ground and ground.type is ColorType.TRUECOLOR:
-        style += Style.parse(_GROUNDS.get(_tone(ground), "none"))
-    return style if coloured else style + _NO_INK
+def _terminal_style(foreground: Color | None, background: Color | None, coloured: bool) -> Style:
+    style = _DEFAULT_BACKGROUND
+    if foreground and foreground.type is ColorType.TRUECOLOR:
+        style += Style.parse(_FOREGROUNDS.get(_hex(foreground), "dim default"))
+    elif foreground and foreground.number in _LIKE_A_BACKGROUND:
+        style += _DEFAULT_FOREGROUND
+    if background and background.type is ColorType.TRUECOLOR:
+        style += Style.parse(_BACKGROUNDS.get(_hex(background), "none"))
+    return style if coloured else style + _DEFAULT_FOREGROUND
 
 
-def _tone(colour: Color) -> str:
+def _hex(colour: Color) -> str:
     return colour.get_truecolor().hex

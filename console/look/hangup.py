@@ -1,7 +1,7 @@
-"""Ending a screen whose terminal has closed.
+"""Quit a full-screen app when its terminal closes.
 
-SIGHUP usually sees to that, but it may be ignored or never come. Textual then reads the dead
-terminal in a busy loop, and cannot even quit, since its thread for output has died.
+SIGHUP usually ends the app, but the signal may be ignored or never come. Textual then reads the
+closed terminal in a busy loop, and cannot even quit, because its output thread has died.
 """
 
 import io
@@ -14,11 +14,11 @@ from typing import Any
 
 from textual.app import App
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
-class _Forgiving(io.FileIO):
-    """Output that is dropped once nobody can see it."""
+class _ErrorIgnoringOutput(io.FileIO):
+    """An output file that drops the data if a write fails, as after the terminal closes."""
 
     def write(self, data: Any, /) -> int:
         try:
@@ -29,30 +29,30 @@ class _Forgiving(io.FileIO):
 
 @contextmanager
 def on_hangup(end: Callable[[], object], told: threading.Event | None = None) -> Iterator[None]:
-    """Calls `end` on another thread, again and again, once the terminal has gone or if `told`."""
-    if sys.platform != "win32":  # where closing a window always ends its programs
-        # This is where Textual draws.
-        stream = io.BufferedWriter(_Forgiving(sys.stderr.fileno(), "w", closefd=False))
+    """Call `end` repeatedly on another thread once the terminal has closed or `told` is set."""
+    if sys.platform != "win32":  # On Windows, closing a window always ends its programs.
+        # Textual draws on `sys.__stderr__`.
+        stream = io.BufferedWriter(_ErrorIgnoringOutput(sys.stderr.fileno(), "w", closefd=False))
         vars(sys)["__stderr__"] = io.TextIOWrapper(stream, sys.stderr.encoding, sys.stderr.errors)
-    terminal, over = sys.stdin.fileno(), threading.Event()
+    terminal, finished = sys.stdin.fileno(), threading.Event()
 
-    def look() -> None:
-        while not over.wait(_LOOK_SECONDS):
+    def poll() -> None:
+        while not finished.wait(_POLL_SECONDS):
             if not os.isatty(terminal) or (told and told.is_set()):
                 end()
 
-    threading.Thread(target=look, daemon=True).start()
+    threading.Thread(target=poll, daemon=True).start()
     try:
         yield
     finally:
-        over.set()
+        finished.set()
 
 
 def run(app: App[None], told: threading.Event | None = None) -> None:
-    """`app.run`, but it quits with status 1 if its terminal closes or it is `told` to."""
+    """Run the app, and quit with status 1 if the terminal closes or `told` is set."""
 
     def end() -> None:
-        with suppress(RuntimeError):  # it has yet to start, or has ended
+        with suppress(RuntimeError):  # The app has not started yet, or has already ended.
             app.call_from_thread(app.exit, return_code=1)
 
     with on_hangup(end, told):

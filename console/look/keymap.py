@@ -1,4 +1,4 @@
-"""The config's `[keys]`: how a key is spelled there, and which choices clash."""
+"""Parse the config's `[keys]` table, refuse clashing keys, and apply the rest to an app."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,19 +11,19 @@ from console.look import keys
 from proxy.config.file import ConfigFile
 from proxy.util.errors import Refusal
 
-_MODIFIERS = ("alt", "ctrl", "shift")  # in the order in which Textual names them
+_MODIFIERS = ("alt", "ctrl", "shift")  # Textual names the modifiers in this order.
 _NAMED = {key.value for key in Keys if key.value.isalnum()} - {"any", "return"}
 _SYNONYMS = {spelled: name for name, spelled in keys.SPELLED.items()} | {
     ",": "comma",
     "del": "delete",
     "return": "enter",
-    # A terminal sends the same byte for both.
+    # A terminal sends the same byte for both keys of each pair below.
     "ctrl+h": "backspace",
     "ctrl+i": "tab",
     "ctrl+m": "enter",
     "ctrl+[": "escape",
 }
-# The panel in focus takes these first.
+# These keys cannot be rebound, because the focused panel or the app handles them first.
 _FIXED = {
     **dict.fromkeys(("up", "down", "home", "end", "pageup", "pagedown"), "scrolls a panel"),
     **dict.fromkeys(("tab", "shift+tab"), "moves between panels"),
@@ -32,7 +32,7 @@ _FIXED = {
 
 
 def use(app: App[Any], config: ConfigFile) -> None:
-    """Give the app, and all that names a key, the person's own keys."""
+    """Apply the user's keys to the app, and to every footer and message that names a key."""
     try:
         chosen = resolve(config.current().keys)
     except Refusal as refusal:
@@ -43,7 +43,7 @@ def use(app: App[Any], config: ConfigFile) -> None:
 
 
 def resolve(table: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
-    """Textual's names for the keys of each action in the table."""
+    """Return Textual's names for the keys of each action in the table."""
     chosen = {}
     for written, spellings in table.items():
         if (name := written.lower().replace("-", "_")) not in keys.NAMED:

@@ -1,4 +1,4 @@
-"""Every key, once. It makes the bindings, the footer, the help, the palette and docs/keys.md."""
+"""Define every key, for the bindings, footer, help, command palette and docs/keys.md."""
 
 from dataclasses import dataclass
 
@@ -18,29 +18,32 @@ SPELLED = {
     "down": "↓",
     "up": "↑",
 }
-CHOSEN: dict[str, tuple[str, ...]] = {}  # the person's own keys, by name. `keymap.use` fills it
+# `keymap.use` fills this with the user's own keys, by action name.
+CHOSEN: dict[str, tuple[str, ...]] = {}
 
 
 def spell(key: str) -> str:
-    """As a person would write what Textual calls `key`."""
+    """Return the usual spelling of a key, given Textual's name for it."""
     character = "" if "+" in key else key_to_character(key) or ""
     return SPELLED.get(key) or (character.strip() if character.isprintable() else "") or key
 
 
 @dataclass(frozen=True)
 class Key:
-    """An action, the keys that it has by default, and what is said of it."""
+    """An action, with its default keys, its footer label and its help text."""
 
-    keys: str  # Textual's names, with commas between
+    keys: str  # These are Textual's key names, separated by commas.
     action: str
-    label: str  # in the footer, neighbours with the same label share it
+    label: str  # Neighbouring keys with the same label share it in the footer.
     help: str
-    footer: int = 0  # where space is short, the lowest ranks stay; 0 is never shown
-    called: str = ""  # its name, where `action` has arguments or would not say enough
+    # If the footer is short of space, the lowest ranks stay. Rank 0 is never shown.
+    footer: int = 0
+    # This is the config's name for the action, if `action` has arguments or is too vague.
+    called: str = ""
 
     @property
     def name(self) -> str:
-        """What the config calls it."""
+        """Return the action's name in the config."""
         return self.called or self.action
 
     @property
@@ -49,12 +52,12 @@ class Key:
 
     @property
     def bound(self) -> tuple[str, ...]:
-        """The keys that it has now, which may be none."""
+        """Return the action's current keys, which may be none."""
         return CHOSEN.get(self.name, self.defaults)
 
     @property
     def press(self) -> str:
-        """What to simulate. One with no key is bound to a key that no keyboard has."""
+        """Return the key to simulate. An action with no key is bound to a made-up key name."""
         return self.bound[0] if self.bound else f"unbound_{self.name}"
 
     @property
@@ -184,18 +187,21 @@ NAMED = {key.name: key for group in GROUPS.values() for key in group}
 
 
 def named(name: str) -> str:
-    """The action's key, for a sentence such as "Press e to settle it"."""
+    """Return the action's key, for use in a sentence such as "Press e to settle it"."""
     key = NAMED[name]
     return key.names[0] if key.bound else f"“{key.label}” (it has no key)"
 
 
 def also(name: str, action: str) -> Binding:
-    """The keys of `name`, for another action: those that move also scroll a dialog."""
+    """Bind the keys of `name` to another action, as when the move keys scroll a dialog."""
     return Binding(NAMED[name].keys, action, show=False, id=name)
 
 
 def bindings(*groups: tuple[Key, ...], via: str = "") -> list[BindingType]:
-    """With `via`, each key runs that action, which is given the key's own to pass on."""
+    """Return Textual bindings for the keys.
+
+    With `via`, every key runs the action `via`, with the key's own action as the argument.
+    """
     return [
         Binding(
             key.keys,

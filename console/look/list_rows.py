@@ -1,4 +1,4 @@
-"""The one-line rows of the queue, the history, the roots and the activity."""
+"""Format the parts of a one-line row in the queue, history, roots and activity lists."""
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -8,7 +8,7 @@ from console.text import describe
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
 
-STAGED = "staged"  # what a set is called until it is applied
+STAGED = "staged"  # A set has this label until it is applied.
 _KIND_COLOURS: dict[str, str] = {
     **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR), "green"),
     **dict.fromkeys((Kind.EDIT, Kind.PATCH, Kind.UPDATE), "accent"),
@@ -26,7 +26,7 @@ _STATES = {
 
 
 def fit(left: Text, subject: Text, right: Text, width: int) -> Text:
-    """A row whose subject gives way from its start, since a path's end says the most."""
+    """Join three texts into a row. A long subject is cut at its start, to keep a path's end."""
     room = max(width - left.cell_len - right.cell_len - 1, 4)
     if subject.cell_len > room:
         start = max(len(subject) - room, 0)
@@ -44,7 +44,7 @@ def kind_label(kind: str, palette: Palette) -> Text:
 
 
 def path_label(path: str, palette: Palette) -> Text:
-    """`path` is visible already. Its folders are dimmed."""
+    """Return the path with its folders dimmed. `path` must be escaped already."""
     text = Text(path, palette.text)
     first = path.partition("{")[0] if " → " in path else path.rstrip("/")
     if " → " not in first:
@@ -67,7 +67,8 @@ def totals(entry: ChangeSummary, palette: Palette) -> Text:
 
 def flags(entry: ChangeSummary, palette: Palette) -> Text:
     state = " conflict" if entry.conflict else " stale" if entry.stale else ""
-    return Text(state + " !" * bool(describe.cautions(entry)), f"bold {palette.amber}")
+    warning = " !" if describe.cautions(entry) else ""
+    return Text(state + warning, f"bold {palette.amber}")
 
 
 def state_label(entry: ChangeSummary, palette: Palette) -> Text:

@@ -1,4 +1,4 @@
-"""The colours, for dark and for light terminals, and for those who confuse red and green."""
+"""Define the colour palettes: dark, light, and versions of both for colour-blind users."""
 
 from dataclasses import dataclass, replace
 
@@ -62,7 +62,7 @@ LIGHT = Palette(
     removed_row="#fdeced",
     removed_word="#fac2c6",
 )
-# Blue takes the place of green, and orange of red. The other colours move out of their way.
+# Blue replaces green, and orange replaces red. Other colours change to stay distinct from them.
 DARK_FOR_COLOUR_BLIND = replace(
     DARK,
     accent="#b9c8f2",
@@ -89,7 +89,7 @@ LIGHT_FOR_COLOUR_BLIND = replace(
 )
 
 # With 256 colours the faint tints would all round to the background.
-_COARSE = {
+_FOR_256_COLOURS = {
     DARK: replace(
         DARK,
         surface="#262626",
@@ -135,4 +135,4 @@ def palette_for(dark: bool, true_colour: bool = True, colour_blind: bool = False
     palette = DARK if dark else LIGHT
     if colour_blind:
         palette = DARK_FOR_COLOUR_BLIND if dark else LIGHT_FOR_COLOUR_BLIND
-    return palette if true_colour else _COARSE[palette]
+    return palette if true_colour else _FOR_256_COLOURS[palette]

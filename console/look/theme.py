@@ -1,4 +1,4 @@
-"""The palettes as Textual themes."""
+"""Register the colour palettes as Textual themes, and switch between them."""
 
 import os
 from typing import Any

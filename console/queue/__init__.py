@@ -1,1 +1,1 @@
-"""The list of pending changes."""
+"""This package builds and shows the list of pending changes."""

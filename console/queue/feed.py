@@ -1,4 +1,4 @@
-"""Following the queue and the disk on threads of their own, so that the screen never waits."""
+"""Poll the queue and the disk on background threads, and post each update to the screen."""
 
 import threading
 import time
@@ -22,19 +22,22 @@ from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.util.errors import EXPECTED, Deleted, explain
 
-_QUEUE_POLL, _DISK_POLL, _ROLL_CALL = 0.06, 0.2, 2.0
-# Waking up is all that an idle console does, so after a quiet spell it wakes less often.
+_QUEUE_POLL, _DISK_POLL, _AGENT_POLL = 0.06, 0.2, 2.0
+# Polling is all that an idle console does, so it polls less often after a quiet period.
 _QUIET_SECONDS, _IDLE_QUEUE_POLL, _IDLE_DISK_POLL = 2.5, 0.25, 0.5
 
 
 @dataclass
 class QueueSnapshot(Message):
+    """The current queue, its rows and the connected agents."""
+
     queue: list[ChangeSummary]
     items: list[QueueRow]
     agents: list[Agent]
     problem: str = ""
     progress: Progress = field(default_factory=Progress)
-    was_read: bool = True  # if not, changes may be waiting all the same
+    # If this is False, the queue could not be read, and changes may be waiting.
+    was_read: bool = True
 
 
 @dataclass
@@ -46,10 +49,11 @@ class Differed(Message):
 
 @dataclass
 class Happened(Message):
+    """New activity was seen on disk."""
+
     lines: list[ActivityLine]
-    entries: list[ChangeSummary] = field(
-        default_factory=list
-    )  # of bursts outside the gate that are over
+    # These entries record finished bursts of changes outside the gate.
+    entries: list[ChangeSummary] = field(default_factory=list)
 
 
 @dataclass
@@ -60,6 +64,8 @@ class Broke(Message):
 
 
 class Feed:
+    """Runs the threads that poll the queue, watch the disk and prune old history."""
+
     def __init__(
         self,
         gate: Gate,
@@ -69,14 +75,14 @@ class Feed:
     ) -> None:
         self._gate, self._folders, self._post = gate, folders, post
         self._stopped, self._nudged = threading.Event(), threading.Event()
-        self._lister = RowBuilder(gate, diffs)
+        self._row_builder = RowBuilder(gate, diffs)
         self._read_at: Bookmark | None = None
         self._config: object = None
         self._pending = PendingChanges(gate)
         self._listed: tuple[list[ChangeSummary], list[QueueRow]] | None = None
         self._progress = Progress()
         self._agents: list[Agent] = []
-        self._roll_called = 0.0
+        self._agents_polled_at = 0.0
         self._busy_at = time.monotonic()
         self.watched: frozenset[str] = frozenset()
 
@@ -88,7 +94,7 @@ class Feed:
         self._stopped.set()
 
     def nudge(self) -> None:
-        """The person has just decided something, and should see it at once."""
+        """Poll the queue now, so that the user sees the result of a decision at once."""
         self._nudged.set()
 
     def _run(self, job: Callable[[], None]) -> None:
@@ -118,49 +124,53 @@ class Feed:
                     queue, items = self._listed or ([], [])
                     self._post(QueueSnapshot(queue, items, self._agents, problem, self._progress))
                     shown, self._busy_at = (self._agents, problem), time.monotonic()
-            except Deleted:  # A change went while the queue was listed. The next poll lists anew.
+            # A change was deleted during the listing. The next poll lists the queue again.
+            except Deleted:
                 pass
             except EXPECTED as error:
                 if shown != (problem := explain(error)):
                     self._post(QueueSnapshot([], [], [], problem, was_read=False))
                     shown = problem
             # Listing a large set again and again must leave time to draw it.
-            worked = time.thread_time() - started
-            if self._nudged.wait(max(_IDLE_QUEUE_POLL if self._is_idle else _QUEUE_POLL, worked)):
+            cpu_seconds = time.thread_time() - started
+            if self._nudged.wait(
+                max(_IDLE_QUEUE_POLL if self._is_idle else _QUEUE_POLL, cpu_seconds)
+            ):
                 self._nudged.clear()
 
     def _catch_up(self) -> bool:
-        """Whether the queue, or the review of it, has changed."""
+        """Read the queue if needed. Return True if the queue or the review progress changed."""
         gate = self._gate
         is_behind = not self._read_at or self._read_at.is_outdated()
         read_at = Bookmark(gate) if is_behind else self._read_at
-        if is_behind or time.monotonic() - self._roll_called > _ROLL_CALL:
-            self._agents, self._roll_called = agents.with_access(gate), time.monotonic()
+        if is_behind or time.monotonic() - self._agents_polled_at > _AGENT_POLL:
+            self._agents, self._agents_polled_at = agents.with_access(gate), time.monotonic()
             gate.config.current()
             screens.finish_abandoned_work(gate)
         if not is_behind and self._config is gate.config.current():
             return False
-        self._config = gate.config.current()  # another `check` outdates what the last one found
-        for entry in (news := self._pending.poll()):
+        # A different `check` command invalidates earlier check results.
+        self._config = gate.config.current()
+        for entry in (updated := self._pending.poll()):
             self._listed = None
             if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
                 self._post(Differed(entry))
         if not self._listed:
             queue = self._pending.oldest_first()
-            self._listed = queue, grouped(gate, self._lister.items(queue))
+            self._listed = queue, grouped(gate, self._row_builder.items(queue))
         earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
         self._read_at = read_at
-        return bool(news) or self._progress != earlier
+        return bool(updated) or self._progress != earlier
 
     def _follow_disk(self) -> None:
         with closing(Activity(self._gate)) as activity:
             with suppress(*EXPECTED):
                 roots = [root for agent in agents.with_access(self._gate) for root in agent.roots]
-                meant = [*self._folders, *roots] if self._folders else []
-                self._post(Happened(recalled(self._gate, meant)))
+                recall_roots = [*self._folders, *roots] if self._folders else []
+                self._post(Happened(recalled(self._gate, recall_roots)))
             while not self._stopped.is_set():
                 folders = frozenset([*self._folders, *(r for a in self._agents for r in a.roots)])
-                with suppress(*EXPECTED):  # the other thread reports a store that fails
+                with suppress(*EXPECTED):  # The queue's thread reports a failing store.
                     activity.watch(folders)
                     self.watched = folders
                     lines, entries = activity.poll(), activity.take_entries()

@@ -1,4 +1,4 @@
-"""The queue by project, and then by task. A heading appears only where it tells some apart."""
+"""Group the queue's rows by project and task, with headings only if there are several."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -10,9 +10,10 @@ from proxy.queue.state import Gate
 
 
 def grouped(gate: Gate, items: Sequence[QueueRow]) -> list[QueueRow]:
-    """In the order in which the tasks began, which no decision or arrival upsets.
+    """Return the rows with headings, in the order in which the tasks began.
 
-    A set is never split: one that reaches several roots stands under that of its first change.
+    Decisions and new changes do not alter this order. A set is never split: a set that covers
+    several roots is listed under the root of its first change.
     """
     project_of = cache(partial(agents.project_of, gate))
     blocks: list[list[QueueRow]] = []
@@ -43,7 +44,7 @@ def grouped(gate: Gate, items: Sequence[QueueRow]) -> list[QueueRow]:
 
 
 def project_at(items: Sequence[QueueRow], index: int) -> QueueRow | None:
-    """The heading that a row stands under. None where there is only one project."""
+    """Return the project heading above a row, or None if there is only one project."""
     return next((item for item in items[index::-1] if item.role == Role.PROJECT), None)
 
 

@@ -1,4 +1,4 @@
-"""How far the review of the queue has come: what is viewed, commented on, checked and sent back."""
+"""Work out which queue rows have been viewed, commented on, checked or sent back."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -15,15 +15,19 @@ from proxy.run import check
 
 @dataclass
 class Progress:
-    """Rows are named by their keys."""
+    """The review status of the queue's rows. Rows are identified by their keys."""
 
     viewed: set[Hashable] = field(default_factory=set)
-    changed: set[Hashable] = field(default_factory=set)  # since they were viewed
-    unsent: Counter[Hashable] = field(default_factory=Counter)  # comments
-    to_send: set[int] = field(default_factory=set)  # the tasks that have those
-    sent_back: set[int] = field(default_factory=set)  # tasks that have not answered a request yet
-    passed: dict[Hashable, bool] = field(default_factory=dict)  # the check, as they are now
-    newest: int = 0  # of the changes
+    # These rows have changed since they were viewed.
+    changed: set[Hashable] = field(default_factory=set)
+    # This counts each row's unsent comments.
+    unsent: Counter[Hashable] = field(default_factory=Counter)
+    to_send: set[int] = field(default_factory=set)  # These tasks have unsent comments.
+    # These tasks have not yet answered a request for changes.
+    sent_back: set[int] = field(default_factory=set)
+    # This says whether the check passed on each row's current content.
+    passed: dict[Hashable, bool] = field(default_factory=dict)
+    newest: int = 0  # This is the id of the newest change.
 
 
 def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
@@ -49,11 +53,12 @@ def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
 
 
 def mark(gate: Gate, item: QueueRow, viewed: bool) -> None:
+    """Mark the row's files as viewed, or as not viewed."""
     reviews.set_viewed(gate, item.entries[0].task, _files_of(gate, item), viewed)
 
 
 def _files_of(gate: Gate, item: QueueRow) -> Mapping[str, Steps]:
-    """What is marked when a row is: a set's file, or those of a held change."""
+    """Return the files that a row stands for: one file of a set, or all of a held change."""
     if item.role == Role.CHANGE:
         return steps_by_path(changes.with_plan(gate, item.entries[0].id))
     return {item.path: item.steps} if item.steps else {}

@@ -1,4 +1,4 @@
-"""The changes that wait."""
+"""Draw the list of pending changes, and move the selection through it."""
 
 from collections.abc import Container, Hashable
 from itertools import chain
@@ -26,7 +26,7 @@ SIGNS = {
 
 
 def _subject(entry: ChangeSummary, room: int) -> str:
-    """Of several files, the cut end of one name would say less than their number."""
+    """Return the change's subject, or the number of its files if their names do not fit."""
     subject, is_list = (
         describe.subject(entry),
         len(entry.paths) > 1 and not describe.has_two_ends(entry),
@@ -35,12 +35,13 @@ def _subject(entry: ChangeSummary, room: int) -> str:
 
 
 class QueueList(RowList[QueueRow]):
-    """The queue, with how far its review has come."""
+    """Lists the pending changes, with the review status of each."""
 
     def __init__(self) -> None:
         super().__init__("Queue")
         self.progress = Progress()
-        self.checking: Container[int] = ()  # the first changes of what is being checked
+        # This holds the id of the first change of each set that is being checked.
+        self.checking: Container[int] = ()
 
     def key_of(self, row: QueueRow) -> Hashable:
         return row.key
@@ -50,13 +51,13 @@ class QueueList(RowList[QueueRow]):
 
     @property
     def selected_whole(self) -> QueueRow | None:
-        """The set that the selected row is part of, or its held change."""
+        """Return the row of the set or held change that the selected row belongs to."""
         return next((row for row in self.rows[self.cursor :: -1] if not row.depth), None)
 
     def select_unread(self) -> bool:
-        """The next file of this set, or held change of this task, that is not viewed.
+        """Select the next unviewed file of this set, or unviewed held change of this task.
 
-        With none left it selects the set, which is then ready to be decided.
+        If none is left, select the set, which is then ready for a decision, and return False.
         """
         here, rows = self.rows[self.cursor].entries[0], self.rows
         near = (
@@ -86,14 +87,14 @@ class QueueList(RowList[QueueRow]):
         worst = max(
             row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)), default=entry
         )
-        flags = Text.assemble(list_rows.flags(worst, palette), self._review(row, palette))
+        flags = Text.assemble(list_rows.flags(worst, palette), self._progress_marks(row, palette))
         if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
             left = Text.assemble(number, list_rows.kind_label(entry.label, palette))
             right = Text.assemble(list_rows.totals(entry, palette), flags)
             subject = _subject(entry, room := width - left.cell_len - right.cell_len)
             if len(subject) >= room and len(subject.rpartition("/")[2]) + len("…/") >= room:
-                right = flags  # a file's name says more than its totals
+                right = flags  # A file's name is more useful than its totals.
             return list_rows.fit(left, list_rows.path_label(subject, palette), right, width)
         counts = list_rows.line_counts(row.added, row.removed, palette)
         right = Text.assemble(counts or Text(row.nature, palette.muted), flags)
@@ -107,10 +108,10 @@ class QueueList(RowList[QueueRow]):
         left = Text.assemble(indent, (sign, getattr(palette, colour)))
         if row.role == Role.FOLDER:
             return list_rows.fit(left, Text(visible(row.label), palette.muted), Text(), width)
-        ink = palette.muted if row.key in self.progress.viewed else palette.text
-        return list_rows.fit(left, Text(visible(row.label), ink), right, width)
+        label_colour = palette.muted if row.key in self.progress.viewed else palette.text
+        return list_rows.fit(left, Text(visible(row.label), label_colour), right, width)
 
-    def _review(self, row: QueueRow, palette: Palette) -> Text:
+    def _progress_marks(self, row: QueueRow, palette: Palette) -> Text:
         progress, marks = self.progress, Text()
         if not row.depth and row.entries[0].id in self.checking:
             marks.append(" checking", palette.amber)

@@ -1,4 +1,4 @@
-"""The queue as it is listed: a row for each held change, and a tree for each staged set."""
+"""Build the queue's rows: one row for each held change, and a file tree for each staged set."""
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
@@ -24,14 +24,14 @@ from proxy.util.units import format_size
 
 
 class Role(StrEnum):
-    """What a row stands for."""
+    """The kind of thing that a queue row stands for."""
 
-    PROJECT = "project"  # a heading
-    TASK = "task"  # a heading, over held changes
-    CHANGE = "change"  # a held one
+    PROJECT = "project"  # This row is a heading.
+    TASK = "task"  # This row is a heading above a task's held changes.
+    CHANGE = "change"  # This row is a held change.
     SET = "set"
     FOLDER = "folder"
-    # A file of a set, by what happens to it:
+    # The remaining roles are for a file of a set, and say what happens to the file.
     NEW = "new"
     CHANGED = "changed"
     REPLACED = "replaced"
@@ -43,16 +43,17 @@ class Role(StrEnum):
 class QueueRow:
     """A row of the queue."""
 
-    key: Hashable  # what keeps it selected while the queue changes
-    entries: tuple[ChangeSummary, ...]  # what approving it is about
-    own: tuple[ChangeSummary, ...] = ()  # what rejecting it is about, if that is less
+    key: Hashable  # The key keeps the row selected while the queue changes.
+    entries: tuple[ChangeSummary, ...]  # Approving the row approves these changes.
+    # If this is not empty, rejecting the row rejects only these changes.
+    own: tuple[ChangeSummary, ...] = ()
     role: Role = Role.CHANGE
     path: str = ""
     label: str = ""
-    depth: int = 0  # below its set; a heading's is negative
+    depth: int = 0  # This is the depth below the row's set. A heading's depth is negative.
     added: int = 0
     removed: int = 0
-    steps: tuple[Step, ...] = ()  # of a set's file
+    steps: tuple[Step, ...] = ()  # Only a file of a set has steps.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -60,7 +61,7 @@ class QueueRow:
 
     @property
     def nature(self) -> str:
-        """For a file with no lines to count: what else there is to review."""
+        """Return what to show for a file with no line counts: "link", "mode" or its size."""
         match self.steps[-1:]:
             case [Put(old=Link()) | Put(new=Link())]:
                 return "link"
@@ -72,59 +73,64 @@ class QueueRow:
 
     @cached_property
     def flagged(self) -> list[ChangeSummary]:
-        """Those of its changes that have something to beware of."""
+        """Return the row's changes that conflict, are stale, have warnings or cannot be undone."""
         return [e for e in self.entries if e.conflict or e.stale or e.warnings or not e.undoable]
 
 
 @dataclass(frozen=True)
-class _Row:
+class _TreeRow:
     order: str
     item: QueueRow
-    folders: tuple[str, ...]  # from the root down
+    folders: tuple[str, ...]  # The folders are in order from the root down.
 
 
 @dataclass
-class _Strand:
+class _GroupRows:
+    """The cached file rows of one overlap group."""
+
     files: list[QueueRow]
     diff: GroupDiff | None = None  # The cache keeps a diff only while a view holds it.
     root: str = ""
-    rows: list[_Row] = field(default_factory=list)
+    rows: list[_TreeRow] = field(default_factory=list)
 
-    def under(self, root: str) -> list[_Row]:
+    def under(self, root: str) -> list[_TreeRow]:
         if root != self.root:
-            self.root, self.rows = root, [_row(file, root) for file in self.files]
+            self.root, self.rows = root, [_tree_row(file, root) for file in self.files]
         return self.rows
 
 
 class RowBuilder:
-    """Lists the queue. Of a set, it works out only the files whose changes are new."""
+    """Builds the queue's rows. In a set, only files with new changes are computed again."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._gate, self._diffs = gate, diffs
-        self._sets: dict[int, PerGroupCache[ChangeSummary, _Strand]] = {}
+        self._sets: dict[int, PerGroupCache[ChangeSummary, _GroupRows]] = {}
 
     def items(self, queue: Sequence[ChangeSummary]) -> list[QueueRow]:
         sets: dict[int, list[ChangeSummary]] = {}
         for entry in (entry for entry in queue if entry.staged):
             sets.setdefault(entry.task, []).append(entry)
-        self._sets = {task: self._sets.get(task) or PerGroupCache(self._strand) for task in sets}
+        self._sets = {
+            task: self._sets.get(task) or PerGroupCache(self._group_rows) for task in sets
+        }
         trees = {members[0].id: self._tree(tuple(members)) for members in sets.values()}
         items: list[QueueRow] = []
         for entry in queue:
             items += trees.get(entry.id, []) if entry.staged else [QueueRow(entry.id, (entry,))]
         return items
 
-    def _strand(self, members: tuple[ChangeSummary, ...]) -> _Strand:
+    def _group_rows(self, members: tuple[ChangeSummary, ...]) -> _GroupRows:
         try:
             diff = self._diffs.of([changes.with_plan(self._gate, member.id) for member in members])
-            return _Strand(list(_files(members, diff.plan.steps)), diff)
-        except EXPECTED:  # the disk has changed under it; its review says how
-            return _Strand([])
+            return _GroupRows(list(_files(members, diff.plan.steps)), diff)
+        # The disk has changed since the proposal. The review explains the problem.
+        except EXPECTED:
+            return _GroupRows([])
 
     def _tree(self, members: tuple[ChangeSummary, ...]) -> list[QueueRow]:
         task = members[0].task
         root = common_root(tuple({member.root for member in members}), (members[0].root,))
-        rows = [row for strand in self._sets[task].of(members) for row in strand.under(root)]
+        rows = [row for group in self._sets[task].of(members) for row in group.under(root)]
         rows.sort(key=lambda row: row.order)
         inside: dict[str, list[QueueRow]] = {}
         for row in rows:
@@ -147,13 +153,13 @@ class RowBuilder:
         return tree
 
 
-def _row(file: QueueRow, root: str) -> _Row:
+def _tree_row(file: QueueRow, root: str) -> _TreeRow:
     above = [folder for folder in ancestors(file.path) if folder != root and within(folder, root)]
-    return _Row(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
+    return _TreeRow(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
 
 
 def _files(members: tuple[ChangeSummary, ...], steps: tuple[Step, ...]) -> Iterator[QueueRow]:
-    """A row for each file whose net state differs from the disk's."""
+    """Yield a row for each file whose net state differs from the disk's."""
     by_path: dict[str, list[ChangeSummary]] = {}
     for entry in members:
         for path in entry.paths[1::2] if entry.kind == Kind.COPY else entry.paths:
@@ -162,19 +168,19 @@ def _files(members: tuple[ChangeSummary, ...], steps: tuple[Step, ...]) -> Itera
     rows: dict[str, list[Step]] = {}
     for step in listed_steps(Kind.SET, steps):
         rows.setdefault(step.path, []).append(step)
-    for path, here in rows.items():
-        step, above = here[-1], (path, *ancestors(path))
+    for path, path_steps in rows.items():
+        step, above = path_steps[-1], (path, *ancestors(path))
         origins = [moves[top] + path[len(top) :] for top in above if top in moves]
         own = [entry for name in (path, *origins) for entry in by_path.get(name, ())]
         entries = own + [entry for folder in above[1:] for entry in by_path.get(folder, ())]
         entries = entries or [e for e in members if any(within(p, path) for p in e.paths)]
         if entries:
             node = step.node if isinstance(step, Rename) else step.new or step.old
-            label = os.path.basename(path) + "/" * isinstance(node, Folder)
+            label = os.path.basename(path) + ("/" if isinstance(node, Folder) else "")
             counts = _counts(step) if isinstance(step, Put) else (0, 0)
-            key, role = (members[0].task, path), Role(what_happens(here))
+            key, role = (members[0].task, path), Role(what_happens(path_steps))
             about = _unique(entries), _unique(own or entries)
-            yield QueueRow(key, *about, role, path, label, 0, *counts, tuple(here))
+            yield QueueRow(key, *about, role, path, label, 0, *counts, tuple(path_steps))
 
 
 def _unique(entries: list[ChangeSummary]) -> tuple[ChangeSummary, ...]:

@@ -1,1 +1,1 @@
-"""The pane in which the person comments on, approves or rejects a change."""
+"""This package has the panel in which the user comments on, approves or rejects a change."""

@@ -1,4 +1,4 @@
-"""Approving all that is listed, after a summary of what that is."""
+"""Show a summary of all listed changes, and approve them if the user confirms."""
 
 import asyncio
 from collections import Counter
@@ -19,15 +19,16 @@ from proxy.review.partial_approval import Choice
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
 
-_LISTED = 200
+_MAX_LISTED = 200
 
 
 async def approve_all(
     app: App[Any], gate: Gate, queue: Sequence[ChangeSummary], choices: Choices, project: str
 ) -> str | None:
-    """Run it in a worker. Only `queue` is approved, whatever arrives meanwhile.
+    """Ask for confirmation, and approve the changes in `queue`. Run this in a worker.
 
-    A set is approved without what `choices` leaves out. `project` is named in the question.
+    Changes that arrive meanwhile are not approved. A set is approved without what `choices` leaves
+    out. `project` is named in the question.
     """
     by_id = {entry.id: entry for entry in queue}
     groups = [
@@ -36,16 +37,18 @@ async def approve_all(
     partly_chosen = {n for n in choices.ids if n in by_id and not by_id[n].staged}
     batch = bulk.sort_out(groups, bulk.BulkPolicy.AFTER_SUMMARY, partly_chosen)
     ready = batch.ready
-    left = {entry: batch.obstacles[entry] for entry in queue if entry in batch.obstacles}
+    skipped = {entry: batch.obstacles[entry] for entry in queue if entry in batch.obstacles}
     chosen = [entry for group in ready for entry in group]
     if not chosen:
-        reasons = (f"{describe.name(entry)} ({why})" for entry, why in list(left.items())[:3])
-        own_look = "\n".join(["What waits needs a look of its own:", *reasons])
-        complain(app, own_look if queue else "Nothing is waiting.")
+        reasons = (
+            f"{describe.name(entry)} ({reason})" for entry, reason in list(skipped.items())[:3]
+        )
+        explanation = "\n".join(["These changes must be reviewed one at a time:", *reasons])
+        complain(app, explanation if queue else "Nothing is waiting.")
         return None
     omitted = [choices.among([e.id for e in group]) for group in ready]
-    where = f" in {describe.short_path(project)}" * bool(project)
-    terms = [*_summary(chosen, left, omitted, project)]
+    where = f" in {describe.short_path(project)}" if project else ""
+    terms = [*_summary(chosen, skipped, omitted, project)]
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None
@@ -64,7 +67,7 @@ async def approve_all(
 
 def _summary(
     chosen: Sequence[ChangeSummary],
-    left: Mapping[ChangeSummary, str],
+    skipped: Mapping[ChangeSummary, str],
     omitted: Sequence[Choice],
     project: str,
 ) -> Iterator[tuple[str, str]]:
@@ -75,22 +78,21 @@ def _summary(
     for path, omission in (pair for choice in omitted for pair in choice.items()):
         name = describe.short_path(path, project or chosen[0].root)
         yield f"Without what you left out of {name}: {in_words({path: omission})}", "accent"
-    for root in sorted({entry.root for entry in chosen if entry.staged} - {project}) * bool(
-        project
-    ):
-        yield f"! A set here also has changes in {describe.short_path(root)}", "amber"
+    if project:
+        for root in sorted({entry.root for entry in chosen if entry.staged} - {project}):
+            yield f"! A set here also has changes in {describe.short_path(root)}", "amber"
     for entry in chosen:
         yield from ((f"! {describe.name(entry)} {warning}", "amber") for warning in entry.warnings)
-    for entry, why in left.items():
-        rest = ", with the rest of its set" * entry.staged
-        yield f"Left out{rest}: {describe.name(entry)} ({why})", "accent"
+    for entry, reason in skipped.items():
+        rest = ", with the rest of its set" if entry.staged else ""
+        yield f"Left out{rest}: {describe.name(entry)} ({reason})", "accent"
     yield "", "text"
     digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.label) for e in chosen)
-    for entry in sorted(chosen, key=lambda entry: not _warning_colour(entry))[:_LISTED]:
+    for entry in sorted(chosen, key=lambda entry: not _warning_colour(entry))[:_MAX_LISTED]:
         row = f"{entry.id:>{digits}} {entry.label:<{letters}} {describe.subject(entry)}"
         yield f"{row}  {describe.totals(entry)}", _warning_colour(entry) or "muted"
-    if len(chosen) > _LISTED:
-        yield f"and {len(chosen) - _LISTED:,} more", "muted"
+    if len(chosen) > _MAX_LISTED:
+        yield f"and {len(chosen) - _MAX_LISTED:,} more", "muted"
 
 
 def _warning_colour(entry: ChangeSummary) -> str:

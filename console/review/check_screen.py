@@ -1,4 +1,4 @@
-"""The config's `check` on one set: its output as it comes, and how it ended."""
+"""Show the live output and the result of the configured `check` command for one set."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ def subject(members: Sequence[ChangeSummary]) -> str:
 
 
 def verdict(run: CheckRun) -> tuple[str, str]:
-    """In a few words, and the palette's name for their colour."""
+    """Return the check's status in a few words, and the name of a palette colour for it."""
     if not run.is_over:
         return f"running for {describe.duration(int(time.time() - run.started))}", "amber"
     if not (check := run.check):
@@ -41,7 +41,7 @@ def verdict(run: CheckRun) -> tuple[str, str]:
 
 
 class CheckScreen(Screen[None]):
-    """`again` starts it anew, on the set as it is by then."""
+    """Shows one run of the check. `again` starts a new run on the set's current content."""
 
     KEYS = keys.CHECKING
     BINDINGS = [

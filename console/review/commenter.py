@@ -1,4 +1,4 @@
-"""Commenting on the change on show, and sending the comments."""
+"""Let the user write comments on the displayed change, and send them to the agent."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -28,12 +28,16 @@ _HINT = "For the agent. It goes with your decision"
 
 
 class Commenter:
-    """A key that asks for text always opens its box, or the text would be taken for keys."""
+    """Handles the comment keys.
+
+    A key that asks for text always opens its prompt. Otherwise the typed text would run as
+    commands.
+    """
 
     def __init__(
         self, gate: Gate, view: ChangeView, loader: ReviewLoader, report: Callable[[str], object]
     ) -> None:
-        """`report` is given a line that says what was done."""
+        """`report` is called with a one-line summary of each action."""
         self._gate, self._view, self._loader, self._report = gate, view, loader, report
         self._by = decisions.person("console")
         self._drafts: dict[str, str] = {}
@@ -50,18 +54,19 @@ class Commenter:
 
     async def ask_for_comment(self) -> None:
         if placed := self.comment_at_cursor:
-            number, hint = placed.comment.id, "Left empty, it is removed"
+            number, hint = placed.comment.id, "Leave this empty to remove the comment"
             ask = partial(TextPrompt, "Edit the comment", hint, "save")
             await self._ask(ask, partial(self._reword, number), placed.comment.text)
-        elif about := self._latest():
+        elif about := self._latest_change():
             await self._ask(*self._new_comment(about))
 
     async def ask_for_changes(self) -> None:
-        if not (about := self._latest()):
+        if not (about := self._latest_change()):
             return
         unsent = reviews.count_unsent(self._gate, about.task)
         title = f"Request changes of {visible(about.agent)}"
-        title += f", with {count(unsent, 'comment')}" * bool(unsent)
+        if unsent:
+            title += f", with {count(unsent, 'comment')}"
         effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
         hint = "Anything to add, if you like" if unsent else "What should be different?"
         ask = partial(TextPrompt, title, hint, "send", about=[effect])
@@ -79,12 +84,14 @@ class Commenter:
         await self._attempt(self._copy)
 
     def tell_if_unheard(self, gone: Iterable[int]) -> None:
-        """After a decision with comments. No key copies from a task that has left the queue.
+        """After a decision, say how to paste the comments that could not reach their agent.
 
-        `gone` is as it was before: a hook leaves once it is answered, and its client still hears.
+        The advice is a shell command, because no key copies from a task that has left the queue.
+        `gone` lists the tasks that had no agent before the decision. A hook disconnects once it is
+        answered, but its client still receives the comments.
         """
         for task in reviews.with_undelivered_comments(self._gate, gone):
-            advice = f"To paste your comments, run: {_as_prompt(task)}"
+            advice = f"To paste your comments, run: {_prompt_command(task)}"
             complain(self._view.app, f"Its agent is not connected. {advice}")
 
     def _new_comment(
@@ -93,7 +100,7 @@ class Commenter:
         diff = self._view.diff
         target = diff.target if self._loader.reading else None
         ids = self._loader.ids
-        # A set whose diff is not there yet has no file that the person could mean.
+        # Until a set's diff has loaded, the comment cannot be about one of the set's files.
         alone = about.paths[-1:] if len(ids) == 1 else ()
         path = target.path if target else self._loader.first_path or "".join(alone)
         lines = diff.cursor.lines(diff.laid_out) if diff.cursor and target else []
@@ -106,7 +113,9 @@ class Commenter:
         if target and numbers and (texts := lines[0].file.texts):
             span = range(numbers[0], numbers[-1] + 1)
             quote = quotation(lines[0].file.own_lines[side], span[0], span[-1])
-            name += f":{span[0]}" + f"-{span[-1]}" * (len(span) > 1) + ", as it was" * (side == OLD)
+            name += f":{span[0]}-{span[-1]}" if len(span) > 1 else f":{span[0]}"
+            if side == OLD:
+                name += ", as it was"
             add = partial(add, lines=span, content=texts[side], removed=side == OLD)
             add = partial(add, encoding=target.encoding)
 
@@ -114,7 +123,7 @@ class Commenter:
             if text:
                 await asyncio.to_thread(add, text)
                 diff.cursor = diff.cursor and replace(diff.cursor, anchor=None)
-            return f"Commented on {name}" * bool(text)
+            return f"Commented on {name}" if text else ""
 
         quoted = quote.split("\n") if quote else []
         hint = _HINT
@@ -143,18 +152,18 @@ class Commenter:
         return f"✓ Sent {count(done.sent, 'comment')}"
 
     async def _copy(self) -> str:
-        task = about.task if (about := self._latest()) else self._loader.latest_task
+        task = about.task if (about := self._latest_change()) else self._loader.latest_task
         placed = await asyncio.to_thread(comments.current, self._gate, task)
         if not (wanted := outbox.latest_round(placed)):
             return "There are no comments to copy"
-        # It is to be pasted into a terminal, where an agent's line must stay text.
+        # The text will be pasted into a terminal, so an agent's control characters are escaped.
         self._view.app.copy_to_clipboard(visible_lines(outbox.as_prompt(wanted)))
-        # No terminal says whether it took the text.
-        self._view.app.notify(f"If nothing pastes, run: {_as_prompt(task)}", markup=False)
+        # Terminals do not report whether the copy succeeded.
+        self._view.app.notify(f"If nothing pastes, run: {_prompt_command(task)}", markup=False)
         return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
-    def _latest(self) -> ChangeSummary | None:
-        """The newest change on show, or on its way there."""
+    def _latest_change(self) -> ChangeSummary | None:
+        """Return the newest of the changes that are displayed or being loaded."""
         if self._loader.review:
             return replace(self._loader.review.members[-1], root=self._loader.review.change.root)
         try:
@@ -171,7 +180,7 @@ class Commenter:
     ) -> None:
         async def answered(typed: str) -> None:
             if not await self._attempt(partial(act, typed)) and typed:
-                await self._ask(question, act, typed)  # so that the text is not lost
+                await self._ask(question, act, typed)  # Ask again, so that the text is not lost.
 
         await question(text).ask(
             self._view.app, lambda t: self._view.run_worker(answered(t), group="talk")
@@ -187,5 +196,5 @@ class Commenter:
         return True
 
 
-def _as_prompt(task: int) -> str:
+def _prompt_command(task: int) -> str:
     return f"writegate comments --task {task} --prompt"

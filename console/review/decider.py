@@ -1,4 +1,4 @@
-"""Approving, rejecting and editing the change on show, and granting its agent a folder."""
+"""Approve, reject or edit the displayed change, or grant its agent writes to a folder."""
 
 import asyncio
 import os
@@ -33,12 +33,12 @@ from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import within
 from proxy.util.units import count
 
-# A decision returns a line that says what was done, or None if the person backed out.
+# A decision returns a one-line summary, or None if the user cancelled.
 Decision = Callable[[Review], Awaitable[str | None]]
 
 
 class ReviewDecider:
-    """What is on show is what a key decides, and only once it has been seen."""
+    """Applies decision keys to the displayed change, once the user has had time to see it."""
 
     def __init__(
         self,
@@ -49,12 +49,13 @@ class ReviewDecider:
         commenter: Commenter,
         report: Callable[[str, str], object],
     ) -> None:
-        """`report` is given a line that says what was done, and the project where it was done."""
+        """`report` is called with a one-line summary of each decision, and with its project."""
         self._gate, self._view, self._guard = gate, view, guard
         self._loader, self._commenter, self._report = loader, commenter, report
         self._by = decisions.person("console")
         self._deciding = False
-        self.own: Collection[int] = ()  # what a rejection is about, if not all that was asked for
+        # If this is not empty, a rejection covers only these of the selected changes.
+        self.own: Collection[int] = ()
 
     def approve(self) -> None:
         self.once_seen(self._approve)
@@ -69,11 +70,15 @@ class ReviewDecider:
         self.once_seen(self._grant)
 
     def once_seen(self, decision: Decision) -> None:
-        """Carry out the decision in a worker, unless the person cannot have seen the diff yet."""
+        """Carry out the decision in a worker, unless the user cannot have seen the diff yet."""
         self._start(partial(self._decide, decision))
 
     async def ask_to_reject(self) -> None:
-        """It needs no diff, and no guard: the question names the change, and Enter decides."""
+        """Ask for a reason, and reject the change.
+
+        This needs neither the diff nor the key guard, because the prompt names the change and waits
+        for Enter.
+        """
         if not (ids := sorted(self.own or self._loader.ids) if self._loader.ids else []):
             return
         try:
@@ -88,10 +93,10 @@ class ReviewDecider:
             if self._loader.review
             else []
         )
-        going = comments.about((p.comment for p in self._commenter.unsent), members)
-        title = f"Reject {name}{_with_comments(len(going))}"
+        attached = comments.about((p.comment for p in self._commenter.unsent), members)
+        title = f"Reject {name}{_with_comments(len(attached))}"
         prompt = TextPrompt(title, "A reason for the agent, if you like", "reject")
-        gone = [first.task] if going and self._loader.has_gone(first.task) else []
+        gone = [first.task] if attached and self._loader.has_gone(first.task) else []
         reject = partial(self._reject, ids, name, gone)
         await prompt.ask(self._view.app, lambda reason: self._start(partial(reject, reason)))
 
@@ -127,27 +132,32 @@ class ReviewDecider:
     async def _approve(self, review: Review) -> str | None:
         change, choice = review.change, self._loader.choices.of(review)
         viewed = self._loader.reading.viewed if self._loader.reading else 0
-        doubts, going = _doubts(review, choice, viewed), _with_comments(len(self._commenter.unsent))
+        warnings, attached = (
+            _reasons_to_confirm(review, choice, viewed),
+            _with_comments(len(self._commenter.unsent)),
+        )
         if outdated := self._loader.choices.among(review.revisions).keys() - choice.keys():
             names = ", ".join(describe.short_path(path, change.root) for path in sorted(outdated))
-            doubt = f"It includes the hunks that you left out earlier: the diff of {names} is new."
-            doubts.append((doubt, "amber"))
-        if doubts:
-            question = f"Approve {_name(change)}{going}?"
-            if not await self._view.app.push_screen_wait(Confirm(question, doubts, "approve")):
+            warning = (
+                f"It includes the hunks that you left out earlier: the diff of {names} is new."
+            )
+            warnings.append((warning, "amber"))
+        if warnings:
+            question = f"Approve {_name(change)}{attached}?"
+            if not await self._view.app.push_screen_wait(Confirm(question, warnings, "approve")):
                 return None
-        gone = [change.task] if going and self._loader.has_gone(change.task) else []
+        gone = [change.task] if attached and self._loader.has_gone(change.task) else []
         done = await asyncio.to_thread(
             decisions.approve, self._gate, review.revisions, self._by, choice=choice
         )
         self._loader.choices.forget(review)
         self._commenter.tell_if_unheard(gone)
-        return f"✓ Approved {'part of ' * bool(choice)}{_name(done)}{going}"
+        return f"✓ Approved {'part of ' if choice else ''}{_name(done)}{attached}"
 
     async def _edit(self, review: Review) -> str | None:
         if not review.change.plan.rewrite:
             raise Refusal("Only a change that writes one file can be edited.")
-        change = review.members[-1]  # of several staged ones, the last has the file's final text
+        change = review.members[-1]  # The last of several staged changes has the file's final text.
         text = edit_proposal.draft(change)
         for omission in () if review.change.conflict else self._loader.choices.of(review).values():
             text = without(omission.diff(), omission.lines) if omission.lines else text
@@ -155,7 +165,8 @@ class ReviewDecider:
         with nullcontext() if self._view.app.is_headless else self._view.app.suspend():
             try:
                 content: bytes | Refusal | None = draft.edit()
-            except Refusal as refusal:  # raised in here, it would leave the screen suspended
+            # Raising inside the `with` block would leave the screen suspended.
+            except Refusal as refusal:
                 content = refusal
         if isinstance(content, Refusal):
             raise content
@@ -174,13 +185,15 @@ class ReviewDecider:
         agent = agents.working_on(self._gate, change.task)
         folder = os.path.dirname(change.paths[-1]) if change.paths else ""
         if not agent:
-            raise Refusal("Its agent has gone, and a grant ends with its agent.")
+            raise Refusal(
+                "The agent has disconnected, and a grant lasts only while its agent is connected."
+            )
         if not any(within(folder, root) for root in agent.roots):
             raise Refusal("A grant is for a folder inside the agent's roots.")
         where, who = describe.short_path(folder), visible(agent.name)
         terms = [
             (f"Until it disconnects, {who} may write under {where} without asking.", "text"),
-            ("Deletes, moves, marked changes and what waits now still need you.", "muted"),
+            ("Deletes, moves, marked changes and waiting changes still need approval.", "muted"),
             ("It is listed under Roots, where you can revoke it.", "muted"),
         ]
         if not await self._view.app.push_screen_wait(Confirm("Grant writes?", terms, "grant")):
@@ -199,34 +212,38 @@ def _with_comments(number: int) -> str:
     return f", with {count(number, 'comment')}" if number else ""
 
 
-def _fates(review: Review) -> str:
-    """Such as "3 paths, changed", or "3 paths: 2 changed, 1 deleted"."""
-    fates, paths = (
+def _count_outcomes(review: Review) -> str:
+    """Count the paths by outcome, as in "3 paths, changed" or "3 paths: 2 changed, 1 deleted"."""
+    outcomes, paths = (
         Counter(map(what_happens, review.steps.values())),
         count(len(review.steps), "path"),
     )
-    if len(fates) < 2:
-        return ", ".join([paths, *fates])
-    return f"{paths}: " + ", ".join(f"{number:,} {fate}" for fate, number in fates.most_common())
+    if len(outcomes) < 2:
+        return ", ".join([paths, *outcomes])
+    return f"{paths}: " + ", ".join(
+        f"{number:,} {outcome}" for outcome, number in outcomes.most_common()
+    )
 
 
-def _doubts(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
-    """What deserves a second question. Anything else is one key."""
-    change, doubts = review.change, []
+def _reasons_to_confirm(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
+    """Return the lines of a confirmation dialog. With no lines, one key approves the change."""
+    change, warnings = review.change, []
     if change.kind == Kind.SET and not change.plan.rewrite:
-        doubts.append((f"{_fates(review)}  {describe.totals(change)}", "text"))
+        warnings.append((f"{_count_outcomes(review)}  {describe.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):
-            doubts.append((f"You have not viewed {unread:,} of them.", "amber"))
+            warnings.append((f"You have not viewed {unread:,} of them.", "amber"))
         if choice:
-            doubts.append((f"Without the {choices.in_words(choice)} that you left out.", "accent"))
-        doubts += cautions_by_file(review)
-        doubts.append(("They are applied together, and one undo takes them back.", "muted"))
+            warnings.append(
+                (f"Without the {choices.in_words(choice)} that you left out.", "accent")
+            )
+        warnings += cautions_by_file(review)
+        warnings.append(("They are applied together, and one undo takes them back.", "muted"))
     if change.conflict:
-        doubts.append(
+        warnings.append(
             ("It overwrites lines that changed on disk. They stay in the history.", "amber")
         )
     if MARKERS in change.warnings:
-        doubts.append((f"It {MARKERS}.", "amber"))
+        warnings.append((f"It {MARKERS}.", "amber"))
     if change.too_large:
-        doubts.append((f"It {describe.CANNOT_BE_UNDONE}.", "red"))
-    return doubts
+        warnings.append((f"It {describe.CANNOT_BE_UNDONE}.", "red"))
+    return warnings

@@ -1,4 +1,4 @@
-"""Handing a proposal to the person's own editor."""
+"""Open a proposed file in the user's own editor, and read back the result."""
 
 import os
 import shutil
@@ -13,12 +13,13 @@ from proxy.util.errors import Refusal
 
 
 class EditorDraft:
-    """A file in the state folder. It outlives a crash, and editing again takes it up."""
+    """A draft file in the state folder. It survives a crash, and the next edit resumes it."""
 
     def __init__(self, home: str, change: Change, content: bytes) -> None:
         self._folder = Path(home, "drafts", f"{change.id}-{change.revision}")
         self._original = content
-        # The real suffix tells the editor the language. The rest is the agent's, so it stays out.
+        # The suffix tells the editor the language. The agent chose the rest of the name, so the
+        # rest is not used.
         suffix = os.path.splitext(change.paths[0])[1]
         safe = suffix[1:].isalnum() and suffix.isascii() and len(suffix) < 16
         self.path = self._folder / f"change-{change.id}{suffix if safe else ''}"
@@ -27,10 +28,11 @@ class EditorDraft:
             self.path.write_bytes(content)
 
     def edit(self) -> bytes | None:
-        """None if the person changed nothing."""
+        """Run the editor, and return the edited content, or None if the user changed nothing."""
         chosen = (os.environ.get(name, "").strip() for name in ("VISUAL", "EDITOR"))
         editor = next(filter(None, chosen), system.DEFAULT_EDITOR)
-        # The terminal sends ctrl+c to both. An ignored signal would be ignored by the editor too.
+        # The terminal sends ctrl+c to both programs. A handler that does nothing is used, because
+        # the editor would inherit an ignored signal.
         on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         try:
             program, *arguments = *programs.words(editor), str(self.path)
@@ -45,8 +47,12 @@ class EditorDraft:
             self.discard()
         if status:
             how = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
-            kept = f" Your text is kept in {self.path}: edit again to go on with it."
-            raise Refusal(f"The editor {how}, so the change is as it was.{kept * (not unchanged)}")
+            kept = (
+                ""
+                if unchanged
+                else f" Your text is kept in {self.path}: edit again to go on with it."
+            )
+            raise Refusal(f"The editor {how}, so the change is as it was.{kept}")
         return None if unchanged else content
 
     def discard(self) -> None:

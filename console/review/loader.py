@@ -1,4 +1,4 @@
-"""Loading a pending change into a view, and keeping it up to date with the queue and the disk."""
+"""Load a pending change into a view, and reload it when the queue or the disk changes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
@@ -29,25 +29,28 @@ from proxy.review.pending_change import Review
 from proxy.util.errors import EXPECTED, Deleted, explain
 
 _CHECKED_PATHS = 50
-_PATIENCE = 0.2  # seconds; after that, what is still on show from before is faded
+_FADE_AFTER_SECONDS = 0.2  # If loading takes longer than this, the previous diff is faded.
 
 
 class ReviewLoader:
-    """Shows what was last asked for, and again whenever that or its files or comments change.
+    """Shows the requested changes, and reloads when they, their files or their comments change.
 
-    The loader opens the guard only once the view shows all that was asked for.
+    The loader opens the key guard only once the view shows all the requested changes.
     """
 
     def __init__(self, gate: Gate, diffs: NetDiffCache, view: ChangeView, guard: KeyGuard) -> None:
         self._gate, self._view, self._guard = gate, view, guard
         self.reader, self.choices = Reader(gate, diffs), Choices()
-        self.ids: tuple[int, ...] = ()  # the changes that were asked for
-        self.first_path = ""  # the file that was asked to come first
-        self.reading: ReviewDocument | None = None  # None until those changes are on show
-        self.chosen = ""  # how much of the diff the person has chosen, in words
-        self.latest_task = 0  # that of the last change on show, even after the change has gone
-        self.at_work: Collection[int] | None = None  # tasks with an agent, where that is known
-        self._whole = False  # even what the person has viewed
+        self.ids: tuple[int, ...] = ()  # These are the requested changes.
+        self.first_path = ""  # This file is listed first.
+        # This is None until the requested changes are shown.
+        self.reading: ReviewDocument | None = None
+        self.chosen = ""  # This says in words how much of the diff the user has chosen.
+        # This is the task of the last displayed change, even after the change has left the queue.
+        self.latest_task = 0
+        # These tasks have a connected agent. None means that this is not known.
+        self.at_work: Collection[int] | None = None
+        self._whole = False  # If this is True, files that the user has viewed are shown too.
         self._notices: list[Notice] = []
         self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], ReviewNotes] | None = (
             None
@@ -55,8 +58,8 @@ class ReviewLoader:
         self._subject: object = None
         self._state: object = None
         self._loading = self._load_again = False
-        self._fading: Timer | None = None
-        view.diff.after_choice = self._note_choice
+        self._fade_timer: Timer | None = None
+        view.diff.after_choice = self._save_choice
 
     @property
     def review(self) -> Review | None:
@@ -66,15 +69,16 @@ class ReviewLoader:
         return self.at_work is not None and task not in self.at_work
 
     def show(self, ids: Collection[int], *, first: str = "", subject: object = None) -> None:
-        """These changes of one agent, with those that they need.
+        """Show these changes of one agent, together with the changes that they depend on.
 
-        `subject` names what is being looked at, so that a growing set keeps its place.
+        `subject` identifies the selected row, so that a growing set keeps its scroll position.
         """
         ids, subject = tuple(sorted(ids)), subject or tuple(ids)
         if subject != self._subject:
             self._drop_review()
             self._whole = bool(self._view.diff.search)
-            if not self._view.change:  # what it says instead is no longer true
+            # The message that the view shows instead of a change is out of date.
+            if not self._view.change:
                 self._view.diff.show(Layout([], self._view.diff.laid_out.options))
         elif ids != self.ids:
             self._guard.hide()
@@ -82,19 +86,23 @@ class ReviewLoader:
         self.reload()
 
     def rest(self, parts: Sequence[Part]) -> None:
+        """Stop showing a change, and show the message `parts` instead."""
         self._drop_review()
         self.ids, self._subject = (), None
         self._set_outdated(False)
         self._start(partial(self._view.say, parts))
 
     def reload(self) -> None:
-        """A load under way is left to finish, or a set that keeps growing would never be shown."""
+        """Load again after any running load.
+
+        Cancelling the running load could keep a growing set from ever being shown.
+        """
         if self._loading:
             self._load_again = True
         elif self.ids:
             self._loading, self._load_again = True, False
-            if not (self.review or self._fading):
-                self._fading = self._view.set_timer(_PATIENCE, self._lose_patience)
+            if not (self.review or self._fade_timer):
+                self._fade_timer = self._view.set_timer(_FADE_AFTER_SECONDS, self._show_loading)
             self._start(self._load)
 
     def toggle_whole(self) -> None:
@@ -103,20 +111,20 @@ class ReviewLoader:
             self.reload()
 
     def show_whole(self) -> None:
-        """Show the files that the person has viewed too."""
+        """Show the files that the user has viewed too."""
         if not self._whole:
             self._whole = True
             self.reload()
 
     async def mark_viewed(self, item: QueueRow, viewed: bool) -> bool:
-        """False unless what the row stands for is on the screen."""
+        """Mark a row as viewed or not. Return False if the row's changes are not on the screen."""
         shown = self.review.revisions if self.review and self._guard.is_shown else {}
         if any(shown.get(entry.id) != entry.revision for entry in item.entries):
             return False
         await asyncio.to_thread(progress.mark, self._gate, item, viewed)
         return True
 
-    def _note_choice(self) -> None:
+    def _save_choice(self) -> None:
         if self.review:
             self.choices.keep(self.review, self._view.diff.choice)
         self.chosen = choices.chosen(self._view.diff.choice, self._view.diff.laid_out)
@@ -127,7 +135,7 @@ class ReviewLoader:
         self._view.workers.cancel_group(self._view, "load")
         self.reading, self._loading = None, False
 
-    def _lose_patience(self) -> None:
+    def _show_loading(self) -> None:
         if self._view.change:
             self._set_outdated(True)
         else:
@@ -136,9 +144,9 @@ class ReviewLoader:
             )
 
     def _set_outdated(self, outdated: bool) -> None:
-        if self._fading:
-            self._fading.stop()
-        self._fading = None
+        if self._fade_timer:
+            self._fade_timer.stop()
+        self._fade_timer = None
         self._view.set_class(outdated, "-outdated")
 
     def _start(self, job: Callable[[], Awaitable[None]]) -> None:
@@ -148,23 +156,26 @@ class ReviewLoader:
         before, ids, is_outdated = self.reading, self.ids, False
         try:
             state = self._current_state()
-            reading = await asyncio.to_thread(
+            document = await asyncio.to_thread(
                 self.reader.read, ids, self.first_path, self._whole, before
             )
-            review = reading.review
+            review = document.review
             if review.problem:  # The cause may be that a run has just deleted one of the changes.
                 await asyncio.to_thread(self._refuse_deleted, review.revisions)
-            same = before and is_alike(review, before.review) and reading.parts == before.parts
-            notices = state_notices(review, set(ids)) + round_notices(reading, self._whole)
+            same = before and is_alike(review, before.review) and document.parts == before.parts
+            notices = state_notices(review, set(ids)) + round_notices(document, self._whole)
             if not (
-                before and same and reading.comments == before.comments and notices == self._notices
+                before
+                and same
+                and document.comments == before.comments
+                and notices == self._notices
             ):
                 if not same:
                     self._guard.hide()
-                await self._present(reading, notices, keep_place=before is not None)
-            self.reading, self._state = reading, state
+                await self._present(document, notices, keep_place=before is not None)
+            self.reading, self._state = document, state
             if review.change.state == "pending" and not self._guard.is_shown:
-                self._view.call_after_refresh(self._on_screen, review)
+                self._view.call_after_refresh(self._open_guard_if_current, review)
         except EXPECTED as error:
             self._guard.hide()
             self.reading = None
@@ -181,8 +192,11 @@ class ReviewLoader:
             changes.summary(self._gate, number)
 
     def _is_any_deleted(self, ids: Iterable[int]) -> bool:
-        """A run deletes changes that it has withdrawn. That is no error: the queue's next listing
-        says what to show instead, and until then the diff is faded and cannot be approved."""
+        """Return True if one of the changes has been deleted.
+
+        A run deletes changes that it has withdrawn, which is not an error. The queue's next listing
+        says what to show instead. Until then the diff is faded and cannot be approved.
+        """
         try:
             self._refuse_deleted(ids)
         except EXPECTED as error:
@@ -190,17 +204,19 @@ class ReviewLoader:
         return False
 
     async def _present(
-        self, reading: ReviewDocument, notices: list[Notice], keep_place: bool
+        self, document: ReviewDocument, notices: list[Notice], keep_place: bool
     ) -> None:
-        review = reading.review
-        layout = await self._view.diff.prepare(lambda: reading.parts, reading.comments, keep_place)
-        # Asked only now, since the person may have chosen while it was being laid out.
+        review = document.review
+        layout = await self._view.diff.prepare(
+            lambda: document.parts, document.comments, keep_place
+        )
+        # Read the choice only now, because the user may have changed it during the layout.
         choice = self.choices.of(review) if is_divisible(review.change) else None
-        self.reading, self.chosen = reading, choices.chosen(choice or {}, layout)
+        self.reading, self.chosen = document, choices.chosen(choice or {}, layout)
         self._notices, self.latest_task = notices, review.change.task
         self._view.put_on_show(review.change, notices, layout, choice, keep_place)
 
-    def _on_screen(self, review: Review) -> None:
+    def _open_guard_if_current(self, review: Review) -> None:
         if self.review is review and set(self.ids) <= set(review.revisions):
             self._guard.show()
 
@@ -211,7 +227,7 @@ class ReviewLoader:
                     self.reload()
 
     def _current_state(self) -> object:
-        """Whatever a reload could depend on, as cheaply as can be."""
+        """Return a cheap value that changes whenever a reload could show something different."""
         gate, ids = self._gate, self.ids[-_CHECKED_PATHS:]
         if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]

@@ -1,4 +1,4 @@
-"""The lines above a pending diff, which say what to know before deciding."""
+"""Write the notices above a pending diff, such as conflicts, warnings and folded files."""
 
 from collections.abc import Collection
 
@@ -10,16 +10,16 @@ from console.text.escape import visible
 from proxy.review.pending_change import Review
 
 
-def round_notices(reading: ReviewDocument, whole: bool) -> list[Notice]:
-    """What a later round leaves out, or could."""
-    key, folded, revisited = keys.named("toggle_whole"), reading.folded, reading.revisited
+def round_notices(document: ReviewDocument, whole: bool) -> list[Notice]:
+    """Return a notice that says whether the parts that the user has viewed are hidden."""
+    key, folded, revisited = keys.named("toggle_whole"), document.folded, document.revisited
     if not (folded or revisited):
         return []
     if whole:
         return [(f"This is the whole diff. Press {key} for only what is new to you.", "accent")]
     if not revisited:
         return [(f"Viewed files are folded. Press {key} for the whole diff.", "accent")]
-    since = "it" if len(reading.pages) == 1 else "each file"
+    since = "it" if len(document.pages) == 1 else "each file"
     return [(f"Only what changed since you viewed {since}. Press {key} for all of it.", "accent")]
 
 
@@ -49,22 +49,22 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
     if put_back := [member.id for member in review.members if member.put_back]:
         notices.append((f"You put {describe.numbers(put_back)} back after a rejection.", "accent"))
     if needed := [f"#{number}" for number in review.revisions if number not in asked]:
-        listed = ", ".join(needed[:8]) + " and more" * (len(needed) > 8)
+        listed = ", ".join(needed[:8]) + (" and more" if len(needed) > 8 else "")
         notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))
     return notices + cautions_by_file(review)
 
 
 def cautions_by_file(review: Review) -> list[Notice]:
-    """Of a set's many files, it names those that each is about."""
+    """Return the review's warnings. For a set, each warning names a file that it is about."""
     if not (review.strands and cautions(review.change)):
         return cautions(review.change)
     about: dict[str, list[str]] = {}
-    for strand in review.strands:
-        for caution in describe.cautions(strand.change):
-            about.setdefault(caution, []).extend(strand.steps or strand.change.paths)
+    for group in review.strands:
+        for caution in describe.cautions(group.change):
+            about.setdefault(caution, []).extend(group.steps or group.change.paths)
     notices = []
     for caution, paths in about.items():
-        more = f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+        more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
         name = describe.short_path(min(paths, default=""), review.change.root)
         notices.append((f"! The change to {name}{more} {caution}.", "amber"))
     return notices

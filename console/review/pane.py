@@ -1,4 +1,4 @@
-"""The pane that shows a pending change, and the keys that act on it."""
+"""Show a pending change in the review panel, and handle the keys that act on the change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ from proxy.util.units import count
 
 _CHECK_SECONDS = 0.5
 
-# The footer's ranks while the line cursor is out.
+# These footer ranks replace the usual ones while the line cursor is shown.
 _AT_CURSOR = {
     **dict.fromkeys(("comment", "remove_comment", "toggle_hunk", "drop_cursor"), 1),
     **dict.fromkeys(("next_line", "previous_line", "toggle_range"), 2),
@@ -34,7 +34,7 @@ _AT_CURSOR = {
 
 
 class ReviewPanel(ChangeView):
-    """Passes each key to its loader, its commenter or its decider."""
+    """Passes each key to the panel's loader, commenter or decider."""
 
     DEFAULT_CSS = "ReviewPanel.-outdated > * { text-opacity: 30%; }"
     BINDINGS = keys.bindings(keys.LINES, keys.TALK, keys.DECIDE)
@@ -42,7 +42,7 @@ class ReviewPanel(ChangeView):
     @dataclass
     class Decided(Message):
         summary: str
-        project: str = ""  # where a change was approved or rejected
+        project: str = ""  # The change was approved or rejected in this project.
 
     def __init__(self, gate: Gate, diffs: NetDiffCache, guard: KeyGuard) -> None:
         super().__init__()
@@ -66,23 +66,23 @@ class ReviewPanel(ChangeView):
     def subtitle(self) -> str:
         if not (change := self.change):
             return ""
-        reading = self.loader.reading
-        files, viewed = (len(reading.pages), reading.viewed) if reading else (0, 0)
-        is_missed = self.loader.has_gone(change.task) and (not reading or reading.misses_agent)
+        document = self.loader.reading
+        files, viewed = (len(document.pages), document.viewed) if document else (0, 0)
+        agent_gone = self.loader.has_gone(change.task) and (not document or document.misses_agent)
         parts = [
             self.loader.chosen,
             ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
-            visible(change.agent) + " (agent gone)" * is_missed,
-            f"task {change.task}" * change.staged,
-            "written by another program" * change.forwarded,
+            visible(change.agent) + (" (agent gone)" if agent_gone else ""),
+            f"task {change.task}" if change.staged else "",
+            "written by another program" if change.forwarded else "",
             describe.short_path(change.root),
-            describe.age(reading.review.members[0].created if reading else change.created),
+            describe.age(document.review.members[0].created if document else change.created),
         ]
         return " · ".join(filter(None, parts))
 
     def offered(self, every: Iterable[keys.Key], progress: Progress) -> tuple[keys.Key, ...]:
-        """For the footer: those keys that would do something now."""
+        """Return the keys that would do something now, for the footer."""
         change, diff, cursor = self.change, self.diff, self.diff.cursor
         review = self.loader.review
         is_several = review and review.strands
@@ -103,10 +103,10 @@ class ReviewPanel(ChangeView):
             "mark_viewed": change and change.staged and not cursor,
         }
         keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))
-        return tuple(map(self._as_offered, keys_now))
+        return tuple(map(self._adjust_for_footer, keys_now))
 
-    def _as_offered(self, key: keys.Key) -> keys.Key:
-        """Those for what the person is in the midst of move up."""
+    def _adjust_for_footer(self, key: keys.Key) -> keys.Key:
+        """Give a key a better footer rank if it applies to what the user is doing."""
         if self.diff.matches and key.action.startswith("step_hunk"):
             return replace(key, label="matches", footer=1)
         if key.action == "toggle_exact":
@@ -145,7 +145,7 @@ class ReviewPanel(ChangeView):
         self.loader.toggle_whole()
 
     def _find(self, text: str, start: int) -> None:
-        """What has been viewed is searched too."""
+        """Start a search, and unfold the viewed files so that they are searched too."""
         super()._find(text, start)
         if text:
             self.loader.show_whole()
@@ -170,10 +170,10 @@ class ReviewPanel(ChangeView):
         if not diff.choosable:
             return f"A {review.change.kind} is approved whole or not at all."
         if file and not file.is_exact:
-            way = "toggle_whitespace" if layout.hidden else "toggle_exact"
-            way = way if isinstance(file, Derived) else "toggle_whole"
-            advice = f" Press {keys.named(way)} for it." * bool(file.texts)
-            return f"Lines are chosen in the exact and whole diff.{advice}"
+            action = "toggle_whitespace" if layout.hidden else "toggle_exact"
+            action = action if isinstance(file, Derived) else "toggle_whole"
+            advice = f" Press {keys.named(action)} to show it." if file.texts else ""
+            return f"Lines can be left out only in the exact and whole diff.{advice}"
         if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):
             return ""
         return f"There are no hunks to choose among. Press {keys.named('next_line')} for lines."

@@ -1,4 +1,4 @@
-"""A pending change as it is put before one person: with their comments, and less what they know."""
+"""Build the document for a pending change, with comments added and viewed files folded."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -20,14 +20,16 @@ from proxy.util.errors import Refusal
 
 @dataclass(frozen=True)
 class ReviewDocument:
+    """A pending change as it is displayed, with the user's comments and viewed marks applied."""
+
     review: Review
-    pages: Sequence[Page]  # whole
+    pages: Sequence[Page]  # These pages are complete, with nothing folded.
     parts: Sequence[Part]
-    comments: Mapping[str, tuple[PlacedComment, ...]]  # by path
-    viewed: int = 0  # files that are just as they were viewed
-    folded: int = 0  # those of them that need only a heading
-    revisited: int = 0  # files that need to show only what has changed since
-    misses_agent: bool = True  # once that has gone
+    comments: Mapping[str, tuple[PlacedComment, ...]]  # The keys are paths.
+    viewed: int = 0  # This many files have not changed since the user viewed them.
+    folded: int = 0  # This many of the viewed files can be shown as a heading alone.
+    revisited: int = 0  # This many files can show only what has changed since they were viewed.
+    misses_agent: bool = True  # If this is True, the panel says so when the agent has disconnected.
 
     @property
     def unsent(self) -> list[PlacedComment]:
@@ -35,19 +37,22 @@ class ReviewDocument:
 
 
 class Reader:
-    """Makes readings, off the screen's thread. What has not changed is not worked out again."""
+    """Builds review documents on a worker thread, and reuses whatever has not changed."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._gate, self.lookout = gate, ReviewCache(gate, diffs)
         self._pages = WeakKeyDictionary[OverlapGroup, tuple[str, list[Page]]]()
-        self._latest_set: tuple[object, ReviewDocument] | None = (
-            None  # outlasts a look at its files
-        )
+        # The document of the latest set is cached while the user views one of the set's files.
+        self._latest_set: tuple[object, ReviewDocument] | None = None
 
     def read(
         self, ids: Collection[int], first: str, whole: bool, before: ReviewDocument | None = None
     ) -> ReviewDocument:
-        """Unless `whole`, it leaves out what the person has viewed. `first` is never folded."""
+        """Return the document for these changes.
+
+        Unless `whole` is True, what the user has viewed is left out. The file `first` is never
+        folded.
+        """
         review = self.lookout.look(ids)
         change = review.change
         stored, viewed = reviews.notes_on(self._gate, change.task)
@@ -55,51 +60,53 @@ class Reader:
         asked, latest = (first, whole, marks, stored), self._latest_set
         if latest and latest[1].review is review and latest[0] == asked:
             return latest[1]
-        every = before.pages if before and is_alike(review, before.review) else self._all(review)
-        reading = _reading(review, every, *asked)
+        all_pages = (
+            before.pages if before and is_alike(review, before.review) else self._all_pages(review)
+        )
+        document = _build_document(review, all_pages, *asked)
         if agents.ends_before_review(self._gate, change.task):
-            reading = replace(reading, misses_agent=False)
+            document = replace(document, misses_agent=False)
         if review.strands and not first:
-            self._latest_set = asked, reading
-        return reading
+            self._latest_set = asked, document
+        return document
 
-    def _all(self, review: Review) -> list[Page]:
+    def _all_pages(self, review: Review) -> list[Page]:
         root, found = review.change.root, []
-        for strand in review.strands:
-            if (known := self._pages.get(strand)) is None or known[0] != root:
-                known = root, pages(replace(strand.change, root=root), titled=True)
-                self._pages[strand] = known
+        for group in review.strands:
+            if (known := self._pages.get(group)) is None or known[0] != root:
+                known = root, pages(replace(group.change, root=root), titled=True)
+                self._pages[group] = known
             found += known[1]
         return found if review.strands else pages(review.change)
 
 
-def _reading(
+def _build_document(
     review: Review,
-    every: Sequence[Page],
+    all_pages: Sequence[Page],
     first: str,
     whole: bool,
     marks: Mapping[str, Viewed],
     stored: Sequence[Comment],
 ) -> ReviewDocument:
-    shown, viewed, folded, revisited = list(every), 0, 0, 0
-    for index, page in enumerate(every) if marks else ():
+    shown, viewed, folded, revisited = list(all_pages), 0, 0, 0
+    for index, page in enumerate(all_pages) if marks else ():
         if not (mark := marks.get(page.target.path)):
             continue
         if mark.fingerprint == page.target.fingerprint:
             viewed += 1
-            if page.heading and len(every) > 1 and page.target.path != first:
+            if page.heading and len(all_pages) > 1 and page.target.path != first:
                 heading = page.heading._replace(colour="muted", aside="✓ viewed")
                 shown[index], folded = page._replace(heading=heading, body=()), folded + 1
-        elif again := _since(page, mark):
+        elif again := _page_since_viewed(page, mark):
             shown[index], revisited = again, revisited + 1
-    shown = list(every) if whole else shown
-    placed = _comments(review, shown, stored)
+    shown = list(all_pages) if whole else shown
+    placed = _place_comments(review, shown, stored)
     return ReviewDocument(
-        review, every, bound(review.change, shown, first), placed, viewed, folded, revisited
+        review, all_pages, bound(review.change, shown, first), placed, viewed, folded, revisited
     )
 
 
-def _comments(
+def _place_comments(
     review: Review, shown: Sequence[Page], stored: Sequence[Comment]
 ) -> dict[str, tuple[PlacedComment, ...]]:
     relevant = comments.about(stored, review.members)
@@ -118,20 +125,25 @@ def _comments(
 
 
 def is_alike(new: Review, old: Review) -> bool:
-    def looks(review: Review) -> object:
+    """Return True if two reviews would be displayed the same."""
+
+    def displayed_state(review: Review) -> object:
         change = review.change
         return review.revisions, review.problem, change.plan, change.state, change.warnings
 
-    return new is old or looks(new) == looks(old)
+    return new is old or displayed_state(new) == displayed_state(old)
 
 
-def _since(page: Page, mark: Viewed) -> Page | None:
-    """None where that would hide something: the file on disk is not the one that it was."""
+def _page_since_viewed(page: Page, mark: Viewed) -> Page | None:
+    """Return a page with only what has changed since the user viewed the file.
+
+    Return None if such a page could hide something, as when the file on disk has changed.
+    """
     target, (old, new) = page.target, page.target.texts
     exact = [part for part in page.body if isinstance(part, FileDiff) and part.is_exact]
     if not (exact and new and mark.content) or (old.digest if old else "") != mark.base:
         return None
-    with suppress(Refusal):  # what was viewed may have been pruned
+    with suppress(Refusal):  # The viewed content may have been pruned.
         file = target.since(mark.content)
         if file.hunks:
             facts = [

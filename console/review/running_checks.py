@@ -1,4 +1,4 @@
-"""The checks that this console has under way, each on a thread of its own."""
+"""Start, track and stop the console's runs of the `check` command, each on its own thread."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,7 +10,8 @@ from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.run.check import CheckRun
 
-_LEAVING_SECONDS = 3  # a copy that takes longer to remove is left for the next command to sweep
+# If a workspace takes longer than this to remove, the next command removes it.
+_SHUTDOWN_SECONDS = 3
 
 
 @dataclass
@@ -19,7 +20,7 @@ class CheckEnded(Message):
 
 
 class Checker:
-    """A set has at most one, which is known by the set's first change."""
+    """Runs at most one check for each set. A set is identified by its first change's id."""
 
     def __init__(self, gate: Gate, post: Callable[[Message], object]) -> None:
         self._gate, self._post = gate, post
@@ -27,7 +28,7 @@ class Checker:
         self.running: dict[int, CheckRun] = {}
 
     def latest(self, members: Sequence[ChangeSummary]) -> CheckRun | None:
-        """The one under way, or else a finished one that still stands."""
+        """Return the running check, or else a finished check whose result is still valid."""
         run = self.running.get(members[0].id)
         return run if run and not run.is_over else CheckRun.remembered(self._gate, members)
 
@@ -36,7 +37,7 @@ class Checker:
         if earlier := self.running.get(run.first):
             earlier.stop()
         self.running[run.first] = run
-        self._threads[run] = threading.Thread(target=self._carry_out, args=[run], daemon=True)
+        self._threads[run] = threading.Thread(target=self._run_check, args=[run], daemon=True)
         self._threads[run].start()
         return run
 
@@ -49,9 +50,9 @@ class Checker:
         for run in self._threads:
             run.stop()
         for thread in self._threads.values():
-            thread.join(_LEAVING_SECONDS)
+            thread.join(_SHUTDOWN_SECONDS)
 
-    def _carry_out(self, run: CheckRun) -> None:
+    def _run_check(self, run: CheckRun) -> None:
         try:
             run.carry_out()
         finally:

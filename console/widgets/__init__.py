@@ -1,1 +1,1 @@
-"""General widgets and dialogs, which know nothing of the gate."""
+"""This package has the general widgets and dialogs that the screens are built from."""

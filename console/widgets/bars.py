@@ -1,4 +1,4 @@
-"""The line above the panels, and the line of keys below them."""
+"""Draw the status bar at the top of a screen, and the bar of keys at the bottom."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -23,11 +23,13 @@ class TopBar(Widget):
         self._flash = ""
 
     def show(self, *status: tuple[str, str]) -> None:
-        """Each part is visible text, and the palette's name for its colour."""
+        """Set the status. Each part is escaped text and the name of a palette colour."""
         self._status = list(status)
         self.refresh()
 
     def flash(self, text: str) -> None:
+        """Show a message at the right of the bar for a few seconds."""
+
         def fade() -> None:
             if self._flash is text:
                 self._flash = ""
@@ -54,7 +56,7 @@ class TopBar(Widget):
 
 
 class KeyBar(Widget):
-    """As many of the keys as fit, each of which can be clicked."""
+    """A footer that shows as many keys as fit. Each key can be clicked."""
 
     ALLOW_SELECT = False
 
@@ -82,12 +84,12 @@ class KeyBar(Widget):
 
 
 def _hint(keys: Sequence[Key], palette: Palette) -> Text:
-    """Such as "j/k move". A click on the label presses the first key."""
+    """Return a hint such as "j/k move". A click on the label presses the first key."""
 
-    def pressing(key: Key, text: str, look: str) -> Text:
+    def clickable(key: Key, text: str, style: str) -> Text:
         click = Style.from_meta({"@click": f"app.simulate_key({key.press!r})"})
-        return Text.assemble((text, click + Style.parse(look)))
+        return Text.assemble((text, click + Style.parse(style)))
 
-    names = (pressing(key, key.names[0], f"bold {palette.accent}") for key in keys)
-    label = pressing(keys[0], f" {keys[0].label}", palette.muted)
+    names = (clickable(key, key.names[0], f"bold {palette.accent}") for key in keys)
+    label = clickable(keys[0], f" {keys[0].label}", palette.muted)
     return Text.assemble(Text.assemble(("/", palette.faint)).join(names), label)

@@ -1,4 +1,4 @@
-"""What the console and the chat share: the person's keys, colours and notifications."""
+"""Provide the base app of the console and the chat, with key bindings, themes and alerts."""
 
 import asyncio
 import time
@@ -21,13 +21,14 @@ from proxy.util.errors import EXPECTED
 
 T = TypeVar("T")
 
-AWAY_SECONDS = 60  # without a key, in a terminal that does not say when it loses the focus
+# If the terminal does not report focus, the user counts as away after this long without input.
+AWAY_SECONDS = 60
 _GATHERING_SECONDS, _QUIET_SECONDS = 0.2, 3
 _LATE_FOCUS_SECONDS = 0.2
 
 
 class TerminalApp(App[T]):
-    """A full-screen app on a gate, set up as the config says."""
+    """A full-screen app for one gate, with the keys and the theme from the config."""
 
     # With the terminal's colours there are no backgrounds, and perhaps no colours at all.
     CSS = """
@@ -47,20 +48,20 @@ class TerminalApp(App[T]):
         keymap.use(self, gate.config)
         self.animation_level = "none"
         self._terminal_colours = TerminalColours(coloured=not theme.wants_no_colour())
-        self._tells_focus, self._touched_at = False, time.monotonic()
+        self._reports_focus, self._last_input_at = False, time.monotonic()
         self._unannounced: list[ChangeSummary] = []
         self._announcing = False
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         if self.native_ansi_color:
             return [self._terminal_colours]
-        # Textual takes even an empty NO_COLOR for a wish.
+        # Textual turns colours off even if NO_COLOR is empty, so its filter is removed.
         return [found for found in super().get_line_filters() if not isinstance(found, Monochrome)]
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent):
-            self._touched_at = time.monotonic()
-        self._tells_focus |= isinstance(event, events.AppBlur)
+            self._last_input_at = time.monotonic()
+        self._reports_focus |= isinstance(event, events.AppBlur)
         if isinstance(event, events.Key) and not event.is_forwarded:
             self.app_focus = True  # Textual does this for each key that it is given.
             if await dialog_keys.run_binding(self, event.key):
@@ -69,24 +70,25 @@ class TerminalApp(App[T]):
 
     @property
     def is_unwatched(self) -> bool:
-        if self._tells_focus:
+        """Return True if the user does not seem to be looking at the terminal."""
+        if self._reports_focus:
             return not self.app_focus
-        return time.monotonic() - self._touched_at > AWAY_SECONDS
+        return time.monotonic() - self._last_input_at > AWAY_SECONDS
 
     def call_attention(self, arrivals: Sequence[ChangeSummary]) -> None:
-        """Ring, and if nobody is looking, tell the desktop."""
+        """Ring the bell, and send a desktop notification if the user is away."""
         self.bell()
         if self.is_unwatched:
             self._announce_soon(arrivals)
             return
-        touched_at = self._touched_at
+        last_input_at = self._last_input_at
 
-        def look_again() -> None:
-            """The terminal is read on another thread, so its loss of focus can be heard late."""
-            if not self.app_focus and self._touched_at == touched_at:
+        def recheck_focus() -> None:
+            """Check the focus again, since the thread that reads the terminal may report late."""
+            if not self.app_focus and self._last_input_at == last_input_at:
                 self._announce_soon(arrivals)
 
-        self.set_timer(_LATE_FOCUS_SECONDS, look_again)
+        self.set_timer(_LATE_FOCUS_SECONDS, recheck_focus)
 
     def _announce_soon(self, arrivals: Sequence[ChangeSummary]) -> None:
         self._unannounced += arrivals
@@ -96,7 +98,7 @@ class TerminalApp(App[T]):
 
     @work(group="announce")
     async def _announce(self) -> None:
-        """What arrives in a burst is told together."""
+        """Send notifications, with one notification for changes that arrive close together."""
         await asyncio.sleep(_GATHERING_SECONDS)
         while self._unannounced:
             arrivals, self._unannounced = self._unannounced, []
@@ -109,7 +111,7 @@ class TerminalApp(App[T]):
         self._announcing = False
 
     def _notify(self, arrivals: Sequence[ChangeSummary]) -> str:
-        """Returns what the terminal is to be told."""
+        """Run the notify command, or return the escape sequence to send to the terminal."""
         config, waiting = self.gate.config.current(), changes.still_waiting(self.gate, arrivals)
         if not waiting or config.notify == "off":
             return ""
@@ -121,5 +123,6 @@ class TerminalApp(App[T]):
 
     def tell_terminal(self, sequence: str) -> None:
         # Textual has no public way to set the window's title, or to send any other sequence.
+        """Write an escape sequence to the terminal."""
         if self._driver and not self.is_headless:
             self._driver.write(sequence)

@@ -1,4 +1,4 @@
-"""Carries out a dialog's keys in the order in which they were typed.
+"""Run a dialog's key bindings in the order in which the keys were typed.
 
 Textual hands each key to the focused widget at once, but runs the key's binding only later. So in a
 burst of keys, those after an Escape or an Enter would go to the dialog that is about to close.
@@ -12,16 +12,17 @@ from textual.app import App
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
-_PATIENCE_SECONDS = 1  # A widget that is removed meanwhile never answers.
+_TIMEOUT_SECONDS = 1  # A widget that is removed meanwhile never answers.
 
 
 async def run_binding(app: App[Any], key: str) -> bool:
-    """Returns whether a dialog is open and has dealt with the key."""
+    """Run the open dialog's binding for the key. Return True if a dialog handled the key."""
     dialog = app.screen
     if not isinstance(dialog, ModalScreen) or not (active := dialog.active_bindings.get(key)):
         return False
     widget = dialog.focused or dialog
-    await _wait_for_messages(widget)  # The text that was typed before this key is part of it.
+    # Text that was typed before this key must reach the widget first.
+    await _wait_for_messages(widget)
     if not dialog.is_active or not await app.run_action(active.binding.action, active.node):
         return False
     await _wait_for_messages(widget)  # An input box tells its dialog of an Enter in a message.
@@ -34,4 +35,4 @@ async def _wait_for_messages(widget: Widget) -> None:
         handled = asyncio.Event()
         if isinstance(node, Widget) and node.call_later(handled.set):
             with suppress(TimeoutError):
-                await asyncio.wait_for(handled.wait(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(handled.wait(), _TIMEOUT_SECONDS)

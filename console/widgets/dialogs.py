@@ -1,4 +1,4 @@
-"""Questions for the person, and complaints."""
+"""Provide the confirmation and input dialogs, and the pop-up that reports a problem."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def complain(app: App[Any], problem: BaseException | str) -> None:
+    """Show a problem in a warning pop-up."""
     text = problem if isinstance(problem, str) else explain(problem)
     app.notify(visible_lines(text), severity="warning", timeout=8, markup=False)
 
@@ -47,7 +48,7 @@ class Dialog(ModalScreen[T | None]):
     ]
 
     def __init__(self, title: str, verb: str) -> None:
-        """`title` is visible text. `verb` says what Enter does."""
+        """`title` must be escaped already. `verb` says what Enter does."""
         super().__init__()
         self._heading, self._verb = title, verb
 
@@ -58,7 +59,7 @@ class Dialog(ModalScreen[T | None]):
         with Vertical() as box:
             box.border_title = Text(self._heading)
             yield from self.body()
-            cancel = [Key("escape", "", "cancel", "", 1)] * (self._verb != "close")
+            cancel = [] if self._verb == "close" else [Key("escape", "", "cancel", "", 1)]
             yield KeyBar([Key("enter", "", self._verb, "", 1), *cancel])
 
     def action_scroll_text(self, rows: int) -> None:
@@ -77,7 +78,7 @@ class Confirm(Dialog[bool]):
     ]
 
     def __init__(self, title: str, lines: Sequence[tuple[str, str]], verb: str) -> None:
-        """Each line is visible text, and the palette's name for its colour."""
+        """Each line is escaped text and the name of a palette colour."""
         super().__init__(title, verb)
         self._lines = lines
 
@@ -88,7 +89,7 @@ class Confirm(Dialog[bool]):
 
 
 class Prompt(Dialog[str]):
-    # Out of the way of the diff, which a reason may have to quote.
+    # The prompt is at the bottom, so that the user can read the diff while typing.
     DEFAULT_CSS = "Prompt { align-vertical: bottom; background: $background 25%; }"
 
     def __init__(self, title: str, hint: str, verb: str, value: str = "") -> None:
@@ -99,7 +100,10 @@ class Prompt(Dialog[str]):
         yield self._input
 
     async def ask(self, app: App[Any], then: Callable[[str], object]) -> None:
-        """Await it in the key's own action, so that what is typed next is text and not keys."""
+        """Open the prompt, and call `then` with the answer unless the user cancels.
+
+        Await this in the key's own action, so that the next keys are typed into the prompt.
+        """
 
         def answered(text: str | None) -> None:
             if text is not None:
@@ -109,6 +113,7 @@ class Prompt(Dialog[str]):
         self.set_focus(self._input)
 
     def take(self, text: str) -> None:
+        """Insert text at the prompt's cursor."""
         self._input.replace(text, *self._input.selection)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

@@ -1,4 +1,4 @@
-"""The keys, as a screen and as commands to search."""
+"""List the keys in the help dialog and in the command palette."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -36,7 +36,7 @@ class Help(Dialog[None]):
 
 
 class KeyCommands(Provider):
-    """The command palette offers the keys of the screen that it was opened on."""
+    """Offers the current screen's keys as commands in the command palette."""
 
     async def discover(self) -> Hits:
         for key, press in self._commands():

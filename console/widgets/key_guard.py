@@ -1,15 +1,17 @@
-"""Keeping a double or held key from deciding on something that nobody has seen."""
+"""Keep a double or held key from approving a change that the user has not seen."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
 SEEN_SECONDS = 0.3
-_REPEAT_SECONDS = 0.12  # keyboards repeat faster than this,
-_REPEAT_DELAY = 1.0  # after a pause shorter than this
+_REPEAT_SECONDS = 0.12  # A held key repeats faster than this.
+_REPEAT_DELAY = 1.0  # A held key starts to repeat within this time.
 
 
 class KeyGuard:
+    """Accepts a decision key only after the diff has been on the screen for a moment."""
+
     def __init__(self) -> None:
         self.clock: Callable[[], float] = time.monotonic
         self._shown_at: float | None = None
@@ -27,13 +29,13 @@ class KeyGuard:
 
     @property
     def is_open(self) -> bool:
-        """Whether a key pressed now would count."""
+        """Return True if a key pressed now would be accepted."""
         now, shown = self.clock(), self._shown_at
         quiet = now - self._pressed_at >= _REPEAT_SECONDS
         return shown is not None and now - shown >= SEEN_SECONDS and quiet
 
     async def admits(self) -> bool:
-        """Call it for each press of a decision key."""
+        """Record a press of a decision key, and return True if the press is accepted."""
         was_open, shown, earlier = self.is_open, self._shown_at, self._pressed_at
         self._pressed_at = pressed = self.clock()
         if was_open and pressed - earlier < _REPEAT_DELAY:

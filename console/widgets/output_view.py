@@ -1,4 +1,4 @@
-"""What a command has printed."""
+"""Show a command's output in a scrolling panel."""
 
 import re
 
@@ -12,7 +12,8 @@ from textual.strip import Strip
 from console.look.theme import palette_of
 from console.text.escape import visible_lines
 
-# Colours, and what a progress bar has drawn over. Any other code is shown as a symbol.
+# Colour codes, erase-line codes and trailing carriage returns are removed. Any other control code
+# is shown as a symbol.
 _DECORATION = re.compile(r"\x1b\[[0-9;:]*[mK]|\r+$", re.MULTILINE)
 
 
@@ -22,7 +23,7 @@ def lines_of(output: bytes) -> list[str]:
 
 
 class OutputView(ScrollView, can_focus=True):
-    """Wrapped, and kept at its end unless the person has scrolled away from there."""
+    """Wraps the output, and follows its end unless the user has scrolled away."""
 
     def __init__(self) -> None:
         super().__init__(classes="panel")
@@ -48,9 +49,10 @@ class OutputView(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         palette, index = palette_of(self.app), y + self.scroll_offset.y
-        text = self._rows[index] if index < len(self._rows) else self._empty * (not index)
-        look = Style(
+        placeholder = self._empty if index == 0 else ""
+        text = self._rows[index] if index < len(self._rows) else placeholder
+        style = Style(
             color=palette.text if self._rows else palette.faint, bgcolor=palette.background
         )
-        row = Strip([Segment(f" {text}", look)])
-        return row.adjust_cell_length(self.scrollable_content_region.width, look)
+        row = Strip([Segment(f" {text}", style)])
+        return row.adjust_cell_length(self.scrollable_content_region.width, style)

@@ -1,4 +1,4 @@
-"""A list that draws only its visible rows, however many there are."""
+"""Provide a selectable list widget that draws only its visible rows, however many it has."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def __init__(self, title: str, empty: str = "") -> None:
         super().__init__(classes="panel")
         self.border_title = title
-        self.empty = empty  # said in place of rows, so it claims nothing until someone has looked
+        # This text is shown if there are no rows. It is blank by default, since the rows may not
+        # have been loaded yet.
+        self.empty = empty
         self.rows: Sequence[T] = ()
         self.cursor = 0
 
@@ -54,7 +56,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         return True
 
     def is_heading(self, row: T) -> bool:
-        """The cursor passes over it. Some row follows it that is none."""
+        """Return True if the cursor skips the row. A selectable row must follow a heading."""
         return False
 
     @property
@@ -62,16 +64,16 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         return self.rows[self.cursor] if self.rows else None
 
     def set_rows(self, rows: Sequence[T]) -> None:
-        """The selection stays on its row. If that has gone, the next one that remains has it."""
+        """Replace the rows. The selection stays on its row, or moves to the next that remains."""
         before, places = self.selected, {self.key_of(row): n for n, row in enumerate(rows)}
         onwards = (self.key_of(self.rows[n]) for n in range(self.cursor, len(self.rows)))
         cursor = next((places[key] for key in onwards if key in places), self.cursor)
         moved, self.rows = cursor != self.cursor, rows
-        self.cursor = self._landing(cursor, 1)
+        self.cursor = self._nearest_selectable(cursor, 1)
         self.virtual_size = Size(0, len(rows))
         self.refresh()
         if moved:
-            self.call_after_refresh(self._reveal)
+            self.call_after_refresh(self._scroll_to_cursor)
         if self.selected != before:
             self.post_message(self.Selected(self))
 
@@ -79,45 +81,47 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.select(self.cursor + rows)
 
     def select(self, index: int) -> None:
-        if (index := self._landing(index, 1 if index >= self.cursor else -1)) != self.cursor:
+        if (
+            index := self._nearest_selectable(index, 1 if index >= self.cursor else -1)
+        ) != self.cursor:
             self.refresh_line(self.cursor)
             self.refresh_line(index)
             self.cursor = index
             self.post_message(self.Selected(self))
-        self._reveal()
+        self._scroll_to_cursor()
 
     def on_resize(self) -> None:
         if self.shows_cursor():
-            self.call_after_refresh(self._reveal)
+            self.call_after_refresh(self._scroll_to_cursor)
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
-            self.select(self._landing(index, 1))
+            self.select(self._nearest_selectable(index, 1))
 
     def render_line(self, y: int) -> Strip:
         palette, width = palette_of(self.app), self.scrollable_content_region.width
-        index, ground = y + self.scroll_offset.y, palette.background
+        index, background = y + self.scroll_offset.y, palette.background
         if index < len(self.rows):
             chosen = index == self.cursor and self.shows_cursor()
-            ground = palette.selection if chosen else ground
+            background = palette.selection if chosen else background
             row = self.draw(self.rows[index], width - 2, palette)
             text = Text.assemble(("▸" if chosen else " ", palette.accent), row)
         else:
             text = Text.assemble((f" {self.empty}" if not index else "", palette.faint))
-        base = Style(color=palette.text, bgcolor=ground)
+        base = Style(color=palette.text, bgcolor=background)
         return (
             Strip(text.render(self.app.console)).apply_style(base).adjust_cell_length(width, base)
         )
 
-    def _landing(self, index: int, direction: int) -> int:
-        """The nearest row that can be selected, in that direction if there is one."""
+    def _nearest_selectable(self, index: int, direction: int) -> int:
+        """Return the index of the nearest selectable row, in `direction` if there is one."""
         rows, index = self.rows, max(min(index, len(self.rows) - 1), 0)
         onwards = range(index, len(rows))
         nearby = chain(range(index, -1, -1), onwards) if direction < 0 and rows else onwards
         return next((n for n in nearby if not self.is_heading(rows[n])), index)
 
-    def _reveal(self) -> None:
+    def _scroll_to_cursor(self) -> None:
         top = self.cursor
         while top and self.is_heading(self.rows[top - 1]):
             top -= 1

@@ -1,4 +1,4 @@
-"""A question whose answer may have many lines: a reason, or a comment."""
+"""Ask the user for text that may have several lines, such as a reason or a comment."""
 
 from collections.abc import Callable, Sequence
 from textwrap import dedent
@@ -20,7 +20,7 @@ _NEW_LINE = Key("ctrl+j,shift+enter,alt+enter", "new_line", "new line", "", 2)
 
 
 class _Box(TextArea):
-    # An Enter that came in one burst with the question's key reaches the box only as a binding.
+    # An Enter that is typed before the box has the focus reaches the box only as a binding.
     BINDINGS = [
         Binding("enter", "screen.send", show=False),
         Binding(_NEW_LINE.keys, "new_line", show=False),
@@ -40,7 +40,7 @@ class _Box(TextArea):
 
 
 class TextPrompt(Prompt):
-    """Enter sends it. A pasted line break is part of the text."""
+    """A prompt that Enter submits. A pasted line break is part of the text."""
 
     DEFAULT_CSS = """
     TextPrompt TextArea, TextPrompt TextArea:focus {
@@ -61,9 +61,9 @@ class TextPrompt(Prompt):
         about: Sequence[str] = (),
         drafts: dict[str, str] | None = None,
     ) -> None:
-        """`about` are lines to show above the box. They may hold anything.
+        """`about` holds lines to show above the box, which need not be escaped.
 
-        `drafts` keeps what was typed and then cancelled, for the next question of this title.
+        `drafts` keeps text that was typed and then cancelled, for the next prompt with this title.
         """
         super().__init__(title, hint, verb)
         self._about, self._drafts = about, {} if drafts is None else drafts
@@ -102,6 +102,6 @@ class TextPrompt(Prompt):
 
 
 def _editable(text: str) -> str:
-    """The box would pass a control character on to the terminal. A tab is harmless."""
+    """Escape control characters except tabs, since the box would send them to the terminal."""
     pieces = text.replace("\r\n", "\n").replace("\r", "\n").split("\t")
     return "\t".join(map(visible_lines, pieces))
