@@ -83,7 +83,7 @@ async def test_hidden_whitespace_is_counted_in_sight_and_still_written(world, ag
     await person.sees("Whitespace-only changes are hidden: 4 lines.", "+     if a:")
     await person.sees(" 4  4           first = 1", " 6    −     return a")
     await person.press("space")
-    await person.hears("Press w for it")
+    await person.hears("Press w to show it")
     await person.press("f", "f")
     await person.sees("other 79", "hidden: 4 lines")
     assert "line 40" not in person.screen
