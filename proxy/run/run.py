@@ -13,8 +13,10 @@ from proxy.gate.session import Session
 from proxy.run import project_root, recovery
 from proxy.run.confinement import Confinement
 from proxy.run.finish import RunResult, collected, leaving, remove_workspace, trim
+from proxy.run.unfinished import mark_unfinished
 from proxy.sandbox import no_sandbox, signals
-from proxy.sandbox.backend import Launch
+from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.leftovers import Leftovers
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.workspace import run_folders
@@ -51,14 +53,14 @@ class Run:
         with self.opened(), ExitStack() as calm:
             try:
                 with self.supervisor.supervising(self._follower):
-                    status = self._start()
+                    outcome = self._start()
                     calm.enter_context(_uninterrupted())
             except Refusal:  # it never started, but a resumed task's commits are in its copy
                 self.end(1)
                 raise
             except OSError as error:  # The command may well have run.
                 raise Refusal(self._record.postponed(f"{explain(error)}.")) from None
-            return self.end(status)
+            return self.end(outcome.status, outcome.leftovers)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -87,7 +89,7 @@ class Run:
             held.enter_context(closing(self.supervisor))
             yield
 
-    def end(self, status: int) -> RunResult:
+    def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:
         self._follow()
         record, changes = self._record, self.supervisor.set
         ending = RunResult(record, self._gate.config.current().keep_days, status)
@@ -97,6 +99,10 @@ class Run:
                 self.supervisor, self.copy, self.copy.tree.top, record, progress
             )
             try:
+                if leftovers:
+                    names = ", ".join(leftovers.names)
+                    self._remarks.append(f"Still running when the command ended: {names}.")
+                    mark_unfinished(changes, self.copy, leftovers)
                 ending.allowed = changes.apply_allowed() if status == 0 else 0
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
@@ -173,7 +179,7 @@ class Run:
             files.overwrite(alternates, borrowed, draft)
         return True
 
-    def _start(self) -> int:
+    def _start(self) -> Outcome:
         copy = self.copy
         cwd = copy.starting_place(project_root.working_folder(self._root))
         if not self._backend.confines:
@@ -183,9 +189,9 @@ class Run:
             outcome = self._confinement.run(copy, launch, self._news)
         except no_sandbox.CannotStart as error:
             self._say(str(error))
-            return error.status
+            return Outcome(error.status)
         self._remarks += outcome.remarks
-        return outcome.status
+        return outcome
 
     def _prepare_without_sandbox(self) -> None:
         copy = self.copy

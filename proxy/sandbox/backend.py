@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import IO, Protocol
 
+from proxy.sandbox.leftovers import Leftovers
 from proxy.sandbox.policy import Policy
 from proxy.sandbox.signals import Pause
 
@@ -32,6 +33,8 @@ class Outcome:
     """The exit status, or minus the signal that ended the command."""
     remarks: tuple[str, ...] = ()
     """Messages for the person."""
+    leftovers: Leftovers | None = None
+    """The processes that the command left running, if there were any."""
 
 
 class Backend(Protocol):

@@ -6,10 +6,13 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from proxy.sandbox import signals
+import psutil
+
+from proxy.sandbox import leftovers, signals
 from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.policy import Policy
 from proxy.sandbox.signals import Handlers, Pause, handling
@@ -39,14 +42,16 @@ class UnconfinedBackend:
         cwd = policy.copy + launch.cwd[len(policy.project) :]
         env = dict(policy.variables, PWD=cwd)
         try:
-            return Outcome(_run([*launch.command], cwd, env, launch.pause, policy.run_folder))
+            return _run([*launch.command], cwd, env, launch.pause, policy.run_folder)
         except OSError as error:
             raise CannotStart(launch.command[0], error) from None
 
 
 if sys.platform == "win32":
 
-    def _run(command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str) -> int:
+    def _run(
+        command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
+    ) -> Outcome:
         # Windows would look from our own folder, and for nothing but an .exe.
         name = os.path.join(cwd, command[0]) if os.path.dirname(command[0]) else command[0]
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
@@ -56,9 +61,10 @@ if sys.platform == "win32":
             process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
             kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
             status = process.wait()
+            left = leftovers.watch(lambda: leftovers.working_in(folder))
         kernel.TerminateJobObject(job, 1)
         kernel.CloseHandle(job)
-        return status
+        return Outcome(status, leftovers=left)
 
     def is_still_running(folder: str) -> bool:
         """Windows does not let the folder of a running program be renamed."""
@@ -77,7 +83,9 @@ else:
     _KEYS = signal.SIGINT, signal.SIGQUIT  # from a terminal, these reach the command as well
     _PASSED_ON = *_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
-    def _run(command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str) -> int:
+    def _run(
+        command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
+    ) -> Outcome:
         if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         with ExitStack() as held:
@@ -90,7 +98,9 @@ else:
             for number in early:
                 signal.raise_signal(number)
             process.returncode = _wait(process.pid)
-        return process.returncode
+            left = leftovers.watch(lambda: _left_behind(folder))
+            _end_orphans()
+        return Outcome(process.returncode, leftovers=left)
 
     def _started(command: list[str], cwd: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
         def start(words: list[str]) -> subprocess.Popen[bytes]:
@@ -118,13 +128,28 @@ else:
         # Orphans come to the main thread, while the supervisor's own helpers belong to its thread.
         while (ended := os.waitpid(-1, _THIS_THREAD_ONLY))[0] != child:
             pass
-        children = Path(f"/proc/self/task/{os.getpid()}/children")
+        return os.waitstatus_to_exitcode(ended[1])
+
+    def _orphans() -> list[int]:
+        """Return the processes that this one has adopted, which happens only on Linux."""
         with suppress(OSError):
-            while left := [*map(int, children.read_text().split())]:
+            return [*map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split())]
+        return []
+
+    def _left_behind(folder: str) -> Iterator[psutil.Process]:
+        if sys.platform == "linux":
+            for orphan in _orphans():
+                yield psutil.Process(orphan)
+                yield from leftovers.descendants(orphan)
+        else:
+            yield from leftovers.working_in(folder)
+
+    def _end_orphans() -> None:
+        with suppress(OSError):
+            while left := _orphans():
                 for orphan in left:
                     os.kill(orphan, signal.SIGKILL)
                     os.waitpid(orphan, 0)
-        return os.waitstatus_to_exitcode(ended[1])
 
     def _handlers(child: int, pause: Pause) -> Handlers:
         def pass_on(number: int, _frame: object) -> None:

@@ -46,6 +46,7 @@ class Concern(StrEnum):
     MARKERS = "markers", "still holds conflict markers"
     REVERTS = "reverts", "removes or reverts your uncommitted work"
     MOVED_AWAY = "moved-away", "deletes {}, but does not put it at {}, where the command moved it"
+    UNFINISHED = "unfinished", "may be half done: the command ended while {} still ran"
     OVERRIDES = "overrides", "takes back what you saved or decided while the command ran"
     NEWLY_IGNORED = "newly-ignored", "adds a folder that only the command's new ignore rules cover"
     DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"
@@ -59,6 +60,7 @@ LASTING = (
     Concern.OUTDATED,
     Concern.REVERTS,
     Concern.MOVED_AWAY,
+    Concern.UNFINISHED,
     Concern.OVERRIDES,
     Concern.NEWLY_IGNORED,
     Concern.CUT_SHORT,

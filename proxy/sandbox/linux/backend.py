@@ -66,7 +66,7 @@ class _Sandbox:
             status = process.run(bubblewrap, launch.pause)
         remarks = self._keepsakes.bring_all()
         forget(self._policy.scratch)
-        return Outcome(status, tuple(remarks))
+        return Outcome(status, tuple(remarks), process.leftovers)
 
     def _lay_home(self) -> LoginSync:
         policy, scratch = self._policy, self._policy.scratch

@@ -55,7 +55,18 @@ def start() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.write(control, REPORT.pack(READY))
     _attend(child, control, arrivals, removals)
+    _outlast_leftovers(control)
     os._exit(0)
+
+
+def _outlast_leftovers(control: int) -> None:
+    """If the command left processes behind, wait until the outside has looked at them."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+        while os.read(control, 256):
+            pass
+    except OSError:  # No process is left, or the outside has gone.
+        pass
 
 
 class _Removals:

@@ -17,7 +17,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from proxy.disk.nofollow import NoFollowDir
-from proxy.sandbox import signals
+from proxy.sandbox import leftovers, signals
 from proxy.sandbox.linux import seccomp
 from proxy.sandbox.signals import Pause
 from proxy.util.errors import Refusal
@@ -47,6 +47,7 @@ class SandboxProcess:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
         self.inside: NoFollowDir | None = None  # the machine as the command sees it, while it runs
+        self.leftovers: leftovers.Leftovers | None = None
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
         self._ignored = [int(n) for n in PASSED_ON if n not in signals.heeded(PASSED_ON)]
@@ -67,6 +68,8 @@ class SandboxProcess:
                     first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
                 status, self.inside = self._last_report(pause), None
+                if started and status is not None:
+                    self.leftovers = leftovers.watch(lambda: leftovers.descendants(first))
             self._take_terminal_back()
             if not started:
                 complaints.seek(0)

@@ -1,9 +1,12 @@
 """Rules and grants act on a run's changes only when that is safe."""
 
+import sys
+
 import pytest
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.gate import access
+from proxy.sandbox.leftovers import Leftovers
 from tests.proxy.workspace.test_changes import concerns
 from tests.support.stepped_run import stepped
 from tests.support.wire import until
@@ -157,3 +160,45 @@ def test_a_resumed_command_that_ends_well_does_not_vouch_for_earlier_work(world,
         run.start()
         assert run.end().allowed == 0
         assert [path.name for path in run.root.iterdir()] == ["c"]
+
+
+WAIT = "until test -s half; do sleep 0.01; done; echo whole > whole"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that a job has paused")
+@pytest.mark.parametrize(
+    ("job", "held"),
+    [
+        ("(echo start > half; sleep 600; echo end >> half)", ["half", "whole"]),
+        ("echo start > half; sleep 600 >> half", ["half"]),
+        ("echo start > half; sleep 600", []),
+    ],
+    ids=["paused", "open", "idle"],
+)
+def test_what_a_background_job_had_not_finished_is_not_applied(project, job, held):
+    project.world.configure(ALLOW)
+    done = project.run(f"{job} 2>&- & {WAIT}")
+    assert sorted(project.pending()) == held
+    assert sorted(project.tree()) == sorted({"half", "whole"} - {*held})
+    assert all(concerns(entry) == {Concern.UNFINISHED} for entry in project.world.queue())
+    assert "Still running when the command ended: " in done.stderr
+
+
+def test_nor_is_a_file_that_a_job_had_open_in_the_sandbox(sandboxed):
+    sandboxed.world.configure(ALLOW)
+    sandboxed.run(f"echo start > half; sleep 600 >> half 2>&- & {WAIT}")
+    assert sandboxed.pending() == ["half"] and list(sandboxed.tree()) == ["whole"]
+
+
+def test_nor_is_what_changed_after_the_command_had_ended(world):
+    world.configure(ALLOW)
+    with stepped(world, {"old/a": "a\n", "old/b": "b\n"}) as run:
+        run.command("echo whole > whole")
+        ended = (run.copy / "whole").stat().st_ctime_ns
+        until(
+            lambda: run.command("touch old") or (run.copy / "old").stat().st_ctime_ns > ended,
+            "a tick",
+        )
+        run.command("mkdir new; echo half > new/half; rm old/a")
+        assert run.run.end(0, Leftovers(("make",), ended, frozenset(), False)).allowed == 1
+        assert dict(run.pending()) == dict.fromkeys(["new/half", "old/a"], Concern.UNFINISHED)
