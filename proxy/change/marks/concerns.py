@@ -1,4 +1,4 @@
-"""What a change can be marked for."""
+"""List the warnings (marks) that a change can carry, with the wording that the reviewer sees."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,7 +6,7 @@ from typing import Self
 
 
 class Concern(StrEnum):
-    """Each has a name that is stored, and a wording that completes "This change …"."""
+    """A kind of warning, with a stored name and a wording that completes "This change …"."""
 
     wording: str
 
@@ -52,10 +52,11 @@ class Concern(StrEnum):
     DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"
     CUT_SHORT = "cut-short", "comes from a patch that may have been cut short: {}"
     UNCERTAIN = "uncertain", "could come out differently: {}"
-    OTHER = "other", "{}"  # in a program's own words
+    OTHER = "other", "{}"  # Another program supplies the wording.
 
 
-# What the proposer knew, and the plan does not show. It stays when the change is planned again.
+# These concerns come from what the proposer knew, which the plan does not show. They are kept when
+# the change is planned again.
 LASTING = (
     Concern.OUTDATED,
     Concern.REVERTS,

@@ -23,7 +23,9 @@ _OMISSIONS = {
     r"Files .* differ\s*$": "leaves out a changed file. Use `diff -u` without `-q`",
     r"Common subdirectories: ": "leaves out a folder. Use `diff -r`",
     r"diff: .*: ": "leaves out a file that diff could not read",
-    r"diff --(cc|combined) |\* Unmerged path ": "is of a merge, which has no single old version",
+    r"diff --(cc|combined) |\* Unmerged path ": (
+        "is the diff of a merge, which has no single old version"
+    ),
     rf"{REMARK}\w+ a file too large": "leaves out a file",
 }
 _COMPILED_OMISSIONS = [(re.compile(pattern), text) for pattern, text in _OMISSIONS.items()]

@@ -46,7 +46,7 @@ def _find_start(text: str) -> tuple[int, str]:
             return found.start(), found[1]
     notices.check(text.partition("\n")[0], 1)
     message = (
-        "This is no patch: nothing in it starts with `diff --git`, `---` and `+++`, or "
+        "This is not a patch: no line starts with `diff --git`, `---` and `+++`, or "
         "`*** Begin Patch`."
     )
     raise Refusal(f"{message} It has colour codes: use --no-color." if "\x1b[" in text else message)

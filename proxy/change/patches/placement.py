@@ -140,7 +140,10 @@ def _find_start(
     if stated is not None and any(text.fits(hunk.old, stated) for text in texts):
         return stated
     if not hunk.old and stated is not None:
-        raise Refusal(f"adds after line {stated}, but the file has {len(lines)}, and no context.")
+        raise Refusal(
+            f"adds lines after line {stated}, but the file ends at line {len(lines)}. The hunk has "
+            "no context lines to locate it by."
+        )
     starts = _lines_after(hunk.anchors, lines, after)
     if not hunk.old and not hunk.anchors:
         return len(lines)
@@ -175,7 +178,8 @@ def _lines_after(anchors: Sequence[bytes], lines: list[bytes], after: int) -> li
         else:
             found = [n for n in found if n >= after] or found
         if not (starts := found[: _PLACES_LISTED + 1]):
-            raise Refusal(f"is to follow {anchor.decode(errors='replace')!r}, which is not there.")
+            text = anchor.decode(errors="replace")
+            raise Refusal(f"should come after the line {text!r}, which was not found.")
     return starts
 
 

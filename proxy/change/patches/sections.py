@@ -90,7 +90,7 @@ class _Splitter:
             notices.check(line, at + 1)
             self._possible_notices.append(at)
             if HEADER.match(line):
-                raise _hunk_of_no_file(at)
+                raise _missing_header_error(at)
 
     def _read_file_part(self, at: int) -> int | None:
         """If a part of a file's section starts here, add it, and return the index past it."""
@@ -113,7 +113,7 @@ class _Splitter:
             return at + 2
         if line.startswith("@@"):
             if not section or section.remark or section.binary:
-                raise _hunk_of_no_file(at)
+                raise _missing_header_error(at)
             end = end_of_hunk(lines, at)
             section.hunks.append(lines[at:end])
             return end
@@ -208,8 +208,8 @@ def _find_diffstat(lines: list[str], start: int) -> tuple[int, int] | None:
     return None
 
 
-def _hunk_of_no_file(at: int) -> Refusal:
+def _missing_header_error(at: int) -> Refusal:
     return Refusal(
-        f"Line {at + 1} of the patch is a hunk of no file. Put the file's `---` and `+++` lines "
-        "before it."
+        f"Line {at + 1} of the patch starts a hunk with no file header. Put the file's `---` and "
+        "`+++` lines before it."
     )

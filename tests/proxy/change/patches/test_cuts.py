@@ -173,7 +173,7 @@ def test_prose_may_speak_of_truncating(world, outcome):
 
 def test_a_patch_whose_beginning_was_cut_is_refused(world, outcome):
     world.write({"f": OLD})
-    with pytest.raises(Refusal, match=r"Line 1 .* hunk of no file"):
+    with pytest.raises(Refusal, match=r"Line 1 .* hunk with no file header"):
         outcome(f"@@ -1 +1 @@\n-x\n+y\n{CLEAN}")
 
 

@@ -141,8 +141,8 @@ REFUSED = {
     f"{NAMES}@@ -4 +4 @@\n-line 4\n+four\nline 5\n-line 6\n": "Line 10 of .* 'line 5'",
     f"{NAMES}@@\n-line 4\n+four\n```\n-line 6\n+six\n": "Line 10 .* '```'",
     "--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+one\ntwo\nthree\n": "Line 9 .* 'two'",
-    CLEAN + "diff -u g.orig g\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 13 .* hunk of no file",
-    CLEAN + "```\nIn g:\n```\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 15 .* hunk of no file",
+    CLEAN + "diff -u g.orig g\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 13 .* no file header",
+    CLEAN + "```\nIn g:\n```\n@@ -9 +9 @@\n-line 9\n+nine\n": "Line 15 .* no file header",
     CLEAN + "And:\n  --- a/g\n  +++ b/g\n  @@ -1 +1 @@\n  -x\n": "Line 15 .* '  @@ -1",
     CLEAN + envelope("*** Delete File: twice\n"): "mixes a unified diff",
     "--- /dev/null\n+++ ~/x\n@@ -0,0 +1 @@\n+x\n": "outside allowed directories",
@@ -172,7 +172,7 @@ def test_nothing_is_queued_unless_all_of_it_fits(world, apply, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("just words", "no patch"),
+        ("just words", "not a patch"),
         ("*** Begin Patch\n*** Add File: a\n+x\n", "cut short"),
         (envelope("*** Delete File: g\n") + CLEAN, "mixes a unified diff"),
         (envelope("*** Update File: typo\n@@\n+x\n"), "typo, which does not exist"),
