@@ -1,1 +1,1 @@
-"""The MCP side: transport, held calls and tools."""
+"""Serve MCP to an agent: the transport, the file tools, and the calls that wait for review."""

@@ -1,4 +1,4 @@
-"""`writegate serve`: an MCP server on standard input and output."""
+"""Run `writegate serve`, an MCP server on standard input and output."""
 
 import asyncio
 import os
@@ -35,14 +35,14 @@ from proxy.util.units import MB
 
 Context = ServerRequestContext[Any, Any]
 
-_FRESH: Json = {"ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
-_NO_SUCH_RESOURCE = -32002  # up to 2025-11-25; later versions of MCP forbid it
+_UNCACHED_RESULT: Json = {"ttlMs": 0, "cacheScope": "private", "resultType": "complete"}
+_NO_SUCH_RESOURCE = -32002  # MCP versions after 2025-11-25 forbid this error code.
 _INSTRUCTIONS = (
     "File tools behind Writegate. Reads answer at once. Every change is reviewed by a person "
     "before it reaches the disk. Respect a rejection and its reason. A path is absolute, or "
     "relative to the first allowed directory."
 )
-_INSIDE = (
+_INSTRUCTIONS_INSIDE_RUN = (
     " You work in a private copy of the project, so a change shows at once, to your shell too. "
     "The review comes later, and a reply tells you if one was rejected or edited."
 )
@@ -51,7 +51,7 @@ _INSIDE = (
 def serve(
     gate: Gate, folders: Sequence[str], flags: dict[str, Any], command: Sequence[str] = ()
 ) -> None:
-    """With a `command`, its server does the work in place of our own tools."""
+    """Serve one client. With `command`, wrap that MCP server instead of offering our own tools."""
     roots = usable_roots(folders)
     if folders and not roots:
         raise Refusal("None of the directories exists.")
@@ -72,8 +72,11 @@ def serve(
 
 
 def _keep_freed_memory() -> None:
-    """Else each large read faults its buffers in anew, which doubles its cost. glibc holds on to
-    twice the largest block that it has seen freed; this one is never touched."""
+    """Make glibc keep freed memory, so that large reads can reuse their buffers.
+
+    Otherwise each large read page-faults its buffers in again, which doubles its cost. glibc keeps
+    twice the largest block that it has seen freed. This block is never touched.
+    """
     bytes(8 * MB)
 
 
@@ -109,8 +112,10 @@ class Proxy:
         self._session, self._holder = session, holder
         self._calls = Calls(session, holder)
         self._client_roots = ClientRoots(session)
-        self._shook_hands = False
-        instructions = _INSTRUCTIONS + _INSIDE * isinstance(session, InnerSession)
+        self._had_handshake = False
+        instructions = _INSTRUCTIONS
+        if isinstance(session, InnerSession):
+            instructions += _INSTRUCTIONS_INSIDE_RUN
         self.server = Server("writegate", version=__version__, instructions=instructions)
         self.server.middleware[:] = [self._observe]
         add = self.server.add_request_handler
@@ -120,30 +125,32 @@ class Proxy:
             add(method, types.RequestParams, self._read)
 
     def read_at_once(self, read: FileRead) -> Json | None:
-        if not (self._shook_hands and self._client_roots.current):
+        """Return the result of a small read without the SDK, or None if the SDK is needed."""
+        if not (self._had_handshake and self._client_roots.current):
             return None
         dialect = Audience.of(self._session).dialect
         return self._calls.quick_result(dialect, read.params.name, read.params.arguments.path)
 
     async def _observe(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Note the client's name and root changes, and route the plain dialect's methods."""
         if ctx.method == "notifications/roots/list_changed":
             self._client_roots.changed()
         if self._session.agent.name == UNNAMED and (name := client_name(ctx.params)):
             await asyncio.to_thread(self._session.update, name=name)
         if ctx.request_id is not None and dialects.is_plain_method(ctx.method):
-            return await self._call_plain(ctx)  # here, since a handler would need a handshake
+            return await self._call_plain(ctx)  # An SDK handler would require a handshake.
         try:
             return await call_next(ctx)
-        except ValidationError as error:  # the SDK's own reply would not name the cause
+        except ValidationError as error:  # The SDK's own reply would not name the cause.
             raise _rpc_error(Refusal(f"Invalid parameters. {problems(error)}.")) from None
 
     async def _list_tools(self, _: Context, __: object) -> Json:
-        return {"tools": Audience.of(self._session).tools()} | _FRESH
+        return {"tools": Audience.of(self._session).tools()} | _UNCACHED_RESULT
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Json:
-        self._shook_hands = context.protocol_version not in MODERN_PROTOCOL_VERSIONS
-        if question := await self._fetch_roots(context):
-            return question
+        self._had_handshake = context.protocol_version not in MODERN_PROTOCOL_VERSIONS
+        if roots_request := await self._fetch_roots(context):
+            return roots_request
         call = HeldCall(params.name, params.arguments or {}, context.session.report_progress)
         result = await self._calls.result(Audience.of(self._session).dialect, call)
         return result | {"resultType": "complete"}
@@ -163,14 +170,14 @@ class Proxy:
         return result | {"notice": replies.sendable(notice)} if notice else result
 
     async def _read(self, context: Context, _: object) -> Json:
-        if question := await self._fetch_roots(context):
-            return question
+        if roots_request := await self._fetch_roots(context):
+            return roots_request
         call = HeldCall(context.method, dict(context.params or {}), context.session.report_progress)
         read = partial(
             asyncio.to_thread, resources.METHODS[call.tool], self._session, call.arguments
         )
         try:
-            return await self._holder.revealing(call, read) | _FRESH
+            return await self._holder.revealing(call, read) | _UNCACHED_RESULT
         except EXPECTED as error:
             if not (isinstance(error, Missing) and call.tool == "resources/read"):
                 raise _rpc_error(error) from None
@@ -180,6 +187,7 @@ class Proxy:
             raise MCPError(code, replies.sendable(explain(error)), uri) from None
 
     async def _fetch_roots(self, context: Context) -> Json | None:
+        """Update the client's roots. Return a result if the client must be asked through one."""
         if self._client_roots.current:
             return None
         capabilities = context.session.client_capabilities

@@ -1,4 +1,4 @@
-"""A call's arguments as a model sends them, put into the form that the tool's schema asks for."""
+"""Normalize a tool call's arguments to fit the tool's schema, and report unknown arguments."""
 
 import json
 import re
@@ -13,15 +13,15 @@ from proxy.util.errors import Refusal
 
 Json = dict[str, Any]
 
-# Other servers' tools take these. Each stands with the values that ask for nothing new.
-_FOREIGN: dict[str, tuple[str, ...]] = {
+# Other servers' tools take these arguments. The listed values are safe to ignore.
+_UNSUPPORTED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("dryrun", "preview", "check", "checkonly", "append"), ("false",)),
     "encoding": ("utf8",),
     "mode": ("w", "write", "overwrite", "rewrite"),
 }
-# With any other value, these ask a write to keep what is there.
-_KEEPING = {"overwrite": ("true",), "createonly": ("false",), "ifnotexists": ("false",)}
-# Other tools' names for what ours have.
+# With any value but those listed, these arguments ask a write to keep an existing file.
+_KEEP_EXISTING = {"overwrite": ("true",), "createonly": ("false",), "ifnotexists": ("false",)}
+# These are other tools' names for arguments that our tools have.
 _SYNONYMS = {
     "maxdepth": "depth",
     "caseinsensitive": "ignorecase",
@@ -30,8 +30,8 @@ _SYNONYMS = {
     "headlimit": "limit",
 }
 _OPPOSITES = {"true": False, "false": True}
-# What clients add to every call for themselves, or have the model write for the person.
-_CLIENTS_OWN = re.compile(
+# Clients add these arguments to every call, for their own use or to show to the user.
+_CLIENT_ARGUMENTS = re.compile(
     r"(session|toolcall|tooluse|call|request|conversation|chat|thread|trace|user|run|message)?id"
     r"|action|chatinput|tool(name)?|signal|explanation|description|reason(ing)?|intent|thoughts?"
     r"|summary|justification|taskprogress|securityrisk|requestheartbeat|waitforprevious(tools)?"
@@ -41,15 +41,18 @@ _MOST_NAMED = 10
 
 
 def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
-    """`dry_run` becomes `dryRun`, JSON text becomes data, and blanks that stand for "not given"
-    go. Arguments that the schema does not know stay as they are, as do names that are `kept`."""
+    """Return the arguments in the form that the schema asks for.
+
+    `dry_run` becomes `dryRun`, JSON text becomes data, and blanks that mean "not given" are
+    removed. Arguments that the schema does not know are left unchanged, as are the names in `kept`.
+    """
     properties, tidy = schema["properties"], {}
     for name, value in arguments.items():
         if name not in properties and name not in kept:
-            if _bare(name) == "casesensitive" and "ignoreCase" in properties:
+            if _normalize_name(name) == "casesensitive" and "ignoreCase" in properties:
                 name, value = "ignore_case", _OPPOSITES.get(str(value).lower(), value)
-            meant = _SYNONYMS.get(_bare(name), _bare(name))
-            spellings = (key for key in properties if _bare(key) == meant)
+            meant = _SYNONYMS.get(_normalize_name(name), _normalize_name(name))
+            spellings = (key for key in properties if _normalize_name(key) == meant)
             name = next((key for key in spellings if arguments.get(key) is None), name)
         if not (described := properties.get(name)):
             tidy[name] = value
@@ -59,9 +62,12 @@ def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
 
 
 def check_ignorable(tool: str, unknown: Json) -> None:
-    """Clients add arguments of their own, which are ignored. But to ignore `append` or `dryRun`
-    would be to write what the agent did not mean."""
-    if name := _first_wish(unknown, _FOREIGN):
+    """Refuse a call with an unknown argument that is not safe to ignore.
+
+    Clients add arguments of their own, which are ignored. But ignoring `append` or `dryRun` would
+    write something that the agent did not mean.
+    """
+    if name := _first_unsafe_argument(unknown, _UNSUPPORTED):
         raise Refusal(
             f"Invalid arguments for {tool}: it has no `{name}`, so it cannot do what that "
             "asks. Nothing was done."
@@ -69,49 +75,72 @@ def check_ignorable(tool: str, unknown: Json) -> None:
 
 
 def check_replaceable(session: Session, tool: str, arguments: Json) -> None:
-    """A write replaces what is there, so it can honour `overwrite: false` only for a new file."""
-    if "write" in tool and (name := _first_wish(arguments, _KEEPING)):
+    """Refuse a write to an existing file if an argument such as `overwrite: false` forbids it."""
+    if "write" in tool and (name := _first_unsafe_argument(arguments, _KEEP_EXISTING)):
         scope, path = session.scope(), arguments["path"]
         if scope.files.kind(scope.resolve_readable(path)):
             raise Refusal(f"{path} already exists, and `{name}` asks to keep it. Nothing was done.")
 
 
-def _first_wish(unknown: Json, harmless: Mapping[str, tuple[str, ...]]) -> str | None:
+def _first_unsafe_argument(unknown: Json, harmless: Mapping[str, tuple[str, ...]]) -> str | None:
+    """Return the first argument that `harmless` names but whose value it does not list."""
     for name, value in unknown.items():
-        plain = harmless.get(_bare(name))
-        if plain and value not in (None, "") and _bare(str(value)) not in plain:
+        safe_values = harmless.get(_normalize_name(name))
+        if (
+            safe_values
+            and value not in (None, "")
+            and _normalize_name(str(value)) not in safe_values
+        ):
             return name
     return None
 
 
 def ignored(tool: str, arguments: Json, schema: Json, changes: bool) -> str:
-    """A model that takes its wish for granted would misread the reply."""
-    heeded = {*(_FOREIGN if changes else ()), *(_KEEPING if "write" in tool else ())}
-    given = {k: v for k, v in tidied(arguments, schema).items() if _bare(k) not in heeded}
-    names = list(dict.fromkeys(_unknown(given, schema)))
+    """Return a notice that names the ignored arguments, or "" if there are none.
+
+    A model that assumes that its argument took effect would misread the reply.
+    """
+    checked_elsewhere = {
+        *(_UNSUPPORTED if changes else ()),
+        *(_KEEP_EXISTING if "write" in tool else ()),
+    }
+    given = {
+        k: v
+        for k, v in tidied(arguments, schema).items()
+        if _normalize_name(k) not in checked_elsewhere
+    }
+    names = list(dict.fromkeys(_unknown_names(given, schema)))
     listed = ", ".join(f"`{name[:50]}`" for name in names[:_MOST_NAMED])
     return listed and f"[Writegate: ignored {listed}, which {tool} does not take.]"
 
 
-def _unknown(given: object, schema: Json) -> Iterator[str]:
+def _unknown_names(given: object, schema: Json) -> Iterator[str]:
     if isinstance(given, list) and "properties" in schema.get("items", ()):
         for item in given:
-            yield from _unknown(item, schema["items"])
+            yield from _unknown_names(item, schema["items"])
     elif isinstance(given, dict) and "properties" in schema:
         for name, value in given.items():
             if name in schema["properties"]:
-                yield from _unknown(value, schema["properties"][name])
+                yield from _unknown_names(value, schema["properties"][name])
             elif _asks_something(name, value):
                 yield name
 
 
 def _asks_something(name: str, value: object) -> bool:
-    if name.startswith("_") or _CLIENTS_OWN.fullmatch(_bare(name)) or value in (None, "", [], {}):
+    if (
+        name.startswith("_")
+        or _CLIENT_ARGUMENTS.fullmatch(_normalize_name(name))
+        or value in (None, "", [], {})
+    ):
         return False
-    return _bare(name) not in _FOREIGN or _bare(str(value)) not in _FOREIGN[_bare(name)]
+    return (
+        _normalize_name(name) not in _UNSUPPORTED
+        or _normalize_name(str(value)) not in _UNSUPPORTED[_normalize_name(name)]
+    )
 
 
 def problems(error: ValidationError) -> str:
+    """Describe the first five validation errors on one line."""
     return "; ".join(
         f"{'.'.join(map(str, problem['loc']))}: "
         + ("Input should be an object" if problem["type"] == "model_type" else problem["msg"])
@@ -119,7 +148,7 @@ def problems(error: ValidationError) -> str:
     )
 
 
-def _bare(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
 
@@ -130,13 +159,13 @@ def _is_blank(value: object, schema: Json) -> bool:
 
 
 def _as_data(value: Any, schema: Json) -> Any:
-    """Models often send a list or an object as its JSON text, or one item without its list."""
+    """Repair a list or an object that was sent as JSON text, or an item sent without its list."""
     if schema["type"] not in ("array", "object"):
         return value
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            parsed = json.loads(value, strict=False)  # they leave line breaks unescaped in it
-            json.dumps(parsed, ensure_ascii=False).encode()  # half a character is not text
+            parsed = json.loads(value, strict=False)  # Models leave line breaks unescaped.
+            json.dumps(parsed, ensure_ascii=False).encode()  # This raises on a lone surrogate.
             value = parsed if isinstance(parsed, list | dict) else value
     if schema["type"] == "object":
         return tidied(value, schema) if isinstance(value, dict) else value

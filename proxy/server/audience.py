@@ -1,7 +1,7 @@
-"""Who reads our tool list and our replies: a program, or a model, which pays for each word.
+"""Adapt the tool list and the replies to their reader: a program, or a model that pays per word.
 
-A program may rely on `structuredContent`. The known agents only pass a reply on to their
-model, and some of them pass on both copies of it, or the structured one alone, JSON-escaped.
+A program may rely on `structuredContent`. The known agents only pass a reply on to their model, and
+some of them pass on both copies of the reply, or only the structured copy, JSON-escaped.
 """
 
 from dataclasses import dataclass
@@ -15,11 +15,13 @@ from proxy.server.arguments import Json
 from proxy.server.dialects.common import Path
 from proxy.server.tools import Dialect
 
-_ABOUT_PATHS = get_args(Path)[1].description  # the server's instructions say it once
+_ABOUT_PATHS = get_args(Path)[1].description  # The server's instructions already say this.
 
 
 @dataclass(frozen=True)
 class Audience:
+    """The reader of the tool list and the replies, which is either a model or a program."""
+
     settings: Settings
     is_model: bool
 
@@ -33,18 +35,23 @@ class Audience:
         return dialect.unstructured if self.is_model else dialect
 
     def tools(self) -> list[Json]:
-        """A model is not offered a tool's second name, though it can still call it."""
+        """Return the tool list.
+
+        A model is not offered a tool's alias, but can still call the alias.
+        """
         tools = [t for t in self.dialect.tools.values() if not t.forbidden_by(self.settings)]
         if not self.is_model:
             return [tool.describe(self.settings, self.dialect.structured) for tool in tools]
         own_names = {tool.name for tool in tools if tool.name == tool.function.__name__}
-        once = (t for t in tools if t.name in own_names or t.function.__name__ not in own_names)
-        described = (tool.describe(self.settings, structured=False) for tool in once)
+        without_aliases = (
+            t for t in tools if t.name in own_names or t.function.__name__ not in own_names
+        )
+        described = (tool.describe(self.settings, structured=False) for tool in without_aliases)
         return [tool | {"inputSchema": _brief(tool["inputSchema"])} for tool in described]
 
 
 def _brief(schema: Json) -> Json:
-    """Without what goes without saying."""
+    """Return the schema without the details that a model can assume."""
     arguments = {
         name: {key: value for key, value in argument.items() if not _is_obvious(key, value)}
         for name, argument in schema["properties"].items()

@@ -1,4 +1,4 @@
-"""What a client says of itself: its name, and its MCP Roots."""
+"""Read a client's name and its MCP Roots, the directories that the client asks to work in."""
 
 import asyncio
 import logging
@@ -32,6 +32,7 @@ def client_name(params: Mapping[str, Any] | None) -> str | None:
 
 
 def usable_roots(folders: Iterable[str]) -> tuple[str, ...]:
+    """Return the real paths of the folders, and skip with a warning each one that is unusable."""
     roots = {}
     for folder in folders:
         try:
@@ -42,41 +43,45 @@ def usable_roots(folders: Iterable[str]) -> tuple[str, ...]:
 
 
 class ClientRoots:
-    """They count only when the person named no directory."""
+    """Tracks the client's MCP Roots, which are used only if the user named no directory."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._wanted = not session.agent.roots
-        self.current = not self._wanted
+        self._uses_client_roots = not session.agent.roots
+        self.current = not self._uses_client_roots
         self._given: tuple[str, ...] = ()
         self._asking = asyncio.Lock()
 
     def changed(self) -> None:
-        self.current = not self._wanted
+        self.current = not self._uses_client_roots
 
     async def fetch(self, ask: Callable[[], Awaitable[object]]) -> None:
-        """From a client of the handshake era, to which `ask` sends roots/list."""
+        """Get the roots from a client that made a handshake. `ask` sends it roots/list."""
         async with self._asking:
             if not self.current:
                 with suppress(MCPError, ValidationError), anyio.move_on_after(_ANSWER_SECONDS):
-                    self._adopt(await ask())
+                    self._apply_roots(await ask())
                 self.current = True
 
     def exchange(self, method: str, params: Mapping[str, Any]) -> Json | None:
-        """A new-era client is asked through the result that this returns, and calls again."""
+        """Get the roots from a client of the 2026 protocol, which has no handshake.
+
+        Return a result that asks for the roots, or None if there is no need to ask. The client then
+        repeats its call with the answer.
+        """
         if self.current or method not in INPUT_REQUIRED_METHODS:
             return None
         match params:
             case {"inputResponses": {"roots": answer}}:
                 self.current = True
                 with suppress(ValidationError):
-                    self._adopt(answer)
+                    self._apply_roots(answer)
                 return None
         requests = {"roots": {"method": "roots/list"}}
         return {"resultType": "input_required", "inputRequests": requests}
 
-    def _adopt(self, answer: object) -> None:
-        """What the person added or revoked meanwhile stays so."""
+    def _apply_roots(self, answer: object) -> None:
+        """Use the client's roots, but keep the additions and revocations that the user has made."""
         roots = types.ListRootsResult.model_validate(answer).roots
         given = usable_roots(path_of_uri(str(root.uri)) for root in roots)
         now = self._session.gate.agents.get(self._session.agent.id).roots

@@ -1,4 +1,4 @@
-"""Keeping a call open while its change waits for the person."""
+"""Keep a tool call open while its change waits for the user's review."""
 
 import asyncio
 import hashlib
@@ -42,14 +42,17 @@ class HeldCall:
     started: float = field(default_factory=time.monotonic)
 
     def fingerprint(self) -> bytes:
-        return hashlib.sha256(pydantic_core.to_json([self.tool, _sorted(self.arguments)])).digest()
+        """Return a hash of the tool and its arguments, by which a retry is recognised."""
+        return hashlib.sha256(
+            pydantic_core.to_json([self.tool, _sort_keys(self.arguments)])
+        ).digest()
 
 
-def _sorted(data: object) -> object:
-    """A model that repeats a call may give its keys in another order."""
+def _sort_keys(data: object) -> object:
+    """Sort the keys at every depth, because a model that repeats a call may reorder them."""
     if isinstance(data, dict):
-        return {key: _sorted(data[key]) for key in sorted(data)}
-    return list(map(_sorted, data)) if isinstance(data, list) else data
+        return {key: _sort_keys(data[key]) for key in sorted(data)}
+    return list(map(_sort_keys, data)) if isinstance(data, list) else data
 
 
 class Holder:
@@ -57,42 +60,44 @@ class Holder:
 
     def __init__(self, session: Session, input_ended: asyncio.Event) -> None:
         self._session, self._gate, self.input_ended = session, session.gate, input_ended
-        self._unheard = RetryIndex()
+        self._retries = RetryIndex()
         self._in_order, self._catching_up = asyncio.Lock(), asyncio.Lock()
         self._waiting: dict[int, list[tuple[tuple[State, ...], asyncio.Event]]] = {}
         self._watcher: asyncio.Task[None] | None = None
         self._newest_wait = 0.0
 
     async def catch_up(self) -> None:
-        """So that `session.scope` will not block. Calls leave this in the order that they came."""
+        """Update the session so that `session.scope` will not block. Calls keep their order."""
         async with self._catching_up:
             if not self._session.is_current():
                 await asyncio.to_thread(self._session.scope)
 
     async def hold(self, call: HeldCall, intent: Intent, forward: Forward | None = None) -> Change:
-        """Propose a change, or join the one that this very call left waiting, and wait for it.
+        """Propose a change, or join the one that an identical call left waiting, and wait for it.
 
-        It comes back still open if it is staged or the hold ran out. With `forward`, which hears of
-        it as soon as it is queued, another program is to write it.
+        The returned change is still open if it is staged or the hold time ran out. If `forward` is
+        given, another program will write the change, and `forward` is called as soon as the change
+        is queued.
         """
-        entering = asyncio.ensure_future(self._enter(call, intent, forward))
+        queuing = asyncio.ensure_future(self._queue_change(call, intent, forward))
         try:
-            change = await asyncio.shield(entering)  # a change must not be queued unbeknown
+            # A cancelled call must still learn which change it queued.
+            change = await asyncio.shield(queuing)
             if not (change.staged and change.state == "pending"):
                 change = await self.wait(call, change)
         except anyio.get_cancelled_exc_class():
             with anyio.CancelScope(shield=True), suppress(*EXPECTED):
-                if (change := await entering).id:
-                    await self._cancelled(call, change)
+                if (change := await queuing).id:
+                    await self._withdraw_cancelled(call, change)
             raise
         if change.state in OPEN and not change.staged:
-            self._unheard.add(change, call.fingerprint())
+            self._retries.add(change, call.fingerprint())
         else:
             self.heard(change)
         return change
 
     async def wait(self, call: HeldCall, change: Change) -> Change:
-        """Until the change is no longer open, the hold runs out, or the client leaves."""
+        """Wait until the change is no longer open, the hold time runs out, or the client leaves."""
         hold, self._newest_wait = self._session.settings.hold, time.monotonic()
         agent = agent_of_mcp_client(self._session.agent.name)
         was_stopped = agent.mcp_cancellation(call.tool, call.arguments) if agent else None
@@ -103,19 +108,25 @@ class Holder:
                 await call.progress(waited, hold, f"Change {change.id} waits for review")
             await self._until_decided(change.id, OPEN, min(hold - waited, PROGRESS_SECONDS))
             if was_stopped is not None and await asyncio.to_thread(was_stopped):
-                await self._cancelled(call, change)
+                await self._withdraw_cancelled(call, change)
             if self._gate.changes.entry(change.id).state != change.state:
                 change = self._gate.changes.get(change.id)
         return change
 
     async def until_reviewed(self, number: int) -> None:
-        """With no time limit. It may return early: when the client leaves, or the store fails."""
+        """Wait, with no time limit, until the change is no longer pending.
+
+        The wait ends early if the client leaves or the store fails.
+        """
         with suppress(Refusal):
             if not self.input_ended.is_set():
                 await self._until_decided(number, ("pending",), math.inf)
 
     async def wait_for(self, call: HeldCall, number: int) -> Change:
-        """`wait_for_change`. After a reconnect an agent may ask about its earlier changes."""
+        """Serve `wait_for_change`.
+
+        After a reconnect, an agent may ask about its earlier changes.
+        """
         change, agent = self._gate.changes.get(number), self._session.agent
         in_reach = all(map(self._session.scope().root_of, change.paths))
         if change.task != agent.task and not (change.agent == agent.name and in_reach):
@@ -126,7 +137,7 @@ class Holder:
         return change
 
     async def revealing(self, call: HeldCall, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Try again after each read that a rule asks the person about, if they allow it."""
+        """Run `attempt`. If a rule holds one of its reads, ask the user, and retry once allowed."""
         while True:
             try:
                 return await attempt()
@@ -135,7 +146,10 @@ class Holder:
                 self.require_applied(await self.hold(asking, Reveal(question.path)), can_wait=False)
 
     def require_applied(self, change: Change, *, can_wait: bool) -> None:
-        """`can_wait` is whether the caller has `wait_for_change`."""
+        """Raise `Refusal` unless the change was applied.
+
+        `can_wait` says whether the caller has the `wait_for_change` tool.
+        """
         if change.state in OPEN:
             advice = agent_messages.WAIT if can_wait else agent_messages.REPEAT
             advice = agent_messages.SEE_LOG if self.input_ended.is_set() else advice
@@ -147,10 +161,13 @@ class Holder:
         return self._gate.presence.console_is_open()
 
     def heard(self, change: Change) -> None:
-        self._unheard.forget(change.id)
+        """Record that the agent has been told the outcome of the change."""
+        self._retries.forget(change.id)
         self._session.heard(change)
 
-    async def _enter(self, call: HeldCall, intent: Intent, forward: Forward | None) -> Change:
+    async def _queue_change(
+        self, call: HeldCall, intent: Intent, forward: Forward | None
+    ) -> Change:
         change = await self._join_or_propose(call, intent, forwarded=bool(forward))
         if forward:
             forward(change)
@@ -158,21 +175,21 @@ class Holder:
 
     async def _join_or_propose(self, call: HeldCall, intent: Intent, forwarded: bool) -> Change:
         async with self._in_order:
-            if self._unheard and (number := self._unheard.left_by(call.fingerprint())):
+            if self._retries and (number := self._retries.left_by(call.fingerprint())):
                 return self._gate.changes.get(number)
             change = await asyncio.to_thread(
                 self._session.propose, call.tool, intent, forwarded=forwarded
             )
             if change.id:
-                self._unheard.supersede(change.paths)
+                self._retries.supersede(change.paths)
             return change
 
-    async def _cancelled(self, call: HeldCall, change: Change) -> None:
+    async def _withdraw_cancelled(self, call: HeldCall, change: Change) -> None:
         reason = "The client cancelled the call."
         if await asyncio.to_thread(decisions.withdraw, self._gate, change.id, reason):
-            self._unheard.forget(change.id)
-        else:  # it was decided just in time, and the agent will never get this reply
-            self._unheard.add(change, call.fingerprint())
+            self._retries.forget(change.id)
+        else:  # The change was decided first, and the agent will never get this reply.
+            self._retries.add(change, call.fingerprint())
 
     async def _until_decided(self, number: int, states: tuple[State, ...], seconds: float) -> None:
         waiter = states, asyncio.Event()
@@ -189,10 +206,13 @@ class Holder:
                 del self._waiting[number]
 
     async def _watch(self, feed: ChangeFeed) -> None:
-        """One poll serves all held calls. It is quick at first, when a script may be deciding,
-        and slow once only forwarded changes wait, with no call open."""
-        tidied = time.monotonic()
-        with suppress(Refusal):  # each held call meets the store's error itself
+        """Poll the queue on behalf of all held calls, and wake each call whose change is decided.
+
+        Polling is fast at first, when a script may be deciding. It is slow once only forwarded
+        changes are waiting and no call is open.
+        """
+        last_tidied = time.monotonic()
+        with suppress(Refusal):  # Each held call will hit the store's error itself.
             while self._waiting and not self.input_ended.is_set():
                 idle = time.monotonic() - self._newest_wait
                 held = idle < self._session.settings.hold + PROGRESS_SECONDS
@@ -202,9 +222,10 @@ class Holder:
                     for states, decided in self._waiting.get(entry.id, ()):
                         if entry.state not in states:
                             decided.set()
-                if time.monotonic() - tidied > PROGRESS_SECONDS:  # a decider may have crashed
+                # A deciding process may have crashed.
+                if time.monotonic() - last_tidied > PROGRESS_SECONDS:
                     await asyncio.to_thread(startup.tidy, self._gate)
-                    tidied = time.monotonic()
+                    last_tidied = time.monotonic()
         for waiters in self._waiting.values():
             for _, decided in waiters:
                 decided.set()

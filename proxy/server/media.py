@@ -1,7 +1,7 @@
-"""A file's bytes as a content block.
+"""Turn a file's bytes into an MCP content block: an image, a sound or a binary resource.
 
-A name can lie, and a model's API refuses the whole conversation over one picture that is not what
-its block says, or of a kind that it does not take.
+The type is taken from the bytes, because a file name can be wrong. A model's API refuses the whole
+conversation if one picture is not of its declared type, or is of an unsupported type.
 """
 
 import base64
@@ -26,7 +26,7 @@ def _type_of(data: bytes) -> str:
     import filetype
 
     mime: str = filetype.guess_mime(data) or ""
-    # A text may well start with "GIF" or "ID3", but no picture and no sound lacks a NUL byte.
+    # A text file can start with "GIF" or "ID3", but every picture and sound has a NUL byte.
     if not mime or (b"\0" not in data and not mime.startswith("application/")):
         return "application/octet-stream"
     return _USUAL_NAMES.get(mime, mime)

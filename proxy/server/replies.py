@@ -1,6 +1,6 @@
-"""Tool results, kept under the size at which clients drop the connection.
+"""Build tool results, and keep them under the size at which clients drop the connection.
 
-`most` is --max-reply, in characters, and 0 where there is none.
+Throughout this module, `most` is --max-reply in characters, and 0 means no limit.
 """
 
 import re
@@ -16,17 +16,17 @@ from proxy.server.tools import Reply
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, MB
 
-WIRE_LIMIT = 10 * MB - 128 * KB  # the rest is room for the envelope and for news
-TEXT_LIMIT = WIRE_LIMIT // 2  # structuredContent repeats the text
+WIRE_LIMIT = 10 * MB - 128 * KB  # The rest is for the envelope and unread messages.
+TEXT_LIMIT = WIRE_LIMIT // 2  # `structuredContent` repeats the text.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Fitting(str):
-    """Text that is known to fit in a reply. Measuring it takes as long as sending it."""
+    """Text that is known to fit in a reply, which saves measuring it a second time."""
 
 
 class Noted(str):
-    """Text that a program may parse, with a note that has to stay out of it."""
+    """Text that a program may parse, with a note that must be sent apart from the text."""
 
     note: str
 
@@ -37,7 +37,7 @@ class Noted(str):
 
 
 def sendable(text: str) -> str:
-    """File names and content may hold bytes that are not text."""
+    """Replace the surrogates that stand for undecodable bytes in file names and content."""
     try:
         text.isascii() or text.encode()
     except UnicodeEncodeError:
@@ -46,6 +46,7 @@ def sendable(text: str) -> str:
 
 
 def wire_size(text: str) -> int:
+    """Return the size of the text in bytes when it is encoded as a JSON string."""
     return len(pydantic_core.to_json(sendable(text)))
 
 
@@ -54,7 +55,7 @@ def fits(text: str, limit: int = TEXT_LIMIT) -> bool:
 
 
 def listed(lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB, most: int = 0) -> str:
-    """As many lines as fit. If that is not all, the last one says so and gives `advice`."""
+    """Join as many lines as fit. If some are left out, a last line says so and gives `advice`."""
     kept, size, length = list[str](), 0, -1
 
     def cut_to(count: int) -> str:
@@ -70,20 +71,20 @@ def listed(lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB, most
 
 
 def fitting_count(count: int, reply_with: Callable[[int], str], most: int) -> int:
-    """How many of `count` items a reply has room for."""
+    """Return how many of `count` items fit in a reply that `reply_with` builds."""
     if not most:
         return count
     return bisect_right(range(1, min(count, most) + 1), most, key=lambda n: len(reply_with(n)))
 
 
 def whole_lines(text: str, room: int) -> str:
-    """The lines that end within `room` characters, or else the start of the first."""
+    """Return the lines that end within `room` characters, or else the start of the first line."""
     start = text[: max(room, 0)]
     return start[: start.rfind("\n") + 1] or start
 
 
 def shortened(text: str, most: int = 0) -> str:
-    """For a reply that has to be sent, or that no call could narrow."""
+    """Cut the text to fit. Use this for a reply that must be sent, or that no call can narrow."""
     if not fits(text):
         most = min(most or TEXT_LIMIT, TEXT_LIMIT // 8)
     if not 0 < most < len(text):
@@ -113,10 +114,10 @@ def failure(message: str) -> Json:
 
 
 def with_notice(result: Json, notice: str) -> Json:
-    """In a block of its own, so that it is never taken for part of a file."""
+    """Add the notice in a block of its own, so that it is never taken for part of a file."""
     block = {"type": "text", "text": sendable(notice)}
     result = result | {"content": [*result["content"], block]}
-    if "structuredContent" in result:  # some clients show the model nothing else
+    if "structuredContent" in result:  # Some clients show the model nothing else.
         notices = filter(None, [result["structuredContent"].get("notice"), block["text"]])
         result["structuredContent"] = result["structuredContent"] | {"notice": "\n".join(notices)}
     return result

@@ -1,4 +1,4 @@
-"""The `file://` resources and the prompts, with completion of their paths."""
+"""Serve the MCP `file://` resources and prompts, and complete their path arguments."""
 
 import base64
 import mimetypes
@@ -19,7 +19,7 @@ from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import KB
 
 TEMPLATE = "file://{path}"
-_MAX_COMPLETIONS = 100  # MCP's limit
+_MAX_COMPLETIONS = 100  # This is MCP's limit.
 
 
 class ServerPrompt(NamedTuple):
@@ -59,10 +59,10 @@ def read_resource(session: Session, params: Json) -> Json:
     found = file_contents.read_text(scope, uri, replies.WIRE_LIMIT) if is_text else None
     if found and not found.note:
         mime, key, content = _text_type(mime), "text", found.text
-    else:  # bytes that do not decode are handed over as they are
+    else:  # Bytes that cannot be decoded are sent unchanged.
         mime, key = mime or "application/octet-stream", "blob"
         content = base64.b64encode(data).decode()
-    return {"contents": [{"uri": uri, "mimeType": mime, key: _fitting(path, content)}]}
+    return {"contents": [{"uri": uri, "mimeType": mime, key: _require_fit(path, content)}]}
 
 
 def _text_type(mime: str | None) -> str:
@@ -86,11 +86,11 @@ def get_prompt(session: Session, params: Json) -> Json:
         raise Refusal(f"The prompt {name} needs the argument `path`.")
     found = file_contents.read_text(session.scope(), asked, replies.WIRE_LIMIT)
     text = f"{prompt.request.format(path=found.path)}\n\n{fenced(found.text)}\n{found.note}"
-    content = {"type": "text", "text": _fitting(found.path, replies.sendable(text.rstrip()))}
+    content = {"type": "text", "text": _require_fit(found.path, replies.sendable(text.rstrip()))}
     return {"description": prompt.description, "messages": [{"role": "user", "content": content}]}
 
 
-def _fitting(path: str, text: str) -> str:
+def _require_fit(path: str, text: str) -> str:
     if not replies.fits(text, replies.WIRE_LIMIT - 16 * KB):
         raise Refusal(f"{path} is too large for one reply, which clients limit to 10 MiB.")
     return text
@@ -100,14 +100,17 @@ def complete(session: Session, params: Json) -> Json:
     reference, argument = params["ref"], params["argument"]
     ours = reference.get("name") in PROMPTS or reference.get("uri", "").startswith("file://")
     wanted = ours and argument["name"] == "path"
-    paths = _paths_from(session.scope(), argument["value"]) if wanted else []
+    paths = _complete_path(session.scope(), argument["value"]) if wanted else []
     values = [replies.sendable(path) for path in paths[:_MAX_COMPLETIONS]]
     more = len(paths) > len(values)
     return {"completion": {"values": values, "total": len(paths), "hasMore": more}}
 
 
-def _paths_from(scope: Scope, typed: str) -> list[str]:
-    """In the spelling that was typed. A folder ends with a slash, so that typing can go on."""
+def _complete_path(scope: Scope, typed: str) -> list[str]:
+    """Return the paths that complete `typed`, keeping the spelling that was typed.
+
+    A folder ends with a slash, so that the user can type on.
+    """
     start = os.path.basename(typed)
     head = typed.removesuffix(start)
     roots = [
@@ -128,7 +131,7 @@ def _paths_from(scope: Scope, typed: str) -> list[str]:
                 if not (status := listing.followed_stat(scope, os.path.join(folder, name))):
                     continue
                 kind = kind_of(status)
-            paths.append(head + name + "/" * (kind == "folder"))
+            paths.append(f"{head}{name}/" if kind == "folder" else head + name)
     return list(dict.fromkeys(paths + roots))
 
 

@@ -1,4 +1,4 @@
-"""The changes whose ending the agent has not heard. A repeat of the same call joins its change."""
+"""Recognise a retried tool call, so that the retry joins the change that is already queued."""
 
 from proxy.change.records import Change
 from proxy.queue.dependencies import Footprint
@@ -6,12 +6,12 @@ from proxy.util.paths import overlap
 
 
 class RetryIndex:
-    """One agent's changes that it has yet to hear the end of, by the call that made each."""
+    """The changes whose outcome an agent has not been told, indexed by the call that made each."""
 
     def __init__(self) -> None:
         self._changes: dict[int, tuple[bytes, tuple[str, ...]]] = {}
-        self._by_call: dict[bytes, list[int]] = {}  # the same call may be in flight twice
-        self._ever_touched = Footprint()  # spares most calls a look at every change
+        self._by_call: dict[bytes, list[int]] = {}  # The same call may be in flight twice.
+        self._ever_touched = Footprint()  # This lets most calls skip a search of every change.
 
     def __bool__(self) -> bool:
         return bool(self._changes)
@@ -23,6 +23,7 @@ class RetryIndex:
             self._ever_touched.add(change.paths)
 
     def left_by(self, fingerprint: bytes) -> int | None:
+        """Return the number of the oldest change that an identical call left unanswered, if any."""
         return min(self._by_call.get(fingerprint, ()), default=None)
 
     def forget(self, number: int) -> None:
@@ -33,7 +34,10 @@ class RetryIndex:
                 del self._by_call[fingerprint]
 
     def supersede(self, paths: tuple[str, ...]) -> None:
-        """Once the agent has changed a path again, the old call would be a new wish."""
+        """Forget unanswered calls on these paths.
+
+        After a newer change, the same call is a new request, not a retry.
+        """
         if self._ever_touched.overlaps(paths):
             for number in [n for n, (_, own) in self._changes.items() if overlap(own, paths)]:
                 self.forget(number)

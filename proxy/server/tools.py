@@ -1,4 +1,4 @@
-"""What a tool is. Its function's signature gives its schema, and its docstring its description."""
+"""Define an MCP tool from a Python function, whose signature and docstring describe the tool."""
 
 import inspect
 import json
@@ -24,13 +24,13 @@ from proxy.server.arguments import (
 from proxy.util.errors import Refusal
 
 Effect = Literal["read", "create", "write", "delete", "move", "add-root", "wait", "stage"]
-Reply = str | list[Json] | Json  # text, content blocks, or data
+Reply = str | list[Json] | Json  # A reply is text, content blocks, or data.
 Success = Callable[[Change], str | Json]
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a changing tool returns: its intent, and its reply for when that is on disk."""
+    """The outcome of a tool that changes files: an intent, and the reply for once it is applied."""
 
     intent: Intent
     success: Success
@@ -46,7 +46,7 @@ class Wait:
 Outcome = Reply | Proposal | Wait
 F = TypeVar("F", bound=Callable[..., Outcome])
 
-# Each changing tool repeats one of these, so they are short. Its replies say the rest.
+# One of these ends the description of every tool that changes files, so both are short.
 _HELD = " A person reviews it first."
 _STAGED = " It is staged for review: only these tools read it, not your others or the shell."
 _UNLISTED = "unlisted"
@@ -58,12 +58,12 @@ def as_text(data: object) -> str:
 
 
 def about(text: str, **limits: Any) -> Any:
-    """Describes an argument: `Annotated[int, about("Lines to return", ge=0)]`."""
+    """Describe an argument, as in `Annotated[int, about("Lines to return", ge=0)]`."""
     return Field(description=text, **limits)
 
 
 def unlisted(**limits: Any) -> Any:
-    """An argument that models bring from other tools. It works, and takes no room in the list."""
+    """Mark an argument that models know from other tools. It works, but the schema omits it."""
     return Field(json_schema_extra={_UNLISTED: True}, **limits)
 
 
@@ -73,12 +73,13 @@ class Tool:
 
     name: str
     effect: Effect
-    function: Callable[..., Outcome]  # takes the session, then the arguments
-    blocks: bool = False  # it replies with content blocks rather than text
-    is_quick: Callable[[Session, Json], bool] | None = None  # no need for a thread
+    function: Callable[..., Outcome]  # The function takes the session, then the arguments.
+    blocks: bool = False  # If True, the tool replies with content blocks rather than text.
+    # This returns True for a call that is too quick to need a thread.
+    is_quick: Callable[[Session, Json], bool] | None = None
 
     def forbidden_by(self, settings: Settings) -> str | None:
-        """The flag under which it is neither listed nor callable."""
+        """Return the flag that keeps this tool from being listed or called, if there is one."""
         match self.effect:
             case "read":
                 return None
@@ -112,7 +113,7 @@ class Tool:
         return self.function(session, **parsed)
 
     def parse(self, arguments: Json) -> BaseModel:
-        given, known = tidied(arguments, self._accepted), self._accepted["properties"]
+        given, known = tidied(arguments, self._full_schema), self._full_schema["properties"]
         if self.changes:
             check_ignorable(self.name, {k: v for k, v in given.items() if k not in known})
         try:
@@ -121,10 +122,11 @@ class Tool:
             raise Refusal(f"Invalid arguments for {self.name}. {problems(error)}.") from None
 
     def ignored(self, arguments: Json) -> str:
-        """Says which of them it does not take, if any."""
-        return ignored(self.name, arguments, self._accepted, self.changes)
+        """Return a notice that names the arguments that this tool ignores, or ""."""
+        return ignored(self.name, arguments, self._full_schema, self.changes)
 
     def describe(self, settings: Settings, structured: bool) -> Json:
+        """Return this tool's entry for tools/list."""
         description = self.description
         if self.changes:
             description += _STAGED if settings.stage and self.effect != "add-root" else _HELD
@@ -138,18 +140,23 @@ class Tool:
             "annotations": hints,
         }
         if structured:
-            described["outputSchema"] = _object(content=_blocks() if self.blocks else _STRING)
+            described["outputSchema"] = _object_schema(
+                content=_blocks_schema() if self.blocks else _STRING
+            )
         return described
 
     @cached_property
     def schema(self) -> Json:
-        arguments = self._accepted["properties"].items()
-        return self._accepted | {"properties": {k: v for k, v in arguments if _UNLISTED not in v}}
+        arguments = self._full_schema["properties"].items()
+        return self._full_schema | {
+            "properties": {k: v for k, v in arguments if _UNLISTED not in v}
+        }
 
     @cached_property
-    def _accepted(self) -> Json:
+    def _full_schema(self) -> Json:
+        """Return the schema of all accepted arguments, including the unlisted ones."""
         schema = self._model.model_json_schema()
-        return _flat(schema, schema.get("$defs", {}))
+        return _flatten_schema(schema, schema.get("$defs", {}))
 
     @cached_property
     def _model(self) -> type[BaseModel]:
@@ -162,10 +169,10 @@ class Tool:
 
 @dataclass(frozen=True)
 class Dialect:
-    """A table of tools."""
+    """A set of tools, with the names and reply shapes that one kind of client expects."""
 
-    structured: bool = False  # replies are repeated in structuredContent
-    data: bool = False  # replies are JSON objects, for programs
+    structured: bool = False  # If True, replies are repeated in `structuredContent`.
+    data: bool = False  # If True, replies are JSON objects for programs to read.
     error_prefix: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
 
@@ -174,6 +181,8 @@ class Dialect:
         return replace(self, structured=False)
 
     def tool(self, effect: Effect, *, name: str = "", **options: Any) -> Callable[[F], F]:
+        """Return a decorator that adds a function to this dialect as a tool."""
+
         def add(function: F) -> F:
             tool = Tool(name or function.__name__, effect, function, **options)
             self.tools[tool.name] = tool
@@ -182,36 +191,44 @@ class Dialect:
         return add
 
 
-def _object(**properties: Json) -> Json:
+def _object_schema(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def _blocks() -> Json:
-    """Each is a picture, a sound, or any other file's bytes. Some clients cannot take a union."""
-    block = _object(
+def _blocks_schema() -> Json:
+    """Return the schema of a list of image, audio or resource blocks.
+
+    The schema uses no union, because some clients cannot read one.
+    """
+    block = _object_schema(
         type=_STRING | {"enum": ["image", "audio", "resource"]},
         data=_STRING,
         mimeType=_STRING,
-        resource=_object(uri=_STRING, mimeType=_STRING, blob=_STRING),
+        resource=_object_schema(uri=_STRING, mimeType=_STRING, blob=_STRING),
     )
     return {"type": "array", "items": block | {"required": ["type"]}}
 
 
 def _wire_name(parameter: str) -> str:
-    """`start_line` is `startLine`, and `from_` is `from`. An alias in `about` overrides it."""
+    """Turn `start_line` into `startLine`, and `from_` into `from`.
+
+    An alias in `about` overrides this name.
+    """
     first, *rest = parameter.split("_")
     return first + "".join(word.title() for word in rest)
 
 
-def _flat(schema: Json, definitions: Json) -> Json:
-    """Without references, unions and titles, at which some clients balk."""
+def _flatten_schema(schema: Json, definitions: Json) -> Json:
+    """Return the schema without references, unions and titles, which some clients refuse."""
     schema = dict(schema)
     if reference := schema.pop("$ref", None):
         schema = definitions[reference.rpartition("/")[2]] | schema
     if choices := schema.pop("anyOf", None):
-        schema = _flat(choices[0], definitions) | schema
+        schema = _flatten_schema(choices[0], definitions) | schema
     if "items" in schema:
-        schema["items"] = _flat(schema["items"], definitions)
+        schema["items"] = _flatten_schema(schema["items"], definitions)
     if "properties" in schema:
-        schema["properties"] = {k: _flat(v, definitions) for k, v in schema["properties"].items()}
+        schema["properties"] = {
+            k: _flatten_schema(v, definitions) for k, v in schema["properties"].items()
+        }
     return {k: v for k, v in schema.items() if k not in ("title", "$defs") and v is not None}

@@ -1,4 +1,4 @@
-"""The tools that agents call: tables of names, arguments and reply shapes."""
+"""Look up a dialect: a set of tools with the names and replies of one known file server."""
 
 from functools import cache
 
@@ -8,7 +8,10 @@ from proxy.server.tools import Dialect
 
 @cache
 def named(name: str) -> Dialect:
-    """The others are imported on first use, to keep the usual start quick."""
+    """Return the dialect with this name.
+
+    All but the standard one are imported on first use, to keep startup quick.
+    """
     if name == "atlas":
         from proxy.server.dialects.atlas import ATLAS
 

@@ -1,4 +1,4 @@
-"""The tools of `atlas-mcp-files`. Each reply is one JSON object."""
+"""Offer the same tools as `atlas-mcp-files`, each of which replies with one JSON object."""
 
 import os
 from collections.abc import Callable
@@ -34,7 +34,7 @@ tool = ATLAS.tool
 
 Overwrite = Annotated[bool, about("Replace what stands at `to`")]
 _ROOM = replies.WIRE_LIMIT - 64 * KB
-_INDENTATION = 24  # that a listing adds to each entry
+_INDENTATION = 24  # A listing adds this many bytes to each entry.
 
 
 @tool("read")
@@ -65,11 +65,11 @@ def list_directory(
         note = f"Cut after {count:,} of {len(entries):,} entries: no more fit in a reply."
         return found | {"note": note} if count < len(entries) else found
 
-    return _within(session, reply, count)
+    return _fit_reply(session, reply, count)
 
 
-def _within(session: Session, reply: Callable[[int], Json], count: int) -> Json:
-    """The reply with as many of `count` items as --max-reply has room for."""
+def _fit_reply(session: Session, reply: Callable[[int], Json], count: int) -> Json:
+    """Return the reply with as many of `count` items as fit in --max-reply."""
     most = session.settings.max_reply
     if 0 < most < len(as_text(reply(count))):
         count = replies.fitting_count(count - 1, lambda fewer: as_text(reply(fewer)), most)
@@ -88,7 +88,8 @@ def read_text_file(
     """Read a text file, or a range of its lines, which works on a file of any size. Lines are
     joined by LF, whatever their endings. Returns `{path, sizeBytes, totalLines, range,
     content}`."""
-    scope, enough = session.scope(), 2 * session.settings.max_reply  # CRLF becomes LF
+    # Read twice the limit, because each CRLF becomes one LF.
+    scope, enough = session.scope(), 2 * session.settings.max_reply
     start, end = line_range(start_line if start_line > 1 else None, end_line, offset, limit)
     first = start or 1
     found = file_contents.read_text(scope, path, _ROOM, first, end, enough=enough)
@@ -110,7 +111,9 @@ def read_text_file(
             "content": content.removesuffix("\n") if last < total else content,
         } | ({"note": note} if note else {})
 
-    if not replies.fits(as_text(shown := _within(session, reply, len(text))), replies.WIRE_LIMIT):
+    if not replies.fits(
+        as_text(shown := _fit_reply(session, reply, len(text))), replies.WIRE_LIMIT
+    ):
         raise file_contents.TooLong(
             found.path, first, file_contents.surely_fitting(text, _ROOM // 2)
         )
@@ -143,7 +146,9 @@ def write_text_file(
 ) -> Proposal:
     """Create a file, or replace all of its content. Returns `{ok, path, bytesWritten}`."""
     intent = text_write(path, content, encoding, create_parents=create_parents)
-    return Proposal(intent, lambda change: _done(change) | {"bytesWritten": _size(session, change)})
+    return Proposal(
+        intent, lambda change: _path_reply(change) | {"bytesWritten": _size(session, change)}
+    )
 
 
 @tool("write")
@@ -151,7 +156,9 @@ def append_text_file(session: Session, path: Path, content: Content) -> Proposal
     """Add text to the end of a file, which is created if it does not exist. Returns `{ok, path,
     sizeBytes}`."""
     intent = intents.Append(path, content_of(content))
-    return Proposal(intent, lambda change: _done(change) | {"sizeBytes": _size(session, change)})
+    return Proposal(
+        intent, lambda change: _path_reply(change) | {"sizeBytes": _size(session, change)}
+    )
 
 
 @tool("delete")
@@ -171,13 +178,13 @@ def delete_path(
 @tool("move")
 def move_path(_: Session, from_: Path, to: Path, overwrite: Overwrite = False) -> Proposal:
     """Move or rename a file, a link or a directory. Returns `{ok, from, to}`."""
-    return Proposal(intents.Move(from_, to, overwrite), _transferred)
+    return Proposal(intents.Move(from_, to, overwrite), _from_to_reply)
 
 
 @tool("write")
 def copy_path(_: Session, from_: Path, to: Path, overwrite: Overwrite = False) -> Proposal:
     """Copy a file or a whole directory. `to` is the copy's own path. Returns `{ok, from, to}`."""
-    return Proposal(intents.Copy(from_, to, overwrite), _transferred)
+    return Proposal(intents.Copy(from_, to, overwrite), _from_to_reply)
 
 
 @tool("create")
@@ -187,17 +194,17 @@ def create_directory(
     recursive: Annotated[bool, about("Create missing parent directories")] = True,
 ) -> Proposal:
     """Create a directory. Succeeds if it exists already. Returns `{ok, path}`."""
-    return Proposal(intents.Mkdir(path, recursive), _done)
+    return Proposal(intents.Mkdir(path, recursive), _path_reply)
 
 
 add_common_tools(ATLAS)
 
 
-def _done(change: Change) -> Json:
+def _path_reply(change: Change) -> Json:
     return {"ok": True, "path": change.paths[0]}
 
 
-def _transferred(change: Change) -> Json:
+def _from_to_reply(change: Change) -> Json:
     return {"ok": True, "from": change.paths[0], "to": change.paths[1]}
 
 

@@ -1,4 +1,4 @@
-"""Arguments and tools that every dialect has."""
+"""Define the argument types, helpers and tools that the dialects share."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,9 +16,9 @@ from proxy.util.errors import Refusal
 
 Path = Annotated[str, about("Absolute, or relative to the first allowed directory")]
 Content = Annotated[str, about("The text, written exactly as given")]
-SavedAs = Annotated[str, unlisted()]  # `encoding`, with "" for the file's own
-Count = Annotated[int, unlisted(ge=0)]  # `offset` or `limit`, with 0 for none
-_RECENT = 10_000
+SavedAs = Annotated[str, unlisted()]  # This is `encoding`, where "" means the file's own.
+Count = Annotated[int, unlisted(ge=0)]  # This is `offset` or `limit`, where 0 means not given.
+_MAX_LISTED_CHANGES = 10_000
 
 
 def content_of(text: str) -> File:
@@ -32,7 +32,10 @@ def text_write(path: str, text: str, encoding: str, **options: bool) -> intents.
 def line_range(
     start: int | None, end: int | None, offset: int, limit: int
 ) -> tuple[int | None, int | None]:
-    """`offset` is the first line's number, as in the agents' own tools."""
+    """Return the first and last line to read.
+
+    `offset` is the first line's number, as in the agents' own tools.
+    """
     if offset and (start or offset) != offset:
         raise Refusal("Give only one of startLine and offset.")
     start = start or offset or None
@@ -41,7 +44,7 @@ def line_range(
 
 
 def cut_note(kept: str, first: int) -> str:
-    """For a read from line `first` that ends early, with `kept`."""
+    """Return the note for a read that starts at line `first` and is cut after the text `kept`."""
     if not (lines := kept.count("\n")):
         return f"[Cut within line {first}, which is too long for a reply. The next is {first + 1}.]"
     return (
@@ -51,7 +54,7 @@ def cut_note(kept: str, first: int) -> str:
 
 
 def paged(lines: Iterable[str], offset: int, limit: int) -> Iterator[str]:
-    """Without the first `offset`, and with a note in place of any past `limit`."""
+    """Skip the first `offset` lines, and yield a note in place of any lines past `limit`."""
     number = 0
     for number, line in enumerate(lines, 1):
         if limit and number > offset + limit:
@@ -64,7 +67,7 @@ def paged(lines: Iterable[str], offset: int, limit: int) -> Iterator[str]:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A Markdown code block that nothing in `text` can close."""
+    """Return a Markdown code block that nothing in `text` can close."""
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"
     body = text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
@@ -82,8 +85,8 @@ def wait_for_change(_: Session, id: Annotated[int, about("The change's number")]
 
 def list_changes(session: Session) -> str:
     """List your changes: those that are staged, and how the others ended."""
-    session.scope()  # by which it has a task
-    mine = session.gate.changes.of_task(session.agent.task)[-_RECENT:]
+    session.scope()  # Getting the scope also gives the agent a task.
+    mine = session.gate.changes.of_task(session.agent.task)[-_MAX_LISTED_CHANGES:]
     shown = [entry for entry in mine if entry.kind != Kind.SET or entry.note]
     lines = [
         *agent_messages.endings(entry for entry in shown if entry.state not in OPEN),

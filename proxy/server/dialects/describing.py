@@ -1,4 +1,4 @@
-"""Files as data, for the dialects that reply in JSON."""
+"""Describe files as JSON objects, for the dialects that reply in JSON."""
 
 import os
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ def type_name(kind: Kind) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    """As JavaScript writes a date."""
+    """Format a time as JavaScript's `toISOString` does."""
     moment = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

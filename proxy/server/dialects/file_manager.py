@@ -1,4 +1,4 @@
-"""The tools of mcp-file-manager."""
+"""Offer the same tools as `mcp-file-manager`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The plain JSON-RPC methods of FileSystemMcpServer (.NET). They need no MCP handshake."""
+"""Offer the plain JSON-RPC methods of FileSystemMcpServer (.NET), which need no MCP handshake."""
 
 import os
 from typing import Annotated
@@ -52,19 +52,21 @@ def list_(
 @method("write", name="files/write")
 def write(_: Session, path: Path, content: Content, encoding: SavedAs = "") -> Proposal:
     """Create a file and its missing parents, or replace its content. Returns `{ok, path}`."""
-    return Proposal(text_write(path, content, encoding), _naming("path"))
+    return Proposal(text_write(path, content, encoding), _reply_with_paths("path"))
 
 
 @method("delete", name="files/delete")
 def delete(_: Session, path: Path) -> Proposal:
     """Delete a file, or a directory with all that it holds. Returns `{ok, path}`."""
-    return Proposal(intents.Delete(path, recursive=True), _naming("path"))
+    return Proposal(intents.Delete(path, recursive=True), _reply_with_paths("path"))
 
 
 @method("move", name="files/renameOrMove")
 def move(_: Session, source_path: Path, target_path: Path) -> Proposal:
     """Move or rename, never over something. Returns `{ok, sourcePath, targetPath}`."""
-    return Proposal(intents.Move(source_path, target_path), _naming("sourcePath", "targetPath"))
+    return Proposal(
+        intents.Move(source_path, target_path), _reply_with_paths("sourcePath", "targetPath")
+    )
 
 
 @method("add-root", name="filesystem/configureDirectories")
@@ -81,5 +83,5 @@ def configure_directories(
     return Proposal(questions.AddRoots(paths), allowed)
 
 
-def _naming(*keys: str) -> Success:
+def _reply_with_paths(*keys: str) -> Success:
     return lambda change: {"ok": True} | dict(zip(keys, map(sendable, change.paths), strict=True))

@@ -1,4 +1,4 @@
-"""The tools of `@modelcontextprotocol/server-filesystem`, and Writegate's own beside them."""
+"""Offer the default tools: those of `@modelcontextprotocol/server-filesystem`, and a few more."""
 
 from proxy.server.dialects import standard_changes, standard_reads
 from proxy.server.dialects.common import add_common_tools

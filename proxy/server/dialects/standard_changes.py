@@ -1,4 +1,4 @@
-"""The standard dialect's changing tools."""
+"""Define the standard dialect's tools that write, edit, move, copy and delete files."""
 
 from typing import Annotated
 
@@ -61,7 +61,7 @@ def apply_patch(
     patch: Annotated[str, about("A unified diff, or `*** Begin Patch`. Paths as in other tools")],
 ) -> Proposal:
     """Apply a patch that changes, creates, deletes or renames any number of files: all or none."""
-    return Proposal(intents.Patch(patch), _patched)
+    return Proposal(intents.Patch(patch), _patch_reply)
 
 
 @tool("write")
@@ -114,7 +114,7 @@ def request_directory(
     return Proposal(questions.AddRoots((path,), reason), lambda _: f"Access granted to {path}")
 
 
-def _patched(change: Change) -> str:
+def _patch_reply(change: Change) -> str:
     if not change.plan.steps:
         return "The patch changes nothing: the files are already as it leaves them."
     return "\n".join(["Successfully patched:", *change.paths])

@@ -1,4 +1,4 @@
-"""The standard dialect's reads."""
+"""Define the standard dialect's tools that read files and list directories."""
 
 import os
 import re
@@ -23,19 +23,21 @@ READS = Dialect()
 tool = READS.tool
 
 Encoding = Annotated[str, about("If not UTF-8 and with no byte order mark, such as windows-1252")]
-_QUICK_READ = 256 * KB
-_CUT_NOTE = 130  # room for one
-_ERROR_LINE = 80  # the same, less its path
+_QUICK_READ_BYTES = 256 * KB
+_CUT_NOTE_LENGTH = 130  # This many characters are reserved for the note on a cut reply.
+_ERROR_LINE_LENGTH = 80  # This many are reserved for a file's error line, not counting its path.
 
 
 def is_small_file(session: Session, arguments: Json) -> bool:
-    """Handing a small read to a thread would take longer than the read."""
+    """Return True if the read is so quick that handing it to a thread would take longer."""
     try:
         scope = session.scope()
         status = scope.files.stat(scope.absolute(str(arguments.get("path"))))
     except EXPECTED:
         return True
-    return status is not None and stat.S_ISREG(status.st_mode) and status.st_size <= _QUICK_READ
+    return (
+        status is not None and stat.S_ISREG(status.st_mode) and status.st_size <= _QUICK_READ_BYTES
+    )
 
 
 @tool("read", name="read_file", is_quick=is_small_file)
@@ -54,7 +56,8 @@ def read_text_file(
     """Read a text file, or, of any size, its head, its tail or a range of lines."""
     scope, most = session.scope(), session.settings.max_reply
     start_line, end_line = line_range(start_line, end_line, offset, limit)
-    if start_line or end_line or None not in (head, tail):  # models put 0 in what they do not use
+    # Models send 0 for the arguments that they do not use.
+    if start_line or end_line or None not in (head, tail):
         head, tail = head or None, tail or None
     if [head is not None, tail is not None, bool(start_line or end_line)].count(True) > 1:
         raise Refusal("Give only one of head, tail, and startLine with endLine.")
@@ -62,28 +65,30 @@ def read_text_file(
         raise Refusal(f"endLine {end_line} comes before startLine {start_line}.")
     first, last = start_line or 1, end_line if head is None else head
     if tail is not None:
-        return _tail(scope, path, tail, encoding, most)
-    text = _text(scope, path, first, last, encoding, chomp=head is not None, most=most)
+        return _read_tail(scope, path, tail, encoding, most)
+    text = _read_lines(
+        scope, path, first, last, encoding, strip_last_newline=head is not None, most=most
+    )
     if start_line and start_line > 1 and not text:
         total = sum(file_contents.count_newlines(scope, path, encoding))
         raise Refusal(f"startLine {start_line} is past the end: the file has {total} lines.")
     return text
 
 
-def _text(
+def _read_lines(
     scope: Scope,
     path: str,
     first: int = 1,
     last: int | None = None,
     encoding: str = "utf-8",
-    chomp: bool = False,
+    strip_last_newline: bool = False,
     most: int = 0,
 ) -> str:
-    enough = most and most + 2  # a last line break may go
+    enough = most and most + 2  # A final line break may be removed.
     found = file_contents.read_text(scope, path, replies.TEXT_LIMIT, first, last, encoding, enough)
-    text = re.sub(r"\r?\n\Z", "", found.text) if chomp else found.text
+    text = re.sub(r"\r?\n\Z", "", found.text) if strip_last_newline else found.text
     if 0 < most < len(_with_note(text, found.note)):
-        kept = replies.whole_lines(text, most - _CUT_NOTE - len(found.note))
+        kept = replies.whole_lines(text, most - _CUT_NOTE_LENGTH - len(found.note))
         text = kept.removesuffix("\n") + f"\n{cut_note(kept, first)}"
     if not replies.fits(text := _with_note(text, found.note)):
         fitting = file_contents.surely_fitting(found.text, replies.TEXT_LIMIT - KB)
@@ -91,15 +96,15 @@ def _text(
     return replies.Fitting(text)
 
 
-def _tail(scope: Scope, path: str, lines: int, encoding: str, most: int) -> str:
-    wanted = min(lines, most + 1) if most else lines  # no line is shorter than its line break
+def _read_tail(scope: Scope, path: str, lines: int, encoding: str, most: int) -> str:
+    wanted = min(lines, most + 1) if most else lines  # Each line takes at least one character.
     end = file_contents.read_tail(scope, path, replies.TEXT_LIMIT, wanted, encoding)
     if not (end and replies.fits(text := _with_note(end.text, end.note))):
         last = sum(file_contents.count_newlines(scope, path, encoding))
-        text = _text(scope, path, max(last - wanted, 0) + 1, last, encoding)
+        text = _read_lines(scope, path, max(last - wanted, 0) + 1, last, encoding)
     if not 0 < most < len(text):
         return text
-    kept = text[_CUT_NOTE - most :]
+    kept = text[_CUT_NOTE_LENGTH - most :]
     kept = kept.partition("\n")[2] or kept
     return f"[Cut before this: the rest does not fit in a reply. Ask for a range of lines.]\n{kept}"
 
@@ -125,11 +130,13 @@ def read_multiple_files(
 
     def parts() -> Iterator[str]:
         room = replies.TEXT_LIMIT - 64 * KB
-        # Each file is sure of a line that says what became of it.
-        spare = max(most - sum(len(path) + _ERROR_LINE for path in paths), most // 2)
+        # Room is reserved for one line per file, to report an error.
+        spare = max(most - sum(len(path) + _ERROR_LINE_LENGTH for path in paths), most // 2)
         for number, path in enumerate(paths):
             try:
-                text = _text(session.scope(), path, most=most and max(spare, _CUT_NOTE))
+                text = _read_lines(
+                    session.scope(), path, most=most and max(spare, _CUT_NOTE_LENGTH)
+                )
                 part = f"{path}:\n{text}\n"
                 if replies.wire_size(part) > room or (most and len(text) > spare):
                     raise Refusal("It does not fit in this reply. Read it by itself.")

@@ -1,4 +1,4 @@
-"""The standard dialect's reads that go through a whole tree."""
+"""Define the standard dialect's tools that search or list a whole directory tree."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -17,15 +17,15 @@ from proxy.util.units import KB
 SEARCHES = Dialect()
 tool = SEARCHES.tool
 
-Entry = tuple[int, str, bool]  # its level from 0, its name, and whether it is a folder
+Entry = tuple[int, str, bool]  # An entry is a level from 0, a name, and whether it is a folder.
 Exclude = Annotated[
     tuple[str, ...], about("Globs to leave out. One with no slash applies at any depth")
 ]
 _MAX_MATCHES, _MATCH_WIDTH = 2000, 500
-_MAX_DEPTH = 100  # the serializer has a limit on nesting
-_NOTHING = "No matches found"
+_MAX_DEPTH = 100  # The serializer has a limit on nesting.
+_NO_MATCHES = "No matches found"
 _NARROW_TREE = "Ask for a directory further down, or pass excludePatterns."
-_CUT_NOTE = 70  # room for the words before that
+_CUT_NOTE_LENGTH = 70  # This many characters are reserved for the text before the advice.
 _MOST_NAMED = 10
 
 
@@ -63,7 +63,11 @@ def directory_tree(
 
 
 def _tree(entries: Iterable[Entry], depth: int | None) -> str:
-    """A folder on the last level has no `children`, which would say that it is empty."""
+    """Return the entries as a JSON tree.
+
+    A folder on the last level has no `children`, because an empty list would say that the folder is
+    empty.
+    """
     levels: list[list[Json]] = [[]]
     for level, name, is_folder in entries:
         if is_folder and level + 1 != depth:
@@ -75,8 +79,8 @@ def _tree(entries: Iterable[Entry], depth: int | None) -> str:
 
 
 def _top_of_tree(entries: list[Entry], most: int) -> replies.Noted:
-    """Whole levels, so that one large folder cannot crowd out all that comes after it."""
-    most -= len(_NARROW_TREE) + _CUT_NOTE
+    """Return as many whole levels as fit, so that one large folder cannot crowd out the rest."""
+    most -= len(_NARROW_TREE) + _CUT_NOTE_LENGTH
 
     def down_to(depth: int) -> str:
         return _tree(islice((entry for entry in entries if entry[0] < depth), most), depth)
@@ -92,7 +96,7 @@ def _top_of_tree(entries: list[Entry], most: int) -> replies.Noted:
 
 
 def _entry_size(name: str, depth: int, is_folder: bool) -> int:
-    """At most this many bytes on the wire, where the JSON is itself inside a JSON string."""
+    """Return an upper bound on the entry's size in bytes, as JSON inside a JSON string."""
     lines = 6 if is_folder else 4
     plain = name.isascii() and name.isprintable() and '"' not in name and "\\" not in name
     return lines * (4 * depth + 16) + len(name) * (1 if plain else 7)
@@ -113,8 +117,8 @@ def search_files(
     advice = "Narrow `path` or `pattern`."
     scope = session.scope()
     found = search.find_files(scope, path, pattern, exclude_patterns, depth, ignore_case)
-    lines = _in_time(paged(found, offset, limit), advice)
-    return replies.listed(lines, advice, most=session.settings.max_reply) or _NOTHING
+    lines = _note_timeout(paged(found, offset, limit), advice)
+    return replies.listed(lines, advice, most=session.settings.max_reply) or _NO_MATCHES
 
 
 @tool("read")
@@ -137,19 +141,21 @@ def search_text(
     )
 
     def lines() -> Iterator[str]:
-        shown = (f"[Not searched: {hit}]" if isinstance(hit, str) else _shown(hit) for hit in found)
+        shown = (
+            f"[Not searched: {hit}]" if isinstance(hit, str) else _format_hit(hit) for hit in found
+        )
         for count, line in enumerate(paged(shown, offset, limit)):
             if count == _MAX_MATCHES:
                 yield f"[Cut after {_MAX_MATCHES:,} matches. {advice}]"
                 return
             yield line
 
-    text = replies.listed(_in_time(lines(), advice), advice, most=session.settings.max_reply)
-    return text or _NOTHING + _not_searched(skipped)
+    text = replies.listed(_note_timeout(lines(), advice), advice, most=session.settings.max_reply)
+    return text or _NO_MATCHES + _not_searched(skipped)
 
 
 def _not_searched(ignored: list[str]) -> str:
-    """The match may well be there."""
+    """Return a note that names the ignored paths, because the match may be in one of them."""
     if not ignored:
         return ""
     names = sorted(ignored, key=lambda name: (not name.endswith("/"), name.count("/"), name))
@@ -160,15 +166,20 @@ def _not_searched(ignored: list[str]) -> str:
     )
 
 
-def _shown(hit: search.Hit) -> str:
-    """Of a long line, the part around the match."""
+def _format_hit(hit: search.Hit) -> str:
+    """Format a match as PATH:LINE:TEXT, keeping only the part of a long line around the match."""
     start = max(min(hit.column - _MATCH_WIDTH // 2, len(hit.line) - _MATCH_WIDTH), 0)
     end = start + _MATCH_WIDTH
-    text = f"{'…' * (start > 0)}{hit.line[start:end]}{'…' * (end < len(hit.line))}"
+    text = hit.line[start:end]
+    if start > 0:
+        text = "…" + text
+    if end < len(hit.line):
+        text += "…"
     return f"{hit.path}:{hit.number}:{text}"
 
 
-def _in_time(lines: Iterator[str], advice: str) -> Iterator[str]:
+def _note_timeout(lines: Iterator[str], advice: str) -> Iterator[str]:
+    """Yield the lines, and end with a note if the search runs out of time."""
     try:
         yield from lines
     except search.OutOfTime as stopped:

@@ -1,1 +1,1 @@
-"""JSON-RPC on standard input and output."""
+"""Read and write JSON-RPC messages on standard input and output."""

@@ -1,6 +1,6 @@
-"""JSON-RPC messages as lines of bytes.
+"""Split a byte stream into JSON-RPC messages, one per line, and validate and encode them.
 
-A message is a plain dict: a relay that built the SDK's models would spend its time on them.
+A message is a plain dict, because building the SDK's models would take most of a relay's time.
 """
 
 import codecs
@@ -13,7 +13,7 @@ from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from proxy.server.arguments import Json
 from proxy.util.units import format_size
 
-_ENDS = 512
+_KEPT_END_BYTES = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]{0,200}")(?=\s*[,}])'
 
 
@@ -22,15 +22,15 @@ class BadLine(Exception):
 
     def __init__(self, code: int, message: str, line: bytes, *, has_id: bool = True) -> None:
         super().__init__(message)
-        self.start = line[:_ENDS]
+        self.start = line[:_KEPT_END_BYTES]
         error = {"code": code, "message": message}
         self.reply = {"jsonrpc": "2.0", "id": _id_in(line) if has_id else None, "error": error}
 
 
 def _id_in(line: bytes) -> int | str | None:
-    """Clients put the id before the parameters or after them."""
-    found = re.search(_ID, line[:_ENDS].partition(b'"params"')[0]) or re.search(
-        _ID + rb"\s*}\s*$", line[-_ENDS:]
+    """Find the request id in an unparsable line. Clients put it before or after the parameters."""
+    found = re.search(_ID, line[:_KEPT_END_BYTES].partition(b'"params"')[0]) or re.search(
+        _ID + rb"\s*}\s*$", line[-_KEPT_END_BYTES:]
     )
     if not found:
         return None
@@ -38,7 +38,7 @@ def _id_in(line: bytes) -> int | str | None:
 
 
 def parse(line: bytes) -> Json:
-    """A request or a notification if it has a `method`, and else a response."""
+    """Parse one line, or raise `BadLine`. A message without a `method` is a response."""
     try:
         message = pydantic_core.from_json(line, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
@@ -51,15 +51,16 @@ def parse(line: bytes) -> Json:
         raise BadLine(INVALID_REQUEST, problem, line, has_id=False)
     if "method" not in message and ("result" in message or "error" in message):
         if not _is_response(message):
-            # Its id is one of ours, and would be taken for that of the client's own request.
-            problem = "Invalid request: it is no well-formed response."
+            # A response's id is one of ours. The client would mistake an error with that id for the
+            # answer to a request of its own.
+            problem = "Invalid request: it is not a well-formed response."
             raise BadLine(INVALID_REQUEST, problem, line, has_id=False)
-    elif flaw := _flaw_of_request(message):
+    elif flaw := _request_problem(message):
         raise BadLine(INVALID_REQUEST, f"Invalid request: {flaw}.", line)
     return message
 
 
-def _flaw_of_request(message: Json) -> str:
+def _request_problem(message: Json) -> str:
     if message.get("jsonrpc") != "2.0":
         return '`jsonrpc` must be "2.0"'
     if type(message.get("id", 0)) not in (int, str):
@@ -83,12 +84,15 @@ def _is_response(message: Json) -> bool:
 
 
 def encode(message: Json) -> bytes:
-    """Without the newline: adding it would copy a large reply."""
+    """Encode a message without the final newline, because adding one would copy a large reply."""
     return pydantic_core.to_json(message, inf_nan_mode="null")
 
 
 class Decoder:
-    """Takes a stream in chunks. Of a line past the limit it keeps only the ends, for its id."""
+    """Turns chunks of a stream into messages.
+
+    Of a line that is over the limit, only the two ends are kept, to find its id.
+    """
 
     def __init__(self, limit: int, parse: Callable[[bytes], Json] = parse) -> None:
         self._limit, self._parse = limit, parse
@@ -96,7 +100,10 @@ class Decoder:
         self._too_long = False
 
     def feed(self, chunk: bytes) -> Iterator[Json | BadLine]:
-        """An empty chunk ends the stream, whose last line may lack its newline."""
+        """Yield the messages that this chunk completes.
+
+        An empty chunk ends the stream, whose last line may lack its newline.
+        """
         chunk, start = chunk or b"\n", 0
         while (end := chunk.find(b"\n", start)) >= 0:
             line, start = chunk[start:end], end + 1
@@ -112,7 +119,7 @@ class Decoder:
         self.begun += part
         if self._too_long or len(self.begun) > self._limit:
             self._too_long = True
-            del self.begun[_ENDS:-_ENDS]
+            del self.begun[_KEPT_END_BYTES:-_KEPT_END_BYTES]
 
     def _read(self, line: bytes) -> Json | BadLine | None:
         if self._too_long:

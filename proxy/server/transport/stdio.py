@@ -1,7 +1,7 @@
-"""JSON-RPC lines on standard input and output.
+"""Exchange JSON-RPC lines with the client over standard input and output.
 
-The SDK's own transport has no line limit, leaves junk unanswered, runs a call whose text it had
-to repair, and drops the replies that are in flight when input ends.
+The SDK's own transport has no line limit, leaves junk unanswered, runs a call whose text it had to
+repair, and drops the replies that are in flight when input ends.
 """
 
 import asyncio
@@ -32,10 +32,10 @@ def _read_chunk(descriptor: int) -> bytes:
 
 
 def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
-    """Hand over what arrives, on the running loop. The last chunk is empty.
+    """Call `on_chunk` on the running event loop with each chunk read. The last chunk is empty.
 
-    The loop itself watches a pipe: waking a thread for each message slows a small read by a
-    fifth. Only files, terminals and Windows need one.
+    The event loop watches a pipe directly, because waking a thread for each message slows a small
+    read by a fifth. Only files, terminals and Windows need a thread.
     """
     loop, handled = asyncio.get_running_loop(), threading.Semaphore()
 
@@ -46,7 +46,7 @@ def read_chunks(descriptor: int, on_chunk: Callable[[bytes], None]) -> None:
         on_chunk(chunk)
 
     def on_thread() -> None:
-        with suppress(RuntimeError):  # the loop has closed
+        with suppress(RuntimeError):  # The event loop has closed.
             while handled.acquire() and (chunk := _read_chunk(descriptor)):
                 loop.call_soon_threadsafe(on_chunk, chunk)
                 loop.call_soon_threadsafe(handled.release)
@@ -67,9 +67,9 @@ class Stdio:
             raise Refusal("Standard input or output is closed, so there is no client to serve.")
         self.input_ended = asyncio.Event()
         self._decoder = Decoder(line_limit)
-        self._input = _own_copy(sys.stdin)
-        self._output = open(_own_copy(sys.stdout), "wb", _CHUNK)  # noqa: SIM115
-        # Stray prints, ours or a library's, must never reach the wire.
+        self._input = _duplicate_descriptor(sys.stdin)
+        self._output = open(_duplicate_descriptor(sys.stdout), "wb", _CHUNK)  # noqa: SIM115
+        # Stray prints, ours or a library's, must never reach the client.
         elsewhere = sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY)
         os.dup2(elsewhere, sys.stdout.fileno())
 
@@ -78,7 +78,10 @@ class Stdio:
         on_message: Callable[[Json], None],
         shortcut: Callable[[FileRead], bool] = lambda _: False,
     ) -> None:
-        """A bad line is answered here. A read that `shortcut` takes goes no further."""
+        """Pass each message to `on_message`, except a read that `shortcut` answers.
+
+        A bad line is answered with an error here.
+        """
 
         def on_chunk(chunk: bytes) -> None:
             if not self._decoder.begun and (read := recognise(chunk)) and shortcut(read):
@@ -98,11 +101,11 @@ class Stdio:
             self._output.writelines((encode(message), b"\n"))
             self._output.flush()
         except OSError:
-            pass  # the client has gone, and the end of input follows
+            pass  # The client has gone, and the end of input will follow.
 
 
-def _own_copy(stream: TextIO) -> int:
+def _duplicate_descriptor(stream: TextIO) -> int:
     descriptor = os.dup(stream.fileno())
-    if sys.platform != "win32":  # a parent may pass on a pipe that cuts long lines short
+    if sys.platform != "win32":  # A non-blocking pipe from the parent would cut long lines short.
         os.set_blocking(descriptor, True)
     return descriptor

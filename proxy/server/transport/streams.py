@@ -1,4 +1,4 @@
-"""Our transport as the two streams that an SDK server runs on."""
+"""Adapt Writegate's stdio transport to the read and write streams that the MCP SDK needs."""
 
 import asyncio
 from collections import Counter
@@ -17,25 +17,28 @@ from proxy.server.transport.stdio import Stdio
 
 
 class SdkStreams:
-    """The input ends only once all that was asked has been answered."""
+    """Both of the SDK's streams. The input ends only once every request has been answered."""
 
     def __init__(
         self, stdio: Stdio, shortcut: Callable[[FileRead], Json | None] = lambda _: None
     ) -> None:
-        """`shortcut` may give a read's result ahead of the SDK."""
+        """Start listening. `shortcut` may return a read's result, which then bypasses the SDK."""
         self._stdio, self._shortcut = stdio, shortcut
         self._last_was_request = False
-        self._only_probed: bool | None = None  # None until the first request
+        self._only_discovery_so_far: bool | None = None  # This is None until the first request.
         self._late_handshake: Json | None = None
         self._inbox = asyncio.Queue[Json | None]()
-        self._unanswered = Counter[types.RequestId]()  # a careless client may use an id twice
+        self._unanswered = Counter[types.RequestId]()  # A client may use an id twice.
         self._answered = asyncio.Event()
         self._closing = asyncio.create_task(self._close_inbox())
-        stdio.listen(self._inbox.put_nowait, self._cut_short)
+        stdio.listen(self._inbox.put_nowait, self._try_shortcut)
 
     async def serve(self, run: Callable[[Self, Self], Awaitable[None]]) -> None:
-        """A client that tires of waiting for `server/discover` falls back on the handshake. The
-        SDK has settled on the newer protocol by then, so it has to start again."""
+        """Run the SDK's server, and run it again if a handshake follows a discovery request.
+
+        A client that times out on `server/discover` falls back on the handshake. By then the SDK
+        has chosen the newer protocol, so the SDK has to start again.
+        """
         await run(self, self)
         if self._late_handshake:
             await run(self, self)
@@ -43,11 +46,12 @@ class SdkStreams:
     async def receive(self) -> SessionMessage:
         message, self._late_handshake = self._late_handshake or await self._inbox.get(), None
         if not message:
-            self._inbox.put_nowait(None)  # the SDK asks again if the input ends before any request
-        elif self._only_probed and message.get("method") == "initialize":
-            self._late_handshake, self._only_probed = message, False
+            # The SDK reads again if the input ends before any request.
+            self._inbox.put_nowait(None)
+        elif self._only_discovery_so_far and message.get("method") == "initialize":
+            self._late_handshake, self._only_discovery_so_far = message, False
         else:
-            return SessionMessage(self._noted(message))
+            return SessionMessage(self._track_message(message))
         while self._unanswered:
             self._answered.clear()
             await self._answered.wait()
@@ -57,9 +61,9 @@ class SdkStreams:
         message = item.message.model_dump(by_alias=True, exclude_unset=True)
         self._stdio.write(message)
         if "method" not in message:
-            self._settle(message["id"])
+            self._mark_answered(message["id"])
 
-    def _cut_short(self, read: FileRead) -> bool:
+    def _try_shortcut(self, read: FileRead) -> bool:
         # Only a later request's answer shows that the SDK has acted on a notification.
         idle = self._last_was_request and not self._unanswered and self._inbox.empty()
         if not (idle and (result := self._shortcut(read))):
@@ -71,20 +75,21 @@ class SdkStreams:
         await self._stdio.input_ended.wait()
         self._inbox.put_nowait(None)
 
-    def _noted(self, message: Json) -> types.JSONRPCMessage:
+    def _track_message(self, message: Json) -> types.JSONRPCMessage:
+        """Record which request the message opens or cancels, and return the SDK's model of it."""
         self._last_was_request = "method" in message and "id" in message
         if "method" not in message:
             return types.jsonrpc_message_adapter.validate_python(message)
         if "id" in message:
-            if self._only_probed is not False:
-                self._only_probed = message["method"] == "server/discover"
+            if self._only_discovery_so_far is not False:
+                self._only_discovery_so_far = message["method"] == "server/discover"
             self._unanswered[coerce_request_id(message["id"])] += 1
             return types.JSONRPCRequest.model_validate(message)
         if message["method"] == "notifications/cancelled":
-            self._settle(cancelled_request_id_from_params(message.get("params")))
+            self._mark_answered(cancelled_request_id_from_params(message.get("params")))
         return types.JSONRPCNotification.model_validate(message)
 
-    def _settle(self, request_id: types.RequestId | None) -> None:
+    def _mark_answered(self, request_id: types.RequestId | None) -> None:
         if request_id is not None and (key := coerce_request_id(request_id)) in self._unanswered:
             self._unanswered[key] -= 1
             if not self._unanswered[key]:

@@ -1,1 +1,1 @@
-"""`writegate serve DIR -- COMMAND`: the gate in front of another MCP server."""
+"""Wrap another MCP server and hold its changes for review: `writegate serve DIR -- COMMAND`."""

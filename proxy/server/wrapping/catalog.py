@@ -1,4 +1,4 @@
-"""The wrapped server's tools, and how much Writegate knows of each."""
+"""List the wrapped server's tools, and match each one to a tool that Writegate knows."""
 
 import asyncio
 from dataclasses import dataclass
@@ -16,21 +16,23 @@ from proxy.server.wrapping.upstream import Upstream
 
 WAIT = "wait_for_change"
 _MAX_PAGES = 1000
-_UNFORESEEABLE = "apply_patch"  # another program may place its hunks elsewhere than we do
+# Another program may place a patch's hunks differently than Writegate does.
+_UNPREDICTABLE_TOOL = "apply_patch"
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A tool or a method of the server."""
+    """A tool or a method that the wrapped server offers."""
 
     name: str
-    dialect: Dialect | None = None  # the one in which we know it
-    declared: frozenset[str] | None = None  # the arguments that it takes, if it says
+    dialect: Dialect | None = None  # This is the dialect that has the same tool, if any.
+    declared: frozenset[str] | None = None  # These are its arguments, if the server lists them.
     claims_read_only: bool = False
     structured: bool = False
 
     @cached_property
     def known(self) -> Tool | None:
+        """Return Writegate's own version of this tool, or None if the tool is unknown."""
         return self.dialect.tools[self.name] if self.dialect else None
 
     def is_read(self, settings: Settings) -> bool:
@@ -47,6 +49,8 @@ class Offer:
 
 
 class Catalog:
+    """A cache of the wrapped server's tool list."""
+
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
         self._offers: dict[str, Offer] = {}
@@ -58,15 +62,16 @@ class Catalog:
         self._current = False
 
     async def load(self) -> bool:
-        """Whether it had to ask the server."""
+        """Fetch the tool list if the cache is out of date. Return True if the server was asked."""
         if self._current and not self._loading.locked():
             return False
         async with self._loading:
             if self._current:
                 return False
-            self._current = True  # before asking, so that a change meanwhile is not missed
+            # Set this before asking, so that a change during the request is not missed.
+            self._current = True
             try:
-                self._listed = await self._ask()
+                self._listed = await self._fetch_tools()
             except BaseException as error:
                 self._current, self._listed, self._offers = False, {}, {}
                 if not isinstance(error, MCPError):
@@ -75,24 +80,29 @@ class Catalog:
                 map(dialects.named, get_args(schema.Dialect)),
                 key=lambda dialect: -len(dialect.tools.keys() & self._listed.keys()),
             )
-            self._offers = {name: _offer(tool, likeliest) for name, tool in self._listed.items()}
+            self._offers = {
+                name: _make_offer(tool, likeliest) for name, tool in self._listed.items()
+            }
             return True
 
     def offer(self, name: str) -> Offer:
         return self._offers.get(name) or Offer(name)
 
     def listing(self, settings: Settings) -> list[Json]:
+        """Return the tools to show the client: the server's allowed ones, and `wait_for_change`."""
         wait = dialects.named("standard").tools[WAIT]
         ours = [] if wait.forbidden_by(settings) else [wait.describe(settings, structured=False)]
         allowed = (name for name, offer in self._offers.items() if not offer.forbidden_by(settings))
         return [*(self._listed[name] for name in allowed), *ours]
 
     def unchecked(self, settings: Settings) -> tuple[str, ...]:
-        """The tools that pass on the server's word or the person's."""
+        """Return the unknown tools that skip review because the server or the user calls them
+        reads.
+        """
         offers = self._offers.values()
         return tuple(o.name for o in offers if not o.known and o.is_read(settings))
 
-    async def _ask(self) -> dict[str, Json]:
+    async def _fetch_tools(self) -> dict[str, Json]:
         tools: dict[str, Json] = {}
         params: Json = {}
         for _ in range(_MAX_PAGES):
@@ -111,7 +121,7 @@ def method_offer(method: str) -> Offer:
     return Offer(method, dialects.named("plain") if dialects.is_plain_method(method) else None)
 
 
-def _offer(listed: Json, candidates: list[Dialect]) -> Offer:
+def _make_offer(listed: Json, candidates: list[Dialect]) -> Offer:
     name, declared, claims_read_only = listed["name"], frozenset[str](), False
     match listed:
         case {"inputSchema": {"properties": dict(properties)}}:
@@ -121,9 +131,12 @@ def _offer(listed: Json, candidates: list[Dialect]) -> Offer:
             claims_read_only = True
 
     def knows(dialect: Dialect) -> bool:
-        """A namesake that takes other arguments is another tool."""
+        """Return True if the dialect has this tool.
+
+        A tool of the same name that lacks a required argument is a different tool.
+        """
         tool = dialect.tools.get(name)
-        on_files = tool and tool.effect not in ("wait", "stage") and name != _UNFORESEEABLE
+        on_files = tool and tool.effect not in ("wait", "stage") and name != _UNPREDICTABLE_TOOL
         return bool(tool and on_files and declared.issuperset(tool.schema.get("required", ())))
 
     dialect = next(filter(knows, candidates), None)

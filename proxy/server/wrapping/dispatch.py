@@ -1,4 +1,4 @@
-"""What becomes of each of the client's requests, in either era of the protocol."""
+"""Route each client request for a wrapped server: pass it on, hold it for review, or refuse it."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -22,12 +22,12 @@ from proxy.server.wrapping.screening import Route
 from proxy.server.wrapping.upstream import Upstream
 from proxy.util.errors import EXPECTED, Refusal, explain
 
-_DEFINED = SPEC_CLIENT_METHODS | {"tasks/get", "tasks/result", "tasks/list", "tasks/cancel"}
-_READINGS = ("resources/read", "resources/subscribe", "prompts/get")
+_MCP_METHODS = SPEC_CLIENT_METHODS | {"tasks/get", "tasks/result", "tasks/list", "tasks/cancel"}
+_READ_METHODS = ("resources/read", "resources/subscribe", "prompts/get")
 
 
 async def tool_result(work: Awaitable[Json]) -> Json:
-    """A tool's failure is a result, which the model gets to read."""
+    """Await a tool call, and turn an expected error into a result that the model can read."""
     try:
         return await work
     except EXPECTED as error:
@@ -35,7 +35,7 @@ async def tool_result(work: Awaitable[Json]) -> Json:
 
 
 class Gateway:
-    """The gate before a wrapped server: it passes, holds or refuses each request."""
+    """The gate in front of a wrapped server, which passes, holds or refuses each request."""
 
     def __init__(self, session: Session, holder: Holder, upstream: Upstream) -> None:
         self._session, self._holder, self._upstream = session, holder, upstream
@@ -49,20 +49,20 @@ class Gateway:
                 raise MCPError(INVALID_PARAMS, "tools/call needs the tool's `name`.")
             await self._note_call()
             result = await tool_result(self._call_tool(name, params, progress))
-            # A question for the client, or the handle of a task, is not for the model to read.
-            is_read = isinstance(result.get("content"), list)
-            return results.noted(method, result, self._session.news()) if is_read else result
+            # The model does not read a question for the client, or the handle of a task.
+            is_for_model = isinstance(result.get("content"), list)
+            return results.noted(method, result, self._session.news()) if is_for_model else result
         if method == "tools/list":
             self.catalog.changed()
             await self._load_catalog()
             return {"tools": self.catalog.listing(self._session.settings)}
-        if method in _READINGS:
-            return await self._screened(Route(method, params, Offer(method)), progress)
-        if method not in _DEFINED:
+        if method in _READ_METHODS:
+            return await self._screen_and_send(Route(method, params, Offer(method)), progress)
+        if method not in _MCP_METHODS:
             return await self._call_method(Route(method, params, method_offer(method)), progress)
         scope = await self.roots.scope()
         if method == "completion/complete" and scope.read_rule:
-            return {"completion": {"values": []}}  # they might name what a rule hides
+            return {"completion": {"values": []}}  # Completions might name files that a rule hides.
         result = await self._upstream.request(method, params)
         if method == "resources/list" and isinstance(listed := result.get("resources"), list):
             in_reach = filter(partial(screening.is_listable, scope), listed)
@@ -76,19 +76,21 @@ class Gateway:
             assert isinstance(wait, Wait)
             return await self.forwarder.wait_for(HeldCall(name, {}, progress), wait.id)
         await self._load_catalog()
-        return await self._screened(Route("tools/call", params, self.catalog.offer(name)), progress)
+        return await self._screen_and_send(
+            Route("tools/call", params, self.catalog.offer(name)), progress
+        )
 
     async def _call_method(self, route: Route, progress: Progress | None) -> Json:
-        """A tool that the server offers as a method of its own."""
+        """Call a tool that the server offers as a JSON-RPC method of its own."""
         await self._note_call()
         try:
-            result = await self._screened(route, progress)
+            result = await self._screen_and_send(route, progress)
         except EXPECTED as error:
             raise Refusal(f"{explain(error)}\n{self._session.news()}".rstrip()) from None
         return results.noted(route.method, result, self._session.news())
 
     async def _note_call(self) -> None:
-        with suppress(*EXPECTED):  # the call itself will meet that, and say so
+        with suppress(*EXPECTED):  # The call itself will hit the same error and report it.
             await self._holder.catch_up()
         self._session.called()
 
@@ -98,13 +100,13 @@ class Gateway:
             if unchecked != self._session.agent.unchecked:
                 self._session.update(unchecked=unchecked)
 
-    async def _screened(self, asked: Route, progress: Progress | None) -> Json:
-        wish = {key: value for key, value in asked.params.items() if key != "_meta"}
-        call = HeldCall(asked.offer.name, wish, progress)
+    async def _screen_and_send(self, asked: Route, progress: Progress | None) -> Json:
+        call_params = {key: value for key, value in asked.params.items() if key != "_meta"}
+        call = HeldCall(asked.offer.name, call_params, progress)
 
         async def attempt() -> Json:
             scope = await self.roots.scope()
-            if asked.method in _READINGS:
+            if asked.method in _READ_METHODS:
                 route = screening.screen_reading(scope, asked)
             else:
                 route = await screening.screen_call(self._session, scope, asked)

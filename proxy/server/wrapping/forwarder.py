@@ -1,4 +1,4 @@
-"""Held requests. Each goes to the server once, after approval, even if no call waits for it."""
+"""Send each held request to the wrapped server once it is approved, even if no call still waits."""
 
 import asyncio
 import time
@@ -27,17 +27,17 @@ from proxy.util.errors import EXPECTED, Refusal, explain
 
 T = TypeVar("T")
 
-_TOKEN = "writegate-change-"
-_RUNNING_SECONDS = 5  # past the hold, for a change that is approved already
+_PROGRESS_TOKEN_PREFIX = "writegate-change-"
+_RUNNING_SECONDS = 5  # An approved change may run this long past the hold time.
 _RETRY_SECONDS = 0.05
 
 
 @dataclass
 class _Job:
-    """A held request, from its proposal until the agent has heard how it ended."""
+    """A held request, from its proposal until the agent has been told its outcome."""
 
     route: Route
-    listener: HeldCall  # the call that waits for it, or the last that did
+    listener: HeldCall  # This is the call that waits for the job, or the last that did.
     task: asyncio.Task[None] = field(init=False)
     abandoned: asyncio.Event = field(default_factory=asyncio.Event)
     sent: float = 0.0
@@ -45,33 +45,34 @@ class _Job:
 
 
 class Forwarder:
-    """The carrier of held requests, which sends approved ones on, one at a time."""
+    """Keeps held requests, and sends the approved ones to the server once each, one at a time."""
 
     def __init__(self, session: Session, holder: Holder, upstream: Upstream) -> None:
         self._session, self._gate = session, session.gate
         self._holder, self._upstream = holder, upstream
-        self._jobs: dict[int, _Job] = {}  # until the agent has heard how they ended
+        self._jobs: dict[int, _Job] = {}  # A job stays until the agent is told its outcome.
         self._one_at_a_time = asyncio.Lock()
 
     async def hold(self, call: HeldCall, route: Route) -> Json:
         assert route.intent
         job = None
 
-        def entered(change: Change) -> None:
+        def on_queued(change: Change) -> None:
             nonlocal job
             if job := self._jobs.get(change.id):
                 job.listener = call
             elif change.state in OPEN:
                 job = self._jobs[change.id] = _Job(route, call)
-                job.task = asyncio.create_task(self._carry_out(job, change))
+                job.task = asyncio.create_task(self._forward_when_approved(job, change))
 
         try:
-            change = await self._holder.hold(call, route.intent, forward=entered)
-            if not change.id:  # not sent: the server might write all the same
+            change = await self._holder.hold(call, route.intent, forward=on_queued)
+            # There is nothing to do. The request is not sent, as the server might still write.
+            if not change.id:
                 return results.ours(route, change)
             return await self._conclude(call, change, job, can_wait=route.method == "tools/call")
         except asyncio.CancelledError:
-            if job and not route.success:  # a change to a file is brief, and better whole
+            if job and not route.success:  # A file change is brief, so it is left to finish.
                 job.abandoned.set()
             raise
 
@@ -85,10 +86,16 @@ class Forwarder:
         return reply
 
     async def progress(self, report: Json) -> bool:
-        """Whether it is a held request's. That goes on from our own, since it must only grow."""
-        if not (token := str(report.get("progressToken"))).startswith(_TOKEN):
+        """Forward a progress report of a held request, and return False for any other report.
+
+        The count continues from the progress reported during the hold, because progress must only
+        grow.
+        """
+        if not (token := str(report.get("progressToken"))).startswith(_PROGRESS_TOKEN_PREFIX):
             return False
-        job = next((job for n, job in self._jobs.items() if token == f"{_TOKEN}{n}"), None)
+        job = next(
+            (job for n, job in self._jobs.items() if token == f"{_PROGRESS_TOKEN_PREFIX}{n}"), None
+        )
         match report:
             case {"progress": int() | float() as done} if job and job.listener.progress:
                 before, total = max(job.sent - job.listener.started, 0), report.get("total")
@@ -106,7 +113,7 @@ class Forwarder:
         if job and reviewed and change.state not in ("rejected", "withdrawn"):
             await asyncio.wait([job.task], timeout=_RUNNING_SECONDS)
             change = self._gate.changes.get(change.id)
-        call.progress = None  # its token ends with it
+        call.progress = None  # A progress token is not valid after its call ends.
         if change.state not in OPEN:
             self._holder.heard(change)
             self._jobs.pop(change.id, None)
@@ -115,22 +122,24 @@ class Forwarder:
         self._holder.require_applied(change, can_wait=can_wait)
         return replies.success(agent_messages.ending(change), structured=False)
 
-    async def _carry_out(self, job: _Job, change: Change) -> None:
+    async def _forward_when_approved(self, job: _Job, change: Change) -> None:
         number, settings = change.id, self._session.settings
         if change.tool in settings.pass_tool and change.tool not in settings.hold_tool:
-            with suppress(Refusal):  # stale or decided by now
+            with suppress(Refusal):  # The change is stale or decided by now.
                 shown = {number: change.revision}
                 by = Decider("--pass-tool", Authority.FLAG)
                 await asyncio.to_thread(decisions.approve, self._gate, shown, by)
         while change.state in OPEN and not change.put_back:
             await self._holder.until_reviewed(number)
             async with self._one_at_a_time:
-                change = await self._insisting(partial(self._begin, number))
+                change = await self._retry_on_store_error(partial(self._begin, number))
                 if change.state == "running":
                     error = await self._send(job, change)
-                    await self._insisting(partial(forwarded.finish, self._gate, number, error))
+                    await self._retry_on_store_error(
+                        partial(forwarded.finish, self._gate, number, error)
+                    )
                     return
-            if change.state == "approved":  # another agent's change to its paths is running
+            if change.state == "approved":  # Another agent's change to the same paths is running.
                 await asyncio.sleep(_RETRY_SECONDS)
 
     def _begin(self, number: int) -> Change:
@@ -141,14 +150,14 @@ class Forwarder:
         return forwarded.begin(self._gate, number)
 
     async def _send(self, job: _Job, change: Change) -> str:
-        """Returns the error, if there was one."""
+        """Send the request and keep the reply in the job. Return the error text, or ""."""
         route = job.route
         try:
-            if route.success and not change.plan.steps:  # it came about meanwhile
+            if route.success and not change.plan.steps:  # The disk already matches the change.
                 job.reply = results.ours(route, change)
                 return ""
             if route.linked not in ((), change.paths):
-                raise Refusal("A link on its way leads elsewhere by now. Repeat the call.")
+                raise Refusal("A link in the path now leads elsewhere. Repeat the call.")
             check_no_link(self._gate.scope_of(self._session.agent), route.intent)
             job.reply = await self._request(job, change.id)
         except (MCPError, *EXPECTED) as error:
@@ -159,7 +168,7 @@ class Forwarder:
     async def _request(self, job: _Job, number: int) -> Json:
         params, job.sent = job.route.params, time.monotonic()
         if job.listener.progress or "progressToken" in params.get("_meta", {}):
-            token = {"progressToken": f"{_TOKEN}{number}"}
+            token = {"progressToken": f"{_PROGRESS_TOKEN_PREFIX}{number}"}
             params = params | {"_meta": params.get("_meta", {}) | token}
         request = asyncio.create_task(self._upstream.request(job.route.method, params))
         abandoned = asyncio.create_task(job.abandoned.wait())
@@ -169,8 +178,8 @@ class Forwarder:
             raise Refusal("The client cancelled the call while it ran. It may be partly done.")
         return request.result()
 
-    async def _insisting(self, step: Callable[[], T]) -> T:
-        """A store that is busy or full for a while must not lose track of a change."""
+    async def _retry_on_store_error(self, step: Callable[[], T]) -> T:
+        """Retry `step` until the store works, so that a busy or full store loses no change."""
         while True:
             try:
                 return await asyncio.to_thread(step)

@@ -1,4 +1,4 @@
-"""A client of the 2026 protocol, which has no handshake, in front of a server that expects one."""
+"""Translate between a client of MCP 2026, which has no handshake, and a server that expects one."""
 
 import asyncio
 import itertools
@@ -32,7 +32,7 @@ _LIST_CHANGES = {
 
 
 def handshake_for(method: str, params: Json) -> Json:
-    """The parameters of the `initialize` that this client would have sent."""
+    """Return the parameters of the `initialize` request that this client would have sent."""
     verdict = classify_inbound_request({"method": method, "params": params})
     if isinstance(verdict, InboundLadderRejection):
         raise MCPError(verdict.code, verdict.message, verdict.data)
@@ -45,14 +45,17 @@ def handshake_for(method: str, params: Json) -> Json:
 
 
 class Bridge:
-    """`notify` writes to the client, and each `handle` serves a request in the older form."""
+    """Translates a 2026 client's requests for an older server.
+
+    `notify` writes to the client, and each `handle` argument serves a request in the older form.
+    """
 
     def __init__(self, hello: Json, notify: Callable[[str, Json], None]) -> None:
-        self._hello, self._notify = hello, notify
+        self._initialize_result, self._notify = hello, notify
         self._listening: dict[types.RequestId, Json] = {}
         self._log_level: object = None
         self._keys = map(str, itertools.count(1))
-        self._unasked: dict[str, Json] = {}
+        self._unsent_questions: dict[str, Json] = {}
         self._has_questions = asyncio.Event()
         self._answers: dict[str, asyncio.Future[Json]] = {}
         self._paused: dict[str, asyncio.Future[Json]] = {}
@@ -67,8 +70,8 @@ class Bridge:
         elif method in INPUT_REQUIRED_METHODS:
             result = await self._with_questions(method, params, handle)
         else:
-            result = await handle(method, _bare(params))
-        meta = {types.SERVER_INFO_META_KEY: self._hello.get("serverInfo")}
+            result = await handle(method, _without_envelope(params))
+        meta = {types.SERVER_INFO_META_KEY: self._initialize_result.get("serverInfo")}
         cache: Json = {"ttlMs": 0, "cacheScope": "private"} if method in CACHEABLE_METHODS else {}
         meta |= result.get("_meta") or {}
         return {"resultType": "complete"} | cache | result | {"_meta": meta}
@@ -76,6 +79,7 @@ class Bridge:
     async def listen(
         self, params: Json, request_id: types.RequestId, handle: Handle, until: asyncio.Event
     ) -> Json:
+        """Serve `subscriptions/listen`, which stays open until `until` is set."""
         asked = types.SubscriptionFilter.model_validate(params.get("notifications"))
         honoured = asked.model_dump(by_alias=True, exclude_none=True)
         for uri in asked.resource_subscriptions or ():
@@ -93,7 +97,7 @@ class Bridge:
         return {"resultType": "complete"} | meta
 
     def pass_on(self, method: str, params: Json) -> None:
-        """Such a client hears only what it has asked to hear."""
+        """Forward a server's notification, if the client has asked for that kind."""
         if method == "notifications/progress" or (
             method == "notifications/message" and self._log_level
         ):
@@ -106,25 +110,26 @@ class Bridge:
                 self._notify(method, params | {"_meta": {SUBSCRIPTION_ID_META_KEY: number}})
 
     async def ask(self, method: str, params: Json) -> Json:
-        """The server's request travels as the interim result of a call that is under way."""
+        """Send the server's request to the client, as the interim result of a call in progress."""
         key = next(self._keys)
-        self._unasked[key] = {"method": method, "params": params}
+        self._unsent_questions[key] = {"method": method, "params": params}
         answer = self._answers[key] = asyncio.Future[Json]()
         self._has_questions.set()
         try:
             return await answer
         finally:
-            self._unasked.pop(key, None)
+            self._unsent_questions.pop(key, None)
             del self._answers[key]
 
     async def _with_questions(self, method: str, params: Json, handle: Handle) -> Json:
+        """Run or resume a request until it finishes or the server has a question for the client."""
         if work := self._paused.pop(str(params.get("requestState")), None):
             answers = params.get("inputResponses")
             for key, answer in answers.items() if isinstance(answers, dict) else ():
                 if key in self._answers and not self._answers[key].done():
                     self._answers[key].set_result(answer)
-        work = work or asyncio.ensure_future(handle(method, _bare(params)))
-        while not (work.done() or self._unasked):
+        work = work or asyncio.ensure_future(handle(method, _without_envelope(params)))
+        while not (work.done() or self._unsent_questions):
             self._has_questions.clear()
             question = asyncio.ensure_future(self._has_questions.wait())
             try:
@@ -137,20 +142,20 @@ class Bridge:
                 question.cancel()
         if work.done():
             return work.result()
-        questions, self._unasked, state = self._unasked, {}, next(self._keys)
+        questions, self._unsent_questions, state = self._unsent_questions, {}, next(self._keys)
         self._paused[state] = work
         return {"resultType": "input_required", "inputRequests": questions, "requestState": state}
 
     def _discovery(self) -> Json:
-        offered = self._hello.get("capabilities") or {}
+        offered = self._initialize_result.get("capabilities") or {}
         return {
             "supportedVersions": list(MODERN_PROTOCOL_VERSIONS),
             "capabilities": {name: value for name, value in offered.items() if name != "tasks"},
-            "instructions": self._hello["instructions"],
+            "instructions": self._initialize_result["instructions"],
         }
 
 
-def _bare(params: Json) -> Json:
+def _without_envelope(params: Json) -> Json:
     meta = {key: value for key, value in params["_meta"].items() if key not in _ENVELOPE}
     dropped = ("_meta", "inputResponses", "requestState")
     bare = {key: value for key, value in params.items() if key not in dropped}

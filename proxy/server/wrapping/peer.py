@@ -1,6 +1,7 @@
-"""One end of a JSON-RPC connection: the client, or the wrapped server.
+"""Exchange JSON-RPC requests and notifications with one peer: the client or the wrapped server.
 
-The SDK's dispatcher would do, but it alone takes all the time that a passed read may add.
+The SDK's dispatcher is not used, because it alone would take all the time that wrapping may add to
+a read.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ OnNotification = Callable[[str, Json], Coroutine[Any, Any, None]]
 
 
 class Peer:
-    """The other end of a JSON-RPC connection, with the requests that are open either way."""
+    """The other end of a JSON-RPC connection, with the open requests in both directions."""
 
     def __init__(
         self, send: Callable[[Json], None], on_request: OnRequest, on_notification: OnNotification
@@ -39,7 +40,10 @@ class Peer:
         self._serving: dict[str, asyncio.Task[None]] = {}
 
     async def request(self, method: str, params: Json) -> Json:
-        """Its result. Its error is raised as it is, and cancelling this cancels there too."""
+        """Send a request and return its result, or raise the peer's error unchanged.
+
+        Cancelling this call also cancels the request at the peer.
+        """
         number = next(self._ids)
         self._send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
         reply: asyncio.Future[Json] = self._loop.create_future()
@@ -57,7 +61,7 @@ class Peer:
     def receive(self, message: Json) -> None:
         method, params = message.get("method"), message.get("params") or {}
         if method is None:
-            self._settle(message)
+            self._resolve_reply(message)
         elif "id" in message:
             number = message["id"]
             work = partial(self._on_request, method, params, number)
@@ -67,7 +71,7 @@ class Peer:
         elif task := self._serving.pop(str(params.get("requestId")), None):
             task.cancel()
 
-    def _settle(self, response: Json) -> None:
+    def _resolve_reply(self, response: Json) -> None:
         if (reply := self._replies.get(response["id"])) and not reply.done():
             if isinstance(result := response.get("result"), dict):
                 reply.set_result(result)
@@ -86,12 +90,12 @@ class Peer:
             result = await work()
             self._send({"jsonrpc": "2.0", "id": number, "result": result})
         except Exception as error:
-            self._send({"jsonrpc": "2.0", "id": number, "error": _described(error)})
+            self._send({"jsonrpc": "2.0", "id": number, "error": _error_object(error)})
         finally:
             self._serving.pop(str(number), None)
 
 
-def _described(error: Exception) -> Json:
+def _error_object(error: Exception) -> Json:
     if isinstance(error, MCPError):
         return error.error.model_dump(exclude_none=True)
     if isinstance(error, ValidationError):

@@ -1,4 +1,4 @@
-"""The wrapped server's process, which ends when the proxy does."""
+"""Start and stop the wrapped server's process, and make sure that it ends when the proxy does."""
 
 import asyncio
 import os
@@ -12,14 +12,17 @@ from proxy.server.transport.stdio import read_chunks
 from proxy.system import programs
 from proxy.util.errors import Refusal, explain
 
-_PARTING_SECONDS = 1
+_EXIT_WAIT_SECONDS = 1
 # The proxy may be killed outright, and `npx` leaves grandchildren. So a shell waits for the end
 # of a pipe that only the proxy holds, and then ends the server's whole process group.
 _GUARD = 'read -r _; kill -s TERM -- "-$1" || exit; sleep 1; kill -s KILL -- "-$1"'
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
-    """Its output arrives in chunks, the last one empty. Its standard error is the proxy's own."""
+    """The wrapped server's process, which shares the proxy's standard error.
+
+    Its output arrives in chunks, and the last chunk is empty.
+    """
 
     def __init__(self, on_output: Callable[[bytes], None], on_end: Callable[[str], None]) -> None:
         self._on_output, self._on_end = on_output, on_end
@@ -31,17 +34,23 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     async def start(self, command: Sequence[str]) -> None:
         program = programs.find(command[0])
-        ours, its = os.pipe()  # asyncio's own would pass on each reply a turn of the loop later
+        # A pipe made by asyncio would deliver each reply one turn of the event loop later.
+        read_end, write_end = os.pipe()
         try:
             self._transport, _ = await self._loop.subprocess_exec(
-                lambda: self, program, *command[1:], stdout=its, stderr=None, start_new_session=True
+                lambda: self,
+                program,
+                *command[1:],
+                stdout=write_end,
+                stderr=None,
+                start_new_session=True,
             )
         except OSError as error:
             raise Refusal(f"could not be started. {explain(error)}") from None
         finally:
-            os.close(its)
+            os.close(write_end)
         self._input = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        read_chunks(ours, self._read)
+        read_chunks(read_end, self._read)
         if sys.platform != "win32":
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "writegate-guard", str(self._transport.get_pid())],
@@ -57,7 +66,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._input.write(line)
 
     async def stop(self) -> None:
-        """As MCP asks: close its input, then terminate it, then kill it."""
+        """Stop the server as MCP asks: close its input, then terminate it, then kill it."""
         if not (self._transport and self._input):
             return
         self._input.close()
@@ -76,12 +85,13 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self.pipe_connection_lost(1, None)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        # An exit, which says more, usually follows at once.
-        self._loop.call_later(_PARTING_SECONDS, self._on_end, "closed its connection.")
+        # The exit status usually follows at once and says more, so wait for it.
+        self._loop.call_later(_EXIT_WAIT_SECONDS, self._on_end, "closed its connection.")
 
     def process_exited(self) -> None:
         self._exited.set()
-        self._loop.call_later(0.05, self._report_exit)  # its last lines may still be on their way
+        # The last lines of output may still be on their way.
+        self._loop.call_later(0.05, self._report_exit)
 
     def _report_exit(self) -> None:
         code = (self._transport and self._transport.get_returncode()) or 0
@@ -89,4 +99,4 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     async def _until_exited(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._exited.wait(), _PARTING_SECONDS)
+            await asyncio.wait_for(self._exited.wait(), _EXIT_WAIT_SECONDS)

@@ -1,4 +1,4 @@
-"""Joining the client and the wrapped server, from the handshake to the end of either."""
+"""Relay messages between the client and the wrapped server, from the handshake until one exits."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ from proxy.server.wrapping.peer import Peer
 from proxy.server.wrapping.upstream import Upstream
 from proxy.util.errors import Refusal
 
-START_SECONDS = 120  # `npx` may have to install it first
+START_SECONDS = 120  # `npx` may have to install the server first.
 PARTING_SECONDS = 5
 _LINGER_SECONDS = 1
 _NOTIFICATIONS = SPEC_CLIENT_NOTIFICATION_METHODS | {"notifications/tasks/status"}
@@ -32,16 +32,18 @@ _INSTRUCTIONS = (
 
 
 class Relay:
-    """The proxy between one client and one wrapped server, from handshake to parting."""
+    """The proxy between one client and one wrapped server."""
 
     def __init__(self, session: Session, stdio: Stdio, command: Sequence[str], limit: int) -> None:
         self._session, self._stdio = session, stdio
-        self._client = Peer(stdio.write, self._serve_client, self._hear_client)
-        self._server = Upstream(command, limit, self._serve_server, self._hear_server)
+        self._client = Peer(stdio.write, self._on_client_request, self._on_client_notification)
+        self._server = Upstream(
+            command, limit, self._on_server_request, self._on_server_notification
+        )
         self._gateway = Gateway(session, Holder(session, stdio.input_ended), self._server)
         self._client_roots = ClientRoots(session)
-        self._in_order = asyncio.Lock()  # nothing overtakes the handshake
-        self._hello: Json = {}
+        self._in_order = asyncio.Lock()  # No message may overtake the handshake.
+        self._initialize_result: Json = {}
         self._client_has_roots = self._initialized = False
         self._bridge: modern.Bridge | None = None
 
@@ -52,7 +54,7 @@ class Relay:
         waits = [asyncio.create_task(end.wait()) for end in ends]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-            if self._server.problem:  # a request on its way should hear why
+            if self._server.problem:  # A request that is on its way should get the reason.
                 await asyncio.wait(waits[:1], timeout=_LINGER_SECONDS)
                 self._stdio.input_ended.set()
             await self._let_finish(PARTING_SECONDS)
@@ -67,13 +69,15 @@ class Relay:
         if tasks := [*self._client.tasks, *self._gateway.forwarder.tasks()]:
             await asyncio.wait(tasks, timeout=seconds)
 
-    async def _serve_client(self, method: str, params: Json, request_id: types.RequestId) -> Json:
+    async def _on_client_request(
+        self, method: str, params: Json, request_id: types.RequestId
+    ) -> Json:
         if not isinstance(meta := params.get("_meta", {}), dict):
             raise MCPError(types.INVALID_PARAMS, "`_meta` must be an object.")
         bridge = None
         async with self._in_order:
             if method == "initialize":
-                self._bridge = None  # a client may probe in the new era, and then fall back
+                self._bridge = None  # A client may try the 2026 protocol, and then fall back.
                 return await self._shake_hands(params)
             if types.PROTOCOL_VERSION_META_KEY in meta:
                 bridge = await self._bridge_for(method, params)
@@ -82,7 +86,7 @@ class Relay:
             elif self._initialized and not self._client_roots.current:
                 await self._fetch_client_roots()
         token = meta.get("progressToken")
-        progress = None if token is None else partial(self._report, token)
+        progress = None if token is None else partial(self._report_progress, token)
         if not bridge:
             return await self._gateway.answer(method, params, progress)
         handle = partial(self._gateway.answer, progress=progress)
@@ -91,8 +95,8 @@ class Relay:
         return await bridge.answer(method, params, handle)
 
     async def _shake_hands(self, params: Json) -> Json:
-        if self._hello:
-            return self._hello
+        if self._initialize_result:
+            return self._initialize_result
         asked = types.InitializeRequestParams.model_validate(params)
         self._client_has_roots = asked.capabilities.roots is not None
         capabilities = params["capabilities"]
@@ -110,8 +114,8 @@ class Relay:
                 names["wraps"] = name[:NAME_LENGTH]
         await asyncio.to_thread(partial(self._session.update, **names))
         instructions = f"{hello.get('instructions') or ''}\n\n{_INSTRUCTIONS}".lstrip()
-        self._hello = hello | {"instructions": instructions}
-        return self._hello
+        self._initialize_result = hello | {"instructions": instructions}
+        return self._initialize_result
 
     async def _bridge_for(self, method: str, params: Json) -> modern.Bridge:
         handshake = modern.handshake_for(method, params)
@@ -129,7 +133,7 @@ class Relay:
         if self._client_has_roots and not self._client_roots.current:
             await self._client_roots.fetch(partial(self._client.request, "roots/list", {}))
 
-    async def _report(
+    async def _report_progress(
         self, token: object, done: float, total: float | None, text: str | None
     ) -> None:
         report = {"progressToken": token, "progress": done, "total": total, "message": text}
@@ -137,7 +141,7 @@ class Relay:
             "notifications/progress", {k: v for k, v in report.items() if v is not None}
         )
 
-    async def _hear_client(self, method: str, params: Json) -> None:
+    async def _on_client_notification(self, method: str, params: Json) -> None:
         async with self._in_order:
             if method == "notifications/initialized":
                 self._confirm_handshake()
@@ -145,13 +149,15 @@ class Relay:
                 self._client_roots.changed()
             elif method in _NOTIFICATIONS:
                 self._server.notify(method, params)
-            else:  # it could be neither held nor answered, and the server might act on it
+            # An unknown notification cannot be held or answered, and the server might act on it.
+            else:
                 logging.getLogger("writegate").warning("Dropped the notification %.200a.", method)
 
-    async def _serve_server(self, method: str, params: Json, _: types.RequestId) -> Json:
+    async def _on_server_request(self, method: str, params: Json, _: types.RequestId) -> Json:
         if method == "ping":
             return {}
-        if not self._hello and method == "initialize":  # `cat` is no server
+        # The command echoes its input, as `cat` does.
+        if not self._initialize_result and method == "initialize":
             raise MCPError(types.INVALID_REQUEST, "The wrapped command only echoes its input.")
         if method == "roots/list":
             if not self._bridge:
@@ -160,7 +166,7 @@ class Relay:
         ask = self._bridge.ask if self._bridge else self._client.request
         return await ask(method, params)
 
-    async def _hear_server(self, method: str, params: Json) -> None:
+    async def _on_server_notification(self, method: str, params: Json) -> None:
         if method == "notifications/tools/list_changed":
             self._gateway.catalog.changed()
         if method == "notifications/progress" and await self._gateway.forwarder.progress(params):

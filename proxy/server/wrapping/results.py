@@ -1,4 +1,4 @@
-"""What the client is told of a held request: the server's reply, and what it left unsaid."""
+"""Build the client's reply to a held request, from the wrapped server's reply and the outcome."""
 
 from mcp.shared.exceptions import MCPError
 
@@ -14,7 +14,7 @@ _ERROR_LENGTH = 2000
 
 
 def ours(route: Route, change: Change) -> Json:
-    """For a change with nothing to do, in the shape that the server would give it."""
+    """Return our own reply to a change with nothing to do, in the shape that the server uses."""
     assert route.success
     reply = route.success(change)
     if isinstance(reply, dict) and route.method != "tools/call":
@@ -24,6 +24,10 @@ def ours(route: Route, change: Change) -> Json:
 
 
 def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
+    """Return the server's reply with the change's note.
+
+    Raise an error if the request failed, or if the server reported a success that is not on disk.
+    """
     if isinstance(reply, MCPError) and change.state != "applied":
         raise reply
     if isinstance(reply, Exception):
@@ -35,7 +39,7 @@ def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
 
 
 def noted(method: str, reply: Json, words: str) -> Json:
-    """A server's reply, with our own words after it."""
+    """Return a server's reply with Writegate's own message added at the end."""
     if not words:
         return reply
     note = replies.sendable(f"Writegate: {words}")
@@ -50,6 +54,7 @@ def noted(method: str, reply: Json, words: str) -> Json:
 
 
 def error_of(result: Json) -> str:
+    """Return the error text of a tool result, or "" if the tool succeeded."""
     match result:
         case {"isError": True, "content": [{"text": str(text)}, *_]} if text:
             return text[:_ERROR_LENGTH]

@@ -1,4 +1,7 @@
-"""The agent's directories as the server's MCP Roots. The client's own would widen its reach."""
+"""Give the wrapped server the agent's allowed directories as its MCP Roots.
+
+The client's own roots are not passed on, because they could give the server wider access.
+"""
 
 import asyncio
 import pathlib
@@ -17,25 +20,27 @@ class ServerRoots:
 
     def __init__(self, session: Session, server: Peer) -> None:
         self._session, self._server = session, server
-        self._told: tuple[str, ...] | None = None
-        self._asked, self._telling = asyncio.Event(), asyncio.Lock()
+        self._sent_roots: tuple[str, ...] | None = None
+        self._asked, self._notifying = asyncio.Event(), asyncio.Lock()
 
     def answer(self) -> Json:
-        self._told = self._session.scope().roots
+        """Return the result for the server's roots/list request."""
+        self._sent_roots = self._session.scope().roots
         self._asked.set()
-        return {"roots": [{"uri": pathlib.Path(root).as_uri()} for root in self._told]}
+        return {"roots": [{"uri": pathlib.Path(root).as_uri()} for root in self._sent_roots]}
 
     async def scope(self) -> Scope:
-        """As of now, once the server has learnt of a root that was added or revoked."""
+        """Return the current scope, after telling the server of any added or revoked root."""
         scope = self._session.scope()
-        if self._told in (None, scope.roots) and not self._telling.locked():
+        if self._sent_roots in (None, scope.roots) and not self._notifying.locked():
             return scope
-        async with self._telling:
-            if self._told != (roots := self._session.scope().roots):
-                self._told = roots
+        async with self._notifying:
+            if self._sent_roots != (roots := self._session.scope().roots):
+                self._sent_roots = roots
                 self._asked.clear()
                 self._server.notify("notifications/roots/list_changed", {})
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._asked.wait(), _ASKING_SECONDS)
-                    await asyncio.sleep(_SETTLING_SECONDS)  # MCP has no word for "adopted"
+                    # In MCP, a server does not confirm that it has applied new roots.
+                    await asyncio.sleep(_SETTLING_SECONDS)
         return self._session.scope()

@@ -1,4 +1,4 @@
-"""Whether a request goes straight to the wrapped server, is held, or is refused."""
+"""Decide whether a request goes straight to the wrapped server, is held, or is refused."""
 
 import asyncio
 import os
@@ -36,65 +36,71 @@ _WALK = ("directory_tree", "search_files", "search_text")
 
 
 class Route(NamedTuple):
-    """What the server will be sent. With an intent, only once that is approved."""
+    """A request as the server will get it. A request with an intent is sent only once approved."""
 
     method: str
     params: Json
     offer: Offer
     intent: intents.Intent | None = None
-    success: Success | None = None  # our own reply, should there be nothing to do
-    linked: tuple[str, ...] = ()  # the real paths, if the intent names any by way of a link
+    success: Success | None = None  # This builds our own reply if there is nothing to do.
+    # These are the real paths, if the intent names any path through a link.
+    linked: tuple[str, ...] = ()
 
     def with_arguments(self, arguments: Json) -> "Route":
         return Route(self.method, self.params | {"arguments": arguments}, self.offer)
 
     def held(self) -> "Route":
-        """As a call whose effect cannot be foreseen. The person sees all that it carries."""
+        """Return this request as a held call of unknown effect, with all its arguments on show."""
         hidden = ("_meta", "name") if self.method == "tools/call" else ("_meta",)
         shown = {key: value for key, value in self.params.items() if key not in hidden}
         if self.method == "tools/call" and list(shown) == ["arguments"]:
             shown = shown["arguments"]
-        return self._replace(intent=questions.WrappedCall(content_of(_readable(shown))))
+        return self._replace(intent=questions.WrappedCall(content_of(_readable_json(shown))))
 
 
-def _readable(data: object) -> str:
-    """Indented JSON, but a string takes a new line after each `\\n`, so scripts can be read."""
-    return re.sub(r"\\.", lambda found: found[0] + "\n    " * (found[0] == "\\n"), as_text(data))
+def _readable_json(data: object) -> str:
+    """Return indented JSON with a line break after each `\\n`, so that scripts are readable."""
+
+    def break_line(escape: re.Match[str]) -> str:
+        return "\\n\n    " if escape[0] == "\\n" else escape[0]
+
+    return re.sub(r"\\.", break_line, as_text(data))
 
 
 async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
-    """A tool, or a method that MCP does not define."""
+    """Return the route for a call to a tool, or to a method that MCP does not define."""
     settings, offer = session.settings, route.offer
     if flag := offer.forbidden_by(settings):
         raise Refusal(f"{offer.name[:200]} is not available: Writegate runs with {flag}.")
     passed = offer.name in settings.pass_tool and offer.name not in settings.hold_tool
-    on_trust = offer.is_read(settings) and (passed or not scope.read_rule)
+    skips_review = offer.is_read(settings) and (passed or not scope.read_rule)
     if not (tool := offer.known) or tool.effect == "add-root":
-        return route if on_trust else route.held()
+        return route if skips_review else route.held()
     if not isinstance(given := route.params.get("arguments") or {}, dict):
         raise Refusal(f"Invalid arguments for {tool.name}: they must be an object.")
-    # What the server does not take must not sway what is shown: it might ignore `dryRun`.
-    taken = tool.schema["properties"] if offer.declared is None else offer.declared
+    # An argument that the server does not take must not affect what the user is shown, because the
+    # server might ignore it, even if it is `dryRun`.
+    accepted = tool.schema["properties"] if offer.declared is None else offer.declared
     if tool.changes or "paths" in given:
-        given = tidied(given, tool.schema, kept=taken)
-    dropped = {key: value for key, value in given.items() if key not in taken}
+        given = tidied(given, tool.schema, kept=accepted)
+    dropped = {key: value for key, value in given.items() if key not in accepted}
     if tool.changes:
         check_ignorable(tool.name, dropped)
-    asked = {key: value for key, value in given.items() if key in taken}
-    arguments = _resolved(scope, tool, asked)
+    asked = {key: value for key, value in given.items() if key in accepted}
+    arguments = _resolve_paths(scope, tool, asked)
     if missing := [name for name in tool.schema.get("required", ()) if name not in arguments]:
         raise Refusal(f"Invalid arguments for {tool.name}. {missing[0]}: Field required.")
     check_replaceable(session, tool.name, dropped | arguments)
     route = route.with_arguments(arguments)
     # What another program means by a write's `encoding` is not known: often it is base64.
-    foreign = tool.name == "write_file" and "encoding" in arguments
-    if foreign or not arguments.keys() <= tool.schema["properties"].keys():
-        return route if on_trust else route.held()
-    if tool.changes:  # the server gets what we understood: `true`, where the agent sent "true"
+    has_unknown_encoding = tool.name == "write_file" and "encoding" in arguments
+    if has_unknown_encoding or not arguments.keys() <= tool.schema["properties"].keys():
+        return route if skips_review else route.held()
+    if tool.changes:  # The server gets the parsed values, such as `true` for "true".
         arguments = tool.parse(arguments).model_dump(by_alias=True, exclude_unset=True)
         route = route.with_arguments(arguments)
         if not arguments.get("dryRun"):
-            return _proposing(session, tool, route, asked)
+            return _route_with_intent(session, tool, route, asked)
     if offer.name in settings.hold_tool:
         return route.held()
     scope = scope.through(asked["path"]) if "path" in asked else scope
@@ -102,7 +108,7 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
 
 
 def screen_reading(scope: Scope, route: Route) -> Route:
-    """A request for a resource or a prompt."""
+    """Return the route for a request for a resource or a prompt."""
     match route.params:
         case {"uri": str(uri)} if route.method != "prompts/get" and _is_file_uri(uri):
             if not uri.startswith("file://"):
@@ -121,7 +127,7 @@ def screen_reading(scope: Scope, route: Route) -> Route:
 
 
 def is_listable(scope: Scope, resource: object) -> bool:
-    """Whether a resource that the server lists is within the agent's reach."""
+    """Return True unless the listed resource is a file that the agent may not read."""
     match resource:
         case {"uri": str(uri)} if _is_file_uri(uri):
             with suppress(Refusal):
@@ -134,8 +140,8 @@ def _is_file_uri(uri: str) -> bool:
     return uri.lstrip()[:5].lower() == "file:"
 
 
-def _resolved(scope: Scope, tool: Tool, arguments: Json) -> Json:
-    """With real paths, so that the server cannot take one for another file than we did."""
+def _resolve_paths(scope: Scope, tool: Tool, arguments: Json) -> Json:
+    """Return the arguments with real paths, so that the server uses the files that were checked."""
 
     def real(asked: object) -> str:
         if not isinstance(asked, str):
@@ -150,7 +156,7 @@ def _resolved(scope: Scope, tool: Tool, arguments: Json) -> Json:
 
     paths: Json = {key: real(arguments[key]) for key in _PATH_ARGUMENTS if key in arguments}
     if tool.effect == "move" and len(set(paths.values())) == 1:
-        *_, target = paths  # a look-alike of the source's name may be just what is wanted
+        *_, target = paths  # The move may be meant to change only the spelling of the name.
         paths[target] = scope.resolve(arguments[target], follow=False, exact_name=True)
     if "paths" in arguments:
         several = arguments["paths"]
@@ -158,7 +164,8 @@ def _resolved(scope: Scope, tool: Tool, arguments: Json) -> Json:
     return arguments | paths
 
 
-def _proposing(session: Session, tool: Tool, route: Route, asked: Json) -> Route:
+def _route_with_intent(session: Session, tool: Tool, route: Route, asked: Json) -> Route:
+    """Return the route with the intent that Writegate's own version of the tool would propose."""
     scope, arguments = session.scope(), route.params["arguments"]
     found = tool.run(session, arguments)
     assert isinstance(found, Proposal)
@@ -169,9 +176,10 @@ def _proposing(session: Session, tool: Tool, route: Route, asked: Json) -> Route
     real = intents.named_paths(found.intent)
     named: Json = {field: names.get(path, path) for field, path in real.items()}
     if isinstance(found.intent, intents.Write):
-        named["encoding"] = None  # the server writes plain UTF-8, whatever the file was
+        named["encoding"] = None  # The server writes plain UTF-8, whatever the file's encoding was.
     return route._replace(
-        # As a task it would return before it has written, and the disk could not be compared.
+        # As an MCP task, the call would return before the server has written, and the disk could
+        # not be compared with the plan.
         params={key: value for key, value in route.params.items() if key != "task"},
         intent=replace(found.intent, **named),
         success=found.success,
@@ -180,7 +188,7 @@ def _proposing(session: Session, tool: Tool, route: Route, asked: Json) -> Route
 
 
 def check_no_link(scope: Scope, intent: intents.Intent | None) -> None:
-    """The known servers delete and move what a link points to, which is not what is shown."""
+    """Refuse to delete or move a link, because the known servers would act on its target."""
     if isinstance(intent, intents.Delete | intents.Move):
         for path in intents.named_paths(intent).values():
             if scope.files.kind(scope.aliases(path, follow=False).path) == "link":
@@ -191,7 +199,7 @@ def check_no_link(scope: Scope, intent: intents.Intent | None) -> None:
 
 
 async def _may_read(scope: Scope, tool: Tool, arguments: Json) -> bool:
-    """False if the reply might name what the agent may not read."""
+    """Return False if the reply might name something that the agent may not read."""
     if tool.name in _READ_CONTENT:
         whole = not any(map(arguments.get, _RANGE_ARGUMENTS))
         for path in arguments["paths"] if "paths" in arguments else [arguments["path"]]:
@@ -213,6 +221,8 @@ def _check_size(scope: Scope, path: str, whole: bool = True) -> None:
 
 
 def _hides_any(scope: Scope, top: str, deep: bool) -> bool:
+    """Return True if a listing of `top` would include an entry that is hidden from the agent."""
+
     def hides(folder: str) -> bool:
         with suppress(OSError):  # the server cannot list it either
             return len(listing.entries(scope, folder)) != len(scope.files.entries(folder))

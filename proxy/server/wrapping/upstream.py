@@ -1,4 +1,4 @@
-"""The wrapped server. Whatever becomes of it, every request to it ends."""
+"""Send requests to the wrapped server, and fail them if it exits or prints invalid output."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from proxy.server.wrapping.process import ServerProcess
 from proxy.util.errors import Refusal
 
 JUNK_SECONDS = 5
-_QUOTED = 200
+_QUOTED_BYTES = 200
 
 
 class Upstream(Peer):
@@ -29,13 +29,13 @@ class Upstream(Peer):
         on_notification: OnNotification,
     ) -> None:
         super().__init__(self._write, on_request, on_notification)
-        self.problem = ""  # why it can no longer be used
+        self.problem = ""  # This says why the server can no longer be used.
         self.ended = asyncio.Event()
         self._command = command
         self._process = ServerProcess(self._read, self.give_up)
         self._decoder = Decoder(line_limit, _parse_leniently)
-        self._spoke = False
-        self._junk = ""  # since its last message
+        self._has_sent_message = False
+        self._invalid_line = ""  # This is the last invalid line since the last valid message.
 
     async def start(self) -> None:
         try:
@@ -48,9 +48,11 @@ class Upstream(Peer):
         self.give_up("was stopped, because the client has gone.")
 
     def give_up(self, what_it_did: str) -> None:
+        """Mark the server as unusable, and fail every open request with the reason."""
         if not self.problem:
-            junk = f" It printed this, which is not JSON-RPC: {self._junk}" * bool(self._junk)
-            self.problem = self._about(what_it_did + junk)
+            if self._invalid_line:
+                what_it_did += f" It printed this, which is not JSON-RPC: {self._invalid_line}"
+            self.problem = self._describe_problem(what_it_did)
             self._fail(list(self._replies.values()), self.problem)
             self.ended.set()
 
@@ -61,24 +63,33 @@ class Upstream(Peer):
 
     def _write(self, message: Json) -> None:
         self._process.write(encode(message) + b"\n")
-        if self._junk and not self._spoke:
-            self._loop.call_soon(self._expect_soon)
+        if self._invalid_line and not self._has_sent_message:
+            self._loop.call_soon(self._set_reply_deadline)
 
     def _read(self, chunk: bytes) -> None:
         for message in self._decoder.feed(chunk):
             if isinstance(message, BadLine):
-                self._junk = ascii(message.start[:_QUOTED].decode(errors="replace").rstrip())
-                warning = self._about(f"printed a line that is not JSON-RPC: {self._junk}")
+                self._invalid_line = ascii(
+                    message.start[:_QUOTED_BYTES].decode(errors="replace").rstrip()
+                )
+                warning = self._describe_problem(
+                    f"printed a line that is not JSON-RPC: {self._invalid_line}"
+                )
                 logging.getLogger("writegate").warning("%s", warning)
-                self._expect_soon()
+                self._set_reply_deadline()
             else:
-                self._spoke, self._junk = True, ""
+                self._has_sent_message, self._invalid_line = True, ""
                 self.receive(message)
 
-    def _expect_soon(self) -> None:
-        """Junk may be a stray log line, or all that will ever come of a reply."""
+    def _set_reply_deadline(self) -> None:
+        """Fail the open requests unless they are answered within `JUNK_SECONDS`.
+
+        An invalid line may be a stray log line, or it may be the only reply that will come.
+        """
         if self._replies:
-            problem = self._about(f"gave no reply, but this, which is not JSON-RPC: {self._junk}")
+            problem = self._describe_problem(
+                f"gave no reply, but this, which is not JSON-RPC: {self._invalid_line}"
+            )
             self._loop.call_later(JUNK_SECONDS, self._fail, list(self._replies.values()), problem)
 
     def _fail(self, replies: list[asyncio.Future[Json]], problem: str) -> None:
@@ -86,12 +97,15 @@ class Upstream(Peer):
             if not reply.done():
                 reply.set_exception(Refusal(problem))
 
-    def _about(self, what_it_did: str) -> str:
+    def _describe_problem(self, what_it_did: str) -> str:
         return f"The wrapped server ({os.path.basename(self._command[0])}) {what_it_did}"
 
 
 def _parse_leniently(line: bytes) -> Json:
-    """A server that cuts its text short may leave half a character, which its clients accept."""
+    """Parse a line, and repair half characters.
+
+    A server that cuts its text short may leave one, and its usual clients accept that.
+    """
     try:
         return parse(line)
     except BadLine:
