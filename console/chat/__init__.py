@@ -1,1 +1,1 @@
-"""`writegate chat`: an MCP client that lends the tools of `writegate serve` to a model."""
+"""Run `writegate chat`, an MCP client that gives a model the tools of `writegate serve`."""

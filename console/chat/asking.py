@@ -1,4 +1,4 @@
-"""Getting a reply out of a model service that may fail, hang or ask for a pause."""
+"""Request a reply from a model service, with timeouts, retries and clear error messages."""
 
 import asyncio
 import math
@@ -12,36 +12,38 @@ from proxy.server.replies import sendable
 from proxy.util.errors import Refusal
 
 ATTEMPTS = 3
-FIRST_BACKOFF = 1.0  # seconds, doubled for each further attempt
+FIRST_BACKOFF = 1.0  # This many seconds are doubled for each further attempt.
 LONGEST_WAIT = 90
-_FIRST_LOOK_SECONDS = 5
+_MODEL_LIST_SECONDS = 5
 _MESSAGE_LENGTH = 500
 _TOO_LONG = re.compile(r"context (length|size|window)|token count|too (long|large)", re.IGNORECASE)
 
 
 class ModelClient:
+    """Sends requests to one model, and retries those that fail for a temporary reason."""
+
     def __init__(self, service: Service, model_name: str | None, timeout: float) -> None:
         self.service, self.model_name, self._timeout = service, model_name or "", timeout
-        self.unfinished = ""  # the text so far of a reply that is not whole
+        self.unfinished = ""  # This is the text so far of an incomplete reply.
         self._model: Model | None = None
 
     async def start(self) -> None:
-        """Raises only for what the person must change on the command line."""
-        model = await self._loaded()
+        """Load the SDK and choose the model. Raise only errors that the user must fix at launch."""
+        model = await self._load_model()
         try:
-            await asyncio.wait_for(self._choose(model), _FIRST_LOOK_SECONDS)
+            await asyncio.wait_for(self._choose_model(model), _MODEL_LIST_SECONDS)
         except BadRequest:
             raise
         except Exception:
-            pass  # the first question tries again, and tells the cause
+            pass  # The first question tries again, and reports the cause.
 
     async def close(self) -> None:
         if self._model:
             await self._model.close()
 
     async def ask(self, request: Request, listener: Listener) -> Reply:
-        """No tool runs in here, so that asking again is always safe."""
-        model = await self._loaded()
+        """Return the model's reply, retrying if need be. A retry is safe, as no tool runs here."""
+        model = await self._load_model()
         attempt, self.unfinished = 1, ""
         while True:
             listener.asking()
@@ -52,24 +54,26 @@ class ModelClient:
                 return reply
             except BadRequest:
                 raise
-            except Exception as error:  # the SDKs let through whatever their HTTP library raises
+            except Exception as error:  # The SDKs let through whatever their HTTP library raises.
                 problem = self._describe(error)
                 wait = _wait_after(error, problem, attempt)
             attempt, self.unfinished = attempt + 1, ""
             listener.retrying(problem, attempt, wait)
             await asyncio.sleep(wait)
 
-    async def _loaded(self) -> Model:
+    async def _load_model(self) -> Model:
         try:
             self._model = self._model or await asyncio.to_thread(self.service.load)
-        except Exception as error:  # such as a proxy or a certificate named in the environment
+        except Exception as error:  # The environment may name a bad proxy or certificate.
             raise Refusal(f"No client for {self.service.name}: {self._quote(error)}") from None
         return self._model
 
-    async def _choose(self, model: Model) -> str:
+    async def _choose_model(self, model: Model) -> str:
         names = [self.model_name] if self.model_name else await model.names()
         if len(names) != 1:
-            listed = ", ".join(names[:20]) + " and more" * (len(names) > 20)
+            listed = ", ".join(names[:20])
+            if len(names) > 20:
+                listed += " and more"
             raise BadRequest(f"Choose with --model: {self.service.name} lists {listed or 'none'}.")
         self.model_name = names[0]
         return self.model_name
@@ -84,7 +88,7 @@ class ModelClient:
                     self.unfinished += sendable(text)
                     listener.wrote(text)
 
-            return await model.reply(await self._choose(model), request, write)
+            return await model.reply(await self._choose_model(model), request, write)
 
     def _describe(self, error: BaseException) -> str:
         who = self.service.name
@@ -111,15 +115,16 @@ class ModelClient:
         url, status = self.service.base_url, error.status
         if status == 413 or (status == 400 and _TOO_LONG.search(str(error))):
             return " Attach less, or start afresh with /clear."
-        if status == 401 or (status == 400 and "API key" in str(error)):  # Gemini's way
+        # Gemini answers a bad key with status 400.
+        if status == 401 or (status == 400 and "API key" in str(error)):
             return f" Check {self.service.key_variable}."
         if status == 404 and url and not url.rstrip("/").endswith("/v1"):
             return " Most servers' --base-url ends in /v1."
-        return " Check --model." * (status == 404)
+        return " Check --model." if status == 404 else ""
 
 
 def _wait_after(error: Exception, problem: str, attempt: int) -> float:
-    """Raises if there is to be no further attempt."""
+    """Return the seconds to wait before the next attempt, or raise if there is to be none."""
     status, asked = (error.status, error.wait) if isinstance(error, ServiceError) else (None, None)
     if status and status < 500 and status not in (408, 429):
         raise BadRequest(problem)

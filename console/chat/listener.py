@@ -1,4 +1,4 @@
-"""What a turn tells whoever shows it."""
+"""Define the events that a chat turn reports to the screen, or to the output of --prompt."""
 
 from typing import Protocol
 
@@ -10,21 +10,21 @@ class Listener(Protocol):
     def attached(self, name: str, size: int) -> None: ...
 
     def noticed(self, problem: str) -> None:
-        """Something went wrong, and the turn goes on."""
+        """Report a problem that does not end the turn."""
 
     def asking(self) -> None:
-        """A request is on its way to the model."""
+        """Report that a request is being sent to the model."""
 
     def wrote(self, text: str) -> None:
-        """The next piece of the model's reply."""
+        """Report the next piece of the model's reply."""
 
     def retrying(self, problem: str, attempt: int, seconds: float) -> None:
-        """What was written since `asking` is void. Attempt `attempt` follows in `seconds`."""
+        """Discard the text since `asking`. Attempt number `attempt` follows in `seconds`."""
 
     def calling(self, call: ModelCall) -> None: ...
 
     def held(self, change: ChangeSummary) -> None:
-        """The call, or the reading of an attachment, waits for a decision."""
+        """Report that a call, or the reading of an attachment, waits for a decision."""
 
     def called(self, result: CallResult, change: ChangeSummary | None) -> None:
-        """`change` is what the call proposed, as it stands now."""
+        """Report a call's result, and the current state of any change that the call proposed."""

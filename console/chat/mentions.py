@@ -1,11 +1,11 @@
-"""`@path` and `/command` in what the person types."""
+"""Parse `@path` mentions and `/command` lines in the user's chat message."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-# After a letter it is an email address, and between backticks it is code.
+# An @ after a letter is part of an email address, and an @ between backticks is code.
 _START = r"(?<![^\s(\[{,;:\"'“‘])(?<!\w[\"'])@"
 _QUOTED = r"\"(?P<double>(?:\\\"|[^\"\n])+)\"|'(?P<single>[^'\n]+)'|“(?P<curly>[^”\n]+)”"
 _WORD = r"(?:\\ |\S)+"
@@ -18,16 +18,19 @@ _LONGEST_NAME = 255
 
 @dataclass(frozen=True)
 class Mention:
-    name: str  # as it was typed, without quotes
+    name: str  # This is the name as it was typed, without quotes.
     path: str
 
 
 def mentions(text: str, roots: Sequence[str]) -> list[Mention]:
-    """Each file once. A name with no quotes is the longest run of words that names a file."""
+    """Return each mentioned file once.
+
+    An unquoted name is the longest run of words that names a file.
+    """
     found: dict[str, Mention] = {}
     for match in _MENTION.finditer(text):
         if match["bare"]:
-            names = [*_readings(text, *match.span("bare"))]
+            names = [*_candidate_names(text, *match.span("bare"))]
         elif quoted := match["double"] or match["single"] or match["curly"]:
             names = [quoted.replace('\\"', '"')]
         else:
@@ -39,8 +42,11 @@ def mentions(text: str, roots: Sequence[str]) -> list[Mention]:
     return [*found.values()]
 
 
-def _readings(text: str, start: int, first_end: int) -> Iterator[str]:
-    """Shortest first: with one more word each time, without and with its punctuation."""
+def _candidate_names(text: str, start: int, first_end: int) -> Iterator[str]:
+    """Yield the names that an unquoted mention could mean, shortest first.
+
+    Each step adds one word, first without and then with its trailing punctuation.
+    """
     line = text[first_end : first_end + _LONGEST_NAME].partition("\n")[0]
     for end in (0, *(word.end() for word in re.finditer(r"\S+", line))):
         name = text[start : first_end + end].replace("\\ ", " ")
@@ -50,13 +56,13 @@ def _readings(text: str, start: int, first_end: int) -> Iterator[str]:
 
 
 def locate(name: str, roots: Sequence[str]) -> str:
-    """A relative name is in the first root that has it."""
+    """Return the path of `name` in the first root that has it, or else in the first root."""
     paths = [os.path.join(root, os.path.expanduser(name)) for root in roots or [os.getcwd()]]
     return next(filter(os.path.lexists, paths), paths[0])
 
 
 def command(text: str) -> tuple[str, str] | None:
-    """The name and the rest of `/name rest`. `/etc/hosts is…` is no command."""
+    """Split `/name rest` into the name and the rest. `/etc/hosts is…` is not a command."""
     match = _COMMAND.fullmatch(text.strip())
     return (match[1], match[2] or "") if match else None
 
@@ -68,14 +74,15 @@ def unquoted(name: str) -> str:
 
 
 def spelled(path: str) -> str:
-    """As it must be typed. A folder's quote stays open, for the rest of the path."""
+    """Return the path as it must be typed. A folder's quote stays open for the rest of the path."""
     if not re.search(r"[\s\"'“]", path):
         return path
-    return '"' + path.replace('"', '\\"') + '"' * (not path.endswith("/"))
+    closing_quote = "" if path.endswith("/") else '"'
+    return '"' + path.replace('"', '\\"') + closing_quote
 
 
 def path_being_typed(before_cursor: str, commands: Sequence[str]) -> tuple[int, str] | None:
-    """Where it starts and what it says so far: after an @, or after one of these commands."""
+    """Return the start and the text of a path being typed after an @ or one of `commands`."""
     argument = re.match(r"/([\w-]+) +@?(?P<path>[^\n]*)\Z", before_cursor)
     if argument and argument[1] in commands:
         match: re.Match[str] | None = argument

@@ -1,11 +1,12 @@
-"""A conversation, in no model service's format."""
+"""Define the messages of a chat, in a form that does not depend on any model service."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
 
-LONGEST_TEXT = 400_000  # characters in one attachment or one result: about 100,000 tokens
+# One attachment or result may have this many characters, which is about 100,000 tokens.
+LONGEST_TEXT = 400_000
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Image:
 
 @dataclass(frozen=True)
 class UserMessage:
-    """What the person said, with what they attached."""
+    """The user's message, with its attachments."""
 
     text: str
     images: tuple[Image, ...] = ()
@@ -27,15 +28,15 @@ class ModelCall:
     id: str | None
     tool: str
     arguments: Json = field(default_factory=dict)
-    malformed: str = ""  # what the model sent, if that was not a JSON object
+    malformed: str = ""  # This is what the model sent, if that was not a JSON object.
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     calls: tuple[ModelCall, ...] = ()
-    flaw: str = ""  # why it is not whole, as a sentence for the person
-    native: Any = None  # as its service sent it, with the signatures that it wants back
+    flaw: str = ""  # This sentence tells the user why the reply is incomplete.
+    native: Any = None  # This is the service's own form, with the signatures that it needs back.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class CallResult:
 
 @dataclass(frozen=True)
 class CallResults:
-    """One for each call of the reply before it."""
+    """One result for each call in the preceding reply."""
 
     results: tuple[CallResult, ...]
 

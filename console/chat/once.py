@@ -1,4 +1,4 @@
-"""`--prompt`: one turn with no screen. The answer goes to stdout, and all else to stderr."""
+"""Run one chat turn for --prompt, with the answer on stdout and everything else on stderr."""
 
 import sys
 
@@ -19,7 +19,7 @@ async def run(conversation: Conversation, typed: str) -> None:
         await conversation.turn(typed, report)
     finally:
         await conversation.close()
-        if answer := report.text.rstrip("\n"):  # even one that was cut off
+        if answer := report.text.rstrip("\n"):  # An answer that was cut off is printed too.
             print(wording.prose(answer) if sys.stdout.isatty() else sendable(answer), flush=True)
 
 

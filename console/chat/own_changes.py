@@ -1,4 +1,4 @@
-"""The part of the queue that is this chat's."""
+"""Follow the queued changes that this chat has proposed."""
 
 import asyncio
 import os
@@ -21,35 +21,38 @@ POLL_SECONDS = 0.05
 class OwnChanges:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
-        self.name = f"chat-{os.getpid()}"  # tells this chat's proxies from another's
+        self.name = f"chat-{os.getpid()}"  # The name tells this chat's servers from another chat's.
         self._began = time.time()
         self._agent: Agent | None = None
 
     def agent(self) -> Agent | None:
-        """The latest proxy's record, even once it has died."""
+        """Return the agent record of the chat's latest server, even if that server has died."""
         self._agent = agents.latest_named(self.gate, self.name, self._agent)
         return self._agent
 
     def owns(self, entry: ChangeSummary) -> bool:
-        """The time rules out an earlier chat that had this process id."""
+        """Return True if this chat made the change.
+
+        The time check rules out an earlier chat with the same process id.
+        """
         return entry.agent == self.name and entry.created >= self._began
 
     def pending(self) -> list[ChangeSummary]:
         return [*filter(self.owns, changes.waiting(self.gate))]
 
     def next_change(self) -> Lookup:
-        """Returns how to look up the latest change that was proposed after this moment."""
+        """Return a function that looks up the latest change proposed after this moment."""
         start, now = changes.Bookmark(self.gate), time.time()
 
-        def look() -> ChangeSummary | None:
+        def latest_change() -> ChangeSummary | None:
             news = start.changes_since()
             new = (entry for entry in news if self.owns(entry) and entry.created >= now)
             return max(new, key=lambda entry: entry.id, default=None)
 
-        return look
+        return latest_change
 
     async def news(self) -> AsyncIterator[list[ChangeSummary]]:
-        """Whenever anyone has changed the queue: which of this chat's changes are different."""
+        """Yield this chat's updated changes each time that anyone changes the queue."""
         feed = ChangeFeed(self.gate)
         while True:
             await asyncio.sleep(POLL_SECONDS)
@@ -57,20 +60,21 @@ class OwnChanges:
                 yield [*filter(self.owns, feed.poll())]
 
     async def announce(self, tell: Callable[[ChangeSummary], None]) -> None:
-        """Each change that a call waits for, once."""
-        told = set()
-        with suppress(*EXPECTED):  # the call itself reports a store that fails
+        """Call `tell` once for each change that a call waits for."""
+        announced = set()
+        with suppress(*EXPECTED):  # The call itself reports a failing store.
             async for entries in self.news():
                 for entry in entries:
-                    if entry.state == "pending" and not entry.staged and entry.id not in told:
-                        told.add(entry.id)
+                    if entry.state == "pending" and not entry.staged and entry.id not in announced:
+                        announced.add(entry.id)
                         tell(entry)
 
     async def decided(self, number: int) -> ChangeSummary:
+        """Wait until the change is no longer open, and return its summary."""
         while (entry := changes.summary(self.gate, number)).state in OPEN:
             await asyncio.sleep(POLL_SECONDS)
         return entry
 
     async def withdraw(self, number: int, reason: str) -> None:
-        """Unless it has been decided."""
+        """Withdraw the change, unless it has been decided."""
         await asyncio.to_thread(decisions.withdraw, self.gate, number, reason)

@@ -1,4 +1,4 @@
-"""From what the person typed to what the model is sent: attachments and the server's prompts."""
+"""Build the message for the model from what the user typed, expanding @files and /prompts."""
 
 import base64
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from console.chat.server import ChatServer, as_attachment
 from proxy.server.replies import sendable
 from proxy.util.errors import Refusal
 
-_IMAGES = ("image/png", "image/jpeg", "image/webp")  # those that both APIs take
+_IMAGES = ("image/png", "image/jpeg", "image/webp")  # Both APIs accept these types.
 
 
 async def question(
@@ -33,7 +33,8 @@ async def question(
                 size = len(images[-1].data)
             else:
                 raise Refusal("It is neither UTF-8 text nor a PNG, JPEG or WebP image.")
-        except Refusal as refusal:  # it may be a decorator or a handle, so the message still goes
+        # The @ may start a decorator or a user name, so the message is still sent.
+        except Refusal as refusal:
             problem = f"@{mention.name} is not attached. {refusal}"
             texts.append(f"[{problem}]")
             listener.noticed(problem)

@@ -1,4 +1,4 @@
-"""Running the model's calls: each at most once, and each with a true result."""
+"""Run the model's tool calls, each at most once, and record what really came of each."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,24 +16,25 @@ from proxy.util.errors import EXPECTED
 
 _STOPPED = "The person stopped the turn."
 _FINISH_SECONDS = 10
-_QUOTED = 200  # characters of what the model got wrong
+_QUOTED_LENGTH = 200  # An error quotes this many characters of the model's mistake.
 
 
 class Runner:
     def __init__(self, server: ChatServer, changes: OwnChanges) -> None:
         self._server, self._changes = server, changes
-        self._starts_told = 1
+        self._starts_reported = 1
 
     async def ensure_server(self, listener: Listener) -> None:
+        """Start the file server if it is not running, and tell the listener about a restart."""
         await self._server.ensure()
-        if self._server.starts > self._starts_told:
-            self._starts_told = self._server.starts
+        if self._server.starts > self._starts_reported:
+            self._starts_reported = self._server.starts
             listener.noticed("The file server had stopped, and was started again.")
 
     async def run_all(
         self, calls: Sequence[ModelCall], listener: Listener, record: Callable[[CallResults], None]
     ) -> None:
-        """One after another, since a call may need what the one before it did.
+        """Run the calls one after another, because a call may depend on the one before it.
 
         `record` gets a result for every call, even if the turn is stopped halfway.
         """
@@ -59,22 +60,28 @@ class Runner:
         if call.tool not in self._server.tools:
             known = ", ".join(self._server.tools)
             return CallResult(
-                call, f"Unknown tool: {call.tool[:_QUOTED]}.\nThere are {known}.", True
+                call, f"Unknown tool: {call.tool[:_QUOTED_LENGTH]}.\nThere are {known}.", True
             )
         if call.malformed:
-            sent = sendable(call.malformed[:_QUOTED])
+            sent = sendable(call.malformed[:_QUOTED_LENGTH])
             return CallResult(
                 call, f"Malformed arguments.\nThis is not a JSON object: {sent}", True
             )
         try:
             return await self._server.call(call)
         except ServerDied:
-            with suppress(ServerDied):  # a new one first recovers what the old one left half done
+            # A new server first recovers what the old one left half done.
+            with suppress(ServerDied):
                 await self.ensure_server(listener)
-            return await self._after_death(call, proposed())
+            return await self._result_after_crash(call, proposed())
 
-    async def _after_death(self, call: ModelCall, change: ChangeSummary | None) -> CallResult:
-        """The call is not made again. Its change outlives the proxy, and can still be decided."""
+    async def _result_after_crash(
+        self, call: ModelCall, change: ChangeSummary | None
+    ) -> CallResult:
+        """Return the result of a call whose server died, without making the call again.
+
+        The call's change outlives the server, and can still be decided.
+        """
         if change and self._server.tools[call.tool].changes:
             if change.staged and change.state == "pending":
                 return CallResult(call, sendable(agent_messages.staged(change, console_open=True)))
@@ -82,7 +89,7 @@ class Runner:
             return CallResult(
                 call, sendable(agent_messages.ending(ended)), failed=ended.state != "applied"
             )
-        if change:  # a rule asked about a read, and the answer would be for the dead proxy
+        if change:  # The change asks about a read, and only the dead server could use the answer.
             await self._changes.withdraw(change.id, "The file server stopped.")
         return CallResult(
             call, "The file server stopped during this call. Nothing was changed.", True
@@ -91,7 +98,10 @@ class Runner:
     async def _stop(
         self, call: ModelCall, running: Awaitable[CallResult], change: ChangeSummary | None
     ) -> CallResult:
-        """The proxy is left to say how a held call ended, since a decision may come first."""
+        """Withdraw a stopped call's change, and return the call's result.
+
+        The result comes from the server, because the user's decision may have come first.
+        """
         if change:
             with suppress(*EXPECTED):
                 if not change.staged:
@@ -101,6 +111,7 @@ class Runner:
 
 
 def cut(result: CallResult, length: int = LONGEST_TEXT) -> CallResult:
+    """Return the result with its text cut to `length` characters, plus a note if it was cut."""
     if len(result.text) <= length:
         return result
     note = f"[Cut after {length:,} of {len(result.text):,} characters. Ask for a smaller part.]"

@@ -1,4 +1,4 @@
-"""The chat's own `writegate serve`, over MCP. It is started again whenever it has died."""
+"""Start and call the chat's own `writegate serve` over MCP, and restart it when it dies."""
 
 import asyncio
 import os
@@ -20,20 +20,20 @@ from proxy.system.own_command import own_command
 from proxy.util.errors import Refusal
 from proxy.util.units import LONGEST_HOLD
 
-_HOLD_SECONDS = LONGEST_HOLD  # so that the model is never told to ask again
+_HOLD_SECONDS = LONGEST_HOLD  # With the longest hold, the model is never told to ask again.
 _START_SECONDS = 60
 
 
 class ServerDied(Refusal):
-    pass
+    """The file server stopped, or did not start."""
 
 
 class ChatServer:
     def __init__(self, home: str, name: str, arguments: Callable[[], Sequence[str]]) -> None:
-        """`name` is how the queue knows this client, and `arguments` gives those of `serve`."""
+        """Set the client's `name` in the queue. `arguments` returns the arguments of `serve`."""
         self._home, self.name, self._arguments = home, name, arguments
-        self._keeper: asyncio.Task[None] | None = None
-        self._leave, self._one_start = asyncio.Event(), asyncio.Lock()
+        self._connection_task: asyncio.Task[None] | None = None
+        self._leave, self._start_lock = asyncio.Event(), asyncio.Lock()
         self._ready: asyncio.Future[Client] | None = None
         self._templates: list[types.ResourceTemplate] = []
         self.starts = 0
@@ -42,22 +42,24 @@ class ChatServer:
         self.prompts: dict[str, types.Prompt] = {}
 
     async def ensure(self) -> Client:
-        """A connection that answered just now. The tool list is fresh too."""
-        async with self._one_start:
+        """Return a working connection, starting the server if needed. Refresh the tool list."""
+        async with self._start_lock:
             if self._ready:
                 with suppress(ConnectionClosedError, ServerDied):
                     return await self._list_tools(await asyncio.shield(self._ready))
                 await self.close()
             self._leave, self._ready = asyncio.Event(), asyncio.Future()
-            self._keeper = asyncio.create_task(self._keep(self._ready, self._leave))
+            self._connection_task = asyncio.create_task(
+                self._keep_connection(self._ready, self._leave)
+            )
             return await asyncio.shield(self._ready)
 
     async def close(self) -> None:
         self._leave.set()
-        if self._keeper and self._ready:
+        if self._connection_task and self._ready:
             if not self._ready.done():
-                self._keeper.cancel()
-            await asyncio.wait([self._keeper])
+                self._connection_task.cancel()
+            await asyncio.wait([self._connection_task])
 
     async def call(self, call: ModelCall) -> CallResult:
         try:
@@ -79,7 +81,7 @@ class ChatServer:
         return "\n\n".join(text_of(message.content) for message in messages)
 
     async def complete(self, typed: str) -> list[str]:
-        """The paths that could be meant. Each folder ends in a slash."""
+        """Return the paths that complete `typed`. Each folder ends in a slash."""
         async with self._request() as client:
             template = self._templates[0].uri_template
             variable = re.findall(r"\{\W?(\w+)", template)[0]
@@ -96,11 +98,15 @@ class ChatServer:
         except MCPError as error:
             raise Refusal(error.error.message) from None
 
-    async def _keep(self, ready: asyncio.Future[Client], leave: asyncio.Event) -> None:
-        """The SDK wants a connection opened and closed by one task, which no turn outlives."""
+    async def _keep_connection(self, ready: asyncio.Future[Client], leave: asyncio.Event) -> None:
+        """Open the connection, and keep it open until `leave` is set.
+
+        The SDK needs one task to both open and close a connection, and that task must last longer
+        than any turn.
+        """
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
             try:
-                transport = stdio_client(self._launch(), cast(TextIO, log))
+                transport = stdio_client(self._launch_parameters(), cast(TextIO, log))
                 info = types.Implementation(name=self.name, version=__version__)
                 client = Client(transport, client_info=info, mode="legacy", cache=None)
                 async with asyncio.timeout(_START_SECONDS) as starting, client:
@@ -120,12 +126,13 @@ class ChatServer:
                         ServerDied(f"The file server did not start: {said or _cause(error)}")
                     )
 
-    def _launch(self) -> StdioServerParameters:
+    def _launch_parameters(self) -> StdioServerParameters:
         command, *start = own_command()
         return StdioServerParameters(
             command=command,
             args=[*start, "serve", f"--hold={_HOLD_SECONDS}", *self._arguments()],
-            env={"WRITEGATE_HOME": self._home},  # the SDK adds PATH, HOME and the like, but no key
+            # The SDK adds PATH, HOME and the like, but no API key.
+            env={"WRITEGATE_HOME": self._home},
         )
 
     async def _list_tools(self, client: Client) -> Client:

@@ -1,4 +1,4 @@
-"""A turn in a few words, the same on the screen and under --prompt. All of it is visible text."""
+"""Describe a turn's calls and results briefly, as escaped text for the screen and for --prompt."""
 
 import math
 import re
@@ -16,29 +16,33 @@ from proxy.util.units import count
 
 # Prose is full of joiners, emoji selectors and special spaces. In a diff they are spelled out.
 _TYPOGRAPHY = str.maketrans("\xa0\u2009\u202f\u3000", "    ", "\r\u200c\u200d\ufe0e\ufe0f")
-_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PATHS = ("path", "paths", "source", "destination", "from", "to")
 _LINE_LENGTH = 300
 
 
 def prose(text: str) -> str:
+    """Escape control characters for display, but drop or simplify harmless typography."""
     return visible_lines(text.translate(_TYPOGRAPHY))
 
 
 def editable(text: str) -> str:
-    """For the message box, which is sent as it stands: only what could steer a terminal goes."""
-    return _STEERING.sub(lambda found: visible(found[0]), text)
+    """Escape only the characters that could control a terminal.
+
+    The result is for the message box, whose text is sent as it stands.
+    """
+    return _TERMINAL_CONTROLS.sub(lambda found: visible(found[0]), text)
 
 
 def end_of(text: str, cells: int) -> str:
-    """As much as fits. The end of a path or a model's name says the most."""
+    """Return as much of the text's end as fits, since the end of a path or model name says most."""
     if cell_len(text) <= max(cells, 1):
         return text
     return "…" + set_cell_size(text[::-1], max(cells - 1, 0))[::-1]
 
 
 def subject(call: ModelCall, roots: Sequence[str]) -> str:
-    """The arguments that say what a call is about."""
+    """Return the paths and the pattern that say what a call is about."""
     arguments, paths = call.arguments, list[str]()
     for value in (arguments[name] for name in _PATHS if name in arguments):
         for path in map(str, value[:20] if isinstance(value, list) else [value]):
@@ -52,6 +56,7 @@ def subject(call: ModelCall, roots: Sequence[str]) -> str:
 
 
 def outcome(result: CallResult) -> str:
+    """Summarize a result by its first line, or by its line count if it is a long success."""
     first, _, rest = result.text.strip().partition("\n")
     if rest and not result.failed:
         return count(rest.count("\n") + 2, "line")
@@ -59,13 +64,14 @@ def outcome(result: CallResult) -> str:
 
 
 def fate(change: ChangeSummary) -> str:
-    """What became of a call's change."""
+    """Describe what became of a call's change."""
     if change.state == "pending":
         return f"#{change.id} staged" if change.staged else f"#{change.id} still waits"
     if change.state == "applied":
         return f"#{change.id} applied {describe.totals(change)}".rstrip()
     reason = change.reason if change.state != "withdrawn" else ""
-    return f"#{change.id} {change.state}" + f": {visible(reason)}" * bool(reason)
+    summary = f"#{change.id} {change.state}"
+    return f"{summary}: {visible(reason)}" if reason else summary
 
 
 def next_attempt(attempt: int, seconds: float) -> str:

@@ -1,1 +1,1 @@
-"""What Writegate knows of each agent, desktop app and editor."""
+"""Describe each supported agent, desktop app and editor: its config, hooks and file tools."""

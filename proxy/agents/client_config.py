@@ -1,4 +1,4 @@
-"""How Writegate is set up in a client: where its files are, and what they have to say."""
+"""Describe where a client keeps its config files, and which settings Writegate needs in them."""
 
 import math
 import os
@@ -14,31 +14,36 @@ from proxy.util.paths import home, within
 
 Json = dict[str, Any]
 
-HOLD_MARGIN = 15  # seconds between the end of a hold and the client's own limit
+HOLD_MARGIN = 15  # A hold ends this many seconds before the client's own timeout.
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClientSpec:
-    """What `install` and `doctor` know of a client. docs/clients.md says how each is known."""
+    """What `install` and `doctor` know about a client. docs/clients.md gives the sources."""
 
     title: str
-    configs: tuple[str, ...]  # where versions of it keep the user's servers; the last is usual
+    # Versions of the client keep the user's servers in these files. The last is the usual one.
+    configs: tuple[str, ...]
     project_config: str = ""
     table: str = "mcpServers"
-    has_projects: bool = False  # whether the user's config has such a table for each project too
-    plain_json: bool = False  # whether comments and the like keep it from reading its config
-    fields: dict[str, Any] = field(default_factory=dict)  # what else its entries need
+    has_projects: bool = False  # If True, the user's config also has a table for each project.
+    plain_json: bool = False  # If True, the client cannot read a config that has comments.
+    fields: dict[str, Any] = field(default_factory=dict)  # A server's entry also needs these.
     hold: float = 45
-    limit: float | None = 60  # how long it waits for a tool call
-    limit_field: tuple[str, int] | None = None  # what raises that, and its units in a second
-    longest: float = math.inf  # how far it can be raised
-    own_tools: str = ""  # how to turn off the tools with which it writes by itself
-    shell: str = ""  # and the one with which it runs commands
+    limit: float | None = 60  # The client waits this many seconds for a tool call.
+    # This is the field that raises `limit`, and how many of its units make a second.
+    limit_field: tuple[str, int] | None = None
+    longest: float = math.inf  # `limit` can be raised to this many seconds.
+    own_tools: str = ""  # This tells the user how to turn off the client's own file tools.
+    shell: str = ""  # This tells the user how to turn off the client's shell tool.
     restart: str = "Restart it"
-    program: str = ""  # its command, by which it is found before it has any config
+    program: str = ""  # The client is found by this command before it has any config.
 
     def config(self, project: bool = False) -> str:
-        """The first whose folder exists, else the usual one."""
+        """Return the path of the project's config, or of the user's.
+
+        The user's config is the first one whose folder exists, or else the usual one.
+        """
         if project:
             return os.path.abspath(self.project_config)
         in_use = (path for path in self.configs if os.path.isdir(os.path.dirname(path)))
@@ -46,22 +51,22 @@ class ClientSpec:
 
     @property
     def is_here(self) -> bool:
-        """Whether it seems to be on this machine."""
+        """Return True if the client seems to be installed on this machine."""
         folders = {os.path.dirname(path) for path in self.configs} - {home()}
         return any(map(os.path.exists, [*self.configs, *folders])) or bool(which(self.program))
 
 
 @dataclass(frozen=True)
 class InstallLocation:
-    """One installation in a client: the person's own, or a project's."""
+    """The files of one installation in a client: the user's own, or a project's."""
 
-    config: str  # the file for servers
-    settings: str  # the file for hooks
+    config: str  # This file lists the MCP servers.
+    settings: str  # This file lists the hooks.
     project: bool
-    read: Callable[[str], Json]  # any of its files; a missing one is empty
+    read: Callable[[str], Json]  # This reads a client's file. A missing file reads as empty.
 
     def get(self, path: str, *keys: str) -> Any:
-        """None, unless there is such a value."""
+        """Return the value at `keys` in the file at `path`, or None if there is none."""
         found: Any = self.read(path)
         for key in keys:
             found = found.get(key) if isinstance(found, dict) else None
@@ -70,19 +75,22 @@ class InstallLocation:
 
 @dataclass(frozen=True)
 class RequiredSetting:
-    """A value in one of a client's files. `install` sets it, `doctor` looks for it, and
-    `uninstall` takes it out. With no `keys`, it is the text of the whole file."""
+    """A value that Writegate needs in one of a client's files.
+
+    `install` sets the value, `doctor` checks it, and `uninstall` removes it. With no `keys`, the
+    value is the text of the whole file.
+    """
 
     path: str
     keys: tuple[str, ...]
     value: Any
-    lack: str  # what goes wrong without it
-    vital: bool = False  # without it there is no gate, so it replaces what the person chose
-    listed: bool = False  # it is one member of the list at `keys`
+    lack: str  # This says what goes wrong without the setting.
+    vital: bool = False  # If True, the gate needs the setting, so it replaces the user's own.
+    listed: bool = False  # If True, the value is one member of the list at `keys`.
 
 
 class SetupProblem(NamedTuple):
-    """What keeps the gate from working, and only the person can mend."""
+    """A problem that keeps the gate from working, and that only the user can fix."""
 
     text: str
     fix: str
@@ -97,11 +105,15 @@ def list_at(settings: Json, table: str, key: str) -> list[object]:
 
 
 def asks_too(title: str) -> str:
+    """Return the warning that the client prompts for each call, as Writegate does."""
     return f"{title} asks about each call, so you are asked twice."
 
 
 def is_trusted(rules: Json, folder: str) -> bool:
-    """By a `trustedFolders.json`, which Gemini CLI and Qwen Code keep. The longest rule counts."""
+    """Return True if a `trustedFolders.json` of Gemini CLI or Qwen Code trusts the folder.
+
+    The rule with the longest path decides.
+    """
     for path in sorted(rules, key=len, reverse=True):
         top = os.path.dirname(path) if rules[path] == "TRUST_PARENT" else path
         if within(os.path.realpath(folder), os.path.realpath(top)):
@@ -110,7 +122,10 @@ def is_trusted(rules: Json, folder: str) -> bool:
 
 
 def says(files: Iterable[str], key: str, value: str) -> bool:
-    """Whether one of these settings may have that JSON value, for a hook, which parses none."""
+    """Return True if one of the settings files seems to give `key` this JSON value.
+
+    The text is only searched, because a hook does not parse settings.
+    """
     for path in files:
         with suppress(OSError):
             settings = read_file(path, LARGEST_CLIENT_CONFIG)

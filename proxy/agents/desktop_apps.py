@@ -1,4 +1,4 @@
-"""Desktop apps and editors. Writegate is only an MCP server to them: they get no hooks."""
+"""List the desktop apps and editors that use Writegate as an MCP server only, with no hooks."""
 
 import glob
 import os
@@ -28,7 +28,7 @@ def desktop_apps() -> dict[str, ClientSpec]:
         *glob.glob(os.path.join(glob.escape(packaged), "Claude_*/LocalCache/Roaming/Claude")),
         _app_data("Claude"),
     ]
-    # On macOS it has ~/.config, whatever XDG_CONFIG_HOME says.
+    # On macOS, Zed uses ~/.config, whatever XDG_CONFIG_HOME says.
     zed = home(".config", "zed") if sys.platform == "darwin" else _dot_config("zed")
     return {
         "claude-desktop": ClientSpec(
@@ -63,7 +63,8 @@ def desktop_apps() -> dict[str, ClientSpec]:
             title="Windsurf",
             program="windsurf",
             configs=(
-                _dot_config("devin", "mcp_config.json"),  # since it became Devin Desktop
+                # Windsurf uses this file since it became Devin Desktop.
+                _dot_config("devin", "mcp_config.json"),
                 home(".codeium", "windsurf", "mcp_config.json"),
             ),
             project_config=".devin/mcp_config.json",

@@ -1,4 +1,4 @@
-"""How an agent's file describes its folders, and the logins and history in them.
+"""Describe an agent's folders under the home folder, and the login and history files in them.
 
 A run keeps nothing else that the agent writes under the home folder, because settings, hooks,
 plugins and instructions all act on later sessions.
@@ -14,11 +14,13 @@ from proxy.util.paths import home
 
 @dataclass(frozen=True)
 class AgentFolder:
-    """A folder, and the files in it that outlast a run. A `*` stays within one name.
+    """An agent's folder, and the files in it that are kept after a run.
 
-    `logins` are JSON files that hold nothing else, and `encrypted` ones are not JSON. `keys` are
-    the dotted keys of a JSON file that also holds settings. Of `history`, a `.jsonl` file only ever
-    gains lines. A `shared` folder is not the agent's own: it is the home folder itself."""
+    In the patterns, `*` does not match a slash. `logins` are JSON files that hold only credentials,
+    and `encrypted` are login files that are not JSON. `keys` are the dotted keys to keep in a JSON
+    file that also holds settings. A `.jsonl` file in `history` only ever gains lines. A `shared`
+    folder is not the agent's own: it is the home folder itself.
+    """
 
     path: str
     logins: tuple[str, ...] = ()
@@ -29,9 +31,13 @@ class AgentFolder:
     shared: bool = False
 
     def leads_to_history(self, folder: str) -> bool:
+        """Return True if history files can lie in or below this relative folder."""
         names = folder.split("/")
         patterns = (pattern.split("/")[:-1] for pattern in self.history)
-        return any(len(way) >= len(names) and all(map(fnmatchcase, names, way)) for way in patterns)
+        return any(
+            len(parents) >= len(names) and all(map(fnmatchcase, names, parents))
+            for parents in patterns
+        )
 
 
 def chosen_folder(variable: str, default: str) -> str:

@@ -1,4 +1,7 @@
-"""Looking up agents and other clients. Each agent is a module in `known` that defines `AGENT`."""
+"""Look up the supported agents and other clients by name.
+
+Each agent is a module in `known` that defines `AGENT`.
+"""
 
 import importlib
 import os

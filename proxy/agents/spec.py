@@ -1,4 +1,4 @@
-"""`AgentSpec`, which each module in `known` fills in to describe one agent."""
+"""Define `AgentSpec`, the description of one agent: its hook events, tools and settings."""
 
 import os
 import re
@@ -20,10 +20,10 @@ from proxy.agents.home_files import AgentFolder
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.system.own_command import own_command
 
-DEFAULT_HOLD = 45  # under the shortest limit that any agent has had
-GRACE_SECONDS = 8  # past the hold, a hook that is stuck denies all the same
+DEFAULT_HOLD = 45  # This is below the shortest timeout that any agent has had.
+GRACE_SECONDS = 8  # A hook that is stuck this long past the hold denies the call anyway.
 INSTALLED_HOLD = 540
-LIMIT_MARGIN = 60  # seconds between the end of the hold and the limit that we give the agent
+LIMIT_MARGIN = 60  # The timeout that we give the agent is this many seconds longer than the hold.
 
 
 class InstalledHook(NamedTuple):
@@ -42,20 +42,21 @@ class AgentSpec:
     differs overrides them.
     """
 
-    name: str  # as on the command line, and the module's name with `-` for `_`
-    mcp_client_name: str  # a regular expression for the name that the agent gives to a server
+    name: str  # This is the name on the command line: the module's name with `-` for `_`.
+    mcp_client_name: str  # This regular expression matches the name given to an MCP server.
     # These two are functions, because their paths follow the environment.
     client: Callable[[], ClientSpec]
     folders: Callable[[], list[AgentFolder]]
 
     before_event: str
     after_events: tuple[str, ...]
-    permission_event: str = ""  # at which a hook can answer the agent's own prompt
-    asks_first: bool = False  # whether `permission_event` comes ahead of `before_event`
-    batch_event: str = ""  # which also reports the calls that the agent refused
-    default_timeout: float  # in seconds, for a handler that has no `timeout`
-    timeout_units: int  # how many units of a handler's `timeout` make a second
-    project_variable: str = ""  # which tells a hook the folder that the agent was started in
+    permission_event: str = ""  # At this event, a hook can answer the agent's own prompt.
+    asks_first: bool = False  # If True, `permission_event` comes before `before_event`.
+    batch_event: str = ""  # This event also reports the calls that the agent refused.
+    default_timeout: float  # A handler that has no `timeout` gets this many seconds.
+    timeout_units: int  # This many units of a handler's `timeout` make a second.
+    # This environment variable names the folder that the agent started in.
+    project_variable: str = ""
 
     write_tools: tuple[str, ...]  # These are held. The first one writes a whole file.
     file_tools: FileTools  # This predicts what `write_tools` will write.
@@ -72,7 +73,10 @@ class AgentSpec:
         return config
 
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
-        """Yield the settings that our server needs. Those not vital lift the agent's prompt."""
+        """Yield the settings that our server needs.
+
+        The non-vital ones turn off the agent's prompt.
+        """
         yield from ()
 
     def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
@@ -97,8 +101,10 @@ class AgentSpec:
         return False
 
     def mcp_cancellation(self, tool: str, arguments: Json) -> Callable[[], bool] | None:
-        """For an agent that does not tell a server when the person stops a call, return a function
-        that finds out whether this call was stopped."""
+        """Return a function that checks whether the user has stopped this call, or None.
+
+        Only an agent that does not tell a server about a stopped call needs such a function.
+        """
         return None
 
     def handler_fields(self, blocking: bool) -> Json:
@@ -133,6 +139,7 @@ class AgentSpec:
         return os.environ.get(self.project_variable)
 
     def holds(self, call: ToolCall) -> bool:
+        """Return True if the call must wait for review."""
         return call.tool in self.write_tools
 
     def runs_in_background(self, call: ToolCall) -> bool:
@@ -155,11 +162,14 @@ class AgentSpec:
         groups = {}
         for event in self.events:
             blocking = event == self.before_event
-            words = [*own_command(), "hook", self.name, *["--hold", f"{hold:g}"] * blocking]
+            words, timeout = [*own_command(), "hook", self.name], float(LIMIT_MARGIN)
+            if blocking:
+                words += ["--hold", f"{hold:g}"]
+                timeout += hold
             handler = {
                 "type": "command",
                 "command": _shell_line(words, state, blocking),
-                "timeout": self.timeout_value(round(hold * blocking + LIMIT_MARGIN)),
+                "timeout": self.timeout_value(round(timeout)),
                 **self.handler_fields(blocking),
             }
             matcher = {"matcher": f"^({'|'.join(self.matched_tools(event))})$"}
@@ -181,6 +191,7 @@ class AgentSpec:
         return message
 
     def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
+        """Return the answer that allows or denies a call. `arguments` replace the call's own."""
         answer = {
             "hookEventName": self.before_event,
             "permissionDecision": "allow" if allow else "deny",
@@ -199,22 +210,27 @@ class AgentSpec:
 
 
 def command_line(handler: Json) -> str:
-    """A handler has a shell command or, with `args`, a program."""
+    """Return a handler's shell command, or its program joined with its `args`."""
     command, arguments = str(handler.get("command")), handler.get("args")
     return shlex.join(map(str, [command, *arguments])) if isinstance(arguments, list) else command
 
 
 def _shell_line(words: list[str], state: str | None, blocking: bool) -> str:
-    """Only status 2 stops a write, so that is what a Writegate that cannot start has to give."""
+    """Return the shell command that runs the hook.
+
+    Only exit status 2 stops a write, so a blocking hook must exit with 2 if Writegate cannot start.
+    """
     if not system.WINDOWS:
         variable = f"WRITEGATE_HOME={shlex.quote(state)} " if state else ""
-        return variable + shlex.join(words) + " || exit 2" * blocking
+        on_failure = " || exit 2" if blocking else ""
+        return variable + shlex.join(words) + on_failure
 
     def quoted(word: str) -> str:
         return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
     variable = f"$env:WRITEGATE_HOME = {quoted(state)}; " if state else ""
-    return f"{variable}& {' '.join(map(quoted, words))}" + "; if (-not $?) { exit 2 }" * blocking
+    on_failure = "; if (-not $?) { exit 2 }" if blocking else ""
+    return f"{variable}& {' '.join(map(quoted, words))}{on_failure}"
 
 
 def _objects(value: object) -> list[Json]:

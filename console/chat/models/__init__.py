@@ -1,1 +1,1 @@
-"""The model services. Each SDK is imported only when its model is used."""
+"""Connect to the model services. Each SDK is imported only when its model is used."""

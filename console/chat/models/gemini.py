@@ -1,4 +1,4 @@
-"""Gemini, through `google-genai`."""
+"""Stream replies from Gemini, through the `google-genai` SDK."""
 
 import json
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _FLAWS = {
     "UNEXPECTED_TOOL_CALL": "The model called an unknown tool.",
     "TOO_MANY_TOOL_CALLS": "The model made too many tool calls.",
 }
-# The endings that say that one of the service's filters stopped the reply.
+# These finish reasons mean that one of the service's filters stopped the reply.
 _BLOCKED = {
     "BLOCKLIST",
     "ESCALATION",
@@ -45,7 +45,7 @@ _BLOCKED = {
 
 class Gemini:
     def __init__(self, key: str) -> None:
-        options = types.HttpOptions(api_version="v1beta")  # v1 lacks the "-latest" models
+        options = types.HttpOptions(api_version="v1beta")  # API v1 lacks the "-latest" models.
         self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def names(self) -> list[str]:
@@ -69,7 +69,9 @@ class Gemini:
                 finish = candidate.finish_reason or finish
                 write(_text(new))
         except errors.APIError as error:
-            raise ServiceError(error.code, error.message or str(error), _wait(error)) from None
+            raise ServiceError(
+                error.code, error.message or str(error), _retry_delay(error)
+            ) from None
         if not finish:
             raise IncompleteReply
         calls = tuple(
@@ -85,6 +87,7 @@ class Gemini:
 
 
 def _flaw(ending: str) -> str:
+    """Return why a reply with this finish reason is incomplete, or "" if it is complete."""
     if ending in _BLOCKED:
         return f"Gemini blocked the reply ({ending})."
     return _FLAWS.get(ending, f"Gemini ended the reply early ({ending}).")
@@ -124,7 +127,7 @@ def _text(parts: list[types.Part]) -> str:
     return "".join(part.text for part in parts if part.text and not part.thought)
 
 
-def _wait(error: errors.APIError) -> float | None:
+def _retry_delay(error: errors.APIError) -> float | None:
     match error.details:
         case {"error": {"details": [*details]}}:
             for detail in details:

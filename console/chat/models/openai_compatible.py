@@ -1,4 +1,4 @@
-"""Any server with OpenAI's Chat Completions API, through `openai`."""
+"""Stream replies from any server with OpenAI's Chat Completions API, through the `openai` SDK."""
 
 import base64
 import json
@@ -17,8 +17,8 @@ from console.chat.models.reasoning import joined_blocks
 from console.chat.models.waits import retry_after
 from proxy.server.replies import sendable
 
-# The endings of a whole reply: OpenAI's own, and the words that other servers use for them.
-_WHOLE = {
+# These finish reasons, from OpenAI and from other servers, mean that a reply is complete.
+_COMPLETE_REASONS = {
     "stop",
     "tool_calls",
     "function_call",
@@ -54,7 +54,7 @@ class OpenAICompatible:
 
     async def reply(self, name: str, request: Request, write: Callable[[str], None]) -> Reply:
         messages: list[Any] = [{"role": "system", "content": request.instructions}]
-        messages += [wire for message in request.history for wire in _wire(message)]
+        messages += [wire for message in request.history for wire in _api_messages(message)]
         tools: list[Any] = [
             {
                 "type": "function",
@@ -78,7 +78,7 @@ class OpenAICompatible:
 
 
 def _raise_if_failed(choice: Choice) -> None:
-    """The SDK raises for an error beside the choices, but not for an error in a choice."""
+    """Raise for an error inside a choice. The SDK raises only for an error beside the choices."""
     match getattr(choice, "error", None):
         case {"message": str(message)} | str(message) if message:
             raise ServiceError(None, message)
@@ -87,7 +87,8 @@ def _raise_if_failed(choice: Choice) -> None:
 
 
 def _flaw(ending: str) -> str:
-    if ending.lower() in _WHOLE:
+    """Return why a reply with this finish reason is incomplete, or "" if it is complete."""
+    if ending.lower() in _COMPLETE_REASONS:
         return ""
     return _FLAWS.get(ending.lower(), f"The server ended the reply early ({ending[:100]}).")
 
@@ -98,7 +99,7 @@ class _DraftCall:
     id: str | None
     name: str = ""
     arguments: str = ""
-    extra: Json = field(default_factory=dict)  # such as a thought signature
+    extra: Json = field(default_factory=dict)  # One example is a thought signature.
 
 
 @dataclass
@@ -112,7 +113,7 @@ class _Draft:
     calls: list[_DraftCall] = field(default_factory=list)
 
     def add(self, delta: ChoiceDelta) -> str:
-        """Returns the new text."""
+        """Add a streamed piece to the reply, and return its new text."""
         self.text += delta.content or ""
         self.refusal += delta.refusal or ""
         self.reasoning += getattr(delta, "reasoning_content", None) or ""
@@ -164,7 +165,7 @@ class _Draft:
         return Reply(sendable(self.text), calls, refusal or flaw, native)
 
 
-def _wire(message: Message) -> list[Json]:
+def _api_messages(message: Message) -> list[Json]:
     if isinstance(message, UserMessage):
         urls = [
             f"data:{i.mime_type};base64,{base64.b64encode(i.data).decode()}" for i in message.images
@@ -175,7 +176,11 @@ def _wire(message: Message) -> list[Json]:
     if isinstance(message, Reply):
         return [message.native or {"role": "assistant", "content": message.text}]
     return [
-        {"role": "tool", "tool_call_id": r.call.id, "content": "Error: " * r.failed + r.text}
+        {
+            "role": "tool",
+            "tool_call_id": r.call.id,
+            "content": f"Error: {r.text}" if r.failed else r.text,
+        }
         for r in message.results
     ]
 

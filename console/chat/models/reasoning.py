@@ -1,4 +1,4 @@
-"""Puts together the `reasoning_details` that OpenRouter streams, and wants back unchanged.
+"""Reassemble the streamed `reasoning_details` that OpenRouter needs back in later requests.
 
 A signature covers the whole text of its block, so the service refuses a block that comes back in
 pieces.
@@ -7,7 +7,7 @@ pieces.
 from console.chat.messages import Json
 from proxy.server.replies import sendable
 
-# The field that arrives in pieces, for each type of block. Other types arrive whole.
+# For each type of block, this field arrives in pieces. Other types arrive whole.
 _STREAMED_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -25,7 +25,10 @@ def joined_blocks(pieces: list[Json]) -> list[Json]:
 
 
 def _continues(block: Json, piece: Json) -> bool:
-    """A signature ends a block, even where the next block has the same index."""
+    """Return True if the piece continues the block.
+
+    A signature ends a block, even if the next block has the same index.
+    """
     if block.get("signature"):
         return False
     return (block.get("type"), block.get("index")) == (piece.get("type"), piece.get("index"))

@@ -1,4 +1,4 @@
-"""Choosing the model service, and its key, from what the person gave."""
+"""Choose the model service from --base-url, and read its API key from the environment."""
 
 import os
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Service:
         return urlsplit(self.base_url).netloc.rpartition("@")[2] if self.base_url else "Gemini"
 
     def load(self) -> Model:
-        """Slow: it imports the SDK."""
+        """Return a client for the service. This is slow, because it imports the SDK."""
         if self.base_url:
             from console.chat.models.openai_compatible import OpenAICompatible
 
@@ -43,5 +43,8 @@ class Service:
         return Gemini(self.key)
 
     def without_key(self, text: str) -> str:
-        """Some services repeat a key that they refuse. A short one is only a placeholder."""
+        """Hide the API key, which some services repeat in errors.
+
+        A short key is only a placeholder, and is left in.
+        """
         return text.replace(self.key, "[key]") if len(self.key) >= 8 else text

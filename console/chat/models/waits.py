@@ -1,4 +1,4 @@
-"""How long a service asks its clients to wait."""
+"""Parse how long a model service asks its clients to wait before a retry."""
 
 import time
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header holds seconds or a date."""
+    """Return the seconds to wait by the Retry-After header, which holds seconds or a date."""
     value = headers.get("retry-after", "")
     try:
         return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)

@@ -1,1 +1,1 @@
-"""The chat's full screen."""
+"""Draw the chat's full-screen terminal interface."""

@@ -1,4 +1,4 @@
-"""A model's reply, as Markdown that grows."""
+"""Show a model's reply as Markdown while it streams in."""
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -14,27 +14,27 @@ class Answer(Markdown):
     def __init__(self) -> None:
         super().__init__(parser_factory=_parser, open_links=False)
         self._unshown = ""
-        self._due = False
+        self._redraw_scheduled = False
 
     def write(self, text: str) -> None:
-        """Pieces that come faster than the eye are drawn together."""
+        """Add text to the reply. Pieces that arrive in quick succession are drawn together."""
         self._unshown += prose(text)
-        if not self._due:
-            self._due = True
+        if not self._redraw_scheduled:
+            self._redraw_scheduled = True
             self.call_later(self.set_timer, _REDRAW_SECONDS, self._show)
 
     async def _show(self) -> None:
-        text, self._unshown, self._due = self._unshown, "", False
+        text, self._unshown, self._redraw_scheduled = self._unshown, "", False
         await self.append(text)
 
     def on_markdown_link_clicked(self, event: Markdown.LinkClicked) -> None:
-        """A model's link can carry what it has read, so a click only shows where it leads."""
+        """Copy and show a clicked link. Opening the link could leak what the model has read."""
         self.app.copy_to_clipboard(visible(event.href))
         self.notify(f"Copied {visible(event.href)}", markup=False)
 
 
 def _parser() -> MarkdownIt:
-    # Or a <tag> would vanish, and main.py would be a web address.
+    # With the default options, a <tag> would vanish and main.py would become a web link.
     parser = MarkdownIt("gfm-like", {"html": False, "linkify": False})
     parser.core.ruler.push("visible", _make_visible)
     parser.core.ruler.push("breaks", _keep_line_breaks)
@@ -42,7 +42,7 @@ def _parser() -> MarkdownIt:
 
 
 def _keep_line_breaks(state: StateCore) -> None:
-    """A model that starts a new line means it, as in a list of paths."""
+    """Keep the model's single line breaks, which matter in text such as a list of paths."""
     for block in state.tokens:
         for token in block.children or ():
             if token.type == "softbreak":
@@ -50,7 +50,7 @@ def _keep_line_breaks(state: StateCore) -> None:
 
 
 def _make_visible(state: StateCore) -> None:
-    """Entities and percent signs are decoded by now, and may have spelled an escape."""
+    """Escape control characters again, since decoded entities and percent codes may add some."""
     for block in state.tokens:
         for token in block.children or ():
             for part in (token, *(token.children or ())):

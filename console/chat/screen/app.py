@@ -1,4 +1,4 @@
-"""The chat's screen: who has the keys, and one turn at a time."""
+"""Run the chat's Textual app, which manages keyboard focus and runs one turn at a time."""
 
 import asyncio
 
@@ -27,7 +27,7 @@ from proxy.util.errors import EXPECTED, explain
 
 
 class ChatApp(TerminalApp[str]):
-    """It exits with the cause, if the chat could not start."""
+    """The chat's app. If the chat cannot start, the app exits with the cause as its result."""
 
     TITLE = "writegate chat"
     CSS_PATH = "app.tcss"
@@ -66,7 +66,7 @@ class ChatApp(TerminalApp[str]):
     def on_mount(self) -> None:
         screens.report_recoveries_to(self.gate, lambda text: complain(self, text))
         screens.chat_opened(self.gate, self.conversation.changes.name)
-        self.screen.query(Tooltip).remove()  # a table's cells would go into it as markup
+        self.screen.query(Tooltip).remove()  # A tooltip would read a table's cells as markup.
         self.watch(self.screen, "focused", self._show_keys)
         self.run_worker(self._start())
         self.run_worker(self._follow_queue())
@@ -87,7 +87,8 @@ class ChatApp(TerminalApp[str]):
             self.exit(explain(error))
             return
         if (agent := self.conversation.changes.agent()) and agent.mode == "staged":
-            screens.console_opened(self.gate)  # or the model would be told to ask for one
+            # Otherwise the model would be told to ask the user to open a console.
+            screens.console_opened(self.gate)
         self.status.show("")
         self._started.set()
         self._show_top()
@@ -106,7 +107,7 @@ class ChatApp(TerminalApp[str]):
         if self.screen_stack[0].focused is self.panel and (
             not pending or newest > self._newest_change
         ):
-            self._to_composer()
+            self._focus_composer()
         if newest > self._newest_change:
             self._newest_change = newest
             if not pending[-1].staged:
@@ -135,8 +136,11 @@ class ChatApp(TerminalApp[str]):
             shown = [keys.COMPLETE, keys.CHOOSE, keys.DISMISS]
         else:
             idle = [keys.SEND, keys.ATTACH, keys.COMMAND, keys.NEW_LINE, keys.RECALL]
-            shown = [review] * self.panel.display + ([keys.STOP] if self.busy else idle)
-            shown += [keys.OPEN_LAST] * bool(self.transcript.last_call) + [keys.QUIT]
+            shown = [review] if self.panel.display else []
+            shown += [keys.STOP] if self.busy else idle
+            if self.transcript.last_call:
+                shown.append(keys.OPEN_LAST)
+            shown.append(keys.QUIT)
         self.key_bar.show(shown)
         self.status.point_to(self.panel.summary, advice)
 
@@ -149,7 +153,7 @@ class ChatApp(TerminalApp[str]):
     def on_review_panel_decided(self, event: HeldChange.Decided) -> None:
         self.top.flash(event.summary)
         if event.summary[:1] in "✓✗":
-            self._to_composer()
+            self._focus_composer()
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
         name, _ = mentions.command(event.text) or ("", "")
@@ -174,7 +178,7 @@ class ChatApp(TerminalApp[str]):
         self._show_keys()
 
     async def _show_page(self, typed: str, name: str) -> None:
-        """It is no turn, so it can be read while one waits."""
+        """Show a page such as /help. A page is not a turn, so it can be read during a turn."""
         await self._started.wait()
         self.transcript.said(typed)
         await self.transcript.page(pages.PAGES[name](self.conversation.server))
@@ -199,7 +203,7 @@ class ChatApp(TerminalApp[str]):
         self._show_keys()
 
     def on_key(self, event: events.Key) -> None:
-        """A key that the focused widget had no use for."""
+        """Handle a key that the focused widget did not use."""
         if len(self.screen_stack) > 1:
             return
         typing, reviewing = self.focused is self.composer, self.focused is self.panel
@@ -210,28 +214,29 @@ class ChatApp(TerminalApp[str]):
         elif event.key == "shift+tab" and typing:
             self.screen.set_focus(self.transcript.last_call or self.composer)
         elif event.key in ("escape", "tab") or (event.key == "shift+tab" and reviewing):
-            self._to_composer()
+            self._focus_composer()
         elif not (event.is_printable and self._starts_message(event)):
             return
         event.prevent_default()
 
     def _starts_message(self, event: events.Key) -> bool:
-        """Whether the person is writing, though the box did not have the keys. Then it has."""
+        """Return True if the key is message text, and if so type it into the message box."""
         letter, guard = event.character or "", self.panel.guard
-        if self.focused is self.composer:  # it was on its way when an earlier letter moved them
+        # The key was already queued when an earlier letter moved the focus.
+        if self.focused is self.composer:
             self.composer.insert(letter)
             return True
         guard.typed(letter)
         deciding = {name for key in console_keys.DECIDE + console_keys.TALK for name in key.names}
         if event.key in self.active_bindings and not deciding & set(guard.word[:-1]):
             return False
-        self._to_composer()
+        self._focus_composer()
         self.composer.insert(guard.word)
         return True
 
     def on_paste(self, event: events.Paste) -> None:
         if len(self.screen_stack) == 1 and self.focused is not self.composer:
-            self._to_composer()
+            self._focus_composer()
             self.post_message(events.Paste(event.text))
 
     def action_review(self) -> None:
@@ -254,8 +259,9 @@ class ChatApp(TerminalApp[str]):
             self.exit()
 
     def _stop(self) -> None:
-        if self._turn and not self._turn.cancelling():  # it has a change to withdraw first
+        # A turn that is being cancelled may still have to withdraw a change.
+        if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
-    def _to_composer(self) -> None:
+    def _focus_composer(self) -> None:
         self.screen_stack[0].set_focus(self.composer)

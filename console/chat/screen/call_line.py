@@ -1,4 +1,4 @@
-"""A tool call and its result: one line, which opens."""
+"""Show a tool call and its result as one line, which expands to show the details."""
 
 import json
 from collections.abc import Sequence
@@ -88,10 +88,9 @@ class CallLine(Vertical, can_focus=True):
 
     def _sections(self) -> list[Content]:
         sections = {visible(name): value for name, value in self._call.arguments.items()}
-        pairs = [
-            *sections.items(),
-            *[("arguments", self._call.malformed)] * bool(self._call.malformed),
-        ]
+        pairs = list(sections.items())
+        if self._call.malformed:
+            pairs.append(("arguments", self._call.malformed))
         if self._result:
             pairs.append(("error" if self._result.failed else "result", self._result.text))
         return [_section(*pair) for pair in pairs]

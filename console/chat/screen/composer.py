@@ -1,4 +1,4 @@
-"""The message box, with its history and its suggestions."""
+"""Provide the chat's message box, with its history and its completions."""
 
 from dataclasses import dataclass
 
@@ -24,25 +24,29 @@ class Composer(TextArea):
         text: str
 
     class Changing(Message):
-        """What the keys do may be different now."""
+        """Posted when the keys that apply may have changed."""
 
     def __init__(self, server: ChatServer, suggestions: Suggestions) -> None:
         super().__init__(placeholder="Ask about your files", highlight_cursor_line=False)
         self.cursor_blink = False
         self._server, self._suggestions = server, suggestions
         self._sent: list[str] = []
-        self._recalled, self._draft = 0, ""  # how far back in the history, and what it replaced
+        # These are how far back the shown message is in the history, and the text that it replaced.
+        self._recalled, self._draft = 0, ""
         self._suggested_for = ""
 
     def accept(self) -> None:
-        """The message was taken."""
+        """Add the submitted message to the history, and clear the box."""
         if self._sent[-1:] != [self.text]:
             self._sent.append(self.text)
         self._recalled = 0
         self._fill("")
 
     def complete(self) -> bool:
-        """Whether that left something to go on from: a path, or a command that needs one."""
+        """Insert the chosen suggestion.
+
+        Return True if the user may have more to type, as after a path or a command that needs one.
+        """
         before, chosen = self._before_cursor(), self._suggestions.chosen
         if not chosen or before != self._suggested_for:
             return False
@@ -63,17 +67,18 @@ class Composer(TextArea):
         event.text = editable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
     def on_text_area_changed(self) -> None:
-        self._look_again()
+        self._refresh_suggestions()
 
     def on_text_area_selection_changed(self) -> None:
-        self._look_again()
+        self._refresh_suggestions()
 
     async def _handle(self, key: str) -> bool:
         offering = self._suggestions.chosen is not None
         if key == "enter":
             if not self.complete() and self.text.strip():
                 self.post_message(self.Submitted(self.text.strip()))
-        elif key == "tab" and self.text:  # so that no tab in a message leads to the decision keys
+        # A tab in a message must never move the focus to the decision keys.
+        elif key == "tab" and self.text:
             if self._before_cursor() != self._suggested_for:
                 await self._suggest()
             self.complete()
@@ -99,7 +104,7 @@ class Composer(TextArea):
             self._fill(self._sent[-self._recalled] if self._recalled else self._draft)
 
     def _fill(self, text: str) -> None:
-        """With no suggestions, which would take the arrow keys from the history."""
+        """Set the text without suggestions, which would take the arrow keys from the history."""
         self.text = self._suggested_for = text
         self.move_cursor(self.document.end)
         self.workers.cancel_group(self, "suggest")
@@ -108,7 +113,7 @@ class Composer(TextArea):
     def _before_cursor(self) -> str:
         return self.get_text_range((0, 0), self.cursor_location)
 
-    def _look_again(self) -> None:
+    def _refresh_suggestions(self) -> None:
         self.post_message(self.Changing())
         if self._before_cursor() != self._suggested_for:
             self._suggest_soon()

@@ -1,4 +1,4 @@
-"""The console's own diff, for the changes of this chat."""
+"""Show this chat's pending changes for review, in the console's own diff panel."""
 
 import asyncio
 import time
@@ -14,16 +14,21 @@ PAUSE_SECONDS = 0.4
 
 
 class WordGuard(KeyGuard):
-    """People forget that the diff has the keys. A letter that is part of a word decides nothing."""
+    """Keeps a letter that is part of a typed word from deciding a change.
+
+    Users forget that the diff has the focus, and start to type a message.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.word = ""  # the latest letters that came with no pause between them
+        self.word = ""  # These are the latest letters that were typed with no pause between them.
         self._typed_at = float("-inf")
 
     def typed(self, letter: str) -> None:
         now = time.monotonic()
-        self.word = self.word * (now - self._typed_at < PAUSE_SECONDS) + letter
+        if now - self._typed_at >= PAUSE_SECONDS:
+            self.word = ""
+        self.word += letter
         self._typed_at = now
 
     async def admits(self) -> bool:
@@ -41,7 +46,7 @@ class HeldChange(ReviewPanel):
         self.summary = ""
 
     def present_first_of(self, pending: list[ChangeSummary]) -> None:
-        """What the turn waits for comes first. Staged changes are shown together."""
+        """Show the first change that the turn waits for, or else the staged changes together."""
         held = [entry for entry in pending if not entry.staged]
         self.display = bool(pending)
         if held:
@@ -64,10 +69,10 @@ class HeldChange(ReviewPanel):
         self.decider.once_seen(lambda _: self.commenter.ask_for_changes())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "search"  # here a slash starts a command
+        return action != "search"  # In the chat, a slash starts a command.
 
     def take_keys(self) -> None:
-        """Letters that follow hard on the key that led here were meant for the message."""
+        """Take the focus, and restart the guard, as letters typed right away are message text."""
         if self.guard.is_shown:
             self.guard.show()
         self.screen.set_focus(self)

@@ -1,4 +1,4 @@
-"""The chat's own keys and commands. The line of keys and /help come from here."""
+"""List the chat's own keys and commands, from which the key bar and /help are built."""
 
 from console.look.keys import Key
 

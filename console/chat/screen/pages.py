@@ -1,4 +1,4 @@
-"""What the chat says about itself."""
+"""Build the chat's top bar, its welcome text, and the /help and /tools pages."""
 
 from collections.abc import Iterator
 
@@ -16,13 +16,13 @@ from console.text.escape import visible
 from proxy.frontend.changes import waiting
 from proxy.util.units import count
 
-Page = dict[str, list[tuple[str, str]]]  # tables of visible text, by title
+Page = dict[str, list[tuple[str, str]]]  # A page maps titles to tables of escaped text.
 
 _PART_LENGTH = 28
 
 
 def heading(conversation: Conversation) -> list[tuple[str, str]]:
-    """The top line's parts, each with its colour."""
+    """Return the parts of the top bar, each with its colour."""
     changes = conversation.changes
     agent = changes.agent()
     roots = conversation.roots

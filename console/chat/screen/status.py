@@ -1,4 +1,4 @@
-"""The line above the message box: what the turn is doing."""
+"""Show what the current turn is doing, in a status line above the message box."""
 
 import time
 
@@ -22,7 +22,7 @@ class Status(Widget):
         self._waiting = "", ""
 
     def show(self, text: str) -> None:
-        """Visible text, or none when the chat is idle."""
+        """Show text that is already escaped, with a spinner. Pass "" when the chat is idle."""
         self._text, self._since = text, time.monotonic()
         self._retry = None
         self.auto_refresh = _FRAME_SECONDS if text else None
@@ -33,7 +33,7 @@ class Status(Widget):
         self._retry = attempt, seconds
 
     def point_to(self, waiting: str, advice: str) -> None:
-        """What waits for the person, if anything. It shows while nothing else goes on."""
+        """Set the reminder of what waits for the user, which is shown when nothing else is."""
         self._waiting = waiting, advice
         self.refresh()
 
@@ -42,11 +42,13 @@ class Status(Widget):
             waiting, advice = self._waiting
             parts = (f"● {waiting} ", "$warning"), (advice, "$text-muted")
             return Content.assemble(*parts) if waiting else Content()
-        passed = time.monotonic() - self._since
+        elapsed = time.monotonic() - self._since
         if self._retry:
             attempt, seconds = self._retry
-            text = wording.next_attempt(attempt, max(seconds - passed, 0))
+            text = wording.next_attempt(attempt, max(seconds - elapsed, 0))
         else:
-            text = f"{self._text}…" + f" {passed:.0f} s" * (passed >= _SLOW_SECONDS)
-        frame = _SPINNER[int(passed / _FRAME_SECONDS) % len(_SPINNER)]
+            text = f"{self._text}…"
+            if elapsed >= _SLOW_SECONDS:
+                text += f" {elapsed:.0f} s"
+        frame = _SPINNER[int(elapsed / _FRAME_SECONDS) % len(_SPINNER)]
         return Content.assemble((f"{frame} ", "$primary"), (text, "$text-muted"))

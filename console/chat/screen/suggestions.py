@@ -1,4 +1,4 @@
-"""What could come next in the message box: a command, or a path from the server."""
+"""Suggest completions for the message box: commands, and paths from the file server."""
 
 import re
 from dataclasses import dataclass
@@ -15,15 +15,15 @@ from proxy.util.errors import Refusal
 
 @dataclass(frozen=True)
 class Suggestion:
-    start: int  # it replaces the text from here to the cursor
+    start: int  # The suggestion replaces the text from here to the cursor.
     text: str
     label: str
     about: str = ""
-    final: bool = False  # nothing more belongs in the message
+    final: bool = False  # If True, the message is complete with this suggestion.
 
 
 def commands(server: ChatServer) -> dict[str, tuple[str, str]]:
-    """Each name, with its usage and what it is for."""
+    """Return each command's usage and description, by name."""
     prompts = {
         name: (visible(questions.usage(prompt)), visible(prompt.description or "").rstrip("."))
         for name, prompt in server.prompts.items()
@@ -36,7 +36,7 @@ async def suggest(before_cursor: str, server: ChatServer) -> list[Suggestion]:
         if re.fullmatch(r"/[\w-]*", before_cursor):
             await server.ensure()
             return [
-                Suggestion(0, f"/{name}" + " " * (" " in usage), usage, about, " " not in usage)
+                _command_suggestion(name, usage, about)
                 for name, (usage, about) in commands(server).items()
                 if name.startswith(before_cursor[1:])
             ]
@@ -44,11 +44,22 @@ async def suggest(before_cursor: str, server: ChatServer) -> list[Suggestion]:
             return []
         start, path = typed
         return [
-            Suggestion(start, mentions.spelled(found) + " " * (found[-1:] != "/"), visible(found))
+            _path_suggestion(start, found)
             for found in sorted(await server.complete(path), key=lambda found: found != path)
         ]
-    except Refusal:  # sending the message tells the cause
+    except Refusal:  # Sending the message will report the cause.
         return []
+
+
+def _command_suggestion(name: str, usage: str, about: str) -> Suggestion:
+    takes_argument = " " in usage
+    text = f"/{name} " if takes_argument else f"/{name}"
+    return Suggestion(0, text, usage, about, final=not takes_argument)
+
+
+def _path_suggestion(start: int, path: str) -> Suggestion:
+    separator = "" if path.endswith("/") else " "
+    return Suggestion(start, mentions.spelled(path) + separator, visible(path))
 
 
 class Suggestions(OptionList, can_focus=False):

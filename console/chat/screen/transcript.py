@@ -1,4 +1,4 @@
-"""The conversation so far. It listens to each turn, and follows its end unless scrolled away."""
+"""Show the conversation so far, and keep its end in view unless the user has scrolled away."""
 
 from collections.abc import Iterable
 
@@ -18,10 +18,10 @@ from console.text.escape import visible
 from proxy.change.records import ChangeSummary
 from proxy.util.units import format_size
 
-_LONGEST_SHOWN = 5000  # characters of the person's own message
+_LONGEST_SHOWN = 5000  # This many characters of the user's own message are shown.
 # Each widget on show slows every later layout, and one long answer is hundreds of them.
 KEPT_UNFOLDED = 200
-_LEAST_UNFOLDED = 2  # items
+_LEAST_UNFOLDED = 2  # At least this many items stay unfolded.
 _FOLD = "[@click='app.page(-1)']⋯ Earlier messages: click here, or press pgup[/]"
 
 
@@ -60,34 +60,37 @@ class Transcript(VerticalScroll, can_focus=False):
             self.call_after_refresh(lambda: self.scroll_to(y=first.virtual_region.y - 3))
 
     def said(self, text: str) -> None:
+        """Show the user's message."""
         self._unfold_before(len(self._items.children))
-        shown = wording.prose(text[:_LONGEST_SHOWN]) + " ⋯" * (len(text) > _LONGEST_SHOWN)
-        self._marked("❯", shown, "said")
+        shown = wording.prose(text[:_LONGEST_SHOWN])
+        if len(text) > _LONGEST_SHOWN:
+            shown += " ⋯"
+        self._add_marked_line("❯", shown, "said")
         self.anchor()
 
     def failed(self, problem: str) -> None:
-        self._marked("✗", wording.prose(problem), "failed")
+        self._add_marked_line("✗", wording.prose(problem), "failed")
 
     def remark(self, text: str) -> None:
-        self._marked("■", text, "remark")
+        self._add_marked_line("■", text, "remark")
 
     async def page(self, page: pages.Page) -> None:
-        """It may be longer than the screen, and is read from its start."""
+        """Show a page and scroll to its start, because it may be longer than the screen."""
         command = self._items.children[-1]
         await self._items.mount_all(pages.tables(page))
         self.call_after_refresh(self.scroll_to_widget, command, top=True, animate=False)
 
     def revise(self, changes: Iterable[ChangeSummary]) -> None:
-        """A change can be decided or undone long after its call."""
+        """Update the call lines of these changes, which can be decided or undone much later."""
         for change in changes:
             if line := self._line_of.get(change.id):
                 line.show_change(change)
 
     def attached(self, name: str, size: int) -> None:
-        self._marked("+", f"{visible(name)} · {format_size(size)}", "attached")
+        self._add_marked_line("+", f"{visible(name)} · {format_size(size)}", "attached")
 
     def noticed(self, problem: str) -> None:
-        self._marked("!", wording.prose(problem), "noticed")
+        self._add_marked_line("!", wording.prose(problem), "noticed")
 
     def asking(self) -> None:
         self._answer = None
@@ -127,7 +130,7 @@ class Transcript(VerticalScroll, can_focus=False):
         self._current = None
 
     def _unfold_before(self, end: int) -> None:
-        """Shows a stretch of the items before this one, and folds those before that."""
+        """Show a limited number of the items before index `end`, and hide all earlier ones."""
         items, first, widgets = self._items.children, end, 0
         while first:
             widgets += 1 + len(items[first - 1].walk_children())
@@ -138,6 +141,6 @@ class Transcript(VerticalScroll, can_focus=False):
         for number, item in enumerate(items):
             item.display = number >= first
 
-    def _marked(self, mark: str, text: str, kind: str) -> None:
+    def _add_marked_line(self, mark: str, text: str, kind: str) -> None:
         parts = Static(Content(mark), classes="mark"), Static(Content(text), classes="text")
         self._items.mount(Horizontal(*parts, classes=f"marked {kind}"))

@@ -1,1 +1,1 @@
-"""One module for each agent, with its home, config, hooks, file tools, logins and history."""
+"""Hold one module per supported agent, with its config, hooks, file tools, logins and history."""

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Support Claude Code: its config, hooks and logins, and what its file tools will write."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from proxy.change.text.diff import Diff
 from proxy.util.errors import Refusal
 from proxy.util.paths import home
 
-_WIDE = "utf-16le"
+_UTF16 = "utf-16le"
 
 
 def _home(usual: str) -> str:
@@ -43,8 +43,8 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         if call.tool == "Write":
-            return SavedText.by_mark(old, _WIDE).holding(argument(call.arguments, "content"))
-        saved = SavedText.of(old, _WIDE)
+            return SavedText.by_mark(old, _UTF16).holding(argument(call.arguments, "content"))
+        saved = SavedText.of(old, _UTF16)
         text = text_edits.flat(saved.text)
         if call.tool == "NotebookEdit":
             text = _edited_notebook(text, call.arguments)
@@ -58,12 +58,14 @@ class _Tools(FileTools):
         return saved.holding(_with_endings_of(saved.text, text))
 
     def pinned(self, call: ToolCall, old: bytes | None) -> ToolCall:
-        """Deleting the end of a line takes its line break too, in some versions. With the break
-        on both sides of the edit, it stays."""
+        """Rewrite an edit that deletes the end of a line, so that the line break is kept.
+
+        Some versions delete the line break too, unless both sides of the edit include it.
+        """
         if call.tool != "Edit":
             return call
         text, edit = (
-            text_edits.flat(SavedText.of(old, _WIDE).text),
+            text_edits.flat(SavedText.of(old, _UTF16).text),
             self.replacement(call.arguments),
         )
         if not text_edits.takes_break(text, edit) or text.count(edit.old) != text.count(
@@ -75,7 +77,7 @@ class _Tools(FileTools):
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.tool == "NotebookEdit":
-            notebook = notebooks.Notebook(SavedText.of(old, _WIDE).text, call.arguments)
+            notebook = notebooks.Notebook(SavedText.of(old, _UTF16).text, call.arguments)
             if notebook.mode == "insert" and notebook.has_ids:
                 yield "Claude Code gives the new cell a random id"
 
@@ -87,18 +89,22 @@ def _edited_notebook(text: str, arguments: Json) -> str:
         lambda: {"cell_type": notebook.kind, "source": notebook.source, "metadata": {}},
         lambda cell: cell | {"source": notebook.source},
     )
-    return notebook.text(" ") + "\n" * text.endswith("\n")
+    final_newline = "\n" if text.endswith("\n") else ""
+    return notebook.text(" ") + final_newline
 
 
 def _with_endings_of(old: str, new: str) -> str:
-    """Lines that stay keep their endings, and new ones get that of the lines that they replace."""
+    """Return `new` with the line endings of `old`.
+
+    Unchanged lines keep their endings, and new lines get the ending of the lines that they replace.
+    """
     if not text_edits.is_mixed(old):
         return text_edits.ended(new, "\r\n") if "\r\n" in old else new
     raw = Diff(old.encode(), b"").old
     diff, parts, done = Diff(text_edits.flat(old).encode(), text_edits.encoded(new)), [], 0
     for block in diff.blocks:
-        gone = raw.cut(block.old).decode()
-        ending = text_edits.mostly(gone if "\n" in gone else old)
+        removed = raw.cut(block.old).decode()
+        ending = text_edits.mostly(removed if "\n" in removed else old)
         parts.append(raw.cut(range(done, block.old.start)).decode())
         parts.append(text_edits.ended(diff.new.cut(block.new).decode(), ending))
         done = block.old.stop
@@ -107,7 +113,7 @@ def _with_endings_of(old: str, new: str) -> str:
 
 class _ClaudeCode(AgentSpec):
     def hooks_file(self, config: str, project: bool) -> str:
-        if project:  # the command holds this machine's paths, so not in the file that is shared
+        if project:  # The command has this machine's paths, so it stays out of the shared file.
             return os.path.abspath(os.path.join(".claude", "settings.local.json"))
         return os.path.join(_home(home(".claude")), "settings.json")
 
@@ -119,7 +125,7 @@ class _ClaudeCode(AgentSpec):
         shell = {"shell": "powershell"} if system.WINDOWS else {}
         waiting = {
             "statusMessage": "Writegate: if this waits, review it in another terminal",
-            "onFailure": "block",  # heeded from 2.1.295 on
+            "onFailure": "block",  # Claude Code obeys this from version 2.1.295.
         }
         return shell | (waiting if blocking else {})
 
@@ -132,7 +138,7 @@ def _client() -> ClientSpec:
         project_config=".mcp.json",
         has_projects=True,
         fields={"type": "stdio"},
-        limit=1800,  # in a terminal; inside the desktop app it has been 60
+        limit=1800,  # This holds in a terminal. In the desktop app, the limit has been 60.
         limit_field=("timeout", 1000),
         own_tools="Run `writegate install claude-code --hooks`.",
         shell='Keep its prompt for Bash, or add "Bash" to permissions.deny in its settings.',

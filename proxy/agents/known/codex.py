@@ -1,4 +1,4 @@
-"""Codex."""
+"""Support Codex: its config, hooks and logins, and what its `apply_patch` tool will write."""
 
 import hashlib
 import json
@@ -31,8 +31,8 @@ def _own_config() -> str:
     return os.path.join(_home(), "config.toml")
 
 
-def _config_of_the_person(place: InstallLocation) -> str:
-    """Only there does trust count."""
+def _user_config(place: InstallLocation) -> str:
+    """Return the user's own config, which is the only file from which Codex reads trust."""
     return _own_config() if place.project else place.config
 
 
@@ -78,7 +78,7 @@ class _Tools(FileTools):
 
 class _Codex(AgentSpec):
     def project(self, call: ToolCall) -> str | None:
-        """Codex gives this with a patch that follows a `cd` in a command."""
+        """Return the workspace folder, which Codex sends with a patch that follows a `cd`."""
         folder = call.message.get("workspace_cwd")
         return folder if isinstance(folder, str) else None
 
@@ -96,47 +96,51 @@ class _Codex(AgentSpec):
         for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):
             lack = f"Codex skips the {hook.event} hook, which it does not trust."
             keys = (*_state_keys(place, hook), "trusted_hash")
-            yield RequiredSetting(
-                _config_of_the_person(place), keys, _digest(hook), lack, vital=True
-            )
+            yield RequiredSetting(_user_config(place), keys, _digest(hook), lack, vital=True)
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
     ) -> Iterator[SetupProblem]:
-        mine, top = _config_of_the_person(place), os.getcwd()
-        levels = (place.get(mine, "projects", one, "trust_level") for one in (top, *ancestors(top)))
+        user_config, top = _user_config(place), os.getcwd()
+        levels = (
+            place.get(user_config, "projects", one, "trust_level") for one in (top, *ancestors(top))
+        )
         if place.project and next(filter(None, levels), None) != "trusted":
             text = f"Codex does not trust {top}, so it reads neither its config nor its hooks."
             yield SetupProblem(text, "Start it there, and trust the folder.")
         switches: list[tuple[str, ...]] = [("features", "hooks"), ("features", "codex_hooks")]
         for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):
             switches.append((*_state_keys(place, hook), "enabled"))
-        if hooked and any(place.get(mine, *keys) is False for keys in switches):
-            yield SetupProblem("Its hooks are switched off.", f"Switch them on in {mine}.")
+        if hooked and any(place.get(user_config, *keys) is False for keys in switches):
+            yield SetupProblem("Its hooks are switched off.", f"Switch them on in {user_config}.")
 
     def is_read_only(self, config: Json) -> bool:
         return config.get("sandbox_mode") == "read-only"
 
     def verdict(self, allow: bool, reason: str, arguments: Json | None = None) -> Json:
-        return {} if allow else super().verdict(allow, reason)  # it takes "allow" for a failure
+        # Codex treats an explicit "allow" as a failure of the hook.
+        return {} if allow else super().verdict(allow, reason)
 
 
-def _snake(event: str) -> str:
+def _snake_case(event: str) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
 
 
 def _state_keys(place: InstallLocation, hook: InstalledHook) -> tuple[str, ...]:
-    """It knows a hook by its file and its place there."""
+    """Return the config keys of a hook's state.
+
+    Codex identifies a hook by its file and its position in that file.
+    """
     group = place.get(place.settings, "hooks", hook.event).index(hook.group)
     where = os.path.realpath(os.path.dirname(place.settings))
-    name = f"{_snake(hook.event)}:{group}:{hook.group['hooks'].index(hook.handler)}"
+    name = f"{_snake_case(hook.event)}:{group}:{hook.group['hooks'].index(hook.handler)}"
     return "hooks", "state", f"{os.path.join(where, 'hooks.json')}:{name}"
 
 
 def _digest(hook: InstalledHook) -> str:
-    """What it notes when the person trusts a hook in `/hooks`."""
+    """Return the hash that Codex stores when the user trusts a hook in `/hooks`."""
     handler = {"async": False, "timeout": 600} | hook.handler
-    identity = hook.group | {"event_name": _snake(hook.event), "hooks": [handler]}
+    identity = hook.group | {"event_name": _snake_case(hook.event), "hooks": [handler]}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 

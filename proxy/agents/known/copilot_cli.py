@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI."""
+"""Support GitHub Copilot CLI: its config, hooks and logins, and what its file tools will write."""
 
 import json
 import os
@@ -39,7 +39,7 @@ from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 
-_EDITOR = "str_replace_editor"  # One tool in place of `view`, `create` and `edit`.
+_EDITOR = "str_replace_editor"  # This one tool replaces `view`, `create` and `edit`.
 _LOOSE_PUNCTUATION = str.maketrans(
     PLAIN_PUNCTUATION | {"\u2212": "-", "\u2026": "...", text_edits.BOM: ""}
 )
@@ -49,12 +49,12 @@ def _home() -> str:
     return chosen_folder("COPILOT_HOME", ".copilot")
 
 
-def _own(name: str) -> str:
+def _home_file(name: str) -> str:
     return os.path.join(_home(), name)
 
 
 class _Parser(PatchParser):
-    """How Copilot CLI reads a patch, as generated patches have shown."""
+    """Parses a patch as Copilot CLI does, going by trials with generated patches."""
 
     def split(self, text: str) -> list[str]:
         if re.search("\r(?!\n)", text):
@@ -62,26 +62,30 @@ class _Parser(PatchParser):
         return super().split(text)
 
     def anchor(self, line: str) -> str:
-        """The anchor keeps the white space at its end too."""
+        """Return the anchor with its trailing white space, which Copilot CLI keeps."""
         super().anchor(line)
         return line[3:]
 
     def add_line(self, section: ParsedFile, sign: str, text: str) -> None:
-        """Blank lines before a file's first hunk are passed over."""
+        """Add a line to the hunk, but skip blank lines before a file's first hunk."""
         if section.hunks or (sign + text).strip(self.white_space):
             super().add_line(section, sign, text)
 
 
 class _Style(PatchStyle):
-    """Copilot CLI takes the first lines that fit loosely, and indents the hunk to suit them. That
-    is not imitated: a hunk is refused unless those first lines also fit exactly."""
+    """Places hunks as Copilot CLI does.
+
+    Copilot CLI takes the first lines that match loosely, and indents the hunk to suit them.
+    Writegate does not imitate the indenting: it refuses a hunk unless those first lines also match
+    exactly.
+    """
 
     parser = _Parser()
     sees_mark, reuses_anchor, adds_over_files = True, True, False
 
     def find(self, lines: list[str], wanted: list[str], start: int) -> int | None:
-        """An anchor may lack its indentation, unless a later line fits it better."""
-        place = first_place(lines, wanted, start, _loosely)
+        """Find an anchor, which may lack its indentation. Refuse if a later line matches better."""
+        place = first_place(lines, wanted, start, _loose_form)
         if place is not None and place != super().find(lines, wanted, start):
             raise Refusal(
                 f"Copilot CLI may take line {place + 1} for {wanted[0][:200]!r}. Give `@@` a line "
@@ -90,7 +94,7 @@ class _Style(PatchStyle):
         return place
 
     def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
-        place = first_place(lines, wanted, start, _loosely)
+        place = first_place(lines, wanted, start, _loose_form)
         if place is None:
             return None
         first, *others = lines[place : place + len(wanted)]
@@ -105,18 +109,18 @@ class _Style(PatchStyle):
         yield hunk.lines
 
     def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
-        """The whole hunk is one splice, with the file's own context."""
+        """Yield the whole hunk as one splice, with the context lines as the file has them."""
         if lines[start].startswith(text_edits.BOM) and not _starts_with_text_in_context(changes):
             raise Refusal("Copilot CLI would lose the byte order mark. Use Writegate's edit_file.")
         before, after = old_lines(changes), new_lines(changes)
-        if not _loosely(before[0]) and len(after) < len(before):
+        if not _loose_form(before[0]) and len(after) < len(before):
             raise Refusal(
                 "Copilot CLI can garble a hunk that starts with a blank line and removes lines. "
                 "Start the hunk one line earlier."
             )
-        there, new = iter(lines[start:]), []
+        file_lines, new = iter(lines[start:]), []
         for sign, text in changes:
-            line = text if sign == "+" else next(there)
+            line = text if sign == "+" else next(file_lines)
             if sign != "-":
                 new.append(line)
         yield Splice(start, len(before), new)
@@ -139,15 +143,15 @@ class _Style(PatchStyle):
 
 def _starts_with_text_in_context(changes: Changes) -> bool:
     sign, text = changes[0]
-    return sign == " " and bool(_loosely(text))
+    return sign == " " and bool(_loose_form(text))
 
 
 def _line_ending(text: str) -> str:
-    """The line ending that Copilot CLI takes a file to have. The first five lines decide."""
+    """Return the line ending that Copilot CLI infers from a file's first five lines."""
     return text_edits.mostly("".join(split_lines(text)[:5]))
 
 
-def _loosely(line: str) -> str:
+def _loose_form(line: str) -> str:
     return line.translate(_LOOSE_PUNCTUATION).strip(WHITE_SPACE)
 
 
@@ -194,7 +198,10 @@ class _CopilotCli(AgentSpec):
         return os.path.join(os.path.dirname(config), "hooks", "writegate.json")
 
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
-        """It remembers a permission only for one folder, so a hook gives it."""
+        """Yield a hook that allows calls to our server.
+
+        A hook is needed because Copilot CLI remembers a permission only for one folder.
+        """
         handler = {"type": "command", "command": f"echo '{json.dumps(self.consent())}'"}
         group = {"matcher": f"^{server}/.*$", "hooks": [handler]}
         keys = ("hooks", self.permission_event)
@@ -203,7 +210,7 @@ class _CopilotCli(AgentSpec):
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
     ) -> Iterator[SetupProblem]:
-        files = _own("settings.json"), _own("config.json")
+        files = _home_file("settings.json"), _home_file("config.json")
         if hooked and any(self.hooks_are_off(place.read(path)) for path in files):
             yield SetupProblem(
                 "Its hooks are switched off.", "Run `copilot config disableAllHooks false`."
@@ -214,18 +221,23 @@ class _CopilotCli(AgentSpec):
             yield SetupProblem(text, "Start it there, and trust the folder for good.")
 
     def matched_tools(self, event: str) -> tuple[str, ...]:
-        return (
-            ("edit",) if event == self.permission_event else super().matched_tools(event)
-        )  # any write
+        if event == self.permission_event:
+            return ("edit",)  # At this event, "edit" stands for any write.
+        return super().matched_tools(event)
 
     def normalize_message(self, message: Json) -> Json:
-        """It names no event, and gives a patch as text and, in older versions, all else too."""
+        """Convert a message to Claude Code's form.
+
+        Copilot CLI does not name the event. It sends a patch as text, and older versions send all
+        arguments as text.
+        """
         arguments = message.get("toolArgs", message.get("toolInput"))
         if isinstance(arguments, str):
             arguments = {"input": arguments}
             with suppress(ValueError):
                 arguments = json.loads(arguments["input"])
-        elif isinstance(arguments, dict) and "file_path" in arguments:  # of its own prompt
+        # A message about Copilot CLI's own permission prompt has this form.
+        elif isinstance(arguments, dict) and "file_path" in arguments:
             arguments = {"path": arguments["file_path"]}
         succeeded, failed = self.after_events
         event = self.before_event
@@ -255,7 +267,7 @@ def _client() -> ClientSpec:
     return ClientSpec(
         title="Copilot CLI",
         program="copilot",
-        configs=(_own("mcp-config.json"),),
+        configs=(_home_file("mcp-config.json"),),
         project_config=".github/mcp.json",
         fields={"type": "local", "tools": ["*"]},
         limit=30,

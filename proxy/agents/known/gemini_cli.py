@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Support Gemini CLI: its config, hooks and logins, and what its file tools will write."""
 
 import glob
 import json
@@ -44,7 +44,7 @@ interactive = true
 """
 
 
-def _own(*names: str) -> str:
+def _home_path(*names: str) -> str:
     return home(".gemini", *names, unless="GEMINI_CLI_HOME")
 
 
@@ -56,34 +56,36 @@ class _EscapeWatcher:
     """
 
     def __init__(self, tool: str, arguments: dict[str, Any], record: str = "") -> None:
-        """Without a `record`, the records of all chats are watched."""
-        everyone = glob.escape(_own("tmp"))
-        self._pattern = glob.escape(record) or os.path.join(everyone, "*", "chats", "*.jsonl")
+        """Watch the chat record at `record`, or the records of all chats if none is given."""
+        chats_root = glob.escape(_home_path("tmp"))
+        self._pattern = glob.escape(record) or os.path.join(chats_root, "*", "chats", "*.jsonl")
         self._tool, self._arguments = tool, arguments
-        self._read = self._sizes()
+        self._offsets = self._sizes()
         # Each new line about a turn repeats its earlier calls.
         self._earlier: dict[str, set[str]] = {}
 
     def was_pressed(self) -> bool:
         for path, size in self._sizes().items():
-            if size > (start := self._read.get(path, 0)):
+            if size > (start := self._offsets.get(path, 0)):
                 if path not in self._earlier:
-                    self._earlier[path] = self._cancelled(
-                        _part(path, max(start - _CHAT_TAIL, 0), start)
+                    self._earlier[path] = self._cancelled_ids(
+                        _read_range(path, max(start - _CHAT_TAIL, 0), start)
                     )
-                lines = _part(path, start, size)
-                self._read[path] = start + lines.rfind(b"\n") + 1
-                if self._cancelled(lines) - self._earlier[path]:
+                lines = _read_range(path, start, size)
+                self._offsets[path] = start + lines.rfind(b"\n") + 1
+                if self._cancelled_ids(lines) - self._earlier[path]:
                     return True
         return False
 
-    def _cancelled(self, lines: bytes) -> set[str]:
+    def _cancelled_ids(self, lines: bytes) -> set[str]:
+        """Return the ids of the cancelled calls in these lines that match the watched call."""
         found = set()
         for line in (line for line in lines.split(b"\n") if b'"cancelled"' in line):
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 for call in json.loads(line)["toolCalls"]:
                     is_ours = call["name"].endswith(self._tool) and call["args"] == self._arguments
-                    found |= {call["id"]} if is_ours and call["status"] == "cancelled" else set()
+                    if is_ours and call["status"] == "cancelled":
+                        found.add(call["id"])
         return found
 
     def _sizes(self) -> dict[str, int]:
@@ -99,13 +101,13 @@ def _last_model(record: str) -> str:
     with suppress(OSError):
         size = os.path.getsize(record)
         models = re.findall(
-            rb'[,{]"model":"([^"]*)"', _part(record, max(size - _CHAT_TAIL, 0), size)
+            rb'[,{]"model":"([^"]*)"', _read_range(record, max(size - _CHAT_TAIL, 0), size)
         )
         return models[-1].decode(errors="replace") if models else ""
     return ""
 
 
-def _part(path: str, start: int, end: int) -> bytes:
+def _read_range(path: str, start: int, end: int) -> bytes:
     with suppress(OSError), open(path, "rb") as file:
         file.seek(start)
         return file.read(end - start)
@@ -126,7 +128,7 @@ class _Tools(FileTools):
         if call.tool != "replace":
             return []
         edit = self.replacement(call.arguments)
-        everywhere = edit.everywhere or (_expected(call) or 1) > 1
+        everywhere = edit.everywhere or (_expected_replacements(call) or 1) > 1
         return [Replacement(text_edits.flat(edit.old), text_edits.flat(edit.new), everywhere)]
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
@@ -137,17 +139,22 @@ class _Tools(FileTools):
             saved, (edit,) = SavedText.of(old), self.replacements(call)
             before = text_edits.flat(saved.mark + saved.text)
             text = text_edits.replaced(before, edit, exists=old is not None)
-            if edit.old and _expected(call) not in (None, count := before.count(edit.old)):
+            if edit.old and _expected_replacements(call) not in (
+                None,
+                count := before.count(edit.old),
+            ):
                 raise text_edits.miscounted(count)
-            if edit.old:  # it keeps the file's last line ended, or not, as it was
-                text = text.removesuffix("\n") + "\n" * before.endswith("\n")
+            if edit.old:  # Gemini CLI keeps a final newline only if the file had one.
+                text = text.removesuffix("\n")
+                if before.endswith("\n"):
+                    text += "\n"
         return text_edits.encoded(text_edits.ended(text, "\r\n") if crlf else text)
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         is_json = call.asked.lower().endswith((".json", ".ipynb", ".jsonc", ".json5"))
         if call.tool != "write_file" or is_json or not _ESCAPE.search(call.arguments["content"]):
             return
-        settings = _own("settings.json"), os.path.join(call.cwd, ".gemini", "settings.json")
+        settings = _home_path("settings.json"), os.path.join(call.cwd, ".gemini", "settings.json")
         model = _last_model(str(call.message.get("transcript_path")))
         if says(settings, "disableLLMCorrection", "false") or not _KEEPS_ESCAPES.fullmatch(model):
             yield r"Gemini CLI may turn \n and other escapes into what they stand for"
@@ -157,8 +164,8 @@ class _Tools(FileTools):
         return _EscapeWatcher(call.tool, call.arguments, record).was_pressed
 
 
-def _expected(call: ToolCall) -> int | None:
-    """Older versions give a count in place of `allow_multiple`."""
+def _expected_replacements(call: ToolCall) -> int | None:
+    """Return the number of replacements, which older versions give instead of `allow_multiple`."""
     count = call.arguments.get("expected_replacements")
     return count if isinstance(count, int) else None
 
@@ -170,8 +177,12 @@ class _GeminiCli(AgentSpec):
         )
 
     def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
-        """Its prompt has to come back in a folder that is not trusted, where no hook runs. There
-        it reads no project's settings and accepts no edits, but does heed your `tools.allowed`."""
+        """Yield the settings that turn off Gemini CLI's own prompt where the hooks run.
+
+        The prompt must come back in an untrusted folder, where no hook runs. There, Gemini CLI
+        ignores project settings and does not accept edits automatically, but it does obey the
+        user's `tools.allowed`.
+        """
         need = RequiredSetting(
             place.settings, ("tools", "allowed"), "", asks_too("Gemini CLI"), listed=True
         )
@@ -180,7 +191,8 @@ class _GeminiCli(AgentSpec):
             return
         policy = os.path.join(os.path.dirname(place.settings), "policies", "writegate.toml")
         mode = ("general", "defaultApprovalMode")
-        if place.get(place.settings, *mode) is None or place.read(policy):  # or the person chose
+        # A mode that the user chose is left alone.
+        if place.get(place.settings, *mode) is None or place.read(policy):
             yield replace(need, keys=mode, value="auto_edit", listed=False)
             lack = "Accepting edits also lets Gemini CLI fetch from the web unasked."
             yield RequiredSetting(policy, (), _ASK_FOR_THE_WEB, lack)
@@ -191,10 +203,12 @@ class _GeminiCli(AgentSpec):
         if "write_file" in (place.get(place.config, "tools", "exclude") or ()):
             text = 'With "write_file" in tools.exclude, Gemini CLI hides Writegate\'s as well.'
             yield SetupProblem(text, "Take it out, and install with --hooks.", vital=False)
-        mine = _own("settings.json") if place.project else place.config
-        if place.get(mine, "security", "folderTrust", "enabled") is False:
+        user_config = _home_path("settings.json") if place.project else place.config
+        if place.get(user_config, "security", "folderTrust", "enabled") is False:
             return
-        rules = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or _own("trustedFolders.json")
+        rules = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or _home_path(
+            "trustedFolders.json"
+        )
         forced = {"true": True, "false": False}.get(
             os.environ.get("GEMINI_CLI_TRUST_WORKSPACE", "")
         )
@@ -231,7 +245,7 @@ def _client() -> ClientSpec:
     return ClientSpec(
         title="Gemini CLI",
         program="gemini",
-        configs=(_own("settings.json"),),
+        configs=(_home_path("settings.json"),),
         project_config=".gemini/settings.json",
         hold=300,
         limit=600,
@@ -243,7 +257,7 @@ def _client() -> ClientSpec:
 
 def _folders() -> list[AgentFolder]:
     own = AgentFolder(
-        _own(),
+        _home_path(),
         logins=("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json"),
         encrypted=("gemini-credentials.json",),
         keys={"settings.json": ("security.auth.selectedType",)},

@@ -1,4 +1,7 @@
-"""OpenCode. It has plugins and no hooks, so ours runs the hooks in a file beside it."""
+"""Support OpenCode: its config and logins, its file tools, and a plugin that runs our hooks.
+
+OpenCode has plugins but no hooks, so our plugin runs the hooks listed in a file beside it.
+"""
 
 import os
 import re
@@ -107,9 +110,9 @@ def _config_folder() -> str:
 
 
 class _Parser(PatchParser):
-    """What OpenCode would pass over in silence is refused, apart from blank lines."""
+    """Parses a patch as OpenCode does, but refuses any non-blank line that OpenCode would skip."""
 
-    white_space = WHITE_SPACE.replace("\x85", text_edits.BOM)  # This is JavaScript's.
+    white_space = WHITE_SPACE.replace("\x85", text_edits.BOM)  # JavaScript trims these.
     needs_first_anchor, reads_past_end_of_file = True, False
     allows_empty_hunks = allows_bare_move = True
 
@@ -137,11 +140,11 @@ class _Style(PatchStyle):
         return self.find(lines, wanted, start) if wanted else None
 
     def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
-        """The context is written as the patch spells it."""
+        """Yield one splice for the whole hunk, with the context lines as the patch has them."""
         yield Splice(start, len(old_lines(changes)), new_lines(changes))
 
     def finished(self, old: str, new: str) -> str:
-        """An empty last line is dropped."""
+        """Drop an empty last line, as OpenCode does."""
         return new[:-1] if f"\n{new}".endswith("\n\n") else new
 
     def created(self, lines: Sequence[str]) -> str:
@@ -171,12 +174,15 @@ class _Tools(FileTools):
 
 class _OpenCode(AgentSpec):
     def hooks_file(self, config: str, project: bool) -> str:
-        folder = os.path.join(os.path.dirname(config), ".opencode" * project)
+        folder = os.path.dirname(config)
+        if project:
+            folder = os.path.join(folder, ".opencode")
         return os.path.join(folder, "plugins", "writegate.json")
 
     def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
         lack = "The plugin that runs the hooks is missing, or is not this Writegate's."
-        yield RequiredSetting(place.settings.removesuffix("on"), (), PLUGIN, lack, vital=True)
+        plugin_file = place.settings.removesuffix(".json") + ".js"
+        yield RequiredSetting(plugin_file, (), PLUGIN, lack, vital=True)
 
 
 def _client() -> ClientSpec:

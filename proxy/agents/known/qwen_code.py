@@ -1,4 +1,4 @@
-"""Qwen Code."""
+"""Support Qwen Code: its config, hooks and logins, and what its file tools will write."""
 
 import os
 import re
@@ -27,8 +27,8 @@ from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.text.encoding import split_lines
 from proxy.util.errors import Refusal
 
-_WIDE = ("utf-16le", "utf-16be")
-_MILLISECONDS_FROM = 1000  # it takes a hook's timeout of this or more for milliseconds
+_UTF16 = ("utf-16le", "utf-16be")
+_MILLISECONDS_FROM = 1000  # Qwen Code reads a hook timeout of this or more as milliseconds.
 # Each of these saves its result in a folder that the call names.
 _MEDIA_TOOLS = (
     "omni_caption_audio",
@@ -52,7 +52,7 @@ def _home() -> str:
     return chosen_folder("QWEN_HOME", ".qwen")
 
 
-def _own(name: str) -> str:
+def _home_file(name: str) -> str:
     return os.path.join(_home(), name)
 
 
@@ -66,31 +66,32 @@ class _Tools(FileTools):
             raise Refusal(f"Qwen Code may drop a backslash from {path}. Give it with no escapes.")
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
-        saved = SavedText.of(old, *_WIDE)
+        saved = SavedText.of(old, *_UTF16)
         text = text_edits.flat(saved.text)
         if call.tool == "write_file":
             text = argument(call.arguments, "content")
         elif call.tool == "notebook_edit":
-            text = _edited(text, call.arguments)
+            text = _edited_notebook(text, call.arguments)
         else:
             edit = self.replacement(call.arguments)
             edit = replace(edit, old=text_edits.flat(edit.old))
-            edit = replace(edit, old=edit.old + "\n" * text_edits.takes_break(text, edit))
+            if text_edits.takes_break(text, edit):
+                edit = replace(edit, old=edit.old + "\n")
             text = text_edits.replaced(text, edit, exists=old is not None)
         is_batch_file = system.WINDOWS and call.asked.lower().endswith((".bat", ".cmd"))
         text = text_edits.ended(text, "\r\n") if "\r\n" in saved.text or is_batch_file else text
-        if saved.encoding in _WIDE:  # here it does double a mark
+        if saved.encoding in _UTF16:  # In UTF-16, Qwen Code can write the byte order mark twice.
             return text_edits.encoded(saved.mark + text, saved.encoding)
         return saved.holding(text)
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
-        settings = _own("settings.json"), os.path.join(call.cwd, ".qwen", "settings.json")
+        settings = _home_file("settings.json"), os.path.join(call.cwd, ".qwen", "settings.json")
         is_script = system.WINDOWS and call.asked.lower().endswith(".ps1")
         if old is None and (is_script or says(settings, "defaultFileEncoding", '"utf-8-bom"')):
             yield "Qwen Code may begin the file with a byte order mark"
 
 
-def _edited(text: str, arguments: Json) -> str:
+def _edited_notebook(text: str, arguments: Json) -> str:
     notebook = Notebook(text, arguments)
 
     def source_like(*cells: Json) -> str | list[str]:
@@ -109,7 +110,8 @@ def _edited(text: str, arguments: Json) -> str:
 
     notebook.edit(new, changed)
     indent = re.search(r'\n([ \t]+)"', text)
-    return notebook.text(indent[1][:10] if indent else "") + "\n" * text.endswith("\n")
+    final_newline = "\n" if text.endswith("\n") else ""
+    return notebook.text(indent[1][:10] if indent else "") + final_newline
 
 
 class _QwenCode(AgentSpec):
@@ -121,11 +123,11 @@ class _QwenCode(AgentSpec):
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool
     ) -> Iterator[SetupProblem]:
-        mine = _own("settings.json") if place.project else place.config
-        if not place.get(mine, "security", "folderTrust", "enabled"):
+        user_config = _home_file("settings.json") if place.project else place.config
+        if not place.get(user_config, "security", "folderTrust", "enabled"):
             return
         for folder in folders:
-            if not is_trusted(place.read(_own("trustedFolders.json")), folder):
+            if not is_trusted(place.read(_home_file("trustedFolders.json")), folder):
                 yield SetupProblem(
                     f"Qwen Code does not trust {folder}. There it starts no server, and runs no "
                     "project's hooks.",
@@ -150,7 +152,7 @@ def _client() -> ClientSpec:
     return ClientSpec(
         title="Qwen Code",
         program="qwen",
-        configs=(_own("settings.json"),),
+        configs=(_home_file("settings.json"),),
         project_config=".qwen/settings.json",
         hold=300,
         limit=600,

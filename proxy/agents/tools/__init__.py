@@ -1,1 +1,1 @@
-"""Predicting what an agent's built-in file tools will write."""
+"""Predict what an agent's built-in file tools will write."""

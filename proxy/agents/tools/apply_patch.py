@@ -1,4 +1,4 @@
-"""The files that a client's `apply_patch` call names, and what each will hold afterwards."""
+"""Predict which files an agent's `apply_patch` call changes, and what each will contain."""
 
 import os
 from collections.abc import Callable
@@ -12,17 +12,20 @@ Read = Callable[[str], bytes | None]
 
 
 def paths(call: ToolCall) -> list[str]:
-    """The paths as they are asked for, with any links in them."""
+    """Return the paths that the patch names, with their links unresolved."""
     return [*dict.fromkeys(path for section in _sections(call) for path in _paths(call, section))]
 
 
 def results(call: ToolCall, read: Read) -> dict[str, bytes | None]:
-    """None stands for no file. A move is a new file and a deleted one, as the clients do it."""
-    sections, made = _sections(call), dict[str, bytes | None]()
+    """Return each file's new content, or None for a deleted file.
+
+    A move is a new file and a deleted file, because that is how the clients do it.
+    """
+    sections, contents = _sections(call), dict[str, bytes | None]()
     _check_paths([path for section in sections for path in _paths(call, section)])
     for section in sections:
-        made |= _result(call, section, read)
-    return made
+        contents |= _result(call, section, read)
+    return contents
 
 
 def _sections(call: ToolCall) -> list[ParsedFile]:
@@ -35,8 +38,11 @@ def _paths(call: ToolCall, section: ParsedFile) -> list[str]:
 
 
 def _check_paths(named: list[str]) -> None:
-    """For a second section, some clients start from the file as it was. A move of a file onto
-    itself deletes the file."""
+    """Refuse a patch that names a link, or that names one file twice.
+
+    For a file's second section, some clients start again from the original file. A move of a file
+    onto itself deletes the file.
+    """
     seen = set()
     for path in named:
         real = os.path.realpath(path)

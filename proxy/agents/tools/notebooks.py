@@ -1,4 +1,4 @@
-"""Editing a notebook's cells, and saving it as a JavaScript program does."""
+"""Edit a Jupyter notebook's cells, and serialize it exactly as a JavaScript agent does."""
 
 import json
 from collections.abc import Callable
@@ -12,7 +12,7 @@ NOT_RUN: Json = {"execution_count": None, "outputs": []}
 
 
 class Notebook:
-    """A notebook, and the place in it that a call names."""
+    """A notebook, and the cell in it that a call names."""
 
     def __init__(self, text: str, arguments: Json) -> None:
         try:
@@ -31,40 +31,44 @@ class Notebook:
         self.place = place
 
     def edit(self, new: Callable[[], Json], changed: Callable[[Json], Json]) -> None:
+        """Insert, delete or replace the cell. `new` builds a cell, and `changed` updates one."""
         if self.mode == "insert":
-            self.cells.insert(self.place + 1, _tidied(new()))
+            self.cells.insert(self.place + 1, _clear_outputs(new()))
         elif self.mode == "delete":
             del self.cells[self.place]
         else:
             cell = changed(self.cells[self.place])
-            self.cells[self.place] = _tidied(cell | ({"cell_type": self.kind} if self.kind else {}))
+            self.cells[self.place] = _clear_outputs(
+                cell | ({"cell_type": self.kind} if self.kind else {})
+            )
 
     def text(self, indent: str) -> str:
-        return _stringified(self.data, indent, "\n" if indent else "")
+        return _stringify(self.data, indent, "\n" if indent else "")
 
 
-def _tidied(cell: Json) -> Json:
-    """Code that has changed has not run yet, and nothing else ever runs."""
+def _clear_outputs(cell: Json) -> Json:
+    """Clear the outputs of a code cell, and remove the output fields from any other cell."""
     if cell.get("cell_type") == "code":
         return cell | NOT_RUN
     return {key: value for key, value in cell.items() if key not in NOT_RUN}
 
 
-def _stringified(value: Any, indent: str, margin: str) -> str:
-    """As `JSON.stringify`, which puts keys that are indices first, and has one kind of number."""
+def _stringify(value: Any, indent: str, margin: str) -> str:
+    """Serialize as `JSON.stringify` does, with index keys first and one kind of number."""
     inner = margin + indent
     if isinstance(value, dict) and value:
-        keys = sorted(value, key=_index)
+        keys = sorted(value, key=_key_order)
         colon = ": " if indent else ":"
-        rows = [_scalar(key) + colon + _stringified(value[key], indent, inner) for key in keys]
+        rows = [_scalar(key) + colon + _stringify(value[key], indent, inner) for key in keys]
         return "{" + inner + f",{inner}".join(rows) + margin + "}"
     if isinstance(value, list) and value:
-        rows = [_stringified(each, indent, inner) for each in value]
+        rows = [_stringify(each, indent, inner) for each in value]
         return "[" + inner + f",{inner}".join(rows) + margin + "]"
     return _scalar(value)
 
 
-def _index(key: str) -> int:
+def _key_order(key: str) -> int:
+    """Return a sort key that puts array indices first, in order, and ranks all other keys equal."""
     is_index = key.isascii() and key.isdigit() and len(key) <= 10 and str(int(key)) == key
     return min(int(key), 2**32 - 1) if is_index else 2**32 - 1
 

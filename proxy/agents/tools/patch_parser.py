@@ -1,7 +1,7 @@
-"""Reads the text of an `apply_patch` call as the client that will apply it does.
+"""Parse the text of an `apply_patch` call exactly as the agent that will apply it does.
 
-Writegate's own patch reader forgives a model's slips. This one must not: the person would be shown
-a patch that the client then refuses, or reads in another way.
+Writegate's own patch reader forgives a model's mistakes. This parser must not, or the user would be
+shown a patch that the agent then refuses, or reads differently.
 """
 
 import re
@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from proxy.util.errors import Refusal
 
-Changes = list[tuple[str, str]]  # Each line of a hunk, as its sign and its text.
+Changes = list[tuple[str, str]]  # Each line of a hunk is a pair of its sign and its text.
 
-# Unicode's white space. Python's `strip` also takes four control characters, which no client does.
+# This is Unicode's white space. Python's `strip` also removes four control characters, which no
+# client does.
 WHITE_SPACE = (
     " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
@@ -24,50 +25,50 @@ _HERE_DOCUMENT = re.compile(r"""(?s)<<(['"]?)EOF\1\n(.*)\nEOF""")
 
 @dataclass
 class ParsedHunk:
-    anchor: str = ""  # The text after `@@`: a line of the file that comes before the hunk.
+    anchor: str = ""  # This text follows `@@`, and is a line of the file before the hunk.
     lines: Changes = field(default_factory=list)
-    at_end: bool = False  # Whether `*** End of File` follows the hunk.
+    at_end: bool = False  # If True, `*** End of File` follows the hunk.
 
 
 @dataclass
 class ParsedFile:
     """One file's part of a patch."""
 
-    action: str  # "Add", "Delete" or "Update"
+    action: str  # The action is "Add", "Delete" or "Update".
     path: str
     moved_to: str = ""
     hunks: list[ParsedHunk] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)  # The lines of a new file.
+    added: list[str] = field(default_factory=list)  # These are the lines of a new file.
 
 
 class PatchParser:
     """The grammar that the clients share. A client's subclass says where that client differs."""
 
     white_space = WHITE_SPACE
-    needs_first_anchor = False  # Whether a file's first hunk has to start with `@@` too.
-    allows_empty_hunks = False  # Such as the first of two `@@` lines in a row.
-    allows_bare_move = False  # A `*** Move to:` with no hunk.
-    allows_early_end_of_file = False  # A `*** End of File` before a file's first hunk.
-    reads_past_end_of_file = True  # Whether another hunk may follow `*** End of File`.
+    needs_first_anchor = False  # If True, even a file's first hunk must start with `@@`.
+    allows_empty_hunks = False  # If True, two `@@` lines may follow each other.
+    allows_bare_move = False  # If True, `*** Move to:` needs no hunk.
+    allows_early_end_of_file = False  # If True, `*** End of File` may precede the first hunk.
+    reads_past_end_of_file = True  # If True, another hunk may follow `*** End of File`.
 
     def split(self, text: str) -> list[str]:
         return re.split("\r?\n", text)
 
     def without_preamble(self, lines: list[str]) -> list[str]:
-        """The lines after `*** Begin Patch`, from the first that names a file."""
+        """Return the lines after `*** Begin Patch`, starting at the first that names a file."""
         return lines
 
     def anchor(self, line: str) -> str:
-        """The text to look for, with its indentation, from a line that starts with `@@`."""
+        """Return the text to look for, with its indentation, from a line that starts with `@@`."""
         line = line.rstrip(self.white_space)
         if line != "@@" and not line.startswith("@@ "):
-            raise _stray(line, "a space after `@@`")
+            raise _unexpected_line(line, "a space after `@@`")
         return line[3:]
 
     def read_blank_line(self, section: ParsedFile) -> None:
-        """A line that lacks even a sign is an empty line of context."""
+        """Read a line that has not even a sign as an empty line of context."""
         if section.action != "Update":
-            raise _stray("", "a line that starts with +, or the next file")
+            raise _unexpected_line("", "a line that starts with +, or the next file")
         self.add_line(section, " ", "")
 
     def parse(self, text: str) -> list[ParsedFile]:
@@ -76,17 +77,19 @@ class PatchParser:
             if header := _FILE.fullmatch(line.rstrip(self.white_space)):
                 sections.append(ParsedFile(header[1], header[2]))
             elif not sections:
-                raise _stray(line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`")
+                raise _unexpected_line(
+                    line, "`*** Add File:`, `*** Update File:` or `*** Delete File:`"
+                )
             elif not line:
                 self.read_blank_line(sections[-1])
             elif sections[-1].action == "Update":
                 self._read_update_line(sections[-1], line)
             elif sections[-1].action == "Delete":
-                raise _stray(line, "the next file, since a deleted file has no lines")
+                raise _unexpected_line(line, "the next file, since a deleted file has no lines")
             elif line.startswith("+"):
                 sections[-1].added.append(line[1:])
             else:
-                raise _stray(line, "a line that starts with +")
+                raise _unexpected_line(line, "a line that starts with +")
         if not sections:
             raise Refusal("The patch names no file.")
         for section in sections:
@@ -99,7 +102,7 @@ class PatchParser:
         if section.hunks and not section.hunks[-1].at_end:
             section.hunks[-1].lines.append((sign, text))
         elif (sign + text).strip(self.white_space):
-            raise _stray(sign + text, "`@@`, which starts a hunk")
+            raise _unexpected_line(sign + text, "`@@`, which starts a hunk")
 
     def _between_markers(self, text: str) -> list[str]:
         text = text.strip(self.white_space)
@@ -121,7 +124,7 @@ class PatchParser:
             section.moved_to = trimmed.removeprefix(_MOVE)
         elif line.startswith("@@"):
             if hunks and hunks[-1].at_end and not self.reads_past_end_of_file:
-                raise _stray(line, f"the next file after `{_END_OF_FILE}`")
+                raise _unexpected_line(line, f"the next file after `{_END_OF_FILE}`")
             hunks.append(ParsedHunk(self.anchor(line)))
         elif trimmed == _END_OF_FILE and hunks and not hunks[-1].at_end:
             hunks[-1].at_end = True
@@ -130,7 +133,7 @@ class PatchParser:
         elif line[0] in " +-":
             self.add_line(section, line[0], line[1:])
         else:
-            raise _stray(line, "a line that starts with a space, + or -")
+            raise _unexpected_line(line, "a line that starts with a space, + or -")
 
     def _check_hunks(self, section: ParsedFile) -> None:
         may_be_bare = section.action != "Update" or (section.moved_to and self.allows_bare_move)
@@ -140,5 +143,5 @@ class PatchParser:
             raise Refusal(f"A hunk for {section.path} has no lines. Give each hunk one `@@` line.")
 
 
-def _stray(line: str, expected: str) -> Refusal:
+def _unexpected_line(line: str, expected: str) -> Refusal:
     return Refusal(f"The patch has the line {line[:200]!r}. Expected {expected}.")

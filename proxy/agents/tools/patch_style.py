@@ -1,4 +1,4 @@
-"""Works out where a client puts the hunks of an `apply_patch` call, and what it then writes."""
+"""Predict where an agent places the hunks of an `apply_patch` call, and what it then writes."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from proxy.util.errors import Refusal
 
 Spelling = Callable[[str], str]
 
-# The punctuation that the clients take for ASCII when nothing else matches.
+# The clients treat this punctuation as ASCII when nothing else matches.
 PLAIN_PUNCTUATION = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015", "-"),
     **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),
@@ -34,20 +34,24 @@ class PatchStyle:
 
     parser = PatchParser()
     punctuation = PLAIN_PUNCTUATION
-    sees_mark = False  # Whether a byte order mark is part of the first line.
-    seeks_end = True  # Whether the client heeds `*** End of File`.
-    reuses_anchor = False  # Whether the hunk after one that only adds may match that one's anchor.
+    sees_mark = False  # If True, a byte order mark is part of the first line.
+    seeks_end = True  # If True, the client obeys `*** End of File`.
+    # If True, a hunk may match the anchor of a preceding hunk that only adds lines.
+    reuses_anchor = False
     adds_over_files = True
 
     def ending(self, text: str) -> str:
-        """The ending of the lines that the client adds to this text."""
+        """Return the line ending that the client gives to the lines that it adds to this text."""
         return "\n"
 
     def without_ending(self, line: str) -> str:
         return line.removesuffix("\n").removesuffix("\r")
 
     def spellings(self) -> Iterator[Spelling]:
-        """The ways to compare lines. Each is tried on the rest of the file before the next."""
+        """Yield the ways to normalize lines for comparison, strictest first.
+
+        Each is tried on the whole rest of the file before the next.
+        """
         white_space, table = self.parser.white_space, str.maketrans(self.punctuation)
         yield lambda line: line
         yield lambda line: line.rstrip(white_space)
@@ -55,7 +59,7 @@ class PatchStyle:
         yield lambda line: line.strip(white_space).translate(table)
 
     def insertion_place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> int:
-        """Where a hunk with no old lines goes. The cursor is just past the hunk's anchor."""
+        """Return where a hunk with no old lines goes. `cursor` is just past the hunk's anchor."""
         return len(lines)
 
     def find(self, lines: list[str], wanted: list[str], start: int) -> int | None:
@@ -63,18 +67,18 @@ class PatchStyle:
         return next((place for place in places if place is not None), None)
 
     def find_hunk(self, lines: list[str], wanted: list[str], start: int) -> int | None:
-        """Where a hunk's old lines are, for a client that looks for an anchor in another way."""
+        """Return where a hunk's old lines are. Override this if hunks are found unlike anchors."""
         return self.find(lines, wanted, start)
 
     def forms(self, hunk: ParsedHunk) -> Iterator[Changes]:
-        """A hunk whose last old line is empty is tried again without that line."""
+        """Yield the hunk's lines, and then the same without the last old line if that is empty."""
         yield hunk.lines
         if old_lines(hunk.lines)[-1] == "":
             shorter = _without_last(hunk.lines, "-")
             yield _without_last(shorter, "+") if new_lines(shorter)[-1:] == [""] else shorter
 
     def splices(self, lines: list[str], start: int, changes: Changes) -> Iterator[Splice]:
-        """A splice for each run of changed lines, so that context stays as the file has it."""
+        """Yield a splice for each run of changed lines, so that context lines stay unchanged."""
         for is_context, group in groupby(changes, key=lambda change: change[0] == " "):
             run = list(group)
             if not is_context:
@@ -82,14 +86,15 @@ class PatchStyle:
             start += len(old_lines(run))
 
     def finished(self, old: str, new: str) -> str:
-        """The patched text, after the client's last changes to it."""
+        """Return the patched text after the client's final adjustments."""
         return new
 
     def created(self, lines: Sequence[str]) -> str:
-        """The text of a new file."""
+        """Return the text of a new file."""
         return "".join(f"{line}\n" for line in lines)
 
     def patched(self, old: bytes, hunks: Sequence[ParsedHunk]) -> bytes:
+        """Return the file's bytes after the client has applied the hunks."""
         saved = SavedText.of(old)
         if self.sees_mark:
             saved = SavedText(saved.mark + saved.text)
@@ -114,12 +119,12 @@ class PatchStyle:
                 if hunk.anchor and self.reuses_anchor:
                     cursor -= 1
                 continue
-            start, changes = self._place(lines, hunk, cursor)
+            start, changes = self._locate_hunk(lines, hunk, cursor)
             cursor = start + len(old_lines(changes))
             yield from self.splices(lines, start, changes)
 
-    def _place(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> tuple[int, Changes]:
-        """Where the hunk starts, and the form of its lines that fits there."""
+    def _locate_hunk(self, lines: list[str], hunk: ParsedHunk, cursor: int) -> tuple[int, Changes]:
+        """Return where the hunk starts, and the form of its lines that matches there."""
         for changes in self.forms(hunk):
             wanted, first = old_lines(changes), cursor
             if hunk.at_end and self.seeks_end and wanted:
@@ -133,7 +138,7 @@ class PatchStyle:
 
 
 def first_place(lines: list[str], wanted: list[str], start: int, spelled: Spelling) -> int | None:
-    """The first place from `start` on at which the lines are spelled as the wanted ones are."""
+    """Return the first index from `start` at which `wanted` matches, compared by `spelled`."""
     have, want = [*map(spelled, lines[start:])], [*map(spelled, wanted)]
     for place in range(len(have) - len(want) + 1):
         if have[place : place + len(want)] == want:
@@ -150,7 +155,10 @@ def new_lines(changes: Changes) -> list[str]:
 
 
 def _without_last(changes: Changes, side: str) -> Changes:
-    """Take the last line off the old side, "-", or the new, "+". Context stays on the other."""
+    """Remove the last line of the old side ("-") or the new side ("+").
+
+    A context line stays on the other side.
+    """
     last = max(place for place, (sign, _) in enumerate(changes) if sign in (side, " "))
     sign, text = changes[last]
     other_side = "+" if side == "-" else "-"

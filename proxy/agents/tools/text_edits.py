@@ -1,4 +1,4 @@
-"""The pieces from which each agent's writes and edits are worked out."""
+"""Provide the text replacement, encoding and line ending helpers that predict agents' edits."""
 
 import re
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ QUOTE_MORE = "Quote more of the text around it."
 
 
 class SavedText(NamedTuple):
-    """A file's text, and how it is saved."""
+    """A file's text, with the encoding and the byte order mark that it is saved with."""
 
     text: str
     encoding: str = "utf-8"
@@ -20,7 +20,7 @@ class SavedText(NamedTuple):
 
     @classmethod
     def of(cls, data: bytes | None, *also: str) -> "SavedText":
-        """It is refused unless it is UTF-8, or marked as one of the encodings `also`."""
+        """Decode a file. Refuse it unless it is UTF-8, or has the mark of an encoding in `also`."""
         try:
             encoding = cls.by_mark(data, *also).encoding
             text = (data or b"").decode(encoding)
@@ -29,20 +29,22 @@ class SavedText(NamedTuple):
                 "The file is not UTF-8, so this tool would fail, or damage it. "
                 "Use Writegate's edit_file, which takes an `encoding`."
             ) from None
-        return cls(text.removeprefix(BOM), encoding, BOM * text.startswith(BOM))
+        mark = BOM if text.startswith(BOM) else ""
+        return cls(text.removeprefix(BOM), encoding, mark)
 
     @classmethod
     def by_mark(cls, data: bytes | None, *also: str) -> "SavedText":
-        """Without its text, for a write that replaces that, whatever it is."""
+        """Detect only the encoding and the mark, for a write that replaces all of the text."""
         marked = (one for one in ("utf-8", *also) if (data or b"").startswith(BOM.encode(one)))
         return next((cls("", encoding, BOM) for encoding in marked), cls(""))
 
     def holding(self, text: str) -> bytes:
-        """Other text, saved in the same way. A mark is never doubled."""
+        """Encode other text in the same way as this file, without doubling the byte order mark."""
         return encoded(self.mark + text.removeprefix(self.mark), self.encoding)
 
 
 def argument(arguments: Any, name: str) -> str:
+    """Return a call's text argument, or refuse the call if it has none of that name."""
     if isinstance(arguments, dict) and isinstance(value := arguments.get(name), str):
         return value
     raise Refusal(f"The call has no {name}, or it is not text.")
@@ -56,7 +58,7 @@ def encoded(text: str, encoding: str = "utf-8") -> bytes:
 
 
 def replaced(text: str, edit: Replacement, *, exists: bool) -> str:
-    """With no old text, an edit creates the file."""
+    """Return the text after the edit. An edit with no old text creates the file."""
     if not edit.old:
         if exists:
             raise Refusal("The old text is empty, but the file already exists.")
@@ -71,30 +73,32 @@ def replaced(text: str, edit: Replacement, *, exists: bool) -> str:
 
 
 def miscounted(count: int) -> Refusal:
+    """Return the error for old text that occurs the wrong number of times."""
     return Refusal(f"The old text stands in the file {units.count(count, 'time')}. {QUOTE_MORE}")
 
 
 def takes_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
-    """Whether it deletes up to the end of a line, where some agents delete the line break too."""
+    """Return True if the edit deletes up to a line break, which some agents then delete too."""
     return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and edit.old + ending in text
 
 
 def ended(text: str, ending: str) -> str:
-    """With that ending on every line."""
+    """Return the text with every line ending changed to `ending`."""
     return re.sub("\r?\n", ending, text)
 
 
 def flat(text: str) -> str:
+    """Return the text with LF line endings."""
     return ended(text, "\n")
 
 
 def any_crlf(text: str) -> str:
-    """The ending of a file, for the agents to which one CRLF is enough."""
+    """Return CRLF if the text has even one, and otherwise LF."""
     return "\r\n" if "\r\n" in text else "\n"
 
 
 def mostly(text: str) -> str:
-    """The ending that most lines have. A tie goes to LF."""
+    """Return the line ending that most lines have. A tie goes to LF."""
     return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
 

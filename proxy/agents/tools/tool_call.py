@@ -1,7 +1,8 @@
-"""A call of an agent's own tool, and what that agent will make of it.
+"""Represent a call to an agent's built-in file tool, and predict what the call will write.
 
-Agents try harder when the old text is not found exactly, Gemini CLI even by asking a model. That
-cannot be previewed, so such a call is refused and the agent quotes the file again.
+When the old text is not found exactly, agents fall back on looser matching, and Gemini CLI even
+asks a model. That cannot be previewed, so such a call is refused and the agent quotes the file
+again.
 """
 
 import os
@@ -22,21 +23,21 @@ if TYPE_CHECKING:
 
 
 class FileTools:
-    """One agent's ways with files. tests/real_clients compares each with the real thing."""
+    """Predicts one agent's file tools. tests/real_clients compares each with the real agent."""
 
     path_field, content_field = "file_path", "content"
     edit_fields = ("old_string", "new_string", "replace_all")
-    patch_field = ""  # of its `apply_patch`
+    patch_field = ""  # This argument of `apply_patch` holds the patch.
     patch_style: "PatchStyle"
 
     def given_path(self, call: "ToolCall") -> str:
         return argument(call.arguments, self.path_field)
 
     def check_path(self, call: "ToolCall", path: str) -> None:
-        """Refuse what it would take for another path, or would not write."""
+        """Refuse a path that the agent would read as another path, or would not write to."""
 
     def replacements(self, call: "ToolCall") -> list[intents.Replacement]:
-        """None, unless the call is an edit."""
+        """Return the call's replacements, or an empty list if the call is not an edit."""
         return [self.replacement(call.arguments)] if self.edit_fields[0] in call.arguments else []
 
     def replacement(self, edit: Json) -> intents.Replacement:
@@ -45,23 +46,26 @@ class FileTools:
         return intents.Replacement(*texts, edit.get(everywhere) in (True, "true"))
 
     def result(self, call: "ToolCall", old: bytes | None) -> bytes:
-        """What the file will hold."""
+        """Return the content that the file will have after the call."""
         raise NotImplementedError
 
     def pinned(self, call: "ToolCall", old: bytes | None) -> "ToolCall":
-        """The call that the agent is to make, where that can be surer than the one that it has."""
+        """Return the call for the agent to make, rewritten if that makes the result certain."""
         return call
 
     def doubts(self, call: "ToolCall", old: bytes | None) -> Iterator[str]:
-        """Why it may write something other than `result`."""
+        """Yield each reason why the agent may write something other than `result`."""
         yield from ()
 
     def sample(self, path: str, text: str) -> Json:
-        """The arguments with which its first tool creates a file."""
+        """Return the arguments with which the agent's first write tool creates a file."""
         return {self.path_field: path, self.content_field: text}
 
     def abandonment(self, call: "ToolCall") -> Callable[[], bool]:
-        """Tells if the person has stopped the call, where the agent leaves its hook running."""
+        """Return a function that checks whether the user has stopped the call.
+
+        This is for an agent that leaves its hook running after a stop.
+        """
         return lambda: False
 
 
@@ -74,7 +78,7 @@ class ToolCall:
     cwd: str
     agent_name: str
     file_tools: FileTools
-    message: Json = field(default_factory=dict, compare=False)  # all that the agent said
+    message: Json = field(default_factory=dict, compare=False)  # This is the whole hook message.
 
     @property
     def conversation(self) -> str:
@@ -86,7 +90,7 @@ class ToolCall:
 
     @property
     def asked(self) -> str:
-        """The path with its links, whose names the rules also look at."""
+        """Return the absolute path with links unresolved, because rules also match links' names."""
         return self.absolute(self.file_tools.given_path(self))
 
     @property
@@ -94,20 +98,24 @@ class ToolCall:
         return case_folding.real(self.asked)
 
     def absolute(self, given: str) -> str:
-        """Spellings that the agents read in their own ways are refused."""
+        """Return the absolute path. Refuse a spelling that agents interpret in different ways."""
         if not given or "\0" in given:
             raise Refusal("The path is empty, or holds a NUL character.")
         joined = os.path.join(self.cwd, given)
-        dots_first = os.path.normpath(joined)  # `link/..` is then no move at all
-        is_odd = given.startswith(("~", "@", "file:")) or given != given.strip()
-        if is_odd or os.path.realpath(joined) != os.path.realpath(dots_first):
+        normalized = os.path.normpath(joined)  # This removes `link/..` without following the link.
+        is_ambiguous = given.startswith(("~", "@", "file:")) or given != given.strip()
+        if is_ambiguous or os.path.realpath(joined) != os.path.realpath(normalized):
             raise Refusal(f"{given} could mean more than one file. Give its plain, absolute path.")
-        self.file_tools.check_path(self, dots_first)
-        return dots_first
+        self.file_tools.check_path(self, normalized)
+        return normalized
 
     def intent(self, old: bytes | None) -> intents.Intent:
-        """An edit where ours gives the same bytes, since that stays valid beside other edits."""
-        from proxy.plan.planner import changed_content  # slow, and `install` has no use for it
+        """Return the call as an edit if our edit gives the same bytes, and otherwise as a write.
+
+        An edit is preferred because it stays valid beside other edits to the file.
+        """
+        # This import is slow, and `install` does not need it.
+        from proxy.plan.planner import changed_content
 
         new = self.result(old)
         edit = intents.Edit(self.asked, tuple(self.file_tools.replacements(self)))

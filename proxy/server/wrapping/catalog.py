@@ -96,9 +96,7 @@ class Catalog:
         return [*(self._listed[name] for name in allowed), *ours]
 
     def unchecked(self, settings: Settings) -> tuple[str, ...]:
-        """Return the unknown tools that skip review because the server or the user calls them
-        reads.
-        """
+        """Return the unknown tools that skip review on the word of the server or the user."""
         offers = self._offers.values()
         return tuple(o.name for o in offers if not o.known and o.is_read(settings))
 
