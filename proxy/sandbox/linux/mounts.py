@@ -33,7 +33,7 @@ class Mounts:
     def __init__(self) -> None:
         self._at = {
             "/": _Mount("real", ()),
-            "/dev": _Mount("other", ()),
+            "/dev": _Mount("other", (), sealed=True),
             "/proc": _Mount("other", ()),
         }
 

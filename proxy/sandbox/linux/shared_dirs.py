@@ -21,15 +21,15 @@ class SharedDirs:
         # This maps each real folder to the private folder that gets its writes.
         self.private: dict[str, str] = {}
         self._temporary = {os.path.realpath(path) for path in ("/tmp", "/var/tmp")}
-        for number, path in enumerate(filter(os.path.isdir, self._temporary)):
-            # The folder is on disk, because a build can write more there than fits in memory.
+        self._runtime = {"/run", "/dev/shm"}
+        for number, path in enumerate([*filter(os.path.isdir, self._temporary), *self._runtime]):
+            # The folder is on disk, because a build can write more there than fits in memory, and
+            # because a file that was moved there must be found after the command has ended.
             private = os.path.join(scratch, f"tmp{number}")
             os.mkdir(private)
-            os.chmod(private, 0o1777)
+            os.chmod(private, 0o755 if path == "/run" else 0o1777)
             mounts.replace(path, private)
             self.private[path] = private
-        mounts.empty("/run")
-        self._runtime = {"/run"}
         self._scratch = scratch
 
     def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:

@@ -202,3 +202,13 @@ def test_nor_is_what_changed_after_the_command_had_ended(world):
         run.command("mkdir new; echo half > new/half; rm old/a")
         assert run.run.end(0, Leftovers(("make",), ended, frozenset(), False)).allowed == 1
         assert dict(run.pending()) == dict.fromkeys(["new/half", "old/a"], Concern.UNFINISHED)
+
+
+def test_a_move_to_the_sandboxs_own_dev_or_run_is_not_applied_as_a_deletion(sandboxed):
+    sandboxed.world.configure(ALLOW)
+    sandboxed.world.write({name: f"only copy of {name}\n" for name in "abc"})
+    sandboxed.run("mv a /dev/shm/; mv b /run/; mv c /dev/ || true")
+    assert [entry.warnings for entry in sandboxed.world.queue()] == [
+        (Mark(Concern.MOVED_AWAY, move),) for move in [("a", "/dev/shm/a"), ("b", "/run/b")]
+    ]
+    assert sorted(sandboxed.tree()) == [*"abc"]
