@@ -36,7 +36,7 @@ _SENSITIVE = {
         r"|\.(github|codex|copilot|gemini|windsurf|kiro|clinerules)/hooks(/.*|\.json)"
         r"|\.(qwen|github/copilot)/settings(\.local)?\.json|\.copilot/(mcp-)?config\.json"
         r"|opencode\.jsonc?|(\.|\.config/)opencode/(plugin|tool)s?/.*|\.codex/rules/.*"
-        r"|\.aider\.conf\.ya?ml"
+        r"|\.aider\.conf\.ya?ml|\.gemini/(policies/.*|trustedfolders\.json)"
     ),
     Concern.INSTRUCTIONS: (
         r"(claude|agents?|gemini|qwen)(\.(local|override))?\.md|copilot-instructions\.md"

@@ -142,3 +142,8 @@ main()
     assert "Nobody decided" in output
     modules = [word for word in output.split() if ".known." in word or "desktop_apps" in word]
     assert modules == ["proxy.agents.known.claude_code"]
+
+
+@pytest.mark.parametrize("name", ["policies/mine.toml", "trustedFolders.json"])
+def test_a_change_to_what_gemini_cli_approves_unasked_is_marked(name):
+    assert path_marks([f"/shop/.gemini/{name}"]) == [Mark(Concern.AGENT_CONFIG)]
