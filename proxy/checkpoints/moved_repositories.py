@@ -1,16 +1,20 @@
-"""Detect nested git repositories that were moved outside the gate.
+"""Detect nested git repositories that were moved or created outside the gate.
 
 A root's tree holds only the config and the hooks of a `.git`. If such a move were recorded file by
 file, its undo would take those two out of the repository, and leave the rest behind.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import Dir, Leaf, TreeEntry, absolute, entries_in, entry_at, same
+from proxy.disk.files import DISK
+from proxy.util.errors import EXPECTED
 
 
 class MovedRepositories(NamedTuple):
@@ -46,6 +50,17 @@ def moved_repositories(
     return MovedRepositories(moves, tree.top, extras_tree.top)
 
 
+def new_git_dirs(before: TreeEntry | None, after: TreeEntry | None) -> list[Difference]:
+    """Return the creation of each `.git` folder that only the later tree has."""
+    return [
+        Difference(path, None, entry)
+        for found in differing(before, after)
+        if not found.was
+        for path, entry in entries_in(found.now, found.path)
+        if isinstance(entry, Dir) and path.rpartition("/")[2] == ".git"
+    ]
+
+
 def _repositories_in(entry: TreeEntry | None, path: str) -> Iterator[str]:
     """Yield each folder that has a `.git` folder, the outer ones first."""
     for inner, folder in entries_in(entry, path):
@@ -56,18 +71,27 @@ def _repositories_in(entry: TreeEntry | None, path: str) -> Iterator[str]:
 def _is_same_repository(
     saved_history: TreeEntry | None, git_dir: str, has_same_settings: bool
 ) -> bool:
-    """Return whether a git dir has every file of a saved history.
+    """Return whether a git dir has every file of a saved history, or continues its reflog.
 
     Two repositories often have the same settings, so those decide only if no object was saved.
     """
     objects = entry_at(saved_history, "objects")
     if not (isinstance(objects, Dir) and objects.files):
         return has_same_settings
-    return all(
+    return _continues_reflog(saved_history, git_dir) or all(
         os.path.lexists(absolute(git_dir, path))
         for path, entry in entries_in(saved_history)
         if isinstance(entry, Leaf) and entry.is_file
     )
+
+
+def _continues_reflog(saved_history: TreeEntry | None, git_dir: str) -> bool:
+    """Repacking replaces a history's files but keeps its reflog, which a clone does not get."""
+    saved = entry_at(saved_history, "logs/HEAD")
+    if saved and saved.size:
+        with suppress(*EXPECTED), DISK.open(absolute(git_dir, "logs/HEAD")) as reflog:
+            return hashlib.sha256(reflog.read(saved.size)).digest() == saved.content
+    return False
 
 
 def _new_parents(path: str, tree: TreeBuilder, after: TreeEntry | None) -> list[Difference]:

@@ -13,12 +13,12 @@ from proxy.change.marks import detect
 from proxy.change.nodes import File
 from proxy.change.plans import Plan
 from proxy.change.records import Change, ChangeSummary
-from proxy.change.tree_builder import TreeBuilder
+from proxy.change.tree_builder import TreeBuilder, replace_entries
 from proxy.change.tree_diff import Difference, Similar, by_lines, differences, steps_of
 from proxy.change.trees import Dir, Leaf, SkipReason, Tree, entries_in, entry_at
 from proxy.checkpoints import capture
 from proxy.checkpoints.databases import RootDatabases
-from proxy.checkpoints.moved_repositories import moved_repositories
+from proxy.checkpoints.moved_repositories import moved_repositories, new_git_dirs
 from proxy.checkpoints.replay import Replay, landed
 from proxy.checkpoints.restore.git_history import GitRestore
 from proxy.checkpoints.restore.ignored_paths import SavedIgnoredPaths, Sides, removed_by
@@ -188,12 +188,20 @@ def _changes_since(
     trees: Sides = moved.before, now.tree.top
     if moved.extras:
         trees = _with_deleted_extras(gate, root, moved.extras, trees, changes)
-    rounds.append([*moved.moves, *differences(*trees, similar=_similarity_test(gate))])
+    # A new `.git` is compared with nothing, or its config would look moved from a deleted one.
+    created = new_git_dirs(*trees)
+    rest = replace_entries(trees[1], dict.fromkeys(each.path for each in created))
+    rounds.append(
+        [*moved.moves, *differences(trees[0], rest, similar=_similarity_test(gate)), *created]
+    )
     databases, is_relevant = RootDatabases(root, source), _relevance_filter(draft, now.tree)
     for found in _join_rounds(rounds):
         if found := databases.news(found, trees, is_relevant):
             plan = Plan.of(steps_of(found, root, source, source), "utf-8")
-            reason = " ".join(filter(None, (draft.reason, _describe_unsaved(found))))
+            kept = [f"An undo leaves the new {d.path} in place." for d in created if d in found]
+            reason = " ".join(
+                filter(None, (draft.reason, _describe_unsaved(found), *kept[:_MOST_NAMES]))
+            )
             change = replace(draft, decided=time.time(), reason=reason)
             # An undo needs the change's root to exist, and this root may itself have been created
             # or deleted.

@@ -115,7 +115,8 @@ def _steps_to_undo(change: Change) -> Sequence[Step]:
     """Return the steps of a change that an undo should reverse.
 
     A folder that was made outside the gate may also hold files that no scan covers, and those files
-    stay. The git history that a restore added stays too, because later commits may build on it.
+    stay. A `.git` that was made outside the gate stays whole, because a scan covers only its config
+    and hooks. The git history that a restore added stays too, because later commits may need it.
     """
     if change.kind == Kind.RESTORE:
         return [step for step in change.plan.steps if not _adds_history(step, change.root)]
@@ -128,7 +129,19 @@ def _steps_to_undo(change: Change) -> Sequence[Step]:
                 steps.append(Put(path, None, Folder() if isinstance(node, Folder) else node))
         else:
             steps.append(step)
-    return steps
+    git_dirs = _new_git_dirs(change)
+    return [step for step in steps if git_dirs.isdisjoint((step.path, *ancestors(step.path)))]
+
+
+def _new_git_dirs(change: Change) -> set[str]:
+    """Return the `.git` folders that a change created."""
+    return {
+        path
+        for step in change.plan.steps
+        if isinstance(step, Put) and not step.old
+        for path, node in walk(step.new, step.path)
+        if isinstance(node, Folder) and os.path.basename(path) == ".git"
+    }
 
 
 def _adds_history(step: Step, root: str) -> bool:
@@ -143,6 +156,8 @@ def _check_undoable(gate: Gate, change: Change) -> None:
         raise Refusal(f"{name} cannot be undone: what it replaced has been pruned.")
     if not change.plan.steps:
         raise Refusal(f"{name} changed no file that Writegate knows of, so it cannot be undone.")
+    if change.kind == Kind.OUTSIDE and not _steps_to_undo(change):
+        raise Refusal(f"{name} only created a .git, and an undo never deletes a repository.")
     if not change.undoable:
         raise Refusal(f"{name} was too large to save, so it cannot be undone.")
     if not os.path.isdir(change.root):  # The root's disk may only be unplugged.

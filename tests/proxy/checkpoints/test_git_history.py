@@ -242,3 +242,41 @@ def test_a_new_repository_is_not_taken_for_the_one_that_was_deleted(world, sh, g
     (entry,) = outside_changes.after_command(world.gate, root, since, command, 0, "a")
     undo_applied.undo(world.gate, [entry.id], "test")
     assert sh(f"cd sub; {STATE}") == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git init -qb main lib; echo new > b",
+        "git clone -q sub lib",
+        "git clone -q --no-local sub lib; rm -rf sub",
+        "mv sub lib; cd lib; git reflog expire --expire=now HEAD; git gc -q",
+    ],
+)
+def test_an_undo_leaves_a_new_repository_whole(world, sh, git, command):
+    root = str(world.root)
+    sh(f"mkdir sub; cd sub; git init -qb main; {WORK}")
+    before, since = sh(f"cd sub; {STATE}"), outside_changes.before_command(world.gate, root, 0)
+    sh(command)
+    made = snapshot(world.root / "lib/.git")
+    (entry,) = outside_changes.after_command(world.gate, root, since, command, 0, "a")
+    undo_applied.undo(world.gate, [entry.id], "test")
+    assert snapshot(world.root / "lib/.git") == made and "lib/.git" in entry.reason
+    assert sh(f"test ! -e b; test -f sub/.git/config; cd sub; {STATE}") == before
+
+
+def test_the_undo_of_git_init_alone_says_why_it_does_nothing(world, sh, git):
+    since = outside_changes.before_command(world.gate, str(world.root), 0)
+    sh("git init -q")
+    (entry,) = outside_changes.after_command(world.gate, str(world.root), since, "init", 0, "a")
+    assert "never deletes a repository" in world.cli("undo", entry.id, status=1).stderr
+
+
+def test_a_repository_that_was_moved_and_repacked_is_moved_back(world, sh, git):
+    root = str(world.root)
+    sh(f"mkdir sub; cd sub; git init -qb main; {WORK}")
+    before, since = sh(f"cd sub; {STATE}"), outside_changes.before_command(world.gate, root, 0)
+    sh(command := "mv sub lib; git -C lib gc -q")
+    (entry,) = outside_changes.after_command(world.gate, root, since, command, 0, "a")
+    undo_applied.undo(world.gate, [entry.id], "test")
+    assert sh(f"test ! -e lib; cd sub; {STATE}") == before
