@@ -8,7 +8,7 @@ from proxy.change.trees import Dir, SkipReason, entries_in, entry_at
 from proxy.disk.nofollow import below
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
-from proxy.workspace.private_repository import own_work
+from proxy.workspace.private_repository import is_unchanged_after_move, own_work
 from proxy.workspace.to_queue.nested_repositories import in_their_new_places
 from proxy.workspace.workspace import Workspace
 
@@ -60,6 +60,10 @@ class Unreviewed:
             real = workspace.absolute(path)
             if why == SkipReason.GIT:
                 unreviewed._add_refs(workspace, os.path.dirname(real))
+                if path in earlier and is_unchanged_after_move(
+                    workspace.files, real, workspace.scratch
+                ):
+                    continue
             moment = max(since, git_since) if why == SkipReason.GIT else since
             if path not in earlier or _has_changed(workspace.files.place_of(real), why, moment):
                 unreviewed._add(real, why, unreviewed.unqueued)

@@ -1,11 +1,13 @@
 """Create and read the workspace's private `.git`, which borrows the real repository's objects."""
 
+import hashlib
 import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from proxy.disk.files import Files
@@ -13,7 +15,7 @@ from proxy.disk.git.command import fields, git
 from proxy.disk.git.dirs import common_dir, git_dir
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
-from proxy.util.paths import relative
+from proxy.util.paths import relative, within
 from proxy.util.units import MB
 
 # Stored content is not copied, nor are other work trees' repositories. Each work tree under the
@@ -69,6 +71,31 @@ class RepositoryLabel(NamedTuple):
 
     def put_in(self, private: str) -> None:
         Path(private, _LABEL).write_bytes(os.fsencode(f"{self.identity} {self.work_tree}"))
+
+
+def is_unchanged_after_move(files: NoFollowDir, private: str, scratch: str) -> bool:
+    """Return whether a private `.git` has moved, and still equals its real repository.
+
+    A move by copying gives every file a new time, so only the content can tell.
+    """
+    origin = label_of(files, private).work_tree
+    if not within(origin, files.root) or origin == os.path.dirname(private):
+        return False
+    with suppress(*EXPECTED), TemporaryDirectory(dir=scratch) as fresh:
+        if repository := Repository.at(origin):
+            repository.copy_to(fresh, "")
+            return _checksums(files, private) == _checksums(NoFollowDir(fresh, fresh), fresh)
+    return False
+
+
+def _checksums(files: NoFollowDir, private: str) -> dict[str, bytes]:
+    """Leave out the files that differ between two private copies of one repository."""
+    paths = {relative(path, private): path for path in files.files_under(private)}
+    return {
+        name: hashlib.sha256(read_small(files, path)).digest()
+        for name, path in paths.items()
+        if name not in ("index", _LABEL, "objects/info/alternates")
+    }
 
 
 def label_of(files: Files, private: str) -> RepositoryLabel:

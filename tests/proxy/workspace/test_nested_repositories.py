@@ -160,3 +160,16 @@ def test_git_mv_of_a_submodule_in_the_sandbox(sandboxed):
     sandboxed.run("mkdir vendor; git mv sub vendor/lib")
     sandboxed.world.cli("approve", "--all")
     sandboxed.sh(f"test ! -e sub; {WORKS.format('vendor/lib')}")
+
+
+@pytest.mark.parametrize(
+    ("script", "is_named"),
+    [("cp -a sub lib", False), ("cp -r sub lib", False), ("cp -a sub lib; git -C lib tag v", True)],
+)
+@pytest.mark.parametrize("kind", ["nested", "submodule"])
+def test_a_git_dir_that_was_moved_by_copying_is_named_only_if_changed(
+    world, kind, script, is_named
+):
+    with stepped(world, {}, KINDS[kind]) as run:
+        run.command(f"{script}; rm -rf sub")
+        assert ("lib/.git/" in " ".join(summary.notes(run.end()))) == is_named
