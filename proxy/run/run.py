@@ -1,4 +1,4 @@
-"""One `writegate run`, from the copy to the summary."""
+"""Carry out one `writegate run`: make the workspace, run the command, and queue its changes."""
 
 import os
 import signal
@@ -31,9 +31,10 @@ Bar = Callable[[str], AbstractContextManager[Progress]]
 
 
 class Run:
-    """A command at work in a copy of a project, as one task.
+    """One command that works in a workspace, as one task.
 
-    `say` tells the person something at once, and `bar` shows them a piece of long work."""
+    `say` prints a message for the user at once, and `bar` shows a progress bar for a long step.
+    """
 
     def __init__(
         self,
@@ -50,12 +51,13 @@ class Run:
         self._remarks: list[str] = []
 
     def carry_out(self) -> RunResult:
-        with self.opened(), ExitStack() as calm:
+        with self.opened(), ExitStack() as until_end:
             try:
-                with self.supervisor.supervising(self._follower):
+                with self.supervisor.supervising(self._head_sync):
                     outcome = self._start()
-                    calm.enter_context(_uninterrupted())
-            except Refusal:  # it never started, but a resumed task's commits are in its copy
+                    until_end.enter_context(_uninterrupted())
+            # The command never started, but the workspace may hold a resumed task's commits.
+            except Refusal:
                 self.end(1)
                 raise
             except OSError as error:  # The command may well have run.
@@ -64,7 +66,10 @@ class Run:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """Unless `end` is called meanwhile, a later command will find the work."""
+        """Create the session and the workspace for the length of the block.
+
+        Unless `end` is called inside the block, a later command recovers the work.
+        """
         gate, root = self._gate, self._root
         if gate.config.current().read_only:
             raise Refusal("Not allowed: the config has read_only = true.")
@@ -76,26 +81,29 @@ class Run:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(leaving(session))
             self._note_sandbox()
-            self.copy = self._copied(held.enter_context(run_folders.new_folder(gate)))
+            self.copy = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
             assert self.copy.tree.top
-            ledger = SyncState(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
-            ledger.save()
+            sync_state = SyncState(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
+            sync_state.save()
             started = os.stat(self.copy.drafts).st_mtime_ns
             self._record = RunState(self.copy.folder, session.task.id, agent.name, root, started)
             self._record.save()
-            self._follower = self._take_over_git()
-            self._follow()  # the person may have committed since a resumed task last ran
-            self.supervisor = WorkspaceSync(session, self.copy, ledger, self._remark)
+            self._head_sync = self._restore_git()
+            self._follow_head()  # The user may have committed since a resumed task last ran.
+            self.supervisor = WorkspaceSync(session, self.copy, sync_state, self._remark)
             held.enter_context(closing(self.supervisor))
             yield
 
     def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:
-        self._follow()
+        """Queue the last changes, apply the allowed ones if `status` is 0, and remove the
+        workspace.
+        """
+        self._follow_head()
         record, changes = self._record, self.supervisor.set
-        ending = RunResult(record, self._gate.config.current().keep_days, status)
+        result = RunResult(record, self._gate.config.current().keep_days, status)
         assert self.copy.tree.top
         with self._bar("Queueing its changes") as progress:
-            ending.remains = collected(
+            result.remains = collected(
                 self.supervisor, self.copy, self.copy.tree.top, record, progress
             )
             try:
@@ -103,21 +111,22 @@ class Run:
                     names = ", ".join(leftovers.names)
                     self._remarks.append(f"Still running when the command ended: {names}.")
                     mark_unfinished(changes, self.copy, leftovers)
-                ending.allowed = changes.apply_allowed() if status == 0 else 0
+                result.allowed = changes.apply_allowed() if status == 0 else 0
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
         self.supervisor.close()
         with self._bar("Removing the copy"):
             try:
-                ending.record = remove_workspace(record, ending.remains)
+                result.record = remove_workspace(record, result.remains)
             except StoreError as error:
-                ending.record = replace(record, unqueued=(*ending.remains.unqueued,))
+                result.record = replace(record, unqueued=(*result.remains.unqueued,))
                 self._remarks.append(f"A later command will remove the copy. {explain(error)}")
-        ending.waiting, ending.denied = changes.pending(), len(changes.denied)
-        ending.remarks = self._remarks
-        with suppress(*EXPECTED):  # the project has changed under them, which their review says
-            ending.totals = changes.totals()
-        return ending
+        result.waiting, result.denied = changes.pending(), len(changes.denied)
+        result.remarks = self._remarks
+        # The project has changed under the changes, and their review says so.
+        with suppress(*EXPECTED):
+            result.totals = changes.totals()
+        return result
 
     def _note_sandbox(self) -> None:
         """A restore trusts that a task wrote nothing else only if all its runs were sandboxed."""
@@ -126,7 +135,7 @@ class Run:
         if sandboxed != task.sandboxed:
             self._gate.tasks.update(task.id, lambda stored: replace(stored, sandboxed=sandboxed))
 
-    def _copied(self, folder: str) -> Workspace:
+    def _make_workspace(self, folder: str) -> Workspace:
         self._session.scope()
         with self._bar("Copying the project") as progress:
             return Workspace.make(
@@ -140,31 +149,36 @@ class Run:
                 progress=progress,
             )
 
-    def _take_over_git(self) -> HeadSync | None:
-        """A resumed task gets its commits and stashes back."""
-        copy, head, taken = self.copy, None, set[str]()
+    def _restore_git(self) -> HeadSync | None:
+        """Restore a resumed task's commits and stashes, and return the HEAD sync, if any."""
+        workspace, head, taken = self.copy, None, set[str]()
         for earlier in run_folders.records(self._gate, self._resumed):
             if earlier.repositories and earlier.ended:
-                # An older one of the same folder must not replace the newer.
-                back = {t for t in {*earlier.repositories} - taken if self._take_back(earlier, t)}
+                # An older repository of the same folder must not replace a newer one.
+                back = {
+                    t
+                    for t in {*earlier.repositories} - taken
+                    if self._restore_repository(earlier, t)
+                }
                 left, taken = [top for top in earlier.repositories if top not in back], taken | back
-                if copy.root in back and earlier.head:
+                if workspace.root in back and earlier.head:
                     head = Head(*earlier.head)
                 trim(replace(earlier, repositories=(*left,)))
-        real = Repository.at(copy.root)
-        return real and HeadSync(real, copy, head, self._remark, self._note_head)
+        real = Repository.at(workspace.root)
+        return real and HeadSync(real, workspace, head, self._remark, self._note_head)
 
     def _note_head(self, head: Head, written: int) -> None:
-        """At once, so that a task which is resumed after a crash knows it too."""
+        """Save the followed HEAD at once, so that a task that is resumed after a crash knows it."""
         self._record = replace(self._record, head=tuple(head), followed=written)
         self._record.save()
 
-    def _follow(self) -> None:
-        if self._follower:
+    def _follow_head(self) -> None:
+        if self._head_sync:
             with suppress(*EXPECTED):
-                self._follower.follow()
+                self._head_sync.follow()
 
-    def _take_back(self, earlier: RunState, work_tree: str) -> bool:
+    def _restore_repository(self, earlier: RunState, work_tree: str) -> bool:
+        """Move an earlier run's private `.git` into this workspace. Return True if it was moved."""
         files, draft = self.copy.files, os.path.join(self.copy.drafts, "git")
         private = os.path.join(work_tree, ".git")
         alternates = os.path.join(private, "objects", "info", "alternates")
@@ -175,18 +189,18 @@ class Run:
             files.move_out(private, draft)
             remove_tree(draft)
         files.move_in(Workspace(earlier.root, earlier.folder).files.place_of(private), private)
-        if borrowed:  # a repository that the command made keeps what it borrows
+        if borrowed:  # A repository that the command made keeps its own alternates.
             files.overwrite(alternates, borrowed, draft)
         return True
 
     def _start(self) -> Outcome:
-        copy = self.copy
-        cwd = copy.starting_place(project_root.working_folder(self._root))
+        workspace = self.copy
+        cwd = workspace.starting_place(project_root.working_folder(self._root))
         if not self._backend.confines:
             self._prepare_without_sandbox()
         launch = Launch(self._command, cwd, pause=self._suspended)
         try:
-            outcome = self._confinement.run(copy, launch, self._news)
+            outcome = self._confinement.run(workspace, launch, self._take_messages)
         except no_sandbox.CannotStart as error:
             self._say(str(error))
             return Outcome(error.status)
@@ -194,10 +208,13 @@ class Run:
         return outcome
 
     def _prepare_without_sandbox(self) -> None:
-        copy = self.copy
-        self._await_checkpoint()  # it is all that can take a stray write back
-        self._say(f"No sandbox: it works in {copy.path}. Nothing stops a write to {copy.root}.")
-        for path in copy.ignored:
+        workspace = self.copy
+        self._await_checkpoint()  # Only the checkpoint can undo a write to the real project.
+        self._say(
+            f"No sandbox: the command works in {workspace.path}. "
+            f"Nothing stops a write to {workspace.root}."
+        )
+        for path in workspace.ignored:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
 
     def _await_checkpoint(self) -> None:
@@ -206,20 +223,23 @@ class Run:
 
     @contextmanager
     def _suspended(self) -> Iterator[None]:
-        """Stopped in the middle of its checkpoint, it would hold up every other of the project."""
+        """Pause the sync, and finish the checkpoint, before Ctrl-Z stops this process.
+
+        A checkpoint that stopped halfway would block every other checkpoint of the project.
+        """
         with self.supervisor.paused():
             if self._backend.confines:  # With no sandbox, the checkpoint came before the command.
                 with suppress(*EXPECTED):
                     self._await_checkpoint()
             yield
 
-    def _news(self) -> str:
+    def _take_messages(self) -> str:
         with self.supervisor.paused():
             self._session.scope()
             return self._session.news()
 
     def _remark(self, text: str) -> None:
-        """On a terminal it waits for the end, since the command may have the whole screen."""
+        """Tell the user now or, on a terminal, at the end, since the command may use the screen."""
         if sys.stderr and not sys.stderr.isatty():
             self._say(text)
         else:
@@ -228,7 +248,7 @@ class Run:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Many agents are left by pressing Ctrl-C more than once."""
+    """Ignore Ctrl-C and a hangup, because users quit many agents by pressing Ctrl-C repeatedly."""
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
     with signals.handling(dict.fromkeys(numbers, signals.nothing)):
         yield

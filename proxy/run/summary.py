@@ -49,7 +49,7 @@ def _git_notes(result: RunResult) -> Iterator[str]:
             )
         if "refs/stash" in refs:
             yield (
-                f"It left a stash, which is kept for {_days(result)}. "
+                f"The command left a stash, which is kept for {_days(result)}. "
                 f"To bring it back: writegate run --resume {task} -- git stash pop"
             )
 

@@ -1,4 +1,4 @@
-"""Marking the changes that a command's background processes may have left half done."""
+"""Mark the changes that a command's background processes may have left half done."""
 
 import os
 from collections.abc import Iterator
@@ -14,17 +14,18 @@ from proxy.workspace.task_set import TaskSet
 from proxy.workspace.workspace import Workspace
 
 
-def mark_unfinished(changes: TaskSet, copy: Workspace, leftovers: Leftovers) -> None:
-    """Call this once all the changes are queued, and before a rule may apply one.
+def mark_unfinished(changes: TaskSet, workspace: Workspace, leftovers: Leftovers) -> None:
+    """Mark each pending change that a leftover process may have been writing.
 
-    Nothing records which process wrote a file, so a busy process puts all of the run in doubt.
+    Call this after all the changes are queued, and before a rule may apply one. Nothing records
+    which process wrote a file, so a busy process puts all of the run in doubt.
     """
     gate, mark = changes.gate, Mark(Concern.UNFINISHED, (", ".join(leftovers.names),))
     doubtful = [
         entry.id
         for entry in changes.pending()
         if (leftovers.are_busy and changes.is_own(entry))
-        or any(_was_being_written(copy, path, leftovers) for path in entry.paths)
+        or any(_was_being_written(workspace, path, leftovers) for path in entry.paths)
     ]
     with gate.exclusive(), gate.db.transaction():
         for change in map(gate.changes.get, doubtful):
@@ -32,22 +33,22 @@ def mark_unfinished(changes: TaskSet, copy: Workspace, leftovers: Leftovers) -> 
                 gate.changes.put(replace(change, warnings=(mark, *change.warnings)))
 
 
-def _was_being_written(copy: Workspace, path: str, leftovers: Leftovers) -> bool:
+def _was_being_written(workspace: Workspace, path: str, leftovers: Leftovers) -> bool:
     try:
         return any(
             (status.st_dev, status.st_ino) in leftovers.open_files
             or (status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns) > leftovers.since
-            for status in _statuses(copy, path)
+            for status in _statuses(workspace, path)
         )
     except EXPECTED:
         return True
 
 
-def _statuses(copy: Workspace, path: str) -> Iterator[os.stat_result]:
+def _statuses(workspace: Workspace, path: str) -> Iterator[os.stat_result]:
     """Yield the status of all that is at a path, or of the folder that it was deleted from."""
-    if status := copy.files.stat(path):
+    if status := workspace.files.stat(path):
         yield status
-        if copy.files.kind(path) == "folder":
-            yield from (os.lstat(entry) for _, entry in below("", copy.files.place_of(path)))
+        if workspace.files.kind(path) == "folder":
+            yield from (os.lstat(entry) for _, entry in below("", workspace.files.place_of(path)))
     else:
-        yield next(filter(None, map(copy.files.stat, ancestors(path))))
+        yield next(filter(None, map(workspace.files.stat, ancestors(path))))

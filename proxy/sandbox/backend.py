@@ -1,4 +1,4 @@
-"""The interface of a back end, which runs one command under a policy."""
+"""Define the interface of a sandbox back end, which runs one command under a policy."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -18,11 +18,11 @@ class Launch:
     cwd: str
     """The folder to start in, by its real path in the project."""
     pause: Pause = nullcontext
-    """Held while Ctrl-Z has this process stopped, so that no work is stopped halfway."""
+    """A context that is entered before Ctrl-Z stops this process, so that no work stops halfway."""
     output: IO[bytes] | None = None
     """If given, the command writes here and has no terminal. Only a sandbox supports this."""
     started: Callable[[Callable[[], None]], object] = lambda _kill: None
-    """Given a function that kills the command. Only a sandbox supports this."""
+    """A callback that receives a function to kill the command. Only a sandbox supports this."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ class Outcome:
 
 
 class Backend(Protocol):
+    """A way to run a command, with or without a sandbox."""
+
     confines: bool
-    """Whether the policy is enforced. If not, the command is only started in the copy."""
+    """Whether the policy is enforced. If not, the command is only started in the workspace."""
     has_overlays: bool
     """Whether the command can write in the policy's `layered` paths."""
 

@@ -1,4 +1,4 @@
-"""What the processes that a command leaves behind are doing, just before they are ended."""
+"""Inspect the processes that a command leaves running, just before they are ended."""
 
 import sys
 import time
@@ -24,9 +24,9 @@ class Leftovers:
     since: int
     """When the command ended, in nanoseconds. Any later write is by a background process."""
     open_files: frozenset[tuple[int, int]]
-    """The device and the inode of each file that they had open for writing."""
+    """The device and the inode of each file that the processes had open for writing."""
     are_busy: bool
-    """Whether one was in the middle of a job. A server that waits for a request is not."""
+    """Whether a process was in the middle of a job. A server that waits for a request is not."""
 
 
 def watch(find: Callable[[], Iterable[psutil.Process]]) -> Leftovers | None:
@@ -64,7 +64,10 @@ def _names_of_living(processes: Iterable[psutil.Process]) -> dict[psutil.Process
 
 
 def _open_files(process: psutil.Process) -> Iterator[tuple[int, int]]:
-    """Only Linux says how a file was opened, so elsewhere the files that are read count too."""
+    """Yield the device and inode of each file that the process has open for writing.
+
+    Only Linux says how a file was opened, so elsewhere the files that are read count too.
+    """
     with suppress(psutil.Error, OSError):
         if sys.platform == "linux":  # psutil would look a sandbox's paths up outside the sandbox.
             paths = list(Path(f"/proc/{process.pid}/fd").iterdir())

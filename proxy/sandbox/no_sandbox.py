@@ -1,4 +1,4 @@
-"""The back end of `--no-sandbox`, which is the only one on macOS and Windows."""
+"""Run a command in its workspace with no sandbox, for `--no-sandbox` and on macOS and Windows."""
 
 import ctypes
 import errno
@@ -24,7 +24,7 @@ _LOCK = "command.lock"
 
 
 class CannotStart(Refusal):
-    """`status` is what a shell would exit with."""
+    """The command could not be started. `status` is what a shell would exit with."""
 
     def __init__(self, name: str, error: OSError) -> None:
         super().__init__(f"Cannot run {name!r}: {error.strerror}.")
@@ -32,7 +32,7 @@ class CannotStart(Refusal):
 
 
 class UnconfinedBackend:
-    """Starts the command in the copy with the policy's variables, and enforces nothing else."""
+    """Starts the command in the workspace with the policy's variables, and enforces no limit."""
 
     confines = False
     has_overlays = False
@@ -52,7 +52,7 @@ if sys.platform == "win32":
     def _run(
         command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
     ) -> Outcome:
-        # Windows would look from our own folder, and for nothing but an .exe.
+        # Windows would search from this process's folder, and only for an .exe.
         name = os.path.join(cwd, command[0]) if os.path.dirname(command[0]) else command[0]
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
         kernel.CreateJobObjectW.restype = handle
@@ -67,7 +67,7 @@ if sys.platform == "win32":
         return Outcome(status, leftovers=left)
 
     def is_still_running(folder: str) -> bool:
-        """Windows does not let the folder of a running program be renamed."""
+        """Return True if a program runs in the workspace, which Windows then cannot rename."""
         tree = os.path.join(folder, "tree")
         try:
             os.rename(tree, tree)
@@ -80,20 +80,24 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    _KEYS = signal.SIGINT, signal.SIGQUIT  # from a terminal, these reach the command as well
-    _PASSED_ON = *_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
+    _KEYBOARD_SIGNALS = (
+        signal.SIGINT,
+        signal.SIGQUIT,
+    )  # A terminal sends these to the command as well.
+    _PASSED_ON = *_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
     def _run(
         command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
     ) -> Outcome:
-        if sys.platform == "linux":  # so that what it leaves behind becomes ours to end
+        # Adopt the command's orphans, so that this process can end them.
+        if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         with ExitStack() as held:
             lock = held.enter_context(open(os.path.join(folder, _LOCK), "wb"))
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
             early = held.enter_context(signals.noting(_PASSED_ON))
-            process = _started(command, cwd, env)
+            process = _start_process(command, cwd, env)
             held.enter_context(handling(_handlers(process.pid, pause)))
             for number in early:
                 signal.raise_signal(number)
@@ -102,7 +106,9 @@ else:
             _end_orphans()
         return Outcome(process.returncode, leftovers=left)
 
-    def _started(command: list[str], cwd: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
+    def _start_process(
+        command: list[str], cwd: str, env: dict[str, str]
+    ) -> subprocess.Popen[bytes]:
         def start(words: list[str]) -> subprocess.Popen[bytes]:
             return subprocess.Popen(words, cwd=cwd, env=env, close_fds=False)
 
@@ -111,10 +117,10 @@ else:
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
-        return start(["/bin/sh", "-c", '"$@"', "sh", *command])  # a script with no #! line
+        return start(["/bin/sh", "-c", '"$@"', "sh", *command])  # The script has no #! line.
 
     def is_still_running(folder: str) -> bool:
-        """Whether anything that the command started is left. Each has inherited its lock."""
+        """Return True if a process of the command is left. Each one inherits the lock file."""
         with suppress(FileNotFoundError), open(os.path.join(folder, _LOCK), "rb") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -125,7 +131,7 @@ else:
     def _wait(child: int) -> int:
         if sys.platform != "linux":
             return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        # Orphans come to the main thread, while the supervisor's own helpers belong to its thread.
+        # Orphans become children of the main thread. The sync thread waits for its own children.
         while (ended := os.waitpid(-1, _THIS_THREAD_ONLY))[0] != child:
             pass
         return os.waitstatus_to_exitcode(ended[1])
@@ -153,7 +159,7 @@ else:
 
     def _handlers(child: int, pause: Pause) -> Handlers:
         def pass_on(number: int, _frame: object) -> None:
-            if not (number in _KEYS and signals.foreground() == os.getpgrp()):
+            if not (number in _KEYBOARD_SIGNALS and signals.foreground() == os.getpgrp()):
                 with suppress(ProcessLookupError):
                     os.kill(child, number)
 

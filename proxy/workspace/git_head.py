@@ -21,8 +21,8 @@ from proxy.workspace.private_repository import (
 from proxy.workspace.workspace import Workspace
 
 _DIVERGED = (
-    "Your HEAD and the command's have parted. Your files still reach its copy, where git shows "
-    "them as changes that are not committed."
+    "The copy's HEAD no longer follows yours, because the command has committed or moved HEAD. "
+    "Your files still reach the copy, where git shows them as changes that are not committed."
 )
 
 

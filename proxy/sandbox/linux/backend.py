@@ -1,4 +1,4 @@
-"""The Linux back end, which turns a policy into bubblewrap's mounts and runs the command."""
+"""Run a command in the Linux sandbox, by turning a policy into bubblewrap's mounts."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ _LOGIN_SYNC_SECONDS = 1
 
 
 class BubblewrapBackend:
-    """Enforces the whole policy, with the copy mounted at the project's own path."""
+    """Enforces the whole policy, with the workspace mounted at the project's own path."""
 
     confines = True
 
@@ -42,20 +42,20 @@ class _Sandbox:
         self._bubblewrap, self._policy, self._launch = bubblewrap, policy, launch
         self._mounts = Mounts()
         shared = SharedDirs(self._mounts, policy.scratch, policy.variables)
-        self._keepsakes = self._lay_home()
-        self._layers = self._lay_project()
-        furnished = self._mounts.shows(os.path.realpath(home())) != "layer"
-        self._lay_notices()
+        self._login_sync = self._mount_home()
+        self._layers = self._mount_project()
+        home_is_imitated = self._mounts.shows(os.path.realpath(home())) != "layer"
+        self._mount_notices()
         for place in policy.writable:
             self._mounts.writable(os.path.realpath(place))
         shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable])
-        self._note_layers(shared.private, furnished)
+        self._save_layers(shared.private, home_is_imitated)
         for path in (*policy.hidden, policy.state):
             self._mounts.hide(path)
         self._mounts.close_sockets()
 
     def run(self) -> Outcome:
-        policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._keepsakes)
+        policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
         network = [] if policy.network else ["--unshare-net"]
         bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
         process = SandboxProcess(
@@ -64,19 +64,19 @@ class _Sandbox:
         with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
             launch.started(process.kill)
             status = process.run(bubblewrap, launch.pause)
-        remarks = self._keepsakes.bring_all()
+        remarks = self._login_sync.bring_all()
         forget(self._policy.scratch)
         return Outcome(status, tuple(remarks), process.leftovers)
 
-    def _lay_home(self) -> LoginSync:
+    def _mount_home(self) -> LoginSync:
         policy, scratch = self._policy, self._policy.scratch
         agents = agent_folders() if policy.keep_logins else []
         closed = [policy.project, policy.state]
         homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).lay(scratch)
         return LoginSync.note(scratch, agents, homes, closed)
 
-    def _lay_project(self) -> dict[str, str]:
-        """Returns each ignored folder that has a layer, and where that lies."""
+    def _mount_project(self) -> dict[str, str]:
+        """Mount the workspace. Return the overlay folder of each ignored folder that has one."""
         self._mounts.replace(self._policy.project, self._policy.copy)
         layers: dict[str, str] = {}
         for path in self._policy.layered:
@@ -87,14 +87,14 @@ class _Sandbox:
                 self._mounts.read_only(path)
         return layers
 
-    def _note_layers(self, shared: dict[str, str], furnished: bool) -> None:
-        real, kept = os.path.realpath(home()), self._keepsakes
+    def _save_layers(self, shared: dict[str, str], home_is_imitated: bool) -> None:
+        real, kept = os.path.realpath(home()), self._login_sync
         homes = {top: private for top, private in kept.homes.items() if top == real}
         temporary = os.path.realpath(self._policy.variables.get("TMPDIR") or "/tmp")
         expected = [temporary, *(agent.path for agent in kept.agents)]
-        Layers(self._layers, homes, furnished, expected, shared).save(self._policy.scratch)
+        Layers(self._layers, homes, home_is_imitated, expected, shared).save(self._policy.scratch)
 
-    def _lay_notices(self) -> None:
+    def _mount_notices(self) -> None:
         post_init(self._policy.notices)
         self._mounts.empty(PLACE, sealed=True)
         for path, source in {NOTICES: self._policy.notices, **self._policy.read_only}.items():

@@ -1,7 +1,7 @@
-"""The first process inside a sandbox. It starts the command and tells the outside how it fares.
-When it ends, the kernel ends everything else in there.
+"""Start the command as the first process in a sandbox, and report its status to the outside.
 
-It is run by a bare interpreter, and so imports nothing of Writegate and little else.
+When this process ends, the kernel ends every other process in the sandbox. A bare interpreter runs
+this file, so the file imports nothing of Writegate and little else.
 """
 
 import ctypes
@@ -17,7 +17,8 @@ import time
 
 assert sys.platform == "linux"
 
-# Each report is one of the command's wait statuses, or this. Each order is a signal's number.
+# This process sends reports, each of which is READY or a wait status of the command. It receives
+# the numbers of signals to pass on.
 REPORT = struct.Struct("i")
 READY = -1
 
@@ -29,7 +30,7 @@ PASSED_ON = (
 _SAME_SIGNAL_SECONDS = 1
 _CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
 _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
-_RECEIVE, _RESPOND, _GO_ON = 0xC0502100, 0xC0182101, 1
+_RECEIVE, _RESPOND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _HELD_CALL, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
 _syscall = ctypes.CDLL(None).syscall
@@ -48,19 +49,19 @@ def start() -> None:
     signal.set_wakeup_fd(wakeup)
     for number in (*PASSED_ON, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
-    while signal.sigtimedwait(PASSED_ON, 0):  # these came too early to reach the command
+    while signal.sigtimedwait(PASSED_ON, 0):  # These signals came too early to reach the command.
         pass
     if not (child := os.fork()):
-        _become(command, environment, ignored)
+        _exec_command(command, environment, ignored)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.write(control, REPORT.pack(READY))
-    _attend(child, control, arrivals, removals)
-    _outlast_leftovers(control)
+    _supervise(child, control, arrivals, removals)
+    _wait_for_inspection(control)
     os._exit(0)
 
 
-def _outlast_leftovers(control: int) -> None:
-    """If the command left processes behind, wait until the outside has looked at them."""
+def _wait_for_inspection(control: int) -> None:
+    """If the command left processes behind, wait until Writegate has inspected them."""
     try:
         os.waitpid(-1, os.WNOHANG)
         while os.read(control, 256):
@@ -70,9 +71,12 @@ def _outlast_leftovers(control: int) -> None:
 
 
 class _Removals:
-    """`rm -rf node_modules` would end in "busy", since that folder is a mount. The kernel lets only
-    a process outside remove it. So each removal of a folder waits here for a moment, and one of an
-    emptied mount is handed out."""
+    """Lets the command remove an ignored folder that is a mount point.
+
+    `rm -rf node_modules` would fail with "busy", because the kernel lets only a process outside the
+    sandbox remove a mount point. So a seccomp filter pauses each removal of a folder, and the
+    removal of an emptied mount is passed to Writegate outside.
+    """
 
     def __init__(
         self, names: list[bytes], socket: str, install: int, unlinkat: int, program: bytes
@@ -80,19 +84,23 @@ class _Removals:
         self._names, self._socket, self._unlinkat = names, socket, unlinkat
         code = ctypes.create_string_buffer(program)
         described = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-        for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):  # the first since Linux 5.19
+        # _WAIT_KILLABLE needs Linux 5.19.
+        for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):
             self.listener: int = _syscall(install, _SET_FILTER, flags, described)
             if self.listener >= 0:
                 break
 
     def answer(self) -> None:
+        """Receive one paused system call, and either complete the call or let the kernel run it."""
         try:
             held = fcntl.ioctl(self.listener, _RECEIVE, bytes(_HELD_CALL.size))
             key, process, _, call, _, _, first, second, *_ = _HELD_CALL.unpack(held)
             folder, address = (first, second) if call == self._unlinkat else (-1, first)
             done = self._remove(process, ctypes.c_int(folder).value, address)
-            fcntl.ioctl(self.listener, _RESPOND, _RESPONSE.pack(key, 0, 0, 0 if done else _GO_ON))
-        except OSError:  # the caller has been killed
+            fcntl.ioctl(
+                self.listener, _RESPOND, _RESPONSE.pack(key, 0, 0, 0 if done else _CONTINUE)
+            )
+        except OSError:  # The caller has been killed.
             pass
 
     def _remove(self, process: int, folder: int, address: int) -> bool:
@@ -121,42 +129,49 @@ def _request_removal(address: str, path: bytes) -> bool:
 
 
 def _close_abstract_sockets() -> None:
-    """These have no path that a mount could hide. Landlock can close them since Linux 6.12."""
+    """Block abstract sockets, which have no path for a mount to hide. This needs Linux 6.12."""
     scope = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_SOCKETS)
     if (rules := _syscall(_CREATE_RULESET, scope, ctypes.c_size_t(len(scope)), 0)) >= 0:
         _syscall(_RESTRICT_SELF, rules, 0)
         os.close(rules)
 
 
-def _become(command: list[bytes], environment: dict[bytes, bytes], ignored: list[int]) -> None:
+def _exec_command(
+    command: list[bytes], environment: dict[bytes, bytes], ignored: list[int]
+) -> None:
+    """Replace this process with the command, or exit as a shell would if that fails."""
     for number in (*PASSED_ON, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:
-        if error.errno == errno.ENOEXEC:  # a script with no #! line, which a shell would run
+        if error.errno == errno.ENOEXEC:  # A shell would run a script that has no #! line.
             os.execve("/bin/sh", [b"sh", b"-c", b'"$@"', b"sh", *command], environment)
         name = os.fsdecode(command[0])
         print(f"writegate: Cannot run {name!r}: {error.strerror}.", file=sys.stderr, flush=True)
         os._exit(127 if error.errno == errno.ENOENT else 126)
 
 
-def _attend(child: int, control: int, arrivals: int, removals: _Removals | None) -> None:
-    """A signal to the whole job, such as Ctrl-C, has reached the command and this process too. Only
-    one that was sent to Writegate alone is passed on, or the command would get the first twice."""
+def _supervise(child: int, control: int, arrivals: int, removals: _Removals | None) -> None:
+    """Pass signals to the command, and report the command's status until it ends.
+
+    A signal to the whole job, such as Ctrl-C, reaches both the command and this process. Only a
+    signal that was sent to Writegate alone is passed on, so that the command gets no signal twice.
+    """
     arrived: dict[int, float] = {}
     listeners = [removals.listener] if removals and removals.listener >= 0 else []
     while True:
         ready, _, _ = select.select([control, arrivals, *listeners], [], [])
         if removals and removals.listener in ready:
             removals.answer()
-        orders = os.read(control, 256) if control in ready else None
-        if orders == b"":
+        requests = os.read(control, 256) if control in ready else None
+        if requests == b"":
             return
-        if select.select([arrivals], [], [], 0)[0]:  # only now is each order's own signal in
+        # Arrivals are read after the requests, so that a request's own signal has arrived by now.
+        if select.select([arrivals], [], [], 0)[0]:
             arrived |= dict.fromkeys(os.read(arrivals, 256), time.monotonic())
-        for number in orders or ():
+        for number in requests or ():
             if time.monotonic() - arrived.pop(number, -1e9) > _SAME_SIGNAL_SECONDS:
                 os.kill(child, number)
         while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:

@@ -1,4 +1,4 @@
-"""A command that is running in a sandbox, as seen from outside."""
+"""Start a sandboxed command, pass signals to it, and wait for it from outside the sandbox."""
 
 import json
 import marshal
@@ -31,10 +31,12 @@ from proxy.sandbox.linux.streams import SandboxStreams, is_unnamed  # noqa: E402
 
 
 class SandboxProcess:
-    """With no `output`, the command takes this process's place in its job: it has the streams and
-    the terminal, and gets the signals. With one, it has none of those, and writes only there.
+    """One command in a sandbox. The command dies with the thread that started it.
 
-    `removable` are the mounts that it may remove. It dies with the thread that started it."""
+    Without `output`, the command takes this process's place in the shell's job: the command has the
+    standard streams and the terminal, and gets the signals. With `output`, the command has none of
+    those, and writes only to `output`. `removable` lists the mounts that the command may remove.
+    """
 
     def __init__(
         self,
@@ -46,7 +48,8 @@ class SandboxProcess:
     ) -> None:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
-        self.inside: NoFollowDir | None = None  # the machine as the command sees it, while it runs
+        # This is the file system as the command sees it. It is set only while the command runs.
+        self.inside: NoFollowDir | None = None
         self.leftovers: leftovers.Leftovers | None = None
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
@@ -54,26 +57,29 @@ class SandboxProcess:
         environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
         environment[b"PWD"] = os.fsencode(cwd)
         words = list(map(os.fsencode, command))
-        self._plan = marshal.dumps((words, environment, self._ignored, _watch(removable)))
+        self._plan = marshal.dumps((words, environment, self._ignored, _removal_watch(removable)))
 
     def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
-        """The exit status, or minus the signal that ended it, once nothing inside is left. A
-        command in the job is run from the main thread, which holds `pause` while it is stopped."""
+        """Run the command until no process is left in the sandbox.
+
+        Return the exit status, or minus the signal that ended the command. A command without
+        `output` must be run from the main thread, which holds `pause` while it is stopped.
+        """
         numbers = signals.heeded(PASSED_ON) if self._in_job else []
         passing_on = signals.handling(dict.fromkeys(numbers, self._send))
-        with passing_on, TemporaryFile() as complaints, _holding(b"") as facts:
+        with passing_on, TemporaryFile() as error_output, _memory_file(b"") as info_fd:
             streams = SandboxStreams()
-            with streams, self._start(bubblewrap, streams, complaints, facts), self._control:
-                if started := self._report() == READY:
-                    first = json.loads(os.pread(facts, 4096, 0))["child-pid"]
+            with streams, self._start(bubblewrap, streams, error_output, info_fd), self._control:
+                if started := self._read_report() == READY:
+                    first = json.loads(os.pread(info_fd, 4096, 0))["child-pid"]
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
-                status, self.inside = self._last_report(pause), None
+                status, self.inside = self._wait_for_exit(pause), None
                 if started and status is not None:
                     self.leftovers = leftovers.watch(lambda: leftovers.descendants(first))
             self._take_terminal_back()
             if not started:
-                complaints.seek(0)
-                cause = complaints.read().decode(errors="replace").strip()
+                error_output.seek(0)
+                cause = error_output.read().decode(errors="replace").strip()
                 raise Refusal(f"The sandbox did not start. {cause}")
         for problem in streams.problems:
             with suppress(OSError):  # Standard error may be the very stream that has failed.
@@ -82,9 +88,13 @@ class SandboxProcess:
         return 1 if streams.problems and code == 0 else code
 
     def _start(
-        self, bubblewrap: Sequence[str], streams: SandboxStreams, complaints: IO[bytes], facts: int
+        self,
+        bubblewrap: Sequence[str],
+        streams: SandboxStreams,
+        error_output: IO[bytes],
+        info_fd: int,
     ) -> subprocess.Popen[bytes]:
-        starter, variables = _starter()
+        init_command, variables = _init_command()
         if self._output:
             stdin, stdout = streams.nothing(), streams.output(self._output.fileno())
             stderr = stdout
@@ -92,24 +102,33 @@ class SandboxProcess:
             stdin = streams.input(streams.inherited(0))
             stdout, stderr = (streams.output(streams.inherited(number)) for number in (1, 2))
         with self._their_control as control, ExitStack() as opened:
-            guard = opened.enter_context(_holding(seccomp.terminal_guard()))
+            guard = opened.enter_context(_memory_file(seccomp.terminal_guard()))
             opened.callback(os.close, errors := os.dup(stderr))
-            ends = [control.fileno(), opened.enter_context(_holding(self._plan)), errors]
+            ends = [control.fileno(), opened.enter_context(_memory_file(self._plan)), errors]
             options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard)]
-            options += ["--info-fd", str(facts)]
-            with _blocked(PASSED_ON):  # or bubblewrap would die of Ctrl-C, and the command with it
+            options += ["--info-fd", str(info_fd)]
+            # Otherwise Ctrl-C would kill bubblewrap, and the command with it.
+            with _block_signals(PASSED_ON):
                 return subprocess.Popen(
-                    [*bubblewrap, *options, "--chdir", self._cwd, "--", *starter, *map(str, ends)],
+                    [
+                        *bubblewrap,
+                        *options,
+                        "--chdir",
+                        self._cwd,
+                        "--",
+                        *init_command,
+                        *map(str, ends),
+                    ],
                     env=variables,
                     stdin=stdin,
                     stdout=stdout,
-                    stderr=complaints,
-                    pass_fds=[guard, facts, *ends, *_pipes_named_in(self._command)],
+                    stderr=error_output,
+                    pass_fds=[guard, info_fd, *ends, *_pipes_named_in(self._command)],
                     start_new_session=not self._in_job,
                 )
 
-    def _last_report(self, pause: Pause) -> int | None:
-        while (status := self._report()) is not None:
+    def _wait_for_exit(self, pause: Pause) -> int | None:
+        while (status := self._read_report()) is not None:
             if os.WIFEXITED(status) or os.WIFSIGNALED(status):
                 break
             if os.WIFSTOPPED(status) and self._in_job and signals.foreground() is not None:
@@ -117,11 +136,11 @@ class SandboxProcess:
         return status
 
     def kill(self) -> None:
-        """End all that is inside. Any thread may call this."""
+        """End every process in the sandbox. Any thread may call this method."""
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
 
-    def _report(self) -> int | None:
+    def _read_report(self) -> int | None:
         with suppress(ConnectionResetError):
             if len(data := self._control.recv(REPORT.size, socket.MSG_WAITALL)) == REPORT.size:
                 return int(REPORT.unpack(data)[0])
@@ -132,9 +151,12 @@ class SandboxProcess:
             self._control.send(bytes([number]), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
     def _stop_too(self, pause: Pause) -> None:
-        """The shell watches only this process, and gives its prompt back when that stops."""
+        """Stop this process because the command has stopped, and continue the command afterwards.
+
+        The shell watches only this process, and shows its prompt again when this process stops.
+        """
         with pause():
-            if self._has_more_to_report():  # it has been continued meanwhile
+            if self._has_more_to_report():  # The command has been continued meanwhile.
                 return
             signals.stop()
         if not self._has_more_to_report():
@@ -144,13 +166,17 @@ class SandboxProcess:
         return bool(select.select([self._control], [], [], 0.05)[0])
 
     def _take_terminal_back(self) -> None:
-        """A shell inside hands the terminal to its own jobs, and cannot name ours to return it."""
+        """Make this job the terminal's foreground job again, if the current one is gone.
+
+        A shell in the sandbox gives the terminal to its own jobs, and cannot give the terminal
+        back, because it cannot name a process group outside the sandbox.
+        """
         if not self._had_terminal or (group := signals.foreground()) is None:
             return
         try:
             os.killpg(group, 0)
         except ProcessLookupError:
-            with _blocked([signal.SIGTTOU]), open("/dev/tty", "rb", 0) as terminal:
+            with _block_signals([signal.SIGTTOU]), open("/dev/tty", "rb", 0) as terminal:
                 os.tcsetpgrp(terminal.fileno(), os.getpgrp())
                 termios.tcflush(terminal, termios.TCIFLUSH)
         except PermissionError:
@@ -158,21 +184,25 @@ class SandboxProcess:
 
 
 def post_init(notices: str) -> None:
-    """Its own file may lie in the very project, where the copy has another version of it."""
+    """Copy `init.py` into the folder of notices, from which the sandbox runs it.
+
+    The original may be inside the project, where the workspace may have another version.
+    """
     if not getattr(sys, "frozen", False):
         shutil.copy(init.__file__, notices)
 
 
-def _starter() -> tuple[list[str], dict[str, str]]:
-    """The command line and the environment of `init.py`."""
-    if unpacked := getattr(sys, "_MEIPASS", None):  # the built executable, which is not to unpack
+def _init_command() -> tuple[list[str], dict[str, str]]:
+    """Return the command line and the environment that start `init.py`."""
+    # The built executable must not unpack itself again.
+    if unpacked := getattr(sys, "_MEIPASS", None):
         ours = {name: value for name, value in os.environ.items() if name.startswith("_PYI_")}
         return [sys.executable], ours | {"LD_LIBRARY_PATH": unpacked, "WRITEGATE_INIT": "1"}
     libraries = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     return [os.path.realpath(sys.executable), "-I", "-S", f"{NOTICES}/init.py"], libraries
 
 
-def _watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, bytes] | None:
+def _removal_watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, bytes] | None:
     if removable and (watch := seccomp.removal_watch()):
         names = [os.fsencode(os.path.basename(path)) for path in removable]
         return names, f"{NOTICES}/socket", *watch
@@ -180,7 +210,10 @@ def _watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, byte
 
 
 def _pipes_named_in(command: Sequence[str]) -> Iterator[int]:
-    """Those of `<(command)`. Any other open file could be a way past the mounts."""
+    """Yield the pipes that the command line names, as a shell's `<(command)` does.
+
+    No other descriptor is passed on, because an open file could lead past the mounts.
+    """
     for number in map(int, re.findall(r"/(?:dev|proc/self)/fd/(\d{1,4})", " ".join(command))):
         with suppress(OSError):
             if number > 2 and os.get_inheritable(number) and is_unnamed(number, "pipe"):
@@ -188,7 +221,8 @@ def _pipes_named_in(command: Sequence[str]) -> Iterator[int]:
 
 
 @contextmanager
-def _holding(data: bytes) -> Iterator[int]:
+def _memory_file(data: bytes) -> Iterator[int]:
+    """Yield the descriptor of an in-memory file that holds `data`."""
     with open(os.memfd_create("writegate"), "w+b") as file:
         file.write(data)
         file.seek(0)
@@ -196,7 +230,7 @@ def _holding(data: bytes) -> Iterator[int]:
 
 
 @contextmanager
-def _blocked(numbers: Sequence[int]) -> Iterator[None]:
+def _block_signals(numbers: Sequence[int]) -> Iterator[None]:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
     try:
         yield

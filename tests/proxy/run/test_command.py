@@ -99,8 +99,8 @@ def test_no_sandbox_ends_what_the_command_left_behind(project):
 def _terminated_as_the_command_starts():
     from proxy.sandbox import no_sandbox
 
-    start = no_sandbox._started
-    no_sandbox._started = lambda *how: (start(*how), signal.raise_signal(signal.SIGTERM))[0]
+    start = no_sandbox._start_process
+    no_sandbox._start_process = lambda *how: (start(*how), signal.raise_signal(signal.SIGTERM))[0]
 
 
 def test_a_signal_that_comes_as_the_command_starts_is_passed_on(project):

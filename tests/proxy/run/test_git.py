@@ -76,10 +76,10 @@ def test_head_follows_the_person_until_the_command_commits(sandboxed):
     until(lambda: shell.do(state) == "## side\nM  a\nmine\n", "HEAD to follow")
     shell.do("git commit -qm inside")
     sandboxed.sh("echo again >> b; git commit -qam again")
-    until(lambda: "have parted" in shell.stderr, "the warning")
+    until(lambda: "no longer follows yours" in shell.stderr, "the warning")
     shell.sees("b", "b\nmine\nagain\n")
     assert shell.do("git log --format=%s") == "inside\nmine\nstart\n"
-    assert shell.end().count("have parted") == 1
+    assert shell.end().count("no longer follows yours") == 1
 
 
 def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):

@@ -75,7 +75,7 @@ def test_a_stash_that_is_left_waits_for_the_person_even_under_a_later_edit(dirty
     done = dirty.run("git stash -qu; sed -i s/line.18/theirs/ a; echo more >> clean")
     assert sorted(dirty.pending()) == ["a", "b", "c", "new"] and "4 marked" in done.stderr
     assert dirty.tree() == before | {"clean": ("0o100644", b"clean\nmore\n")}
-    assert "It left a stash" in done.stderr
+    assert "The command left a stash" in done.stderr
 
 
 def test_work_on_top_of_uncommitted_work_is_not_marked(dirty):

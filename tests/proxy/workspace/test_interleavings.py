@@ -183,7 +183,7 @@ def test_after_a_crash_heads_are_said_to_part_only_if_the_persons_has_moved(worl
         run.person("git commit -q --allow-empty -m mine" * moved)
         run.start()
         run.end()
-        assert ("have parted" in capsys.readouterr().out) == moved
+        assert ("no longer follows yours" in capsys.readouterr().out) == moved
 
 
 def test_after_a_crash_head_still_follows_if_it_had_followed(world):
