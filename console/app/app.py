@@ -9,7 +9,7 @@ from console.look import keys, theme
 from console.queue.feed import Broke, Differed, Feed, Happened, QueueSnapshot
 from console.queue.progress import Progress
 from console.widgets.base_app import TerminalApp
-from console.widgets.dialogs import Prompt, complain
+from console.widgets.dialogs import Prompt, show_problem
 from console.widgets.help import Help, KeyCommands
 from proxy.change.records import ChangeSummary
 from proxy.frontend import screens
@@ -41,7 +41,7 @@ class ConsoleApp(TerminalApp[None]):
         await self.push_screen(self.main)
         self.tell_terminal(_SAVE_TITLE)
         screens.console_opened(self.gate)
-        screens.report_recoveries_to(self.gate, lambda text: complain(self, text))
+        screens.report_recoveries_to(self.gate, lambda text: show_problem(self, text))
         self.feed.start(self._watching)
 
     def on_unmount(self) -> None:
@@ -76,9 +76,9 @@ class ConsoleApp(TerminalApp[None]):
 
     def on_happened(self, event: Happened) -> None:
         self.main.activity.add(event.lines, event.entries)
-        self.main.share_rows()
+        self.main.resize_panels()
         for problem in {line.problem for line in event.lines if line.problem}:
-            complain(self, problem)
+            show_problem(self, problem)
 
     def on_key(self, event: events.Key) -> None:
         """Pass an open prompt any text that was typed before the prompt could take the focus."""
@@ -91,7 +91,7 @@ class ConsoleApp(TerminalApp[None]):
 
     def on_differed(self, event: Differed) -> None:
         first_line = event.entry.note.partition("\n")[0]
-        complain(self, f"#{event.entry.id}: {first_line} The history has the difference.")
+        show_problem(self, f"#{event.entry.id}: {first_line} The history has the difference.")
 
     def on_review_panel_decided(self) -> None:
         self.feed.nudge()

@@ -32,7 +32,7 @@ from console.review.running_checks import CheckEnded, Checker
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
-from console.widgets.dialogs import Confirm, Prompt, complain
+from console.widgets.dialogs import Confirm, Prompt, show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.row_list import RowList
 from proxy.change.records import ChangeSummary
@@ -55,7 +55,7 @@ class MainScreen(Screen[None]):
     KEYS = (
         *keys.DECIDE,
         *keys.VIEW,
-        *keys.TALK,
+        *keys.COMMENTS,
         *keys.CHECK,
         *keys.READ,
         *keys.SEARCH,
@@ -65,7 +65,9 @@ class MainScreen(Screen[None]):
         *keys.OPEN,
     )
     BINDINGS = [
-        *keys.bindings(keys.DECIDE, keys.TALK, keys.READ, keys.SEARCH, keys.LINES, via="review"),
+        *keys.bindings(
+            keys.DECIDE, keys.COMMENTS, keys.READ, keys.SEARCH, keys.LINES, via="review"
+        ),
         *keys.bindings(keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
@@ -122,9 +124,9 @@ class MainScreen(Screen[None]):
             self._shown = None
             self.review.loader.rest(welcome(agents) if was_read else [])
         self._update_footer()
-        self.share_rows()
+        self.resize_panels()
 
-    def share_rows(self) -> None:
+    def resize_panels(self) -> None:
         """Give each list the height that it needs, up to a limit, and give the diff the rest."""
 
         def rows(share: int, *lists: RowList[Any]) -> int:
@@ -142,7 +144,7 @@ class MainScreen(Screen[None]):
             self.queue.refresh(layout=True)
 
     def on_resize(self) -> None:
-        self.share_rows()
+        self.resize_panels()
 
     @on(RowList.Selected, "QueueList")
     def _show_selected(self) -> None:
@@ -155,7 +157,7 @@ class MainScreen(Screen[None]):
     def on_descendant_focus(self) -> None:
         """Follow the focus, using the screen's `focused`, since a widget's `has_focus` may lag."""
         self._set_activity_mode(self.focused in (self.activity, self.past))
-        self.share_rows()
+        self.resize_panels()
         self._update_footer()
 
     def _set_activity_mode(self, active: bool) -> None:
@@ -226,7 +228,7 @@ class MainScreen(Screen[None]):
                 if not await self.review.loader.mark_viewed(item, unread):
                     return
             except EXPECTED as error:
-                complain(self.app, error)
+                show_problem(self.app, error)
                 return
             (viewed.add if unread else viewed.discard)(item.key)
             self.queue.refresh()
@@ -246,12 +248,12 @@ class MainScreen(Screen[None]):
 
     def action_check(self) -> None:
         if not (whole := self.queue.selected_whole):
-            complain(self.app, "Nothing is waiting, so there is nothing to check.")
+            show_problem(self.app, "Nothing is waiting, so there is nothing to check.")
             return
         try:
             run = self._checker.latest(whole.entries) or self._start_check(whole.key)
         except EXPECTED as error:
-            complain(self.app, error)
+            show_problem(self.app, error)
         else:
             self.app.push_screen(CheckScreen(run, partial(self._start_check, whole.key)))
 
@@ -287,7 +289,7 @@ class MainScreen(Screen[None]):
         summary = await approve_all(self.app, self._gate, queue, choices, name)
         self.top.flash(summary or "")
         self._remember_projects(entry.root for entry in queue if summary)
-        self.review.commenter.tell_if_unheard(gone if summary else ())
+        self.review.commenter.warn_if_undelivered(gone if summary else ())
 
     @work(group="act")
     async def action_undo_last(self) -> None:
@@ -320,14 +322,14 @@ class MainScreen(Screen[None]):
                 return changes.summary(self._gate, await self.past.number())
             if entry := await asyncio.to_thread(latest):
                 return entry
-            complain(self.app, if_none)
+            show_problem(self.app, if_none)
         except EXPECTED as error:
-            complain(self.app, error)
+            show_problem(self.app, error)
         return None
 
     async def action_add_root(self) -> None:
         if not (row := self.roots.selected) or not row.agent:
-            complain(self.app, "Select a connected agent under Roots first.")
+            show_problem(self.app, "Select a connected agent under Roots first.")
             return
         prompt = Prompt(f"Add a root for {visible(row.agent.name)}", "~/notes", "add")
         await prompt.ask(self.app, partial(self._add_root, row.agent.id))
@@ -339,12 +341,12 @@ class MainScreen(Screen[None]):
                 added = await asyncio.to_thread(access.add_root, self._gate, agent_id, folder)
                 self.top.flash(f"✓ Added {describe.short_path(added)}")
             except EXPECTED as error:
-                complain(self.app, error)
+                show_problem(self.app, error)
 
     @work(group="act")
     async def action_revoke(self) -> None:
         if not (row := self.roots.selected) or not row.agent or not row.folder:
-            complain(self.app, "Select an agent's root or grant under Roots first.")
+            show_problem(self.app, "Select an agent's root or grant under Roots first.")
             return
         granted, where = row.mode == "granted", describe.short_path(row.folder)
         effect = "will have to ask again to write under" if granted else "will no longer reach"
@@ -355,7 +357,7 @@ class MainScreen(Screen[None]):
                 await asyncio.to_thread(revoke, self._gate, row.agent.id, row.folder)
                 self.top.flash(f"✓ Revoked {where}")
             except EXPECTED as error:
-                complain(self.app, error)
+                show_problem(self.app, error)
 
     def _update_footer(self) -> None:
         """Show in the footer only the keys that would do something now."""

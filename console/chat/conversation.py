@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
-from console.chat.asking import ModelClient
 from console.chat.listener import Listener
 from console.chat.messages import CallResults, Message, Reply, Request, UserMessage
+from console.chat.model_client import ModelClient
 from console.chat.models.base import BadRequest
 from console.chat.own_changes import OwnChanges
-from console.chat.questions import question
 from console.chat.running import Runner, cut
 from console.chat.server import ChatServer
+from console.chat.user_message import question
 from proxy.queue.state import Gate
 from proxy.server.replies import sendable
 from proxy.util.errors import Refusal

@@ -73,7 +73,7 @@ def unquoted(name: str) -> str:
     return name.replace("\\ ", " ")
 
 
-def spelled(path: str) -> str:
+def quote_path(path: str) -> str:
     """Return the path as it must be typed. A folder's quote stays open for the rest of the path."""
     if not re.search(r"[\s\"'“]", path):
         return path

@@ -58,6 +58,6 @@ class _Report:
 
     def called(self, result: CallResult, change: ChangeSummary | None) -> None:
         if change:
-            warn(f"Change {wording.fate(change)}.")
+            warn(f"Change {wording.describe_change_state(change)}.")
         elif result.failed:
             warn(wording.outcome(result))

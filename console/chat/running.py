@@ -87,7 +87,9 @@ class Runner:
                 return CallResult(call, sendable(agent_messages.staged(change, console_open=True)))
             ended = await self._changes.decided(change.id)
             return CallResult(
-                call, sendable(agent_messages.ending(ended)), failed=ended.state != "applied"
+                call,
+                sendable(agent_messages.outcome_message(ended)),
+                failed=ended.state != "applied",
             )
         if change:  # The change asks about a read, and only the dead server could use the answer.
             await self._changes.withdraw(change.id, "The file server stopped.")

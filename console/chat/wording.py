@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from console.chat.asking import ATTEMPTS
 from console.chat.messages import CallResult, ModelCall
+from console.chat.model_client import ATTEMPTS
 from console.text import describe
 from console.text.escape import visible, visible_lines
 from proxy.change.records import ChangeSummary
@@ -63,7 +63,7 @@ def outcome(result: CallResult) -> str:
     return visible(first[:_LINE_LENGTH])
 
 
-def fate(change: ChangeSummary) -> str:
+def describe_change_state(change: ChangeSummary) -> str:
     """Describe what became of a call's change."""
     if change.state == "pending":
         return f"#{change.id} staged" if change.staged else f"#{change.id} still waits"

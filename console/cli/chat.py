@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import click
 
-from console.cli.common import lasting_imports, open_gate, silence_libraries, warn_of_logs
-from console.cli.serve import for_a_model, given_flags, serve_options
+from console.cli.common import imports_without_gc, open_gate, print_logs_escaped, silence_libraries
+from console.cli.serve import given_flags, serve_options, with_model_reply_limit
 from console.cli.values import WholeNumber
 from console.text.warnings import warn
 from proxy.util.errors import Refusal
@@ -81,19 +81,19 @@ def chat(
 
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in given_flags(for_a_model(options)).items()
+        for name, value in given_flags(with_model_reply_limit(options)).items()
     ]
     if prompt is not None and not prompt.strip():
         raise click.BadParameter("It is empty.", param_hint="--prompt")
     service = Service.from_environment(base_url)
     if prompt is None and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refusal("The chat needs a terminal. Without one, use --prompt TEXT.")
-    with lasting_imports():
-        from console.chat.asking import ModelClient
+    with imports_without_gc():
         from console.chat.conversation import Conversation
+        from console.chat.model_client import ModelClient
         from proxy.server.client_roots import usable_roots
 
-    warn_of_logs()
+    print_logs_escaped()
     if not (roots := usable_roots(folders or ["."])):
         raise Refusal("None of the directories exists.")
     silence_libraries()  # The chat reports every failure in its own words.

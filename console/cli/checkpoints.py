@@ -39,18 +39,20 @@ def checkpoint(folder: str, message: str) -> None:
     from console.text import checkpoint_coverage
     from proxy.change.checkpoints import CheckpointReason
     from proxy.checkpoints import capture
-    from proxy.checkpoints.snapshot import present
+    from proxy.checkpoints.snapshot import take_snapshot
     from proxy.disk.scan.project_tree import ProjectTooLarge
     from proxy.disk.scope import real_folder
 
     root, gate = real_folder(folder), open_gate()
     try:
-        with present(gate, root) as snapshot:
-            saved = capture.stored(gate, snapshot, CheckpointReason.ASKED, message=message)
+        with take_snapshot(gate, root) as snapshot:
+            saved = capture.store_checkpoint(
+                gate, snapshot, CheckpointReason.ASKED, message=message
+            )
     except ProjectTooLarge as error:
         advice = "Have git ignore its largest folders, or name a smaller folder."
         raise Refusal(f"No checkpoint was taken. {error} {advice}") from None
-    for line in checkpoint_coverage.by_cause(snapshot.missed, "Not covered"):
+    for line in checkpoint_coverage.lines_by_skip_reason(snapshot.missed, "Not covered"):
         warn(line)
     click.echo(saved.id)
 
@@ -60,12 +62,12 @@ def checkpoint(folder: str, message: str) -> None:
 def checkpoints(as_json: bool) -> None:
     """List the checkpoints, newest first."""
     from console.text import checkpoint_coverage, describe
-    from proxy.checkpoints.capture import not_covered
-    from proxy.frontend.checkpoints import listed
+    from proxy.checkpoints.capture import not_covered_message
+    from proxy.frontend.checkpoints import list_checkpoints
 
-    saved, failed = listed(open_gate())
+    saved, failed = list_checkpoints(open_gate())
     for attempt in failed:
-        warn(not_covered(attempt))
+        warn(not_covered_message(attempt))
     if as_json:
         print_json_array(
             {"id": c.id, "root": c.root, "created": describe.timestamp(c.created)}
@@ -76,12 +78,12 @@ def checkpoints(as_json: bool) -> None:
         return
     for each in saved:
         cells = (
-            describe.moment(each.created),
+            describe.local_datetime(each.created),
             describe.short_path(each.root),
-            checkpoint_coverage.extent(each),
+            checkpoint_coverage.describe_size(each),
         )
         click.echo(
-            "  ".join([f"{each.id:>4}", *cells, checkpoint_coverage.occasion(each)]).rstrip()
+            "  ".join([f"{each.id:>4}", *cells, checkpoint_coverage.describe_reason(each)]).rstrip()
         )
     if not saved:
         click.echo("No checkpoints.")
@@ -103,7 +105,7 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
     for remark in checkpoint_coverage.remarks(restoration):
         warn(remark)
     if not change.plan.steps:
-        warn(checkpoint_coverage.unchanged(restoration))
+        warn(checkpoint_coverage.unchanged_message(restoration))
 
 
 @click.command()
@@ -118,7 +120,7 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     and config, are changed only when a PATH names them.
     """
     from console.cli import printing
-    from console.cli.confirm_config import asking
+    from console.cli.confirm_config import refuse_on_abort
     from console.text import checkpoint_coverage, describe, provenance
     from proxy.gate import decisions
 
@@ -134,24 +136,24 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
     for line in (
         *checkpoint_coverage.remarks(restoration),
         *cautions,
-        *checkpoint_coverage.own_work(restoration, change.root),
+        *checkpoint_coverage.own_work_warning(restoration, change.root),
     ):
         warn(line)
     if not change.plan.steps:
         click.echo(
-            f"Nothing to restore in {where}. {checkpoint_coverage.unchanged(restoration)}",
+            f"Nothing to restore in {where}. {checkpoint_coverage.unchanged_message(restoration)}",
             err=dry_run,
         )
     elif not dry_run:
         named_paths = arguments[1:] if task is None else arguments
         part = "these paths in " if named_paths else ""
-        when = describe.moment(saved[0].created)
+        when = describe.local_datetime(saved[0].created)
         authors = provenance.authors(gate, restoration, *restoration.comparisons)
         question = f"Put {part}{where} back to {restoration.name} ({when}), undoing work {authors}?"
-        with asking():
+        with refuse_on_abort():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")
-        applied = restoration.restore(decisions.person("command line"), change)
+        applied = restoration.restore(decisions.user_label("command line"), change)
         paths = count(len(restoration.origins), "path")
         if files is change:
             what, undone = paths, "that"
@@ -182,7 +184,9 @@ def _print_origins(restoration: "Restoration", root: str) -> None:
             click.echo(f"{heading}:", err=True)
         for origin in group[:_MAX_LISTED_PATHS]:
             path = describe.short_path(origin.path, root)
-            click.echo(f"  {path}  {checkpoint_coverage.route(origin)}".rstrip(), err=True)
+            click.echo(
+                f"  {path}  {checkpoint_coverage.describe_origin(origin)}".rstrip(), err=True
+            )
         if len(group) > _MAX_LISTED_PATHS:
             click.echo(f"  and {len(group) - _MAX_LISTED_PATHS:,} more", err=True)
 
@@ -198,12 +202,12 @@ def _load_restoration(gate: "Gate", arguments: Sequence[str], task: int | None) 
     restoration = _restoration_from_arguments(gate, arguments, task)
     for comparison in restoration.comparisons:
         opening = f"Not saved in checkpoint {comparison.checkpoint.id}"
-        for line in checkpoint_coverage.by_cause(comparison.named_gaps, opening):
+        for line in checkpoint_coverage.lines_by_skip_reason(comparison.named_gaps, opening):
             raise Refusal(line)
-        if lost := comparison.lost():
+        if lost := comparison.files_without_content():
             raise Refusal(
-                f"What was saved of {checkpoint_coverage.some(lost)} is missing from the state "
-                "folder. Other paths are not affected: name them."
+                f"What was saved of {checkpoint_coverage.list_paths(lost)} is missing from the "
+                "state folder. Other paths are not affected: name them."
             )
     return restoration
 

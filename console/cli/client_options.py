@@ -9,7 +9,7 @@ import click
 from proxy.agents.registry import AGENTS, clients
 
 if TYPE_CHECKING:
-    from console.cli.confirm_config import Edits
+    from console.cli.confirm_config import ConfigEdits
     from console.setup.requirements import Installation
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,14 +17,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 
-def place_options(command: F) -> F:
+def location_options(command: F) -> F:
     """Add --project and --config, which choose the config file."""
     config = click.option("--config", metavar="FILE", help="This file, in place of the usual one.")
     project = click.option("--project", is_flag=True, help="The config in this folder, not yours.")
     return project(config(command))
 
 
-def asking_options(command: F) -> F:
+def confirmation_options(command: F) -> F:
     """Add --yes and --print, which skip the confirmation prompt."""
     yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
     only = click.option("--print", "only_print", is_flag=True, help="Only print the diff.")
@@ -50,7 +50,9 @@ def location_flags(project: bool, config: str | None) -> list[str]:
     return flags
 
 
-def installation(name: str, path: str, project: bool, edits: "Edits") -> "Installation | None":
+def installation(
+    name: str, path: str, project: bool, edits: "ConfigEdits"
+) -> "Installation | None":
     """Return Writegate's set-up in the client, with `edits`, or None if the client has no hooks."""
     from console.setup.requirements import Installation
 

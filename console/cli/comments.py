@@ -51,7 +51,7 @@ def comment(number: int, place: tuple[str, range], text: str) -> None:
     if text == "-":
         text = decode(read_stream(sys.stdin.buffer, MB, "The comment")).text
     saved = comments.add_by_name(
-        open_gate(), number, *place, text, decisions.person("command line")
+        open_gate(), number, *place, text, decisions.user_label("command line")
     )
     click.echo(f"Comment {saved.id} is saved, in task {saved.task}")
 
@@ -101,9 +101,9 @@ def request_changes(task: int, reason: str) -> None:
     from proxy.gate import change_requests, decisions
 
     gate = open_gate()
-    with saying_if_unheard(gate):
+    with warn_if_agent_stopped(gate):
         result = change_requests.request_changes(
-            gate, task, decisions.person("command line"), reason
+            gate, task, decisions.user_label("command line"), reason
         )
         click.echo(f"Sent {count(result.sent, 'comment')}, which the agent reads at its next call")
         for number in result.rejected:
@@ -113,13 +113,13 @@ def request_changes(task: int, reason: str) -> None:
 
 
 @contextmanager
-def saying_if_unheard(gate: "Gate") -> Iterator[None]:
+def warn_if_agent_stopped(gate: "Gate") -> Iterator[None]:
     """Warn, after the enclosed decision, if comments were sent to an agent that has stopped."""
-    from proxy.frontend.reviews import Listeners
+    from proxy.frontend.reviews import ConnectedTasks
 
-    listeners = Listeners(gate)
+    listeners = ConnectedTasks(gate)
     yield
-    for task in listeners.unheard():
+    for task in listeners.tasks_with_no_reader():
         warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
 
 

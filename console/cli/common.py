@@ -34,7 +34,7 @@ class ChangeId(click.ParamType[int]):
 
 
 @contextmanager
-def lasting_imports() -> Iterator[None]:
+def imports_without_gc() -> Iterator[None]:
     """Pause the garbage collector during imports, and exempt the imported objects afterwards.
 
     Large libraries import a fifth faster this way.
@@ -65,7 +65,7 @@ def on_ending_signals(end: Callable[[], None]) -> None:
             signal.signal(getattr(signal, name), lambda *_: end())
 
 
-def warn_of_logs() -> None:
+def print_logs_escaped() -> None:
     """Print later logs with control characters escaped, because a log may quote a file's name."""
     import logging
 

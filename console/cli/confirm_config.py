@@ -19,7 +19,7 @@ class Declined(Refusal):
     """The user answered no to saving the edits."""
 
 
-class Edits:
+class ConfigEdits:
     """Unsaved edits to config files. Several edits to one file give one diff and one backup."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Edits:
             _print_diff(old, new)
         if only_print:
             return False
-        with asking():
+        with refuse_on_abort():
             if not (yes or click.confirm("Save this?", default=True)):
                 raise Declined("Nothing was changed.")
         for old, new in self.changed:
@@ -57,7 +57,7 @@ class Edits:
 
 
 @contextmanager
-def asking() -> Iterator[None]:
+def refuse_on_abort() -> Iterator[None]:
     """Turn Ctrl-C or the end of input at a prompt into a refusal that mentions --yes."""
     try:
         yield

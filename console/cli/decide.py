@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.comments import saying_if_unheard
+from console.cli.comments import warn_if_agent_stopped
 from console.cli.common import ChangeId, open_gate
 from console.cli.filters import root_option, task_option
 from console.cli.values import WholeNumber
@@ -66,7 +66,7 @@ def approve(
     everything = _means_all(numbers, everything, task)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
-    gate, decider = open_gate(), decisions.person("command line")
+    gate, decider = open_gate(), decisions.user_label("command line")
 
     def approve_group(chosen: list[int]) -> None:
         entries = changes.approved_together(gate, chosen)
@@ -125,7 +125,7 @@ def reject(
     from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
-    gate, decider = open_gate(), decisions.person("command line")
+    gate, decider = open_gate(), decisions.user_label("command line")
 
     def reject_group(chosen: list[int]) -> None:
         rejected, withdrawn = changes.reject_and_report(gate, chosen, decider, reason)
@@ -153,7 +153,7 @@ def _require_ready_for_bulk(gate: "Gate", entries: list["ChangeSummary"]) -> Non
     from proxy.frontend import changes
     from proxy.gate import bulk, decisions
 
-    obstacles = bulk.sort_out([entries], bulk.BulkPolicy.AS_PROPOSED).obstacles
+    obstacles = bulk.split_by_policy([entries], bulk.BulkPolicy.AS_PROPOSED).obstacles
     for entry, obstacle in obstacles.items():
         if obstacle is bulk.Obstacle.QUESTION:
             raise Refusal(f"Change {entry.id} {obstacle}. Approve it by its id.")
@@ -200,7 +200,7 @@ def _decide_and_exit(
 ) -> None:
     """Decide each group, and exit. A refusal does not stop the others, but the status is 1."""
     refused = False
-    with saying_if_unheard(gate):
+    with warn_if_agent_stopped(gate):
         for group in groups:
             try:
                 decide(group)

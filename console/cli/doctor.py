@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from console.cli.client_options import config_paths, location_flags, place_options
-from console.cli.common import lasting_imports
+from console.cli.client_options import config_paths, location_flags, location_options
+from console.cli.common import imports_without_gc
 from console.cli.serve import given_flags, serve, with_atlas_settings
-from console.cli.values import Name
+from console.cli.values import NameChoice
 from console.setup.findings import Finding, failure, warning
 from console.text.escape import visible, visible_lines
 from proxy.agents.registry import clients
@@ -28,8 +28,8 @@ _INDENT = " " * 8
 
 
 @click.command()
-@click.argument("name", metavar="[CLIENT]", required=False, type=Name(clients()))
-@place_options
+@click.argument("name", metavar="[CLIENT]", required=False, type=NameChoice(clients()))
+@location_options
 def doctor(name: str | None, project: bool, config: str | None) -> None:
     """Start Writegate as each client would, and test it.
 
@@ -67,9 +67,9 @@ def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> 
     An unusable config is a failure if the user named the client or the config mentions Writegate,
     and otherwise a warning.
     """
-    with lasting_imports():
+    with imports_without_gc():
         from console.setup.config_file import ClientConfigFile
-        from console.setup.doctor.client_checks import Checkup
+        from console.setup.doctor.client_checks import ClientChecks
 
     path, settings_path = config_paths(name, project, config)
     place = location_flags(project, path if config else None)
@@ -81,7 +81,7 @@ def _sections(name: str, project: bool, config: str | None, asked_for: bool) -> 
             *map(ClientConfigFile.read, filter(None, [settings_path])),
         ]
         settings = documents[1] if settings_path else None
-        checkup = Checkup(
+        checkup = ClientChecks(
             name, clients()[name], documents[0], settings, project, install, _parse_serve_arguments
         )
         yield from checkup.sections()

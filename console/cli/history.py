@@ -9,7 +9,7 @@ import click
 
 from console.cli.common import ChangeId, json_option, open_gate, print_json_array
 from console.cli.filters import root_option, task_option
-from console.cli.values import Name, WholeNumber
+from console.cli.values import NameChoice, WholeNumber
 from console.text.warnings import warn
 from proxy.change.records import ChangeSummary, State
 from proxy.util.errors import Refusal
@@ -30,7 +30,7 @@ def _parse_since(_: click.Context, __: click.Parameter, text: str | None) -> flo
 @json_option
 @click.option("--path", default="", help="Only at or under this path, or matching this glob.")
 @click.option("--agent", default="", metavar="NAME", help="Only this agent's.")
-@click.option("--state", type=Name(get_args(State)), help="Only in this state.")
+@click.option("--state", type=NameChoice(get_args(State)), help="Only in this state.")
 @click.option("--diff/--no-diff", "-p", default=None, help="With diffs.  [default: only in JSON]")
 @click.option("--limit", "-n", type=WholeNumber(0), help="Only the newest N.")
 @task_option()
@@ -63,7 +63,7 @@ def log(
     gate = open_gate()
     wanted = Filter(path, agent, state or "", changes.select(gate, task, root), since, outside)
     entries = islice(wanted.entries(gate), limit)
-    connected = agents.reachable(gate) if as_json else agents.not_missed(gate)
+    connected = agents.reachable(gate) if as_json else agents.not_marked_gone(gate)
 
     def audit_record(entry: ChangeSummary) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
@@ -116,11 +116,11 @@ def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | No
         raise click.UsageError("Give either one or more IDs, or --task.")
     if left_out and len(numbers) != 1:
         raise click.UsageError("--left-out goes with exactly one ID.")
-    gate, decider = open_gate(), decisions.person("command line")
+    gate, decider = open_gate(), decisions.user_label("command line")
     chosen = numbers if task is None else _undoable_in(gate, task)
     if left_out:
         _put_back_left_out(gate, numbers[0], decider, dry_run)
-    elif undo_rejection.is_meant(gate, chosen):
+    elif undo_rejection.are_rejections(gate, chosen):
         _put_back(gate, chosen, decider, dry_run)
     else:
         _undo_applied(gate, chosen, decider, dry_run)

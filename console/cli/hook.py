@@ -14,7 +14,7 @@ import time
 import click
 
 from console.cli.common import on_ending_signals
-from console.cli.values import HoldSeconds, Name
+from console.cli.values import HoldSeconds, NameChoice
 from proxy.agents.client_config import Json
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import DEFAULT_HOLD, GRACE_SECONDS, AgentSpec
@@ -28,7 +28,7 @@ LARGEST_INPUT = 256 * MB
 
 
 @click.command()
-@click.argument("agent_name", metavar="|".join(AGENTS), type=Name(AGENTS))
+@click.argument("agent_name", metavar="|".join(AGENTS), type=NameChoice(AGENTS))
 @click.option(
     "--hold",
     metavar="SECONDS",

@@ -10,14 +10,14 @@ import click
 
 from console.cli.client_options import (
     CLIENT_LIST,
-    asking_options,
     config_paths,
+    confirmation_options,
     installation,
     location_flags,
-    place_options,
+    location_options,
 )
-from console.cli.serve import WrappingCommand, for_a_model, given_flags, serve
-from console.cli.values import Name
+from console.cli.serve import WrappingCommand, given_flags, serve, with_model_reply_limit
+from console.cli.values import NameChoice
 from console.text.escape import visible
 from console.text.warnings import warn
 from proxy.agents.client_config import ClientSpec
@@ -26,18 +26,18 @@ from proxy.agents.spec import INSTALLED_HOLD
 from proxy.util.errors import EXPECTED, Refusal, explain
 
 if TYPE_CHECKING:
-    from console.cli.confirm_config import Edits
+    from console.cli.confirm_config import ConfigEdits
     from console.setup.config_file import ClientConfigFile
-    from console.setup.installer import Remedy, Setup
+    from console.setup.installer import ServeCommand, UngatedAction
     from console.setup.requirements import Installation
     from console.setup.servers import ConfiguredServer
 
 
 OPEN_WEBUI = ("ollama", "open-webui")
-_REMEDIES: click.Choice[Any] = Name(["replace", "wrap", "keep"])
+_REMEDIES: click.Choice[Any] = NameChoice(["replace", "wrap", "keep"])
 
 
-class _ClientOrFolder(Name):
+class _ClientOrFolder(NameChoice):
     """A click parameter type that accepts a client's name or an existing folder."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class _ClientOrFolder(Name):
 @click.command(cls=WrappingCommand, epilog=f"{CLIENT_LIST}, or ollama for a recipe.")
 @click.argument("name", metavar="[CLIENT]", required=False, type=_ClientOrFolder())
 @click.argument("folders", metavar="[DIR...]", nargs=-1)
-@asking_options
+@confirmation_options
 @click.option(
     "--hooks", is_flag=True, help="Also hold its own write tools, and record its commands."
 )
@@ -59,7 +59,7 @@ class _ClientOrFolder(Name):
     type=_REMEDIES,
     help="What to do with another file server.  [default: ask; keep under --yes or --print]",
 )
-@place_options
+@location_options
 def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
     """Add Writegate to a client's config.
 
@@ -75,11 +75,11 @@ def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
 
 def _offer_each_client(folders: tuple[str, ...], options: dict[str, Any]) -> None:
     """Offer to set up each client on this machine. A failure with one does not stop the others."""
-    from console.cli.confirm_config import Declined, asking
+    from console.cli.confirm_config import Declined, refuse_on_abort
 
     if options["config"]:
         raise click.UsageError("Name the CLIENT that reads this file.")
-    found = {n: c for n, c in clients().items() if c.is_here}
+    found = {n: c for n, c in clients().items() if c.is_installed_here}
     found = {n: c for n, c in found.items() if c.project_config or not options["project"]}
     if not found:
         raise Refusal(f"No client was found on this machine. Name one. {CLIENT_LIST}.")
@@ -91,7 +91,7 @@ def _offer_each_client(folders: tuple[str, ...], options: dict[str, Any]) -> Non
         with_hooks = ", with hooks" if name in AGENTS else ""
         question = f"Set up {client.title} for {folder_list}{with_hooks}?"
         click.echo()
-        with asking():
+        with refuse_on_abort():
             if not (options["yes"] or options["only_print"] or click.confirm(question, True)):
                 continue
         options["hooks"] = name in AGENTS
@@ -111,12 +111,12 @@ def _install(
     yes: bool,
     only_print: bool,
     hooks: bool,
-    ungated: "Remedy | None",
+    ungated: "UngatedAction | None",
     project: bool,
     config: str | None,
     **options: Any,
 ) -> None:
-    from console.cli.confirm_config import Edits
+    from console.cli.confirm_config import ConfigEdits
     from console.setup import hook_entries, installer, ollama, static_checks
 
     wrapped: list[str] = click.get_current_context().meta["command"]
@@ -133,7 +133,7 @@ def _install(
         click.echo(ollama.open_webui(setup))
         return
     path, settings = config_paths(name, project, config)
-    edits = Edits()
+    edits = ConfigEdits()
     if folders or wrapped:
         remedy = partial(_choose_remedy, ungated or ("keep" if yes or only_print else None))
         edits.make(path, lambda old: installer.with_server(client, old, setup, remedy))
@@ -163,9 +163,9 @@ install.params += [flag for flag in serve.params if isinstance(flag, click.Optio
 
 def _build_setup(
     client: ClientSpec, folders: tuple[str, ...], wrapped: list[str], options: dict[str, Any]
-) -> "Setup":
+) -> "ServeCommand":
     """Check the folders and flags, and return the `serve` command line to put in the config."""
-    from console.setup.installer import Setup
+    from console.setup.installer import ServeCommand
     from proxy.disk.scope import real_folder
 
     flags = given_flags(options)
@@ -185,50 +185,50 @@ def _build_setup(
     for word in (*roots, *wrapped):
         if any("\ud800" <= char <= "\udfff" for char in word):
             raise Refusal(f"{word} is not valid text, so a config cannot hold it.")
-    options = options if wrapped else for_a_model(options)
-    return Setup(roots, options, flags.get("hold", client.hold), wrapped)
+    options = options if wrapped else with_model_reply_limit(options)
+    return ServeCommand(roots, options, flags.get("hold", client.hold), wrapped)
 
 
 def _add_required_settings(
-    installed: "Installation", edits: "Edits", *, server: bool, hooks: bool
+    installed: "Installation", edits: "ConfigEdits", *, server: bool, hooks: bool
 ) -> None:
     """Add to `edits` the other client settings that Writegate's server and hooks require."""
     from console.setup import requirements
     from console.setup.servers import NAME
 
-    wanted = installed.of_hooks() if hooks else []
+    wanted = installed.hook_requirements() if hooks else []
     for entry in (one for one in installed.servers() if server and one.name == NAME):
-        wanted += installed.of_server(entry)
+        wanted += installed.server_requirements(entry)
         for need in installed.agent.server_needs(installed.place, NAME):
             # The entry now wraps another server, so the client's own permission prompt returns.
             if need not in wanted:
-                edits.make(need.path, partial(requirements.taken_back, need))
+                edits.make(need.path, partial(requirements.without_setting, need))
     for need in wanted:
-        edits.make(need.path, partial(requirements.met, need))
+        edits.make(need.path, partial(requirements.with_setting, need))
 
 
 def _warn_about_entry(client: ClientSpec, config: "ClientConfigFile", hold: float) -> None:
     """Warn if Writegate's server entry is disabled, or if the client times out before the hold."""
-    from console.setup.servers import NAME, ConfiguredServer, limit_of
+    from console.setup.servers import NAME, ConfiguredServer, call_timeout
 
     keys = (client.table, NAME)
     server = ConfiguredServer(keys, config.table(keys))
-    if (limit := limit_of(client, server.entry)) and hold >= limit:
+    if (limit := call_timeout(client, server.entry)) and hold >= limit:
         warn(f"{client.title} gives up on a call after {limit:g} s, before --hold runs out.")
     if not server.enabled:
         warn(f'"{NAME}" is switched off, and stays so. Switch it on in {client.title}.')
 
 
-def _choose_remedy(chosen: "Remedy | None", server: "ConfiguredServer") -> "Remedy":
+def _choose_remedy(chosen: "UngatedAction | None", server: "ConfiguredServer") -> "UngatedAction":
     """Return what to do with a file server that bypasses the gate. Ask if `chosen` is None."""
-    from console.cli.confirm_config import asking
+    from console.cli.confirm_config import refuse_on_abort
 
     problem = f'The file server "{server.name}" lets the agent write without the gate.'
     if not chosen:
         click.echo(f"{visible(problem)}\n  {visible(shlex.join(server.command))}")
         click.echo("  replace  take it out: the agent uses Writegate's tools")
         click.echo("  wrap     keep its tools, and hold their changes")
-        with asking():
+        with refuse_on_abort():
             chosen = click.prompt("What should become of it?", "replace", type=_REMEDIES)
     if chosen == "wrap" and not server.command:
         warn(f'"{server.name}" is not started by a command, so it cannot be wrapped.')

@@ -66,7 +66,9 @@ def _print_activity(line: "ActivityLine", as_json: bool) -> None:
     else:
         paths = " → ".join(map(visible, filter(None, (line.source, line.path))))
         warnings = "".join(f"  ! {warning}" for warning in line.warnings)
-        click.echo(f"{describe.clock(line.time)}  {line.what:<8}  {paths}  {line.route}{warnings}")
+        click.echo(
+            f"{describe.time_of_day(line.time)}  {line.what:<8}  {paths}  {line.route}{warnings}"
+        )
 
 
 @click.command()

@@ -6,7 +6,7 @@ import threading
 
 import click
 
-from console.cli.common import lasting_imports, on_ending_signals, open_gate
+from console.cli.common import imports_without_gc, on_ending_signals, open_gate
 from proxy.util.errors import Refusal
 
 
@@ -54,7 +54,7 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
                 f"{folder!r} is neither a command nor a directory.", root_context
             )
     _require_terminal()
-    with lasting_imports():
+    with imports_without_gc():
         from console.app.app import ConsoleApp
         from console.look import hangup
         from proxy.disk.scope import real_folder
@@ -73,7 +73,7 @@ def demo() -> None:
     They work on a scratch project and a scratch queue, which are removed afterwards.
     """
     _require_terminal()
-    with lasting_imports():
+    with imports_without_gc():
         from console.app.app import ConsoleApp
         from console.demo.scratch import scratch_demo
         from console.look import hangup

@@ -105,10 +105,10 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
         yield visible_lines(change.note)
 
 
-def without_lines(change: Change) -> Iterator[str]:
+def whole_file_hunk_lines(change: Change) -> Iterator[str]:
     """Yield a line with the `approve --hunks` number of each file that has no hunk in the patch."""
     if change.state == "pending" and is_divisible(change) and len(steps_by_path(change)) > 1:
-        for number, path in hunks.lineless(change).items():
+        for number, path in hunks.files_without_hunks(change).items():
             yield f"hunk {number} is all that happens to {describe.short_path(path, change.root)}"
 
 

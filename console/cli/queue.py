@@ -15,7 +15,7 @@ from proxy.util.errors import Refusal
 @json_option
 @task_option()
 @root_option
-def pending(as_json: bool, task: int | None, root: str) -> None:
+def get_pending(as_json: bool, task: int | None, root: str) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
     from proxy.frontend import agents, changes
@@ -31,7 +31,7 @@ def pending(as_json: bool, task: int | None, root: str) -> None:
             for entry in entries
         )
     else:
-        lines = printing.table(entries, agents.not_missed(gate), problems)
+        lines = printing.table(entries, agents.not_marked_gone(gate), problems)
         click.echo("\n".join(lines) or visible(f"Nothing is waiting{selection}."))
 
 
@@ -44,18 +44,18 @@ def show(number: int, exact: bool = False) -> None:
     Piped, it is exact, and `git apply` in the change's root accepts it.
     """
     from console.cli import printing
-    from proxy.review.pending_change import look
+    from proxy.review.pending_change import load_review
     from proxy.workspace import run_folders
 
     gate = open_gate()
-    review = look(gate, [number])
+    review = load_review(gate, [number])
     change = review.members[-1]
     run_folders.note_shown(gate, change)
     needs = [member.id for member in review.members[:-1]]
     for line in printing.heading(change, review.problem, needs):
         click.echo(line, err=not sys.stdout.isatty())
     printing.print_patch(change, readable=not exact)
-    for line in printing.without_lines(change):
+    for line in printing.whole_file_hunk_lines(change):
         click.secho(line, fg="cyan", err=not sys.stdout.isatty())
 
 
@@ -72,13 +72,13 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
     from console.cli import printing
     from proxy.frontend import changes
     from proxy.queue import dependencies
-    from proxy.queue.export import as_git_would, combined, left_empty
-    from proxy.queue.pending import pending
+    from proxy.queue.export import as_git_would, combine_changes, empty_folder_remarks
+    from proxy.queue.pending import get_pending
 
     gate = open_gate()
     selection = changes.select(gate, task, root, numbers)
     chosen = {
-        n for number in numbers for n in dependencies.group_of(gate, [pending(gate, number).id])
+        n for number in numbers for n in dependencies.group_of(gate, [get_pending(gate, number).id])
     }
     entries = [
         entry
@@ -90,7 +90,7 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
         warn(f"Nothing is waiting{from_agent}{selection}.")
         return
     groups = dependencies.decision_groups(entries, (entry.id for entry in entries))
-    change = combined(
+    change = combine_changes(
         gate, sorted(n for group in groups for n in dependencies.group_of(gate, group))
     )
     if not change.undoable:
@@ -100,4 +100,4 @@ def export(numbers: tuple[int, ...], agent: str | None, task: int | None, root: 
         warn(f"It spans {' and '.join(roots)}. For one of them, add --root DIR or --task N.")
     printing.print_patch(as_git_would(gate, change))
     if not sys.stdout.isatty():
-        printing.print_exactly(left_empty(change))
+        printing.print_exactly(empty_folder_remarks(change))

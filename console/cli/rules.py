@@ -29,14 +29,16 @@ def rules(path: str | None, agent: str | None, root: str | None, as_json: bool) 
     the git work tree that you are in if it holds PATH, else PATH's, else the current folder.
     """
     from console.text import describe
-    from proxy.rules.rules import is_about
+    from proxy.rules.rules import applies_to_agent
 
     gate = open_gate()
     if gate.config.problem:
         raise Refusal("The rules cannot be read, so an agent that starts now is refused.")
     numbered = enumerate(gate.config.current().rule, 1)
     listed = [
-        _rule_as_json(n, rule) for n, rule in numbered if agent is None or is_about(rule, agent)
+        _rule_as_json(n, rule)
+        for n, rule in numbered
+        if agent is None or applies_to_agent(rule, agent)
     ]
     answers = [] if path is None else _outcomes_for_path(gate, path, agent, root)
     if as_json and path is None:
@@ -76,7 +78,7 @@ def _outcomes_for_path(
 ) -> list[dict[str, Any]]:
     """Return what the rules do with each kind of access to `path`, for each agent that has it."""
     from proxy.disk.scope import real_folder
-    from proxy.gate.explain_rules import agents_at, forecasts
+    from proxy.gate.explain_rules import agents_at, explain_accesses
 
     asked = os.path.abspath(os.path.expanduser(path))
     # Resolve links in the path's folder, because the root may have been reached through a link.
@@ -85,7 +87,7 @@ def _outcomes_for_path(
         {"path": asked, "agent": agent.name or None, "roots": agent.roots}
         | {
             access: {"action": action, "by": by or None, "why": why}
-            for access, action, by, why in forecasts(gate, agent, asked)
+            for access, action, by, why in explain_accesses(gate, agent, asked)
         }
         for agent in agents_at(gate, resolved, name, root and real_folder(root))
     ]

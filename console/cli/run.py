@@ -61,7 +61,7 @@ def run(
     if no_sandbox and (writable or no_network):
         raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")
     gate = open_gate()
-    project = project_root.chosen(gate, root, resume)
+    project = project_root.choose_root(gate, root, resume)
     if no_sandbox:
         confinement = Confinement.none(gate, project)
     else:

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from console.cli.common import lasting_imports, open_gate, warn_of_logs
-from console.cli.values import Name
+from console.cli.common import imports_without_gc, open_gate, print_logs_escaped
+from console.cli.values import NameChoice
 from proxy.gate.enclosing_run import enclosing_run
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,11 +42,11 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
     """Return the settings given on the command line, validated by the same model as the config."""
     from pydantic import ValidationError
 
-    from proxy.config.schema import TypedSettings
+    from proxy.config.schema import UserSettings
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     try:
-        return TypedSettings.model_validate(given).model_dump(include=set(given))
+        return UserSettings.model_validate(given).model_dump(include=set(given))
     except ValidationError as error:
         first = error.errors()[0]
         flag = "--" + str(first["loc"][0]).replace("_", "-")
@@ -55,15 +55,15 @@ def given_flags(options: dict[str, Any]) -> dict[str, Any]:
         ) from None
 
 
-def for_a_model(options: dict[str, Any]) -> dict[str, Any]:
+def with_model_reply_limit(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options with a --max-reply that suits a model, unless the user has set one."""
     from proxy.config.file import ConfigFile
-    from proxy.config.schema import MODEL_REPLY
+    from proxy.config.schema import MODEL_MAX_REPLY
     from proxy.util.paths import state_folder
 
     if options["max_reply"] or "max_reply" in ConfigFile(state_folder()).current().model_fields_set:
         return options
-    return options | {"max_reply": str(MODEL_REPLY)}
+    return options | {"max_reply": str(MODEL_MAX_REPLY)}
 
 
 class WrappingCommand(click.Command):
@@ -90,7 +90,7 @@ class WrappingCommand(click.Command):
 @serve_options
 @click.option(
     "--dialect",
-    type=Name(["standard", "atlas", "file-manager"]),
+    type=NameChoice(["standard", "atlas", "file-manager"]),
     help="Which tool names and replies to use.  [default: standard]",
 )
 @click.option("--hold-tool", metavar="NAME", multiple=True, help="Hold this tool of COMMAND.")
@@ -111,17 +111,17 @@ def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> No
     if command and flags.get("max_reply"):
         ctx.fail("--max-reply is for our own tools: a wrapped server's replies pass as they are.")
     folders, flags = with_atlas_settings(folders, flags, os.environ)
-    with lasting_imports():
+    with imports_without_gc():
         from proxy.gate.inside_run import InnerGate
         from proxy.server import app
 
-    warn_of_logs()
+    print_logs_escaped()
     # Ctrl-C in a client's terminal reaches this process too. A KeyboardInterrupt would cancel the
     # held calls and withdraw their changes, which must stay pending after the agent has gone.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if run := enclosing_run():
         inner = InnerGate(run)
-        app.serve(inner, inner.in_copy(folders), flags, command)
+        app.serve(inner, inner.map_to_workspace(folders), flags, command)
     else:
         app.serve(open_gate(), folders, flags, command)
 

@@ -22,7 +22,7 @@ def tasks(as_json: bool) -> None:
     from console.cli import printing
     from proxy.queue import task_status
 
-    statuses = task_status.standings(open_gate())[::-1]
+    statuses = task_status.task_statuses(open_gate())[::-1]
     if as_json:
         print_json_array(map(_as_json, statuses))
     else:
@@ -58,7 +58,7 @@ def _cells(status: "TaskStatus") -> list[str]:
         visible(task.agent),
         ", ".join(map(describe.short_path, task.roots)) or "(no directory)",
         "connected" if status.connected else "finished" if status.finished else "unfinished",
-        f"started {describe.moment(task.started)[:16]}",
-        f"active {describe.moment(task.active)[:16]}",
+        f"started {describe.local_datetime(task.started)[:16]}",
+        f"active {describe.local_datetime(task.active)[:16]}",
         ", ".join(changes) or "no changes",
     ]

@@ -2,7 +2,7 @@
 
 import re
 
-from console.diff.substitute_views import stand_in
+from console.diff.substitute_views import substitute_view
 from proxy.change.patches.write import unified
 from proxy.change.text.diff import Diff
 
@@ -20,7 +20,7 @@ class TerminalHunks:
         self._readable, self._count = readable, 0
 
     def __call__(self, name: str, diff: Diff) -> bytes:
-        substitute = stand_in(name, diff) if self._readable else None
+        substitute = substitute_view(name, diff) if self._readable else None
         remarks = "".join(f"# {text}\n" for text, _ in (substitute.remarks if substitute else ()))
         if substitute and substitute.diff:
             self._count += len(diff.hunks())

@@ -76,17 +76,17 @@ def _choose_changes(
     """Return the project's root, and the ids of the changes to try there."""
     from proxy.change.records import ChangeSummary
     from proxy.frontend import changes
-    from proxy.queue.pending import pending
+    from proxy.queue.pending import get_pending
     from proxy.run import project_root
 
     selection = changes.select(gate, task, "", numbers)
-    entries: list[ChangeSummary] = [pending(gate, number) for number in numbers]
+    entries: list[ChangeSummary] = [get_pending(gate, number) for number in numbers]
     entries = entries or changes.waiting(gate, selection)
     if task is not None and not entries:
         raise Refusal(f"Nothing is waiting{selection}.")
     if named_root is None and (numbers or task):
-        named_root = project_root.around(gate, entries)
-    root = project_root.chosen(gate, named_root)
+        named_root = project_root.root_of_changes(gate, entries)
+    root = project_root.choose_root(gate, named_root)
     ids = [entry.id for entry in entries if any(within(path, root) for path in entry.paths)]
     if (numbers or task) and not ids:
         raise Refusal(f"None of these changes is in {root}.")

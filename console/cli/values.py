@@ -9,7 +9,7 @@ import click
 from proxy.util.units import LARGEST_NUMBER, LONGEST_HOLD
 
 
-class Name(click.Choice[str]):
+class NameChoice(click.Choice[str]):
     """A choice of names that ignores upper and lower case."""
 
     def __init__(self, names: Iterable[str]) -> None:

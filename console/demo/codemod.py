@@ -86,7 +86,7 @@ raise SystemExit(failed)
 }
 
 
-def furnish(gate: Gate, shop: Path) -> None:
+def add_files(gate: Gate, shop: Path) -> None:
     """Add the script and the files it works on to the project, and configure the check command."""
     for name, text in FILES.items():
         (shop / name).parent.mkdir(exist_ok=True)

@@ -18,7 +18,7 @@ def scratch_demo() -> Iterator[Gate]:
     with TemporaryDirectory(prefix="demo-") as scratch:
         gate = Gate(os.path.join(scratch, "state"))
         shop = project.create(Path(scratch).resolve(), gate.config.path)
-        codemod.furnish(gate, shop)
+        codemod.add_files(gate, shop)
         with _agents_running(gate, shop):
             yield gate
 
@@ -38,9 +38,9 @@ def _agents_running(gate: Gate, shop: Path) -> Iterator[None]:
 
 async def _run_script_until(stop: threading.Event, gate: Gate, shop: Path) -> None:
     # This import loads `mcp`, which is slow. In this thread it does not delay the screen.
-    from console.demo.script import perform
+    from console.demo.script import run_script
 
-    script = asyncio.create_task(perform(gate, shop))
+    script = asyncio.create_task(run_script(gate, shop))
     await asyncio.to_thread(stop.wait)
     script.cancel()
     with suppress(asyncio.CancelledError):

@@ -60,7 +60,7 @@ STAGED: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-async def perform(gate: Gate, shop: Path) -> None:
+async def run_script(gate: Gate, shop: Path) -> None:
     """Make all of the demo's calls, and keep the agents connected until the task is cancelled."""
     await codemod.run(gate, shop)
     async with (

@@ -42,7 +42,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     """
     BINDINGS = [
         *keys.bindings(keys.READ, keys.SEARCH),
-        keys.also("drop_cursor", "drop_cursor"),
+        keys.bind_same_keys("drop_cursor", "drop_cursor"),
         *(
             Binding(key, f"scroll_diff('{key}')", show=False)
             for key in ("up", "down", "home", "end")
@@ -69,12 +69,12 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         yield self.diff
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.frame())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw_frame())
         for attribute in ("heading", "lens", "tally"):
-            self.watch(self.diff, attribute, self.frame, init=False)
+            self.watch(self.diff, attribute, self.redraw_frame, init=False)
 
     def on_resize(self) -> None:
-        self.frame()
+        self.redraw_frame()
 
     def on_click(self) -> None:
         self.focus()
@@ -90,9 +90,9 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     ) -> None:
         """Lay out the change on a thread, and show it. The path `first` is listed first."""
         layout = await self.diff.prepare(lambda: document(change, first))
-        self.put_on_show(change, notices, layout, left_out, keep_place)
+        self.show_change(change, notices, layout, left_out, keep_place)
 
-    def put_on_show(
+    def show_change(
         self,
         change: Change,
         notices: Sequence[Notice],
@@ -102,7 +102,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     ) -> None:
         self.change, self._notices = change, notices
         self.diff.show(layout, left_out, keep_place)
-        self.frame()
+        self.redraw_frame()
         self.post_message(self.Presented())
 
     async def say(self, parts: Sequence[Part]) -> None:
@@ -110,9 +110,9 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         layout = await self.diff.prepare(lambda: parts)
         self.change, self._notices = None, ()
         self.diff.show(layout)
-        self.frame()
+        self.redraw_frame()
 
-    def frame(self) -> None:
+    def redraw_frame(self) -> None:
         """Redraw the title, the subtitle and the notices, which do not scroll with the diff."""
         palette, notices = palette_of(self.app), [*self._whitespace_notices(), *self._notices]
         title = self._title(self.change, palette) if self.change else Text("Diff", "bold")

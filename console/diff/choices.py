@@ -76,7 +76,7 @@ def with_file(choice: Choice, target: Target) -> dict[str, Omission]:
     return others | {target.path: Omission(target.steps, None, target.encoding)}
 
 
-def hunks_out(choice: Choice, layout: Layout) -> set[int]:
+def hunks_left_out(choice: Choice, layout: Layout) -> set[int]:
     """Return the numbers of the hunks that are left out entirely."""
     found = set()
     for file in layout.files if choice else ():
@@ -88,9 +88,9 @@ def hunks_out(choice: Choice, layout: Layout) -> set[int]:
     return found
 
 
-def chosen(choice: Choice, layout: Layout) -> str:
+def summarize_choice(choice: Choice, layout: Layout) -> str:
     """Describe the choice in a few words. Return "" if nothing is left out."""
-    hunks = [layout.hunk(number)[1] for number in hunks_out(choice, layout)]
+    hunks = [layout.hunk(number)[1] for number in hunks_left_out(choice, layout)]
     in_hunks = sum(len(side) for hunk in hunks for block in hunk.blocks for side in block)
     lines = [omission.lines for omission in choice.values()]
     if hunks and all(lines) and in_hunks == sum(some.total for some in lines if some):

@@ -25,21 +25,21 @@ class Cursor:
 
         If there is no such line, use the first row that can be selected.
         """
-        stops = [(index, row) for index in rows if is_stop(row := layout.row(index))]
+        stops = [(index, row) for index in rows if is_selectable(row := layout.row(index))]
         changed = (
             i for i, row in stops if type(row) is DiffLine and row.changed and row.hunk == hunk
         )
         return cls(next(changed, stops[0][0])) if stops else None
 
-    def stepped(self, layout: Layout, by: int) -> "Cursor":
+    def step(self, layout: Layout, by: int) -> "Cursor":
         """Return the cursor moved to the next selectable row in the direction `by`."""
         reach = range(layout.rows) if self.anchor is None else layout.section_rows(self.anchor)
         index = self.row + by
-        while index in reach and not is_stop(layout.row(index)):
+        while index in reach and not is_selectable(layout.row(index)):
             index += by
         return replace(self, row=index) if index in reach else self
 
-    def carried(self, old: Layout, new: Layout) -> "Cursor | None":
+    def move_to_layout(self, old: Layout, new: Layout) -> "Cursor | None":
         """Return a cursor on the same lines in the `new` layout.
 
         A cursor on a comment that has been removed moves up one row.
@@ -54,7 +54,7 @@ class Cursor:
         return [row for row in map(layout.row, self.rows) if isinstance(row, DiffLine)]
 
 
-def is_stop(row: Row) -> bool:
+def is_selectable(row: Row) -> bool:
     """Return True if the cursor can be placed on the row."""
     if isinstance(row, Note):
         return row.heading and row.target is not None

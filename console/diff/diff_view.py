@@ -13,12 +13,12 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from console.diff import choices
-from console.diff.cursor import Cursor, is_stop
+from console.diff.cursor import Cursor, is_selectable
 from console.diff.document import Note, Part
 from console.diff.file_diff import Target
 from console.diff.layout import Layout, Options
 from console.diff.paint import BOX_WIDTH, Painter
-from console.diff.readable_diff import ReadableDiffs
+from console.diff.readable_diff import DisplayOptions
 from console.diff.sections import DiffLine, Divider
 from console.diff.syntax import Syntax
 from console.look.palette import DARK
@@ -41,7 +41,7 @@ class DiffView(ScrollView, can_focus=True):
     # This is the heading of the visible file, once the heading itself has scrolled out of view.
     heading = reactive("", repaint=False)
     # These are the layout's display options, and the number of lines that the options hide.
-    lens: reactive[tuple[ReadableDiffs, int]] = reactive((ReadableDiffs(), 0), repaint=False)
+    lens: reactive[tuple[DisplayOptions, int]] = reactive((DisplayOptions(), 0), repaint=False)
     # Without a cursor, keys act on the current hunk.
     cursor: reactive[Cursor | None] = reactive(None, repaint=False)
 
@@ -116,7 +116,7 @@ class DiffView(ScrollView, can_focus=True):
         if self.cursor:
             anchored = extend and self.cursor.anchor is None
             cursor = replace(self.cursor, anchor=self.cursor.row) if anchored else self.cursor
-            self.put_cursor(cursor.stepped(self.laid_out, by))
+            self.put_cursor(cursor.step(self.laid_out, by))
         elif not self.put_cursor(Cursor.among(self.laid_out, self._visible_rows(), self.current)):
             self.scroll_relative(y=by, animate=False)
 
@@ -178,7 +178,7 @@ class DiffView(ScrollView, can_focus=True):
         self.cursor = Cursor(self.cursor.row)
 
     def _choose(self, choice: Choice) -> None:
-        self.choice, self.left_out = choice, choices.hunks_out(choice, self.laid_out)
+        self.choice, self.left_out = choice, choices.hunks_left_out(choice, self.laid_out)
         self.redraw()
         self.after_choice()
 
@@ -241,7 +241,7 @@ class DiffView(ScrollView, can_focus=True):
         elif isinstance(row, Divider) and row.hunk:
             self.current, self.cursor = row.hunk, None
             self.redraw()
-        elif is_stop(row):
+        elif is_selectable(row):
             index = self.laid_out.index_at(y)
             start = self.cursor.rows[0] if event.shift and self.cursor else None
             in_same_section = start in self.laid_out.section_rows(index)
@@ -310,8 +310,11 @@ class DiffView(ScrollView, can_focus=True):
             self._relayout()
 
     def _use(self, layout: Layout, y: int) -> None:
-        cursor, self.cursor = self.cursor and self.cursor.carried(self.laid_out, layout), None
-        self.laid_out, self.left_out = layout, choices.hunks_out(self.choice, layout)
+        cursor, self.cursor = (
+            self.cursor and self.cursor.move_to_layout(self.laid_out, layout),
+            None,
+        )
+        self.laid_out, self.left_out = layout, choices.hunks_left_out(self.choice, layout)
         self.lens = layout.options.lens, layout.hidden
         self._latest_set = layout if len(layout.files) > 1 else self._latest_set
         self.virtual_size = Size(0, layout.height)

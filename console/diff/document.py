@@ -48,7 +48,7 @@ class Page(NamedTuple):
 
 def document(change: Change, first: str = "") -> list[Part]:
     """Return the parts to show for a change. Paths at, above or below `first` come first."""
-    return bound(change, pages(change), first)
+    return assemble_pages(change, pages(change), first)
 
 
 def pages(change: Change, *, titled: bool = False) -> list[Page]:
@@ -77,7 +77,7 @@ def pages(change: Change, *, titled: bool = False) -> list[Page]:
     return found
 
 
-def bound(change: Change, all_pages: Iterable[Page], first: str = "") -> list[Part]:
+def assemble_pages(change: Change, all_pages: Iterable[Page], first: str = "") -> list[Part]:
     """Sort the pages and join them, adding the notes that concern the whole change."""
     parts, wanted = list(_question_parts(change)), tree_order(first)
 

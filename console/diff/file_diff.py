@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from console.diff.lines import Shown, body_of
-from console.diff.long_lines import LONG, Abridged, changed_parts
+from console.diff.lines import DisplayLine, body_of
+from console.diff.long_lines import LONG, AbridgedLine, changed_parts
 from console.diff.syntax import Syntax
 from console.diff.word_diff import Ranges, changed_words
 from proxy.change.nodes import File
 from proxy.change.plans import Put, Step
 from proxy.change.text.diff import Diff, Side
-from proxy.change.text.line_selection import partners
+from proxy.change.text.line_selection import paired_lines
 from proxy.change.viewed import fingerprint
 from proxy.disk.files import read
 
@@ -105,15 +105,15 @@ class FileDiff:
         """
         return number
 
-    def abridged(self, side: SideIndex, number: int, changed: bool) -> Shown | None:
+    def abridged(self, side: SideIndex, number: int, changed: bool) -> DisplayLine | None:
         """Return a long line with most unchanged text folded, or None to show the line in full."""
         if len(line := self.lines[side][number]) <= LONG:
             return None
         if not changed:
-            return Abridged(body_of(line), [])
+            return AbridgedLine(body_of(line), [])
         if not (pair := self._pair(side, number)):
             return None  # The whole line is new or removed.
-        return Abridged(body_of(line), self._changed_parts(pair)[side], self.tag(side, number))
+        return AbridgedLine(body_of(line), self._changed_parts(pair)[side], self.tag(side, number))
 
     def facts(self) -> Iterator[tuple[str, bool]]:
         """Yield notes on any encoding or line ending other than UTF-8 and LF.
@@ -169,7 +169,7 @@ class FileDiff:
         return changed_parts(*(body_of(self.lines[side][pair[side]]) for side in (OLD, NEW)))
 
     def _find_partners(self, block: int) -> tuple[dict[int, tuple[int, int]], ...]:
-        pairs = partners(self.diff, self.diff.blocks[block])
+        pairs = paired_lines(self.diff, self.diff.blocks[block])
         return tuple({pair[side]: pair for pair in pairs} for side in (OLD, NEW))
 
 

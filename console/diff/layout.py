@@ -8,9 +8,9 @@ from itertools import accumulate, pairwise
 
 from console.diff.document import Note, Part
 from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex, Target
-from console.diff.lines import Shown, body_of, widest
+from console.diff.lines import DisplayLine, body_of, max_line_width
 from console.diff.long_lines import LONG
-from console.diff.readable_diff import ReadableDiffs, Seen, seen_through
+from console.diff.readable_diff import DisplayedFile, DisplayOptions, display_file
 from console.diff.sections import DiffLine, Divider, FileRows, Row, Section
 from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Hunk
@@ -26,7 +26,7 @@ class Options:
     unfolded: frozenset[tuple[FileDiff, int]] | None = frozenset()
     # The keys are paths.
     comments: Mapping[str, tuple[PlacedComment, ...]] = field(default_factory=dict)
-    lens: ReadableDiffs = field(default_factory=ReadableDiffs)
+    lens: DisplayOptions = field(default_factory=DisplayOptions)
 
 
 class Layout:
@@ -38,8 +38,8 @@ class Layout:
         """Measure the parts, reusing all that has not changed since the `earlier` layout."""
         self.parts, self.options = parts, options
         seen = earlier._displayed if earlier and earlier.options.lens == options.lens else {}
-        self._displayed: dict[Part, Seen] = {
-            part: seen.get(part) or seen_through(options.lens, part)
+        self._displayed: dict[Part, DisplayedFile] = {
+            part: seen.get(part) or display_file(options.lens, part)
             for part in parts
             if isinstance(part, FileDiff)
         }
@@ -150,8 +150,8 @@ class Layout:
         width = (self.options.width - 1) // 2 if self.is_split(file) else self.options.width
         return max(width - self.gutter_width(file) - 2, _MIN_WIDTH)
 
-    def note(self, note: Note) -> tuple[Shown, Sequence[int]]:
-        shown = Shown(note.text)
+    def note(self, note: Note) -> tuple[DisplayLine, Sequence[int]]:
+        shown = DisplayLine(note.text)
         return shown, shown.breaks(self.note_width(note))
 
     def note_width(self, note: Note) -> int:
@@ -164,10 +164,10 @@ class Layout:
 
     def _wrap(
         self, file: FileDiff, side: SideIndex, number: int, changed: bool
-    ) -> tuple[Shown, Sequence[int]]:
+    ) -> tuple[DisplayLine, Sequence[int]]:
         shown = None if self.options.lens.exact else file.abridged(side, number, changed)
         tag = file.tag(side, number) if changed else ""
-        shown = shown or Shown(body_of(file.lines[side][number]), tag)
+        shown = shown or DisplayLine(body_of(file.lines[side][number]), tag)
         return shown, shown.breaks(self.code_widths[file])
 
     def _displayed_parts(self) -> Iterator[Part]:
@@ -223,7 +223,7 @@ class Layout:
         line = row.file.lines[side][number]
         # Skip wrapping for lines that clearly fit, because there may be a million lines.
         room = self.code_widths[row.file] - (len(" CRLF") if row.file.tags_endings else 0)
-        if len(line) <= LONG and line.endswith(b"\n") and widest(line) <= room:
+        if len(line) <= LONG and line.endswith(b"\n") and max_line_width(line) <= room:
             return 1
         return len(self.wrapped(row.file, side, number, row.changed)[1])
 
@@ -246,7 +246,7 @@ def _comment_lines(placed: PlacedComment, width: int) -> list[str]:
     """Return a line that says what the comment is about, followed by its wrapped text."""
     about = placed.lines if placed.first else "the file" if placed.path else "all of it"
     lines = [f"On {about}" + (", changed since" if placed.outdated else "")]
-    for shown in map(Shown, placed.comment.text.split("\n")):
+    for shown in map(DisplayLine, placed.comment.text.split("\n")):
         cuts = pairwise([*shown.breaks(width), len(shown.text)])
         lines += [shown.text[start:stop] for start, stop in cuts]
     return lines

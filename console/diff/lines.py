@@ -37,14 +37,14 @@ def body_of(line: bytes) -> str:
     return line[: len(line) - ending].decode(errors="surrogateescape")
 
 
-def widest(line: bytes) -> int:
+def max_line_width(line: bytes) -> int:
     """Return a quick upper bound for the number of cells that the line takes on screen."""
     if line.translate(None, _PLAIN) in (b"", b"\r"):
         return len(line) + TAB * line.count(b"\t")
     return sum(map(_max_cells, body_of(line)))
 
 
-class Shown:
+class DisplayLine:
     """One line of text as it is displayed, with tabs and invisible characters replaced."""
 
     def __init__(self, body: str, tag: str = "") -> None:

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from console.diff.lines import Piece, Shown
+from console.diff.lines import DisplayLine, Piece
 from console.diff.syntax import Span
 from console.diff.word_diff import Ranges
 from proxy.change.text.diff import Diff
@@ -19,7 +19,7 @@ _PHRASE = re.compile(r"[^,;> ]{0,200}.", re.DOTALL)
 _MAX_CHANGES = 200
 
 
-class Abridged(Shown):
+class AbridgedLine(DisplayLine):
     """A long line that shows only its `changes` with context, or its start if it has none."""
 
     def __init__(self, body: str, changes: Ranges, tag: str = "") -> None:

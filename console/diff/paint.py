@@ -229,7 +229,7 @@ class Painter:
         text_style = style(self.palette.background, background, self.on_match) + Style(
             underline=True
         )
-        return self.search.lit(segments, text, start, text_style)
+        return self.search.highlight_matches(segments, text, start, text_style)
 
     def _is_current(self, hunk: int) -> bool:
         return self.layout.hunks > 1 and hunk == self.current and not self.cursor

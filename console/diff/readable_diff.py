@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from console.diff.document import Note, Part
 from console.diff.file_diff import NEW, FileDiff, SideIndex
-from console.diff.substitute_views import Origins, stand_in
+from console.diff.substitute_views import Origins, substitute_view
 from console.diff.whitespace import without_whitespace
 from console.look import keys
 from proxy.change.text.diff import Diff
 
 
-class ReadableDiffs(NamedTuple):
+class DisplayOptions(NamedTuple):
     """The options that choose between a readable diff and the exact one."""
 
     exact: bool = False  # This turns off substitute views, and shows long lines in full.
     hides_whitespace: bool = False
 
 
-class Seen(NamedTuple):
+class DisplayedFile(NamedTuple):
     """The notes and the diff that are displayed for one file."""
 
     parts: tuple[Part, ...]
@@ -28,7 +28,7 @@ class Seen(NamedTuple):
     hidden: int = 0  # This many hidden lines change only in whitespace.
 
 
-class Derived(FileDiff):
+class DerivedDiff(FileDiff):
     """A diff of lines derived from a file. It has the file's line numbers, but is not exact."""
 
     def __init__(self, source: FileDiff, path: str, diff: Diff, origins: Sequence[Origins]) -> None:
@@ -55,21 +55,21 @@ class Derived(FileDiff):
         return [[(o, n) for n, o in enumerate(side) if o is not None] for side in self._origins]
 
 
-def seen_through(lens: ReadableDiffs, file: FileDiff) -> Seen:
+def display_file(lens: DisplayOptions, file: FileDiff) -> DisplayedFile:
     """Return what to display for a file under the display options `lens`."""
     notes, shown, hidden = list[tuple[str, str]](), file, 0
-    if not lens.exact and (found := stand_in(file.path, file.diff)):
+    if not lens.exact and (found := substitute_view(file.path, file.diff)):
         notes += found.remarks
         if found.diff:
-            shown = Derived(file, found.name, found.diff, found.origins)
+            shown = DerivedDiff(file, found.name, found.diff, found.origins)
             advice = f"Press {keys.named('toggle_exact')} for the exact bytes."
             notes[0] = f"{notes[0][0]} {advice}", notes[0][1]
     inexact = shown is not file or (not lens.exact and shown.has_long_lines)
     if lens.hides_whitespace and (rest := without_whitespace(shown.diff)):
         origins = rest.origins, range(len(shown.lines[NEW]))
-        shown, hidden = Derived(shown, shown.path, rest.diff, origins), rest.hidden
+        shown, hidden = DerivedDiff(shown, shown.path, rest.diff, origins), rest.hidden
         if not shown.hunks:
             notes.append(("Only whitespace changes.", "muted"))
     remarks = (Note(text, colour, target=file.target) for text, colour in notes)
     diffs = [shown] if shown.hunks else []
-    return Seen((*remarks, *diffs), inexact, hidden)
+    return DisplayedFile((*remarks, *diffs), inexact, hidden)

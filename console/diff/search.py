@@ -12,7 +12,7 @@ from rich.style import Style
 from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD
 from console.diff.layout import Layout
-from console.diff.lines import Shown
+from console.diff.lines import DisplayLine
 from console.diff.sections import DiffLine
 from proxy.change.comments import PlacedComment
 
@@ -37,7 +37,7 @@ class Search:
     def matches(self, layout: Layout) -> list[Match]:
         return list(islice(self._matches(layout), MOST_MATCHES))
 
-    def lit(
+    def highlight_matches(
         self, segments: Iterable[Segment], text: str, start: int, highlight: Style
     ) -> list[Segment]:
         """Return the segments with each match highlighted.
@@ -80,6 +80,6 @@ class Search:
         """Return False if the line cannot match. This is much quicker than wrapping the line."""
         return not self._is_literal or bool(self._pattern.search(line.decode(errors="replace")))
 
-    def _matching_lines(self, shown: Shown, breaks: Sequence[int]) -> Iterator[int]:
+    def _matching_lines(self, shown: DisplayLine, breaks: Sequence[int]) -> Iterator[int]:
         found = islice(self._pattern.finditer(shown.searchable), MOST_MATCHES)
         return (bisect_right(breaks, match.start()) - 1 for match in found)

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from textual import work
 from textual.reactive import reactive
 
-from console.diff.cursor import Cursor, is_stop
+from console.diff.cursor import Cursor, is_selectable
 from console.diff.diff_view import DiffView
 from console.diff.layout import Layout
 from console.diff.paint import Painter
@@ -54,7 +54,7 @@ class SearchView(DiffView):
         match, height = self.matches[self._current_match], self.size.height
         if not 0 <= match.y - self.scroll_offset.y < height * 2 // 3:
             self.scroll_to(y=match.y - height // 3, animate=False, immediate=True)
-        self.cursor = Cursor(match.row) if is_stop(self.laid_out.row(match.row)) else None
+        self.cursor = Cursor(match.row) if is_selectable(self.laid_out.row(match.row)) else None
         self._update_tally()
 
     def _use(self, layout: Layout, y: int) -> None:

@@ -14,7 +14,7 @@ from console.diff.document import Note
 from console.diff.file_diff import NEW, OLD, FileDiff, SideIndex
 from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Block
-from proxy.change.text.line_selection import partners
+from proxy.change.text.line_selection import paired_lines
 
 
 class DiffLine(NamedTuple):
@@ -186,7 +186,10 @@ class FileRows:
             yield _Run(file, range(0), block.new, True, hunk)
             return
         old, new = block.old.start, block.new.start
-        for next_old, next_new in [*partners(file.diff, block), (block.old.stop, block.new.stop)]:
+        for next_old, next_new in [
+            *paired_lines(file.diff, block),
+            (block.old.stop, block.new.stop),
+        ]:
             yield _Run(file, range(old, next_old), range(new, next_new), True, hunk)
             old, new = next_old + 1, next_new + 1
             if next_old < block.old.stop:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from console.text.notebook import cells_of, origins
+from console.text.notebook import diff_by_cells, source_line_map
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import is_binary
 from proxy.util.units import format_size
@@ -22,7 +22,7 @@ class SubstituteView(NamedTuple):
     origins: tuple[Origins, Origins] = (), ()
 
 
-def stand_in(path: str, exact: Diff) -> SubstituteView | None:
+def substitute_view(path: str, exact: Diff) -> SubstituteView | None:
     """Return a substitute view for the file, or None if the exact diff is best."""
     if replaces_binary(exact):
         remark = f"Replaces a binary file of {format_size(len(exact.old.data))}.", "red"
@@ -31,7 +31,7 @@ def stand_in(path: str, exact: Diff) -> SubstituteView | None:
         )
     if not path.lower().endswith(".ipynb") or not exact.blocks:
         return None
-    if not (cells := cells_of(exact)):
+    if not (cells := diff_by_cells(exact)):
         return SubstituteView(
             None, path, (("This cannot be read as a notebook's cells.", "amber"),)
         )
@@ -39,7 +39,7 @@ def stand_in(path: str, exact: Diff) -> SubstituteView | None:
         return SubstituteView(None, path, (("Only the way its JSON is written changes.", "muted"),))
     restyled = [("The way its JSON is written may change too.", "amber")] if cells.restyled else []
     remarks = ("A notebook, as its cells.", "muted"), *restyled
-    numbers = origins(cells.diff.old, exact.old), origins(cells.diff.new, exact.new)
+    numbers = source_line_map(cells.diff.old, exact.old), source_line_map(cells.diff.new, exact.new)
     return SubstituteView(cells.diff, cells.name, remarks, numbers)
 
 

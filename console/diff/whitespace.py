@@ -11,7 +11,7 @@ from proxy.change.text.diff import Block, Diff
 _BESIDE_PUNCTUATION = re.compile(rb" ?([][(){}<>=,:;+]) ?")
 
 
-class Rest(NamedTuple):
+class NonWhitespaceDiff(NamedTuple):
     """A diff whose old side already has the whitespace-only changes applied."""
 
     diff: Diff
@@ -20,7 +20,7 @@ class Rest(NamedTuple):
     hidden: int  # This many lines change only in whitespace.
 
 
-def without_whitespace(diff: Diff) -> Rest | None:
+def without_whitespace(diff: Diff) -> NonWhitespaceDiff | None:
     """Return the diff without its whitespace-only changes, or None if it has none."""
     blocks = diff.blocks if diff.old.data and diff.new.data else []
     lines, origins, kept, hidden = list[bytes](), list[int | None](), list[Block](), 0
@@ -30,7 +30,9 @@ def without_whitespace(diff: Diff) -> Rest | None:
         origins.extend(old)
 
     position = 0
-    for part, whitespace_only in (found for block in blocks for found in stretches(diff, block)):
+    for part, whitespace_only in (
+        found for block in blocks for found in split_by_whitespace(diff, block)
+    ):
         keep(range(position, part.old.start))
         position = part.old.stop
         if whitespace_only:
@@ -46,10 +48,10 @@ def without_whitespace(diff: Diff) -> Rest | None:
     ended = [line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]]
     rest = Diff(b"".join(ended + lines[-1:]), diff.new.data, None)
     rest.blocks = kept  # Computing the blocks again could align the lines differently.
-    return Rest(rest, origins, hidden)
+    return NonWhitespaceDiff(rest, origins, hidden)
 
 
-def stretches(diff: Diff, block: Block) -> Iterator[tuple[Block, bool]]:
+def split_by_whitespace(diff: Diff, block: Block) -> Iterator[tuple[Block, bool]]:
     """Split a block into parts, and yield each with True if only its whitespace changes.
 
     A whitespace-only part has either lines that correspond one to one, or only blank lines.

@@ -89,16 +89,16 @@ class ActivityList(RowList[ActivityLine]):
         return self.in_use
 
     def draw(self, row: ActivityLine, width: int, palette: Palette) -> Text:
-        clock = describe.clock(row.time)[: None if width >= _WIDE else 5]
+        clock = describe.time_of_day(row.time)[: None if width >= _WIDE else 5]
         if time.time() - row.time > _RECENT_SECONDS:
-            clock = describe.moment(row.time)[5:10].ljust(len(clock))
+            clock = describe.local_datetime(row.time)[5:10].ljust(len(clock))
         left = Text.assemble((f"{clock} ", palette.faint))
         if row.problem:
             return Text.assemble(left, (describe.first_line(row.problem), f"bold {palette.amber}"))
         left.append(f"{row.what:<9}", getattr(palette, _COLOURS.get(row.what, "muted")))
         subject = self._short_path(row.path)
         subject = (
-            describe.both_ends(self._short_path(row.source), subject) if row.source else subject
+            describe.format_move(self._short_path(row.source), subject) if row.source else subject
         )
         route = f"{row.route} #{row.entry}" if row.entry and width >= _WIDE else row.route
         origin = Text(route, palette.muted if row.change else f"bold {palette.amber}")

@@ -11,22 +11,22 @@ from console.text.escape import visible
 from console.widgets.row_list import RowList
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.kinds import Kind
-from proxy.history.timeline import Moment
+from proxy.history.timeline import TimelineItem
 
 _WIDE = 100
 _KIND_WIDTH = len(Kind.OUTSIDE) + 1  # This fits the longest label and the space after it.
 
 
-class HistoryList(RowList[Moment]):
+class HistoryList(RowList[TimelineItem]):
     def __init__(self) -> None:
         super().__init__("History")
         self.marked: set[int] = set()
         self.digits = 1  # This is the number of digits in the largest change id.
 
-    def key_of(self, row: Moment) -> Hashable:
+    def key_of(self, row: TimelineItem) -> Hashable:
         return type(row) is Checkpoint, row.id
 
-    def draw(self, row: Moment, width: int, palette: Palette) -> Text:
+    def draw(self, row: TimelineItem, width: int, palette: Palette) -> Text:
         if isinstance(row, Checkpoint):
             return self._checkpoint(row, width, palette)
         kind = list_rows.kind_label(row.label, palette)
@@ -45,7 +45,7 @@ class HistoryList(RowList[Moment]):
             column = Text(visible(name), palette.muted)
             column.truncate(14 if width < _WIDE else 18, overflow="ellipsis", pad=True)
             right.append_text(column + " ")
-        right.append(describe.moment(row.decided or row.created)[5:16], palette.faint)
+        right.append(describe.local_datetime(row.decided or row.created)[5:16], palette.faint)
         return list_rows.fit(
             left, list_rows.path_label(describe.subject(row), palette), right, width
         )
@@ -55,11 +55,11 @@ class HistoryList(RowList[Moment]):
         if row.problem:
             name, colour = "no checkpoint", palette.amber
         left = Text.assemble(" " * (self.digits + 2), (f"◆ {name:<18}", colour))
-        occasion = Text(checkpoint_coverage.occasion(row), palette.text)
+        occasion = Text(checkpoint_coverage.describe_reason(row), palette.text)
         occasion.truncate(width // 3, overflow="ellipsis")
         left.append_text(occasion + ("  " if occasion else ""))
         about = describe.short_path(row.root)
         if not row.problem:
-            about += f" · {checkpoint_coverage.extent(row)}"
-        when = Text(describe.moment(row.created)[5:16], palette.faint)
+            about += f" · {checkpoint_coverage.describe_size(row)}"
+        when = Text(describe.local_datetime(row.created)[5:16], palette.faint)
         return list_rows.fit(left, Text(about, palette.muted), when, width)

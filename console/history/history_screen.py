@@ -17,11 +17,11 @@ from console.text.escape import visible
 from console.widgets.dialogs import Prompt
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.records import ChangeSummary
-from proxy.checkpoints.capture import not_covered
+from proxy.checkpoints.capture import not_covered_message
 from proxy.frontend.changes import Bookmark
 from proxy.history import timeline
 from proxy.history.lookup import Filter
-from proxy.history.timeline import Moment
+from proxy.history.timeline import TimelineItem
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
@@ -111,12 +111,12 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
                 status.append((f"filter: {visible(filter_text)}", "accent"))
             self.top.show(*status)
 
-    def _moments(self, filter_text: str) -> list[Moment]:
+    def _moments(self, filter_text: str) -> list[TimelineItem]:
         wanted = Filter.parse(filter_text)
         entries = list(islice(wanted.entries(self._gate), self._limit))
         oldest = entries[-1].created if len(entries) == self._limit else 0
         saved = [each for each in wanted.checkpoints(self._gate) if each.created > oldest]
-        return timeline.merged(entries, saved)
+        return timeline.merge_timeline(entries, saved)
 
     def show_selected(self) -> None:
         match self.list.selected:
@@ -130,10 +130,13 @@ class HistoryScreen(ListAndDiffScreen[HistoryList, StoredView]):
 
 def _describe_checkpoint(checkpoint: Checkpoint) -> list[Note]:
     if checkpoint.problem:
-        return [Note(not_covered(checkpoint), "amber")]
+        return [Note(not_covered_message(checkpoint), "amber")]
     argument = f"--task {checkpoint.task}" if checkpoint.task else checkpoint.id
-    where, when = describe.short_path(checkpoint.root), describe.moment(checkpoint.created)
-    details = checkpoint_coverage.extent(checkpoint), checkpoint_coverage.occasion(checkpoint)
+    where, when = describe.short_path(checkpoint.root), describe.local_datetime(checkpoint.created)
+    details = (
+        checkpoint_coverage.describe_size(checkpoint),
+        checkpoint_coverage.describe_reason(checkpoint),
+    )
     return [
         Note(f"Checkpoint {checkpoint.id} of {where}, {when}", "text"),
         Note(", ".join(filter(None, details))),

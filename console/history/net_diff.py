@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from console.diff.document import Page, Part, bound, pages, what_happens
+from console.diff.document import Page, Part, assemble_pages, pages, what_happens
 from console.diff.file_diff import FileDiff
 from console.text import checkpoint_coverage, describe
 from proxy.change.marks import detect
-from proxy.change.plans import ends, touched
+from proxy.change.plans import paths_of_step, paths_touched_by
 from proxy.change.records import Change
 from proxy.checkpoints.restore.origins import Origin
 from proxy.history.restore import Restoration
@@ -17,7 +17,7 @@ Notice = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class NetDiffRow:
     """One path of a net diff, or the summary row for all paths."""
 
     change: Change  # This is the net diff with only this row's paths and totals.
@@ -46,13 +46,13 @@ class NetDiff:
         origins = {origin.path: origin for origin in restoration.origins}
         self._pages = {page.target.path: page for page in pages(self.change, titled=True)}
         self.files = [self._row(page, origins) for page in self._pages.values()]
-        everything = Row(replace(self.change, paths=tuple(self._pages)))
+        everything = NetDiffRow(replace(self.change, paths=tuple(self._pages)))
         self.rows = [everything, *self.files] if self.files else []
         self.notices: list[Notice] = [
             *((remark, "muted") for remark in checkpoint_coverage.remarks(restoration)),
             *(
                 (f"! {line}", "amber")
-                for line in checkpoint_coverage.own_work(restoration, self.change.root)
+                for line in checkpoint_coverage.own_work_warning(restoration, self.change.root)
             ),
         ]
         self.history_notices: list[Notice] = [
@@ -61,10 +61,10 @@ class NetDiff:
             for remark in checkpoint_coverage.history_remarks(comparison)
         ]
 
-    def parts(self, row: Row) -> list[Part]:
-        return bound(self.change, [row.page] if row.page else self._pages.values())
+    def parts(self, row: NetDiffRow) -> list[Part]:
+        return assemble_pages(self.change, [row.page] if row.page else self._pages.values())
 
-    def whole(self, row: Row) -> Choice | None:
+    def whole(self, row: NetDiffRow) -> Choice | None:
         """Return the choice that restores only this row, or None to restore everything."""
         return {row.path: Omission(row.page.target.steps)} if row.page else None
 
@@ -78,27 +78,29 @@ class NetDiff:
         rows = (row for row in self.files if choice is None or row.path in choice)
         outside = [origin.path for row in rows for origin in row.origins if not origin.gated]
         if outside:
-            names = checkpoint_coverage.some(
+            names = checkpoint_coverage.list_paths(
                 describe.short_path(path, self.change.root) for path in outside
             )
             yield f"Changed outside the gate, perhaps by you: {names}", "text"
-        for line in checkpoint_coverage.own_work(self.restoration, self.change.root, set(outside)):
+        for line in checkpoint_coverage.own_work_warning(
+            self.restoration, self.change.root, set(outside)
+        ):
             yield f"! {line}", "amber"
 
-    def _row(self, page: Page, origins: dict[str, Origin]) -> Row:
+    def _row(self, page: Page, origins: dict[str, Origin]) -> NetDiffRow:
         steps = page.target.steps
-        paths = [*dict.fromkeys(path for step in steps for path in touched(step))]
+        paths = [*dict.fromkeys(path for step in steps for path in paths_touched_by(step))]
         diffs = [part.diff for part in page.body if isinstance(part, FileDiff)]
         change = replace(
             self.change,
-            paths=ends(steps[0])[-1:],
+            paths=paths_of_step(steps[0])[-1:],
             added=sum(diff.added for diff in diffs),
             removed=sum(diff.removed for diff in diffs),
             files=None,
             size=0,
             warnings=tuple(detect.path_marks(paths)),
         )
-        return Row(change, page, tuple(_origins_of(origins, paths)))
+        return NetDiffRow(change, page, tuple(_origins_of(origins, paths)))
 
 
 def _origins_of(origins: dict[str, Origin], paths: Iterable[str]) -> Iterator[Origin]:

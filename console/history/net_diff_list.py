@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from rich.text import Text
 
-from console.history.net_diff import Row
+from console.history.net_diff import NetDiffRow
 from console.look import list_rows
 from console.look.palette import Palette
 from console.queue.queue_list import SIGNS
@@ -16,15 +16,15 @@ from proxy.review.partial_approval import Choice
 _ROUTE_WIDTH = 34
 
 
-class NetDiffList(RowList[Row]):
+class NetDiffList(RowList[NetDiffRow]):
     def __init__(self) -> None:
         super().__init__("Changed since", "Comparing…")
         self.picked: Choice = {}
 
-    def key_of(self, row: Row) -> Hashable:
+    def key_of(self, row: NetDiffRow) -> Hashable:
         return row.path
 
-    def draw(self, row: Row, width: int, palette: Palette) -> Text:
+    def draw(self, row: NetDiffRow, width: int, palette: Palette) -> Text:
         route = _route(row, palette)
         route.truncate(min(_ROUTE_WIDTH, width // 3), overflow="ellipsis", pad=True)
         change, picked = row.change, self.picked.get(row.path)
@@ -42,8 +42,8 @@ class NetDiffList(RowList[Row]):
         return list_rows.fit(left, name, right, width)
 
 
-def _route(row: Row, palette: Palette) -> Text:
-    description = max(map(checkpoint_coverage.route, row.origins), key=len, default="")
+def _route(row: NetDiffRow, palette: Palette) -> Text:
+    description = max(map(checkpoint_coverage.describe_origin, row.origins), key=len, default="")
     if row.gated:
         return Text(description and f"through the gate: {description}", palette.muted)
     by_command = any(origin.commands for origin in row.origins)

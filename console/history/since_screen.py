@@ -15,7 +15,7 @@ from console.history.net_diff_list import NetDiffList
 from console.history.undo_dialog import UndoPreview
 from console.look import keys
 from console.text import checkpoint_coverage, provenance
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from proxy.gate import decisions
 from proxy.history import timeline
 from proxy.queue.state import Gate
@@ -38,7 +38,7 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
         *keys.bindings(keys.READ, keys.SEARCH, keys.CURSOR, via="view"),
     ]
 
-    def __init__(self, gate: Gate, moment: timeline.Moment) -> None:
+    def __init__(self, gate: Gate, moment: timeline.TimelineItem) -> None:
         super().__init__(NetDiffList(), _NetDiffView())
         self._gate, self._moment = gate, moment
         self.view.diff.omitted = "not kept"
@@ -70,7 +70,7 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
         if target := page.target if page else self._is_selection_shown and self.view.diff.target:
             self._pick(choices.with_file(self.list.picked, target))
             self.view.diff.show(self.view.diff.laid_out, self.list.picked, keep_place=True)
-            self.view.frame()
+            self.view.redraw_frame()
 
     @work(group="act")
     async def action_take_back(self) -> None:
@@ -88,12 +88,12 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
             question = UndoPreview(files, f"Take back {what}?", "take back", attribution, notices)
             if not await self.app.push_screen_wait(question):
                 return
-            by = decisions.person("console")
+            by = decisions.user_label("console")
             done = await asyncio.to_thread(restoration.restore, by, shown, choice)
             self._pick({})
             self.top.flash(f"✓ Took back {what}, as #{done.id}")
         except EXPECTED as error:
-            complain(self.app, error)
+            show_problem(self.app, error)
         self.load()
 
     @property
@@ -104,7 +104,7 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
     def _pick(self, choice: Choice) -> None:
         self.list.picked = choice
         self.list.refresh()
-        self.view.frame()
+        self.view.redraw_frame()
 
     def is_outdated(self) -> bool:
         if self._net and self.is_current and not self._loading:
@@ -116,7 +116,9 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
     async def load(self) -> None:
         self._loading = True
         try:
-            net = await asyncio.to_thread(lambda: NetDiff(timeline.since(self._gate, self._moment)))
+            net = await asyncio.to_thread(
+                lambda: NetDiff(timeline.restoration_for(self._gate, self._moment))
+            )
         except EXPECTED as error:
             self._net, self.list.empty = None, ""
             self.list.set_rows([])
@@ -139,10 +141,10 @@ class SinceScreen(ListAndDiffScreen[NetDiffList, _NetDiffView]):
         if not (net := self._net):
             return
         if not (row := self.list.selected):
-            nothing = Note(checkpoint_coverage.unchanged(net.restoration), "text")
+            nothing = Note(checkpoint_coverage.unchanged_message(net.restoration), "text")
             await self.view.say([*(Note(*notice) for notice in net.notices), nothing])
             return
         layout = await self.view.diff.prepare(lambda: net.parts(row))
         notices = [*(() if row.page else net.notices), *cautions(row.change)]
         again = bool(self.view.change and self.view.change.paths == row.change.paths)
-        self.view.put_on_show(row.change, notices, layout, self.list.picked, keep_place=again)
+        self.view.show_change(row.change, notices, layout, self.list.picked, keep_place=again)

@@ -10,7 +10,7 @@ from textual.binding import Binding
 from console.diff.change_view import ChangeView, Notice, cautions
 from console.text import describe, provenance
 from console.text.escape import visible
-from console.widgets.dialogs import Dialog, complain
+from console.widgets.dialogs import Dialog, show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
@@ -76,10 +76,10 @@ async def undo_after_preview(app: App[Any], gate: Gate, ids: Collection[int]) ->
     Return a summary if something was undone or put back in the queue.
     """
     try:
-        take_back = _put_back if undo_rejection.is_meant(gate, ids) else _undo
-        return await take_back(app, gate, ids, decisions.person("console"))
+        take_back = _put_back if undo_rejection.are_rejections(gate, ids) else _undo
+        return await take_back(app, gate, ids, decisions.user_label("console"))
     except EXPECTED as error:
-        complain(app, error)
+        show_problem(app, error)
         return None
 
 

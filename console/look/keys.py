@@ -98,7 +98,7 @@ READ = (
     Key("E", "toggle_exact", "exact", "Show a notebook's or a long line's exact bytes, or not"),
 )
 SEARCH = (Key("slash", "search", "search", "Search the diff, or the set, as you type", 7),)
-TALK = (
+COMMENTS = (
     Key("c", "comment", "comment", "Comment at the cursor or on the file, or edit a comment", 3),
     Key("X", "remove_comment", "remove", "Remove the comment at the cursor", 3),
     Key("R", "request_changes", "request changes", "Send the comments, and keep the set", 2),
@@ -169,7 +169,7 @@ GROUPS = {
     "Deciding": DECIDE,
     "Reading a diff": READ + SEARCH,
     "Lines": LINES,
-    "Reviewing": VIEW + TALK + CHECK,
+    "Reviewing": VIEW + COMMENTS + CHECK,
     "The queue": MOVE + QUEUE,
     "The history and Activity": OPEN + HISTORY,
     "A net diff": SINCE,
@@ -178,7 +178,7 @@ GROUPS = {
 }
 # Within one screen, no two actions may have the same key.
 SCREENS = (
-    DECIDE + READ + SEARCH + LINES + TALK + VIEW + CHECK + MOVE + QUEUE + OPEN + ANYWHERE,
+    DECIDE + READ + SEARCH + LINES + COMMENTS + VIEW + CHECK + MOVE + QUEUE + OPEN + ANYWHERE,
     HISTORY + OPEN + MOVE + READ + ANYWHERE,
     SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
     CHECKING + MOVE + tuple(key for key in READ if key.name.startswith("page")) + ANYWHERE,
@@ -192,7 +192,7 @@ def named(name: str) -> str:
     return key.names[0] if key.bound else f"“{key.label}” (it has no key)"
 
 
-def also(name: str, action: str) -> Binding:
+def bind_same_keys(name: str, action: str) -> Binding:
     """Bind the keys of `name` to another action, as when the move keys scroll a dialog."""
     return Binding(NAMED[name].keys, action, show=False, id=name)
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from textual.message import Message
 
-from console.queue.grouping import grouped
+from console.queue.grouping import group_rows
 from console.queue.progress import Progress, progress_of
 from console.queue.rows import QueueRow, RowBuilder
 from proxy.change.records import Agent, ChangeSummary
 from proxy.frontend import agents, screens
 from proxy.frontend.changes import Bookmark
 from proxy.gate import startup
-from proxy.history.activity import Activity, ActivityLine, recalled
+from proxy.history.activity import Activity, ActivityLine, past_activity
 from proxy.queue.feed import PendingChanges
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
@@ -157,7 +157,7 @@ class Feed:
                 self._post(Differed(entry))
         if not self._listed:
             queue = self._pending.oldest_first()
-            self._listed = queue, grouped(gate, self._row_builder.items(queue))
+            self._listed = queue, group_rows(gate, self._row_builder.items(queue))
         earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
         self._read_at = read_at
         return bool(updated) or self._progress != earlier
@@ -167,7 +167,7 @@ class Feed:
             with suppress(*EXPECTED):
                 roots = [root for agent in agents.with_access(self._gate) for root in agent.roots]
                 recall_roots = [*self._folders, *roots] if self._folders else []
-                self._post(Happened(recalled(self._gate, recall_roots)))
+                self._post(Happened(past_activity(self._gate, recall_roots)))
             while not self._stopped.is_set():
                 folders = frozenset([*self._folders, *(r for a in self._agents for r in a.roots)])
                 with suppress(*EXPECTED):  # The queue's thread reports a failing store.

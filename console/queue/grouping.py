@@ -9,7 +9,7 @@ from proxy.frontend import agents
 from proxy.queue.state import Gate
 
 
-def grouped(gate: Gate, items: Sequence[QueueRow]) -> list[QueueRow]:
+def group_rows(gate: Gate, items: Sequence[QueueRow]) -> list[QueueRow]:
     """Return the rows with headings, in the order in which the tasks began.
 
     Decisions and new changes do not alter this order. A set is never split: a set that covers

@@ -9,7 +9,7 @@ from textual.app import App
 
 from console.diff.choices import Choices, in_words
 from console.text import describe
-from console.widgets.dialogs import Confirm, complain
+from console.widgets.dialogs import Confirm, show_problem
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
 from proxy.gate import bulk, decisions
@@ -35,7 +35,7 @@ async def approve_all(
         [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
     ]
     partly_chosen = {n for n in choices.ids if n in by_id and not by_id[n].staged}
-    batch = bulk.sort_out(groups, bulk.BulkPolicy.AFTER_SUMMARY, partly_chosen)
+    batch = bulk.split_by_policy(groups, bulk.BulkPolicy.AFTER_SUMMARY, partly_chosen)
     ready = batch.ready
     skipped = {entry: batch.obstacles[entry] for entry in queue if entry in batch.obstacles}
     chosen = [entry for group in ready for entry in group]
@@ -44,7 +44,7 @@ async def approve_all(
             f"{describe.name(entry)} ({reason})" for entry, reason in list(skipped.items())[:3]
         )
         explanation = "\n".join(["These changes must be reviewed one at a time:", *reasons])
-        complain(app, explanation if queue else "Nothing is waiting.")
+        show_problem(app, explanation if queue else "Nothing is waiting.")
         return None
     omitted = [choices.among([e.id for e in group]) for group in ready]
     where = f" in {describe.short_path(project)}" if project else ""
@@ -52,7 +52,7 @@ async def approve_all(
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None
-    approved, problems, by = 0, [], decisions.person("console")
+    approved, problems, by = 0, [], decisions.user_label("console")
     for group, choice in zip(ready, omitted, strict=True):
         shown = {entry.id: entry.revision for entry in group}
         try:
@@ -61,7 +61,7 @@ async def approve_all(
         except EXPECTED as error:
             problems.append(explain(error))
     if problems:
-        complain(app, "\n".join(problems[:3]))
+        show_problem(app, "\n".join(problems[:3]))
     return f"✓ Approved {approved:,} of {count(len(queue), 'change')}" if approved else None
 
 

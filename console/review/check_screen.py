@@ -11,7 +11,7 @@ from console.look import keys
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from console.widgets.output_view import OutputView
 from proxy.change.records import ChangeSummary
 from proxy.run.check import CheckRun
@@ -46,10 +46,10 @@ class CheckScreen(Screen[None]):
     KEYS = keys.CHECKING
     BINDINGS = [
         *keys.bindings(keys.CHECKING),
-        keys.also("next_change", "scroll(1)"),
-        keys.also("previous_change", "scroll(-1)"),
-        keys.also("page_down", "page(1)"),
-        keys.also("page_up", "page(-1)"),
+        keys.bind_same_keys("next_change", "scroll(1)"),
+        keys.bind_same_keys("previous_change", "scroll(-1)"),
+        keys.bind_same_keys("page_down", "page(1)"),
+        keys.bind_same_keys("page_up", "page(-1)"),
     ]
 
     def __init__(self, run: CheckRun, again: Callable[[], CheckRun]) -> None:
@@ -68,7 +68,7 @@ class CheckScreen(Screen[None]):
         try:
             self.run = self._again()
         except EXPECTED as error:
-            complain(self.app, error)
+            show_problem(self.app, error)
         self._poll.resume()
         self._show()
 

@@ -12,7 +12,7 @@ from console.look import keys
 from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible, visible_lines
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from console.widgets.text_prompt import TextPrompt
 from proxy.change.comments import PlacedComment, quotation
 from proxy.change.records import ChangeSummary
@@ -39,17 +39,17 @@ class Commenter:
     ) -> None:
         """`report` is called with a one-line summary of each action."""
         self._gate, self._view, self._loader, self._report = gate, view, loader, report
-        self._by = decisions.person("console")
+        self._by = decisions.user_label("console")
         self._drafts: dict[str, str] = {}
 
     @property
     def unsent(self) -> list[PlacedComment]:
-        return self._loader.reading.unsent if self._loader.reading else []
+        return self._loader.review_document.unsent if self._loader.review_document else []
 
     @property
     def comment_at_cursor(self) -> PlacedComment | None:
         diff = self._view.diff
-        row = diff.cursor and self._loader.reading and diff.laid_out.row(diff.cursor.row)
+        row = diff.cursor and self._loader.review_document and diff.laid_out.row(diff.cursor.row)
         return row if isinstance(row, PlacedComment) else None
 
     async def ask_for_comment(self) -> None:
@@ -74,7 +74,7 @@ class Commenter:
 
     async def remove_at_cursor(self) -> None:
         if not (placed := self.comment_at_cursor):
-            complain(
+            show_problem(
                 self._view.app, f"Move to a comment with {keys.named('next_line')}, or click it."
             )
             return
@@ -83,7 +83,7 @@ class Commenter:
     async def copy_as_prompt(self) -> None:
         await self._attempt(self._copy)
 
-    def tell_if_unheard(self, gone: Iterable[int]) -> None:
+    def warn_if_undelivered(self, gone: Iterable[int]) -> None:
         """After a decision, say how to paste the comments that could not reach their agent.
 
         The advice is a shell command, because no key copies from a task that has left the queue.
@@ -92,13 +92,13 @@ class Commenter:
         """
         for task in reviews.with_undelivered_comments(self._gate, gone):
             advice = f"To paste your comments, run: {_prompt_command(task)}"
-            complain(self._view.app, f"Its agent is not connected. {advice}")
+            show_problem(self._view.app, f"Its agent is not connected. {advice}")
 
     def _new_comment(
         self, about: ChangeSummary
     ) -> tuple[Callable[[str], TextPrompt], Callable[[str], Any]]:
         diff = self._view.diff
-        target = diff.target if self._loader.reading else None
+        target = diff.target if self._loader.review_document else None
         ids = self._loader.ids
         # Until a set's diff has loaded, the comment cannot be about one of the set's files.
         alone = about.paths[-1:] if len(ids) == 1 else ()
@@ -146,7 +146,7 @@ class Commenter:
         )
         if gone:
             key = keys.named("copy_comments")
-            complain(
+            show_problem(
                 self._view.app, f"Its agent is not connected. Press {key} to copy them as a prompt."
             )
         return f"✓ Sent {count(done.sent, 'comment')}"
@@ -169,7 +169,7 @@ class Commenter:
         try:
             return changes.summary(self._gate, self._loader.ids[-1]) if self._loader.ids else None
         except EXPECTED as error:
-            complain(self._view.app, error)
+            show_problem(self._view.app, error)
             return None
 
     async def _ask(
@@ -190,7 +190,7 @@ class Commenter:
         try:
             self._report(await act())
         except EXPECTED as error:
-            complain(self._view.app, error)
+            show_problem(self._view.app, error)
             return False
         self._loader.reload()
         return True

@@ -16,12 +16,12 @@ from console.review.loader import ReviewLoader
 from console.review.notices import cautions_by_file
 from console.text import describe
 from console.text.escape import visible
-from console.widgets.dialogs import Confirm, complain
+from console.widgets.dialogs import Confirm, show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.text_prompt import TextPrompt
 from proxy.change.kinds import Kind
 from proxy.change.records import Change
-from proxy.change.text.line_selection import without
+from proxy.change.text.line_selection import content_without
 from proxy.frontend import agents, changes
 from proxy.gate import access, decisions, edit_proposal
 from proxy.plan.summary import MARKERS
@@ -52,7 +52,7 @@ class ReviewDecider:
         """`report` is called with a one-line summary of each decision, and with its project."""
         self._gate, self._view, self._guard = gate, view, guard
         self._loader, self._commenter, self._report = loader, commenter, report
-        self._by = decisions.person("console")
+        self._by = decisions.user_label("console")
         self._deciding = False
         # If this is not empty, a rejection covers only these of the selected changes.
         self.own: Collection[int] = ()
@@ -84,7 +84,7 @@ class ReviewDecider:
         try:
             first = changes.summary(self._gate, ids[0])
         except EXPECTED as error:
-            complain(self._view.app, error)
+            show_problem(self._view.app, error)
             return
         name = describe.name(first) if len(ids) == 1 else count(len(ids), "staged change")
         chosen = set(ids)
@@ -104,9 +104,9 @@ class ReviewDecider:
         try:
             done = await asyncio.to_thread(decisions.reject, self._gate, ids, self._by, reason)
             self._report(f"✗ Rejected {name}", done[0].root)
-            self._commenter.tell_if_unheard(gone)
+            self._commenter.warn_if_undelivered(gone)
         except EXPECTED as error:
-            complain(self._view.app, error)
+            show_problem(self._view.app, error)
         self._loader.reload()
 
     def _start(self, job: Callable[[], Awaitable[None]]) -> None:
@@ -116,22 +116,24 @@ class ReviewDecider:
         if not await self._guard.admits() or self._deciding or not (review := self._loader.review):
             return
         if not self._view.size.height:
-            complain(self._view.app, "There is no room to show the diff. Make the window taller.")
+            show_problem(
+                self._view.app, "There is no room to show the diff. Make the window taller."
+            )
             return
         self._deciding = True
         try:
             if summary := await decision(review):
                 self._report(summary, review.change.root)
         except EXPECTED as error:
-            complain(self._view.app, error)
-            self._loader.reader.lookout.forget()
+            show_problem(self._view.app, error)
+            self._loader.reader.review_cache.forget()
         finally:
             self._deciding = False
             self._loader.reload()
 
     async def _approve(self, review: Review) -> str | None:
         change, choice = review.change, self._loader.choices.of(review)
-        viewed = self._loader.reading.viewed if self._loader.reading else 0
+        viewed = self._loader.review_document.viewed if self._loader.review_document else 0
         warnings, attached = (
             _reasons_to_confirm(review, choice, viewed),
             _with_comments(len(self._commenter.unsent)),
@@ -151,16 +153,16 @@ class ReviewDecider:
             decisions.approve, self._gate, review.revisions, self._by, choice=choice
         )
         self._loader.choices.forget(review)
-        self._commenter.tell_if_unheard(gone)
+        self._commenter.warn_if_undelivered(gone)
         return f"✓ Approved {'part of ' if choice else ''}{_name(done)}{attached}"
 
     async def _edit(self, review: Review) -> str | None:
         if not review.change.plan.rewrite:
             raise Refusal("Only a change that writes one file can be edited.")
         change = review.members[-1]  # The last of several staged changes has the file's final text.
-        text = edit_proposal.draft(change)
+        text = edit_proposal.text_to_edit(change)
         for omission in () if review.change.conflict else self._loader.choices.of(review).values():
-            text = without(omission.diff(), omission.lines) if omission.lines else text
+            text = content_without(omission.diff(), omission.lines) if omission.lines else text
         draft = EditorDraft(self._gate.home, change, text)
         with nullcontext() if self._view.app.is_headless else self._view.app.suspend():
             try:

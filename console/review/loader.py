@@ -14,8 +14,8 @@ from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
 from console.queue.rows import QueueRow
-from console.review.notices import round_notices, state_notices
-from console.review.review_document import Reader, ReviewDocument, is_alike
+from console.review.notices import state_notices, viewed_notices
+from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stamp
@@ -40,11 +40,11 @@ class ReviewLoader:
 
     def __init__(self, gate: Gate, diffs: NetDiffCache, view: ChangeView, guard: KeyGuard) -> None:
         self._gate, self._view, self._guard = gate, view, guard
-        self.reader, self.choices = Reader(gate, diffs), Choices()
+        self.reader, self.choices = ReviewDocumentBuilder(gate, diffs), Choices()
         self.ids: tuple[int, ...] = ()  # These are the requested changes.
         self.first_path = ""  # This file is listed first.
         # This is None until the requested changes are shown.
-        self.reading: ReviewDocument | None = None
+        self.review_document: ReviewDocument | None = None
         self.chosen = ""  # This says in words how much of the diff the user has chosen.
         # This is the task of the last displayed change, even after the change has left the queue.
         self.latest_task = 0
@@ -63,7 +63,7 @@ class ReviewLoader:
 
     @property
     def review(self) -> Review | None:
-        return self.reading.review if self.reading else None
+        return self.review_document.review if self.review_document else None
 
     def has_gone(self, task: int) -> bool:
         return self.at_work is not None and task not in self.at_work
@@ -106,7 +106,7 @@ class ReviewLoader:
             self._start(self._load)
 
     def toggle_whole(self) -> None:
-        if self.reading and (self.reading.folded or self.reading.revisited):
+        if self.review_document and (self.review_document.folded or self.review_document.revisited):
             self._whole = not self._whole
             self.reload()
 
@@ -127,13 +127,13 @@ class ReviewLoader:
     def _save_choice(self) -> None:
         if self.review:
             self.choices.keep(self.review, self._view.diff.choice)
-        self.chosen = choices.chosen(self._view.diff.choice, self._view.diff.laid_out)
-        self._view.frame()
+        self.chosen = choices.summarize_choice(self._view.diff.choice, self._view.diff.laid_out)
+        self._view.redraw_frame()
 
     def _drop_review(self) -> None:
         self._guard.hide()
         self._view.workers.cancel_group(self._view, "load")
-        self.reading, self._loading = None, False
+        self.review_document, self._loading = None, False
 
     def _show_loading(self) -> None:
         if self._view.change:
@@ -153,7 +153,7 @@ class ReviewLoader:
         self._view.run_worker(job, group="load", exclusive=True)
 
     async def _load(self) -> None:
-        before, ids, is_outdated = self.reading, self.ids, False
+        before, ids, is_outdated = self.review_document, self.ids, False
         try:
             state = self._current_state()
             document = await asyncio.to_thread(
@@ -162,8 +162,10 @@ class ReviewLoader:
             review = document.review
             if review.problem:  # The cause may be that a run has just deleted one of the changes.
                 await asyncio.to_thread(self._refuse_deleted, review.revisions)
-            same = before and is_alike(review, before.review) and document.parts == before.parts
-            notices = state_notices(review, set(ids)) + round_notices(document, self._whole)
+            same = (
+                before and looks_the_same(review, before.review) and document.parts == before.parts
+            )
+            notices = state_notices(review, set(ids)) + viewed_notices(document, self._whole)
             if not (
                 before
                 and same
@@ -173,12 +175,12 @@ class ReviewLoader:
                 if not same:
                     self._guard.hide()
                 await self._present(document, notices, keep_place=before is not None)
-            self.reading, self._state = document, state
+            self.review_document, self._state = document, state
             if review.change.state == "pending" and not self._guard.is_shown:
                 self._view.call_after_refresh(self._open_guard_if_current, review)
         except EXPECTED as error:
             self._guard.hide()
-            self.reading = None
+            self.review_document = None
             is_outdated = await asyncio.to_thread(self._is_any_deleted, ids)
             if not is_outdated:
                 await self._view.say([Note(explain(error), "red")])
@@ -212,9 +214,9 @@ class ReviewLoader:
         )
         # Read the choice only now, because the user may have changed it during the layout.
         choice = self.choices.of(review) if is_divisible(review.change) else None
-        self.reading, self.chosen = document, choices.chosen(choice or {}, layout)
+        self.review_document, self.chosen = document, choices.summarize_choice(choice or {}, layout)
         self._notices, self.latest_task = notices, review.change.task
-        self._view.put_on_show(review.change, notices, layout, choice, keep_place)
+        self._view.show_change(review.change, notices, layout, choice, keep_place)
 
     def _open_guard_if_current(self, review: Review) -> None:
         if self.review is review and set(self.ids) <= set(review.revisions):

@@ -10,7 +10,7 @@ from console.text.escape import visible
 from proxy.review.pending_change import Review
 
 
-def round_notices(document: ReviewDocument, whole: bool) -> list[Notice]:
+def viewed_notices(document: ReviewDocument, whole: bool) -> list[Notice]:
     """Return a notice that says whether the parts that the user has viewed are hidden."""
     key, folded, revisited = keys.named("toggle_whole"), document.folded, document.revisited
     if not (folded or revisited):
@@ -56,10 +56,10 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
 
 def cautions_by_file(review: Review) -> list[Notice]:
     """Return the review's warnings. For a set, each warning names a file that it is about."""
-    if not (review.strands and cautions(review.change)):
+    if not (review.groups and cautions(review.change)):
         return cautions(review.change)
     about: dict[str, list[str]] = {}
-    for group in review.strands:
+    for group in review.groups:
         for caution in describe.cautions(group.change):
             about.setdefault(caution, []).extend(group.steps or group.change.paths)
     notices = []

@@ -7,7 +7,7 @@ from textual import work
 from textual.message import Message
 
 from console.diff.change_view import ChangeView
-from console.diff.readable_diff import Derived
+from console.diff.readable_diff import DerivedDiff
 from console.diff.sections import DiffLine
 from console.look import keys
 from console.queue.progress import Progress
@@ -16,7 +16,7 @@ from console.review.decider import ReviewDecider
 from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
@@ -37,7 +37,7 @@ class ReviewPanel(ChangeView):
     """Passes each key to the panel's loader, commenter or decider."""
 
     DEFAULT_CSS = "ReviewPanel.-outdated > * { text-opacity: 30%; }"
-    BINDINGS = keys.bindings(keys.LINES, keys.TALK, keys.DECIDE)
+    BINDINGS = keys.bindings(keys.LINES, keys.COMMENTS, keys.DECIDE)
 
     @dataclass
     class Decided(Message):
@@ -57,8 +57,8 @@ class ReviewPanel(ChangeView):
     def _keep_current(self) -> None:
         if self.loader.ids and self.screen.is_current:
             self.loader.reload_if_changed()
-            if self.loader.reading and self.subtitle() != self._shown_subtitle:
-                self.frame()
+            if self.loader.review_document and self.subtitle() != self._shown_subtitle:
+                self.redraw_frame()
 
     def _report(self, summary: str, project: str = "") -> None:
         self.post_message(self.Decided(summary, project))
@@ -66,7 +66,7 @@ class ReviewPanel(ChangeView):
     def subtitle(self) -> str:
         if not (change := self.change):
             return ""
-        document = self.loader.reading
+        document = self.loader.review_document
         files, viewed = (len(document.pages), document.viewed) if document else (0, 0)
         agent_gone = self.loader.has_gone(change.task) and (not document or document.misses_agent)
         parts = [
@@ -85,7 +85,7 @@ class ReviewPanel(ChangeView):
         """Return the keys that would do something now, for the footer."""
         change, diff, cursor = self.change, self.diff, self.diff.cursor
         review = self.loader.review
-        is_several = review and review.strands
+        is_several = review and review.groups
         usable = {
             "edit": change and not (change.forwarded or is_several) and change.plan.rewrite,
             "grant": change and not self.loader.has_gone(change.task),
@@ -154,7 +154,7 @@ class ReviewPanel(ChangeView):
         if not (self.change and (review := self.loader.review)):
             return
         if problem := self._why_not_choose(review):
-            complain(self.app, problem)
+            show_problem(self.app, problem)
         elif self.diff.cursor:
             self.diff.toggle_at_cursor()
         else:
@@ -171,7 +171,7 @@ class ReviewPanel(ChangeView):
             return f"A {review.change.kind} is approved whole or not at all."
         if file and not file.is_exact:
             action = "toggle_whitespace" if layout.hidden else "toggle_exact"
-            action = action if isinstance(file, Derived) else "toggle_whole"
+            action = action if isinstance(file, DerivedDiff) else "toggle_whole"
             advice = f" Press {keys.named(action)} to show it." if file.texts else ""
             return f"Lines can be left out only in the exact and whole diff.{advice}"
         if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):

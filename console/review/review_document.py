@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from console.diff.document import Note, Page, Part, bound, pages
+from console.diff.document import Note, Page, Part, assemble_pages, pages
 from console.diff.file_diff import FileDiff
 from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
@@ -36,11 +36,11 @@ class ReviewDocument:
         return [p for here in self.comments.values() for p in here if not p.comment.sent]
 
 
-class Reader:
+class ReviewDocumentBuilder:
     """Builds review documents on a worker thread, and reuses whatever has not changed."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
-        self._gate, self.lookout = gate, ReviewCache(gate, diffs)
+        self._gate, self.review_cache = gate, ReviewCache(gate, diffs)
         self._pages = WeakKeyDictionary[OverlapGroup, tuple[str, list[Page]]]()
         # The document of the latest set is cached while the user views one of the set's files.
         self._latest_set: tuple[object, ReviewDocument] | None = None
@@ -53,7 +53,7 @@ class Reader:
         Unless `whole` is True, what the user has viewed is left out. The file `first` is never
         folded.
         """
-        review = self.lookout.look(ids)
+        review = self.review_cache.look(ids)
         change = review.change
         stored, viewed = reviews.notes_on(self._gate, change.task)
         marks = viewed if change.state == "pending" else {}
@@ -61,23 +61,25 @@ class Reader:
         if latest and latest[1].review is review and latest[0] == asked:
             return latest[1]
         all_pages = (
-            before.pages if before and is_alike(review, before.review) else self._all_pages(review)
+            before.pages
+            if before and looks_the_same(review, before.review)
+            else self._all_pages(review)
         )
         document = _build_document(review, all_pages, *asked)
         if agents.ends_before_review(self._gate, change.task):
             document = replace(document, misses_agent=False)
-        if review.strands and not first:
+        if review.groups and not first:
             self._latest_set = asked, document
         return document
 
     def _all_pages(self, review: Review) -> list[Page]:
         root, found = review.change.root, []
-        for group in review.strands:
+        for group in review.groups:
             if (known := self._pages.get(group)) is None or known[0] != root:
                 known = root, pages(replace(group.change, root=root), titled=True)
                 self._pages[group] = known
             found += known[1]
-        return found if review.strands else pages(review.change)
+        return found if review.groups else pages(review.change)
 
 
 def _build_document(
@@ -102,7 +104,13 @@ def _build_document(
     shown = list(all_pages) if whole else shown
     placed = _place_comments(review, shown, stored)
     return ReviewDocument(
-        review, all_pages, bound(review.change, shown, first), placed, viewed, folded, revisited
+        review,
+        all_pages,
+        assemble_pages(review.change, shown, first),
+        placed,
+        viewed,
+        folded,
+        revisited,
     )
 
 
@@ -124,7 +132,7 @@ def _place_comments(
     return found
 
 
-def is_alike(new: Review, old: Review) -> bool:
+def looks_the_same(new: Review, old: Review) -> bool:
     """Return True if two reviews would be displayed the same."""
 
     def displayed_state(review: Review) -> object:

@@ -30,7 +30,7 @@ class Checker:
     def latest(self, members: Sequence[ChangeSummary]) -> CheckRun | None:
         """Return the running check, or else a finished check whose result is still valid."""
         run = self.running.get(members[0].id)
-        return run if run and not run.is_over else CheckRun.remembered(self._gate, members)
+        return run if run and not run.is_over else CheckRun.from_stored_result(self._gate, members)
 
     def start(self, members: Sequence[ChangeSummary]) -> CheckRun:
         run = CheckRun(self._gate, members)

@@ -91,7 +91,7 @@ class ClientConfigFile:
         if not plan.rewrite or (read(on_disk) if on_disk else b"") != old.content:
             raise Refusal(f"{self.path} changed meanwhile, so it is left as it is. Try again.")
         backup, steps = None, plan.steps
-        if is_all_ours(self.path) and not self.content:
+        if is_writegate_file(self.path) and not self.content:
             steps = (Put(plan.paths[0], on_disk, None),)
         elif on_disk:
             folder, name = os.path.split(self.path)
@@ -178,7 +178,7 @@ def _character_hint(message: str, text: str) -> str:
     return f", where it has a {unicodedata.name(found, 'stray byte').lower()}"
 
 
-def is_all_ours(path: str) -> bool:
+def is_writegate_file(path: str) -> bool:
     """Return True if the whole file belongs to Writegate, which removes it once it is empty."""
     return os.path.basename(path).startswith("writegate.")
 

@@ -1,15 +1,15 @@
 """Add Writegate's hooks to an agent's settings, or remove them, without writing to disk."""
 
 from console.setup.config_file import ClientConfigFile, Data, make_table
-from console.setup.installer import drop_if_bare
-from console.setup.servers import chosen_state
+from console.setup.installer import drop_if_empty
+from console.setup.servers import custom_state_folder
 from proxy.agents.spec import AgentSpec
 from proxy.util.errors import Refusal
 
 
 def with_hooks(agent: AgentSpec, document: ClientConfigFile, hold: float) -> ClientConfigFile:
     """Return the settings with Writegate's current hooks in place of any earlier ones."""
-    existing, wanted = document.table(("hooks",)), agent.hook_groups(hold, chosen_state())
+    existing, wanted = document.table(("hooks",)), agent.hook_groups(hold, custom_state_folder())
     if {event: group for event, group, _ in agent.installed_hooks(existing)} == wanted:
         return document
     data = document.data()
@@ -32,7 +32,7 @@ def without_hooks(agent: AgentSpec, document: ClientConfigFile) -> ClientConfigF
         return document
     data = document.data()
     _drop_hooks(agent, document, data["hooks"])
-    drop_if_bare(document, data, ("hooks",))
+    drop_if_empty(document, data, ("hooks",))
     return document.holding(data)
 
 
@@ -41,4 +41,4 @@ def _drop_hooks(agent: AgentSpec, document: ClientConfigFile, hooks: Data) -> No
         group["hooks"].remove(handler)
         if not group["hooks"]:
             hooks[event].remove(group)
-        drop_if_bare(document, hooks, ("hooks", event))
+        drop_if_empty(document, hooks, ("hooks", event))

@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from console.setup.config_file import ClientConfigFile, Data, is_all_ours, make_table
+from console.setup.config_file import ClientConfigFile, Data, is_writegate_file, make_table
 from console.setup.jsonc import Keys
 from console.setup.servers import NAME, ConfiguredServer, gated_entry, servers_in
 from proxy.agents.client_config import ClientSpec
 from proxy.util.errors import Refusal
 
-Remedy = Literal["replace", "wrap", "keep"]
+UngatedAction = Literal["replace", "wrap", "keep"]
 
 
 @dataclass(frozen=True)
-class Setup:
+class ServeCommand:
     """The `serve` command line that the user asked for."""
 
     folders: Sequence[str]
@@ -28,10 +28,10 @@ class Setup:
         """Return the arguments that follow `writegate serve`."""
         return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
 
-    def for_wrapping(self, server: ConfiguredServer) -> "Setup":
+    def for_wrapping(self, server: ConfiguredServer) -> "ServeCommand":
         """Return the set-up that wraps `server`, which has its own tools and reads the disk."""
         flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
-        return Setup(server.folders or self.folders, flags, self.hold, server.words)
+        return ServeCommand(server.folders or self.folders, flags, self.hold, server.words)
 
     def _flags(self) -> Iterator[str]:
         """Yield the flags sorted, so that the order of typing does not change the config."""
@@ -47,8 +47,8 @@ class Setup:
 def with_server(
     client: ClientSpec,
     document: ClientConfigFile,
-    setup: Setup,
-    remedy_for: Callable[[ConfiguredServer], Remedy],
+    setup: ServeCommand,
+    remedy_for: Callable[[ConfiguredServer], UngatedAction],
 ) -> ClientConfigFile:
     """Return the config with Writegate's server entry.
 
@@ -78,15 +78,15 @@ def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConf
     for server in servers_in(client, document):
         table = make_table(data, server.keys[:-1])
         if server.wrapped and server.name != NAME:
-            table[server.name] = server.starting(server.wrapped, None)
+            table[server.name] = server.with_command(server.wrapped, None)
         elif server.is_ours:
             del table[server.name]
     if document.table((client.table,)):
-        drop_if_bare(document, data, (client.table,))
+        drop_if_empty(document, data, (client.table,))
     return document.holding(data)
 
 
-def as_before(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientConfigFile:
+def prefer_backup(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientConfigFile:
     """Return the version to save on uninstall: the last backup if it fits, or else `cleaned`.
 
     The backup fits if it differs from `cleaned` only in empty tables, and the file has not been
@@ -94,7 +94,7 @@ def as_before(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientCon
     that belongs wholly to Writegate, and has no data left, is returned empty.
     """
     with suppress(Refusal):
-        if is_all_ours(cleaned.path) and not (cleaned.content and cleaned.data()):
+        if is_writegate_file(cleaned.path) and not (cleaned.content and cleaned.data()):
             return ClientConfigFile(cleaned.path)
         backup = present.last_backup()
         same = backup and _without_empty_values(backup.data()) == _without_empty_values(
@@ -109,7 +109,7 @@ def _is_missing_program(program: str) -> bool:
     return os.path.isabs(program) and not os.path.exists(program)
 
 
-def drop_if_bare(document: ClientConfigFile, parent: Data, keys: Keys) -> None:
+def drop_if_empty(document: ClientConfigFile, parent: Data, keys: Keys) -> None:
     """Remove an empty table, unless it contains a comment, such as a commented-out server."""
     if not (parent[keys[-1]] or document.is_annotated(keys)):
         del parent[keys[-1]]

@@ -5,8 +5,8 @@ Ollama has no MCP client. Open WebUI can act as one through mcpo, and has no con
 
 import shlex
 
-from console.setup.installer import Setup
-from console.setup.servers import chosen_state
+from console.setup.installer import ServeCommand
+from console.setup.servers import custom_state_folder
 from console.text.escape import visible
 from proxy.agents.client_config import ClientSpec
 from proxy.system.own_command import own_command
@@ -16,12 +16,12 @@ OPEN_WEBUI = ClientSpec(title="Open WebUI", configs=())
 _MCPO = "uvx --exclude-newer 2026-04-01 mcpo==0.0.20"
 
 
-def open_webui(setup: Setup) -> str:
+def open_webui(setup: ServeCommand) -> str:
     """Return the steps that the user follows to serve `setup` to Open WebUI."""
-    state = chosen_state()
+    state = custom_state_folder()
     variable = f"WRITEGATE_HOME={shlex.quote(state)} " if state else ""
     command = shlex.join([*own_command(), "serve", *setup.arguments()])
-    mcpo = f'{_MCPO} --agent 127.0.0.1 --port 8000 --api-key "$KEY"'
+    mcpo = f'{_MCPO} --host 127.0.0.1 --port 8000 --api-key "$KEY"'
     return f"""\
 Ollama reaches Writegate through Open WebUI and mcpo, which serves MCP tools over HTTP.
 

@@ -36,7 +36,7 @@ class Installation:
         """Return the configured servers that Writegate runs."""
         return [one for one in servers_in(self.client, self.open(self.config)) if one.is_ours]
 
-    def of_server(self, server: ConfiguredServer) -> list[RequiredSetting]:
+    def server_requirements(self, server: ConfiguredServer) -> list[RequiredSetting]:
         """Return the settings that `server` requires.
 
         A wrapped server gets only the vital ones, and so keeps the client's permission prompt:
@@ -45,11 +45,11 @@ class Installation:
         needs = self.agent.server_needs(self.place, server.name)
         return [need for need in needs if need.vital or not server.wrapped]
 
-    def of_hooks(self) -> list[RequiredSetting]:
+    def hook_requirements(self) -> list[RequiredSetting]:
         """Return the settings that the hooks require, or none if no hook is installed."""
         return [*self.agent.hook_needs(self.place)] if self.is_hooked else []
 
-    def left_by_hooks(self) -> list[RequiredSetting]:
+    def hook_settings_to_remove(self) -> list[RequiredSetting]:
         """Return the settings that were added for the hooks, for `uninstall` to remove.
 
         A file that Writegate wrote shows that hooks were installed, even if the user has removed
@@ -61,8 +61,8 @@ class Installation:
 
     def findings(self, folders: Sequence[str], install: str) -> Iterator[Finding]:
         """Yield the problems that an agent would have if it were started in one of `folders`."""
-        servers = [need for server in self.servers() for need in self.of_server(server)]
-        for needs, words in ((servers, "DIR..."), (self.of_hooks(), "--hooks")):
+        servers = [need for server in self.servers() for need in self.server_requirements(server)]
+        for needs, words in ((servers, "DIR..."), (self.hook_requirements(), "--hooks")):
             for need in needs:
                 if lacks(need, self.open(need.path)):
                     fix = f"Run `{install} {words}`, which sets that in {need.path}."
@@ -86,7 +86,7 @@ def lacks(need: RequiredSetting, document: ClientConfigFile) -> bool:
     return found != need.value if need.vital else found is None
 
 
-def met(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
+def with_setting(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
     """Return the file with the required setting added, if the file lacks it."""
     if not lacks(need, document):
         return document
@@ -98,7 +98,7 @@ def met(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
     return document.holding(data)
 
 
-def taken_back(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
+def without_setting(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
     """Return the file without the setting, unless the user has changed the setting's value."""
     if not need.keys:
         return ClientConfigFile(document.path)

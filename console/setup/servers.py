@@ -66,7 +66,9 @@ class ConfiguredServer:
     def serve_arguments(self) -> list[str] | None:
         """Return the arguments after `writegate serve`, or None for another program."""
         words = self.command
-        return next((words[n + 1 :] for n in range(len(words)) if runs(words, n, "serve")), None)
+        return next(
+            (words[n + 1 :] for n in range(len(words)) if runs_subcommand(words, n, "serve")), None
+        )
 
     @property
     def wrapped(self) -> list[str]:
@@ -105,7 +107,7 @@ class ConfiguredServer:
         folders = list(takewhile(_may_be_folder, last_first))[::-1]
         return folders if any(os.path.isdir(f) or f.startswith("$") for f in folders) else []
 
-    def starting(self, command: Sequence[str], state: str | None) -> Data:
+    def with_command(self, command: Sequence[str], state: str | None) -> Data:
         """Return the entry with a new command and state folder. Its other settings are kept."""
         nested = self._launch is not self.entry
         words: Data = {"path" if nested else "command": command[0], "args": [*command[1:]]}
@@ -145,7 +147,7 @@ def _may_be_folder(word: str) -> bool:
     return is_path and not os.path.isfile(word)
 
 
-def runs(words: Sequence[str], index: int, subcommand: str) -> bool:
+def runs_subcommand(words: Sequence[str], index: int, subcommand: str) -> bool:
     """Return True if the word at `index` is `subcommand`, and follows a Writegate program."""
     if not index or words[index] != subcommand:
         return False
@@ -167,7 +169,7 @@ def servers_in(client: ClientSpec, document: ClientConfigFile) -> Iterator[Confi
                 yield ConfiguredServer((*keys, name), entry)
 
 
-def chosen_state() -> str | None:
+def custom_state_folder() -> str | None:
     """Return the state folder if WRITEGATE_HOME is set, and otherwise None.
 
     Clients strip the environment, so a custom state folder has to be written into the config.
@@ -182,15 +184,15 @@ def gated_entry(
 
     The entry's timeout is raised if the client allows that and would give up before the hold ends.
     """
-    entry = server.starting([*own_command(), "serve", *arguments], chosen_state())
-    limit = limit_of(client, entry)
+    entry = server.with_command([*own_command(), "serve", *arguments], custom_state_folder())
+    limit = call_timeout(client, entry)
     if client.limit_field and limit and limit < hold + HOLD_MARGIN:
         name, units = client.limit_field
         entry[name] = round(hold + HOLD_MARGIN) * units
     return entry
 
 
-def limit_of(client: ClientSpec, entry: Data) -> float | None:
+def call_timeout(client: ClientSpec, entry: Data) -> float | None:
     """Return how many seconds the client waits for a call to this server."""
     name, units = client.limit_field or ("", 1)
     given: Any = entry.get(name)

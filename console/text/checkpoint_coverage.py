@@ -11,7 +11,7 @@ from console.text import describe, git_history
 from console.text.escape import visible
 from proxy.change.checkpoints import Checkpoint, CheckpointReason
 from proxy.change.trees import SkipReason, absolute
-from proxy.checkpoints.capture import not_covered
+from proxy.checkpoints.capture import not_covered_message
 from proxy.disk.scan import project_tree
 from proxy.util.units import count, format_size
 
@@ -42,7 +42,7 @@ _SKIP_REASONS = {
 }
 
 
-def occasion(checkpoint: Checkpoint) -> str:
+def describe_reason(checkpoint: Checkpoint) -> str:
     """Return the checkpoint's message, or else why it was taken automatically."""
     return (
         visible(checkpoint.message)
@@ -55,23 +55,24 @@ def occasion(checkpoint: Checkpoint) -> str:
     )
 
 
-def extent(checkpoint: Checkpoint) -> str:
+def describe_size(checkpoint: Checkpoint) -> str:
     """Return, in words, how many files the checkpoint saved and how many paths it missed."""
     files = count(checkpoint.files, "file")
     return f"{files}, {checkpoint.missed:,} not covered" if checkpoint.missed else files
 
 
-def by_cause(gaps: Mapping[str, SkipReason], opening: str) -> Iterator[str]:
+def lines_by_skip_reason(gaps: Mapping[str, SkipReason], opening: str) -> Iterator[str]:
     """Return one line for each reason why paths were skipped. Each line starts with `opening`."""
     grouped = defaultdict[SkipReason, list[str]](list)
     for path, reason in gaps.items():
         grouped[reason].append(path)
     return (
-        f"{opening} ({_SKIP_REASONS[reason]}): {some(paths)}" for reason, paths in grouped.items()
+        f"{opening} ({_SKIP_REASONS[reason]}): {list_paths(paths)}"
+        for reason, paths in grouped.items()
     )
 
 
-def some(paths: Iterable[str]) -> str:
+def list_paths(paths: Iterable[str]) -> str:
     """Return the first few paths in sorted order, and a count of the rest, as one line."""
     names = sorted(paths)
     more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
@@ -80,21 +81,22 @@ def some(paths: Iterable[str]) -> str:
 
 def remarks(restoration: "Restoration") -> Iterator[str]:
     """Yield lines about the differences that the diff does not show and the restore leaves."""
-    yield from (visible(not_covered(failed)) for failed in restoration.failed)
+    yield from (visible(not_covered_message(failed)) for failed in restoration.failed)
     for comparison in restoration.comparisons:
         left = comparison.left
         yield from _git_remarks(comparison)
         if left.ignored:
-            names = some(left.ignored)
+            names = list_paths(left.ignored)
             yield f"Ignored paths differ too, and are left unless you name them: {names}"
         if left.blocked:
-            yield f"Gone, and cannot come back into a read-only folder: {some(left.blocked)}"
-        yield from by_cause(left.unsaved_gone, "Gone, and was not saved")
-        yield from by_cause(left.out_of_reach, "Left as it is now")
+            yield f"Gone, and cannot come back into a read-only folder: {list_paths(left.blocked)}"
+        yield from lines_by_skip_reason(left.unsaved_gone, "Gone, and was not saved")
+        yield from lines_by_skip_reason(left.out_of_reach, "Left as it is now")
         if left.open_databases:
-            yield f"A database is left while a program has it open: {some(left.open_databases)}"
+            names = list_paths(left.open_databases)
+            yield f"A database is left while a program has it open: {names}"
         if left.split_databases:
-            names = some(left.split_databases)
+            names = list_paths(left.split_databases)
             yield f"A database is left, since its files can go back only together: {names}"
         if left.other_tasks:
             yield f"What task {', '.join(map(str, sorted(left.other_tasks)))} applied is left."
@@ -108,13 +110,13 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
             yield (
                 f"Task {restoration.task} ran in a sandbox, so what else has changed since "
                 f"checkpoint {comparison.checkpoint.id} is not its work, and is left: "
-                f"{some(left.not_the_tasks)}"
+                f"{list_paths(left.not_the_tasks)}"
             )
         if left.pruned:
             yield f"Left, since what they did has been pruned: {describe.numbers(left.pruned)}"
         if left.entangled:
             who = "someone else" if comparison.is_sandboxed else "another task"
-            yield f"Left whole, since {who} changed the same part: {some(left.entangled)}"
+            yield f"Left whole, since {who} changed the same part: {list_paths(left.entangled)}"
 
 
 def history_remarks(comparison: "Comparison") -> Iterator[str]:
@@ -133,32 +135,32 @@ def _git_remarks(comparison: "Comparison") -> Iterator[str]:
             f"{gone} is gone, and git's history is not saved in this checkpoint. Its hooks and "
             "config are, and come back if you name them."
         )
-    if names := some(set(left.git_settings) - history.additions.keys()):
+    if names := list_paths(set(left.git_settings) - history.additions.keys()):
         yield f"Git's hooks or config differ too, and are left unless you name them: {names}"
 
 
-def unchanged(restoration: "Restoration") -> str:
+def unchanged_message(restoration: "Restoration") -> str:
     """Return the message for an empty diff, which says "Nothing else" if there are remarks."""
     nothing = "Nothing else" if any(remarks(restoration)) else "Nothing"
     return f"{nothing} has changed since {restoration.name}."
 
 
-def own_work(
+def own_work_warning(
     restoration: "Restoration", root: str, among: Container[str] | None = None
 ) -> Iterator[str]:
     """Yield a warning if the restore may undo the user's own work.
 
     If `among` is given, only those paths are considered.
     """
-    chosen = (path for path in restoration.late if among is None or path in among)
+    chosen = (path for path in restoration.changed_after_task if among is None or path in among)
     if late := [describe.short_path(path, root) for path in chosen]:
         yield (
             f"By the files' times, {count(len(late), 'path')} changed outside the gate after task "
-            f"{restoration.task} was last active, so that may be your own work: {some(late)}"
+            f"{restoration.task} was last active, so that may be your own work: {list_paths(late)}"
         )
 
 
-def route(origin: "Origin") -> str:
+def describe_origin(origin: "Origin") -> str:
     """Return the shell command and the changes that altered a path, as far as they are known.
 
     The text adds detail to the heading "through the gate" or "outside the gate".

@@ -27,8 +27,8 @@ def subject(entry: ChangeSummary, *, full: bool = False) -> str:
     """Return what a change is about: its path, its source and destination, or its tool's name."""
     root = "" if full or (entry.question and entry.question.shows_full_paths) else entry.root
     paths = [short_path(path, root) for path in entry.paths[:2]]
-    if has_two_ends(entry):
-        return both_ends(*paths)
+    if has_source_and_target(entry):
+        return format_move(*paths)
     if len(paths) > 1:
         return f"{short_path(min(entry.paths), root)} and {len(entry.paths) - 1:,} more"
     if not paths:
@@ -36,7 +36,7 @@ def subject(entry: ChangeSummary, *, full: bool = False) -> str:
     return paths[0] if entry.files is None else f"{paths[0]}/"
 
 
-def has_two_ends(entry: ChangeSummary) -> bool:
+def has_source_and_target(entry: ChangeSummary) -> bool:
     """Return True if the change has a source and a destination, as a move or a copy does."""
     return entry.renamed or entry.kind in (Kind.MOVE, Kind.COPY)
 
@@ -54,7 +54,7 @@ def numbers(ids: Sequence[int]) -> str:
     return ", ".join(f"#{number}" for number in ids[:_MAX_NUMBERS]) + more
 
 
-def both_ends(source: str, target: str) -> str:
+def format_move(source: str, target: str) -> str:
     """Return "source → target", with shared leading folders given once, as git does."""
     old, new, shared = source.split("/"), target.split("/"), ""
     while min(len(old), len(new)) > 1 and old[0] == new[0]:
@@ -92,9 +92,9 @@ def unchecked(agent: Agent) -> str:
 def decision(entry: ChangeSummary) -> str:
     """Return the change's state, with who decided it, when and why."""
     if entry.decided and entry.was_already_done:
-        return f"found on disk, {moment(entry.decided)}, so nothing had to be written"
+        return f"found on disk, {local_datetime(entry.decided)}, so nothing had to be written"
     by = f" by {visible(entry.decided_by.name)}" if entry.decided_by else ""
-    when = f", {moment(entry.decided)}" if entry.decided else ""
+    when = f", {local_datetime(entry.decided)}" if entry.decided else ""
     state: str = "applied, and later undone," if entry.state == "undone" else entry.state
     if entry.kind == Kind.OUTSIDE:
         state = "made outside the gate"
@@ -110,12 +110,12 @@ def first_line(text: str) -> str:
     return visible(text.partition("\n")[0])
 
 
-def moment(seconds: float) -> str:
+def local_datetime(seconds: float) -> str:
     """Return a Unix time as the local date and time."""
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
-def clock(seconds: float) -> str:
+def time_of_day(seconds: float) -> str:
     """Return a Unix time as the local time of day."""
     return time.strftime("%H:%M:%S", time.localtime(seconds))
 

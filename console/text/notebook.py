@@ -23,7 +23,7 @@ _DEFAULT_VALUES = {"metadata": "{}", "outputs": "[]", "execution_count": "null"}
 Json = dict[str, Any]
 
 
-class Cells(NamedTuple):
+class NotebookDiff(NamedTuple):
     """The difference between two versions of a notebook, cell by cell."""
 
     diff: Diff
@@ -31,7 +31,7 @@ class Cells(NamedTuple):
     restyled: bool  # This is True if the formatting of the JSON may have changed too.
 
 
-def cells_of(exact: Diff) -> Cells | None:
+def diff_by_cells(exact: Diff) -> NotebookDiff | None:
     """Return the diff by cells, or None unless each side is a notebook or is empty."""
     sides = exact.old.data, exact.new.data
     try:
@@ -46,10 +46,10 @@ def cells_of(exact: Diff) -> Cells | None:
         )
     except (ValueError, RecursionError):
         return None
-    return Cells(Diff(texts[0], texts[1]), f"cells{_extension(new or old or {})}", restyled)
+    return NotebookDiff(Diff(texts[0], texts[1]), f"cells{_extension(new or old or {})}", restyled)
 
 
-def origins(cells: Side, exact: Side) -> list[int | None]:
+def source_line_map(cells: Side, exact: Side) -> list[int | None]:
     """Return, for each rendered line, the index of the notebook file's line that holds it.
 
     The index is None unless the line is cell source that has a line of the file to itself.

@@ -27,7 +27,11 @@ def of_changes(entries: Iterable[ChangeSummary]) -> Iterator[str]:
     for (root, author), group in list(groups.items())[:_MAX_LISTED]:
         latest = max(group, key=_event_time)
         outcome = "found" if latest.kind == Kind.OUTSIDE else latest.state
-        last = "last " if len({describe.moment(_event_time(entry)) for entry in group}) > 1 else ""
+        last = (
+            "last "
+            if len({describe.local_datetime(_event_time(entry)) for entry in group}) > 1
+            else ""
+        )
         when = _time_and_age(_event_time(latest))
         yield f"In {describe.short_path(root)}, {author}, {last}{outcome} {when}"
     if len(groups) > _MAX_LISTED:
@@ -67,4 +71,4 @@ def _event_time(entry: ChangeSummary) -> float:
 
 def _time_and_age(seconds: float) -> str:
     age = describe.age(seconds)
-    return f"{describe.moment(seconds)} ({age if age == 'just now' else f'{age} ago'})"
+    return f"{describe.local_datetime(seconds)} ({age if age == 'just now' else f'{age} ago'})"

@@ -12,7 +12,7 @@ from textual.filter import LineFilter, Monochrome
 from console.look import keymap, notifications, theme
 from console.look.ansi_colours import TerminalColours
 from console.widgets import dialog_keys
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from proxy.change.records import ChangeSummary
 from proxy.frontend import changes
 from proxy.gate import notify
@@ -69,7 +69,7 @@ class TerminalApp(App[T]):
         await super().on_event(event)
 
     @property
-    def is_unwatched(self) -> bool:
+    def is_user_away(self) -> bool:
         """Return True if the user does not seem to be looking at the terminal."""
         if self._reports_focus:
             return not self.app_focus
@@ -78,7 +78,7 @@ class TerminalApp(App[T]):
     def call_attention(self, arrivals: Sequence[ChangeSummary]) -> None:
         """Ring the bell, and send a desktop notification if the user is away."""
         self.bell()
-        if self.is_unwatched:
+        if self.is_user_away:
             self._announce_soon(arrivals)
             return
         last_input_at = self._last_input_at
@@ -103,10 +103,10 @@ class TerminalApp(App[T]):
         while self._unannounced:
             arrivals, self._unannounced = self._unannounced, []
             try:
-                if self.is_unwatched:
+                if self.is_user_away:
                     self.tell_terminal(await asyncio.to_thread(self._notify, arrivals))
             except EXPECTED as error:
-                complain(self, error)
+                show_problem(self, error)
             await asyncio.sleep(_QUIET_SECONDS)
         self._announcing = False
 
@@ -117,7 +117,7 @@ class TerminalApp(App[T]):
             return ""
         text = notify.announcement(waiting)
         if config.notify_command:
-            notify.run_command(self.gate, text, lambda problem: complain(self, problem))
+            notify.run_command(self.gate, text, lambda problem: show_problem(self, problem))
             return ""
         return "" if self.is_headless else notifications.sequence(text, config.notify)
 

@@ -10,7 +10,7 @@ from textual.containers import ScrollableContainer, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from console.look.keys import Key, also
+from console.look.keys import Key, bind_same_keys
 from console.look.theme import palette_of
 from console.text.escape import visible_lines
 from console.widgets.bars import KeyBar
@@ -19,7 +19,7 @@ from proxy.util.errors import explain
 T = TypeVar("T")
 
 
-def complain(app: App[Any], problem: BaseException | str) -> None:
+def show_problem(app: App[Any], problem: BaseException | str) -> None:
     """Show a problem in a warning pop-up."""
     text = problem if isinstance(problem, str) else explain(problem)
     app.notify(visible_lines(text), severity="warning", timeout=8, markup=False)
@@ -43,8 +43,8 @@ class Dialog(ModalScreen[T | None]):
     """
     BINDINGS = [
         Binding("escape", "answer(None)", show=False),
-        also("next_change", "scroll_text(1)"),
-        also("previous_change", "scroll_text(-1)"),
+        bind_same_keys("next_change", "scroll_text(1)"),
+        bind_same_keys("previous_change", "scroll_text(-1)"),
     ]
 
     def __init__(self, title: str, verb: str) -> None:

@@ -18,7 +18,10 @@ from console.widgets.dialogs import Dialog
 
 
 class Help(Dialog[None]):
-    BINDINGS = [Binding("enter,q", "answer(None)", show=False), keys.also("help", "answer(None)")]
+    BINDINGS = [
+        Binding("enter,q", "answer(None)", show=False),
+        keys.bind_same_keys("help", "answer(None)"),
+    ]
 
     def __init__(self) -> None:
         super().__init__("Keys", "close")

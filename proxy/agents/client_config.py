@@ -50,7 +50,7 @@ class ClientSpec:
         return os.path.abspath(next(in_use, self.configs[-1]))
 
     @property
-    def is_here(self) -> bool:
+    def is_installed_here(self) -> bool:
         """Return True if the client seems to be installed on this machine."""
         folders = {os.path.dirname(path) for path in self.configs} - {home()}
         return any(map(os.path.exists, [*self.configs, *folders])) or bool(which(self.program))
@@ -104,7 +104,7 @@ def list_at(settings: Json, table: str, key: str) -> list[object]:
     return found if isinstance(found, list) else []
 
 
-def asks_too(title: str) -> str:
+def double_prompt_warning(title: str) -> str:
     """Return the warning that the client prompts for each call, as Writegate does."""
     return f"{title} asks about each call, so you are asked twice."
 
@@ -121,7 +121,7 @@ def is_trusted(rules: Json, folder: str) -> bool:
     return False
 
 
-def says(files: Iterable[str], key: str, value: str) -> bool:
+def settings_mention(files: Iterable[str], key: str, value: str) -> bool:
     """Return True if one of the settings files seems to give `key` this JSON value.
 
     The text is only searched, because a hook does not parse settings.

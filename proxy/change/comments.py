@@ -9,7 +9,7 @@ from proxy.change.nodes import File
 from proxy.change.plans import Rename
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
-from proxy.change.text.line_selection import opposites
+from proxy.change.text.line_selection import opposite_lines
 from proxy.util.paths import within
 
 _QUOTED_LINES, _QUOTED_WIDTH = 20, 300
@@ -64,7 +64,7 @@ class PlacedComment(NamedTuple):
         return cls(comment, path, comment.first, comment.last, comment.quote)
 
 
-def followed(comment: Comment, path: str, diff: Diff) -> PlacedComment:
+def place_comment(comment: Comment, path: str, diff: Diff) -> PlacedComment:
     """Return a comment at its current lines.
 
     `diff` leads from the text that the comment was written on to the current text.
@@ -85,7 +85,7 @@ def _line_now(diff: Diff, number: int) -> int:
     block = diff.blocks[index - 1]
     if number >= block.old.stop:
         return number - block.old.stop + block.new.stop
-    return min(opposites(diff, block)[number], max(block.new.stop - 1, block.new.start))
+    return min(opposite_lines(diff, block)[number], max(block.new.stop - 1, block.new.start))
 
 
 def quotation(lines: list[bytes], first: int, last: int) -> str:

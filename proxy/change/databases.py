@@ -45,7 +45,7 @@ def candidates(path: str, size: int) -> Iterator[str]:
         yield main_file(path)
 
 
-def shows_database(database: str, path: str, start: bytes) -> bool:
+def proves_database(database: str, path: str, start: bytes) -> bool:
     """Return True if `start`, the first bytes of `path`, proves that `database` is a database.
 
     Names prove nothing: `work` and `work-journal` may be two texts. The side files are enough,
@@ -58,10 +58,10 @@ def changed_between(
     old: TreeEntry | None, new: TreeEntry | None, read_start: ReadStart
 ) -> list[str]:
     """Return the databases of which some file differs between two trees."""
-    return among(differing(old, new), (old, new), read_start)
+    return databases_in_differences(differing(old, new), (old, new), read_start)
 
 
-def among(
+def databases_in_differences(
     found: Iterable[Difference], trees: Iterable[TreeEntry | None], read_start: ReadStart
 ) -> list[str]:
     """Return the databases that have a file among the differences `found` between the `trees`."""
@@ -80,7 +80,7 @@ def among(
         database
         for database in sorted(suspects)
         if any(
-            shows_database(database, path, read_start(path, leaf))
+            proves_database(database, path, read_start(path, leaf))
             for tree in trees
             for path, leaf in leaves_of(database, tree).items()
         )

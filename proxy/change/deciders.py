@@ -30,7 +30,7 @@ class Decider:
         return self.authority is not Authority.NOBODY
 
     @staticmethod
-    def standing(rules: Iterable[int], *, granted: bool = False) -> "Decider":
+    def from_rules(rules: Iterable[int], *, granted: bool = False) -> "Decider":
         """Return the decider that stands for the rules with these numbers, and perhaps a grant."""
         numbers = tuple(sorted(set(rules)))
         names = sorted(f"rule {number}" for number in numbers)

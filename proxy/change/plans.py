@@ -46,7 +46,7 @@ class Plan:
 
     @classmethod
     def of(cls, steps: tuple[Step, ...], encoding: str) -> "Plan":
-        paths = dict.fromkeys(end for step in steps for end in ends(step))
+        paths = dict.fromkeys(end for step in steps for end in paths_of_step(step))
         return cls(tuple(paths), steps, encoding)
 
     @property
@@ -88,23 +88,23 @@ class Plan:
         return all(file.hashed for file in self.contents())
 
 
-def ends(step: Step) -> tuple[str, ...]:
+def paths_of_step(step: Step) -> tuple[str, ...]:
     """Return the step's path, preceded by the source if the step is a rename."""
     return (step.source, step.path) if isinstance(step, Rename) else (step.path,)
 
 
-def opens(step: Put) -> bool:
+def gives_owner_access(step: Put) -> bool:
     """Return True if a folder's new mode gives its owner full access, and so must be set first."""
     return bool(step.new and step.new.meta and step.new.meta.mode & 0o700 == 0o700)
 
 
-def touched(step: Step) -> Iterator[str]:
+def paths_touched_by(step: Step) -> Iterator[str]:
     """Yield every path that a step changes, including the paths inside folders."""
     nodes = (step.node,) if isinstance(step, Rename) else (step.old, step.new)
-    return (path for end in ends(step) for node in nodes for path, _ in walk(node, end))
+    return (path for end in paths_of_step(step) for node in nodes for path, _ in walk(node, end))
 
 
-def leaves(step: Put) -> Iterator[Put]:
+def split_into_leaf_steps(step: Put) -> Iterator[Put]:
     """Split a step into one step for each file, link or empty folder that it changes."""
     old, new = _leaves(step.old, step.path), _leaves(step.new, step.path)
     for path in old | new:

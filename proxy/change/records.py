@@ -97,11 +97,11 @@ class ChangeSummary:
         )
 
     @property
-    def is_unawaited(self) -> bool:
+    def has_call_returned(self) -> bool:
         """Return True if the agent's call has returned, so the outcome needs its own message."""
         return self.staged or self.put_back
 
-    def is_news(self, was: State | None) -> bool:
+    def needs_message(self, was: State | None) -> bool:
         """Return True if an agent that is not waiting must be told of the change's new state.
 
         `was` is the previous state.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from proxy.change.deciders import NOBODY, Decider
 from proxy.change.records import Change, State
 
-MOVES: dict[State, tuple[State, ...]] = {
+NEXT_STATES: dict[State, tuple[State, ...]] = {
     "pending": ("applied", "approved", "rejected", "withdrawn", "failed"),
     "approved": ("running", "pending", "rejected", "withdrawn", "failed"),
     "running": ("applied", "failed"),
@@ -22,7 +22,7 @@ MOVES: dict[State, tuple[State, ...]] = {
 }
 
 
-class IllegalMove(Exception):
+class IllegalTransition(Exception):
     """A bug caused a forbidden state transition.
 
     This is not a `Refusal`, so that no code carries on as if the change had merely failed.
@@ -33,8 +33,8 @@ def with_state(
     change: Change, state: State, by: Decider | None = None, reason: str | None = None
 ) -> Change:
     """Return the change in a new state. With `by`, also record who decided, and the time."""
-    if state not in MOVES[change.state]:
-        raise IllegalMove(f"Change {change.id} is {change.state}, and cannot become {state}.")
+    if state not in NEXT_STATES[change.state]:
+        raise IllegalTransition(f"Change {change.id} is {change.state}, and cannot become {state}.")
     change = replace(change, state=state, reason=change.reason if reason is None else reason)
     if state == "pending":
         return replace(change, decided=None, decided_by=NOBODY)

@@ -7,7 +7,7 @@ TaskSource = Literal["serve", "hook", "run", "propose"]
 
 # A hooked conversation has no connection that closes, so its grants end after this long without
 # activity.
-QUIET_SECONDS = 3600
+GRANT_IDLE_SECONDS = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,6 @@ class Task:
     sandboxed: bool = False  # Every run of the task was sandboxed, so no write bypassed the gate.
 
     @property
-    def ends_first(self) -> bool:
+    def exits_before_review(self) -> bool:
         """Return True if the task's agent is expected to exit before the review."""
         return self.way in ("run", "propose")

@@ -65,7 +65,7 @@ def differences(
     return [*(d for d in found if d.now), *moves, *(d for d in found if not d.now)]
 
 
-def by_lines(read: Callable[[bytes], bytes]) -> Similar:
+def similar_by_lines(read: Callable[[bytes], bytes]) -> Similar:
     """Return a function that calls two files similar if they share half their lines, like git.
 
     `read` returns the content for a digest, or empty bytes if the content is not available.

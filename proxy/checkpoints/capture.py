@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from proxy.change.checkpoints import Checkpoint, CheckpointReason
-from proxy.checkpoints.snapshot import Snapshot, present
+from proxy.checkpoints.snapshot import Snapshot, take_snapshot
 from proxy.disk.scan.project_tree import ProjectTooLarge
 from proxy.queue.state import Gate
 from proxy.store.errors import Busy
@@ -36,11 +36,11 @@ def take(
     task: int = 0,
 ) -> Checkpoint:
     """Scan a root, and store its state as a new checkpoint."""
-    with present(gate, root) as now:
-        return stored(gate, now, occasion, message=message, task=task)
+    with take_snapshot(gate, root) as now:
+        return store_checkpoint(gate, now, occasion, message=message, task=task)
 
 
-def stored(
+def store_checkpoint(
     gate: Gate, now: Snapshot, occasion: CheckpointReason, *, message: str = "", task: int = 0
 ) -> Checkpoint:
     """Store a snapshot as a checkpoint.
@@ -63,7 +63,9 @@ def are_automatic(gate: Gate) -> bool:
 
 
 @contextmanager
-def unasked(gate: Gate, root: str, occasion: CheckpointReason, task: int = 0) -> Iterator[None]:
+def automatic_checkpoint(
+    gate: Gate, root: str, occasion: CheckpointReason, task: int = 0
+) -> Iterator[None]:
     """Wrap an automatic checkpoint or scan. A failure is recorded, and raised as `NotCovered`."""
     earlier = None
     try:
@@ -85,10 +87,10 @@ def unasked(gate: Gate, root: str, occasion: CheckpointReason, task: int = 0) ->
         )
         with suppress(*EXPECTED):  # Recording the failure can fail too, for example on a full disk.
             _record_failure(gate, failed)
-        raise NotCovered(not_covered(failed)) from None
+        raise NotCovered(not_covered_message(failed)) from None
 
 
-def not_covered(failed: Checkpoint) -> str:
+def not_covered_message(failed: Checkpoint) -> str:
     """Return the message that says why a checkpoint could not be taken."""
     return f"No checkpoint covers {failed.root}. {failed.problem}"
 
@@ -113,7 +115,7 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
     if root in gate.checkpoints.of_task(task):
         return
     with (
-        unasked(gate, root, CheckpointReason.TASK, task),
+        automatic_checkpoint(gate, root, CheckpointReason.TASK, task),
         gate.checkpoints.archive(root).lock.held(),
     ):
         if root not in gate.checkpoints.of_task(task):

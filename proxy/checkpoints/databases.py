@@ -37,7 +37,7 @@ class RootDatabases:
         for name in list(found):
             for database in {name, databases.main_file(name)} - {""}:
                 if is_database(DISK, absolute(self.root, database)) or any(
-                    databases.shows_database(database, path, self._read_start(path, leaf))
+                    databases.proves_database(database, path, self._read_start(path, leaf))
                     for path, leaf in databases.leaves_of(database, saved).items()
                 ):
                     found |= dict.fromkeys(databases.files_of(database))
@@ -84,7 +84,7 @@ class RootDatabases:
         """
         kept = {difference.path for difference in found if is_relevant(difference)}
         at_path = {end: d for d in found for end in (d.path, d.source) if end}
-        for database in databases.among(found, trees, self._read_start):
+        for database in databases.databases_in_differences(found, trees, self._read_start):
             own = [at_path[path] for path in databases.files_of(database) if path in at_path]
             has_relevant = any(d.path in kept and (d.now or d.path == database) for d in own)
             if has_relevant and not databases.has_gap(database, *trees):

@@ -17,7 +17,7 @@ from proxy.util.units import MB
 _KEEP_FREE = 256 * MB
 
 
-def saved_extras(
+def save_extras(
     gate: Gate,
     root: str,
     main: Tree,
@@ -36,7 +36,7 @@ def saved_extras(
     # Content that the cache lists may have been pruned, so the second try uses no cache. The last
     # try saves no content at all, and only records what is left out.
     for previous, limit in ((cached, budget), (None, budget), (None, Budget(0, 0))):
-        with suppress(*EXPECTED), archive.intake(_KEEP_FREE) as batch:
+        with suppress(*EXPECTED), archive.open_batch(_KEEP_FREE) as batch:
             tree = scan_extras(
                 root, main, gaps, previous, coverage, limit, batch, renew_large=renew_large
             )

@@ -14,19 +14,19 @@ from proxy.change.nodes import File
 from proxy.change.plans import Plan
 from proxy.change.records import Change, ChangeSummary
 from proxy.change.tree_builder import TreeBuilder, replace_entries
-from proxy.change.tree_diff import Difference, Similar, by_lines, differences, steps_of
+from proxy.change.tree_diff import Difference, Similar, differences, similar_by_lines, steps_of
 from proxy.change.trees import Dir, Leaf, SkipReason, Tree, entries_in, entry_at
 from proxy.checkpoints import capture
 from proxy.checkpoints.databases import RootDatabases
 from proxy.checkpoints.moved_repositories import moved_repositories, new_git_dirs
-from proxy.checkpoints.replay import Replay, landed
+from proxy.checkpoints.replay import Replay, changes_touching_root
 from proxy.checkpoints.restore.git_history import GitRestore
 from proxy.checkpoints.restore.ignored_paths import SavedIgnoredPaths, Sides, removed_by
-from proxy.checkpoints.snapshot import Snapshot, present
+from proxy.checkpoints.snapshot import Snapshot, take_snapshot
 from proxy.disk.files import nearest_folder
 from proxy.disk.ignore.rules import LiveExclusions
 from proxy.disk.watch.file_events import EDITORS_TEMP
-from proxy.plan.summary import summarised
+from proxy.plan.summary import with_summary
 from proxy.queue.dependencies import Footprint
 from proxy.queue.state import Gate
 from proxy.util.paths import overlap
@@ -45,7 +45,7 @@ def start_watching(gate: Gate, root: str, *, again: bool = False) -> list[Change
     """
     if not capture.are_automatic(gate):
         return []
-    with capture.unasked(gate, root, CheckpointReason.WATCH):
+    with capture.automatic_checkpoint(gate, root, CheckpointReason.WATCH):
         return _scan_and_record(
             gate, root, _draft(reason=UNWATCHED), CheckpointReason.WATCH, always=not again
         )
@@ -55,7 +55,7 @@ def record_burst(gate: Gate, root: str) -> list[ChangeSummary]:
     """Record what has changed outside the gate since any process last scanned the root."""
     if not capture.are_automatic(gate):
         return []
-    with capture.unasked(gate, root, CheckpointReason.WATCH):
+    with capture.automatic_checkpoint(gate, root, CheckpointReason.WATCH):
         return _scan_and_record(gate, root, _draft())
 
 
@@ -68,7 +68,7 @@ def before_command(gate: Gate, root: str, task: int) -> int | None:
         return None
     if task:
         capture.take_for_task(gate, root, task)
-    with capture.unasked(gate, root, CheckpointReason.COMMAND):
+    with capture.automatic_checkpoint(gate, root, CheckpointReason.COMMAND):
         _scan_and_record(gate, root, _draft(reason=UNWATCHED), CheckpointReason.COMMAND)
     return gate.db.version()
 
@@ -81,12 +81,12 @@ def after_command(
     Outside changes that a watcher recorded while the command ran are attributed to the command too.
     """
     named = replace(_draft(), command=command, task=task, agent=agent)
-    with capture.unasked(gate, root, CheckpointReason.COMMAND):
+    with capture.automatic_checkpoint(gate, root, CheckpointReason.COMMAND):
         found = _scan_and_record(gate, root, named)
     with gate.db.transaction(durable=False):
         watched = [
             gate.changes.put(replace(change, command=command, task=task, agent=agent))
-            for change in landed(gate, root, gate.landings.found_since(since))
+            for change in changes_touching_root(gate, root, gate.apply_log.found_since(since))
             if not change.command
         ]
     return [*watched, *found]
@@ -117,7 +117,7 @@ def _scan_and_record(
     With an `occasion`, also take a checkpoint if the state has changed or `always` is set.
     """
     while True:
-        with present(
+        with take_snapshot(
             gate, root, settled=True, renew_large=occasion == CheckpointReason.WATCH
         ) as now:
             baseline = gate.checkpoints.baseline(root)
@@ -133,10 +133,10 @@ def _scan_and_record(
                     continue
                 found: list[ChangeSummary] = [gate.changes.put(change) for change in changes]
                 for entry in found:
-                    gate.landings.note(entry.id, root)
+                    gate.apply_log.note(entry.id, root)
                 gate.checkpoints.set_baseline(now.state)
                 if occasion and due:
-                    capture.stored(gate, now, occasion)
+                    capture.store_checkpoint(gate, now, occasion)
                 else:
                     now.store(gate)
             return found
@@ -152,7 +152,7 @@ def _is_baseline_current(gate: Gate, baseline: Checkpoint, now: Checkpoint) -> b
     return (
         fresh
         and _have_same_content(baseline, now)
-        and not gate.landings.since(baseline.version, now.root)
+        and not gate.apply_log.since(baseline.version, now.root)
     )
 
 
@@ -162,7 +162,7 @@ def _was_recorded_by_another_scan(gate: Gate, state: Checkpoint) -> bool:
     A root that contains this root, or lies inside it, has its own lock and may be scanned at the
     same time.
     """
-    entries = map(gate.changes.entry, gate.landings.found_since(state.version))
+    entries = map(gate.changes.entry, gate.apply_log.found_since(state.version))
     return any(overlap(entry.paths, [state.root]) for entry in entries)
 
 
@@ -179,7 +179,7 @@ def _changes_since(
         return gate.blobs.path(digest)
 
     replay = Replay(root, gate.checkpoints.archive(root).tree(baseline), now.tree)
-    changes = list(landed(gate, root, gate.landings.since(baseline.version, root)))
+    changes = list(changes_touching_root(gate, root, gate.apply_log.since(baseline.version, root)))
     rounds = [[d for d in replay.apply(change) if _is_saved(gate, d)] for change in changes]
     extras = None
     if baseline.extras and baseline.extras != now.state.extras:
@@ -206,7 +206,7 @@ def _changes_since(
             # An undo needs the change's root to exist, and this root may itself have been created
             # or deleted.
             shown_from = root if root not in plan.paths else nearest_folder(os.path.dirname(root))
-            yield summarised(change, plan, (shown_from,))
+            yield with_summary(change, plan, (shown_from,))
 
 
 def _with_deleted_extras(
@@ -291,4 +291,4 @@ def _similarity_test(gate: Gate) -> Similar:
             return blob.read()
         return b""
 
-    return by_lines(read)
+    return similar_by_lines(read)

@@ -52,7 +52,7 @@ class Replay:
             self._tree.put_in_existing_folder(target, moved)
 
 
-def landed(gate: Gate, root: str, numbers: list[int]) -> Iterator[Change]:
+def changes_touching_root(gate: Gate, root: str, numbers: list[int]) -> Iterator[Change]:
     """Return the changes among `numbers` that touched the root."""
     wanted = (n for n in numbers if overlap(gate.changes.entry(n).paths, [root]))
     return map(gate.changes.get, wanted)

@@ -10,9 +10,9 @@ from proxy.change.databases import files_of, main_file
 from proxy.change.records import Agent
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import Dir, IgnoreRules, SkipReason, Tree
-from proxy.checkpoints.extras import saved_extras
+from proxy.checkpoints.extras import save_extras
 from proxy.disk.scan.extras import missed_extras
-from proxy.disk.scan.project_tree import Coverage, Keep, scan, survey
+from proxy.disk.scan.project_tree import Coverage, Keep, scan, scan_without_reading
 from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
 from proxy.store.saved_trees import Unsaved
@@ -84,14 +84,14 @@ def scan_root(
     applying = [path for attempt in gate.journal.attempts() for path in attempt.change.paths]
     if overlap(applying + _paths_applied_since(gate, version), [root]):
         with gate.exclusive():
-            touched = inside(root, applying + _paths_applied_since(gate, version))
+            touched = relative_to_root(root, applying + _paths_applied_since(gate, version))
             version, unsettled = gate.db.version(), _being_written(gate, root)
             tree = scan(root, tree, coverage, keep=keep, touched=touched)
     return ScanResult(tree, version, unsettled)
 
 
 @contextmanager
-def present(
+def take_snapshot(
     gate: Gate, root: str, *, settled: bool = False, renew_large: bool = True
 ) -> Iterator[Snapshot]:
     """Scan a root, save its content, and yield the snapshot while holding the root's lock.
@@ -103,11 +103,13 @@ def present(
     with archive.lock.held():
         cached = archive.cache.load()
         if not cached:
-            survey(root, coverage)  # Refuse a root that is past the limits before copying anything.
+            scan_without_reading(
+                root, coverage
+            )  # Refuse a root that is past the limits before copying anything.
         # Retry without the cache, because content that the cache lists may have been pruned.
         for previous in (cached, None):
             started = time.time()
-            with archive.intake() as batch:
+            with archive.open_batch() as batch:
                 scanned = scan_root(gate, root, previous, coverage, batch.keep)
                 gaps = scanned.tree.left_out()
                 tree = (
@@ -125,7 +127,7 @@ def present(
         state = Checkpoint(root=root, created=started, version=scanned.version, rules=rules.hex())
         missed = {path: why for path, why in gaps.items() if why in MISSED}
         if top := tree.top:
-            extras = saved_extras(
+            extras = save_extras(
                 gate, root, scanned.tree, gaps, coverage, unsaved, renew_large=renew_large
             )
             missed |= missed_extras(extras)
@@ -140,7 +142,7 @@ def present(
         yield Snapshot(state, tree, missed, unsaved)
 
 
-def inside(root: str, paths: list[str]) -> list[str]:
+def relative_to_root(root: str, paths: list[str]) -> list[str]:
     """Return the paths that overlap a root, relative to it. A path above the root becomes ""."""
     return [relative(p, root) if within(p, root) else "" for p in paths if overlap([p], [root])]
 
@@ -165,11 +167,11 @@ def _keep_unsettled_as_baseline(
 
 
 def _paths_applied_since(gate: Gate, version: int) -> list[str]:
-    numbers = gate.landings.since(version)
+    numbers = gate.apply_log.since(version)
     return [path for number in numbers for path in gate.changes.entry(number).paths]
 
 
 def _being_written(gate: Gate, root: str) -> tuple[str, ...]:
     running = (gate.changes.get(entry.id) for entry in gate.changes.entries(["running"]))
     paths = [path for c in running for path in (*c.paths, *(s.path for s in c.plan.steps))]
-    return tuple(inside(root, paths))
+    return tuple(relative_to_root(root, paths))

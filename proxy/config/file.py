@@ -111,7 +111,9 @@ def parse(text: str) -> Config:
 
 def _glob_warnings(config: Config, text: str) -> Iterator[str]:
     """Yield a warning, with its line number, for each glob that may match nothing."""
-    globs = [(glob, rule_globs.slip(glob, r.action)) for r in config.rule for glob in r.paths]
+    globs = [
+        (glob, rule_globs.likely_mistake(glob, r.action)) for r in config.rule for glob in r.paths
+    ]
     if not any(cause for _, cause in globs):
         return
     # This maps each string to its line numbers, because a string may occur more than once.

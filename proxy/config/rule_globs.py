@@ -17,7 +17,7 @@ _MISTAKES = (
 )
 
 
-def at_home(pattern: str) -> str:
+def expand_home(pattern: str) -> str:
     """Expand a leading `~`, using forward slashes because a backslash is an escape in a glob."""
     start, slash, rest = pattern.partition("/")
     if not start.startswith("~"):
@@ -25,7 +25,7 @@ def at_home(pattern: str) -> str:
     return os.path.expanduser(start).replace(os.sep, "/").rstrip(slash) + slash + rest
 
 
-def readings(pattern: str) -> list[str]:
+def interpretations(pattern: str) -> list[str]:
     """Return every glob that a `deny` or `ask` rule may mean by `pattern`, the original first."""
     with_slashes = _SEPARATING_BACKSLASH.sub("/", pattern.strip().translate(_UNESCAPED))
     normalized = posixpath.normpath(os.path.expanduser(with_slashes).replace(os.sep, "/"))
@@ -38,7 +38,7 @@ def readings(pattern: str) -> list[str]:
     return [*dict.fromkeys(filter(None, found + [p.lstrip("/") for p in found]))]
 
 
-def slip(pattern: str, action: str) -> str:
+def likely_mistake(pattern: str, action: str) -> str:
     """Return why a glob probably does not match what its writer meant, or "".
 
     An `allow` rule is checked for more mistakes, because its globs are matched only as written.
@@ -46,7 +46,7 @@ def slip(pattern: str, action: str) -> str:
     if not system.WINDOWS and re.match(r"[A-Za-z]:[\\/]", pattern.strip()):
         return "it starts with a drive, and this is not Windows. Write the path as it is here"
     if action != "allow":
-        return never_matching(pattern.strip().replace("\\", "/"))
+        return why_never_matches(pattern.strip().replace("\\", "/"))
     for mistake, cause in _MISTAKES:
         if re.search(mistake, pattern):
             return cause
@@ -56,7 +56,7 @@ def slip(pattern: str, action: str) -> str:
     return ""
 
 
-def never_matching(pattern: str) -> str:
+def why_never_matches(pattern: str) -> str:
     """Return why no interpretation of the glob can match, or "" if one can."""
     for mistake, cause in (
         (r"^!(?!\()", "a leading ! does not negate. Add an ask or deny rule for the exception"),

@@ -58,7 +58,7 @@ Size = Annotated[
 ]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
-MODEL_REPLY = 100_000  # This is the --max-reply that `install` and `chat` use.
+MODEL_MAX_REPLY = 100_000  # This is the --max-reply that `install` and `chat` use.
 _SHORTEST_REPLY = 200
 
 
@@ -75,7 +75,7 @@ class _Table(BaseModel):
 
 def _check_glob(pattern: str) -> str:
     """Refuse a glob that can never match, because a `deny` with that glob would silently fail."""
-    if cause := rule_globs.never_matching(pattern):
+    if cause := rule_globs.why_never_matches(pattern):
         raise ValueError(f"in {pattern!r}, {cause}")
     return pattern
 
@@ -161,7 +161,7 @@ class Settings(_Table):
     max_reply: Annotated[Count, AfterValidator(_check_max_reply)] = 0
 
 
-class TypedSettings(Settings):
+class UserSettings(Settings):
     """Settings that the user gave in flags or in the config. Each number has an upper limit.
 
     Settings that Writegate stored or chose itself are not held to these limits.
@@ -183,7 +183,7 @@ class TypedSettings(Settings):
         return value
 
 
-class Config(TypedSettings, ProjectSettings):
+class Config(UserSettings, ProjectSettings):
     """The validated content of the whole config file."""
 
     no_watch: bool = False

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from proxy.change import databases
-from proxy.change.databases import START_SIZE, files_of, shows_database
+from proxy.change.databases import START_SIZE, files_of, proves_database
 from proxy.change.nodes import File, walk
 from proxy.change.plans import Put, Step
 from proxy.change.trees import Leaf, SkipReason, TreeEntry, same
@@ -41,7 +41,7 @@ def read_start(files: Files, path: str) -> bytes:
 
 
 def is_database(files: Files, database: str) -> bool:
-    return any(shows_database(database, p, read_start(files, p)) for p in files_of(database))
+    return any(proves_database(database, p, read_start(files, p)) for p in files_of(database))
 
 
 def existing_files(files: Files, database: str) -> list[str]:
@@ -58,7 +58,7 @@ def touched_by(steps: Iterable[Step], files: Files = DISK) -> list[str]:
         database
         for database, found in sorted(suspects.items())
         if is_database(files, database)
-        or any(shows_database(database, path, _start_of(file)) for path, file in found)
+        or any(proves_database(database, path, _start_of(file)) for path, file in found)
     ]
 
 
@@ -83,7 +83,7 @@ def require_closed(steps: Iterable[Step]) -> None:
         raise DatabaseOpen(database)
 
 
-def at_one_moment(
+def consistent_snapshot(
     first: Mapping[str, TreeEntry],
     read_again: Callable[[Mapping[str, TreeEntry]], Mapping[str, TreeEntry]],
 ) -> Mapping[str, TreeEntry]:

@@ -57,7 +57,7 @@ class Files:
 
     def twin(self, path: str) -> str | None:
         """Return the existing path that the disk treats as `path`, if its spelling differs."""
-        if case_folding.is_loose(os.path.dirname(path)) and os.path.lexists(path):
+        if case_folding.may_have_other_spellings(os.path.dirname(path)) and os.path.lexists(path):
             return listed if (listed := case_folding.on_disk(path)) != path else None
         return None
 

@@ -33,7 +33,7 @@ def matcher(
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
     flags |= glob.BRACE | glob.EXTGLOB if extended else 0
     flags |= glob.IGNORECASE if ignore_case else 0
-    patterns = [appearance(pattern).removeprefix("./") for pattern in patterns]
+    patterns = [lookalike_key(pattern).removeprefix("./") for pattern in patterns]
     try:
         _check_length(patterns, extended)
         expressions, _ = glob.translate(patterns, flags=flags, limit=_MOST_PATTERNS)
@@ -45,7 +45,7 @@ def matcher(
     endings = ("",) if ignore_case else tuple(map(_literal_ending, patterns))
 
     def matches(path: str) -> object:
-        path = appearance(path)
+        path = lookalike_key(path)
         try:
             return path.endswith(endings) and match(path, timeout=MATCH_SECONDS)
         except TimeoutError:
@@ -54,19 +54,19 @@ def matcher(
     return matches
 
 
-def sieve(patterns: Iterable[str]) -> Matcher:
+def lazy_matcher(patterns: Iterable[str]) -> Matcher:
     """Return a matcher for git's patterns, which are many and seldom match.
 
     A pattern is compiled and tried only for a path that contains its longest literal part.
     """
     by_part: dict[str, list[str]] = {}
     for pattern in patterns:
-        parts = re.split(r"\[.*\]|\[.*|[*?/\\]", appearance(pattern))
+        parts = re.split(r"\[.*\]|\[.*|[*?/\\]", lookalike_key(pattern))
         by_part.setdefault(max(parts, key=len), []).append(pattern)
     compiled = cache(lambda part: matcher(by_part[part], extended=False))
 
     def matches(path: str) -> bool:
-        for part in filter(appearance(path).__contains__, by_part):  # noqa: SIM110 (speed)
+        for part in filter(lookalike_key(path).__contains__, by_part):
             if compiled(part)(path):
                 return True
         return False
@@ -90,7 +90,7 @@ def _check_length(patterns: list[str], extended: bool) -> None:
                 raise ValueError(f"it comes to over {_MOST_CHARACTERS:,} characters.")
 
 
-def appearance(name: str) -> str:
+def lookalike_key(name: str) -> str:
     """Return a key that is equal for names that look the same.
 
     Such names differ only in their Unicode form, their kind of space, or bytes that do not decode,

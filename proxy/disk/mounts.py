@@ -17,7 +17,7 @@ def file_system(files: Files, folder: str) -> tuple[int, int | None]:
     return os.lstat(real).st_dev, file_status.mount_id(real)
 
 
-def check_none_in(files: Files, top: str, node: Node | None) -> None:
+def refuse_mount_points(files: Files, top: str, node: Node | None) -> None:
     """Refuse a tree that contains a mount point.
 
     A mount point cannot be renamed, and removing it would empty the mounted disk.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import filterfalse
 
 from proxy.change.nodes import Folder, mode_of
-from proxy.change.plans import Put, Rename, Step, opens
+from proxy.change.plans import Put, Rename, Step, gives_owner_access
 from proxy.disk.files import Files
 from proxy.disk.overlay import Overlay
 from proxy.util.errors import Refusal
@@ -40,7 +40,7 @@ def missing_parents(files: Files, path: str) -> list[Put]:
 
 
 def _plain_move(now: Overlay, source: str, target: str) -> list[Step]:
-    spot = now.spot(source)
+    spot = now.entry_at_path(source)
     if spot.origin != source or spot.children or now.stat(target) or overlap([source], [target]):
         return []
     node = now.outline(source)
@@ -51,7 +51,7 @@ def _plain_move(now: Overlay, source: str, target: str) -> list[Step]:
 
 
 def _differences(now: Overlay, goal: Overlay, path: str, budget: float) -> Iterator[Put]:
-    current, wanted = (view.spot(path) if path else view.top for view in (now, goal))
+    current, wanted = (view.entry_at_path(path) if path else view.top for view in (now, goal))
     mode_steps = []
     folder = now.leaf(path) if wanted.meta else None
     if wanted.meta and isinstance(folder, Folder) and mode_of(folder) != wanted.meta.mode:
@@ -67,7 +67,7 @@ def _differences(now: Overlay, goal: Overlay, path: str, budget: float) -> Itera
                 yield Put(path, old, new)
             return
         names = now.entries(path).keys() | goal.entries(path).keys()
-    yield from filter(opens, mode_steps)
+    yield from filter(gives_owner_access, mode_steps)
     for name in sorted(names):
         yield from _differences(now, goal, os.path.join(path, name), budget)
-    yield from filterfalse(opens, mode_steps)
+    yield from filterfalse(gives_owner_access, mode_steps)

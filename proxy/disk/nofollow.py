@@ -37,7 +37,7 @@ class OpenFolder:
         self._path, self._descriptor = path, descriptor
 
     @contextmanager
-    def inner(self, name: str, *deeper: str) -> Iterator["OpenFolder"]:
+    def open_subfolder(self, name: str, *deeper: str) -> Iterator["OpenFolder"]:
         """Open the folder `name` in this folder, and then each of `deeper` in turn."""
         if _BY_DESCRIPTOR:
             with _descend(self._name(name), deeper, self._descriptor) as descriptor:
@@ -109,9 +109,9 @@ class OpenFolder:
 
 
 @contextmanager
-def opened(root: str, path: str) -> Iterator[OpenFolder]:
+def open_folder(root: str, path: str) -> Iterator[OpenFolder]:
     """Open the folder at the relative `path` under `root`, without following any link."""
-    with OpenFolder("").inner(root, *filter(None, path.split("/"))) as folder:
+    with OpenFolder("").open_subfolder(root, *filter(None, path.split("/"))) as folder:
         yield folder
 
 
@@ -126,7 +126,7 @@ class NoFollowDir(Files):
     def __init__(self, top: str, root: str) -> None:
         self.top, self.root = top, root
 
-    def place_of(self, path: str) -> str:
+    def actual_path(self, path: str) -> str:
         """Return the location of `path` under `top`. Using that location may follow links."""
         return self.top + path[len(self.root) :]
 
@@ -134,7 +134,7 @@ class NoFollowDir(Files):
     def at(self, path: str) -> Iterator[tuple[str, int | None]]:
         """Yield the path's last name and its folder's descriptor, or a full path on Windows."""
         if not _BY_DESCRIPTOR:
-            place = self.place_of(path)
+            place = self.actual_path(path)
             _refuse_links(os.path.dirname(place), path)
             yield place, None
             return
@@ -232,7 +232,7 @@ class NoFollowDir(Files):
             write_atomic(name, data, mode=0o666, temporary=draft, dir_fd=folder)
 
 
-def below(
+def walk_entries(
     path: str, folder: str, skip: Callable[[str], bool] = lambda _: False
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Yield every entry under `folder`, with its relative path joined to `path`.

@@ -62,23 +62,23 @@ class Overlay(Files):
             if not view.stat(parent := os.path.dirname(step.path)):
                 view = view.after([Put(parent, None, Folder())])
             if isinstance(step, Put) and step.in_place and step.new:
-                spot, meta = view.spot(step.path), step.new.meta
+                spot, meta = view.entry_at_path(step.path), step.new.meta
                 node = spot.node and replace(spot.node, meta=meta)
                 view = view._with_entry(step.path, replace(spot, node=node, meta=meta))
             elif isinstance(step, Put):
                 rewritten = isinstance(step.old, File) and isinstance(step.new, File)
-                origin = view.spot(step.path).origin if rewritten else None
+                origin = view.entry_at_path(step.path).origin if rewritten else None
                 view = view._with_entry(step.path, replace(_entry_for(step.new), origin=origin))
             else:
                 view = view._with_entry(step.source, _NOTHING)._with_entry(
-                    step.path, view.spot(step.source)
+                    step.path, view.entry_at_path(step.source)
                 )
         return view
 
     def _with_entry(self, path: str, spot: OverlayEntry) -> "Overlay":
         return Overlay(self.top.with_child(split(path), spot))
 
-    def spot(self, path: str) -> OverlayEntry:
+    def entry_at_path(self, path: str) -> OverlayEntry:
         """Return the overlay's entry for `path`."""
         spot, names = self.top, split(path)
         for depth, name in enumerate(names):
@@ -102,7 +102,7 @@ class Overlay(Files):
                 pending.append((here, child))
 
     def stat(self, path: str) -> os.stat_result | None:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         if (node := self.leaf(path) if spot.meta else spot.node) is None:
             return DISK.stat(origin) if (origin := _origin(spot, path)) else None
         size = node.size if isinstance(node, File) else 0
@@ -115,16 +115,20 @@ class Overlay(Files):
 
     def twin(self, path: str) -> str | None:
         folder, name = os.path.split(path)
-        if not case_folding.is_loose(folder):
+        if not case_folding.may_have_other_spellings(folder):
             return None
-        like = case_folding.folded(folder, name)
-        names = [n for n in self.spot(folder).children if case_folding.folded(folder, n) == like]
+        like = case_folding.name_key(folder, name)
+        names = [
+            n
+            for n in self.entry_at_path(folder).children
+            if case_folding.name_key(folder, n) == like
+        ]
         if (origin := self.origin(folder)) and (found := DISK.twin(os.path.join(origin, name))):
             names.append(os.path.basename(found))
         return next(filter(self.stat, (os.path.join(folder, name) for name in names)), None)
 
     def entries(self, path: str) -> dict[str, Kind]:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         found = {} if isinstance(spot.node, Folder) else DISK.entries(_require_origin(spot, path))
         for name, child in spot.children.items():
             found.pop(name, None)
@@ -135,26 +139,26 @@ class Overlay(Files):
         return dict(sorted(found.items())) if spot.children else found
 
     def open(self, path: str) -> BinaryIO:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         if isinstance(spot.node, File):
             return open_content(spot.node)
         return DISK.open(_require_origin(spot, path))
 
     def link_target(self, path: str) -> str:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         if isinstance(spot.node, Link):
             return spot.node.target
         return DISK.link_target(_require_origin(spot, path))
 
     def writable(self, path: str) -> bool:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         return bool(spot.node or spot.meta) or DISK.writable(_require_origin(spot, path))
 
     def origin(self, path: str) -> str | None:
-        return _origin(self.spot(path), path)
+        return _origin(self.entry_at_path(path), path)
 
     def leaf(self, path: str) -> Node | None:
-        spot = self.spot(path)
+        spot = self.entry_at_path(path)
         node = DISK.leaf(origin) if (origin := _origin(spot, path)) else spot.node
         return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
 

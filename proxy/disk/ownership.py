@@ -33,7 +33,7 @@ def check(files: Files, steps: Iterable[Step]) -> None:
             if step.old and not _is_ours(step.old):
                 raise Refusal(f"{step.path} belongs to another user, so its mode cannot change.")
         else:
-            for path in foreign(step.path, step.new):
+            for path in paths_with_foreign_owner(step.path, step.new):
                 raise Refusal(
                     f"The owner, mode or attributes of {path} cannot be kept: Writegate would put "
                     "a new file in its place, and only root could give it those of this one. "
@@ -47,20 +47,20 @@ def check(files: Files, steps: Iterable[Step]) -> None:
 
 
 def marks(concern: Concern, trees: Iterable[tuple[str, Node | None]]) -> list[Mark]:
-    """Return one mark that names the `foreign` paths in these trees, if there are any."""
-    if not (paths := [path for top, tree in trees for path in foreign(top, tree)]):
+    """Return one mark that names the paths in these trees that another user owns, if any."""
+    if not (paths := [path for top, tree in trees for path in paths_with_foreign_owner(top, tree)]):
         return []
     others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
     return [Mark(concern, (min(paths) + others,))]
 
 
-def foreign(top: str, tree: Node | None) -> Iterator[str]:
+def paths_with_foreign_owner(top: str, tree: Node | None) -> Iterator[str]:
     """Yield the paths in a tree whose owner, mode or attributes this process could not recreate."""
     destination = _Destination(top)
     return (path for path, node in walk(tree, top) if destination.allowed(node) != node.meta)
 
 
-def adopted(step: Step) -> Step:
+def with_allowed_owners(step: Step) -> Step:
     """Return the step with the closest owners and modes that this process can set."""
     if not (isinstance(step, Put) and step.new) or step.in_place:
         return step

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from proxy import system
 from proxy.config.schema import Settings
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX, Files
-from proxy.disk.globs import appearance
+from proxy.disk.globs import lookalike_key
 from proxy.disk.link_aliases import Aliases, names_of
 from proxy.system import case_folding, file_status
 from proxy.util.errors import Refusal
@@ -79,7 +79,7 @@ class Scope:
         """Return the real path and its names through links, whether or not it is in scope."""
         return self._resolve_links(self.absolute(asked), follow, exact_name=False)
 
-    def through(self, asked: str, *, follow: bool = True) -> "Scope":
+    def with_aliases_of(self, asked: str, *, follow: bool = True) -> "Scope":
         """Return a scope whose read rule also checks paths under `asked` by their link names."""
         if not (rule := self.read_rule) or not (found := self.aliases(asked, follow=follow)).names:
             return self
@@ -165,7 +165,7 @@ class Scope:
     def _resolve_links(self, absolute: str, follow: bool, exact_name: bool) -> Aliases:
         if self.files is DISK and file_status.is_real(absolute):
             folder, _, name = absolute.rpartition(os.sep)
-            if not case_folding.is_loose(folder or os.sep, name):
+            if not case_folding.may_have_other_spellings(folder or os.sep, name):
                 return Aliases(absolute)
         # `os.path.realpath` will not do: links and names must come from `files`, which may be an
         # overlay of pending changes.
@@ -220,8 +220,8 @@ class Scope:
             names = self.files.entries(folder)
         except OSError:
             return None
-        look = appearance(name)
-        twins = [os.path.join(folder, other) for other in names if appearance(other) == look]
+        look = lookalike_key(name)
+        twins = [os.path.join(folder, other) for other in names if lookalike_key(other) == look]
         twins = [
             twin
             for twin in twins

@@ -29,22 +29,22 @@ def latest_named(gate: Gate, name: str, last_seen: Agent | None) -> Agent | None
 
 def reachable(gate: Gate) -> set[int]:
     """Return the ids of the connected agents, and of the agents whose task one of them resumed."""
-    return gate.agents.answered_for()
+    return gate.agents.ids_in_connected_tasks()
 
 
-def not_missed(gate: Gate) -> set[int]:
+def not_marked_gone(gate: Gate) -> set[int]:
     """Return the ids of the agents that a list does not mark as gone.
 
     Those are the reachable ones, and those that are meant to end before their work is reviewed.
     """
-    ending = {task.id for task in gate.tasks.unsettled() if task.ends_first}
+    ending = {task.id for task in gate.tasks.unsettled() if task.exits_before_review}
     waiting = gate.changes.entries(["pending"])
     return reachable(gate) | {entry.agent_id for entry in waiting if entry.task in ending}
 
 
 def ends_before_review(gate: Gate, task: int) -> bool:
     """Return True if the task's agent is meant to end before its work is reviewed."""
-    return bool(task) and gate.tasks.get(task).ends_first
+    return bool(task) and gate.tasks.get(task).exits_before_review
 
 
 def name_for_task(gate: Gate, task: int) -> str:

@@ -11,7 +11,7 @@ class CheckpointList(NamedTuple):
     failed: list[Checkpoint]  # These are the latest attempts of their roots, and they failed.
 
 
-def listed(gate: Gate) -> CheckpointList:
+def list_checkpoints(gate: Gate) -> CheckpointList:
     attempts = gate.checkpoints.newest_first()
     latest = {attempt.root: attempt for attempt in reversed(attempts)}
     return CheckpointList(

@@ -51,7 +51,7 @@ def comments_by_task(gate: Gate, task: int | None) -> list[list[PlacedComment]]:
     """
     if task is None:
         unsent = {comment.task for comment in gate.reviews.comments() if not comment.sent}
-        standings = task_status.standings(gate)
+        standings = task_status.task_statuses(gate)
         tasks = [s.task.id for s in standings if not s.finished or s.task.id in unsent]
     else:
         tasks = [gate.tasks.get(task).id]
@@ -61,10 +61,10 @@ def comments_by_task(gate: Gate, task: int | None) -> list[list[PlacedComment]]:
 
 def with_undelivered_comments(gate: Gate, tasks: Iterable[int]) -> list[int]:
     """Return those of the tasks whose agent has not fetched the comments that were sent."""
-    return [task for task in tasks if gate.reviews.has_letters(task)]
+    return [task for task in tasks if gate.reviews.has_unread_messages(task)]
 
 
-class Listeners:
+class ConnectedTasks:
     """This remembers which tasks have a connected agent.
 
     Create the object before a decision that may send comments.
@@ -75,7 +75,7 @@ class Listeners:
         self._connected = {agent.task for agent in gate.agents.connected()}
         self._since = time.time()
 
-    def unheard(self) -> list[int]:
+    def tasks_with_no_reader(self) -> list[int]:
         """Return the tasks that were sent comments meanwhile, and had no agent to read them."""
         every = self._gate.reviews.comments()
         sent = {comment.task for comment in every if (comment.sent or 0) >= self._since}

@@ -51,7 +51,7 @@ class Batch:
     obstacles: dict[ChangeSummary, Obstacle]  # Each of these holds back its whole group.
 
 
-def sort_out(
+def split_by_policy(
     groups: Iterable[Sequence[ChangeSummary]],
     policy: BulkPolicy,
     partly_chosen: Collection[int] = (),

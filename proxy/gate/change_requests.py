@@ -17,7 +17,7 @@ _AMEND_MESSAGE = (
 _PROPOSE_AGAIN_MESSAGE = (
     "The person requests changes. Propose your work again, amended as these comments ask."
 )
-REASON = "Changes are requested. See the comments."
+REJECTION_REASON = "Changes are requested. See the comments."
 
 
 class ChangeRequest(NamedTuple):
@@ -51,5 +51,5 @@ def request_changes(
             task, _AMEND_MESSAGE if staged else _PROPOSE_AGAIN_MESSAGE, unsent, is_request=True
         ).post(gate)
         for number in held:
-            decisions.reject(gate, [number], by, REASON)
+            decisions.reject(gate, [number], by, REJECTION_REASON)
     return ChangeRequest(len(unsent), held, len(staged))

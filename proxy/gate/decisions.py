@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from proxy.change.databases import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
-from proxy.change.patches.write import quoted
+from proxy.change.patches.write import diff_for_message
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
@@ -19,16 +19,16 @@ from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
 from proxy.plan.whole_databases import open_databases
 from proxy.queue import dependencies
-from proxy.queue.pending import ALREADY_DONE, pending, refresh, restage
+from proxy.queue.pending import ALREADY_DONE, get_pending, refresh, restage
 from proxy.queue.replan import Problem
 from proxy.queue.self_approval import require_person
 from proxy.queue.sets import as_one, net_plan
 from proxy.queue.state import Gate
 from proxy.review import left_out, outbox
 from proxy.review.hunks import only_hunks
-from proxy.review.partial_approval import Choice, narrowed
+from proxy.review.partial_approval import Choice, apply_choice
 from proxy.store.errors import StoreError
-from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
+from proxy.util.errors import EXPECTED, Refusal, explain, is_temporary_error
 from proxy.util.paths import overlap
 
 
@@ -44,7 +44,7 @@ class Stale(Refusal):
         self.change = change
 
 
-def person(where: str) -> str:
+def user_label(where: str) -> str:
     """Return the name under which the history records the user, in the form "USER (where)"."""
     try:
         return f"{getpass.getuser()} ({where})"
@@ -72,7 +72,9 @@ def approve(
         require_person(gate)
     capture.require_for_run(gate, min(shown))
     with gate.exclusive():
-        members = verified(gate, [pending(gate, number) for number in sorted(shown)], shown)
+        members = replan_as_shown(
+            gate, [get_pending(gate, number) for number in sorted(shown)], shown
+        )
         if by.authority is not Authority.PERSON and any(m.put_back for m in members):
             raise Refusal("Only the person may approve a change that was rejected and put back.")
         waiting = waiting_for_databases(members) if hunks is None else {}
@@ -81,12 +83,15 @@ def approve(
         change = as_one(gate, members)
         # Planning a set reads a file more than once. If the file is saved between two reads,
         # planning the set again gives a different plan.
-        if len(members) > 1 and net_plan(gate, verified(gate, members, shown)) != change.plan:
+        if (
+            len(members) > 1
+            and net_plan(gate, replan_as_shown(gate, members, shown)) != change.plan
+        ):
             raise Refusal("The files changed while the set was checked. Nothing was written.")
         if hunks is not None:
             choice = only_hunks(change, hunks)
         if choice:
-            kept = narrowed(change, choice)
+            kept = apply_choice(change, choice)
             change = replace(kept, left_out=left_out.between(kept, change, choice, gate.save_limit))
         post = partial(outbox.with_decision(gate, members, change).post, gate)
         if change.forwarded:
@@ -99,8 +104,8 @@ def approve(
             raise
         except EXPECTED as error:
             if isinstance(error, ChangedOnDisk):
-                verified(gate, members, shown)
-            elif is_passing(error):
+                replan_as_shown(gate, members, shown)
+            elif is_temporary_error(error):
                 raise _still_pending_refusal(members[0], explain(error)) from None
             elif not change.staged:
                 # A staged change stays pending, so that a full disk does not cost all that work.
@@ -121,7 +126,7 @@ def waiting_for_databases(members: Sequence[Change]) -> dict[int, str]:
     waiting: dict[int, str] = {}
     in_use = open_databases(step for member in members for step in member.plan.steps)
     for database in in_use:
-        for member in dependencies.following(list(members), files_of(database)):
+        for member in dependencies.touching_with_dependents(list(members), files_of(database)):
             waiting.setdefault(member.id, database)
     return waiting
 
@@ -141,7 +146,9 @@ def _approve_rest(
     )
 
 
-def verified(gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]) -> list[Change]:
+def replan_as_shown(
+    gate: Gate, changes: Sequence[Change], shown: Mapping[int, int]
+) -> list[Change]:
     """Plan the changes again and return them. Raise unless they can be applied as they were shown.
 
     A change that can no longer be planned is stored as failed, unless the cause is temporary. A
@@ -175,7 +182,8 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
     with gate.exclusive():
         with gate.db.transaction():
             changes = [
-                with_state(pending(gate, number), "rejected", Decider(by), reason) for number in ids
+                with_state(get_pending(gate, number), "rejected", Decider(by), reason)
+                for number in ids
             ]
             changes = [replace(change, rejection=changes[0].id) for change in changes]
             outbox.with_decision(gate, changes).post(gate)
@@ -222,7 +230,7 @@ def _with_note(change: Change, members: Sequence[Change]) -> Change:
             diff = Diff.between(member.expected, written, read, member.plan.encoding)
             notes.append(
                 f"{member.paths[-1]} is not as you sent it. {how} before it was written. "
-                f"From your version to the approved one:\n{quoted(diff)}"
+                f"From your version to the approved one:\n{diff_for_message(diff)}"
             )
         elif member.merged:
             notes.append(

@@ -7,15 +7,15 @@ from proxy.change.kinds import TEXT_KINDS
 from proxy.change.nodes import File
 from proxy.change.records import Change
 from proxy.disk.files import read
-from proxy.plan.summary import summarised
-from proxy.queue.pending import pending, restage, store_all
+from proxy.plan.summary import with_summary
+from proxy.queue.pending import get_pending, restage, store_all
 from proxy.queue.replan import three_way
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
 
-def draft(change: Change) -> bytes:
+def text_to_edit(change: Change) -> bytes:
     """Return the text that the editor opens: the proposal, with both sides of any conflict."""
     if change.forwarded:
         raise Refusal("Another program writes this change, so it cannot be edited.")
@@ -34,7 +34,7 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
     if File.of(data) == old:
         raise Refusal("Your version is the file as it stands. Reject the change instead.")
     with gate.exclusive():
-        current = pending(gate, shown.id)
+        current = get_pending(gate, shown.id)
         content = File.of(data)
         revised = replace(
             current,
@@ -47,7 +47,7 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
             revision=current.revision + 1,
         )
         roots = gate.agents.get(current.agent_id).roots
-        store_all(gate, [summarised(revised, shown.plan.writing(data), roots)])
+        store_all(gate, [with_summary(revised, shown.plan.writing(data), roots)])
         restage(gate, current)
     return gate.changes.get(shown.id)
 

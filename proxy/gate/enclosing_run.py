@@ -17,7 +17,7 @@ from typing import NamedTuple
 from proxy.system.mount_table import mount_table
 from proxy.util.paths import NOTICES, state_folder
 
-CARD = "unconfined.json"  # This file is in the folder of a run that has no sandbox.
+RUN_INFO_FILE = "unconfined.json"  # This file is in the folder of a run that has no sandbox.
 
 
 class EnclosingRun(NamedTuple):
@@ -60,7 +60,7 @@ def _find_by_mounts() -> EnclosingRun | None:
 
 
 def _find_by_parents() -> EnclosingRun | None:
-    for path in Path(state_folder(), "runs").glob(f"*/{CARD}"):
+    for path in Path(state_folder(), "runs").glob(f"*/{RUN_INFO_FILE}"):
         import psutil  # This is slow to import, and is seldom needed.
 
         with suppress(OSError, ValueError, psutil.Error):

@@ -26,7 +26,7 @@ class RuleExplanation(NamedTuple):
     why: str
 
 
-def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
+def explain_accesses(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
     """Yield an explanation for each kind of access. `path` is absolute, and need not exist."""
     scope, rules = gate.scope_of(agent), gate.rules_for(agent)
     is_run = bool(agent.task) and gate.tasks.get(agent.task).way == "run"
@@ -39,9 +39,9 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
             continue
         named = scope.aliases(path, follow=follow)
         concerns = detect.changed_path_marks([path, named.path])
-        verdict = rules.foresee(access, named, marked=bool(concerns))
-        reading = rules.foresee("read", named)
-        unmarked = rules.foresee(access, named)
+        verdict = rules.judge_path(access, named, marked=bool(concerns))
+        reading = rules.judge_path("read", named)
+        unmarked = rules.judge_path(access, named)
         why = _explain_verdict(verdict, access, rules)
         waits_if_marked = is_run and access != "read" and verdict.action == "allow"
         if access != "read" and (switch := _forbidding_setting(scope.settings, access)):
@@ -55,7 +55,9 @@ def forecasts(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
             why = f"{unmarked.by} leaves marked changes out, and this {concerns[0]}"
         elif waits_if_marked and concerns:
             verdict, why = Verdict("ask"), f"a run's marked changes wait, and this {concerns[0]}"
-        elif waits_if_marked or rules.foresee(access, named, marked=True).action != verdict.action:
+        elif (
+            waits_if_marked or rules.judge_path(access, named, marked=True).action != verdict.action
+        ):
             why += ", unless the change is marked"
         yield RuleExplanation(access, verdict.action, verdict.by.name, why)
 

@@ -8,14 +8,14 @@ import time
 from dataclasses import replace
 
 from proxy.change.nodes import File
-from proxy.change.patches.write import quoted
+from proxy.change.patches.write import diff_for_message
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.records import Change
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
 from proxy.disk.files import DISK, read
 from proxy.gate import decisions
-from proxy.plan.summary import summarised
+from proxy.plan.summary import with_summary
 from proxy.queue.state import Gate
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
@@ -38,7 +38,7 @@ def begin(gate: Gate, number: int) -> Change:
         if any(overlap(change.paths, other.paths) for other in gate.changes.entries(["running"])):
             return change
         try:
-            (change,) = decisions.verified(gate, [change], {number: change.revision})
+            (change,) = decisions.replan_as_shown(gate, [change], {number: change.revision})
         except decisions.Stale as stale:
             return gate.changes.put(with_state(stale.change, "pending"))
         except StoreError:
@@ -83,7 +83,7 @@ def _record(
     gate: Gate, change: Change, steps: tuple[Step, ...], notes: list[str], error: str
 ) -> Change:
     plan = replace(change.plan, steps=steps)
-    change = summarised(change, plan, gate.agents.get(change.agent_id).roots)
+    change = with_summary(change, plan, gate.agents.get(change.agent_id).roots)
     change = replace(with_state(change, "applied", reason=error), note="\n".join(notes))
     gate.changes.save_content(change)
     return gate.committer.record(change)
@@ -160,4 +160,4 @@ def _describe_difference(shown: Put, real: Put, change: Change) -> str:
         endings = "LF" if written.count(b"\r\n") < approved.count(b"\r\n") else "CRLF"
         return f"{note} Its line endings were changed to {endings}."
     diff = Diff(approved, written, change.plan.encoding)
-    return f"{note} From the approved version to the written one:\n{quoted(diff)}"
+    return f"{note} From the approved version to the written one:\n{diff_for_message(diff)}"

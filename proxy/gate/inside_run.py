@@ -32,7 +32,7 @@ class InnerGate(Gate):
         self.supervisor = supervisor
         self.config = ConfigFile(NOTICES if supervisor.has_sandbox else state_folder())
 
-    def in_copy(self, folders: Iterable[str]) -> list[str]:
+    def map_to_workspace(self, folders: Iterable[str]) -> list[str]:
         """Map the folders that an agent's config names into the workspace.
 
         Without a sandbox, those folders would still lead to the real project.

@@ -29,7 +29,7 @@ class Notifier:
         # This is when the latest request for changes that the agent has answered was sent.
         self._last_request_at = 0.0
 
-    def queued(self, entries: Sequence[ChangeSummary]) -> None:
+    def notify_queued(self, entries: Sequence[ChangeSummary]) -> None:
         """Notify the person that these changes were queued, unless the person was just notified.
 
         In a burst of calls, only the first is announced. Staged changes are announced once in each

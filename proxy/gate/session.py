@@ -12,7 +12,7 @@ from typing import Any
 from proxy.change import intents
 from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File
-from proxy.change.plans import Put, leaves
+from proxy.change.plans import Put, split_into_leaf_steps
 from proxy.change.questions import Question
 from proxy.change.records import Agent, Change
 from proxy.change.states import with_state
@@ -24,9 +24,9 @@ from proxy.disk.scope import Scope
 from proxy.gate.notify import Notifier
 from proxy.plan.patched_files import as_transform
 from proxy.plan.planner import Planner
-from proxy.plan.summary import OUTDATED, summarised
+from proxy.plan.summary import OUTDATED, with_summary
 from proxy.queue import dependencies, task_status
-from proxy.queue.pending import store_all, up_to_date
+from proxy.queue.pending import bring_up_to_date, store_all
 from proxy.queue.staged_view import StagedView
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
@@ -130,11 +130,11 @@ class Session:
 
     def heard(self, change: Change) -> None:
         """Record that the agent knows how this change ended, and so what its files now hold."""
-        if change.is_unawaited and change.state != "pending":
+        if change.has_call_returned and change.state != "pending":
             self._outbox.mark_told(change)
         if change.state == "applied" or change.staged:
             for step in change.plan.steps:
-                for leaf in leaves(step) if isinstance(step, Put) else ():
+                for leaf in split_into_leaf_steps(step) if isinstance(step, Put) else ():
                     if isinstance(leaf.new, File):
                         self._seen[leaf.path] = leaf.new.digest
 
@@ -206,7 +206,7 @@ class Session:
                         needing_review.append(change)
                 outcomes.append(change)
             store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
-        self._notifier.queued(needing_review)
+        self._notifier.notify_queued(needing_review)
         return outcomes
 
     def _draft(
@@ -249,7 +249,7 @@ class Session:
         elif change.whole_file:
             change = replace(change, expected=change.whole_file[1])
         change = (uncommitted or UncommittedWork(self.gate)).marked(change, scope.files)
-        return summarised(change, plan, scope.roots)
+        return with_summary(change, plan, scope.roots)
 
     def _is_outdated(self, scope: Scope, path: str, file: File) -> bool:
         """Return True if the file has changed since the agent last read or wrote it."""
@@ -263,7 +263,7 @@ class Session:
         if not change.plan.steps and not self._is_already_on_disk(change):
             # Earlier staged changes already do this, so the change is neither queued nor applied.
             return change
-        independent = self._is_allowed(change) and not dependencies.following(
+        independent = self._is_allowed(change) and not dependencies.touching_with_dependents(
             dependencies.staged_in(self.gate, self.task.id), change.paths
         )
         on_disk = all(DISK.stat(os.path.dirname(step.path)) for step in change.plan.steps[:1])
@@ -299,7 +299,7 @@ class Session:
             raise Refusal(f"{limit:,} changes already wait for review (--max-pending).")
         self.gate.changes.save_content(change)
         change = self.gate.changes.put(change)
-        self._notifier.queued([change] if change.state == "pending" else [])
+        self._notifier.notify_queued([change] if change.state == "pending" else [])
         return change
 
     def _catch_up(self) -> None:
@@ -332,10 +332,10 @@ class Session:
         if is_resumed and self.task.staging:
             waiting = [entry.id for entry in dependencies.staged_in(gate, self.task.id)]
             with suppress(*EXPECTED):  # The person may have edited those files meanwhile.
-                up_to_date(gate, waiting)
+                bring_up_to_date(gate, waiting)
             still_staged = len(dependencies.staged_in(gate, self.task.id))
             if self.task.way == "serve":
-                greeting = agent_messages.resumed(self.task, still_staged)
+                greeting = agent_messages.resumed_message(self.task, still_staged)
         self.stage = StagedView(gate, agent.id)
         self._outbox = Outbox(gate, self.task.id, greeting)
 

@@ -27,7 +27,7 @@ def open_gate(report: Callable[[str], object], home: str | None = None) -> Gate:
 
 def tidy(gate: Gate) -> None:
     """Clean up after processes that have died. This is cheap enough to call at every poll."""
-    gate.blobs.tidy()
+    gate.blobs.delete_leftovers()
     if gate.journal.busy():
         _recover(gate)
     forwarded.settle_abandoned(gate)

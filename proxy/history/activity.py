@@ -198,7 +198,7 @@ class Activity:
         return False
 
 
-def recalled(gate: Gate, folders: Sequence[str]) -> list[ActivityLine]:
+def past_activity(gate: Gate, folders: Sequence[str]) -> list[ActivityLine]:
     """Return past activity from the history, in these folders, or anywhere if none are given."""
     lines: list[ActivityLine] = []
     for entry in islice(gate.changes.newest_first(), _MOST_PAST_CHANGES):

@@ -6,13 +6,13 @@ from functools import partial
 from proxy.change.databases import files_of
 from proxy.change.intents import Transition
 from proxy.change.nodes import File
-from proxy.change.plans import Put, ends
+from proxy.change.plans import Put, paths_of_step
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences, transitions
 from proxy.change.trees import Dir, Leaf, TreeEntry, entry_at
 from proxy.checkpoints.restore.compare import Comparison
 from proxy.disk.files import read
-from proxy.review.partial_approval import Choice, Omission, left_standing
+from proxy.review.partial_approval import Choice, Omission, remaining_node
 from proxy.util.paths import relative, within
 
 
@@ -40,7 +40,7 @@ class PartialRestore:
 
     def _leave_out(self, name: str, omission: Omission) -> None:
         here, saved = self._tree.at(name), entry_at(self._goal, name)
-        if omission.lines and isinstance(file := left_standing(omission), File):
+        if omission.lines and isinstance(file := remaining_node(omission), File):
             digest = hashlib.sha256(data := read(file))
             self._partly_restored[digest.hexdigest()] = data
             like = here or saved
@@ -50,7 +50,9 @@ class PartialRestore:
             assert isinstance(here, Dir) and saved
             self._set_entry(name, Dir(saved.mode, here.entries))
         else:
-            for end in (relative(end, self._root) for step in omission.shown for end in ends(step)):
+            for end in (
+                relative(end, self._root) for step in omission.shown for end in paths_of_step(step)
+            ):
                 self._set_entry(end, entry_at(self._goal, end))
 
     def _set_entry(self, name: str, entry: TreeEntry | None) -> None:

@@ -11,7 +11,7 @@ from proxy.change.checkpoints import Checkpoint
 from proxy.change.deciders import Decider
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
-from proxy.change.plans import Plan, Put, leaves
+from proxy.change.plans import Plan, Put, split_into_leaf_steps
 from proxy.change.records import Agent, Change
 from proxy.change.tree_diff import steps_of, transitions
 from proxy.checkpoints import capture
@@ -21,7 +21,7 @@ from proxy.checkpoints.restore.origins import Origin, origins
 from proxy.disk.files import nearest_folder
 from proxy.history.partial_restore import PartialRestore
 from proxy.plan.planner import Planner
-from proxy.plan.summary import summarised, with_nearest_owners
+from proxy.plan.summary import with_nearest_owners, with_summary
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.review.partial_approval import Choice
@@ -41,7 +41,7 @@ class Restoration:
         self._gate, self.task, self._version = gate, task, gate.db.version()
         self.failed = [checkpoint for checkpoint in saved if checkpoint.problem]
         if not (saved := [checkpoint for checkpoint in saved if not checkpoint.problem]):
-            raise Refusal(capture.not_covered(self.failed[0]))
+            raise Refusal(capture.not_covered_message(self.failed[0]))
         self.name = f"before task {task}" if task else f"checkpoint {saved[0].id}"
         roots = [checkpoint.root for checkpoint in saved]
         real_paths = [_resolve_typed_path(path, roots) for path in paths]
@@ -73,7 +73,7 @@ class Restoration:
         return [origin for comparison in self.comparisons for origin in origins(comparison)]
 
     @cached_property
-    def late(self) -> list[str]:
+    def changed_after_task(self) -> list[str]:
         """Return the paths that changed outside the gate after the task was last active.
 
         Those changes may not be the task's.
@@ -83,7 +83,7 @@ class Restoration:
 
     def is_outdated(self) -> bool:
         """Return True if the history has a change to these roots since they were scanned."""
-        applied = map(self._gate.changes.entry, self._gate.landings.since(self._version))
+        applied = map(self._gate.changes.entry, self._gate.apply_log.since(self._version))
         roots = [comparison.root for comparison in self.comparisons]
         return any(overlap(entry.paths, roots) for entry in applied)
 
@@ -96,10 +96,14 @@ class Restoration:
             part
             for c in self.comparisons
             for step in steps_of(c.since, c.root, c.saved_source, c.disk_source)
-            for part in (leaves(step) if by_file and type(step) is Put and not step.new else [step])
+            for part in (
+                split_into_leaf_steps(step)
+                if by_file and type(step) is Put and not step.new
+                else [step]
+            )
         )
         roots = tuple(comparison.root for comparison in self.comparisons)
-        return summarised(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
+        return with_summary(_draft("diff", Kind.UPDATE), Plan.of(steps, "utf-8"), roots)
 
     def preview(self, only: Choice | None = None) -> Change:
         """Return the restore as a change that is not stored yet. `only` limits it to a part."""
@@ -114,12 +118,12 @@ class Restoration:
         """Apply the restore, or refuse if its plan is no longer the one that was `shown`."""
         # Read git's history again: git may have packed a ref or dropped an object meanwhile, which
         # no plan would notice.
-        histories = [c.look_at_history() for c in self.comparisons if only is None]
-        return carry_out(self._gate, self._roots, self._transitions(only, histories), by, shown)
+        histories = [c.read_git_history() for c in self.comparisons if only is None]
+        return apply_restore(self._gate, self._roots, self._transitions(only, histories), by, shown)
 
     def _plan(self, only: Choice | None, histories: list[GitRestore]) -> Change:
         reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."
-        return planned(self._gate, self._roots, self._transitions(only, histories), reason)
+        return plan_restore(self._gate, self._roots, self._transitions(only, histories), reason)
 
     @cached_property
     def _roots(self) -> tuple[str, ...]:
@@ -137,7 +141,7 @@ class Restoration:
         return found + [each for history in histories for each in history.transitions()]
 
 
-def planned(
+def plan_restore(
     gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], reason: str
 ) -> Change:
     """Plan a restore of the `wanted` transitions, as a change that is not stored yet."""
@@ -151,14 +155,14 @@ def planned(
     return with_nearest_owners(replace(_draft("restore", Kind.RESTORE), reason=reason), plan, roots)
 
 
-def carry_out(
+def apply_restore(
     gate: Gate, roots: tuple[str, ...], wanted: Sequence[Transition], by: str, shown: Change
 ) -> Change:
     """Plan the restore again under the gate's lock, and apply it if the plan equals `shown`."""
     require_person(gate)
     with gate.exclusive():
         try:
-            change = planned(gate, roots, wanted, shown.reason)
+            change = plan_restore(gate, roots, wanted, shown.reason)
         except Refusal as refusal:
             raise Refusal(f"{_CHANGED} {refusal}") from None
         if change.plan != shown.plan:

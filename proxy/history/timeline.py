@@ -10,10 +10,12 @@ from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import overlap
 
-Moment = ChangeSummary | Checkpoint
+TimelineItem = ChangeSummary | Checkpoint
 
 
-def merged(entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]) -> list[Moment]:
+def merge_timeline(
+    entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]
+) -> list[TimelineItem]:
     """Merge changes and checkpoints. Both the inputs and the result are newest first.
 
     A task's checkpoint counts as older than the task's changes, even if the first change was
@@ -21,16 +23,16 @@ def merged(entries: Sequence[ChangeSummary], checkpoints: Sequence[Checkpoint]) 
     """
     first = {entry.task: entry.created for entry in entries if entry.task}
 
-    def time_of(moment: Moment) -> float:
+    def time_of(moment: TimelineItem) -> float:
         if isinstance(moment, ChangeSummary):
             return moment.created
         return min(moment.created, first.get(moment.task, moment.created))
 
-    saved: list[Moment] = sorted(checkpoints, key=time_of, reverse=True)
+    saved: list[TimelineItem] = sorted(checkpoints, key=time_of, reverse=True)
     return list(heapq.merge(entries, saved, key=time_of, reverse=True))
 
 
-def since(gate: Gate, moment: Moment) -> Restoration:
+def restoration_for(gate: Gate, moment: TimelineItem) -> Restoration:
     """Return a comparison of the disk with the state before a change or at a checkpoint.
 
     Use the checkpoints of the item's task if it has any. Otherwise use the checkpoint itself, or

@@ -11,7 +11,7 @@ from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
-from proxy.change.plans import Plan, Put, Rename, Step, ends
+from proxy.change.plans import Plan, Put, Rename, Step, paths_of_step
 from proxy.change.records import Change, ChangeSummary
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
@@ -170,7 +170,7 @@ def _check_undoable(gate: Gate, change: Change) -> None:
 
 def _reverse(step: Step, view: Overlay, encoding: str) -> list[Step]:
     """Return the steps that reverse one step, given the files as `view` has them."""
-    for above in (folder for end in ends(step) for folder in ancestors(end)):
+    for above in (folder for end in paths_of_step(step) for folder in ancestors(end)):
         if view.kind(above) == "link":
             raise Refusal(f"{above} has become a link.")
     if isinstance(step, Rename):

@@ -42,7 +42,7 @@ class PutBack:
         return as_one(gate, [change for change in members if change.plan.steps] or members[:1])
 
 
-def is_meant(gate: Gate, ids: Collection[int]) -> bool:
+def are_rejections(gate: Gate, ids: Collection[int]) -> bool:
     """Return True if undoing these changes means putting them back in the queue.
 
     A mix of rejected changes and others is refused.
@@ -221,7 +221,7 @@ def _related(gate: Gate, task: int, changes: Sequence[Change]) -> Iterable[Chang
     """Return the pending changes that these build on or that build on these, oldest first."""
     staged = dependencies.staged_in(gate, task)
     paths = (path for change in changes if change.staged for path in change.paths)
-    affected = dependencies.following(staged, paths)
+    affected = dependencies.touching_with_dependents(staged, paths)
     return dependencies.with_needs(staged, {entry.id for entry in affected})
 
 

@@ -13,7 +13,7 @@ from proxy.change.states import with_state
 from proxy.disk.files import DISK, read
 from proxy.gate import forwarded
 from proxy.hooks import events
-from proxy.hooks.conversation import conversation, news
+from proxy.hooks.conversation import conversation, take_messages
 from proxy.hooks.predict import PredictedWrite, paths_of
 from proxy.queue.state import Gate
 from proxy.system import case_folding
@@ -37,7 +37,7 @@ def record(agent: AgentSpec, call: ToolCall) -> str:
     if not call.conversation:
         return note
     with conversation(gate, agent, call) as session:
-        return "\n".join(filter(None, [note, news(session)]))
+        return "\n".join(filter(None, [note, take_messages(session)]))
 
 
 def close_refused(agent: AgentSpec, calls: list[ToolCall]) -> None:
@@ -71,9 +71,9 @@ def _change_of(gate: Gate, agent: AgentSpec, call: ToolCall) -> Change | None:
             continue
         change = gate.changes.get(entry.id)
         with suppress(*EXPECTED):
-            if entry.decided_by and PredictedWrite.of(call, partial(_content_before, change)).is_as(
-                change.plan
-            ):
+            if entry.decided_by and PredictedWrite.of(
+                call, partial(_content_before, change)
+            ).matches_plan(change.plan):
                 return change
         running = change if entry.state == "running" else running
     return running  # The person may have altered the call at the agent's own prompt.

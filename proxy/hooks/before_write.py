@@ -15,7 +15,7 @@ from proxy.change.states import with_state
 from proxy.disk.files import DISK, read
 from proxy.disk.scope import Scope
 from proxy.gate import decisions, forwarded, startup
-from proxy.hooks.conversation import conversation, news
+from proxy.hooks.conversation import conversation, take_messages
 from proxy.hooks.predict import PredictedWrite, paths_of
 from proxy.queue.state import Gate
 from proxy.review import agent_messages
@@ -61,7 +61,11 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
             arguments = prediction.call.arguments if prediction.call != call else None
             return agent.verdict(True, f"Approved in Writegate, as change {change.id}.", arguments)
         session.heard(change)
-        messages = [agent_messages.ending(change), "Do not work around it.", news(session)]
+        messages = [
+            agent_messages.outcome_message(change),
+            "Do not work around it.",
+            take_messages(session),
+        ]
     if change.state == "withdrawn" and not gate.presence.console_is_open():
         messages.append(agent_messages.NO_CONSOLE)
     return agent.verdict(False, "\n".join(filter(None, messages)))
@@ -111,5 +115,5 @@ def _is_as_shown(scope: Scope, call: ToolCall, change: Change) -> bool:
     """Return True if the call, run on the files as they are now, writes the approved bytes."""
     with suppress(Refusal):
         prediction = PredictedWrite.of(call, partial(_current_content, scope))
-        return prediction.call == call and prediction.is_as(change.plan)
+        return prediction.call == call and prediction.matches_plan(change.plan)
     return False

@@ -22,7 +22,7 @@ def conversation(gate: Gate, agent: AgentSpec, call: ToolCall) -> Iterator[Sessi
         yield session
 
 
-def news(session: Session) -> str:
+def take_messages(session: Session) -> str:
     """Bring the session up to date, and return the agent's unread messages."""
     session.scope()
     return session.news()

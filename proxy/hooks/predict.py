@@ -43,7 +43,7 @@ class PredictedWrite:
         )
         return tuple(Mark(Concern.UNCERTAIN, (doubt,)) for doubt in dict.fromkeys(doubts))
 
-    def is_as(self, plan: Plan) -> bool:
+    def matches_plan(self, plan: Plan) -> bool:
         """Return True if the call writes exactly what the plan writes."""
         changed = {
             os.path.realpath(path): _file(new)

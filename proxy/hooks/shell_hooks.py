@@ -21,8 +21,8 @@ from proxy.util.paths import state_folder
 def before(agent: AgentSpec, call: ToolCall) -> None:
     """Register a command that is about to run, and save the state of the project before it."""
     commands = ShellCommands(state_folder())
-    process = self_approval.host_process(f" hook {agent.name}")
-    self_approval.running(commands)
+    process = self_approval.client_process(f" hook {agent.name}")
+    self_approval.running_commands(commands)
     if clean := clean_state.still_valid(_clean_state_key(call)):
         commands.put(
             _command_key(call), ShellCommand(agent.name, *process, clean.root, clean.version)
@@ -44,7 +44,12 @@ def before(agent: AgentSpec, call: ToolCall) -> None:
     version = gate.db.version()
     commands.put(_command_key(call), ShellCommand(agent.name, *process, root, version))
     base, saved = gate.checkpoints.baseline(root), gate.checkpoints.latest(root)
-    if base and saved and base.content == saved.content and not gate.reviews.has_letters(task):
+    if (
+        base
+        and saved
+        and base.content == saved.content
+        and not gate.reviews.has_unread_messages(task)
+    ):
         archive, keep_size = gate.checkpoints.archive(root), gate.config.current().keep_size
         cache, extras_cache = archive.cache.path, archive.extras_cache.path
         clean = CleanState(root, version, cache, extras_cache, keep_size, *base.content)
@@ -62,7 +67,7 @@ def after(agent: AgentSpec, call: ToolCall) -> str:
     ):
         return ""
     from proxy.checkpoints import capture, outside_changes
-    from proxy.hooks.conversation import conversation, news
+    from proxy.hooks.conversation import conversation, take_messages
     from proxy.queue.state import Gate
 
     gate = Gate()
@@ -73,7 +78,7 @@ def after(agent: AgentSpec, call: ToolCall) -> str:
                 outside_changes.after_command(
                     gate, command.root, command.since, text, task, agent.name
                 )
-        return news(session)
+        return take_messages(session)
 
 
 def forget(agent: AgentSpec, call: ToolCall) -> None:

@@ -26,7 +26,7 @@ class PlanChecks:
         if getattr(self.scope.settings, setting):
             raise Refusal(f"Not allowed: Writegate runs with --{setting.replace('_', '-')}.")
 
-    def removable(self, asked: str) -> str:
+    def resolve_removable(self, asked: str) -> str:
         """Return the resolved path, or refuse if the path cannot be deleted or moved away."""
         path = self.scope.resolve(asked, follow=False)
         if any(within(root, path) for root in self.scope.roots):
@@ -37,10 +37,10 @@ class PlanChecks:
             raise Refusal(f"No such file or directory: {path}")
         return path
 
-    def doomed(self, path: str) -> Node | None:
+    def node_to_remove(self, path: str) -> Node | None:
         """Return the node that a change will delete or replace, or refuse to remove it."""
         node = self.scope.files.node(path, self.save_limit)
-        mounts.check_none_in(self.scope.files, path, node)
+        mounts.refuse_mount_points(self.scope.files, path, node)
         for inner, found in walk(node, path):
             if isinstance(found, Folder):
                 self.check_writable(inner)

@@ -15,7 +15,7 @@ from proxy.change.nodes import File, Folder, Link, Meta, Node, noun
 from proxy.change.patches import content, targets
 from proxy.change.patches.blob_ids import conversion_to
 from proxy.change.patches.model import EXECUTABLE_MODE, LINK_MODE, FilePatch
-from proxy.change.text.encoding import decode, is_binary, saved_over
+from proxy.change.text.encoding import decode, encode_replacement, is_binary
 from proxy.disk.files import read
 from proxy.disk.scope import Scope
 from proxy.util.errors import Refusal
@@ -139,7 +139,7 @@ class PatchedFiles:
         old = read(there) if may_rewrite and isinstance(there, File) else None
         if old is None or is_binary(old) or document_kind(old) or not isinstance(new, File):
             raise Refusal(f"The patch creates {file.new}, which exists already.")
-        data, _ = saved_over(old, read(new).decode(errors="surrogateescape"))
+        data, _ = encode_replacement(old, read(new).decode(errors="surrogateescape"))
         return replace(File.of(data), typed=True)
 
     def _patch_node(self, old: Node | None, file: FilePatch) -> Node | None:
@@ -191,7 +191,7 @@ class PatchedFiles:
         return self._now[path]
 
     def _read(self, path: str) -> Node | None:
-        scope = self._scope.through(path, follow=False)
+        scope = self._scope.with_aliases_of(path, follow=False)
         scope.check_readable(real := scope.resolve(path, follow=False, exact_name=True))
         node = scope.files.leaf(real)
         if not isinstance(node, File):

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from proxy.change import intents
-from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
+from proxy.change.marks.office_documents import PDF, document_kind, refuse_if_document
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
-from proxy.change.plans import Plan, Put, Rename, Step, touched
+from proxy.change.plans import Plan, Put, Rename, Step, paths_touched_by
 from proxy.change.questions import Question
 from proxy.change.text.edits import apply_edits
 from proxy.change.text.encoding import (
     check_editable,
     decode_exactly,
+    encode_replacement,
+    has_utf16_mark,
     is_utf8,
-    is_wide,
     lookup,
-    saved_over,
 )
 from proxy.disk import case_collisions, databases, mounts, ownership
 from proxy.disk.files import read
@@ -41,15 +41,17 @@ class Planner(PlanChecks):
         self._check_switches(intent)
         scope, follow = self.scope, not isinstance(intent, intents.Delete | intents.Move)
         for asked in intents.named_paths(intent).values():
-            scope = scope.through(asked, follow=follow)
+            scope = scope.with_aliases_of(asked, follow=follow)
         plan_of = replace(self, scope=scope)._plan
         if self.keeps_owners:
-            plan = whole_databases.completed(scope, intent, plan_of(intent), plan_of)
+            plan = whole_databases.complete_plan(scope, intent, plan_of(intent), plan_of)
         # Another program writes this change, or it is a restore, so it cannot wait or be extended.
         else:
-            plan = whole_databases.completed(scope, intent, plan_of(intent), None)
+            plan = whole_databases.complete_plan(scope, intent, plan_of(intent), None)
             databases.require_closed(plan.steps)
-        if any(path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in touched(step)):
+        if any(
+            path.count(os.sep) > MAX_DEPTH for step in plan.steps for path in paths_touched_by(step)
+        ):
             raise Refusal(f"A path is more than {MAX_DEPTH} folders deep, which is the limit.")
         case_collisions.check(scope.files, plan.steps)
         if self.keeps_owners:
@@ -97,12 +99,12 @@ class Planner(PlanChecks):
             self._require_parent(path)
         content, was, display_encoding = intent.content, read(old) if old else b"", "utf-8"
         if intent.encoding is not None:
-            data, used = saved_over(was, read(content).decode(), intent.encoding)
+            data, used = encode_replacement(was, read(content).decode(), intent.encoding)
             self.scope.check_size(len(data), "The content")
             content, display_encoding = File.of(data), _display_encoding(used, was, data)
         # A PDF is the only kind of document that an agent can write as text.
         if content != old and not document_kind(was) == PDF == document_kind(read(content)):
-            check_no_document(was, path)
+            refuse_if_document(was, path)
         return replace(self._rewrite(path, old, content), encoding=display_encoding)
 
     def _edit(self, intent: intents.Edit) -> Plan:
@@ -123,14 +125,14 @@ class Planner(PlanChecks):
         return Plan((path,), self.put(path, old, new) if new != old else ())
 
     def _delete(self, intent: intents.Delete) -> Plan:
-        path = self.removable(intent.path)
+        path = self.resolve_removable(intent.path)
         files = self.scope.files
         if not intent.recursive and files.kind(path) == "folder" and files.entries(path):
             raise Refusal(f"{path} is a directory with content. Pass recursive=true to delete it.")
-        return Plan((path,), self.put(path, self.doomed(path), None))
+        return Plan((path,), self.put(path, self.node_to_remove(path), None))
 
     def _move(self, intent: intents.Move) -> Plan:
-        source = self.removable(intent.source)
+        source = self.resolve_removable(intent.source)
         target = self.scope.resolve(intent.target, follow=False)
         if target == source:  # The agent may want a name that only looks like the old one.
             target = self.scope.resolve(intent.target, follow=False, exact_name=True)
@@ -138,12 +140,12 @@ class Planner(PlanChecks):
             return Plan((source, target))
         files, node, steps = self.scope.files, self.source(source, target), list[Step]()
         _check_slash(intent.target, node)
-        mounts.check_none_in(files, source, node)
+        mounts.refuse_mount_points(files, source, node)
         if existing := files.leaf(target):
             self._check_overwrite(target, intent.overwrite, existing, node)
             if isinstance(existing, Folder) and files.entries(target):
                 raise Refusal(f"{target} is a directory with content. Delete it first.")
-            steps += self.put(self.removable(target), self.doomed(target), None)
+            steps += self.put(self.resolve_removable(target), self.node_to_remove(target), None)
             # The approval is for exactly these bytes.
             node = files.node(source, self.save_limit) or node
         self.check_writable(os.path.dirname(source))
@@ -153,8 +155,8 @@ class Planner(PlanChecks):
             return Plan((source, target), tuple(steps))
         if size_of(node) > self.save_limit:
             raise Refusal(f"{source} is too large to move safely to another file system.")
-        moved = self.doomed(source)
-        arrival = Put(target, self.doomed(target) if existing else None, moved)
+        moved = self.node_to_remove(source)
+        arrival = Put(target, self.node_to_remove(target) if existing else None, moved)
         return Plan((source, target), (*self.parents(target), arrival, Put(source, moved, None)))
 
     def _copy(self, intent: intents.Copy) -> Plan:
@@ -179,7 +181,7 @@ class Planner(PlanChecks):
             return
         if existing:
             self._check_overwrite(path, overwrite, existing, node)
-            existing = self.doomed(path)
+            existing = self.node_to_remove(path)
         if node != existing:
             yield from self.put(
                 path, existing, node.replacing(existing) if isinstance(node, File) else node
@@ -207,7 +209,7 @@ class Planner(PlanChecks):
         if not isinstance(found, File):
             raise Refusal(f"{path} is a {noun(found)}, not a regular file.")
         self.scope.check_size(found.size, path)
-        mounts.check_none_in(self.scope.files, path, found)
+        mounts.refuse_mount_points(self.scope.files, path, found)
         return File.of(read(found), found.meta)
 
     def _check_overwrite(self, path: str, overwrite: bool, existing: Node, node: Node) -> None:
@@ -226,12 +228,12 @@ class Planner(PlanChecks):
 
 def changed_content(intent: intents.Edit | intents.Append, old: bytes) -> bytes:
     """Return the content that an edit or an append makes of `old`."""
-    check_no_document(old)
+    refuse_if_document(old)
     check_editable(old)
     if isinstance(intent, intents.Edit):
         decoded = decode_exactly(old, intent.encoding)
         return decoded.encode(apply_edits(decoded.text, intent.replacements))
-    if not is_wide(old):
+    if not has_utf16_mark(old):
         return old + read(intent.content)
     decoded = decode_exactly(old)
     return decoded.encode(decoded.text + read(intent.content).decode())
@@ -243,7 +245,7 @@ def _display_encoding(encoding: str, old: bytes, new: bytes) -> str:
     The choice must not make a conversion to another encoding look like a repair.
     """
     is_conversion = not old.isascii() and is_utf8(old)
-    return "utf-8" if is_conversion or is_wide(new) else encoding
+    return "utf-8" if is_conversion or has_utf16_mark(new) else encoding
 
 
 def _check_slash(asked: str, arriving: Node | None = None) -> None:

@@ -12,7 +12,15 @@ from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
 from proxy.change.marks import detect
 from proxy.change.marks.concerns import LASTING, Concern, Mark
 from proxy.change.nodes import File, Folder, Node, size_of, walk
-from proxy.change.plans import Plan, Put, Rename, Step, ends, leaves, touched
+from proxy.change.plans import (
+    Plan,
+    Put,
+    Rename,
+    Step,
+    paths_of_step,
+    paths_touched_by,
+    split_into_leaf_steps,
+)
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import BINARY_PROBE, is_binary
@@ -28,14 +36,14 @@ UNFORESEEN, MARKERS = Mark(Concern.UNFORESEEN), Mark(Concern.MARKERS)
 LARGEST_SHOWN = 128 * MB
 
 
-def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
+def with_summary(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
     """Return the change with this plan, and with the plan's paths, totals and warnings."""
     added = removed = 0
     steps = plan.main_steps
     warnings = [warning for warning in change.warnings if warning.concern in LASTING]
     # A file is also marked under the name by which it is reached or copied.
     named = named_paths(change.intent).values() if change.intent else ()
-    paths = [*named, *(path for step in steps for path in touched(step))]
+    paths = [*named, *(path for step in steps for path in paths_touched_by(step))]
     warnings += detect.changed_path_marks(paths, _moved_or_deleted(steps))
     if any(map(_breaks_hard_link, steps)):
         warnings.append(Mark(Concern.HARD_LINK))
@@ -60,7 +68,9 @@ def summarised(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
         change,
         plan=plan,
         paths=plan.paths,
-        renamed=any(isinstance(step, Rename) and ends(step) == plan.paths for step in steps),
+        renamed=any(
+            isinstance(step, Rename) and paths_of_step(step) == plan.paths for step in steps
+        ),
         removal=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_deletes(plan),
         root=common_root(plan.paths, roots),
         added=added,
@@ -79,21 +89,30 @@ def with_nearest_owners(change: Change, plan: Plan, roots: tuple[str, ...]) -> C
     """
     made = ((step.path, step.new) for step in plan.steps if isinstance(step, Put))
     warnings = ownership.marks(Concern.ADOPTED, made)
-    plan = replace(plan, steps=tuple(map(ownership.adopted, plan.steps))) if warnings else plan
-    change = summarised(change, plan, roots)
+    plan = (
+        replace(plan, steps=tuple(map(ownership.with_allowed_owners, plan.steps)))
+        if warnings
+        else plan
+    )
+    change = with_summary(change, plan, roots)
     return replace(change, warnings=(*change.warnings, *warnings))
 
 
 def _moved_or_deleted(steps: Iterable[Step]) -> set[str]:
     """Return the paths that the steps move or delete whole, and the targets of the moves."""
-    return {end for step in steps if isinstance(step, Rename) or not step.new for end in ends(step)}
+    return {
+        end
+        for step in steps
+        if isinstance(step, Rename) or not step.new
+        for end in paths_of_step(step)
+    }
 
 
 def _breaks_hard_link(step: Step) -> bool:
     """Return True if the step writes one name of a file whose other names keep the old content."""
     if not isinstance(step, Put) or not step.old or not step.new:
         return False
-    replaced = (leaf.old for leaf in [step, *leaves(step)] if leaf.new)
+    replaced = (leaf.old for leaf in [step, *split_into_leaf_steps(step)] if leaf.new)
     return any(isinstance(old, File) and old.meta and old.meta.links > 1 for old in replaced)
 
 
@@ -128,7 +147,7 @@ def file_by_file(kind: str, steps: Iterable[Step]) -> Iterator[Step]:
             continue
         file_steps = [step]
         if isinstance(step.new, Folder):
-            file_steps = [*leaves(step)] or [step]
+            file_steps = [*split_into_leaf_steps(step)] or [step]
         for leaf in file_steps:
             if isinstance(leaf.new, File) and not isinstance(leaf.old, File | None):
                 yield from (replace(leaf, new=None), replace(leaf, old=None))

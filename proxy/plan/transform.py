@@ -7,7 +7,7 @@ from dataclasses import replace
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Meta, Node, files_in, mode_of, noun, walk, with_node
-from proxy.change.plans import Plan, Put, Rename, Step, opens
+from proxy.change.plans import Plan, Put, Rename, Step, gives_owner_access
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
 from proxy.disk import mounts
@@ -61,7 +61,7 @@ class TransformPlanner:
         return Plan(tuple(paths), _each_folder_once(steps), conflicts=tuple(self._conflicts))
 
     def _resolve(self, asked: str) -> str:
-        scope = self._checks.scope.through(asked, follow=False)
+        scope = self._checks.scope.with_aliases_of(asked, follow=False)
         scope.check_readable(path := scope.resolve(asked, follow=False, exact_name=True))
         return path
 
@@ -84,8 +84,8 @@ class TransformPlanner:
         if type(files.leaf(source)) is not type(move.was):
             return None
         try:
-            node = checks.source(checks.removable(source), target)
-            mounts.check_none_in(files, source, node)
+            node = checks.source(checks.resolve_removable(source), target)
+            mounts.refuse_mount_points(files, source, node)
             checks.check_writable(os.path.dirname(source))
             checks.parents(target)
         except Refusal:
@@ -139,7 +139,7 @@ class TransformPlanner:
         if here and (mode := _new_mode(was, now)) not in (None, mode_of(here)):
             new = Folder({}, replace(here.meta or Meta(0), mode=mode))
             chmod = Put(path, here, new, in_place=True)
-            first, last = ([chmod], []) if opens(chmod) else ([], [chmod])
+            first, last = ([chmod], []) if gives_owner_access(chmod) else ([], [chmod])
             self._add_to_view(first)
         before = was.entries if was else {}
         inner = (
@@ -169,7 +169,9 @@ class TransformPlanner:
         if gone.keys() == names.keys():
             if not isinstance(was, Folder):
                 self._conflicts.append(path)
-            return [self._put(self._checks.removable(path), replace(here, entries=gone), now)]
+            return [
+                self._put(self._checks.resolve_removable(path), replace(here, entries=gone), now)
+            ]
         if now:
             other = min(names.keys() - gone.keys())
             raise Refusal(f"{path} is to become a {noun(now)}, but it also holds {other}.")
@@ -198,7 +200,9 @@ class TransformPlanner:
         if old and not (isinstance(old, File) and isinstance(new, File)):
             self._checks.check_switch("no_delete")
         if old:
-            mounts.check_none_in(scope.files, path, old if isinstance(old, File) else Folder())
+            mounts.refuse_mount_points(
+                scope.files, path, old if isinstance(old, File) else Folder()
+            )
         for inner, _ in walk(new, path):
             self._check_reach(inner)
         for file in files_in(new):

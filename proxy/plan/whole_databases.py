@@ -9,7 +9,7 @@ from proxy.change.intents import Copy, Delete, Intent, Move, Transform
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File, Node, walk
-from proxy.change.plans import Plan, Put, Rename, Step, ends, leaves
+from proxy.change.plans import Plan, Put, Rename, Step, paths_of_step, split_into_leaf_steps
 from proxy.change.records import Change, ChangeSummary
 from proxy.disk import databases
 from proxy.disk.files import DISK, Files
@@ -19,7 +19,7 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 
 
-def completed(
+def complete_plan(
     scope: Scope, intent: Intent, plan: Plan, plan_of: Callable[[Intent], Plan] | None
 ) -> Plan:
     """Return the plan with the steps that keep each database whole, or refuse the plan.
@@ -64,13 +64,13 @@ def open_databases(steps: Iterable[Step]) -> list[str]:
 def without_databases(steps: Iterable[Step], left: Iterable[str]) -> list[Step]:
     """Return the steps that name neither a file of these databases nor a folder around one."""
     paths = _files_and_folders(left)
-    return [step for step in steps if paths.isdisjoint(ends(step))]
+    return [step for step in steps if paths.isdisjoint(paths_of_step(step))]
 
 
 def only_databases(steps: Iterable[Step], left: Iterable[str]) -> list[Step]:
     """Return the steps that `without_databases` leaves out."""
     paths = _files_and_folders(left)
-    return [step for step in steps if not paths.isdisjoint(ends(step))]
+    return [step for step in steps if not paths.isdisjoint(paths_of_step(step))]
 
 
 def left_by(undo: ChangeSummary) -> list[str]:
@@ -189,7 +189,7 @@ def _results(steps: Iterable[Step]) -> dict[str, Node | None]:
         if isinstance(step, Rename):
             results |= {step.source: None, step.path: step.node}
         else:
-            results |= {leaf.path: leaf.new for leaf in leaves(step)}
+            results |= {leaf.path: leaf.new for leaf in split_into_leaf_steps(step)}
     return results
 
 

@@ -10,7 +10,7 @@ from proxy.change.marks import line_authorship
 from proxy.change.marks.concerns import Concern
 from proxy.change.marks.line_authorship import MODE_CHANGE, REMOVAL, Authorship, Lines
 from proxy.change.nodes import File, Link, Meta, Node, transform
-from proxy.change.plans import Put, Rename, Step, executable, leaves
+from proxy.change.plans import Put, Rename, Step, executable, split_into_leaf_steps
 from proxy.change.records import Change
 from proxy.disk.files import open_content, read
 from proxy.store.authorship import Authorships
@@ -37,13 +37,17 @@ def record(records: Authorships, blobs: Blobs, change: Change) -> None:
         elif step.new is None:
             records.put(step.path, records.get(step.path).with_event(REMOVAL))
         else:
-            for leaf in leaves(step):
+            for leaf in split_into_leaf_steps(step):
                 old, new = (as_file(n and transform(n, as_saved)) for n in (leaf.old, leaf.new))
                 if old or new:
-                    records.put(leaf.path, after(records.get(leaf.path), old, new, was_marked))
+                    records.put(
+                        leaf.path, after_replacement(records.get(leaf.path), old, new, was_marked)
+                    )
 
 
-def after(known: Authorship, old: File | None, new: File | None, was_marked: bool) -> Authorship:
+def after_replacement(
+    known: Authorship, old: File | None, new: File | None, was_marked: bool
+) -> Authorship:
     """Return a path's authorship record after an agent has replaced `old` with `new`.
 
     `was_marked` says that `old` may hold the person's work.

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
-from proxy.change.plans import ends
+from proxy.change.plans import paths_of_step
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.disk import databases, mounts
@@ -25,7 +25,7 @@ from proxy.store.journal import Attempt, Journal
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
 
-NOT_WHOLE = "It could not be taken back whole."
+ROLLBACK_INCOMPLETE = "It could not be taken back whole."
 
 
 class UnfinishedCommit(StoreError):
@@ -56,7 +56,7 @@ class Committer:
         `also` is called in the transaction that records the change. Recovery does not call `also`.
         """
         change = with_state(change, "applied", by)
-        paths = [end for step in change.plan.steps for end in ends(step)]
+        paths = [end for step in change.plan.steps for end in paths_of_step(step)]
         for waiting in self._journal.attempts():
             if not waiting.recorded and overlap(paths, waiting.change.paths):
                 raise UnfinishedCommit(_postponed_message(waiting.change, waiting.postponed))
@@ -182,7 +182,7 @@ class Committer:
             self._journal.end(attempt.token)
 
     def _fail(self, attempt: Attempt, cause: str, problems: list[str]) -> str:
-        reason = " ".join([cause, NOT_WHOLE, *problems])
+        reason = " ".join([cause, ROLLBACK_INCOMPLETE, *problems])
         with self._db.transaction():
             failed = self._changes.put(with_state(attempt.change, "failed", reason=reason))
             self._journal.end(attempt.token)

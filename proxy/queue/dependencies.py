@@ -50,7 +50,7 @@ def with_dependents(staged: list[E], ids: Collection[int]) -> list[E]:
     return _closure(staged, set(ids), Footprint())
 
 
-def following(staged: list[E], paths: Iterable[str]) -> list[E]:
+def touching_with_dependents(staged: list[E], paths: Iterable[str]) -> list[E]:
     """Return the changes that touch these paths, and all the changes that build on those.
 
     Every change to a SQLite database names its main file, so the path of a side file also matches

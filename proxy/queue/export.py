@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from proxy.change.nodes import File, Folder, walk
 from proxy.change.patches.write import patch
-from proxy.change.plans import Put, Rename, Step, ends, leaves
+from proxy.change.plans import Put, Rename, Step, paths_of_step, split_into_leaf_steps
 from proxy.change.records import Change
 from proxy.disk.files import read
 from proxy.disk.overlay import Overlay
@@ -16,7 +16,7 @@ from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
 
-def combined(gate: Gate, ids: Sequence[int]) -> Change:
+def combine_changes(gate: Gate, ids: Sequence[int]) -> Change:
     """Return the net effect that approving these changes in order would have on the disk now."""
     members = []
     changes = (replace(gate.changes.get(number), staged=True) for number in ids)
@@ -28,7 +28,7 @@ def combined(gate: Gate, ids: Sequence[int]) -> Change:
 
 
 def as_git_would(gate: Gate, change: Change) -> Change:
-    """Rewrite a `combined` change as git would show it: file by file, with moves as renames."""
+    """Rewrite a combined change as git would show it: file by file, with moves as renames."""
     origins: dict[str, str] = {}
     for step in (step for number in change.covers for step in gate.changes.get(number).plan.steps):
         if isinstance(step, Rename):
@@ -36,19 +36,27 @@ def as_git_would(gate: Gate, change: Change) -> Change:
                 walk(step.node, step.source), walk(step.node, step.path), strict=True
             ):
                 origins[target] = origins.pop(source, source)
-    files = [leaf for step in change.plan.steps if isinstance(step, Put) for leaf in leaves(step)]
+    files = [
+        leaf
+        for step in change.plan.steps
+        if isinstance(step, Put)
+        for leaf in split_into_leaf_steps(step)
+    ]
     gone = {file.path: file.old for file in files if isinstance(file.old, File) and not file.new}
     moves: list[Step] = []
     for file in files:
         source = origins.get(file.path, "")
         if not file.old and isinstance(file.new, File) and (old := gone.get(source)):
-            moves += [Rename(source, file.path, old), *leaves(Put(file.path, old, file.new))]
-    moved = {end for step in moves for end in ends(step)}
+            moves += [
+                Rename(source, file.path, old),
+                *split_into_leaf_steps(Put(file.path, old, file.new)),
+            ]
+    moved = {end for step in moves for end in paths_of_step(step)}
     rest = (file for file in files if file.path not in moved)
     return replace(change, plan=replace(change.plan, steps=(*moves, *rest))) if moves else change
 
 
-def left_empty(change: Change) -> Iterator[bytes]:
+def empty_folder_remarks(change: Change) -> Iterator[bytes]:
     """Yield a patch remark for each folder that the change empties but keeps.
 
     Applying the patch would remove such a folder together with its last file.

@@ -17,7 +17,7 @@ ALREADY_DONE = (
 )
 
 
-def pending(gate: Gate, number: int) -> Change:
+def get_pending(gate: Gate, number: int) -> Change:
     """Return the change with this id, or refuse if the change is not pending."""
     change = gate.changes.get(number)
     if change.state != "pending":
@@ -31,16 +31,16 @@ def refresh_queue(gate: Gate, paths: Iterable[str] | None = None) -> dict[int, s
     Return the cause, by id, for each change that cannot be applied now.
     """
     queue = gate.changes.entries(["pending"])
-    suspects = queue if paths is None else dependencies.following(queue, paths)
+    suspects = queue if paths is None else dependencies.touching_with_dependents(queue, paths)
     return {
         change.id: problem.cause
         for group in dependencies.decision_groups(queue, (entry.id for entry in suspects))
-        for change, problem in up_to_date(gate, dependencies.group_of(gate, group))
+        for change, problem in bring_up_to_date(gate, dependencies.group_of(gate, group))
         if problem
     }
 
 
-def up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, Problem | None]]:
+def bring_up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, Problem | None]]:
     """Plan these pending changes again, and return each with the problem that it has, if any.
 
     A change that someone has already made on disk is recorded as applied, and is not returned.
@@ -87,7 +87,9 @@ def restage(gate: Gate, *decided: Change) -> None:
     if not decided[0].staged:
         return
     staged = dependencies.staged_in(gate, decided[0].task)
-    affected = dependencies.following(staged, (path for change in decided for path in change.paths))
+    affected = dependencies.touching_with_dependents(
+        staged, (path for change in decided for path in change.paths)
+    )
     group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
     before = [gate.changes.get(entry.id) for entry in group]

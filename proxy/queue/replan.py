@@ -13,11 +13,11 @@ from proxy.change.text.merge import MergeResult, merge
 from proxy.disk.files import DISK, Files, read
 from proxy.disk.overlay import Overlay
 from proxy.plan.planner import Planner, changed_content
-from proxy.plan.summary import summarised
+from proxy.plan.summary import with_summary
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
 from proxy.store.errors import StoreError
-from proxy.util.errors import EXPECTED, Refusal, explain, is_passing
+from proxy.util.errors import EXPECTED, Refusal, explain, is_temporary_error
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
         raise Refusal("Its plan is missing from the state folder.")
     planned, agent = gate.db.version(), gate.agents.get(change.agent_id)
     if _is_done_by_hand(gate, change, files):
-        return summarised(change, replace(change.plan, steps=()), agent.roots)
+        return with_summary(change, replace(change.plan, steps=()), agent.roots)
     planner = Planner(gate.scope_of(agent, files), gate.save_limit, not change.forwarded)
     plan = planner.plan(change.intent)
     if change.question and set(plan.paths) <= set(change.paths):
@@ -52,7 +52,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
     if plan != change.plan:
         marks = uncommitted.marked(replace(change, plan=plan), files).warnings
         change = replace(change, warnings=marks)
-    fresh = summarised(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
+    fresh = with_summary(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
     if _is_as_shown(gate, change, plan):
         return fresh
     return replace(fresh, stale=True, revision=change.revision + 1)
@@ -69,7 +69,7 @@ def recheck_in_order(
         except StoreError:
             raise
         except EXPECTED as error:
-            yield change, Problem(explain(error), is_passing(error))
+            yield change, Problem(explain(error), is_temporary_error(error))
         else:
             view = view.after(change.plan.steps) if change.staged else view
             yield change, None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # A hook may not need the gate, so the gate is not imported a
     from proxy.queue.state import Gate
 
 
-def host_process(hook_words: str) -> tuple[int, float]:
+def client_process(hook_words: str) -> tuple[int, float]:
     """Return the id and start time of the client that ran this hook, past shells and launchers."""
     # This is slow to import, and most decisions are made while no shell command runs.
     import psutil
@@ -28,7 +28,7 @@ def host_process(hook_words: str) -> tuple[int, float]:
     return process.pid, process.create_time()
 
 
-def running(commands: ShellCommands) -> list[ShellCommand]:
+def running_commands(commands: ShellCommands) -> list[ShellCommand]:
     """Return the agents' running shell commands, and remove those whose client has ended."""
     found = []
     for key, command in commands.all():
@@ -41,7 +41,7 @@ def running(commands: ShellCommands) -> list[ShellCommand]:
 
 def require_person(gate: "Gate") -> None:
     """Refuse if an agent's shell command started this process. Each decision calls this first."""
-    if not (commands := running(ShellCommands(gate.home))):
+    if not (commands := running_commands(ShellCommands(gate.home))):
         return
     import psutil
 

@@ -9,7 +9,7 @@ from proxy.change.plans import Plan
 from proxy.change.records import Change
 from proxy.disk.net_steps import net_steps
 from proxy.disk.overlay import Overlay
-from proxy.plan.summary import summarised
+from proxy.plan.summary import with_summary
 from proxy.queue.state import Gate
 
 
@@ -43,7 +43,7 @@ def set_with_plan(gate: Gate, members: Sequence[Change], plan: Plan) -> Change:
         covers=tuple(member.id for member in members),
         plan=plan,
     )
-    return summarised(whole, plan, gate.agents.get(first.agent_id).roots)
+    return with_summary(whole, plan, gate.agents.get(first.agent_id).roots)
 
 
 def net_plan(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Plan:

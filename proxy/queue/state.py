@@ -21,7 +21,7 @@ from proxy.store.changes import Changes
 from proxy.store.checkpoints import Checkpoints
 from proxy.store.checks import Checks
 from proxy.store.database import Database
-from proxy.store.errors import unusable
+from proxy.store.errors import state_folder_error
 from proxy.store.journal import Journal
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
@@ -45,7 +45,7 @@ class Gate:
             self.presence = Presence(self.home)
             self.db = Database(self.home, has_content=not self.blobs.is_empty())
         except OSError as error:
-            raise unusable(error) from None
+            raise state_folder_error(error) from None
         load = codec.loader(self.blobs.path, self.db.damaged, self.db.newer)
         self.config = ConfigFile(self.home)
         self.changes = Changes(self.db, self.blobs, load)
@@ -56,7 +56,7 @@ class Gate:
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.authorships = Authorships(self.db, load)
-        self.landings = ApplyLog(self.db)
+        self.apply_log = ApplyLog(self.db)
         self.committer = Committer(
             self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships
         )

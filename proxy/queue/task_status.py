@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent, State
-from proxy.change.tasks import QUIET_SECONDS, Task
+from proxy.change.tasks import GRANT_IDLE_SECONDS, Task
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
@@ -21,7 +21,7 @@ class TaskStatus(NamedTuple):
     changes: Counter[State]
 
 
-def standings(gate: Gate) -> list[TaskStatus]:
+def task_statuses(gate: Gate) -> list[TaskStatus]:
     """Return the status of every task, oldest first."""
     connected, counts = _connected_tasks(gate), gate.tasks.counts()
     unfinished = connected | {task.id for task in gate.tasks.unsettled()}
@@ -40,11 +40,11 @@ def join(gate: Gate, agent: Agent, wanted: Task) -> tuple[Task, bool]:
     # Without the transaction, two agents could resume one task.
     with gate.db.transaction(durable=False):
         if old := _task_to_resume(gate, wanted):
-            keeps_grants = old.conversation and old.active > time.time() - QUIET_SECONDS
+            keeps_grants = old.conversation and old.active > time.time() - GRANT_IDLE_SECONDS
             if old.grants and not keeps_grants:
                 old = gate.tasks.update(old.id, lambda task: replace(task, grants=()))
             if old.staging:
-                gate.tasks.add_news(old.id, _applied_since(gate, old))
+                gate.tasks.add_unreported(old.id, _applied_since(gate, old))
         task = old or gate.tasks.add(wanted)
         gate.tasks.note_active(task.id, time.time())
         gate.agents.update(agent.id, lambda now: replace(now, task=task.id))

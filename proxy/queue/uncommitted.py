@@ -22,7 +22,7 @@ from proxy.change.marks.line_authorship import (
     lines_of,
 )
 from proxy.change.nodes import File
-from proxy.change.plans import Put, Rename, executable, leaves
+from proxy.change.plans import Put, Rename, executable, split_into_leaf_steps
 from proxy.change.records import Change
 from proxy.change.trees import absolute
 from proxy.disk.files import DISK, Files
@@ -69,7 +69,7 @@ class UncommittedWork:
                 files = (files if isinstance(files, Overlay) else Overlay()).after([step])
                 continue
             try:
-                if any(self._is_removed_at(leaf, files) for leaf in leaves(step)):
+                if any(self._is_removed_at(leaf, files) for leaf in split_into_leaf_steps(step)):
                     return True
             except StoreError:
                 raise
@@ -80,7 +80,7 @@ class UncommittedWork:
     def _is_removed_at(self, leaf: Put, files: Files) -> bool:
         old, new = as_file(leaf.old), as_file(leaf.new)
         # A file that staged changes move or rewrite is judged by its original on disk.
-        path = files.spot(leaf.path).origin if isinstance(files, Overlay) else leaf.path
+        path = files.entry_at_path(leaf.path).origin if isinstance(files, Overlay) else leaf.path
         if not path or not (old or new) or is_under_git(path):
             return False
         if not (top := self._top_of(os.path.dirname(path))):
@@ -91,7 +91,7 @@ class UncommittedWork:
         known = self._gate.authorships.get(path)
         on_disk = old if files is DISK else as_file(DISK.node(path, self._gate.save_limit))
         if on_disk and on_disk != old:  # The difference is the work of earlier staged changes.
-            known = authorship.after(known, on_disk, old, was_marked=False)
+            known = authorship.after_replacement(known, on_disk, old, was_marked=False)
         return repository.loses_work(name, old, new, known) and not repository.is_generated(name)
 
     def _agent_removed(self, path: str, top: str) -> bool:
@@ -153,7 +153,7 @@ class _Repository:
     def _is_committed(self, name: str, file: File) -> bool:
         """Return True if HEAD has the whole file, even if converted or under another name."""
         if blob := self._head.blob(name):
-            return self._index.vouches_for(name, file, blob.id)
+            return self._index.matches_blob(name, file, blob.id)
         ids = self._all_ids
         return bool(ids) and file.hashed and blob_id(file, like=next(iter(ids))) in ids
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from proxy.change.deciders import Authority
 from proxy.change.records import ChangeSummary
 from proxy.change.tasks import Task
-from proxy.queue.commit import NOT_WHOLE
+from proxy.queue.commit import ROLLBACK_INCOMPLETE
 from proxy.util.units import count
 
 WAIT = "Call wait_for_change with id {id} to hear how it ends. Do not work around it."
@@ -23,7 +23,7 @@ def subject(entry: ChangeSummary) -> str:
     return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
 
 
-def not_yet(entry: ChangeSummary, console_open: bool, advice: str) -> str:
+def not_yet_message(entry: ChangeSummary, console_open: bool, advice: str) -> str:
     """Say that a change is still waiting or still being written, and add the `advice`."""
     text = f"Not written yet: change {entry.id} still waits for review ({subject(entry)}). "
     if entry.question and entry.question.waiting_message:
@@ -51,7 +51,7 @@ def staged(entry: ChangeSummary, console_open: bool) -> str:
     return text if console_open else f"{text} {NO_CONSOLE}"
 
 
-def ending(entry: ChangeSummary) -> str:
+def outcome_message(entry: ChangeSummary) -> str:
     """Say how a change ended, or that the person has put the change back after a rejection."""
     name = f"Change {entry.id} ({subject(entry)})"
     if entry.state == "pending":
@@ -66,18 +66,20 @@ def ending(entry: ChangeSummary) -> str:
         return f"{name} was applied, and then undone by the person. It is not on disk."
     if entry.state == "rejected":
         return f"{name} was {_rejection_text(entry)}"
-    if entry.state == "failed" and (entry.has_unknown_effects or NOT_WHOLE in entry.reason):
+    if entry.state == "failed" and (
+        entry.has_unknown_effects or ROLLBACK_INCOMPLETE in entry.reason
+    ):
         return f"{name} failed. {entry.reason}"  # Part of the change may be done.
     verb = "was withdrawn" if entry.state == "withdrawn" else "failed"
     return f"{name} {verb}. Nothing was written. {entry.reason}"
 
 
-def endings(entries: Iterable[ChangeSummary]) -> Iterator[str]:
+def outcome_lines(entries: Iterable[ChangeSummary]) -> Iterator[str]:
     """Yield a line for each decision. Changes that were decided together give their reason once."""
     for _, group in groupby(entries, _decision_key):
         first, *others = together = list(group)
         if not others:
-            yield ending(first)
+            yield outcome_message(first)
             continue
         named = [f"{entry.id} ({subject(entry)})" for entry in together[:_MOST_CHANGES_NAMED]]
         rest = together[_MOST_CHANGES_NAMED:]
@@ -114,7 +116,7 @@ def _put_back_text(entry: ChangeSummary) -> str:
     )
 
 
-def resumed(task: Task, staged: int) -> str:
+def resumed_message(task: Task, staged: int) -> str:
     """Tell an agent that it has resumed a task, and how many of its changes are still staged."""
     waiting = (
         f" {count(staged, 'change')} that you staged earlier {'is' if staged == 1 else 'are'} not "
@@ -124,10 +126,10 @@ def resumed(task: Task, staged: int) -> str:
     return text + waiting if staged else text
 
 
-def news(entries: list[ChangeSummary]) -> str:
+def outcomes_message(entries: list[ChangeSummary]) -> str:
     """Report how these changes ended, and cut the report short if it is too long."""
     changes = "staged changes" if all(entry.staged for entry in entries) else "earlier changes"
-    text = "\n".join([f"News of your {changes}:", *endings(entries)])
+    text = "\n".join([f"News of your {changes}:", *outcome_lines(entries)])
     if len(text) > _LONGEST_REPORT:
         return f"{text[:_LONGEST_REPORT]}\n[There is more: call list_changes.]"
     return text

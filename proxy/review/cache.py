@@ -16,11 +16,11 @@ from proxy.plan.summary import common_root
 from proxy.queue import dependencies
 from proxy.queue.feed import PendingChanges
 from proxy.queue.overlap_groups import PerGroupCache, overlap_groups
-from proxy.queue.pending import differs, up_to_date
+from proxy.queue.pending import bring_up_to_date, differs
 from proxy.queue.replan import recheck_in_order
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import GroupDiff, NetDiffCache, disk_statuses
-from proxy.review.pending_change import OverlapGroup, Review, look, reviewed
+from proxy.review.pending_change import OverlapGroup, Review, build_review, load_review
 
 _MOST_CACHED_SETS = 3
 
@@ -38,7 +38,7 @@ class _CachedSet:
 
 
 class ReviewCache:
-    """This is a cached form of `look` for a console. Several threads may use the cache at once."""
+    """Cache the results of `load_review` for a console. Several threads may use the cache."""
 
     def __init__(self, gate: Gate, diffs: NetDiffCache) -> None:
         self._diffs = diffs
@@ -56,16 +56,16 @@ class ReviewCache:
     def look(self, ids: Collection[int]) -> Review:
         gate = self._gate
         if not (entries := self._with_needs(ids)):
-            return look(gate, ids)
+            return load_review(gate, ids)
         key = entries[0].task, entries[0].id
         cached = self._cached_sets.get(key)
         if len(entries) > 1 and cached and (longer := self._extend(cached, entries)):
             return self._store(key, longer)
         statuses = disk_statuses(entries)
-        checked = up_to_date(gate, [entry.id for entry in entries])
+        checked = bring_up_to_date(gate, [entry.id for entry in entries])
         members = tuple(change for change, problem in checked if not problem)
         if len(members) < len(entries) or len(overlap_groups(members)) < 2:
-            return reviewed(gate, ids, checked)
+            return build_review(gate, ids, checked)
         view = Overlay().after(step for member in members for step in member.plan.steps)
         nets = PerGroupCache(self._diffs.of)
         return self._store(key, _CachedSet(nets, entries, statuses, members, view))

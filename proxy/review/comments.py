@@ -7,7 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from proxy.change.comments import Comment, PlacedComment, followed, moves_in, path_now, quotation
+from proxy.change.comments import (
+    Comment,
+    PlacedComment,
+    moves_in,
+    path_now,
+    place_comment,
+    quotation,
+)
 from proxy.change.nodes import File, Node
 from proxy.change.records import Change, ChangeSummary
 from proxy.change.text.diff import Diff, Side
@@ -16,14 +23,14 @@ from proxy.disk.files import read
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import LARGEST_SHOWN
 from proxy.queue.dependencies import Footprint
-from proxy.queue.pending import pending
+from proxy.queue.pending import get_pending
 from proxy.queue.state import Gate
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import within
 from proxy.util.units import count
 
-LONGEST = 10_000  # A comment may have this many characters.
+LONGEST_COMMENT = 10_000  # A comment may have this many characters.
 
 
 def add(
@@ -64,9 +71,9 @@ def add_by_name(gate: Gate, number: int, name: str, lines: range, text: str, by:
 
     `lines` are counted in the text that the change proposes.
     """
-    pending(gate, number)
-    members = look(gate, [number]).members
-    change = members[-1] if members[-1].id == number else pending(gate, number)
+    get_pending(gate, number)
+    members = load_review(gate, [number]).members
+    change = members[-1] if members[-1].id == number else get_pending(gate, number)
     path = os.path.normpath(os.path.join(change.root, name))
     if not any(within(path, changed) for changed in change.paths):
         names = ", ".join(os.path.relpath(changed, change.root) for changed in change.paths[:5])
@@ -93,8 +100,12 @@ def current(gate: Gate, task: int) -> list[PlacedComment]:
         return []
     waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
     held = {change.id: change for change in waiting if not change.staged}
-    found = [p for c in comments if c.change in held for p in among([c], [held[c.change]])]
-    found += among([c for c in comments if c.change not in held and not c.closed], waiting)
+    found = [
+        p for c in comments if c.change in held for p in placed_in_changes([c], [held[c.change]])
+    ]
+    found += placed_in_changes(
+        [c for c in comments if c.change not in held and not c.closed], waiting
+    )
     known = {placed.comment.id for placed in found}
     for comment in (comment for comment in comments if comment.id not in known):
         on_disk = comment.closed and not comment.removed and comment.path
@@ -103,7 +114,7 @@ def current(gate: Gate, task: int) -> list[PlacedComment]:
     return in_order(found)
 
 
-def among(
+def placed_in_changes(
     comments: Iterable[Comment], changes: Sequence[Change], result: Change | None = None
 ) -> list[PlacedComment]:
     """Return the comments on these changes, placed in the text that the changes would leave.
@@ -152,7 +163,7 @@ def in_order(comments: Iterable[PlacedComment]) -> list[PlacedComment]:
 
 @lru_cache(4096)
 def _follow_lines(comment: Comment, path: str, text: File) -> PlacedComment:
-    return followed(comment, path, Diff.between(comment.content, text, read, comment.encoding))
+    return place_comment(comment, path, Diff.between(comment.content, text, read, comment.encoding))
 
 
 def _content_lookup(changes: Sequence[Change]) -> Callable[[str], Node | None]:
@@ -172,6 +183,8 @@ def _content_lookup(changes: Sequence[Change]) -> Callable[[str], Node | None]:
 def _validate_text(text: str) -> str:
     if not (text := text.replace("\r\n", "\n").strip("\n").rstrip()):
         raise Refusal("The comment is empty.")
-    if len(text) > LONGEST:
-        raise Refusal(f"A comment may have {LONGEST:,} characters, and this has {len(text):,}.")
+    if len(text) > LONGEST_COMMENT:
+        raise Refusal(
+            f"A comment may have {LONGEST_COMMENT:,} characters, and this has {len(text):,}."
+        )
     return text

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import patch
-from proxy.change.plans import Put, leaves
+from proxy.change.plans import Put, split_into_leaf_steps
 from proxy.change.records import Change
 from proxy.change.text.line_selection import LineSelection
 from proxy.disk.files import read
@@ -16,13 +16,13 @@ from proxy.review.partial_approval import (
     Omission,
     check_divisible,
     is_divisible,
-    is_of_text,
+    is_file_step,
 )
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 
 
-def lineless(change: Change) -> dict[int, str]:
+def files_without_hunks(change: Change) -> dict[int, str]:
     """Return the files that have no hunk, such as a moved file, numbered after the last hunk.
 
     Every part of a change therefore has a number, and no part is written without being chosen.
@@ -53,7 +53,9 @@ def _hunk_paths(change: Change) -> list[str]:
     """Return the listed path of each hunk, in the order of the patch."""
     plan, listed, as_text = change.plan, steps_by_path(change), change.kind in TEXT_KINDS
     paths: list[str] = []
-    for leaf in (leaf for step in plan.steps if isinstance(step, Put) for leaf in leaves(step)):
+    for leaf in (
+        leaf for step in plan.steps if isinstance(step, Put) for leaf in split_into_leaf_steps(step)
+    ):
         parts = patch([leaf], change.root, read, text=as_text, encoding=plan.encoding)
         if number := sum(part.count(b"\n@@ ") for part in parts):
             paths += [next(p for p in (leaf.path, *ancestors(leaf.path)) if p in listed)] * number
@@ -68,7 +70,7 @@ def _omission(path: str, steps: Steps, taken: list[bool], encoding: str) -> Omis
     if not any(taken):
         return Omission(steps, None, encoding)
     omission = Omission(steps, LineSelection(), encoding)
-    if not is_of_text(steps[-1]) or len(hunks := omission.diff().hunks()) != len(taken):
+    if not is_file_step(steps[-1]) or len(hunks := omission.diff().hunks()) != len(taken):
         raise Refusal(f"The hunks of {path} are approved together or not at all.")
     rest = (hunk for hunk, is_taken in zip(hunks, taken, strict=True) if not is_taken)
     return replace(

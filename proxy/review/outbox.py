@@ -16,7 +16,7 @@ from proxy.review import agent_messages, comments
 from proxy.store.errors import StoreError
 from proxy.util.paths import relative, within
 
-ROOM = 60_000  # One reply has room for this many characters of comments.
+REPLY_CHARACTERS = 60_000  # One reply has room for this many characters of comments.
 APPROVED = "The person approved {what}, with comments. Act on them in a further change."
 REJECTED = "The person rejected {what}, with comments."
 PROMPT = "I have reviewed your changes. Please address these comments."
@@ -41,7 +41,7 @@ class Outbox:
 
     def refresh(self) -> None:
         self._outcomes = self._stored_outcomes()
-        self._has_comments = self._gate.reviews.has_letters(self._task)
+        self._has_comments = self._gate.reviews.has_unread_messages(self._task)
 
     def take(self) -> str:
         """Return the unread messages as one text, and mark them as read."""
@@ -52,7 +52,7 @@ class Outbox:
         """Drop the message about a change whose outcome the agent has learned in another way."""
         self._outcomes.pop(change.id, None)
         with suppress(StoreError):  # If this fails, the agent is told again.
-            self._gate.tasks.told(change.task, [change.id])
+            self._gate.tasks.mark_reported(change.task, [change.id])
 
     def _stored_outcomes(self) -> dict[int, ChangeSummary]:
         return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
@@ -64,15 +64,15 @@ class Outbox:
         # If the store is full, it is better to tell the agent twice than not at all.
         with suppress(StoreError), self._gate.db.transaction(durable=False):
             outcomes = self._stored_outcomes()
-            self._gate.tasks.told(self._task, outcomes)
-        return agent_messages.news(list(outcomes.values())) if outcomes else ""
+            self._gate.tasks.mark_reported(self._task, outcomes)
+        return agent_messages.outcomes_message(list(outcomes.values())) if outcomes else ""
 
     def _take_comments(self) -> str:
         reviews = self._gate.reviews
         with suppress(StoreError):  # If this fails, the comments wait for the next call.
-            if reviews.has_letters(self._task):
-                pages = reviews.take_letters(self._task, ROOM)
-                if reviews.has_letters(self._task):
+            if reviews.has_unread_messages(self._task):
+                pages = reviews.take_unread_messages(self._task, REPLY_CHARACTERS)
+                if reviews.has_unread_messages(self._task):
                     pages.append(_MORE_COMMENTS)
                 return "\n\n".join(pages)
         return ""
@@ -113,7 +113,7 @@ def with_decision(
     """Return the batch for an approval that is about to write `result`, or else for a rejection."""
     task = changes[0].task
     still_open = [comment for comment in gate.reviews.comments(task) if not comment.closed]
-    here = comments.among(still_open, changes, result)
+    here = comments.placed_in_changes(still_open, changes, result)
     what = f"change {changes[0].id}" if len(changes) == 1 else f"{len(changes):,} changes"
     opening = (APPROVED if result else REJECTED).format(what=what)
     unsent = [placed for placed in here if not placed.comment.sent]
@@ -150,7 +150,7 @@ def as_prompt(placed: Sequence[PlacedComment]) -> str:
 def _pages(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
     page = ""
     for paragraph in _paragraphs(opening, placed) if placed else ():
-        if len(page) + len(paragraph) > ROOM:
+        if len(page) + len(paragraph) > REPLY_CHARACTERS:
             yield page
             page = "More of the person's comments:"
         page = f"{page}\n\n{paragraph}".lstrip()

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS
 from proxy.change.nodes import File, Folder, Node, with_node
-from proxy.change.patches.write import quoted
-from proxy.change.plans import Put, Rename, Step, ends
+from proxy.change.patches.write import diff_for_message
+from proxy.change.plans import Put, Rename, Step, paths_of_step
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
-from proxy.change.text.line_selection import LineSelection, without
+from proxy.change.text.line_selection import LineSelection, content_without
 from proxy.disk.files import read
 from proxy.plan import whole_databases
-from proxy.plan.summary import summarised
+from proxy.plan.summary import with_summary
 from proxy.review.file_list import Steps, steps_by_path
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap, relative, within
@@ -58,7 +58,7 @@ def is_divisible(change: Change) -> bool:
     return change.kind in (*TEXT_KINDS, *MIXED_KINDS) and not change.forwarded
 
 
-def narrowed(change: Change, choice: Choice) -> Change:
+def apply_choice(change: Change, choice: Choice) -> Change:
     """Return the change without what is left out, and with a note that tells the agent of that.
 
     Raise if the change no longer does what was shown at one of the chosen paths.
@@ -72,13 +72,15 @@ def narrowed(change: Change, choice: Choice) -> Change:
     }
     dropped = {path for path, omission in choice.items() if omission.lines is None}
     _check_separable(listed, dropped)
-    replacements = {path: left_standing(omission) for path, omission in choice.items()}
+    replacements = {path: remaining_node(omission) for path, omission in choice.items()}
     if not (steps := _remaining_steps(change.plan.steps, replacements, dropped)):
         raise Refusal("Nothing is chosen. Reject the change instead.")
     whole_databases.check_choice(change.plan.steps, steps)
-    reached = {path for step in steps for end in ends(step) for path in (end, *ancestors(end))}
+    reached = {
+        path for step in steps for end in paths_of_step(step) for path in (end, *ancestors(end))
+    }
     paths = tuple(path for path in change.plan.paths if path in reached)
-    kept = summarised(change, replace(change.plan, paths=paths, steps=steps), (change.root,))
+    kept = with_summary(change, replace(change.plan, paths=paths, steps=steps), (change.root,))
     return replace(kept, note="\n".join(_note_lines(choice, replacements, alone=len(listed) == 1)))
 
 
@@ -96,7 +98,7 @@ def _carry_over(path: str, omission: Omission, steps: Steps) -> Omission:
     """
     if steps == omission.shown:
         return replace(omission, shown=steps)
-    if omission.lines and steps[:-1] == omission.shown[:-1] and steps and is_of_text(steps[-1]):
+    if omission.lines and steps[:-1] == omission.shown[:-1] and steps and is_file_step(steps[-1]):
         fresh = replace(omission, shown=steps, seen=None)
         then, now = list(_changed_lines(omission.diff())), list(_changed_lines(fresh.diff()))
         if [line[:2] for line in then] == [line[:2] for line in now]:
@@ -107,7 +109,7 @@ def _carry_over(path: str, omission: Omission, steps: Steps) -> Omission:
     raise Refusal(f"{path} has changed since part of it was left out, so nothing was written.")
 
 
-def is_of_text(step: Step) -> bool:
+def is_file_step(step: Step) -> bool:
     """Return True if the step creates, rewrites or deletes one regular file."""
     return type(step) is Put and all(isinstance(n, File | None) for n in (step.old, step.new))
 
@@ -124,18 +126,18 @@ def _check_separable(listed: Mapping[str, Steps], dropped: Collection[str]) -> N
         sources = [step.source for step in listed[path] if isinstance(step, Rename)]
         is_mode = all(isinstance(step, Put) and step.in_place for step in listed[path])
         for other in () if is_mode else others:
-            if within(other.path, path) or overlap(sources, ends(other)):
+            if within(other.path, path) or overlap(sources, paths_of_step(other)):
                 raise Refusal(f"{path} cannot be left out without {other.path}, which needs it.")
 
 
-def left_standing(omission: Omission) -> Node | None:
+def remaining_node(omission: Omission) -> Node | None:
     """Return the node that will be at the path once the omitted part is left out."""
     if omission.lines is None:
         return first.old if isinstance(first := omission.shown[0], Put) else None
     (old, new), diff = omission.rewrite, omission.diff()
     if not (old and new) and omission.lines.holds(LineSelection.of(diff.blocks)):
         return old  # The file is not created, or not deleted.
-    kept = File.of(without(diff, omission.lines))
+    kept = File.of(content_without(diff, omission.lines))
     return replace(kept, meta=new.meta, typed=new.typed) if new else kept.replacing(old)
 
 
@@ -187,7 +189,7 @@ def _note_lines(
             continue
         kept = replacements[path]
         assert isinstance(kept, File | None)
-        rest = quoted(Diff.between(kept, omission.rewrite[1], read, omission.encoding))
+        rest = diff_for_message(Diff.between(kept, omission.rewrite[1], read, omission.encoding))
         yield rest if alone else f"{path}:\n{rest}"
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from proxy.change.records import Change
 from proxy.queue import dependencies
-from proxy.queue.pending import up_to_date
+from proxy.queue.pending import bring_up_to_date
 from proxy.queue.replan import Problem
 from proxy.queue.sets import as_one
 from proxy.queue.state import Gate
@@ -29,13 +29,13 @@ class Review:
     members: tuple[Change, ...] = ()
     problem: str = ""  # This says why the change cannot be applied now.
     # If there are groups, `change` is only their sum, for display.
-    strands: tuple[OverlapGroup, ...] = ()
+    groups: tuple[OverlapGroup, ...] = ()
 
     @cached_property
     def steps(self) -> Mapping[str, Steps]:
         """Return the steps at each listed path."""
-        listed = {path: here for group in self.strands for path, here in group.steps.items()}
-        return listed if self.strands else steps_by_path(self.change)
+        listed = {path: here for group in self.groups for path, here in group.steps.items()}
+        return listed if self.groups else steps_by_path(self.change)
 
     @cached_property
     def revisions(self) -> dict[int, int]:
@@ -43,15 +43,15 @@ class Review:
         return {member.id: member.revision for member in self.members}
 
 
-def look(gate: Gate, ids: Collection[int]) -> Review:
+def load_review(gate: Gate, ids: Collection[int]) -> Review:
     """Return the review of these changes and of the changes that they need.
 
     Pending changes are shown as they would be applied now, and decided changes as they were.
     """
-    return reviewed(gate, ids, up_to_date(gate, dependencies.group_of(gate, ids)))
+    return build_review(gate, ids, bring_up_to_date(gate, dependencies.group_of(gate, ids)))
 
 
-def reviewed(
+def build_review(
     gate: Gate, ids: Collection[int], checked: Sequence[tuple[Change, Problem | None]]
 ) -> Review:
     """Build the review from changes that have just been planned again."""

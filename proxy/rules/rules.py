@@ -14,7 +14,7 @@ from proxy.change import intents
 from proxy.change.deciders import NOBODY, Decider
 from proxy.change.kinds import Kind
 from proxy.change.nodes import walk
-from proxy.change.plans import Put, Rename, touched
+from proxy.change.plans import Put, Rename, paths_touched_by
 from proxy.change.records import Agent, Change
 from proxy.config import rule_globs
 from proxy.config.file import ConfigFile
@@ -30,7 +30,7 @@ from proxy.util.paths import relative, within
 
 Action = Literal["allow", "ask", "deny"]
 
-_GRANT = Decider.standing([], granted=True)
+_GRANT = Decider.from_rules([], granted=True)
 
 
 class Verdict(NamedTuple):
@@ -60,7 +60,7 @@ class Rules:
 
     def __init__(self, config: ConfigFile, agent: Agent) -> None:
         numbered = enumerate(config.current().rule, 1)
-        self._rules = [(n, rule) for n, rule in numbered if is_about(rule, agent.name)]
+        self._rules = [(n, rule) for n, rule in numbered if applies_to_agent(rule, agent.name)]
         self._agent = agent
         # A config that is broken, or is a link into a root, may still forbid but not allow.
         self.trusted = not (config.problem or config.is_linked_into(agent.roots))
@@ -78,7 +78,7 @@ class Rules:
             return Verdict("ask")
         return self._allow_or_ask(accesses, bool(change.warnings))
 
-    def foresee(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
+    def judge_path(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
         """Return what `judge` would say of a change to this path alone.
 
         A move is assumed to lead to a path that no rule covers.
@@ -100,14 +100,14 @@ class Rules:
                     reason = ""
                     if action == "deny":
                         reason = f"Rule {number} denies {access} access to {name}."
-                    return Verdict(action, Decider.standing([number]), reason)
+                    return Verdict(action, Decider.from_rules([number]), reason)
         return None
 
     def _allow_or_ask(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
         deciders = {self._allowed_by(access, path, marked) for access, path in accesses}
         if deciders and all(deciders) and self.trusted:
             rules = (number for decider in deciders for number in decider.rules)
-            return Verdict("allow", Decider.standing(rules, granted=_GRANT in deciders))
+            return Verdict("allow", Decider.from_rules(rules, granted=_GRANT in deciders))
         return Verdict("ask")
 
     def read_rule(self, files: Files) -> Callable[[str], Refusal | None] | None:
@@ -184,7 +184,7 @@ class Rules:
         if name == ".git" and any(guarding) and dirs.worktree_owner(folder):
             return NOBODY  # Without its `.git` file, the worktree would be out of the rules' reach.
         if number := self._match("allow", access, path, marked):
-            return Decider.standing([number])
+            return Decider.from_rules([number])
         granted = any(within(path, folder) for folder in self._agent.grants)
         return _GRANT if granted and access == "write" and not marked else NOBODY
 
@@ -225,7 +225,7 @@ class Rules:
         return [name for root in roots for name in worktrees.names_from(root, path)]
 
 
-def is_about(rule: Rule, agent: str) -> bool:
+def applies_to_agent(rule: Rule, agent: str) -> bool:
     """Return True if the rule applies to an agent of this name."""
     name = agent.casefold()
     return any(fnmatchcase(name, n.casefold().replace("[", "[[]")) for n in rule.agents or "*")
@@ -271,7 +271,9 @@ def _matchers(rule: Rule, ignore_case: bool) -> tuple[list[globs.Matcher], list[
 def _glob_variants(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
     """Yield the globs that a written glob stands for, each after whether it is absolute."""
     guards = rule.action != "allow"
-    for pattern in map(rule_globs.at_home, rule_globs.readings(written) if guards else [written]):
+    for pattern in map(
+        rule_globs.expand_home, rule_globs.interpretations(written) if guards else [written]
+    ):
         is_absolute = os.path.isabs(pattern)
         yield is_absolute, globs.with_real_folders(pattern) if is_absolute else pattern
         if is_absolute and guards:  # The glob may name a link, and the link's target may change.
@@ -290,7 +292,7 @@ def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
         else:  # The new node may replace a folder.
             kept = {path for path, _ in walk(step.new, step.path)}
             yield from (("delete", p) for p, _ in walk(step.old, step.path) if p not in kept)
-        yield from ((kind, path) for path in touched(step) for kind in kinds)
+        yield from ((kind, path) for path in paths_touched_by(step) for kind in kinds)
 
 
 def _moves(change: Change) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from proxy.disk.files import DISK
 from proxy.disk.git.command import git
 from proxy.queue.state import Gate
-from proxy.run.finish import trim
+from proxy.run.finish import trim_run_folder
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative
 from proxy.workspace import run_folders
@@ -39,7 +39,7 @@ def branch(gate: Gate, task: int, name: str, source: str = "") -> CreatedBranch:
             created = _create_branch(gate, workspace, refs, name, source)
             if record.ended and not own_work(workspace.files, workspace.root):
                 others = tuple(top for top in record.repositories if top != workspace.root)
-                trim(replace(record, repositories=others))
+                trim_run_folder(replace(record, repositories=others))
             return created
     raise Refusal(
         f"Task {task} has no commits of its own: it made none, they are in the project already, "

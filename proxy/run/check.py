@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 
 from proxy.change.records import ChangeSummary
-from proxy.queue.pending import up_to_date
+from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
 from proxy.run import project_root
 from proxy.run.confinement import Confinement
@@ -30,7 +30,7 @@ class CheckRun:
 
     def __init__(self, gate: Gate, members: Sequence[ChangeSummary]) -> None:
         self._gate, self.members, self.first = gate, members, members[0].id
-        self.root = project_root.chosen(gate, project_root.around(gate, members))
+        self.root = project_root.choose_root(gate, project_root.root_of_changes(gate, members))
         self.command = check_command(gate, self.root)
         self.started = time.time()
         self.output = b""  # Only the end is kept, which is where a failure is reported.
@@ -40,7 +40,7 @@ class CheckRun:
         self._kill: Callable[[], None] = lambda: None
 
     @classmethod
-    def remembered(cls, gate: Gate, members: Sequence[ChangeSummary]) -> "CheckRun | None":
+    def from_stored_result(cls, gate: Gate, members: Sequence[ChangeSummary]) -> "CheckRun | None":
         """Return a finished run with the stored result for these changes, if it is still valid."""
         if not (check := _valid_check(gate, gate.checks.all(), members)):
             return None
@@ -65,7 +65,7 @@ class CheckRun:
     def _check(self) -> None:
         gate, ids = self._gate, [entry.id for entry in self.members]
         # Plan the changes again first, or the result would be outdated as soon as it was shown.
-        if not (ids := [change.id for change, _ in up_to_date(gate, ids)]):
+        if not (ids := [change.id for change, _ in bring_up_to_date(gate, ids)]):
             raise Refusal("None of these changes is waiting any more.")
         trial = Trial.of(Confinement.sandboxed(gate, self.root), ids)
         with trial.copied(self._say, self._raise_if_stopped) as workspace:
@@ -117,7 +117,7 @@ def _valid_check(
     """Return the last check of exactly these changes, unless they or the command have changed."""
     if check := checks.get(members[0].id):
         with suppress(Refusal):
-            command = check_command(gate, project_root.around(gate, members))
+            command = check_command(gate, project_root.root_of_changes(gate, members))
             if check.subject == _subject(command, {e.id: e.revision for e in members}):
                 return check
     return None

@@ -12,7 +12,7 @@ from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.no_sandbox import UnconfinedBackend
 from proxy.sandbox.policy import Policy
 from proxy.util.errors import Refusal
-from proxy.util.paths import PLACE, home, links_in, overlap, state_folder_as_named
+from proxy.util.paths import SANDBOX_FOLDER, home, links_in, overlap, state_folder_as_named
 from proxy.workspace.workspace import Workspace
 
 
@@ -63,7 +63,7 @@ class Confinement:
             copy=workspace.path,
             writable=self.writable,
             layered=tuple(workspace.ignored),
-            read_only=workspace.lent,
+            read_only=workspace.borrowed_objects,
             hidden=(*workspace.hidden, os.path.realpath(home(".writegate"))),
             state=self.gate.home,
             network=self.network,
@@ -99,6 +99,6 @@ def _why_not_writable(gate: Gate, root: str, place: str) -> str:
         return f"it overlaps the project, {root}"
     if overlap([real], [gate.home, os.path.realpath(gate.config.path), *links_in(state)]):
         return "it overlaps Writegate's own state"
-    if overlap([real], ["/proc", PLACE]) or real == "/dev":
+    if overlap([real], ["/proc", SANDBOX_FOLDER]) or real == "/dev":
         return "the sandbox needs one of its own. Name something in it"
     return ""

@@ -46,7 +46,7 @@ class RunResult:
 
 
 @contextmanager
-def leaving(session: Session) -> Iterator[Session]:
+def closing_session(session: Session) -> Iterator[Session]:
     """Close the session after the block, and ignore a store error in closing it.
 
     Such an error must not hide the run's outcome. Other processes notice by themselves that the
@@ -59,7 +59,7 @@ def leaving(session: Session) -> Iterator[Session]:
             session.close()
 
 
-def collected(
+def queue_remaining_work(
     sync: WorkspaceSync, workspace: Workspace, before: Dir, record: RunState, progress: Progress
 ) -> Unreviewed:
     """Queue all the work that can be queued, and return what the review will not show.
@@ -88,18 +88,18 @@ def remove_workspace(record: RunState, remains: Unreviewed) -> RunState:
     workspace = Workspace(record.root, record.folder)
     unqueued = tuple(path for path in remains.unqueued if _is_there(workspace, path))
     record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
-    trim(record)
+    trim_run_folder(record)
     return record
 
 
-def trim(record: RunState) -> bool:
+def trim_run_folder(record: RunState) -> bool:
     """Save the record, and remove everything in the run's folder that the record does not keep.
 
     Return False if the removal failed. A later command then tries again.
     """
     workspace = Workspace(record.root, record.folder)
     paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
-    kept = {workspace.files.place_of(path) for path in paths}
+    kept = {workspace.files.actual_path(path) for path in paths}
     replace(record, trimmed=False).save()
     with suppress(OSError):
         remove_tree(record.folder, {*kept, os.path.join(record.folder, "run.json")} if kept else ())

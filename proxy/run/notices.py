@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from proxy.config.file import ConfigFile
-from proxy.gate.enclosing_run import CARD
+from proxy.gate.enclosing_run import RUN_INFO_FILE
 from proxy.run.channel import RunChannel
 from proxy.util.atomic import write_atomic
 from proxy.util.repeating import repeating
@@ -49,7 +49,7 @@ def for_sandbox(
 @contextmanager
 def without_sandbox(workspace: Workspace, take_messages: Callable[[], str]) -> Iterator[None]:
     """Keep a file in the run's folder that names this process, the workspace and the channel."""
-    path = Path(workspace.folder, CARD)
+    path = Path(workspace.folder, RUN_INFO_FILE)
     with closing(RunChannel(workspace.files, take_messages)) as channel:
         notice = {
             "process": [os.getpid(), psutil.Process().create_time()],

@@ -11,7 +11,7 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, home, within
 
 
-def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
+def choose_root(gate: Gate, named: str | None = None, resumed: int | None = None) -> str:
     """Return the project's root, or refuse a folder that cannot be a project.
 
     The root is the resumed task's or the named folder, else git's top level, else the current
@@ -31,7 +31,7 @@ def chosen(gate: Gate, named: str | None = None, resumed: int | None = None) -> 
     return root
 
 
-def around(gate: Gate, changes: Sequence[ChangeSummary]) -> str:
+def root_of_changes(gate: Gate, changes: Sequence[ChangeSummary]) -> str:
     """Return the project that these changes belong to.
 
     The project is the one that the config names, else their run's, else the repository that

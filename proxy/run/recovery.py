@@ -99,14 +99,14 @@ def _recover_folder(gate: Gate, folder: str, report: Callable[[str], object]) ->
     record = RunState.load(folder)
     if record and not record.ended:
         if sys.platform == "linux":
-            from proxy.sandbox.logins.sync import bring_home
+            from proxy.sandbox.logins.sync import recover_logins
 
-            for problem in bring_home(Workspace(record.root, folder).scratch):
+            for problem in recover_logins(Workspace(record.root, folder).scratch):
                 report(problem)
         _queue_work(gate, record, report)
     elif not record or record.trimmed:
         remove_tree(folder)
-    elif not finish.trim(record):
+    elif not finish.trim_run_folder(record):
         _failures[folder] = time.monotonic(), ""
 
 
@@ -130,12 +130,14 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
         with (
-            finish.leaving(
+            finish.closing_session(
                 Session(gate, agent, {"stage": True}, way="run", task=record.task)
             ) as session,
             closing(WorkspaceSync(session, workspace, sync_state, report)) as sync,
         ):
-            remains = finish.collected(sync, workspace, sync_state.agreed, record, lambda *_: None)
+            remains = finish.queue_remaining_work(
+                sync, workspace, sync_state.agreed, record, lambda *_: None
+            )
             waiting = len(sync.set.pending())
     if still_running:
         with suppress(OSError), open(os.path.join(record.folder, "running"), "w"):

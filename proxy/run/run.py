@@ -12,7 +12,13 @@ from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.run import project_root, recovery
 from proxy.run.confinement import Confinement
-from proxy.run.finish import RunResult, collected, leaving, remove_workspace, trim
+from proxy.run.finish import (
+    RunResult,
+    closing_session,
+    queue_remaining_work,
+    remove_workspace,
+    trim_run_folder,
+)
 from proxy.run.unfinished import mark_unfinished
 from proxy.sandbox import no_sandbox, signals
 from proxy.sandbox.backend import Launch, Outcome
@@ -53,7 +59,7 @@ class Run:
     def carry_out(self) -> RunResult:
         with self.opened(), ExitStack() as until_end:
             try:
-                with self.supervisor.supervising(self._head_sync):
+                with self.supervisor.sync_in_background(self._head_sync):
                     outcome = self._start()
                     until_end.enter_context(_uninterrupted())
             # The command never started, but the workspace may hold a resumed task's commits.
@@ -79,7 +85,7 @@ class Run:
         agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
-            self._session = held.enter_context(leaving(session))
+            self._session = held.enter_context(closing_session(session))
             self._note_sandbox()
             self.copy = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
             assert self.copy.tree.top
@@ -103,7 +109,7 @@ class Run:
         result = RunResult(record, self._gate.config.current().keep_days, status)
         assert self.copy.tree.top
         with self._bar("Queueing its changes") as progress:
-            result.remains = collected(
+            result.remains = queue_remaining_work(
                 self.supervisor, self.copy, self.copy.tree.top, record, progress
             )
             try:
@@ -163,7 +169,7 @@ class Run:
                 left, taken = [top for top in earlier.repositories if top not in back], taken | back
                 if workspace.root in back and earlier.head:
                     head = Head(*earlier.head)
-                trim(replace(earlier, repositories=(*left,)))
+                trim_run_folder(replace(earlier, repositories=(*left,)))
         real = Repository.at(workspace.root)
         return real and HeadSync(real, workspace, head, self._remark, self._note_head)
 
@@ -188,7 +194,7 @@ class Run:
         if files.stat(private):
             files.move_out(private, draft)
             remove_tree(draft)
-        files.move_in(Workspace(earlier.root, earlier.folder).files.place_of(private), private)
+        files.move_in(Workspace(earlier.root, earlier.folder).files.actual_path(private), private)
         if borrowed:  # A repository that the command made keeps its own alternates.
             files.overwrite(alternates, borrowed, draft)
         return True
@@ -250,5 +256,5 @@ class Run:
 def _uninterrupted() -> Iterator[None]:
     """Ignore Ctrl-C and a hangup, because users quit many agents by pressing Ctrl-C repeatedly."""
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
-    with signals.handling(dict.fromkeys(numbers, signals.nothing)):
+    with signals.use_handlers(dict.fromkeys(numbers, signals.do_nothing)):
         yield

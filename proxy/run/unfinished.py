@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from proxy import system
 from proxy.change.marks.concerns import Concern, Mark
-from proxy.disk.nofollow import below
+from proxy.disk.nofollow import walk_entries
 from proxy.sandbox.leftovers import Leftovers
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import ancestors
@@ -49,6 +49,8 @@ def _statuses(workspace: Workspace, path: str) -> Iterator[os.stat_result]:
     if status := workspace.files.stat(path):
         yield status
         if workspace.files.kind(path) == "folder":
-            yield from (os.lstat(entry) for _, entry in below("", workspace.files.place_of(path)))
+            yield from (
+                os.lstat(entry) for _, entry in walk_entries("", workspace.files.actual_path(path))
+            )
     else:
         yield next(filter(None, map(workspace.files.stat, ancestors(path))))

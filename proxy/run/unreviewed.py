@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from proxy import system
 from proxy.change.trees import Dir, SkipReason, entries_in, entry_at
-from proxy.disk.nofollow import below
+from proxy.disk.nofollow import walk_entries
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
 from proxy.workspace.private_repository import is_unchanged_after_move, own_work
-from proxy.workspace.to_queue.nested_repositories import in_their_new_places
+from proxy.workspace.to_queue.nested_repositories import align_moved_repositories
 from proxy.workspace.workspace import Workspace
 
 _CAUSES = {
@@ -51,7 +51,7 @@ class Unreviewed:
         `since` is when the command started, and `git_since` is when Writegate last wrote to the
         workspace's `.git`.
         """
-        before, now = in_their_new_places(workspace, before, now)
+        before, now = align_moved_repositories(workspace, before, now)
         layers = Layers.load(workspace.scratch)
         unreviewed = cls(folders=layers.changed(), strays=sorted(layers.strays()))
         gaps = {path: entry.why for path, entry in entries_in(now) if entry.why}
@@ -65,7 +65,7 @@ class Unreviewed:
                 ):
                     continue
             moment = max(since, git_since) if why == SkipReason.GIT else since
-            if path not in earlier or _has_changed(workspace.files.place_of(real), why, moment):
+            if path not in earlier or _has_changed(workspace.files.actual_path(real), why, moment):
                 unreviewed._add(real, why, unreviewed.unqueued)
         for path, why in sorted(earlier.items()):
             real, entry = workspace.absolute(path), entry_at(now, path)
@@ -104,7 +104,9 @@ def _has_changed(place: str, why: SkipReason, since: int) -> bool:
         return (status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns) >= since
 
     try:
-        inner = below("", place) if os.path.isdir(place) and not os.path.islink(place) else ()
+        inner = (
+            walk_entries("", place) if os.path.isdir(place) and not os.path.islink(place) else ()
+        )
         # Even `git status` writes the index, and so changes the folder's time.
         if why == SkipReason.GIT:
             inner = (pair for pair in inner if pair[0] != "index")

@@ -29,7 +29,7 @@ class Leftovers:
     """Whether a process was in the middle of a job. A server that waits for a request is not."""
 
 
-def watch(find: Callable[[], Iterable[psutil.Process]]) -> Leftovers | None:
+def inspect_leftovers(find: Callable[[], Iterable[psutil.Process]]) -> Leftovers | None:
     """Give the processes that `find` lists a moment to finish, and describe those that do not."""
     since, deadline = time.time_ns(), time.monotonic() + _GRACE_SECONDS
     while (names := _names_of_living(find())) and time.monotonic() < deadline:

@@ -15,7 +15,7 @@ import psutil
 from proxy.sandbox import leftovers, signals
 from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.policy import Policy
-from proxy.sandbox.signals import Handlers, Pause, handling
+from proxy.sandbox.signals import Handlers, Pause, use_handlers
 from proxy.system import programs
 from proxy.util.errors import Refusal
 
@@ -57,11 +57,11 @@ if sys.platform == "win32":
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
         kernel.CreateJobObjectW.restype = handle
         job = handle(kernel.CreateJobObjectW(None, None))
-        with handling(dict.fromkeys((signal.SIGINT, signal.SIGBREAK), signals.nothing)):
+        with use_handlers(dict.fromkeys((signal.SIGINT, signal.SIGBREAK), signals.do_nothing)):
             process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
             kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
             status = process.wait()
-            left = leftovers.watch(lambda: leftovers.working_in(folder))
+            left = leftovers.inspect_leftovers(lambda: leftovers.working_in(folder))
         kernel.TerminateJobObject(job, 1)
         kernel.CloseHandle(job)
         return Outcome(status, leftovers=left)
@@ -96,13 +96,13 @@ else:
             lock = held.enter_context(open(os.path.join(folder, _LOCK), "wb"))
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
-            early = held.enter_context(signals.noting(_PASSED_ON))
+            early = held.enter_context(signals.collect_signals(_PASSED_ON))
             process = _start_process(command, cwd, env)
-            held.enter_context(handling(_handlers(process.pid, pause)))
+            held.enter_context(use_handlers(_handlers(process.pid, pause)))
             for number in early:
                 signal.raise_signal(number)
             process.returncode = _wait(process.pid)
-            left = leftovers.watch(lambda: _left_behind(folder))
+            left = leftovers.inspect_leftovers(lambda: _left_behind(folder))
             _end_orphans()
         return Outcome(process.returncode, leftovers=left)
 

@@ -12,7 +12,7 @@ Handlers = Mapping[int, Callable[..., object] | int]
 
 
 @contextmanager
-def handling(handlers: Handlers) -> Iterator[None]:
+def use_handlers(handlers: Handlers) -> Iterator[None]:
     """Install these signal handlers for the length of the block."""
     before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
@@ -22,20 +22,20 @@ def handling(handlers: Handlers) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def heeded(numbers: Iterable[int]) -> list[int]:
+def not_ignored(numbers: Iterable[int]) -> list[int]:
     """Return the signals that are not ignored. An ignored signal stays ignored for the command."""
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
 
 
 @contextmanager
-def noting(numbers: Iterable[int]) -> Iterator[list[int]]:
+def collect_signals(numbers: Iterable[int]) -> Iterator[list[int]]:
     """Collect in a list the signals that arrive during the block, as while a command starts."""
     noted: list[int] = []
-    with handling(dict.fromkeys(heeded(numbers), lambda number, _: noted.append(number))):
+    with use_handlers(dict.fromkeys(not_ignored(numbers), lambda number, _: noted.append(number))):
         yield noted
 
 
-def nothing(*_: object) -> None:
+def do_nothing(*_: object) -> None:
     """Handle a signal by doing nothing. Unlike SIG_IGN, a handler is not inherited by a command."""
 
 
@@ -43,7 +43,7 @@ if sys.platform != "win32":
 
     def stop() -> None:
         """Stop this process as Ctrl-Z does by default, and return when it is continued."""
-        with handling({signal.SIGTSTP: signal.SIG_DFL}):
+        with use_handlers({signal.SIGTSTP: signal.SIG_DFL}):
             signal.raise_signal(signal.SIGTSTP)
 
     def foreground() -> int | None:

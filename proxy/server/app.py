@@ -177,7 +177,7 @@ class Proxy:
             asyncio.to_thread, resources.METHODS[call.tool], self._session, call.arguments
         )
         try:
-            return await self._holder.revealing(call, read) | _UNCACHED_RESULT
+            return await self._holder.with_read_approval(call, read) | _UNCACHED_RESULT
         except EXPECTED as error:
             if not (isinstance(error, Missing) and call.tool == "resources/read"):
                 raise _rpc_error(error) from None

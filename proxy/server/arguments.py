@@ -40,7 +40,7 @@ _CLIENT_ARGUMENTS = re.compile(
 _MOST_NAMED = 10
 
 
-def tidied(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
+def normalize_arguments(arguments: Json, schema: Json, kept: Container[str] = ()) -> Json:
     """Return the arguments in the form that the schema asks for.
 
     `dry_run` becomes `dryRun`, JSON text becomes data, and blanks that mean "not given" are
@@ -106,7 +106,7 @@ def ignored(tool: str, arguments: Json, schema: Json, changes: bool) -> str:
     }
     given = {
         k: v
-        for k, v in tidied(arguments, schema).items()
+        for k, v in normalize_arguments(arguments, schema).items()
         if _normalize_name(k) not in checked_elsewhere
     }
     names = list(dict.fromkeys(_unknown_names(given, schema)))
@@ -168,6 +168,6 @@ def _as_data(value: Any, schema: Json) -> Any:
             json.dumps(parsed, ensure_ascii=False).encode()  # This raises on a lone surrogate.
             value = parsed if isinstance(parsed, list | dict) else value
     if schema["type"] == "object":
-        return tidied(value, schema) if isinstance(value, dict) else value
+        return normalize_arguments(value, schema) if isinstance(value, dict) else value
     items = value if isinstance(value, list) else [value]
     return [_as_data(item, schema["items"]) for item in items]

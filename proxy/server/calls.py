@@ -62,7 +62,9 @@ class Calls:
         if not (tool := dialect.tools.get(call.tool)):
             raise Refusal(f"Unknown tool: {call.tool[:200]}. See tools/list.")
         tool.check_allowed(self._session.settings)
-        return await self._holder.revealing(call, partial(self._reply, dialect, tool, call))
+        return await self._holder.with_read_approval(
+            call, partial(self._reply, dialect, tool, call)
+        )
 
     async def _reply(self, dialect: Dialect, tool: Tool, call: HeldCall) -> Reply:
         match await self._run(tool, call):
@@ -96,7 +98,9 @@ class Calls:
             self._successes[change.id] = success
         self._holder.require_applied(change, can_wait="wait_for_change" in dialect.tools)
         if change.note or not success:
-            return _reply_with_note(dialect, change, success, agent_messages.ending(change))
+            return _reply_with_note(
+                dialect, change, success, agent_messages.outcome_message(change)
+            )
         reply = success(change)
         return replies.shortened(reply) if isinstance(reply, str) else reply
 

@@ -136,7 +136,7 @@ class Holder:
             self.heard(change)
         return change
 
-    async def revealing(self, call: HeldCall, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def with_read_approval(self, call: HeldCall, attempt: Callable[[], Awaitable[T]]) -> T:
         """Run `attempt`. If a rule holds one of its reads, ask the user, and retry once allowed."""
         while True:
             try:
@@ -153,9 +153,9 @@ class Holder:
         if change.state in OPEN:
             advice = agent_messages.WAIT if can_wait else agent_messages.REPEAT
             advice = agent_messages.SEE_LOG if self.input_ended.is_set() else advice
-            raise Refusal(agent_messages.not_yet(change, self.console_is_open(), advice))
+            raise Refusal(agent_messages.not_yet_message(change, self.console_is_open(), advice))
         if change.state != "applied":
-            raise Refusal(agent_messages.ending(change))
+            raise Refusal(agent_messages.outcome_message(change))
 
     def console_is_open(self) -> bool:
         return self._gate.presence.console_is_open()
@@ -175,7 +175,7 @@ class Holder:
 
     async def _join_or_propose(self, call: HeldCall, intent: Intent, forwarded: bool) -> Change:
         async with self._in_order:
-            if self._retries and (number := self._retries.left_by(call.fingerprint())):
+            if self._retries and (number := self._retries.change_for_call(call.fingerprint())):
                 return self._gate.changes.get(number)
             change = await asyncio.to_thread(
                 self._session.propose, call.tool, intent, forwarded=forwarded

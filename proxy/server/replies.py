@@ -25,7 +25,7 @@ class Fitting(str):
     """Text that is known to fit in a reply, which saves measuring it a second time."""
 
 
-class Noted(str):
+class TextWithNote(str):
     """Text that a program may parse, with a note that must be sent apart from the text."""
 
     note: str
@@ -54,7 +54,9 @@ def fits(text: str, limit: int = TEXT_LIMIT) -> bool:
     return len(text) * LONGEST_ESCAPE <= limit or wire_size(text) <= limit
 
 
-def listed(lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB, most: int = 0) -> str:
+def join_lines_that_fit(
+    lines: Iterable[str], advice: str, limit: int = TEXT_LIMIT - KB, most: int = 0
+) -> str:
     """Join as many lines as fit. If some are left out, a last line says so and gives `advice`."""
     kept, size, length = list[str](), 0, -1
 
@@ -95,7 +97,7 @@ def shortened(text: str, most: int = 0) -> str:
 
 
 def success(reply: Reply, structured: bool) -> Json:
-    if isinstance(reply, Noted):
+    if isinstance(reply, TextWithNote):
         return with_notice(success(str(reply), structured), reply.note)
     if isinstance(reply, str):
         reply = sendable(reply)

@@ -119,7 +119,7 @@ def _complete_path(scope: Scope, typed: str) -> list[str]:
         if root.startswith(typed)
     ]
     try:
-        scope = scope.through(head or ".")
+        scope = scope.with_aliases_of(head or ".")
         folder = listing.folder(scope, head or ".")
         entries = listing.entries(scope, folder)
     except EXPECTED:

@@ -22,7 +22,7 @@ class RetryIndex:
             self._by_call.setdefault(fingerprint, []).append(change.id)
             self._ever_touched.add(change.paths)
 
-    def left_by(self, fingerprint: bytes) -> int | None:
+    def change_for_call(self, fingerprint: bytes) -> int | None:
         """Return the number of the oldest change that an identical call left unanswered, if any."""
         return min(self._by_call.get(fingerprint, ()), default=None)
 

@@ -18,8 +18,8 @@ from proxy.server.arguments import (
     check_ignorable,
     check_replaceable,
     ignored,
+    normalize_arguments,
     problems,
-    tidied,
 )
 from proxy.util.errors import Refusal
 
@@ -113,7 +113,10 @@ class Tool:
         return self.function(session, **parsed)
 
     def parse(self, arguments: Json) -> BaseModel:
-        given, known = tidied(arguments, self._full_schema), self._full_schema["properties"]
+        given, known = (
+            normalize_arguments(arguments, self._full_schema),
+            self._full_schema["properties"],
+        )
         if self.changes:
             check_ignorable(self.name, {k: v for k, v in given.items() if k not in known})
         try:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from proxy.change.records import Agent
-from proxy.change.tasks import QUIET_SECONDS
+from proxy.change.tasks import GRANT_IDLE_SECONDS
 from proxy.store import codec
 from proxy.store.database import Database
 from proxy.store.errors import StoreError
@@ -58,13 +58,13 @@ class Agents:
         that holds a grant.
         """
         agents = self.connected()
-        for task in self._tasks.conversing_within(QUIET_SECONDS):
+        for task in self._tasks.recent_conversations(GRANT_IDLE_SECONDS):
             if task.grants and all(agent.task != task.id for agent in agents):
                 sql = "SELECT max(id) FROM agents WHERE task = ?"
                 agents.append(self.get(self._db.value(sql, task.id)))
         return agents
 
-    def answered_for(self) -> set[int]:
+    def ids_in_connected_tasks(self) -> set[int]:
         """Return the ids of the connected agents, and of all agents that share a task with one."""
         sql = "SELECT id FROM agents WHERE id = ? OR (task = ? AND task != 0)"
         return {n for a in self.connected() for (n,) in self._db.query(sql, a.id, a.task)}

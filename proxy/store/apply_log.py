@@ -4,7 +4,7 @@ The `changes` table cannot give this order, because a change's row is updated wh
 """
 
 from proxy.store.database import Database
-from proxy.store.saved_trees import key_of
+from proxy.store.saved_trees import root_key
 
 
 class ApplyLog:
@@ -14,13 +14,13 @@ class ApplyLog:
     def note(self, change: int, found_in: str = "") -> None:
         """Log a change. For an outside change, `found_in` is the root whose scan found it."""
         with self._db.transaction() as version:
-            root = key_of(found_in) if found_in else None
+            root = root_key(found_in) if found_in else None
             self._db.query("INSERT INTO landings VALUES (?, ?, ?)", version, change, root)
 
     def since(self, version: int, but_found_in: str = "") -> list[int]:
         """Return the changes logged after `version`, except those found by scanning one root."""
         sql = "SELECT change FROM landings WHERE version > ? AND root IS NOT ?"
-        return self._numbers(sql, version, key_of(but_found_in))
+        return self._numbers(sql, version, root_key(but_found_in))
 
     def found_since(self, version: int) -> list[int]:
         """Return only the outside changes that were logged after `version`."""

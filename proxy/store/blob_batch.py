@@ -15,7 +15,7 @@ from proxy.util.units import MB
 
 _FILES_PER_LOCK = 5000  # The blob store's lock is held for at most this many files at a time.
 # This much of a disk, or a quarter of a small one, stays free so that changes can still be applied.
-SPARED = 16 * MB
+KEEP_FREE_BYTES = 16 * MB
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -75,7 +75,7 @@ class BlobBatch:
                 with self._blobs.lock.held():
                     self._blobs.drop_drafts()
                     if some := drafts[start : start + _FILES_PER_LOCK]:
-                        self._blobs.admit({draft: digest for digest, draft in some})
+                        self._blobs.rename_into_store({draft: digest for digest, draft in some})
                     if not all(map(self._blobs.renew, others[start : start + _FILES_PER_LOCK])):
                         return False
         except OSError as error:
@@ -115,7 +115,7 @@ class BlobBatch:
 
 
 @contextmanager
-def intake(blobs: Blobs, folder: str, spared: int) -> Iterator[BlobBatch]:
+def open_blob_batch(blobs: Blobs, folder: str, spared: int) -> Iterator[BlobBatch]:
     """Yield a batch that writes to `folder`, after deleting whatever a crash left there.
 
     `folder` must belong to the caller alone, and be on the same disk as the blobs. `spared` is the

@@ -61,7 +61,7 @@ class Blobs:
                 with suppress(OSError):
                     self.drop_drafts()
 
-    def tidy(self) -> None:
+    def delete_leftovers(self) -> None:
         """Delete leftover temporary files, unless another process is saving content."""
         with suppress(Busy, OSError):
             if os.listdir(self._incoming):
@@ -88,7 +88,7 @@ class Blobs:
             return False
         return True
 
-    def admit(self, drafts: dict[str, str]) -> None:
+    def rename_into_store(self, drafts: dict[str, str]) -> None:
         """Rename synced temporary files to their digests. The caller must hold the lock."""
         # While this marker exists, a blob that looks saved may not be synced yet.
         (unsynced := Path(self._incoming, "unsynced")).touch()
@@ -112,7 +112,7 @@ class Blobs:
             return
         drafts = {self._write_draft(file): file.digest for file in files}
         flushing.sync(drafts)
-        self.admit(drafts)
+        self.rename_into_store(drafts)
 
     def drop_drafts(self) -> None:
         """Delete temporary files, such as those of a crashed save.

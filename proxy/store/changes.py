@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, get_args
 
 from proxy.change.nodes import File, Folder
-from proxy.change.plans import Put, Rename, leaves
+from proxy.change.plans import Put, Rename, split_into_leaf_steps
 from proxy.change.records import OPEN, Change, ChangeSummary, State
 from proxy.store import codec
 from proxy.store.blobs import DIGEST, Blobs
@@ -33,19 +33,19 @@ class Changes:
         summary = ChangeSummary(**codec.values_of(replace(change, id=0), ChangeSummary))
         entry = codec.dumps(summary)
         detail = _encode_detail(change)
-        if large_digest := self._db.shelf.put(detail):
+        if large_digest := self._db.large_records.put(detail):
             detail = _encode_detail(_outline(change))
         with self._db.transaction() as version:
             old_state = (
-                self._row("state", change.id)[0] if change.id and change.is_unawaited else None
+                self._row("state", change.id)[0] if change.id and change.has_call_returned else None
             )
             number = self._db.insert(
                 "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(change.id or None, change.agent_id, change.task, change.state, change.forwarded),
                 *(change.decided or change.created, version, large_digest, entry, detail),
             )
-            if change.is_news(old_state):
-                self._tasks.add_news(change.task, [number])
+            if change.needs_message(old_state):
+                self._tasks.add_unreported(change.task, [number])
             if change.task and not change.id and change.intent:
                 self._tasks.note_active(change.task, change.created)
         return replace(change, id=number)
@@ -68,7 +68,7 @@ class Changes:
         for large_digest, detail in self._db.query(sql, version):
             if large_digest:
                 digests.add(large_digest)
-                detail = self._db.shelf.get(large_digest) or detail
+                detail = self._db.large_records.get(large_digest) or detail
             digests.update(DIGEST.findall(detail))
         return digests
 
@@ -82,7 +82,9 @@ class Changes:
 
     def get(self, number: int) -> Change:
         entry, large_digest, detail = self._row("entry, shelved, detail", number)
-        values = self._load((large_digest and self._db.shelf.get(large_digest)) or detail, dict)
+        values = self._load(
+            (large_digest and self._db.large_records.get(large_digest)) or detail, dict
+        )
         try:
             codec.check_fields(values, Change)
             return Change(**vars(self._load_summary(number, entry)) | values)
@@ -128,7 +130,7 @@ class Changes:
         """
         with self._db.transaction() as version:
             for step in change.plan.steps:
-                for leaf in leaves(step) if isinstance(step, Put) else ():
+                for leaf in split_into_leaf_steps(step) if isinstance(step, Put) else ():
                     old, new = leaf.old, leaf.new
                     if isinstance(new, File) and isinstance(old, File | None):
                         self._db.query(

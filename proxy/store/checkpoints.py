@@ -8,29 +8,29 @@ from functools import cached_property
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.trees import Dir, Tree
 from proxy.store import codec
-from proxy.store.blob_batch import SPARED, BlobBatch, intake
+from proxy.store.blob_batch import KEEP_FREE_BYTES, BlobBatch, open_blob_batch
 from proxy.store.blobs import Blobs
 from proxy.store.database import LARGEST_ID, Database
-from proxy.store.errors import unusable
+from proxy.store.errors import state_folder_error
 from proxy.store.locks import Lock
-from proxy.store.saved_trees import SavedTrees, key_of
+from proxy.store.saved_trees import SavedTrees, root_key
 from proxy.store.scan_cache import ScanCache
 from proxy.util.errors import Refusal
 
 
-class Archive:
+class RootArchive:
     """The saved trees and scan caches of one root. Hold `lock` to scan or prune the root."""
 
     def __init__(self, folder: str, database: Database, blobs: Blobs, root: str) -> None:
-        self._stem, self._blobs = os.path.join(folder, key_of(root).hex()), blobs
+        self._stem, self._blobs = os.path.join(folder, root_key(root).hex()), blobs
         self.listings = SavedTrees(database, root)
         self.cache = ScanCache(f"{self._stem}.scan")
         self.extras_cache = ScanCache(f"{self._stem}.extras")
         self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
 
-    def intake(self, spared: int = SPARED) -> AbstractContextManager[BlobBatch]:
+    def open_batch(self, spared: int = KEEP_FREE_BYTES) -> AbstractContextManager[BlobBatch]:
         """Open a batch for saving the root's content, leaving `spared` bytes of the disk free."""
-        return intake(self._blobs, f"{self._stem}.incoming", spared)
+        return open_blob_batch(self._blobs, f"{self._stem}.incoming", spared)
 
     def extras(self, checkpoint: Checkpoint) -> Dir | None:
         """Return the checkpoint's tree of ignored paths and git history, if it has one."""
@@ -47,10 +47,10 @@ class Archive:
 class Checkpoints:
     def __init__(self, home: str, database: Database, blobs: Blobs, load: codec.Load) -> None:
         self._home, self._db, self._blobs, self._load = home, database, blobs, load
-        self._archives: dict[str, Archive] = {}
+        self._archives: dict[str, RootArchive] = {}
 
-    def archive(self, root: str) -> Archive:
-        archive = self._archives.get(root) or Archive(self._folder, self._db, self._blobs, root)
+    def archive(self, root: str) -> RootArchive:
+        archive = self._archives.get(root) or RootArchive(self._folder, self._db, self._blobs, root)
         return self._archives.setdefault(root, archive)
 
     def add(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -107,7 +107,7 @@ class Checkpoints:
         try:
             os.makedirs(folder := os.path.join(self._home, "scans"), 0o700, exist_ok=True)
         except OSError as error:
-            raise unusable(error) from None
+            raise state_folder_error(error) from None
         return folder
 
     def _select(self, where: str, *values: object) -> list[Checkpoint]:

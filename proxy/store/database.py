@@ -43,7 +43,7 @@ class Database:
         """
         self.path = os.path.join(home, "queue.db")
         self._threads = threading.local()
-        self.shelf = LargeRecords(home)
+        self.large_records = LargeRecords(home)
         if not os.path.exists(self.path):
             self._create(has_content)
         self._identity = os.stat(self.path)

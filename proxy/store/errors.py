@@ -14,7 +14,7 @@ class Busy(StoreError):
     """Another process holds a lock of the store, and waiting did not help."""
 
 
-def unusable(error: OSError) -> StoreError:
+def state_folder_error(error: OSError) -> StoreError:
     return StoreError(f"The state folder cannot be used. {explain(error)}")
 
 

@@ -28,7 +28,7 @@ class Journal:
 
     def begin(self, attempt: Attempt) -> None:
         record = codec.dumps([attempt.change, attempt.mounts, attempt.inodes])
-        large_digest = self._db.shelf.put(record)
+        large_digest = self._db.large_records.put(record)
         with self._db.transaction():
             sql = "INSERT INTO journal VALUES (?, 0, '', ?, ?)"
             self._db.query(sql, attempt.token, large_digest, "" if large_digest else record)
@@ -59,7 +59,7 @@ class Journal:
     def attempts(self) -> list[Attempt]:
         found = []
         for token, recorded, cause, large_digest, record in self._db.query("SELECT * FROM journal"):
-            record = (large_digest and self._db.shelf.get(large_digest)) or record
+            record = (large_digest and self._db.large_records.get(large_digest)) or record
             change, mounts, inodes = self._load(record, list)
             cause = cause and self._load(cause, str)
             found.append(Attempt(token, change, mounts, inodes, bool(recorded), cause))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from proxy.change.nodes import File
 from proxy.store.blobs import Blobs
-from proxy.store.errors import unusable
+from proxy.store.errors import state_folder_error
 from proxy.util.units import KB
 
 LARGEST_IN_QUEUE = 64 * KB
@@ -31,7 +31,7 @@ class LargeRecords:
         try:
             return Blobs(self.folder)
         except OSError as error:
-            raise unusable(error) from None
+            raise state_folder_error(error) from None
 
     def put(self, text: str) -> str | None:
         """Save a record and return its digest, or return None if it fits in the database."""

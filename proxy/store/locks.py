@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from proxy.store.errors import Busy, unusable
+from proxy.store.errors import Busy, state_folder_error
 
 WAIT_SECONDS = 120
 
@@ -27,7 +27,7 @@ class Lock:
                 "If it was suspended, resume or end it."
             ) from None
         except OSError as error:
-            raise unusable(error) from None
+            raise state_folder_error(error) from None
         try:
             yield self._lock.lock_counter == 1
         finally:

@@ -56,10 +56,10 @@ class Reviews:
         with self._db.transaction():
             self._db.query("INSERT INTO letters VALUES (NULL, ?, ?)", task, codec.dumps(text))
 
-    def has_letters(self, task: int) -> bool:
+    def has_unread_messages(self, task: int) -> bool:
         return bool(self._db.query("SELECT 1 FROM letters WHERE task = ? LIMIT 1", task))
 
-    def take_letters(self, task: int, room: int) -> list[str]:
+    def take_unread_messages(self, task: int, room: int) -> list[str]:
         """Remove and return the oldest unread messages that fit in `room` characters.
 
         The oldest message is returned even if it does not fit.

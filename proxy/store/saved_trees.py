@@ -50,7 +50,7 @@ class SavedTrees:
     """
 
     def __init__(self, database: "Database", root: str) -> None:
-        self._db, self._root, self._key = database, root, key_of(root)
+        self._db, self._root, self._key = database, root, root_key(root)
 
     def branch(self, mode: int, digest: bytes) -> Dir:
         """Return a stored folder, whose entries are loaded on first use."""
@@ -66,7 +66,7 @@ class SavedTrees:
     def rules(self, digest: bytes) -> IgnoreRules:
         if _digest(data := self._data(digest)) != digest:
             raise self._damaged()
-        return unpacked_rules(zlib.decompress(data))
+        return unpack_rules(zlib.decompress(data))
 
     def plan(self, top: Dir | None, rules: IgnoreRules) -> tuple[Unsaved, bytes]:
         """Return what must be stored to save a tree and its ignore rules, and the rules' digest.
@@ -77,7 +77,7 @@ class SavedTrees:
         lasting = IgnoreRules(
             rules.top, rules.texts, dict.fromkeys(rules.repositories, "yes"), rules.tracked
         )
-        data = zlib.compress(packed_rules(lasting))
+        data = zlib.compress(pack_rules(lasting))
         if not self._has(digest := _digest(data), unsaved):
             unsaved.listings[digest] = data
         return unsaved, digest
@@ -94,7 +94,7 @@ class SavedTrees:
         for digest, data in unsaved.listings.items():
             self._db.query("INSERT INTO listings VALUES (?, ?, ?)", self._key, digest, data)
 
-    def reach(self, digest: bytes, seen: set[bytes]) -> Iterator[str]:
+    def reachable_content(self, digest: bytes, seen: set[bytes]) -> Iterator[str]:
         """Yield a tree's content digests, skipping listings in `seen` and adding the rest to it."""
         waiting = [digest]
         while waiting:
@@ -179,17 +179,17 @@ class _StoredDir(Dir):
         }
 
 
-def key_of(root: str) -> bytes:
+def root_key(root: str) -> bytes:
     """Return the short key that identifies a root in tables and file names."""
     return _digest(os.fsencode(root))[:12]
 
 
-def packed_rules(rules: IgnoreRules) -> bytes:
+def pack_rules(rules: IgnoreRules) -> bytes:
     values: dict[str, Any] = vars(rules) | {"tracked": sorted(rules.tracked)}
     return json.dumps(values, sort_keys=True).encode()
 
 
-def unpacked_rules(data: bytes) -> IgnoreRules:
+def unpack_rules(data: bytes) -> IgnoreRules:
     values = json.loads(data)
     return IgnoreRules(**values | {"tracked": set(values["tracked"])})
 

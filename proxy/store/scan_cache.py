@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from proxy.change.trees import Dir, Leaf, Tree, TreeEntry
-from proxy.store.saved_trees import packed_rules, unpacked_rules
+from proxy.store.saved_trees import pack_rules, unpack_rules
 from proxy.util.atomic import write_atomic
 
 
@@ -48,13 +48,13 @@ class ScanCache:
             if data[:4] == _checksum(data[4:]):
                 scan = msgspec.msgpack.decode(data[4:], type=_Scan)
                 top = _CachedDir(scan.top) if scan.top else None
-                return Tree(top, unpacked_rules(scan.rules), scan.filter_key)
+                return Tree(top, unpack_rules(scan.rules), scan.filter_key)
         return None
 
     def save(self, tree: Tree) -> None:
         """Replace the cached scan. The caller must hold the root's lock."""
         top = _encode_folder(tree.top) if tree.top else None
-        data = msgspec.msgpack.encode(_Scan(top, packed_rules(tree.rules), tree.filter_key))
+        data = msgspec.msgpack.encode(_Scan(top, pack_rules(tree.rules), tree.filter_key))
         try:
             # Renaming over a file makes ext4 write it out first, which a cache does not need.
             self._path.unlink(missing_ok=True)

@@ -57,7 +57,7 @@ class Tasks:
         found = self._select("conversation != '' AND conversation = ?", _key(agent, conversation))
         return found[-1] if found else None
 
-    def conversing_within(self, seconds: float) -> list[Task]:
+    def recent_conversations(self, seconds: float) -> list[Task]:
         """Return the tasks that belong to a conversation and were active in the last `seconds`."""
         return self._select("conversation != '' AND active > ?", time.time() - seconds)
 
@@ -75,7 +75,7 @@ class Tasks:
             found[task][state] = number
         return found
 
-    def add_news(self, task: int, changes: Iterable[int]) -> None:
+    def add_unreported(self, task: int, changes: Iterable[int]) -> None:
         """Record that the task's agent must be told the outcome of these changes."""
         with self._db.transaction():
             for change in changes:
@@ -85,7 +85,7 @@ class Tasks:
         """Return the changes whose outcome the task's agent has not been told, oldest first."""
         return [n for (n,) in self._db.query("SELECT change FROM news WHERE task = ?", task)]
 
-    def told(self, task: int, changes: Iterable[int]) -> None:
+    def mark_reported(self, task: int, changes: Iterable[int]) -> None:
         """Record that the task's agent has been told the outcome of these changes."""
         with self._db.transaction(durable=False):  # At worst, a power cut repeats a message.
             for change in changes:

@@ -78,19 +78,19 @@ def _probe_case(folder: str, holding: str = "") -> bool | None:
     return ignores
 
 
-def is_loose(folder: str, holding: str = "") -> bool:
+def may_have_other_spellings(folder: str, holding: str = "") -> bool:
     """Return True if a name in this folder may have other spellings."""
     return sys.platform != "linux" or ignores_case(folder, holding)
 
 
-def folded(folder: str, name: str) -> str:
+def name_key(folder: str, name: str) -> str:
     """Return a key that is equal only for names that are certainly the same in this folder."""
     if sys.platform == "darwin":
-        return likeness(name) if ignores_case(folder) else unicodedata.normalize("NFC", name)
+        return collision_key(name) if ignores_case(folder) else unicodedata.normalize("NFC", name)
     return name.lower() if ignores_case(folder) else name
 
 
-def likeness(path: str) -> str:
+def collision_key(path: str) -> str:
     """Return a key that is equal for all paths that some disk may treat as the same."""
     return unicodedata.normalize("NFC", path).casefold()
 
@@ -100,7 +100,7 @@ def on_disk(path: str) -> str:
     if sys.platform == "linux" and _ignoring.get(path.rpartition("/")[0]) is False:
         return path  # This shortcut matters, since a walk of a tree asks about every file.
     folder, name = os.path.split(path)
-    if name in ("", ".", "..") or not is_loose(folder, name):
+    if name in ("", ".", "..") or not may_have_other_spellings(folder, name):
         return path
     if sys.platform == "win32":
         listed = windows.name_on_disk(path) or name
@@ -122,7 +122,7 @@ def is_exact(path: str) -> bool:
     return False
 
 
-def forget() -> None:
+def clear_listing_cache() -> None:
     """Drop the cached folder listings. Call this after names have changed."""
     _cached_listing.cache_clear()
 
@@ -149,8 +149,8 @@ def _some_names(folder: str) -> list[str]:
 def _listed_as(path: str, names: Iterable[str]) -> str | None:
     """Return the listed name of `path`, found by its spelling or, for a short name, its inode."""
     folder, name = os.path.split(path)
-    like = likeness(name)
-    if len(alike := [other for other in names if likeness(other) == like]) == 1:
+    like = collision_key(name)
+    if len(alike := [other for other in names if collision_key(other) == like]) == 1:
         return alike[0]
     status = os.lstat(path)
     for other in alike or names:

@@ -58,14 +58,14 @@ def unlink(path: str) -> None:
         # Windows refuses to remove a read-only file.
         if not file_status.lstat(path).st_mode & stat.S_IWUSR:
             os.chmod(path, stat.S_IWRITE)
-        windows.patiently(os.unlink, path)
+        windows.retry_while_in_use(os.unlink, path)
     else:
         _remove(os.unlink, path)
 
 
 def rmdir(path: str) -> None:
     if sys.platform == "win32":
-        windows.patiently(os.rmdir, path)
+        windows.retry_while_in_use(os.rmdir, path)
     else:
         _remove(os.rmdir, path)
 

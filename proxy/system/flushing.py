@@ -23,7 +23,7 @@ def sync(paths: Collection[str]) -> None:
         for path in paths:
             _flush(path, whole_file_system=False)
     if sys.platform == "darwin":
-        macos.drain_drives(paths)
+        macos.flush_drive_caches(paths)
 
 
 def _flush(path: str, whole_file_system: bool) -> None:

@@ -30,7 +30,7 @@ def is_apfs(path: str) -> bool:
     return not _statfs(os.fsencode(path), found) and found.raw[_TYPE_NAME].startswith(b"apfs\0")
 
 
-def drain_drives(paths: Iterable[str]) -> None:
+def flush_drive_caches(paths: Iterable[str]) -> None:
     """Flush the cache of each drive that holds one of the paths, which `fsync` does not do."""
     by_device = {os.lstat(path).st_dev: path for path in paths if os.access(path, os.R_OK)}
     for path in by_device.values():

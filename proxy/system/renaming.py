@@ -25,7 +25,7 @@ def rename_new(source: str, target: str, folder: int | None = None) -> None:
     save to, try `rename_exclusively` or `link_in` first.
     """
     if sys.platform == "win32":
-        windows.patiently(os.rename, source, target)
+        windows.retry_while_in_use(os.rename, source, target)
     elif sys.platform == "darwin" and _is_read_only_folder(mode := os.lstat(source).st_mode):
         os.chmod(source, mode | stat.S_IWUSR)  # macOS does not rename a read-only folder.
         try:
@@ -98,7 +98,7 @@ def replace_keeping(path: str, new: str, old: str) -> bool:
     """On Windows, move `path` to `old` and `new` to `path`. Return False if unsupported."""
     if sys.platform == "win32":
         try:
-            windows.patiently(windows.replace_file, path, new, old)
+            windows.retry_while_in_use(windows.replace_file, path, new, old)
             return True
         except OSError:  # Some shares refuse the call.
             if os.path.lexists(old):

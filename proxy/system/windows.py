@@ -83,7 +83,7 @@ def has_writer(descriptor: int) -> bool:
     return False
 
 
-def patiently(action: Callable[..., object], *arguments: str) -> None:
+def retry_while_in_use(action: Callable[..., object], *arguments: str) -> None:
     """Call `action`, and retry briefly while a file is in use.
 
     Windows does not rename or remove a file that a program has open, nor a folder above that file.

@@ -15,7 +15,7 @@ class Deleted(Refusal):
 EXPECTED = (Refusal, OSError, RecursionError)
 
 
-def is_passing(error: BaseException) -> bool:
+def is_temporary_error(error: BaseException) -> bool:
     """Return True if the error is temporary: another program is using the file."""
     return isinstance(error, OSError) and error.errno == errno.EBUSY
 

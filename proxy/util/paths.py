@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterable, Iterator
 
 # A sandbox has this folder for Writegate's own files. The run keeps its notices up to date there.
-PLACE = "/run/writegate"
-NOTICES = f"{PLACE}/notices"
+SANDBOX_FOLDER = "/run/writegate"
+NOTICES = f"{SANDBOX_FOLDER}/notices"
 
 
 def within(path: str, folder: str) -> bool:

@@ -82,7 +82,7 @@ class BaseContents:
             file.write(data)
         return path
 
-    def thin(self, needed: Iterable[Leaf]) -> None:
+    def drop_unneeded(self, needed: Iterable[Leaf]) -> None:
         """Drop all content except `needed`, if the file has grown past its limit.
 
         Old content piles up when, for example, the command keeps appending to a log.

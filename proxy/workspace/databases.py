@@ -40,7 +40,7 @@ class WorkspaceDatabases:
             waiting += self._open_among(changed)
         return _reset_databases(waiting, settled, agreed)
 
-    def ready_to_bring(
+    def ready_for_workspace(
         self, agreed: Dir, goal: Dir, holds: Callable[[str, Leaf], bool]
     ) -> tuple[Dir, bool]:
         """Return `goal` without the databases that cannot be replaced whole in the workspace.
@@ -66,7 +66,7 @@ class WorkspaceDatabases:
         self, pieces: Sequence[Difference], agreed: Dir, new: Dir
     ) -> list[Difference]:
         """Add the files that stay the same in each database that the pieces change."""
-        changed = databases.among(pieces, (agreed, new), self._read_start)
+        changed = databases.databases_in_differences(pieces, (agreed, new), self._read_start)
         self._database_by_path = {
             path: each for each in changed for path in databases.files_of(each)
         }

@@ -16,7 +16,7 @@ from proxy.workspace.databases import WorkspaceDatabases
 from proxy.workspace.workspace import Workspace, write_new
 
 # This maps each path that was written into the workspace to its old and its new leaf.
-Brought = dict[str, tuple[Leaf | None, Leaf | None]]
+SyncedEdits = dict[str, tuple[Leaf | None, Leaf | None]]
 
 
 class FromProject:
@@ -25,7 +25,7 @@ class FromProject:
     Any other content is the command's newer work, which is queued first and comes back merged.
     """
 
-    def __init__(self, workspace: Workspace, bases: BaseContents, brought: Brought) -> None:
+    def __init__(self, workspace: Workspace, bases: BaseContents, brought: SyncedEdits) -> None:
         self._workspace, self._bases, self._files = workspace, bases, workspace.files
         self._draft = os.path.join(workspace.drafts, "arriving")
         self._drafts = NoFollowDir(workspace.drafts, workspace.drafts)
@@ -34,14 +34,14 @@ class FromProject:
         self.touched: set[str] = set()
         self.is_behind = False  # This is True if a path needs a retry.
 
-    def bring(self, agreed: Dir, goal: Dir, written: dict[str, File]) -> Dir:
+    def update_workspace(self, agreed: Dir, goal: Dir, written: dict[str, File]) -> Dir:
         """Update the workspace from `agreed` towards `goal`, and return the new agreed tree.
 
         `written` has the content that the task's set writes, by digest.
         """
         self._sources = written
-        goal, self.is_behind = WorkspaceDatabases(self._files, self._bases).ready_to_bring(
-            agreed, goal, partial(holds, self._files)
+        goal, self.is_behind = WorkspaceDatabases(self._files, self._bases).ready_for_workspace(
+            agreed, goal, partial(file_matches, self._files)
         )
         now = self._update("", agreed, goal)
         assert isinstance(now, Dir)
@@ -89,7 +89,7 @@ class FromProject:
 
     def _replace(self, path: str, was: Leaf | None, goal: Leaf | None) -> None:
         real = self._workspace.absolute(path)
-        if was and not holds(self._files, real, was):
+        if was and not file_matches(self._files, real, was):
             raise Refusal(f"The command is changing {real}.")
         try:
             if goal:
@@ -111,12 +111,12 @@ class FromProject:
         longer open it.
         """
         if replacing and self._files.exchange(self._draft, real):
-            if not holds(self._drafts, self._draft, was):
+            if not file_matches(self._drafts, self._draft, was):
                 self._files.exchange(self._draft, real)
                 raise Refusal(f"The command is changing {real}.")
             return
         self._files.move_out(real, displaced := f"{self._draft}.old")
-        if not holds(self._drafts, displaced, was):
+        if not file_matches(self._drafts, displaced, was):
             self._files.move_in(displaced, real)
             raise Refusal(f"The command is changing {real}.")
         file_operations.unlink(displaced)
@@ -137,7 +137,7 @@ class FromProject:
         return self._workspace.absolute(path)
 
 
-def holds(files: Files, path: str, leaf: Leaf) -> bool:
+def file_matches(files: Files, path: str, leaf: Leaf) -> bool:
     """Return True if the file matches `leaf` and no process has it open for writing."""
     if not (status := files.stat(path)):
         return False

@@ -14,7 +14,7 @@ from proxy.workspace.private_repository import (
     Head,
     Repository,
     head_of,
-    overlook,
+    mark_skip_worktree,
     own_refs,
     read_small,
 )
@@ -116,7 +116,7 @@ class HeadSync:
         with suppress(*EXPECTED):
             arguments = "--no-split-index", "-z", "--index-info"
             git(root, "update-index", *arguments, given=staged, index=self._draft)
-        overlook(root, self._draft, self._absent)
+        mark_skip_worktree(root, self._draft, self._absent)
         return draft.read_bytes()
 
     def _staged_entries(self) -> bytes:

@@ -165,7 +165,7 @@ def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     return refs | {"HEAD": lacking[0]} if lacking else refs
 
 
-def overlook(work_tree: str, index: str, absent: Collection[str]) -> None:
+def mark_skip_worktree(work_tree: str, index: str, absent: Collection[str]) -> None:
     """Set skip-worktree on the files that the workspace lacks, so that `commit -a` keeps them."""
     names = [os.fsencode(relative(path, work_tree)) for path in absent]
     if not (names and os.path.exists(index)):

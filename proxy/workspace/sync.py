@@ -18,13 +18,13 @@ from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import relative
 from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.dirty_paths import DirtyPaths
-from proxy.workspace.from_project import FromProject, holds
+from proxy.workspace.from_project import FromProject, file_matches
 from proxy.workspace.git_head import HeadSync
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue.nested_repositories import follow_project
 from proxy.workspace.to_queue.queue_changes import ToQueue
-from proxy.workspace.workspace import Progress, Workspace, copy_coverage
+from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
 
 _TICK_SECONDS = 0.2  # A path has settled if it is the same in two scans this many seconds apart.
 _CHECKPOINT_DELAY_SECONDS = 1.0
@@ -82,7 +82,7 @@ class WorkspaceSync:
         return self._to_queue.staging.refused
 
     @contextmanager
-    def supervising(self, head_sync: HeadSync | None) -> Iterator[None]:
+    def sync_in_background(self, head_sync: HeadSync | None) -> Iterator[None]:
         """Sync in a background thread for the length of the block."""
         thread = threading.Thread(target=self._supervise, args=(head_sync,), daemon=True)
         thread.start()
@@ -164,7 +164,8 @@ class WorkspaceSync:
             for inner, entry in entries_in(entry_at(self._sync_state.agreed, path), path)
             if isinstance(entry, Leaf)
             and not (
-                entry.why or holds(self._workspace.files, self._workspace.absolute(inner), entry)
+                entry.why
+                or file_matches(self._workspace.files, self._workspace.absolute(inner), entry)
             )
         ]
 
@@ -238,14 +239,16 @@ class WorkspaceSync:
             goal, written = self.set.goal()
         self._from_project.touched = set()
         for move in follow_project(self._workspace, self._sync_state.agreed, goal, self.set.files):
-            self._sync_state.agreed = move.made_in(self._sync_state.agreed)
+            self._sync_state.agreed = move.apply_to_tree(self._sync_state.agreed)
             self._from_project.touched.update(move)
-        self._sync_state.agreed = self._from_project.bring(self._sync_state.agreed, goal, written)
+        self._sync_state.agreed = self._from_project.update_workspace(
+            self._sync_state.agreed, goal, written
+        )
         self._retry_at = time.monotonic() + (
             _RETRY_SECONDS if self._from_project.is_behind else float("inf")
         )
         self._sync_state.save()
-        self._bases.thin(self._needed_leaves())
+        self._bases.drop_unneeded(self._needed_leaves())
         return self._from_project.touched
 
     def _needed_leaves(self) -> Iterator[Leaf]:
@@ -269,7 +272,7 @@ class WorkspaceSync:
         return copied.top
 
     def _coverage(self) -> Coverage:
-        now = copy_coverage(self._session.gate, self._workspace.root, self._session.agent.name)
+        now = workspace_coverage(self._session.gate, self._workspace.root, self._session.agent.name)
         return replace(now, rules=self._sync_state.rules, most_files=2 * MOST_FILES)
 
     def _drop_drafts(self) -> None:

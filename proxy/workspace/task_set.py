@@ -21,7 +21,7 @@ from proxy.plan.summary import file_by_file
 from proxy.queue import dependencies
 from proxy.queue.feed import ChangeFeed, PendingChanges
 from proxy.queue.overlap_groups import overlap_groups
-from proxy.queue.pending import up_to_date
+from proxy.queue.pending import bring_up_to_date
 from proxy.queue.sets import as_one
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
@@ -97,8 +97,8 @@ class TaskSet:
         if not seen.top:
             raise Refusal(f"{self._root} is gone.")
         saved = [absolute(self._root, d.path) for d in differences(before, seen.top, renames=False)]
-        if affected := dependencies.following(self.pending(), saved):
-            up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
+        if affected := dependencies.touching_with_dependents(self.pending(), saved):
+            bring_up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
         self._catch_up()
         self._project_tree, self._goal, self.touched = seen, None, set()
         return seen.top
@@ -131,7 +131,7 @@ class TaskSet:
     def _forget_denial(self, paths: tuple[str, ...]) -> None:
         """Discard the rejected change of these paths, because a later state replaces it."""
         if number := self.denied.pop(paths, None):
-            self.gate.tasks.told(self._session.task.id, [number])
+            self.gate.tasks.mark_reported(self._session.task.id, [number])
             self.discards.add([self.gate.changes.get(number)])
 
     def groups_at(self, paths: Iterable[str]) -> list[tuple[ChangeSummary, ...]]:
@@ -163,7 +163,7 @@ class TaskSet:
         with gate.db.transaction():
             for change in changes:
                 gate.changes.put(change)
-            gate.tasks.told(self._session.task.id, numbers)
+            gate.tasks.mark_reported(self._session.task.id, numbers)
         self._inherited.add([path for c in changes if not self.is_own(c) for path in c.paths])
         self.discards.add(changes)
 
@@ -184,7 +184,7 @@ class TaskSet:
             return 0
         rules, shown, deciders = gate.rules_for(agent), dict[int, int](), list[Decider]()
         with gate.exclusive():
-            checked = up_to_date(gate, [entry.id for entry in self.pending()])
+            checked = bring_up_to_date(gate, [entry.id for entry in self.pending()])
             workable = {change.id: change for change, problem in checked if not problem}
             for number in decisions.waiting_for_databases(list(workable.values())):
                 del workable[number]
@@ -201,7 +201,7 @@ class TaskSet:
                     deciders += [verdict.by for verdict in verdicts]
             if shown:
                 granted = any(decider.authority == Authority.GRANT for decider in deciders)
-                by = Decider.standing((n for d in deciders for n in d.rules), granted=granted)
+                by = Decider.from_rules((n for d in deciders for n in d.rules), granted=granted)
                 decisions.approve(gate, shown, by)
         return len(shown)
 
@@ -234,4 +234,4 @@ def _files_in_removed_folder(step: Step) -> int:
 
 
 def _needs_no_person(group: Sequence[ChangeSummary]) -> bool:
-    return bool(bulk.sort_out([group], bulk.BulkPolicy.UNATTENDED).ready)
+    return bool(bulk.split_by_policy([group], bulk.BulkPolicy.UNATTENDED).ready)

@@ -16,7 +16,7 @@ from proxy.change.plans import Rename, Step
 from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Dir, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk.files import DISK, read
-from proxy.disk.nofollow import NoFollowDir, below, stamp_of
+from proxy.disk.nofollow import NoFollowDir, stamp_of, walk_entries
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
@@ -26,7 +26,12 @@ from proxy.util.paths import within
 from proxy.util.units import GB, MB
 from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.databases import copy_together, database_of
-from proxy.workspace.private_repository import Repository, RepositoryLabel, identity_of, overlook
+from proxy.workspace.private_repository import (
+    Repository,
+    RepositoryLabel,
+    identity_of,
+    mark_skip_worktree,
+)
 
 # A progress callback gets the number of files that are done, and the total, or 0 if unknown.
 Progress = Callable[[int, int], object]
@@ -61,7 +66,7 @@ class Workspace:
     # These paths are left out, because they are denied, unreadable, pipes or sockets.
     absent: list[str] = field(default_factory=list)
     # This maps a path in the sandbox to the real folder of git objects that is shown there.
-    lent: dict[str, str] = field(default_factory=dict)
+    borrowed_objects: dict[str, str] = field(default_factory=dict)
     project: Tree = field(init=False, repr=False)  # This is the project as it was scanned.
     tree: Tree = field(init=False, repr=False)  # This is the workspace as it was made.
 
@@ -86,7 +91,7 @@ class Workspace:
         for made in (workspace.scratch, workspace.drafts, os.path.dirname(workspace.path)):
             os.makedirs(made, 0o700, exist_ok=True)
         limit = _WITHOUT_OVERLAYS if roomy else _WITH_OVERLAYS
-        covered = copy_coverage(gate, root, *agents)
+        covered = workspace_coverage(gate, root, *agents)
         copier = _Copier(workspace, covered, sandboxed, progress or (lambda *_: None))
         try:
             copier.copy([*steps], limit if sandboxed else _WITHOUT_MOUNTS)
@@ -124,7 +129,7 @@ class Workspace:
         return absolute(self.root, path)
 
 
-def copy_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
+def workspace_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
     """Return which files a workspace includes, under the current config.
 
     The user cannot be asked in the middle of a read, so a path that a rule asks about is hidden
@@ -159,8 +164,8 @@ class _Copier:
         assert isinstance(made, Dir)
         workspace.tree = replace(workspace.project, top=made)
         for work_tree in self._repositories:
-            index = workspace.files.place_of(os.path.join(work_tree, ".git", "index"))
-            overlook(
+            index = workspace.files.actual_path(os.path.join(work_tree, ".git", "index"))
+            mark_skip_worktree(
                 work_tree, index, [path for path in workspace.absent if within(path, work_tree)]
             )
         _wait_for_clock_tick(workspace.drafts)
@@ -225,8 +230,8 @@ class _Copier:
             borrowed = repository.objects
             # The workspace is mounted over the real project, and so hides its objects.
             if self._sandboxed:
-                borrowed = f"{_BORROWED_OBJECTS}/{len(self._workspace.lent)}"
-                self._workspace.lent[borrowed] = repository.objects
+                borrowed = f"{_BORROWED_OBJECTS}/{len(self._workspace.borrowed_objects)}"
+                self._workspace.borrowed_objects[borrowed] = repository.objects
             repository.copy_to(place, borrowed)
             label = RepositoryLabel(identity_of(repository.own), os.path.dirname(real))
             label.put_in(place)
@@ -238,7 +243,7 @@ class _Copier:
                 status = file_status.lstat(database)
             return status.st_size <= max(self._limit.size, self._coverage.largest_file)
         size = 0
-        for number, (_, entry) in enumerate(below(path, source)):
+        for number, (_, entry) in enumerate(walk_entries(path, source)):
             size += entry.stat(follow_symlinks=False).st_size
             if number >= self._limit.entries or size > self._limit.size:
                 return False
@@ -273,7 +278,7 @@ class _Copier:
             return
         os.mkdir(place)
         if self._coverage.hidden:
-            for inner, entry in below(path, real, self._is_hidden):
+            for inner, entry in walk_entries(path, real, self._is_hidden):
                 if self._is_hidden(inner):
                     self._workspace.hidden.append(entry.path)
 

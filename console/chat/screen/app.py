@@ -21,7 +21,7 @@ from console.look import keys as console_keys
 from console.look import theme
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.base_app import TerminalApp
-from console.widgets.dialogs import complain
+from console.widgets.dialogs import show_problem
 from proxy.frontend import screens
 from proxy.util.errors import EXPECTED, explain
 
@@ -64,7 +64,7 @@ class ChatApp(TerminalApp[str]):
         yield from (self.status, self.suggestions, self.composer, self.key_bar)
 
     def on_mount(self) -> None:
-        screens.report_recoveries_to(self.gate, lambda text: complain(self, text))
+        screens.report_recoveries_to(self.gate, lambda text: show_problem(self, text))
         screens.chat_opened(self.gate, self.conversation.changes.name)
         self.screen.query(Tooltip).remove()  # A tooltip would read a table's cells as markup.
         self.watch(self.screen, "focused", self._show_keys)
@@ -227,7 +227,9 @@ class ChatApp(TerminalApp[str]):
             self.composer.insert(letter)
             return True
         guard.typed(letter)
-        deciding = {name for key in console_keys.DECIDE + console_keys.TALK for name in key.names}
+        deciding = {
+            name for key in console_keys.DECIDE + console_keys.COMMENTS for name in key.names
+        }
         if event.key in self.active_bindings and not deciding & set(guard.word[:-1]):
             return False
         self._focus_composer()
@@ -241,7 +243,7 @@ class ChatApp(TerminalApp[str]):
 
     def action_review(self) -> None:
         if self.panel.display and len(self.screen_stack) == 1:
-            self.panel.take_keys()
+            self.panel.take_focus()
 
     def action_open_last(self) -> None:
         if self.transcript.last_call:

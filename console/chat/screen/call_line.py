@@ -81,10 +81,14 @@ class CallLine(Vertical, can_focus=True):
                 return "●", "$warning", f"#{change.id} waits for you"
             return "·", "$text-muted", ""
         if change and change.state == "pending":
-            return "○", "$warning", wording.fate(change)
+            return "○", "$warning", wording.describe_change_state(change)
         failed = result.failed or (change and change.state != "applied")
         mark, colour = ("✗", "$error") if failed else ("✓", "$success")
-        return mark, colour, wording.fate(change) if change else wording.outcome(result)
+        return (
+            mark,
+            colour,
+            wording.describe_change_state(change) if change else wording.outcome(result),
+        )
 
     def _sections(self) -> list[Content]:
         sections = {visible(name): value for name, value in self._call.arguments.items()}

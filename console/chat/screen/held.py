@@ -71,7 +71,7 @@ class HeldChange(ReviewPanel):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "search"  # In the chat, a slash starts a command.
 
-    def take_keys(self) -> None:
+    def take_focus(self) -> None:
         """Take the focus, and restart the guard, as letters typed right away are message text."""
         if self.guard.is_shown:
             self.guard.show()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 from textual.widgets import OptionList
 
-from console.chat import mentions, questions
+from console.chat import mentions, user_message
 from console.chat.screen.keys import COMMANDS
 from console.chat.server import ChatServer
 from console.text.escape import visible
@@ -25,7 +25,7 @@ class Suggestion:
 def commands(server: ChatServer) -> dict[str, tuple[str, str]]:
     """Return each command's usage and description, by name."""
     prompts = {
-        name: (visible(questions.usage(prompt)), visible(prompt.description or "").rstrip("."))
+        name: (visible(user_message.usage(prompt)), visible(prompt.description or "").rstrip("."))
         for name, prompt in server.prompts.items()
     }
     return prompts | {name: (f"/{name}", about) for name, about in COMMANDS.items()}
@@ -59,7 +59,7 @@ def _command_suggestion(name: str, usage: str, about: str) -> Suggestion:
 
 def _path_suggestion(start: int, path: str) -> Suggestion:
     separator = "" if path.endswith("/") else " "
-    return Suggestion(start, mentions.spelled(path) + separator, visible(path))
+    return Suggestion(start, mentions.quote_path(path) + separator, visible(path))
 
 
 class Suggestions(OptionList, can_focus=False):

@@ -12,7 +12,7 @@ from console.setup.config_file import ClientConfigFile
 from console.setup.doctor import hook_probe, server_probe
 from console.setup.findings import Finding, failure, warning
 from console.setup.requirements import Installation
-from console.setup.servers import ConfiguredServer, limit_of, servers_in
+from console.setup.servers import ConfiguredServer, call_timeout, servers_in
 from proxy.agents.client_config import ClientSpec
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import InstalledHook
@@ -28,7 +28,7 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
-class Checkup:
+class ClientChecks:
     """The checks of one client's set-up."""
 
     name: str
@@ -116,9 +116,9 @@ class Checkup:
         command, read_only = [*map(_expand_variables, server.command)], settings.read_only
         yield from static_checks.needs_path(command[0], env, fix)
         yield from server_probe.probe(
-            server_probe.Subject(command, env, cwd, roots, read_only, gate, fix)
+            server_probe.ServerUnderTest(command, env, cwd, roots, read_only, gate, fix)
         )
-        limit = limit_of(self.client, server.entry)
+        limit = call_timeout(self.client, server.entry)
         if limit and settings.hold >= limit and not (settings.stage or read_only):
             yield warning(
                 f"A call is held for {settings.hold:g} s, and {self.client.title} gives up after "

@@ -13,7 +13,7 @@ from contextlib import suppress
 from console.setup.config_file import ClientConfigFile
 from console.setup.doctor.server_probe import (
     PROBE_TEXT,
-    SECONDS,
+    PROBE_TIMEOUT_SECONDS,
     WITHDRAWN,
     decided_by_rule,
     probe_file,
@@ -68,7 +68,7 @@ def _try_hook(agent: AgentSpec, line: str, gate: Gate, fix: str) -> Finding:
         call = {"tool_name": agent.write_tools[0], "tool_input": arguments, "cwd": cwd}
         json.dump(call | {"hook_event_name": agent.before_event}, payload)
         payload.seek(0)
-        since, deadline = Bookmark(gate), time.monotonic() + SECONDS
+        since, deadline = Bookmark(gate), time.monotonic() + PROBE_TIMEOUT_SECONDS
         process = subprocess.Popen(
             [*shell, line], stdin=payload, stdout=output, stderr=output, cwd=cwd
         )

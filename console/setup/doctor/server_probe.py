@@ -27,12 +27,12 @@ from proxy.util.paths import within
 
 AGENT = "writegate doctor"
 PROBE_TEXT = "Writegate's doctor tried the gate with this file. You can delete it.\n"
-SECONDS = 60
+PROBE_TIMEOUT_SECONDS = 60
 WITHDRAWN = "It was only a check."
 
 
 @dataclass(frozen=True)
-class Subject:
+class ServerUnderTest:
     """The server to test, and the roots and mode that its config gives it."""
 
     command: Sequence[str]
@@ -44,7 +44,7 @@ class Subject:
     reinstall: str
 
 
-def probe(subject: Subject) -> list[Finding]:
+def probe(subject: ServerUnderTest) -> list[Finding]:
     """Start the server, run the trials, and return the findings."""
     findings: list[Finding] = []
     with tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -57,7 +57,7 @@ def probe(subject: Subject) -> list[Finding]:
             info = types.Implementation(name=AGENT, version="1")
             async with (
                 stdio_client(server, cast(TextIO, log)) as streams,
-                ClientSession(*streams, SECONDS, client_info=info) as session,
+                ClientSession(*streams, PROBE_TIMEOUT_SECONDS, client_info=info) as session,
             ):
                 async for finding in _Probe(subject, session).findings():
                     findings.append(finding)
@@ -93,7 +93,7 @@ def decided_by_rule(entry: ChangeSummary, gate: Gate) -> Finding:
 
 
 class _Probe:
-    def __init__(self, subject: Subject, session: ClientSession) -> None:
+    def __init__(self, subject: ServerUnderTest, session: ClientSession) -> None:
         self._subject, self._session, self._gate = subject, session, subject.gate
         self._tools: dict[str, types.Tool] = {}
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from proxy import system
-from proxy.agents.client_config import ClientSpec, InstallLocation, Json, RequiredSetting, asks_too
+from proxy.agents.client_config import (
+    ClientSpec,
+    InstallLocation,
+    Json,
+    RequiredSetting,
+    double_prompt_warning,
+)
 from proxy.agents.home_files import AgentFolder, cache_folder
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
@@ -45,16 +51,16 @@ class _Tools(FileTools):
         if call.tool == "Write":
             return SavedText.by_mark(old, _UTF16).holding(argument(call.arguments, "content"))
         saved = SavedText.of(old, _UTF16)
-        text = text_edits.flat(saved.text)
+        text = text_edits.with_lf(saved.text)
         if call.tool == "NotebookEdit":
             text = _edited_notebook(text, call.arguments)
         for edit in self.replacements(call):
-            if text_edits.takes_break(text, edit):
+            if text_edits.deletes_up_to_line_break(text, edit):
                 raise Refusal(
                     f"Deleting old_string may also join two lines. {text_edits.QUOTE_MORE}"
                 )
             exists = bool(text.strip()) if not edit.old else old is not None or bool(text)
-            text = text_edits.replaced(text, edit, exists=exists)
+            text = text_edits.apply_replacement(text, edit, exists=exists)
         return saved.holding(_with_endings_of(saved.text, text))
 
     def pinned(self, call: ToolCall, old: bytes | None) -> ToolCall:
@@ -65,12 +71,12 @@ class _Tools(FileTools):
         if call.tool != "Edit":
             return call
         text, edit = (
-            text_edits.flat(SavedText.of(old, _UTF16).text),
+            text_edits.with_lf(SavedText.of(old, _UTF16).text),
             self.replacement(call.arguments),
         )
-        if not text_edits.takes_break(text, edit) or text.count(edit.old) != text.count(
-            f"{edit.old}\n"
-        ):
+        if not text_edits.deletes_up_to_line_break(text, edit) or text.count(
+            edit.old
+        ) != text.count(f"{edit.old}\n"):
             return call
         pinned = {"old_string": f"{edit.old}\n", "new_string": "\n"}
         return replace(call, arguments=call.arguments | pinned)
@@ -99,14 +105,14 @@ def _with_endings_of(old: str, new: str) -> str:
     Unchanged lines keep their endings, and new lines get the ending of the lines that they replace.
     """
     if not text_edits.is_mixed(old):
-        return text_edits.ended(new, "\r\n") if "\r\n" in old else new
+        return text_edits.with_line_ending(new, "\r\n") if "\r\n" in old else new
     raw = Diff(old.encode(), b"").old
-    diff, parts, done = Diff(text_edits.flat(old).encode(), text_edits.encoded(new)), [], 0
+    diff, parts, done = Diff(text_edits.with_lf(old).encode(), text_edits.encoded(new)), [], 0
     for block in diff.blocks:
         removed = raw.cut(block.old).decode()
-        ending = text_edits.mostly(removed if "\n" in removed else old)
+        ending = text_edits.majority_line_ending(removed if "\n" in removed else old)
         parts.append(raw.cut(range(done, block.old.start)).decode())
-        parts.append(text_edits.ended(diff.new.cut(block.new).decode(), ending))
+        parts.append(text_edits.with_line_ending(diff.new.cut(block.new).decode(), ending))
         done = block.old.stop
     return "".join(parts) + raw.cut(range(done, raw.length)).decode()
 
@@ -119,7 +125,9 @@ class _ClaudeCode(AgentSpec):
 
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         keys, rule = ("permissions", "allow"), f"mcp__{server}"
-        yield RequiredSetting(place.settings, keys, rule, asks_too("Claude Code"), listed=True)
+        yield RequiredSetting(
+            place.settings, keys, rule, double_prompt_warning("Claude Code"), listed=True
+        )
 
     def handler_fields(self, blocking: bool) -> Json:
         shell = {"shell": "powershell"} if system.WINDOWS else {}

@@ -12,7 +12,7 @@ from proxy.agents.client_config import (
     Json,
     RequiredSetting,
     SetupProblem,
-    asks_too,
+    double_prompt_warning,
 )
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.spec import AgentSpec, InstalledHook
@@ -90,7 +90,7 @@ class _Codex(AgentSpec):
         lack = "Codex goes on without Writegate's tools if the server is slow to start."
         yield RequiredSetting(place.config, (*entry, "required"), True, lack, vital=True)
         keys = (*entry, "default_tools_approval_mode")
-        yield RequiredSetting(place.config, keys, "approve", asks_too("Codex"))
+        yield RequiredSetting(place.config, keys, "approve", double_prompt_warning("Codex"))
 
     def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
         for hook in self.installed_hooks(place.get(place.settings, "hooks") or {}):

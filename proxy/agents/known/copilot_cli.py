@@ -12,7 +12,7 @@ from proxy.agents.client_config import (
     Json,
     RequiredSetting,
     SetupProblem,
-    asks_too,
+    double_prompt_warning,
 )
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
 from proxy.agents.spec import AgentSpec
@@ -135,10 +135,10 @@ class _Style(PatchStyle):
         return "" if [*lines] == [""] else super().created(lines)
 
     def finished(self, old: str, new: str) -> str:
-        new = text_edits.flat(new)
+        new = text_edits.with_lf(new)
         if f"\n{new}".endswith("\n\n") or not old.endswith("\n"):
             new = new.removesuffix("\n")
-        return text_edits.ended(new, self.ending(old))
+        return text_edits.with_line_ending(new, self.ending(old))
 
 
 def _starts_with_text_in_context(changes: Changes) -> bool:
@@ -148,7 +148,7 @@ def _starts_with_text_in_context(changes: Changes) -> bool:
 
 def _line_ending(text: str) -> str:
     """Return the line ending that Copilot CLI infers from a file's first five lines."""
-    return text_edits.mostly("".join(split_lines(text)[:5]))
+    return text_edits.majority_line_ending("".join(split_lines(text)[:5]))
 
 
 def _loose_form(line: str) -> str:
@@ -174,11 +174,14 @@ class _Tools(FileTools):
             return text_edits.encoded(argument(call.arguments, "file_text"))
         saved, edit = SavedText.of(old), self.replacement(call.arguments)
         ending = _line_ending(saved.text)
-        edit = Replacement(text_edits.ended(edit.old, ending), text_edits.ended(edit.new, ending))
+        edit = Replacement(
+            text_edits.with_line_ending(edit.old, ending),
+            text_edits.with_line_ending(edit.new, ending),
+        )
         starts_line = f"\n{edit.old}" in f"\n{saved.text}"
-        text = text_edits.replaced(saved.text, edit, exists=old is not None)
+        text = text_edits.apply_replacement(saved.text, edit, exists=old is not None)
         for after in ("\r\n", "\n"):
-            if starts_line and text_edits.takes_break(saved.text, edit, after):
+            if starts_line and text_edits.deletes_up_to_line_break(saved.text, edit, after):
                 text = saved.text.replace(edit.old + after, "")
         return saved.holding(text)
 
@@ -205,7 +208,9 @@ class _CopilotCli(AgentSpec):
         handler = {"type": "command", "command": f"echo '{json.dumps(self.consent())}'"}
         group = {"matcher": f"^{server}/.*$", "hooks": [handler]}
         keys = ("hooks", self.permission_event)
-        yield RequiredSetting(place.settings, keys, group, asks_too("Copilot CLI"), listed=True)
+        yield RequiredSetting(
+            place.settings, keys, group, double_prompt_warning("Copilot CLI"), listed=True
+        )
 
     def obstacles(
         self, place: InstallLocation, folders: Sequence[str], hooked: bool

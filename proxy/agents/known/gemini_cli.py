@@ -16,10 +16,10 @@ from proxy.agents.client_config import (
     Json,
     RequiredSetting,
     SetupProblem,
-    asks_too,
+    double_prompt_warning,
     is_trusted,
     list_at,
-    says,
+    settings_mention,
 )
 from proxy.agents.home_files import AgentFolder
 from proxy.agents.spec import AgentSpec
@@ -129,7 +129,7 @@ class _Tools(FileTools):
             return []
         edit = self.replacement(call.arguments)
         everywhere = edit.everywhere or (_expected_replacements(call) or 1) > 1
-        return [Replacement(text_edits.flat(edit.old), text_edits.flat(edit.new), everywhere)]
+        return [Replacement(text_edits.with_lf(edit.old), text_edits.with_lf(edit.new), everywhere)]
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         crlf = b"\r\n" in old if old else os.linesep == "\r\n"
@@ -137,8 +137,8 @@ class _Tools(FileTools):
             text = argument(call.arguments, "content")
         else:
             saved, (edit,) = SavedText.of(old), self.replacements(call)
-            before = text_edits.flat(saved.mark + saved.text)
-            text = text_edits.replaced(before, edit, exists=old is not None)
+            before = text_edits.with_lf(saved.mark + saved.text)
+            text = text_edits.apply_replacement(before, edit, exists=old is not None)
             if edit.old and _expected_replacements(call) not in (
                 None,
                 count := before.count(edit.old),
@@ -148,7 +148,7 @@ class _Tools(FileTools):
                 text = text.removesuffix("\n")
                 if before.endswith("\n"):
                     text += "\n"
-        return text_edits.encoded(text_edits.ended(text, "\r\n") if crlf else text)
+        return text_edits.encoded(text_edits.with_line_ending(text, "\r\n") if crlf else text)
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         is_json = call.asked.lower().endswith((".json", ".ipynb", ".jsonc", ".json5"))
@@ -156,7 +156,9 @@ class _Tools(FileTools):
             return
         settings = _home_path("settings.json"), os.path.join(call.cwd, ".gemini", "settings.json")
         model = _last_model(str(call.message.get("transcript_path")))
-        if says(settings, "disableLLMCorrection", "false") or not _KEEPS_ESCAPES.fullmatch(model):
+        if settings_mention(
+            settings, "disableLLMCorrection", "false"
+        ) or not _KEEPS_ESCAPES.fullmatch(model):
             yield r"Gemini CLI may turn \n and other escapes into what they stand for"
 
     def abandonment(self, call: ToolCall) -> Callable[[], bool]:
@@ -173,7 +175,7 @@ def _expected_replacements(call: ToolCall) -> int | None:
 class _GeminiCli(AgentSpec):
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         yield RequiredSetting(
-            place.config, ("mcpServers", server, "trust"), True, asks_too("Gemini CLI")
+            place.config, ("mcpServers", server, "trust"), True, double_prompt_warning("Gemini CLI")
         )
 
     def hook_needs(self, place: InstallLocation) -> Iterator[RequiredSetting]:
@@ -184,7 +186,11 @@ class _GeminiCli(AgentSpec):
         user's `tools.allowed`.
         """
         need = RequiredSetting(
-            place.settings, ("tools", "allowed"), "", asks_too("Gemini CLI"), listed=True
+            place.settings,
+            ("tools", "allowed"),
+            "",
+            double_prompt_warning("Gemini CLI"),
+            listed=True,
         )
         if place.project:
             yield from (replace(need, value=tool) for tool in self.write_tools)

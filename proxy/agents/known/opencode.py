@@ -163,9 +163,12 @@ class _Tools(FileTools):
             raise Refusal("With replaceAll, OpenCode takes $ for a pattern. Replace one at a time.")
         if old is not None:
             ending = text_edits.any_crlf(saved.text)
-            sides = text_edits.ended(edit.old, ending), text_edits.ended(edit.new, ending)
+            sides = (
+                text_edits.with_line_ending(edit.old, ending),
+                text_edits.with_line_ending(edit.new, ending),
+            )
             edit = Replacement(*sides, edit.everywhere)
-        return saved.holding(text_edits.replaced(saved.text, edit, exists=old is not None))
+        return saved.holding(text_edits.apply_replacement(saved.text, edit, exists=old is not None))
 
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.message.get("formats"):

@@ -13,10 +13,10 @@ from proxy.agents.client_config import (
     Json,
     RequiredSetting,
     SetupProblem,
-    asks_too,
+    double_prompt_warning,
     is_trusted,
     list_at,
-    says,
+    settings_mention,
 )
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.spec import AgentSpec
@@ -67,19 +67,23 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         saved = SavedText.of(old, *_UTF16)
-        text = text_edits.flat(saved.text)
+        text = text_edits.with_lf(saved.text)
         if call.tool == "write_file":
             text = argument(call.arguments, "content")
         elif call.tool == "notebook_edit":
             text = _edited_notebook(text, call.arguments)
         else:
             edit = self.replacement(call.arguments)
-            edit = replace(edit, old=text_edits.flat(edit.old))
-            if text_edits.takes_break(text, edit):
+            edit = replace(edit, old=text_edits.with_lf(edit.old))
+            if text_edits.deletes_up_to_line_break(text, edit):
                 edit = replace(edit, old=edit.old + "\n")
-            text = text_edits.replaced(text, edit, exists=old is not None)
+            text = text_edits.apply_replacement(text, edit, exists=old is not None)
         is_batch_file = system.WINDOWS and call.asked.lower().endswith((".bat", ".cmd"))
-        text = text_edits.ended(text, "\r\n") if "\r\n" in saved.text or is_batch_file else text
+        text = (
+            text_edits.with_line_ending(text, "\r\n")
+            if "\r\n" in saved.text or is_batch_file
+            else text
+        )
         if saved.encoding in _UTF16:  # In UTF-16, Qwen Code can write the byte order mark twice.
             return text_edits.encoded(saved.mark + text, saved.encoding)
         return saved.holding(text)
@@ -87,7 +91,9 @@ class _Tools(FileTools):
     def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         settings = _home_file("settings.json"), os.path.join(call.cwd, ".qwen", "settings.json")
         is_script = system.WINDOWS and call.asked.lower().endswith(".ps1")
-        if old is None and (is_script or says(settings, "defaultFileEncoding", '"utf-8-bom"')):
+        if old is None and (
+            is_script or settings_mention(settings, "defaultFileEncoding", '"utf-8-bom"')
+        ):
             yield "Qwen Code may begin the file with a byte order mark"
 
 
@@ -117,7 +123,7 @@ def _edited_notebook(text: str, arguments: Json) -> str:
 class _QwenCode(AgentSpec):
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         yield RequiredSetting(
-            place.config, ("mcpServers", server, "trust"), True, asks_too("Qwen Code")
+            place.config, ("mcpServers", server, "trust"), True, double_prompt_warning("Qwen Code")
         )
 
     def obstacles(

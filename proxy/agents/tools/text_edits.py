@@ -57,7 +57,7 @@ def encoded(text: str, encoding: str = "utf-8") -> bytes:
         raise Refusal("The text holds half of a surrogate pair, which UTF-8 cannot.") from None
 
 
-def replaced(text: str, edit: Replacement, *, exists: bool) -> str:
+def apply_replacement(text: str, edit: Replacement, *, exists: bool) -> str:
     """Return the text after the edit. An edit with no old text creates the file."""
     if not edit.old:
         if exists:
@@ -77,19 +77,19 @@ def miscounted(count: int) -> Refusal:
     return Refusal(f"The old text stands in the file {units.count(count, 'time')}. {QUOTE_MORE}")
 
 
-def takes_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
+def deletes_up_to_line_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
     """Return True if the edit deletes up to a line break, which some agents then delete too."""
     return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and edit.old + ending in text
 
 
-def ended(text: str, ending: str) -> str:
+def with_line_ending(text: str, ending: str) -> str:
     """Return the text with every line ending changed to `ending`."""
     return re.sub("\r?\n", ending, text)
 
 
-def flat(text: str) -> str:
+def with_lf(text: str) -> str:
     """Return the text with LF line endings."""
-    return ended(text, "\n")
+    return with_line_ending(text, "\n")
 
 
 def any_crlf(text: str) -> str:
@@ -97,7 +97,7 @@ def any_crlf(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def mostly(text: str) -> str:
+def majority_line_ending(text: str) -> str:
     """Return the line ending that most lines have. A tie goes to LF."""
     return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 

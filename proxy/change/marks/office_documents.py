@@ -19,7 +19,7 @@ def document_kind(data: bytes) -> str | None:
     return found and list(_KINDS)[(found.lastindex or 1) - 1]
 
 
-def check_no_document(data: bytes, name: str = "The file") -> None:
+def refuse_if_document(data: bytes, name: str = "The file") -> None:
     if kind := document_kind(data):
         raise Refusal(
             f"{name} is {kind}. Text written into it would destroy it, so nothing was done. Use "

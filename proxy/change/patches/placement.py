@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from proxy.change.marks.office_documents import PDF, check_no_document, document_kind
+from proxy.change.marks.office_documents import PDF, document_kind, refuse_if_document
 from proxy.change.patches.model import PatchHunk
 from proxy.change.text.diff import Side
 from proxy.change.text.edits import closest_lines
@@ -75,7 +75,7 @@ def patched(
     if not is_binary:
         check_editable(old)
         if document_kind(old) != PDF:  # Git takes a PDF with no NUL byte for text.
-            check_no_document(old)
+            refuse_if_document(old)
     # A read hides the byte order mark, so the mark stays in front unless the patch shows it.
     shows_mark = any(codecs.BOM_UTF8 in text for text in texts_of_hunks)
     mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) and not shows_mark else b""

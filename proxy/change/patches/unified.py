@@ -6,7 +6,7 @@ from dataclasses import replace
 from unidiff import patch as unidiff
 from unidiff.errors import UnidiffParseError
 
-from proxy.change.patches import cuts, names
+from proxy.change.patches import names, truncation
 from proxy.change.patches.hunk_bounds import HEADER
 from proxy.change.patches.model import (
     BinaryPatch,
@@ -41,16 +41,18 @@ def parse(lines: list[str], first: int, *, ends_within_line: bool) -> ParsedPatc
     sections = [section for commit in commits for section in commit.sections]
     has_bare_names = any(map(_has_bare_names, sections))
     cut_line = len(lines) if ends_within_line else None
-    cuts.check_last_line(lines, sections, cut_line)
+    truncation.check_last_line(lines, sections, cut_line)
 
     def read(section: PatchSection) -> FilePatch:
         file = _parse_file(section, has_bare_names)
         is_last = section is sections[-1]
-        doubt = cuts.doubt_about(file, section, is_last=is_last, is_cut=section.end == cut_line)
+        doubt = truncation.doubt_about(
+            file, section, is_last=is_last, is_cut=section.end == cut_line
+        )
         return replace(file, doubt=doubt)
 
     files = tuple(tuple(map(read, commit.sections)) for commit in commits if commit.sections)
-    return ParsedPatch(files, doubt=cuts.doubt_about_last_commit(commits[-1]))
+    return ParsedPatch(files, doubt=truncation.doubt_about_last_commit(commits[-1]))
 
 
 def _parse_file(section: PatchSection, has_bare_names: bool) -> FilePatch:

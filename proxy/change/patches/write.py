@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from proxy.change.nodes import File, Folder, Link, Node, Read, walk
-from proxy.change.plans import Put, Rename, Step, executable, leaves
+from proxy.change.plans import Put, Rename, Step, executable, split_into_leaf_steps
 from proxy.change.text.diff import CONTEXT, Diff
 from proxy.change.text.encoding import is_binary
 from proxy.util.paths import ancestors, relative
@@ -34,7 +34,7 @@ def unified(diff: Diff, context: int = CONTEXT) -> bytes:
     return b"".join(parts)
 
 
-def quoted(diff: Diff) -> str:
+def diff_for_message(diff: Diff) -> str:
     """Return the hunks of a diff, truncated to fit in a message to an agent."""
     text = unified(diff).decode(errors="replace")
     if len(text) > _QUOTED_LENGTH:
@@ -74,7 +74,7 @@ def patch(
             continue
         if step.makes_empty_folder and step.path in parents:  # Git creates parent folders itself.
             continue
-        for leaf in leaves(step):
+        for leaf in split_into_leaf_steps(step):
             halves = (Put(leaf.path, leaf.old, None), Put(leaf.path, None, leaf.new))
             retyped = leaf.old and leaf.new and type(leaf.old) is not type(leaf.new)
             for part in halves if retyped else (leaf,):

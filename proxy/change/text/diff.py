@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from proxy.change.nodes import File, Read
-from proxy.change.text.encoding import DecodedText, decode_exactly, is_wide
+from proxy.change.text.encoding import DecodedText, decode_exactly, has_utf16_mark
 from proxy.util.errors import Refusal
 
 CONTEXT = 3
@@ -39,7 +39,7 @@ class Side:
     def __init__(self, raw: bytes, encoding: str | None) -> None:
         self.data = raw
         self._decoded: DecodedText | None = None
-        if encoding and (encoding != "utf-8" or is_wide(raw)):
+        if encoding and (encoding != "utf-8" or has_utf16_mark(raw)):
             with suppress(Refusal):
                 self._decoded = decode_exactly(raw, encoding)
                 self.data = self._decoded.text.encode(errors="surrogateescape")

@@ -76,7 +76,7 @@ def _is_utf32(data: bytes) -> bool:
     return data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
 
 
-def saved_over(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
+def encode_replacement(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
     """Return the bytes and the encoding with which `text` replaces the file content `old`.
 
     A read does not show a byte order mark, so the old mark is kept unless `label` names an
@@ -89,7 +89,7 @@ def saved_over(old: bytes, text: str, label: str = "") -> tuple[bytes, str]:
     )
     old_encoding = next(marked, None)
     plain_label = re.sub("[-_ ]", "", label.lower())
-    if not label or (plain_label == "utf16" and is_wide(old)):
+    if not label or (plain_label == "utf16" and has_utf16_mark(old)):
         name, has_mark = old_encoding or "utf-8", bool(old_encoding)
     elif plain_label in ("utf8sig", "utf8bom"):
         name, has_mark = "utf-8", True
@@ -113,13 +113,13 @@ def is_utf8(data: bytes) -> bool:
     return True
 
 
-def is_wide(data: bytes) -> bool:
+def has_utf16_mark(data: bytes) -> bool:
     """Return True if the data starts with a UTF-16 byte order mark."""
     return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:BINARY_PROBE] and not is_wide(data)
+    return b"\0" in data[:BINARY_PROBE] and not has_utf16_mark(data)
 
 
 def split_lines(text: str) -> list[str]:

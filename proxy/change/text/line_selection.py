@@ -35,7 +35,7 @@ class LineSelection(NamedTuple):
         return LineSelection(self.old | other.old, self.new | other.new)
 
 
-def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
+def paired_lines(diff: Diff, block: Block) -> list[tuple[int, int]]:
     """Return the pairs of a block's old and new lines that are versions of each other, in order."""
     if len(block.old) == len(block.new) or len(block.old) * len(block.new) > _MOST_PAIRS:
         return list(zip(block.old, block.new, strict=False))
@@ -53,16 +53,16 @@ def partners(diff: Diff, block: Block) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
-def opposites(diff: Diff, block: Block) -> dict[int, int]:
+def opposite_lines(diff: Diff, block: Block) -> dict[int, int]:
     """Map each old line of a block to the new line beside it, or else to the next new line."""
     found, old, new = dict[int, int](), block.old.start, block.new.start
-    for next_old, next_new in [*partners(diff, block), (block.old.stop, block.new.stop)]:
+    for next_old, next_new in [*paired_lines(diff, block), (block.old.stop, block.new.stop)]:
         found |= {n: min(new + n - old, next_new) for n in range(old, next_old)}
         found[next_old], old, new = next_new, next_old + 1, next_new + 1
     return found
 
 
-def without(diff: Diff, left_out: LineSelection) -> bytes:
+def content_without(diff: Diff, left_out: LineSelection) -> bytes:
     """Return the new file without the `left_out` changes.
 
     Removed lines that are left out stay in the file, and added lines that are left out are not
@@ -92,7 +92,7 @@ def _resulting_lines(diff: Diff, block: Block, left_out: LineSelection) -> Itera
     """
     staying: dict[int, list[bytes]] = {}
     if kept := [n for n in block.old if n in left_out.old]:
-        beside, place = opposites(diff, block), block.new.start
+        beside, place = opposite_lines(diff, block), block.new.start
         for number in kept:
             place = place if number > kept[0] and number - 1 in left_out.old else beside[number]
             staying.setdefault(place, []).append(diff.old.lines[number])

@@ -24,12 +24,12 @@ from proxy.change.trees import (
 )
 from proxy.checkpoints.databases import RootDatabases
 from proxy.checkpoints.placed_steps import covered_name
-from proxy.checkpoints.replay import landed
+from proxy.checkpoints.replay import changes_touching_root
 from proxy.checkpoints.restore.git_history import GitRestore, git_dirs_in, leads_to_git_dir
 from proxy.checkpoints.restore.ignored_paths import SavedIgnoredPaths, removed_by, with_ignored
 from proxy.checkpoints.restore.other_tasks import OtherTasksReplay
 from proxy.checkpoints.restore.sandboxed_task import SandboxedTaskUndo
-from proxy.checkpoints.snapshot import MISSED, checkpoint_coverage, inside, scan_root
+from proxy.checkpoints.snapshot import MISSED, checkpoint_coverage, relative_to_root, scan_root
 from proxy.disk.files import DISK, read
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -88,10 +88,10 @@ class Comparison:
         if DISK.kind(self.root) not in (None, "folder") or os.path.realpath(self.root) != self.root:
             raise Refusal(f"{self.root} is no longer a folder, or a link now leads to it.")
         self.found = scan_root(gate, self.root, archive.cache.load(), coverage).tree
-        numbers = gate.landings.since(checkpoint.version)
-        self.changes = list(landed(gate, self.root, numbers))
+        numbers = gate.apply_log.since(checkpoint.version)
+        self.changes = list(changes_touching_root(gate, self.root, numbers))
         self.left = LeftAlone()
-        self._named = inside(self.root, list(paths))
+        self._named = relative_to_root(self.root, list(paths))
         self.is_sandboxed = bool(task and gate.tasks.get(task).sandboxed)
         self._wanted = self._without_task(task, numbers)
         self.databases = RootDatabases(self.root, self.saved_source)
@@ -137,15 +137,15 @@ class Comparison:
     @cached_property
     def history(self) -> GitRestore:
         """Return what a restore would add to git's history, which `since` and `back` omit."""
-        return self.look_at_history()
+        return self.read_git_history()
 
-    def look_at_history(self) -> GitRestore:
+    def read_git_history(self) -> GitRestore:
         """Read the repositories again, and return what a restore would add to their history."""
         history = GitRestore(self.root, self.goal, self._gate.blobs)
         history.add_all(self._extras, self.now, self._is_history_selected)
         return history
 
-    def lost(self) -> list[str]:
+    def files_without_content(self) -> list[str]:
         """Return the files to restore whose content is missing from the state folder."""
         return [
             path
@@ -165,7 +165,7 @@ class Comparison:
 
     def knows(self, path: str) -> bool:
         """Return True if an absolute path exists, was saved, or was named but skipped."""
-        names = inside(self.root, [path])
+        names = relative_to_root(self.root, [path])
         known = DISK.stat(path) or any(entry_at(self.all_saved, name) for name in names)
         return bool(known) or any(name in self.named_gaps for name in names)
 

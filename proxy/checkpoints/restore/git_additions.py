@@ -75,7 +75,7 @@ class Content:
         return Leaf(mode, len(content), digest.digest())
 
 
-def is_open_folder(path: str) -> bool:
+def can_create_in(path: str) -> bool:
     """Return True if a file can be created in this folder, after creating the folder if needed."""
     there = nearest_folder(path)
     first_missing = os.path.join(there, os.path.relpath(path, there).split(os.sep)[0])
@@ -186,7 +186,7 @@ class RepositoryAdditions:
                 self._added[name] = self._content.new_file(value + b"\n", self._head)
                 self._new_refs[name] = value + b"\n"
                 self.report.refs.append(name)
-                if is_open_folder(os.path.dirname(absolute(self._real, f"logs/{name}"))):
+                if can_create_in(os.path.dirname(absolute(self._real, f"logs/{name}"))):
                     self._add_missing(f"logs/{name}")
 
     def _has_lost_reftable(self) -> bool:

@@ -20,7 +20,7 @@ from proxy.checkpoints.restore.git_additions import (
     Content,
     HistoryReport,
     RepositoryAdditions,
-    is_open_folder,
+    can_create_in,
 )
 from proxy.disk.files import DISK
 from proxy.disk.git.dirs import named_git_dir
@@ -103,7 +103,7 @@ class GitRestore:
                 if isinstance(source, str) and not os.path.exists(source):
                     raise Refusal("Part of what was saved is missing from the state folder.")
             above = os.path.dirname(absolute(self.root, path))
-            if not (is_gone or is_open_folder(above)):
+            if not (is_gone or can_create_in(above)):
                 raise Refusal(f"{above} is read-only, or is not a folder.")
 
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from proxy.change import databases
-from proxy.change.plans import Rename, ends
+from proxy.change.plans import Rename, paths_of_step
 from proxy.change.records import Change
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import Dir, Leaf, SkipReason, Tree, TreeEntry, absolute, joined, same
-from proxy.checkpoints.restore.git_additions import is_open_folder
+from proxy.checkpoints.restore.git_additions import can_create_in
 from proxy.checkpoints.restore.git_history import git_dirs_in
 from proxy.checkpoints.restore.other_tasks import is_under
 from proxy.disk import databases as disk_databases
@@ -157,7 +157,7 @@ class SavedIgnoredPaths:
         goal_entries = {each: goal for each, (goal, _) in inner.items() if goal}
         now_entries = {each: now for each, (_, now) in inner.items() if now}
         is_named = _is_named(path, names)
-        if not (is_named or is_open_folder(real)):
+        if not (is_named or can_create_in(real)):
             for each in [
                 each for each in goal_entries.keys() - there if not goal_entries[each].why
             ]:
@@ -209,7 +209,7 @@ def with_ignored(
 def removed_by(changes: Iterable[Change], root: str) -> list[str]:
     """Return the paths in a root that these changes deleted or moved away."""
     steps = (step for change in changes for step in change.plan.steps)
-    gone = (ends(step)[0] for step in steps if isinstance(step, Rename) or not step.new)
+    gone = (paths_of_step(step)[0] for step in steps if isinstance(step, Rename) or not step.new)
     return [relative(path, root) for path in gone if within(path, root)]
 
 

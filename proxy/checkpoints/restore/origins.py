@@ -6,7 +6,7 @@ A difference with no known cause may be the user's own work.
 from dataclasses import dataclass, replace
 
 from proxy.change.kinds import Kind
-from proxy.change.plans import touched
+from proxy.change.plans import paths_touched_by
 from proxy.change.tree_diff import Difference, differing
 from proxy.change.trees import Dir, absolute, entries_in
 from proxy.checkpoints.replay import Replay
@@ -42,7 +42,7 @@ def origins(comparison: Comparison) -> list[Origin]:
     for change in comparison.changes:
         if change.kind != Kind.OUTSIDE or change.command:
             unexplained += replay.apply(change)
-            for path in (path for step in change.plan.steps for path in touched(step)):
+            for path in (path for step in change.plan.steps for path in paths_touched_by(step)):
                 if change.command:
                     commands.setdefault(path, {})[change.command] = None
                 else:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from proxy import system
 from proxy.change.nodes import File, Node, files_in, mode_of
-from proxy.change.plans import Put, Rename, Step, ends
+from proxy.change.plans import Put, Rename, Step, paths_of_step
 from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK
 from proxy.disk.nofollow import remove_tree
@@ -80,7 +80,7 @@ def move(job: Job, source: str, target: str) -> None:
     if changes_only_spelling or not renaming.rename_exclusively(source, target):
         # Linking from the source and then removing the source could lose a concurrent save.
         renaming.rename_new(source, job.displaced)
-        case_folding.forget()
+        case_folding.clear_listing_cache()
         move_in(job, target)
 
 
@@ -98,7 +98,7 @@ def abandon_move(job: Job) -> None:
     if not status_of(job.moving):
         return
     check_folders(job.step)
-    for path in ends(job.step):
+    for path in paths_of_step(job.step):
         if is_start_of(path, job.moving):
             discard(job.built)
             withdraw(job, path, lambda taken: is_start_of(taken, job.moving))
@@ -216,7 +216,7 @@ def change_mode(folder: str, node: Node | None) -> bool:
 
 def check_folders(step: Step) -> None:
     """Raise `ChangedOnDisk` if a folder above the step's paths has become a link."""
-    for folder in map(os.path.dirname, ends(step)):
+    for folder in map(os.path.dirname, paths_of_step(step)):
         if os.path.realpath(folder) != folder:
             raise ChangedOnDisk(folder)
 
@@ -230,7 +230,7 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
-def are_one_file(temporary: str, path: str) -> bool:
+def are_hard_links(temporary: str, path: str) -> bool:
     """Return True if the two paths are hard links to the same file."""
     one = status_of(temporary)
     other = one and status_of(path)
@@ -255,6 +255,6 @@ def discard(path: str) -> None:
 
 def sync_folders(jobs: Iterable[Job]) -> None:
     """Flush the folders that the jobs change, and drop the cached folder listings."""
-    case_folding.forget()
-    folders = {os.path.dirname(end) for job in jobs for end in ends(job.step)}
+    case_folding.clear_listing_cache()
+    folders = {os.path.dirname(end) for job in jobs for end in paths_of_step(job.step)}
     flushing.sync([folder for folder in folders if os.path.isdir(folder)])

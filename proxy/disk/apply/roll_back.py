@@ -6,7 +6,7 @@ from proxy.change.nodes import files_in
 from proxy.change.plans import Put, Rename
 from proxy.disk.apply.place import (
     Job,
-    are_one_file,
+    are_hard_links,
     check_folders,
     discard,
     holds,
@@ -36,7 +36,7 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
         _remove_new(job, step, placed)
         return
     is_only_prepared = placed and is_rewrite(step) and holds(job.displaced, step.new)
-    if is_only_prepared or are_one_file(job.displaced, step.path):
+    if is_only_prepared or are_hard_links(job.displaced, step.path):
         file_operations.unlink(job.displaced)
         return
     if placed and step.new and holds(step.path, step.new):
@@ -51,9 +51,9 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
         raise Refusal(f"{_changed_by_other(step.path)} What it held is at {job.displaced}.")
 
 
-def end_move(job: Job, step: Rename) -> None:
+def undo_partial_move(job: Job, step: Rename) -> None:
     """Restore a file that an interrupted move left under its temporary name."""
-    if are_one_file(job.displaced, step.source):
+    if are_hard_links(job.displaced, step.source):
         file_operations.unlink(job.displaced)
     elif not status_of(step.source):
         move_in(job, step.source)
@@ -81,7 +81,7 @@ def finish_link(job: Job) -> bool:
     Return True if the file still had that name.
     """
     temporary = job.displaced if isinstance(job.step, Rename) else job.built
-    if is_linked := are_one_file(temporary, job.step.path):
+    if is_linked := are_hard_links(temporary, job.step.path):
         file_operations.unlink(temporary)
     return is_linked
 

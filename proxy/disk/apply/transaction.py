@@ -14,12 +14,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from proxy.change.nodes import Node
-from proxy.change.plans import Put, Rename, Step, ends, opens
+from proxy.change.plans import Put, Rename, Step, gives_owner_access, paths_of_step
 from proxy.disk import case_collisions
 from proxy.disk.apply.place import (
     Job,
     abandon_move,
-    are_one_file,
+    are_hard_links,
     change_mode,
     check_folders,
     discard,
@@ -29,7 +29,7 @@ from proxy.disk.apply.place import (
     status_of,
     sync_folders,
 )
-from proxy.disk.apply.roll_back import end_move, finish_link, move_back, put_back
+from proxy.disk.apply.roll_back import finish_link, move_back, put_back, undo_partial_move
 from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK, TEMP_PREFIX
 from proxy.system import flushing
@@ -93,7 +93,7 @@ class Transaction:
         for job in reversed(self._jobs):
             if not self._has_run(job, has_later_step=job.step.path in later):
                 return False
-            later.update(path for end in ends(job.step) for path in (end, *ancestors(end)))
+            later.update(path for end in paths_of_step(job.step) for path in (end, *ancestors(end)))
         sync_folders(self._jobs)
         return True
 
@@ -115,7 +115,7 @@ class Transaction:
                 elif isinstance(job.step, Put):
                     put_back(job, job.step, ran)
                 elif status_of(job.displaced):
-                    end_move(job, job.step)
+                    undo_partial_move(job, job.step)
                 elif ran:
                     move_back(job, job.step, surely_ours=self._placed is not None)
             except Refusal as refusal:
@@ -128,7 +128,7 @@ class Transaction:
         """Delete the displaced content. The steps can no longer be rolled back afterwards."""
         displacing = [job for job in self._jobs if isinstance(job.step, Put) and job.step.old]
         folders_with_leftovers = {f for job in displacing for f in ancestors(job.displaced)}
-        restricting = [step for step in _mode_steps(self._jobs) if not opens(step)]
+        restricting = [step for step in _mode_steps(self._jobs) if not gives_owner_access(step)]
         restricting = [step for step in restricting if step.path in folders_with_leftovers]
         # Nothing can be removed from a read-only folder, so each gets its old mode for a moment.
         for step in reversed(restricting):
@@ -151,12 +151,12 @@ class Transaction:
         found = []
         for job in self._jobs:
             step = job.step
-            ran = all(unmoved.isdisjoint((end, *ancestors(end))) for end in ends(step))
+            ran = all(unmoved.isdisjoint((end, *ancestors(end))) for end in paths_of_step(step))
             if isinstance(step, Rename) and (
                 not ran or status_of(job.displaced) or self._is_unmoved(step)
             ):
                 ran = False
-                unmoved.update(ends(step))
+                unmoved.update(paths_of_step(step))
             found.append(ran)
         return found
 
@@ -190,7 +190,7 @@ class Transaction:
         if status_of(job.built) or status_of(job.copying):
             return False
         if status_of(job.displaced):
-            is_back = not has_later_step and are_one_file(job.displaced, step.path)
+            is_back = not has_later_step and are_hard_links(job.displaced, step.path)
             return not is_back and holds(job.displaced, step.old)
         if step.makes_empty_folder:
             return has_later_step or DISK.kind(step.path) == "folder"
@@ -215,7 +215,7 @@ def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
             yield batch
             batch, changing = [], set()
         batch.append(job)
-        changing.update(ends(job.step))
+        changing.update(paths_of_step(job.step))
     yield batch
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from proxy.change.nodes import File
 from proxy.disk.git.command import fields, query, query_or_nothing
 from proxy.disk.git.dirs import git_dir, is_top
-from proxy.disk.git.names import as_compared
+from proxy.disk.git.names import comparison_form
 from proxy.util.errors import EXPECTED
 
 _MAX_SINGLE_QUERIES = 16  # After this many queries, one complete listing is quicker.
@@ -26,11 +26,11 @@ class TrackedPaths:
 
     def __init__(self, paths: Iterable[str], ignore_case: bool) -> None:
         self._ignore_case = ignore_case
-        self._paths = sorted(f"{as_compared(path, ignore_case)}/" for path in paths)
+        self._paths = sorted(f"{comparison_form(path, ignore_case)}/" for path in paths)
 
     def covers(self, path: str) -> bool:
         """Return True if the path is tracked, or is a folder with something tracked in it."""
-        start = f"{as_compared(path, self._ignore_case)}/"
+        start = f"{comparison_form(path, self._ignore_case)}/"
         place = bisect_left(self._paths, start)
         return place < len(self._paths) and self._paths[place].startswith(start)
 
@@ -45,7 +45,7 @@ class IndexStats:
         self._top, self._queries = top, 0
         self._stats: dict[str, tuple[str, int, int]] = {}
 
-    def vouches_for(self, name: str, file: File, blob_id: str) -> bool:
+    def matches_blob(self, name: str, file: File, blob_id: str) -> bool:
         """Return True if the file's size and time show that it is the checked-out blob."""
         self._queries += 1
         if self._queries < _MAX_SINGLE_QUERIES:

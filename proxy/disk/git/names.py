@@ -10,7 +10,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _PRIVATE_CHARACTERS = {byte: 0xE000 + byte for byte in range(0x80, 0x100)}
 
 
-def as_compared(text: str, ignore_case: bool) -> str:
+def comparison_form(text: str, ignore_case: bool) -> str:
     """Return a name or a pattern with one character for each byte, since git compares bytes."""
     if text.isascii():
         return text.lower() if ignore_case else text

@@ -13,7 +13,7 @@ from proxy.disk import globs
 from proxy.disk.files import DISK, Files
 from proxy.disk.git import ignore_settings
 from proxy.disk.git.dirs import common_dir, is_top
-from proxy.disk.git.names import as_compared
+from proxy.disk.git.names import comparison_form
 from proxy.disk.ignore.brackets import as_plain_ranges
 from proxy.util.bounded_read import TooLarge, read_stream
 from proxy.util.errors import Refusal
@@ -50,19 +50,19 @@ class _LineGroup:
         self._too_slow = False
         by_name, by_path = [], []
         for pattern in patterns:
-            glob = as_plain_ranges(as_compared(pattern, ignore_case), ignore_case)
+            glob = as_plain_ranges(comparison_form(pattern, ignore_case), ignore_case)
             if not (glob and _USABLE.fullmatch(glob)):
                 continue
             if "/" in pattern:  # Even a `/` inside brackets ties the pattern to this folder.
                 by_path.append(glob.removeprefix("/"))
             else:
                 by_name.append(glob)
-        self._by_name, self._by_path = globs.sieve(by_name), globs.sieve(by_path)
+        self._by_name, self._by_path = globs.lazy_matcher(by_name), globs.lazy_matcher(by_path)
 
     def match(self, path: str) -> object:
         if self._too_slow:
             return False
-        path = as_compared(relative(path, self._base), self._ignore_case)
+        path = comparison_form(relative(path, self._base), self._ignore_case)
         try:
             return self._by_name(path.rpartition("/")[2]) or self._by_path(path)
         except Refusal:  # An ignore file may be untrusted, and must not stop the user's work.

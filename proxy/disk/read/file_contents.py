@@ -54,7 +54,7 @@ class TooLong(Refusal):
         super().__init__(f"{path} is too large for one reply. {advice}")
 
 
-def surely_fitting(text: str, limit: int) -> str:
+def prefix_that_fits(text: str, limit: int) -> str:
     """Return a prefix worth requesting of a text that is too long for a reply of `limit` bytes.
 
     The prefix leaves room for escapes and wide characters, which take more bytes in the reply.
@@ -63,7 +63,7 @@ def surely_fitting(text: str, limit: int) -> str:
     return text[: max(limit // LONGEST_ESCAPE, second_line)]
 
 
-def existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
+def resolve_existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
     """Return the real path and status of a path that exists and that the agent may read."""
     path = scope.resolve_readable(asked)
     if (status := scope.files.stat(path)) is None:
@@ -73,7 +73,7 @@ def existing(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
 
 def regular_file(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
     """Return a readable regular file's real path and status, and record its stamp as seen."""
-    path, status = existing(scope, asked)
+    path, status = resolve_existing(scope, asked)
     if (kind := kind_of(status)) == "folder":
         raise Refusal(f"{path} is a directory. List it instead.")
     if kind != "file":
@@ -123,7 +123,7 @@ def read_text(
             if 0 < enough < min(size, most):
                 break
             if size > limit:
-                raise TooLong(path, first, surely_fitting("".join(parts), limit))
+                raise TooLong(path, first, prefix_that_fits("".join(parts), limit))
             if size > most:
                 raise Refusal(
                     f"That range of {path} is over the limit of {format_size(most)} "
@@ -181,7 +181,7 @@ def decoded_chunks(file: BinaryIO, path: str, encoding: str) -> tuple[Iterator[s
     return filter(None, chain([head], chunks)), used.name
 
 
-def decoded(data: bytes, path: str) -> str:
+def decode_whole_file(data: bytes, path: str) -> str:
     """Decode a whole file at once, which is far quicker than `decoded_chunks` for a small file."""
     text: str = webencodings.decode(data, webencodings.UTF8, errors=_ERROR_HANDLER)[0]
     _check_text(path, data, text)

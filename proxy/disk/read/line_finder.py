@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from proxy.change.text.encoding import is_wide
+from proxy.change.text.encoding import has_utf16_mark
 from proxy.disk import globs
 from proxy.util.errors import Refusal
 from proxy.util.units import KB
@@ -56,7 +56,7 @@ class LineFinder:
             if not data.isascii():
                 return False
             data = data.lower()
-        return not (any(map(data.__contains__, self._needed)) or is_wide(data))
+        return not (any(map(data.__contains__, self._needed)) or has_utf16_mark(data))
 
     def lines(self, text: str) -> Iterator[tuple[int, str, int]]:
         """Yield each matching line's number, its text, and the column where its match starts."""

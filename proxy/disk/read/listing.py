@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from proxy.disk.files import TEMP_PREFIX, Kind, kind_of
-from proxy.disk.read.file_contents import existing
+from proxy.disk.read.file_contents import resolve_existing
 from proxy.disk.scope import Scope
 from proxy.system.case_folding import fold_case
 from proxy.util.errors import Refusal
@@ -17,7 +17,7 @@ _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 
 def folder(scope: Scope, asked: str) -> str:
     """Return the real path of a folder that the agent may read, or refuse."""
-    path, status = existing(scope, asked)
+    path, status = resolve_existing(scope, asked)
     if kind_of(status) != "folder":
         raise Refusal(f"Not a directory: {path}")
     return path
@@ -67,7 +67,7 @@ def followed_stat(scope: Scope, path: str) -> os.stat_result | None:
     """Return the status of a path or of its link's target, or None if that cannot be read."""
     try:
         status = scope.files.stat(path)
-        return existing(scope, path)[1] if status and kind_of(status) == "link" else status
+        return resolve_existing(scope, path)[1] if status and kind_of(status) == "link" else status
     except (Refusal, OSError):
         return None
 

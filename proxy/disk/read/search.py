@@ -54,7 +54,7 @@ def find_files(
     depth: int | None = None,
     ignore_case: bool = False,
 ) -> Iterator[str]:
-    scope = scope.through(asked)
+    scope = scope.with_aliases_of(asked)
     top, matches = listing.folder(scope, asked), globs.matcher([pattern], ignore_case=ignore_case)
     prefix = os.path.join(top, "")
     for path, kind in walk(scope, top, exclude, depth):
@@ -73,9 +73,9 @@ def find_lines(
     on_ignored: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Hit | str]:
     """Yield a `Hit` for each matching line, and a reason for each text file left unsearched."""
-    scope, check_time = scope.through(asked), _timer()
+    scope, check_time = scope.with_aliases_of(asked), _timer()
     finder = LineFinder(pattern, is_regex, check_time, ignore_case)
-    top, status = file_contents.existing(scope, asked)
+    top, status = file_contents.resolve_existing(scope, asked)
     paths: Iterable[str]
     is_single_file = kind_of(status) != "folder"
     if is_single_file:
@@ -88,7 +88,11 @@ def find_lines(
             data = scope.files.small(path, most)
             if data is not None and not is_single_file and finder.rules_out(data):
                 continue
-            text = _large_text(scope, path) if data is None else file_contents.decoded(data, path)
+            text = (
+                _large_text(scope, path)
+                if data is None
+                else file_contents.decode_whole_file(data, path)
+            )
         except (Refusal, OSError) as error:
             if is_single_file:
                 raise

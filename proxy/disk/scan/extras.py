@@ -31,7 +31,7 @@ from proxy.disk.files import DISK, TEMP_NAME
 from proxy.disk.ignore.generated import is_generated
 from proxy.disk.ignore.matcher import IgnoreMatcher
 from proxy.disk.ignore.rules import Exclusions
-from proxy.disk.nofollow import OpenFolder, opened
+from proxy.disk.nofollow import OpenFolder, open_folder
 from proxy.disk.scan.file_saver import Saver, Sink
 from proxy.disk.scan.git_history import HistoryScan, is_git_dir
 from proxy.disk.scan.project_tree import LARGEST_FILE, LARGEST_IGNORED, Coverage
@@ -166,7 +166,7 @@ class _Scan:
                 self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
                 by_folder.setdefault(path.rpartition("/")[0], []).append(path)
         for folder, paths in by_folder.items():
-            with suppress(OSError), opened(self._root, folder) as parent:
+            with suppress(OSError), open_folder(self._root, folder) as parent:
                 for path in paths:
                     try:
                         self._entries[path] = self._saver.leaf(path, parent, self._files[path])
@@ -179,7 +179,7 @@ class _Scan:
         history = HistoryScan(self._saver, room)
         for path in sorted(self._git_dirs, key=lambda path: (path.count("/"), path)):
             try:
-                with opened(self._root, path) as folder:
+                with open_folder(self._root, path) as folder:
                     self._entries[path] = history.git_dir(path, folder, folder.status().st_mode)
             except OSError:
                 self._entries[path] = Leaf.gap(SkipReason.UNREADABLE)
@@ -193,7 +193,7 @@ class _Scan:
                 paths = [path for path in files_of(database) if path in self._files]
                 first = {path: self._entries.pop(path) for path in paths if path in self._entries}
                 read_again = partial(self._database_files, database)
-                self._entries |= databases.at_one_moment(first, read_again)
+                self._entries |= databases.consistent_snapshot(first, read_again)
 
     def _database_files(
         self, database: str, earlier: Mapping[str, TreeEntry]
@@ -201,7 +201,7 @@ class _Scan:
         if any(entry.why for entry in earlier.values()):
             return earlier
         found = {}
-        with suppress(OSError), opened(self._root, database.rpartition("/")[0]) as parent:
+        with suppress(OSError), open_folder(self._root, database.rpartition("/")[0]) as parent:
             for path in files_of(database):
                 status = DISK.stat(absolute(self._root, path))
                 if not status or stat.S_ISDIR(status.st_mode):
@@ -217,7 +217,7 @@ class _Scan:
 
     def _list(self, progress: _FolderProgress, path: str, repository: str) -> None:
         try:
-            with opened(self._root, path) as folder:
+            with open_folder(self._root, path) as folder:
                 name = path.rpartition("/")[2]
                 if why := self._reason_to_skip(path, folder, repository):
                     self._entries[path] = Leaf.gap(why)

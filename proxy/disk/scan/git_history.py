@@ -106,7 +106,7 @@ class HistoryScan:
         if self._saver.is_hidden(path, is_folder=True):
             return None
         try:
-            with parent.inner(name := path.rpartition("/")[2]) as folder:
+            with parent.open_subfolder(name := path.rpartition("/")[2]) as folder:
                 names, mode = folder.listing(), folder.status().st_mode
                 if is_git_dir(name, names):
                     return self.git_dir(path, folder, mode)
@@ -161,7 +161,7 @@ class HistoryScan:
         if self._saver.is_hidden(path, is_folder):
             return Leaf.gap(SkipReason.HIDDEN)
         if is_folder:
-            with parent.inner(path.rpartition("/")[2]) as folder:
+            with parent.open_subfolder(path.rpartition("/")[2]) as folder:
                 return self._folder(path, folder, status.st_mode, part)
         if stat.S_ISREG(status.st_mode) and not self._reading:
             if unchanged := self._saver.unchanged(path, status):

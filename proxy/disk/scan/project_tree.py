@@ -72,7 +72,7 @@ def scan(
     return _Scan(root, previous, coverage, keep, touched).tree()
 
 
-def survey(root: str, coverage: Coverage = Coverage()) -> Tree:
+def scan_without_reading(root: str, coverage: Coverage = Coverage()) -> Tree:
     """Scan without reading files, so the leaves have no digest. A scan's limits still apply."""
     return _Survey(root, None, coverage, None, None).tree()
 
@@ -114,7 +114,7 @@ class _Scan:
     def tree(self) -> Tree:
         top = None
         if status := DISK.stat(self._root):
-            with OpenFolder("").inner(self._root) as folder:
+            with OpenFolder("").open_subfolder(self._root) as folder:
                 before = self._previous.top if self._previous else None
                 top = self._scan_folder(
                     _ScannedFolder("", folder, whole=self._whole), status.st_mode, before
@@ -169,7 +169,9 @@ class _Scan:
         for database in found.union(self._main_files.get(place.path, ())):
             names = [n for n in files_of(database) if not isinstance(entries.get(n), Dir)]
             first = {name: entries.pop(name) for name in names if name in entries}
-            entries |= databases.at_one_moment(first, partial(self._database_files, place, names))
+            entries |= databases.consistent_snapshot(
+                first, partial(self._database_files, place, names)
+            )
 
     def _database_files(
         self, place: _ScannedFolder, names: list[str], earlier: Mapping[str, TreeEntry]
@@ -217,7 +219,7 @@ class _Scan:
             if path.count("/") >= DEEPEST:
                 return Leaf.gap(SkipReason.TOO_DEEP)
             whole = place.whole or path in self._touched or not isinstance(before, Dir)
-            with place.folder.inner(name) as folder:
+            with place.folder.open_subfolder(name) as folder:
                 return self._scan_folder(
                     _ScannedFolder(path, folder, ignored, in_git, whole), mode, before
                 )

@@ -19,7 +19,7 @@ from proxy.disk.watch.watches import Debounce, Watch, Watches
 from proxy.util.errors import explain
 from proxy.util.paths import within
 
-Happening = Literal["created", "modified", "deleted", "moved", "touched"]
+FileEventKind = Literal["created", "modified", "deleted", "moved", "touched"]
 
 MAX_BUFFERED = 50_000
 _DEBOUNCE = Debounce(quiet=0.15, longest=2.0)
@@ -31,7 +31,7 @@ _GIT_SETTINGS = re.compile(r"(?s)(.*?)/\.git(/config|/hooks(/.*)?)?")
 class FileEvent(NamedTuple):
     """A change to one path, which happened between the times `first` and `last`."""
 
-    what: Happening
+    what: FileEventKind
     path: str
     source: str = ""  # This is the old path, if the event is a move.
     first: float = 0

@@ -11,14 +11,14 @@ from proxy.sandbox.linux.layers import Layers
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.linux.shared_dirs import SharedDirs
 from proxy.sandbox.logins.live_sync import LiveLoginSync
-from proxy.sandbox.logins.sync import LoginSync, forget
+from proxy.sandbox.logins.sync import LoginSync, delete_login_record
 from proxy.sandbox.policy import Policy
-from proxy.util.paths import NOTICES, PLACE, home
+from proxy.util.paths import NOTICES, SANDBOX_FOLDER, home
 from proxy.util.repeating import repeating
 
 assert sys.platform == "linux"
 
-from proxy.sandbox.linux.process import SandboxProcess, post_init  # noqa: E402
+from proxy.sandbox.linux.process import SandboxProcess, copy_init_script  # noqa: E402
 
 _LOGIN_SYNC_SECONDS = 1
 
@@ -52,7 +52,7 @@ class _Sandbox:
         self._save_layers(shared.private, home_is_imitated)
         for path in (*policy.hidden, policy.state):
             self._mounts.hide(path)
-        self._mounts.close_sockets()
+        self._mounts.hide_sockets()
 
     def run(self) -> Outcome:
         policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
@@ -64,15 +64,15 @@ class _Sandbox:
         with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
             launch.started(process.kill)
             status = process.run(bubblewrap, launch.pause)
-        remarks = self._login_sync.bring_all()
-        forget(self._policy.scratch)
+        remarks = self._login_sync.copy_all_back()
+        delete_login_record(self._policy.scratch)
         return Outcome(status, tuple(remarks), process.leftovers)
 
     def _mount_home(self) -> LoginSync:
         policy, scratch = self._policy, self._policy.scratch
         agents = agent_folders() if policy.keep_logins else []
         closed = [policy.project, policy.state]
-        homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).lay(scratch)
+        homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).add_mounts(scratch)
         return LoginSync.note(scratch, agents, homes, closed)
 
     def _mount_project(self) -> dict[str, str]:
@@ -95,7 +95,7 @@ class _Sandbox:
         Layers(self._layers, homes, home_is_imitated, expected, shared).save(self._policy.scratch)
 
     def _mount_notices(self) -> None:
-        post_init(self._policy.notices)
-        self._mounts.empty(PLACE, sealed=True)
+        copy_init_script(self._policy.notices)
+        self._mounts.empty(SANDBOX_FOLDER, sealed=True)
         for path, source in {NOTICES: self._policy.notices, **self._policy.read_only}.items():
             self._mounts.read_only(path, source)

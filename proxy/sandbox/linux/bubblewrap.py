@@ -75,7 +75,7 @@ class Bubblewrap:
             )
         if not (program := shutil.which("bwrap")):
             raise NoSandbox("The sandbox needs bubblewrap, which is not on the PATH.", _INSTALL)
-        if not seccomp.is_known():
+        if not seccomp.supports_this_machine():
             raise NoSandbox(
                 f"The sandbox cannot guard the terminal on {os.uname().machine}.",
                 "It knows x86, Arm, RISC-V and POWER.",

@@ -9,7 +9,7 @@ from contextlib import suppress
 from proxy.agents.home_files import AgentFolder
 from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.linux.mounts import Mounts
-from proxy.util.paths import PLACE, relative, within
+from proxy.util.paths import SANDBOX_FOLDER, relative, within
 from proxy.util.units import MB
 
 # Without overlays, this much of each agent's folder is copied. Older and deeper files stay
@@ -37,7 +37,7 @@ class PrivateHome:
         self._agents = {agent.path: agent for agent in agents if not agent.shared}
         self._private: dict[str, str] = {}
 
-    def lay(self, scratch: str) -> dict[str, str]:
+    def add_mounts(self, scratch: str) -> dict[str, str]:
         """Add the mounts. Return a map from each real folder to the folder that gets its writes."""
         for top in (os.path.realpath(os.path.expanduser("~")), *sorted(self._agents)):
             taken = (*self._private, *self._left_out)
@@ -75,7 +75,7 @@ class PrivateHome:
 
         Entries past the limits become links, because they would need too many mounts.
         """
-        original = f"{PLACE}/agents/{list(self._agents).index(agent.path)}"
+        original = f"{SANDBOX_FOLDER}/agents/{list(self._agents).index(agent.path)}"
         self._mounts.read_only(original, agent.path)
         os.mkdir(private, 0o700)
         folders, files_left, bytes_left = deque([agent.path]), COPIED_FILES, COPIED_BYTES

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from proxy.disk.nofollow import below
+from proxy.disk.nofollow import walk_entries
 from proxy.util.json_records import load_record, save_record
 
 _RECORD = "layers.json"
@@ -38,7 +38,7 @@ class Layers:
 
     def changed(self) -> list[str]:
         """Return the ignored folders in which the command wrote or removed something."""
-        return [real for real, upper in self.ignored.items() if any(below("", upper))]
+        return [real for real, upper in self.ignored.items() if any(walk_entries("", upper))]
 
     def strays(self) -> Iterator[str]:
         """Yield the files and new folders in the home folder that may be work worth reporting.
@@ -56,7 +56,7 @@ class Layers:
         def is_not_searched(path: str) -> bool:
             return is_expected(path) or not os.path.isdir(os.path.join(home, path))
 
-        for path, entry in below("", private, is_not_searched):
+        for path, entry in walk_entries("", private, is_not_searched):
             real = os.path.join(home, path)
             is_existing_folder = entry.is_dir(follow_symlinks=False) and os.path.isdir(real)
             if not (is_expected(path) or is_existing_folder or self._is_placeholder(real)):

@@ -84,7 +84,7 @@ class Mounts:
         mount = self._at[self.top_of(path)]
         return mount.shows == "real" and "--dev-bind" not in mount.arguments
 
-    def close_sockets(self) -> None:
+    def hide_sockets(self) -> None:
         """Hide the machine's Unix sockets that show through a read-only mount.
 
         The program that listens on a socket acts outside the sandbox. A read-only mount does not

@@ -53,7 +53,7 @@ class SandboxProcess:
         self.leftovers: leftovers.Leftovers | None = None
         self._in_job = output is None
         self._had_terminal = self._in_job and signals.foreground() == os.getpgrp()
-        self._ignored = [int(n) for n in PASSED_ON if n not in signals.heeded(PASSED_ON)]
+        self._ignored = [int(n) for n in PASSED_ON if n not in signals.not_ignored(PASSED_ON)]
         environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
         environment[b"PWD"] = os.fsencode(cwd)
         words = list(map(os.fsencode, command))
@@ -65,8 +65,8 @@ class SandboxProcess:
         Return the exit status, or minus the signal that ended the command. A command without
         `output` must be run from the main thread, which holds `pause` while it is stopped.
         """
-        numbers = signals.heeded(PASSED_ON) if self._in_job else []
-        passing_on = signals.handling(dict.fromkeys(numbers, self._send))
+        numbers = signals.not_ignored(PASSED_ON) if self._in_job else []
+        passing_on = signals.use_handlers(dict.fromkeys(numbers, self._send))
         with passing_on, TemporaryFile() as error_output, _memory_file(b"") as info_fd:
             streams = SandboxStreams()
             with streams, self._start(bubblewrap, streams, error_output, info_fd), self._control:
@@ -75,7 +75,9 @@ class SandboxProcess:
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
                 status, self.inside = self._wait_for_exit(pause), None
                 if started and status is not None:
-                    self.leftovers = leftovers.watch(lambda: leftovers.descendants(first))
+                    self.leftovers = leftovers.inspect_leftovers(
+                        lambda: leftovers.descendants(first)
+                    )
             self._take_terminal_back()
             if not started:
                 error_output.seek(0)
@@ -183,7 +185,7 @@ class SandboxProcess:
             pass
 
 
-def post_init(notices: str) -> None:
+def copy_init_script(notices: str) -> None:
     """Copy `init.py` into the folder of notices, from which the sandbox runs it.
 
     The original may be inside the project, where the workspace may have another version.

@@ -25,7 +25,7 @@ _MACHINES = ("x86_64", "i686", "aarch64", "armv7l", "armv8l", "riscv64", "ppc64l
 _REMOVAL = {"x86_64": (0xC000003E, 317, 263, 84), "aarch64": (0xC00000B7, 277, 35, None)}
 
 
-def is_known() -> bool:
+def supports_this_machine() -> bool:
     """Return True if the terminal filter supports this machine's architecture."""
     return platform.machine() in _MACHINES
 

@@ -35,14 +35,14 @@ class LiveLoginSync:
     def step(self, inside: NoFollowDir | None) -> None:
         """Sync once. `inside` is the sandbox's file system, or None until the command starts."""
         before = self._stamps()
-        self._login_sync.bring_logins()
+        self._login_sync.copy_logins_back()
         after = self._stamps()
         if inside:
             for path in self._paths:
                 if self._known[path] != before[path] == after[path]:
                     with suppress(*EXPECTED):
                         _copy_into_sandbox(inside, path)
-                        self._login_sync.overlook(path)
+                        self._login_sync.mark_synced(path)
             self._known = after
 
     def _stamps(self) -> dict[str, str | None]:

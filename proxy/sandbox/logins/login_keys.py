@@ -16,7 +16,7 @@ LARGEST = 64 * MB
 _LEADING_COMMENT = re.compile(rb"(?:\s*//.*\n)*")  # Copilot CLI starts its file with a comment.
 
 
-def picked(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
+def read_keys(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
     """Return the value of each of `keys` that the JSON document has."""
     document, found = _load_object(data), {}
     for key in keys:
@@ -28,7 +28,7 @@ def picked(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
     return found
 
 
-def merged(data: bytes, values: dict[str, Any]) -> bytes:
+def merge_keys(data: bytes, values: dict[str, Any]) -> bytes:
     """Return the JSON document with `values` set, keeping its leading comment."""
     document = _load_object(data)
     for key, value in values.items():

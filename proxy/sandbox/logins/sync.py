@@ -60,7 +60,7 @@ class LoginSync:
             for name, listed in agent.keys.items():
                 with suppress(*EXPECTED):
                     path = os.path.join(agent.path, name)
-                    keys[path] = login_keys.picked(read_file(path, login_keys.LARGEST), listed)
+                    keys[path] = login_keys.read_keys(read_file(path, login_keys.LARGEST), listed)
         (record := Path(scratch, _RECORD)).touch()
         login_sync = cls(agents, homes, closed, keys, record.stat().st_ctime_ns)
         record.write_text(json.dumps(asdict(login_sync)))
@@ -69,21 +69,21 @@ class LoginSync:
     def __post_init__(self) -> None:
         self._seen: dict[str, int] = {}
 
-    def bring_logins(self) -> list[str]:
+    def copy_logins_back(self) -> list[str]:
         """Copy changed logins, and return any problems. This is cheap enough for every second."""
         return [problem for agent in self.agents for problem in self._copy_logins(agent)]
 
-    def overlook(self, path: str) -> None:
+    def mark_synced(self, path: str) -> None:
         """Record that the private file's content came from the real file, and needs no copying."""
         if files := self._private_files(path):
             self._seen[path] = _changed_at(files, path)
 
-    def bring_all(self) -> list[str]:
+    def copy_all_back(self) -> list[str]:
         """Copy logins, history and databases after the command has ended.
 
         Return a message for each file that could not be copied.
         """
-        problems = self.bring_logins()
+        problems = self.copy_logins_back()
         for agent in self.agents:
             problems += self._copy_matching(agent, agent.history, _copy_history)
             for name in agent.databases:
@@ -138,11 +138,11 @@ class LoginSync:
     def _copy_login_keys(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
         """Copy only the changed login keys of a file that also holds settings."""
         with files.open(path) as file:
-            now = login_keys.picked(file.read(login_keys.LARGEST), listed)
+            now = login_keys.read_keys(file.read(login_keys.LARGEST), listed)
         before = self.keys.get(path, {})
         if changed := {key: value for key, value in now.items() if before.get(key) != value}:
             real = read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""
-            _write_real(path, login_keys.merged(real, changed))
+            _write_real(path, login_keys.merge_keys(real, changed))
             self.keys[path] = now
 
     def _copy_database(self, files: NoFollowDir, path: str) -> None:
@@ -160,19 +160,19 @@ class LoginSync:
             os.replace(draft, os.path.realpath(part))
 
 
-def bring_home(scratch: str) -> list[str]:
+def recover_logins(scratch: str) -> list[str]:
     """Copy the logins and history of an interrupted run, and return any problems."""
     try:
         saved = json.loads(Path(scratch, _RECORD).read_bytes())
     except (FileNotFoundError, ValueError):  # The command never started, or the copy is done.
         return []
     agents = [AgentFolder(**fields) for fields in saved.pop("agents")]
-    problems = LoginSync(agents, **saved).bring_all()
-    forget(scratch)
+    problems = LoginSync(agents, **saved).copy_all_back()
+    delete_login_record(scratch)
     return problems
 
 
-def forget(scratch: str) -> None:
+def delete_login_record(scratch: str) -> None:
     """Delete the saved record, so that recovery does not copy the files again."""
     Path(scratch, _RECORD).unlink(missing_ok=True)
 

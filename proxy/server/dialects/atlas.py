@@ -51,7 +51,7 @@ def list_directory(
 ) -> Json:
     """List a directory, folders first. Returns `{path, count, entries: [{name, type,
     sizeBytes?, modifiedAt?}]}`."""
-    scope = session.scope().through(path)
+    scope = session.scope().with_aliases_of(path)
     folder = listing.folder(scope, path)
     kinds = listing.entries(scope, folder)
     names = [name for name in kinds if include_hidden or not name.startswith(".")]
@@ -94,7 +94,7 @@ def read_text_file(
     first = start or 1
     found = file_contents.read_text(scope, path, _ROOM, first, end, enough=enough)
     total = file_contents.count_newlines(scope, path)[0] + 1
-    size = file_contents.existing(scope, path)[1].st_size
+    size = file_contents.resolve_existing(scope, path)[1].st_size
     text = found.text.replace("\r\n", "\n")
 
     def reply(room: int) -> Json:
@@ -115,7 +115,7 @@ def read_text_file(
         as_text(shown := _fit_reply(session, reply, len(text))), replies.WIRE_LIMIT
     ):
         raise file_contents.TooLong(
-            found.path, first, file_contents.surely_fitting(text, _ROOM // 2)
+            found.path, first, file_contents.prefix_that_fits(text, _ROOM // 2)
         )
     return shown
 
@@ -124,7 +124,7 @@ def read_text_file(
 def stat_path(session: Session, path: Path) -> Json:
     """Describe a file or directory: `{path, type, sizeBytes, createdAt, modifiedAt, accessedAt,
     mode}`."""
-    real, status = file_contents.existing(session.scope(), path)
+    real, status = file_contents.resolve_existing(session.scope(), path)
     return {
         "path": real,
         "type": describing.type_name(kind_of(status)),
@@ -211,4 +211,4 @@ def _from_to_reply(change: Change) -> Json:
 def _size(session: Session, change: Change) -> int:
     if change.plan.rewrite:
         return change.plan.rewrite[1].size
-    return file_contents.existing(session.scope(), change.paths[0])[1].st_size
+    return file_contents.resolve_existing(session.scope(), change.paths[0])[1].st_size

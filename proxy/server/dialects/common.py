@@ -89,7 +89,7 @@ def list_changes(session: Session) -> str:
     mine = session.gate.changes.of_task(session.agent.task)[-_MAX_LISTED_CHANGES:]
     shown = [entry for entry in mine if entry.kind != Kind.SET or entry.note]
     lines = [
-        *agent_messages.endings(entry for entry in shown if entry.state not in OPEN),
+        *agent_messages.outcome_lines(entry for entry in shown if entry.state not in OPEN),
         *(
             f"Change {entry.id} ({agent_messages.subject(entry)}) is staged, and not yet on disk."
             for entry in shown
@@ -97,4 +97,4 @@ def list_changes(session: Session) -> str:
         ),
     ]
     advice, most = "Ask wait_for_change about one.", session.settings.max_reply
-    return replies.listed(lines, advice, most=most) or "You have made no changes."
+    return replies.join_lines_that_fit(lines, advice, most=most) or "You have made no changes."

@@ -37,7 +37,7 @@ def list_(
 ) -> Json:
     """List a directory. Returns `{path, entries: [{path, name, type, sizeBytes?, modifiedAt?}]}`,
     where `type` is file, directory or other."""
-    scope = session.scope().through(path)
+    scope = session.scope().with_aliases_of(path)
     top = listing.folder(scope, path)
     entries = []
     for inner, kind in (

@@ -91,7 +91,7 @@ def _read_lines(
         kept = replies.whole_lines(text, most - _CUT_NOTE_LENGTH - len(found.note))
         text = kept.removesuffix("\n") + f"\n{cut_note(kept, first)}"
     if not replies.fits(text := _with_note(text, found.note)):
-        fitting = file_contents.surely_fitting(found.text, replies.TEXT_LIMIT - KB)
+        fitting = file_contents.prefix_that_fits(found.text, replies.TEXT_LIMIT - KB)
         raise file_contents.TooLong(found.path, first, fitting)
     return replies.Fitting(text)
 
@@ -146,7 +146,7 @@ def read_multiple_files(
             room -= replies.wire_size(part) + 8
             yield f"---\n{part}" if number else part
 
-    return replies.listed(parts(), "Read fewer files at once.", most=most)
+    return replies.join_lines_that_fit(parts(), "Read fewer files at once.", most=most)
 
 
 _NARROW_LISTING = "Use search_files with a pattern to see the rest."
@@ -161,13 +161,13 @@ def list_directory(
     limit: Count = 0,
 ) -> str:
     """List a directory, with [DIR] or [FILE] before each name."""
-    scope = session.scope().through(path)
+    scope = session.scope().with_aliases_of(path)
     top = listing.folder(scope, path)
     entries = (
         search.walk(scope, top, (), depth) if depth > 1 else listing.entries(scope, top).items()
     )
     lines = paged((f"{_label(kind)} {name}" for name, kind in entries), offset, limit)
-    return replies.listed(lines, _NARROW_LISTING, most=session.settings.max_reply)
+    return replies.join_lines_that_fit(lines, _NARROW_LISTING, most=session.settings.max_reply)
 
 
 @tool("read")
@@ -179,7 +179,7 @@ def list_directory_with_sizes(
     limit: Count = 0,
 ) -> str:
     """List a directory with the size of each file, and totals."""
-    scope = session.scope().through(path)
+    scope = session.scope().with_aliases_of(path)
     folder = listing.folder(scope, path)
     kinds = listing.entries(scope, folder)
     sizes = {}
@@ -199,7 +199,7 @@ def list_directory_with_sizes(
         f"\nCombined size: {format_size(sum(sizes.values()), 2)}"
     )
     most = session.settings.max_reply and session.settings.max_reply - len(totals) - 1
-    shown = replies.listed(paged(lines, offset, limit), _NARROW_LISTING, most=most)
+    shown = replies.join_lines_that_fit(paged(lines, offset, limit), _NARROW_LISTING, most=most)
     return f"{shown}\n{totals}" if names else totals
 
 
@@ -210,7 +210,7 @@ def _label(kind: str) -> str:
 @tool("read")
 def get_file_info(session: Session, path: Path) -> str:
     """The size, times, type and permissions of a file or directory."""
-    real, status = file_contents.existing(session.scope(), path)
+    real, status = file_contents.resolve_existing(session.scope(), path)
     info = {
         "size": status.st_size,
         "created": _date(file_status.birth_time(real, status)),

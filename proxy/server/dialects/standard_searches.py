@@ -37,7 +37,7 @@ def directory_tree(
     depth: Annotated[int | None, about("How many levels to list", ge=0)] = None,
 ) -> str:
     """All under a directory, as a JSON tree of {name, type, children}."""
-    scope, most = session.scope().through(path), session.settings.max_reply
+    scope, most = session.scope().with_aliases_of(path), session.settings.max_reply
     top = listing.folder(scope, path)
     entries: list[Entry] = []
     room, cut = replies.TEXT_LIMIT - KB, ""
@@ -58,7 +58,7 @@ def directory_tree(
         return _tree(entries, depth) + (cut and f"\n[{cut} {_NARROW_TREE}]")
     note = cut and f"[{cut} {_NARROW_TREE}]"
     if len(entries) < most and len(whole := _tree(entries, depth)) + len(note) <= most:
-        return replies.Noted(whole, note) if note else whole
+        return replies.TextWithNote(whole, note) if note else whole
     return _top_of_tree(entries, most)
 
 
@@ -78,7 +78,7 @@ def _tree(entries: Iterable[Entry], depth: int | None) -> str:
     return pydantic_core.to_json(levels[0], indent=2).decode()
 
 
-def _top_of_tree(entries: list[Entry], most: int) -> replies.Noted:
+def _top_of_tree(entries: list[Entry], most: int) -> replies.TextWithNote:
     """Return as many whole levels as fit, so that one large folder cannot crowd out the rest."""
     most -= len(_NARROW_TREE) + _CUT_NOTE_LENGTH
 
@@ -88,11 +88,11 @@ def _top_of_tree(entries: list[Entry], most: int) -> replies.Noted:
     deepest = max((level for level, *_ in entries), default=0) + 1
     if depth := replies.fitting_count(deepest, down_to, most):
         cut = f"Cut below level {depth}: {len(entries):,} entries do not fit in a reply."
-        return replies.Noted(down_to(depth), f"[{cut} {_NARROW_TREE}]")
+        return replies.TextWithNote(down_to(depth), f"[{cut} {_NARROW_TREE}]")
     top = [entry for entry in entries if not entry[0]]
     count = replies.fitting_count(len(top), lambda count: _tree(top[:count], 1), most)
     cut = f"Cut after {count:,} of {len(top):,} entries, and below them."
-    return replies.Noted(_tree(top[:count], 1), f"[{cut} Use search_files with a pattern.]")
+    return replies.TextWithNote(_tree(top[:count], 1), f"[{cut} Use search_files with a pattern.]")
 
 
 def _entry_size(name: str, depth: int, is_folder: bool) -> int:
@@ -118,7 +118,9 @@ def search_files(
     scope = session.scope()
     found = search.find_files(scope, path, pattern, exclude_patterns, depth, ignore_case)
     lines = _note_timeout(paged(found, offset, limit), advice)
-    return replies.listed(lines, advice, most=session.settings.max_reply) or _NO_MATCHES
+    return (
+        replies.join_lines_that_fit(lines, advice, most=session.settings.max_reply) or _NO_MATCHES
+    )
 
 
 @tool("read")
@@ -150,7 +152,9 @@ def search_text(
                 return
             yield line
 
-    text = replies.listed(_note_timeout(lines(), advice), advice, most=session.settings.max_reply)
+    text = replies.join_lines_that_fit(
+        _note_timeout(lines(), advice), advice, most=session.settings.max_reply
+    )
     return text or _NO_MATCHES + _not_searched(skipped)
 
 

@@ -21,7 +21,7 @@ _UNPREDICTABLE_TOOL = "apply_patch"
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedTool:
     """A tool or a method that the wrapped server offers."""
 
     name: str
@@ -53,7 +53,7 @@ class Catalog:
 
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
-        self._offers: dict[str, Offer] = {}
+        self._offers: dict[str, OfferedTool] = {}
         self._listed: dict[str, Json] = {}
         self._current = False
         self._loading = asyncio.Lock()
@@ -85,8 +85,8 @@ class Catalog:
             }
             return True
 
-    def offer(self, name: str) -> Offer:
-        return self._offers.get(name) or Offer(name)
+    def offer(self, name: str) -> OfferedTool:
+        return self._offers.get(name) or OfferedTool(name)
 
     def listing(self, settings: Settings) -> list[Json]:
         """Return the tools to show the client: the server's allowed ones, and `wait_for_change`."""
@@ -115,11 +115,13 @@ class Catalog:
         return tools
 
 
-def method_offer(method: str) -> Offer:
-    return Offer(method, dialects.named("plain") if dialects.is_plain_method(method) else None)
+def method_offer(method: str) -> OfferedTool:
+    return OfferedTool(
+        method, dialects.named("plain") if dialects.is_plain_method(method) else None
+    )
 
 
-def _make_offer(listed: Json, candidates: list[Dialect]) -> Offer:
+def _make_offer(listed: Json, candidates: list[Dialect]) -> OfferedTool:
     name, declared, claims_read_only = listed["name"], frozenset[str](), False
     match listed:
         case {"inputSchema": {"properties": dict(properties)}}:
@@ -138,4 +140,4 @@ def _make_offer(listed: Json, candidates: list[Dialect]) -> Offer:
         return bool(tool and on_files and declared.issuperset(tool.schema.get("required", ())))
 
     dialect = next(filter(knows, candidates), None)
-    return Offer(name, dialect, declared, claims_read_only, "outputSchema" in listed)
+    return OfferedTool(name, dialect, declared, claims_read_only, "outputSchema" in listed)

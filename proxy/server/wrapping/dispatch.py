@@ -15,7 +15,7 @@ from proxy.server.arguments import Json
 from proxy.server.hold import HeldCall, Holder, Progress
 from proxy.server.tools import Wait
 from proxy.server.wrapping import results, screening
-from proxy.server.wrapping.catalog import WAIT, Catalog, Offer, method_offer
+from proxy.server.wrapping.catalog import WAIT, Catalog, OfferedTool, method_offer
 from proxy.server.wrapping.forwarder import Forwarder
 from proxy.server.wrapping.roots import ServerRoots
 from proxy.server.wrapping.screening import Route
@@ -51,13 +51,17 @@ class Gateway:
             result = await tool_result(self._call_tool(name, params, progress))
             # The model does not read a question for the client, or the handle of a task.
             is_for_model = isinstance(result.get("content"), list)
-            return results.noted(method, result, self._session.news()) if is_for_model else result
+            return (
+                results.with_writegate_note(method, result, self._session.news())
+                if is_for_model
+                else result
+            )
         if method == "tools/list":
             self.catalog.changed()
             await self._load_catalog()
             return {"tools": self.catalog.listing(self._session.settings)}
         if method in _READ_METHODS:
-            return await self._screen_and_send(Route(method, params, Offer(method)), progress)
+            return await self._screen_and_send(Route(method, params, OfferedTool(method)), progress)
         if method not in _MCP_METHODS:
             return await self._call_method(Route(method, params, method_offer(method)), progress)
         scope = await self.roots.scope()
@@ -87,7 +91,7 @@ class Gateway:
             result = await self._screen_and_send(route, progress)
         except EXPECTED as error:
             raise Refusal(f"{explain(error)}\n{self._session.news()}".rstrip()) from None
-        return results.noted(route.method, result, self._session.news())
+        return results.with_writegate_note(route.method, result, self._session.news())
 
     async def _note_call(self) -> None:
         with suppress(*EXPECTED):  # The call itself will hit the same error and report it.
@@ -114,4 +118,4 @@ class Gateway:
                 return await self.forwarder.hold(call, route)
             return await self._upstream.request(route.method, route.params)
 
-        return await self._holder.revealing(call, attempt)
+        return await self._holder.with_read_approval(call, attempt)

@@ -69,7 +69,7 @@ class Forwarder:
             change = await self._holder.hold(call, route.intent, forward=on_queued)
             # There is nothing to do. The request is not sent, as the server might still write.
             if not change.id:
-                return results.ours(route, change)
+                return results.no_change_reply(route, change)
             return await self._conclude(call, change, job, can_wait=route.method == "tools/call")
         except asyncio.CancelledError:
             if job and not route.success:  # A file change is brief, so it is left to finish.
@@ -118,9 +118,9 @@ class Forwarder:
             self._holder.heard(change)
             self._jobs.pop(change.id, None)
             if job and job.reply is not None:
-                return results.servers(job.route, job.reply, change)
+                return results.server_reply(job.route, job.reply, change)
         self._holder.require_applied(change, can_wait=can_wait)
-        return replies.success(agent_messages.ending(change), structured=False)
+        return replies.success(agent_messages.outcome_message(change), structured=False)
 
     async def _forward_when_approved(self, job: _Job, change: Change) -> None:
         number, settings = change.id, self._session.settings
@@ -154,7 +154,7 @@ class Forwarder:
         route = job.route
         try:
             if route.success and not change.plan.steps:  # The disk already matches the change.
-                job.reply = results.ours(route, change)
+                job.reply = results.no_change_reply(route, change)
                 return ""
             if route.linked not in ((), change.paths):
                 raise Refusal("A link in the path now leads elsewhere. Repeat the call.")

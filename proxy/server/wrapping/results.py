@@ -13,7 +13,7 @@ from proxy.util.errors import Refusal, explain
 _ERROR_LENGTH = 2000
 
 
-def ours(route: Route, change: Change) -> Json:
+def no_change_reply(route: Route, change: Change) -> Json:
     """Return our own reply to a change with nothing to do, in the shape that the server uses."""
     assert route.success
     reply = route.success(change)
@@ -23,7 +23,7 @@ def ours(route: Route, change: Change) -> Json:
     return replies.success(text, route.offer.structured)
 
 
-def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
+def server_reply(route: Route, reply: Json | Exception, change: Change) -> Json:
     """Return the server's reply with the change's note.
 
     Raise an error if the request failed, or if the server reported a success that is not on disk.
@@ -31,14 +31,14 @@ def servers(route: Route, reply: Json | Exception, change: Change) -> Json:
     if isinstance(reply, MCPError) and change.state != "applied":
         raise reply
     if isinstance(reply, Exception):
-        written = change.state == "applied" and f"Even so: {agent_messages.ending(change)}"
+        written = change.state == "applied" and f"Even so: {agent_messages.outcome_message(change)}"
         raise Refusal(f"{explain(reply)} {written}" if written else explain(reply))
     if change.state == "failed" and not error_of(reply):
         raise Refusal(f"The server reported success, but change {change.id} is not on disk.")
-    return noted(route.method, reply, change.note)
+    return with_writegate_note(route.method, reply, change.note)
 
 
-def noted(method: str, reply: Json, words: str) -> Json:
+def with_writegate_note(method: str, reply: Json, words: str) -> Json:
     """Return a server's reply with Writegate's own message added at the end."""
     if not words:
         return reply

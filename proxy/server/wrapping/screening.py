@@ -14,12 +14,12 @@ from proxy.disk.files import kind_of, stamp
 from proxy.disk.read import listing
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
-from proxy.server.arguments import Json, check_ignorable, check_replaceable, tidied
+from proxy.server.arguments import Json, check_ignorable, check_replaceable, normalize_arguments
 from proxy.server.dialects.common import content_of
 from proxy.server.replies import sendable
 from proxy.server.resources import PROMPTS
 from proxy.server.tools import Proposal, Success, Tool, as_text
-from proxy.server.wrapping.catalog import Offer
+from proxy.server.wrapping.catalog import OfferedTool
 from proxy.util.errors import Refusal
 
 _PATH_ARGUMENTS = ("path", "from", "to", "source", "destination", "sourcePath", "targetPath")
@@ -40,7 +40,7 @@ class Route(NamedTuple):
 
     method: str
     params: Json
-    offer: Offer
+    offer: OfferedTool
     intent: intents.Intent | None = None
     success: Success | None = None  # This builds our own reply if there is nothing to do.
     # These are the real paths, if the intent names any path through a link.
@@ -82,7 +82,7 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
     # server might ignore it, even if it is `dryRun`.
     accepted = tool.schema["properties"] if offer.declared is None else offer.declared
     if tool.changes or "paths" in given:
-        given = tidied(given, tool.schema, kept=accepted)
+        given = normalize_arguments(given, tool.schema, kept=accepted)
     dropped = {key: value for key, value in given.items() if key not in accepted}
     if tool.changes:
         check_ignorable(tool.name, dropped)
@@ -103,7 +103,7 @@ async def screen_call(session: Session, scope: Scope, route: Route) -> Route:
             return _route_with_intent(session, tool, route, asked)
     if offer.name in settings.hold_tool:
         return route.held()
-    scope = scope.through(asked["path"]) if "path" in asked else scope
+    scope = scope.with_aliases_of(asked["path"]) if "path" in asked else scope
     return route if passed or await _may_read(scope, tool, arguments) else route.held()
 
 

@@ -17,7 +17,7 @@ WHERE task GROUP BY task
 """
 
 
-class Retention:
+class CheckpointRetention:
     """The state of all checkpoints and baselines during one prune."""
 
     def __init__(
@@ -96,7 +96,9 @@ class Retention:
             reached.add(bytes.fromhex(checkpoint.rules))
         listings = self._checkpoints.archive(checkpoint.root).listings
         return (
-            digest for top in _tree_digests(checkpoint) for digest in listings.reach(top, reached)
+            digest
+            for top in _tree_digests(checkpoint)
+            for digest in listings.reachable_content(top, reached)
         )
 
 

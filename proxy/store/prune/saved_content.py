@@ -16,7 +16,7 @@ from proxy.store.checkpoints import Checkpoints
 from proxy.store.checks import Checks
 from proxy.store.database import Database
 from proxy.store.journal import Journal
-from proxy.store.prune.checkpoints import Retention
+from proxy.store.prune.checkpoints import CheckpointRetention
 from proxy.store.prune.priority import DAY, PruneCandidate, Purpose, SpaceBudget
 from proxy.store.reviews import Reviews
 
@@ -85,13 +85,15 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     none of them names is deleted.
     """
     now, load = time.time(), codec.loader(blobs.path, db.damaged, db.newer)
-    stores = blobs, db.shelf.blobs
+    stores = blobs, db.large_records.blobs
     sizes = {digest: status.st_size for store in stores for digest, status in _list_blobs(store)}
     applying = {large_digest for (large_digest,) in db.query("SELECT shelved FROM journal")}
     applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
     budget = SpaceBudget(sizes, keep_size)
     changes = _ChangeRetention(db, Changes(db, blobs, load), budget, now)
-    retention = Retention(db, Checkpoints(os.path.dirname(db.path), db, blobs, load), budget, now)
+    retention = CheckpointRetention(
+        db, Checkpoints(os.path.dirname(db.path), db, blobs, load), budget, now
+    )
     changes.protect_new()
     retention.protect_new()
     budget.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])

@@ -32,7 +32,7 @@ def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dic
     return gaps
 
 
-def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
+def changes_with_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
     """Yield the numbers of the changes that write or remove a real path.
 
     `changes` are oldest first. Moving a folder above the path gives the path no new state, so the
@@ -54,7 +54,7 @@ def holding_a_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]:
                     yield change.id
 
 
-def piled_up(
+def changes_over_state_limit(
     pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir
 ) -> Iterator[int]:
     """Yield the newest change of each path that has too many states and has changed again."""

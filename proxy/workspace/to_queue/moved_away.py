@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File
-from proxy.change.plans import Put, leaves
+from proxy.change.plans import Put, split_into_leaf_steps
 from proxy.change.records import Change, ChangeSummary
-from proxy.change.tree_diff import by_lines
+from proxy.change.tree_diff import similar_by_lines
 from proxy.change.trees import Leaf, absolute
 from proxy.disk.files import read
-from proxy.disk.nofollow import NoFollowDir, below
+from proxy.disk.nofollow import NoFollowDir, walk_entries
 from proxy.queue.state import Gate
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
@@ -91,7 +91,12 @@ def _deleted_files(gate: Gate, pending: Sequence[ChangeSummary]) -> Iterator[_De
 
 
 def _file_steps(change: Change) -> Iterator[Put]:
-    return (leaf for step in change.plan.steps if isinstance(step, Put) for leaf in leaves(step))
+    return (
+        leaf
+        for step in change.plan.steps
+        if isinstance(step, Put)
+        for leaf in split_into_leaf_steps(step)
+    )
 
 
 def _moves_stopped_at_target(
@@ -138,7 +143,7 @@ def _files_in(
             if status and stat.S_ISREG(status.st_mode):
                 yield files, top, status
             elif status and stat.S_ISDIR(status.st_mode):
-                for name, entry in below("", files.place_of(top)):
+                for name, entry in walk_entries("", files.actual_path(top)):
                     if entry.is_file(follow_symlinks=False):
                         yield files, absolute(top, name), entry.stat(follow_symlinks=False)
 
@@ -159,7 +164,7 @@ def _originals(
 
 def _are_similar(old: bytes, new: bytes) -> bool:
     """Compare two contents by the measure that the review uses to recognise a move."""
-    similar = by_lines(lambda content: content)
+    similar = similar_by_lines(lambda content: content)
     return similar(Leaf(stat.S_IFREG, len(old), old), Leaf(stat.S_IFREG, len(new), new))
 
 

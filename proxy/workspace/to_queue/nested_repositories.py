@@ -30,7 +30,7 @@ class RepositoryMove(NamedTuple):
     source: str
     target: str
 
-    def made_in(self, top: Dir) -> Dir:
+    def apply_to_tree(self, top: Dir) -> Dir:
         """Return the tree `top` with this move applied."""
         builder = TreeBuilder(top)
         builder.move(self.source, self.target)
@@ -111,11 +111,11 @@ def follow_project(
                     files.make_folder(parent)
             if not files.stat(real):
                 files.rename(workspace.absolute(source), real)
-                agreed = move.made_in(agreed)
+                agreed = move.apply_to_tree(agreed)
                 yield move
 
 
-def in_their_new_places(workspace: Workspace, before: Dir, now: Dir) -> tuple[Dir, Dir]:
+def align_moved_repositories(workspace: Workspace, before: Dir, now: Dir) -> tuple[Dir, Dir]:
     """Adjust two trees of the workspace for the repositories that moved, so that they compare."""
     for target in filter(None, repositories_in(now)):
         label = _label(workspace, target)
@@ -126,7 +126,7 @@ def in_their_new_places(workspace: Workspace, before: Dir, now: Dir) -> tuple[Di
         )
         if not (source and _has_git(before, source)) or _label(workspace, source) == label:
             continue
-        before, builder = RepositoryMove(source, target).made_in(before), TreeBuilder(now)
+        before, builder = RepositoryMove(source, target).apply_to_tree(before), TreeBuilder(now)
         # The rules of what git ignores are fixed at the start, and know only the old place.
         for path, entry in entries_in(entry_at(before, target), target):
             if entry.why in (SkipReason.IGNORED_FOLDER, SkipReason.IGNORED_FILE) and builder.at(

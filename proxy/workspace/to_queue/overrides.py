@@ -10,7 +10,7 @@ from proxy.change.text.merge import merge
 from proxy.change.tree_diff import Difference
 from proxy.change.trees import Dir, Leaf, TreeEntry, entry_at
 from proxy.workspace.base_contents import BaseContents
-from proxy.workspace.from_project import Brought
+from proxy.workspace.from_project import SyncedEdits
 from proxy.workspace.to_queue.split import files_of
 
 Content = bytes | None  # This is a file's bytes, a link's target, or None for a missing path.
@@ -21,7 +21,7 @@ class Overrides:
 
     def __init__(self, bases: BaseContents) -> None:
         self._bases = bases
-        self.brought: Brought = {}
+        self.brought: SyncedEdits = {}
 
     def marks(self, agreed: Dir, group: Iterable[Difference]) -> list[Mark]:
         for path, now in (pair for piece in group for pair in files_of(piece)):

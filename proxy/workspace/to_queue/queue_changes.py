@@ -20,7 +20,7 @@ from proxy.workspace.to_queue.earlier_states import new_gaps
 from proxy.workspace.to_queue.nested_repositories import RepositoryMove
 from proxy.workspace.to_queue.newly_ignored import NEWLY_IGNORED, NewlyIgnoredFolders
 from proxy.workspace.to_queue.overrides import Overrides
-from proxy.workspace.to_queue.split import pieces
+from proxy.workspace.to_queue.split import split_into_pieces
 from proxy.workspace.to_queue.staging import Staging
 from proxy.workspace.to_queue.withdraw import Withdrawals
 from proxy.workspace.workspace import Workspace
@@ -79,7 +79,7 @@ class ToQueue:
     def _queue_once(self, settled: Dir, copied: Dir, final: bool) -> None:
         self.staging.refused, self.staging.unqueueable = {}, set()
         if self._sync_state.last_id is None:
-            self.staging.enter_in_ledger(self._sync_state.agreed)
+            self.staging.save_sync_state(self._sync_state.agreed)
         settled = self._databases.ready_to_queue(self._sync_state.agreed, settled, copied, final)
         with self._set.gate.exclusive():
             project = self._set.look()
@@ -97,7 +97,7 @@ class ToQueue:
             settled, {f: entry_at(self._sync_state.agreed, f) for f in whole}
         )
         self.staging.stage_each(
-            pieces(self._sync_state.agreed, without_whole_folders, copied, self._read),
+            split_into_pieces(self._sync_state.agreed, without_whole_folders, copied, self._read),
             without_whole_folders,
         )
         for folder in sorted(whole):
@@ -148,7 +148,7 @@ class ToQueue:
         intent = nested_repositories.intent_of(self._workspace, move, self._set)
         (cause,) = self._set.stage([(intent, ())])
         if not cause:
-            self.staging.enter_in_ledger(move.made_in(self._sync_state.agreed))
+            self.staging.save_sync_state(move.apply_to_tree(self._sync_state.agreed))
         return cause
 
     def _save_contents(self, settled: Dir, final: bool) -> Dir:

@@ -4,18 +4,20 @@ import stat
 from collections.abc import Callable, Iterator
 
 from proxy.change.tree_builder import NEW_FOLDER
-from proxy.change.tree_diff import Difference, by_lines, differences
+from proxy.change.tree_diff import Difference, differences, similar_by_lines
 from proxy.change.trees import Dir, Leaf, TreeEntry, entries_in, entry_at, joined
 
 
-def pieces(old: Dir, new: Dir, unsettled: Dir, read: Callable[[bytes], bytes]) -> list[Difference]:
+def split_into_pieces(
+    old: Dir, new: Dir, unsettled: Dir, read: Callable[[bytes], bytes]
+) -> list[Difference]:
     """Return one piece for each file, link, move, empty folder and removed folder.
 
     The pieces are in an order in which they can be applied. `unsettled` is the tree that includes
     what is still being written, and so tells which folders are not really empty. `read` returns the
     content for a digest.
     """
-    found = differences(old, new, similar=by_lines(read))
+    found = differences(old, new, similar=similar_by_lines(read))
     cut = [piece for difference in found for piece in _split(difference, unsettled)]
     locking = [piece for piece in cut if _locks_folder(piece)]
     return [*sorted((p for p in cut if not _locks_folder(p)), key=_order), *reversed(locking)]

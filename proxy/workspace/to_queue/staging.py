@@ -118,10 +118,10 @@ class Staging:
             else:
                 for piece in group:
                     _apply_piece(builder, piece)
-        self.enter_in_ledger(builder.top_folder())
+        self.save_sync_state(builder.top_folder())
         return refused
 
-    def enter_in_ledger(self, agreed: Dir) -> None:
+    def save_sync_state(self, agreed: Dir) -> None:
         """Save `agreed` as the sync state. It must include every change that is queued so far."""
         self._sync_state.agreed = agreed
         self._sync_state.last_id = self._set.gate.changes.last_id()

@@ -66,7 +66,7 @@ class Withdrawals:
         if not pending:
             return
         outdated = {
-            *earlier_states.piled_up(pending, root, agreed, settled),
+            *earlier_states.changes_over_state_limit(pending, root, agreed, settled),
             *earlier_states.mostly_temporary(pending, root, agreed, settled, self._set.project),
         }
         if outdated:
@@ -81,7 +81,7 @@ class Withdrawals:
         footprint, pending = Footprint(paths), self._set.pending()
         touching = {entry.id for entry in pending if footprint.overlaps(entry.paths)}
         changes = self._load(with_needs(pending, touching))
-        states = {n for path in paths for n in earlier_states.holding_a_state_of(path, changes)}
+        states = {n for path in paths for n in earlier_states.changes_with_state_of(path, changes)}
         states &= {entry.id for entry in among}
         states -= self._with_needs(entry.id for entry in pending if entry.edited)
         self.take_back(states, _INCOMPLETE)

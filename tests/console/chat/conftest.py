@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
 
-from console.chat import asking, server
+from console.chat import model_client, server
 from tests.console.chat.driving import KEY, Chat
 from tests.console.chat.service import OpenAI, ScriptedService
 from tests.support.forking import Forked
@@ -28,7 +28,7 @@ def service(api, monkeypatch):
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", service.url)
     monkeypatch.setenv("GEMINI_API_KEY", KEY)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(asking, "FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr(model_client, "FIRST_BACKOFF", 0.01)
     yield service
     service.close()
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from textual import events
 
-from console.chat.asking import ModelClient
 from console.chat.conversation import Conversation
+from console.chat.model_client import ModelClient
 from console.chat.models.service import Service
 from console.chat.screen.held import PAUSE_SECONDS
 from proxy.util.errors import Refusal

@@ -41,7 +41,7 @@ def test_what_counts_as_a_mention(world, text, names):
 def test_what_completion_spells_is_read_back(world):
     world.write(dict.fromkeys(NAMES, ""))
     for name in NAMES:
-        spelled = mentions.spelled(name)
+        spelled = mentions.quote_path(name)
         (mention,) = mentions.mentions(f"See @{spelled} too", [str(world.root)])
         assert mention.name == mentions.unquoted(spelled) == name
 

@@ -134,7 +134,7 @@ def test_a_huge_file_is_refused_by_name(world):
     refused = world.cli("install", "cursor", world.root, "--config", client, "--yes", status=1)
     assert f"{client} is over the limit of 64 MB" in refused.stderr
     with pytest.raises(TooLarge):
-        client_config.says([str(client)], "key", "true")
+        client_config.settings_mention([str(client)], "key", "true")
     ignore_file = make_huge(world.root / ".gitignore")
     for command in (["checkpoint"], ["run", "--no-sandbox", "--", "true"]):
         refused = world.cli(*command, cwd=world.root, status=1)

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from console.diff.document import document
 from console.diff.file_diff import FileDiff
 from console.diff.layout import Layout, Options
-from console.diff.lines import Shown, body_of, widest
+from console.diff.lines import DisplayLine, body_of, max_line_width
 from console.diff.paint import Painter
 from console.diff.word_diff import changed_words
 from console.look.palette import DARK
@@ -125,7 +125,7 @@ def test_wrapping_hides_nothing(line, width):
 @given(st.text())
 def test_the_quick_measure_of_a_line_is_never_too_small(text):
     line = text.replace("\n", "").encode() + b"\n"
-    assert widest(line) >= cell_len(Shown(body_of(line)).text)
+    assert max_line_width(line) >= cell_len(DisplayLine(body_of(line)).text)
 
 
 @given(st.text(st.characters()))

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.diff.long_lines import changed_parts
-from console.diff.substitute_views import stand_in
-from console.diff.whitespace import stretches, without_whitespace
+from console.diff.substitute_views import substitute_view
+from console.diff.whitespace import split_by_whitespace, without_whitespace
 from proxy.change.text.diff import Diff
 from tests.support.hunks import apply_hunks
 from tests.support.notebooks import BOOK, saved, with_source
@@ -17,7 +17,7 @@ from tests.support.notebooks import BOOK, saved, with_source
 
 def shown(old, new):
     """The changed lines and the warnings."""
-    found = stand_in("a.ipynb", Diff(old, new))
+    found = substitute_view("a.ipynb", Diff(old, new))
     lines = (
         [sign + line for hunk in found.diff.changed() for sign, line in hunk]
         if found.diff
@@ -108,7 +108,7 @@ def test_source_cannot_pass_for_the_start_of_a_cell():
 )
 def test_what_counts_as_whitespace(old, new, only_whitespace):
     diff = Diff(old.encode(), new.encode())
-    assert [alike for _, alike in stretches(diff, *diff.blocks)] == [only_whitespace]
+    assert [alike for _, alike in split_by_whitespace(diff, *diff.blocks)] == [only_whitespace]
 
 
 LINES = st.lists(st.sampled_from(["a\n", " a\n", "b\n", "b \n", "\n", " \n"]), max_size=8)
@@ -119,7 +119,7 @@ LINES = st.lists(st.sampled_from(["a\n", " a\n", "b\n", "b \n", "\n", " \n"]), m
 def test_the_stretches_of_a_block_are_all_of_it_and_hide_no_letter(old, new):
     diff = Diff("".join(old).encode(), "".join(new).encode())
     for block in diff.blocks:
-        parts = [*stretches(diff, block)]
+        parts = [*split_by_whitespace(diff, block)]
         for side in (0, 1):
             assert [n for part, _ in parts for n in part[side]] == [*block[side]]
         for part in (part for part, alike in parts if alike):

@@ -121,7 +121,7 @@ async def test_with_a_console_the_command_runs_only_when_nobody_looks(world, tol
             agent.call("write_file", path="idle", content="x")
             await person.until(told)
         person.app.post_message(events.AppBlur())
-        await person.until(lambda: person.app.is_unwatched)
+        await person.until(lambda: person.app.is_user_away)
         agent.call("write_file", path="blurred", content="x")
         await person.until(lambda: told()[1:])
     assert [text.split()[4] for (text,) in told()] == ["idle,", "blurred,"]

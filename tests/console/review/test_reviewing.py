@@ -6,7 +6,7 @@ import threading
 import pytest
 from textual import events
 
-from console.review.review_document import Reader
+from console.review.review_document import ReviewDocumentBuilder
 from proxy.change import intents
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Link, Meta
@@ -40,8 +40,10 @@ async def view(person, *texts):
 @pytest.fixture
 def loading(monkeypatch):
     """No diff arrives until it is set."""
-    go, read = threading.Event(), Reader.read
-    monkeypatch.setattr(Reader, "read", lambda *given: go.wait(DEADLINE) and read(*given))
+    go, read = threading.Event(), ReviewDocumentBuilder.read
+    monkeypatch.setattr(
+        ReviewDocumentBuilder, "read", lambda *given: go.wait(DEADLINE) and read(*given)
+    )
     yield go
     go.set()
 

@@ -42,7 +42,7 @@ async def test_a_change_that_its_run_deletes_is_no_error(world, person, monkeypa
             assert run.pending() == [("b",)]
             if moment == "during the read":
                 keep_rows_for_one_read(patch, world.gate.changes, stored, review.loader.reader)
-            review.loader.reading = None
+            review.loader.review_document = None
             review.loader.reload()
             await person.until(lambda: not review.loader._loading)
             await person.pilot.pause()

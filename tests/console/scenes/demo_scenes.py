@@ -56,7 +56,7 @@ async def staged(world, person):
 
 async def history(world, person):
     await main(world, person)
-    by = decisions.person("console")
+    by = decisions.user_label("console")
     decisions.reject(world.gate, [4], by, "The accountant still needs those prices.")
     decisions.reject(world.gate, [6], by, "Never skip the payment checks.")
     for number in (3, 5, 7, 8):

@@ -8,7 +8,7 @@ from console.text import describe
 
 async def task(world, person):
     shop = project.create(world.outside, world.gate.config.path)
-    codemod.furnish(world.gate, shop)
+    codemod.add_files(world.gate, shop)
     world.cli("run", "--", "./codemod.sh", cwd=shop)
     agent = world.serve("--hold", "600", roots=[shop], name="demo-agent")
     world.held(agent, script.HELD[0][0], **script.HELD[0][1])

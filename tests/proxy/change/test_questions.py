@@ -50,7 +50,7 @@ def test_a_new_question_is_queued_worded_and_approved(world):
 
     approved = world.approve(asked.id)
     assert world.gate.agents.get(asked.agent_id).revealed == (path,)
-    assert agent_messages.ending(approved) == f"Change 1 (read {path}) was approved."
+    assert agent_messages.outcome_message(approved) == f"Change 1 (read {path}) was approved."
 
 
 def test_no_grant_answers_a_new_question(world):
@@ -72,5 +72,5 @@ def test_a_new_question_fails_once_its_agent_has_gone(world):
 def test_no_bulk_approval_answers_a_new_question(world, policy):
     Desk(world).propose(Visit("docs"))
     (entry,) = world.queue()
-    batch = bulk.sort_out([[entry]], policy)
+    batch = bulk.split_by_policy([[entry]], policy)
     assert (batch.ready, batch.obstacles) == ([], {entry: bulk.Obstacle.QUESTION})

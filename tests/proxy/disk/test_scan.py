@@ -8,7 +8,13 @@ import pytest
 from proxy.change.tree_diff import differences
 from proxy.change.trees import SkipReason, entries_in
 from proxy.disk import nofollow
-from proxy.disk.scan.project_tree import LARGEST_IGNORED, Coverage, ProjectTooLarge, scan, survey
+from proxy.disk.scan.project_tree import (
+    LARGEST_IGNORED,
+    Coverage,
+    ProjectTooLarge,
+    scan,
+    scan_without_reading,
+)
 from tests.support.world import Symlink, write_tree
 
 LARGE = b"x" * (LARGEST_IGNORED + 1)
@@ -172,11 +178,11 @@ def test_nothing_is_said_of_what_either_tree_left_out(root):
 
 def test_limits_are_met_before_anything_is_read(root):
     write_tree(root, {"a": "12", "in/b": "34", "in/c": "56"})
-    assert survey(str(root), Coverage(most_files=3, most_read=6)).top.files == 3
+    assert scan_without_reading(str(root), Coverage(most_files=3, most_read=6)).top.files == 3
     with pytest.raises(ProjectTooLarge, match="over 2 files"):
-        survey(str(root), Coverage(most_files=2))
+        scan_without_reading(str(root), Coverage(most_files=2))
     with pytest.raises(ProjectTooLarge, match="over 5 B"):
-        survey(str(root), Coverage(most_read=5))
+        scan_without_reading(str(root), Coverage(most_read=5))
 
 
 def test_a_missing_folder_has_no_top(root):

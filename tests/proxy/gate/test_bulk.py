@@ -4,7 +4,7 @@ import pytest
 
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
-from proxy.gate.bulk import BulkPolicy, Obstacle, sort_out
+from proxy.gate.bulk import BulkPolicy, Obstacle, split_by_policy
 from proxy.plan.summary import MARKERS, OUTSIDE
 
 POLICIES = BulkPolicy.AFTER_SUMMARY, BulkPolicy.AS_PROPOSED, BulkPolicy.UNATTENDED
@@ -35,13 +35,13 @@ def entry(number, **facts):
 def test_each_policy_names_what_stops_a_change(facts, obstacles):
     change = entry(1, **facts)
     for policy, obstacle in zip(POLICIES, obstacles, strict=True):
-        batch = sort_out([[change]], policy)
+        batch = split_by_policy([[change]], policy)
         expected = ([], {change: obstacle}) if obstacle else ([[change]], {})
         assert (batch.ready, batch.obstacles) == expected, policy
 
 
 def test_one_change_holds_back_its_own_group_and_no_other():
     groups = [entry(1), entry(2)], [entry(3)]
-    batch = sort_out(groups, BulkPolicy.AFTER_SUMMARY, partly_chosen={2})
+    batch = split_by_policy(groups, BulkPolicy.AFTER_SUMMARY, partly_chosen={2})
     assert batch.ready == [[entry(3)]]
     assert batch.obstacles == {entry(2): Obstacle.PARTLY_CHOSEN}

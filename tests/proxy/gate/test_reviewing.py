@@ -68,7 +68,7 @@ def test_a_conflict_shows_both_sides_and_spares_the_persons_other_work(world, pr
     assert "-also mine\n+second\n" in shown.stdout
     assert "-mine" not in shown.stdout
     both = "<<<<<<< on disk\nalso mine\n=======\nsecond\n>>>>>>> proposed"
-    draft = edit_proposal.draft(change := world.gate.changes.get(1))
+    draft = edit_proposal.text_to_edit(change := world.gate.changes.get(1))
     assert draft.decode() == numbered(40, l2="first", l10="mine", l20=both, l38="third")
     assert MARKERS in edit_proposal.revise(world.gate, change, draft).warnings
     settled = draft.replace(both.encode(), b"settled")

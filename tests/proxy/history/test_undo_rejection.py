@@ -12,7 +12,7 @@ from proxy.history import undo_rejection
 from proxy.plan.summary import OUTSIDE
 from proxy.queue import task_status
 from proxy.review.partial_approval import Omission
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from proxy.util.errors import Refusal
 from tests.faults.scenarios import command, propose
 from tests.proxy.hooks.test_write_hooks import Host
@@ -56,9 +56,9 @@ def test_a_held_call_returns_and_its_agent_hears_of_each_step_once(world):
 
     assert "is back in the queue, and not yet on disk" in news()
     (world.root / "a").write_text("mine\n")
-    look(world.gate, [number])  # To be planned again is no news.
+    load_review(world.gate, [number])  # To be planned again is no news.
     (world.root / "a").unlink()
-    look(world.gate, [number])
+    load_review(world.gate, [number])
     assert "Change 1" not in news()
     world.approve(number)
     assert world.read("a") == b"a day's work\n"
@@ -77,7 +77,7 @@ def test_a_hooked_write_returns_as_one_that_writegate_writes(world):
     (waiting,) = world.json("pending")  # It is not withdrawn, though its hook has ended.
     assert str(OUTSIDE) in waiting["warnings"] and waiting["conflict"]
     path.unlink()
-    look(world.gate, [entry.id])
+    load_review(world.gate, [entry.id])
     world.approve(entry.id)
     assert path.read_text() == "kept\n"
     other, hook = host.held("Write", "b", content="b\n")
@@ -119,7 +119,7 @@ def test_a_patch_returns(world):
     run("undo", 1)
     run("approve", 1)
     assert world.read("a") == b"new\n"
-    assert [standing.finished for standing in task_status.standings(world.gate)] == [True]
+    assert [standing.finished for standing in task_status.task_statuses(world.gate)] == [True]
 
 
 def test_a_set_returns_whole_by_any_of_its_ids_and_the_agent_reads_it_again(world):
@@ -211,7 +211,7 @@ def test_a_rules_rejection_returns_only_once_the_rule_is_gone(world, stage):
     run("undo", 1)
     assert [(entry.state, entry.staged) for entry in world.queue()] == [("pending", stage)]
     with pytest.raises(Refusal, match="Only the person"):
-        decisions.approve(world.gate, {1: 1}, Decider.standing([1]))
+        decisions.approve(world.gate, {1: 1}, Decider.from_rules([1]))
     assert desk.files == {}
 
 
@@ -258,7 +258,7 @@ def test_hunks_that_were_left_out_return_as_a_new_change(world):
 def test_a_large_part_that_was_left_out_stays_out_of_the_queue_and_is_pruned(world):
     world.write({f"d/{number}": "x" for number in range(600)})
     propose(world, [write("taken"), Delete("d", recursive=True)], stage=True)
-    review = look(world.gate, [1, 2])
+    review = load_review(world.gate, [1, 2])
     choice = {(path := str(world.root / "d")): Omission(review.steps[path])}
     decisions.approve(world.gate, review.revisions, "test", choice=choice)
     assert sql(world, "SELECT max(length(detail)) < 2000 FROM changes") == [(1,)]
@@ -273,7 +273,7 @@ def test_files_that_were_left_out_of_a_set_return(world):
     rest = [Delete("gone", recursive=True), Move("from", "to"), write("edited"), write("d/new")]
     for intent in (write("taken"), *rest):
         desk.propose(intent)
-    review = look(world.gate, range(1, 6))
+    review = load_review(world.gate, range(1, 6))
     choice = {p: Omission(steps) for p, steps in review.steps.items() if not p.endswith("taken")}
     decisions.approve(world.gate, review.revisions, "test", choice=choice)
     assert desk.files == {"gone/x": "x", "from/y": "y", "edited": "old", "taken": "new"}
@@ -336,8 +336,8 @@ def test_any_rejection_that_is_taken_back_leaves_the_set_as_it_was(world, seed):
         with suppress(Refusal):
             desk.propose(chance.choice(intents))
     ids = [entry.id for entry in world.queue()]
-    before = look(world.gate, ids).change.plan
+    before = load_review(world.gate, ids).change.plan
     run("reject", *(rejected := chance.sample(ids, chance.randint(1, 3))))
     run("undo", chance.choice(rejected))
     assert [entry.id for entry in world.queue()] == ids
-    assert look(world.gate, ids).change.plan == before
+    assert load_review(world.gate, ids).change.plan == before

@@ -12,7 +12,7 @@ from proxy.change.nodes import File, Folder, Link, Meta
 from proxy.disk.apply.temporary_trees import build
 from proxy.gate import edit_proposal
 from proxy.history import undo_applied
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from proxy.util.errors import Refusal
 from tests.faults.scenarios import propose
 from tests.faults.size import FULL, unhurried
@@ -101,7 +101,7 @@ def test_other_work_is_never_overridden_in_silence(world, disk, was, now):
 def test_an_edited_transition_keeps_its_move_and_its_mode(world):
     world.write({"a": "old\n"})
     number = change(world, ("b", text("old\n", 0o644), text("new\n", 0o755), "a"))
-    edit_proposal.revise(world.gate, look(world.gate, [number]).change, b"edited\n")
+    edit_proposal.revise(world.gate, load_review(world.gate, [number]).change, b"edited\n")
     assert "The person edited it" in world.approve(number).note
     assert snapshot(world.root) == {"b": ("0o100755", b"edited\n")}
 

@@ -7,7 +7,7 @@ import pytest
 
 from proxy.gate import access, decisions
 from proxy.review.hunks import only_hunks
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from proxy.util.errors import Refusal
 from tests.support.world import Symlink, edit, numbered, snapshot, write_tree
 
@@ -44,7 +44,7 @@ def test_a_set_reads_as_its_net_diff_and_one_undo_takes_it_back(world, agent):
     assert agent.call("write_file", path="scratch", content="x").ok
     assert agent.call("delete_path", path="scratch").ok
     assert agent.call("move_file", source="dir", destination="moved").ok
-    shown = look(world.gate, range(1, 9)).change
+    shown = load_review(world.gate, range(1, 9)).change
     assert (shown.added, shown.removed) == (5, 5)
     assert {path.rpartition("/")[2] for path in shown.paths} == {"a.txt", "dir", "moved"}
     world.cli("approve", "--all")
@@ -194,7 +194,7 @@ def test_the_agent_is_told_when_an_undo_is_undone(world, agent):
 def test_hunks_are_those_that_were_shown_even_if_their_lines_have_moved(world, agent):
     for number in (10, 30):
         change_line(agent, number)
-    review = look(world.gate, [1, 2])
+    review = load_review(world.gate, [1, 2])
     choice = only_hunks(review.change, [1])
     lines = numbered(40).splitlines(keepends=True)
     world.write({"a.txt": "".join(lines[20:] + lines[:20])})
@@ -217,7 +217,7 @@ def test_a_set_shows_written_text_whatever_it_takes_the_place_of(world, agent, t
     path = arguments.get("to") or arguments["path"]
     assert agent.call(tool, **arguments).ok
     assert agent.call("write_file", path=path, content="#\0\nrm -rf ~\n").ok
-    shown = look(world.gate, [1, 2]).change
+    shown = load_review(world.gate, [1, 2]).change
     assert shown.added == 2
     assert "adds invisible or bidirectional characters" in map(str, shown.warnings)
 

@@ -7,7 +7,7 @@ import pytest
 
 from proxy.change.deciders import Decider
 from proxy.change.records import Change
-from proxy.change.states import IllegalMove, with_state
+from proxy.change.states import IllegalTransition, with_state
 from proxy.gate import access
 from proxy.util.units import parse_moment
 from tests.faults.scenarios import propose, write
@@ -164,8 +164,8 @@ def test_a_time_of_day_is_in_the_past():
 def test_a_change_that_has_ended_cannot_be_applied(world):
     world.cli("reject", *propose(world, [write("a", "x")]))
     rejected: Change = world.gate.changes.get(1)
-    with pytest.raises(IllegalMove), world.gate.exclusive():
+    with pytest.raises(IllegalTransition), world.gate.exclusive():
         world.gate.committer.commit(rejected, Decider("test"))
     assert not snapshot(world.root)
-    with pytest.raises(IllegalMove):
+    with pytest.raises(IllegalTransition):
         with_state(rejected, "approved")

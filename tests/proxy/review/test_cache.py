@@ -9,7 +9,7 @@ import pytest
 from console.queue.rows import RowBuilder
 from proxy.change import intents
 from proxy.change.nodes import File, Folder
-from proxy.change.plans import Put, leaves
+from proxy.change.plans import Put, split_into_leaf_steps
 from proxy.change.records import Agent
 from proxy.gate import decisions
 from proxy.gate.session import Session
@@ -18,7 +18,7 @@ from proxy.queue.feed import PendingChanges
 from proxy.review import net_diffs
 from proxy.review.cache import ReviewCache
 from proxy.review.net_diffs import NetDiffCache
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from proxy.util.errors import Refusal
 
 NAMES = ["a", "b", "c", "d/a", "d/b", "d", "new/a", "new/b", "new/deep/a", "new", "e/a", "e"]
@@ -48,7 +48,7 @@ def effects(review):
     """An empty folder is left aside: one strand may make it, while another fills it."""
     steps = [step for here in review.steps.values() for step in here]
     moves = {(step.source, step.path) for step in steps if not isinstance(step, Put)}
-    puts = (leaf for step in steps if isinstance(step, Put) for leaf in leaves(step))
+    puts = (leaf for step in steps if isinstance(step, Put) for leaf in split_into_leaf_steps(step))
     return moves, {(p.path, p.old, p.new) for p in puts if Folder() not in (p.old, p.new)}
 
 
@@ -69,14 +69,14 @@ def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(worl
         if pick.random() < 0.1 and ids(world):
             decisions.reject(world.gate, [pick.choice(ids(world))], "test")
         if len(ids(world)) > 1:
-            quick, fresh = lookout.look(ids(world)), look(world.gate, ids(world))
+            quick, fresh = lookout.look(ids(world)), load_review(world.gate, ids(world))
             assert (effects(quick), quick.revisions) == (effects(fresh), fresh.revisions)
             for name in ("added", "removed", "conflict", "stale", "root", "covers"):
                 assert getattr(quick.change, name) == getattr(fresh.change, name)
             waiting.poll()
             queue = waiting.oldest_first()
             assert lister.items(queue) == views(world)[1].items(queue)
-            compared += bool(quick.strands)
+            compared += bool(quick.groups)
     assert compared
 
 
@@ -89,7 +89,7 @@ def test_one_more_arrival_is_the_only_change_that_is_planned_again(world, sessio
     with mock.patch.object(replan, "recheck", wraps=replan.recheck) as recheck:
         after = lookout.look(ids(world))
     assert [call.args[1].id for call in recheck.call_args_list] == [21]
-    assert len(set(before.strands) & set(after.strands)) == 19
+    assert len(set(before.groups) & set(after.groups)) == 19
 
 
 def test_the_list_and_the_pane_work_out_each_net_diff_once_between_them(world, session):

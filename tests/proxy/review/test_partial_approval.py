@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.change.text.diff import Diff
-from proxy.change.text.line_selection import LineSelection, without
+from proxy.change.text.line_selection import LineSelection, content_without
 from proxy.gate import decisions
 from proxy.history import undo_applied
 from proxy.review.cache import ReviewCache
@@ -35,9 +35,9 @@ def lines(old=(), new=()):
     ],
 )
 def test_lines_that_stay_keep_their_place(old, new, left_out, result):
-    assert without(Diff(old.encode(), new.encode()), left_out).decode() == result
+    assert content_without(Diff(old.encode(), new.encode()), left_out).decode() == result
     wide = Diff(old.encode("utf-16"), new.encode("utf-16"))
-    assert without(wide, left_out) == result.encode("utf-16")
+    assert content_without(wide, left_out) == result.encode("utf-16")
 
 
 TEXTS = st.lists(
@@ -52,7 +52,7 @@ def test_any_choice_of_lines_writes_just_those_and_in_their_order(old, new, rand
     out = LineSelection(
         *(frozenset(n for n in sorted(side) if random.random() < 0.5) for side in changed)
     )
-    result = Diff(b"", without(diff, out)).new.lines
+    result = Diff(b"", content_without(diff, out)).new.lines
     staying = [line for n, line in enumerate(old) if n not in changed.old - out.old]
     coming = [line for n, line in enumerate(new) if n not in out.new]
     assert sorted(result) == sorted(coming + [old[n] for n in out.old])
@@ -62,7 +62,7 @@ def test_any_choice_of_lines_writes_just_those_and_in_their_order(old, new, rand
     hunks = dict(enumerate(diff.hunks(), 1))
     chosen = {n for n in hunks if random.random() < 0.5}
     others = LineSelection.of(block for n in hunks.keys() - chosen for block in hunks[n].blocks)
-    assert without(diff, others) == apply_hunks(diff, chosen)
+    assert content_without(diff, others) == apply_hunks(diff, chosen)
 
 
 class Staged:

@@ -7,7 +7,7 @@ import pytest
 from proxy.change import intents
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.config.file import parse
-from proxy.gate.explain_rules import agents_at, forecasts
+from proxy.gate.explain_rules import agents_at, explain_accesses
 from proxy.util.errors import Refusal
 from tests.proxy.rules.test_rules import outcome, rule, writing
 from tests.proxy.server.test_stdio import MODERN
@@ -185,7 +185,7 @@ def test_rules_foretells_that_a_runs_marked_change_waits_whatever_the_rule_says(
         for name in ("CLAUDE.md", "plain"):
             (agent,) = agents_at(world.gate, path := str(run.root / name), None, None)
             (found,) = (
-                each for each in forecasts(world.gate, agent, path) if each.access == "write"
+                each for each in explain_accesses(world.gate, agent, path) if each.access == "write"
             )
             told[name] = found.action, found.why
         run.command("echo x > CLAUDE.md; echo y > plain")

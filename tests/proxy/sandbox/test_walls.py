@@ -64,7 +64,7 @@ def test_work_that_is_dropped_with_the_home_is_named(world, each_bubblewrap):
         echo x > lib/a; rm lib/b; mkdir lib/__pycache__; touch read/x; rm read/x; exit 0"""
     told = inside(world, script, env={"TMPDIR": str(home / "tmp")}).stderr
     names = ["lib/a", "lib/b"] * each_bubblewrap + ["new", "plan.md"]
-    assert f"and dropped: {', '.join(str(home / name) for name in names)}. --write" in told
+    assert f"and dropped: {', '.join(str(home / name) for name in names)}. Use --write" in told
 
 
 def test_the_state_folder_is_hidden_wherever_it_lies(world, each_bubblewrap, elsewhere):

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from jsonschema import validate
 
-from proxy.review.pending_change import look
+from proxy.review.pending_change import load_review
 from tests.support.world import edit, numbered, snapshot
 
 PDF = b"%PDF-1.4\n%\xe2\xe3\n1 0 obj\n<</Type/Catalog>>\nendobj\n%%EOF\n"
@@ -136,7 +136,7 @@ def test_a_rewrite_is_shown_merged_and_undone_line_by_line(world, agent, encodin
     number, sent = world.held(agent, "write_file", path="a", content=text(l2="né"), **named)
     assert [(e.added, e.removed, e.warnings) for e in world.queue()] == [(1, 1, ())]
     world.write({"a": text(l19="mine").encode(encoding)})
-    assert look(world.gate, [number]).change.added == 1
+    assert load_review(world.gate, [number]).change.added == 1
     world.approve(number)
     assert sent.reply().ok
     assert world.read("a") == text(l2="né", l19="mine").encode(encoding)

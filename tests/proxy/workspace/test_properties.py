@@ -222,7 +222,7 @@ class Sides:
         if (change := self._pending(which)) and change.plan.rewrite and not change.conflict:
             line = f"edit-{next(self._names)}"
             with suppress(Refusal):
-                edited = edit_proposal.draft(change) + f"{line}\n".encode()
+                edited = edit_proposal.text_to_edit(change) + f"{line}\n".encode()
                 edit_proposal.revise(self._world.gate, change, edited)
                 self.owed.add(line)
 

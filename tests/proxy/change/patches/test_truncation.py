@@ -131,7 +131,7 @@ def test_the_command_and_the_tool_refuse_gits_patch_and_mark_another(world, shel
 def test_a_typed_patch_that_may_be_cut_is_marked(world, outcome, text, doubt):
     world.write({"f": OLD})
     (mark,) = outcome(text)[1]
-    assert doubt in mark
+    assert doubt in str(mark)
 
 
 @pytest.mark.parametrize("name", SAME_EDIT)

@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
-from console.chat import asking
+from console.chat import model_client
 from console.chat.models.waits import retry_after
 from tests.console.chat.driving import KEY, both, gemini, stop
 from tests.console.chat.service import HANGS, HANGS_UP, Fails, Raw, call, says
@@ -46,7 +46,7 @@ async def test_each_passing_failure_gets_another_attempt(world, service, chat):
 async def test_three_attempts_with_a_doubling_wait(service, chat):
     service.will(*[Fails(503, "Busy")] * 3)
     assert (await chat.failure()).endswith("answered 503: Busy. Gave up after 3 attempts.")
-    first = asking.FIRST_BACKOFF
+    first = model_client.FIRST_BACKOFF
     assert [told[1:] for told in chat.heard.of("retrying")] == [(2, first), (3, 2 * first)]
     assert await chat.goes_on() == [("user", "Go."), ("model", UNANSWERED)]
 
