@@ -15,7 +15,7 @@ from proxy.util.errors import Refusal
 @json_option
 @task_option()
 @root_option
-def get_pending(as_json: bool, task: int | None, root: str) -> None:
+def pending(as_json: bool, task: int | None, root: str) -> None:
     """List the changes that wait for you, oldest first."""
     from console.cli import printing
     from proxy.frontend import agents, changes
