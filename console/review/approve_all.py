@@ -27,8 +27,8 @@ async def approve_all(
 ) -> str | None:
     """Ask for confirmation, and approve the changes in `queue`. Run this in a worker.
 
-    Changes that arrive meanwhile are not approved. A set is approved without what `choices` leaves
-    out. `project` is named in the question.
+    Changes that arrive meanwhile are not approved. The files and lines that the user has left out
+    of a set, in `choices`, are not approved either. `project` is named in the question.
     """
     by_id = {entry.id: entry for entry in queue}
     groups = [

@@ -29,7 +29,7 @@ class ServeCommand:
         return [*self.folders, *self._flags(), *(["--", *self.wrapped] if self.wrapped else [])]
 
     def for_wrapping(self, server: ConfiguredServer) -> "ServeCommand":
-        """Return the set-up that wraps `server`, which has its own tools and reads the disk."""
+        """Return the command that wraps `server`, which has its own tools and reads the disk."""
         flags = {**self.flags, "stage": None, "dialect": None, "max_reply": None}
         return ServeCommand(server.folders or self.folders, flags, self.hold, server.words)
 
@@ -48,11 +48,11 @@ def with_server(
     client: ClientSpec,
     document: ClientConfigFile,
     setup: ServeCommand,
-    remedy_for: Callable[[ConfiguredServer], UngatedAction],
+    choose_action: Callable[[ConfiguredServer], UngatedAction],
 ) -> ClientConfigFile:
     """Return the config with Writegate's server entry.
 
-    `remedy_for` chooses what happens to each other file server that bypasses the gate.
+    `choose_action` decides what happens to each other file server that bypasses the gate.
     """
     data, keys = document.data(), (client.table, NAME)
     own_server = ConfiguredServer(keys, client.fields | document.table(keys))
@@ -60,11 +60,11 @@ def with_server(
         client, own_server, setup.arguments(), setup.hold
     )
     for server in servers_in(client, document):
-        remedy = remedy_for(server) if server.is_ungated else "keep"
+        action = choose_action(server) if server.is_ungated else "keep"
         table = make_table(data, server.keys[:-1])
-        if remedy == "replace":
+        if action == "replace":
             del table[server.name]
-        elif remedy == "wrap":
+        elif action == "wrap":
             arguments = setup.for_wrapping(server).arguments()
             table[server.name] = gated_entry(client, server, arguments, setup.hold)
         elif server.wrapped and server.name != NAME and _is_missing_program(server.command[0]):

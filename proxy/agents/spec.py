@@ -20,6 +20,7 @@ from proxy.agents.home_files import AgentFolder
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.system.own_command import own_command
 
+# A hold is the number of seconds for which a hook waits for a decision.
 DEFAULT_HOLD = 45  # This is below the shortest timeout that any agent has had.
 GRACE_SECONDS = 8  # A hook that is stuck this long past the hold denies the call anyway.
 INSTALLED_HOLD = 540
@@ -75,7 +76,7 @@ class AgentSpec:
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         """Yield the settings that our server needs.
 
-        The non-vital ones turn off the agent's prompt.
+        Those that are not `vital` only stop the agent from asking its own question as well.
         """
         yield from ()
 

@@ -23,9 +23,9 @@ def matcher(
 ) -> Matcher:
     """Return a function that tells whether a path matches any of the patterns.
 
-    Names that look the same match alike. Git's patterns are not `extended`: in them, braces and
-    parentheses stand for themselves. With `full_case`, ignoring case also treats `ß` as `ss` and a
-    ligature as its letters, as a Mac's disk does.
+    Names with the same `lookalike_key` match the same patterns. Without `extended`, braces and
+    parentheses stand for themselves, as in git's patterns. With `full_case`, ignoring case also
+    treats `ß` as `ss` and a ligature as its letters, as a Mac's disk does.
     """
     import regex  # Unlike `re`, this module can put a timeout on a match.
     from wcmatch import glob
@@ -41,7 +41,8 @@ def matcher(
         match = regex.compile("|".join(expressions) or "(?!)", regex_flags).match
     except Exception as error:  # The limit errors of wcmatch and bracex share no base class.
         raise Refusal(f"The glob {', '.join(patterns)[:200]} cannot be used: {error}") from None
-    # A timeout costs more than the match itself, and most names fail on their ending alone.
+    # Setting a timeout costs more than the match, so the ending is checked first. That rules out
+    # most names.
     endings = ("",) if ignore_case else tuple(map(_literal_ending, patterns))
 
     def matches(path: str) -> object:

@@ -1,4 +1,8 @@
-"""Restore only the chosen files or lines of what has changed since a checkpoint."""
+"""Work out the transitions that restore only chosen files or lines, without writing anything.
+
+The choice has the same form as in a partial approval: it names the parts of the diff to leave out.
+Here the diff leads from the checkpoint to the present, so a part that is left out is restored.
+"""
 
 import hashlib
 from functools import partial

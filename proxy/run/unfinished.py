@@ -18,7 +18,7 @@ def mark_unfinished(changes: TaskSet, workspace: Workspace, leftovers: Leftovers
     """Mark each pending change that a leftover process may have been writing.
 
     Call this after all the changes are queued, and before a rule may apply one. Nothing records
-    which process wrote a file, so a busy process puts all of the run in doubt.
+    which process wrote a file, so if a process was still busy, every change of the run is marked.
     """
     gate, mark = changes.gate, Mark(Concern.UNFINISHED, (", ".join(leftovers.names),))
     doubtful = [

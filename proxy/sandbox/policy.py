@@ -1,4 +1,7 @@
-"""Describe what a command may write, read and reach. Each back end enforces as much as it can."""
+"""Describe what a command may write, read and reach. Each back end enforces as much as it can.
+
+`proxy/run/confinement.py` chooses the values, such as which paths are hidden.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
 """Handle disks that treat several spellings as one name: by case, Unicode form or short name.
 
 Every path in a plan is spelled as its folder lists it. Paths can then be compared as strings, and a
-rule or a mark sees each file under only one name.
+rule or a mark sees each file under only one name. Names that Windows would read as another file or
+as a device, or cannot store at all, are refused here too.
 """
 
 import os
@@ -32,7 +33,7 @@ _INVALID_WINDOWS_NAMES = (
     (r"[. ]\Z", "it would drop the dot or space at the end, and so mean another file"),
     (r"(?i)^(con|prn|aux|nul|con(in|out)\$|(com|lpt)[1-9¹²³]) *(\.|\Z)", "it names a device"),
 )
-# This cache is by folder, since some file systems ignore case only in some folders.
+# This caches whether each folder ignores case, since a file system may do so in only some folders.
 _ignoring: dict[str, bool] = {}
 
 
@@ -169,7 +170,10 @@ def _listing(folder: str) -> frozenset[str]:
 
 @lru_cache(256)
 def _cached_listing(folder: str, _time_slot: float) -> frozenset[str]:
-    """Cache a listing briefly, so that a walk lists a folder once. FAT's times hide changes."""
+    """Cache a listing briefly, so that a walk lists a folder once.
+
+    The cache expires by the clock, because a folder's times on FAT do not show every change.
+    """
     return _listing(folder)
 
 

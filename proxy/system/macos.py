@@ -1,4 +1,4 @@
-"""Wrap the system calls that only macOS needs, for access lists, full flushes and sockets."""
+"""Copy access lists, flush drives, create socket files and recognise APFS, on macOS."""
 
 import ctypes
 import errno

@@ -24,15 +24,15 @@ class Composer(TextArea):
         text: str
 
     class Changing(Message):
-        """Posted when the keys that apply may have changed."""
+        """Posted when the text, the cursor or the suggestions change, to update the key hints."""
 
     def __init__(self, server: ChatServer, suggestions: Suggestions) -> None:
         super().__init__(placeholder="Ask about your files", highlight_cursor_line=False)
         self.cursor_blink = False
         self._server, self._suggestions = server, suggestions
         self._sent: list[str] = []
-        # These are how far back the shown message is in the history, and the text that it replaced.
-        self._recalled, self._draft = 0, ""
+        self._recalled = 0  # The box shows the message that is this many steps back in the history.
+        self._draft = ""  # This is what the user had typed before recalling a message.
         self._suggested_for = ""
 
     def accept(self) -> None:

@@ -1,4 +1,8 @@
-"""Record git's ignore rules during a scan, so that a later scan of any folder can reuse them."""
+"""Tell a scan which paths git ignores or tracks, from the rules on disk or from recorded rules.
+
+`LiveExclusions` reads the rules and records them. `Exclusions` applies recorded rules, also to
+another folder, such as a workspace.
+"""
 
 import os
 from collections.abc import Collection
@@ -13,11 +17,10 @@ from proxy.disk.ignore.matcher import (
 )
 from proxy.util.paths import ancestors, relative
 
-_SHARED = "//shared"  # After a repository's path, this is the key of its repository-wide patterns.
-# After a repository's path, this key is present if git ignores case.
-_IGNORE_CASE = "//ignore-case"
-# After a path, this is the key of the cached answer to whether git tracks the path.
-_TRACKED = "//tracked"
+# Each suffix is added to a path to make a key in `IgnoreRules`. No real path ends like these.
+_SHARED = "//shared"  # The value is the patterns that apply to a whole repository.
+_IGNORE_CASE = "//ignore-case"  # The key is present if git ignores case in the repository.
+_TRACKED = "//tracked"  # The value is the cached answer to whether git tracks the path.
 
 
 class Exclusions(IgnoreMatcher):

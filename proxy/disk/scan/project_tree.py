@@ -1,6 +1,6 @@
 """Scan a project folder into a tree of hashes, for checkpoints, outside changes and workspaces.
 
-The scan follows no link, and reads only the files whose stamp has changed.
+The scan follows no link, and reads only the files whose stamp (size, times and inode) has changed.
 """
 
 import hashlib
@@ -47,7 +47,8 @@ class Coverage:
     rules: IgnoreRules | None = None
     # This filter is given a path, and whether the path is a folder.
     hidden: Callable[[str, bool], object] | None = None
-    # While a non-empty key stays the same, `hidden` is not asked twice about a file.
+    # This identifies the `hidden` filter. If the previous scan had the same non-empty key, the
+    # filter is not asked again about the files that the previous scan included.
     filter_key: str = ""
     # If True, git's hooks and config are scanned. Otherwise all of `.git` is a gap.
     git_settings: bool = False
@@ -266,5 +267,7 @@ class _Scan:
 
 
 class _Survey(_Scan):
+    """A scan that reads no file, so that its leaves have no digest."""
+
     def _leaf(self, place: _ScannedFolder, name: str, status: os.stat_result) -> Leaf:
         return Leaf(status.st_mode, status.st_size, b"")

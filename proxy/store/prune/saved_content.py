@@ -1,4 +1,7 @@
-"""Delete saved content that is too old or over the size limit, while keeping the history."""
+"""Run a prune: delete the saved content and the checkpoints that are too old or do not fit.
+
+The record of each change stays in the history.
+"""
 
 import json
 import os
@@ -23,7 +26,8 @@ from proxy.store.reviews import Reviews
 # A recent blob is never deleted, because content is saved shortly before its change is stored.
 _UNCLAIMED_SECONDS = 3600
 _EDIT_TEXT = "'$.intent.replacements'"
-# A change that is still open counts as new.
+# This selects each change's id, the digest of its large record if it has one, and its age in
+# seconds. A change that is still open counts as new.
 _AGES = f"SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END FROM changes"
 
 
@@ -129,7 +133,8 @@ def _delete_unneeded(store: Blobs, kept: set[str], now: float) -> list[str]:
 def _trim_queue(db: Database, expired: list[int]) -> None:
     """Delete the replacement text of expired edits, and the rewrites that are no longer needed.
 
-    An edit's text counts as content. A rewrite matters only to an open change planned before it.
+    An edit's text is file content, so it expires like a blob. A row of `rewrites` records that the
+    gate wrote a file, which matters only to an open change that was planned before that write.
     """
     with db.transaction(durable=False) as version:
         db.query(
