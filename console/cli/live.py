@@ -59,7 +59,7 @@ def _print_activity(line: "ActivityLine", as_json: bool) -> None:
 
     if as_json:
         record = vars(line) | {"time": describe.timestamp(line.time), "origin": line.origin}
-        record["warnings"] = line.warnings
+        record |= {"decided_by": line.decided_by.name, "warnings": line.warnings}
         click.echo(json.dumps({key: value or None for key, value in record.items()}))
     elif line.problem:
         warn(line.problem)
