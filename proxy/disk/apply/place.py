@@ -18,7 +18,7 @@ from proxy import system
 from proxy.change.nodes import File, Node, files_in, mode_of
 from proxy.change.plans import Put, Rename, Step, paths_of_step
 from proxy.disk.apply.temporary_trees import Saved, build
-from proxy.disk.files import DISK
+from proxy.disk.files import DISK, kind_of
 from proxy.disk.nofollow import remove_tree
 from proxy.system import case_folding, file_operations, file_status, flushing, open_files, renaming
 from proxy.util.errors import Refusal
@@ -247,9 +247,11 @@ def holds(path: str, node: Node | None) -> bool:
 
 def discard(path: str) -> None:
     """Remove the file or folder at `path`, if there is one."""
-    if (kind := DISK.kind(path)) == "folder":
+    if not (status := status_of(path)):
+        return
+    if kind_of(status) == "folder":
         remove_tree(path)
-    elif kind:
+    else:
         file_operations.unlink(path)
 
 
