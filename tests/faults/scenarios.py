@@ -141,7 +141,10 @@ SCENARIOS = {
     "later-checkpoint": Scenario([], _CHANGED, ("checkpoint",), history=_saved_and_changed),
     "reject": Scenario([write("a", "new\n")], START, ("reject", "1")),
     "propose": Scenario([], START, **_BY_PROXY),
-    "allowed-by-rule": Scenario([], _OVERWRITE[1], config=ALLOW_ALL, **_BY_PROXY),
+    # The write removes most of the file, so the rule has to cover marked changes.
+    "allowed-by-rule": Scenario(
+        [], _OVERWRITE[1], config=ALLOW_ALL + "marked = true\n", **_BY_PROXY
+    ),
 }
 SCENARIOS |= {
     "create-without-swap": replace(SCENARIOS["create"], file_system=tripwire.like_nfs),
