@@ -1,6 +1,6 @@
 """For any calls, a staging agent sees what it would have seen had they been applied.
 
-The model is a second proxy on a copy, where a rule applies each call at once.
+The model is a second proxy on a copy, where a rule applies each call at once, even if marked.
 """
 
 import re
@@ -81,7 +81,8 @@ class Side:
 
 @pytest.fixture
 def sides(world):
-    world.configure(f'[[rule]]\naction = "allow"\npaths = ["{world.base}/real/**"]\n')
+    rule = f'[[rule]]\naction = "allow"\npaths = ["{world.base}/real/**"]\nmarked = true\n'
+    world.configure(rule)
     return Side(world, "staged", "--stage"), Side(world, "real", "--hold", "0")
 
 
@@ -92,6 +93,17 @@ def sides(world):
     ending=st.sampled_from(["approve all", "approve one by one", "reject all"]),
 )
 def test_staging_agrees_with_applying(world, sides, steps, ending):
+    check_agreement(world, sides, steps, ending)
+
+
+def test_staging_agrees_with_applying_a_marked_change(world, sides):
+    """Emptying a file is marked."""
+    writes = [{"path": "a/b/y", "content": content} for content in ("one", "three\n", "", "")]
+    steps = [(("write_file", arguments), "a/b/y") for arguments in writes]
+    check_agreement(world, sides, steps, "reject all")
+
+
+def check_agreement(world, sides, steps, ending):
     staged, real = sides
     if left_over := [entry.id for entry in world.queue()]:
         decisions.reject(world.gate, left_over, "test")
