@@ -4,19 +4,19 @@ NODE_READY := tests/node/node_modules/.ready
 SPREAD := -n auto --dist worksteal
 
 # Most tests need sh, signals or Unix modes, so Windows runs those that are chosen for it.
-WINDOWS_TESTS := $(SPREAD) -m 'not slow' @tests/windows/chosen.txt
+WINDOWS_TESTS := $(SPREAD) -m 'not proof' @tests/windows/chosen.txt
 ifeq ($(OS),Windows_NT)
 BIN := .venv/Scripts
 TESTS := $(WINDOWS_TESTS)
 else
 BIN := .venv/bin
-TESTS := $(SPREAD) -m 'not slow'
+TESTS := $(SPREAD) -m 'not proof'
 endif
 
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-clients test-windows test-distribution builds-to-test lint check format bench screenshots packages binary
+.PHONY: demo test test-proofs test-clients test-windows test-distribution builds-to-test lint check format bench screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
@@ -24,9 +24,9 @@ demo: $(READY)
 test: $(READY) $(NODE_READY)
 	$(BIN)/pytest $(TESTS)
 
-# The longer proofs.
-test-slow: $(READY) $(NODE_READY)
-	$(BIN)/pytest $(SPREAD) -m slow
+# Seeded properties, and faults at every step.
+test-proofs: $(READY) $(NODE_READY)
+	$(BIN)/pytest $(SPREAD) -m proof
 
 # Real agents from npm, each in a network that has only loopback. Linux only.
 test-clients: $(READY)

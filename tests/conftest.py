@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.faults.size import FULL
 from tests.support.world import World, home_variables
 
 pytest_plugins = ["tests.support.sandboxes"]
@@ -29,6 +30,12 @@ if hasattr(signal, "SIGHUP"):  # the same goes for `nohup`
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since a test often waits for a process or for a screen."""
     return os.cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    if FULL:
+        for item in items:
+            item.add_marker(pytest.mark.timeout(3600))
 
 
 def pytest_collection_finish():

@@ -7,7 +7,6 @@ from tests.console.scenes import demo_scenes
 from tests.support.person import Person
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", demo_scenes.SCENES)
 def test_screen(world, snap_compare, name):
     with demo_scenes.steady():

@@ -26,10 +26,10 @@ from tests.faults.scenarios import (
     command,
     write,
 )
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.support.world import snapshot, write_tree
 
-pytestmark = long_proof
+pytestmark = pytest.mark.proof
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -26,10 +26,8 @@ from tests.faults.scenarios import (
     without,
     write,
 )
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import snapshot
-
-pytestmark = unhurried
 
 
 def fill(folder, leaving=0):

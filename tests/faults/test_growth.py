@@ -8,7 +8,7 @@ import pytest
 from proxy.change.intents import Append, Copy, Delete, Edit, Move, Replacement
 from proxy.change.nodes import File
 from tests.faults.scenarios import command, propose, write
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import numbered, snapshot
 
 
@@ -64,7 +64,6 @@ def cost(world, name, size):
     return seconds
 
 
-@unhurried
 @pytest.mark.parametrize("name", WORK)
 def test_ten_times_the_work(world, name, figure):
     usual = WORK[name][0]

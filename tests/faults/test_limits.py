@@ -13,12 +13,12 @@ from proxy.plan.planner import MAX_DEPTH
 from proxy.util.units import GB, MB
 from tests.faults import tripwire
 from tests.faults.scenarios import propose
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.constants import with_constant
 from tests.support.wire import until
 from tests.support.world import edit, snapshot
 
-pytestmark = [unhurried, pytest.mark.skipif(sys.platform != "linux", reason="caps need Linux")]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps need Linux")
 LARGEST = 100 * MB if FULL else MB
 LONGEST_LINE = 2 * LARGEST + 16 * MB
 

@@ -13,7 +13,7 @@ import pytest
 from proxy.queue.state import Gate
 from tests.bench.terminal import Terminal
 from tests.faults.scenarios import propose, write
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import edit, snapshot
 
 PROXIES, EACH = 20, 500 if FULL else 5
@@ -100,8 +100,7 @@ def times_on_disk(files, kind, mark, arguments):
     return int(gone)
 
 
-@pytest.mark.slow
-@unhurried
+@pytest.mark.proof
 def test_twenty_proxies_and_racing_decisions(world, figure):
     calls = [list(calls_of(agent)) for agent in range(PROXIES)]
     world.write(files_for(chain(*calls)))

@@ -9,10 +9,10 @@ import pytest
 
 from tests.faults import tripwire
 from tests.faults.scenarios import SCENARIOS, A, Trial, command
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.support.world import snapshot
 
-pytestmark = long_proof
+pytestmark = pytest.mark.proof
 MINE = b"the person's own work\n"
 CASES = [
     ("overwrite", "a"),

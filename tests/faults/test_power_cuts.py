@@ -12,9 +12,9 @@ import pytest
 from proxy.system import flushing
 from tests.faults import tripwire
 from tests.faults.scenarios import CHECKPOINTS, DECISIONS, SCENARIOS, Trial
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 
-pytestmark = long_proof
+pytestmark = pytest.mark.proof
 CHANGING = (
     r"/^(p?write.*|rename.*|link.*|symlink.*|unlink.*|rmdir|mkdir.*|mknod.*|ftruncate|fallocate"
     r"|f?sync.*|fdatasync|.*chmod.*|.*chown.*|utimensat|.*(set|remove)xattr)$"

@@ -6,6 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,10 +17,10 @@ from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
 from proxy.history import undo_applied
 from proxy.util.errors import EXPECTED
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.support.world import Symlink, snapshot, write_tree
 
-pytestmark = long_proof
+pytestmark = pytest.mark.proof
 examples = settings(max_examples=5000 if FULL else 100)
 
 PIECES = st.sampled_from([*"ab \t\n\n\r\f\0é\ufeff\u2028😀", "\r\n", "    ", "word"])

@@ -8,7 +8,7 @@ from collections import Counter
 import pygit2
 import pytest
 
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import snapshot, write_tree
 
 PACKAGES = {"requests": ["2.27.1", "2.28.2", "2.32.3"]}
@@ -88,8 +88,7 @@ def calls_between(old, new, unpacked):
             yield "delete_path", {"path": folder, "recursive": True}
 
 
-@pytest.mark.slow
-@unhurried
+@pytest.mark.proof
 @pytest.mark.parametrize("mode", ["held", "staged", "staged-as-one"])
 def test_every_release_is_reached_and_undoing_gives_the_first(world, releases, mode, figure):
     trees = [world.base / "releases" / str(number) for number in range(len(releases))]

@@ -56,7 +56,6 @@ def as_if_on_a_terminal():
     sys.stdout.isatty = lambda: True
 
 
-@pytest.mark.slow
 @settings(max_examples=4)
 @given(
     st.text(st.characters(codec="utf-8", categories=["Cc", "Cf", "Zl"]), min_size=8, max_size=30)
@@ -89,7 +88,6 @@ def test_show_keeps_the_shape_of_code_with_tabs_on_a_terminal(world, agent):
     assert all(row in printed for row in ("     kept", "-→   old", "+    old"))
 
 
-@pytest.mark.slow
 def test_the_demo_runs_on_scratch_folders_and_removes_them(world):
     scratch = world.base / "temporary"
     scratch.mkdir()
@@ -108,7 +106,6 @@ def test_the_demo_runs_on_scratch_folders_and_removes_them(world):
     assert not world.state.exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["signal", "closed", "closed, then signal"])
 def test_the_demo_removes_its_folders_when_it_is_hung_up_on(world, how):
     scratch = world.base / "temporary"

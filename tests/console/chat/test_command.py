@@ -65,7 +65,6 @@ def test_a_failed_turn_exits_1_with_the_cause(service, prompt):
     assert "write_file" not in service.api.tools(service.requests[0].body)
 
 
-@pytest.mark.slow
 def test_ctrl_c_withdraws_the_waiting_change(world, service, prompt):
     service.will(says(call("write_file", path="a.txt", content="x")))
     process = prompt("Write a.txt")
@@ -76,7 +75,6 @@ def test_ctrl_c_withdraws_the_waiting_change(world, service, prompt):
     assert world.gate.changes.entry(1).state == "withdrawn"
 
 
-@pytest.mark.slow
 def test_leaving_the_screen_tells_of_what_is_still_staged(world, service):
     service.will(says(call("write_file", path="a.txt", content="x")), says("Finished"))
     arguments = "chat", world.root, "--stage", "--base-url", service.base_url
@@ -89,7 +87,6 @@ def test_leaving_the_screen_tells_of_what_is_still_staged(world, service):
         assert "1 change left to review" in terminal.output
 
 
-@pytest.mark.slow
 def test_a_chat_whose_terminal_closes_ends_and_leaves_its_change(world, service):
     service.will(says(call("write_file", path="a", content="a")))
     with Terminal("chat", world.root, "--base-url", service.base_url, env=world.env) as terminal:

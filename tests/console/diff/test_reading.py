@@ -46,7 +46,6 @@ async def test_a_search_goes_from_match_to_match_and_round(world, agent, person)
     assert [entry.state for entry in world.queue()] == ["pending"]
 
 
-@pytest.mark.slow
 async def test_a_search_widens_to_the_set_and_finds_what_was_viewed(world, person):
     stager = world.serve("--stage")
     for name, word in (("a", "needle"), ("b", "straw")):
@@ -61,7 +60,6 @@ async def test_a_search_widens_to_the_set_and_finds_what_was_viewed(world, perso
     await cursor_on(person, "needle")
 
 
-@pytest.mark.slow
 async def test_in_the_history_the_key_searches_the_diff_once_that_is_selected(world, agent, person):
     world.approved(agent, "write_file", path="a.txt", content=numbered(99))
     await person.press("h")
@@ -92,7 +90,6 @@ async def test_hidden_whitespace_is_counted_in_sight_and_still_written(world, ag
     assert world.read("a.py") == new.encode()
 
 
-@pytest.mark.slow
 async def test_a_file_with_nothing_but_whitespace_changes_says_so(world, agent, person):
     world.write({"a.txt": "a\r\nb\r\n"})
     world.held(agent, "write_file", path="a.txt", content="a \r\nb\r\n")
@@ -104,7 +101,6 @@ async def test_a_file_with_nothing_but_whitespace_changes_says_so(world, agent, 
     await person.sees_no("hidden")
 
 
-@pytest.mark.slow
 async def test_a_comment_names_the_files_own_line_while_whitespace_is_hidden(world, agent, person):
     world.write({"a.py": FLAT})
     world.held(agent, "write_file", path="a.py", content=NESTED)
@@ -138,7 +134,6 @@ async def test_a_notebook_shows_its_cells_and_takes_comments_on_them(world, agen
     assert world.read("a.ipynb") == new
 
 
-@pytest.mark.slow
 async def test_a_file_of_one_long_line_opens_at_its_change(world, agent, person):
     half = "0123456789" * (MB // 4)
     world.write({"a.min.js": f"{half}before{half}"})
@@ -150,7 +145,6 @@ async def test_a_file_of_one_long_line_opens_at_its_change(world, agent, person)
     await person.sees_no("unchanged characters")
 
 
-@pytest.mark.slow
 async def test_text_over_a_binary_file_shows_the_text(world, agent, person):
     world.write({"a.bin": bytes(range(256)) * (3 * MB // 256)})
     world.held(agent, "write_file", path="a.bin", content="plain words\n")
@@ -158,7 +152,6 @@ async def test_text_over_a_binary_file_shows_the_text(world, agent, person):
     assert "Line endings" not in person.screen
 
 
-@pytest.mark.slow
 async def test_so_does_text_that_is_copied_over_one(world, person):
     world.write({"a.bin": bytes(range(256)), "words": "plain words\n"})
     world.held(
@@ -171,7 +164,6 @@ async def test_so_does_text_that_is_copied_over_one(world, person):
     await person.sees("Replaces a binary file of 256 B", "With this text:", "+ plain words")
 
 
-@pytest.mark.slow
 async def test_while_a_diff_is_worked_out_nothing_says_that_nothing_waits(world, agent, person):
     reader, finished = person.app.main.review.loader.reader, threading.Event()
     read, reader.read = reader.read, lambda *arguments: finished.wait(DEADLINE) and read(*arguments)

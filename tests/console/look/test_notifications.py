@@ -37,7 +37,6 @@ def told(world):
     return lambda: [*map(json.loads, (world.state / "told").read_text().splitlines())]
 
 
-@pytest.mark.slow
 def test_the_terminal_is_told_only_while_it_is_out_of_focus(world):
     agent = world.serve("--hold", "0", name=HOSTILE)
     with Terminal(env=world.env | {"TERM": "foot"}) as terminal:
@@ -55,7 +54,6 @@ def test_the_terminal_is_told_only_while_it_is_out_of_focus(world):
 
 
 @pytest.mark.skipif(not (shutil.which("tmux") or os.environ.get("CI")), reason="needs tmux")
-@pytest.mark.slow
 def test_it_passes_through_tmux_when_another_pane_is_selected(world):
     settings, env = world.base / "tmux.conf", world.env | {"LANG": "C.UTF-8"}
     settings.write_text("set -g focus-events on\nset -g allow-passthrough on\n")
@@ -107,7 +105,6 @@ def test_with_no_console_the_proxy_runs_the_command_once_for_a_set(world, told):
 
 
 @pytest.mark.anyio
-@pytest.mark.slow
 async def test_with_a_console_the_command_runs_only_when_nobody_looks(world, told, monkeypatch):
     monkeypatch.setattr(base_app, "_QUIET_SECONDS", 0)
     agent = world.serve("--hold", "0")
@@ -183,7 +180,6 @@ def test_mistakes_are_named(line, cause):
         parse(line)
 
 
-@pytest.mark.slow
 def test_a_run_tells_of_its_set(world, told):
     world.cli("run", "--no-sandbox", "--", "sh", "-c", "echo x > a", cwd=world.root)
     ((text,),) = until(told)

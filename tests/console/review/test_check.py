@@ -85,7 +85,6 @@ def test_colours_and_progress_bars_are_left_out_of_the_output():
     assert lines_of(output) == ["ok", "100%", "", "‹xFF›   x"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", run_scenes.SCENES)
 def test_screen(world, snap_compare, name):
     with demo_scenes.steady():

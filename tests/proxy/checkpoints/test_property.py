@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,11 +17,11 @@ from proxy.queue.state import Gate
 from proxy.review.file_list import steps_by_path
 from proxy.review.partial_approval import Omission
 from proxy.util.errors import Refusal
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.support import systems
 from tests.support.world import Symlink, numbered, snapshot, write_tree
 
-pytestmark = long_proof
+pytestmark = pytest.mark.proof
 START = {"a": numbered(9), "b": b"\0\1", "d/a": "da\n", "d/e/b": "", "e": None, "l": Symlink("d")}
 NAMES = ["a", "b", "d", "e", "l", "n", "d/a", "d/e", "d/e/b", "e/a", "n/d", "é -\n", "\udcff"]
 OPERATIONS = [

@@ -95,7 +95,7 @@ def any_script(chance, author):
         yield f"({command}) 2>/dev/null || true"
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 @pytest.mark.parametrize("seed", range(25))
 def test_no_line_that_the_person_wrote_is_ever_taken_back(world, seed):
     def own_lines():

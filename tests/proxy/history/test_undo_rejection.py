@@ -319,7 +319,7 @@ def test_an_ended_run_gets_its_set_back_and_a_resumed_one_does_not_apply_it(worl
         assert (ended.root / "a").read_text() == "a\nmore\n" and (ended.root / "e/x").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 @pytest.mark.parametrize("seed", range(25))
 def test_any_rejection_that_is_taken_back_leaves_the_set_as_it_was(world, seed):
     chance, desk = random.Random(seed), Desk(world, stage=True)

@@ -131,7 +131,6 @@ def test_a_command_is_not_held_up_by_a_broken_config(world):
     assert "config.toml" in hook(world, "PostToolUse")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("end", ["PostToolUse", "PostToolUseFailure", "PostToolBatch"])
 def test_no_process_under_the_host_decides_while_its_command_runs(world, agent, end):
     """This process is the host of the hook and of the decisions alike, but not its own child."""

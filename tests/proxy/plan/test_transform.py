@@ -15,7 +15,7 @@ from proxy.history import undo_applied
 from proxy.review.pending_change import load_review
 from proxy.util.errors import Refusal
 from tests.faults.scenarios import propose
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import Symlink, numbered, snapshot
 
 
@@ -48,8 +48,7 @@ def plant(folder, node):
     return snapshot(folder)
 
 
-@pytest.mark.slow
-@unhurried
+@pytest.mark.proof
 @settings(max_examples=3000 if FULL else 80)
 @given(was=st.none() | nodes, now=st.none() | nodes, moved=st.booleans())
 def test_any_node_becomes_any_other_and_is_undone(world, was, now, moved):

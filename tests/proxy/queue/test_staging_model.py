@@ -86,7 +86,7 @@ def sides(world):
     return Side(world, "staged", "--stage"), Side(world, "real", "--hold", "0")
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 @settings(max_examples=100)
 @given(
     steps=st.lists(st.tuples(CHANGES, PATHS), min_size=4, max_size=14),

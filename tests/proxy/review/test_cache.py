@@ -52,7 +52,7 @@ def effects(review):
     return moves, {(p.path, p.old, p.new) for p in puts if Folder() not in (p.old, p.new)}
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 @pytest.mark.parametrize("seed", range(12))
 def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(world, session, seed):
     pick = random.Random(seed)

@@ -89,7 +89,7 @@ def test_a_ledger_that_0_2_saved_is_read(tmp_path):
     assert ledger.agreed.entries["l"].content == b"x" and ledger.accounts_for(7)
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 @pytest.mark.parametrize("onwards", [False, True], ids=["once", "from then on"])
 def test_an_io_error_at_any_step_is_told_and_loses_nothing(project, onwards):
     world, note, ran = project.world, project.world.base / "step", project.world.base / "ran"

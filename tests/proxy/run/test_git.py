@@ -32,7 +32,6 @@ def test_commits_stay_private_until_they_are_taken_as_a_branch(sandboxed):
     assert "no commits" in sandboxed.world.cli("branch", "--task", 1, "again", status=1).stderr
 
 
-@pytest.mark.slow
 def test_another_branch_is_taken_by_name_even_while_it_runs(project):
     project.commit({"a": "a\n"})
     shell = project.shell()
@@ -45,7 +44,6 @@ def test_another_branch_is_taken_by_name_even_while_it_runs(project):
     assert project.sh("git show x:a") == "two\n"
 
 
-@pytest.mark.slow
 def test_a_linked_worktree_and_a_submodule_can_commit(sandboxed):
     sandboxed.sh(
         """git init -q lib; git -C lib commit -q --allow-empty -m lib
@@ -66,7 +64,6 @@ def test_a_linked_worktree_and_a_submodule_can_commit(sandboxed):
     assert sandboxed.sh("git log --format=%s theirs") == "inside\nstart\n"
 
 
-@pytest.mark.slow
 def test_head_follows_the_person_until_the_command_commits(sandboxed):
     sandboxed.commit({"a": "a\n", "b": "b\n"})
     shell = sandboxed.shell()

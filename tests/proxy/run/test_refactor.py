@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import jsonschema  # which `mcp` brings, and which comes with its tests
-import pytest
 
 MODULES = " ".join(f"jsonschema.tests.test_{name}" for name in ("utils", "types", "format"))
 SUITE = f"{sys.executable} -m unittest -q {MODULES} 2>&1"
@@ -15,7 +14,6 @@ REST = (
 )
 
 
-@pytest.mark.slow
 def test_a_module_is_renamed_tested_inside_and_approved_in_one_decision(sandboxed):
     package, ignore = Path(jsonschema.__file__).parent, shutil.ignore_patterns("__pycache__")
     shutil.copytree(package, sandboxed.root / "jsonschema", ignore=ignore)

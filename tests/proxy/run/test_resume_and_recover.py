@@ -13,7 +13,6 @@ from tests.support.wire import until
 from tests.support.world import numbered
 
 
-@pytest.mark.slow
 def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     sandboxed.commit({"a": "a\n", "old": "old\n"})
     sandboxed.run("echo one >> a; git mv old new; git commit -qam one; echo x > refused")
@@ -29,7 +28,6 @@ def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     assert not sandboxed.kept()
 
 
-@pytest.mark.slow
 def test_only_a_run_that_has_ended_can_be_resumed(project):
     project.shell()
     assert "still running" in project.run("true", "--resume", 1, status=1).stderr
@@ -55,7 +53,6 @@ def test_after_kill_9_the_work_is_found_and_no_rule_applies_it(sandboxed):
     world.cli("branch", "--task", 1, "theirs")
 
 
-@pytest.mark.slow
 def test_after_kill_9_all_that_the_review_lacks_is_named(sandboxed, overlays):
     many = {f"node_modules/p{n}": "" for n in range(600)}
     sandboxed.commit({".gitignore": "node_modules\n", **many})
@@ -67,7 +64,6 @@ def test_after_kill_9_all_that_the_review_lacks_is_named(sandboxed, overlays):
         assert words in told
 
 
-@pytest.mark.slow
 def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
     with Terminal(env=sandboxed.world.env) as console:
         until(sandboxed.world.gate.presence.console_is_open)
@@ -81,7 +77,6 @@ def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
         console.shows("cut short")
 
 
-@pytest.mark.slow
 def test_with_no_sandbox_a_command_that_outlives_the_kill_keeps_its_copy(project):
     shell = project.shell()
     shell.signal(signal.SIGKILL)
@@ -107,7 +102,7 @@ def test_work_waits_for_a_project_or_a_config_that_is_not_there_yet(project):
     assert project.pending() == ["f"] and not project.kept()
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 def test_a_kill_at_any_step_loses_nothing_and_doubles_nothing(project):
     world, note = project.world, project.world.base / "step"
     for number in range(1000):

@@ -30,7 +30,6 @@ def test_allow_acts_only_at_a_good_end_and_never_on_a_marked_change(project, sta
     assert by == ["rule 1"] * (status == 0)
 
 
-@pytest.mark.slow
 def test_a_grant_acts_at_the_end_too(project):
     shell = project.shell()
     (agent,) = project.world.gate.agents.connected()

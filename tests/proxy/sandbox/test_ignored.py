@@ -7,8 +7,6 @@ import pytest
 from tests.support.sandboxes import inside
 from tests.support.world import snapshot
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def installed(world, git):

@@ -13,8 +13,6 @@ from tests.support.sandboxes import inside, shell
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, snapshot
 
-pytestmark = pytest.mark.slow
-
 HOOK = [*WRITEGATE, "hook", "claude-code", "--hold", "0"]
 
 

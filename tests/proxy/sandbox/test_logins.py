@@ -12,7 +12,7 @@ from tests.support.sandboxes import inside, shell
 from tests.support.wire import until
 from tests.support.world import Symlink, snapshot, write_tree
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 KEPT = [
     *(".claude/.credentials.json", ".claude/projects/-shop/1.jsonl", ".claude/history.jsonl"),

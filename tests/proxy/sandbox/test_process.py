@@ -17,7 +17,7 @@ from tests.support.sandboxes import inside, shell
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def test_streams_status_and_environment_pass_through(world):

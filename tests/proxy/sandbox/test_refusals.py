@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.world import WRITEGATE, snapshot
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def test_without_bubblewrap_it_refuses_and_doctor_says_what_to_install(world):

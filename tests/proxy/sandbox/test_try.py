@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.world import edit, numbered, snapshot, write_tree
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def tried(world, script, *chosen, **options):

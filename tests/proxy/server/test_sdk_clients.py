@@ -94,7 +94,6 @@ def test_the_python_client_through_a_wrapped_server(world, node_modules, mode):
     asyncio.run(session())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("wrapped", [False, True])
 @pytest.mark.parametrize("sdk", ["v1", "v2"])
 def test_the_typescript_client(world, node_modules, sdk, wrapped):

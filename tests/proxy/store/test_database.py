@@ -11,7 +11,7 @@ from proxy.store import database, locks
 from proxy.store.errors import Busy
 from proxy.store.schema import FORMAT_VERSION
 from tests.faults.scenarios import ALLOW_ALL, command, propose, write
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.world import snapshot
 
 COMMANDS = [["pending"], ["log"], ["approve", "2"], ["undo", "1"], ["prune"], ["serve", "."]]
@@ -64,7 +64,6 @@ def test_every_command_refuses_and_leaves_it_as_it_is(world, queue, harm, messag
     assert queue.exists() == ("state/queue.db" in before)
 
 
-@unhurried
 def test_damage_anywhere_never_gives_a_traceback_or_a_wrong_file(world, queue):
     sound, chance, refused = queue.read_bytes(), random.Random(1), 0
     shutil.copytree(world.state, world.base / "start")

@@ -170,7 +170,7 @@ def die_at(number):
     sqlite3.connect = traced
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 def test_a_kill_at_any_statement_leaves_one_format_or_the_other(world, written):
     shutil.copytree(world.state, world.base / "start")
     expected, formats = command("log", "--no-diff", "--json").stdout, []

@@ -133,7 +133,7 @@ def test_only_a_guarding_rule_takes_a_ligature_for_its_letters(world):
     assert desk.propose(write("cla\u00df")).state == "pending"
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 def test_a_kill_at_every_step_of_a_change_of_case(world):
     world.write({"a": "text"})
     desk, step = Desk(world), world.base / "step"

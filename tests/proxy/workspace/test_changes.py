@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 from proxy.change.marks.concerns import Concern
 from tests.support.wire import until
 from tests.support.world import Symlink, numbered
@@ -110,7 +108,6 @@ def test_an_edited_gitignore_hides_nothing(project):
     assert project.pending() == [".gitignore", "hidden.bin"]
 
 
-@pytest.mark.slow
 def test_a_denied_file_is_absent_and_outlives_the_removal_of_its_folder(sandboxed):
     sandboxed.world.configure('[[rule]]\naction = "deny"\npaths = ["**/*.key"]\n')
     sandboxed.commit({"pkg/a.py": "a\n", "pkg/id.key": "secret\n", "lib/b": "b", "lib/b.key": "b"})
@@ -134,7 +131,6 @@ def test_a_denied_file_is_absent_and_outlives_the_removal_of_its_folder(sandboxe
     ]
 
 
-@pytest.mark.slow
 def test_a_newly_ignored_folder_is_one_marked_change(project):
     shell = project.shell()
     shell.do(

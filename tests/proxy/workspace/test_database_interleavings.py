@@ -12,11 +12,14 @@ from proxy.history import undo_applied
 from proxy.history.restore import Restoration
 from proxy.queue.pending import refresh_queue
 from proxy.util.errors import Refusal
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.support.databases import Application, files_of, rows
 from tests.support.stepped_run import stepped
 
-pytestmark = [*long_proof, pytest.mark.skipif(sys.platform == "win32", reason="it needs a shell")]
+pytestmark = [
+    pytest.mark.proof,
+    pytest.mark.skipif(sys.platform == "win32", reason="it needs a shell"),
+]
 
 
 @pytest.mark.parametrize("seed", range(40 if FULL else 3))

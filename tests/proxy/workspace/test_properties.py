@@ -19,11 +19,11 @@ from proxy.queue.pending import refresh_queue
 from proxy.util.errors import Refusal
 from proxy.workspace import free_space
 from proxy.workspace.to_queue import earlier_states
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.support.stepped_run import stepped
 from tests.support.world import Symlink, numbered, snapshot
 
-pytestmark = [unhurried, pytest.mark.slow, pytest.mark.usefixtures("most_states")]
+pytestmark = [pytest.mark.proof, pytest.mark.usefixtures("most_states")]
 examples = settings(max_examples=3000 if FULL else 50)
 
 START = {

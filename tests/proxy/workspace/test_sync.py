@@ -68,7 +68,7 @@ def test_a_file_that_the_command_holds_open_is_not_replaced_under_it(project):
     shell.sees("log", numbered(9, l1="mine") + "theirs\n")
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 def test_a_busy_command_saves_and_approvals_all_at_once_lose_no_line(sandboxed):
     world, rounds = sandboxed.world, 60 if FULL else 8
     world.write({"f": numbered(9)})
@@ -117,7 +117,6 @@ def test_nothing_is_written_or_read_through_a_link_that_the_command_made(sandbox
     assert b"secret\n" not in {p.read_bytes() for p in (sandboxed.world.state / "blobs").iterdir()}
 
 
-@pytest.mark.slow
 def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
     write_tree(tmp_path, {"copy/d/f": "in", "out/f": "out", "copy/l": Symlink("../out")})
     files, done = NoFollowDir(str(tmp_path / "copy"), "/project"), threading.Event()
@@ -142,7 +141,6 @@ def test_a_folder_that_keeps_turning_into_a_link_never_leads_out(tmp_path):
     assert os.listdir(tmp_path / "out") == ["f"]
 
 
-@pytest.mark.slow
 def test_a_copy_is_removed_however_deep_it_is(tmp_path):
     (top := tmp_path / "top").mkdir()
     folder = os.open(top, os.O_RDONLY)
@@ -172,7 +170,6 @@ def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
         hears("new/b")
 
 
-@pytest.mark.slow
 def test_two_runs_work_side_by_side_and_see_what_is_approved(sandboxed):
     sandboxed.world.write({"f": numbered(20)})
     one, other = sandboxed.shell(), sandboxed.shell()

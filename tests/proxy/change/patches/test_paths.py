@@ -5,7 +5,7 @@ import random
 import pytest
 
 from proxy.util.errors import Refusal
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.proxy.change.patches.test_formats import CLEAN, NEW, OLD
 from tests.support.world import write_tree
 
@@ -65,7 +65,7 @@ def test_each_spelling_works(world, shell, outcome, script):
 
 @pytest.mark.parametrize("script", SPELLINGS)
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=long_proof) for n in range(60 if FULL else 4)]
+    "seed", [pytest.param(n, marks=pytest.mark.proof) for n in range(60 if FULL else 4)]
 )
 def test_no_spelling_reaches_another_file(world, shell, outcome, script, seed):
     chance = random.Random(f"{seed} {script}")

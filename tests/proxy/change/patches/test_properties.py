@@ -13,7 +13,7 @@ from proxy.change.intents import Patch
 from proxy.change.records import Agent
 from proxy.plan.planner import Planner
 from proxy.util.errors import Refusal
-from tests.faults.size import FULL, unhurried
+from tests.faults.size import FULL
 from tests.proxy.change.patches.test_formats import OLD, REFUSED, SAME_EDIT
 from tests.support.world import Symlink, snapshot, write_tree
 
@@ -41,8 +41,7 @@ def plant(folder, tree):
                 (folder / name).chmod(0o755)
 
 
-@pytest.mark.slow
-@unhurried
+@pytest.mark.proof
 @settings(max_examples=3000 if FULL else 50)
 @given(old=trees, new=trees, options=st.sampled_from(OPTIONS))
 def test_a_diff_of_gits_gives_its_tree_and_exports_as_one(world, apply, git, old, new, options):
@@ -106,8 +105,7 @@ splices = st.tuples(
 )
 
 
-@pytest.mark.slow
-@unhurried
+@pytest.mark.proof
 @settings(max_examples=100_000 if FULL else 600)
 @given(text=st.sampled_from(SEEDS), splices=st.lists(splices, min_size=1, max_size=4))
 def test_any_text_gives_a_plan_inside_the_root_or_a_refusal(world, text, splices):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from proxy.util.errors import Refusal
-from tests.faults.size import FULL, long_proof
+from tests.faults.size import FULL
 from tests.proxy.change.patches.test_formats import BODY, CLEAN, NAMES, NEW, OLD, SAME_EDIT
 from tests.support.world import numbered, write_tree
 
@@ -82,7 +82,7 @@ def test_a_cut_at_any_byte_leaves_no_file_half_changed(world, shell, outcome, ma
 
 @pytest.mark.parametrize("maker", MAKERS)
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=long_proof) for n in range(1, 30 if FULL else 3)]
+    "seed", [pytest.param(n, marks=pytest.mark.proof) for n in range(1, 30 if FULL else 3)]
 )
 def test_nor_does_it_in_many_kinds_of_patch(world, shell, outcome, maker, seed):
     check_every_cut(world, shell, outcome, maker, seed)
