@@ -6,7 +6,7 @@ from textual import events
 
 from console.app.main_screen import MainScreen
 from console.look import keys, theme
-from console.queue.feed import Broke, Differed, Feed, Happened, QueueSnapshot
+from console.queue.feed import ActivitySeen, Feed, QueueSnapshot, ThreadFailed, WriteDiffered
 from console.queue.progress import Progress
 from console.widgets.base_app import TerminalApp
 from console.widgets.dialogs import Prompt, show_problem
@@ -74,7 +74,7 @@ class ConsoleApp(TerminalApp[None]):
             )
         ]
 
-    def on_happened(self, event: Happened) -> None:
+    def on_activity_seen(self, event: ActivitySeen) -> None:
         self.main.activity.add(event.lines, event.entries)
         self.main.resize_panels()
         for problem in {line.problem for line in event.lines if line.problem}:
@@ -86,10 +86,10 @@ class ConsoleApp(TerminalApp[None]):
             self.screen.take(event.character)
             event.prevent_default()
 
-    def on_broke(self, event: Broke) -> None:
+    def on_thread_failed(self, event: ThreadFailed) -> None:
         raise event.error
 
-    def on_differed(self, event: Differed) -> None:
+    def on_write_differed(self, event: WriteDiffered) -> None:
         first_line = event.entry.note.partition("\n")[0]
         show_problem(self, f"#{event.entry.id}: {first_line} The history has the difference.")
 

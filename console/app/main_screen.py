@@ -117,7 +117,7 @@ class MainScreen(Screen[None]):
             self.problem.display = bool(snapshot.problem)
         self.roots.show(agents)
         self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
-        self.review.loader.at_work = {agent.task for agent in agents}
+        self.review.loader.connected_tasks = {agent.task for agent in agents}
         self.queue.progress = snapshot.progress
         self.queue.set_rows(snapshot.items)
         if not snapshot.items:

@@ -45,13 +45,13 @@ class OwnChanges:
         start, now = changes.Bookmark(self.gate), time.time()
 
         def latest_change() -> ChangeSummary | None:
-            news = start.changes_since()
-            new = (entry for entry in news if self.owns(entry) and entry.created >= now)
+            changed = start.changes_since()
+            new = (entry for entry in changed if self.owns(entry) and entry.created >= now)
             return max(new, key=lambda entry: entry.id, default=None)
 
         return latest_change
 
-    async def news(self) -> AsyncIterator[list[ChangeSummary]]:
+    async def updates(self) -> AsyncIterator[list[ChangeSummary]]:
         """Yield this chat's updated changes each time that anyone changes the queue."""
         feed = ChangeFeed(self.gate)
         while True:
@@ -63,7 +63,7 @@ class OwnChanges:
         """Call `tell` once for each change that a call waits for."""
         announced = set()
         with suppress(*EXPECTED):  # The call itself reports a failing store.
-            async for entries in self.news():
+            async for entries in self.updates():
                 for entry in entries:
                     if entry.state == "pending" and not entry.staged and entry.id not in announced:
                         announced.add(entry.id)

@@ -112,4 +112,6 @@ class _HookCall:
         cause = explain(error) if isinstance(error, EXPECTED) else f"Writegate failed: {error!r}."
         if self._is_write:
             return self._agent.verdict(False, f"Nothing was written. {cause}")
-        return handle.remark(self._agent, self._event, f"Writegate could not record this. {cause}")
+        return handle.message_reply(
+            self._agent, self._event, f"Writegate could not record this. {cause}"
+        )

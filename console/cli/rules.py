@@ -86,8 +86,8 @@ def _outcomes_for_path(
     answers = [
         {"path": asked, "agent": agent.name or None, "roots": agent.roots}
         | {
-            access: {"action": action, "by": by or None, "why": why}
-            for access, action, by, why in explain_accesses(gate, agent, asked)
+            access: {"action": action, "by": by or None, "why": explanation}
+            for access, action, by, explanation in explain_accesses(gate, agent, asked)
         }
         for agent in agents_at(gate, resolved, name, root and real_folder(root))
     ]

@@ -41,14 +41,14 @@ class QueueSnapshot(Message):
 
 
 @dataclass
-class Differed(Message):
+class WriteDiffered(Message):
     """Another program wrote something other than what was approved."""
 
     entry: ChangeSummary
 
 
 @dataclass
-class Happened(Message):
+class ActivitySeen(Message):
     """New activity was seen on disk."""
 
     lines: list[ActivityLine]
@@ -57,7 +57,7 @@ class Happened(Message):
 
 
 @dataclass
-class Broke(Message):
+class ThreadFailed(Message):
     """A bug ended a thread. A queue that had silently stopped would be worse than a crash."""
 
     error: Exception
@@ -101,7 +101,7 @@ class Feed:
         try:
             job()
         except Exception as error:
-            self._post(Broke(error))
+            self._post(ThreadFailed(error))
 
     @property
     def _is_idle(self) -> bool:
@@ -154,7 +154,7 @@ class Feed:
         for entry in (updated := self._pending.poll()):
             self._listed = None
             if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
-                self._post(Differed(entry))
+                self._post(WriteDiffered(entry))
         if not self._listed:
             queue = self._pending.oldest_first()
             self._listed = queue, group_rows(gate, self._row_builder.items(queue))
@@ -167,7 +167,7 @@ class Feed:
             with suppress(*EXPECTED):
                 roots = [root for agent in agents.with_access(self._gate) for root in agent.roots]
                 recall_roots = [*self._folders, *roots] if self._folders else []
-                self._post(Happened(past_activity(self._gate, recall_roots)))
+                self._post(ActivitySeen(past_activity(self._gate, recall_roots)))
             while not self._stopped.is_set():
                 folders = frozenset([*self._folders, *(r for a in self._agents for r in a.roots)])
                 with suppress(*EXPECTED):  # The queue's thread reports a failing store.
@@ -175,7 +175,7 @@ class Feed:
                     self.watched = folders
                     lines, entries = activity.poll(), activity.take_entries()
                     if lines or entries:
-                        self._post(Happened(lines, entries))
+                        self._post(ActivitySeen(lines, entries))
                         self._busy_at = time.monotonic()
                         paths = [
                             path for line in lines for path in (line.path, line.source) if path

@@ -18,7 +18,7 @@ from console.review.notices import state_notices, viewed_notices
 from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
-from proxy.disk.files import DISK, stamp
+from proxy.disk.files import DISK, stat_digest
 from proxy.frontend import changes
 from proxy.frontend.changes import Bookmark
 from proxy.frontend.reviews import ReviewNotes, notes_on
@@ -49,7 +49,7 @@ class ReviewLoader:
         # This is the task of the last displayed change, even after the change has left the queue.
         self.latest_task = 0
         # These tasks have a connected agent. None means that this is not known.
-        self.at_work: Collection[int] | None = None
+        self.connected_tasks: Collection[int] | None = None
         self._whole = False  # If this is True, files that the user has viewed are shown too.
         self._notices: list[Notice] = []
         self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], ReviewNotes] | None = (
@@ -66,7 +66,7 @@ class ReviewLoader:
         return self.review_document.review if self.review_document else None
 
     def has_gone(self, task: int) -> bool:
-        return self.at_work is not None and task not in self.at_work
+        return self.connected_tasks is not None and task not in self.connected_tasks
 
     def show(self, ids: Collection[int], *, first: str = "", subject: object = None) -> None:
         """Show these changes of one agent, together with the changes that they depend on.
@@ -236,4 +236,8 @@ class ReviewLoader:
             self._stored = now, ids, entries, notes_on(gate, entries[0].task)
         _, _, entries, notes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
-        return entries, [status and (stamp(status), status.st_ino) for status in statuses], notes
+        return (
+            entries,
+            [status and (stat_digest(status), status.st_ino) for status in statuses],
+            notes,
+        )

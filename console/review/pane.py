@@ -68,7 +68,9 @@ class ReviewPanel(ChangeView):
             return ""
         document = self.loader.review_document
         files, viewed = (len(document.pages), document.viewed) if document else (0, 0)
-        agent_gone = self.loader.has_gone(change.task) and (not document or document.misses_agent)
+        agent_gone = self.loader.has_gone(change.task) and (
+            not document or document.warns_if_agent_gone
+        )
         parts = [
             self.loader.chosen,
             ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",

@@ -29,7 +29,9 @@ class ReviewDocument:
     viewed: int = 0  # This many files have not changed since the user viewed them.
     folded: int = 0  # This many of the viewed files can be shown as a heading alone.
     revisited: int = 0  # This many files can show only what has changed since they were viewed.
-    misses_agent: bool = True  # If this is True, the panel says so when the agent has disconnected.
+    warns_if_agent_gone: bool = (
+        True  # If this is True, the panel says so when the agent has disconnected.
+    )
 
     @property
     def unsent(self) -> list[PlacedComment]:
@@ -53,7 +55,7 @@ class ReviewDocumentBuilder:
         Unless `whole` is True, what the user has viewed is left out. The file `first` is never
         folded.
         """
-        review = self.review_cache.look(ids)
+        review = self.review_cache.load(ids)
         change = review.change
         stored, viewed = reviews.notes_on(self._gate, change.task)
         marks = viewed if change.state == "pending" else {}
@@ -67,7 +69,7 @@ class ReviewDocumentBuilder:
         )
         document = _build_document(review, all_pages, *asked)
         if agents.ends_before_review(self._gate, change.task):
-            document = replace(document, misses_agent=False)
+            document = replace(document, warns_if_agent_gone=False)
         if review.groups and not first:
             self._latest_set = asked, document
         return document

@@ -51,7 +51,7 @@ class ClientConfigFile:
         return cls(path, read_file(path, LARGEST_CLIENT_CONFIG))
 
     def data(self) -> Data:
-        """Return a copy of the parsed data, which the caller can change and pass to `holding`."""
+        """Return a copy of the parsed data, which the caller can change and pass to `with_data`."""
         return deepcopy(self._data)
 
     def table(self, keys: Keys) -> Data:
@@ -69,7 +69,7 @@ class ClientConfigFile:
         except Refusal as refusal:
             raise self._refusal(refusal) from None
 
-    def holding(self, wanted: Data) -> "ClientConfigFile":
+    def with_data(self, wanted: Data) -> "ClientConfigFile":
         """Return a version of this file that holds `wanted`, with the fewest edits to its text."""
         data, decoded = self._data, decode_exactly(self.content)
         try:

@@ -24,7 +24,7 @@ def with_hooks(agent: AgentSpec, document: ClientConfigFile, hold: float) -> Cli
             raise Refusal(f'{document.path}: "{event}" should be a list, in [ ].')
         groups.insert(positions.get(event, len(groups)), group)
         hooks[event] = groups
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def without_hooks(agent: AgentSpec, document: ClientConfigFile) -> ClientConfigFile:
@@ -33,7 +33,7 @@ def without_hooks(agent: AgentSpec, document: ClientConfigFile) -> ClientConfigF
     data = document.data()
     _drop_hooks(agent, document, data["hooks"])
     drop_if_empty(document, data, ("hooks",))
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def _drop_hooks(agent: AgentSpec, document: ClientConfigFile, hooks: Data) -> None:

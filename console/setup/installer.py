@@ -69,7 +69,7 @@ def with_server(
             table[server.name] = gated_entry(client, server, arguments, setup.hold)
         elif server.wrapped and server.name != NAME and _is_missing_program(server.command[0]):
             table[server.name] = gated_entry(client, server, server.serve_arguments or [], 0)
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConfigFile:
@@ -83,7 +83,7 @@ def without_server(client: ClientSpec, document: ClientConfigFile) -> ClientConf
             del table[server.name]
     if document.table((client.table,)):
         drop_if_empty(document, data, (client.table,))
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def prefer_backup(present: ClientConfigFile, cleaned: ClientConfigFile) -> ClientConfigFile:
@@ -100,7 +100,7 @@ def prefer_backup(present: ClientConfigFile, cleaned: ClientConfigFile) -> Clien
         same = backup and _without_empty_values(backup.data()) == _without_empty_values(
             cleaned.data()
         )
-        if backup and same and backup.holding(present.data()) == present:
+        if backup and same and backup.with_data(present.data()) == present:
             return backup
     return cleaned
 

@@ -95,7 +95,7 @@ def with_setting(need: RequiredSetting, document: ClientConfigFile) -> ClientCon
     data, name = document.data(), need.keys[-1]
     table = make_table(data, need.keys[:-1])
     table[name] = [*(table.get(name) or []), need.value] if need.listed else need.value
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def without_setting(need: RequiredSetting, document: ClientConfigFile) -> ClientConfigFile:
@@ -109,7 +109,7 @@ def without_setting(need: RequiredSetting, document: ClientConfigFile) -> Client
     if need.listed:
         make_table(data, need.keys[:-1])[name].remove(need.value)
     _drop_empty(document, data, need)
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def _drop_empty(document: ClientConfigFile, data: Data, need: RequiredSetting) -> None:

@@ -114,9 +114,10 @@ def remarks(restoration: "Restoration") -> Iterator[str]:
             )
         if left.pruned:
             yield f"Left, since what they did has been pruned: {describe.numbers(left.pruned)}"
-        if left.entangled:
+        if left.built_on_by_others:
             who = "someone else" if comparison.is_sandboxed else "another task"
-            yield f"Left whole, since {who} changed the same part: {list_paths(left.entangled)}"
+            paths = list_paths(left.built_on_by_others)
+            yield f"Left whole, since {who} changed the same part: {paths}"
 
 
 def history_remarks(comparison: "Comparison") -> Iterator[str]:

@@ -200,12 +200,12 @@ class AgentSpec:
         }
         return {"hookSpecificOutput": answer | ({"updatedInput": arguments} if arguments else {})}
 
-    def consent(self) -> Json:
+    def allow_reply(self) -> Json:
         """Return the answer that says yes to the agent's own prompt."""
         decision = {"hookEventName": self.permission_event, "decision": {"behavior": "allow"}}
         return {"hookSpecificOutput": decision}
 
-    def remark(self, event: str, text: str) -> Json:
+    def message_reply(self, event: str, text: str) -> Json:
         """Return the answer that gives the model `text` beside a tool's result."""
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 

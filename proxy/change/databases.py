@@ -95,7 +95,7 @@ def leaves_of(database: str, tree: TreeEntry | None) -> dict[str, Leaf]:
 
 def has_gap(database: str, *trees: TreeEntry | None) -> bool:
     """Return True if the scan of any of the trees left out a file of the database."""
-    return any(leaf.why for tree in trees for leaf in leaves_of(database, tree).values())
+    return any(leaf.skip_reason for tree in trees for leaf in leaves_of(database, tree).values())
 
 
 def is_same_in(database: str, one: TreeEntry | None, other: TreeEntry | None) -> bool:

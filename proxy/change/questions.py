@@ -51,7 +51,7 @@ class Question(ABC):
     can_be_approved_in_bulk: ClassVar[bool] = False
     # Inside a run nobody can be asked. If this is true, a question about the run's workspace is
     # approved there. Every other question is refused there.
-    is_harmless_in_copy: ClassVar[bool] = False
+    is_harmless_in_workspace: ClassVar[bool] = False
     # Such a question is refused under --read-only, and waits for the task's checkpoint.
     can_lead_to_writes: ClassVar[bool] = True
     # The name of the setting that forbids the question, if there is one.
@@ -105,7 +105,7 @@ class AddRoots(Question):
 
     kind = Kind.ADD_ROOT
     can_be_approved_in_bulk = True
-    is_harmless_in_copy = True
+    is_harmless_in_workspace = True
     forbidden_by = "fixed_roots"
     shows_full_paths = True
 

@@ -52,7 +52,7 @@ class TreeBuilder:
             return
         parent, _, name = path.rpartition("/")
         found = entry_at(self._top, parent)
-        if found and found.why:
+        if found and found.skip_reason:
             return
         if entry:
             self._entries_to_edit(parent)[name] = entry
@@ -134,5 +134,7 @@ def without_gaps(entry: TreeEntry) -> TreeEntry:
     """Return a copy of an entry without the paths that the scan left out."""
     if not isinstance(entry, Dir):
         return entry
-    kept = {name: without_gaps(child) for name, child in entry.entries.items() if not child.why}
+    kept = {
+        name: without_gaps(child) for name, child in entry.entries.items() if not child.skip_reason
+    }
     return Dir(entry.mode, kept)

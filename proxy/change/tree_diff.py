@@ -119,7 +119,7 @@ def steps_of(found: Iterable[Difference], root: str, was: Source, now: Source) -
 
 def differing(old: TreeEntry | None, new: TreeEntry | None, path: str = "") -> Iterator[Difference]:
     """Yield the differences between two entries at one path, by name, without finding renames."""
-    if same(old, new) or (old and old.why) or (new and new.why):
+    if same(old, new) or (old and old.skip_reason) or (new and new.skip_reason):
         return
     if not (isinstance(old, Dir) and isinstance(new, Dir)):
         yield Difference(path, old, new)
@@ -192,7 +192,7 @@ def _can_move(entry: TreeEntry, folders: bool) -> bool:
     folder would also move paths that nobody was shown.
     """
     if isinstance(entry, Dir):
-        return folders and entry.files > 0 and not any(e.why for _, e in entries_in(entry))
+        return folders and entry.files > 0 and not any(e.skip_reason for _, e in entries_in(entry))
     return not folders and entry.size > 0
 
 

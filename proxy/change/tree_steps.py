@@ -30,7 +30,7 @@ def apply_steps(top: Dir, root: str, steps: Iterable[Step]) -> tuple[Dir, dict[s
 def put_as_scanned(tree: TreeBuilder, path: str, entry: TreeEntry | None) -> None:
     """Put an entry in the tree, unless it replaces a `.git` that a scan leaves out either way."""
     is_left_out = path.rpartition("/")[2] == ".git" and tree.at(path) == Leaf.gap(SkipReason.GIT)
-    if not (is_left_out and entry and not entry.why):
+    if not (is_left_out and entry and not entry.skip_reason):
         tree.put(path, entry)
 
 

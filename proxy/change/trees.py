@@ -50,15 +50,15 @@ class Leaf(msgspec.Struct, frozen=True, array_like=True, gc=False):
     stamp: int = 0
 
     @classmethod
-    def gap(cls, why: SkipReason) -> "Leaf":
-        return cls(0, 0, why.encode())
+    def gap(cls, skip_reason: SkipReason) -> "Leaf":
+        return cls(0, 0, skip_reason.encode())
 
     @property
     def is_file(self) -> bool:
         return stat.S_ISREG(self.mode)
 
     @property
-    def why(self) -> SkipReason | None:
+    def skip_reason(self) -> SkipReason | None:
         """Return the reason why the path was left out, or None if the leaf is not a gap."""
         return None if self.mode else SkipReason(self.content.decode())
 
@@ -67,7 +67,7 @@ class Dir:
     """A folder in a tree. A `Dir` never changes, so trees share the folders they have in common."""
 
     size = stamp = 0
-    why = None
+    skip_reason = None
 
     def __init__(self, mode: int, entries: "Mapping[str, TreeEntry]", content: bytes = b"") -> None:
         self.mode, self.entries = mode, entries
@@ -138,7 +138,7 @@ def entry_at(top: TreeEntry | None, path: str) -> TreeEntry | None:
     """Return the entry at a path, or the gap that the path lies in."""
     for name in filter(None, path.split("/")):
         if not isinstance(top, Dir):
-            return top if top and top.why else None
+            return top if top and top.skip_reason else None
         top = top.entries.get(name)
     return top
 
@@ -170,7 +170,7 @@ def entries_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, T
 
 def node_of(entry: TreeEntry | None, path: str, source: Source) -> Node | None:
     """Convert a tree's entry to a node, leaving out the gaps."""
-    if entry is None or entry.why:
+    if entry is None or entry.skip_reason:
         return None
     meta = Meta(stat.S_IMODE(entry.mode))
     if isinstance(entry, Dir):

@@ -71,7 +71,7 @@ class RootDatabases:
             for file in databases.unchanged_files(database, old, new)
         ]
 
-    def news(
+    def relevant_differences(
         self,
         found: list[Difference],
         trees: tuple[TreeEntry | None, ...],

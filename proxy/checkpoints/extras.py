@@ -40,7 +40,7 @@ def save_extras(
             tree = scan_extras(
                 root, main, gaps, previous, coverage, limit, batch, renew_large=renew_large
             )
-            more = archive.listings.plan_tree(tree.top)
+            more = archive.trees.plan_tree(tree.top)
             if batch.finish(more.contents):
                 unsaved.listings |= more.listings
                 archive.extras_cache.save(tree)

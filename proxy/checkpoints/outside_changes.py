@@ -133,7 +133,7 @@ def _scan_and_record(
                     continue
                 found: list[ChangeSummary] = [gate.changes.put(change) for change in changes]
                 for entry in found:
-                    gate.apply_log.note(entry.id, root)
+                    gate.apply_log.record(entry.id, root)
                 gate.checkpoints.set_baseline(now.state)
                 if occasion and due:
                     capture.store_checkpoint(gate, now, occasion)
@@ -196,7 +196,7 @@ def _changes_since(
     )
     databases, is_relevant = RootDatabases(root, source), _relevance_filter(draft, now.tree)
     for found in _join_rounds(rounds):
-        if found := databases.news(found, trees, is_relevant):
+        if found := databases.relevant_differences(found, trees, is_relevant):
             plan = Plan.of(steps_of(found, root, source, source), "utf-8")
             kept = [f"An undo leaves the new {d.path} in place." for d in created if d in found]
             reason = " ".join(
@@ -273,11 +273,11 @@ def _relevance_filter(draft: Change, now: Tree) -> Callable[[Difference], bool]:
 def _describe_unsaved(found: list[Difference]) -> str:
     """Return a sentence that names the paths which an undo cannot bring back, or ""."""
     gaps = [
-        f"git's history in {os.path.dirname(path)}" if entry.why == SkipReason.GIT else path
+        f"git's history in {os.path.dirname(path)}" if entry.skip_reason == SkipReason.GIT else path
         for d in found
         if not d.source
         for path, entry in entries_in(d.was, d.path)
-        if entry.why
+        if entry.skip_reason
     ]
     names = ", ".join(sorted(gaps)[:_MOST_NAMES])
     if len(gaps) > _MOST_NAMES:

@@ -47,7 +47,7 @@ class Replay:
             moved = self._tree.at(source)
             self._tree.put(source, None)
         if target is not None:
-            if not moved or moved.why:  # What the move brought in was never read.
+            if not moved or moved.skip_reason:  # What the move brought in was never read.
                 moved = self._now.at(target)
             self._tree.put_in_existing_folder(target, moved)
 

@@ -52,7 +52,7 @@ class Snapshot:
 
     def store(self, gate: Gate) -> None:
         """Store the tree's listings, in the same transaction as the record that names them."""
-        gate.checkpoints.archive(self.state.root).listings.add(self.unsaved)
+        gate.checkpoints.archive(self.state.root).trees.add(self.unsaved)
 
 
 def checkpoint_coverage(gate: Gate, root: str, rules: IgnoreRules | None = None) -> Coverage:
@@ -117,7 +117,7 @@ def take_snapshot(
                     if settled
                     else scanned.tree
                 )
-                unsaved, rules = archive.listings.plan(tree.top, tree.rules)
+                unsaved, rules = archive.trees.plan(tree.top, tree.rules)
                 if batch.finish(unsaved.contents):
                     break
         else:
@@ -125,7 +125,7 @@ def take_snapshot(
         if not cached or scanned.tree != cached:
             archive.cache.save(scanned.tree)
         state = Checkpoint(root=root, created=started, version=scanned.version, rules=rules.hex())
-        missed = {path: why for path, why in gaps.items() if why in MISSED}
+        missed = {path: skip_reason for path, skip_reason in gaps.items() if skip_reason in MISSED}
         if top := tree.top:
             extras = save_extras(
                 gate, root, scanned.tree, gaps, coverage, unsaved, renew_large=renew_large
@@ -152,7 +152,9 @@ def _keep_unsettled_as_baseline(
 ) -> Tree:
     """Return the scanned tree, with the baseline's entry for each path that cannot be read yet."""
     unreadable = [
-        path for path, why in gaps.items() if why in (SkipReason.CHANGING, SkipReason.UNREADABLE)
+        path
+        for path, skip_reason in gaps.items()
+        if skip_reason in (SkipReason.CHANGING, SkipReason.UNREADABLE)
     ]
     changing = (path for path in unreadable if gaps[path] == SkipReason.CHANGING)
     # If one file of a database is changing, all its files wait, including any that are missing now.

@@ -22,7 +22,7 @@ def check(files: Files, steps: Sequence[Step]) -> None:
             case_folding.check_name(name)
             other = new_paths.setdefault((folder, case_folding.name_key(folder, name)), path)
             if other == path == step.path and not files.stat(path):
-                other = files.twin(path) or path
+                other = files.other_spelling(path) or path
             if other != path and other not in freed_paths:
                 raise Refusal(f"{path} and {other} are one name on this disk.")
 

@@ -96,8 +96,13 @@ def consistent_snapshot(
     earlier = first
     for _ in range(_MAX_REREADS):
         now = read_again(earlier)
-        if why := next((entry.why for entry in now.values() if entry.why), None):
-            return {name: entry if entry.why else Leaf.gap(why) for name, entry in now.items()}
+        if skip_reason := next(
+            (entry.skip_reason for entry in now.values() if entry.skip_reason), None
+        ):
+            return {
+                name: entry if entry.skip_reason else Leaf.gap(skip_reason)
+                for name, entry in now.items()
+            }
         if now.keys() == earlier.keys() and all(same(now[name], earlier[name]) for name in now):
             return now
         earlier = now

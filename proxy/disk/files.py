@@ -37,7 +37,7 @@ def kind_of(status: os.stat_result) -> Kind:
     return _KINDS.get(stat.S_IFMT(status.st_mode), "special")
 
 
-def stamp(status: os.stat_result) -> str:
+def stat_digest(status: os.stat_result) -> str:
     """Return a stand-in for a file's digest, made of its size and modification time."""
     return f"{STAMP}{status.st_size}-{status.st_mtime_ns}"
 
@@ -55,7 +55,7 @@ class Files:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def twin(self, path: str) -> str | None:
+    def other_spelling(self, path: str) -> str | None:
         """Return the existing path that the disk treats as `path`, if its spelling differs."""
         if case_folding.may_have_other_spellings(os.path.dirname(path)) and os.path.lexists(path):
             return listed if (listed := case_folding.on_disk(path)) != path else None
@@ -69,7 +69,7 @@ class Files:
     def open(self, path: str) -> BinaryIO:
         return open_regular(path)
 
-    def small(self, path: str, most: int) -> bytes | None:
+    def read_if_small(self, path: str, most: int) -> bytes | None:
         """Return a file's content if it has at most `most` bytes. On None, use `open` instead."""
         with self.open(path) as file:
             return data if len(data := file.read(most + 1)) <= most else None
@@ -99,7 +99,7 @@ class Files:
             status.st_nlink if kind == "file" else 1,
         )
         if kind == "file":
-            return File(stamp(status), status.st_size, meta, path)
+            return File(stat_digest(status), status.st_size, meta, path)
         if kind == "folder":
             return Folder({}, meta)
         if kind == "link":
@@ -125,7 +125,7 @@ class Files:
 
 
 class _Disk(Files):
-    def small(self, path: str, most: int) -> bytes | None:
+    def read_if_small(self, path: str, most: int) -> bytes | None:
         """Read without a file object, which would cost a search more time than the read does."""
         descriptor, size = _open_descriptor(path)
         try:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from proxy import system
 from proxy.change.nodes import File, Folder, Link, Meta, Node, Special
 from proxy.change.trees import joined
-from proxy.disk.files import Files, Kind, kind_of, stamp
+from proxy.disk.files import Files, Kind, kind_of, stat_digest
 from proxy.system import file_operations, file_status, renaming
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
@@ -184,7 +184,7 @@ class NoFollowDir(Files):
             return None
         meta, kind = Meta(stat.S_IMODE(status.st_mode)), kind_of(status)
         if kind == "file":
-            return File(stamp(status), status.st_size, meta)
+            return File(stat_digest(status), status.st_size, meta)
         if kind == "link":
             return Link(self.link_target(path))
         return Folder({}, meta) if kind == "folder" else Special(stat.S_IFMT(status.st_mode))
@@ -209,7 +209,7 @@ class NoFollowDir(Files):
     def move_in(self, source: str, path: str) -> None:
         """Move `source` to `path`, which must not exist."""
         with self.at(path) as (name, folder):
-            renaming.move_in(source, name, folder)
+            renaming.move_to_unused_name(source, name, folder)
 
     def move_out(self, path: str, target: str) -> None:
         with self.at(path) as (name, folder):

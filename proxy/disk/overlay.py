@@ -85,7 +85,11 @@ class Overlay(Files):
             if name not in spot.children:
                 # The disk would resolve this name to another spelling, which the overlay may have
                 # removed.
-                if spot.origin and spot.children and DISK.twin(os.path.join(spot.origin, name)):
+                if (
+                    spot.origin
+                    and spot.children
+                    and DISK.other_spelling(os.path.join(spot.origin, name))
+                ):
                     return _NOTHING
                 return spot.child(os.sep.join(names[depth:]) if depth else path)
             spot = spot.children[name]
@@ -113,7 +117,7 @@ class Overlay(Files):
         times = dict.fromkeys(("st_atime", "st_mtime", "st_ctime"), seconds)
         return os.stat_result((*fields, size, 0, 0, 0), times | {"st_mtime_ns": spot.time})
 
-    def twin(self, path: str) -> str | None:
+    def other_spelling(self, path: str) -> str | None:
         folder, name = os.path.split(path)
         if not case_folding.may_have_other_spellings(folder):
             return None
@@ -123,7 +127,9 @@ class Overlay(Files):
             for n in self.entry_at_path(folder).children
             if case_folding.name_key(folder, n) == like
         ]
-        if (origin := self.origin(folder)) and (found := DISK.twin(os.path.join(origin, name))):
+        if (origin := self.origin(folder)) and (
+            found := DISK.other_spelling(os.path.join(origin, name))
+        ):
             names.append(os.path.basename(found))
         return next(filter(self.stat, (os.path.join(folder, name) for name in names)), None)
 

@@ -214,7 +214,7 @@ class Scope:
         if not self._stat(folder):
             return None
         try:
-            twin = self.files.twin(os.path.join(folder, name))
+            twin = self.files.other_spelling(os.path.join(folder, name))
             if twin or (name.isascii() and " " not in name):
                 return twin
             names = self.files.entries(folder)

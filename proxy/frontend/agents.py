@@ -6,7 +6,7 @@ from proxy.queue.state import Gate
 
 def with_access(gate: Gate) -> list[Agent]:
     """Return the connected agents, and those whose conversation holds a grant between calls."""
-    return gate.agents.present()
+    return gate.agents.connected_or_with_grants()
 
 
 def connected_roots(gate: Gate, name: str | None = None) -> list[str]:

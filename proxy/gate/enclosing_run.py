@@ -36,7 +36,7 @@ class EnclosingRun(NamedTuple):
     def has_sandbox(self) -> bool:
         return self.root == self.project
 
-    def news(self) -> str:
+    def take_messages(self) -> str:
         """Fetch the unread messages of the run's agent. Only the first caller gets each message."""
         from proxy.system import run_requests  # This is slow to import, and seldom needed.
 

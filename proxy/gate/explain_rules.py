@@ -23,7 +23,7 @@ class RuleExplanation(NamedTuple):
     access: Access
     action: Action
     by: str  # This is named like a change's `decided_by`, and is empty if no rule or grant decides.
-    why: str
+    explanation: str
 
 
 def explain_accesses(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplanation]:
@@ -42,24 +42,29 @@ def explain_accesses(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplan
         verdict = rules.judge_path(access, named, marked=bool(concerns))
         reading = rules.judge_path("read", named)
         unmarked = rules.judge_path(access, named)
-        why = _explain_verdict(verdict, access, rules)
+        explanation = _explain_verdict(verdict, access, rules)
         waits_if_marked = is_run and access != "read" and verdict.action == "allow"
         if access != "read" and (switch := _forbidding_setting(scope.settings, access)):
-            verdict, why = Verdict("deny"), f"{switch} is set"
+            verdict, explanation = Verdict("deny"), f"{switch} is set"
         elif not follow and named.path in agent.roots:
-            verdict, why = Verdict("deny"), "a root cannot be deleted or moved"
+            verdict, explanation = Verdict("deny"), "a root cannot be deleted or moved"
         elif access in ("write", "move") and _is_stricter(reading, verdict):
-            why = f"{reading.by} {_VERBS[reading.action]} reading it, which this could get around"
+            explanation = (
+                f"{reading.by} {_VERBS[reading.action]} reading it, which this could get around"
+            )
             verdict = reading
         elif verdict != unmarked:
-            why = f"{unmarked.by} leaves marked changes out, and this {concerns[0]}"
+            explanation = f"{unmarked.by} leaves marked changes out, and this {concerns[0]}"
         elif waits_if_marked and concerns:
-            verdict, why = Verdict("ask"), f"a run's marked changes wait, and this {concerns[0]}"
+            verdict, explanation = (
+                Verdict("ask"),
+                f"a run's marked changes wait, and this {concerns[0]}",
+            )
         elif (
             waits_if_marked or rules.judge_path(access, named, marked=True).action != verdict.action
         ):
-            why += ", unless the change is marked"
-        yield RuleExplanation(access, verdict.action, verdict.by.name, why)
+            explanation += ", unless the change is marked"
+        yield RuleExplanation(access, verdict.action, verdict.by.name, explanation)
 
 
 def agents_at(gate: Gate, path: str, name: str | None, root: str | None) -> list[Agent]:

@@ -27,18 +27,18 @@ class InnerGate(Gate):
     The config is the person's own. In a sandbox, the supervisor provides a copy of the config.
     """
 
-    def __init__(self, supervisor: EnclosingRun) -> None:
-        super().__init__(tempfile.mkdtemp(prefix="writegate-", dir=supervisor.scratch))
-        self.supervisor = supervisor
-        self.config = ConfigFile(NOTICES if supervisor.has_sandbox else state_folder())
+    def __init__(self, run: EnclosingRun) -> None:
+        super().__init__(tempfile.mkdtemp(prefix="writegate-", dir=run.scratch))
+        self.run = run
+        self.config = ConfigFile(NOTICES if run.has_sandbox else state_folder())
 
     def map_to_workspace(self, folders: Iterable[str]) -> list[str]:
         """Map the folders that an agent's config names into the workspace.
 
         Without a sandbox, those folders would still lead to the real project.
         """
-        root, project = self.supervisor.root, self.supervisor.project
-        if self.supervisor.has_sandbox:
+        root, project = self.run.root, self.run.project
+        if self.run.has_sandbox:
             return list(folders)
         mapped = []
         for folder in (os.path.realpath(os.path.expanduser(named)) for named in folders):
@@ -51,7 +51,7 @@ class InnerGate(Gate):
         return mapped
 
     def rules_for(self, agent: Agent) -> Rules:
-        return _InsideRunRules(self.config, agent, self.supervisor.root)
+        return _InsideRunRules(self.config, agent, self.run.root)
 
 
 class InnerSession(Session):
@@ -59,20 +59,20 @@ class InnerSession(Session):
 
     def __init__(self, gate: InnerGate, agent: Agent, flags: dict[str, Any]) -> None:
         super().__init__(gate, agent, flags | {"stage": False})
-        self._supervisor = gate.supervisor
+        self._run = gate.run
 
-    def called(self) -> None:
+    def record_call(self) -> None:
         """Do nothing, because the run tracks the task's activity."""
 
     def await_checkpoint(self) -> None:
         """Do nothing, because the run takes the task's checkpoint."""
 
     @property
-    def has_news(self) -> bool:
+    def has_messages(self) -> bool:
         return True  # Only a request to the run can tell whether there are messages.
 
-    def news(self) -> str:
-        return self._supervisor.news()
+    def take_messages(self) -> str:
+        return self._run.take_messages()
 
 
 class _InsideRunRules(Rules):
@@ -89,7 +89,7 @@ class _InsideRunRules(Rules):
         if (verdict := super().judge(change)).action == "deny":
             return verdict
         in_workspace = change.paths and all(within(path, self._root) for path in change.paths)
-        if in_workspace and (not change.question or change.question.is_harmless_in_copy):
+        if in_workspace and (not change.question or change.question.is_harmless_in_workspace):
             return Verdict("allow", _BY_THE_RUN)
         reason = f"Inside `writegate run`, only changes to files in {self._root} can be reviewed."
         return Verdict("deny", _BY_THE_RUN, reason)

@@ -18,7 +18,7 @@ from proxy.change.records import Agent, Change
 from proxy.change.states import with_state
 from proxy.change.tasks import Task, TaskSource
 from proxy.checkpoints.capture import TaskCheckpoints
-from proxy.disk.files import DISK, stamp
+from proxy.disk.files import DISK, stat_digest
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
 from proxy.gate.notify import Notifier
@@ -93,7 +93,7 @@ class Session:
                 known: dict[str, Any] = {"agent": self.agent.name, "roots": self.agent.roots}
                 self.task = self.gate.tasks.update(self.task.id, lambda t: replace(t, **known))
 
-    def called(self) -> None:
+    def record_call(self) -> None:
         """Record that the agent has made a call, and begin the task's checkpoint.
 
         A thread stores the time of the call, because a read must not wait for the store.
@@ -105,10 +105,10 @@ class Session:
             threading.Thread(target=self._note_active, daemon=True).start()
 
     @property
-    def has_news(self) -> bool:
+    def has_messages(self) -> bool:
         return self._outbox.has_messages
 
-    def news(self) -> str:
+    def take_messages(self) -> str:
         """Return the agent's unread messages as of its last call. Each message is returned once."""
         return self._outbox.take()
 
@@ -128,7 +128,7 @@ class Session:
             self.gate.config.current() is self._config and self.gate.db.version() == self._version
         )
 
-    def heard(self, change: Change) -> None:
+    def mark_outcome_known(self, change: Change) -> None:
         """Record that the agent knows how this change ended, and so what its files now hold."""
         if change.has_call_returned and change.state != "pending":
             self._outbox.mark_told(change)
@@ -180,7 +180,7 @@ class Session:
         before it. A rule may reject a change, but none is applied here, so the task's checkpoint is
         not needed until the approval.
         """
-        self.called()
+        self.record_call()
         with self._lock, self.gate.exclusive():
             scope, rules = self.scope(), self.gate.rules_for(self.agent)
             view = scope.files if isinstance(scope.files, Overlay) else Overlay()
@@ -248,13 +248,16 @@ class Session:
             change = replace(change, base=old, expected=intent.content, warnings=warnings)
         elif change.whole_file:
             change = replace(change, expected=change.whole_file[1])
-        change = (uncommitted or UncommittedWork(self.gate)).marked(change, scope.files)
+        change = (uncommitted or UncommittedWork(self.gate)).with_mark(change, scope.files)
         return with_summary(change, plan, scope.roots)
 
     def _is_outdated(self, scope: Scope, path: str, file: File) -> bool:
         """Return True if the file has changed since the agent last read or wrote it."""
         status = scope.files.stat(path)
-        return self._seen.get(path, file.digest) not in (file.digest, status and stamp(status))
+        return self._seen.get(path, file.digest) not in (
+            file.digest,
+            status and stat_digest(status),
+        )
 
     def _is_allowed(self, change: Change) -> bool:
         return self.gate.rules_for(self.agent).judge(change).action == "allow"

@@ -112,7 +112,7 @@ class Activity:
         if outside := [line for line in lines if not line.change]:
             lost = any(line.problem for line in outside)
             paths = (path for line in outside for path in (line.path, line.source) if path)
-            self._bursts.note(None if lost else paths)
+            self._bursts.record(None if lost else paths)
         self._bursts.close_finished()
         earlier, self._unwatched = self._unwatched, []
         problems = self._bursts.take_problems()

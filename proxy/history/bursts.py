@@ -44,7 +44,7 @@ class Bursts:
         self._known |= roots
         return found
 
-    def note(self, paths: Iterable[str] | None) -> None:
+    def record(self, paths: Iterable[str] | None) -> None:
         """Start or extend the burst of each root that these paths touch.
 
         `paths` is None if events were lost, so that anything may have changed.
@@ -58,7 +58,7 @@ class Bursts:
         """Record each burst that has gone quiet or lasted too long, or else `all_of_them`."""
         if time.time() > self._renewed + outside_changes.RENEWAL_SECONDS:
             self._renewed = time.time()
-            self.note(None)
+            self.record(None)
         for root, burst in sorted(self._open.items()):
             now = time.monotonic()
             over = now > min(burst.last + QUIET_SECONDS, burst.first + _LONGEST_SECONDS)

@@ -30,7 +30,7 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
 
     `give_up` returns a reason as soon as there is one to stop waiting, and "" until then.
     """
-    gate, is_abandoned = startup.open_gate(lambda _: None), call.file_tools.abandonment(call)
+    gate, is_abandoned = startup.open_gate(lambda _: None), call.file_tools.cancellation_check(call)
 
     def reason_to_stop() -> str:
         if reason := give_up():
@@ -60,7 +60,7 @@ def hold(agent: AgentSpec, call: ToolCall, give_up: Callable[[], str]) -> Json:
         if change.state == "running":
             arguments = prediction.call.arguments if prediction.call != call else None
             return agent.verdict(True, f"Approved in Writegate, as change {change.id}.", arguments)
-        session.heard(change)
+        session.mark_outcome_known(change)
         messages = [
             agent_messages.outcome_message(change),
             "Do not work around it.",

@@ -29,7 +29,7 @@ def _is_unchanged(clean: CleanState) -> bool:
 
     def was_hidden(path: str, _: bool) -> bool:
         entries = last.at(path), last_extras.at(path)
-        return any(entry and entry.why is SkipReason.HIDDEN for entry in entries)
+        return any(entry and entry.skip_reason is SkipReason.HIDDEN for entry in entries)
 
     coverage = Coverage(None, was_hidden, last.filter_key, git_settings=True, most_read=0)
     main = scan(clean.root, last, coverage)

@@ -25,4 +25,4 @@ def conversation(gate: Gate, agent: AgentSpec, call: ToolCall) -> Iterator[Sessi
 def take_messages(session: Session) -> str:
     """Bring the session up to date, and return the agent's unread messages."""
     session.scope()
-    return session.news()
+    return session.take_messages()

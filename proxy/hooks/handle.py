@@ -30,7 +30,7 @@ def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callabl
         if in_workspace or run.has_sandbox:
             return _answer_inside_run(agent, event, run, allow=in_workspace and bool(writes))
     if event == agent.permission_event and agent.asks_first:
-        return agent.consent() if writes else NO_OPINION
+        return agent.allow_reply() if writes else NO_OPINION
     if event == agent.batch_event:
         return _after_batch(agent, writes, commands)
     if commands:
@@ -39,18 +39,18 @@ def answer(agent: AgentSpec, event: str, calls: list[ToolCall], give_up: Callabl
 
     (call,) = writes
     if event == agent.permission_event:
-        return agent.consent() if before_write.is_approved(agent, call) else NO_OPINION
+        return agent.allow_reply() if before_write.is_approved(agent, call) else NO_OPINION
     if event == agent.before_event:
         return before_write.hold(agent, call, give_up)
     shell_hooks.forget_parent(call)
-    return remark(agent, event, after_write.record(agent, call))
+    return message_reply(agent, event, after_write.record(agent, call))
 
 
 def _answer_command(agent: AgentSpec, event: str, call: ToolCall) -> Json:
     if event == agent.before_event:
         shell_hooks.before(agent, call)
     if event in agent.after_events:
-        return remark(agent, event, shell_hooks.after(agent, call))
+        return message_reply(agent, event, shell_hooks.after(agent, call))
     return NO_OPINION
 
 
@@ -64,18 +64,18 @@ def _after_batch(agent: AgentSpec, writes: list[ToolCall], commands: list[ToolCa
     return NO_OPINION
 
 
-def remark(agent: AgentSpec, event: str, text: str) -> Json:
+def message_reply(agent: AgentSpec, event: str, text: str) -> Json:
     """Return an answer that shows `text` to the agent, if this event can carry text."""
-    return agent.remark(event, text) if text and event in agent.after_events else NO_OPINION
+    return agent.message_reply(event, text) if text and event in agent.after_events else NO_OPINION
 
 
 def _answer_inside_run(agent: AgentSpec, event: str, run: EnclosingRun, *, allow: bool) -> Json:
     """Answer without holding or asking, because the run reviews every write to its workspace."""
     if event in agent.after_events:
-        return remark(agent, event, run.news())
+        return message_reply(agent, event, run.take_messages())
     if allow and event == agent.before_event:
         return agent.verdict(True, "Writegate reviews it with the rest of this run.")
-    return agent.consent() if allow and event == agent.permission_event else NO_OPINION
+    return agent.allow_reply() if allow and event == agent.permission_event else NO_OPINION
 
 
 def _is_in_workspace(call: ToolCall, run: EnclosingRun) -> bool:

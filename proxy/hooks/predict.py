@@ -25,8 +25,8 @@ class PredictedWrite:
         old = {path: read(path) for path in paths_of(call)}
         if call.is_patch:
             return cls(call, old, apply_patch.results(call, old.__getitem__))
-        pinned = call.pinned(old[call.asked])
-        return cls(pinned, old, {call.asked: pinned.result(old[call.asked])})
+        predictable = call.made_predictable(old[call.asked])
+        return cls(predictable, old, {call.asked: predictable.result(old[call.asked])})
 
     def intent(self) -> intents.Intent:
         if not self.call.is_patch:
@@ -38,10 +38,12 @@ class PredictedWrite:
         return intents.Transform(transitions, Kind.PATCH)
 
     def marks(self) -> tuple[Mark, ...]:
-        doubts = (
-            one for old in self.old.values() for one in self.call.file_tools.doubts(self.call, old)
+        uncertainties = (
+            one
+            for old in self.old.values()
+            for one in self.call.file_tools.uncertainties(self.call, old)
         )
-        return tuple(Mark(Concern.UNCERTAIN, (doubt,)) for doubt in dict.fromkeys(doubts))
+        return tuple(Mark(Concern.UNCERTAIN, (reason,)) for reason in dict.fromkeys(uncertainties))
 
     def matches_plan(self, plan: Plan) -> bool:
         """Return True if the call writes exactly what the plan writes."""

@@ -45,7 +45,7 @@ def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
     if not patch.is_envelope:
         files.drop_emptied_folders()
     transitions = tuple(files.transitions())
-    doubt = next(content.doubts(files.results), patch.doubt)
+    doubt = next(content.signs_of_truncation(files.results), patch.doubt)
     marks = (Mark(Concern.CUT_SHORT, (doubt,)),) if doubt else ()
     return PatchOutcome(Transform(transitions, Kind.PATCH), marks)
 

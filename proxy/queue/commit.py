@@ -107,7 +107,7 @@ class Committer:
             self._changes.note_rewrites(change)
             authorship.record(self._authorships, self._blobs, change)
             if change.plan.steps:
-                ApplyLog(self._db).note(change.id)
+                ApplyLog(self._db).record(change.id)
             if permission := change.permission:
                 self._agents.update(
                     change.agent_id, lambda agent: agent.with_permission(permission)

@@ -50,7 +50,7 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
     if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
         return replace(change, plan=plan, planned=planned)
     if plan != change.plan:
-        marks = uncommitted.marked(replace(change, plan=plan), files).warnings
+        marks = uncommitted.with_mark(replace(change, plan=plan), files).warnings
         change = replace(change, warnings=marks)
     fresh = with_summary(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
     if _is_as_shown(gate, change, plan):

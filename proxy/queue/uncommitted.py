@@ -56,7 +56,7 @@ class UncommittedWork:
         self._top_of = cache(dirs.top_of)
         self._repository = cache(_Repository)
 
-    def marked(self, change: Change, files: Files) -> Change:
+    def with_mark(self, change: Change, files: Files) -> Change:
         """Return the change, which was planned on `files`, with the mark added or removed."""
         warnings = [warning for warning in change.warnings if warning != REVERTS]
         if self._is_removed_by(change, files):

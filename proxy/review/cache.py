@@ -53,7 +53,7 @@ class ReviewCache:
         with self._lock:
             self._cached_sets = {}
 
-    def look(self, ids: Collection[int]) -> Review:
+    def load(self, ids: Collection[int]) -> Review:
         gate = self._gate
         if not (entries := self._with_needs(ids)):
             return load_review(gate, ids)

@@ -55,7 +55,7 @@ class Outbox:
             self._gate.tasks.mark_reported(change.task, [change.id])
 
     def _stored_outcomes(self) -> dict[int, ChangeSummary]:
-        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.news(self._task)}
+        return {n: self._gate.changes.entry(n) for n in self._gate.tasks.untold_changes(self._task)}
 
     def _take_outcomes(self) -> str:
         if not self._outcomes:

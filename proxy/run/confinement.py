@@ -60,7 +60,7 @@ class Confinement:
     def _policy(self, workspace: Workspace) -> Policy:
         return Policy(
             project=self.root,
-            copy=workspace.path,
+            workspace=workspace.path,
             writable=self.writable,
             layered=tuple(workspace.ignored),
             read_only=workspace.borrowed_objects,

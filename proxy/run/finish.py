@@ -31,7 +31,7 @@ class RunResult:
     keep_days: float
     # This is the command's exit status, or minus the signal that ended the command.
     status: int = 0
-    remains: Unreviewed = field(default_factory=Unreviewed)
+    unreviewed: Unreviewed = field(default_factory=Unreviewed)
     waiting: list[ChangeSummary] = field(default_factory=list)
     # These totals of `waiting` stay zero if they cannot be computed.
     totals: Totals = field(default_factory=Totals)
@@ -72,22 +72,22 @@ def queue_remaining_work(
         if isinstance(error, StoreError) or record.awaits_its_project(sync.set.gate):
             raise Refusal(record.postponed(explain(error))) from None
         return Unreviewed(unqueued={workspace.root: explain(error)})
-    remains = Unreviewed.of(workspace, before, now, record.started, record.followed)
-    remains.unqueued |= sync.refused
-    unreviewed = [*remains.folders, *remains.unqueued]
+    unreviewed = Unreviewed.of(workspace, before, now, record.started, record.followed)
+    unreviewed.unqueued |= sync.refused
+    paths = [*unreviewed.folders, *unreviewed.unqueued]
     try:
         changes = sync.set
-        mark_moved_away(changes.gate, changes.pending(), workspace, unreviewed, record.started)
+        mark_moved_away(changes.gate, changes.pending(), workspace, paths, record.started)
     except StoreError as error:
         raise Refusal(record.postponed(explain(error))) from None
-    return remains
+    return unreviewed
 
 
-def remove_workspace(record: RunState, remains: Unreviewed) -> RunState:
+def remove_workspace(record: RunState, unreviewed: Unreviewed) -> RunState:
     """Remove the workspace, except for unqueued files and commits that exist nowhere else."""
     workspace = Workspace(record.root, record.folder)
-    unqueued = tuple(path for path in remains.unqueued if _is_there(workspace, path))
-    record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*remains.refs,))
+    unqueued = tuple(path for path in unreviewed.unqueued if _is_there(workspace, path))
+    record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*unreviewed.refs,))
     trim_run_folder(record)
     return record
 

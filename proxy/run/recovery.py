@@ -126,7 +126,7 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
     try:
         sync_state = SyncState.load(record.folder)
     except (Refusal, FileNotFoundError) as error:
-        remains, waiting = Unreviewed(unqueued={record.root: explain(error)}), 0
+        unreviewed, waiting = Unreviewed(unqueued={record.root: explain(error)}), 0
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
         with (
@@ -135,8 +135,8 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
             ) as session,
             closing(WorkspaceSync(session, workspace, sync_state, report)) as sync,
         ):
-            remains = finish.queue_remaining_work(
-                sync, workspace, sync_state.agreed, record, lambda *_: None
+            unreviewed = finish.queue_remaining_work(
+                sync, workspace, sync_state.base, record, lambda *_: None
             )
             waiting = len(sync.set.pending())
     if still_running:
@@ -144,7 +144,9 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
             pass
         return
     days = gate.config.current().keep_days
-    ended = finish.RunResult(finish.remove_workspace(record, remains), days, remains=remains)
+    ended = finish.RunResult(
+        finish.remove_workspace(record, unreviewed), days, unreviewed=unreviewed
+    )
     told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
     report(" ".join([told, *summary.notes(ended)]))
 

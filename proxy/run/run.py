@@ -59,7 +59,7 @@ class Run:
     def carry_out(self) -> RunResult:
         with self.opened(), ExitStack() as until_end:
             try:
-                with self.supervisor.sync_in_background(self._head_sync):
+                with self.sync.sync_in_background(self._head_sync):
                     outcome = self._start()
                     until_end.enter_context(_uninterrupted())
             # The command never started, but the workspace may hold a resumed task's commits.
@@ -87,17 +87,21 @@ class Run:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(closing_session(session))
             self._note_sandbox()
-            self.copy = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
-            assert self.copy.tree.top
-            sync_state = SyncState(self.copy.folder, self.copy.tree.top, self.copy.tree.rules)
+            self.workspace = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
+            assert self.workspace.tree.top
+            sync_state = SyncState(
+                self.workspace.folder, self.workspace.tree.top, self.workspace.tree.rules
+            )
             sync_state.save()
-            started = os.stat(self.copy.drafts).st_mtime_ns
-            self._record = RunState(self.copy.folder, session.task.id, agent.name, root, started)
+            started = os.stat(self.workspace.drafts).st_mtime_ns
+            self._record = RunState(
+                self.workspace.folder, session.task.id, agent.name, root, started
+            )
             self._record.save()
             self._head_sync = self._restore_git()
             self._follow_head()  # The user may have committed since a resumed task last ran.
-            self.supervisor = WorkspaceSync(session, self.copy, sync_state, self._remark)
-            held.enter_context(closing(self.supervisor))
+            self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark)
+            held.enter_context(closing(self.sync))
             yield
 
     def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:
@@ -105,27 +109,27 @@ class Run:
         workspace.
         """
         self._follow_head()
-        record, changes = self._record, self.supervisor.set
+        record, changes = self._record, self.sync.set
         result = RunResult(record, self._gate.config.current().keep_days, status)
-        assert self.copy.tree.top
+        assert self.workspace.tree.top
         with self._bar("Queueing its changes") as progress:
-            result.remains = queue_remaining_work(
-                self.supervisor, self.copy, self.copy.tree.top, record, progress
+            result.unreviewed = queue_remaining_work(
+                self.sync, self.workspace, self.workspace.tree.top, record, progress
             )
             try:
                 if leftovers:
                     names = ", ".join(leftovers.names)
                     self._remarks.append(f"Still running when the command ended: {names}.")
-                    mark_unfinished(changes, self.copy, leftovers)
+                    mark_unfinished(changes, self.workspace, leftovers)
                 result.allowed = changes.apply_allowed() if status == 0 else 0
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
-        self.supervisor.close()
+        self.sync.close()
         with self._bar("Removing the copy"):
             try:
-                result.record = remove_workspace(record, result.remains)
+                result.record = remove_workspace(record, result.unreviewed)
             except StoreError as error:
-                result.record = replace(record, unqueued=(*result.remains.unqueued,))
+                result.record = replace(record, unqueued=(*result.unreviewed.unqueued,))
                 self._remarks.append(f"A later command will remove the copy. {explain(error)}")
         result.waiting, result.denied = changes.pending(), len(changes.denied)
         result.remarks = self._remarks
@@ -151,13 +155,13 @@ class Run:
                 self._session.stage.steps,
                 agents=[self._session.agent.name],
                 sandboxed=self._backend.confines,
-                roomy=not self._backend.has_overlays,
+                no_overlays=not self._backend.has_overlays,
                 progress=progress,
             )
 
     def _restore_git(self) -> HeadSync | None:
         """Restore a resumed task's commits and stashes, and return the HEAD sync, if any."""
-        workspace, head, taken = self.copy, None, set[str]()
+        workspace, head, taken = self.workspace, None, set[str]()
         for earlier in run_folders.records(self._gate, self._resumed):
             if earlier.repositories and earlier.ended:
                 # An older repository of the same folder must not replace a newer one.
@@ -185,7 +189,7 @@ class Run:
 
     def _restore_repository(self, earlier: RunState, work_tree: str) -> bool:
         """Move an earlier run's private `.git` into this workspace. Return True if it was moved."""
-        files, draft = self.copy.files, os.path.join(self.copy.drafts, "git")
+        files, draft = self.workspace.files, os.path.join(self.workspace.drafts, "git")
         private = os.path.join(work_tree, ".git")
         alternates = os.path.join(private, "objects", "info", "alternates")
         borrowed = read_small(files, alternates)
@@ -200,7 +204,7 @@ class Run:
         return True
 
     def _start(self) -> Outcome:
-        workspace = self.copy
+        workspace = self.workspace
         cwd = workspace.starting_place(project_root.working_folder(self._root))
         if not self._backend.confines:
             self._prepare_without_sandbox()
@@ -214,7 +218,7 @@ class Run:
         return outcome
 
     def _prepare_without_sandbox(self) -> None:
-        workspace = self.copy
+        workspace = self.workspace
         self._await_checkpoint()  # Only the checkpoint can undo a write to the real project.
         self._say(
             f"No sandbox: the command works in {workspace.path}. "
@@ -233,16 +237,16 @@ class Run:
 
         A checkpoint that stopped halfway would block every other checkpoint of the project.
         """
-        with self.supervisor.paused():
+        with self.sync.paused():
             if self._backend.confines:  # With no sandbox, the checkpoint came before the command.
                 with suppress(*EXPECTED):
                     self._await_checkpoint()
             yield
 
     def _take_messages(self) -> str:
-        with self.supervisor.paused():
+        with self.sync.paused():
             self._session.scope()
-            return self._session.news()
+            return self._session.take_messages()
 
     def _remark(self, text: str) -> None:
         """Tell the user now or, on a terminal, at the end, since the command may use the screen."""

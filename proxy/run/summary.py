@@ -12,19 +12,21 @@ _MOST_NAMED, _MOST_STRAYS = 20, 5
 
 def notes(result: RunResult) -> Iterator[str]:
     """Yield a message for each thing that the run did and that the review will not show."""
-    record, remains = result.record, result.remains
+    record, unreviewed = result.record, result.unreviewed
     yield from result.remarks
-    if remains.folders:
-        names = _list_folders(relative(path, record.root) + "/" for path in sorted(remains.folders))
-        ignored = any(os.path.basename(path) != ".git" for path in remains.folders)
+    if unreviewed.folders:
+        names = _list_folders(
+            relative(path, record.root) + "/" for path in sorted(unreviewed.folders)
+        )
+        ignored = any(os.path.basename(path) != ".git" for path in unreviewed.folders)
         fate = " What the command did in ignored folders is dropped." if ignored else ""
         yield f"Changed in the copy, and not part of the review: {names}.{fate}"
-    if remains.strays:
-        names = _list_first(remains.strays, _MOST_STRAYS)
+    if unreviewed.strays:
+        names = _list_first(unreviewed.strays, _MOST_STRAYS)
         yield f"Changed outside the project, and dropped: {names}. Use --write to allow a path."
     for causes, wording in (
-        (remains.unqueued, "{} was not queued: {}."),
-        (remains.not_removed, "{} is gone from the copy, and stays in the project: {}."),
+        (unreviewed.unqueued, "{} was not queued: {}."),
+        (unreviewed.not_removed, "{} is gone from the copy, and stays in the project: {}."),
     ):
         for path, cause in sorted(causes.items())[:_MOST_NAMED]:
             yield wording.format(relative(path, record.root) or path, cause.rstrip("."))
@@ -37,7 +39,7 @@ def notes(result: RunResult) -> Iterator[str]:
 
 def _git_notes(result: RunResult) -> Iterator[str]:
     task, root = result.record.task, result.record.root
-    for work_tree, refs in result.remains.refs.items():
+    for work_tree, refs in result.unreviewed.refs.items():
         if work_tree != root:
             place = os.path.join(result.place, name := relative(work_tree, root), ".git")
             yield f"The command's commits in {name} are kept for {_days(result)} in {place}."
@@ -65,7 +67,7 @@ def totals(result: RunResult) -> str:
         (sum(entry.conflict for entry in waiting), "in conflict"),
         (result.allowed, "applied by your rules and grants"),
         (result.denied, "rejected by your rules"),
-        (len(result.remains.unqueued), "not queued"),
+        (len(result.unreviewed.unqueued), "not queued"),
     ):
         if number:
             parts.append(f"{number:,} {what}")

@@ -64,10 +64,16 @@ class Trial:
         """
         gate, root = self.confinement.gate, self.confinement.root
         steps = [step for step in self.steps if within(step.path, root)]
-        roomy = not self.confinement.backend.has_overlays
+        no_overlays = not self.confinement.backend.has_overlays
         with run_folders.new_folder(gate) as folder:
             workspace = Workspace.make(
-                gate, root, folder, steps, agents=self.agents, roomy=roomy, progress=progress
+                gate,
+                root,
+                folder,
+                steps,
+                agents=self.agents,
+                no_overlays=no_overlays,
+                progress=progress,
             )
             if left_out := [step.path for step in self.steps if not _is_in(workspace, step.path)]:
                 say(
@@ -85,7 +91,7 @@ def _is_in(workspace: Workspace, path: str) -> bool:
     if not within(path, workspace.root):
         return False
     folder = entry_at(workspace.tree.top, relative(os.path.dirname(path), workspace.root))
-    return not (folder and folder.why)
+    return not (folder and folder.skip_reason)
 
 
 def check_command(gate: Gate, root: str) -> str:

@@ -54,35 +54,41 @@ class Unreviewed:
         before, now = align_moved_repositories(workspace, before, now)
         layers = Layers.load(workspace.scratch)
         unreviewed = cls(folders=layers.changed(), strays=sorted(layers.strays()))
-        gaps = {path: entry.why for path, entry in entries_in(now) if entry.why}
-        earlier = {path: entry.why for path, entry in entries_in(before) if entry.why}
-        for path, why in sorted(gaps.items()):
+        gaps = {path: entry.skip_reason for path, entry in entries_in(now) if entry.skip_reason}
+        earlier = {
+            path: entry.skip_reason for path, entry in entries_in(before) if entry.skip_reason
+        }
+        for path, skip_reason in sorted(gaps.items()):
             real = workspace.absolute(path)
-            if why == SkipReason.GIT:
+            if skip_reason == SkipReason.GIT:
                 unreviewed._add_refs(workspace, os.path.dirname(real))
                 if path in earlier and is_unchanged_after_move(
                     workspace.files, real, workspace.scratch
                 ):
                     continue
-            moment = max(since, git_since) if why == SkipReason.GIT else since
-            if path not in earlier or _has_changed(workspace.files.actual_path(real), why, moment):
-                unreviewed._add(real, why, unreviewed.unqueued)
-        for path, why in sorted(earlier.items()):
+            moment = max(since, git_since) if skip_reason == SkipReason.GIT else since
+            if path not in earlier or _has_changed(
+                workspace.files.actual_path(real), skip_reason, moment
+            ):
+                unreviewed._add(real, skip_reason, unreviewed.unqueued)
+        for path, skip_reason in sorted(earlier.items()):
             real, entry = workspace.absolute(path), entry_at(now, path)
-            if entry and not entry.why:
-                unreviewed.unqueued[real] = f"what it replaces was left out ({_cause(why)})"
-            elif not entry and why == SkipReason.GIT:
+            if entry and not entry.skip_reason:
+                unreviewed.unqueued[real] = f"what it replaces was left out ({_cause(skip_reason)})"
+            elif not entry and skip_reason == SkipReason.GIT:
                 if os.path.isdir(real):
                     unreviewed.not_removed[real] = "a run never deletes a repository's history"
             elif (
-                not entry and why in _COPIED and real not in (*workspace.ignored, *workspace.absent)
+                not entry
+                and skip_reason in _COPIED
+                and real not in (*workspace.ignored, *workspace.absent)
             ):
-                unreviewed._add(real, why, unreviewed.not_removed)
+                unreviewed._add(real, skip_reason, unreviewed.not_removed)
         return unreviewed
 
-    def _add(self, path: str, why: SkipReason, files: dict[str, str]) -> None:
-        if why in _CAUSES:
-            files[path] = _CAUSES[why]
+    def _add(self, path: str, skip_reason: SkipReason, files: dict[str, str]) -> None:
+        if skip_reason in _CAUSES:
+            files[path] = _CAUSES[skip_reason]
         else:
             self.folders.append(path)
 
@@ -95,11 +101,11 @@ class Unreviewed:
             self.refs[work_tree] = refs
 
 
-def _cause(why: SkipReason) -> str:
-    return _CAUSES.get(why, "git ignores it")
+def _cause(skip_reason: SkipReason) -> str:
+    return _CAUSES.get(skip_reason, "git ignores it")
 
 
-def _has_changed(place: str, why: SkipReason, since: int) -> bool:
+def _has_changed(place: str, skip_reason: SkipReason, since: int) -> bool:
     def is_new(status: os.stat_result) -> bool:
         return (status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns) >= since
 
@@ -108,7 +114,7 @@ def _has_changed(place: str, why: SkipReason, since: int) -> bool:
             walk_entries("", place) if os.path.isdir(place) and not os.path.islink(place) else ()
         )
         # Even `git status` writes the index, and so changes the folder's time.
-        if why == SkipReason.GIT:
+        if skip_reason == SkipReason.GIT:
             inner = (pair for pair in inner if pair[0] != "index")
         elif is_new(os.lstat(place)):
             return True

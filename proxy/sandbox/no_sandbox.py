@@ -39,7 +39,7 @@ class UnconfinedBackend:
 
     def run(self, policy: Policy, launch: Launch) -> Outcome:
         """Run the command. This handles signals, and so must be called in the main thread."""
-        cwd = policy.copy + launch.cwd[len(policy.project) :]
+        cwd = policy.workspace + launch.cwd[len(policy.project) :]
         env = dict(policy.variables, PWD=cwd)
         try:
             return _run([*launch.command], cwd, env, launch.pause, policy.run_folder)

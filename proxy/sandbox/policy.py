@@ -13,7 +13,7 @@ class Policy:
 
     project: str
     """The real path of the project."""
-    copy: str
+    workspace: str
     """The folder that the command works in, in place of the project."""
     writable: tuple[str, ...]
     """Places outside the project where the command's writes are real."""
@@ -36,4 +36,4 @@ class Policy:
     scratch: str
     """A folder for the back end's private layers and records."""
     run_folder: str
-    """The folder around `copy` and `scratch`, where a back end may keep a lock file."""
+    """The folder around `workspace` and `scratch`, where a back end may keep a lock file."""

@@ -164,7 +164,7 @@ class Proxy:
         try:
             result = await self._calls.reply(dialects.named("plain"), call)
         except EXPECTED as error:
-            raise _rpc_error(error, self._calls.news()) from None
+            raise _rpc_error(error, self._calls.take_messages()) from None
         assert isinstance(result, dict)
         notice = self._calls.notice(dialects.named("plain"), call)
         return result | {"notice": replies.sendable(notice)} if notice else result
@@ -202,6 +202,6 @@ class Proxy:
         return None
 
 
-def _rpc_error(error: BaseException, news: str = "") -> MCPError:
-    message = replies.shortened(f"{explain(error)}\n{news}".rstrip())
+def _rpc_error(error: BaseException, messages: str = "") -> MCPError:
+    message = replies.shortened(f"{explain(error)}\n{messages}".rstrip())
     return MCPError(types.INVALID_PARAMS, replies.sendable(message))

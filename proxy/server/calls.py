@@ -35,30 +35,30 @@ class Calls:
     def quick_result(self, dialect: Dialect, name: str, path: str) -> Json | None:
         """Return the result of a small read, or None if the call needs the ordinary route."""
         tool, session, arguments = dialect.tools.get(name), self._session, {"path": path}
-        if not (tool and tool.is_quick) or session.has_news:
+        if not (tool and tool.is_quick) or session.has_messages:
             return None
         with suppress(Exception):  # The ordinary route will hit the same error and report it.
             if session.is_current() and tool.is_quick(session, arguments):
-                session.called()
+                session.record_call()
                 reply = tool.run(session, arguments)
                 assert not isinstance(reply, Proposal | Wait)
                 return self._success(dialect, reply)
         return None
 
-    def news(self) -> str:
+    def take_messages(self) -> str:
         """Return the messages that the agent has not read yet."""
-        return self._session.news()
+        return self._session.take_messages()
 
     def notice(self, dialect: Dialect, call: HeldCall) -> str:
         """Return the text that is sent with a reply: ignored arguments and unread messages."""
         tool = dialect.tools.get(call.tool)
         ignored = tool.ignored(call.arguments) if tool else ""
-        return "\n".join(filter(None, [ignored, self.news()]))
+        return "\n".join(filter(None, [ignored, self.take_messages()]))
 
     async def reply(self, dialect: Dialect, call: HeldCall) -> Reply:
         """Run the call and return its reply. Raise an error unless the tool succeeded."""
         await self._holder.catch_up()
-        self._session.called()
+        self._session.record_call()
         if not (tool := dialect.tools.get(call.tool)):
             raise Refusal(f"Unknown tool: {call.tool[:200]}. See tools/list.")
         tool.check_allowed(self._session.settings)

@@ -93,7 +93,7 @@ class Holder:
         if change.state in OPEN and not change.staged:
             self._retries.add(change, call.fingerprint())
         else:
-            self.heard(change)
+            self.mark_outcome_known(change)
         return change
 
     async def wait(self, call: HeldCall, change: Change) -> Change:
@@ -133,7 +133,7 @@ class Holder:
             raise Refusal(f"Change {number} is not one of yours.")
         change = await self.wait(call, change)
         if change.state not in OPEN:
-            self.heard(change)
+            self.mark_outcome_known(change)
         return change
 
     async def with_read_approval(self, call: HeldCall, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -160,10 +160,10 @@ class Holder:
     def console_is_open(self) -> bool:
         return self._gate.presence.console_is_open()
 
-    def heard(self, change: Change) -> None:
+    def mark_outcome_known(self, change: Change) -> None:
         """Record that the agent has been told the outcome of the change."""
         self._retries.forget(change.id)
-        self._session.heard(change)
+        self._session.mark_outcome_known(change)
 
     async def _queue_change(
         self, call: HeldCall, intent: Intent, forward: Forward | None

@@ -53,7 +53,7 @@ class Agents:
                 self._tasks.update(agent.task, lambda task: replace(task, grants=agent.grants))
             return self.get(number)
 
-    def present(self) -> list[Agent]:
+    def connected_or_with_grants(self) -> list[Agent]:
         """Return the connected agents, and the latest agent of each recently active conversation
         that holds a grant.
         """

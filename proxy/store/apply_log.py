@@ -11,7 +11,7 @@ class ApplyLog:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def note(self, change: int, found_in: str = "") -> None:
+    def record(self, change: int, found_in: str = "") -> None:
         """Log a change. For an outside change, `found_in` is the root whose scan found it."""
         with self._db.transaction() as version:
             root = root_key(found_in) if found_in else None

@@ -51,7 +51,7 @@ class Blobs:
                 unshared = own.unshared(self, wanted) if own else []
                 self._store([file for file in wanted.values() if not self._has_intact(file)])
                 if own:
-                    own.note(self, unshared)
+                    own.mark(self, unshared)
             except OSError as error:
                 raise StoreError(
                     f"Content cannot be saved in {self.folder}: {error.strerror}. "
@@ -149,7 +149,7 @@ class OwnBlobs:
         self._times: dict[Blobs, dict[str, int | None]] = {}
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def tracking(self) -> Iterator[None]:
         """Count the blobs that this thread saves inside the block as this writer's."""
         token = _current_owner.set(self)
         try:
@@ -162,7 +162,7 @@ class OwnBlobs:
         times = self._times.setdefault(store, {})
         return [d for d in digests if _time_of(store.path(d)) in (None, times.get(d))]
 
-    def note(self, store: Blobs, digests: Iterable[str]) -> None:
+    def mark(self, store: Blobs, digests: Iterable[str]) -> None:
         """Mark blobs as this writer's by giving them a time in the past."""
         past = time.time_ns() - 60 * 10**9
         for digest in digests:

@@ -23,7 +23,7 @@ class RootArchive:
 
     def __init__(self, folder: str, database: Database, blobs: Blobs, root: str) -> None:
         self._stem, self._blobs = os.path.join(folder, root_key(root).hex()), blobs
-        self.listings = SavedTrees(database, root)
+        self.trees = SavedTrees(database, root)
         self.cache = ScanCache(f"{self._stem}.scan")
         self.extras_cache = ScanCache(f"{self._stem}.extras")
         self.lock = Lock(f"{self._stem}.lock", f"taking a checkpoint of {root}")
@@ -36,11 +36,11 @@ class RootArchive:
         """Return the checkpoint's tree of ignored paths and git history, if it has one."""
         if not checkpoint.extras:
             return None
-        return self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.extras))
+        return self.trees.branch(checkpoint.mode, bytes.fromhex(checkpoint.extras))
 
     def tree(self, checkpoint: Checkpoint) -> Tree:
-        top = self.listings.branch(checkpoint.mode, bytes.fromhex(checkpoint.tree))
-        rules = self.listings.rules(bytes.fromhex(checkpoint.rules))
+        top = self.trees.branch(checkpoint.mode, bytes.fromhex(checkpoint.tree))
+        rules = self.trees.rules(bytes.fromhex(checkpoint.rules))
         return Tree(top if checkpoint.mode else None, rules)
 
 

@@ -166,16 +166,16 @@ class SavedTrees:
 class _StoredDir(Dir):
     """A stored folder that is loaded on first use, so a comparison can skip equal folders."""
 
-    def __init__(self, mode: int, digest: bytes, listings: SavedTrees) -> None:
-        self.mode, self.content, self._listings = mode, digest, listings
+    def __init__(self, mode: int, digest: bytes, trees: SavedTrees) -> None:
+        self.mode, self.content, self._trees = mode, digest, trees
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:  # type: ignore[override]
         return {
-            os.fsdecode(name): self._listings.branch(mode, content)
+            os.fsdecode(name): self._trees.branch(mode, content)
             if stat.S_ISDIR(mode)
             else Leaf(mode, size, content)
-            for name, mode, size, content in self._listings.rows(self.content)
+            for name, mode, size, content in self._trees.rows(self.content)
         }
 
 

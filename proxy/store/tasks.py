@@ -81,7 +81,7 @@ class Tasks:
             for change in changes:
                 self._db.query("INSERT OR IGNORE INTO news VALUES (?, ?)", task, change)
 
-    def news(self, task: int) -> list[int]:
+    def untold_changes(self, task: int) -> list[int]:
         """Return the changes whose outcome the task's agent has not been told, oldest first."""
         return [n for (n,) in self._db.query("SELECT change FROM news WHERE task = ?", task)]
 

@@ -80,7 +80,7 @@ def link_in(temporary: str, target: str, folder: int | None = None) -> bool:
     return True
 
 
-def move_in(temporary: str, target: str, folder: int | None = None) -> None:
+def move_to_unused_name(temporary: str, target: str, folder: int | None = None) -> None:
     """Move `temporary` to an unused name, in the safest way that the file system offers."""
     if not link_in(temporary, target, folder):
         rename_new(temporary, target, folder)

@@ -47,12 +47,12 @@ def links_in(path: str) -> list[str]:
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
 
 
-def home(*names: str, unless: str = "") -> str:
+def home(*names: str, override_variable: str = "") -> str:
     """Return a path under the home folder.
 
-    If the environment variable that `unless` names is set, its value replaces the home folder.
+    If the environment variable `override_variable` is set, its value replaces the home folder.
     """
-    return os.path.join(os.environ.get(unless) or os.path.expanduser("~"), *names)
+    return os.path.join(os.environ.get(override_variable) or os.path.expanduser("~"), *names)
 
 
 def state_folder() -> str:

@@ -20,28 +20,28 @@ _ATTEMPTS = 3
 
 
 class WorkspaceDatabases:
-    """Finds the databases in a run's trees. `agreed` is always the sync state's tree."""
+    """Finds the databases in a run's trees. `base` is always the sync state's tree."""
 
     def __init__(self, files: NoFollowDir, bases: BaseContents) -> None:
         self._files, self._bases = files, bases
         # This maps each path in the latest pieces to its database.
         self._database_by_path: dict[str, str] = {}
 
-    def ready_to_queue(self, agreed: Dir, settled: Dir, copied: Dir, final: bool) -> Dir:
+    def ready_to_queue(self, base: Dir, settled: Dir, copied: Dir, final: bool) -> Dir:
         """Return `settled` without the databases that are open, unsettled or partly left out."""
-        changed = self._changed(agreed, settled)
+        changed = self._changed(base, settled)
         waiting = [
             database
             for database in changed
-            if databases.has_gap(database, agreed, copied)
+            if databases.has_gap(database, base, copied)
             or not databases.is_same_in(database, settled, copied)
         ]
         if not final:
             waiting += self._open_among(changed)
-        return _reset_databases(waiting, settled, agreed)
+        return _reset_databases(waiting, settled, base)
 
     def ready_for_workspace(
-        self, agreed: Dir, goal: Dir, holds: Callable[[str, Leaf], bool]
+        self, base: Dir, goal: Dir, holds: Callable[[str, Leaf], bool]
     ) -> tuple[Dir, bool]:
         """Return `goal` without the databases that cannot be replaced whole in the workspace.
 
@@ -49,28 +49,28 @@ class WorkspaceDatabases:
         `holds` says whether a real path in the workspace still has a leaf's content.
         """
 
-        def is_as_agreed(path: str) -> bool:
-            entry = entry_at(agreed, path)
+        def matches_base(path: str) -> bool:
+            entry = entry_at(base, path)
             if isinstance(entry, Leaf):
                 return holds(self._real(path), entry)
             return self._files.kind(self._real(path)) != "file"
 
-        changed = self._changed(agreed, goal)
-        left_out = [database for database in changed if databases.has_gap(database, agreed, goal)]
+        changed = self._changed(base, goal)
+        left_out = [database for database in changed if databases.has_gap(database, base, goal)]
         covered = [database for database in changed if database not in left_out]
         busy = self._open_among(covered)
-        busy += (d for d in covered if not all(map(is_as_agreed, databases.files_of(d))))
-        return _reset_databases(left_out + busy, goal, agreed), bool(busy)
+        busy += (d for d in covered if not all(map(matches_base, databases.files_of(d))))
+        return _reset_databases(left_out + busy, goal, base), bool(busy)
 
     def with_unchanged_files(
-        self, pieces: Sequence[Difference], agreed: Dir, new: Dir
+        self, pieces: Sequence[Difference], base: Dir, new: Dir
     ) -> list[Difference]:
         """Add the files that stay the same in each database that the pieces change."""
-        changed = databases.databases_in_differences(pieces, (agreed, new), self._read_start)
+        changed = databases.databases_in_differences(pieces, (base, new), self._read_start)
         self._database_by_path = {
             path: each for each in changed for path in databases.files_of(each)
         }
-        unchanged = (databases.unchanged_files(each, agreed, new) for each in changed)
+        unchanged = (databases.unchanged_files(each, base, new) for each in changed)
         return [*(file for files in unchanged for file in files), *pieces]
 
     def units(self, pieces: Iterable[Difference]) -> list[list[Difference]]:
@@ -140,10 +140,10 @@ def copy_together(database: str, place: str) -> None:
             return
 
 
-def _reset_databases(held: Iterable[str], tree: Dir, agreed: Dir) -> Dir:
-    """Return `tree` with the files of the `held` databases as they are in `agreed`."""
+def _reset_databases(held: Iterable[str], tree: Dir, base: Dir) -> Dir:
+    """Return `tree` with the files of the `held` databases as they are in `base`."""
     builder = TreeBuilder(tree)
     for path in (path for database in held for path in databases.files_of(database)):
-        if not isinstance(entry := entry_at(agreed, path), Dir):
+        if not isinstance(entry := entry_at(base, path), Dir):
             builder.put(path, entry)
     return builder.top_folder()

@@ -34,7 +34,7 @@ class DirtyPaths:
         self._lock = threading.Lock()
         # Each path has the times of its first and its last event.
         self._paths: dict[str, tuple[float, float]] = {}
-        self.is_deaf = False
+        self.has_failed_watch = False
         self._watches = Watches(
             on_event=self._on_event,
             on_overflow=lambda _: self._mark_dirty(""),
@@ -55,7 +55,7 @@ class DirtyPaths:
                 # The folder may have changed before its watch was started.
                 self._mark_dirty(relative(watch.folder, self._top))
         except (OSError, RuntimeError):  # The system's limit on watches or threads is reached.
-            self.is_deaf = True
+            self.has_failed_watch = True
 
     def take(self, *, at_rest: bool = False) -> set[str]:
         """Return and forget the dirty paths. The empty path stands for the whole tree.
@@ -81,13 +81,13 @@ class DirtyPaths:
         for end in filter(None, (event.src_path, event.dest_path)):
             path = relative(os.fsdecode(end), self._top)
             parent = entry_at(self._tree, path.rpartition("/")[0])
-            if not (parent and parent.why in _UNWATCHED):
+            if not (parent and parent.skip_reason in _UNWATCHED):
                 self._mark_dirty(path)
 
     def _missed_watch(self, folder: str, _: OSError) -> None:
         """Record that a folder has no watch, so that only a full scan finds changes in it."""
         if within(folder, self._top):
-            self.is_deaf = True
+            self.has_failed_watch = True
 
     def _mark_dirty(self, path: str) -> None:
         with self._lock:

@@ -22,9 +22,9 @@ class DiscardedChanges:
         self._kept_changes = self._kept_bytes = 0
         self._waiting: dict[int, float] = {}  # This holds the time when each change was withdrawn.
 
-    def noting_new_content(self) -> AbstractContextManager[None]:
+    def tracking_new_content(self) -> AbstractContextManager[None]:
         """Track the content that is first saved in the block. Only such content is ever deleted."""
-        return self._own.noting()
+        return self._own.tracking()
 
     def add(self, withdrawn: Iterable[Change]) -> None:
         for change in withdrawn:

@@ -34,21 +34,21 @@ class FromProject:
         self.touched: set[str] = set()
         self.is_behind = False  # This is True if a path needs a retry.
 
-    def update_workspace(self, agreed: Dir, goal: Dir, written: dict[str, File]) -> Dir:
-        """Update the workspace from `agreed` towards `goal`, and return the new agreed tree.
+    def update_workspace(self, base: Dir, goal: Dir, written: dict[str, File]) -> Dir:
+        """Update the workspace from `base` towards `goal`, and return the new base tree.
 
         `written` has the content that the task's set writes, by digest.
         """
         self._sources = written
         goal, self.is_behind = WorkspaceDatabases(self._files, self._bases).ready_for_workspace(
-            agreed, goal, partial(file_matches, self._files)
+            base, goal, partial(file_matches, self._files)
         )
-        now = self._update("", agreed, goal)
+        now = self._update("", base, goal)
         assert isinstance(now, Dir)
         return now
 
     def _update(self, path: str, was: TreeEntry | None, goal: TreeEntry | None) -> TreeEntry | None:
-        if same(was, goal) or (was and was.why) or (goal and goal.why):
+        if same(was, goal) or (was and was.skip_reason) or (goal and goal.skip_reason):
             return was
         try:
             if isinstance(was, Dir) and isinstance(goal, Dir):
@@ -161,4 +161,4 @@ def _has_only_gaps(entry: TreeEntry) -> bool:
     """
     if isinstance(entry, Dir):
         return bool(entry.entries) and all(map(_has_only_gaps, entry.entries.values()))
-    return bool(entry.why)
+    return bool(entry.skip_reason)

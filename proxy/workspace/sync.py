@@ -99,24 +99,24 @@ class WorkspaceSync:
         with self._busy:
             yield
 
-    def step(self, in_project: set[str], in_copy: set[str], *, at_once: bool = False) -> None:
+    def step(self, in_project: set[str], in_workspace: set[str], *, at_once: bool = False) -> None:
         """Run one round for the paths that may have changed. The empty path means all paths."""
         try:
-            with self.set.discards.noting_new_content():
-                self._step(in_project, in_copy, at_once)
+            with self.set.discards.tracking_new_content():
+                self._step(in_project, in_workspace, at_once)
         finally:
             self._drop_drafts()
         self.set.delete_discards()
 
-    def _step(self, in_project: set[str], in_copy: set[str], at_once: bool) -> None:
+    def _step(self, in_project: set[str], in_workspace: set[str], at_once: bool) -> None:
         self.set.touched |= in_project
-        if self.set.has_news() or time.monotonic() > self._retry_at:
-            in_copy = in_copy | self._update_workspace()
-        if not (in_copy or self._is_settling):
+        if self.set.has_changes() or time.monotonic() > self._retry_at:
+            in_workspace = in_workspace | self._update_workspace()
+        if not (in_workspace or self._is_settling):
             return
         earlier, copied = (
             self._workspace_tree.top if self._workspace_tree else None,
-            self._scan(in_copy),
+            self._scan(in_workspace),
         )
         unsettled = [] if at_once else differences(earlier, copied, renames=False)
         self._is_settling = bool(unsettled)
@@ -127,8 +127,8 @@ class WorkspaceSync:
         self._to_queue.withdraw_left_out(copied, final=False)
         settled = TreeBuilder(copied)
         for found in unsettled:
-            settled.put(found.path, entry_at(self._sync_state.agreed, found.path))
-        if differences(self._sync_state.agreed, top := settled.top_folder(), renames=False):
+            settled.put(found.path, entry_at(self._sync_state.base, found.path))
+        if differences(self._sync_state.base, top := settled.top_folder(), renames=False):
             self._to_queue.queue(top, copied, final=False)
             self._scan_later(self._update_workspace())
 
@@ -141,10 +141,10 @@ class WorkspaceSync:
         except ProjectTooLarge:
             self._to_queue.withdraw_states_of(self._changed_again(), self.set.pending())
             raise
-        if differences(self._sync_state.agreed, copied, renames=False) or self.set.pending():
+        if differences(self._sync_state.base, copied, renames=False) or self.set.pending():
             self._session.await_checkpoint()
             self.set.touched.add("")
-            with self.set.discards.noting_new_content():
+            with self.set.discards.tracking_new_content():
                 self._to_queue.withdraw_left_out(copied, final=True)
                 self._to_queue.queue(copied, copied, final=True)
         self.set.delete_discards(at_once=True)
@@ -161,10 +161,10 @@ class WorkspaceSync:
         return [
             self._workspace.absolute(inner)
             for path in paths
-            for inner, entry in entries_in(entry_at(self._sync_state.agreed, path), path)
+            for inner, entry in entries_in(entry_at(self._sync_state.base, path), path)
             if isinstance(entry, Leaf)
             and not (
-                entry.why
+                entry.skip_reason
                 or file_matches(self._workspace.files, self._workspace.absolute(inner), entry)
             )
         ]
@@ -184,7 +184,7 @@ class WorkspaceSync:
         while not self._stopped.wait(pause):
             pace = (
                 _WITHOUT_WATCHES
-                if project_paths.is_deaf or workspace_paths.is_deaf
+                if project_paths.has_failed_watch or workspace_paths.has_failed_watch
                 else _WITH_WATCHES
             )
             is_full_scan = time.monotonic() > scanned_at + min(
@@ -230,19 +230,19 @@ class WorkspaceSync:
         """Start the checkpoint after a delay. A short command that changes nothing needs none."""
         if time.monotonic() > self._checkpoint_at:
             self._checkpoint_at = float("inf")
-            self._session.called()
+            self._session.record_call()
 
     def _update_workspace(self) -> set[str]:
         """Write the project's changes into the workspace, and return the written paths."""
         with self._session.gate.exclusive():
-            self.set.look()
+            self.set.refresh()
             goal, written = self.set.goal()
         self._from_project.touched = set()
-        for move in follow_project(self._workspace, self._sync_state.agreed, goal, self.set.files):
-            self._sync_state.agreed = move.apply_to_tree(self._sync_state.agreed)
+        for move in follow_project(self._workspace, self._sync_state.base, goal, self.set.files):
+            self._sync_state.base = move.apply_to_tree(self._sync_state.base)
             self._from_project.touched.update(move)
-        self._sync_state.agreed = self._from_project.update_workspace(
-            self._sync_state.agreed, goal, written
+        self._sync_state.base = self._from_project.update_workspace(
+            self._sync_state.base, goal, written
         )
         self._retry_at = time.monotonic() + (
             _RETRY_SECONDS if self._from_project.is_behind else float("inf")
@@ -253,7 +253,7 @@ class WorkspaceSync:
 
     def _needed_leaves(self) -> Iterator[Leaf]:
         """Yield the leaves whose content must stay in the base contents."""
-        for top in (self._sync_state.agreed, self.set.project):
+        for top in (self._sync_state.base, self.set.project):
             yield from (entry for _, entry in entries_in(top) if isinstance(entry, Leaf))
         yield from (
             leaf for pair in self._to_queue.overrides.brought.values() for leaf in pair if leaf

@@ -26,17 +26,17 @@ class _Saved(msgspec.Struct):
 class SyncState:
     """The base tree of a run's sync, which is saved so that it survives a crash.
 
-    Where the workspace differs from `agreed`, the command has changed a path. Where the project
-    with the task's changes differs from `agreed`, the user has.
+    Where the workspace differs from `base`, the command has changed a path. Where the project
+    with the task's changes differs from `base`, the user has.
 
     The sync state and the queue cannot be written in one atomic step. So the sync state also says
-    which changes `agreed` includes: those up to `last_id`, apart from the `withdrawn` ones. Any
+    which changes `base` includes: those up to `last_id`, apart from the `withdrawn` ones. Any
     other pending change is withdrawn after a crash, and its work is queued again from the
     workspace.
     """
 
-    def __init__(self, folder: str, agreed: Dir, rules: IgnoreRules) -> None:
-        self._folder, self.agreed, self.rules = folder, agreed, rules
+    def __init__(self, folder: str, base: Dir, rules: IgnoreRules) -> None:
+        self._folder, self.base, self.rules = folder, base, rules
         self.last_id: int | None = None  # This is None until the run first queues something.
         self.withdrawn: list[int] = []
         self._saved: tuple[Dir, int | None, list[int]] | None = None
@@ -57,16 +57,16 @@ class SyncState:
         return sync_state
 
     def accounts_for(self, number: int) -> bool:
-        """Return True if `agreed` includes the task's pending change with this number."""
+        """Return True if `base` includes the task's pending change with this number."""
         return number not in self.withdrawn and (self.last_id is None or number <= self.last_id)
 
     def save(self) -> None:
         if self._saved is None:  # The ignore rules never change during a run.
             self._write("ignored", json.dumps(asdict(self.rules), default=list).encode())
-        if (state := (self.agreed, self.last_id, self.withdrawn)) != self._saved:
+        if (state := (self.base, self.last_id, self.withdrawn)) != self._saved:
             rows = [
                 (os.fsencode(path), entry.mode, entry.size, _content(entry))
-                for path, entry in entries_in(self.agreed)
+                for path, entry in entries_in(self.base)
             ]
             saved = _Saved(rows, self.last_id, self.withdrawn)
             self._write("agreed", msgspec.msgpack.encode(saved))

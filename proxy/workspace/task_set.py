@@ -76,18 +76,18 @@ class TaskSet:
         self._catch_up()
         return self._pending.oldest_first()
 
-    def has_news(self) -> bool:
-        """Return True if the project, the set or the config may have changed since `look`."""
+    def has_changes(self) -> bool:
+        """Return True if the project, the set or the config may have changed since `refresh`."""
         self._catch_up()
         return bool(self.touched)
 
-    def look(self) -> Dir:
+    def refresh(self) -> Dir:
         """Scan the project, plan the affected changes again, and return the project's tree.
 
         The caller must hold the gate's lock, or an approval in progress would look like the user's
         own work.
         """
-        if not self.has_news():
+        if not self.has_changes():
             return self.project
         before = self._project_tree.top if self._project_tree else None
         seen = scan(
@@ -105,7 +105,7 @@ class TaskSet:
 
     def goal(self) -> tuple[Dir, dict[str, File]]:
         """Return the project as an approval would leave it, and the content that the set writes."""
-        project = self.look()
+        project = self.refresh()
         if not self._goal:
             self._session.scope()
             self._goal = apply_steps(project, self._root, self._session.stage.steps)

@@ -80,17 +80,17 @@ class Workspace:
         *,
         agents: Iterable[str],
         sandboxed: bool = True,
-        roomy: bool = False,
+        no_overlays: bool = False,
         progress: Progress | None = None,
     ) -> "Workspace":
         """Copy the project with `steps` applied, without what the rules hide from any of `agents`.
 
-        `roomy` copies larger ignored folders, for a sandbox that has no overlays.
+        `no_overlays` copies larger ignored folders, for a sandbox that has no overlays.
         """
         workspace = cls(root, folder)
         for made in (workspace.scratch, workspace.drafts, os.path.dirname(workspace.path)):
             os.makedirs(made, 0o700, exist_ok=True)
-        limit = _WITHOUT_OVERLAYS if roomy else _WITH_OVERLAYS
+        limit = _WITHOUT_OVERLAYS if no_overlays else _WITH_OVERLAYS
         covered = workspace_coverage(gate, root, *agents)
         copier = _Copier(workspace, covered, sandboxed, progress or (lambda *_: None))
         try:
@@ -186,8 +186,8 @@ class _Copier:
             entries = {n: self._write_entry(joined(path, n), e) for n, e in entry.entries.items()}
             os.chmod(place, stat.S_IMODE(entry.mode))
             return Dir(entry.mode, entries)
-        if entry.why:
-            self._add_skipped(path, place, entry.why)
+        if entry.skip_reason:
+            self._add_skipped(path, place, entry.skip_reason)
             return entry
         self._count()
         if stat.S_ISLNK(entry.mode):
@@ -201,16 +201,18 @@ class _Copier:
         status = write_new(place, self.bases.read(digest), entry.mode, like)
         return Leaf(entry.mode, entry.size, entry.content, stamp_of(status))
 
-    def _add_skipped(self, path: str, place: str, why: SkipReason) -> None:
+    def _add_skipped(self, path: str, place: str, skip_reason: SkipReason) -> None:
         """Copy, mount or record a path that the scan left out."""
         workspace, real = self._workspace, self._workspace.absolute(path)
         source = self._origin(real)
         try:
-            if why == SkipReason.GIT:
+            if skip_reason == SkipReason.GIT:
                 self._add_repository(os.path.dirname(source), real, place)
-            elif why in (SkipReason.HIDDEN, SkipReason.SPECIAL, SkipReason.UNREADABLE):
+            elif skip_reason in (SkipReason.HIDDEN, SkipReason.SPECIAL, SkipReason.UNREADABLE):
                 workspace.absent.append(real)
-            elif why in (SkipReason.TOO_LARGE, SkipReason.CHANGING) or self._fits(path, source):
+            elif skip_reason in (SkipReason.TOO_LARGE, SkipReason.CHANGING) or self._fits(
+                path, source
+            ):
                 self._copy_whole(path, source, place)
             elif source == real:
                 self._add_mount_point(path, real, place)

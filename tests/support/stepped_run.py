@@ -1,4 +1,4 @@
-"""A run with no command and no threads: a test writes in its copy, and says when to look."""
+"""A run with no command and no threads: a test writes in its workspace, and says when to sync."""
 
 import itertools
 import subprocess
@@ -27,20 +27,23 @@ class Stepped:
         where = Confinement.none(self.world.gate, str(self.root)), ["test"], self.task
         self.run = Run(*where, print, lambda _: nullcontext(print))
         self.held.enter_context(self.run.opened())
-        self.copy, self.task = Path(self.run.copy.path), RunState.load(self.run.copy.folder).task
+        self.workspace, self.task = (
+            Path(self.run.workspace.path),
+            RunState.load(self.run.workspace.folder).task,
+        )
 
     def command(self, script):
-        subprocess.run(["sh", "-ec", script], cwd=self.copy, env=self.world.env, check=True)
+        subprocess.run(["sh", "-ec", script], cwd=self.workspace, env=self.world.env, check=True)
 
     def person(self, script):
         subprocess.run(["sh", "-ec", script], cwd=self.root, env=self.world.env, check=True)
 
     def look(self):
         """One round, in which what has changed since the last has not settled."""
-        self.run.supervisor.step({""}, {""})
+        self.run.sync.step({""}, {""})
 
     def settle(self):
-        self.run.supervisor.step({""}, {""}, at_once=True)
+        self.run.sync.step({""}, {""}, at_once=True)
 
     def end(self):
         return self.run.end(0)

@@ -95,7 +95,7 @@ class ChatApp(TerminalApp[str]):
 
     async def _follow_queue(self) -> None:
         try:
-            async for entries in self.conversation.changes.news():
+            async for entries in self.conversation.changes.updates():
                 self.transcript.revise(entries)
                 self._show_queue()
         except EXPECTED as error:

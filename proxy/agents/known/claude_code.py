@@ -49,7 +49,7 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         if call.tool == "Write":
-            return SavedText.by_mark(old, _UTF16).holding(argument(call.arguments, "content"))
+            return SavedText.by_mark(old, _UTF16).encode_like(argument(call.arguments, "content"))
         saved = SavedText.of(old, _UTF16)
         text = text_edits.with_lf(saved.text)
         if call.tool == "NotebookEdit":
@@ -61,9 +61,9 @@ class _Tools(FileTools):
                 )
             exists = bool(text.strip()) if not edit.old else old is not None or bool(text)
             text = text_edits.apply_replacement(text, edit, exists=exists)
-        return saved.holding(_with_endings_of(saved.text, text))
+        return saved.encode_like(_with_endings_of(saved.text, text))
 
-    def pinned(self, call: ToolCall, old: bytes | None) -> ToolCall:
+    def made_predictable(self, call: ToolCall, old: bytes | None) -> ToolCall:
         """Rewrite an edit that deletes the end of a line, so that the line break is kept.
 
         Some versions delete the line break too, unless both sides of the edit include it.
@@ -78,10 +78,10 @@ class _Tools(FileTools):
             edit.old
         ) != text.count(f"{edit.old}\n"):
             return call
-        pinned = {"old_string": f"{edit.old}\n", "new_string": "\n"}
-        return replace(call, arguments=call.arguments | pinned)
+        with_line_break = {"old_string": f"{edit.old}\n", "new_string": "\n"}
+        return replace(call, arguments=call.arguments | with_line_break)
 
-    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+    def uncertainties(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.tool == "NotebookEdit":
             notebook = notebooks.Notebook(SavedText.of(old, _UTF16).text, call.arguments)
             if notebook.mode == "insert" and notebook.has_ids:

@@ -183,7 +183,7 @@ class _Tools(FileTools):
         for after in ("\r\n", "\n"):
             if starts_line and text_edits.deletes_up_to_line_break(saved.text, edit, after):
                 text = saved.text.replace(edit.old + after, "")
-        return saved.holding(text)
+        return saved.encode_like(text)
 
 
 def _action(call: ToolCall) -> object:
@@ -205,7 +205,7 @@ class _CopilotCli(AgentSpec):
 
         A hook is needed because Copilot CLI remembers a permission only for one folder.
         """
-        handler = {"type": "command", "command": f"echo '{json.dumps(self.consent())}'"}
+        handler = {"type": "command", "command": f"echo '{json.dumps(self.allow_reply())}'"}
         group = {"matcher": f"^{server}/.*$", "hooks": [handler]}
         keys = ("hooks", self.permission_event)
         yield RequiredSetting(
@@ -261,10 +261,10 @@ class _CopilotCli(AgentSpec):
         decision = "allow" if allow else "deny"
         return {"permissionDecision": decision, "permissionDecisionReason": reason}
 
-    def consent(self) -> Json:
+    def allow_reply(self) -> Json:
         return {"behavior": "allow"}
 
-    def remark(self, event: str, text: str) -> Json:
+    def message_reply(self, event: str, text: str) -> Json:
         return {"additionalContext": text}
 
 

@@ -45,7 +45,7 @@ interactive = true
 
 
 def _home_path(*names: str) -> str:
-    return home(".gemini", *names, unless="GEMINI_CLI_HOME")
+    return home(".gemini", *names, override_variable="GEMINI_CLI_HOME")
 
 
 class _EscapeWatcher:
@@ -150,7 +150,7 @@ class _Tools(FileTools):
                     text += "\n"
         return text_edits.encoded(text_edits.with_line_ending(text, "\r\n") if crlf else text)
 
-    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+    def uncertainties(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         is_json = call.asked.lower().endswith((".json", ".ipynb", ".jsonc", ".json5"))
         if call.tool != "write_file" or is_json or not _ESCAPE.search(call.arguments["content"]):
             return
@@ -161,7 +161,7 @@ class _Tools(FileTools):
         ) or not _KEEPS_ESCAPES.fullmatch(model):
             yield r"Gemini CLI may turn \n and other escapes into what they stand for"
 
-    def abandonment(self, call: ToolCall) -> Callable[[], bool]:
+    def cancellation_check(self, call: ToolCall) -> Callable[[], bool]:
         record = str(call.message.get("transcript_path") or os.devnull)
         return _EscapeWatcher(call.tool, call.arguments, record).was_pressed
 

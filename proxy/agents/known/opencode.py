@@ -157,7 +157,7 @@ class _Tools(FileTools):
 
     def result(self, call: ToolCall, old: bytes | None) -> bytes:
         if call.tool == "write":
-            return SavedText.by_mark(old).holding(argument(call.arguments, "content"))
+            return SavedText.by_mark(old).encode_like(argument(call.arguments, "content"))
         saved, edit = SavedText.of(old), self.replacement(call.arguments)
         if edit.everywhere and re.search(r"\$[$&`']", edit.new):
             raise Refusal("With replaceAll, OpenCode takes $ for a pattern. Replace one at a time.")
@@ -168,9 +168,11 @@ class _Tools(FileTools):
                 text_edits.with_line_ending(edit.new, ending),
             )
             edit = Replacement(*sides, edit.everywhere)
-        return saved.holding(text_edits.apply_replacement(saved.text, edit, exists=old is not None))
+        return saved.encode_like(
+            text_edits.apply_replacement(saved.text, edit, exists=old is not None)
+        )
 
-    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+    def uncertainties(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.message.get("formats"):
             yield "OpenCode runs its formatter on the file afterwards"
 

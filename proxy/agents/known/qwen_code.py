@@ -86,9 +86,9 @@ class _Tools(FileTools):
         )
         if saved.encoding in _UTF16:  # In UTF-16, Qwen Code can write the byte order mark twice.
             return text_edits.encoded(saved.mark + text, saved.encoding)
-        return saved.holding(text)
+        return saved.encode_like(text)
 
-    def doubts(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
+    def uncertainties(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         settings = _home_file("settings.json"), os.path.join(call.cwd, ".qwen", "settings.json")
         is_script = system.WINDOWS and call.asked.lower().endswith(".ps1")
         if old is None and (

@@ -105,7 +105,7 @@ class PatchStyle:
         splices.sort(key=lambda splice: splice.start)
         for start, length, new in reversed(splices):
             lines[start : start + length] = [line + ending for line in new]
-        return saved.holding(self.finished(saved.text, "".join(lines)))
+        return saved.encode_like(self.finished(saved.text, "".join(lines)))
 
     def _all_splices(self, lines: list[str], hunks: Sequence[ParsedHunk]) -> Iterator[Splice]:
         cursor = 0

@@ -38,7 +38,7 @@ class SavedText(NamedTuple):
         marked = (one for one in ("utf-8", *also) if (data or b"").startswith(BOM.encode(one)))
         return next((cls("", encoding, BOM) for encoding in marked), cls(""))
 
-    def holding(self, text: str) -> bytes:
+    def encode_like(self, text: str) -> bytes:
         """Encode other text in the same way as this file, without doubling the byte order mark."""
         return encoded(self.mark + text.removeprefix(self.mark), self.encoding)
 

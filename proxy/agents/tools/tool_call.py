@@ -49,11 +49,11 @@ class FileTools:
         """Return the content that the file will have after the call."""
         raise NotImplementedError
 
-    def pinned(self, call: "ToolCall", old: bytes | None) -> "ToolCall":
+    def made_predictable(self, call: "ToolCall", old: bytes | None) -> "ToolCall":
         """Return the call for the agent to make, rewritten if that makes the result certain."""
         return call
 
-    def doubts(self, call: "ToolCall", old: bytes | None) -> Iterator[str]:
+    def uncertainties(self, call: "ToolCall", old: bytes | None) -> Iterator[str]:
         """Yield each reason why the agent may write something other than `result`."""
         yield from ()
 
@@ -61,7 +61,7 @@ class FileTools:
         """Return the arguments with which the agent's first write tool creates a file."""
         return {self.path_field: path, self.content_field: text}
 
-    def abandonment(self, call: "ToolCall") -> Callable[[], bool]:
+    def cancellation_check(self, call: "ToolCall") -> Callable[[], bool]:
         """Return a function that checks whether the user has stopped the call.
 
         This is for an agent that leaves its hook running after a stop.
@@ -127,5 +127,5 @@ class ToolCall:
     def result(self, old: bytes | None) -> bytes:
         return self.file_tools.result(self, old)
 
-    def pinned(self, old: bytes | None) -> "ToolCall":
-        return self.file_tools.pinned(self, old)
+    def made_predictable(self, old: bytes | None) -> "ToolCall":
+        return self.file_tools.made_predictable(self, old)

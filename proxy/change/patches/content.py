@@ -40,7 +40,7 @@ def patched(old: bytes, file: FilePatch, largest: int) -> PatchedContent:
     return PatchedContent(file, new, bool(conversion), fits_new_id)
 
 
-def doubts(results: Sequence[PatchedContent]) -> Iterator[str]:
+def signs_of_truncation(results: Sequence[PatchedContent]) -> Iterator[str]:
     """Yield each reason to think that a part of the patch is missing."""
     was_made_by_git = any(result.fits_old_id for result in results)
     for file, data, fits_old_id, fits_new_id in results:

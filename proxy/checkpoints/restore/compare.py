@@ -53,7 +53,8 @@ class LeftAlone:
     unsaved_gone: dict[str, SkipReason] = field(default_factory=dict)
     # The current scan had to skip these paths.
     out_of_reach: dict[str, SkipReason] = field(default_factory=dict)
-    entangled: list[str] = field(default_factory=list)  # Someone else's work builds on these paths.
+    # Someone else's work builds on these paths.
+    built_on_by_others: list[str] = field(default_factory=list)
     open_databases: list[str] = field(default_factory=list)
     # Only some of these databases' files could be restored.
     split_databases: list[str] = field(default_factory=list)
@@ -122,7 +123,9 @@ class Comparison:
         goal, now = self._mask_unrestorable("", goal, now)
         whole = self.databases.restorable(goal, now, self.all_saved)
         self.goal, self.now, self.left.open_databases, self.left.split_databases = whole
-        self.left.entangled = [path for path in self._wanted.entangled if self._is_selected(path)]
+        self.left.built_on_by_others = [
+            path for path in self._wanted.built_on_by_others if self._is_selected(path)
+        ]
 
     @cached_property
     def since(self) -> list[Difference]:
@@ -182,8 +185,8 @@ class Comparison:
                 continue
             if covered_name(absolute(self.root, name), self.root) is None:
                 entry = _GIT
-            if entry and entry.why:
-                gaps[name] = entry.why
+            if entry and entry.skip_reason:
+                gaps[name] = entry.skip_reason
         return gaps
 
     def _without_task(
@@ -195,7 +198,9 @@ class Comparison:
             own = SandboxedTaskUndo(self._gate, self.root, self.saved.top, self.found)
             own.take_back(self.changes)
             rest = {difference.path for difference in differing(self.saved.top, own.top)}
-            self.left.not_the_tasks = list(filter(self._is_selected, rest - set(own.entangled)))
+            self.left.not_the_tasks = list(
+                filter(self._is_selected, rest - set(own.built_on_by_others))
+            )
             self.left.pruned = [c.id for c in self.changes if c.pruned and not c.plan.steps]
             return own
         others = OtherTasksReplay(self._gate, self.root, self.saved.top, self.found)
@@ -211,7 +216,7 @@ class Comparison:
 
     def _is_history_selected(self, git_dir: str) -> bool:
         found = self.found.at(git_dir)
-        return self._is_selected(git_dir) and not (found and found.why == SkipReason.HIDDEN)
+        return self._is_selected(git_dir) and not (found and found.skip_reason == SkipReason.HIDDEN)
 
     def _removed_by_others(self, task: int | None) -> list[str]:
         """Return the paths that other tasks, undos or restores removed since the checkpoint."""
@@ -231,15 +236,15 @@ class Comparison:
             return goal, now
         if os.path.basename(path) == ".git" and self._must_leave_git(path, goal, now):
             return goal and _GIT, now and _GIT
-        if goal and goal.why:
-            if not now and goal.why != SkipReason.GIT:
-                self.left.unsaved_gone[path] = goal.why
+        if goal and goal.skip_reason:
+            if not now and goal.skip_reason != SkipReason.GIT:
+                self.left.unsaved_gone[path] = goal.skip_reason
             return goal, now
-        if now and now.why:
-            if goal and now.why in _STILL_READABLE and (grown := self._read(path)):
+        if now and now.skip_reason:
+            if goal and now.skip_reason in _STILL_READABLE and (grown := self._read(path)):
                 return goal, grown
-            if goal or now.why in MISSED:
-                self.left.out_of_reach[path] = now.why
+            if goal or now.skip_reason in MISSED:
+                self.left.out_of_reach[path] = now.skip_reason
             return goal, now
         goal_entries, now_entries = (e.entries if isinstance(e, Dir) else {} for e in (goal, now))
         inner = {
@@ -251,9 +256,11 @@ class Comparison:
         }
         goal = replace_entries(goal, {name: pair[0] for name, pair in inner.items()})
         now = replace_entries(now, {name: pair[1] for name, pair in inner.items()})
-        if isinstance(goal, Leaf) and (gap := next((e for _, e in entries_in(now) if e.why), None)):
+        if isinstance(goal, Leaf) and (
+            gap := next((e for _, e in entries_in(now) if e.skip_reason), None)
+        ):
             # A file cannot replace a folder that holds a skipped path.
-            self.left.out_of_reach[path] = gap.why or SkipReason.GIT
+            self.left.out_of_reach[path] = gap.skip_reason or SkipReason.GIT
             return goal, gap
         return goal, now
 

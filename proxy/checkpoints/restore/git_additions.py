@@ -140,7 +140,7 @@ class RepositoryAdditions:
     def _add_missing(self, *paths: str) -> None:
         for path in paths:
             entry = entry_at(self._tree, path)
-            if entry and not entry.why and not DISK.stat(absolute(self._real, path)):
+            if entry and not entry.skip_reason and not DISK.stat(absolute(self._real, path)):
                 self._added[path] = entry
 
     def _add_objects(self) -> None:

@@ -54,7 +54,7 @@ class GitRestore:
             if not there:
                 self._add(path, saved, is_gone=True)
             elif (
-                there.why in (None, SkipReason.GIT)
+                there.skip_reason in (None, SkipReason.GIT)
                 and DISK.kind(absolute(self.root, path)) == "folder"
             ):
                 self._add(path, saved, is_gone=False)
@@ -71,7 +71,7 @@ class GitRestore:
         A problem is reported, and does not stop the restore.
         """
         if not isinstance(saved, Dir):
-            self.reports.append(HistoryReport(path, whole=is_gone, unsaved=saved.why))
+            self.reports.append(HistoryReport(path, whole=is_gone, unsaved=saved.skip_reason))
             return
         repository = RepositoryAdditions(
             self.root, path, saved, is_gone, self.content, self._will_exist
@@ -111,7 +111,7 @@ def git_dirs_in(entry: TreeEntry | None, path: str = "") -> Iterator[tuple[str, 
     """Yield the outermost git dirs in a checkpoint's extras. One that was not saved is a gap."""
     name = path.rpartition("/")[2]
     if not isinstance(entry, Dir):
-        if entry and entry.why and ".git" in path.split("/"):
+        if entry and entry.skip_reason and ".git" in path.split("/"):
             yield path, entry
     elif path and is_git_dir(name, entry.entries):
         yield path, entry

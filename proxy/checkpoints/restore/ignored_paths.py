@@ -62,14 +62,19 @@ class SavedIgnoredPaths:
         """
         if not (goal and extras) or path.rpartition("/")[2] == ".git":
             return goal, now
-        if goal.why in IGNORED:
+        if goal.skip_reason in IGNORED:
             names = [name for name in self.named if is_under(name, path)]
-            if now and now.why and now.why not in IGNORED and now.why != SkipReason.TOO_LARGE:
+            if (
+                now
+                and now.skip_reason
+                and now.skip_reason not in IGNORED
+                and now.skip_reason != SkipReason.TOO_LARGE
+            ):
                 return goal, now
             wanted, there = self._compare(path, extras, now is not None, names)
             # Keep the main tree's entry, unless the comparison found a real entry to use instead.
-            return (wanted, now) if there and there.why and now else (wanted, there)
-        if not (isinstance(goal, Dir) and isinstance(extras, Dir)) or (now and now.why):
+            return (wanted, now) if there and there.skip_reason and now else (wanted, there)
+        if not (isinstance(goal, Dir) and isinstance(extras, Dir)) or (now and now.skip_reason):
             return goal, now
         now_entries = now.entries if isinstance(now, Dir) else {}
         inner = {
@@ -99,7 +104,7 @@ class SavedIgnoredPaths:
         if not saved:
             return None
         saved = _without_history(saved, path)
-        if saved.why or _is_named(path, names):
+        if saved.skip_reason or _is_named(path, names):
             return saved
         real = absolute(self.root, path)
         # If the rest of a database exists, an old `-wal` file beside it would corrupt it.
@@ -121,7 +126,7 @@ class SavedIgnoredPaths:
         self, path: str, saved: TreeEntry | None, status: os.stat_result, names: list[str]
     ) -> Sides:
         is_folder, is_named = stat.S_ISDIR(status.st_mode), _is_named(path, names)
-        if saved and saved.why:
+        if saved and saved.skip_reason:
             return saved, saved
         if isinstance(saved, Dir) and is_git_dir(path.rpartition("/")[2], saved.entries):
             return _GIT, _GIT
@@ -159,7 +164,7 @@ class SavedIgnoredPaths:
         is_named = _is_named(path, names)
         if not (is_named or can_create_in(real)):
             for each in [
-                each for each in goal_entries.keys() - there if not goal_entries[each].why
+                each for each in goal_entries.keys() - there if not goal_entries[each].skip_reason
             ]:
                 self.blocked.append(joined(path, each))
                 del goal_entries[each]
@@ -195,7 +200,7 @@ def with_ignored(
     main: TreeEntry | None, extras: TreeEntry | None, path: str = ""
 ) -> TreeEntry | None:
     """Return a checkpoint's main tree, with its saved ignored paths in place of their gaps."""
-    if main and extras and main.why in IGNORED:
+    if main and extras and main.skip_reason in IGNORED:
         return _without_history(extras, path)
     if not (isinstance(main, Dir) and isinstance(extras, Dir)):
         return main

@@ -67,7 +67,7 @@ def origins(comparison: Comparison) -> list[Origin]:
 
 def _is_ignored(comparison: Comparison, path: str) -> bool:
     entry = comparison.found.at(path) or comparison.saved.at(path)
-    return bool(entry and entry.why)
+    return bool(entry and entry.skip_reason)
 
 
 def _differing_paths(found: list[Difference]) -> set[str]:
@@ -76,7 +76,7 @@ def _differing_paths(found: list[Difference]) -> set[str]:
         for d in found
         for top, side in ((d.source or d.path, d.was), (d.path, d.now))
         for path, entry in entries_in(side, top)
-        if not entry.why and not (isinstance(entry, Dir) and entry.entries)
+        if not entry.skip_reason and not (isinstance(entry, Dir) and entry.entries)
     }
 
 

@@ -34,7 +34,7 @@ class _Goal(NamedTuple):
     """The entry that a path would be restored to, at some point in the history."""
 
     entry: TreeEntry | None
-    entangled: tuple[str, ...] = ()
+    built_on_by_others: tuple[str, ...] = ()
 
 
 class _Move(NamedTuple):
@@ -57,7 +57,7 @@ class OtherTasksReplay:
         self._tree = TreeBuilder(saved, like=now.top)
         self.tasks: set[int] = set()  # These are the other tasks that have work in the tree.
         # At these paths the tasks' work cannot be separated, so all of it stays.
-        self.entangled: list[str] = []
+        self.built_on_by_others: list[str] = []
         self._merged: dict[str, bytes] = {}
         # This holds what was at each path where a parent folder had to be created.
         self._before_parent: dict[str, TreeEntry | None] = {}
@@ -90,7 +90,7 @@ class OtherTasksReplay:
                     self._replay_put(step, is_theirs, takes_back)
                     names = [step.path]
                 touched.update((change.task, name) for name in names if is_theirs)
-        for path in self.entangled:
+        for path in self.built_on_by_others:
             self._set_entry(path, self._now.at(path))
         self.tasks = {
             task
@@ -102,8 +102,8 @@ class OtherTasksReplay:
         return self._merged.get(digest, self._gate.blobs.path(digest))
 
     def _goal(self, path: str) -> _Goal:
-        entangled = (other for other in self.entangled if is_under(other, path))
-        return _Goal(self._tree.at(path), tuple(entangled))
+        built_on_by_others = (other for other in self.built_on_by_others if is_under(other, path))
+        return _Goal(self._tree.at(path), tuple(built_on_by_others))
 
     def _replay_put(self, put: PlacedPut, is_theirs: bool, takes_back: bool) -> None:
         self._remember(put.path, put.was)
@@ -158,8 +158,10 @@ class OtherTasksReplay:
 
     def _rewind(self, path: str, goal: _Goal) -> None:
         self._set_entry(path, goal.entry)
-        self.entangled = [other for other in self.entangled if not is_under(other, path)]
-        self.entangled += goal.entangled
+        self.built_on_by_others = [
+            other for other in self.built_on_by_others if not is_under(other, path)
+        ]
+        self.built_on_by_others += goal.built_on_by_others
 
     def _move_back(self, source: str, target: str) -> None:
         """Reverse a move.
@@ -184,11 +186,11 @@ class OtherTasksReplay:
             self._set_entry(source, None)
         if target is not None:
             self._set_entry(target, arrived)
-        self.entangled = [
+        self.built_on_by_others = [
             joined(target, path[len(source) + 1 :]).rstrip("/")
             if source and target and is_under(path, source)
             else path
-            for path in self.entangled
+            for path in self.built_on_by_others
         ]
 
     def _apply_theirs(self, theirs: Difference) -> None:
@@ -204,8 +206,8 @@ class OtherTasksReplay:
             self._set_entry(path, now)
         elif merged := self._merge(was, here, now):
             self._set_entry(path, merged)
-        elif path not in self.entangled:
-            self.entangled.append(path)
+        elif path not in self.built_on_by_others:
+            self.built_on_by_others.append(path)
 
     def _merge(self, was: TreeEntry, here: TreeEntry | None, now: TreeEntry) -> Leaf | None:
         if not (merged := merged_file(was, here, now, self.source)):

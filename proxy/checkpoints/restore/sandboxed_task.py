@@ -31,7 +31,7 @@ class SandboxedTaskUndo:
         self._gate, self._root, self._now = gate, root, now
         self._tree = TreeBuilder(now.top, like=saved)
         # At these paths later work builds on the task's, so all of it stays.
-        self.entangled: list[str] = []
+        self.built_on_by_others: list[str] = []
         # This tree is the disk with only the task's moves undone.
         self._only_moved = TreeBuilder(now.top, like=saved)
         # This holds content that the store may lack, by digest.
@@ -57,22 +57,22 @@ class SandboxedTaskUndo:
 
     def _move_back(self, source: str, target: str) -> None:
         moved = self._tree.at(target)
-        if not moved or moved.why or self._tree.at(source) or self._is_blocked(source):
+        if not moved or moved.skip_reason or self._tree.at(source) or self._is_blocked(source):
             if moved or not self._tree.at(source):
-                self._note_entangled(target)
+                self._note_built_on_by_others(target)
             return
         self._note_sources(target)
         self._tree.move(target, source)
         self._only_moved.move(target, source)
-        self.entangled = [
+        self.built_on_by_others = [
             source + path.removeprefix(target) if is_under(path, target) else path
-            for path in self.entangled
+            for path in self.built_on_by_others
         ]
 
     def _reverse(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> None:
         """Undo the task's change of `path` from `before` to `after`."""
         here = self._tree.at(path)
-        if same(here, before) or path in self.entangled:
+        if same(here, before) or path in self.built_on_by_others:
             return
         if isinstance(before, Dir) and isinstance(after, Dir):  # Only the mode changed.
             if isinstance(here, Dir) and here.mode == after.mode:
@@ -88,7 +88,7 @@ class SandboxedTaskUndo:
             self._tree.put(path, merged)
         else:
             self._tree.put(path, self._only_moved.at(path))
-            self._note_entangled(path)
+            self._note_built_on_by_others(path)
 
     def _remove_own_entries(self, path: str, before: TreeEntry | None, made: Dir) -> None:
         """Remove what the task put in a folder that it made.
@@ -100,7 +100,7 @@ class SandboxedTaskUndo:
         if isinstance(rest := self._tree.at(path), Dir) and not rest.entries:
             self._tree.put(path, before)
         elif before:
-            self._note_entangled(path)
+            self._note_built_on_by_others(path)
 
     def _merge(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> Leaf | None:
         self._note_sources(path)
@@ -125,6 +125,6 @@ class SandboxedTaskUndo:
                 return True
         return False
 
-    def _note_entangled(self, path: str) -> None:
-        if path not in self.entangled:
-            self.entangled.append(path)
+    def _note_built_on_by_others(self, path: str) -> None:
+        if path not in self.built_on_by_others:
+            self.built_on_by_others.append(path)

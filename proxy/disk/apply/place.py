@@ -76,15 +76,15 @@ def place(job: Job, saved: Saved) -> None:
 def move(job: Job, source: str, target: str) -> None:
     """Move `source` to `target`. Raise FileExistsError if somebody has saved to `target`."""
     # Many file systems do nothing when a rename changes only the case or the Unicode form.
-    changes_only_spelling = DISK.twin(target) == source
+    changes_only_spelling = DISK.other_spelling(target) == source
     if changes_only_spelling or not renaming.rename_exclusively(source, target):
         # Linking from the source and then removing the source could lose a concurrent save.
         renaming.rename_new(source, job.displaced)
         case_folding.clear_listing_cache()
-        move_in(job, target)
+        move_displaced(job, target)
 
 
-def move_in(job: Job, path: str) -> None:
+def move_displaced(job: Job, path: str) -> None:
     """Move the displaced file to `path`. Raise FileExistsError if somebody has saved there."""
     if renaming.link_in(job.displaced, path):
         return
@@ -94,7 +94,7 @@ def move_in(job: Job, path: str) -> None:
 
 
 def abandon_move(job: Job) -> None:
-    """Remove the partial copy that `move_in` left, unless somebody else has saved to its name."""
+    """Remove the partial copy that `move_displaced` left, unless somebody else saved there."""
     if not status_of(job.moving):
         return
     check_folders(job.step)
@@ -112,7 +112,7 @@ def withdraw(job: Job, path: str, is_ours: Callable[[str], bool]) -> None:
     """Move what a step placed at `path` to `.new`, but put it back if it is somebody's save."""
     renaming.rename_new(path, job.built)
     if not is_ours(job.built):
-        renaming.move_in(job.built, path)
+        renaming.move_to_unused_name(job.built, path)
 
 
 def is_start_of(path: str, whole: str) -> bool:

@@ -13,7 +13,7 @@ from proxy.disk.apply.place import (
     is_rewrite,
     is_start_of,
     move,
-    move_in,
+    move_displaced,
     status_of,
     withdraw,
 )
@@ -42,7 +42,7 @@ def put_back(job: Job, step: Put, ran: bool) -> None:
     if placed and step.new and holds(step.path, step.new):
         withdraw(job, step.path, lambda taken: holds(taken, step.new))
     if not status_of(step.path):
-        move_in(job, step.path)
+        move_displaced(job, step.path)
     elif all(file.hashed for file in files_in(step.old)) and holds(job.displaced, step.old):
         discard(job.built)
         renaming.rename_new(job.displaced, job.built)
@@ -56,9 +56,9 @@ def undo_partial_move(job: Job, step: Rename) -> None:
     if are_hard_links(job.displaced, step.source):
         file_operations.unlink(job.displaced)
     elif not status_of(step.source):
-        move_in(job, step.source)
+        move_displaced(job, step.source)
     elif not status_of(step.path):
-        move_in(job, step.path)
+        move_displaced(job, step.path)
         raise Refusal(f"{_changed_by_other(step.source)} What it held is at {step.path}.")
     else:
         raise Refusal(f"{_changed_by_other(step.source)} What it held is at {job.displaced}.")

@@ -72,7 +72,7 @@ def path_of(top: str) -> str:
     return os.path.join(git_dir(top), "index")
 
 
-def stamp(index_path: str) -> str:
+def index_version(index_path: str) -> str:
     """Return a text that changes when the index does, or a missing index's folder comes or goes."""
     try:
         status = os.stat(index_path)

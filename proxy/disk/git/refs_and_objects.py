@@ -54,7 +54,9 @@ class InTree:
     def entries(self, folder: str) -> dict[str, Kind]:
         if not isinstance(found := entry_at(self._git_dir, folder), Dir):
             return {}
-        return {name: _kind(entry) for name, entry in found.entries.items() if not entry.why}
+        return {
+            name: _kind(entry) for name, entry in found.entries.items() if not entry.skip_reason
+        }
 
     def read(self, path: str) -> bytes:
         found = entry_at(self._git_dir, path)

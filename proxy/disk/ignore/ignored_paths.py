@@ -32,9 +32,9 @@ class IgnoredPaths:
         name = relative(path, top)
         if name.partition("/")[0] == ".git":
             return False
-        stamp = index.stamp(index_path)
-        if top not in self._indexes or self._indexes[top][0] != stamp:
-            self._indexes[top] = stamp, index.read(top, self._patterns.ignores_case(top))
+        version = index.index_version(index_path)
+        if top not in self._indexes or self._indexes[top][0] != version:
+            self._indexes[top] = version, index.read(top, self._patterns.ignores_case(top))
         tracked = self._indexes[top][1]
         return tracked is None or tracked.covers(name)
 

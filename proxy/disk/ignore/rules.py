@@ -113,8 +113,8 @@ class LiveExclusions(Exclusions):
         self._set_rule("texts", own, read_patterns(own) if has_patterns else "")
         self._set_rule("texts", folder + _SHARED, shared.patterns)
         self._set_rule("texts", folder + _IGNORE_CASE, "yes" if shared.ignore_case else "")
-        stamp = index.stamp(index.path_of(folder)) if is_top else ""
-        self._set_rule("repositories", folder, stamp)
+        version = index.index_version(index.path_of(folder)) if is_top else ""
+        self._set_rule("repositories", folder, version)
 
     def _set_rule(self, table: str, key: str, value: str) -> None:
         if not self.changed and getattr(self._earlier, table).get(key, "") != value:

@@ -11,7 +11,7 @@ import webencodings
 
 from proxy.change.marks.office_documents import document_kind
 from proxy.change.text.encoding import BINARY_PROBE, lookup
-from proxy.disk.files import kind_of, stamp
+from proxy.disk.files import kind_of, stat_digest
 from proxy.disk.scope import Scope
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, format_size
@@ -78,7 +78,7 @@ def regular_file(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
         raise Refusal(f"{path} is a directory. List it instead.")
     if kind != "file":
         raise Refusal(f"{path} is a pipe, socket or device, not a regular file.")
-    scope.seen[path] = stamp(status)
+    scope.seen[path] = stat_digest(status)
     return path, status
 
 

@@ -85,7 +85,7 @@ def find_lines(
     most = min(_SMALL_FILE_SIZE, scope.settings.max_file_size)
     for path in paths:
         try:
-            data = scope.files.small(path, most)
+            data = scope.files.read_if_small(path, most)
             if data is not None and not is_single_file and finder.rules_out(data):
                 continue
             text = (

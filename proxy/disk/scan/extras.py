@@ -91,9 +91,13 @@ def missed_extras(extras: TreeEntry | None, path: str = "") -> dict[str, SkipRea
     Generated folders and denied paths do not count.
     """
     if not isinstance(extras, Dir):
-        why = extras.why if extras else None
-        if why and why not in (SkipReason.GENERATED, SkipReason.GIT, SkipReason.HIDDEN):
-            return {path: why}
+        skip_reason = extras.skip_reason if extras else None
+        if skip_reason and skip_reason not in (
+            SkipReason.GENERATED,
+            SkipReason.GIT,
+            SkipReason.HIDDEN,
+        ):
+            return {path: skip_reason}
         return {}
     has_objects = is_git_dir(path.rpartition("/")[2], extras.entries)
     missed: dict[str, SkipReason] = {}
@@ -129,15 +133,16 @@ class _Scan:
     def list_ignored(self, gaps: dict[str, SkipReason]) -> None:
         """List the ignored paths. Folders take turns, so a huge one cannot use up the budget."""
         unfinished = []
-        for path, why in sorted(gaps.items()):
-            if why == SkipReason.GIT:  # The main tree has one such gap in each `.git` folder.
+        for path, skip_reason in sorted(gaps.items()):
+            if skip_reason == SkipReason.GIT:
+                # The main tree has one such gap in each `.git` folder.
                 self._git_dirs.append(path.rpartition("/")[0])
                 self._add_parents(self._git_dirs[-1])
-            elif why in IGNORED:
+            elif skip_reason in IGNORED:
                 self._add_parents(path)
                 if self._is_in_generated(path.rpartition("/")[0]):
                     self._entries[path] = Leaf.gap(SkipReason.GENERATED)
-                elif why == SkipReason.IGNORED_FOLDER:
+                elif skip_reason == SkipReason.IGNORED_FOLDER:
                     unfinished.append(_FolderProgress(0, [(path, "")]))
                 else:
                     with suppress(OSError):
@@ -198,7 +203,7 @@ class _Scan:
     def _database_files(
         self, database: str, earlier: Mapping[str, TreeEntry]
     ) -> Mapping[str, TreeEntry]:
-        if any(entry.why for entry in earlier.values()):
+        if any(entry.skip_reason for entry in earlier.values()):
             return earlier
         found = {}
         with suppress(OSError), open_folder(self._root, database.rpartition("/")[0]) as parent:
@@ -219,8 +224,8 @@ class _Scan:
         try:
             with open_folder(self._root, path) as folder:
                 name = path.rpartition("/")[2]
-                if why := self._reason_to_skip(path, folder, repository):
-                    self._entries[path] = Leaf.gap(why)
+                if skip_reason := self._reason_to_skip(path, folder, repository):
+                    self._entries[path] = Leaf.gap(skip_reason)
                     return
                 if is_git_dir(name, folder):
                     self._git_dirs.append(path)
@@ -276,7 +281,7 @@ class _Scan:
         """Return True if a large file was saved before, and has changed in the last few minutes."""
         before = self._saver.previous(path)
         if not isinstance(before, Leaf) or not (
-            before.is_file or before.why == SkipReason.NOT_RENEWED
+            before.is_file or before.skip_reason == SkipReason.NOT_RENEWED
         ):
             return False
         # Only reading the file can show whether it has changed.

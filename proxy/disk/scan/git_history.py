@@ -69,8 +69,8 @@ _PARTS = {
 class _Incomplete(Exception):
     """Part of a history cannot be saved. The rest alone would be a damaged repository."""
 
-    def __init__(self, why: SkipReason) -> None:
-        self.why = why
+    def __init__(self, skip_reason: SkipReason) -> None:
+        self.skip_reason = skip_reason
 
 
 @dataclass
@@ -95,7 +95,7 @@ class HistoryScan:
             if self._has_unread:
                 found = self._scan_once(path, folder, mode, reading=True)
         except _Incomplete as incomplete:
-            return Leaf.gap(incomplete.why)
+            return Leaf.gap(incomplete.skip_reason)
         self._remaining = self._allowance
         if modules := self._modules(joined(path, "modules"), folder):
             return Dir(mode, {**found.entries, "modules": modules})
@@ -131,7 +131,9 @@ class HistoryScan:
         entries: dict[str, TreeEntry] = {}
         if part is _Part.GIT_DIR:
             entries = {
-                name: Leaf.gap(why) for name, why in _SAVED_AS_GAPS.items() if name in listing
+                name: Leaf.gap(skip_reason)
+                for name, skip_reason in _SAVED_AS_GAPS.items()
+                if name in listing
             }
         for name in _names_to_save(listing, part):
             entry = known.get(name)
@@ -147,8 +149,8 @@ class HistoryScan:
                     continue
             if isinstance(entry, Leaf):
                 self._spend(entry.size)
-                if entry.why and _part_of(name, part) is not _Part.SETTINGS:
-                    raise _Incomplete(entry.why)
+                if entry.skip_reason and _part_of(name, part) is not _Part.SETTINGS:
+                    raise _Incomplete(entry.skip_reason)
             entries[name] = entry
         if isinstance(before, Dir) and before.mode == mode and entries == known:
             return before

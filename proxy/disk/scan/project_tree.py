@@ -182,7 +182,7 @@ class _Scan:
         for name in names:
             status = DISK.stat(absolute(self._root, joined(place.path, name)))
             main = found.get(names[0])
-            is_side_file = main is not None and not main.why
+            is_side_file = main is not None and not main.skip_reason
             if status and (
                 entry := self._entry(place, name, status, earlier.get(name), is_side_file)
             ):

@@ -73,11 +73,11 @@ class _Sandbox:
         agents = agent_folders() if policy.keep_logins else []
         closed = [policy.project, policy.state]
         homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).add_mounts(scratch)
-        return LoginSync.note(scratch, agents, homes, closed)
+        return LoginSync.create(scratch, agents, homes, closed)
 
     def _mount_project(self) -> dict[str, str]:
         """Mount the workspace. Return the overlay folder of each ignored folder that has one."""
-        self._mounts.replace(self._policy.project, self._policy.copy)
+        self._mounts.replace(self._policy.project, self._policy.workspace)
         layers: dict[str, str] = {}
         for path in self._policy.layered:
             if self._bubblewrap.can_layer(path):

@@ -6,7 +6,7 @@ A refreshed token makes the previous token invalid, so the sync cannot wait for 
 import os
 from contextlib import suppress
 
-from proxy.disk.files import stamp
+from proxy.disk.files import stat_digest
 from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.logins import login_keys
 from proxy.sandbox.logins.sync import LoginSync
@@ -51,7 +51,7 @@ class LiveLoginSync:
 
 def _stamp(path: str) -> str | None:
     with suppress(OSError):
-        return stamp(os.stat(path))
+        return stat_digest(os.stat(path))
     return None
 
 

@@ -48,7 +48,7 @@ class LoginSync:
     started: int
 
     @classmethod
-    def note(
+    def create(
         cls, scratch: str, agents: list[AgentFolder], homes: dict[str, str], closed: list[str]
     ) -> "LoginSync":
         """Create and save the record. Call this when the private home folders are ready.

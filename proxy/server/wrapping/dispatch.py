@@ -52,7 +52,7 @@ class Gateway:
             # The model does not read a question for the client, or the handle of a task.
             is_for_model = isinstance(result.get("content"), list)
             return (
-                results.with_writegate_note(method, result, self._session.news())
+                results.with_writegate_note(method, result, self._session.take_messages())
                 if is_for_model
                 else result
             )
@@ -90,13 +90,13 @@ class Gateway:
         try:
             result = await self._screen_and_send(route, progress)
         except EXPECTED as error:
-            raise Refusal(f"{explain(error)}\n{self._session.news()}".rstrip()) from None
-        return results.with_writegate_note(route.method, result, self._session.news())
+            raise Refusal(f"{explain(error)}\n{self._session.take_messages()}".rstrip()) from None
+        return results.with_writegate_note(route.method, result, self._session.take_messages())
 
     async def _note_call(self) -> None:
         with suppress(*EXPECTED):  # The call itself will hit the same error and report it.
             await self._holder.catch_up()
-        self._session.called()
+        self._session.record_call()
 
     async def _load_catalog(self) -> None:
         if await self.catalog.load():

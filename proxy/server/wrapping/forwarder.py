@@ -115,7 +115,7 @@ class Forwarder:
             change = self._gate.changes.get(change.id)
         call.progress = None  # A progress token is not valid after its call ends.
         if change.state not in OPEN:
-            self._holder.heard(change)
+            self._holder.mark_outcome_known(change)
             self._jobs.pop(change.id, None)
             if job and job.reply is not None:
                 return results.server_reply(job.route, job.reply, change)

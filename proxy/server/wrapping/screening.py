@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from proxy.change import intents, questions
-from proxy.disk.files import kind_of, stamp
+from proxy.disk.files import kind_of, stat_digest
 from proxy.disk.read import listing
 from proxy.disk.scope import Scope
 from proxy.gate.session import Session
@@ -217,7 +217,7 @@ async def _may_read(scope: Scope, tool: Tool, arguments: Json) -> bool:
 def _check_size(scope: Scope, path: str, whole: bool = True) -> None:
     if (status := scope.files.stat(path)) and kind_of(status) == "file":
         scope.check_size(status.st_size if whole else 0, path)
-        scope.seen[path] = stamp(status)
+        scope.seen[path] = stat_digest(status)
 
 
 def _hides_any(scope: Scope, top: str, deep: bool) -> bool:

@@ -63,7 +63,7 @@ class CheckpointRetention:
                 with self._db.transaction():
                     for checkpoint in to_delete:
                         self._checkpoints.drop(checkpoint)
-                    archive.listings.keep_only(reached)
+                    archive.trees.keep_only(reached)
                 if not reached:
                     archive.cache.drop()
                     archive.extras_cache.drop()
@@ -76,9 +76,9 @@ class CheckpointRetention:
         return sum(1 for each in self._to_delete if each.id and not each.problem)
 
     def _size(self, checkpoint: Checkpoint, known: dict[bytes, int]) -> int:
-        listings = self._checkpoints.archive(checkpoint.root).listings
+        trees = self._checkpoints.archive(checkpoint.root).trees
         return sum(
-            listings.size(top, self._budget.size_of, known) for top in _tree_digests(checkpoint)
+            trees.size(top, self._budget.size_of, known) for top in _tree_digests(checkpoint)
         )
 
     def _keep_if_fits(self, checkpoint: Checkpoint) -> bool:
@@ -94,11 +94,11 @@ class CheckpointRetention:
     def _content(self, checkpoint: Checkpoint, reached: set[bytes]) -> Iterable[str]:
         if checkpoint.rules:
             reached.add(bytes.fromhex(checkpoint.rules))
-        listings = self._checkpoints.archive(checkpoint.root).listings
+        trees = self._checkpoints.archive(checkpoint.root).trees
         return (
             digest
             for top in _tree_digests(checkpoint)
-            for digest in listings.reachable_content(top, reached)
+            for digest in trees.reachable_content(top, reached)
         )
 
 

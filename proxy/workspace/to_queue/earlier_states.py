@@ -17,15 +17,15 @@ from proxy.util.units import MB
 MOST_STATES, MOST_BYTES = 5, MB
 
 
-def new_gaps(agreed: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, SkipReason]:
-    """Return the paths that are left out of the tree `copied`, but not out of `agreed`."""
-    if same(agreed, copied) or (agreed and agreed.why):
+def new_gaps(base: TreeEntry | None, copied: TreeEntry, path: str = "") -> dict[str, SkipReason]:
+    """Return the paths that are left out of the tree `copied`, but not out of `base`."""
+    if same(base, copied) or (base and base.skip_reason):
         return {}
-    if copied.why:
-        return {path: copied.why}
+    if copied.skip_reason:
+        return {path: copied.skip_reason}
     gaps: dict[str, SkipReason] = {}
     if isinstance(copied, Dir):
-        known = agreed.entries if isinstance(agreed, Dir) else {}
+        known = base.entries if isinstance(base, Dir) else {}
         for name, entry in copied.entries.items():
             if isinstance(entry, Dir) or not entry.mode:
                 gaps |= new_gaps(known.get(name), entry, joined(path, name))
@@ -55,7 +55,7 @@ def changes_with_state_of(path: str, changes: Sequence[Change]) -> Iterator[int]
 
 
 def changes_over_state_limit(
-    pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir
+    pending: Iterable[ChangeSummary], root: str, base: Dir, settled: Dir
 ) -> Iterator[int]:
     """Yield the newest change of each path that has too many states and has changed again."""
     counts: dict[str, int] = {}
@@ -65,7 +65,7 @@ def changes_over_state_limit(
             counts[path], newest[path] = counts.get(path, 0) + 1, entry.id
         if entry.renamed:  # The file's states stay its own under the new name.
             counts[entry.paths[-1]] = max(counts[path] for path in entry.paths)
-    for found in differences(agreed, settled, renames=False):
+    for found in differences(base, settled, renames=False):
         count = counts.get(path := absolute(root, found.path), 0)
         size = found.was.size if found.was else 0
         # The first state always stays, since it may share its change with thousands of files.
@@ -74,12 +74,12 @@ def changes_over_state_limit(
 
 
 def mostly_temporary(
-    pending: Iterable[ChangeSummary], root: str, agreed: Dir, settled: Dir, project: Dir
+    pending: Iterable[ChangeSummary], root: str, base: Dir, settled: Dir, project: Dir
 ) -> Iterator[int]:
     """Yield the changes whose paths are mostly files that the command made and then removed."""
     removed = {
         absolute(root, path)
-        for found in differences(agreed, settled)
+        for found in differences(base, settled)
         if not found.now
         for path, _ in entries_in(found.was, found.path)
     }

@@ -40,14 +40,14 @@ class RepositoryMove(NamedTuple):
 def repositories_in(entry: TreeEntry | None, path: str = "") -> Iterator[str]:
     """Yield each folder at or under the entry that holds a `.git`, the outer ones first."""
     if isinstance(entry, Dir):
-        if (git := entry.entries.get(".git")) and git.why == SkipReason.GIT:
+        if (git := entry.entries.get(".git")) and git.skip_reason == SkipReason.GIT:
             yield path
         for name, inner in entry.entries.items():
             if isinstance(inner, Dir):
                 yield from repositories_in(inner, joined(path, name))
 
 
-def moves(workspace: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> list[RepositoryMove]:
+def moves(workspace: Workspace, copied: Dir, base: Dir, changes: TaskSet) -> list[RepositoryMove]:
     """Return the repositories that the command has moved and that the set does not move yet.
 
     A move inside another move is left out. Moves with a free target come first.
@@ -62,7 +62,7 @@ def moves(workspace: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> l
     for target, identity in labels.items():
         source = places.get(identity)
         # Such a `.git` is left over from a move that was rejected and could not be taken back.
-        is_left_over = _has_git(agreed, target) and not _has_git(goal, target)
+        is_left_over = _has_git(base, target) and not _has_git(goal, target)
         if source and labels.get(source) != identity and not is_left_over:
             found.setdefault(source, RepositoryMove(source, target))
     outer = (
@@ -70,15 +70,15 @@ def moves(workspace: Workspace, copied: Dir, agreed: Dir, changes: TaskSet) -> l
         for move in found.values()
         if not any(move.source.startswith(f"{other}/") for other in found)
     )
-    return sorted(outer, key=lambda move: (bool(obstacle(agreed, move)), move.source))
+    return sorted(outer, key=lambda move: (bool(obstacle(base, move)), move.source))
 
 
-def obstacle(agreed: Dir, move: RepositoryMove) -> str:
+def obstacle(base: Dir, move: RepositoryMove) -> str:
     """Return the path that has to be removed before the move, or "" if there is none."""
     path = move.target
-    while path and not entry_at(agreed, path):
+    while path and not entry_at(base, path):
         path = path.rpartition("/")[0]
-    is_parent = path != move.target and isinstance(entry_at(agreed, path), Dir)
+    is_parent = path != move.target and isinstance(entry_at(base, path), Dir)
     return "" if is_parent else path
 
 
@@ -93,16 +93,18 @@ def intent_of(workspace: Workspace, move: RepositoryMove, changes: TaskSet) -> T
 
 
 def follow_project(
-    workspace: Workspace, agreed: Dir, goal: Dir, view: Files
+    workspace: Workspace, base: Dir, goal: Dir, view: Files
 ) -> Iterator[RepositoryMove]:
     """Repeat in the workspace each repository move that the user made, rejected or undid."""
-    gaps = [path for path, why in new_gaps(goal, agreed).items() if why == SkipReason.GIT]
+    gaps = [
+        path for path, skip_reason in new_gaps(goal, base).items() if skip_reason == SkipReason.GIT
+    ]
     if not gaps:
         return
     places, files = _places(workspace, goal, view), workspace.files
     for source in sorted((gap.rpartition("/")[0] for gap in gaps), key=len):
         target = places.get(_label(workspace, source).identity)
-        if not (source and target) or obstacle(agreed, move := RepositoryMove(source, target)):
+        if not (source and target) or obstacle(base, move := RepositoryMove(source, target)):
             continue
         with suppress(*EXPECTED):  # After a failure, the files are synced one by one.
             real = workspace.absolute(target)
@@ -111,7 +113,7 @@ def follow_project(
                     files.make_folder(parent)
             if not files.stat(real):
                 files.rename(workspace.absolute(source), real)
-                agreed = move.apply_to_tree(agreed)
+                base = move.apply_to_tree(base)
                 yield move
 
 
@@ -129,9 +131,10 @@ def align_moved_repositories(workspace: Workspace, before: Dir, now: Dir) -> tup
         before, builder = RepositoryMove(source, target).apply_to_tree(before), TreeBuilder(now)
         # The rules of what git ignores are fixed at the start, and know only the old place.
         for path, entry in entries_in(entry_at(before, target), target):
-            if entry.why in (SkipReason.IGNORED_FOLDER, SkipReason.IGNORED_FILE) and builder.at(
-                path
-            ):
+            if entry.skip_reason in (
+                SkipReason.IGNORED_FOLDER,
+                SkipReason.IGNORED_FILE,
+            ) and builder.at(path):
                 builder.put(path, entry)
         now = builder.top_folder()
     return before, now

@@ -47,9 +47,7 @@ class NewlyIgnoredFolders:
             is_queued_whole = bool(inside) and all(
                 NEWLY_IGNORED in entry.warnings for entry in inside
             )
-            unchanged = not differences(
-                entry_at(self._sync_state.agreed, folder), now, renames=False
-            )
+            unchanged = not differences(entry_at(self._sync_state.base, folder), now, renames=False)
             waits = is_queued_whole or not same(now, entry_at(copied, folder))
             if not ((unchanged and (is_queued_whole or not inside)) or (waits and not final)):
                 reason = f"{real} is now one change as a whole."

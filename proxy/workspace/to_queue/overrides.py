@@ -23,9 +23,9 @@ class Overrides:
         self._bases = bases
         self.brought: SyncedEdits = {}
 
-    def marks(self, agreed: Dir, group: Iterable[Difference]) -> list[Mark]:
+    def marks(self, base: Dir, group: Iterable[Difference]) -> list[Mark]:
         for path, now in (pair for piece in group for pair in files_of(piece)):
-            was = entry_at(agreed, path)
+            was = entry_at(base, path)
             if path in self.brought and self._overrides(path, was, now):
                 return [Mark(Concern.OVERRIDES)]
         return []
@@ -37,7 +37,7 @@ class Overrides:
         return had_it and drops(before, after, self._content(now))
 
     def _content(self, leaf: TreeEntry | None) -> Content:
-        if not isinstance(leaf, Leaf) or leaf.why:
+        if not isinstance(leaf, Leaf) or leaf.skip_reason:
             return None
         return leaf.content if stat.S_ISLNK(leaf.mode) else self._bases.read(leaf.content.hex())
 

@@ -52,11 +52,11 @@ class ToQueue:
 
     def withdraw_left_out(self, copied: Dir, *, final: bool) -> None:
         """Withdraw the earlier states of the paths that the workspace's scan now leaves out."""
-        gaps = new_gaps(self._sync_state.agreed, copied)
+        gaps = new_gaps(self._sync_state.base, copied)
         paths = [
             self._workspace.absolute(p)
-            for p, why in gaps.items()
-            if final or why != SkipReason.CHANGING
+            for p, skip_reason in gaps.items()
+            if final or skip_reason != SkipReason.CHANGING
         ]
         self.withdraw_states_of(paths, self._set.pending())
 
@@ -66,7 +66,7 @@ class ToQueue:
         if not (paths and any(footprint.overlaps(entry.paths) for entry in among)):
             return False
         with self._set.gate.exclusive():
-            self._set.look()
+            self._set.refresh()
             return self._withdrawals.drop_states_of(paths, among)
 
     def queue(self, settled: Dir, copied: Dir, *, final: bool) -> None:
@@ -79,31 +79,31 @@ class ToQueue:
     def _queue_once(self, settled: Dir, copied: Dir, final: bool) -> None:
         self.staging.refused, self.staging.unqueueable = {}, set()
         if self._sync_state.last_id is None:
-            self.staging.save_sync_state(self._sync_state.agreed)
-        settled = self._databases.ready_to_queue(self._sync_state.agreed, settled, copied, final)
+            self.staging.save_sync_state(self._sync_state.base)
+        settled = self._databases.ready_to_queue(self._sync_state.base, settled, copied, final)
         with self._set.gate.exclusive():
-            project = self._set.look()
+            project = self._set.refresh()
             self._withdrawals.drop_undone(settled)
             whole = self._newly_ignored.take_due(settled, copied, project, final)
-        later = {f: entry_at(self._sync_state.agreed, f) for f in self._newly_ignored.found - whole}
+        later = {f: entry_at(self._sync_state.base, f) for f in self._newly_ignored.found - whole}
         settled = self._save_contents(put_entries(settled, later), final)
         # One file of a database may have changed again before it could be saved.
-        settled = self._databases.ready_to_queue(self._sync_state.agreed, settled, copied, final)
+        settled = self._databases.ready_to_queue(self._sync_state.base, settled, copied, final)
         with self._set.gate.exclusive():
-            self._set.look()
+            self._set.refresh()
             self._withdrawals.drop_replaced(settled)
         settled = self._move_repositories(settled, copied)
         without_whole_folders = put_entries(
-            settled, {f: entry_at(self._sync_state.agreed, f) for f in whole}
+            settled, {f: entry_at(self._sync_state.base, f) for f in whole}
         )
         self.staging.stage_each(
-            split_into_pieces(self._sync_state.agreed, without_whole_folders, copied, self._read),
+            split_into_pieces(self._sync_state.base, without_whole_folders, copied, self._read),
             without_whole_folders,
         )
         for folder in sorted(whole):
-            rest = put_entries(self._sync_state.agreed, {folder: entry_at(settled, folder)})
-            if found := differences(self._sync_state.agreed, rest, renames=False):
-                found = self._databases.with_unchanged_files(found, self._sync_state.agreed, rest)
+            rest = put_entries(self._sync_state.base, {folder: entry_at(settled, folder)})
+            if found := differences(self._sync_state.base, rest, renames=False):
+                found = self._databases.with_unchanged_files(found, self._sync_state.base, rest)
                 self.staging.stage([found], [NEWLY_IGNORED])
 
     def _move_repositories(self, settled: Dir, copied: Dir) -> Dir:
@@ -115,7 +115,7 @@ class ToQueue:
         tried: set[RepositoryMove] = set()
         while True:
             moves = nested_repositories.moves(
-                self._workspace, copied, self._sync_state.agreed, self._set
+                self._workspace, copied, self._sync_state.base, self._set
             )
             if not (move := next((move for move in moves if move not in tried), None)):
                 break
@@ -126,19 +126,19 @@ class ToQueue:
         if not tried:
             return settled
         return put_entries(
-            copied, {path: entry_at(self._sync_state.agreed, path) for path in waiting}
+            copied, {path: entry_at(self._sync_state.base, path) for path in waiting}
         )
 
     def _move_repository(self, move: RepositoryMove) -> str:
         """Queue the move. Return why it could not be queued, or "" if it was queued."""
-        if not entry_at(self._sync_state.agreed, move.source):  # The source was missing for a time.
+        if not entry_at(self._sync_state.base, move.source):  # The source was missing for a time.
             self.withdraw_states_of([self._workspace.absolute(move.source)], self._set.pending())
-        agreed = self._sync_state.agreed
-        if not isinstance(entry_at(agreed, move.source), Dir):
+        base = self._sync_state.base
+        if not isinstance(entry_at(base, move.source), Dir):
             return f"the repository {move.source} has moved here, and is already being removed"
-        if path := nested_repositories.obstacle(agreed, move):
-            replaced = Difference(path, entry_at(agreed, path), None)
-            holds_gaps = any(entry.why for _, entry in entries_in(replaced.was))
+        if path := nested_repositories.obstacle(base, move):
+            replaced = Difference(path, entry_at(base, path), None)
+            holds_gaps = any(entry.skip_reason for _, entry in entries_in(replaced.was))
             if (
                 holds_gaps
                 or overlap([path], [move.source])
@@ -148,13 +148,13 @@ class ToQueue:
         intent = nested_repositories.intent_of(self._workspace, move, self._set)
         (cause,) = self._set.stage([(intent, ())])
         if not cause:
-            self.staging.save_sync_state(move.apply_to_tree(self._sync_state.agreed))
+            self.staging.save_sync_state(move.apply_to_tree(self._sync_state.base))
         return cause
 
     def _save_contents(self, settled: Dir, final: bool) -> Dir:
         """Save the new contents, and return `settled` without the files that could not be saved."""
         unsaved: dict[str, TreeEntry | None] = {}
-        for found in differences(self._sync_state.agreed, settled, renames=False):
+        for found in differences(self._sync_state.base, settled, renames=False):
             for path, entry in entries_in(found.now, found.path):
                 if stat.S_ISREG(entry.mode) and entry.content.hex() not in self._bases:
                     try:
@@ -165,7 +165,7 @@ class ToQueue:
                         self.staging.refused[self._workspace.absolute(path)] = explain(error)
                         if final:  # Before the end, the file has most likely just changed again.
                             self.staging.unqueueable.add(self._workspace.absolute(path))
-                        unsaved[path] = entry_at(self._sync_state.agreed, path)
+                        unsaved[path] = entry_at(self._sync_state.base, path)
         return put_entries(settled, unsaved)
 
     def _save(self, path: str, entry: TreeEntry) -> None:

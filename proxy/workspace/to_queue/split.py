@@ -32,7 +32,9 @@ def files_of(piece: Difference) -> Iterator[tuple[str, Leaf | None]]:
     gone = () if piece.source else entries_in(piece.was, piece.path)
     before = {path: None for path, entry in gone if _is_file(entry)}
     written = entries_in(piece.now, piece.path)
-    yield from (before | {p: e for p, e in written if isinstance(e, Leaf) and not e.why}).items()
+    yield from (
+        before | {p: e for p, e in written if isinstance(e, Leaf) and not e.skip_reason}
+    ).items()
 
 
 def _order(piece: Difference) -> int:
@@ -53,16 +55,16 @@ def _split(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
         yield difference
         return
     actual = entry_at(unsettled, path)
-    is_implied = isinstance(actual, Dir) and any(not e.why for e in actual.entries.values())
+    is_implied = isinstance(actual, Dir) and any(not e.skip_reason for e in actual.entries.values())
     opened = Dir(now.mode | stat.S_IRWXU, {})
     if opened.mode != NEW_FOLDER or opened.mode != now.mode or not is_implied:
         yield Difference(path, None, opened)
     if opened.mode != now.mode:
         yield Difference(path, opened, Dir(now.mode, {}))
     for name, entry in sorted(now.entries.items()):
-        if not entry.why:
+        if not entry.skip_reason:
             yield from _split(Difference(joined(path, name), None, entry), unsettled)
 
 
 def _is_file(entry: TreeEntry) -> bool:
-    return isinstance(entry, Leaf) and not entry.why
+    return isinstance(entry, Leaf) and not entry.skip_reason

@@ -52,7 +52,7 @@ class Staging:
     def stage_each(self, pieces: Iterable[Difference], tree: Dir) -> None:
         """Stage each piece as one change. The pieces lead from the sync state to `tree`."""
         each = [*filter(self._check_name, pieces)]
-        each = self._databases.with_unchanged_files(each, self._sync_state.agreed, tree)
+        each = self._databases.with_unchanged_files(each, self._sync_state.base, tree)
         self.stage(self._within_limit(each), ())
 
     def _check_name(self, piece: Difference) -> bool:
@@ -103,7 +103,7 @@ class Staging:
                     (
                         group,
                         self._intent(group),
-                        [*marks, *self._overrides.marks(self._sync_state.agreed, group)],
+                        [*marks, *self._overrides.marks(self._sync_state.base, group)],
                     )
                 )
             except StoreError:
@@ -111,7 +111,7 @@ class Staging:
             except EXPECTED as error:
                 refused.append((group, explain(error)))
         causes = self._set.stage([(intent, found) for _, intent, found in proposals])
-        builder = TreeBuilder(self._sync_state.agreed)
+        builder = TreeBuilder(self._sync_state.base)
         for (group, _, _), cause in zip(proposals, causes, strict=True):
             if cause:
                 refused.append((group, cause))
@@ -121,9 +121,9 @@ class Staging:
         self.save_sync_state(builder.top_folder())
         return refused
 
-    def save_sync_state(self, agreed: Dir) -> None:
-        """Save `agreed` as the sync state. It must include every change that is queued so far."""
-        self._sync_state.agreed = agreed
+    def save_sync_state(self, base: Dir) -> None:
+        """Save `base` as the sync state. It must include every change that is queued so far."""
+        self._sync_state.base = base
         self._sync_state.last_id = self._set.gate.changes.last_id()
         self._sync_state.save()
 

@@ -50,7 +50,7 @@ class Withdrawals:
     def drop_undone(self, settled: Dir) -> None:
         """Withdraw the changes that the command has undone, as by removing a file that it made."""
         project = self._set.project
-        found = differences(self._sync_state.agreed, settled, renames=False)
+        found = differences(self._sync_state.base, settled, renames=False)
         undone = [
             entry.id
             for group in self._set.groups_at(self._workspace.absolute(d.path) for d in found)
@@ -62,12 +62,12 @@ class Withdrawals:
 
     def drop_replaced(self, settled: Dir) -> None:
         """Withdraw changes that later states replace, so that a long run does not fill the disk."""
-        root, agreed, pending = self._workspace.root, self._sync_state.agreed, self._set.pending()
+        root, base, pending = self._workspace.root, self._sync_state.base, self._set.pending()
         if not pending:
             return
         outdated = {
-            *earlier_states.changes_over_state_limit(pending, root, agreed, settled),
-            *earlier_states.mostly_temporary(pending, root, agreed, settled, self._set.project),
+            *earlier_states.changes_over_state_limit(pending, root, base, settled),
+            *earlier_states.mostly_temporary(pending, root, base, settled, self._set.project),
         }
         if outdated:
             self.take_back(outdated - self._with_needs(self._irreplaceable()), _REPLACED)
@@ -99,17 +99,17 @@ class Withdrawals:
         if not numbers:
             return
         sync_state, withdrawing = self._sync_state, self._set.with_dependents(numbers)
-        before = sync_state.agreed, sync_state.withdrawn
+        before = sync_state.base, sync_state.withdrawn
         try:
             # In the other order, a crash in between would look like a rejection of the work.
-            sync_state.agreed, sync_state.withdrawn = (
+            sync_state.base, sync_state.withdrawn = (
                 self._tree_without(withdrawing),
                 [e.id for e in withdrawing],
             )
             sync_state.save()
             self._set.withdraw(sync_state.withdrawn, reason)
         except BaseException:
-            sync_state.agreed, sync_state.withdrawn = before
+            sync_state.base, sync_state.withdrawn = before
             raise
 
     def _tree_without(self, withdrawing: Sequence[ChangeSummary]) -> Dir:
@@ -118,8 +118,8 @@ class Withdrawals:
         staying = [e for e in with_needs(self._set.pending(), numbers) if e.id not in numbers]
         steps = (step for change in self._load(staying) for step in change.plan.steps)
         goal, sources = apply_steps(self._set.project, self._workspace.root, steps)
-        builder = TreeBuilder(self._sync_state.agreed)
-        is_in_step = _same_at(self._sync_state.agreed, self._set.goal()[0], paths)
+        builder = TreeBuilder(self._sync_state.base)
+        is_in_step = _same_at(self._sync_state.base, self._set.goal()[0], paths)
         if is_in_step and not any(entry.conflict for entry in withdrawing):
             for path in paths:
                 builder.put(path, entry_at(goal, path))

@@ -38,7 +38,7 @@ async def test_a_change_that_its_run_deletes_is_no_error(world, person, monkeypa
             patch.setattr(Feed, "_catch_up", lambda _: False)  # The list of changes lags behind.
             run.command("rm a")
             run.settle()
-            run.run.supervisor.set.delete_discards(at_once=True)
+            run.run.sync.set.delete_discards(at_once=True)
             assert run.pending() == [("b",)]
             if moment == "during the read":
                 keep_rows_for_one_read(patch, world.gate.changes, stored, review.loader.reader)

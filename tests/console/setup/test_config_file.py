@@ -18,13 +18,13 @@ OURS = {"command": "wg", "args": ["serve", "/a b"]}
 def with_ours(document, table="servers"):
     data = document.data()
     data.setdefault(table, {})["writegate"] = OURS
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def without(document, name, table="servers"):
     data = document.data()
     del data[table][name]
-    return document.holding(data)
+    return document.with_data(data)
 
 
 def test_a_new_entry_is_laid_out_like_its_neighbours():
@@ -91,7 +91,7 @@ def test_adding_and_removing_gives_the_same_bytes(name, text, saved):
     if "\n" in text:  # else nothing tells which line ending to use
         plain = with_ours(ClientConfigFile(name, text.encode())).content.decode()
         assert added.content == SAVED_AS[saved](plain)
-    assert added.holding(before.data()) == before
+    assert added.with_data(before.data()) == before
 
 
 @pytest.mark.parametrize("text", ["", "\n", "// nothing yet", "\ufeff", "{}"])
@@ -115,12 +115,12 @@ def test_removing_a_toml_table_keeps_the_comment_on_the_next():
 def test_a_toml_server_stays_in_one_piece():
     before = ClientConfigFile("c.toml", b"[servers.fs]\nx = 1\n\n# screen\n[tui]\n")
     servers = {"fs": {"x": 1, "env": {"A": "1"}}, "new": {"env": {"B": "2"}}}
-    after = before.holding({"servers": servers, "tui": {}})
+    after = before.with_data({"servers": servers, "tui": {}})
     assert after.content.decode() == (
         '[servers.fs]\nx = 1\nenv = {A = "1"}\n\n# screen\n[tui]\n'
         '\n[servers.new]\nenv = {B = "2"}\n'
     )
-    assert after.holding(before.data()) == before
+    assert after.with_data(before.data()) == before
 
 
 def test_toml_servers_in_one_inline_table():
@@ -184,10 +184,10 @@ def typed(value, draw):
 def test_any_json_becomes_any_other(old, new, data):
     document = ClientConfigFile("c.json", typed(old, data.draw).encode())
     assert document.data() == old
-    assert document.holding(new).data() == new
-    grown = document.holding(old | {"new": new})
+    assert document.with_data(new).data() == new
+    grown = document.with_data(old | {"new": new})
     assert grown.content.count(b"kept") == document.content.count(b"kept")
-    assert grown.holding(old).content.count(b"kept") == document.content.count(b"kept")
+    assert grown.with_data(old).content.count(b"kept") == document.content.count(b"kept")
 
 
 ENTRIES = st.fixed_dictionaries(
@@ -202,6 +202,6 @@ def test_any_toml_servers_become_any_others(old, new):
     text = tomlkit.dumps({"model": "m", "servers": old, "last": {"a": 1}})
     wanted = {"model": "m", "servers": new, "last": {"a": 1}} if new else {"model": "m"}
     assert (
-        tomllib.loads(ClientConfigFile("c.toml", text.encode()).holding(wanted).content.decode())
+        tomllib.loads(ClientConfigFile("c.toml", text.encode()).with_data(wanted).content.decode())
         == wanted
     )

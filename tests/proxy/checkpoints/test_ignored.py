@@ -41,7 +41,7 @@ def take(world):
     def taken():
         saved = capture.take(world.gate, root := str(world.root))
         top = world.gate.checkpoints.archive(root).extras(saved)
-        return lambda path: (entry := entry_at(top, path)) and (entry.why or "saved")
+        return lambda path: (entry := entry_at(top, path)) and (entry.skip_reason or "saved")
 
     return taken
 

@@ -51,7 +51,7 @@ def every_ignored_file_is_left_out(monkeypatch, tmp_path):
 
 def covered(top, previous=None, rules=None):
     entries = entries_in(scan(str(top), previous, Coverage(rules)).top)
-    return {path for path, entry in entries if not entry.why and not isinstance(entry, Dir)}
+    return {path for path, entry in entries if not entry.skip_reason and not isinstance(entry, Dir)}
 
 
 def kept_by_git(top):

@@ -27,7 +27,7 @@ def root(tmp_path):
 
 
 def covered(tree):
-    return {path for path, entry in entries_in(tree.top) if path and not entry.why}
+    return {path for path, entry in entries_in(tree.top) if path and not entry.skip_reason}
 
 
 def changes(old, new):

@@ -51,19 +51,19 @@ def test_a_held_call_returns_and_its_agent_hears_of_each_step_once(world):
     assert snapshot(world.root) == {}
     assert "put back" in world.cli("pending").stdout
 
-    def news():
+    def take_messages():
         return str(agent.call("list_directory", path=".").result)
 
-    assert "is back in the queue, and not yet on disk" in news()
+    assert "is back in the queue, and not yet on disk" in take_messages()
     (world.root / "a").write_text("mine\n")
     load_review(world.gate, [number])  # To be planned again is no news.
     (world.root / "a").unlink()
     load_review(world.gate, [number])
-    assert "Change 1" not in news()
+    assert "Change 1" not in take_messages()
     world.approve(number)
     assert world.read("a") == b"a day's work\n"
-    assert "was approved and is on disk" in news()
-    assert "Change 1" not in news()
+    assert "was approved and is on disk" in take_messages()
+    assert "Change 1" not in take_messages()
     assert "(oops), and put back by" in world.json("log")[0]["reason"]
 
 
@@ -129,11 +129,11 @@ def test_a_set_returns_whole_by_any_of_its_ids_and_the_agent_reads_it_again(worl
     run("reject", 1)
     run("reject", "--all")
     assert not desk.session.scope().files.stat(str(world.root / "b"))
-    desk.session.news()
+    desk.session.take_messages()
     run("undo", 3)
     assert states(world) == ["rejected", "pending", "pending", "pending"]
     assert desk.session.scope().files.stat(str(world.root / "b"))
-    assert desk.session.news().count("are back in the queue") == 1
+    assert desk.session.take_messages().count("are back in the queue") == 1
     run("approve", "--all")
     assert desk.files == {"b": "two"}
 
@@ -250,7 +250,7 @@ def test_hunks_that_were_left_out_return_as_a_new_change(world):
     assert "has been put back" in run("undo", 1, "--left-out", status=1).stderr
     assert desk.files == {"a": numbered(30, l2="first")}
     desk.session.scope()
-    assert "Change 2 (update" in desk.session.news()
+    assert "Change 2 (update" in desk.session.take_messages()
     run("approve", 2)
     assert desk.files == {"a": proposed}
 
@@ -290,10 +290,10 @@ def test_a_live_run_gets_the_work_back_in_its_copy_and_no_rule_applies_it(world)
         live.settle()
         run("reject", 1)
         live.settle()
-        assert (live.copy / "a").read_text() == "a\n"
+        assert (live.workspace / "a").read_text() == "a\n"
         run("undo", 1)
         live.settle()
-        assert (live.copy / "a").read_text() == "a\nmore\n"
+        assert (live.workspace / "a").read_text() == "a\nmore\n"
         live.command("echo again >> a; echo b > b")
         live.settle()
         live.end()
@@ -313,7 +313,7 @@ def test_an_ended_run_gets_its_set_back_and_a_resumed_one_does_not_apply_it(worl
         run("undo", "--task", ended.task)
         world.configure(ALLOW)
         ended.start()
-        assert (ended.copy / "e/x").exists()
+        assert (ended.workspace / "e/x").exists()
         assert ended.end().allowed == 0
         run("approve", "--all")
         assert (ended.root / "a").read_text() == "a\nmore\n" and (ended.root / "e/x").exists()

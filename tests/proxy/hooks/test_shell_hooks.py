@@ -1,4 +1,4 @@
-"""The hooks around a shell command. The test is the host, and changes files for the command."""
+"""The hooks around a shell command. The test plays the agent, and changes the files."""
 
 import json
 import subprocess
@@ -31,7 +31,7 @@ def command(world, work=lambda: None, **fields):
 
 
 @pytest.fixture
-def lull(world):
+def clean_state(world):
     """The last command changed nothing, and its hooks did not open the gate."""
     world.configure('[[rule]]\naction = "deny"\npaths = ["secret"]')
     world.write({"a.txt": "one\n", "src/b.txt": "b\n", "secret": "s", ".gitignore": "out/\n"})
@@ -56,7 +56,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_any_change_ends_a_lull_and_is_the_commands(world, lull, change):
+def test_any_change_ends_a_clean_state_and_is_the_commands(world, clean_state, change):
     before = snapshot(world.root)
     command(world, lambda: CHANGES[change](world.root), command="make 'it'")
     (entry,), (task,) = world.json("log", "--outside"), world.json("tasks")
@@ -65,7 +65,7 @@ def test_any_change_ends_a_lull_and_is_the_commands(world, lull, change):
     assert snapshot(world.root) == before
 
 
-def test_the_persons_save_between_two_commands_is_not_blamed_on_either(world, lull):
+def test_the_persons_save_between_two_commands_is_not_blamed_on_either(world, clean_state):
     world.write({"a.txt": "mine\n"})
     world.cli("diff", "--task", 1)  # which renews the cache of the scan, and not the store
     command(world, lambda: world.write({"a.txt": "theirs\n"}))
@@ -75,7 +75,7 @@ def test_the_persons_save_between_two_commands_is_not_blamed_on_either(world, lu
     assert world.read("a.txt") == b"mine\n"
 
 
-def test_a_save_in_an_ignored_folder_is_in_the_next_commands_checkpoint(world, lull):
+def test_a_save_in_an_ignored_folder_is_in_the_next_commands_checkpoint(world, clean_state):
     world.write({"out/notes": "mine\n"})
     command(world, (world.root / "out/notes").unlink)
     (entry,) = world.json("log", "--outside")
@@ -83,7 +83,9 @@ def test_a_save_in_an_ignored_folder_is_in_the_next_commands_checkpoint(world, l
     assert world.read("out/notes") == b"mine\n"
 
 
-def test_a_lull_ends_with_time_and_with_any_write_to_the_store(world, lull, monkeypatch):
+def test_a_clean_state_ends_with_time_and_with_any_write_to_the_store(
+    world, clean_state, monkeypatch
+):
     (path,), kept = (
         (world.state / "lulls").iterdir(),
         clean_state_cache.CleanStateCache(str(world.state)),
@@ -96,7 +98,7 @@ def test_a_lull_ends_with_time_and_with_any_write_to_the_store(world, lull, monk
     assert not kept.get(path.name)
 
 
-def test_in_a_lull_a_hook_imports_none_of_the_gate(world, lull):
+def test_in_a_clean_state_a_hook_imports_none_of_the_gate(world, clean_state):
     words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code"]
     given = {"input": message(world, "PreToolUse"), "text": True, "timeout": DEADLINE}
     result = subprocess.run(words, env=world.env, capture_output=True, **given)

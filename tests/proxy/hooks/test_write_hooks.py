@@ -1,4 +1,4 @@
-"""The hooks, with payloads in each host's documented format. The test writes for the host."""
+"""The hooks, with payloads in each agent's documented format. The test writes for the agent."""
 
 import json
 import os

@@ -38,8 +38,8 @@ def test_a_staging_agent_hears_of_it_and_keeps_what_it_built_on_top(world):
     assert agent.call("edit_file", path="a", edits=edit("line 10", "ten")).ok
     world.write({"a": THEIRS})
     assert [entry["id"] for entry in world.json("pending")] == [2]
-    content, news = agent.call("read_text_file", path="a").texts
-    assert content == THEIRS.replace("line 10", "ten") and "already done" in news
+    content, messages = agent.call("read_text_file", path="a").texts
+    assert content == THEIRS.replace("line 10", "ten") and "already done" in messages
 
 
 def test_the_same_line_appended_twice_is_written_twice(world, agent):

@@ -22,7 +22,7 @@ def change_line(agent, number, path="a.txt"):
     return agent.call("edit_file", path=path, edits=edit(f"line {number}\n", f"new {number}\n")).ok
 
 
-def news(agent):
+def take_messages(agent):
     return "\n".join(agent.call("list_allowed_directories").texts[1:])
 
 
@@ -49,10 +49,10 @@ def test_a_set_reads_as_its_net_diff_and_one_undo_takes_it_back(world, agent):
     assert {path.rpartition("/")[2] for path in shown.paths} == {"a.txt", "dir", "moved"}
     world.cli("approve", "--all")
     assert list(snapshot(world.root)) == ["moved", "a.txt", "moved/b.txt"]
-    assert not news(agent)
+    assert not take_messages(agent)
     world.cli("undo", world.json("log")[0]["id"])
     assert snapshot(world.root) == before
-    assert "undone" in news(agent)
+    assert "undone" in take_messages(agent)
 
 
 def test_a_set_is_applied_whole_or_not_at_all(world, agent):
@@ -85,7 +85,7 @@ def test_rejecting_one_withdraws_only_what_can_no_longer_apply(world, agent):
     assert "Reason: keep line 2" in reply.texts[1]
     assert "Change 2" in reply.texts[1]
     assert "withdrawn" in reply.texts[1]
-    assert not news(agent)
+    assert not take_messages(agent)
     listed = agent.call("list_changes").ok
     assert all(state in listed for state in ("rejected", "withdrawn", "not yet on disk"))
     world.cli("approve", 3)
@@ -96,7 +96,7 @@ def test_even_a_failing_call_carries_the_news(world, agent):
     change_line(agent, 2)
     world.cli("reject", 1)
     assert "was rejected" in agent.call("read_text_file", path="missing").refusal
-    assert not news(agent)
+    assert not take_messages(agent)
 
 
 def test_hunks_of_a_files_net_diff_can_be_chosen(world, agent):
@@ -104,7 +104,7 @@ def test_hunks_of_a_files_net_diff_can_be_chosen(world, agent):
         change_line(agent, number)
     world.approve(1, 2, 3, 4, hunks=[1, 3])
     assert world.read("a.txt").decode() == numbered(40, l2="new 2", l39="new 39")
-    assert "+new 20\n+new 21" in news(agent)
+    assert "+new 20\n+new 21" in take_messages(agent)
     assert agent.call("read_text_file", path="a.txt").ok == world.read("a.txt").decode()
 
 
@@ -177,7 +177,7 @@ def test_no_member_of_a_set_that_was_cut_down_claims_to_be_whole(world, agent):
     for number in (2, 20):
         change_line(agent, number)
     world.approve(1, 2, hunks=[1])
-    assert news(agent).count("Change ") == 1
+    assert take_messages(agent).count("Change ") == 1
     assert "only partly" in agent.call("wait_for_change", id=2).ok
 
 
@@ -185,9 +185,9 @@ def test_the_agent_is_told_when_an_undo_is_undone(world, agent):
     change_line(agent, 2)
     world.cli("approve", 1)
     world.cli("undo", 1)
-    assert "It is not on disk" in news(agent)
+    assert "It is not on disk" in take_messages(agent)
     world.cli("undo", 2)
-    assert "Change 1" in (told := news(agent))
+    assert "Change 1" in (told := take_messages(agent))
     assert "and is on disk" in told
 
 

@@ -29,11 +29,11 @@ def test_a_client_takes_up_its_task_and_hears_once_what_was_decided(world):
     world.cli("reject", 1, 2, "--reason", "Not these.")
     world.cli("approve", 3)
     again = world.serve("--stage")
-    content, news = again.call("read_text_file", path="d").texts
+    content, messages = again.call("read_text_file", path="d").texts
     assert content == "d"
-    assert "unfinished task 1. 2 changes" in news
-    assert "Changes 1 (" in news and ", 2 (" in news and news.count("Not these.") == 1
-    assert "Change 3 (" in news and "is on disk" in news
+    assert "unfinished task 1. 2 changes" in messages
+    assert "Changes 1 (" in messages and ", 2 (" in messages and messages.count("Not these.") == 1
+    assert "Change 3 (" in messages and "is on disk" in messages
     assert again.call("read_text_file", path="e").texts == ["e"]
     assert again.call("list_changes").ok.count("Not these.") == 1
     assert again.call("edit_file", path="d", edits=edit("d", "more")).ok

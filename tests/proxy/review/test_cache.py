@@ -45,7 +45,7 @@ def views(world):
 
 
 def effects(review):
-    """An empty folder is left aside: one strand may make it, while another fills it."""
+    """An empty folder is left aside: one overlap group may make it, while another fills it."""
     steps = [step for here in review.steps.values() for step in here]
     moves = {(step.source, step.path) for step in steps if not isinstance(step, Put)}
     puts = (leaf for step in steps if isinstance(step, Put) for leaf in split_into_leaf_steps(step))
@@ -57,7 +57,7 @@ def effects(review):
 def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(world, session, seed):
     pick = random.Random(seed)
     world.write({name: f"{name}\n" for name in ("a", "b", "d/a", "d/b", "e/a")})
-    (lookout, lister), waiting = views(world), PendingChanges(world.gate)
+    (cache, lister), waiting = views(world), PendingChanges(world.gate)
     compared = 0
     for turn in range(25):
         one, other = pick.sample(NAMES, 2)
@@ -69,7 +69,7 @@ def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(worl
         if pick.random() < 0.1 and ids(world):
             decisions.reject(world.gate, [pick.choice(ids(world))], "test")
         if len(ids(world)) > 1:
-            quick, fresh = lookout.look(ids(world)), load_review(world.gate, ids(world))
+            quick, fresh = cache.load(ids(world)), load_review(world.gate, ids(world))
             assert (effects(quick), quick.revisions) == (effects(fresh), fresh.revisions)
             for name in ("added", "removed", "conflict", "stale", "root", "covers"):
                 assert getattr(quick.change, name) == getattr(fresh.change, name)
@@ -81,34 +81,34 @@ def test_after_any_arrival_decision_or_save_it_shows_what_a_fresh_look_does(worl
 
 
 def test_one_more_arrival_is_the_only_change_that_is_planned_again(world, session):
-    lookout, _ = views(world)
+    cache, _ = views(world)
     for number in range(20):
         session.propose("tool", write(f"new/{number}.txt", "text\n"))
-    before = lookout.look(ids(world))
+    before = cache.load(ids(world))
     session.propose("tool", write("new/3.txt", "again\n"))
     with mock.patch.object(replan, "recheck", wraps=replan.recheck) as recheck:
-        after = lookout.look(ids(world))
+        after = cache.load(ids(world))
     assert [call.args[1].id for call in recheck.call_args_list] == [21]
     assert len(set(before.groups) & set(after.groups)) == 19
 
 
 def test_the_list_and_the_pane_work_out_each_net_diff_once_between_them(world, session):
-    lookout, lister = views(world)
+    cache, lister = views(world)
     world.write({"a": "old\n"})
     for name, text in (("a", "first\n"), ("b", "new\n"), ("a", "second\n")):
         session.propose("tool", write(name, text))
     with mock.patch.object(net_diffs, "net_plan", wraps=net_diffs.net_plan) as net_plan:
-        rows, review = lister.items(world.queue()), lookout.look(ids(world))
+        rows, review = lister.items(world.queue()), cache.load(ids(world))
     assert net_plan.call_count == 2
     assert {row.path: row.steps for row in rows if row.steps} == review.steps
 
 
 def test_the_pane_takes_no_diff_from_the_list_once_the_file_has_changed(world, session):
-    lookout, lister = views(world)
+    cache, lister = views(world)
     world.write({"a": "1\n2\n3\n4\n5\n"})
     for name, text in (("a", "one\n2\n3\n4\n5\n"), ("b", "new\n")):
         session.propose("tool", write(name, text))
     lister.items(world.queue())
     world.write({"a": "1\n2\n3\n4\nfive\n"})
-    (step,) = lookout.look(ids(world)).steps[str(world.root / "a")]
+    (step,) = cache.load(ids(world)).steps[str(world.root / "a")]
     assert step.old.digest == File.of(b"1\n2\n3\n4\nfive\n").digest

@@ -71,7 +71,7 @@ class Staged:
 
     def look(self):
         gate = self.world.gate
-        return ReviewCache(gate, NetDiffCache(gate)).look(
+        return ReviewCache(gate, NetDiffCache(gate)).load(
             [entry.id for entry in self.world.queue()]
         )
 

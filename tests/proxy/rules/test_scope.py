@@ -187,7 +187,7 @@ def test_rules_foretells_that_a_runs_marked_change_waits_whatever_the_rule_says(
             (found,) = (
                 each for each in explain_accesses(world.gate, agent, path) if each.access == "write"
             )
-            told[name] = found.action, found.why
+            told[name] = found.action, found.explanation
         run.command("echo x > CLAUDE.md; echo y > plain")
         assert run.end().allowed == 1 and run.pending() == [("CLAUDE.md", Concern.INSTRUCTIONS)]
     assert told == {

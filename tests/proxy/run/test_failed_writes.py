@@ -56,7 +56,7 @@ def test_past_the_file_size_limit_a_later_command_queues_everything(project):
 
 @pytest.mark.parametrize("last", ["echo rest >> f", "rm f", "true"])
 @pytest.mark.parametrize("earlier", [0, earlier_states.MOST_STATES])
-@pytest.mark.parametrize("failing", ["ledger", "queue"])
+@pytest.mark.parametrize("failing", ["sync state", "queue"])
 def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failing, earlier, last):
     with stepped(world, {}) as run:
         for _ in range(earlier + 1):
@@ -64,7 +64,7 @@ def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failin
             run.settle()
         run.command("echo half > f; echo more >> g")
         with monkeypatch.context() as broken:
-            if failing == "ledger":
+            if failing == "sync state":
                 broken.setattr("proxy.workspace.sync_state.write_atomic", disk_full)
             else:
                 broken.setattr(Changes, "put", queue_full)
@@ -73,7 +73,7 @@ def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failin
             run.command(f"{last}; echo end >> g")
             with pytest.raises(Refusal, match=NOT_YET):
                 run.end()
-        expected = snapshot(run.copy)
+        expected = snapshot(run.workspace)
         run.held.close()
         recovery.recover(world.gate, print)
         assert not any(entry.conflict for entry in world.queue())
@@ -85,8 +85,8 @@ def test_a_ledger_that_0_2_saved_is_read(tmp_path):
     (tmp_path / "ignored").write_text('{"top": "/p", "tracked": []}')
     rows = b"\x92\x94\xc4\x00\xcdA\xed\x00\xc4\x00\x94\xc4\x01l\xcd\xa0\x00\x01\xc4\x01x"
     (tmp_path / "agreed").write_bytes(rows)
-    ledger = SyncState.load(str(tmp_path))
-    assert ledger.agreed.entries["l"].content == b"x" and ledger.accounts_for(7)
+    sync_state = SyncState.load(str(tmp_path))
+    assert sync_state.base.entries["l"].content == b"x" and sync_state.accounts_for(7)
 
 
 @pytest.mark.proof

@@ -193,9 +193,9 @@ def test_nor_is_what_changed_after_the_command_had_ended(world):
     world.configure(ALLOW)
     with stepped(world, {"old/a": "a\n", "old/b": "b\n"}) as run:
         run.command("echo whole > whole")
-        ended = (run.copy / "whole").stat().st_ctime_ns
+        ended = (run.workspace / "whole").stat().st_ctime_ns
         until(
-            lambda: run.command("touch old") or (run.copy / "old").stat().st_ctime_ns > ended,
+            lambda: run.command("touch old") or (run.workspace / "old").stat().st_ctime_ns > ended,
             "a tick",
         )
         run.command("mkdir new; echo half > new/half; rm old/a")

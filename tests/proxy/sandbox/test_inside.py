@@ -92,7 +92,7 @@ def test_news_outlasts_a_caller_that_gave_up(world, flags):
     code = (
         "from proxy.gate.enclosing_run import enclosing_run; "
         "from proxy.system import run_requests; "
-        "run_requests.ANSWER_SECONDS = 0.01; enclosing_run().news()"
+        "run_requests.ANSWER_SECONDS = 0.01; enclosing_run().take_messages()"
     )
     with shell(world, *flags) as sh:
         sh("echo new > a.txt")

@@ -51,7 +51,7 @@ def test_each_side_always_holds_a_state_that_was_once_committed(world, database,
                 restoration.restore("test", shown)
 
         actions = {
-            "the command writes": lambda: write(run.copy),
+            "the command writes": lambda: write(run.workspace),
             "the person writes": lambda: write(run.root),
             "look": run.look,
             "settle": run.settle,
@@ -66,5 +66,5 @@ def test_each_side_always_holds_a_state_that_was_once_committed(world, database,
         for done, name in enumerate(story, 1):
             with suppress(Refusal):
                 actions[name]()
-            for folder in (run.root, run.copy):
+            for folder in (run.root, run.workspace):
                 assert rows(folder / "app.db") in committed, (folder, story[:done])

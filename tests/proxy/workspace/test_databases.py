@@ -1,4 +1,4 @@
-"""A database goes whole from a run's copy to the queue, and from the project to the copy."""
+"""A database goes whole from a workspace to the queue, and from the project to the workspace."""
 
 import shutil
 import sys
@@ -35,7 +35,7 @@ def test_a_command_that_is_killed_queues_its_database_as_one_change(world, datab
 
 
 def test_a_database_is_queued_once_the_command_has_closed_it(run):
-    with Application(run.copy / "app.db") as application:
+    with Application(run.workspace / "app.db") as application:
         application.add(100).flush()
         run.command("echo new > a")
         run.settle()
@@ -56,7 +56,7 @@ def test_a_moved_database_is_one_change(run):
 
 def test_a_database_that_grows_past_the_limit_keeps_its_wal(world, database):
     with stepped(world, files_of(database) | {".gitignore": "app.db*\n"}) as run:
-        Application(run.copy / "app.db").add(2, 600_000).close()
+        Application(run.workspace / "app.db").add(2, 600_000).close()
         run.end()
         assert run.pending() == []
 
@@ -64,7 +64,7 @@ def test_a_database_that_grows_past_the_limit_keeps_its_wal(world, database):
 @pytest.mark.parametrize("commands_end", ["crash", "close"])
 @pytest.mark.parametrize("persons_end", ["crash", "close"])
 def test_a_database_that_both_changed_conflicts_whole(world, run, commands_end, persons_end):
-    getattr(Application(run.copy / "app.db").add(100), commands_end)()
+    getattr(Application(run.workspace / "app.db").add(100), commands_end)()
     run.end()
     getattr(Application(run.root / "app.db").add(700), persons_end)()
     refresh_queue(world.gate)
@@ -79,36 +79,36 @@ def test_a_database_that_both_changed_conflicts_whole(world, run, commands_end, 
 def test_a_wal_in_the_project_does_not_reach_the_commands_own_database(world):
     Application(path := world.root / "app.db").add(50).close()
     with stepped(world, files_of(path)) as run:
-        Application(run.copy / "app.db").add(100).close()
+        Application(run.workspace / "app.db").add(100).close()
         run.settle()
         Application(run.root / "app.db").add(700).crash()
         run.settle()
-        assert rows(run.copy / "app.db") == 150
+        assert rows(run.workspace / "app.db") == 150
         assert world.queue()[0].conflict
 
 
 def test_the_projects_database_reaches_the_copy_only_while_that_is_closed(run):
-    with Application(run.copy / "app.db", "delete"):
+    with Application(run.workspace / "app.db", "delete"):
         pass
     run.settle()
     run.approve_all()
-    with Application(run.copy / "app.db", "delete") as application:
+    with Application(run.workspace / "app.db", "delete") as application:
         application.run("BEGIN IMMEDIATE")
         Application(run.root / "app.db").add(700).flush().add(1).crash()
         run.person("echo new > a")
         run.settle()
-        assert (run.copy / "a").read_text() == "new\n"
-        assert list(files_of(run.copy / "app.db")) == ["app.db"]
+        assert (run.workspace / "a").read_text() == "new\n"
+        assert list(files_of(run.workspace / "app.db")) == ["app.db"]
     run.settle()
-    assert (rows(run.copy / "app.db"), run.pending()) == (756, [])
+    assert (rows(run.workspace / "app.db"), run.pending()) == (756, [])
 
 
 def test_a_rejection_puts_the_whole_database_back_in_the_copy(world, run):
-    Application(run.copy / "app.db").add(100).close()
+    Application(run.workspace / "app.db").add(100).close()
     run.settle()
     decisions.reject(world.gate, [world.queue()[0].id], "test")
     run.settle()
-    assert files_of(run.copy / "app.db") == files_of(run.root / "app.db")
+    assert files_of(run.workspace / "app.db") == files_of(run.root / "app.db")
     assert run.pending() == []
 
 
@@ -117,7 +117,7 @@ def test_a_rule_applies_the_rest_while_the_projects_database_is_open(world):
     Application(path := world.root / "app.db", "delete").add(50).close()
     with stepped(world, files_of(path)) as run, Application(run.root / "app.db", "delete") as own:
         own.run("BEGIN IMMEDIATE")
-        Application(run.copy / "app.db", "delete").add(100).close()
+        Application(run.workspace / "app.db", "delete").add(100).close()
         run.command("echo new > a")
         run.end()
         assert (run.root / "a").read_text() == "new\n"
@@ -138,4 +138,4 @@ def test_an_ignored_database_is_copied_as_of_one_moment(world, monkeypatch):
             monkeypatch.setattr(databases.shutil, "copy2", copy_and_write)
             run.end()
             run.start()
-        assert rows(run.copy / "data/app.db") == 356
+        assert rows(run.workspace / "data/app.db") == 356

@@ -96,7 +96,7 @@ def test_a_folders_move_stays_when_a_file_in_it_cannot_be_queued(world):
 def test_a_file_that_shrinks_again_is_queued_again(world):
     with stepped(world, FILES) as run:
         play(run, "echo half > data.csv", f"{GROW} data.csv", "echo small > data.csv")
-        assert not run.end().remains.unqueued
+        assert not run.end().unreviewed.unqueued
         run.approve_all()
         assert (run.root / "data.csv").read_text() == "small\n"
 
@@ -116,7 +116,7 @@ def test_a_last_state_that_the_planner_refuses_takes_the_earlier_one_along(world
     with stepped(world, {"f": "old\n"}) as run:
         play(run, "echo half > f")
         run.command("rm f; ln -s elsewhere f")
-        assert [*run.end().remains.unqueued] == [str(run.root / "f")]
+        assert [*run.end().unreviewed.unqueued] == [str(run.root / "f")]
         assert not run.pending()
 
 
@@ -144,7 +144,7 @@ def test_in_a_copy_too_large_to_scan_only_finished_files_stay_queued(world, monk
         play(run, "echo half > f; echo whole > g")
         monkeypatch.setattr(sync, "MOST_FILES", 2)
         run.command("echo rest >> f; touch 1 2 3")
-        assert [*run.end().remains.unqueued] == [str(run.root)]
+        assert [*run.end().unreviewed.unqueued] == [str(run.root)]
         assert run.pending() == [("g",)]
 
 
@@ -153,13 +153,13 @@ def test_in_a_copy_too_large_to_scan_only_finished_files_stay_queued(world, monk
 )
 def test_space_grows_with_a_logs_size_and_not_with_its_square(world, no_grace, config):
     world.configure(config)
-    with stepped(world, {}) as run, (run.copy / "log").open("ab", 0) as log:
+    with stepped(world, {}) as run, (run.workspace / "log").open("ab", 0) as log:
         peak = 0
         for _ in range(30):  # All of its states together are 46 MB.
             log.write(os.urandom(100 * KB))
             run.settle()
             peak = max(peak, sizes_in(world.state))
-        content = (run.copy / "log").read_bytes()
+        content = (run.workspace / "log").read_bytes()
         run.end()
         # One change may hold two whole states, and the first small states stay as well.
         assert peak < 24 * MB and sizes_in(world.state / "blobs") < 2 * len(content) + 2 * MB

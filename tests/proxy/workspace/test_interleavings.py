@@ -35,16 +35,19 @@ def test_a_save_follows_what_the_command_has_moved(world):
         run.settle()
         run.person("echo mine >> a; echo new > d/y")
         run.settle()
-        assert [(run.copy / name).read_text() for name in ("b", "e/y")] == ["a\nmine\n", "new\n"]
+        assert [(run.workspace / name).read_text() for name in ("b", "e/y")] == [
+            "a\nmine\n",
+            "new\n",
+        ]
 
 
 def test_a_folder_keeps_what_it_holds_when_its_mode_changes(world):
     with stepped(world, {"d/x": "x\n"}) as run:
         run.command("chmod 700 d")
-        live = snapshot(run.copy)
+        live = snapshot(run.workspace)
         for turn in (run.settle, run.start):
             turn()
-            assert snapshot(run.copy) == live
+            assert snapshot(run.workspace) == live
 
 
 def test_a_move_is_not_torn_apart_by_the_edits_that_follow_it(world):
@@ -101,7 +104,7 @@ def test_in_a_burst_past_max_pending_one_refusal_does_not_stop_the_rest(world):
         for burst in "abc":
             run.command(f"seq 9 | split -l 1 - {burst}; rm -f old")
             run.settle()
-        assert [*run.end().remains.unqueued] == [str(run.root / "old")]
+        assert [*run.end().unreviewed.unqueued] == [str(run.root / "old")]
         assert len(run.pending()) < 20
         run.approve_all()
         assert len(os.listdir(run.root)) == 28
@@ -111,8 +114,8 @@ def test_in_a_burst_past_max_pending_one_refusal_does_not_stop_the_rest(world):
 def test_names_that_are_not_utf_8_can_be_moved_and_removed_with_their_folder(world, script):
     with stepped(world, {"d/caf\udce9": "x\n"}) as run:
         run.command(script)
-        live = snapshot(run.copy), run.copy.stat().st_mode
-        assert not run.end().remains.unqueued
+        live = snapshot(run.workspace), run.workspace.stat().st_mode
+        assert not run.end().unreviewed.unqueued
         run.approve_all()
         assert (snapshot(run.root), run.root.stat().st_mode) == live
 
@@ -123,7 +126,7 @@ def test_a_file_that_keeps_changing_does_not_fill_the_disk_with_bases(world, mon
         for _ in range(30):
             (run.root / "log").write_bytes(os.urandom(50 * KB))
             run.settle()
-        assert os.path.getsize(os.path.join(run.run.copy.folder, "bases")) < 500 * KB
+        assert os.path.getsize(os.path.join(run.run.workspace.folder, "bases")) < 500 * KB
         run.command("sed -i s/line.2$/theirs/ f; rm log")
         run.person("sed -i s/line.18/mine/ f")
         run.end()

@@ -44,7 +44,7 @@ def approve_and_undo(run, check):
 def test_it_moves_whole_and_the_move_can_be_undone(world, kind, target):
     with stepped(world, {}, f"({KINDS[kind]}); mkdir sub/cache; echo x > sub/cache/x") as run:
         run.command(f"mkdir -p $(dirname {target}); mv sub {target}; echo more >> {target}/a")
-        live = without_git(snapshot(run.copy))
+        live = without_git(snapshot(run.workspace))
         assert not [*summary.notes(run.end())]
         check = f"test ! -e sub; test -e {target}/cache/x; tail -1 {target}/a | grep -q more"
         assert f"{target}/a" in live and len(run.pending()) == 2
@@ -77,8 +77,8 @@ def test_it_is_followed_by_any_route(world, kind, scripts, place):
         for script in scripts:
             run.command(script)
             run.settle()
-        live = without_git(snapshot(run.copy))
-        assert not run.end().remains.unqueued
+        live = without_git(snapshot(run.workspace))
+        assert not run.end().unreviewed.unqueued
         run.approve_all()
         assert without_git(snapshot(run.root)) == live
         assert set(run.root.rglob(".git")) == {run.root / ".git", run.root / place / ".git"}
@@ -136,9 +136,9 @@ def test_what_cannot_move_whole_is_not_torn_apart(world, config, script):
     before = f"({KINDS['nested']}); echo s > sub/secret; {NEW.format('other')}; echo b > b"
     with stepped(world, {}, before) as run:
         run.command(script)
-        ending = run.end()
-        assert not ending.waiting and ending.record.unqueued
-        assert all("repository" in cause for cause in ending.remains.unqueued.values())
+        result = run.end()
+        assert not result.waiting and result.record.unqueued
+        assert all("repository" in cause for cause in result.unreviewed.unqueued.values())
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,4 +1,4 @@
-"""Seeded properties of a run, on a real disk. The test says when the supervisor looks."""
+"""Seeded properties of a run, on a real disk. The test says when the workspace is synced."""
 
 import itertools
 import os
@@ -101,7 +101,7 @@ def test_a_run_and_then_approval_equals_the_bare_run(world):
             before = snapshot(run.root)
             for operation, then in operations:
                 perform(bare, *operation)
-                perform(run.copy, *operation)
+                perform(run.workspace, *operation)
                 if then == "approve" and (queue := world.queue()):
                     world.approve(queue[len(queue) // 2].id)
                     before = snapshot(run.root)
@@ -109,8 +109,8 @@ def test_a_run_and_then_approval_equals_the_bare_run(world):
                     run.start()
                 elif then in ("look", "settle"):
                     getattr(run, then)()
-                assert snapshot(run.copy) == snapshot(bare)
-            assert not run.end().remains.unqueued and snapshot(run.root) == before
+                assert snapshot(run.workspace) == snapshot(bare)
+            assert not run.end().unreviewed.unqueued and snapshot(run.root) == before
             decided.append(len(world.queue()))
             run.approve_all()
             assert snapshot(run.root) == snapshot(bare)
@@ -143,8 +143,8 @@ def test_saves_and_decisions_meanwhile_lose_nothing_of_either_side(world):
                 getattr(sides, what)(*details)
             for _ in range(3):
                 run.settle()
-            live = snapshot(run.copy)
-            assert not run.end().remains.unqueued
+            live = snapshot(run.workspace)
+            assert not run.end().unreviewed.unqueued
             assert not refresh_queue(world.gate)
             sides.apply(world.queue())
             assert sides.owed <= lines_of(run.root) and snapshot(run.root) == live
@@ -165,7 +165,7 @@ class Sides:
 
     def command(self, *work):
         before = snapshot(self._run.root)
-        self._work("command", self._run.copy, *work)
+        self._work("command", self._run.workspace, *work)
         assert snapshot(self._run.root) == before
 
     def person(self, *work):

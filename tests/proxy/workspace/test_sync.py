@@ -1,4 +1,4 @@
-"""The live copy and the project stay in step, and neither side loses anything."""
+"""A run's workspace and the project stay in step, and neither side loses anything."""
 
 import os
 import threading
@@ -159,12 +159,14 @@ def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
     heard = set()
 
     def hears(path):
-        stirring.follow(scan(str(tmp_path)).top)
-        stirring.take()
+        dirty_paths.follow(scan(str(tmp_path)).top)
+        dirty_paths.take()
         (tmp_path / path).write_text("new")
-        until(lambda: heard.update(stirring.take(at_rest=True)) or path in heard, path)
+        until(lambda: heard.update(dirty_paths.take(at_rest=True)) or path in heard, path)
 
-    with closing(DirtyPaths(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])) as stirring:
+    with closing(
+        DirtyPaths(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])
+    ) as dirty_paths:
         hears("app/src/a")
         (tmp_path / "new").mkdir()
         hears("new/b")

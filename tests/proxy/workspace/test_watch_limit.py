@@ -37,18 +37,18 @@ def full(monkeypatch):
 def test_a_new_folder_that_gets_no_watch_is_noticed_in_its_own_tree(tmp_path, full):
     one, other = tmp_path / "one", tmp_path / "other"
     with closing(watching(one)) as limited, closing(watching(other)) as unlimited:
-        assert not limited.is_deaf
+        assert not limited.has_failed_watch
         (one / "full").mkdir()
-        until(lambda: limited.is_deaf, "the failed watch")
-        assert not unlimited.is_deaf
+        until(lambda: limited.has_failed_watch, "the failed watch")
+        assert not unlimited.has_failed_watch
 
 
 def watching(folder):
     folder.mkdir()
     tree = scan(str(folder)).top
-    stirring = DirtyPaths(str(folder), tree)
-    stirring.follow(tree)
-    return stirring
+    dirty_paths = DirtyPaths(str(folder), tree)
+    dirty_paths.follow(tree)
+    return dirty_paths
 
 
 def log_as_libraries_do():

@@ -14,7 +14,7 @@ def call(tool, arguments, cwd):
 
 
 def result(tool, old, **arguments):
-    return call(tool, {"file_path": "a", **arguments}, "/project").pinned(old).result(old)
+    return call(tool, {"file_path": "a", **arguments}, "/project").made_predictable(old).result(old)
 
 
 def edit(old, new, **more):
