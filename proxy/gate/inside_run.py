@@ -1,6 +1,6 @@
 """Let a `writegate serve` that runs inside `writegate run` write to the workspace unasked.
 
-The run's supervisor, which is outside, finds each write in the workspace and queues it. So the
+The run's own process, which is outside, finds each write in the workspace and queues it. So the
 person is asked only once, and no code in this module decides what reaches the project.
 """
 
@@ -24,7 +24,7 @@ _BY_THE_RUN = Decider("the run", Authority.FLAG)
 class InnerGate(Gate):
     """This gate has a temporary queue that ends with the run, whatever WRITEGATE_HOME says.
 
-    The config is the person's own. In a sandbox, the supervisor provides a copy of the config.
+    The config is the person's own. In a sandbox, the run provides a copy of the config.
     """
 
     def __init__(self, run: EnclosingRun) -> None:

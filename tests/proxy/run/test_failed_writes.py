@@ -57,7 +57,9 @@ def test_past_the_file_size_limit_a_later_command_queues_everything(project):
 @pytest.mark.parametrize("last", ["echo rest >> f", "rm f", "true"])
 @pytest.mark.parametrize("earlier", [0, earlier_states.MOST_STATES])
 @pytest.mark.parametrize("failing", ["sync state", "queue"])
-def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failing, earlier, last):
+def test_the_sync_state_and_the_queue_come_to_agree_again(
+    world, monkeypatch, failing, earlier, last
+):
     with stepped(world, {}) as run:
         for _ in range(earlier + 1):
             run.command("echo more >> g")
@@ -81,7 +83,7 @@ def test_the_ledger_and_the_queue_come_to_agree_again(world, monkeypatch, failin
         assert snapshot(run.root) == expected
 
 
-def test_a_ledger_that_0_2_saved_is_read(tmp_path):
+def test_a_sync_state_that_0_2_saved_is_read(tmp_path):
     (tmp_path / "ignored").write_text('{"top": "/p", "tracked": []}')
     rows = b"\x92\x94\xc4\x00\xcdA\xed\x00\xc4\x00\x94\xc4\x01l\xcd\xa0\x00\x01\xc4\x01x"
     (tmp_path / "agreed").write_bytes(rows)
