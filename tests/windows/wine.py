@@ -60,6 +60,8 @@ def main(arguments):
             _set_up()
             READY.touch()
         _install_project()
+        # Compile the server once. Otherwise each worker's first test does, within its deadline.
+        python("-c", "import proxy.server.app")
         return python("-m", "pytest", "-p", "no:cacheprovider", *arguments, check=False)
 
 
