@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 
 from proxy.agents.registry import agent_folders
 from proxy.sandbox.backend import Launch, Outcome
@@ -18,6 +19,7 @@ from proxy.util.repeating import repeating
 
 assert sys.platform == "linux"
 
+from proxy.sandbox.linux.memory_files import MemoryFiles  # noqa: E402
 from proxy.sandbox.linux.process import SandboxProcess, copy_init_script  # noqa: E402
 
 _LOGIN_SYNC_SECONDS = 1
@@ -49,7 +51,8 @@ class _Sandbox:
         for place in policy.writable:
             self._mounts.writable(os.path.realpath(place))
         shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable])
-        self._save_layers(shared.private, home_is_imitated)
+        self._memory_files = MemoryFiles(os.path.join(policy.scratch, "dev"))
+        self._save_layers(shared.private | {"/dev": self._memory_files.copy}, home_is_imitated)
         for path in (*policy.hidden, policy.state):
             self._mounts.hide(path)
         self._mounts.hide_sockets()
@@ -61,11 +64,13 @@ class _Sandbox:
         process = SandboxProcess(
             launch.command, launch.cwd, policy.variables, launch.output, self._layers
         )
-        with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
-            launch.started(process.kill)
-            status = process.run(bubblewrap, launch.pause)
-        remarks = self._login_sync.copy_all_back()
-        delete_login_record(self._policy.scratch)
+        with closing(self._memory_files):
+            with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
+                launch.started(process.kill)
+                status = process.run(bubblewrap, launch.pause, self._memory_files.hold)
+            remarks = self._login_sync.copy_all_back()
+            delete_login_record(self._policy.scratch)
+            self._memory_files.save()
         return Outcome(status, tuple(remarks), process.leftovers)
 
     def _mount_home(self) -> LoginSync:

@@ -61,12 +61,11 @@ def start() -> None:
 
 
 def _wait_for_inspection(control: int) -> None:
-    """If the command left processes behind, wait until Writegate has inspected them."""
+    """Wait until Writegate has opened `/dev` and inspected the processes that are left."""
     try:
-        os.waitpid(-1, os.WNOHANG)
         while os.read(control, 256):
             pass
-    except OSError:  # No process is left, or the outside has gone.
+    except OSError:  # The outside has gone.
         pass
 
 

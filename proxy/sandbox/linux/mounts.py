@@ -33,7 +33,7 @@ class Mounts:
     def __init__(self) -> None:
         self._at = {
             "/": _Mount("real", ()),
-            "/dev": _Mount("other", (), sealed=True),
+            "/dev": _Mount("other", ()),
             "/proc": _Mount("other", ()),
         }
 

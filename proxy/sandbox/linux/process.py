@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import termios
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
@@ -59,11 +59,12 @@ class SandboxProcess:
         words = list(map(os.fsencode, command))
         self._plan = marshal.dumps((words, environment, self._ignored, _removal_watch(removable)))
 
-    def run(self, bubblewrap: Sequence[str], pause: Pause) -> int:
+    def run(self, bubblewrap: Sequence[str], pause: Pause, on_start: Callable[[str], None]) -> int:
         """Run the command until no process is left in the sandbox.
 
         Return the exit status, or minus the signal that ended the command. A command without
         `output` must be run from the main thread, which holds `pause` while it is stopped.
+        `on_start` is called with the path of the sandbox's root, while the sandbox still exists.
         """
         numbers = signals.not_ignored(PASSED_ON) if self._in_job else []
         passing_on = signals.use_handlers(dict.fromkeys(numbers, self._send))
@@ -73,6 +74,7 @@ class SandboxProcess:
                 if started := self._read_report() == READY:
                     first = json.loads(os.pread(info_fd, 4096, 0))["child-pid"]
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
+                    on_start(self.inside.top)
                 status, self.inside = self._wait_for_exit(pause), None
                 if started and status is not None:
                     self.leftovers = leftovers.inspect_leftovers(

@@ -21,7 +21,7 @@ class SharedDirs:
         # This maps each real folder to the private folder that gets its writes.
         self.private: dict[str, str] = {}
         self._temporary = {os.path.realpath(path) for path in ("/tmp", "/var/tmp")}
-        self._runtime = {"/run", "/dev/shm"}
+        self._runtime = {"/run"}
         for number, path in enumerate([*filter(os.path.isdir, self._temporary), *self._runtime]):
             # The folder is on disk, because a build can write more there than fits in memory, and
             # because a file that was moved there must be found after the command has ended.

@@ -206,8 +206,21 @@ def test_nor_is_what_changed_after_the_command_had_ended(world):
 def test_a_move_to_the_sandboxs_own_dev_or_run_is_not_applied_as_a_deletion(sandboxed):
     sandboxed.world.configure(ALLOW)
     sandboxed.world.write({name: f"only copy of {name}\n" for name in "abc"})
-    sandboxed.run("mv a /dev/shm/; mv b /run/; mv c /dev/ || true")
+    sandboxed.run("mv a /dev/shm/; mv b /run/; mv c /dev/")
     assert [entry.warnings for entry in sandboxed.world.queue()] == [
-        (Mark(Concern.MOVED_AWAY, move),) for move in [("a", "/dev/shm/a"), ("b", "/run/b")]
+        (Mark(Concern.MOVED_AWAY, move),)
+        for move in [("a", "/dev/shm/a"), ("b", "/run/b"), ("c", "/dev/c")]
     ]
     assert sorted(sandboxed.tree()) == [*"abc"]
+
+
+def test_shared_memory_is_a_tmpfs_and_a_sparse_file_is_recognised_there(sandboxed):
+    sandboxed.world.configure(ALLOW)
+    sandboxed.world.write({"a": "start" + "\0" * 100_000 + "end" + "\0" * 100_000})
+    result = sandboxed.run(
+        "stat -f -c %T /dev/shm; truncate -s 100G /dev/shm/unused; "
+        "mkdir /dev/shm/d; cp --sparse=always a /dev/shm/d/b; rm a"
+    )
+    assert result.stdout == "tmpfs\n"
+    [entry] = sandboxed.world.queue()
+    assert entry.warnings == (Mark(Concern.MOVED_AWAY, ("a", "/dev/shm/d/b")),)
