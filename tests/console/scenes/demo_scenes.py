@@ -13,7 +13,7 @@ from tests.console.scenes import diff_scenes, history_scenes, review_scenes
 @contextmanager
 def steady():
     """The same clock and the same user on every machine."""
-    times = {"clock": "14:02:11", "moment": "2026-03-09 14:02:11", "age": "just now"}
+    times = {"time_of_day": "14:02:11", "local_datetime": "2026-03-09 14:02:11", "age": "just now"}
     fixed = {name: mock.Mock(return_value=text) for name, text in times.items()}
     with mock.patch.multiple(describe, **fixed), mock.patch("getpass.getuser", return_value="you"):
         yield

@@ -10,6 +10,7 @@ import pytest
 
 from proxy.gate import forwarded
 from proxy.plan.summary import OUTSIDE
+from tests.support.constants import with_constant
 from tests.support.running_command import Running
 from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE, Symlink, snapshot
@@ -132,13 +133,8 @@ def test_the_change_of_a_killed_hook_cannot_be_approved(world, claude):
     assert state(world) == "withdrawn"
 
 
-def short_grace():
-    from proxy.agents import spec
-
-    spec.GRACE_SECONDS = 0.3
-
-
 def test_a_hook_that_is_stuck_still_denies(world, host):
+    short_grace = with_constant("console.cli.hook", "GRACE_SECONDS", 0.3)
     hook = Running(world, "hook", host.name, "--hold", "0", prepare=short_grace)
     assert "stuck" in host.denies(hook)  # its input never ends
 

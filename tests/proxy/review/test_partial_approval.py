@@ -126,7 +126,9 @@ def test_a_set_is_applied_without_them_and_its_agent_is_told(world, staged):
     }
     assert (world.root / "new/b.txt").stat().st_mode & 0o777 == 0o750
     told = agent.call("read_text_file", path="a.txt").text
-    assert all(part in told for part in ("NOT on disk", "-2\n+two", "-x\n+X", "to/c.txt: all"))
+    assert all(
+        part in told for part in ("NOT on disk", "-2\n+two", "-x\n+X", "to/c.txt: the whole change")
+    )
     assert not world.queue()
     assert "only partly" in world.gate.changes.entry(1).note
     undo_applied.undo(world.gate, [done.id], "test")
