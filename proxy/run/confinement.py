@@ -12,7 +12,13 @@ from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.no_sandbox import UnconfinedBackend
 from proxy.sandbox.policy import Policy
 from proxy.util.errors import Refusal
-from proxy.util.paths import SANDBOX_FOLDER, home, links_in, overlap, state_folder_as_named
+from proxy.util.paths import (
+    SANDBOX_FOLDER,
+    default_state_folder,
+    links_in,
+    overlap,
+    state_folder_as_named,
+)
 from proxy.workspace.workspace import Workspace
 
 
@@ -64,7 +70,7 @@ class Confinement:
             writable=self.writable,
             layered=tuple(workspace.ignored),
             read_only=workspace.borrowed_objects,
-            hidden=(*workspace.hidden, os.path.realpath(home(".writegate"))),
+            hidden=(*workspace.hidden, os.path.realpath(default_state_folder())),
             state=self.gate.home,
             network=self.network,
             keep_logins=self.keep_logins,

@@ -55,6 +55,11 @@ def home(*names: str, override_variable: str = "") -> str:
     return os.path.join(os.environ.get(override_variable) or os.path.expanduser("~"), *names)
 
 
+def default_state_folder() -> str:
+    """Return the state folder that is used when `WRITEGATE_HOME` is not set."""
+    return home(".writegate")
+
+
 def state_folder() -> str:
     """Return the real path of the folder where Writegate stores its queue and saved content."""
     return os.path.realpath(state_folder_as_named())
@@ -64,7 +69,7 @@ def state_folder_as_named() -> str:
     """Return the path of the state folder without resolving its links."""
     # The XDG variables are not used. MCP clients remove them from the environment, so the proxy and
     # the console would choose different folders.
-    chosen = os.environ.get("WRITEGATE_HOME") or "~/.writegate"
+    chosen = os.environ.get("WRITEGATE_HOME") or default_state_folder()
     return os.path.expanduser(chosen)
 
 

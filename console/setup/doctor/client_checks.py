@@ -18,7 +18,7 @@ from proxy.agents.registry import AGENTS
 from proxy.agents.spec import InstalledHook
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, explain
-from proxy.util.paths import home
+from proxy.util.paths import default_state_folder, home
 
 # This function takes the arguments and environment of `serve`, and returns its folders and flags.
 ServeParser = Callable[[list[str], dict[str, str]], tuple[Sequence[str], dict[str, Any]]]
@@ -106,7 +106,7 @@ class ClientChecks:
         env, cwd, roots, flags = self._launch_details(server)
         for root in (root for root in roots if not os.path.isdir(root)):
             yield failure(f"The folder {root} does not exist.", f"Create it, or drop it. {fix}")
-        gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or home(".writegate")))
+        gate = Gate(os.path.expanduser(env.get("WRITEGATE_HOME") or default_state_folder()))
         yield from static_checks.other_queue(gate.home, fix)
         settings = gate.config.current().settings(flags)
         if gate.config.problem:

@@ -23,7 +23,8 @@ from proxy.util.units import MB
 LARGEST_FILE = MB
 _CACHED_FOLDERS = 4096
 _LINES_AT_ONCE = 500
-_ANY_NAME = "any-name-at-all"
+# If the rules ignore this name in a folder, they are taken to ignore all of the folder's contents.
+ANY_NAME = "any-name-at-all"
 # To git, a pattern matches nothing if it starts with `./` or has an empty name in it.
 _USABLE = re.compile(r"(?s)(?!/?\./|.*//|.*/\Z).+")
 
@@ -114,7 +115,7 @@ class IgnoreMatcher:
             outer = self._rules(os.path.dirname(folder))
             # A dotfiles repository in the home folder may ignore `*`. Such outer rules are dropped,
             # since they would hide every project.
-            if folder == self._top and _ignores(outer.for_folders, os.path.join(folder, _ANY_NAME)):
+            if folder == self._top and _ignores(outer.for_folders, os.path.join(folder, ANY_NAME)):
                 outer = _Rules([], [], outer.ignore_case)
         text = "\n".join(reversed(texts))
         return _Rules(

@@ -29,7 +29,7 @@ from proxy.change.trees import (
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME
 from proxy.disk.ignore.generated import is_generated
-from proxy.disk.ignore.matcher import IgnoreMatcher
+from proxy.disk.ignore.matcher import ANY_NAME, IgnoreMatcher
 from proxy.disk.ignore.rules import Exclusions
 from proxy.disk.nofollow import OpenFolder, open_folder
 from proxy.disk.scan.file_saver import Saver, Sink
@@ -309,7 +309,7 @@ class _Scan:
             self._generated[path] = self._is_in_generated(above) or (
                 isinstance(folder, Dir)
                 and is_generated(name, folder.entries)
-                and self._exclusions.matches(joined(path, "any-name-at-all"), True)
+                and self._exclusions.matches(joined(path, ANY_NAME), True)
             )
         return self._generated[path]
 
