@@ -45,7 +45,7 @@ class BulkPolicy(Enum):
 
 @dataclass(frozen=True)
 class Batch:
-    """A batch parts the groups that may be approved in bulk from the changes that may not."""
+    """A batch separates the groups that may be approved in bulk from the changes that may not."""
 
     ready: list[Sequence[ChangeSummary]]  # Each group is approved as one change.
     obstacles: dict[ChangeSummary, Obstacle]  # Each of these holds back its whole group.

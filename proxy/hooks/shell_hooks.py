@@ -22,7 +22,7 @@ def before(agent: AgentSpec, call: ToolCall) -> None:
     """Register a command that is about to run, and save the state of the project before it."""
     commands = ShellCommands(state_folder())
     process = self_approval.client_process(f" hook {agent.name}")
-    self_approval.running_commands(commands)
+    self_approval.running_commands(commands)  # This removes the commands of ended clients.
     if clean := clean_state.still_valid(_clean_state_key(call)):
         commands.put(
             _command_key(call), ShellCommand(agent.name, *process, clean.root, clean.version)

@@ -52,7 +52,7 @@ class Concern(StrEnum):
     DATABASE_LEFT = "database-left", "leaves the database {} as it is, since a program has it open"
     CUT_SHORT = "cut-short", "comes from a patch that may have been cut short: {}"
     UNCERTAIN = "uncertain", "could come out differently: {}"
-    OTHER = "other", "{}"  # Another program supplies the wording.
+    OTHER = "other", "{}"  # Nothing creates this mark now, but format 2 could store it.
 
 
 # These concerns come from what the proposer knew, which the plan does not show. They are kept when
