@@ -9,11 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Client, Listener
 
-from proxy.disk.nofollow import NoFollowDir
 from proxy.system import run_requests
-from proxy.system.run_requests import RemoveFolder, TakeMessages
+from proxy.system.run_requests import TakeMessages
 from proxy.util.errors import EXPECTED
-from proxy.util.paths import within
 
 _CALLER_SECONDS = 1
 _BACKLOG = 128
@@ -26,10 +24,8 @@ class RunChannel:
     stalls or sends nonsense is dropped. With no `address`, the system chooses a private one.
     """
 
-    def __init__(
-        self, files: NoFollowDir, take_messages: Callable[[], str], address: str | None = None
-    ) -> None:
-        self._files, self._take_messages = files, take_messages
+    def __init__(self, take_messages: Callable[[], str], address: str | None = None) -> None:
+        self._take_messages = take_messages
         self._undelivered = ""  # These messages were taken for a caller that did not wait.
         self._closing = False
         self._listener = Listener(address, backlog=_BACKLOG)
@@ -66,12 +62,6 @@ class RunChannel:
                 self._undelivered = f"{self._undelivered}\n{self._take_messages()}".strip("\n")
                 reply(os.fsencode(self._undelivered))
                 self._undelivered = ""
-            case RemoveFolder():
-                path = os.fsdecode(request.path)
-                is_in_workspace = within(os.path.dirname(path), self._files.root)
-                if is_in_workspace and path == os.path.normpath(path):
-                    self._files.remove_folder(path)
-                    reply(b"removed")
 
 
 def _limit_waits(descriptor: int) -> None:

@@ -41,7 +41,7 @@ def for_sandbox(
         descriptor = os.open(folder, os.O_RDONLY)
         held.callback(os.close, descriptor)
         address = f"/proc/self/fd/{descriptor}/socket"
-        held.enter_context(closing(RunChannel(workspace.files, take_messages, address)))
+        held.enter_context(closing(RunChannel(take_messages, address)))
         held.enter_context(repeating(config.update, _CONFIG_SECONDS))
         yield
 
@@ -50,7 +50,7 @@ def for_sandbox(
 def without_sandbox(workspace: Workspace, take_messages: Callable[[], str]) -> Iterator[None]:
     """Keep a file in the run's folder that names this process, the workspace and the channel."""
     path = Path(workspace.folder, RUN_INFO_FILE)
-    with closing(RunChannel(workspace.files, take_messages)) as channel:
+    with closing(RunChannel(take_messages)) as channel:
         notice = {
             "process": [os.getpid(), psutil.Process().create_time()],
             "address": channel.address,

@@ -16,16 +16,7 @@ class TakeMessages(msgspec.Struct, tag="take_messages"):
     """Ask for the messages that the agent has not read. The answer is their text, given once."""
 
 
-class RemoveFolder(msgspec.Struct, tag="remove_folder"):
-    """Ask the run to remove an empty workspace folder, which a mount keeps busy in the sandbox.
-
-    The answer is empty if the folder stays. `proxy/sandbox/linux/init.py` sends this request.
-    """
-
-    path: bytes
-
-
-Request = TakeMessages | RemoveFolder
+Request = TakeMessages
 
 _DECODER: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
 

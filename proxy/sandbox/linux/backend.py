@@ -61,9 +61,7 @@ class _Sandbox:
         policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
         network = [] if policy.network else ["--unshare-net"]
         bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
-        process = SandboxProcess(
-            launch.command, launch.cwd, policy.variables, launch.output, self._layers
-        )
+        process = SandboxProcess(launch.command, launch.cwd, policy.variables, launch.output)
         with closing(self._memory_files):
             with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
                 launch.started(process.kill)

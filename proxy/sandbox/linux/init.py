@@ -6,7 +6,6 @@ this file, so the file imports nothing of Writegate and little else.
 
 import ctypes
 import errno
-import fcntl
 import marshal
 import os
 import select
@@ -29,9 +28,6 @@ PASSED_ON = (
 
 _SAME_SIGNAL_SECONDS = 1
 _CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
-_SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
-_RECEIVE, _RESPOND, _CONTINUE = 0xC0502100, 0xC0182101, 1
-_HELD_CALL, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
 _syscall = ctypes.CDLL(None).syscall
 
@@ -42,9 +38,8 @@ def start() -> None:
     os.dup2(errors, 2)
     os.close(errors)
     with open(plan, "rb") as file:
-        command, environment, ignored, watch = marshal.load(file)
+        command, environment, ignored = marshal.load(file)
     _close_abstract_sockets()
-    removals = _Removals(*watch) if watch else None
     arrivals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup)
     for number in (*PASSED_ON, signal.SIGCHLD):
@@ -55,7 +50,7 @@ def start() -> None:
         _exec_command(command, environment, ignored)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.write(control, REPORT.pack(READY))
-    _supervise(child, control, arrivals, removals)
+    _supervise(child, control, arrivals)
     _wait_for_inspection(control)
     os._exit(0)
 
@@ -67,64 +62,6 @@ def _wait_for_inspection(control: int) -> None:
             pass
     except OSError:  # The outside has gone.
         pass
-
-
-class _Removals:
-    """Lets the command remove an ignored folder that is a mount point.
-
-    `rm -rf node_modules` would fail with "busy", because the kernel lets only a process outside the
-    sandbox remove a mount point. So a seccomp filter pauses each removal of a folder, and the
-    removal of an emptied mount is passed to Writegate outside.
-    """
-
-    def __init__(
-        self, names: list[bytes], socket: str, install: int, unlinkat: int, program: bytes
-    ) -> None:
-        self._names, self._socket, self._unlinkat = names, socket, unlinkat
-        code = ctypes.create_string_buffer(program)
-        described = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-        # _WAIT_KILLABLE needs Linux 5.19.
-        for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):
-            self.listener: int = _syscall(install, _SET_FILTER, flags, described)
-            if self.listener >= 0:
-                break
-
-    def answer(self) -> None:
-        """Receive one paused system call, and either complete the call or let the kernel run it."""
-        try:
-            held = fcntl.ioctl(self.listener, _RECEIVE, bytes(_HELD_CALL.size))
-            key, process, _, call, _, _, first, second, *_ = _HELD_CALL.unpack(held)
-            folder, address = (first, second) if call == self._unlinkat else (-1, first)
-            done = self._remove(process, ctypes.c_int(folder).value, address)
-            fcntl.ioctl(
-                self.listener, _RESPOND, _RESPONSE.pack(key, 0, 0, 0 if done else _CONTINUE)
-            )
-        except OSError:  # The caller has been killed.
-            pass
-
-    def _remove(self, process: int, folder: int, address: int) -> bool:
-        try:
-            with open(f"/proc/{process}/mem", "rb", 0) as memory:
-                path = os.pread(memory.fileno(), 4096, address).partition(b"\0")[0].rstrip(b"/")
-            if os.path.basename(path) not in self._names:
-                return False
-            start = f"/proc/{process}/" + ("cwd" if folder < 0 else f"fd/{folder}")
-            path = os.path.join(os.fsencode(start), path)
-            if not os.path.ismount(path) or os.listdir(path):
-                return False
-            return _request_removal(self._socket, os.path.realpath(path))
-        except (OSError, EOFError, OverflowError):
-            return False
-
-
-def _request_removal(address: str, path: bytes) -> bool:
-    """Send the `RemoveFolder` of `proxy/system/run_requests.py`, which cannot be imported here."""
-    from base64 import b64encode
-    from multiprocessing.connection import Client
-
-    with Client(address) as connection:
-        connection.send_bytes(b'{"type": "remove_folder", "path": "%s"}' % b64encode(path))
-        return bool(connection.recv_bytes())
 
 
 def _close_abstract_sockets() -> None:
@@ -152,18 +89,15 @@ def _exec_command(
         os._exit(127 if error.errno == errno.ENOENT else 126)
 
 
-def _supervise(child: int, control: int, arrivals: int, removals: _Removals | None) -> None:
+def _supervise(child: int, control: int, arrivals: int) -> None:
     """Pass signals to the command, and report the command's status until it ends.
 
     A signal to the whole job, such as Ctrl-C, reaches both the command and this process. Only a
     signal that was sent to Writegate alone is passed on, so that the command gets no signal twice.
     """
     arrived: dict[int, float] = {}
-    listeners = [removals.listener] if removals and removals.listener >= 0 else []
     while True:
-        ready, _, _ = select.select([control, arrivals, *listeners], [], [])
-        if removals and removals.listener in ready:
-            removals.answer()
+        ready, _, _ = select.select([control, arrivals], [], [])
         requests = os.read(control, 256) if control in ready else None
         if requests == b"":
             return

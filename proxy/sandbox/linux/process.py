@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import termios
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryFile
 from typing import IO
@@ -35,7 +35,7 @@ class SandboxProcess:
 
     Without `output`, the command takes this process's place in the shell's job: the command has the
     standard streams and the terminal, and gets the signals. With `output`, the command has none of
-    those, and writes only to `output`. `removable` lists the mounts that the command may remove.
+    those, and writes only to `output`.
     """
 
     def __init__(
@@ -44,7 +44,6 @@ class SandboxProcess:
         cwd: str,
         variables: Mapping[str, str],
         output: IO[bytes] | None,
-        removable: Collection[str],
     ) -> None:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
@@ -57,7 +56,7 @@ class SandboxProcess:
         environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
         environment[b"PWD"] = os.fsencode(cwd)
         words = list(map(os.fsencode, command))
-        self._plan = marshal.dumps((words, environment, self._ignored, _removal_watch(removable)))
+        self._plan = marshal.dumps((words, environment, self._ignored))
 
     def run(self, bubblewrap: Sequence[str], pause: Pause, on_start: Callable[[str], None]) -> int:
         """Run the command until no process is left in the sandbox.
@@ -204,13 +203,6 @@ def _init_command() -> tuple[list[str], dict[str, str]]:
         return [sys.executable], ours | {"LD_LIBRARY_PATH": unpacked, "WRITEGATE_INIT": "1"}
     libraries = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     return [os.path.realpath(sys.executable), "-I", "-S", f"{NOTICES}/init.py"], libraries
-
-
-def _removal_watch(removable: Collection[str]) -> tuple[list[bytes], str, int, int, bytes] | None:
-    if removable and (watch := seccomp.removal_watch()):
-        names = [os.fsencode(os.path.basename(path)) for path in removable]
-        return names, f"{NOTICES}/socket", *watch
-    return None
 
 
 def _pipes_named_in(command: Sequence[str]) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Build the two seccomp filters that the kernel runs on a sandboxed command's system calls."""
+"""Build the seccomp filter that the kernel runs on a sandboxed command's system calls."""
 
 import errno
 import platform
@@ -6,8 +6,7 @@ import struct
 
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
-_ALLOW, _NOTIFY, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
-_AT_REMOVEDIR = 0x200
+_ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 _TIOCSTI, _TIOCLINUX = 0x5412, 0x541C
 
 # These are the numbers of `ioctl` in each system call ABI. All of the ABIs are little-endian.
@@ -20,9 +19,6 @@ _IOCTL = {
     0xC0000015: (54,),  # POWER
 }
 _MACHINES = ("x86_64", "i686", "aarch64", "armv7l", "armv8l", "riscv64", "ppc64le")
-
-# Each machine has its native ABI, and its numbers for `seccomp`, `unlinkat` and `rmdir`.
-_REMOVAL = {"x86_64": (0xC000003E, 317, 263, 84), "aarch64": (0xC00000B7, 277, 35, None)}
 
 
 def supports_this_machine() -> bool:
@@ -47,21 +43,6 @@ def terminal_guard() -> bytes:
             calls += _when(number, [*request, _return(_ALLOW)])
         program += _when(architecture, [*calls, _return(_ALLOW)])
     return b"".join([*program, _return(_KILL)])
-
-
-def removal_watch() -> tuple[int, int, bytes] | None:
-    """Return the numbers of `seccomp` and `unlinkat`, and a filter on removals of folders.
-
-    The filter pauses each removal until `init.py` has seen it. Return None on an unsupported
-    architecture.
-    """
-    if platform.machine() not in _REMOVAL:
-        return None
-    architecture, install, unlinkat, rmdir = _REMOVAL[platform.machine()]
-    calls = [_load(_NUMBER), *(_when(rmdir, [_return(_NOTIFY)]) if rmdir else ())]
-    calls += _when(unlinkat, [_load(_ARGUMENTS + 16), *_when(_AT_REMOVEDIR, [_return(_NOTIFY)])])
-    program = [_load(_ARCHITECTURE), *_when(architecture, calls), _return(_ALLOW)]
-    return install, unlinkat, b"".join(program)
 
 
 def _load(offset: int) -> bytes:

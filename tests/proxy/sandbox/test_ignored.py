@@ -32,22 +32,6 @@ def test_a_write_in_one_is_seen_inside_and_named(world, installed, overlays):
     assert not world.queue()
 
 
-@pytest.mark.parametrize(
-    "removal", ["rm -rf node_modules", "cd /; rm -r $OLDPWD/node_modules/; cd -", "git clean -qfdX"]
-)
-def test_one_can_be_removed_and_installed_again(world, installed, overlays, removal):
-    again = "test ! -e node_modules; mkdir -p node_modules/b; echo; ls node_modules"
-    done = inside(world, f"set -e; {removal}; {again}")
-    assert done.stdout.endswith("\nb\n") and "node_modules/" in done.stderr
-    assert not world.queue()
-
-
-def test_other_folders_are_removed_or_refused_as_ever(world, installed, overlays):
-    script = "mkdir -p x/node_modules; rmdir x/node_modules x; ls; rmdir node_modules missing"
-    done = inside(world, script, status=1)
-    assert done.stdout == "app.js\nnode_modules\n" and "No such file" in done.stderr
-
-
 def test_without_overlays_it_is_read_only(world, installed, no_overlays):
     assert "Read-only" in inside(world, "rm -r node_modules", status=1).stderr
     assert not world.queue()
