@@ -17,13 +17,13 @@ _SHORT_MODES = {"read-write": "rw", "read-only": "ro"}
 _WIDE = 38
 
 
-class Access(NamedTuple):
+class RootAccess(NamedTuple):
     folder: str
     agent: Agent | None  # None means that the console only watches the folder.
     mode: str
 
 
-class RootsList(RowList[Access]):
+class RootsList(RowList[RootAccess]):
     def __init__(self, watched: Sequence[str]) -> None:
         super().__init__("Roots")
         self._watched = watched
@@ -32,19 +32,21 @@ class RootsList(RowList[Access]):
         found = []
         for agent in agents:
             mode = "wrapped" if agent.wraps and agent.mode == "read-write" else agent.mode
-            found += [Access(root, agent, mode) for root in agent.roots or [""]]
-            found += [Access(folder, agent, "granted") for folder in sorted(agent.grants)]
+            found += [RootAccess(root, agent, mode) for root in agent.roots or [""]]
+            found += [RootAccess(folder, agent, "granted") for folder in sorted(agent.grants)]
         taken = {access.folder for access in found}
-        self.set_rows(found + [Access(f, None, "watched") for f in self._watched if f not in taken])
+        self.set_rows(
+            found + [RootAccess(f, None, "watched") for f in self._watched if f not in taken]
+        )
         self.border_subtitle = Text("; ".join(filter(None, map(describe.unchecked, agents))))
 
-    def key_of(self, row: Access) -> Hashable:
+    def key_of(self, row: RootAccess) -> Hashable:
         return row.folder, row.agent and row.agent.id, row.mode
 
     def shows_cursor(self) -> bool:
         return self.has_focus
 
-    def draw(self, row: Access, width: int, palette: Palette) -> Text:
+    def draw(self, row: RootAccess, width: int, palette: Palette) -> Text:
         name = Text(visible(row.agent.name) if row.agent else "", palette.muted)
         name.truncate(width // 3, overflow="ellipsis")
         mode = f"{row.mode:>10}" if width >= _WIDE else _SHORT_MODES.get(row.mode, row.mode)

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from console.cli.access_options import access_options
 from console.cli.common import open_gate, silence_libraries
 from console.cli.filters import TaskId, task_option
 from console.text.escape import visible
 from console.text.warnings import warn
+from proxy.change.access import Access
 from proxy.util.errors import Refusal
 from proxy.util.units import count
 
@@ -27,21 +29,13 @@ _NO_SANDBOX = (
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
 @click.option("--root", metavar="DIR", help="The project.  [default: git's top level, or here]")
-@click.option(
-    "--write",
-    "writable",
-    metavar="PATH",
-    multiple=True,
-    help="Let it write to this place outside the project, such as a package cache.",
-)
-@click.option("--no-network", is_flag=True, help="Cut it off from the network.")
+@access_options
 @click.option("--resume", type=TaskId(), metavar="TASK", help="Go on from this task's set.")
 @click.option("--no-sandbox", is_flag=True, help="Only give it the copy. Nothing confines it.")
 def run(
     command: tuple[str, ...],
     root: str | None,
-    writable: tuple[str, ...],
-    no_network: bool,
+    access: Access,
     resume: int | None,
     no_sandbox: bool,
 ) -> None:
@@ -52,20 +46,23 @@ def run(
     """
     from console.cli.run_report import progress_bar, report
     from proxy.frontend import screens
-    from proxy.run import project_root
+    from proxy.run import project_root, task_access
     from proxy.run.confinement import Confinement
     from proxy.run.run import Run
 
     if not (command and command[0]):
         raise click.UsageError("Give the command to run, as in `writegate run -- claude`.")
-    if no_sandbox and (writable or no_network):
-        raise click.UsageError("--write and --no-network need the sandbox. Drop --no-sandbox.")
+    if no_sandbox and (access.write or access.network in ("ask", "none")):
+        raise click.UsageError(
+            "--write, --allow-host and --no-network need the sandbox. Drop --no-sandbox."
+        )
     gate = open_gate()
     project = project_root.choose_root(gate, root, resume)
+    access = task_access.for_run(gate, access, command, resume)
     if no_sandbox:
-        confinement = Confinement.none(gate, project)
+        confinement = Confinement.none(gate, project, access)
     else:
-        confinement = _require_sandbox(gate, project, writable, not no_network)
+        confinement = _require_sandbox(gate, project, access)
     silence_libraries()
     result = Run(confinement, command, resume, warn, progress_bar).carry_out()
     with suppress(OSError):  # The terminal may have closed, which may be what ended the command.
@@ -93,14 +90,12 @@ def branch(name: str, task: int, source: str | None) -> None:
         warn(f"Its branch {other} has other commits. Take it with --from.")
 
 
-def _require_sandbox(
-    gate: "Gate", root: str, writable: tuple[str, ...], network: bool
-) -> "Confinement":
+def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":
     from proxy.run.confinement import Confinement
     from proxy.sandbox.linux.bubblewrap import NoSandbox
 
     try:
-        return Confinement.sandboxed(gate, root, writable, network=network)
+        return Confinement.sandboxed(gate, root, access)
     except NoSandbox as missing:
         raise Refusal(f"{missing} {_NO_SANDBOX}") from None
 

@@ -4,15 +4,18 @@ from typing import TYPE_CHECKING
 
 import click
 
+from console.cli.access_options import access_options
 from console.cli.common import ChangeId, open_gate
 from console.cli.filters import task_option
 from console.cli.serve import WrappingCommand
 from console.text.warnings import warn
+from proxy.change.access import Access
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 from proxy.util.units import count
 
 if TYPE_CHECKING:
+    from proxy.change.records import ChangeSummary
     from proxy.queue.state import Gate
 
 
@@ -24,18 +27,14 @@ class _TryCommand(WrappingCommand):
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @task_option("Try this task's set.")
 @click.option("--root", metavar="DIR", help="The project.  [default: the changes', or this one]")
-@click.option(
-    "--write", "writable", metavar="PATH", multiple=True, help="Let it write to this place."
-)
-@click.option("--no-network", is_flag=True, help="Cut it off from the network.")
+@access_options
 @click.pass_context
 def try_(
     ctx: click.Context,
     numbers: tuple[int, ...],
     task: int | None,
     root: str | None,
-    writable: tuple[str, ...],
-    no_network: bool,
+    access: Access,
 ) -> None:
     """Run a command on the project as approval would leave it.
 
@@ -47,7 +46,7 @@ def try_(
 
     from console.cli.run import exit_as
     from console.cli.run_report import progress_bar
-    from proxy.run import project_root
+    from proxy.run import project_root, task_access
     from proxy.run.confinement import Confinement
     from proxy.run.trial import Trial, check_command, in_shell
     from proxy.sandbox.backend import Launch
@@ -55,9 +54,11 @@ def try_(
     if ctx.meta["command"][:1] == [""]:  # An unset shell variable gives an empty command.
         ctx.fail(_TryCommand.no_command)
     gate = open_gate()
-    project, ids = _choose_changes(gate, numbers, task, root)
+    project, entries = _choose_changes(gate, numbers, task, root)
+    ids = [entry.id for entry in entries]
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
-    trial = Trial.of(Confinement.sandboxed(gate, project, writable, network=not no_network), ids)
+    access = task_access.for_trial(gate, access, command, (entry.task for entry in entries))
+    trial = Trial.of(Confinement.sandboxed(gate, project, access), ids)
     if ids:
         warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
     else:
@@ -72,9 +73,8 @@ def try_(
 
 def _choose_changes(
     gate: "Gate", numbers: tuple[int, ...], task: int | None, named_root: str | None
-) -> tuple[str, list[int]]:
-    """Return the project's root, and the ids of the changes to try there."""
-    from proxy.change.records import ChangeSummary
+) -> tuple[str, list["ChangeSummary"]]:
+    """Return the project's root, and the changes to try there."""
     from proxy.frontend import changes
     from proxy.queue.pending import get_pending
     from proxy.run import project_root
@@ -87,7 +87,7 @@ def _choose_changes(
     if named_root is None and (numbers or task):
         named_root = project_root.root_of_changes(gate, entries)
     root = project_root.choose_root(gate, named_root)
-    ids = [entry.id for entry in entries if any(within(path, root) for path in entry.paths)]
-    if (numbers or task) and not ids:
+    entries = [entry for entry in entries if any(within(path, root) for path in entry.paths)]
+    if (numbers or task) and not entries:
         raise Refusal(f"None of these changes is in {root}.")
-    return root, ids
+    return root, entries

@@ -44,6 +44,7 @@ class AgentSpec:
     """
 
     name: str  # This is the name on the command line: the module's name with `-` for `_`.
+    package: str  # This is the name of the agent's npm package.
     mcp_client_name: str  # This regular expression matches the name given to an MCP server.
     # These two are functions, because their paths follow the environment.
     client: Callable[[], ClientSpec]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from proxy.change.access import Access
+
 TaskSource = Literal["serve", "hook", "run", "propose"]
 
 # A hooked conversation has no connection that closes, so its grants end after this long without
@@ -27,6 +29,7 @@ class Task:
     active: float = 0
     grants: tuple[str, ...] = ()  # Writes under these folders need no approval.
     sandboxed: bool = False  # Every run of the task was sandboxed, so no write bypassed the gate.
+    access: Access | None = None  # What flags and answers have opened for the task's runs.
 
     @property
     def exits_before_review(self) -> bool:

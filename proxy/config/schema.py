@@ -18,6 +18,8 @@ from pydantic import (
 )
 
 from proxy import system
+from proxy.change.access import check_variable_name
+from proxy.change.hosts import HostPattern
 from proxy.config import rule_globs
 from proxy.system import programs
 from proxy.util.units import (
@@ -30,7 +32,7 @@ from proxy.util.units import (
     parse_size,
 )
 
-Access = Literal["read", "write", "delete", "move"]
+AccessKind = Literal["read", "write", "delete", "move"]
 Dialect = Literal["standard", "atlas", "file-manager"]
 Theme = Literal["dark", "light", "terminal", "colour-blind", "colour-blind-light"]
 
@@ -121,6 +123,8 @@ Glob = Annotated[str, Field(min_length=1), AfterValidator(_check_glob)]
 Root = Annotated[str, AfterValidator(_check_folder)]
 Name = Annotated[str, Field(min_length=1)]
 Places = Annotated[tuple[Root, ...], BeforeValidator(_as_list)]
+VariableName = Annotated[str, AfterValidator(check_variable_name)]
+Host = Annotated[str, AfterValidator(lambda text: str(HostPattern.parse(text)))]
 CommandLine = Annotated[str, AfterValidator(_check_command_line)]
 
 
@@ -129,16 +133,19 @@ class Rule(_Table):
 
     action: Annotated[Literal["allow", "ask", "deny"], ANY_CASE]
     paths: tuple[Glob, ...] = Field(min_length=1)
-    kinds: tuple[Annotated[Access, ANY_CASE], ...] | None = Field(default=None, min_length=1)
+    kinds: tuple[Annotated[AccessKind, ANY_CASE], ...] | None = Field(default=None, min_length=1)
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
     marked: Annotated[bool, AfterValidator(_check_marked)] = False
 
 
 class ProjectSettings(_Table):
-    """A project's extra writable folders in the sandbox, and the command that checks a set."""
+    """What a project's sandboxed commands may also reach, and the command that checks a set."""
 
     write: Places = ()
+    read: Places = ()
+    env: Annotated[tuple[VariableName, ...], BeforeValidator(_as_list)] = ()
+    hosts: Annotated[tuple[Host, ...], BeforeValidator(_as_list)] = ()
     check: CommandLine | None = None
 
 
@@ -209,15 +216,20 @@ class Config(UserSettings, ProjectSettings):
     def for_project(self, root: str) -> ProjectSettings:
         """Return the settings for the project at `root`.
 
-        The project's own table adds to the global `write` folders, and replaces the global `check`.
+        The project's own table adds to the global lists, and replaces the global `check`.
         """
-        write, check = self.write, self.check
+        tables: list[ProjectSettings] = [self]
         for named, own in self.project.items():
             if os.path.realpath(os.path.expanduser(named)) == root:
-                write += own.write
-                if own.check is not None:
-                    check = own.check
-        return ProjectSettings(write=write, check=check)
+                tables.append(own)
+        checks = [table.check for table in tables if table.check is not None]
+        return ProjectSettings(
+            write=tuple(place for table in tables for place in table.write),
+            read=tuple(place for table in tables for place in table.read),
+            env=tuple(name for table in tables for name in table.env),
+            hosts=tuple(host for table in tables for host in table.hosts),
+            check=checks[-1] if checks else None,
+        )
 
     def settings(self, flags: dict[str, Any]) -> Settings:
         """Return the settings for `serve`, with `flags` overriding the config."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 from proxy.change.marks import detect
 from proxy.change.records import Agent
-from proxy.config.schema import Access, Settings
+from proxy.config.schema import AccessKind, Settings
 from proxy.disk.git import dirs
 from proxy.queue.state import Gate
 from proxy.rules.rules import Action, Rules, Verdict
@@ -20,7 +20,7 @@ _VERBS = {"allow": "allows", "ask": "asks about", "deny": "denies"}  # The stric
 class RuleExplanation(NamedTuple):
     """This is what would happen to one kind of access to a path, and the reason."""
 
-    access: Access
+    access: AccessKind
     action: Action
     by: str  # This is named like a change's `decided_by`, and is empty if no rule or grant decides.
     explanation: str
@@ -30,7 +30,7 @@ def explain_accesses(gate: Gate, agent: Agent, path: str) -> Iterator[RuleExplan
     """Yield an explanation for each kind of access. `path` is absolute, and need not exist."""
     scope, rules = gate.scope_of(agent), gate.rules_for(agent)
     is_run = bool(agent.task) and gate.tasks.get(agent.task).way == "run"
-    for access in get_args(Access):
+    for access in get_args(AccessKind):
         follow = access in ("read", "write")  # A delete or a move acts on a link itself.
         try:
             scope.resolve(path, follow=follow)
@@ -96,7 +96,7 @@ def _likeliest_root(path: str) -> str:
     return dirs.top_of(path) or (here if within(path, here) else os.path.dirname(path))
 
 
-def _explain_verdict(verdict: Verdict, access: Access, rules: Rules) -> str:
+def _explain_verdict(verdict: Verdict, access: AccessKind, rules: Rules) -> str:
     if verdict.by:
         return f"{verdict.by.name.replace('grant', 'your grant')} {_VERBS[verdict.action]} it"
     if access != "read" and not rules.trusted:
@@ -108,6 +108,6 @@ def _is_stricter(one: Verdict, other: Verdict) -> bool:
     return [*_VERBS].index(one.action) > [*_VERBS].index(other.action)
 
 
-def _forbidding_setting(settings: Settings, access: Access) -> str:
+def _forbidding_setting(settings: Settings, access: AccessKind) -> str:
     """Return the name of the setting that forbids this access, or "" if none does."""
     return next((s for s in ("read_only", f"no_{access}") if getattr(settings, s, False)), "")

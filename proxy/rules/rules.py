@@ -18,7 +18,7 @@ from proxy.change.plans import Put, Rename, paths_touched_by
 from proxy.change.records import Agent, Change
 from proxy.config import rule_globs
 from proxy.config.file import ConfigFile
-from proxy.config.schema import Access, Rule, Settings
+from proxy.config.schema import AccessKind, Rule, Settings
 from proxy.disk import globs, worktrees
 from proxy.disk.files import DISK, Files
 from proxy.disk.git import dirs
@@ -78,7 +78,7 @@ class Rules:
             return Verdict("ask")
         return self._allow_or_ask(accesses, bool(change.warnings))
 
-    def judge_path(self, access: Access, path: Aliases, marked: bool = False) -> Verdict:
+    def judge_path(self, access: AccessKind, path: Aliases, marked: bool = False) -> Verdict:
         """Return what `judge` would say of a change to this path alone.
 
         A move is assumed to lead to a path that no rule covers.
@@ -92,7 +92,7 @@ class Rules:
         return Verdict("allow") if access == "read" else self._allow_or_ask(accesses, marked)
 
     def _find_restriction(
-        self, action: Action, accesses: Iterable[tuple[Access, str]], aliases: Sequence[Aliases]
+        self, action: Action, accesses: Iterable[tuple[AccessKind, str]], aliases: Sequence[Aliases]
     ) -> Verdict | None:
         for access, path in accesses:
             for name in names_of(path, aliases):
@@ -103,7 +103,7 @@ class Rules:
                     return Verdict(action, Decider.from_rules([number]), reason)
         return None
 
-    def _allow_or_ask(self, accesses: Iterable[tuple[Access, str]], marked: bool) -> Verdict:
+    def _allow_or_ask(self, accesses: Iterable[tuple[AccessKind, str]], marked: bool) -> Verdict:
         deciders = {self._allowed_by(access, path, marked) for access, path in accesses}
         if deciders and all(deciders) and self.trusted:
             rules = (number for decider in deciders for number in decider.rules)
@@ -164,8 +164,8 @@ class Rules:
         return Aliases(path)
 
     def _implied_accesses(
-        self, moves: Iterable[tuple[str, str]], accesses: list[tuple[Access, str]], action: str
-    ) -> Iterator[tuple[Access, str]]:
+        self, moves: Iterable[tuple[str, str]], accesses: list[tuple[AccessKind, str]], action: str
+    ) -> Iterator[tuple[AccessKind, str]]:
         """Yield the writes and deletes that moves amount to, so that a move evades no rule on
         those.
 
@@ -176,7 +176,7 @@ class Rules:
             if not any(self._match(stricter, "delete", target) for stricter in {action, "deny"}):
                 yield "delete", source
 
-    def _allowed_by(self, access: Access, path: str, marked: bool) -> Decider:
+    def _allowed_by(self, access: AccessKind, path: str, marked: bool) -> Decider:
         if not any(within(path, root) for root in self._agent.roots):
             return NOBODY
         folder, name = os.path.split(path)
@@ -188,7 +188,9 @@ class Rules:
         granted = any(within(path, folder) for folder in self._agent.grants)
         return _GRANT if granted and access == "write" and not marked else NOBODY
 
-    def _match(self, action: str, access: Access, path: str, marked: bool = False) -> int | None:
+    def _match(
+        self, action: str, access: AccessKind, path: str, marked: bool = False
+    ) -> int | None:
         """Return the number of the first rule with this action that covers the access, or None."""
         known: dict[tuple[str, ...] | None, list[str]] = {}  # Most rules have the same roots.
         ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
@@ -240,9 +242,9 @@ def _contains_ignoring_case(folder: str, path: str) -> bool:
     return within(case_folding.fold_case(path), case_folding.fold_case(folder))
 
 
-def kinds_of(rule: Rule) -> tuple[Access, ...]:
+def kinds_of(rule: Rule) -> tuple[AccessKind, ...]:
     """Return the kinds of access that the rule covers. By default, only a `deny` covers reading."""
-    changes: tuple[Access, ...] = ("write", "delete", "move")
+    changes: tuple[AccessKind, ...] = ("write", "delete", "move")
     return rule.kinds or ((*changes, "read") if rule.action == "deny" else changes)
 
 
@@ -281,9 +283,9 @@ def _glob_variants(rule: Rule, written: str) -> Iterator[tuple[bool, str]]:
             yield from ((True, pattern), (True, f"{globs.with_real_folders(folder)}/{name}"))
 
 
-def _accesses(change: Change) -> Iterator[tuple[Access, str]]:
+def _accesses(change: Change) -> Iterator[tuple[AccessKind, str]]:
     for step in change.plan.main_steps:
-        kinds: list[Access] = ["write"]
+        kinds: list[AccessKind] = ["write"]
         if isinstance(step, Rename) or change.kind == Kind.MOVE:
             overwritten = isinstance(step, Put) and step.old and step.path != change.paths[0]
             kinds = ["move", "delete"] if overwritten else ["move"]

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 
+from proxy.change.access import Access
 from proxy.change.records import ChangeSummary
 from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
-from proxy.run import project_root
+from proxy.run import project_root, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.trial import Trial, check_command, in_shell
 from proxy.sandbox.backend import Launch
@@ -67,7 +68,8 @@ class CheckRun:
         # Plan the changes again first, or the result would be outdated as soon as it was shown.
         if not (ids := [change.id for change, _ in bring_up_to_date(gate, ids)]):
             raise Refusal("None of these changes is waiting any more.")
-        trial = Trial.of(Confinement.sandboxed(gate, self.root), ids)
+        access = task_access.for_trial(gate, Access(), (), (entry.task for entry in self.members))
+        trial = Trial.of(Confinement.sandboxed(gate, self.root, access), ids)
         with trial.copied(self._say, self._raise_if_stopped) as workspace:
             ours, theirs = os.pipe()
             (reader := threading.Thread(target=self._read, args=[ours], daemon=True)).start()

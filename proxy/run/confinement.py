@@ -5,6 +5,9 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from proxy.agents.registry import AGENTS
+from proxy.agents.spec import AgentSpec
+from proxy.change.access import Access
 from proxy.queue.state import Gate
 from proxy.run import notices
 from proxy.sandbox.backend import Backend, Launch, Outcome
@@ -18,8 +21,11 @@ from proxy.util.paths import (
     links_in,
     overlap,
     state_folder_as_named,
+    within,
 )
 from proxy.workspace.workspace import Workspace
+
+_NOTHING = Access()
 
 
 @dataclass(frozen=True)
@@ -29,28 +35,33 @@ class Confinement:
     gate: Gate
     root: str
     backend: Backend
-    writable: tuple[str, ...] = ()
-    network: bool = True
+    given: Access = _NOTHING
+    """What was opened for this command or its task. The task remembers it."""
+    access: Access = _NOTHING
+    """All that is open: `given`, and what the config adds for the project."""
     keep_logins: bool = True
 
     @classmethod
-    def sandboxed(
-        cls, gate: Gate, root: str, writable: Iterable[str] = (), *, network: bool = True
-    ) -> "Confinement":
-        """Use this machine's sandbox. Refuse if there is none, or a writable place is unsafe."""
-        listed = gate.config.current().for_project(root).write
-        # One config may serve several machines, so a path that does not exist here is skipped.
-        configured = filter(os.path.exists, map(os.path.expanduser, listed))
-        places = tuple(map(_absolute, (*writable, *configured)))
-        for place in places:
+    def sandboxed(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
+        """Use this machine's sandbox. Refuse if there is none, or a place cannot be opened."""
+        access = given | _configured(gate, root)
+        for place in access.write:
             if cause := _why_not_writable(gate, root, place):
                 raise Refusal(f"{place} cannot be opened for writing: {cause}.")
-        return cls(gate, root, _sandbox_backend(gate.home), places, network)
+        for place in access.read:
+            if cause := _why_not_readable(gate, place):
+                raise Refusal(f"{place} cannot be opened for reading: {cause}.")
+        return cls(gate, root, _sandbox_backend(gate.home), given, access)
 
     @classmethod
-    def none(cls, gate: Gate, root: str) -> "Confinement":
+    def none(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
         """Use no sandbox, and only start the command in the workspace, as `--no-sandbox` asks."""
-        return cls(gate, root, UnconfinedBackend())
+        return cls(gate, root, UnconfinedBackend(), given, given | _configured(gate, root))
+
+    @property
+    def agent(self) -> AgentSpec | None:
+        """The known agent that the command starts. Only its login, keys and hosts are open."""
+        return AGENTS.get(self.access.agent)
 
     def run(
         self, workspace: Workspace, launch: Launch, take_messages: Callable[[], str] = str
@@ -67,12 +78,12 @@ class Confinement:
         return Policy(
             project=self.root,
             workspace=workspace.path,
-            writable=self.writable,
+            writable=self.access.write,
             layered=tuple(workspace.ignored),
             read_only=workspace.borrowed_objects,
             hidden=(*workspace.hidden, os.path.realpath(default_state_folder())),
             state=self.gate.home,
-            network=self.network,
+            network=self.access.network != "none",
             keep_logins=self.keep_logins,
             variables=dict(os.environ),
             notices=notices.folder_of(workspace),
@@ -90,10 +101,25 @@ def _sandbox_backend(state: str) -> Backend:
     raise AssertionError(f"{bubblewrap} was found on a system other than Linux.")
 
 
-def _absolute(path: str) -> str:
-    if not path:  # An unset shell variable must not stand for the current folder.
-        raise Refusal("An empty path cannot be opened for writing.")
-    return os.path.abspath(os.path.expanduser(path))
+def _configured(gate: Gate, root: str) -> Access:
+    """Return what the config opens for the project at `root`."""
+    settings = gate.config.current().for_project(root)
+    write, read = _existing(settings.write), _existing(settings.read)
+    return Access(write=write, read=read, env=settings.env, hosts=settings.hosts)
+
+
+def _existing(paths: Iterable[str]) -> tuple[str, ...]:
+    """One config may serve several machines, so a path that does not exist here is skipped."""
+    return tuple(filter(os.path.exists, (os.path.abspath(os.path.expanduser(p)) for p in paths)))
+
+
+def _why_not_readable(gate: Gate, place: str) -> str:
+    """Return why `place` cannot be shown in the sandbox, or "" if it can be."""
+    if not os.path.exists(place):
+        return "it does not exist"
+    if within(os.path.realpath(place), gate.home):
+        return "it is Writegate's own state"
+    return ""
 
 
 def _why_not_writable(gate: Gate, root: str, place: str) -> str:

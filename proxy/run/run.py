@@ -86,7 +86,7 @@ class Run:
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(closing_session(session))
-            self._note_sandbox()
+            self._note_confinement()
             self.workspace = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
             assert self.workspace.tree.top
             sync_state = SyncState(
@@ -138,12 +138,16 @@ class Run:
             result.totals = changes.totals()
         return result
 
-    def _note_sandbox(self) -> None:
-        """A restore trusts that a task wrote nothing else only if all its runs were sandboxed."""
-        task = self._session.task
+    def _note_confinement(self) -> None:
+        """Store with the task what was opened for it, and whether all its runs were sandboxed.
+
+        A restore trusts that a task wrote nothing else only if they were.
+        """
+        task, access = self._session.task, self._confinement.given
         sandboxed = self._backend.confines and (task.sandboxed or not self._resumed)
-        if sandboxed != task.sandboxed:
-            self._gate.tasks.update(task.id, lambda stored: replace(stored, sandboxed=sandboxed))
+        self._gate.tasks.update(
+            task.id, lambda now: replace(now, sandboxed=sandboxed, access=access)
+        )
 
     def _make_workspace(self, folder: str) -> Workspace:
         self._session.scope()

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, get_args
 
 from proxy.change import (
+    access,
     checkpoints,
     comments,
     intents,
@@ -56,6 +57,7 @@ CLASSES: dict[str, type] = {
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
+    "Access": access.Access,
     "Comment": comments.Comment,
     "Viewed": viewed.Viewed,
     "Checkpoint": checkpoints.Checkpoint,

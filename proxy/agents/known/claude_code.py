@@ -170,6 +170,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _ClaudeCode(
     name="claude-code",
+    package="@anthropic-ai/claude-code",
     mcp_client_name="claude-code",
     client=_client,
     folders=_folders,

@@ -166,6 +166,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _Codex(
     name="codex",
+    package="@openai/codex",
     mcp_client_name="codex-mcp-client",
     client=_client,
     folders=_folders,

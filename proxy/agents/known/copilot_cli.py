@@ -296,6 +296,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _CopilotCli(
     name="copilot-cli",
+    package="@github/copilot",
     mcp_client_name="copilot-cli",
     client=_client,
     folders=_folders,

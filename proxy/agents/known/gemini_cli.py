@@ -277,6 +277,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _GeminiCli(
     name="gemini-cli",
+    package="@google/gemini-cli",
     mcp_client_name="gemini-cli-mcp-client",
     client=_client,
     folders=_folders,

@@ -220,6 +220,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _OpenCode(
     name="opencode",
+    package="opencode-ai",
     mcp_client_name="opencode",
     client=_client,
     folders=_folders,

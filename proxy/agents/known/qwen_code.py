@@ -181,6 +181,7 @@ def _folders() -> list[AgentFolder]:
 
 AGENT = _QwenCode(
     name="qwen-code",
+    package="@qwen-code/qwen-code",
     mcp_client_name="qwen-cli-mcp-client.*",
     client=_client,
     folders=_folders,

@@ -1,0 +1,51 @@
+"""Work out what a command may reach from its flags, its task's earlier runs and its agent."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from proxy.change.access import Access
+from proxy.queue.state import Gate
+
+
+def for_run(gate: Gate, flags: Access, command: Sequence[str], resumed: int | None) -> Access:
+    """Return the access of a run. A resumed task keeps what was opened for it before."""
+    earlier = Access()
+    if resumed:
+        task = gate.tasks.get(resumed)
+        earlier = _still_there(task.access or earlier)
+        # Another program, such as a shell, does not get the login of the task's agent.
+        if task.agent != os.path.basename(command[0]) or task.agent in _SHARED_PROGRAMS:
+            earlier = replace(earlier, agent="")
+    return earlier | _of_command(command) | flags
+
+
+def for_trial(gate: Gate, flags: Access, command: Sequence[str], task_ids: Iterable[int]) -> Access:
+    """Return the access of `try` or the check, on changes that belong to the tasks `task_ids`.
+
+    One task's changes are tried with what that task could read and reach. They get neither its
+    agent's login nor its writable places, because a trial is expected to leave nothing behind.
+    """
+    inherited, tasks = Access(), set(task_ids)
+    if len(tasks) == 1 and (number := tasks.pop()):
+        inherited = _still_there(gate.tasks.get(number).access or inherited)
+    return replace(inherited, write=(), agent="") | _of_command(command) | flags
+
+
+# What these programs start depends on their arguments, so their name alone tells nothing.
+_SHARED_PROGRAMS = frozenset(
+    {"env", "npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "bun", "node", "sh", "bash", "zsh"}
+)
+
+
+def _of_command(command: Sequence[str]) -> Access:
+    from proxy.agents.commands import agent_of_command
+
+    agent = agent_of_command(command)
+    return Access(agent=agent.name if agent else "")
+
+
+def _still_there(access: Access) -> Access:
+    """Leave out the paths that were removed after the task was given them."""
+    write, read = (tuple(filter(os.path.exists, paths)) for paths in (access.write, access.read))
+    return replace(access, write=write, read=read)
