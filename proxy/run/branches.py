@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from proxy.disk.files import DISK
 from proxy.disk.git.command import git
+from proxy.disk.git.repository import Repository
 from proxy.queue.state import Gate
 from proxy.run.finish import trim_run_folder
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative
 from proxy.workspace import run_folders
-from proxy.workspace.private_repository import Repository, head_of, own_refs, own_work
+from proxy.workspace.private_repository import own_refs, own_work
 from proxy.workspace.workspace import Workspace
 
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx)")
@@ -60,7 +60,7 @@ def _create_branch(
         raise Refusal(f"Git does not take {name!r} as the name of a branch.") from None
     if ref.encode() in git(root, "for-each-ref", "--format=%(refname)", ref).split():
         raise Refusal(f"There is a branch {name} already. Choose another name.")
-    if head_of(DISK, real).branch == ref:  # The index would seem to delete every file.
+    if real.head().branch == ref:  # The index would seem to delete every file.
         raise Refusal(
             f"You are on {name}, which has no commit yet. Choose another name, and then move to it "
             "with `git reset NAME`."
@@ -80,8 +80,6 @@ def _create_branch(
 
 def _choose_commit(refs: dict[str, str], branches: dict[str, str], source: str) -> str:
     """Return the commit that the new branch starts at, or refuse if the choice is unclear."""
-    if refs == {"HEAD": ""}:
-        raise Refusal("The repository keeps its refs in a reftable, which Writegate cannot read.")
     if source in branches:
         return branches[source]
     if not source and "HEAD" in refs:

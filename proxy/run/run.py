@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import replace
 
 from proxy.change.records import Agent
+from proxy.disk.git.repository import Head, Repository
 from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.run import project_root, recovery
@@ -26,8 +27,8 @@ from proxy.sandbox.leftovers import Leftovers
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.workspace import run_folders
+from proxy.workspace.git.refs import read_small
 from proxy.workspace.git_head import HeadSync
-from proxy.workspace.private_repository import Head, Repository, read_small
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync import WorkspaceSync
 from proxy.workspace.sync_state import SyncState

@@ -8,16 +8,10 @@ from pathlib import Path
 
 from proxy.disk.files import DISK
 from proxy.disk.git.command import fields, git
-from proxy.system import file_status
+from proxy.disk.git.repository import Head, Repository
 from proxy.util.errors import EXPECTED
-from proxy.workspace.private_repository import (
-    Head,
-    Repository,
-    head_of,
-    mark_skip_worktree,
-    own_refs,
-    read_small,
-)
+from proxy.workspace.git.refs import read_head, read_small
+from proxy.workspace.private_repository import mark_skip_worktree, own_refs
 from proxy.workspace.workspace import Workspace
 
 _DIVERGED = (
@@ -57,9 +51,9 @@ class HeadSync:
 
     def follow(self) -> None:
         """Move the workspace's HEAD if the user's has moved, or warn once if that is not safe."""
-        if (stamp := self._real_head_stamp()) == self._stamp:
+        if (stamp := self._real.head_stamp()) == self._stamp:
             return
-        head = head_of(DISK, self._real)
+        head = self._real.head()
         if head != self._followed and any(head):
             if any(self._files.stat(self._git_path(lock)) for lock in ("index.lock", "HEAD.lock")):
                 return  # The command is running git.
@@ -72,17 +66,8 @@ class HeadSync:
                 self._warn(_DIVERGED)
         self._stamp = stamp
 
-    def _real_head_stamp(self) -> object:
-        """Return a value that changes whenever the user's HEAD may have moved."""
-        own, common = self._real
-        paths = f"{own}/HEAD", f"{common}/packed-refs", f"{common}/{self._followed.branch}"
-        return [
-            found and (found.st_ino, file_status.change_time(found))
-            for found in map(DISK.stat, paths)
-        ]
-
     def _own_head(self) -> Head:
-        return head_of(self._files, Repository(self._git, self._git))
+        return read_head(self._files, self._git)
 
     def _has_moved(self) -> bool:
         if self._own_head() != self._followed:

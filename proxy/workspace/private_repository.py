@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from proxy.disk.files import Files
 from proxy.disk.git.command import fields, git
-from proxy.disk.git.dirs import common_dir, git_dir
+from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative, within
-from proxy.util.units import MB
+from proxy.workspace.git.refs import read_refs, read_small
 
 # Stored content is not copied, nor are other work trees' repositories. Each work tree under the
 # root gets a private `.git` of its own.
@@ -25,42 +25,21 @@ _SHARED = ("config", "refs", "packed-refs", "logs", "hooks", "info", "shallow", 
 _WORK_TREE = re.compile(rb"(?im)^[ \t]*worktree[ \t]*=.*$")
 # The copied files have other inodes. Compared by those, all of them would look changed.
 _SETTINGS = b"\n[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
-_OBJECT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
-_REFLOG = os.path.join("logs", "HEAD")
-_COMMIT_IN_REFLOG = re.compile(
-    rf"(?m)^\w+ ({_OBJECT}) [^\t\n]*\t(?:commit|rebase|cherry-pick|merge|revert|am)"
-)
-_LARGEST_READ = 256 * MB
 _LABEL = "writegate-origin"
 
 
-class Repository(NamedTuple):
-    """A repository's own git dir and its common dir, which differ for a linked work tree."""
-
-    own: str
-    common: str
-
-    @classmethod
-    def at(cls, work_tree: str) -> "Repository | None":
-        own, common = git_dir(work_tree), common_dir(work_tree)
-        return cls(own, common) if os.path.isdir(os.path.join(common, "objects")) else None
-
-    @property
-    def objects(self) -> str:
-        return os.path.realpath(os.path.join(self.common, "objects"))
-
-    def copy_to(self, target: str, borrowed: str) -> None:
-        """Create a private `.git` at `target`, which finds the real objects at `borrowed`."""
-        for folder in ("objects/info", "objects/pack", "refs"):
-            os.makedirs(os.path.join(target, folder))
-        if self.common != self.own:
-            _copy_folder(self.common, target, lambda name: name in _SHARED)
-            Path(target, "logs", "HEAD").unlink(missing_ok=True)
-        _copy_folder(self.own, target, lambda name: name not in _NEVER_COPIED)
-        Path(target, "objects", "info", "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
-        for config in (Path(target, "config"), Path(target, "config.worktree")):
-            if config.exists():
-                config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
+def copy_repository(real: Repository, target: str, borrowed: str) -> None:
+    """Create a private `.git` at `target`, which finds the real objects at `borrowed`."""
+    for folder in ("objects/info", "objects/pack", "refs"):
+        os.makedirs(os.path.join(target, folder))
+    if real.common != real.own:
+        _copy_folder(real.common, target, lambda name: name in _SHARED)
+        Path(target, "logs", "HEAD").unlink(missing_ok=True)
+    _copy_folder(real.own, target, lambda name: name not in _NEVER_COPIED)
+    Path(target, "objects", "info", "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
+    for config in (Path(target, "config"), Path(target, "config.worktree")):
+        if config.exists():
+            config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
 
 
 class RepositoryLabel(NamedTuple):
@@ -83,7 +62,7 @@ def is_unchanged_after_move(files: NoFollowDir, private: str, scratch: str) -> b
         return False
     with suppress(*EXPECTED), TemporaryDirectory(dir=scratch) as fresh:
         if repository := Repository.at(origin):
-            repository.copy_to(fresh, "")
+            copy_repository(repository, fresh, "")
             return _checksums(files, private) == _checksums(NoFollowDir(fresh, fresh), fresh)
     return False
 
@@ -111,34 +90,15 @@ def identity_of(folder: str) -> str:
     return ""
 
 
-class Head(NamedTuple):
-    branch: str  # This is the full ref name, or empty if HEAD is detached.
-    commit: str  # This is empty before the first commit.
-
-
-def head_of(files: Files, repository: Repository) -> Head:
-    text = read_small(files, os.path.join(repository.own, "HEAD")).decode(errors="replace").strip()
-    if not (found := re.fullmatch(r"ref: (refs/[^\0\\]+)", text)) or ".." in text:
-        return Head("", text if re.fullmatch(_OBJECT, text) else "")
-    loose = _loose_ref(files, os.path.join(repository.common, found[1]))
-    return Head(found[1], loose or _packed_refs(files, repository.common).get(found[1], ""))
-
-
 def own_refs(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     """Return the private branches, stash and HEAD whose commits the real repository lacks."""
     private = os.path.join(work_tree, ".git")
     if not _has_objects(files, private):
         return {}
-    if files.stat(os.path.join(private, "reftable")):  # Only git can read a reftable.
-        return {"HEAD": ""}
-    refs = _packed_refs(files, private) | {
-        "HEAD": head_of(files, Repository(private, private)).commit
-    }
-    for path in files.files_under(os.path.join(private, "refs")):
-        refs[relative(path, private)] = _loose_ref(files, path)
+    found = read_refs(files, private)
     refs = {
         name: commit
-        for name, commit in refs.items()
+        for name, commit in (found.refs | {"HEAD": found.head.commit}).items()
         if commit and (name in ("HEAD", "refs/stash") or name.startswith("refs/heads/"))
     }
     present = _existing_commits(work_tree, refs.values())
@@ -154,12 +114,7 @@ def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     refs, private = own_refs(files, work_tree), os.path.join(work_tree, ".git")
     if refs.keys() - {"refs/stash"} or not _has_objects(files, private):
         return refs
-    linked = files.files_under(os.path.join(private, "worktrees"))
-    logs = [os.path.join(private, _REFLOG), *(path for path in linked if path.endswith(_REFLOG))]
-    made = [
-        _COMMIT_IN_REFLOG.findall(read_small(files, log).decode(errors="replace")) for log in logs
-    ]
-    last = [commits[-1] for commits in made if commits]
+    last = read_refs(files, private).last_made
     present = _existing_commits(work_tree, last)
     lacking = [commit for commit in last if commit not in present]
     return refs | {"HEAD": lacking[0]} if lacking else refs
@@ -178,13 +133,6 @@ def mark_skip_worktree(work_tree: str, index: str, absent: Collection[str]) -> N
         git(work_tree, "update-index", *arguments, given=given, index=index)
 
 
-def read_small(files: Files, path: str) -> bytes:
-    """Return a file's content up to a size limit, or no bytes if the file cannot be read."""
-    with suppress(*EXPECTED), files.open(path) as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_READ))
-    return b""
-
-
 def _has_objects(files: NoFollowDir, private: str) -> bool:
     stored = files.files_under(os.path.join(private, "objects"))
     return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
@@ -193,20 +141,9 @@ def _has_objects(files: NoFollowDir, private: str) -> bool:
 def _existing_commits(work_tree: str, commits: Iterable[str]) -> set[str]:
     """Return those of `commits` that the real repository has."""
     with suppress(*EXPECTED):
-        if Repository.at(work_tree):
-            found = git(work_tree, "cat-file", "--batch-check", given="\n".join(commits).encode())
-            return set(re.findall(rf"(?m)^({_OBJECT}) commit ", found.decode()))
+        if real := Repository.at(work_tree):
+            return real.existing(commits)
     return set()
-
-
-def _loose_ref(files: Files, path: str) -> str:
-    text = read_small(files, path).decode(errors="replace").strip()
-    return text if re.fullmatch(_OBJECT, text) else ""
-
-
-def _packed_refs(files: Files, folder: str) -> dict[str, str]:
-    text = read_small(files, os.path.join(folder, "packed-refs")).decode(errors="replace")
-    return {name: commit for commit, name in re.findall(rf"(?m)^({_OBJECT}) (\S+)", text)}
 
 
 def _copy_folder(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:

@@ -16,6 +16,7 @@ from proxy.change.plans import Rename, Step
 from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Dir, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk.files import DISK, read
+from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir, stamp_of, walk_entries
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.queue.coverage import coverage
@@ -27,8 +28,8 @@ from proxy.util.units import GB, MB
 from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.databases import copy_together, database_of
 from proxy.workspace.private_repository import (
-    Repository,
     RepositoryLabel,
+    copy_repository,
     identity_of,
     mark_skip_worktree,
 )
@@ -234,7 +235,7 @@ class _Copier:
             if self._sandboxed:
                 borrowed = f"{_BORROWED_OBJECTS}/{len(self._workspace.borrowed_objects)}"
                 self._workspace.borrowed_objects[borrowed] = repository.objects
-            repository.copy_to(place, borrowed)
+            copy_repository(repository, place, borrowed)
             label = RepositoryLabel(identity_of(repository.own), os.path.dirname(real))
             label.put_in(place)
             self._repositories.append(work_tree)

@@ -3,7 +3,9 @@
 import os
 import re
 import subprocess
+from collections.abc import Container, Mapping
 from contextlib import suppress
+from typing import BinaryIO
 
 from proxy.disk.git.dirs import git_dir
 from proxy.system import programs
@@ -17,19 +19,32 @@ _LOCATION_VARIABLES = (
     "GIT_INDEX_FILE",
     "GIT_COMMON_DIR",
     "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
 )
+_NO_HOOKS = "-c", f"core.hooksPath={os.devnull}"
 _QUERY_SECONDS = 10
 
 
-def git(folder: str, *arguments: str, given: bytes = b"", index: str = "") -> bytes:
-    """Run git in `folder`, with `given` as its input, and return its output.
+def git(
+    folder: str,
+    *arguments: str,
+    given: bytes | BinaryIO = b"",
+    index: str = "",
+    variables: Mapping[str, str] | None = None,
+    accept: Container[int] = (0,),
+) -> bytes:
+    """Run git in `folder`, with `given` as its input, and return its output. No hook runs.
 
-    If `index` names a file, git uses that file in place of the repository's own index.
+    If `index` names a file, git uses that file in place of the repository's own index. An exit
+    status that is not in `accept` raises a `Refusal` with git's message.
     """
-    return _run(folder, arguments, given, {"GIT_INDEX_FILE": index} if index else {}).stdout
+    added = {**(variables or {}), **({"GIT_INDEX_FILE": index} if index else {})}
+    return _run(folder, (*_NO_HOOKS, *arguments), given, added, accept).stdout
 
 
-def query(top: str, *arguments: str) -> bytes:
+def query(top: str, *arguments: str, given: bytes = b"", accept: Container[int] = (0,)) -> bytes:
     """Run a git command that only reads, such as of the config or the index, and return its output.
 
     Git is told where the repository is, so it also answers for one that another user owns. That is
@@ -40,7 +55,7 @@ def query(top: str, *arguments: str) -> bytes:
         raise Refusal(f"{own_git_dir} belongs to a run, so git is not run on it.")
     location_options = f"--git-dir={own_git_dir}", f"--work-tree={top}"
     variables = {"GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
-    done = _run(top, (*location_options, *arguments), b"", variables, _QUERY_SECONDS)
+    done = _run(top, (*location_options, *arguments), given, variables, accept, _QUERY_SECONDS)
     # If a tree of a sparse index is missing, git lists only part of the index and still succeeds.
     if re.search(rb"(?m)^(error|fatal): ", done.stderr):
         raise _failure(done)
@@ -50,8 +65,9 @@ def query(top: str, *arguments: str) -> bytes:
 def _run(
     folder: str,
     arguments: tuple[str, ...],
-    given: bytes,
+    given: bytes | BinaryIO,
     variables: dict[str, str],
+    accept: Container[int],
     seconds: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     environment = {
@@ -62,7 +78,8 @@ def _run(
     try:
         done = subprocess.run(
             [programs.find("git"), "-C", folder, "-c", "core.fsmonitor=false", *arguments],
-            input=given,
+            input=given if isinstance(given, bytes) else None,
+            stdin=None if isinstance(given, bytes) else given,
             capture_output=True,
             env=environment | variables,
             start_new_session=True,  # A Ctrl-C on the terminal is meant for the user's command.
@@ -72,7 +89,7 @@ def _run(
         raise Refusal("git is not installed.") from None
     except subprocess.TimeoutExpired:
         raise Refusal(f"git did not answer within {seconds} s.") from None
-    if done.returncode:
+    if done.returncode not in accept:
         raise _failure(done)
     return done
 

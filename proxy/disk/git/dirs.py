@@ -67,8 +67,20 @@ def worktree_owner(folder: str) -> str | None:
     return None
 
 
+def head_stamp(own: str, common: str) -> object:
+    """Return a value that changes whenever the HEAD of the git dir `own` may have moved."""
+    head = os.fsdecode(_read_pointer(os.path.join(own, "HEAD")))
+    branch = _read_pointer(os.path.join(common, head.removeprefix("ref: ").strip()))
+    tables = [_read_pointer(os.path.join(f, "reftable", "tables.list")) for f in {own, common}]
+    packed = None
+    with suppress(OSError):
+        status = os.stat(os.path.join(common, "packed-refs"))
+        packed = status.st_ino, status.st_size, status.st_mtime_ns
+    return own, head, branch, packed, *tables
+
+
 def _read_pointer(path: str) -> bytes:
-    """Return the text of a file that names a folder, or no bytes if the file cannot be read."""
+    """Return the text of a file that names another, or no bytes if the file cannot be read."""
     with suppress(OSError, ValueError, Refusal), DISK.open(os.path.realpath(path)) as file:
         return file.read(_LONGEST_POINTER).partition(b"\0")[0].rstrip(b"\r\n")
     return b""

@@ -6,16 +6,14 @@ runs no filter, hook or other program that the repository's settings name.
 
 import hashlib
 import os
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from proxy.change.nodes import File
-from proxy.disk.files import DISK, open_content
+from proxy.disk.files import open_content
 from proxy.disk.git import dirs
 from proxy.disk.git.command import fields, query_or_nothing
-from proxy.util.errors import EXPECTED
-from proxy.util.units import KB, MB
+from proxy.util.units import MB
 
 _MAX_SINGLE_QUERIES = 16  # After this many queries, one complete listing is quicker.
 _SHA1_DIGITS = 40
@@ -72,7 +70,7 @@ class HeadContent:
 
 def head_of(top: str) -> HeadContent:
     """Return the content of HEAD. It is cached until HEAD moves, so most writes start no git."""
-    return _cached_head(top, _head_stamp(top))
+    return _cached_head(top, dirs.head_stamp(dirs.git_dir(top), dirs.common_dir(top)))
 
 
 def blob_id(file: File, like: str) -> str:
@@ -88,23 +86,3 @@ def blob_id(file: File, like: str) -> str:
 @lru_cache(4)
 def _cached_head(top: str, _stamp: object) -> HeadContent:
     return HeadContent(top)
-
-
-def _head_stamp(top: str) -> object:
-    """Return a value that changes whenever HEAD moves to another commit."""
-    own, common = dirs.git_dir(top), dirs.common_dir(top)
-    head = _read_start(os.path.join(own, "HEAD"))
-    branch = _read_start(os.path.join(common, head.removeprefix("ref: ").strip()))
-    tables = [os.path.join(folder, "reftable", "tables.list") for folder in (own, common)]
-    stamps = []
-    for path in (os.path.join(common, "packed-refs"), *tables):
-        with suppress(OSError):
-            status = os.stat(path)
-            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
-    return own, head, branch, *stamps
-
-
-def _read_start(path: str) -> str:
-    with suppress(*EXPECTED, ValueError), DISK.open(os.path.realpath(path)) as file:
-        return os.fsdecode(file.read(4 * KB))
-    return ""

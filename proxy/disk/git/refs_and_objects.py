@@ -89,9 +89,12 @@ def has_reftable(files: GitFiles) -> bool:
 
 def refs(files: GitFiles) -> dict[str, bytes]:
     """Map the name of each loose or packed ref to an object's id or to `ref: NAME`."""
+    return packed_refs(files) | {path: files.read(path).strip() for path in paths_in(files, "refs")}
+
+
+def packed_refs(files: GitFiles) -> dict[str, bytes]:
     packed = re.findall(rb"(?m)^([0-9a-f]+) (refs/.+?)\r?$", files.read("packed-refs"))
-    found = {os.fsdecode(name): value for value, name in packed if _is_plain_path(name)}
-    return found | {path: files.read(path).strip() for path in paths_in(files, "refs")}
+    return {os.fsdecode(name): value for value, name in packed if _is_plain_path(name)}
 
 
 def objects(files: GitFiles, object_format: str) -> dict[str, list[bytes]]:

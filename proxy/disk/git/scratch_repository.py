@@ -15,7 +15,7 @@ from proxy.disk.git import refs_and_objects
 from proxy.disk.git.command import git
 from proxy.disk.git.refs_and_objects import GitFiles
 
-_SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", f"core.hooksPath={os.devnull}")
+_SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false")
 
 
 class ScratchRepository:
@@ -39,6 +39,11 @@ class ScratchRepository:
     def refs(self) -> dict[str, bytes]:
         listed = self._git("", "for-each-ref", "--format=%(objectname) %(refname)")
         return {os.fsdecode(name): value for value, name in map(bytes.split, listed.splitlines())}
+
+    def with_refs_as_files(self) -> GitFiles:
+        """Convert a reftable and its reflogs to plain files, and return the git dir's files."""
+        self._git("", "refs", "migrate", "--ref-format=files")
+        return refs_and_objects.OnDisk(os.path.realpath(self._folder))
 
     def index_of_head(self, git_dir: str) -> bytes:
         """Return the bytes of an index that matches HEAD, or no bytes if the branch has no commit.

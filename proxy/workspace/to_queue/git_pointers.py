@@ -13,7 +13,7 @@ from proxy.change.nodes import File
 from proxy.disk.files import Files
 from proxy.disk.git.dirs import GIT_FILE, named_git_dir
 from proxy.util.paths import within
-from proxy.workspace.private_repository import read_small
+from proxy.workspace.git.refs import read_small
 
 _WORK_TREE = re.compile(rb'(?im)^[ \t]*worktree[ \t]*=[ \t]*(?P<path>[^\s"\\#;][^\r\n"\\#;]*)$')
 _GITDIR_FILE = re.compile(
