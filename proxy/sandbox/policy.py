@@ -5,6 +5,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
+
+from proxy.network.private import PrivateNetwork
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +28,8 @@ class Policy:
     """Paths that the command cannot read."""
     state: str
     """Writegate's state folder, which is hidden, and which no login is copied from or to."""
-    network: bool
-    """Whether the command can reach the network."""
+    network: PrivateNetwork | Literal["open", "none"]
+    """A network of the command's own, this machine's network, or no network at all."""
     keep_logins: bool
     """Whether the known agents' logins and history are copied back to the real home."""
     variables: Mapping[str, str]

@@ -59,7 +59,7 @@ class _Sandbox:
 
     def run(self) -> Outcome:
         policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
-        network = [] if policy.network else ["--unshare-net"]
+        network = [] if policy.network == "open" else ["--unshare-net"]
         bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
         process = SandboxProcess(launch.command, launch.cwd, policy.variables, launch.output)
         with closing(self._memory_files):
