@@ -1,0 +1,50 @@
+"""Judge whether a file is a secret file: one whose purpose is to hold credentials."""
+
+import os
+import re
+from collections.abc import Callable
+
+# A key is near the start of its file, or follows a few certificates.
+JUDGED_BYTES = 64 * 1024
+
+_BY_NAME = (
+    r"\.env(?:[._-].+)?|.+\.env|\.envrc\.(?:local|private)|\.dev\.vars(?:\..+)?"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?|.+\.(?:key|p8|p12|pfx|ppk|jks|keystore|kdbx)"
+    r"|[._]netrc|\.(?:git-credentials|pgpass|vault-token|vault[_-]pass(?:word)?(?:\.txt)?)"
+    r"|\.secrets?|\.?(?:secrets?|credentials)\.(?:json|ya?ml|toml)|client_secret.*\.json"
+    r"|.+\.tfstate(?:\.backup)?"
+)
+# Files with these names are as often harmless, such as a certificate or a registry's address.
+_BY_CONTENT = (
+    r".+\.(?:pem|tfvars)|\.(?:npmrc|pypirc|yarnrc\.yml|envrc|flaskenv)|auth\.json|kubeconfig"
+    r"|.*(?:service[_-]?account|adminsdk|[_-]key|[_-]credentials).*\.json|.+_(?:rsa|ed25519|key)"
+)
+_NAME = re.compile(rf"(?s)(?P<certain>{_BY_NAME})|{_BY_CONTENT}")
+_HARMLESS_WORD = re.compile(
+    r"(?:^|[._-])(?:examples?|samples?|templates?|tmpl|tpl|dist|defaults?|schema|pub|public)"
+    r"(?:$|[._-])|\.(?:md|py|[cm]?[jt]s)$"
+)
+_SECRET_FOLDER = re.compile(r"(?:^|/)\.(?:ssh|aws|gnupg|secrets)/")
+_HARMLESS_IN_FOLDER = re.compile(r"config|known_hosts.*|authorized_keys|\.git(?:keep|ignore)")
+
+
+def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> bool:
+    """Return True for a file such as `.env` or a private key, but not for `.env.example`.
+
+    The caller makes sure that `path` is no folder. Where the name leaves doubt, as `.pem` does,
+    `read_start` is asked for the first `JUDGED_BYTES` of the file. Without it, doubt means True.
+    """
+    path = path.replace(os.sep, "/").casefold()
+    name = path.rpartition("/")[2]
+    if "/." in f"/{path}" and _SECRET_FOLDER.search(path):
+        return not (_HARMLESS_WORD.search(name) or _HARMLESS_IN_FOLDER.fullmatch(name))
+    found = _NAME.fullmatch(name)
+    if not found or _HARMLESS_WORD.search(name):
+        return False
+    if found["certain"] or read_start is None:
+        return True
+    # Compiling the patterns of this module would slow every start.
+    from proxy.change.secrets.text import holds_credential
+
+    start = read_start()
+    return b"PRIVATE KEY-----" in start or holds_credential(start, settings=True)
