@@ -28,6 +28,9 @@ class Task:
     started: float
     active: float = 0
     grants: tuple[str, ...] = ()  # Writes under these folders need no approval.
+    # The task stays on this branch of the person's, such as "main". With no branch, the task
+    # follows the project wherever it is.
+    branch: str = ""
     sandboxed: bool = False  # Every run of the task was sandboxed, so no write bypassed the gate.
     access: Access | None = None  # What flags and answers have opened for the task's runs.
 
