@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.faults.size import FULL
 from tests.support.world import World, home_variables
 
-pytest_plugins = ["tests.support.sandboxes"]
+pytest_plugins = ["tests.support.sandboxes", "tests.support.networks"]
 
 settings.register_profile(
     "seeded",

@@ -83,7 +83,7 @@ class Confinement:
             read_only=workspace.borrowed_objects,
             hidden=(*workspace.hidden, os.path.realpath(default_state_folder())),
             state=self.gate.home,
-            network=self.access.network != "none",
+            network="none" if self.access.network == "none" else "open",
             keep_logins=self.keep_logins,
             variables=dict(os.environ),
             notices=notices.folder_of(workspace),

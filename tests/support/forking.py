@@ -5,6 +5,7 @@ process id, pipes, environment and locks, and can be killed. Where nothing can b
 `WRITEGATE_NO_FORK` set, each is started afresh.
 """
 
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -16,10 +17,15 @@ from pathlib import Path
 
 # On macOS, the system's own libraries may crash in a child that was forked after they were loaded.
 FORKS = sys.platform == "linux" and not os.environ.get("WRITEGATE_NO_FORK")
+# In a new process's variables, this names a process whose network it joins: see `networks.py`.
+NETWORK_VARIABLE = "TEST_NETWORK_OF"
 _AFRESH = f"""
-import pickle, runpy, sys
+import os, pickle, runpy, sys
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
 sys.argv[0] = "writegate"
+if {NETWORK_VARIABLE!r} in os.environ:
+    from tests.support.forking import join_network
+    join_network()
 if prepare := pickle.loads(bytes.fromhex(sys.argv.pop(1))):
     prepare()
 runpy.run_module("console", run_name="__main__")
@@ -81,6 +87,15 @@ def _afresh(arguments, *, prepare=None, **options):
 Forked = _Forked if FORKS else _afresh
 
 
+def join_network():
+    """Enter the test's network, and the mounts that hold its list of names."""
+    holder, folder = os.environ.pop(NETWORK_VARIABLE), os.getcwd()
+    for kind in ["user"] * bool(os.getuid()) + ["net", "mnt"]:
+        with open(f"/proc/{holder}/ns/{kind}") as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0, f"cannot join {kind}"
+    os.chdir(folder)
+
+
 def _run(arguments, ends, env, cwd, prepare):
     for number, end in enumerate(ends):
         os.dup2(end.fileno(), number)
@@ -92,6 +107,8 @@ def _run(arguments, ends, env, cwd, prepare):
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
+    if NETWORK_VARIABLE in env:
+        join_network()
     sys.argv = ["writegate", *arguments]
     if prepare:
         prepare()

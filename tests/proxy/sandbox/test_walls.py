@@ -137,8 +137,9 @@ def test_abstract_sockets_outside_are_closed(world):
         assert inside(world, connect(name)).stdout == "False\n"
 
 
-def test_the_network_is_open_unless_it_is_cut(world):
-    with listening(("127.0.0.1", 0), socket.AF_INET) as address:
+def test_the_network_is_open_unless_it_is_cut(world, network):
+    with network.listen() as listener:
+        address = listener.getsockname()
         assert inside(world, connect(address)).stdout == "True\n"
         assert inside(world, connect(address), "--no-network").stdout == "False\n"
 

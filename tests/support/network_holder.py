@@ -1,0 +1,28 @@
+"""The process that keeps a test's network alive: `unshare --net --mount python THIS FD FOLDER`.
+
+For each request, which is a family and a type, it sends back a socket of this network.
+"""
+
+import socket
+import subprocess
+import sys
+
+_SET_UP = """
+set -e
+ip link set lo up
+ip address add 192.0.2.1/24 dev lo
+for name in hosts nsswitch.conf; do test ! -e /etc/$name || mount --bind "$1/$name" /etc/$name; done
+"""
+
+
+def main(descriptor, folder):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "more than loopback is here"
+    subprocess.run(["sh", "-c", _SET_UP, "sh", folder], check=True)
+    with socket.socket(fileno=int(descriptor)) as test:
+        while request := test.recv(2):
+            with socket.socket(*request) as made:
+                socket.send_fds(test, [b"."], [made.fileno()])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
