@@ -26,6 +26,7 @@ from proxy.store.journal import Journal
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
 from proxy.store.reviews import Reviews
+from proxy.store.run_directory import RunDirectory
 from proxy.store.tasks import Tasks
 from proxy.util.errors import Refusal
 from proxy.util.paths import links_in, state_folder_as_named
@@ -52,6 +53,7 @@ class Gate:
         self.agents = Agents(self.db, self.presence, load)
         self.tasks = Tasks(self.db, load)
         self.reviews = Reviews(self.db, self.blobs, load)
+        self.runs = RunDirectory(self.home, self.presence)
         self.checks = Checks(self.db)
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)

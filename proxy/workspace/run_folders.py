@@ -75,6 +75,14 @@ def records(gate: Gate, task: int) -> list[RunState]:
     return sorted(found, key=lambda record: record.started, reverse=True)
 
 
+def of_task(gate: Gate, task: int) -> RunState | None:
+    """Return the state of the task's last run, or None if the task has no folder."""
+    if record := RunState.load(gate.runs.of_task(task)):
+        return record
+    # Writegate 0.2 made a folder for each run, and moved the commits on to the newest one.
+    return max(records(gate, task), key=lambda record: bool(record.repositories), default=None)
+
+
 def keeps_unreadable_state(gate: Gate, folder: str) -> bool:
     """Return True if a folder whose `run.json` cannot be loaded may still hold someone's work.
 

@@ -21,6 +21,7 @@ from proxy.disk.nofollow import NoFollowDir, stamp_of, walk_entries
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.queue.coverage import coverage
 from proxy.queue.state import Gate
+from proxy.store.run_directory import HOME
 from proxy.system import file_operations, file_status
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
@@ -68,6 +69,8 @@ class Workspace:
     absent: list[str] = field(default_factory=list)
     # This maps a path in the sandbox to the real folder of git objects that is shown there.
     borrowed_objects: dict[str, str] = field(default_factory=dict)
+    # For `try` and the check, this is the workspace of the task whose changes are tried.
+    tried: "Workspace | None" = None
     project: Tree = field(init=False, repr=False)  # This is the project as it was scanned.
     tree: Tree = field(init=False, repr=False)  # This is the workspace as it was made.
 
@@ -109,6 +112,11 @@ class Workspace:
     def scratch(self) -> str:
         """Return the folder for the sandbox's private files."""
         return os.path.join(self.folder, "scratch")
+
+    @property
+    def home(self) -> str:
+        """Return the folder for what the command writes in its home. It lasts with the task."""
+        return os.path.join(self.folder, HOME)
 
     @property
     def drafts(self) -> str:
