@@ -23,7 +23,7 @@ class Policy:
     layered: tuple[str, ...]
     """Real paths in the project that are mounted in the workspace. Writes to these are dropped."""
     read_only: Mapping[str, str]
-    """Extra folders to show: the real folder for each path in the sandbox."""
+    """Extra folders: the real folder for each path in the sandbox, or "" for an empty one."""
     hidden: tuple[str, ...]
     """Paths that the command cannot read."""
     state: str

@@ -10,8 +10,9 @@ from proxy.disk.files import DISK
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.repository import Head, Repository
 from proxy.util.errors import EXPECTED
+from proxy.workspace.git.create import mark_skip_worktree
 from proxy.workspace.git.refs import read_head, read_small
-from proxy.workspace.private_repository import mark_skip_worktree, own_refs
+from proxy.workspace.private_repository import own_refs
 from proxy.workspace.workspace import Workspace
 
 _DIVERGED = (

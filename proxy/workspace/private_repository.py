@@ -1,45 +1,22 @@
-"""Create and read the workspace's private `.git`, which borrows the real repository's objects."""
+"""Tell which real repository a private `.git` stands for, and what the command has added to it."""
 
 import hashlib
 import os
-import re
-import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from proxy.disk.files import Files
-from proxy.disk.git.command import fields, git
 from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative, within
+from proxy.workspace.git.create import create_private
 from proxy.workspace.git.refs import read_refs, read_small
 
-# Stored content is not copied, nor are other work trees' repositories. Each work tree under the
-# root gets a private `.git` of its own.
-_NEVER_COPIED = ("objects", "lfs", "annex", "modules", "worktrees", "commondir", "gitdir", "locked")
-_SHARED = ("config", "refs", "packed-refs", "logs", "hooks", "info", "shallow", "rr-cache")
-_WORK_TREE = re.compile(rb"(?im)^[ \t]*worktree[ \t]*=.*$")
-# The copied files have other inodes. Compared by those, all of them would look changed.
-_SETTINGS = b"\n[core]\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n"
 _LABEL = "writegate-origin"
-
-
-def copy_repository(real: Repository, target: str, borrowed: str) -> None:
-    """Create a private `.git` at `target`, which finds the real objects at `borrowed`."""
-    for folder in ("objects/info", "objects/pack", "refs"):
-        os.makedirs(os.path.join(target, folder))
-    if real.common != real.own:
-        _copy_folder(real.common, target, lambda name: name in _SHARED)
-        Path(target, "logs", "HEAD").unlink(missing_ok=True)
-    _copy_folder(real.own, target, lambda name: name not in _NEVER_COPIED)
-    Path(target, "objects", "info", "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
-    for config in (Path(target, "config"), Path(target, "config.worktree")):
-        if config.exists():
-            config.write_bytes(_WORK_TREE.sub(b"", config.read_bytes()) + _SETTINGS)
 
 
 class RepositoryLabel(NamedTuple):
@@ -62,7 +39,7 @@ def is_unchanged_after_move(files: NoFollowDir, private: str, scratch: str) -> b
         return False
     with suppress(*EXPECTED), TemporaryDirectory(dir=scratch) as fresh:
         if repository := Repository.at(origin):
-            copy_repository(repository, fresh, "")
+            create_private(repository, origin, fresh, sandboxed=False)
             return _checksums(files, private) == _checksums(NoFollowDir(fresh, fresh), fresh)
     return False
 
@@ -120,19 +97,6 @@ def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     return refs | {"HEAD": lacking[0]} if lacking else refs
 
 
-def mark_skip_worktree(work_tree: str, index: str, absent: Collection[str]) -> None:
-    """Set skip-worktree on the files that the workspace lacks, so that `commit -a` keeps them."""
-    names = [os.fsencode(relative(path, work_tree)) for path in absent]
-    if not (names and os.path.exists(index)):
-        return
-    with suppress(*EXPECTED):
-        folders = tuple(name + b"/" for name in names)
-        tracked = fields(git(work_tree, "ls-files", "-z", index=index))
-        given = b"".join(name + b"\0" for name in tracked if (name + b"/").startswith(folders))
-        arguments = "--no-split-index", "--skip-worktree", "-z", "--stdin"
-        git(work_tree, "update-index", *arguments, given=given, index=index)
-
-
 def _has_objects(files: NoFollowDir, private: str) -> bool:
     stored = files.files_under(os.path.join(private, "objects"))
     return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
@@ -144,21 +108,3 @@ def _existing_commits(work_tree: str, commits: Iterable[str]) -> set[str]:
         if real := Repository.at(work_tree):
             return real.existing(commits)
     return set()
-
-
-def _copy_folder(source: str, target: str, wanted: Callable[[str], bool] = lambda _: True) -> None:
-    """Copy a folder of a repository.
-
-    Links are replaced by copies of their targets, or git would write through the links. Only a hook
-    stays a link, because a hook may depend on being one.
-    """
-    os.makedirs(target, exist_ok=True)
-    for name in filter(wanted, os.listdir(source)):
-        path, copied = os.path.join(source, name), os.path.join(target, name)
-        with suppress(FileNotFoundError, PermissionError):  # The user may be running git.
-            if os.path.islink(path) and os.path.basename(source) == "hooks":
-                shutil.copy2(path, copied, follow_symlinks=False)
-            elif os.path.isdir(path):
-                _copy_folder(path, copied)
-            elif os.path.isfile(path) and not name.endswith(".lock"):
-                shutil.copy2(path, copied)

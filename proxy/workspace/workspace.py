@@ -28,17 +28,15 @@ from proxy.util.paths import within
 from proxy.util.units import GB, MB
 from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.databases import copy_together, database_of
+from proxy.workspace.git.create import create_private, mark_skip_worktree
 from proxy.workspace.private_repository import (
     RepositoryLabel,
-    copy_repository,
     identity_of,
-    mark_skip_worktree,
 )
 
 # A progress callback gets the number of files that are done, and the total, or 0 if unknown.
 Progress = Callable[[int, int], object]
 
-_BORROWED_OBJECTS = "/run/writegate/objects"
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -238,12 +236,8 @@ class _Copier:
     def _add_repository(self, work_tree: str, real: str, place: str) -> None:
         """Create a private `.git` at `place`, which borrows the objects of `work_tree`."""
         if repository := Repository.at(work_tree):
-            borrowed = repository.objects
-            # The workspace is mounted over the real project, and so hides its objects.
-            if self._sandboxed:
-                borrowed = f"{_BORROWED_OBJECTS}/{len(self._workspace.borrowed_objects)}"
-                self._workspace.borrowed_objects[borrowed] = repository.objects
-            copy_repository(repository, place, borrowed)
+            mounts = create_private(repository, work_tree, place, self._sandboxed)
+            self._workspace.borrowed_objects |= mounts
             label = RepositoryLabel(identity_of(repository.own), os.path.dirname(real))
             label.put_in(place)
             self._repositories.append(work_tree)

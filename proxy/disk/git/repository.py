@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proxy.disk.git import dirs
-from proxy.disk.git.command import query
+from proxy.disk.git.command import query, query_or_nothing
 from proxy.util.errors import EXPECTED
+from proxy.util.paths import home, relative, within
 
 OBJECT_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
@@ -57,9 +58,17 @@ class Repository:
 
     @classmethod
     def around(cls, folder: str) -> "Repository | None":
-        """Return the innermost repository at or above a resolved path."""
-        top = dirs.top_of(folder)
-        return cls.at(top) if top else None
+        """Return the repository that a resolved folder is the top of, or a part of.
+
+        A folder with no tracked file is no part of a repository that ignores it, nor of one that
+        holds the user's whole home, as for dot files.
+        """
+        if not (top := dirs.top_of(folder)):
+            return None
+        is_tracked = top == folder or query_or_nothing(top, "ls-files", "--", relative(folder, top))
+        if not is_tracked and (within(os.path.realpath(home()), top) or _is_ignored(top, folder)):
+            return None
+        return cls.at(top)
 
     def head(self) -> Head:
         branch = query(self.top, "symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
@@ -91,3 +100,9 @@ class Repository:
     def head_stamp(self) -> object:
         """Return a value that changes whenever HEAD may have moved. This starts no process."""
         return dirs.head_stamp(self.own, self.common)
+
+
+def _is_ignored(top: str, folder: str) -> bool:
+    with suppress(*EXPECTED):
+        return bool(query(top, "check-ignore", "--", f"./{relative(folder, top)}/", accept=(0, 1)))
+    return True

@@ -101,4 +101,7 @@ class _Sandbox:
         copy_init_script(self._policy.notices)
         self._mounts.empty(SANDBOX_FOLDER, sealed=True)
         for path, source in {NOTICES: self._policy.notices, **self._policy.read_only}.items():
-            self._mounts.read_only(path, source)
+            if source:
+                self._mounts.read_only(path, source)
+            else:
+                self._mounts.empty(path, sealed=True)

@@ -1,0 +1,102 @@
+"""Write the config of a private repository, from what git says of the user's settings."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from proxy.disk.git.command import fields, query
+from proxy.disk.git.repository import Repository
+
+# These say how the real repository is laid out. Includes are replaced by what they include.
+_NOT_COPIED = re.compile(
+    r"include\.path|includeif\..*|core\.worktree|extensions\.(refstorage|worktreeconfig)", re.DOTALL
+)
+_IDENTITY = re.compile(r"(user|author|committer)\.(name|email)")
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+class GitSetting(NamedTuple):
+    key: str  # The section and the name are in lower case, as git lists them.
+    value: str | None  # None is a key with no `=`, which git takes as true.
+
+
+_ALWAYS = (
+    GitSetting("core.bare", "false"),
+    # The copied files have other inodes. Compared by those, all of them would look changed.
+    GitSetting("core.checkstat", "minimal"),
+    GitSetting("core.trustctime", "false"),
+)
+
+
+class RealSettings:
+    """The settings that git reads in the user's repository, at every level."""
+
+    def __init__(self, real: Repository) -> None:
+        options = "--list", "-z", "--includes", "--show-scope", "--show-origin"
+        listed = [*map(os.fsdecode, fields(query(real.top, "config", *options)))]
+        self._entries = [
+            (scope, origin, _parse(text))
+            for scope, origin, text in zip(listed[::3], listed[1::3], listed[2::3], strict=True)
+        ]
+
+    def value(self, key: str) -> str:
+        """Return the value that applies, or "" if the key is not set."""
+        values = [setting.value for _, _, setting in self._entries if setting.key == key]
+        return (values[-1] or "") if values else ""
+
+    def for_private_repository(self) -> list[GitSetting]:
+        """Return the repository's own settings, after the global ones that depend on its place.
+
+        A private repository is elsewhere, so `includeIf "gitdir:…"` would choose other files there.
+        """
+        placed = {*self._keys_that_depend_on_place()}
+        copied = [
+            setting
+            for scope, _, setting in self._entries
+            if scope in ("local", "worktree") or (scope != "command" and setting.key in placed)
+            if not _NOT_COPIED.fullmatch(setting.key)
+        ]
+        if self.value("lfs.storage"):  # The real store is only lent.
+            copied.append(GitSetting("lfs.storage", "lfs"))
+        return [*copied, *_ALWAYS]
+
+    def _keys_that_depend_on_place(self) -> Iterator[str]:
+        includer, has_condition = "", False
+        for scope, origin, (key, _) in self._entries:
+            if scope in ("local", "worktree"):
+                break
+            if origin == includer:
+                includer = ""
+            if includer:
+                yield key
+            elif key.startswith("includeif.gitdir"):
+                includer, has_condition = origin, True
+        if has_condition:  # A condition that fails here may hold where the private repository is.
+            yield from (key for _, _, (key, _) in self._entries if _IDENTITY.fullmatch(key))
+
+
+def config_text(settings: Iterable[GitSetting]) -> bytes:
+    """Return a config file that git reads as exactly these settings, in this order."""
+    lines, last_header = [], ""
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, has_subsection, name = rest.rpartition(".")
+        header = f"[{section} {_quoted(subsection)}]" if has_subsection else f"[{section}]"
+        if header != last_header:
+            lines.append(last_header := header)
+        if value is None:
+            lines.append(f"\t{name}")
+        else:  # Some tools read this file themselves, and expect no needless quotes.
+            is_plain = re.fullmatch(r'[^\s"\\#;]+', value)
+            lines.append(f"\t{name} = {value if is_plain else _quoted(value)}")
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def _quoted(text: str) -> str:
+    return f'"{text.translate(_ESCAPES)}"'
+
+
+def _parse(text: str) -> GitSetting:
+    key, has_value, value = text.partition("\n")
+    return GitSetting(key, value if has_value else None)
