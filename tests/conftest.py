@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.faults.size import FULL
+from tests.support import newest_git
 from tests.support.world import World, home_variables
 
 pytest_plugins = ["tests.support.sandboxes", "tests.support.networks"]
@@ -82,3 +83,13 @@ def git():
         assert not os.environ.get("CI"), "CI must have git"
         pytest.skip("needs git")
     return "git"
+
+
+@pytest.fixture
+def new_git(world, monkeypatch):
+    """Make `git` the recent one, for this process and for all that the world starts."""
+    if not newest_git.READY.exists():
+        assert not os.environ.get("CI"), "CI must have the recent git"
+        pytest.skip("needs a recent git; `python -m tests.support.newest_git` installs one")
+    world.env["PATH"] = f"{newest_git.PROGRAMS}{os.pathsep}{world.env['PATH']}"
+    monkeypatch.setenv("PATH", world.env["PATH"])

@@ -4,19 +4,19 @@ They take 1.6 GB, so every checkout shares one copy for each set of versions.
 """
 
 import hashlib
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from filelock import FileLock
 
+from tests.support import conda
+
 PINS = Path(__file__).with_name("package.json")
 NODE = "22.22.3"  # Qwen Code needs 22
 
-_caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _versions = hashlib.sha256(PINS.read_bytes() + NODE.encode()).hexdigest()[:12]
-FOLDER = _caches / "writegate-clients" / _versions
+FOLDER = conda.CACHES / "writegate-clients" / _versions
 MODULES = FOLDER / "node_modules"
 READY = FOLDER / "ready"
 
@@ -48,10 +48,7 @@ def _major(program):
 def _install_node():
     if not shutil.which("micromamba"):
         raise SystemExit("The real clients need Node 22, or micromamba to fetch it.")
-    where = ["--root-prefix", FOLDER / "mamba", "--prefix", FOLDER / "node"]
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    create = ["micromamba", "create", "--quiet", "--yes", *where, *channel, f"nodejs={NODE}"]
-    subprocess.run(create, check=True, env=os.environ | {"HOME": str(FOLDER)})
+    conda.create(FOLDER / "node", f"nodejs={NODE}")
 
 
 if __name__ == "__main__":

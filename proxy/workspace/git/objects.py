@@ -7,7 +7,7 @@ that its id stands for, so the command cannot pass one content off as another.
 import hashlib
 import re
 import zlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,20 +16,27 @@ from typing import BinaryIO
 from proxy.disk.files import Files
 from proxy.disk.git.command import git
 from proxy.disk.git.repository import OBJECT_ID, Repository
-from proxy.util.errors import EXPECTED
+from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import KB, MB
+from proxy.workspace.git import lfs, shallow
+from proxy.workspace.git.borrowed import quoted_alternate
 from proxy.workspace.git.refs import PrivateFiles
+from proxy.workspace.git.settings import RealSettings
+
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
 class Quarantine:
     """Checked copies of a private repository's objects, beside the user's repository."""
 
     def __init__(self, real: Repository, files: Files, git_dir: str, folder: str) -> None:
-        self.real, self._files, self._folder = real, files, Path(folder)
+        self.real, self._folder = real, Path(folder)
         self._private = PrivateFiles(files, git_dir)
         self._objects = self._folder / "objects"
+        self._ids: set[str] = set()
+        self._cut_off: set[str] = set()
         # With these variables, the user's git also finds the private objects.
-        self.variables = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(self._objects))}
+        self.variables = {_ALTERNATES: quoted_alternate(str(self._objects))}
 
     def git(
         self,
@@ -53,15 +60,43 @@ class Quarantine:
 
         Git checks each object as it does in a fetch, and a malformed one raises a `Refusal`.
         """
-        wanted = "".join(f"{commit}\n" for commit in commits).encode()
-        listed = self.git("rev-list", "--objects", "--stdin", "--not", "--all", given=wanted)
-        ids = [line[:64].split()[0].decode() for line in listed.splitlines()]
-        if not (lacking := {*ids} - self.real.existing(ids)):
-            return
-        given = "".join(f"{id}\n" for id in ids if id in lacking).encode()
-        name = self.git("pack-objects", "-q", str(self._folder / "kept"), given=given)
+        wanted = _lines(commits)
+        options = "--objects", "--no-object-names", "--missing=print", "--stdin", "--not", "--all"
+        listed = self.git("rev-list", *options, given=wanted).decode().split()
+        present = [name for name in listed if not name.startswith("?")]
+        missing = [name.removeprefix("?") for name in listed if name.startswith("?")]
+        if missing and not RealSettings(self.real).is_partial_clone():
+            raise Refusal(f"The task's commits need the object {missing[0]}, which is missing.")
+        if lfs.has_files(self._private):
+            lfs.keep(self.real, self._private, lfs.named_in(self._small_blobs(present)))
+        shallow.extend(self.real, self._cut_off.intersection(present))
+        if copied := [name for name in present if name in self._ids]:
+            # What the command fetched into a partial clone may name objects that the remote holds.
+            self._copy_out(copied, "--fsck-objects", *(["--promisor"] if missing else []))
+
+    def _copy_out(self, ids: list[str], *options: str) -> None:
+        # Git writes a pack among its own objects first, which must be on the same disk.
+        own = {
+            "GIT_OBJECT_DIRECTORY": str(self._objects),
+            _ALTERNATES: quoted_alternate(self.real.objects),
+        }
+        stem = str(self._folder / "kept")
+        name = self.git("pack-objects", "-q", stem, given=_lines(ids), variables=own)
         with open(self._folder / f"kept-{name.decode().strip()}.pack", "rb") as pack:
-            git(self.real.top, "index-pack", "--stdin", "--strict", given=pack)
+            git(self.real.top, "index-pack", "--stdin", *options, given=pack)
+
+    def _small_blobs(self, ids: list[str]) -> bytes:
+        """Return what `cat-file --batch` prints for the objects that could be LFS pointers."""
+        described = map(
+            str.split,
+            self.git("cat-file", "--batch-check", given=_lines(ids)).decode().splitlines(),
+        )
+        small = [
+            name
+            for name, kind, size in described
+            if kind == "blob" and int(size) < lfs.LARGEST_POINTER
+        ]
+        return self.git("cat-file", "--batch", given=_lines(small))
 
     def fill(self) -> None:
         """Copy the private objects, apart from files that are damaged or have just gone."""
@@ -71,17 +106,48 @@ class Quarantine:
             names = self._private.entries(f"objects/{start}") if len(start) == 2 else {}
             for rest, kind in names.items():
                 if kind == "file" and re.fullmatch(OBJECT_ID, start + rest):
-                    with suppress(FileNotFoundError), self._open(f"{start}/{rest}") as source:
+                    with (
+                        suppress(FileNotFoundError),
+                        self._private.open(f"objects/{start}/{rest}") as source,
+                    ):
                         self._copy_loose(source, start + rest)
         for name, kind in self._private.entries("objects/pack").items():
             if kind == "file" and name.endswith(".pack"):
-                with suppress(*EXPECTED), self._open(f"pack/{name}") as source:
-                    # Git works out the ids afresh, so the pack's own index is not trusted.
-                    variables = {"GIT_OBJECT_DIRECTORY": str(self._objects)}
-                    git(self.real.top, "index-pack", "--stdin", given=source, variables=variables)
+                with suppress(*EXPECTED), self._private.open(f"objects/pack/{name}") as source:
+                    self._copy_pack(source)
+        self._note_cut_off_commits()
 
-    def _open(self, name: str) -> BinaryIO:
-        return self._files.open(self._private.path(f"objects/{name}"))
+    def _note_cut_off_commits(self) -> None:
+        """Tell git where the history ends that the command has fetched into a shallow clone.
+
+        The command's own list is believed only of commits whose parents are indeed missing.
+        """
+        if not (known := shallow.of(self.real)):
+            return
+        for commit in (shallow.parse(self._private.read("shallow")) - known) & self._ids:
+            headers = self.git("cat-file", "commit", commit).partition(b"\n\n")[0]
+            parents = {
+                *re.findall(rf"(?m)^parent ({OBJECT_ID})$", headers.decode(errors="replace"))
+            }
+            if (elsewhere := parents - self._ids) != self.real.existing(elsewhere):
+                self._cut_off.add(commit)
+        if self._cut_off:
+            (listed := self._folder / "shallow").write_bytes(shallow.text(known | self._cut_off))
+            self.variables["GIT_SHALLOW_FILE"] = str(listed)
+
+    def _copy_pack(self, source: BinaryIO) -> None:
+        """Git works out the ids afresh, so the pack's own index is not trusted."""
+        variables = {"GIT_OBJECT_DIRECTORY": str(self._objects)}
+        name = git(self.real.top, "index-pack", "--stdin", given=source, variables=variables)
+        index = self._objects / "pack" / f"pack-{name.split()[1].decode()}.idx"
+        with index.open("rb") as given:
+            listed = git(
+                self.real.top,
+                "show-index",
+                f"--object-format={self.real.object_format}",
+                given=given,
+            )
+        self._ids.update(line.split()[1] for line in listed.decode().splitlines())
 
     def _copy_loose(self, source: BinaryIO, object_id: str) -> None:
         (target := self._objects / object_id[:2] / object_id[2:]).parent.mkdir(exist_ok=True)
@@ -92,7 +158,9 @@ class Quarantine:
                 while chunk and not inflater.eof:
                     digest.update(inflater.decompress(chunk, MB))
                     chunk = inflater.unconsumed_tail
-        if not inflater.eof or digest.hexdigest() != object_id:
+        if inflater.eof and digest.hexdigest() == object_id:
+            self._ids.add(object_id)
+        else:
             target.unlink()
 
 
@@ -107,6 +175,5 @@ def quarantine(
         yield objects
 
 
-def _quoted(path: str) -> str:
-    """Quote a path for a list of alternates, in which a colon or a line break would part it."""
-    return '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", "\\n"))
+def _lines(ids: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in ids).encode()

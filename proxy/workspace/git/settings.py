@@ -45,6 +45,10 @@ class RealSettings:
         values = [setting.value for _, _, setting in self._entries if setting.key == key]
         return (values[-1] or "") if values else ""
 
+    def is_partial_clone(self) -> bool:
+        marks = r"extensions\.partialclone|remote\..+\.promisor"
+        return any(re.fullmatch(marks, setting.key) for _, _, setting in self._entries)
+
     def for_private_repository(self) -> list[GitSetting]:
         """Return the repository's own settings, after the global ones that depend on its place.
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -20,10 +19,9 @@ STATE = "git fsck --no-dangling; git for-each-ref; git stash list; git status --
 
 @pytest.fixture(params=["", "--object-format=sha256", "--ref-format=reftable"])
 def any_repository(request, world, sh, git):
-    made = subprocess.run([git, "init", "-qb", "main", *request.param.split(), world.root])
-    if made.returncode:
-        pytest.skip(f"needs a git that knows {request.param}")
-    sh(WORK)
+    if "reftable" in request.param:
+        request.getfixturevalue("new_git")
+    sh(f"git init -qb main {request.param}; {WORK}")
     return request.param
 
 
