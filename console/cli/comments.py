@@ -153,7 +153,7 @@ def _as_json(placed: "PlacedComment") -> dict[str, Any]:
         "line": placed.first or None,
         "last_line": placed.last or None,
         "side": "old" if comment.removed else "new",
-        "line_text": placed.quote if placed.first else None,
+        "line_text": placed.without_secrets().quote if placed.first else None,
         "outdated": placed.outdated,
         "text": comment.text,
         "author": comment.author,

@@ -59,6 +59,10 @@ def run(
     gate = open_gate()
     project = project_root.choose_root(gate, root, resume)
     access = task_access.for_run(gate, access, command, resume)
+    if _is_at_terminal():
+        from console.cli.secret_files import ask_once
+
+        ask_once(gate, project, access)
     if no_sandbox:
         confinement = Confinement.none(gate, project, access)
     else:

@@ -66,6 +66,8 @@ def try_(
     with ExitStack() as cleanup:
         with progress_bar("Copying the project") as progress:
             workspace = cleanup.enter_context(trial.copied(warn, progress))
+        if notice := trial.confinement.hidden_notice(workspace):
+            warn(notice)
         here = workspace.starting_place(project_root.working_folder(project))
         outcome = trial.confinement.run(workspace, Launch(command, here))
     exit_as(outcome.status)

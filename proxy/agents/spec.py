@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from proxy import system
@@ -59,6 +61,10 @@ class AgentSpec:
     timeout_units: int  # This many units of a handler's `timeout` make a second.
     # This environment variable names the folder that the agent started in.
     project_variable: str = ""
+    # These variables are the agent's own, so a run keeps them. A final `*` makes a prefix.
+    own_variables: tuple[str, ...] = ()
+    # In the user's config, the group of this pattern names a variable with a provider's key.
+    key_setting: str = ""
 
     write_tools: tuple[str, ...]  # These are held. The first one writes a whole file.
     file_tools: FileTools  # This predicts what `write_tools` will write.
@@ -69,6 +75,14 @@ class AgentSpec:
     def call(self, tool: str, arguments: Json, cwd: str, message: Json | None = None) -> ToolCall:
         """Return a call of one of this agent's own tools."""
         return ToolCall(tool, arguments, cwd, self.name, self.file_tools, message or {})
+
+    def own_among(self, names: Iterable[str]) -> set[str]:
+        """Return those of the variables that the agent needs to reach its model."""
+        own = list(self.own_variables)
+        for path in self.client().configs if self.key_setting else ():
+            with suppress(OSError), open(path, encoding="utf-8", errors="replace") as config:
+                own += re.findall(self.key_setting, config.read(), re.MULTILINE)
+        return {name for name in names if any(fnmatchcase(name, pattern) for pattern in own)}
 
     def hooks_file(self, config: str, project: bool) -> str:
         """Return the file for hooks that goes with `config`, the file for servers."""

@@ -2,12 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from proxy.change.nodes import File
 from proxy.change.plans import Rename
 from proxy.change.records import Change
+from proxy.change.secrets.files import is_secret_file
 from proxy.change.text.diff import Diff
 from proxy.change.text.line_selection import opposite_lines
 from proxy.util.paths import within
@@ -58,6 +59,15 @@ class PlacedComment(NamedTuple):
             f"line {self.first}" if self.first == self.last else f"lines {self.first}–{self.last}"
         )
         return f"removed {span}" if self.comment.removed else span
+
+    def without_secrets(self) -> "PlacedComment":
+        """Return the comment as an agent may hear it: with a secret file's values masked."""
+        if not (is_secret_file(self.path) or is_secret_file(self.comment.path)):
+            return self
+        from proxy.change.secrets.masking import mask_all_values
+
+        comment = replace(self.comment, quote=mask_all_values(self.comment.quote))
+        return self._replace(comment=comment, quote=mask_all_values(self.quote))
 
     @classmethod
     def as_written(cls, comment: Comment, path: str) -> "PlacedComment":

@@ -28,8 +28,13 @@ def apply_steps(top: Dir, root: str, steps: Iterable[Step]) -> tuple[Dir, dict[s
 
 
 def put_as_scanned(tree: TreeBuilder, path: str, entry: TreeEntry | None) -> None:
-    """Put an entry in the tree, unless it replaces a `.git` that a scan leaves out either way."""
-    is_left_out = path.rpartition("/")[2] == ".git" and tree.at(path) == Leaf.gap(SkipReason.GIT)
+    """Put an entry in the tree, unless it replaces a path that a scan leaves out either way.
+
+    Those are a `.git` and a hidden file. A change to a hidden file may hold the file's secrets.
+    """
+    found = tree.at(path)
+    is_git = path.rpartition("/")[2] == ".git" and found == Leaf.gap(SkipReason.GIT)
+    is_left_out = is_git or found == Leaf.gap(SkipReason.HIDDEN)
     if not (is_left_out and entry and not entry.skip_reason):
         tree.put(path, entry)
 

@@ -9,7 +9,6 @@ from typing import NoReturn
 
 from proxy.change.databases import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
-from proxy.change.patches.write import diff_for_message
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
@@ -25,6 +24,7 @@ from proxy.queue.self_approval import require_person
 from proxy.queue.sets import as_one, net_plan
 from proxy.queue.state import Gate
 from proxy.review import left_out, outbox
+from proxy.review.agent_messages import diff_of_file
 from proxy.review.hunks import only_hunks
 from proxy.review.partial_approval import Choice, apply_choice
 from proxy.store.errors import StoreError
@@ -230,7 +230,7 @@ def _with_note(change: Change, members: Sequence[Change]) -> Change:
             diff = Diff.between(member.expected, written, read, member.plan.encoding)
             notes.append(
                 f"{member.paths[-1]} is not as you sent it. {how} before it was written. "
-                f"From your version to the approved one:\n{diff_for_message(diff)}"
+                f"From your version to the approved one:\n{diff_of_file(member.paths[-1], diff)}"
             )
         elif member.merged:
             notes.append(

@@ -8,7 +8,6 @@ import time
 from dataclasses import replace
 
 from proxy.change.nodes import File
-from proxy.change.patches.write import diff_for_message
 from proxy.change.plans import Put, Rename, Step
 from proxy.change.records import Change
 from proxy.change.states import with_state
@@ -17,6 +16,7 @@ from proxy.disk.files import DISK, read
 from proxy.gate import decisions
 from proxy.plan.summary import with_summary
 from proxy.queue.state import Gate
+from proxy.review.agent_messages import diff_of_file
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
@@ -160,4 +160,5 @@ def _describe_difference(shown: Put, real: Put, change: Change) -> str:
         endings = "LF" if written.count(b"\r\n") < approved.count(b"\r\n") else "CRLF"
         return f"{note} Its line endings were changed to {endings}."
     diff = Diff(approved, written, change.plan.encoding)
-    return f"{note} From the approved version to the written one:\n{diff_for_message(diff)}"
+    lines = diff_of_file(shown.path, diff)
+    return f"{note} From the approved version to the written one:\n{lines}"

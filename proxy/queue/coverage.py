@@ -1,10 +1,13 @@
 """Work out from the current config which paths of a root a scan must not read."""
 
+import os
 from collections.abc import Iterable
+from dataclasses import replace
 
 from proxy.change.records import Agent
 from proxy.change.trees import absolute
 from proxy.disk.scan.project_tree import Coverage
+from proxy.disk.secret_files import UntrackedSecrets, is_in_packages
 from proxy.queue.state import Gate
 from proxy.rules.rules import MustAsk
 
@@ -31,3 +34,29 @@ def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) 
     return Coverage(
         hidden=is_hidden if hides_any else None, filter_key=repr((rules, scopes[0].private))
     )
+
+
+def without_secrets(covered: Coverage, gate: Gate, root: str, opened: Iterable[str]) -> Coverage:
+    """Return a coverage that also hides the project's untracked secret files.
+
+    Those that are `opened` for this command, or for every command in the project, are not hidden.
+    """
+    secrets = UntrackedSecrets(root, (*opened, *opened_secrets(gate, root)))
+    by_rule = covered.hidden
+
+    def is_hidden(path: str, is_folder: bool) -> bool:
+        return bool(by_rule and by_rule(path, is_folder)) or (not is_folder and path in secrets)
+
+    return replace(
+        covered,
+        hidden=is_hidden,
+        hides_nothing_in=covered.hides_nothing_in if by_rule else is_in_packages,
+        filter_key=repr((covered.filter_key, secrets.opened)),
+    )
+
+
+def opened_secrets(gate: Gate, root: str) -> list[str]:
+    """Return the paths that the config or an answer opens for every command in the project."""
+    configured = gate.config.current().for_project(root).read
+    paths = [os.path.abspath(os.path.expanduser(path)) for path in configured]
+    return [*paths, *(gate.secret_answers.get(root) or ())]

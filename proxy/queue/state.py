@@ -27,6 +27,7 @@ from proxy.store.locks import Lock
 from proxy.store.presence import Presence
 from proxy.store.reviews import Reviews
 from proxy.store.run_directory import RunDirectory
+from proxy.store.secret_answers import SecretAnswers
 from proxy.store.tasks import Tasks
 from proxy.util.errors import Refusal
 from proxy.util.paths import links_in, state_folder_as_named
@@ -58,6 +59,7 @@ class Gate:
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)
         self.authorships = Authorships(self.db, load)
+        self.secret_answers = SecretAnswers(self.home)
         self.apply_log = ApplyLog(self.db)
         self.committer = Committer(
             self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from proxy.change.deciders import Authority
+from proxy.change.patches.write import diff_for_message
 from proxy.change.records import ChangeSummary
+from proxy.change.secrets.files import is_secret_file
 from proxy.change.tasks import Task
+from proxy.change.text.diff import Diff
 from proxy.queue.commit import ROLLBACK_INCOMPLETE
 from proxy.util.units import count
 
@@ -21,6 +24,13 @@ _MOST_CHANGES_NAMED = 40
 
 def subject(entry: ChangeSummary) -> str:
     return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
+
+
+def diff_of_file(path: str, diff: Diff) -> str:
+    """Return a diff for a message to an agent, unless it could show a secret file's values."""
+    if is_secret_file(path):
+        return "(The lines of a secret file are not shown.)"
+    return diff_for_message(diff)
 
 
 def not_yet_message(entry: ChangeSummary, console_open: bool, advice: str) -> str:

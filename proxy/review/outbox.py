@@ -166,6 +166,7 @@ def _paragraphs(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
 
 def place_of(placed: PlacedComment, root: str) -> Iterator[str]:
     """Yield the lines of text that say which file and which lines a comment is about."""
+    placed = placed.without_secrets()
     comment, path = placed.comment, placed.path
     if not path:
         return

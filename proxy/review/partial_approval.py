@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS
 from proxy.change.nodes import File, Folder, Node, with_node
-from proxy.change.patches.write import diff_for_message
 from proxy.change.plans import Put, Rename, Step, paths_of_step
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
@@ -13,6 +12,7 @@ from proxy.change.text.line_selection import LineSelection, content_without
 from proxy.disk.files import read
 from proxy.plan import whole_databases
 from proxy.plan.summary import with_summary
+from proxy.review.agent_messages import diff_of_file
 from proxy.review.file_list import Steps, steps_by_path
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap, relative, within
@@ -189,7 +189,7 @@ def _note_lines(
             continue
         kept = replacements[path]
         assert isinstance(kept, File | None)
-        rest = diff_for_message(Diff.between(kept, omission.rewrite[1], read, omission.encoding))
+        rest = diff_of_file(path, Diff.between(kept, omission.rewrite[1], read, omission.encoding))
         yield rest if alone else f"{path}:\n{rest}"
 
 

@@ -11,7 +11,7 @@ from proxy.change.access import Access
 from proxy.change.records import ChangeSummary
 from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
-from proxy.run import project_root, task_access
+from proxy.run import hidden, project_root, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.trial import Trial, check_command, in_shell
 from proxy.sandbox.backend import Launch
@@ -79,6 +79,8 @@ class CheckRun:
                 outcome = trial.confinement.run(workspace, launch)
             reader.join()
             self._raise_if_stopped()
+            if outcome.status and (files := hidden.secret_files_of(workspace)):
+                self._say(f"Hidden: {hidden.few_of(files)}. Open one with `read` in the config.")
             seconds = time.time() - self.started
             check = Check(_subject(self.command, trial.revisions), outcome.status, seconds)
             gate.checks.put(min(ids), check, self.output)

@@ -4,12 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import AgentSpec
 from proxy.change.access import Access
+from proxy.queue.coverage import opened_secrets
 from proxy.queue.state import Gate
-from proxy.run import notices
+from proxy.run import hidden, notices
 from proxy.sandbox.backend import Backend, Launch, Outcome
 from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.no_sandbox import UnconfinedBackend
@@ -63,6 +65,16 @@ class Confinement:
         """The known agent that the command starts. Only its login, keys and hosts are open."""
         return AGENTS.get(self.access.agent)
 
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The command's environment: the person's, without the credentials that are not open."""
+        return hidden.without_credentials(os.environ, self.access.env, self.agent)
+
+    def hidden_notice(self, workspace: Workspace) -> str:
+        """Return the line that names what the command cannot read, or "" if nothing is hidden."""
+        dropped = sorted(name for name, _ in os.environ.items() - self.variables.items())
+        return hidden.notice(hidden.secret_files_of(workspace), [], dropped)
+
     def run(
         self, workspace: Workspace, launch: Launch, take_messages: Callable[[], str] = str
     ) -> Outcome:
@@ -85,7 +97,7 @@ class Confinement:
             state=self.gate.home,
             network="none" if self.access.network == "none" else "open",
             keep_logins=self.keep_logins,
-            variables=dict(os.environ),
+            variables=self.variables,
             notices=notices.folder_of(workspace),
             scratch=workspace.scratch,
             run_folder=workspace.folder,
@@ -104,7 +116,7 @@ def _sandbox_backend(state: str) -> Backend:
 def _configured(gate: Gate, root: str) -> Access:
     """Return what the config opens for the project at `root`."""
     settings = gate.config.current().for_project(root)
-    write, read = _existing(settings.write), _existing(settings.read)
+    write, read = _existing(settings.write), _existing(opened_secrets(gate, root))
     return Access(write=write, read=read, env=settings.env, hosts=settings.hosts)
 
 

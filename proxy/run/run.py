@@ -159,6 +159,7 @@ class Run:
                 folder,
                 self._session.stage.steps,
                 agents=[self._session.agent.name],
+                opened=self._confinement.access.read,
                 sandboxed=self._backend.confines,
                 no_overlays=not self._backend.has_overlays,
                 progress=progress,
@@ -211,6 +212,8 @@ class Run:
     def _start(self) -> Outcome:
         workspace = self.workspace
         cwd = workspace.starting_place(project_root.working_folder(self._root))
+        if notice := self._confinement.hidden_notice(workspace):
+            self._say(notice)
         if not self._backend.confines:
             self._prepare_without_sandbox()
         launch = Launch(self._command, cwd, pause=self._suspended)

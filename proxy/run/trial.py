@@ -72,6 +72,7 @@ class Trial:
                 folder,
                 steps,
                 agents=self.agents,
+                opened=self.confinement.access.read,
                 no_overlays=no_overlays,
                 progress=progress,
             )

@@ -14,7 +14,7 @@ from proxy.workspace.workspace import Workspace
 
 _CAUSES = {
     SkipReason.IGNORED_FILE: "git ignores it, and it is over 1 MB or in an ignored folder",
-    SkipReason.HIDDEN: "a rule keeps it from being read",
+    SkipReason.HIDDEN: "a rule keeps it from being read, or it is a secret file that is not open",
     SkipReason.SPECIAL: "it is a pipe or a socket",
     SkipReason.UNREADABLE: "it cannot be read",
     SkipReason.TOO_LARGE: "it is over max_file_size",

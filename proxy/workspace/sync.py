@@ -64,6 +64,8 @@ class WorkspaceSync:
             say,
         )
         self._bases = BaseContents(workspace.folder, workspace.drafts)
+        access = session.gate.tasks.get(session.task.id).access
+        self._opened = access.read if access else ()
         # A workspace that was recovered after a crash has no scan of the project.
         seen = getattr(workspace, "project", None)
         self.set = TaskSet(session, workspace.root, self._coverage, self._bases, seen)
@@ -272,7 +274,8 @@ class WorkspaceSync:
         return copied.top
 
     def _coverage(self) -> Coverage:
-        now = workspace_coverage(self._session.gate, self._workspace.root, self._session.agent.name)
+        gate, agent = self._session.gate, self._session.agent.name
+        now = workspace_coverage(gate, self._workspace.root, agent, opened=self._opened)
         return replace(now, rules=self._sync_state.rules, most_files=2 * MOST_FILES)
 
     def _drop_drafts(self) -> None:

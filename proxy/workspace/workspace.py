@@ -19,7 +19,7 @@ from proxy.disk.files import DISK, read
 from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir, stamp_of, walk_entries
 from proxy.disk.scan.project_tree import Coverage, scan
-from proxy.queue.coverage import coverage
+from proxy.queue.coverage import coverage, without_secrets
 from proxy.queue.state import Gate
 from proxy.store.run_directory import HOME
 from proxy.system import file_operations, file_status
@@ -81,6 +81,7 @@ class Workspace:
         steps: Iterable[Step] = (),
         *,
         agents: Iterable[str],
+        opened: Iterable[str] = (),
         sandboxed: bool = True,
         no_overlays: bool = False,
         progress: Progress | None = None,
@@ -93,7 +94,7 @@ class Workspace:
         for made in (workspace.scratch, workspace.drafts, os.path.dirname(workspace.path)):
             os.makedirs(made, 0o700, exist_ok=True)
         limit = _WITHOUT_OVERLAYS if no_overlays else _WITH_OVERLAYS
-        covered = workspace_coverage(gate, root, *agents)
+        covered = workspace_coverage(gate, root, *agents, opened=opened)
         copier = _Copier(workspace, covered, sandboxed, progress or (lambda *_: None))
         try:
             copier.copy([*steps], limit if sandboxed else _WITHOUT_MOUNTS)
@@ -136,14 +137,15 @@ class Workspace:
         return absolute(self.root, path)
 
 
-def workspace_coverage(gate: Gate, root: str, *agents: str) -> Coverage:
+def workspace_coverage(gate: Gate, root: str, *agents: str, opened: Iterable[str] = ()) -> Coverage:
     """Return which files a workspace includes, under the current config.
 
     The user cannot be asked in the middle of a read, so a path that a rule asks about is hidden
-    like a path that a rule denies.
+    like a path that a rule denies. So is each untracked secret file that is not `opened`.
     """
     largest_file = gate.config.current().max_file_size
-    return replace(coverage(gate, root, agents, hide_asked=True), largest_file=largest_file)
+    by_rules = coverage(gate, root, agents, hide_asked=True)
+    return replace(without_secrets(by_rules, gate, root, opened), largest_file=largest_file)
 
 
 class _Copier:
@@ -268,7 +270,9 @@ class _Copier:
         elif stat.S_ISDIR(mode):
             os.mkdir(place, 0o700)
             for name in os.listdir(source):
-                if not self._is_hidden(inner := joined(path, name)):
+                if self._is_hidden(inner := joined(path, name)):
+                    self._workspace.absent.append(self._workspace.absolute(inner))
+                else:
                     with suppress(FileNotFoundError, PermissionError):
                         self._copy_whole(inner, *(os.path.join(f, name) for f in (source, place)))
             os.chmod(place, stat.S_IMODE(mode))
@@ -282,10 +286,13 @@ class _Copier:
             write_new(place, b"", 0o644)
             return
         os.mkdir(place)
-        if self._coverage.hidden:
-            for inner, entry in walk_entries(path, real, self._is_hidden):
+        if not self._is_judged_whole(path):
+            for inner, entry in walk_entries(path, real, self._is_judged_whole):
                 if self._is_hidden(inner):
                     self._workspace.hidden.append(entry.path)
+
+    def _is_judged_whole(self, folder: str) -> bool:
+        return self._coverage.hides_nothing_in(folder) or self._is_hidden(folder)
 
     def _is_hidden(self, path: str) -> bool:
         return bool(self._coverage.hidden and self._coverage.hidden(path, False))

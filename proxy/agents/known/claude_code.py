@@ -172,6 +172,7 @@ AGENT = _ClaudeCode(
     name="claude-code",
     package="@anthropic-ai/claude-code",
     mcp_client_name="claude-code",
+    own_variables=("ANTHROPIC_*", "CLAUDE_*"),
     client=_client,
     folders=_folders,
     before_event="PreToolUse",

@@ -168,6 +168,8 @@ AGENT = _Codex(
     name="codex",
     package="@openai/codex",
     mcp_client_name="codex-mcp-client",
+    own_variables=("CODEX_*", "OPENAI_*"),
+    key_setting=r"""^[^#\n]*\benv_key *= *["'](\w+)""",
     client=_client,
     folders=_folders,
     before_event="PreToolUse",

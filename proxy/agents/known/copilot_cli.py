@@ -298,6 +298,7 @@ AGENT = _CopilotCli(
     name="copilot-cli",
     package="@github/copilot",
     mcp_client_name="copilot-cli",
+    own_variables=("COPILOT_*", "GH_TOKEN", "GITHUB_TOKEN"),
     client=_client,
     folders=_folders,
     before_event="preToolUse",

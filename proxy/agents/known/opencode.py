@@ -30,6 +30,12 @@ from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
 
+# OpenCode offers each of these providers whose key it finds in a variable.
+_PROVIDERS = (
+    *("ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE_GENERATIVE_AI", "OPENROUTER", "GROQ", "MISTRAL"),
+    *("DEEPSEEK", "XAI", "CEREBRAS", "TOGETHER", "FIREWORKS", "MOONSHOT", "ZHIPU", "DASHSCOPE"),
+)
+
 PLUGIN = """\
 // Written by `writegate install opencode --hooks`. It runs the hooks in writegate.json.
 import { spawn } from "node:child_process";
@@ -222,6 +228,8 @@ AGENT = _OpenCode(
     name="opencode",
     package="opencode-ai",
     mcp_client_name="opencode",
+    own_variables=("OPENCODE_*", *(f"{name}_API_KEY" for name in _PROVIDERS)),
+    key_setting=r'"apiKey"\s*:\s*"\{env:(\w+)\}"',
     client=_client,
     folders=_folders,
     before_event="PreToolUse",

@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterable
 
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.marks.office_documents import document_kind
+from proxy.change.secrets.files import is_secret_file
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import is_binary, is_utf8, split_lines
 from proxy.util.paths import ancestors
@@ -51,10 +52,8 @@ _SENSITIVE = {
         r"|\.zed/(tasks|debug)\.json|\.idea/(runconfigurations/.*|(workspace|watchertasks)\.xml)"
         r"|\.(exrc|n?vimrc|nvim\.lua|dir-locals\.el|gitpod\.yml)"
     ),
-    Concern.SECRETS: (
-        r"\.env(\.(?!example$|sample$|template$)[^/]+)?|\.(ssh|aws|gnupg)/.*"
-        r"|\.(netrc|npmrc|pypirc|git-credentials)|id_(rsa|ecdsa|ed25519)"
-    ),
+    # These say where credentials are sent. `is_secret_file` knows the files that hold them.
+    Concern.SECRETS: r"\.(ssh|aws|gnupg)/.*|\.(npmrc|pypirc)",
 }
 _SENSITIVE_PATH = re.compile(
     "(?s)/(?:{})$".format("|".join(f"(?P<g{n}>{p})" for n, p in enumerate(_SENSITIVE.values())))
@@ -84,6 +83,8 @@ def path_marks(paths: Iterable[str]) -> list[Mark]:
     for path in paths:
         if match := _SENSITIVE_PATH.search(path.replace(os.sep, "/").casefold()):
             found[concerns[int(str(match.lastgroup)[1:])]] = True
+        elif is_secret_file(path, bytes):
+            found[Concern.SECRETS] = True
     return [Mark(concern) for concern in found]
 
 

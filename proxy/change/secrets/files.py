@@ -8,7 +8,7 @@ from collections.abc import Callable
 JUDGED_BYTES = 64 * 1024
 
 _BY_NAME = (
-    r"\.env(?:[._-].+)?|.+\.env|\.envrc\.(?:local|private)|\.dev\.vars(?:\..+)?"
+    r"\.env(?:[._-].+|~)?|#\.env#|.+\.env|\.envrc\.(?:local|private)|\.dev\.vars(?:\..+)?"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?|.+\.(?:key|p8|p12|pfx|ppk|jks|keystore|kdbx)"
     r"|[._]netrc|\.(?:git-credentials|pgpass|vault-token|vault[_-]pass(?:word)?(?:\.txt)?)"
     r"|\.secrets?|\.?(?:secrets?|credentials)\.(?:json|ya?ml|toml)|client_secret.*\.json"
@@ -20,11 +20,18 @@ _BY_CONTENT = (
     r"|.*(?:service[_-]?account|adminsdk|[_-]key|[_-]credentials).*\.json|.+_(?:rsa|ed25519|key)"
 )
 _NAME = re.compile(rf"(?s)(?P<certain>{_BY_NAME})|{_BY_CONTENT}")
+# A scan asks about every file, and this rules most out quickly. It has the ending of each name
+# above that starts with neither a dot nor `id_`.
+_ENDINGS = (
+    *("env", "env#", "key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", "netrc"),
+    *(".json", ".yml", ".yaml", ".toml", ".tfstate", ".backup"),
+    *(".pem", ".tfvars", "kubeconfig", "_rsa", "_ed25519"),
+)
 _HARMLESS_WORD = re.compile(
     r"(?:^|[._-])(?:examples?|samples?|templates?|tmpl|tpl|dist|defaults?|schema|pub|public)"
     r"(?:$|[._-])|\.(?:md|py|[cm]?[jt]s)$"
 )
-_SECRET_FOLDER = re.compile(r"(?:^|/)\.(?:ssh|aws|gnupg|secrets)/")
+_SECRET_FOLDER = re.compile(r"/\.(?:ssh|aws|gnupg|secrets)/")
 _HARMLESS_IN_FOLDER = re.compile(r"config|known_hosts.*|authorized_keys|\.git(?:keep|ignore)")
 
 
@@ -34,17 +41,20 @@ def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> 
     The caller makes sure that `path` is no folder. Where the name leaves doubt, as `.pem` does,
     `read_start` is asked for the first `JUDGED_BYTES` of the file. Without it, doubt means True.
     """
-    path = path.replace(os.sep, "/").casefold()
+    path = f"/{path}".replace(os.sep, "/").lower()
+    if not (path.endswith(_ENDINGS) or "/." in path or "/id_" in path):
+        return False
     name = path.rpartition("/")[2]
-    if "/." in f"/{path}" and _SECRET_FOLDER.search(path):
+    if _SECRET_FOLDER.search(path):
         return not (_HARMLESS_WORD.search(name) or _HARMLESS_IN_FOLDER.fullmatch(name))
     found = _NAME.fullmatch(name)
     if not found or _HARMLESS_WORD.search(name):
         return False
     if found["certain"] or read_start is None:
         return True
+    if not (start := read_start()):
+        return False
     # Compiling the patterns of this module would slow every start.
     from proxy.change.secrets.text import holds_credential
 
-    start = read_start()
     return b"PRIVATE KEY-----" in start or holds_credential(start, settings=True)

@@ -32,3 +32,8 @@ def mask_values(line: str) -> str:
     ending = line[len(line.rstrip("\r\n")) :]
     name = _NAME_AND_SIGN.match(line)
     return f"{name[0] if name else ''}{MASK}{ending}"
+
+
+def mask_all_values(text: str) -> str:
+    """Return some lines of a secret file with only their names left."""
+    return "\n".join(map(mask_values, text.split("\n")))

@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from proxy.change.nodes import File
 from proxy.disk.git.command import fields, query, query_or_nothing
@@ -64,8 +65,17 @@ class IndexStats:
 
 def read(top: str, ignore_case: bool) -> TrackedPaths | None:
     """Return the tracked paths. None means that the index is unreadable, not that it is empty."""
-    paths = _paths(top)
-    return None if paths is None else TrackedPaths(paths, ignore_case)
+    try:
+        return _read_version(top, ignore_case, index_version(path_of(top)))
+    except LookupError:  # A failure is not cached, since its cause may lie outside the index.
+        return None
+
+
+@lru_cache(4)
+def _read_version(top: str, ignore_case: bool, _version: str) -> TrackedPaths:
+    if (paths := _paths(top)) is None:
+        raise LookupError(top)
+    return TrackedPaths(paths, ignore_case)
 
 
 def path_of(top: str) -> str:

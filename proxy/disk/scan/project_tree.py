@@ -47,8 +47,10 @@ class Coverage:
     rules: IgnoreRules | None = None
     # This filter is given a path, and whether the path is a folder.
     hidden: Callable[[str, bool], object] | None = None
+    # This is True of a folder in which the filter need not be asked about anything.
+    hides_nothing_in: Callable[[str], bool] = lambda _folder: False
     # This identifies the `hidden` filter. If the previous scan had the same non-empty key, the
-    # filter is not asked again about the files that the previous scan included.
+    # filter is not asked again about the folders and unchanged files that that scan included.
     filter_key: str = ""
     # If True, git's hooks and config are scanned. Otherwise all of `.git` is a gap.
     git_settings: bool = False
@@ -232,7 +234,7 @@ class _Scan:
             return Leaf.gap(SkipReason.UNREADABLE)
 
     def _is_hidden(self, path: str, is_folder: bool, before: TreeEntry | None) -> bool:
-        if self._same_filter and before and before.mode and isinstance(before, Dir) == is_folder:
+        if self._same_filter and is_folder and isinstance(before, Dir):
             return False
         return bool(self._coverage.hidden and self._coverage.hidden(path, is_folder))
 

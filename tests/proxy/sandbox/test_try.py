@@ -78,11 +78,11 @@ def test_a_change_that_the_copy_cannot_hold_is_named(world):
 
 
 def test_what_a_rule_hides_from_an_agent_is_hidden_from_its_code(world):
-    world.write({".env": "secret"})
-    world.configure('[[rule]]\naction = "deny"\npaths = [".env"]\nagents = ["wary"]\n')
+    world.write({"notes": "secret"})
+    world.configure('[[rule]]\naction = "deny"\npaths = ["notes"]\nagents = ["wary"]\n')
     for name in ("trusted", "wary"):
         world.serve("--stage", name=name).call("write_file", path=name, content="")
-    assert tried(world, "ls -A", 1).stdout == ".env\ntrusted\n"
+    assert tried(world, "ls -A", 1).stdout == "notes\ntrusted\n"
     assert tried(world, "ls -A").stdout == "trusted\nwary\n"
 
 

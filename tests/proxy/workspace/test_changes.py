@@ -91,7 +91,8 @@ def test_ignored_folders_are_usable_and_named_but_not_queued(sandboxed):
     sandboxed.commit({".gitignore": patterns, "pkg/a.py": "a\n", **many, **ignored})
     done = sandboxed.run(
         """cat node_modules/p7 dist/same; echo x > node_modules/new || true
-        rm -r pkg; echo y > build/old; mkdir out; echo z > out/z; echo B=2 >> .env"""
+        rm -r pkg; echo y > build/old; mkdir out; echo z > out/z; echo B=2 >> .env""",
+        *("--read", ".env"),
     )
     assert done.stdout == "p\ns"
     assert "not part of the review: build/, " in done.stderr and "dist/" not in done.stderr

@@ -1,0 +1,98 @@
+"""A command gets neither credentials in variables nor the project's untracked secret files."""
+
+from proxy.agents.registry import AGENTS
+from proxy.run.hidden import without_credentials
+from tests.support.credentials import github_token, private_key
+from tests.support.stepped_run import stepped
+from tests.support.terminal import Terminal
+
+REAL = "KEY=real-value\n"
+
+
+def test_only_the_running_agents_own_credentials_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    (tmp_path / "config.toml").write_text('env_key = "ACME_KEY"\n# env_key = "NPM_TOKEN"\n')
+    names = "ANTHROPIC_API_KEY", "CLAUDE_X_TOKEN", "OPENAI_API_KEY", "ACME_KEY", "NPM_TOKEN"
+    variables = dict.fromkeys(names, "made-up")
+
+    def kept(agent):
+        return list(without_credentials(variables, (), AGENTS.get(agent)))
+
+    assert kept("claude-code") == ["ANTHROPIC_API_KEY", "CLAUDE_X_TOKEN"]
+    assert kept("codex") == ["OPENAI_API_KEY", "ACME_KEY"]
+    assert kept(None) == []
+
+
+def test_a_token_in_one_of_gits_settings_leaves_the_setting_empty():
+    settings = {"GIT_CONFIG_KEY_0": "http.extraheader", "GIT_CONFIG_VALUE_0": github_token()}
+    assert without_credentials(settings, (), None) == settings | {"GIT_CONFIG_VALUE_0": ""}
+
+
+def test_secrets_are_absent_named_first_and_never_queued(sandboxed):
+    world = sandboxed.world
+    sandboxed.commit({".gitignore": ".env\ndata\n", ".env.example": "KEY=\n", ".env.test": "T=1\n"})
+    world.write({".env": REAL, "data/tls.pem": private_key(), "data/ca.pem": "certificate"})
+    world.write({".env.local": "L=1\n"})
+    world.configure('env = ["BY_CONFIG_TOKEN"]')
+    tokens = dict.fromkeys(("A_TOKEN", "BY_FLAG_TOKEN", "BY_CONFIG_TOKEN"), "t")
+    done = sandboxed.run(
+        """echo .env* data/* "$A_TOKEN|$BY_FLAG_TOKEN|$BY_CONFIG_TOKEN|$PLAIN"
+        cp .env.example .env; echo M=2 >> .env.local; echo N=3 > .env.new""",
+        *("--read", ".env.local", "--env", "BY_FLAG_TOKEN"),
+        env=tokens | {"PLAIN": github_token()},
+    )
+    assert done.stdout == ".env.example .env.local .env.test data/ca.pem |t|t|\n"
+    assert done.stderr.splitlines()[0] == (
+        "writegate: Hidden: .env, data/tls.pem; A_TOKEN, PLAIN. "
+        "Open one with --read PATH or --env NAME."
+    )
+    assert ".env was not queued" in done.stderr
+    assert sorted(sandboxed.pending()) == [".env.local", ".env.new"]
+    sandboxed.approve_all()
+    assert (world.read(".env"), world.read(".env.local")) == (REAL.encode(), b"L=1\nM=2\n")
+    world.write({".env": "lost"})
+    world.cli("restore", world.json("checkpoints")[-1]["id"], ".env", "--yes", cwd=world.root)
+    assert world.read(".env") == REAL.encode()
+
+
+def test_a_secret_that_appears_during_a_run_stays_out_of_the_copy(world):
+    with stepped(world, {".npmrc": "save-exact=true\n"}) as run:
+        run.command("echo KEY=guess > .env")
+        run.settle()
+        run.person(f"printf '{REAL}' | tee .env > .env.local; echo _authToken=real >> .npmrc")
+        run.settle()
+        run.settle()
+        held = {path.name: path.read_text() for path in run.workspace.iterdir()}
+        assert held == {".env": "KEY=guess\n", ".npmrc": "save-exact=true\n"}
+        run.command("echo KEY=again > .env")
+        run.settle()
+        assert list(run.end().unreviewed.unqueued) == [str(run.root / ".env")]
+        assert run.pending() == []
+
+
+def test_a_staged_change_takes_no_secret_into_a_trial_or_a_message(sandboxed):
+    world = sandboxed.world
+    world.write({".env": REAL})
+    agent = world.serve("--stage")
+    assert agent.call("append_text_file", path=".env", content="MORE=1\n").ok
+    script = "--", "sh", "-c", 'ls -A; echo "[$A_TOKEN]"'
+    assert world.cli("try", *script, cwd=world.root, env={"A_TOKEN": "t"}).stdout == "[]\n"
+    opened = world.cli("try", "--read", ".env", "--", "cat", ".env", cwd=world.root)
+    assert opened.stdout == REAL + "MORE=1\n"
+    world.cli("comment", 1, ".env:1", "Leave this.")
+    assert "> KEY=********\nLeave this." in world.cli("comments", "--prompt").stdout
+    assert world.json("comments")[0]["line_text"] == "KEY=********"
+
+
+def test_a_terminal_is_asked_once_and_the_answer_opens_only_what_it_named(project):
+    project.world.write({".env": REAL})
+    command = "run", "--no-sandbox", "--root", project.root, "--", "sh", "-c", "cat .env*"
+    with Terminal(*command, env=project.world.env) as terminal:
+        terminal.shows("may need: .env.")
+        terminal.shows("read them?")
+        terminal.type("y\n")
+        assert terminal.finish() == 0 and "real-value" in terminal.output
+    project.world.write({".env.prod": "KEY=later\n"})
+    with Terminal(*command, env=project.world.env) as terminal:
+        assert terminal.finish() == 0 and "Hidden: .env.prod." in terminal.output
+        assert "real-value" in terminal.output and "later" not in terminal.output
