@@ -34,6 +34,7 @@ COMMANDS = {
     "export": "queue",
     "propose": "propose",
     "tasks": "tasks",
+    "hosts": "hosts",
     "log": "history",
     "undo": "history",
     "checkpoint": "checkpoints",

@@ -15,12 +15,21 @@ from proxy.util.errors import Refusal
 from proxy.util.units import count
 
 if TYPE_CHECKING:
+    from proxy.change.hosts import AnswerScope
     from proxy.change.records import ChangeSummary
     from proxy.gate.decisions import Stale
     from proxy.queue.filters import ChangeFilter
     from proxy.queue.state import Gate
 
 ids_argument = click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
+
+
+_always_option = click.option(
+    "--always", is_flag=True, help="For a host: remember the answer for the whole project."
+)
+_everywhere_option = click.option(
+    "--everywhere", is_flag=True, help="For a host: remember the answer for every project."
+)
 
 
 def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
@@ -47,6 +56,8 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
 )
 @task_option("All that waits in this task.")
 @root_option
+@_always_option
+@_everywhere_option
 def approve(
     numbers: tuple[int, ...],
     everything: bool,
@@ -54,6 +65,8 @@ def approve(
     revision: int | None,
     task: int | None,
     root: str,
+    always: bool,
+    everywhere: bool,
 ) -> None:
     """Apply changes.
 
@@ -64,12 +77,18 @@ def approve(
     from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
+    scope = _answer_scope(everything, always, everywhere)
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
     gate, decider = open_gate(), decisions.user_label("command line")
 
     def approve_group(chosen: list[int]) -> None:
         entries = changes.approved_together(gate, chosen)
+        if (entries[0].host or scope != "task") and not everything:
+            question = decisions.allow_host(gate, chosen[0], decider, scope)
+            where = describe.scope_words(scope, question.task, question.root)
+            click.echo(f"Allowed {describe.subject(question)} {where}.")
+            return
         if already_done := [entry for entry in entries if entry.was_already_done]:
             click.echo("\n".join(f"Already done: {describe.name(entry)}" for entry in already_done))
             if not (entries := [entry for entry in entries if entry not in already_done]):
@@ -116,8 +135,16 @@ def approve(
 @click.option("--reason", default="", metavar="TEXT", help="The agent reads this.")
 @task_option("All that waits in this task.")
 @root_option
+@_always_option
+@_everywhere_option
 def reject(
-    numbers: tuple[int, ...], everything: bool, reason: str, task: int | None, root: str
+    numbers: tuple[int, ...],
+    everything: bool,
+    reason: str,
+    task: int | None,
+    root: str,
+    always: bool,
+    everywhere: bool,
 ) -> None:
     """Reject changes. Nothing is written."""
     from console.text import describe
@@ -125,10 +152,11 @@ def reject(
     from proxy.gate import decisions
 
     everything = _means_all(numbers, everything, task)
+    scope = _answer_scope(everything, always, everywhere)
     gate, decider = open_gate(), decisions.user_label("command line")
 
     def reject_group(chosen: list[int]) -> None:
-        rejected, withdrawn = changes.reject_and_report(gate, chosen, decider, reason)
+        rejected, withdrawn = changes.reject_and_report(gate, chosen, decider, reason, scope)
         for change in rejected:
             click.echo(f"Rejected {describe.name(change)}")
         for entry in withdrawn:
@@ -146,6 +174,14 @@ def _means_all(numbers: tuple[int, ...], everything: bool, task: int | None) -> 
     if (numbers and everything) or not (numbers or everything or task is not None):
         raise click.UsageError("Give either one or more IDs, or --all, or --task.")
     return not numbers
+
+
+def _answer_scope(everything: bool, always: bool, everywhere: bool) -> "AnswerScope":
+    if everything and (always or everywhere):
+        raise click.UsageError("--always and --everywhere go with the ID of a host's question.")
+    if everywhere:
+        return "everywhere"
+    return "project" if always else "task"
 
 
 def _require_ready_for_bulk(gate: "Gate", entries: list["ChangeSummary"]) -> None:

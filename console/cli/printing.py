@@ -11,7 +11,7 @@ from console.text import describe
 from console.text.escape import visible, visible_lines
 from proxy.change.kinds import TEXT_KINDS
 from proxy.change.patches.write import Hunks, patch
-from proxy.change.questions import Question
+from proxy.change.questions import Connect, Question
 from proxy.change.records import Change, ChangeSummary
 from proxy.disk.files import read
 from proxy.review import hunks
@@ -32,6 +32,8 @@ def as_json(entry: ChangeSummary, connected: Collection[int]) -> dict[str, Any]:
         "warnings": [str(mark) for mark in entry.warnings],
         "reason": entry.reason or None,
         "task": entry.task or None,
+        "host": entry.host or None,
+        "port": entry.port or None,
         "agent_gone": bool(entry.agent_id) and entry.agent_id not in connected,
     }
 
@@ -97,6 +99,9 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     if problem:
         yield f"cannot be applied now: {visible(problem)}"
     yield from (f"! This change {caution}." for caution in describe.cautions(change))
+    if isinstance(change.intent, Connect) and change.state == "pending":
+        wording = change.intent.wording(visible(change.agent), change.tool)
+        yield f"{wording.request}. {wording.consequence}"
     if isinstance(change.intent, Question) and change.intent.stated_reason:
         yield f"its reason: {visible(change.intent.stated_reason)}"
     if change.left_out:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -95,11 +96,12 @@ def branch(name: str, task: int, source: str | None) -> None:
 
 
 def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":
+    from console.cli.network_alerts import terminal_listener
     from proxy.run.confinement import Confinement
     from proxy.sandbox.linux.bubblewrap import NoSandbox
 
     try:
-        return Confinement.sandboxed(gate, root, access)
+        return replace(Confinement.sandboxed(gate, root, access), listener=terminal_listener(gate))
     except NoSandbox as missing:
         raise Refusal(f"{missing} {_NO_SANDBOX}") from None
 

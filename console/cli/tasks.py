@@ -8,6 +8,7 @@ from console.cli.common import json_option, open_gate, print_json_array
 from console.text.escape import visible
 
 if TYPE_CHECKING:
+    from proxy.queue.state import Gate
     from proxy.queue.task_status import TaskStatus
 
 
@@ -20,18 +21,22 @@ def tasks(as_json: bool) -> None:
     --task.
     """
     from console.cli import printing
+    from proxy.frontend import hosts
     from proxy.queue import task_status
 
-    statuses = task_status.task_statuses(open_gate())[::-1]
+    gate = open_gate()
+    statuses = task_status.task_statuses(gate)[::-1]
     if as_json:
-        print_json_array(map(_as_json, statuses))
+        ports = hosts.ports_by_task(gate)
+        print_json_array(_as_json(gate, one, ports.get(one.task.id, {})) for one in statuses)
     else:
         click.echo("\n".join(printing.aligned([*map(_cells, statuses)])) or "No tasks.")
 
 
-def _as_json(status: "TaskStatus") -> dict[str, Any]:
+def _as_json(gate: "Gate", status: "TaskStatus", ports: dict[str, int]) -> dict[str, Any]:
     from console.text import describe
     from proxy.change.records import State
+    from proxy.frontend import hosts
 
     task = status.task
     return {
@@ -43,6 +48,8 @@ def _as_json(status: "TaskStatus") -> dict[str, Any]:
         "active": describe.timestamp(task.active),
         "connected": status.connected,
         "finished": status.finished,
+        "ports": ports,
+        "hosts": [total._asdict() for total in hosts.traffic(gate, task.id)],
         "changes": {state: status.changes[state] for state in get_args(State)},
     }
 

@@ -43,7 +43,9 @@ def try_(
     status is the command's.
     """
     from contextlib import ExitStack
+    from dataclasses import replace
 
+    from console.cli.network_alerts import terminal_listener
     from console.cli.run import exit_as
     from console.cli.run_report import progress_bar
     from proxy.run import project_root, task_access
@@ -58,7 +60,8 @@ def try_(
     ids = [entry.id for entry in entries]
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
     access = task_access.for_trial(gate, access, command, (entry.task for entry in entries))
-    trial = Trial.of(Confinement.sandboxed(gate, project, access), ids)
+    confinement = Confinement.sandboxed(gate, project, access)
+    trial = Trial.of(replace(confinement, listener=terminal_listener(gate)), ids)
     if ids:
         warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
     else:
@@ -69,7 +72,9 @@ def try_(
         if notice := trial.confinement.hidden_notice(workspace):
             warn(notice)
         here = workspace.starting_place(project_root.working_folder(project))
-        outcome = trial.confinement.run(workspace, Launch(command, here))
+        outcome = trial.run(workspace, Launch(command, here), "writegate try")
+    for remark in outcome.remarks:
+        warn(remark)
     exit_as(outcome.status)
 
 

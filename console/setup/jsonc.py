@@ -9,13 +9,11 @@ import re
 from typing import Any, NamedTuple
 
 from proxy.util.errors import Refusal
+from proxy.util.jsonc import blank_comments, blank_trailing_commas
+from proxy.util.jsonc import load as load  # `toml` offers the same functions as this module.
 
 Keys = tuple[Any, ...]  # This is a path of object keys and list indexes, from the top level.
 
-# In the patterns below, group 1 matches text that must be kept, such as a string.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
 _TOKEN = re.compile(r"[^\s,:]")
 _decode = json.JSONDecoder().raw_decode
 
@@ -28,18 +26,6 @@ class _Item(NamedTuple):
     value: int
     end: int
     comma: int | None  # This is the position of the comma after the item, if there is one.
-
-
-def load(text: str) -> Any:
-    """Parse the text. Text with only whitespace and comments is an empty object."""
-    plain = _blank_out(_blank_out(text, _COMMENT), _TRAILING_COMMA)
-    try:
-        return json.loads(plain) if plain.strip() else {}
-    except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at")
-        raise Refusal(f"{cause} (at line {error.lineno}, column {error.colno})") from None
-    except RecursionError:
-        raise Refusal("It is nested too deeply") from None
 
 
 def replace(text: str, keys: Keys, value: Any) -> str:
@@ -103,20 +89,15 @@ def is_annotated(text: str, keys: Keys) -> bool:
     """Return True if the item at `keys` contains a comment."""
     item = _Source(text).item(keys)
     written = text[item.start : item.end]
-    return _blank_out(written, _COMMENT) != written
-
-
-def _blank_out(text: str, pattern: re.Pattern[str]) -> str:
-    """Replace the pattern's matches with spaces, except for newlines and matches of group 1."""
-    return pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    return blank_comments(written) != written
 
 
 class _Source:
     """JSON text, with methods that locate its items and format new values in its style."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._without_comments = text, _blank_out(text, _COMMENT)
-        self.plain = _blank_out(self._without_comments, _TRAILING_COMMA)
+        self._text, self._without_comments = text, blank_comments(text)
+        self.plain = blank_trailing_commas(self._without_comments)
         self.newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         indented = re.search(r'\n([ \t]+)"', self.plain)
         self.step = indented[1] if indented else "  "

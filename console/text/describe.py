@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from console.text.escape import visible
+from proxy.change.hosts import AnswerScope, HostAnswer, HostPattern
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent, ChangeSummary
+from proxy.network.destination import Destination
 from proxy.util.paths import relative, within
 from proxy.util.units import count, format_size
 
@@ -31,6 +33,8 @@ def subject(entry: ChangeSummary, *, full: bool = False) -> str:
         return format_move(*paths)
     if len(paths) > 1:
         return f"{short_path(min(entry.paths), root)} and {len(entry.paths) - 1:,} more"
+    if entry.host:
+        return visible(str(HostPattern.of(Destination(entry.host, entry.port))))
     if not paths:
         return visible(entry.tool)
     return paths[0] if entry.files is None else f"{paths[0]}/"
@@ -87,6 +91,17 @@ def unchecked(agent: Agent) -> str:
     if not agent.unchecked:
         return ""
     return visible(f"{count(len(agent.unchecked), 'tool')} unchecked: {', '.join(agent.unchecked)}")
+
+
+def answer_scope(answer: HostAnswer) -> str:
+    """Return where an answer about a host holds, such as "for task 7" or "everywhere"."""
+    return scope_words(answer.scope, answer.task, answer.project)
+
+
+def scope_words(scope: AnswerScope, task: int, project: str) -> str:
+    if scope == "task":
+        return f"for task {task}" if task else "for this command"
+    return f"in {short_path(project)}" if scope == "project" else "everywhere"
 
 
 def decision(entry: ChangeSummary) -> str:

@@ -19,6 +19,7 @@ from proxy.agents.client_config import (
     list_at,
 )
 from proxy.agents.home_files import AgentFolder
+from proxy.agents.network import AgentNetwork
 from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.system.own_command import own_command
 
@@ -51,6 +52,7 @@ class AgentSpec:
     # These two are functions, because their paths follow the environment.
     client: Callable[[], ClientSpec]
     folders: Callable[[], list[AgentFolder]]
+    network: AgentNetwork
 
     before_event: str
     after_events: tuple[str, ...]

@@ -1,93 +1,110 @@
-"""Parse and match the patterns that name hosts, such as `*.example.com` or `localhost:5432`."""
+"""Define the patterns that name hosts, the person's answers about hosts, and a task's traffic."""
 
-import ipaddress
-import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
-LOCALHOST = "localhost"
-WEB_PORTS = (80, 443)
-_LONGEST_NAME = 253
-_LABEL = re.compile(r"[a-z0-9_-]{1,63}")
-_HOST_AND_PORT = re.compile(r"(?:\[([^\]]*)\]|([^:\[\]]*))(?::([^:]*))?")
+from proxy.network.destination import (
+    LOCALHOST,
+    BadDestination,
+    Destination,
+    is_address,
+    normalise_host,
+    split_port,
+)
+
+# An answer holds for one task, for every task of one project, or everywhere.
+AnswerScope = Literal["task", "project", "everywhere"]
 
 
 class HostPattern(NamedTuple):
-    """A name, an address or `*.` before a name, with a port. Port 0 stands for 80 and 443."""
+    """A name, an address, or `*.` before a name, and a port. Port 0 stands for any port."""
 
     host: str
     port: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "HostPattern":
-        """Return the pattern that the person wrote. Raise `ValueError` with the cause if bad."""
+        """Parse a pattern as the person writes it. Raise `ValueError` with the cause."""
+        if "/" in text:
+            raise ValueError("give only HOST or HOST:PORT, with no scheme and no path")
         try:
-            return cls._parse(text.strip())
-        except ValueError as cause:
-            raise ValueError(f"{text[:_LONGEST_NAME]!r} is not HOST[:PORT]: {cause}") from None
+            host, port = split_port(text.strip())
+            wildcard = "*." if host.startswith("*.") else ""
+            if "*" in (host := host.removeprefix(wildcard)):
+                raise ValueError("* can only come first, as in *.example.com")
+            host = normalise_host(host)
+        except BadDestination as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+        if wildcard and is_address(host):
+            raise ValueError("* goes before a name, not an address")
+        if not wildcard and Destination(host, 0).is_localhost:
+            host = LOCALHOST
+        if _is_this_machine(host) and not port:
+            raise ValueError("name the service's port, as in localhost:5432")
+        return cls(wildcard + host, port or 0)
 
     @classmethod
-    def of(cls, host: str, port: int) -> "HostPattern":
-        """Return the pattern that one question about a connection to `host` and `port` covers."""
-        host = _canonical(host)
-        return cls(host, 0 if port in WEB_PORTS and host != LOCALHOST else port)
+    def of(cls, destination: Destination) -> "HostPattern":
+        """Return what one question covers: a whole host, but only one port of this machine."""
+        if destination.is_localhost:
+            return cls(LOCALHOST, destination.port)
+        return cls(destination.host, destination.port if _is_this_machine(destination.host) else 0)
 
-    def matches(self, host: str, port: int) -> bool:
-        if port not in ((self.port,) if self.port else WEB_PORTS):
+    def matches(self, destination: Destination) -> bool:
+        if self.port not in (0, destination.port):
             return False
-        host = _canonical(host)
         if self.host.startswith("*."):
-            return host.endswith(self.host[1:]) and not _address(host)
-        return host == self.host
+            return destination.host.endswith(self.host[1:])
+        return destination.is_localhost if self.is_local else destination.host == self.host
 
     @property
     def is_local(self) -> bool:
-        """Return True if the pattern names a service on this machine's loopback."""
+        """Return True if the pattern names a service on the person's localhost."""
         return self.host == LOCALHOST
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{host}:{self.port}" if self.port else host
 
-    @classmethod
-    def _parse(cls, text: str) -> "HostPattern":
-        if "/" in text:
-            raise ValueError("leave out the scheme and the path")
-        if _address(text):  # An IPv6 address needs brackets only before a port.
-            host, port = text, None
-        elif found := _HOST_AND_PORT.fullmatch(text):
-            host, port = found[1] or found[2] or "", found[3]
-        else:
-            raise ValueError("put an IPv6 address in [ ]")
-        if port is not None and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65536):
-            raise ValueError("a port is a number from 1 to 65535")
-        host = _canonical(host if _address(host) else _checked_name(host))
-        if host == LOCALHOST and port is None:
-            raise ValueError("name the service's port, as in localhost:5432")
-        return cls(host, int(port or 0))
+
+def _is_this_machine(host: str) -> bool:
+    """Return True for the hosts behind which all of the person's own services listen."""
+    return host in (LOCALHOST, "0.0.0.0", "::") or (host.startswith("127.") and is_address(host))
 
 
-def _checked_name(name: str) -> str:
-    """Return a name in ASCII, with its leading `*.` if it has one."""
-    wildcard = "*." if name.startswith("*.") else ""
-    name = name.removeprefix(wildcard).removesuffix(".")
-    if "*" in name:
-        raise ValueError("* can only come first, as in *.example.com")
-    if not name.isascii() and len(name) <= _LONGEST_NAME:
-        name = name.encode("idna").decode()  # A failure raises a kind of `ValueError`.
-    if len(name) > _LONGEST_NAME or not all(map(_LABEL.fullmatch, name.lower().split("."))):
-        raise ValueError("a name has only letters, digits, - and _, between dots")
-    return wildcard + name
+@dataclass(frozen=True, kw_only=True)
+class HostAnswer:
+    """The person's remembered answer about a host. With no task or project, it holds everywhere."""
+
+    pattern: str
+    allowed: bool
+    task: int = 0
+    project: str = ""
+    reason: str = ""  # The agent is told this reason for a refusal.
+    time: float = 0
+
+    @property
+    def scope(self) -> AnswerScope:
+        if self.task:
+            return "task"
+        return "project" if self.project else "everywhere"
 
 
-def _canonical(host: str) -> str:
-    """Return the one spelling of a host. The usual loopback addresses are `localhost`."""
-    host = _address(host.strip("[]")) or host.lower().removesuffix(".")
-    return LOCALHOST if host in ("127.0.0.1", "::1") else host
+class RefusalCause(StrEnum):
+    """Why a host was last refused. The values are stored, and printed in JSON."""
+
+    UNANSWERED = "unanswered"  # The person was asked, and gave no answer in time.
+    PERSON = "refused"  # The person refused the host.
+    TELEMETRY = "telemetry"
+    OTHER = "other"  # For example, the name leads to this machine.
 
 
-def _address(text: str) -> str:
-    """Return the usual spelling of an IP address, or "" if `text` is not one."""
-    try:
-        return "" if "%" in text else str(ipaddress.ip_address(text))
-    except ValueError:
-        return ""
+class HostTraffic(NamedTuple):
+    """What a task's commands did with one host. `host` is spelled as a `HostPattern`."""
+
+    host: str
+    connections: int = 0
+    sent: int = 0  # This is a number of bytes.
+    refusals: int = 0
+    cause: RefusalCause | None = None

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     ADD_ROOT = "add-root"
     READ = "read"
     CALL = "call"
+    CONNECT = "connect"
     SET = "set"
     UNDO = "undo"
 

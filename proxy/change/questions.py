@@ -12,8 +12,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+from proxy.change.hosts import HostPattern
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
+from proxy.network.destination import Destination
 
 
 @dataclass(frozen=True)
@@ -175,6 +177,34 @@ class WrappedCall(Question):
     @property
     def json_arguments(self) -> File:
         return self.arguments
+
+
+@dataclass(frozen=True)
+class Connect(Question):
+    """A sandboxed command wants to reach a host. `gate/host_answers.py` remembers the answer."""
+
+    host: str
+    port: int
+
+    kind = Kind.CONNECT
+    can_lead_to_writes = False
+    why_not_put_back = "To be asked about a host again, use `writegate hosts --forget HOST`."
+
+    @property
+    def pattern(self) -> HostPattern:
+        """Return what an answer covers."""
+        return HostPattern.of(Destination(self.host, self.port))
+
+    def wording(self, agent: str, tool: str) -> Wording:
+        if self.pattern.port:
+            consequence = "That is a service on this machine, which would act outside the sandbox."
+        else:
+            consequence = "It could then send that host anything that it can read, on any port."
+        request = f"{agent} asks to connect to {Destination(self.host, self.port)}"
+        return Wording(request, consequence=consequence)
+
+    def permission(self, paths: tuple[str, ...]) -> None:
+        """Return None, because the answer belongs to the task or the project, not to the agent."""
 
 
 def question_type(kind: Kind) -> type[Question] | None:

@@ -60,6 +60,8 @@ class ChangeSummary:
     # them, share this number: the id of the first that was rejected.
     rejection: int = 0
     put_back: bool = False  # The change was rejected once, so only the person may approve it.
+    host: str = ""  # A `connect` question was first asked about this host and this port.
+    port: int = 0
 
     @property
     def label(self) -> Kind:
@@ -165,7 +167,7 @@ class Change(ChangeSummary):
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """One connected process: a `serve`, a hook's call or a `run`."""
+    """One connected process: a `serve`, a hook's call, a `run`, a `try` or a check."""
 
     id: int = 0
     task: int = 0  # The task is 0 until the agent has joined one.
@@ -180,6 +182,10 @@ class Agent:
     grants: tuple[str, ...] = ()  # These are the grants of the agent's task.
     # The person allowed the agent to read these paths when a rule asked.
     revealed: tuple[str, ...] = ()
+    has_own_network: bool = False  # The agent's command reaches only the hosts that are allowed.
+    # For each port that the command listens on, this has the port on the person's localhost.
+    ports: dict[str, int] = field(default_factory=dict)
+    tried_task: int = 0  # `try` and the check work on this task's changes, and do not join it.
 
     def with_permission(self, permission: Permission) -> "Agent":
         return replace(

@@ -129,6 +129,8 @@ def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
     the gate's lock, which the end of a scan may need.
     """
     entry = gate.changes.entry(number)
+    if entry.question and not entry.question.can_lead_to_writes:
+        return
     if not (entry.state == "pending" and (task := entry.task) and are_automatic(gate)):
         return
     found = gate.tasks.get(task)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from proxy.change.hosts import AnswerScope
 from proxy.change.records import Change, ChangeSummary
 from proxy.gate import decisions
 from proxy.queue import dependencies
@@ -59,10 +60,12 @@ class Rejection(NamedTuple):
     withdrawn: list[ChangeSummary]  # These staged changes needed a rejected change.
 
 
-def reject_and_report(gate: Gate, numbers: Collection[int], by: str, reason: str) -> Rejection:
+def reject_and_report(
+    gate: Gate, numbers: Collection[int], by: str, reason: str, scope: AnswerScope = "task"
+) -> Rejection:
     """Reject changes of one task, and return all that left the queue because of it."""
     before = Bookmark(gate)
-    rejected = decisions.reject(gate, numbers, by, reason)
+    rejected = decisions.reject(gate, numbers, by, reason, scope)
     last = rejected[-1]
     later = before.changes_since() if last.staged else []
     return Rejection(rejected, [e for e in later if e.state == "withdrawn" and e.task == last.task])

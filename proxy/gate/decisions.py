@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from proxy.change.databases import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
+from proxy.change.hosts import AnswerScope
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
@@ -16,6 +17,7 @@ from proxy.checkpoints import capture
 from proxy.disk.apply.place import ChangedOnDisk
 from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
+from proxy.gate import host_answers
 from proxy.plan.whole_databases import open_databases
 from proxy.queue import dependencies
 from proxy.queue.pending import ALREADY_DONE, get_pending, refresh, restage
@@ -68,6 +70,10 @@ def approve(
     files. Alternatively, `hunks` gives the numbers of the hunks to approve.
     """
     by = Decider(by) if isinstance(by, str) else by
+    if gate.changes.entry(min(shown)).host:
+        if by.authority is not Authority.PERSON or len(shown) > 1:
+            raise Refusal(f"Change {min(shown)} needs the person's own answer.")
+        return allow_host(gate, min(shown), by.name, "task")
     if by.authority is Authority.PERSON:
         require_person(gate)
     capture.require_for_run(gate, min(shown))
@@ -176,8 +182,19 @@ def replan_as_shown(
     return [change for change, _ in checked]
 
 
-def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[Change]:
-    """Reject one change, or several that one task staged."""
+def allow_host(gate: Gate, number: int, by: str, scope: AnswerScope) -> Change:
+    """Approve a question about a host, and remember the answer within `scope`."""
+    require_person(gate)
+    with gate.exclusive(), gate.db.transaction():
+        question = with_state(get_pending(gate, number), "applied", Decider(by))
+        host_answers.remember_decision(gate, question, scope, allowed=True)
+        return gate.changes.put(question)
+
+
+def reject(
+    gate: Gate, ids: Collection[int], by: str, reason: str = "", scope: AnswerScope = "task"
+) -> list[Change]:
+    """Reject one change, or several that one task staged. A host stays refused within `scope`."""
     require_person(gate)
     with gate.exclusive():
         with gate.db.transaction():
@@ -188,6 +205,7 @@ def reject(gate: Gate, ids: Collection[int], by: str, reason: str = "") -> list[
             changes = [replace(change, rejection=changes[0].id) for change in changes]
             outbox.with_decision(gate, changes).post(gate)
             for change in changes:
+                host_answers.remember_decision(gate, change, scope, allowed=False)
                 gate.changes.put(change)
         restage(gate, *changes)
     return changes

@@ -73,7 +73,7 @@ def announcement(entries: Sequence[ChangeSummary]) -> str:
     """
     first, agents = entries[0], dict.fromkeys(entry.agent for entry in entries)
     who = first.agent[:_LONGEST_NAME] if len(agents) == 1 else count(len(agents), "agent")
-    path = first.paths[0] if first.paths else first.tool
+    path = first.paths[0] if first.paths else first.host or first.tool
     if first.root and path != first.root and within(path, first.root):
         path = relative(path, first.root)
     if len(path) > _LONGEST_PATH:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from proxy.gate import forwarded
+from proxy.gate import forwarded, host_answers
 from proxy.queue.state import Gate
 from proxy.store.errors import Busy
 from proxy.store.prune import saved_content
@@ -31,6 +31,7 @@ def tidy(gate: Gate) -> None:
     if gate.journal.busy():
         _recover(gate)
     forwarded.settle_abandoned(gate)
+    host_answers.withdraw_abandoned(gate)
 
 
 def prune(gate: Gate) -> saved_content.Pruned:

@@ -40,6 +40,10 @@ class PrivateNetwork:
         check_local_port(port)
         self._local_ports.add(port)
 
+    def close_local_port(self, port: int) -> None:
+        """Take back an opened port. Connections that are already made go on."""
+        self._local_ports.discard(port)
+
     def traffic(self) -> dict[Destination, Traffic]:
         """Return the totals so far for each destination that was reached or refused."""
         return self._log.totals()

@@ -22,6 +22,7 @@ from proxy.store.checkpoints import Checkpoints
 from proxy.store.checks import Checks
 from proxy.store.database import Database
 from proxy.store.errors import state_folder_error
+from proxy.store.hosts import Hosts
 from proxy.store.journal import Journal
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
@@ -55,6 +56,7 @@ class Gate:
         self.tasks = Tasks(self.db, load)
         self.reviews = Reviews(self.db, self.blobs, load)
         self.runs = RunDirectory(self.home, self.presence)
+        self.hosts = Hosts(self.db, load)
         self.checks = Checks(self.db)
         self.journal = Journal(self.db, load)
         self.checkpoints = Checkpoints(self.home, self.db, self.blobs, load)

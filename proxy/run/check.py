@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from proxy.change.access import Access
 from proxy.change.records import ChangeSummary
@@ -13,6 +14,7 @@ from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
 from proxy.run import hidden, project_root, task_access
 from proxy.run.confinement import Confinement
+from proxy.run.network.host_gate import NetworkListener
 from proxy.run.trial import Trial, check_command, in_shell
 from proxy.sandbox.backend import Launch
 from proxy.store.checks import Check
@@ -37,6 +39,7 @@ class CheckRun:
         self.output = b""  # Only the end is kept, which is where a failure is reported.
         self.is_over, self.problem = False, ""
         self.check: Check | None = None
+        self._output_lock = threading.Lock()
         self._stopped = False
         self._kill: Callable[[], None] = lambda: None
 
@@ -69,15 +72,19 @@ class CheckRun:
         if not (ids := [change.id for change, _ in bring_up_to_date(gate, ids)]):
             raise Refusal("None of these changes is waiting any more.")
         access = task_access.for_trial(gate, Access(), (), (entry.task for entry in self.members))
-        trial = Trial.of(Confinement.sandboxed(gate, self.root, access), ids)
+        confinement = Confinement.sandboxed(gate, self.root, access)
+        listener = NetworkListener(self._on_asked, self._say)
+        trial = Trial.of(replace(confinement, listener=listener, same_ports=False), ids)
         with trial.copied(self._say, self._raise_if_stopped) as workspace:
             ours, theirs = os.pipe()
             (reader := threading.Thread(target=self._read, args=[ours], daemon=True)).start()
             with open(theirs, "wb") as output:
                 command = in_shell(self.command)
                 launch = Launch(command, self.root, output=output, started=self._on_started)
-                outcome = trial.confinement.run(workspace, launch)
+                outcome = trial.run(workspace, launch, "the check")
             reader.join()
+            for remark in outcome.remarks:
+                self._say(remark)
             self._raise_if_stopped()
             if outcome.status and (files := hidden.secret_files_of(workspace)):
                 self._say(f"Hidden: {hidden.few_of(files)}. Open one with `read` in the config.")
@@ -85,6 +92,9 @@ class CheckRun:
             check = Check(_subject(self.command, trial.revisions), outcome.status, seconds)
             gate.checks.put(min(ids), check, self.output)
             self.check, self.is_over = check, True  # Removing the workspace can take a while.
+
+    def _on_asked(self, number: int, host: str) -> None:
+        self._say(f"{host} waits for your answer in the queue, as #{number}.")
 
     def _on_started(self, kill: Callable[[], None]) -> None:
         self._kill = kill
@@ -96,12 +106,16 @@ class CheckRun:
             raise _Stopped
 
     def _say(self, text: str) -> None:
-        self.output += os.fsencode(f"writegate: {text}\n")
+        self._add_output(os.fsencode(f"writegate: {text}\n"))
+
+    def _add_output(self, data: bytes) -> None:
+        with self._output_lock:
+            self.output = (self.output + data)[-KEPT_OUTPUT:]
 
     def _read(self, pipe: int) -> None:
         with open(pipe, "rb", 0) as source:
             while data := source.read(KEPT_OUTPUT):
-                self.output = (self.output + data)[-KEPT_OUTPUT:]
+                self._add_output(data)
 
 
 class _Stopped(Exception):

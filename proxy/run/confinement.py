@@ -3,15 +3,22 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import AgentSpec
 from proxy.change.access import Access
+from proxy.change.hosts import HostPattern
+from proxy.change.records import Agent
+from proxy.network.private import check_local_port
 from proxy.queue.coverage import opened_secrets
 from proxy.queue.state import Gate
 from proxy.run import hidden, notices
+from proxy.run.network import summary
+from proxy.run.network.host_gate import HostGate, NetworkListener
+from proxy.run.network.known_hosts import KnownHosts
+from proxy.run.network.requester import Requester
 from proxy.sandbox.backend import Backend, Launch, Outcome
 from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.no_sandbox import UnconfinedBackend
@@ -42,6 +49,9 @@ class Confinement:
     access: Access = _NOTHING
     """All that is open: `given`, and what the config adds for the project."""
     keep_logins: bool = True
+    listener: NetworkListener = field(default_factory=NetworkListener)
+    same_ports: bool = True
+    """Whether a port that the command listens on may keep its number on the person's localhost."""
 
     @classmethod
     def sandboxed(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
@@ -53,6 +63,9 @@ class Confinement:
         for place in access.read:
             if cause := _why_not_readable(gate, place):
                 raise Refusal(f"{place} cannot be opened for reading: {cause}.")
+        for pattern in map(HostPattern.parse, access.hosts):
+            if pattern.is_local and access.network in (None, "ask"):
+                check_local_port(pattern.port)
         return cls(gate, root, _sandbox_backend(gate.home), given, access)
 
     @classmethod
@@ -75,16 +88,42 @@ class Confinement:
         dropped = sorted(name for name, _ in os.environ.items() - self.variables.items())
         return hidden.notice(hidden.secret_files_of(workspace), [], dropped)
 
+    @property
+    def has_own_network(self) -> bool:
+        """Whether the command's one way out is the proxy, which asks about each new host."""
+        return self.backend.confines and self.access.network in (None, "ask")
+
     def run(
-        self, workspace: Workspace, launch: Launch, take_messages: Callable[[], str] = str
+        self,
+        workspace: Workspace,
+        launch: Launch,
+        agent: Agent,
+        take_messages: Callable[[], str] = str,
     ) -> Outcome:
-        """Run a command in `workspace`. `take_messages` returns the agent's unread messages."""
+        """Run a command in `workspace`, whose questions are asked in the name of `agent`.
+
+        `take_messages` returns the agent's unread messages.
+        """
         if self.backend.confines:
             notice_files = notices.for_sandbox(workspace, self.gate.home, take_messages)
         else:
             notice_files = notices.without_sandbox(workspace, take_messages)
         with notice_files:
-            return self.backend.run(self._policy(workspace), launch)
+            policy = self._policy(workspace)
+            if self.has_own_network:
+                return self._run_behind_proxy(policy, launch, Requester(self.gate, agent))
+            return self.backend.run(policy, launch)
+
+    def _run_behind_proxy(self, policy: Policy, launch: Launch, requester: Requester) -> Outcome:
+        rules = KnownHosts(self.gate, self.root, self.given, self.access).rules
+        hosts = HostGate(self.gate, requester, rules, self.listener, same_ports=self.same_ports)
+        variables = {**(self.agent.network.variables if self.agent else {}), **policy.variables}
+        with hosts.serving():
+            policy = replace(policy, network=hosts.network, variables=variables)
+            outcome = self.backend.run(policy, launch)
+        remarks = summary.traffic_lines(hosts.traffic)
+        advice = summary.advice(hosts.unanswered, requester.task)
+        return replace(outcome, remarks=(*outcome.remarks, *remarks, *advice))
 
     def _policy(self, workspace: Workspace) -> Policy:
         return Policy(
@@ -95,7 +134,7 @@ class Confinement:
             read_only=workspace.borrowed_objects,
             hidden=(*workspace.hidden, os.path.realpath(default_state_folder())),
             state=self.gate.home,
-            network="none" if self.access.network == "none" else "open",
+            network="open" if self.access.network == "open" else "none",
             keep_logins=self.keep_logins,
             variables=self.variables,
             notices=notices.folder_of(workspace),

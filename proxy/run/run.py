@@ -83,7 +83,11 @@ class Run:
         recovery.recover(gate, self._say)
         if any(not record.ended for record in run_folders.records(gate, self._resumed)):
             raise Refusal(f"Task {self._resumed} is still running, or its work is not queued yet.")
-        agent = Agent(name=os.path.basename(self._command[0]) or "run", roots=(root,))
+        agent = Agent(
+            name=os.path.basename(self._command[0]) or "run",
+            roots=(root,),
+            has_own_network=self._confinement.has_own_network,
+        )
         with ExitStack() as held:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(closing_session(session))
@@ -218,7 +222,9 @@ class Run:
             self._prepare_without_sandbox()
         launch = Launch(self._command, cwd, pause=self._suspended)
         try:
-            outcome = self._confinement.run(workspace, launch, self._take_messages)
+            outcome = self._confinement.run(
+                workspace, launch, self._session.agent, self._take_messages
+            )
         except no_sandbox.CannotStart as error:
             self._say(str(error))
             return Outcome(error.status)

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from proxy.change.plans import Rename, Step
+from proxy.change.records import Agent
 from proxy.change.trees import entry_at
 from proxy.queue import dependencies
 from proxy.queue.replan import recheck_in_order
 from proxy.queue.sets import net_plan
 from proxy.queue.state import Gate
 from proxy.run.confinement import Confinement
+from proxy.sandbox.backend import Launch, Outcome
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.util.units import count
@@ -31,6 +33,7 @@ class Trial:
     revisions: dict[int, int]
     steps: tuple[Step, ...]
     agents: frozenset[str]
+    task: int  # The task is 0 unless all the changes belong to one.
 
     @classmethod
     def of(cls, confinement: Confinement, ids: Iterable[int]) -> "Trial":
@@ -52,7 +55,20 @@ class Trial:
             steps = list(net_plan(gate, members, renames=False).steps)
         revisions = {change.id: change.revision for change in stored}
         agents = frozenset(change.agent for change in stored) or frozenset(["try"])
-        return cls(replace(confinement, keep_logins=False), revisions, tuple(steps), agents)
+        tasks = {change.task for change in stored}
+        task = tasks.pop() if len(tasks) == 1 else 0
+        return cls(replace(confinement, keep_logins=False), revisions, tuple(steps), agents, task)
+
+    def run(self, workspace: Workspace, launch: Launch, name: str) -> Outcome:
+        """Run a command in the copy. Its questions about hosts are asked under this `name`."""
+        confinement = self.confinement
+        agent = Agent(
+            name=name,
+            roots=(confinement.root,),
+            has_own_network=confinement.has_own_network,
+            tried_task=self.task,
+        )
+        return confinement.run(workspace, launch, agent)
 
     @contextmanager
     def copied(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any, get_args
 
+from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder
 from proxy.change.plans import Put, Rename, split_into_leaf_steps
 from proxy.change.records import OPEN, Change, ChangeSummary, State
@@ -105,6 +106,10 @@ class Changes:
         """Return the task's changes in the given states, oldest first."""
         where = f"task = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY +id"
         return self._select(where, task, *states)
+
+    def pending_of_kind(self, kind: Kind) -> list[ChangeSummary]:
+        """Return the pending changes of one kind. Searching the text is quicker than parsing it."""
+        return self._select("state = 'pending' AND instr(entry, ?)", f'"kind":"{kind}"')
 
     def open_forwarded(self) -> list[ChangeSummary]:
         """Return the calls to wrapped servers that are still open, oldest first."""

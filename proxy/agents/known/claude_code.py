@@ -13,6 +13,7 @@ from proxy.agents.client_config import (
     double_prompt_warning,
 )
 from proxy.agents.home_files import AgentFolder, cache_folder
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
 from proxy.agents.tools.text_edits import SavedText, argument
@@ -168,6 +169,24 @@ def _folders() -> list[AgentFolder]:
     ]
 
 
+def _base_urls(settings: PersonalSettings) -> list[object]:
+    own = settings.json(os.path.join(_home(home(".claude")), "settings.json"))
+    clouds = (f"ANTHROPIC_{cloud}_BASE_URL" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"))
+    return named_in([settings.variables, *values_at(own, "env")], "ANTHROPIC_BASE_URL", *clouds)
+
+
+_NETWORK = AgentNetwork(
+    hosts=("api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com"),
+    base_urls=_base_urls,
+    telemetry=(
+        "http-intake.logs.us5.datadoghq.com",
+        "browser-intake-us5-datadoghq.com",
+        "statsig.anthropic.com",
+    ),
+    variables={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+)
+
+
 AGENT = _ClaudeCode(
     name="claude-code",
     package="@anthropic-ai/claude-code",
@@ -175,6 +194,7 @@ AGENT = _ClaudeCode(
     own_variables=("ANTHROPIC_*", "CLAUDE_*"),
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="PreToolUse",
     after_events=("PostToolUse", "PostToolUseFailure"),
     batch_event="PostToolBatch",

@@ -15,6 +15,7 @@ from proxy.agents.client_config import (
     double_prompt_warning,
 )
 from proxy.agents.home_files import AgentFolder, chosen_folder
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec, InstalledHook
 from proxy.agents.tools.patch_parser import PatchParser
 from proxy.agents.tools.patch_style import PLAIN_PUNCTUATION, PatchStyle
@@ -164,6 +165,20 @@ def _folders() -> list[AgentFolder]:
     return [AgentFolder(_home(), logins=("auth.json", ".credentials.json"), history=history)]
 
 
+def _base_urls(settings: PersonalSettings) -> Iterator[object]:
+    config = settings.toml(_own_config())
+    yield from named_in([settings.variables], "OPENAI_BASE_URL", "CODEX_OSS_BASE_URL")
+    yield from named_in([config], "openai_base_url", "chatgpt_base_url")
+    yield from values_at(config, "model_providers", "*", "base_url")
+
+
+_NETWORK = AgentNetwork(
+    hosts=("api.openai.com", "chatgpt.com", "auth.openai.com"),
+    base_urls=_base_urls,
+    telemetry=("ab.chatgpt.com",),
+)
+
+
 AGENT = _Codex(
     name="codex",
     package="@openai/codex",
@@ -172,6 +187,7 @@ AGENT = _Codex(
     key_setting=r"""^[^#\n]*\benv_key *= *["'](\w+)""",
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="PreToolUse",
     after_events=("PostToolUse",),
     permission_event="PermissionRequest",

@@ -15,6 +15,7 @@ from proxy.agents.client_config import (
     double_prompt_warning,
 )
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.patch_parser import (
@@ -294,6 +295,25 @@ def _folders() -> list[AgentFolder]:
     return [own, cache_folder("copilot")]
 
 
+def _base_urls(settings: PersonalSettings) -> list[object]:
+    return named_in([settings.variables], "COPILOT_PROVIDER_BASE_URL")
+
+
+# Its login uses api.github.com, which is asked about, because its token can also write there.
+_NETWORK = AgentNetwork(
+    hosts=("*.githubcopilot.com",),
+    base_urls=_base_urls,
+    telemetry=(
+        *(
+            f"telemetry.{plan}.githubcopilot.com"
+            for plan in ("individual", "business", "enterprise")
+        ),
+        "copilot-telemetry.githubusercontent.com",
+    ),
+    variables={"COPILOT_AUTO_UPDATE": "false"},
+)
+
+
 AGENT = _CopilotCli(
     name="copilot-cli",
     package="@github/copilot",
@@ -301,6 +321,7 @@ AGENT = _CopilotCli(
     own_variables=("COPILOT_*", "GH_TOKEN", "GITHUB_TOKEN"),
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="preToolUse",
     after_events=("postToolUse", "postToolUseFailure"),
     permission_event="permissionRequest",

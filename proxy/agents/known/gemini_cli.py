@@ -22,6 +22,7 @@ from proxy.agents.client_config import (
     settings_mention,
 )
 from proxy.agents.home_files import AgentFolder
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.text_edits import SavedText, argument
@@ -275,6 +276,27 @@ def _folders() -> list[AgentFolder]:
     return [own]
 
 
+def _base_urls(settings: PersonalSettings) -> Iterator[object]:
+    tables = [settings.variables, settings.dotenv(_home_path(".env"))]
+    yield from named_in(tables, "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL")
+    for region in named_in(tables, "GOOGLE_CLOUD_LOCATION"):
+        yield f"https://{region}-aiplatform.googleapis.com"
+
+
+_NETWORK = AgentNetwork(
+    hosts=(
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "aiplatform.googleapis.com",
+        "oauth2.googleapis.com",
+        "www.googleapis.com",
+        "accounts.google.com",
+    ),
+    base_urls=_base_urls,
+    telemetry=("play.googleapis.com",),
+)
+
+
 AGENT = _GeminiCli(
     name="gemini-cli",
     package="@google/gemini-cli",
@@ -289,6 +311,7 @@ AGENT = _GeminiCli(
     ),
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="BeforeTool",
     after_events=("AfterTool",),
     write_tools=("write_file", "replace"),

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
+from proxy.agents.network import AgentNetwork, PersonalSettings, parse_json, values_at
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.patch_parser import (
@@ -109,6 +110,10 @@ export const Writegate = async ({ directory }) => {
 
 def _own_folder(variable: str, default: str) -> str:
     return os.path.join(chosen_folder(variable, default), "opencode")
+
+
+def _data_folder() -> str:
+    return _own_folder("XDG_DATA_HOME", ".local/share")
 
 
 def _config_folder() -> str:
@@ -214,7 +219,7 @@ def _client() -> ClientSpec:
 
 def _folders() -> list[AgentFolder]:
     data = AgentFolder(
-        _own_folder("XDG_DATA_HOME", ".local/share"),
+        _data_folder(),
         logins=("auth.json", "mcp-auth.json"),
         databases=("opencode.db",),
     )
@@ -222,6 +227,48 @@ def _folders() -> list[AgentFolder]:
         _own_folder("XDG_STATE_HOME", ".local/state"), history=("prompt-history.jsonl",)
     )
     return [data, state, AgentFolder(_config_folder()), cache_folder("opencode")]
+
+
+# For each provider that OpenCode knows by name: the variable with its key, and its hosts.
+_PROVIDERS = {
+    "anthropic": ("ANTHROPIC_API_KEY", "api.anthropic.com"),
+    "openai": ("OPENAI_API_KEY", "api.openai.com", "chatgpt.com", "auth.openai.com"),
+    "google": ("GOOGLE_GENERATIVE_AI_API_KEY", "generativelanguage.googleapis.com"),
+    "github-copilot": ("", "api.githubcopilot.com"),
+    "openrouter": ("OPENROUTER_API_KEY", "openrouter.ai"),
+    "deepseek": ("DEEPSEEK_API_KEY", "api.deepseek.com"),
+    "groq": ("GROQ_API_KEY", "api.groq.com"),
+    "mistral": ("MISTRAL_API_KEY", "api.mistral.ai"),
+    "xai": ("XAI_API_KEY", "api.x.ai"),
+}
+
+
+def _base_urls(settings: PersonalSettings) -> Iterator[object]:
+    """Yield the URLs in its configs, and those of the providers that the person has set up.
+
+    A command can write the login file, so that file only chooses among the known providers.
+    """
+    variables = settings.variables
+    names = ("config.json", "opencode.json", "opencode.jsonc")
+    files = [os.path.join(_config_folder(), name) for name in names]
+    configs = [
+        *map(settings.json, [*files, variables.get("OPENCODE_CONFIG", "")]),
+        parse_json(variables.get("OPENCODE_CONFIG_CONTENT", "")),
+    ]
+    for url in values_at(configs, "*", "provider", "*", "options", "baseURL"):
+        yield re.sub(r"\{env:(\w+)\}", lambda found: variables.get(found[1], ""), str(url))
+    logins = settings.json(os.path.join(_data_folder(), "auth.json"))
+    chosen = [logins, *values_at(configs, "*", "provider")]
+    for name, (key, *hosts) in _PROVIDERS.items():
+        if variables.get(key) or list(values_at(chosen, "*", name)):
+            yield from (f"https://{host}" for host in hosts)
+
+
+_NETWORK = AgentNetwork(
+    hosts=("opencode.ai", "*.opencode.ai"),
+    base_urls=_base_urls,
+    variables={"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"},
+)
 
 
 AGENT = _OpenCode(
@@ -232,6 +279,7 @@ AGENT = _OpenCode(
     key_setting=r'"apiKey"\s*:\s*"\{env:(\w+)\}"',
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="PreToolUse",
     after_events=("PostToolUse",),
     write_tools=("write", "edit", "apply_patch"),

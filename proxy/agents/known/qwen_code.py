@@ -19,6 +19,7 @@ from proxy.agents.client_config import (
     settings_mention,
 )
 from proxy.agents.home_files import AgentFolder, chosen_folder
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.notebooks import Notebook
@@ -179,6 +180,31 @@ def _folders() -> list[AgentFolder]:
     return [own]
 
 
+def _base_urls(settings: PersonalSettings) -> Iterator[object]:
+    own = settings.json(_home_file("settings.json"))
+    tables = [settings.variables, settings.dotenv(_home_file(".env")), *values_at(own, "env")]
+    yield from named_in(tables, "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
+    yield from values_at(own, "security", "auth", "baseUrl")
+    yield from values_at(own, "modelProviders", "*", "*", "baseUrl")
+
+
+# Anyone can have a name under aliyuncs.com, so only the model service's own names are listed.
+_NETWORK = AgentNetwork(
+    hosts=(
+        "dashscope.aliyuncs.com",
+        "*.dashscope.aliyuncs.com",
+        "dashscope-intl.aliyuncs.com",
+        "dashscope-us.aliyuncs.com",
+        "token-plan.cn-beijing.maas.aliyuncs.com",
+        "token-plan.ap-southeast-1.maas.aliyuncs.com",
+        "chat.qwen.ai",
+    ),
+    base_urls=_base_urls,
+    telemetry=("*.rum.aliyuncs.com",),
+    variables={"QWEN_CODE_SKIP_UPDATE_CHECK_ONCE": "true"},
+)
+
+
 AGENT = _QwenCode(
     name="qwen-code",
     package="@qwen-code/qwen-code",
@@ -187,6 +213,7 @@ AGENT = _QwenCode(
     key_setting=r'"envKey"\s*:\s*"(\w+)"',
     client=_client,
     folders=_folders,
+    network=_NETWORK,
     before_event="PreToolUse",
     after_events=("PostToolUse", "PostToolUseFailure"),
     permission_event="PermissionRequest",

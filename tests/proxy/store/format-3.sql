@@ -54,6 +54,14 @@ CREATE TABLE listings (root BLOB NOT NULL, digest BLOB NOT NULL, data BLOB NOT N
 CREATE UNIQUE INDEX listings_by_digest ON listings (root, digest);
 CREATE TABLE landings (version INTEGER NOT NULL, change INTEGER NOT NULL, root BLOB);
 CREATE INDEX landings_by_version ON landings (version);
+CREATE TABLE host_answers (
+    task INTEGER NOT NULL, project BLOB NOT NULL, pattern TEXT NOT NULL, record TEXT NOT NULL,
+    PRIMARY KEY (task, project, pattern)
+) WITHOUT ROWID;
+CREATE TABLE traffic (
+    task INTEGER NOT NULL, host TEXT NOT NULL, connections INTEGER NOT NULL, sent INTEGER NOT NULL,
+    refusals INTEGER NOT NULL, cause TEXT, PRIMARY KEY (task, host)
+) WITHOUT ROWID;
 CREATE TABLE authorship (
     path BLOB PRIMARY KEY, time REAL NOT NULL, written BLOB NOT NULL, touched BLOB NOT NULL,
     versions TEXT NOT NULL

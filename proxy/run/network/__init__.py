@@ -1,0 +1,1 @@
+"""Decide which hosts a sandboxed command reaches, and ask the person about the others."""
