@@ -66,7 +66,8 @@ def test_links_and_malformed_names_are_not_read(copy):
 
 def test_only_what_a_commit_needs_is_kept_whatever_its_pack_is_called(copy):
     unwanted = copy.sh("echo unwanted | git hash-object -w --stdin")
-    tip = copy.sh("""echo b > a; git commit -qam b; git maintenance run --task=loose-objects
+    tip = copy.sh("""echo b > a; git commit -qam b
+        git maintenance run --task=loose-objects >/dev/null
         git prune-packed; ls .git/objects/pack/loose-*.pack >/dev/null
         echo c > a; git commit -qam c; git rev-parse HEAD""")
     with copy.objects() as objects:
