@@ -1,6 +1,7 @@
 """Define `writegate approve` and `writegate reject`, which decide pending changes."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from proxy.queue.state import Gate
 
 ids_argument = click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
+
+HERE_ADVICE = "Go back to that branch, or add --here to merge the task where you are."
 
 
 _always_option = click.option(
@@ -54,6 +57,7 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
     metavar="R",
     help="The revision to apply, if the change went stale or was edited.",
 )
+@click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
 @task_option("All that waits in this task.")
 @root_option
 @_always_option
@@ -63,6 +67,7 @@ def approve(
     everything: bool,
     hunks: list[int] | None,
     revision: int | None,
+    here: bool,
     task: int | None,
     root: str,
     always: bool,
@@ -75,14 +80,23 @@ def approve(
     from console.text import describe
     from proxy.frontend import changes
     from proxy.gate import decisions
+    from proxy.gate.here import move_here
+    from proxy.queue import task_branch
 
     everything = _means_all(numbers, everything, task)
     scope = _answer_scope(everything, always, everywhere)
+    if here and (hunks is not None or revision is not None):
+        raise click.UsageError("--here makes a new diff, so it goes with no --hunks or --revision.")
     if (hunks is not None or revision is not None) and len(numbers) != 1:
         raise click.UsageError("--hunks and --revision go with exactly one ID.")
     gate, decider = open_gate(), decisions.user_label("command line")
 
     def approve_group(chosen: list[int]) -> None:
+        first = changes.summary(gate, chosen[0])
+        is_set = first.staged and first.state == "pending"
+        merged = move_here(gate, first.task) if here and is_set else {}
+        if is_set and (cause := task_branch.away(gate, first.task)):
+            raise Refusal(f"Nothing was written. {cause} {HERE_ADVICE}")
         entries = changes.approved_together(gate, chosen)
         if (entries[0].host or scope != "task") and not everything:
             question = decisions.allow_host(gate, chosen[0], decider, scope)
@@ -98,7 +112,9 @@ def approve(
                 raise Refusal(f"It builds on change {', '.join(needed)}. Decide on that first.")
             click.echo(f"It builds on change {', '.join(needed)}, approved with it.")
         if everything:
-            _require_ready_for_bulk(gate, entries)
+            # A clean merge is what --here asks for, so it counts as what was proposed.
+            as_proposed = [replace(e, revision=1) if e.id in merged else e for e in entries]
+            _require_ready_for_bulk(gate, as_proposed)
         for entry in entries:
             if entry.id in chosen and revision is not None and revision > entry.revision:
                 raise Refusal(
@@ -108,7 +124,8 @@ def approve(
                 for caution in describe.cautions(entry):
                     warn(f"Change {entry.id} {caution}.")
         revisions = {
-            e.id: revision if revision is not None and e.id in chosen else 1 for e in entries
+            e.id: revision if revision is not None and e.id in chosen else merged.get(e.id, 1)
+            for e in entries
         }
         _await_checkpoint(gate, entries[0].id)
         try:

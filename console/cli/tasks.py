@@ -44,6 +44,7 @@ def _as_json(gate: "Gate", status: "TaskStatus", ports: dict[str, int]) -> dict[
         "agent": task.agent,
         "roots": task.roots,
         "way": task.way,
+        "branch": task.branch or None,
         "started": describe.timestamp(task.started),
         "active": describe.timestamp(task.active),
         "connected": status.connected,
@@ -52,6 +53,12 @@ def _as_json(gate: "Gate", status: "TaskStatus", ports: dict[str, int]) -> dict[
         "hosts": [total._asdict() for total in hosts.traffic(gate, task.id)],
         "changes": {state: status.changes[state] for state in get_args(State)},
     }
+
+
+def _branch(status: "TaskStatus") -> str:
+    if not (branch := visible(status.task.branch)):
+        return ""
+    return f"on {branch} (you are elsewhere)" if status.away else f"on {branch}"
 
 
 def _cells(status: "TaskStatus") -> list[str]:
@@ -64,6 +71,7 @@ def _cells(status: "TaskStatus") -> list[str]:
         f"{task.id:>4}",
         visible(task.agent),
         ", ".join(map(describe.short_path, task.roots)) or "(no directory)",
+        _branch(status),
         "connected" if status.connected else "finished" if status.finished else "unfinished",
         f"started {describe.local_datetime(task.started)[:16]}",
         f"active {describe.local_datetime(task.active)[:16]}",

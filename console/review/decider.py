@@ -23,7 +23,7 @@ from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.change.text.line_selection import content_without
 from proxy.frontend import agents, changes
-from proxy.gate import access, decisions, edit_proposal
+from proxy.gate import access, decisions, edit_proposal, here
 from proxy.plan.summary import MARKERS
 from proxy.queue.state import Gate
 from proxy.review import comments
@@ -132,6 +132,8 @@ class ReviewDecider:
             self._loader.reload()
 
     async def _approve(self, review: Review) -> str | None:
+        if review.is_away:
+            return await self._merge_here(review)
         change, choice = review.change, self._loader.choices.of(review)
         viewed = self._loader.review_document.viewed if self._loader.review_document else 0
         warnings, attached = (
@@ -155,6 +157,21 @@ class ReviewDecider:
         self._loader.choices.forget(review)
         self._commenter.warn_if_undelivered(gone)
         return f"✓ Approved {'part of ' if choice else ''}{_name(done)}{attached}"
+
+    async def _merge_here(self, review: Review) -> str | None:
+        """Offer to move the task to the user's branch. The merged diff needs its own approval."""
+        task = review.change.task
+        terms = [
+            (visible(review.problem), "text"),
+            ("Its set is merged with the files here, and the task stays here.", "text"),
+            ("Nothing is written until you approve the merged diff.", "muted"),
+        ]
+        if not await self._view.app.push_screen_wait(
+            Confirm(f"Move task {task} here?", terms, "move")
+        ):
+            return None
+        await asyncio.to_thread(here.move_here, self._gate, task)
+        return f"Moved task {task} here. Nothing is written until you approve it"
 
     async def _edit(self, review: Review) -> str | None:
         if not review.change.plan.rewrite:

@@ -19,7 +19,7 @@ from console.review.review_document import ReviewDocument, ReviewDocumentBuilder
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stat_digest
-from proxy.frontend import changes
+from proxy.frontend import agents, changes
 from proxy.frontend.changes import Bookmark
 from proxy.frontend.reviews import ReviewNotes, notes_on
 from proxy.queue.state import Gate
@@ -176,6 +176,8 @@ class ReviewLoader:
                     self._guard.hide()
                 await self._present(document, notices, keep_place=before is not None)
             self.review_document, self._state = document, state
+            if before and before.branch != document.branch:
+                self._view.redraw_frame()
             if review.change.state == "pending" and not self._guard.is_shown:
                 self._view.call_after_refresh(self._open_guard_if_current, review)
         except EXPECTED as error:
@@ -240,4 +242,5 @@ class ReviewLoader:
             entries,
             [status and (stat_digest(status), status.st_ino) for status in statuses],
             notes,
+            agents.branch_stamp(gate, entries[0].task),
         )

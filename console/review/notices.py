@@ -28,7 +28,10 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
     change, notices = review.change, list[Notice]()
     if change.state != "pending":
         return [(f"Already {describe.decision(change)}", "muted")]
-    if review.problem:
+    if review.is_away:
+        ways = f"Go back to approve it, or press {keys.named('approve')} to merge it here."
+        notices.append((f"! {visible(review.problem)} {ways}", "amber"))
+    elif review.problem:
         notices.append((f"✗ It cannot be applied now. {visible(review.problem)}", "red"))
     if change.conflict:
         settle = f"Press {keys.named('edit')} to settle it."

@@ -77,6 +77,7 @@ class ReviewPanel(ChangeView):
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
             visible(change.agent) + (" (agent gone)" if agent_gone else ""),
             f"task {change.task}" if change.staged else "",
+            f"on {visible(document.branch)}" if document and document.branch else "",
             "written by another program" if change.forwarded else "",
             describe.short_path(change.root),
             describe.age(document.review.members[0].created if document else change.created),

@@ -32,6 +32,7 @@ class ReviewDocument:
     warns_if_agent_gone: bool = (
         True  # If this is True, the panel says so when the agent has disconnected.
     )
+    branch: str = ""  # This is the branch of the change's task, if it has one.
 
     @property
     def unsent(self) -> list[PlacedComment]:
@@ -60,7 +61,12 @@ class ReviewDocumentBuilder:
         stored, viewed = reviews.notes_on(self._gate, change.task)
         marks = viewed if change.state == "pending" else {}
         asked, latest = (first, whole, marks, stored), self._latest_set
-        if latest and latest[1].review is review and latest[0] == asked:
+        branch = agents.branch_of(self._gate, change.task)
+        if (
+            latest
+            and latest[1].review is review
+            and (latest[0], latest[1].branch) == (asked, branch)
+        ):
             return latest[1]
         all_pages = (
             before.pages
@@ -69,7 +75,7 @@ class ReviewDocumentBuilder:
         )
         document = _build_document(review, all_pages, *asked)
         if agents.ends_before_review(self._gate, change.task):
-            document = replace(document, warns_if_agent_gone=False)
+            document = replace(document, warns_if_agent_gone=False, branch=branch)
         if review.groups and not first:
             self._latest_set = asked, document
         return document

@@ -19,7 +19,7 @@ def net_steps(goal: Overlay, budget: float, *, renames: bool = True) -> tuple[St
     names, becomes steps that write the content.
     """
     steps: list[Step] = []
-    now = Overlay()
+    now = Overlay(under=goal.under)
     for source, target in goal.moves() if renames else ():
         if move := _plain_move(now, source, target):
             steps += move

@@ -49,8 +49,9 @@ _NOTHING = OverlayEntry()
 class Overlay(Files):
     """An immutable view of the disk with steps applied, so every thread sees a consistent state."""
 
-    def __init__(self, top: OverlayEntry | None = None) -> None:
-        self.top = top or OverlayEntry("")
+    def __init__(self, top: OverlayEntry | None = None, under: Files = DISK) -> None:
+        """`under` takes the place of the disk."""
+        self.top, self.under = top or OverlayEntry(""), under
 
     def after(self, steps: Iterable[Step]) -> "Overlay":
         """Return a new overlay in which these steps are applied too."""
@@ -76,7 +77,7 @@ class Overlay(Files):
         return view
 
     def _with_entry(self, path: str, spot: OverlayEntry) -> "Overlay":
-        return Overlay(self.top.with_child(split(path), spot))
+        return Overlay(self.top.with_child(split(path), spot), self.under)
 
     def entry_at_path(self, path: str) -> OverlayEntry:
         """Return the overlay's entry for `path`."""
@@ -88,7 +89,7 @@ class Overlay(Files):
                 if (
                     spot.origin
                     and spot.children
-                    and DISK.other_spelling(os.path.join(spot.origin, name))
+                    and self.under.other_spelling(os.path.join(spot.origin, name))
                 ):
                     return _NOTHING
                 return spot.child(os.sep.join(names[depth:]) if depth else path)
@@ -108,10 +109,10 @@ class Overlay(Files):
     def stat(self, path: str) -> os.stat_result | None:
         spot = self.entry_at_path(path)
         if (node := self.leaf(path) if spot.meta else spot.node) is None:
-            return DISK.stat(origin) if (origin := _origin(spot, path)) else None
+            return self.under.stat(origin) if (origin := _origin(spot, path)) else None
         size = node.size if isinstance(node, File) else 0
         size = len(os.fsencode(node.target)) if isinstance(node, Link) else size
-        real = next(filter(None, map(DISK.stat, ancestors(path))))
+        real = next(filter(None, map(self.under.stat, ancestors(path))))
         seconds = spot.time / 1e9
         fields = _TYPE_BITS[type(node)] | mode_of(node), 0, real.st_dev, 1, real.st_uid, real.st_gid
         times = dict.fromkeys(("st_atime", "st_mtime", "st_ctime"), seconds)
@@ -128,19 +129,21 @@ class Overlay(Files):
             if case_folding.name_key(folder, n) == like
         ]
         if (origin := self.origin(folder)) and (
-            found := DISK.other_spelling(os.path.join(origin, name))
+            found := self.under.other_spelling(os.path.join(origin, name))
         ):
             names.append(os.path.basename(found))
         return next(filter(self.stat, (os.path.join(folder, name) for name in names)), None)
 
     def entries(self, path: str) -> dict[str, Kind]:
         spot = self.entry_at_path(path)
-        found = {} if isinstance(spot.node, Folder) else DISK.entries(_require_origin(spot, path))
+        found = (
+            {} if isinstance(spot.node, Folder) else self.under.entries(_require_origin(spot, path))
+        )
         for name, child in spot.children.items():
             found.pop(name, None)
             if child.node:
                 found[name] = _KINDS[type(child.node)]
-            elif (at := _origin(child, os.path.join(path, name))) and (kind := DISK.kind(at)):
+            elif (at := _origin(child, os.path.join(path, name))) and (kind := self.under.kind(at)):
                 found[name] = kind
         return dict(sorted(found.items())) if spot.children else found
 
@@ -148,24 +151,24 @@ class Overlay(Files):
         spot = self.entry_at_path(path)
         if isinstance(spot.node, File):
             return open_content(spot.node)
-        return DISK.open(_require_origin(spot, path))
+        return self.under.open(_require_origin(spot, path))
 
     def link_target(self, path: str) -> str:
         spot = self.entry_at_path(path)
         if isinstance(spot.node, Link):
             return spot.node.target
-        return DISK.link_target(_require_origin(spot, path))
+        return self.under.link_target(_require_origin(spot, path))
 
     def writable(self, path: str) -> bool:
         spot = self.entry_at_path(path)
-        return bool(spot.node or spot.meta) or DISK.writable(_require_origin(spot, path))
+        return bool(spot.node or spot.meta) or self.under.writable(_require_origin(spot, path))
 
     def origin(self, path: str) -> str | None:
         return _origin(self.entry_at_path(path), path)
 
     def leaf(self, path: str) -> Node | None:
         spot = self.entry_at_path(path)
-        node = DISK.leaf(origin) if (origin := _origin(spot, path)) else spot.node
+        node = self.under.leaf(origin) if (origin := _origin(spot, path)) else spot.node
         return replace(node, meta=spot.meta) if spot.meta and isinstance(node, Folder) else node
 
 

@@ -1,6 +1,7 @@
 """Answer a front end's queries about agents and their tasks."""
 
 from proxy.change.records import Agent
+from proxy.queue import task_branch
 from proxy.queue.state import Gate
 
 
@@ -50,6 +51,16 @@ def ends_before_review(gate: Gate, task: int) -> bool:
 def name_for_task(gate: Gate, task: int) -> str:
     """Return the name of the task's agent, whether or not that is connected."""
     return gate.tasks.get(task).agent
+
+
+def branch_of(gate: Gate, task: int) -> str:
+    """Return the branch that the task stays on, or "" if it has none."""
+    return task_branch.standing(gate, task).branch
+
+
+def branch_stamp(gate: Gate, task: int) -> object:
+    """Return a cheap value that changes when the person leaves the task's branch, or returns."""
+    return task_branch.stamp(gate, task)
 
 
 def project_of(gate: Gate, task: int, root: str) -> str:

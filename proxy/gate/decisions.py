@@ -46,6 +46,10 @@ class Stale(Refusal):
         self.change = change
 
 
+class OnAnotherBranch(Refusal):
+    """The person is not on the branch of the change's task."""
+
+
 def user_label(where: str) -> str:
     """Return the name under which the history records the user, in the form "USER (where)"."""
     try:
@@ -167,6 +171,8 @@ def replan_as_shown(
         verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
         if change.permission and is_agent_gone(gate, change):
             problem = Problem("The agent that asked has gone.")
+        if problem and problem.is_away:
+            raise OnAnotherBranch(f"Nothing was written. {problem}")
         if problem and problem.is_temporary:
             raise _still_pending_refusal(change, problem.cause)
         if problem:

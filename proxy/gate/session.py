@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from proxy.change.records import Agent, Change
 from proxy.change.states import with_state
 from proxy.change.tasks import Task, TaskSource
 from proxy.checkpoints.capture import TaskCheckpoints
+from proxy.disk.as_planned import as_planned, steps_as_proposed
 from proxy.disk.files import DISK, stat_digest
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
@@ -25,11 +26,12 @@ from proxy.gate.notify import Notifier
 from proxy.plan.patched_files import as_transform
 from proxy.plan.planner import Planner
 from proxy.plan.summary import OUTDATED, with_summary
-from proxy.queue import dependencies, task_status
+from proxy.queue import dependencies, task_branch, task_status
 from proxy.queue.pending import bring_up_to_date, store_all
+from proxy.queue.replan import PLANNED_AWAY
 from proxy.queue.staged_view import StagedView
 from proxy.queue.state import Gate
-from proxy.queue.uncommitted import UncommittedWork
+from proxy.queue.uncommitted import REVERTS, UncommittedWork
 from proxy.review import agent_messages
 from proxy.review.outbox import Outbox
 from proxy.store.errors import StoreError
@@ -37,6 +39,8 @@ from proxy.util.errors import EXPECTED, Refusal, explain
 
 _ACTIVITY_INTERVAL_SECONDS = 5
 _CLOSE_TIMEOUT_SECONDS = 1.5  # A client soon kills a server that does not end.
+
+Proposals = Sequence[tuple[intents.Transform, Sequence[Mark]]]
 
 
 class Session:
@@ -171,9 +175,7 @@ class Session:
         with self._lock, self.gate.exclusive():
             return self._submit(draft(), may_apply=True)
 
-    def stage_all(
-        self, tool: str, proposals: Iterable[tuple[intents.Intent, Sequence[Mark]]]
-    ) -> list[Change | str]:
+    def stage_all(self, tool: str, proposals: Proposals) -> list[Change | str]:
         """Queue work that is already done in a workspace, in one transaction.
 
         Return each change, or the reason why it was refused. Each change is planned on top of those
@@ -182,32 +184,49 @@ class Session:
         """
         self.record_call()
         with self._lock, self.gate.exclusive():
-            scope, rules = self.scope(), self.gate.rules_for(self.agent)
-            view = scope.files if isinstance(scope.files, Overlay) else Overlay()
-            outcomes, needing_review = list[Change | str](), list[Change]()
-            uncommitted = UncommittedWork(self.gate)
-            for intent, marks in proposals:
-                try:
-                    staged_scope = replace(scope, files=view)
-                    change = self._draft(
-                        tool, intent, staged_scope, uncommitted, staged=True, warnings=(*marks,)
-                    )
-                except EXPECTED as error:
-                    outcomes.append(explain(error))
-                    continue
-                # Treat a conflict as stale, so that `approve --all` refuses the change.
-                if change.conflict:
-                    change = replace(change, stale=True, revision=2)
-                if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
-                    change = with_state(change, "rejected", verdict.by, verdict.reason)
-                else:
-                    view = view.after(change.plan.steps)
-                    if change.plan.steps and verdict.action != "allow":
-                        needing_review.append(change)
-                outcomes.append(change)
+            files = self.scope().files
+            view = files if isinstance(files, Overlay) else Overlay()
+            draft_on = partial(self._draft_all, tool, proposals)
+            drafted = task_branch.read_on_branch(self.gate, self.task.id, partial(draft_on, view))
+            if isinstance(drafted, task_branch.Away):
+                staged = self.stage.steps
+                proposed = (step for intent, _ in proposals for step in steps_as_proposed(intent))
+                drafted = draft_on(as_planned([*staged, *proposed]).after(staged), is_away=True)
+            outcomes, needing_review = drafted
             store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
         self._notifier.notify_queued(needing_review)
         return outcomes
+
+    def _draft_all(
+        self, tool: str, proposals: Proposals, view: Overlay, *, is_away: bool = False
+    ) -> tuple[list[Change | str], list[Change]]:
+        """Return the outcome of each proposal on `view`, and the changes that need a review."""
+        scope, rules = self.scope(), self.gate.rules_for(self.agent)
+        outcomes, needing_review = list[Change | str](), list[Change]()
+        uncommitted = UncommittedWork(self.gate)
+        for intent, marks in proposals:
+            try:
+                staged_scope = replace(scope, files=view)
+                change = self._draft(
+                    tool, intent, staged_scope, uncommitted, staged=True, warnings=(*marks,)
+                )
+            except EXPECTED as error:
+                outcomes.append(explain(error))
+                continue
+            if is_away:  # The uncommitted work on another branch says nothing about this change.
+                warnings = tuple(mark for mark in change.warnings if mark != REVERTS)
+                change = replace(change, warnings=warnings, planned=PLANNED_AWAY)
+            # Treat a conflict as stale, so that `approve --all` refuses the change.
+            if change.conflict:
+                change = replace(change, stale=True, revision=2)
+            if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
+                change = with_state(change, "rejected", verdict.by, verdict.reason)
+            else:
+                view = view.after(change.plan.steps)
+                if change.plan.steps and verdict.action != "allow":
+                    needing_review.append(change)
+            outcomes.append(change)
+        return outcomes, needing_review
 
     def _draft(
         self,
@@ -329,6 +348,8 @@ class Session:
         wanted = replace(
             self.task, agent=agent.name, roots=agent.roots, staging=self.settings.stage
         )
+        if wanted.way == "run" and not wanted.id:
+            wanted = replace(wanted, branch=task_branch.current_branch(agent.roots[0]))
         self.task, is_resumed = task_status.join(gate, agent, wanted)
         self.agent, self._activity_stored_at = gate.agents.get(agent.id), time.time()
         greeting = ""

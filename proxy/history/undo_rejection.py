@@ -197,7 +197,7 @@ def _plan_in_task(gate: Gate, task: int, changes: Sequence[Change], plan: PutBac
     waiting = {entry.id: gate.changes.get(entry.id) for entry in _related(gate, task, changes)}
     stuck = {c.id for c, problem in recheck_in_order(gate, waiting.values()) if problem}
     in_order = [change for _, change in sorted((reopened | waiting).items())]
-    checked = list(recheck_in_order(gate, in_order))
+    checked = recheck_in_order(gate, in_order)
     others = [e for e in gate.changes.of_task(task, ["rejected"]) if e.id not in reopened]
     for change, problem in checked:
         if change.id in reopened:

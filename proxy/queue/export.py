@@ -21,7 +21,7 @@ def combine_changes(gate: Gate, ids: Sequence[int]) -> Change:
     members = []
     changes = (replace(gate.changes.get(number), staged=True) for number in ids)
     for change, problem in recheck_in_order(gate, changes):
-        if problem:
+        if problem and not problem.is_away:
             raise Refusal(f"Change {change.id} does not apply after those before it. {problem}")
         members.append(change)
     return as_one(gate, members, renames=False)

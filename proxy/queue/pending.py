@@ -6,8 +6,9 @@ from dataclasses import replace
 from proxy.change.deciders import NOBODY
 from proxy.change.records import Change
 from proxy.change.states import with_state
+from proxy.disk.as_planned import as_planned
 from proxy.queue import dependencies
-from proxy.queue.replan import Problem, recheck_in_order
+from proxy.queue.replan import PLANNED_AWAY, Checked, Problem, recheck_in_order, recheck_on
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
@@ -50,7 +51,7 @@ def bring_up_to_date(gate: Gate, ids: Sequence[int]) -> list[tuple[Change, Probl
         return [change for change in map(gate.changes.get, ids) if change.state == "pending"]
 
     changes = still_pending()
-    checked = list(recheck_in_order(gate, changes))
+    checked = recheck_in_order(gate, changes)
     any_differs = any(differs(new, old) for (new, _), old in zip(checked, changes, strict=True))
     if not (any_differs or _already_on_disk(checked)):
         return checked
@@ -77,7 +78,7 @@ def _already_on_disk(checked: Sequence[tuple[Change, Problem | None]]) -> dict[i
 
 def refresh(gate: Gate, changes: Sequence[Change]) -> list[tuple[Change, Problem | None]]:
     """Plan pending changes again and store the result. The caller must hold the gate's lock."""
-    checked = list(recheck_in_order(gate, changes))
+    checked = recheck_in_order(gate, changes)
     store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
     return checked
 
@@ -93,7 +94,10 @@ def restage(gate: Gate, *decided: Change) -> None:
     group = dependencies.with_needs(staged, {entry.id for entry in affected})
     names = ", ".join(str(change.id) for change in decided[:10])
     before = [gate.changes.get(entry.id) for entry in group]
-    for original, (change, problem) in zip(before, refresh(gate, before), strict=True):
+    checked = refresh(gate, before)
+    if any(problem and problem.is_away for _, problem in checked):
+        checked = _refresh_away(gate, before, decided)
+    for original, (change, problem) in zip(before, checked, strict=True):
         if problem and problem.is_temporary:
             continue
         if problem or not change.plan.steps:
@@ -102,6 +106,19 @@ def restage(gate: Gate, *decided: Change) -> None:
             # The change keeps the plan that was shown, in case the person puts the change back.
             withdrawn = with_state(original, "withdrawn", NOBODY, reason)
             gate.changes.put(replace(withdrawn, rejection=decided[0].rejection or decided[0].id))
+
+
+def _refresh_away(gate: Gate, changes: Sequence[Change], decided: Sequence[Change]) -> Checked:
+    """Plan the changes without `decided`, on the files as they were on their task's branch."""
+    # An edited change is among both. Its steps from before the edit are those that others built on.
+    by_id = {change.id: change for change in (*changes, *decided)}
+    view = as_planned(step for number in sorted(by_id) for step in by_id[number].plan.steps)
+    checked: Checked = [
+        (replace(new, warnings=old.warnings, planned=PLANNED_AWAY), problem)
+        for (new, problem), old in zip(recheck_on(gate, changes, view)[0], changes, strict=True)
+    ]
+    store_all(gate, [n for (n, _), old in zip(checked, changes, strict=True) if differs(n, old)])
+    return checked
 
 
 def store_all(gate: Gate, changes: Sequence[Change]) -> None:

@@ -1,7 +1,9 @@
 """Plan a pending change again, and tell whether the result is still what the person was shown."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 
 from proxy.change.intents import Append, Edit, Write
 from proxy.change.nodes import File, Node
@@ -14,10 +16,15 @@ from proxy.disk.files import DISK, Files, read
 from proxy.disk.overlay import Overlay
 from proxy.plan.planner import Planner, changed_content
 from proxy.plan.summary import with_summary
+from proxy.queue import task_branch
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_temporary_error
+
+# A change has this for `planned` if it was queued while its task was away, and so has not yet been
+# compared with the person's uncommitted work.
+PLANNED_AWAY = -1
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Problem:
 
     cause: str
     is_temporary: bool = False  # The change stays pending, because the cause will pass.
+    is_away: bool = False  # The change is as it was on its task's branch, and can still be read.
 
     def __str__(self) -> str:
         return self.cause
@@ -47,9 +55,10 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
         return change  # Some of the paths may have been granted meanwhile.
     plan = _merge_with_disk(change, replace(plan, encoding=change.plan.encoding))
     conflict = bool(plan.conflicts)
-    if plan == change.plan and not any(isinstance(step, Rename) for step in plan.steps):
+    needs_marks = plan != change.plan or change.planned == PLANNED_AWAY
+    if not (needs_marks or any(isinstance(step, Rename) for step in plan.steps)):
         return replace(change, plan=plan, planned=planned)
-    if plan != change.plan:
+    if needs_marks:
         marks = uncommitted.with_mark(replace(change, plan=plan), files).warnings
         change = replace(change, warnings=marks)
     fresh = with_summary(replace(change, planned=planned, conflict=conflict), plan, agent.roots)
@@ -58,21 +67,44 @@ def recheck(gate: Gate, change: Change, files: Files, uncommitted: UncommittedWo
     return replace(fresh, stale=True, revision=change.revision + 1)
 
 
+Checked = list[tuple[Change, Problem | None]]
+
+
 def recheck_in_order(
     gate: Gate, changes: Iterable[Change], earlier: Overlay | None = None
-) -> Iterator[tuple[Change, Problem | None]]:
-    """Plan each change again, a staged one on top of those before it, and yield any problem too."""
-    view, uncommitted = earlier or Overlay(), UncommittedWork(gate)
+) -> Checked:
+    """Plan each change again, a staged one on top of those before it, and return any problem too.
+
+    The staged changes of a task that is away are returned as they are, with that as their problem.
+    Every approval comes through here, so none can apply a set on another branch.
+    """
+    checked, view = Checked(), earlier or Overlay()
+    for task, group in groupby(changes, lambda c: c.task if c.staged and not c.question else 0):
+        members = [*group]
+        found = task_branch.read_on_branch(gate, task, partial(recheck_on, gate, members, view))
+        if isinstance(found, task_branch.Away):
+            problem = Problem(found.cause, is_temporary=True, is_away=True)
+            checked += ((change, problem) for change in members)
+        else:
+            checked += found[0]
+            view = found[1]
+    return checked
+
+
+def recheck_on(gate: Gate, changes: Iterable[Change], view: Overlay) -> tuple[Checked, Overlay]:
+    """Plan the changes in order on `view`. Return them, and the view with their steps on top."""
+    checked, uncommitted = Checked(), UncommittedWork(gate)
     for change in changes:
         try:
             change = recheck(gate, change, view if change.staged else DISK, uncommitted)
         except StoreError:
             raise
         except EXPECTED as error:
-            yield change, Problem(explain(error), is_temporary_error(error))
+            checked.append((change, Problem(explain(error), is_temporary_error(error))))
         else:
             view = view.after(change.plan.steps) if change.staged else view
-            yield change, None
+            checked.append((change, None))
+    return checked, view
 
 
 def three_way(change: Change, current: File) -> MergeResult | None:

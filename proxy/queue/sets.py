@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from proxy.change.kinds import Kind
 from proxy.change.plans import Plan
 from proxy.change.records import Change
+from proxy.disk.as_planned import as_planned
 from proxy.disk.net_steps import net_steps
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import with_summary
+from proxy.queue import task_branch
 from proxy.queue.state import Gate
 
 
@@ -47,8 +49,14 @@ def set_with_plan(gate: Gate, members: Sequence[Change], plan: Plan) -> Change:
 
 
 def net_plan(gate: Gate, members: Sequence[Change], *, renames: bool = True) -> Plan:
-    """Return the plan that leads from the disk to the result of all the members."""
-    goal = Overlay().after(step for member in members for step in member.plan.steps)
+    """Return the plan that leads from the disk to the result of all the members.
+
+    If their task is away, the plan starts from the files as they were on the task's branch.
+    """
+    steps = [step for member in members for step in member.plan.steps]
+    tasks = {member.task for member in members}
+    is_away = any(task_branch.away(gate, task) for task in tasks)
+    goal = (as_planned(steps) if is_away else Overlay()).after(steps)
     # Changes that each can be undone must not add up to one that cannot.
     budget = math.inf if all(member.undoable for member in members) else gate.save_limit
     encodings = {member.plan.encoding for member in members}

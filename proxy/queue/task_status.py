@@ -8,6 +8,7 @@ from typing import NamedTuple
 from proxy.change.kinds import Kind
 from proxy.change.records import Agent, State
 from proxy.change.tasks import GRANT_IDLE_SECONDS, Task
+from proxy.queue import task_branch
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 
@@ -19,14 +20,23 @@ class TaskStatus(NamedTuple):
     connected: bool
     finished: bool  # No agent is connected, no change is open, and no message is unread.
     changes: Counter[State]
+    away: str = ""  # For an unfinished task, this says why the person is not on its branch.
 
 
 def task_statuses(gate: Gate) -> list[TaskStatus]:
     """Return the status of every task, oldest first."""
     connected, counts = _connected_tasks(gate), gate.tasks.counts()
     unfinished = connected | {task.id for task in gate.tasks.unsettled()}
+    # This comes before the tasks are read, since it may take a task along to another branch.
+    away = {number: task_branch.away(gate, number) for number in unfinished}
     return [
-        TaskStatus(task, task.id in connected, task.id not in unfinished, counts[task.id])
+        TaskStatus(
+            task,
+            task.id in connected,
+            task.id not in unfinished,
+            counts[task.id],
+            away.get(task.id, ""),
+        )
         for task in gate.tasks.all()
     ]
 

@@ -13,7 +13,7 @@ from proxy.change.plans import Plan
 from proxy.change.records import Change, ChangeSummary
 from proxy.disk.overlay import Overlay
 from proxy.plan.summary import common_root
-from proxy.queue import dependencies
+from proxy.queue import dependencies, task_branch
 from proxy.queue.feed import PendingChanges
 from proxy.queue.overlap_groups import PerGroupCache, overlap_groups
 from proxy.queue.pending import bring_up_to_date, differs
@@ -58,7 +58,7 @@ class ReviewCache:
         if not (entries := self._with_needs(ids)):
             return load_review(gate, ids)
         key = entries[0].task, entries[0].id
-        cached = self._cached_sets.get(key)
+        cached = None if task_branch.away(gate, entries[0].task) else self._cached_sets.get(key)
         if len(entries) > 1 and cached and (longer := self._extend(cached, entries)):
             return self._store(key, longer)
         statuses = disk_statuses(entries)
@@ -110,7 +110,7 @@ class ReviewCache:
         if len(entries) == known:
             return cached
         stored = [self._gate.changes.get(entry.id) for entry in entries[known:]]
-        checked = list(recheck_in_order(self._gate, stored, cached.view))
+        checked = recheck_in_order(self._gate, stored, cached.view)
         for (change, problem), old in zip(checked, stored, strict=True):
             if (
                 problem

@@ -30,6 +30,7 @@ class Review:
     problem: str = ""  # This says why the change cannot be applied now.
     # If there are groups, `change` is only their sum, for display.
     groups: tuple[OverlapGroup, ...] = ()
+    is_away: bool = False  # The problem is only that the person is not on the task's branch.
 
     @cached_property
     def steps(self) -> Mapping[str, Steps]:
@@ -59,6 +60,8 @@ def build_review(
         decided = gate.changes.get(max(ids))
         return Review(decided, (decided,))
     members = tuple(change for change, _ in checked)
+    if away := next((problem for _, problem in checked if problem and problem.is_away), None):
+        return Review(as_one(gate, members), members, away.cause, is_away=True)
     if failed := [f"Change {change.id}: {problem}" for change, problem in checked if problem]:
         workable = [change for change, problem in checked if not problem]
         shown = as_one(gate, workable) if len(members) > 1 and workable else members[-1]
