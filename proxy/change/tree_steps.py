@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable
+from dataclasses import replace
 
 from proxy.change.nodes import File, Folder, Link, Node, files_in, mode_of
 from proxy.change.plans import Rename, Step
@@ -25,6 +26,16 @@ def apply_steps(top: Dir, root: str, steps: Iterable[Step]) -> tuple[Dir, dict[s
             written |= {file.digest: file for file in files_in(step.new)}
             put_as_scanned(tree, path, entry_of(step.new) if step.new else None)
     return tree.top_folder(), written
+
+
+def reverse_steps(steps: Iterable[Step]) -> list[Step]:
+    """Return the steps that take these back in a tree."""
+    return [
+        replace(step, source=step.path, path=step.source)
+        if isinstance(step, Rename)
+        else replace(step, old=step.new, new=step.old)
+        for step in reversed([*steps])
+    ]
 
 
 def put_as_scanned(tree: TreeBuilder, path: str, entry: TreeEntry | None) -> None:

@@ -60,7 +60,7 @@ class Run:
     def carry_out(self) -> RunResult:
         with self.opened(), ExitStack() as until_end:
             try:
-                with self.sync.sync_in_background(self._head_sync):
+                with self.sync.sync_in_background():
                     outcome = self._start()
                     until_end.enter_context(_uninterrupted())
             # The command never started, but the workspace may hold a resumed task's commits.
@@ -103,10 +103,10 @@ class Run:
                 self.workspace.folder, session.task.id, agent.name, root, started
             )
             self._record.save()
-            self._head_sync = self._restore_git()
-            self._follow_head()  # The user may have committed since a resumed task last ran.
-            self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark)
+            head_sync = self._restore_git()
+            self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark, head_sync)
             held.enter_context(closing(self.sync))
+            self._follow_head()  # The user may have committed since a resumed task last ran.
             yield
 
     def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:
@@ -193,9 +193,8 @@ class Run:
         self._record.save()
 
     def _follow_head(self) -> None:
-        if self._head_sync:
-            with suppress(*EXPECTED):
-                self._head_sync.follow()
+        with suppress(*EXPECTED):
+            self.sync.follow_head()
 
     def _restore_repository(self, earlier: RunState, work_tree: str) -> bool:
         """Move an earlier run's private `.git` into this workspace. Return True if it was moved."""

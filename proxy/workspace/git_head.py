@@ -5,20 +5,32 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from proxy.disk.files import DISK
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.repository import Head, Repository
+from proxy.queue.task_branch import Away
 from proxy.util.errors import EXPECTED
 from proxy.workspace.git.create import mark_skip_worktree
 from proxy.workspace.git.refs import read_head, read_small
+from proxy.workspace.git_branches import REMOTE, BranchSync
 from proxy.workspace.private_repository import own_refs
 from proxy.workspace.workspace import Workspace
 
 _DIVERGED = (
-    "The copy's HEAD no longer follows yours, because the command has committed or moved HEAD. "
-    "Your files still reach the copy, where git shows them as changes that are not committed."
+    "The workspace's HEAD no longer follows yours, because the command has committed or moved "
+    f"HEAD. To take your commits, it can run `git rebase {REMOTE}/BRANCH`."
 )
+
+
+class _RealHead(NamedTuple):
+    head: Head
+    git_index: bytes
+
+
+# This calls a function, and returns the result only if the user is on the task's branch.
+OnBranch = Callable[[Callable[[], _RealHead]], _RealHead | Away]
 
 
 class HeadSync:
@@ -49,34 +61,51 @@ class HeadSync:
         self._record_followed(followed or self._own_head())
         self._stamp: object = None
         self._has_warned = False
+        self._branches = BranchSync(real, workspace)
 
-    def follow(self) -> None:
-        """Move the workspace's HEAD if the user's has moved, or warn once if that is not safe."""
-        if (stamp := self._real.head_stamp()) == self._stamp:
-            return
+    def follow(self, on_branch: OnBranch) -> None:
+        """Follow the user's branches, and their HEAD while they are on the task's branch."""
+        if (stamp := self._real.head_stamp()) != self._stamp:
+            real = on_branch(self._read_real_head)
+            if not isinstance(real, Away) and self._follow_head(real):
+                self._stamp = stamp
+        if self._branches.follow():
+            self._written_at = time.time_ns()
+            self._record_followed(self._followed)
+
+    def has_own_commits(self) -> bool:
+        """Return True if the workspace is a branch, which the user's work stays out of."""
+        commit = self._own_head().commit
+        return bool(commit and commit != self._followed.commit) or self._has_own_refs()
+
+    def _read_real_head(self) -> _RealHead:
         head = self._real.head()
-        if head != self._followed and any(head):
-            if any(self._files.stat(self._git_path(lock)) for lock in ("index.lock", "HEAD.lock")):
-                return  # The command is running git.
-            if self._own_head() == head:  # The user may have taken the command's commits.
-                self._record_followed(head)
-            elif not self._has_moved():
-                self._move_to(head)
-            elif not self._has_warned:
-                self._has_warned = True
-                self._warn(_DIVERGED)
-        self._stamp = stamp
+        index = os.path.join(self._real.own, "index")
+        return _RealHead(head, b"" if head == self._followed else read_small(DISK, index))
+
+    def _follow_head(self, real: _RealHead) -> bool:
+        """Move the workspace's HEAD, or warn once if that is not safe. False asks for a retry."""
+        if real.head == self._followed or not any(real.head):
+            return True
+        if any(self._files.stat(self._git_path(lock)) for lock in ("index.lock", "HEAD.lock")):
+            return False  # The command is running git.
+        if (own := self._own_head()) == real.head:  # The user may have taken the command's commits.
+            self._record_followed(real.head)
+        elif own == self._followed and not self._has_own_refs():
+            self._move_to(real)
+        elif not self._has_warned:
+            self._has_warned = True
+            self._warn(_DIVERGED)
+        return True
 
     def _own_head(self) -> Head:
         return read_head(self._files, self._git)
 
-    def _has_moved(self) -> bool:
-        if self._own_head() != self._followed:
-            return True
+    def _has_own_refs(self) -> bool:
         return any(name != "refs/stash" for name in own_refs(self._files, self._files.root))
 
-    def _move_to(self, head: Head) -> None:
-        written = {"index": self._merged_index()}
+    def _move_to(self, real: _RealHead) -> None:
+        head, written = real.head, {"index": self._merged_index(real.git_index)}
         if head.branch and head.commit:
             written[head.branch] = f"{head.commit}\n".encode()
         written["HEAD"] = os.fsencode(
@@ -92,11 +121,11 @@ class HeadSync:
         self._followed = head
         self._on_followed(head, self._written_at)
 
-    def _merged_index(self) -> bytes:
+    def _merged_index(self, theirs: bytes) -> bytes:
         """Return the user's index, with the command's staged changes on top."""
         root, draft = self._files.root, Path(self._draft)
         staged = self._staged_entries()
-        if not (theirs := read_small(DISK, os.path.join(self._real.own, "index"))):
+        if not theirs:
             return b""
         draft.write_bytes(theirs)
         with suppress(*EXPECTED):

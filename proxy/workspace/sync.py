@@ -56,6 +56,7 @@ class WorkspaceSync:
         workspace: Workspace,
         sync_state: SyncState,
         say: Callable[[str], object],
+        head_sync: HeadSync | None = None,
     ) -> None:
         self._session, self._workspace, self._sync_state, self._say = (
             session,
@@ -68,7 +69,8 @@ class WorkspaceSync:
         self._opened = access.read if access else ()
         # A workspace that was recovered after a crash has no scan of the project.
         seen = getattr(workspace, "project", None)
-        self.set = TaskSet(session, workspace.root, self._coverage, self._bases, seen)
+        self.set = TaskSet(session, workspace.root, self._coverage, self._bases, sync_state, seen)
+        self._head_sync = head_sync
         self._to_queue = ToQueue(workspace, self._bases, sync_state, self.set)
         self._from_project = FromProject(workspace, self._bases, self._to_queue.overrides.brought)
         self._workspace_tree: Tree | None = getattr(workspace, "tree", None)
@@ -84,9 +86,9 @@ class WorkspaceSync:
         return self._to_queue.staging.refused
 
     @contextmanager
-    def sync_in_background(self, head_sync: HeadSync | None) -> Iterator[None]:
+    def sync_in_background(self) -> Iterator[None]:
         """Sync in a background thread for the length of the block."""
-        thread = threading.Thread(target=self._supervise, args=(head_sync,), daemon=True)
+        thread = threading.Thread(target=self._supervise, daemon=True)
         thread.start()
         try:
             yield
@@ -109,6 +111,11 @@ class WorkspaceSync:
         finally:
             self._drop_drafts()
         self.set.delete_discards()
+
+    def follow_head(self) -> None:
+        """Let the workspace's repository follow the user's commits and branches."""
+        if self._head_sync:
+            self._head_sync.follow(self.set.read_on_branch)
 
     def _step(self, in_project: set[str], in_workspace: set[str], at_once: bool) -> None:
         self.set.touched |= in_project
@@ -171,7 +178,7 @@ class WorkspaceSync:
             )
         ]
 
-    def _supervise(self, head_sync: HeadSync | None) -> None:
+    def _supervise(self) -> None:
         if self._stopped.wait(_TICK_SECONDS):  # A short command need not pay for the watches.
             return
         assert self._workspace_tree and self._workspace_tree.top and self._workspace.project.top
@@ -196,26 +203,21 @@ class WorkspaceSync:
             with self._busy:
                 if is_full_scan:
                     self._request_full_scan()
-                worked = self._stopped.is_set() or self._round(
-                    project_paths, workspace_paths, head_sync
-                )
+                worked = self._stopped.is_set() or self._round(project_paths, workspace_paths)
             if is_full_scan:
                 scanned_at, cost = time.monotonic(), time.thread_time() - started
             pause = _TICK_SECONDS if worked else _RETRY_SECONDS
         project_paths.close()
         workspace_paths.close()
 
-    def _round(
-        self, project_paths: DirtyPaths, workspace_paths: DirtyPaths, head_sync: HeadSync | None
-    ) -> bool:
+    def _round(self, project_paths: DirtyPaths, workspace_paths: DirtyPaths) -> bool:
         try:
             assert self._workspace_tree and self._workspace_tree.top
             project_paths.follow(self.set.project)
             workspace_paths.follow(self._workspace_tree.top)
             self._begin_checkpoint()
             self.step(project_paths.take(at_rest=True), workspace_paths.take())
-            if head_sync:
-                head_sync.follow()
+            self.follow_head()
         except EXPECTED as error:
             self._request_full_scan()
             if (problem := explain(error)) != self._problem:
@@ -240,15 +242,21 @@ class WorkspaceSync:
             self.set.refresh()
             goal, written = self.set.goal()
         self._from_project.touched = set()
-        for move in follow_project(self._workspace, self._sync_state.base, goal, self.set.files):
-            self._sync_state.base = move.apply_to_tree(self._sync_state.base)
-            self._from_project.touched.update(move)
+        if self._head_sync and self._head_sync.has_own_commits():
+            goal = self.set.decisions.applied_to(self._sync_state.base, goal, written)
+        elif not self.set.away:
+            base = self._sync_state.base
+            for move in follow_project(self._workspace, base, goal, self.set.files):
+                self._sync_state.base = move.apply_to_tree(self._sync_state.base)
+                self._from_project.touched.update(move)
         self._sync_state.base = self._from_project.update_workspace(
             self._sync_state.base, goal, written
         )
         self._retry_at = time.monotonic() + (
             _RETRY_SECONDS if self._from_project.is_behind else float("inf")
         )
+        if not (self._from_project.is_behind or self.set.away):
+            self.set.decisions.mark_delivered()
         self._sync_state.save()
         self._bases.drop_unneeded(self._needed_leaves())
         return self._from_project.touched

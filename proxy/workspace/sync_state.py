@@ -21,6 +21,7 @@ class _Saved(msgspec.Struct):
     rows: list[_Row]
     last_id: int | None = None
     withdrawn: list[int] = []
+    delivered: tuple[str, ...] = ()
 
 
 class SyncState:
@@ -39,7 +40,8 @@ class SyncState:
         self._folder, self.base, self.rules = folder, base, rules
         self.last_id: int | None = None  # This is None until the run first queues something.
         self.withdrawn: list[int] = []
-        self._saved: tuple[Dir, int | None, list[int]] | None = None
+        self.delivered: tuple[str, ...] = ()  # `base` shows these decisions of the person's.
+        self._saved: object = None
 
     @classmethod
     def load(cls, folder: str) -> "SyncState":
@@ -54,6 +56,7 @@ class SyncState:
         except (ValueError, LookupError, msgspec.DecodeError):
             raise Refusal("The record of what the run started from is damaged.") from None
         sync_state.last_id, sync_state.withdrawn = saved.last_id, saved.withdrawn
+        sync_state.delivered = saved.delivered
         return sync_state
 
     def accounts_for(self, number: int) -> bool:
@@ -63,12 +66,12 @@ class SyncState:
     def save(self) -> None:
         if self._saved is None:  # The ignore rules never change during a run.
             self._write("ignored", json.dumps(asdict(self.rules), default=list).encode())
-        if (state := (self.base, self.last_id, self.withdrawn)) != self._saved:
+        if (state := (self.base, self.last_id, self.withdrawn, self.delivered)) != self._saved:
             rows = [
                 (os.fsencode(path), entry.mode, entry.size, _content(entry))
                 for path, entry in entries_in(self.base)
             ]
-            saved = _Saved(rows, self.last_id, self.withdrawn)
+            saved = _Saved(rows, self.last_id, self.withdrawn, self.delivered)
             self._write("agreed", msgspec.msgpack.encode(saved))
             self._saved = state
 

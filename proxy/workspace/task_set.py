@@ -1,7 +1,8 @@
 """Track a run's pending changes and its project, and stage, withdraw or apply those changes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.intents import Transform
@@ -11,14 +12,14 @@ from proxy.change.plans import Put, Step
 from proxy.change.records import ChangeSummary
 from proxy.change.states import with_state
 from proxy.change.tree_diff import differences
-from proxy.change.tree_steps import apply_steps
+from proxy.change.tree_steps import apply_steps, reverse_steps
 from proxy.change.trees import Dir, Leaf, Tree, absolute
-from proxy.disk.files import Files
+from proxy.disk.files import Files, read
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.gate import bulk, decisions
 from proxy.gate.session import Session
 from proxy.plan.summary import file_by_file
-from proxy.queue import dependencies
+from proxy.queue import dependencies, task_branch
 from proxy.queue.feed import ChangeFeed, PendingChanges
 from proxy.queue.overlap_groups import overlap_groups
 from proxy.queue.pending import bring_up_to_date
@@ -27,6 +28,10 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.workspace.base_contents import BaseContents
 from proxy.workspace.free_space import DiscardedChanges
+from proxy.workspace.own_decisions import OwnDecisions
+from proxy.workspace.sync_state import SyncState
+
+T = TypeVar("T")
 
 
 class Totals(NamedTuple):
@@ -46,6 +51,7 @@ class TaskSet:
         root: str,
         coverage: Callable[[], Coverage],
         bases: BaseContents,
+        sync_state: SyncState,
         seen: Tree | None,
     ) -> None:
         self.gate, self._session, self._root = session.gate, session, root
@@ -53,6 +59,12 @@ class TaskSet:
         self._config = self.gate.config.current()
         self._pending = PendingChanges(self.gate, session.task.id)
         self._pending.poll()
+        self._sync_state = sync_state
+        self.decisions = OwnDecisions(self.gate, session.task.id, root, sync_state, bases)
+        # This is the project as it was last seen on the task's branch.
+        self._project: Dir | None = None
+        self._branch_stamp: object = None
+        self.away = ""  # This says why the person is not on the task's branch, if they are not.
         self._goal: tuple[Dir, dict[str, File]] | None = None
         self.touched = {""}  # The project may have changed at these paths since the last scan.
         # This holds the number of each change that a rule has rejected, by the change's paths.
@@ -64,6 +76,8 @@ class TaskSet:
 
     @property
     def project(self) -> Dir:
+        if self._project:
+            return self._project
         assert self._project_tree and self._project_tree.top
         return self._project_tree.top
 
@@ -79,29 +93,56 @@ class TaskSet:
     def has_changes(self) -> bool:
         """Return True if the project, the set or the config may have changed since `refresh`."""
         self._catch_up()
-        return bool(self.touched)
+        return bool(self.touched) or self._branch_stamp != self._stamp_now()
+
+    def read_on_branch(self, read: Callable[[], T]) -> T | task_branch.Away:
+        return task_branch.read_on_branch(self.gate, self._session.task.id, read)
 
     def refresh(self) -> Dir:
         """Scan the project, plan the affected changes again, and return the project's tree.
 
         The caller must hold the gate's lock, or an approval in progress would look like the user's
-        own work.
+        own work. While the task is away, the project stays as it was last seen.
         """
         if not self.has_changes():
             return self.project
         before = self._project_tree.top if self._project_tree else None
-        seen = scan(
-            self._root, self._project_tree, self._coverage(), keep=self._keep, touched=self.touched
+        stamp, touched = self._stamp_now(), {""} if self.away else self.touched
+        seen = self.read_on_branch(
+            lambda: scan(
+                self._root, self._project_tree, self._coverage(), keep=self._keep, touched=touched
+            )
         )
+        if isinstance(seen, task_branch.Away):
+            self._project = self._project or self._project_under_workspace()
+            self._goal, self.touched, self._branch_stamp, self.away = None, set(), stamp, seen.cause
+            return self._project
         # The project's disk may only be unplugged, which must not empty the workspace.
         if not seen.top:
             raise Refusal(f"{self._root} is gone.")
         saved = [absolute(self._root, d.path) for d in differences(before, seen.top, renames=False)]
+        saved = [self._root] if self.away else saved
         if affected := dependencies.touching_with_dependents(self.pending(), saved):
             bring_up_to_date(self.gate, dependencies.group_of(self.gate, [e.id for e in affected]))
         self._catch_up()
         self._project_tree, self._goal, self.touched = seen, None, set()
+        self._project, self._branch_stamp, self.away = seen.top, stamp, ""
         return seen.top
+
+    def _stamp_now(self) -> object:
+        return task_branch.stamp(self.gate, self._session.task.id)
+
+    def _project_under_workspace(self) -> Dir:
+        """Work out the project from the sync state, for a task that is away when its run begins."""
+        changes = [self.gate.changes.get(entry.id) for entry in self.pending()]
+        changes = sorted([*changes, *self.decisions.taken_out()], key=lambda change: change.id)
+        steps = reverse_steps(step for change in changes for step in change.plan.main_steps)
+        project, written = apply_steps(self._sync_state.base, self._root, steps)
+        for digest, file in written.items():
+            if file.hashed and digest not in self._bases:
+                with suppress(Refusal):  # The content of a rejected change may have been pruned.
+                    self._bases.keep(digest, read(file))
+        return project
 
     def goal(self) -> tuple[Dir, dict[str, File]]:
         """Return the project as an approval would leave it, and the content that the set writes."""
@@ -185,6 +226,8 @@ class TaskSet:
         rules, shown, deciders = gate.rules_for(agent), dict[int, int](), list[Decider]()
         with gate.exclusive():
             checked = bring_up_to_date(gate, [entry.id for entry in self.pending()])
+            if away := next((p for _, p in checked if p and p.is_away), None):
+                raise Refusal(away.cause)
             workable = {change.id: change for change, problem in checked if not problem}
             for number in decisions.waiting_for_databases(list(workable.values())):
                 del workable[number]
@@ -217,7 +260,8 @@ class TaskSet:
     def _catch_up(self) -> None:
         if (config := self.gate.config.current()) is not self._config:
             self._config, self.touched = config, {""}
-        for entry in self._pending.poll():
+        self.decisions.note(updated := self._pending.poll())
+        for entry in updated:
             self.touched.update(map(self._relative, entry.paths))
 
     def _keep(self, _path: str, leaf: Leaf, data: bytes) -> None:

@@ -44,6 +44,7 @@ class Stepped:
 
     def settle(self):
         self.run.sync.step({""}, {""}, at_once=True)
+        self.run.sync.follow_head()
 
     def end(self):
         return self.run.end(0)

@@ -61,7 +61,7 @@ class Checkout:
         """
         if (known := self._successors.get(key := f"{branch} {since}")) and known[0] == now:
             return known[1]
-        tips = self.branches()
+        tips = branches_of(self._repository)
         if now.branch and tips.get(branch, "") == now.commit:
             found = now.branch
         else:
@@ -69,14 +69,6 @@ class Checkout:
             found = next((name for name in reversed(names) if name in tips), branch)
         self._successors[key] = now, found
         return found
-
-    def branches(self) -> dict[str, str]:
-        """Return the commit of each of the user's branches, by short name."""
-        listed = query(
-            self._repository.top, "for-each-ref", "--format=%(refname) %(objectname)", _HEADS
-        )
-        pairs = (os.fsdecode(line).rpartition(" ") for line in listed.splitlines())
-        return {name.removeprefix(_HEADS): commit for name, _, commit in pairs}
 
     def _names_after(self, branch: str, since: float) -> list[str]:
         """Return the names that have stood for the branch since the user last left it.
@@ -131,6 +123,13 @@ class Checkout:
         with suppress(OSError):
             return os.stat(os.path.join(self._repository.own, name)).st_mtime
         return 0
+
+
+def branches_of(repository: Repository) -> dict[str, str]:
+    """Return the commit of each of the user's branches, by short name."""
+    listed = query(repository.top, "for-each-ref", "--format=%(refname) %(objectname)", _HEADS)
+    pairs = (os.fsdecode(line).rpartition(" ") for line in listed.splitlines())
+    return {name.removeprefix(_HEADS): commit for name, _, commit in pairs}
 
 
 _known: dict[tuple[str, str], Checkout] = {}

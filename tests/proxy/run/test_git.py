@@ -74,8 +74,8 @@ def test_head_follows_the_person_until_the_command_commits(sandboxed):
     shell.do("git commit -qm inside")
     sandboxed.sh("echo again >> b; git commit -qam again")
     until(lambda: "no longer follows yours" in shell.stderr, "the warning")
-    shell.sees("b", "b\nmine\nagain\n")
-    assert shell.do("git log --format=%s") == "inside\nmine\nstart\n"
+    until(lambda: shell.do("git log -1 --format=%s project/side || true") == "again\n", "the ref")
+    assert shell.do("cat b; git log --format=%s") == "b\nmine\ninside\nmine\nstart\n"
     assert shell.end().count("no longer follows yours") == 1
 
 

@@ -1,0 +1,206 @@
+"""A task stays on its branch, and its workspace becomes a branch once the command commits."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from proxy.gate import decisions, edit_proposal
+from proxy.queue import task_branch
+from proxy.queue.pending import refresh_queue
+from proxy.review.file_list import steps_by_path
+from proxy.review.pending_change import load_review
+from tests.support.project import IDENTITY
+from tests.support.stepped_run import stepped
+from tests.support.wire import until
+
+pytestmark = pytest.mark.usefixtures("git")
+LINES = "".join(f"{n}\n" for n in range(1, 10))
+FILES = {"a": LINES, "only-main": "main\n", "dir/b": "b\n"}
+HOTFIX = """git init -qb main; git add -A; git commit -qm start; git switch -qc hotfix
+git rm -qr only-main dir; sed -i s/9/nine/ a; git commit -qam hotfix; git switch -q main"""
+
+
+@pytest.fixture
+def run(world):
+    world.env |= IDENTITY
+    with stepped(world, FILES, HOTFIX) as run:
+        yield run
+
+
+def shown(run):
+    """The set's net diff, as the console shows it."""
+    review = load_review(run.world.gate, [entry.id for entry in run.world.queue()])
+    return steps_by_path(review.change), review.revisions
+
+
+def branch(run):
+    return task_branch.standing(run.world.gate, run.task).branch
+
+
+def test_a_switch_moves_neither_the_command_nor_its_set(project):
+    project.world.write(FILES)
+    project.sh(HOTFIX)
+    shell, cli = project.shell(), project.world.cli
+    shell.do("sed -i s/1/one/ a")
+    project.change("a")
+    project.sh("git switch -q hotfix")
+    shell.do("echo more >> only-main")
+    project.change("only-main")
+    assert (
+        shell.do("cat only-main; tail -1 a; git status -sb | head -1") == "main\nmore\n9\n## main\n"
+    )
+    assert json.loads(cli("tasks", "--json").stdout)[0]["branch"] == "main"
+    assert "on main (you are elsewhere)" in cli("tasks").stdout
+    refusal = cli("approve", "--task", 1, status=1).stderr
+    assert "belongs to the branch main, and you are on hotfix" in refusal and "--here" in refusal
+    assert "+more" in cli("show", 2).stdout and "-1\n+one" in cli("export").stdout
+    cli("comment", 2, "only-main:2", "Why?")
+    project.sh("git switch -q main; echo saved >> dir/b")
+    shell.sees("dir/b", "b\nsaved\n")
+    shell.end()
+    cli("approve", "--task", 1)
+    assert project.sh("head -1 a; cat only-main") == "one\nmain\nmore\n"
+
+
+def test_a_visit_to_a_branch_with_the_same_work_does_not_apply_the_set(run):
+    run.command(
+        "sed -i s/1/one/ a; git mv dir moved; echo new > new; git add new; git commit -qam x"
+    )
+    run.settle()
+    run.command("echo again >> a; echo again >> moved/b; rm only-main")
+    run.end()
+    before = shown(run)
+    run.world.cli("branch", "--task", run.task, "x")
+    for elsewhere in ("x", "hotfix", "--detach main"):
+        run.person(f"git switch -q {elsewhere}")
+        assert len(refresh_queue(run.world.gate)) == len(before[1])
+        assert shown(run) == before
+        with pytest.raises(decisions.OnAnotherBranch, match="the branch main"):
+            decisions.approve(run.world.gate, before[1], "test")
+    run.person("git switch -q main")
+    assert not refresh_queue(run.world.gate) and shown(run) == before
+
+
+def test_here_merges_the_set_where_the_person_is_unless_it_conflicts(run):
+    run.command("sed -i s/1/one/ a")
+    run.end()
+    run.person("git switch -q hotfix")
+    run.world.cli("approve", "--task", run.task, "--here")
+    assert (run.root / "a").read_text() == LINES.replace("1", "one").replace("9", "nine")
+    run.person("git commit -qam merged")
+    run.start()
+    run.command("sed -i s/nine/NINE/ a")
+    run.end()
+    run.person("git switch -q main")
+    assert "--revision 2" in run.world.cli("approve", "--all", "--here", status=1).stderr
+    assert (run.root / "a").read_text() == LINES and branch(run) == "main"
+
+
+def test_a_switch_at_the_same_commit_takes_the_task_along_even_if_nobody_saw_it(run):
+    run.person("git switch -qc one")
+    run.settle()
+    assert branch(run) == "one"
+    run.command('test "$(git branch --show-current)" = one')
+    run.person("git switch -qc two; git commit -q --allow-empty -m more; git branch -m three")
+    assert branch(run) == "three"
+    run.person("git switch -qc four; git commit -q --allow-empty -m more; git switch -q hotfix")
+    assert "the branch four, and you are on hotfix" in task_branch.away(run.world.gate, run.task)
+    run.person("git switch -qc five")
+    assert branch(run) == "four"
+
+
+@pytest.mark.parametrize("operation", ["merge hotfix", "rebase hotfix", "bisect start"])
+def test_nothing_follows_during_an_operation_unless_the_task_began_in_it(run, operation):
+    run.person(f"sed -i s/9/IX/ a; git commit -qam mine; git {operation} >/dev/null 2>&1 || true")
+    run.command("echo new > new")
+    run.settle()
+    name = operation.split()[0]
+    assert (run.workspace / "a").read_text() == LINES
+    with pytest.raises(decisions.OnAnotherBranch, match=f"middle of `git {name}`"):
+        run.world.approve(run.world.queue()[0].id)
+    assert task_branch.current_branch(str(run.root)) == ""
+    run.person(
+        "git bisect reset"
+        if name == "bisect"
+        else f"git {name} --abort"
+    )
+    run.settle()
+    run.command("grep -q IX a; test $(git log -1 --format=%s) = mine")
+
+
+def test_the_middle_of_a_switch_is_not_taken_for_the_persons_saves(run, tmp_path):
+    """A filter stops git when it has removed the files of `main`, and HEAD has not moved."""
+    run.command("rm only-main")
+    run.settle()
+    os.mkfifo(gate := tmp_path / "go")
+    run.person(
+        f"echo 'a filter=wait' > .git/info/attributes; git config filter.wait.smudge 'cat {gate} -'"
+    )
+    with subprocess.Popen(["git", "switch", "-q", "hotfix"], cwd=run.root, env=run.world.env):
+        try:
+            until(lambda: not (run.root / "only-main").exists(), "git to remove the file")
+            run.settle()
+            (cause,) = refresh_queue(run.world.gate).values()
+        finally:
+            gate.write_text("")
+    assert "git is changing your files" in cause and (run.workspace / "dir/b").exists()
+    assert run.pending() == [("only-main",)]
+
+
+def test_a_rule_applies_nothing_on_another_branch(run):
+    run.world.configure('[[rule]]\naction = "allow"\npaths = ["**"]\n')
+    run.command("echo new > new")
+    run.person("git switch -q hotfix")
+    result = run.end()
+    assert run.pending() == [("new",)] and "you are on hotfix" in " ".join(result.remarks)
+
+
+def test_a_rejection_on_another_branch_reaches_the_workspace_and_the_later_changes(run):
+    for script in ("echo x >> only-main", "sed -i s/1/one/ a", "sed -i s/5/five/ a"):
+        run.command(script)
+        run.settle()
+    run.person("git switch -q hotfix")
+    for entry in run.world.queue()[:2]:
+        decisions.reject(run.world.gate, [entry.id], "test")
+    run.settle()
+    assert (run.workspace / "only-main").read_text() == "main\n"
+    assert (run.workspace / "a").read_text() == LINES.replace("5", "five")
+    run.person("git switch -q main")
+    run.approve_all()
+    assert (run.root / "a").read_text() == LINES.replace("5", "five")
+
+
+def test_after_a_commit_only_decisions_on_its_own_set_reach_the_workspace(run):
+    run.command("sed -i s/1/one/ a; echo x >> dir/b; echo new > new; git commit -qam agent")
+    run.settle()
+    run.person("sed -i s/9/saved/ a; echo saved >> only-main")
+    run.settle()
+    run.command('test "$(git status -s)" = "?? new"')
+    a, b, new = run.world.queue()
+    decisions.reject(run.world.gate, [a.id], "test")
+    edit_proposal.revise(run.world.gate, run.world.gate.changes.get(b.id), b"edited\n")
+    run.world.approve(new.id)
+    run.settle()
+    texts = [(run.workspace / name).read_text() for name in ("a", "dir/b", "new", "only-main")]
+    assert texts == [LINES, "edited\n", "new\n", "main\n"]
+    run.person("sed -i s/8/later/ a")
+    run.settle()
+    assert (run.workspace / "a").read_text() == LINES and run.pending() == [("dir/b",)]
+
+
+def test_the_command_sees_the_persons_branches_move_and_can_rebase_on_them(run):
+    run.command("echo x >> dir/b; git commit -qam agent")
+    run.settle()
+    run.person(
+        """echo more >> only-main; git commit -qam mine; git switch -q hotfix
+        git commit -q --allow-empty -m fixed; git switch -q main; git branch topic/new hotfix"""
+    )
+    run.settle()
+    run.command(
+        """for b in hotfix topic/new; do test $(git log -1 --format=%s $b) = fixed; done
+        test $(cat only-main) = main; git rebase -q project/main; grep -q more only-main"""
+    )
+    run.end()
+    assert run.pending() == [("dir/b",)]
