@@ -164,7 +164,8 @@ class Overlay(Files):
         return bool(spot.node or spot.meta) or self.under.writable(_require_origin(spot, path))
 
     def origin(self, path: str) -> str | None:
-        return _origin(self.entry_at_path(path), path)
+        origin = _origin(self.entry_at_path(path), path)
+        return self.under.origin(origin) if origin else None
 
     def leaf(self, path: str) -> Node | None:
         spot = self.entry_at_path(path)

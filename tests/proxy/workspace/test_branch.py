@@ -121,11 +121,7 @@ def test_nothing_follows_during_an_operation_unless_the_task_began_in_it(run, op
     with pytest.raises(decisions.OnAnotherBranch, match=f"middle of `git {name}`"):
         run.world.approve(run.world.queue()[0].id)
     assert task_branch.current_branch(str(run.root)) == ""
-    run.person(
-        "git bisect reset"
-        if name == "bisect"
-        else f"git {name} --abort"
-    )
+    run.person("git bisect reset" if name == "bisect" else f"git {name} --abort")
     run.settle()
     run.command("grep -q IX a; test $(git log -1 --format=%s) = mine")
 
@@ -204,3 +200,15 @@ def test_the_command_sees_the_persons_branches_move_and_can_rebase_on_them(run):
     )
     run.end()
     assert run.pending() == [("dir/b",)]
+
+
+def test_work_that_is_queued_on_another_branch_is_planned_as_on_its_own(run):
+    run.person("git switch -q hotfix")
+    run.command("echo x >> only-main; sed -i s/9/nine/ a; mv dir moved; mkdir new; echo c > new/c")
+    run.settle()
+    run.command("echo y >> moved/b; rm only-main")
+    assert not run.end().unreviewed.unqueued
+    before = shown(run)
+    assert [os.path.basename(path) for path in before[0]] == ["a", "moved", "b", "c", "only-main"]
+    run.person("git switch -q main")
+    assert shown(run) == before
