@@ -1,6 +1,9 @@
 """The network of one sandboxed command, as the code that starts the command sees it."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 from proxy.network.destination import Destination
 from proxy.network.traffic import Traffic, TrafficLog
@@ -16,6 +19,16 @@ It is called for every request, in that connection's own thread, and may wait fo
 """
 
 
+class Bridges(Protocol):
+    """The bridged ports of a command that is running."""
+
+    def open_local_port(self, port: int) -> None: ...
+
+    def close_local_port(self, port: int) -> None: ...
+
+    def ports(self) -> dict[int, int]: ...
+
+
 class PrivateNetwork:
     """A network whose only ways out are the proxy and the opened ports of the person's localhost.
 
@@ -26,8 +39,9 @@ class PrivateNetwork:
     def __init__(
         self, judge: Judge, local_ports: Iterable[int] = (), *, same_ports: bool = True
     ) -> None:
-        self._judge, self._same_ports = judge, same_ports
-        self._log = TrafficLog()
+        self.judge, self.same_ports, self.log = judge, same_ports, TrafficLog()
+        self._lock = threading.Lock()
+        self._bridges: Bridges | None = None
         self._local_ports: set[int] = set()
         for port in local_ports:
             self.open_local_port(port)
@@ -38,19 +52,39 @@ class PrivateNetwork:
         The judge is not asked about its connections. Raise `Refusal` if it cannot be bridged.
         """
         check_local_port(port)
-        self._local_ports.add(port)
+        with self._lock:
+            if self._bridges:
+                self._bridges.open_local_port(port)
+            self._local_ports.add(port)
 
     def close_local_port(self, port: int) -> None:
         """Take back an opened port. Connections that are already made go on."""
-        self._local_ports.discard(port)
+        with self._lock:
+            if self._bridges:
+                self._bridges.close_local_port(port)
+            self._local_ports.discard(port)
 
     def traffic(self) -> dict[Destination, Traffic]:
         """Return the totals so far for each destination that was reached or refused."""
-        return self._log.totals()
+        return self.log.totals()
 
     def ports(self) -> dict[int, int]:
         """Return the port on the person's loopback for each port that the command listens on."""
-        return {}
+        with self._lock:
+            return self._bridges.ports() if self._bridges else {}
+
+    @contextmanager
+    def bridged_by(self, bridges: Bridges) -> Iterator[None]:
+        """Open the ports that were asked for so far, and any others until the block ends."""
+        with self._lock:
+            for port in self._local_ports:
+                bridges.open_local_port(port)
+            self._bridges = bridges
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._bridges = None
 
 
 def check_local_port(port: int) -> None:

@@ -5,6 +5,8 @@ import sys
 from contextlib import closing
 
 from proxy.agents.registry import agent_folders
+from proxy.network.private import PrivateNetwork
+from proxy.network.variables import with_proxy
 from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome
@@ -59,9 +61,11 @@ class _Sandbox:
 
     def run(self) -> Outcome:
         policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
-        network = [] if policy.network == "open" else ["--unshare-net"]
-        bubblewrap = [self._bubblewrap.program, *ISOLATION, *network, *self._mounts.arguments()]
-        process = SandboxProcess(launch.command, launch.cwd, policy.variables, launch.output)
+        unshare = [] if policy.network == "open" else ["--unshare-net"]
+        bubblewrap = [self._bubblewrap.program, *ISOLATION, *unshare, *self._mounts.arguments()]
+        network = policy.network if isinstance(policy.network, PrivateNetwork) else None
+        variables = with_proxy(policy.variables) if network else policy.variables
+        process = SandboxProcess(launch.command, launch.cwd, variables, launch.output, network)
         with closing(self._memory_files):
             with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
                 launch.started(process.kill)

@@ -4,6 +4,7 @@ When this process ends, the kernel ends every other process in the sandbox. A ba
 this file, so the file imports nothing of Writegate and little else.
 """
 
+import _socket
 import ctypes
 import errno
 import marshal
@@ -20,6 +21,9 @@ assert sys.platform == "linux"
 # the numbers of signals to pass on.
 REPORT = struct.Struct("i")
 READY = -1
+# On a second channel it receives address families, for each of which it sends back a socket of the
+# sandbox's network. START comes on that channel too, once the network is set up.
+START = b"\0"
 
 PASSED_ON = (
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
@@ -33,8 +37,9 @@ _syscall = ctypes.CDLL(None).syscall
 
 
 def start() -> None:
-    control, plan, errors = map(int, sys.argv[1:])
+    control, network, plan, errors = map(int, sys.argv[1:])
     os.set_inheritable(control, False)
+    os.set_inheritable(network, False)
     os.dup2(errors, 2)
     os.close(errors)
     with open(plan, "rb") as file:
@@ -44,15 +49,37 @@ def start() -> None:
     signal.set_wakeup_fd(wakeup)
     for number in (*PASSED_ON, signal.SIGCHLD):
         signal.signal(number, lambda *_: None)
+    os.write(control, REPORT.pack(READY))
+    channel = _socket.socket(fileno=network)
+    while (request := channel.recv(1)) != START:
+        if not request:
+            os._exit(1)
+        _send_socket(channel, request[0])
     while signal.sigtimedwait(PASSED_ON, 0):  # These signals came too early to reach the command.
         pass
     if not (child := os.fork()):
         _exec_command(command, environment, ignored)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    os.write(control, REPORT.pack(READY))
-    _supervise(child, control, arrivals)
+    _supervise(child, control, arrivals, channel)
+    channel.close()
     _wait_for_inspection(control)
     os._exit(0)
+
+
+def _send_socket(channel: _socket.socket, family: int) -> None:
+    """Send a zero byte with a new TCP socket, or else the number of the error."""
+    try:
+        made = _socket.socket(family, _socket.SOCK_STREAM)
+    except OSError as error:
+        channel.send(bytes([error.errno or errno.EIO]))
+        return
+    descriptors = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", made.fileno())
+    try:
+        channel.sendmsg([b"\0"], [descriptors])
+    except OSError as error:  # Too many descriptors are on their way, or the outside has gone.
+        channel.send(bytes([error.errno or errno.EIO]))
+    finally:
+        made.close()
 
 
 def _wait_for_inspection(control: int) -> None:
@@ -89,15 +116,19 @@ def _exec_command(
         os._exit(127 if error.errno == errno.ENOENT else 126)
 
 
-def _supervise(child: int, control: int, arrivals: int) -> None:
-    """Pass signals to the command, and report the command's status until it ends.
+def _supervise(child: int, control: int, arrivals: int, channel: _socket.socket) -> None:
+    """Pass signals to the command, make sockets, and report the command's status until it ends.
 
     A signal to the whole job, such as Ctrl-C, reaches both the command and this process. Only a
     signal that was sent to Writegate alone is passed on, so that the command gets no signal twice.
     """
     arrived: dict[int, float] = {}
     while True:
-        ready, _, _ = select.select([control, arrivals], [], [])
+        ready, _, _ = select.select([control, arrivals, channel], [], [])
+        if channel in ready:
+            if not (family := channel.recv(1)):
+                return
+            _send_socket(channel, family[0])
         requests = os.read(control, 256) if control in ready else None
         if requests == b"":
             return

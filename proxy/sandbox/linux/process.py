@@ -17,6 +17,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from proxy.disk.nofollow import NoFollowDir
+from proxy.network.private import PrivateNetwork
 from proxy.sandbox import leftovers, signals
 from proxy.sandbox.linux import seccomp
 from proxy.sandbox.signals import Pause
@@ -25,8 +26,9 @@ from proxy.util.paths import NOTICES
 
 assert sys.platform == "linux"
 
+from proxy.network.serving import serving  # noqa: E402
 from proxy.sandbox.linux import init  # noqa: E402
-from proxy.sandbox.linux.init import PASSED_ON, READY, REPORT  # noqa: E402
+from proxy.sandbox.linux.init import PASSED_ON, READY, REPORT, START  # noqa: E402
 from proxy.sandbox.linux.streams import SandboxStreams, is_unnamed  # noqa: E402
 
 
@@ -35,7 +37,7 @@ class SandboxProcess:
 
     Without `output`, the command takes this process's place in the shell's job: the command has the
     standard streams and the terminal, and gets the signals. With `output`, the command has none of
-    those, and writes only to `output`.
+    those, and writes only to `output`. With `network`, the command has no other way out.
     """
 
     def __init__(
@@ -44,9 +46,12 @@ class SandboxProcess:
         cwd: str,
         variables: Mapping[str, str],
         output: IO[bytes] | None,
+        network: PrivateNetwork | None,
     ) -> None:
         self._command, self._cwd, self._output = command, cwd, output
         self._control, self._their_control = socket.socketpair()
+        self._network = network
+        self._sockets, self._their_sockets = socket.socketpair()
         # This is the file system as the command sees it. It is set only while the command runs.
         self.inside: NoFollowDir | None = None
         self.leftovers: leftovers.Leftovers | None = None
@@ -69,11 +74,18 @@ class SandboxProcess:
         passing_on = signals.use_handlers(dict.fromkeys(numbers, self._send))
         with passing_on, TemporaryFile() as error_output, _memory_file(b"") as info_fd:
             streams = SandboxStreams()
-            with streams, self._start(bubblewrap, streams, error_output, info_fd), self._control:
+            with ExitStack() as running:
+                running.enter_context(streams)
+                running.enter_context(self._start(bubblewrap, streams, error_output, info_fd))
+                running.enter_context(self._sockets)
+                running.enter_context(self._control)
                 if started := self._read_report() == READY:
                     first = json.loads(os.pread(info_fd, 4096, 0))["child-pid"]
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
                     on_start(self.inside.top)
+                    if self._network:
+                        running.enter_context(serving(self._network, self._sockets, first))
+                    self._sockets.send(START, socket.MSG_NOSIGNAL)
                 status, self.inside = self._wait_for_exit(pause), None
                 if started and status is not None:
                     self.leftovers = leftovers.inspect_leftovers(
@@ -104,10 +116,11 @@ class SandboxProcess:
         else:
             stdin = streams.input(streams.inherited(0))
             stdout, stderr = (streams.output(streams.inherited(number)) for number in (1, 2))
-        with self._their_control as control, ExitStack() as opened:
+        with self._their_control, self._their_sockets, ExitStack() as opened:
             guard = opened.enter_context(_memory_file(seccomp.terminal_guard()))
             opened.callback(os.close, errors := os.dup(stderr))
-            ends = [control.fileno(), opened.enter_context(_memory_file(self._plan)), errors]
+            plan = opened.enter_context(_memory_file(self._plan))
+            ends = [self._their_control.fileno(), self._their_sockets.fileno(), plan, errors]
             options = ["--die-with-parent", "--as-pid-1", "--seccomp", str(guard)]
             options += ["--info-fd", str(info_fd)]
             # Otherwise Ctrl-C would kill bubblewrap, and the command with it.

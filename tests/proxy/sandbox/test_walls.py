@@ -137,10 +137,10 @@ def test_abstract_sockets_outside_are_closed(world):
         assert inside(world, connect(name)).stdout == "False\n"
 
 
-def test_the_network_is_open_unless_it_is_cut(world, network):
+def test_the_network_can_be_opened_or_cut(world, network):
     with network.listen() as listener:
         address = listener.getsockname()
-        assert inside(world, connect(address)).stdout == "True\n"
+        assert inside(world, connect(address), "--open-network").stdout == "True\n"
         assert inside(world, connect(address), "--no-network").stdout == "False\n"
 
 
