@@ -13,6 +13,7 @@ from textual.containers import Grid
 from textual.screen import Screen
 from textual.widgets import Static
 
+from console.app import host_actions
 from console.app.roots_list import RootsList
 from console.app.welcome import welcome
 from console.history.activity_list import ActivityList
@@ -54,6 +55,7 @@ _ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 class MainScreen(Screen[None]):
     KEYS = (
         *keys.DECIDE,
+        *keys.HOSTS,
         *keys.VIEW,
         *keys.COMMENTS,
         *keys.CHECK,
@@ -66,7 +68,7 @@ class MainScreen(Screen[None]):
     )
     BINDINGS = [
         *keys.bindings(
-            keys.DECIDE, keys.COMMENTS, keys.READ, keys.SEARCH, keys.LINES, via="review"
+            keys.DECIDE, keys.HOSTS, keys.COMMENTS, keys.READ, keys.SEARCH, keys.LINES, via="review"
         ),
         *keys.bindings(keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
     ]
@@ -115,7 +117,7 @@ class MainScreen(Screen[None]):
         if snapshot.problem != problem_before:
             self.problem.update(Text(visible(snapshot.problem)))
             self.problem.display = bool(snapshot.problem)
-        self.roots.show(agents)
+        self.roots.show(agents, snapshot.host_answers)
         self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
         self.review.loader.connected_tasks = {agent.task for agent in agents}
         self.queue.progress = snapshot.progress
@@ -180,6 +182,10 @@ class MainScreen(Screen[None]):
             self.set_focus(self.queue)
             self._set_activity_mode(False)
         return was_hidden
+
+    @on(RowList.Selected, "RootsList")
+    def _offer_root_keys(self) -> None:
+        self._update_footer()
 
     @on(RowList.Selected, "ActivityList")
     def _show_line(self) -> None:
@@ -331,6 +337,9 @@ class MainScreen(Screen[None]):
         if not (row := self.roots.selected) or not row.agent:
             show_problem(self.app, "Select a connected agent under Roots first.")
             return
+        if row.agent.has_own_network:
+            await host_actions.ask_for_host(self.app, self._gate, row.agent, self.top.flash)
+            return
         prompt = Prompt(f"Add a root for {visible(row.agent.name)}", "~/notes", "add")
         await prompt.ask(self.app, partial(self._add_root, row.agent.id))
 
@@ -345,8 +354,11 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_revoke(self) -> None:
-        if not (row := self.roots.selected) or not row.agent or not row.folder:
-            show_problem(self.app, "Select an agent's root or grant under Roots first.")
+        if (row := self.roots.selected) and row.answer:
+            await host_actions.confirm_and_forget(self.app, self._gate, row.answer, self.top.flash)
+            return
+        if not row or not row.agent or not row.folder:
+            show_problem(self.app, "Select an agent's root, grant or host under Roots first.")
             return
         granted, where = row.mode == "granted", describe.short_path(row.folder)
         effect = "will have to ask again to write under" if granted else "will no longer reach"
@@ -365,6 +377,8 @@ class MainScreen(Screen[None]):
         if self.focused is self.roots:
             for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)
             offered = tuple(replace(key, footer=1) for key in for_roots)
+            if (row := self.roots.selected) and row.agent and row.agent.has_own_network:
+                offered = (replace(offered[0], label="open a host or port"), *offered[1:])
         elif self.activity.in_use:
             offered = tuple(replace(keys.NAMED[name], footer=2) for name in _ACTIVITY_KEYS)
         elif not self.snapshot.items:

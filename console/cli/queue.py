@@ -44,7 +44,9 @@ def show(number: int, exact: bool = False) -> None:
     Piped, it is exact, and `git apply` in the change's root accepts it.
     """
     from console.cli import printing
+    from proxy.frontend import hosts
     from proxy.review.pending_change import load_review
+    from proxy.run.network.summary import traffic_lines
     from proxy.workspace import run_folders
 
     gate = open_gate()
@@ -52,7 +54,8 @@ def show(number: int, exact: bool = False) -> None:
     change = review.members[-1]
     run_folders.note_shown(gate, change)
     needs = [member.id for member in review.members[:-1]]
-    for line in printing.heading(change, review.problem, needs):
+    traffic = hosts.traffic(gate, change.task)
+    for line in (*printing.heading(change, review.problem, needs), *traffic_lines(traffic)):
         click.echo(line, err=not sys.stdout.isatty())
     printing.print_patch(change, readable=not exact)
     for line in printing.whole_file_hunk_lines(change):

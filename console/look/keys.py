@@ -78,6 +78,20 @@ DECIDE = (
         3,
     ),
 )
+HOSTS = (
+    Key(
+        "P",
+        "allow_host('project')",
+        "in project",
+        "Allow it for the project",
+        1,
+        "allow_in_project",
+    ),
+    Key(
+        "G", "allow_host('everywhere')", "everywhere", "Allow it everywhere", 1, "allow_everywhere"
+    ),
+    Key("N", "refuse_host", "refuse", "Refuse it for this task, with no reason", 1),
+)
 LINES = (
     Key("J", "step_line(1)", "lines", "Show the line cursor, or move it down", 6, "next_line"),
     Key("K", "step_line(-1)", "lines", "Show it, or move it up", 6, "previous_line"),
@@ -133,8 +147,8 @@ QUEUE = (
     ),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
-    Key("plus", "add_root", "add root", "Add a root for the agent selected under Roots"),
-    Key("minus,delete", "revoke", "revoke", "Revoke the root or grant selected under Roots"),
+    Key("plus", "add_root", "add root", "Add a root, or a run's host, for the agent under Roots"),
+    Key("minus,delete", "revoke", "revoke", "Revoke the root, grant or host selected under Roots"),
 )
 OPEN = (
     Key("o", "open_since", "net diff", "Open all that its task did, or all since a checkpoint", 2),
@@ -167,6 +181,7 @@ ANYWHERE = (
 
 GROUPS = {
     "Deciding": DECIDE,
+    "A question about a host": HOSTS,
     "Reading a diff": READ + SEARCH,
     "Lines": LINES,
     "Reviewing": VIEW + COMMENTS + CHECK,
@@ -178,7 +193,18 @@ GROUPS = {
 }
 # Within one screen, no two actions may have the same key.
 SCREENS = (
-    DECIDE + READ + SEARCH + LINES + COMMENTS + VIEW + CHECK + MOVE + QUEUE + OPEN + ANYWHERE,
+    DECIDE
+    + HOSTS
+    + READ
+    + SEARCH
+    + LINES
+    + COMMENTS
+    + VIEW
+    + CHECK
+    + MOVE
+    + QUEUE
+    + OPEN
+    + ANYWHERE,
     HISTORY + OPEN + MOVE + READ + ANYWHERE,
     SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
     CHECKING + MOVE + tuple(key for key in READ if key.name.startswith("page")) + ANYWHERE,

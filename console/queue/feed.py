@@ -11,8 +11,9 @@ from textual.message import Message
 from console.queue.grouping import group_rows
 from console.queue.progress import Progress, progress_of
 from console.queue.rows import QueueRow, RowBuilder
+from proxy.change.hosts import HostAnswer
 from proxy.change.records import Agent, ChangeSummary
-from proxy.frontend import agents, screens
+from proxy.frontend import agents, hosts, screens
 from proxy.frontend.changes import Bookmark
 from proxy.gate import startup
 from proxy.history.activity import Activity, ActivityLine, past_activity
@@ -38,6 +39,8 @@ class QueueSnapshot(Message):
     progress: Progress = field(default_factory=Progress)
     # If this is False, the queue could not be read, and changes may be waiting.
     was_read: bool = True
+    # These are the answers about hosts that hold for each running command, by its agent's id.
+    host_answers: dict[int, list[HostAnswer]] = field(default_factory=dict)
 
 
 @dataclass
@@ -82,6 +85,7 @@ class Feed:
         self._listed: tuple[list[ChangeSummary], list[QueueRow]] | None = None
         self._progress = Progress()
         self._agents: list[Agent] = []
+        self._host_answers: dict[int, list[HostAnswer]] = {}
         self._agents_polled_at = 0.0
         self._busy_at = time.monotonic()
         self.watched: frozenset[str] = frozenset()
@@ -120,10 +124,19 @@ class Feed:
                 changed, problem = self._catch_up(), self._gate.config.problem
                 problem = problem and f"No rule allows anything: {problem}"
                 problem = problem or next(iter(self._gate.config.warnings), "")
-                if changed or (self._agents, problem) != shown:
+                if changed or (self._agents, self._host_answers, problem) != shown:
                     queue, items = self._listed or ([], [])
-                    self._post(QueueSnapshot(queue, items, self._agents, problem, self._progress))
-                    shown, self._busy_at = (self._agents, problem), time.monotonic()
+                    snapshot = QueueSnapshot(
+                        queue,
+                        items,
+                        self._agents,
+                        problem,
+                        self._progress,
+                        host_answers=self._host_answers,
+                    )
+                    self._post(snapshot)
+                    shown = self._agents, self._host_answers, problem
+                    self._busy_at = time.monotonic()
             # A change was deleted during the listing. The next poll lists the queue again.
             except Deleted:
                 pass
@@ -145,6 +158,7 @@ class Feed:
         read_at = Bookmark(gate) if is_behind else self._read_at
         if is_behind or time.monotonic() - self._agents_polled_at > _AGENT_POLL:
             self._agents, self._agents_polled_at = agents.with_access(gate), time.monotonic()
+            self._host_answers = hosts.answers_of_runs(gate, self._agents)
             gate.config.current()
             screens.finish_abandoned_work(gate)
         if not is_behind and self._config is gate.config.current():

@@ -19,6 +19,7 @@ from console.text.escape import visible
 from console.widgets.dialogs import Confirm, show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.text_prompt import TextPrompt
+from proxy.change.hosts import AnswerScope
 from proxy.change.kinds import Kind
 from proxy.change.records import Change
 from proxy.change.text.line_selection import content_without
@@ -62,6 +63,12 @@ class ReviewDecider:
 
     def reject(self) -> None:
         self.once_seen(lambda _: self.ask_to_reject())
+
+    def allow_host(self, scope: AnswerScope) -> None:
+        self.once_seen(partial(self._allow_host, scope))
+
+    def refuse_host(self) -> None:
+        self.once_seen(self._refuse_host)
 
     def edit(self) -> None:
         self.once_seen(self._edit)
@@ -131,7 +138,20 @@ class ReviewDecider:
             self._deciding = False
             self._loader.reload()
 
+    async def _allow_host(self, scope: AnswerScope, review: Review) -> str:
+        question = _host_question(review)
+        await asyncio.to_thread(decisions.allow_host, self._gate, question.id, self._by, scope)
+        where = describe.scope_words(scope, question.task, question.root)
+        return f"✓ Allowed {describe.subject(question)} {where}"
+
+    async def _refuse_host(self, review: Review) -> str:
+        question = _host_question(review)
+        await asyncio.to_thread(decisions.reject, self._gate, [question.id], self._by)
+        return f"✗ Refused {describe.subject(question)}"
+
     async def _approve(self, review: Review) -> str | None:
+        if review.change.host:
+            return await self._allow_host("task", review)
         if review.is_away:
             return await self._merge_here(review)
         change, choice = review.change, self._loader.choices.of(review)
@@ -219,6 +239,12 @@ class ReviewDecider:
             return None
         await asyncio.to_thread(access.grant, self._gate, agent.id, folder)
         return f"Granted writes under {where}"
+
+
+def _host_question(review: Review) -> Change:
+    if not review.change.host:
+        raise Refusal("That key answers a question about a host, and this is not one.")
+    return review.change
 
 
 def _name(change: Change) -> str:

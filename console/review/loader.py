@@ -14,14 +14,14 @@ from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
 from console.queue.rows import QueueRow
-from console.review.notices import state_notices, viewed_notices
+from console.review.notices import host_notices, state_notices, viewed_notices
 from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stat_digest
-from proxy.frontend import agents, changes
+from proxy.frontend import agents, changes, hosts
 from proxy.frontend.changes import Bookmark
-from proxy.frontend.reviews import ReviewNotes, notes_on
+from proxy.frontend.reviews import notes_on
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.partial_approval import is_divisible
@@ -52,9 +52,7 @@ class ReviewLoader:
         self.connected_tasks: Collection[int] | None = None
         self._whole = False  # If this is True, files that the user has viewed are shown too.
         self._notices: list[Notice] = []
-        self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], ReviewNotes] | None = (
-            None
-        )
+        self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], object] | None = None
         self._subject: object = None
         self._state: object = None
         self._loading = self._load_again = False
@@ -166,6 +164,8 @@ class ReviewLoader:
                 before and looks_the_same(review, before.review) and document.parts == before.parts
             )
             notices = state_notices(review, set(ids)) + viewed_notices(document, self._whole)
+            if review.change.staged and not self.first_path:
+                notices += await asyncio.to_thread(host_notices, self._gate, review.change.task)
             if not (
                 before
                 and same
@@ -235,7 +235,8 @@ class ReviewLoader:
         gate, ids = self._gate, self.ids[-_CHECKED_PATHS:]
         if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
-            self._stored = now, ids, entries, notes_on(gate, entries[0].task)
+            task = entries[0].task
+            self._stored = now, ids, entries, (notes_on(gate, task), hosts.traffic(gate, task))
         _, _, entries, notes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return (

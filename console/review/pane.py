@@ -18,6 +18,7 @@ from console.text import describe
 from console.text.escape import visible
 from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
+from proxy.change.hosts import AnswerScope
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review
@@ -37,7 +38,7 @@ class ReviewPanel(ChangeView):
     """Passes each key to the panel's loader, commenter or decider."""
 
     DEFAULT_CSS = "ReviewPanel.-outdated > * { text-opacity: 30%; }"
-    BINDINGS = keys.bindings(keys.LINES, keys.COMMENTS, keys.DECIDE)
+    BINDINGS = keys.bindings(keys.LINES, keys.COMMENTS, keys.DECIDE, keys.HOSTS)
 
     @dataclass
     class Decided(Message):
@@ -76,7 +77,7 @@ class ReviewPanel(ChangeView):
             ("viewed" if files == 1 else f"{viewed:,} of {files:,} viewed") if viewed else "",
             count(len(change.covers), "change") if change.covers and len(change.paths) < 2 else "",
             visible(change.agent) + (" (agent gone)" if agent_gone else ""),
-            f"task {change.task}" if change.staged else "",
+            f"task {change.task}" if change.staged or (change.host and change.task) else "",
             f"on {visible(document.branch)}" if document and document.branch else "",
             "written by another program" if change.forwarded else "",
             describe.short_path(change.root),
@@ -87,9 +88,13 @@ class ReviewPanel(ChangeView):
     def offered(self, every: Iterable[keys.Key], progress: Progress) -> tuple[keys.Key, ...]:
         """Return the keys that would do something now, for the footer."""
         change, diff, cursor = self.change, self.diff, self.diff.cursor
+        if change and change.host:
+            return _keys_for_host(every)
         review = self.loader.review
         is_several = review and review.groups
         usable = {
+            "allow_host": False,
+            "refuse_host": False,
             "edit": change and not (change.forwarded or is_several) and change.plan.rewrite,
             "grant": change and not self.loader.has_gone(change.task),
             "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
@@ -123,6 +128,12 @@ class ReviewPanel(ChangeView):
 
     def action_reject(self) -> None:
         self.decider.reject()
+
+    def action_allow_host(self, scope: AnswerScope) -> None:
+        self.decider.allow_host(scope)
+
+    def action_refuse_host(self) -> None:
+        self.decider.refuse_host()
 
     def action_edit(self) -> None:
         self.decider.edit()
@@ -180,3 +191,9 @@ class ReviewPanel(ChangeView):
         if diff.cursor or layout.hunks > 1 or (layout.hunks and len(review.steps) > 1):
             return ""
         return f"There are no hunks to choose among. Press {keys.named('next_line')} for lines."
+
+
+def _keys_for_host(every: Iterable[keys.Key]) -> tuple[keys.Key, ...]:
+    """Return the footer's keys for a question about a host, which has no diff to work on."""
+    allow = replace(keys.NAMED["approve"], label="allow for task")
+    return allow, *(key for key in every if key in keys.HOSTS + keys.MOVE)

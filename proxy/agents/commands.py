@@ -13,7 +13,7 @@ _PACKAGE_RUNNERS = (
     *(("npx",), ("pnpx",), ("bunx",)),
     *(("npm", "exec"), ("npm", "x"), ("pnpm", "dlx"), ("yarn", "dlx"), ("bun", "x")),
 )
-_OPTIONS_WITH_VALUE = ("-p", "--package", "--registry", "--cache", "--prefix", "-w", "--workspace")
+_OPTIONS_WITH_VALUE = ("--registry", "--cache", "--prefix", "-w", "--workspace")
 
 
 def agent_of_command(command: Sequence[str]) -> AgentSpec | None:
@@ -47,6 +47,10 @@ def _program(word: str) -> str:
 def _agent_of_package(arguments: list[str]) -> AgentSpec | None:
     """Return the agent that a package runner starts, given the runner's arguments."""
     while arguments and arguments[0].startswith("-"):
+        option, has_value, value = arguments[0].partition("=")
+        if option in ("-p", "--package"):  # That package supplies the program, whatever its name.
+            arguments = [value] if has_value else arguments[1:]
+            break
         arguments = arguments[2 if arguments[0] in _OPTIONS_WITH_VALUE else 1 :]
     # A version may follow the name. A colon there would make it an alias of another package.
     name = re.sub(r"(?<=.)@[^:/]*$", "", arguments[0]) if arguments else ""

@@ -40,7 +40,9 @@ def request_changes(
     with gate.exclusive(), gate.db.transaction():
         if not (waiting := gate.changes.of_task(task, ["pending"])):
             raise Refusal(f"Nothing is waiting in task {task}.")
-        held = [e.id for e in waiting if not e.staged and (only is None or e.id in only)]
+        # A question about a host keeps waiting, because a rejection would refuse the host for good.
+        held = [e.id for e in waiting if not (e.staged or e.host)]
+        held = [number for number in held if only is None or number in only]
         staged = [entry for entry in waiting if entry.staged]
         if text.strip():
             comments.add(gate, (staged or waiting)[-1], text, by)

@@ -19,7 +19,11 @@ def traffic_lines(traffic: Sequence[HostTraffic], most: int = _MOST_NAMED) -> It
     refused = [_with_cause(total) for total in traffic if total.refusals]
     for verb, hosts in (("Reached", reached), ("Refused", refused)):
         if hosts:
-            more = f" and {len(hosts) - most:,} more" if len(hosts) > most else ""
+            more = (
+                f" and {len(hosts) - most:,} more (see `writegate hosts --task`)"
+                if len(hosts) > most
+                else ""
+            )
             yield f"{verb} {', '.join(hosts[:most])}{more}."
 
 
