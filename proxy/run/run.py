@@ -11,7 +11,7 @@ from proxy.change.records import Agent
 from proxy.disk.git.repository import Head, Repository
 from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
-from proxy.run import project_root, recovery
+from proxy.run import project_root, recovery, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.finish import (
     RunResult,
@@ -148,7 +148,8 @@ class Run:
 
         A restore trusts that a task wrote nothing else only if they were.
         """
-        task, access = self._session.task, self._confinement.given
+        task = self._session.task
+        access = task_access.to_remember(task, self._session.agent.name, self._confinement.given)
         sandboxed = self._backend.confines and (task.sandboxed or not self._resumed)
         self._gate.tasks.update(
             task.id, lambda now: replace(now, sandboxed=sandboxed, access=access)

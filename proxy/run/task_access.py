@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from proxy.agents.commands import agent_of_command
 from proxy.change.access import Access
+from proxy.change.tasks import Task
 from proxy.queue.state import Gate
 
 
@@ -18,6 +20,13 @@ def for_run(gate: Gate, flags: Access, command: Sequence[str], resumed: int | No
         if task.agent != os.path.basename(command[0]) or task.agent in _SHARED_PROGRAMS:
             earlier = replace(earlier, agent="")
     return earlier | _of_command(command) | flags
+
+
+def to_remember(task: Task, program: str, given: Access) -> Access:
+    """Return what to store with a task. The stored agent is that of the task's own program."""
+    if program == task.agent:
+        return given
+    return replace(given, agent=task.access.agent if task.access else "")
 
 
 def for_trial(gate: Gate, flags: Access, command: Sequence[str], task_ids: Iterable[int]) -> Access:
@@ -39,8 +48,6 @@ _SHARED_PROGRAMS = frozenset(
 
 
 def _of_command(command: Sequence[str]) -> Access:
-    from proxy.agents.commands import agent_of_command
-
     agent = agent_of_command(command)
     return Access(agent=agent.name if agent else "")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from proxy.change.access import Access
 from proxy.change.tasks import Task
-from proxy.run.task_access import for_run, for_trial
+from proxy.run.task_access import for_run, for_trial, to_remember
 
 
 def stored(world, program):
@@ -28,6 +28,11 @@ def test_a_resumed_run_keeps_what_was_opened_and_adds_to_it(world):
 def test_another_program_does_not_get_the_task_s_agent(world):
     assert for_run(world.gate, Access(), ["make"], stored(world, "codex")[1]).agent == ""
     assert for_run(world.gate, Access(), ["npx", "jest"], stored(world, "npx")[1]).agent == ""
+
+
+def test_an_agent_that_resumes_another_program_s_task_leaves_it_no_login():
+    task = Task(agent="make", started=0, access=Access())
+    assert to_remember(task, "codex", Access(env=("A",), agent="codex")) == Access(env=("A",))
 
 
 def test_a_trial_gets_neither_the_agent_nor_the_writable_places(world):

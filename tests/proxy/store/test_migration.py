@@ -115,6 +115,8 @@ def test_a_store_of_the_second_release_reads_the_same_and_the_work_goes_on(world
         now = zip(rows, world.json(listing), strict=True)
         assert [{key: new[key] for key in old} for old, new in now] == rows
 
+    world.cli("hosts", "--allow", "files.test", "--task", 1)
+    assert [answer["host"] for answer in world.json("hosts", "--task", 1)] == ["files.test"]
     world.cli("approve", "--all")
     assert world.read("staged") == b"two\n"
     world.cli("undo", 1)

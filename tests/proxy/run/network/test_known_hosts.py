@@ -85,7 +85,8 @@ def test_the_flags_and_the_config_come_before_the_narrowest_answer(world, judge)
             "opencode",
             {"MINE": URL},
             {
-                ".config/opencode/opencode.jsonc": '// Mine\n{"provider": {"p": {"options": {"baseURL": "{env:MINE}"},}}}'
+                ".config/opencode/opencode.jsonc": '// Mine\n{"provider": '
+                '{"p": {"options": {"baseURL": "{env:MINE}"},}}}'
             },
         ),
     ],
