@@ -117,6 +117,8 @@ class ModelClient:
             return " Attach less, or start afresh with /clear."
         # Gemini answers a bad key with status 400.
         if status == 401 or (status == 400 and "API key" in str(error)):
+            if not self.service.key_variable:
+                return " No key was sent. Name the variable that has it with --api-key-env."
             return f" Check {self.service.key_variable}."
         if status == 404 and url and not url.rstrip("/").endswith("/v1"):
             return " Most servers' --base-url ends in /v1."

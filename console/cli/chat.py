@@ -11,6 +11,7 @@ from console.cli.common import imports_without_gc, open_gate, print_logs_escaped
 from console.cli.serve import given_flags, serve_options, with_model_reply_limit
 from console.cli.values import WholeNumber
 from console.text.warnings import warn
+from proxy.change.access import check_variable_name
 from proxy.util.errors import Refusal
 from proxy.util.units import count
 
@@ -44,6 +45,12 @@ def _validate_url(_: click.Context, __: click.Parameter, url: str | None) -> str
     callback=_validate_url,
     help="An OpenAI-compatible server, such as LM Studio or Ollama, in place of Gemini.",
 )
+@click.option(
+    "--api-key-env",
+    metavar="NAME",
+    type=check_variable_name,
+    help="The variable with the key for --base-url, if that is not OpenAI.",
+)
 @click.option("--prompt", metavar="TEXT", help="Run one turn with no screen, and print the answer.")
 @click.option(
     "--max-rounds",
@@ -66,6 +73,7 @@ def chat(
     folders: tuple[str, ...],
     model: str | None,
     base_url: str | None,
+    api_key_env: str | None,
     prompt: str | None,
     max_rounds: int,
     timeout: int,
@@ -85,7 +93,7 @@ def chat(
     ]
     if prompt is not None and not prompt.strip():
         raise click.BadParameter("It is empty.", param_hint="--prompt")
-    service = Service.from_environment(base_url)
+    service = Service.from_environment(base_url, api_key_env)
     if prompt is None and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refusal("The chat needs a terminal. Without one, use --prompt TEXT.")
     with imports_without_gc():

@@ -12,6 +12,7 @@ from console.cli.filters import root_option, task_option
 from console.cli.values import NameChoice, WholeNumber
 from console.text.warnings import warn
 from proxy.change.records import ChangeSummary, State
+from proxy.change.secrets.files import is_secret_file
 from proxy.util.errors import Refusal
 from proxy.util.units import count, format_size, parse_moment
 
@@ -39,6 +40,7 @@ def _parse_since(_: click.Context, __: click.Parameter, text: str | None) -> flo
     "--since", metavar="WHEN", callback=_parse_since, help="Such as 2h, 3d, 14:30 or 2026-12-01."
 )
 @click.option("--outside", is_flag=True, help="List changes made outside the gate instead.")
+@click.option("--show-secrets", is_flag=True, help="Do not mask the values in secret files.")
 def log(
     as_json: bool,
     path: str,
@@ -50,6 +52,7 @@ def log(
     root: str,
     since: float,
     outside: bool,
+    show_secrets: bool,
 ) -> None:
     """List every change, and who decided it.
 
@@ -67,10 +70,14 @@ def log(
 
     def audit_record(entry: ChangeSummary) -> dict[str, Any]:
         record = printing.as_json(entry, connected)
+        # An earlier release put the diff of the person's edit in the note.
+        if entry.note and not show_secrets and any(map(is_secret_file, entry.paths)):
+            record["note"] = entry.note.partition("\n")[0]
         if diff is False:
             return record
         try:
-            patch = b"".join(printing.exact_patch(changes.with_plan(gate, entry.id), decode=True))
+            change = changes.with_plan(gate, entry.id)
+            patch = b"".join(printing.exact_patch(change, decode=True, masked=not show_secrets))
         except Refusal:  # The content has been pruned.
             return record | {"diff": None}
         return record | {"diff": patch.decode(errors="backslashreplace")}
@@ -85,7 +92,7 @@ def log(
             click.echo(f"      {describe.first_line(entry.note)}")
         try:
             if diff:
-                printing.print_patch(changes.with_plan(gate, entry.id))
+                printing.print_patch(changes.with_plan(gate, entry.id), masked=not show_secrets)
         except Refusal as refusal:
             warn(f"Change {entry.id}: {refusal}")
     if entry is None:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ from proxy.agents.client_config import ClientSpec
 from proxy.agents.registry import AGENTS, clients
 from proxy.agents.spec import INSTALLED_HOLD
 from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.units import count
 
 if TYPE_CHECKING:
     from console.cli.confirm_config import ConfigEdits
@@ -118,6 +120,7 @@ def _install(
 ) -> None:
     from console.cli.confirm_config import ConfigEdits
     from console.setup import hook_entries, installer, ollama, static_checks
+    from console.setup.read_denials import read_denials
 
     wrapped: list[str] = click.get_current_context().meta["command"]
     if hooks and name not in AGENTS:
@@ -134,6 +137,10 @@ def _install(
         return
     path, settings = config_paths(name, project, config)
     edits = ConfigEdits()
+    if (folders or wrapped) and (denied := read_denials(name, path, setup.folders)):
+        warn(f"{client.title} denies reading {count(len(denied), 'path')}, and so will Writegate.")
+        denied = list(dict.fromkeys([*setup.flags["deny_read"], *denied]))
+        setup = replace(setup, flags={**setup.flags, "deny_read": tuple(denied)})
     if folders or wrapped:
         remedy = partial(_choose_remedy, ungated or ("keep" if yes or only_print else None))
         edits.make(path, lambda old: installer.with_server(client, old, setup, remedy))

@@ -118,7 +118,7 @@ def whole_file_hunk_lines(change: Change) -> Iterator[str]:
 
 
 def exact_patch(
-    change: Change, *, decode: bool = False, hunks: Hunks | None = None
+    change: Change, *, decode: bool = False, hunks: Hunks | None = None, masked: bool = False
 ) -> Iterator[bytes]:
     """Return the change's patch in parts, or the JSON arguments of a wrapped server's call."""
     if change.pruned:
@@ -127,7 +127,15 @@ def exact_patch(
         return iter([read(change.intent.json_arguments), b"\n"])
     encoding = change.plan.encoding if decode else None
     text = change.kind in TEXT_KINDS
-    return patch(change.plan.steps, change.root, read, text=text, encoding=encoding, hunks=hunks)
+    return patch(
+        change.plan.steps,
+        change.root,
+        read,
+        text=text,
+        encoding=encoding,
+        hunks=hunks,
+        masked=masked,
+    )
 
 
 def print_exactly(parts: Iterable[bytes]) -> None:
@@ -137,16 +145,16 @@ def print_exactly(parts: Iterable[bytes]) -> None:
     sys.stdout.flush()  # Flush now: at exit, a pipe that `head` has closed would cause a traceback.
 
 
-def print_patch(change: Change, *, readable: bool = False) -> None:
+def print_patch(change: Change, *, readable: bool = False, masked: bool = False) -> None:
     """Print the change's patch, byte for byte if the output is piped.
 
     On a terminal, the patch is decoded and coloured, and invisible characters are shown.
     """
     if not sys.stdout.isatty():
-        print_exactly(exact_patch(change))
+        print_exactly(exact_patch(change, masked=masked))
         return
     colours = {"+": "green", "-": "red", "@": "cyan"}
-    for part in exact_patch(change, decode=True, hunks=TerminalHunks(readable)):
+    for part in exact_patch(change, decode=True, hunks=TerminalHunks(readable), masked=masked):
         text, in_hunk = part.decode(errors="surrogateescape").removesuffix("\n"), False
         for row in text.split("\n"):
             if row == "GIT binary patch" and not in_hunk:

@@ -93,6 +93,7 @@ class WrappingCommand(click.Command):
     type=NameChoice(["standard", "atlas", "file-manager"]),
     help="Which tool names and replies to use.  [default: standard]",
 )
+@click.option("--deny-read", metavar="GLOB", multiple=True, help="Never let it read these paths.")
 @click.option("--hold-tool", metavar="NAME", multiple=True, help="Hold this tool of COMMAND.")
 @click.option("--pass-tool", metavar="NAME", multiple=True, help="Never hold this tool of COMMAND.")
 @click.pass_context

@@ -15,6 +15,7 @@ from typing import ClassVar, Protocol
 from proxy.change.hosts import HostPattern
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
+from proxy.change.secrets.files import is_secret_file
 from proxy.network.destination import Destination
 
 
@@ -134,7 +135,7 @@ class AddRoots(Question):
 
 @dataclass(frozen=True)
 class Reveal(Question):
-    """The agent wants to read a path that a rule asks about."""
+    """The agent wants to read a secret file, or a path that a rule asks about."""
 
     path: str
 
@@ -144,7 +145,8 @@ class Reveal(Question):
     waiting_message = "Not read yet: change {id} asks the person first ({subject})."
 
     def wording(self, agent: str, tool: str) -> Wording:
-        consequence = "A rule says to ask. If you approve, it may read this until it disconnects."
+        cause = "It may hold secrets." if is_secret_file(self.path) else "A rule says to ask."
+        consequence = f"{cause} If you approve, it may read this until it disconnects."
         return Wording(f"{agent} asks to read", consequence=consequence)
 
     def permission(self, paths: tuple[str, ...]) -> Permission:

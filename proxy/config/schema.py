@@ -161,6 +161,7 @@ class Settings(_Table):
     dialect: Annotated[Dialect, ANY_CASE] = "standard"
     hold_tool: tuple[str, ...] = ()
     pass_tool: tuple[str, ...] = ()
+    deny_read: Annotated[tuple[Glob, ...], BeforeValidator(_as_list)] = ()
     max_file_size: Size = Field(default=100 * MB, gt=0)
     max_roots: Count = Field(default=50, gt=0)
     max_path_length: Count = Field(default=system.MAX_PATH_LENGTH, gt=0)

@@ -37,6 +37,9 @@ class Scope:
     files: Files = DISK
     # This function returns the reason why a path may not be read, if there is one.
     read_rule: Callable[[str], Refusal | None] | None = None
+    # Given the files, a real path and a name that led to it, this function returns the question to
+    # ask before the file's content is shown. Only the server's agents have one.
+    secret_rule: Callable[[Files, str, str], Refusal | None] | None = None
     unconfined: bool = False
     # This holds the stamp of each file as the agent last knew it.
     seen: dict[str, str] = field(default_factory=dict)
@@ -88,6 +91,18 @@ class Scope:
     def check_readable(self, path: str) -> None:
         if self.read_rule and (refusal := self.read_rule(path)):
             raise refusal
+
+    def check_not_secret(self, path: str, asked: str = "") -> None:
+        """Refuse to show a secret file's content unasked. `asked` may have led there by a link."""
+        if self.secret_rule:
+            is_direct = not asked or self.absolute(asked) == path
+            for name in (path,) if is_direct else (path, *self.aliases(asked).names):
+                if question := self.secret_rule(self.files, path, name):
+                    raise question
+
+    def is_secret(self, path: str) -> bool:
+        """Return True if the person would be asked before the content at a real path is shown."""
+        return bool(self.secret_rule and self.secret_rule(self.files, path, path))
 
     def root_of(self, path: str) -> str | None:
         for root in self.roots:

@@ -12,6 +12,7 @@ from typing import Any
 from proxy.change.deciders import Authority, Decider
 from proxy.change.records import Agent, Change
 from proxy.config.file import ConfigFile
+from proxy.disk.files import Files
 from proxy.gate.enclosing_run import EnclosingRun
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
@@ -84,6 +85,9 @@ class _InsideRunRules(Rules):
     def __init__(self, config: ConfigFile, agent: Agent, root: str) -> None:
         super().__init__(config, agent)
         self._root = root
+
+    def secret_question(self, files: Files, path: str, name: str) -> None:
+        """Ask about no secret file, because the workspace has only those that were opened."""
 
     def judge(self, change: Change) -> Verdict:
         if (verdict := super().judge(change)).action == "deny":

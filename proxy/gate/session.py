@@ -19,7 +19,7 @@ from proxy.change.states import with_state
 from proxy.change.tasks import Task, TaskSource
 from proxy.checkpoints.capture import TaskCheckpoints
 from proxy.disk.as_planned import as_planned, steps_as_proposed
-from proxy.disk.files import DISK, stat_digest
+from proxy.disk.files import DISK, Files, stat_digest
 from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
 from proxy.gate.notify import Notifier
@@ -69,6 +69,7 @@ class Session:
             raise Refusal(
                 f"At most {self.settings.max_roots} directories are allowed (--max-roots)."
             )
+        self._is_served = way == "serve"  # Other agents read files without Writegate.
         self._lock = threading.RLock()
         self._seen: dict[str, str] = {}
         self._config: object = None
@@ -82,7 +83,7 @@ class Session:
         if way != "serve" or (self.configured and not self.settings.stage):
             self._join_task()
         self._version = gate.db.version()
-        self._scope = gate.scope_of(self.agent)
+        self._scope = self._scope_over(DISK)
 
     def close(self) -> None:
         self._note_active()
@@ -103,7 +104,7 @@ class Session:
         A thread stores the time of the call, because a read must not wait for the store.
         """
         self._last_call_at = time.time()
-        self._checkpoints.begin(self.agent.task, self.agent.roots)
+        self._checkpoints.begin(self.agent.task, self._roots_to_save)
         if self._last_call_at - self._activity_stored_at > _ACTIVITY_INTERVAL_SECONDS:
             self._activity_stored_at = self._last_call_at
             threading.Thread(target=self._note_active, daemon=True).start()
@@ -148,7 +149,7 @@ class Session:
         Never call this method while holding the gate's lock.
         """
         self.scope()
-        self._checkpoints.complete(self.agent.task, self.agent.roots)
+        self._checkpoints.complete(self.agent.task, self._roots_to_save)
 
     def propose(
         self,
@@ -337,11 +338,22 @@ class Session:
         version = self.gate.db.version()
         self.stage.catch_up()
         self.agent = self.gate.agents.get(self.agent.id)
-        self._scope = replace(self.gate.scope_of(self.agent, self.stage.files), seen=self._seen)
+        self._scope = self._scope_over(self.stage.files)
         self._outbox.refresh()
         self._config, self._version = config, version
         if self._last_call_at:  # The agent may have just received its task, or a new root.
-            self._checkpoints.begin(self.agent.task, self.agent.roots)
+            self._checkpoints.begin(self.agent.task, self._roots_to_save)
+
+    def _scope_over(self, files: Files) -> Scope:
+        scope = replace(self.gate.scope_of(self.agent, files), seen=self._seen)
+        if not self._is_served:
+            return scope
+        return replace(scope, secret_rule=self.gate.rules_for(self.agent).secret_question)
+
+    @property
+    def _roots_to_save(self) -> tuple[str, ...]:
+        """An agent that cannot write needs no checkpoint, so none of its files is copied."""
+        return () if self._is_served and self.settings.read_only else self.agent.roots
 
     def _join_task(self) -> None:
         agent, gate = self.agent, self.gate

@@ -8,7 +8,7 @@ from pathlib import Path
 from proxy.gate import forwarded, host_answers
 from proxy.queue.state import Gate
 from proxy.store.errors import Busy
-from proxy.store.prune import saved_content
+from proxy.store.prune import backups, saved_content
 from proxy.store.prune.priority import DAY
 from proxy.util.errors import Refusal
 
@@ -40,7 +40,9 @@ def prune(gate: Gate) -> saved_content.Pruned:
         raise Refusal(f"Nothing is pruned while the config is broken. {gate.config.problem}")
     # In a damaged queue, content that is still needed could look unused.
     gate.db.check_integrity()
-    return saved_content.prune(gate.db, gate.blobs, config.keep_days, config.keep_size)
+    pruned = saved_content.prune(gate.db, gate.blobs, config.keep_days, config.keep_size)
+    sizes = backups.prune(gate.home, config.keep_days)
+    return pruned._replace(files=pruned.files + len(sizes), freed=pruned.freed + sum(sizes))
 
 
 def prune_daily(gate: Gate) -> None:

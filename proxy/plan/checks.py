@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from proxy.change.nodes import File, Folder, Node, walk
 from proxy.change.plans import Put, Step
+from proxy.change.secrets.files import is_secret_file
 from proxy.disk import mounts
 from proxy.disk.net_steps import missing_parents
 from proxy.disk.scope import Scope
@@ -56,6 +57,9 @@ class PlanChecks:
             raise Refusal(f"Access denied - {source} holds Writegate's own state folder.")
         for path, _ in walk(node, source):
             self.scope.check_readable(path)
+            # Under an ordinary name, a secret file's content could be read without a question.
+            if not is_secret_file(target + path[len(source) :], bytes):
+                self.scope.check_not_secret(path)
         return node
 
     def put(self, path: str, old: Node | None, new: Node | None) -> tuple[Step, ...]:

@@ -196,6 +196,7 @@ class PatchedFiles:
         node = scope.files.leaf(real)
         if not isinstance(node, File):
             return node
+        scope.check_not_secret(real)  # An error about a hunk quotes the file's lines.
         scope.check_size(node.size, real)
         return File.of(read(node), node.meta and Meta(node.meta.mode))
 

@@ -9,6 +9,7 @@ from proxy.change.marks.office_documents import PDF, document_kind, refuse_if_do
 from proxy.change.nodes import File, Folder, Meta, Node, Special, noun, size_of, transform, walk
 from proxy.change.plans import Plan, Put, Rename, Step, paths_touched_by
 from proxy.change.questions import Question
+from proxy.change.secrets.files import is_secret_file
 from proxy.change.text.edits import apply_edits
 from proxy.change.text.encoding import (
     check_editable,
@@ -109,6 +110,7 @@ class Planner(PlanChecks):
 
     def _edit(self, intent: intents.Edit) -> Plan:
         path = self._file_path(intent.path)
+        self.scope.check_not_secret(path, intent.path)  # The reply and the errors quote lines.
         plan = self._rewrite(path, *self._old_and_new_file(path, intent))
         return replace(plan, encoding=lookup(intent.encoding).name)
 
@@ -162,6 +164,8 @@ class Planner(PlanChecks):
     def _copy(self, intent: intents.Copy) -> Plan:
         source, target = self.scope.resolve(intent.source), self.scope.resolve(intent.target)
         outline = self.source(source, target)
+        if not is_secret_file(target, bytes):
+            self.scope.check_not_secret(source, intent.source)
         _check_slash(intent.target, outline)
         for path, found in walk(outline, source):
             if isinstance(found, Special):

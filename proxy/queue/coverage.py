@@ -20,8 +20,9 @@ def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) 
     rules = list(gate.config.current().rule)
     if not hide_asked:
         rules = [rule for rule in rules if rule.action == "deny"]
+    denied = gate.config.current().deny_read
     scopes = [gate.scope_of(Agent(name=agent, roots=(root,))) for agent in agents]
-    read_rules = [scope.read_rule for scope in scopes if scope.read_rule and rules]
+    read_rules = [scope.read_rule for scope in scopes if scope.read_rule and (rules or denied)]
 
     def is_hidden(path: str, _is_folder: bool) -> bool:
         real = absolute(root, path)
@@ -32,7 +33,8 @@ def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) 
 
     hides_any = read_rules or scopes[0].holds_private(root)
     return Coverage(
-        hidden=is_hidden if hides_any else None, filter_key=repr((rules, scopes[0].private))
+        hidden=is_hidden if hides_any else None,
+        filter_key=repr((rules, scopes[0].private, *denied)),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from proxy import system
 from proxy.change import intents
-from proxy.change.deciders import NOBODY, Decider
+from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.nodes import walk
 from proxy.change.plans import Put, Rename, paths_touched_by
@@ -24,6 +24,7 @@ from proxy.disk.files import DISK, Files
 from proxy.disk.git import dirs
 from proxy.disk.link_aliases import Aliases, names_of
 from proxy.disk.scope import Scope
+from proxy.disk.secret_files import holds_secrets
 from proxy.system import case_folding
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
@@ -31,6 +32,7 @@ from proxy.util.paths import relative, within
 Action = Literal["allow", "ask", "deny"]
 
 _GRANT = Decider.from_rules([], granted=True)
+_DENY_READ = -1  # The setting `deny_read` acts as one more rule, which has this number.
 
 
 class Verdict(NamedTuple):
@@ -42,12 +44,13 @@ class Verdict(NamedTuple):
 
 
 class MustAsk(Refusal):
-    """A rule requires the person's approval before this path is read."""
+    """The person has to approve a read of this path, because of a rule or because it is secret."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(
-            f"A rule asks for approval before {path} is read. Read it by itself first."
-        )
+    def __init__(self, path: str, *, is_secret: bool = False) -> None:
+        cause = f"A rule asks for approval before {path} is read."
+        if is_secret:
+            cause = f"{path} holds secrets, so the person is asked before it is read."
+        super().__init__(f"{cause} Read it by itself first.")
         self.path = path
 
 
@@ -61,6 +64,8 @@ class Rules:
     def __init__(self, config: ConfigFile, agent: Agent) -> None:
         numbered = enumerate(config.current().rule, 1)
         self._rules = [(n, rule) for n, rule in numbered if applies_to_agent(rule, agent.name)]
+        if denied := (*config.current().deny_read, *agent.settings.get("deny_read", ())):
+            self._rules.append((_DENY_READ, _denial_of_reads(denied)))
         self._agent = agent
         # A config that is broken, or is a link into a root, may still forbid but not allow.
         self.trusted = not (config.problem or config.is_linked_into(agent.roots))
@@ -97,6 +102,9 @@ class Rules:
         for access, path in accesses:
             for name in names_of(path, aliases):
                 if number := self._match(action, access, name):
+                    if number == _DENY_READ:
+                        reason = f"--deny-read denies read access to {name}."
+                        return Verdict(action, Decider("--deny-read", Authority.FLAG), reason)
                     reason = ""
                     if action == "deny":
                         reason = f"Rule {number} denies {access} access to {name}."
@@ -126,9 +134,24 @@ class Rules:
         guarding = (rule.action != "allow" and "read" in kinds_of(rule) for _, rule in self._rules)
         return refuse if any(guarding) else None
 
+    def secret_question(self, files: Files, path: str, name: str) -> Refusal | None:
+        """Return the question to ask before a file is read, if it is a secret file.
+
+        `path` is the real path, and `name` is the name by which it was reached.
+        """
+        # A file that is staged to move is still read from its old path.
+        origin = files.origin(path) or path
+        is_moved_secret = origin != path and holds_secrets(DISK, origin)
+        if not (is_moved_secret or holds_secrets(files, path, name)):
+            return None
+        is_allowed = self.trusted and self._match("allow", "read", origin)
+        if is_allowed or self._is_revealed(path, files) or self._is_revealed(origin, DISK):
+            return None
+        return MustAsk(path, is_secret=True)
+
     def _refuse_read(self, path: str, files: Files) -> Refusal | None:
         if number := self._match("deny", "read", path):
-            return Refusal(f"Access denied - rule {number} denies read access to {path}.")
+            return Refusal(f"Access denied - {_rule_name(number)} denies read access to {path}.")
         asks = self._match("ask", "read", path) and not self._is_revealed(path, files)
         return MustAsk(path) if asks else None
 
@@ -225,6 +248,15 @@ class Rules:
         if rule.action == "allow":
             return [relative(path, root) for root in roots]
         return [name for root in roots for name in worktrees.names_from(root, path)]
+
+
+@lru_cache(16)
+def _denial_of_reads(globs: tuple[str, ...]) -> Rule:
+    return Rule(action="deny", paths=globs, kinds=("read",))
+
+
+def _rule_name(number: int) -> str:
+    return "--deny-read" if number == _DENY_READ else f"rule {number}"
 
 
 def applies_to_agent(rule: Rule, agent: str) -> bool:

@@ -10,6 +10,7 @@ from functools import partial
 
 from proxy.change.nodes import File, Folder, Link, Node, Read, walk
 from proxy.change.plans import Put, Rename, Step, executable, split_into_leaf_steps
+from proxy.change.secrets.files import JUDGED_BYTES, is_secret_file
 from proxy.change.text.diff import CONTEXT, Diff
 from proxy.change.text.encoding import is_binary
 from proxy.util.paths import ancestors, relative
@@ -56,14 +57,18 @@ def patch(
     text: bool = False,
     encoding: str | None = None,
     hunks: Hunks | None = None,
+    masked: bool = False,
 ) -> Iterator[bytes]:
     """Yield the patch for the steps, one file at a time.
 
     With `text`, content that looks binary is still given as lines. With `encoding`, lines are
     decoded for a person to read. `hunks` replaces the formatting of a file's hunks, and is given
-    the file's name and diff. With `encoding` or `hunks`, git may not accept the patch.
+    the file's name and diff. With `masked`, a secret file's values are left out. With any of these
+    three, git may not accept the patch.
     """
-    file_patch = partial(_file_patch, read=read, text=text, encoding=encoding, hunks=hunks)
+    file_patch = partial(
+        _file_patch, read=read, text=text, encoding=encoding, hunks=hunks, masked=masked
+    )
     parents = {folder for step in steps for folder in ancestors(step.path)}
     for before, step, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
         if isinstance(step, Rename):
@@ -108,6 +113,7 @@ def _file_patch(
     text: bool,
     encoding: str | None,
     hunks: Hunks | None,
+    masked: bool,
 ) -> bytes:
     node = step.old or step.new
     if not isinstance(node, File | Link) or (isinstance(node, File) and not node.hashed):
@@ -127,7 +133,13 @@ def _file_patch(
         header += [f"rename from {_quote(source)}", f"rename to {_quote(name)}"]
     body = b""
     text = text or (isinstance(step.new, File) and step.new.typed)
-    if old != new and not text and (is_binary(old) or is_binary(new)):
+    masked = masked and any(
+        is_secret_file(each, lambda: old[:JUDGED_BYTES] + new[:JUDGED_BYTES])
+        for each in (name, source)
+    )
+    if old != new and masked and (is_binary(old) or is_binary(new)):
+        header.append(f"Binary files {before} and {after} differ")
+    elif old != new and not text and (is_binary(old) or is_binary(new)):
         header += [_index_line(step, old, new), "GIT binary patch"]
         body = _binary_literal(new)
     elif step.old is None and not new:  # The id shows that no hunk was cut off this header.
@@ -137,8 +149,20 @@ def _file_patch(
         header.append(f"--- {before}{tab}" if step.old else "--- /dev/null")
         header.append(f"+++ {after}{tab}" if step.new else "+++ /dev/null")
         diff = Diff(old, new, encoding)
+        if masked:
+            hunks = _masked_hunks
         body = hunks(name, diff) if hunks else unified(diff)
     return os.fsencode("\n".join([*header, ""])) + body
+
+
+def _masked_hunks(_name: str, diff: Diff) -> bytes:
+    from proxy.change.secrets.masking import mask_values
+
+    lines = (
+        line[0] + mask_values(line[1:]) if line.startswith((" ", "+", "-")) else line
+        for line in unified(diff).decode("latin-1").split("\n")
+    )
+    return "\n".join(lines).encode("latin-1")
 
 
 def _content(node: Node | None, read: Read) -> bytes:

@@ -78,6 +78,7 @@ def regular_file(scope: Scope, asked: str) -> tuple[str, os.stat_result]:
         raise Refusal(f"{path} is a directory. List it instead.")
     if kind != "file":
         raise Refusal(f"{path} is a pipe, socket or device, not a regular file.")
+    scope.check_not_secret(path, asked)
     scope.seen[path] = stat_digest(status)
     return path, status
 

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from proxy.disk import globs
@@ -30,6 +31,14 @@ class Hit(NamedTuple):
     number: int
     line: str
     column: int
+
+
+@dataclass
+class LeftOut:
+    """The paths that a search of content has passed over, relative to the searched folder."""
+
+    ignored: list[str] = field(default_factory=list)
+    secret: list[str] = field(default_factory=list)
 
 
 def walk(
@@ -70,7 +79,7 @@ def find_lines(
     glob: str | None,
     depth: int | None = None,
     ignore_case: bool = False,
-    on_ignored: Callable[[str], None] = lambda _: None,
+    left_out: LeftOut | None = None,
 ) -> Iterator[Hit | str]:
     """Yield a `Hit` for each matching line, and a reason for each text file left unsearched."""
     scope, check_time = scope.with_aliases_of(asked), _timer()
@@ -81,7 +90,7 @@ def find_lines(
     if is_single_file:
         paths = [file_contents.regular_file(scope, top)[0]]
     else:
-        paths = _files_to_search(scope, top, glob, depth, check_time, on_ignored)
+        paths = _files_to_search(scope, top, glob, depth, check_time, left_out or LeftOut())
     most = min(_SMALL_FILE_SIZE, scope.settings.max_file_size)
     for path in paths:
         try:
@@ -111,7 +120,7 @@ def _files_to_search(
     glob: str | None,
     depth: int | None,
     check_time: Callable[[], None],
-    on_ignored: Callable[[str], None],
+    left_out: LeftOut,
 ) -> Iterator[str]:
     ignores, prefix = IgnoredPaths(top, scope.files), os.path.join(top, "")
     patterns = globs.at_any_depth([glob or "*"])
@@ -123,9 +132,13 @@ def _files_to_search(
         check_time()
         if kind != "folder" and not (kind == "file" and wanted(path)):
             return True
-        ignored = ignores.ignored(prefix + path.replace("/", os.sep), kind == "folder")
+        real = prefix + path.replace("/", os.sep)
+        if kind == "file" and scope.is_secret(real):
+            left_out.secret.append(path)
+            return True
+        ignored = ignores.ignored(real, kind == "folder")
         if ignored and os.path.basename(path) != ".git":
-            on_ignored(f"{path}/" if kind == "folder" else path)
+            left_out.ignored.append(f"{path}/" if kind == "folder" else path)
         return ignored
 
     for path, kind in listing.walk(scope, top, skip, depth):

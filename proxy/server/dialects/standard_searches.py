@@ -137,9 +137,9 @@ def search_text(
 ) -> str:
     """Find lines in a file or under a directory, as PATH:LINE:TEXT. Skips binary files and what
     git ignores."""
-    advice, skipped = "Narrow `path`, `pattern` or `glob`.", list[str]()
+    advice, left_out = "Narrow `path`, `pattern` or `glob`.", search.LeftOut()
     found = search.find_lines(
-        session.scope(), path, pattern, regex, glob, depth, ignore_case, skipped.append
+        session.scope(), path, pattern, regex, glob, depth, ignore_case, left_out
     )
 
     def lines() -> Iterator[str]:
@@ -155,17 +155,18 @@ def search_text(
     text = replies.join_lines_that_fit(
         _note_timeout(lines(), advice), advice, most=session.settings.max_reply
     )
-    return text or _NO_MATCHES + _not_searched(skipped)
+    text = text or _NO_MATCHES + _not_searched(left_out.ignored, "git ignores them")
+    return text + _not_searched(left_out.secret, "they hold secrets")
 
 
-def _not_searched(ignored: list[str]) -> str:
-    """Return a note that names the ignored paths, because the match may be in one of them."""
-    if not ignored:
+def _not_searched(paths: list[str], cause: str) -> str:
+    """Return a note that names the paths left out, because the match may be in one of them."""
+    if not paths:
         return ""
-    names = sorted(ignored, key=lambda name: (not name.endswith("/"), name.count("/"), name))
+    names = sorted(paths, key=lambda name: (not name.endswith("/"), name.count("/"), name))
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return (
-        f"\n[Not searched, since git ignores them: {', '.join(names[:_MOST_NAMED])}{more}. "
+        f"\n[Not searched, since {cause}: {', '.join(names[:_MOST_NAMED])}{more}. "
         "To search one, give it as `path`.]"
     )
 

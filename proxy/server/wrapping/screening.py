@@ -31,6 +31,7 @@ _READ_CONTENT = (
     "read_multiple_files",
     "files/read",
 )
+_SHOW_CONTENT = (*_READ_CONTENT, "edit_file", "search_text")
 _LIST = ("list_directory", "list_directory_with_sizes", "files/list")
 _WALK = ("directory_tree", "search_files", "search_text")
 
@@ -114,13 +115,15 @@ def screen_reading(scope: Scope, route: Route) -> Route:
             if not uri.startswith("file://"):
                 raise Refusal("A file's URI must start with file://.")
             path = scope.resolve_readable(uri)
+            scope.check_not_secret(path, uri)
             _check_size(scope, path)
             route = route._replace(params=route.params | {"uri": pathlib.Path(path).as_uri()})
             checked = scope.files.kind(path) != "folder"
         case {"name": str(name), "arguments": {"path": str(asked), **more}} if (
             route.method == "prompts/get" and name in PROMPTS and not more
         ):
-            route, checked = route.with_arguments({"path": scope.resolve_readable(asked)}), True
+            scope.check_not_secret(path := scope.resolve_readable(asked), asked)
+            route, checked = route.with_arguments({"path": path}), True
         case _:
             checked = False
     return route.held() if scope.read_rule and not checked else route
@@ -148,6 +151,8 @@ def _resolve_paths(scope: Scope, tool: Tool, arguments: Json) -> Json:
             raise Refusal(f"Invalid arguments for {tool.name}: a path must be a string.")
         if tool.effect in ("read", "write"):
             path = scope.resolve_readable(asked)
+            if tool.name in _SHOW_CONTENT:
+                scope.check_not_secret(path, asked)
         else:
             path = scope.resolve(asked, follow=tool.effect not in ("delete", "move"))
         if sendable(path) != path:
@@ -211,6 +216,8 @@ async def _may_read(scope: Scope, tool: Tool, arguments: Json) -> bool:
     top = arguments["path"]
     if deep and scope.holds_private(top):
         return False
+    if tool.name == "search_text" and await asyncio.to_thread(_holds_secrets, scope, top):
+        return False
     return scope.read_rule is None or not await asyncio.to_thread(_hides_any, scope, top, deep)
 
 
@@ -218,6 +225,14 @@ def _check_size(scope: Scope, path: str, whole: bool = True) -> None:
     if (status := scope.files.stat(path)) and kind_of(status) == "file":
         scope.check_size(status.st_size if whole else 0, path)
         scope.seen[path] = stat_digest(status)
+
+
+def _holds_secrets(scope: Scope, top: str) -> bool:
+    """Return True if a secret file is under `top`, which another server's search would read."""
+    if scope.files.kind(top) != "folder":
+        return False
+    paths = (os.path.join(top, path) for path, kind in listing.walk(scope, top) if kind != "folder")
+    return any(map(scope.is_secret, paths))
 
 
 def _hides_any(scope: Scope, top: str, deep: bool) -> bool:

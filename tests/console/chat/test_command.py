@@ -21,7 +21,7 @@ def prompt(world, service):
     started = []
 
     def prompt(text, *flags):
-        keys = {"GEMINI_API_KEY": KEY, "OPENAI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": service.url}
+        keys = {"GEMINI_API_KEY": KEY, "OTHER_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": service.url}
         url = ["--base-url", service.base_url] if service.base_url else []
         command = [*WRITEGATE, "chat", "--prompt", text, *url, *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -57,10 +57,10 @@ def test_one_turn_with_its_change_decided_from_the_command_line(world, service, 
 
 def test_a_failed_turn_exits_1_with_the_cause(service, prompt):
     service.will(Fails(401, f"Bad key {KEY}\x1b[2J"))
-    process = prompt("Hi", "--read-only", "--max-file-size", "1KB")
+    process = prompt("Hi", "--read-only", "--max-file-size", "1KB", "--api-key-env", "OTHER_KEY")
     out, err = process.communicate(timeout=DEADLINE)
     assert (process.returncode, out) == (1, "")
-    assert err.endswith("answered 401: Bad key [key]␛[2J. Check OPENAI_API_KEY.\n")
+    assert err.endswith("answered 401: Bad key [key]␛[2J. Check OTHER_KEY.\n")
     assert err.count("\n") == 1
     assert "write_file" not in service.api.tools(service.requests[0].body)
 

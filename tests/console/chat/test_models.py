@@ -2,6 +2,8 @@
 
 import pytest
 
+from console.chat.models.service import Service
+from proxy.util.errors import Refusal
 from tests.console.chat.driving import KEY, gemini
 from tests.console.chat.service import SIGNATURE, OpenAI, Raw, says
 
@@ -96,12 +98,24 @@ async def test_a_refusal_is_reported(service, chat):
 
 async def test_a_server_gets_only_the_key_that_is_meant_for_it(service, chats, monkeypatch):
     service.will(says("One."), says("Two."))
-    await chats().say()
     monkeypatch.setenv("OPENAI_API_KEY", " sk-for-this-server\n")
     await chats().say()
+    monkeypatch.setenv("OPENAI_BASE_URL", service.base_url)
+    await chats().say()
     keyless, keyed = service.requests
-    assert KEY not in str(keyless.headers)
+    assert KEY not in str(keyless.headers) and "sk-for" not in str(keyless.headers)
     assert keyed.headers["Authorization"] == "Bearer sk-for-this-server"
+
+
+def test_openais_key_goes_only_to_openai_or_to_its_base_url(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://localhost:8000/v1")
+    for url in ("https://api.openai.com/v1", "https://eu.api.openai.com", "http://localhost:8000"):
+        assert Service.from_environment(url).key == "for-openai"
+    for url in ("http://api.openai.com", "https://api.openai.com.example", "http://localhost:8001"):
+        assert Service.from_environment(url).key == ""
+    with pytest.raises(Refusal, match="is not set"):
+        Service.from_environment("https://example.com/v1", "NO_SUCH_KEY")
 
 
 async def test_reasoning_details_go_back_in_whole_blocks(service, chat):

@@ -147,6 +147,7 @@ def test_an_empty_folder_in_a_copy_is_not_taken_for_an_implied_parent(world, age
 
 def test_a_grant_does_not_cover_a_marked_file_under_another_name(world, agent):
     world.write({".env": "KEY=1", ".git/hooks": Symlink("../docs")})
+    world.configure(rule("allow", ".env", kinds=["read"]))
     access.grant(world.gate, 1, str(world.root / "docs"))
     assert writing(agent, ".git/hooks/pre-commit") == "ask"
     assert outcome(agent, "copy_path", **{"from": ".env", "to": "docs/env.txt"}) == "ask"
