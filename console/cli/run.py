@@ -60,7 +60,7 @@ def run(
     gate = open_gate()
     project = project_root.choose_root(gate, root, resume)
     access = task_access.for_run(gate, access, command, resume)
-    if _is_at_terminal():
+    if is_at_terminal():
         from console.cli.secret_files import ask_once
 
         ask_once(gate, project, access)
@@ -72,7 +72,7 @@ def run(
     result = Run(confinement, command, resume, warn, progress_bar).carry_out()
     with suppress(OSError):  # The terminal may have closed, which may be what ended the command.
         report(result)
-        if result.waiting and _is_at_terminal() and not screens.is_console_open(gate):
+        if result.waiting and is_at_terminal() and not screens.is_console_open(gate):
             _offer_review(gate, project)
     exit_as(result.status)
 
@@ -106,7 +106,7 @@ def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":
         raise Refusal(f"{missing} {_NO_SANDBOX}") from None
 
 
-def _is_at_terminal() -> bool:
+def is_at_terminal() -> bool:
     """Return True if all three standard streams are a terminal and this is the foreground job."""
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         return False

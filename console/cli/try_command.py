@@ -46,8 +46,9 @@ def try_(
     from dataclasses import replace
 
     from console.cli.network_alerts import terminal_listener
-    from console.cli.run import exit_as
+    from console.cli.run import exit_as, is_at_terminal
     from console.cli.run_report import progress_bar
+    from console.cli.secret_files import ask_once
     from proxy.run import project_root, task_access
     from proxy.run.confinement import Confinement
     from proxy.run.trial import Trial, check_command, in_shell
@@ -60,6 +61,8 @@ def try_(
     ids = [entry.id for entry in entries]
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
     access = task_access.for_trial(gate, access, command, (entry.task for entry in entries))
+    if is_at_terminal():
+        ask_once(gate, project, access)
     confinement = Confinement.sandboxed(gate, project, access)
     trial = Trial.of(replace(confinement, listener=terminal_listener(gate)), ids)
     if ids:

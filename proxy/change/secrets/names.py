@@ -50,11 +50,11 @@ def is_credential_name(name: str) -> bool:
         return True
     if _DESCRIBING.fullmatch(words[-1]):
         return False
-    if any(word.endswith(_ANYWHERE) for word in words):
+    before_key = {word for word, then in pairwise(words) if then == "key"}
+    if "public" not in before_key and any(word.endswith(_ANYWHERE) for word in words):
         return True
     if _PUBLIC.intersection(words):
         return False
-    before_key = {word for word, then in pairwise(words) if then == "key"}
     if before_key & _KINDS_OF_KEY:
         return True
     return words[-1] in _AT_THE_END and not before_key & _ORDINARY_KEYS

@@ -40,7 +40,7 @@ def test_ordinary_source_code_holds_none():
         'TOKEN_HEADER = "X-Authentication-Token"',
         'api_key = "your-api-key-goes-here"',
         "postgres://user:password@localhost, redis://:${PASSWORD}@cache, ssh://git@host",
-        f'checksum = "{KEY}"; cache_key = "{KEY}"; public_key = "{KEY}"',
+        f'checksum = "{KEY}"; cache_key = "{KEY}"; publicKeyToken = "{KEY}"',
         'HEADER = "-----BEGIN ' + 'PRIVATE KEY-----"',
         'class="sk-fading-circle-with-a-long-name"',
     ]:

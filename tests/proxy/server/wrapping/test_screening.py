@@ -78,6 +78,14 @@ def test_known_reads_stay_inside_the_roots_and_limits(world, toy):
     assert toy.got() == toy.got("resources/read") == []
 
 
+def test_a_secret_file_is_asked_about_before_the_server_reads_it(world, toy, wrapped):
+    world.write({".env": "secret"})
+    number, sent = world.held(wrapped, "read_file", path=".env")
+    assert world.queue()[0].kind == "read" and toy.got() == []
+    world.approve(number)
+    assert sent.reply().ok
+
+
 def test_under_a_read_rule_what_cannot_be_checked_is_held(world):
     world.write({".env": "secret", "a": ""})
     world.configure(DENY_ENV)
