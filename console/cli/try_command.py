@@ -72,7 +72,7 @@ def try_(
     with ExitStack() as cleanup:
         with progress_bar("Copying the project") as progress:
             workspace = cleanup.enter_context(trial.copied(warn, progress))
-        if notice := trial.confinement.hidden_notice(workspace):
+        if notice := trial.confinement.hidden_notice(workspace, command):
             warn(notice)
         here = workspace.starting_place(project_root.working_folder(project))
         outcome = trial.run(workspace, Launch(command, here), "writegate try")

@@ -45,8 +45,12 @@ def clients() -> dict[str, ClientSpec]:
 
 def agent_folders() -> list[AgentFolder]:
     """Return the folders of all agents, with the links in their paths resolved."""
-    folders = [folder for agent in AGENTS.values() for folder in agent.folders()]
-    return [replace(folder, path=os.path.realpath(folder.path)) for folder in folders]
+    return [folder for agent in AGENTS.values() for folder in folders_of(agent)]
+
+
+def folders_of(agent: AgentSpec) -> list[AgentFolder]:
+    """Return one agent's folders, with the links in their paths resolved."""
+    return [replace(folder, path=os.path.realpath(folder.path)) for folder in agent.folders()]
 
 
 @lru_cache

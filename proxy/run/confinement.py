@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,19 +14,19 @@ from proxy.change.records import Agent
 from proxy.network.private import check_local_port
 from proxy.queue.coverage import opened_secrets
 from proxy.queue.state import Gate
-from proxy.run import hidden, notices
+from proxy.run import hidden, home_view, notices
 from proxy.run.network import summary
 from proxy.run.network.host_gate import HostGate, NetworkListener
 from proxy.run.network.known_hosts import KnownHosts
 from proxy.run.network.requester import Requester
 from proxy.sandbox.backend import Backend, Launch, Outcome
+from proxy.sandbox.home.view import HomeView
 from proxy.sandbox.linux.bubblewrap import Bubblewrap
 from proxy.sandbox.no_sandbox import UnconfinedBackend
 from proxy.sandbox.policy import Policy
 from proxy.util.errors import Refusal
 from proxy.util.paths import (
     SANDBOX_FOLDER,
-    default_state_folder,
     links_in,
     overlap,
     state_folder_as_named,
@@ -52,6 +52,7 @@ class Confinement:
     listener: NetworkListener = field(default_factory=NetworkListener)
     same_ports: bool = True
     """Whether a port that the command listens on may keep its number on the person's localhost."""
+    _views: dict[tuple[str, ...], HomeView] = field(default_factory=dict, init=False)
 
     @classmethod
     def sandboxed(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
@@ -83,10 +84,20 @@ class Confinement:
         """The command's environment: the person's, without the credentials that are not open."""
         return hidden.without_credentials(os.environ, self.access.env, self.agent)
 
-    def hidden_notice(self, workspace: Workspace) -> str:
+    def hidden_notice(self, workspace: Workspace, command: Sequence[str]) -> str:
         """Return the line that names what the command cannot read, or "" if nothing is hidden."""
         dropped = sorted(name for name, _ in os.environ.items() - self.variables.items())
-        return hidden.notice(hidden.secret_files_of(workspace), [], dropped)
+        in_home = view.hidden_names() if (view := self._home_view(command)) else []
+        return hidden.notice(hidden.secret_files_of(workspace), in_home, dropped)
+
+    def _home_view(self, command: Sequence[str]) -> HomeView | None:
+        """Return what the command sees of the home folder, or None if nothing confines it."""
+        if self.backend.confines and (key := tuple(command)) not in self._views:
+            state = self.gate.home
+            self._views[key] = home_view.view_for(
+                self.root, state, self.access, key, self.variables
+            )
+        return self._views.get(tuple(command))
 
     @property
     def has_own_network(self) -> bool:
@@ -109,7 +120,7 @@ class Confinement:
         else:
             notice_files = notices.without_sandbox(workspace, take_messages)
         with notice_files:
-            policy = self._policy(workspace)
+            policy = self._policy(workspace, launch.command)
             if self.has_own_network:
                 return self._run_behind_proxy(policy, launch, Requester(self.gate, agent))
             return self.backend.run(policy, launch)
@@ -125,18 +136,23 @@ class Confinement:
         advice = summary.advice(hosts.unanswered, requester.task)
         return replace(outcome, remarks=(*outcome.remarks, *remarks, *advice))
 
-    def _policy(self, workspace: Workspace) -> Policy:
+    def _policy(self, workspace: Workspace, command: Sequence[str]) -> Policy:
         return Policy(
             project=self.root,
             workspace=workspace.path,
             writable=self.access.write,
             layered=tuple(workspace.ignored),
             read_only=workspace.borrowed_objects,
-            hidden=(*workspace.hidden, os.path.realpath(default_state_folder())),
+            hidden=tuple(workspace.hidden),
             state=self.gate.home,
             network="open" if self.access.network == "open" else "none",
+            home=self._home_view(command),
+            task_home=workspace.home,
+            inherited_home=workspace.tried.home if workspace.tried else "",
             keep_logins=self.keep_logins,
-            variables=self.variables,
+            variables=home_view.with_tool_variables(
+                self.variables, workspace, sandboxed=self.backend.confines
+            ),
             notices=notices.folder_of(workspace),
             scratch=workspace.scratch,
             run_folder=workspace.folder,

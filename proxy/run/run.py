@@ -216,7 +216,7 @@ class Run:
     def _start(self) -> Outcome:
         workspace = self.workspace
         cwd = workspace.starting_place(project_root.working_folder(self._root))
-        if notice := self._confinement.hidden_notice(workspace):
+        if notice := self._confinement.hidden_notice(workspace, self._command):
             self._say(notice)
         if not self._backend.confines:
             self._prepare_without_sandbox()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from proxy import system
 from proxy.change.trees import Dir, SkipReason, entries_in, entry_at
 from proxy.disk.nofollow import walk_entries
+from proxy.sandbox.home.written import written_in_home
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
 from proxy.workspace.private_repository import is_unchanged_after_move, own_work
@@ -53,7 +54,7 @@ class Unreviewed:
         """
         before, now = align_moved_repositories(workspace, before, now)
         layers = Layers.load(workspace.scratch)
-        unreviewed = cls(folders=layers.changed(), strays=sorted(layers.strays()))
+        unreviewed = cls(folders=layers.changed(), strays=[*written_in_home(workspace.home)])
         gaps = {path: entry.skip_reason for path, entry in entries_in(now) if entry.skip_reason}
         earlier = {
             path: entry.skip_reason for path, entry in entries_in(before) if entry.skip_reason

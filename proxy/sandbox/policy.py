@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from proxy.network.private import PrivateNetwork
+from proxy.sandbox.home.view import HomeView
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +26,19 @@ class Policy:
     read_only: Mapping[str, str]
     """Extra folders: the real folder for each path in the sandbox, or "" for an empty one."""
     hidden: tuple[str, ...]
-    """Paths that the command cannot read."""
+    """Paths in the project that the command cannot read."""
     state: str
     """Writegate's state folder, which is hidden, and which no login is copied from or to."""
     network: PrivateNetwork | Literal["open", "none"]
     """A network of the command's own, this machine's network, or no network at all."""
+    home: HomeView | None
+    """What the command sees of the home folder. It is None only for a back end with no wall."""
+    task_home: str
+    """The folder that keeps what the command writes in its home."""
+    inherited_home: str
+    """The `task_home` of a task that is being tried, or "". Its files are seen, and not changed."""
     keep_logins: bool
-    """Whether the known agents' logins and history are copied back to the real home."""
+    """Whether the running agent's login and history are copied back to the real home."""
     variables: Mapping[str, str]
     """The command's whole environment, apart from PWD."""
     notices: str

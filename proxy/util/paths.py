@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 SANDBOX_FOLDER = "/run/writegate"
 NOTICES = f"{SANDBOX_FOLDER}/notices"
 
+_MAX_LINKS = 40
+
 
 def within(path: str, folder: str) -> bool:
     """Return True if `path` is `folder` or lies under `folder`."""
@@ -45,6 +47,19 @@ def links_in(path: str) -> list[str]:
     """Return the real location of each symbolic link along an unresolved path."""
     links = map(os.path.split, filter(os.path.islink, (path, *ancestors(path))))
     return [os.path.join(os.path.realpath(folder), name) for folder, name in links]
+
+
+def links_to(path: str) -> Iterator[str]:
+    """Yield each link that is followed to resolve `path`, including links in links' targets."""
+    folder, names, passed = "/", split(os.path.abspath(path))[1:], 0
+    while names and passed < _MAX_LINKS:
+        step = os.path.normpath(os.path.join(folder, names.pop(0)))
+        if os.path.islink(step):
+            yield step
+            folder, passed = "/", passed + 1
+            names[:0] = split(os.path.join(os.path.dirname(step), os.readlink(step)))[1:]
+        else:
+            folder = step
 
 
 def home(*names: str, override_variable: str = "") -> str:

@@ -162,7 +162,14 @@ def _folders() -> list[AgentFolder]:
         AgentFolder(
             _home(home(".claude")),
             logins=(".credentials.json",),
-            history=("history.jsonl", "projects/*/*.jsonl", "projects/*/*/subagents/*.jsonl"),
+            history=(
+                *("history.jsonl", "projects/*/*.jsonl", "projects/*/*/subagents/*.json*"),
+                *("projects/*/*/tool-results/*", "file-history/*/*", "paste-cache/*"),
+                *("todos/*.json", "tasks/*/*.json"),
+            ),
+            conversations="projects/*/*.jsonl",
+            routine=("plugins", "cache"),
+            copies=(".claude*",),
         ),
         AgentFolder(_home(home()), keys={".claude.json": account + welcome}, shared=True),
         cache_folder("claude-cli-nodejs"),

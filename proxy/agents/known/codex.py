@@ -161,8 +161,16 @@ def _client() -> ClientSpec:
 
 
 def _folders() -> list[AgentFolder]:
-    history = ("history.jsonl", "session_index.jsonl", "sessions/*/*/*/*.jsonl")
-    return [AgentFolder(_home(), logins=("auth.json", ".credentials.json"), history=history)]
+    own = AgentFolder(
+        _home(),
+        logins=("auth.json", ".credentials.json"),
+        history=("history.jsonl", "session_index.jsonl", "sessions/*/*/*/*.jsonl"),
+        # `resume --last` looks only in this index, which Codex does not rebuild from the sessions.
+        databases=("state_*.sqlite", "thread_history_*.sqlite", "turn_metadata_*.sqlite"),
+        routine=("skills/.system", ".tmp", "plugins"),
+        copies=(".codex*",),
+    )
+    return [own]
 
 
 def _base_urls(settings: PersonalSettings) -> Iterator[object]:

@@ -286,11 +286,19 @@ def _client() -> ClientSpec:
 def _folders() -> list[AgentFolder]:
     own = AgentFolder(
         _home(),
+        logins=("mcp-oauth-config/*.json",),
         keys={"config.json": ("copilotTokens", "loggedInUsers", "lastLoggedInUser")},
         history=(
             "command-history-state.json",
             *("session-state/*/events.jsonl", "session-state/*/workspace.yaml"),
+            *("session-state/*/checkpoints/*", "session-state/*/plan.md"),
+            "session-state/*/rewind-file-snapshots/*.json",
+            "session-state/*/rewind-file-snapshots/backups/*",
         ),
+        databases=("session-store.db",),
+        conversations="session-state/*/events.jsonl",
+        routine=("pkg",),
+        copies=(".copilot*",),
     )
     return [own, cache_folder("copilot")]
 

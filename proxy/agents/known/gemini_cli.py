@@ -271,7 +271,10 @@ def _folders() -> list[AgentFolder]:
         history=(
             *("projects.json", "tmp/*/.project_root", "tmp/*/logs.json"),
             *("tmp/*/chats/*.json", "tmp/*/chats/*.jsonl", "tmp/*/checkpoint-*.json"),
+            *("tmp/*/chats/*/*.json*", "tmp/*/tool-outputs/*/*"),
         ),
+        conversations="tmp/*/chats/*.json*",
+        copies=(".gemini*",),
     )
     return [own]
 

@@ -221,12 +221,19 @@ def _folders() -> list[AgentFolder]:
     data = AgentFolder(
         _data_folder(),
         logins=("auth.json", "mcp-auth.json"),
+        history=("tool-output/*",),
         databases=("opencode.db",),
+        copies=(".local/share/opencode",),
     )
     state = AgentFolder(
         _own_folder("XDG_STATE_HOME", ".local/state"), history=("prompt-history.jsonl",)
     )
-    return [data, state, AgentFolder(_config_folder()), cache_folder("opencode")]
+    return [
+        data,
+        state,
+        AgentFolder(_config_folder(), routine=("node_modules",)),
+        cache_folder("opencode"),
+    ]
 
 
 # For each provider that OpenCode knows by name: the variable with its key, and its hosts.

@@ -175,7 +175,13 @@ def _folders() -> list[AgentFolder]:
         logins=("oauth_creds.json", "mcp-oauth-tokens.json"),
         encrypted=("mcp-oauth-tokens-v2.json",),
         keys={"settings.json": ("security.auth.selectedType",)},
-        history=("projects/*/chats/*.jsonl", "tmp/*/logs.json"),
+        history=(
+            *("projects/*/chats/*.jsonl", "projects/*/subagents/*/*.json*", "todos/*.json"),
+            *("tmp/*/logs.json", "tmp/*/*.output", "tmp/*/tool-results/*", "file-history/*/*"),
+        ),
+        conversations="projects/*/chats/*.jsonl",
+        routine=("output-language.md",),
+        copies=(".qwen*",),
     )
     return [own]
 

@@ -4,17 +4,19 @@ import os
 import sys
 from contextlib import closing
 
-from proxy.agents.registry import agent_folders
 from proxy.network.private import PrivateNetwork
 from proxy.network.variables import with_proxy
 from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.home.task_home import TaskHome
+from proxy.sandbox.home.written import note_unlisted
 from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome
 from proxy.sandbox.linux.layers import Layers
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.linux.shared_dirs import SharedDirs
+from proxy.sandbox.logins.between_runs import prepare_for_agent, remove_logins
 from proxy.sandbox.logins.live_sync import LiveLoginSync
-from proxy.sandbox.logins.sync import LoginSync, delete_login_record
+from proxy.sandbox.logins.sync import LoginSync
 from proxy.sandbox.policy import Policy
 from proxy.util.paths import NOTICES, SANDBOX_FOLDER, home
 from proxy.util.repeating import repeating
@@ -46,18 +48,20 @@ class _Sandbox:
         self._bubblewrap, self._policy, self._launch = bubblewrap, policy, launch
         self._mounts = Mounts()
         shared = SharedDirs(self._mounts, policy.scratch, policy.variables)
-        self._login_sync = self._mount_home()
+        self._task_home = TaskHome(policy.task_home)
+        self._home = self._mount_home()
         self._layers = self._mount_project()
-        home_is_imitated = self._mounts.shows(os.path.realpath(home())) != "layer"
         self._mount_notices()
         for place in policy.writable:
             self._mounts.writable(os.path.realpath(place))
-        shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable])
+        shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable], self._home.holds)
         self._memory_files = MemoryFiles(os.path.join(policy.scratch, "dev"))
-        self._save_layers(shared.private | {"/dev": self._memory_files.copy}, home_is_imitated)
-        for path in (*policy.hidden, policy.state):
+        self._save_layers(shared.private | {"/dev": self._memory_files.copy})
+        self._home.finish()
+        for path in policy.hidden:
             self._mounts.hide(path)
         self._mounts.hide_sockets()
+        self._login_sync = self._record_home()
 
     def run(self) -> Outcome:
         policy, launch, logins = self._policy, self._launch, LiveLoginSync(self._login_sync)
@@ -70,17 +74,32 @@ class _Sandbox:
             with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
                 launch.started(process.kill)
                 status = process.run(bubblewrap, launch.pause, self._memory_files.hold)
-            remarks = self._login_sync.copy_all_back()
-            delete_login_record(self._policy.scratch)
+            remarks = self._login_sync.finish(policy.scratch)
             self._memory_files.save()
         return Outcome(status, tuple(remarks), process.leftovers)
 
-    def _mount_home(self) -> LoginSync:
-        policy, scratch = self._policy, self._policy.scratch
-        agents = agent_folders() if policy.keep_logins else []
+    def _mount_home(self) -> PrivateHome:
+        policy, task_home = self._policy, self._task_home
+        assert policy.home
+        task_home.begin()
+        private = PrivateHome(self._mounts, policy, task_home, self._bubblewrap.overlays)
+        if policy.inherited_home:
+            private.inherit(TaskHome(policy.inherited_home))
+        if os.listdir(task_home.files.top):
+            remove_logins(task_home)
+            prepare_for_agent(task_home, policy.home)
+        private.add_mounts()
+        return private
+
+    def _record_home(self) -> LoginSync:
+        """Save what a later process needs to finish with the task's home, should this one die."""
+        policy, task_home = self._policy, self._task_home
+        assert policy.home
+        note_unlisted(task_home.record, policy.home)
+        task_home.save()
+        agents = policy.home.agent_folders if policy.keep_logins else []
         closed = [policy.project, policy.state]
-        homes = PrivateHome(self._mounts, self._bubblewrap, agents, closed).add_mounts(scratch)
-        return LoginSync.create(scratch, agents, homes, closed)
+        return LoginSync.create(policy.scratch, agents, task_home, self._home.tops, closed)
 
     def _mount_project(self) -> dict[str, str]:
         """Mount the workspace. Return the overlay folder of each ignored folder that has one."""
@@ -94,12 +113,9 @@ class _Sandbox:
                 self._mounts.read_only(path)
         return layers
 
-    def _save_layers(self, shared: dict[str, str], home_is_imitated: bool) -> None:
-        real, kept = os.path.realpath(home()), self._login_sync
-        homes = {top: private for top, private in kept.homes.items() if top == real}
-        temporary = os.path.realpath(self._policy.variables.get("TMPDIR") or "/tmp")
-        expected = [temporary, *(agent.path for agent in kept.agents)]
-        Layers(self._layers, homes, home_is_imitated, expected, shared).save(self._policy.scratch)
+    def _save_layers(self, shared: dict[str, str]) -> None:
+        homes = {top: self._task_home.files.actual_path(top) for top in self._home.tops}
+        Layers(self._layers, homes, shared).save(self._policy.scratch)
 
     def _mount_notices(self) -> None:
         copy_init_script(self._policy.notices)

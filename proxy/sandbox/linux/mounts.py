@@ -3,14 +3,13 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from proxy.util.paths import ancestors, split
 
-_MAX_LINKS = 40
 _SOCKET_PATH = re.compile(rb"(?m)^\S+:(?: +\w+){6} (/.*)$")
 
 # A mount shows the real files at its path, the same files through an overlay, or something else.
@@ -51,11 +50,15 @@ class Mounts:
 
     def layer(self, path: str, upper: str) -> None:
         """Mount an overlay on `path`, whose writes go to the new folder `upper`."""
-        work = f"{upper}.work"
         os.makedirs(upper)
-        os.makedirs(work)
         os.chmod(upper, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IRWXU)
-        self._at[path] = _Mount("layer", ("--overlay-src", path, "--overlay", upper, work, path))
+        self.stack(path, [path], upper, f"{upper}.work")
+
+    def stack(self, path: str, lower: Sequence[str], upper: str, work: str) -> None:
+        """Mount an overlay of the folders `lower`, the lowest first. `work` is a new folder."""
+        os.makedirs(work)
+        sources = (word for folder in lower for word in ("--overlay-src", folder))
+        self._at[path] = _Mount("layer", (*sources, "--overlay", upper, work, path))
 
     def empty(self, path: str, *, sealed: bool = False) -> None:
         """Mount an empty folder. If `sealed`, it is read-only once its inner mounts exist."""
@@ -71,6 +74,9 @@ class Mounts:
                 self.empty(path, sealed=True)
             else:
                 self.read_only(path, os.devnull)
+
+    def points(self) -> list[str]:
+        return [*self._at]
 
     def top_of(self, path: str) -> str:
         """Return the mount point that contains `path`."""
@@ -106,16 +112,3 @@ class Mounts:
         """Return False for a link that is already visible, because its real folder is shown."""
         is_link = "--symlink" in self._at[path].arguments
         return not is_link or self.shows(os.path.dirname(path)) == "other"
-
-
-def links_to(path: str) -> Iterator[str]:
-    """Yield each link that is followed to resolve `path`, including links in links' targets."""
-    folder, names, passed = "/", split(os.path.abspath(path))[1:], 0
-    while names and passed < _MAX_LINKS:
-        step = os.path.normpath(os.path.join(folder, names.pop(0)))
-        if os.path.islink(step):
-            yield step
-            folder, passed = "/", passed + 1
-            names[:0] = split(os.path.join(os.path.dirname(step), os.readlink(step)))[1:]
-        else:
-            folder = step

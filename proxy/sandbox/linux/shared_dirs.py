@@ -1,14 +1,11 @@
 """Give a sandbox its own `/tmp` and `/run`, and keep visible what the command needs from them."""
 
 import os
-import shutil
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-import proxy
-from proxy.sandbox.linux.mounts import Mounts, links_to
-from proxy.util.paths import ancestors, split
+from proxy.sandbox.home.tools import own_files, programs_of
+from proxy.sandbox.linux.mounts import Mounts
+from proxy.util.paths import ancestors, links_to, split
 
 RESOLVER = "/etc/resolv.conf"
 
@@ -32,15 +29,18 @@ class SharedDirs:
             self.private[path] = private
         self._scratch = scratch
 
-    def keep_for(self, command: Sequence[str], cwd: str, named: Iterable[str]) -> None:
+    def keep_for(
+        self, command: Sequence[str], cwd: str, named: Iterable[str], in_home: Callable[[str], bool]
+    ) -> None:
         """Keep visible what the command needs. Call this after the other mounts have been added.
 
-        `named` lists mounted paths that the command may reach through links.
+        `named` lists mounted paths that the command may reach through links. `in_home` says
+        whether a write to a path would stay with the task.
         """
         own = {name: self._variables.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR")}
         own = {name: path for name, path in own.items() if os.path.isdir(path)}
         for name, path in own.items():
-            self._give_own_folder(name, os.path.realpath(path))
+            self._give_own_folder(name, real := os.path.realpath(path), in_home(real))
         self._keep_program(command, cwd)
         self._keep_resolver()
         self._keep_links([*named, *own.values()])
@@ -60,20 +60,18 @@ class SharedDirs:
     def _keep_program(self, command: Sequence[str], cwd: str) -> None:
         """Keep the command, its interpreter, its file arguments, its PATH and Writegate visible."""
         search_path = os.get_exec_path(self._variables)
-        found = shutil.which(command[0], path=os.pathsep.join(search_path))
-        program = os.path.join(cwd, found or command[0])
         files = [word for word in command[1:] if os.path.isabs(word) and os.path.isfile(word)]
         folders = filter(os.path.isabs, search_path)
-        self._keep([program, *_interpreter(program), *files, *folders, *_own_files()])
+        self._keep([*programs_of(command, cwd, self._variables), *files, *folders, *own_files()])
 
     def _keep_resolver(self) -> None:
         """Keep `resolv.conf` and its folder visible. A change of network replaces the file."""
         self._keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
 
-    def _give_own_folder(self, name: str, path: str) -> None:
+    def _give_own_folder(self, name: str, path: str, is_in_home: bool) -> None:
         """Make `path` writable and private, as programs expect of the variable `name`."""
         is_unwritable = self._mounts.is_read_only(path) or self._mounts.top_of(path) == "/dev"
-        if (is_unwritable or self._is_covered(path)) and path not in ("/", "/dev"):
+        if (is_unwritable or is_in_home or self._is_covered(path)) and path not in ("/", "/dev"):
             os.mkdir(private := os.path.join(self._scratch, name), 0o700)
             self._mounts.replace(path, private)
             self.private[path] = private
@@ -93,17 +91,3 @@ class SharedDirs:
             self._mounts.link(path)
         else:
             self._mounts.read_only(path)
-
-
-def _interpreter(program: str) -> list[str]:
-    with suppress(OSError):
-        if os.path.isfile(program):
-            with open(program, "rb") as file:
-                if (line := file.readline(256)).startswith(b"#!"):
-                    return [os.fsdecode(word) for word in line[2:].split()[:1]]
-    return []
-
-
-def _own_files() -> Iterator[str]:
-    yield from (sys.executable, sys.prefix, sys.base_prefix)
-    yield os.path.dirname(proxy.__path__[0])

@@ -5,7 +5,7 @@ A key is a dotted path, such as `security.auth.selectedType`.
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from proxy.util.errors import Refusal
@@ -28,16 +28,24 @@ def read_keys(data: bytes, keys: Iterable[str]) -> dict[str, Any]:
     return found
 
 
-def merge_keys(data: bytes, values: dict[str, Any]) -> bytes:
-    """Return the JSON document with `values` set, keeping its leading comment."""
+def merge_keys(data: bytes, values: Mapping[str, Any]) -> bytes:
+    """Return the JSON document with `values` set, keeping its leading comment.
+
+    A value of None removes its key.
+    """
     document = _load_object(data)
     for key, value in values.items():
         *parents, last = key.split(".")
         table = document
+        if value is None and not read_keys(data, [key]):
+            continue
         for name in parents:
             if not isinstance(table := table.setdefault(name, {}), dict):
                 raise Refusal(f"Its {name} is not an object.")
-        table[last] = value
+        if value is None:
+            del table[last]
+        else:
+            table[last] = value
     text = json.dumps(document, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
     return _leading_comment(data) + text + b"\n"
 

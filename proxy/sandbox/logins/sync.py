@@ -6,22 +6,31 @@ followed.
 
 import json
 import os
-import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
-from fnmatch import fnmatchcase
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from proxy.agents.home_files import AgentFolder
 from proxy.disk.files import DISK
 from proxy.disk.nofollow import NoFollowDir
+from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.logins import login_keys
+from proxy.sandbox.logins.between_runs import remove_logins
+from proxy.sandbox.logins.files import (
+    changed_at,
+    copy_history,
+    is_newer,
+    is_open,
+    matching_files,
+    write_draft,
+    write_real,
+)
 from proxy.system import flushing
-from proxy.util.atomic import write_atomic, write_temporary
+from proxy.util.atomic import write_atomic
 from proxy.util.bounded_read import read_file
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import within
@@ -38,7 +47,8 @@ class LoginSync:
 
     This record is saved, so that a crash loses no login. `homes` maps each real folder to its
     private folder. Some files mix logins with settings, and `keys` has the login values that each
-    such real file last had. Nothing is written under the folders in `closed`.
+    such real file last had. Nothing is written under the folders in `closed`. `task_home` is
+    the folder of the task's home, where each login that is replaced is kept.
     """
 
     agents: list[AgentFolder]
@@ -46,10 +56,16 @@ class LoginSync:
     closed: list[str]
     keys: dict[str, dict[str, Any]]
     started: int
+    task_home: str = ""
 
     @classmethod
     def create(
-        cls, scratch: str, agents: list[AgentFolder], homes: dict[str, str], closed: list[str]
+        cls,
+        scratch: str,
+        agents: list[AgentFolder],
+        home: TaskHome,
+        tops: list[str],
+        closed: list[str],
     ) -> "LoginSync":
         """Create and save the record. Call this when the private home folders are ready.
 
@@ -62,12 +78,16 @@ class LoginSync:
                     path = os.path.join(agent.path, name)
                     keys[path] = login_keys.read_keys(read_file(path, login_keys.LARGEST), listed)
         (record := Path(scratch, _RECORD)).touch()
-        login_sync = cls(agents, homes, closed, keys, record.stat().st_ctime_ns)
+        homes = {top: home.files.actual_path(top) for top in tops}
+        login_sync = cls(agents, homes, closed, keys, record.stat().st_ctime_ns, home.folder)
         record.write_text(json.dumps(asdict(login_sync)))
         return login_sync
 
     def __post_init__(self) -> None:
         self._seen: dict[str, int] = {}
+        self._written: dict[str, object] = {}  # This has each login that this run wrote last.
+        self._not_written: set[str] = set()
+        self._kept_logins: list[str] = []
 
     def copy_logins_back(self) -> list[str]:
         """Copy changed logins, and return any problems. This is cheap enough for every second."""
@@ -76,30 +96,36 @@ class LoginSync:
     def mark_synced(self, path: str) -> None:
         """Record that the private file's content came from the real file, and needs no copying."""
         if files := self._private_files(path):
-            self._seen[path] = _changed_at(files, path)
+            self._seen[path] = changed_at(files, path)
 
-    def copy_all_back(self) -> list[str]:
-        """Copy logins, history and databases after the command has ended.
+    def finish(self, scratch: str) -> list[str]:
+        """Copy logins, history and databases after the command has ended, and tidy the task's home.
 
-        Return a message for each file that could not be copied.
+        Return the messages for the person, such as one for each file that could not be copied.
         """
-        problems = self.copy_logins_back()
+        remarks = self.copy_logins_back()
+        home = TaskHome(self.task_home) if self.task_home else None
+        agreed = home.record.databases if home else {}
         for agent in self.agents:
-            problems += self._copy_matching(agent, agent.history, _copy_history)
-            for name in agent.databases:
-                for files, _ in islice(self._changed_files(agent, [name, f"{name}-wal"]), 1):
-                    problems += self._try_copy(
-                        self._copy_database, files, os.path.join(agent.path, name)
-                    )
-        return problems
+            remarks += self._copy_matching(agent, agent.history, copy_history)
+            patterns = [name + suffix for name in agent.databases for suffix in ("", "-wal")]
+            found = {p.removesuffix("-wal"): f for f, p in self._changed_files(agent, patterns)}
+            for path, files in found.items():
+                remarks += self._try_copy(partial(self._copy_database, agreed), files, path)
+        if home:
+            home.end(partial(remove_logins, home, self._not_written))
+        Path(scratch, _RECORD).unlink(missing_ok=True)
+        return [
+            *remarks,
+            *(f"The login that it replaced is kept in {p}." for p in self._kept_logins),
+        ]
 
     def _copy_logins(self, agent: AgentFolder) -> Iterator[str]:
-        yield from self._copy_matching(
-            agent, agent.logins, partial(_copy_login, login_keys.check_login)
-        )
-        yield from self._copy_matching(
-            agent, agent.encrypted, partial(_copy_login, login_keys.check_encrypted)
-        )
+        for patterns, check in (
+            (agent.logins, login_keys.check_login),
+            (agent.encrypted, login_keys.check_encrypted),
+        ):
+            yield from self._copy_matching(agent, patterns, partial(self._copy_login, check))
         for name, listed in agent.keys.items():
             yield from self._copy_matching(agent, [name], partial(self._copy_login_keys, listed))
 
@@ -114,11 +140,14 @@ class LoginSync:
     def _try_copy(self, copy_file: _CopyFile, files: NoFollowDir, path: str) -> list[str]:
         try:
             if not any(within(os.path.realpath(path), folder) for folder in self.closed):
-                changed = _changed_at(files, path)
+                changed = changed_at(files, path)
                 copy_file(files, path)
                 self._seen[path] = changed
+                self._not_written.discard(path)
         except EXPECTED as error:
-            return [f"{path} was not kept. {explain(error)}"]
+            if isinstance(error, OSError):  # The task's copy of a login may be the only valid one.
+                self._not_written.add(path)
+            return [f"{path} was not written to your home. {explain(error)}"]
         return []
 
     def _changed_files(
@@ -126,14 +155,35 @@ class LoginSync:
     ) -> Iterator[tuple[NoFollowDir, str]]:
         """Yield the private files that match `patterns` and have changed since they were copied."""
         if files := self._private_files(agent.path):
-            for pattern in patterns:
-                for path in _matching(files, agent.path, pattern.split("/")):
-                    if _changed_at(files, path) > max(self.started, self._seen.get(path, 0)):
-                        yield files, path
+            for path in matching_files(files, agent.path, patterns):
+                if changed_at(files, path) > max(self.started, self._seen.get(path, 0)):
+                    yield files, path
 
     def _private_files(self, path: str) -> NoFollowDir | None:
         top = max((top for top in self.homes if within(path, top)), default="")
         return NoFollowDir(self.homes[top], top) if top else None
+
+    def _copy_login(self, check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
+        if is_newer(files, path):
+            with files.open(path) as file:
+                data = file.read(login_keys.LARGEST)
+            check(data)
+            real = _read_real(path)
+            if real != data:
+                if real and real != self._written.get(path):
+                    self._keep_replaced(path, real)
+                write_real(path, data)
+                self._written[path] = data
+
+    def _keep_replaced(self, path: str, data: bytes) -> None:
+        """Keep a login that is about to be replaced, so that a bad new one can be taken back."""
+        folder = os.path.dirname(path)
+        if self.task_home:
+            folder = os.path.join(self.task_home, "replaced-logins")
+            os.makedirs(folder, 0o700, exist_ok=True)
+        kept = os.path.join(folder, f"{time.time_ns()}-{os.path.basename(path).lstrip('.')}")
+        write_atomic(kept, data, sync=flushing.sync)
+        self._kept_logins.append(kept)
 
     def _copy_login_keys(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
         """Copy only the changed login keys of a file that also holds settings."""
@@ -141,23 +191,31 @@ class LoginSync:
             now = login_keys.read_keys(file.read(login_keys.LARGEST), listed)
         before = self.keys.get(path, {})
         if changed := {key: value for key, value in now.items() if before.get(key) != value}:
-            real = read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""
-            _write_real(path, login_keys.merge_keys(real, changed))
-            self.keys[path] = now
+            old = login_keys.read_keys(real := _read_real(path), listed)
+            if old.keys() & changed.keys() and old != self._written.get(path):
+                self._keep_replaced(path, real)
+            write_real(path, login_keys.merge_keys(real, changed))
+            self.keys[path], self._written[path] = now, old | changed
 
-    def _copy_database(self, files: NoFollowDir, path: str) -> None:
-        """Copy a database, unless the real one has been used. Two databases cannot be merged."""
-        parts = [path, f"{path}-wal"]
+    def _copy_database(self, agreed: dict[str, int], files: NoFollowDir, path: str) -> None:
+        """Copy a database, unless the real one has been used. Two databases cannot be merged.
+
+        `agreed` says when the task's copy last equalled the real one, if an earlier run made it.
+        """
+        parts, since = [path, f"{path}-wal"], agreed.setdefault(path, self.started)
         statuses = filter(None, map(DISK.stat, parts))
-        if any(s.st_size and s.st_mtime_ns > self.started for s in statuses) or _is_open(path):
-            raise Refusal("Another session has used it since this run began.")
+        if any(s.st_size and s.st_mtime_ns > since for s in statuses) or is_open(path):
+            raise Refusal("Another session has used it meanwhile. The task keeps its own copy.")
+        if files.kind(path) != "file":
+            raise Refusal("It is not a regular file.")
         with ExitStack() as stack:
             written = [part for part in parts if files.kind(part) == "file"]
-            drafts = {p: _write_draft(p, stack.enter_context(files.open(p))) for p in written}
+            drafts = {p: write_draft(p, stack.enter_context(files.open(p))) for p in written}
         for suffix in _DATABASE_SUFFIXES:
             Path(path + suffix).unlink(missing_ok=True)
         for part, draft in drafts.items():
             os.replace(draft, os.path.realpath(part))
+        agreed[path] = max(os.stat(part).st_mtime_ns for part in drafts)
 
 
 def recover_logins(scratch: str) -> list[str]:
@@ -167,91 +225,8 @@ def recover_logins(scratch: str) -> list[str]:
     except (FileNotFoundError, ValueError):  # The command never started, or the copy is done.
         return []
     agents = [AgentFolder(**fields) for fields in saved.pop("agents")]
-    problems = LoginSync(agents, **saved).copy_all_back()
-    delete_login_record(scratch)
-    return problems
+    return LoginSync(agents, **saved).finish(scratch)
 
 
-def delete_login_record(scratch: str) -> None:
-    """Delete the saved record, so that recovery does not copy the files again."""
-    Path(scratch, _RECORD).unlink(missing_ok=True)
-
-
-def _matching(files: NoFollowDir, folder: str, names: list[str]) -> Iterator[str]:
-    with suppress(OSError):
-        for name in files.entries(folder) if "*" in names[0] else names[:1]:
-            if fnmatchcase(name, names[0]):
-                kind = files.kind(path := os.path.join(folder, name))
-                if names[1:] and kind == "folder":
-                    yield from _matching(files, path, names[1:])
-                elif not names[1:] and kind == "file":
-                    yield path
-
-
-def _changed_at(files: NoFollowDir, path: str) -> int:
-    return status.st_ctime_ns if (status := files.stat(path)) else 0
-
-
-def _is_newer(files: NoFollowDir, path: str) -> bool:
-    return not os.path.exists(path) or _changed_at(files, path) > os.stat(path).st_mtime_ns
-
-
-def _copy_login(check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
-    if _is_newer(files, path):
-        with files.open(path) as file:
-            data = file.read(login_keys.LARGEST)
-        check(data)
-        _write_real(path, data)
-
-
-def _copy_history(files: NoFollowDir, path: str) -> None:
-    with files.open(path) as file:
-        if path.endswith(".jsonl") and os.path.exists(path):
-            _add_lines(path, file)
-        elif _is_newer(files, path):
-            _write_real(path, file)
-
-
-def _add_lines(path: str, private: BinaryIO) -> None:
-    """Append the private log's new lines to the real log.
-
-    Other sessions append to the same log meanwhile, and a run must never remove a line.
-    """
-    with open(path, "a+b") as real:
-        real.seek(0)
-        known, last = set(), b"\n"
-        for last in real:
-            known.add(hash(last.rstrip(b"\n")))
-        for line in private:
-            if hash(line.rstrip(b"\n")) not in known:
-                real.write(line if last.endswith(b"\n") else b"\n" + line)
-                real.flush()
-                last = line
-
-
-def _write_draft(path: str, content: BinaryIO) -> str:
-    return write_temporary(_real_target(path), content, sync=flushing.sync)
-
-
-def _write_real(path: str, content: bytes | BinaryIO) -> None:
-    write_atomic(_real_target(path), content, sync=flushing.sync)
-
-
-def _real_target(path: str) -> str:
-    """Return the path with its links resolved, and make the folder that holds that path."""
-    real = os.path.realpath(path)
-    os.makedirs(os.path.dirname(real), 0o700, exist_ok=True)
-    return real
-
-
-def _is_open(database: str) -> bool:
-    """Return True if SQLite has the database open, in which case it locks the `-shm` file."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with suppress(FileNotFoundError), open(f"{database}-shm", "r+b") as index:
-            try:
-                fcntl.lockf(index, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
-                return True
-    return False
+def _read_real(path: str) -> bytes:
+    return read_file(path, login_keys.LARGEST) if os.path.exists(path) else b""

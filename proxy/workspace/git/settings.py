@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from proxy.change.secrets.text import holds_credential
 from proxy.disk.git.command import fields, query
 from proxy.disk.git.repository import Repository
 
@@ -13,6 +14,8 @@ _NOT_COPIED = re.compile(
     r"include\.path|includeif\..*|core\.worktree|extensions\.(refstorage|worktreeconfig)", re.DOTALL
 )
 _IDENTITY = re.compile(r"(user|author|committer)\.(name|email)")
+# Over HTTP, even a user's name alone may be a token. Over ssh it is needed, and is no secret.
+_URL_LOGIN = re.compile(r"(?:(?<=https://)|(?<=http://))[^/\s]*@|(?<=://)[^/\s:@]*:[^/\s]*@")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
@@ -63,7 +66,7 @@ class RealSettings:
         ]
         if self.value("lfs.storage"):  # The real store is only lent.
             copied.append(GitSetting("lfs.storage", "lfs"))
-        return [*copied, *_ALWAYS]
+        return [*filter(None, map(_without_token, copied)), *_ALWAYS]
 
     def _keys_that_depend_on_place(self) -> Iterator[str]:
         includer, has_condition = "", False
@@ -95,6 +98,14 @@ def config_text(settings: Iterable[GitSetting]) -> bytes:
             is_plain = re.fullmatch(r'[^\s"\\#;]+', value)
             lines.append(f"\t{name} = {value if is_plain else _quoted(value)}")
     return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def _without_token(setting: GitSetting) -> GitSetting | None:
+    """Return a setting without the login in its URLs, or None if it holds any other credential."""
+    key, value = (_URL_LOGIN.sub("", text or "") for text in setting)
+    if key.endswith(".extraheader") or holds_credential(f"{key} = {value}", settings=True):
+        return None
+    return GitSetting(key, None if setting.value is None else value)
 
 
 def _quoted(text: str) -> str:

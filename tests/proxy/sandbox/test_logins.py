@@ -1,9 +1,11 @@
 """What an agent keeps of its writes under the home folder, and what it does not."""
 
 import json
+import re
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -37,28 +39,57 @@ def writing(names, text):
     return ";".join(f"mkdir -p ~/$(dirname {n}); echo '{text}' > ~/{n}" for n in names)
 
 
-def test_a_first_login_and_history_are_kept_and_nothing_else(world, each_bubblewrap):
-    inside(world, "set -e;" + writing(KEPT + DROPPED, "{}"))
-    assert files_of(world.outside) == dict.fromkeys(KEPT, b"{}\n")
-    assert (world.outside / KEPT[0]).stat().st_mode & 0o777 == 0o600
+CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT = (
+    ("--agent", name) for name in ("claude", "codex", "gemini", "opencode", "copilot")
+)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode", "copilot", "qwen"])
+def test_only_its_own_first_login_and_history_are_written_home(world, agent):
+    inside(world, "set -e;" + writing(KEPT + DROPPED, "{}"), "--agent", agent)
+    own = [name for name in KEPT if agent in name]
+    assert files_of(world.outside) == dict.fromkeys(own, b"{}\n")
+    assert (world.outside / own[0]).stat().st_mode & 0o777 == 0o600
+
+
+def test_another_command_neither_reads_nor_replaces_a_login(world, each_bubblewrap):
+    write_tree(world.outside, dict.fromkeys([*KEPT, ".claude.json"], '"mine"'))
+    before = files_of(world.outside)
+    assert inside(world, "grep -Rs mine ~;" + writing(KEPT, "{}")).stdout == ""
+    assert files_of(world.outside) == before
+
+
+def test_a_login_that_is_replaced_is_kept(world, each_bubblewrap):
+    real = world.outside / ".claude/.credentials.json"
+    write_tree(world.outside, {real: '"mine"', ".claude.json": '{"userID": "me"}'})
+    with shell(world, *CLAUDE) as sh:
+        for text in ("{}", "[]"):
+            sh(writing([".claude/.credentials.json"], text))
+            until(lambda text=text: real.read_text() == f"{text}\n")
+        sh(writing([".claude.json"], '{"userID": "other"}'))
+        sh.process.stdin.close()
+        told = sh.process.stderr.read().decode()
+    kept = re.findall(r"The login that it replaced is kept in (.*)\.\n", told)
+    assert [Path(path).read_text() for path in kept] == ['"mine"', '{"userID": "me"}']
 
 
 def test_an_encrypted_login_is_kept(world):
-    inside(world, writing([".gemini/gemini-credentials.json"], "0a:1b:2c"))
+    inside(world, writing([".gemini/gemini-credentials.json"], "0a:1b:2c"), *GEMINI)
     assert files_of(world.outside) == {".gemini/gemini-credentials.json": b"0a:1b:2c\n"}
 
 
 def test_settings_are_a_private_copy(world, each_bubblewrap):
-    write_tree(world.outside, dict.fromkeys(DROPPED, "mine\n"))
-    script = "cd; for name in " + " ".join(DROPPED) + "; do echo x >> $name; cat $name; done"
-    assert inside(world, script).stdout == "mine\nx\n" * len(DROPPED)
-    assert files_of(world.outside) == dict.fromkeys(DROPPED, b"mine\n")
+    names = [name for name in DROPPED if name.startswith((".claude", ".bashrc"))]
+    write_tree(world.outside, dict.fromkeys(names, "mine\n"))
+    script = "cd; for name in " + " ".join(names) + "; do echo x >> $name; cat $name; done"
+    assert inside(world, script, *CLAUDE).stdout == "mine\nx\n" * len(names)
+    assert files_of(world.outside) == dict.fromkeys(names, b"mine\n")
 
 
 def test_a_refreshed_token_is_home_while_it_runs_and_a_newer_one_stays(world, each_bubblewrap):
     token = world.outside / ".codex/auth.json"
     write_tree(world.outside, {".codex/auth.json": '"old"\n'})
-    with shell(world) as sh:
+    with shell(world, *CODEX) as sh:
         sh("""cd ~/.codex; echo '"fresh"' > new; mv new auth.json""")
         until(lambda: token.read_text() == '"fresh"\n')
         token.write_text('"fresher"\n')
@@ -67,7 +98,7 @@ def test_a_refreshed_token_is_home_while_it_runs_and_a_newer_one_stays(world, ea
 
 def test_a_token_that_one_run_refreshes_reaches_another(world, each_bubblewrap):
     write_tree(world.outside, {".codex/auth.json": '"old"\n'})
-    with shell(world) as one, shell(world) as other:
+    with shell(world, *CODEX) as one, shell(world, *CODEX) as other:
         assert other("cat ~/.codex/auth.json") == '"old"'
         one(writing([".codex/auth.json"], '"fresh"'))
         until(lambda: other("cat ~/.codex/auth.json") == '"fresh"')
@@ -80,7 +111,8 @@ def test_a_login_that_is_cut_off_or_names_settings_is_not_kept(world):
     write_tree(world.outside, mine)
     script = writing([".codex/auth.json"], '{"tok') + ";"
     script += writing([".local/share/opencode/auth.json"], '{"a": {"type": "wellknown"}}')
-    assert inside(world, script).stderr.count("was not kept") == 2
+    for agent in (CODEX, OPENCODE):
+        assert inside(world, script, *agent).stderr.count("was not written to your home") == 1
     assert files_of(world.outside) == mine
 
 
@@ -89,13 +121,14 @@ def test_of_a_mixed_file_only_the_login_is_kept(world, each_bubblewrap):
     real.write_text('{"userID": "me", "theme": "dark"}')
     write_tree(world.outside, {".copilot/config.json": "// Managed.\n{}"})
     written = {"userID": "me", "oauthAccount": {"a": "é"}, "mcpServers": {"x": {"command": "x"}}}
-    with shell(world) as sh:
+    with shell(world, *CLAUDE) as sh:
         real.write_text('{"userID": "other", "theme": "light"}')
         sh(writing([".claude.json.tmp"], json.dumps(written)) + "; cd; mv .claude.json* /tmp")
         sh("mv /tmp/.claude.json.tmp ~/.claude.json")
-        sh(writing([".copilot/config.json"], '{"loggedInUsers": [1], "trustedFolders": ["/"]}'))
-        auth = '{"security": {"auth": {"selectedType": "key"}, "folderTrust": 0}, "hooks": 1}'
-        sh(writing([".gemini/settings.json"], auth))
+    users = '{"loggedInUsers": [1], "trustedFolders": ["/"]}'
+    inside(world, writing([".copilot/config.json"], users), *COPILOT)
+    auth = '{"security": {"auth": {"selectedType": "key"}, "folderTrust": 0}, "hooks": 1}'
+    inside(world, writing([".gemini/settings.json"], auth), *GEMINI)
     kept = files_of(world.outside)
     mine = {"userID": "other", "theme": "light"}
     assert json.loads(kept[".claude.json"]) == mine | {"oauthAccount": {"a": "é"}}
@@ -106,23 +139,23 @@ def test_of_a_mixed_file_only_the_login_is_kept(world, each_bubblewrap):
 
 
 def test_a_log_only_gains_lines(world, each_bubblewrap):
-    write_tree(world.outside, {".claude/history.jsonl": "1\n", ".codex/history.jsonl": "1\n"})
-    with shell(world) as sh:
-        sh("echo inside >> ~/.claude/history.jsonl; : > ~/.codex/history.jsonl")
+    write_tree(world.outside, {".claude/history.jsonl": "1\n", ".claude/projects/a/1.jsonl": "1\n"})
+    with shell(world, *CLAUDE) as sh:
+        sh("echo inside >> ~/.claude/history.jsonl; : > ~/.claude/projects/a/1.jsonl")
         (world.outside / ".claude/history.jsonl").write_text("1\noutside")
     assert files_of(world.outside) == {
         ".claude/history.jsonl": b"1\noutside\ninside\n",
-        ".codex/history.jsonl": b"1\n",
+        ".claude/projects/a/1.jsonl": b"1\n",
     }
 
 
 def test_no_link_is_followed_or_brought_home(world, each_bubblewrap):
     write_tree(world.base, {"other/auth.json": "{}", "other/a/1.jsonl": "{}"})
-    script = f"""mkdir ~/.claude ~/.qwen; cd
-        ln -s {world.base}/other .codex; ln -s {world.base}/other .claude/projects
-        ln -s {world.base}/other/auth.json .claude/.credentials.json; mkfifo .qwen/oauth_creds.json
+    script = f"""mkdir ~/.claude; cd ~/.claude
+        ln -s {world.base}/other projects; mkfifo history.jsonl
+        ln -s {world.base}/other/auth.json .credentials.json
     """
-    inside(world, script)
+    inside(world, script, *CLAUDE)
     assert not snapshot(world.outside)
 
 
@@ -131,7 +164,9 @@ def test_a_folder_that_a_variable_or_a_link_puts_elsewhere(world, each_bubblewra
     write_tree(world.outside, {".claude": Symlink("../dot/claude"), "dot": Symlink("../dot")})
     script = "cd $CODEX_HOME; echo {} > auth.json; echo x > config.toml; "
     script += "echo {} > ~/.claude/.credentials.json"
-    inside(world, script, env={"CODEX_HOME": str(world.base / "codex")})
+    inside(world, script, *CODEX, env={"CODEX_HOME": str(world.base / "codex")})
+    assert not files_of(world.base / "dot")
+    inside(world, "echo {} > ~/.claude/.credentials.json", *CLAUDE)
     assert files_of(world.base / "codex") == {"auth.json": b"{}\n", "config.toml": b"mine"}
     assert files_of(world.base / "dot") == {"claude/.credentials.json": b"{}\n"}
 
@@ -141,12 +176,12 @@ def test_without_overlays_a_long_history_is_all_there_and_can_grow(world, no_ove
     write_tree(world.outside, old | {".codex/skills/a/b.md": "skill\n"})
     script = "cd ~/.codex; cat sessions/*/*/*/* skills/a/*; echo 5 > sessions/2026/01/04/b.jsonl"
     few = with_constant("proxy.sandbox.linux.home", "COPIED_FILES", 2)
-    assert inside(world, script, prepare=few).stdout == "1\n2\n3\n4\nskill\n"
+    assert inside(world, script, *CODEX, prepare=few).stdout == "1\n2\n3\n4\nskill\n"
     assert (world.outside / ".codex/sessions/2026/01/04/b.jsonl").read_text() == "5\n"
 
 
 def test_history_outlasts_a_kill(world, each_bubblewrap):
-    with shell(world) as sh:
+    with shell(world, *CLAUDE) as sh:
         sh(writing([".claude/history.jsonl"], "1"))
         sh.process.kill()
     until(lambda: world.cli("pending") and files_of(world.outside))
@@ -163,10 +198,10 @@ def test_a_database_is_kept_unless_another_session_has_it(world, each_bubblewrap
         """It ends without closing, so that its row is only in the log."""
         code = f"import os, sqlite3; d = sqlite3.connect('{path}');"
         code += f"d.execute('insert into said values (?)', ['{text}']); d.commit(); os._exit(0)"
-        return world.cli("run", "--", sys.executable, "-c", code, cwd=world.root).stderr
+        return world.cli("run", *OPENCODE, "--", sys.executable, "-c", code, cwd=world.root).stderr
 
-    assert "not kept" not in say("first")
+    assert "not written" not in say("first")
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("select * from said").fetchall() == [("first",)]
-        assert "opencode.db was not kept. Another session" in say("second")
+        assert "opencode.db was not written to your home. Another session" in say("second")
         assert database.execute("select * from said").fetchall() == [("first",)]

@@ -42,29 +42,19 @@ def connect(address):
 
 def test_no_write_reaches_the_project_the_home_or_the_rest(world, each_bubblewrap, elsewhere):
     world.write({"a.txt": "real\n"})
-    write_tree(world.outside, {".bashrc": "mine\n", "notes/todo": "mine\n"})
+    write_tree(world.outside, {".bashrc": "mine\n", ".notes/todo": "mine\n"})
     before = snapshot(world.root), snapshot(world.outside)
     stray = f"/tmp/stray-{os.getpid()}"
     with shell(world) as sh:
         assert sh("pwd; echo new > a.txt; cat a.txt") == f"{world.root}\nnew"
         assert sh("echo more >> ~/.bashrc; echo x > ~/new; cat ~/.bashrc ~/new") == "mine\nmore\nx"
-        notes = sh("echo more >> ~/notes/todo; cat ~/notes/todo")
+        notes = sh("echo more >> ~/.notes/todo; cat ~/.notes/todo")
         assert notes == "mine\nmore" if each_bubblewrap else "Read-only" in notes
         assert "Read-only" in sh(f"touch {elsewhere}/x")
         assert sh(f"echo x > {stray}; cat {stray}") == "x"
         assert sh("grep CapEff /proc/self/status").split() == ["CapEff:", "0" * 16]
     assert (snapshot(world.root), snapshot(world.outside)) == before
     assert not os.listdir(elsewhere) and not os.path.exists(stray)
-
-
-def test_work_that_is_dropped_with_the_home_is_named(world, each_bubblewrap):
-    home = world.outside
-    write_tree(home, dict.fromkeys(["lib/a", "lib/b", "lib/idle", "read/a", "file", "tmp/a"], ""))
-    script = """cd; mkdir -p new/src .cache; touch new/src/a plan.md .cache/x .history $TMPDIR/x
-        echo x > lib/a; rm lib/b; mkdir lib/__pycache__; touch read/x; rm read/x; exit 0"""
-    told = inside(world, script, env={"TMPDIR": str(home / "tmp")}).stderr
-    names = ["lib/a", "lib/b"] * each_bubblewrap + ["new", "plan.md"]
-    assert f"and dropped: {', '.join(str(home / name) for name in names)}. Use --write" in told
 
 
 def test_the_state_folder_is_hidden_wherever_it_lies(world, each_bubblewrap, elsewhere):
@@ -78,13 +68,13 @@ def test_the_state_folder_is_hidden_wherever_it_lies(world, each_bubblewrap, els
 def test_a_project_in_the_home_and_a_home_behind_a_link(world, each_bubblewrap):
     write_tree(world.outside, {"code/shop/a.txt": "a\n", "code/other/b.txt": "b\n"})
     (world.base / "home").symlink_to("outside")
-    script = "echo new > a.txt; cat ~/code/shop/a.txt ../other/b.txt"
+    script = "echo new > a.txt; cat ~/code/shop/a.txt; ls .."
     done = world.cli(
         *("run", "--", "sh", "-c", script),
         cwd=world.outside / "code/shop",
         env={"HOME": str(world.base / "home")},
     )
-    assert done.stdout == "new\nb\n"
+    assert done.stdout == "new\nshop\n"
     assert (world.outside / "code/shop/a.txt").read_text() == "a\n"
 
 
@@ -204,10 +194,10 @@ def test_a_resolver_that_links_into_run_is_there_and_stays_current(world):
 
 
 def test_a_home_with_a_mount_in_it(world):
-    write_tree(world.outside, {"drive": None, ".profile": "mine\n"})
+    write_tree(world.outside, {".drive": None, ".profile": "mine\n"})
     script = """
-        mount -t tmpfs none ~/drive; echo far > ~/drive/a
-        "$0" run -- sh -c 'echo more >> ~/.profile; cat ~/drive/a ~/.profile'
+        mount -t tmpfs none ~/.drive; echo far > ~/.drive/a
+        "$0" run -- sh -c 'echo more >> ~/.profile; cat ~/.drive/a ~/.profile'
     """
     assert in_namespace(world, "--map-root-user", "--mount", script=script) == "far\nmine\nmore\n"
     assert (world.outside / ".profile").read_text() == "mine\n"

@@ -1,0 +1,46 @@
+"""Choose the variables that keep tools working although their home or their project has moved."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from proxy.disk.files import Files
+from proxy.util.errors import EXPECTED
+from proxy.util.paths import home
+from proxy.util.units import MB
+
+_SIGNING = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign")
+_PNPM_STORE = re.compile(rb"""(?m)^ *"?storeDir"?: *["']?(.+?)[/\\]+v\d+["']?,?\r?$""")
+
+
+def without_signing(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that turn git's signing off in every repository, as no key is shown."""
+    given = variables.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    added = {"GIT_CONFIG_COUNT": str(first + len(_SIGNING))}
+    for number, key in enumerate(_SIGNING, first):
+        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": "false"}
+    return added
+
+
+def recorded_pnpm_store(files: Files, project: str) -> str:
+    """Return the store from which pnpm filled the project's `node_modules`, or "" if it did not."""
+    with suppress(*EXPECTED), files.open(f"{project}/node_modules/.modules.yaml") as file:
+        if (found := _PNPM_STORE.search(file.read(16 * MB))) and b"\0" not in found[1]:
+            return os.path.normpath(os.fsdecode(found[1]))
+    return ""
+
+
+def for_pnpm(recorded: str, project: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that name pnpm's store, given the one that the project has recorded.
+
+    pnpm looks for a store on the project's own mount, which in a sandbox is the project itself.
+    It also refuses to work with any other store than the recorded one.
+    """
+    data = variables.get("XDG_DATA_HOME") or home(".local", "share")
+    store = recorded or os.path.join(variables.get("PNPM_HOME") or f"{data}/pnpm", "store")
+    # Before version 11, pnpm reads npm's prefix. npm warns of a setting that it does not know.
+    uses_pnpm = recorded or os.path.exists(os.path.join(project, "pnpm-lock.yaml"))
+    prefixes = ("pnpm", "npm") if uses_pnpm else ("pnpm",)
+    return {f"{prefix}_config_store_dir": store for prefix in prefixes}
