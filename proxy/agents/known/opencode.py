@@ -31,12 +31,6 @@ from proxy.agents.tools.tool_call import FileTools, ToolCall
 from proxy.change.intents import Replacement
 from proxy.util.errors import Refusal
 
-# OpenCode offers each of these providers whose key it finds in a variable.
-_PROVIDERS = (
-    *("ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE_GENERATIVE_AI", "OPENROUTER", "GROQ", "MISTRAL"),
-    *("DEEPSEEK", "XAI", "CEREBRAS", "TOGETHER", "FIREWORKS", "MOONSHOT", "ZHIPU", "DASHSCOPE"),
-)
-
 PLUGIN = """\
 // Written by `writegate install opencode --hooks`. It runs the hooks in writegate.json.
 import { spawn } from "node:child_process";
@@ -282,7 +276,7 @@ AGENT = _OpenCode(
     name="opencode",
     package="opencode-ai",
     mcp_client_name="opencode",
-    own_variables=("OPENCODE_*", *(f"{name}_API_KEY" for name in _PROVIDERS)),
+    own_variables=("OPENCODE_*", *(key for key, *_ in _PROVIDERS.values() if key)),
     key_setting=r'"apiKey"\s*:\s*"\{env:(\w+)\}"',
     client=_client,
     folders=_folders,

@@ -19,7 +19,8 @@ _BY_CONTENT = (
     r".+\.(?:pem|tfvars)|\.(?:npmrc|pypirc|yarnrc\.yml|envrc|flaskenv)|auth\.json|kubeconfig"
     r"|.*(?:service[_-]?account|adminsdk|[_-]key|[_-]credentials).*\.json|.+_(?:rsa|ed25519|key)"
 )
-_NAME = re.compile(rf"(?s)(?P<certain>{_BY_NAME})|{_BY_CONTENT}")
+# Every command imports this module, so the longer patterns are compiled only when they are used.
+_NAME = rf"(?s)(?P<certain>{_BY_NAME})|{_BY_CONTENT}"
 # A scan asks about every file, and this rules most out quickly. It has the ending of each name
 # above that starts with neither a dot nor `id_`.
 _ENDINGS = (
@@ -27,12 +28,12 @@ _ENDINGS = (
     *(".json", ".yml", ".yaml", ".toml", ".tfstate", ".backup"),
     *(".pem", ".tfvars", "kubeconfig", "_rsa", "_ed25519"),
 )
-_HARMLESS_WORD = re.compile(
+_HARMLESS_WORD = (
     r"(?:^|[._-])(?:examples?|samples?|templates?|tmpl|tpl|dist|defaults?|schema|pub|public)"
     r"(?:$|[._-])|\.(?:md|py|[cm]?[jt]s)$"
 )
 _SECRET_FOLDER = re.compile(r"/\.(?:ssh|aws|gnupg|secrets)/")
-_HARMLESS_IN_FOLDER = re.compile(r"config|known_hosts.*|authorized_keys|\.git(?:keep|ignore)")
+_HARMLESS_IN_FOLDER = r"config|known_hosts.*|authorized_keys|\.git(?:keep|ignore)"
 
 
 def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> bool:
@@ -46,9 +47,9 @@ def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> 
         return False
     name = path.rpartition("/")[2]
     if _SECRET_FOLDER.search(path):
-        return not (_HARMLESS_WORD.search(name) or _HARMLESS_IN_FOLDER.fullmatch(name))
-    found = _NAME.fullmatch(name)
-    if not found or _HARMLESS_WORD.search(name):
+        return not (re.search(_HARMLESS_WORD, name) or re.fullmatch(_HARMLESS_IN_FOLDER, name))
+    found = re.fullmatch(_NAME, name)
+    if not found or re.search(_HARMLESS_WORD, name):
         return False
     if found["certain"] or read_start is None:
         return True
@@ -57,4 +58,6 @@ def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> 
     # Compiling the patterns of this module would slow every start.
     from proxy.change.secrets.text import holds_credential
 
-    return b"PRIVATE KEY-----" in start or holds_credential(start, settings=True)
+    # Elsewhere a plain value proves nothing: an `auth.json` may hold the labels of a login form.
+    is_settings = name.startswith(".") or name.endswith(".tfvars")
+    return b"PRIVATE KEY-----" in start or holds_credential(start, settings=is_settings)

@@ -47,8 +47,6 @@ class Coverage:
     rules: IgnoreRules | None = None
     # This filter is given a path, and whether the path is a folder.
     hidden: Callable[[str, bool], object] | None = None
-    # This is True of a folder in which the filter need not be asked about anything.
-    hides_nothing_in: Callable[[str], bool] = lambda _folder: False
     # This identifies the `hidden` filter. If the previous scan had the same non-empty key, the
     # filter is not asked again about the folders and unchanged files that that scan included.
     filter_key: str = ""
@@ -57,6 +55,8 @@ class Coverage:
     largest_file: int = LARGEST_FILE
     most_files: int = MOST_FILES
     most_read: float = float("inf")  # This is the most bytes that a scan may read.
+    # This is True of a folder in which the `hidden` filter need not be asked about anything.
+    hides_nothing_in: Callable[[str], bool] = lambda _folder: False
 
 
 def scan(

@@ -1,5 +1,5 @@
 from proxy.change.secrets.files import is_secret_file
-from tests.support.credentials import private_key
+from tests.support.credentials import github_token, private_key
 
 
 def test_secret_files_are_known_by_name():
@@ -16,4 +16,6 @@ def test_content_decides_where_the_name_leaves_doubt():
     assert not is_secret_file("tls.pem", lambda: b"-----BEGIN CERTIFICATE-----\nabc\n")
     assert is_secret_file(".npmrc", lambda: b"//registry.example/:_authToken=abc\n")
     assert not is_secret_file(".npmrc", lambda: b"save-exact=true\n")
+    assert not is_secret_file("locales/en/auth.json", lambda: b'{"password": "Password"}')
+    assert is_secret_file("auth.json", f'{{"example.com": "{github_token()}"}}'.encode)
     assert is_secret_file("tls.pem")
