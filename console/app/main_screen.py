@@ -18,6 +18,7 @@ from console.app.roots_list import RootsList
 from console.app.welcome import welcome
 from console.history.activity_list import ActivityList
 from console.history.activity_view import ActivityView
+from console.history.commits_screen import CommitsScreen
 from console.history.history_screen import HistoryScreen
 from console.history.since_screen import SinceScreen
 from console.history.undo_dialog import undo_after_preview
@@ -56,6 +57,7 @@ class MainScreen(Screen[None]):
     KEYS = (
         *keys.DECIDE,
         *keys.HOSTS,
+        *keys.LAND,
         *keys.VIEW,
         *keys.COMMENTS,
         *keys.CHECK,
@@ -70,7 +72,7 @@ class MainScreen(Screen[None]):
         *keys.bindings(
             keys.DECIDE, keys.HOSTS, keys.COMMENTS, keys.READ, keys.SEARCH, keys.LINES, via="review"
         ),
-        *keys.bindings(keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
+        *keys.bindings(keys.LAND, keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
@@ -120,6 +122,7 @@ class MainScreen(Screen[None]):
         self.roots.show(agents, snapshot.host_answers)
         self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
         self.review.loader.connected_tasks = {agent.task for agent in agents}
+        self.review.loader.share(snapshot.progress.shared)
         self.queue.progress = snapshot.progress
         self.queue.set_rows(snapshot.items)
         if not snapshot.items:
@@ -251,6 +254,30 @@ class MainScreen(Screen[None]):
         if (item := queue.selected) and item.depth > 0 and not self.activity.in_use:
             queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
             self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
+
+    async def action_land(self) -> None:
+        """Show the task's whole set, if one waits, and offer to land the task."""
+        if task := await self._task_to_act_on("There is no task to land"):
+            wholes = ((n, row.entries[0]) for n, row in enumerate(self.queue.rows) if not row.depth)
+            sets = (n for n, first in wholes if first.task == task and not first.question)
+            if (index := next(sets, None)) is not None:
+                self._leave_activity_mode()
+                self.queue.select(index)
+                self._show_selected()
+            await self.review.ask_to_land(task)
+
+    async def action_commits(self) -> None:
+        if task := await self._task_to_act_on("There is no task whose commits could be shown"):
+            self.app.push_screen(CommitsScreen(self._gate, task))
+
+    async def _task_to_act_on(self, if_none: str) -> int:
+        """Return the task of the selected change, or else of the last one that was applied."""
+        if not self.activity.in_use and (row := self.queue.selected):
+            return row.entries[0].task
+        entry = await self._change_to_act_on(f"{if_none}{self._in_projects()}.")
+        if entry and not entry.task:
+            show_problem(self.app, f"Change {entry.id} belongs to no task.")
+        return entry.task if entry else 0
 
     def action_check(self) -> None:
         if not (whole := self.queue.selected_whole):

@@ -2,10 +2,11 @@
 
 import gc
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -97,6 +98,16 @@ def open_gate() -> "Gate":
         warn(warning)
     recovery.recover(gate, warn)
     return gate
+
+
+def is_at_terminal() -> bool:
+    """Return True if all three standard streams are a terminal and this is the foreground job."""
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with suppress(OSError):  # The system would stop a background job that prompts.
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
 
 
 def print_json_array(items: Iterable[object]) -> None:

@@ -127,7 +127,7 @@ def approve(
             e.id: revision if revision is not None and e.id in chosen else merged.get(e.id, 1)
             for e in entries
         }
-        _await_checkpoint(gate, entries[0].id)
+        await_checkpoint(gate, entries[0].id)
         try:
             change = decisions.approve(gate, revisions, decider, hunks)
         except decisions.Stale as stale:
@@ -224,7 +224,7 @@ def _with_next_step(stale: "Stale") -> Refusal:
     )
 
 
-def _await_checkpoint(gate: "Gate", number: int) -> None:
+def await_checkpoint(gate: "Gate", number: int) -> None:
     """Wait, with a notice, if the change needs a checkpoint that is still being taken."""
     from proxy.checkpoints import capture
 

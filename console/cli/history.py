@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from console.cli.common import ChangeId, json_option, open_gate, print_json_array
+from console.cli.common import ChangeId, is_at_terminal, json_option, open_gate, print_json_array
 from console.cli.filters import root_option, task_option
 from console.cli.values import NameChoice, WholeNumber
+from console.text.escape import visible
 from console.text.warnings import warn
 from proxy.change.records import ChangeSummary, State
 from proxy.change.secrets.files import is_secret_file
@@ -107,30 +108,41 @@ def log(
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
 @click.option("--dry-run", is_flag=True, help="Only print the undo's diff.")
 @click.option("--left-out", is_flag=True, help="Queue what was left out when ID was approved.")
+@click.option("--to-review", is_flag=True, help="With --task: queue the undone work again.")
 @task_option("All that this task has applied, or else all of it that you rejected.")
-def undo(numbers: tuple[int, ...], dry_run: bool, left_out: bool, task: int | None) -> None:
+def undo(
+    numbers: tuple[int, ...], dry_run: bool, left_out: bool, to_review: bool, task: int | None
+) -> None:
     """Take an approval or a rejection back.
 
     Applied changes are all undone, newest first, or none. Later work in the same files is kept.
-    Where it cannot be, the undo is refused.
+    Where it cannot be, the undo is refused. Landed commits come off too, if they are still the
+    branch's tip and were not pushed.
 
     A rejected change returns with all that the same rejection took, and waits for your approval.
     """
     from proxy.gate import decisions
-    from proxy.history import undo_rejection
+    from proxy.history import undo_applied, undo_rejection
 
     if bool(numbers) == (task is not None):
         raise click.UsageError("Give either one or more IDs, or --task.")
     if left_out and len(numbers) != 1:
         raise click.UsageError("--left-out goes with exactly one ID.")
+    if to_review and (task is None or dry_run):
+        raise click.UsageError("--to-review goes with --task, and with no --dry-run.")
     gate, decider = open_gate(), decisions.user_label("command line")
+    if task is not None and to_review:
+        if applied := undo_applied.applied_by(gate, task, or_none=True):
+            _undo_applied(gate, applied, decider, dry_run, task)
+        _back_to_review(gate, task, decider)
+        return
     chosen = numbers if task is None else _undoable_in(gate, task)
     if left_out:
         _put_back_left_out(gate, numbers[0], decider, dry_run)
     elif undo_rejection.are_rejections(gate, chosen):
         _put_back(gate, chosen, decider, dry_run)
-    else:
-        _undo_applied(gate, chosen, decider, dry_run)
+    elif landed_task := _undo_applied(gate, chosen, decider, dry_run, task):
+        _offer_review(gate, landed_task, decider)
 
 
 def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
@@ -156,26 +168,58 @@ def _undoable_in(gate: "Gate", task: int) -> Sequence[int]:
     return applied
 
 
-def _undo_applied(gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool) -> None:
+def _undo_applied(
+    gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool, task: int | None
+) -> int:
+    """Undo the changes. If they had been landed, return their task, and otherwise 0."""
     from console.cli import printing
-    from console.text import describe
+    from console.text import describe, landings
     from proxy.change.marks.concerns import Concern
     from proxy.frontend import changes
     from proxy.history import undo_applied
+    from proxy.landing import undo as undo_landed
 
-    preview = undo_applied.preview(gate, numbers)
+    try:
+        preview = undo_applied.preview(gate, numbers)
+    except undo_applied.FileInTheWay as refusal:
+        if task is None:
+            raise
+        raise Refusal(
+            f"{refusal} `writegate restore --task {task}` puts files back as they were before the "
+            "task, whatever has happened since."
+        ) from None
+    commits = undo_landed.preview_commits(gate, preview)
     _print_authors([changes.summary(gate, number) for number in preview.covers])
     for mark in preview.warnings:
         if mark.concern in (Concern.ADOPTED, Concern.DATABASE_LEFT):
             warn(f"This undo {mark}.")
     if dry_run:
+        for sentence in landings.commits_undone(commits, done=False):
+            warn(sentence)
         printing.print_patch(preview)
-        return
-    change = undo_applied.undo(gate, numbers, decider, preview)
+        return 0
+    change = undo_landed.undo(gate, numbers, decider, preview, commits)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
     if change.is_marked(Concern.DATABASE_LEFT):
         taken_back += " except for the open database"
     click.echo(f"Undid {taken_back}, as #{change.id}: {describe.subject(change)}")
+    for sentence in landings.commits_undone(commits, done=True):
+        click.echo(visible(sentence))
+    return commits.task
+
+
+def _offer_review(gate: "Gate", task: int, decider: str) -> None:
+    if not is_at_terminal():
+        click.echo(f"To put it back in review: writegate undo --task {task} --to-review")
+    elif click.confirm(f"Put task {task} back in review?", default=False, err=True):
+        _back_to_review(gate, task, decider)
+
+
+def _back_to_review(gate: "Gate", task: int, decider: str) -> None:
+    from proxy.history.back_to_review import back_to_review
+
+    change = back_to_review(gate, task, decider)
+    click.echo(f"Task {task} is back in review, as {_describe_queued(change)}")
 
 
 def _put_back(gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool) -> None:

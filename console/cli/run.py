@@ -1,6 +1,5 @@
-"""Define `writegate run`, which runs a command in a workspace, and `writegate branch`."""
+"""Define `writegate run`, which runs a command in a workspace."""
 
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -10,13 +9,11 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from console.cli.access_options import access_options
-from console.cli.common import open_gate, silence_libraries
-from console.cli.filters import TaskId, task_option
-from console.text.escape import visible
+from console.cli.common import is_at_terminal, open_gate, silence_libraries
+from console.cli.filters import TaskId
 from console.text.warnings import warn
 from proxy.change.access import Access
 from proxy.util.errors import Refusal
-from proxy.util.units import count
 
 if TYPE_CHECKING:
     from proxy.queue.state import Gate
@@ -77,24 +74,6 @@ def run(
     exit_as(result.status)
 
 
-@click.command()
-@click.argument("name")
-@task_option("A run's task.", required=True)
-@click.option("--from", "source", metavar="BRANCH", help="In the copy.  [default: its HEAD]")
-def branch(name: str, task: int, source: str | None) -> None:
-    """Take a run's commits as a new branch of your repository.
-
-    Your files, your index and your HEAD stay as they are.
-    """
-    from proxy.run import branches
-
-    created = branches.branch(open_gate(), task, name, source or "")
-    ahead = count(created.commits, "commit")
-    click.echo(visible(f"Branch {name} is at {created.commit[:10]}, {ahead} ahead of HEAD."))
-    for other in created.others:
-        warn(f"Its branch {other} has other commits. Take it with --from.")
-
-
 def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":
     from console.cli.network_alerts import terminal_listener
     from proxy.run.confinement import Confinement
@@ -104,16 +83,6 @@ def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":
         return replace(Confinement.sandboxed(gate, root, access), listener=terminal_listener(gate))
     except NoSandbox as missing:
         raise Refusal(f"{missing} {_NO_SANDBOX}") from None
-
-
-def is_at_terminal() -> bool:
-    """Return True if all three standard streams are a terminal and this is the foreground job."""
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
-        return False
-    if sys.platform != "win32":
-        with suppress(OSError):  # The system would stop a background job that prompts.
-            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    return True
 
 
 def _offer_review(gate: "Gate", root: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from console.cli.access_options import access_options
-from console.cli.common import ChangeId, open_gate
+from console.cli.common import ChangeId, is_at_terminal, open_gate
 from console.cli.filters import task_option
 from console.cli.serve import WrappingCommand
 from console.text.warnings import warn
@@ -46,7 +46,7 @@ def try_(
     from dataclasses import replace
 
     from console.cli.network_alerts import terminal_listener
-    from console.cli.run import exit_as, is_at_terminal
+    from console.cli.run import exit_as
     from console.cli.run_report import progress_bar
     from console.cli.secret_files import ask_once
     from proxy.run import project_root, task_access

@@ -8,9 +8,9 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 
 from console.diff.change_view import ChangeView, Notice, cautions
-from console.text import describe, provenance
+from console.text import describe, landings, provenance
 from console.text.escape import visible
-from console.widgets.dialogs import Dialog, show_problem
+from console.widgets.dialogs import Confirm, Dialog, show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern
@@ -18,6 +18,8 @@ from proxy.change.records import Change, ChangeSummary
 from proxy.frontend import changes
 from proxy.gate import decisions
 from proxy.history import undo_applied, undo_rejection
+from proxy.history.back_to_review import back_to_review
+from proxy.landing import undo as undo_landed
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, Refusal, explain
 
@@ -95,15 +97,23 @@ async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str
         )
     whose = provenance.of_changes([changes.summary(gate, number) for number in shown.covers])
     names = describe.numbers(shown.covers)
+    commits = await asyncio.to_thread(undo_landed.preview_commits, gate, shown)
+    notices = [(visible(line), "amber") for line in landings.commits_undone(commits, done=False)]
     question = UndoPreview(
-        shown, f"Undo {names}?", "undo", whose, has_left_out=bool(partly_approved)
+        shown, f"Undo {names}?", "undo", whose, notices, has_left_out=bool(partly_approved)
     )
     answer = await app.push_screen_wait(question)
     if partly_approved and answer == "left out":
         return await _put_back_left_out(app, gate, partly_approved, by)
     if not answer:
         return None
-    await asyncio.to_thread(undo_applied.undo, gate, ids, by, shown)
+    await asyncio.to_thread(undo_landed.undo, gate, ids, by, shown, commits)
+    if commits.task:
+        outcome = [(visible(line), "text") for line in landings.commits_undone(commits, done=True)]
+        offer = Confirm(f"Put task {commits.task} back in review?", outcome, "put back")
+        if await app.push_screen_wait(offer):
+            await asyncio.to_thread(back_to_review, gate, commits.task, by)
+            return f"✓ Undid {names}, and task {commits.task} is back in review"
     if shown.is_marked(Concern.DATABASE_LEFT):
         return f"✓ Undid {names} except for the open database"
     return f"✓ Undid {names}"

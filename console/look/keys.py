@@ -120,6 +120,10 @@ COMMENTS = (
     Key("d", "toggle_whole", "whole diff", "Show the whole diff, or only what you have not viewed"),
 )
 VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 3),)
+LAND = (
+    Key("L", "land", "land", "Approve the task's set and commit its work, after a preview", 2),
+    Key("C", "commits", "commits", "Show the commits that the task's agent made", 3),
+)
 CHECK = (Key("T", "check", "check", "Run the config's check on the set, or show its output", 4),)
 CHECKING = (
     Key("T", "check_again", "run again", "Run it again, on the set as it is now", 1),
@@ -180,7 +184,7 @@ ANYWHERE = (
 )
 
 GROUPS = {
-    "Deciding": DECIDE,
+    "Deciding": DECIDE + LAND,
     "A question about a host": HOSTS,
     "Reading a diff": READ + SEARCH,
     "Lines": LINES,
@@ -195,6 +199,7 @@ GROUPS = {
 SCREENS = (
     DECIDE
     + HOSTS
+    + LAND
     + READ
     + SEARCH
     + LINES

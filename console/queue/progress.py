@@ -8,6 +8,7 @@ from console.queue.rows import QueueRow, Role
 from proxy.change.comments import Comment
 from proxy.change.viewed import Viewed, fingerprint
 from proxy.frontend import changes, reviews
+from proxy.queue.shared_paths import SharedPaths, shared_paths
 from proxy.queue.state import Gate
 from proxy.review.file_list import Steps, steps_by_path
 from proxy.run import check
@@ -27,6 +28,7 @@ class Progress:
     sent_back: set[int] = field(default_factory=set)
     # This says whether the check passed on each row's current content.
     passed: dict[Hashable, bool] = field(default_factory=dict)
+    shared: SharedPaths = field(default_factory=dict)  # Several tasks change these paths.
     newest: int = 0  # This is the id of the newest change.
 
 
@@ -37,6 +39,8 @@ def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
             by_task.setdefault(item.entries[0].task, []).append(item)
     wholes = {item.key: item.entries for item in items if not item.depth}
     progress.passed = check.results(gate, wholes)
+    if len(by_task) > 1:
+        progress.shared = shared_paths([entry for whole in wholes.values() for entry in whole])
     for task, rows in by_task.items():
         latest = max((row.entries[-1] for row in rows if not row.depth), key=lambda e: e.id)
         progress.newest = max(progress.newest, latest.id)

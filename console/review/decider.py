@@ -155,18 +155,8 @@ class ReviewDecider:
         if review.is_away:
             return await self._merge_here(review)
         change, choice = review.change, self._loader.choices.of(review)
-        viewed = self._loader.review_document.viewed if self._loader.review_document else 0
-        warnings, attached = (
-            _reasons_to_confirm(review, choice, viewed),
-            _with_comments(len(self._commenter.unsent)),
-        )
-        if outdated := self._loader.choices.among(review.revisions).keys() - choice.keys():
-            names = ", ".join(describe.short_path(path, change.root) for path in sorted(outdated))
-            warning = (
-                f"It includes the hunks that you left out earlier: the diff of {names} is new."
-            )
-            warnings.append((warning, "amber"))
-        if warnings:
+        attached = _with_comments(len(self._commenter.unsent))
+        if warnings := reasons_to_confirm(self._loader, review, choice):
             question = f"Approve {_name(change)}{attached}?"
             if not await self._view.app.push_screen_wait(Confirm(question, warnings, "approve")):
                 return None
@@ -270,9 +260,12 @@ def _count_outcomes(review: Review) -> str:
     )
 
 
-def _reasons_to_confirm(review: Review, choice: Choice, viewed: int) -> list[tuple[str, str]]:
+def reasons_to_confirm(
+    loader: ReviewLoader, review: Review, choice: Choice
+) -> list[tuple[str, str]]:
     """Return the lines of a confirmation dialog. With no lines, one key approves the change."""
     change, warnings = review.change, []
+    viewed = loader.review_document.viewed if loader.review_document else 0
     if change.kind == Kind.SET and not change.plan.rewrite:
         warnings.append((f"{_count_outcomes(review)}  {describe.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):
@@ -291,4 +284,8 @@ def _reasons_to_confirm(review: Review, choice: Choice, viewed: int) -> list[tup
         warnings.append((f"It {MARKERS}.", "amber"))
     if change.too_large:
         warnings.append((f"It {describe.CANNOT_BE_UNDONE}.", "red"))
+    if outdated := loader.choices.among(review.revisions).keys() - choice.keys():
+        names = ", ".join(describe.short_path(path, change.root) for path in sorted(outdated))
+        warning = f"It includes the hunks that you left out earlier: the diff of {names} is new."
+        warnings.append((warning, "amber"))
     return warnings

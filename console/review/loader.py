@@ -14,7 +14,7 @@ from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
 from console.queue.rows import QueueRow
-from console.review.notices import host_notices, state_notices, viewed_notices
+from console.review.notices import host_notices, shared_notices, state_notices, viewed_notices
 from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
@@ -22,6 +22,7 @@ from proxy.disk.files import DISK, stat_digest
 from proxy.frontend import agents, changes, hosts
 from proxy.frontend.changes import Bookmark
 from proxy.frontend.reviews import notes_on
+from proxy.queue.shared_paths import SharedPaths
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.partial_approval import is_divisible
@@ -52,6 +53,7 @@ class ReviewLoader:
         self.connected_tasks: Collection[int] | None = None
         self._whole = False  # If this is True, files that the user has viewed are shown too.
         self._notices: list[Notice] = []
+        self._shared: SharedPaths = {}
         self._stored: tuple[Bookmark, tuple[int, ...], list[ChangeSummary], object] | None = None
         self._subject: object = None
         self._state: object = None
@@ -62,6 +64,16 @@ class ReviewLoader:
     @property
     def review(self) -> Review | None:
         return self.review_document.review if self.review_document else None
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading
+
+    def share(self, shared: SharedPaths) -> None:
+        """Note which paths several tasks change, and say so above a diff that has one."""
+        if shared != self._shared:
+            self._shared = shared
+            self.reload()
 
     def has_gone(self, task: int) -> bool:
         return self.connected_tasks is not None and task not in self.connected_tasks
@@ -164,6 +176,7 @@ class ReviewLoader:
                 before and looks_the_same(review, before.review) and document.parts == before.parts
             )
             notices = state_notices(review, set(ids)) + viewed_notices(document, self._whole)
+            notices += shared_notices(review, self._shared)
             if review.change.staged and not self.first_path:
                 notices += await asyncio.to_thread(host_notices, self._gate, review.change.task)
             if not (

@@ -8,6 +8,7 @@ from console.review.review_document import ReviewDocument
 from console.text import describe
 from console.text.escape import visible
 from proxy.frontend import hosts
+from proxy.queue.shared_paths import SharedPaths
 from proxy.queue.state import Gate
 from proxy.review.pending_change import Review
 from proxy.run.network.summary import traffic_lines
@@ -65,6 +66,22 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
         listed = ", ".join(needed[:8]) + (" and more" if len(needed) > 8 else "")
         notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))
     return notices + cautions_by_file(review)
+
+
+def shared_notices(review: Review, shared: SharedPaths) -> list[Notice]:
+    """Return a notice if other tasks also wait to change some of the review's files."""
+    change = review.change
+    if change.state != "pending" or not (of_task := shared.get(change.task)):
+        return []
+    if not (paths := sorted({p for m in review.members for p in m.paths} & of_task.keys())):
+        return []
+    *first, last = map(str, sorted(set().union(*(of_task[path] for path in paths))))
+    tasks = (
+        f"Tasks {', '.join(first)} and {last} also change" if first else f"Task {last} also changes"
+    )
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    name = describe.short_path(paths[0], change.root)
+    return [(f"{tasks} {name}{more}. The one that you take later is merged.", "accent")]
 
 
 def cautions_by_file(review: Review) -> list[Notice]:

@@ -12,13 +12,16 @@ from console.diff.sections import DiffLine
 from console.look import keys
 from console.queue.progress import Progress
 from console.review.commenter import Commenter
+from console.review.commit_counter import CommitCounter
 from console.review.decider import ReviewDecider
+from console.review.lander import Lander
 from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.change.hosts import AnswerScope
+from proxy.disk.git import dirs
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review
@@ -47,7 +50,8 @@ class ReviewPanel(ChangeView):
 
     def __init__(self, gate: Gate, diffs: NetDiffCache, guard: KeyGuard) -> None:
         super().__init__()
-        self.guard = guard
+        self.guard, self._gate = guard, gate
+        self._commits = CommitCounter(gate)
         self.loader = ReviewLoader(gate, diffs, self, guard)
         self.commenter = Commenter(gate, self, self.loader, self._report)
         self.decider = ReviewDecider(gate, self, guard, self.loader, self.commenter, self._report)
@@ -58,8 +62,21 @@ class ReviewPanel(ChangeView):
     def _keep_current(self) -> None:
         if self.loader.ids and self.screen.is_current:
             self.loader.reload_if_changed()
+            self._count_commits()
             if self.loader.review_document and self.subtitle() != self._shown_subtitle:
                 self.redraw_frame()
+
+    def on_change_view_presented(self) -> None:
+        self._count_commits()
+
+    @work(group="commits")
+    async def _count_commits(self) -> None:
+        if self.change and self.change.staged and await self._commits.update(self.change.task):
+            self.redraw_frame()
+            self.post_message(self.Presented())
+
+    async def ask_to_land(self, task: int) -> None:
+        await Lander(self._gate, self, self.loader, self._report, task).ask()
 
     def _report(self, summary: str, project: str = "") -> None:
         self.post_message(self.Decided(summary, project))
@@ -79,6 +96,7 @@ class ReviewPanel(ChangeView):
             visible(change.agent) + (" (agent gone)" if agent_gone else ""),
             f"task {change.task}" if change.staged or (change.host and change.task) else "",
             f"on {visible(document.branch)}" if document and document.branch else "",
+            count(commits, "commit") if (commits := self._commits.of(change.task)) else "",
             "written by another program" if change.forwarded else "",
             describe.short_path(change.root),
             describe.age(document.review.members[0].created if document else change.created),
@@ -108,6 +126,8 @@ class ReviewPanel(ChangeView):
             "remove_comment": self.commenter.comment_at_cursor,
             "request_changes": change
             and (self.commenter.unsent or change.task in progress.to_send),
+            "land": change and change.staged and not cursor and dirs.top_of(change.root),
+            "commits": change and not cursor and self._commits.of(change.task),
             "mark_viewed": change and change.staged and not cursor,
         }
         keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))

@@ -16,14 +16,16 @@ from console.text.escape import visible_lines
 from console.widgets.bars import KeyBar
 from console.widgets.dialogs import Prompt
 
-_NEW_LINE = Key("ctrl+j,shift+enter,alt+enter", "new_line", "new line", "", 2)
+NEW_LINE = Key("ctrl+j,shift+enter,alt+enter", "new_line", "new line", "", 2)
 
 
-class _Box(TextArea):
+class TextBox(TextArea):
+    """A box for several lines, in which Enter runs its screen's action `send`."""
+
     # An Enter that is typed before the box has the focus reaches the box only as a binding.
     BINDINGS = [
         Binding("enter", "screen.send", show=False),
-        Binding(_NEW_LINE.keys, "new_line", show=False),
+        Binding(NEW_LINE.keys, "new_line", show=False),
     ]
 
     def action_new_line(self) -> None:
@@ -36,7 +38,7 @@ class _Box(TextArea):
             await self.run_action("screen.send")
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = _editable(event.text)
+        event.text = editable(event.text)
 
 
 class TextPrompt(Prompt):
@@ -68,7 +70,7 @@ class TextPrompt(Prompt):
         super().__init__(title, hint, verb)
         self._about, self._drafts = about, {} if drafts is None else drafts
         value = value or self._drafts.get(title, "")
-        self._box = _Box(_editable(value), placeholder=hint, highlight_cursor_line=False)
+        self._box = TextBox(editable(value), placeholder=hint, highlight_cursor_line=False)
         self._box.cursor_blink = False
         self._box.move_cursor(self._box.document.end)
 
@@ -83,7 +85,7 @@ class TextPrompt(Prompt):
 
     def on_mount(self) -> None:
         send, cancel = Key("enter", "", self._verb, "", 1), Key("escape", "", "cancel", "", 1)
-        self.query_one(KeyBar).show([send, _NEW_LINE, cancel])
+        self.query_one(KeyBar).show([send, NEW_LINE, cancel])
 
     async def ask(self, app: App[Any], then: Callable[[str], object]) -> None:
         await super().ask(app, then)
@@ -101,7 +103,7 @@ class TextPrompt(Prompt):
         super().action_answer(answer)
 
 
-def _editable(text: str) -> str:
+def editable(text: str) -> str:
     """Escape control characters except tabs, since the box would send them to the terminal."""
     pieces = text.replace("\r\n", "\n").replace("\r", "\n").split("\t")
     return "\t".join(map(visible_lines, pieces))

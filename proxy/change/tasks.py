@@ -1,9 +1,10 @@
 """Define the stored record of a task, which groups the changes of one piece of an agent's work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from proxy.change.access import Access
+from proxy.change.landings import BranchMove, Landing
 
 TaskSource = Literal["serve", "hook", "run", "propose"]
 
@@ -33,8 +34,18 @@ class Task:
     branch: str = ""
     sandboxed: bool = False  # Every run of the task was sandboxed, so no write bypassed the gate.
     access: Access | None = None  # What flags and answers have opened for the task's runs.
+    landings: tuple[Landing, ...] = ()  # These are oldest first. An undo removes its landings.
 
     @property
     def exits_before_review(self) -> bool:
         """Return True if the task's agent is expected to exit before the review."""
         return self.way in ("run", "propose")
+
+    def after(self, move: BranchMove, change: int) -> "Task":
+        """Return the task once its branch has moved, together with the change of this id, or 0."""
+        landing = move.landing
+        if move.backwards:
+            kept = (each for each in self.landings if set(each.changes).isdisjoint(landing.changes))
+            return replace(self, landings=tuple(kept))
+        changes = (*landing.changes, change) if change else landing.changes
+        return replace(self, landings=(*self.landings, replace(landing, changes=changes)))

@@ -1,7 +1,7 @@
 """Approve, reject and withdraw changes. The process that approves a change also applies it."""
 
 import getpass
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from typing import NoReturn
 from proxy.change.databases import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.hosts import AnswerScope
+from proxy.change.landings import BranchMove
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
@@ -66,12 +67,14 @@ def approve(
     hunks: Collection[int] | None = None,
     *,
     choice: Choice | None = None,
+    landing: Callable[[Change], BranchMove | None] | None = None,
 ) -> Change:
     """Apply one change, or staged changes as a set, if each is still at the revision shown.
 
     `shown` maps the id of each change to that revision. `by` is the name of the person who
     approves, or the rules and grants that approve. `choice` says what to leave out, in any of the
-    files. Alternatively, `hunks` gives the numbers of the hunks to approve.
+    files. Alternatively, `hunks` gives the numbers of the hunks to approve. `landing` makes the
+    commits for exactly what is about to be written, and returns the move that goes with it.
     """
     by = Decider(by) if isinstance(by, str) else by
     if gate.changes.entry(min(shown)).host:
@@ -88,7 +91,7 @@ def approve(
         if by.authority is not Authority.PERSON and any(m.put_back for m in members):
             raise Refusal("Only the person may approve a change that was rejected and put back.")
         waiting = waiting_for_databases(members) if hunks is None else {}
-        if 0 < len(waiting) < len(members):
+        if 0 < len(waiting) < len(members) and not landing:
             _approve_rest(gate, members, waiting, by, choice or {})
         change = as_one(gate, members)
         # Planning a set reads a file more than once. If the file is saved between two reads,
@@ -108,8 +111,9 @@ def approve(
             with gate.db.transaction():
                 post()
                 return gate.changes.put(with_state(change, "approved", by, ""))
+        move = landing(change) if landing else None
         try:
-            change = gate.committer.commit(_with_note(change, members), by, post)
+            change = gate.committer.commit(_with_note(change, members), by, post, move)
         except StoreError:
             raise
         except EXPECTED as error:
@@ -117,7 +121,7 @@ def approve(
                 replan_as_shown(gate, members, shown)
             elif is_temporary_error(error):
                 raise _still_pending_refusal(members[0], explain(error)) from None
-            elif not change.staged:
+            elif not (change.staged or move):
                 # A staged change stays pending, so that a full disk does not cost all that work.
                 gate.changes.put(with_state(members[0], "failed", by, explain(error)))
             raise Refusal(f"Nothing was written. {explain(error)}") from None

@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
+from proxy.change.landings import BranchMove
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.nodes import File, Folder, Node, files_in, mode_of, walk
 from proxy.change.plans import Plan, Put, Rename, Step, paths_of_step
@@ -27,6 +28,10 @@ from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
+
+
+class FileInTheWay(Refusal):
+    """An undo is refused because of what has happened to one file since."""
 
 
 def preview(gate: Gate, ids: Collection[int]) -> Change:
@@ -53,7 +58,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
             for step in reversed(taken_back):
                 view = view.after(_reverse(step, view, change.plan.encoding))
         except Refusal as refusal:
-            raise Refusal(f"Change {change.id} cannot be undone. {refusal}") from None
+            raise FileInTheWay(f"Change {change.id} cannot be undone. {refusal}") from None
     if not (steps := net_steps(view, math.inf)):
         if left:
             raise DatabaseOpen(left[0])
@@ -77,7 +82,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     return replace(undo, warnings=(*undo.warnings, *marks))
 
 
-def applied_by(gate: Gate, task: int) -> list[int]:
+def applied_by(gate: Gate, task: int, *, or_none: bool = False) -> list[int]:
     """Return the ids of the task's applied changes, for `undo` to take back."""
     applied = gate.changes.of_task(gate.tasks.get(task).id, ["applied"])
     top_level = (e for e in applied if not e.part_of and (not e.question or e.has_unknown_effects))
@@ -85,13 +90,22 @@ def applied_by(gate: Gate, task: int) -> list[int]:
     # A wrapped server's call has no steps, but may have done anything. It is included so that the
     # undo is refused.
     ids = [c.id for c in changes if c.plan.steps or c.pruned or c.has_unknown_effects]
-    if not ids:
+    if not (ids or or_none):
         raise Refusal(f"Task {task} has applied nothing that could be taken back.")
     return ids
 
 
-def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None) -> Change:
-    """Undo applied changes, or refuse if the plan is no longer the one that was `shown`."""
+def undo(
+    gate: Gate,
+    ids: Collection[int],
+    by: str,
+    shown: Change | None = None,
+    move: BranchMove | None = None,
+) -> Change:
+    """Undo applied changes, or refuse if the plan is no longer the one that was `shown`.
+
+    With `move`, the commits that hold the changes come off their branch at the same time.
+    """
     require_person(gate)
     with gate.exclusive():
         change = preview(gate, ids)
@@ -102,7 +116,8 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change | None = None)
         names = ", ".join(map(str, change.covers))
         exception = ", except for an open database" if whole_databases.left_by(change) else ""
         reason = f"Takes back change {names}{exception}."
-        return gate.committer.commit(replace(change, agent=by, reason=reason), Decider(by))
+        change = replace(change, agent=by, reason=reason)
+        return gate.committer.commit(change, Decider(by), move=move)
 
 
 def _partial_undos(gate: Gate, after: int) -> list[ChangeSummary]:

@@ -104,6 +104,11 @@ def preview_left_out(gate: Gate, number: int, by: str) -> Change:
     approved = gate.changes.get(gate.changes.entry(number).part_of or number)
     draft = replace(left_out.as_change(approved, by), staged=approved.staged)
     refusal = f"What was left out of change {approved.id} cannot be put back."
+    return planned_for_queue(gate, draft, refusal)
+
+
+def planned_for_queue(gate: Gate, draft: Change, refusal: str) -> Change:
+    """Plan a new change on top of its task's set. If it cannot be queued, raise with `refusal`."""
     if _is_pruned(gate, draft):
         raise Refusal(f"{refusal} {_PRUNED}")
     staged = dependencies.staged_in(gate, draft.task) if draft.staged else []

@@ -7,10 +7,12 @@ from dataclasses import replace
 
 from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
+from proxy.change.landings import BranchMove
 from proxy.change.plans import paths_of_step
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.disk import databases, mounts
+from proxy.disk.apply.branch_move import BranchTransaction
 from proxy.disk.apply.transaction import Transaction, source_inodes
 from proxy.plan import whole_databases
 from proxy.queue import authorship
@@ -22,6 +24,7 @@ from proxy.store.changes import Changes
 from proxy.store.database import Database
 from proxy.store.errors import StoreError
 from proxy.store.journal import Attempt, Journal
+from proxy.store.tasks import Tasks
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
 
@@ -43,26 +46,32 @@ class Committer:
         agents: Agents,
         journal: Journal,
         authorships: Authorships,
+        tasks: Tasks,
     ) -> None:
-        self._db, self._blobs, self._journal = db, blobs, journal
+        self._db, self._blobs, self._journal, self._tasks = db, blobs, journal, tasks
         self._changes, self._agents, self._authorships = changes, agents, authorships
         self.report: Callable[[str], object] = lambda _: None  # Recovery reports what it did here.
 
     def commit(
-        self, change: Change, by: Decider, also: Callable[[], object] = lambda: None
+        self,
+        change: Change,
+        by: Decider,
+        also: Callable[[], object] = lambda: None,
+        move: BranchMove | None = None,
     ) -> Change:
-        """Apply the change and record it.
+        """Apply the change and record it. With `move`, a branch and its index move too.
 
         `also` is called in the transaction that records the change. Recovery does not call `also`.
         """
         change = with_state(change, "applied", by)
         paths = [end for step in change.plan.steps for end in paths_of_step(step)]
         for waiting in self._journal.attempts():
-            if not waiting.recorded and overlap(paths, waiting.change.paths):
+            is_in_the_way = (move and waiting.move) or overlap(paths, waiting.change.paths)
+            if is_in_the_way and not waiting.recorded:
                 raise UnfinishedCommit(_postponed_message(waiting.change, waiting.postponed))
         databases.require_closed(change.plan.steps)
         self._changes.save_content(change)
-        if not paths:
+        if not (paths or move):
             with self._db.transaction():
                 also()
                 return self.record(change)
@@ -71,17 +80,23 @@ class Committer:
             change,
             mounts.mount_points(paths),
             source_inodes(change.plan.steps),
+            move=move,
         )
+        transaction, branch = _transaction(attempt), _branch_transaction(attempt)
         self._journal.begin(attempt)
-        transaction = _transaction(attempt)
         try:
+            if branch:
+                branch.lock()
             transaction.run(self._blobs.saved)
+            if branch:
+                branch.advance()
+                branch.finish()
             with self._db.transaction():
                 also()
                 change = self._record_attempt(attempt)
         except BaseException as error:
             if not self._journal.is_recorded(attempt.token):
-                self._abandon(attempt, transaction, explain(error))
+                self._abandon(attempt, transaction, branch, explain(error))
             raise
         # The change is applied. If this fails, the next decision cleans up again.
         with suppress(*EXPECTED):
@@ -144,34 +159,61 @@ class Committer:
     def _record_attempt(self, attempt: Attempt) -> Change:
         with self._db.transaction():
             self._journal.mark_recorded(attempt.token)
-            return self.record(attempt.change)
+            change = attempt.change if attempt.only_moves_branch else self.record(attempt.change)
+            if move := attempt.move:
+                self._tasks.update(move.task, lambda task: task.after(move, change.id))
+            return change
 
     def _recover(self, attempt: Attempt) -> None:
         _check_mounted(attempt)
         transaction, change = _transaction(attempt), attempt.change
         if attempt.recorded:
             self._clean_up(attempt, transaction)
-        elif self._is_still_wanted(change) and transaction.is_complete():
+            return
+        branch = _branch_transaction(attempt)
+        if self._finish(change, transaction, branch):
             name = _describe(self._record_attempt(attempt))
             self.report(f"{name} was interrupted after it was written. It is now recorded.")
             self._clean_up(attempt, transaction)
-        elif problems := transaction.roll_back():
+        elif problems := _roll_back(transaction, branch):
             self.report(self._fail(attempt, "It was interrupted.", problems))
         else:
             self._journal.end(attempt.token)
             self.report(f"{_describe(change)} was interrupted. Nothing of it is written.")
+
+    def _finish(
+        self, change: Change, transaction: Transaction, branch: BranchTransaction | None
+    ) -> bool:
+        """Finish an interrupted change if all its files were written, or else return False."""
+        # A branch moves only after the last file is written.
+        if not (branch and branch.has_advanced()):
+            if not (self._is_still_wanted(change) and transaction.is_complete()):
+                return False
+            if branch and not branch.advance_after_crash():
+                return False
+        if branch:
+            branch.finish()
+        return True
 
     def _is_still_wanted(self, change: Change) -> bool:
         """Return False if the change was decided or withdrawn while its recovery was postponed."""
         numbers = change.covers if change.kind == Kind.SET else filter(None, [change.id])
         return all(self._changes.entry(number).state == "pending" for number in numbers)
 
-    def _abandon(self, attempt: Attempt, transaction: Transaction, cause: str) -> None:
+    def _abandon(
+        self,
+        attempt: Attempt,
+        transaction: Transaction,
+        branch: BranchTransaction | None,
+        cause: str,
+    ) -> None:
         """Roll back a change that met an error. Raise if any part of the change may still be on
         disk.
         """
         try:
-            problems = transaction.roll_back()
+            if branch and branch.has_advanced():  # From then on, it can only be finished.
+                raise Refusal(cause)
+            problems = _roll_back(transaction, branch)
             _check_mounted(attempt)
         except EXPECTED as error:
             self._journal.postpone(attempt.token, explain(error))
@@ -199,6 +241,17 @@ def _transaction(attempt: Attempt) -> Transaction:
     return Transaction(attempt.token, attempt.change.plan.steps, attempt.inodes)
 
 
+def _branch_transaction(attempt: Attempt) -> BranchTransaction | None:
+    return BranchTransaction(attempt.token, attempt.move) if attempt.move else None
+
+
+def _roll_back(transaction: Transaction, branch: BranchTransaction | None) -> list[str]:
+    problems = transaction.roll_back()
+    if branch:
+        branch.release()
+    return problems
+
+
 def _check_mounted(attempt: Attempt) -> None:
     """Refuse to go on if a folder that the change writes to is gone or not mounted.
 
@@ -209,6 +262,8 @@ def _check_mounted(attempt: Attempt) -> None:
 
 
 def _describe(change: Change) -> str:
+    if change.kind == Kind.SET and not change.covers:
+        return f"The landing of task {change.task}"
     return f"Change {change.id}" if change.id else f"A change ({change.kind})"
 
 

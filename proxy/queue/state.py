@@ -64,7 +64,13 @@ class Gate:
         self.secret_answers = SecretAnswers(self.home)
         self.apply_log = ApplyLog(self.db)
         self.committer = Committer(
-            self.db, self.blobs, self.changes, self.agents, self.journal, self.authorships
+            self.db,
+            self.blobs,
+            self.changes,
+            self.agents,
+            self.journal,
+            self.authorships,
+            self.tasks,
         )
         self._lock = Lock(os.path.join(self.home, "decide.lock"), "applying a change")
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from proxy.change.kinds import Kind
+from proxy.change.landings import BranchMove
 from proxy.change.records import Change
 from proxy.store import codec
 from proxy.store.database import Database
@@ -18,6 +20,12 @@ class Attempt:
     recorded: bool = False  # If True, the history has the change, and only temporary files remain.
     # This says why the attempt can be neither finished nor rolled back for now.
     postponed: str = ""
+    move: BranchMove | None = None  # The branch and the index move together with the files.
+
+    @property
+    def only_moves_branch(self) -> bool:
+        """Return True if the change is an empty set, as when approved work is landed later."""
+        return self.change.kind == Kind.SET and not self.change.covers
 
 
 class Journal:
@@ -27,7 +35,8 @@ class Journal:
         self._db, self._load = database, load
 
     def begin(self, attempt: Attempt) -> None:
-        record = codec.dumps([attempt.change, attempt.mounts, attempt.inodes])
+        moves = [attempt.move] if attempt.move else []
+        record = codec.dumps([attempt.change, attempt.mounts, attempt.inodes, *moves])
         large_digest = self._db.large_records.put(record)
         with self._db.transaction():
             sql = "INSERT INTO journal VALUES (?, 0, '', ?, ?)"
@@ -60,7 +69,7 @@ class Journal:
         found = []
         for token, recorded, cause, large_digest, record in self._db.query("SELECT * FROM journal"):
             record = (large_digest and self._db.large_records.get(large_digest)) or record
-            change, mounts, inodes = self._load(record, list)
+            change, mounts, inodes, *moves = self._load(record, list)
             cause = cause and self._load(cause, str)
-            found.append(Attempt(token, change, mounts, inodes, bool(recorded), cause))
+            found.append(Attempt(token, change, mounts, inodes, bool(recorded), cause, *moves))
         return found

@@ -216,7 +216,8 @@ def _batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
             batch, changing = [], set()
         batch.append(job)
         changing.update(paths_of_step(job.step))
-    yield batch
+    if batch:
+        yield batch
 
 
 @contextmanager

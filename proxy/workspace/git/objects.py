@@ -74,6 +74,10 @@ class Quarantine:
             # What the command fetched into a partial clone may name objects that the remote holds.
             self._copy_out(copied, "--fsck-objects", *(["--promisor"] if missing else []))
 
+    def has_own(self, object_id: str) -> bool:
+        """Return True if the private repository holds the object, and does not only borrow it."""
+        return object_id in self._ids
+
     def _copy_out(self, ids: list[str], *options: str) -> None:
         # Git writes a pack among its own objects first, which must be on the same disk.
         own = {

@@ -52,19 +52,19 @@ class PrivateFiles:
 
     def entries(self, folder: str) -> dict[str, Kind]:
         with suppress(*EXPECTED):
-            return self._files.entries(self._path(folder))
+            return self._files.entries(self.path(folder))
         return {}
 
     def read(self, path: str) -> bytes:
-        return read_small(self._files, self._path(path))
+        return read_small(self._files, self.path(path))
 
     def is_file(self, path: str) -> bool:
-        return self._files.kind(self._path(path)) == "file"
+        return self._files.kind(self.path(path)) == "file"
 
     def open(self, path: str) -> BinaryIO:
-        return self._files.open(self._path(path))
+        return self._files.open(self.path(path))
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         return os.path.join(self._git_dir, *filter(None, name.split("/")))
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from proxy.run import branches
-from proxy.workspace import run_folders
+from proxy.landing.branch import create_branch
 from tests.support.project import IDENTITY
 from tests.support.stepped_run import stepped
 from tests.support.wire import until
@@ -28,8 +27,7 @@ def test_commits_stay_private_until_they_are_taken_as_a_branch(sandboxed):
     assert "2 commits ahead" in sandboxed.world.cli("branch", "--task", 1, "theirs").stdout
     assert sandboxed.sh("git rev-parse theirs HEAD; git status -s") == done.stdout + start
     sandboxed.sh("git fsck --no-dangling")
-    assert not flag.exists() and not sandboxed.kept()
-    assert "no commits" in sandboxed.world.cli("branch", "--task", 1, "again", status=1).stderr
+    assert not flag.exists()
 
 
 def test_another_branch_is_taken_by_name_even_while_it_runs(project):
@@ -83,7 +81,7 @@ def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
     project.run("git init -q; echo a > a; git add a; git commit -qm first")
     project.approve_all()
     project.sh("git init -qb main")
-    assert "git reset" in project.world.cli("branch", "--task", 1, "main", status=1).stderr
+    assert "writegate land" in project.world.cli("branch", "--task", 1, "main", status=1).stderr
     assert "1 commit ahead" in project.world.cli("branch", "--task", 1, "theirs").stdout
     assert project.sh("git reset -q theirs; git status -sb") == "## main\n"
 
@@ -102,6 +100,5 @@ def test_a_commit_that_no_branch_holds_is_kept_too(world, script):
     with stepped(world, {"a": "a\n"}, "git init -qb main; git add a; git commit -qm start") as run:
         run.command(script)
         assert run.end().record.repositories and not run.pending()
-    assert branches.branch(world.gate, run.task, "theirs").commits == 1
+    assert create_branch(world.gate, run.task, "theirs").ahead == 1
     run.person('test "$(git log -1 --format=%s theirs)" = inside')
-    assert not run_folders.folders(world.gate)

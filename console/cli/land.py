@@ -1,0 +1,127 @@
+"""Define `writegate land` and `writegate branch`, which turn a task's work into commits."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from console.cli.comments import warn_if_agent_stopped
+from console.cli.common import open_gate
+from console.cli.decide import HERE_ADVICE, await_checkpoint
+from console.cli.filters import task_option
+from console.cli.values import WholeNumber
+from console.text.escape import visible
+from console.text.warnings import warn
+from proxy.util.errors import Refusal
+from proxy.util.units import count
+
+if TYPE_CHECKING:
+    from proxy.change.records import ChangeSummary
+
+
+@click.command()
+@task_option("The task to land.", required=True)
+@click.option("--squash", is_flag=True, help="Make one commit of it all.")
+@click.option(
+    "-m",
+    "--message",
+    metavar="TEXT",
+    help="For the squashed commit, or the work that the agent left uncommitted.",
+)
+@click.option(
+    "--revision",
+    type=WholeNumber(1),
+    metavar="R",
+    help="The set's revision, if it went stale or was edited.",
+)
+@click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
+def land(task: int, squash: bool, message: str | None, revision: int | None, here: bool) -> None:
+    """Approve a task's set, and commit it on the current branch.
+
+    The commits hold exactly the approved work, with the agent's messages. Your own uncommitted and
+    staged work stays as it is. No git hook runs.
+    """
+    from console.text import describe, landings
+    from proxy.gate import decisions
+    from proxy.gate.here import move_here
+    from proxy.landing import land as landing
+    from proxy.landing.draft import CommitOptions
+    from proxy.landing.source import repository_of
+
+    if here and revision is not None:
+        raise click.UsageError("--here makes a new diff, so it goes with no --revision.")
+    options = CommitOptions(squash, message)
+    gate, decider = open_gate(), decisions.user_label("command line")
+    landing.require_branch(repository_of(gate, gate.tasks.get(task)))
+    merged = move_here(gate, task) if here else {}
+    waiting = landing.waiting_set(gate, task)
+    _require_revision(task, waiting, revision, merged)
+    for entry in waiting:
+        if entry.too_large:
+            raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
+        for caution in describe.cautions(entry):
+            warn(f"Change {entry.id} {caution}.")
+    if waiting:
+        await_checkpoint(gate, waiting[0].id)
+    with warn_if_agent_stopped(gate):
+        try:
+            landed = landing.land(gate, task, {e.id: e.revision for e in waiting}, decider, options)
+        except decisions.OnAnotherBranch as away:
+            raise Refusal(f"{away} {HERE_ADVICE}") from None
+        except decisions.Stale:
+            raise _stale(task, landing.waiting_set(gate, task)) from None
+        if landed.change:
+            click.echo(f"Applied {describe.name(landed.change)}")
+        click.echo(visible(landings.outcome(task, landed)))
+        for subject in landed.subjects:
+            click.echo(visible(f"  {subject}"))
+        for note in landed.notes:
+            warn(note)
+
+
+def _require_revision(
+    task: int, waiting: list["ChangeSummary"], revision: int | None, merged: dict[int, int]
+) -> None:
+    """Refuse unless the set is as it was first proposed, or at the revision that was named."""
+    latest = _revision_of([entry for entry in waiting if entry.id not in merged])
+    if revision is not None and revision > latest:
+        raise Refusal(f"Task {task} has no revision {revision}: it is at {latest}.")
+    if (revision or 1) != latest:
+        raise _stale(task, waiting)
+
+
+def _revision_of(waiting: list["ChangeSummary"]) -> int:
+    """Return a set's revision, which goes up whenever that of one of its changes does."""
+    return 1 + sum(entry.revision - 1 for entry in waiting)
+
+
+def _stale(task: int, waiting: list["ChangeSummary"]) -> Refusal:
+    from console.text import describe
+
+    revised, latest = [entry for entry in waiting if entry.revision > 1], _revision_of(waiting)
+    conflicts = " It has a conflict." if any(entry.conflict for entry in waiting) else ""
+    return Refusal(
+        f"Task {task} is stale or was edited, in {describe.numbers([e.id for e in revised])}, so "
+        f"nothing was written.{conflicts} See `writegate export --task {task}`, "
+        f"then `writegate land --task {task} --revision {latest}`."
+    )
+
+
+@click.command()
+@click.argument("name")
+@task_option("The task whose work the branch gets.", required=True)
+@click.option("--from", "origin", metavar="BRANCH", help="Take this branch of the run as it is.")
+def branch(name: str, task: int, origin: str | None) -> None:
+    """Put a task's work on a new branch of your repository.
+
+    The commits are those that `land` would make, of what is pending or approved. Your files, your
+    index and your HEAD stay as they are.
+    """
+    from proxy.landing.branch import create_branch
+
+    created = create_branch(open_gate(), task, name, origin or "")
+    distance = f"{count(created.ahead, 'commit')} ahead of HEAD"
+    if created.behind:
+        distance += f" and {created.behind:,} behind"
+    click.echo(visible(f"Branch {name} is at {created.commit[:10]}, {distance}."))
+    for note in created.notes:
+        warn(note)

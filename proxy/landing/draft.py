@@ -1,0 +1,167 @@
+"""Plan the commits that hold a task's work, and write them. `land` and `branch` both use this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proxy.change.records import Change
+from proxy.landing import messages, work
+from proxy.landing.contents import Contents
+from proxy.landing.merging import listed
+from proxy.landing.series import NewCommit, Series, differing, share_out, versions_by_name
+from proxy.landing.settings import GitSettings
+from proxy.landing.source import Source
+from proxy.landing.submodules import approved_bumps
+from proxy.landing.task_commits import AgentCommit, distance
+from proxy.landing.versions import credentials_in, safe_to_show
+from proxy.landing.write_commits import signed, write_commits
+from proxy.util.errors import Refusal
+from proxy.util.paths import within
+from proxy.util.units import count
+
+
+@dataclass(frozen=True)
+class CommitOptions:
+    squash: bool = False
+    # This is for the squashed commit, or for the work that the agent left uncommitted.
+    message: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.message is not None and not self.message.strip():
+            raise Refusal("The commit's message is empty.")
+
+
+class Draft:
+    """The commits that lead from `base` to exactly the applied and the pending changes."""
+
+    def __init__(
+        self,
+        source: Source,
+        base: str,
+        applied: Sequence[Change],
+        pending: Sequence[Change],
+        options: CommitOptions,
+    ) -> None:
+        self._source, self._base, self._options = source, base, options
+        self._top = source.repository.top
+        self._settings = GitSettings(self._top)
+        self._signs = self._settings.is_on("commit.gpgsign")
+        self._changes = [*applied, *pending]
+        self.contents = Contents(
+            source.repository, self._settings, base, applied, pending, source.scratch
+        )
+        merged = self.contents.laid_on(self.contents.base)
+        self.final, self._merged = merged.changes(), merged.merged
+        self.source_tip = source.history.refs.head.commit if source.history else ""
+        self._commits = self._agent_commits()
+        versions = versions_by_name(self._commits)
+        self.bumps = approved_bumps(versions, self.contents.base, self.contents.names)
+        self.final |= self.bumps
+        self.series = self._series() if self.final else Series([], [], {})
+
+    @property
+    def agent_messages(self) -> list[str]:
+        """Return the messages of the agent's commits that hold some of the work."""
+        commits: list[AgentCommit | NewCommit] = [*self.series.kept, *self.series.rebuilt]
+        return [messages.decoded(commit.message, commit.encoding) for commit in commits]
+
+    def default_message(self, *, squash: bool) -> str:
+        """Return the message of the commit that is the person's, or "" if there is none."""
+        if squash and self.agent_messages:
+            return messages.joined(self.agent_messages)
+        start = self.contents.base
+        changed = self.final if squash else self.series.rest
+        return messages.for_changes(changed, start) if changed else ""
+
+    @property
+    def subjects(self) -> list[str]:
+        """Return the first line of each commit's message, oldest first."""
+        own = [] if self._options.squash else self.agent_messages
+        return [messages.subject(text) for text in (*own, *filter(None, [self._last_message()]))]
+
+    def write(self, index_entries: Sequence[str] = ()) -> str:
+        """Write the commits and these entries' blobs into the repository, and return the tip."""
+        history, squash = self._source.history, self._options.squash
+        kept, commits = ([], []) if squash else (self.series.kept, [*self.series.rebuilt])
+        if message := self._last_message():
+            changes = self.final if squash else self.series.rest
+            commits.append(NewCommit(changes, messages.encoded(message)))
+        tip = kept[-1].id if kept else self._base
+        if history and kept:
+            history.objects.keep(tip)
+        blobs, scratch = self.contents.blobs, self._source.scratch
+        # The kept commits have brought their blobs along.
+        present = {new for commit in kept for _, new in commit.changes.values()}
+        lacking = [entry for entry in index_entries if entry not in present]
+        if not (commits or lacking):
+            return tip
+        ids = write_commits(self._top, tip, commits, blobs, lacking, scratch)
+        if self._signs:
+            ids = signed(self._top, tip, commits, ids)
+        if history and self._commits and ids:
+            history.objects.keep(ids[-1])
+        return ids[-1] if ids else tip
+
+    def notes(self) -> list[str]:
+        """Return a sentence on each way in which the commits differ from what one might expect."""
+        contents, series = self.contents, self.series
+        written = {edit.name for edit in contents.edits if edit.new}
+        in_submodules = tuple(f"{name}/" for name in self.bumps)
+        nested = [name for name in contents.nested if not name.startswith(in_submodules)]
+        paths = (path for change in self._changes for path in change.plan.paths)
+        left_out = {
+            "git ignores it": contents.ignored & written,
+            "it belongs to another repository": nested,
+            "git does not track it": contents.untracked_moves,
+            "it is outside the repository": {p for p in paths if not within(p, self._top)},
+            "its saved content has been pruned": [f"#{c.id}" for c in self._changes if c.pruned],
+        }
+        notes = [f"Not committed, as {why}: {listed(n)}" for why, n in left_out.items() if n]
+        dropped = len(self._commits) - len(series.kept) - len(series.rebuilt)
+        if dropped and not self._options.squash:
+            notes.append(f"Dropped {count(dropped, 'commit')} that held nothing to commit.")
+        if self._options.message and not self._last_message():
+            notes.append("The message was not used, since no work was left uncommitted.")
+        if not self._options.squash and credentials_in("\n".join(self.agent_messages).encode()):
+            notes.append("A commit's message seems to hold a credential. Look before you push.")
+        if self.final and (hooks := self._settings.commit_hooks()):
+            notes.append(f"No git hook was run. This repository has: {', '.join(hooks)}")
+        return notes
+
+    def _last_message(self) -> str:
+        default = self.default_message(squash=self._options.squash)
+        return default and (self._options.message or default)
+
+    def _agent_commits(self) -> list[AgentCommit]:
+        if not (history := self._source.history):
+            return []
+        try:
+            return history.commits(self.source_tip, self._base)
+        except Refusal as refusal:
+            if self._options.squash:
+                return []
+            raise Refusal(f"The task's commits cannot be read. {refusal} Use --squash.") from None
+
+    def _series(self) -> Series:
+        start, commits, history = self.contents.base, self._commits, self._source.history
+        if not (history and commits):
+            return Series([], [], self.final)
+        versions = versions_by_name(commits)
+        trusted = safe_to_show(history, self.contents, versions, self.final, self._unaltered())
+        if not self._signs and any(len(commit.parents) > 1 for commit in commits):
+            # A history with merges is kept whole, or else rebuilt as one line.
+            net = history.difference(self._base, self.source_tip)
+            is_ahead = distance(history.objects.git, self.source_tip, self._base)
+            if is_ahead == (len(commits), 0) and versions.keys() | net.keys() <= trusted:
+                return Series(commits, [], differing(self.final, start | net))
+        return share_out(commits, self._base, start, self.final, trusted, may_keep=not self._signs)
+
+    def _unaltered(self) -> set[str]:
+        """Return the committed names whose result is the agent's own, with nothing merged in."""
+        last = {name: new for commit in self._commits for name, (_, new) in commit.changes.items()}
+        names = (last.keys() & self.final.keys()) - self._merged
+        same = {name for name in names if last[name] == self.final[name]}
+        # The agent may have gone on editing a file after its last commit.
+        edits = [
+            edit for edit in self.contents.edits if edit.name in names and edit.name not in same
+        ]
+        return same | work.as_proposed(self._source.gate, self._source.task.id, self._top, edits)

@@ -1,0 +1,62 @@
+"""Decide which paths may show the versions that the agent committed on the way to its result."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from proxy.change.secrets.text import find_credentials
+from proxy.change.text.encoding import has_utf16_mark
+from proxy.disk.git.entries import SUBMODULE, id_in, mode_in
+from proxy.landing.blobs import read_objects
+from proxy.landing.contents import Contents
+from proxy.landing.task_commits import TaskHistory
+from proxy.util.units import MB
+
+LARGEST_SEARCHED = 16 * MB  # A larger version is never shown, since it is not searched.
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+Versions = Mapping[str, Sequence[tuple[str, str]]]
+
+
+def safe_to_show(
+    history: TaskHistory,
+    contents: Contents,
+    versions: Versions,
+    final: Mapping[str, str],
+    names: Collection[str],
+) -> set[str]:
+    """Return those of the names whose earlier versions may be committed, and load those versions.
+
+    Such a version holds no credential that the result lacks, and has been through its clean filter.
+    """
+    earlier = {
+        name: {new for _, new in versions[name] if new and id_in(new) != id_in(final[name])}
+        for name in names
+    }
+    ids = {id_in(e) for found in earlier.values() for e in found if mode_in(e) != SUBMODULE}
+    texts = read_objects(history.objects.git, ids, LARGEST_SEARCHED)
+    credentials = {object_id: credentials_in(text) for object_id, text in texts.items()}
+    suspects = {n for n in names if any(credentials.get(id_in(entry)) for entry in earlier[n])}
+    contents.blobs.fetch(id_in(final[name]) for name in suspects if final[name])
+
+    def is_safe(name: str, entry: str) -> bool:
+        if mode_in(entry) == SUBMODULE:
+            return mode_in(final[name]) == SUBMODULE
+        if (text := texts.get(id_in(entry))) is None:
+            return False
+        # The filter may not have worked in the sandbox, and it may be one that encrypts.
+        if name in contents.filtered and not text.startswith(_LFS_POINTER):
+            return False
+        if not (found := credentials[id_in(entry)]):
+            return True
+        return bool(final[name]) and found <= credentials_in(
+            contents.blobs.read(id_in(final[name]))
+        )
+
+    safe = {name for name in names if all(is_safe(name, entry) for entry in earlier[name])}
+    for entry in (entry for name in safe for entry in earlier[name] if id_in(entry) in texts):
+        contents.blobs.add(texts[id_in(entry)])
+    return safe
+
+
+def credentials_in(data: bytes) -> set[str]:
+    text = data.decode("utf-16", "replace") if has_utf16_mark(data) else data.decode("latin-1")
+    return {text[found.start : found.end] for found in find_credentials(text)}
