@@ -11,6 +11,7 @@ REAL = "KEY=real-value\n"
 
 def test_only_the_running_agents_own_credentials_stay(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     (tmp_path / "config.toml").write_text('env_key = "ACME_KEY"\n# env_key = "NPM_TOKEN"\n')
     names = "ANTHROPIC_API_KEY", "CLAUDE_X_TOKEN", "OPENAI_API_KEY", "ACME_KEY", "NPM_TOKEN"
     variables = dict.fromkeys(names, "made-up")
@@ -20,6 +21,7 @@ def test_only_the_running_agents_own_credentials_stay(tmp_path, monkeypatch):
 
     assert kept("claude-code") == ["ANTHROPIC_API_KEY", "CLAUDE_X_TOKEN"]
     assert kept("codex") == ["OPENAI_API_KEY", "ACME_KEY"]
+    assert kept("opencode") == ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]
     assert kept(None) == []
 
 
@@ -96,3 +98,24 @@ def test_a_terminal_is_asked_once_and_the_answer_opens_only_what_it_named(projec
     with Terminal(*command, env=project.world.env) as terminal:
         assert terminal.finish() == 0 and "Hidden: .env.prod." in terminal.output
         assert "real-value" in terminal.output and "later" not in terminal.output
+
+
+def test_what_is_hidden_follows_each_run_of_a_workspace(project):
+    """A workspace outlives a run, and a finished task's files go on to the next task."""
+    world = project.world
+    project.commit({".gitignore": "data\n", "a": "a"})
+    world.write({".env": REAL, "data/id.key": "key\n", ".env.staged": "S=1\n"})
+    project.sh("git add .env.staged")
+    show = "cat .env* data/* 2>/dev/null || true"
+    assert project.run(show, "--read", ".env", "--read", "data").stdout == REAL + "S=1\nkey\n"
+    project.sh("git rm -q --cached .env.staged")
+    assert project.run(f"{show}; echo KEY=stub > .env; echo b > b").stdout == ""
+    task = world.queue()[0].task
+
+    world.write({".env.late": "L=1\n"})
+    resumed = project.run(show, "--resume", task)
+    assert "real-value" not in resumed.stdout and "L=1" not in resumed.stdout
+    assert ".env.late" in resumed.stderr.splitlines()[0]
+    opened = "--resume", task, "--read", ".env", "--read", ".env.late"
+    assert project.run(f"{show}; echo M=2 >> .env", *opened).stdout == REAL + "L=1\n"
+    assert sorted(project.pending()) == [".env", "b"]
