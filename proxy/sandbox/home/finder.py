@@ -1,6 +1,7 @@
 """Find the places in a home folder that match a pattern, reading each folder at most once."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -47,6 +48,16 @@ class PlaceFinder:
                     yield moved
                 elif pattern.startswith(f"{usual}/"):
                     yield from self.matching_in(moved, pattern[len(usual) + 1 :], absent=absent)
+
+    def folders_matching(self, patterns: Iterable[str]) -> Iterator[str]:
+        """Yield the real path of each match that is a folder, or a link to one."""
+        for path in self.matching(patterns):
+            with suppress(OSError):
+                mode = os.lstat(path).st_mode
+                if stat.S_ISDIR(mode):
+                    yield path
+                elif stat.S_ISLNK(mode) and os.path.isdir(path):
+                    yield os.path.realpath(path)
 
     def matching_in(self, folder: str, pattern: str, *, absent: bool = False) -> Iterator[str]:
         """Do as `matching` does, for one pattern that is relative to a real folder."""

@@ -27,7 +27,7 @@ def belongs_to_system(path: str) -> bool:
 
 
 class Holders:
-    """Each method takes a real path, and returns the paths to show for it."""
+    """Each public method takes a real path, and returns what to show for it."""
 
     def __init__(self, finder: PlaceFinder, project: str) -> None:
         self._finder, self._project = finder, project
@@ -48,18 +48,17 @@ class Holders:
             yield from self._installation(folder)
         yield path
 
-    def of_dot_file(self, target: str) -> list[str]:
+    def of_dot_file(self, target: str) -> str:
         """Return the folder of dot files that holds `target`, since they often read each other."""
-        if self._is_personal(target):
-            return []
         holder = target
         for folder in ancestors(target):
-            if self._is_personal(folder):
+            is_named_so = "dot" in os.path.basename(folder).lower()
+            if self._is_personal(folder) or (self._is_beside_project(folder) and not is_named_so):
                 break
             holder = folder
             if ".git" in self._finder.listing(folder):
                 break
-        return [holder]
+        return holder
 
     def linked_programs(self, folder: str) -> list[str]:
         """Return one link in a folder of the PATH for each other folder that its links lead to."""
@@ -69,7 +68,8 @@ class Holders:
                 with suppress(OSError):
                     target = os.path.normpath(os.path.join(folder, os.readlink(entry.path)))
                     parent = os.path.dirname(target)
-                    if parent != folder and not belongs_to_system(parent):
+                    is_elsewhere = parent != folder and not belongs_to_system(parent)
+                    if is_elsewhere and os.access(entry.path, os.X_OK):
                         by_folder[target if self._is_personal(parent) else parent] = entry.path
         return [*by_folder.values()]
 

@@ -95,6 +95,8 @@ class TaskHome:
 
     def provide_mount_point(self, path: str) -> None:
         """Make a place to mount on. What is in the way is renamed, lest a link divert the mount."""
+        if self.record.provided.get(path) == 0:
+            return
         is_folder = os.path.isdir(path)
         for step in (*reversed([*ancestors(path)]), path):
             is_right = stat.S_ISDIR if is_folder or step != path else stat.S_ISREG

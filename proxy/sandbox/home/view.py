@@ -2,10 +2,18 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from proxy.agents.home_files import AgentFolder
 from proxy.sandbox.home.finder import PlaceFinder
-from proxy.util.paths import ancestors, relative, within
+from proxy.util.paths import relative, within
+
+
+@lru_cache(maxsize=4096)
+def folders_above(path: str) -> tuple[str, ...]:
+    """Return the folders above `path`, nearest first. A start asks this of hundreds of paths."""
+    parent = path.rpartition("/")[0] or "/"
+    return () if parent == path else (parent, *folders_above(parent))
 
 
 @dataclass
@@ -29,9 +37,9 @@ class HomeView:
         return self.finder.home
 
     def shows(self, path: str) -> bool:
-        return next(
-            (self.shown[one] for one in (path, *ancestors(path)) if one in self.shown), True
-        )
+        while path and path not in self.shown:
+            path = path.rpartition("/")[0]
+        return self.shown.get(path, True)
 
     def hidden_names(self) -> list[str]:
         """Return short names, such as `~/.ssh`, for what exists and is hidden."""

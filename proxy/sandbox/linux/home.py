@@ -12,10 +12,11 @@ from pathlib import Path
 from proxy.agents.home_files import AgentFolder
 from proxy.sandbox.home import places
 from proxy.sandbox.home.task_home import TaskHome, make_whiteout
+from proxy.sandbox.home.view import folders_above
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.policy import Policy
 from proxy.system.mount_table import mount_table
-from proxy.util.paths import SANDBOX_FOLDER, ancestors, relative, split, within
+from proxy.util.paths import SANDBOX_FOLDER, relative, tree_order, within
 from proxy.util.units import KB, MB
 
 # Without overlays, this much of the agent's folder is copied. Older and deeper files stay
@@ -45,13 +46,19 @@ class PrivateHome:
         self._inherited: dict[str, str] = {}
         # The kernel refuses an overlay on a folder that holds a mount, or one of its own layers.
         points = (*(mount.point for mount in mount_table()), policy.state)
-        self._not_layered = {folder for point in points for folder in (point, *ancestors(point))}
+        self._not_layered = {
+            folder for point in points for folder in (point, *folders_above(point))
+        }
         self._mounted_anyway = [policy.project, *map(os.path.realpath, policy.writable)]
         self.tops = [*self._tops()]
-        self._index_view()
+        self._mask_folders: set[str] = set()
+        self._whiteout = ""
+        self._leads_to_shown: dict[str, set[str]] = {}
+        self._masked: dict[str, list[str]] = {}
 
     def inherit(self, earlier: TaskHome) -> None:
         """Show what another task wrote. Its folders become layers, unless they are in use."""
+        self._index_view()
         can_stack = self._has_overlays and not earlier.record.is_in_use
         for path in self._home.inherit(earlier, lambda path: can_stack and self._can_stack(path)):
             self._inherited[path] = earlier.files.actual_path(path)
@@ -74,7 +81,7 @@ class PrivateHome:
     def finish(self) -> None:
         """Apply the view where the real files show through. Call this after all other mounts."""
         mounts = self._mounts
-        for path in sorted({*self._view.shown, *self._view.contents}, key=split):
+        for path in sorted({*self._view.shown, *self._view.contents}, key=tree_order):
             if within(path, self._policy.project) or mounts.top_of(path) in self._own_mounts:
                 continue
             if not self._view.shows(path):
@@ -98,7 +105,7 @@ class PrivateHome:
             and self._mounts.top_of(top) != top
             and not self._is_mounted_anyway(top)
         ]
-        return (top for top in usable if not any(above in usable for above in ancestors(top)))
+        return (top for top in usable if not any(above in usable for above in folders_above(top)))
 
     def _is_mounted_anyway(self, path: str) -> bool:
         return any(within(path, place) for place in self._mounted_anyway)
@@ -106,14 +113,14 @@ class PrivateHome:
     def _index_view(self) -> None:
         """Note for each folder what differs under it."""
         view = self._view
-        self._leads_to_shown: dict[str, set[str]] = {}
-        self._masked: dict[str, list[str]] = {}
+        self._leads_to_shown, self._masked = {}, {}
         for path in {*view.shown, *view.contents}:
-            is_shown = view.shows(path)
-            for inner, folder in zip((path, *ancestors(path)), ancestors(path), strict=False):
-                if is_shown:
+            is_shown, above = view.shows(path), folders_above(path)
+            if is_shown:
+                for inner, folder in zip((path, *above), above, strict=False):
                     self._leads_to_shown.setdefault(folder, set()).add(inner)
-                if not is_shown or path in view.contents:
+            if not is_shown or path in view.contents:
+                for folder in above:
                     self._masked.setdefault(folder, []).append(path)
 
     def _can_layer(self, folder: str) -> bool:
@@ -186,20 +193,24 @@ class PrivateHome:
 
     def _is_reached(self, path: str, top: str) -> bool:
         """Return True if `path` lies in a real folder, and all from `top` down to it are shown."""
-        between = (folder for folder in ancestors(path) if within(folder, top))
+        between = (folder for folder in folders_above(path) if within(folder, top))
         return all(map(self._view.shows, between)) and os.path.isdir(os.path.dirname(path))
 
     def _mask(self, path: str) -> str:
         """Make what stands in for a hidden or changed path, and return its place."""
         place = self._masks + path
-        for folder in reversed([*ancestors(path)]):
-            if not os.path.isdir(self._masks + folder):
+        for folder in reversed(folders_above(path)):
+            if folder not in self._mask_folders:
+                self._mask_folders.add(folder)
                 os.mkdir(self._masks + folder)
                 os.chmod(self._masks + folder, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
         if self._view.shows(path):
             self._write_content(path, place)
+        elif self._whiteout:  # A link is several times as quick to make as a new entry.
+            os.link(self._whiteout, place)
         else:
             make_whiteout(place)
+            self._whiteout = place
         return place
 
     def _copy(self, path: str) -> None:
@@ -220,7 +231,9 @@ class PrivateHome:
         """Return the folders in which, without overlays, a command must be able to make names."""
         listed = map(os.path.realpath, self._finder.matching(places.EXTENSIBLE_FOLDERS))
         return {
-            f for path in (*listed, *self._caches, *self._agents) for f in (path, *ancestors(path))
+            f
+            for path in (*listed, *self._caches, *self._agents)
+            for f in (path, *folders_above(path))
         }
 
     def _is_rebuilt(self, folder: str) -> bool:

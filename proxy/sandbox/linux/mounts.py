@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from proxy.util.paths import ancestors, split
+from proxy.util.paths import split
 
 _SOCKET_PATH = re.compile(rb"(?m)^\S+:(?: +\w+){6} (/.*)$")
 
@@ -80,7 +80,9 @@ class Mounts:
 
     def top_of(self, path: str) -> str:
         """Return the mount point that contains `path`."""
-        return next(top for top in (path, *ancestors(path)) if top in self._at)
+        while path and path not in self._at:
+            path = path.rpartition("/")[0]
+        return path or "/"
 
     def shows(self, path: str) -> Shows:
         return self._at[self.top_of(path)].shows

@@ -137,8 +137,9 @@ def test_nor_is_a_move_to_the_sandboxs_own_home_or_tmp(sandboxed, overlays):
     world, home = sandboxed.world, sandboxed.world.outside
     world.configure(ALLOW)
     world.write({name: f"only copy of {name}\n" for name in "abc"})
-    (home / "Documents").mkdir()
-    done = sandboxed.run("mv a ~/Documents/; mkdir ~/.Trash; mv b ~/.Trash/; mv c /tmp/moved")
+    done = sandboxed.run(
+        "mkdir ~/Documents ~/.Trash; mv a ~/Documents/; mv b ~/.Trash/; mv c /tmp/moved"
+    )
     places = {"a": f"{home}/Documents/a", "b": f"{home}/.Trash/b", "c": "/tmp/moved"}
     assert [entry.warnings for entry in world.queue()] == [
         (Mark(Concern.MOVED_AWAY, move),) for move in places.items()
