@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from proxy.change.checkpoints import Checkpoint
 from proxy.change.databases import files_of, main_file
@@ -90,6 +91,41 @@ def scan_root(
     return ScanResult(tree, version, unsettled)
 
 
+class SavedScan(NamedTuple):
+    """A scan whose content is in the blob store. `tree` is what a checkpoint would have."""
+
+    started: float
+    scanned: ScanResult
+    tree: Tree
+    gaps: dict[str, SkipReason]
+    unsaved: Unsaved
+    rules: bytes
+
+
+def save_scan(gate: Gate, root: str, *, settled: bool = False) -> SavedScan:
+    """Scan a root and save its content. The caller must hold the root's lock."""
+    archive, coverage = gate.checkpoints.archive(root), checkpoint_coverage(gate, root)
+    if not (cached := archive.cache.load()):
+        # Refuse a root that is past the limits before copying anything.
+        scan_without_reading(root, coverage)
+    # Retry without the cache, because content that the cache lists may have been pruned.
+    for previous in (cached, None):
+        started = time.time()
+        with archive.open_batch() as batch:
+            scanned = scan_root(gate, root, previous, coverage, batch.keep)
+            gaps, tree = scanned.tree.left_out(), scanned.tree
+            if settled:
+                tree = _keep_unsettled_as_baseline(gate, root, scanned, gaps)
+            unsaved, rules = archive.trees.plan(tree.top, tree.rules)
+            if batch.finish(unsaved.contents):
+                break
+    else:
+        raise Refusal(f"Saved content of {root} was removed while more was being saved.")
+    if not cached or scanned.tree != cached:
+        archive.cache.save(scanned.tree)
+    return SavedScan(started, scanned, tree, gaps, unsaved, rules)
+
+
 @contextmanager
 def take_snapshot(
     gate: Gate, root: str, *, settled: bool = False, renew_large: bool = True
@@ -101,29 +137,7 @@ def take_snapshot(
     """
     archive, coverage = gate.checkpoints.archive(root), checkpoint_coverage(gate, root)
     with archive.lock.held():
-        cached = archive.cache.load()
-        if not cached:
-            scan_without_reading(
-                root, coverage
-            )  # Refuse a root that is past the limits before copying anything.
-        # Retry without the cache, because content that the cache lists may have been pruned.
-        for previous in (cached, None):
-            started = time.time()
-            with archive.open_batch() as batch:
-                scanned = scan_root(gate, root, previous, coverage, batch.keep)
-                gaps = scanned.tree.left_out()
-                tree = (
-                    _keep_unsettled_as_baseline(gate, root, scanned, gaps)
-                    if settled
-                    else scanned.tree
-                )
-                unsaved, rules = archive.trees.plan(tree.top, tree.rules)
-                if batch.finish(unsaved.contents):
-                    break
-        else:
-            raise Refusal(f"Saved content of {root} was removed while more was being saved.")
-        if not cached or scanned.tree != cached:
-            archive.cache.save(scanned.tree)
+        started, scanned, tree, gaps, unsaved, rules = save_scan(gate, root, settled=settled)
         state = Checkpoint(root=root, created=started, version=scanned.version, rules=rules.hex())
         missed = {path: skip_reason for path, skip_reason in gaps.items() if skip_reason in MISSED}
         if top := tree.top:

@@ -181,7 +181,7 @@ class UserSettings(Settings):
         # `keep_days = inf` means for ever.
         if not isinstance(value, int | float) or value == math.inf:
             return value
-        if field.field_name in ("max_file_size", "keep_size"):
+        if field.field_name in ("max_file_size", "keep_size", "max_copy_size"):
             limit, limit_text = LARGEST_SIZE, format_size(LARGEST_SIZE)
         else:
             limit = LONGEST_HOLD if field.field_name == "hold" else LARGEST_NUMBER
@@ -207,6 +207,7 @@ class Config(UserSettings, ProjectSettings):
     checkpoints: bool = True
     keep_days: Number = Field(default=30, ge=0)
     keep_size: Size = Field(default=2 * GB, ge=0)
+    max_copy_size: Size = Field(default=4 * GB, ge=0)
     rule: tuple[Rule, ...] = ()
     project: dict[Root, ProjectSettings] = {}
 

@@ -47,6 +47,29 @@ class OpenFolder:
             _refuse_links(path, path)
             yield OpenFolder(path)
 
+    def subfolder(self, name: str) -> "OpenFolder":
+        """Open the folder `name` in this folder. Use the result in a `with`, which closes it."""
+        if _BY_DESCRIPTOR:
+            return OpenFolder("", os.open(self._name(name), _FOLDER_FLAGS, dir_fd=self._descriptor))
+        _refuse_links(path := self._name(name), path)
+        return OpenFolder(path)
+
+    def __enter__(self) -> "OpenFolder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+    def open_file(self, name: str) -> int:
+        """Return a descriptor for reading `name`, which the caller has to close."""
+        return file_operations.open_for_reading(self._name(name), self._descriptor)
+
+    def status_of(self, name: str) -> os.stat_result:
+        if self._descriptor is None:
+            return file_status.lstat(self._name(name))
+        return os.lstat(name, dir_fd=self._descriptor)
+
     def __contains__(self, name: object) -> bool:
         """Return True if the name exists. The cost does not depend on the size of the folder."""
         try:
@@ -78,7 +101,7 @@ class OpenFolder:
         Raise `ChangedWhileRead` if the file keeps changing, is over `largest` bytes or is not
         regular.
         """
-        descriptor = file_operations.open_for_reading(self._name(name), self._descriptor)
+        descriptor = self.open_file(name)
         try:
             for _ in range(_READ_ATTEMPTS):
                 status = os.fstat(descriptor)
@@ -95,9 +118,7 @@ class OpenFolder:
 
     def chunks(self, name: str, status: os.stat_result) -> Iterator[bytes]:
         """Yield a large file's content. Raise `ChangedWhileRead` once it no longer has `status`."""
-        with open(
-            file_operations.open_for_reading(self._name(name), self._descriptor), "rb"
-        ) as file:
+        with open(self.open_file(name), "rb") as file:
             while stamp_of(os.fstat(file.fileno())) == stamp_of(status):
                 if not (chunk := file.read(MB)):
                     return
@@ -245,7 +266,7 @@ def walk_entries(
         with suppress(OSError), os.scandir(folder) as listing:
             for entry in listing:
                 yield (inner := joined(path, entry.name)), entry
-                if _is_folder(entry) and not skip(inner):
+                if is_folder(entry) and not skip(inner):
                     pending.append((inner, entry.path))
 
 
@@ -264,7 +285,7 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
             with os.scandir(folder) as scan:
                 entries = [entry for entry in scan if entry.path not in keeping]
             for entry in entries:
-                if not _is_folder(entry):
+                if not is_folder(entry):
                     file_operations.unlink(entry.path)
                 elif len(entry.path) < longest or entry.path in above:
                     pending.append(entry.path)
@@ -279,7 +300,16 @@ def remove_tree(top: str, keeping: Collection[str] = ()) -> None:
         file_operations.rmdir(folder)
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def remove_path(path: str) -> None:
+    """Remove whatever is at `path`, if anything. A link is removed, and not followed."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if stat.S_ISDIR(file_status.lstat(path).st_mode):
+            remove_tree(path)
+        else:
+            file_operations.unlink(path)
+
+
+def is_folder(entry: os.DirEntry[str]) -> bool:
     return entry.is_dir(follow_symlinks=False) and not file_status.is_junction(entry)
 
 

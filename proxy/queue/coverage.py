@@ -20,8 +20,8 @@ def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) 
     rules = list(gate.config.current().rule)
     if not hide_asked:
         rules = [rule for rule in rules if rule.action == "deny"]
-    denied = gate.config.current().deny_read
-    scopes = [gate.scope_of(Agent(name=agent, roots=(root,))) for agent in agents]
+    denied, names = gate.config.current().deny_read, sorted(agents)
+    scopes = [gate.scope_of(Agent(name=agent, roots=(root,))) for agent in names]
     read_rules = [scope.read_rule for scope in scopes if scope.read_rule and (rules or denied)]
 
     def is_hidden(path: str, _is_folder: bool) -> bool:
@@ -32,10 +32,8 @@ def coverage(gate: Gate, root: str, agents: Iterable[str], *, hide_asked: bool) 
         return any(hide_asked or not isinstance(refusal, MustAsk) for refusal in refusals)
 
     hides_any = read_rules or scopes[0].holds_private(root)
-    return Coverage(
-        hidden=is_hidden if hides_any else None,
-        filter_key=repr((rules, scopes[0].private, *denied)),
-    )
+    key = repr((rules, names if read_rules else [], scopes[0].private, *denied))
+    return Coverage(hidden=is_hidden if hides_any else None, filter_key=key)
 
 
 def without_secrets(covered: Coverage, gate: Gate, root: str, opened: Iterable[str]) -> Coverage:

@@ -141,7 +141,7 @@ class Confinement:
             project=self.root,
             workspace=workspace.path,
             writable=self.access.write,
-            layered=tuple(workspace.ignored),
+            layered={path: workspace.layers_of(path) for path in workspace.ignored},
             read_only=workspace.borrowed_objects,
             hidden=tuple(workspace.hidden),
             state=self.gate.home,

@@ -1,4 +1,4 @@
-"""Finish a run: queue its last changes, and remove its workspace.
+"""Finish a run: queue its last changes, and leave its workspace for the task's next run.
 
 Either the run's own process does this, or a later process that recovers the run.
 """
@@ -10,12 +10,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from proxy.change.records import ChangeSummary
-from proxy.change.trees import Dir
-from proxy.disk.nofollow import remove_tree
+from proxy.change.trees import Dir, Tree
 from proxy.gate.session import Session
+from proxy.queue.state import Gate
 from proxy.run.unreviewed import Unreviewed
+from proxy.sandbox import no_sandbox
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.workspace.retirement import lasting_work, retire
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync import WorkspaceSync
 from proxy.workspace.task_set import Totals
@@ -83,30 +85,33 @@ def queue_remaining_work(
     return unreviewed
 
 
-def remove_workspace(record: RunState, unreviewed: Unreviewed) -> RunState:
-    """Remove the workspace, except for unqueued files and commits that exist nowhere else."""
-    workspace = Workspace(record.root, record.folder)
-    unqueued = tuple(path for path in unreviewed.unqueued if _is_there(workspace, path))
-    record = replace(record, ended=time.time(), unqueued=unqueued, repositories=(*unreviewed.refs,))
-    trim_run_folder(record)
+def end_run(
+    record: RunState, workspace: Workspace, last_scan: Tree | None, unreviewed: Unreviewed
+) -> RunState:
+    """Save the run as ended, with what the task is to keep once it is finished."""
+    lasting = [path for path in record.lasting if os.path.basename(path) == ".git"]
+    if last_scan:
+        lasting += lasting_work(workspace, last_scan, record)
+        workspace.save_last_scan(last_scan)
+    record = replace(
+        record,
+        ended=time.time(),
+        unqueued=tuple(path for path in unreviewed.unqueued if _is_there(workspace, path)),
+        repositories=(*unreviewed.refs,),
+        lasting=tuple(sorted(path for path in set(lasting) if _is_there(workspace, path))),
+        # A next run cannot go on in a workspace of which nothing could be queued.
+        is_whole=record.is_whole and workspace.root not in unreviewed.unqueued,
+    )
+    record.save()
+    with suppress(OSError):  # The task's next run tries again, and so does its retirement.
+        workspace.clear_scratch()
     return record
 
 
-def trim_run_folder(record: RunState) -> bool:
-    """Save the record, and remove everything in the run's folder that the record does not keep.
-
-    Return False if the removal failed. A later command then tries again.
-    """
-    workspace = Workspace(record.root, record.folder)
-    paths = *record.unqueued, *(os.path.join(top, ".git") for top in record.repositories)
-    kept = {workspace.files.actual_path(path) for path in paths}
-    replace(record, trimmed=False).save()
-    with suppress(OSError):
-        remove_tree(record.folder, {*kept, os.path.join(record.folder, "run.json")} if kept else ())
-        if kept:
-            replace(record, trimmed=True).save()
-        return True
-    return False
+def retire_if_finished(gate: Gate, record: RunState) -> None:
+    if record.is_finished(gate):
+        # A process that is left in the workspace could write into the next task's files.
+        retire(gate, record, reuse=not no_sandbox.is_still_running(record.folder))
 
 
 def _is_there(workspace: Workspace, path: str) -> bool:

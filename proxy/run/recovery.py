@@ -1,16 +1,17 @@
-"""Queue the work of runs that were killed, and remove workspaces that are no longer needed."""
+"""Queue the work of runs that were killed, and put away the workspaces of finished tasks."""
 
 import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from proxy.change.records import Agent
-from proxy.disk.nofollow import remove_tree
+from proxy.gate.kept_folders import remove_folder
 from proxy.queue.state import Gate
-from proxy.store.locks import Lock
+from proxy.store import run_directory
+from proxy.store.errors import Busy
 from proxy.store.prune.priority import DAY
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import count
@@ -24,12 +25,12 @@ _failures: dict[str, tuple[float, str]] = {}
 
 
 def recover(gate: Gate, report: Callable[[str], object]) -> None:
-    """Finish or remove each run folder that no live process owns.
+    """Move each folder under `runs/` that no process has leased on to its next state.
 
     This is cheap enough to call at every poll. No rule applies the recovered changes, because their
     run did not end successfully.
     """
-    for folder in run_folders.folders(gate):
+    for folder in gate.runs.folders():
         if not _is_due(gate, folder):
             continue
         try:
@@ -37,10 +38,18 @@ def recover(gate: Gate, report: Callable[[str], object]) -> None:
         except Refusal as error:
             _tell_once(folder, str(error), report)
             continue
+        record = RunState.load(folder)
+        # Only work that is not queued yet is worth waiting for another process.
+        is_urgent = bool(record and not record.ended)
         try:
-            with Lock(os.path.join(gate.home, "runs.lock"), "recovering a run").held():
-                if os.path.isdir(folder) and _is_due(gate, folder):
+            with gate.runs.lock(folder).held(wait=is_urgent) as is_unused:
+                if is_unused and os.path.lexists(folder) and _is_due(gate, folder):
                     _recover_folder(gate, folder, report)
+            if not os.path.lexists(folder):
+                gate.runs.forget_lock(folder)
+        except Busy as error:
+            if is_urgent:
+                _tell_of_failure(folder, explain(error), report)
         except EXPECTED as error:
             _tell_of_failure(folder, explain(error), report)
 
@@ -82,32 +91,38 @@ def _tell_once(folder: str, problem: str, report: Callable[[str], object]) -> No
 
 
 def _is_due(gate: Gate, folder: str) -> bool:
-    """Return True if the run folder should be recovered or removed now."""
-    record = RunState.load(folder)
-    if record and record.trimmed:
+    """Return True if the folder should be recovered, retired or removed now."""
+    if finished := run_directory.finished(folder):
         days = gate.config.current().keep_days
-        if gate.config.problem or time.time() - record.ended <= days * DAY:
+        if gate.config.problem or time.time() - finished.time <= days * DAY:
             return False
-    return not run_folders.is_live(gate, folder) and not _is_postponed(folder)
+        if gate.changes.has_open(finished.task):  # An undo has put its changes back in review.
+            return False
+    elif (record := RunState.load(folder)) and record.ended and not record.is_finished(gate):
+        return False
+    return not gate.runs.is_leased(folder) and not _is_postponed(folder)
 
 
 def _recover_folder(gate: Gate, folder: str, report: Callable[[str], object]) -> None:
-    """Queue an interrupted run's work, or remove what an ended run no longer needs."""
+    """Queue an interrupted run's work, retire a finished task's workspace, or remove the folder."""
+    record = RunState.load(folder)
+    if not record or run_directory.finished(folder):
+        remove_folder(gate, folder)
+        return
     from proxy.run import finish
     from proxy.workspace.workspace import Workspace
 
-    record = RunState.load(folder)
-    if record and not record.ended:
-        if sys.platform == "linux":
-            from proxy.sandbox.logins.sync import recover_logins
+    if record.ended:
+        finish.retire_if_finished(gate, record)
+        if run_directory.finished(folder) and _is_due(gate, folder):  # It has expired already.
+            remove_folder(gate, folder)
+        return
+    if sys.platform == "linux":
+        from proxy.sandbox.logins.sync import recover_logins
 
-            for problem in recover_logins(Workspace(record.root, folder).scratch):
-                report(problem)
-        _queue_work(gate, record, report)
-    elif not record or record.trimmed:
-        remove_tree(folder)
-    elif not finish.trim_run_folder(record):
-        _failures[folder] = time.monotonic(), ""
+        for problem in recover_logins(Workspace(record.root, folder).scratch):
+            report(problem)
+    _queue_work(gate, record, report)
 
 
 def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -> None:
@@ -115,6 +130,7 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
     from proxy.run import finish, summary
     from proxy.run.unreviewed import Unreviewed
     from proxy.sandbox import no_sandbox
+    from proxy.workspace.contents import Contents
     from proxy.workspace.sync import WorkspaceSync
     from proxy.workspace.sync_state import SyncState
     from proxy.workspace.workspace import Workspace
@@ -123,32 +139,32 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
         Workspace(record.root, record.folder),
         no_sandbox.is_still_running(record.folder),
     )
+    last_scan = None
     try:
         sync_state = SyncState.load(record.folder)
     except (Refusal, FileNotFoundError) as error:
         unreviewed, waiting = Unreviewed(unqueued={record.root: explain(error)}), 0
     else:
         agent = Agent(name=record.agent, roots=(record.root,))
-        with (
-            finish.closing_session(
-                Session(gate, agent, {"stage": True}, way="run", task=record.task)
-            ) as session,
-            closing(WorkspaceSync(session, workspace, sync_state, report)) as sync,
-        ):
+        os.makedirs(workspace.drafts, 0o700, exist_ok=True)
+        Contents(record.folder, gate.blobs).unpack_old_format()
+        session = Session(gate, agent, {"stage": True}, way="run", task=record.task)
+        with finish.closing_session(session):
+            sync = WorkspaceSync(session, workspace, sync_state, report)
             unreviewed = finish.queue_remaining_work(
                 sync, workspace, sync_state.base, record, lambda *_: None
             )
-            waiting = len(sync.set.pending())
+            waiting, last_scan = len(sync.set.pending()), sync.last_scan
     if still_running:
         with suppress(OSError), open(os.path.join(record.folder, "running"), "w"):
             pass
         return
     days = gate.config.current().keep_days
-    ended = finish.RunResult(
-        finish.remove_workspace(record, unreviewed), days, unreviewed=unreviewed
-    )
+    record = finish.end_run(record, workspace, last_scan, unreviewed)
+    ended = finish.RunResult(record, days, unreviewed=unreviewed)
     told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
     report(" ".join([told, *summary.notes(ended)]))
+    finish.retire_if_finished(gate, record)
 
 
 def _is_postponed(folder: str) -> bool:

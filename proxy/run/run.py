@@ -4,21 +4,20 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from proxy.change.records import Agent
 from proxy.disk.git.repository import Head, Repository
-from proxy.disk.nofollow import remove_tree
 from proxy.gate.session import Session
 from proxy.run import project_root, recovery, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.finish import (
     RunResult,
     closing_session,
+    end_run,
     queue_remaining_work,
-    remove_workspace,
-    trim_run_folder,
+    retire_if_finished,
 )
 from proxy.run.unfinished import mark_unfinished
 from proxy.sandbox import no_sandbox, signals
@@ -26,13 +25,12 @@ from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.leftovers import Leftovers
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
-from proxy.workspace import run_folders
-from proxy.workspace.git.refs import read_small
+from proxy.workspace import lease
 from proxy.workspace.git_head import HeadSync
+from proxy.workspace.making import WorkspaceMaker
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync import WorkspaceSync
-from proxy.workspace.sync_state import SyncState
-from proxy.workspace.workspace import Progress, Workspace
+from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
 
 Bar = Callable[[str], AbstractContextManager[Progress]]
 
@@ -81,8 +79,8 @@ class Run:
         if gate.config.current().read_only:
             raise Refusal("Not allowed: the config has read_only = true.")
         recovery.recover(gate, self._say)
-        if any(not record.ended for record in run_folders.records(gate, self._resumed)):
-            raise Refusal(f"Task {self._resumed} is still running, or its work is not queued yet.")
+        if self._resumed:
+            lease.require_ended(gate, self._resumed)
         agent = Agent(
             name=os.path.basename(self._command[0]) or "run",
             roots=(root,),
@@ -92,27 +90,17 @@ class Run:
             session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
             self._session = held.enter_context(closing_session(session))
             self._note_confinement()
-            self.workspace = self._make_workspace(held.enter_context(run_folders.new_folder(gate)))
-            assert self.workspace.tree.top
-            sync_state = SyncState(
-                self.workspace.folder, self.workspace.tree.top, self.workspace.tree.rules
-            )
-            sync_state.save()
-            started = os.stat(self.workspace.drafts).st_mtime_ns
-            self._record = RunState(
-                self.workspace.folder, session.task.id, agent.name, root, started
-            )
-            self._record.save()
-            head_sync = self._restore_git()
+            self.workspace, self._record, sync_state = self._lease_workspace(held)
+            head_sync = self._make_head_sync()
             self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark, head_sync)
-            held.enter_context(closing(self.sync))
-            self._follow_head()  # The user may have committed since a resumed task last ran.
+            if self._resumed:  # The user may have saved or committed since the task last ran.
+                with suppress(*EXPECTED):  # The sync in the background tries again, and says why.
+                    self.sync.step({""}, set())
+            self._follow_head()
             yield
 
     def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:
-        """Queue the last changes, apply the allowed ones if `status` is 0, and remove the
-        workspace.
-        """
+        """Queue the last changes, apply the allowed ones if `status` is 0, and end the run."""
         self._follow_head()
         record, changes = self._record, self.sync.set
         result = RunResult(record, self._gate.config.current().keep_days, status)
@@ -129,13 +117,15 @@ class Run:
                 result.allowed = changes.apply_allowed() if status == 0 else 0
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
-        self.sync.close()
-        with self._bar("Removing the copy"):
+        with self._bar("Putting the workspace away"):
             try:
-                result.record = remove_workspace(record, result.unreviewed)
-            except StoreError as error:
+                with self._gate.runs.lock(record.folder).held():
+                    scanned = self.sync.last_scan
+                    result.record = end_run(record, self.workspace, scanned, result.unreviewed)
+                    retire_if_finished(self._gate, result.record)
+            except (StoreError, OSError) as error:
                 result.record = replace(record, unqueued=(*result.unreviewed.unqueued,))
-                self._remarks.append(f"A later command will remove the copy. {explain(error)}")
+                self._remarks.append(f"A later command will put the copy away. {explain(error)}")
         result.waiting, result.denied = changes.pending(), len(changes.denied)
         result.remarks = self._remarks
         # The project has changed under the changes, and their review says so.
@@ -155,63 +145,43 @@ class Run:
             task.id, lambda now: replace(now, sandboxed=sandboxed, access=access)
         )
 
-    def _make_workspace(self, folder: str) -> Workspace:
-        self._session.scope()
-        with self._bar("Copying the project") as progress:
-            return Workspace.make(
-                self._gate,
-                self._root,
-                folder,
-                self._session.stage.steps,
-                agents=[self._session.agent.name],
-                opened=self._confinement.access.read,
+    def _lease_workspace(self, held: ExitStack) -> lease.Lease:
+        gate, session = self._gate, self._session
+        task, agent = session.task.id, session.agent.name
+
+        def maker_for(workspace: Workspace) -> WorkspaceMaker:
+            session.scope()
+            opened = self._confinement.access.read
+            return WorkspaceMaker(
+                gate=gate,
+                workspace=workspace,
+                coverage=workspace_coverage(gate, self._root, agent, opened=opened),
+                steps=[*session.stage.steps],
+                task=task,
                 sandboxed=self._backend.confines,
-                no_overlays=not self._backend.has_overlays,
                 progress=progress,
+                say=self._say,
             )
 
-    def _restore_git(self) -> HeadSync | None:
-        """Restore a resumed task's commits and stashes, and return the HEAD sync, if any."""
-        workspace, head, taken = self.workspace, None, set[str]()
-        for earlier in run_folders.records(self._gate, self._resumed):
-            if earlier.repositories and earlier.ended:
-                # An older repository of the same folder must not replace a newer one.
-                back = {
-                    t
-                    for t in {*earlier.repositories} - taken
-                    if self._restore_repository(earlier, t)
-                }
-                left, taken = [top for top in earlier.repositories if top not in back], taken | back
-                if workspace.root in back and earlier.head:
-                    head = Head(*earlier.head)
-                trim_run_folder(replace(earlier, repositories=(*left,)))
-        real = Repository.at(workspace.root)
-        return real and HeadSync(real, workspace, head, self._remark, self._note_head)
+        fresh = RunState(gate.runs.of_task(task), task, agent, self._root, started=0)
+        with self._bar("Copying the project") as progress:
+            leased = lease.leased(gate, fresh, maker_for, resumed=bool(self._resumed))
+            return held.enter_context(leased)
+
+    def _make_head_sync(self) -> HeadSync | None:
+        real = Repository.at(self._root)
+        head = Head(*self._record.head) if self._record.head else None
+        return HeadSync(real, self.workspace, head, self._remark, self._note_head) if real else None
 
     def _note_head(self, head: Head, written: int) -> None:
         """Save the followed HEAD at once, so that a task that is resumed after a crash knows it."""
-        self._record = replace(self._record, head=tuple(head), followed=written)
+        followed = max(written, self._record.followed)
+        self._record = replace(self._record, head=tuple(head), followed=followed)
         self._record.save()
 
     def _follow_head(self) -> None:
         with suppress(*EXPECTED):
             self.sync.follow_head()
-
-    def _restore_repository(self, earlier: RunState, work_tree: str) -> bool:
-        """Move an earlier run's private `.git` into this workspace. Return True if it was moved."""
-        files, draft = self.workspace.files, os.path.join(self.workspace.drafts, "git")
-        private = os.path.join(work_tree, ".git")
-        alternates = os.path.join(private, "objects", "info", "alternates")
-        borrowed = read_small(files, alternates)
-        if files.kind(work_tree) != "folder":
-            return False
-        if files.stat(private):
-            files.move_out(private, draft)
-            remove_tree(draft)
-        files.move_in(Workspace(earlier.root, earlier.folder).files.actual_path(private), private)
-        if borrowed:  # A repository that the command made keeps its own alternates.
-            files.overwrite(alternates, borrowed, draft)
-        return True
 
     def _start(self) -> Outcome:
         workspace = self.workspace
@@ -220,7 +190,7 @@ class Run:
             self._say(notice)
         if not self._backend.confines:
             self._prepare_without_sandbox()
-        launch = Launch(self._command, cwd, pause=self._suspended)
+        launch = Launch(self._command, cwd, pause=self.sync.paused)
         try:
             outcome = self._confinement.run(
                 workspace, launch, self._session.agent, self._take_messages
@@ -233,29 +203,12 @@ class Run:
 
     def _prepare_without_sandbox(self) -> None:
         workspace = self.workspace
-        self._await_checkpoint()  # Only the checkpoint can undo a write to the real project.
         self._say(
             f"No sandbox: the command works in {workspace.path}. "
             f"Nothing stops a write to {workspace.root}."
         )
         for path in workspace.ignored:
             self._say(f"{path} is ignored by git and too large to copy, so it is not there.")
-
-    def _await_checkpoint(self) -> None:
-        with self._bar("Taking a checkpoint"):
-            self._session.await_checkpoint()
-
-    @contextmanager
-    def _suspended(self) -> Iterator[None]:
-        """Pause the sync, and finish the checkpoint, before Ctrl-Z stops this process.
-
-        A checkpoint that stopped halfway would block every other checkpoint of the project.
-        """
-        with self.sync.paused():
-            if self._backend.confines:  # With no sandbox, the checkpoint came before the command.
-                with suppress(*EXPECTED):
-                    self._await_checkpoint()
-            yield
 
     def _take_messages(self) -> str:
         with self.sync.paused():

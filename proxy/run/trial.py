@@ -17,8 +17,9 @@ from proxy.sandbox.backend import Launch, Outcome
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.util.units import count
-from proxy.workspace import run_folders
-from proxy.workspace.workspace import Progress, Workspace
+from proxy.workspace import idle, run_folders, task_workspace
+from proxy.workspace.making import WorkspaceMaker
+from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
 
 
 @dataclass(frozen=True)
@@ -74,30 +75,32 @@ class Trial:
     def copied(
         self, say: Callable[[str], object], progress: Progress | None = None
     ) -> Iterator[Workspace]:
-        """Yield a workspace with the steps applied, and remove the workspace afterwards.
+        """Yield a workspace with the steps applied. Nothing that is written in it is kept.
 
         `say` is told about steps that the workspace cannot hold, which the command does not see.
         """
         gate, root = self.confinement.gate, self.confinement.root
         steps = [step for step in self.steps if within(step.path, root)]
-        no_overlays = not self.confinement.backend.has_overlays
+        covered = workspace_coverage(gate, root, *self.agents, opened=self.confinement.access.read)
         with run_folders.new_folder(gate) as folder:
-            workspace = Workspace.make(
-                gate,
-                root,
-                folder,
-                steps,
-                agents=self.agents,
-                opened=self.confinement.access.read,
-                no_overlays=no_overlays,
-                progress=progress,
-            )
+            with task_workspace.opened(gate, self.task) as found:
+                tried = found.workspace if found and found.state.root == root else None
+                workspace = Workspace(root, folder, tried)
+                WorkspaceMaker(
+                    gate=gate,
+                    workspace=workspace,
+                    coverage=covered,
+                    steps=steps,
+                    progress=progress or (lambda *_: None),
+                    say=say,
+                ).make()
             if left_out := [step.path for step in self.steps if not _is_in(workspace, step.path)]:
                 say(
                     f"Not tried: {count(len(left_out), 'path')} outside the project or in what git "
                     f"ignores, such as {left_out[0]}."
                 )
             yield workspace
+            idle.give_up(gate, workspace)
 
 
 def _moves_across_root(step: Step, root: str) -> bool:

@@ -42,8 +42,6 @@ class Backend(Protocol):
 
     confines: bool
     """Whether the policy is enforced. If not, the command is only started in the workspace."""
-    has_overlays: bool
-    """Whether the command can write in the policy's `layered` paths."""
 
     def run(self, policy: Policy, launch: Launch) -> Outcome:
         """Run the command to its end, and end the processes that it leaves behind."""

@@ -35,7 +35,6 @@ class UnconfinedBackend:
     """Starts the command in the workspace with the policy's variables, and enforces no limit."""
 
     confines = False
-    has_overlays = False
 
     def run(self, policy: Policy, launch: Launch) -> Outcome:
         """Run the command. This handles signals, and so must be called in the main thread."""

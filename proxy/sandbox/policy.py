@@ -21,8 +21,8 @@ class Policy:
     """The folder that the command works in, in place of the project."""
     writable: tuple[str, ...]
     """Places outside the project where the command's writes are real."""
-    layered: tuple[str, ...]
-    """Real paths in the project that are mounted in the workspace. Writes to these are dropped."""
+    layered: Mapping[str, tuple[str, ...]]
+    """Real paths that are mounted in the workspace, each with its layers. The last takes writes."""
     read_only: Mapping[str, str]
     """Extra folders: the real folder for each path in the sandbox, or "" for an empty one."""
     hidden: tuple[str, ...]

@@ -28,16 +28,16 @@ class BlobBatch:
     def __init__(self, blobs: Blobs, folder: str, spared: int) -> None:
         self._blobs, self._folder, self._spared = blobs, folder, spared
         self._drafts: dict[str, str] = {}
-        self._already_saved: set[str] = set()
+        self.already_saved: set[str] = set()
         self._free_bytes = 0
 
     def keep(self, path: str, leaf: Leaf, data: bytes) -> None:
         """Add the content of a file that a scan has read, unless that content is already saved."""
-        if (digest := leaf.content.hex()) in self._drafts or digest in self._already_saved:
+        if (digest := leaf.content.hex()) in self._drafts or digest in self.already_saved:
             return
         try:
             if self._is_saved(digest, data):
-                self._already_saved.add(digest)
+                self.already_saved.add(digest)
             else:
                 self._drafts[digest] = self._write_draft(digest, data)
         except OSError as error:

@@ -76,6 +76,11 @@ class Changes:
     def pending_ids(self) -> set[int]:
         return {n for (n,) in self._db.query("SELECT id FROM changes WHERE state = 'pending'")}
 
+    def has_open(self, task: int) -> bool:
+        """Return True if one of the task's changes is still waiting or being applied."""
+        sql = f"SELECT 1 FROM changes WHERE task = ? AND state IN {OPEN} LIMIT 1"
+        return bool(self._db.query(sql, task))
+
     def last_id(self) -> int:
         """Return the highest id that a change has been given, or 0."""
         sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'changes'"

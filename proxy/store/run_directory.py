@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
+from proxy.util.atomic import write_atomic
 
 HOME = "home"  # This part of a task's folder has what the command wrote in its home folder.
 PINNED = "pinned"  # This file has the SHA-256 digests of the saved content that a workspace needs.
 FINISHED = "finished"  # This file is made when the task is finished, and holds the task's number.
+_DIGEST_SIZE = 32
 
 
 class Finished(NamedTuple):
@@ -77,6 +79,24 @@ def finished(folder: str) -> Finished | None:
         marker = Path(folder, FINISHED)
         return Finished(int(marker.read_bytes()), marker.stat().st_mtime)
     return None
+
+
+def mark_finished(folder: str, task: int, when: float | None = None) -> None:
+    write_atomic(marker := Path(folder, FINISHED), str(task).encode())
+    if when is not None:
+        os.utime(marker, (when, when))
+
+
+def unmark_finished(folder: str) -> None:
+    Path(folder, FINISHED).unlink(missing_ok=True)
+
+
+def pinned(folder: str) -> set[bytes]:
+    """Return the digests of the saved content that the folder's workspace needs."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        data = Path(folder, PINNED).read_bytes()
+        return {data[start : start + _DIGEST_SIZE] for start in range(0, len(data), _DIGEST_SIZE)}
+    return set()
 
 
 def _list(top: str) -> list[str]:

@@ -14,7 +14,7 @@ from proxy.disk.files import DISK
 from proxy.disk.nofollow import NoFollowDir, stamp_of
 from proxy.system import file_operations
 from proxy.util.paths import relative
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 
 _ATTEMPTS = 3
 
@@ -22,7 +22,7 @@ _ATTEMPTS = 3
 class WorkspaceDatabases:
     """Finds the databases in a run's trees. `base` is always the sync state's tree."""
 
-    def __init__(self, files: NoFollowDir, bases: BaseContents) -> None:
+    def __init__(self, files: NoFollowDir, bases: Contents) -> None:
         self._files, self._bases = files, bases
         # This maps each path in the latest pieces to its database.
         self._database_by_path: dict[str, str] = {}

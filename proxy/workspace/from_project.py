@@ -10,10 +10,11 @@ from proxy.change.trees import Dir, Leaf, TreeEntry, joined, same
 from proxy.disk.files import Files, read
 from proxy.disk.nofollow import NoFollowDir
 from proxy.system import file_operations, open_files
+from proxy.system.cloning import write_new
 from proxy.util.errors import EXPECTED, Refusal
-from proxy.workspace.base_contents import BaseContents, digest_of
+from proxy.workspace.contents import Contents, digest_of
 from proxy.workspace.databases import WorkspaceDatabases
-from proxy.workspace.workspace import Workspace, write_new
+from proxy.workspace.workspace import Workspace
 
 # This maps each path that was written into the workspace to its old and its new leaf.
 SyncedEdits = dict[str, tuple[Leaf | None, Leaf | None]]
@@ -25,7 +26,7 @@ class FromProject:
     Any other content is the command's newer work, which is queued first and comes back merged.
     """
 
-    def __init__(self, workspace: Workspace, bases: BaseContents, brought: SyncedEdits) -> None:
+    def __init__(self, workspace: Workspace, bases: Contents, brought: SyncedEdits) -> None:
         self._workspace, self._bases, self._files = workspace, bases, workspace.files
         self._draft = os.path.join(workspace.drafts, "arriving")
         self._drafts = NoFollowDir(workspace.drafts, workspace.drafts)

@@ -19,7 +19,7 @@ from proxy.disk.files import read
 from proxy.queue.state import Gate
 from proxy.util.errors import Deleted, Refusal
 from proxy.util.paths import relative
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.sync_state import SyncState
 
 
@@ -27,7 +27,7 @@ class OwnDecisions:
     """The decisions on a task's changes that have not reached its workspace yet."""
 
     def __init__(
-        self, gate: Gate, task: int, root: str, sync_state: SyncState, bases: BaseContents
+        self, gate: Gate, task: int, root: str, sync_state: SyncState, bases: Contents
     ) -> None:
         self._gate, self._root, self._sync_state, self._bases = gate, root, sync_state, bases
         self._waiting: dict[int, ChangeSummary] = {}

@@ -1,7 +1,17 @@
-"""Create and list the folders under `runs/` in the state folder, and save each run's state."""
+"""Save the state of a task's runs in the task's folder, and lend out throwaway folders.
+
+A task's folder is in one of these states:
+
+| State            | Lease | `ended` | `is_whole` | Marked as finished |
+|------------------|-------|---------|------------|--------------------|
+| live             | yes   | no      | yes        | no                 |
+| to be recovered  | no    | no      | yes        | no                 |
+| unfinished       | no    | yes     | yes        | no                 |
+| being retired    | no    | yes     | no         | no                 |
+| finished         | no    | yes     | no         | yes                |
+"""
 
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,28 +25,41 @@ from proxy.store.errors import writing
 from proxy.store.prune.priority import DAY
 from proxy.system import flushing
 from proxy.util.json_records import load_record, save_record
+from proxy.util.paths import ancestors
 
 
 @dataclass(frozen=True)
 class RunState:
-    """The facts about a run that outlive its process. They are saved before the command starts."""
+    """The facts about a task's runs that outlive them. They are saved before a command starts."""
 
     folder: str
     task: int
     agent: str
     root: str
-    started: int  # This is in nanoseconds, by the clock of the workspace's disk.
+    started: int  # This is when the workspace was made, in nanoseconds, by the clock of its disk.
     head: tuple[str, ...] = ()  # These are the user's branch and commit that were last followed.
     followed: int = 0  # This is when following HEAD last wrote to the workspace's `.git`.
     ended: float = 0  # This time is set when everything that can be queued has been queued.
     unqueued: tuple[str, ...] = ()  # These paths are kept, because they exist nowhere else.
     repositories: tuple[str, ...] = ()  # The private `.git` of each of these work trees is kept.
-    trimmed: bool = False  # This is True when the folder holds only what is kept.
+    lasting: tuple[str, ...] = ()  # These paths outside the review are kept too.
+    is_whole: bool = False  # The folder has the whole workspace, in which a next run can go on.
+    trimmed: bool = False  # Writegate 0.2 set this when the folder held only what is kept.
 
     @classmethod
     def load(cls, folder: str) -> "RunState | None":
         record = load_record(Path(folder, "run.json"), cls)
         return record and replace(record, folder=folder)  # The state folder may have been moved.
+
+    def is_finished(self, gate: Gate) -> bool:
+        """Return True if the run has ended, and no next run can or need go on in its workspace."""
+        return bool(self.ended) and not (self.is_whole and gate.changes.has_open(self.task))
+
+    def kept_paths(self) -> set[str]:
+        """Return the real paths that stay in the workspace when the task is finished."""
+        git_dirs = (os.path.join(top, ".git") for top in self.repositories)
+        paths = {*self.unqueued, *self.lasting, *git_dirs}
+        return {path for path in paths if paths.isdisjoint(ancestors(path))}
 
     def awaits_its_project(self, gate: Gate) -> bool:
         """Return True if the project is missing, and the run is younger than `keep_days`.
@@ -60,27 +83,14 @@ class RunState:
             save_record(path, self, flushing.sync if self.ended else None)
 
 
-def folders(gate: Gate) -> list[str]:
-    top = os.path.join(gate.home, "runs")
-    with suppress(FileNotFoundError):
-        return [os.path.join(top, name) for name in sorted(os.listdir(top))]
-    return []
-
-
-def records(gate: Gate, task: int) -> list[RunState]:
-    """Return the states of the task's runs, the newest first."""
-    found = (
-        record for record in map(RunState.load, folders(gate)) if record and record.task == task
-    )
-    return sorted(found, key=lambda record: record.started, reverse=True)
-
-
 def of_task(gate: Gate, task: int) -> RunState | None:
     """Return the state of the task's last run, or None if the task has no folder."""
     if record := RunState.load(gate.runs.of_task(task)):
         return record
     # Writegate 0.2 made a folder for each run, and moved the commits on to the newest one.
-    return max(records(gate, task), key=lambda record: bool(record.repositories), default=None)
+    older = (f for f in gate.runs.folders() if not os.path.basename(f).startswith("task-"))
+    found = (record for record in map(RunState.load, older) if record and record.task == task)
+    return max(found, key=lambda r: (not r.ended, bool(r.repositories), r.started), default=None)
 
 
 def keeps_unreadable_state(gate: Gate, folder: str) -> bool:
@@ -96,16 +106,11 @@ def keeps_unreadable_state(gate: Gate, folder: str) -> bool:
     return bool(gate.config.problem) or age < days * DAY
 
 
-def is_live(gate: Gate, folder: str) -> bool:
-    return gate.presence.is_running(_presence_key(folder))
-
-
 def note_shown(gate: Gate, change: ChangeSummary) -> None:
     """Tell the change's run that the user has read the change, so that the run keeps it."""
-    for record in records(gate, change.task):
-        if not record.ended:
-            with suppress(OSError), open(os.path.join(record.folder, "shown"), "a") as file:
-                file.write(f"{change.id}\n")
+    if (record := of_task(gate, change.task)) and not record.ended:
+        with suppress(OSError), open(os.path.join(record.folder, "shown"), "a") as file:
+            file.write(f"{change.id}\n")
 
 
 def shown(folder: str) -> set[int]:
@@ -117,21 +122,11 @@ def shown(folder: str) -> set[int]:
 
 @contextmanager
 def new_folder(gate: Gate) -> Iterator[str]:
-    """Yield a new run folder, which counts as live during the block.
-
-    Afterwards the folder is removed, unless a `RunState` has been saved in it.
-    """
-    folder = os.path.join(gate.home, "runs", secrets.token_hex(4))
-    gate.presence.enter(_presence_key(folder))
-    try:
-        os.makedirs(folder, 0o700)
-        yield folder
-    finally:
-        if not RunState.load(folder):
+    """Yield a new throwaway folder, which is removed after the block."""
+    with gate.runs.leased(folder := gate.runs.unused_name()):
+        try:
+            os.makedirs(folder, 0o700)
+            yield folder
+        finally:
             with suppress(OSError):  # The next command removes what is left.
                 remove_tree(folder)
-        gate.presence.leave(_presence_key(folder))
-
-
-def _presence_key(folder: str) -> str:
-    return f"run-{os.path.basename(folder)}"

@@ -16,7 +16,7 @@ from proxy.disk.scan.project_tree import MOST_FILES, Coverage, ProjectTooLarge, 
 from proxy.gate.session import Session
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import relative
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.dirty_paths import DirtyPaths
 from proxy.workspace.from_project import FromProject, file_matches
 from proxy.workspace.git_head import HeadSync
@@ -27,7 +27,6 @@ from proxy.workspace.to_queue.queue_changes import ToQueue
 from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
 
 _TICK_SECONDS = 0.2  # A path has settled if it is the same in two scans this many seconds apart.
-_CHECKPOINT_DELAY_SECONDS = 1.0
 _RETRY_SECONDS = 2.0
 _BURST_SCANS = 3  # Settled paths wait this many scans for the rest of a burst of writes.
 
@@ -64,7 +63,7 @@ class WorkspaceSync:
             sync_state,
             say,
         )
-        self._bases = BaseContents(workspace.folder, workspace.drafts)
+        self._bases = Contents(workspace.folder, session.gate.blobs)
         access = session.gate.tasks.get(session.task.id).access
         self._opened = access.read if access else ()
         # A workspace that was recovered after a crash has no scan of the project.
@@ -76,10 +75,13 @@ class WorkspaceSync:
         self._workspace_tree: Tree | None = getattr(workspace, "tree", None)
         self._unscanned: set[str] = set()
         self._is_settling, self._waited = False, 0
-        self._checkpoint_at = time.monotonic() + _CHECKPOINT_DELAY_SECONDS
         self._retry_at = float("inf")
         self._busy, self._stopped = threading.RLock(), threading.Event()
         self._problem = ""
+
+    @property
+    def last_scan(self) -> Tree | None:
+        return self._workspace_tree
 
     @property
     def refused(self) -> dict[str, str]:
@@ -159,9 +161,6 @@ class WorkspaceSync:
         self.set.delete_discards(at_once=True)
         return copied
 
-    def close(self) -> None:
-        self._bases.close()
-
     def _changed_again(self) -> list[str]:
         """Return the queued files that have changed again. This works without a full scan."""
         paths = {
@@ -215,7 +214,6 @@ class WorkspaceSync:
             assert self._workspace_tree and self._workspace_tree.top
             project_paths.follow(self.set.project)
             workspace_paths.follow(self._workspace_tree.top)
-            self._begin_checkpoint()
             self.step(project_paths.take(at_rest=True), workspace_paths.take())
             self.follow_head()
         except EXPECTED as error:
@@ -229,12 +227,6 @@ class WorkspaceSync:
     def _request_full_scan(self) -> None:
         self.set.touched.add("")
         self._scan_later({""})
-
-    def _begin_checkpoint(self) -> None:
-        """Start the checkpoint after a delay. A short command that changes nothing needs none."""
-        if time.monotonic() > self._checkpoint_at:
-            self._checkpoint_at = float("inf")
-            self._session.record_call()
 
     def _update_workspace(self) -> set[str]:
         """Write the project's changes into the workspace, and return the written paths."""

@@ -1,24 +1,26 @@
 """Save and load the tree that a run's workspace and the queue last agreed on."""
 
-import json
 import os
 import stat
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from proxy.change.trees import Dir, IgnoreRules, Leaf, TreeEntry, entries_in
+from proxy.change.trees import Dir, IgnoreRules, Leaf, TreeEntry
 from proxy.store.errors import writing
+from proxy.store.saved_trees import pack_rules, unpack_rules
+from proxy.store.scan_cache import TreePacker, unpack_tree
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
+
+SAVED_FILES = _RULES, _STATE = "ignored", "agreed"
+_DAMAGED = "The record of what the run started from is damaged."
 
 _Row = tuple[bytes, int, int, bytes]  # A row has a path, and its entry's mode, size and content.
 
 
 class _Saved(msgspec.Struct):
-    rows: list[_Row]
+    tree: bytes
     last_id: int | None = None
     withdrawn: list[int] = []
     delivered: tuple[str, ...] = ()
@@ -42,19 +44,18 @@ class SyncState:
         self.withdrawn: list[int] = []
         self.delivered: tuple[str, ...] = ()  # `base` shows these decisions of the person's.
         self._saved: object = None
+        self._packer = TreePacker()
 
     @classmethod
     def load(cls, folder: str) -> "SyncState":
+        rules, data = load_rules(folder), Path(folder, _STATE).read_bytes()
         try:
-            rules: dict[str, Any] = json.loads(Path(folder, "ignored").read_text())
-            rules["tracked"] = set(rules["tracked"])
-            data = Path(folder, "agreed").read_bytes()
             saved = msgspec.msgpack.decode(data, type=_Saved | list[_Row])
-            if isinstance(saved, list):  # Writegate 0.2 saved only the rows.
-                saved = _Saved(saved)
-            sync_state = cls(folder, _tree_from_rows(saved.rows), IgnoreRules(**rules))
+            if isinstance(saved, list):  # Writegate 0.2 saved only the tree, as rows.
+                return cls(folder, _tree_from_rows(saved), rules)
+            sync_state = cls(folder, unpack_tree(saved.tree), rules)
         except (ValueError, LookupError, msgspec.DecodeError):
-            raise Refusal("The record of what the run started from is damaged.") from None
+            raise Refusal(_DAMAGED) from None
         sync_state.last_id, sync_state.withdrawn = saved.last_id, saved.withdrawn
         sync_state.delivered = saved.delivered
         return sync_state
@@ -64,15 +65,12 @@ class SyncState:
         return number not in self.withdrawn and (self.last_id is None or number <= self.last_id)
 
     def save(self) -> None:
-        if self._saved is None:  # The ignore rules never change during a run.
-            self._write("ignored", json.dumps(asdict(self.rules), default=list).encode())
+        if self._saved is None:  # The ignore rules never change in a workspace.
+            self._write(_RULES, pack_rules(self.rules))
         if (state := (self.base, self.last_id, self.withdrawn, self.delivered)) != self._saved:
-            rows = [
-                (os.fsencode(path), entry.mode, entry.size, _content(entry))
-                for path, entry in entries_in(self.base)
-            ]
-            saved = _Saved(rows, self.last_id, self.withdrawn, self.delivered)
-            self._write("agreed", msgspec.msgpack.encode(saved))
+            tree = self._packer.pack(self.base)
+            saved = _Saved(tree, self.last_id, self.withdrawn, self.delivered)
+            self._write(_STATE, msgspec.msgpack.encode(saved))
             self._saved = state
 
     def _write(self, name: str, data: bytes) -> None:
@@ -81,8 +79,12 @@ class SyncState:
             write_atomic(path, data)
 
 
-def _content(entry: TreeEntry) -> bytes:
-    return b"" if isinstance(entry, Dir) else entry.content
+def load_rules(folder: str) -> IgnoreRules:
+    """Return what git ignored when the workspace in `folder` was made."""
+    try:
+        return unpack_rules(Path(folder, _RULES).read_bytes())
+    except (ValueError, LookupError, TypeError):
+        raise Refusal(_DAMAGED) from None
 
 
 def _tree_from_rows(rows: list[_Row]) -> Dir:

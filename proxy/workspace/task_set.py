@@ -26,7 +26,7 @@ from proxy.queue.pending import bring_up_to_date
 from proxy.queue.sets import as_one
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.free_space import DiscardedChanges
 from proxy.workspace.own_decisions import OwnDecisions
 from proxy.workspace.sync_state import SyncState
@@ -50,7 +50,7 @@ class TaskSet:
         session: Session,
         root: str,
         coverage: Callable[[], Coverage],
-        bases: BaseContents,
+        bases: Contents,
         sync_state: SyncState,
         seen: Tree | None,
     ) -> None:

@@ -33,4 +33,4 @@ def opened(gate: Gate, task: int) -> Iterator[TaskWorkspace | None]:
         return
     with gate.runs.lock(state.folder).held():
         state = RunState.load(state.folder)
-        yield state and TaskWorkspace(Workspace(state.root, state.folder), state)
+        yield TaskWorkspace(Workspace(state.root, state.folder), state) if state else None

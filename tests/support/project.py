@@ -7,7 +7,9 @@ import subprocess
 from contextlib import suppress
 from tempfile import TemporaryFile
 
+from proxy.run import recovery
 from proxy.util.paths import relative
+from proxy.workspace.run_folders import RunState
 from tests.support.forking import Forked
 from tests.support.wire import DEADLINE, until
 from tests.support.world import snapshot
@@ -72,9 +74,16 @@ class Project:
     def approve_all(self):
         return self.world.approve(*(entry.id for entry in self.world.queue()))
 
+    def unrecovered(self):
+        """The folders under `runs/` that are not those of a run that has ended."""
+        states = {folder: RunState.load(folder) for folder in self.world.gate.runs.folders()}
+        return [folder for folder, state in states.items() if not (state and state.ended)]
+
     def kept(self):
-        """The files that runs have left in the state folder."""
-        return sorted(path for path in (self.world.state / "runs").rglob("*") if not path.is_dir())
+        """The files that the workspaces hold, once those of finished tasks have been put away."""
+        recovery.recover(self.world.gate, print)
+        trees = (self.world.state / "runs").glob("*/tree")
+        return sorted(path for tree in trees for path in tree.rglob("*") if not path.is_dir())
 
 
 class Shell:

@@ -35,7 +35,7 @@ class BubblewrapBackend:
     confines = True
 
     def __init__(self, bubblewrap: Bubblewrap) -> None:
-        self._bubblewrap, self.has_overlays = bubblewrap, bubblewrap.overlays
+        self._bubblewrap = bubblewrap
 
     def run(self, policy: Policy, launch: Launch) -> Outcome:
         return _Sandbox(self._bubblewrap, policy, launch).run()
@@ -105,10 +105,11 @@ class _Sandbox:
         """Mount the workspace. Return the overlay folder of each ignored folder that has one."""
         self._mounts.replace(self._policy.project, self._policy.workspace)
         layers: dict[str, str] = {}
-        for path in self._policy.layered:
+        for path, (*below, upper) in self._policy.layered.items():
             if self._bubblewrap.can_layer(path):
-                layers[path] = os.path.join(self._policy.scratch, f"ignored{len(layers)}")
-                self._mounts.layer(path, layers[path])
+                layers[path] = upper
+                work = os.path.join(self._policy.scratch, f"work{len(layers)}")
+                self._mounts.layer(path, below, upper, work)
             else:
                 self._mounts.read_only(path)
         return layers

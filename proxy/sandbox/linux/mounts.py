@@ -48,11 +48,11 @@ class Mounts:
     def replace(self, path: str, source: str) -> None:
         self._at[path] = _Mount("other", ("--bind", source, path))
 
-    def layer(self, path: str, upper: str) -> None:
-        """Mount an overlay on `path`, whose writes go to the new folder `upper`."""
-        os.makedirs(upper)
+    def layer(self, path: str, below: Sequence[str], upper: str, work: str) -> None:
+        """Mount an overlay on `path`, whose writes go to `upper`. Earlier layers lie `below` it."""
+        os.makedirs(upper, exist_ok=True)
         os.chmod(upper, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IRWXU)
-        self.stack(path, [path], upper, f"{upper}.work")
+        self.stack(path, [path, *below], upper, work)
 
     def stack(self, path: str, lower: Sequence[str], upper: str, work: str) -> None:
         """Mount an overlay of the folders `lower`, the lowest first. `work` is a new folder."""

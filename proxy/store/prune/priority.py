@@ -18,15 +18,17 @@ class Purpose(IntEnum):
 
     ASKED_CHECKPOINT = 0
     UNDO = 1
-    PUT_BACK = 2  # The change was rejected, and can be put back in the queue.
-    AUTOMATIC_CHECKPOINT = 3
-    WAITING = 4  # Nobody has decided on the change, so it must not push out what is needed.
-    DIFF = 5  # The change was withdrawn for good, and can only be shown.
+    TASK_WORK = 2  # These are the commits, the ignored work or the home of a finished task.
+    PUT_BACK = 3  # The change was rejected, and can be put back in the queue.
+    AUTOMATIC_CHECKPOINT = 4
+    WAITING = 5  # Nobody has decided on the change, so it must not push out what is needed.
+    DIFF = 6  # The change was withdrawn for good, and can only be shown.
+    IDLE_WORKSPACE = 7  # It only makes the project's next task start sooner.
 
 
 @dataclass(frozen=True, eq=False)
 class PruneCandidate:
-    """A change or a checkpoint, whose content is kept whole or not at all."""
+    """A change, a checkpoint or a workspace, whose content is kept whole or not at all."""
 
     project: str
     purpose: Purpose

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from proxy.change.records import OPEN, Change
 from proxy.store import codec
@@ -22,6 +22,7 @@ from proxy.store.journal import Journal
 from proxy.store.prune.checkpoints import CheckpointRetention
 from proxy.store.prune.priority import DAY, PruneCandidate, Purpose, SpaceBudget
 from proxy.store.reviews import Reviews
+from proxy.store.run_directory import HOME
 
 # A recent blob is never deleted, because content is saved shortly before its change is stored.
 _UNCLAIMED_SECONDS = 3600
@@ -32,12 +33,25 @@ _AGES = f"SELECT id, shelved, CASE WHEN state IN {OPEN} THEN 0 ELSE ? - time END
 
 
 class Pruned(NamedTuple):
-    """The number of files deleted, the bytes freed and kept, and the checkpoints deleted."""
+    """The number of files deleted, the bytes freed and kept, and what was dropped whole."""
 
     files: int
     freed: int
     kept: int
     checkpoints: int = 0
+    workspaces: int = 0
+
+
+class Folders(Protocol):
+    """The workspaces, which share the budget with the saved content. Each is named by its path."""
+
+    sizes: dict[str, int]
+
+    def offer(self, budget: SpaceBudget, oldest: float) -> Iterable[PruneCandidate]: ...
+
+    def pinned(self) -> set[str]: ...
+
+    def drop(self, kept: set[str]) -> list[str]: ...
 
 
 class _ChangeRetention:
@@ -82,15 +96,16 @@ def _purpose(change: Change) -> Purpose:
     return Purpose.DIFF if change.state == "withdrawn" else Purpose.UNDO
 
 
-def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Pruned:
+def prune(db: Database, blobs: Blobs, folders: Folders, keep_days: float, keep_size: int) -> Pruned:
     """Delete the least needed content, until the rest is within `keep_days` and `keep_size`.
 
-    Changes, checkpoints, reviews and the journal each name the content that they need. Content that
-    none of them names is deleted.
+    Changes, checkpoints, reviews, workspaces and the journal each name the content that they need.
+    Content that none of them names is deleted.
     """
     now, load = time.time(), codec.loader(blobs.path, db.damaged, db.newer)
     stores = blobs, db.large_records.blobs
     sizes = {digest: status.st_size for store in stores for digest, status in _list_blobs(store)}
+    sizes |= folders.sizes
     applying = {large_digest for (large_digest,) in db.query("SELECT shelved FROM journal")}
     applying.update(*(_content(attempt.change) for attempt in Journal(db, load).attempts()))
     budget = SpaceBudget(sizes, keep_size)
@@ -100,17 +115,22 @@ def prune(db: Database, blobs: Blobs, keep_days: float, keep_size: int) -> Prune
     )
     changes.protect_new()
     retention.protect_new()
-    budget.fill([*changes.items(keep_days * DAY), *retention.items(keep_days * DAY)])
+    oldest = keep_days * DAY
+    workspaces = [*folders.offer(budget, oldest)]
+    budget.fill([*changes.items(oldest), *retention.items(oldest), *workspaces])
     reviews = Reviews(db, blobs, load)
     reviews.forget_viewed(now - DAY)
-    kept = budget.kept | retention.drop() | applying
+    kept = budget.kept | retention.drop() | applying | folders.pinned()
     kept.update(file.digest for file in reviews.contents(now - DAY))
     deleted = [digest for store in stores for digest in _delete_unneeded(store, kept, now)]
     _trim_queue(db, sorted(changes.expired))
     Checks(db).drop_outdated()
     forget_authorship(db, now - max(keep_days, 1) * DAY)
-    freed = sum(sizes.get(digest, 0) for digest in deleted)
-    return Pruned(len(deleted), freed, sum(sizes.values()) - freed, retention.dropped)
+    removed = folders.drop(kept)
+    freed = sum(sizes.get(name, 0) for name in (*deleted, *removed))
+    workspaces_removed = sum(os.path.basename(path) != HOME for path in removed)
+    left = sum(sizes.values()) - freed
+    return Pruned(len(deleted), freed, left, retention.dropped, workspaces_removed)
 
 
 def _list_blobs(store: Blobs) -> Iterable[tuple[str, os.stat_result]]:

@@ -9,7 +9,7 @@ from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import merge
 from proxy.change.tree_diff import Difference
 from proxy.change.trees import Dir, Leaf, TreeEntry, entry_at
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.from_project import SyncedEdits
 from proxy.workspace.to_queue.split import files_of
 
@@ -19,7 +19,7 @@ Content = bytes | None  # This is a file's bytes, a link's target, or None for a
 class Overrides:
     """Marks a change that undoes what was last written from the project into the workspace."""
 
-    def __init__(self, bases: BaseContents) -> None:
+    def __init__(self, bases: Contents) -> None:
         self._bases = bases
         self.brought: SyncedEdits = {}
 

@@ -11,7 +11,7 @@ from proxy.queue.dependencies import Footprint
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
-from proxy.workspace.base_contents import BaseContents, digest_of
+from proxy.workspace.contents import Contents, digest_of
 from proxy.workspace.databases import WorkspaceDatabases
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
@@ -30,7 +30,7 @@ class ToQueue:
     """Queues what differs between the sync state and the workspace, and updates the sync state."""
 
     def __init__(
-        self, workspace: Workspace, bases: BaseContents, sync_state: SyncState, changes: TaskSet
+        self, workspace: Workspace, bases: Contents, sync_state: SyncState, changes: TaskSet
     ) -> None:
         self._workspace, self._bases, self._sync_state, self._set = (
             workspace,

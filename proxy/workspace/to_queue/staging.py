@@ -9,7 +9,7 @@ from proxy.change.tree_diff import Difference
 from proxy.change.trees import Dir, node_of, same
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, explain
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.databases import WorkspaceDatabases
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
@@ -30,7 +30,7 @@ class Staging:
     def __init__(
         self,
         workspace: Workspace,
-        bases: BaseContents,
+        bases: Contents,
         sync_state: SyncState,
         changes: TaskSet,
         databases: WorkspaceDatabases,

@@ -19,7 +19,7 @@ from proxy.disk.files import read
 from proxy.queue.dependencies import Footprint, with_needs
 from proxy.util.paths import relative
 from proxy.workspace import run_folders
-from proxy.workspace.base_contents import BaseContents
+from proxy.workspace.contents import Contents
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import earlier_states
@@ -38,7 +38,7 @@ class Withdrawals:
     """
 
     def __init__(
-        self, workspace: Workspace, bases: BaseContents, sync_state: SyncState, changes: TaskSet
+        self, workspace: Workspace, bases: Contents, sync_state: SyncState, changes: TaskSet
     ) -> None:
         self._workspace, self._bases, self._sync_state, self._set = (
             workspace,

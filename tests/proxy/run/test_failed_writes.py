@@ -11,7 +11,6 @@ from proxy.run import recovery
 from proxy.store.changes import Changes
 from proxy.store.errors import StoreError
 from proxy.util.errors import Refusal
-from proxy.workspace import run_folders
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.to_queue import earlier_states
 from tests.faults import tripwire
@@ -24,7 +23,7 @@ NOT_YET = "Not all of task 1's work is queued yet."
 def limit_file_size():
     import resource
 
-    resource.setrlimit(resource.RLIMIT_FSIZE, (400 * 1024,) * 2)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (400 * 1024, resource.RLIM_INFINITY))
 
 
 def disk_full(*_):
@@ -43,7 +42,7 @@ def queue_full(*_):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size.")
 def test_past_the_file_size_limit_a_later_command_queues_everything(project):
     world = project.world
-    script = "for n in $(seq 40); do seq $n 4000 > f$n; done"
+    script = "ulimit -f unlimited; for n in $(seq 39); do seq $n > f$n; done; seq 90000 > large"
     said = project.run(script, prepare=limit_file_size, status=1).stderr
     assert NOT_YET in said and "File too large" in said and "nothing to review" not in said
     for _ in range(2):
@@ -111,7 +110,7 @@ def test_an_io_error_at_any_step_is_told_and_loses_nothing(project, onwards):
             assert "a later command will queue it" in done.stderr, step
         world.cli("pending")
         assert project.pending() == ["a", "new"] * ran.exists(), step
-        assert not run_folders.folders(world.gate), step
+        assert not project.unrecovered(), step
         world.cli("reject", "--all")
         if not note.exists():
             break

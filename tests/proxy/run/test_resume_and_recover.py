@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 
-from proxy.workspace import run_folders
 from tests.faults import tripwire
 from tests.proxy.run.test_rules import ALLOW
 from tests.support.terminal import Terminal
@@ -25,7 +24,7 @@ def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     sandboxed.approve_all()
     assert sandboxed.world.read("a") == b"a\none\ntwo\n"
     sandboxed.world.cli("branch", "--task", 1, "theirs")
-    assert not sandboxed.kept()
+    assert sandboxed.run("git log --format=%s", "--resume", 1).stdout.split() == ["one", "start"]
 
 
 def test_only_a_run_that_has_ended_can_be_resumed(project):
@@ -86,6 +85,7 @@ def test_with_no_sandbox_a_command_that_outlives_the_kill_keeps_its_copy(project
     shell.do("echo two > two")
     shell.kill()
     until(lambda: len(project.world.json("pending")) == 2, "the later work")
+    project.approve_all()
     assert not project.kept()
 
 
@@ -99,7 +99,9 @@ def test_work_waits_for_a_project_or_a_config_that_is_not_there_yet(project):
     assert "The config is broken. It is kept in" in world.cli("pending").stderr
     world.configure("")
     assert "Its work is queued: 1 change" in world.cli("pending").stderr
-    assert project.pending() == ["f"] and not project.kept()
+    assert project.pending() == ["f"]
+    project.approve_all()
+    assert not project.kept()
 
 
 @pytest.mark.proof
@@ -110,9 +112,10 @@ def test_a_kill_at_any_step_loses_nothing_and_doubles_nothing(project):
         (ran := world.base / "ran").unlink(missing_ok=True)
         kill = partial(tripwire.at_step, number, tripwire.kill, note)
         done = project.run(f"echo b >> a; echo new > new; : > {ran}", prepare=kill, status=None)
-        until(lambda: world.cli("pending") and not run_folders.folders(world.gate), "recovery")
+        until(lambda: world.cli("pending") and not project.unrecovered(), "recovery")
         assert project.pending() == ["a", "new"] * ran.exists(), note.read_text()
         world.cli("reject", "--all")
+        assert not project.kept(), note.read_text()
         if done.returncode == 0:
             break
     assert number > 20

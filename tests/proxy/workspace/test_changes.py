@@ -100,7 +100,8 @@ def test_ignored_folders_are_usable_and_named_but_not_queued(sandboxed):
     assert note in done.stderr
     assert sorted(sandboxed.pending()) == [".env", "pkg"]
     sandboxed.approve_all()
-    assert sandboxed.world.read("build/old") == b"o" and not sandboxed.kept()
+    assert sandboxed.world.read("build/old") == b"o"
+    assert [path.name for path in sandboxed.kept()] == ["z"]
     assert os.listdir(sandboxed.root / "pkg") == ["__pycache__"]
 
 
@@ -168,8 +169,9 @@ def test_odd_files_are_named_and_kept_and_stop_nothing(project):
     ):
         assert line in done.stderr
     assert "idle" not in done.stderr and "theirs" not in done.stderr
+    project.approve_all()
     kept = {os.fsencode(path.name) for path in project.kept()}
-    assert kept == {b"pipe", b"caf\xe9", b"large", b"huge", b"run.json"}
+    assert kept == {b"pipe", b"caf\xe9", b"large", b"huge"}
 
 
 def test_past_max_pending_the_rest_is_one_change(project):

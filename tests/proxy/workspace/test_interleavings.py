@@ -1,21 +1,18 @@
 """Orders of events that real processes reach only by chance."""
 
 import os
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from proxy.change.marks.concerns import Concern
-from proxy.checkpoints import capture
 from proxy.gate import decisions
 from proxy.run import summary
 from proxy.util.units import KB
-from proxy.workspace import base_contents
+from proxy.workspace import contents
 from tests.proxy.run.test_rules import ALLOW
 from tests.support.project import IDENTITY
 from tests.support.stepped_run import stepped
-from tests.support.world import WRITEGATE, numbered, snapshot
+from tests.support.world import numbered, snapshot
 
 COMMITTED = "git init -q; git add -A; git commit -qm start"
 
@@ -121,12 +118,13 @@ def test_names_that_are_not_utf_8_can_be_moved_and_removed_with_their_folder(wor
 
 
 def test_a_file_that_keeps_changing_does_not_fill_the_disk_with_bases(world, monkeypatch):
-    monkeypatch.setattr(base_contents, "_SLACK", 100 * KB)
+    monkeypatch.setattr(contents, "_SLACK", 100 * KB)
     with stepped(world, {"f": numbered(20)}) as run:
         for _ in range(30):
             (run.root / "log").write_bytes(os.urandom(50 * KB))
             run.settle()
-        assert os.path.getsize(os.path.join(run.run.workspace.folder, "bases")) < 500 * KB
+        held = os.scandir(os.path.join(run.run.workspace.folder, contents.CONTENTS))
+        assert sum(entry.stat().st_size for entry in held) < 500 * KB
         run.command("sed -i s/line.2$/theirs/ f; rm log")
         run.person("sed -i s/line.18/mine/ f")
         run.end()
@@ -215,21 +213,12 @@ def test_a_resumed_task_gets_the_newest_repository_of_a_folder(world):
         run.end()
 
 
-def test_work_is_queued_before_the_checkpoint_and_lands_only_after_it(world):
-    with stepped(world, {"a": "old\n"}) as run, ThreadPoolExecutor() as elsewhere:
-        # The run's own thread has to wait for this, as it would for a large project.
-        with world.gate.checkpoints.archive(str(run.root)).lock.held():
-            run.command("echo new > a")
-            run.settle()
-            assert run.pending() == [("a",)]
-            with pytest.raises(capture.CheckpointInProgress, match="still being taken"):
-                elsewhere.submit(decisions.approve, world.gate, {1: 1}, "test").result()
-            command = [*WRITEGATE, "approve", "1"]
-            waiting = subprocess.Popen(command, env=world.env, stderr=subprocess.PIPE, text=True)
-            assert "waits for its task's checkpoint" in waiting.stderr.readline()
-            assert (run.root / "a").read_text() == "old\n" and not world.json("checkpoints")
-        waiting.communicate()
-        assert waiting.returncode == 0
+def test_the_checkpoint_is_there_before_the_command_starts(world):
+    with stepped(world, {"a": "old\n"}) as run:
+        assert len(world.json("checkpoints")) == 1
+        run.command("echo new > a")
+        run.settle()
+        run.approve_all()
         run.end()
         assert "-old\n+new\n" in world.cli("diff", "--task", run.task).stdout
         assert len(world.json("checkpoints")) == 1

@@ -1,0 +1,1 @@
+"""Copy the project into a workspace, writing only what a reused workspace lacks."""

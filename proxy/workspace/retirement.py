@@ -1,0 +1,89 @@
+"""Choose what a finished task keeps of its workspace, and take all the rest away."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from proxy.change.trees import SkipReason, Tree
+from proxy.disk.ignore.generated import is_generated, is_generated_file
+from proxy.disk.nofollow import open_folder, remove_path, remove_tree, walk_entries
+from proxy.queue.state import Gate
+from proxy.store import run_directory
+from proxy.system import file_status
+from proxy.workspace import idle
+from proxy.workspace.contents import CONTENTS
+from proxy.workspace.manifest import MANIFEST
+from proxy.workspace.run_folders import RunState
+from proxy.workspace.sync_state import SAVED_FILES
+from proxy.workspace.workspace import LAST_SCAN, Workspace
+
+# Only an unfinished task needs these files. Writegate 0.2 kept earlier contents in `bases`.
+_WORKING_FILES = (*SAVED_FILES, CONTENTS, MANIFEST, LAST_SCAN, run_directory.PINNED, "bases")
+_GIT_CONTENT = ("objects", "lfs", "modules")
+
+
+def lasting_work(workspace: Workspace, tree: Tree, state: RunState) -> Iterator[str]:
+    """Yield the real paths outside the review that the task has changed, but no generated ones."""
+    for path, skip_reason in tree.left_out().items():
+        real = workspace.absolute(path)
+        if skip_reason == SkipReason.GIT:
+            if _has_git_work(workspace, real, max(state.started, state.followed)):
+                yield real
+        elif real in workspace.ignored:
+            continue  # What the command wrote there is in a layer, beside the workspace.
+        elif not _is_generated(workspace, path, skip_reason) and workspace.has_changed(real):
+            yield real
+
+
+def retire(gate: Gate, state: RunState, *, reuse: bool) -> None:
+    """Leave only what the task keeps in its folder. After a crash, this can be done again.
+
+    With `reuse`, the rest of the workspace goes to the project's next task.
+    """
+    workspace = Workspace(state.root, state.folder)
+    reuse = reuse and state.is_whole
+    if state.is_whole:
+        (state := replace(state, is_whole=False)).save()
+    kept = state.kept_paths()
+    workspace.clear_scratch()
+    for real in workspace.ignored:
+        if _is_generated_in_project(real):
+            remove_tree(workspace.layer_of(real))
+    if reuse:
+        idle.give_up(gate, workspace, [workspace.relative(path) for path in kept])
+    remove_tree(workspace.top, {workspace.files.actual_path(path) for path in kept})
+    workspace.clear_scratch()
+    for name in _WORKING_FILES:
+        remove_path(os.path.join(state.folder, name))
+    # What Writegate 0.2 kept has been waiting since its run ended.
+    run_directory.mark_finished(state.folder, state.task, state.ended if state.trimmed else None)
+
+
+def _is_generated(workspace: Workspace, path: str, skip_reason: SkipReason) -> bool:
+    name = path.rpartition("/")[2]
+    if skip_reason == SkipReason.IGNORED_FOLDER:
+        with suppress(OSError), open_folder(workspace.path, path) as folder:
+            return is_generated(name, folder)
+    return skip_reason == SkipReason.IGNORED_FILE and is_generated_file(name)
+
+
+def _is_generated_in_project(real: str) -> bool:
+    with suppress(OSError), open_folder(real, "") as folder:
+        return is_generated(os.path.basename(real), folder)
+    return False
+
+
+def _has_git_work(workspace: Workspace, git_dir: str, since: int) -> bool:
+    """Return True if a private `.git` has content of its own, or the command has changed it."""
+    if workspace.files.kind(git_dir) != "folder":
+        status = workspace.files.stat(git_dir)
+        return bool(status and file_status.change_time(status) >= since)
+    for path, entry in walk_entries("", workspace.files.actual_path(git_dir)):
+        if path == "index" or entry.is_dir(follow_symlinks=False):  # `git status` writes the index.
+            continue
+        if path.partition("/")[0] in _GIT_CONTENT and not path.startswith("objects/info/"):
+            return True
+        if file_status.change_time(entry.stat(follow_symlinks=False)) >= since:
+            return True
+    return False
