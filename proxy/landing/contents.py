@@ -143,7 +143,7 @@ def _names_reached(
     """Return three sets: the names that the work reaches, those of them that a move takes away,
     and the targets of the moves that take nothing that git or the work knows.
     """
-    known, reached, carried, untracked = set(tracked), set(), set(), set()
+    known, reached, carried, untracked = set(tracked), set[str](), set[str](), set[str]()
     for each in operations:
         if isinstance(each, FileEdit):
             names = {each.name}

@@ -1,1 +1,1 @@
-"""Carry out the commands that use a workspace: `run`, `try`, `branch` and the check."""
+"""Carry out the commands that use a workspace: `run`, `try` and the check."""

@@ -47,7 +47,7 @@ def _git_notes(result: RunResult) -> Iterator[str]:
         if refs != ["refs/stash"]:
             yield (
                 f"The command made commits, which are kept for {_days(result)}. "
-                f"To take them: writegate branch --task {task} NAME"
+                f"To approve and commit its work: writegate land --task {task}"
             )
         if "refs/stash" in refs:
             yield (
