@@ -288,6 +288,8 @@ def prune() -> None:
     pruned = startup.prune(open_gate())
     if pruned.checkpoints:
         warn(f"Dropped {count(pruned.checkpoints, 'old checkpoint')}.")
+    if pruned.workspaces:
+        warn(f"Dropped {count(pruned.workspaces, 'workspace')} of finished tasks.")
     click.echo(
         f"Removed {count(pruned.files, 'saved file')} ({format_size(pruned.freed)}). "
         f"{format_size(pruned.kept)} is kept."

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from proxy.gate import forwarded, host_answers
+from proxy.gate.kept_folders import KeptFolders
 from proxy.queue.state import Gate
 from proxy.store.errors import Busy
 from proxy.store.prune import backups, saved_content
@@ -40,7 +41,8 @@ def prune(gate: Gate) -> saved_content.Pruned:
         raise Refusal(f"Nothing is pruned while the config is broken. {gate.config.problem}")
     # In a damaged queue, content that is still needed could look unused.
     gate.db.check_integrity()
-    pruned = saved_content.prune(gate.db, gate.blobs, config.keep_days, config.keep_size)
+    folders = KeptFolders(gate, time.time())
+    pruned = saved_content.prune(gate.db, gate.blobs, folders, config.keep_days, config.keep_size)
     sizes = backups.prune(gate.home, config.keep_days)
     return pruned._replace(files=pruned.files + len(sizes), freed=pruned.freed + sum(sizes))
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from proxy.gate.kept_folders import KeptFolders
 from proxy.store.prune import saved_content
 from tests.support.world import edit, numbered
 
@@ -115,7 +116,7 @@ def test_pruning_keeps_the_text_that_a_comment_follows_its_line_from(world, stag
     world.write({"src/a.py": "mine\n" + numbered(20)})
     world.cli("pending")
     monkeypatch.setattr(saved_content, "_UNCLAIMED_SECONDS", -10)
-    saved_content.prune(world.gate.db, world.gate.blobs, 0, 0)
+    saved_content.prune(world.gate.db, world.gate.blobs, KeptFolders(world.gate, 0), 0, 0)
     assert places(world) == [("src/a.py", 11, "total = 1", False)]
 
 

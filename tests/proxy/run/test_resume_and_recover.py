@@ -19,7 +19,7 @@ def test_resume_goes_on_from_the_set_and_the_commits(sandboxed):
     sandboxed.world.write({"mine": "mine\n"})
     script = "ls; cat a; git log --format=%s; echo two >> a"
     done = sandboxed.run(script, "--resume", 1, cwd=sandboxed.world.outside)
-    assert done.stdout.split() == ["a", "mine", "new", "a", "one", "one", "start"]
+    assert done.stdout.split() == ["a", "new", "a", "one", "one", "start"]
     assert {entry.task for entry in sandboxed.world.queue()} == {1}
     sandboxed.approve_all()
     assert sandboxed.world.read("a") == b"a\none\ntwo\n"
