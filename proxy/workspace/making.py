@@ -83,15 +83,18 @@ class WorkspaceMaker:
         copier, project = self._copier(), self._scan(workspace.manifest)
         mounted, workspace.ignored = workspace.ignored, []
         workspace.tree = workspace.last_scan() or Tree(sync_state.base, sync_state.rules)
-        if workspace.manifest.filter_key != self.coverage.filter_key:
+        hidden = [p for p, why in workspace.project.left_out().items() if why == SkipReason.HIDDEN]
+        # A secret file can appear, or leave git's index, while the filter stays the same.
+        appeared = {*map(workspace.absolute, hidden)}.difference(workspace.absent)
+        if appeared or workspace.manifest.filter_key != self.coverage.filter_key:
             self._withhold_hidden("")
-            for path, skip_reason in workspace.project.left_out().items():
-                if skip_reason == SkipReason.HIDDEN:
-                    base.put_in_existing_folder(path, Leaf.gap(skip_reason))
-            shown = self._no_longer_hidden(project)
+            workspace.absent = sorted(appeared.union(workspace.absent))
+            for path in hidden:
+                base.put_in_existing_folder(path, Leaf.gap(SkipReason.HIDDEN))
+            shown = self._no_longer_hidden(project, sync_state.base)
             copier.add_paths(shown)
             for path, entry in shown.items():
-                base.put(path, entry)
+                base.put_in_existing_folder(path, entry)
         for path, skip_reason in workspace.tree.left_out().items():
             if skip_reason == SkipReason.GIT:
                 copier.reattach(path)
@@ -152,8 +155,11 @@ class WorkspaceMaker:
             workspace.displace(workspace.absolute(path))
             workspace.absent.append(workspace.absolute(path))
 
-    def _no_longer_hidden(self, project: Dir) -> dict[str, TreeEntry]:
-        """Return the project's entries for the absent paths that the command may now see."""
+    def _no_longer_hidden(self, project: Dir, base: Dir) -> dict[str, TreeEntry]:
+        """Return the project's entries for the absent paths that the command may now see.
+
+        What the command wrote at such a path while it was hidden is moved out of the way.
+        """
         workspace, hidden, shown = self.workspace, self.coverage.hidden, dict[str, TreeEntry]()
         for real in [*workspace.absent]:
             entry = entry_at(project, path := workspace.relative(real))
@@ -162,8 +168,11 @@ class WorkspaceMaker:
                 and (not entry.skip_reason or entry.skip_reason in _COPIED)
                 and not (hidden and hidden(path, os.path.isdir(real)))
                 and workspace.files.kind(os.path.dirname(real)) == "folder"
-                and not workspace.files.stat(real)
             ):
+                if workspace.files.stat(real):
+                    if (agreed := entry_at(base, path)) and not agreed.skip_reason:
+                        continue  # The sync already has this file.
+                    self.say(f"What the task wrote at {real} is now at {workspace.displace(real)}.")
                 shown[path] = entry
         added = set(map(workspace.absolute, shown))
         workspace.absent = [real for real in workspace.absent if real not in added]

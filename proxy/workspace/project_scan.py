@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from proxy.change.secrets.files import is_secret_file
 from proxy.change.trees import Dir, Leaf, Tree, TreeEntry, entries_in, joined
 from proxy.checkpoints import capture
 from proxy.checkpoints.snapshot import checkpoint_coverage, save_scan
@@ -71,7 +72,10 @@ def _plainly_covered(
     for name, entry in folder.entries.items():
         row = rows.get(name)
         if isinstance(entry, Leaf):
-            was_shown = bool(row and entry.stamp and row[0] == entry.stamp)
+            # An unchanged secret file becomes hidden when git stops tracking it.
+            was_shown = bool(
+                row and entry.stamp and row[0] == entry.stamp and not is_secret_file(name)
+            )
         else:
             was_shown = row == folder_row(entry.mode)
         if (

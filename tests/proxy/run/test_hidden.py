@@ -57,6 +57,13 @@ def test_secrets_are_absent_named_first_and_never_queued(sandboxed):
     assert world.read(".env") == REAL.encode()
 
 
+def test_a_secret_in_a_mounted_folder_cannot_be_read(sandboxed):
+    sandboxed.commit({".gitignore": "data\n", "data/large": "x" * 5000, "data/sub/.env": REAL})
+    sandboxed.world.configure('max_copy_size = "1KB"')
+    done = sandboxed.run("wc -c < data/large; cat data/sub/.env || true")
+    assert done.stdout == "5000\n" and "Hidden: data/sub/.env" in done.stderr
+
+
 def test_a_secret_that_appears_during_a_run_stays_out_of_the_copy(world):
     with stepped(world, {".npmrc": "save-exact=true\n"}) as run:
         run.command("echo KEY=guess > .env")
@@ -108,6 +115,7 @@ def test_what_is_hidden_follows_each_run_of_a_workspace(project):
     project.sh("git add .env.staged")
     show = "cat .env* data/* 2>/dev/null || true"
     assert project.run(show, "--read", ".env", "--read", "data").stdout == REAL + "S=1\nkey\n"
+    assert project.run(show).stdout == "S=1\n"
     project.sh("git rm -q --cached .env.staged")
     assert project.run(f"{show}; echo KEY=stub > .env; echo b > b").stdout == ""
     task = world.queue()[0].task
@@ -116,6 +124,6 @@ def test_what_is_hidden_follows_each_run_of_a_workspace(project):
     resumed = project.run(show, "--resume", task)
     assert "real-value" not in resumed.stdout and "L=1" not in resumed.stdout
     assert ".env.late" in resumed.stderr.splitlines()[0]
-    opened = "--resume", task, "--read", ".env", "--read", ".env.late"
-    assert project.run(f"{show}; echo M=2 >> .env", *opened).stdout == REAL + "L=1\n"
+    opened = "--resume", task, "--read", ".env", "--read", ".env.late", "--read", "data/id.key"
+    assert project.run(f"{show}; echo M=2 >> .env", *opened).stdout == REAL + "L=1\nkey\n"
     assert sorted(project.pending()) == [".env", "b"]
