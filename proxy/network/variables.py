@@ -1,9 +1,14 @@
 """Set the variables that send a command's clients to the proxy."""
 
+import os
 import re
 from collections.abc import Mapping
 
 from proxy.network.private import PROXY_PORT
+from proxy.util.paths import NOTICES
+
+# The back end shows this script in the sandbox, in the folder of notices.
+NODE_SCRIPT = os.path.join(os.path.dirname(__file__), "node_fetch.cjs")
 
 _HOST = "127.0.0.1"
 _URL = f"http://{_HOST}:{PROXY_PORT}"
@@ -12,6 +17,7 @@ _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 _STANDARD = "http_proxy", "https_proxy", "all_proxy"
 # npm prefers its config file to the standard variables, and Yarn reads only its own.
 _FOR_ONE_TOOL = "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"
+_NODE_OPTIONS = "--require", f"{NOTICES}/{os.path.basename(NODE_SCRIPT)}"
 _JAVA_OPTIONS = (
     *(f"-D{scheme}.proxyHost={_HOST}" for scheme in ("http", "https")),
     *(f"-D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")),
@@ -30,8 +36,8 @@ def with_proxy(variables: Mapping[str, str]) -> dict[str, str]:
     result |= dict.fromkeys((*_STANDARD, *map(str.upper, _STANDARD), *_FOR_ONE_TOOL), _URL)
     result |= dict.fromkeys(("no_proxy", "NO_PROXY", "npm_config_noproxy"), _OWN_LOOPBACK)
     result["NODE_USE_ENV_PROXY"] = "1"
-    java_options = result.get("JAVA_TOOL_OPTIONS", ""), *_JAVA_OPTIONS
-    result["JAVA_TOOL_OPTIONS"] = " ".join(java_options).strip()
+    for name, added in (("NODE_OPTIONS", _NODE_OPTIONS), ("JAVA_TOOL_OPTIONS", _JAVA_OPTIONS)):
+        result[name] = " ".join((result.get(name, ""), *added)).strip()
     return result
 
 

@@ -14,6 +14,7 @@ from tests.bench import (
     checkpoint_rows,
     console_rows,
     hook_rows,
+    network_rows,
     review_rows,
     run_rows,
     server_rows,
@@ -21,7 +22,16 @@ from tests.bench import (
 )
 from tests.bench.rig import Rig
 
-_PARTS = server_rows, console_rows, review_rows, store_rows, checkpoint_rows, hook_rows, run_rows
+_PARTS = (
+    server_rows,
+    console_rows,
+    review_rows,
+    store_rows,
+    checkpoint_rows,
+    hook_rows,
+    run_rows,
+    network_rows,
+)
 ROWS = {row.name: row for part in _PARTS for row in part.ROWS}
 HEADINGS = ("Row", "Work", "Writegate", "Against", "Its figure", "Ratio", "At most", "Met")
 

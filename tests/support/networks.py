@@ -18,15 +18,20 @@ import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
 
+from proxy.network.private import PROXY_PORT
 from tests.support.forking import NETWORK_VARIABLE
+from tests.support.running_command import Running
 from tests.support.wire import DEADLINE
 
 # Every address of 192.0.2.0/24 is in the test's network, and stands for another machine.
 REMOTE = "192.0.2.7"
+_RESOLVER = "192.0.2.53"
+_HOLDER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("network_holder.py"))]
 
 
 @pytest.fixture
@@ -36,34 +41,12 @@ def network(world, bubblewrap):
         yield network
 
 
-class ClosedNetwork(ExitStack):
-    def __init__(self, folder):
-        super().__init__()
-        path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-        if not all(shutil.which(name, path=path) for name in ("ip", "unshare")):
-            assert not os.environ.get("CI"), "CI must have ip and unshare"
-            pytest.skip("needs ip and unshare")
-        folder.mkdir()
-        self._hosts, self._lock = folder / "hosts", threading.Lock()
-        self._hosts.write_text("127.0.0.1 localhost\n::1 localhost\n")
-        (folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
-        self._holder, theirs = socket.socketpair()
-        unshare = ["unshare", "--net", "--mount", *["--map-root-user"] * bool(os.getuid())]
-        script = Path(__file__).with_name("network_holder.py")
-        with theirs:
-            command = [*unshare, sys.executable, "-I", "-S", script, str(theirs.fileno()), folder]
-            process = subprocess.Popen(command, env={"PATH": path}, pass_fds=[theirs.fileno()])
-        self.enter_context(process)
-        self.enter_context(self._holder)
-        self.pid = process.pid
-        as_user = ["--user", "--preserve-credentials"] * bool(os.getuid())
-        self.prefix = ["nsenter", f"--target={self.pid}", *as_user, "--net", "--mount", "--wd=."]
-        self.socket().close()  # The network is ready once it has answered.
+class _OtherNetwork(ExitStack):
+    """A network in which `network_holder.py` makes sockets for the test. They close with it."""
 
-    def name(self, name, address=REMOTE):
-        """Make a name lead to an address."""
-        with open(self._hosts, "a") as hosts:
-            hosts.write(f"{address} {name}\n")
+    def __init__(self):
+        super().__init__()
+        self._holder, self._lock = None, threading.Lock()
 
     def socket(self, family=socket.AF_INET, kind=socket.SOCK_STREAM):
         with self._lock:
@@ -86,6 +69,44 @@ class ClosedNetwork(ExitStack):
         client.connect((address, port))
         return client
 
+
+class ClosedNetwork(_OtherNetwork):
+    def __init__(self, folder):
+        super().__init__()
+        path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+        if not all(shutil.which(name, path=path) for name in ("ip", "unshare")):
+            assert not os.environ.get("CI"), "CI must have ip and unshare"
+            pytest.skip("needs ip and unshare")
+        folder.mkdir()
+        self._hosts = folder / "hosts"
+        self._hosts.write_text("127.0.0.1 localhost\n::1 localhost\n")
+        self._sources = folder / "nsswitch.conf"
+        self._sources.write_text("hosts: files\n")
+        (folder / "resolv.conf").write_text(f"nameserver {_RESOLVER}\n")
+        self._holder, theirs = socket.socketpair()
+        unshare = ["unshare", "--net", "--mount", *["--map-root-user"] * bool(os.getuid())]
+        with theirs:
+            command = [*unshare, *_HOLDER, str(theirs.fileno()), folder]
+            process = subprocess.Popen(command, env={"PATH": path}, pass_fds=[theirs.fileno()])
+        self.enter_context(process)
+        self.enter_context(self._holder)
+        self.pid = process.pid
+        as_user = ["--user", "--preserve-credentials"] * bool(os.getuid())
+        self.prefix = ["nsenter", f"--target={self.pid}", *as_user, "--net", "--mount", "--wd=."]
+        self.socket().close()  # The network is ready once it has answered.
+
+    def name(self, name, address=REMOTE):
+        """Make a name lead to an address."""
+        with open(self._hosts, "a") as hosts:
+            hosts.write(f"{address} {name}\n")
+
+    def resolver(self):
+        """Have unknown names looked up by DNS, and return the socket that gets the queries."""
+        self._sources.write_text("hosts: files dns\n")
+        queries = self.socket(kind=socket.SOCK_DGRAM)
+        queries.bind((_RESOLVER, 53))
+        return queries
+
     def web(self, host="localhost", port=0, handler=None, tls=None):
         """Start a web server on `localhost`, on an address, or under a name that leads to REMOTE.
 
@@ -104,6 +125,53 @@ class ClosedNetwork(ExitStack):
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         self.callback(server.shutdown)
         return server
+
+
+class RunNetwork(_OtherNetwork):
+    """The own network of a live `writegate run`, in which the test acts as the command."""
+
+    def __init__(self, world, *flags, env=None):
+        super().__init__()
+        assert NETWORK_VARIABLE in world.env, "the run must be in a network with no way out"
+        with TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(path := f"{folder}/socket")
+            listener.listen()
+            listener.settimeout(DEADLINE)
+            opened = ["--root", world.root, "--write", path, *flags]
+            self.run = Running(world, "run", *opened, "--", *_HOLDER, path, env=env)
+            self.callback(self._finish)
+            self._holder = self.enter_context(listener.accept()[0])
+
+    def _finish(self):
+        self.output = self.run.finish()
+        assert "Traceback" not in self.output, self.output
+
+    def send(self, request):
+        """Send text or bytes to the proxy on a new connection, and return the connection."""
+        client = self.connect(PROXY_PORT)
+        client.sendall(request.encode() if isinstance(request, str) else request)
+        return client
+
+    def ask(self, request):
+        """Send a request to the proxy, and return all that comes back."""
+        with self.send(request) as client:
+            client.shutdown(socket.SHUT_WR)
+            return read_all(client).decode("latin-1")
+
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+
+
+def read_until(connection, end=b"\r\n\r\n"):
+    """Read up to and including `end`, and no further."""
+    connection.settimeout(DEADLINE)
+    data = b""
+    while not data.endswith(end):
+        byte = connection.recv(1)
+        assert byte, f"the connection closed after {data}"
+        data += byte
+    return data
 
 
 class Greeter(BaseHTTPRequestHandler):

@@ -1,11 +1,12 @@
 """Run a command in the Linux sandbox, by turning a policy into bubblewrap's mounts."""
 
 import os
+import shutil
 import sys
 from contextlib import closing
 
 from proxy.network.private import PrivateNetwork
-from proxy.network.variables import with_proxy
+from proxy.network.variables import NODE_SCRIPT, with_proxy
 from proxy.sandbox.backend import Launch, Outcome
 from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.home.written import note_unlisted
@@ -120,6 +121,7 @@ class _Sandbox:
 
     def _mount_notices(self) -> None:
         copy_init_script(self._policy.notices)
+        shutil.copy(NODE_SCRIPT, self._policy.notices)
         self._mounts.empty(SANDBOX_FOLDER, sealed=True)
         for path, source in {NOTICES: self._policy.notices, **self._policy.read_only}.items():
             if source:

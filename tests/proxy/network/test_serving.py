@@ -1,12 +1,19 @@
 """What a command reaches from its own network, through a real `writegate run`."""
 
+import resource
 import socket
+import subprocess
 import sys
+from contextlib import ExitStack
 
+import psutil
 import pytest
 
-from tests.support.networks import REMOTE
+from proxy.network.private import PROXY_PORT
+from proxy.util.units import MB
+from tests.support.networks import REMOTE, RunNetwork, read_all, read_until
 from tests.support.sandboxes import inside
+from tests.support.wire import DEADLINE, until
 
 _PROBES = """
 import socket, sys
@@ -39,3 +46,56 @@ def test_the_proxy_is_the_only_way_out(world, network, each_bubblewrap):
     assert [request.path for request in site.requests] == ["/plain", "/tunnel"]
     with pytest.raises(BlockingIOError):
         datagrams.recv(1, socket.MSG_DONTWAIT)
+
+
+def test_a_name_lookup_reaches_no_server(world, network):
+    """The network's own resolver is asked by a command outside, and not by one inside."""
+    resolver = network.resolver()
+    world.configure("hold = 0")
+    script = "getent hosts secret.example; curl -sI http://secret.example"
+    assert inside(world, script).stdout.startswith("HTTP/1.1 403 ")
+    with pytest.raises(BlockingIOError):
+        resolver.recv(512, socket.MSG_DONTWAIT)
+    with subprocess.Popen([*network.prefix, "getent", "hosts", "secret.example"]) as outside:
+        resolver.settimeout(DEADLINE)
+        assert b"secret" in resolver.recv(512)
+        outside.kill()
+
+
+@pytest.mark.proof
+def test_memory_stays_flat_under_a_thousand_connections(world, network):
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    listener = network.listen(REMOTE, 443)
+    request = f"CONNECT {REMOTE}:443 HTTP/1.0\r\n\r\n"
+    with RunNetwork(world, "--allow-host", REMOTE) as run:
+        process = psutil.Process(run.run.process.pid)
+        process.rlimit(resource.RLIMIT_NOFILE, (1024, hard))  # This is the usual soft limit.
+
+        def open_and_close(count):
+            """Return the memory in use while `count` tunnels are open, once they have ended."""
+            with ExitStack() as opened:
+                for _ in range(count):
+                    client = opened.enter_context(run.send(request))
+                    opened.enter_context(listener.accept()[0]).sendall(bytes(50_000) + b"!")
+                    while not client.recv(1 << 20).endswith(b"!"):
+                        pass
+                memory = process.memory_info().rss
+            until(lambda: process.num_threads() < 20, "the connections' threads to end")
+            return memory
+
+        before = open_and_close(1)
+        first, *later = (open_and_close(1000) for _ in range(3))
+        assert first - before < 64 * MB
+        assert max(later) - first < 8 * MB
+        assert process.num_fds() < 100
+
+
+@pytest.mark.proof
+def test_connections_past_the_limit_are_refused_and_the_run_goes_on(world, network):
+    with RunNetwork(world) as run:
+        psutil.Process(run.run.process.pid).rlimit(resource.RLIMIT_NOFILE, (532, 532))
+        held = [run.connect(PROXY_PORT) for _ in range(10)]
+        assert read_all(run.connect(PROXY_PORT)).startswith(b"HTTP/1.1 503 Writegate: ")
+        held[0].close()
+        until(lambda: read_until(run.send("hello\r\n\r\n")).startswith(b"HTTP/1.1 400 "))
