@@ -43,6 +43,17 @@ def with_tool_variables(
             **given,
             **variables.without_signing(given),
         }
+    given = _moved_into(workspace, given)
     if store and not within(store, root):  # A store in the real project must not be written to.
         return {**variables.for_pnpm(store, root, given), **given}
     return dict(given)
+
+
+def _moved_into(workspace: Workspace, given: Mapping[str, str]) -> dict[str, str]:
+    """Make an environment that is active in the real project active in the workspace instead."""
+
+    def moved(path: str) -> str:
+        return workspace.files.actual_path(path) if within(path, workspace.root) else path
+
+    names = given.keys() & {"PATH", "VIRTUAL_ENV", "CONDA_PREFIX"}
+    return {**given, **{n: os.pathsep.join(map(moved, given[n].split(os.pathsep))) for n in names}}

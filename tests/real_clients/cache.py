@@ -19,6 +19,8 @@ _versions = hashlib.sha256(PINS.read_bytes() + NODE.encode()).hexdigest()[:12]
 FOLDER = conda.CACHES / "writegate-clients" / _versions
 MODULES = FOLDER / "node_modules"
 READY = FOLDER / "ready"
+PNPM_VERSION = "12.31.0"
+PNPM_FOLDER = FOLDER.with_name(f"pnpm-{PNPM_VERSION}")
 
 
 def node():
@@ -28,15 +30,22 @@ def node():
 def install():
     FOLDER.mkdir(parents=True, exist_ok=True)
     with FileLock(FOLDER / "lock"):
-        if READY.exists():
-            return
-        if _major(node()) < int(NODE.split(".")[0]):
-            _install_node()
-        shutil.copy(PINS, FOLDER)
-        # With no install scripts: one of them would start its client on the real network.
-        flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
-        subprocess.run(["npm", "install", "--loglevel=error", *flags], cwd=FOLDER, check=True)
-        READY.touch()
+        if not READY.exists():
+            if _major(node()) < int(NODE.split(".")[0]):
+                _install_node()
+            shutil.copy(PINS, FOLDER)
+            _install_packages(FOLDER)
+        if not (PNPM_FOLDER / READY.name).exists():
+            _install_packages(PNPM_FOLDER, f"pnpm@{PNPM_VERSION}")
+
+
+def _install_packages(folder, *names):
+    # With no install scripts: one of them would start its client on the real network.
+    flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
+    folder.mkdir(exist_ok=True)
+    command = ["npm", "install", "--loglevel=error", "--prefix", folder, *flags, *names]
+    subprocess.run(command, cwd=folder, check=True)
+    (folder / READY.name).touch()
 
 
 def _major(program):
