@@ -1,6 +1,7 @@
 """A command gets neither credentials in variables nor the project's untracked secret files."""
 
 from proxy.agents.registry import AGENTS
+from proxy.run.check import CheckRun
 from proxy.run.hidden import without_credentials
 from tests.support.credentials import github_token, private_key
 from tests.support.stepped_run import stepped
@@ -91,6 +92,17 @@ def test_a_staged_change_takes_no_secret_into_a_trial_or_a_message(sandboxed):
     world.cli("comment", 1, ".env:1", "Leave this.")
     assert "> KEY=********\nLeave this." in world.cli("comments", "--prompt").stdout
     assert world.json("comments")[0]["line_text"] == "KEY=********"
+
+
+def test_a_check_that_fails_names_the_secret_files_that_it_lacked(sandboxed, monkeypatch):
+    world = sandboxed.world
+    monkeypatch.setenv("HOME", world.env["HOME"])
+    monkeypatch.setenv("WRITEGATE_HOME", str(world.state))
+    world.write({".env": REAL})
+    world.configure('check = "cat .env"')
+    assert world.serve("--stage").call("write_file", path="a", content="a").ok
+    (check := CheckRun(world.gate, world.queue())).carry_out()
+    assert not check.check.passed and b"Hidden: .env. Open one with `read`" in check.output
 
 
 def test_a_terminal_is_asked_once_and_the_answer_opens_only_what_it_named(project):
