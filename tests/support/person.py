@@ -7,11 +7,15 @@ from tests.support.wire import DEADLINE
 
 
 async def until(condition, complaint=lambda: "gave up waiting"):
-    """Wait for a state without blocking the event loop, and return it."""
-    deadline = time.monotonic() + DEADLINE
+    """Wait for a state without blocking the event loop, and return it.
+
+    Reading the screen is costly, so a long wait reads it less often.
+    """
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, complaint()
-        await asyncio.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < DEADLINE, complaint()
+        await asyncio.sleep(min(0.02 + waited / 5, 0.1))
     return value
 
 
