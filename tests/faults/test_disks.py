@@ -163,6 +163,7 @@ def _move_away(root, away, _):
     root.rename(away)
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("name", ["set", "create", "delete-folder"] if FULL else ["move-over"])
 def test_a_root_that_disappears_at_any_step_and_comes_back(world, name):
     trial, away = Trial(world, SCENARIOS[name]), world.base / "away"
@@ -176,6 +177,7 @@ def test_a_root_that_disappears_at_any_step_and_comes_back(world, name):
         assert result.returncode or log == trial.after[1], where
 
 
+@pytest.mark.proof
 def test_a_move_across_file_systems_killed_at_every_step(world, mounts, figure):
     mounts.tmpfs(other := world.root / "other")
     trial = Trial(world, Scenario([Move("d", "other/d")], without("d") | under("other/d", FOLDER)))

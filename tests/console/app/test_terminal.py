@@ -56,11 +56,20 @@ def as_if_on_a_terminal():
     sys.stdout.isatty = lambda: True
 
 
+def test_agent_text_is_only_text_in_a_commands_output(world):
+    assert_commands_print_only_text(world, HOSTILE)
+
+
+@pytest.mark.proof
 @settings(max_examples=4)
 @given(
     st.text(st.characters(codec="utf-8", categories=["Cc", "Cf", "Zl"]), min_size=8, max_size=30)
 )
 def test_no_agent_text_puts_a_control_character_in_a_commands_output(world, text):
+    assert_commands_print_only_text(world, text)
+
+
+def assert_commands_print_only_text(world, text):
     agent = hostile_changes(world, text)
     write, delete, root = (entry.id for entry in world.queue())
     commands = [["pending"], ["roots"], ["show", write], ["show", delete], ["show", root]]

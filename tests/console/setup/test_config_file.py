@@ -179,6 +179,7 @@ def typed(value, draw):
     return f"{{{body}}}" if isinstance(value, dict) else f"[{body}]"
 
 
+@pytest.mark.proof
 @settings(max_examples=150)
 @given(OBJECTS, OBJECTS, st.data())
 def test_any_json_becomes_any_other(old, new, data):

@@ -227,6 +227,7 @@ def protocol_lines(draw, tools, meta):
     return line
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("meta", [{}, {"_meta": MODERN}], ids=["handshake", "no handshake"])
 def test_no_protocol_line_kills_the_proxy(world, meta):
     world.write({"a.txt": "a.txt\n", "folder/b.txt": "1"})

@@ -75,6 +75,7 @@ def ends_whole_hunk(patch, size):
     return rest.startswith(("@@", "\\")) if not line else line[0] != "+" and rest[0] == "\n"
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("maker", ["git", "diff"])
 def test_a_cut_at_any_byte_leaves_no_file_half_changed(world, shell, outcome, maker):
     check_every_cut(world, shell, outcome, maker, seed=0)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +21,7 @@ def test_all_hunks_give_the_new_bytes_and_none_the_old(old, data):
     assert apply_hunks(diff, []) == old
 
 
+@pytest.mark.proof
 @settings(max_examples=150)
 @given(lines=originals(), data=st.data())
 def test_any_subset_agrees_with_git_apply(git, tmp_path, lines, data):

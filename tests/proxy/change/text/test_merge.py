@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,7 @@ from tests.support.versions import originals, revised
 from tests.support.world import numbered
 
 
+@pytest.mark.proof
 @settings(max_examples=150)
 @given(lines=originals(unique=True), data=st.data())
 def test_a_clean_merge_is_gits(git, tmp_path, lines, data):
