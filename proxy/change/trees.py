@@ -123,13 +123,14 @@ class Tree:
         return entry_at(self.top, path)
 
     def left_out(self) -> dict[str, SkipReason]:
-        return dict(_gaps(self.top, "")) if self.top else {}
+        return dict(gaps_in(self.top)) if self.top else {}
 
 
-def _gaps(folder: Dir, path: str) -> Iterator[tuple[str, SkipReason]]:
+def gaps_in(folder: Dir, path: str = "") -> Iterator[tuple[str, SkipReason]]:
+    """Yield each path that a scan left out, with the reason."""
     for name, entry in folder.entries.items():
         if isinstance(entry, Dir):
-            yield from _gaps(entry, joined(path, name))
+            yield from gaps_in(entry, joined(path, name))
         elif not entry.mode:
             yield joined(path, name), SkipReason(entry.content.decode())
 

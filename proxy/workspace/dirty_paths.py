@@ -6,16 +6,20 @@ With these reports, an idle run scans nothing.
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from watchdog import events
 
-from proxy.change.trees import Dir, SkipReason, absolute, entry_at, joined
+from proxy.change.trees import Dir, SkipReason, absolute, entry_at, gaps_in, joined
+from proxy.disk.nofollow import is_folder, walk_entries
 from proxy.disk.watch.watches import Debounce, Watch, Watches
 from proxy.util.paths import relative, within
 
 _MAX_WATCHES, _MAX_PATHS = 200, 20_000
+# An ignored folder gets no watch if its first entries include this many folders.
+_MANY_FOLDERS, _ENTRIES_PROBED = 50, 2_000
 _DEBOUNCE = Debounce(quiet=0.05, longest=0.5)
 _UNWATCHED = (SkipReason.IGNORED_FOLDER, SkipReason.GIT, SkipReason.HIDDEN)
 _EXTRA_EVENTS = (
@@ -27,10 +31,13 @@ _EXTRA_EVENTS = (
 class DirtyPaths:
     """The paths under a folder that had a file system event. They are only hints for a scan."""
 
-    def __init__(self, top: str, tree: Dir, large: Iterable[str] = ()) -> None:
-        """Leave the `large` folders unwatched, since each folder in them would need a watch."""
+    def __init__(self, top: str, tree: Dir) -> None:
         self._top, self._tree = top, tree
-        self._above_large = {path[:end] for path in large for end in (0, *_slashes(path))}
+        # A large ignored folder stays unwatched, since each folder in it would need a watch.
+        self._above_large: set[str] = set()
+        self._maybe_large = {
+            path for path, reason in gaps_in(tree) if reason == SkipReason.IGNORED_FOLDER
+        }
         self._lock = threading.Lock()
         # Each path has the times of its first and its last event.
         self._paths: dict[str, tuple[float, float]] = {}
@@ -45,6 +52,7 @@ class DirtyPaths:
     def follow(self, tree: Dir) -> None:
         """Update the watches to match `tree`. No event arrives before the first call."""
         self._tree = tree
+        self._find_large_folders()
         wanted = {*self._wanted_watches("", tree)}
         wanted = wanted if len(wanted) <= _MAX_WATCHES else {Watch(self._top)}
         try:
@@ -77,12 +85,26 @@ class DirtyPaths:
     def close(self) -> None:
         self._watches.close()
 
+    def _find_large_folders(self) -> None:
+        with self._lock:
+            paths, self._maybe_large = self._maybe_large, set()
+        for path in paths:
+            entries = islice(walk_entries(path, absolute(self._top, path)), _ENTRIES_PROBED)
+            if sum(is_folder(entry) for _, entry in entries) >= _MANY_FOLDERS:
+                self._above_large.update(path[:end] for end in (0, *_slashes(path)))
+
     def _on_event(self, event: events.FileSystemEvent) -> None:
         for end in filter(None, (event.src_path, event.dest_path)):
             path = relative(os.fsdecode(end), self._top)
             parent = entry_at(self._tree, path.rpartition("/")[0])
             if not (parent and parent.skip_reason in _UNWATCHED):
                 self._mark_dirty(path)
+            elif event.is_directory and parent.skip_reason == SkipReason.IGNORED_FOLDER:
+                gap = next(
+                    path[:n] for n in _slashes(path) if entry_at(self._tree, path[:n]) is parent
+                )
+                with self._lock:  # The folder is growing, as during an install.
+                    self._maybe_large.add(gap)
 
     def _missed_watch(self, folder: str, _: OSError) -> None:
         """Record that a folder has no watch, so that only a full scan finds changes in it."""

@@ -181,8 +181,7 @@ class WorkspaceSync:
         if self._stopped.wait(_TICK_SECONDS):  # A short command need not pay for the watches.
             return
         assert self._workspace_tree and self._workspace_tree.top and self._workspace.project.top
-        large = [relative(path, self._workspace.root) for path in self._workspace.ignored]
-        project_paths = DirtyPaths(self._workspace.root, self._workspace.project.top, large)
+        project_paths = DirtyPaths(self._workspace.root, self._workspace.project.top)
         workspace_paths, pause, scanned_at, cost = (
             DirtyPaths(self._workspace.path, self._workspace_tree.top),
             0.0,

@@ -1,10 +1,12 @@
 """What `writegate run` costs, with the real bubblewrap."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 
@@ -16,20 +18,20 @@ from tests.support.world import WRITEGATE
 
 ROWS = Rows()
 _IDLE_SECONDS = 30
-_COPYING = "`cp -a` and `rm -r`"
+_WORKTREE = "`git worktree add`, `cp -a node_modules` and their removal"
 
 
 def project(rig, files):
-    """Source files of 4 KB in git, and twenty times as many ignored ones."""
+    """Source files of 4 KB in git, and four times as many ignored ones of 1 KB."""
     text = source(4000).rpartition("\n\n")[0]
     for number in range(files):
         folder = rig.root / f"src/p{number // 500}/q{number // 20}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"m{number}.py").write_text(f"NUMBER = {number}\n{text}\n")
-    for package in range(files * 2):
+    for package in range(files * 4 // 10):
         os.makedirs(folder := f"{rig.root}/node_modules/s{package // 100}/p{package}")
         for number in range(10):
-            os.close(os.open(f"{folder}/{number}.js", os.O_CREAT, 0o644))
+            Path(folder, f"{number}.js").write_text(f"// {package} {number}\n".ljust(1000))
     rig.world.write({".gitignore": "node_modules\n__pycache__\n.pytest_cache\n"})
     git = "git -c user.name=bench -c user.email=bench@example.invalid -c gc.auto=0"
     timed(rig, "sh", "-ec", f"git init -q; git add -A; {git} commit -qm start; sync")
@@ -65,21 +67,43 @@ def in_a_run(rig):
     return Shell(rig, *WRITEGATE, "run", "--")
 
 
-def _start_and_finish(rig, files, rounds):
-    project(rig, files)
-    (empty := rig.world.base / "empty").mkdir()
-    command, twin = [*WRITEGATE, "run", "--", "true"], rig.world.base / "twin"
-    return interleaved(
-        lambda: timed(rig, *command) - timed(rig, *command, cwd=empty),
-        lambda: timed(rig, "cp", "-a", "src", twin) + timed(rig, "rm", "-r", twin),
-        rounds=rounds,
+def _worktree(rig):
+    script = (
+        "git worktree add -q --detach ../twin; cp -a node_modules ../twin; "
+        "git worktree remove --force ../twin"
     )
+    os.sync()  # Neither side pays for writing out what the other has left.
+    return timed(rig, "sh", "-ec", script)
+
+
+def _one_line_run(rig, state):
+    """The task is rejected afterwards, so the time of the next includes putting this one away."""
+    writegate = ["env", f"WRITEGATE_HOME={state}", *WRITEGATE]
+    os.sync()
+    seconds = timed(rig, *writegate, "run", "--", "sh", "-c", "echo x = 1 >> src/p0/q0/m0.py")
+    timed(rig, *writegate, "reject", "--all")
+    return seconds
+
+
+def _first_run(rig, files, rounds):
+    def first():
+        shutil.rmtree(state := rig.world.base / "first", ignore_errors=True)
+        return _one_line_run(rig, state)
+
+    project(rig, files)
+    return interleaved(first, lambda: _worktree(rig), rounds=rounds)
+
+
+def _later_run(rig, files, rounds):
+    project(rig, files)
+    _one_line_run(rig, state := rig.world.base / "later")
+    return interleaved(lambda: _one_line_run(rig, state), lambda: _worktree(rig), rounds=rounds)
 
 
 def _settled_run(rig, files):
     project(rig, files)
     top = psutil.Process(in_a_run(rig).process.pid)
-    until(lambda: top.cpu_percent(2) < 10, "the task's checkpoint")
+    until(lambda: top.cpu_percent(2) < 10, "the first scans")
     return [top, *top.children(recursive=True)]
 
 
@@ -105,9 +129,14 @@ def _until_queued(rig, files):
     return max(delays), 2
 
 
-@ROWS.add("Start and finish a run on 5,000 files, beside 100,000 ignored", _COPYING, 4)
-def run_start(rig):
-    return _start_and_finish(rig, 5000, rounds=7)
+@ROWS.add("The first one-line run on 5,000 files, beside 20,000 ignored", _WORKTREE, 3)
+def run_first(rig):
+    return _first_run(rig, 5000, rounds=5)
+
+
+@ROWS.add("A later one", "the same", 0.5)
+def run_later(rig):
+    return _later_run(rig, 5000, rounds=7)
 
 
 @ROWS.add("A test suite inside that run", "the same, outside", 1.1)
@@ -121,7 +150,7 @@ def run_tests(rig):
             "        (tmp_path / 'copy').write_text(pathlib.Path(module.__file__).read_text())\n"
             f"        assert module.NUMBER // 20 == {number}\n"
             f"    for file in pathlib.Path('node_modules/s0/p{number % 100}').iterdir():\n"
-            "        assert not file.read_bytes()\n"
+            "        assert file.read_bytes()\n"
         )
         rig.world.write({f"tests/test_{number}.py": test})
     suite = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q tests"
@@ -144,9 +173,14 @@ def run_idle_memory(rig):
     return _idle_memory(rig, 5000)
 
 
-@ROWS.add("Start and finish a run on ten times that", _COPYING, 4)
-def run_start_large(rig):
-    return _start_and_finish(rig, 50_000, rounds=3)
+@ROWS.add("The first one-line run on ten times that", _WORKTREE, 3)
+def run_first_large(rig):
+    return _first_run(rig, 50_000, rounds=3)
+
+
+@ROWS.add("A later one", "the same", 0.5)
+def run_later_large(rig):
+    return _later_run(rig, 50_000, rounds=3)
 
 
 @ROWS.add("From a write in that run to the queue", "the promise", 1)
