@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from console.cli.access_options import access_options
-from console.cli.common import is_at_terminal, open_gate, silence_libraries
+from console.cli.common import imports_without_gc, is_at_terminal, open_gate, silence_libraries
 from console.cli.filters import TaskId
 from console.text.warnings import warn
 from proxy.change.access import Access
@@ -42,11 +42,12 @@ def run(
     It works in a private copy of the project, and what it changes there waits for your review as
     one task. The exit status is the command's.
     """
-    from console.cli.run_report import progress_bar, report
-    from proxy.frontend import screens
-    from proxy.run import project_root, task_access
-    from proxy.run.confinement import Confinement
-    from proxy.run.run import Run
+    with imports_without_gc():
+        from console.cli.run_report import progress_bar, report
+        from proxy.frontend import screens
+        from proxy.run import project_root, task_access
+        from proxy.run.confinement import Confinement
+        from proxy.run.run import Run
 
     if not (command and command[0]):
         raise click.UsageError("Give the command to run, as in `writegate run -- claude`.")

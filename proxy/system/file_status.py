@@ -6,6 +6,8 @@ import stat
 import struct
 import sys
 import time
+from collections.abc import Callable
+from operator import attrgetter, methodcaller
 
 from proxy import system
 from proxy.system import libc
@@ -37,15 +39,6 @@ def lstat(path: str) -> os.stat_result:
     return os.lstat(path)
 
 
-def entry_status(entry: os.DirEntry[str]) -> os.stat_result:
-    """Return the status of a listed entry, without following a link.
-
-    Windows needs a new call: its listings have no inodes, and give the size and time of the last
-    close.
-    """
-    return lstat(entry.path) if system.WINDOWS else entry.stat(follow_symlinks=False)
-
-
 def is_junction(entry: os.DirEntry[str]) -> bool:
     """Return True for a Windows junction, which Python treats as a folder and would walk into."""
     if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag:
@@ -53,12 +46,17 @@ def is_junction(entry: os.DirEntry[str]) -> bool:
     return False
 
 
-def change_time(status: os.stat_result) -> int:
-    """Return the time of the last change, in nanoseconds.
-
-    Windows uses the modification time, since its `st_ctime` depends on which call is made.
-    """
-    return status.st_mtime_ns if system.WINDOWS else status.st_ctime_ns
+# The status of a listed entry, without following a link, and the time of a file's last change, in
+# nanoseconds. Both are called for every file of a project, so they are not Python functions.
+entry_status: Callable[[os.DirEntry[str]], os.stat_result]
+change_time: Callable[[os.stat_result], int]
+if sys.platform == "win32":
+    # Its listings have no inodes, and give the size and time of the last close.
+    entry_status = lambda entry: lstat(entry.path)  # noqa: E731
+    change_time = attrgetter("st_mtime_ns")  # Its `st_ctime` depends on which call is made.
+else:
+    entry_status = methodcaller("stat", follow_symlinks=False)
+    change_time = attrgetter("st_ctime_ns")
 
 
 def is_settled(status: os.stat_result) -> bool:

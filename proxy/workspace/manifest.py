@@ -15,8 +15,8 @@ from proxy.util.atomic import write_atomic
 
 MANIFEST = "manifest"
 
-# A file's row has the stamp of its original, the stamp of the copy, and the copy's change time. The
-# first is 0 if the copy must never be reused. The time is there because a command could make up a
+# A file's row has the stamp of its original, which is 0 if the copy must never be reused. Then come
+# the stamp and the change time of the copy. The time is there because a command could make up a
 # modification time that gives the old stamp, but it cannot set the change time.
 # A folder's row has 0, the folder's mode, and 0.
 Row = tuple[int, int, int]
@@ -70,6 +70,11 @@ class Manifest:
         packed = msgspec.msgpack.encode((os.fsencode("/".join(rows)), [*rows.values()]))
         self._folders[os.fsencode(path)] = packed
 
+    def take_over(self, path: str, earlier: "Manifest") -> None:
+        """Give a folder the rows that it has in `earlier`."""
+        key = os.fsencode(path)
+        self._folders[key] = earlier._folders[key]
+
     def add(self, path: str, rows: Rows) -> None:
         self.put(path, self.rows(path) | rows)
 
@@ -102,12 +107,15 @@ class Manifest:
         rows = self.rows(path)
         with parent.open_subfolder(path.rpartition("/")[2]) as folder:
             listing = folder.listing()
-            return listing.keys() == rows.keys() and all(
-                self._entry_matches(
-                    folder, joined(path, name), file_status.entry_status(entry), rows[name]
-                )
-                for name, entry in listing.items()
-            )
+            if listing.keys() != rows.keys():
+                return False
+            for name, entry in listing.items():
+                status, row = file_status.entry_status(entry), rows[name]
+                if row != file_row(row[0], status) and not (
+                    self._entry_matches(folder, joined(path, name), status, row)
+                ):
+                    return False
+        return True
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

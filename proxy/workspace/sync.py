@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import differences
@@ -17,7 +17,6 @@ from proxy.gate.session import Session
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import relative
 from proxy.workspace.contents import Contents
-from proxy.workspace.dirty_paths import DirtyPaths
 from proxy.workspace.from_project import FromProject, file_matches
 from proxy.workspace.git_head import HeadSync
 from proxy.workspace.sync_state import SyncState
@@ -25,6 +24,9 @@ from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue.nested_repositories import follow_project
 from proxy.workspace.to_queue.queue_changes import ToQueue
 from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
+
+if TYPE_CHECKING:
+    from proxy.workspace.dirty_paths import DirtyPaths
 
 _TICK_SECONDS = 0.2  # A path has settled if it is the same in two scans this many seconds apart.
 _RETRY_SECONDS = 2.0
@@ -180,6 +182,8 @@ class WorkspaceSync:
     def _supervise(self) -> None:
         if self._stopped.wait(_TICK_SECONDS):  # A short command need not pay for the watches.
             return
+        from proxy.workspace.dirty_paths import DirtyPaths
+
         assert self._workspace_tree and self._workspace_tree.top and self._workspace.project.top
         project_paths = DirtyPaths(self._workspace.root, self._workspace.project.top)
         workspace_paths, pause, scanned_at, cost = (
@@ -208,7 +212,7 @@ class WorkspaceSync:
         project_paths.close()
         workspace_paths.close()
 
-    def _round(self, project_paths: DirtyPaths, workspace_paths: DirtyPaths) -> bool:
+    def _round(self, project_paths: "DirtyPaths", workspace_paths: "DirtyPaths") -> bool:
         try:
             assert self._workspace_tree and self._workspace_tree.top
             project_paths.follow(self.set.project)

@@ -79,13 +79,15 @@ class CopyPlan:
         self.size += other.size
 
 
-def original_stamp(status: os.stat_result, row: Row | None, from_workspace: bool) -> int:
-    """Return the stamp of the project's file that this file is, or is an unchanged copy of.
+def original_stamp(status: os.stat_result, name: str, their_rows: Rows | None) -> int:
+    """Return the stamp of the project's file that a file is, or is an unchanged copy of.
 
-    Return 0 for what a command wrote, so that no other task ever gets it.
+    `their_rows` is given if the file is in a task's workspace. The stamp of what a command wrote
+    there is 0, so that no other task ever gets it.
     """
-    if not from_workspace:
+    if their_rows is None:
         return stamp_of(status)
+    row = their_rows.get(name)
     return row[0] if row and row == file_row(row[0], status) else 0
 
 
@@ -206,8 +208,7 @@ class CopyPlanner:
             if is_folder := stat.S_ISDIR(mode):
                 is_known = row == folder_row(mode)
             elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                theirs = their_rows.get(source_name) if their_rows else None
-                stamp = original_stamp(status, theirs, their_rows is not None)
+                stamp = original_stamp(status, source_name, their_rows)
                 is_known = bool(stamp and row and row[0] == stamp)
                 self._bytes_left -= (size := min(status.st_size, allocated_size(status)))
             else:
@@ -258,7 +259,10 @@ class CopyPlanner:
                     continue
             listing, earlier = there.listing() if there else {}, self.earlier.rows(path)
             rows = self._add_entries(path, origin, source, entries, there, listing, earlier)
-        self.manifest.put(path, rows)
+        if rows and rows == earlier:
+            self.manifest.take_over(path, self.earlier)
+        else:
+            self.manifest.put(path, rows)
         return True
 
     @contextmanager

@@ -161,7 +161,7 @@ class CopyWriter:
         their_rows: Rows | None,
     ) -> Row:
         is_settled = file_status.is_settled(status)
-        stamp = original_stamp(status, (their_rows or {}).get(name), their_rows is not None)
+        stamp = original_stamp(status, name, their_rows)
         if stat.S_ISLNK(status.st_mode):
             file_operations.make_link(os.fsdecode(source.link_target(name)), place)
             copy, after = file_status.lstat(place), source.status_of(name)
