@@ -29,6 +29,7 @@ from console.queue.queue_list import QueueList
 from console.queue.rows import QueueRow, Role
 from console.review.approve_all import approve_all
 from console.review.check_screen import CheckScreen, subject, verdict
+from console.review.include_dialog import choose_and_include
 from console.review.pane import ReviewPanel
 from console.review.running_checks import CheckEnded, Checker
 from console.text import describe
@@ -323,6 +324,11 @@ class MainScreen(Screen[None]):
         self.top.flash(summary or "")
         self._remember_projects(entry.root for entry in queue if summary)
         self.review.commenter.warn_if_undelivered(gone if summary else ())
+
+    @work(group="act")
+    async def action_include(self) -> None:
+        task = row.entries[0].task if (row := self.queue.selected) else 0
+        self.top.flash(await choose_and_include(self.app, self._gate, task, self._projects))
 
     @work(group="act")
     async def action_undo_last(self) -> None:

@@ -21,6 +21,7 @@ COMMANDS = {
     "console": "open_console",
     "demo": "open_console",
     "run": "run",
+    "include": "include",
     "try": "try_command",
     "serve": "serve",
     "pending": "queue",

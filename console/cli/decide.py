@@ -78,6 +78,7 @@ def approve(
     Each is applied as it was first proposed, unless --revision names a later diff.
     """
     from console.text import describe
+    from console.text.installs import install_advice
     from proxy.frontend import changes
     from proxy.gate import decisions
     from proxy.gate.here import move_here
@@ -138,6 +139,8 @@ def approve(
         forwarded = f"Approved {name}, which the other program now carries out"
         applied = "Already done:" if decisions.has_nothing_to_do(change) else "Applied"
         click.echo(forwarded if change.forwarded else f"{applied} {name}")
+        for line in install_advice([change]):
+            click.echo(line)
 
     _decide_and_exit(
         gate,

@@ -41,6 +41,7 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
     staged work stays as it is. No git hook runs.
     """
     from console.text import describe, landings
+    from console.text.installs import install_advice
     from proxy.gate import decisions
     from proxy.gate.here import move_here
     from proxy.landing import land as landing
@@ -74,6 +75,8 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
         click.echo(visible(landings.outcome(task, landed)))
         for subject in landed.subjects:
             click.echo(visible(f"  {subject}"))
+        for line in install_advice([landed.change] if landed.change else []):
+            click.echo(line)
         for note in landed.notes:
             warn(note)
 

@@ -149,6 +149,7 @@ QUEUE = (
         "Undo this project's last decision, or a line of Activity",
         7,
     ),
+    Key("I", "include", "include", "List the work that is not in a review, and add some to it"),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
     Key("plus", "add_root", "add root", "Add a root, or a run's host, for the agent under Roots"),

@@ -9,7 +9,8 @@ from textual.app import App
 
 from console.diff.choices import Choices, in_words
 from console.text import describe
-from console.widgets.dialogs import Confirm, show_problem
+from console.text.installs import install_advice
+from console.widgets.dialogs import Confirm, show_advice, show_problem
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
 from proxy.gate import bulk, decisions
@@ -53,13 +54,15 @@ async def approve_all(
     if not await app.push_screen_wait(question):
         return None
     approved, problems, by = 0, [], decisions.user_label("console")
+    done = list[ChangeSummary]()
     for group, choice in zip(ready, omitted, strict=True):
         shown = {entry.id: entry.revision for entry in group}
         try:
-            await asyncio.to_thread(decisions.approve, gate, shown, by, choice=choice)
+            done.append(await asyncio.to_thread(decisions.approve, gate, shown, by, choice=choice))
             approved += len(group)
         except EXPECTED as error:
             problems.append(explain(error))
+    show_advice(app, install_advice(done))
     if problems:
         show_problem(app, "\n".join(problems[:3]))
     return f"✓ Approved {approved:,} of {count(len(queue), 'change')}" if approved else None

@@ -16,7 +16,8 @@ from console.review.loader import ReviewLoader
 from console.review.notices import cautions_by_file
 from console.text import describe
 from console.text.escape import visible
-from console.widgets.dialogs import Confirm, show_problem
+from console.text.installs import install_advice
+from console.widgets.dialogs import Confirm, show_advice, show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.text_prompt import TextPrompt
 from proxy.change.hosts import AnswerScope
@@ -166,6 +167,7 @@ class ReviewDecider:
         )
         self._loader.choices.forget(review)
         self._commenter.warn_if_undelivered(gone)
+        show_advice(self._view.app, install_advice([done]))
         return f"✓ Approved {'part of ' if choice else ''}{_name(done)}{attached}"
 
     async def _merge_here(self, review: Review) -> str | None:

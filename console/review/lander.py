@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable
 
 from console.diff.change_view import ChangeView
+from console.look import keys
 from console.review.decider import reasons_to_confirm
 from console.review.land_dialog import LandDialog, LandingOffer
 from console.review.loader import ReviewLoader
 from console.text import landings
 from console.text.escape import visible
-from console.widgets.dialogs import show_problem
+from console.text.installs import install_advice
+from console.widgets.dialogs import show_advice, show_problem
 from proxy.gate import decisions
 from proxy.landing import land
 from proxy.landing.draft import CommitOptions
@@ -66,6 +68,8 @@ class Lander:
         review = self._loader.review
         if not (review and review.change.task == self._task and review.change.state == "pending"):
             raise Refusal(f"Task {self._task} has changes that wait. Select them in the queue.")
+        if review.is_away:
+            raise Refusal(f"{review.problem} Press {keys.named('approve')} to move it here first.")
         if review.problem:
             raise Refusal(f"It cannot be applied now. {review.problem}")
         if not self._view.size.height:
@@ -82,6 +86,7 @@ class Lander:
         else:
             if self._review:
                 self._loader.choices.forget(self._review)
+            show_advice(self._view.app, install_advice([landed.change] if landed.change else []))
             project = landed.change.root if landed.change else ""
             self._report(f"✓ {visible(landings.outcome(self._task, landed))}", project)
         self._loader.reload()

@@ -14,7 +14,13 @@ from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
 from console.queue.rows import QueueRow
-from console.review.notices import host_notices, shared_notices, state_notices, viewed_notices
+from console.review.notices import (
+    host_notices,
+    outside_notices,
+    shared_notices,
+    state_notices,
+    viewed_notices,
+)
 from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
@@ -179,6 +185,7 @@ class ReviewLoader:
             notices += shared_notices(review, self._shared)
             if review.change.staged and not self.first_path:
                 notices += await asyncio.to_thread(host_notices, self._gate, review.change.task)
+            notices += outside_notices(document)
             if not (
                 before
                 and same
@@ -256,5 +263,6 @@ class ReviewLoader:
             entries,
             [status and (stat_digest(status), status.st_ino) for status in statuses],
             notes,
+            self.has_gone(entries[0].task),  # What is outside the review is listed when a run ends.
             agents.branch_stamp(gate, entries[0].task),
         )

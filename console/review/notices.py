@@ -34,6 +34,13 @@ def host_notices(gate: Gate, task: int) -> list[Notice]:
     return [(line, "text") for line in traffic_lines(hosts.traffic(gate, task), _MOST_HOSTS)]
 
 
+def outside_notices(document: ReviewDocument) -> list[Notice]:
+    """Return a notice that names what the set's task has written outside the review."""
+    if not (names := document.not_in_review):
+        return []
+    return [(f"Not in the review: {names}. Press {keys.named('include')} for the list.", "muted")]
+
+
 def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
     """Say what has become of the change, and what it needs beyond the `asked` changes."""
     change, notices = review.change, list[Notice]()

@@ -25,6 +25,12 @@ def show_problem(app: App[Any], problem: BaseException | str) -> None:
     app.notify(visible_lines(text), severity="warning", timeout=8, markup=False)
 
 
+def show_advice(app: App[Any], lines: Sequence[str]) -> None:
+    """Show escaped lines, if there are any, in a pop-up that stays long enough to act on."""
+    if lines:
+        app.notify("\n".join(lines), timeout=20, markup=False)
+
+
 class Dialog(ModalScreen[T | None]):
     DEFAULT_CSS = """
     Dialog {

@@ -19,6 +19,7 @@ State = Literal[
     "pending", "approved", "running", "applied", "undone", "rejected", "withdrawn", "failed"
 ]
 OPEN: tuple[State, ...] = ("pending", "approved", "running")
+INCLUDE = "include"  # This is the tool of a change that `writegate include` has queued.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +98,11 @@ class ChangeSummary:
             and not self.decided_by
             and self.kind != Kind.OUTSIDE
         )
+
+    @property
+    def is_included(self) -> bool:
+        """Return True if the person added this to a run's set, from paths that no scan enters."""
+        return self.staged and self.tool == INCLUDE
 
     @property
     def has_call_returned(self) -> bool:

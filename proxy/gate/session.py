@@ -60,7 +60,7 @@ class Session:
 
         `flags` are the settings from the command line, which override those of the config. The
         session resumes the task of a hooked client's `conversation`, or the task with the id
-        `task`.
+        `task`. An `agent` that has a task already works beside that task's own agent.
         """
         self.gate, self._flags = gate, flags
         self.settings = gate.config.current().settings(flags)
@@ -360,6 +360,9 @@ class Session:
         wanted = replace(
             self.task, agent=agent.name, roots=agent.roots, staging=self.settings.stage
         )
+        if agent.task:
+            self.task = gate.tasks.get(agent.task)
+            return
         if wanted.way == "run" and not wanted.id:
             wanted = replace(wanted, branch=task_branch.current_branch(agent.roots[0]))
         self.task, is_resumed = task_status.join(gate, agent, wanted)

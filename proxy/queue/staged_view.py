@@ -16,6 +16,7 @@ class StagedView:
         self.files: Files = DISK
         self._gate, self._task = gate, gate.agents.get(agent_id).task
         self._steps: dict[int, tuple[Step, ...]] = {}
+        self._included: set[int] = set()
         self._version = gate.db.version()
         self._update_steps(dependencies.staged_in(gate, self._task))
 
@@ -23,6 +24,12 @@ class StagedView:
     def steps(self) -> list[Step]:
         """Return the steps of all the task's staged changes, in order."""
         return [step for number in sorted(self._steps) for step in self._steps[number]]
+
+    @property
+    def scanned_steps(self) -> list[Step]:
+        """Return `steps` without those of included changes, whose paths no scan enters."""
+        numbers = sorted(self._steps.keys() - self._included)
+        return [step for number in numbers for step in self._steps[number]]
 
     def add(self, change: Change) -> None:
         # Use the stored steps, so that content is read from the store and not from memory or from
@@ -44,6 +51,7 @@ class StagedView:
 
     def _update_steps(self, entries: list[ChangeSummary]) -> None:
         before = dict(self._steps)
+        self._included |= {entry.id for entry in entries if entry.is_included}
         for entry in entries:
             if entry.state == "pending":
                 self._steps[entry.id] = self._gate.changes.get(entry.id).plan.steps

@@ -13,10 +13,12 @@ from proxy.change.records import ChangeSummary
 from proxy.change.trees import Dir, Tree
 from proxy.gate.session import Session
 from proxy.queue.state import Gate
+from proxy.run import include
 from proxy.run.unreviewed import Unreviewed
 from proxy.sandbox import no_sandbox
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.workspace.outside_review import OutsideReview
 from proxy.workspace.retirement import lasting_work, retire
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync import WorkspaceSync
@@ -80,9 +82,22 @@ def queue_remaining_work(
     try:
         changes = sync.set
         mark_moved_away(changes.gate, changes.pending(), workspace, paths, record.started)
+        _list_outside_review(changes.gate, record.task, workspace, unreviewed)
     except StoreError as error:
         raise Refusal(record.postponed(explain(error))) from None
     return unreviewed
+
+
+def _list_outside_review(
+    gate: Gate, task: int, workspace: Workspace, unreviewed: Unreviewed
+) -> None:
+    """Save the list of the work outside the review, and take out of it what has been included."""
+    listed = OutsideReview.under(workspace, [*unreviewed.folders, *unreviewed.unqueued])
+    listed.save(workspace.folder)
+    include.queue_newer_states(gate, task, workspace)
+    unreviewed.outside = include.not_included(gate, task, listed)
+    for path in {*unreviewed.outside.included} - {file.path for file in unreviewed.outside.files}:
+        unreviewed.unqueued.pop(path, None)
 
 
 def end_run(

@@ -10,6 +10,7 @@ from dataclasses import replace
 from proxy.change.records import Agent
 from proxy.disk.git.repository import Head, Repository
 from proxy.gate.session import Session
+from proxy.queue import task_branch
 from proxy.run import project_root, recovery, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.finish import (
@@ -126,7 +127,9 @@ class Run:
             except (StoreError, OSError) as error:
                 result.record = replace(record, unqueued=(*result.unreviewed.unqueued,))
                 self._remarks.append(f"A later command will put the copy away. {explain(error)}")
-        result.waiting, result.denied = changes.pending(), len(changes.denied)
+        result.waiting, result.denied = changes.waiting(), len(changes.denied)
+        if result.waiting and (cause := task_branch.away(self._gate, record.task)):
+            self._remarks.append(f"{cause} Its set waits until you are back, or use --here.")
         result.remarks = self._remarks
         # The project has changed under the changes, and their review says so.
         with suppress(*EXPECTED):
@@ -156,7 +159,7 @@ class Run:
                 gate=gate,
                 workspace=workspace,
                 coverage=workspace_coverage(gate, self._root, agent, opened=opened),
-                steps=[*session.stage.steps],
+                steps=[*session.stage.scanned_steps],
                 task=task,
                 sandboxed=self._backend.confines,
                 progress=progress,
@@ -169,7 +172,7 @@ class Run:
             return held.enter_context(leased)
 
     def _make_head_sync(self) -> HeadSync | None:
-        real = Repository.at(self._root)
+        real = Repository.around(self._root)
         head = Head(*self._record.head) if self._record.head else None
         return HeadSync(real, self.workspace, head, self._remark, self._note_head) if real else None
 

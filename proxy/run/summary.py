@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from proxy.queue.dependencies import Footprint
 from proxy.run.finish import RunResult
 from proxy.util.paths import relative
 from proxy.util.units import count
+from proxy.workspace.outside_review import folded
 
 _MOST_NAMED, _MOST_STRAYS = 20, 5
 
@@ -14,16 +16,7 @@ def notes(result: RunResult) -> Iterator[str]:
     """Yield a message for each thing that the run did and that the review will not show."""
     record, unreviewed = result.record, result.unreviewed
     yield from result.remarks
-    if unreviewed.folders:
-        names = _list_folders(
-            relative(path, record.root) + "/" for path in sorted(unreviewed.folders)
-        )
-        ignored = any(os.path.basename(path) != ".git" for path in unreviewed.folders)
-        fate = " What the command did in ignored folders is dropped." if ignored else ""
-        yield f"Changed in the copy, and not part of the review: {names}.{fate}"
-    if unreviewed.strays:
-        names = _list_first(unreviewed.strays, _MOST_STRAYS)
-        yield f"Changed outside the project, and dropped: {names}. Use --write to allow a path."
+    yield from _outside_notes(result)
     for causes, wording in (
         (unreviewed.unqueued, "{} was not queued: {}."),
         (unreviewed.not_removed, "{} is gone from the copy, and stays in the project: {}."),
@@ -35,6 +28,38 @@ def notes(result: RunResult) -> Iterator[str]:
     if record.unqueued:
         yield f"What was not queued is kept for {_days(result)} in {result.place}."
     yield from _git_notes(result)
+
+
+def _outside_notes(result: RunResult) -> Iterator[str]:
+    record, unreviewed, outside = result.record, result.unreviewed, result.unreviewed.outside
+
+    def as_folder(path: str) -> str:
+        return relative(path, record.root) + "/"
+
+    if outside.generated:
+        names = _list_folders(map(as_folder, outside.generated))
+        yield f"Generated, and kept until the task is finished: {names}."
+    listed = Footprint([*outside.generated, *outside.included, *(f.path for f in outside.files)])
+    if others := sorted(path for path in unreviewed.folders if not listed.overlaps([path])):
+        names = _list_folders(map(as_folder, others))
+        yield f"Changed in the copy, and not part of the review: {names}."
+    if outside.files:
+        paths = [
+            relative(path, record.root)
+            if files[0].path == path
+            else f"{as_folder(path)} ({count(len(files), 'file')})"
+            for path, files in folded(outside.files, record.root).items()
+        ]
+        yield (
+            f"Not in the review, and kept for {_days(result)}: {_list_first(paths, _MOST_NAMED)}. "
+            f"To add one: writegate include --task {record.task} PATH"
+        )
+    if unreviewed.strays:
+        names = _list_first([*unreviewed.strays], _MOST_STRAYS)
+        yield (
+            f"Written outside the project, and kept for {_days(result)}: {names}. "
+            f"To see where: writegate include --task {record.task}"
+        )
 
 
 def _git_notes(result: RunResult) -> Iterator[str]:

@@ -9,6 +9,7 @@ from proxy.disk.nofollow import walk_entries
 from proxy.sandbox.home.written import written_in_home
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
+from proxy.workspace.outside_review import OutsideReview
 from proxy.workspace.private_repository import is_unchanged_after_move, own_work
 from proxy.workspace.to_queue.nested_repositories import align_moved_repositories
 from proxy.workspace.workspace import Workspace
@@ -38,8 +39,10 @@ class Unreviewed:
     folders: list[str] = field(default_factory=list)
     unqueued: dict[str, str] = field(default_factory=dict)  # Each path has its cause.
     not_removed: dict[str, str] = field(default_factory=dict)
-    # The command wrote these paths outside the project.
-    strays: list[str] = field(default_factory=list)
+    # The command wrote these paths outside the project. Each has the place where it is kept.
+    strays: dict[str, str] = field(default_factory=dict)
+    # This lists the work in `folders` and `unqueued` file by file.
+    outside: OutsideReview = field(default_factory=OutsideReview)
     # These are the refs with the command's own commits, by work tree.
     refs: dict[str, list[str]] = field(default_factory=dict)
 
@@ -52,9 +55,11 @@ class Unreviewed:
         `since` is when the command started, and `git_since` is when Writegate last wrote to the
         workspace's `.git`.
         """
+        # A workspace that Writegate 0.2 made has no manifest.
+        has_manifest, at_start = bool(workspace.manifest.rows("")), before
         before, now = align_moved_repositories(workspace, before, now)
         layers = Layers.load(workspace.scratch)
-        unreviewed = cls(folders=layers.changed(), strays=[*written_in_home(workspace.home)])
+        unreviewed = cls(folders=layers.changed(), strays=written_in_home(workspace.home))
         gaps = {path: entry.skip_reason for path, entry in entries_in(now) if entry.skip_reason}
         earlier = {
             path: entry.skip_reason for path, entry in entries_in(before) if entry.skip_reason
@@ -67,13 +72,19 @@ class Unreviewed:
                     workspace.files, real, workspace.scratch
                 ):
                     continue
-            moment = max(since, git_since) if skip_reason == SkipReason.GIT else since
-            if path not in earlier or _has_changed(
-                workspace.files.actual_path(real), skip_reason, moment
-            ):
+            has_moved = path in earlier and not entry_at(at_start, path)
+            if has_manifest and skip_reason != SkipReason.GIT and not has_moved:
+                is_changed = workspace.has_changed(real)
+            else:
+                moment = max(since, git_since) if skip_reason == SkipReason.GIT else since
+                place = workspace.files.actual_path(real)
+                is_changed = path not in earlier or _has_changed(place, skip_reason, moment)
+            if is_changed:
                 unreviewed._add(real, skip_reason, unreviewed.unqueued)
         for path, skip_reason in sorted(earlier.items()):
             real, entry = workspace.absolute(path), entry_at(now, path)
+            if skip_reason == SkipReason.IGNORED_FOLDER and isinstance(entry, Dir):
+                continue  # The command has made a repository in it, which is reviewed.
             if entry and not entry.skip_reason:
                 unreviewed.unqueued[real] = f"what it replaces was left out ({_cause(skip_reason)})"
             elif not entry and skip_reason == SkipReason.GIT:

@@ -97,7 +97,8 @@ class DirtyPaths:
         for end in filter(None, (event.src_path, event.dest_path)):
             path = relative(os.fsdecode(end), self._top)
             parent = entry_at(self._tree, path.rpartition("/")[0])
-            if not (parent and parent.skip_reason in _UNWATCHED):
+            is_repository = path.endswith("/.git")  # One in an ignored folder joins the review.
+            if is_repository or not (parent and parent.skip_reason in _UNWATCHED):
                 self._mark_dirty(path)
             elif event.is_directory and parent.skip_reason == SkipReason.IGNORED_FOLDER:
                 gap = next(

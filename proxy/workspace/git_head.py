@@ -123,7 +123,7 @@ class HeadSync:
 
     def _merged_index(self, theirs: bytes) -> bytes:
         """Return the user's index, with the command's staged changes on top."""
-        root, draft = self._files.root, Path(self._draft)
+        root, draft = self._real.top, Path(self._draft)
         staged = self._staged_entries()
         if not theirs:
             return b""
@@ -131,12 +131,12 @@ class HeadSync:
         with suppress(*EXPECTED):
             arguments = "--no-split-index", "-z", "--index-info"
             git(root, "update-index", *arguments, given=staged, index=self._draft)
-        mark_skip_worktree(root, self._draft, self._absent)
+        mark_skip_worktree(self._files.root, self._draft, self._absent)
         return draft.read_bytes()
 
     def _staged_entries(self) -> bytes:
         """Return the command's staged entries, except for paths that the new HEAD changes."""
-        root, old = self._files.root, self._followed.commit
+        root, old = self._real.top, self._followed.commit
         Path(self._draft).write_bytes(read_small(self._files, self._git_path("index")))
         try:
             compared = "--cached", "--no-renames", "--no-abbrev", "-z", old

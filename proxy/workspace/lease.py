@@ -13,6 +13,7 @@ from proxy.store import run_directory
 from proxy.util.errors import Refusal
 from proxy.workspace import run_folders
 from proxy.workspace.making import WorkspaceMaker
+from proxy.workspace.outside_review import record_copies_in
 from proxy.workspace.retirement import retire
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync_state import SyncState
@@ -92,6 +93,7 @@ def _prepare(
         run_directory.unmark_finished(fresh.folder)
         kept = earlier.kept_paths() if earlier else set()
         maker_for(workspace := Workspace(fresh.root, fresh.folder)).make(kept)
+        record_copies_in(workspace, kept)
         assert workspace.tree.top
         sync_state = SyncState(workspace.folder, workspace.tree.top, workspace.tree.rules)
         sync_state.save()

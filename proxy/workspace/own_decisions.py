@@ -105,7 +105,7 @@ def _is_taken_out(entry: ChangeSummary) -> bool:
 
 def _alters_the_work(entry: ChangeSummary) -> bool:
     """Return True if the change's state may call for other files than the command left."""
-    if not entry.staged:
+    if not entry.staged or entry.is_included:
         return False
     if entry.state == "applied":
         return bool(entry.edited or entry.put_back or (entry.note and not entry.part_of))

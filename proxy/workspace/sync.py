@@ -21,6 +21,7 @@ from proxy.workspace.from_project import FromProject, file_matches
 from proxy.workspace.git_head import HeadSync
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
+from proxy.workspace.to_queue.made_repositories import adopt_made_repositories
 from proxy.workspace.to_queue.nested_repositories import follow_project
 from proxy.workspace.to_queue.queue_changes import ToQueue
 from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
@@ -273,7 +274,10 @@ class WorkspaceSync:
         copied = scan(self._workspace.path, self._workspace_tree, self._coverage(), touched=touched)
         if not copied.top:
             raise Refusal(f"The copy at {self._workspace.path} is gone.")
+        given = self._workspace, self._sync_state, self.set, copied.top
         self._workspace_tree = copied
+        if folders := adopt_made_repositories(*given, touched):
+            return self._scan(folders)
         return copied.top
 
     def _coverage(self) -> Coverage:

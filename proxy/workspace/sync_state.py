@@ -65,13 +65,17 @@ class SyncState:
         return number not in self.withdrawn and (self.last_id is None or number <= self.last_id)
 
     def save(self) -> None:
-        if self._saved is None:  # The ignore rules never change in a workspace.
-            self._write(_RULES, pack_rules(self.rules))
+        if self._saved is None:
+            self.save_rules()
         if (state := (self.base, self.last_id, self.withdrawn, self.delivered)) != self._saved:
             tree = self._packer.pack(self.base)
             saved = _Saved(tree, self.last_id, self.withdrawn, self.delivered)
             self._write(_STATE, msgspec.msgpack.encode(saved))
             self._saved = state
+
+    def save_rules(self) -> None:
+        """Save the ignore rules. They change only when the command makes a repository."""
+        self._write(_RULES, pack_rules(self.rules))
 
     def _write(self, name: str, data: bytes) -> None:
         path = os.path.join(self._folder, name)

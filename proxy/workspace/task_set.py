@@ -11,9 +11,10 @@ from proxy.change.nodes import File, Folder, walk
 from proxy.change.plans import Put, Step
 from proxy.change.records import ChangeSummary
 from proxy.change.states import with_state
+from proxy.change.tree_builder import put_entries
 from proxy.change.tree_diff import differences
 from proxy.change.tree_steps import apply_steps, reverse_steps
-from proxy.change.trees import Dir, Leaf, Tree, absolute
+from proxy.change.trees import Dir, Leaf, Tree, TreeEntry, absolute
 from proxy.disk.files import Files, read
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.gate import bulk, decisions
@@ -87,6 +88,11 @@ class TaskSet:
         return self._session.scope().files
 
     def pending(self) -> list[ChangeSummary]:
+        """Return the changes that are kept in step with the workspace, which no included one is."""
+        return [entry for entry in self.waiting() if not entry.is_included]
+
+    def waiting(self) -> list[ChangeSummary]:
+        """Return all of the task's pending changes, oldest first."""
         self._catch_up()
         return self._pending.oldest_first()
 
@@ -129,6 +135,20 @@ class TaskSet:
         self._project, self._branch_stamp, self.away = seen.top, stamp, ""
         return seen.top
 
+    def scan_again(self, folders: Collection[str]) -> dict[str, TreeEntry | None]:
+        """Return the project's entries at ignored folders that scans have just begun to enter.
+
+        No branch decides what an ignored folder holds, so this reads it even if the task is away.
+        """
+        seen = scan(
+            self._root, self._project_tree, self._coverage(), keep=self._keep, touched=folders
+        )
+        entries = {folder: seen.at(folder) for folder in folders}
+        self._project = self._project and put_entries(self._project, entries)
+        self._goal = None
+        self.touched.update(folders)
+        return entries
+
     def _stamp_now(self) -> object:
         return task_branch.stamp(self.gate, self._session.task.id)
 
@@ -149,7 +169,7 @@ class TaskSet:
         project = self.refresh()
         if not self._goal:
             self._session.scope()
-            self._goal = apply_steps(project, self._root, self._session.stage.steps)
+            self._goal = apply_steps(project, self._root, self._session.stage.scanned_steps)
         return self._goal
 
     def room(self) -> int:
@@ -251,7 +271,7 @@ class TaskSet:
     def totals(self) -> Totals:
         """Return the set's net totals. A line that two changes wrote counts once."""
         added = removed = files = 0
-        for group in overlap_groups(self.pending()):
+        for group in overlap_groups(self.waiting()):
             net = as_one(self.gate, [self.gate.changes.get(entry.id) for entry in group])
             added, removed = added + net.added, removed + net.removed
             files += sum(map(_files_in_removed_folder, file_by_file(net.kind, net.plan.main_steps)))

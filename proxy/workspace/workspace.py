@@ -169,4 +169,5 @@ def workspace_coverage(gate: Gate, root: str, *agents: str, opened: Iterable[str
     """
     largest_file = gate.config.current().max_file_size
     by_rules = coverage(gate, root, agents, hide_asked=True)
-    return replace(without_secrets(by_rules, gate, root, opened), largest_file=largest_file)
+    covered = without_secrets(by_rules, gate, root, opened)
+    return replace(covered, largest_file=largest_file, enclosed_repositories=True)

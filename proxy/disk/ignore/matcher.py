@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
@@ -82,9 +82,12 @@ class _Rules(NamedTuple):
 class IgnoreMatcher:
     """A matcher for git's ignore patterns under one folder. Files are read when first needed."""
 
-    def __init__(self, top: str, files: Files = DISK) -> None:
-        """Never ignore `top` itself, since whoever names an ignored folder wants to see inside."""
-        self._top, self._files = top, files
+    def __init__(self, top: str, files: Files = DISK, enclosed: Container[str] = ()) -> None:
+        """Never ignore `top` itself, since whoever names an ignored folder wants to see inside.
+
+        Nor are the `enclosed` repositories ignored, though the folders above them are.
+        """
+        self._top, self._files, self._enclosed = top, files, enclosed
         self._rules = lru_cache(_CACHED_FOLDERS)(self._load_rules)
         self._folder_ignored = lru_cache(_CACHED_FOLDERS)(lambda path: self.ignored(path, True))
         repositories = (f for f in (top, *ancestors(top)) if self._is_repository(f))
@@ -92,7 +95,7 @@ class IgnoreMatcher:
 
     def ignored(self, path: str, is_folder: bool) -> bool:
         folder, _, name = path.rpartition(os.sep)
-        if path == self._top or not name:
+        if path == self._top or not name or path in self._enclosed:
             return False
         # The roots `/` and `C:\` keep their separator.
         folder = folder if os.sep in folder else os.path.dirname(path)

@@ -6,6 +6,7 @@ another folder, such as a workspace.
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 
 from proxy.change.trees import IgnoreRules, absolute
 from proxy.disk.git import dirs, index
@@ -15,12 +16,36 @@ from proxy.disk.ignore.matcher import (
     read_patterns,
     repository_rules,
 )
-from proxy.util.paths import ancestors, relative
+from proxy.disk.nofollow import NoFollowDir
+from proxy.util.errors import EXPECTED
+from proxy.util.paths import ancestors, relative, within
 
 # Each suffix is added to a path to make a key in `IgnoreRules`. No real path ends like these.
 _SHARED = "//shared"  # The value is the patterns that apply to a whole repository.
 _IGNORE_CASE = "//ignore-case"  # The key is present if git ignores case in the repository.
 _TRACKED = "//tracked"  # The value is the cached answer to whether git tracks the path.
+# The key is present if the path is the top of a repository in an ignored folder. The value says
+# whether the project has that repository, or a command has made it in its workspace.
+_ENCLOSED, _FOUND, _MADE = "//enclosed", "found", "made"
+
+
+def enclosed_in(rules: IgnoreRules) -> dict[str, str]:
+    """Return the tops of the repositories in ignored folders that scans by these rules enter."""
+    texts = rules.texts.items()
+    return {key.removesuffix(_ENCLOSED): how for key, how in texts if key.endswith(_ENCLOSED)}
+
+
+def add_made_repository(rules: IgnoreRules, top: str) -> None:
+    """Let scans enter a repository that a command has made in an ignored folder.
+
+    It shares the patterns of the repository around it, as a worktree does.
+    """
+    outer = next((folder for folder in ancestors(top) if folder in rules.repositories), rules.top)
+    for suffix in (_SHARED, _IGNORE_CASE):
+        if text := rules.texts.get(outer + suffix):
+            rules.texts[top + suffix] = text
+    rules.texts[top + _ENCLOSED] = rules.repositories[top] = _MADE
+    rules.answers.clear()
 
 
 class Exclusions(IgnoreMatcher):
@@ -28,12 +53,44 @@ class Exclusions(IgnoreMatcher):
 
     changed = False  # This is True if the rules differ from those of the previous scan.
 
-    def __init__(self, rules: IgnoreRules) -> None:
-        self.rules = rules
-        super().__init__(rules.top)
+    def __init__(self, rules: IgnoreRules, scanned: str = "") -> None:
+        """`scanned` is the folder that the rules are applied to, such as a workspace."""
+        self.rules, self._tops = rules, enclosed_in(rules)
+        is_copy = scanned not in ("", rules.top)
+        self._made = [top for top, how in self._tops.items() if is_copy and how == _MADE]
+        self._copy = NoFollowDir(scanned, rules.top)
+        super().__init__(rules.top, enclosed=self._tops)
 
     def enter(self, folder: str, names: Collection[str]) -> None:
-        """Note that the scan has listed a folder, and will ask about the names in it."""
+        """Note that the scan has listed a folder, and will ask about the names in it.
+
+        A repository that the command made has no rules on record, so its own are read. They can
+        hide nothing that the ignored folder around it did not hide.
+        """
+        if not self._made:
+            return
+        real = absolute(self.rules.top, folder)
+        if any(within(real, top) for top in self._made):
+            own, text = os.path.join(real, ".gitignore"), ""
+            if ".gitignore" in names:
+                with suppress(*EXPECTED):
+                    text = read_patterns(own, self._copy)
+            if text != self.rules.texts.get(own, ""):
+                self.rules.texts[own], self.changed = text, True
+                self.rules.answers.clear()
+
+    def is_enclosed(self, path: str) -> bool:
+        """Return True if an ignored folder is the top of a repository that the scan enters."""
+        return absolute(self.rules.top, path) in self._tops
+
+    def leads_to_enclosed(self, path: str) -> bool:
+        """Return True if there is such a repository at or under an ignored folder."""
+        real = absolute(self.rules.top, path)
+        return any(within(top, real) for top in self._tops)
+
+    def add_enclosed(self, path: str) -> None:
+        top = absolute(self.rules.top, path)
+        self._tops[top] = self.rules.texts[top + _ENCLOSED] = _FOUND
 
     def matches(self, path: str, is_folder: bool) -> bool:
         """Return True if the patterns ignore the path.

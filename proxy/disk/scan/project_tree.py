@@ -7,7 +7,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
 from proxy.change.trees import Dir, IgnoreRules, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
+from proxy.disk.ignore.enclosed import enclosed_repositories
 from proxy.disk.ignore.rules import Exclusions, LiveExclusions
 from proxy.disk.nofollow import ChangedWhileRead, OpenFolder, stamp_of
 from proxy.system import file_status
@@ -52,6 +53,9 @@ class Coverage:
     filter_key: str = ""
     # If True, git's hooks and config are scanned. Otherwise all of `.git` is a gap.
     git_settings: bool = False
+    # If True, and there are no `rules` yet, ignored folders are searched for repositories, which
+    # are scanned by their own rules.
+    enclosed_repositories: bool = False
     largest_file: int = LARGEST_FILE
     most_files: int = MOST_FILES
     most_read: float = float("inf")  # This is the most bytes that a scan may read.
@@ -72,7 +76,13 @@ def scan(
     `previous` is an earlier scan of this folder, which saves reading unchanged files. With
     `touched`, the caller promises that nothing has changed since, except at or under those paths.
     """
-    return _Scan(root, previous, coverage, keep, touched).tree()
+    try:
+        return _Scan(root, previous, coverage, keep, touched).tree()
+    except ProjectTooLarge:
+        if coverage.rules or not coverage.enclosed_repositories:
+            raise
+    # Many worktrees must not make a project too large that fits without them.
+    return scan(root, previous, replace(coverage, enclosed_repositories=False), keep=keep)
 
 
 def scan_without_reading(root: str, coverage: Coverage = Coverage()) -> Tree:
@@ -109,7 +119,7 @@ class _Scan:
         # This holds the databases that were read, by folder.
         self._main_files: dict[str, set[str]] = {}
         self._exclusions = (
-            Exclusions(coverage.rules)
+            Exclusions(coverage.rules, root)
             if coverage.rules
             else LiveExclusions(root, previous.rules if previous else None, whole=self._whole)
         )
@@ -209,7 +219,9 @@ class _Scan:
             return Leaf.gap(SkipReason.GIT)
         can_be_ignored = not in_git and (is_folder or status.st_size > LARGEST_IGNORED)
         ignored = place.ignored or (can_be_ignored and self._exclusions.matches(path, is_folder))
-        if ignored and not (even_if_ignored or self._exclusions.is_tracked(path)):
+        if ignored and is_folder and self._leads_to_repository(place, path):
+            ignored = not self._exclusions.is_enclosed(path)
+        elif ignored and not (even_if_ignored or self._exclusions.is_tracked(path)):
             return Leaf.gap(SkipReason.IGNORED_FOLDER if is_folder else SkipReason.IGNORED_FILE)
         try:
             if stat.S_ISREG(mode):
@@ -232,6 +244,12 @@ class _Scan:
             return Leaf.gap(SkipReason.CHANGING)
         except OSError:
             return Leaf.gap(SkipReason.UNREADABLE)
+
+    def _leads_to_repository(self, place: _ScannedFolder, ignored: str) -> bool:
+        if self._coverage.enclosed_repositories and not (self._coverage.rules or place.ignored):
+            for top in enclosed_repositories(self._root, ignored):
+                self._exclusions.add_enclosed(top)
+        return self._exclusions.leads_to_enclosed(ignored)
 
     def _is_hidden(self, path: str, is_folder: bool, before: TreeEntry | None) -> bool:
         if self._same_filter and is_folder and isinstance(before, Dir):

@@ -7,6 +7,7 @@ from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.tree_diff import differences
 from proxy.change.trees import Dir, entry_at, joined, same
 from proxy.disk.ignore.matcher import IgnoreMatcher
+from proxy.disk.ignore.rules import enclosed_in
 from proxy.util.paths import within
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
@@ -56,7 +57,8 @@ class NewlyIgnoredFolders:
         return due
 
     def _find(self, project: Dir, settled: Dir) -> Iterator[str]:
-        ignores = IgnoreMatcher(self._workspace.root, self._workspace.files)
+        enclosed = enclosed_in(self._sync_state.rules)
+        ignores = IgnoreMatcher(self._workspace.root, self._workspace.files, enclosed)
         new = [(d.path, d.now) for d in differences(project, settled, renames=False) if not d.was]
         while new:
             path, entry = new.pop()
@@ -64,13 +66,14 @@ class NewlyIgnoredFolders:
                 continue
             real = self._workspace.absolute(path)
             # A virtual environment or a cache often brings an ignore file that says `*`.
-            if ignores.ignored(real, True) or (
+            is_ignored = ignores.ignored(real, True) or (
                 ".gitignore" in entry.entries
                 and all(
                     ignores.ignored(os.path.join(real, name), isinstance(inner, Dir))
                     for name, inner in entry.entries.items()
                 )
-            ):
+            )
+            if is_ignored and not any(within(top, real) for top in enclosed):
                 yield path
             else:
                 new += ((joined(path, name), inner) for name, inner in entry.entries.items())
