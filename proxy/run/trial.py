@@ -35,6 +35,7 @@ class Trial:
     steps: tuple[Step, ...]
     agents: frozenset[str]
     task: int  # The task is 0 unless all the changes belong to one.
+    away: str = ""  # This says why the person is not on that task's branch, if they are not.
 
     @classmethod
     def of(cls, confinement: Confinement, ids: Iterable[int]) -> "Trial":
@@ -44,7 +45,10 @@ class Trial:
         numbers = sorted({n for group in groups for n in dependencies.group_of(gate, group)})
         stored = [gate.changes.get(number) for number in numbers]
         changes = (replace(change, staged=True) for change in stored if change.plan.steps)
+        tasks, away = {change.task for change in stored}, ""
         for change, problem in recheck_in_order(gate, changes):
+            if problem and problem.is_away and len(tasks) == 1:
+                away, problem = problem.cause, None
             if problem or change.conflict:
                 cause = (
                     problem or "It conflicts with the file as it is by then. Resolve that first."
@@ -56,9 +60,10 @@ class Trial:
             steps = list(net_plan(gate, members, renames=False).steps)
         revisions = {change.id: change.revision for change in stored}
         agents = frozenset(change.agent for change in stored) or frozenset(["try"])
-        tasks = {change.task for change in stored}
         task = tasks.pop() if len(tasks) == 1 else 0
-        return cls(replace(confinement, keep_logins=False), revisions, tuple(steps), agents, task)
+        return cls(
+            replace(confinement, keep_logins=False), revisions, tuple(steps), agents, task, away
+        )
 
     def run(self, workspace: Workspace, launch: Launch, name: str) -> Outcome:
         """Run a command in the copy. Its questions about hosts are asked under this `name`."""
@@ -85,12 +90,15 @@ class Trial:
         with run_folders.new_folder(gate) as folder:
             with task_workspace.opened(gate, self.task) as found:
                 tried = found.workspace if found and found.state.root == root else None
+                if self.away and not (found and tried and found.state.is_whole):
+                    raise Refusal(f"It cannot be tried. {self.away}")
                 workspace = Workspace(root, folder, tried)
                 WorkspaceMaker(
                     gate=gate,
                     workspace=workspace,
                     coverage=covered,
                     steps=steps,
+                    away_task=self.task if self.away else 0,
                     progress=progress or (lambda *_: None),
                     say=say,
                 ).make()

@@ -16,6 +16,7 @@ from proxy.workspace import idle
 from proxy.workspace.contents import Contents
 from proxy.workspace.copy.copier import Copier
 from proxy.workspace.copy.plan import Origin
+from proxy.workspace.last_seen import project_for_trial
 from proxy.workspace.manifest import Manifest
 from proxy.workspace.project_scan import scan_project
 from proxy.workspace.sync_state import SyncState, load_rules
@@ -39,6 +40,8 @@ class WorkspaceMaker:
     coverage: Coverage
     steps: Sequence[Step]
     task: int = 0  # This task gets its checkpoint from the scan of the project.
+    # This task is tried while it is away, so the project is taken as that task last saw it.
+    away_task: int = 0
     sandboxed: bool = True
     progress: Progress = lambda *_: None
     say: Callable[[str], object]
@@ -53,6 +56,8 @@ class WorkspaceMaker:
         workspace.make_folders()
         earlier = idle.claim(self.gate, workspace)
         copier, project = self._copier(), self._scan(earlier)
+        if self.away_task:
+            project = project_for_trial(self.gate, self.away_task, workspace, self.coverage)
         top, written = apply_steps(project, workspace.root, self.steps)
         copier.keep_written(written)
         goal = TreeBuilder(top)

@@ -78,7 +78,7 @@ def own_refs(files: NoFollowDir, work_tree: str) -> dict[str, str]:
         for name, commit in (found.refs | {"HEAD": found.head.commit}).items()
         if commit and (name in ("HEAD", "refs/stash") or name.startswith("refs/heads/"))
     }
-    present = _existing_commits(work_tree, refs.values())
+    present = _existing_commits(files, work_tree, refs.values())
     return {name: commit for name, commit in refs.items() if commit not in present}
 
 
@@ -92,7 +92,7 @@ def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     if refs.keys() - {"refs/stash"} or not _has_objects(files, private):
         return refs
     last = read_refs(files, private).last_made
-    present = _existing_commits(work_tree, last)
+    present = _existing_commits(files, work_tree, last)
     lacking = [commit for commit in last if commit not in present]
     return refs | {"HEAD": lacking[0]} if lacking else refs
 
@@ -102,9 +102,11 @@ def _has_objects(files: NoFollowDir, private: str) -> bool:
     return any(os.path.basename(os.path.dirname(path)) != "info" for path in stored)
 
 
-def _existing_commits(work_tree: str, commits: Iterable[str]) -> set[str]:
+def _existing_commits(files: NoFollowDir, work_tree: str, commits: Iterable[str]) -> set[str]:
     """Return those of `commits` that the real repository has."""
     with suppress(*EXPECTED):
-        if real := Repository.at(work_tree):
+        # The project's root may be a subfolder of its repository.
+        find = Repository.around if work_tree == files.root else Repository.at
+        if real := find(work_tree):
             return real.existing(commits)
     return set()

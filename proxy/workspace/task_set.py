@@ -1,7 +1,6 @@
 """Track a run's pending changes and its project, and stage, withdraw or apply those changes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from proxy.change.deciders import NOBODY, Authority, Decider
@@ -13,9 +12,9 @@ from proxy.change.records import ChangeSummary
 from proxy.change.states import with_state
 from proxy.change.tree_builder import put_entries
 from proxy.change.tree_diff import differences
-from proxy.change.tree_steps import apply_steps, reverse_steps
+from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Dir, Leaf, Tree, TreeEntry, absolute
-from proxy.disk.files import Files, read
+from proxy.disk.files import Files
 from proxy.disk.scan.project_tree import Coverage, scan
 from proxy.gate import bulk, decisions
 from proxy.gate.session import Session
@@ -29,6 +28,7 @@ from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.workspace.contents import Contents
 from proxy.workspace.free_space import DiscardedChanges
+from proxy.workspace.last_seen import project_under
 from proxy.workspace.own_decisions import OwnDecisions
 from proxy.workspace.sync_state import SyncState
 
@@ -120,7 +120,8 @@ class TaskSet:
             )
         )
         if isinstance(seen, task_branch.Away):
-            self._project = self._project or self._project_under_workspace()
+            task = self.gate, self._session.task.id, self._root
+            self._project = self._project or project_under(*task, self._sync_state, self._bases)
             self._goal, self.touched, self._branch_stamp, self.away = None, set(), stamp, seen.cause
             return self._project
         # The project's disk may only be unplugged, which must not empty the workspace.
@@ -151,18 +152,6 @@ class TaskSet:
 
     def _stamp_now(self) -> object:
         return task_branch.stamp(self.gate, self._session.task.id)
-
-    def _project_under_workspace(self) -> Dir:
-        """Work out the project from the sync state, for a task that is away when its run begins."""
-        changes = [self.gate.changes.get(entry.id) for entry in self.pending()]
-        changes = sorted([*changes, *self.decisions.taken_out()], key=lambda change: change.id)
-        steps = reverse_steps(step for change in changes for step in change.plan.main_steps)
-        project, written = apply_steps(self._sync_state.base, self._root, steps)
-        for digest, file in written.items():
-            if file.hashed and digest not in self._bases:
-                with suppress(Refusal):  # The content of a rejected change may have been pruned.
-                    self._bases.keep(digest, read(file))
-        return project
 
     def goal(self) -> tuple[Dir, dict[str, File]]:
         """Return the project as an approval would leave it, and the content that the set writes."""

@@ -212,3 +212,17 @@ def test_work_that_is_queued_on_another_branch_is_planned_as_on_its_own(run):
     assert [os.path.basename(path) for path in before[0]] == ["a", "moved", "b", "c", "only-main"]
     run.person("git switch -q main")
     assert shown(run) == before
+
+
+def test_a_try_and_a_resumed_run_on_another_branch_see_the_tasks_own(sandboxed):
+    sandboxed.world.write(FILES)
+    sandboxed.sh(HOTFIX)
+    sandboxed.run("sed -i s/1/one/ a; echo x >> only-main; mv dir moved")
+    sandboxed.sh("git switch -q hotfix")
+    sandboxed.world.cli("reject", sandboxed.change("only-main").id)
+    script = "sed -n '1p;$p' a; cat only-main moved/b; git branch --show-current"
+    tried = sandboxed.world.cli("try", "--task", 1, "--", "sh", "-c", script, cwd=sandboxed.root)
+    assert tried.stdout == "one\n9\nmain\nb\nmain\n"
+    resumed = sandboxed.run(script, "--resume", 1)
+    assert resumed.stdout == tried.stdout and "you are on hotfix" in resumed.stderr
+    assert sandboxed.pending() == ["a", "dir→moved"]
