@@ -1,9 +1,9 @@
 """Pass one plain HTTP request on and its response back, each piece as soon as it arrives."""
 
-import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from socket import socket as Socket
 from typing import TypeVar
 
 import h11
@@ -24,15 +24,15 @@ _Head = TypeVar("_Head", h11.Response, h11.InformationalResponse)
 class HttpPeer:
     """A socket, and the state of the HTTP conversation on it."""
 
-    socket: socket.socket
+    socket: Socket
     http: h11.Connection
 
     @classmethod
-    def of_client(cls, connection: "socket.socket") -> "HttpPeer":
+    def of_client(cls, connection: Socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.SERVER, MAX_HEAD_SIZE))
 
     @classmethod
-    def of_server(cls, connection: "socket.socket") -> "HttpPeer":
+    def of_server(cls, connection: Socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.CLIENT, MAX_HEAD_SIZE))
 
     @property
@@ -97,7 +97,7 @@ class ResponseFlow(Flow):
 
     def translate(self, data: bytes) -> bytes:
         self.has_received |= bool(data)
-        http, pieces = self._server.http, []
+        http, pieces = self._server.http, list[bytes]()
         http.receive_data(data)
         try:
             while http.their_state in (h11.SEND_RESPONSE, h11.SEND_BODY):

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 assert sys.platform == "linux"
 
-_CHUNK_SIZE = 128 * 1024
-
+# From 128 KB, glibc gives memory back after each chunk, which makes a download three times slower.
+_CHUNK_SIZE = 120 * 1024
 _STOP_CHECK_MILLISECONDS = 10_000
 
 

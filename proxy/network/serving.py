@@ -16,7 +16,6 @@ from proxy.network.private import PROXY_PORT, PrivateNetwork
 
 assert sys.platform == "linux"
 
-_PORT_SCAN_SECONDS = 0.25
 _FULL = TooManyConnections("The command has too many connections open. Close some, and try again.")
 
 
@@ -39,7 +38,8 @@ def serving(network: PrivateNetwork, channel: socket.socket, process_id: int) ->
         listeners.add(proxy_sockets, Service(serve_proxy, _FULL.response()))
         bridges = PortBridges(inside, listeners, network.log, network.same_ports)
         with network.bridged_by(bridges):
-            thread = threading.Thread(target=_accept, args=(listeners, bridges), daemon=True)
+            arguments = listeners, bridges, inside.scan_seconds
+            thread = threading.Thread(target=_accept, args=arguments, daemon=True)
             thread.start()
             try:
                 yield
@@ -48,10 +48,10 @@ def serving(network: PrivateNetwork, channel: socket.socket, process_id: int) ->
                 thread.join()
 
 
-def _accept(listeners: Listeners, bridges: PortBridges) -> None:
+def _accept(listeners: Listeners, bridges: PortBridges, scan_seconds: float) -> None:
     """Accept connections, and in between look for ports that the command has opened or closed."""
     while not listeners.stopped.is_set():
-        next_scan = time.monotonic() + _PORT_SCAN_SECONDS
+        next_scan = time.monotonic() + scan_seconds
         while not listeners.stopped.is_set() and (wait := next_scan - time.monotonic()) > 0:
             listeners.accept(wait)
         if not listeners.stopped.is_set():

@@ -1,6 +1,6 @@
 """The process that keeps a test's network alive: `unshare --net --mount python THIS FD FOLDER`.
 
-For each request, which is a family and a type, it sends back a socket of this network.
+For each request, a family, a type and a protocol, it sends back a socket of this network.
 With the path of a Unix socket as its only argument, it does the same from inside a sandbox.
 """
 
@@ -32,7 +32,7 @@ def call_back(path):
 
 def give_sockets(test):
     with test:
-        while request := test.recv(2):
+        while request := test.recv(3):
             with socket.socket(*request) as made:
                 socket.send_fds(test, [b"."], [made.fileno()])
 

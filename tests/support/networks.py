@@ -48,9 +48,9 @@ class _OtherNetwork(ExitStack):
         super().__init__()
         self._holder, self._lock = None, threading.Lock()
 
-    def socket(self, family=socket.AF_INET, kind=socket.SOCK_STREAM):
+    def socket(self, family=socket.AF_INET, kind=socket.SOCK_STREAM, protocol=0):
         with self._lock:
-            self._holder.send(bytes([family, kind]))
+            self._holder.send(bytes([family, kind, protocol]))
             _, descriptors, *_ = socket.recv_fds(self._holder, 1, 1)
         assert descriptors, "the test got no network of its own"
         return self.enter_context(socket.socket(fileno=descriptors[0]))

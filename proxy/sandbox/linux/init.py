@@ -31,6 +31,7 @@ PASSED_ON = (
 )
 
 _SAME_SIGNAL_SECONDS = 1
+_NETLINK_SOCK_DIAG = 4
 _CREATE_RULESET, _RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
 
 _syscall = ctypes.CDLL(None).syscall
@@ -67,9 +68,11 @@ def start() -> None:
 
 
 def _send_socket(channel: _socket.socket, family: int) -> None:
-    """Send a zero byte with a new TCP socket, or else the number of the error."""
+    """Send a zero byte with a new TCP or sock_diag socket, or else the number of the error."""
+    is_netlink = family == _socket.AF_NETLINK
+    kind = (_socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) if is_netlink else (_socket.SOCK_STREAM, 0)
     try:
-        made = _socket.socket(family, _socket.SOCK_STREAM)
+        made = _socket.socket(family, *kind)
     except OSError as error:
         channel.send(bytes([error.errno or errno.EIO]))
         return
@@ -124,8 +127,8 @@ def _supervise(child: int, control: int, arrivals: int, channel: _socket.socket)
     """
     arrived: dict[int, float] = {}
     while True:
-        ready, _, _ = select.select([control, arrivals, channel], [], [])
-        if channel in ready:
+        ready, _, _ = select.select([control, arrivals, channel.fileno()], [], [])
+        if channel.fileno() in ready:
             if not (family := channel.recv(1)):
                 return
             _send_socket(channel, family[0])
