@@ -23,8 +23,11 @@ from proxy.util.errors import EXPECTED, explain
 
 assert sys.platform == "linux"
 
+# A client that stops sending during a longer wait than this has given up. Some clients stop at
+# once, and still read the response.
+NOTICEABLE_WAIT_SECONDS = 0.5
+
 _UPSTREAM_SECONDS = 60
-_NOTICEABLE_WAIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ class Router:
             return Route(destination, inside_address=address)
         asked_at = time.monotonic()
         if reason := _why_never_allowed(destination.host) or self._ask(destination):
-            self.network.log.add_refusal(destination, reason)
+            self.network.log.add_refusal(destination)
             raise Forbidden(reason)
-        has_waited = time.monotonic() - asked_at > _NOTICEABLE_WAIT_SECONDS
+        has_waited = time.monotonic() - asked_at > NOTICEABLE_WAIT_SECONDS
         if self.stopped.is_set() or (has_waited and has_event(client, select.POLLRDHUP)):
             raise ConnectionAbortedError  # A request that its sender has given up is not sent late.
         return Route(destination, upstream_for(destination, self.variables, is_tunnel=is_tunnel))
@@ -78,8 +81,8 @@ class Router:
             server = (
                 _dial_upstream(route.upstream) if route.upstream else dialling.dial(destination)
             )
-        except Forbidden as error:
-            self.network.log.add_refusal(destination, str(error))
+        except Forbidden:
+            self.network.log.add_refusal(destination)
             raise
         self.network.log.add_connection(destination)
         return server

@@ -1,13 +1,16 @@
 """Count what a command has sent to each destination, and how often it was refused."""
 
 import threading
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from proxy.network.destination import Destination
 
+# A command can make up any number of names. Past this many destinations, they share one total.
+MAX_DESTINATIONS = 4096
+OTHER_HOSTS = Destination("(other hosts)", 0)
 
-@dataclass(frozen=True)
-class Traffic:
+
+class Traffic(NamedTuple):
     """The totals for one destination."""
 
     connections: int = 0
@@ -16,8 +19,6 @@ class Traffic:
     """How many bytes the command sent."""
     refusals: int = 0
     """How many requests were refused, by the judge or because of the address."""
-    reason: str = ""
-    """Why the last of those requests was refused."""
 
 
 class TrafficLog:
@@ -32,16 +33,21 @@ class TrafficLog:
             return dict(self._totals)
 
     def add_connection(self, destination: Destination) -> None:
-        with self._lock:
-            old = self._totals.get(destination, Traffic())
-            self._totals[destination] = replace(old, connections=old.connections + 1)
+        self._add(destination, connections=1)
 
     def add_sent(self, destination: Destination, count: int) -> None:
-        with self._lock:
-            old = self._totals.get(destination, Traffic())
-            self._totals[destination] = replace(old, sent=old.sent + count)
+        self._add(destination, sent=count)
 
-    def add_refusal(self, destination: Destination, reason: str) -> None:
+    def add_refusal(self, destination: Destination) -> None:
+        self._add(destination, refusals=1)
+
+    def _add(
+        self, destination: Destination, connections: int = 0, sent: int = 0, refusals: int = 0
+    ) -> None:
         with self._lock:
+            if destination not in self._totals and len(self._totals) >= MAX_DESTINATIONS:
+                destination = OTHER_HOSTS
             old = self._totals.get(destination, Traffic())
-            self._totals[destination] = replace(old, refusals=old.refusals + 1, reason=reason)
+            self._totals[destination] = Traffic(
+                old.connections + connections, old.sent + sent, old.refusals + refusals
+            )

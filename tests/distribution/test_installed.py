@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 from contextlib import closing, suppress
 
@@ -62,6 +63,17 @@ def test_the_doctor_and_the_hook(world, writegate):
     run(world, writegate, "install", "claude-code", world.root, "--hooks", "--yes")
     findings = run(world, writegate, "doctor")
     assert "A write is held" in findings and "The hook holds a write" in findings
+
+
+def test_a_run_reaches_an_allowed_host_through_its_proxy(world, writegate, network):
+    site = network.web("files.test")
+    for name in ("bwrap", "nsenter", "node"):
+        (world.base / "bin" / name).symlink_to(shutil.which(name))
+    script = f"fetch('{site.url}').then((reply) => reply.text()).then(console.log)"
+    command = writegate, "run", "--root", world.root, "--allow-host", "files.test", "--"
+    assert (
+        run(world, *network.prefix, *command, "node", "-e", script) == "hello from files.test\n\n"
+    )
 
 
 @binary_only

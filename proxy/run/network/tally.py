@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from proxy.change.hosts import HostPattern, HostTraffic, RefusalCause
 from proxy.network.destination import Destination
-from proxy.network.traffic import Traffic
+from proxy.network.traffic import OTHER_HOSTS, Traffic
 from proxy.queue.state import Gate
 
 # A command can make up any number of names. Past this many, they share one total.
-MOST_HOSTS, _OTHER_HOSTS = 500, HostPattern("(other hosts)")
+MOST_HOSTS, _OTHER_HOSTS = 500, HostPattern.of(OTHER_HOSTS)
 
 
 class TrafficTally:

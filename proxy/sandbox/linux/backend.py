@@ -56,6 +56,8 @@ class _Sandbox:
         for place in policy.writable:
             self._mounts.writable(os.path.realpath(place))
         shared.keep_for(launch.command, launch.cwd, [home(), *policy.writable], self._home.holds)
+        if policy.network == "open":  # The resolver's folder can hold a socket that looks up names.
+            shared.keep_resolver()
         self._memory_files = MemoryFiles(os.path.join(policy.scratch, "dev"))
         self._save_layers(shared.private | {"/dev": self._memory_files.copy})
         self._home.finish()

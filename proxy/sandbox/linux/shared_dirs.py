@@ -42,7 +42,6 @@ class SharedDirs:
         for name, path in own.items():
             self._give_own_folder(name, real := os.path.realpath(path), in_home(real))
         self._keep_program(command, cwd)
-        self._keep_resolver()
         self._keep_links([*named, *own.values()])
 
     def _keep_links(self, paths: Iterable[str]) -> None:
@@ -64,7 +63,7 @@ class SharedDirs:
         folders = filter(os.path.isabs, search_path)
         self._keep([*programs_of(command, cwd, self._variables), *files, *folders, *own_files()])
 
-    def _keep_resolver(self) -> None:
+    def keep_resolver(self) -> None:
         """Keep `resolv.conf` and its folder visible. A change of network replaces the file."""
         self._keep([os.path.dirname(os.path.realpath(RESOLVER)), RESOLVER])
 

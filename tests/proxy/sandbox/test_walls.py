@@ -170,7 +170,7 @@ def in_namespace(world, *options, script):
     return done.stdout
 
 
-def test_a_resolver_that_links_into_run_is_there_and_stays_current(world):
+def test_a_resolver_that_links_into_run_is_there_for_an_open_network_and_stays_current(world):
     """In a namespace of its own, whose /run and /etc are the test's."""
     script = """
         mount -t tmpfs none /run
@@ -182,7 +182,8 @@ def test_a_resolver_that_links_into_run_is_there_and_stays_current(world):
         mount --bind /run/etc /etc
         mkfifo /run/turn
         look='cat /etc/resolv.conf; read _; cat /etc/resolv.conf; ls /run'
-        "$0" run -- sh -c "$look" < /run/turn | {
+        "$0" run -- ls /run
+        "$0" run --open-network -- sh -c "$look" < /run/turn | {
             exec 3> /run/turn
             read line; echo "$line"
             echo second > /run/resolve/new; mv /run/resolve/new /run/resolve/stub.conf
@@ -190,7 +191,7 @@ def test_a_resolver_that_links_into_run_is_there_and_stays_current(world):
         }
     """
     seen = in_namespace(world, "--map-root-user", "--mount", script=script).split()
-    assert seen == ["first", "second", "resolv.conf", "resolve", "writegate"]
+    assert seen == ["writegate", "first", "second", "resolv.conf", "resolve", "writegate"]
 
 
 def test_a_home_with_a_mount_in_it(world):
