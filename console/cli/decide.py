@@ -128,7 +128,6 @@ def approve(
             e.id: revision if revision is not None and e.id in chosen else merged.get(e.id, 1)
             for e in entries
         }
-        await_checkpoint(gate, entries[0].id)
         try:
             change = decisions.approve(gate, revisions, decider, hunks)
         except decisions.Stale as stale:
@@ -225,17 +224,6 @@ def _with_next_step(stale: "Stale") -> Refusal:
         f"{stale} See `writegate show {number}`, "
         f"then `writegate approve {number} --revision {latest}`."
     )
-
-
-def await_checkpoint(gate: "Gate", number: int) -> None:
-    """Wait, with a notice, if the change needs a checkpoint that is still being taken."""
-    from proxy.checkpoints import capture
-
-    try:
-        capture.require_for_run(gate, number)
-    except capture.CheckpointInProgress:
-        warn(f"Change {number} waits for its task's checkpoint. Ctrl-C leaves it pending.")
-        capture.require_for_run(gate, number, wait=True)
 
 
 def _decision_groups(

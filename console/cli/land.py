@@ -6,7 +6,7 @@ import click
 
 from console.cli.comments import warn_if_agent_stopped
 from console.cli.common import open_gate
-from console.cli.decide import HERE_ADVICE, await_checkpoint
+from console.cli.decide import HERE_ADVICE
 from console.cli.filters import task_option
 from console.cli.values import WholeNumber
 from console.text.escape import visible
@@ -61,8 +61,6 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
             raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
         for caution in describe.cautions(entry):
             warn(f"Change {entry.id} {caution}.")
-    if waiting:
-        await_checkpoint(gate, waiting[0].id)
     with warn_if_agent_stopped(gate):
         try:
             landed = landing.land(gate, task, {e.id: e.revision for e in waiting}, decider, options)

@@ -11,7 +11,6 @@ from proxy.change.checkpoints import Checkpoint, CheckpointReason
 from proxy.checkpoints.snapshot import Snapshot, take_snapshot
 from proxy.disk.scan.project_tree import ProjectTooLarge
 from proxy.queue.state import Gate
-from proxy.store.errors import Busy
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import home, within
 
@@ -21,10 +20,6 @@ _RETRY_SECONDS = 600
 
 class NotCovered(Refusal):
     """An automatic checkpoint could not be taken. Other work continues without the checkpoint."""
-
-
-class CheckpointInProgress(Refusal):
-    """A change cannot be applied yet, because its task's checkpoint is still being taken."""
 
 
 def take(
@@ -120,32 +115,6 @@ def take_for_task(gate: Gate, root: str, task: int) -> None:
     ):
         if root not in gate.checkpoints.of_task(task):
             take(gate, root, CheckpointReason.TASK, task=task)
-
-
-def require_for_run(gate: Gate, number: int, *, wait: bool = False) -> None:
-    """Make sure that a run's checkpoint was attempted before its change `number` is applied.
-
-    A run queues its work while its checkpoint is still being taken. Never pass `wait` while holding
-    the gate's lock, which the end of a scan may need.
-    """
-    entry = gate.changes.entry(number)
-    if entry.question and not entry.question.can_lead_to_writes:
-        return
-    if not (entry.state == "pending" and (task := entry.task) and are_automatic(gate)):
-        return
-    found = gate.tasks.get(task)
-    if found.way != "run" or (root := found.roots[0]) in gate.checkpoints.of_task(task):
-        return
-    # Take the lock outside `unasked`, which would record a busy lock as a failed checkpoint and let
-    # the change be applied.
-    try:
-        with gate.checkpoints.archive(root).lock.held(wait=wait), suppress(NotCovered):
-            take_for_task(gate, root, task)
-    except Busy:
-        raise CheckpointInProgress(
-            f"The checkpoint of task {task} is still being taken, so nothing was written. "
-            "Try again in a moment. If a Writegate is suspended, resume it."
-        ) from None
 
 
 class TaskCheckpoints:

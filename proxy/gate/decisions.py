@@ -14,7 +14,6 @@ from proxy.change.landings import BranchMove
 from proxy.change.records import Change, State
 from proxy.change.states import with_state
 from proxy.change.text.diff import Diff
-from proxy.checkpoints import capture
 from proxy.disk.apply.place import ChangedOnDisk
 from proxy.disk.databases import DatabaseOpen
 from proxy.disk.files import read
@@ -83,7 +82,6 @@ def approve(
         return allow_host(gate, min(shown), by.name, "task")
     if by.authority is Authority.PERSON:
         require_person(gate)
-    capture.require_for_run(gate, min(shown))
     with gate.exclusive():
         members = replan_as_shown(
             gate, [get_pending(gate, number) for number in sorted(shown)], shown

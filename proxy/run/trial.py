@@ -35,6 +35,7 @@ class Trial:
     steps: tuple[Step, ...]
     agents: frozenset[str]
     task: int  # The task is 0 unless all the changes belong to one.
+    tried: int  # This is the task whose workspace is tried, or 0 unless exactly one has any.
     away: str = ""  # This says why the person is not on that task's branch, if they are not.
 
     @classmethod
@@ -60,10 +61,11 @@ class Trial:
             steps = list(net_plan(gate, members, renames=False).steps)
         revisions = {change.id: change.revision for change in stored}
         agents = frozenset(change.agent for change in stored) or frozenset(["try"])
+        with_workspace = [number for number in tasks if run_folders.of_task(gate, number)]
+        tried = with_workspace[0] if len(with_workspace) == 1 else 0
         task = tasks.pop() if len(tasks) == 1 else 0
-        return cls(
-            replace(confinement, keep_logins=False), revisions, tuple(steps), agents, task, away
-        )
+        confinement = replace(confinement, keep_logins=False)
+        return cls(confinement, revisions, tuple(steps), agents, task, tried, away)
 
     def run(self, workspace: Workspace, launch: Launch, name: str) -> Outcome:
         """Run a command in the copy. Its questions about hosts are asked under this `name`."""
@@ -88,7 +90,7 @@ class Trial:
         steps = [step for step in self.steps if within(step.path, root)]
         covered = workspace_coverage(gate, root, *self.agents, opened=self.confinement.access.read)
         with run_folders.new_folder(gate) as folder:
-            with task_workspace.opened(gate, self.task) as found:
+            with task_workspace.opened(gate, self.tried) as found:
                 tried = found.workspace if found and found.state.root == root else None
                 if self.away and not (found and tried and found.state.is_whole):
                     raise Refusal(f"It cannot be tried. {self.away}")

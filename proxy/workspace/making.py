@@ -16,6 +16,7 @@ from proxy.workspace import idle
 from proxy.workspace.contents import Contents
 from proxy.workspace.copy.copier import Copier
 from proxy.workspace.copy.plan import Origin
+from proxy.workspace.copy.virtual_environments import relocate
 from proxy.workspace.last_seen import project_for_trial
 from proxy.workspace.manifest import Manifest
 from proxy.workspace.project_scan import scan_project
@@ -75,6 +76,8 @@ class WorkspaceMaker:
                 copier.reattach(path)
             else:
                 self._withhold_hidden(path)
+        if tried or not self.sandboxed:
+            self._relocate(tried or workspace)
         workspace.save_layout()
 
     def reopen(self, sync_state: SyncState) -> None:
@@ -104,6 +107,7 @@ class WorkspaceMaker:
             if skip_reason == SkipReason.GIT:
                 copier.reattach(path)
         copier.mount(self._relative(filter(os.path.lexists, mounted)))
+        self._relocate(workspace)
         sync_state.base, sync_state.last_id, sync_state.withdrawn = base.top_folder(), None, []
         sync_state.save()
         workspace.save_layout()
@@ -123,6 +127,14 @@ class WorkspaceMaker:
         assert top
         Contents(workspace.folder, self.gate.blobs).pin(top)
         return top
+
+    def _relocate(self, source: Workspace) -> None:
+        """Mend the absolute paths in what was copied from the project, or written in `source`."""
+        workspace = self.workspace
+        if self.sandboxed:
+            relocate(workspace, workspace.tree, source.path, workspace.root)
+        else:
+            relocate(workspace, workspace.tree, workspace.root, workspace.path)
 
     def _relative(self, paths: Iterable[str]) -> list[str]:
         return [self.workspace.relative(path) for path in paths]

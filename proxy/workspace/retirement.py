@@ -61,7 +61,10 @@ def retire(gate: Gate, state: RunState, *, reuse: bool) -> None:
 
 
 def _is_generated(workspace: Workspace, path: str, skip_reason: SkipReason) -> bool:
-    name = path.rpartition("/")[2]
+    parent, _, name = path.rpartition("/")
+    with suppress(OSError), open_folder(workspace.path, parent) as folder:
+        if parent and is_generated("", folder):  # A `.venv` that ignores itself is not a gap.
+            return True
     if skip_reason == SkipReason.IGNORED_FOLDER:
         with suppress(OSError), open_folder(workspace.path, path) as folder:
             return is_generated(name, folder)

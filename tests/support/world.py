@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from proxy import system
-from proxy.checkpoints import capture
 from proxy.gate import decisions
 from proxy.queue import dependencies
 from proxy.queue.state import Gate
@@ -112,7 +111,6 @@ class World:
         """At their current revisions, with what they need."""
         group = dependencies.group_of(self.gate, ids)
         shown = {number: self.gate.changes.entry(number).revision for number in group}
-        capture.require_for_run(self.gate, min(shown), wait=True)
         return decisions.approve(self.gate, shown, "test", hunks)
 
     def approved(self, client, tool, /, **arguments):
