@@ -68,10 +68,10 @@ class ClaudeCode(Program):
 
 class Codex(Program):
     api, prefix, path = model.Responses(), "mcp__writegate.", ".bin/codex"
-    _provider = f'name="standin", base_url="{URL}/v1", wire_api="responses", env_key="STANDIN_KEY"'
+    provider = f'name="standin", base_url="{URL}/v1", wire_api="responses", env_key="STANDIN_KEY"'
     words = [
         *("exec", "--skip-git-repo-check", "-m", "gpt-5.5"),  # a model that is offered apply_patch
-        *("-c", "model_provider=standin", "-c", f"model_providers.standin={{{_provider}}}", PROMPT),
+        *("-c", "model_provider=standin", "-c", f"model_providers.standin={{{provider}}}", PROMPT),
     ]
     lenient = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=never"]
     usual = ["-c", "sandbox_mode=workspace-write"]

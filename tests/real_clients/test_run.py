@@ -4,8 +4,10 @@ import pytest
 
 from proxy.util.paths import relative
 from tests.real_clients.driving import RealClient
+from tests.real_clients.network import PORT
+from tests.real_clients.programs import PROGRAMS
 from tests.support.wire import until
-from tests.support.world import WRITEGATE, snapshot
+from tests.support.world import WRITEGATE, snapshot, write_tree
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -15,20 +17,39 @@ HISTORY = {
     "codex": ".codex/sessions/*/*/*/*.jsonl",
     "gemini-cli": ".gemini/tmp/*/chats/*",
     "opencode": ".local/share/opencode/opencode.db*",
+    "copilot-cli": ".copilot/session-state/*/events.jsonl",
+    "qwen-code": ".qwen/projects/*/chats/*.jsonl",
 }
+# The rig turns side traffic off for the other tests. Here that is left to Writegate.
+AS_FOR_A_USER = dict.fromkeys(
+    [
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "OPENCODE_DISABLE_MODELS_FETCH",
+        "npm_config_fetch_retries",
+    ]
+)
+CODEX_CONFIG = f"[model_providers]\nstandin = {{{PROGRAMS['codex'].provider}}}\n"
 
 
 def waiting(world):
-    return {relative(entry.paths[-1], str(world.root)): entry.id for entry in world.queue()}
+    return {
+        relative(entry.paths[-1], str(world.root)): entry.id
+        for entry in world.queue()
+        if entry.paths
+    }
 
 
 @pytest.mark.parametrize("name", HISTORY)
 def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
-    """With Writegate's server and hooks in its config, which must not ask a second time."""
+    """With Writegate's server and hooks in its config, which must not ask a second time.
+
+    It reaches its model through the base URL in the person's variables or home, with no question.
+    """
+    write_tree(world.outside, {".codex/config.toml": CODEX_CONFIG})
     world.write({"notes.txt": "old\n"})
     world.cli("install", name, world.root, "--hooks", "--yes")
     before = snapshot(world.root)
-    with RealClient(world, name, prefix=RUN) as client:
+    with RealClient(world, name, prefix=RUN, env=AS_FOR_A_USER) as client:
         client.do("write", "greet.sh", "echo hello from $PWD\n")
         said = client.do("shell", "sh greet.sh | tee greeting.txt; sed -i s/old/new/ notes.txt")
         assert f"hello from {world.root}" in said
@@ -41,7 +62,9 @@ def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
         said = client.do("shell", "until grep old notes.txt; do sleep 0.1; done")
         assert "old" in said and "Leave the notes alone." in str(client.request())
         client.finish()
-    assert len(world.json("tasks")) == 1
+    (task,) = world.json("tasks")
+    assert [entry.host for entry in world.gate.changes.of_task(1) if entry.host] == []
+    assert [host["host"] for host in task["hosts"] if host["sent"]] == [f"localhost:{PORT}"]
     world.cli("approve", "--all")
     assert {name: content for name, (_, content) in snapshot(world.root).items()} == {
         "greet.sh": b"echo hello from $PWD\n",

@@ -1,6 +1,10 @@
 """Questions about hosts, and a run's hosts and ports, in the console."""
 
+import pytest
+
 from tests.support.sandboxes import shell
+
+pytestmark = pytest.mark.anyio
 
 
 async def test_each_answer_is_one_key_and_can_be_taken_back(world, network, person):

@@ -112,7 +112,10 @@ def test_a_local_service_is_opened_and_closed_while_the_run_lasts(world, network
         world.cli("hosts", "--forget", f"localhost:{service.port}")
         until(lambda: "hello" not in sh(f"curl -s {service.url}"))
 
-        assert "privileged" in world.cli("hosts", "--allow", "localhost:80", status=1).stderr
+        assert (
+            "privileged"
+            in world.cli("hosts", "--allow", "localhost:80", "--task", 1, status=1).stderr
+        )
         taken = network.listen().getsockname()[1]
         sh(f"python3 -m http.server {taken} -b 127.0.0.1 >/dev/null 2>&1 &")
         ports = until(lambda: world.gate.agents.connected()[0].ports)
