@@ -55,6 +55,8 @@ class AgentNetwork:
     """The patterns that are refused without a question, whichever command asks."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """These turn off its start-up downloads, unless the person has set them."""
+    files: Callable[[], Mapping[str, bytes]] = dict
+    """Returns the files, by real path, that turn off other such downloads in its private home."""
 
     def open_hosts(self, settings: PersonalSettings) -> list[str]:
         """Return the patterns of all the hosts that the agent reaches without a question."""

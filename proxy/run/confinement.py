@@ -128,10 +128,10 @@ class Confinement:
     def _run_behind_proxy(self, policy: Policy, launch: Launch, requester: Requester) -> Outcome:
         rules = KnownHosts(self.gate, self.root, self.given, self.access).rules
         hosts = HostGate(self.gate, requester, rules, self.listener, same_ports=self.same_ports)
-        variables = {**(self.agent.network.variables if self.agent else {}), **policy.variables}
+        if self.agent:
+            policy = _without_start_up_downloads(policy, self.agent)
         with hosts.serving():
-            policy = replace(policy, network=hosts.network, variables=variables)
-            outcome = self.backend.run(policy, launch)
+            outcome = self.backend.run(replace(policy, network=hosts.network), launch)
         remarks = summary.traffic_lines(hosts.traffic)
         advice = summary.advice(hosts.unanswered, requester.task)
         return replace(outcome, remarks=(*outcome.remarks, *remarks, *advice))
@@ -157,6 +157,11 @@ class Confinement:
             scratch=workspace.scratch,
             run_folder=workspace.folder,
         )
+
+
+def _without_start_up_downloads(policy: Policy, agent: AgentSpec) -> Policy:
+    home = policy.home and replace(policy.home, added=dict(agent.network.files()))
+    return replace(policy, home=home, variables={**agent.network.variables, **policy.variables})
 
 
 def _sandbox_backend(state: str) -> Backend:

@@ -54,7 +54,7 @@ def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
         said = client.do("shell", "sh greet.sh | tee greeting.txt; sed -i s/old/new/ notes.txt")
         assert f"hello from {world.root}" in said
         assert "new" in client.do("read", "notes.txt")
-        assert "inside `writegate run`" in client.do("shell", f"{WRITEGATE[0]} approve --all 2>&1")
+        assert "inside `writegate run`" in client.do("shell", "writegate approve --all 2>&1")
 
         until(lambda: len(waiting(world)) == 3)
         assert snapshot(world.root) == before

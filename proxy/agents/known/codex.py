@@ -180,10 +180,19 @@ def _base_urls(settings: PersonalSettings) -> Iterator[object]:
     yield from values_at(config, "model_providers", "*", "base_url")
 
 
+def _no_catalogue_download() -> dict[str, bytes]:
+    """Put a folder in place of the lock that Codex takes to fetch its catalogue of plugins.
+
+    It then keeps the catalogue that it has. Its only setting for this turns off every plugin.
+    """
+    return {os.path.join(os.path.realpath(_home()), ".tmp", "plugins.sync.lock", "off"): b""}
+
+
 _NETWORK = AgentNetwork(
     hosts=("api.openai.com", "chatgpt.com", "auth.openai.com"),
     base_urls=_base_urls,
     telemetry=("ab.chatgpt.com",),
+    files=_no_catalogue_download,
 )
 
 

@@ -265,10 +265,22 @@ def _base_urls(settings: PersonalSettings) -> Iterator[object]:
             yield from (f"https://{host}" for host in hosts)
 
 
+def _no_plugin_kit_download() -> dict[str, bytes]:
+    """Keep OpenCode from installing its library for plugins into its config folder at the start.
+
+    npm reads this file only for that folder, so the project's own installs are as before.
+    """
+    folder = os.path.realpath(_config_folder())
+    if any(os.path.lexists(os.path.join(folder, name)) for name in ("node_modules", ".npmrc")):
+        return {}
+    return {os.path.join(folder, ".npmrc"): b"offline=true\n"}
+
+
 _NETWORK = AgentNetwork(
     hosts=("opencode.ai", "*.opencode.ai"),
     base_urls=_base_urls,
     variables={"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"},
+    files=_no_plugin_kit_download,
 )
 
 

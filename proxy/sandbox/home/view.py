@@ -27,6 +27,8 @@ class HomeView:
     """Whether each path is shown. Any other path is treated like the nearest one above it."""
     contents: dict[str, bytes] = field(default_factory=dict)
     """The files that are shown with other content, such as settings without their token."""
+    added: dict[str, bytes] = field(default_factory=dict)
+    """The files that the command's private folders get for the length of the run."""
     private: list[str] = field(default_factory=list)
     """The folders that take writes, which stay with the task. The home folder is the first."""
     named: list[str] = field(default_factory=list)

@@ -65,6 +65,8 @@ class PrivateHome:
 
     def add_mounts(self) -> None:
         self._index_view()
+        for path, content in self._view.added.items():
+            self._home.provide(path, partial(_write_bytes, content))
         for top in self.tops:
             self._home.provide_mount_point(top)
             self._mounts.replace(top, self._home.files.actual_path(top))
@@ -282,3 +284,7 @@ class PrivateHome:
                     if self._view.shows(entry.path) and entry.path != self._policy.project:
                         found.append((entry, entry.stat(follow_symlinks=False)))
         return sorted(found, key=lambda pair: -pair[1].st_mtime)
+
+
+def _write_bytes(content: bytes, place: str) -> None:
+    Path(place).write_bytes(content)
