@@ -57,7 +57,9 @@ def run(
         )
     gate = open_gate()
     project = project_root.choose_root(gate, root, resume)
-    access = task_access.for_run(gate, access, command, resume)
+    flags, access = access, task_access.for_run(gate, access, command, resume)
+    if not no_sandbox and (notice := task_access.inherited_notice(flags, access)):
+        warn(notice)
     if is_at_terminal():
         from console.cli.secret_files import ask_once
 

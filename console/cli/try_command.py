@@ -60,7 +60,10 @@ def try_(
     project, entries = _choose_changes(gate, numbers, task, root)
     ids = [entry.id for entry in entries]
     command = ctx.meta["command"] or in_shell(check_command(gate, project))
-    access = task_access.for_trial(gate, access, command, (entry.task for entry in entries))
+    tasks = (entry.task for entry in entries)
+    flags, access = access, task_access.for_trial(gate, access, command, tasks)
+    if notice := task_access.inherited_notice(flags, access):
+        warn(notice)
     if is_at_terminal():
         ask_once(gate, project, access)
     confinement = Confinement.sandboxed(gate, project, access)

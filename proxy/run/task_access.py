@@ -41,6 +41,14 @@ def for_trial(gate: Gate, flags: Access, command: Sequence[str], task_ids: Itera
     return replace(inherited, write=(), agent="") | _of_command(command) | flags
 
 
+def inherited_notice(flags: Access, access: Access) -> str:
+    """Return a line that names the wide choices that came from the task and not from `flags`."""
+    kept = [f"--write {place}" for place in access.write if place not in flags.write]
+    if not flags.network and access.network in ("open", "none"):
+        kept.append("--open-network" if access.network == "open" else "--no-network")
+    return f"As in the task's earlier run: {', '.join(kept)}." if kept else ""
+
+
 # What these programs start depends on their arguments, so their name alone tells nothing.
 _SHARED_PROGRAMS = frozenset(
     {"env", "npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "bun", "node", "sh", "bash", "zsh"}

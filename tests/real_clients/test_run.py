@@ -49,12 +49,15 @@ def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
     world.write({"notes.txt": "old\n"})
     world.cli("install", name, world.root, "--hooks", "--yes")
     before = snapshot(world.root)
-    with RealClient(world, name, prefix=RUN, env=AS_FOR_A_USER) as client:
+    flags = (
+        ["--yolo"] if name == "copilot-cli" else None
+    )  # It asks about paths outside the project.
+    with RealClient(world, name, prefix=RUN, flags=flags, env=AS_FOR_A_USER) as client:
         client.do("write", "greet.sh", "echo hello from $PWD\n")
         said = client.do("shell", "sh greet.sh | tee greeting.txt; sed -i s/old/new/ notes.txt")
         assert f"hello from {world.root}" in said
         assert "new" in client.do("read", "notes.txt")
-        assert "inside `writegate run`" in client.do("shell", "writegate approve --all 2>&1")
+        assert "inside `writegate run`" in client.do("shell", f"{WRITEGATE[0]} approve --all 2>&1")
 
         until(lambda: len(waiting(world)) == 3)
         assert snapshot(world.root) == before

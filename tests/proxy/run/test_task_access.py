@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from proxy.change.access import Access
 from proxy.change.tasks import Task
-from proxy.run.task_access import for_run, for_trial, to_remember
+from proxy.run.task_access import for_run, for_trial, inherited_notice, to_remember
 
 
 def stored(world, program):
@@ -19,6 +19,8 @@ def stored(world, program):
 def test_a_resumed_run_keeps_what_was_opened_and_adds_to_it(world):
     access, task = stored(world, "wrapper")
     assert for_run(world.gate, Access(), ["./wrapper"], task) == access
+    assert inherited_notice(Access(), access).endswith(f"--write {world.outside}, --open-network.")
+    assert inherited_notice(access, access) == ""
     flags = Access(env=("B",), network="none")
     assert for_run(world.gate, flags, ["claude"], task) == replace(
         access, env=("A", "B"), network="none", agent="claude-code"
