@@ -71,7 +71,7 @@ class RootsList(RowList[RootAccess]):
 def _network_rows(agent: Agent, answers: Sequence[HostAnswer]) -> Iterator[RootAccess]:
     """Yield the rows that go under a run's root: its ports, and the answers about its hosts."""
     for inside, outside in agent.ports.items():
-        yield RootAccess("", agent, "port", f" {inside} is localhost:{outside}")
+        yield RootAccess("", agent, "port", f" {inside} → your {outside}")
     for answer in answers:
         mode = answer.scope if answer.allowed else "refused"
         yield RootAccess("", agent, mode, f" {answer.pattern}", answer)

@@ -167,6 +167,8 @@ def _check_undoable(gate: Gate, change: Change) -> None:
     name = f"Change {change.id}"
     if change.state != "applied":
         raise Refusal(f"{name} is {change.state}. Only an applied change can be undone.")
+    if change.host:
+        raise Refusal(f"{name} allowed a host. Take that back with `writegate hosts --forget`.")
     if change.pruned and not change.plan.steps:
         raise Refusal(f"{name} cannot be undone: what it replaced has been pruned.")
     if not change.plan.steps:

@@ -58,8 +58,8 @@ def are_rejections(gate: Gate, ids: Collection[int]) -> bool:
 
 
 def rejected_in(gate: Gate, task: int) -> list[int]:
-    """Return the ids of the task's changes that the user rejected."""
-    rejected = gate.changes.of_task(task, ["rejected"])
+    """Return the ids of the task's changes that the user rejected, apart from refused hosts."""
+    rejected = (entry for entry in gate.changes.of_task(task, ["rejected"]) if not entry.host)
     return [entry.id for entry in rejected if entry.decided_by.authority is Authority.PERSON]
 
 

@@ -1,6 +1,8 @@
 """Questions about hosts, from the command's request to the remembered answer."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -8,10 +10,19 @@ from proxy.run.network.host_gate import MOST_QUESTIONS
 from tests.support.running_command import Running
 from tests.support.sandboxes import inside, shell
 from tests.support.terminal import Terminal
-from tests.support.wire import until
+from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+
+THE_CHECK = """
+from proxy.queue.state import Gate
+from proxy.run.check import CheckRun
+gate = Gate()
+run = CheckRun(gate, gate.changes.entries(["pending"]))
+run.carry_out()
+print(run.output.decode())
+"""
 
 
 def questions(world, number=1):
@@ -93,6 +104,8 @@ def test_answers_are_remembered_as_widely_as_asked_and_can_be_taken_back(world, 
         ("project.test", True, "project"),
         ("all.test", True, "everywhere"),
     ]
+    for answered in (1, 3):
+        assert "hosts --forget" in world.cli("undo", answered, status=1).stderr
     here = inside(world, fetch_all)
     assert here.stdout.count("hello from") == 2 and "Use the mirror." in here.stdout
     assert "Refused never.test (by you)." in here.stderr and "waits" not in here.stderr
@@ -154,6 +167,25 @@ def test_a_trial_gets_its_task_s_hosts_and_asks_about_others(world, network):
     output = trial.finish()
     assert output.count("hello from") == 2 and "Refused model.test (by you)." in output
     assert [a["host"] for a in world.json("hosts", "--task", 1)] == ["model.test", "new.test"]
+
+
+def test_the_check_asks_too_and_gets_no_key_and_none_of_the_person_s_ports(world, network):
+    world.env["ANTHROPIC_API_KEY"] = "made-up"
+    assert inside(world, "printenv ANTHROPIC_API_KEY | tee made", "--agent", "claude").stdout
+    server = "python3 -m http.server 3000 -b 127.0.0.1 >/dev/null 2>&1 &"
+    world.configure(f'check = "{server} printenv ANTHROPIC_API_KEY; curl -s api.anthropic.com"')
+    command = [*network.prefix, sys.executable, "-c", THE_CHECK]
+    with subprocess.Popen(command, env=world.env, stdout=subprocess.PIPE, text=True) as check:
+        try:
+            (question,) = questions(world)
+            assert (question.agent, question.host) == ("the check", "api.anthropic.com")
+            until(lambda: world.gate.agents.connected()[0].ports)
+            assert world.json("tasks")[0]["ports"]["3000"] != 3000
+            world.cli("reject", question.id)
+            output = check.communicate(timeout=DEADLINE)[0]
+        finally:
+            check.kill()
+    assert "Refused api.anthropic.com (by you)." in output and "made-up" not in output
 
 
 def test_a_trial_with_no_task_keeps_its_answer_only_while_it_lasts(world, network):
