@@ -121,7 +121,7 @@ COMMENTS = (
 )
 VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 3),)
 LAND = (
-    Key("L", "land", "land", "Approve the task's set and commit its work, after a preview", 2),
+    Key("L", "land", "land", "Approve the task's set and commit it, after a preview", 2),
     Key("C", "commits", "commits", "Show the commits that the task's agent made", 3),
 )
 CHECK = (Key("T", "check", "check", "Run the config's check on the set, or show its output", 4),)

@@ -143,7 +143,7 @@ async def test_a_broken_config_is_shown_with_its_line(world, person):
     await person.sees_no("No rule allows")
 
 
-@pytest.mark.parametrize("size", [(120, 110)])
+@pytest.mark.parametrize("size", [(120, 90)])
 async def test_the_help_and_the_palette_come_from_the_table_of_keys(person):
     await person.press("question_mark")
     await person.sees(*(key.help for group in keys.GROUPS.values() for key in group))
