@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from tempfile import TemporaryDirectory
 
 from proxy.change.records import Change
 from proxy.change.tasks import Task
@@ -13,6 +12,7 @@ from proxy.landing import work
 from proxy.landing.task_commits import TaskHistory, task_history
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
+from proxy.workspace.run_folders import new_folder
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,5 @@ def opened_source(gate: Gate, number: int) -> Iterator[Source]:
     """Open a task for making commits. Enter the block before taking the gate's lock."""
     task = gate.tasks.get(number)
     repository = repository_of(gate, task)
-    with (
-        task_history(gate, task, repository) as history,
-        TemporaryDirectory(prefix="writegate-land-") as scratch,
-    ):
+    with new_folder(gate) as scratch, task_history(gate, task, repository, scratch) as history:
         yield Source(gate, task, repository, history, scratch)

@@ -85,7 +85,9 @@ class TaskHistory:
 
 
 @contextmanager
-def task_history(gate: Gate, task: Task, real: Repository) -> Iterator[TaskHistory | None]:
+def task_history(
+    gate: Gate, task: Task, real: Repository, scratch: str
+) -> Iterator[TaskHistory | None]:
     """Yield the history in the task's workspace, or None if none is kept."""
     with task_workspace.opened(gate, task.id) as found:
         if not found or not os.path.isdir(found.workspace.path):
@@ -95,7 +97,7 @@ def task_history(gate: Gate, task: Task, real: Repository) -> Iterator[TaskHisto
         followed = _object_ids(found.state.head[1:])
         landed = _object_ids(landing.source for landing in task.landings)
         refs = read_refs(files, git_dir)
-        with quarantine(real, files, git_dir) as objects:
+        with quarantine(real, files, git_dir, scratch) as objects:
             yield TaskHistory(refs, objects, "".join(followed), landed)
 
 

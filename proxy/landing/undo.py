@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from tempfile import TemporaryDirectory
 
 from proxy.change.landings import BranchMove, Landing
 from proxy.change.marks.concerns import Concern
@@ -18,6 +17,7 @@ from proxy.landing.merging import EntryEdit, Inseparable, MergedEntries
 from proxy.landing.write_commits import write_commits
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
+from proxy.workspace.run_folders import new_folder
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change, commits: Comm
     with gate.exclusive():
         if preview_commits(gate, shown) != commits:
             raise Refusal("The branch changed since this undo was planned. Nothing was written.")
-        move = _move_back(commits.task, commits.taken_off) if commits.taken_off else None
+        move = _move_back(gate, commits.task, commits.taken_off) if commits.taken_off else None
         return undo_applied.undo(gate, ids, by, shown, move)
 
 
@@ -103,13 +103,13 @@ def _index_without(repository: Repository, landing: Landing) -> MergedEntries:
     return index
 
 
-def _move_back(task: int, landing: Landing) -> BranchMove:
+def _move_back(gate: Gate, task: int, landing: Landing) -> BranchMove:
     if not (repository := Repository.at(landing.top)):
         raise Refusal(f"{landing.top} is no longer a git repository.")
     require_branch(repository)
     index = _index_without(repository, landing)
     after = index.changes()
-    with TemporaryDirectory(prefix="writegate-land-") as scratch:
+    with new_folder(gate) as scratch:
         write_commits(landing.top, "", [], index.blobs, after.values(), scratch)
     before = {name: index.start.get(name, "") for name in after}
     return BranchMove(

@@ -14,6 +14,7 @@ from tests.bench import (
     checkpoint_rows,
     console_rows,
     hook_rows,
+    landing_rows,
     network_rows,
     review_rows,
     run_rows,
@@ -29,6 +30,7 @@ _PARTS = (
     store_rows,
     checkpoint_rows,
     hook_rows,
+    landing_rows,
     run_rows,
     network_rows,
 )

@@ -1,0 +1,58 @@
+"""`undo --task` of a landed task."""
+
+import pytest
+
+from tests.support.world import numbered
+
+pytestmark = pytest.mark.usefixtures("git")
+STATE = "git log --format=%s; git status -s; git diff --cached; git diff"
+
+
+def undo(project, *flags, status=0):
+    return project.world.cli("undo", "--task", 1, *flags, status=status)
+
+
+def test_the_commits_come_off_and_the_task_can_be_reviewed_and_landed_again(project):
+    project.commit({"a": numbered(30), "d/m": "m\n" * 20, "gone": "g\n"})
+    project.sh("sed -i '1s/^/staged/' a; git add a; sed -i '10s/^/unstaged/' a")
+    before = project.sh(STATE)
+    project.run("echo 1 >> a; mkdir n; git mv d n/e; git commit -qam one; rm gone; echo b > b")
+    project.world.cli("land", "--task", 1)
+    landed = project.sh(STATE), project.tree()
+    assert "takes 2 commits off main" in undo(project, "--dry-run").stderr
+    said = undo(project).stdout
+    assert "Took 2 commits off main" in said and "undo --task 1 --to-review" in said
+    assert project.sh(STATE) == before and not project.pending()
+    assert "back in review" in undo(project, "--to-review").stdout
+    assert "already" in undo(project, "--to-review", status=1).stderr
+    project.world.cli("land", "--task", 1)
+    assert (project.sh(STATE), project.tree()) == landed
+
+
+def test_two_landings_come_off_together_down_to_an_empty_repository(project):
+    project.sh("git init -qb main")
+    client = project.world.serve("--stage")
+    for name in ("a", "b"):
+        client.call("write_file", path=name, content="agent\n")
+        project.world.cli("land", "--task", 1)
+    assert "Took 2 commits off main" in undo(project, "--to-review").stdout
+    assert project.sh("git for-each-ref; git status -sb") == "## No commits yet on main\n"
+    assert project.pending() == ["a→b"]
+
+
+@pytest.mark.parametrize(
+    ("since", "why"),
+    [
+        ("git commit -q --allow-empty -m later", "no longer the tip of main"),
+        ("git init -q --bare ../r; git remote add r ../r; git push -q r main", "been pushed"),
+    ],
+)
+def test_only_the_files_are_undone_when_the_commits_must_stay(project, since, why):
+    project.commit({"a": "a\n"})
+    project.world.serve("--stage").call("write_file", path="a", content="agent\n")
+    project.world.cli("land", "--task", 1)
+    tip = project.sh(f"{since}; git rev-parse HEAD; echo mine > a")
+    assert "writegate restore --task 1" in undo(project, status=1).stderr
+    project.sh("git restore a")
+    assert why in undo(project).stdout
+    assert project.sh("git rev-parse HEAD; git status -s; cat a") == f"{tip} M a\na\n"
