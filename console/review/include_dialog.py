@@ -49,7 +49,9 @@ class IncludeDialog(Dialog[ListedPath]):
 
     def __init__(self, lists: Sequence[NotInReview]) -> None:
         super().__init__("Not in the review", "include")
-        self._rows = [row for found in lists for row in (found, *as_rows(found))]
+        self._rows: list[ListedPath | NotInReview] = []
+        for found in lists:
+            self._rows += [found, *as_rows(found)]
         self._list = _PathList("")
         self._list.remove_class("panel")
 

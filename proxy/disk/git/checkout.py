@@ -116,13 +116,24 @@ class Checkout:
                 is_recent = abs(time.time() - index) < _GAP_SECONDS
                 is_writing = is_recent and index > max(map(self._written_at, _WRITTEN_WITH_HEAD))
             if not is_writing or time.monotonic() > deadline:
-                return lock and os.path.join(self._repository.own, lock)
+                path = lock and os.path.join(self._repository.own, lock)
+                return "" if lock == "index.lock" and _has_content(path) else path
             time.sleep(0.02)
 
     def _written_at(self, name: str) -> float:
         with suppress(OSError):
             return os.stat(os.path.join(self._repository.own, name)).st_mtime
         return 0
+
+
+def _has_content(index_lock: str) -> bool:
+    """Tell the lock of `git commit -a`, which stays while the editor is open, from a switch's.
+
+    A command that changes the files writes the new index only after them.
+    """
+    with suppress(OSError):
+        return os.path.getsize(index_lock) > 0
+    return False
 
 
 def branches_of(repository: Repository) -> dict[str, str]:

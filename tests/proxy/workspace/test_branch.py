@@ -226,3 +226,8 @@ def test_a_try_and_a_resumed_run_on_another_branch_see_the_tasks_own(sandboxed):
     resumed = sandboxed.run(script, "--resume", 1)
     assert resumed.stdout == tried.stdout and "you are on hotfix" in resumed.stderr
     assert sandboxed.pending() == ["a", "dir→moved"]
+
+
+def test_a_commit_that_waits_for_its_message_does_not_hold_the_task_up(run):
+    run.person("cp .git/index .git/index.lock; touch -d '1 minute ago' .git/index.lock")
+    assert not task_branch.away(run.world.gate, run.task)

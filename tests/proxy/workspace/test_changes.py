@@ -95,9 +95,9 @@ def test_ignored_folders_are_usable_and_named_but_not_queued(sandboxed):
         *("--read", ".env"),
     )
     assert done.stdout == "p\ns"
-    assert "not part of the review: build/, " in done.stderr and "dist/" not in done.stderr
-    note = "out/, pkg/__pycache__/. What the command did in ignored folders is dropped."
-    assert note in done.stderr
+    assert "finished: build/, node_modules/." in done.stderr and "dist/" not in done.stderr
+    assert "not part of the review: pkg/__pycache__/." in done.stderr
+    assert "days: out/z. To add one" in done.stderr
     assert sorted(sandboxed.pending()) == [".env", "pkg"]
     sandboxed.approve_all()
     assert sandboxed.world.read("build/old") == b"o"
