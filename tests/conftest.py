@@ -93,3 +93,10 @@ def new_git(world, monkeypatch):
         pytest.skip("needs a recent git; `python -m tests.support.newest_git` installs one")
     world.env["PATH"] = f"{newest_git.PROGRAMS}{os.pathsep}{world.env['PATH']}"
     monkeypatch.setenv("PATH", world.env["PATH"])
+
+
+@pytest.fixture(scope="session")
+def git_lfs():
+    if not shutil.which("git-lfs"):
+        assert not os.environ.get("CI"), "CI must have Git LFS"
+        pytest.skip("needs Git LFS")

@@ -4,6 +4,20 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
+class SubmoduleMove:
+    """A move of a submodule's HEAD and index to the commit that a landing pins."""
+
+    top: str
+    top_before: str  # This differs from `top` if the task has moved the submodule's folder.
+    old: str = ""  # This is empty if the submodule was not checked out.
+    new: str = ""  # This is empty if the task has emptied the submodule's folder.
+    branch: str = ""  # HEAD was on this branch, if on any.
+    detaches: bool = False  # The branch stays, since the new commit is another one of the remote's.
+    git_dir: str = ""  # This is set if `old` or `new` is empty.
+    source: str = ""  # The agent's own commits were taken up to this one.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Landing:
     """The commits that one `land` put on a branch."""
 
@@ -13,6 +27,7 @@ class Landing:
     new: str
     changes: tuple[int, ...] = ()  # The commits hold these applied changes.
     source: str = ""  # The agent's own commits were taken up to this one.
+    submodules: tuple[SubmoduleMove, ...] = ()  # An outer one comes before those inside it.
 
     @property
     def branch_name(self) -> str:

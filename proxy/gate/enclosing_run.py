@@ -53,7 +53,9 @@ def _find_by_mounts() -> EnclosingRun | None:
         root = os.fsdecode(Path(NOTICES, "root").read_bytes())
         mounts = {mount.point: mount.root for mount in mount_table()}
         run = Path(mounts[NOTICES]).parent.parent
-        is_workspace = mounts[root] == str(run / "tree" / os.path.basename(root))
+        # The copy has the root's name or, in a larger repository, its whole path from the top.
+        copy = Path(mounts[root])
+        is_workspace = copy.name == os.path.basename(root) and run / "tree" in copy.parents
     except (OSError, KeyError):
         return None
     return EnclosingRun(root, root) if is_workspace and run.parent.name == "runs" else None

@@ -27,7 +27,7 @@ from proxy.plan.summary import with_nearest_owners
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
-from proxy.util.paths import ancestors
+from proxy.util.paths import ancestors, overlap
 
 
 class FileInTheWay(Refusal):
@@ -38,7 +38,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
     """Return the undo of these changes, newest first, as a change that is not stored yet."""
     numbers = {gate.changes.entry(number).part_of or number for number in ids}
     changes = sorted(map(gate.changes.get, numbers), key=lambda c: (c.decided or 0, c.id))
-    view = Overlay()
+    view = Overlay().after(_submodule_links(gate, changes))
     left = whole_databases.open_databases(step for change in changes for step in change.plan.steps)
     partial_undos = _partial_undos(gate, after=min(numbers))
     covered = []
@@ -118,6 +118,17 @@ def undo(
         reason = f"Takes back change {names}{exception}."
         change = replace(change, agent=by, reason=reason)
         return gate.committer.commit(change, Decider(by), move=move)
+
+
+def _submodule_links(gate: Gate, changes: Sequence[Change]) -> list[Step]:
+    """Return the removal of each `.git` file that a landing added among these changes' files."""
+    markers = set()
+    for task in {change.task for change in changes} - {0}:
+        for landing in gate.tasks.get(task).landings:
+            if tops := [move.top for move in landing.submodules if not move.old]:
+                paths = [path for c in changes if c.id in landing.changes for path in c.paths]
+                markers |= {os.path.join(top, ".git") for top in tops if overlap([top], paths)}
+    return [Put(path, DISK.node(path), None) for path in markers if DISK.kind(path) == "file"]
 
 
 def _partial_undos(gate: Gate, after: int) -> list[ChangeSummary]:

@@ -16,6 +16,7 @@ from proxy.landing.draft import CommitOptions, Draft
 from proxy.landing.merging import Inseparable, listed
 from proxy.landing.series import versions_by_name
 from proxy.landing.source import Source, opened_source
+from proxy.landing.submodule_repositories import keep_pinned
 from proxy.landing.task_commits import TaskHistory, distance
 from proxy.landing.versions import LARGEST_SEARCHED, credentials_in
 from proxy.queue import dependencies, task_branch
@@ -50,6 +51,7 @@ def create_branch(gate: Gate, task: int, name: str, origin: str = "") -> Created
         else:
             commit = taken = taken if origin else _only_other_commit(source, history)
             notes = [*_unreviewed_in(source, history, head, commit)]
+            keep_pinned(source, history.commits(commit, head.commit))
             history.objects.keep(commit)
         ref = f"refs/heads/{name}"
         git(repository.top, "update-ref", "-m", f"writegate branch: task {task}", ref, commit, "")

@@ -2,23 +2,21 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
 from proxy.change.nodes import File, Link
 from proxy.change.plans import Put, Rename, Step, executable
-from proxy.change.records import Change
 from proxy.disk.files import DISK
 from proxy.disk.git import dirs, entries
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.repository import Repository
 from proxy.disk.overlay import Overlay
-from proxy.landing import work
 from proxy.landing.add_rules import RULE_FILES, AddRules, folders_of
 from proxy.landing.blobs import GitBlobs
 from proxy.landing.merging import UNREAD, EntryEdit, MergedEntries
 from proxy.landing.settings import GitSettings
-from proxy.landing.work import FileEdit, Leaf, Operation, PathMove, path_of
+from proxy.landing.work import FileEdit, Leaf, Operation, PathMove, Work, path_of
 
 # Git refuses these spellings of its own folder in a commit, on every system.
 _GIT_FOLDER = re.compile(r"(?i)(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])")
@@ -32,16 +30,16 @@ class Contents:
         repository: Repository,
         settings: GitSettings,
         base: str,
-        applied: Sequence[Change],
-        pending: Sequence[Change],
+        work: Work,
         scratch: str,
+        begun_at: str = "",
     ) -> None:
+        """`begun_at` is the person's commit that the agent's work started from, if known."""
         self._top = top = repository.top
         self._settings = settings
         self.base = entries.of_commit(top, base)
         self.blobs = GitBlobs(partial(git, top), repository.object_format)
-        done, to_do = work.operations(applied, top), work.operations(pending, top)
-        every = [*done, *to_do]
+        (done, to_do), every = work, work.every
         self.edits = [each for each in every if isinstance(each, FileEdit)]
         rules = partial(AddRules, repository, settings, base=base, scratch=scratch)
         before, after = rules(self._view_before()), rules(self._view_after(to_do))
@@ -54,6 +52,7 @@ class Contents:
         self._old_ids = before.converted(_files((e.name, e.old) for e in wanted))
         self._new_ids = after.converted(_files((e.name, e.new) for e in wanted))
         self.filtered = after.filtered
+        self._not_checked_out = self._outside_sparse_checkout(begun_at)
         self._done, self._to_do = (self._as_entries(part, unread) for part in (done, to_do))
         # Applied work is left alone where the file matches HEAD. The person has committed that
         # work, or thrown it away.
@@ -67,6 +66,20 @@ class Contents:
         merged.apply(self._to_do)
         merged.forget(merged.touched & (self.ignored | self.nested))
         return merged
+
+    def add_submodules(self, folders: Iterable[str]) -> None:
+        """Leave out what is in these folders, which are submodules once the work is done."""
+        inside = tuple(f"{folder}/" for folder in folders)
+        self.nested |= {name for name in self.names if name.startswith(inside)} - self.base.keys()
+
+    def _outside_sparse_checkout(self, begun_at: str) -> dict[str, str]:
+        """Return the earlier entry of each file that is new only because it was not checked out."""
+        if not (names := {edit.name for edit in self.edits if not edit.old} & self.base.keys()):
+            return {}
+        if not (names := names & entries.of_index(self._top).skipped):
+            return {}
+        earlier = entries.of_commit(self._top, begun_at) if begun_at else self.base
+        return {name: earlier.get(name, "") for name in names}
 
     def _view_before(self) -> Overlay:
         """Return the files with the ignore rules and attributes that they had before the work."""
@@ -122,6 +135,7 @@ class Contents:
 
     def _as_entry_edit(self, edit: FileEdit) -> EntryEdit:
         old = self._entry(edit.name, edit.old, self._old_ids)
+        old = old or self._not_checked_out.pop(edit.name, "")
         new = self._entry(edit.name, edit.new, self._new_ids)
         return EntryEdit(edit.name, old, new, edit.encoding)
 

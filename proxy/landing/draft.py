@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proxy.change.records import Change
+from proxy.disk.git import entries
+from proxy.disk.git.entries import SUBMODULE, mode_in
 from proxy.landing import messages, work
 from proxy.landing.contents import Contents
 from proxy.landing.merging import listed
 from proxy.landing.series import NewCommit, Series, differing, share_out, versions_by_name
 from proxy.landing.settings import GitSettings
 from proxy.landing.source import Source
-from proxy.landing.submodules import approved_bumps
+from proxy.landing.submodules import Submodules
 from proxy.landing.task_commits import AgentCommit, distance
 from proxy.landing.versions import credentials_in, safe_to_show
 from proxy.landing.write_commits import signed, write_commits
@@ -40,23 +42,53 @@ class Draft:
         applied: Sequence[Change],
         pending: Sequence[Change],
         options: CommitOptions,
+        inner: work.Work | None = None,
     ) -> None:
+        """For a submodule, `inner` is its share of the work, and no changes are given."""
         self._source, self._base, self._options = source, base, options
-        self._top = source.repository.top
-        self._settings = GitSettings(self._top)
+        self._top = top = source.repository.top
+        self._settings = GitSettings(top)
         self._signs = self._settings.is_on("commit.gpgsign")
         self._changes = [*applied, *pending]
+        whole = inner or work.Work(work.operations(applied, top), work.operations(pending, top))
+        begun_at = source.history.followed if source.history else ""
         self.contents = Contents(
-            source.repository, self._settings, base, applied, pending, source.scratch
+            source.repository, self._settings, base, whole, source.scratch, begun_at
         )
-        merged = self.contents.laid_on(self.contents.base)
-        self.final, self._merged = merged.changes(), merged.merged
+        self._start = self.contents.base
+        self.submodules = Submodules(source, self.contents, whole, self._for_submodule)
+        merged = self.contents.laid_on(self._start)
+        self._files, self._merged = merged.changes(), merged.merged
         self.source_tip = source.history.refs.head.commit if source.history else ""
-        self._commits = self._agent_commits()
-        versions = versions_by_name(self._commits)
-        self.bumps = approved_bumps(versions, self.contents.base, self.contents.names)
-        self.final |= self.bumps
-        self.series = self._series() if self.final else Series([], [], {})
+        self._plan()
+
+    def build_on(self, commit: str) -> None:
+        """Plan the same result on another commit, as where the agent has updated a submodule."""
+        self._start, self._files = self._compared_with(commit)
+        self._base, self._merged = commit, set()
+        self._plan()
+
+    def differs_from(self, commit: str) -> bool:
+        return bool(self._compared_with(commit)[1])
+
+    def leave_files_uncommitted(self) -> None:
+        self._files = {}
+        self._plan()
+
+    def unchanged_commits(self) -> list[str]:
+        """Return the base, and then those of the agent's commits that land as they are."""
+        return [self._base, *(commit.id for commit in self.series.kept if not self._options.squash)]
+
+    def known_tip(self) -> str:
+        """Return what `write` will return, or "" if that is a commit that has yet to be made."""
+        return "" if self.series.rebuilt or self._last_message() else self.unchanged_commits()[-1]
+
+    def write_submodules(self) -> None:
+        """Write the submodules' commits, whose ids the superproject's commits need."""
+        planned = dict(self.submodules.entries)
+        self.submodules.write()
+        if self.submodules.entries != planned:
+            self._plan()
 
     @property
     def agent_messages(self) -> list[str]:
@@ -68,9 +100,8 @@ class Draft:
         """Return the message of the commit that is the person's, or "" if there is none."""
         if squash and self.agent_messages:
             return messages.joined(self.agent_messages)
-        start = self.contents.base
         changed = self.final if squash else self.series.rest
-        return messages.for_changes(changed, start) if changed else ""
+        return messages.for_changes(changed, self._start) if changed else ""
 
     @property
     def subjects(self) -> list[str]:
@@ -80,6 +111,7 @@ class Draft:
 
     def write(self, index_entries: Sequence[str] = ()) -> str:
         """Write the commits and these entries' blobs into the repository, and return the tip."""
+        self.write_submodules()
         history, squash = self._source.history, self._options.squash
         kept, commits = ([], []) if squash else (self.series.kept, [*self.series.rebuilt])
         if message := self._last_message():
@@ -105,17 +137,19 @@ class Draft:
         """Return a sentence on each way in which the commits differ from what one might expect."""
         contents, series = self.contents, self.series
         written = {edit.name for edit in contents.edits if edit.new}
-        in_submodules = tuple(f"{name}/" for name in self.bumps)
+        in_submodules = tuple(f"{name}/" for name in self.submodules.handled())
         nested = [name for name in contents.nested if not name.startswith(in_submodules)]
         paths = (path for change in self._changes for path in change.plan.paths)
         left_out = {
             "git ignores it": contents.ignored & written,
             "it belongs to another repository": nested,
+            "no review showed this move of a submodule": self._moves_left_out(),
             "git does not track it": contents.untracked_moves,
             "it is outside the repository": {p for p in paths if not within(p, self._top)},
             "its saved content has been pruned": [f"#{c.id}" for c in self._changes if c.pruned],
         }
         notes = [f"Not committed, as {why}: {listed(n)}" for why, n in left_out.items() if n]
+        notes += self.submodules.notes()
         dropped = len(self._commits) - len(series.kept) - len(series.rebuilt)
         if dropped and not self._options.squash:
             notes.append(f"Dropped {count(dropped, 'commit')} that held nothing to commit.")
@@ -126,6 +160,37 @@ class Draft:
         if self.final and (hooks := self._settings.commit_hooks()):
             notes.append(f"No git hook was run. This repository has: {', '.join(hooks)}")
         return notes
+
+    def _plan(self) -> None:
+        self.final: dict[str, str] = differing(self._files | self.submodules.entries, self._start)
+        self._commits = self._agent_commits()
+        self.series = self._series() if self.final else Series([], [], {})
+
+    def _for_submodule(self, source: Source, base: str, inner: work.Work) -> "Draft":
+        return Draft(source, base, [], [], CommitOptions(self._options.squash), inner)
+
+    def _compared_with(self, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Return a commit's entries, and the changes of files that lead from them to the result."""
+        history = self._source.history
+        assert history
+        theirs = entries.of_commit(self._top, commit, history.objects.variables)
+        result = self._start | self._files
+        # With no base, a file that the result lacks may just have been left out of the review.
+        deleted = theirs if self._base else [n for n, e in self._last_versions().items() if not e]
+        changes = differing(dict.fromkeys(deleted, "") | result, theirs)
+        return theirs, {
+            name: entry
+            for name, entry in changes.items()
+            if SUBMODULE not in (mode_in(entry), mode_in(theirs.get(name, "")))
+        }
+
+    def _moves_left_out(self) -> list[str]:
+        last = self._last_versions()
+        moved = (name for name in differing(last, self._start) if mode_in(last[name]) == SUBMODULE)
+        return [name for name in moved if name not in self.final]
+
+    def _last_versions(self) -> dict[str, str]:
+        return {name: new for commit in self._commits for name, (_, new) in commit.changes.items()}
 
     def _last_message(self) -> str:
         default = self.default_message(squash=self._options.squash)
@@ -142,11 +207,12 @@ class Draft:
             raise Refusal(f"The task's commits cannot be read. {refusal} Use --squash.") from None
 
     def _series(self) -> Series:
-        start, commits, history = self.contents.base, self._commits, self._source.history
+        start, commits, history = self._start, self._commits, self._source.history
         if not (history and commits):
             return Series([], [], self.final)
         versions = versions_by_name(commits)
-        trusted = safe_to_show(history, self.contents, versions, self.final, self._unaltered())
+        names, has_commit = self._unaltered(), self.submodules.has_commit
+        trusted = safe_to_show(history, self.contents, versions, self.final, names, has_commit)
         if not self._signs and any(len(commit.parents) > 1 for commit in commits):
             # A history with merges is kept whole, or else rebuilt as one line.
             net = history.difference(self._base, self.source_tip)
@@ -157,7 +223,7 @@ class Draft:
 
     def _unaltered(self) -> set[str]:
         """Return the committed names whose result is the agent's own, with nothing merged in."""
-        last = {name: new for commit in self._commits for name, (_, new) in commit.changes.items()}
+        last = self._last_versions()
         names = (last.keys() & self.final.keys()) - self._merged
         same = {name for name in names if last[name] == self.final[name]}
         # The agent may have gone on editing a file after its last commit.

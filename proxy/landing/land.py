@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from proxy.change.deciders import Decider
 from proxy.change.kinds import Kind
-from proxy.change.landings import BranchMove, Landing
+from proxy.change.landings import BranchMove, Landing, SubmoduleMove
 from proxy.change.plans import Plan
 from proxy.change.records import Change, ChangeSummary
 from proxy.disk.apply.branch_move import locked_index
+from proxy.disk.apply.submodule_move import move_submodule
 from proxy.disk.git import entries
 from proxy.disk.git.repository import Head, Repository
 from proxy.gate import decisions
 from proxy.landing.draft import CommitOptions, Draft
+from proxy.landing.merging import Inseparable
+from proxy.landing.series import differing
 from proxy.landing.source import Source, opened_source
 from proxy.queue import task_branch
 from proxy.queue.pending import get_pending
@@ -35,6 +38,7 @@ class Landed:
     landing: Landing | None = None  # There is none if git had nothing to commit.
     subjects: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    submodules: tuple[SubmoduleMove, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -90,11 +94,15 @@ def land(
         _require_ready(source)
         if shown:
             landed.change = decisions.approve(gate, shown, by, choice=choice, landing=prepare)
-            return landed
-        with gate.exclusive():
-            if not (move := prepare()):
-                raise Refusal(" ".join([_why_nothing(source), *landed.notes]))
-            gate.committer.commit(_empty_set(source), Decider(by), move=move)
+        else:
+            with gate.exclusive():
+                if move := prepare():
+                    gate.committer.commit(_empty_set(source), Decider(by), move=move)
+                elif not landed.submodules:
+                    raise Refusal(" ".join([_why_nothing(source), *landed.notes]))
+        if not landed.landing:  # The agent may only have checked a submodule out.
+            for submodule in landed.submodules:
+                move_submodule(submodule)
     return landed
 
 
@@ -148,12 +156,17 @@ def _prepare(
     applied = source.applied()
     draft = Draft(source, head.commit, applied, pending, options)
     landed.subjects, landed.notes = draft.subjects, [*draft.notes(), *_unreviewed(source)]
+    draft.write_submodules()
+    landed.submodules = (*draft.submodules.moves(top, top, source.repository.own),)
     if not draft.final:
         return None
     staged = entries.of_index(top).entries
     index = draft.contents.laid_on(staged).changes()
     start = draft.contents.base
-    index |= {n: new for n, new in draft.bumps.items() if staged.get(n) == start.get(n)}
+    pins = draft.submodules.entries
+    if both := [name for name in pins if staged.get(name) != start.get(name)]:
+        raise Inseparable(both)
+    index = differing(index | pins, staged)
     landed.landing = Landing(
         top=top,
         branch=head.branch,
@@ -161,6 +174,7 @@ def _prepare(
         new=draft.write([*index.values()]),
         changes=tuple(change.id for change in applied),
         source=draft.source_tip,
+        submodules=landed.submodules,
     )
     return BranchMove(
         task=source.task.id,

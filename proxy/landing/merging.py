@@ -67,6 +67,10 @@ class MergedEntries:
     def touched(self) -> frozenset[str]:
         return frozenset(self._touched)
 
+    @property
+    def entries(self) -> Mapping[str, str]:
+        return self._now
+
     def forget(self, names: Iterable[str]) -> None:
         """Give these names their first entries again."""
         for name in names:

@@ -1,8 +1,8 @@
 """Find the repository that a task's work belongs to, and open what its commits are made from."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 
 from proxy.change.records import Change
 from proxy.change.tasks import Task
@@ -24,6 +24,16 @@ class Source:
     repository: Repository
     history: TaskHistory | None
     scratch: str  # This folder takes temporary files.
+    held: ExitStack  # What is entered here stays open as long as the source.
+
+    def inside(self, name: str, repository: Repository) -> "Source":
+        """Open the submodule `name` for making commits in `repository`."""
+        assert self.history
+        landed = (move.source for landing in self.task.landings for move in landing.submodules)
+        history = self.held.enter_context(
+            self.history.inside(name, repository, landed, self.scratch)
+        )
+        return replace(self, repository=repository, history=history)
 
     def applied(self) -> list[Change]:
         """Return the task's approved changes that have not been landed."""
@@ -52,5 +62,7 @@ def opened_source(gate: Gate, number: int) -> Iterator[Source]:
     """Open a task for making commits. Enter the block before taking the gate's lock."""
     task = gate.tasks.get(number)
     repository = repository_of(gate, task)
-    with new_folder(gate) as scratch, task_history(gate, task, repository, scratch) as history:
-        yield Source(gate, task, repository, history, scratch)
+    with ExitStack() as held:
+        scratch = held.enter_context(new_folder(gate))
+        history = held.enter_context(task_history(gate, task, repository, scratch))
+        yield Source(gate, task, repository, history, scratch, held)

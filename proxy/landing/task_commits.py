@@ -4,18 +4,21 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile
 
 from proxy.change.tasks import Task
 from proxy.disk.git.repository import OBJECT_ID, Repository
+from proxy.disk.nofollow import NoFollowDir
 from proxy.landing.blobs import Git, lines, read_objects
+from proxy.landing.work import path_of
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.paths import within
 from proxy.util.units import MB
 from proxy.workspace import run_folders, task_workspace
 from proxy.workspace.git.objects import Quarantine, quarantine
-from proxy.workspace.git.refs import PrivateRefs, read_head, read_refs
+from proxy.workspace.git.refs import PrivateRefs, private_git_dir, read_head, read_refs
 from proxy.workspace.workspace import Workspace
 
 MOST_COMMITS = 10_000
@@ -42,6 +45,29 @@ class TaskHistory:
     objects: Quarantine
     followed: str  # This is the person's commit that the workspace last took over, if any.
     landed: tuple[str, ...]  # The agent's commits up to these have been landed.
+    files: NoFollowDir  # These are the workspace's files.
+    top: str  # This is the real path of the repository's work tree.
+
+    @property
+    def fetched(self) -> list[str]:
+        """Return the commits that the private repository knows to be on a remote."""
+        return [tip for name, tip in self.refs.refs.items() if name.startswith("refs/remotes/")]
+
+    def head_inside(self, name: str) -> str:
+        """Return the commit that the workspace has checked out in a submodule, if any."""
+        if not within(top := path_of(name, self.top), self.files.root):
+            return ""
+        return read_head(self.files, private_git_dir(self.files, top)).commit
+
+    @contextmanager
+    def inside(
+        self, name: str, real: Repository, landed: Iterable[str], scratch: str
+    ) -> Iterator["TaskHistory"]:
+        """Yield the history of a submodule. What a remote has is not among the agent's commits."""
+        git_dir = private_git_dir(self.files, top := path_of(name, self.top))
+        with quarantine(real, self.files, git_dir, scratch) as objects:
+            history = TaskHistory(read_refs(self.files, git_dir), objects, "", (), self.files, top)
+            yield replace(history, landed=(*_object_ids(landed), *history.fetched))
 
     def commits(self, tip: str, base: str) -> list[AgentCommit]:
         """Return the agent's commits that lead to `tip` and that `base` lacks, parents first."""
@@ -98,7 +124,7 @@ def task_history(
         landed = _object_ids(landing.source for landing in task.landings)
         refs = read_refs(files, git_dir)
         with quarantine(real, files, git_dir, scratch) as objects:
-            yield TaskHistory(refs, objects, "".join(followed), landed)
+            yield TaskHistory(refs, objects, "".join(followed), landed, files, real.top)
 
 
 def head_in_workspace(gate: Gate, task: int) -> str:

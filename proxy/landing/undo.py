@@ -88,7 +88,8 @@ def _count(landing: Landing, *limits: str) -> int:
 def _joined(earlier: Landing, later: Landing | None) -> Landing:
     if not later:
         return earlier
-    return replace(later, old=earlier.old, changes=(*earlier.changes, *later.changes))
+    changes, submodules = earlier.changes + later.changes, earlier.submodules + later.submodules
+    return replace(later, old=earlier.old, changes=changes, submodules=submodules)
 
 
 def _index_without(repository: Repository, landing: Landing) -> MergedEntries:

@@ -1,6 +1,6 @@
 """Decide which paths may show the versions that the agent committed on the way to its result."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from proxy.change.secrets.text import find_credentials
 from proxy.change.text.encoding import has_utf16_mark
@@ -22,10 +22,12 @@ def safe_to_show(
     versions: Versions,
     final: Mapping[str, str],
     names: Collection[str],
+    has_commit: Callable[[str, str], bool],
 ) -> set[str]:
     """Return those of the names whose earlier versions may be committed, and load those versions.
 
     Such a version holds no credential that the result lacks, and has been through its clean filter.
+    A submodule's version is a commit for which `has_commit` is true.
     """
     earlier = {
         name: {new for _, new in versions[name] if new and id_in(new) != id_in(final[name])}
@@ -39,7 +41,7 @@ def safe_to_show(
 
     def is_safe(name: str, entry: str) -> bool:
         if mode_in(entry) == SUBMODULE:
-            return mode_in(final[name]) == SUBMODULE
+            return has_commit(name, id_in(entry))
         if (text := texts.get(id_in(entry))) is None:
             return False
         # The filter may not have worked in the sandbox, and it may be one that encrypts.

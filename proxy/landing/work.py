@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from proxy.change.intents import Transform
@@ -40,6 +41,50 @@ class PathMove(NamedTuple):
 
 
 Operation = FileEdit | PathMove
+
+
+class Work(NamedTuple):
+    """What a task does to one repository."""
+
+    done: list[Operation]  # These are on disk already.
+    to_do: list[Operation]
+
+    @property
+    def every(self) -> list[Operation]:
+        return [*self.done, *self.to_do]
+
+    def inside(self, folder: str) -> "Work":
+        """Return the work in the folder that ends up with this name, named from that folder."""
+        return Work(_inside(self.done, self.name_on_disk(folder)), _inside(self.to_do, folder))
+
+    def name_on_disk(self, folder: str) -> str:
+        return reduce(_before, reversed(self.to_do), folder)
+
+    def name_before(self, folder: str) -> str:
+        return reduce(_before, reversed(self.every), folder)
+
+
+def _before(folder: str, operation: Operation) -> str:
+    """Return the name that a folder had before an operation."""
+    if isinstance(operation, PathMove) and operation.name:
+        return PathMove(operation.name, operation.source).moved([folder]).get(folder) or folder
+    return folder
+
+
+def _inside(operations: Sequence[Operation], folder: str) -> list[Operation]:
+    def inner(name: str) -> str:
+        return name[len(folder) + 1 :] if name.startswith(f"{folder}/") else ""
+
+    found: list[Operation] = []
+    for each in reversed(operations):
+        if isinstance(each, FileEdit):
+            if inner(each.name) not in ("", ".git"):
+                found.append(each._replace(name=inner(each.name)))
+        elif (earlier := _before(folder, each)) != folder:
+            folder = earlier
+        elif inner(each.source) or inner(each.name):
+            found.append(PathMove(inner(each.source), inner(each.name)))
+    return found[::-1]
 
 
 def unlanded(gate: Gate, task: Task) -> list[ChangeSummary]:

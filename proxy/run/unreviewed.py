@@ -9,8 +9,9 @@ from proxy.disk.nofollow import walk_entries
 from proxy.sandbox.home.written import written_in_home
 from proxy.sandbox.linux.layers import Layers
 from proxy.util.errors import EXPECTED
+from proxy.workspace.git.labels import is_unchanged_after_move
+from proxy.workspace.git.own_commits import own_work
 from proxy.workspace.outside_review import OutsideReview
-from proxy.workspace.private_repository import is_unchanged_after_move, own_work
 from proxy.workspace.to_queue.nested_repositories import align_moved_repositories
 from proxy.workspace.workspace import Workspace
 

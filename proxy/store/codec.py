@@ -61,6 +61,7 @@ CLASSES: dict[str, type] = {
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
+    "SubmoduleMove": landings.SubmoduleMove,
     "Landing": landings.Landing,
     "BranchMove": landings.BranchMove,
     "Access": access.Access,

@@ -13,9 +13,9 @@ from proxy.disk.git.repository import Head, Repository
 from proxy.queue.task_branch import Away
 from proxy.util.errors import EXPECTED
 from proxy.workspace.git.create import mark_skip_worktree
+from proxy.workspace.git.own_commits import own_refs
 from proxy.workspace.git.refs import read_head, read_small
 from proxy.workspace.git_branches import REMOTE, BranchSync
-from proxy.workspace.private_repository import own_refs
 from proxy.workspace.workspace import Workspace
 
 _DIVERGED = (

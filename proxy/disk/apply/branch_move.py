@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from proxy.change.landings import BranchMove
+from proxy.disk.apply.submodule_move import move_submodule
 from proxy.disk.git import entries
 from proxy.disk.git.command import git
 from proxy.disk.git.repository import Head, Repository
@@ -87,6 +88,9 @@ class BranchTransaction:
             os.replace(self._draft, self._index)
         self.release()
         flushing.sync([self._repository.own])
+        submodules, backwards = self._landing.submodules, self._move.backwards
+        for submodule in reversed(submodules) if backwards else submodules:
+            move_submodule(submodule, backwards=backwards)
 
     def release(self) -> None:
         """Remove the temporary files, and the index's lock if it is this attempt's."""

@@ -33,9 +33,13 @@ def joined(names: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
-def of_commit(top: str, commit: str) -> dict[str, str]:
+def of_commit(top: str, commit: str, variables: Mapping[str, str] | None = None) -> dict[str, str]:
     """Return the entries of a commit by name. With no commit, there are none."""
-    listed = git(top, "ls-tree", "-r", "-z", "--full-tree", commit) if commit else b""
+    listed = (
+        git(top, "ls-tree", "-r", "-z", "--full-tree", commit, variables=variables)
+        if commit
+        else b""
+    )
     found = {}
     for line in os.fsdecode(listed).split("\0")[:-1]:
         details, _, name = line.partition("\t")

@@ -20,8 +20,8 @@ from proxy.workspace.contents import Contents
 from proxy.workspace.copy.plan import CopyPlanner, Origin
 from proxy.workspace.copy.write import CopyWriter
 from proxy.workspace.git.create import create_private, mark_skip_worktree, reattach_private
+from proxy.workspace.git.labels import RepositoryLabel, identity_of
 from proxy.workspace.manifest import Manifest, file_row, folder_row
-from proxy.workspace.private_repository import RepositoryLabel, identity_of
 from proxy.workspace.workspace import Progress, Workspace
 
 

@@ -15,7 +15,7 @@ from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative
 from proxy.workspace.git import reftable
 from proxy.workspace.git.borrowed import borrow
-from proxy.workspace.git.refs import read_small
+from proxy.workspace.git.refs import private_git_dir, read_small
 from proxy.workspace.git.settings import GitSetting, RealSettings, config_text
 
 _STORED_CONTENT = ("objects", "lfs", "annex")
@@ -61,6 +61,7 @@ def reattach_private(
 
     A repository that the command made borrows nothing, and is left as it is.
     """
+    git_dir = private_git_dir(files, os.path.dirname(git_dir))
     alternates = os.path.join(git_dir, "objects", "info", "alternates")
     if not (old := read_small(files, alternates)):
         return {}

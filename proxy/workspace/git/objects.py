@@ -126,9 +126,11 @@ class Quarantine:
 
         The command's own list is believed only of commits whose parents are indeed missing.
         """
-        if not (known := shallow.of(self.real)):
-            return
-        for commit in (shallow.parse(self._private.read("shallow")) - known) & self._ids:
+        known = shallow.of(self.real)
+        claimed = (shallow.parse(self._private.read("shallow")) - known) & self._ids
+        if claimed and not known and self.real.head().commit:
+            return  # A repository that has its whole history is never made shallow.
+        for commit in claimed:
             headers = self.git("cat-file", "commit", commit).partition(b"\n\n")[0]
             parents = {
                 *re.findall(rf"(?m)^parent ({OBJECT_ID})$", headers.decode(errors="replace"))

@@ -11,10 +11,13 @@ from typing import BinaryIO, NamedTuple
 
 from proxy.disk.files import Files, Kind
 from proxy.disk.git import refs_and_objects
+from proxy.disk.git.dirs import named_git_dir
 from proxy.disk.git.refs_and_objects import GitFiles
 from proxy.disk.git.repository import OBJECT_ID, Head
 from proxy.disk.git.scratch_repository import scratch_repository
+from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
+from proxy.util.paths import within
 from proxy.util.units import MB
 
 _LARGEST_READ = 256 * MB
@@ -73,6 +76,19 @@ def read_small(files: Files, path: str) -> bytes:
     with suppress(*EXPECTED), files.open(path) as file:
         return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_READ))
     return b""
+
+
+def private_git_dir(files: NoFollowDir, work_tree: str) -> str:
+    """Return the git dir of a work tree in the workspace.
+
+    A `.git` file, as in a submodule that the command has cloned, is followed within the workspace.
+    """
+    marker = os.path.join(work_tree, ".git")
+    if not (named := named_git_dir(work_tree, read_small(files, marker))):
+        return marker
+    if within(named := os.path.normpath(named), files.top):  # The command had no sandbox.
+        named = files.root + named[len(files.top) :]
+    return named if within(named, files.root) else marker
 
 
 def read_head(files: Files, git_dir: str) -> Head:

@@ -17,7 +17,7 @@ from proxy.disk.files import DISK, Files
 from proxy.disk.git.dirs import git_dir
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import ancestors, relative, within
-from proxy.workspace.private_repository import RepositoryLabel, identity_of, label_of
+from proxy.workspace.git.labels import RepositoryLabel, identity_of, label_of
 from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import git_pointers
 from proxy.workspace.to_queue.earlier_states import new_gaps
