@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,29 +17,25 @@ from proxy.change.records import Agent, Change
 from proxy.change.states import with_state
 from proxy.change.tasks import Task, TaskSource
 from proxy.checkpoints.capture import TaskCheckpoints
-from proxy.disk.as_planned import as_planned, steps_as_proposed
 from proxy.disk.files import DISK, Files, stat_digest
-from proxy.disk.overlay import Overlay
 from proxy.disk.scope import Scope
+from proxy.gate.batch import BatchPlanner, Proposals
 from proxy.gate.notify import Notifier
 from proxy.plan.patched_files import as_transform
 from proxy.plan.planner import Planner
 from proxy.plan.summary import OUTDATED, with_summary
 from proxy.queue import dependencies, task_branch, task_status
 from proxy.queue.pending import bring_up_to_date, store_all
-from proxy.queue.replan import PLANNED_AWAY
 from proxy.queue.staged_view import StagedView
 from proxy.queue.state import Gate
-from proxy.queue.uncommitted import REVERTS, UncommittedWork
+from proxy.queue.uncommitted import UncommittedWork
 from proxy.review import agent_messages
 from proxy.review.outbox import Outbox
 from proxy.store.errors import StoreError
-from proxy.util.errors import EXPECTED, Refusal, explain
+from proxy.util.errors import EXPECTED, Refusal
 
 _ACTIVITY_INTERVAL_SECONDS = 5
 _CLOSE_TIMEOUT_SECONDS = 1.5  # A client soon kills a server that does not end.
-
-Proposals = Sequence[tuple[intents.Transform, Sequence[Mark]]]
 
 
 class Session:
@@ -185,49 +180,11 @@ class Session:
         """
         self.record_call()
         with self._lock, self.gate.exclusive():
-            files = self.scope().files
-            view = files if isinstance(files, Overlay) else Overlay()
-            draft_on = partial(self._draft_all, tool, proposals)
-            drafted = task_branch.read_on_branch(self.gate, self.task.id, partial(draft_on, view))
-            if isinstance(drafted, task_branch.Away):
-                staged = self.stage.steps
-                proposed = (step for intent, _ in proposals for step in steps_as_proposed(intent))
-                drafted = draft_on(as_planned([*staged, *proposed]).after(staged), is_away=True)
-            outcomes, needing_review = drafted
+            batch = BatchPlanner(self.gate, self.agent, self.scope(), partial(self._draft, tool))
+            outcomes, needing_review = batch.plan(proposals, self.stage)
             store_all(self.gate, [o for o in outcomes if isinstance(o, Change) and o.plan.steps])
         self._notifier.notify_queued(needing_review)
         return outcomes
-
-    def _draft_all(
-        self, tool: str, proposals: Proposals, view: Overlay, *, is_away: bool = False
-    ) -> tuple[list[Change | str], list[Change]]:
-        """Return the outcome of each proposal on `view`, and the changes that need a review."""
-        scope, rules = self.scope(), self.gate.rules_for(self.agent)
-        outcomes, needing_review = list[Change | str](), list[Change]()
-        uncommitted = UncommittedWork(self.gate)
-        for intent, marks in proposals:
-            try:
-                staged_scope = replace(scope, files=view)
-                change = self._draft(
-                    tool, intent, staged_scope, uncommitted, staged=True, warnings=(*marks,)
-                )
-            except EXPECTED as error:
-                outcomes.append(explain(error))
-                continue
-            if is_away:  # The uncommitted work on another branch says nothing about this change.
-                warnings = tuple(mark for mark in change.warnings if mark != REVERTS)
-                change = replace(change, warnings=warnings, planned=PLANNED_AWAY)
-            # Treat a conflict as stale, so that `approve --all` refuses the change.
-            if change.conflict:
-                change = replace(change, stale=True, revision=2)
-            if change.plan.steps and (verdict := rules.judge(change)).action == "deny":
-                change = with_state(change, "rejected", verdict.by, verdict.reason)
-            else:
-                view = view.after(change.plan.steps)
-                if change.plan.steps and verdict.action != "allow":
-                    needing_review.append(change)
-            outcomes.append(change)
-        return outcomes, needing_review
 
     def _draft(
         self,

@@ -59,7 +59,7 @@ def test_after_kill_9_all_that_the_review_lacks_is_named(sandboxed, overlays):
     shell.do("touch node_modules/new ~/plan.md; mkfifo pipe; git commit -qm x --allow-empty")
     shell.kill()
     told = sandboxed.world.cli("pending").stderr
-    for words in ("node_modules/", "plan.md", "pipe was not queued", "branch --task 1 NAME"):
+    for words in ("node_modules/", "plan.md", "pipe was not queued", "land --task 1"):
         assert words in told
 
 
