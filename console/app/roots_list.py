@@ -42,6 +42,8 @@ class RootsList(RowList[RootAccess]):
         found = []
         for agent in agents:
             mode = "wrapped" if agent.wraps and agent.mode == "read-write" else agent.mode
+            if agent.has_own_network and not agent.task:  # All that it writes is dropped.
+                mode = "trial"
             found += [RootAccess(root, agent, mode) for root in agent.roots or [""]]
             found += [RootAccess(folder, agent, "granted") for folder in sorted(agent.grants)]
             found += _network_rows(agent, host_answers.get(agent.id, ()))

@@ -92,7 +92,7 @@ def _print(gate: "Gate", answers: list["HostAnswer"], task: int | None) -> None:
     from console.cli import printing
     from console.text import describe
     from proxy.frontend import hosts
-    from proxy.run.network.summary import traffic_lines
+    from proxy.run.network.summary import advice, traffic_lines
 
     rows = [
         [
@@ -106,7 +106,8 @@ def _print(gate: "Gate", answers: list["HostAnswer"], task: int | None) -> None:
     click.echo("\n".join(printing.aligned(rows)) or "No answer is remembered.")
     if task is not None:
         traffic = hosts.traffic(gate, task)
-        for line in traffic_lines(traffic, len(traffic)):
+        unanswered = hosts.unanswered(gate, task)
+        for line in (*traffic_lines(traffic, len(traffic)), *advice(unanswered, task)):
             click.echo(line)
 
 

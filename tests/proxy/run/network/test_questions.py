@@ -88,6 +88,9 @@ def test_a_question_outlasts_the_hold_but_not_the_run(world, network):
     assert "writegate hosts --allow second.test --task 1" in output
     assert world.gate.changes.entry(2).state == "withdrawn"
     assert "second.test (no answer)" in world.cli("show", 3).stderr
+    assert "--allow second.test" in world.cli("hosts", "--task", 1).stdout
+    world.cli("hosts", "--allow", "second.test", "--task", 1)
+    assert "--allow" not in world.cli("hosts", "--task", 1).stdout
 
 
 def test_answers_are_remembered_as_widely_as_asked_and_can_be_taken_back(world, network):
