@@ -112,7 +112,8 @@ def test_a_store_of_the_second_release_reads_the_same_and_the_work_goes_on(world
     Database(str(world.outside), has_content=False)
     assert schema(world.state / "queue.db") == schema(world.outside / "queue.db")
     for listing, rows in then.items():
-        now = zip(rows, world.json(listing), strict=True)
+        unmasked = ["--show-secrets"] if listing == "log" else []
+        now = zip(rows, world.json(listing, *unmasked), strict=True)
         assert [{key: new[key] for key in old} for old, new in now] == rows
 
     world.cli("hosts", "--allow", "files.test", "--task", 1)
