@@ -1,9 +1,9 @@
 """Pass one plain HTTP request on and its response back, each piece as soon as it arrives."""
 
+import socket as sockets
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from socket import socket as Socket
 from typing import TypeVar
 
 import h11
@@ -24,15 +24,15 @@ _Head = TypeVar("_Head", h11.Response, h11.InformationalResponse)
 class HttpPeer:
     """A socket, and the state of the HTTP conversation on it."""
 
-    socket: Socket
+    socket: sockets.socket
     http: h11.Connection
 
     @classmethod
-    def of_client(cls, connection: Socket) -> "HttpPeer":
+    def of_client(cls, connection: sockets.socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.SERVER, MAX_HEAD_SIZE))
 
     @classmethod
-    def of_server(cls, connection: Socket) -> "HttpPeer":
+    def of_server(cls, connection: sockets.socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.CLIENT, MAX_HEAD_SIZE))
 
     @property

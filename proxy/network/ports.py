@@ -1,6 +1,7 @@
 """Bridge TCP ports between the person's loopback and a sandbox's, in both directions."""
 
 import errno
+import os
 import socket
 import sys
 import threading
@@ -15,6 +16,7 @@ from proxy.network.listeners import Listeners, Service, listen_on_loopback
 from proxy.network.private import PROXY_PORT
 from proxy.network.relay import Flow, reset_on_close, tunnel
 from proxy.network.traffic import TrafficLog
+from proxy.network.upstream import local_upstream_ports
 from proxy.util.errors import Refusal, explain
 
 assert sys.platform == "linux"
@@ -74,11 +76,15 @@ class PortBridges:
                 self._publish_one(port)
 
     def _publish_one(self, port: int) -> None:
+        # If the person's own proxy is down, a command on its port would be sent its password.
+        reserved = local_upstream_ports(os.environ)
+        if not self._same_ports:
+            reserved.add(port)
         for number in self._numbers_to_try(port):
             with suppress(OSError):
                 sockets = listen_on_loopback(number)
                 given = sockets[0].getsockname()[1]
-                if number == _ANY_PORT and given == port:
+                if given in reserved:
                     for listener in sockets:
                         listener.close()
                     continue

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
@@ -42,6 +43,18 @@ def upstream_for(
     if any(_matches(entry, destination) for entry in re.findall(r"[^,\s]+", exceptions)):
         return None
     return _parse(name, variables[name])
+
+
+def local_upstream_ports(variables: Mapping[str, str]) -> set[int]:
+    """Return the ports of this machine's loopback at which the variables name a proxy."""
+    ports = set()
+    for name, value in variables.items():
+        if name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
+            with suppress(Unreachable):
+                address = _parse(name, value).address
+                if _is_this_machine(address.host):
+                    ports.add(address.port)
+    return ports
 
 
 def _is_this_machine(host: str) -> bool:

@@ -1,10 +1,17 @@
 """Ports that are bridged between the person's loopback and a live run's."""
 
+import os
+import sys
+
 import pytest
 
 from proxy.network.private import PROXY_PORT, PrivateNetwork
+from proxy.network.tcp_tables import ProcTable
+from proxy.queue.state import Gate
+from proxy.run.check import CheckRun
 from proxy.util.errors import Refusal
 from tests.support.networks import RunNetwork, read_all, read_until
+from tests.support.running_command import Running
 from tests.support.wire import until
 
 
@@ -70,3 +77,20 @@ def test_the_commands_ports_appear_on_the_persons_loopback_alone(world, network)
         taken.close()
         until(lambda: not answers(network, 3002))
     assert not answers(network, 3001)
+
+
+def _run_the_check():
+    gate = Gate(os.environ["WRITEGATE_HOME"])
+    (check := CheckRun(gate, gate.changes.entries(["pending"]))).carry_out()
+    sys.exit(check.problem or check.check.status)
+
+
+def test_the_check_leaves_a_free_port_to_the_person(world, network, agent):
+    serve = "import socket\nsocket.create_server(('', 3000)).accept()[0].sendall(b'checked')\n"
+    world.write({"serve.py": serve})
+    world.configure(f'[project."{world.root}"]\ncheck = "{sys.executable} -S serve.py"\n')
+    world.held(agent, "write_file", path="a.txt", content="a")
+    check = Running(world, prepare=_run_the_check)
+    (port,) = until(ProcTable(network.pid).listening)
+    assert port not in range(3000, 3100) and read_all(network.connect(port)) == b"checked"
+    check.finish()

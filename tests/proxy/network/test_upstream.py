@@ -13,6 +13,7 @@ from proxy.network.upstream import upstream_for
 from proxy.network.variables import with_proxy
 from tests.support.networks import RunNetwork, read_all, read_until
 from tests.support.sandboxes import inside
+from tests.support.wire import until
 
 
 def chosen(text, is_tunnel=True, **variables):
@@ -94,6 +95,11 @@ def test_names_are_passed_on_and_the_password_stays_outside(world, network):
             assert reply.startswith(b"HTTP/1.1 502 ") and b"407" in reply and login not in reply
         assert run.ask(tunnel.replace("far", "other")).startswith("HTTP/1.1 403 ")
         assert run.ask(plain.replace("far", "direct")).endswith("hello from direct.test\n")
+        port = upstream.getsockname()[1]
+        upstream.close()
+        run.listen(port=port)
+        assert until(lambda: world.json("tasks")[0]["ports"])[str(port)] != port
+        assert "Could not connect to the person's own proxy" in run.ask(tunnel)
     assert "Proxy-Authorization" not in direct.requests[0].headers
     seen = inside(world, "cat /proc/[0-9]*/environ", "--env", "HTTPS_PROXY").stdout
     assert "HTTPS_PROXY=http://127.0.0.1:" in seen and "made%40up" not in seen
