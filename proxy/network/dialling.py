@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import chain, zip_longest
 
+assert sys.platform == "linux"
+
 from proxy.network.addresses import special_kind
 from proxy.network.destination import LOCALHOST, Destination, is_address
 from proxy.network.failures import Forbidden, Unreachable
 from proxy.network.relay import prepare
 from proxy.util.errors import explain
-
-assert sys.platform == "linux"
 
 # An address that does not answer is given up early while there is another to try.
 _SECONDS_FOR_LAST_ADDRESS, _SECONDS_FOR_OTHERS = 30, 3

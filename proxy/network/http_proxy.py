@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 
 import h11
 
+assert sys.platform == "linux"
+
 from proxy.network.failures import BadRequest, RequestFailed, Unreachable
 from proxy.network.messages import MAX_HEAD_SIZE, HttpPeer, RequestFlow, ResponseFlow
 from proxy.network.relay import Flow, relay, reset_on_close, tunnel
 from proxy.network.requests import RequestTarget, onward_request, target_of
 from proxy.network.routes import Route, Router, has_event, request_tunnel
-
-assert sys.platform == "linux"
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _DRAIN_SECONDS = 2
@@ -45,16 +45,18 @@ class _Conversation:
                     break
         except RequestFailed as failure:
             if self._client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
-                return reset_on_close(self._client.socket)  # Part of a response may have gone out.
-            self._client.socket.sendall(failure.response(), socket.MSG_NOSIGNAL)
+                return reset_on_close(
+                    self._client.connection
+                )  # Part of a response may have gone out.
+            self._client.connection.sendall(failure.response(), socket.MSG_NOSIGNAL)
         except OSError:
-            return reset_on_close(self._client.socket)
+            return reset_on_close(self._client.connection)
         self.close()
         return self._drain()
 
     def close(self) -> None:
         if self._kept:
-            self._kept[1].socket.close()
+            self._kept[1].connection.close()
             self._kept = None
 
     def _read_request(self) -> h11.Request | None:
@@ -70,7 +72,7 @@ class _Conversation:
 
     def _serve_tunnel(self, target: RequestTarget) -> None:
         self.close()
-        client = self._client.socket
+        client = self._client.connection
         route = self._router.route(target.destination, client, is_tunnel=True)
         with self._router.connect(route) as server:
             early = b""
@@ -81,7 +83,7 @@ class _Conversation:
     def _serve_plain(self, request: h11.Request, target: RequestTarget) -> None:
         """Pass one request on. Each is judged, even if it is for the same host as the last."""
         client, router = self._client, self._router
-        route = router.route(target.destination, client.socket, is_tunnel=False)
+        route = router.route(target.destination, client.connection, is_tunnel=False)
         server, is_reused = self._server_for(route)
         head = onward_request(request, target, route.upstream)
         outward = RequestFlow(client, server, head, router.counter(route))
@@ -97,7 +99,7 @@ class _Conversation:
                 raise ConnectionResetError from None
             raise Unreachable(f"{route.destination} closed without a response.") from None
         if server.http.their_state is h11.SWITCHED_PROTOCOL:
-            self._tunnel(route, server.socket, server.unread, bytes(outward.pending))
+            self._tunnel(route, server.connection, server.unread, bytes(outward.pending))
         elif outward.pending or server.unread or not server.start_next_request():
             self.close()
 
@@ -105,7 +107,7 @@ class _Conversation:
         """Return a connection for the route, and whether it has carried an earlier request."""
         if self._kept and self._kept[0] == route:
             server = self._kept[1]
-            if not has_event(server.socket, select.POLLIN):
+            if not has_event(server.connection, select.POLLIN):
                 return server, True
         self.close()
         server = HttpPeer.of_server(self._router.connect(route))
@@ -115,13 +117,13 @@ class _Conversation:
     def _tunnel(
         self, route: Route, server: socket.socket, for_client: bytes, for_server: bytes = b""
     ) -> None:
-        client, count = self._client.socket, self._router.counter(route)
+        client, count = self._client.connection, self._router.counter(route)
         outward = Flow(client, server, for_server + self._client.unread, count)
         tunnel(outward, Flow(server, client, for_client), self._router.stopped)
 
     def _drain(self) -> None:
         """Read what the client still sends. Closing on unread data could lose the response."""
-        client, deadline = self._client.socket, time.monotonic() + _DRAIN_SECONDS
+        client, deadline = self._client.connection, time.monotonic() + _DRAIN_SECONDS
         with suppress(OSError):
             client.shutdown(socket.SHUT_WR)
             client.settimeout(_DRAIN_SECONDS)

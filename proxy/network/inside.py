@@ -6,10 +6,10 @@ import socket
 import sys
 import threading
 
+assert sys.platform == "linux"
+
 from proxy.network.relay import prepare
 from proxy.network.tcp_tables import NetlinkTable, ProcTable
-
-assert sys.platform == "linux"
 
 _TIMEOUT_SECONDS = 10
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from proxy.network.relay import prepare
-
 assert sys.platform == "linux"
+
+from proxy.network.relay import prepare
 
 MAX_CONNECTIONS = 2048
 

@@ -1,6 +1,6 @@
 """Pass one plain HTTP request on and its response back, each piece as soon as it arrives."""
 
-import socket as sockets
+import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import h11
 
+assert sys.platform == "linux"
+
 from proxy.network.failures import BadRequest, Unreachable
 from proxy.network.relay import Flow
 from proxy.network.requests import onward_headers
-
-assert sys.platform == "linux"
 
 MAX_HEAD_SIZE = 64 * 1024
 PROXY_LOGIN_REQUIRED = 407
@@ -24,15 +24,15 @@ _Head = TypeVar("_Head", h11.Response, h11.InformationalResponse)
 class HttpPeer:
     """A socket, and the state of the HTTP conversation on it."""
 
-    socket: sockets.socket
+    connection: socket.socket
     http: h11.Connection
 
     @classmethod
-    def of_client(cls, connection: sockets.socket) -> "HttpPeer":
+    def of_client(cls, connection: socket.socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.SERVER, MAX_HEAD_SIZE))
 
     @classmethod
-    def of_server(cls, connection: sockets.socket) -> "HttpPeer":
+    def of_server(cls, connection: socket.socket) -> "HttpPeer":
         return cls(connection, h11.Connection(h11.CLIENT, MAX_HEAD_SIZE))
 
     @property
@@ -42,7 +42,7 @@ class HttpPeer:
 
     def wait_for_event(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(self.socket.recv(MAX_HEAD_SIZE))
+            self.http.receive_data(self.connection.recv(MAX_HEAD_SIZE))
         return event
 
     def encode(self, event: h11.Event) -> bytes:
@@ -62,7 +62,7 @@ class RequestFlow(Flow):
     def __init__(
         self, client: HttpPeer, server: HttpPeer, head: h11.Request, on_sent: Callable[[int], None]
     ) -> None:
-        super().__init__(client.socket, server.socket, on_sent=on_sent)
+        super().__init__(client.connection, server.connection, on_sent=on_sent)
         self._client, self._server = client, server
         self.pending = memoryview(server.encode(head) + self._encode_body())
 
@@ -90,7 +90,7 @@ class ResponseFlow(Flow):
     """A response, up to its end or up to a switch to another protocol such as WebSocket."""
 
     def __init__(self, client: HttpPeer, server: HttpPeer, label: str, via_upstream: bool) -> None:
-        super().__init__(server.socket, client.socket)
+        super().__init__(server.connection, client.connection)
         self._client, self._server = client, server
         self._label, self._via_upstream = label, via_upstream
         self.has_received = False

@@ -8,6 +8,8 @@ import threading
 from contextlib import suppress
 from functools import partial
 
+assert sys.platform == "linux"
+
 from proxy.network.destination import LOCALHOST, Destination
 from proxy.network.dialling import dial
 from proxy.network.failures import Unreachable
@@ -18,8 +20,6 @@ from proxy.network.relay import Flow, reset_on_close, tunnel
 from proxy.network.traffic import TrafficLog
 from proxy.network.upstream import local_upstream_ports
 from proxy.util.errors import Refusal, explain
-
-assert sys.platform == "linux"
 
 MAX_PUBLISHED_PORTS = 64
 

@@ -12,6 +12,8 @@ from functools import partial
 
 import h11
 
+assert sys.platform == "linux"
+
 from proxy.network import dialling
 from proxy.network.destination import LOCALHOST, Destination, is_address
 from proxy.network.failures import Forbidden, Unreachable
@@ -20,8 +22,6 @@ from proxy.network.messages import HttpPeer, upstream_refusal
 from proxy.network.private import PROXY_PORT, PrivateNetwork
 from proxy.network.upstream import UpstreamProxy, upstream_for
 from proxy.util.errors import EXPECTED, explain
-
-assert sys.platform == "linux"
 
 # A client that stops sending during a longer wait than this has given up. Some clients stop at
 # once, and still read the response.

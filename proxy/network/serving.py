@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+assert sys.platform == "linux"
+
 from proxy.network.failures import TooManyConnections
 from proxy.network.inside import InsideNetwork
 from proxy.network.listeners import Listeners, Service, listen_on_loopback
 from proxy.network.ports import PortBridges
 from proxy.network.private import PROXY_PORT, PrivateNetwork
-
-assert sys.platform == "linux"
 
 _FULL = TooManyConnections("The command has too many connections open. Close some, and try again.")
 

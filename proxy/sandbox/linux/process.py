@@ -26,7 +26,6 @@ from proxy.util.paths import NOTICES
 
 assert sys.platform == "linux"
 
-from proxy.network.serving import serving  # noqa: E402
 from proxy.sandbox.linux import init  # noqa: E402
 from proxy.sandbox.linux.init import PASSED_ON, READY, REPORT, START  # noqa: E402
 from proxy.sandbox.linux.streams import SandboxStreams, is_unnamed  # noqa: E402
@@ -84,6 +83,8 @@ class SandboxProcess:
                     self.inside = NoFollowDir(f"/proc/{first}/root/.", "/")
                     on_start(self.inside.top)
                     if self._network:
+                        from proxy.network.serving import serving
+
                         running.enter_context(serving(self._network, self._sockets, first))
                     self._sockets.send(START, socket.MSG_NOSIGNAL)
                 status, self.inside = self._wait_for_exit(pause), None
