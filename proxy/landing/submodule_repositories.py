@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from proxy.disk.git.command import fields, git
@@ -58,7 +58,8 @@ def stand_in(source: Source, listed: Listed, like: str) -> Repository:
     Its git dir is the one that an earlier checkout left, or else a new, temporary one whose ids are
     of the same kind as `like`.
     """
-    folder = os.path.realpath(mkdtemp(dir=source.scratch))
+    # The source's own scratch folder is in the state folder, where git is never run.
+    folder = os.path.realpath(source.held.enter_context(TemporaryDirectory(prefix="writegate-")))
     top, git_dir = os.path.join(folder, "tree"), git_dir_of(source.repository.own, listed.key)
     os.mkdir(top)
     if os.path.isdir(git_dir):

@@ -6,7 +6,9 @@ to another commit, the approved files are committed there just as they are in th
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from proxy.change.landings import SubmoduleMove
@@ -96,10 +98,12 @@ class Submodules:
     def _plan_all(self, contents: Contents) -> None:
         now = contents.laid_on(contents.base).entries
         pins = {name: entry for name, entry in now.items() if mode_in(entry) == SUBMODULE}
-        before, after = (
-            repositories.listed_in(self._source.repository, contents.blobs, found)
-            for found in (contents.base, now)
-        )
+        listed_in = partial(repositories.listed_in, self._source.repository, contents.blobs)
+        before: dict[str, repositories.Listed] = {}
+        with suppress(Refusal):  # A fault that was there before must not stop every landing.
+            before = listed_in(contents.base)
+        is_same = now.get(".gitmodules") == contents.base.get(".gitmodules")
+        after = before if is_same else listed_in(now)
         gone = {listed.key: name for name, listed in before.items() if name not in after}
         self.entries = {name: "" for name in gone.values() if name in pins}
         added = after.keys() - before.keys() - now.keys()
@@ -120,20 +124,23 @@ class Submodules:
         """Plan the commits in one submodule. Return its entry, or "" if it has none to land."""
         source, work = self._source, self._work.inside(name)
         work = Work([*replaced, *work.done], work.to_do)
-        if not (source.history and work.every):
+        if not source.history or (pin and not work.every):
             return ""
         repository = Repository.at(path_of(self._work.name_on_disk(name), source.repository.top))
+        head = repository.head() if repository else None
+        if head and not (head.commit and work.every):
+            return head.commit and f"{SUBMODULE} {head.commit}"  # The user's own clone is added.
+        if not work.every:
+            return ""
         if not (agents_tip := source.history.head_inside(name)):
             if repository and all(isinstance(e, FileEdit) and not e.new for e in work.every):
                 self._emptied[name] = repository
             return ""
-        if repository:
-            head = repository.head()
-        elif listed:
+        if not repository:
+            if not listed:
+                return ""
             repository = repositories.stand_in(source, listed, like=agents_tip)
-            head, work = None, Work([], work.every)
-        else:
-            return ""
+            work = Work([], work.every)
         inner = source.inside(name, repository)
         key = listed.key if listed else ""
         submodule = _Submodule(inner, source.repository, key, head)
@@ -141,7 +148,9 @@ class Submodules:
             return ""
         tip = submodule.draft.known_tip()
         if head and tip != head.commit:
-            if head.commit != id_in(pin):  # The new commit would carry the user's own move along.
+            if pin and head.commit != id_in(
+                pin
+            ):  # The new commit would carry the user's own move along.
                 raise Inseparable([name])
             _require_ready(name, repository, submodule.draft.final)
         self._planned[name] = submodule

@@ -36,7 +36,7 @@ def _move_head(top: str, start: str, end: str, branch: str, stays_on: str) -> No
     if not (repository := Repository.at(top)) or (head := repository.head()).commit != start:
         return
     if os.path.lexists(lock := os.path.join(repository.own, "index.lock")):
-        raise Refusal(f"{lock} exists.")
+        raise Refusal(f"A submodule's index is locked: {lock} exists.")
     with suppress(Refusal):  # If the user has just staged one of these files, their index stays.
         git(top, "read-tree", "-i", "-m", start, end)
     reason = "-m", "writegate: follow the superproject"
@@ -44,13 +44,13 @@ def _move_head(top: str, start: str, end: str, branch: str, stays_on: str) -> No
         git(top, "update-ref", *reason, branch, end, start)
     else:
         git(top, "update-ref", *reason, "--no-deref", "HEAD", end)
-        if (
-            stays_on
-            and git(top, "rev-parse", "-q", "--verify", branch, accept=(0, 1)).decode().strip()
-            == end
-        ):
+        if stays_on and _tip_of(top, branch) == end:  # An undo goes back to the branch.
             git(top, "symbolic-ref", "HEAD", branch)
     _refresh_index(top)
+
+
+def _tip_of(top: str, branch: str) -> str:
+    return git(top, "rev-parse", "--quiet", "--verify", branch, accept=(0, 1)).decode().strip()
 
 
 def _connect(move: SubmoduleMove) -> None:
@@ -69,8 +69,8 @@ def _connect(move: SubmoduleMove) -> None:
 
 def _link(top: str, git_dir: str) -> bool:
     """Point a folder and a git dir at each other. Return False if the folder is not free for it."""
-    if not os.path.isdir(top) or (dirs.is_top(top) and dirs.git_dir(top) != git_dir):
-        return False
+    if dirs.is_top(top) or not os.path.isdir(top):
+        return dirs.git_dir(top) == git_dir
     config = os.path.join(git_dir, "config")
     git(os.path.dirname(top), "config", "--file", config, "core.worktree", _way(git_dir, top))
     pointer = os.fsencode(f"gitdir: {_way(top, git_dir)}\n")

@@ -1,9 +1,13 @@
 """Whatever an agent does with a submodule, `git submodule update` works after the landing."""
 
+import signal
+import sys
+from functools import partial
 from typing import NamedTuple
 
 import pytest
 
+from tests.faults import tripwire
 from tests.support.project import Project
 
 pytestmark = pytest.mark.usefixtures("git")
@@ -76,6 +80,11 @@ CASES = {
         "git rm -qr two; git submodule -q add $URL/lib two; git commit -qm add",
         PIN.format("two", "v3 v2 v1"),
         "mkdir two; cp lib/a lib/b two; touch two/old; git add two; git commit -qm copy",
+    ),
+    "add-own-clone": Case(
+        "git submodule -q add $URL/lib two; git commit -qm add",
+        PIN.format("two", "v3 v2 v1"),
+        "git clone -q $URL/lib two",
     ),
     "init": Case("git submodule -q update --init", PIN.format("lib", "v2 v1"), FORGET),
     "init-and-commit": Case(
@@ -173,3 +182,39 @@ def test_the_persons_own_move_of_a_submodule_is_never_committed(library):
     library.run(CASES["commit"].work)
     assert "In lib, the task's work" in library.world.cli("land", "--task", 1, status=1).stderr
     library.sh(f"{PIN.format('lib', 'v3 v2 v1')}; git -C lib diff --quiet")
+
+
+@pytest.mark.proof
+@pytest.mark.parametrize("name", ["commit", "add-and-commit"])
+def test_it_lands_after_its_files_were_approved(library, name):
+    library.run(CASES[name].work)
+    library.world.cli("approve", "--task", 1)
+    library.world.cli("land", "--task", 1)
+    library.sh(f"{WORKS}; {CASES[name].check}")
+
+
+def kill_before(*words):
+    """Kill this process when it is about to start a git command that has all these words."""
+
+    def audit(event, arguments):
+        if event == "subprocess.Popen" and {*words} <= {*arguments[1]}:
+            tripwire.kill("git")
+
+    sys.addaudithook(audit)
+
+
+@pytest.mark.proof
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("commit", ("read-tree", "-i")),
+        ("commit", ("update-ref", "--no-deref")),
+        ("add", ("submodule", "init")),
+    ],
+)
+def test_a_submodule_follows_even_after_a_kill(library, name, words):
+    library.run(CASES[name].work)
+    kill = partial(kill_before, *words)
+    library.world.cli("land", "--task", 1, status=-signal.SIGKILL, prepare=kill)
+    assert not library.world.json("pending")  # This command is the one that recovers.
+    library.sh(f"{WORKS}; {CASES[name].check}")
