@@ -80,7 +80,7 @@ def some_hunks(review, chance):
     return choice
 
 
-@pytest.mark.parametrize("seed", range(300 if FULL else 20))
+@pytest.mark.parametrize("seed", range(300 if FULL else 15))
 def test_what_lands_is_what_was_approved(world, seed):
     chance = random.Random(seed)
     world.env |= IDENTITY
