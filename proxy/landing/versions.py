@@ -11,6 +11,17 @@ from proxy.landing.task_commits import TaskHistory
 from proxy.util.units import MB
 
 LARGEST_SEARCHED = 16 * MB  # A larger version is never shown, since it is not searched.
+_SETTINGS_FILES = (
+    ".cfg",
+    ".conf",
+    ".env",
+    ".ini",
+    ".properties",
+    ".tfvars",
+    ".toml",
+    ".yaml",
+    ".yml",
+)
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 Versions = Mapping[str, Sequence[tuple[str, str]]]
@@ -35,8 +46,18 @@ def safe_to_show(
     }
     ids = {id_in(e) for found in earlier.values() for e in found if mode_in(e) != SUBMODULE}
     texts = read_objects(history.objects.git, ids, LARGEST_SEARCHED)
-    credentials = {object_id: credentials_in(text) for object_id, text in texts.items()}
-    suspects = {n for n in names if any(credentials.get(id_in(entry)) for entry in earlier[n])}
+
+    def found_in(name: str, text: bytes) -> set[str]:
+        if text.startswith(_LFS_POINTER):
+            text = history.objects.lfs_content(text, LARGEST_SEARCHED)
+        return credentials_in(text, name)
+
+    credentials = {
+        (name, entry): found_in(name, texts.get(id_in(entry), b""))
+        for name in names
+        for entry in earlier[name]
+    }
+    suspects = {name for (name, _), found in credentials.items() if found}
     contents.blobs.fetch(id_in(final[name]) for name in suspects if final[name])
 
     def is_safe(name: str, entry: str) -> bool:
@@ -47,11 +68,10 @@ def safe_to_show(
         # The filter may not have worked in the sandbox, and it may be one that encrypts.
         if name in contents.filtered and not text.startswith(_LFS_POINTER):
             return False
-        if not (found := credentials[id_in(entry)]):
+        if not (found := credentials[name, entry]):
             return True
-        return bool(final[name]) and found <= credentials_in(
-            contents.blobs.read(id_in(final[name]))
-        )
+        result = contents.blobs.read(id_in(final[name])) if final[name] else b""
+        return found <= found_in(name, result)
 
     safe = {name for name in names if all(is_safe(name, entry) for entry in earlier[name])}
     for entry in (entry for name in safe for entry in earlier[name] if id_in(entry) in texts):
@@ -59,6 +79,8 @@ def safe_to_show(
     return safe
 
 
-def credentials_in(data: bytes) -> set[str]:
+def credentials_in(data: bytes, name: str = "") -> set[str]:
+    """Return the credentials in a text. In a file of settings, even a weak password counts."""
+    is_settings = name.rpartition("/")[2].startswith(".") or name.lower().endswith(_SETTINGS_FILES)
     text = data.decode("utf-16", "replace") if has_utf16_mark(data) else data.decode("latin-1")
-    return {text[found.start : found.end] for found in find_credentials(text)}
+    return {text[found.start : found.end] for found in find_credentials(text, settings=is_settings)}

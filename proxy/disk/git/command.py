@@ -23,7 +23,12 @@ _LOCATION_VARIABLES = (
     "GIT_QUARANTINE_PATH",
     "GIT_SHALLOW_FILE",
 )
-_NO_HOOKS = "-c", f"core.hooksPath={os.devnull}"
+# A recent git also runs the hooks that its config names. Writegate's commands have only these two.
+_NO_HOOKS = (
+    *("-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "hook.reference-transaction.enabled=false"),
+    *("-c", "hook.post-index-change.enabled=false"),
+)
 _QUERY_SECONDS = 10
 
 

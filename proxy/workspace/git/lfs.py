@@ -29,13 +29,25 @@ def named_in(printed: bytes) -> Iterator[str]:
     return (found[1].decode() for found in _POINTER.finditer(printed))
 
 
+def content_of(private: PrivateFiles, pointer: bytes, most: int) -> bytes:
+    """Return the start of the file that a pointer names, or no bytes if the store lacks it."""
+    for file_id in named_in(b"\n" + pointer):
+        with suppress(*EXPECTED), private.open(f"lfs/objects/{_name(file_id)}") as file:
+            return file.read(most)
+    return b""
+
+
+def _name(file_id: str) -> str:
+    return f"{file_id[:2]}/{file_id[2:4]}/{file_id}"
+
+
 def keep(real: Repository, private: PrivateFiles, ids: Iterable[str]) -> None:
     """Copy those of these files that the user's store lacks and the private store has."""
     if not (wanted := {*ids}):
         return
     store = Path(lfs_store(real, RealSettings(real)))
     for file_id in wanted:
-        name = f"{file_id[:2]}/{file_id[2:4]}/{file_id}"
+        name = _name(file_id)
         if not (store / name).exists() and private.is_file(f"lfs/objects/{name}"):
             with private.open(f"lfs/objects/{name}") as source:
                 _copy_checked(source, store / name, store.parent / "tmp")

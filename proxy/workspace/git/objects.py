@@ -74,6 +74,10 @@ class Quarantine:
             # What the command fetched into a partial clone may name objects that the remote holds.
             self._copy_out(copied, "--fsck-objects", *(["--promisor"] if missing else []))
 
+    def lfs_content(self, pointer: bytes, most: int) -> bytes:
+        """Return the start of the Git LFS file that the command stored under this pointer."""
+        return lfs.content_of(self._private, pointer, most)
+
     def has_own(self, object_id: str) -> bool:
         """Return True if the private repository holds the object, and does not only borrow it."""
         return object_id in self._ids

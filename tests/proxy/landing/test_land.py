@@ -1,9 +1,11 @@
 """`writegate land`: the commits hold exactly the approved work, and nothing of the person's."""
 
+import json
 import os
 
 import pytest
 
+from proxy.gate import edit_proposal
 from tests.support.credentials import github_token
 from tests.support.world import numbered
 
@@ -190,3 +192,48 @@ def test_the_number_of_git_processes_does_not_grow_with_the_work(project, git):
         counts.append(trace.read_text().count("built-in: git"))
         os.unlink(trace)
     assert counts[0] == counts[1] and len(log(project)) == 12
+
+
+def test_the_persons_edit_and_a_weak_password_each_leave_only_the_result(project):
+    project.commit({"a": "a\n", "file": "f\n", "folder/x": "x\n", "db.ini": "[db]\n"})
+    project.run(
+        f"echo 1 >> a; echo password=hunter2 >> db.ini; {commit('one')}; echo 2 >> a; "
+        "echo [other] > db.ini; rm -r file folder; mkdir file; echo y > file/y; echo z > folder; "
+        f"{commit('two')}"
+    )
+    edit_proposal.revise(
+        project.world.gate, project.world.gate.changes.get(project.change("a").id), b"mine\n"
+    )
+    project.sh("git switch -qc other; git commit -q --allow-empty -m other; git switch -q main")
+    project.sh("git commit -q --allow-empty -m moved; git switch -q other")
+    assert "add --here" in land(project, "--revision", 2, status=1).stderr
+    assert "--revision 2" in land(project, "--here", status=1).stderr
+    land(project, "--revision", 2)
+    assert log(project)[1:] == ["two by agent M a M db.ini D file A file/y A folder D folder/x"]
+    assert project.sh("git status -sb; git show HEAD:a") == "## other\nmine\n"
+
+
+def test_an_earlier_lfs_file_with_a_credential_stays_behind(project, git_lfs):
+    project.sh("git init -qb main; git lfs install --local; git lfs track '*.big'")
+    project.commit({"a.big": "a\n"})
+    token = github_token()
+    project.run(f"echo {token} > a.big; {commit('one')}; echo b > a.big; {commit('two')}")
+    land(project)
+    assert log(project) == ["two by agent M a.big"]
+    assert not project.sh(f"git status -s; grep -rl {token} .git || true")
+
+
+def test_a_hooked_task_lands_what_was_approved_and_no_hook_of_the_config_runs(project, new_git):
+    project.commit({"a": "a\n"})
+    world, ran = project.world, project.world.base / "ran"
+    world.configure('[[rule]]\naction = "allow"\npaths = ["**"]')
+    call = {"session_id": "s", "cwd": str(project.root), "tool_name": "Write", "tool_response": {}}
+    call["tool_input"] = {"file_path": str(project.root / "a"), "content": "agent\n"}
+    for event in ("PreToolUse", "PostToolUse"):
+        world.cli("hook", "claude-code", input=json.dumps(call | {"hook_event_name": event}))
+        world.write({"a": "agent\n"})
+    for event in ("pre-commit", "reference-transaction", "post-index-change"):
+        project.sh(f"git config --add hook.mine.event {event}")
+    project.sh(f"git config hook.mine.command 'touch {ran}; true'")
+    assert "This repository has: pre-commit" in land(project).stderr and not ran.exists()
+    assert log(project) == ["Update a by test M a"] and not project.sh("git status -s")
