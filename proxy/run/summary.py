@@ -67,7 +67,10 @@ def _git_notes(result: RunResult) -> Iterator[str]:
     for work_tree, refs in result.unreviewed.refs.items():
         if work_tree != root:
             place = os.path.join(result.place, name := relative(work_tree, root), ".git")
-            yield f"The command's commits in {name} are kept for {_days(result)} in {place}."
+            yield (
+                f"The command's commits in {name} are kept for {_days(result)} in {place}. "
+                f"If it is a submodule, `writegate land --task {task}` takes them."
+            )
             continue
         if refs != ["refs/stash"]:
             yield (

@@ -126,13 +126,14 @@ def _written(workspace: Workspace, top: str, skips_generated: bool) -> Iterator[
         return
     while waiting:
         path, status, is_top = waiting.pop()
-        name = os.path.basename(path)
+        if (name := os.path.basename(path)) == ".git":  # As a file, it names a private git dir.
+            continue
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
             row = workspace.manifest.row(workspace.relative(path)) if is_top else None
             is_copy = row is not None and row == file_row(row[0], status)
             if not (is_copy or (skips_generated and is_generated_file(name))):
                 yield OutsideFile(path, status.st_size, file_status.change_time(status) / 1e9)
-        if not stat.S_ISDIR(status.st_mode) or name == ".git":
+        if not stat.S_ISDIR(status.st_mode):
             continue
         with suppress(OSError), open_folder(holder.top, relative(path, holder.root)) as folder:
             if skips_generated and is_generated(name, folder):

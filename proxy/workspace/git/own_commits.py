@@ -7,12 +7,12 @@ from contextlib import suppress
 from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
-from proxy.workspace.git.refs import private_git_dir, read_refs
+from proxy.workspace.git.refs import read_refs
 
 
 def own_refs(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     """Return the private branches, stash and HEAD whose commits the real repository lacks."""
-    private = private_git_dir(files, work_tree)
+    private = os.path.join(work_tree, ".git")
     if not _has_objects(files, private):
         return {}
     found = read_refs(files, private)
@@ -31,7 +31,7 @@ def own_work(files: NoFollowDir, work_tree: str) -> dict[str, str]:
     Such a commit was made on a detached HEAD or in a linked work tree. If there is no other new ref
     apart from the stash, the last such commit is returned as HEAD.
     """
-    refs, private = own_refs(files, work_tree), private_git_dir(files, work_tree)
+    refs, private = own_refs(files, work_tree), os.path.join(work_tree, ".git")
     if refs.keys() - {"refs/stash"} or not _has_objects(files, private):
         return refs
     last = read_refs(files, private).last_made

@@ -2,6 +2,7 @@
 
 import pytest
 
+from proxy.disk.git.command import git
 from proxy.disk.git.repository import Head, Repository
 
 pytestmark = pytest.mark.usefixtures("git")
@@ -55,3 +56,15 @@ def test_a_linked_worktree_is_found_whatever_its_path(project):
     project.sh("mv .git 'odd\nname'; git --git-dir='odd\nname' worktree add -q linked")
     real = Repository.at(str(project.root / "linked"))
     assert real.objects == str(project.root / "odd\nname/objects") and real.own != real.common
+
+
+def test_no_hook_runs_whether_it_is_a_file_or_a_setting(new_git, project):
+    project.commit({"a": "a\n"})
+    project.sh("""for event in reference-transaction post-index-change; do
+        printf '#!/bin/sh\\ntouch ran' > .git/hooks/$event; chmod +x .git/hooks/$event
+        git config hook.on-$event.event $event; git config hook.on-$event.command 'touch ran; :'
+        done""")
+    git(str(project.root), "update-ref", "refs/heads/other", "HEAD")
+    git(str(project.root), "read-tree", "HEAD")
+    assert not (project.root / "ran").exists()
+    project.sh("git read-tree HEAD; test -e ran")

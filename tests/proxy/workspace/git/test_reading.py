@@ -102,6 +102,15 @@ def test_a_tree_that_git_would_not_fetch_is_refused(copy):
     assert not copy.real.existing([tip])
 
 
+def test_a_damaged_lfs_file_never_reaches_the_users_store(git_lfs, copy):
+    tip = copy.sh("""git lfs install --skip-repo >/dev/null; git lfs track big >/dev/null
+        seq 99 > big; git add .; git commit -qm big; echo other > $(find .git/lfs/objects -type f)
+        git rev-parse HEAD""")
+    with copy.objects() as objects, pytest.raises(Refusal, match="damaged"):
+        objects.keep(tip)
+    assert not copy.project.sh("find .git/lfs -type f") and not copy.real.existing([tip])
+
+
 def test_a_reftables_refs_stashes_and_reflog_reach_the_copy_as_files(project, new_git):
     project.sh("""git init -qb main --ref-format=reftable; echo a > a; git add a; git commit -qm a
         git tag -am text v1; git symbolic-ref refs/remotes/o/HEAD refs/heads/main
