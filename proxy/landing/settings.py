@@ -2,27 +2,19 @@
 
 import os
 
-from proxy.disk.git.command import fields, query
+from proxy.disk.git.command import query
+from proxy.disk.git.config import GitConfig
 
 # `git commit` would run these hooks.
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
-class GitSettings:
+class GitSettings(GitConfig):
     """The config of one work tree, as git resolves it with all its includes."""
 
     def __init__(self, top: str) -> None:
+        super().__init__(top)
         self._top = top
-        listed = map(os.fsdecode, fields(query(top, "config", "--list", "-z")))
-        parts = (setting.partition("\n") for setting in listed)
-        # A key with no value is true.
-        self.pairs = [(key, value if has_value else "true") for key, has_value, value in parts]
-        self.values = dict(self.pairs)
-
-    def is_on(self, key: str, default: bool = False) -> bool:
-        if key not in self.values:
-            return default
-        return self.values[key].lower() not in ("", "0", "false", "no", "off")
 
     def commit_hooks(self) -> list[str]:
         """Return the names of the hooks that `git commit` would have run."""

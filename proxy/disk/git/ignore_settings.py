@@ -3,12 +3,10 @@
 import os
 from typing import NamedTuple
 
-from proxy.disk.git.command import fields, query
+from proxy.disk.git.command import query
+from proxy.disk.git.config import GitConfig
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import home
-
-_EXCLUDES_FILE, _IGNORE_CASE = b"core.excludesfile", b"core.ignorecase"
-_FALSE = (b"", b"0", b"false", b"no", b"off")
 
 
 class IgnoreSettings(NamedTuple):
@@ -22,19 +20,16 @@ def ignore_settings(top: str) -> IgnoreSettings:
     If git cannot answer, assume no ignore file, because ignoring too little loses nothing.
     """
     try:
-        values: dict[bytes, bytes] = {}
-        for setting in fields(query(top, "config", "--list", "-z")):
-            name, has_value, value = setting.partition(b"\n")
-            values[name] = value if has_value else b"true"
-        ignore_case = values.get(_IGNORE_CASE, b"").lower() not in _FALSE
-        return IgnoreSettings(_excludes_file(top, values.get(_EXCLUDES_FILE)), ignore_case)
+        config = GitConfig(top)
+        excludes_file = _excludes_file(top, config.values.get("core.excludesfile"))
+        return IgnoreSettings(excludes_file, config.is_on("core.ignorecase"))
     except EXPECTED:
         return IgnoreSettings("", False)
 
 
-def _excludes_file(top: str, value: bytes | None) -> str:
+def _excludes_file(top: str, value: str | None) -> str:
     if value is None:
         return os.path.join(os.environ.get("XDG_CONFIG_HOME") or home(".config"), "git", "ignore")
-    if value.startswith((b"~", b"%(", b":(")):  # Only git can expand these prefixes.
-        value = query(top, "config", "--type=path", "-z", "core.excludesFile").removesuffix(b"\0")
-    return os.path.join(top, os.fsdecode(value)) if value else ""
+    if value.startswith(("~", "%(", ":(")):  # Only git can expand these prefixes.
+        value = os.fsdecode(query(top, "config", "--type=path", "-z", "core.excludesFile")[:-1])
+    return os.path.join(top, value) if value else ""

@@ -39,7 +39,7 @@ def borrow(real: Repository, settings: RealSettings, sandboxed: bool) -> Borrowe
 
 def lfs_store(real: Repository, settings: RealSettings) -> str:
     """Return the folder in which Git LFS keeps the repository's files. It may not exist."""
-    return os.path.join(real.common, settings.value("lfs.storage") or "lfs", "objects")
+    return os.path.join(real.common, settings.values.get("lfs.storage") or "lfs", "objects")
 
 
 def quoted_alternate(path: str) -> str:

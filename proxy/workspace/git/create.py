@@ -9,6 +9,7 @@ from pathlib import Path
 
 from proxy.disk.git import dirs
 from proxy.disk.git.command import fields, git
+from proxy.disk.git.config import GitSetting
 from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import EXPECTED
@@ -16,7 +17,7 @@ from proxy.util.paths import relative
 from proxy.workspace.git import reftable
 from proxy.workspace.git.borrowed import borrow
 from proxy.workspace.git.refs import private_git_dir, read_small
-from proxy.workspace.git.settings import GitSetting, RealSettings, config_text
+from proxy.workspace.git.settings import RealSettings, config_text
 
 _STORED_CONTENT = ("objects", "lfs", "annex")
 # Each work tree under the root gets a private `.git` of its own.
@@ -34,7 +35,7 @@ def create_private(real: Repository, folder: str, target: str, sandboxed: bool) 
     `folder` is the real folder whose copy holds the `.git`. It is the top, or a folder below it.
     """
     settings = RealSettings(real)
-    has_reftable = settings.value("extensions.refstorage").startswith("reftable")
+    has_reftable = settings.values.get("extensions.refstorage", "").startswith("reftable")
     left_out = (*_NEVER_COPIED, "refs") if has_reftable else _NEVER_COPIED
     for name in ("objects/info", "objects/pack", "refs"):
         os.makedirs(os.path.join(target, name))

@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from proxy.change.secrets.text import holds_credential
-from proxy.disk.git.command import fields, query
+from proxy.disk.git.config import GitConfig, GitSetting
 from proxy.disk.git.repository import Repository
 
 # These say how the real repository is laid out. Includes are replaced by what they include.
@@ -19,11 +18,6 @@ _URL_LOGIN = re.compile(r"(?:(?<=https://)|(?<=http://))[^/\s]*@|(?<=://)[^/\s:@
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
-class GitSetting(NamedTuple):
-    key: str  # The section and the name are in lower case, as git lists them.
-    value: str | None  # None is a key with no `=`, which git takes as true.
-
-
 _ALWAYS = (
     GitSetting("core.bare", "false"),
     # The copied files have other inodes. Compared by those, all of them would look changed.
@@ -32,25 +26,15 @@ _ALWAYS = (
 )
 
 
-class RealSettings:
-    """The settings that git reads in the user's repository, at every level."""
+class RealSettings(GitConfig):
+    """The settings of the user's repository, and what a private repository takes of them."""
 
     def __init__(self, real: Repository) -> None:
-        options = "--list", "-z", "--includes", "--show-scope", "--show-origin"
-        listed = [*map(os.fsdecode, fields(query(real.top, "config", *options)))]
-        self._entries = [
-            (scope, origin, _parse(text))
-            for scope, origin, text in zip(listed[::3], listed[1::3], listed[2::3], strict=True)
-        ]
-
-    def value(self, key: str) -> str:
-        """Return the value that applies, or "" if the key is not set."""
-        values = [setting.value for _, _, setting in self._entries if setting.key == key]
-        return (values[-1] or "") if values else ""
+        super().__init__(real.top)
 
     def is_partial_clone(self) -> bool:
         marks = r"extensions\.partialclone|remote\..+\.promisor"
-        return any(re.fullmatch(marks, setting.key) for _, _, setting in self._entries)
+        return any(re.fullmatch(marks, setting.key) for _, _, setting in self.entries)
 
     def for_private_repository(self) -> list[GitSetting]:
         """Return the repository's own settings, after the global ones that depend on its place.
@@ -60,17 +44,17 @@ class RealSettings:
         placed = {*self._keys_that_depend_on_place()}
         copied = [
             setting
-            for scope, _, setting in self._entries
+            for scope, _, setting in self.entries
             if scope in ("local", "worktree") or (scope != "command" and setting.key in placed)
             if not _NOT_COPIED.fullmatch(setting.key)
         ]
-        if self.value("lfs.storage"):  # The real store is only lent.
+        if self.values.get("lfs.storage"):  # The real store is only lent.
             copied.append(GitSetting("lfs.storage", "lfs"))
         return [*filter(None, map(_without_token, copied)), *_ALWAYS]
 
     def _keys_that_depend_on_place(self) -> Iterator[str]:
         includer, has_condition = "", False
-        for scope, origin, (key, _) in self._entries:
+        for scope, origin, (key, _) in self.entries:
             if scope in ("local", "worktree"):
                 break
             if origin == includer:
@@ -80,7 +64,7 @@ class RealSettings:
             elif key.startswith("includeif.gitdir"):
                 includer, has_condition = origin, True
         if has_condition:  # A condition that fails here may hold where the private repository is.
-            yield from (key for _, _, (key, _) in self._entries if _IDENTITY.fullmatch(key))
+            yield from (key for _, _, (key, _) in self.entries if _IDENTITY.fullmatch(key))
 
 
 def config_text(settings: Iterable[GitSetting]) -> bytes:
@@ -110,8 +94,3 @@ def _without_token(setting: GitSetting) -> GitSetting | None:
 
 def _quoted(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'
-
-
-def _parse(text: str) -> GitSetting:
-    key, has_value, value = text.partition("\n")
-    return GitSetting(key, value if has_value else None)

@@ -2,13 +2,14 @@
 
 import pytest
 
+from proxy.disk.git.config import GitSetting
 from proxy.disk.git.repository import Head, Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.util.errors import Refusal
 from proxy.workspace.git.create import create_private
 from proxy.workspace.git.objects import quarantine
 from proxy.workspace.git.refs import read_head, read_refs
-from proxy.workspace.git.settings import GitSetting, RealSettings, config_text
+from proxy.workspace.git.settings import RealSettings, config_text
 
 pytestmark = pytest.mark.usefixtures("git")
 
