@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import os
 import queue
 import re
 from typing import NamedTuple
@@ -134,7 +135,7 @@ class Model(http.server.ThreadingHTTPServer):
         self.requests.append(request)
         call = self.calls.get()
         self.ended = call is None
-        return self.api.events(f"call_{len(self.requests)}", call)
+        return self.api.events(f"call_{os.urandom(4).hex()}", call)
 
     def handle_error(self, request, client_address):
         """A client that is stopped leaves its request unanswered."""

@@ -93,7 +93,7 @@ class PrivateHome:
                 mounts.read_only(path, self._mask(path))
             elif mounts.shows(path) == "other" and mounts.top_of(path) != path:
                 (mounts.link if os.path.islink(path) else mounts.read_only)(path)
-        for path in mounts.points():
+        for path in {*mounts.points()} - self._own_mounts:
             if path != os.sep and mounts.top_of(os.path.dirname(path)) in self._own_mounts:
                 self._home.provide_mount_point(path)
 
@@ -134,7 +134,9 @@ class PrivateHome:
             return False
         if any(within(own, folder) for own, agent in self._agents.items() if agent.kept()):
             return False  # The agent's own files are first brought in step with the real ones.
-        return self._view.shows(folder) or folder not in self._leads_to_shown
+        # A mount cannot be removed or renamed, so an ordinary folder of the task's is copied.
+        is_tools = folder.startswith((f"{self._view.home}/.", f"{self._view.home}/go/pkg"))
+        return self._view.shows(folder) or (is_tools and folder not in self._leads_to_shown)
 
     def _add(self, path: str) -> None:
         """Put one entry of a real folder into the private folder that stands for it."""
