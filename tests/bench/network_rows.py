@@ -10,7 +10,7 @@ from tests.bench.measuring import Rows, interleaved
 from tests.bench.run_rows import timed
 from tests.support.forking import NETWORK_VARIABLE
 from tests.support.networks import REMOTE, ClosedNetwork, RunNetwork, read_until
-from tests.support.world import WRITEGATE
+from tests.support.world import WRITEGATE, write_tree
 
 ROWS = Rows()
 DOWNLOAD_SIZE = 1000 * MB
@@ -111,6 +111,22 @@ def network_connection(rig):
 @ROWS.add("Added to each piece of a streamed reply, 99th percentile", "the same limit", 1)
 def network_stream(rig):
     return _slower_way(Site(rig), _stream, rounds=3, warm_up=0), 0.005
+
+
+@ROWS.add("Added to a run's start and finish by a home of 1,000 dot files", "the limit", 1)
+def home_start(rig):
+    home = rig.world.base / "full-home"
+    files = {f".rc{number}": "export EDITOR=vi  # A setting.\n" * 40 for number in range(20)}
+    folders = [f".tool{number}" for number in range(25)]
+    folders += [f"{top}/app{n}" for top in (".config", ".cache", ".local/share") for n in range(33)]
+    files |= {f"{folder}/file{number}": "" for folder in folders for number in range(8)}
+    files |= {".ssh/id_rsa": "", ".config/gh/hosts.yml": "", ".npmrc": "_authToken=made-up\n"}
+    write_tree(home, files)
+    run = *WRITEGATE, "run", "--no-network", "--", "true"
+    full, empty = interleaved(
+        lambda: timed(rig, "env", f"HOME={home}", *run), lambda: timed(rig, "env", *run), rounds=15
+    )
+    return full - empty, 0.05
 
 
 @ROWS.add("Added to a run's start and finish, over `--open-network`", "the limit", 1)

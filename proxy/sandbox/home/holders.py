@@ -16,14 +16,18 @@ from proxy.util.paths import ancestors, within
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "condabin", "shims")
 _INSTALLED_WITH_PROGRAMS = ("lib", "lib64", "libexec", "share", "include", "pyvenv.cfg")
-_SYSTEMS = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/nix", "/gnu", "/snap")
+_INSTALLED = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/nix", "/gnu", "/snap")
+_SYSTEMS = (*_INSTALLED, "/dev", "/proc", "/sys")
 _SHARED = ("/", "/opt", "/var", "/tmp", "/var/tmp", "/run")
 _MOST_CHECKED = 100
 
 
-def belongs_to_system(path: str) -> bool:
+def belongs_to_system(path: str, home: str) -> bool:
     """Return True for a place that every program needs, and that no link makes the person's own."""
-    return path in _SHARED or any(within(path, top) for top in (*_SYSTEMS, "/dev", "/proc", "/sys"))
+    is_real_home = home not in (*_SHARED, *_SYSTEMS, "/usr/bin", "/usr/sbin")
+    if is_real_home and within(path, home):
+        return False
+    return path in _SHARED or any(within(path, top) for top in _SYSTEMS)
 
 
 class Holders:
@@ -68,7 +72,9 @@ class Holders:
                 with suppress(OSError):
                     target = os.path.normpath(os.path.join(folder, os.readlink(entry.path)))
                     parent = os.path.dirname(target)
-                    is_elsewhere = parent != folder and not belongs_to_system(parent)
+                    is_elsewhere = parent != folder and not belongs_to_system(
+                        parent, self._finder.home
+                    )
                     if is_elsewhere and os.access(entry.path, os.X_OK):
                         by_folder[target if self._is_personal(parent) else parent] = entry.path
         return [*by_folder.values()]

@@ -71,7 +71,8 @@ class _Survey:
         """Show the dot files, and hide the ordinary names. Return those."""
         view, ordinary = self._view, []
         view.private.append(self._home)
-        if belongs_to_system(self._home):  # Some containers give a user `/` for a home.
+        # Some containers give a user `/` for a home.
+        if belongs_to_system(self._home, self._home):
             return []
         view.shown[self._home] = False
         for name, entry in self._finder.listing(self._home).items():
@@ -81,7 +82,7 @@ class _Survey:
             ordinary.append(entry.path)
             if entry.is_symlink():
                 target = os.path.realpath(entry.path)
-                if not (belongs_to_system(target) or overlap([target], [self._home])):
+                if not (belongs_to_system(target, self._home) or overlap([target], [self._home])):
                     view.shown[target] = False
                 if within(self._request.project, target):
                     view.shown[entry.path] = True
@@ -116,7 +117,7 @@ class _Survey:
         programs = [*request.programs, *tools.project_interpreters(finder, request.project)]
         for folder in dict.fromkeys(finder.named_by(["PATH"])):
             real = os.path.realpath(folder)
-            if not belongs_to_system(real) or real == "/usr/local/bin":
+            if not belongs_to_system(real, self._home) or real == "/usr/local/bin":
                 self._show_if_hidden(folder, self._holders.of_path_entry(real))
                 programs += self._holders.linked_programs(real)
         for program in programs:
@@ -174,7 +175,11 @@ class _Survey:
     def _show_target(self, link: str, *, with_neighbours: bool = False) -> None:
         """Show what a dot file or a tool's variable leads to, and perhaps the dot files with it."""
         target = os.path.realpath(link)
-        if belongs_to_system(target) or within(self._home, target) or not os.path.exists(target):
+        if (
+            belongs_to_system(target, self._home)
+            or within(self._home, target)
+            or not os.path.exists(target)
+        ):
             return
         if within(target, self._request.project) or any(map(self._secrets.covers, (link, target))):
             return
@@ -231,4 +236,5 @@ class _Survey:
         view.shown = {path: shown for path, shown in view.shown.items() if not within(path, top)}
         view.contents = {path: new for path, new in view.contents.items() if not within(path, top)}
         view.private = [path for path in view.private if not within(path, top)]
+        view.named = [path for path in view.named if not within(path, top)]
         view.shown[top] = False

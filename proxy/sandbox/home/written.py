@@ -1,6 +1,7 @@
 """List what a task wrote in its home that may be someone's work."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from proxy.sandbox.home import places
 from proxy.sandbox.home.finder import is_under
 from proxy.sandbox.home.task_home import HomeRecord, TaskHome
 from proxy.sandbox.home.view import HomeView
-from proxy.util.paths import ancestors, relative, within
+from proxy.util.paths import ancestors, relative, tree_order, within
 
 _AGENT_WORK = ("plans", "settings.json", "config.toml", "opencode.json*", "hooks*", "skills")
 
@@ -22,7 +23,10 @@ def written_in_home(folder: str) -> dict[str, str]:
     folder stands for all that is in it.
     """
     home = TaskHome(folder)
-    paths = {_outermost_new(home.record, path) for path in _written_files(home)}
+    paths, last = [], None
+    for path in sorted(_written_files(home), key=tree_order):
+        if not (last and within(path, last)):
+            paths.append(last := _outermost_new(home.record, path))
     return {path: home.files.actual_path(path) for path in sorted(paths)}
 
 
@@ -42,8 +46,11 @@ def note_unlisted(record: HomeRecord, view: HomeView) -> None:
 
 
 def _written_files(home: TaskHome) -> Iterator[str]:
+    patterns = (re.escape(one).replace(r"\*", "[^/]*") for one in home.record.unlisted)
+    unlisted = re.compile("|".join([*patterns, ".*/__pycache__"]))
+
     def is_unlisted(path: str) -> bool:
-        return path.endswith("/__pycache__") or is_under(f"/{path}", home.record.unlisted)
+        return bool(unlisted.fullmatch(f"/{path}"))
 
     for path, entry in walk_entries("", home.files.top, is_unlisted):
         with suppress(OSError):

@@ -22,7 +22,7 @@ from proxy.util.units import KB, MB
 # Without overlays, this much of the agent's folder is copied. Older and deeper files stay
 # read-only.
 COPIED_FILES, COPIED_BYTES = 2_000, 32 * MB
-_LARGEST_COPIED = 256 * KB  # A larger file is mounted read-only, unless it is a dot file.
+_LARGEST_COPIED = 256 * KB  # A larger file is mounted read-only, unless it is the agent's.
 _MOST_MOUNTED = 300  # A folder with more entries than this is mounted whole, and read-only.
 _UNREADABLE = FileNotFoundError, PermissionError  # The command could not read such a file either.
 
@@ -152,9 +152,8 @@ class PrivateHome:
             elif stat.S_ISLNK(status.st_mode):
                 self._home.provide(path, partial(os.symlink, os.readlink(path)))
             elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
-                is_dot_file = os.path.basename(path).startswith(".")
-                largest = COPIED_BYTES if is_dot_file else _LARGEST_COPIED
-                if status.st_size <= largest or path in self._view.contents:
+                is_agents = any(path in one.own_paths() for one in self._view.agent_folders)
+                if status.st_size <= _LARGEST_COPIED or is_agents or path in self._view.contents:
                     self._copy(path)
                 elif not self._home.status(path):
                     self._mounts.read_only(path)
