@@ -1,6 +1,7 @@
 """What a run's own network costs. Both sides of a row are in a network with no way out."""
 
 import socket
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -113,7 +114,7 @@ def network_stream(rig):
     return _slower_way(Site(rig), _stream, rounds=3, warm_up=0), 0.005
 
 
-@ROWS.add("Added to a run's start and finish by a home of 1,000 dot files", "the limit", 1)
+@ROWS.add("Added to a run's start by a home of 1,000 dot files", "the limit", 1)
 def home_start(rig):
     home = rig.world.base / "full-home"
     files = {f".rc{number}": "export EDITOR=vi  # A setting.\n" * 40 for number in range(20)}
@@ -122,10 +123,19 @@ def home_start(rig):
     files |= {f"{folder}/file{number}": "" for folder in folders for number in range(8)}
     files |= {".ssh/id_rsa": "", ".config/gh/hosts.yml": "", ".npmrc": "_authToken=made-up\n"}
     write_tree(home, files)
-    run = *WRITEGATE, "run", "--no-network", "--", "true"
-    full, empty = interleaved(
-        lambda: timed(rig, "env", f"HOME={home}", *run), lambda: timed(rig, "env", *run), rounds=15
-    )
+
+    def start_in(folder):
+        command = *WRITEGATE, "run", "--no-network", "--", "echo"
+        where = {"cwd": rig.root, "env": rig.world.env | {"HOME": str(folder)}}
+        started = time.perf_counter()
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **where
+        ) as run:
+            assert run.stdout.readline()
+            return time.perf_counter() - started
+
+    sides = (partial(start_in, folder) for folder in (home, rig.world.outside))
+    full, empty = interleaved(*sides, rounds=15)
     return full - empty, 0.05
 
 
