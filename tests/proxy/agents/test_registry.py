@@ -18,6 +18,7 @@ import os
 
 from proxy.agents.client_config import ClientSpec
 from proxy.agents.home_files import AgentFolder, chosen_folder
+from proxy.agents.network import AgentNetwork
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools.tool_call import FileTools
 
@@ -35,6 +36,8 @@ class _Tools(FileTools):
 
 AGENT = AgentSpec(
     name="made-up",
+    package="made-up",
+    network=AgentNetwork(hosts=("model.test",), base_urls=lambda settings: ()),
     mcp_client_name="made-up-mcp",
     client=lambda: ClientSpec(title="Made Up", configs=(os.path.join(_home(), "own.json"),)),
     folders=lambda: [AgentFolder(_home(), logins=("token.json",), history=("chats/*.jsonl",))],
@@ -102,7 +105,7 @@ def test_a_new_agent_is_installed_checked_hooked_and_uninstalled(world, run):
 def test_a_run_keeps_a_new_agents_login_and_history_and_not_its_settings(world, run, bubblewrap):
     names = "token.json chats/1.jsonl own.json"
     script = f"mkdir -p ~/.chosen/chats; cd ~/.chosen; for n in {names}; do echo {{}} > $n; done"
-    run(*WRITEGATE, "run", "--", "sh", "-c", script)
+    run(*WRITEGATE, "run", "--agent", "made-up", "--", "sh", "-c", script)
     kept = {name for name, (_, content) in snapshot(world.outside / ".chosen").items() if content}
     assert kept == {"token.json", "chats/1.jsonl"}
 

@@ -208,4 +208,5 @@ def test_an_ordinary_user(world, each_bubblewrap):
     script = """ "$0" run -- sh -c 'id -u; echo a > a; mkdir ~/shut; chmod 0 ~/shut' """
     assert in_namespace(world, "--map-user=1234", "--map-group=1234", script=script) == "1234\n"
     assert [entry.paths for entry in world.queue()] == [(str(world.root / "a"),)]
-    assert not os.listdir(world.state / "runs")
+    assert not os.path.exists(world.outside / "shut")
+    assert not [*world.state.glob("runs/*/scratch/*")]
