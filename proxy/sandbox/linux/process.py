@@ -118,7 +118,7 @@ class SandboxProcess:
             stdin = streams.input(streams.inherited(0))
             stdout, stderr = (streams.output(streams.inherited(number)) for number in (1, 2))
         with self._their_control, self._their_sockets, ExitStack() as opened:
-            guard = opened.enter_context(_memory_file(seccomp.terminal_guard()))
+            guard = opened.enter_context(_memory_file(seccomp.build_filter()))
             opened.callback(os.close, errors := os.dup(stderr))
             plan = opened.enter_context(_memory_file(self._plan))
             ends = [self._their_control.fileno(), self._their_sockets.fileno(), plan, errors]

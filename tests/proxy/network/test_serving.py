@@ -27,6 +27,10 @@ remote, tcp, udp, local = sys.argv[1], *map(int, sys.argv[2:])
 print(attempt(lambda: socket.create_connection((remote, tcp))))
 print(attempt(lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", (remote, udp))))
 print(attempt(lambda: socket.create_connection(("127.0.0.1", local))))
+try:
+    socket.socket(socket.AF_VSOCK)  # It is only made, and never connected.
+except PermissionError:
+    print("nothing")
 print(*(name for _, name in socket.if_nameindex()))
 """
 
@@ -42,7 +46,7 @@ def test_the_proxy_is_the_only_way_out(world, network, each_bubblewrap):
         {sys.executable} -S probes.py {REMOTE} {ports}
     """
     output = inside(world, script, "--allow-host", f"files.test:{site.port}").stdout
-    assert output.splitlines() == ["hello from files.test"] * 2 + ["nothing"] * 3 + ["lo"]
+    assert output.splitlines() == ["hello from files.test"] * 2 + ["nothing"] * 4 + ["lo"]
     assert [request.path for request in site.requests] == ["/plain", "/tunnel"]
     with pytest.raises(BlockingIOError):
         datagrams.recv(1, socket.MSG_DONTWAIT)
