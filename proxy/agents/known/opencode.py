@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
-from proxy.agents.network import AgentNetwork, PersonalSettings, parse_json, values_at
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, parse_json, values_at
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.patch_parser import (
@@ -230,11 +230,14 @@ def _folders() -> list[AgentFolder]:
     ]
 
 
-# For each provider that OpenCode knows by name: the variable with its key, and its hosts.
+# For each provider that OpenCode knows by name: the variables with its key, and its hosts.
 _PROVIDERS = {
     "anthropic": ("ANTHROPIC_API_KEY", "api.anthropic.com"),
     "openai": ("OPENAI_API_KEY", "api.openai.com", "chatgpt.com", "auth.openai.com"),
-    "google": ("GOOGLE_GENERATIVE_AI_API_KEY", "generativelanguage.googleapis.com"),
+    "google": (
+        "GOOGLE_GENERATIVE_AI_API_KEY GOOGLE_API_KEY GEMINI_API_KEY",
+        "generativelanguage.googleapis.com",
+    ),
     "github-copilot": ("", "api.githubcopilot.com"),
     "openrouter": ("OPENROUTER_API_KEY", "openrouter.ai"),
     "deepseek": ("DEEPSEEK_API_KEY", "api.deepseek.com"),
@@ -258,10 +261,11 @@ def _base_urls(settings: PersonalSettings) -> Iterator[object]:
     ]
     for url in values_at(configs, "*", "provider", "*", "options", "baseURL"):
         yield re.sub(r"\{env:(\w+)\}", lambda found: variables.get(found[1], ""), str(url))
+    yield from named_in([variables], "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
     logins = settings.json(os.path.join(_data_folder(), "auth.json"))
     chosen = [logins, *values_at(configs, "*", "provider")]
-    for name, (key, *hosts) in _PROVIDERS.items():
-        if variables.get(key) or list(values_at(chosen, "*", name)):
+    for name, (keys, *hosts) in _PROVIDERS.items():
+        if any(map(variables.get, keys.split())) or list(values_at(chosen, "*", name)):
             yield from (f"https://{host}" for host in hosts)
 
 
@@ -288,7 +292,10 @@ AGENT = _OpenCode(
     name="opencode",
     package="opencode-ai",
     mcp_client_name="opencode",
-    own_variables=("OPENCODE_*", *(key for key, *_ in _PROVIDERS.values() if key)),
+    own_variables=(
+        "OPENCODE_*",
+        *(key for keys, *_ in _PROVIDERS.values() for key in keys.split()),
+    ),
     key_setting=r'"apiKey"\s*:\s*"\{env:(\w+)\}"',
     client=_client,
     folders=_folders,
