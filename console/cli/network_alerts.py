@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 
 from console.look import notifications
+from console.text.escape import visible
 from console.text.warnings import warn
 from proxy.frontend import screens
 from proxy.queue.state import Gate
@@ -17,21 +18,22 @@ def terminal_listener(gate: Gate) -> NetworkListener:
     def asked(number: int, host: str) -> None:
         text = f"{host} waits for your answer: `writegate approve {number}`, or the console."
         is_seen = screens.is_console_open(gate)
-        if not _is_full_screen():
-            say(text)
-        elif not is_seen:
-            # A line at the cursor would shift the agent's screen. Its next redraw removes this one.
-            _write(f"\x1b7\x1b[H\x1b[?7l\x1b[0;7mwritegate: {text}\x1b[K\x1b[?7h\x1b8")
+        if not (is_seen and _is_full_screen()):
+            _say(text)
         dialect = gate.config.current().notify
         if sys.stderr and sys.stderr.isatty() and not is_seen and dialect != "off":
             _write("\a" + notifications.sequence(f"Waiting for you: connect {host}", dialect))
 
-    def say(text: str) -> None:
-        if not _is_full_screen():
-            with suppress(OSError):
-                warn(text)
+    return NetworkListener(asked, _say)
 
-    return NetworkListener(asked, say)
+
+def _say(text: str) -> None:
+    if _is_full_screen():
+        # A line at the cursor would shift the agent's screen. Its next redraw removes this one.
+        _write(f"\x1b7\x1b[H\x1b[?7l\x1b[0;7mwritegate: {visible(text)}\x1b[K\x1b[?7h\x1b8")
+    else:
+        with suppress(OSError):
+            warn(text)
 
 
 def _is_full_screen() -> bool:

@@ -38,18 +38,19 @@ class HostPattern(NamedTuple):
             raise ValueError(str(error).removesuffix(".")) from None
         if wildcard and is_address(host):
             raise ValueError("* goes before a name, not an address")
-        if not wildcard and Destination(host, 0).is_localhost:
-            host = LOCALHOST
-        if _is_this_machine(host) and not port:
+        named = Destination(wildcard + host, port or 0)
+        if named.host.endswith(f".{LOCALHOST}"):
+            raise ValueError("a name below localhost is never reached. Use localhost:PORT")
+        if named.is_loopback and not port:
             raise ValueError("name the service's port, as in localhost:5432")
-        return cls(wildcard + host, port or 0)
+        return cls(LOCALHOST if named.is_localhost else named.host, named.port)
 
     @classmethod
     def of(cls, destination: Destination) -> "HostPattern":
         """Return what one question covers: a whole host, but only one port of this machine."""
         if destination.is_localhost:
             return cls(LOCALHOST, destination.port)
-        return cls(destination.host, destination.port if _is_this_machine(destination.host) else 0)
+        return cls(destination.host, destination.port if destination.is_loopback else 0)
 
     def matches(self, destination: Destination) -> bool:
         if self.port not in (0, destination.port):
@@ -63,14 +64,14 @@ class HostPattern(NamedTuple):
         """Return True if the pattern names a service on the person's localhost."""
         return self.host == LOCALHOST
 
+    @property
+    def breadth(self) -> tuple[bool, int, bool]:
+        """Return a key that sorts the narrower of two overlapping patterns first."""
+        return self.host.startswith("*."), -len(self.host), not self.port
+
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{host}:{self.port}" if self.port else host
-
-
-def _is_this_machine(host: str) -> bool:
-    """Return True for the hosts behind which all of the person's own services listen."""
-    return host in (LOCALHOST, "0.0.0.0", "::") or (host.startswith("127.") and is_address(host))
 
 
 @dataclass(frozen=True, kw_only=True)

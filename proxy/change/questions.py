@@ -16,7 +16,8 @@ from proxy.change.hosts import HostPattern
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File
 from proxy.change.secrets.files import is_secret_file
-from proxy.network.destination import Destination
+from proxy.network.addresses import special_kind
+from proxy.network.destination import Destination, is_address
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,8 @@ class Connect(Question):
             consequence = "That is a service on this machine, which would act outside the sandbox."
         else:
             consequence = "It could then send that host anything that it can read, on any port."
+            if is_address(self.host) and (kind := special_kind(self.host)):
+                consequence = f"That is {kind}, which may give out credentials. {consequence}"
         request = f"{agent} asks to connect to {Destination(self.host, self.port)}"
         return Wording(request, consequence=consequence)
 

@@ -36,8 +36,13 @@ class Destination:
 
     @property
     def is_localhost(self) -> bool:
-        """Whether the host is `localhost` or one of its two addresses."""
-        return self.host in (LOCALHOST, "127.0.0.1", "::1")
+        """Whether the host is `localhost`, or an address that a client uses to mean the same."""
+        return self.host in (LOCALHOST, "127.0.0.1", "::1", "0.0.0.0", "::")
+
+    @property
+    def is_loopback(self) -> bool:
+        """Whether the host is `localhost` or any other loopback address, such as 127.0.0.2."""
+        return self.is_localhost or (self.host.startswith("127.") and is_address(self.host))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

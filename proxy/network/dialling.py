@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 assert sys.platform == "linux"
 
 from proxy.network.addresses import special_kind
-from proxy.network.destination import LOCALHOST, Destination, is_address
+from proxy.network.destination import Destination, is_address
 from proxy.network.failures import Forbidden, Unreachable
 from proxy.network.relay import prepare
 from proxy.util.errors import explain
@@ -20,7 +20,7 @@ _SECONDS_FOR_LAST_ADDRESS, _SECONDS_FOR_OTHERS = 30, 3
 
 def dial(destination: Destination) -> socket.socket:
     """Connect to a destination that was allowed. A name is looked up once, and then checked."""
-    if destination.host == LOCALHOST:
+    if destination.is_localhost:
         addresses = ["127.0.0.1", "::1"]
     elif is_address(destination.host):
         addresses = [destination.host]

@@ -45,9 +45,8 @@ class _Conversation:
                     break
         except RequestFailed as failure:
             if self._client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
-                return reset_on_close(
-                    self._client.connection
-                )  # Part of a response may have gone out.
+                # Part of a response may have gone out.
+                return reset_on_close(self._client.connection)
             self._client.connection.sendall(failure.response(), socket.MSG_NOSIGNAL)
         except OSError:
             return reset_on_close(self._client.connection)

@@ -1,6 +1,5 @@
 """Judge a destination, and connect to it: inside, directly, or through the person's own proxy."""
 
-import ipaddress
 import select
 import socket
 import sys
@@ -15,7 +14,7 @@ import h11
 assert sys.platform == "linux"
 
 from proxy.network import dialling
-from proxy.network.destination import LOCALHOST, Destination, is_address
+from proxy.network.destination import LOCALHOST, Destination
 from proxy.network.failures import Forbidden, Unreachable
 from proxy.network.inside import InsideNetwork
 from proxy.network.messages import HttpPeer, upstream_refusal
@@ -59,7 +58,7 @@ class Router:
         if is_local and (address := self.inside.listening().get(destination.port)):
             return Route(destination, inside_address=address)
         asked_at = time.monotonic()
-        if reason := _why_never_allowed(destination.host) or self._ask(destination):
+        if reason := self._why_refused(destination):
             self.network.log.add_refusal(destination)
             raise Forbidden(reason)
         has_waited = time.monotonic() - asked_at > NOTICEABLE_WAIT_SECONDS
@@ -93,7 +92,9 @@ class Router:
             return lambda _count: None
         return partial(self.network.log.add_sent, route.destination)
 
-    def _ask(self, destination: Destination) -> str | None:
+    def _why_refused(self, destination: Destination) -> str | None:
+        if destination.host.endswith(f".{LOCALHOST}"):
+            return f"{destination.host} leads to a loopback address. Use localhost."
         try:
             reason = self.network.judge(destination)
         except EXPECTED as error:
@@ -124,14 +125,6 @@ def has_event(connection: socket.socket, event: int) -> bool:
     poller = select.poll()
     poller.register(connection, event)
     return bool(poller.poll(0))
-
-
-def _why_never_allowed(host: str) -> str:
-    """Return why a host is not even asked about, or "". These are other names for localhost."""
-    is_unspecified = is_address(host) and ipaddress.ip_address(host).is_unspecified
-    if is_unspecified or host.endswith(f".{LOCALHOST}"):
-        return f"{host} leads to a loopback address. Use localhost."
-    return ""
 
 
 def _dial_upstream(proxy: UpstreamProxy) -> socket.socket:

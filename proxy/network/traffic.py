@@ -6,7 +6,8 @@ from typing import NamedTuple
 from proxy.network.destination import Destination
 
 # A command can make up any number of names. Past this many destinations, they share one total.
-MAX_DESTINATIONS = 4096
+# Refused ones have a lower limit, so that a flood of them cannot hide a host that is reached.
+MAX_DESTINATIONS, MAX_REFUSED = 4096, 500
 OTHER_HOSTS = Destination("(other hosts)", 0)
 
 
@@ -44,8 +45,9 @@ class TrafficLog:
     def _add(
         self, destination: Destination, connections: int = 0, sent: int = 0, refusals: int = 0
     ) -> None:
+        limit = MAX_REFUSED if refusals else MAX_DESTINATIONS
         with self._lock:
-            if destination not in self._totals and len(self._totals) >= MAX_DESTINATIONS:
+            if destination not in self._totals and len(self._totals) >= limit:
                 destination = OTHER_HOSTS
             old = self._totals.get(destination, Traffic())
             self._totals[destination] = Traffic(

@@ -8,15 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
-from proxy.network.addresses import special_kind
-from proxy.network.destination import (
-    LOCALHOST,
-    BadDestination,
-    Destination,
-    is_address,
-    normalise_host,
-    split_port,
-)
+from proxy.network.destination import BadDestination, Destination, normalise_host, split_port
 from proxy.network.failures import Unreachable
 
 HTTP_PORT = 80
@@ -37,7 +29,7 @@ def upstream_for(
     scheme = "https" if is_tunnel and destination.port != HTTP_PORT else "http"
     names = f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"
     name = next(filter(variables.get, names), None)
-    if not name or _is_this_machine(destination.host):
+    if not name or destination.is_loopback:
         return None
     exceptions = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
     if any(_matches(entry, destination) for entry in re.findall(r"[^,\s]+", exceptions)):
@@ -52,13 +44,9 @@ def local_upstream_ports(variables: Mapping[str, str]) -> set[int]:
         if name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
             with suppress(Unreachable):
                 address = _parse(name, value).address
-                if _is_this_machine(address.host):
+                if address.is_loopback:
                     ports.add(address.port)
     return ports
-
-
-def _is_this_machine(host: str) -> bool:
-    return host == LOCALHOST or (is_address(host) and special_kind(host) == "a loopback address")
 
 
 def _matches(entry: str, destination: Destination) -> bool:

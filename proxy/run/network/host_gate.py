@@ -10,6 +10,7 @@ from proxy.change.hosts import HostAnswer, HostPattern, HostTraffic, RefusalCaus
 from proxy.gate import host_answers
 from proxy.network.destination import Destination
 from proxy.network.private import PrivateNetwork, check_local_port
+from proxy.network.traffic import MAX_REFUSED
 from proxy.queue.state import Gate
 from proxy.run.network.requester import Requester
 from proxy.run.network.rules import HostRules, HostVerdict
@@ -20,6 +21,8 @@ MOST_QUESTIONS = 20  # This many of one command's questions can wait at a time.
 _POLL_SECONDS, _POLL_SECONDS_WHILE_ASKING, _TALLY_SECONDS = 0.25, 0.05, 1
 # However short `hold` is, a request waits this long for its question to be given a number.
 _QUEUEING_SECONDS = 5
+# A trial with no task keeps its own answers. Under this number they rank as a task's do.
+_NO_TASK = -1
 _TOO_MANY = HostVerdict(
     RefusalCause.OTHER, f"Writegate: {MOST_QUESTIONS} other hosts already wait for the person."
 )
@@ -105,9 +108,10 @@ class HostGate:
             verdict = self._await_answer(destination)
         if verdict.cause is None:
             return None
-        # A command can make up any number of hosts that are refused for other causes.
-        if verdict.cause is not RefusalCause.OTHER:
-            with self._changed:
+        with self._changed:
+            # A command can make up any number of names that are refused with no question.
+            is_asked = verdict.cause in (RefusalCause.UNANSWERED, RefusalCause.PERSON)
+            if is_asked or len(self._causes) < MAX_REFUSED:
                 self._causes[HostPattern.of(destination)] = verdict.cause
         return verdict.reason
 
@@ -163,7 +167,9 @@ class HostGate:
                 decided.append(pattern)
             if entry.state in ("applied", "rejected") and not entry.task:
                 allowed = entry.state == "applied"
-                answer = HostAnswer(pattern=str(pattern), allowed=allowed, reason=entry.reason)
+                answer = HostAnswer(
+                    pattern=str(pattern), allowed=allowed, task=_NO_TASK, reason=entry.reason
+                )
                 self._taskless_answers.append(answer)
         return decided
 

@@ -32,7 +32,10 @@ class KnownHosts:
     def _is_personal(self, path: str) -> bool:
         """Return False if the file is the project's, or a sandboxed command may have written it."""
         names = (os.path.realpath(path), *links_in(os.path.abspath(path)))
-        places = map(os.path.realpath, (self._root, *self._writable, *self._once_writable(path)))
+        projects = self._gate.config.current().project.values()
+        configured = (os.path.expanduser(place) for table in projects for place in table.write)
+        writable = (self._root, *self._writable, *configured, *self._once_writable(path))
+        places = map(os.path.realpath, writable)
         return not any(within(name, place) for place in places for name in names)
 
     def _once_writable(self, path: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Describe in a line or two the hosts that a command reached or was refused."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from proxy.change.hosts import HostTraffic, RefusalCause
@@ -19,19 +20,17 @@ def traffic_lines(traffic: Sequence[HostTraffic], most: int = _MOST_NAMED) -> It
     refused = [_with_cause(total) for total in traffic if total.refusals]
     for verb, hosts in (("Reached", reached), ("Refused", refused)):
         if hosts:
-            more = (
-                f" and {len(hosts) - most:,} more (see `writegate hosts --task`)"
-                if len(hosts) > most
-                else ""
-            )
+            rest = len(hosts) - most
+            more = f" and {rest:,} more (see `writegate hosts --task N`)" if rest > 0 else ""
             yield f"{verb} {', '.join(hosts[:most])}{more}."
 
 
 def advice(unanswered: Iterable[str], task: int) -> Iterator[str]:
     """Yield the command that allows the first of the hosts that got no answer, if there is one."""
     if host := next(iter(unanswered), ""):
+        command = f"writegate hosts --allow {shlex.quote(host)}"
         for_task = f" --task {task}" if task else ""
-        yield f"To allow a host for next time: writegate hosts --allow {host}{for_task}"
+        yield f"To allow a host for next time: {command}{for_task}"
 
 
 def _with_cause(total: HostTraffic) -> str:

@@ -4,11 +4,8 @@ from collections.abc import Mapping
 
 from proxy.change.hosts import HostPattern, HostTraffic, RefusalCause
 from proxy.network.destination import Destination
-from proxy.network.traffic import OTHER_HOSTS, Traffic
+from proxy.network.traffic import Traffic
 from proxy.queue.state import Gate
-
-# A command can make up any number of names. Past this many, they share one total.
-MOST_HOSTS, _OTHER_HOSTS = 500, HostPattern.of(OTHER_HOSTS)
 
 
 class TrafficTally:
@@ -46,14 +43,9 @@ class TrafficTally:
 def _by_host(
     traffic: Mapping[Destination, Traffic], causes: Mapping[HostPattern, RefusalCause]
 ) -> dict[str, HostTraffic]:
-    parts: dict[HostPattern, list[Traffic]] = {}
+    parts: dict[HostPattern, list[Traffic]] = {pattern: [] for pattern in causes}
     for destination, part in traffic.items():
-        pattern = HostPattern.of(destination)
-        if pattern not in parts and len(parts) >= MOST_HOSTS:
-            pattern = _OTHER_HOSTS
-        parts.setdefault(pattern, []).append(part)
-    for pattern in causes if len(parts) < MOST_HOSTS else ():
-        parts.setdefault(pattern, [])
+        parts.setdefault(HostPattern.of(destination), []).append(part)
     totals = {}
     for pattern, of_host in parts.items():
         # The proxy does not count the refusal of a request whose command has already ended.

@@ -3,9 +3,11 @@ import time
 
 import pytest
 
+from proxy.change.hosts import HostTraffic
 from proxy.network.destination import Destination
 from proxy.network.routes import NOTICEABLE_WAIT_SECONDS
-from proxy.network.traffic import MAX_DESTINATIONS, OTHER_HOSTS, Traffic, TrafficLog
+from proxy.network.traffic import MAX_DESTINATIONS, MAX_REFUSED, OTHER_HOSTS, Traffic, TrafficLog
+from proxy.run.network.tally import TrafficTally
 from tests.support.networks import REMOTE, RunNetwork, read_all, read_until
 
 
@@ -16,6 +18,17 @@ def test_made_up_names_share_one_total_and_no_byte_is_lost():
     totals = log.totals()
     assert len(totals) == MAX_DESTINATIONS + 1 and totals[OTHER_HOSTS] == Traffic(sent=10)
     assert totals[Destination("n0.test", 80)] == Traffic(sent=4)
+
+
+def test_a_flood_of_refused_names_does_not_hide_a_host_that_was_reached(world):
+    log, tally = TrafficLog(), TrafficTally(world.gate, 0)
+    for number in range(MAX_DESTINATIONS):
+        log.add_refusal(Destination(f"n{number}.test", 80))
+    log.add_sent(Destination("reached.test", 80), 9)
+    tally.update(log.totals(), {})
+    assert tally.totals[0] == HostTraffic("reached.test", sent=9)
+    assert len(tally.totals) == MAX_REFUSED + 2
+    assert sum(total.refusals for total in tally.totals) == MAX_DESTINATIONS
 
 
 def test_the_count_is_what_each_server_received(world, network):

@@ -64,6 +64,26 @@ def test_the_flags_and_the_config_come_before_the_narrowest_answer(world, judge)
     assert (judge("a.test", answers=answers), judge("b.test")) == ("allowed", "ask")
 
 
+def test_the_narrowest_pattern_decides_among_the_answers_of_one_scope(world, judge):
+    allowed, refused = ("*.test", "*.b.c.test", "d.test:443"), ("a.test", "*.c.test", "d.test")
+    for pattern in (*allowed, *refused):
+        world.gate.hosts.remember(HostAnswer(pattern=pattern, allowed=pattern in allowed))
+    world.gate.hosts.remember(HostAnswer(pattern="*.e.test", allowed=False, task=1))
+    world.gate.hosts.remember(HostAnswer(pattern="a.e.test", allowed=True))
+    answers = world.gate.hosts.answers_for(1, str(world.root))
+    for host in ("b.test", "a.b.c.test", "d.test:443"):
+        assert judge(host, answers=answers) == "allowed"
+    for host in ("a.test", "a.c.test", "d.test:80", "a.e.test"):
+        assert judge(host, answers=answers) == RefusalCause.PERSON
+
+
+def test_a_base_url_on_every_address_opens_that_port_of_localhost(world, monkeypatch):
+    monkeypatch.setenv("HOME", str(world.outside))
+    monkeypatch.setenv("COPILOT_PROVIDER_BASE_URL", "http://0.0.0.0:4000")
+    access = Access(agent="copilot-cli")
+    assert KnownHosts(world.gate, str(world.root), access, access).rules([]).local_ports() == {4000}
+
+
 @pytest.mark.parametrize(
     ("agent", "variables", "files"),
     [
@@ -75,6 +95,7 @@ def test_the_flags_and_the_config_come_before_the_narrowest_answer(world, judge)
         ),
         ("codex", {}, {".codex/config.toml": CODEX_CONFIG}),
         ("gemini-cli", {}, {".gemini/.env": f'export GOOGLE_GEMINI_BASE_URL="{URL}"\n'}),
+        ("opencode", {"OPENAI_BASE_URL": URL}, {}),
         ("copilot-cli", {"COPILOT_PROVIDER_BASE_URL": URL}, {}),
         (
             "qwen-code",
@@ -114,6 +135,9 @@ def test_a_base_url_never_comes_from_a_place_that_a_command_could_write(world, j
     write_tree(world.outside, {".codex/config.toml": CODEX_CONFIG})
     writable = (str(world.outside / ".codex"),)
     assert judge("gateway.test:8443", agent="codex", write=writable) == "ask"
+    world.configure(f'[project."/another"]\nwrite = ["{writable[0]}"]\n')
+    assert judge("gateway.test:8443", agent="codex") == "ask"
+    world.configure("")
     world.gate.tasks.add(Task(agent="sh", started=time.time() + 60, access=Access(write=writable)))
     assert judge("gateway.test:8443", agent="codex") == "allowed"
     world.gate.tasks.add(Task(agent="sh", started=time.time() - 60, access=Access(write=writable)))
@@ -140,3 +164,5 @@ def test_opencode_reaches_the_providers_that_the_person_set_up(world, judge):
     hosts = ("api.groq.com", "api.x.ai", "api.mistral.ai", "evil.test")
     verdicts = [judge(host, {"XAI_API_KEY": "made-up"}, agent="opencode") for host in hosts]
     assert verdicts == ["allowed", "allowed", "ask", "ask"]
+    google = "generativelanguage.googleapis.com"
+    assert judge(google, {"GEMINI_API_KEY": "made-up"}, agent="opencode") == "allowed"

@@ -1,5 +1,6 @@
 """Questions about hosts, from the command's request to the remembered answer."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -202,14 +203,17 @@ def test_a_trial_with_no_task_keeps_its_answer_only_while_it_lasts(world, networ
 
 
 def test_a_full_screen_agent_s_terminal_is_told_without_moving_its_cursor(world, network):
-    script = "stty raw; curl -s http://files.test/; stty sane"
+    network.listen(port=3000)
+    server = "python3 -m http.server 3000 -b 127.0.0.1 >/dev/null 2>&1 &"
+    script = f"stty raw; {server} curl -s http://files.test/; stty sane"
     program = [*network.prefix, *WRITEGATE]
     with Terminal(
         "run", "--", "sh", "-c", script, env=world.env, program=program, cwd=world.root
     ) as terminal:
         terminal.shows("\a\x1b]9;Writegate. Waiting for you: connect files.test")
-        banner = terminal.output.partition("\x1b7")[2].partition("\x1b8")[0]
-        assert "files.test waits for your answer" in banner and "\n" not in banner
+        terminal.shows("Its port 3000 is your localhost:3001.\x1b[K\x1b[?7h\x1b8")
+        banners = "".join(re.findall("\x1b7(.*?)\x1b8", terminal.output, re.DOTALL))
+        assert "files.test waits for your answer" in banners and "\n" not in banners
         world.cli("reject", 1)
         assert terminal.finish() == 0
 
