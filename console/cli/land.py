@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 )
 @click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
 def land(task: int, squash: bool, message: str | None, revision: int | None, here: bool) -> None:
-    """Approve a task's set, and commit it on the current branch.
+    """Approve a task's set, and commit it on your branch.
 
     The commits hold exactly the approved work, with the agent's messages. Your own uncommitted and
     staged work stays as it is. No git hook runs.
@@ -46,13 +46,12 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
     from proxy.gate.here import move_here
     from proxy.landing import land as landing
     from proxy.landing.draft import CommitOptions
-    from proxy.landing.source import repository_of
 
     if here and revision is not None:
         raise click.UsageError("--here makes a new diff, so it goes with no --revision.")
     options = CommitOptions(squash, message)
     gate, decider = open_gate(), decisions.user_label("command line")
-    landing.require_branch(repository_of(gate, gate.tasks.get(task)))
+    landing.require_repository(gate, task)
     merged = move_here(gate, task) if here else {}
     waiting = landing.waiting_set(gate, task)
     _require_revision(task, waiting, revision, merged)

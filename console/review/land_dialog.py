@@ -25,7 +25,6 @@ from proxy.util.errors import EXPECTED
 from proxy.util.units import count
 
 _SQUASH = Key("ctrl+s", "toggle_squash", "squash", "", 1)
-_SUBJECTS_SHOWN = 6
 
 
 class LandingOffer(NamedTuple):
@@ -39,6 +38,7 @@ class LandDialog(Dialog[CommitOptions]):
     DEFAULT_CSS = """
     LandDialog { align-vertical: bottom; background: $background 25%; }
     LandDialog VerticalScroll { max-height: 45vh; }
+    LandDialog #caption { padding: 0 1; }
     LandDialog TextArea, LandDialog TextArea:focus {
         height: auto; max-height: 25vh; margin: 0 1 1 1; padding: 0 1;
         background: $background; border: none; scrollbar-size-vertical: 1;
@@ -53,11 +53,13 @@ class LandDialog(Dialog[CommitOptions]):
         self._squash = False
         self._messages = {False: "", True: ""}  # These are the texts without and with squashing.
         self._about = Static(Text("Working out the commits…"))
+        self._caption = Static(id="caption")
         self._box = TextBox(highlight_cursor_line=False)
         self._box.cursor_blink, self._box.display = False, False
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self._about, can_focus=False)
+        yield self._caption
         yield self._box
 
     @work
@@ -96,11 +98,13 @@ class LandDialog(Dialog[CommitOptions]):
             lines.append((f"{count(total, 'commit')} on {visible(preview.branch)}:", "accent"))
         else:
             lines.append(("It changes nothing that git tracks, so no commit is made.", "accent"))
-        lines += ((f"  {visible(subject)}", "text") for subject in subjects[:_SUBJECTS_SHOWN])
-        if len(subjects) > _SUBJECTS_SHOWN:
-            lines.append((f"  and {len(subjects) - _SUBJECTS_SHOWN:,} more", "muted"))
-        if subjects and has_message:
-            lines.append(("  and, for the work that was left uncommitted:", "muted"))
+        room = max(self.app.size.height // 8, 1)
+        lines += ((f"  {visible(subject)}", "text") for subject in subjects[:room])
+        if len(subjects) > room:
+            lines.append((f"  and {len(subjects) - room:,} more", "muted"))
+        self._caption.display = has_message
+        which = "the last one, which holds the uncommitted work" if subjects else "the commit"
+        self._caption.update(Text(f"The message of {which}:", palette.muted))
         self._about.update(Text("\n").join(Text(t, getattr(palette, c)) for t, c in lines))
         self._box.display, self._box.text = has_message, editable(self._messages[self._squash])
         self._box.move_cursor(self._box.document.end)

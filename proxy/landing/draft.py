@@ -152,13 +152,13 @@ class Draft:
         notes += self.submodules.notes()
         dropped = len(self._commits) - len(series.kept) - len(series.rebuilt)
         if dropped and not self._options.squash:
-            notes.append(f"Dropped {count(dropped, 'commit')} that held nothing to commit.")
+            notes.append(f"Dropped, as nothing to commit is left: {count(dropped, 'commit')}")
         if self._options.message and not self._last_message():
-            notes.append("The message was not used, since no work was left uncommitted.")
+            notes.append("The message is not used, since no work was left uncommitted.")
         if not self._options.squash and credentials_in("\n".join(self.agent_messages).encode()):
             notes.append("A commit's message seems to hold a credential. Look before you push.")
         if self.final and (hooks := self._settings.commit_hooks()):
-            notes.append(f"No git hook was run. This repository has: {', '.join(hooks)}")
+            notes.append(f"No git hook is run. This repository has: {', '.join(hooks)}")
         return notes
 
     def _plan(self) -> None:

@@ -18,7 +18,7 @@ from proxy.gate import decisions
 from proxy.landing.draft import CommitOptions, Draft
 from proxy.landing.merging import Inseparable
 from proxy.landing.series import differing
-from proxy.landing.source import Source, opened_source
+from proxy.landing.source import Source, opened_source, repository_of
 from proxy.queue import task_branch
 from proxy.queue.pending import get_pending
 from proxy.queue.self_approval import require_person
@@ -127,6 +127,14 @@ def preview(
     )
 
 
+def require_repository(gate: Gate, task: int) -> None:
+    """Refuse unless the task has a repository that could take a commit now."""
+    try:
+        require_branch(repository_of(gate, gate.tasks.get(task)))
+    except Refusal as refusal:
+        raise Refusal(f"Nothing was written. {refusal}") from None
+
+
 def require_branch(repository: Repository) -> Head:
     """Return HEAD, or refuse if git could not take a commit on it now."""
     if operation := repository.operation():
@@ -139,10 +147,7 @@ def require_branch(repository: Repository) -> Head:
 
 
 def _require_ready(source: Source) -> Head:
-    try:
-        head = require_branch(source.repository)
-    except Refusal as refusal:
-        raise Refusal(f"Nothing was written. {refusal}") from None
+    head = require_branch(source.repository)
     if cause := task_branch.away(source.gate, source.task.id):
         raise decisions.OnAnotherBranch(f"Nothing was written. {cause}")
     return head

@@ -40,7 +40,7 @@ def test_commits_that_need_no_change_land_as_they_are_and_the_rest_is_a_last_com
     landed = land(project, "-m", "Finish it")
     assert not (project.world.base / "ran").exists()
     assert "on main as 3 commits" in landed.stdout and "  Finish it\n" in landed.stdout
-    assert "No git hook was run" in landed.stderr and "ignores it: .env" in landed.stderr
+    assert "No git hook is run" in landed.stderr and "ignores it: .env" in landed.stderr
     assert project.sh("git rev-parse HEAD~") == done.stdout
     assert log(project)[2] == 'Finish it by test A ":li\\"nk" M a'
     assert project.sh("git diff-files; git status -s; git fsck; cat .env a") == "K=1\na\n1\n2\n3\n"
@@ -56,7 +56,7 @@ def test_what_was_rejected_or_never_shown_is_in_no_commit(project):
     )
     project.world.cli("reject", project.change("bad").id)
     project.sh("echo b > b; git add b; git commit -qm moved")
-    assert "Dropped 1 commit" in land(project).stderr
+    assert "nothing to commit is left: 1 commit" in land(project).stderr
     assert log(project) == ["moved by test A b", "one by agent M a", "three by agent M a M conf"]
     assert project.sh("git status -s; git show HEAD~:a") == "a\n1\n"
     assert token not in project.sh("git cat-file --batch-all-objects --batch | cat -v")
