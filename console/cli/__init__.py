@@ -20,6 +20,8 @@ from proxy.util.errors import EXPECTED, explain
 COMMANDS = {
     "console": "open_console",
     "demo": "open_console",
+    "start": "start",
+    "stop": "start",
     "run": "run",
     "include": "include",
     "try": "try_command",

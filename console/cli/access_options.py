@@ -1,4 +1,4 @@
-"""Define the options that open something to a sandboxed command, which `run` and `try` share."""
+"""Define the options that open something to a sandboxed command, for `start`, `run` and `try`."""
 
 import functools
 import os
@@ -36,11 +36,24 @@ _OPTIONS = (
     ),
     click.option("--open-network", is_flag=True, help="Give it your whole network, unasked."),
     click.option("--no-network", is_flag=True, help="Cut it off from the network."),
-    click.option("--agent", metavar="NAME", help="The agent that the command wraps, if any."),
 )
 
 
 def access_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `opening_options`, and `--agent` for a command line that wraps a known agent."""
+
+    @functools.wraps(command)
+    def with_agent(*arguments: Any, access: Access, agent: str | None, **others: Any) -> None:
+        named = Access(agent="" if agent is None else _agent_name(agent))
+        command(*arguments, access=access | named, **others)
+
+    option = click.option(
+        "--agent", metavar="NAME", help="The agent that the command wraps, if any."
+    )
+    return opening_options(option(with_agent))
+
+
+def opening_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options to a command, whose function receives them all as `access: Access`."""
 
     @functools.wraps(command)
@@ -52,7 +65,6 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
         hosts: tuple[str, ...],
         open_network: bool,
         no_network: bool,
-        agent: str | None,
         **others: Any,
     ) -> None:
         access = Access(
@@ -61,7 +73,6 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
             env=env,
             hosts=hosts,
             network=_network_mode(bool(hosts), open_network, no_network),
-            agent="" if agent is None else _agent_name(agent),
         )
         command(*arguments, access=access, **others)
 

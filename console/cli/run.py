@@ -1,5 +1,8 @@
 """Define `writegate run`, which runs a command in a workspace."""
 
+import errno
+import os
+import shutil
 import signal
 import sys
 from contextlib import suppress
@@ -57,6 +60,8 @@ def run(
         )
     gate = open_gate()
     project = project_root.choose_root(gate, root, resume)
+    if not resume:  # A resumed task's workspace may have the program, though the project has not.
+        _require_program(command[0], project_root.working_folder(project))
     flags, access = access, task_access.for_run(gate, access, command, resume)
     if not no_sandbox and (notice := task_access.inherited_notice(flags, access)):
         warn(notice)
@@ -75,6 +80,21 @@ def run(
         if result.waiting and is_at_terminal() and not screens.is_console_open(gate):
             _offer_review(gate, project)
     exit_as(result.status)
+
+
+def _require_program(program: str, folder: str) -> None:
+    """Exit as a shell would if there is no such program, so that a slip makes no task."""
+    path = os.path.join(folder, program)
+    if os.path.dirname(program):
+        is_found = os.path.lexists(path) or shutil.which(path)
+    else:
+        places = (os.path.join(folder, place) for place in os.get_exec_path())
+        is_found = shutil.which(program) or any(
+            os.path.lexists(os.path.join(p, program)) for p in places
+        )
+    if not is_found:
+        warn(f"Cannot run {program!r}: {os.strerror(errno.ENOENT)}.")
+        sys.exit(127)
 
 
 def _require_sandbox(gate: "Gate", root: str, access: Access) -> "Confinement":

@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from proxy.queue.state import Gate
     from proxy.queue.task_status import TaskStatus
 
+_LONGEST_TITLE = 50
+
 
 @click.command()
 @json_option
 def tasks(as_json: bool) -> None:
     """List the agents' tasks, newest first.
 
-    A task is one connection, one conversation of a hooked client, or one run. Give its number to
-    --task.
+    A task is working, asking (it waits for your answer), ready (for review), failed, stopped or
+    done. Give its number to --task.
     """
     from console.cli import printing
     from proxy.frontend import hosts
@@ -41,6 +43,11 @@ def _as_json(gate: "Gate", status: "TaskStatus", ports: dict[str, int]) -> dict[
     task = status.task
     return {
         "id": task.id,
+        "title": task.title,
+        "status": status.status,
+        "exit_status": task.exit_status,
+        "failure": status.failure or None,
+        "closing_words": task.closing_words or None,
         "agent": task.agent,
         "roots": task.roots,
         "way": task.way,
@@ -48,11 +55,21 @@ def _as_json(gate: "Gate", status: "TaskStatus", ports: dict[str, int]) -> dict[
         "started": describe.timestamp(task.started),
         "active": describe.timestamp(task.active),
         "connected": status.connected,
-        "finished": status.finished,
+        "finished": status.finished or (task.exits_before_review and status.status == "done"),
         "ports": ports,
         "hosts": [total._asdict() for total in hosts.traffic(gate, task.id)],
         "changes": {state: status.changes[state] for state in get_args(State)},
     }
+
+
+def _status(status: "TaskStatus") -> str:
+    exit_status = status.task.exit_status
+    is_telling = exit_status and status.status in ("failed", "done")
+    return f"{status.status} (exit {exit_status})" if is_telling else status.status
+
+
+def _shortened(title: str) -> str:
+    return title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…"
 
 
 def _branch(status: "TaskStatus") -> str:
@@ -69,11 +86,11 @@ def _cells(status: "TaskStatus") -> list[str]:
     changes = (f"{counts[state]:,} {state}" for state in get_args(State) if counts[state])
     return [
         f"{task.id:>4}",
+        _status(status),
+        visible(_shortened(task.title)) if task.prompt or task.command else "",
         visible(task.agent),
         ", ".join(map(describe.short_path, task.roots)) or "(no directory)",
         _branch(status),
-        "connected" if status.connected else "finished" if status.finished else "unfinished",
-        f"started {describe.local_datetime(task.started)[:16]}",
-        f"active {describe.local_datetime(task.active)[:16]}",
+        describe.local_datetime(task.active)[:16],
         ", ".join(changes) or "no changes",
     ]

@@ -18,6 +18,7 @@ from proxy.agents.client_config import (
     SetupProblem,
     list_at,
 )
+from proxy.agents.headless import HeadlessMode
 from proxy.agents.home_files import AgentFolder
 from proxy.agents.network import AgentNetwork
 from proxy.agents.tools.tool_call import FileTools, ToolCall
@@ -53,6 +54,7 @@ class AgentSpec:
     client: Callable[[], ClientSpec]
     folders: Callable[[], list[AgentFolder]]
     network: AgentNetwork
+    headless: HeadlessMode
 
     before_event: str
     after_events: tuple[str, ...]

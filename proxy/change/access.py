@@ -1,6 +1,6 @@
 """Define what a sandboxed command may reach, beyond what every command may."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # "ask" gives the command one way out, the proxy, which asks about each new host. "open" shares
@@ -24,6 +24,8 @@ class Access:
     """The network's mode, or None if the person chose none. The default is "ask"."""
     agent: str = ""
     """The name of the known agent whose login, keys and hosts the command gets, if any."""
+    agent_table: str = ""
+    """The name of the config's `[agent.NAME]` table whose hosts and variables it gets, if any."""
 
     def __or__(self, later: "Access") -> "Access":
         """Return what either opens. Where only one value can hold, that of `later` wins."""
@@ -34,7 +36,12 @@ class Access:
             hosts=_joined(self.hosts, later.hosts),
             network=later.network or self.network,
             agent=later.agent or self.agent,
+            agent_table=later.agent_table or self.agent_table,
         )
+
+    def with_agent_of(self, other: "Access") -> "Access":
+        """Return this access with the agent of `other`, which may have none."""
+        return replace(self, agent=other.agent, agent_table=other.agent_table)
 
 
 def check_variable_name(name: str) -> str:

@@ -62,6 +62,7 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 MODEL_MAX_REPLY = 100_000  # This is the --max-reply that `install` and `chat` use.
 _SHORTEST_REPLY = 200
+PROMPT = "{prompt}"  # In an agent's command, this argument stands for the prompt.
 
 
 class _Table(BaseModel):
@@ -115,6 +116,16 @@ def _as_command(command: object) -> object:
     return words
 
 
+def _check_agent_command(words: tuple[str, ...]) -> tuple[str, ...]:
+    if any("\0" in word for word in words):
+        raise ValueError("a command cannot hold a NUL character")
+    if any(PROMPT in word and word != PROMPT for word in words):
+        raise ValueError(f'"{PROMPT}" should be one whole argument')
+    if PROMPT not in words[1:] or words[0] in ("", PROMPT):
+        raise ValueError(f'should be a program and its arguments, of which one is "{PROMPT}"')
+    return words
+
+
 def _normalize_theme(theme: object) -> object:
     return re.sub("colou?r[-_ ]?blind", "colour-blind", theme) if isinstance(theme, str) else theme
 
@@ -126,6 +137,9 @@ Places = Annotated[tuple[Root, ...], BeforeValidator(_as_list)]
 VariableName = Annotated[str, AfterValidator(check_variable_name)]
 Host = Annotated[str, AfterValidator(lambda text: str(HostPattern.parse(text)))]
 CommandLine = Annotated[str, AfterValidator(_check_command_line)]
+AgentCommand = Annotated[tuple[str, ...], AfterValidator(_check_agent_command)]
+VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(_as_list)]
+Hosts = Annotated[tuple[Host, ...], BeforeValidator(_as_list)]
 
 
 class Rule(_Table):
@@ -144,9 +158,18 @@ class ProjectSettings(_Table):
 
     write: Places = ()
     read: Places = ()
-    env: Annotated[tuple[VariableName, ...], BeforeValidator(_as_list)] = ()
-    hosts: Annotated[tuple[Host, ...], BeforeValidator(_as_list)] = ()
+    env: VariableNames = ()
+    hosts: Hosts = ()
     check: CommandLine | None = None
+
+
+class AgentTable(_Table):
+    """One `[agent.NAME]` table: how `start` runs an agent, and what only that agent may reach."""
+
+    start: AgentCommand = ()
+    resume: AgentCommand = ()
+    env: VariableNames = ()
+    hosts: Hosts = ()
 
 
 class Settings(_Table):
@@ -210,17 +233,22 @@ class Config(UserSettings, ProjectSettings):
     max_copy_size: Size = Field(default=4 * GB, ge=0)
     rule: tuple[Rule, ...] = ()
     project: dict[Root, ProjectSettings] = {}
+    default_agent: str = ""
+    agent: dict[Name, AgentTable] = {}
 
     @property
     def has_a_check(self) -> bool:
         return any(table.check for table in (self, *self.project.values()))
 
-    def for_project(self, root: str) -> ProjectSettings:
+    def for_project(self, root: str, agent_table: str = "") -> ProjectSettings:
         """Return the settings for the project at `root`.
 
-        The project's own table adds to the global lists, and replaces the global `check`.
+        The project's own table adds to the global lists, and replaces the global `check`. The
+        named agent's table adds to the lists too.
         """
         tables: list[ProjectSettings] = [self]
+        if agent := self.agent.get(agent_table):
+            tables.append(ProjectSettings(env=agent.env, hosts=agent.hosts))
         for named, own in self.project.items():
             if os.path.realpath(os.path.expanduser(named)) == root:
                 tables.append(own)

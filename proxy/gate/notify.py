@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
+from proxy.queue.task_status import TaskStatus
 from proxy.system import programs
 from proxy.util.errors import EXPECTED, explain
 from proxy.util.paths import relative, within
@@ -38,7 +39,8 @@ class Notifier:
         config = self._gate.config.current()
         if entries and config.notify_command and config.notify != "off":
             try:
-                self._announce(entries)
+                if entries := to_announce(self._gate, entries):
+                    self._announce(entries)
             # The changes are queued regardless, and the agent must be told so.
             except EXPECTED as error:
                 _warn(f"notify_command was not run. {explain(error)}")
@@ -80,6 +82,38 @@ def announcement(entries: Sequence[ChangeSummary]) -> str:
         path = "…" + path[-_LONGEST_PATH:]
     more = f" and {len(entries) - 1:,} more" if len(entries) > 1 else ""
     line = f"Waiting for you: {first.kind} {path}{more}, from {who}"
+    return _printable(line)
+
+
+def to_announce(gate: Gate, entries: Sequence[ChangeSummary]) -> list[ChangeSummary]:
+    """Leave out the work of agents in the background, which is announced when the agent ends."""
+    tasks = map(gate.tasks.get, {entry.task for entry in entries if entry.staged and entry.task})
+    quiet = {task.id for task in tasks if task.last_run and task.last_run.prompt}
+    return [entry for entry in entries if not (entry.staged and entry.task in quiet)]
+
+
+def end_announcement(now: TaskStatus) -> str:
+    """Return the notification that a task's run has ended, or "" if the person ended it."""
+    wording = {
+        "ready": "is ready",
+        "failed": "has failed",
+        "done": "is done, with nothing to review",
+    }
+    run = now.task.last_run
+    if now.status not in wording or not run or run.stop_requested:
+        return ""
+    return _printable(f"Task {now.task.id} {wording[now.status]}: {now.task.title[:_LONGEST_PATH]}")
+
+
+def task_ended(gate: Gate, now: TaskStatus, report: Callable[[str], object]) -> None:
+    """Run `notify_command` for a task whose run has ended, unless a console tells the person."""
+    config, text = gate.config.current(), end_announcement(now)
+    is_wanted = text and config.notify_command and config.notify != "off"
+    if is_wanted and not gate.presence.console_is_open():
+        run_command(gate, text, report)
+
+
+def _printable(line: str) -> str:
     return "".join(char if char.isprintable() else "\ufffd" for char in line)
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from proxy.change.kinds import Kind
-from proxy.change.records import Agent, State
-from proxy.change.tasks import GRANT_IDLE_SECONDS, Task
+from proxy.change.records import OPEN, Agent, State
+from proxy.change.tasks import GRANT_IDLE_SECONDS, LastRun, Status, Task
 from proxy.queue import task_branch
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -17,28 +17,77 @@ class TaskStatus(NamedTuple):
     """This is a task with its current status."""
 
     task: Task
+    status: Status
     connected: bool
     finished: bool  # No agent is connected, no change is open, and no message is unread.
     changes: Counter[State]
     away: str = ""  # For an unfinished task, this says why the person is not on its branch.
 
+    @property
+    def open_changes(self) -> int:
+        return sum(self.changes[state] for state in OPEN)
+
+    @property
+    def failure(self) -> str:
+        """Return a sentence that says why the task has failed, or "" if it has not."""
+        run = self.task.last_run
+        if self.status != "failed" or not run:
+            return ""
+        if run.problem:
+            return run.problem
+        if run.exit_status:
+            return f"It ended with exit status {run.exit_status}."
+        return "It was cut off, as by a restart or a kill."
+
 
 def task_statuses(gate: Gate) -> list[TaskStatus]:
     """Return the status of every task, oldest first."""
-    connected, counts = _connected_tasks(gate), gate.tasks.counts()
+    return _statuses(gate, gate.tasks.all())
+
+
+def of_task(gate: Gate, number: int) -> TaskStatus:
+    return _statuses(gate, [gate.tasks.get(number)], only=number)[0]
+
+
+def has_live_run(gate: Gate, task: Task) -> bool:
+    """Return True if a process still carries out the last run that `task` records."""
+    run = task.last_run
+    return bool(run and not run.ended and gate.presence.is_running(run.lock))
+
+
+def _statuses(gate: Gate, tasks: list[Task], only: int = 0) -> list[TaskStatus]:
+    # Who is running is read before what they stored, so that an ended run has all its results.
+    running = {task.id for task in tasks if has_live_run(gate, task)}
+    connected = running | _connected_tasks(gate)
+    counts, asking = gate.tasks.counts(only), gate.tasks.asking()
     unfinished = connected | {task.id for task in gate.tasks.unsettled()}
-    # This comes before the tasks are read, since it may take a task along to another branch.
-    away = {number: task_branch.away(gate, number) for number in unfinished}
-    return [
-        TaskStatus(
-            task,
-            task.id in connected,
-            task.id not in unfinished,
-            counts[task.id],
-            away.get(task.id, ""),
-        )
-        for task in gate.tasks.all()
-    ]
+    statuses = []
+    for task in tasks:
+        away = task_branch.away(gate, task.id) if task.id in unfinished else ""
+        # The run may have ended since, and `away` may take a task along to another branch.
+        if task.id in unfinished or (task.last_run and not task.last_run.ended):
+            task = gate.tasks.get(task.id)
+        if is_connected := task.id in connected or has_live_run(gate, task):
+            status: Status = "asking" if task.id in asking else "working"
+        else:
+            status = _after_end(task.last_run, any(counts[task.id][state] for state in OPEN))
+        is_finished = not is_connected and task.id not in unfinished
+        statuses.append(TaskStatus(task, status, is_connected, is_finished, counts[task.id], away))
+    return statuses
+
+
+def _after_end(run: LastRun | None, has_open_changes: bool) -> Status:
+    """Return the status of a task whose agent has gone.
+
+    A run that failed or was stopped shows as such until the person has decided its changes. With
+    no changes, it shows until the person dismisses it.
+    """
+    if run and (has_open_changes or not (run.left_changes or run.dismissed)):
+        if run.stopped:
+            return "stopped"
+        if run.exit_status != 0 or run.problem:
+            return "failed"
+    return "ready" if has_open_changes else "done"
 
 
 def join(gate: Gate, agent: Agent, wanted: Task) -> tuple[Task, bool]:

@@ -16,7 +16,7 @@ from proxy.run import hidden, project_root, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.network.host_gate import NetworkListener
 from proxy.run.trial import Trial, check_command, in_shell
-from proxy.sandbox.backend import Launch
+from proxy.sandbox.backend import Controls, Launch
 from proxy.store.checks import Check
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.units import KB
@@ -96,10 +96,10 @@ class CheckRun:
     def _on_asked(self, number: int, host: str) -> None:
         self._say(f"{host} waits for your answer in the queue, as #{number}.")
 
-    def _on_started(self, kill: Callable[[], None]) -> None:
-        self._kill = kill
+    def _on_started(self, controls: Controls) -> None:
+        self._kill = controls.kill
         if self._stopped:
-            kill()
+            self._kill()
 
     def _raise_if_stopped(self, *_: object) -> None:
         if self._stopped:

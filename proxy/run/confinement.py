@@ -57,7 +57,7 @@ class Confinement:
     @classmethod
     def sandboxed(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
         """Use this machine's sandbox. Refuse if there is none, or a place cannot be opened."""
-        access = given | _configured(gate, root)
+        access = given | _configured(gate, root, given)
         for place in access.write:
             if cause := _why_not_writable(gate, root, place):
                 raise Refusal(f"{place} cannot be opened for writing: {cause}.")
@@ -72,7 +72,7 @@ class Confinement:
     @classmethod
     def none(cls, gate: Gate, root: str, given: Access = _NOTHING) -> "Confinement":
         """Use no sandbox, and only start the command in the workspace, as `--no-sandbox` asks."""
-        return cls(gate, root, UnconfinedBackend(), given, given | _configured(gate, root))
+        return cls(gate, root, UnconfinedBackend(), given, given | _configured(gate, root, given))
 
     @property
     def agent(self) -> AgentSpec | None:
@@ -173,9 +173,9 @@ def _sandbox_backend(state: str) -> Backend:
     raise AssertionError(f"{bubblewrap} was found on a system other than Linux.")
 
 
-def _configured(gate: Gate, root: str) -> Access:
-    """Return what the config opens for the project at `root`."""
-    settings = gate.config.current().for_project(root)
+def _configured(gate: Gate, root: str, given: Access) -> Access:
+    """Return what the config opens for the project at `root`, and for the agent in `given`."""
+    settings = gate.config.current().for_project(root, given.agent_table)
     write, read = _existing(settings.write), _existing(opened_secrets(gate, root))
     return Access(write=write, read=read, env=settings.env, hosts=settings.hosts)
 

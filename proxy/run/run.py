@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from proxy.change.records import Agent
 from proxy.disk.git.repository import Head, Repository
 from proxy.gate.session import Session
 from proxy.queue import task_branch
-from proxy.run import project_root, recovery, task_access
+from proxy.run import last_run, project_root, recovery, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.finish import (
     RunResult,
@@ -36,6 +37,14 @@ from proxy.workspace.workspace import Progress, Workspace, workspace_coverage
 Bar = Callable[[str], AbstractContextManager[Progress]]
 
 
+class BackgroundRun(NamedTuple):
+    """What differs for a run whose task and whose record `start` has stored already."""
+
+    task: int
+    agent: str
+    on_launch: Callable[[], object]  # This is called once the workspace is ready.
+
+
 class Run:
     """One command that works in a workspace, as one task.
 
@@ -49,7 +58,9 @@ class Run:
         resumed: int | None,
         say: Callable[[str], object],
         bar: Bar,
+        background: BackgroundRun | None = None,
     ) -> None:
+        self._background = background
         self._confinement, self._command = confinement, command
         self._gate, self._root = confinement.gate, confinement.root
         self._backend = confinement.backend
@@ -80,18 +91,24 @@ class Run:
         if gate.config.current().read_only:
             raise Refusal("Not allowed: the config has read_only = true.")
         recovery.recover(gate, self._say)
+        background = self._background
         if self._resumed:
             lease.require_ended(gate, self._resumed)
+            if not background:
+                last_run.require_over(gate, self._resumed)
         agent = Agent(
-            name=os.path.basename(self._command[0]) or "run",
+            name=background.agent if background else os.path.basename(self._command[0]) or "run",
             roots=(root,),
             has_own_network=self._confinement.has_own_network,
         )
         with ExitStack() as held:
-            session = Session(gate, agent, {"stage": True}, way="run", task=self._resumed)
+            task = background.task if background else self._resumed
+            session = Session(gate, agent, {"stage": True}, way="run", task=task)
             self._session = held.enter_context(closing_session(session))
-            self._note_confinement()
+            self._note_start()
             self.workspace, self._record, sync_state = self._lease_workspace(held)
+            if not background:
+                held.enter_context(last_run.in_foreground(gate, session.task.id))
             head_sync = self._make_head_sync()
             self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark, head_sync)
             if self._resumed:  # The user may have saved or committed since the task last ran.
@@ -128,6 +145,7 @@ class Run:
                 result.record = replace(record, unqueued=(*result.unreviewed.unqueued,))
                 self._remarks.append(f"A later command will put the copy away. {explain(error)}")
         result.waiting, result.denied = changes.waiting(), len(changes.denied)
+        last_run.note_exit(self._gate, record.task, status, left_changes=bool(result.waiting))
         if result.waiting and (cause := task_branch.away(self._gate, record.task)):
             self._remarks.append(f"{cause} Its set waits until you are back, or use --here.")
         result.remarks = self._remarks
@@ -136,17 +154,21 @@ class Run:
             result.totals = changes.totals()
         return result
 
-    def _note_confinement(self) -> None:
-        """Store with the task what was opened for it, and whether all its runs were sandboxed.
+    def _note_start(self) -> None:
+        """Store the task's first command, and what was opened for it.
 
-        A restore trusts that a task wrote nothing else only if they were.
+        A restore trusts that a task wrote nothing else only if all its runs were sandboxed.
         """
         task = self._session.task
         access = task_access.to_remember(task, self._session.agent.name, self._confinement.given)
         sandboxed = self._backend.confines and (task.sandboxed or not self._resumed)
-        self._gate.tasks.update(
-            task.id, lambda now: replace(now, sandboxed=sandboxed, access=access)
-        )
+        noted: dict[str, Any] = {"sandboxed": sandboxed, "access": access}
+        if not self._resumed:
+            noted |= {
+                "command": (*self._command,),
+                "folder": project_root.working_folder(self._root),
+            }
+        self._gate.tasks.update(task.id, lambda now: replace(now, **noted))
 
     def _lease_workspace(self, held: ExitStack) -> lease.Lease:
         gate, session = self._gate, self._session
@@ -193,11 +215,15 @@ class Run:
             self._say(notice)
         if not self._backend.confines:
             self._prepare_without_sandbox()
-        launch = Launch(self._command, cwd, pause=self.sync.paused)
+        if self._background:
+            self._background.on_launch()
+        stopper = last_run.Stopper(self._gate, self._record.task)
+        launch = Launch(self._command, cwd, pause=self.sync.paused, started=stopper.attach)
         try:
-            outcome = self._confinement.run(
-                workspace, launch, self._session.agent, self._take_messages
-            )
+            with last_run.on_stop_request(self._gate, self._record.task, stopper.step):
+                outcome = self._confinement.run(
+                    workspace, launch, self._session.agent, self._take_messages
+                )
         except no_sandbox.CannotStart as error:
             self._say(str(error))
             return Outcome(error.status)

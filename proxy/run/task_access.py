@@ -15,18 +15,22 @@ def for_run(gate: Gate, flags: Access, command: Sequence[str], resumed: int | No
     earlier = Access()
     if resumed:
         task = gate.tasks.get(resumed)
-        earlier = _still_there(task.access or earlier)
+        earlier = remembered(task)
         # Another program, such as a shell, does not get the login of the task's agent.
-        if task.agent != os.path.basename(command[0]) or task.agent in _SHARED_PROGRAMS:
-            earlier = replace(earlier, agent="")
+        is_same = task.agent == os.path.basename(command[0]) and task.agent not in _SHARED_PROGRAMS
+        if not (is_same or tuple(command) == task.command):
+            earlier = earlier.with_agent_of(Access())
     return earlier | _of_command(command) | flags
+
+
+def remembered(task: Task) -> Access:
+    """Return what was opened for the task, and for its own agent."""
+    return _still_there(task.access or Access())
 
 
 def to_remember(task: Task, program: str, given: Access) -> Access:
     """Return what to store with a task. The stored agent is that of the task's own program."""
-    if program == task.agent:
-        return given
-    return replace(given, agent=task.access.agent if task.access else "")
+    return given if program == task.agent else given.with_agent_of(task.access or Access())
 
 
 def for_trial(gate: Gate, flags: Access, command: Sequence[str], task_ids: Iterable[int]) -> Access:
@@ -37,8 +41,8 @@ def for_trial(gate: Gate, flags: Access, command: Sequence[str], task_ids: Itera
     """
     inherited, tasks = Access(), set(task_ids)
     if len(tasks) == 1 and (number := tasks.pop()):
-        inherited = _still_there(gate.tasks.get(number).access or inherited)
-    return replace(inherited, write=(), agent="") | _of_command(command) | flags
+        inherited = remembered(gate.tasks.get(number))
+    return replace(inherited.with_agent_of(Access()), write=()) | _of_command(command) | flags
 
 
 def inherited_notice(flags: Access, access: Access) -> str:

@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from proxy.sandbox.leftovers import Leftovers
 from proxy.sandbox.policy import Policy
 from proxy.sandbox.signals import Pause
+
+
+class Controls(NamedTuple):
+    """The functions with which any thread can end a running command."""
+
+    terminate: Callable[[], None]  # This asks the command to end.
+    kill: Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -21,8 +28,8 @@ class Launch:
     """A context that is entered before Ctrl-Z stops this process, so that no work stops halfway."""
     output: IO[bytes] | None = None
     """If given, the command writes here and has no terminal. Only a sandbox supports this."""
-    started: Callable[[Callable[[], None]], object] = lambda _kill: None
-    """A callback that receives a function to kill the command. Only a sandbox supports this."""
+    started: Callable[[Controls], object] = lambda _controls: None
+    """A callback that receives the functions that end the command."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from proxy.sandbox import leftovers, signals
-from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.backend import Controls, Launch, Outcome
 from proxy.sandbox.policy import Policy
 from proxy.sandbox.signals import Handlers, Pause, use_handlers
 from proxy.system import programs
@@ -41,16 +41,15 @@ class UnconfinedBackend:
         cwd = policy.workspace + launch.cwd[len(policy.project) :]
         env = dict(policy.variables, PWD=cwd)
         try:
-            return _run([*launch.command], cwd, env, launch.pause, policy.run_folder)
+            return _run(launch, cwd, env, policy.run_folder)
         except OSError as error:
             raise CannotStart(launch.command[0], error) from None
 
 
 if sys.platform == "win32":
 
-    def _run(
-        command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
-    ) -> Outcome:
+    def _run(launch: Launch, cwd: str, env: dict[str, str], folder: str) -> Outcome:
+        command = [*launch.command]
         # Windows would search from this process's folder, and only for an .exe.
         name = os.path.join(cwd, command[0]) if os.path.dirname(command[0]) else command[0]
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
@@ -59,6 +58,7 @@ if sys.platform == "win32":
         with use_handlers(dict.fromkeys((signal.SIGINT, signal.SIGBREAK), signals.do_nothing)):
             process = subprocess.Popen([programs.find(name), *command[1:]], cwd=cwd, env=env)
             kernel.AssignProcessToJobObject(job, handle(vars(process)["_handle"]))
+            launch.started(Controls(process.terminate, process.kill))
             status = process.wait()
             left = leftovers.inspect_leftovers(lambda: leftovers.working_in(folder))
         kernel.TerminateJobObject(job, 1)
@@ -85,9 +85,8 @@ else:
     )  # A terminal sends these to the command as well.
     _PASSED_ON = *_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
-    def _run(
-        command: list[str], cwd: str, env: dict[str, str], pause: Pause, folder: str
-    ) -> Outcome:
+    def _run(launch: Launch, cwd: str, env: dict[str, str], folder: str) -> Outcome:
+        command = [*launch.command]
         # Adopt the command's orphans, so that this process can end them.
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -97,13 +96,22 @@ else:
             os.set_inheritable(lock.fileno(), True)
             early = held.enter_context(signals.collect_signals(_PASSED_ON))
             process = _start_process(command, cwd, env)
-            held.enter_context(use_handlers(_handlers(process.pid, pause)))
+            held.enter_context(use_handlers(_handlers(process.pid, launch.pause)))
+            launch.started(_controls(process))
             for number in early:
                 signal.raise_signal(number)
             process.returncode = _wait(process.pid)
             left = leftovers.inspect_leftovers(lambda: _left_behind(folder))
             _end_orphans()
         return Outcome(process.returncode, leftovers=left)
+
+    def _controls(process: subprocess.Popen[bytes]) -> Controls:
+        def send(number: int) -> None:  # `Popen.send_signal` could take the exit status away.
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, number)
+
+        return Controls(lambda: send(signal.SIGTERM), lambda: send(signal.SIGKILL))
 
     def _start_process(
         command: list[str], cwd: str, env: dict[str, str]

@@ -61,6 +61,7 @@ CLASSES: dict[str, type] = {
     "Change": records.Change,
     "Agent": records.Agent,
     "Task": tasks.Task,
+    "LastRun": tasks.LastRun,
     "SubmoduleMove": landings.SubmoduleMove,
     "Landing": landings.Landing,
     "BranchMove": landings.BranchMove,

@@ -2,7 +2,10 @@
 
 import os
 import secrets
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
 
 from filelock import FileLock, Timeout
 
@@ -23,6 +26,22 @@ class Presence:
         if lock := self._held.pop(name, None):
             lock.release()
             self.is_running(name)
+
+    @contextmanager
+    def held_for_child(self, name: str) -> Iterator[IO[bytes]]:
+        """Yield a new, held lock. A child that inherits the file goes on holding the lock."""
+        with open(os.path.join(self._folder, name), "x+b") as file:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield file
+
+    def is_lock(self, name: str, descriptor: int) -> bool:
+        """Return True if the descriptor is open on the named lock."""
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(descriptor), os.stat(os.path.join(self._folder, name)))
+        return False
 
     def is_running(self, name: str) -> bool:
         """Return True if a process holds the named lock. Otherwise delete the lock file."""

@@ -65,15 +65,21 @@ class Tasks:
         """Return the tasks that have an open change, or something left to tell their agent."""
         return self._select(f"id IN ({_UNSETTLED})")
 
-    def counts(self) -> dict[int, Counter[State]]:
+    def counts(self, only: int = 0) -> dict[int, Counter[State]]:
         """Count each task's changes by state. The record of a set is not counted as a change."""
         found = defaultdict[int, Counter[State]](Counter)
+        where = f"task = {only:d} AND" if only else ""
         for task, state, number in self._db.query(
             "SELECT task, state, count(*) FROM changes "
-            "WHERE json_extract(entry, '$.kind') != 'set' GROUP BY task, state"
+            f"WHERE {where} json_extract(entry, '$.kind') != 'set' GROUP BY task, state"
         ):
             found[task][state] = number
         return found
+
+    def asking(self) -> set[int]:
+        """Return the tasks that have a question, or a change for which an agent's call waits."""
+        sql = "SELECT DISTINCT task FROM changes WHERE state = 'pending' AND NOT instr(entry, ?)"
+        return {task for (task,) in self._db.query(sql, '"staged":true')}
 
     def add_unreported(self, task: int, changes: Iterable[int]) -> None:
         """Record that the task's agent must be told the outcome of these changes."""

@@ -12,6 +12,7 @@ from proxy.agents.client_config import (
     RequiredSetting,
     double_prompt_warning,
 )
+from proxy.agents.headless import CONVERSATION, HeadlessMode, read_message_stream
 from proxy.agents.home_files import AgentFolder, cache_folder
 from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec
@@ -194,6 +195,16 @@ _NETWORK = AgentNetwork(
 )
 
 
+_UNATTENDED = ("-p", "--dangerously-skip-permissions", "--output-format=stream-json", "--verbose")
+_HEADLESS = HeadlessMode(
+    start=("claude", *_UNATTENDED, "--session-id", CONVERSATION),
+    resume=("claude", *_UNATTENDED, "--resume", CONVERSATION),
+    reopen=("claude", "--resume", CONVERSATION),
+    read=read_message_stream,
+    variables={"IS_SANDBOX": "1"},  # Outside a sandbox, root may not skip the permissions.
+)
+
+
 AGENT = _ClaudeCode(
     name="claude-code",
     package="@anthropic-ai/claude-code",
@@ -202,6 +213,7 @@ AGENT = _ClaudeCode(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="PreToolUse",
     after_events=("PostToolUse", "PostToolUseFailure"),
     batch_event="PostToolBatch",

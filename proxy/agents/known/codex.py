@@ -14,6 +14,7 @@ from proxy.agents.client_config import (
     SetupProblem,
     double_prompt_warning,
 )
+from proxy.agents.headless import CONVERSATION, AgentEvent, HeadlessMode, text_at, tool_call
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec, InstalledHook
@@ -196,6 +197,38 @@ _NETWORK = AgentNetwork(
 )
 
 
+def _read_event(event: Json) -> Iterator[AgentEvent]:
+    item = event.get("item")
+    match event.get("type"), text_at(item, "type"):
+        case "thread.started", _:
+            yield AgentEvent("conversation", text_at(event, "thread_id"))
+        case "item.completed", "agent_message":
+            yield AgentEvent("words", text_at(item, "text"))
+        case "item.started", "command_execution":
+            yield tool_call("shell", item)
+        case "item.completed", "command_execution":
+            yield AgentEvent("result", text_at(item, "aggregated_output"))
+        case "item.completed", "file_change":
+            yield tool_call("apply_patch", text_at(item, "changes", "*", "path"))
+        case "item.started", "mcp_tool_call":
+            yield tool_call(text_at(item, "tool"), next(values_at(item, "arguments"), None))
+        case "item.completed", "web_search":
+            yield tool_call("web_search", item)
+        case ("item.completed", "error") | ("error", _):
+            yield AgentEvent("warning", text_at(item or event, "message"))
+        case "turn.failed", _:
+            yield AgentEvent("failure", text_at(event, "error", "message"))
+
+
+_UNATTENDED = ("--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox")
+_HEADLESS = HeadlessMode(
+    start=("codex", "exec", *_UNATTENDED, "-"),
+    resume=("codex", "exec", "resume", *_UNATTENDED, CONVERSATION, "-"),
+    reopen=("codex", "resume", CONVERSATION),
+    read=_read_event,
+)
+
+
 AGENT = _Codex(
     name="codex",
     package="@openai/codex",
@@ -205,6 +238,7 @@ AGENT = _Codex(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="PreToolUse",
     after_events=("PostToolUse",),
     permission_event="PermissionRequest",

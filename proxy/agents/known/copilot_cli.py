@@ -14,8 +14,9 @@ from proxy.agents.client_config import (
     SetupProblem,
     double_prompt_warning,
 )
+from proxy.agents.headless import CONVERSATION, AgentEvent, HeadlessMode, text_at, tool_call
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
-from proxy.agents.network import AgentNetwork, PersonalSettings, named_in
+from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.patch_parser import (
@@ -322,6 +323,31 @@ _NETWORK = AgentNetwork(
 )
 
 
+def _read_event(event: Json) -> Iterator[AgentEvent]:
+    data = event.get("data")
+    match event.get("type"):
+        case "user.message":  # Only the last event repeats the id that the command line gave.
+            yield AgentEvent("conversation", "")
+        case "assistant.message":
+            yield AgentEvent("words", text_at(data, "content"))
+        case "tool.execution_start":
+            yield tool_call(text_at(data, "toolName"), next(values_at(data, "arguments"), None))
+        case "tool.execution_complete":
+            error = text_at(data, "error", "message")
+            yield AgentEvent("result", error or text_at(data, "result", "content"))
+        case "session.error":
+            yield AgentEvent("failure", text_at(data, "message"))
+
+
+_UNATTENDED = ("--yolo", "--no-ask-user", "--output-format=json")
+_HEADLESS = HeadlessMode(
+    start=("copilot", *_UNATTENDED, f"--session-id={CONVERSATION}"),
+    resume=("copilot", *_UNATTENDED, f"--resume={CONVERSATION}"),
+    reopen=("copilot", f"--resume={CONVERSATION}"),
+    read=_read_event,
+)
+
+
 AGENT = _CopilotCli(
     name="copilot-cli",
     package="@github/copilot",
@@ -330,6 +356,7 @@ AGENT = _CopilotCli(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="preToolUse",
     after_events=("postToolUse", "postToolUseFailure"),
     permission_event="permissionRequest",

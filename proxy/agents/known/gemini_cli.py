@@ -21,6 +21,7 @@ from proxy.agents.client_config import (
     list_at,
     settings_mention,
 )
+from proxy.agents.headless import CONVERSATION, AgentEvent, HeadlessMode, text_at, tool_call
 from proxy.agents.home_files import AgentFolder
 from proxy.agents.network import AgentNetwork, PersonalSettings, named_in
 from proxy.agents.spec import AgentSpec
@@ -300,6 +301,32 @@ _NETWORK = AgentNetwork(
 )
 
 
+def _read_event(event: Json) -> Iterator[AgentEvent]:
+    match event.get("type"):
+        case "init":
+            yield AgentEvent("conversation", text_at(event, "session_id"))
+        case "message" if event.get("role") == "assistant":
+            yield AgentEvent("fragment", text_at(event, "content"))
+        case "tool_use":
+            yield tool_call(text_at(event, "tool_name"), event.get("parameters"))
+        case "tool_result":
+            error = text_at(event, "error", "message")
+            yield AgentEvent("result", error or text_at(event, "output"))
+        case "error":
+            yield AgentEvent("warning", text_at(event, "message"))
+        case "result" if event.get("status") == "error":
+            yield AgentEvent("failure", text_at(event, "error", "message"))
+
+
+_UNATTENDED = ("--yolo", "--skip-trust", "--output-format=stream-json")
+_HEADLESS = HeadlessMode(
+    start=("gemini", *_UNATTENDED, "--session-id", CONVERSATION),
+    resume=("gemini", *_UNATTENDED, "--resume", CONVERSATION),
+    reopen=("gemini", "--resume", CONVERSATION),
+    read=_read_event,
+)
+
+
 AGENT = _GeminiCli(
     name="gemini-cli",
     package="@google/gemini-cli",
@@ -315,6 +342,7 @@ AGENT = _GeminiCli(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="BeforeTool",
     after_events=("AfterTool",),
     write_tools=("write_file", "replace"),

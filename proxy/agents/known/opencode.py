@@ -7,7 +7,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from proxy.agents.client_config import ClientSpec, InstallLocation, RequiredSetting
+from proxy.agents.client_config import ClientSpec, InstallLocation, Json, RequiredSetting
+from proxy.agents.headless import CONVERSATION, AgentEvent, HeadlessMode, text_at, tool_call
 from proxy.agents.home_files import AgentFolder, cache_folder, chosen_folder
 from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, parse_json, values_at
 from proxy.agents.spec import AgentSpec
@@ -288,6 +289,30 @@ _NETWORK = AgentNetwork(
 )
 
 
+def _read_event(event: Json) -> Iterator[AgentEvent]:
+    part = event.get("part")
+    yield AgentEvent("conversation", text_at(event, "sessionID"))
+    match event.get("type"):
+        case "text":
+            yield AgentEvent("words", text_at(part, "text"))
+        case "tool_use":
+            yield tool_call(text_at(part, "tool"), next(values_at(part, "state", "input"), None))
+            error = text_at(part, "state", "error")
+            yield AgentEvent("result", error or text_at(part, "state", "output"))
+        case "error":
+            message = text_at(event, "error", "data", "message")
+            yield AgentEvent("failure", message or text_at(event, "error", "name"))
+
+
+_UNATTENDED = ("run", "--auto", "--format=json")
+_HEADLESS = HeadlessMode(
+    start=("opencode", *_UNATTENDED),
+    resume=("opencode", *_UNATTENDED, "--session", CONVERSATION),
+    reopen=("opencode", "--session", CONVERSATION),
+    read=_read_event,
+)
+
+
 AGENT = _OpenCode(
     name="opencode",
     package="opencode-ai",
@@ -300,6 +325,7 @@ AGENT = _OpenCode(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="PreToolUse",
     after_events=("PostToolUse",),
     write_tools=("write", "edit", "apply_patch"),

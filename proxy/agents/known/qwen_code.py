@@ -18,6 +18,7 @@ from proxy.agents.client_config import (
     list_at,
     settings_mention,
 )
+from proxy.agents.headless import CONVERSATION, HeadlessMode, read_message_stream
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.network import AgentNetwork, PersonalSettings, named_in, values_at
 from proxy.agents.spec import AgentSpec
@@ -211,6 +212,15 @@ _NETWORK = AgentNetwork(
 )
 
 
+_UNATTENDED = ("--yolo", "--output-format=stream-json")
+_HEADLESS = HeadlessMode(
+    start=("qwen", *_UNATTENDED, "--session-id", CONVERSATION),
+    resume=("qwen", *_UNATTENDED, "--resume", CONVERSATION),
+    reopen=("qwen", "--resume", CONVERSATION),
+    read=read_message_stream,
+)
+
+
 AGENT = _QwenCode(
     name="qwen-code",
     package="@qwen-code/qwen-code",
@@ -220,6 +230,7 @@ AGENT = _QwenCode(
     client=_client,
     folders=_folders,
     network=_NETWORK,
+    headless=_HEADLESS,
     before_event="PreToolUse",
     after_events=("PostToolUse", "PostToolUseFailure"),
     permission_event="PermissionRequest",

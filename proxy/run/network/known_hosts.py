@@ -19,6 +19,7 @@ class KnownHosts:
     def __init__(self, gate: Gate, root: str, given: Access, access: Access) -> None:
         """`given` leaves out the config, whose hosts are read again whenever it changes."""
         self._gate, self._root, self._given, self._writable = gate, root, given.hosts, access.write
+        self._agent_table = given.agent_table
         self._telemetry = [host for one in AGENTS.values() for host in one.network.telemetry]
         self._agents_own: list[str] = []
         if agent := AGENTS.get(access.agent):
@@ -26,7 +27,7 @@ class KnownHosts:
             self._agents_own = agent.network.open_hosts(settings)
 
     def rules(self, answers: list[HostAnswer]) -> HostRules:
-        configured = self._gate.config.current().for_project(self._root).hosts
+        configured = self._gate.config.current().for_project(self._root, self._agent_table).hosts
         return HostRules((*self._given, *configured), answers, self._telemetry, self._agents_own)
 
     def _is_personal(self, path: str) -> bool:

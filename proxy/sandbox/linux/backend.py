@@ -7,7 +7,7 @@ from contextlib import closing
 
 from proxy.network.private import PrivateNetwork
 from proxy.network.variables import NODE_SCRIPT, with_proxy
-from proxy.sandbox.backend import Launch, Outcome
+from proxy.sandbox.backend import Controls, Launch, Outcome
 from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.home.written import note_unlisted
 from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
@@ -75,7 +75,7 @@ class _Sandbox:
         process = SandboxProcess(launch.command, launch.cwd, variables, launch.output, network)
         with closing(self._memory_files):
             with repeating(lambda: logins.step(process.inside), _LOGIN_SYNC_SECONDS):
-                launch.started(process.kill)
+                launch.started(Controls(process.terminate, process.kill))
                 status = process.run(bubblewrap, launch.pause, self._memory_files.hold)
             remarks = self._login_sync.finish(policy.scratch)
             self._memory_files.save()

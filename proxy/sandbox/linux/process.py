@@ -152,6 +152,10 @@ class SandboxProcess:
                 self._stop_too(pause)
         return status
 
+    def terminate(self) -> None:
+        """Ask the command to end. Any thread may call this method."""
+        self._send(signal.SIGTERM)
+
     def kill(self) -> None:
         """End every process in the sandbox. Any thread may call this method."""
         with suppress(OSError):

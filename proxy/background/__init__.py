@@ -1,0 +1,1 @@
+"""Run an agent in the background as a task, with no daemon, and keep its readable output."""

@@ -1,0 +1,28 @@
+"""An agent for `writegate start` whose prompt is a shell script, and ways to wait for its task."""
+
+from proxy.frontend import tasks
+from tests.support.wire import until
+
+SHELL_AGENT = """
+[agent.shell]
+start = ["sh", "-c", "{prompt}"]
+resume = ["sh", "-c", "{prompt}", "resumed"]
+"""
+
+
+def start(world, script, *flags, agent="shell", **options):
+    """Return the new task's id. The config needs SHELL_AGENT."""
+    words = ["start", "--root", world.root, "--agent", agent, *flags, script]
+    return int(world.cli(*words, **options).stdout)
+
+
+def ended(world, task):
+    """The task's status, once its run is over."""
+    until(lambda: not tasks.status_of(world.gate, task).connected, f"the end of task {task}")
+    return tasks.status_of(world.gate, task)
+
+
+def printed(world, task, text):
+    """The task's output, once it holds `text` as a line."""
+    until(lambda: text in tasks.output(world.gate, task).splitlines(), f"{text!r} in the output")
+    return tasks.output(world.gate, task)
