@@ -14,9 +14,9 @@ from proxy.util.units import KB
 _NOTHING = Access()
 
 
-def all_statuses(gate: Gate) -> list[TaskStatus]:
-    """Return every task with its status, oldest first."""
-    return task_status.task_statuses(gate)
+def current(gate: Gate) -> list[TaskStatus]:
+    """Return the tasks that are not done or are unread, oldest first. A screen may poll this."""
+    return task_status.current_statuses(gate)
 
 
 def status_of(gate: Gate, task: int) -> TaskStatus:
@@ -28,6 +28,11 @@ def installed_agents(gate: Gate, root: str) -> list[str]:
     from proxy.background import choice
 
     return choice.installed(gate.config.current(), root)
+
+
+def default_agent(gate: Gate) -> str:
+    """Return the config's `default_agent`, or "" if it has none."""
+    return gate.config.current().default_agent
 
 
 def start(
@@ -75,14 +80,13 @@ def stop(gate: Gate, task: int) -> bool:
 
 
 def dismiss(gate: Gate, task: int) -> bool:
-    """Make a failed or stopped task done, if it has nothing to decide. Return True if it was."""
+    """Mark an unread task as seen, which makes it done. Return False if it was not unread."""
     from proxy.run import last_run
 
     with gate.db.transaction():
-        now = status_of(gate, task)
-        if can_dismiss := now.status in ("failed", "stopped") and not now.open_changes:
+        if is_unread := status_of(gate, task).is_unread:
             last_run.update(gate, task, dismissed=True)
-    return can_dismiss
+    return is_unread
 
 
 def output(gate: Gate, task: int, most: int = 1024 * KB) -> str:

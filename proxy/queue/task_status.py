@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from proxy.change.records import OPEN, Agent, State
 from proxy.change.tasks import GRANT_IDLE_SECONDS, LastRun, Status, Task
 from proxy.queue import task_branch
 from proxy.queue.state import Gate
+from proxy.store.prune.priority import DAY
 from proxy.util.errors import Refusal
+
+_FOREGROUND_LISTED_SECONDS = 3600
 
 
 class TaskStatus(NamedTuple):
@@ -26,6 +30,17 @@ class TaskStatus(NamedTuple):
     @property
     def open_changes(self) -> int:
         return sum(self.changes[state] for state in OPEN)
+
+    @property
+    def is_unread(self) -> bool:
+        """True if the run has ended with no changes, and the person may not have seen how.
+
+        Such a task is listed until it is dismissed, because it has closing words or a failure.
+        """
+        run = self.task.last_run
+        if self.connected or self.open_changes or not run or run.left_changes or run.dismissed:
+            return False
+        return bool(run.prompt) or self.status != "done"
 
     @property
     def failure(self) -> str:
@@ -45,8 +60,23 @@ def task_statuses(gate: Gate) -> list[TaskStatus]:
     return _statuses(gate, gate.tasks.all())
 
 
+def current_statuses(gate: Gate) -> list[TaskStatus]:
+    """Return the tasks that are not done or are unread, oldest first, without reading the rest.
+
+    A task with nothing to decide is left out after `keep_days`, or after an hour if its command
+    ran on the person's terminal.
+    """
+    now = time.time()
+    since = max(0, now - gate.config.current().keep_days * DAY)
+    recent = gate.tasks.with_unseen_run(since, now - _FOREGROUND_LISTED_SECONDS)
+    tasks = {task.id: task for task in (*recent, *gate.tasks.unsettled())}
+    tasks |= {n: gate.tasks.get(n) for n in _connected_tasks(gate) if n and n not in tasks}
+    found = _statuses(gate, [tasks[number] for number in sorted(tasks)], only=tasks)
+    return [one for one in found if one.status != "done" or one.is_unread]
+
+
 def of_task(gate: Gate, number: int) -> TaskStatus:
-    return _statuses(gate, [gate.tasks.get(number)], only=number)[0]
+    return _statuses(gate, [gate.tasks.get(number)], only=[number])[0]
 
 
 def has_live_run(gate: Gate, task: Task) -> bool:
@@ -55,7 +85,7 @@ def has_live_run(gate: Gate, task: Task) -> bool:
     return bool(run and not run.ended and gate.presence.is_running(run.lock))
 
 
-def _statuses(gate: Gate, tasks: list[Task], only: int = 0) -> list[TaskStatus]:
+def _statuses(gate: Gate, tasks: list[Task], only: Iterable[int] | None = None) -> list[TaskStatus]:
     # Who is running is read before what they stored, so that an ended run has all its results.
     running = {task.id for task in tasks if has_live_run(gate, task)}
     connected = running | _connected_tasks(gate)

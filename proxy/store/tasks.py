@@ -19,6 +19,13 @@ UNION SELECT task FROM (SELECT task FROM news UNION SELECT task FROM letters)
 JOIN tasks AS t ON t.id = task
 WHERE t.conversation != '' OR json_extract(t.record, '$.staging')
 """
+_UNSEEN_RUN = """
+active > ?1 AND json_extract(record, '$.last_run.started')
+    > CASE WHEN json_extract(record, '$.last_run.prompt') != '' THEN ?1 ELSE ?2 END
+AND json_extract(record, '$.last_run.dismissed') IS NOT 1
+AND (json_extract(record, '$.last_run.left_changes') IS NOT 1
+    OR ifnull(json_extract(record, '$.last_run.ended'), 0) = 0)
+"""
 
 
 class Tasks:
@@ -65,13 +72,22 @@ class Tasks:
         """Return the tasks that have an open change, or something left to tell their agent."""
         return self._select(f"id IN ({_UNSETTLED})")
 
-    def counts(self, only: int = 0) -> dict[int, Counter[State]]:
+    def with_unseen_run(self, since: float, foreground_since: float) -> list[Task]:
+        """Return the tasks whose last run is live, or left no changes and is not dismissed.
+
+        A run that began before `since` is left out, and so is one without a prompt that began
+        before `foreground_since`.
+        """
+        return self._select(_UNSEEN_RUN, since, foreground_since)
+
+    def counts(self, only: Iterable[int] | None = None) -> dict[int, Counter[State]]:
         """Count each task's changes by state. The record of a set is not counted as a change."""
         found = defaultdict[int, Counter[State]](Counter)
-        where = f"task = {only:d} AND" if only else ""
+        where = "1" if only is None else f"task IN ({', '.join(f'{n:d}' for n in only)})"
         for task, state, number in self._db.query(
-            "SELECT task, state, count(*) FROM changes "
-            f"WHERE {where} json_extract(entry, '$.kind') != 'set' GROUP BY task, state"
+            f"SELECT task, state, count(*) FROM changes WHERE {where} AND NOT instr(entry, ?) "
+            "GROUP BY task, state",
+            '"kind":"set"',
         ):
             found[task][state] = number
         return found
