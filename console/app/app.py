@@ -76,7 +76,7 @@ class ConsoleApp(TerminalApp[None]):
 
     def on_activity_seen(self, event: ActivitySeen) -> None:
         self.main.activity.add(event.lines, event.entries)
-        self.main.resize_panels()
+        self.main.panels.share_rows()
         for problem in {line.problem for line in event.lines if line.problem}:
             show_problem(self, problem)
 

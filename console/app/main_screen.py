@@ -1,19 +1,17 @@
 """Show the console's main screen, with the queue, the diff, the roots and the activity."""
 
-import asyncio
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
 
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
-from textual.containers import Grid
 from textual.screen import Screen
 from textual.widgets import Static
 
-from console.app import host_actions
+from console.app import footer_keys, root_actions
+from console.app.current_projects import CurrentProjects
+from console.app.panels import TALL, WIDE, Panels
 from console.app.roots_list import RootsList
 from console.app.welcome import welcome
 from console.history.activity_list import ActivityList
@@ -32,26 +30,20 @@ from console.review.check_screen import CheckScreen, subject, verdict
 from console.review.include_dialog import choose_and_include
 from console.review.pane import ReviewPanel
 from console.review.running_checks import CheckEnded, Checker
-from console.text import describe
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
-from console.widgets.dialogs import Confirm, Prompt, show_problem
+from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.row_list import RowList
 from proxy.change.records import ChangeSummary
 from proxy.frontend import changes
-from proxy.gate import access
-from proxy.history.lookup import latest_undoable
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.run.check import CheckRun
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import count
 
-_WIDE, _TALL = 110, 18
-_ACTIVITY_KEYS = ("undo_last", "open_since", "next_change", "previous_change", "drop_cursor")
 _READING_ACTIONS = {key.action for key in keys.READ + keys.SEARCH}
-_ROOT_ACTIONS = ("add_root", "revoke", "focus_next")
 
 
 class MainScreen(Screen[None]):
@@ -66,6 +58,7 @@ class MainScreen(Screen[None]):
         *keys.SEARCH,
         *keys.LINES,
         *keys.MOVE,
+        *keys.FOLDERS,
         *keys.QUEUE,
         *keys.OPEN,
     )
@@ -74,31 +67,30 @@ class MainScreen(Screen[None]):
             keys.DECIDE, keys.HOSTS, keys.COMMENTS, keys.READ, keys.SEARCH, keys.LINES, via="review"
         ),
         *keys.bindings(keys.LAND, keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
+        *keys.bindings(keys.FOLDERS, via="queue"),
     ]
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide"), (200, "-vast")]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide"), (200, "-vast")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
 
     def __init__(
         self, gate: Gate, diffs: NetDiffCache, folders: Sequence[str], watching: bool, here: str
     ) -> None:
         super().__init__()
         self._gate, self._folders = gate, folders
-        # With no change selected, an undo is limited to these projects, if there are any.
-        self._projects = list(folders or filter(None, [here]))
+        self._projects = CurrentProjects(gate, folders or [here])
         self.snapshot = QueueSnapshot([], [], [])
         self.top, self.problem, self.key_bar = TopBar(), Static(id="problem"), KeyBar()
         self.queue, self.review = QueueList(), ReviewPanel(gate, diffs, KeyGuard())
         self.roots, self.activity = RootsList(folders), ActivityList(watching)
         self.past = ActivityView(gate, self.activity)
-        self._grid = Grid(self.queue, self.review, self.past, self.roots, self.activity)
+        self.panels = Panels(self.queue, self.review, self.past, self.roots, self.activity)
         self._shown: QueueRow | None = None
-        self._grid_rows = ""
         self._checker = Checker(gate, self.post_message)
         self.queue.checking = self._checker.running
 
     def compose(self) -> ComposeResult:
         self.problem.display = False
-        yield from (self.top, self.problem, self._grid, self.key_bar)
+        yield from (self.top, self.problem, self.panels, self.key_bar)
 
     def on_mount(self) -> None:
         for attribute in ("cursor", "lens", "tally"):
@@ -116,7 +108,7 @@ class MainScreen(Screen[None]):
         )
         self.top.show(*status if was_read else [("the queue cannot be read", "red")])
         self.queue.empty = "Nothing is waiting." if was_read else ""
-        self.roots.empty = "No agent is connected." if was_read else ""
+        self.roots.empty = "No agent is here." if was_read else ""
         if snapshot.problem != problem_before:
             self.problem.update(Text(visible(snapshot.problem)))
             self.problem.display = bool(snapshot.problem)
@@ -125,32 +117,15 @@ class MainScreen(Screen[None]):
         self.review.loader.connected_tasks = {agent.task for agent in agents}
         self.review.loader.share(snapshot.progress.shared)
         self.queue.progress = snapshot.progress
-        self.queue.set_rows(snapshot.items)
+        self.queue.show(snapshot.items)
         if not snapshot.items:
             self._shown = None
             self.review.loader.rest(welcome(agents) if was_read else [])
         self._update_footer()
-        self.resize_panels()
-
-    def resize_panels(self) -> None:
-        """Give each list the height that it needs, up to a limit, and give the diff the rest."""
-
-        def rows(share: int, *lists: RowList[Any]) -> int:
-            return 2 + max(min(max(len(found.rows) for found in lists), share), 1)
-
-        height = self.size.height
-        below = height // 3 if self.activity.in_use else max(height // 6 - 2, 2)
-        shares = "1fr" if height < _TALL else f"1fr {rows(below, self.roots, self.activity)}"
-        if self.size.width < _WIDE:
-            shares = f"{rows(height // 4 - 2, self.queue)} {shares}"
-        if shares != self._grid_rows:
-            self._grid_rows = shares
-            self._grid.set_styles(f"grid-rows: {shares};")
-            # A grid is laid out again only when one of its children asks.
-            self.queue.refresh(layout=True)
+        self.panels.share_rows()
 
     def on_resize(self) -> None:
-        self.resize_panels()
+        self.panels.share_rows()
 
     @on(RowList.Selected, "QueueList")
     def _show_selected(self) -> None:
@@ -160,10 +135,14 @@ class MainScreen(Screen[None]):
             self.review.decider.own = [entry.id for entry in item.own]
             self.review.loader.show([e.id for e in item.entries], first=item.path, subject=item.key)
 
+    def on_queue_list_folded(self) -> None:
+        self._update_footer()
+        self.panels.share_rows()
+
     def on_descendant_focus(self) -> None:
         """Follow the focus, using the screen's `focused`, since a widget's `has_focus` may lag."""
         self._set_activity_mode(self.focused in (self.activity, self.past))
-        self.resize_panels()
+        self.panels.share_rows()
         self._update_footer()
 
     def _set_activity_mode(self, active: bool) -> None:
@@ -200,12 +179,7 @@ class MainScreen(Screen[None]):
 
     def on_review_panel_decided(self, event: ReviewPanel.Decided) -> None:
         self.top.flash(event.summary)
-        self._remember_projects([event.project])
-
-    def _remember_projects(self, projects: Iterable[str]) -> None:
-        """Add projects in which the user has made a decision, so that undo covers them too."""
-        if self._projects:
-            self._projects = list(dict.fromkeys([*self._projects, *filter(None, projects)]))
+        self._projects.add([event.project])
 
     async def action_review(self, action: str) -> None:
         # A key can arrive before the list's message that the selection has moved.
@@ -220,6 +194,11 @@ class MainScreen(Screen[None]):
             await self.review.decider.ask_to_reject()
         else:
             await self.review.run_action(action)
+
+    async def action_queue(self, action: str) -> None:
+        if not (self.activity.in_use or self.focused is self.roots):
+            await self.queue.run_action(action)
+            self._show_selected()
 
     def action_move(self, by: int) -> None:
         others = self.activity if self.activity.in_use else self.queue
@@ -236,6 +215,7 @@ class MainScreen(Screen[None]):
             unread = item.key not in viewed
             try:
                 if not await self.review.loader.mark_viewed(item, unread):
+                    self.review.guard.explain_refusal(self.app)
                     return
             except EXPECTED as error:
                 show_problem(self.app, error)
@@ -246,7 +226,8 @@ class MainScreen(Screen[None]):
                 self.review.loader.reload()
                 return
         if not self.queue.select_unread():
-            self.top.flash("✓ All viewed")
+            skipped = " but the generated files" if self.queue.has_unread() else ""
+            self.top.flash(f"✓ All viewed{skipped}")
         self._show_selected()
 
     def on_change_view_not_found(self) -> None:
@@ -275,7 +256,7 @@ class MainScreen(Screen[None]):
         """Return the task of the selected change, or else of the last one that was applied."""
         if not self.activity.in_use and (row := self.queue.selected):
             return row.entries[0].task
-        entry = await self._change_to_act_on(f"{if_none}{self._in_projects()}.")
+        entry = await self._change_to_act_on(f"{if_none}{self._projects.where}.")
         if entry and not entry.task:
             show_problem(self.app, f"Change {entry.id} belongs to no task.")
         return entry.task if entry else 0
@@ -322,18 +303,18 @@ class MainScreen(Screen[None]):
         gone = [*filter(self.review.loader.has_gone, commented)]
         summary = await approve_all(self.app, self._gate, queue, choices, name)
         self.top.flash(summary or "")
-        self._remember_projects(entry.root for entry in queue if summary)
+        self._projects.add(entry.root for entry in queue if summary)
         self.review.commenter.warn_if_undelivered(gone if summary else ())
 
     @work(group="act")
     async def action_include(self) -> None:
         task = row.entries[0].task if (row := self.queue.selected) else 0
-        self.top.flash(await choose_and_include(self.app, self._gate, task, self._projects))
+        self.top.flash(await choose_and_include(self.app, self._gate, task, self._projects.folders))
 
     @work(group="act")
     async def action_undo_last(self) -> None:
-        if_none = f"There is nothing to undo{self._in_projects()}."
-        if self._projects:
+        if_none = f"There is nothing to undo{self._projects.where}."
+        if self._projects.folders:
             if_none += f" Press {keys.named('history')} for the history of all projects."
         if entry := await self._change_to_act_on(if_none, or_rejected=True):
             self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
@@ -341,25 +322,19 @@ class MainScreen(Screen[None]):
     @work(group="act")
     async def action_open_since(self) -> None:
         if_none = (
-            f"No change has been applied{self._in_projects()}. The history lists the checkpoints."
+            f"No change has been applied{self._projects.where}. The history lists the checkpoints."
         )
         if entry := await self._change_to_act_on(if_none):
             self.app.push_screen(SinceScreen(self._gate, entry))
-
-    def _in_projects(self) -> str:
-        return (
-            f" in {' or '.join(map(describe.short_path, self._projects))}" if self._projects else ""
-        )
 
     async def _change_to_act_on(
         self, if_none: str, *, or_rejected: bool = False
     ) -> ChangeSummary | None:
         """Return the change selected under Activity, or else the current project's latest."""
-        latest = partial(latest_undoable, self._gate, self._projects, or_rejected=or_rejected)
         try:
             if self.activity.in_use:
                 return changes.summary(self._gate, await self.past.number())
-            if entry := await asyncio.to_thread(latest):
+            if entry := await self._projects.latest_change(or_rejected=or_rejected):
                 return entry
             show_problem(self.app, if_none)
         except EXPECTED as error:
@@ -367,58 +342,23 @@ class MainScreen(Screen[None]):
         return None
 
     async def action_add_root(self) -> None:
-        if not (row := self.roots.selected) or not row.agent:
-            show_problem(self.app, "Select a connected agent under Roots first.")
-            return
-        if row.agent.has_own_network:
-            await host_actions.ask_for_host(self.app, self._gate, row.agent, self.top.flash)
-            return
-        prompt = Prompt(f"Add a root for {visible(row.agent.name)}", "~/notes", "add")
-        await prompt.ask(self.app, partial(self._add_root, row.agent.id))
-
-    @work(group="act")
-    async def _add_root(self, agent_id: int, folder: str) -> None:
-        if folder:
-            try:
-                added = await asyncio.to_thread(access.add_root, self._gate, agent_id, folder)
-                self.top.flash(f"✓ Added {describe.short_path(added)}")
-            except EXPECTED as error:
-                show_problem(self.app, error)
+        await root_actions.ask_to_add(self.app, self._gate, self.roots.selected, self.top.flash)
 
     @work(group="act")
     async def action_revoke(self) -> None:
-        if (row := self.roots.selected) and row.answer:
-            await host_actions.confirm_and_forget(self.app, self._gate, row.answer, self.top.flash)
-            return
-        if not row or not row.agent or not row.folder:
-            show_problem(self.app, "Select an agent's root, grant or host under Roots first.")
-            return
-        granted, where = row.mode == "granted", describe.short_path(row.folder)
-        effect = "will have to ask again to write under" if granted else "will no longer reach"
-        terms = [(f"{visible(row.agent.name)} {effect} {where}.", "text")]
-        if await self.app.push_screen_wait(Confirm("Revoke?", terms, "revoke")):
-            revoke = access.revoke_grant if granted else access.revoke_root
-            try:
-                await asyncio.to_thread(revoke, self._gate, row.agent.id, row.folder)
-                self.top.flash(f"✓ Revoked {where}")
-            except EXPECTED as error:
-                show_problem(self.app, error)
+        row = self.roots.selected
+        await root_actions.confirm_and_revoke(self.app, self._gate, row, self.top.flash)
 
     def _update_footer(self) -> None:
         """Show in the footer only the keys that would do something now."""
-        offered: tuple[keys.Key, ...] = self.KEYS
         if self.focused is self.roots:
-            for_roots = (k for k in keys.QUEUE + keys.ANYWHERE if k.action in _ROOT_ACTIONS)
-            offered = tuple(replace(key, footer=1) for key in for_roots)
-            if (row := self.roots.selected) and row.agent and row.agent.has_own_network:
-                offered = (replace(offered[0], label="open a host or port"), *offered[1:])
+            offered = footer_keys.for_roots(self.roots.selected)
         elif self.activity.in_use:
-            offered = tuple(replace(keys.NAMED[name], footer=2) for name in _ACTIVITY_KEYS)
+            offered = footer_keys.for_activity()
         elif not self.snapshot.items:
-            offered = tuple(key for key in keys.QUEUE if key.action in ("undo_last", "history"))
+            offered = footer_keys.for_empty_queue()
         else:
-            offered = self.review.offered(offered, self.queue.progress)
-            if not self._gate.config.current().has_a_check:
-                offered = tuple(key for key in offered if key not in keys.CHECK)
-            offered = tuple(key for key in offered if key not in keys.OPEN)
+            usable = self.review.offered(self.KEYS)
+            has_a_check = self._gate.config.current().has_a_check
+            offered = footer_keys.for_review(usable, self.queue, has_a_check)
         self.key_bar.show(offered + keys.ANYWHERE)

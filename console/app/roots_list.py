@@ -16,7 +16,7 @@ from proxy.change.records import Agent
 _MODE_COLOURS = {
     **dict.fromkeys(("read-only", "port"), "teal"),
     **dict.fromkeys(("granted", "task", "project", "everywhere"), "amber"),
-    "staged": "violet",
+    "review": "violet",
     "refused": "red",
 }
 _SHORT_MODES = {"read-write": "rw", "read-only": "ro", "everywhere": "all"}
@@ -41,9 +41,7 @@ class RootsList(RowList[RootAccess]):
     ) -> None:
         found = []
         for agent in agents:
-            mode = "wrapped" if agent.wraps and agent.mode == "read-write" else agent.mode
-            if agent.has_own_network and not agent.task:  # All that it writes is dropped.
-                mode = "trial"
+            mode = _mode_label(agent)
             found += [RootAccess(root, agent, mode) for root in agent.roots or [""]]
             found += [RootAccess(folder, agent, "granted") for folder in sorted(agent.grants)]
             found += _network_rows(agent, host_answers.get(agent.id, ()))
@@ -66,8 +64,27 @@ class RootsList(RowList[RootAccess]):
         right = Text.assemble(
             name, " ", (mode, getattr(palette, _MODE_COLOURS.get(row.mode, "green")))
         )
-        folder = row.label or describe.short_path(row.folder) or "no root yet"
+        folder = row.label or describe.short_path(row.folder) or "no folder yet"
         return list_rows.fit(Text(), list_rows.path_label(folder, palette), right, width)
+
+    def draw_one_line(self, width: int, palette: Palette) -> Text:
+        """Show the first folder, and count the other rows. A warning takes the count's place."""
+        more = Text(f" +{len(self.rows) - 1:,} more" if len(self.rows) > 1 else "", palette.muted)
+        if any(row.agent and row.agent.unchecked for row in self.rows):
+            more = Text(" ! unchecked", palette.amber)
+        folder = describe.short_path(self.rows[0].folder) or "no folder yet"
+        label = list_rows.path_label(folder, palette)
+        line = list_rows.fit(Text(), label, Text(), width - more.cell_len + 1)
+        line.rstrip()
+        return Text.assemble(line, more)
+
+
+def _mode_label(agent: Agent) -> str:
+    if agent.has_own_network and not agent.task:  # All that it writes is dropped.
+        return "trial"
+    if agent.mode == "staged":
+        return "review"
+    return "wrapped" if agent.wraps and agent.mode == "read-write" else agent.mode
 
 
 def _network_rows(agent: Agent, answers: Sequence[HostAnswer]) -> Iterator[RootAccess]:

@@ -52,8 +52,8 @@ class _Report:
 
     def held(self, change: ChangeSummary) -> None:
         warn(
-            f"Change {change.id} ({change.label} {describe.subject(change)}) waits for you. Run "
-            f"`writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
+            f"Change {change.id} ({describe.label(change)} {describe.subject(change)}) waits for "
+            f"you. Run `writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
         )
 
     def called(self, result: CallResult, change: ChangeSummary | None) -> None:

@@ -66,7 +66,7 @@ def outcome(result: CallResult) -> str:
 def describe_change_state(change: ChangeSummary) -> str:
     """Describe what became of a call's change."""
     if change.state == "pending":
-        return f"#{change.id} staged" if change.staged else f"#{change.id} still waits"
+        return f"#{change.id} to review" if change.staged else f"#{change.id} still waits"
     if change.state == "applied":
         return f"#{change.id} applied {describe.totals(change)}".rstrip()
     reason = change.reason if change.state != "withdrawn" else ""

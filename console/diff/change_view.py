@@ -22,6 +22,7 @@ from console.look.theme import palette_of
 from console.text import describe
 from console.text.escape import visible
 from proxy.change.kinds import Kind
+from proxy.change.plans import Put
 from proxy.change.records import Change
 from proxy.review.partial_approval import Choice
 from proxy.util.units import count
@@ -139,9 +140,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def _title(self, change: Change, palette: Palette) -> Text:
         number = Text(f"#{change.id} " if change.id else "", palette.muted)
-        kind = list_rows.kind_label(
-            list_rows.STAGED if change.kind == Kind.SET and not change.id else change.label, palette
-        )
+        kind = list_rows.kind_label(_label(change), palette)
         kind.rstrip()
         subject = list_rows.path_label(_subject(change), palette)
         subject.stylize("bold")
@@ -211,6 +210,15 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
     def action_toggle_exact(self) -> None:
         if self.diff.has_two_forms:
             self.diff.toggle_lens("exact")
+
+
+def _label(change: Change) -> str:
+    """Return the first word of the title. A set that waits and makes one path is called new."""
+    if change.kind != Kind.SET or change.id:
+        return describe.label(change)
+    steps = change.plan.main_steps
+    is_new = len(change.paths) == 1 and all(isinstance(s, Put) and not s.old for s in steps)
+    return describe.NEW if steps and is_new else list_rows.REVIEW
 
 
 def _subject(change: Change) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from console.diff.file_diff import FileDiff, Target
 from console.diff.substitute_views import replaces_binary
 from console.text import describe
+from console.text.generated_files import is_generated
 from proxy.change.kinds import MIXED_KINDS, TEXT_KINDS, Kind
 from proxy.change.nodes import File, Folder, Link, Node, mode_of, noun, size_of, walk
 from proxy.change.plans import Put, Rename, Step, executable
@@ -44,6 +45,7 @@ class Page(NamedTuple):
     heading: Note | None
     body: tuple[Part, ...]
     order: str
+    generated: bool = False  # A lockfile or another tool's output comes after the other pages.
 
 
 def document(change: Change, first: str = "") -> list[Part]:
@@ -73,7 +75,8 @@ def pages(change: Change, *, titled: bool = False) -> list[Page]:
         heading = Note(name, colour, verb, True, target)
         parts = tuple(p._replace(target=target) if isinstance(p, Note) else p for p in body)
         has_title = titled or mixed or len(steps) > 1
-        found.append(Page(target, heading if has_title else None, parts, tree_order(path)))
+        order, generated = tree_order(path), is_generated(path, change.root)
+        found.append(Page(target, heading if has_title else None, parts, order, generated))
     return found
 
 
@@ -81,9 +84,9 @@ def assemble_pages(change: Change, all_pages: Iterable[Page], first: str = "") -
     """Sort the pages and join them, adding the notes that concern the whole change."""
     parts, wanted = list(_question_parts(change)), tree_order(first)
 
-    def order(page: Page) -> tuple[bool, str]:
+    def order(page: Page) -> tuple[bool, bool, str]:
         near = page.order.startswith(wanted) or wanted.startswith(page.order)
-        return not (first and near), page.order
+        return not (first and near), page.generated, page.order
 
     spaced = bool(parts)
     for page in sorted(all_pages, key=order):

@@ -78,8 +78,7 @@ class ActivityList(RowList[ActivityLine]):
         the click.
         """
         self.in_use = True
-        offset = event.get_content_offset(self)
-        if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
+        if (index := self.index_under(event)) is not None:
             self.select(index)
 
     def on_click(self, event: events.Click) -> None:
@@ -107,6 +106,19 @@ class ActivityList(RowList[ActivityLine]):
             fits = len(warning) + len(subject) + left.cell_len + origin.cell_len < width
             origin = Text.assemble((warning if fits else "! ", f"bold {palette.red}"), origin)
         return list_rows.fit(left, list_rows.path_label(subject, palette), origin, width)
+
+    def draw_one_line(self, width: int, palette: Palette) -> Text:
+        """Show the newest line without its time, and count the earlier ones outside the gate."""
+        row = self.rows[-1]
+        if row.problem:
+            return self.draw(row, width, palette)
+        origin = Text(row.route, palette.muted if row.change else palette.amber)
+        if self._outside > (0 if row.change else 1):
+            origin = Text(f"{self._outside:,} outside the gate", palette.amber)
+        if row.warnings:
+            origin = Text.assemble(("! ", f"bold {palette.red}"), origin)
+        path = list_rows.path_label(self._short_path(row.path), palette)
+        return list_rows.fit(Text(), path, origin, width)
 
     def _follow_newest(self) -> None:
         self.refresh()

@@ -10,6 +10,7 @@ from textual.binding import Binding
 from console.diff.change_view import ChangeView, Notice, cautions
 from console.text import describe, landings, provenance
 from console.text.escape import visible
+from console.widgets.bars import working
 from console.widgets.dialogs import Confirm, Dialog, show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.change.kinds import Kind
@@ -50,7 +51,7 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
         self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
         if change.kind != Kind.UNDO and len(change.plan.steps) == 1:
             # The diff of one step may have no heading, and the dialog hides the view's title.
-            self._notices.append((f"{change.label} {describe.subject(change)}", "text"))
+            self._notices.append((f"{describe.label(change)} {describe.subject(change)}", "text"))
         self._has_left_out = has_left_out
         if has_left_out:
             offer = "You left part of it out. Press l to put that part back in the queue instead."
@@ -66,6 +67,8 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
     def action_confirm(self) -> None:
         if self.guard.is_open:
             self.action_answer("confirm")
+        else:
+            self.guard.explain_refusal(self.app)
 
     def action_left_out(self) -> None:
         if self._has_left_out:
@@ -107,7 +110,8 @@ async def _undo(app: App[Any], gate: Gate, ids: Collection[int], by: str) -> str
         return await _put_back_left_out(app, gate, partly_approved, by)
     if not answer:
         return None
-    await asyncio.to_thread(undo_landed.undo, gate, ids, by, shown, commits)
+    with working(app, "Undoing"):
+        await asyncio.to_thread(undo_landed.undo, gate, ids, by, shown, commits)
     if commits.task:
         outcome = [(visible(line), "text") for line in landings.commits_undone(commits, done=True)]
         offer = Confirm(f"Put task {commits.task} back in review?", outcome, "put back")
@@ -154,7 +158,7 @@ def _put_back_warnings(plan: undo_rejection.PutBack) -> list[Notice]:
     if stale := [change for change in plan.returning if change.stale]:
         lines.append(f"The files of {_numbers(stale)} have changed since, so this diff is new.")
     if later := [change for change in plan.replanned if change.stale]:
-        lines.append(f"It also changes the diff of {_numbers(later)}, staged on the same files.")
+        lines.append(f"It also changes the diff of {_numbers(later)}, on the same files.")
     return [(f"! {line}", "amber") for line in lines]
 
 

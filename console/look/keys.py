@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from textual.binding import Binding, BindingType
 from textual.keys import key_to_character
 
+from console.look import symbols
+
 SPELLED = {
     "slash": "/",
     "backslash": "\\",
@@ -17,6 +19,8 @@ SPELLED = {
     "pageup": "pgup",
     "down": "↓",
     "up": "↑",
+    "left": "←",
+    "right": "→",
 }
 # `keymap.use` fills this with the user's own keys, by action name.
 CHOSEN: dict[str, tuple[str, ...]] = {}
@@ -113,13 +117,13 @@ READ = (
 )
 SEARCH = (Key("slash", "search", "search", "Search the diff, or the set, as you type", 7),)
 COMMENTS = (
-    Key("c", "comment", "comment", "Comment at the cursor or on the file, or edit a comment", 3),
+    Key("c", "comment", "comment", "Comment at the cursor or on the file, or edit a comment", 1),
     Key("X", "remove_comment", "remove", "Remove the comment at the cursor", 3),
-    Key("R", "request_changes", "request changes", "Send the comments, and keep the set", 2),
+    Key("R", "request_changes", "send back", "Send it back to the agent, with your comments", 1),
     Key("y", "copy_comments", "copy", "Copy the comments, as a prompt to paste"),
-    Key("d", "toggle_whole", "whole diff", "Show the whole diff, or only what you have not viewed"),
+    Key("d", "toggle_whole", "whole diff", "Show the viewed and generated files too, or fold them"),
 )
-VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 3),)
+VIEW = (Key("v", "mark_viewed", "viewed", "Mark the file as viewed, and go to the next unread", 2),)
 LAND = (
     Key("L", "land", "land", "Approve the task's set and commit it, after a preview", 2),
     Key("C", "commits", "commits", "Show the commits that the task's agent made", 3),
@@ -134,13 +138,18 @@ MOVE = (
     Key("j,down", "move(1)", "move", "Select the next change", 5, "next_change"),
     Key("k,up", "move(-1)", "move", "Select the previous change", 5, "previous_change"),
 )
+FOLDERS = (
+    Key("enter", "toggle_folder", "fold", "Fold the selected folder, or unfold it"),
+    Key("left", "fold_folder", "fold", "Fold it, or the folder that the selected row is in"),
+    Key("right", "unfold_folder", "unfold", "Unfold it"),
+)
 QUEUE = (
     Key(
         "A",
         "approve_all",
         "approve all",
         "Approve all in this project, after a summary",
-        2,
+        3,
     ),
     Key(
         "u",
@@ -152,8 +161,10 @@ QUEUE = (
     Key("I", "include", "include", "List the work that is not in a review, and add some to it"),
     Key("h", "history", "history", "Open the history", 4),
     Key("z", "zoom", "zoom", "Zoom the diff to the whole screen, or back", 6),
-    Key("plus", "add_root", "add root", "Add a root, or a run's host, for the agent under Roots"),
-    Key("minus,delete", "revoke", "revoke", "Revoke the root, grant or host selected under Roots"),
+    Key("plus", "add_root", "add folder", "Give the agent under Roots another folder, or a host"),
+    Key(
+        "minus,delete", "revoke", "revoke", "Revoke the folder, grant or host selected under Roots"
+    ),
 )
 OPEN = (
     Key("o", "open_since", "net diff", "Open all that its task did, or all since a checkpoint", 2),
@@ -180,7 +191,7 @@ ANYWHERE = (
     Key("tab", "focus_next", "next panel", "Move to the next panel, for the arrow keys"),
     Key("t", "switch_theme", "theme", "Switch between the dark and the light theme"),
     Key("ctrl+p", "command_palette", "commands", "Search these commands by name"),
-    Key("question_mark", "help", "help", "Show the keys", 1),
+    Key("question_mark", "help", "help", "Show the keys, and what the symbols mean", 1),
     Key("q,ctrl+c", "quit", "quit", "Quit. What is pending stays pending", 2),
 )
 
@@ -190,7 +201,7 @@ GROUPS = {
     "Reading a diff": READ + SEARCH,
     "Lines": LINES,
     "Reviewing": VIEW + COMMENTS + CHECK,
-    "The queue": MOVE + QUEUE,
+    "The queue": MOVE + FOLDERS + QUEUE,
     "The history and Activity": OPEN + HISTORY,
     "A net diff": SINCE,
     "A check's output": CHECKING,
@@ -208,6 +219,7 @@ SCREENS = (
     + VIEW
     + CHECK
     + MOVE
+    + FOLDERS
     + QUEUE
     + OPEN
     + ANYWHERE,
@@ -260,6 +272,10 @@ def as_markdown() -> str:
         for key in group:
             spelled = " ".join(f"`{spell(name)}`" for name in key.defaults)
             lines.append(f"| {spelled} | {key.help} | `{key.name}` |")
+    lines += ["", "# Symbols"]
+    for title, explained in symbols.GROUPS.items():
+        lines += ["", f"## {title}", "", "| You see | It means |", "|---|---|"]
+        lines += (f"| `{symbol.text}` | {symbol.meaning} |" for symbol in explained)
     return "\n".join([*lines, ""])
 
 

@@ -8,11 +8,11 @@ from console.text import describe
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
 
-STAGED = "staged"  # A set has this label until it is applied.
+REVIEW = "review"  # A set has this label until it is applied.
 _KIND_COLOURS: dict[str, str] = {
-    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR), "green"),
+    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR, describe.NEW), "green"),
     **dict.fromkeys((Kind.EDIT, Kind.PATCH, Kind.UPDATE), "accent"),
-    **dict.fromkeys((Kind.MOVE, Kind.SET, Kind.RESTORE, STAGED), "violet"),
+    **dict.fromkeys((Kind.MOVE, Kind.SET, Kind.RESTORE, REVIEW), "violet"),
     Kind.COPY: "teal",
     Kind.DELETE: "red",
 }
@@ -40,7 +40,7 @@ def fit(left: Text, subject: Text, right: Text, width: int) -> Text:
 
 def kind_label(kind: str, palette: Palette) -> Text:
     colour = getattr(palette, _KIND_COLOURS.get(kind, "amber"))
-    return Text(f"{kind.removeprefix('add-'):<6} ", colour)
+    return Text(f"{kind:<6} ", colour)
 
 
 def path_label(path: str, palette: Palette) -> Text:

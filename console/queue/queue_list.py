@@ -1,9 +1,11 @@
-"""Draw the list of pending changes, and move the selection through it."""
+"""Draw the list of pending changes, move the selection through it, and fold its folders."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterator, Sequence
 from itertools import chain
 
 from rich.text import Text
+from textual import events
+from textual.message import Message
 
 from console.look import list_rows
 from console.look.palette import Palette
@@ -21,7 +23,6 @@ SIGNS = {
     Role.REPLACED: ("~ ", "amber"),
     Role.MOVED: ("→ ", "violet"),
     Role.DELETED: ("− ", "red"),
-    Role.FOLDER: ("", "muted"),
 }
 
 
@@ -34,14 +35,73 @@ def _subject(entry: ChangeSummary, room: int) -> str:
     return count(len(entry.paths), "file") if is_list and len(subject) >= room else subject
 
 
+def _rows_above(rows: Sequence[QueueRow], index: int) -> Iterator[int]:
+    """Yield the indexes of the folders that a row is in, innermost first, and then of its set."""
+    depth = rows[index].depth
+    while depth > 0:
+        index -= 1
+        if rows[index].depth < depth:
+            depth = rows[index].depth
+            yield index
+
+
 class QueueList(RowList[QueueRow]):
     """Lists the pending changes, with the review status of each."""
+
+    class Folded(Message):
+        """The user has folded or unfolded a folder."""
 
     def __init__(self) -> None:
         super().__init__("Queue")
         self.progress = Progress()
         # This holds the id of the first change of each set that is being checked.
         self.checking: Container[int] = ()
+        self._all_rows: Sequence[QueueRow] = ()  # `rows` lacks those in folded folders.
+        self._folded: dict[Hashable, bool] = {}  # These are the user's own choices.
+
+    def show(self, rows: Sequence[QueueRow]) -> None:
+        self._all_rows = rows
+        self.set_rows(list(self._unfolded_rows()))
+
+    def is_folded(self, row: QueueRow) -> bool:
+        """Return True for a folded folder. Generated files start folded, unless one is flagged."""
+        if row.role != Role.FOLDER:
+            return False
+        return self._folded.get(row.key, row.generated and not row.flagged)
+
+    def _unfolded_rows(self) -> Iterator[QueueRow]:
+        folded: QueueRow | None = None
+        for row in self._all_rows:
+            if not (folded and row.depth > folded.depth):
+                folded = row if self.is_folded(row) else None
+                yield row
+
+    def _fold(self, folders: Sequence[QueueRow], folded: bool) -> None:
+        self._folded.update((folder.key, folded) for folder in folders)
+        self.show(self._all_rows)
+        self.post_message(self.Folded())
+
+    def action_toggle_folder(self) -> None:
+        if (row := self.selected) and row.role == Role.FOLDER:
+            self._fold([row], not self.is_folded(row))
+
+    def action_fold_folder(self) -> None:
+        """Fold the selected folder. From any other row of a set, go up to its folder first."""
+        if not (row := self.selected) or row.depth < 1:
+            return
+        if row.role != Role.FOLDER or self.is_folded(row):
+            self.select(next(_rows_above(self.rows, self.cursor)))
+        if (row := self.rows[self.cursor]).role == Role.FOLDER:
+            self._fold([row], True)
+
+    def action_unfold_folder(self) -> None:
+        if (row := self.selected) and self.is_folded(row):
+            self._fold([row], False)
+
+    def on_click(self, event: events.Click) -> None:
+        """Fold or unfold a folder that was selected before the click."""
+        if self.index_under(event) == self.cursor:
+            self.action_toggle_folder()
 
     def key_of(self, row: QueueRow) -> Hashable:
         return row.key
@@ -57,23 +117,35 @@ class QueueList(RowList[QueueRow]):
     def select_unread(self) -> bool:
         """Select the next unviewed file of this set, or unviewed held change of this task.
 
-        If none is left, select the set, which is then ready for a decision, and return False.
+        A folded folder is opened for that, except the one of generated files. If none is left,
+        select the set, which is then ready for a decision, and return False.
         """
-        here, rows = self.rows[self.cursor].entries[0], self.rows
-        near = (
-            index
-            for index in chain(range(self.cursor + 1, len(rows)), range(self.cursor + 1))
-            if (first := rows[index].entries[0]).task == here.task and first.staged == here.staged
-        )
-        whole = self.cursor
-        for index in near:
-            row = rows[index]
-            whole = index if row.role == Role.SET else whole
-            if (row.steps or row.role == Role.CHANGE) and row.key not in self.progress.viewed:
-                self.select(index)
-                return True
-        self.select(whole)
+        listed = {row.key for row in self.rows}
+        for index in self._unread():
+            row = self._all_rows[index]
+            if row.key not in listed:
+                if row.generated:
+                    continue
+                self._fold([self._all_rows[n] for n in _rows_above(self._all_rows, index)], False)
+            self.select(next(n for n, shown in enumerate(self.rows) if shown is row))
+            return True
+        self.select(min(_rows_above(self.rows, self.cursor), default=self.cursor))
         return False
+
+    def has_unread(self) -> bool:
+        return next(self._unread(), None) is not None
+
+    def _unread(self) -> Iterator[int]:
+        """Yield the index among all rows of each that is left to view, from the selection on."""
+        selected, rows = self.rows[self.cursor], self._all_rows
+        here = selected.entries[0]
+        start = next(index for index, row in enumerate(rows) if row is selected) + 1
+        for index in chain(range(start, len(rows)), range(start)):
+            row, first = rows[index], rows[index].entries[0]
+            is_near = first.task == here.task and first.staged == here.staged
+            is_viewable = row.steps or row.role == Role.CHANGE
+            if is_near and is_viewable and row.key not in self.progress.viewed:
+                yield index
 
     def draw(self, row: QueueRow, width: int, palette: Palette) -> Text:
         entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
@@ -82,7 +154,7 @@ class QueueList(RowList[QueueRow]):
             name = Text(describe.short_path(row.path), f"bold {palette.accent}")
             return list_rows.fit(Text(), name, Text(f"{len(row.entries):,}", palette.muted), width)
         if row.role == Role.TASK:
-            left = Text(f"{'◇':>{digits}} held   ", palette.muted)
+            left = Text(f"{'◇':>{digits}} asking ", palette.muted)
             return list_rows.fit(left, name, Text(f"task {entry.task}", palette.faint), width)
         worst = max(
             row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)), default=entry
@@ -90,7 +162,7 @@ class QueueList(RowList[QueueRow]):
         flags = Text.assemble(list_rows.flags(worst, palette), self._progress_marks(row, palette))
         if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
-            left = Text.assemble(number, list_rows.kind_label(entry.label, palette))
+            left = Text.assemble(number, list_rows.kind_label(describe.label(entry), palette))
             right = Text.assemble(list_rows.totals(entry, palette), flags)
             subject = _subject(entry, room := width - left.cell_len - right.cell_len)
             if len(subject) >= room and len(subject.rpartition("/")[2]) + len("…/") >= room:
@@ -99,15 +171,23 @@ class QueueList(RowList[QueueRow]):
         counts = list_rows.line_counts(row.added, row.removed, palette)
         right = Text.assemble(counts or Text(row.nature, palette.muted), flags)
         if row.role == Role.SET:
-            state = "amend " if entry.task in self.progress.sent_back else "staged"
+            state = "sent back" if entry.task in self.progress.sent_back else list_rows.REVIEW
             left = Text.assemble((f"{'◆':>{digits}} {state} ", palette.violet))
             name.truncate(max(width - left.cell_len - right.cell_len - 1, 4), overflow="ellipsis")
             return list_rows.fit(left, name, right, width)
-        sign, colour = SIGNS[row.role]
         indent = " " * min(digits + 2 * row.depth - 1, width // 3)
-        left = Text.assemble(indent, (sign, getattr(palette, colour)))
+        if self.is_folded(row):
+            left = Text.assemble(indent, ("▹ ", palette.muted))
+            label = Text(visible(row.label), palette.muted)
+            files = Text(f" {count(row.files, 'file')}", palette.faint)
+            if not row.generated and (left + label + files + right).cell_len < width:
+                label += files
+            return list_rows.fit(left, label, right, width)
         if row.role == Role.FOLDER:
+            left = Text.assemble(indent, ("▿ ", palette.faint))
             return list_rows.fit(left, Text(visible(row.label), palette.muted), Text(), width)
+        sign, colour = SIGNS[row.role]
+        left = Text.assemble(indent, (sign, getattr(palette, colour)))
         label_colour = palette.muted if row.key in self.progress.viewed else palette.text
         return list_rows.fit(left, Text(visible(row.label), label_colour), right, width)
 

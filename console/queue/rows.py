@@ -1,12 +1,14 @@
 """Build the queue's rows: one row for each held change, and a file tree for each staged set."""
 
 import os
+import posixpath
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 from console.diff.document import what_happens
+from console.text.generated_files import is_generated
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link
 from proxy.change.plans import Plan, Put, Rename, Step
@@ -19,8 +21,8 @@ from proxy.queue.state import Gate
 from proxy.review.file_list import listed_steps
 from proxy.review.net_diffs import GroupDiff, NetDiffCache
 from proxy.util.errors import EXPECTED
-from proxy.util.paths import ancestors, tree_order, within
-from proxy.util.units import format_size
+from proxy.util.paths import ancestors, relative, tree_order, within
+from proxy.util.units import count, format_size
 
 
 class Role(StrEnum):
@@ -53,7 +55,9 @@ class QueueRow:
     depth: int = 0  # This is the depth below the row's set. A heading's depth is negative.
     added: int = 0
     removed: int = 0
+    files: int = 0  # This is the number of files under a folder's row.
     steps: tuple[Step, ...] = ()  # Only a file of a set has steps.
+    generated: bool = False  # This row is a generated file, or the folder row above all of those.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -73,8 +77,12 @@ class QueueRow:
 
     @cached_property
     def flagged(self) -> list[ChangeSummary]:
-        """Return the row's changes that conflict, are stale, have warnings or cannot be undone."""
-        return [e for e in self.entries if e.conflict or e.stale or e.warnings or not e.undoable]
+        return list(filter(is_flagged, self.entries))
+
+
+def is_flagged(entry: ChangeSummary) -> bool:
+    """Return True if the change conflicts, is stale, has warnings or cannot be undone."""
+    return entry.conflict or entry.stale or bool(entry.warnings) or not entry.undoable
 
 
 @dataclass(frozen=True)
@@ -131,7 +139,7 @@ class RowBuilder:
         task = members[0].task
         root = common_root(tuple({member.root for member in members}), (members[0].root,))
         rows = [row for group in self._sets[task].of(members) for row in group.under(root)]
-        rows.sort(key=lambda row: row.order)
+        rows.sort(key=lambda row: (row.item.generated, row.order))
         inside: dict[str, list[QueueRow]] = {}
         for row in rows:
             for folder in row.folders:
@@ -141,19 +149,35 @@ class RowBuilder:
         for row in rows:
             for depth, folder in enumerate(row.folders, 1):
                 if files := inside.pop(folder, None):
-                    entries = _unique([entry for file in files for entry in file.entries])
-                    own = _unique([entry for file in files for entry in file.own])
-                    label = f"{os.path.basename(folder)}/"
-                    tree.append(
-                        QueueRow(
-                            (task, folder, "/"), entries, own, Role.FOLDER, folder, label, depth
-                        )
-                    )
+                    tree.append(_folder_row(task, folder, depth, files))
             tree.append(row.item)
         return tree
 
 
+def _folder_row(task: int, folder: str, depth: int, files: Sequence[QueueRow]) -> QueueRow:
+    generated = files[0].generated
+    label = count(len(files), "generated file") if generated else f"{os.path.basename(folder)}/"
+    return QueueRow(
+        (task, folder, "/"),
+        entries=_unique([entry for file in files for entry in file.entries]),
+        own=_unique([entry for file in files for entry in file.own]),
+        role=Role.FOLDER,
+        path=folder,
+        label=label,
+        depth=depth,
+        added=sum(file.added for file in files),
+        removed=sum(file.removed for file in files),
+        files=len(files),
+        generated=generated,
+    )
+
+
 def _tree_row(file: QueueRow, root: str) -> _TreeRow:
+    if is_generated(file.path, root):
+        # Wherever they are, these files share one folder row, which has the root as its path.
+        label = posixpath.join(posixpath.dirname(relative(file.path, root)), file.label)
+        item = replace(file, label=label, depth=2, generated=True)
+        return _TreeRow(tree_order(file.path), item, (root,))
     above = [folder for folder in ancestors(file.path) if folder != root and within(folder, root)]
     return _TreeRow(tree_order(file.path), replace(file, depth=len(above) + 1), tuple(above[::-1]))
 
@@ -180,7 +204,7 @@ def _files(members: tuple[ChangeSummary, ...], steps: tuple[Step, ...]) -> Itera
             counts = _counts(step) if isinstance(step, Put) else (0, 0)
             key, role = (members[0].task, path), Role(what_happens(path_steps))
             about = _unique(entries), _unique(own or entries)
-            yield QueueRow(key, *about, role, path, label, 0, *counts, tuple(path_steps))
+            yield QueueRow(key, *about, role, path, label, 0, *counts, steps=tuple(path_steps))
 
 
 def _unique(entries: list[ChangeSummary]) -> tuple[ChangeSummary, ...]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from textual.app import App
@@ -10,6 +11,7 @@ from textual.app import App
 from console.diff.choices import Choices, in_words
 from console.text import describe
 from console.text.installs import install_advice
+from console.widgets.bars import working
 from console.widgets.dialogs import Confirm, show_advice, show_problem
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
@@ -55,13 +57,16 @@ async def approve_all(
         return None
     approved, problems, by = 0, [], decisions.user_label("console")
     done = list[ChangeSummary]()
-    for group, choice in zip(ready, omitted, strict=True):
-        shown = {entry.id: entry.revision for entry in group}
-        try:
-            done.append(await asyncio.to_thread(decisions.approve, gate, shown, by, choice=choice))
-            approved += len(group)
-        except EXPECTED as error:
-            problems.append(explain(error))
+    with working(app, f"Approving {count(len(chosen), 'change')}") as work:
+        for group, choice in zip(ready, omitted, strict=True):
+            shown = {entry.id: entry.revision for entry in group}
+            work.part = approved / len(chosen), (approved + len(group)) / len(chosen)
+            try:
+                approve = partial(decisions.approve, gate, shown, by, choice=choice)
+                done.append(await asyncio.to_thread(approve))
+                approved += len(group)
+            except EXPECTED as error:
+                problems.append(explain(error))
     show_advice(app, install_advice(done))
     if problems:
         show_problem(app, "\n".join(problems[:3]))
@@ -74,7 +79,8 @@ def _summary(
     omitted: Sequence[Choice],
     project: str,
 ) -> Iterator[tuple[str, str]]:
-    kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(e.label for e in chosen).most_common())
+    labels = Counter(map(describe.label, chosen))
+    kinds = ", ".join(f"{number:,} {label}" for label, number in labels.most_common())
     added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
     yield kinds, "text"
     yield f"{count(added, 'line')} added, {removed:,} removed", "text"
@@ -90,9 +96,9 @@ def _summary(
         rest = ", with the rest of its set" if entry.staged else ""
         yield f"Left out{rest}: {describe.name(entry)} ({reason})", "accent"
     yield "", "text"
-    digits, letters = max(len(str(e.id)) for e in chosen), max(len(e.label) for e in chosen)
+    digits, letters = max(len(str(e.id)) for e in chosen), max(map(len, labels))
     for entry in sorted(chosen, key=lambda entry: not _warning_colour(entry))[:_MAX_LISTED]:
-        row = f"{entry.id:>{digits}} {entry.label:<{letters}} {describe.subject(entry)}"
+        row = f"{entry.id:>{digits}} {describe.label(entry):<{letters}} {describe.subject(entry)}"
         yield f"{row}  {describe.totals(entry)}", _warning_colour(entry) or "muted"
     if len(chosen) > _MAX_LISTED:
         yield f"and {len(chosen) - _MAX_LISTED:,} more", "muted"

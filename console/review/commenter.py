@@ -64,10 +64,14 @@ class Commenter:
         if not (about := self._latest_change()):
             return
         unsent = reviews.count_unsent(self._gate, about.task)
-        title = f"Request changes of {visible(about.agent)}"
+        title = f"Send back to {visible(about.agent)}"
         if unsent:
             title += f", with {count(unsent, 'comment')}"
-        effect = "The set stays here for it to amend." if about.staged else "This call is rejected."
+        effect = (
+            "Its work stays here, and it can change it."
+            if about.staged
+            else "This call is rejected."
+        )
         hint = "Anything to add, if you like" if unsent else "What should be different?"
         ask = partial(TextPrompt, title, hint, "send", about=[effect])
         await self._ask(ask, partial(self._request, about))

@@ -17,6 +17,7 @@ from console.review.notices import cautions_by_file
 from console.text import describe
 from console.text.escape import visible
 from console.text.installs import install_advice
+from console.widgets.bars import working
 from console.widgets.dialogs import Confirm, show_advice, show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.text_prompt import TextPrompt
@@ -94,7 +95,7 @@ class ReviewDecider:
         except EXPECTED as error:
             show_problem(self._view.app, error)
             return
-        name = describe.name(first) if len(ids) == 1 else count(len(ids), "staged change")
+        name = describe.name(first) if len(ids) == 1 else count(len(ids), "change")
         chosen = set(ids)
         members = (
             [m for m in self._loader.review.members if m.id in chosen]
@@ -121,7 +122,13 @@ class ReviewDecider:
         self._view.run_worker(job, group="decide")
 
     async def _decide(self, decision: Decision) -> None:
-        if not await self._guard.admits() or self._deciding or not (review := self._loader.review):
+        is_seen = await self._guard.admits()
+        if self._deciding:
+            self._guard.explain_refusal(self._view.app, "Your last decision is not finished yet.")
+            return
+        if not (is_seen and (review := self._loader.review)):
+            if self._loader.ids:
+                self._guard.explain_refusal(self._view.app)
             return
         if not self._view.size.height:
             show_problem(
@@ -162,9 +169,10 @@ class ReviewDecider:
             if not await self._view.app.push_screen_wait(Confirm(question, warnings, "approve")):
                 return None
         gone = [change.task] if attached and self._loader.has_gone(change.task) else []
-        done = await asyncio.to_thread(
-            decisions.approve, self._gate, review.revisions, self._by, choice=choice
-        )
+        with working(self._view.app, f"Approving {_name(change)}"):
+            done = await asyncio.to_thread(
+                decisions.approve, self._gate, review.revisions, self._by, choice=choice
+            )
         self._loader.choices.forget(review)
         self._commenter.warn_if_undelivered(gone)
         show_advice(self._view.app, install_advice([done]))
@@ -220,7 +228,7 @@ class ReviewDecider:
                 "The agent has disconnected, and a grant lasts only while its agent is connected."
             )
         if not any(within(folder, root) for root in agent.roots):
-            raise Refusal("A grant is for a folder inside the agent's roots.")
+            raise Refusal("A grant is for a folder that the agent can reach already.")
         where, who = describe.short_path(folder), visible(agent.name)
         terms = [
             (f"Until it disconnects, {who} may write under {where} without asking.", "text"),
@@ -241,7 +249,7 @@ def _host_question(review: Review) -> Change:
 
 def _name(change: Change) -> str:
     if change.kind == Kind.SET:
-        return count(len(change.covers), "staged change")
+        return count(len(change.covers), "change")
     return describe.name(change)
 
 
@@ -272,6 +280,9 @@ def reasons_to_confirm(
         warnings.append((f"{_count_outcomes(review)}  {describe.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):
             warnings.append((f"You have not viewed {unread:,} of them.", "amber"))
+        if loader.hides_generated:
+            folded = count(loader.hides_generated, "generated file")
+            warnings.append((f"That includes {folded}, folded at the end of the diff.", "text"))
         if choice:
             warnings.append(
                 (f"Without the {choices.in_words(choice)} that you left out.", "accent")

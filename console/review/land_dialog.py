@@ -88,6 +88,8 @@ class LandDialog(Dialog[CommitOptions]):
                 self.action_answer(CommitOptions(self._squash, message))
             except EXPECTED as error:
                 show_problem(self.app, error)
+        else:
+            self.guard.explain_refusal(self.app)
 
     def _show(self, offer: LandingOffer) -> None:
         preview, palette = offer.preview, palette_of(self.app)

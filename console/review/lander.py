@@ -11,6 +11,7 @@ from console.review.loader import ReviewLoader
 from console.text import landings
 from console.text.escape import visible
 from console.text.installs import install_advice
+from console.widgets.bars import working
 from console.widgets.dialogs import show_advice, show_problem
 from proxy.gate import decisions
 from proxy.landing import land
@@ -79,7 +80,8 @@ class Lander:
     async def _land(self, options: CommitOptions) -> None:
         arguments = self._task, self._revisions, decisions.user_label("console"), options
         try:
-            landed = await asyncio.to_thread(land.land, self._gate, *arguments, self._choice)
+            with working(self._view.app, f"Landing task {self._task}"):
+                landed = await asyncio.to_thread(land.land, self._gate, *arguments, self._choice)
         except EXPECTED as error:
             show_problem(self._view.app, error)
             self._loader.reader.review_cache.forget()

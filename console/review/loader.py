@@ -75,6 +75,11 @@ class ReviewLoader:
     def is_loading(self) -> bool:
         return self._loading
 
+    @property
+    def hides_generated(self) -> int:
+        """Return the number of generated files that are shown as a heading alone."""
+        return self.review_document.generated if self.review_document and not self._whole else 0
+
     def share(self, shared: SharedPaths) -> None:
         """Note which paths several tasks change, and say so above a diff that has one."""
         if shared != self._shared:
@@ -122,7 +127,8 @@ class ReviewLoader:
             self._start(self._load)
 
     def toggle_whole(self) -> None:
-        if self.review_document and (self.review_document.folded or self.review_document.revisited):
+        document = self.review_document
+        if document and (document.folded or document.revisited or document.generated):
             self._whole = not self._whole
             self.reload()
 

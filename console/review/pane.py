@@ -10,7 +10,6 @@ from console.diff.change_view import ChangeView
 from console.diff.readable_diff import DerivedDiff
 from console.diff.sections import DiffLine
 from console.look import keys
-from console.queue.progress import Progress
 from console.review.commenter import Commenter
 from console.review.commit_counter import CommitCounter
 from console.review.decider import ReviewDecider
@@ -103,7 +102,7 @@ class ReviewPanel(ChangeView):
         ]
         return " · ".join(filter(None, parts))
 
-    def offered(self, every: Iterable[keys.Key], progress: Progress) -> tuple[keys.Key, ...]:
+    def offered(self, every: Iterable[keys.Key]) -> tuple[keys.Key, ...]:
         """Return the keys that would do something now, for the footer."""
         change, diff, cursor = self.change, self.diff, self.diff.cursor
         if change and change.host:
@@ -117,6 +116,7 @@ class ReviewPanel(ChangeView):
             "grant": change and not self.loader.has_gone(change.task),
             "toggle_hunk": diff.choosable and (cursor or diff.laid_out.hunks > 1),
             "step_hunk": diff.matches or (diff.laid_out.hunks > 1 and not cursor),
+            "toggle_whole": self.loader.hides_generated,
             "toggle_exact": diff.has_two_forms,
             "toggle_whitespace": diff.laid_out.hunks,
             "toggle_split": diff.laid_out.hunks,
@@ -124,8 +124,8 @@ class ReviewPanel(ChangeView):
             "toggle_range": cursor,
             "drop_cursor": cursor or diff.search,
             "remove_comment": self.commenter.comment_at_cursor,
-            "request_changes": change
-            and (self.commenter.unsent or change.task in progress.to_send),
+            "comment": change and not change.question,
+            "request_changes": change and not change.question,
             "land": change and change.staged and not cursor and dirs.top_of(change.root),
             "commits": change and not cursor and self._commits.of(change.task),
             "mark_viewed": change and change.staged and not cursor,
@@ -137,6 +137,8 @@ class ReviewPanel(ChangeView):
         """Give a key a better footer rank if it applies to what the user is doing."""
         if self.diff.matches and key.action.startswith("step_hunk"):
             return replace(key, label="matches", footer=1)
+        if key.action == "toggle_whole":
+            return replace(key, footer=3)
         if key.action == "toggle_exact":
             return replace(key, footer=2)
         return (

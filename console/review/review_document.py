@@ -1,4 +1,4 @@
-"""Build the document for a pending change, with comments added and viewed files folded."""
+"""Build the document for a pending change, with its comments, and with some files folded."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from console.diff.document import Note, Page, Part, assemble_pages, pages
 from console.diff.file_diff import FileDiff
+from console.queue.rows import is_flagged
 from console.text import not_in_review
 from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
@@ -17,6 +18,7 @@ from proxy.review.cache import ReviewCache
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import OverlapGroup, Review
 from proxy.util.errors import Refusal
+from proxy.util.paths import ancestors
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class ReviewDocument:
     viewed: int = 0  # This many files have not changed since the user viewed them.
     folded: int = 0  # This many of the viewed files can be shown as a heading alone.
     revisited: int = 0  # This many files can show only what has changed since they were viewed.
+    generated: int = 0  # This many generated files can be shown as a heading alone.
     warns_if_agent_gone: bool = (
         True  # If this is True, the panel says so when the agent has disconnected.
     )
@@ -116,6 +119,9 @@ def _build_document(
                 shown[index], folded = page._replace(heading=heading, body=()), folded + 1
         elif again := _page_since_viewed(page, mark):
             shown[index], revisited = again, revisited + 1
+    generated = _generated_to_fold(review, shown, first)
+    for index in generated:
+        shown[index] = _folded_as_generated(shown[index])
     shown = list(all_pages) if whole else shown
     placed = _place_comments(review, shown, stored)
     return ReviewDocument(
@@ -126,7 +132,33 @@ def _build_document(
         viewed,
         folded,
         revisited,
+        len(generated),
     )
+
+
+def _generated_to_fold(review: Review, shown: Sequence[Page], first: str) -> list[int]:
+    """Return the indexes of the generated files that the user has not asked to see.
+
+    A file with a warning or a conflict is never folded, and neither are all the files of a change.
+    """
+    generated = [index for index, page in enumerate(shown) if page.generated]
+    if len(generated) in (0, len(shown)):
+        return []
+    kept_open = {first, *(path for m in review.members if is_flagged(m) for path in m.paths)}
+    return [
+        index
+        for index in generated
+        if (page := shown[index]).heading
+        and page.body
+        and kept_open.isdisjoint((page.target.path, *ancestors(page.target.path)))
+    ]
+
+
+def _folded_as_generated(page: Page) -> Page:
+    heading = page.heading and page.heading._replace(
+        colour="muted", aside=f"{page.heading.aside} · generated, folded"
+    )
+    return page._replace(heading=heading, body=())
 
 
 def _place_comments(

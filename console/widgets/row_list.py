@@ -39,7 +39,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
 
     def __init__(self, title: str, empty: str = "") -> None:
         super().__init__(classes="panel")
-        self.border_title = title
+        self.border_title = self._title = title
+        self.is_one_line = False
         # This text is shown if there are no rows. It is blank by default, since the rows may not
         # have been loaded yet.
         self.empty = empty
@@ -48,6 +49,15 @@ class RowList(ScrollView, Generic[T], can_focus=True):
 
     def draw(self, row: T, width: int, palette: Palette) -> Text:
         raise NotImplementedError
+
+    def draw_one_line(self, width: int, palette: Palette) -> Text:
+        """Return what stands for all the rows while the list has a single line and no border."""
+        return self.draw(self.rows[self.cursor], width, palette)
+
+    def set_one_line(self, one_line: bool) -> None:
+        if one_line != self.is_one_line:
+            self.is_one_line = one_line
+            self.set_class(one_line, "-one-line")
 
     def key_of(self, row: T) -> Hashable:
         return row
@@ -95,14 +105,27 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self.call_after_refresh(self._scroll_to_cursor)
 
     def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset and (index := offset.y + self.scroll_offset.y) < len(self.rows):
+        if (index := self.index_under(event)) is not None:
             self.select(self._nearest_selectable(index, 1))
+
+    def index_under(self, event: events.MouseEvent) -> int | None:
+        """Return the index of the row that the pointer is on."""
+        if self.is_one_line or not (offset := event.get_content_offset(self)):
+            return None
+        index = offset.y + self.scroll_offset.y
+        return index if index < len(self.rows) else None
 
     def render_line(self, y: int) -> Strip:
         palette, width = palette_of(self.app), self.scrollable_content_region.width
         index, background = y + self.scroll_offset.y, palette.background
-        if index < len(self.rows):
+        if self.is_one_line:
+            background = palette.surface
+            title = Text.assemble((f"  {self._title}  ", f"bold {palette.muted}"))
+            room = width - title.cell_len - 2
+            summary = self.draw_one_line(room, palette) if self.rows else Text(self.empty)
+            summary.truncate(max(room, 1), overflow="ellipsis")
+            text = Text.assemble(title, summary if self.rows else (summary.plain, palette.faint))
+        elif index < len(self.rows):
             chosen = index == self.cursor and self.shows_cursor()
             background = palette.selection if chosen else background
             row = self.draw(self.rows[index], width - 2, palette)

@@ -49,7 +49,7 @@ _MANIFESTS = {
     "Podfile": _with_one_tool("pod install", "Podfile.lock"),
     "Package.swift": _with_one_tool("swift package resolve", "Package.resolved"),
 }
-_LOCKFILES = {name: run for each in _MANIFESTS.values() for name, run in each.lockfiles.items()}
+LOCKFILES = {name: run for each in _MANIFESTS.values() for name, run in each.lockfiles.items()}
 _REQUIREMENTS = re.compile(r"([\w.-]+[-_])?requirements([-_.][\w.-]+)?\.txt")
 _INSTALLED = {"node_modules", "site-packages", "vendor"}
 
@@ -67,11 +67,11 @@ def installs_after(changes: Iterable[ChangeSummary]) -> list[Install]:
 
 def _install_for(path: str, root: str) -> Install | None:
     folder, name = os.path.split(path)
-    is_known = name in _LOCKFILES or name in _MANIFESTS or _REQUIREMENTS.fullmatch(name)
+    is_known = name in LOCKFILES or name in _MANIFESTS or _REQUIREMENTS.fullmatch(name)
     if not is_known or not os.path.isfile(path) or _INSTALLED & {*path[len(root) :].split(os.sep)}:
         return None
-    if name in _LOCKFILES:
-        return Install(folder, _LOCKFILES[name])
+    if name in LOCKFILES:
+        return Install(folder, LOCKFILES[name])
     if name not in _MANIFESTS:
         return Install(folder, f"pip install -r {shlex.quote(name)}")
     # The packages of a monorepo share a lockfile at its top.

@@ -72,6 +72,7 @@ def with_summary(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
             isinstance(step, Rename) and paths_of_step(step) == plan.paths for step in steps
         ),
         removal=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_deletes(plan),
+        creation=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_creates(plan),
         root=common_root(plan.paths, roots),
         added=added,
         removed=removed,
@@ -118,6 +119,10 @@ def _breaks_hard_link(step: Step) -> bool:
 
 def _only_deletes(plan: Plan) -> bool:
     return bool(plan.steps) and all(isinstance(step, Put) and not step.new for step in plan.steps)
+
+
+def _only_creates(plan: Plan) -> bool:
+    return bool(plan.steps) and all(isinstance(step, Put) and not step.old for step in plan.steps)
 
 
 def _arrival_marks(plan: Plan) -> Iterator[Mark]:

@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from typing import Any
+
+from textual.app import App
 
 from console.review.pane import ReviewPanel
-from console.widgets.key_guard import KeyGuard
+from console.widgets.key_guard import TOO_SOON, KeyGuard
 from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
@@ -31,6 +34,10 @@ class WordGuard(KeyGuard):
         self.word += letter
         self._typed_at = now
 
+    def explain_refusal(self, app: App[Any], cause: str = TOO_SOON) -> None:
+        if len(self.word) < 2:  # The letters of a word go to the message, so none is lost.
+            super().explain_refusal(app, cause)
+
     async def admits(self) -> bool:
         shown, word = self._shown_at, self.word
         admitted, _ = await asyncio.gather(super().admits(), asyncio.sleep(PAUSE_SECONDS))
@@ -53,7 +60,7 @@ class HeldChange(ReviewPanel):
             self.summary = f"#{held[0].id} waits for you."
             self.loader.show([held[0].id])
         elif pending:
-            self.summary = f"{count(len(pending), 'change')} staged."
+            self.summary = f"{count(len(pending), 'change')} to review."
             agent = pending[0].agent_id
             self.loader.show(
                 [e.id for e in pending if e.agent_id == agent], subject=("staged", agent)

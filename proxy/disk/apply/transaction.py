@@ -33,6 +33,7 @@ from proxy.disk.apply.roll_back import finish_link, move_back, put_back, undo_pa
 from proxy.disk.apply.temporary_trees import Saved, build
 from proxy.disk.files import DISK, TEMP_PREFIX
 from proxy.system import flushing
+from proxy.util import write_progress
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.paths import ancestors
 
@@ -66,7 +67,10 @@ class Transaction:
         placed = 0
         try:
             for batch in _batches(self._jobs):
-                built = [path for job in batch for path in _build(job, saved)]
+                built: list[str] = []
+                for number, job in enumerate(batch, placed + 1):
+                    built += _build(job, saved)
+                    write_progress.report(number, len(self._jobs))
                 with _errors_naming_path(batch[0].step):
                     flushing.sync(built)
                 for job in batch:

@@ -6,7 +6,7 @@ import pytest
 
 from console.app.app import ConsoleApp
 from console.history.activity_list import KEPT
-from console.look import keys
+from console.look import keys, symbols
 from proxy.gate import startup
 from tests.support.checkout import TOP
 from tests.support.person import Person
@@ -50,10 +50,10 @@ async def test_a_root_is_added_and_revoked_for_a_running_agent(world, agent, per
     (world.outside / "notes").mkdir()
     await person.sees("tester rw")
     await person.press("plus")
-    await person.answer("Add a root", "~/nope")
+    await person.answer("Add a folder", "~/nope")
     await person.hears("does not exist")
     await person.press("plus")
-    await person.answer("Add a root", "~/notes")
+    await person.answer("Add a folder", "~/notes")
     await person.sees("Added ~/notes")
     assert agent.call("list_directory", path="~/notes").failed is False
     await person.click("~/notes   ")
@@ -97,8 +97,25 @@ async def test_activity_grows_as_it_is_selected_and_the_diff_has_most_of_the_wid
     await person.until(lambda: main.activity.size.height == 12)
     await person.press("shift+tab")
     await person.until(lambda: main.activity.size.height == 4)
-    await person.sees("+ add root")
+    await person.sees("+ add folder")
     assert main.review.outer_size.width >= 86
+
+
+@pytest.mark.parametrize("size", [(80, 24)])
+async def test_a_small_terminal_gives_its_room_to_the_diff(world, agent, person):
+    main = person.app.main
+    await person.until(lambda: person.app.feed.watched)
+    for number in range(6):
+        world.held(agent, "write_file", path=f"{number}.txt", content="x")
+    world.write({"mine.txt": ""})
+    await person.sees("6 waiting", "Activity  mine.txt", "Roots  ", "c comment  R send back")
+    await person.until(lambda: main.review.diff.size.height == 14)
+    await person.click("Roots")
+    await person.sees("─ Roots ─", "tester rw", "─ Activity ─", "+ add folder")
+    await person.press("shift+tab")
+    await person.until(lambda: main.review.diff.size.height == 14)
+    await person.click("mine.txt")
+    await person.sees("u undo", "─ Activity ─")
 
 
 async def test_u_shows_the_undo_before_it_writes(world, agent, person):
@@ -147,6 +164,8 @@ async def test_a_broken_config_is_shown_with_its_line(world, person):
 async def test_the_help_and_the_palette_come_from_the_table_of_keys(person):
     await person.press("question_mark")
     await person.sees(*(key.help for group in keys.GROUPS.values() for key in group))
+    await person.press("tab")
+    await person.sees(*(symbol.meaning for group in symbols.GROUPS.values() for symbol in group))
     await person.press("escape", "ctrl+p", *"history")
     await person.answer("h  Open the history")
     await person.sees("─ History")

@@ -143,11 +143,11 @@ async def test_staged_changes_are_approved_together(world, service, opened):
     service.will(says(WRITE, call("write_file", path="b", content="b")), says("Staged."))
     async with opened("--stage") as person:
         await person.asks()
-        await person.sees("2 changes staged.", "Staged.", "○ write_file b  #2 staged")
+        await person.sees("2 changes to review.", "Staged.", "○ write_file b  #2 to review")
         await person.press("tab")
         await person.pauses()
         await person.press("a")
-        await person.sees("Approve 2 staged changes?")
+        await person.sees("Approve 2 changes?")
         await person.press("enter")
         await person.sees("✓ write_file new.txt  #1 applied", "✓ write_file b  #2 applied")
     assert world.read("b") == b"b"

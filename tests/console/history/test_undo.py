@@ -31,7 +31,7 @@ async def test_u_puts_back_the_set_that_was_just_rejected_here_in_any_project(wo
         person = Person(pilot)
         await person.sees("+ one", "+ two")
         await person.press("r")
-        await person.answer("Reject 2 staged changes")
+        await person.answer("Reject 2 changes")
         await person.sees("Nothing is waiting")
         await person.press("u")
         await person.sees("Put #1, #2 back in the queue?", "+ one", "+ two")

@@ -147,7 +147,7 @@ async def test_a_set_rings_once_a_round(world, person, monkeypatch):
         await person.sees(f"{number} waiting")
         if number == 2:
             world.cli("request-changes", "--task", 1, "--reason", "More.")
-            await person.sees("amend")
+            await person.sees("sent back")
     assert rung == [[1], [3]]
 
 

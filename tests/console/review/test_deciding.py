@@ -2,9 +2,12 @@
 
 import asyncio
 import sys
+import threading
 
 import pytest
 
+from proxy.disk.apply import transaction
+from tests.support.wire import DEADLINE
 from tests.support.world import Symlink, edit, numbered, snapshot
 
 pytestmark = pytest.mark.anyio
@@ -76,7 +79,30 @@ async def test_a_key_straight_after_moving_approves_nothing(world, agent, person
     await person.sees("#2 write")
     await person.press("a")
     await person.app.workers.wait_for_complete()
-    assert len(world.queue()) == 2
+    await person.hears("That key did nothing")
+    assert len(world.queue()) == 2 and len(person.app._notifications) == 1
+
+
+async def test_a_slow_approval_shows_how_far_it_is(world, person, monkeypatch):
+    agent, may_go_on = world.serve("--stage"), threading.Event()
+    for name in "abcd":
+        agent.call("write_file", path=name, content=name)
+    build = transaction._build
+
+    def build_slowly(job, saved):
+        if job.step.path.endswith("c"):
+            may_go_on.wait(DEADLINE)
+        return build(job, saved)
+
+    monkeypatch.setattr(transaction, "_build", build_slowly)
+    await person.sees("review 4 changes")
+    await person.decide("a")
+    await person.answer("Approve 4 changes?")
+    await person.sees("Approving 4 changes", "50%")
+    await person.press("a")
+    await person.hears("Your last decision is not finished yet")
+    may_go_on.set()
+    await person.sees("✓ Approved 4 changes")
 
 
 async def test_an_arrival_rings_and_counts_but_never_moves_the_selection(world, agent, person):
@@ -188,7 +214,7 @@ async def test_a_staged_set_is_a_tree_decided_by_file_or_whole(world, person):
     for name in ("src/b.txt", "src/c.txt", "src/d.txt", "gone.txt"):
         agent.call("write_file", path=name, content=f"{name}\n")
     agent.call("delete_path", path="gone.txt")
-    await person.sees("8 waiting", "staged tester", "~ a.txt", "+3 −3", "+ d.txt")
+    await person.sees("8 waiting", "review tester", "~ a.txt", "+3 −3", "+ d.txt")
     await person.sees("8 changes")
     assert "gone.txt" not in person.screen
     await person.click("~ a.txt")
@@ -200,9 +226,9 @@ async def test_a_staged_set_is_a_tree_decided_by_file_or_whole(world, person):
     await person.decide("r")
     await person.answer("Reject #4")
     await person.sees("4 waiting")
-    await person.click("staged tester")
+    await person.click("review tester")
     await person.decide("a")
-    await person.answer("Approve 4 staged changes?")
+    await person.answer("Approve 4 changes?")
     await person.sees("nothing waiting")
     assert sorted(snapshot(world.root)) == ["src", "src/a.txt", "src/c.txt", "src/d.txt"]
 
@@ -269,7 +295,7 @@ async def test_the_title_names_the_file_that_a_set_is_scrolled_to(world, person)
     agent = world.serve("--stage")
     for name in ("a.txt", "b.txt"):
         agent.call("write_file", path=name, content=numbered(100))
-    await person.sees("staged 2 changes  +200 ─")
+    await person.sees("review 2 changes  +200 ─")
     await person.press("f")
     await person.sees("+200  ·  a.txt")
     await person.press("tab", "end")

@@ -56,7 +56,7 @@ async def test_what_is_left_out_of_a_file_stays_out_of_its_set(world, stager, pe
     await person.sees("#2 write")
     await person.press("J", "J", "space", "J", "J", "space")
     await person.sees("2 lines left out")
-    await person.click("staged tester")
+    await person.click("review tester")
     await person.sees("4 lines left out", "left out [ ] hunk 1 of 2")
     await person.decide(key)
     await person.answer("you left out")
@@ -116,8 +116,8 @@ async def test_comments_are_written_edited_removed_and_sent(world, stager, perso
     await person.press("X")
     await person.sees_no("oops")
     await person.press("R")
-    await person.answer("Request changes of tester, with 2 comments")
-    await person.sees("amend  tester", "Sent 2 comments")
+    await person.answer("Send back to tester, with 2 comments")
+    await person.sees("sent back tester", "Sent 2 comments")
     await person.sees_no("not sent yet")
     comments = (
         "a.txt:2 (in the old text: the change removes this)\n> line 2\nkeep it\n\n"
@@ -127,7 +127,7 @@ async def test_comments_are_written_edited_removed_and_sent(world, stager, perso
     await person.press("y")
     await person.until(lambda: person.app.clipboard.endswith(comments))
     stager.call("edit_file", path="b.txt", edits=edit("three\n", "3\n"))
-    await person.sees("staged tester", "On lines 2–3, changed since")
+    await person.sees("review tester", "On lines 2–3, changed since")
 
 
 async def test_a_comment_on_a_folded_line_brings_it_into_sight(world, stager, person):
@@ -154,7 +154,7 @@ async def test_a_second_round_shows_only_what_changed_since_it_was_viewed(world,
     await view(person, "2 changes")
     await view(person, "#1 write")
     await view(person, "#2 write")
-    await person.sees("All viewed", "2 of 2 viewed", "✓ viewed", "▸ ◆ staged")
+    await person.sees("All viewed", "2 of 2 viewed", "✓ viewed", "▸ ◆ review")
     assert "first" not in person.screen
     stager.call("edit_file", path="a.txt", edits=edit("line 15\n", "later\n"))
     await person.sees("Only what changed since you viewed", "+ later", "1 of 2 viewed", "↻")
@@ -181,7 +181,7 @@ async def test_thirty_files_take_a_key_each_and_one_approval(world, person):
         await view(person, f"write d{number % 3}/{number}.txt")
     await person.sees("30 of 30 viewed")
     await person.decide("a")
-    await person.answer("Approve 30 staged changes?")
+    await person.answer("Approve 30 changes?")
     await person.sees("nothing waiting")
     assert len(snapshot(world.root)) == 33
 
@@ -193,16 +193,16 @@ async def test_the_queue_is_grouped_and_approve_all_keeps_to_a_project(world, ag
     (other := world.outside / "other").mkdir()
     world.serve("--stage", roots=[other], name="two").call("write_file", path="b", content="b\n")
     world.held(agent, "write_file", path="c.txt", content="c\n")
-    await person.sees("3 waiting", "~/other", "held   tester", "▸ 1 write")
-    order = [person.screen.index(row) for row in (" 1 write", " 3 write", "staged two")]
+    await person.sees("3 waiting", "~/other", "asking tester", "▸ 1 write")
+    order = [person.screen.index(row) for row in (" 1 write", " 3 write", "review two")]
     assert order == sorted(order)
     await person.press("k", "j", "j")
-    await person.sees("▸ ◆ staged two")
+    await person.sees("▸ ◆ review two")
     await person.press("A")
     await person.answer("Approve 1 change in ~/other?")
     await person.sees("2 waiting")
     assert (list(snapshot(other)), list(snapshot(world.root))) == (["b"], [])
-    await person.sees_no("held   tester")
+    await person.sees_no("asking tester")
 
 
 async def test_what_a_command_made_of_a_project_is_listed_and_chosen_from(world, person):
@@ -288,7 +288,7 @@ async def test_a_cancelled_comment_comes_back_in_its_place_until_it_is_saved(wor
 
 
 async def test_keys_that_overtake_a_sets_diff_are_about_all_of_it(world, stager, loading, person):
-    await person.sees("staged tester")
+    await person.sees("review tester")
     await person.press("c")
     await person.answer("Comment on the whole set", "hm")
     loading.set()
@@ -306,7 +306,7 @@ async def test_a_sets_question_names_what_is_marked_and_counts_the_unread(world,
     stager.call("write_file", path=".env", content="KEY=1\n")
     await view(person, "3 changes", "! The change to .env touches a file that holds secrets.")
     await view(person, "#3 write")
-    await person.click("staged tester")
+    await person.click("review tester")
     await person.sees("1 of 3 viewed")
     await person.decide("a")
     await person.sees("You have not viewed 2 of them.", "The change to .env")

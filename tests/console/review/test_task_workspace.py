@@ -31,6 +31,6 @@ async def test_a_path_is_included_and_the_set_is_approved_on_another_branch(worl
         await person.sees_no("belongs to the branch")
         assert not (run.root / "out").exists()
         await person.decide("a")
-        await person.answer("Approve 2 staged changes?")
+        await person.answer("Approve 2 changes?")
         await person.hears("run `npm install` in")
         run.person("test $(ls out) = b; grep -q changed package.json")

@@ -50,7 +50,7 @@ async def conflict(world, person):
 
 async def staged(world, person):
     await main(world, person)
-    await person.click("staged night-shift")
+    await person.click("review night-shift")
     await person.sees("4 changes", "def remove")
 
 

@@ -14,7 +14,7 @@ async def _staged(world, person):
     for tool, arguments in script.STAGED:
         agent.call(tool, **arguments)
     await person.click("~ cart.py")
-    await person.sees("staged shop/cart.py", "hunk 2 of 2")
+    await person.sees("review shop/cart.py", "hunk 2 of 2")
     return agent
 
 

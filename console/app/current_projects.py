@@ -1,0 +1,32 @@
+"""Find the change that a key such as undo is about, when the queue's selection does not say."""
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+
+from console.text import describe
+from proxy.change.records import ChangeSummary
+from proxy.history.lookup import latest_undoable
+from proxy.queue.state import Gate
+
+
+class CurrentProjects:
+    """The projects that the user works on in this console. With none, every project counts."""
+
+    def __init__(self, gate: Gate, folders: Iterable[str]) -> None:
+        self._gate = gate
+        self.folders = list(filter(None, folders))
+
+    def add(self, folders: Iterable[str]) -> None:
+        """Add projects in which the user has made a decision, so that undo covers them too."""
+        if self.folders:
+            self.folders = list(dict.fromkeys([*self.folders, *filter(None, folders)]))
+
+    @property
+    def where(self) -> str:
+        """Return the end of a sentence, such as " in ~/shop", or "" for every project."""
+        return f" in {' or '.join(map(describe.short_path, self.folders))}" if self.folders else ""
+
+    async def latest_change(self, *, or_rejected: bool) -> ChangeSummary | None:
+        latest = partial(latest_undoable, self._gate, self.folders, or_rejected=or_rejected)
+        return await asyncio.to_thread(latest)
