@@ -32,6 +32,8 @@ class Panels(Grid):
 
     def share_rows(self) -> None:
         """Give each list the height that it needs, up to a limit, and give the diff the rest."""
+        if not self.is_attached:  # News from the disk can arrive while the console closes.
+            return
         width, height = self.screen.size
         roots, activity = self._roots, self._activity
         in_use = activity.in_use or self.screen.focused is roots

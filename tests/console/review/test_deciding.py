@@ -281,7 +281,7 @@ async def test_a_link_that_becomes_a_file_is_shown_as_replaced(world, person):
     await person.sees("~ link", "replaced", "Deletes the link to a", "+ text")
 
 
-@pytest.mark.parametrize("size", [(80, 7)])
+@pytest.mark.parametrize("size", [(80, 6)])
 async def test_a_diff_that_has_no_room_cannot_be_approved(world, agent, person):
     propose(world, agent)
     await person.decide("a")
