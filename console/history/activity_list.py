@@ -108,9 +108,9 @@ class ActivityList(RowList[ActivityLine]):
         return list_rows.fit(left, list_rows.path_label(subject, palette), origin, width)
 
     def draw_one_line(self, width: int, palette: Palette) -> Text:
-        """Show the newest line without its time, and count the earlier ones outside the gate."""
+        """Show the newest line. With little room, only its path and what was outside the gate."""
         row = self.rows[-1]
-        if row.problem:
+        if row.problem or width >= _WIDE:
             return self.draw(row, width, palette)
         origin = Text(row.route, palette.muted if row.change else palette.amber)
         if self._outside > (0 if row.change else 1):

@@ -34,7 +34,7 @@ _FIXED = {
 def use(app: App[Any], config: ConfigFile) -> None:
     """Apply the user's keys to the app, and to every footer and message that names a key."""
     try:
-        chosen = resolve(config.current().keys)
+        chosen = _with_keys_given_up(resolve(config.current().keys))
     except Refusal as refusal:
         raise Refusal(f"{config.path}: in [keys], {refusal}") from None
     keys.CHOSEN.clear()
@@ -53,8 +53,19 @@ def resolve(table: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
             if key in _FIXED and key not in keys.NAMED[name].defaults:
                 raise Refusal(f"{name} cannot have {keys.spell(key)}, which {_FIXED[key]}")
     for screen in keys.SCREENS:
-        _refuse_clashes(screen, chosen)
+        _refuse_clashes(screen, _with_keys_given_up(chosen))
     return chosen
+
+
+def _with_keys_given_up(chosen: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Add the keys that are left to each action that gives way to one of the user's choices."""
+    left = {}
+    for screen in keys.SCREENS:
+        taken = {key for action in screen for key in chosen.get(action.name, ())}
+        for action in screen:
+            if action in keys.GIVE_WAY and not taken.isdisjoint(action.defaults):
+                left[action.name] = tuple(key for key in action.defaults if key not in taken)
+    return {**left, **chosen}
 
 
 def _refuse_clashes(screen: Sequence[keys.Key], chosen: Mapping[str, Sequence[str]]) -> None:

@@ -227,6 +227,9 @@ SCREENS = (
     SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
     CHECKING + MOVE + tuple(key for key in READ if key.name.startswith("page")) + ANYWHERE,
 )
+# These actions are newer than some users' configs. Each gives up a default key that the config
+# has given to another action.
+GIVE_WAY = (*FOLDERS, *HOSTS, *LAND, *(key for key in QUEUE if key.name == "include"))
 NAMED = {key.name: key for group in GROUPS.values() for key in group}
 
 
