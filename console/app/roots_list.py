@@ -12,6 +12,7 @@ from console.text.escape import visible
 from console.widgets.row_list import RowList
 from proxy.change.hosts import HostAnswer
 from proxy.change.records import Agent
+from proxy.util.units import count
 
 _MODE_COLOURS = {
     **dict.fromkeys(("read-only", "port"), "teal"),
@@ -68,10 +69,12 @@ class RootsList(RowList[RootAccess]):
         return list_rows.fit(Text(), list_rows.path_label(folder, palette), right, width)
 
     def draw_one_line(self, width: int, palette: Palette) -> Text:
-        """Show the first folder, and count the other rows. A warning takes the count's place."""
+        """Show the first folder, and count the other rows. A warning or a grant comes first."""
         more = Text(f" +{len(self.rows) - 1:,} more" if len(self.rows) > 1 else "", palette.muted)
         if any(row.agent and row.agent.unchecked for row in self.rows):
             more = Text(" ! unchecked", palette.amber)
+        elif grants := sum(row.mode == "granted" for row in self.rows):
+            more = Text(f" +{count(grants, 'grant')}", palette.amber)
         folder = describe.short_path(self.rows[0].folder) or "no folder yet"
         label = list_rows.path_label(folder, palette)
         line = list_rows.fit(Text(), label, Text(), width - more.cell_len + 1)

@@ -69,6 +69,16 @@ async def test_the_keys_the_footer_the_help_the_palette_and_the_words_follow(wor
         await person.sees("─ History")
 
 
+@pytest.mark.anyio
+async def test_a_key_of_an_older_config_wins_over_a_newer_default(world):
+    world.configure('[keys]\nhistory = "enter"')
+    async with ConsoleApp(world.gate).run_test() as pilot:
+        person = Person(pilot)
+        await person.sees("enter history")
+        await person.press("enter")
+        await person.sees("─ History")
+
+
 def test_a_clash_stops_the_console_and_no_proxy(world):
     world.configure('[keys]\nzoom = "a"')
     with Terminal(env=world.env) as terminal:
