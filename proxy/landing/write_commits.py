@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from proxy.disk.files import open_content, read
@@ -37,7 +36,7 @@ def write_commits(
     ids = dict.fromkeys(id_in(entry) for entry in entries if mode_in(entry) != SUBMODULE)
     committer = _identity(top, "GIT_COMMITTER_IDENT") if commits else b""
     person = b"" if all(c.author for c in commits) else _identity(top, "GIT_AUTHOR_IDENT")
-    with TemporaryFile(dir=scratch) as stream:
+    with open(os.path.join(scratch, "import-stream"), "w+b") as stream:
         for file in filter(None, map(blobs.unwritten.get, ids)):
             stream.write(b"blob\ndata %d\n" % file.size)
             if file.size <= MB:
