@@ -98,13 +98,19 @@ def diff(arguments: tuple[str, ...], task: int | None) -> None:
     """
     from console.cli import printing
     from console.text import checkpoint_coverage
+    from proxy.frontend import changes
 
-    restoration = _load_restoration(open_gate(), arguments, task)
+    gate = open_gate()
+    restoration = _load_restoration(gate, arguments, task)
     change = restoration.since()
     printing.print_patch(change)
     for remark in checkpoint_coverage.remarks(restoration):
         warn(remark)
-    if not change.plan.steps:
+    if task is not None and (waiting := changes.waiting(gate, changes.select(gate, task))):
+        lead = "This is only what is on disk." if change.plan.steps else "Nothing is on disk yet."
+        pending = f"Task {task} has {count(len(waiting), 'change')} waiting for you"
+        warn(f"{lead} {pending}: writegate show --task {task}")
+    elif not change.plan.steps:
         warn(checkpoint_coverage.unchanged_message(restoration))
 
 

@@ -88,6 +88,11 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     root = describe.short_path(change.root)
     task = f" (task {change.task})" if change.task else ""
     yield f"in {root}, by {visible(change.agent)}{task}, revision {change.revision}"
+    yield from remarks(change, problem, needs)
+
+
+def remarks(change: Change, problem: str, needs: Sequence[int] = ()) -> Iterator[str]:
+    """Yield what the user should know about a change or a set before reading its diff."""
     if change.state != "pending":
         yield describe.decision(change)
     elif change.stale:

@@ -36,10 +36,11 @@ def pending(as_json: bool, task: int | None, root: str) -> None:
 
 
 @click.command()
-@click.argument("number", metavar="ID", type=ChangeId())
+@click.argument("number", metavar="(ID | --task N)", type=ChangeId(), required=False)
+@task_option("Print this task's story, and then its whole set.")
 @click.option("--exact", is_flag=True, help="On a terminal: a notebook as its JSON, not its cells.")
-def show(number: int, exact: bool = False) -> None:
-    """Print a change's diff.
+def show(number: int | None, task: int | None = None, exact: bool = False) -> None:
+    """Print a change's diff, or a task's story and set.
 
     Piped, it is exact, and `git apply` in the change's root accepts it.
     """
@@ -49,6 +50,13 @@ def show(number: int, exact: bool = False) -> None:
     from proxy.run.network.summary import traffic_lines
     from proxy.workspace import run_folders
 
+    if task is not None and number is None:
+        from console.cli.story import print_task
+
+        print_task(open_gate(), task, exact=exact)
+        return
+    if task is not None or number is None:
+        raise click.UsageError("Give either a change's ID or --task N.")
     gate = open_gate()
     review = load_review(gate, [number])
     change = review.members[-1]

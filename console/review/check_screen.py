@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.screen import Screen
 
 from console.look import keys
 from console.text import describe
 from console.text.escape import visible
-from console.widgets.bars import KeyBar, TopBar
+from console.text.story import check_verdict
 from console.widgets.dialogs import show_problem
-from console.widgets.output_view import OutputView
+from console.widgets.output_view import OutputScreen, OutputView
 from proxy.change.records import ChangeSummary
 from proxy.run.check import CheckRun
 from proxy.util.errors import EXPECTED
@@ -34,31 +32,18 @@ def verdict(run: CheckRun) -> tuple[str, str]:
         return f"running for {describe.duration(int(time.time() - run.started))}", "amber"
     if not (check := run.check):
         return ("✗ could not run", "red") if run.problem else ("stopped", "muted")
-    if check.passed:
-        return f"✓ passed in {describe.duration(check.seconds)}", "green"
-    how = f"status {check.status}" if check.status > 0 else f"signal {-check.status}"
-    return f"✗ failed with {how} after {describe.duration(check.seconds)}", "red"
+    return check_verdict(check.status, check.seconds)
 
 
-class CheckScreen(Screen[None]):
+class CheckScreen(OutputScreen):
     """Shows one run of the check. `again` starts a new run on the set's current content."""
 
     KEYS = keys.CHECKING
-    BINDINGS = [
-        *keys.bindings(keys.CHECKING),
-        keys.bind_same_keys("next_change", "scroll(1)"),
-        keys.bind_same_keys("previous_change", "scroll(-1)"),
-        keys.bind_same_keys("page_down", "page(1)"),
-        keys.bind_same_keys("page_up", "page(-1)"),
-    ]
+    BINDINGS = keys.bindings(keys.CHECKING)
 
     def __init__(self, run: CheckRun, again: Callable[[], CheckRun]) -> None:
-        super().__init__()
+        super().__init__(OutputView())
         self.run, self._again = run, again
-        self.top, self.view, self.key_bar = TopBar(), OutputView(), KeyBar()
-
-    def compose(self) -> ComposeResult:
-        yield from (self.top, self.view, self.key_bar)
 
     def on_mount(self) -> None:
         self._poll = self.set_interval(_POLL_SECONDS, self._show)
@@ -77,12 +62,6 @@ class CheckScreen(Screen[None]):
 
     def action_leave_check(self) -> None:
         self.dismiss()
-
-    def action_scroll(self, rows: int) -> None:
-        self.view.scroll_relative(y=rows, animate=False, immediate=True)
-
-    def action_page(self, pages: int) -> None:
-        self.action_scroll(pages * max(self.view.size.height - 1, 1))
 
     def _show(self) -> None:
         run, is_over = self.run, self.run.is_over

@@ -3,6 +3,8 @@
 The functions that start or end a process can take a moment, so a screen calls them in a thread.
 """
 
+from collections.abc import Sequence
+
 from proxy.background import output as output_log
 from proxy.change.access import Access
 from proxy.queue import task_status
@@ -59,6 +61,20 @@ def resume(gate: Gate, task: int, prompt: str) -> None:
     from proxy.background import launch
 
     launch.resume(gate, task, prompt)
+
+
+def allow_hosts(gate: Gate, task: int, hosts: Sequence[str], *, and_resume: bool) -> None:
+    """Allow the hosts for the task. With `and_resume`, its agent is then told to try again."""
+    from proxy.background import launch
+    from proxy.gate import host_answers
+
+    if and_resume:  # A refusal must leave the hosts listed, so that the person can try again.
+        launch.check_resumable(gate, task)
+    for host in hosts:
+        host_answers.allow(gate, host, task=task)
+    if and_resume:
+        prompt = f"I have now allowed {', '.join(hosts)}. Try again what was refused, and go on."
+        launch.resume(gate, task, prompt)
 
 
 def why_not_resumable(gate: Gate, task: int) -> str:

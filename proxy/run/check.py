@@ -46,7 +46,7 @@ class CheckRun:
     @classmethod
     def from_stored_result(cls, gate: Gate, members: Sequence[ChangeSummary]) -> "CheckRun | None":
         """Return a finished run with the stored result for these changes, if it is still valid."""
-        if not (check := _valid_check(gate, gate.checks.all(), members)):
+        if not (check := result_for(gate, members)):
             return None
         run = cls(gate, members)
         run.is_over, run.check, run.output = True, check, gate.checks.output(run.first)
@@ -120,6 +120,11 @@ class CheckRun:
 
 class _Stopped(Exception):
     pass
+
+
+def result_for(gate: Gate, members: Sequence[ChangeSummary]) -> Check | None:
+    """Return the stored result for these changes, if they were checked just as they are now."""
+    return _valid_check(gate, gate.checks.all(), members)
 
 
 def results(gate: Gate, sets: Mapping[Hashable, Sequence[ChangeSummary]]) -> dict[Hashable, bool]:

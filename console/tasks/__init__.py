@@ -1,0 +1,1 @@
+"""This package starts tasks, and shows each task's story and output."""
