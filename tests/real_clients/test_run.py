@@ -4,8 +4,8 @@ import pytest
 
 from proxy.util.paths import relative
 from tests.real_clients.driving import RealClient
-from tests.real_clients.network import PORT
-from tests.real_clients.programs import PROGRAMS
+from tests.real_clients.network import PORT, REMOTE
+from tests.real_clients.programs import PROGRAMS, URL
 from tests.support.wire import until
 from tests.support.world import WRITEGATE, snapshot, write_tree
 
@@ -29,6 +29,7 @@ AS_FOR_A_USER = dict.fromkeys(
     ]
 )
 CODEX_CONFIG = f"[model_providers]\nstandin = {{{PROGRAMS['codex'].provider}}}\n"
+REMOTE_URL = f"http://{REMOTE}:{PORT}"
 
 
 def waiting(world):
@@ -44,15 +45,15 @@ def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
     """With Writegate's server and hooks in its config, which must not ask a second time.
 
     It reaches its model through the base URL in the person's variables or home, with no question.
+    That URL is not on loopback, so the agent has to obey the proxy variables.
     """
-    write_tree(world.outside, {".codex/config.toml": CODEX_CONFIG})
+    write_tree(world.outside, {".codex/config.toml": CODEX_CONFIG.replace(URL, REMOTE_URL)})
     world.write({"notes.txt": "old\n"})
     world.cli("install", name, world.root, "--hooks", "--yes")
     before = snapshot(world.root)
-    flags = (
-        ["--yolo"] if name == "copilot-cli" else None
-    )  # It asks about paths outside the project.
-    with RealClient(world, name, prefix=RUN, flags=flags, env=AS_FOR_A_USER) as client:
+    # Copilot asks about paths outside the project.
+    flags = ["--yolo"] if name == "copilot-cli" else None
+    with RealClient(world, name, RUN, flags, AS_FOR_A_USER, url=REMOTE_URL) as client:
         client.do("write", "greet.sh", "echo hello from $PWD\n")
         said = client.do("shell", "sh greet.sh | tee greeting.txt; sed -i s/old/new/ notes.txt")
         assert f"hello from {world.root}" in said
@@ -67,7 +68,7 @@ def test_it_writes_runs_a_shell_and_sees_its_own_work(world, name):
         client.finish()
     (task,) = world.json("tasks")
     assert [entry.host for entry in world.gate.changes.of_task(1) if entry.host] == []
-    assert [host["host"] for host in task["hosts"] if host["sent"]] == [f"localhost:{PORT}"]
+    assert [host["host"] for host in task["hosts"] if host["sent"]] == [REMOTE]
     world.cli("approve", "--all")
     assert {name: content for name, (_, content) in snapshot(world.root).items()} == {
         "greet.sh": b"echo hello from $PWD\n",
