@@ -41,8 +41,13 @@ def with_proxy(variables: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
+def names_a_proxy(name: str) -> bool:
+    """Return True if the variable is one that `with_proxy` points at the sandbox's proxy."""
+    return bool(_NAMES_A_PROXY.fullmatch(name))
+
+
 def _replace_proxy(name: str, value: str) -> str:
-    if _NAMES_A_PROXY.fullmatch(name):
+    if names_a_proxy(name):
         return _URL
     if _NAMES_EXCEPTIONS.fullmatch(name):
         return _OWN_LOOPBACK

@@ -12,6 +12,7 @@ from proxy.change.access import Access
 from proxy.change.hosts import HostPattern
 from proxy.change.records import Agent
 from proxy.network.private import check_local_port
+from proxy.network.variables import names_a_proxy
 from proxy.queue.coverage import opened_secrets
 from proxy.queue.state import Gate
 from proxy.run import hidden, home_view, notices
@@ -87,6 +88,8 @@ class Confinement:
     def hidden_notice(self, workspace: Workspace, command: Sequence[str]) -> str:
         """Return the line that names what the command cannot read, or "" if nothing is hidden."""
         dropped = sorted(name for name, _ in os.environ.items() - self.variables.items())
+        if self.has_own_network:  # Writegate uses the person's proxy for the command.
+            dropped = [name for name in dropped if not names_a_proxy(name)]
         in_home = view.hidden_names() if (view := self._home_view(command)) else []
         return hidden.notice(hidden.secret_files_of(workspace), in_home, dropped)
 

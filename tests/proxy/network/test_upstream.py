@@ -101,5 +101,6 @@ def test_names_are_passed_on_and_the_password_stays_outside(world, network):
         assert until(lambda: world.json("tasks")[0]["ports"])[str(port)] != port
         assert "Could not connect to the person's own proxy" in run.ask(tunnel)
     assert "Proxy-Authorization" not in direct.requests[0].headers
+    assert "_proxy" not in run.output.lower()
     seen = inside(world, "cat /proc/[0-9]*/environ", "--env", "HTTPS_PROXY").stdout
     assert "HTTPS_PROXY=http://127.0.0.1:" in seen and "made%40up" not in seen

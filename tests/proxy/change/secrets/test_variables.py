@@ -19,6 +19,7 @@ def test_a_credential_is_known_by_its_value():
         "-Xmx1g -Dhttp.proxyPassword=hunter2",
     ]:
         assert is_credential_variable("THING", value), value
+    assert is_credential_variable("https_proxy", "me:made-up@proxy.test:3128")
 
 
 def test_ordinary_variables_are_not_credentials():
@@ -41,6 +42,7 @@ def test_ordinary_variables_are_not_credentials():
         "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
         "STRIPE_PUBLISHABLE_KEY": "pk_1",
         "USE_AUTH": "true",
+        "https_proxy": "http://me@proxy.test:3128",
         "EMPTY_TOKEN": "",
         "DATABASE_URL": "postgres://app@localhost:5432/shop",
         "LS_COLORS": "rs=0:di=01;34:*.key=00;90:*.pat=01;35:",
