@@ -64,11 +64,6 @@ class HostPattern(NamedTuple):
         """Return True if the pattern names a service on the person's localhost."""
         return self.host == LOCALHOST
 
-    @property
-    def breadth(self) -> tuple[bool, int, bool]:
-        """Return a key that sorts the narrower of two overlapping patterns first."""
-        return self.host.startswith("*."), -len(self.host), not self.port
-
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{host}:{self.port}" if self.port else host

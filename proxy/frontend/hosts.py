@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-from proxy.change.hosts import HostAnswer, HostTraffic, RefusalCause
+from proxy.change.hosts import HostAnswer, HostPattern, HostTraffic, RefusalCause
 from proxy.change.records import Agent
+from proxy.network.destination import Destination
 from proxy.queue.state import Gate
+from proxy.run.network.rules import HostRules
 
 
 def all_answers(gate: Gate) -> list[HostAnswer]:
@@ -33,9 +35,14 @@ def traffic(gate: Gate, task: int) -> list[HostTraffic]:
 
 def unanswered(gate: Gate, task: int) -> list[str]:
     """Return the hosts that were refused for want of an answer, and still have none."""
-    answered = {answer.pattern for answer in answers_for(gate, task)}
-    refused = (t.host for t in traffic(gate, task) if t.cause is RefusalCause.UNANSWERED)
-    return [host for host in refused if host not in answered]
+    refused = [t.host for t in traffic(gate, task) if t.cause is RefusalCause.UNANSWERED]
+    if not refused:
+        return []
+    record = gate.tasks.get(task)
+    configured = gate.config.current().for_project(next(iter(record.roots), "")).hosts
+    given = record.access.hosts if record.access else ()
+    rules = HostRules((*given, *configured), answers_for(gate, task), (), ())
+    return [host for host in refused if rules.judge(Destination(*HostPattern.parse(host))) is None]
 
 
 def ports_by_task(gate: Gate) -> dict[int, dict[str, int]]:

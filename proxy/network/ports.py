@@ -37,6 +37,8 @@ class PortBridges:
         self._log, self._same_ports = log, same_ports
         self._lock = threading.Lock()
         self._opened: dict[int, list[socket.socket]] = {}
+        # These are to be opened as soon as the command stops using them.
+        self._blocked: set[int] = set()
         self._listening: dict[int, str] = {}
         self._published: dict[int, list[socket.socket]] = {}
         # A server that restarts gets its earlier number again, so that a browser's tab still works.
@@ -48,24 +50,25 @@ class PortBridges:
             if port in self._opened:
                 return
             try:
-                sockets = listen_on_loopback(port, self._inside.new_socket)
+                self._open_one(port)
             except OSError as error:
-                in_use = error.errno == errno.EADDRINUSE
-                cause = "the command itself uses that port" if in_use else explain(error)
+                cause = explain(error)
+                if error.errno == errno.EADDRINUSE:
+                    self._blocked.add(port)
+                    cause = "the command itself uses that port. It opens once the port is free"
                 raise Refusal(f"localhost:{port} cannot be opened: {cause}.") from None
-            self._opened[port] = sockets
-            self._listeners.add(sockets, Service(partial(self._serve_outward, port)))
 
     def close_local_port(self, port: int) -> None:
         with self._lock:
+            self._blocked.discard(port)
             self._listeners.remove(self._opened.pop(port, ()))
 
     def ports(self) -> dict[int, int]:
         with self._lock:
             return {port: self._numbers[port] for port in sorted(self._published)}
 
-    def publish(self) -> None:
-        """Listen outside for each port that the command now listens on, and for no other."""
+    def update(self) -> None:
+        """Publish exactly the ports that the command listens on, and open those it has freed."""
         with self._lock:
             self._listening = self._inside.listening()
             wanted = self._listening.keys() - self._opened.keys() - {PROXY_PORT}
@@ -74,6 +77,14 @@ class PortBridges:
             room = MAX_PUBLISHED_PORTS - len(self._published)
             for port in sorted(wanted - self._published.keys())[:room]:
                 self._publish_one(port)
+            for port in self._blocked - self._listening.keys():
+                with suppress(OSError):
+                    self._open_one(port)
+
+    def _open_one(self, port: int) -> None:
+        self._opened[port] = listen_on_loopback(port, self._inside.new_socket)
+        self._blocked.discard(port)
+        self._listeners.add(self._opened[port], Service(partial(self._serve_outward, port)))
 
     def _publish_one(self, port: int) -> None:
         # If the person's own proxy is down, a command on its port would be sent its password.

@@ -1,7 +1,7 @@
 """The network of one sandboxed command, as the code that starts the command sees it."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -36,15 +36,11 @@ class PrivateNetwork:
     command listens on keeps its number on the person's loopback if that number is free.
     """
 
-    def __init__(
-        self, judge: Judge, local_ports: Iterable[int] = (), *, same_ports: bool = True
-    ) -> None:
+    def __init__(self, judge: Judge, *, same_ports: bool = True) -> None:
         self.judge, self.same_ports, self.log = judge, same_ports, TrafficLog()
         self._lock = threading.Lock()
         self._bridges: Bridges | None = None
         self._local_ports: set[int] = set()
-        for port in local_ports:
-            self.open_local_port(port)
 
     def open_local_port(self, port: int) -> None:
         """Make the person's `localhost:PORT` work inside, before or while the command runs.

@@ -56,4 +56,4 @@ def _accept(listeners: Listeners, bridges: PortBridges, scan_seconds: float) -> 
             listeners.accept(wait)
         if not listeners.stopped.is_set():
             with suppress(OSError):
-                bridges.publish()
+                bridges.update()

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from proxy.change.hosts import HostAnswer, HostTraffic, RefusalCause
+from proxy.change.hosts import HostAnswer, HostPattern, HostTraffic, RefusalCause
 from proxy.store import codec
 from proxy.store.database import Database
 
-_NARROWEST_FIRST = "ORDER BY task = 0, project = x'', task, project, pattern"
 _ADD_TRAFFIC = """
 INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (task, host) DO UPDATE SET
     connections = connections + excluded.connections, sent = sent + excluded.sent,
@@ -56,8 +55,16 @@ class Hosts:
         ]
 
     def _answers(self, where: str, *values: object) -> list[HostAnswer]:
-        sql = f"SELECT record FROM host_answers WHERE {where} {_NARROWEST_FIRST}"
-        return [self._load(record, HostAnswer) for (record,) in self._db.query(sql, *values)]
+        sql = f"SELECT record FROM host_answers WHERE {where}"
+        answers = (self._load(record, HostAnswer) for (record,) in self._db.query(sql, *values))
+        return sorted(answers, key=_narrowest_first)
+
+
+def _narrowest_first(answer: HostAnswer) -> tuple[object, ...]:
+    """Sort by scope. Within one, a name comes before a wildcard, and a port before all ports."""
+    scope = not answer.task, not answer.project, answer.task, answer.project
+    host, port = HostPattern.parse(answer.pattern)
+    return *scope, "*" in host, -len(host) if "*" in host else 0, host, not port, port
 
 
 def _key(answer: HostAnswer) -> tuple[int, bytes, str]:

@@ -21,8 +21,6 @@ MOST_QUESTIONS = 20  # This many of one command's questions can wait at a time.
 _POLL_SECONDS, _POLL_SECONDS_WHILE_ASKING, _TALLY_SECONDS = 0.25, 0.05, 1
 # However short `hold` is, a request waits this long for its question to be given a number.
 _QUEUEING_SECONDS = 5
-# A trial with no task keeps its own answers. Under this number they rank as a task's do.
-_NO_TASK = -1
 _TOO_MANY = HostVerdict(
     RefusalCause.OTHER, f"Writegate: {MOST_QUESTIONS} other hosts already wait for the person."
 )
@@ -167,9 +165,7 @@ class HostGate:
                 decided.append(pattern)
             if entry.state in ("applied", "rejected") and not entry.task:
                 allowed = entry.state == "applied"
-                answer = HostAnswer(
-                    pattern=str(pattern), allowed=allowed, task=_NO_TASK, reason=entry.reason
-                )
+                answer = HostAnswer(pattern=str(pattern), allowed=allowed, reason=entry.reason)
                 self._taskless_answers.append(answer)
         return decided
 

@@ -1,9 +1,9 @@
 """Judge a destination by all that is known without asking the person."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from proxy.change.hosts import AnswerScope, HostAnswer, HostPattern, RefusalCause
+from proxy.change.hosts import HostAnswer, HostPattern, RefusalCause
 from proxy.network.destination import Destination
 
 
@@ -21,9 +21,8 @@ _TELEMETRY = HostVerdict(RefusalCause.TELEMETRY, "Writegate refuses known teleme
 class HostRules:
     """The patterns in force for one command. The first that matches decides.
 
-    The flags and the config come first. Then come the remembered `answers`: the task's, the
-    project's and the rest, each with the narrowest pattern first. Known telemetry follows, and
-    then the agent's own hosts.
+    The flags and the config come first, then the remembered `answers` in their order, then known
+    telemetry, and then the agent's own hosts.
     """
 
     def __init__(
@@ -35,7 +34,7 @@ class HostRules:
     ) -> None:
         verdicts = [
             *((text, ALLOWED) for text in allowed),
-            *((answer.pattern, _verdict_of(answer)) for answer in sorted(answers, key=_breadth)),
+            *((answer.pattern, _verdict_of(answer)) for answer in answers),
             *((text, _TELEMETRY) for text in telemetry),
             *((text, ALLOWED) for text in agents_own),
         ]
@@ -49,10 +48,6 @@ class HostRules:
         """Return the ports of the person's localhost that are allowed."""
         named = (Destination(*pattern) for pattern, _ in self._rules if pattern.is_local)
         return {service.port for service in named if self.judge(service) == ALLOWED}
-
-
-def _breadth(answer: HostAnswer) -> tuple[int, tuple[bool, int, bool]]:
-    return get_args(AnswerScope).index(answer.scope), HostPattern.parse(answer.pattern).breadth
 
 
 def _verdict_of(answer: HostAnswer) -> HostVerdict:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from proxy.frontend.hosts import unanswered
 from proxy.run.network.host_gate import MOST_QUESTIONS
 from tests.support.running_command import Running
 from tests.support.sandboxes import inside, shell
@@ -90,7 +91,10 @@ def test_a_question_outlasts_the_hold_but_not_the_run(world, network):
     assert world.gate.changes.entry(2).state == "withdrawn"
     assert "second.test (no answer)" in world.cli("show", 3).stderr
     assert "--allow second.test" in world.cli("hosts", "--task", 1).stdout
-    world.cli("hosts", "--allow", "second.test", "--task", 1)
+    world.configure('hosts = ["second.test"]')
+    assert unanswered(world.gate, 1) == []
+    world.configure("")
+    world.cli("hosts", "--allow", "*.test", "--task", 1)
     assert "--allow" not in world.cli("hosts", "--task", 1).stdout
 
 
