@@ -53,8 +53,8 @@ class KeptFolders:
 
     def pinned(self) -> set[str]:
         """Return the digests of the saved content that the workspaces need at this moment."""
-        folders = self._runs.folders()
-        return {digest.hex() for folder in folders for digest in run_directory.pinned(folder)}
+        pinned = map(run_directory.PinnedDigests, self._runs.folders())
+        return {digest.hex() for digests in pinned for digest in digests}
 
     def drop(self, kept: set[str]) -> list[str]:
         """Remove the folders that are not `kept`, and return them."""

@@ -189,7 +189,8 @@ class Run:
             )
 
         fresh = RunState(gate.runs.of_task(task), task, agent, self._root, started=0)
-        with self._bar("Copying the project") as progress:
+        # A checkpoint that stopped halfway would block every other run of the project.
+        with signals.suspension_put_off(), self._bar("Copying the project") as progress:
             leased = lease.leased(gate, fresh, maker_for, resumed=bool(self._resumed))
             return held.enter_context(leased)
 

@@ -35,6 +35,19 @@ def collect_signals(numbers: Iterable[int]) -> Iterator[list[int]]:
         yield noted
 
 
+@contextmanager
+def suspension_put_off() -> Iterator[None]:
+    """Let Ctrl-Z wait for the end of the block, also in the threads and programs that it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def do_nothing(*_: object) -> None:
     """Handle a signal by doing nothing. Unlike SIG_IGN, a handler is not inherited by a command."""
 

@@ -6,11 +6,13 @@ workspaces that no task uses.
 """
 
 import os
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from proxy.store.errors import writing
 from proxy.store.locks import Lock
 from proxy.store.presence import Presence
 from proxy.util.atomic import write_atomic
@@ -91,12 +93,31 @@ def unmark_finished(folder: str) -> None:
     Path(folder, FINISHED).unlink(missing_ok=True)
 
 
-def pinned(folder: str) -> set[bytes]:
-    """Return the digests of the saved content that the folder's workspace needs."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        data = Path(folder, PINNED).read_bytes()
-        return {data[start : start + _DIGEST_SIZE] for start in range(0, len(data), _DIGEST_SIZE)}
-    return set()
+class PinnedDigests:
+    """The digests of the saved content that a folder's workspace needs, as one sorted string."""
+
+    def __init__(self, folder: str) -> None:
+        self._path, self._data = Path(folder, PINNED), b""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            self._data = self._path.read_bytes()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self._digest_at, self._starts())
+
+    def __contains__(self, digest: bytes) -> bool:
+        place = bisect_left(self._starts(), digest, key=self._digest_at)
+        return self._digest_at(place * _DIGEST_SIZE) == digest
+
+    def add(self, digests: Iterable[bytes]) -> None:
+        self._data = b"".join(sorted({*self, *digests}))
+        with writing(str(self._path)):
+            write_atomic(self._path, self._data)
+
+    def _starts(self) -> range:
+        return range(0, len(self._data), _DIGEST_SIZE)
+
+    def _digest_at(self, start: int) -> bytes:
+        return self._data[start : start + _DIGEST_SIZE]
 
 
 def _list(top: str) -> list[str]:

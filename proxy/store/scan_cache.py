@@ -2,11 +2,9 @@
 
 import os
 import zlib
-from collections.abc import MutableMapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -73,24 +71,6 @@ class ScanCache:
                 path.unlink()
 
 
-class TreePacker:
-    """Encodes one tree after another, and only the folders that an earlier tree did not have."""
-
-    def __init__(self) -> None:
-        self._encoded = WeakKeyDictionary[Dir, _Folder]()
-
-    def pack(self, top: Dir) -> bytes:
-        data = msgspec.msgpack.encode(_encode_folder(top, self._encoded))
-        return _checksum(data) + data
-
-
-def unpack_tree(data: bytes) -> Dir:
-    """Decode what a `TreePacker` has encoded. Raise ValueError if the data is damaged."""
-    if data[:4] != _checksum(rest := memoryview(data)[4:]):
-        raise ValueError("The checksum does not match.")
-    return _CachedDir(msgspec.msgpack.decode(rest, type=_Folder))
-
-
 class _CachedDir(Dir):
     def __init__(self, folder: _Folder) -> None:
         self.mode, self.content, self.files = folder.mode, folder.content, folder.files
@@ -103,19 +83,14 @@ class _CachedDir(Dir):
         return dict(zip(os.fsdecode(inside.names).split("/"), entries, strict=False))
 
 
-def _encode_folder(branch: Dir, known: MutableMapping[Dir, _Folder] | None = None) -> _Folder:
+def _encode_folder(branch: Dir) -> _Folder:
     if isinstance(branch, _CachedDir):
         return branch.folder
-    if known is not None and branch in known:
-        return known[branch]
     leaves = {name: e for name, e in branch.entries.items() if isinstance(e, Leaf)}
-    folders = {n: _encode_folder(e, known) for n, e in branch.entries.items() if isinstance(e, Dir)}
+    folders = {name: _encode_folder(e) for name, e in branch.entries.items() if isinstance(e, Dir)}
     names = os.fsencode("/".join([*leaves, *folders]))
     inside = msgspec.msgpack.encode(_FolderEntries(names, [*leaves.values()], [*folders.values()]))
-    encoded = _Folder(branch.mode, branch.content, branch.files, msgspec.Raw(inside))
-    if known is not None:
-        known[branch] = encoded
-    return encoded
+    return _Folder(branch.mode, branch.content, branch.files, msgspec.Raw(inside))
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

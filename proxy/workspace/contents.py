@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from proxy.change.trees import Dir, Leaf
-from proxy.store import run_directory
 from proxy.store.blobs import DIGEST, Blobs
 from proxy.store.errors import writing
+from proxy.store.run_directory import PinnedDigests
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
 from proxy.util.units import KB, MB
@@ -39,15 +39,14 @@ class Contents:
 
     def pin(self, project: Dir) -> None:
         """Keep the saved content of a scanned project from being pruned."""
-        digests, folders = run_directory.pinned(self._folder), [project]
+        digests, folders = list[bytes](), [project]
         while folders:
             for entry in folders.pop().entries.values():
                 if isinstance(entry, Dir):
                     folders.append(entry)
                 elif entry.is_file:
-                    digests.add(entry.content)
-        with writing(path := os.path.join(self._folder, run_directory.PINNED)):
-            write_atomic(path, b"".join(digests))
+                    digests.append(entry.content)
+        self._pinned.add(digests)
 
     def __contains__(self, digest: str) -> bool:
         return digest in self._held or bytes.fromhex(digest) in self._pinned
@@ -91,8 +90,8 @@ class Contents:
                 self._held.remove(digest)
 
     @cached_property
-    def _pinned(self) -> set[bytes]:
-        return run_directory.pinned(self._folder)
+    def _pinned(self) -> PinnedDigests:
+        return PinnedDigests(self._folder)
 
     def unpack_old_format(self) -> None:
         """Take over the contents from the one file in which Writegate 0.2 kept them."""

@@ -108,6 +108,7 @@ def _prepare(
         if os.path.join(fresh.root, ".git") not in kept:  # A new `.git` is at the user's HEAD.
             state = replace(state, head=())
     state.save()
+    workspace.unload_manifest()
     return Lease(workspace, state, sync_state)
 
 

@@ -14,6 +14,7 @@ from proxy.change.tree_diff import differences
 from proxy.change.trees import Dir, Leaf, Tree, entries_in, entry_at
 from proxy.disk.scan.project_tree import MOST_FILES, Coverage, ProjectTooLarge, scan
 from proxy.gate.session import Session
+from proxy.system import memory
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import relative
 from proxy.workspace.contents import Contents
@@ -209,6 +210,7 @@ class WorkspaceSync:
                 worked = self._stopped.is_set() or self._round(project_paths, workspace_paths)
             if is_full_scan:
                 scanned_at, cost = time.monotonic(), time.thread_time() - started
+                memory.release_unused()
             pause = _TICK_SECONDS if worked else _RETRY_SECONDS
         project_paths.close()
         workspace_paths.close()

@@ -2,14 +2,15 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import msgspec
 
 from proxy.change.trees import Dir, IgnoreRules, Leaf, TreeEntry
 from proxy.store.errors import writing
 from proxy.store.saved_trees import pack_rules, unpack_rules
-from proxy.store.scan_cache import TreePacker, unpack_tree
 from proxy.util.atomic import write_atomic
 from proxy.util.errors import Refusal
 
@@ -19,8 +20,14 @@ _DAMAGED = "The record of what the run started from is damaged."
 _Row = tuple[bytes, int, int, bytes]  # A row has a path, and its entry's mode, size and content.
 
 
+class _Folder(msgspec.Struct, array_like=True, gc=False):
+    mode: int
+    names: bytes  # The names of the leaves and then of the folders are joined with slashes.
+    leaves: list[Leaf]
+
+
 class _Saved(msgspec.Struct):
-    tree: bytes
+    folders: list[bytes]  # Each is an encoded `_Folder`, and is followed by the folders in it.
     last_id: int | None = None
     withdrawn: list[int] = []
     delivered: tuple[str, ...] = ()
@@ -44,7 +51,8 @@ class SyncState:
         self.withdrawn: list[int] = []
         self.delivered: tuple[str, ...] = ()  # `base` shows these decisions of the person's.
         self._saved: object = None
-        self._packer = TreePacker()
+        # A save encodes only the folders that have changed since the last.
+        self._encoded = WeakKeyDictionary[Dir, tuple[bytes, list[Dir]]]()
 
     @classmethod
     def load(cls, folder: str) -> "SyncState":
@@ -53,7 +61,7 @@ class SyncState:
             saved = msgspec.msgpack.decode(data, type=_Saved | list[_Row])
             if isinstance(saved, list):  # Writegate 0.2 saved only the tree, as rows.
                 return cls(folder, _tree_from_rows(saved), rules)
-            sync_state = cls(folder, unpack_tree(saved.tree), rules)
+            sync_state = cls(folder, _decode(saved.folders[::-1]), rules)
         except (ValueError, LookupError, msgspec.DecodeError):
             raise Refusal(_DAMAGED) from None
         sync_state.last_id, sync_state.withdrawn = saved.last_id, saved.withdrawn
@@ -68,14 +76,25 @@ class SyncState:
         if self._saved is None:
             self.save_rules()
         if (state := (self.base, self.last_id, self.withdrawn, self.delivered)) != self._saved:
-            tree = self._packer.pack(self.base)
-            saved = _Saved(tree, self.last_id, self.withdrawn, self.delivered)
+            folders = [*self._encode(self.base)]
+            saved = _Saved(folders, self.last_id, self.withdrawn, self.delivered)
             self._write(_STATE, msgspec.msgpack.encode(saved))
             self._saved = state
 
     def save_rules(self) -> None:
         """Save the ignore rules. They change only when the command makes a repository."""
         self._write(_RULES, pack_rules(self.rules))
+
+    def _encode(self, folder: Dir) -> Iterator[bytes]:
+        if folder not in self._encoded:
+            leaves = {name: e for name, e in folder.entries.items() if isinstance(e, Leaf)}
+            inner = {name: e for name, e in folder.entries.items() if isinstance(e, Dir)}
+            own = _Folder(folder.mode, os.fsencode("/".join([*leaves, *inner])), [*leaves.values()])
+            self._encoded[folder] = msgspec.msgpack.encode(own), [*inner.values()]
+        encoded, folders = self._encoded[folder]
+        yield encoded
+        for each in folders:
+            yield from self._encode(each)
 
     def _write(self, name: str, data: bytes) -> None:
         path = os.path.join(self._folder, name)
@@ -89,6 +108,14 @@ def load_rules(folder: str) -> IgnoreRules:
         return unpack_rules(Path(folder, _RULES).read_bytes())
     except (ValueError, LookupError, TypeError):
         raise Refusal(_DAMAGED) from None
+
+
+def _decode(stack: list[bytes]) -> Dir:
+    """Take a folder, and then all the folders in it, off the end of `stack`."""
+    own = msgspec.msgpack.decode(stack.pop(), type=_Folder)
+    names = os.fsdecode(own.names).split("/") if own.names else []
+    entries: list[TreeEntry] = [*own.leaves, *(_decode(stack) for _ in names[len(own.leaves) :])]
+    return Dir(own.mode, dict(zip(names, entries, strict=True)))
 
 
 def _tree_from_rows(rows: list[_Row]) -> Dir:

@@ -88,6 +88,10 @@ class Workspace:
     def manifest(self) -> Manifest:
         return Manifest.load(self.folder)
 
+    def unload_manifest(self) -> None:
+        """Free the memory of the saved manifest, which a run needs again only at its end."""
+        vars(self).pop("manifest", None)
+
     def layer_of(self, path: str) -> str:
         """Return the folder that takes the command's writes to one of the `ignored` folders."""
         return os.path.join(self.folder, "layers", root_key(path).hex())

@@ -159,14 +159,14 @@ def test_a_run_is_never_suspended_in_the_middle_of_its_checkpoint(world, bash):
     with world.gate.checkpoints.archive(str(world.root)).lock.held():
         bash.type("TERM=xterm ")  # a dumb one gets no progress bar
         bash.run("sh", "-c", "echo at $((1 + 1)); exec cat")
-        bash.shows("at 2")
+        bash.shows("Copying the project")
         bash.type("\x1a")
-        bash.shows("Taking a checkpoint")
+        bash.shows(r"(?s)\^Z.*Copying the project")
         assert "Stopped" not in bash.text
     bash.shows(r"(?s)Stopped.*outer> ")
     assert [found["occasion"] for found in world.json("checkpoints")] == ["task"]
     bash.type("fg\n")
-    bash.shows("exec cat")
+    bash.shows("at 2")
     bash.type("\x04")
     bash.shows("outer> ")
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -205,8 +206,14 @@ def test_a_home_with_a_mount_in_it(world):
 
 
 def test_an_ordinary_user(world, each_bubblewrap):
-    script = """ "$0" run -- sh -c 'id -u; echo a > a; mkdir ~/shut; chmod 0 ~/shut' """
-    assert in_namespace(world, "--map-user=1234", "--map-group=1234", script=script) == "1234\n"
+    as_user = partial(in_namespace, world, "--map-user=1234", "--map-group=1234")
+    world.write({".gitignore": "build", "build/shut/a": ""})
+    shut = "mkdir ~/shut; touch build/shut/b; chmod 0 ~/shut build/shut"
+    assert as_user(script=f""" "$0" run -- sh -c 'id -u; echo a > a; {shut}' """) == "1234\n"
     assert [entry.paths for entry in world.queue()] == [(str(world.root / "a"),)]
     assert not os.path.exists(world.outside / "shut")
     assert not [*world.state.glob("runs/*/scratch/*")]
+    world.configure("keep_days = 0")
+    later = '"$0" reject --all >&2; "$0" run -- ls build/shut; "$0" prune >&2'
+    assert as_user(script=later) == "a\n"
+    assert not os.listdir(world.state / "runs") and not os.listdir(world.state / "idle")

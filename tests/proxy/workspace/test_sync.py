@@ -155,7 +155,8 @@ def test_a_copy_is_removed_however_deep_it_is(tmp_path):
 
 def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
     """Or only the sweeps would find it, seconds later."""
-    write_tree(tmp_path, {"app/modules/m": "", "app/src/a": ""})
+    write_tree(tmp_path, {f"app/modules/{n}/m": "" for n in range(60)} | {"app/src/a": ""})
+    (tmp_path / ".gitignore").write_text("modules")
     heard = set()
 
     def hears(path):
@@ -164,9 +165,7 @@ def test_a_save_is_heard_of_beside_a_large_folder_and_in_a_new_one(tmp_path):
         (tmp_path / path).write_text("new")
         until(lambda: heard.update(dirty_paths.take(at_rest=True)) or path in heard, path)
 
-    with closing(
-        DirtyPaths(str(tmp_path), scan(str(tmp_path)).top, ["app/modules"])
-    ) as dirty_paths:
+    with closing(DirtyPaths(str(tmp_path), scan(str(tmp_path)).top)) as dirty_paths:
         hears("app/src/a")
         (tmp_path / "new").mkdir()
         hears("new/b")
