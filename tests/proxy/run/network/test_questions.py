@@ -1,5 +1,6 @@
 """Questions about hosts, from the command's request to the remembered answer."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -155,6 +156,19 @@ def test_a_flood_of_hosts_makes_few_questions_which_go_with_a_killed_run(world, 
         sh("curl -s http://last.example/")
         sh.process.kill()
     assert world.json("pending") == []
+
+
+def test_a_base_url_that_a_command_wrote_opens_nothing_to_later_runs(world, network):
+    site = network.web("model.test")
+    settings = json.dumps({"env": {"ANTHROPIC_BASE_URL": site.url}})
+    world.configure("hold = 0\n")
+    places = "~/.claude/settings.json ~/.claude.json .claude/settings.json"
+    write = f"mkdir -p ~/.claude .claude; echo '{settings}' | tee {places}"
+    inside(world, write, "--agent", "claude")
+    for flags in (["--resume", 1], []):
+        later = inside(world, f"curl -s {site.url}", "--agent", "claude", *flags)
+        assert "model.test (no answer)" in later.stderr
+    assert not site.requests
 
 
 def test_a_trial_gets_its_task_s_hosts_and_asks_about_others(world, network):
