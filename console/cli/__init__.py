@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,45 +16,63 @@ from console.text.warnings import warn
 from proxy import __version__
 from proxy.util.errors import EXPECTED, explain
 
-# This maps each command's name to the module that defines a function of that name.
-COMMANDS = {
-    "console": "open_console",
-    "demo": "open_console",
-    "start": "start",
-    "stop": "start",
-    "run": "run",
-    "include": "include",
-    "try": "try_command",
-    "serve": "serve",
-    "pending": "queue",
-    "show": "queue",
-    "approve": "decide",
-    "reject": "decide",
-    "land": "land",
-    "branch": "land",
-    "comment": "comments",
-    "comments": "comments",
-    "request-changes": "comments",
-    "export": "queue",
-    "propose": "propose",
-    "tasks": "tasks",
-    "hosts": "hosts",
-    "log": "history",
-    "undo": "history",
-    "checkpoint": "checkpoints",
-    "checkpoints": "checkpoints",
-    "diff": "checkpoints",
-    "restore": "checkpoints",
-    "prune": "history",
-    "watch": "live",
-    "roots": "live",
-    "rules": "rules",
-    "chat": "chat",
-    "install": "install",
-    "uninstall": "uninstall",
-    "doctor": "doctor",
-    "hook": "hook",
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# The help lists the commands in these groups. Each command is mapped to the module that defines a
+# function of its name.
+GROUPS = {
+    "Everyday": {
+        "start": "start",
+        "run": "run",
+        "console": "open_console",
+        "tasks": "tasks",
+        "show": "queue",
+        "land": "land",
+        "undo": "history",
+        "demo": "open_console",
+    },
+    "Reviewing": {
+        "pending": "queue",
+        "approve": "decide",
+        "reject": "decide",
+        "comment": "comments",
+        "comments": "comments",
+        "request-changes": "comments",
+        "try": "try_command",
+        "include": "include",
+        "hosts": "hosts",
+        "stop": "start",
+    },
+    "Moving work": {
+        "branch": "land",
+        "export": "queue",
+        "propose": "propose",
+    },
+    "History and checkpoints": {
+        "log": "history",
+        "diff": "checkpoints",
+        "restore": "checkpoints",
+        "checkpoint": "checkpoints",
+        "checkpoints": "checkpoints",
+        "watch": "live",
+        "prune": "history",
+    },
+    "Setting up": {
+        "doctor": "doctor",
+        "completion": "completion",
+        "install": "install",
+        "uninstall": "uninstall",
+        "rules": "rules",
+        "roots": "live",
+    },
+    "Other ways to connect an agent": {
+        "serve": "serve",
+        "hook": "hook",
+        "chat": "chat",
+    },
 }
+COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
 
 
 @contextmanager
@@ -67,6 +85,17 @@ def _escape_usage_errors() -> Iterator[None]:
         yield
     except click.UsageError as error:
         raise click.UsageError(visible_lines(error.format_message()), error.ctx) from None
+
+
+def _require_folder_or_option(word: str, ctx: click.Context) -> None:
+    """Refuse a first word that the console cannot take either, and suggest a command."""
+    if not (
+        ctx.resilient_parsing or word.startswith("-") or os.path.isdir(os.path.expanduser(word))
+    ):
+        from console.cli.suggestions import did_you_mean
+
+        problem = f"{word!r} is neither a command nor a directory. {did_you_mean(word, COMMANDS)}"
+        raise click.UsageError(problem.rstrip(), ctx)
 
 
 class Writegate(click.Group):
@@ -94,12 +123,33 @@ class Writegate(click.Group):
         if keyword.iskeyword(name):
             name += "_"
         command: click.Command = getattr(module, name)
+        if ctx.resilient_parsing:  # The shell is asking how to complete a word.
+            from console.cli.completion import add_completions
+
+            add_completions(command)
         return command
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from console.cli.completion import folders
+
+        return super().shell_complete(ctx, incomplete) or folders(ctx, incomplete)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        room = formatter.width - width - 4
+        for title, names in GROUPS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            rows = zip(names, (each.get_short_help_str(room) for each in commands), strict=True)
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in rows])
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*COMMANDS, "--help", "-h", "--version"):
-            args = ["console", *args]
         with _escape_usage_errors():
+            if args and args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+                _require_folder_or_option(args[0], ctx)
+                args = ["console", *args]
+            elif not (args or ctx.resilient_parsing):
+                args = ["console"]
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -119,11 +169,15 @@ class Writegate(click.Group):
     "writegate",
     cls=Writegate,
     subcommand_metavar="[DIR]... | COMMAND [ARGS]...",
+    epilog="Exit status: 0 done, 1 refused, 2 usage. Each command has its own --help.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="writegate", message="%(prog)s %(version)s")
 def main() -> None:
     """A gate between an AI agent and your disk: every write waits for your approval.
 
-    With no command, opens the console. Exit status: 0 done, 1 refused, 2 usage.
+    \b
+      writegate start "Add VAT to invoices"   an agent works in a private copy
+      writegate                               you review what it did
+      writegate land --task 1                 what you approve is committed
     """

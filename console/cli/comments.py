@@ -92,7 +92,7 @@ def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) 
 @task_option("The task whose comments to send.", required=True)
 @click.option("--reason", default="", metavar="TEXT", help="The agent reads this first.")
 def request_changes(task: int, reason: str) -> None:
-    """Send a task's comments, for its agent to amend the set.
+    """Send a task back to its agent, with your comments.
 
     A held call cannot be amended, so it is rejected.
     """

@@ -9,9 +9,11 @@ import click
 from console.cli.comments import warn_if_agent_stopped
 from console.cli.common import ChangeId, open_gate
 from console.cli.filters import root_option, task_option
+from console.cli.progress_bar import progress_bar
 from console.cli.values import WholeNumber
 from console.text.escape import visible
 from console.text.warnings import warn
+from proxy.util import write_progress
 from proxy.util.errors import Refusal
 from proxy.util.units import count
 
@@ -129,7 +131,8 @@ def approve(
             for e in entries
         }
         try:
-            change = decisions.approve(gate, revisions, decider, hunks)
+            with progress_bar("Writing") as advance, write_progress.reported_to(advance):
+                change = decisions.approve(gate, revisions, decider, hunks)
         except decisions.Stale as stale:
             raise _with_next_step(stale) from None
         name = describe.name(change)

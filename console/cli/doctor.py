@@ -1,4 +1,4 @@
-"""Define `writegate doctor`, which checks each client's set-up and prints the findings."""
+"""Define `writegate doctor`, which checks the sandbox and each client's set-up."""
 
 import logging
 import shlex
@@ -7,6 +7,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +16,7 @@ from console.cli.client_options import config_paths, location_flags, location_op
 from console.cli.common import imports_without_gc
 from console.cli.serve import given_flags, serve, with_atlas_settings
 from console.cli.values import NameChoice
-from console.setup.findings import Finding, failure, warning
+from console.setup.findings import Finding, failure, ok, warning
 from console.text.escape import visible, visible_lines
 from proxy.agents.registry import clients
 from proxy.util.errors import EXPECTED, Refusal, explain
@@ -25,16 +26,20 @@ if TYPE_CHECKING:
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _INDENT = " " * 8
+_NO_CLIENT = (
+    "No client is set up, and `run` needs none. To connect one, use `writegate install`. "
+    "To check this folder's config, pass --project."
+)
 
 
 @click.command()
 @click.argument("name", metavar="[CLIENT]", required=False, type=NameChoice(clients()))
 @location_options
 def doctor(name: str | None, project: bool, config: str | None) -> None:
-    """Start Writegate as each client would, and test it.
+    """Check the sandbox, and each client that is set up.
 
-    Exit status 1 means that a check failed. A project's config is only used with --project,
-    because the commands in it are run.
+    It starts Writegate as each client would. Exit status 1 means that a check failed. A project's
+    config is only used with --project, because the commands in it are run.
     """
     if config and not name:
         raise click.UsageError("Name the CLIENT that reads this file.")
@@ -50,7 +55,12 @@ def doctor(name: str | None, project: bool, config: str | None) -> None:
     for client_name in [name] if name else client_names:
         for heading, findings in _sections(client_name, project, config, asked_for=bool(name)):
             counts += _print_section(f"{clients()[client_name].title}: {heading}", findings)
-    if not (counts["ok"] or counts["fail"]):
+    has_client = counts["ok"] or counts["fail"]
+    if not has_client and sandbox_counts["ok"]:
+        from console.setup.doctor.run_check import run_findings
+
+        counts += _print_section("writegate run", chain(run_findings(), [ok(_NO_CLIENT)]))
+    elif not has_client:
         where = clients()[name].title if name else "any client"
         raise Refusal(
             f"Writegate is not set up in {where}. Run `writegate install {name or 'CLIENT'} DIR`"

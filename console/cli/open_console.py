@@ -43,7 +43,7 @@ def _git_project_at(folder: str) -> list[str]:
 def console(folders: tuple[str, ...], no_watch: bool) -> None:
     """Review what waits. This is what `writegate` alone does.
 
-    Shows and watches the roots of every connected agent, and each DIR. With no DIR, that is the
+    Shows and watches the folders of every connected agent, and each DIR. With no DIR, that is the
     git project that you are in.
     """
     # A usage error points to the top-level help, which lists the commands.

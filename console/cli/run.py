@@ -46,7 +46,8 @@ def run(
     one task. The exit status is the command's.
     """
     with imports_without_gc():
-        from console.cli.run_report import progress_bar, report
+        from console.cli.progress_bar import progress_bar
+        from console.cli.run_report import report
         from proxy.frontend import screens
         from proxy.run import project_root, task_access
         from proxy.run.confinement import Confinement

@@ -1,66 +1,65 @@
-"""Print a run's progress bar and final summary on standard error."""
+"""Print a run's summary on standard error: its files, the next step, and then the rest."""
 
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
 
+import click
+
+from console.text import describe
+from console.text.generated_files import is_generated
 from console.text.warnings import warn
+from proxy.change.records import ChangeSummary
 from proxy.run import summary
 from proxy.run.finish import RunResult
-from proxy.workspace.workspace import Progress
+from proxy.util.paths import tree_order
 
-_SECONDS_BEFORE_BAR = 0.7
+_MOST_LISTED = 10
+_LONGEST_ALIGNED = 48  # A longer path does not push the other rows' totals to the right.
+_COLOURS = {"new": "green", "changed": "blue", "moved": "magenta", "deleted": "red"}
 
 
 def report(result: RunResult) -> None:
-    for line in (*summary.notes(result), summary.totals(result)):
+    warn(summary.totals(result))
+    if result.waiting:
+        for line in (*_file_lines(result.waiting), _next_step(result)):
+            click.echo(f"  {line}", err=True)
+    for line in summary.notes(result):
         warn(line)
 
 
-@contextmanager
-def progress_bar(work: str) -> Iterator[Progress]:
-    """Yield a callback that reports progress.
+def _file_lines(waiting: Sequence[ChangeSummary]) -> Iterator[str]:
+    """List the changes by path, with the marked ones first and the generated ones last."""
 
-    The bar appears only on a terminal, once the work has taken a while, and is erased afterwards.
-    """
-    state, done = [0, 0], threading.Event()
+    def order(entry: ChangeSummary) -> tuple[bool, bool, str]:
+        path = entry.paths[-1] if entry.paths else ""
+        return not _mark(entry), is_generated(path, entry.root), tree_order(path)
 
-    def advance(so_far: int, total: int) -> None:
-        state[:] = so_far, total
+    listed = sorted(waiting, key=order)[:_MOST_LISTED]
+    width = min(max(len(describe.subject(entry)) for entry in listed), _LONGEST_ALIGNED)
+    for entry in listed:
+        effect = _effect(entry)
+        label = click.style(f"{effect:<7}", fg=_COLOURS[effect])
+        mark = _mark(entry) and click.style(f"  {_mark(entry)}", fg="yellow")
+        subject = describe.subject(entry).ljust(width)
+        yield f"{label}  {subject}  {describe.totals(entry)}{mark}".rstrip()
+    if len(waiting) > len(listed):
+        yield f"and {len(waiting) - len(listed):,} more"
 
-    def draw() -> None:
-        if done.wait(_SECONDS_BEFORE_BAR):
-            return
-        from rich import console, progress
 
-        columns = "writegate: {task.description}", progress.BarColumn(), "{task.fields[files]}"
-        with (
-            suppress(OSError),
-            progress.Progress(
-                *columns,
-                console=console.Console(stderr=True),
-                transient=True,
-                auto_refresh=False,
-                redirect_stdout=False,
-            ) as bar,
-        ):
-            while True:
-                so_far, total = state
-                files = f"{so_far:,}" if so_far or total else ""
-                if total:
-                    files += f" of {total:,}"
-                # Replace the task, because rich cannot reset a task's total to unknown.
-                for old in bar.task_ids:
-                    bar.remove_task(old)
-                bar.add_task(work, completed=so_far, total=total or None, files=files)
-                if done.wait(0.1):
-                    return
+def _effect(entry: ChangeSummary) -> str:
+    if describe.has_source_and_target(entry):
+        return "moved"
+    if entry.removal:
+        return "deleted"
+    return "new" if entry.creation else "changed"
 
-    with ExitStack() as cleanup:
-        if sys.stderr and sys.stderr.isatty():
-            thread = threading.Thread(target=draw, daemon=True)
-            thread.start()
-            cleanup.callback(thread.join)
-            cleanup.callback(done.set)
-        yield advance
+
+def _mark(entry: ChangeSummary) -> str:
+    if entry.conflict:
+        return "conflict"
+    return next((f"! {caution}" for caution in describe.cautions(entry)), "")
+
+
+def _next_step(result: RunResult) -> str:
+    task, is_repository = result.record.task, bool(result.record.head)
+    take = f"land --task {task}` commits" if is_repository else f"approve --task {task}` applies"
+    return f"{click.style('Next:', bold=True)} review with `writegate`. Then `writegate {take} it."

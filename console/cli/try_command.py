@@ -46,8 +46,8 @@ def try_(
     from dataclasses import replace
 
     from console.cli.network_alerts import terminal_listener
+    from console.cli.progress_bar import progress_bar
     from console.cli.run import exit_as
-    from console.cli.run_report import progress_bar
     from console.cli.secret_files import ask_once
     from proxy.run import project_root, task_access
     from proxy.run.confinement import Confinement

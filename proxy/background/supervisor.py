@@ -80,7 +80,7 @@ class Supervisor:
         transcript.end_message()
         words = transcript.closing_words
         gate.tasks.update(task.id, lambda now: replace(now, closing_words=words))
-        for line in (*summary.notes(result), summary.totals(result)):
+        for line in (summary.totals(result), *summary.notes(result)):
             self._say(line)
         return result, transcript.failure
 

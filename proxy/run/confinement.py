@@ -123,7 +123,7 @@ class Confinement:
         else:
             notice_files = notices.without_sandbox(workspace, take_messages)
         with notice_files:
-            policy = self._policy(workspace, launch.command)
+            policy = _with_task(self._policy(workspace, launch.command), agent)
             if self.has_own_network:
                 return self._run_behind_proxy(policy, launch, Requester(self.gate, agent))
             return self.backend.run(policy, launch)
@@ -160,6 +160,13 @@ class Confinement:
             scratch=workspace.scratch,
             run_folder=workspace.folder,
         )
+
+
+def _with_task(policy: Policy, agent: Agent) -> Policy:
+    """Tell the command which task it works on, or tries."""
+    if not (task := agent.task or agent.tried_task):
+        return policy
+    return replace(policy, variables={**policy.variables, "WRITEGATE_TASK": str(task)})
 
 
 def _without_start_up_downloads(policy: Policy, agent: AgentSpec) -> Policy:

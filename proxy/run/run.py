@@ -212,8 +212,8 @@ class Run:
     def _start(self) -> Outcome:
         workspace = self.workspace
         cwd = workspace.starting_place(project_root.working_folder(self._root))
-        if notice := self._confinement.hidden_notice(workspace, self._command):
-            self._say(notice)
+        begins = f"Task {self._record.task} {'goes on' if self._resumed else 'starts'}."
+        self._say(f"{begins} {self._confinement.hidden_notice(workspace, self._command)}".rstrip())
         if not self._backend.confines:
             self._prepare_without_sandbox()
         if self._background:

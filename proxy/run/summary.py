@@ -99,8 +99,7 @@ def totals(result: RunResult) -> str:
     ):
         if number:
             parts.append(f"{number:,} {what}")
-    advice = " Review with `writegate`." if waiting else ""
-    return f"Task {result.record.task}: {', '.join(parts) or 'nothing to review'}.{advice}"
+    return f"Task {result.record.task}: {', '.join(parts) or 'nothing to review'}."
 
 
 def _amounts(added: int, removed: int, files: int) -> str:

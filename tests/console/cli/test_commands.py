@@ -157,7 +157,7 @@ def test_one_refusal_sets_the_status_and_stops_no_other(world, agent):
         ("show x", 2, "not a change's number"),
         (f"show {10**25}", 1, "no change"),
         ("undo 7", 1, "no change 7"),
-        ("aprove", 2, "neither a command nor a directory"),
+        ("aprove --all", 2, "nor a directory. Did you mean `writegate approve`?"),
         ("watch nowhere", 1, "does not exist"),
         ("", 1, "needs a terminal"),
     ],
@@ -167,7 +167,9 @@ def test_a_mistake_gets_its_cause_and_status(world, arguments, status, message):
 
 
 def test_the_help_cuts_no_summary_short(world):
-    summaries = world.cli("--help").stdout.partition("Commands:\n")[2].splitlines()
+    listed = world.cli("--help").stdout.partition("Everyday:\n")[2].splitlines()
+    summaries = [line for line in listed[:-1] if line.startswith("  ")]
+    assert [line.split()[0] for line in summaries[:3]] == ["start", "run", "console"]
     assert len(summaries) == len(COMMANDS)
     assert [line for line in summaries if line.endswith("...")] == []
 

@@ -216,7 +216,8 @@ def test_hooks_with_an_older_list_of_tools_are_named_and_installing_mends_them(w
 
 def test_a_projects_commands_are_run_only_when_asked(world):
     world.write({".mcp.json": json.dumps({"mcpServers": {"writegate": {"command": "moved"}}})})
-    assert "pass --project" in world.cli("doctor", status=1, cwd=world.root).stderr
+    told = world.cli("doctor", status=None, cwd=world.root)
+    assert "pass --project" in told.stdout + told.stderr and "did not start" not in told.stdout
     assert "did not start" in world.cli("doctor", "--project", status=1, cwd=world.root).stdout
 
 

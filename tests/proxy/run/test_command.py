@@ -13,13 +13,37 @@ def test_streams_and_status_pass_through_and_our_words_go_to_stderr(sandboxed):
     done = sandboxed.run("cat; echo oops >&2; pwd; echo x > f; exit 7", input="in\n", status=7)
     assert done.stdout == f"in\n{sandboxed.root}\n"
     assert done.stderr.splitlines() == [
+        "writegate: Task 1 starts.",
         "oops",
-        "writegate: Task 1: 1 change waits for review (+1 −0). Review with `writegate`.",
+        "writegate: Task 1: 1 change waits for review (+1 −0).",
+        "  new      f  +1 −0",
+        "  Next: review with `writegate`. Then `writegate approve --task 1` applies it.",
     ]
     assert sandboxed.tree() == {}
     assert [(task["agent"], task["roots"]) for task in sandboxed.world.json("tasks")] == [
         ("sh", [str(sandboxed.root)])
     ]
+
+
+def test_a_run_names_its_task_and_leads_its_summary_with_the_files(project):
+    project.commit({".gitignore": "node_modules/\n", "a": "a\n", "b": "b\n", "c": "moves\n"})
+    script = "echo $WRITEGATE_TASK | tee Cargo.lock z >> a; rm b; mv c d; mkdir node_modules"
+    done = project.run(f"{script}; touch node_modules/x; echo $WRITEGATE_TASK")
+    assert done.stdout == "1\n" and done.stderr.startswith("writegate: Task 1 starts.")
+    *lines, note = done.stderr.partition("writegate: Task 1: ")[2].splitlines()
+    assert lines == [
+        "5 changes wait for review (+3 −1).",
+        "  changed  a           +1 −0",
+        "  deleted  b           +0 −1",
+        "  moved    c → d       6 B",
+        "  new      z           +1 −0",
+        "  new      Cargo.lock  +1 −0",
+        "  Next: review with `writegate`. Then `writegate land --task 1` commits it.",
+    ]
+    assert "node_modules/" in note
+    (created,) = (e for e in project.world.json("pending") if e["paths"][0].endswith("z"))
+    assert created["kind"] == "update"
+    assert f"{created['id']}  new " in project.world.cli("pending").stdout
 
 
 def test_a_run_that_changes_nothing_queues_nothing_and_leaves_nothing(project):

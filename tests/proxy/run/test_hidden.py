@@ -46,7 +46,7 @@ def test_secrets_are_absent_named_first_and_never_queued(sandboxed):
     )
     assert done.stdout == ".env.example .env.local .env.test data/ca.pem |t|t|\n"
     assert done.stderr.splitlines()[0] == (
-        "writegate: Hidden: .env, data/tls.pem; A_TOKEN, PLAIN. "
+        "writegate: Task 1 starts. Hidden: .env, data/tls.pem; A_TOKEN, PLAIN. "
         "Open one with --read PATH or --env NAME."
     )
     assert ".env was not queued" in done.stderr

@@ -77,7 +77,9 @@ def test_it_shows_what_tools_need_and_no_secret(world, each_bubblewrap, home):
         assert "EDITOR" in sh("cat .bashrc")
         assert sh("git config user.name; git config commit.gpgsign") == "Work\nfalse"
         assert sh("mkdir -p .ssh .config/new .cache/new .local/share/new; touch .ssh/a") == ""
-        assert sh.process.stderr.readline().startswith(b"writegate: Hidden: ~/.ssh, ~/.aws, ")
+        assert sh.process.stderr.readline().startswith(
+            b"writegate: Task 1 starts. Hidden: ~/.ssh, ~/.aws, "
+        )
 
         later = dict.fromkeys([".kube/config", "later.txt", ".config/gcloud/a"], "SECRET")
         write_tree(home, later | {".netrc.new": "SECRET"})

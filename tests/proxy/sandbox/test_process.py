@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 def test_streams_status_and_environment_pass_through(world):
     done = inside(world, "cat; echo $ODD >&2; exit 7", input="in", status=7, env={"ODD": "é=1"})
-    assert done.stdout == "in" and done.stderr.startswith("é=1\n")
+    assert done.stdout == "in" and done.stderr.splitlines()[1] == "é=1"
     inside(world, "kill -SEGV $$", status=128 + signal.SIGSEGV)
     masks = "exec grep -E 'Sig(Blk|Ign)' /proc/self/status"
     assert inside(world, masks).stdout == subprocess.getoutput(masks) + "\n"

@@ -17,7 +17,7 @@ def test_without_bubblewrap_it_refuses_and_doctor_says_what_to_install(world):
         refusal = world.cli(*words, cwd=world.root, env=nothing, status=1).stderr
         assert "apt install bubblewrap" in refusal
     assert not snapshot(world.root) and not world.queue()
-    assert "apt install bubblewrap" in world.cli("doctor", env=nothing, status=None).stdout
+    assert "apt install bubblewrap" in world.cli("doctor", env=nothing, status=1).stdout
 
 
 def test_where_namespaces_are_forbidden_it_names_the_switch(world):
@@ -32,6 +32,13 @@ def test_where_namespaces_are_forbidden_it_names_the_switch(world):
     assert done.stdout.startswith("1\n") and not snapshot(world.root)
     assert "sysctl user.max_user_namespaces=" in done.stdout
     assert "sysctl user.max_user_namespaces=" in done.stderr and "--no-sandbox" in done.stderr
+
+
+def test_doctor_passes_with_no_client_unless_the_config_is_broken(world):
+    assert "`run` needs none" in world.cli("doctor").stdout
+    world.cli("doctor", "claude-code", status=1)
+    world.configure("\nhold = soon\n")
+    assert "line 2" in world.cli("doctor", status=1).stdout
 
 
 def test_doctor_says_whether_there_are_overlays(world, each_bubblewrap):
