@@ -12,9 +12,9 @@ from contextlib import suppress
 DEADLINE = 60
 
 
-def until(condition, what="the condition"):
+def until(condition, what="the condition", seconds=DEADLINE):
     """Wait for a state, and return it."""
-    deadline = time.monotonic() + DEADLINE
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
