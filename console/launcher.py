@@ -5,6 +5,7 @@ projects with their own `proxy`, `console` or `mcp` package, so the folders on P
 searched last. The variable itself is left unchanged for the programs that Writegate starts.
 """
 
+import gc
 import os
 import sys
 
@@ -13,8 +14,15 @@ def main() -> None:
     if given := os.environ.get("PYTHONPATH"):
         python_path = {os.path.abspath(folder) for folder in given.split(os.pathsep)}
         sys.path.sort(key=lambda folder: _search_rank(folder, python_path))
+    gc.disable()  # Imports make little garbage, and searching for it slows them down.
+    if sys.argv[1:2] == ["hook"] and sys.argv[2:]:
+        from proxy.hooks.process import answer_if_as_installed
+
+        answer_if_as_installed(*sys.argv[2:])
     from console import cli
 
+    gc.freeze()
+    gc.enable()
     cli.main(prog_name="writegate")
 
 

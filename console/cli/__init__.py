@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from console.cli.common import imports_without_gc
 from console.text.escape import visible_lines
 from console.text.warnings import warn
 from proxy import __version__
@@ -118,7 +119,8 @@ class Writegate(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"console.cli.{COMMANDS[cmd_name]}")
+        with imports_without_gc():
+            module = importlib.import_module(f"console.cli.{COMMANDS[cmd_name]}")
         name = cmd_name.replace("-", "_")
         if keyword.iskeyword(name):
             name += "_"

@@ -1,11 +1,10 @@
-"""Provide what the commands share: opening the queue, JSON output, signals and logging."""
+"""Provide what the commands share: opening the queue, JSON output and logging."""
 
 import gc
 import json
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -59,13 +58,6 @@ def silence_libraries() -> None:
     logging.disable()
 
 
-def on_ending_signals(end: Callable[[], None]) -> None:
-    """Call `end` on SIGINT, SIGTERM or SIGHUP, where the platform has that signal."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: end())
-
-
 def print_logs_escaped() -> None:
     """Print later logs with control characters escaped, because a log may quote a file's name."""
     import logging
@@ -81,9 +73,10 @@ def print_logs_escaped() -> None:
 
 def open_gate() -> "Gate":
     """Open the state folder, warn of config problems, and recover any run that crashed."""
-    from proxy.gate import startup
-    from proxy.gate.enclosing_run import enclosing_run
-    from proxy.run import recovery
+    with imports_without_gc():
+        from proxy.gate import startup
+        from proxy.gate.enclosing_run import enclosing_run
+        from proxy.run import recovery
 
     if enclosing_run():
         raise Refusal(

@@ -6,7 +6,8 @@ import threading
 
 import click
 
-from console.cli.common import imports_without_gc, on_ending_signals, open_gate
+from console.cli.common import imports_without_gc, open_gate
+from proxy.system.signals import on_ending_signals
 from proxy.util.errors import Refusal
 
 

@@ -40,9 +40,10 @@ def serve_options(command: F) -> F:
 
 def given_flags(options: dict[str, Any]) -> dict[str, Any]:
     """Return the settings given on the command line, validated by the same model as the config."""
-    from pydantic import ValidationError
+    with imports_without_gc():
+        from pydantic import ValidationError
 
-    from proxy.config.schema import UserSettings
+        from proxy.config.schema import UserSettings
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     try:

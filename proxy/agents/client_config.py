@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from shutil import which
 from typing import Any, NamedTuple
 
 from proxy.util.bounded_read import LARGEST_CLIENT_CONFIG, read_file
@@ -52,6 +51,8 @@ class ClientSpec:
     @property
     def is_installed_here(self) -> bool:
         """Return True if the client seems to be installed on this machine."""
+        from shutil import which  # Every hook imports this module, and none needs this.
+
         folders = {os.path.dirname(path) for path in self.configs} - {home()}
         return any(map(os.path.exists, [*self.configs, *folders])) or bool(which(self.program))
 

@@ -1,14 +1,14 @@
-"""Describe the hosts that an agent needs, and read the base URLs that the person chose for it."""
+"""Describe the hosts that an agent needs, and read the base URLs that the person chose for it.
+
+Every hook imports this module and reads no settings, so the parsers are imported late.
+"""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
-from proxy.change.hosts import HostPattern
 from proxy.util import jsonc
 from proxy.util.bounded_read import LARGEST_CLIENT_CONFIG, read_file
 from proxy.util.errors import EXPECTED
@@ -35,6 +35,8 @@ class PersonalSettings:
         return parse_json(self.text(path))
 
     def toml(self, path: str) -> object:
+        import tomllib
+
         with suppress(ValueError, RecursionError):
             return tomllib.loads(self.text(path))
         return {}
@@ -88,6 +90,10 @@ def named_in(tables: Iterable[object], *names: str) -> list[object]:
 
 def _pattern_of_url(url: object) -> str:
     """Return the `HOST:PORT` of an HTTP URL, or "" for anything else."""
+    from urllib.parse import urlsplit
+
+    from proxy.change.hosts import HostPattern
+
     with suppress(ValueError):
         parts = urlsplit(url.strip() if isinstance(url, str) else "")
         host, usual_port = parts.hostname, {"http": 80, "https": 443}.get(parts.scheme)

@@ -11,6 +11,7 @@ from typing import Any
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Node, files_in
 from proxy.change.questions import Question
+from proxy.change.text.replacement import Replacement
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,6 @@ class Write:
     # If this is set, `content` is UTF-8 text that is to be saved in this encoding. An empty string
     # means the file's own encoding. The text is converted to bytes when the change is queued.
     encoding: str | None = None
-
-
-@dataclass(frozen=True)
-class Replacement:
-    old: str
-    new: str
-    everywhere: bool = False
 
 
 @dataclass(frozen=True)

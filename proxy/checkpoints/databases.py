@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proxy.change import databases
+from proxy.change.database_files import files_of, main_file, proves_database
 from proxy.change.tree_builder import replace_entries
 from proxy.change.tree_diff import Difference
 from proxy.change.trees import Leaf, SkipReason, Source, TreeEntry, absolute
@@ -35,12 +36,12 @@ class RootDatabases:
         """Return the named paths, and all files of any database that one of them belongs to."""
         found = dict.fromkeys(names)
         for name in list(found):
-            for database in {name, databases.main_file(name)} - {""}:
+            for database in {name, main_file(name)} - {""}:
                 if is_database(DISK, absolute(self.root, database)) or any(
-                    databases.proves_database(database, path, self._read_start(path, leaf))
+                    proves_database(database, path, self._read_start(path, leaf))
                     for path, leaf in databases.leaves_of(database, saved).items()
                 ):
-                    found |= dict.fromkeys(databases.files_of(database))
+                    found |= dict.fromkeys(files_of(database))
         return list(found)
 
     def restorable(
@@ -85,7 +86,7 @@ class RootDatabases:
         kept = {difference.path for difference in found if is_relevant(difference)}
         at_path = {end: d for d in found for end in (d.path, d.source) if end}
         for database in databases.databases_in_differences(found, trees, self._read_start):
-            own = [at_path[path] for path in databases.files_of(database) if path in at_path]
+            own = [at_path[path] for path in files_of(database) if path in at_path]
             has_relevant = any(d.path in kept and (d.now or d.path == database) for d in own)
             if has_relevant and not databases.has_gap(database, *trees):
                 kept.update(difference.path for difference in own)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from proxy.change.checkpoints import Checkpoint
-from proxy.change.databases import files_of, main_file
+from proxy.change.database_files import files_of, main_file
 from proxy.change.records import Agent
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import Dir, IgnoreRules, SkipReason, Tree

@@ -6,8 +6,13 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
-from proxy.change import databases
-from proxy.change.databases import START_SIZE, files_of, proves_database
+from proxy.change.database_files import (
+    MAIN_START,
+    START_SIZE,
+    candidates,
+    files_of,
+    proves_database,
+)
 from proxy.change.nodes import File, walk
 from proxy.change.plans import Put, Step
 from proxy.change.trees import Leaf, SkipReason, TreeEntry, same
@@ -34,7 +39,7 @@ def read_start(files: Files, path: str) -> bytes:
     with suppress(*EXPECTED):
         if (status := files.stat(path)) and stat.S_ISREG(status.st_mode):
             if open_files.is_held_by_us(status):
-                return databases.MAIN_START  # Only SQLite keeps such a file open in Writegate.
+                return MAIN_START  # Only SQLite keeps such a file open in Writegate.
             with files.open(path) as file:
                 return file.read(START_SIZE)
     return b""
@@ -52,7 +57,7 @@ def touched_by(steps: Iterable[Step], files: Files = DISK) -> list[str]:
     """Return the databases of which the steps write, move or delete a file."""
     suspects: dict[str, list[tuple[str, File]]] = {}
     for path, file in _files_in(steps):
-        for database in databases.candidates(path, file.size):
+        for database in candidates(path, file.size):
             suspects.setdefault(database, []).append((path, file))
     return [
         database

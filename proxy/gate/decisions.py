@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from proxy.change.databases import files_of
+from proxy.change.database_files import files_of
 from proxy.change.deciders import NOBODY, Authority, Decider
 from proxy.change.hosts import AnswerScope
 from proxy.change.landings import BranchMove

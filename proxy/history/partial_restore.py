@@ -7,7 +7,7 @@ Here the diff leads from the checkpoint to the present, so a part that is left o
 import hashlib
 from functools import partial
 
-from proxy.change.databases import files_of
+from proxy.change.database_files import files_of
 from proxy.change.intents import Transition
 from proxy.change.nodes import File
 from proxy.change.plans import Put, paths_of_step

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from proxy.change.databases import SUFFIXES, files_of
+from proxy.change.database_files import SUFFIXES, files_of
 from proxy.change.intents import Copy, Delete, Intent, Move, Transform
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
-from proxy.change.databases import main_file
+from proxy.change.database_files import main_file
 from proxy.change.records import ChangeSummary
 from proxy.queue.state import Gate
 from proxy.util.paths import ancestors

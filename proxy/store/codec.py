@@ -27,6 +27,7 @@ from proxy.change import (
 from proxy.change.deciders import Authority, Decider
 from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
+from proxy.change.text.replacement import Replacement
 
 # A loader takes a stored text and the type that the text must hold.
 Load = Callable[[str, type], Any]
@@ -43,7 +44,7 @@ CLASSES: dict[str, type] = {
     "Rename": plans.Rename,
     "Plan": plans.Plan,
     "Write": intents.Write,
-    "Replacement": intents.Replacement,
+    "Replacement": Replacement,
     "Edit": intents.Edit,
     "Append": intents.Append,
     "Delete": intents.Delete,

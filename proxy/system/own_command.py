@@ -1,9 +1,7 @@
 """Build the command line that starts this same installation of Writegate."""
 
 import os
-import shutil
 import sys
-import sysconfig
 from importlib.util import find_spec
 
 from proxy import system
@@ -13,6 +11,9 @@ _LAUNCHER = "writegate_launcher"  # A checkout that was never installed lacks th
 
 def own_command() -> list[str]:
     """Return the start of a command line that works from any folder, with an empty environment."""
+    import shutil  # Every hook imports this module, and none needs these.
+    import sysconfig
+
     if getattr(sys, "frozen", False):
         return [sys.executable]
     name = "writegate.exe" if system.WINDOWS else "writegate"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from proxy.change import databases
+from proxy.change.database_files import START_SIZE, candidates, files_of
 from proxy.change.tree_builder import TreeBuilder
 from proxy.change.tree_diff import Difference
 from proxy.change.trees import Dir, Leaf, absolute, entries_in, entry_at
@@ -59,7 +60,7 @@ class WorkspaceDatabases:
         left_out = [database for database in changed if databases.has_gap(database, base, goal)]
         covered = [database for database in changed if database not in left_out]
         busy = self._open_among(covered)
-        busy += (d for d in covered if not all(map(matches_base, databases.files_of(d))))
+        busy += (d for d in covered if not all(map(matches_base, files_of(d))))
         return _reset_databases(left_out + busy, goal, base), bool(busy)
 
     def with_unchanged_files(
@@ -67,9 +68,7 @@ class WorkspaceDatabases:
     ) -> list[Difference]:
         """Add the files that stay the same in each database that the pieces change."""
         changed = databases.databases_in_differences(pieces, (base, new), self._read_start)
-        self._database_by_path = {
-            path: each for each in changed for path in databases.files_of(each)
-        }
+        self._database_by_path = {path: each for each in changed for path in files_of(each)}
         unchanged = (databases.unchanged_files(each, base, new) for each in changed)
         return [*(file for files in unchanged for file in files), *pieces]
 
@@ -107,7 +106,7 @@ class WorkspaceDatabases:
 
     def _read_start(self, path: str, leaf: Leaf) -> bytes:
         if leaf.is_file and leaf.content.hex() in self._bases:
-            return self._bases.read(leaf.content.hex())[: databases.START_SIZE]
+            return self._bases.read(leaf.content.hex())[:START_SIZE]
         return read_start(self._files, self._real(path))
 
     def _real(self, path: str) -> str:
@@ -116,7 +115,7 @@ class WorkspaceDatabases:
 
 def database_of(path: str, size: int) -> str | None:
     """Return the database that a file on the disk belongs to, if its main file exists."""
-    found = (each for each in databases.candidates(path, size) if DISK.kind(each) == "file")
+    found = (each for each in candidates(path, size) if DISK.kind(each) == "file")
     return next((each for each in found if is_database(DISK, each)), None)
 
 
@@ -129,7 +128,7 @@ def copy_together(database: str, place: str) -> None:
 
     for _ in range(_ATTEMPTS):
         before = stamps()
-        for path in databases.files_of(database):
+        for path in files_of(database):
             target = place + path.removeprefix(database)
             if os.path.isfile(target):
                 file_operations.unlink(target)
@@ -143,7 +142,7 @@ def copy_together(database: str, place: str) -> None:
 def _reset_databases(held: Iterable[str], tree: Dir, base: Dir) -> Dir:
     """Return `tree` with the files of the `held` databases as they are in `base`."""
     builder = TreeBuilder(tree)
-    for path in (path for database in held for path in databases.files_of(database)):
+    for path in (path for database in held for path in files_of(database)):
         if not isinstance(entry := entry_at(base, path), Dir):
             builder.put(path, entry)
     return builder.top_folder()

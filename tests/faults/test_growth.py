@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from proxy.change.intents import Append, Copy, Delete, Edit, Move, Replacement
+from proxy.change.intents import Append, Copy, Delete, Edit, Move
 from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from tests.faults.scenarios import command, propose, write
 from tests.faults.size import FULL
 from tests.support.world import numbered, snapshot

@@ -9,8 +9,9 @@ from functools import partial
 
 import pytest
 
-from proxy.change.intents import Append, Copy, Delete, Edit, Move, Replacement
+from proxy.change.intents import Append, Copy, Delete, Edit, Move
 from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from proxy.system import libc
 from proxy.system.xattrs import read_xattrs, write_xattrs
 from tests.faults import tripwire

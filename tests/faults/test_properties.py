@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.change.intents import Append, Copy, Delete, Edit, Mkdir, Move, Replacement, Write
+from proxy.change.intents import Append, Copy, Delete, Edit, Mkdir, Move, Write
 from proxy.change.nodes import File
 from proxy.change.records import Agent
+from proxy.change.text.replacement import Replacement
 from proxy.disk.read import file_contents, listing
 from proxy.gate.session import Session
 from proxy.history import undo_applied

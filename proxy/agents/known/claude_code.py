@@ -19,8 +19,7 @@ from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
 from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
-from proxy.change.intents import Replacement
-from proxy.change.text.diff import Diff
+from proxy.change.text.replacement import Replacement
 from proxy.util.errors import Refusal
 from proxy.util.paths import home
 
@@ -108,6 +107,8 @@ def _with_endings_of(old: str, new: str) -> str:
     """
     if not text_edits.is_mixed(old):
         return text_edits.with_line_ending(new, "\r\n") if "\r\n" in old else new
+    from proxy.change.text.diff import Diff  # This is slow to import, and is seldom needed.
+
     raw = Diff(old.encode(), b"").old
     diff, parts, done = Diff(text_edits.with_lf(old).encode(), text_edits.encoded(new)), [], 0
     for block in diff.blocks:

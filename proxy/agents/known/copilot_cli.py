@@ -36,8 +36,8 @@ from proxy.agents.tools.patch_style import (
 )
 from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
-from proxy.change.intents import Replacement
 from proxy.change.text.encoding import split_lines
+from proxy.change.text.replacement import Replacement
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
 

@@ -28,7 +28,7 @@ from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import text_edits
 from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
-from proxy.change.intents import Replacement
+from proxy.change.text.replacement import Replacement
 from proxy.util.errors import Refusal
 from proxy.util.paths import home
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
 from proxy.agents.client_config import Json
@@ -76,5 +75,7 @@ def _key_order(key: str) -> int:
 def _scalar(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return json.dumps(value, ensure_ascii=False)
+    from decimal import Decimal  # A hook imports this module, and seldom needs this.
+
     number = Decimal(repr(float(value) + 0.0)).normalize()
     return format(number, "f" if -7 < number.adjusted() < 21 else "e")

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from proxy.change.intents import Replacement
+from proxy.change.text.replacement import Replacement
 from proxy.util import units
 from proxy.util.errors import Refusal
 

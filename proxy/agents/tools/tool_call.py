@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 from proxy.agents.client_config import Json
 from proxy.agents.tools.text_edits import argument
-from proxy.change import intents
-from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from proxy.system import case_folding
 from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:
     from proxy.agents.tools.patch_style import PatchStyle
+    from proxy.change.intents import Intent
 
 
 class FileTools:
@@ -36,14 +36,14 @@ class FileTools:
     def check_path(self, call: "ToolCall", path: str) -> None:
         """Refuse a path that the agent would read as another path, or would not write to."""
 
-    def replacements(self, call: "ToolCall") -> list[intents.Replacement]:
+    def replacements(self, call: "ToolCall") -> list[Replacement]:
         """Return the call's replacements, or an empty list if the call is not an edit."""
         return [self.replacement(call.arguments)] if self.edit_fields[0] in call.arguments else []
 
-    def replacement(self, edit: Json) -> intents.Replacement:
+    def replacement(self, edit: Json) -> Replacement:
         old, new, everywhere = self.edit_fields
         texts = argument(edit, old), argument(edit, new)
-        return intents.Replacement(*texts, edit.get(everywhere) in (True, "true"))
+        return Replacement(*texts, edit.get(everywhere) in (True, "true"))
 
     def result(self, call: "ToolCall", old: bytes | None) -> bytes:
         """Return the content that the file will have after the call."""
@@ -109,12 +109,14 @@ class ToolCall:
         self.file_tools.check_path(self, normalized)
         return normalized
 
-    def intent(self, old: bytes | None) -> intents.Intent:
+    def intent(self, old: bytes | None) -> "Intent":
         """Return the call as an edit if our edit gives the same bytes, and otherwise as a write.
 
         An edit is preferred because it stays valid beside other edits to the file.
         """
-        # This import is slow, and `install` does not need it.
+        # These are slow to import, and only a hook that holds a write needs them.
+        from proxy.change import intents
+        from proxy.change.nodes import File
         from proxy.plan.planner import changed_content
 
         new = self.result(old)

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from proxy.change.intents import Replacement
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import split_lines
 from proxy.change.text.indentation import indent_of, reindent
+from proxy.change.text.replacement import Replacement
 from proxy.util.errors import Refusal
 
 Span = tuple[int, int]

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from proxy.change import databases
+from proxy.change.database_files import main_file
 from proxy.change.plans import Rename, paths_of_step
 from proxy.change.records import Change
 from proxy.change.tree_builder import replace_entries
@@ -108,11 +108,11 @@ class SavedIgnoredPaths:
             return saved
         real = absolute(self.root, path)
         # If the rest of a database exists, an old `-wal` file beside it would corrupt it.
-        database = databases.main_file(real)
+        database = main_file(real)
         if disk_databases.existing_files(DISK, database) and disk_databases.is_database(
             DISK, database
         ):
-            if path == databases.main_file(path):
+            if path == main_file(path):
                 self.differing.append(path)
             return None
         if any(is_under(path, removed) for removed in self.removed_on_purpose):

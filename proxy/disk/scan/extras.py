@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from proxy.change.databases import SUFFIXES, candidates, files_of, main_file
+from proxy.change.database_files import SUFFIXES, candidates, files_of, main_file
 from proxy.change.tree_builder import replace_entries
 from proxy.change.trees import (
     Dir,

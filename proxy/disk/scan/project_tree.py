@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from proxy.change.databases import MAIN_START, SUFFIXES, files_of, main_file
+from proxy.change.database_files import MAIN_START, SUFFIXES, files_of, main_file
 from proxy.change.trees import Dir, IgnoreRules, Leaf, SkipReason, Tree, TreeEntry, absolute, joined
 from proxy.disk import databases
 from proxy.disk.files import DISK, TEMP_NAME, TEMP_PREFIX
@@ -177,6 +177,8 @@ class _Scan:
     def _keep_databases_whole(self, place: _ScannedFolder, entries: dict[str, TreeEntry]) -> None:
         """Make the files of each database in a folder one consistent snapshot, or else all gaps."""
         suspects = {main_file(name) for name in entries if name.endswith(SUFFIXES)} - {""}
+        if not suspects and place.path not in self._main_files:
+            return
         folder = absolute(self._root, place.path)
         found = {n for n in suspects if databases.is_database(DISK, os.path.join(folder, n))}
         for database in found.union(self._main_files.get(place.path, ())):
@@ -234,7 +236,7 @@ class _Scan:
             if path.count("/") >= DEEPEST:
                 return Leaf.gap(SkipReason.TOO_DEEP)
             whole = place.whole or path in self._touched or not isinstance(before, Dir)
-            with place.folder.open_subfolder(name) as folder:
+            with place.folder.subfolder(name) as folder:
                 return self._scan_folder(
                     _ScannedFolder(path, folder, ignored, in_git, whole), mode, before
                 )

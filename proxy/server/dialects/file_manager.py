@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from proxy.change import intents
+from proxy.change.text.replacement import Replacement
 from proxy.gate.session import Session
 from proxy.server.dialects.common import Content, Path, SavedAs, add_common_tools, text_write
 from proxy.server.dialects.standard import STANDARD
@@ -48,7 +49,7 @@ def update_file(
     intent: intents.Intent
     # Some models fill the arguments that they do not use with empty strings.
     if old_text and new_text is not None and not content:
-        intent = intents.Edit(path, (intents.Replacement(old_text, new_text),), encoding or "utf-8")
+        intent = intents.Edit(path, (Replacement(old_text, new_text),), encoding or "utf-8")
     elif content is not None and not (old_text or new_text) and (content or old_text is None):
         intent = text_write(path, content, encoding, must_exist=True)
     else:

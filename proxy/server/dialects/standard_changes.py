@@ -9,6 +9,7 @@ from proxy.change.patches.write import unified
 from proxy.change.plans import Plan
 from proxy.change.records import Change
 from proxy.change.text.diff import Diff
+from proxy.change.text.replacement import Replacement
 from proxy.disk.files import read
 from proxy.gate.session import Session
 from proxy.plan.planner import Planner
@@ -48,7 +49,7 @@ def edit_file(
 ) -> Proposal | str:
     """Replace pieces of text in a file, and return the diff. The file keeps its line endings,
     encoding and indentation."""
-    replacements = tuple(intents.Replacement(edit.old, edit.new) for edit in edits)
+    replacements = tuple(Replacement(edit.old, edit.new) for edit in edits)
     intent = intents.Edit(path, replacements, encoding)
     if dry_run:
         return _fenced_diff(Planner(session.scope(), 0).plan(intent))

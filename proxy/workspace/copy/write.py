@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from proxy.change.databases import files_of
+from proxy.change.database_files import files_of
 from proxy.change.trees import Leaf, absolute, joined
 from proxy.disk.files import DISK
 from proxy.disk.nofollow import OpenFolder, open_folder, stamp_of

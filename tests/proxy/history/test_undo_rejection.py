@@ -6,7 +6,8 @@ from contextlib import suppress
 import pytest
 
 from proxy.change.deciders import Decider
-from proxy.change.intents import Append, Delete, Edit, Move, Replacement
+from proxy.change.intents import Append, Delete, Edit, Move
+from proxy.change.text.replacement import Replacement
 from proxy.gate import decisions
 from proxy.history import undo_rejection
 from proxy.plan.summary import OUTSIDE

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from proxy.agents.spec import INSTALLED_HOLD
 from proxy.gate import access, decisions
 from proxy.store import clean_state_cache
 from proxy.store.shell_commands import ShellCommands
@@ -99,14 +100,14 @@ def test_a_clean_state_ends_with_time_and_with_any_write_to_the_store(
 
 
 def test_in_a_clean_state_a_hook_imports_none_of_the_gate(world, clean_state):
-    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code"]
+    hold = "--hold", str(INSTALLED_HOLD)
+    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code", *hold]
     given = {"input": message(world, "PreToolUse"), "text": True, "timeout": DEADLINE}
     result = subprocess.run(words, env=world.env, capture_output=True, **given)
     imported = {line.split()[-1] for line in result.stderr.splitlines()}
-    assert "proxy.disk.scan.project_tree" in imported and not imported & {
-        "proxy.queue.state",
-        "pydantic",
-    }
+    assert result.stdout == "{}\n" and "proxy.disk.scan.project_tree" in imported
+    slow = {"proxy.queue.state", "proxy.change.intents", "proxy.change.hosts", "pydantic", "click"}
+    assert not imported & slow
 
 
 @pytest.mark.parametrize(

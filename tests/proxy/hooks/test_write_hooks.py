@@ -134,7 +134,7 @@ def test_the_change_of_a_killed_hook_cannot_be_approved(world, claude):
 
 
 def test_a_hook_that_is_stuck_still_denies(world, host):
-    short_grace = with_constant("console.cli.hook", "GRACE_SECONDS", 0.3)
+    short_grace = with_constant("proxy.hooks.process", "GRACE_SECONDS", 0.3)
     hook = Running(world, "hook", host.name, "--hold", "0", prepare=short_grace)
     assert "stuck" in host.denies(hook)  # its input never ends
 

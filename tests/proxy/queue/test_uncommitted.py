@@ -9,6 +9,7 @@ from proxy.change import intents
 from proxy.change.marks import line_authorship
 from proxy.change.marks.concerns import Concern
 from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from proxy.queue.pending import refresh_queue
 from tests.proxy.hooks.test_write_hooks import Host
 from tests.proxy.run.test_rules import ALLOW
@@ -50,7 +51,7 @@ def desk_after(world, script, **options):
 
 
 def swap(old, new, path="a"):
-    return intents.Edit(path, (intents.Replacement(old, new),))
+    return intents.Edit(path, (Replacement(old, new),))
 
 
 def is_marked(change):

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from proxy.change.intents import Append, Delete, Edit, Move, Replacement
+from proxy.change.intents import Append, Delete, Edit, Move
 from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from proxy.gate import decisions
 from proxy.store.prune.priority import DAY
 from tests.faults.scenarios import command, propose, write

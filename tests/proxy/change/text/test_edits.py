@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.change.intents import Append, Edit, Replacement
+from proxy.change.intents import Append, Edit
 from proxy.change.nodes import File
+from proxy.change.text.replacement import Replacement
 from proxy.plan.planner import changed_content
 from proxy.util.errors import Refusal
 

@@ -1,0 +1,13 @@
+"""Define `Replacement`, one part of an edit.
+
+It is apart from the intents because every hook imports it, and they are slow to import.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Replacement:
+    old: str
+    new: str
+    everywhere: bool = False
