@@ -6,7 +6,6 @@ from typing import Literal
 
 from proxy.change.access import Access
 from proxy.change.landings import BranchMove, Landing
-from proxy.change.secrets.masking import mask_credentials
 
 TaskSource = Literal["serve", "hook", "run", "propose"]
 Status = Literal["working", "asking", "ready", "failed", "stopped", "done"]
@@ -68,6 +67,8 @@ class Task:
     @property
     def title(self) -> str:
         """Return the task's prompt, else its command line, else its agent, as one short line."""
+        from proxy.change.secrets.masking import mask_credentials  # Its patterns compile slowly.
+
         text = (self.prompt.strip() or shlex.join(self.command) or self.agent)[: 5 * _LONGEST_TITLE]
         line = " ".join(mask_credentials(text).split())
         return line if len(line) <= _LONGEST_TITLE else line[: _LONGEST_TITLE - 1] + "…"

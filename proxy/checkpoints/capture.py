@@ -1,4 +1,7 @@
-"""Take checkpoints, either at the user's request or automatically before a task's changes."""
+"""Take checkpoints, either at the user's request or automatically before a task's changes.
+
+The scan is imported late, because a server lists its tools before it needs one.
+"""
 
 import os
 import threading
@@ -6,13 +9,15 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from proxy.change.checkpoints import Checkpoint, CheckpointReason
-from proxy.checkpoints.snapshot import Snapshot, take_snapshot
-from proxy.disk.scan.project_tree import ProjectTooLarge
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import home, within
+
+if TYPE_CHECKING:
+    from proxy.checkpoints.snapshot import Snapshot
 
 # Wait this long before retrying a root that is too large, because counting its files is slow.
 _RETRY_SECONDS = 600
@@ -31,12 +36,14 @@ def take(
     task: int = 0,
 ) -> Checkpoint:
     """Scan a root, and store its state as a new checkpoint."""
+    from proxy.checkpoints.snapshot import take_snapshot
+
     with take_snapshot(gate, root) as now:
         return store_checkpoint(gate, now, occasion, message=message, task=task)
 
 
 def store_checkpoint(
-    gate: Gate, now: Snapshot, occasion: CheckpointReason, *, message: str = "", task: int = 0
+    gate: Gate, now: "Snapshot", occasion: CheckpointReason, *, message: str = "", task: int = 0
 ) -> Checkpoint:
     """Store a snapshot as a checkpoint.
 
@@ -62,6 +69,8 @@ def automatic_checkpoint(
     gate: Gate, root: str, occasion: CheckpointReason, task: int = 0
 ) -> Iterator[None]:
     """Wrap an automatic checkpoint or scan. A failure is recorded, and raised as `NotCovered`."""
+    from proxy.disk.scan.project_tree import ProjectTooLarge
+
     earlier = None
     try:
         if within(os.path.realpath(home()), root):

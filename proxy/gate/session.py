@@ -21,7 +21,6 @@ from proxy.disk.files import DISK, Files, stat_digest
 from proxy.disk.scope import Scope
 from proxy.gate.batch import BatchPlanner, Proposals
 from proxy.gate.notify import Notifier
-from proxy.plan.patched_files import as_transform
 from proxy.plan.planner import Planner
 from proxy.plan.summary import OUTDATED, with_summary
 from proxy.queue import dependencies, task_branch, task_status
@@ -196,6 +195,8 @@ class Session:
     ) -> Change:
         planned, scope = self.gate.db.version(), scope or self.scope()
         if isinstance(intent, intents.Patch):
+            from proxy.plan.patched_files import as_transform  # Most agents send no patch.
+
             intent, patch_marks = as_transform(scope, intent)
             flags["warnings"] = (*flags["warnings"], *patch_marks)
         intent = intents.with_paths(intent, scope.absolute)

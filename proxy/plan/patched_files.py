@@ -12,7 +12,7 @@ from proxy.change.kinds import Kind
 from proxy.change.marks.concerns import Concern, Mark
 from proxy.change.marks.office_documents import document_kind
 from proxy.change.nodes import File, Folder, Link, Meta, Node, noun
-from proxy.change.patches import content, targets
+from proxy.change.patches import content, parse, targets
 from proxy.change.patches.blob_ids import conversion_to
 from proxy.change.patches.model import EXECUTABLE_MODE, LINK_MODE, FilePatch
 from proxy.change.text.encoding import decode, encode_replacement, is_binary
@@ -31,8 +31,6 @@ class PatchOutcome(NamedTuple):
 
 def as_transform(scope: Scope, intent: Patch) -> PatchOutcome:
     """Work out what the patch does to the current files. Refuse the patch unless all of it fits."""
-    from proxy.change.patches import parse  # Most agents never send a patch.
-
     scope.check_size(len(intent.text), "The patch")
     patch = parse.parse(intent.text)
     folder = os.path.normpath(scope.absolute(intent.folder))

@@ -24,7 +24,6 @@ from proxy.disk.files import read
 from proxy.disk.net_steps import missing_parents
 from proxy.plan import whole_databases
 from proxy.plan.checks import PlanChecks
-from proxy.plan.patched_files import as_transform
 from proxy.plan.transform import TransformPlanner
 from proxy.util.errors import Refusal
 
@@ -79,6 +78,8 @@ class Planner(PlanChecks):
             case intents.Transform():
                 return TransformPlanner(self).plan(intent)
             case intents.Patch():
+                from proxy.plan.patched_files import as_transform  # Most agents send no patch.
+
                 return self._plan(as_transform(self.scope, intent).transform)
             case Question():
                 return Plan(intent.resolved_paths(self.scope))

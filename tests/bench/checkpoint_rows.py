@@ -19,7 +19,7 @@ _GIT = "`git add -A && git write-tree`"
 # The command itself, timed from when its imports are done.
 _TIMED = """
 import sys, time
-import console.text.checkpoint_coverage, proxy.gate.startup
+import console.text.checkpoint_coverage, proxy.checkpoints.snapshot, proxy.gate.startup
 from console.cli import main
 started = time.perf_counter()
 main(["checkpoint", sys.argv[1]], standalone_mode=False)
