@@ -95,7 +95,7 @@ def _require_folder_or_option(word: str, ctx: click.Context) -> None:
     ):
         from console.cli.suggestions import did_you_mean
 
-        problem = f"{word!r} is neither a command nor a directory. {did_you_mean(word, COMMANDS)}"
+        problem = f"{word!r} is neither a command nor a directory.\n{did_you_mean(word, COMMANDS)}"
         raise click.UsageError(problem.rstrip(), ctx)
 
 

@@ -56,7 +56,8 @@ def _effect(entry: ChangeSummary) -> str:
 def _mark(entry: ChangeSummary) -> str:
     if entry.conflict:
         return "conflict"
-    return next((f"! {caution}" for caution in describe.cautions(entry)), "")
+    cautions = describe.cautions(entry)
+    return f"! {cautions[0].partition(',')[0]}" if cautions else ""
 
 
 def _next_step(result: RunResult) -> str:

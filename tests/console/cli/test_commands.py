@@ -157,7 +157,7 @@ def test_one_refusal_sets_the_status_and_stops_no_other(world, agent):
         ("show x", 2, "not a change's number"),
         (f"show {10**25}", 1, "no change"),
         ("undo 7", 1, "no change 7"),
-        ("aprove --all", 2, "nor a directory. Did you mean `writegate approve`?"),
+        ("aprove --all", 2, "nor a directory.\nDid you mean `writegate approve`?"),
         ("watch nowhere", 1, "does not exist"),
         ("", 1, "needs a terminal"),
     ],
