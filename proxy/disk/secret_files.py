@@ -13,9 +13,7 @@ from proxy.util.errors import EXPECTED
 from proxy.util.paths import relative, within
 
 # Keys in these folders are the test data of other people's packages.
-_PACKAGE_FOLDERS = frozenset(
-    {"node_modules", "bower_components", ".pnpm-store", "site-packages", "vendor"}
-)
+_PACKAGE_FOLDERS = frozenset({"node_modules", "bower_components", ".pnpm-store", "site-packages"})
 _MOST_SURVEYED = 10_000  # A survey looks at this many names, which takes about 10 ms.
 
 
@@ -51,7 +49,7 @@ class UntrackedSecrets:
         self.opened = sorted({name for path in opened for name in _names(path, root)})
 
     def __contains__(self, path: str) -> bool:
-        if not is_secret_file(path) or is_in_packages(path):
+        if not is_secret_file(path) or is_in_packages(path.rpartition("/")[0]):
             return False
         real = absolute(self._root, path)
         if any(within(real, place) for place in self.opened):
@@ -69,13 +67,16 @@ class UntrackedSecrets:
                     if not entry.is_dir(follow_symlinks=False):
                         if path in self:
                             yield path
-                    elif entry.name != ".git" and entry.name not in _PACKAGE_FOLDERS:
+                    elif entry.name != ".git" and not is_in_packages(path):
                         folders.append(path)
 
 
-def is_in_packages(path: str) -> bool:
-    """Return True if a path in a project is, or lies in, a folder of installed packages."""
-    return not _PACKAGE_FOLDERS.isdisjoint(path.split("/"))
+def is_in_packages(folder: str) -> bool:
+    """Return True if a project's folder is, or lies in, a folder of installed packages.
+
+    A part of the project may be called `vendor` too, so the files at the top of that do not count.
+    """
+    return not _PACKAGE_FOLDERS.isdisjoint(names := folder.split("/")) or "vendor" in names[:-1]
 
 
 def _names(path: str, root: str) -> list[str]:

@@ -91,7 +91,8 @@ class Confinement:
         if self.has_own_network:  # Writegate uses the person's proxy for the command.
             dropped = [name for name in dropped if not names_a_proxy(name)]
         in_home = view.hidden_names() if (view := self._home_view(command)) else []
-        return hidden.notice(hidden.secret_files_of(workspace), in_home, dropped)
+        with_tokens = view.names_without_tokens() if view else []
+        return hidden.notice(hidden.secret_files_of(workspace), in_home, with_tokens, dropped)
 
     def _home_view(self, command: Sequence[str]) -> HomeView | None:
         """Return what the command sees of the home folder, or None if nothing confines it."""

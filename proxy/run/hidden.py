@@ -9,6 +9,7 @@ from proxy.util.paths import relative
 from proxy.workspace.workspace import Workspace
 
 _MOST_NAMED = 3
+_LONGEST_LIST = 100  # With the words around it, this fills two lines of a narrow terminal.
 
 
 def without_credentials(
@@ -30,14 +31,25 @@ def secret_files_of(workspace: Workspace) -> list[str]:
     return sorted(filter(is_secret_file, paths), key=lambda path: (path.count("/"), path))
 
 
-def notice(files: Sequence[str], in_home: Sequence[str], variables: Sequence[str]) -> str:
-    """Return one line that names a few of each kind of hidden thing, or "" if there are none."""
-    if not (named := [few_of(names) for names in (files, in_home, variables) if names]):
-        return ""
-    flags = ["--read PATH"] if files or in_home else []
+def notice(
+    files: Sequence[str],
+    in_home: Sequence[str],
+    with_tokens: Sequence[str],
+    variables: Sequence[str],
+) -> str:
+    """Return one line that names a few of each kind of hidden thing, or "" if there are none.
+
+    `with_tokens` are the files that are there without their tokens.
+    """
+    kinds = ("", files), ("", in_home), ("tokens in ", with_tokens), ("", variables)
+    for most in range(_MOST_NAMED, 0, -1):
+        named = "; ".join(start + few_of(names, most) for start, names in kinds if names)
+        if len(named) <= _LONGEST_LIST:
+            break
+    flags = ["--read PATH"] if files or in_home or with_tokens else []
     if variables:
         flags.append("--env NAME")
-    return f"Hidden: {'; '.join(named)}. Open one with {' or '.join(flags)}."
+    return f"Hidden: {named}. Open one with {' or '.join(flags)}." if named else ""
 
 
 def few_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:

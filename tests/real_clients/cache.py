@@ -21,6 +21,7 @@ MODULES = FOLDER / "node_modules"
 READY = FOLDER / "ready"
 PNPM_VERSION = "12.31.0"
 PNPM_FOLDER = FOLDER.with_name(f"pnpm-{PNPM_VERSION}")
+GO_FOLDER, RUST_FOLDER = FOLDER.with_name("go-1.24.13"), FOLDER.with_name("rust-1.90.0")
 
 
 def node():
@@ -37,6 +38,14 @@ def install():
             _install_packages(FOLDER)
         if not (PNPM_FOLDER / READY.name).exists():
             _install_packages(PNPM_FOLDER, f"pnpm@{PNPM_VERSION}")
+        # The tests link no program, so they need none of the C compilers that these depend on.
+        for folder, packages in (
+            (GO_FOLDER, ["go=1.24.13=h1a1113d_0"]),
+            (RUST_FOLDER, ["rust=1.90.0", "rust-std-x86_64-unknown-linux-gnu=1.90.0"]),
+        ):
+            if not (folder / READY.name).exists():
+                conda.create(folder, "--no-deps", *packages)
+                (folder / READY.name).touch()
 
 
 def _install_packages(folder, *names):

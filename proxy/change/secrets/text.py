@@ -4,7 +4,9 @@ Each pattern either consumes what it reads or reads a bounded amount, so none ca
 the same long stretch again and again.
 """
 
+import codecs
 import re
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,6 +31,10 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+# Every token lies in a long run of these characters. Such runs are found much faster than tokens.
+_IN_TOKEN = f"{string.ascii_letters}{string.digits}_.+/-".encode()
+_X_IF_IN_TOKEN = bytes(ord("x") if byte in _IN_TOKEN else 0 for byte in range(256))
+_LONG_RUN = re.compile(b"x" * 16 + b"+")
 # The lines of a key may be joined by real line breaks, or by escaped ones as in JSON.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -41,12 +47,13 @@ _URL_LOGIN = re.compile(
 _EXAMPLE_PASSWORD = re.compile(
     r"(?i)(my|your|the)?[_-]?(pass(word|wd)?|pwd?|secret|token)|[x*.]+|test|example|changeme|bar"
 )
+# This pattern and the next are for text in lower case, which is quicker than ignoring the case.
 _AUTHORIZATION = re.compile(
-    r"""(?i)authorization["']?[ \t]{0,8}[:=][ \t]{0,8}["']?(?:bearer|basic|token)[ ]([\w+/.~=-]+)"""
+    r"""authorization["']?[ \t]{0,8}[:=][ \t]{0,8}["']?(?:bearer|basic|token)[ ]([\w+/.~=-]+)"""
 )
 # This matches the end of a name that may be a credential's, and the sign that assigns to it.
 _ASSIGNMENT = re.compile(
-    r"(?i:token|secret|pass|pw|key|auth|cred|pat|jwt|cookie|session|mnemonic)[\w.-]{0,40}+"
+    r"(?:token|secret|pass|pw|key|auth|cred|pat|jwt|cookie|session|mnemonic)[\w.-]{0,40}+"
     r"""(?P<sign>["']?\]?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?![:/]))[ \t]{0,40}+|"?[ \t]{1,40}+)""",
     re.ASCII,
 )
@@ -81,9 +88,16 @@ def find_credentials(text: str, *, settings: bool = False) -> list[Credential]:
 
 
 def holds_credential(content: str | bytes, *, settings: bool = False) -> bool:
-    """Return True if `find_credentials` would find any. Bytes may be in any ASCII-based code."""
-    text = content if isinstance(content, str) else content.decode("latin-1")
+    """Return True if `find_credentials` would find any. Bytes are a file's content."""
+    text = content if isinstance(content, str) else content.decode(codec_of(content), "replace")
     return any(_candidates(text, settings))
+
+
+def codec_of(data: bytes) -> str:
+    """Return a codec that shows a file's ASCII characters, and gives the same bytes back."""
+    if data.startswith(codecs.BOM_UTF16_LE):
+        return "utf-16-le"
+    return "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "latin-1"
 
 
 def holds_url_password(text: str) -> bool:
@@ -92,16 +106,18 @@ def holds_url_password(text: str) -> bool:
 
 
 def _candidates(text: str, settings: bool) -> Iterator[Credential]:
-    for token in _TOKEN.finditer(text):
-        yield Credential(*token.span())
+    lowered = text.encode("ascii", "replace").lower()  # Each character keeps its position.
+    for run in _LONG_RUN.finditer(lowered.translate(_X_IF_IN_TOKEN)):
+        for token in _TOKEN.finditer(text, *run.span()):
+            yield Credential(*token.span())
     for key in _PRIVATE_KEY.finditer(text):
         if _KEY_MATERIAL.search(key["body"]):
             yield Credential(*key.span())
-    for header in _AUTHORIZATION.finditer(text):
-        if settings or looks_random(header[1][:_JUDGED_LENGTH]):
+    for header in _AUTHORIZATION.finditer(lowered.decode()):
+        if settings or looks_random(text[slice(*header.span(1))][:_JUDGED_LENGTH]):
             yield Credential(*header.span(1))
     yield from _url_logins(text, settings)
-    yield from _assigned_values(text, settings)
+    yield from _assigned_values(text, lowered.decode(), settings)
 
 
 def _url_logins(text: str, settings: bool) -> Iterator[Credential]:
@@ -116,14 +132,16 @@ def _url_logins(text: str, settings: bool) -> Iterator[Credential]:
             yield Credential(*login.span("password"))
 
 
-def _assigned_values(text: str, settings: bool) -> Iterator[Credential]:
+def _assigned_values(text: str, lowered: str, settings: bool) -> Iterator[Credential]:
     pattern, position = _SETTING_VALUE if settings else _CODE_VALUE, 0
-    while assignment := _ASSIGNMENT.search(text, position):
+    while assignment := _ASSIGNMENT.search(lowered, position):
         position = assignment.end()
         start = pattern.match(text, position, position + _JUDGED_LENGTH)
         if not start or not _is_secret_value(start[0], start[start.lastindex or 0], settings):
             continue
-        if _assigns_to_credential(text, assignment):
+        # In JSON a value without quotes is a number or the like, and the file needs it.
+        is_json = assignment["sign"].startswith('":') and not start[0].startswith('"')
+        if not (settings and is_json) and _assigns_to_credential(text, assignment):
             whole = pattern.match(text, position) or start
             yield Credential(*whole.span(whole.lastindex or 0))
             position = whole.end()
@@ -134,7 +152,7 @@ def _is_secret_value(as_written: str, value: str, settings: bool) -> bool:
         return looks_random(value)
     is_command = as_written.startswith(("(", "!"))  # Fish and git write a command in these ways.
     is_path = value.startswith(("~/", "./", "$HOME/", "/")) and not looks_random(value)
-    is_structure = as_written in ("{", "[", "{}", "[]", "|", ">")
+    is_structure = as_written in ("|", ">") or not as_written.strip("{}[],")
     is_scheme = value.lower().split(" ")[0] in ("bearer", "basic")  # The token follows this word.
     is_literal = not (is_command or is_path or is_structure or is_scheme or is_reference(value))
     return is_literal and not is_switch(value.rstrip(",;"))

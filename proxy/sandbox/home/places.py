@@ -49,6 +49,7 @@ CREDENTIAL_STORES = (
 HISTORIES = (
     *_under("", ".*history* .histfile .zsh_sessions .bash_sessions .viminfo .lesshst .mcfly"),
     *_under("", ".ipython/*/history.sqlite .vim/undo* .xsession-errors* .Trash*"),
+    *_under("", ".local/share/yadm .config/vcsh/repo.d"),  # These are repositories of dot files.
     *_under(".config", "nushell/history*"),
     *_under(
         ".local/share", "fish/fish_history atuin mcfly nvim/shada klipper Trash recently-used*"
@@ -94,6 +95,13 @@ SETTINGS_VARIABLES = (
     *("CONDARC", "BASH_ENV", "ENV"),
 )
 
+# These hold the sources of dot files, whether or not a link leads there.
+DOT_FILE_FOLDERS = (".dotfiles", ".local/share/chezmoi")
+# Each folder in these belongs to another tool.
+SHARED_BY_TOOLS = (".cache", ".local/share", ".local/state")
+
+# An agent saves the variables of each session's shell in these, with the credentials among them.
+AGENT_SHELL_SNAPSHOTS = ("shell_snapshots", "shell-snapshots", "session-env")
 # Of the folder of an agent that is not running, only these are shown. Other agents read some.
 AGENT_SETTINGS = (
     *("settings.json", "config.toml", "opencode.json*", "mcp-config.json", "hooks.json", "*.md"),

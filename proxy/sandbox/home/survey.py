@@ -48,12 +48,13 @@ class _Survey:
         self._view = HomeView(self._finder, folders_of(request.agent) if request.agent else [])
         self._secrets = SecretSearch(self._view, request.project)
         self._agent_folders = agent_folders()
+        self._looked_in: set[str] = set()
 
     def carry_out(self) -> HomeView:
         ordinary = self._sort_top_level()
         self._secrets.hide_known_places()
         own_keys = self._hide_stores_that_variables_name()
-        self._secrets.hide_other_agents(self._agent_folders)
+        self._secrets.hide_in_agent_folders(self._agent_folders)
         self._view.named += sorted(ordinary)
         self._show_repository()
         self._show_tools()
@@ -137,7 +138,7 @@ class _Survey:
                 self._show(holder)  # It may lie in a cache, which starts empty without overlays.
 
     def _show_dot_files(self) -> None:
-        """Show what dot files link to, and hide the secret files near the top of dot folders."""
+        """Show what dot files link to, and hide the secret files in dot folders."""
         finder, own = self._finder, self._view.agent_folders
         moved = [path for usual, path in finder.moved.items() if usual != "go"]
         moved += [os.path.join(finder.moved["go"], "pkg")] if "go" in finder.moved else []
@@ -148,9 +149,11 @@ class _Survey:
             self._show_target(path)
         for name, entry in finder.listing(self._home).items():
             if name.startswith(".") and not entry.is_dir(follow_symlinks=False):
-                self._secrets.judge_file(entry, is_searched=True)
+                self._secrets.judge_file(entry, is_dot_file=True)
                 if entry.is_symlink():
                     self._show_target(entry.path, with_neighbours=True)
+        for folder in filter(self._view.shows, finder.folders_matching(places.DOT_FILE_FOLDERS)):
+            self._secrets.search_dot_files(folder)
         for folder in finder.folders_matching([".config", ".config/*"]):
             self._look_in(folder, with_neighbours=True)
         for folder in finder.folders_matching([".*", ".local/*"]):
@@ -159,13 +162,32 @@ class _Survey:
             for name in () if agent.shared else finder.listing(agent.path).keys():
                 if name in places.AGENT_SETTINGS:
                     self._look_in(os.path.realpath(os.path.join(agent.path, name)))
+        self._search_deeper()
 
     def _look_in(self, folder: str, *, with_neighbours: bool = False) -> None:
-        if self._view.shows(folder):
-            self._judge_files_in(folder)
-            for entry in self._finder.listing(folder).values():
-                if entry.is_symlink():
-                    self._show_target(entry.path, with_neighbours=with_neighbours)
+        """Judge the files at the top of a dot folder, and show what its links lead to."""
+        if folder in self._looked_in or not self._view.shows(folder):
+            return
+        listing = self._finder.listing(folder)
+        # A repository of dot files, such as `~/.git`, has every token that was ever committed.
+        if listing.keys() >= {"HEAD", "objects", "refs"}:
+            self._secrets.hide(folder)
+            return
+        self._looked_in.add(folder)
+        self._judge_files_in(folder)
+        for entry in listing.values():
+            if entry.is_symlink():
+                self._show_target(entry.path, with_neighbours=with_neighbours)
+
+    def _search_deeper(self) -> None:
+        """Search below the top of each tool's folder, with the same effort for each tool."""
+        shared = {*self._finder.folders_matching(places.SHARED_BY_TOOLS)}
+        for folder in sorted(self._looked_in | {*filter(self._view.shows, shared)}):
+            entries = self._finder.listing(folder).values()
+            inner = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            inner = [path for path in inner if path not in self._looked_in]
+            for of_one_tool in ([path] for path in inner) if folder in shared else [inner]:
+                self._secrets.search_tool_folders(of_one_tool)
 
     def _judge_files_in(self, folder: str) -> None:
         for entry in self._finder.listing(folder).values():
@@ -189,6 +211,10 @@ class _Survey:
             holder = self._holders.of_dot_file(target) if with_neighbours else target
             if self._show(holder):
                 self._secrets.search_dot_files(holder)
+        elif with_neighbours and within(target, self._home):  # It lies in another dot folder.
+            holder = self._holders.of_dot_file(target)
+            if ".git" in self._finder.listing(holder) or "dot" in os.path.basename(holder).lower():
+                self._secrets.search_dot_files(holder)
         for step in links_to(link):
             self._show(step)
         if not within(target, self._home):
@@ -203,11 +229,11 @@ class _Survey:
         included, others = tools.git_files(configs)
         for path in (*included, *finder.named_by(places.SETTINGS_VARIABLES)):
             self._show_if_hidden(path, [os.path.realpath(path)])
-            self._secrets.add_settings(path)
+            self._secrets.tokens.add_known(path)
         for path in others:
             self._show_if_hidden(path, self._holders.of_folder(os.path.realpath(path)))
         for path in finder.matching(places.SETTINGS_FILES):
-            self._secrets.add_settings(path)
+            self._secrets.tokens.add_known(path)
 
     def _open(self, path: str) -> None:
         """Show what the person opened. A secret that lies deeper in it stays hidden."""
@@ -220,7 +246,7 @@ class _Survey:
         is_agents = any(real in folder.own_paths() for folder in self._agent_folders)
         if is_whole := is_agents or self._secrets.covers(real):
             self._view.shown |= {one: True for one in self._view.shown if within(one, real)}
-        self._secrets.leave_whole(real, with_contents=is_whole)
+        self._secrets.tokens.leave_whole(real, with_contents=is_whole)
 
     def _show(self, path: str) -> bool:
         """Show a path unless it is a secret or holds the project. Return True if that is new."""
@@ -235,6 +261,7 @@ class _Survey:
         view = self._view
         view.shown = {path: shown for path, shown in view.shown.items() if not within(path, top)}
         view.contents = {path: new for path, new in view.contents.items() if not within(path, top)}
+        view.without_tokens = [path for path in view.without_tokens if path in view.contents]
         view.private = [path for path in view.private if not within(path, top)]
         view.named = [path for path in view.named if not within(path, top)]
         view.shown[top] = False

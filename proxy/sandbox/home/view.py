@@ -27,6 +27,8 @@ class HomeView:
     """Whether each path is shown. Any other path is treated like the nearest one above it."""
     contents: dict[str, bytes] = field(default_factory=dict)
     """The files that are shown with other content, such as settings without their token."""
+    without_tokens: list[str] = field(default_factory=list)
+    """The files in `contents` from which a token was removed."""
     added: dict[str, bytes] = field(default_factory=dict)
     """The files that the command's private folders get for the length of the run."""
     private: list[str] = field(default_factory=list)
@@ -47,6 +49,10 @@ class HomeView:
         """Return short names, such as `~/.ssh`, for what exists and is hidden."""
         hidden = (path for path in dict.fromkeys(self.named) if os.path.lexists(path))
         return [self._short(path) for path in hidden if not self.shows(os.path.realpath(path))]
+
+    def names_without_tokens(self) -> list[str]:
+        """Return short names for the files that lost a token, those nearest the top first."""
+        return sorted(map(self._short, self.without_tokens), key=lambda n: (n.count("/"), n))
 
     def _short(self, path: str) -> str:
         return f"~/{relative(path, self.home)}" if within(path, self.home) else path

@@ -1,6 +1,7 @@
 """A command gets neither credentials in variables nor the project's untracked secret files."""
 
 from proxy.agents.registry import AGENTS
+from proxy.disk.secret_files import UntrackedSecrets
 from proxy.run.check import CheckRun
 from proxy.run.hidden import without_credentials
 from tests.support.credentials import github_token, private_key
@@ -56,6 +57,11 @@ def test_secrets_are_absent_named_first_and_never_queued(sandboxed):
     world.write({".env": "lost"})
     world.cli("restore", world.json("checkpoints")[-1]["id"], ".env", "--yes", cwd=world.root)
     assert world.read(".env") == REAL.encode()
+
+
+def test_only_other_peoples_packages_keep_their_secret_files(world):
+    world.write(dict.fromkeys(("app/vendor/.env", "vendor/a/.env", "node_modules/a/.env"), REAL))
+    assert [*UntrackedSecrets(str(world.root)).survey()] == ["app/vendor/.env"]
 
 
 def test_a_secret_in_a_mounted_folder_cannot_be_read(sandboxed):

@@ -1,6 +1,7 @@
 """What a command sees of the home folder. Every secret here is made up, and has SECRET in it."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -17,17 +18,26 @@ HIDDEN = [
     *(".codex/auth.json", ".codex/sessions/a", ".claude.json", ".claude-work/a", ".unknown/token"),
     *("Documents/tax.txt", "code/other/main.py", "notes.txt", "tools/kit/.env"),
     *("dotfiles/config/gh/hosts.yml", "dotfiles/.git/config", "dotfiles/aws/.aws/credentials"),
+    *(".dots/.git/config", ".dots/ssh/.ssh/work", ".local/share/chezmoi/private_dot_netrc"),
+    *(".cfg/HEAD", ".cfg/objects/a", ".cfg/refs/a", ".local/share/yadm/repo.git/config"),
+    *(".acme/profiles/a/credentials.json", ".local/share/acme/token", ".cache/acme/oauth_creds"),
+    *(".config/acme/keys/id_ed25519", ".config/acme/access_token", ".gemini/extensions/a/.env"),
 ]
 SHOWN = [
     *(".vimrc", ".codex/config.toml", ".cargo/config.toml", ".cache/huggingface/model"),
     *("dotfiles/aliases", "tools/kit/share/data", "miniconda3/envs/a/b", "go/pkg/mod/a"),
     *("Documents/bin/tool", "python/3.12/lib/os.py", "code/linked/helper", ".nvm/nvm.sh"),
+    *(".nvm/.git/HEAD", ".dots/zsh/zshrc", ".cache/acme/tokenizer.json", ".acme/lib/token.json"),
 ]
 MIXED = {
     ".npmrc": ("registry=https://r.test/\n//r.test/:_authToken={}\n", "SECRET"),
     "dotfiles/bashrc": ('export EDITOR=vi\nexport API_TOKEN="{}"\n', "SECRET"),
     ".config/pip/pip.conf": ("[global]\nindex-url = https://{}r.test/simple\n", "me:SECRET@"),
     ".m2/settings.xml": ("<server><password>{}</password></server>\n", "SECRET"),
+    ".dots/zsh/work.zsh": ("key=up\nexport DB_PASSWORD={}\n", "SECRET"),
+    ".config/shell/env": ("export STRIPE_KEY={}\n", "SECRET"),
+    ".config/acme/config.json": ('{{"api_key": "{}", "max_token": 9, "auth":[{{}}]}}\n', "SECRET"),
+    ".sentryclirc": ("[auth]\ntoken={}\n", "SECRET"),
     "code/work.inc": ("[user]\n\tname = Work\n[github]\n\ttoken = {}\n", "SECRET"),
 }
 
@@ -40,6 +50,7 @@ def home(world):
     links = {
         ".config": "dotfiles/config",
         ".bashrc": "dotfiles/bashrc",
+        ".zshrc": ".dots/zsh/zshrc",
         ".docs": "Documents",
         "Pictures": world.base / "disk/photos",
         ".gnupg": world.base / "disk/keys",
@@ -77,8 +88,10 @@ def test_it_shows_what_tools_need_and_no_secret(world, each_bubblewrap, home):
         assert "EDITOR" in sh("cat .bashrc")
         assert sh("git config user.name; git config commit.gpgsign") == "Work\nfalse"
         assert sh("mkdir -p .ssh .config/new .cache/new .local/share/new; touch .ssh/a") == ""
-        assert sh.process.stderr.readline().startswith(
-            b"writegate: Task 1 starts. Hidden: ~/.ssh, ~/.aws, "
+        assert re.fullmatch(
+            r"writegate: Task 1 starts. Hidden: ~/.ssh, ~/.aws and \d+ more; "
+            r"tokens in ~/.npmrc, ~/.sentryclirc and 7 more. Open one with --read PATH.\n",
+            sh.process.stderr.readline().decode(),
         )
 
         later = dict.fromkeys([".kube/config", "later.txt", ".config/gcloud/a"], "SECRET")
@@ -108,6 +121,12 @@ def test_a_secret_stays_hidden_in_a_folder_that_is_opened_for_writing(world, hom
     assert (home / ".cargo/new").exists() and (home / ".m2/new").exists()
 
 
+def test_an_agent_gets_no_variables_that_its_other_sessions_saved(world, each_bubblewrap):
+    write_tree(world.outside, {".codex/shell_snapshots/a.sh": "declare -x A_TOKEN=SECRET"})
+    script = "cd ~/.codex; mkdir -p shell_snapshots; echo b > shell_snapshots/b.sh; cat */*.sh"
+    assert inside(world, script, "--agent", "codex").stdout == "b\n"
+
+
 def test_try_hides_the_same(world, home):
     done = world.cli("try", "--", "sh", "-c", "grep -Rls SECRET ~/; kit", cwd=world.root)
     assert done.stdout == "ran\n"
@@ -124,6 +143,7 @@ def test_a_repository_has_no_token_and_commits_unsigned(world):
     """The project is one folder of the repository, whose other folders a build may read."""
     top = world.outside / "code/mono"
     write_tree(top, {"app/a": "", "lib/b": "shown\n", "lib/.env": "SECRET"})
+    write_tree(top, {"lib/test.key": "tracked\n", "lib/tokens.json": "colours\n"})
     settings = {
         "remote.origin.url": "https://me:SECRET@git.test/a.git",
         "remote.other.url": "ssh://git@git.test/a.git",
@@ -134,9 +154,15 @@ def test_a_repository_has_no_token_and_commits_unsigned(world):
         "user.email": "a@git.test",
         "commit.gpgsign": "true",
     }
-    for words in (("init", "-q"), *(("config", *pair) for pair in settings.items())):
+    for words in (
+        ("init", "-q"),
+        ("add", "lib/test.key"),
+        *(("config", *pair) for pair in settings.items()),
+    ):
         subprocess.run(["git", *words], cwd=top, env=world.env, check=True)
     script = "grep -Rls SECRET ~/; git remote get-url origin; git remote get-url other; "
-    script += "cat ../lib/b; git add a; git commit -qm a"
+    script += "cat ../lib/b ../lib/t*; git add a; git commit -qm a a"
     done = world.cli("run", "--root", ".", "--", "sh", "-c", script, cwd=top / "app")
-    assert done.stdout.split() == ["https://git.test/a.git", "ssh://git@git.test/a.git", "shown"]
+    assert done.stdout.split() == [
+        *("https://git.test/a.git", "ssh://git@git.test/a.git", "shown", "tracked", "colours")
+    ]

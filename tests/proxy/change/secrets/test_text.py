@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from proxy.change.secrets.masking import mask_credentials, mask_values
+from proxy.change.secrets.masking import mask_credentials, mask_values, without_credentials
 from proxy.change.secrets.text import find_credentials, holds_credential
 from tests.support.credentials import github_token, private_key, random_text
 
@@ -98,3 +98,11 @@ def test_repeated_beginnings_do_not_take_quadratic_time(settings):
     for part in ["monkey=", "key", "eyJ-", "sk-", "://a:", ":a@", header, "SG.", "pass ", " "]:
         text = f"://{part * (100_000 // len(part))}\n'\n{github_token()}"
         assert found(text, settings=settings)[-1] == github_token()
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_file_loses_its_token_and_keeps_its_encoding(codec):
+    form = '\ufeff_authToken={0}\r\nuser = "me:{0}"\r\nname=Zoë\r\n'
+    data = form.format("made-up").encode(codec)
+    assert holds_credential(data, settings=True)
+    assert without_credentials(data, settings=True) == form.format("").encode(codec)
