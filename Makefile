@@ -55,7 +55,7 @@ lint: $(READY)
 check: test lint
 
 bench: $(READY) $(NODE_READY)
-	$(BIN)/python -m tests.bench
+	$(BIN)/python -m tests.bench $(ROWS)
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots

@@ -1,14 +1,13 @@
 """Checkpoints, beside what git takes to do the same."""
 
-import itertools
 import os
-import shutil
 import subprocess
 import sys
 import time
 from functools import partial
 
 from proxy.util.units import KB, MB
+from tests.bench import scratch
 from tests.bench.console_rows import presser, queue
 from tests.bench.measuring import Rows, interleaved, megabytes
 from tests.bench.rig import memory_in, source_lines
@@ -41,6 +40,12 @@ def project(root, files):
     os.sync()
 
 
+def shared_project(root, files):
+    """That project, without a repository. Earlier rows may have added lines to one file."""
+    scratch.share_tree(("checkpoints", files), root, lambda: project(root, files))
+    scratch.set_aside(root / ".git")
+
+
 def _ours(rig):
     command = [sys.executable, "-P", "-c", _TIMED, rig.root]
     return float(subprocess.check_output(command, env=rig.world.env).split()[-1])
@@ -54,24 +59,20 @@ def _git(rig):
 
 
 def _new_repository(rig):
-    shutil.rmtree(rig.root / ".git", ignore_errors=True)
+    scratch.set_aside(rig.root / ".git")
     subprocess.check_call(["git", "init", "-q"], cwd=rig.root, env=rig.world.env)
 
 
 def _first(rig, files, rounds):
-    project(rig.root, files)
+    shared_project(rig.root, files)
     _new_repository(rig)
-    numbers = itertools.count()
 
-    # What is done with is set aside: ext4 is slow to make files where many were just removed.
     def ours():
-        if rig.world.state.exists():
-            rig.world.state.rename(rig.world.base / f"done-{next(numbers)}")
+        scratch.set_aside(rig.world.state)
         os.sync()
         return _ours(rig)
 
     def git():
-        (rig.root / ".git").rename(rig.world.base / f"done-{next(numbers)}")
         _new_repository(rig)
         os.sync()
         return _git(rig)
@@ -80,7 +81,7 @@ def _first(rig, files, rounds):
 
 
 def _saved_once(rig, files):
-    project(rig.root, files)
+    shared_project(rig.root, files)
     _new_repository(rig)
     _ours(rig)
 
@@ -147,7 +148,7 @@ def checkpoint_memory(rig):
         _edit(rig)
         return memory_in(status, "VmHWM")
 
-    project(rig.root, 100_000)
+    shared_project(rig.root, 100_000)
     return max(peak(), peak()), 300 * MB
 
 
@@ -192,14 +193,14 @@ def checkpoint_read(rig):
         assert agent.call("read_text_file", path="p0/m0/f1.py").ok
         return agent.took
 
-    project(rig.root, 100_000)
+    shared_project(rig.root, 100_000)
     agent = rig.writegate()
     return _slowest_meanwhile(rig, read)
 
 
 @ROWS.add("The slowest key press during one", "the limit", 1)
 def checkpoint_key(rig):
-    project(rig.root, 100_000)
+    shared_project(rig.root, 100_000)
     rig.world.configure("checkpoints = false")
     agent = rig.writegate("--hold", "0")
     for name in ("first", "second"):

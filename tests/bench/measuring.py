@@ -58,10 +58,22 @@ class Rows(list):
         return lambda measure: self.append(Row(work, against, target, unit, measure))
 
 
-def interleaved(ours, theirs, *, rounds, each=1, warm_up=1):
+def for_two_rows(measure):
+    """Measure once for each set of arguments after the rig, because the result serves two rows."""
+    results = {}
+
+    def once(rig, *arguments):
+        if arguments not in results:
+            results[arguments] = measure(rig, *arguments)
+        return results[arguments]
+
+    return once
+
+
+def interleaved(*samplers, rounds, each=1, warm_up=1):
     """The median of each side's samples. The sides take turns, and swap who goes first, so that
     a machine that speeds up or slows down meanwhile favours neither."""
-    sides = [(ours, []), (theirs, [])]
+    sides = [(sample, []) for sample in samplers]
     for sample, _ in sides:
         for _ in range(warm_up):
             sample()

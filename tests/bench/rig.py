@@ -5,9 +5,10 @@ import re
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 
 from proxy.util.units import KB
+from tests.bench import scratch
 from tests.bench.client import Client
 from tests.bench.terminal import Terminal
 from tests.support.world import WRITEGATE, World
@@ -19,7 +20,8 @@ _OFFICIAL = _HERE.parent / "node/node_modules/@modelcontextprotocol/server-files
 class Rig(ExitStack):
     def __init__(self):
         super().__init__()
-        self.world = World(self.enter_context(TemporaryDirectory(prefix="writegate-bench-")))
+        (base := scratch.new_path()).mkdir()
+        self.world = World(base)
         self.root = self.world.root
         self.official_command = ["node", _OFFICIAL, self.root]
 

@@ -1,7 +1,6 @@
 """What `writegate run` costs, with the real bubblewrap."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -11,12 +10,13 @@ from pathlib import Path
 import psutil
 
 from proxy.util.units import MB
-from tests.bench.measuring import Rows, interleaved, megabytes, percent
+from tests.bench import scratch
+from tests.bench.measuring import Rows, for_two_rows, interleaved, megabytes, percent
 from tests.bench.rig import source
 from tests.support.wire import until
 from tests.support.world import WRITEGATE
 
-ROWS = Rows()
+ROWS, LARGE_ROWS = Rows(), Rows()
 _IDLE_SECONDS = 30
 _WORKTREE = "`git worktree add`, `cp -a node_modules` and their removal"
 
@@ -35,6 +35,11 @@ def project(rig, files):
     rig.world.write({".gitignore": "node_modules\n__pycache__\n.pytest_cache\n"})
     git = "git -c user.name=bench -c user.email=bench@example.invalid -c gc.auto=0"
     timed(rig, "sh", "-ec", f"git init -q; git add -A; {git} commit -qm start; sync")
+
+
+def shared_project(rig, files):
+    """That project, for the rows that leave it unchanged."""
+    scratch.share_tree(("runs", files), rig.root, lambda: project(rig, files))
 
 
 def timed(rig, *command, cwd=None):
@@ -85,41 +90,55 @@ def _one_line_run(rig, state):
     return seconds
 
 
-def _first_run(rig, files, rounds):
-    def first():
-        shutil.rmtree(state := rig.world.base / "first", ignore_errors=True)
-        return _one_line_run(rig, state)
+@for_two_rows
+def _runs(rig, files, rounds):
+    """The times of a first run, of a worktree and of a later run. Both runs border the worktree."""
+    shared_project(rig, files)
+    _one_line_run(rig, state := scratch.new_path())
+    return interleaved(
+        lambda: _one_line_run(rig, scratch.new_path()),
+        lambda: _worktree(rig),
+        lambda: _one_line_run(rig, state),
+        rounds=rounds,
+    )
 
-    project(rig, files)
-    return interleaved(first, lambda: _worktree(rig), rounds=rounds)
+
+def _first_run(rig, files, rounds):
+    first, worktree, _ = _runs(rig, files, rounds)
+    return first, worktree
 
 
 def _later_run(rig, files, rounds):
-    project(rig, files)
-    _one_line_run(rig, state := rig.world.base / "later")
-    return interleaved(lambda: _one_line_run(rig, state), lambda: _worktree(rig), rounds=rounds)
+    _, worktree, later = _runs(rig, files, rounds)
+    return later, worktree
 
 
-def _settled_run(rig, files):
-    project(rig, files)
+@for_two_rows
+def _idle_run(rig, files):
+    """The memory of a run that has settled, and the share of a core that it then uses."""
+    shared_project(rig, files)
     top = psutil.Process(in_a_run(rig).process.pid)
     until(lambda: top.cpu_percent(2) < 10, "the first scans")
-    return [top, *top.children(recursive=True)]
+    processes = [top, *top.children(recursive=True)]
+
+    def used():
+        return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+    memory, before = sum(process.memory_info().rss for process in processes), used()
+    time.sleep(_IDLE_SECONDS)
+    return memory, (used() - before) / _IDLE_SECONDS
 
 
 def _idle_cpu(rig, files):
-    processes = _settled_run(rig, files)
-    before = sum(sum(process.cpu_times()[:4]) for process in processes)
-    time.sleep(_IDLE_SECONDS)
-    return (sum(sum(process.cpu_times()[:4]) for process in processes) - before) / _IDLE_SECONDS, 1
+    return _idle_run(rig, files)[1], 1
 
 
 def _idle_memory(rig, files):
-    return sum(process.memory_info().rss for process in _settled_run(rig, files)), 150 * MB
+    return _idle_run(rig, files)[0], 150 * MB
 
 
 def _until_queued(rig, files):
-    project(rig, files)
+    shared_project(rig, files)
     shell, gate, delays = in_a_run(rig), rig.world.gate, []
     for number in range(10):
         shell.do(f"echo changed = True >> src/p0/q0/m{number}.py")
@@ -131,7 +150,7 @@ def _until_queued(rig, files):
 
 @ROWS.add("The first one-line run on 5,000 files, beside 20,000 ignored", _WORKTREE, 3)
 def run_first(rig):
-    return _first_run(rig, 5000, rounds=5)
+    return _first_run(rig, 5000, rounds=7)
 
 
 @ROWS.add("A later one", "the same", 0.5)
@@ -173,26 +192,26 @@ def run_idle_memory(rig):
     return _idle_memory(rig, 5000)
 
 
-@ROWS.add("The first one-line run on ten times that", _WORKTREE, 3)
+@LARGE_ROWS.add("The first one-line run on ten times that", _WORKTREE, 3)
 def run_first_large(rig):
     return _first_run(rig, 50_000, rounds=3)
 
 
-@ROWS.add("A later one", "the same", 0.5)
+@LARGE_ROWS.add("A later one", "the same", 0.5)
 def run_later_large(rig):
     return _later_run(rig, 50_000, rounds=3)
 
 
-@ROWS.add("From a write in that run to the queue", "the promise", 1)
+@LARGE_ROWS.add("From a write in that run to the queue", "the promise", 1)
 def run_queueing_large(rig):
     return _until_queued(rig, 50_000)
 
 
-@ROWS.add("CPU of that run when idle", "one core", 0.01, percent)
+@LARGE_ROWS.add("CPU of that run when idle", "one core", 0.01, percent)
 def run_idle_cpu_large(rig):
     return _idle_cpu(rig, 50_000)
 
 
-@ROWS.add("Its memory when idle", "the same limit", 1, megabytes)
+@LARGE_ROWS.add("Its memory when idle", "the same limit", 1, megabytes)
 def run_idle_memory_large(rig):
     return _idle_memory(rig, 50_000)

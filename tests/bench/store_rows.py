@@ -1,7 +1,7 @@
 """What a large change leaves in the queue, which pruning never shrinks."""
 
 from proxy.util.units import KB, MB
-from tests.bench.checkpoint_rows import project
+from tests.bench.checkpoint_rows import shared_project
 from tests.bench.measuring import Rows
 
 ROWS = Rows()
@@ -15,7 +15,7 @@ ROWS = Rows()
 )
 def queue_size(rig):
     world = rig.world
-    project(rig.root / "old", 100_000)
+    shared_project(rig.root / "old", 100_000)
     world.configure('checkpoints = false\n[[rule]]\naction = "allow"\npaths = ["**"]\n')
     agent = rig.writegate("--hold", "600")
     assert agent.call("move_file", source="old", destination="new").ok
