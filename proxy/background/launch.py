@@ -34,6 +34,8 @@ def start(gate: Gate, prompt: str, agent_name: str | None, root: str | None, fla
     _check_sandbox(gate, project, flags)
     folder = project_root.working_folder(project)
     agent = choice.choose(gate.config.current(), agent_name, folder)
+    if agent.table.hosts:  # One of them may be a port that cannot be opened.
+        _check_sandbox(gate, project, flags | agent.access)
     task = Task(
         agent=agent.name,
         roots=(project,),
@@ -56,15 +58,15 @@ def start(gate: Gate, prompt: str, agent_name: str | None, root: str | None, fla
 def resume(gate: Gate, number: int, prompt: str) -> None:
     """Give the task's agent a new prompt, in the same conversation and workspace."""
     _check_prompt(prompt)
-    if (run := gate.tasks.get(number).last_run) and run.is_checking:
-        last_run.stop(gate, number)  # The check's result would be outdated at once.
     recovery.recover(gate, gate.committer.report)
     check_resumable(gate, number)
+    if (run := gate.tasks.get(number).last_run) and run.is_checking:
+        last_run.stop(gate, number)  # The check's result would be outdated at once.
     with _new_run(gate, prompt) as (run, lock):
         with gate.db.transaction():
             last_run.require_over(gate, number)
             run = replace(run, resumes=True)
-            task = gate.tasks.update(number, lambda now: replace(now, last_run=run))
+            task = gate.tasks.update(number, lambda t: replace(t, last_run=run, closing_words=""))
             gate.tasks.note_active(number, run.started)
         _start_supervisor(gate, task, lock)
 

@@ -61,9 +61,11 @@ class Supervisor:
         confinement = Confinement.sandboxed(gate, task.roots[0], task_access.remembered(task))
         listener = NetworkListener(self._on_asked, self._say)
         confinement = replace(confinement, listener=listener, same_ports=False)
-        transcript = Transcript(
-            mode, self._log.add, lambda found: self._note_begun(found or call.conversation)
-        )
+
+        def on_begun(conversation: str) -> None:
+            self._note_begun(conversation or call.conversation)
+
+        transcript = Transcript(mode, task.roots[0], self._log.add, on_begun)
 
         def on_launch() -> None:
             self._log.open()

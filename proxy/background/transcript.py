@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from proxy.agents.headless import AgentEvent, HeadlessMode
 from proxy.change.secrets.masking import mask_credentials
+from proxy.util.units import count
 
 LONGEST_WORDS = 20_000
 _LONGEST_LINE, _LONGEST_BRIEF_LINE = 4000, 300
@@ -20,19 +21,20 @@ _TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)
 class Transcript:
     """The reader of one run's output.
 
-    `write` receives readable lines. `begun` is called once, with the conversation's id or "", when
-    the agent reports that it has its prompt.
+    Paths in a call are shown from the project's `root`. `write` receives readable lines. `begun` is
+    called once, with the conversation's id or "", when the agent reports that it has its prompt.
     """
 
     def __init__(
         self,
         mode: HeadlessMode | None,
+        root: str,
         write: Callable[[str], object],
         begun: Callable[[str], object],
     ) -> None:
-        self._mode, self._write, self._begun = mode, write, begun
+        self._mode, self._root, self._write, self._begun = mode, root, write, begun
         self._has_begun = False
-        self._words = self._unwritten = ""
+        self._words = self._unwritten = self._warning = ""
         self._in_message = False
         self._plain = deque[str](maxlen=_MOST_PLAIN_CLOSING_LINES)
         self.failure = ""
@@ -79,14 +81,21 @@ class Transcript:
             self._words, self.failure = text, ""
             self._write(text)
         elif kind == "call":
-            self._write("> " + "\n  ".join(_brief(text)))
+            self._write("> " + "\n  ".join(_brief(text.replace(f" {self._root}/", " "))))
         elif kind == "result":
             self._write("\n".join(f"    {line}" for line in _brief(text)))
         else:
-            if kind == "failure":
-                self.failure = " ".join(_brief(text))
-            if text != self._words:  # Some agents report a failure as a message too.
-                self._write(f"! {text[:_LONGEST_LINE]}")
+            self._take_problem(text, is_final=kind == "failure")
+
+    def _take_problem(self, text: str, *, is_final: bool) -> None:
+        # Some agents report their failure twice, the first time as a message or a warning.
+        if not (is_final and text in (self._words, self._warning)):
+            self._write(f"! {text[:_LONGEST_LINE]}")
+        self._warning = text
+        if is_final:
+            self.failure = " ".join(line.strip() for line in _brief(text))
+            if text == self._words:
+                self._words = ""
 
     def _take_fragment(self, text: str) -> None:
         self._words = ((self._words if self._in_message else "") + text)[: 2 * LONGEST_WORDS]
@@ -109,4 +118,4 @@ def _brief(text: str) -> list[str]:
     lines = mask_credentials(text[: 2 * LONGEST_WORDS]).split("\n")[:_MOST_BRIEF_LINES]
     shown = [_as_shown(line, _LONGEST_BRIEF_LINE) for line in lines]
     more = text.count("\n") + 1 - len(shown)
-    return [*shown, f"… and {more:,} more lines"] if more > 0 else shown
+    return [*shown, f"… and {count(more, 'more line')}"] if more > 0 else shown

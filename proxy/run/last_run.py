@@ -108,6 +108,12 @@ class Stopper:
         self._controls: Controls | None = None
         self._asked_at: float | None = None
 
+    def prevents_start(self) -> bool:
+        """Return True if the task was told to stop while its workspace was being made."""
+        if is_requested := is_stop_requested(self._gate, self._number):
+            update(self._gate, self._number, stopped=True)
+        return is_requested
+
     def attach(self, controls: Controls) -> None:
         self._controls = controls
 

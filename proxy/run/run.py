@@ -132,7 +132,9 @@ class Run:
                     names = ", ".join(leftovers.names)
                     self._remarks.append(f"Still running when the command ended: {names}.")
                     mark_unfinished(changes, self.workspace, leftovers)
-                result.allowed = changes.apply_allowed() if status == 0 else 0
+                # Some commands exit with 0 when they are stopped halfway.
+                if status == 0 and not last_run.is_stop_requested(self._gate, record.task):
+                    result.allowed = changes.apply_allowed()
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
         with self._bar("Putting the workspace away"):
@@ -216,9 +218,11 @@ class Run:
         self._say(f"{begins} {self._confinement.hidden_notice(workspace, self._command)}".rstrip())
         if not self._backend.confines:
             self._prepare_without_sandbox()
+        stopper = last_run.Stopper(self._gate, self._record.task)
+        if stopper.prevents_start():
+            return Outcome(-signal.SIGTERM)
         if self._background:
             self._background.on_launch()
-        stopper = last_run.Stopper(self._gate, self._record.task)
         launch = Launch(self._command, cwd, pause=self.sync.paused, started=stopper.attach)
         try:
             with last_run.on_stop_request(self._gate, self._record.task, stopper.step):

@@ -24,5 +24,11 @@ def ended(world, task):
 
 def printed(world, task, text):
     """The task's output, once it holds `text` as a line."""
-    until(lambda: text in tasks.output(world.gate, task).splitlines(), f"{text!r} in the output")
-    return tasks.output(world.gate, task)
+
+    def look():
+        now, output = tasks.status_of(world.gate, task), tasks.output(world.gate, task)
+        is_there = text in output.splitlines()
+        assert is_there or now.connected, (now.failure, output)
+        return is_there and output
+
+    return until(look, f"{text!r} in the output")

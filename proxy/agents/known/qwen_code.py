@@ -218,6 +218,7 @@ _HEADLESS = HeadlessMode(
     resume=("qwen", *_UNATTENDED, "--resume", CONVERSATION),
     reopen=("qwen", "--resume", CONVERSATION),
     read=read_message_stream,
+    variables={"QWEN_CODE_SUPPRESS_YOLO_WARNING": "1"},  # It would say that it has no sandbox.
 )
 
 
