@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from console.cli.common import ChangeId, json_option, open_gate, print_json_array
+from console.cli.common import ChangeId, is_at_terminal, json_option, open_gate, print_json_array
 from console.cli.filters import task_option
 from console.cli.values import WholeNumber
+from console.text import delivery
 from console.text.escape import visible, visible_lines
 from console.text.warnings import warn
 from proxy.util.bounded_read import read_stream
+from proxy.util.errors import Refusal
 from proxy.util.units import MB, count
 
 if TYPE_CHECKING:
@@ -94,33 +96,45 @@ def comments(task: int | None, prompt: bool, remove: int | None, as_json: bool) 
 def request_changes(task: int, reason: str) -> None:
     """Send a task back to its agent, with your comments.
 
+    An agent that has ended is resumed in the background, in the same conversation and workspace.
     A held call cannot be amended, so it is rejected.
     """
     from console.text import describe
-    from proxy.frontend import changes
-    from proxy.gate import change_requests, decisions
+    from proxy.frontend import changes, reviews
+    from proxy.gate import decisions
 
     gate = open_gate()
-    with warn_if_agent_stopped(gate):
-        result = change_requests.request_changes(
-            gate, task, decisions.user_label("command line"), reason
-        )
-        click.echo(f"Sent {count(result.sent, 'comment')}, which the agent reads at its next call")
-        for number in result.rejected:
-            click.echo(f"Rejected {describe.name(changes.summary(gate, number))}")
-        if result.kept:
-            click.echo(f"Kept {count(result.kept, 'staged change')} for it to amend")
+    request, way = reviews.send_back(gate, task, decisions.user_label("command line"), reason)
+    click.echo(delivery.outcome(way, task, request.comments))
+    for number in request.rejected:
+        click.echo(f"Rejected {describe.name(changes.summary(gate, number))}")
+    if request.kept:
+        click.echo(f"Kept {count(request.kept, 'staged change')} for it to amend")
+    if way.cause:
+        warn(delivery.nobody_advice(way.cause, task))
+
+
+def confirm_if_sent_back(gate: "Gate", task: int) -> None:
+    """Ask before a set that was sent back is approved. With no terminal, only warn."""
+    from proxy.frontend import reviews
+
+    if reviews.is_sent_back(gate, task):
+        warn(delivery.SENT_BACK.format(task=task))
+        if is_at_terminal() and not click.confirm("Take its work as it is?", err=True):
+            raise Refusal("Nothing was written.")
 
 
 @contextmanager
 def warn_if_agent_stopped(gate: "Gate") -> Iterator[None]:
-    """Warn, after the enclosed decision, if comments were sent to an agent that has stopped."""
-    from proxy.frontend.reviews import ConnectedTasks
+    """Warn, after the enclosed decision, if it has comments for an agent that has stopped."""
+    from proxy.frontend import reviews
 
-    listeners = ConnectedTasks(gate)
+    listeners = reviews.ConnectedTasks(gate)
     yield
     for task in listeners.tasks_with_no_reader():
-        warn(f"Its agent is not connected. To paste: writegate comments --task {task} --prompt")
+        can_resume = reviews.expected_delivery(gate, task).way == "resume"
+        for line in delivery.after_decision(task, can_resume).splitlines():
+            warn(line)
 
 
 def _display_path(placed: "PlacedComment") -> str:
@@ -134,8 +148,7 @@ def _format_comment(placed: "PlacedComment") -> Iterator[str]:
     from proxy.review import outbox
 
     comment = placed.comment
-    state = "sent" if comment.sent else "not sent yet"
-    yield f"Comment {comment.id}, task {comment.task}, by {visible(comment.author)}, {state}"
+    yield f"Comment {comment.id}, task {comment.task}, by {visible(comment.author)}, {comment.state}"
     for line in (*outbox.place_of(placed, comment.root), *comment.text.split("\n")):
         yield f"  {visible(line.expandtabs(4))}"
 
@@ -155,8 +168,10 @@ def _as_json(placed: "PlacedComment") -> dict[str, Any]:
         "side": "old" if comment.removed else "new",
         "line_text": placed.without_secrets().quote if placed.first else None,
         "outdated": placed.outdated,
+        "reverted": placed.reverted,
         "text": comment.text,
         "author": comment.author,
         "created": describe.timestamp(comment.created),
-        "sent": comment.sent and describe.timestamp(comment.sent),
+        "sent": describe.timestamp(comment.sent) if comment.sent and not comment.waiting else None,
+        "waiting": comment.waiting,
     }

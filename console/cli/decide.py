@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.comments import warn_if_agent_stopped
+from console.cli.comments import confirm_if_sent_back, warn_if_agent_stopped
 from console.cli.common import ChangeId, open_gate
 from console.cli.filters import root_option, task_option
 from console.cli.progress_bar import progress_bar
@@ -118,6 +118,8 @@ def approve(
             # A clean merge is what --here asks for, so it counts as what was proposed.
             as_proposed = [replace(e, revision=1) if e.id in merged else e for e in entries]
             _require_ready_for_bulk(gate, as_proposed)
+            if is_set:
+                confirm_if_sent_back(gate, first.task)
         for entry in entries:
             if entry.id in chosen and revision is not None and revision > entry.revision:
                 raise Refusal(

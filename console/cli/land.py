@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.comments import warn_if_agent_stopped
+from console.cli.comments import confirm_if_sent_back, warn_if_agent_stopped
 from console.cli.common import open_gate
 from console.cli.decide import HERE_ADVICE
 from console.cli.filters import task_option
@@ -60,6 +60,8 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
             raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
         for caution in describe.cautions(entry):
             warn(f"Change {entry.id} {caution}.")
+    if waiting:
+        confirm_if_sent_back(gate, task)
     with warn_if_agent_stopped(gate):
         try:
             landed = landing.land(gate, task, {e.id: e.revision for e in waiting}, decider, options)

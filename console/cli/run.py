@@ -31,7 +31,7 @@ _NO_SANDBOX = (
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
 @click.option("--root", metavar="DIR", help="The project.  [default: git's top level, or here]")
 @access_options
-@click.option("--resume", type=TaskId(), metavar="TASK", help="Go on from this task's set.")
+@click.option("--resume", type=TaskId(), metavar="TASK", help="Go on with this task. With no command, reopen its agent or repeat its command.")
 @click.option("--no-sandbox", is_flag=True, help="Only give it the copy. Nothing confines it.")
 def run(
     command: tuple[str, ...],
@@ -47,13 +47,14 @@ def run(
     """
     with imports_without_gc():
         from console.cli.progress_bar import progress_bar
-        from console.cli.run_report import report
-        from proxy.frontend import screens
-        from proxy.run import project_root, task_access
+        from console.cli.run_report import report, report_comments
+        from proxy.frontend import reviews, screens, tasks
+        from proxy.run import conversation, project_root, task_access
         from proxy.run.confinement import Confinement
         from proxy.run.run import Run
 
-    if not (command and command[0]):
+    reopens = resume is not None and not command
+    if not (reopens or (command and command[0])):
         raise click.UsageError("Give the command to run, as in `writegate run -- claude`.")
     if no_sandbox and (access.write or access.network in ("ask", "none")):
         raise click.UsageError(
@@ -63,7 +64,15 @@ def run(
     project = project_root.choose_root(gate, root, resume)
     if not resume:  # A resumed task's workspace may have the program, though the project has not.
         _require_program(command[0], project_root.working_folder(project))
-    flags, access = access, task_access.for_run(gate, access, command, resume)
+    flags = access
+    if resume and reopens:
+        task = tasks.status_of(gate, resume).task
+        command = tuple(conversation.command_to_reopen(task))
+        access = task_access.remembered(task) | flags
+        with suppress(OSError):  # Agents file their conversations by folder.
+            os.chdir(task.folder or project)
+    else:
+        access = task_access.for_run(gate, flags, command, resume)
     if not no_sandbox and (notice := task_access.inherited_notice(flags, access)):
         warn(notice)
     if is_at_terminal():
@@ -76,9 +85,13 @@ def run(
         confinement = _require_sandbox(gate, project, access)
     silence_libraries()
     result = Run(confinement, command, resume, warn, progress_bar).carry_out()
+    comments = reviews.count_waiting(gate, result.record.task)
+    sent_back = reviews.send_back_after_run(gate, result.record.task)
     with suppress(OSError):  # The terminal may have closed, which may be what ended the command.
         report(result)
-        if result.waiting and is_at_terminal() and not screens.is_console_open(gate):
+        report_comments(result.record.task, comments, sent_back)
+        is_ready = result.waiting and not sent_back
+        if is_ready and is_at_terminal() and not screens.is_console_open(gate):
             _offer_review(gate, project)
     exit_as(result.status)
 

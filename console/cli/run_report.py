@@ -1,16 +1,21 @@
 """Print a run's summary on standard error: its files, the next step, and then the rest."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
-from console.text import describe
+from console.text import delivery, describe
 from console.text.generated_files import is_generated
 from console.text.warnings import warn
 from proxy.change.records import ChangeSummary
 from proxy.run import summary
 from proxy.run.finish import RunResult
 from proxy.util.paths import tree_order
+from proxy.util.units import count
+
+if TYPE_CHECKING:
+    from proxy.background.send_back import Delivery
 
 _MOST_LISTED = 10
 _LONGEST_ALIGNED = 48  # A longer path does not push the other rows' totals to the right.
@@ -24,6 +29,15 @@ def report(result: RunResult) -> None:
             click.echo(f"  {line}", err=True)
     for line in summary.notes(result):
         warn(line)
+
+
+def report_comments(task: int, waiting: int, way: "Delivery | None") -> None:
+    """Say what has become of the `waiting` comments that the agent did not get during its run."""
+    if way and way.way == "resume":
+        warn(f"{delivery.outcome(way, task, waiting)} that it had not read, in the background.")
+    elif waiting:
+        cause = f"{count(waiting, 'comment')} did not reach the agent. {way.cause if way else ''}"
+        warn(delivery.nobody_advice(cause.rstrip(), task))
 
 
 def _file_lines(waiting: Sequence[ChangeSummary]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from console.diff.lines import DisplayLine, body_of, max_line_width
 from console.diff.long_lines import LONG
 from console.diff.readable_diff import DisplayedFile, DisplayOptions, display_file
 from console.diff.sections import DiffLine, Divider, FileRows, Row, Section
+from console.text import describe
 from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Hunk
 
@@ -246,6 +247,9 @@ def _comment_lines(placed: PlacedComment, width: int) -> list[str]:
     """Return a line that says what the comment is about, followed by its wrapped text."""
     about = placed.lines if placed.first else "the file" if placed.path else "all of it"
     lines = [f"On {about}" + (", changed since" if placed.outdated else "")]
+    if placed.reverted:
+        name = describe.short_path(placed.path, placed.comment.root)
+        lines = [f"Reverted: {name}" + (f", {about}" if placed.first else "")]
     for shown in map(DisplayLine, placed.comment.text.split("\n")):
         cuts = pairwise([*shown.breaks(width), len(shown.text)])
         lines += [shown.text[start:stop] for start, stop in cuts]

@@ -116,7 +116,8 @@ class Painter:
         yield Segment(aside.rjust(room - cell_len(text)), style(palette.muted, background))
 
     def _comment(self, placed: PlacedComment, line_in_row: int) -> list[Segment]:
-        palette, layout, sent = self.palette, self.layout, placed.comment.sent
+        palette, layout, comment = self.palette, self.layout, placed.comment
+        sent = comment.sent and not comment.waiting
         foreground, background = palette.muted if sent else palette.amber, palette.surface
         text, room = layout.comment(placed)[line_in_row], layout.comment_width
         text_style = (
@@ -124,7 +125,7 @@ class Painter:
             if line_in_row
             else style(foreground, background)
         )
-        aside = "" if line_in_row else "sent " if sent else "not sent yet "
+        aside = "" if line_in_row else f"{comment.state} "
         text = set_cell_size(text, max(room + 1 - len(aside), 0))
         return Segment.adjust_line_length(
             [

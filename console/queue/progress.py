@@ -51,7 +51,7 @@ def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
             if unsent := [comment for comment in comments if not comment.sent]:
                 progress.to_send.add(task)
                 _note_comments(progress, rows, unsent)
-            if any(c.requested and (c.sent or 0) > latest.created for c in comments):
+            if reviews.is_sent_back(gate, task):
                 progress.sent_back.add(task)
     return progress
 

@@ -9,12 +9,13 @@ from typing import Any
 from textual.app import App
 
 from console.diff.choices import Choices, in_words
-from console.text import describe
+from console.text import delivery, describe
 from console.text.installs import install_advice
 from console.widgets.bars import working
 from console.widgets.dialogs import Confirm, show_advice, show_problem
 from proxy.change.kinds import Kind
 from proxy.change.records import ChangeSummary
+from proxy.frontend import reviews
 from proxy.gate import bulk, decisions
 from proxy.queue import dependencies
 from proxy.queue.state import Gate
@@ -51,7 +52,10 @@ async def approve_all(
         return None
     omitted = [choices.among([e.id for e in group]) for group in ready]
     where = f" in {describe.short_path(project)}" if project else ""
-    terms = [*_summary(chosen, skipped, omitted, project)]
+    sets = sorted({entry.task for entry in chosen if entry.staged})
+    sent_back = [task for task in sets if reviews.is_sent_back(gate, task)]
+    terms = [(f"! {delivery.SENT_BACK.format(task=task)}", "amber") for task in sent_back]
+    terms += _summary(chosen, skipped, omitted, project)
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):
         return None

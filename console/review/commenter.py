@@ -10,18 +10,18 @@ from console.diff.change_view import ChangeView
 from console.diff.file_diff import NEW, OLD
 from console.look import keys
 from console.review.loader import ReviewLoader
-from console.text import describe
+from console.text import delivery, describe
 from console.text.escape import visible, visible_lines
+from console.widgets.bars import working
 from console.widgets.dialogs import show_problem
 from console.widgets.text_prompt import TextPrompt
 from proxy.change.comments import PlacedComment, quotation
 from proxy.change.records import ChangeSummary
 from proxy.frontend import changes, reviews
 from proxy.gate import decisions
-from proxy.gate.change_requests import request_changes
 from proxy.queue.state import Gate
 from proxy.review import comments, outbox
-from proxy.util.errors import EXPECTED
+from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import count
 
 _HINT = "For the agent. It goes with your decision"
@@ -67,14 +67,17 @@ class Commenter:
         title = f"Send back to {visible(about.agent)}"
         if unsent:
             title += f", with {count(unsent, 'comment')}"
-        effect = (
-            "Its work stays here, and it can change it."
-            if about.staged
-            else "This call is rejected."
-        )
+        effect = await self._forecast(about) if about.staged else "This call is rejected."
         hint = "Anything to add, if you like" if unsent else "What should be different?"
         ask = partial(TextPrompt, title, hint, "send", about=[effect])
         await self._ask(ask, partial(self._request, about))
+
+    async def _forecast(self, about: ChangeSummary) -> str:
+        try:
+            way = await asyncio.to_thread(reviews.expected_delivery, self._gate, about.task)
+        except EXPECTED as error:
+            return explain(error)
+        return delivery.forecast(way)
 
     async def remove_at_cursor(self) -> None:
         if not (placed := self.comment_at_cursor):
@@ -95,8 +98,8 @@ class Commenter:
         answered, but its client still receives the comments.
         """
         for task in reviews.with_undelivered_comments(self._gate, gone):
-            advice = f"To paste your comments, run: {_prompt_command(task)}"
-            show_problem(self._view.app, f"Its agent is not connected. {advice}")
+            can_resume = reviews.expected_delivery(self._gate, task).way == "resume"
+            show_problem(self._view.app, delivery.after_decision(task, can_resume))
 
     def _new_comment(
         self, about: ChangeSummary
@@ -140,20 +143,19 @@ class Commenter:
         if not text:
             await asyncio.to_thread(reviews.remove_comment, self._gate, number)
             return "Removed the comment"
-        await asyncio.to_thread(comments.reword, self._gate, number, text)
+        await asyncio.to_thread(reviews.reword_comment, self._gate, number, text)
         return "Saved the comment"
 
     async def _request(self, about: ChangeSummary, text: str) -> str:
-        gone = self._loader.has_gone(about.task)
-        done = await asyncio.to_thread(
-            request_changes, self._gate, about.task, self._by, text, [about.id]
-        )
-        if gone:
-            key = keys.named("copy_comments")
-            show_problem(
-                self._view.app, f"Its agent is not connected. Press {key} to copy them as a prompt."
-            )
-        return f"✓ Sent {count(done.sent, 'comment')}"
+        arguments = self._gate, about.task, self._by, text, [about.id]
+        with working(self._view.app, "Sending it back"):
+            request, way = await asyncio.to_thread(reviews.send_back, *arguments)
+        outcome = delivery.outcome(way, about.task, request.comments)
+        if not way.cause:
+            return f"✓ {outcome}"
+        key = keys.named("copy_comments")
+        show_problem(self._view.app, f"{way.cause} Press {key} to copy them as a prompt.")
+        return outcome
 
     async def _copy(self) -> str:
         task = about.task if (about := self._latest_change()) else self._loader.latest_task
@@ -163,7 +165,8 @@ class Commenter:
         # The text will be pasted into a terminal, so an agent's control characters are escaped.
         self._view.app.copy_to_clipboard(visible_lines(outbox.as_prompt(wanted)))
         # Terminals do not report whether the copy succeeded.
-        self._view.app.notify(f"If nothing pastes, run: {_prompt_command(task)}", markup=False)
+        advice = f"If nothing pastes, run: {delivery.prompt_command(task)}"
+        self._view.app.notify(advice, markup=False)
         return f"✓ Copied {count(len(wanted), 'comment')} as a prompt"
 
     def _latest_change(self) -> ChangeSummary | None:
@@ -198,7 +201,3 @@ class Commenter:
             return False
         self._loader.reload()
         return True
-
-
-def _prompt_command(task: int) -> str:
-    return f"writegate comments --task {task} --prompt"

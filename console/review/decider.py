@@ -14,7 +14,7 @@ from console.review.commenter import Commenter
 from console.review.editor import EditorDraft
 from console.review.loader import ReviewLoader
 from console.review.notices import cautions_by_file
-from console.text import describe
+from console.text import delivery, describe
 from console.text.escape import visible
 from console.text.installs import install_advice
 from console.widgets.bars import working
@@ -276,6 +276,8 @@ def reasons_to_confirm(
     """Return the lines of a confirmation dialog. With no lines, one key approves the change."""
     change, warnings = review.change, []
     viewed = loader.review_document.viewed if loader.review_document else 0
+    if change.staged and loader.is_sent_back(change.task):
+        warnings.append((delivery.SENT_BACK.format(task=change.task), "amber"))
     if change.kind == Kind.SET and not change.plan.rewrite:
         warnings.append((f"{_count_outcomes(review)}  {describe.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):

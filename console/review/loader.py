@@ -27,7 +27,7 @@ from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stat_digest
 from proxy.frontend import agents, changes, hosts
 from proxy.frontend.changes import Bookmark
-from proxy.frontend.reviews import notes_on
+from proxy.frontend.reviews import is_sent_back, notes_on
 from proxy.queue.shared_paths import SharedPaths
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
@@ -85,6 +85,9 @@ class ReviewLoader:
         if shared != self._shared:
             self._shared = shared
             self.reload()
+
+    def is_sent_back(self, task: int) -> bool:
+        return is_sent_back(self._gate, task)
 
     def has_gone(self, task: int) -> bool:
         return self.connected_tasks is not None and task not in self.connected_tasks

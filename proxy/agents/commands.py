@@ -32,6 +32,17 @@ def agent_of_command(command: Sequence[str]) -> AgentSpec | None:
     return next((one for one in AGENTS.values() if one.client().program == words[0]), None)
 
 
+def launcher_of(command: Sequence[str], agent: AgentSpec) -> tuple[str, ...]:
+    """Return the words with which `command` starts the agent, or else the agent's program."""
+    program = agent.client().program
+    for end in range(1, len(command) + 1):
+        if agent_of_command(command[:end]) is agent:
+            # After `npx --package NAME`, the program is named too.
+            is_named_next = end > 2 and tuple(command[end : end + 1]) == (program,)
+            return tuple(command[: end + 1 if is_named_next else end])
+    return (program,)
+
+
 def agent_named(name: str) -> AgentSpec:
     """Return the agent with this name or this program, such as `claude-code` or `claude`."""
     for agent in AGENTS.values():

@@ -1,6 +1,7 @@
 """Describe an agent's headless mode: its command lines, and what the events in its output mean."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,6 +10,8 @@ from proxy.agents.client_config import Json
 from proxy.agents.network import values_at
 
 CONVERSATION = "{conversation}"  # In a command line, this stands for the conversation's id.
+# The id goes on a command line, where it must not be taken for an option.
+CONVERSATION_ID = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 # The first of these arguments that a tool's call has says most about the call.
 _TELLING_ARGUMENTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query")
 
@@ -44,6 +47,9 @@ class HeadlessMode:
     reopen: tuple[str, ...]  # This opens the conversation in the agent's own screen.
     read: Callable[[Json], Iterable[AgentEvent]]
     variables: Mapping[str, str] = field(default_factory=dict)
+    # In the agent's first folder, this matches where conversations are saved, if that is not the
+    # folder's `conversations`.
+    saved_in: str = ""
 
 
 def with_conversation(command: Iterable[str], conversation: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from proxy import system
 from proxy.agents.client_config import (
@@ -87,6 +87,13 @@ class AgentSpec:
             with suppress(OSError), open(path, encoding="utf-8", errors="replace") as config:
                 own += re.findall(self.key_setting, config.read(), re.MULTILINE)
         return {name for name in names if any(fnmatchcase(name, pattern) for pattern in own)}
+
+    def saved_conversation(self, path: str, read: Callable[[str], BinaryIO], since: float) -> str:
+        """Return the id of the conversation in a file that was written after `since`, or "".
+
+        `read` opens a file. Its content is the agent's, and so cannot be trusted.
+        """
+        return "".join(re.findall(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", path)[-1:])
 
     def hooks_file(self, config: str, project: bool) -> str:
         """Return the file for hooks that goes with `config`, the file for servers."""

@@ -4,10 +4,10 @@ import os
 import shutil
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from proxy.agents.commands import agent_named, agent_of_command
+from proxy.agents.commands import agent_named, agent_of_command, launcher_of
 from proxy.agents.headless import CONVERSATION, with_conversation
 from proxy.agents.registry import AGENTS
 from proxy.agents.spec import AgentSpec
@@ -43,6 +43,7 @@ class BackgroundAgent:
     spec: AgentSpec | None
     table: AgentTable
     table_name: str
+    launcher: tuple[str, ...] = ()  # These words start a known agent, as `npx PACKAGE` does.
 
     @property
     def access(self) -> Access:
@@ -50,7 +51,7 @@ class BackgroundAgent:
 
     @property
     def program(self) -> str:
-        return os.path.expanduser(self.table.start[0]) if self.table.start else self.name
+        return os.path.expanduser((self.table.start or self.launcher or [self.name])[0])
 
     @property
     def can_resume(self) -> bool:
@@ -77,7 +78,7 @@ class BackgroundAgent:
         if not task.resume_id:
             return self.starting("\n\n".join(dict.fromkeys(filter(None, (task.prompt, prompt)))))
         command = with_conversation(self.spec.headless.resume, task.resume_id)
-        return Invocation(command, prompt, task.resume_id)
+        return Invocation([*(self.launcher or command[:1]), *command[1:]], prompt, task.resume_id)
 
 
 def choose(config: Config, name: str | None, folder: str) -> BackgroundAgent:
@@ -138,7 +139,7 @@ def of_task(config: Config, task: Task) -> BackgroundAgent:
         raise Refusal(f"The config's [agent.{agent.name}] has no `resume` command.")
     if not (agent.table.start or task.resume_id or task.prompt):
         raise Refusal(f"The id of task {task.id}'s conversation is not known.")
-    return agent
+    return replace(agent, launcher=launcher_of(task.command, agent.spec)) if agent.spec else agent
 
 
 def _with_prompt(template: Sequence[str], prompt: str) -> list[str]:

@@ -77,6 +77,7 @@ def check_resumable(gate: Gate, number: int) -> None:
     project = project_root.choose_root(gate, None, number)
     _check_config(gate)
     agent = choice.of_task(gate.config.current(), task)
+    _check_unattended(task)
     if not (task.last_run and task.last_run.is_checking):
         last_run.require_over(gate, number)
         lease.require_ended(gate, number)
@@ -85,6 +86,17 @@ def check_resumable(gate: Gate, number: int) -> None:
     if not (state and state.is_whole) and (cause := task_branch.away(gate, number)):
         raise Refusal(cause)
     _check_sandbox(gate, project, task_access.remembered(task))
+
+
+def _check_unattended(task: Task) -> None:
+    """Refuse where the agent's own permission prompts may have guarded what the sandbox did not."""
+    access = task_access.remembered(task)
+    if not task.prompt and (access.write or access.network == "open"):
+        flag = "--write" if access.write else "--open-network"
+        raise Refusal(
+            f"Task {task.id} ran on your terminal with {flag}, so its agent is not resumed "
+            f"without its permission prompts. Open it yourself: writegate run --resume {task.id}"
+        )
 
 
 def _check_prompt(prompt: str) -> None:

@@ -5,13 +5,14 @@ import time
 from contextlib import nullcontext
 from dataclasses import replace
 
-from proxy.background import choice, streams
+from proxy.background import choice, send_back, streams
 from proxy.background.output import OutputLog
 from proxy.background.transcript import Transcript
 from proxy.change.tasks import Task
 from proxy.gate import notify
 from proxy.queue import dependencies, task_branch, task_status
 from proxy.queue.state import Gate
+from proxy.review import outbox
 from proxy.run import last_run, project_root, summary, task_access
 from proxy.run.check import CheckRun
 from proxy.run.confinement import Confinement
@@ -40,7 +41,8 @@ class Supervisor:
         problem = ""
         try:
             result, problem = self._run_agent()
-            if result.waiting and not (result.status or problem):
+            goes_on = send_back.is_due(self._gate, self._number)
+            if result.waiting and not (result.status or problem or goes_on):
                 self._check()
         except EXPECTED as error:
             self._say(problem := explain(error))
@@ -49,6 +51,8 @@ class Supervisor:
             raise
         finally:
             last_run.update(self._gate, self._number, problem=problem, ended=time.time())
+            if (delivery := send_back.after_run(self._gate, self._number)) and delivery.cause:
+                self._say(f"Your comments were not sent. {delivery.cause}")
             notify.task_ended(self._gate, task_status.of_task(self._gate, self._number), self._say)
 
     def _run_agent(self) -> tuple[RunResult, str]:
@@ -119,7 +123,9 @@ class Supervisor:
             run = task.last_run and replace(task.last_run, has_prompt=True)
             return replace(task, resume_id=conversation or task.resume_id, last_run=run)
 
-        self._gate.tasks.update(self._number, change)
+        with self._gate.db.transaction():
+            self._gate.tasks.update(self._number, change)
+            outbox.mark_received(self._gate, self._number, self._run.prompt)
 
     def _show_prompt(self) -> None:
         prompt = self._run.prompt.strip()

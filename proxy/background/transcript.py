@@ -6,15 +6,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from proxy.agents.headless import AgentEvent, HeadlessMode
+from proxy.agents.headless import CONVERSATION_ID, AgentEvent, HeadlessMode
 from proxy.change.secrets.masking import mask_credentials
 from proxy.util.units import count
 
 LONGEST_WORDS = 20_000
 _LONGEST_LINE, _LONGEST_BRIEF_LINE = 4000, 300
 _MOST_BRIEF_LINES, _MOST_PLAIN_CLOSING_LINES = 6, 20
-# The id goes on a command line, where it must not be taken for an option.
-_CONVERSATION_ID = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\))")
 
 
@@ -74,7 +72,7 @@ class Transcript:
         if kind == "conversation":
             if not self._has_begun:
                 self._has_begun = True
-                self._begun(text if _CONVERSATION_ID.fullmatch(text) else "")
+                self._begun(text if CONVERSATION_ID.fullmatch(text) else "")
         elif not (text := text.strip("\n")).strip():
             return
         elif kind == "words":

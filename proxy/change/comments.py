@@ -37,9 +37,17 @@ class Comment:
     content: File | None = None  # This is the version of the file that has the lines.
     encoding: str = "utf-8"
     quote: str = ""  # This is the text of the lines.
-    sent: float | None = None
+    sent: float | None = None  # This is when the person let the comment go, with a decision.
+    waiting: bool = False  # The person has let it go, but no agent has it yet.
     requested: bool = False  # The comment was sent with a request for changes.
     closed: bool = False  # The work that the comment is about has been approved.
+
+    @property
+    def state(self) -> str:
+        """Return the words for how far the comment has come. "sent" means that an agent has it."""
+        if self.waiting:
+            return "waiting for the agent"
+        return "sent" if self.sent else "not sent yet"
 
 
 class PlacedComment(NamedTuple):
@@ -51,6 +59,7 @@ class PlacedComment(NamedTuple):
     last: int
     quote: str
     outdated: bool = False  # The lines were rewritten or removed after the comment was written.
+    reverted: bool = False  # No pending change touches the file any more.
 
     @property
     def lines(self) -> str:

@@ -25,6 +25,7 @@ class LastRun:
     prompt: str = ""  # Only a run in the background has a prompt.
     resumes: bool = False  # The prompt goes on with the task's conversation.
     has_prompt: bool = False  # The agent has received the prompt.
+    listens: bool = False  # A hook or a server inside the run has asked for the agent's messages.
     is_checking: bool = False  # The agent has ended, and the config's `check` has begun.
     stop_requested: bool = False
     stopped: bool = False  # The person ended the command, with `stop` or with Ctrl-C.

@@ -1,16 +1,21 @@
 """Let a front end read and update a review in progress: its comments and its viewed files."""
 
 import time
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
 from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
 from proxy.queue import task_status
 from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
-from proxy.review import comments
+from proxy.review import comments, outbox
 from proxy.review.file_list import Steps
+
+if TYPE_CHECKING:
+    from proxy.background.send_back import Delivery
+    from proxy.gate.change_requests import ChangeRequest
 
 
 class ReviewNotes(NamedTuple):
@@ -27,7 +32,7 @@ def notes_on(gate: Gate, task: int) -> ReviewNotes:
 
 def count_unsent(gate: Gate, task: int) -> int:
     """Return how many comments a request for changes would send."""
-    return sum(not comment.sent for comment in gate.reviews.comments(task))
+    return sum(c.waiting or not c.sent for c in gate.reviews.comments(task))
 
 
 def set_viewed(gate: Gate, task: int, files: Mapping[str, Steps], viewed: bool) -> None:
@@ -41,7 +46,67 @@ def set_viewed(gate: Gate, task: int, files: Mapping[str, Steps], viewed: bool) 
 
 
 def remove_comment(gate: Gate, number: int) -> None:
-    gate.reviews.remove(number)
+    """Remove a comment. If it was waiting for its agent, the agent never gets it."""
+    with _rewriting(gate, number):
+        gate.reviews.remove(number)
+
+
+def reword_comment(gate: Gate, number: int, text: str) -> None:
+    with _rewriting(gate, number):
+        comments.reword(gate, number, text)
+
+
+@contextmanager
+def _rewriting(gate: Gate, number: int) -> Iterator[None]:
+    with gate.db.transaction():
+        comment = gate.reviews.comment(number)
+        yield
+        if comment.waiting and comment not in gate.reviews.comments(comment.task):
+            outbox.post_again(gate, comment.task)
+
+
+def is_sent_back(gate: Gate, number: int) -> bool:
+    """Return True if changes were requested of the task, and its agent has yet to answer."""
+    requests = [c for c in gate.reviews.comments(number) if c.requested and c.sent and not c.closed]
+    if not requests:
+        return False
+    if any(comment.waiting for comment in requests):
+        return True
+    asked, task = max(comment.sent or 0 for comment in requests), gate.tasks.get(number)
+    if (run := task.last_run) and run.prompt and task_status.has_live_run(gate, task):
+        return not run.is_checking
+    if run and run.ended > asked:  # The answer may be to revert a file, or to change nothing.
+        return False
+    return all(entry.created < asked for entry in gate.changes.of_task(number, ["pending"]))
+
+
+def expected_delivery(gate: Gate, task: int) -> "Delivery":
+    """Return how comments would reach the task's agent if they were sent back now."""
+    from proxy.background import send_back
+
+    return send_back.expected(gate, task)
+
+
+def send_back(
+    gate: Gate, task: int, by: str, text: str = "", only: Collection[int] | None = None
+) -> tuple["ChangeRequest", "Delivery"]:
+    """Request changes, and resume the task's agent if it has ended. This can take a moment."""
+    from proxy.background import send_back
+
+    return send_back.send_back(gate, task, by, text, only)
+
+
+def send_back_after_run(gate: Gate, task: int) -> "Delivery | None":
+    """Deliver the request for changes that a run's agent did not get, if there is one."""
+    if not gate.reviews.has_unread_messages(task):
+        return None
+    from proxy.background import send_back
+
+    return send_back.after_run(gate, task)
+
+
+def count_waiting(gate: Gate, task: int) -> int:
+    return sum(comment.waiting for comment in gate.reviews.comments(task))
 
 
 def comments_by_task(gate: Gate, task: int | None) -> list[list[PlacedComment]]:
@@ -78,5 +143,5 @@ class ConnectedTasks:
     def tasks_with_no_reader(self) -> list[int]:
         """Return the tasks that were sent comments meanwhile, and had no agent to read them."""
         every = self._gate.reviews.comments()
-        sent = {comment.task for comment in every if (comment.sent or 0) >= self._since}
+        sent = {comment.task for comment in every if comment.waiting and (comment.sent or 0) >= self._since}
         return sorted(sent - self._connected)

@@ -91,7 +91,7 @@ def reword(gate: Gate, number: int, text: str) -> Comment:
     with gate.db.transaction():
         if (comment := gate.reviews.comment(number)).text == _validate_text(text):
             return comment
-        return gate.reviews.put(replace(comment, text=_validate_text(text), sent=None))
+        return gate.reviews.put(replace(comment, text=_validate_text(text), sent=None, waiting=False))
 
 
 def current(gate: Gate, task: int) -> list[PlacedComment]:
@@ -110,8 +110,28 @@ def current(gate: Gate, task: int) -> list[PlacedComment]:
     for comment in (comment for comment in comments if comment.id not in known):
         on_disk = comment.closed and not comment.removed and comment.path
         text = _content_lookup([])(comment.path) if on_disk else comment.content
-        found.append(placed_in(comment, comment.path, text))
+        is_reverted = bool(comment.path and not comment.closed)
+        found.append(placed_in(comment, comment.path, text)._replace(reverted=is_reverted))
     return in_order(found)
+
+
+def left_behind(gate: Gate, task: int, comments: Sequence[Comment]) -> list[PlacedComment]:
+    """Return those of the task's comments that are about none of its pending changes.
+
+    That happens when the agent reverts a file, or replaces the change that a comment was on.
+    """
+    if not comments:
+        return []
+    entries = gate.changes.of_task(task, ["pending"])
+    ids, paths = {entry.id for entry in entries}, {p for entry in entries for p in entry.paths}
+    if not (rest := [c for c in comments if not (c.path in paths or c.change in ids)]):
+        return []
+    known = {c.id for c, _ in about(rest, [gate.changes.get(entry.id) for entry in entries])}
+    return [
+        PlacedComment.as_written(comment, comment.path)._replace(reverted=bool(comment.path))
+        for comment in rest
+        if comment.id not in known
+    ]
 
 
 def placed_in_changes(

@@ -3,9 +3,8 @@
 The comments of one decision are posted together, in the same transaction as the decision.
 """
 
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +15,7 @@ from proxy.review import agent_messages, comments
 from proxy.store.errors import StoreError
 from proxy.util.paths import relative, within
 
-REPLY_CHARACTERS = 60_000  # One reply has room for this many characters of comments.
+REPLY_BYTES = 60_000  # One reply has room for this much of the comments.
 APPROVED = "The person approved {what}, with comments. Act on them in a further change."
 REJECTED = "The person rejected {what}, with comments."
 PROMPT = "I have reviewed your changes. Please address these comments."
@@ -71,11 +70,54 @@ class Outbox:
         reviews = self._gate.reviews
         with suppress(StoreError):  # If this fails, the comments wait for the next call.
             if reviews.has_unread_messages(self._task):
-                pages = reviews.take_unread_messages(self._task, REPLY_CHARACTERS)
-                if reviews.has_unread_messages(self._task):
-                    pages.append(_MORE_COMMENTS)
-                return "\n\n".join(pages)
+                with self._gate.db.transaction(durable=False):
+                    pages = _oldest_that_fit(reviews.unread_messages(self._task), REPLY_BYTES)
+                    reviews.mark_read(self._task, pages)
+                    more = [_MORE_COMMENTS] if reviews.has_unread_messages(self._task) else []
+                return "\n\n".join([*pages.values(), *more])
         return ""
+
+
+def waiting_text(gate: Gate, task: int, room: int) -> str:
+    """Return the unread comments that fit in a prompt of `room` bytes. They stay unread."""
+    pages = _oldest_that_fit(gate.reviews.unread_messages(task), room)
+    return _as_argument("\n\n".join(pages.values()))
+
+
+def mark_received(gate: Gate, task: int, prompt: str) -> None:
+    """Record that the agent has the comments that are in its prompt."""
+    with gate.db.transaction():
+        unread = gate.reviews.unread_messages(task).items()
+        if received := [number for number, page in unread if _as_argument(page) in prompt]:
+            gate.reviews.mark_read(task, received)
+
+
+def post_again(gate: Gate, task: int) -> None:
+    """Write the unread messages anew, after a waiting comment was reworded or removed."""
+    with gate.db.transaction():
+        stale = gate.reviews.unread_messages(task)
+        waiting = [placed for placed in comments.current(gate, task) if placed.comment.waiting]
+        for page in _pages(PROMPT, waiting):
+            gate.reviews.post(task, page)
+        gate.reviews.mark_read(task, stale)
+
+
+def _oldest_that_fit(pages: Mapping[int, str], room: int) -> dict[int, str]:
+    """Return the first pages that fit in `room` bytes, and always at least one."""
+    taken: dict[int, str] = {}
+    for number, page in pages.items():
+        if (room := room - _size(f"{page}\n\n")) < 0 and taken:
+            break
+        taken[number] = page
+    return taken
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _as_argument(text: str) -> str:
+    return text.replace("\0", "\ufffd")  # No command line can hold a NUL.
 
 
 @dataclass(frozen=True)
@@ -100,7 +142,8 @@ class CommentBatch:
             for page in _pages(self.opening, fresh):
                 gate.reviews.post(self.task, page)
             stored |= {
-                p.comment.id: replace(p.comment, sent=now, requested=self.is_request) for p in fresh
+                p.comment.id: replace(p.comment, sent=now, waiting=True, requested=self.is_request)
+                for p in fresh
             }
             for number in (settled & stored.keys()) | {p.comment.id for p in fresh}:
                 comment = stored[number]
@@ -117,29 +160,26 @@ def with_decision(
     what = f"change {changes[0].id}" if len(changes) == 1 else f"{len(changes):,} changes"
     opening = (APPROVED if result else REJECTED).format(what=what)
     unsent = [placed for placed in here if not placed.comment.sent]
-    return CommentBatch(
-        task, opening, unsent + _orphaned_comments(gate, task, here), here if result else ()
-    )
+    orphans = _orphaned_comments(gate, task, here)
+    unsent += [placed for placed in orphans if not placed.comment.sent]
+    is_last = len(gate.changes.of_task(task, ["pending"])) <= len(changes) if orphans else False
+    closing = [*here, *orphans] if is_last else here
+    return CommentBatch(task, opening, unsent, closing if result else ())
 
 
 def _orphaned_comments(gate: Gate, task: int, here: Sequence[PlacedComment]) -> list[PlacedComment]:
-    """Return the unsent comments whose change was withdrawn, and so will never be decided."""
+    """Return the open comments whose change was withdrawn, and so will never be decided."""
     known = {placed.comment.id for placed in here}
-    if not (rest := [c for c in gate.reviews.comments(task) if not (c.sent or c.id in known)]):
-        return []
-    waiting = [gate.changes.get(entry.id) for entry in gate.changes.of_task(task, ["pending"])]
-    known = {comment.id for comment, _ in comments.about(rest, waiting)}
-    return [
-        PlacedComment.as_written(comment, comment.path)
-        for comment in rest
-        if comment.id not in known
-    ]
+    rest = [c for c in gate.reviews.comments(task) if not (c.closed or c.id in known)]
+    return comments.left_behind(gate, task, rest)
 
 
 def latest_round(placed: Sequence[PlacedComment]) -> list[PlacedComment]:
-    """Return the comments that are unsent, or else the comments that were sent last."""
-    last = max((p.comment.sent or math.inf for p in placed), default=None)
-    return [p for p in placed if (p.comment.sent or math.inf) == last]
+    """Return the comments that no agent has yet, or else the comments that were sent last."""
+    if undelivered := [p for p in placed if p.comment.waiting or not p.comment.sent]:
+        return undelivered
+    last = max((p.comment.sent or 0 for p in placed), default=None)
+    return [p for p in placed if p.comment.sent == last]
 
 
 def as_prompt(placed: Sequence[PlacedComment]) -> str:
@@ -150,7 +190,7 @@ def as_prompt(placed: Sequence[PlacedComment]) -> str:
 def _pages(opening: str, placed: Sequence[PlacedComment]) -> Iterator[str]:
     page = ""
     for paragraph in _paragraphs(opening, placed) if placed else ():
-        if len(page) + len(paragraph) > REPLY_CHARACTERS:
+        if page and _size(page) + _size(paragraph) > REPLY_BYTES:
             yield page
             page = "More of the person's comments:"
         page = f"{page}\n\n{paragraph}".lstrip()
@@ -177,6 +217,8 @@ def place_of(placed: PlacedComment, root: str) -> Iterator[str]:
         name += f"-{placed.last}"
     if comment.removed:
         name += " (in the old text: the change removes this)"
+    elif placed.reverted:
+        name += " (the pending work no longer changes this file)"
     yield name
     if placed.first:
         yield from (f"> {line}" for line in placed.quote.split("\n"))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from proxy.network.private import check_local_port
 from proxy.network.variables import names_a_proxy
 from proxy.queue.coverage import opened_secrets
 from proxy.queue.state import Gate
-from proxy.run import hidden, home_view, notices
+from proxy.run import comment_hook, hidden, home_view, notices
 from proxy.run.network import summary
 from proxy.run.network.host_gate import HostGate, NetworkListener
 from proxy.run.network.known_hosts import KnownHosts
@@ -125,6 +125,8 @@ class Confinement:
             notice_files = notices.without_sandbox(workspace, take_messages)
         with notice_files:
             policy = _with_task(self._policy(workspace, launch.command), agent)
+            if self.agent and agent.task:  # A trial has no task of its own, and gets no comments.
+                policy = _with_comment_hook(policy, self.agent)
             if self.has_own_network:
                 return self._run_behind_proxy(policy, launch, Requester(self.gate, agent))
             return self.backend.run(policy, launch)
@@ -170,9 +172,19 @@ def _with_task(policy: Policy, agent: Agent) -> Policy:
     return replace(policy, variables={**policy.variables, "WRITEGATE_TASK": str(task)})
 
 
+def _with_comment_hook(policy: Policy, agent: AgentSpec) -> Policy:
+    return _with_files(policy, comment_hook.files_for(agent, policy.home) if policy.home else {})
+
+
 def _without_start_up_downloads(policy: Policy, agent: AgentSpec) -> Policy:
-    home = policy.home and replace(policy.home, added=dict(agent.network.files()))
-    return replace(policy, home=home, variables={**agent.network.variables, **policy.variables})
+    policy = _with_files(policy, agent.network.files())
+    return replace(policy, variables={**agent.network.variables, **policy.variables})
+
+
+def _with_files(policy: Policy, files: Mapping[str, bytes]) -> Policy:
+    """Add files to the command's private home, for the length of the run."""
+    home = policy.home and replace(policy.home, added={**policy.home.added, **files})
+    return replace(policy, home=home)
 
 
 def _sandbox_backend(state: str) -> Backend:

@@ -127,7 +127,7 @@ def _recover_folder(gate: Gate, folder: str, report: Callable[[str], object]) ->
 
 def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -> None:
     from proxy.gate.session import Session
-    from proxy.run import finish, last_run, summary
+    from proxy.run import conversation, finish, last_run, summary
     from proxy.run.unreviewed import Unreviewed
     from proxy.sandbox import no_sandbox
     from proxy.workspace.contents import Contents
@@ -160,6 +160,7 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
             pass
         return
     days = gate.config.current().keep_days
+    conversation.remember(gate, record.task, workspace.home)
     record = finish.end_run(record, workspace, last_scan, unreviewed)
     last_run.update(gate, record.task, left_changes=bool(waiting))
     ended = finish.RunResult(record, days, unreviewed=unreviewed)

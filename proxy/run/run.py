@@ -12,7 +12,7 @@ from proxy.change.records import Agent
 from proxy.disk.git.repository import Head, Repository
 from proxy.gate.session import Session
 from proxy.queue import task_branch
-from proxy.run import last_run, project_root, recovery, task_access
+from proxy.run import conversation, last_run, project_root, recovery, task_access
 from proxy.run.confinement import Confinement
 from proxy.run.finish import (
     RunResult,
@@ -66,6 +66,7 @@ class Run:
         self._backend = confinement.backend
         self._resumed, self._say, self._bar = resumed or 0, say, bar
         self._remarks: list[str] = []
+        self._is_listening = False
 
     def carry_out(self) -> RunResult:
         with self.opened(), ExitStack() as until_end:
@@ -121,6 +122,8 @@ class Run:
         """Queue the last changes, apply the allowed ones if `status` is 0, and end the run."""
         self._follow_head()
         record, changes = self._record, self.sync.set
+        folder = project_root.working_folder(self._root)
+        conversation.remember(self._gate, record.task, self.workspace.home, folder)
         result = RunResult(record, self._gate.config.current().keep_days, status)
         assert self.workspace.tree.top
         with self._bar("Queueing its changes") as progress:
@@ -246,6 +249,10 @@ class Run:
 
     def _take_messages(self) -> str:
         with self.sync.paused():
+            if not self._is_listening:
+                self._is_listening = True
+                with suppress(StoreError):  # The messages matter more.
+                    last_run.update(self._gate, self._record.task, listens=True)
             self._session.scope()
             return self._session.take_messages()
 

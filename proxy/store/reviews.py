@@ -1,7 +1,7 @@
 """Store review comments, unread messages for agents, and which files the user has viewed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -59,20 +59,20 @@ class Reviews:
     def has_unread_messages(self, task: int) -> bool:
         return bool(self._db.query("SELECT 1 FROM letters WHERE task = ? LIMIT 1", task))
 
-    def take_unread_messages(self, task: int, room: int) -> list[str]:
-        """Remove and return the oldest unread messages that fit in `room` characters.
+    def unread_messages(self, task: int) -> dict[int, str]:
+        """Return the task's unread messages by their ids, oldest first."""
+        rows = self._db.query("SELECT id, record FROM letters WHERE task = ? ORDER BY id", task)
+        return {number: self._load(record, str) for number, record in rows}
 
-        The oldest message is returned even if it does not fit.
-        """
-        taken: list[str] = []
+    def mark_read(self, task: int, numbers: Iterable[int]) -> None:
+        """Remove these messages. With the task's last one, its comments have all been received."""
         with self._db.transaction(durable=False):  # At worst, a power cut repeats a message.
-            sql = "SELECT id, record FROM letters WHERE task = ? ORDER BY id"
-            for number, record in self._db.query(sql, task):
-                if (room := room - len(text := self._load(record, str))) < 0 and taken:
-                    break
-                taken.append(text)
+            for number in numbers:
                 self._db.query("DELETE FROM letters WHERE id = ?", number)
-        return taken
+            if not self.has_unread_messages(task):
+                for comment in self.comments(task):
+                    if comment.waiting:
+                        self.put(replace(comment, waiting=False))
 
     def viewed(self, task: int) -> dict[str, Viewed]:
         rows = self._db.query("SELECT record FROM viewed WHERE task = ?", task)

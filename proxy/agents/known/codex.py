@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO
 
 from proxy.agents.client_config import (
     ClientSpec,
@@ -83,6 +84,11 @@ class _Codex(AgentSpec):
         """Return the workspace folder, which Codex sends with a patch that follows a `cd`."""
         folder = call.message.get("workspace_cwd")
         return folder if isinstance(folder, str) else None
+
+    def saved_conversation(self, path: str, read: Callable[[str], BinaryIO], since: float) -> str:
+        with read(path) as file:
+            is_subagents = re.search(rb'"source": ?\{ ?"subagent"', file.readline(1 << 20))
+        return "" if is_subagents else super().saved_conversation(path, read, since)
 
     def hooks_file(self, config: str, project: bool) -> str:
         return os.path.join(os.path.dirname(config), "hooks.json")
@@ -226,6 +232,7 @@ _HEADLESS = HeadlessMode(
     resume=("codex", "exec", "resume", *_UNATTENDED, CONVERSATION, "-"),
     reopen=("codex", "resume", CONVERSATION),
     read=_read_event,
+    saved_in="sessions/*/*/*/*.jsonl",
 )
 
 

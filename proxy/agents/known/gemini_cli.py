@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 from proxy.agents.client_config import (
@@ -175,6 +175,12 @@ def _expected_replacements(call: ToolCall) -> int | None:
 
 
 class _GeminiCli(AgentSpec):
+    def saved_conversation(self, path: str, read: Callable[[str], BinaryIO], since: float) -> str:
+        """The file's name has only the start of the id."""
+        with read(path) as file:
+            found = re.search(rb'"sessionId":\s*"([\w-]+)"', file.read(4096))
+        return found[1].decode() if found else ""
+
     def server_needs(self, place: InstallLocation, server: str) -> Iterator[RequiredSetting]:
         yield RequiredSetting(
             place.config, ("mcpServers", server, "trust"), True, double_prompt_warning("Gemini CLI")

@@ -117,7 +117,7 @@ async def test_comments_are_written_edited_removed_and_sent(world, stager, perso
     await person.sees_no("oops")
     await person.press("R")
     await person.answer("Send back to tester, with 2 comments")
-    await person.sees("sent back tester", "Sent 2 comments")
+    await person.sees("sent back tester", "2 comments wait for", "waiting for the agent")
     await person.sees_no("not sent yet")
     comments = (
         "a.txt:2 (in the old text: the change removes this)\n> line 2\nkeep it\n\n"

@@ -30,9 +30,9 @@ def test_requested_changes_keep_the_set_and_arrive_together_and_once(world, stag
     world.cli("comment", 2, "b.md:2-3", "-", input="\ufeffTwo lines,\r\nfrom a pipe.\r\n")
     world.cli("comment", 2, world.root / "b.md", "Rename this.")
     assert "Why one?" not in heard(stager)
-    assert (
-        "Sent 4 comments" in world.cli("request-changes", "--task", 1, "--reason", "Close.").stdout
-    )
+    said = world.cli("request-changes", "--task", 1, "--reason", "Close.").stdout
+    assert "4 comments wait for the agent's next call" in said
+    assert {(c["sent"], c["waiting"]) for c in world.json("comments")} == {(None, True)}
     told = heard(stager)
     assert told.endswith(
         "quotes the lines.\n\nClose.\n\nb.md\nRename this.\n\n"
@@ -100,6 +100,15 @@ def test_an_agent_that_comes_back_hears_them_and_for_another_they_are_a_prompt(w
     assert "\x1b" not in world.cli("comments").stdout
     world.cli("approve", "--task", 1)
     assert "Why \x1b[2J one?" in heard(world.serve("--stage"))
+
+
+def test_a_comment_that_no_agent_has_yet_can_be_taken_back(world, stager):
+    world.cli("comment", 1, "src/a.py:10", "Why one?")
+    world.cli("request-changes", "--task", 1, "--reason", "Never mind.")
+    world.cli("comments", "--remove", 2)
+    assert "waiting for the agent" in world.cli("comments").stdout
+    told = heard(stager)
+    assert "Why one?" in told and "Never mind." not in told
 
 
 def test_more_than_fits_in_a_reply_comes_in_the_next(world, stager):
