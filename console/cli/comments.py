@@ -147,8 +147,8 @@ def _display_path(placed: "PlacedComment") -> str:
 def _format_comment(placed: "PlacedComment") -> Iterator[str]:
     from proxy.review import outbox
 
-    comment = placed.comment
-    yield f"Comment {comment.id}, task {comment.task}, by {visible(comment.author)}, {comment.state}"
+    comment, author = placed.comment, visible(placed.comment.author)
+    yield f"Comment {comment.id}, task {comment.task}, by {author}, {comment.state}"
     for line in (*outbox.place_of(placed, comment.root), *comment.text.split("\n")):
         yield f"  {visible(line.expandtabs(4))}"
 

@@ -31,7 +31,12 @@ _NO_SANDBOX = (
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
 @click.option("--root", metavar="DIR", help="The project.  [default: git's top level, or here]")
 @access_options
-@click.option("--resume", type=TaskId(), metavar="TASK", help="Go on with this task. With no command, reopen its agent or repeat its command.")
+@click.option(
+    "--resume",
+    type=TaskId(),
+    metavar="TASK",
+    help="Go on with this task. With no command, reopen its agent or repeat its command.",
+)
 @click.option("--no-sandbox", is_flag=True, help="Only give it the copy. Nothing confines it.")
 def run(
     command: tuple[str, ...],

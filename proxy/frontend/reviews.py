@@ -143,5 +143,9 @@ class ConnectedTasks:
     def tasks_with_no_reader(self) -> list[int]:
         """Return the tasks that were sent comments meanwhile, and had no agent to read them."""
         every = self._gate.reviews.comments()
-        sent = {comment.task for comment in every if comment.waiting and (comment.sent or 0) >= self._since}
+        sent = {
+            comment.task
+            for comment in every
+            if comment.waiting and (comment.sent or 0) >= self._since
+        }
         return sorted(sent - self._connected)

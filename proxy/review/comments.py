@@ -91,7 +91,9 @@ def reword(gate: Gate, number: int, text: str) -> Comment:
     with gate.db.transaction():
         if (comment := gate.reviews.comment(number)).text == _validate_text(text):
             return comment
-        return gate.reviews.put(replace(comment, text=_validate_text(text), sent=None, waiting=False))
+        return gate.reviews.put(
+            replace(comment, text=_validate_text(text), sent=None, waiting=False)
+        )
 
 
 def current(gate: Gate, task: int) -> list[PlacedComment]:

@@ -1,13 +1,16 @@
-"""A real agent that `writegate start` runs, in a network with no way out. The test is its model:
+"""A real agent at work on tasks, in a network with no way out. The test is its model:
 
-agent = StartedAgent(world, network, "codex")
-task = agent.start("Write a greeting.")
-agent.do("shell", "echo hello > greeting.txt")
-agent.finish(task)
+agent = InstalledAgent(world, network, "codex")
+talk = agent.start("Write a greeting.")
+talk.do("shell", "echo hello > greeting.txt")
+talk.finish()
+
+The model tells the conversations apart by their first prompts.
 """
 
 import json
 import os
+import queue
 import shutil
 import threading
 
@@ -17,7 +20,8 @@ from tests.real_clients import cache
 from tests.real_clients.driving import DEADLINE
 from tests.real_clients.model import Model
 from tests.real_clients.network import PORT
-from tests.real_clients.programs import PROGRAMS
+from tests.real_clients.programs import PROGRAMS, PROMPT
+from tests.support.running_command import Running
 from tests.support.wire import until
 from tests.support.world import write_tree
 
@@ -44,7 +48,63 @@ _LEFT_OUT = (
 )
 
 
-class StartedAgent:
+def holds(request, text):
+    return json.dumps(text)[1:-1] in json.dumps(request)
+
+
+class Conversation:
+    """The model's side of one task."""
+
+    def __init__(self, world, program, prompt):
+        self.world, self.program, self.prompt = world, program, prompt
+        self.task, self.requests, self.calls, self._answered = 0, [], queue.Queue(), 0
+
+    def request(self):
+        """All that the model is sent next."""
+        until(self._is_asked, "a request to the model", DEADLINE)
+        return self.requests[self._answered]
+
+    def do(self, kind, target, *texts):
+        """Have the model call one of the agent's own tools, and return what it is told of that."""
+        target = target if kind == "shell" else str(self.world.root / target)
+        self._answer(self.program.call(kind, target, *texts))
+        return self.program.api.results(self.request())[-1]
+
+    def finish(self):
+        """End the model's turn, and return the task's status once its run is over."""
+        self._answer(None)
+        until(lambda: not self.status().connected, "its end", DEADLINE)
+        return self.status()
+
+    def status(self):
+        return tasks.status_of(self.world.gate, self.task)
+
+    def output(self):
+        return tasks.output(self.world.gate, self.task)
+
+    def _answer(self, call):
+        self.request()
+        self._answered += 1
+        self.calls.put(call)
+
+    def _is_asked(self):
+        is_asked, now = len(self.requests) > self._answered, self.status()
+        assert is_asked or now.connected, f"the agent has ended: {now.failure} {self.output()}"
+        return is_asked
+
+
+class _SharedModel(Model):
+    def __init__(self, api, listener):
+        super().__init__(api, listener)
+        self.conversations = []
+
+    def answer(self, request):
+        talk = next(talk for talk in self.conversations if holds(request, talk.prompt))
+        talk.requests.append(request)
+        return self.api.events(f"call_{os.urandom(4).hex()}", talk.calls.get())
+
+
+class InstalledAgent:
     """Installs the agent for the world's commands, as the only one on their PATH."""
 
     def __init__(self, world, network, name):
@@ -56,47 +116,34 @@ class StartedAgent:
         world.env |= {k: v for k, v in self.program.env.items() if k not in _LEFT_OUT}
         world.env |= _VARIABLES.get(name, {}) | {"PATH": ":".join([str(folder), *system])}
         write_tree(world.outside, _SETTINGS.get(name, {}))
-        self.model, self._answered = Model(self.program.api, network.listen(port=PORT)), 0
+        self.name, self.model = name, _SharedModel(self.program.api, network.listen(port=PORT))
         threading.Thread(target=self.model.serve_forever, args=[0.05], daemon=True).start()
         network.callback(self._close)
 
     def start(self, prompt):
-        return int(self.world.cli("start", "--root", self.world.root, prompt).stdout)
+        talk = self._conversation(prompt)
+        talk.task = int(self.world.cli("start", "--root", self.world.root, prompt).stdout)
+        return talk
 
-    def request(self):
-        """All that the model is sent next."""
-        until(self._is_asked, "a request to the model", DEADLINE)
-        return self.model.requests[self._answered]
+    def run(self, prompt):
+        """As the person runs it, with its own flags. Return the conversation and the command."""
+        talk, known = self._conversation(prompt), len(self.world.gate.tasks.all())
+        words = [prompt if word == PROMPT else word for word in self.program.words]
+        command = [AGENTS[self.name].client().program, *words, *self.program.lenient]
+        trusted = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        running = Running(self.world, "run", "--root", self.world.root, "--", *command, env=trusted)
+        running.send(b"")
+        talk.task = until(lambda: self.world.gate.tasks.all()[known:])[0].id
+        until(lambda: talk.status().connected)
+        return talk, running
 
-    def do(self, kind, target, *texts):
-        """Have the model call one of the agent's own tools, and return what it is told of that."""
-        target = target if kind == "shell" else str(self.world.root / target)
-        self._answer(self.program.call(kind, target, *texts))
-        return self.program.api.results(self.request())[-1]
-
-    def finish(self, task):
-        """End the model's turn, and return the task's status once its run is over."""
-        self._answer(None)
-        until(lambda: not tasks.status_of(self.world.gate, task).connected, "its end", DEADLINE)
-        self.model.ended = False
-        return tasks.status_of(self.world.gate, task)
-
-    def _answer(self, call):
-        self.request()
-        self._answered += 1
-        self.model.calls.put(call)
-
-    def _is_asked(self):
-        if len(self.model.requests) > self._answered:
-            return True
-        gate = self.world.gate
-        current = tasks.current(gate)
-        ended = [(one.failure, tasks.output(gate, one.task.id)) for one in current]
-        assert any(one.connected for one in current), f"the agent has ended: {ended}"
-        return False
+    def _conversation(self, prompt):
+        self.model.conversations.append(talk := Conversation(self.world, self.program, prompt))
+        return talk
 
     def _close(self):
-        for one in tasks.current(self.world.gate):
-            tasks.stop(self.world.gate, one.task.id)
-        self.model.calls.put(None)
+        for talk in self.model.conversations:
+            if talk.task:
+                tasks.stop(self.world.gate, talk.task)
+            talk.calls.put(None)
         self.model.shutdown()

@@ -1,25 +1,18 @@
-"""A real agent that is resumed goes on with its task's own conversation, and has all of it."""
+"""An agent's own way to go on with its last conversation finds that of its task.
 
-import re
+One agent that goes by files is tried, and one that goes by an index. test_background.py resumes
+every agent by its conversation's id.
+"""
 
 import pytest
 
-from proxy.sandbox.home.written import written_in_home
-from proxy.workspace import task_workspace
 from tests.real_clients.driving import RealClient
 from tests.real_clients.programs import PROGRAMS, PROMPT
 from tests.support.world import WRITEGATE
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
-CONTINUE = {
-    "claude-code": ["--continue"],
-    "codex": ["resume", "--last", PROMPT],
-    "gemini-cli": ["--resume", "latest"],
-    "opencode": ["--continue"],
-    "copilot-cli": ["--continue"],
-    "qwen-code": ["--continue"],
-}
+CONTINUE = {"claude-code": ["--continue"], "codex": ["resume", "--last", PROMPT]}
 
 
 def run(name, *flags):
@@ -30,9 +23,8 @@ def run(name, *flags):
 
 def converse(world, name, command, prefix=()):
     with RealClient(world, name, prefix=prefix) as client:
-        said = client.do("shell", command)
+        client.do("shell", command)
         client.finish()
-    return said
 
 
 def continued(world, name, prefix):
@@ -41,22 +33,12 @@ def continued(world, name, prefix):
 
 @pytest.mark.parametrize("name", CONTINUE)
 def test_it_continues_its_own_conversation(world, name):
-    said = converse(world, name, "echo the-tasks-own > a; seq 40000", run(name))
-    # An agent keeps a long output in a file, and tells its model where.
-    saved = {*re.findall(rf"{world.outside}/[\w./-]*\w", said)}
-    assert all((world.outside / path).exists() for path in saved)
-    assert saved or name in ("codex", "copilot-cli")
-    if name in ("claude-code", "codex"):  # One goes by files and one by an index. Both start fast.
-        converse(world, name, "echo somebody-elses")
-
+    converse(world, name, "echo the-tasks-own > a", run(name))
+    converse(world, name, "echo somebody-elses")
     with continued(world, name, run(name, "--resume", "1")) as client:
         known = str(client.request())
         assert "the-tasks-own" in known and "somebody-elses" not in known
-        for path in saved if name != "gemini-cli" else ():  # Gemini CLI deletes them on any resume.
-            assert "20000" in client.do("shell", f"grep -x 20000 {path}")
         client.finish()
-    with task_workspace.opened(world.gate, 1) as (workspace, _):
-        assert not written_in_home(workspace.home)
 
 
 def test_codex_finds_a_runs_conversation_afterwards(world):

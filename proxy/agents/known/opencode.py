@@ -6,7 +6,6 @@ OpenCode has plugins but no hooks, so our plugin runs the hooks listed in a file
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
 from typing import BinaryIO
 
 from proxy.agents.client_config import ClientSpec, InstallLocation, Json, RequiredSetting
@@ -105,12 +104,6 @@ export const Writegate = async ({ directory }) => {
 """
 
 
-_LATEST_SESSION = """
-SELECT id FROM session WHERE parent_id IS NULL AND time_updated >= ? ORDER BY time_updated DESC
-"""
-_MOST_QUERY_STEPS = 10_000_000  # A command could have put an endless view in place of the table.
-
-
 def _own_folder(variable: str, default: str) -> str:
     return os.path.join(chosen_folder(variable, default), "opencode")
 
@@ -193,26 +186,9 @@ class _Tools(FileTools):
 
 class _OpenCode(AgentSpec):
     def saved_conversation(self, path: str, read: Callable[[str], BinaryIO], since: float) -> str:
-        """Ask a copy of its database, because SQLite writes beside a file that it opens."""
-        import shutil  # A hook has no use for these.
-        import sqlite3
-        import tempfile
+        from proxy.store.opencode_sessions import latest_session  # A hook has no use for this.
 
-        database = re.sub(r"-(wal|shm)$", "", path)
-        with tempfile.TemporaryDirectory() as folder, suppress(sqlite3.Error):
-            copy = os.path.join(folder, "copy")
-            for suffix in ("", "-wal"):
-                with (
-                    suppress(FileNotFoundError),
-                    read(database + suffix) as source,
-                    open(copy + suffix, "wb") as target,
-                ):
-                    shutil.copyfileobj(source, target)
-            with closing(sqlite3.connect(copy)) as connection:
-                connection.set_progress_handler(lambda: 1, _MOST_QUERY_STEPS)
-                for (found,) in connection.execute(_LATEST_SESSION, [since * 1000]):
-                    return str(found)
-        return ""
+        return latest_session(re.sub(r"-(wal|shm)$", "", path), read, since)
 
     def hooks_file(self, config: str, project: bool) -> str:
         folder = os.path.dirname(config)

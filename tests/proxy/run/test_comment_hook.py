@@ -13,6 +13,7 @@ from proxy.run import comment_hook
 from proxy.sandbox.home.finder import PlaceFinder
 from proxy.sandbox.home.view import HomeView
 from tests.support.background import ended
+from tests.support.running_command import Running
 from tests.support.wire import until
 from tests.support.world import snapshot, write_tree
 
@@ -40,7 +41,9 @@ def files_for(world, monkeypatch, name, contents=None):
 def test_the_hook_joins_the_settings_that_the_command_would_see(world, monkeypatch):
     write_tree(world.outside, {".claude/settings.json": '{"token": "made-up"}'})
     shown = {str(world.outside / ".claude/settings.json"): json.dumps(SETTINGS).encode()}
-    merged = json.loads(files_for(world, monkeypatch, "claude-code", shown)[".claude/settings.json"])
+    merged = json.loads(
+        files_for(world, monkeypatch, "claude-code", shown)[".claude/settings.json"]
+    )
     own, ours = merged["hooks"]["PostToolUse"]
     assert (merged["model"], own) == ("mine", OWN_HOOK) and "hook claude-code" in str(ours)
     assert "token" not in merged and not merged["hooks"]["PreToolUse"]
@@ -81,18 +84,18 @@ def test_a_run_whose_agent_skips_the_hook_is_resumed_at_its_end(world, bubblewra
     wait = "cp ~/.claude/settings.json seen; until [ -e go ]; do sleep 0.05; done"
     world.write({"act": wait})
     before = snapshot(world.outside / ".claude")["settings.json"]
-    with world.running("run", "--root", world.root, "--", claude, "--model", "x") as run:
-        until(world.queue)
-        said = world.cli("request-changes", "--task", 1, "--reason", "Say more.").stdout
-        assert "1 comment waits for the end of the run" in said
-        world.write({"go": ""})
-        assert "Resumed task 1 with 1 comment" in run.communicate()[1]
+    run = Running(world, "run", "--root", world.root, "--", claude, "--model", "x")
+    until(world.queue)
+    said = world.cli("request-changes", "--task", 1, "--reason", "Say more.").stdout
+    assert "1 comment waits for the end of the run" in said
+    world.write({"go": ""})
+    assert "Resumed task 1 with 1 comment" in run.finish()
     assert ended(world, 1).status == "ready" and world.json("comments")[0]["sent"]
 
     world.cli("run", "--resume", 1, "--open-network")
     assert "--open-network" in reviews.expected_delivery(world.gate, 1).cause
     world.cli("approve", "--task", 1)
-    first, headless, reopened = world.read("arguments").decode().splitlines()
+    _, headless, reopened = world.read("arguments").decode().splitlines()
     assert headless.endswith(reopened) and reopened == f"--resume {ID}"
     assert b"Say more." in world.read("prompt") and b"hook claude-code" in world.read("seen")
     assert snapshot(world.outside / ".claude")["settings.json"] == before
