@@ -103,15 +103,11 @@ def run(
 
 def _require_program(program: str, folder: str) -> None:
     """Exit as a shell would if there is no such program, so that a slip makes no task."""
-    path = os.path.join(folder, program)
-    if os.path.dirname(program):
-        is_found = os.path.lexists(path) or shutil.which(path)
-    else:
-        places = (os.path.join(folder, place) for place in os.get_exec_path())
-        is_found = shutil.which(program) or any(
-            os.path.lexists(os.path.join(p, program)) for p in places
-        )
-    if not is_found:
+    places = [""] if os.path.dirname(program) else os.get_exec_path()
+    paths = (os.path.join(folder, place, program) for place in places)
+    # On Windows, only `which` tries the extensions of programs.
+    on_path = shutil.which(os.path.join(folder, program) if os.path.dirname(program) else program)
+    if not (on_path or any(map(os.path.lexists, paths))):
         warn(f"Cannot run {program!r}: {os.strerror(errno.ENOENT)}.")
         sys.exit(127)
 
