@@ -1,4 +1,4 @@
-"""docs/tools.md, from the dialects' tables: `python -m tests.tools_page > docs/tools.md`."""
+"""Write docs/reference/mcp-tools.md from the tables of the dialects."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ from proxy.server import dialects, resources
 INTRODUCTION = """\
 # Tools
 
-<!-- Generated from the code: python -m tests.tools_page > docs/tools.md -->
+<!-- Generated from the code: python -m tests.tools_page > docs/reference/mcp-tools.md -->
 
 What an agent can call. `--dialect` chooses one of the three sets of tools. The resources, the
 prompts and the plain JSON-RPC methods are served beside each. [Switching](switching.md) compares

@@ -1,4 +1,4 @@
-"""Define every key, for the bindings, footer, help, command palette and docs/keys.md."""
+"""Define every key, for the bindings, footer, help, command palette and docs/reference/keys.md."""
 
 from dataclasses import dataclass
 

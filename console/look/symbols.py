@@ -1,4 +1,4 @@
-"""Explain each symbol and label on the main screen, for the help dialog and docs/keys.md."""
+"""Explain each symbol and label on the main screen, for the help dialog and the manual."""
 
 from typing import NamedTuple
 

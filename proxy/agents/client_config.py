@@ -18,7 +18,7 @@ HOLD_MARGIN = 15  # A hold ends this many seconds before the client's own timeou
 
 @dataclass(frozen=True, kw_only=True)
 class ClientSpec:
-    """What `install` and `doctor` know about a client. docs/clients.md gives the sources."""
+    """What `install` and `doctor` know of a client. docs/reference/clients.md has the sources."""
 
     title: str
     # Versions of the client keep the user's servers in these files. The last is the usual one.

@@ -1,6 +1,6 @@
 """Open the SQLite database that all proxies and consoles share, and run its transactions.
 
-docs/store.md describes the database.
+docs/internals/store.md describes the database.
 """
 
 import os

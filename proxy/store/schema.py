@@ -1,4 +1,4 @@
-"""Define the tables of the SQLite database. docs/store.md describes each table."""
+"""Define the tables of the SQLite database. docs/internals/store.md describes each table."""
 
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"WGAT")

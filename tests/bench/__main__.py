@@ -1,4 +1,4 @@
-"""`python -m tests.bench [PART | ROW]...` prints the table of docs/benchmarks.md."""
+"""`python -m tests.bench [PART | ROW]...` prints the table of docs/reference/benchmarks.md."""
 
 import os
 import platform

@@ -54,7 +54,7 @@ def over_mcp(world, client):
 
 
 def with_all_our_tools(client):
-    """The figures in docs/clients.md."""
+    """The figures in docs/reference/clients.md."""
     client.find_ours(*OURS)
     size = sum(map(bytes_of, (tools := client.our_tools()).values()))
     # Gemini CLI adds an argument of its own to every tool.

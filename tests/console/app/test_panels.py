@@ -172,7 +172,7 @@ async def test_the_help_and_the_palette_come_from_the_table_of_keys(person):
 
 
 def test_the_docs_page_of_keys_is_up_to_date():
-    page = TOP / "docs" / "keys.md"
+    page = TOP / "docs/reference/keys.md"
     assert page.read_text("utf-8") == keys.as_markdown(), (
-        "run: python -m console.look.keys > docs/keys.md"
+        "run: python -m console.look.keys > docs/reference/keys.md"
     )

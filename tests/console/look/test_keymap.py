@@ -34,7 +34,7 @@ def resolved(line):
 
 
 def test_the_manuals_example_has_no_clash():
-    manual = (TOP / "docs" / "config.md").read_text("utf-8")
+    manual = (TOP / "docs/reference/config.md").read_text("utf-8")
     (example,) = re.findall(r"```toml\n\[keys\]\n(.*?)```", manual, re.DOTALL)
     assert resolved(example)["approve"] == ("ctrl+y",)
 

@@ -169,7 +169,7 @@ def test_staged_changes_are_read_and_their_news_comes_once(world, dialect, write
 
 
 def test_the_docs_page_of_tools_is_up_to_date():
-    page = TOP / "docs" / "tools.md"
+    page = TOP / "docs/reference/mcp-tools.md"
     assert page.read_text("utf-8") == tools_page.page(), (
-        "run: python -m tests.tools_page > docs/tools.md"
+        "run: python -m tests.tools_page > docs/reference/mcp-tools.md"
     )

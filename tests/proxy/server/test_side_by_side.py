@@ -1,6 +1,6 @@
 """The same calls on the same tree, to Writegate and to the servers that it replaces.
 
-The deliberate differences come last. docs/switching.md gives their reasons.
+The deliberate differences come last. docs/reference/switching.md gives their reasons.
 """
 
 import json

@@ -112,6 +112,6 @@ def test_any_name_survives_the_store():
 
 
 def test_the_manual_names_every_table():
-    manual = (HERE.parents[2] / "docs" / "store.md").read_text(encoding="utf-8")
+    manual = (HERE.parents[2] / "docs/internals/store.md").read_text(encoding="utf-8")
     tables = re.findall(r"CREATE TABLE (\w+)", database.SCHEMA)
     assert "changes" in tables and [name for name in tables if f"`{name}`" not in manual] == []
