@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
 from console.app.app import ConsoleApp
 from tests.console.chat import screenshot as chat
-from tests.console.scenes import demo_scenes, run_scenes
+from tests.console.scenes import demo_scenes, run_scenes, task_scenes
 from tests.support.person import Person
 from tests.support.world import World
 
@@ -24,13 +24,15 @@ async def capture(story, name, world):
 
 
 def main():
-    stories = {name: story for story in (demo_scenes, run_scenes) for name in story.SCENES}
+    modules = demo_scenes, run_scenes, task_scenes
+    stories = {name: story for story in modules for name in story.SCENES}
     for name, story in stories.items():
         with (
             TemporaryDirectory() as base,
             closing(World(base)) as world,
             mock.patch.dict(os.environ, world.env),
             demo_scenes.steady(),
+            task_scenes.three_tasks(world) if story is task_scenes else nullcontext(),
         ):
             asyncio.run(capture(story, name, world))
     chat.capture(FOLDER)

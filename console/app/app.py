@@ -1,5 +1,6 @@
 """Define the console's Textual app, which passes queue and disk updates to the main screen."""
 
+import time
 from collections.abc import Hashable, Sequence
 
 from textual import events
@@ -8,7 +9,8 @@ from console.app.main_screen import MainScreen
 from console.look import keys, theme
 from console.queue.feed import ActivitySeen, Feed, QueueSnapshot, ThreadFailed, WriteDiffered
 from console.queue.progress import Progress
-from console.widgets.base_app import TerminalApp
+from console.tasks.start_dialog import StartDialog
+from console.widgets.base_app import News, TerminalApp
 from console.widgets.dialogs import Prompt, show_problem
 from console.widgets.help import Help, KeyCommands
 from proxy.change.records import ChangeSummary
@@ -33,9 +35,12 @@ class ConsoleApp(TerminalApp[None]):
         self._watching = watch and not gate.config.current().no_watch
         diffs = NetDiffCache(gate)
         self.main = MainScreen(gate, diffs, folders, self._watching, here)
-        self.feed = Feed(gate, diffs, folders, self.post_message)
+        self.feed = Feed(gate, diffs, folders, self.post_message, self.seconds_since_input)
         self._listed: set[Hashable] | None = None
         self._progress = Progress()
+        self._opened = time.time()
+        self._live_tasks: set[int] = set()
+        self._announced_runs: set[tuple[int, float]] = set()
 
     async def on_mount(self) -> None:
         await self.push_screen(self.main)
@@ -49,23 +54,26 @@ class ConsoleApp(TerminalApp[None]):
         self.tell_terminal(_RESTORE_TITLE)
 
     def on_queue_snapshot(self, snapshot: QueueSnapshot) -> None:
-        if arrivals := self._arrivals(snapshot):
-            self.call_attention(arrivals)
-        self.title = f"({len(snapshot.queue)}) writegate" if snapshot.queue else "writegate"
+        news: list[News] = [*self._arrivals(snapshot), *self._endings(snapshot)]
+        if news:
+            self.call_attention(news)
+        self.title = f"({waiting}) writegate" if (waiting := snapshot.to_decide) else "writegate"
         self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
         self.main.show(snapshot)
 
     def _arrivals(self, snapshot: QueueSnapshot) -> list[ChangeSummary]:
         """Return the newly arrived changes to announce.
 
-        A staged set is announced once for each round of review, however many changes join it.
+        A staged set is announced once for each round of review, however many changes join it. The
+        set of an agent in the background is not, since `_endings` announces its task.
         """
-        rows = [row for row in snapshot.items if not row.depth]
+        rows = [row for row in snapshot.items if row.entries and not row.depth]
         listed, before = self._listed, self._progress
         self._listed, self._progress = {row.key for row in rows}, snapshot.progress
         return [
             entry
             for row in rows
+            if not (row.listed and row.listed.in_background)
             for entry in row.entries
             if listed is not None
             and (
@@ -73,6 +81,19 @@ class ConsoleApp(TerminalApp[None]):
                 or (entry.task in before.sent_back and entry.id > before.newest)
             )
         ]
+
+    def _endings(self, snapshot: QueueSnapshot) -> list[str]:
+        """Return a line for each run that has ended since this console opened, once."""
+        lines = []
+        for task in snapshot.tasks.values():
+            run = task.id, task.run_started
+            if task.is_live:
+                self._live_tasks.add(task.id)
+            elif task.announcement and run not in self._announced_runs:
+                self._announced_runs.add(run)
+                if task.id in self._live_tasks or task.run_started > self._opened:
+                    lines.append(task.announcement)
+        return lines
 
     def on_activity_seen(self, event: ActivitySeen) -> None:
         self.main.activity.add(event.lines, event.entries)
@@ -82,7 +103,7 @@ class ConsoleApp(TerminalApp[None]):
 
     def on_key(self, event: events.Key) -> None:
         """Pass an open prompt any text that was typed before the prompt could take the focus."""
-        if isinstance(self.screen, Prompt) and event.is_printable and event.character:
+        if isinstance(self.screen, Prompt | StartDialog) and event.is_printable and event.character:
             self.screen.take(event.character)
             event.prevent_default()
 

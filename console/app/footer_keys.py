@@ -5,8 +5,12 @@ from dataclasses import replace
 
 from console.app.roots_list import RootAccess
 from console.look import keys
+from console.queue.listed_tasks import ListedTask
 from console.queue.queue_list import QueueList
 from console.queue.rows import Role
+from console.tasks.story_layout import resumes_once_allowed
+from proxy.disk.git import dirs
+from proxy.frontend.story import TaskStory
 
 Offered = tuple[keys.Key, ...]
 
@@ -23,13 +27,49 @@ def for_activity() -> Offered:
 
 
 def for_empty_queue() -> Offered:
-    return keys.NAMED["undo_last"], keys.NAMED["history"]
+    return *_ranked(1, "start_task"), keys.NAMED["undo_last"], keys.NAMED["history"]
 
 
-def for_review(usable: Iterable[keys.Key], queue: QueueList, has_a_check: bool) -> Offered:
+def for_story(queue: QueueList, story: TaskStory | None) -> Offered:
+    """Return the keys for the next steps with the task whose story is shown."""
+    row = queue.selected
+    if not (row and (task := row.listed)):
+        return ()
+    is_over = not task.is_live
+    to_review = bool(row.entries) and is_over
+    allow = "allow and resume" if story and resumes_once_allowed(story) else "allow"
+    steps = (
+        (story and story.unanswered, "allow_refused", allow, 1),
+        (task.status == "asking", "next_change", "answer", 1),
+        (to_review, "mark_viewed", "review", 1),
+        (row.entries, "toggle_story", "diff", 2),
+        (task.has_prompt, "show_output", "output", 2 if to_review else 1),
+        (is_over and (to_review or task.has_prompt), "request_changes", "send back", 2),
+        (to_review and dirs.top_of(task.root), "land", "land", 1),
+        (to_review, "approve", "approve", 4),
+        (is_over, "reject", "reject" if to_review else "dismiss", 3 if to_review else 1),
+        (task.is_live, "stop_task", "stop", 2),
+        (story and story.commits, "commits", "commits", 5),
+        (story and story.check_command and is_over, "check", "check", 5),
+        (row.can_fold, "toggle_folder", "files" if queue.is_folded(row) else "fold", 5),
+        (True, "start_task", "start a task", 4 if to_review else 2),
+    )
+    return tuple(
+        replace(keys.NAMED[name], label=label, footer=rank)
+        for is_offered, name, label, rank in steps
+        if is_offered
+    )
+
+
+def for_review(
+    usable: Iterable[keys.Key], queue: QueueList, has_a_check: bool, task: ListedTask | None
+) -> Offered:
     """Return those of the review panel's `usable` keys that also suit the selected row."""
-    unwanted = {*keys.OPEN, *keys.FOLDERS, *(() if has_a_check else keys.CHECK)}
+    unwanted = {*keys.OPEN, *keys.FOLDERS, *keys.TASKS, *(() if has_a_check else keys.CHECK)}
     offered = tuple(key for key in usable if key not in unwanted)
+    offered += _ranked(3, "toggle_story") if task else ()
+    offered += _ranked(4, "stop_task") if task and task.is_live else ()
+    offered += _ranked(6, "start_task")
     if not (row := queue.selected) or row.role != Role.FOLDER:
         return offered
     label = "unfold" if queue.is_folded(row) else "fold"

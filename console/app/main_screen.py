@@ -13,6 +13,9 @@ from console.app import footer_keys, root_actions
 from console.app.current_projects import CurrentProjects
 from console.app.panels import TALL, WIDE, Panels
 from console.app.roots_list import RootsList
+from console.app.selection import Selection
+from console.app.status_line import status_line
+from console.app.task_keys import TaskKeys
 from console.app.welcome import welcome
 from console.history.activity_list import ActivityList
 from console.history.activity_view import ActivityView
@@ -24,12 +27,14 @@ from console.look import keys
 from console.queue.feed import QueueSnapshot
 from console.queue.grouping import project_at
 from console.queue.queue_list import QueueList
-from console.queue.rows import QueueRow, Role
+from console.queue.rows import Role
 from console.review.approve_all import approve_all
 from console.review.check_screen import CheckScreen, subject, verdict
 from console.review.include_dialog import choose_and_include
 from console.review.pane import ReviewPanel
 from console.review.running_checks import CheckEnded, Checker
+from console.tasks.actions import TaskActions
+from console.tasks.story_panel import StoryPanel
 from console.text.escape import visible
 from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import show_problem
@@ -41,7 +46,6 @@ from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.run.check import CheckRun
 from proxy.util.errors import EXPECTED, Refusal
-from proxy.util.units import count
 
 _READING_ACTIONS = {key.action for key in keys.READ + keys.SEARCH}
 
@@ -51,6 +55,7 @@ class MainScreen(Screen[None]):
         *keys.DECIDE,
         *keys.HOSTS,
         *keys.LAND,
+        *keys.TASKS,
         *keys.VIEW,
         *keys.COMMENTS,
         *keys.CHECK,
@@ -68,6 +73,7 @@ class MainScreen(Screen[None]):
         ),
         *keys.bindings(keys.LAND, keys.VIEW, keys.CHECK, keys.MOVE, keys.QUEUE, keys.OPEN),
         *keys.bindings(keys.FOLDERS, via="queue"),
+        *keys.bindings(keys.TASKS, via="tasks"),
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide"), (200, "-vast")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
@@ -83,8 +89,11 @@ class MainScreen(Screen[None]):
         self.queue, self.review = QueueList(), ReviewPanel(gate, diffs, KeyGuard())
         self.roots, self.activity = RootsList(folders), ActivityList(watching)
         self.past = ActivityView(gate, self.activity)
-        self.panels = Panels(self.queue, self.review, self.past, self.roots, self.activity)
-        self._shown: QueueRow | None = None
+        self.story = story = StoryPanel(gate)
+        self.panels = Panels(self.queue, self.review, story, self.past, self.roots, self.activity)
+        self.selection = selection = Selection(self.queue, self.review, story)
+        actions = TaskActions(gate, self, self._report, selection.select_once_listed)
+        self._task_keys = TaskKeys(gate, self.queue, story, selection, actions, self._start_places)
         self._checker = Checker(gate, self.post_message)
         self.queue.checking = self._checker.running
 
@@ -101,12 +110,8 @@ class MainScreen(Screen[None]):
 
     def show(self, snapshot: QueueSnapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
-        waiting, agents, was_read = len(snapshot.queue), snapshot.agents, snapshot.was_read
-        status = (
-            (f"{waiting:,} waiting", "amber") if waiting else ("nothing waiting", "muted"),
-            (count(len(agents), "agent") if agents else "no agent", "muted"),
-        )
-        self.top.show(*status if was_read else [("the queue cannot be read", "red")])
+        agents, was_read = snapshot.agents, snapshot.was_read
+        self.top.show(*status_line(snapshot) if was_read else [("the queue cannot be read", "red")])
         self.queue.empty = "Nothing is waiting." if was_read else ""
         self.roots.empty = "No agent is here." if was_read else ""
         if snapshot.problem != problem_before:
@@ -117,9 +122,8 @@ class MainScreen(Screen[None]):
         self.review.loader.connected_tasks = {agent.task for agent in agents}
         self.review.loader.share(snapshot.progress.shared)
         self.queue.progress = snapshot.progress
-        self.queue.show(snapshot.items)
+        self.selection.take(snapshot)
         if not snapshot.items:
-            self._shown = None
             self.review.loader.rest(welcome(agents) if was_read else [])
         self._update_footer()
         self.panels.share_rows()
@@ -129,11 +133,14 @@ class MainScreen(Screen[None]):
 
     @on(RowList.Selected, "QueueList")
     def _show_selected(self) -> None:
-        item, before = self.queue.selected, self._shown
-        self._shown = item
-        if item and item != before:
-            self.review.decider.own = [entry.id for entry in item.own]
-            self.review.loader.show([e.id for e in item.entries], first=item.path, subject=item.key)
+        was_on_story = self.selection.is_on_story
+        self.selection.update()
+        if was_on_story or self.selection.is_on_story:
+            self._update_footer()
+
+    def on_story_panel_changed(self) -> None:
+        self.review.quote(self.story.story)
+        self._update_footer()
 
     def on_queue_list_folded(self) -> None:
         self._update_footer()
@@ -181,6 +188,18 @@ class MainScreen(Screen[None]):
         self.top.flash(event.summary)
         self._projects.add([event.project])
 
+    def _report(self, summary: str) -> None:
+        self.review.post_message(ReviewPanel.Decided(summary))
+
+    def _start_places(self) -> list[str]:
+        return self._projects.to_start_in(self.snapshot)
+
+    async def action_tasks(self, action: str) -> None:
+        self._show_selected()
+        if not self._leave_activity_mode() or action == "start_task":
+            await self._task_keys.run(action)
+            self._update_footer()
+
     async def action_review(self, action: str) -> None:
         # A key can arrive before the list's message that the selection has moved.
         self._show_selected()
@@ -189,7 +208,9 @@ class MainScreen(Screen[None]):
             return
         if self._leave_activity_mode() and action not in ("reject", "comment", "request_changes"):
             return
-        if action == "reject":
+        if self.selection.is_on_story and not await self._task_keys.run_on_story(action):
+            self._update_footer()
+        elif action == "reject":
             # If this key were ignored, the reason typed after it would run as commands.
             await self.review.decider.ask_to_reject()
         else:
@@ -209,6 +230,9 @@ class MainScreen(Screen[None]):
         """Toggle the viewed mark. On a set or a folder, only go to the first unviewed file."""
         self._show_selected()
         if self._leave_activity_mode() or not (item := self.queue.selected):
+            return
+        if not item.entries:
+            show_problem(self.app, f"Task {item.task} has no change to review.")
             return
         viewed = self.queue.progress.viewed
         if item.role not in (Role.SET, Role.FOLDER):
@@ -232,20 +256,17 @@ class MainScreen(Screen[None]):
 
     def on_change_view_not_found(self) -> None:
         """Search the whole set if the text is not in the selected file or folder."""
-        queue = self.queue
-        if (item := queue.selected) and item.depth > 0 and not self.activity.in_use:
-            queue.select(next(n for n in range(queue.cursor, -1, -1) if not queue.rows[n].depth))
+        if (item := self.queue.selected) and item.depth > 0 and not self.activity.in_use:
+            self.selection.open_tab(story=False)
             self.top.flash(f"Not in {visible(item.label)}, so the whole set is searched")
 
     async def action_land(self) -> None:
         """Show the task's whole set, if one waits, and offer to land the task."""
         if task := await self._task_to_act_on("There is no task to land"):
-            wholes = ((n, row.entries[0]) for n, row in enumerate(self.queue.rows) if not row.depth)
-            sets = (n for n, first in wholes if first.task == task and not first.question)
-            if (index := next(sets, None)) is not None:
+            if self.queue.select_task(task):
                 self._leave_activity_mode()
-                self.queue.select(index)
-                self._show_selected()
+                self.selection.open_tab(story=False)
+                self._update_footer()
             await self.review.ask_to_land(task)
 
     async def action_commits(self) -> None:
@@ -255,14 +276,14 @@ class MainScreen(Screen[None]):
     async def _task_to_act_on(self, if_none: str) -> int:
         """Return the task of the selected change, or else of the last one that was applied."""
         if not self.activity.in_use and (row := self.queue.selected):
-            return row.entries[0].task
+            return row.task
         entry = await self._change_to_act_on(f"{if_none}{self._projects.where}.")
         if entry and not entry.task:
             show_problem(self.app, f"Change {entry.id} belongs to no task.")
         return entry.task if entry else 0
 
     def action_check(self) -> None:
-        if not (whole := self.queue.selected_whole):
+        if not ((whole := self.queue.selected_whole) and whole.entries):
             show_problem(self.app, "Nothing is waiting, so there is nothing to check.")
             return
         try:
@@ -273,7 +294,9 @@ class MainScreen(Screen[None]):
             self.app.push_screen(CheckScreen(run, partial(self._start_check, whole.key)))
 
     def _start_check(self, key: Hashable) -> CheckRun:
-        if not (row := next((row for row in self.queue.rows if row.key == key), None)):
+        if not (
+            row := next((row for row in self.queue.rows if row.key == key and row.entries), None)
+        ):
             raise Refusal("It is no longer waiting.")
         self.queue.refresh()
         return self._checker.start(row.entries)
@@ -286,9 +309,8 @@ class MainScreen(Screen[None]):
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
-        diff, rows = (
-            (self.past, self.activity) if self.activity.in_use else (self.review, self.queue)
-        )
+        shown = self.story if self.selection.is_on_story else self.review
+        diff, rows = (self.past, self.activity) if self.activity.in_use else (shown, self.queue)
         (diff if self.has_class("-zoomed") else rows).focus()
 
     def action_history(self) -> None:
@@ -308,7 +330,7 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_include(self) -> None:
-        task = row.entries[0].task if (row := self.queue.selected) else 0
+        task = row.task if (row := self.queue.selected) else 0
         self.top.flash(await choose_and_include(self.app, self._gate, task, self._projects.folders))
 
     @work(group="act")
@@ -357,8 +379,10 @@ class MainScreen(Screen[None]):
             offered = footer_keys.for_activity()
         elif not self.snapshot.items:
             offered = footer_keys.for_empty_queue()
+        elif self.selection.is_on_story:
+            offered = footer_keys.for_story(self.queue, self.story.story)
         else:
             usable = self.review.offered(self.KEYS)
             has_a_check = self._gate.config.current().has_a_check
-            offered = footer_keys.for_review(usable, self.queue, has_a_check)
+            offered = footer_keys.for_review(usable, self.queue, has_a_check, self.selection.task)
         self.key_bar.show(offered + keys.ANYWHERE)

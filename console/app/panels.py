@@ -9,6 +9,7 @@ from console.history.activity_list import ActivityList
 from console.history.activity_view import ActivityView
 from console.queue.queue_list import QueueList
 from console.review.pane import ReviewPanel
+from console.tasks.story_panel import StoryPanel
 from console.widgets.row_list import RowList
 
 WIDE = 110  # With this many columns, the queue is beside the diff and not above it.
@@ -22,11 +23,12 @@ class Panels(Grid):
         self,
         queue: QueueList,
         review: ReviewPanel,
+        story: StoryPanel,
         past: ActivityView,
         roots: RootsList,
         activity: ActivityList,
     ) -> None:
-        super().__init__(queue, review, past, roots, activity)
+        super().__init__(queue, review, story, past, roots, activity)
         self._queue, self._roots, self._activity = queue, roots, activity
         self._grid_rows = ""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from console.diff.document import GAP, Note, Part
+from console.look import keys
 from console.text import describe
 from proxy.change.records import Agent
 
@@ -23,7 +24,9 @@ def welcome(agents: Sequence[Agent]) -> list[Part]:
             ),
         ]
     return [
-        Note(" No agent is connected. Run one in a private copy of a project:", "text"),
+        Note(f" Press {keys.named('start_task')} to give an agent a task.", "green"),
+        GAP,
+        Note(" Or work with one yourself, in a private copy of a project:", "text"),
         Note("   writegate run -- claude", "accent"),
         GAP,
         Note(" Or connect a client to a folder:", "text"),

@@ -67,15 +67,14 @@ def _story_lines(story: TaskStory) -> Iterator[str]:
     yield click.style(f"Task {story.task.id}: {visible(story.task.title)}", bold=True)
     yield _styled([("By " + " · ".join(wording.facts(story.task)), "muted")])
     yield _styled(wording.headline(story))
-    sections = wording.sections(story, CommandAdvice())
-    margin = max((len(section.label) for section in sections), default=0) + 2
-    for section in sections:
+    for section in wording.sections(story, CommandAdvice()):
         yield ""
-        label = click.style(section.label.ljust(margin), _COLOURS.get(section.colour), bold=True)
-        bar = [("│ ", "muted")] if section.is_quoted else []
+        label, bar = section.label, " │ " if section.is_quoted else "   "
         for line in section.lines:
-            yield label + _styled([*bar, *line])
-            label = " " * margin
+            margin = label.ljust(wording.LABEL_CELLS)
+            margin = click.style(margin, _COLOURS.get(section.colour), bold=True)
+            yield margin + _styled([(bar, "muted"), *line])
+            label = ""
 
 
 def _set_heading(review: Review) -> Iterator[str]:

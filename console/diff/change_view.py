@@ -115,7 +115,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
 
     def redraw_frame(self) -> None:
         """Redraw the title, the subtitle and the notices, which do not scroll with the diff."""
-        palette, notices = palette_of(self.app), [*self._whitespace_notices(), *self._notices]
+        palette, notices = palette_of(self.app), self.notices()
         title = self._title(self.change, palette) if self.change else Text("Diff", "bold")
         if self.change and (subject := _subject(self.change)) not in title.plain:
             notices = [*notices, (subject, "text")]  # The title must not hide any part of a path.
@@ -131,6 +131,16 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         subtitle = Text(" · ").join(filter(None, [tally, Text(self._shown_subtitle)]))
         self.border_title, self.border_subtitle = title, subtitle
 
+    def notices(self) -> list[Notice]:
+        return [*self._whitespace_notices(), *self._notices]
+
+    def title_lead(self, change: Change, palette: Palette) -> Text:
+        """Return the start of the title, which says what kind of change this is."""
+        number = Text(f"#{change.id} " if change.id else "", palette.muted)
+        kind = list_rows.kind_label(_label(change), palette)
+        kind.rstrip()
+        return Text.assemble(number, kind, " ")
+
     def _whitespace_notices(self) -> list[Notice]:
         lens, hidden = self.diff.lens
         if not (self.change and lens.hides_whitespace):
@@ -139,12 +149,9 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         return [(f"{sentence} Press {keys.named('toggle_whitespace')} to show them.", "accent")]
 
     def _title(self, change: Change, palette: Palette) -> Text:
-        number = Text(f"#{change.id} " if change.id else "", palette.muted)
-        kind = list_rows.kind_label(_label(change), palette)
-        kind.rstrip()
         subject = list_rows.path_label(_subject(change), palette)
         subject.stylize("bold")
-        left, totals = Text.assemble(number, kind, " "), list_rows.totals(change, palette)
+        left, totals = self.title_lead(change, palette), list_rows.totals(change, palette)
         width = min(left.cell_len + subject.cell_len + totals.cell_len + 2, self.size.width - 4)
         title = list_rows.fit(left, subject, totals, width)
         title.rstrip()

@@ -71,7 +71,7 @@ class Key:
 
 DECIDE = (
     Key("a", "approve", "approve", "Approve the change, without what you have left out", 1),
-    Key("r", "reject", "reject", "Reject it, with a reason for the agent if you like", 1),
+    Key("r", "reject", "reject", "Reject it, or dismiss a task that changed nothing", 1),
     Key("e", "edit", "edit", "Edit it in $VISUAL or $EDITOR, then see the new diff", 4),
     Key("g", "grant", "grant", "Grant this agent writes under this folder until it leaves", 8),
     Key(
@@ -128,6 +128,14 @@ LAND = (
     Key("L", "land", "land", "Approve the task's set and commit it, after a preview", 2),
     Key("C", "commits", "commits", "Show the commits that the task's agent made", 3),
 )
+TASKS = (
+    Key("S", "start_task", "start a task", "Start a task: say what an agent should do", 4),
+    Key("i", "toggle_story", "story", "Show the task's story, or its diff", 2),
+    Key("O", "show_output", "output", "Show the output of the task's agent, as it comes", 3),
+    Key("H", "allow_refused", "allow", "Allow the hosts that nobody answered, and resume it", 1),
+    Key("ctrl+x", "stop_task", "stop", "Stop the task's agent, and keep its work", 2),
+)
+FOLLOWING = (Key("escape,O", "leave_output", "back", "Go back to the queue, and let it go on", 1),)
 CHECK = (Key("T", "check", "check", "Run the config's check on the set, or show its output", 4),)
 CHECKING = (
     Key("T", "check_again", "run again", "Run it again, on the set as it is now", 1),
@@ -139,7 +147,7 @@ MOVE = (
     Key("k,up", "move(-1)", "move", "Select the previous change", 5, "previous_change"),
 )
 FOLDERS = (
-    Key("enter", "toggle_folder", "fold", "Fold the selected folder, or unfold it"),
+    Key("enter", "toggle_folder", "fold", "Fold the selected folder or task, or unfold it"),
     Key("left", "fold_folder", "fold", "Fold it, or the folder that the selected row is in"),
     Key("right", "unfold_folder", "unfold", "Unfold it"),
 )
@@ -196,6 +204,7 @@ ANYWHERE = (
 )
 
 GROUPS = {
+    "Tasks": TASKS,
     "Deciding": DECIDE + LAND,
     "A question about a host": HOSTS,
     "Reading a diff": READ + SEARCH,
@@ -204,14 +213,17 @@ GROUPS = {
     "The queue": MOVE + FOLDERS + QUEUE,
     "The history and Activity": OPEN + HISTORY,
     "A net diff": SINCE,
+    "A task's output": FOLLOWING,
     "A check's output": CHECKING,
     "Anywhere": ANYWHERE,
 }
+_SCROLLING = MOVE + tuple(key for key in READ if key.name.startswith("page"))
 # Within one screen, no two actions may have the same key.
 SCREENS = (
     DECIDE
     + HOSTS
     + LAND
+    + TASKS
     + READ
     + SEARCH
     + LINES
@@ -225,11 +237,19 @@ SCREENS = (
     + ANYWHERE,
     HISTORY + OPEN + MOVE + READ + ANYWHERE,
     SINCE + BACK + MOVE + READ + SEARCH + CURSOR + ANYWHERE,
-    CHECKING + MOVE + tuple(key for key in READ if key.name.startswith("page")) + ANYWHERE,
+    CHECKING + _SCROLLING + ANYWHERE,
+    FOLLOWING + tuple(key for key in TASKS if key.name == "stop_task") + _SCROLLING + ANYWHERE,
 )
 # These actions are newer than some users' configs. Each gives up a default key that the config
 # has given to another action.
-GIVE_WAY = (*FOLDERS, *HOSTS, *LAND, *(key for key in QUEUE if key.name == "include"))
+GIVE_WAY = (
+    *TASKS,
+    *FOLLOWING,
+    *FOLDERS,
+    *HOSTS,
+    *LAND,
+    *(key for key in QUEUE if key.name == "include"),
+)
 NAMED = {key.name: key for group in GROUPS.values() for key in group}
 
 

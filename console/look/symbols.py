@@ -12,7 +12,13 @@ class Symbol(NamedTuple):
 GROUPS = {
     "In the queue": (
         Symbol("▸", "accent", "The selected row"),
-        Symbol("◆ review", "violet", "A task's work, which you can approve in one go"),
+        Symbol("? asking", "amber", "A task whose agent waits for your answer"),
+        Symbol("● ready", "green", "Its agent has ended, and its work waits for you"),
+        Symbol("✗ failed", "red", "It ended with an error, or was cut off"),
+        Symbol("■ stopped", "violet", "You stopped it. Its work is kept"),
+        Symbol("✓ done", "muted", "It changed nothing. Read its reply, and dismiss it"),
+        Symbol("◌ working", "accent", "Its agent is at work"),
+        Symbol("◆ review", "violet", "A connected agent's work, to approve in one go"),
         Symbol("◆ sent back", "violet", "You have asked for changes, and none has come yet"),
         Symbol("◇ asking", "muted", "The agent waits for your answer to each row below"),
         Symbol("access", "amber", "It asks for another folder"),

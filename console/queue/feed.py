@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from textual.message import Message
 
 from console.queue.grouping import group_rows
+from console.queue.listed_tasks import ListedTask, list_tasks, ranks_of
 from console.queue.progress import Progress, progress_of
 from console.queue.rows import QueueRow, RowBuilder
 from proxy.change.hosts import HostAnswer
@@ -26,6 +27,10 @@ from proxy.util.errors import EXPECTED, Deleted, explain
 _QUEUE_POLL, _DISK_POLL, _AGENT_POLL = 0.06, 0.2, 2.0
 # Polling is all that an idle console does, so it polls less often after a quiet period.
 _QUIET_SECONDS, _IDLE_QUEUE_POLL, _IDLE_DISK_POLL = 2.5, 0.25, 0.5
+# Tasks change places only once the user has pressed no key for this long.
+_REORDER_SECONDS = 3
+# While agents work in the background, a poll waits for a pause in the keys, but not for ever.
+_KEY_PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.15, 1
 
 
 @dataclass
@@ -41,6 +46,15 @@ class QueueSnapshot(Message):
     was_read: bool = True
     # These are the answers about hosts that hold for each running command, by its agent's id.
     host_answers: dict[int, list[HostAnswer]] = field(default_factory=dict)
+    tasks: dict[int, ListedTask] = field(default_factory=dict)
+    # These are the pending changes of each of those tasks.
+    waiting_by_task: dict[int, list[ChangeSummary]] = field(default_factory=dict)
+
+    @property
+    def to_decide(self) -> int:
+        """Return how many changes wait, apart from the work of agents that are still at it."""
+        unfinished = (n for n, task in self.tasks.items() if task.is_unfinished_work)
+        return len(self.queue) - sum(e.staged for n in unfinished for e in self.waiting_by_task[n])
 
 
 @dataclass
@@ -75,14 +89,19 @@ class Feed:
         diffs: NetDiffCache,
         folders: Sequence[str],
         post: Callable[[Message], object],
+        seconds_since_input: Callable[[], float],
     ) -> None:
         self._gate, self._folders, self._post = gate, folders, post
+        self._seconds_since_input = seconds_since_input
         self._stopped, self._nudged = threading.Event(), threading.Event()
         self._row_builder = RowBuilder(gate, diffs)
         self._read_at: Bookmark | None = None
         self._config: object = None
         self._pending = PendingChanges(gate)
         self._listed: tuple[list[ChangeSummary], list[QueueRow]] | None = None
+        self._rows: list[QueueRow] | None = None  # These are the listed rows, grouped by task.
+        self._tasks: dict[int, ListedTask] = {}
+        self._ranks: dict[int, int] = {}
         self._progress = Progress()
         self._agents: list[Agent] = []
         self._host_answers: dict[int, list[HostAnswer]] = {}
@@ -125,16 +144,7 @@ class Feed:
                 problem = problem and f"No rule allows anything: {problem}"
                 problem = problem or next(iter(self._gate.config.warnings), "")
                 if changed or (self._agents, self._host_answers, problem) != shown:
-                    queue, items = self._listed or ([], [])
-                    snapshot = QueueSnapshot(
-                        queue,
-                        items,
-                        self._agents,
-                        problem,
-                        self._progress,
-                        host_answers=self._host_answers,
-                    )
-                    self._post(snapshot)
+                    self._post(self._snapshot(problem))
                     shown = self._agents, self._host_answers, problem
                     self._busy_at = time.monotonic()
             # A change was deleted during the listing. The next poll lists the queue again.
@@ -145,15 +155,41 @@ class Feed:
                     self._post(QueueSnapshot([], [], [], problem, was_read=False))
                     shown = problem
             # Listing a large set again and again must leave time to draw it.
-            cpu_seconds = time.thread_time() - started
-            if self._nudged.wait(
-                max(_IDLE_QUEUE_POLL if self._is_idle else _QUEUE_POLL, cpu_seconds)
-            ):
-                self._nudged.clear()
+            self._wait_for_next_poll(at_least=time.thread_time() - started)
+
+    def _wait_for_next_poll(self, at_least: float) -> None:
+        # Agents in the background store something all the time, and nobody waits to see it.
+        is_busy = any(task.is_unfinished_work for task in self._tasks.values())
+        pause = _IDLE_QUEUE_POLL if is_busy or self._is_idle else _QUEUE_POLL
+        latest = time.monotonic() + _LONGEST_WAIT_SECONDS
+        is_nudged = self._nudged.wait(max(pause, at_least))
+        while is_busy and not is_nudged and time.monotonic() < latest:
+            if (rest := _KEY_PAUSE_SECONDS - self._seconds_since_input()) <= 0:
+                break
+            is_nudged = self._nudged.wait(rest)
+        if is_nudged:
+            self._nudged.clear()
+
+    def _snapshot(self, problem: str) -> QueueSnapshot:
+        queue = self._listed[0] if self._listed else []
+        waiting: dict[int, list[ChangeSummary]] = {number: [] for number in self._tasks}
+        for entry in queue if waiting else ():
+            if entry.task in waiting:
+                waiting[entry.task].append(entry)
+        return QueueSnapshot(
+            queue,
+            self._rows or [],
+            self._agents,
+            problem,
+            self._progress,
+            host_answers=self._host_answers,
+            tasks=self._tasks,
+            waiting_by_task=waiting,
+        )
 
     def _catch_up(self) -> bool:
-        """Read the queue if needed. Return True if the queue or the review progress changed."""
-        gate = self._gate
+        """Read the queue if needed. Return True if its rows or the review progress changed."""
+        gate, tasks = self._gate, self._tasks
         is_behind = not self._read_at or self._read_at.is_outdated()
         read_at = Bookmark(gate) if is_behind else self._read_at
         if is_behind or time.monotonic() - self._agents_polled_at > _AGENT_POLL:
@@ -161,20 +197,32 @@ class Feed:
             self._host_answers = hosts.answers_of_runs(gate, self._agents)
             gate.config.current()
             screens.finish_abandoned_work(gate)
-        if not is_behind and self._config is gate.config.current():
+            # A task's process can die without storing anything. The tasks are read before the
+            # changes, so that a task that is ready has all of its work.
+            if is_behind or any(task.is_live for task in tasks.values()):
+                tasks = list_tasks(gate)
+        is_in_use = self._seconds_since_input() < _REORDER_SECONDS
+        ranks = ranks_of(tasks, kept=self._ranks if is_in_use else {})
+        if (tasks, ranks) != (self._tasks, self._ranks):
+            self._tasks, self._ranks, self._rows = tasks, ranks, None
+        if self._rows is not None and not is_behind and self._config is gate.config.current():
             return False
         # A different `check` command invalidates earlier check results.
         self._config = gate.config.current()
-        for entry in (updated := self._pending.poll()):
-            self._listed = None
+        for entry in self._pending.poll():
+            self._listed = self._rows = None
             if entry.forwarded and entry.note and entry.state not in ("pending", "undone"):
                 self._post(WriteDiffered(entry))
         if not self._listed:
             queue = self._pending.oldest_first()
-            self._listed = queue, group_rows(gate, self._row_builder.items(queue))
-        earlier, self._progress = self._progress, progress_of(gate, self._listed[1])
-        self._read_at = read_at
-        return bool(updated) or self._progress != earlier
+            self._listed = queue, self._row_builder.items(queue)
+        rows = self._rows
+        if rows is None:
+            rows = group_rows(gate, self._listed[1], tasks, ranks)
+        progress = progress_of(gate, rows)
+        is_changed = self._rows is None or progress != self._progress
+        self._rows, self._progress, self._read_at = rows, progress, read_at
+        return is_changed
 
     def _follow_disk(self) -> None:
         with closing(Activity(self._gate)) as activity:

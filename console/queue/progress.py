@@ -34,6 +34,7 @@ class Progress:
 
 def progress_of(gate: Gate, items: Sequence[QueueRow]) -> Progress:
     progress, by_task = Progress(), dict[int, list[QueueRow]]()
+    items = [item for item in items if item.entries]
     for item in items:
         if item.depth >= 0 and item.role != Role.FOLDER:
             by_task.setdefault(item.entries[0].task, []).append(item)

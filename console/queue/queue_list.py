@@ -11,6 +11,7 @@ from console.look import list_rows
 from console.look.palette import Palette
 from console.queue.progress import Progress
 from console.queue.rows import QueueRow, Role
+from console.queue.task_row import draw_task
 from console.text import describe
 from console.text.escape import visible
 from console.widgets.row_list import RowList
@@ -40,7 +41,8 @@ def _rows_above(rows: Sequence[QueueRow], index: int) -> Iterator[int]:
     depth = rows[index].depth
     while depth > 0:
         index -= 1
-        if rows[index].depth < depth:
+        # A task's questions stand between its row and its files.
+        if rows[index].depth < depth and rows[index].role != Role.CHANGE:
             depth = rows[index].depth
             yield index
 
@@ -58,21 +60,34 @@ class QueueList(RowList[QueueRow]):
         self.checking: Container[int] = ()
         self._all_rows: Sequence[QueueRow] = ()  # `rows` lacks those in folded folders.
         self._folded: dict[Hashable, bool] = {}  # These are the user's own choices.
+        self._has_several_tasks = False
 
     def show(self, rows: Sequence[QueueRow]) -> None:
+        if (row := self.selected) and row.depth > 0 and (whole := self.selected_whole):
+            self._folded.setdefault(whole.key, False)  # A task is never folded under the user.
         self._all_rows = rows
+        self._has_several_tasks = len({row.task for row in rows if not row.depth}) > 1
         self.set_rows(list(self._unfolded_rows()))
 
     def is_folded(self, row: QueueRow) -> bool:
-        """Return True for a folded folder. Generated files start folded, unless one is flagged."""
-        if row.role != Role.FOLDER:
+        """Return True for a folded folder or task.
+
+        Generated files start folded, unless one is flagged. So does a task that opens on its story,
+        while it works or has others beside it.
+        """
+        if not row.can_fold:
             return False
+        if task := row.listed:
+            is_crowded = task.is_live or self._has_several_tasks
+            return self._folded.get(row.key, task.has_prompt and is_crowded)
         return self._folded.get(row.key, row.generated and not row.flagged)
 
     def _unfolded_rows(self) -> Iterator[QueueRow]:
         folded: QueueRow | None = None
         for row in self._all_rows:
-            if not (folded and row.depth > folded.depth):
+            if row.role == Role.CHANGE:
+                yield row
+            elif not (folded and row.depth > folded.depth):
                 folded = row if self.is_folded(row) else None
                 yield row
 
@@ -82,16 +97,16 @@ class QueueList(RowList[QueueRow]):
         self.post_message(self.Folded())
 
     def action_toggle_folder(self) -> None:
-        if (row := self.selected) and row.role == Role.FOLDER:
+        if (row := self.selected) and row.can_fold:
             self._fold([row], not self.is_folded(row))
 
     def action_fold_folder(self) -> None:
         """Fold the selected folder. From any other row of a set, go up to its folder first."""
-        if not (row := self.selected) or row.depth < 1:
+        if not (row := self.selected):
             return
-        if row.role != Role.FOLDER or self.is_folded(row):
-            self.select(next(_rows_above(self.rows, self.cursor)))
-        if (row := self.rows[self.cursor]).role == Role.FOLDER:
+        if not row.can_fold or self.is_folded(row):
+            self.select(next(_rows_above(self.rows, self.cursor), self.cursor))
+        if (row := self.rows[self.cursor]).can_fold:
             self._fold([row], True)
 
     def action_unfold_folder(self) -> None:
@@ -112,7 +127,17 @@ class QueueList(RowList[QueueRow]):
     @property
     def selected_whole(self) -> QueueRow | None:
         """Return the row of the set or held change that the selected row belongs to."""
-        return next((row for row in self.rows[self.cursor :: -1] if not row.depth), None)
+        if not self.rows:
+            return None
+        return self.rows[min(_rows_above(self.rows, self.cursor), default=self.cursor)]
+
+    def select_task(self, task: int) -> bool:
+        """Select the row of the task's whole set, and return False if the queue has none."""
+        for index, row in enumerate(self.rows):
+            if row.role == Role.SET and row.task == task:
+                self.select(index)
+                return True
+        return False
 
     def select_unread(self) -> bool:
         """Select the next unviewed file of this set, or unviewed held change of this task.
@@ -138,28 +163,30 @@ class QueueList(RowList[QueueRow]):
     def _unread(self) -> Iterator[int]:
         """Yield the index among all rows of each that is left to view, from the selection on."""
         selected, rows = self.rows[self.cursor], self._all_rows
-        here = selected.entries[0]
+        is_held = selected.role == Role.CHANGE
         start = next(index for index, row in enumerate(rows) if row is selected) + 1
         for index in chain(range(start, len(rows)), range(start)):
-            row, first = rows[index], rows[index].entries[0]
-            is_near = first.task == here.task and first.staged == here.staged
+            row = rows[index]
+            is_near = row.task == selected.task and (row.role == Role.CHANGE) == is_held
             is_viewable = row.steps or row.role == Role.CHANGE
             if is_near and is_viewable and row.key not in self.progress.viewed:
                 yield index
 
     def draw(self, row: QueueRow, width: int, palette: Palette) -> Text:
-        entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
-        name = Text(visible(entry.agent), "bold")
         if row.role == Role.PROJECT:
             name = Text(describe.short_path(row.path), f"bold {palette.accent}")
-            return list_rows.fit(Text(), name, Text(f"{len(row.entries):,}", palette.muted), width)
+            waiting = Text(f"{len(row.entries):,}" if row.entries else "", palette.muted)
+            return list_rows.fit(Text(), name, waiting, width)
+        if task := row.listed:
+            sent_back = task.id in self.progress.sent_back
+            marks = self._marks(row, palette)
+            return draw_task(task, row, marks, width, palette, sent_back=sent_back)
+        entry, digits = row.entries[0], max(len(str(self.progress.newest)), 2)
+        name = Text(visible(entry.agent), "bold")
         if row.role == Role.TASK:
             left = Text(f"{'◇':>{digits}} asking ", palette.muted)
             return list_rows.fit(left, name, Text(f"task {entry.task}", palette.faint), width)
-        worst = max(
-            row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)), default=entry
-        )
-        flags = Text.assemble(list_rows.flags(worst, palette), self._progress_marks(row, palette))
+        flags = self._marks(row, palette)
         if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
             left = Text.assemble(number, list_rows.kind_label(describe.label(entry), palette))
@@ -191,9 +218,16 @@ class QueueList(RowList[QueueRow]):
         label_colour = palette.muted if row.key in self.progress.viewed else palette.text
         return list_rows.fit(left, Text(visible(row.label), label_colour), right, width)
 
-    def _progress_marks(self, row: QueueRow, palette: Palette) -> Text:
+    def _marks(self, row: QueueRow, palette: Palette) -> Text:
+        """Return the row's warnings, and how far its review is."""
         progress, marks = self.progress, Text()
-        if not row.depth and row.entries[0].id in self.checking:
+        if not row.entries:
+            return marks
+        if row.flagged:
+            worst = max(row.flagged, key=lambda e: (e.conflict, e.stale, bool(e.warnings)))
+            marks.append_text(list_rows.flags(worst, palette))
+        checks_itself = row.listed and row.listed.is_checking
+        if checks_itself or (not row.depth and row.entries[0].id in self.checking):
             marks.append(" checking", palette.amber)
         elif (passed := progress.passed.get(row.key)) is not None:
             marks.append(*((" pass", palette.green) if passed else (" FAIL", palette.red)))

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from console.diff.document import what_happens
+from console.queue.listed_tasks import ListedTask
 from console.text.generated_files import is_generated
 from proxy.change.kinds import Kind
 from proxy.change.nodes import File, Folder, Link
@@ -55,9 +56,19 @@ class QueueRow:
     depth: int = 0  # This is the depth below the row's set. A heading's depth is negative.
     added: int = 0
     removed: int = 0
-    files: int = 0  # This is the number of files under a folder's row.
+    files: int = 0  # This is the number of files under the row of a folder or a set.
     steps: tuple[Step, ...] = ()  # Only a file of a set has steps.
     generated: bool = False  # This row is a generated file, or the folder row above all of those.
+    # Only the row of a task with a workspace has this. Only such a row may have no entries.
+    listed: ListedTask | None = None
+
+    @property
+    def task(self) -> int:
+        return self.listed.id if self.listed else self.entries[0].task if self.entries else 0
+
+    @property
+    def can_fold(self) -> bool:
+        return self.role == Role.FOLDER or bool(self.listed and self.files)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -145,7 +156,8 @@ class RowBuilder:
             for folder in row.folders:
                 inside.setdefault(folder, []).append(row.item)
         added, removed = sum(r.item.added for r in rows), sum(r.item.removed for r in rows)
-        tree = [QueueRow((task, ""), members, role=Role.SET, added=added, removed=removed)]
+        whole = QueueRow((task, ""), members, role=Role.SET, added=added, removed=removed)
+        tree = [replace(whole, files=len(rows))]
         for row in rows:
             for depth, folder in enumerate(row.folders, 1):
                 if files := inside.pop(folder, None):

@@ -14,18 +14,12 @@ from console.diff.document import Note, Part
 from console.diff.layout import Layout
 from console.queue import progress
 from console.queue.rows import QueueRow
-from console.review.notices import (
-    host_notices,
-    outside_notices,
-    shared_notices,
-    state_notices,
-    viewed_notices,
-)
+from console.review.notices import shared_notices, state_notices, viewed_notices
 from console.review.review_document import ReviewDocument, ReviewDocumentBuilder, looks_the_same
 from console.widgets.key_guard import KeyGuard
 from proxy.change.records import ChangeSummary
 from proxy.disk.files import DISK, stat_digest
-from proxy.frontend import agents, changes, hosts
+from proxy.frontend import agents, changes
 from proxy.frontend.changes import Bookmark
 from proxy.frontend.reviews import is_sent_back, notes_on
 from proxy.queue.shared_paths import SharedPaths
@@ -192,9 +186,6 @@ class ReviewLoader:
             )
             notices = state_notices(review, set(ids)) + viewed_notices(document, self._whole)
             notices += shared_notices(review, self._shared)
-            if review.change.staged and not self.first_path:
-                notices += await asyncio.to_thread(host_notices, self._gate, review.change.task)
-            notices += outside_notices(document)
             if not (
                 before
                 and same
@@ -264,14 +255,12 @@ class ReviewLoader:
         gate, ids = self._gate, self.ids[-_CHECKED_PATHS:]
         if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
-            task = entries[0].task
-            self._stored = now, ids, entries, (notes_on(gate, task), hosts.traffic(gate, task))
+            self._stored = now, ids, entries, notes_on(gate, entries[0].task)
         _, _, entries, notes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return (
             entries,
             [status and (stat_digest(status), status.st_ino) for status in statuses],
             notes,
-            self.has_gone(entries[0].task),  # What is outside the review is listed when a run ends.
             agents.branch_stamp(gate, entries[0].task),
         )

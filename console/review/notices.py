@@ -7,13 +7,8 @@ from console.look import keys
 from console.review.review_document import ReviewDocument
 from console.text import describe
 from console.text.escape import visible
-from proxy.frontend import hosts
 from proxy.queue.shared_paths import SharedPaths
-from proxy.queue.state import Gate
 from proxy.review.pending_change import Review
-from proxy.run.network.summary import traffic_lines
-
-_MOST_HOSTS = 20
 
 
 def viewed_notices(document: ReviewDocument, whole: bool) -> list[Notice]:
@@ -27,18 +22,6 @@ def viewed_notices(document: ReviewDocument, whole: bool) -> list[Notice]:
         return [(f"Viewed files are folded. Press {key} for the whole diff.", "accent")]
     since = "it" if len(document.pages) == 1 else "each file"
     return [(f"Only what changed since you viewed {since}. Press {key} for all of it.", "accent")]
-
-
-def host_notices(gate: Gate, task: int) -> list[Notice]:
-    """Return the lines that list the hosts that the task reached or was refused."""
-    return [(line, "text") for line in traffic_lines(hosts.traffic(gate, task), _MOST_HOSTS)]
-
-
-def outside_notices(document: ReviewDocument) -> list[Notice]:
-    """Return a notice that names what the set's task has written outside the review."""
-    if not (names := document.not_in_review):
-        return []
-    return [(f"Not in the review: {names}. Press {keys.named('include')} for the list.", "muted")]
 
 
 def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:

@@ -3,24 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from rich.text import Text
 from textual import work
 from textual.message import Message
 
-from console.diff.change_view import ChangeView
+from console.diff.change_view import ChangeView, Notice
 from console.diff.readable_diff import DerivedDiff
 from console.diff.sections import DiffLine
-from console.look import keys
+from console.look import keys, list_rows, task_tabs
+from console.look.palette import Palette
 from console.review.commenter import Commenter
-from console.review.commit_counter import CommitCounter
 from console.review.decider import ReviewDecider
 from console.review.lander import Lander
 from console.review.loader import ReviewLoader
 from console.text import describe
 from console.text.escape import visible
+from console.text.story import beyond_the_diff
 from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
 from proxy.change.hosts import AnswerScope
+from proxy.change.records import Change
 from proxy.disk.git import dirs
+from proxy.frontend.story import TaskStory
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
 from proxy.review.pending_change import Review
@@ -50,7 +54,8 @@ class ReviewPanel(ChangeView):
     def __init__(self, gate: Gate, diffs: NetDiffCache, guard: KeyGuard) -> None:
         super().__init__()
         self.guard, self._gate = guard, gate
-        self._commits = CommitCounter(gate)
+        self.has_story = False  # The panel shows a whole set, whose task has a story too.
+        self._story: TaskStory | None = None
         self.loader = ReviewLoader(gate, diffs, self, guard)
         self.commenter = Commenter(gate, self, self.loader, self._report)
         self.decider = ReviewDecider(gate, self, guard, self.loader, self.commenter, self._report)
@@ -61,18 +66,33 @@ class ReviewPanel(ChangeView):
     def _keep_current(self) -> None:
         if self.loader.ids and self.screen.is_current:
             self.loader.reload_if_changed()
-            self._count_commits()
             if self.loader.review_document and self.subtitle() != self._shown_subtitle:
                 self.redraw_frame()
 
-    def on_change_view_presented(self) -> None:
-        self._count_commits()
+    def quote(self, story: TaskStory | None) -> None:
+        """Take from the task's story what the diff alone would not tell the user."""
+        self._story = story
+        self.redraw_frame()
 
-    @work(group="commits")
-    async def _count_commits(self) -> None:
-        if self.change and self.change.staged and await self._commits.update(self.change.task):
-            self.redraw_frame()
-            self.post_message(self.Presented())
+    @property
+    def _commits(self) -> int:
+        story, change = self._story, self.change
+        return len(story.commits) if story and change and story.task.id == change.task else 0
+
+    def notices(self) -> list[Notice]:
+        story, change = self._story, self.change
+        is_about_set = story and change and self.has_story and story.task.id == change.task
+        if not (story and is_about_set and (line := beyond_the_diff(story))):
+            return super().notices()
+        advice = f"Press {keys.named('toggle_story')} for more."
+        return [*super().notices(), (f"{line} {advice}", "amber" if story.unanswered else "text")]
+
+    def title_lead(self, change: Change, palette: Palette) -> Text:
+        lead = super().title_lead(change, palette)
+        if not self.has_story:
+            return lead
+        is_plain = lead.plain.strip() == list_rows.REVIEW  # The tab says as much.
+        return Text.assemble(task_tabs.tabs(palette, on_story=False), " ", "" if is_plain else lead)
 
     async def ask_to_land(self, task: int) -> None:
         await Lander(self._gate, self, self.loader, self._report, task).ask()
@@ -95,7 +115,7 @@ class ReviewPanel(ChangeView):
             visible(change.agent) + (" (agent gone)" if agent_gone else ""),
             f"task {change.task}" if change.staged or (change.host and change.task) else "",
             f"on {visible(document.branch)}" if document and document.branch else "",
-            count(commits, "commit") if (commits := self._commits.of(change.task)) else "",
+            count(self._commits, "commit") if self._commits else "",
             "written by another program" if change.forwarded else "",
             describe.short_path(change.root),
             describe.age(document.review.members[0].created if document else change.created),
@@ -127,7 +147,7 @@ class ReviewPanel(ChangeView):
             "comment": change and not change.question,
             "request_changes": change and not change.question,
             "land": change and change.staged and not cursor and dirs.top_of(change.root),
-            "commits": change and not cursor and self._commits.of(change.task),
+            "commits": self._commits and not cursor,
             "mark_viewed": change and change.staged and not cursor,
         }
         keys_now = (key for key in every if usable.get(key.action.partition("(")[0], True))

@@ -8,10 +8,9 @@ from weakref import WeakKeyDictionary
 from console.diff.document import Note, Page, Part, assemble_pages, pages
 from console.diff.file_diff import FileDiff
 from console.queue.rows import is_flagged
-from console.text import not_in_review
 from proxy.change.comments import Comment, PlacedComment
 from proxy.change.viewed import Viewed
-from proxy.frontend import agents, outside_review, reviews
+from proxy.frontend import agents, reviews
 from proxy.queue.state import Gate
 from proxy.review import comments
 from proxy.review.cache import ReviewCache
@@ -37,7 +36,6 @@ class ReviewDocument:
         True  # If this is True, the panel says so when the agent has disconnected.
     )
     branch: str = ""  # This is the branch of the change's task, if it has one.
-    not_in_review: str = ""  # This names, in brief, what a run has written outside its set.
 
     @property
     def unsent(self) -> list[PlacedComment]:
@@ -66,14 +64,11 @@ class ReviewDocumentBuilder:
         stored, viewed = reviews.notes_on(self._gate, change.task)
         marks = viewed if change.state == "pending" else {}
         asked, latest = (first, whole, marks, stored), self._latest_set
-        branch, outside = agents.branch_of(self._gate, change.task), ""
-        if change.staged and not first:
-            found = outside_review.of_task(self._gate, change.task, even_if_running=False)
-            outside = not_in_review.in_brief(found)
+        branch = agents.branch_of(self._gate, change.task)
         if (
             latest
             and latest[1].review is review
-            and (latest[0], latest[1].branch, latest[1].not_in_review) == (asked, branch, outside)
+            and (latest[0], latest[1].branch) == (asked, branch)
         ):
             return latest[1]
         all_pages = (
@@ -84,8 +79,6 @@ class ReviewDocumentBuilder:
         document = _build_document(review, all_pages, *asked)
         if agents.ends_before_review(self._gate, change.task):
             document = replace(document, warns_if_agent_gone=False, branch=branch)
-        if outside:
-            document = replace(document, not_in_review=outside)
         if review.groups and not first:
             self._latest_set = asked, document
         return document

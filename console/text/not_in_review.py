@@ -8,8 +8,6 @@ from proxy.frontend.outside_review import NotInReview
 from proxy.util.units import count, format_size
 from proxy.workspace.outside_review import folded
 
-_MOST_IN_NOTICE = 3
-
 
 class ListedPath(NamedTuple):
     """One line of the list. `name` and `remark` are escaped."""
@@ -45,10 +43,3 @@ def as_lines(found: NotInReview) -> list[str]:
         else f"{row.name}  {row.remark}"
         for row in as_rows(found)
     ]
-
-
-def in_brief(found: NotInReview) -> str:
-    """Return the first few names, or "" if the list is empty."""
-    names = [row.name if row.path else f"{row.name} (generated)" for row in as_rows(found)]
-    more = len(names[_MOST_IN_NOTICE:])
-    return ", ".join(names[:_MOST_IN_NOTICE]) + (f" and {more:,} more" if more else "")

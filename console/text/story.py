@@ -1,15 +1,19 @@
 """Word a task's story, for the console and for `show --task`."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from console.text import describe, not_in_review
 from console.text.escape import visible, visible_lines
 from proxy.change.hosts import HostTraffic, RefusalCause
+from proxy.change.kinds import Kind
+from proxy.change.records import ChangeSummary
 from proxy.change.tasks import Task
+from proxy.frontend.commits import TaskCommit
 from proxy.frontend.story import TaskStory
 from proxy.util.units import count, format_size
 
+T = TypeVar("T")
 Span = tuple[str, str]  # A span is escaped text, and the name of a palette colour.
 Line = Sequence[Span]
 
@@ -27,7 +31,16 @@ _REFUSAL_CAUSES = {
     RefusalCause.PERSON: "refused by you",
     RefusalCause.TELEMETRY: "refused as telemetry",
 }
-_MOST_LISTED = 20
+# A line's start tells the user's prompts, Writegate's notes, warnings, calls and results apart.
+_OUTPUT_COLOURS = (
+    ("You: ", "violet"),
+    ("writegate: ", "muted"),
+    ("! ", "amber"),
+    ("> ", "teal"),
+    ("    ", "muted"),
+)
+LABEL_CELLS = len("Not in review")
+_MOST_LISTED, _LONGEST_SUBJECT = 20, 300
 _MOST_IN_BRIEF = 3
 # Agents put this selector after many an emoji. In prose it hides nothing, so it is not shown.
 _EMOJI_SELECTOR = "\ufe0f"
@@ -70,12 +83,13 @@ def sections(story: TaskStory, advice: StoryAdvice) -> list[StorySection]:
         StorySection("Asks", [*_questions(story, advice)], "amber"),
         StorySection("Refused", [*_unanswered(story, advice)], "amber"),
         *_conversation(story),
-        _quoted("Output", story.last_output, "red" if story.status == "failed" else "muted"),
+        _output(story),
         StorySection("Commits", [*_commits(story)]),
         StorySection("Check", [*_check(story, advice)]),
-        StorySection("Hosts", _listed([*map(_host, _answered_traffic(story))])),
+        StorySection("Hosts", _listed([*_answered_traffic(story)], _host)),
         StorySection("Ports", [_port(*pair) for pair in story.ports.items()]),
         StorySection("Not in review", [*_outside(story, advice)]),
+        StorySection("Changes", _listed(story.changes, _change)),
     )
     return [section for section in found if section.lines]
 
@@ -92,6 +106,11 @@ def beyond_the_diff(story: TaskStory) -> str:
     return " ".join(f"{words} {_few_of(names)}." for words, names in parts if names)
 
 
+def output_style(line: str) -> tuple[str, str]:
+    """Return the start by which a line of a task's output is recognised, and the line's colour."""
+    return next((pair for pair in _OUTPUT_COLOURS if line.startswith(pair[0])), ("", "text"))
+
+
 def check_verdict(status: int, seconds: float) -> Span:
     """Return how a check ended, given its exit status and how long it took."""
     if not status:
@@ -101,7 +120,7 @@ def check_verdict(status: int, seconds: float) -> Span:
 
 
 def _situation(story: TaskStory) -> str:
-    changes = count(story.changes, "change")
+    changes = count(len(story.changes), "change")
     if story.status == "asking":
         return "It waits for your answer."
     if story.is_being_checked:
@@ -127,6 +146,12 @@ def _conversation(story: TaskStory) -> Iterator[StorySection]:
         yield _quoted("Reply", task.closing_words)
 
 
+def _output(story: TaskStory) -> StorySection:
+    section = _quoted("Output", story.last_output, "red" if story.status == "failed" else "muted")
+    texts = (line[0][0] for line in section.lines)
+    return section._replace(lines=[[(text, output_style(text)[1])] for text in texts])
+
+
 def _quoted(label: str, text: str, colour: str = "muted") -> StorySection:
     text = text.replace("\r\n", "\n").replace(_EMOJI_SELECTOR, "").strip("\n")
     lines = visible_lines(text).split("\n") if text.strip() else []
@@ -135,7 +160,7 @@ def _quoted(label: str, text: str, colour: str = "muted") -> StorySection:
 
 def _questions(story: TaskStory, advice: StoryAdvice) -> Iterator[Line]:
     if story.questions:
-        yield from _listed([[(describe.name(entry), "text")] for entry in story.questions])
+        yield from _listed(story.questions, lambda entry: [(describe.name(entry), "text")])
         yield [(advice.answer(story), "accent")]
 
 
@@ -148,13 +173,26 @@ def _unanswered(story: TaskStory, advice: StoryAdvice) -> Iterator[Line]:
 
 
 def _commits(story: TaskStory) -> Iterator[Line]:
-    yield from _listed(
-        [[(f"{each.id[:7]} ", "violet"), (visible(each.subject), "text")] for each in story.commits]
-    )
+    yield from _listed(story.commits, _commit)
     if story.commits_problem:
         yield [(f"They cannot be read. {visible(story.commits_problem)}", "amber")]
     for landing in story.task.landings:
         yield [(f"✓ landed on {visible(landing.branch_name)}, up to {landing.new[:10]}", "green")]
+
+
+def _commit(commit: TaskCommit) -> Line:
+    return (f"{commit.id[:7]} ", "violet"), (visible(commit.subject[:_LONGEST_SUBJECT]), "text")
+
+
+def _change(entry: ChangeSummary) -> Line:
+    label = describe.label(entry)
+    return (
+        (describe.subject(entry), "text"),
+        (f"  {label}" if label != Kind.UPDATE else "", "muted"),
+        (f"  +{entry.added:,}" if entry.added else "", "green"),
+        (f" −{entry.removed:,}" if entry.removed else "", "red"),
+        *((f"  ! {caution}", "amber") for caution in describe.cautions(entry)),
+    )
 
 
 def _check(story: TaskStory, advice: StoryAdvice) -> Iterator[Line]:
@@ -191,16 +229,17 @@ def _port(inside: str, outside: int) -> Line:
 
 def _outside(story: TaskStory, advice: StoryAdvice) -> Iterator[Line]:
     rows = not_in_review.as_rows(story.outside)
-    yield from _listed([[(row.name, "text"), (f"  {row.remark}", "muted")] for row in rows])
+    yield from _listed(rows, lambda row: [(row.name, "text"), (f"  {row.remark}", "muted")])
     if any(row.path for row in rows):
         yield [(advice.include(story), "accent")]
 
 
-def _listed(lines: Sequence[Line]) -> list[Line]:
-    """Return the first lines of a list, and a count of the rest."""
-    if len(lines) <= _MOST_LISTED:
-        return list(lines)
-    return [*lines[:_MOST_LISTED], [(f"and {len(lines) - _MOST_LISTED:,} more", "muted")]]
+def _listed(items: Sequence[T], line_for: Callable[[T], Line]) -> list[Line]:
+    """Return a line for each of the first items, and a count of the rest."""
+    lines = [line_for(item) for item in items[:_MOST_LISTED]]
+    if more := len(items[_MOST_LISTED:]):
+        lines.append([(f"and {more:,} more", "muted")])
+    return lines
 
 
 def _few_of(names: Sequence[str]) -> str:

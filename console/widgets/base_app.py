@@ -20,6 +20,7 @@ from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED
 
 T = TypeVar("T")
+News = ChangeSummary | str  # This is a change that has arrived, or a whole line about a task.
 
 # If the terminal does not report focus, the user counts as away after this long without input.
 AWAY_SECONDS = 60
@@ -49,7 +50,7 @@ class TerminalApp(App[T]):
         self.animation_level = "none"
         self._terminal_colours = TerminalColours(coloured=not theme.wants_no_colour())
         self._reports_focus, self._last_input_at = False, time.monotonic()
-        self._unannounced: list[ChangeSummary] = []
+        self._unannounced: list[News] = []
         self._announcing = False
 
     def get_line_filters(self) -> Sequence[LineFilter]:
@@ -68,14 +69,17 @@ class TerminalApp(App[T]):
                 return
         await super().on_event(event)
 
+    def seconds_since_input(self) -> float:
+        return time.monotonic() - self._last_input_at
+
     @property
     def is_user_away(self) -> bool:
         """Return True if the user does not seem to be looking at the terminal."""
         if self._reports_focus:
             return not self.app_focus
-        return time.monotonic() - self._last_input_at > AWAY_SECONDS
+        return self.seconds_since_input() > AWAY_SECONDS
 
-    def call_attention(self, arrivals: Sequence[ChangeSummary]) -> None:
+    def call_attention(self, arrivals: Sequence[News]) -> None:
         """Ring the bell, and send a desktop notification if the user is away."""
         self.bell()
         if self.is_user_away:
@@ -90,7 +94,7 @@ class TerminalApp(App[T]):
 
         self.set_timer(_LATE_FOCUS_SECONDS, recheck_focus)
 
-    def _announce_soon(self, arrivals: Sequence[ChangeSummary]) -> None:
+    def _announce_soon(self, arrivals: Sequence[News]) -> None:
         self._unannounced += arrivals
         if not self._announcing:
             self._announcing = True
@@ -110,12 +114,15 @@ class TerminalApp(App[T]):
             await asyncio.sleep(_QUIET_SECONDS)
         self._announcing = False
 
-    def _notify(self, arrivals: Sequence[ChangeSummary]) -> str:
+    def _notify(self, arrivals: Sequence[News]) -> str:
         """Run the notify command, or return the escape sequence to send to the terminal."""
-        config, waiting = self.gate.config.current(), changes.still_waiting(self.gate, arrivals)
-        if not waiting or config.notify == "off":
+        config, lines = self.gate.config.current(), [a for a in arrivals if isinstance(a, str)]
+        arrived = (entry for entry in arrivals if not isinstance(entry, str))
+        if waiting := changes.still_waiting(self.gate, arrived):
+            lines.insert(0, notify.announcement(waiting))
+        if not lines or config.notify == "off":
             return ""
-        text = notify.announcement(waiting)
+        text = " · ".join(lines)
         if config.notify_command:
             notify.run_command(self.gate, text, lambda problem: show_problem(self, problem))
             return ""

@@ -23,7 +23,7 @@ _DECORATION = re.compile(r"\x1b\[[0-9;:]*[mK]|\r+$")
 Row = tuple[str, str]  # A row is escaped text, and the name of a palette colour.
 
 
-def _readable(line: bytes) -> str:
+def readable_line(line: bytes) -> str:
     text = _DECORATION.sub("", line.decode(errors="surrogateescape"))
     return visible_lines(text.rpartition("\r")[2])
 
@@ -57,7 +57,7 @@ class OutputView(ScrollView, can_focus=True):
         lines = self._output.removesuffix(b"\n").split(b"\n") if self._output else []
         known = self._wrapped
         self._wrapped = {
-            line: known.get(line) or self.rows_of(_readable(line), width) for line in lines
+            line: known.get(line) or self.rows_of(readable_line(line), width) for line in lines
         }
         self._rows = [row for line in lines for row in self._wrapped[line]]
         self.virtual_size = Size(0, len(self._rows))

@@ -1,5 +1,6 @@
 """Gather a task's story: what it was asked, what it says, and what it did beside its changes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from proxy.util.errors import EXPECTED, explain
 from proxy.util.units import KB
 
 _LAST_OUTPUT_SIZE, _LAST_OUTPUT_LINES = 4 * KB, 6
+_ECHOED_PROMPT = re.compile(r"^You: .*(?:\n {5}.*)*", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class TaskStory:
     task: Task
     status: Status
     failure: str = ""  # This sentence says why the task has failed.
-    changes: int = 0  # This many changes of its set wait for a decision.
+    changes: Sequence[ChangeSummary] = ()  # These changes of its set wait for a decision.
     questions: Sequence[ChangeSummary] = ()  # The agent waits for an answer to each of these.
     last_output: str = ""  # This is empty if the agent has ended well, with closing words.
     commits: Sequence[TaskCommit] = ()
@@ -68,7 +70,7 @@ class StoryReader:
             task=task,
             status=now.status,
             failure=now.failure,
-            changes=len(members),
+            changes=members,
             questions=questions,
             last_output="" if has_said_all else _last_output(gate, number),
             commits=found,
@@ -98,5 +100,8 @@ class StoryReader:
 
 
 def _last_output(gate: Gate, number: int) -> str:
-    lines = tasks.output(gate, number, _LAST_OUTPUT_SIZE).rstrip("\n").split("\n")
+    """Return the last lines of the latest run, without what the story says in other words."""
+    output = tasks.output(gate, number, _LAST_OUTPUT_SIZE)
+    lines = _ECHOED_PROMPT.split(output)[-1].strip("\n").split("\n")
+    lines = [line for line in lines if not line.startswith(f"writegate: Task {number}")]
     return "\n".join(lines[-_LAST_OUTPUT_LINES:])

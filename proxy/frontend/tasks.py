@@ -17,7 +17,7 @@ _NOTHING = Access()
 
 
 def current(gate: Gate) -> list[TaskStatus]:
-    """Return the tasks that are not done or are unread, oldest first. A screen may poll this."""
+    """Return the tasks with a workspace that are not done or are unread. A screen may poll it."""
     return task_status.current_statuses(gate)
 
 

@@ -61,7 +61,7 @@ def task_statuses(gate: Gate) -> list[TaskStatus]:
 
 
 def current_statuses(gate: Gate) -> list[TaskStatus]:
-    """Return the tasks that are not done or are unread, oldest first, without reading the rest.
+    """Return the tasks with a workspace that are not done or are unread, oldest first.
 
     A task with nothing to decide is left out after `keep_days`, or after an hour if its command
     ran on the person's terminal.
@@ -71,7 +71,8 @@ def current_statuses(gate: Gate) -> list[TaskStatus]:
     recent = gate.tasks.with_unseen_run(since, now - _FOREGROUND_LISTED_SECONDS)
     tasks = {task.id: task for task in (*recent, *gate.tasks.unsettled())}
     tasks |= {n: gate.tasks.get(n) for n in _connected_tasks(gate) if n and n not in tasks}
-    found = _statuses(gate, [tasks[number] for number in sorted(tasks)], only=tasks)
+    runs = sorted(number for number, task in tasks.items() if task.way == "run")
+    found = _statuses(gate, [tasks[number] for number in runs], only=runs) if runs else []
     return [one for one in found if one.status != "done" or one.is_unread]
 
 

@@ -34,4 +34,6 @@ async def test_each_answer_is_one_key_and_can_be_taken_back(world, network, pers
         await person.sees(f"Allowed localhost:{service.port}")
         await person.until(lambda: "hello" in sh(f"curl -s {service.url}"))
         sh("curl -s http://one.test:8000/ > made")
-    await person.sees("Reached ", "one.test (", "four.test (")
+    await person.sees("Reached ", "Refused ", "Press i for more")
+    await person.press("i")
+    await person.sees("Hosts", "one.test  ", " B sent", "four.test  refused")

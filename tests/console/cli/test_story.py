@@ -21,14 +21,15 @@ def test_the_story_comes_before_a_patch_that_holds_only_the_set(world, network, 
     story, _, patch = shown.partition("Its set: 2 files  +2 −0\n")
     for part in (
         "● Ready  2 changes to review.",
-        "Refused        refused.test  nobody answered",
+        "Refused         refused.test  nobody answered",
         f"writegate hosts --allow refused.test --task {task}",
-        "Prompt         │ echo two >> a",
-        "Reply          │ diff --git a/c b/c",
+        "Prompt        │ echo two >> a",
+        "Reply         │ diff --git a/c b/c",
         "│ ␇",
         " [b]Add two\n",
-        "Check          ✗ failed with status 4",
-        "Not in review  out/log",
+        "Check           ✗ failed with status 4",
+        "Not in review   out/log",
+        "Changes         a  +1",
     ):
         assert part in story
     assert "+two" in patch and "\a" not in shown

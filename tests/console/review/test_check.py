@@ -5,7 +5,7 @@ import os
 import pytest
 
 from console.app.app import ConsoleApp
-from console.widgets.output_view import lines_of
+from console.widgets.output_view import readable_line
 from tests.console.scenes import demo_scenes, run_scenes
 from tests.support.person import Person
 
@@ -82,7 +82,7 @@ async def test_a_set_that_cannot_be_tried_says_why_and_neither_passes_nor_fails(
 
 def test_colours_and_progress_bars_are_left_out_of_the_output():
     output = b"\x1b[1;32mok\x1b[0m\r\n10%\r\x1b[K100%\n\n\xff\tx"
-    assert lines_of(output) == ["ok", "100%", "", "‹xFF›   x"]
+    assert [*map(readable_line, output.split(b"\n"))] == ["ok", "100%", "", "‹xFF›   x"]
 
 
 @pytest.mark.parametrize("name", run_scenes.SCENES)

@@ -18,11 +18,11 @@ async def test_a_path_is_included_and_the_set_is_approved_on_another_branch(worl
             "echo changed >> package.json; mkdir out; echo first > out/a; echo second > out/b"
         )
         run.end()
-        await person.sees("on main", "Not in the review: out/a, out/b. Press I")
+        await person.sees("on main", "Not in the review: out/a, out/b. Press i")
         await person.press("I")
         await person.sees(f"task {run.task} test ", "enter include")
         await person.press("j", "enter")
-        await person.sees("+ second", "Not in the review: out/a. Press I")
+        await person.sees("+ second", "Not in the review: out/a. Press i")
         run.person("git switch -q hotfix")
         await person.sees("belongs to the branch main, and you are on hotfix", "+ changed")
         await person.decide("a")

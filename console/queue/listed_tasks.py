@@ -1,0 +1,69 @@
+"""Describe the tasks that the queue lists by title and status, and decide their order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from proxy.change.tasks import Status
+from proxy.frontend import tasks
+from proxy.gate import notify
+from proxy.queue.state import Gate
+from proxy.queue.task_status import TaskStatus
+
+# An agent that asks is blocked, so it comes first. One that works needs nothing, so it comes last.
+_RANKS = {"asking": 0, "working": 2}
+USUAL_RANK = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedTask:
+    """What the queue shows of a task that has a workspace. Its text has not been escaped."""
+
+    id: int
+    title: str
+    status: Status
+    agent: str
+    root: str
+    has_prompt: bool
+    in_background: bool  # Its last run has no terminal of its own.
+    is_checking: bool
+    run_started: float
+    announcement: str  # This says how the last run has ended, if the user should hear of that.
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in ("working", "asking")
+
+    @property
+    def is_unfinished_work(self) -> bool:
+        """Return True if its changes are not meant to be reviewed yet."""
+        return self.in_background and self.is_live
+
+
+def list_tasks(gate: Gate) -> dict[int, ListedTask]:
+    return {now.task.id: _listed(now) for now in tasks.current(gate)}
+
+
+def ranks_of(listed: Mapping[int, ListedTask], kept: Mapping[int, int]) -> dict[int, int]:
+    """Return each task's place in the order. A task in `kept` stays at the place that it has."""
+    return {
+        task.id: kept.get(task.id, _RANKS.get(task.status, USUAL_RANK)) for task in listed.values()
+    }
+
+
+def _listed(now: TaskStatus) -> ListedTask:
+    task, run = now.task, now.task.last_run
+    in_background = bool(run and run.prompt)
+    # The changes of a command on a terminal are announced as they arrive.
+    is_news = in_background or now.status == "failed"
+    return ListedTask(
+        id=task.id,
+        title=task.title,
+        status=now.status,
+        agent=task.agent,
+        root=task.roots[0],
+        has_prompt=bool(task.prompt),
+        in_background=in_background,
+        is_checking=bool(now.connected and run and run.is_checking),
+        run_started=run.started if run else 0,
+        announcement=notify.end_announcement(now) if is_news else "",
+    )
