@@ -141,7 +141,6 @@ class Reveal(Question):
     path: str
 
     kind = Kind.READ
-    can_be_approved_in_bulk = True
     can_lead_to_writes = False
     waiting_message = "Not read yet: change {id} asks the person first ({subject})."
 

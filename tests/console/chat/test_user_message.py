@@ -80,6 +80,17 @@ async def test_an_attachment_that_a_rule_asks_about_waits(world, service, chat):
     assert "hidden" in service.history[-1][1]
 
 
+async def test_a_secret_file_is_attached_only_once_that_is_approved(world, service, chat):
+    world.write({".env": "KEY=hidden\n"})
+    service.will(says("One."))
+    turn = chat.say("@.env")
+    number = await chat.held()
+    assert not service.requests
+    world.approve(number)
+    await turn
+    assert "KEY=hidden" in service.history[-1][1]
+
+
 async def test_a_command_sends_the_servers_prompt(world, agent, service, chat):
     world.write({"my code.py": "x = 1  # ask @bob\n"})
     for name, spelling in [

@@ -27,6 +27,7 @@ def test_every_way_to_a_secret_files_content_asks_first(world):
     assert "holds secrets" in agent.call("read_multiple_files", paths=[".env"]).ok
     assert ".env" in agent.call("list_directory", path=".").ok
     assert {entry.kind for entry in world.queue()} == {"read"}
+    assert "needs an answer of its own" in world.cli("approve", "--all", status=1).stderr
     world.approve(world.queue()[0].id)
     assert agent.call("read_text_file", path=".env").text.startswith(REAL)
 
