@@ -43,6 +43,7 @@ GROUPS = {
         "try": "try_command",
         "include": "include",
         "hosts": "hosts",
+        "secrets": "secret_files",
         "stop": "start",
     },
     "Moving work": {
