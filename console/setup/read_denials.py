@@ -17,9 +17,9 @@ from proxy.config.rule_globs import why_never_matches
 from proxy.util.paths import home
 
 _IGNORE_FILES = {
-    "cursor": ".cursorignore",
-    "gemini-cli": ".geminiignore",
-    "qwen-code": ".qwenignore",
+    "cursor": (".cursorignore",),
+    "gemini-cli": (".geminiignore",),
+    "qwen-code": (".qwenignore", ".agentignore", ".aiignore"),
 }
 _PROJECT_SETTINGS = {
     "claude-code": (".claude/settings.json", ".claude/settings.local.json"),
@@ -45,8 +45,8 @@ def read_denials(name: str, config: str, folders: Sequence[str]) -> list[str]:
     for folder in folders:
         for settings in _PROJECT_SETTINGS.get(name, ()):
             globs += _globs(_patterns(os.path.join(folder, settings)), folder, folder)
-        if name in _IGNORE_FILES:
-            globs += _globs(_ignored(Path(folder, _IGNORE_FILES[name])), folder, folder)
+        for ignore_file in _IGNORE_FILES.get(name, ()):
+            globs += _globs(_ignored(Path(folder, ignore_file)), folder, folder)
     return [glob for glob in dict.fromkeys(globs) if not why_never_matches(glob)]
 
 
@@ -55,7 +55,9 @@ def _user_settings(name: str, config: str) -> Iterable[str]:
     is_for_project = bool(client.project_config) and config == client.config(project=True)
     own = client.config() if is_for_project else config
     if name == "cursor":
-        return [home(".cursor", "cli-config.json")]
+        moved = os.environ.get("XDG_CONFIG_HOME")
+        folders = home(".cursor"), os.environ.get("CURSOR_CONFIG_DIR"), moved and f"{moved}/cursor"
+        return [os.path.join(folder, "cli-config.json") for folder in folders if folder]
     return dict.fromkeys([own, AGENTS[name].hooks_file(own, False)] if name in AGENTS else [own])
 
 

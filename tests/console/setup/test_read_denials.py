@@ -40,11 +40,18 @@ def test_each_clients_way_to_deny_is_understood(world, monkeypatch):
     write_tree(world.outside, {"codex.toml": codex, "opencode.json": json.dumps(opencode)})
     write_tree(world.outside, {"zed.json": '{"private_files": ["**/*.sql"]} // mine'})
     world.write({".geminiignore": "# no\n/top\ndumps/\n!dumps/a\n\n"})
+    world.write({".aiignore": "\ufeffnotes\r\n", ".qwen/settings.json": denying("Read(./a/**)")})
+    write_tree(
+        world.outside, {"xdg/cursor/cli-config.json": denying("Read(**/*.sql)", "Shell(rm)")}
+    )
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(world.outside / "xdg"))
     root = world.root.as_posix()
     for name, config, globs in [
         ("codex", "codex.toml", ["~/notes", "**/*.sql"]),
         ("opencode", "opencode.json", ["**/*.sql", "/etc/x"]),
         ("zed", "zed.json", ["**/*.sql"]),
+        ("cursor", "none.json", ["**/*.sql"]),
+        ("qwen-code", "none.json", [f"{root}/a/**", f"{root}/**/notes"]),
         ("gemini-cli", "none.json", [f"{root}/top", f"{root}/**/dumps"]),
     ]:
         assert read_denials(name, str(world.outside / config), [str(world.root)]) == globs
