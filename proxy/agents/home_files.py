@@ -19,7 +19,8 @@ class AgentFolder:
     In the patterns, `*` does not match a slash. `logins` are JSON files that hold only credentials,
     and `encrypted` are login files that are not JSON. `keys` are the dotted keys to keep in a JSON
     file that also holds settings. A `.jsonl` file in `history` only ever gains lines. A `shared`
-    folder is not the agent's own: it is the home folder itself.
+    folder is not the agent's own: it is the home folder itself. `database_settings` names each
+    table, or `table.column`, of the `databases` that acts on later sessions and so never goes home.
 
     `conversations` matches the one file of each conversation by whose time the agent finds its
     latest. `routine` matches what looks like notes or settings, but is made at every start.
@@ -32,6 +33,7 @@ class AgentFolder:
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     history: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
+    database_settings: tuple[str, ...] = ()
     shared: bool = False
     conversations: str = ""
     routine: tuple[str, ...] = ()

@@ -174,6 +174,7 @@ def _folders() -> list[AgentFolder]:
         history=("history.jsonl", "session_index.jsonl", "sessions/*/*/*/*.jsonl"),
         # `resume --last` looks only in this index, which Codex does not rebuild from the sessions.
         databases=("state_*.sqlite", "thread_history_*.sqlite", "turn_metadata_*.sqlite"),
+        database_settings=("remote_control_enrollments",),
         routine=("skills/.system", ".tmp", "plugins"),
         copies=(".codex*",),
     )

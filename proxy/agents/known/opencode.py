@@ -224,6 +224,8 @@ def _folders() -> list[AgentFolder]:
         logins=("auth.json", "mcp-auth.json"),
         history=("tool-output/*",),
         databases=("opencode.db",),
+        # OpenCode loads settings from an account's server, and runs a project's commands.
+        database_settings=("permission", "account.url", "account_state", "project.commands"),
         copies=(".local/share/opencode",),
     )
     state = AgentFolder(

@@ -7,8 +7,8 @@ followed.
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.logins import login_keys
 from proxy.sandbox.logins.between_runs import remove_logins
+from proxy.sandbox.logins.databases import prepare_draft
 from proxy.sandbox.logins.files import (
     changed_at,
     copy_history,
@@ -48,7 +49,7 @@ class LoginSync:
     This record is saved, so that a crash loses no login. `homes` maps each real folder to its
     private folder. Some files mix logins with settings, and `keys` has the login values that each
     such real file last had. Nothing is written under the folders in `closed`. `task_home` is
-    the folder of the task's home, where each login that is replaced is kept.
+    the folder of the task's home, where what a run replaces is kept.
     """
 
     agents: list[AgentFolder]
@@ -87,7 +88,7 @@ class LoginSync:
         self._seen: dict[str, int] = {}
         self._written: dict[str, object] = {}  # This has each login that this run wrote last.
         self._not_written: set[str] = set()
-        self._kept_logins: list[str] = []
+        self._notes_of_kept: list[str] = []
 
     def copy_logins_back(self) -> list[str]:
         """Copy changed logins, and return any problems. This is cheap enough for every second."""
@@ -110,15 +111,13 @@ class LoginSync:
             remarks += self._copy_matching(agent, agent.history, copy_history)
             patterns = [name + suffix for name in agent.databases for suffix in ("", "-wal")]
             found = {p.removesuffix("-wal"): f for f, p in self._changed_files(agent, patterns)}
+            copy_database = partial(self._copy_database, agreed, agent.database_settings)
             for path, files in found.items():
-                remarks += self._try_copy(partial(self._copy_database, agreed), files, path)
+                remarks += self._try_copy(copy_database, files, path)
         if home:
             home.end(partial(remove_logins, home, self._not_written))
         Path(scratch, _RECORD).unlink(missing_ok=True)
-        return [
-            *remarks,
-            *(f"The login that it replaced is kept in {p}." for p in self._kept_logins),
-        ]
+        return [*remarks, *self._notes_of_kept]
 
     def _copy_logins(self, agent: AgentFolder) -> Iterator[str]:
         for patterns, check in (
@@ -177,13 +176,17 @@ class LoginSync:
 
     def _keep_replaced(self, path: str, data: bytes) -> None:
         """Keep a login that is about to be replaced, so that a bad new one can be taken back."""
+        write_atomic(self._place_to_keep(path, "login"), data, sync=flushing.sync)
+
+    def _place_to_keep(self, path: str, noun: str) -> str:
+        """Return a new path for what is about to be replaced. The person will be told of it."""
         folder = os.path.dirname(path)
         if self.task_home:
-            folder = os.path.join(self.task_home, "replaced-logins")
+            folder = os.path.join(self.task_home, f"replaced-{noun}s")
             os.makedirs(folder, 0o700, exist_ok=True)
         kept = os.path.join(folder, f"{time.time_ns()}-{os.path.basename(path).lstrip('.')}")
-        write_atomic(kept, data, sync=flushing.sync)
-        self._kept_logins.append(kept)
+        self._notes_of_kept.append(f"The {noun} that it replaced is kept in {kept}.")
+        return kept
 
     def _copy_login_keys(self, listed: Iterable[str], files: NoFollowDir, path: str) -> None:
         """Copy only the changed login keys of a file that also holds settings."""
@@ -197,7 +200,9 @@ class LoginSync:
             write_real(path, login_keys.merge_keys(real, changed))
             self.keys[path], self._written[path] = now, old | changed
 
-    def _copy_database(self, agreed: dict[str, int], files: NoFollowDir, path: str) -> None:
+    def _copy_database(
+        self, agreed: dict[str, int], settings: Sequence[str], files: NoFollowDir, path: str
+    ) -> None:
         """Copy a database, unless the real one has been used. Two databases cannot be merged.
 
         `agreed` says when the task's copy last equalled the real one, if an earlier run made it.
@@ -208,14 +213,21 @@ class LoginSync:
             raise Refusal("Another session has used it meanwhile. The task keeps its own copy.")
         if files.kind(path) != "file":
             raise Refusal("It is not a regular file.")
-        with ExitStack() as stack:
-            written = [part for part in parts if files.kind(part) == "file"]
-            drafts = {p: write_draft(p, stack.enter_context(files.open(p))) for p in written}
-        for suffix in _DATABASE_SUFFIXES:
-            Path(path + suffix).unlink(missing_ok=True)
-        for part, draft in drafts.items():
-            os.replace(draft, os.path.realpath(part))
-        agreed[path] = max(os.stat(part).st_mtime_ns for part in drafts)
+        real = os.path.realpath(path)
+        with files.open(path) as file:
+            draft = write_draft(real, file)
+        try:
+            if files.kind(f"{path}-wal") == "file":
+                with files.open(f"{path}-wal") as file:
+                    write_real(f"{draft}-wal", file)
+            prepare_draft(draft, real, settings, partial(self._place_to_keep, path, "database"))
+            for suffix in _DATABASE_SUFFIXES:
+                Path(real + suffix).unlink(missing_ok=True)
+            os.replace(draft, real)
+        finally:
+            for suffix in ("", *_DATABASE_SUFFIXES):
+                Path(draft + suffix).unlink(missing_ok=True)
+        agreed[path] = os.stat(real).st_mtime_ns
 
 
 def recover_logins(scratch: str) -> list[str]:

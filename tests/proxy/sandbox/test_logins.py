@@ -1,6 +1,7 @@
 """What an agent keeps of its writes under the home folder, and what it does not."""
 
 import json
+import os
 import re
 import sqlite3
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from proxy.sandbox.logins.databases import prepare_draft
+from proxy.util.errors import Refusal
 from tests.support.constants import with_constant
 from tests.support.sandboxes import inside, shell
 from tests.support.wire import until
@@ -205,3 +208,41 @@ def test_a_database_is_kept_unless_another_session_has_it(world, each_bubblewrap
         assert database.execute("select * from said").fetchall() == [("first",)]
         assert "opencode.db was not written to your home. Another session" in say("second")
         assert database.execute("select * from said").fetchall() == [("first",)]
+
+
+def test_a_database_goes_home_without_its_settings_and_loses_no_rows(world):
+    path = world.outside / ".codex/state_5.sqlite"
+    path.parent.mkdir()
+
+    def real(sql, at=path):
+        with closing(sqlite3.connect(at, isolation_level=None)) as database:
+            return database.execute(sql).fetchall()
+
+    def run(sql):
+        code = f"import sqlite3; sqlite3.connect('{path}').executescript({sql!r})"
+        command = "run", "--agent", "codex", "--", sys.executable, "-c", code
+        return world.cli(*command, cwd=world.root).stderr
+
+    real("pragma journal_mode = wal")
+    real("create table threads (title)")
+    real("create table remote_control_enrollments as select 'mine' as server")
+    run("insert into threads values ('a'); update remote_control_enrollments set server = 'other'")
+    assert real("select * from threads, remote_control_enrollments") == [("a", "mine")]
+    later = "after insert on threads begin delete from Remote_Control_Enrollments; end"
+    assert "was not written to your home" in run(f"create trigger later {later}")
+    kept = run("delete from threads").partition("database that it replaced is kept in ")[2]
+    assert real("select * from threads", kept.partition(".\n")[0]) == [("a",)]
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_draft_that_is_no_database_is_refused_and_a_column_of_settings_is_reset(tmp_path):
+    draft, real = tmp_path / "draft", tmp_path / "real"
+    for path, rows in {real: "(1, 'mine')", draft: "(1, 'other'), (2, 'other')"}.items():
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(f"create table t (id, run); insert into t values {rows}")
+    prepare_draft(str(draft), str(real), ["t.run", "absent", "absent.column"], pytest.fail)
+    with closing(sqlite3.connect(draft)) as database:
+        assert database.execute("select * from t").fetchall() == [(1, "mine"), (2, None)]
+    draft.write_text("no database")
+    with pytest.raises(Refusal, match="not a database"):
+        prepare_draft(str(draft), str(real), [], pytest.fail)
