@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from proxy.workspace.sync_state import SyncState
 from tests.faults import tripwire
 from tests.proxy.run.test_rules import ALLOW
 from tests.support.terminal import Terminal
@@ -40,7 +41,9 @@ def test_after_kill_9_the_work_is_found_and_no_rule_applies_it(sandboxed):
     sandboxed.commit({"a": numbered(20)})
     shell = sandboxed.shell()
     shell.do("echo early > early")
-    sandboxed.change("early")
+    # A change that is queued but not yet recorded would be queued anew, and so come later.
+    early, (folder,) = sandboxed.change("early"), world.gate.runs.folders()
+    until(lambda: SyncState.load(folder).last_id == early.id)
     shell.signal(signal.SIGSTOP)
     shell.do("sed -i s/line.2$/theirs/ a; echo late > late; git commit -qam inside")
     shell.kill()
