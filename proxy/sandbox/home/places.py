@@ -131,12 +131,14 @@ DOWNLOAD_CACHES = (
     *_under(".npm", "_cacache _logs _npx"),
     *_under(".cache", "pip uv pnpm yarn go-build node-gyp pdm composer mise pypoetry/cache"),
     *_under("", ".local/share/pnpm/store .local/state/pnpm .pnpm-store .bun/install/cache"),
+    *_under("", ".cargo/registry go/pkg/mod go/pkg/sumdb"),
 )
 # Without overlays, new names can be made in these.
 EXTENSIBLE_FOLDERS = (
     *_under("", ".cache .config .local .local/share .local/state .local/bin .npm .cargo"),
     *_under(".local", "lib/python*/site-packages share/pnpm share/uv/*"),
     *_under("", ".pyenv/shims .local/state/mise .local/state/mise/* .conda"),
+    *_under("", ".cargo/git/db .cargo/git/checkouts go/pkg"),
 )
 # What a command writes in these is kept with its task, but is not worth listing.
 CACHES = (

@@ -13,13 +13,14 @@ from proxy.sandbox.home.written import note_unlisted
 from proxy.sandbox.linux.bubblewrap import ISOLATION, Bubblewrap
 from proxy.sandbox.linux.home import PrivateHome
 from proxy.sandbox.linux.layers import Layers
+from proxy.sandbox.linux.masks import MaskLayers, mount_folders_without
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.linux.shared_dirs import SharedDirs
 from proxy.sandbox.logins.between_runs import prepare_for_agent, remove_logins
 from proxy.sandbox.logins.live_sync import LiveLoginSync
 from proxy.sandbox.logins.sync import LoginSync
 from proxy.sandbox.policy import Policy
-from proxy.util.paths import NOTICES, SANDBOX_FOLDER, home
+from proxy.util.paths import NOTICES, SANDBOX_FOLDER, home, within
 from proxy.util.repeating import repeating
 
 assert sys.platform == "linux"
@@ -48,9 +49,11 @@ class _Sandbox:
     def __init__(self, bubblewrap: Bubblewrap, policy: Policy, launch: Launch) -> None:
         self._bubblewrap, self._policy, self._launch = bubblewrap, policy, launch
         self._mounts = Mounts()
+        self._masks = MaskLayers(os.path.join(policy.scratch, "project-masks"))
         shared = SharedDirs(self._mounts, policy.scratch, policy.variables)
         self._task_home = TaskHome(policy.task_home)
         self._home = self._mount_home()
+        self._unmasked = {*policy.hidden}
         self._layers = self._mount_project()
         self._mount_notices()
         for place in policy.writable:
@@ -61,7 +64,8 @@ class _Sandbox:
         self._memory_files = MemoryFiles(os.path.join(policy.scratch, "dev"))
         self._save_layers(shared.private | {"/dev": self._memory_files.copy})
         self._home.finish()
-        for path in policy.hidden:
+        mount_folders_without(self._mounts, self._unmasked)
+        for path in self._unmasked:
             self._mounts.hide(path)
         self._mounts.hide_sockets()
         self._login_sync = self._record_home()
@@ -112,10 +116,27 @@ class _Sandbox:
             if self._bubblewrap.can_layer(path):
                 layers[path] = upper
                 work = os.path.join(self._policy.scratch, f"work{len(layers)}")
-                self._mounts.layer(path, below, upper, work)
+                masks = self._mask_hidden_in(path, [*below, upper])
+                self._mounts.layer(path, [*masks, *below], upper, work)
             else:
                 self._mounts.read_only(path)
         return layers
+
+    def _mask_hidden_in(self, folder: str, layers: list[str]) -> list[str]:
+        """Return the layer that makes the hidden paths absent from a folder, if it needs one.
+
+        A mask lies below the task's `layers`, so it cannot hide a path that one of those has.
+        """
+        masked = [
+            path
+            for path in self._unmasked
+            if within(path, folder)
+            and not any(os.path.lexists(layer + path[len(folder) :]) for layer in layers)
+        ]
+        for path in masked:
+            self._masks.hide(path)
+        self._unmasked.difference_update(masked)
+        return [self._masks.layer_of(folder)] if masked else []
 
     def _save_layers(self, shared: dict[str, str]) -> None:
         homes = {top: self._task_home.files.actual_path(top) for top in self._home.tops}

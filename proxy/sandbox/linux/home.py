@@ -11,8 +11,10 @@ from pathlib import Path
 
 from proxy.agents.home_files import AgentFolder
 from proxy.sandbox.home import places
-from proxy.sandbox.home.task_home import TaskHome, make_whiteout
+from proxy.sandbox.home.locked_packages import locked_packages
+from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.home.view import folders_above
+from proxy.sandbox.linux.masks import MOST_MOUNTED, MaskLayers
 from proxy.sandbox.linux.mounts import Mounts
 from proxy.sandbox.policy import Policy
 from proxy.system.mount_table import mount_table
@@ -23,7 +25,6 @@ from proxy.util.units import KB, MB
 # read-only.
 COPIED_FILES, COPIED_BYTES = 2_000, 32 * MB
 _LARGEST_COPIED = 256 * KB  # A larger file is mounted read-only, unless it is the agent's.
-_MOST_MOUNTED = 300  # A folder with more entries than this is mounted whole, and read-only.
 _UNREADABLE = FileNotFoundError, PermissionError  # The command could not read such a file either.
 
 
@@ -40,7 +41,7 @@ class PrivateHome:
         assert policy.home
         self._mounts, self._policy, self._view, self._home = mounts, policy, policy.home, home
         self._has_overlays, self._finder = has_overlays, policy.home.finder
-        self._masks = os.path.join(policy.scratch, "masks")
+        self._masks = MaskLayers(os.path.join(policy.scratch, "masks"))
         self._agents = {one.path: one for one in self._view.agent_folders if not one.shared}
         self._own_mounts: set[str] = set()
         self._inherited: dict[str, str] = {}
@@ -51,8 +52,6 @@ class PrivateHome:
         }
         self._mounted_anyway = [policy.project, *map(os.path.realpath, policy.writable)]
         self.tops = [*self._tops()]
-        self._mask_folders: set[str] = set()
-        self._whiteout = ""
         self._leads_to_shown: dict[str, set[str]] = {}
         self._masked: dict[str, list[str]] = {}
 
@@ -90,7 +89,7 @@ class PrivateHome:
                 if not os.path.islink(path):
                     mounts.hide(path)
             elif path in self._view.contents:
-                mounts.read_only(path, self._mask(path))
+                mounts.read_only(path, self._stand_in_for(path))
             elif mounts.shows(path) == "other" and mounts.top_of(path) != path:
                 (mounts.link if os.path.islink(path) else mounts.read_only)(path)
         for path in {*mounts.points()} - self._own_mounts:
@@ -167,6 +166,7 @@ class PrivateHome:
             self._copy_agent_folder(self._agents[folder])
         elif folder in self._caches:
             self._add_shown_under(folder)
+            self._lend_packages(folder)
         elif self._is_rebuilt(folder):
             for entry in self._finder.listing(folder).values():
                 if self._view.shows(entry.path) or entry.path in self._leads_to_shown:
@@ -184,8 +184,8 @@ class PrivateHome:
         # What lies under a hidden folder is gone with it.
         outermost = [path for path in masked if self._is_reached(path, folder)]
         for path in outermost:
-            self._mask(path)
-        lower = [*real, self._masks + folder] if outermost else real
+            (self._stand_in_for if self._view.shows(path) else self._masks.hide)(path)
+        lower = [*real, self._masks.layer_of(folder)] if outermost else real
         lower += [self._inherited[folder]] if folder in self._inherited else []
         work = os.path.join(self._policy.scratch, f"home-work{len(self._own_mounts)}")
         self._mounts.stack(folder, lower, self._home.files.actual_path(folder), work)
@@ -199,22 +199,21 @@ class PrivateHome:
         between = (folder for folder in folders_above(path) if within(folder, top))
         return all(map(self._view.shows, between)) and os.path.isdir(os.path.dirname(path))
 
-    def _mask(self, path: str) -> str:
-        """Make what stands in for a hidden or changed path, and return its place."""
-        place = self._masks + path
-        for folder in reversed(folders_above(path)):
-            if folder not in self._mask_folders:
-                self._mask_folders.add(folder)
-                os.mkdir(self._masks + folder)
-                os.chmod(self._masks + folder, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
-        if self._view.shows(path):
-            self._write_content(path, place)
-        elif self._whiteout:  # A link is several times as quick to make as a new entry.
-            os.link(self._whiteout, place)
-        else:
-            make_whiteout(place)
-            self._whiteout = place
+    def _stand_in_for(self, path: str) -> str:
+        """Make the file that has other content in the place of `path`, and return where it is."""
+        self._write_content(path, place := self._masks.make_place(path))
         return place
+
+    def _lend_packages(self, cache: str) -> None:
+        """Link the packages that the project locks into a cache that starts empty."""
+        original = f"{SANDBOX_FOLDER}/caches{cache}"
+        for name in locked_packages(self._finder, self._policy.project, cache):
+            if name.startswith("index/"):  # Cargo rewrites the files of its index in place.
+                with suppress(*_UNREADABLE):
+                    self._copy(f"{cache}/{name}")
+            else:
+                self._mounts.read_only(original, cache)
+                self._home.provide(f"{cache}/{name}", partial(os.symlink, f"{original}/{name}"))
 
     def _copy(self, path: str) -> None:
         make = self._write_content if path in self._view.contents else shutil.copy2
@@ -249,7 +248,7 @@ class PrivateHome:
         ):
             return True
         is_wanted = folder in self._extensible or folder in self._masked
-        return is_wanted and len(self._finder.listing(folder)) <= _MOST_MOUNTED
+        return is_wanted and len(self._finder.listing(folder)) <= MOST_MOUNTED
 
     def _copy_agent_folder(self, agent: AgentFolder) -> None:
         """Copy the agent's folder level by level, the newest entries first.

@@ -64,11 +64,14 @@ def test_only_other_peoples_packages_keep_their_secret_files(world):
     assert [*UntrackedSecrets(str(world.root)).survey()] == ["app/vendor/.env"]
 
 
-def test_a_secret_in_a_mounted_folder_cannot_be_read(sandboxed):
-    sandboxed.commit({".gitignore": "data\n", "data/large": "x" * 5000, "data/sub/.env": REAL})
+def test_a_secret_in_a_mounted_folder_is_absent_however_it_is_saved(sandboxed, each_bubblewrap):
+    files = {"data/large": "x" * 5000, "data/sub/.env": REAL, "data/sub/a": "a"}
+    sandboxed.commit({".gitignore": "data\n", **files})
     sandboxed.world.configure('max_copy_size = "1KB"')
-    done = sandboxed.run("wc -c < data/large; cat data/sub/.env || true")
-    assert done.stdout == "5000\n" and "Hidden: data/sub/.env" in done.stderr
+    shell = sandboxed.shell()
+    sandboxed.sh("cp data/sub/.env new; mv new data/sub/.env")
+    assert shell.do("wc -c < data/large; ls -A data/sub; cat data/sub/a") == "5000\na\na"
+    assert "Hidden: data/sub/.env" in shell.end()
 
 
 def test_a_secret_that_appears_during_a_run_stays_out_of_the_copy(world):
@@ -123,6 +126,10 @@ def test_a_terminal_is_asked_once_and_the_answer_opens_only_what_it_named(projec
     with Terminal(*command, env=project.world.env) as terminal:
         assert terminal.finish() == 0 and "Hidden: .env.prod." in terminal.output
         assert "real-value" in terminal.output and "later" not in terminal.output
+    secrets = "secrets", "--root", project.root
+    assert project.world.cli(*secrets).stdout == "open    .env\nhidden  .env.prod\n"
+    assert [file["open"] for file in project.world.json(*secrets, "--forget")] == [False, False]
+    assert project.run("cat .env* || true").stdout == ""
 
 
 def test_what_is_hidden_follows_each_run_of_a_workspace(project):

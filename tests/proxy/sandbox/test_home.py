@@ -25,7 +25,7 @@ HIDDEN = [
 ]
 SHOWN = [
     *(".vimrc", ".codex/config.toml", ".cargo/config.toml", ".cache/huggingface/model"),
-    *("dotfiles/aliases", "tools/kit/share/data", "miniconda3/envs/a/b", "go/pkg/mod/a"),
+    *("dotfiles/aliases", "tools/kit/share/data", "miniconda3/envs/a/b", "go/pkg/linux_amd64/a"),
     *("Documents/bin/tool", "python/3.12/lib/os.py", "code/linked/helper", ".nvm/nvm.sh"),
     *(".nvm/.git/HEAD", ".dots/zsh/zshrc", ".cache/acme/tokenizer.json", ".acme/lib/token.json"),
 ]
