@@ -83,6 +83,7 @@ def test_an_encrypted_login_is_kept(world):
 
 def test_settings_are_a_private_copy(world, each_bubblewrap):
     names = [name for name in DROPPED if name.startswith((".claude", ".bashrc"))]
+    names.remove(".claude/shell-snapshots/a.sh")  # Those of other sessions are hidden.
     write_tree(world.outside, dict.fromkeys(names, "mine\n"))
     script = "cd; for name in " + " ".join(names) + "; do echo x >> $name; cat $name; done"
     assert inside(world, script, *CLAUDE).stdout == "mine\nx\n" * len(names)
