@@ -75,14 +75,21 @@ def _patterns(path: str) -> Iterator[str]:
     for pattern, action in _table(settings, "permission", "read").items():  # This is OpenCode's.
         if action == "deny":  # Its `*` also matches a slash.
             yield f"**/{pattern}" if re.match(r"\*(?!\*)", pattern) else re.sub("^/", "//", pattern)
-    profile = str(settings.get("default_permissions"))  # This is Codex's.
-    for place, access in _table(settings, "permissions", profile, "filesystem").items():
+    for place, access in _codex_places(settings):
         start = (
             "." if place in (":project_roots", ":workspace_roots") else re.sub("^/", "//", place)
         )
         for inner, mode in access.items() if isinstance(access, dict) else [("", access)]:
             if mode in ("none", "deny") and not start.startswith(":"):
                 yield f"{start}/{inner}".rstrip("/")
+
+
+def _codex_places(settings: Data) -> Iterator[tuple[str, object]]:
+    """Yield each place and its access in Codex's default profile, and in those that it extends."""
+    profiles, name = {**_table(settings, "permissions")}, settings.get("default_permissions")
+    while isinstance(profile := profiles.pop(str(name), None), dict):
+        yield from _table(profile, "filesystem").items()
+        name = profile.get("extends")
 
 
 def _table(settings: Data, *keys: str) -> Data:

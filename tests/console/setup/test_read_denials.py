@@ -33,8 +33,11 @@ def test_each_clients_way_to_deny_is_understood(world, monkeypatch):
     for name, value in world.env.items():
         monkeypatch.setenv(name, value)
     codex = """default_permissions = "mine"
-        [permissions.mine.filesystem]
-        "~/notes" = "deny"
+        permissions.mine = { extends = "base", filesystem = { "~/notes" = "deny" } }
+        permissions.unused.filesystem = { "~/other" = "deny" }
+        [permissions.base]
+        extends = "mine"
+        [permissions.base.filesystem]
         ":workspace_roots" = { "." = "write", "**/*.sql" = "none" }"""
     opencode = {"permission": {"read": {"*": "allow", "*.sql": "deny", "/etc/x": "deny"}}}
     write_tree(world.outside, {"codex.toml": codex, "opencode.json": json.dumps(opencode)})
