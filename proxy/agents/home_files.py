@@ -21,6 +21,7 @@ class AgentFolder:
     file that also holds settings. A `.jsonl` file in `history` only ever gains lines. A `shared`
     folder is not the agent's own: it is the home folder itself. `database_settings` names each
     table, or `table.column`, of the `databases` that acts on later sessions and so never goes home.
+    `providers` is the one of the `logins` that has an entry for each model provider.
 
     `conversations` matches the one file of each conversation by whose time the agent finds its
     latest. `routine` matches what looks like notes or settings, but is made at every start.
@@ -34,6 +35,7 @@ class AgentFolder:
     history: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
     database_settings: tuple[str, ...] = ()
+    providers: str = ""
     shared: bool = False
     conversations: str = ""
     routine: tuple[str, ...] = ()

@@ -23,6 +23,8 @@ class PersonalSettings:
     variables: Mapping[str, str]
     is_personal: Callable[[str], bool]
     """Returns False for a file that the project or a command may have supplied."""
+    was_added: Callable[[str, str], bool]
+    """Returns True if a command added this provider to this login file."""
 
     def text(self, path: str) -> str:
         with suppress(*EXPECTED):

@@ -222,6 +222,7 @@ def _folders() -> list[AgentFolder]:
     data = AgentFolder(
         _data_folder(),
         logins=("auth.json", "mcp-auth.json"),
+        providers="auth.json",
         history=("tool-output/*",),
         databases=("opencode.db",),
         # OpenCode loads settings from an account's server, and runs a project's commands.
@@ -257,10 +258,7 @@ _PROVIDERS = {
 
 
 def _base_urls(settings: PersonalSettings) -> Iterator[object]:
-    """Yield the URLs in its configs, and those of the providers that the person has set up.
-
-    A command can write the login file, so that file only chooses among the known providers.
-    """
+    """Yield the URLs in its configs, and those of the providers that the person has set up."""
     variables = settings.variables
     names = ("config.json", "opencode.json", "opencode.jsonc")
     files = [os.path.join(_config_folder(), name) for name in names]
@@ -271,9 +269,10 @@ def _base_urls(settings: PersonalSettings) -> Iterator[object]:
     for url in values_at(configs, "*", "provider", "*", "options", "baseURL"):
         yield re.sub(r"\{env:(\w+)\}", lambda found: variables.get(found[1], ""), str(url))
     yield from named_in([variables], "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
-    logins = settings.json(os.path.join(_data_folder(), "auth.json"))
-    chosen = [logins, *values_at(configs, "*", "provider")]
+    login_file = os.path.join(_data_folder(), "auth.json")
+    logins, configured = [settings.json(login_file)], [*values_at(configs, "*", "provider")]
     for name, (keys, *hosts) in _PROVIDERS.items():
+        chosen = configured if settings.was_added(login_file, name) else configured + logins
         if any(map(variables.get, keys.split())) or list(values_at(chosen, "*", name)):
             yield from (f"https://{host}" for host in hosts)
 

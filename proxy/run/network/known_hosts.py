@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from proxy.agents.network import PersonalSettings
 from proxy.agents.registry import AGENTS
@@ -10,6 +11,7 @@ from proxy.change.access import Access
 from proxy.change.hosts import HostAnswer
 from proxy.queue.state import Gate
 from proxy.run.network.rules import HostRules
+from proxy.sandbox.logins.added_providers import was_added
 from proxy.util.paths import links_in, within
 
 
@@ -23,7 +25,8 @@ class KnownHosts:
         self._telemetry = [host for one in AGENTS.values() for host in one.network.telemetry]
         self._agents_own: list[str] = []
         if agent := AGENTS.get(access.agent):
-            settings = PersonalSettings(os.environ, self._is_personal)
+            added = partial(was_added, gate.home)
+            settings = PersonalSettings(os.environ, self._is_personal, added)
             self._agents_own = agent.network.open_hosts(settings)
 
     def rules(self, answers: list[HostAnswer]) -> HostRules:

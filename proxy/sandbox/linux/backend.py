@@ -105,8 +105,9 @@ class _Sandbox:
         note_unlisted(task_home.record, policy.home)
         task_home.save()
         agents = policy.home.agent_folders if policy.keep_logins else []
-        closed = [policy.project, policy.state]
-        return LoginSync.create(policy.scratch, agents, task_home, self._home.tops, closed)
+        return LoginSync.create(
+            policy.scratch, agents, task_home, self._home.tops, policy.project, policy.state
+        )
 
     def _mount_project(self) -> dict[str, str]:
         """Mount the workspace. Return the overlay folder of each ignored folder that has one."""

@@ -77,5 +77,5 @@ def _load_object(data: bytes) -> dict[str, Any]:
 def _parse(data: bytes) -> object:
     try:
         return json.loads(data)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"It is not plain JSON: {error}.") from None

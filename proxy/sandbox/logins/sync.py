@@ -19,6 +19,7 @@ from proxy.disk.files import DISK
 from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.home.task_home import TaskHome
 from proxy.sandbox.logins import login_keys
+from proxy.sandbox.logins.added_providers import record_added
 from proxy.sandbox.logins.between_runs import remove_logins
 from proxy.sandbox.logins.databases import prepare_draft
 from proxy.sandbox.logins.files import (
@@ -49,7 +50,7 @@ class LoginSync:
     This record is saved, so that a crash loses no login. `homes` maps each real folder to its
     private folder. Some files mix logins with settings, and `keys` has the login values that each
     such real file last had. Nothing is written under the folders in `closed`. `task_home` is
-    the folder of the task's home, where what a run replaces is kept.
+    the folder of the task's home, where what a run replaces is kept. `state` is Writegate's folder.
     """
 
     agents: list[AgentFolder]
@@ -58,6 +59,7 @@ class LoginSync:
     keys: dict[str, dict[str, Any]]
     started: int
     task_home: str = ""
+    state: str = ""
 
     @classmethod
     def create(
@@ -66,7 +68,8 @@ class LoginSync:
         agents: list[AgentFolder],
         home: TaskHome,
         tops: list[str],
-        closed: list[str],
+        project: str,
+        state: str,
     ) -> "LoginSync":
         """Create and save the record. Call this when the private home folders are ready.
 
@@ -80,7 +83,8 @@ class LoginSync:
                     keys[path] = login_keys.read_keys(read_file(path, login_keys.LARGEST), listed)
         (record := Path(scratch, _RECORD)).touch()
         homes = {top: home.files.actual_path(top) for top in tops}
-        login_sync = cls(agents, homes, closed, keys, record.stat().st_ctime_ns, home.folder)
+        started = record.stat().st_ctime_ns
+        login_sync = cls(agents, homes, [project, state], keys, started, home.folder, state)
         record.write_text(json.dumps(asdict(login_sync)))
         return login_sync
 
@@ -124,7 +128,7 @@ class LoginSync:
             (agent.logins, login_keys.check_login),
             (agent.encrypted, login_keys.check_encrypted),
         ):
-            yield from self._copy_matching(agent, patterns, partial(self._copy_login, check))
+            yield from self._copy_matching(agent, patterns, partial(self._copy_login, agent, check))
         for name, listed in agent.keys.items():
             yield from self._copy_matching(agent, [name], partial(self._copy_login_keys, listed))
 
@@ -162,13 +166,17 @@ class LoginSync:
         top = max((top for top in self.homes if within(path, top)), default="")
         return NoFollowDir(self.homes[top], top) if top else None
 
-    def _copy_login(self, check: Callable[[bytes], None], files: NoFollowDir, path: str) -> None:
+    def _copy_login(
+        self, agent: AgentFolder, check: Callable[[bytes], None], files: NoFollowDir, path: str
+    ) -> None:
         if is_newer(files, path):
             with files.open(path) as file:
                 data = file.read(login_keys.LARGEST)
             check(data)
             real = _read_real(path)
             if real != data:
+                if os.path.basename(path) == agent.providers:
+                    record_added(self.state, path, real, data)
                 if real and real != self._written.get(path):
                     self._keep_replaced(path, real)
                 write_real(path, data)

@@ -11,6 +11,7 @@ from proxy.change.hosts import HostAnswer, RefusalCause
 from proxy.change.tasks import Task
 from proxy.network.destination import Destination
 from proxy.run.network.known_hosts import KnownHosts
+from tests.support.sandboxes import inside
 from tests.support.world import Symlink, write_tree
 
 URL = "https://gateway.test:8443/v1"
@@ -166,3 +167,15 @@ def test_opencode_reaches_the_providers_that_the_person_set_up(world, judge):
     assert verdicts == ["allowed", "allowed", "ask", "ask"]
     google = "generativelanguage.googleapis.com"
     assert judge(google, {"GEMINI_API_KEY": "made-up"}, agent="opencode") == "allowed"
+
+
+def test_a_provider_that_a_command_signs_in_to_opens_no_host(world, bubblewrap, judge):
+    logins = world.outside / ".local/share/opencode/auth.json"
+    write_tree(world.outside, {logins: '{"groq": {}}'})
+    inside(
+        world, f"""echo '{{"groq": {{"key": 1}}, "xai": {{}}}}' > {logins}""", "--agent=opencode"
+    )
+    assert json.loads(logins.read_text()) == {"groq": {"key": 1}, "xai": {}}
+    verdicts = [judge(host, agent="opencode") for host in ("api.groq.com", "api.x.ai")]
+    assert verdicts == ["allowed", "ask"]
+    assert judge("api.x.ai", {"XAI_API_KEY": "made-up"}, agent="opencode") == "allowed"
