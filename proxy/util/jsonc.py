@@ -7,7 +7,7 @@ from typing import Any
 from proxy.util.errors import Refusal
 
 # In the patterns below, group 1 matches text that must be kept, such as a string.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
 

@@ -38,11 +38,11 @@ _LONG_RUN = re.compile(b"x" * 16 + b"+")
 # The lines of a key may be joined by real line breaks, or by escaped ones as in JSON.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?P<body>(?:[\w+/=\s\\:,.]|-(?!----))*+)(?:-----END [A-Z0-9 ]{0,50}-----)?"
+    r"(?P<body>(?:[\w+/=\s\\:,.]++|-(?!----))*)(?:-----END [A-Z0-9 ]{0,50}-----)?"
 )
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{16}")
 _URL_LOGIN = re.compile(
-    r"""://(?P<user>[^\s/:@"'<>]*+)(?::(?P<password>[^\s/@"'<>]++(?:@[^\s/@"'<>,;]++(?=@))*+))?@"""
+    r"""://(?P<user>[^\s/:@"'<>]*+)(?::(?P<password>[^\s/@"'<>]++(?:@[^\s/@"'<>,;]++(?=@))*))?@"""
 )
 _EXAMPLE_PASSWORD = re.compile(
     r"(?i)(my|your|the)?[_-]?(pass(word|wd)?|pwd?|secret|token)|[x*.]+|test|example|changeme|bar"
@@ -60,7 +60,7 @@ _ASSIGNMENT = re.compile(
 _NAME_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
 # These come before a name that only a space parts from its value: in fish, csh and `.yarnrc`.
 _BEFORE_SPACED_NAME = re.compile(r"(?:\bset(?: +-[\w-]+)*|\bsetenv) +\Z|/:\Z")
-_SETTING_VALUE = re.compile(r"""(?:"((?:[^"\\\n]|\\.)*+)|'([^'\n]*+)|([^\s"']++))""")
+_SETTING_VALUE = re.compile(r"""(?:"((?:[^"\\\n]++|\\.)*)|'([^'\n]*+)|([^\s"']++))""")
 _CODE_VALUE = re.compile(r"""["'`]?([\w+/.~=-]++)(?![(\[])""", re.ASCII)
 
 

@@ -6,7 +6,7 @@ import re
 _CLASS = r"\[:(?P<name>[^\]]{0,99}):\]"  # The limit keeps a very long pattern quick to read.
 _RANGE = r"(?P<first>\\.|[^\\])(?:-(?P<last>\\.|[^\\\]]))?"
 _MEMBER = re.compile(f"(?s){_CLASS}|{_RANGE}")
-_OUTSIDE_BRACKETS = re.compile(r"(?s)(?:\\.|[^\\\[])*+")
+_OUTSIDE_BRACKETS = re.compile(r"(?s)(?:\\.|[^\\\[]++)*")
 # Each pair of characters is the first and the last of a range.
 _CLASSES = {
     "alnum": ("09", "AZ", "az"),

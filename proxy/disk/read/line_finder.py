@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_PATTERN = 2000
 _MAX_EXPANDED_SIZE = 100_000
 _WINDOW = 64 * KB  # Text is searched in windows, so that a large file alone causes no timeout.
-_LITERAL_START = re.compile(r"(?:\^|(?:\\[bdsw]|\.)[*+]?)*+([\w \"'=:/<>@-]+)(?![?*{])")
+_LITERAL_START = re.compile(r"(?>(?:\^|(?:\\[bdsw]|\.)[*+]?)*)([\w \"'=:/<>@-]+)(?![?*{])")
 
 
 class LineFinder:
