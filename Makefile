@@ -16,7 +16,7 @@ endif
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-proofs test-clients test-windows test-distribution builds-to-test lint check format bench screenshots packages binary
+.PHONY: demo test test-proofs test-clients test-windows test-distribution builds-to-test lint check format bench docs screenshots packages binary
 
 demo: $(READY)
 	$(BIN)/writegate demo
@@ -56,6 +56,10 @@ check: test lint
 
 bench: $(READY) $(NODE_READY)
 	$(BIN)/python -m tests.bench $(ROWS)
+
+# The parts of docs/reference/ that come from the source.
+docs: $(READY)
+	$(BIN)/python -m tests.docs
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots

@@ -37,7 +37,9 @@ def _validate_url(_: click.Context, __: click.Parameter, url: str | None) -> str
 @click.command()
 @click.argument("folders", metavar="[DIR]...", nargs=-1)
 @click.option(
-    "--model", metavar="NAME", help="[default: Gemini Flash, or the only model at --base-url]"
+    "--model",
+    metavar="NAME",
+    help="The model.  [default: Gemini Flash, or the only model at --base-url]",
 )
 @click.option(
     "--base-url",

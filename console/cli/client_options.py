@@ -19,8 +19,12 @@ CLIENT_LIST = f"CLIENT is one of {', '.join(clients())}"
 
 def location_options(command: F) -> F:
     """Add --project and --config, which choose the config file."""
-    config = click.option("--config", metavar="FILE", help="This file, in place of the usual one.")
-    project = click.option("--project", is_flag=True, help="The config in this folder, not yours.")
+    config = click.option("--config", metavar="FILE", help="Use this file as the client's config.")
+    project = click.option(
+        "--project",
+        is_flag=True,
+        help="Use the client's config in this folder, not your personal one.",
+    )
     return project(config(command))
 
 

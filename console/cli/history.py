@@ -31,14 +31,22 @@ def _parse_since(_: click.Context, __: click.Parameter, text: str | None) -> flo
 @click.command()
 @json_option
 @click.option("--path", default="", help="Only at or under this path, or matching this glob.")
-@click.option("--agent", default="", metavar="NAME", help="Only this agent's.")
-@click.option("--state", type=NameChoice(get_args(State)), help="Only in this state.")
-@click.option("--diff/--no-diff", "-p", default=None, help="With diffs.  [default: only in JSON]")
+@click.option("--agent", default="", metavar="NAME", help="Only this agent's changes.")
+@click.option("--state", type=NameChoice(get_args(State)), help="Only changes in this state.")
+@click.option(
+    "--diff/--no-diff",
+    "-p",
+    default=None,
+    help="Print each change's diff.  [default: only in JSON]",
+)
 @click.option("--limit", "-n", type=WholeNumber(0), help="Only the newest N.")
 @task_option()
 @root_option
 @click.option(
-    "--since", metavar="WHEN", callback=_parse_since, help="Such as 2h, 3d, 14:30 or 2026-12-01."
+    "--since",
+    metavar="WHEN",
+    callback=_parse_since,
+    help="Only changes since then: 2h, 3d, 14:30, yesterday or 2026-12-01.",
 )
 @click.option("--outside", is_flag=True, help="List changes made outside the gate instead.")
 @click.option("--show-secrets", is_flag=True, help="Do not mask the values in secret files.")

@@ -18,17 +18,39 @@ def _switch(name: str, help: str) -> Any:
 
 
 _OPTIONS = [
-    _switch("--read-only", "Changing tools are neither listed nor callable."),
-    _switch("--no-delete", "No deletes, and no overwrites by a move or a copy."),
-    _switch("--no-move", "No moves."),
-    _switch("--fixed-roots", "No directories are added at run time."),
-    click.option("--hold", metavar="SECONDS", help="How long a call waits for you.  [default: 45]"),
-    _switch("--stage", "Calls return at once, and you review the changes as a set."),
-    click.option("--max-file-size", metavar="SIZE", help="Such as 500KB.  [default: 100MB]"),
-    click.option("--max-roots", metavar="N", help="[default: 50]"),
-    click.option("--max-path-length", metavar="N", help="[default: 4096; 260 on Windows]"),
-    click.option("--max-pending", metavar="N", help="Pending changes per agent.  [default: 10000]"),
-    click.option("--max-reply", metavar="CHARACTERS", help="Cut a longer reply. 0 is no limit."),
+    _switch("--read-only", "Offer no tool that changes a file, and take no checkpoint."),
+    _switch("--no-delete", "Refuse deletes, and moves or copies that would overwrite a file."),
+    _switch("--no-move", "Refuse moves."),
+    _switch("--fixed-roots", "Let the agent add no directory while it is connected."),
+    click.option(
+        "--hold", metavar="SECONDS", help="How many seconds a call waits for you.  [default: 45]"
+    ),
+    _switch("--stage", "Answer each call at once, and keep the changes for review as one set."),
+    click.option(
+        "--max-file-size",
+        metavar="SIZE",
+        help="The largest file that may be written, copied or read whole.  [default: 100MB]",
+    ),
+    click.option(
+        "--max-roots",
+        metavar="N",
+        help="The most directories that one agent may have.  [default: 50]",
+    ),
+    click.option(
+        "--max-path-length",
+        metavar="N",
+        help="The most characters that a path may have.  [default: 4096; 260 on Windows]",
+    ),
+    click.option(
+        "--max-pending",
+        metavar="N",
+        help="The most changes that one agent may have waiting.  [default: 10000]",
+    ),
+    click.option(
+        "--max-reply",
+        metavar="CHARACTERS",
+        help="Cut a tool's reply to this many characters. 0 means no limit.",
+    ),
 ]
 
 
@@ -92,11 +114,23 @@ class WrappingCommand(click.Command):
 @click.option(
     "--dialect",
     type=NameChoice(["standard", "atlas", "file-manager"]),
-    help="Which tool names and replies to use.  [default: standard]",
+    help="The file server whose tool names and replies to use.  [default: standard]",
 )
-@click.option("--deny-read", metavar="GLOB", multiple=True, help="Never let it read these paths.")
-@click.option("--hold-tool", metavar="NAME", multiple=True, help="Hold this tool of COMMAND.")
-@click.option("--pass-tool", metavar="NAME", multiple=True, help="Never hold this tool of COMMAND.")
+@click.option(
+    "--deny-read",
+    metavar="GLOB",
+    multiple=True,
+    help="Never let the agent read the paths that match.",
+)
+@click.option(
+    "--hold-tool",
+    metavar="NAME",
+    multiple=True,
+    help="Hold this tool of a wrapped server for approval.",
+)
+@click.option(
+    "--pass-tool", metavar="NAME", multiple=True, help="Never hold this tool of a wrapped server."
+)
 @click.pass_context
 def serve(ctx: click.Context, /, folders: tuple[str, ...], **options: Any) -> None:
     """Be an agent's MCP file server, over stdio.

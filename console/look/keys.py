@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from textual.binding import Binding, BindingType
 from textual.keys import key_to_character
 
-from console.look import symbols
-
 SPELLED = {
     "slash": "/",
     "backslash": "\\",
@@ -281,26 +279,3 @@ def bindings(*groups: tuple[Key, ...], via: str = "") -> list[BindingType]:
         for group in groups
         for key in group
     ]
-
-
-def as_markdown() -> str:
-    lines = [
-        "# Keys",
-        "",
-        "The mouse works too: click a row, a fold, a hunk's box or a key below.",
-        "The [config](config.md#keys) can give any action other keys, by its name.",
-    ]
-    for title, group in GROUPS.items():
-        lines += ["", f"## {title}", "", "| Key | Does | Name |", "|---|---|---|"]
-        for key in group:
-            spelled = " ".join(f"`{spell(name)}`" for name in key.defaults)
-            lines.append(f"| {spelled} | {key.help} | `{key.name}` |")
-    lines += ["", "# Symbols"]
-    for title, explained in symbols.GROUPS.items():
-        lines += ["", f"## {title}", "", "| You see | It means |", "|---|---|"]
-        lines += (f"| `{symbol.text}` | {symbol.meaning} |" for symbol in explained)
-    return "\n".join([*lines, ""])
-
-
-if __name__ == "__main__":
-    print(as_markdown(), end="")

@@ -146,30 +146,46 @@ class Rule(_Table):
     """One `[[rule]]` table, which allows, asks about or denies access to some paths."""
 
     action: Annotated[Literal["allow", "ask", "deny"], ANY_CASE]
+    """`"allow"`, `"ask"` or `"deny"`."""
     paths: tuple[Glob, ...] = Field(min_length=1)
+    """The globs that the rule covers. Each is absolute, or starts at a root."""
     kinds: tuple[Annotated[AccessKind, ANY_CASE], ...] | None = Field(default=None, min_length=1)
+    """Any of `"read"`, `"write"`, `"delete"` and `"move"`. Without this key, a `deny` covers all
+    four, and any other rule covers the last three."""
     agents: tuple[Name, ...] | None = Field(default=None, min_length=1)
+    """The names of the agents that the rule applies to. Without this key, it applies to all."""
     roots: tuple[Root, ...] | None = Field(default=None, min_length=1)
+    """The folders that the rule applies in. Without this key, it applies in every agent's roots."""
     marked: Annotated[bool, AfterValidator(_check_marked)] = False
+    """Whether an `allow` also covers changes that have a warning, except those of a run."""
 
 
 class ProjectSettings(_Table):
     """What a project's sandboxed commands may also reach, and the command that checks a set."""
 
     write: Places = ()
+    """Places outside the project that a command may write to, such as a package cache."""
     read: Places = ()
+    """Hidden files and folders that a command may read."""
     env: VariableNames = ()
+    """Variables that a command is given even if they look like credentials."""
     hosts: Hosts = ()
+    """Hosts that a command may reach without asking."""
     check: CommandLine | None = None
+    """The shell command that tests a set, such as `"make test"`. `""` means no check."""
 
 
 class AgentTable(_Table):
     """One `[agent.NAME]` table: how `start` runs an agent, and what only that agent may reach."""
 
     start: AgentCommand = ()
+    """The command that starts the agent, as a list. One argument must be `"{prompt}"`."""
     resume: AgentCommand = ()
+    """The command that continues its conversation, in the same form."""
     env: VariableNames = ()
+    """Variables that this agent is given even if they look like credentials."""
     hosts: Hosts = ()
+    """Hosts that this agent may reach without asking."""
 
 
 class Settings(_Table):
@@ -218,23 +234,39 @@ class Config(UserSettings, ProjectSettings):
     """The validated content of the whole config file."""
 
     no_watch: bool = False
+    """Whether the console stops watching the disk, which turns the Activity panel off."""
     theme: Annotated[Theme, BeforeValidator(_normalize_theme), ANY_CASE] = "dark"
+    """`"dark"`, `"light"`, `"terminal"`, `"colour-blind"` or `"colour-blind-light"`."""
     notify: Annotated[
         Literal["auto", "off", "osc9", "osc777", "osc99"],
         BeforeValidator(lambda on: ("off", "auto")[on] if isinstance(on, bool) else on),
         ANY_CASE,
     ] = "auto"
+    """How the terminal is asked for a notification: `"auto"`, `"osc9"`, `"osc99"`, `"osc777"` or
+    `"off"`."""
     notify_command: Annotated[tuple[str, ...], BeforeValidator(_as_command)] = ()
+    """A program to run for each notification, in place of asking the terminal."""
     # The console validates the keys, so that a mistake here does not stop a proxy.
     keys: dict[str, Words] = {}
+    """The `[keys]` table, which gives the console's actions other keys."""
     checkpoints: bool = True
+    """Whether checkpoints are taken automatically, and changes outside the gate are saved."""
     keep_days: Number = Field(default=30, ge=0)
+    """How many days saved content is kept for undo, rejected work, checkpoints and finished tasks.
+    `inf` keeps it for ever."""
     keep_size: Size = Field(default=2 * GB, ge=0)
+    """How much saved content is kept. A change that destroys more than this cannot be undone, and
+    no rule allows it."""
     max_copy_size: Size = Field(default=4 * GB, ge=0)
+    """The largest ignored folder or file that is copied into a workspace."""
     rule: tuple[Rule, ...] = ()
+    """The `[[rule]]` tables."""
     project: dict[Root, ProjectSettings] = {}
+    """The `[project."DIR"]` tables."""
     default_agent: str = ""
+    """The agent that `writegate start` uses when none is named."""
     agent: dict[Name, AgentTable] = {}
+    """The `[agent.NAME]` tables."""
 
     @property
     def has_a_check(self) -> bool:

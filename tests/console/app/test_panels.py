@@ -8,7 +8,6 @@ from console.app.app import ConsoleApp
 from console.history.activity_list import KEPT
 from console.look import keys, symbols
 from proxy.gate import startup
-from tests.support.checkout import TOP
 from tests.support.person import Person
 from tests.support.world import numbered
 
@@ -169,10 +168,3 @@ async def test_the_help_and_the_palette_come_from_the_table_of_keys(person):
     await person.press("escape", "ctrl+p", *"history")
     await person.answer("h  Open the history")
     await person.sees("─ History")
-
-
-def test_the_docs_page_of_keys_is_up_to_date():
-    page = TOP / "docs/reference/keys.md"
-    assert page.read_text("utf-8") == keys.as_markdown(), (
-        "run: python -m console.look.keys > docs/reference/keys.md"
-    )

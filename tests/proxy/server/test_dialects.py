@@ -5,8 +5,6 @@ import os
 
 import pytest
 
-from tests import tools_page
-from tests.support.checkout import TOP
 from tests.support.constants import with_constant
 from tests.support.world import numbered, snapshot
 
@@ -166,10 +164,3 @@ def test_staged_changes_are_read_and_their_news_comes_once(world, dialect, write
     world.cli("reject", 2, "--reason", "nor so")
     assert "nor so" in plain(agent, "files/list", path=".").reply().result["notice"]
     assert "notice" not in plain(agent, "files/list", path=".").reply().result
-
-
-def test_the_docs_page_of_tools_is_up_to_date():
-    page = TOP / "docs/reference/mcp-tools.md"
-    assert page.read_text("utf-8") == tools_page.page(), (
-        "run: python -m tests.tools_page > docs/reference/mcp-tools.md"
-    )
