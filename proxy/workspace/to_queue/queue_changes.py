@@ -13,6 +13,7 @@ from proxy.util.errors import EXPECTED, Refusal, explain
 from proxy.util.paths import overlap
 from proxy.workspace.contents import Contents, digest_of
 from proxy.workspace.databases import WorkspaceDatabases
+from proxy.workspace.git.sparse import SparseCheckout
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.task_set import TaskSet
 from proxy.workspace.to_queue import nested_repositories
@@ -41,6 +42,7 @@ class ToQueue:
         self._withdrawals = Withdrawals(workspace, bases, sync_state, changes)
         self._databases = WorkspaceDatabases(workspace.files, bases)
         self._newly_ignored = NewlyIgnoredFolders(workspace, sync_state, changes, self._withdrawals)
+        self._sparse = SparseCheckout(workspace)
         self.overrides = Overrides(bases)
         self.staging = Staging(
             workspace, bases, sync_state, changes, self._databases, self.overrides
@@ -80,6 +82,7 @@ class ToQueue:
         self.staging.refused, self.staging.unqueueable = {}, set()
         if self._sync_state.last_id is None:
             self.staging.save_sync_state(self._sync_state.base)
+        settled = self._sparse.with_skipped_files(self._sync_state.base, settled, final=final)
         settled = self._databases.ready_to_queue(self._sync_state.base, settled, copied, final)
         with self._set.gate.exclusive():
             project = self._set.refresh()
