@@ -39,7 +39,9 @@ def _outside_notes(result: RunResult) -> Iterator[str]:
     if outside.generated:
         names = _list_folders(map(as_folder, outside.generated))
         yield f"Generated, and kept until the task is finished: {names}."
-    listed = Footprint([*outside.generated, *outside.included, *(f.path for f in outside.files)])
+    files = (file.path for file in outside.files)
+    git_dirs = (os.path.join(top, ".git") for top in unreviewed.refs)  # These get their own notes.
+    listed = Footprint([*outside.generated, *outside.included, *files, *git_dirs])
     if others := sorted(path for path in unreviewed.folders if not listed.overlaps([path])):
         names = _list_folders(map(as_folder, others))
         yield f"Changed in the copy, and not part of the review: {names}."
