@@ -82,7 +82,8 @@ def _commits(source: Source) -> list[AgentCommit]:
         return []
     # Commits that have been landed are still the task's.
     base = "" if history.followed else source.repository.head().commit
-    return replace(history, landed=()).commits(history.refs.head.commit, base)
+    commits = replace(history, landed=()).commits(history.refs.head.commit, base)
+    return [commit for commit in commits if history.objects.has_own(commit.id)]
 
 
 def _described(commit: AgentCommit, top: str) -> TaskCommit:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from proxy.change.nodes import File
 from proxy.disk.files import read
+from proxy.disk.git.command import lines
 from proxy.disk.git.head_content import blob_id
 from proxy.util.errors import Refusal
 from proxy.util.units import MB
@@ -62,7 +63,3 @@ def read_objects(run: Git, ids: Iterable[str], largest: int | None = None) -> di
             objects[object_id] = output[start : start + int(details[1])]
             position += int(details[1]) + 1
     return objects
-
-
-def lines(words: Iterable[str]) -> bytes:
-    return "".join(f"{word}\n" for word in words).encode()

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from proxy.change.intents import Transform
 from proxy.change.plans import Put
 from proxy.change.records import Change
-from proxy.disk.git.command import git
+from proxy.disk.git.command import git, lines
 from proxy.disk.git.entries import id_in
 from proxy.disk.git.repository import Head, Repository
-from proxy.landing.blobs import lines, read_objects
+from proxy.landing.blobs import read_objects
 from proxy.landing.draft import CommitOptions, Draft
 from proxy.landing.merging import Inseparable, listed
 from proxy.landing.series import versions_by_name
@@ -162,7 +162,8 @@ def _nothing_to_commit(source: Source) -> str:
 
 def _unreviewed_in(source: Source, history: TaskHistory, head: Head, tip: str) -> Iterator[str]:
     """Yield the notes that name what these commits hold and no review has shown."""
-    versions = versions_by_name(history.commits(tip, head.commit))
+    commits = history.commits(tip, head.commit)
+    versions = versions_by_name(commits)
     try:
         reviewed = _draft(source, head).final
     except Inseparable:
@@ -174,6 +175,8 @@ def _unreviewed_in(source: Source, history: TaskHistory, head: Head, tip: str) -
     suspects = {object_id for object_id, text in texts.items() if credentials_in(text)}
     if names := [name for name in ids if ids[name] & suspects]:
         yield f"These commits seem to hold a credential, in: {listed(names)}"
+    if any(credentials_in(commit.message) for commit in commits):
+        yield "A commit's message seems to hold a credential. Look before you push."
 
 
 def _left_behind(history: TaskHistory, taken: str) -> Sequence[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from proxy.change.records import Change
 from proxy.change.tasks import Task
 from proxy.disk.git import dirs
+from proxy.disk.git.command import require_recent_git
 from proxy.disk.git.repository import Repository
 from proxy.landing import work
 from proxy.landing.task_commits import TaskHistory, task_history
@@ -43,6 +44,7 @@ class Source:
 
 def repository_of(gate: Gate, task: Task) -> Repository:
     """Return the repository around the root of the task's newest work, or refuse."""
+    require_recent_git()
     entries = [*work.unlanded(gate, task), *gate.changes.of_task(task.id, ["pending"])]
     entries = [entry for entry in reversed(entries) if entry.paths and not entry.question]
     # A root may also be a folder of several projects.

@@ -14,11 +14,10 @@ from typing import Protocol
 from proxy.change.landings import SubmoduleMove
 from proxy.change.nodes import File, Link, Meta
 from proxy.disk.apply.branch_move import locked_index
-from proxy.disk.git.command import fields, git
+from proxy.disk.git.command import fields, git, lines
 from proxy.disk.git.entries import LINK, SUBMODULE, id_in, mode_in
 from proxy.disk.git.repository import Head, Repository
 from proxy.landing import submodule_repositories as repositories
-from proxy.landing.blobs import lines
 from proxy.landing.contents import Contents
 from proxy.landing.merging import Inseparable
 from proxy.landing.source import Source
@@ -148,9 +147,8 @@ class Submodules:
             return ""
         tip = submodule.draft.known_tip()
         if head and tip != head.commit:
-            if pin and head.commit != id_in(
-                pin
-            ):  # The new commit would carry the user's own move along.
+            # The new commit would carry the user's own move of the submodule along.
+            if pin and head.commit != id_in(pin):
                 raise Inseparable([name])
             _require_ready(name, repository, submodule.draft.final)
         self._planned[name] = submodule

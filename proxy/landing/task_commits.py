@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 
 from proxy.change.tasks import Task
+from proxy.disk.git.command import lines
 from proxy.disk.git.repository import OBJECT_ID, Repository
 from proxy.disk.nofollow import NoFollowDir
-from proxy.landing.blobs import Git, lines, read_objects
+from proxy.landing.blobs import Git, read_objects
 from proxy.landing.work import path_of
 from proxy.queue.state import Gate
 from proxy.util.errors import EXPECTED, Refusal
@@ -70,7 +71,10 @@ class TaskHistory:
             yield replace(history, landed=(*_object_ids(landed), *history.fetched))
 
     def commits(self, tip: str, base: str) -> list[AgentCommit]:
-        """Return the agent's commits that lead to `tip` and that `base` lacks, parents first."""
+        """Return the commits that lead to `tip` and that `base` lacks, parents first.
+
+        They are the agent's own, and those that it has merged from the person's other branches.
+        """
         if not tip:
             return []
         ends = filter(None, (base, self.followed, *self.landed))
@@ -79,8 +83,7 @@ class TaskHistory:
         listed = self.objects.git("rev-list", "--ignore-missing", *options, "--stdin", given=given)
         if len(ids := listed.decode().split()) > MOST_COMMITS:
             raise Refusal(f"The task has more than {MOST_COMMITS:,} commits.")
-        # The history may start with commits of the person's, which they have since amended.
-        ids = [*dropwhile(lambda commit: not self.objects.has_own(commit), ids)]
+        ids = [*dropwhile(self._given_up(ids).__contains__, ids)]
         texts = read_objects(self.objects.git, ids, _LARGEST_COMMIT)
         if unread := [commit for commit in ids if commit not in texts]:
             raise Refusal(f"The task's commit {unread[0][:10]} is too large.")
@@ -91,6 +94,15 @@ class TaskHistory:
         """Return the entry in `tip` of each path that differs from `base`."""
         changes = self._changes([f"{tip} {base}"]).get(tip, {})
         return {name: new for name, (_, new) in changes.items()}
+
+    def _given_up(self, ids: list[str]) -> set[str]:
+        """Return those of the person's commits that no ref holds any more, as after an amend."""
+        if not (theirs := [commit for commit in ids if not self.objects.has_own(commit)]):
+            return set()
+        held = "--not", "--branches", "--remotes", "--tags"
+        return {
+            *self.objects.git("rev-list", "--stdin", *held, given=lines(theirs)).decode().split()
+        }
 
     def _changes(self, ids: list[str]) -> dict[str, dict[str, tuple[str, str]]]:
         options = "-r", "-c", "--root", "--raw", "--no-abbrev", "--no-renames", "-z"

@@ -8,10 +8,10 @@ from proxy.change.landings import BranchMove, Landing
 from proxy.change.marks.concerns import Concern
 from proxy.change.records import Change
 from proxy.disk.git import entries
-from proxy.disk.git.command import git
+from proxy.disk.git.command import git, lines
 from proxy.disk.git.repository import Head, Repository
 from proxy.history import undo_applied
-from proxy.landing.blobs import GitBlobs, lines
+from proxy.landing.blobs import GitBlobs
 from proxy.landing.land import require_branch
 from proxy.landing.merging import EntryEdit, Inseparable, MergedEntries
 from proxy.landing.write_commits import write_commits

@@ -3,8 +3,9 @@
 import os
 import re
 import subprocess
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import BinaryIO
 
 from proxy.disk.git.dirs import git_dir
@@ -30,6 +31,7 @@ _NO_HOOKS = (
     *("-c", "hook.post-index-change.enabled=false"),
 )
 _QUERY_SECONDS = 10
+OLDEST_GIT = (2, 30)
 
 
 def git(
@@ -99,8 +101,28 @@ def _run(
     return done
 
 
+def require_recent_git() -> None:
+    """Refuse a git that lacks some of the options that Writegate uses."""
+    if (version := _version(os.environ.get("PATH"))) and version < OLDEST_GIT:
+        found, needed = (".".join(map(str, each)) for each in (version, OLDEST_GIT))
+        raise Refusal(f"Writegate needs git {needed} or later, and this is git {found}.")
+
+
+@cache
+def _version(_search_path: str | None) -> tuple[int, ...]:
+    said = _run(os.sep, ("version",), b"", {}, range(-255, 256), _QUERY_SECONDS).stdout
+    found = re.search(rb"(\d+)\.(\d+)", said)
+    return tuple(map(int, found.groups())) if found else ()
+
+
 def _failure(done: subprocess.CompletedProcess[bytes]) -> Refusal:
+    require_recent_git()  # An old git's own message would only name an unknown option.
     return Refusal(f"git failed: {done.stderr.decode(errors='replace').strip()}")
+
+
+def lines(words: Iterable[str]) -> bytes:
+    """Return the input for a git command that reads one word from each line."""
+    return os.fsencode("".join(f"{word}\n" for word in words))
 
 
 def fields(output: bytes) -> list[bytes]:

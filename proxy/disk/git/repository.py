@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proxy.disk.git import dirs
-from proxy.disk.git.command import query, query_or_nothing
+from proxy.disk.git.command import lines, query, query_or_nothing
 from proxy.util.errors import EXPECTED
 from proxy.util.paths import home, relative, within
 
@@ -93,7 +93,7 @@ class Repository:
         """Return those of these object ids or refs that name an object of the repository."""
         if not (asked := [*names]):
             return set()
-        given = os.fsencode("".join(f"{name}\n" for name in asked))
+        given = lines(asked)
         answers = query(self.top, "cat-file", "--batch-check=found", given=given).splitlines()
         return {name for name, answer in zip(asked, answers, strict=True) if answer == b"found"}
 

@@ -7,14 +7,14 @@ that its id stands for, so the command cannot pass one content off as another.
 import hashlib
 import re
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from proxy.disk.files import Files
-from proxy.disk.git.command import git
+from proxy.disk.git.command import git, lines
 from proxy.disk.git.repository import OBJECT_ID, Repository
 from proxy.util.errors import EXPECTED, Refusal
 from proxy.util.units import KB, MB
@@ -60,7 +60,7 @@ class Quarantine:
 
         Git checks each object as it does in a fetch, and a malformed one raises a `Refusal`.
         """
-        wanted = _lines(commits)
+        wanted = lines(commits)
         options = "--objects", "--no-object-names", "--missing=print", "--stdin", "--not", "--all"
         listed = self.git("rev-list", *options, given=wanted).decode().split()
         present = [name for name in listed if not name.startswith("?")]
@@ -89,7 +89,7 @@ class Quarantine:
             _ALTERNATES: quoted_alternate(self.real.objects),
         }
         stem = str(self._folder / "kept")
-        name = self.git("pack-objects", "-q", stem, given=_lines(ids), variables=own)
+        name = self.git("pack-objects", "-q", stem, given=lines(ids), variables=own)
         with open(self._folder / f"kept-{name.decode().strip()}.pack", "rb") as pack:
             git(self.real.top, "index-pack", "--stdin", *options, given=pack)
 
@@ -97,14 +97,14 @@ class Quarantine:
         """Return what `cat-file --batch` prints for the objects that could be LFS pointers."""
         described = map(
             str.split,
-            self.git("cat-file", "--batch-check", given=_lines(ids)).decode().splitlines(),
+            self.git("cat-file", "--batch-check", given=lines(ids)).decode().splitlines(),
         )
         small = [
             name
             for name, kind, size in described
             if kind == "blob" and int(size) < lfs.LARGEST_POINTER
         ]
-        return self.git("cat-file", "--batch", given=_lines(small))
+        return self.git("cat-file", "--batch", given=lines(small))
 
     def fill(self) -> None:
         """Copy the private objects, apart from files that are damaged or have just gone."""
@@ -183,7 +183,3 @@ def quarantine(
         objects = Quarantine(real, files, git_dir, folder)
         objects.fill()
         yield objects
-
-
-def _lines(ids: Iterable[str]) -> bytes:
-    return "".join(f"{name}\n" for name in ids).encode()
