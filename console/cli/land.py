@@ -15,7 +15,7 @@ from proxy.util.errors import Refusal
 from proxy.util.units import count
 
 if TYPE_CHECKING:
-    from proxy.change.records import ChangeSummary
+    from proxy.queue.state import Gate
 
 
 @click.command()
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     "--revision",
     type=WholeNumber(1),
     metavar="R",
-    help="The set's revision, if it went stale or was edited.",
+    help="The revision in `show --task`, if the set went stale or was edited.",
 )
 @click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
 def land(task: int, squash: bool, message: str | None, revision: int | None, here: bool) -> None:
@@ -54,7 +54,12 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
     landing.require_repository(gate, task)
     merged = move_here(gate, task) if here else {}
     waiting = landing.waiting_set(gate, task)
-    _require_revision(task, waiting, revision, merged)
+    latest = landing.revision_of(gate, task)
+    if revision is not None and revision > latest:
+        raise Refusal(f"Task {task} has no revision {revision}: it is at {latest}.")
+    # A clean merge is what --here asks for, so it counts as what was proposed.
+    if revision != latest and any(e.revision > 1 and e.id not in merged for e in waiting):
+        raise _stale(gate, task)
     for entry in waiting:
         if entry.too_large:
             raise Refusal(f"Change {entry.id} {describe.CANNOT_BE_UNDONE}. Approve it by its id.")
@@ -68,43 +73,30 @@ def land(task: int, squash: bool, message: str | None, revision: int | None, her
         except decisions.OnAnotherBranch as away:
             raise Refusal(f"{away} {HERE_ADVICE}") from None
         except decisions.Stale:
-            raise _stale(task, landing.waiting_set(gate, task)) from None
-        if landed.change:
-            click.echo(f"Applied {describe.name(landed.change)}")
+            raise _stale(gate, task) from None
+        for change in landed.changes:
+            click.echo(f"Applied {describe.name(change)}")
         click.echo(visible(landings.outcome(task, landed)))
         for subject in landed.subjects:
             click.echo(visible(f"  {subject}"))
-        for line in install_advice([landed.change] if landed.change else []):
+        for line in install_advice(landed.changes):
             click.echo(line)
         for note in landed.notes:
             warn(note)
 
 
-def _require_revision(
-    task: int, waiting: list["ChangeSummary"], revision: int | None, merged: dict[int, int]
-) -> None:
-    """Refuse unless the set is as it was first proposed, or at the revision that was named."""
-    latest = _revision_of([entry for entry in waiting if entry.id not in merged])
-    if revision is not None and revision > latest:
-        raise Refusal(f"Task {task} has no revision {revision}: it is at {latest}.")
-    if (revision or 1) != latest:
-        raise _stale(task, waiting)
-
-
-def _revision_of(waiting: list["ChangeSummary"]) -> int:
-    """Return a set's revision, which goes up whenever that of one of its changes does."""
-    return 1 + sum(entry.revision - 1 for entry in waiting)
-
-
-def _stale(task: int, waiting: list["ChangeSummary"]) -> Refusal:
+def _stale(gate: "Gate", task: int) -> Refusal:
     from console.text import describe
+    from proxy.landing import land as landing
 
-    revised, latest = [entry for entry in waiting if entry.revision > 1], _revision_of(waiting)
+    waiting = landing.waiting_set(gate, task)
+    revised = describe.numbers([entry.id for entry in waiting if entry.revision > 1])
     conflicts = " It has a conflict." if any(entry.conflict for entry in waiting) else ""
+    viewer = "show" if all(entry.staged for entry in waiting) else "export"
     return Refusal(
-        f"Task {task} is stale or was edited, in {describe.numbers([e.id for e in revised])}, so "
-        f"nothing was written.{conflicts} See `writegate export --task {task}`, "
-        f"then `writegate land --task {task} --revision {latest}`."
+        f"Task {task} is stale or was edited, in {revised}, so nothing was written.{conflicts} "
+        f"See `writegate {viewer} --task {task}`, "
+        f"then `writegate land --task {task} --revision {landing.revision_of(gate, task)}`."
     )
 
 

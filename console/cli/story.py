@@ -12,6 +12,7 @@ from console.text.escape import visible
 from console.text.story import Line
 from proxy.frontend import changes
 from proxy.frontend.story import StoryReader, TaskStory
+from proxy.landing.land import revision_of
 from proxy.queue.state import Gate
 from proxy.review.pending_change import Review, load_review
 from proxy.util.units import count
@@ -57,7 +58,7 @@ def print_task(gate: Gate, task: int, *, exact: bool) -> None:
     if review and review.change.state == "pending":
         for member in review.members:
             run_folders.note_shown(gate, member)
-        click.echo("\n".join(["", *_set_heading(review), ""]))
+        click.echo("\n".join(["", *_set_heading(review, revision_of(gate, task)), ""]))
         printing.print_patch(review.change, readable=not exact)
         for line in printing.whole_file_hunk_lines(review.change):
             click.secho(line, fg="cyan", err=not sys.stdout.isatty())
@@ -77,10 +78,12 @@ def _story_lines(story: TaskStory) -> Iterator[str]:
             label = ""
 
 
-def _set_heading(review: Review) -> Iterator[str]:
+def _set_heading(review: Review, revision: int) -> Iterator[str]:
     change = review.change
     totals = f"{count(len(review.steps), 'file')}  {describe.totals(change)}"
     yield click.style(f"Its set: {totals.rstrip()}", bold=True)
+    if revision > 1:
+        yield f"at revision {revision}: writegate land --task {change.task} --revision {revision}"
     yield from printing.remarks(change, review.problem)
 
 

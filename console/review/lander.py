@@ -88,7 +88,7 @@ class Lander:
         else:
             if self._review:
                 self._loader.choices.forget(self._review)
-            show_advice(self._view.app, install_advice([landed.change] if landed.change else []))
-            project = landed.change.root if landed.change else ""
+            show_advice(self._view.app, install_advice(landed.changes))
+            project = landed.changes[0].root if landed.changes else ""
             self._report(f"✓ {visible(landings.outcome(self._task, landed))}", project)
         self._loader.reload()
