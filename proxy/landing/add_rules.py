@@ -16,9 +16,9 @@ from proxy.change.nodes import File
 from proxy.disk.files import Files, open_content, read
 from proxy.disk.git import entries
 from proxy.disk.git.command import fields, git
+from proxy.disk.git.config import GitConfig
 from proxy.disk.git.repository import Repository
 from proxy.landing.blobs import Git
-from proxy.landing.settings import GitSettings
 from proxy.landing.work import path_of
 
 RULE_FILES = (".gitignore", ".gitattributes")
@@ -30,7 +30,7 @@ class AddRules:
     """The ignore rules, clean filters and line-ending rules that hold in one view of the files."""
 
     def __init__(
-        self, repository: Repository, settings: GitSettings, view: Files, base: str, scratch: str
+        self, repository: Repository, settings: GitConfig, view: Files, base: str, scratch: str
     ) -> None:
         self._repository, self._settings, self._view = repository, settings, view
         self._base, self._scratch = base, scratch

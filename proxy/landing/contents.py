@@ -10,12 +10,12 @@ from proxy.change.plans import Put, Rename, Step, executable
 from proxy.disk.files import DISK
 from proxy.disk.git import dirs, entries
 from proxy.disk.git.command import fields, git
+from proxy.disk.git.config import GitConfig
 from proxy.disk.git.repository import Repository
 from proxy.disk.overlay import Overlay
 from proxy.landing.add_rules import RULE_FILES, AddRules, folders_of
 from proxy.landing.blobs import GitBlobs
 from proxy.landing.merging import UNREAD, EntryEdit, MergedEntries
-from proxy.landing.settings import GitSettings
 from proxy.landing.work import FileEdit, Leaf, Operation, PathMove, Work, path_of
 
 # Git refuses these spellings of its own folder in a commit, on every system.
@@ -28,7 +28,7 @@ class Contents:
     def __init__(
         self,
         repository: Repository,
-        settings: GitSettings,
+        settings: GitConfig,
         base: str,
         work: Work,
         scratch: str,
@@ -117,6 +117,8 @@ class Contents:
     def _unchanged_on_disk(self, names: Collection[str]) -> set[str]:
         options = "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=dirty"
         changed = {os.fsdecode(line[3:]) for line in fields(git(self._top, "status", *options))}
+        index = entries.of_index(self._top)
+        changed |= index.assumed | index.skipped  # `git status` does not look at these files.
         return {
             name
             for name in names

@@ -1,20 +1,21 @@
 """Plan the commits that hold a task's work, and write them. `land` and `branch` both use this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from proxy.change.records import Change
 from proxy.disk.git import entries
+from proxy.disk.git.config import GitConfig
 from proxy.disk.git.entries import SUBMODULE, mode_in
 from proxy.landing import messages, work
 from proxy.landing.contents import Contents
+from proxy.landing.hooks import commit_hooks
 from proxy.landing.merging import listed
 from proxy.landing.series import NewCommit, Series, differing, share_out, versions_by_name
-from proxy.landing.settings import GitSettings
 from proxy.landing.source import Source
 from proxy.landing.submodules import Submodules
 from proxy.landing.task_commits import AgentCommit, distance
-from proxy.landing.versions import credentials_in, safe_to_show
+from proxy.landing.versions import safe_to_show
 from proxy.landing.write_commits import signed, write_commits
 from proxy.util.errors import Refusal
 from proxy.util.paths import within
@@ -47,7 +48,7 @@ class Draft:
         """For a submodule, `inner` is its share of the work, and no changes are given."""
         self._source, self._base, self._options = source, base, options
         self._top = top = source.repository.top
-        self._settings = GitSettings(top)
+        self._settings = GitConfig(top)
         self._signs = self._settings.is_on("commit.gpgsign")
         self._changes = [*applied, *pending]
         whole = inner or work.Work(work.operations(applied, top), work.operations(pending, top))
@@ -131,11 +132,15 @@ class Draft:
             ids = signed(self._top, tip, commits, ids)
         if history and self._commits and ids:
             history.objects.keep(ids[-1])
-        return ids[-1] if ids else tip
+        if not ids:
+            return tip
+        if entries.of_commit(self._top, ids[-1]) != _without_removed(self._start | self.final):
+            raise Refusal("The task's commits do not add up to the approved work. Use --squash.")
+        return ids[-1]
 
     def notes(self) -> list[str]:
         """Return a sentence on each way in which the commits differ from what one might expect."""
-        contents, series = self.contents, self.series
+        contents = self.contents
         written = {edit.name for edit in contents.edits if edit.new}
         in_submodules = tuple(f"{name}/" for name in self.submodules.handled())
         nested = [name for name in contents.nested if not name.startswith(in_submodules)]
@@ -150,16 +155,28 @@ class Draft:
         }
         notes = [f"Not committed, as {why}: {listed(n)}" for why, n in left_out.items() if n]
         notes += self.submodules.notes()
-        dropped = len(self._commits) - len(series.kept) - len(series.rebuilt)
-        if dropped and not self._options.squash:
-            notes.append(f"Dropped, as nothing to commit is left: {count(dropped, 'commit')}")
+        named = {name for names in left_out.values() for name in names}
+        changed = differing(self._last_versions(), self._start).keys()
+        if unapproved := changed - self.final.keys() - named - contents.ignored:
+            notes.append(f"Left out of the agent's commits: {listed(unapproved)}")
+        if not self._options.squash:
+            notes += self._notes_on_history()
         if self._options.message and not self._last_message():
             notes.append("The message is not used, since no work was left uncommitted.")
-        if not self._options.squash and credentials_in("\n".join(self.agent_messages).encode()):
-            notes.append("A commit's message seems to hold a credential. Look before you push.")
-        if self.final and (hooks := self._settings.commit_hooks()):
+        originals = {commit.message for commit in self._commits}
+        masked = {*map(messages.masked, originals)} - originals
+        if any(commit.message in masked for commit in self.series.rebuilt):
+            notes.append("A commit's message seemed to hold a credential, which is masked.")
+        if self.final and (hooks := commit_hooks(self._top, self._settings)):
             notes.append(f"No git hook is run. This repository has: {', '.join(hooks)}")
         return notes
+
+    def _notes_on_history(self) -> Iterator[str]:
+        kept, rebuilt, _ = self.series
+        if dropped := len(self._commits) - len(kept) - len(rebuilt):
+            yield f"Dropped, as nothing to commit is left: {count(dropped, 'commit')}"
+        if self.final and _has_merge(self._commits) and not _has_merge(kept):
+            yield "The agent's history had to be rebuilt, so it is one line, with no merge."
 
     def _plan(self) -> None:
         self.final: dict[str, str] = differing(self._files | self.submodules.entries, self._start)
@@ -213,7 +230,11 @@ class Draft:
         versions = versions_by_name(commits)
         names, has_commit = self._unaltered(), self.submodules.has_commit
         trusted = safe_to_show(history, self.contents, versions, self.final, names, has_commit)
-        if not self._signs and any(len(commit.parents) > 1 for commit in commits):
+        if (
+            _has_merge(commits)
+            and not self._signs
+            and all(messages.masked(commit.message) == commit.message for commit in commits)
+        ):
             # A history with merges is kept whole, or else rebuilt as one line.
             net = history.difference(self._base, self.source_tip)
             is_ahead = distance(history.objects.git, self.source_tip, self._base)
@@ -231,3 +252,11 @@ class Draft:
             edit for edit in self.contents.edits if edit.name in names and edit.name not in same
         ]
         return same | work.as_proposed(self._source.gate, self._source.task.id, self._top, edits)
+
+
+def _has_merge(commits: Sequence[AgentCommit]) -> bool:
+    return any(len(commit.parents) > 1 for commit in commits)
+
+
+def _without_removed(wanted: dict[str, str]) -> dict[str, str]:
+    return {name: entry for name, entry in wanted.items() if entry}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from proxy.change.secrets.masking import mask_credentials
 from proxy.util.units import count
 
 _LONGEST_SUBJECT = 72
@@ -34,6 +35,11 @@ def decoded(message: bytes, encoding: bytes) -> str:
     with suppress(LookupError, ValueError):
         return message.decode(encoding.decode() or "utf-8", "replace")
     return message.decode(errors="replace")
+
+
+def masked(message: bytes) -> bytes:
+    """Return a message with a mask in place of each credential. No other byte changes."""
+    return mask_credentials(message.decode("latin-1")).encode("latin-1")
 
 
 def encoded(text: str) -> bytes:

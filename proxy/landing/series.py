@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from proxy.landing import messages
+from proxy.landing.add_rules import folders_of
 from proxy.landing.task_commits import AgentCommit
 
 
@@ -51,6 +53,7 @@ def share_out(
     versions = versions_by_name(commits)
     in_turn = {n for n in trusted if _is_unbroken(start.get(n, ""), versions.get(n, ()))}
     last_touch = {name: commit.id for commit in commits for name in commit.changes}
+    in_the_way = _removals_in_the_way(final)
     now, tip = dict(start), base
     kept: list[AgentCommit] = []
     rebuilt: list[NewCommit] = []
@@ -61,19 +64,34 @@ def share_out(
             for name in own.keys() & final.keys()
             if name in in_turn or last_touch[name] == commit.id
         }
-        changes = differing(wanted, now)
+        # A file and a folder cannot share a name, so the one goes as soon as the other comes.
+        displaced = [old for name in wanted if wanted[name] for old in in_the_way.get(name, ())]
+        changes = differing(dict.fromkeys(displaced, "") | wanted, now)
         now |= changes
+        message = messages.masked(commit.message)
         is_in_place = may_keep and not rebuilt and commit.parents == ((tip,) if tip else ())
-        if is_in_place and changes == own:
+        if is_in_place and changes == own and message == commit.message:
             kept.append(commit)
             tip = commit.id
         elif changes:
-            rebuilt.append(NewCommit(changes, commit.message, commit.author, commit.encoding))
+            rebuilt.append(NewCommit(changes, message, commit.author, commit.encoding))
     return Series(kept, rebuilt, differing(final, now))
 
 
 def differing(wanted: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
     return {name: entry for name, entry in wanted.items() if entry != now.get(name, "")}
+
+
+def _removals_in_the_way(final: Mapping[str, str]) -> dict[str, list[str]]:
+    """Map each path of the result to the removed files that are above it or below it."""
+    found = defaultdict[str, list[str]](list)
+    for name, entry in final.items():
+        for above in (folder[:-1] for folder in folders_of([name])):
+            if entry and final.get(above) == "":
+                found[name].append(above)
+            elif not entry and final.get(above):
+                found[above].append(name)
+    return found
 
 
 def _is_unbroken(first: str, changes: Sequence[tuple[str, str]]) -> bool:

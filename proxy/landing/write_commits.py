@@ -51,7 +51,8 @@ def write_commits(
         stream.write(b"reset %b\n\ndone\n" % _REF)
         stream.seek(0)
         options = "--quiet", "--done", "--date-format=raw-permissive"
-        return git(top, "fast-import", *options, given=stream).decode().split()
+        exact_names = "-c", "core.ignoreCase=false"
+        return git(top, *exact_names, "fast-import", *options, given=stream).decode().split()
 
 
 def _write_commit(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -56,7 +57,8 @@ def test_what_was_rejected_or_never_shown_is_in_no_commit(project):
     )
     project.world.cli("reject", project.change("bad").id)
     project.sh("echo b > b; git add b; git commit -qm moved")
-    assert "nothing to commit is left: 1 commit" in land(project).stderr
+    said = land(project).stderr
+    assert "nothing to commit is left: 1 commit" in said and "agent's commits: bad\n" in said
     assert log(project) == ["moved by test A b", "one by agent M a", "three by agent M a M conf"]
     assert project.sh("git status -s; git show HEAD~:a") == "a\n1\n"
     assert token not in project.sh("git cat-file --batch-all-objects --batch | cat -v")
@@ -95,6 +97,9 @@ def test_each_refusal_names_its_cause_and_writes_nothing(project):
         assert cause in land(project, status=1).stderr
         assert project.sh(STATE) == before and project.pending() == ["a"]
         project.sh(undo)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(project.world.env, "GIT_COMMITTER_NAME", "")
+        assert "Set user.name" in land(project, status=1).stderr and project.pending() == ["a"]
     assert "message is empty" in land(project, "-m", " ", status=1).stderr
     land(project)
     assert log(project)[-1] == "Update a by test M a"
@@ -121,6 +126,7 @@ def test_the_second_of_two_tasks_on_one_file_needs_its_merged_revision(project):
     project.run(f"sed -i '1s/.*/first/' a; {commit('one')}")
     project.run(f"sed -i '20s/.*/second/' a; {commit('two')}; echo b > b; {commit('three')}")
     land(project)
+    assert "land --task 2 --revision 2" in project.world.cli("show", "--task", 2).stdout
     assert "land --task 2 --revision 2" in land(project, task=2, status=1).stderr
     assert "no revision 3" in land(project, "--revision", 3, task=2, status=1).stderr
     land(project, "--revision", 2, "--squash", task=2)
@@ -139,23 +145,23 @@ def test_a_merge_lands_whole_or_else_as_one_line(project):
     assert project.sh("git rev-parse HEAD") == tip
     project.run(f"N=2; {script}")
     project.sh("git commit -q --allow-empty -m moved")
-    land(project, task=2)
+    assert "with no merge" in land(project, task=2).stderr
     assert sorted(log(project)[-2:]) == ["main by agent A m2", "side by agent A s2"]
 
 
 def test_commits_are_signed_where_the_config_asks(project):
+    if not shutil.which("ssh-keygen"):
+        assert not os.environ.get("CI"), "CI must have ssh-keygen"
+        pytest.skip("needs ssh-keygen")
     project.commit({"a": "a\n"})
+    project.sh("""ssh-keygen -q -t ed25519 -N '' -f ~/.key; echo "* $(cat ~/.key.pub)" > ~/.signers
+        git config --global commit.gpgSign true; git config --global gpg.format ssh
+        git config --global user.signingKey ~/.key
+        git config --global gpg.ssh.allowedSignersFile ~/.signers""")
     project.run(f"echo 1 >> a; {commit('one')}; echo 2 >> a")
-    signer = project.world.base / "signer"
-    signer.write_text(
-        "#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED ' >&2\n"
-        "printf -- '-----BEGIN PGP SIGNATURE-----\\nx\\n-----END PGP SIGNATURE-----\\n'\n"
-    )
-    signer.chmod(0o755)
-    project.sh(f"git config commit.gpgSign true; git config gpg.program {signer}")
     land(project)
     assert log(project) == ["one by agent M a", "Update a by test M a"]
-    assert project.sh("git log --format=raw | grep -c ^gpgsig") == "2\n"
+    assert project.sh("git log --format=%G?") == "G\nG\nN\n"
 
 
 def test_filters_and_line_endings_apply_as_in_git_add_from_a_subfolder(project):
