@@ -34,7 +34,11 @@ _OPTIONS = (
         type=lambda text: str(HostPattern.parse(text)),
         help="Let it reach this host without asking, such as *.example.com or localhost:5432.",
     ),
-    click.option("--open-network", is_flag=True, help="Give it your whole network, unasked."),
+    click.option(
+        "--open-network",
+        is_flag=True,
+        help="Give it your whole network, with no questions about hosts.",
+    ),
     click.option("--no-network", is_flag=True, help="Cut it off from the network."),
 )
 

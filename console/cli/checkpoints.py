@@ -22,7 +22,7 @@ _MAX_LISTED_PATHS = 50
 def _checkpoint_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the arguments that choose a checkpoint or a task, and the paths to compare."""
     arguments = click.argument("arguments", metavar="(CHECKPOINT | --task N) [PATH]...", nargs=-1)
-    task = task_option("Since this task began, apart from what other tasks applied.")
+    task = task_option("Compare with this task's start, leaving other tasks' work alone.")
     return arguments(task(command))
 
 

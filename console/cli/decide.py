@@ -46,12 +46,14 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
 
 @click.command()
 @ids_argument
-@click.option("--all", "everything", is_flag=True, help="All that waits and can be undone.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Approve everything that waits and can be undone."
+)
 @click.option(
     "--hunks",
     metavar="1,3",
     callback=_parse_hunks,
-    help="Only these hunks, as `show` numbers them.",
+    help="Apply only these hunks, as `show` numbers them.",
 )
 @click.option(
     "--revision",
@@ -60,7 +62,7 @@ def _parse_hunks(_: click.Context, __: click.Parameter, text: str | None) -> lis
     help="The revision to apply, if the change went stale or was edited.",
 )
 @click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
-@task_option("All that waits in this task.")
+@task_option("Approve everything that waits in this task.")
 @root_option
 @_always_option
 @_everywhere_option
@@ -155,9 +157,9 @@ def approve(
 
 @click.command()
 @ids_argument
-@click.option("--all", "everything", is_flag=True, help="All that waits.")
-@click.option("--reason", default="", metavar="TEXT", help="The agent reads this.")
-@task_option("All that waits in this task.")
+@click.option("--all", "everything", is_flag=True, help="Reject everything that waits.")
+@click.option("--reason", default="", metavar="TEXT", help="Tell the agent why.")
+@task_option("Reject everything that waits in this task.")
 @root_option
 @_always_option
 @_everywhere_option

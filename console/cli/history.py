@@ -46,7 +46,7 @@ def _parse_since(_: click.Context, __: click.Parameter, text: str | None) -> flo
     "--since",
     metavar="WHEN",
     callback=_parse_since,
-    help="Only changes since then: 2h, 3d, 14:30, yesterday or 2026-12-01.",
+    help="Only changes since then: 90m, 3d, 14:30, yesterday or 2026-12-01.",
 )
 @click.option("--outside", is_flag=True, help="List changes made outside the gate instead.")
 @click.option("--show-secrets", is_flag=True, help="Do not mask the values in secret files.")
@@ -114,10 +114,10 @@ def log(
 
 @click.command()
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=ChangeId())
-@click.option("--dry-run", is_flag=True, help="Only print the undo's diff.")
+@click.option("--dry-run", is_flag=True, help="Print the undo's diff, and change nothing.")
 @click.option("--left-out", is_flag=True, help="Queue what was left out when ID was approved.")
 @click.option("--to-review", is_flag=True, help="With --task: queue the undone work again.")
-@task_option("All that this task has applied, or else all of it that you rejected.")
+@task_option("Undo all that this task applied. If nothing was, put back what you rejected.")
 def undo(
     numbers: tuple[int, ...], dry_run: bool, left_out: bool, to_review: bool, task: int | None
 ) -> None:

@@ -10,6 +10,8 @@ from console.cli import GROUPS, main
 from tests.docs.markdown import paragraphs, prose, table
 
 _TOP = click.Context(main, info_name="writegate")
+# These commands share many flags with another one, whose section alone describes those.
+_SHARES_WITH = {"start": "run", "try": "run", "install": "serve", "chat": "serve"}
 _DEFAULT = re.compile(r"\s*\[default: (.*)\]$")
 
 
@@ -37,13 +39,18 @@ def _section(name):
     command = main.get_command(_TOP, name)
     context = click.Context(command, info_name=name, parent=_TOP)
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-    rows = [_row(option, context) for option in flags_of(name).values()]
+    rows, shared = _rows(name), []
+    if other := _SHARES_WITH.get(name):
+        shared = [row for row in rows if row in _rows(other)]
+    own = [row for row in rows if row not in shared]
+    listed = ", ".join(f"{spelled.split()[0].rstrip('`')}`" for spelled, _ in shared)
     return paragraphs(
         f"### writegate {name}",
         f"```text\n{usage if rows else usage.replace(' [OPTIONS]', '')}\n```",
         *map(_paragraph, inspect.cleandoc(command.help).split("\n\n")),
         prose(command.epilog or ""),
-        rows and table(("Flag", "Meaning"), rows),
+        own and table(("Flag", "Meaning"), own),
+        shared and f"It also takes these flags of [`{other}`](#writegate-{other}): {listed}.",
     )
 
 
@@ -54,8 +61,12 @@ def _paragraph(text):
     return prose(text)
 
 
-def _row(option, context):
-    spelled, help_text = option.get_help_record(context)
+def _rows(name):
+    return [_row(option) for option in flags_of(name).values()]
+
+
+def _row(option):
+    spelled, help_text = option.get_help_record(_TOP)
     default = _DEFAULT.search(help_text)
     notes = (
         meaning(option),

@@ -29,6 +29,11 @@ def parts():
 
 def _description(tool):
     sentences = [prose(tool.description)]
+    rows = list(_arguments(tool.schema))
+    paths = [row for row in rows if row[2:] == ("required", _ANY_PATH)]
+    rows = [row for row in rows if row not in paths]
+    if paths:
+        sentences.append(f"It requires {' and '.join(name for name, *_ in paths)}.")
     if tool.changes and tool.effect != "wait":
         sentences.append("**Needs approval.**")
     if tool.forbidden_by(Settings()):
@@ -36,7 +41,6 @@ def _description(tool):
     forbidding = (tool.forbidden_by(Settings(stage=True, **{name: True})) for name in _SWITCHES)
     if flags := [f"`{flag}`" for flag in forbidding if flag]:
         sentences.append(f"Removed by {' or '.join(flags)}.")
-    rows = list(_arguments(tool.schema))
     headings = ("Argument", "Type", "Default", "Meaning")
     return paragraphs(" ".join(sentences), rows and table(headings, rows))
 
@@ -48,7 +52,6 @@ def _arguments(schema, prefix=""):
         kind = " or ".join(f"`{choice}`" for choice in argument.get("enum", ())) or kind
         default = f"`{json.dumps(argument['default'])}`" if "default" in argument else ""
         default = "required" if name in schema.get("required", ()) else default
-        meaning = argument["description"]
-        yield f"`{prefix}{name}`", kind, default, prose(meaning.replace(_ANY_PATH, "A path"))
+        yield f"`{prefix}{name}`", kind, default, prose(argument["description"])
         if "properties" in items:
             yield from _arguments(items, f"{name}[].")

@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from dataclasses import fields
 from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
+from proxy.change.records import ChangeSummary
+from proxy.history.activity import ActivityLine
 from tests.docs import pages
 from tests.support.checkout import TOP
 
@@ -15,6 +18,13 @@ from tests.support.checkout import TOP
 @pytest.mark.parametrize("page", pages.GENERATED, ids=lambda page: page.name)
 def test_a_generated_page_is_up_to_date(page):
     assert page.read_text("utf-8") == pages.up_to_date(page), "Run `make docs`."
+
+
+def test_the_json_page_has_every_field_that_is_printed_without_being_chosen():
+    """`pending`, `log` and `watch` print all of a record, so a new field appears there unasked."""
+    page = (TOP / "docs/reference/json.md").read_text("utf-8")
+    names = [field.name for record in (ChangeSummary, ActivityLine) for field in fields(record)]
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def anchors_and_links(page):
