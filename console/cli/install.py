@@ -66,8 +66,7 @@ def install(name: str | None, folders: tuple[str, ...], **options: Any) -> None:
     """Add Writegate to a client's config.
 
     The agent can then reach each DIR. With no CLIENT, each one on this machine is offered. The
-    flags from --read-only on are passed to `serve`, and without --hold it gets one that suits the
-    client.
+    flags of `serve` are passed on to it, and without --hold it gets one that suits the client.
     """
     if name in (*clients(), *OPEN_WEBUI):
         _install(str(name), folders, **options)
