@@ -8,7 +8,7 @@ from collections.abc import Callable
 JUDGED_BYTES = 64 * 1024
 
 _BY_NAME = (
-    r"\.env(?:[._-].+|~)?|#\.env#|.+\.env|\.envrc\.(?:local|private)|\.dev\.vars(?:\..+)?"
+    r"\.env(?:[ ._-].+|~)?|#\.env#|.+\.env|\.envrc\.(?:local|private)|\.dev\.vars(?:\..+)?"
     r"|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?|.+\.(?:key|p8|p12|pfx|ppk|jks|keystore|kdbx)"
     r"|[._]netrc|\.(?:git-credentials|pgpass|vault-token|vault[_-]pass(?:word)?(?:\.txt)?)"
     r"|\.secrets?|\.?(?:secrets?|credentials)\.(?:json|ya?ml|toml)|client_secret.*\.json"

@@ -7,7 +7,9 @@ def test_secret_files_are_known_by_name():
         .aws/credentials secrets.yaml terraform.tfstate .ssh/work"""
     ordinary = """.env.example .env.local.sample example.env .env.d.ts id_rsa.pub env.py secrets.py
         .environment .env/bin/python .ssh/config keyboard.json README.md"""
-    assert [path for path in secret.split() if not is_secret_file(path, bytes)] == []
+    assert [
+        path for path in (*secret.split(), ".env copy") if not is_secret_file(path, bytes)
+    ] == []
     assert [path for path in ordinary.split() if is_secret_file(path)] == []
 
 
