@@ -95,6 +95,14 @@ SETTINGS_VARIABLES = (
     *("CONDARC", "BASH_ENV", "ENV"),
 )
 
+# These are relative to an installation of Node or Python, or to an environment of conda.
+INSTALLATION_SETTINGS = (
+    *("etc/npmrc", "pip.conf", ".condarc", "conda-meta/state", "etc/conda/activate.d/env_vars.sh"),
+)
+_CONDA = _under("", "miniconda* anaconda* miniforge* mambaforge* micromamba")
+# These installations are searched even if they are not on the PATH.
+INSTALLATIONS = (*_CONDA, *(f"{top}/envs/*" for top in (*_CONDA, ".conda")), ".nvm/versions/node/*")
+
 # These hold the sources of dot files, whether or not a link leads there.
 DOT_FILE_FOLDERS = (".dotfiles", ".local/share/chezmoi")
 # Each folder in these belongs to another tool.
@@ -109,10 +117,7 @@ AGENT_SETTINGS = (
 )
 
 # These tools are installed in an ordinary folder, and need not be on the PATH to be used.
-TOOL_FOLDERS = (
-    *_under("", "miniconda* anaconda* miniforge* mambaforge* micromamba"),
-    *_under("", "go/bin go/pkg sdk/go*"),
-)
+TOOL_FOLDERS = (*_CONDA, *_under("", "go/bin go/pkg sdk/go*"))
 TOOL_VARIABLES = (
     *("VIRTUAL_ENV", "CONDA_PREFIX", "MAMBA_ROOT_PREFIX", "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME"),
     *("MISE_DATA_DIR", "ASDF_DATA_DIR", "VOLTA_HOME", "GOROOT", "JAVA_HOME", "ANDROID_HOME"),
@@ -137,8 +142,9 @@ DOWNLOAD_CACHES = (
 EXTENSIBLE_FOLDERS = (
     *_under("", ".cache .config .local .local/share .local/state .local/bin .npm .cargo"),
     *_under(".local", "lib/python*/site-packages share/pnpm share/uv/*"),
+    *_under(".local/share", "mise mise/shims"),
     *_under("", ".pyenv/shims .local/state/mise .local/state/mise/* .conda"),
-    *_under("", ".cargo/git/db .cargo/git/checkouts go/pkg"),
+    *_under("", ".cargo/git/db .cargo/git/checkouts go/pkg .rustup"),
 )
 # What a command writes in these is kept with its task, but is not worth listing.
 CACHES = (

@@ -5,7 +5,7 @@ the known secrets are hidden, and nothing that follows uncovers one, except the 
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from proxy.agents.registry import agent_folders, folders_of
@@ -232,8 +232,16 @@ class _Survey:
             self._secrets.tokens.add_known(path)
         for path in others:
             self._show_if_hidden(path, self._holders.of_folder(os.path.realpath(path)))
-        for path in finder.matching(places.SETTINGS_FILES):
+        for path in (*finder.matching(places.SETTINGS_FILES), *self._settings_of_installations()):
             self._secrets.tokens.add_known(path)
+
+    def _settings_of_installations(self) -> Iterator[str]:
+        finder = self._finder
+        on_path = map(os.path.dirname, finder.named_by(["PATH"]))
+        for top in {*finder.matching(places.INSTALLATIONS), *on_path}:
+            if not belongs_to_system(top, self._home):
+                paths = (os.path.join(top, name) for name in places.INSTALLATION_SETTINGS)
+                yield from filter(os.path.isfile, paths)
 
     def _open(self, path: str) -> None:
         """Show what the person opened. A secret that lies deeper in it stays hidden."""

@@ -37,6 +37,9 @@ MIXED = {
     ".dots/zsh/work.zsh": ("key=up\nexport DB_PASSWORD={}\n", "SECRET"),
     ".config/shell/env": ("export STRIPE_KEY={}\n", "SECRET"),
     ".config/acme/config.json": ('{{"api_key": "{}", "max_token": 9, "auth":[{{}}]}}\n', "SECRET"),
+    "miniconda3/envs/a/conda-meta/state": ('{{"env_vars": {{"DB_PASSWORD": "{}"}}}}\n', "SECRET"),
+    "miniconda3/etc/conda/activate.d/env_vars.sh": ("export API_KEY={}\n", "SECRET"),
+    "tools/kit/etc/npmrc": ("//r.test/:_authToken={}\n", "SECRET"),
     ".sentryclirc": ("[auth]\ntoken={}\n", "SECRET"),
     "code/work.inc": ("[user]\n\tname = Work\n[github]\n\ttoken = {}\n", "SECRET"),
 }
@@ -90,7 +93,7 @@ def test_it_shows_what_tools_need_and_no_secret(world, each_bubblewrap, home):
         assert sh("mkdir -p .ssh .config/new .cache/new .local/share/new; touch .ssh/a") == ""
         assert re.fullmatch(
             r"writegate: Task 1 starts. Hidden: ~/.ssh, ~/.aws and \d+ more; "
-            r"tokens in ~/.npmrc, ~/.sentryclirc and 7 more. Open one with --read PATH.\n",
+            r"tokens in ~/.npmrc, ~/.sentryclirc and 10 more. Open one with --read PATH.\n",
             sh.process.stderr.readline().decode(),
         )
 
