@@ -190,7 +190,7 @@ class ReviewDecider:
             Confirm(f"Move task {task} here?", terms, "move")
         ):
             return None
-        await asyncio.to_thread(here.move_here, self._gate, task)
+        await asyncio.to_thread(here.move_here, self._gate, task, despite_conflicts=True)
         return f"Moved task {task} here. Nothing is written until you approve it"
 
     async def _edit(self, review: Review) -> str | None:
