@@ -48,6 +48,10 @@ class OutsideReview:
         """List the work at or under the `changed` paths, which no scan of the workspace enters."""
         found = cls()
         for path in sorted(set(changed)):
+            if is_in_generated_folder(workspace, path):
+                if (folder := os.path.dirname(path)) not in found.generated:
+                    found.generated.append(folder)
+                continue
             for each in _written(workspace, path, skips_generated=True):
                 if isinstance(each, OutsideFile):
                     found.files.append(each)
@@ -78,6 +82,17 @@ class OutsideReview:
                 write_atomic(path, json.dumps([self.files, self.generated]).encode())
             else:
                 Path(path).unlink(missing_ok=True)
+
+
+def is_in_generated_folder(workspace: Workspace, path: str) -> bool:
+    """Return True if a path that the scan leaves out is directly in a generated folder.
+
+    A scan enters a folder that ignores itself, as a `.venv` does, and leaves out what is in it.
+    """
+    parent = workspace.relative(path).rpartition("/")[0]
+    with suppress(OSError), open_folder(workspace.path, parent) as folder:
+        return bool(parent) and is_generated("", folder)
+    return False
 
 
 def record_copies_in(workspace: Workspace, kept: Iterable[str]) -> None:

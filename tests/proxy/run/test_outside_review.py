@@ -46,6 +46,15 @@ def test_a_finished_task_lists_its_work_and_a_path_can_be_included(sandboxed):
     assert sandboxed.sh("cat out/result.csv out/many/12 out/old") == "1,2\n12\nmine\n"
 
 
+def test_an_environment_that_ignores_itself_is_one_generated_folder(world):
+    world.env |= IDENTITY
+    venv = {"env/.gitignore": "*\n", "env/pyvenv.cfg": "", "env/lib/a.py": "", "env/bin/a": ""}
+    with stepped(world, FILES | venv, COMMITTED) as run:
+        run.command("echo b > env/lib/b.py; echo b > env/bin/b; mkdir env/lib/__pycache__")
+        outside = run.end().unreviewed.outside
+        assert (outside.files, outside.generated) == ([], [str(run.root / "env")])
+
+
 def test_a_path_of_a_live_task_is_included_as_the_command_leaves_it(world):
     world.env |= IDENTITY
     world.configure('max_file_size = "1KB"\n')
