@@ -140,12 +140,15 @@ class Change(ChangeSummary):
     pruned: bool = False
     # After a partial approval, this leads from the approved part to the whole proposal.
     left_out: Transform | None = None
+    # These are the person's edits of a staged change, oldest first, for the task's workspace.
+    edits: tuple[Transition, ...] = ()
 
     def contents(self) -> Iterator[File]:
         """Yield every file that may be needed to show, apply or undo the change."""
         yield from self.plan.contents()
         yield from given_files(self.intent) if self.intent else ()
         yield from given_files(self.left_out) if self.left_out else ()
+        yield from given_files(Transform(self.edits)) if self.edits else ()
         yield from filter(None, (self.base, self.expected))
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from proxy.change.intents import Intent, Transform, Write
+from proxy.change.intents import Intent, Transform, Transition, Write
 from proxy.change.kinds import TEXT_KINDS
 from proxy.change.nodes import File
 from proxy.change.records import Change
@@ -36,12 +36,14 @@ def revise(gate: Gate, shown: Change, data: bytes) -> Change:
     with gate.exclusive():
         current = get_pending(gate, shown.id)
         content = File.of(data)
+        edit = Transition(shown.paths[-1], proposed, replace(content, meta=proposed.meta))
         revised = replace(
             current,
             intent=_with_content(shown, content),
             base=old,
             expected=current.expected or proposed,
             edited=True,
+            edits=(*current.edits, edit) if current.staged else (),
             stale=False,
             conflict=False,
             revision=current.revision + 1,

@@ -190,6 +190,5 @@ def _outline(change: Change) -> Change:
     moves = all(isinstance(step, Rename) or step.makes_empty_folder for step in steps)
     steps = tuple(replace(s, node=Folder()) if isinstance(s, Rename) else s for s in steps)
     plan = replace(change.plan, steps=steps if moves else ())
-    return replace(
-        change, intent=None, plan=plan, base=None, expected=None, left_out=None, pruned=True
-    )
+    change = replace(change, intent=None, base=None, expected=None, left_out=None, edits=())
+    return replace(change, plan=plan, pruned=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from proxy.disk.files import DISK
 from proxy.disk.git.command import fields, git
 from proxy.disk.git.repository import Head, Repository
+from proxy.disk.nofollow import NoFollowDir
 from proxy.queue.task_branch import Away
 from proxy.util.errors import EXPECTED
 from proxy.workspace.git.create import mark_skip_worktree
@@ -31,6 +32,16 @@ class _RealHead(NamedTuple):
 
 # This calls a function, and returns the result only if the user is on the task's branch.
 OnBranch = Callable[[Callable[[], _RealHead]], _RealHead | Away]
+
+
+def has_own_commits(files: NoFollowDir, followed: Head) -> bool:
+    """Return True if the workspace has left the user's commit that it last followed."""
+    commit = read_head(files, os.path.join(files.root, ".git")).commit
+    return bool(commit and commit != followed.commit) or _has_own_refs(files)
+
+
+def _has_own_refs(files: NoFollowDir) -> bool:
+    return any(name != "refs/stash" for name in own_refs(files, files.root))
 
 
 class HeadSync:
@@ -75,8 +86,7 @@ class HeadSync:
 
     def has_own_commits(self) -> bool:
         """Return True if the workspace is a branch, which the user's work stays out of."""
-        commit = self._own_head().commit
-        return bool(commit and commit != self._followed.commit) or self._has_own_refs()
+        return has_own_commits(self._files, self._followed)
 
     def _read_real_head(self) -> _RealHead:
         head = self._real.head()
@@ -91,7 +101,7 @@ class HeadSync:
             return False  # The command is running git.
         if (own := self._own_head()) == real.head:  # The user may have taken the command's commits.
             self._record_followed(real.head)
-        elif own == self._followed and not self._has_own_refs():
+        elif own == self._followed and not _has_own_refs(self._files):
             self._move_to(real)
         elif not self._has_warned:
             self._has_warned = True
@@ -100,9 +110,6 @@ class HeadSync:
 
     def _own_head(self) -> Head:
         return read_head(self._files, self._git)
-
-    def _has_own_refs(self) -> bool:
-        return any(name != "refs/stash" for name in own_refs(self._files, self._files.root))
 
     def _move_to(self, real: _RealHead) -> None:
         head, written = real.head, {"index": self._merged_index(real.git_index)}

@@ -1,8 +1,12 @@
-"""Work out what the project held on a task's branch, while the person is somewhere else."""
+"""Work out a task's files from its sync state, when the project's files are not the task's.
+
+That is so while the person is on another branch, and once the task has committed.
+"""
 
 from contextlib import suppress
 
 from proxy.change.tree_builder import TreeBuilder
+from proxy.change.tree_diff import differences
 from proxy.change.tree_steps import apply_steps, reverse_steps
 from proxy.change.trees import Dir, Leaf, SkipReason, entries_in
 from proxy.disk.files import read
@@ -29,6 +33,26 @@ def project_under(gate: Gate, task: int, root: str, sync_state: SyncState, bases
             with suppress(Refusal):  # The content of a rejected change may have been pruned.
                 bases.keep(digest, read(file))
     return project
+
+
+def own_files(project: Dir, base: Dir, contents: Contents, coverage: Coverage) -> Dir:
+    """Return the sync state's files, around the paths that a scan of the project now leaves out."""
+    tree = TreeBuilder(project)
+    for found in differences(project, base, renames=False):
+        if not found.now:
+            tree.put(found.path, None)
+        for path, entry in entries_in(found.now, found.path):
+            if entry.skip_reason:
+                continue
+            if path and coverage.hidden and coverage.hidden(path, isinstance(entry, Dir)):
+                tree.put(path, Leaf.gap(SkipReason.HIDDEN))
+            elif isinstance(entry, Dir):
+                there = tree.at(path)
+                tree.put(path, Dir(entry.mode, there.entries if isinstance(there, Dir) else {}))
+            elif not entry.is_file or entry.content.hex() in contents:
+                # Without a stamp, the file is written from its saved content and never reused.
+                tree.put(path, Leaf(entry.mode, entry.size, entry.content))
+    return tree.top_folder()
 
 
 def project_for_trial(gate: Gate, task: int, trial: Workspace, coverage: Coverage) -> Dir:

@@ -14,7 +14,7 @@ from proxy.util.errors import Refusal
 from proxy.workspace import run_folders
 from proxy.workspace.making import WorkspaceMaker
 from proxy.workspace.outside_review import record_copies_in
-from proxy.workspace.retirement import retire
+from proxy.workspace.retirement import is_branch, retire
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync_state import SyncState
 from proxy.workspace.workspace import Workspace
@@ -92,10 +92,12 @@ def _prepare(
             retire(gate, earlier, reuse=False)
         run_directory.unmark_finished(fresh.folder)
         kept = earlier.kept_paths() if earlier else set()
-        maker_for(workspace := Workspace(fresh.root, fresh.folder)).make(kept)
+        branch = _sync_state_of(earlier) if earlier and is_branch(earlier) else None
+        maker_for(workspace := Workspace(fresh.root, fresh.folder)).make(kept, branch)
         record_copies_in(workspace, kept)
         assert workspace.tree.top
         sync_state = SyncState(workspace.folder, workspace.tree.top, workspace.tree.rules)
+        sync_state.decided = branch.decided if branch else {}
         sync_state.save()
         state = replace(
             earlier or fresh,

@@ -17,7 +17,7 @@ from proxy.workspace.contents import Contents
 from proxy.workspace.copy.copier import Copier
 from proxy.workspace.copy.plan import Origin
 from proxy.workspace.copy.virtual_environments import relocate
-from proxy.workspace.last_seen import project_for_trial
+from proxy.workspace.last_seen import own_files, project_for_trial
 from proxy.workspace.manifest import Manifest
 from proxy.workspace.project_scan import scan_project
 from proxy.workspace.sync_state import SyncState, load_rules
@@ -47,9 +47,10 @@ class WorkspaceMaker:
     progress: Progress = lambda *_: None
     say: Callable[[str], object]
 
-    def make(self, kept: Collection[str] = ()) -> None:
+    def make(self, kept: Collection[str] = (), branch: SyncState | None = None) -> None:
         """Copy the project, around the real paths that were `kept` of a finished task.
 
+        A finished task that has committed gets the files of its last sync state, `branch`.
         If the workspace is for trying a task, the paths outside the review come from that task.
         """
         workspace = self.workspace
@@ -59,8 +60,12 @@ class WorkspaceMaker:
         copier, project = self._copier(), self._scan(earlier)
         if self.away_task:
             project = project_for_trial(self.gate, self.away_task, workspace, self.coverage)
-        top, written = apply_steps(project, workspace.root, self.steps)
-        copier.keep_written(written)
+        if branch:
+            contents = Contents(workspace.folder, self.gate.blobs)
+            top = own_files(project, branch.base, contents, self.coverage)
+        else:
+            top, written = apply_steps(project, workspace.root, self.steps)
+            copier.keep_written(written)
         goal = TreeBuilder(top)
         if not goal.at(".git") and Repository.around(workspace.root):
             goal.put(".git", Leaf.gap(SkipReason.GIT))

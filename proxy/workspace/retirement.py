@@ -6,20 +6,26 @@ from contextlib import suppress
 from dataclasses import replace
 
 from proxy.change.trees import SkipReason, Tree
+from proxy.disk.git.repository import Head
 from proxy.disk.ignore.generated import is_generated, is_generated_file
 from proxy.disk.nofollow import open_folder, remove_path, remove_tree, walk_entries
 from proxy.queue.state import Gate
 from proxy.store import run_directory
 from proxy.system import file_status
+from proxy.util.errors import EXPECTED
 from proxy.workspace import idle
 from proxy.workspace.contents import CONTENTS
+from proxy.workspace.git_head import has_own_commits
 from proxy.workspace.manifest import MANIFEST
+from proxy.workspace.outside_review import is_in_generated_folder
 from proxy.workspace.run_folders import RunState
 from proxy.workspace.sync_state import SAVED_FILES
 from proxy.workspace.workspace import LAST_SCAN, Workspace
 
 # Only an unfinished task needs these files. Writegate 0.2 kept earlier contents in `bases`.
-_WORKING_FILES = (*SAVED_FILES, CONTENTS, MANIFEST, LAST_SCAN, run_directory.PINNED, "bases")
+_WORKING_FILES = (MANIFEST, LAST_SCAN, "bases")
+# From these, a task that has committed gets its own files back when it is resumed.
+_SYNC_FILES = (*SAVED_FILES, CONTENTS, run_directory.PINNED)
 _GIT_CONTENT = ("objects", "lfs", "modules")
 
 
@@ -54,17 +60,26 @@ def retire(gate: Gate, state: RunState, *, reuse: bool) -> None:
         idle.give_up(gate, workspace, [workspace.relative(path) for path in kept])
     remove_tree(workspace.top, {workspace.files.actual_path(path) for path in kept})
     workspace.clear_scratch()
-    for name in _WORKING_FILES:
+    for name in _WORKING_FILES + (() if is_branch(state) else _SYNC_FILES):
         remove_path(os.path.join(state.folder, name))
     # What Writegate 0.2 kept has been waiting since its run ended.
     run_directory.mark_finished(state.folder, state.task, state.ended if state.trimmed else None)
 
 
+def is_branch(state: RunState) -> bool:
+    """Return True if the task has committed, so that its files no longer follow the project's."""
+    if not state.head or os.path.join(state.root, ".git") not in state.kept_paths():
+        return False
+    try:
+        return has_own_commits(Workspace(state.root, state.folder).files, Head(*state.head))
+    except EXPECTED:
+        return False
+
+
 def _is_generated(workspace: Workspace, path: str, skip_reason: SkipReason) -> bool:
-    parent, _, name = path.rpartition("/")
-    with suppress(OSError), open_folder(workspace.path, parent) as folder:
-        if parent and is_generated("", folder):  # A `.venv` that ignores itself is not a gap.
-            return True
+    name = path.rpartition("/")[2]
+    if is_in_generated_folder(workspace, workspace.absolute(path)):
+        return True
     if skip_reason == SkipReason.IGNORED_FOLDER:
         with suppress(OSError), open_folder(workspace.path, path) as folder:
             return is_generated(name, folder)

@@ -241,7 +241,8 @@ class WorkspaceSync:
             goal, written = self.set.goal()
         self._from_project.touched = set()
         if self._head_sync and self._head_sync.has_own_commits():
-            goal = self.set.decisions.applied_to(self._sync_state.base, goal, written)
+            base, project = self._sync_state.base, self.set.project
+            goal = self.set.decisions.applied_to(base, project, goal, written)
         elif not self.set.away:
             base = self._sync_state.base
             for move in follow_project(self._workspace, base, goal, self.set.files):

@@ -26,11 +26,19 @@ class _Folder(msgspec.Struct, array_like=True, gc=False):
     leaves: list[Leaf]
 
 
+class Decided(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What the person has done with one of the task's changes."""
+
+    is_out: bool = False  # The change is rejected or undone.
+    edits: int = 0
+    may_be_partial: bool = False  # It was approved with a note, as when a part is left out.
+
+
 class _Saved(msgspec.Struct):
     folders: list[bytes]  # Each is an encoded `_Folder`, and is followed by the folders in it.
     last_id: int | None = None
     withdrawn: list[int] = []
-    delivered: tuple[str, ...] = ()
+    decided: dict[int, Decided] = {}
 
 
 class SyncState:
@@ -49,7 +57,7 @@ class SyncState:
         self._folder, self.base, self.rules = folder, base, rules
         self.last_id: int | None = None  # This is None until the run first queues something.
         self.withdrawn: list[int] = []
-        self.delivered: tuple[str, ...] = ()  # `base` shows these decisions of the person's.
+        self.decided: dict[int, Decided] = {}  # `base` shows these decisions, by change.
         self._saved: object = None
         # A save encodes only the folders that have changed since the last.
         self._encoded = WeakKeyDictionary[Dir, tuple[bytes, list[Dir]]]()
@@ -65,7 +73,7 @@ class SyncState:
         except (ValueError, LookupError, msgspec.DecodeError):
             raise Refusal(_DAMAGED) from None
         sync_state.last_id, sync_state.withdrawn = saved.last_id, saved.withdrawn
-        sync_state.delivered = saved.delivered
+        sync_state.decided = saved.decided
         return sync_state
 
     def accounts_for(self, number: int) -> bool:
@@ -75,9 +83,9 @@ class SyncState:
     def save(self) -> None:
         if self._saved is None:
             self.save_rules()
-        if (state := (self.base, self.last_id, self.withdrawn, self.delivered)) != self._saved:
+        if (state := (self.base, self.last_id, self.withdrawn, self.decided)) != self._saved:
             folders = [*self._encode(self.base)]
-            saved = _Saved(folders, self.last_id, self.withdrawn, self.delivered)
+            saved = _Saved(folders, self.last_id, self.withdrawn, self.decided)
             self._write(_STATE, msgspec.msgpack.encode(saved))
             self._saved = state
 

@@ -6,11 +6,13 @@ import subprocess
 
 import pytest
 
-from proxy.gate import decisions, edit_proposal
+from proxy.gate import decisions, edit_proposal, here
+from proxy.history import undo_rejection
 from proxy.queue import task_branch
 from proxy.queue.pending import refresh_queue
 from proxy.review.file_list import steps_by_path
 from proxy.review.pending_change import load_review
+from proxy.run import recovery
 from tests.support.project import IDENTITY
 from tests.support.stepped_run import stepped
 from tests.support.wire import until
@@ -94,8 +96,14 @@ def test_here_merges_the_set_where_the_person_is_unless_it_conflicts(run):
     run.command("sed -i s/nine/NINE/ a")
     run.end()
     run.person("git switch -q main")
-    assert "--revision 2" in run.world.cli("approve", "--all", "--here", status=1).stderr
-    assert (run.root / "a").read_text() == LINES and branch(run) == "main"
+    before = shown(run)
+    for command in ("approve", "land"):
+        refusal = run.world.cli(command, "--task", run.task, "--here", status=1).stderr
+        assert "stays on hotfix. Change 2 conflicts here, in a." in refusal
+    assert (run.root / "a").read_text() == LINES and branch(run) == "hotfix"
+    assert shown(run) == before
+    assert not here.move_here(run.world.gate, run.task, despite_conflicts=True)
+    assert branch(run) == "main" and run.world.queue()[0].conflict
 
 
 def test_a_switch_at_the_same_commit_takes_the_task_along_even_if_nobody_saw_it(run):
@@ -184,6 +192,74 @@ def test_after_a_commit_only_decisions_on_its_own_set_reach_the_workspace(run):
     run.person("sed -i s/8/later/ a")
     run.settle()
     assert (run.workspace / "a").read_text() == LINES and run.pending() == [("dir/b",)]
+
+
+def test_after_a_commit_a_decision_comes_without_the_saves_in_its_file(run):
+    gate = run.world.gate
+
+    def edit(old, new):
+        refresh_queue(gate)
+        change = gate.changes.get(1)
+        edit_proposal.revise(gate, change, edit_proposal.text_to_edit(change).replace(old, new))
+
+    def own():
+        run.settle()
+        return (run.workspace / "a").read_text()
+
+    run.command("sed -i s/1/one/ a; git commit -qam agent")
+    run.settle()
+    run.person("sed -i s/9/saved/ a")
+    edit(b"one", b"first")
+    run.person("sed -i s/7/saved/ a")
+    edit(b"first", b"second")
+    assert own() == LINES.replace("1", "second")
+    edit(b"second", b"one")
+    run.person("sed -i s/5/saved/ a")
+    assert own() == LINES.replace("1", "one")
+    for _ in range(2):
+        decisions.reject(gate, [1], "test")
+        run.person("echo saved >> a")
+        assert own() == LINES
+        undo_rejection.put_back(gate, [1], "test")
+        assert own() == LINES.replace("1", "one")
+    run.approve_all()
+    assert own() == LINES.replace("1", "one") and not run.pending()
+
+
+def test_a_finished_task_that_has_committed_is_resumed_on_its_own_files(run):
+    run.command("sed -i s/1/one/ a; echo x >> dir/b; git rm -q only-main; git commit -qam agent")
+    run.end()
+    run.held.close()
+    a, b, removal = run.world.queue()
+    decisions.reject(run.world.gate, [b.id], "test")
+    run.world.approve(a.id, removal.id)
+    run.person("sed -i s/9/saved/ a; rm -r dir; echo mine > mine; echo again > only-main")
+    recovery.recover(run.world.gate, print)
+    assert not (run.workspace / "a").exists()
+    run.world.configure("checkpoints = false")
+    run.world.cli("prune")
+    run.start()
+    run.command('test "$(git status -s)" = " M dir/b"; test $(cat dir/b) = b; sed -i s/3/x/ a')
+    run.end()
+    assert run.pending() == [("a",)]
+    run.approve_all()
+    assert (run.root / "a").read_text().split() == ["one", *"2x45678", "saved"]
+
+
+def test_a_repository_with_reftable_is_followed(world, new_git):
+    world.env |= IDENTITY
+    with stepped(world, FILES, HOTFIX.replace("init", "init --ref-format=reftable")) as run:
+        run.person("echo more >> only-main; git commit -qam mine; git switch -qc one")
+        run.settle()
+        run.command('test "$(git status -sb; git log -1 --format=%s)" = "## one\nmine"')
+        run.command("echo x >> dir/b; git commit -qam agent")
+        run.person("git commit -q --allow-empty -m later; git switch -q hotfix")
+        run.settle()
+        assert "branch one, and you are on hotfix" in task_branch.away(world.gate, run.task)
+        run.command("git rebase -q project/one; test $(git log -1 --format=%s @~) = later")
+        run.person("git switch -q one")
+        run.end()
+        assert run.pending() == [("dir/b",)] and not task_branch.away(world.gate, run.task)
 
 
 def test_the_command_sees_the_persons_branches_move_and_can_rebase_on_them(run):

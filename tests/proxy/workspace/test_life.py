@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from proxy.gate import startup
+from proxy.change.nodes import File
+from proxy.gate import decisions, startup
 from proxy.run import recovery
 from proxy.store import run_directory
 from proxy.store.prune import saved_content
@@ -274,3 +275,42 @@ def test_a_kill_while_resuming_or_retiring_loses_nothing_and_passes_nothing_on(p
         if done.returncode == 0:
             break
     assert number > 20
+
+
+@pytest.mark.proof
+@pytest.mark.parametrize("state", ["committed", "away"])
+def test_a_kill_lets_none_of_the_persons_files_into_a_task_that_does_not_follow(project, state):
+    """Each round goes on from what the last kill left, so a later round checks that too."""
+    world, note, ran = project.world, project.world.base / "step", project.world.base / "ran"
+    project.commit({"a": "a\n", "b": "b\n"})
+    if state == "committed":
+        project.run("echo own >> a; git commit -qam inside")
+        project.approve_all()
+        project.sh("echo saved >> b")
+    else:
+        project.sh("git switch -qc other; echo saved >> b; git commit -qam b; git switch -q main")
+        project.run("echo own >> a")
+        project.sh("git switch -q other")
+    waiting = project.pending()
+    for number in count():
+        recovery.recover(world.gate, print)
+        ran.unlink(missing_ok=True)
+        kill = partial(kill_at_folder_step, number, note)
+        done = project.run(f"cat a b > new; : > {ran}", "--resume", 1, prepare=kill, status=None)
+        until(lambda: not recovery.recover(world.gate, print) and not project.unrecovered(), "it")
+        assert project.pending() == waiting + ["new"] * ran.exists(), note.read_text()
+        if ran.exists():
+            new = world.gate.changes.get(project.change("new").id)
+            assert new.whole_file[1] == File.of(b"a\nown\nb\n"), note.read_text()
+            decisions.reject(world.gate, [new.id], "test")
+        if done.returncode == 0:
+            break
+    assert number > 20
+    if state == "committed":
+        assert (
+            project.run("git status -s; git log -1 --format=%s", "--resume", 1).stdout == "inside\n"
+        )
+    else:
+        project.sh("git switch -q main")
+        project.approve_all()
+    assert world.read("a") == b"a\nown\n"
