@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from proxy.change.records import ChangeSummary as Queued
 from proxy.change.tree_builder import put_entries
 from proxy.change.tree_diff import Difference, differences
-from proxy.change.trees import Dir, SkipReason, TreeEntry, entries_in, entry_at
+from proxy.change.trees import Dir, SkipReason, TreeEntry, entries_in, entry_at, same
 from proxy.queue.dependencies import Footprint
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain
@@ -86,6 +86,8 @@ class ToQueue:
         settled = self._databases.ready_to_queue(self._sync_state.base, settled, copied, final)
         with self._set.gate.exclusive():
             project = self._set.refresh()
+            if self._set.away:
+                self._skip_what_the_set_has(settled)
             self._withdrawals.drop_undone(settled)
             whole = self._newly_ignored.take_due(settled, copied, project, final)
         later = {f: entry_at(self._sync_state.base, f) for f in self._newly_ignored.found - whole}
@@ -108,6 +110,21 @@ class ToQueue:
             if found := differences(self._sync_state.base, rest, renames=False):
                 found = self._databases.with_unchanged_files(found, self._sync_state.base, rest)
                 self.staging.stage([found], [NEWLY_IGNORED])
+
+    def _skip_what_the_set_has(self, settled: Dir) -> None:
+        """Add to the sync state what is already as an approval would leave it.
+
+        A crash can come between writing a rejection into the workspace and recording that. On the
+        task's branch, such a difference plans to nothing. Elsewhere there is no disk to plan on.
+        """
+        base, (goal, _) = self._sync_state.base, self._set.goal()
+        agreed = {
+            found.path: entry_at(settled, found.path)
+            for found in differences(base, settled, renames=False)
+            if same(entry_at(settled, found.path), entry_at(goal, found.path))
+        }
+        if agreed:
+            self.staging.save_sync_state(put_entries(base, agreed))
 
     def _move_repositories(self, settled: Dir, copied: Dir) -> Dir:
         """Queue the moves of nested repositories, and return the tree that is left to queue.

@@ -242,11 +242,11 @@ def test_what_0_2_left_under_runs_is_recovered_and_resumed(project, second_relea
     assert (world.read("a"), world.read("b")) == (b"a\none\n", b"b\ntwo\n")
 
 
-def kill_at_folder_step(number, note):
+def kill_at_folder_step(number, note, call=""):
     steps = count()
 
     def step(_, what):
-        if ("/runs/" in what or "/idle/" in what) and next(steps) == number:
+        if call in what and ("/runs/" in what or "/idle/" in what) and next(steps) == number:
             note.write_text(what)
             tripwire.kill(what)
 
@@ -295,7 +295,7 @@ def test_a_kill_lets_none_of_the_persons_files_into_a_task_that_does_not_follow(
     for number in count():
         recovery.recover(world.gate, print)
         ran.unlink(missing_ok=True)
-        kill = partial(kill_at_folder_step, number, note)
+        kill = partial(kill_at_folder_step, number, note, "os.rename")  # Each saves a record.
         done = project.run(f"cat a b > new; : > {ran}", "--resume", 1, prepare=kill, status=None)
         until(lambda: not recovery.recover(world.gate, print) and not project.unrecovered(), "it")
         assert project.pending() == waiting + ["new"] * ran.exists(), note.read_text()
@@ -305,7 +305,7 @@ def test_a_kill_lets_none_of_the_persons_files_into_a_task_that_does_not_follow(
             decisions.reject(world.gate, [new.id], "test")
         if done.returncode == 0:
             break
-    assert number > 20
+    assert number > 8
     if state == "committed":
         assert (
             project.run("git status -s; git log -1 --format=%s", "--resume", 1).stdout == "inside\n"
