@@ -112,10 +112,10 @@ class Run:
                 held.enter_context(last_run.in_foreground(gate, session.task.id))
             head_sync = self._make_head_sync()
             self.sync = WorkspaceSync(session, self.workspace, sync_state, self._remark, head_sync)
+            self._follow_head()
             if self._resumed:  # The user may have saved or committed since the task last ran.
                 with suppress(*EXPECTED):  # The sync in the background tries again, and says why.
                     self.sync.step({""}, set())
-            self._follow_head()
             yield
 
     def end(self, status: int, leftovers: Leftovers | None = None) -> RunResult:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proxy.disk.files import DISK
-from proxy.disk.git.command import fields, git
+from proxy.disk.git.command import fields, git, query
 from proxy.disk.git.repository import Head, Repository
 from proxy.disk.nofollow import NoFollowDir
 from proxy.queue.task_branch import Away
@@ -69,13 +69,18 @@ class HeadSync:
         self._git = os.path.join(workspace.root, ".git")
         self._draft = os.path.join(workspace.drafts, "git")
         self._on_followed, self._written_at = note, 0  # The time is in nanoseconds.
-        self._record_followed(followed or self._own_head())
+        self._followed = followed or self._own_head()
+        self._record_followed(self._followed)
         self._stamp: object = None
         self._has_warned = False
         self._branches = BranchSync(real, workspace)
 
-    def follow(self, on_branch: OnBranch) -> None:
-        """Follow the user's branches, and their HEAD while they are on the task's branch."""
+    def follow(self, on_branch: OnBranch) -> bool:
+        """Follow the user's branches, and their HEAD while they are on the task's branch.
+
+        Return True if another HEAD is followed than before.
+        """
+        before = self._followed
         if (stamp := self._real.head_stamp()) != self._stamp:
             real = on_branch(self._read_real_head)
             if not isinstance(real, Away) and self._follow_head(real):
@@ -83,6 +88,7 @@ class HeadSync:
         if self._branches.follow():
             self._written_at = time.time_ns()
             self._record_followed(self._followed)
+        return self._followed != before
 
     def has_own_commits(self) -> bool:
         """Return True if the workspace is a branch, which the user's work stays out of."""
@@ -101,12 +107,27 @@ class HeadSync:
             return False  # The command is running git.
         if (own := self._own_head()) == real.head:  # The user may have taken the command's commits.
             self._record_followed(real.head)
-        elif own == self._followed and not _has_own_refs(self._files):
+        elif self._is_behind(own, real.head) and not _has_own_refs(self._files):
+            self._followed = own
             self._move_to(real)
         elif not self._has_warned:
             self._has_warned = True
             self._warn(_DIVERGED)
         return True
+
+    def _is_behind(self, own: Head, real: Head) -> bool:
+        """Return True if HEAD is as it was followed, or the user has built on its new commits."""
+
+        def leads_to(older: str, newer: str) -> bool:
+            return not query(self._real.top, "rev-list", "-1", older, f"^{newer}", "--")
+
+        if own == self._followed:
+            return True
+        if own.branch == real.branch and self._real.existing([own.commit]):
+            with suppress(*EXPECTED):
+                followed = self._followed.commit or own.commit
+                return leads_to(followed, own.commit) and leads_to(own.commit, real.commit)
+        return False
 
     def _own_head(self) -> Head:
         return read_head(self._files, self._git)

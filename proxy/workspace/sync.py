@@ -120,8 +120,8 @@ class WorkspaceSync:
 
     def follow_head(self) -> None:
         """Let the workspace's repository follow the user's commits and branches."""
-        if self._head_sync:
-            self._head_sync.follow(self.set.read_on_branch)
+        if self._head_sync and self._head_sync.follow(self.set.read_on_branch):
+            self._retry_at = 0  # The files follow again if the user has taken all of the commits.
 
     def _step(self, in_project: set[str], in_workspace: set[str], at_once: bool) -> None:
         self.set.touched |= in_project

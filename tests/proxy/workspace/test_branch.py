@@ -246,6 +246,19 @@ def test_a_finished_task_that_has_committed_is_resumed_on_its_own_files(run):
     assert (run.root / "a").read_text().split() == ["one", *"2x45678", "saved"]
 
 
+def test_a_task_whose_commits_have_all_landed_follows_again(run):
+    run.command("sed -i s/1/one/ a; git commit -qam agent")
+    run.end()
+    run.world.cli("land", "--task", run.task)
+    run.person("echo more >> only-main; git commit -qam mine; echo saved >> dir/b")
+    run.start()
+    run.command('test "$(git log -1 --format=%s; git status -s)" = "mine\n M dir/b"')
+    run.command("git reset -q --hard HEAD~")  # Going back is the command's own move.
+    run.person("git commit -qam later")
+    run.run.sync.follow_head()
+    run.command("test $(git log -1 --format=%s) = agent")
+
+
 def test_a_repository_with_reftable_is_followed(world, new_git):
     world.env |= IDENTITY
     with stepped(world, FILES, HOTFIX.replace("init", "init --ref-format=reftable")) as run:
