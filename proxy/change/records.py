@@ -38,7 +38,7 @@ class ChangeSummary:
     paths: tuple[str, ...] = ()
     renamed: bool = False  # The two paths are the source and target of a move, whatever the kind.
     removal: bool = False  # The change is an update or a patch that only deletes.
-    creation: bool = False  # The change is an update or a patch that only makes new paths.
+    creation: bool = False  # The change writes files, and all of its paths are new.
     added: int = 0
     removed: int = 0
     files: int | None = None  # This is the number of files in a folder or a set.

@@ -34,6 +34,7 @@ from proxy.util.units import MB
 OUTDATED, OUTSIDE = Mark(Concern.OUTDATED), Mark(Concern.OUTSIDE)
 UNFORESEEN, MARKERS = Mark(Concern.UNFORESEEN), Mark(Concern.MARKERS)
 LARGEST_SHOWN = 128 * MB
+_KINDS_THAT_WRITE = Kind.WRITE, Kind.APPEND, Kind.EDIT, Kind.UPDATE, Kind.PATCH
 
 
 def with_summary(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
@@ -72,7 +73,7 @@ def with_summary(change: Change, plan: Plan, roots: tuple[str, ...]) -> Change:
             isinstance(step, Rename) and paths_of_step(step) == plan.paths for step in steps
         ),
         removal=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_deletes(plan),
-        creation=change.kind in (Kind.UPDATE, Kind.PATCH) and _only_creates(plan),
+        creation=change.kind in _KINDS_THAT_WRITE and _only_creates(plan),
         root=common_root(plan.paths, roots),
         added=added,
         removed=removed,

@@ -30,7 +30,7 @@ def hostile_changes(world, text, *flags):
 
 def test_agent_text_is_only_text_in_the_console(world):
     with Terminal(env=world.env) as terminal:
-        terminal.shows("No agent is connected")
+        terminal.shows("give an agent a task")
         hostile_changes(world, HOSTILE)
         terminal.shows("\x1b]2;(3) writegate")
         terminal.shows(f"+ {SHOWN}")
@@ -144,7 +144,7 @@ def test_the_console_ends_when_its_terminal_closes_without_a_signal(world):
 def test_a_reason_typed_in_one_burst_with_its_key_is_text_and_not_keys(world, agent):
     sent = [world.held(agent, "write_file", path=name, content=name)[1] for name in "ab"]
     with Terminal(env=world.env) as terminal:
-        terminal.shows("#1 write")
+        terminal.shows("#1 new")
         terminal.type("jrquite a bad hunch\r")
         assert "Reason: quite a bad hunch" in sent[1].reply().refusal
         assert [entry.id for entry in world.queue()] == [1]
@@ -155,7 +155,7 @@ def test_a_reason_typed_in_one_burst_with_its_key_is_text_and_not_keys(world, ag
 def test_interrupting_the_editor_leaves_the_console_running(world, agent):
     world.held(agent, "write_file", path="a", content="a")
     with Terminal(env=world.env | {"EDITOR": "sh -c 'kill -INT $PPID $$'"}) as terminal:
-        terminal.shows("#1 write")
+        terminal.shows("#1 new")
 
         def interrupted():
             terminal.type("e")

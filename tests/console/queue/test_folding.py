@@ -41,7 +41,7 @@ async def test_generated_files_are_last_and_folded_but_approved_with_the_rest(wo
     await person.press("d")
     await person.sees("+ inside Cargo.lock")
     await person.press("v")
-    await person.sees("#3 write main.rs")
+    await person.sees("#3 new main.rs")
     await person.decide("v")
     await person.sees("All viewed but the generated files")
     await person.press("end", "enter", "end")

@@ -44,7 +44,7 @@ async def test_another_console_shows_the_result_without_running_it_again(world, 
     seen = []
     for keys in (["T"], ["T"], ["T", "T"]):
         async with ConsoleApp(world.gate).run_test(size=(120, 36)) as pilot:
-            await (person := Person(pilot)).sees("#1 write", *[" pass │"] * bool(seen))
+            await (person := Person(pilot)).sees("#1 new", *[" pass │"] * bool(seen))
             await person.press(*keys)
             await person.sees("✓ passed")
             seen.append(person.screen.split("\n")[2])
@@ -55,7 +55,7 @@ async def test_a_long_one_shows_its_end_as_it_comes_and_can_be_left_and_stopped(
     world.configure('check = "seq 100000; echo the end; sleep 600"')
     world.held(agent, "write_file", path="a.txt", content="")
     async with ConsoleApp(world.gate).run_test(size=(120, 36)) as pilot:
-        await (person := Person(pilot)).sees("#1 write")
+        await (person := Person(pilot)).sees("#1 new")
         await person.press("T")
         await person.sees("running for", "100000", " the end  ")
         await person.press("b")

@@ -76,7 +76,7 @@ async def test_a_key_straight_after_moving_approves_nothing(world, agent, person
     await person.until(lambda: guard.is_open)
     guard.clock = lambda now=guard.clock(): now  # noqa: B008
     await person.press("j", "a")
-    await person.sees("#2 write")
+    await person.sees("#2 new")
     await person.press("a")
     await person.app.workers.wait_for_complete()
     await person.hears("That key did nothing")
@@ -115,7 +115,7 @@ async def test_an_arrival_rings_and_counts_but_never_moves_the_selection(world, 
     await person.press("j")
     propose(world, agent, "c")
     world.cli("reject", 1)
-    await person.sees("2 waiting", "3 write", "▸ 2 write", "#2 write")
+    await person.sees("2 waiting", "3 new", "▸ 2 new", "#2 new")
     assert len(rings) == 3
 
 
@@ -239,7 +239,7 @@ async def test_hunks_that_were_left_out_stay_out(world, agent, person):
     propose(world, agent, "b.txt")
     await person.sees("2 waiting", "hunk 1 of 3")
     await person.press("space", "j")
-    await person.sees("#2 write")
+    await person.sees("#2 new")
     await person.press("A")
     await person.answer("Left out: #1 write a.txt (you chose only some hunks)")
     await person.sees("1 waiting", "2 of 3 hunks chosen")

@@ -143,7 +143,7 @@ async def test_a_pasted_reason_keeps_its_lines(world, agent, person):
     await person.answer("Comment on a.txt:1", "hm")
     await person.sees("▌ hm")
     await person.press("r")
-    await person.sees("Reject #1 write a.txt, with 1 comment")
+    await person.sees("Reject #1 new a.txt, with 1 comment")
     person.app.post_message(events.Paste("one\ntwo"))
     await person.answer("two")
     told = (await person.reply(sent)).text
@@ -178,7 +178,7 @@ async def test_thirty_files_take_a_key_each_and_one_approval(world, person):
         agent.call("write_file", path=f"d{number % 3}/{number}.txt", content=f"in {number}\n")
     await view(person, "30 changes")
     for number in sorted(range(10, 40), key=lambda number: number % 3):
-        await view(person, f"write d{number % 3}/{number}.txt")
+        await view(person, f"new d{number % 3}/{number}.txt")
     await person.sees("30 of 30 viewed")
     await person.decide("a")
     await person.answer("Approve 30 changes?")
@@ -188,13 +188,13 @@ async def test_thirty_files_take_a_key_each_and_one_approval(world, person):
 
 async def test_the_queue_is_grouped_and_approve_all_keeps_to_a_project(world, agent, person):
     world.held(agent, "write_file", path="a.txt", content="a\n")
-    await person.sees("▸ 1 write")
+    await person.sees("▸ 1 new")
     assert "held" not in person.screen
     (other := world.outside / "other").mkdir()
     world.serve("--stage", roots=[other], name="two").call("write_file", path="b", content="b\n")
     world.held(agent, "write_file", path="c.txt", content="c\n")
-    await person.sees("3 waiting", "~/other", "asking tester", "▸ 1 write")
-    order = [person.screen.index(row) for row in (" 1 write", " 3 write", "review two")]
+    await person.sees("3 waiting", "~/other", "asking tester", "▸ 1 new")
+    order = [person.screen.index(row) for row in (" 1 new", " 3 new", "review two")]
     assert order == sorted(order)
     await person.press("k", "j", "j")
     await person.sees("▸ ◆ review two")
@@ -273,7 +273,8 @@ async def test_a_decision_says_when_its_comments_reach_nobody(world, stager, per
     await person.decide(key)
     await person.answer("esc cancel")
     await person.hears("writegate comments --task 1 --prompt")
-    assert "a.txt:2\n> first\nwhy?" in world.cli("comments", "--task", 1, "--prompt").stdout
+    note = " (the pending work no longer changes this file)" if key == "r" else ""
+    assert f"a.txt:2{note}\n> first\nwhy?" in world.cli("comments", "--task", 1, "--prompt").stdout
 
 
 async def test_a_cancelled_comment_comes_back_in_its_place_until_it_is_saved(world, stager, person):
@@ -305,7 +306,7 @@ async def test_keys_that_overtake_a_sets_diff_are_about_all_of_it(world, stager,
 async def test_a_sets_question_names_what_is_marked_and_counts_the_unread(world, stager, person):
     stager.call("write_file", path=".env", content="KEY=1\n")
     await view(person, "3 changes", "! The change to .env touches a file that holds secrets.")
-    await view(person, "#3 write")
+    await view(person, "#3 new")
     await person.click("review tester")
     await person.sees("1 of 3 viewed")
     await person.decide("a")

@@ -47,7 +47,7 @@ def test_a_held_call_returns_and_its_agent_hears_of_each_step_once(world):
     world.cli("reject", number, "--reason", "oops")
     assert "rejected" in sent.reply().refusal
     done = world.cli("undo", number)
-    assert done.stdout == "Put back #1 write a\n"
+    assert done.stdout == "Put back #1 new a\n"
     assert f"In {world.root}, by tester (task 1), rejected 2" in done.stderr
     assert snapshot(world.root) == {}
     assert "put back" in world.cli("pending").stdout
