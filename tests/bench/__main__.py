@@ -22,13 +22,14 @@ from tests.bench import (
     scratch,
     server_rows,
     store_rows,
+    task_rows,
 )
 from tests.bench.rig import Rig
 
 # The rows of a part share their large trees. `queue-size` deletes its tree, so it comes last.
 PARTS = {
     "server": [*server_rows.ROWS, *hook_rows.ROWS],
-    "console": [*console_rows.ROWS, *review_rows.ROWS],
+    "console": [*console_rows.ROWS, *review_rows.ROWS, *task_rows.ROWS],
     "checkpoints": [*checkpoint_rows.ROWS, *store_rows.ROWS],
     "runs": [*run_rows.ROWS, *landing_rows.ROWS, *network_rows.ROWS],
     "large-runs": run_rows.LARGE_ROWS,
