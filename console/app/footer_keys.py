@@ -11,6 +11,7 @@ from console.queue.rows import Role
 from console.tasks.story_layout import resumes_once_allowed
 from proxy.disk.git import dirs
 from proxy.frontend.story import TaskStory
+from proxy.run.conversation import agent_of
 
 Offered = tuple[keys.Key, ...]
 
@@ -37,18 +38,21 @@ def for_story(queue: QueueList, story: TaskStory | None) -> Offered:
         return ()
     is_over = not task.is_live
     to_review = bool(row.entries) and is_over
+    unsent = task.id in queue.progress.to_send
     allow = "allow and resume" if story and resumes_once_allowed(story) else "allow"
     steps = (
         (story and story.unanswered, "allow_refused", allow, 1),
         (task.status == "asking", "next_change", "answer", 1),
-        (to_review, "mark_viewed", "review", 1),
+        (to_review and queue.has_unread(), "mark_viewed", "review", 1),
         (row.entries, "toggle_story", "diff", 2),
         (task.has_prompt, "show_output", "output", 2 if to_review else 1),
-        (is_over and (to_review or task.has_prompt), "request_changes", "send back", 2),
+        (to_review, "request_changes", "send back", 1 if unsent else 2),
+        (is_over and task.has_prompt and not to_review, "request_changes", "reply", 2),
         (to_review and dirs.top_of(task.root), "land", "land", 1),
         (to_review, "approve", "approve", 4),
         (is_over, "reject", "reject" if to_review else "dismiss", 3 if to_review else 1),
         (task.is_live, "stop_task", "stop", 2),
+        (is_over and story and agent_of(story.task), "open_agent", "open agent", 3),
         (story and story.commits, "commits", "commits", 5),
         (story and story.check_command and is_over, "check", "check", 5),
         (row.can_fold, "toggle_folder", "files" if queue.is_folded(row) else "fold", 5),

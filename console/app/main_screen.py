@@ -120,6 +120,7 @@ class MainScreen(Screen[None]):
         self.roots.show(agents, snapshot.host_answers)
         self.activity.add_roots({*self._folders, *(root for each in agents for root in each.roots)})
         self.review.loader.connected_tasks = {agent.task for agent in agents}
+        self.review.loader.unfinished_tasks = snapshot.unfinished_tasks
         self.review.loader.share(snapshot.progress.shared)
         self.queue.progress = snapshot.progress
         self.selection.take(snapshot)
@@ -323,7 +324,8 @@ class MainScreen(Screen[None]):
         queue, name = (project.entries, project.path) if project else (self.snapshot.queue, "")
         commented = self.queue.progress.to_send & {entry.task for entry in queue}
         gone = [*filter(self.review.loader.has_gone, commented)]
-        summary = await approve_all(self.app, self._gate, queue, choices, name)
+        unfinished = self.snapshot.unfinished_tasks - self.queue.progress.sent_back
+        summary = await approve_all(self.app, self._gate, queue, choices, name, unfinished)
         self.top.flash(summary or "")
         self._projects.add(entry.root for entry in queue if summary)
         self.review.commenter.warn_if_undelivered(gone if summary else ())

@@ -50,6 +50,8 @@ class TaskKeys:
             self._show_output(task)
         elif action == "stop_task":
             self._actions.stop(task.id)
+        elif action == "open_agent":
+            self._actions.open_agent(task.id)
         elif action == "allow_refused":
             self._allow_refused(task)
 

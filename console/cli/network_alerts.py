@@ -17,7 +17,7 @@ def terminal_listener(gate: Gate) -> NetworkListener:
 
     def asked(number: int, host: str) -> None:
         text = f"{host} waits for your answer: `writegate approve {number}`, or the console."
-        is_seen = screens.is_console_open(gate)
+        is_seen = screens.is_console_in_view(gate)
         if not (is_seen and _is_full_screen()):
             _say(text)
         dialect = gate.config.current().notify

@@ -131,6 +131,7 @@ TASKS = (
     Key("i", "toggle_story", "story", "Show the task's story, or its diff", 2),
     Key("O", "show_output", "output", "Show the output of the task's agent, as it comes", 3),
     Key("H", "allow_refused", "allow", "Allow the hosts that nobody answered, and resume it", 1),
+    Key("W", "open_agent", "open agent", "Work with its agent in the agent's own screen", 4),
     Key("ctrl+x", "stop_task", "stop", "Stop the task's agent, and keep its work", 2),
 )
 FOLLOWING = (Key("escape,O", "leave_output", "back", "Go back to the queue, and let it go on", 1),)

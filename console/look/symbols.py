@@ -18,6 +18,7 @@ GROUPS = {
         Symbol("■ stopped", "violet", "You stopped it. Its work is kept"),
         Symbol("✓ done", "muted", "It changed nothing. Read its reply, and dismiss it"),
         Symbol("◌ working", "accent", "Its agent is at work"),
+        Symbol("refused", "amber", "It was refused a host, because nobody answered"),
         Symbol("◆ review", "violet", "A connected agent's work, to approve in one go"),
         Symbol("◆ sent back", "violet", "You have asked for changes, and none has come yet"),
         Symbol("◇ asking", "muted", "The agent waits for your answer to each row below"),

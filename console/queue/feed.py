@@ -51,10 +51,15 @@ class QueueSnapshot(Message):
     waiting_by_task: dict[int, list[ChangeSummary]] = field(default_factory=dict)
 
     @property
+    def unfinished_tasks(self) -> set[int]:
+        """Return the tasks whose agents are still at work in the background."""
+        return {number for number, task in self.tasks.items() if task.is_unfinished_work}
+
+    @property
     def to_decide(self) -> int:
         """Return how many changes wait, apart from the work of agents that are still at it."""
-        unfinished = (n for n, task in self.tasks.items() if task.is_unfinished_work)
-        return len(self.queue) - sum(e.staged for n in unfinished for e in self.waiting_by_task[n])
+        unfinished = (entry for n in self.unfinished_tasks for entry in self.waiting_by_task[n])
+        return len(self.queue) - sum(entry.staged for entry in unfinished)
 
 
 @dataclass

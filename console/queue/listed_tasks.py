@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from proxy.change.tasks import Status
-from proxy.frontend import tasks
+from proxy.frontend import hosts, tasks
 from proxy.gate import notify
 from proxy.queue.state import Gate
 from proxy.queue.task_status import TaskStatus
@@ -26,6 +26,7 @@ class ListedTask:
     has_prompt: bool
     in_background: bool  # Its last run has no terminal of its own.
     is_checking: bool
+    was_refused: bool  # It has ended, and a host was refused because nobody answered.
     run_started: float
     announcement: str  # This says how the last run has ended, if the user should hear of that.
 
@@ -40,7 +41,7 @@ class ListedTask:
 
 
 def list_tasks(gate: Gate) -> dict[int, ListedTask]:
-    return {now.task.id: _listed(now) for now in tasks.current(gate)}
+    return {now.task.id: _listed(gate, now) for now in tasks.current(gate)}
 
 
 def ranks_of(listed: Mapping[int, ListedTask], kept: Mapping[int, int]) -> dict[int, int]:
@@ -50,7 +51,7 @@ def ranks_of(listed: Mapping[int, ListedTask], kept: Mapping[int, int]) -> dict[
     }
 
 
-def _listed(now: TaskStatus) -> ListedTask:
+def _listed(gate: Gate, now: TaskStatus) -> ListedTask:
     task, run = now.task, now.task.last_run
     in_background = bool(run and run.prompt)
     # The changes of a command on a terminal are announced as they arrive.
@@ -64,6 +65,7 @@ def _listed(now: TaskStatus) -> ListedTask:
         has_prompt=bool(task.prompt),
         in_background=in_background,
         is_checking=bool(now.connected and run and run.is_checking),
+        was_refused=not now.connected and bool(hosts.unanswered(gate, task.id)),
         run_started=run.started if run else 0,
         announcement=notify.end_announcement(now) if is_news else "",
     )

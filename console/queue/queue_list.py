@@ -61,10 +61,11 @@ class QueueList(RowList[QueueRow]):
         self._all_rows: Sequence[QueueRow] = ()  # `rows` lacks those in folded folders.
         self._folded: dict[Hashable, bool] = {}  # These are the user's own choices.
         self._has_several_tasks = False
+        self._being_read = 0  # The user has gone into this task's files, and is still at the task.
 
     def show(self, rows: Sequence[QueueRow]) -> None:
-        if (row := self.selected) and row.depth > 0 and (whole := self.selected_whole):
-            self._folded.setdefault(whole.key, False)  # A task is never folded under the user.
+        if (row := self.selected) and (row.depth > 0 or row.task != self._being_read):
+            self._being_read = row.task if row.depth > 0 else 0
         self._all_rows = rows
         self._has_several_tasks = len({row.task for row in rows if not row.depth}) > 1
         self.set_rows(list(self._unfolded_rows()))
@@ -73,12 +74,12 @@ class QueueList(RowList[QueueRow]):
         """Return True for a folded folder or task.
 
         Generated files start folded, unless one is flagged. So does a task that opens on its story,
-        while it works or has others beside it.
+        while it works or has others beside it, unless the user is reading its files.
         """
         if not row.can_fold:
             return False
         if task := row.listed:
-            is_crowded = task.is_live or self._has_several_tasks
+            is_crowded = (task.is_live or self._has_several_tasks) and task.id != self._being_read
             return self._folded.get(row.key, task.has_prompt and is_crowded)
         return self._folded.get(row.key, row.generated and not row.flagged)
 
@@ -151,7 +152,10 @@ class QueueList(RowList[QueueRow]):
             if row.key not in listed:
                 if row.generated:
                     continue
-                self._fold([self._all_rows[n] for n in _rows_above(self._all_rows, index)], False)
+                *folders, whole = (self._all_rows[n] for n in _rows_above(self._all_rows, index))
+                self._folded.pop(whole.key, None)
+                self._being_read = whole.task
+                self._fold(folders, False)
             self.select(next(n for n, shown in enumerate(self.rows) if shown is row))
             return True
         self.select(min(_rows_above(self.rows, self.cursor), default=self.cursor))

@@ -31,7 +31,7 @@ def draw_task(
         Text(f"{count(row.files, 'file')} " if row.files else "", palette.muted),
         Text(f"{visible(task.agent)} " if task.has_prompt else "", palette.faint),
     )
-    right = marks
+    right = Text.assemble((" refused" if task.was_refused else "", palette.amber), marks)
     spare = width - status.cell_len - min(title.cell_len, _ENOUGH_OF_A_TITLE) - 2
     for detail in details:
         if right.cell_len + detail.cell_len >= spare:

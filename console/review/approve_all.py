@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,13 +27,24 @@ _MAX_LISTED = 200
 
 
 async def approve_all(
-    app: App[Any], gate: Gate, queue: Sequence[ChangeSummary], choices: Choices, project: str
+    app: App[Any],
+    gate: Gate,
+    queue: Sequence[ChangeSummary],
+    choices: Choices,
+    project: str,
+    unfinished: Container[int],
 ) -> str | None:
     """Ask for confirmation, and approve the changes in `queue`. Run this in a worker.
 
     Changes that arrive meanwhile are not approved. The files and lines that the user has left out
-    of a set, in `choices`, are not approved either. `project` is named in the question.
+    of a set, in `choices`, are not approved either. Nor are the sets of the `unfinished` tasks.
+    `project` is named in the question.
     """
+    at_work = sorted({entry.task for entry in queue if entry.staged and entry.task in unfinished})
+    queue = [entry for entry in queue if not (entry.staged and entry.task in at_work)]
+    if at_work and not queue:
+        show_problem(app, "Nothing is ready to approve. The agents are still working.")
+        return None
     by_id = {entry.id: entry for entry in queue}
     groups = [
         [by_id[number] for number in group] for group in dependencies.decision_groups(queue, by_id)
@@ -55,6 +66,7 @@ async def approve_all(
     sets = sorted({entry.task for entry in chosen if entry.staged})
     sent_back = [task for task in sets if reviews.is_sent_back(gate, task)]
     terms = [(f"! {delivery.SENT_BACK.format(task=task)}", "amber") for task in sent_back]
+    terms += [(f"Left out: task {task}, which is still working", "accent") for task in at_work]
     terms += _summary(chosen, skipped, omitted, project)
     question = Confirm(f"Approve {count(len(chosen), 'change')}{where}?", terms, "approve")
     if not await app.push_screen_wait(question):

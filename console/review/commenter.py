@@ -69,7 +69,7 @@ class Commenter:
             title += f", with {count(unsent, 'comment')}"
         effect = await self._forecast(about) if about.staged else "This call is rejected."
         hint = "Anything to add, if you like" if unsent else "What should be different?"
-        ask = partial(TextPrompt, title, hint, "send", about=[effect])
+        ask = partial(TextPrompt, title, hint, "send", note=effect)
         await self._ask(ask, partial(self._request, about))
 
     async def _forecast(self, about: ChangeSummary) -> str:

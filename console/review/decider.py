@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import nullcontext
 from functools import partial
 
 from console.diff import choices
@@ -19,6 +18,7 @@ from console.text.escape import visible
 from console.text.installs import install_advice
 from console.widgets.bars import working
 from console.widgets.dialogs import Confirm, show_advice, show_problem
+from console.widgets.hand_over import terminal_handed_over
 from console.widgets.key_guard import KeyGuard
 from console.widgets.text_prompt import TextPrompt
 from proxy.change.hosts import AnswerScope
@@ -201,14 +201,8 @@ class ReviewDecider:
         for omission in () if review.change.conflict else self._loader.choices.of(review).values():
             text = content_without(omission.diff(), omission.lines) if omission.lines else text
         draft = EditorDraft(self._gate.home, change, text)
-        with nullcontext() if self._view.app.is_headless else self._view.app.suspend():
-            try:
-                content: bytes | Refusal | None = draft.edit()
-            # Raising inside the `with` block would leave the screen suspended.
-            except Refusal as refusal:
-                content = refusal
-        if isinstance(content, Refusal):
-            raise content
+        with terminal_handed_over(self._view.app):
+            content = draft.edit()
         if content is None:
             return "Left as it was"
         try:
@@ -278,6 +272,10 @@ def reasons_to_confirm(
     viewed = loader.review_document.viewed if loader.review_document else 0
     if change.staged and loader.is_sent_back(change.task):
         warnings.append((delivery.SENT_BACK.format(task=change.task), "amber"))
+    elif change.staged and change.task in loader.unfinished_tasks:
+        warnings.append(
+            (f"Task {change.task} is still working, so this may be half done.", "amber")
+        )
     if change.kind == Kind.SET and not change.plan.rewrite:
         warnings.append((f"{_count_outcomes(review)}  {describe.totals(change)}", "text"))
         if viewed and (unread := len(review.steps) - viewed):

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -31,16 +30,11 @@ class EditorDraft:
         """Run the editor, and return the edited content, or None if the user changed nothing."""
         chosen = (os.environ.get(name, "").strip() for name in ("VISUAL", "EDITOR"))
         editor = next(filter(None, chosen), system.DEFAULT_EDITOR)
-        # The terminal sends ctrl+c to both programs. A handler that does nothing is used, because
-        # the editor would inherit an ignored signal.
-        on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         try:
             program, *arguments = *programs.words(editor), str(self.path)
             status = subprocess.run([programs.find(program), *arguments], check=False).returncode
         except (OSError, ValueError) as error:
             raise Refusal(f"The editor {editor!r} did not start: {error}. Set $EDITOR.") from None
-        finally:
-            signal.signal(signal.SIGINT, on_interrupt)
         content = self.path.read_bytes() if self.path.exists() else self._original
         unchanged = content == self._original
         if unchanged:

@@ -51,6 +51,7 @@ class ReviewLoader:
         self.latest_task = 0
         # These tasks have a connected agent. None means that this is not known.
         self.connected_tasks: Collection[int] | None = None
+        self.unfinished_tasks: set[int] = set()  # Their agents still work in the background.
         self._whole = False  # If this is True, files that the user has viewed are shown too.
         self._notices: list[Notice] = []
         self._shared: SharedPaths = {}

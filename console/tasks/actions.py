@@ -8,6 +8,7 @@ from typing import Any
 from textual.screen import Screen
 
 from console.look import keys
+from console.tasks.agent_screen import open_agent
 from console.tasks.start_dialog import StartDialog, TaskRequest
 from console.tasks.story_layout import resumes_once_allowed
 from console.text.escape import visible
@@ -62,6 +63,9 @@ class TaskActions:
     def allow_refused(self, story: TaskStory, then: Callable[[], object]) -> None:
         """Allow exactly the hosts that the story lists, and resume the agent if it has ended."""
         self._attempt(partial(self._allow_refused, story), then)
+
+    def open_agent(self, task: int) -> None:
+        self._attempt(partial(open_agent, self._screen.app, self._gate, task))
 
     async def ask_to_dismiss(self, task: int, title: str) -> None:
         def answered(is_sure: bool | None) -> None:

@@ -67,10 +67,17 @@ def story_rows(
     spaced = [row for block in blocks for row in (Text(), *block)]
     if len(spaced) <= height:
         return spaced
-    # In a low panel, only the headline is set apart.
-    if height < _ROOMY and len(spaced) - 1 > height:
-        return [*blocks[0], Text(), *(row for block in blocks[1:] for row in block)]
-    return spaced[1:]
+    if len(spaced) - 1 <= height:
+        return spaced[1:]
+    head, *rest = blocks
+    gap = [Text()] if height >= _ROOMY else []  # In a low panel, only the headline is set apart.
+    body = [row for block in rest for row in (*gap, *block)]
+    # A long reply must not hide a failed check, or that work is outside the review.
+    is_cut = len(head) + 1 + len(body) - len(rest[-1] if story.changes else ()) > height
+    digest = wording.digest(story) if is_cut else ()
+    if not digest:
+        return [*head, *([] if gap else [Text()]), *body]
+    return [*head, *(Text("  ") + _as_text(digest, palette)).wrap(console, width), *body]
 
 
 def _section_rows(

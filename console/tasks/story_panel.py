@@ -100,6 +100,7 @@ class StoryPanel(ScrollView, can_focus=True):
         self._stories.pop(task, None)
         if task == self.task_id:
             self._waiting = waiting
+            self.scroll_to(y=0, animate=False, immediate=True, force=True)  # The news is on top.
             self.reload()
 
     def page(self, pages: int) -> None:

@@ -11,6 +11,7 @@ from proxy.change.records import ChangeSummary
 from proxy.change.tasks import Task
 from proxy.frontend.commits import TaskCommit
 from proxy.frontend.story import TaskStory
+from proxy.gate.change_requests import IN_WORKSPACE_MESSAGE
 from proxy.util.units import count, format_size
 
 T = TypeVar("T")
@@ -89,9 +90,22 @@ def sections(story: TaskStory, advice: StoryAdvice) -> list[StorySection]:
         StorySection("Hosts", _listed([*_answered_traffic(story)], _host)),
         StorySection("Ports", [_port(*pair) for pair in story.ports.items()]),
         StorySection("Not in review", [*_outside(story, advice)]),
-        StorySection("Changes", _listed(story.changes, _change)),
+        StorySection("Changes", _listed(_by_file(story.changes), _file)),
     )
     return [section for section in found if section.lines]
+
+
+def digest(story: TaskStory) -> Line:
+    """Return one line that sums up what follows the conversation, for when that is out of view."""
+    hosts, outside = len([*_answered_traffic(story)]), len(not_in_review.as_rows(story.outside))
+    parts = [(count(len(story.commits), "commit"), "muted")] if story.commits else []
+    if story.check and not story.is_being_checked:
+        parts.append(
+            ("✓ check passed", "green") if story.check.passed else ("✗ check failed", "red")
+        )
+    parts += [(count(hosts, "host"), "muted")] if hosts else []
+    parts += [(f"{outside:,} not in the review", "muted")] if outside else []
+    return [span for part in parts for span in ((" · ", "faint"), part)][1:]
 
 
 def beyond_the_diff(story: TaskStory) -> str:
@@ -127,7 +141,9 @@ def _situation(story: TaskStory) -> str:
         return f"The check is running on its {changes}."
     if story.status == "working":
         return f"{changes} so far." if story.changes else "Nothing to review yet."
-    work = f"{changes} to review." if story.changes else "Nothing to review."
+    files = len(_by_file(story.changes))
+    where = f", in {count(files, 'file')}" if files < len(story.changes) else ""
+    work = f"{changes} to review{where}." if story.changes else "Nothing to review."
     return f"{visible(story.failure)} {work}".lstrip()
 
 
@@ -138,7 +154,9 @@ def _conversation(story: TaskStory) -> Iterator[StorySection]:
         yield _quoted("Prompt", task.prompt)
     else:
         yield _quoted("Command", task.title if task.command else "")
-    if run and run.resumes:
+    if run and run.resumes and run.prompt.startswith(IN_WORKSPACE_MESSAGE):
+        yield _quoted("Comments", run.prompt.partition("\n\n")[2])
+    elif run and run.resumes:
         yield _quoted("Then", run.prompt)
     # While the agent works, its closing words are those of the round before.
     is_answered = story.is_being_checked or not story.is_live
@@ -184,14 +202,29 @@ def _commit(commit: TaskCommit) -> Line:
     return (f"{commit.id[:7]} ", "violet"), (visible(commit.subject[:_LONGEST_SUBJECT]), "text")
 
 
-def _change(entry: ChangeSummary) -> Line:
-    label = describe.label(entry)
+def _by_file(changes: Sequence[ChangeSummary]) -> list[list[ChangeSummary]]:
+    """Group the changes that successive rounds have made to the same paths."""
+    files: dict[Sequence[str], list[ChangeSummary]] = {}
+    for entry in changes:
+        files.setdefault(entry.paths, []).append(entry)
+    return list(files.values())
+
+
+def _file(rounds: Sequence[ChangeSummary]) -> Line:
+    """Return a file's line. The totals of several rounds do not add up, so none are given."""
+    labels = dict.fromkeys(label for label in map(describe.label, rounds) if label != Kind.UPDATE)
+    cautions = dict.fromkeys(caution for entry in rounds for caution in describe.cautions(entry))
+    first, *later = rounds
+    counts = (
+        (f"+{first.added:,}", "green", first.added),
+        (f"−{first.removed:,}", "red", first.removed),
+    )
+    totals = [(f" {text}", colour) for text, colour, lines in counts if lines]
     return (
-        (describe.subject(entry), "text"),
-        (f"  {label}" if label != Kind.UPDATE else "", "muted"),
-        (f"  +{entry.added:,}" if entry.added else "", "green"),
-        (f" −{entry.removed:,}" if entry.removed else "", "red"),
-        *((f"  ! {caution}", "amber") for caution in describe.cautions(entry)),
+        (describe.subject(first), "text"),
+        (f"  {', then '.join(labels)} " if labels else " ", "muted"),
+        *([(f" in {len(rounds)} rounds", "muted")] if later else totals),
+        *((f"  ! {caution}", "amber") for caution in cautions),
     )
 
 

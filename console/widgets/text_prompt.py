@@ -52,6 +52,7 @@ class TextPrompt(Prompt):
     TextPrompt #about {
         padding: 0 2; margin-bottom: 1; max-height: 5; text-wrap: nowrap; text-overflow: ellipsis;
     }
+    TextPrompt #note { padding: 0 2; margin-bottom: 1; max-height: 5; color: $text-muted; }
     """
 
     def __init__(
@@ -62,13 +63,15 @@ class TextPrompt(Prompt):
         value: str = "",
         about: Sequence[str] = (),
         drafts: dict[str, str] | None = None,
+        note: str = "",
     ) -> None:
-        """`about` holds lines to show above the box, which need not be escaped.
+        """Above the box are the quoted lines in `about`, or the sentence `note`, not yet escaped.
 
         `drafts` keeps text that was typed and then cancelled, for the next prompt with this title.
         """
         super().__init__(title, hint, verb)
         self._about, self._drafts = about, {} if drafts is None else drafts
+        self._note = note
         value = value or self._drafts.get(title, "")
         self._box = TextBox(editable(value), placeholder=hint, highlight_cursor_line=False)
         self._box.cursor_blink = False
@@ -81,6 +84,8 @@ class TextPrompt(Prompt):
                 palette_of(self.app).muted,
             )
             yield Static(text, id="about")
+        if self._note:
+            yield Static(Text(visible_lines(self._note)), id="note")
         yield self._box
 
     def on_mount(self) -> None:

@@ -1,6 +1,7 @@
 """Register an open console or chat, and let it clean up after processes that have died."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from proxy.gate import notify, startup
 from proxy.queue.state import Gate
@@ -23,7 +24,17 @@ def console_opened(gate: Gate) -> None:
     gate.presence.enter_as_console()
 
 
+def console_hidden(gate: Gate) -> AbstractContextManager[None]:
+    """Have other processes notify the person, while another program has the console's terminal."""
+    return gate.presence.console_hidden()
+
+
 def is_console_open(gate: Gate) -> bool:
+    """Return True if a console runs, even one whose terminal another program has for now."""
+    return gate.presence.console_is_open() or gate.presence.console_is_hidden()
+
+
+def is_console_in_view(gate: Gate) -> bool:
     return gate.presence.console_is_open()
 
 

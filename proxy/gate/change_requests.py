@@ -16,7 +16,7 @@ _AMEND_MESSAGE = (
     "The person requests changes. Your work stays pending and is not yet on disk: amend it as "
     "these comments ask, and they will review it again."
 )
-_IN_WORKSPACE_MESSAGE = (
+IN_WORKSPACE_MESSAGE = (
     "The person has reviewed your work, and requests changes. Your files are as you left them: "
     "change them as these comments ask."
 )
@@ -60,7 +60,7 @@ def request_changes(
         if not (unsent or undelivered):
             raise Refusal("There is no comment to send. Write one, or give a reason.")
         opening = _AMEND_MESSAGE if staged else _PROPOSE_AGAIN_MESSAGE
-        opening = _IN_WORKSPACE_MESSAGE if in_workspace else opening
+        opening = IN_WORKSPACE_MESSAGE if in_workspace else opening
         CommentBatch(task, opening, unsent, is_request=True).post(gate)
         for comment in undelivered:
             gate.reviews.put(replace(comment, sent=time.time(), requested=True))

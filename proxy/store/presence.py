@@ -9,6 +9,8 @@ from typing import IO
 
 from filelock import FileLock, Timeout
 
+_CONSOLE, _HIDDEN_CONSOLE = "console-", "hidden-console-"
+
 
 class Presence:
     """The running processes. The system releases a process's lock however the process ends."""
@@ -54,8 +56,26 @@ class Presence:
         return False
 
     def enter_as_console(self) -> None:
-        self.enter(f"console-{secrets.token_hex(4)}")
+        self.enter(f"{_CONSOLE}{secrets.token_hex(4)}")
+
+    @contextmanager
+    def console_hidden(self) -> Iterator[None]:
+        """Count this process's console as hidden meanwhile, and not as open."""
+        self.enter(hidden := f"{_HIDDEN_CONSOLE}{secrets.token_hex(4)}")
+        for name in [name for name in self._held if name.startswith(_CONSOLE)]:
+            self.leave(name)
+        try:
+            yield
+        finally:
+            self.enter_as_console()
+            self.leave(hidden)
 
     def console_is_open(self) -> bool:
+        return self._any_is_running(_CONSOLE)
+
+    def console_is_hidden(self) -> bool:
+        return self._any_is_running(_HIDDEN_CONSOLE)
+
+    def _any_is_running(self, prefix: str) -> bool:
         names = os.listdir(self._folder)
-        return any(self.is_running(name) for name in names if name.startswith("console-"))
+        return any(self.is_running(name) for name in names if name.startswith(prefix))

@@ -25,7 +25,7 @@ async def test_each_answer_is_one_key_and_can_be_taken_back(world, network, pers
             ("three.test", True, "everywhere"),
         ]
 
-        await person.click(" refused")
+        await person.click("refused  │")
         await person.press("minus")
         await person.answer("four.test will no longer be refused for task 1")
         await person.sees("Forgot")
@@ -36,4 +36,4 @@ async def test_each_answer_is_one_key_and_can_be_taken_back(world, network, pers
         sh("curl -s http://one.test:8000/ > made")
     await person.sees("Reached ", "Refused ", "Press i for more")
     await person.press("i")
-    await person.sees("Hosts", "one.test  ", " B sent", "four.test  refused")
+    await person.sees("Hosts", "one.test  ", " B sent", "two.test  refused", "four.test  nobody")

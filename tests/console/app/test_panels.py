@@ -15,11 +15,11 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_roots_follow_agents_and_with_none_it_says_how_to_connect(world, person):
-    await person.sees("No agent is connected", "writegate install", "writegate serve")
+    await person.sees("give an agent a task", "writegate install", "writegate serve")
     agent = world.serve("--read-only", name="zed")
     await person.sees("1 agent", "zed ro")
     agent.process.kill()
-    await person.sees("No agent is connected")
+    await person.sees("give an agent a task")
 
 
 async def test_it_claims_nothing_before_it_has_looked(world, monkeypatch):
@@ -159,7 +159,7 @@ async def test_a_broken_config_is_shown_with_its_line(world, person):
     await person.sees_no("No rule allows")
 
 
-@pytest.mark.parametrize("size", [(120, 90)])
+@pytest.mark.parametrize("size", [(120, 110)])
 async def test_the_help_and_the_palette_come_from_the_table_of_keys(person):
     await person.press("question_mark")
     await person.sees(*(key.help for group in keys.GROUPS.values() for key in group))

@@ -114,7 +114,7 @@ def test_spellings(spelling, name):
         ('mark = "j"', "mark and next_change both have the key j"),
         ('quit = " "', "toggle_hunk and quit both have the key space"),
         ('zoom = "?"', r"zoom and help both have the key \?"),
-        ('aprove = "y"', "'aprove' is no action. They are: approve, "),
+        ('aprove = "y"', "'aprove' is no action. They are: .*approve, "),
         ('approve = "yes"', "approve has 'yes', which is no key"),
         ('approve = "a,y"', "which is no key"),
         ('approve = ""', "which is no key"),

@@ -29,6 +29,15 @@ esac; case "$1" in
     *wait*) until test -e go; do sleep 0.05; done;;
     *fail*) exit 3;;
 esac"""
+TEN_FILES = """
+[agent.mine]
+start = ["sh", "-c", '''
+    for n in $(seq 0 9); do echo "first$n" > f$n; done; git add -A; git commit -qm "$0"
+''', "{prompt}"]
+resume = ["sh", "-c", '''
+    echo "$0" | grep -x second > f3; git commit -qam Reword; echo Reworded
+''', "{prompt}"]
+"""
 
 
 @pytest.fixture
@@ -75,7 +84,12 @@ async def test_a_task_is_started_watched_stopped_and_landed(world, project, pers
     await person.sees("◌ working write wait", "2 changes so far", "two got [b]write", "wait␇")
     assert "nothing waiting" in person.screen and person.app.title == "writegate"
     assert tasks.status_of(world.gate, 1).task.prompt == "write\nwait"
-    await person.press("O")
+    await person.press("A")
+    await person.hears("The agents are still working")
+    await person.press("i")
+    await person.decide("a")
+    await person.sees("Approve 2 changes?", "Task 1 is still working")
+    await person.press("escape", "i", "O")
     await person.sees("You: write", "two got [b]write", "ctrl+x stop")
     await person.press("ctrl+x")
     await person.sees("■ stopped")
@@ -133,7 +147,7 @@ async def test_one_key_allows_a_refused_host_and_resumes_the_agent(world, networ
     configure(world, "one", top="hold = 0\n")
     # Only this first run uses the network, and the command starts it in the closed one.
     await start(world, "fetch")
-    await person.sees("✓ Done", "late.test  nobody answered", "H allow and resume")
+    await person.sees("✓ Done", "late.test  nobody answered", " refused ", "H allow and resume")
     await person.until(lambda: person.app.main.story.guard.is_open)
     await person.press("H")
     await person.sees("Resumed: I have now allowed late.test.", "✓ Done")
@@ -144,6 +158,43 @@ async def test_one_key_allows_a_refused_host_and_resumes_the_agent(world, networ
     await person.press("R")
     await person.answer("Reply to one, task 1", "go")
     await person.sees("Resumed: go")
+
+
+@pytest.mark.proof
+@pytest.mark.anyio
+async def test_ten_files_and_a_comment_take_twenty_keys_from_prompt_to_commits(
+    world, project, person
+):
+    """The person reads each file, marks it as viewed, and reads the second round's diff too."""
+    world.configure(TEN_FILES)
+    main, pressed = person.app.main, []
+
+    async def press(key, *then_seen, text=""):
+        pressed.append(key)
+        await person.press(*text, key)
+        await person.sees(*then_seen)
+
+    await press("S", "What should the agent do?")
+    await press("enter", "10 changes to review", "v review", text="Add")
+    await press("v")
+    for number in range(10):
+        await person.sees(f"+ first{number}")
+        if number == 3:
+            await press("c", "Comment on f3")
+            await press("enter", "not sent yet", text="second")
+        await person.until(lambda: main.review.guard.is_shown)
+        await press("v")
+    await person.sees("All viewed")
+    await person.sees_no("v review")
+    await press("R", "with 1 comment", "with no")
+    await press("enter", "Comments      ▎ f3", "Reworded", "f3  new  in 2 rounds", "● Ready")
+    await press("i", "Only what changed since", "+ second", " sent ")
+    await press("L", "2 commits on main")
+    await person.until(lambda: person.app.screen.guard.is_open)
+    await press("enter", "Landed task 1")
+    assert len(pressed) <= 20
+    assert project.sh("git log --format=%s -2; git status -s") == "Reword\nAdd\n"
+    assert project.sh("git show HEAD:f3 HEAD:f9") == "second\nfirst9\n"
 
 
 def test_screen(world, snap_compare):
