@@ -48,10 +48,10 @@ def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> 
     name = path.rpartition("/")[2]
     if _SECRET_FOLDER.search(path):
         return not (re.search(_HARMLESS_WORD, name) or re.fullmatch(_HARMLESS_IN_FOLDER, name))
-    found = re.fullmatch(_NAME, name)
-    if not found or re.search(_HARMLESS_WORD, name):
+    found, is_git_config = re.fullmatch(_NAME, name), path.endswith("/.git/config")
+    if not (found or is_git_config) or re.search(_HARMLESS_WORD, name):
         return False
-    if found["certain"] or read_start is None:
+    if (found and found["certain"]) or read_start is None:
         return True
     if not (start := read_start()):
         return False
@@ -59,5 +59,5 @@ def is_secret_file(path: str, read_start: Callable[[], bytes] | None = None) -> 
     from proxy.change.secrets.text import holds_credential
 
     # Elsewhere a plain value proves nothing: an `auth.json` may hold the labels of a login form.
-    is_settings = name.startswith(".") or name.endswith(".tfvars")
+    is_settings = name.startswith(".") or name.endswith(".tfvars") or is_git_config
     return b"PRIVATE KEY-----" in start or holds_credential(start, settings=is_settings)

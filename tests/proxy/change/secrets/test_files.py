@@ -21,3 +21,5 @@ def test_content_decides_where_the_name_leaves_doubt():
     assert not is_secret_file("locales/en/auth.json", lambda: b'{"password": "Password"}')
     assert is_secret_file("auth.json", f'{{"example.com": "{github_token()}"}}'.encode)
     assert is_secret_file("tls.pem")
+    assert is_secret_file("a/.git/config", lambda: b"\turl = https://me:abc@example.com/a\n")
+    assert not is_secret_file(".git/config", lambda: b"\turl = ssh://git@example.com/a\n")
