@@ -131,8 +131,9 @@ class SecretSearch:
 
     def _hide_all_but_settings(self, folder: AgentFolder) -> None:
         names = {*folder.keys}
-        if not folder.shared and (listing := self._finder.listing(folder.path)):
-            names |= listing.keys() | {pattern.partition("/")[0] for pattern in folder.kept()}
+        if not folder.shared and os.path.isdir(folder.path):
+            names |= self._finder.listing(folder.path).keys()
+            names |= {pattern.partition("/")[0] for pattern in folder.kept()}
             self._view.named += [os.path.join(folder.path, name) for name in folder.logins]
         for name in names:
             path = os.path.join(folder.path, name)
