@@ -46,6 +46,8 @@ def listed_in(gate: Gate, found: TaskWorkspace) -> OutsideReview:
     """Return a task's work outside its review, whether the task is live, ended or finished."""
     if not found.state.ended:
         return OutsideReview.of_running(found.workspace, gate.config.current().max_file_size)
+    if found.state.trimmed:  # Writegate 0.2 saved no list.
+        return OutsideReview.under(found.workspace, found.state.unqueued)
     listed = OutsideReview.load(found.workspace.folder)
     return listed if found.state.is_whole else replace(listed, generated=[])
 

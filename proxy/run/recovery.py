@@ -165,7 +165,8 @@ def _queue_work(gate: Gate, record: RunState, report: Callable[[str], object]) -
     last_run.update(gate, record.task, left_changes=bool(waiting))
     ended = finish.RunResult(record, days, unreviewed=unreviewed)
     told = f"Task {record.task} was cut short. Its work is queued: {count(waiting, 'change')}."
-    report(" ".join([told, *summary.notes(ended)]))
+    *notes, last = told, *summary.notes(ended)
+    report(" ".join([*(f"{note.removesuffix('.')}." for note in notes), last]))
     finish.retire_if_finished(gate, record)
 
 

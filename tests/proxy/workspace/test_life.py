@@ -228,15 +228,16 @@ def test_a_project_that_will_not_fit_is_refused_before_anything_is_copied(world,
 @pytest.mark.skipif(sys.platform == "win32", reason="Writegate 0.2 could not run there.")
 def test_what_0_2_left_under_runs_is_recovered_and_resumed(project, second_release):  # noqa: F811
     world = project.world
-    project.commit({"a": "a\n", "b": "b\n"})
+    project.commit({"a": "a\n", "b": "b\n", ".gitignore": "big\n"})
 
     def old_run(script):
         where = "--no-sandbox", "--root", project.root
         return run_old(world, second_release, "-m", "console", "run", *where, "sh", "-ec", script)
 
-    assert not old_run("echo one >> a; git commit -qam inside").returncode
+    assert not old_run("echo one >> a; git commit -qam inside; seq 300000 > big").returncode
     assert old_run("echo two >> b; kill -9 $PPID").returncode == -signal.SIGKILL
     until(lambda: len(world.json("pending")) == 2, "recovery")
+    assert world.cli("include", "--task", 1).stdout.startswith("big ")
     assert project.run("git log --format=%s", "--resume", 1).stdout == "inside\nstart\n"
     project.approve_all()
     assert (world.read("a"), world.read("b")) == (b"a\none\n", b"b\ntwo\n")
