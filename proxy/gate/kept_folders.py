@@ -1,7 +1,7 @@
 """Count the workspaces in a prune, and remove those that are too old or do not fit."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -42,19 +42,19 @@ class KeptFolders:
 
     def offer(self, budget: SpaceBudget, oldest: float) -> Iterator[PruneCandidate]:
         """Protect what has to stay, and yield the rest. `oldest` is an age in seconds."""
-        budget.protect(_OWNER, Purpose.WAITING, [*self._in_use, *_pinned_by(self._in_use)])
+        budget.protect(_OWNER, Purpose.WAITING, [*self._in_use, *self.pinned()])
         for path, age in self._ages.items():
             purpose = Purpose.IDLE_WORKSPACE if path in self._idle else Purpose.TASK_WORK
-            names = [path, *_pinned_by([path])]
             if age < min(DAY, oldest) and purpose == Purpose.TASK_WORK:
-                budget.protect(_OWNER, purpose, names)
+                budget.protect(_OWNER, purpose, [path])
             elif age <= oldest:
-                keep = partial(budget.take, names)
+                keep = partial(budget.take, [path])
                 yield PruneCandidate(_OWNER, purpose, age, self.sizes[path], keep)
 
     def pinned(self) -> set[str]:
         """Return the digests of the saved content that the workspaces need at this moment."""
-        return _pinned_by(self._runs.folders())
+        pinned = map(run_directory.PinnedDigests, self._runs.folders())
+        return {digest.hex() for digests in pinned for digest in digests}
 
     def drop(self, kept: set[str]) -> list[str]:
         """Remove the folders that are not `kept`, and return them."""
@@ -89,10 +89,6 @@ def remove_folder(gate: Gate, folder: str) -> None:
         with suppress(FileNotFoundError):
             os.rename(folder, doomed)
         remove_path(doomed)
-
-
-def _pinned_by(folders: Iterable[str]) -> set[str]:
-    return {digest.hex() for folder in folders for digest in run_directory.PinnedDigests(folder)}
 
 
 def _size_of(folder: str, without: str = "") -> int:

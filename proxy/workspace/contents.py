@@ -59,6 +59,15 @@ class Contents:
         self._held.add(digest)
         self._added_bytes += len(data) + 4 * KB
 
+    def keep_saved(self, digest: str) -> bool:
+        """Keep content that only the blob store may have. Return False if it has been pruned."""
+        try:
+            data = self.read(digest)
+        except Refusal:
+            return False
+        self.keep(digest, data)
+        return True
+
     def read(self, digest: str) -> bytes:
         for path in (os.path.join(self._own, digest), self._blobs.path(digest)):
             with suppress(FileNotFoundError), open(path, "rb") as file:

@@ -35,9 +35,14 @@ def project_under(gate: Gate, task: int, root: str, sync_state: SyncState, bases
     return project
 
 
-def own_files(project: Dir, base: Dir, contents: Contents, coverage: Coverage) -> Dir:
-    """Return the sync state's files, around the paths that a scan of the project now leaves out."""
-    tree = TreeBuilder(project)
+def own_files(
+    project: Dir, base: Dir, contents: Contents, coverage: Coverage
+) -> tuple[Dir, list[str]]:
+    """Return the sync state's files, around the paths that a scan of the project now leaves out.
+
+    Also return the paths that stay as in the project, because their content has been pruned.
+    """
+    tree, pruned = TreeBuilder(project), []
     for found in differences(project, base, renames=False):
         if not found.now:
             tree.put(found.path, None)
@@ -49,10 +54,12 @@ def own_files(project: Dir, base: Dir, contents: Contents, coverage: Coverage) -
             elif isinstance(entry, Dir):
                 there = tree.at(path)
                 tree.put(path, Dir(entry.mode, there.entries if isinstance(there, Dir) else {}))
-            elif not entry.is_file or entry.content.hex() in contents:
+            elif entry.is_file and not contents.keep_saved(entry.content.hex()):
+                pruned.append(path)
+            else:
                 # Without a stamp, the file is written from its saved content and never reused.
                 tree.put(path, Leaf(entry.mode, entry.size, entry.content))
-    return tree.top_folder()
+    return tree.top_folder(), pruned
 
 
 def project_for_trial(gate: Gate, task: int, trial: Workspace, coverage: Coverage) -> Dir:

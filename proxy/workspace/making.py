@@ -12,6 +12,7 @@ from proxy.disk.git.repository import Repository
 from proxy.disk.nofollow import remove_tree, walk_entries
 from proxy.disk.scan.project_tree import MOST_FILES, Coverage, scan_without_reading
 from proxy.queue.state import Gate
+from proxy.util.units import count
 from proxy.workspace import idle
 from proxy.workspace.contents import Contents
 from proxy.workspace.copy.copier import Copier
@@ -61,8 +62,7 @@ class WorkspaceMaker:
         if self.away_task:
             project = project_for_trial(self.gate, self.away_task, workspace, self.coverage)
         if branch:
-            contents = Contents(workspace.folder, self.gate.blobs)
-            top = own_files(project, branch.base, contents, self.coverage)
+            top = self._own_files(project, branch)
         else:
             top, written = apply_steps(project, workspace.root, self.steps)
             copier.keep_written(written)
@@ -131,6 +131,16 @@ class WorkspaceMaker:
         top = workspace.project.top
         assert top
         Contents(workspace.folder, self.gate.blobs).pin(top)
+        return top
+
+    def _own_files(self, project: Dir, branch: SyncState) -> Dir:
+        contents = Contents(self.workspace.folder, self.gate.blobs)
+        top, pruned = own_files(project, branch.base, contents, self.coverage)
+        if pruned:
+            self.say(
+                f"The task gets your version of {count(len(pruned), 'file')}, such as {pruned[0]}, "
+                "because its own has been pruned."
+            )
         return top
 
     def _relocate(self, source: Workspace) -> None:

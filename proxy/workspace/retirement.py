@@ -23,9 +23,9 @@ from proxy.workspace.sync_state import SAVED_FILES
 from proxy.workspace.workspace import LAST_SCAN, Workspace
 
 # Only an unfinished task needs these files. Writegate 0.2 kept earlier contents in `bases`.
-_WORKING_FILES = (MANIFEST, LAST_SCAN, "bases")
+_WORKING_FILES = (MANIFEST, LAST_SCAN, run_directory.PINNED, "bases")
 # From these, a task that has committed gets its own files back when it is resumed.
-_SYNC_FILES = (*SAVED_FILES, CONTENTS, run_directory.PINNED)
+_SYNC_FILES = (*SAVED_FILES, CONTENTS)
 _GIT_CONTENT = ("objects", "lfs", "modules")
 
 

@@ -120,13 +120,13 @@ def prune(db: Database, blobs: Blobs, folders: Folders, keep_days: float, keep_s
     budget.fill([*changes.items(oldest), *retention.items(oldest), *workspaces])
     reviews = Reviews(db, blobs, load)
     reviews.forget_viewed(now - DAY)
-    removed = folders.drop(budget.kept)  # What only these folders have pinned goes with them.
     kept = budget.kept | retention.drop() | applying | folders.pinned()
     kept.update(file.digest for file in reviews.contents(now - DAY))
     deleted = [digest for store in stores for digest in _delete_unneeded(store, kept, now)]
     _trim_queue(db, sorted(changes.expired))
     Checks(db).drop_outdated()
     forget_authorship(db, now - max(keep_days, 1) * DAY)
+    removed = folders.drop(kept)
     freed = sum(sizes.get(name, 0) for name in (*deleted, *removed))
     workspaces_removed = sum(os.path.basename(path) != HOME for path in removed)
     left = sum(sizes.values()) - freed

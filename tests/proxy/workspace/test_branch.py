@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from proxy.change.nodes import File
 from proxy.gate import decisions, edit_proposal, here
 from proxy.history import undo_rejection
 from proxy.queue import task_branch
@@ -236,14 +237,22 @@ def test_a_finished_task_that_has_committed_is_resumed_on_its_own_files(run):
     run.person("sed -i s/9/saved/ a; rm -r dir; echo mine > mine; echo again > only-main")
     recovery.recover(run.world.gate, print)
     assert not (run.workspace / "a").exists()
-    run.world.configure("checkpoints = false")
-    run.world.cli("prune")
     run.start()
     run.command('test "$(git status -s)" = " M dir/b"; test $(cat dir/b) = b; sed -i s/3/x/ a')
     run.end()
     assert run.pending() == [("a",)]
     run.approve_all()
     assert (run.root / "a").read_text().split() == ["one", *"2x45678", "saved"]
+
+
+def test_a_resumed_task_names_the_files_whose_own_version_is_pruned(run, capsys):
+    run.command("git commit -q --allow-empty -m agent")
+    run.end()
+    run.person("echo saved >> only-main; echo saved >> dir/b")
+    os.unlink(run.world.gate.blobs.path(File.of(b"main\n").digest))
+    run.start()
+    run.command('test "$(git status -s)" = " M only-main"')
+    assert "your version of 1 file, such as only-main" in capsys.readouterr().out
 
 
 def test_a_task_whose_commits_have_all_landed_follows_again(run):
