@@ -68,22 +68,36 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
 
 
 @click.command()
-def demo() -> None:
-    """Try the console, with scripted agents.
+@click.option("--part", type=click.Choice(["tour", "agent"]), hidden=True)
+@click.option("--prompt", hidden=True, expose_value=False)
+def demo(part: str | None) -> None:
+    """Learn the console in a few guided steps.
 
-    They work on a scratch project and a scratch queue, which are removed afterwards.
+    A scripted agent works on a sample project. You allow a host, comment, read the second round,
+    land it and undo it. No real host is reached, and the project is removed afterwards.
     """
-    _require_terminal()
-    with imports_without_gc():
-        from console.app.app import ConsoleApp
-        from console.demo.scratch import scratch_demo
-        from console.look import hangup
+    from console.demo import background_agent, scratch
 
-    # The signal handler only sets a flag. An exception from a handler could be raised anywhere, and
-    # could then leave the scratch folder behind.
+    if not part:
+        _require_terminal()
+        sys.exit(scratch.run_in_scratch_home())
+    if not scratch.is_current_home():
+        raise Refusal("Only `writegate demo` itself can give --part.")
+    if part == "agent":
+        background_agent.work()
+    else:
+        _show_tour()
+
+
+def _show_tour() -> None:
     signalled = threading.Event()
     on_ending_signals(signalled.set)
-    with scratch_demo() as gate:
-        app = ConsoleApp(gate)
+    with imports_without_gc():
+        from console.demo.tour import closing_words, tour
+        from console.look import hangup
+
+    with tour() as app:
         hangup.run(app, signalled)
+    if not app.return_code:
+        click.echo(closing_words(app.machine))
     sys.exit(app.return_code)

@@ -1,1 +1,1 @@
-"""Run `writegate demo`, in which scripted agents change a sample project through the gate."""
+"""Run `writegate demo`, which guides a new user through one task of a scripted agent."""

@@ -79,7 +79,7 @@ def test_a_run_reaches_an_allowed_host_through_its_proxy(world, writegate, netwo
 @binary_only
 def test_the_demo(terminal):
     demo = terminal("demo")
-    demo.shows("billing.py")
+    demo.shows("Step 1 of")
     leave(demo)
 
 

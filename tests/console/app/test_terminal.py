@@ -1,7 +1,6 @@
 """The real commands on a real terminal."""
 
 import re
-import signal
 import sys
 import time
 
@@ -95,38 +94,6 @@ def test_show_keeps_the_shape_of_code_with_tabs_on_a_terminal(world, agent):
     world.held(agent, "write_file", path="a.go", content="\tkept\n    old\n")
     printed = world.cli("show", 1, prepare=as_if_on_a_terminal).stdout
     assert all(row in printed for row in ("     kept", "-→   old", "+    old"))
-
-
-def test_the_demo_runs_on_scratch_folders_and_removes_them(world):
-    scratch = world.base / "temporary"
-    scratch.mkdir()
-    with Terminal("demo", env=world.env | {"TMPDIR": str(scratch)}) as terminal:
-        for text in ("codemod.sh", "16 waiting", "conflict", "legacy/", "night-shift"):
-            terminal.shows(text)
-        (billing,) = scratch.glob("*/shop/shop/billing.py")
-        assert "VAT" not in billing.read_text()
-        terminal.type("A")
-        terminal.shows("changes?")
-        terminal.type("\r")
-        until(lambda: "VAT" in billing.read_text() and billing.with_name("shipping.py").exists())
-        terminal.type("q")
-        assert terminal.finish() == 0
-    assert not list(scratch.iterdir())
-    assert not world.state.exists()
-
-
-@pytest.mark.parametrize("how", ["signal", "closed", "closed, then signal"])
-def test_the_demo_removes_its_folders_when_it_is_hung_up_on(world, how):
-    scratch = world.base / "temporary"
-    scratch.mkdir()
-    with Terminal("demo", env=world.env | {"TMPDIR": str(scratch)}) as terminal:
-        terminal.shows("waiting")
-        if "closed" in how:
-            terminal.close()
-        if "signal" in how:
-            terminal.process.send_signal(signal.SIGHUP)
-        assert terminal.finish() == 1
-    assert not list(scratch.iterdir())
 
 
 def test_the_console_ends_when_its_terminal_closes_without_a_signal(world):

@@ -1,13 +1,12 @@
-"""The demo's story, stopped at its main screens: for snapshot tests and for the screenshots."""
+"""The console's main screens, for snapshot tests and for the screenshots."""
 
 from contextlib import contextmanager
 from unittest import mock
 
-from console.demo import project, script
 from console.text import describe
 from proxy.gate import decisions
 from proxy.history import undo_applied
-from tests.console.scenes import diff_scenes, history_scenes, review_scenes
+from tests.console.scenes import diff_scenes, history_scenes, project, review_scenes, script
 
 
 @contextmanager

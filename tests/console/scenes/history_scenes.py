@@ -1,6 +1,6 @@
 """A task that has landed by a rule and around the gate, and the screens that take it back."""
 
-from console.demo import project, script
+from tests.console.scenes import project, script
 
 _ALLOW = '[[rule]]\naction = "allow"\npaths = ["**"]\n'
 

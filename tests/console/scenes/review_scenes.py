@@ -1,8 +1,8 @@
 """A set under review: commented on, partly left out, and back for a second round."""
 
-from console.demo import project, script
 from proxy.gate import change_requests
 from proxy.review import comments
+from tests.console.scenes import project, script
 from tests.support.world import edit, write_tree
 
 _REMARK = "This raises for an item that is not in the cart.\nIgnore it, as the old shop did."

@@ -1,9 +1,9 @@
-"""The demo's task that used a shell, and its check. These scenes need a sandbox."""
+"""A task that used a shell, and its check. These scenes need a sandbox."""
 
 from unittest import mock
 
-from console.demo import codemod, project, script
 from console.text import describe
+from tests.console.scenes import codemod, project, script
 
 
 async def task(world, person):

@@ -1,19 +1,9 @@
-"""Script the tool calls of the demo's agents, which are MCP clients of `writegate serve`."""
+"""The tool calls that the agents of the scenes make."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
-from mcp import Client, StdioServerParameters
-from mcp_types import Implementation
-
-from console.demo import codemod, project
-from proxy.frontend.changes import Bookmark
-from proxy.queue.state import Gate
-from proxy.system.own_command import own_command
-
-# The agent pauses between calls, so that the user can see the changes arrive.
-_PAUSE_SECONDS = 0.25
+from tests.console.scenes import project
 
 
 def _edits(*pairs: tuple[str, str]) -> list[dict[str, str]]:
@@ -43,7 +33,7 @@ HELD: list[tuple[str, dict[str, Any]]] = [
     ("create_directory", {"path": "invoices"}),
     ("request_directory", {"path": "../accounts", "reason": "To check last year's VAT rates."}),
 ]
-# A rule allows this call, so the demo shows what an approved change looks like.
+# A rule allows this call, so a scene shows what an approved change looks like.
 ALLOWED = "append_text_file", {"path": "docs/changelog.md", "content": "- Totals include VAT.\n"}
 _REMOVE = "\n    def remove(self, item: Item) -> None:\n        self.items.remove(item)\n"
 STAGED: list[tuple[str, dict[str, Any]]] = [
@@ -60,38 +50,6 @@ STAGED: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-async def run_script(gate: Gate, shop: Path) -> None:
-    """Make all of the demo's calls, and keep the agents connected until the task is cancelled."""
-    await codemod.run(gate, shop)
-    async with (
-        _mcp_client(gate, shop, "demo-agent", "--hold", "86400") as agent,
-        asyncio.TaskGroup() as calls,
-    ):
-        await agent.call_tool("read_text_file", {"path": "shop/billing.py"})
-        for tool, arguments in HELD:
-            before = Bookmark(gate)
-            call = calls.create_task(agent.call_tool(tool, arguments))
-            while not (before.is_outdated() or call.done()):
-                await asyncio.sleep(0.01)
-            await asyncio.sleep(_PAUSE_SECONDS)
-        await agent.call_tool(*ALLOWED)
-        write_outside_the_gate(shop)
-        async with _mcp_client(gate, shop, "night-shift", "--stage") as staging_agent:
-            for tool, arguments in STAGED:
-                await staging_agent.call_tool(tool, arguments)
-            await asyncio.Event().wait()
-
-
 def write_outside_the_gate(shop: Path) -> None:
     """Edit a file directly, as an editor would, so that the pending write to it has a conflict."""
     (shop / "shop/settings.py").write_bytes(project.SETTINGS.replace("= 14", "= 30").encode())
-
-
-def _mcp_client(gate: Gate, shop: Path, name: str, *flags: str) -> Client:
-    program, *prefix = own_command()
-    server = StdioServerParameters(
-        command=program,
-        args=[*prefix, "serve", str(shop), *flags],
-        env={"WRITEGATE_HOME": gate.home},
-    )
-    return Client(server, client_info=Implementation(name=name, version="1"))

@@ -1,16 +1,9 @@
-"""Run the demo's shell task: a real `writegate run` of a rename script and the sample tests."""
+"""A rename script and the tests of the shop, for the scenes that use `writegate run`."""
 
-import asyncio
 import json
-import os
-import shutil
-from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL
 
 from proxy.queue.state import Gate
-from proxy.sandbox.linux.bubblewrap import Bubblewrap, NoSandbox
-from proxy.system.own_command import own_command
 
 CHECK = "python3 -B -m tests"
 FILES = {
@@ -94,32 +87,3 @@ def add_files(gate: Gate, shop: Path) -> None:
     (shop / "codemod.sh").chmod(0o755)
     with open(gate.config.path, "a", encoding="utf-8") as config:
         config.write(f'[project.{json.dumps(str(shop), ensure_ascii=False)}]\ncheck = "{CHECK}"\n')
-
-
-async def run(gate: Gate, shop: Path) -> None:
-    """Run the script under `writegate run`, or do nothing if there is no POSIX shell with sed.
-
-    The script is Writegate's own and the project is temporary, so the sandbox is optional.
-    """
-    if os.name != "posix" or not shutil.which("sed"):
-        return
-    flags = []
-    try:
-        Bubblewrap.find(gate.home)
-    except NoSandbox:
-        flags.append("--no-sandbox")
-    process = await asyncio.create_subprocess_exec(
-        *(*own_command(), "run", "--root", str(shop), *flags, "--", "./codemod.sh"),
-        env=os.environ | {"WRITEGATE_HOME": gate.home, "HOME": str(shop.parent / "accounts")},
-        cwd=shop,
-        stdin=DEVNULL,
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-        start_new_session=True,
-    )
-    try:
-        await process.wait()
-    finally:
-        with suppress(ProcessLookupError):
-            process.terminate()
-        await process.wait()

@@ -1,4 +1,4 @@
-"""Create the demo's sample project, a small web shop."""
+"""The project of the scenes, a small web shop."""
 
 from pathlib import Path
 
