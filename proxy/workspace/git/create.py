@@ -17,7 +17,7 @@ from proxy.util.paths import relative
 from proxy.workspace.git import reftable
 from proxy.workspace.git.borrowed import borrow
 from proxy.workspace.git.refs import private_git_dir, read_small
-from proxy.workspace.git.settings import RealSettings, config_text
+from proxy.workspace.git.settings import RealSettings, config_text, remove_logins_from_reflogs
 
 _STORED_CONTENT = ("objects", "lfs", "annex")
 # Each work tree under the root gets a private `.git` of its own.
@@ -46,6 +46,7 @@ def create_private(real: Repository, folder: str, target: str, sandboxed: bool) 
     _copy_folder(real.own, target, lambda name: name not in left_out)
     if has_reftable:
         reftable.write_as_files(real, target)
+    remove_logins_from_reflogs(target)
     config = settings.for_private_repository()
     if folder != real.top:
         config += _confine_to_subfolder(relative(folder, real.top), target)

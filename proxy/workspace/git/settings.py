@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from proxy.change.secrets.text import holds_credential
 from proxy.disk.git.config import GitConfig, GitSetting
@@ -82,6 +83,14 @@ def config_text(settings: Iterable[GitSetting]) -> bytes:
             is_plain = re.fullmatch(r'[^\s"\\#;]+', value)
             lines.append(f"\t{name} = {value if is_plain else _quoted(value)}")
     return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def remove_logins_from_reflogs(git_dir: str) -> None:
+    """Remove the login from each URL in the copied reflogs, where `git pull URL` puts it."""
+    for folder, _, names in os.walk(os.path.join(git_dir, "logs")):
+        for log in (Path(folder, name) for name in names):
+            if b"://" in (content := log.read_bytes()):
+                log.write_bytes(os.fsencode(_URL_LOGIN.sub("", os.fsdecode(content))))
 
 
 def _without_token(setting: GitSetting) -> GitSetting | None:

@@ -37,15 +37,20 @@ def test_secrets_are_absent_named_first_and_never_queued(sandboxed):
     sandboxed.commit({".gitignore": ".env\ndata\n", ".env.example": "KEY=\n", ".env.test": "T=1\n"})
     world.write({".env": REAL, "data/tls.pem": private_key(), "data/ca.pem": "certificate"})
     world.write({".env.local": "L=1\n"})
+    sandboxed.sh("GIT_REFLOG_ACTION='pull https://me:made-up@example.com/a' git reset -q")
     world.configure('env = ["BY_CONFIG_TOKEN"]')
     tokens = dict.fromkeys(("A_TOKEN", "BY_FLAG_TOKEN", "BY_CONFIG_TOKEN"), "t")
     done = sandboxed.run(
-        """echo .env* data/* "$A_TOKEN|$BY_FLAG_TOKEN|$BY_CONFIG_TOKEN|$PLAIN"
+        """! grep -r made-up .git/logs; git reflog -1 --format=%gs
+        echo .env* data/* "$A_TOKEN|$BY_FLAG_TOKEN|$BY_CONFIG_TOKEN|$PLAIN"
         cp .env.example .env; echo M=2 >> .env.local; echo N=3 > .env.new""",
         *("--read", ".env.local", "--env", "BY_FLAG_TOKEN"),
         env=tokens | {"PLAIN": github_token()},
     )
-    assert done.stdout == ".env.example .env.local .env.test data/ca.pem |t|t|\n"
+    assert done.stdout.splitlines() == [
+        "pull https://example.com/a: updating HEAD",
+        ".env.example .env.local .env.test data/ca.pem |t|t|",
+    ]
     assert done.stderr.splitlines()[0] == (
         "writegate: Task 1 starts. Hidden: .env, data/tls.pem; A_TOKEN, PLAIN. "
         "Open one with --read PATH or --env NAME."
