@@ -10,8 +10,7 @@ from proxy.queue.state import Gate
 from proxy.queue.task_status import TaskStatus
 
 # An agent that asks is blocked, so it comes first. One that works needs nothing, so it comes last.
-_RANKS = {"asking": 0, "working": 2}
-USUAL_RANK = 1
+_ASKING_RANK, USUAL_RANK, _ONLY_TO_READ_RANK, _WORKING_RANK = range(4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +24,7 @@ class ListedTask:
     root: str
     has_prompt: bool
     in_background: bool  # Its last run has no terminal of its own.
+    has_changes: bool
     is_checking: bool
     was_refused: bool  # It has ended, and a host was refused because nobody answered.
     run_started: float
@@ -39,6 +39,13 @@ class ListedTask:
         """Return True if its changes are not meant to be reviewed yet."""
         return self.in_background and self.is_live
 
+    @property
+    def rank(self) -> int:
+        if self.is_live:
+            return _ASKING_RANK if self.status == "asking" else _WORKING_RANK
+        needs_user = self.has_changes or self.was_refused or self.status == "failed"
+        return USUAL_RANK if needs_user else _ONLY_TO_READ_RANK
+
 
 def list_tasks(gate: Gate) -> dict[int, ListedTask]:
     return {now.task.id: _listed(gate, now) for now in tasks.current(gate)}
@@ -46,9 +53,7 @@ def list_tasks(gate: Gate) -> dict[int, ListedTask]:
 
 def ranks_of(listed: Mapping[int, ListedTask], kept: Mapping[int, int]) -> dict[int, int]:
     """Return each task's place in the order. A task in `kept` stays at the place that it has."""
-    return {
-        task.id: kept.get(task.id, _RANKS.get(task.status, USUAL_RANK)) for task in listed.values()
-    }
+    return {task.id: kept.get(task.id, task.rank) for task in listed.values()}
 
 
 def _listed(gate: Gate, now: TaskStatus) -> ListedTask:
@@ -64,6 +69,7 @@ def _listed(gate: Gate, now: TaskStatus) -> ListedTask:
         root=task.roots[0],
         has_prompt=bool(task.prompt),
         in_background=in_background,
+        has_changes=bool(now.open_changes),
         is_checking=bool(now.connected and run and run.is_checking),
         was_refused=not now.connected and bool(hosts.unanswered(gate, task.id)),
         run_started=run.started if run else 0,

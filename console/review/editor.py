@@ -2,9 +2,9 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
+from console.widgets.hand_over import run_on_terminal
 from proxy import system
 from proxy.change.records import Change
 from proxy.system import programs
@@ -32,7 +32,7 @@ class EditorDraft:
         editor = next(filter(None, chosen), system.DEFAULT_EDITOR)
         try:
             program, *arguments = *programs.words(editor), str(self.path)
-            status = subprocess.run([programs.find(program), *arguments], check=False).returncode
+            status = run_on_terminal([programs.find(program), *arguments])
         except (OSError, ValueError) as error:
             raise Refusal(f"The editor {editor!r} did not start: {error}. Set $EDITOR.") from None
         content = self.path.read_bytes() if self.path.exists() else self._original

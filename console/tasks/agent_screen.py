@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import subprocess
 import sys
 from typing import Any
 
@@ -11,14 +10,14 @@ from textual.app import App
 from console.look import keys
 from console.text.escape import visible
 from console.widgets.dialogs import Confirm
-from console.widgets.hand_over import terminal_handed_over
+from console.widgets.hand_over import run_on_terminal, terminal_handed_over
 from proxy.frontend import screens, tasks
 from proxy.queue.state import Gate
 from proxy.run import conversation
 from proxy.system.own_command import own_command
 from proxy.util.errors import Refusal
 
-_LONGEST_COMMAND = 600
+_LONGEST_COMMAND = 200
 
 
 async def open_agent(app: App[Any], gate: Gate, number: int) -> str:
@@ -34,8 +33,7 @@ async def open_agent(app: App[Any], gate: Gate, number: int) -> str:
     if not agent and not await app.push_screen_wait(_ask_to_repeat(number, command)):
         return ""
     with screens.console_hidden(gate), terminal_handed_over(app):
-        arguments = [*own_command(), "run", "--resume", str(number)]
-        status = subprocess.run(arguments, check=False).returncode
+        status = run_on_terminal([*own_command(), "run", "--resume", str(number)])
         if (status or not agent) and not app.is_headless:
             _let_user_read()
     return f"Back from task {number}"
@@ -45,6 +43,7 @@ def _ask_to_repeat(number: int, command: list[str]) -> Confirm:
     line = shlex.join(command)
     terms = [
         (visible(line[:_LONGEST_COMMAND]) + "…" * (len(line) > _LONGEST_COMMAND), "text"),
+        ("", "text"),
         ("Writegate knows no way to open this program's conversation.", "muted"),
         ("It runs on this terminal, in the task's workspace.", "muted"),
     ]

@@ -1,6 +1,7 @@
 """Word a task's story, for the console and for `show --task`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile
 from typing import NamedTuple, Protocol, TypeVar
 
 from console.text import describe, not_in_review
@@ -158,14 +159,20 @@ def _conversation(story: TaskStory) -> Iterator[StorySection]:
         yield _quoted("Comments", run.prompt.partition("\n\n")[2])
     elif run and run.resumes:
         yield _quoted("Then", run.prompt)
+    yield _quoted("Reply", _reply(story))
+
+
+def _reply(story: TaskStory) -> str:
+    """Return the agent's closing words, unless its last output has them all."""
     # While the agent works, its closing words are those of the round before.
-    is_answered = story.is_being_checked or not story.is_live
-    if is_answered and task.closing_words.strip() not in story.last_output:
-        yield _quoted("Reply", task.closing_words)
+    is_answered, words = story.is_being_checked or not story.is_live, story.task.closing_words
+    return words if is_answered and words.strip() not in story.last_output else ""
 
 
 def _output(story: TaskStory) -> StorySection:
-    section = _quoted("Output", story.last_output, "red" if story.status == "failed" else "muted")
+    said = set(_reply(story).split("\n"))
+    rest = "\n".join(dropwhile(said.__contains__, story.last_output.split("\n")))
+    section = _quoted("Output", rest, "red" if story.status == "failed" else "muted")
     texts = (line[0][0] for line in section.lines)
     return section._replace(lines=[[(text, output_style(text)[1])] for text in texts])
 

@@ -140,6 +140,10 @@ async def test_what_needs_the_person_comes_first_and_is_announced_once(world, pe
     await person.answer("Dismiss task 3?")
     await person.sees_no("✗ failed")
     assert tasks.status_of(world.gate, 3).status == "done"
+    # A task that has only left words to read comes after those with work to decide.
+    await asyncio.to_thread(tasks.stop, world.gate, 1)
+    await person.sees("■ stopped wait for ever")
+    assert titles(person) == ["write, and wait", "wait for ever"]
 
 
 @pytest.mark.anyio
