@@ -227,6 +227,20 @@ def test_after_a_commit_a_decision_comes_without_the_saves_in_its_file(run):
     assert own() == LINES.replace("1", "one") and not run.pending()
 
 
+def test_after_a_commit_a_partial_approval_and_its_undo_come_without_the_saves(run):
+    run.command("sed -i 's/1/one/; s/9/nine/' a; git commit -qam agent")
+    run.settle()
+    run.world.cli("approve", 1, "--hunks", 1)
+    run.person("sed -i s/5/saved/ a")
+    run.settle()
+    assert (run.workspace / "a").read_text() == LINES.replace("1", "one")
+    run.person("sed -i s/saved/5/ a")
+    run.world.cli("undo", 1)
+    run.person("sed -i s/5/saved/ a")
+    run.settle()
+    assert (run.workspace / "a").read_text() == LINES and not run.pending()
+
+
 def test_a_finished_task_that_has_committed_is_resumed_on_its_own_files(run):
     run.command("sed -i s/1/one/ a; echo x >> dir/b; git rm -q only-main; git commit -qam agent")
     run.end()
