@@ -9,7 +9,7 @@ from functools import partial
 from proxy.util.units import KB, MB
 from tests.bench import scratch
 from tests.bench.console_rows import presser, queue
-from tests.bench.measuring import Rows, interleaved, megabytes
+from tests.bench.measuring import Rows, for_two_rows, interleaved, megabytes
 from tests.bench.rig import memory_in, source_lines
 
 ROWS = Rows()
@@ -80,19 +80,15 @@ def _first(rig, files, rounds):
     return interleaved(ours, git, rounds=rounds, warm_up=0)
 
 
-def _saved_once(rig, files):
-    shared_project(rig.root, files)
-    _new_repository(rig)
-    _ours(rig)
-
-
 def _edit(rig):
     with open(rig.root / "p0/m0/f0.py", "a") as file:
         file.write("one_more = 1\n")
 
 
 def _again(rig, files):
-    _saved_once(rig, files)
+    shared_project(rig.root, files)
+    _new_repository(rig)
+    _ours(rig)
     _git(rig)
     os.sync()
     return _after_edits(rig)
@@ -126,55 +122,59 @@ def checkpoint_again_large(rig):
     return _again(rig, 100_000)
 
 
-@ROWS.add("What that one adds to the state folder", "the limit", 1, lambda n: f"{n / KB:,.1f} KB")
-def checkpoint_growth(rig):
+@for_two_rows
+def _growth_and_memory(rig):
+    """What a second checkpoint adds to the state folder, and the larger peak of the two."""
+
     def size():
         return sum(path.stat().st_size for path in rig.world.state.rglob("*") if path.is_file())
 
-    _saved_once(rig, 100_000)
-    before = size()
-    _edit(rig)
-    _ours(rig)
-    return size() - before, 100 * KB
-
-
-@ROWS.add("Peak memory of those two checkpoints", "the limit", 1, megabytes)
-def checkpoint_memory(rig):
     def peak():
         # Not `ru_maxrss`, which starts at the peak of the process that started it.
         script = _TIMED + "print(open('/proc/self/status').read())"
         command = [sys.executable, "-P", "-c", script, rig.root]
-        status = subprocess.check_output(command, env=rig.world.env, text=True)
-        _edit(rig)
-        return memory_in(status, "VmHWM")
+        return memory_in(subprocess.check_output(command, env=rig.world.env, text=True), "VmHWM")
 
     shared_project(rig.root, 100_000)
-    return max(peak(), peak()), 300 * MB
+    _new_repository(rig)
+    first, before = peak(), size()
+    _edit(rig)
+    second = peak()
+    return size() - before, max(first, second)
 
 
+@ROWS.add("What that one adds to the state folder", "the limit", 1, lambda n: f"{n / KB:,.1f} KB")
+def checkpoint_growth(rig):
+    return _growth_and_memory(rig)[0], 100 * KB
+
+
+@ROWS.add("Peak memory of those two checkpoints", "the limit", 1, megabytes)
+def checkpoint_memory(rig):
+    return _growth_and_memory(rig)[1], 300 * MB
+
+
+@for_two_rows
 def _with_extras(rig):
-    """10,000 files whose objects are all loose, beside 4,000 ignored files that are saved."""
+    """Both sides' first and later times, for 10,000 files whose objects are all loose, beside
+    4,000 ignored files that are saved."""
     project(rig.root / "notes", 4000)
     project(rig.root, 10_000)
     with open(rig.root / ".gitignore", "a") as file:
         file.write("notes/\n")
     _new_repository(rig)
-    seconds = _git(rig)
+    git = _git(rig)
     os.sync()
-    return seconds
+    return (_ours(rig), git), _after_edits(rig)
 
 
 @ROWS.add("A first checkpoint of 10,000 files, their history and 4,000 ignored files", _GIT, 3)
 def checkpoint_first_history(rig):
-    git = _with_extras(rig)
-    return _ours(rig), git
+    return _with_extras(rig)[0]
 
 
 @ROWS.add("A checkpoint of those after one edit", _GIT, 10)
 def checkpoint_again_history(rig):
-    _with_extras(rig)
-    _ours(rig)
-    return _after_edits(rig)
+    return _with_extras(rig)[1]
 
 
 def _slowest_meanwhile(rig, sample):

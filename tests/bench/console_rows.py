@@ -11,7 +11,7 @@ import psutil
 
 from proxy.gate import decisions
 from proxy.util.units import MB
-from tests.bench.measuring import Rows, interleaved, megabytes, percent
+from tests.bench.measuring import Rows, for_two_rows, interleaved, megabytes, percent
 from tests.bench.rig import Rig, memory, source, source_lines
 
 ROWS = Rows()
@@ -97,25 +97,31 @@ def presser(console, *steps):
     return press
 
 
-def compare_keys(rig, fewest, steps):
+@for_two_rows
+def _keys_in_a_crowd(rig):
+    """The page key's two times, and the next-change key's two, from one crowded console."""
     crowded = console_with(rig, 1000, history=100_000)
-    quiet = console_with(rig.enter_context(Rig()), fewest)
-    sides = (presser(console, *steps(console)) for console in (crowded, quiet))
-    return interleaved(*sides, rounds=10, each=6, warm_up=4)
 
+    def compare(fewest, steps):
+        with Rig() as other:
+            sides = (presser(c, *steps(c)) for c in (crowded, console_with(other, fewest)))
+            return interleaved(*sides, rounds=10, each=6, warm_up=4)
 
-@ROWS.add("Page key, with 1,000 pending and 100,000 in history", "one pending", 1.5)
-def page_key(rig):
     def down_and_up(console):
         lowest = max(map(int, re.findall(rb"c0l(\d+)x", console.settle(1))))
         return ("f", f"c0l{lowest + 10}x"), ("b", "c0l0x")
 
-    return compare_keys(rig, 1, down_and_up)
+    return compare(1, down_and_up), compare(2, lambda _: [("j", "c1l0x"), ("k", "c0l0x")])
+
+
+@ROWS.add("Page key, with 1,000 pending and 100,000 in history", "one pending", 1.5)
+def page_key(rig):
+    return _keys_in_a_crowd(rig)[0]
 
 
 @ROWS.add("Next-change key, with the same", "two pending, the fewest it moves in", 1.5)
 def next_key(rig):
-    return compare_keys(rig, 2, lambda _: [("j", "c1l0x"), ("k", "c0l0x")])
+    return _keys_in_a_crowd(rig)[1]
 
 
 @ROWS.add("CPU of an idle console and 5 idle proxies", "one core", 0.01, percent)

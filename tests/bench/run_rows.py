@@ -100,6 +100,7 @@ def _runs(rig, files, rounds):
         lambda: _worktree(rig),
         lambda: _one_line_run(rig, state),
         rounds=rounds,
+        warm_up=0,  # The run above has read every file.
     )
 
 
