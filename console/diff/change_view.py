@@ -223,9 +223,9 @@ def _label(change: Change) -> str:
     """Return the first word of the title. A set that waits and makes one path is called new."""
     if change.kind != Kind.SET or change.id:
         return describe.label(change)
-    steps = change.plan.main_steps
-    is_new = len(change.paths) == 1 and all(isinstance(s, Put) and not s.old for s in steps)
-    return describe.NEW if steps and is_new else list_rows.REVIEW
+    steps = change.plan.main_steps if len(change.paths) == 1 else ()
+    is_new = steps and all(isinstance(step, Put) and not step.old for step in steps)
+    return describe.NEW if is_new else list_rows.REVIEW
 
 
 def _subject(change: Change) -> str:

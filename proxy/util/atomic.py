@@ -1,12 +1,12 @@
 """Replace a small file in one step, so that no reader and no crash finds half of the file."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 _CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_CHUNK_SIZE = 64 * 1024
 
 
 def write_atomic(
@@ -51,7 +51,8 @@ def write_temporary(
             if isinstance(data, bytes):
                 file.write(data)
             else:
-                shutil.copyfileobj(data, file)
+                while chunk := data.read(_CHUNK_SIZE):
+                    file.write(chunk)
         if sync:
             sync([name])
     return name

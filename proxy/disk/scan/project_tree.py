@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 from proxy.change.database_files import MAIN_START, SUFFIXES, files_of, main_file
@@ -27,6 +28,7 @@ LARGEST_FILE = 50 * MB
 LARGEST_IGNORED = MB
 DEEPEST = 128
 GIT_SETTINGS = ("config", "hooks")
+_is_folder = methodcaller("is_dir", follow_symlinks=False)
 
 # This callback gets each file that a scan reads. It must not raise OSError.
 Keep = Callable[[str, Leaf, bytes], object]
@@ -143,7 +145,7 @@ class _Scan:
         elif os.path.basename(place.path) == ".git":
             listing = {name: listing[name] for name in GIT_SETTINGS if name in listing}
             entries["objects"] = known.get("objects") or Leaf.gap(SkipReason.GIT)
-        self._count(sum(not found.is_dir(follow_symlinks=False) for found in listing.values()))
+        self._count(len(listing) - sum(map(_is_folder, listing.values())))
         can_reuse_entries = self._same_filter and not place.ignored
         is_partial = not (place.whole or self._exclusions.changed)
         for name, found in listing.items():
