@@ -217,9 +217,11 @@ class Rules:
         """Return the number of the first rule with this action that covers the access, or None."""
         known: dict[tuple[str, ...] | None, list[str]] = {}  # Most rules have the same roots.
         ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
-        ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
+        ignore_case = None  # Finding out may read the disk, so it waits until a rule needs it.
         for number, rule in self._rules:
             if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
+                if ignore_case is None:
+                    ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
                 from_root, absolute = _matchers(rule, ignore_case)
                 if rule.roots not in known:
                     known[rule.roots] = self._names_from_roots(path, rule)
