@@ -1,5 +1,6 @@
 """Define the commands that open the full-screen console: `console` and `demo`."""
 
+import gc
 import os
 import sys
 import threading
@@ -9,6 +10,9 @@ import click
 from console.cli.common import imports_without_gc, open_gate
 from proxy.system.signals import on_ending_signals
 from proxy.util.errors import Refusal
+
+# At Python's default of 700, every few changes to a large set cause a full collection.
+_ALLOCATIONS_PER_COLLECTION = 10_000
 
 
 def _require_terminal() -> None:
@@ -62,6 +66,7 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
 
     here = _working_folder()
     projects = [real_folder(folder) for folder in folders] or _git_project_at(here)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     app = ConsoleApp(open_gate(), projects, not no_watch, here)
     hangup.run(app)
     sys.exit(app.return_code)

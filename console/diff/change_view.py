@@ -8,7 +8,6 @@ from textual import work
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import Static
 
@@ -21,6 +20,7 @@ from console.look.palette import Palette
 from console.look.theme import palette_of
 from console.text import describe
 from console.text.escape import visible
+from console.widgets.titled_frame import TitledFrame
 from proxy.change.kinds import Kind
 from proxy.change.plans import Put
 from proxy.change.records import Change
@@ -30,7 +30,7 @@ from proxy.util.units import count
 Notice = tuple[str, str]  # A notice is escaped text, and the name of a palette colour.
 
 
-class ChangeView(Vertical, can_focus=True, can_focus_children=False):
+class ChangeView(TitledFrame, can_focus=True, can_focus_children=False):
     DEFAULT_CSS = """
     ChangeView {
         border: round $border-blurred; background: $background;
@@ -129,7 +129,7 @@ class ChangeView(Vertical, can_focus=True, can_focus_children=False):
         self._shown_subtitle = self.subtitle()
         tally = Text(self.diff.tally if self.change else "", f"bold {palette.accent}")
         subtitle = Text(" · ").join(filter(None, [tally, Text(self._shown_subtitle)]))
-        self.border_title, self.border_subtitle = title, subtitle
+        self.set_titles(title, subtitle)
 
     def notices(self) -> list[Notice]:
         return [*self._whitespace_notices(), *self._notices]

@@ -340,7 +340,7 @@ def _same_row(old: Layout, new: Layout, y: int) -> int:
 
 
 def _same_hunk(old: Layout, new: Layout, hunk: int) -> int:
-    if hunk <= old.hunks and (file := old.hunk(hunk)[0]) in new.code_widths:
+    if hunk <= old.hunks and new.has(file := old.hunk(hunk)[0]):
         return hunk - old.hunks_before(file) + new.hunks_before(file)
     return max(min(hunk, new.hunks), 1)
 

@@ -17,6 +17,7 @@ from proxy.change.comments import PlacedComment
 from proxy.change.text.diff import Hunk
 
 _MIN_WIDTH = 8
+_MOST_WRAPPED_LINES = 1024
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,19 @@ class Layout:
         self.digits = max(len(str(longest)), 2)
         self.comment_indent = 2 * self.digits + 3
         self.comment_width = max(options.width - self.comment_indent - 3, _MIN_WIDTH)
-        self.code_widths = {file: self._code_width(file) for file in self.files}
-        self.wrapped = lru_cache(1024)(self._wrap)
+        self._code_widths: dict[FileDiff, int] = {}
+        # An `lru_cache` on a method would keep a replaced layout until a garbage collection.
+        self._wrapped: dict[object, tuple[DisplayLine, Sequence[int]]] = {}
         self._shape = options.width, options.split, options.lens.exact, self.digits
         known = earlier._section_cache if earlier and earlier._shape == self._shape else {}
         self._section_keys = list(self._list_section_keys())
-        self._section_cache: dict[object, Section] = {
-            section_key: known.get(section_key) or self._section(section_key)
-            for section_key in self._section_keys
-        }
         self._sections = sections = [
-            self._section_cache[section_key] for section_key in self._section_keys
+            known.get(section_key) or self._section(section_key)
+            for section_key in self._section_keys
         ]
+        self._section_cache: dict[object, Section] = dict(
+            zip(self._section_keys, sections, strict=True)
+        )
         self._starts = list(accumulate((section.length for section in sections), initial=0))
         self._tops = list(accumulate((section.height for section in sections), initial=0))
         self.rows, self.height = self._starts[-1], self._tops[-1]
@@ -128,6 +130,9 @@ class Layout:
         file = self.files[bisect_right(self._counts, number - 1) - 1]
         return file, file.hunks[number - 1 - self._hunks_before[file]]
 
+    def has(self, file: FileDiff) -> bool:
+        return file in self._hunks_before
+
     def hunks_before(self, file: FileDiff) -> int:
         return self._hunks_before[file]
 
@@ -146,10 +151,12 @@ class Layout:
         numbers = 2 if all(file.lines) and not self.options.split else 1
         return 1 + numbers * (self.digits + 1)
 
-    def _code_width(self, file: FileDiff) -> int:
+    def code_width(self, file: FileDiff) -> int:
         """Return the width that is left for code after the gutter and the +/- sign."""
-        width = (self.options.width - 1) // 2 if self.is_split(file) else self.options.width
-        return max(width - self.gutter_width(file) - 2, _MIN_WIDTH)
+        if file not in self._code_widths:
+            width = (self.options.width - 1) // 2 if self.is_split(file) else self.options.width
+            self._code_widths[file] = max(width - self.gutter_width(file) - 2, _MIN_WIDTH)
+        return self._code_widths[file]
 
     def note(self, note: Note) -> tuple[DisplayLine, Sequence[int]]:
         shown = DisplayLine(note.text)
@@ -163,13 +170,23 @@ class Layout:
     def comment(self, placed: PlacedComment) -> list[str]:
         return _comment_lines(placed, self.comment_width)
 
+    def wrapped(
+        self, file: FileDiff, side: SideIndex, number: int, changed: bool
+    ) -> tuple[DisplayLine, Sequence[int]]:
+        """Return a line as it is displayed, and the offsets at which it breaks."""
+        if not (found := self._wrapped.get(key := (file, side, number, changed))):
+            if len(self._wrapped) >= _MOST_WRAPPED_LINES:
+                self._wrapped.clear()
+            found = self._wrapped[key] = self._wrap(*key)
+        return found
+
     def _wrap(
         self, file: FileDiff, side: SideIndex, number: int, changed: bool
     ) -> tuple[DisplayLine, Sequence[int]]:
         shown = None if self.options.lens.exact else file.abridged(side, number, changed)
         tag = file.tag(side, number) if changed else ""
         shown = shown or DisplayLine(body_of(file.lines[side][number]), tag)
-        return shown, shown.breaks(self.code_widths[file])
+        return shown, shown.breaks(self.code_width(file))
 
     def _displayed_parts(self) -> Iterator[Part]:
         for part in self.parts:
@@ -223,7 +240,7 @@ class Layout:
     def _line_height(self, row: DiffLine, side: SideIndex, number: int) -> int:
         line = row.file.lines[side][number]
         # Skip wrapping for lines that clearly fit, because there may be a million lines.
-        room = self.code_widths[row.file] - (len(" CRLF") if row.file.tags_endings else 0)
+        room = self.code_width(row.file) - (len(" CRLF") if row.file.tags_endings else 0)
         if len(line) <= LONG and line.endswith(b"\n") and max_line_width(line) <= room:
             return 1
         return len(self.wrapped(row.file, side, number, row.changed)[1])

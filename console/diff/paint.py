@@ -200,7 +200,7 @@ class Painter:
             Segment(f"{sign} ", style(foreground, background, row.changed and not line_in_row)),
         ]
         if 0 < line_in_row < len(breaks):
-            hang = shown.hang(self.layout.code_widths[row.file])
+            hang = shown.hang(self.layout.code_width(row.file))
             segments.append(Segment(" " * hang, style(foreground, background)))
         if line_in_row < len(breaks):
             if (colours := row.file.syntax[side].spans(number)) is None:
