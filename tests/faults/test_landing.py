@@ -1,6 +1,7 @@
 """`kill -9` at every step of a landing or of its undo: files, index and branch move together."""
 
 import itertools
+import os
 import shutil
 import signal
 import sys
@@ -18,14 +19,21 @@ STATE = (
 LAND, APPROVE, UNDO = (("land", "--task", 1), ("approve", "--task", 1), ("undo", "--task", 1))
 
 
+def changes_nothing(step):
+    """A kill before such a step leaves the same state as a kill before the next one."""
+    call, _, path = step.partition(" ")
+    # What is written under runs/ is scratch, and is removed by names within its folder.
+    is_scratch = "/runs" in path or (call.startswith("os.r") and "/" not in path)
+    opens_a_pipe = step == "open w"
+    return is_scratch or opens_a_pipe or (call == "os.mkdir" and os.path.isdir(path))
+
+
 def kill_at(number):
     """Starting a git that writes, and removing the index's lock, are steps too."""
     counter = itertools.count()
 
     def step(_, what):
-        # What is written under runs/ is scratch, and is removed by names within its folder.
-        is_scratch = "/runs" in what or (what.startswith("os.r") and "/" not in what)
-        if not is_scratch and next(counter) == number:
+        if not changes_nothing(what) and next(counter) == number:
             tripwire.kill(what)
 
     def audit(event, arguments):
@@ -46,6 +54,7 @@ def kill_at(number):
 )
 def test_a_kill_at_every_step(world, earlier, command, figure):
     project = Project(world, "--no-sandbox")
+    world.env["GIT_TEMPLATE_DIR"] = ""  # Each round copies the repository, so it gets no samples.
     project.commit({"a": "a\n", "gone": "g\n", "own": "o\n"})
     project.sh("echo staged >> own; git add own")
     project.run("echo 1 >> a; git commit -qm one a; rm gone")

@@ -26,7 +26,7 @@ WORK = f"""test "$(git log -1 --format=%s)" = third; git show HEAD:./a | grep -q
     echo two > new; git add -A; git commit -qm two; {CLEAN}; git fsck --no-dangling"""
 WORK_ADDRESS = """printf '[user]\\nemail = work@example.invalid\\n' > ~/work
     git config --global includeIf.gitdir:$PWD/{}/.path work"""
-HAS_ADDRESS = 'test "$(git log -2 --format="%ae %ce" | uniq)" = "{0} {0}"'
+HAS_ADDRESS = 'test "$(git log -2 --first-parent --format="%ae %ce" | uniq)" = "{0} {0}"'
 LFS = """git lfs install --skip-repo; cd seed; git lfs track '*.bin'; seq 500 > app/big.bin
     git add .; git commit -q --amend -m third; cd .."""
 LFS_WORK = """seq 9 >> big.bin; git stash -q; test $(wc -l < big.bin) = 500; git stash pop -q
@@ -43,73 +43,59 @@ class Kind(NamedTuple):
     subfolder: str = ""
 
 
+WORKTREE = "git clone -q {1} $URL {0}; git -C {0} worktree add -q $PWD/root"
+LFS_PUSH = "git -C seed lfs push --all origin"
+# Kinds that do not exclude each other share a repository, and its name lists them.
 KINDS = {
-    "lfs": Kind(f"git -C seed lfs push --all origin; {CLONE}", LFS_WORK, LFS_CHECK, LFS),
-    "lfs-own-store": Kind(
-        f"""git -C seed lfs push --all origin; {CLONE}
-        mv root/.git/lfs store; git -C root config lfs.storage $PWD/store""",
+    "lfs+worktree+include": Kind(
+        f"{LFS_PUSH}; {WORKTREE.format('work/main', '')}; {WORK_ADDRESS.format('work')}",
         LFS_WORK,
-        LFS_CHECK,
+        f"{HAS_ADDRESS.format('work@example.invalid')}; {LFS_CHECK}",
         LFS,
     ),
-    "reftable": Kind(f"{CLONE} --ref-format=reftable"),
-    "reftable-worktree": Kind(
-        "git clone -q --ref-format=reftable $URL main; git -C main worktree add -q ../root"
+    "lfs-own-store+partial": Kind(
+        f"""{LFS_PUSH}; {CLONE} --filter=blob:none; {UPSTREAM}
+        mv root/.git/lfs store; git -C root config lfs.storage $PWD/store""",
+        f"git show HEAD~4:./a >/dev/null; git pull -q --rebase; {LFS_WORK}",
+        f"grep -q 'up 2' ../whole/far/f; {LFS_CHECK}",
+        LFS,
     ),
-    "monorepo": Kind(
-        f"{CLONE}; echo untracked > root/far/mine; echo mine >> root/.git/info/exclude",
-        "git switch -qc old HEAD~3; git switch -q main; git log -1 --format=%s -- ../far | grep .",
-        "test -f ../whole/far/f; test ! -e ../whole/far/mine",
-        subfolder="app",
-    ),
-    "include-worktree": Kind(
-        f"git clone -q $URL work/main; git -C work/main worktree add -q ../../root; "
-        f"{WORK_ADDRESS.format('work')}",
-        check=HAS_ADDRESS.format("work@example.invalid"),
-    ),
-    "include-elsewhere": Kind(
-        f"git clone -q $URL main; git -C main worktree add -q ../root; "
-        f"{WORK_ADDRESS.format('root')}; {WORK_ADDRESS.format('state')}",
-        check=HAS_ADDRESS.format("home@example.invalid"),
-    ),
-    "alternates": Kind(
+    "monorepo+alternates+sha256": Kind(
         """git clone -q $URL base; git clone -qs base middle; git clone -qs middle root
         echo ../../../base/.git/objects > middle/.git/objects/info/alternates
         echo ../../../middle/.git/objects > root/.git/objects/info/alternates
-        git -C root remote set-url origin $URL""",
-        "git maintenance run --task=loose-objects; git prune-packed",
+        git -C root remote set-url origin $URL
+        echo untracked > root/far/mine; echo mine >> root/.git/info/exclude""",
+        """git switch -qc old HEAD~3; git switch -q main; git log -1 --format=%s -- ../far | grep .
+        git maintenance run --task=loose-objects; git prune-packed""",
+        "test -f ../whole/far/f; test ! -e ../whole/far/mine",
+        subfolder="app",
     ),
-    "shallow": Kind(
-        f"{CLONE} --depth 1; {UPSTREAM}",
+    "shallow+worktree+include-elsewhere": Kind(
+        f"""{WORKTREE.format("main", "--depth 1")}; {UPSTREAM}
+        {WORK_ADDRESS.format("root")}; {WORK_ADDRESS.format("state")}""",
         "git fetch -q --deepen 1; git merge -q --no-edit origin/main",
-        "grep -q 'up 2' ../whole/far/f",
+        f"grep -q 'up 2' ../whole/far/f; {HAS_ADDRESS.format('home@example.invalid')}",
     ),
-    "partial": Kind(
-        f"{CLONE} --filter=blob:none; {UPSTREAM}",
+    "partial+sparse-index": Kind(
+        f"""{CLONE} --sparse --filter=blob:none
+        git -C root sparse-checkout set --sparse-index app; {UPSTREAM}""",
         "git show HEAD~4:./a >/dev/null; git pull -q --rebase",
-        "grep -q 'up 2' ../whole/far/f",
+        # No review showed what the remote changed outside the checkout, so that does not land.
+        "test ! -e far; test $(wc -l < ../whole/far/f) = 3",
     ),
-    "sparse": Kind(
-        f"{CLONE} --sparse; git -C root sparse-checkout set --sparse-index app",
-        check="test ! -e far; test -f ../whole/far/f",
-    ),
-    "sparse-widened": Kind(
+    "partial+sparse-widened": Kind(
         f"{CLONE} --sparse --filter=blob:none; git -C root sparse-checkout set app",
         "git -C .. sparse-checkout add far; echo more >> ../far/f; git commit -qam far",
         "test $(wc -l < ../whole/far/f) = 4",
     ),
-    "sparse-partial": Kind(
-        f"{CLONE} --sparse --filter=blob:none; git -C root sparse-checkout set app; {UPSTREAM}",
-        "git pull -q --rebase",
-        "test ! -e far; test -f ../whole/far/f",
-    ),
-    "sha256": Kind(),
 }
+# The new git keeps the refs of these in a reftable, which the system's git cannot.
+REFTABLE = "lfs+worktree+include", "partial+sparse-index"
 # Without a sandbox, the private repository is at another path, and borrows by other paths.
-UNCONFINED = "lfs", "lfs-own-store", "monorepo", "include-elsewhere", "alternates"
+UNCONFINED = [*KINDS][:4]
 CASES = [
-    *((kind, "new", "sandbox") for kind in KINDS),
-    *((kind, "system", "sandbox") for kind in KINDS if "reftable" not in kind),
+    *((kind, version, "sandbox") for kind in KINDS for version in ("new", "system")),
     *((kind, "system", "no-sandbox") for kind in UNCONFINED),
 ]
 
@@ -129,8 +115,12 @@ def test_the_work_lands_and_can_be_pushed_and_cloned(request, world, name, versi
     for variable in IDENTITY:
         del world.env[variable]
     world.env["URL"] = f"file://{base}/origin"
-    world.env["GIT_DEFAULT_HASH"] = "sha256" if name == "sha256" else "sha1"
+    world.env["GIT_DEFAULT_HASH"] = "sha256" if "sha256" in name else "sha1"
+    refs = "reftable" if version == "new" and name in REFTABLE else "files"
+    world.env["GIT_DEFAULT_REF_FORMAT"] = refs
     project.sh(f"({SEED}); {kind.before}; {PUBLISH}; {kind.make}", base)
+    del world.env["GIT_DEFAULT_REF_FORMAT"], world.env["GIT_DEFAULT_HASH"]
+    assert version != "new" or project.sh("git rev-parse --show-ref-format") == f"{refs}\n"
 
     done = project.run(f"{WORK}; {kind.more_work}", cwd=world.root / "app")
     assert "error" not in done.stderr and "warning" not in done.stderr
@@ -142,11 +132,11 @@ def test_the_work_lands_and_can_be_pushed_and_cloned(request, world, name, versi
     assert "two\none\n" in project.sh("git log --format=%s --first-parent")
 
 
-@pytest.mark.parametrize("name", ["reftable-worktree", "monorepo"])
-def test_staging_a_file_is_not_taken_for_a_commit(new_git, project, name):
-    world, kind = project.world, KINDS[name]
-    world.env["URL"] = f"file://{world.base}/origin"
-    project.sh(f"({SEED}); {PUBLISH}; {kind.make}", world.base)
-    root = world.root / kind.subfolder
+def test_staging_a_file_is_not_taken_for_a_commit(new_git, project):
+    """The root is a subfolder of a linked worktree, whose refs are in a reftable."""
+    world = project.world
+    world.env |= {"URL": f"file://{world.base}/origin", "GIT_DEFAULT_REF_FORMAT": "reftable"}
+    project.sh(f"({SEED}); {PUBLISH}; {WORKTREE.format('main', '')}", world.base)
+    root = world.root / "app"
     done = project.run("echo new > new; git add new; git status -s", "--root", root, cwd=root)
     assert done.stdout == "A  new\n" and "commits" not in done.stderr

@@ -24,7 +24,9 @@ FORGET = f"{DEINIT}; rm -rf .git/modules"
 COMMIT = "echo mine >> {0}/a; git -C {0} commit -qam mine"
 BUMP = "git commit -qam bump"
 PIN = 'test "$(git -C {} log --format=%s | xargs)" = "{}"'
-WORKS = """test -z "$(git status --porcelain | tee /dev/stderr)"
+# This works on a copy, so that the landing still counts as not pushed.
+WORKS = """cp -a . ../copy; cd ../copy
+    test -z "$(git status --porcelain | tee /dev/stderr)"
     git submodule update --init --recursive; test -z "$(git status --porcelain)"
     git submodule foreach -q --recursive \\
         'git fsck --no-dangling; git push -qf origin HEAD:refs/heads/$(git rev-parse @ | cut -c-7)'
@@ -40,14 +42,10 @@ class Case(NamedTuple):
 
 CASES = {
     "commit": Case(f"{COMMIT.format('lib')}; {BUMP}", PIN.format("lib", "mine v2 v1")),
-    "commit-without-bump": Case(COMMIT.format("lib"), PIN.format("lib", "mine v2 v1")),
-    "two-bumps": Case(
+    "two-bumps-on-a-branch": Case(
         f"for n in 1 2; do {COMMIT.format('lib')}; {BUMP}; done",
-        'test "$(git log --format=%s | xargs)" = "bump bump start"',
-    ),
-    "on-a-branch": Case(
-        f"{COMMIT.format('lib')}; {BUMP}",
-        'test "$(git -C lib log -1 --format=%s topic)" = mine',
+        """test "$(git log --format=%s | xargs)" = "bump bump start"
+        test "$(git -C lib log -1 --format=%s topic)" = mine""",
         "git -C lib switch -qc topic",
     ),
     "fetch": Case(
@@ -65,8 +63,9 @@ CASES = {
         "git submodule -q add $URL/lib deps/two; git commit -qm add",
         PIN.format("deps/two", "v3 v2 v1"),
     ),
-    "add-shallow-without-commit": Case(
-        "git submodule -q add --depth 1 $URL/lib two", PIN.format("two", "v3")
+    "commit-and-shallow-add-without-bump": Case(
+        f"{COMMIT.format('lib')}; git submodule -q add --depth 1 $URL/lib two",
+        f"{PIN.format('lib', 'mine v2 v1')}; {PIN.format('two', 'v3')}",
     ),
     "add-and-commit": Case(
         f"git submodule -q add $URL/lib two; {COMMIT.format('two')}; {BUMP}",
@@ -76,15 +75,12 @@ CASES = {
         f"cd lib; git submodule -q add $URL/lib in; git commit -qm in; cd ..; {BUMP}",
         PIN.format("lib/in", "v3 v2 v1"),
     ),
-    "add-in-place-of-files": Case(
-        "git rm -qr two; git submodule -q add $URL/lib two; git commit -qm add",
-        PIN.format("two", "v3 v2 v1"),
-        "mkdir two; cp lib/a lib/b two; touch two/old; git add two; git commit -qm copy",
-    ),
-    "add-own-clone": Case(
-        "git submodule -q add $URL/lib two; git commit -qm add",
-        PIN.format("two", "v3 v2 v1"),
-        "git clone -q $URL/lib two",
+    "add-in-place-of-files-and-of-a-clone": Case(
+        """git rm -qr two; for n in two own; do git submodule -q add $URL/lib $n; done
+        git commit -qm add""",
+        f"{PIN.format('two', 'v3 v2 v1')}; {PIN.format('own', 'v3 v2 v1')}",
+        """mkdir two; cp lib/a lib/b two; touch two/old; git add two; git commit -qm copy
+        git clone -q $URL/lib own""",
     ),
     "init": Case("git submodule -q update --init", PIN.format("lib", "v2 v1"), FORGET),
     "init-and-commit": Case(
@@ -119,9 +115,16 @@ def land_and_check(project, case):
 
 
 @pytest.mark.proof
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("commit", "add")])
 def test_the_work_lands_and_can_be_cloned_whole(library, name):
+    """The plain commit and the plain addition land in the tests below."""
+    state = "git log --format=%H; git status -s; git submodule status; ls -A"
+    is_undone = name in ("add-and-commit", "newer-and-commit", "move-and-commit", "deinit")
+    before = is_undone and library.sh(state)
     land_and_check(library, CASES[name])
+    if is_undone:
+        library.world.cli("undo", "--task", 1)
+        assert library.sh(state) == before
 
 
 @pytest.mark.proof
@@ -140,19 +143,6 @@ def test_a_rejected_file_stays_out_of_the_submodule_and_an_undo_takes_all_back(l
     assert "Push them" in library.world.cli("land", "--task", 1).stderr
     library.sh(f"git submodule update; {PIN.format('lib', 'mine v2 v1')}")
     assert library.sh("git -C lib diff --name-only v2 HEAD; git -C lib status -s") == "a\n?? own\n"
-    library.world.cli("undo", "--task", 1)
-    assert library.sh(state) == before
-
-
-@pytest.mark.proof
-@pytest.mark.parametrize(
-    "name", ["add-and-commit", "newer-and-commit", "move-and-commit", "deinit"]
-)
-def test_an_undo_puts_the_submodules_back(library, name):
-    state = "git log --format=%H; git status -s; git submodule status; ls -A"
-    before = library.sh(state)
-    library.run(CASES[name].work)
-    library.world.cli("land", "--task", 1)
     library.world.cli("undo", "--task", 1)
     assert library.sh(state) == before
 
