@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     "--revision",
     type=WholeNumber(1),
     metavar="R",
-    help="The revision in `show --task`, if the set went stale or was edited.",
+    help="Confirm a merged or edited diff, by the number that `show --task` prints.",
 )
 @click.option("--here", is_flag=True, help="Merge a task of another branch into this one.")
 def land(task: int, squash: bool, message: str | None, revision: int | None, here: bool) -> None:

@@ -31,7 +31,7 @@ _NO_HOOKS = (
     *("-c", "hook.post-index-change.enabled=false"),
 )
 _QUERY_SECONDS = 10
-OLDEST_GIT = (2, 30)
+OLDEST_GIT = (2, 31)  # The sandbox passes settings in GIT_CONFIG_COUNT, which is that recent.
 
 
 def git(

@@ -103,4 +103,4 @@ def test_an_old_git_is_named_before_anything_is_written(project):
     old.chmod(0o755)
     env = {"PATH": f"{old.parent}{os.pathsep}{project.world.env['PATH']}"}
     said = project.world.cli("land", "--task", 1, status=1, env=env).stderr
-    assert "needs git 2.30 or later, and this is git 2.25" in said and project.pending() == ["a"]
+    assert "needs git 2.31 or later, and this is git 2.25" in said and project.pending() == ["a"]
