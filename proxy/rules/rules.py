@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from proxy import system
@@ -67,6 +67,7 @@ class Rules:
         if denied := (*config.current().deny_read, *agent.settings.get("deny_read", ())):
             self._rules.append((_DENY_READ, _denial_of_reads(denied)))
         self._agent = agent
+        self._ignores_case: Callable[[str, str], bool] = _ignores_case
         # A config that is broken, or is a link into a root, may still forbid but not allow.
         self.trusted = not (config.problem or config.is_linked_into(agent.roots))
 
@@ -74,6 +75,8 @@ class Rules:
         """Return whether the change is allowed, is denied, or has to wait for the person."""
         if not self._rules and not self._agent.grants:
             return Verdict("ask")
+        # The disk is asked once about each folder of the change, and not for each file.
+        self._ignores_case = cache(_ignores_case)
         accesses, aliases = list(_accesses(change)), list(self._aliases(change))
         for action in ("deny", "ask"):
             guarded = [*accesses, *self._implied_accesses(_moves(change), accesses, action)]
@@ -216,12 +219,9 @@ class Rules:
     ) -> int | None:
         """Return the number of the first rule with this action that covers the access, or None."""
         known: dict[tuple[str, ...] | None, list[str]] = {}  # Most rules have the same roots.
-        ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
-        ignore_case = None  # Finding out may read the disk, so it waits until a rule needs it.
         for number, rule in self._rules:
             if rule.action == action and access in kinds_of(rule) and (rule.marked or not marked):
-                if ignore_case is None:
-                    ignore_case = system.IGNORES_CASE or ignores(path.rpartition("/")[0] or "/")
+                ignore_case = self._ignores_case(action, path.rpartition("/")[0] or "/")
                 from_root, absolute = _matchers(rule, ignore_case)
                 if rule.roots not in known:
                     known[rule.roots] = self._names_from_roots(path, rule)
@@ -250,6 +250,12 @@ class Rules:
         if rule.action == "allow":
             return [relative(path, root) for root in roots]
         return [name for root in roots for name in worktrees.names_from(root, path)]
+
+
+def _ignores_case(action: str, folder: str) -> bool:
+    """Return True if a rule ignores case in the folder. In doubt, only a restriction does."""
+    ignores = case_folding.ignores_case if action == "allow" else case_folding.may_ignore_case
+    return system.IGNORES_CASE or ignores(folder)
 
 
 @lru_cache(16)
