@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -67,16 +66,15 @@ SCRIPT = (
 )
 
 
-def capture(folder):
+def draw():
     with TemporaryDirectory() as base:
         world, service = World(base), ScriptedService(OpenAI())
         service.will(*SCRIPT)
         try:
             with patch.dict(os.environ, world.env, clear=True):
-                svg = asyncio.run(_picture(world, service))
+                return asyncio.run(_picture(world, service))
         finally:
             service.close()
-    Path(folder, "chat.svg").write_text(svg, encoding="utf-8")
 
 
 async def _picture(world, service):
@@ -92,4 +90,4 @@ async def _picture(world, service):
         await person.sees("#1 waits for you")
         world.approve(1)
         await person.reviews(2)
-        return app.export_screenshot()
+        return app.export_screenshot(simplify=True)

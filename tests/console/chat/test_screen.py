@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import asynccontextmanager
+from tempfile import gettempdir
 
 import pytest
 from textual import events
@@ -316,7 +317,6 @@ async def test_a_chat_that_cannot_start_leaves_with_the_cause(service, opened):
         assert (await person.until(lambda: person.app.return_value)).endswith("lists one, two.")
 
 
-def test_the_screenshot_shows_a_held_change(tmp_path, proxies):
-    screenshot.capture(tmp_path)
-    svg = (tmp_path / "chat.svg").read_text().replace("&#160;", " ")
-    assert "#2 waits for you" in svg and "quantize" in svg and str(tmp_path) not in svg
+def test_the_screenshot_shows_a_held_change(proxies):
+    svg = screenshot.draw().replace("&#160;", " ")
+    assert "#2 waits for you" in svg and "quantize" in svg and gettempdir() not in svg
