@@ -22,7 +22,7 @@ from proxy.landing.work import FileEdit, Leaf, Operation, PathMove, Work, path_o
 _GIT_FOLDER = re.compile(r"(?i)(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])")
 
 
-class Contents:
+class ApprovedContents:
     """A task's applied and pending work in git's terms, to be laid on the commit `base`."""
 
     def __init__(

@@ -8,7 +8,7 @@ from proxy.disk.git import entries
 from proxy.disk.git.config import GitConfig
 from proxy.disk.git.entries import SUBMODULE, mode_in
 from proxy.landing import messages, work
-from proxy.landing.contents import Contents
+from proxy.landing.contents import ApprovedContents
 from proxy.landing.hooks import commit_hooks
 from proxy.landing.merging import listed
 from proxy.landing.series import NewCommit, Series, differing, share_out, versions_by_name
@@ -53,7 +53,7 @@ class Draft:
         self._changes = [*applied, *pending]
         whole = inner or work.Work(work.operations(applied, top), work.operations(pending, top))
         begun_at = source.history.followed if source.history else ""
-        self.contents = Contents(
+        self.contents = ApprovedContents(
             source.repository, self._settings, base, whole, source.scratch, begun_at
         )
         self._start = self.contents.base

@@ -18,7 +18,7 @@ from proxy.disk.git.command import fields, git, lines
 from proxy.disk.git.entries import LINK, SUBMODULE, id_in, mode_in
 from proxy.disk.git.repository import Head, Repository
 from proxy.landing import submodule_repositories as repositories
-from proxy.landing.contents import Contents
+from proxy.landing.contents import ApprovedContents
 from proxy.landing.merging import Inseparable
 from proxy.landing.source import Source
 from proxy.landing.task_commits import TaskHistory
@@ -48,7 +48,9 @@ Planner = Callable[[Source, str, Work], CommitPlan]
 class Submodules:
     """What the work does to the submodules of one repository."""
 
-    def __init__(self, source: Source, contents: Contents, work: Work, plan: Planner) -> None:
+    def __init__(
+        self, source: Source, contents: ApprovedContents, work: Work, plan: Planner
+    ) -> None:
         self._source, self._work, self._plan = source, work, plan
         self.entries: dict[str, str] = {}  # This has the new entry of each submodule that changes.
         self._planned: dict[str, _Submodule] = {}
@@ -94,7 +96,7 @@ class Submodules:
                 yield f"The submodule {name} has new commits. Push them before this branch."
             yield from (f"In {name}: {note}" for note in each.draft.submodules.notes())
 
-    def _plan_all(self, contents: Contents) -> None:
+    def _plan_all(self, contents: ApprovedContents) -> None:
         now = contents.laid_on(contents.base).entries
         pins = {name: entry for name, entry in now.items() if mode_in(entry) == SUBMODULE}
         listed_in = partial(repositories.listed_in, self._source.repository, contents.blobs)
@@ -200,7 +202,7 @@ class _Submodule:
             repositories.install(self.repository, self._parent, self.key, self.tip)
 
 
-def _files_under(folder: str, contents: Contents) -> list[FileEdit]:
+def _files_under(folder: str, contents: ApprovedContents) -> list[FileEdit]:
     """Return the edits that would create the files that the base commit has in a folder."""
     found = {
         name.removeprefix(f"{folder}/"): entry

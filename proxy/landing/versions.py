@@ -6,7 +6,7 @@ from proxy.change.secrets.text import find_credentials
 from proxy.change.text.encoding import has_utf16_mark
 from proxy.disk.git.entries import SUBMODULE, id_in, mode_in
 from proxy.landing.blobs import read_objects
-from proxy.landing.contents import Contents
+from proxy.landing.contents import ApprovedContents
 from proxy.landing.task_commits import TaskHistory
 from proxy.util.units import MB
 
@@ -29,7 +29,7 @@ Versions = Mapping[str, Sequence[tuple[str, str]]]
 
 def safe_to_show(
     history: TaskHistory,
-    contents: Contents,
+    contents: ApprovedContents,
     versions: Versions,
     final: Mapping[str, str],
     names: Collection[str],

@@ -27,7 +27,7 @@ class RequestFailed(Exception):
         return head.encode() + body
 
 
-class BadRequest(RequestFailed):
+class InvalidRequest(RequestFailed):
     """The request is not one that an HTTP proxy can pass on."""
 
     status = 400

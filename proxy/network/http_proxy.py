@@ -10,11 +10,11 @@ import h11
 
 assert sys.platform == "linux"
 
-from proxy.network.failures import BadRequest, RequestFailed, Unreachable
+from proxy.network.failures import InvalidRequest, RequestFailed, Unreachable
 from proxy.network.messages import MAX_HEAD_SIZE, HttpPeer, RequestFlow, ResponseFlow
 from proxy.network.relay import Flow, relay, reset_on_close, tunnel
 from proxy.network.requests import RequestTarget, onward_request, target_of
-from proxy.network.routes import Route, Router, has_event, request_tunnel
+from proxy.network.routes import HostRoute, Router, has_event, request_tunnel
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _DRAIN_SECONDS = 2
@@ -32,7 +32,7 @@ class _Conversation:
 
     def __init__(self, connection: socket.socket, router: Router) -> None:
         self._client, self._router = HttpPeer.of_client(connection), router
-        self._kept: tuple[Route, HttpPeer] | None = None
+        self._kept: tuple[HostRoute, HttpPeer] | None = None
 
     def serve(self) -> None:
         try:
@@ -64,9 +64,9 @@ class _Conversation:
             event = self._client.wait_for_event()
         except h11.RemoteProtocolError as error:
             if error.error_status_hint == _HEAD_TOO_LARGE:
-                raise BadRequest(f"The headers are over {MAX_HEAD_SIZE // 1024} KB.") from None
+                raise InvalidRequest(f"The headers are over {MAX_HEAD_SIZE // 1024} KB.") from None
             cause = str(error).partition(": ")[0]  # The rest quotes the request.
-            raise BadRequest(f"This is not a valid HTTP request: {cause}.") from None
+            raise InvalidRequest(f"This is not a valid HTTP request: {cause}.") from None
         return event if isinstance(event, h11.Request) else None
 
     def _serve_tunnel(self, target: RequestTarget) -> None:
@@ -102,7 +102,7 @@ class _Conversation:
         elif outward.pending or server.unread or not server.start_next_request():
             self.close()
 
-    def _server_for(self, route: Route) -> tuple[HttpPeer, bool]:
+    def _server_for(self, route: HostRoute) -> tuple[HttpPeer, bool]:
         """Return a connection for the route, and whether it has carried an earlier request."""
         if self._kept and self._kept[0] == route:
             server = self._kept[1]
@@ -114,7 +114,7 @@ class _Conversation:
         return server, False
 
     def _tunnel(
-        self, route: Route, server: socket.socket, for_client: bytes, for_server: bytes = b""
+        self, route: HostRoute, server: socket.socket, for_client: bytes, for_server: bytes = b""
     ) -> None:
         client, count = self._client.connection, self._router.counter(route)
         outward = Flow(client, server, for_server + self._client.unread, count)

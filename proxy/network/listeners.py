@@ -24,7 +24,7 @@ _NO_IPV6 = errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL
 
 
 @dataclass(frozen=True)
-class Service:
+class ConnectionHandler:
     """What to do with the connections of a listening socket."""
 
     serve: Callable[[socket.socket], None]
@@ -42,7 +42,7 @@ class Listeners:
         self._wake, self._woken = socket.socketpair()
         self._selector.register(self._woken, selectors.EVENT_READ)
 
-    def add(self, sockets: Iterable[socket.socket], service: Service) -> None:
+    def add(self, sockets: Iterable[socket.socket], service: ConnectionHandler) -> None:
         for listener in sockets:
             listener.setblocking(False)
             self._selector.register(listener, selectors.EVENT_READ, service)
@@ -69,7 +69,7 @@ class Listeners:
         self._selector.close()
         self._wake.close()
 
-    def _accept_one(self, listener: socket.socket, service: Service) -> None:
+    def _accept_one(self, listener: socket.socket, service: ConnectionHandler) -> None:
         try:
             connection, _ = listener.accept()
         except (BlockingIOError, ConnectionError):
@@ -86,7 +86,7 @@ class Listeners:
         with connection, suppress(OSError):
             connection.send(service.when_full, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
-    def _serve(self, connection: socket.socket, service: Service) -> None:
+    def _serve(self, connection: socket.socket, service: ConnectionHandler) -> None:
         try:
             with connection, suppress(OSError):
                 service.serve(prepare(connection))

@@ -10,7 +10,7 @@ import h11
 
 assert sys.platform == "linux"
 
-from proxy.network.failures import BadRequest, Unreachable
+from proxy.network.failures import InvalidRequest, Unreachable
 from proxy.network.relay import Flow
 from proxy.network.requests import onward_headers
 
@@ -79,7 +79,7 @@ class RequestFlow(Flow):
                 onward = event if isinstance(event, h11.Data) else h11.EndOfMessage()
                 pieces.append(self._server.encode(onward))
         except h11.RemoteProtocolError as error:
-            raise BadRequest(f"The request's body is not valid HTTP: {error}.") from None
+            raise InvalidRequest(f"The request's body is not valid HTTP: {error}.") from None
         # After the body, reading goes on only to notice if the client hangs up.
         if http.their_state is not h11.SEND_BODY and self._client.unread:
             self.reading = False

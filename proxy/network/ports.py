@@ -14,7 +14,7 @@ from proxy.network.destination import LOCALHOST, Destination
 from proxy.network.dialling import dial
 from proxy.network.failures import Unreachable
 from proxy.network.inside import InsideNetwork
-from proxy.network.listeners import Listeners, Service, listen_on_loopback
+from proxy.network.listeners import ConnectionHandler, Listeners, listen_on_loopback
 from proxy.network.private import PROXY_PORT
 from proxy.network.relay import Flow, reset_on_close, tunnel
 from proxy.network.traffic import TrafficLog
@@ -84,7 +84,9 @@ class PortBridges:
     def _open_one(self, port: int) -> None:
         self._opened[port] = listen_on_loopback(port, self._inside.new_socket)
         self._blocked.discard(port)
-        self._listeners.add(self._opened[port], Service(partial(self._serve_outward, port)))
+        self._listeners.add(
+            self._opened[port], ConnectionHandler(partial(self._serve_outward, port))
+        )
 
     def _publish_one(self, port: int) -> None:
         # If the person's own proxy is down, a command on its port would be sent its password.
@@ -100,7 +102,7 @@ class PortBridges:
                         listener.close()
                     continue
                 self._published[port], self._numbers[port] = sockets, given
-                self._listeners.add(sockets, Service(partial(self._serve_inward, port)))
+                self._listeners.add(sockets, ConnectionHandler(partial(self._serve_inward, port)))
                 return
 
     def _numbers_to_try(self, port: int) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import h11
 
 from proxy.network.destination import BadDestination, Destination
-from proxy.network.failures import BadRequest
+from proxy.network.failures import InvalidRequest
 from proxy.network.upstream import HTTP_PORT, UpstreamProxy
 
 Headers = list[tuple[bytes, bytes]]
@@ -31,27 +31,27 @@ def target_of(request: h11.Request) -> RequestTarget:
     """Return the target that the request line names. The Host header is never believed."""
     text, names = request.target.decode("ascii"), {name for name, _ in request.headers}
     if not request.http_version.startswith(b"1."):
-        raise BadRequest("This proxy speaks HTTP/1.0 and HTTP/1.1.")
+        raise InvalidRequest("This proxy speaks HTTP/1.0 and HTTP/1.1.")
     if names >= _FRAMING:
-        raise BadRequest("A request cannot have both Content-Length and Transfer-Encoding.")
+        raise InvalidRequest("A request cannot have both Content-Length and Transfer-Encoding.")
     if request.method.upper() == b"TRACE":  # The reply could show an upstream proxy's password.
-        raise BadRequest("This proxy does not pass on TRACE.")
+        raise InvalidRequest("This proxy does not pass on TRACE.")
     try:
         if request.method == b"CONNECT":
             return RequestTarget(Destination.parse(text), None)
         return _parse_url(text)
     except BadDestination as error:
-        raise BadRequest(str(error)) from None
+        raise InvalidRequest(str(error)) from None
 
 
 def _parse_url(text: str) -> RequestTarget:
     if not (match := _URL.fullmatch(text)):
-        raise BadRequest("This is a proxy. Send a whole http:// URL, or CONNECT HOST:PORT.")
+        raise InvalidRequest("This is a proxy. Send a whole http:// URL, or CONNECT HOST:PORT.")
     scheme, authority, path = match.groups()
     if scheme.lower() != "http":
-        raise BadRequest("This proxy fetches only http:// URLs. Use CONNECT for any other.")
+        raise InvalidRequest("This proxy fetches only http:// URLs. Use CONNECT for any other.")
     if "@" in authority:
-        raise BadRequest("A URL cannot hold a user's name here. Send an Authorization header.")
+        raise InvalidRequest("A URL cannot hold a user's name here. Send an Authorization header.")
     destination = Destination.parse(authority, HTTP_PORT)
     return RequestTarget(destination, path if path.startswith("/") else f"/{path}")
 

@@ -30,7 +30,7 @@ _UPSTREAM_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Route:
+class HostRoute:
     """The way to a destination that may be reached."""
 
     destination: Destination
@@ -48,7 +48,9 @@ class Router:
     variables: Mapping[str, str]
     stopped: threading.Event
 
-    def route(self, destination: Destination, client: socket.socket, *, is_tunnel: bool) -> Route:
+    def route(
+        self, destination: Destination, client: socket.socket, *, is_tunnel: bool
+    ) -> HostRoute:
         """Ask the judge, which may wait, and return the route or raise `Forbidden`.
 
         The name is not looked up before it is allowed, because a lookup can carry data out.
@@ -56,7 +58,7 @@ class Router:
         # A client that ignores NO_PROXY reaches the same localhost as one that obeys it.
         is_local = destination.is_localhost and destination.port != PROXY_PORT
         if is_local and (address := self.inside.listening().get(destination.port)):
-            return Route(destination, inside_address=address)
+            return HostRoute(destination, inside_address=address)
         asked_at = time.monotonic()
         if reason := self._why_refused(destination):
             self.network.log.add_refusal(destination)
@@ -64,9 +66,11 @@ class Router:
         has_waited = time.monotonic() - asked_at > NOTICEABLE_WAIT_SECONDS
         if self.stopped.is_set() or (has_waited and has_event(client, select.POLLRDHUP)):
             raise ConnectionAbortedError  # A request that its sender has given up is not sent late.
-        return Route(destination, upstream_for(destination, self.variables, is_tunnel=is_tunnel))
+        return HostRoute(
+            destination, upstream_for(destination, self.variables, is_tunnel=is_tunnel)
+        )
 
-    def connect(self, route: Route) -> socket.socket:
+    def connect(self, route: HostRoute) -> socket.socket:
         """Connect to the route's destination, or to its upstream proxy if it has one."""
         destination = route.destination
         if route.inside_address:
@@ -86,7 +90,7 @@ class Router:
         self.network.log.add_connection(destination)
         return server
 
-    def counter(self, route: Route) -> Callable[[int], None]:
+    def counter(self, route: HostRoute) -> Callable[[int], None]:
         """Return the function that counts the bytes which leave the sandbox on this route."""
         if route.inside_address:
             return lambda _count: None

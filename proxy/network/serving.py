@@ -12,7 +12,7 @@ assert sys.platform == "linux"
 
 from proxy.network.failures import TooManyConnections
 from proxy.network.inside import InsideNetwork
-from proxy.network.listeners import Listeners, Service, listen_on_loopback
+from proxy.network.listeners import ConnectionHandler, Listeners, listen_on_loopback
 from proxy.network.ports import PortBridges
 from proxy.network.private import PROXY_PORT, PrivateNetwork
 
@@ -35,7 +35,7 @@ def serving(network: PrivateNetwork, channel: socket.socket, process_id: int) ->
             serve_client(client, Router(network, inside, os.environ, listeners.stopped))
 
         proxy_sockets = listen_on_loopback(PROXY_PORT, inside.new_socket)
-        listeners.add(proxy_sockets, Service(serve_proxy, _FULL.response()))
+        listeners.add(proxy_sockets, ConnectionHandler(serve_proxy, _FULL.response()))
         bridges = PortBridges(inside, listeners, network.log, network.same_ports)
         with network.bridged_by(bridges):
             arguments = listeners, bridges, inside.scan_seconds

@@ -16,7 +16,7 @@ from proxy.util.units import count
 from proxy.workspace import idle
 from proxy.workspace.contents import Contents
 from proxy.workspace.copy.copier import Copier
-from proxy.workspace.copy.plan import Origin
+from proxy.workspace.copy.plan import CopySource
 from proxy.workspace.copy.virtual_environments import relocate
 from proxy.workspace.last_seen import own_files, project_for_trial
 from proxy.workspace.manifest import Manifest
@@ -211,7 +211,7 @@ class WorkspaceMaker:
         return shown
 
 
-def _take_from_task(task: Workspace, project: Tree, goal: TreeBuilder) -> dict[str, Origin]:
+def _take_from_task(task: Workspace, project: Tree, goal: TreeBuilder) -> dict[str, CopySource]:
     """Make `goal` have the paths outside the review that `task` has, and return their origins."""
     try:
         rules = load_rules(task.folder)
@@ -220,14 +220,14 @@ def _take_from_task(task: Workspace, project: Tree, goal: TreeBuilder) -> dict[s
     survey = Coverage(rules=rules, most_files=2 * MOST_FILES)
     theirs = scan_without_reading(task.path, survey).left_out()
     ours = Tree(goal.top_folder(), rules).left_out()
-    origins: dict[str, Origin] = {}
+    origins: dict[str, CopySource] = {}
     for path, skip_reason in (theirs | ours).items():
         real, entry = task.absolute(path), goal.at(path)
         if skip_reason not in _COPIED or real in task.ignored or (entry and not entry.skip_reason):
             continue
         if task.files.stat(real):
             goal.put_in_existing_folder(path, Leaf.gap(skip_reason))
-            origins[path] = Origin(task.path, path, task.manifest)
+            origins[path] = CopySource(task.path, path, task.manifest)
         elif task.manifest.row(path):  # The command has removed it.
             goal.put(path, None)
     return origins

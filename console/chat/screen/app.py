@@ -16,7 +16,7 @@ from console.chat.screen.composer import Composer
 from console.chat.screen.held import HeldChange
 from console.chat.screen.status import Status
 from console.chat.screen.suggestions import Suggestions
-from console.chat.screen.transcript import Transcript
+from console.chat.screen.transcript import ChatTranscript
 from console.look import keys as console_keys
 from console.look import theme
 from console.widgets.bars import KeyBar, TopBar
@@ -46,7 +46,7 @@ class ChatApp(TerminalApp[str]):
         super().__init__(conversation.changes.gate)
         self.conversation = conversation
         self.top, self.key_bar, self.status = TopBar(), KeyBar(), Status()
-        self.transcript = Transcript(conversation, self.status)
+        self.transcript = ChatTranscript(conversation, self.status)
         self.panel = HeldChange(self.gate)
         self.suggestions = Suggestions()
         self.composer = Composer(conversation.server, self.suggestions)

@@ -25,7 +25,7 @@ _LEAST_UNFOLDED = 2  # At least this many items stay unfolded.
 _FOLD = "[@click='app.page(-1)']⋯ Earlier messages: click here, or press pgup[/]"
 
 
-class Transcript(VerticalScroll, can_focus=False):
+class ChatTranscript(VerticalScroll, can_focus=False):
     def __init__(self, conversation: Conversation, status: Status) -> None:
         super().__init__()
         self._conversation, self._status = conversation, status

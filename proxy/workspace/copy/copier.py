@@ -17,7 +17,7 @@ from proxy.queue.state import Gate
 from proxy.system.cloning import write_new
 from proxy.util.paths import relative, within
 from proxy.workspace.contents import Contents
-from proxy.workspace.copy.plan import CopyPlanner, Origin
+from proxy.workspace.copy.plan import CopyPlanner, CopySource
 from proxy.workspace.copy.write import CopyWriter
 from proxy.workspace.git.create import create_private, mark_skip_worktree, reattach_private
 from proxy.workspace.git.labels import RepositoryLabel, identity_of
@@ -49,7 +49,7 @@ class Copier:
             self._contents.keep(digest, read(file))
 
     def copy_tree(
-        self, goal: Dir, earlier: Manifest, kept: Collection[str], origins: dict[str, Origin]
+        self, goal: Dir, earlier: Manifest, kept: Collection[str], origins: dict[str, CopySource]
     ) -> None:
         """Make the workspace hold `goal`, and set its `tree` and its manifest.
 
@@ -92,11 +92,11 @@ class Copier:
         self,
         earlier: Manifest,
         manifest: Manifest,
-        origins: dict[str, Origin],
+        origins: dict[str, CopySource],
         kept: Collection[str],
     ) -> CopyPlanner:
-        def origin_of(path: str) -> Origin:
-            return origins.get(path) or Origin(self._workspace.root, self._before_moves(path))
+        def origin_of(path: str) -> CopySource:
+            return origins.get(path) or CopySource(self._workspace.root, self._before_moves(path))
 
         top = self._workspace.path
         return CopyPlanner(

@@ -27,18 +27,18 @@ _ALWAYS_COPIED = (SkipReason.TOO_LARGE, SkipReason.CHANGING)
 _Found = os.DirEntry[str] | None
 
 
-class Origin(NamedTuple):
+class CopySource(NamedTuple):
     """The place from which a path that the scan left out is copied."""
 
     top: str
     path: str
     manifest: Manifest | None = None  # This is set if `top` is a task's workspace.
 
-    def child(self, name: str) -> "Origin":
-        return Origin(self.top, joined(self.path, name), self.manifest)
+    def child(self, name: str) -> "CopySource":
+        return CopySource(self.top, joined(self.path, name), self.manifest)
 
-    def parent(self) -> "Origin":
-        return Origin(self.top, self.path.rpartition("/")[0], self.manifest)
+    def parent(self) -> "CopySource":
+        return CopySource(self.top, self.path.rpartition("/")[0], self.manifest)
 
     def rows(self) -> Rows | None:
         return self.manifest.rows(self.path) if self.manifest else None
@@ -48,7 +48,7 @@ class Copies(NamedTuple):
     """Files and links to copy from one folder to another. Each name has its original's name."""
 
     folder: str
-    origin: Origin
+    origin: CopySource
     names: dict[str, str]
 
 
@@ -60,7 +60,7 @@ class CopyPlan:
     modes: list[tuple[str, int]] = field(default_factory=list)  # These folders get a new mode.
     leaves: list[tuple[str, dict[str, Leaf]]] = field(default_factory=list)
     copies: list[Copies] = field(default_factory=list)
-    repositories: dict[str, Origin] = field(default_factory=dict)  # Each is a `.git` to create.
+    repositories: dict[str, CopySource] = field(default_factory=dict)  # Each is a `.git` to create.
     too_large: list[str] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     files: int = 0
@@ -103,7 +103,7 @@ class CopyPlanner:
     coverage: Coverage
     earlier: Manifest  # This says what the workspace holds so far.
     manifest: Manifest  # This gets the rows of what stays.
-    origin_of: Callable[[str], Origin]
+    origin_of: Callable[[str], CopySource]
     largest_copy: int  # An ignored path over this size is not copied.
     kept: Collection[str] = ()  # These paths are left as they are.
     plan: CopyPlan = field(default_factory=CopyPlan)
@@ -189,7 +189,7 @@ class CopyPlanner:
     def _add_entries(
         self,
         path: str,
-        origin: Origin,
+        origin: CopySource,
         source: OpenFolder,
         entries: dict[str, tuple[str, os.stat_result]],
         there: OpenFolder | None,
@@ -237,7 +237,7 @@ class CopyPlanner:
     def _add_copied_folder(
         self,
         path: str,
-        origin: Origin,
+        origin: CopySource,
         mode: int,
         source_parent: OpenFolder,
         parent: OpenFolder | None,
