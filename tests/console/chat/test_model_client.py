@@ -102,9 +102,11 @@ def test_retry_after_is_seconds_or_a_date():
 @both
 async def test_other_client_errors_fail_at_once_with_the_cause(service, chat):
     variable = chat.conversation.asker.service.key_variable
+    no_key = "No key was sent. Name the variable that has it with --api-key-env."
+    advice = f"Check {variable}." if variable else no_key
     for failure, ending in [
-        (Fails(401, "Who are you?"), f"answered 401: Who are you? Check {variable}."),
-        (Fails(400, "API key not valid."), f"API key not valid. Check {variable}."),
+        (Fails(401, "Who are you?"), f"answered 401: Who are you? {advice}"),
+        (Fails(400, "API key not valid."), f"API key not valid. {advice}"),
         (Fails(403, "Not in your region"), "answered 403: Not in your region."),
         (Fails(404, "No such model"), "answered 404: No such model. Check --model."),
         (Fails(400, "Over the context length"), "Attach less, or start afresh with /clear."),

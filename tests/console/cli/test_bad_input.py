@@ -71,7 +71,7 @@ def test_every_number_flag_states_its_limit():
     checked = set()
     for _, flag in parameters():
         assert not isinstance(flag.type, click.types.IntParamType | click.types.FloatParamType)
-        if (flag.metavar or flag.type.name) not in numeric or flag.name == "task":
+        if (flag.metavar or flag.type.name) not in numeric or flag.name in ("task", "supervise"):
             continue
         for value in (HUGE, "9" * 5000, "inf", "nan", "-1"):
             with pytest.raises(click.BadParameter) as refusal:

@@ -17,6 +17,7 @@ MADE_UP = """
 import os
 
 from proxy.agents.client_config import ClientSpec
+from proxy.agents.headless import HeadlessMode
 from proxy.agents.home_files import AgentFolder, chosen_folder
 from proxy.agents.network import AgentNetwork
 from proxy.agents.spec import AgentSpec
@@ -38,6 +39,7 @@ AGENT = AgentSpec(
     name="made-up",
     package="made-up",
     network=AgentNetwork(hosts=("model.test",), base_urls=lambda settings: ()),
+    headless=HeadlessMode(start=("made-up",), resume=(), reopen=(), read=lambda event: ()),
     mcp_client_name="made-up-mcp",
     client=lambda: ClientSpec(title="Made Up", configs=(os.path.join(_home(), "own.json"),)),
     folders=lambda: [AgentFolder(_home(), logins=("token.json",), history=("chats/*.jsonl",))],

@@ -107,11 +107,12 @@ def test_no_sandbox_works_in_the_copy_and_says_what_that_means(project):
 
 
 def test_no_sandbox_runs_a_script_with_no_first_line_as_a_shell_would(project):
-    project.sh("echo 'echo ran $1' > plain; chmod +x plain")
+    project.sh("echo 'echo ran $1' > plain; chmod +x plain; echo text > notes")
     done = project.world.cli("run", "--no-sandbox", "--", "./plain", "it", cwd=project.root)
     assert done.stdout == "ran it\n"
-    done = project.world.cli("run", "--no-sandbox", "--", "x" * 300, cwd=project.root, status=126)
-    assert "Cannot run" in done.stderr and not project.kept()
+    for name, status in ("./notes", 126), ("x" * 300, 127):
+        done = project.world.cli("run", "--no-sandbox", "--", name, cwd=project.root, status=status)
+        assert "Cannot run" in done.stderr and not project.kept()
 
 
 def test_no_sandbox_ends_what_the_command_left_behind(project):

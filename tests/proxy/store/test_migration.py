@@ -72,7 +72,7 @@ def test_the_history_reads_the_same_and_the_work_goes_on(world, release, written
     then = json.loads(run_old(world, release, "-m", "console", "log", "--json").stdout)
     assert "queue.db.format-1" in world.cli("roots").stderr
     assert stored_format(world.state / "queue.db.format-1") == 1
-    now = world.json("log")
+    now = world.json("log", "--show-secrets")
     assert [{key: new[key] for key in old} for old, new in zip(then, now, strict=True)] == then
     assert [entry["task"] for entry in now[::-1]] == [1, 1, 1, 1, None, 1, 1, 1, 1, 2, 2]
 
