@@ -70,6 +70,7 @@ def titles(person):
     return [row.listed.title for row in person.app.main.queue.rows if row.listed]
 
 
+@pytest.mark.proof
 @pytest.mark.anyio
 async def test_a_task_is_started_watched_stopped_and_landed(world, project, person):
     configure(world, "one", "two")
