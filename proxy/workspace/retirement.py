@@ -34,7 +34,9 @@ def lasting_work(workspace: Workspace, tree: Tree, state: RunState) -> Iterator[
     for path, skip_reason in tree.left_out().items():
         real = workspace.absolute(path)
         if skip_reason == SkipReason.GIT:
-            if _has_git_work(workspace, real, max(state.started, state.followed)):
+            # Following the user's branches writes to the root's `.git`, and to no submodule's.
+            since = max(state.started, state.followed if path == ".git" else 0)
+            if _has_git_work(workspace, real, since):
                 yield real
         elif real in workspace.ignored:
             continue  # What the command wrote there is in a layer, beside the workspace.

@@ -9,6 +9,7 @@ import pytest
 
 from tests.faults import tripwire
 from tests.support.project import Project
+from tests.support.wire import until
 
 pytestmark = pytest.mark.usefixtures("git")
 
@@ -176,8 +177,13 @@ def test_the_persons_own_move_of_a_submodule_is_never_committed(library):
 
 @pytest.mark.proof
 @pytest.mark.parametrize("name", ["commit", "add-and-commit"])
-def test_it_lands_after_its_files_were_approved(library, name):
-    library.run(CASES[name].work)
+def test_it_lands_after_its_files_were_approved(request, library, name):
+    request.addfinalizer(library.close)
+    (shell := library.shell()).do(CASES[name].work)
+    # Writegate writes to the workspace's own `.git` after the agent's work in the submodule.
+    library.sh("git branch later")
+    until(lambda: "later" in shell.do("git branch -a"), "the person's new branch")
+    shell.end()
     library.world.cli("approve", "--task", 1)
     library.world.cli("land", "--task", 1)
     library.sh(f"{WORKS}; {CASES[name].check}")
