@@ -29,7 +29,7 @@ def secrets(root: str | None, forget: bool, as_json: bool) -> None:
     gate = open_gate()
     project = project_root.choose_root(gate, root)
     if forget:
-        was_answered = gate.secret_answers.forget(project)
+        was_answered = secret_question.forget(gate, project)
         done = "Forgot your answer" if was_answered else "There is no answer to forget"
         click.echo(visible(f"{done} about the secret files of {project}."), err=True)
     files = secret_question.secret_files(gate, project)

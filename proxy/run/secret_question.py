@@ -29,6 +29,11 @@ def remember(gate: Gate, root: str, opened: Iterable[str]) -> None:
     gate.secret_answers.put(root, tuple(absolute(root, path) for path in opened))
 
 
+def forget(gate: Gate, root: str) -> bool:
+    """Take the answer back, so that the next run asks again. Return whether there was one."""
+    return gate.secret_answers.forget(root)
+
+
 def _denied(gate: Gate, root: str) -> Callable[[str], bool]:
     """Return a function that says whether a rule hides a file, which no answer overrides."""
     by_rule = coverage(gate, root, ["run"], hide_asked=True).hidden

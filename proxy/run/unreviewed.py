@@ -77,7 +77,7 @@ class Unreviewed:
             if has_manifest and skip_reason != SkipReason.GIT and not has_moved:
                 is_changed = workspace.has_changed(real)
             else:
-                moment = max(since, git_since) if skip_reason == SkipReason.GIT else since
+                moment = max(since, git_since) if path == ".git" else since
                 place = workspace.files.actual_path(real)
                 is_changed = path not in earlier or _has_changed(place, skip_reason, moment)
             if is_changed:
