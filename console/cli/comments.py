@@ -97,7 +97,8 @@ def request_changes(task: int, reason: str) -> None:
     """Send a task back to its agent, with your comments.
 
     An agent that has ended is resumed in the background, in the same conversation and workspace.
-    A held call cannot be amended, so it is rejected.
+    If it left no change, --reason is its next prompt. A held call cannot be amended, so it is
+    rejected.
     """
     from console.text import describe
     from proxy.frontend import changes, reviews

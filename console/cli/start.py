@@ -1,6 +1,5 @@
 """Define `writegate start` and `writegate stop`, for agents that work in the background."""
 
-import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,14 +16,17 @@ from proxy.util.units import count
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-# No option has a space in its name, so such an argument is a prompt.
-_PROMPT_WITH_DASH = re.compile(r"-[^=\s]*\s")
-
 
 class _StartCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Take a sentence that starts with a dash for the prompt, even with no `--` before it."""
-        if "--" not in args and (prompts := [*filter(_PROMPT_WITH_DASH.match, args)]):
+        options = {name for parameter in self.params for name in parameter.opts}
+
+        def is_sentence(word: str) -> bool:
+            has_space = any(map(str.isspace, word))
+            return word.startswith("-") and has_space and word.partition("=")[0] not in options
+
+        if "--" not in args and (prompts := [*filter(is_sentence, args)]):
             args = [*(word for word in args if word not in prompts), "--", *prompts]
         return super().parse_args(ctx, args)
 

@@ -31,7 +31,7 @@ def outcome(delivery: "Delivery", task: int, comments: int) -> str:
     """Say what has become of the comments that were just sent back."""
     these = count(comments, "comment")
     if delivery.way == "resume":
-        return f"Resumed task {task} with {these}"
+        return f"Resumed task {task} with {these if comments else 'your message'}"
     if delivery.way == "nobody":
         return f"{these} {'was' if comments == 1 else 'were'} not sent"
     return f"{these} {'waits' if comments == 1 else 'wait'} for {_WAITS[delivery.way]}"

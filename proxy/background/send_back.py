@@ -10,6 +10,7 @@ from proxy.background import launch
 from proxy.change.tasks import Task
 from proxy.gate.change_requests import ChangeRequest, request_changes
 from proxy.queue import task_status
+from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.review import outbox
 from proxy.util.errors import Refusal
@@ -48,8 +49,17 @@ def expected(gate: Gate, number: int) -> Delivery:
 def send_back(
     gate: Gate, number: int, by: str, text: str = "", only: Collection[int] | None = None
 ) -> tuple[ChangeRequest, Delivery]:
-    """Request changes as `request_changes` does, and resume the agent if it has ended."""
+    """Request changes as `request_changes` does, and resume the agent if it has ended.
+
+    If a run has left nothing to comment on, as when its agent ended with a question or was not
+    logged in, `text` alone is the agent's next prompt.
+    """
     task = gate.tasks.get(number)
+    has_review = gate.changes.has_open(number) or gate.reviews.has_unread_messages(number)
+    if task.way == "run" and text.strip() and not has_review:
+        require_person(gate)
+        launch.resume(gate, number, text)
+        return ChangeRequest(comments=0, rejected=[], kept=0), Delivery("resume")
     # A hook disconnects as soon as it is answered, although its client gets the comments.
     before = None if task.way == "run" else expected(gate, number)
     request = request_changes(gate, number, by, text, only)

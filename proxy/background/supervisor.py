@@ -36,6 +36,7 @@ class Supervisor:
         os.dup(0)  # This keeps the run's lock when the standard input is replaced.
         self._run = run
         self._log = OutputLog(gate.runs.of_task(number))
+        self._given_comments: set[int] = set()  # These are the ids of those in the prompt.
 
     def carry_out(self) -> None:
         problem = ""
@@ -88,6 +89,8 @@ class Supervisor:
         gate.tasks.update(task.id, lambda now: replace(now, closing_words=words))
         for line in (summary.totals(result), *summary.notes(result)):
             self._say(line)
+        if (result.status or transcript.failure) and not transcript.has_called_tool:
+            self._put_comments_back()
         return result, transcript.failure
 
     def _first(self) -> choice.BackgroundAgent:
@@ -125,7 +128,19 @@ class Supervisor:
 
         with self._gate.db.transaction():
             self._gate.tasks.update(self._number, change)
-            outbox.mark_received(self._gate, self._number, self._run.prompt)
+            self._given_comments |= outbox.mark_received(self._gate, self._number, self._run.prompt)
+
+    def _put_comments_back(self) -> None:
+        """Keep the prompt's comments for another try, unless the agent has changed a file.
+
+        An agent that is not logged in takes its prompt, and only then fails.
+        """
+        gate, number, started = self._gate, self._number, self._run.started
+        has_worked = any(e.staged and e.created > started for e in gate.changes.of_task(number))
+        if self._given_comments and not has_worked:
+            outbox.put_back(gate, number, self._given_comments)
+            retry = f"`writegate request-changes --task {number}` tries again."
+            self._say(f"The agent ended before it acted on your comments. {retry}")
 
     def _show_prompt(self) -> None:
         prompt = self._run.prompt.strip()

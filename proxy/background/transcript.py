@@ -36,6 +36,7 @@ class Transcript:
         self._in_message = False
         self._plain = deque[str](maxlen=_MOST_PLAIN_CLOSING_LINES)
         self.failure = ""
+        self.has_called_tool = False
 
     @property
     def closing_words(self) -> str:
@@ -79,6 +80,7 @@ class Transcript:
             self._words, self.failure = text, ""
             self._write(text)
         elif kind == "call":
+            self.has_called_tool = True
             self._write("> " + "\n  ".join(_brief(text.replace(f" {self._root}/", " "))))
         elif kind == "result":
             self._write("\n".join(f"    {line}" for line in _brief(text)))

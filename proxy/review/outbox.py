@@ -4,7 +4,7 @@ The comments of one decision are posted together, in the same transaction as the
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -84,12 +84,23 @@ def waiting_text(gate: Gate, task: int, room: int) -> str:
     return _as_argument("\n\n".join(pages.values()))
 
 
-def mark_received(gate: Gate, task: int, prompt: str) -> None:
-    """Record that the agent has the comments that are in its prompt."""
+def mark_received(gate: Gate, task: int, prompt: str) -> set[int]:
+    """Record that the agent has the comments that are in its prompt, and return their ids."""
     with gate.db.transaction():
+        waiting = _waiting_ids(gate, task)
         unread = gate.reviews.unread_messages(task).items()
         if received := [number for number, page in unread if _as_argument(page) in prompt]:
             gate.reviews.mark_read(task, received)
+        return waiting - _waiting_ids(gate, task)
+
+
+def put_back(gate: Gate, task: int, ids: Collection[int]) -> None:
+    """Make these comments wait again, because the agent that was given them never acted on them."""
+    with gate.db.transaction():
+        for comment in gate.reviews.comments(task):
+            if comment.id in ids:
+                gate.reviews.put(replace(comment, waiting=True))
+        post_again(gate, task)
 
 
 def post_again(gate: Gate, task: int) -> None:
@@ -100,6 +111,10 @@ def post_again(gate: Gate, task: int) -> None:
         for page in _pages(PROMPT, waiting):
             gate.reviews.post(task, page)
         gate.reviews.mark_read(task, stale)
+
+
+def _waiting_ids(gate: Gate, task: int) -> set[int]:
+    return {comment.id for comment in gate.reviews.comments(task) if comment.waiting}
 
 
 def _oldest_that_fit(pages: Mapping[int, str], room: int) -> dict[int, str]:

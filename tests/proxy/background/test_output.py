@@ -40,11 +40,15 @@ def test_an_id_that_could_be_an_option_is_not_taken():
     assert read("codex", {"type": "thread.started", "thread_id": "--last"})[2] == [""]
 
 
-def test_plain_text_loses_its_colours_and_its_tokens():
+def test_plain_text_loses_its_colours_and_its_tokens(tmp_path):
     printed = ["\x1b[32mok\x1b[0m\r", "10%\r100%", f"got {github_token()}", "{not json"]
     transcript, lines, _ = read(None, *printed)
-    assert lines == ["ok", "100%", "got ********", "{not json"]
-    assert transcript.closing_words == "\n".join(lines)
+    log = output.OutputLog(str(tmp_path))
+    log.open()
+    for line in lines:
+        log.add(line)
+    assert output.read(str(tmp_path)) == "ok\n100%\ngot ********\n{not json\n"
+    assert transcript.closing_words == "ok\n100%\ngot ********\n{not json"
 
 
 @pytest.mark.parametrize("agent", AGENTS)

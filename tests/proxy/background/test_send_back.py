@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("bubblewrap")
 AGENT = """
 [agent.mine]
 start = ["sh", "-c", "{prompt}"]
-resume = ["sh", "-c", 'printf %s "$0" > heard.txt; rm -f b.txt', "{prompt}"]
+resume = ["sh", "-ec", '[ ! "$LOGGED_OUT" ]; printf %s "$0" > heard.txt; rm -f b.txt', "{prompt}"]
 """
 
 
@@ -28,6 +28,9 @@ def change_of(world, name):
 def test_an_agent_that_has_ended_is_resumed_and_a_reverted_files_comment_stays(world):
     ended(world, task := start(world, "echo one > a.txt; echo two > b.txt"))
     world.cli("comment", change_of(world, "b.txt"), "b.txt:1", "Drop this file.")
+    world.cli("request-changes", "--task", task, env={"LOGGED_OUT": "1"})
+    assert ended(world, task).status == "failed" and world.json("comments")[0]["sent"] is None
+    assert "request-changes --task 1` tries again" in tasks.output(world.gate, task)
     assert "Resumed task 1 with 1 comment" in world.cli("request-changes", "--task", task).stdout
     assert ended(world, task).status == "ready"
 
@@ -39,6 +42,15 @@ def test_an_agent_that_has_ended_is_resumed_and_a_reverted_files_comment_stays(w
     assert not tasks.status_of(world.gate, task).connected  # An approval resumes no agent.
     assert world.read("heard.txt").endswith(b"b.txt:1\n> two\nDrop this file.")
     assert all(comment.closed for comment in world.gate.reviews.comments(task))
+
+
+def test_an_agent_that_ended_with_a_question_is_resumed_with_the_answer(world):
+    assert ended(world, task := start(world, "echo Which rate?")).status == "done"
+    said = world.cli("request-changes", "--task", task, "--reason", "19%").stdout
+    assert said == "Resumed task 1 with your message\n"
+    assert ended(world, task).status == "ready"
+    world.cli("approve", "--task", task)
+    assert world.read("heard.txt") == b"19%"
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])

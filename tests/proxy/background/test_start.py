@@ -57,7 +57,7 @@ def test_a_task_goes_from_its_prompt_to_ready_checked_and_done(world, network):
     script = f"""printf %s "$2" > prompt; echo "$# $MY_AGENT_KEY $OTHER_KEY." > seen
     curl -s {network.web("api.test", 80).url}; test -t 0 || cat; echo noise >&2; echo All done."""
     world.write({"agent.sh": script})
-    prompt = "--dry-run is broken; $(touch a) 'b'\n\n\tSee `c` and {prompt} " + "é" * 50_000
+    prompt = "--dry=run is broken; $(touch a) 'b'\n\n\tSee `c` and {prompt} " + "é" * 50_000
     keys = {"MY_AGENT_KEY": "made-up", "OTHER_KEY": "made-up-too"}
 
     assert world.cli("start", "--agent", "mine", prompt, cwd=world.root, env=keys).stdout == "1\n"
@@ -66,12 +66,12 @@ def test_a_task_goes_from_its_prompt_to_ready_checked_and_done(world, network):
     assert os.listdir(world.root) == ["agent.sh"]
     (listed,) = world.json("tasks")
     assert (listed["status"], listed["exit_status"], listed["agent"]) == ("ready", 0, "mine")
-    assert listed["title"].startswith("--dry-run is broken; $(touch a) 'b' See `c`")
+    assert listed["title"].startswith("--dry=run is broken; $(touch a) 'b' See `c`")
     assert len(listed["title"]) == 200
     assert [check.passed for check in world.gate.checks.all().values()] == [True]
     assert "noise" in printed(world, 1, "writegate: The check passed.")
     (line,) = until(lambda: told.read_text().splitlines())
-    assert line.startswith("Task 1 is ready: --dry-run is broken")
+    assert line.startswith("Task 1 is ready: --dry=run is broken")
     assert "has no `resume`" in tasks.why_not_resumable(world.gate, 1)
 
     world.cli("approve", "--task", 1)
