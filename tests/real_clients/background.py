@@ -16,11 +16,12 @@ import threading
 
 from proxy.agents.registry import AGENTS
 from proxy.frontend import tasks
+from proxy.queue.task_status import has_live_run
 from tests.real_clients import cache
 from tests.real_clients.driving import DEADLINE
 from tests.real_clients.model import Model
 from tests.real_clients.network import PORT
-from tests.real_clients.programs import PROGRAMS, PROMPT
+from tests.real_clients.programs import PROGRAMS, PROMPT, URL
 from tests.support.running_command import Running
 from tests.support.wire import until
 from tests.support.world import write_tree
@@ -73,7 +74,7 @@ class Conversation:
     def finish(self):
         """End the model's turn, and return the task's status once its run is over."""
         self._answer(None)
-        until(lambda: not self.status().connected, "its end", DEADLINE)
+        until(lambda: not self._is_running(), "its end", DEADLINE)
         return self.status()
 
     def status(self):
@@ -88,9 +89,13 @@ class Conversation:
         self.calls.put(call)
 
     def _is_asked(self):
-        is_asked, now = len(self.requests) > self._answered, self.status()
-        assert is_asked or now.connected, f"the agent has ended: {now.failure} {self.output()}"
+        is_asked = len(self.requests) > self._answered
+        assert is_asked or self._is_running(), f"it ended: {self.status().failure} {self.output()}"
         return is_asked
+
+    def _is_running(self):
+        """This is polled, so it reads much less than `status` does."""
+        return has_live_run(self.world.gate, self.world.gate.tasks.get(self.task))
 
 
 class _SharedModel(Model):
@@ -116,9 +121,16 @@ class InstalledAgent:
         world.env |= {k: v for k, v in self.program.env.items() if k not in _LEFT_OUT}
         world.env |= _VARIABLES.get(name, {}) | {"PATH": ":".join([str(folder), *system])}
         write_tree(world.outside, _SETTINGS.get(name, {}))
-        self.name, self.model = name, _SharedModel(self.program.api, network.listen(port=PORT))
+        self.name, self.model = name, _SharedModel(self.program.api, network.listen("", PORT))
         threading.Thread(target=self.model.serve_forever, args=[0.05], daemon=True).start()
         network.callback(self._close)
+
+    def move_model_to(self, address):
+        """Change the base URL in the person's variables and settings."""
+        url = f"http://{address}:{PORT}"
+        self.world.env |= {name: value.replace(URL, url) for name, value in self.world.env.items()}
+        for name, text in _SETTINGS.get(self.name, {}).items():
+            (self.world.outside / name).write_text(text.replace(URL, url))
 
     def start(self, prompt):
         talk = self._conversation(prompt)
@@ -134,7 +146,7 @@ class InstalledAgent:
         running = Running(self.world, "run", "--root", self.world.root, "--", *command, env=trusted)
         running.send(b"")
         talk.task = until(lambda: self.world.gate.tasks.all()[known:])[0].id
-        until(lambda: talk.status().connected)
+        until(lambda: talk.status().task.last_run)
         return talk, running
 
     def _conversation(self, prompt):

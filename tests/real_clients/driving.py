@@ -24,25 +24,21 @@ from pathlib import Path
 
 from tests.real_clients import cache, network
 from tests.real_clients.model import Model
-from tests.real_clients.programs import EVERY_PROGRAM, URL
+from tests.real_clients.programs import EVERY_PROGRAM
 from tests.support.world import WRITEGATE
 
 DEADLINE = 150  # some take 20 s of CPU to start
 
 
 class RealClient:
-    def __init__(
-        self, world, name, prefix=(), flags=None, env=None, cwd=None, terminal=False, url=URL
-    ):
+    def __init__(self, world, name, prefix=(), flags=None, env=None, cwd=None, terminal=False):
         """`prefix` goes before its command, and `flags`, by default the lenient ones, after it.
-        In `env`, None takes a variable out. On a `terminal` it runs as for a person. It is
-        told that its model is at `url`."""
+        In `env`, None takes a variable out. On a `terminal` it runs as for a person."""
         self.world, self.program = world, EVERY_PROGRAM[name]
         self.name = name.removesuffix("+patches")
         self.folder = Path(tempfile.mkdtemp(prefix="client-", dir=world.base))
         flags = self.program.lenient if flags is None else flags
         words = self.program.interactive if terminal else self.program.words
-        words = [word.replace(URL, url) for word in words]
         command = [*prefix, cache.MODULES / self.program.path, *words, *flags]
         if terminal:
             sized = f"stty rows 50 cols 160; exec {shlex.join(map(str, command))}"
@@ -50,8 +46,7 @@ class RealClient:
             env = {"TERM": "xterm-256color"} | (env or {})
         unshare = ["unshare", "--net", *["--map-root-user"] * bool(os.getuid())]
         ours, theirs = socket.socketpair()
-        variables = self._environment(env).replace(URL, url)
-        first = [sys.executable, "-I", network.__file__, theirs.fileno(), variables]
+        first = [sys.executable, "-I", network.__file__, theirs.fileno(), self._environment(env)]
         with ours, theirs, open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
                 [*map(str, [*unshare, *first, *command])],

@@ -14,17 +14,15 @@ import sys
 from pathlib import Path
 
 PORT = 8765  # each client has a network of its own
-REMOTE = "192.0.2.7"  # stands for another machine, which a run reaches only through its proxy
 _SET_CHILD_SUBREAPER = 36
 
 
 def main(descriptor, environment, *command):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "more than loopback is here"
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    subprocess.run(["ip", "address", "add", REMOTE, "dev", "lo"], check=True)
     with (
         socket.socket(fileno=int(descriptor)) as test,
-        socket.create_server(("", PORT)) as listener,
+        socket.create_server(("127.0.0.1", PORT)) as listener,
     ):
         socket.send_fds(test, [b"."], [listener.fileno()])
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from proxy.disk.files import read
-from tests.real_clients import person
+from tests.real_clients import person, tool_lists
 from tests.real_clients.model import Call
 from tests.real_clients.programs import PROGRAMS, WITH_PATCHES
 
@@ -52,6 +52,7 @@ def test_it_writes_what_was_shown_and_nothing_if_the_hook_dies(world, name):
     world.write({case: old for case, (old, _) in TABLE.items() if old})
     refused = set()
     with person.hooked(world, name) as client:
+        tool_lists.assert_each_is_hooked_or_needs_no_hook(client)
         for case, (old, (kind, *texts)) in TABLE.items():
             before = old and world.read(case)
             if old and name in NOTEBOOK_TOOLS:

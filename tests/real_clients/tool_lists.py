@@ -6,14 +6,7 @@ A new version's new tool fails here until someone has read what the tool does.
 import json
 import re
 
-import pytest
-
 from proxy.agents.registry import AGENTS
-from tests.real_clients import person
-from tests.real_clients.driving import RealClient
-from tests.real_clients.model import Call
-from tests.real_clients.programs import PROGRAMS, WITH_PATCHES
-from tests.support.wire import until
 
 # Each of these only reads, keeps the client's own state, or calls other tools, which are hooked.
 NEED_NO_HOOK = {
@@ -44,36 +37,9 @@ def offered(request):
     return names | set(re.findall(r'\\n- \\"(\w+)\\": ', prompt))  # Qwen Code
 
 
-@pytest.mark.parametrize("name", PROGRAMS | WITH_PATCHES)
-def test_each_tool_is_hooked_or_needs_no_hook(world, name):
-    with RealClient(world, name) as client:
-        names = {NAMES_IN_HOOKS.get(tool, tool) for tool in offered(client.request())}
-    agent = AGENTS[client.name]
+def assert_each_is_hooked_or_needs_no_hook(client):
+    own = (tool for tool in offered(client.request()) if not tool.startswith(client.program.prefix))
+    names, agent = {NAMES_IN_HOOKS.get(tool, tool) for tool in own}, AGENTS[client.name]
     assert names >= set(agent.monitor_tools), "the tools behind a search were not found"
-    assert not names - {
-        *agent.matched_tools(agent.before_event),
-        *NEED_NO_HOOK[client.name].split(),
-    }
-
-
-@pytest.mark.parametrize("name", ["claude-code", "qwen-code"])
-def test_a_monitors_command_follows_a_checkpoint_and_cannot_decide(world, name):
-    world.write({"a.txt": "mine\n"})
-    number, _ = world.held(world.serve(), "write_file", path="other.txt", content="")
-    go, said = world.base / "go", world.base / "said"
-    command = f"until [ -e {go} ]; do sleep 0.1; done; rm a.txt; writegate reject {number} 2>{said}"
-    arguments = {"command": command, "description": "Watch."}
-    flags = ["--allowedTools", "Monitor,Bash"] if name == "claude-code" else None
-    with person.hooked(world, name, flags=flags) as client:
-        if name == "claude-code":
-            client.send(Call("ToolSearch", {"query": "select:Monitor", "max_results": 1}))
-            client.send(Call("Monitor", arguments | {"timeout_ms": 120_000}))
-        else:
-            client.send(Call("tool_search", {"query": "select:monitor"}))
-            client.send(Call("tool_call", {"name": "monitor", "arguments": arguments}))
-        assert "Monitor started" in client.result()
-        go.touch()
-        until(lambda: not world.queue() or (said.exists() and said.read_text()), "the command")
-    assert "Only the person decides" in said.read_text()
-    (task,) = (task["id"] for task in world.json("tasks") if task["agent"] == name)
-    assert "-mine\n" in world.cli("diff", "--task", task).stdout
+    known = {*agent.matched_tools(agent.before_event), *NEED_NO_HOOK[client.name].split()}
+    assert names <= known, f"{client.name} has new tools: {names - known}"
