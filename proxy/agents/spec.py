@@ -116,6 +116,10 @@ class AgentSpec:
         """Yield what keeps the gate from working for an agent started in one of `folders`."""
         yield from ()
 
+    def empty_settings(self) -> Json:
+        """Return the content of a new file for hooks, which the agent has no cause to rewrite."""
+        return {}
+
     def hooks_are_off(self, settings: Json) -> bool:
         return settings.get("disableAllHooks") is True
 

@@ -32,7 +32,12 @@ _SETTINGS = {
         ".codex/config.toml": 'model = "gpt-5.5"\nmodel_provider = "standin"\n'
         f"[model_providers]\nstandin = {{{PROGRAMS['codex'].provider}}}\n"
     },
-    "opencode": {".config/opencode/opencode.json": json.dumps({"model": "standin/model"})},
+    "opencode": {
+        ".config/opencode/opencode.json": json.dumps(
+            # OpenCode writes a `$schema` into a config that has none.
+            {"$schema": "https://example.com/config.json", "model": "standin/model"}
+        )
+    },
 }
 _VARIABLES = {
     "gemini-cli": {"GEMINI_MODEL": "gemini-2.5-pro"},

@@ -142,6 +142,9 @@ class _QwenCode(AgentSpec):
                     "Start it there, and trust the folder.",
                 )
 
+    def empty_settings(self) -> Json:
+        return {"$version": 4}
+
     def disabled_tools(self, settings: Json) -> list[object]:
         return super().disabled_tools(settings) + list_at(settings, "tools", "exclude")
 

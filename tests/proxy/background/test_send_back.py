@@ -45,7 +45,8 @@ def test_an_agent_that_has_ended_is_resumed_and_a_reverted_files_comment_stays(w
 
 
 def test_an_agent_that_ended_with_a_question_is_resumed_with_the_answer(world):
-    assert ended(world, task := start(world, "echo Which rate?")).status == "done"
+    task = start(world, "echo Which rate?")
+    assert ended(world, task).status == "done"
     said = world.cli("request-changes", "--task", task, "--reason", "19%").stdout
     assert said == "Resumed task 1 with your message\n"
     assert ended(world, task).status == "ready"
