@@ -17,7 +17,7 @@ from tests.real_clients.programs import PROGRAMS
 from tests.support.networks import REMOTE
 from tests.support.repositories import new_repository, run_git
 from tests.support.wire import until
-from tests.support.world import WRITEGATE
+from tests.support.world import WRITEGATE, write_tree
 
 PROMPT = '--version is wrong.\nSay "hello" in $HOME\'s greeting.'
 HISTORY = {
@@ -74,6 +74,8 @@ def test_three_tasks_at_once_each_go_from_a_prompt_to_a_commit(world, network, n
     # From here on, Writegate's server and hooks are in its config, and its model is not on
     # loopback, so that it has to obey the proxy variables.
     agent.move_model_to(REMOTE)
+    if name == "qwen-code":  # It writes a version into settings that have none.
+        write_tree(world.outside, {".qwen/settings.json": '{"$version": 4}'})
     world.cli("install", name, world.root, "--hooks", "--yes")
     begin_second_round(world, german, words)
     work_with_no_second_question(world, german)

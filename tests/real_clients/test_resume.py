@@ -39,8 +39,12 @@ def test_it_continues_its_own_conversation(world, name):
         known = str(client.request())
         assert "the-tasks-own" in known and "somebody-elses" not in known
         client.finish()
-    if name == "codex":  # Its index outside the run has to list the run's conversation too.
-        with continued(world, name, ()) as client:
-            known = str(client.request())
-            assert "the-tasks-own" in known and "somebody-elses" not in known
-            client.finish()
+
+
+def test_codex_finds_a_runs_conversation_afterwards(world):
+    converse(world, "codex", "echo an-older-one")
+    converse(world, "codex", "echo the-runs-own", run("codex"))
+    with continued(world, "codex", ()) as client:
+        known = str(client.request())
+        assert "the-runs-own" in known and "an-older-one" not in known
+        client.finish()
