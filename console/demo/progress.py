@@ -22,7 +22,7 @@ class TaskProgress:
     is_approved: bool = False
     is_landed: bool = False
     is_rejected: bool = False
-    was_undone: bool = False
+    was_undone: bool = False  # All of the work was decided, and then undone.
 
 
 def read_progress(gate: Gate, first: int) -> TaskProgress:
@@ -32,14 +32,15 @@ def read_progress(gate: Gate, first: int) -> TaskProgress:
     task = max([first, *live, *(entry.task for entry in entries if entry.staged)])
     own, now = [entry for entry in entries if entry.task == task], tasks.status_of(gate, task)
     states = {entry.state for entry in own if entry.staged}
+    is_undecided = any(entry.state == "pending" and not entry.put_back for entry in own)
     comments = reviews.notes_on(gate, task).comments
-    # A connected agent stays connected, so it only counts as working until it has the comments.
-    is_working = now.connected if now.task.last_run else reviews.count_waiting(gate, task) > 0
+    # An agent is about to work while a request waits for it. The MCP agent is always connected.
+    is_due = now.status in ("ready", "working") and any(c.waiting and c.requested for c in comments)
     return TaskProgress(
         task=task,
         pending=frozenset(entry.id for entry in entries if entry.state == "pending"),
         is_asking=now.status == "asking",
-        is_working=is_working,
+        is_working=is_due or bool(now.task.last_run and now.connected),
         refused_host=any(entry.host and entry.state == "rejected" for entry in own),
         has_waiting_work="pending" in states,
         has_unsent_comment=any(not comment.sent for comment in comments),
@@ -47,5 +48,5 @@ def read_progress(gate: Gate, first: int) -> TaskProgress:
         is_approved="applied" in states,
         is_landed=bool(commits.landings_of(gate, task)),
         is_rejected="rejected" in states,
-        was_undone="undone" in states,
+        was_undone="undone" in states and not is_undecided,
     )

@@ -67,14 +67,15 @@ def advice_for(progress: TaskProgress, view: View, machine: Machine) -> Advice:
             Step.COMMENT if progress.has_waiting_work else machine.steps[0], words.WORKING
         )
     if progress.was_undone and not progress.is_approved:
-        return _after_undo(view, machine)
+        return _after_undo(progress, view, machine)
     if progress.has_waiting_work:
         return _in_review(progress, view, machine)
     return _after_review(progress, machine)
 
 
-def _after_undo(view: View, machine: Machine) -> Advice:
-    if view.asks_to_confirm:  # The console offers to put the task back in review.
+def _after_undo(progress: TaskProgress, view: View, machine: Machine) -> Advice:
+    # The console offers to put the task back in review.
+    if view.asks_to_confirm and not progress.has_waiting_work:
         return Advice(Step.UNDO, words.UNDONE)
     return Advice(Step.END, words.START_OR_QUIT if machine.has_sandbox else words.QUIT)
 

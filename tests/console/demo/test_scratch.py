@@ -47,6 +47,7 @@ def test_it_answers_for_the_host_itself_and_follows_an_early_approval(world, git
         terminal.shows("has a question")
         answer(world, "approve", 1)
         terminal.shows("The rate is 21%")
+        terminal.shows("The agent is done")  # Its output can show before its work is queued.
         answer(world, "approve", "--all")
         terminal.shows("You approved the work")
         terminal.type("q")
@@ -65,6 +66,7 @@ def test_it_goes_on_after_a_refused_host_and_ends_on_a_signal(world, network):
         assert terminal.finish() == 1
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("then_signal", [False, True])
 def test_a_closed_terminal_ends_it_and_its_agent(world, network, then_signal):
     with demo(world, network) as terminal:
