@@ -20,7 +20,6 @@ def prepare_draft(
     source = f"{Path(real).as_uri()}?mode=ro" if os.path.exists(real) else ":memory:"
     try:
         with closing(sqlite3.connect(Path(draft).as_uri(), uri=True)) as database:
-            database.execute("PRAGMA trusted_schema = OFF")
             database.execute("ATTACH ? AS real", [source])
             with database:
                 for setting in settings:

@@ -226,6 +226,7 @@ def test_a_database_goes_home_without_its_settings_and_loses_no_rows(world):
 
     real("pragma journal_mode = wal")
     real("create table threads (title)")
+    real("create index by_json on threads (json_extract(json_quote(title), '$'))")
     real("create table remote_control_enrollments as select 'mine' as server")
     run("insert into threads values ('a'); update remote_control_enrollments set server = 'other'")
     assert real("select * from threads, remote_control_enrollments") == [("a", "mine")]
