@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 from proxy.background import choice, send_back, streams
@@ -77,12 +77,20 @@ class Supervisor:
             if not call.input:  # An agent of a table has its prompt on its command line.
                 self._note_begun("")
 
-        background = BackgroundRun(task.id, task.agent, on_launch)
+        readers = ExitStack()
+
+        def read_failure() -> str:
+            readers.close()  # This waits for the agent's last line.
+            return transcript.failure
+
+        background = BackgroundRun(task.id, task.agent, on_launch, read_failure)
         resumed = task.id if self._run.resumes else None
         run = Run(confinement, call.command, resumed, self._say, _no_bar, background)
         self._show_prompt()
         streams.set_input(call.input, gate.home)
-        with streams.reading(1, transcript.take_output), streams.reading(2, transcript.take_error):
+        with readers:
+            readers.enter_context(streams.reading(1, transcript.take_output))
+            readers.enter_context(streams.reading(2, transcript.take_error))
             result = run.carry_out()
         transcript.end_message()
         words = transcript.closing_words

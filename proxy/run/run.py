@@ -43,6 +43,8 @@ class BackgroundRun(NamedTuple):
     task: int
     agent: str
     on_launch: Callable[[], object]  # This is called once the workspace is ready.
+    # This is called once the command has ended. It returns the failure that the agent reported.
+    read_failure: Callable[[], str]
 
 
 class Run:
@@ -135,8 +137,7 @@ class Run:
                     names = ", ".join(leftovers.names)
                     self._remarks.append(f"Still running when the command ended: {names}.")
                     mark_unfinished(changes, self.workspace, leftovers)
-                # Some commands exit with 0 when they are stopped halfway.
-                if status == 0 and not last_run.is_stop_requested(self._gate, record.task):
+                if status == 0 and not self._has_ended_early():
                     result.allowed = changes.apply_allowed()
             except EXPECTED as error:
                 self._remarks.append(f"What your rules allow was not applied. {explain(error)}")
@@ -158,6 +159,12 @@ class Run:
         with suppress(*EXPECTED):
             result.totals = changes.totals()
         return result
+
+    def _has_ended_early(self) -> bool:
+        """Say whether the command was stopped or reported a failure. Either may exit with 0."""
+        if self._background and self._background.read_failure():
+            return True
+        return last_run.is_stop_requested(self._gate, self._record.task)
 
     def _note_start(self) -> None:
         """Store the task's first command, and what was opened for it.

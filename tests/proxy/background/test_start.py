@@ -96,6 +96,19 @@ def test_it_asks_and_a_stop_keeps_its_work_but_lets_no_rule_apply_it(world, netw
     assert tasks.status_of(world.gate, task).status == "done"
 
 
+def test_no_rule_applies_the_work_of_an_agent_that_reports_a_failure_and_exits_with_0(world):
+    failed = json.dumps({"type": "result", "is_error": True, "result": "Out of credit."})
+    program = world.outside / "bin/claude"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\necho half > a; echo '{failed}'\n")
+    program.chmod(0o755)
+    world.env["PATH"] = f"{program.parent}:{world.env['PATH']}"
+    world.configure(ALLOW_ALL)
+    world.cli("start", "--agent", "claude", "Add VAT.", cwd=world.root)
+    assert ended(world, 1).failure == "Out of credit."
+    assert os.listdir(world.root) == [] and world.json("tasks")[0]["changes"]["pending"] == 1
+
+
 def test_a_task_that_was_cut_off_has_failed_and_is_resumed_in_its_workspace(world, network):
     world.write({"src/keep": ""})
     task = start(world, "echo one > a; echo thinking; sleep 600", cwd=world.root / "src")
