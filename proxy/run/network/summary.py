@@ -29,8 +29,11 @@ def advice(unanswered: Iterable[str], task: int) -> Iterator[str]:
     """Yield the command that allows the first of the hosts that got no answer, if there is one."""
     if host := next(iter(unanswered), ""):
         command = f"writegate hosts --allow {shlex.quote(host)}"
-        for_task = f" --task {task}" if task else ""
-        yield f"To allow a host for next time: {command}{for_task}"
+        if task:
+            scope = "this task (without --task, for the project)"
+            yield f"To allow a host for {scope}: {command} --task {task}"
+        else:
+            yield f"To allow a host for the project: {command}"
 
 
 def _with_cause(total: HostTraffic) -> str:
