@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -30,21 +31,32 @@ def _repository(folder, git):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.fixture(scope="session", params=["wheel", "source archive", "git URL", "binary"])
-def writegate(request, tmp_path_factory, git):
+@pytest.fixture(params=["wheel", "source archive", "git URL", "binary"])
+def writegate(request, installed):
     """The command, outside the checkout and in an environment of its own."""
+    return installed(request.param)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory, git):
+    """Installs Writegate once in each way, whatever the order of the tests."""
+    # Each test gets a scratch home, but the installer needs the real one for its cache.
+    return cache(partial(_install, tmp_path_factory, git, dict(os.environ)))
+
+
+def _install(tmp_path_factory, git, env, way):
     folder = tmp_path_factory.mktemp("installed").resolve()
-    if request.param == "binary":
+    if way == "binary":
         return shutil.copy(DIST / "writegate", folder)
-    if request.param == "git URL":
+    if way == "git URL":
         source = _repository(tmp_path_factory.mktemp("repository"), git)
     else:
-        ending = "-py3-none-any.whl" if request.param == "wheel" else ".tar.gz"
+        ending = "-py3-none-any.whl" if way == "wheel" else ".tar.gz"
         source = DIST / f"writegate-{__version__}{ending}"
     install = [sys.executable, "-m", "uv", "tool", "install", source, "--python", sys.executable]
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder)}
     pins = ["--constraints", TOP / ".ci/constraints.txt"]
-    subprocess.run([*install, *pins], cwd=folder, env=os.environ | places, check=True)
+    subprocess.run([*install, *pins], cwd=folder, env=env | places, check=True)
     return str(folder / "writegate")
 
 

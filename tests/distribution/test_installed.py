@@ -6,9 +6,20 @@ from contextlib import closing, suppress
 import pytest
 
 from tests.console.chat.service import Gemini, OpenAI, ScriptedService, call, says
+from tests.docs import first_guide
 from tests.support.wire import DEADLINE, until
 
-binary_only = pytest.mark.parametrize("writegate", ["binary"], indirect=True)
+
+def installed_from(*ways):
+    return pytest.mark.parametrize("writegate", ways, indirect=True)
+
+
+binary_only = installed_from("binary")
+
+
+def put_on_path(world, *programs):
+    for name in programs:
+        (world.base / "bin" / name).symlink_to(shutil.which(name))
 
 
 def run(world, *command, env=None):
@@ -35,6 +46,18 @@ def leave(screen, key="q"):
     assert screen.process.returncode == 0
 
 
+@installed_from("wheel", "git URL")
+def test_the_first_guide(world, writegate, network):
+    put_on_path(world, "bwrap", "nsenter", "git", "mkdir", "sed", "cat", "rm", "curl")
+
+    def start(arguments, **options):
+        return subprocess.Popen([*network.prefix, writegate, *arguments], **options)
+
+    first_guide.follow(world, network, start)
+
+
+# The wheel is built from the source archive, so the two hold the same files.
+@installed_from("source archive", "binary")
 def test_from_install_to_a_write_approved_in_the_console(world, writegate, terminal):
     run(world, writegate, "install", "cursor", world.root, "--yes")
     entry = json.loads((world.outside / ".cursor/mcp.json").read_text())["mcpServers"]["writegate"]
@@ -65,10 +88,10 @@ def test_the_doctor_and_the_hook(world, writegate):
     assert "A write is held" in findings and "The hook holds a write" in findings
 
 
+@installed_from("source archive", "binary")
 def test_a_run_reaches_an_allowed_host_through_its_proxy(world, writegate, network):
     site = network.web("files.test")
-    for name in ("bwrap", "nsenter", "node"):
-        (world.base / "bin" / name).symlink_to(shutil.which(name))
+    put_on_path(world, "bwrap", "nsenter", "node")
     script = f"fetch('{site.url}').then((reply) => reply.text()).then(console.log)"
     command = writegate, "run", "--root", world.root, "--allow-host", "files.test", "--"
     assert (

@@ -11,8 +11,6 @@ from tests.support.checkout import TOP
 from tests.support.wire import DEADLINE, until
 
 PAGE = TOP / "docs/first-task.md"
-# The programs that the page uses, besides Writegate and its sandbox.
-PROGRAMS = ("sh", "git", "mkdir", "sed", "cat", "rm", "curl")
 # Times, commit ids and the number of files in a `.git` differ from one reader to the next.
 _VARIES = re.compile(r"\d{4}-\d\d-\d\d [\d:]+(?: \(.*?\))?|\b[0-9a-f]{10}\b|\d+ files(?=  )")
 
