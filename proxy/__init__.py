@@ -1,3 +1,3 @@
 """Everything between an agent and the disk."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
