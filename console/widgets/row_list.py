@@ -148,5 +148,6 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         top = self.cursor
         while top and self.is_heading(self.rows[top - 1]):
             top -= 1
+        # A list that has only just outgrown its panel has no scroll bar yet, so it must be forced.
         for row in (top, self.cursor):
-            self.scroll_to_region(Region(0, row, 1, 1), animate=False, immediate=True)
+            self.scroll_to_region(Region(0, row, 1, 1), animate=False, immediate=True, force=True)
