@@ -181,16 +181,22 @@ class ReviewDecider:
     async def _merge_here(self, review: Review) -> str | None:
         """Offer to move the task to the user's branch. The merged diff needs its own approval."""
         task = review.change.task
-        terms = [
-            (visible(review.problem), "text"),
-            ("Its set is merged with the files here, and the task stays here.", "text"),
-            ("Nothing is written until you approve the merged diff.", "muted"),
-        ]
-        if not await self._view.app.push_screen_wait(
-            Confirm(f"Move task {task} here?", terms, "move")
-        ):
+        obstacle = await asyncio.to_thread(here.merge_obstacle, self._gate, task)
+        terms = [(visible(review.problem), "text")]
+        if obstacle:
+            title, verb = f"Task {task} does not merge cleanly here", "move it anyway"
+            terms += [
+                (f"! {visible(obstacle)}", "amber"),
+                ("Cancel to leave the task on its branch, and approve it there.", "text"),
+                ("If you move it, it stays here, and you settle that yourself.", "text"),
+            ]
+        else:
+            title, verb = f"Move task {task} here?", "move"
+            terms.append(("Its set is merged with the files here, and it stays here.", "text"))
+        terms.append(("Nothing is written until you approve the merged diff.", "muted"))
+        if not await self._view.app.push_screen_wait(Confirm(title, terms, verb)):
             return None
-        await asyncio.to_thread(here.move_here, self._gate, task, despite_conflicts=True)
+        await asyncio.to_thread(here.move_here, self._gate, task, despite_conflicts=bool(obstacle))
         return f"Moved task {task} here. Nothing is written until you approve it"
 
     async def _edit(self, review: Review) -> str | None:

@@ -1,9 +1,7 @@
 """Move a task to the branch that the person is on, so that its set can be approved there."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
-from proxy.change.records import ChangeSummary
 from proxy.disk.overlay import Overlay
 from proxy.queue import dependencies, task_branch
 from proxy.queue.pending import bring_up_to_date
@@ -29,8 +27,12 @@ def move_here(gate: Gate, number: int, *, despite_conflicts: bool = False) -> di
         if not standing.position or standing.position.lock:
             raise Refusal(f"Nothing was written. {standing.away}")
         staged = dependencies.staged_in(gate, number)
-        if not despite_conflicts:
-            _require_clean_merge(gate, staged, standing)
+        if not despite_conflicts and (obstacle := merge_obstacle(gate, number)):
+            raise Refusal(
+                f"Nothing was written, and task {number} stays on {standing.branch}. {obstacle} "
+                f"Approve it on {standing.branch}, or approve it in the console, which offers to "
+                "move the task here so that you can settle that."
+            )
         branch = task_branch.current_branch(gate.tasks.get(number).roots[0])
         gate.tasks.update(number, lambda task: replace(task, branch=branch))
         before = {entry.id: entry.revision for entry in staged}
@@ -41,16 +43,14 @@ def move_here(gate: Gate, number: int, *, despite_conflicts: bool = False) -> di
         }
 
 
-def _require_clean_merge(
-    gate: Gate, staged: Iterable[ChangeSummary], standing: task_branch.Standing
-) -> None:
-    checked, _ = recheck_on(gate, (gate.changes.get(entry.id) for entry in staged), Overlay())
+def merge_obstacle(gate: Gate, number: int) -> str:
+    """Return why the task's set does not merge cleanly with the files here, or "" if it does."""
+    staged = (gate.changes.get(entry.id) for entry in dependencies.staged_in(gate, number))
+    checked, _ = recheck_on(gate, staged, Overlay())
     for change, problem in checked:
-        if problem or change.conflict:
+        if problem:
+            return f"Change {change.id} cannot be made here. {problem}"
+        if change.conflict:
             names = ", ".join(relative(path, change.root) for path in change.plan.conflicts[:5])
-            cause = f"cannot be made here. {problem}" if problem else f"conflicts here, in {names}."
-            raise Refusal(
-                f"Nothing was written, and task {change.task} stays on {standing.branch}. Change "
-                f"{change.id} {cause} Approve it on {standing.branch}, or approve it in the "
-                "console, which moves the task here and lets you settle that."
-            )
+            return f"Change {change.id} conflicts here, in {names}."
+    return ""

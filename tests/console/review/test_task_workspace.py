@@ -34,3 +34,21 @@ async def test_a_path_is_included_and_the_set_is_approved_on_another_branch(worl
         await person.answer("Approve 2 changes?")
         await person.hears("run `npm install` in")
         run.person("test $(ls out) = b; grep -q changed package.json")
+
+
+async def test_a_conflict_is_named_before_a_task_leaves_its_branch(world, person):
+    world.env |= IDENTITY
+    with stepped(world, FILES, BRANCHES) as run:
+        run.command("echo theirs > package.json")
+        run.end()
+        run.person("git switch -q hotfix; echo mine > package.json")
+        await person.sees("you are on hotfix", "+ theirs")
+        await person.decide("a")
+        await person.sees("does not merge cleanly here", "conflicts here, in package.json.")
+        await person.press("escape")
+        await person.sees_no("move it anyway")
+        assert world.gate.tasks.get(run.task).branch == "main"
+        await person.decide("a")
+        await person.answer("move it anyway")
+        await person.sees("! Conflict", "on hotfix")
+        assert (run.root / "package.json").read_text() == "mine\n"
