@@ -27,7 +27,8 @@ def report(result: RunResult) -> None:
     if result.waiting:
         for line in (*_file_lines(result.waiting), _next_step(result)):
             click.echo(f"  {line}", err=True)
-    for line in summary.notes(result):
+    is_land_named = bool(result.waiting and result.record.head)
+    for line in summary.notes(result, advise_landing=not is_land_named):
         warn(line)
 
 

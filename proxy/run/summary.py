@@ -12,8 +12,11 @@ from proxy.workspace.outside_review import folded
 _MOST_NAMED, _MOST_STRAYS = 20, 5
 
 
-def notes(result: RunResult) -> Iterator[str]:
-    """Yield a message for each thing that the run did and that the review will not show."""
+def notes(result: RunResult, *, advise_landing: bool = True) -> Iterator[str]:
+    """Yield a message for each thing that the run did and that the review will not show.
+
+    A caller that has named the command to land the task passes False for `advise_landing`.
+    """
     record, unreviewed = result.record, result.unreviewed
     yield from result.remarks
     yield from _outside_notes(result)
@@ -27,7 +30,7 @@ def notes(result: RunResult) -> Iterator[str]:
             yield f"The same goes for {len(causes) - _MOST_NAMED:,} more."
     if record.unqueued:
         yield f"What was not queued is kept for {_days(result)} in {result.place}."
-    yield from _git_notes(result)
+    yield from _git_notes(result, advise_landing)
 
 
 def _outside_notes(result: RunResult) -> Iterator[str]:
@@ -64,7 +67,7 @@ def _outside_notes(result: RunResult) -> Iterator[str]:
         )
 
 
-def _git_notes(result: RunResult) -> Iterator[str]:
+def _git_notes(result: RunResult, advise_landing: bool) -> Iterator[str]:
     task, root = result.record.task, result.record.root
     for work_tree, refs in result.unreviewed.refs.items():
         if work_tree != root:
@@ -75,10 +78,9 @@ def _git_notes(result: RunResult) -> Iterator[str]:
             )
             continue
         if refs != ["refs/stash"]:
-            yield (
-                f"The command made commits, which are kept for {_days(result)}. "
-                f"To approve and commit its work: writegate land --task {task}"
-            )
+            made = f"The command made commits, which are kept for {_days(result)}."
+            advice = f"To approve and commit its work: writegate land --task {task}"
+            yield f"{made} {advice}" if advise_landing else made
         if "refs/stash" in refs:
             yield (
                 f"The command left a stash, which is kept for {_days(result)}. "

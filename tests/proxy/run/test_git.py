@@ -16,7 +16,7 @@ def test_commits_stay_private_until_they_are_taken_as_a_branch(sandboxed):
     start, flag = sandboxed.sh("git rev-parse HEAD"), sandboxed.world.base / "ran"
     trap = f"git config core.fsmonitor 'touch {flag}'; git config uploadpack.packObjectsHook false"
     done = sandboxed.run(f"{COMMIT}; git gc -q; {COMMIT}; git rev-parse HEAD; {trap}")
-    assert "writegate land --task 1" in done.stderr
+    assert done.stderr.count("writegate land --task 1") == 1 and "made commits" in done.stderr
     assert sandboxed.sh("git rev-list --all") == start and sandboxed.pending()[0] == "a"
     for name, cause in {
         "main": "already",
