@@ -38,6 +38,7 @@ class LandDialog(Dialog[CommitOptions]):
     DEFAULT_CSS = """
     LandDialog { align-vertical: bottom; background: $background 25%; }
     LandDialog VerticalScroll { max-height: 45vh; }
+    LandDialog #subjects { padding-left: 2; text-wrap: nowrap; text-overflow: ellipsis; }
     LandDialog #caption { padding: 0 1; }
     LandDialog TextArea, LandDialog TextArea:focus {
         height: auto; max-height: 25vh; margin: 0 1 1 1; padding: 0 1;
@@ -53,12 +54,12 @@ class LandDialog(Dialog[CommitOptions]):
         self._squash = False
         self._messages = {False: "", True: ""}  # These are the texts without and with squashing.
         self._about = Static(Text("Working out the commits…"))
-        self._caption = Static(id="caption")
+        self._subjects, self._caption = Static(id="subjects"), Static(id="caption")
         self._box = TextBox(highlight_cursor_line=False)
         self._box.cursor_blink, self._box.display = False, False
 
     def body(self) -> ComposeResult:
-        yield VerticalScroll(self._about, can_focus=False)
+        yield VerticalScroll(self._about, self._subjects, can_focus=False)
         yield self._caption
         yield self._box
 
@@ -101,9 +102,11 @@ class LandDialog(Dialog[CommitOptions]):
         else:
             lines.append(("It changes nothing that git tracks, so no commit is made.", "accent"))
         room = max(self.app.size.height // 8, 1)
-        lines += ((f"  {visible(subject)}", "text") for subject in subjects[:room])
+        listed = [Text(visible(subject), palette.text) for subject in subjects[:room]]
         if len(subjects) > room:
-            lines.append((f"  and {len(subjects) - room:,} more", "muted"))
+            listed.append(Text(f"and {len(subjects) - room:,} more", palette.muted))
+        self._subjects.display = bool(listed)
+        self._subjects.update(Text("\n").join(listed))
         self._caption.display = has_message
         which = "the last one, which holds the uncommitted work" if subjects else "the commit"
         self._caption.update(Text(f"The message of {which}:", palette.muted))

@@ -20,7 +20,8 @@ async def test_two_tasks_on_one_file_each_land_with_one_key(project, person):
     project.commit({"a": numbered(40)})
     project.sh(IDENTIFY)
     first = "sed -i '1s/^/one/' a; git commit -qam '[b]First' -m 'Its body'; echo b > b"
-    second = "sed -i '20s/^/two/;40s/^/unwanted/' a; git commit -qam Second"
+    long = "x" * 300
+    second = f"sed -i '20s/^/two/;40s/^/unwanted/' a; git commit -qam 'Second {long}'"
     for script in (first, second):
         await asyncio.to_thread(project.run, script)
     await person.sees("Task 2 also changes a.", "1 commit", "L land", "C commits")
@@ -35,12 +36,11 @@ async def test_two_tasks_on_one_file_each_land_with_one_key(project, person):
 
     await person.waits_for_rest()
     await person.press("n", "space", "L")
-    await person.sees("1 commit on main:")
+    await person.sees("1 commit on main:", "  Second xxx", "xxx…")  # A subject takes one row.
     await person.decide("enter")
     await person.sees("Landed task 2")
-    assert (
-        project.sh("git log --format=%s; git status -s") == "Second\nAdd b too\n[b]First\nstart\n"
-    )
+    subjects = f"Second {long}\nAdd b too\n[b]First\nstart\n"
+    assert project.sh("git log --format=%s; git status -s") == subjects
     assert project.sh("git grep -c -e one -e two -e unwanted HEAD") == "HEAD:a:2\n"
 
     await person.press("u")
