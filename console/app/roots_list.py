@@ -69,8 +69,9 @@ class RootsList(RowList[RootAccess]):
         return list_rows.fit(Text(), list_rows.path_label(folder, palette), right, width)
 
     def draw_one_line(self, width: int, palette: Palette) -> Text:
-        """Show the first folder, and count the other rows. A warning or a grant comes first."""
-        more = Text(f" +{len(self.rows) - 1:,} more" if len(self.rows) > 1 else "", palette.muted)
+        """Show the first folder, and count what else is listed. Warnings and grants come first."""
+        others = len({(row.folder, row.label) for row in self.rows}) - 1
+        more = Text(f" +{others:,} more" if others else "", palette.muted)
         if any(row.agent and row.agent.unchecked for row in self.rows):
             more = Text(" ! unchecked", palette.amber)
         elif grants := sum(row.mode == "granted" for row in self.rows):
