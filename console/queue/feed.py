@@ -11,7 +11,7 @@ from textual.message import Message
 from console.queue.grouping import group_rows
 from console.queue.listed_tasks import ListedTask, list_tasks, ranks_of
 from console.queue.progress import Progress, progress_of
-from console.queue.rows import QueueRow, RowBuilder
+from console.queue.rows import QueueRow, RowBuilder, count_to_decide
 from proxy.change.hosts import HostAnswer
 from proxy.change.records import Agent, ChangeSummary
 from proxy.frontend import agents, hosts, screens
@@ -57,9 +57,7 @@ class QueueSnapshot(Message):
 
     @property
     def to_decide(self) -> int:
-        """Return how many changes wait, apart from the work of agents that are still at it."""
-        unfinished = (entry for n in self.unfinished_tasks for entry in self.waiting_by_task[n])
-        return len(self.queue) - sum(entry.staged for entry in unfinished)
+        return count_to_decide(self.items)
 
 
 @dataclass

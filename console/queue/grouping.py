@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from console.queue.listed_tasks import USUAL_RANK, ListedTask
-from console.queue.rows import QueueRow, Role
+from console.queue.rows import QueueRow, Role, count_to_decide
 from proxy.change.records import ChangeSummary
 from proxy.frontend import agents
 from proxy.queue.state import Gate
@@ -39,21 +39,22 @@ def group_rows(
             projects.setdefault(project, {}).setdefault(task, []).append(block)
     rows: list[QueueRow] = []
     for project, tasks in projects.items():
-        if len(projects) > 1:
-            entries = _entries([block for of_task in tasks.values() for block in of_task])
-            rows.append(
-                QueueRow(("project", project), entries, (), Role.PROJECT, project, depth=-2)
-            )
+        inside: list[QueueRow] = []
         for task, blocks in tasks.items():
             held = [block for block in blocks if block[0].role != Role.SET]
             if task in listed:
-                rows += _rows_of_listed(listed[task], held, blocks[len(held) :])
+                inside += _rows_of_listed(listed[task], held, blocks[len(held) :])
                 continue
             # A set's own row names its agent already.
             if len(by_task) > 1 and held:
                 key = "task", project, task
-                rows.append(QueueRow(key, _entries(held), role=Role.TASK, depth=-1))
-            rows += (row for block in blocks for row in block)
+                inside.append(QueueRow(key, _entries(held), role=Role.TASK, depth=-1))
+            inside += (row for block in blocks for row in block)
+        if len(projects) > 1:
+            entries = _entries([block for of_task in tasks.values() for block in of_task])
+            heading = QueueRow(("project", project), entries, (), Role.PROJECT, project, depth=-2)
+            rows.append(replace(heading, files=count_to_decide(inside)))
+        rows += inside
     return rows
 
 

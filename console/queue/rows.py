@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -56,7 +56,7 @@ class QueueRow:
     depth: int = 0  # This is the depth below the row's set. A heading's depth is negative.
     added: int = 0
     removed: int = 0
-    files: int = 0  # This is the number of files under the row of a folder or a set.
+    files: int = 0  # This is the number of files under the row of a folder, a set or a project.
     steps: tuple[Step, ...] = ()  # Only a file of a set has steps.
     generated: bool = False  # This row is a generated file, or the folder row above all of those.
     # Only the row of a task with a workspace has this. Only such a row may have no entries.
@@ -65,6 +65,17 @@ class QueueRow:
     @property
     def task(self) -> int:
         return self.listed.id if self.listed else self.entries[0].task if self.entries else 0
+
+    @property
+    def to_decide(self) -> int:
+        """Return how much a held change, a set or a project adds to the count of what waits.
+
+        A task with a workspace counts its files, however many rounds have changed each. It counts
+        nothing while its agent is at work in the background.
+        """
+        if self.listed:
+            return 0 if self.listed.is_unfinished_work else self.files or len(self.entries)
+        return self.files if self.role == Role.PROJECT else len(self.entries)
 
     @property
     def can_fold(self) -> bool:
@@ -89,6 +100,10 @@ class QueueRow:
     @cached_property
     def flagged(self) -> list[ChangeSummary]:
         return list(filter(is_flagged, self.entries))
+
+
+def count_to_decide(rows: Iterable[QueueRow]) -> int:
+    return sum(row.to_decide for row in rows if not row.depth)
 
 
 def is_flagged(entry: ChangeSummary) -> bool:

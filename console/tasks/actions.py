@@ -50,10 +50,13 @@ class TaskActions:
         draft = TaskRequest(draft.prompt, draft.agent or default, project)
 
         def answered(answer: tuple[TaskRequest, bool] | None) -> None:
-            if answer:
-                self._draft, starts = answer
-                if starts:
-                    self._screen.run_worker(self._start(self._draft, projects), group="tasks")
+            if not answer:
+                return
+            request, starts = answer
+            # The dialog can be opened for the next task before this one has started.
+            self._draft = TaskRequest(agent=request.agent) if starts else request
+            if starts:
+                self._screen.run_worker(self._start(request, projects), group="tasks")
 
         await self._screen.app.push_screen(StartDialog(draft, agents, projects, problem), answered)
 
@@ -100,9 +103,9 @@ class TaskActions:
             with working(self._screen.app, "Starting the task"):
                 task = await asyncio.to_thread(tasks.start, self._gate, *arguments)
         except EXPECTED as error:
+            self._draft = request
             await self.ask_to_start(projects, explain(error))
             return
-        self._draft = TaskRequest(agent=request.agent)
         self._started(task)
         self._report(f"✓ Started task {task}")
 

@@ -79,6 +79,8 @@ class StoryPanel(ScrollView, can_focus=True):
 
     def follow(self, task: int, waiting: Sequence[ChangeSummary]) -> None:
         """Show this task's story, or none for 0. `waiting` has the task's pending changes."""
+        if waiting is not self._waiting and waiting != self._waiting:
+            self._read_at = None  # The story may have been read before the queue was.
         self._waiting = waiting
         if task != self.task_id:
             self.task_id, self._problem, self._read_at = task, "", None

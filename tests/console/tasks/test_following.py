@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from unittest import mock
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from console.app.app import ConsoleApp
 from console.queue import feed
 from proxy.frontend import tasks
+from proxy.util.errors import Refusal
 from tests.console.scenes import demo_scenes, task_scenes
 from tests.support import background
 from tests.support.person import Person
@@ -148,6 +150,23 @@ async def test_what_needs_the_person_comes_first_and_is_announced_once(world, pe
 
 
 @pytest.mark.anyio
+async def test_the_next_prompt_starts_empty_and_a_failed_one_comes_back(world, person, monkeypatch):
+    configure(world, "one")
+    may_fail = threading.Event()
+
+    def start_slowly(*_):
+        may_fail.wait(30)
+        raise Refusal("No room is left.")
+
+    monkeypatch.setattr(tasks, "start", start_slowly)
+    await person.press("S", *"first", "enter", "S")
+    await person.sees("What should the agent do?")
+    await person.press("escape")
+    may_fail.set()
+    await person.sees("No room is left.", "first")
+
+
+@pytest.mark.anyio
 async def test_one_key_allows_a_refused_host_and_resumes_the_agent(world, network, person):
     configure(world, "one", top="hold = 0\n")
     # Only this first run uses the network, and the command starts it in the closed one.
@@ -193,6 +212,7 @@ async def test_ten_files_and_a_comment_take_twenty_keys_from_prompt_to_commits(
     await person.sees_no("v review")
     await press("R", "with 1 comment", "with no")
     await press("enter", "Comments      ▎ f3", "Reworded", "f3  new  in 2 rounds", "● Ready")
+    await person.sees("11 changes to review, in 10 files.", "10 waiting")
     await press("i", "Only what changed since", "+ second", " sent ")
     await press("L", "2 commits on main")
     await person.until(lambda: person.app.screen.guard.is_open)
