@@ -52,7 +52,7 @@ class _Report:
 
     def held(self, change: ChangeSummary) -> None:
         warn(
-            f"Change {change.id} ({describe.label(change)} {describe.subject(change)}) waits for "
+            f"Change {change.id} ({change.caption} {describe.subject(change)}) waits for "
             f"you. Run `writegate`, or `writegate show {change.id}` and then `approve` or `reject`."
         )
 

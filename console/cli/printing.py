@@ -71,7 +71,7 @@ def _cells(entry: ChangeSummary, connected: Collection[int], stuck: bool = False
     }
     notes = [flag for flag, on in flags.items() if on and entry.state == "pending"]
     return [
-        f"{entry.id:>4}  {describe.label(entry):<6}",
+        f"{entry.id:>4}  {entry.caption:<6}",
         describe.subject(entry, full=True),
         describe.totals(entry),
         visible(entry.agent),
@@ -83,7 +83,7 @@ def heading(change: Change, problem: str, needs: Sequence[int]) -> Iterator[str]
     """Yield the lines that `show` prints above a diff. The change builds on those in `needs`."""
     number = f"#{change.id} " if change.id else ""
     yield number + "  ".join(
-        filter(None, (describe.label(change), describe.subject(change), describe.totals(change)))
+        filter(None, (change.caption, describe.subject(change), describe.totals(change)))
     )
     root = describe.short_path(change.root)
     task = f" (task {change.task})" if change.task else ""

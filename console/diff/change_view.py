@@ -23,7 +23,7 @@ from console.text.escape import visible
 from console.widgets.titled_frame import TitledFrame
 from proxy.change.kinds import Kind
 from proxy.change.plans import Put
-from proxy.change.records import Change
+from proxy.change.records import CREATION, Change
 from proxy.review.partial_approval import Choice
 from proxy.util.units import count
 
@@ -222,10 +222,10 @@ class ChangeView(TitledFrame, can_focus=True, can_focus_children=False):
 def _label(change: Change) -> str:
     """Return the first word of the title. A set that waits and makes one path is called new."""
     if change.kind != Kind.SET or change.id:
-        return describe.label(change)
+        return change.caption
     steps = change.plan.main_steps if len(change.paths) == 1 else ()
     is_new = steps and all(isinstance(step, Put) and not step.old for step in steps)
-    return describe.NEW if is_new else list_rows.REVIEW
+    return CREATION if is_new else list_rows.REVIEW
 
 
 def _subject(change: Change) -> str:

@@ -29,7 +29,7 @@ class HistoryList(RowList[TimelineItem]):
     def draw(self, row: TimelineItem, width: int, palette: Palette) -> Text:
         if isinstance(row, Checkpoint):
             return self._checkpoint(row, width, palette)
-        kind = list_rows.kind_label(describe.label(row), palette)
+        kind = list_rows.kind_label(row.caption, palette)
         left = Text.assemble(
             ("●" if row.id in self.marked else " ", palette.amber),
             (f"{row.id:>{self.digits}} ", palette.muted),

@@ -51,7 +51,7 @@ class UndoPreview(Dialog[Literal["confirm", "left out"]]):
         self._notices = [*((line, "text") for line in whose), *notices, *cautions(change)]
         if change.kind != Kind.UNDO and len(change.plan.steps) == 1:
             # The diff of one step may have no heading, and the dialog hides the view's title.
-            self._notices.append((f"{describe.label(change)} {describe.subject(change)}", "text"))
+            self._notices.append((f"{change.caption} {describe.subject(change)}", "text"))
         self._has_left_out = has_left_out
         if has_left_out:
             offer = "You left part of it out. Press l to put that part back in the queue instead."

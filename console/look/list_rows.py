@@ -6,11 +6,11 @@ from rich.text import Text
 from console.look.palette import Palette
 from console.text import describe
 from proxy.change.kinds import Kind
-from proxy.change.records import ChangeSummary
+from proxy.change.records import CREATION, ChangeSummary
 
 REVIEW = "review"  # A set has this label until it is applied.
 _KIND_COLOURS: dict[str, str] = {
-    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR, describe.NEW), "green"),
+    **dict.fromkeys((Kind.WRITE, Kind.APPEND, Kind.MKDIR, CREATION), "green"),
     **dict.fromkeys((Kind.EDIT, Kind.PATCH, Kind.UPDATE), "accent"),
     **dict.fromkeys((Kind.MOVE, Kind.SET, Kind.RESTORE, REVIEW), "violet"),
     Kind.COPY: "teal",

@@ -179,7 +179,7 @@ class QueueList(RowList[QueueRow]):
     def draw(self, row: QueueRow, width: int, palette: Palette) -> Text:
         if row.role == Role.PROJECT:
             name = Text(describe.short_path(row.path), f"bold {palette.accent}")
-            waiting = Text(f"{len(row.entries):,}" if row.entries else "", palette.muted)
+            waiting = Text(f"{row.to_decide:,}" if row.to_decide else "", palette.muted)
             return list_rows.fit(Text(), name, waiting, width)
         if task := row.listed:
             sent_back = task.id in self.progress.sent_back
@@ -193,7 +193,7 @@ class QueueList(RowList[QueueRow]):
         flags = self._marks(row, palette)
         if row.role == Role.CHANGE:
             number = Text(f"{entry.id:>{digits}} ", palette.muted)
-            left = Text.assemble(number, list_rows.kind_label(describe.label(entry), palette))
+            left = Text.assemble(number, list_rows.kind_label(entry.caption, palette))
             right = Text.assemble(list_rows.totals(entry, palette), flags)
             subject = _subject(entry, room := width - left.cell_len - right.cell_len)
             if len(subject) >= room and len(subject.rpartition("/")[2]) + len("…/") >= room:

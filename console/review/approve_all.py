@@ -95,7 +95,7 @@ def _summary(
     omitted: Sequence[Choice],
     project: str,
 ) -> Iterator[tuple[str, str]]:
-    labels = Counter(map(describe.label, chosen))
+    labels = Counter(entry.caption for entry in chosen)
     kinds = ", ".join(f"{number:,} {label}" for label, number in labels.most_common())
     added, removed = sum(e.added for e in chosen), sum(e.removed for e in chosen)
     yield kinds, "text"
@@ -114,7 +114,7 @@ def _summary(
     yield "", "text"
     digits, letters = max(len(str(e.id)) for e in chosen), max(map(len, labels))
     for entry in sorted(chosen, key=lambda entry: not _warning_colour(entry))[:_MAX_LISTED]:
-        row = f"{entry.id:>{digits}} {describe.label(entry):<{letters}} {describe.subject(entry)}"
+        row = f"{entry.id:>{digits}} {entry.caption:<{letters}} {describe.subject(entry)}"
         yield f"{row}  {describe.totals(entry)}", _warning_colour(entry) or "muted"
     if len(chosen) > _MAX_LISTED:
         yield f"and {len(chosen) - _MAX_LISTED:,} more", "muted"

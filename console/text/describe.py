@@ -14,7 +14,6 @@ from proxy.util.paths import relative, within
 from proxy.util.units import count, format_size
 
 CANNOT_BE_UNDONE = "cannot be undone: it is too large to save"
-NEW = "new"
 _MAX_NUMBERS = 5
 
 
@@ -46,18 +45,11 @@ def has_source_and_target(entry: ChangeSummary) -> bool:
     return entry.renamed or entry.kind in (Kind.MOVE, Kind.COPY)
 
 
-def label(entry: ChangeSummary) -> str:
-    """Return the word for what a change does. JSON has the change's `kind` instead."""
-    if entry.creation:
-        return NEW
-    return "access" if entry.kind == Kind.ADD_ROOT else entry.label
-
-
 def name(entry: ChangeSummary) -> str:
     """Return the change's number, label and subject, for use in a sentence."""
     if entry.kind == Kind.SET:
         return f"#{entry.id}, a set of {count(len(entry.covers), 'change')}: {subject(entry)}"
-    return f"#{entry.id} {label(entry)} {subject(entry)}"
+    return f"#{entry.id} {entry.caption} {subject(entry)}"
 
 
 def numbers(ids: Sequence[int]) -> str:

@@ -219,7 +219,7 @@ def _by_file(changes: Sequence[ChangeSummary]) -> list[list[ChangeSummary]]:
 
 def _file(rounds: Sequence[ChangeSummary]) -> Line:
     """Return a file's line. The totals of several rounds do not add up, so none are given."""
-    labels = dict.fromkeys(label for label in map(describe.label, rounds) if label != Kind.UPDATE)
+    labels = dict.fromkeys(entry.caption for entry in rounds if entry.caption != Kind.UPDATE)
     cautions = dict.fromkeys(caution for entry in rounds for caution in describe.cautions(entry))
     first, *later = rounds
     counts = (

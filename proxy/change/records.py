@@ -20,6 +20,7 @@ State = Literal[
 ]
 OPEN: tuple[State, ...] = ("pending", "approved", "running")
 INCLUDE = "include"  # This is the tool of a change that `writegate include` has queued.
+CREATION = "new"  # This is the caption of a change that only makes files.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,13 @@ class ChangeSummary:
     def label(self) -> Kind:
         """Return the kind to show. A change that only deletes is shown as a deletion."""
         return Kind.DELETE if self.removal else self.kind
+
+    @property
+    def caption(self) -> str:
+        """Return the word that tells a person what the change does. JSON has `kind` instead."""
+        if self.creation:
+            return CREATION
+        return "access" if self.kind == Kind.ADD_ROOT else self.label
 
     @property
     def question(self) -> type[Question] | None:

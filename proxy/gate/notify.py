@@ -81,7 +81,7 @@ def announcement(entries: Sequence[ChangeSummary]) -> str:
     if len(path) > _LONGEST_PATH:
         path = "…" + path[-_LONGEST_PATH:]
     more = f" and {len(entries) - 1:,} more" if len(entries) > 1 else ""
-    line = f"Waiting for you: {first.kind} {path}{more}, from {who}"
+    line = f"Waiting for you: {first.caption} {path}{more}, from {who}"
     return _printable(line)
 
 

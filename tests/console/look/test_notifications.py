@@ -48,7 +48,7 @@ def test_the_terminal_is_told_only_while_it_is_out_of_focus(world):
         terminal.shows("Deciding")
         agent.call("write_file", path="unseen.txt", content="x")
         assert until(lambda: NOTIFICATION.findall(terminal.output)) == [
-            "\x1b]777;notify;Writegate;Waiting for you: write unseen.txt, "
+            "\x1b]777;notify;Writegate;Waiting for you: new unseen.txt, "
             "from -x；‹b›\ufffd\\\ufffd\ufffd\ufffd$(touch owned)\x1b\\"
         ]
 
@@ -66,7 +66,7 @@ def test_it_passes_through_tmux_when_another_pane_is_selected(world):
                 subprocess.run([*tmux, "split-window", "echo elsewhere; cat"], env=env, check=True)
                 terminal.shows("elsewhere")
                 agent.call("write_file", path="a.txt", content="x")
-                terminal.shows("\x1b]9;Writegate. Waiting for you: write a.txt, from tester\x1b\\")
+                terminal.shows("\x1b]9;Writegate. Waiting for you: new a.txt, from tester\x1b\\")
             finally:
                 subprocess.run([*tmux, "kill-server"], env=env, check=True)
 
@@ -98,7 +98,7 @@ def test_with_no_console_the_proxy_runs_the_command_once_for_a_set(world, told):
     until(told)
     world.serve("--hold", "0").call("create_directory", path="last")
     assert until(lambda: told()[1:] and told()) == [
-        ["Waiting for you: write a, from -x;<b>\ufffd\\\ufffd\ufffd\ufffd$(touch owned)"],
+        ["Waiting for you: new a, from -x;<b>\ufffd\\\ufffd\ufffd\ufffd$(touch owned)"],
         ["Waiting for you: mkdir last, from tester"],
     ]
     assert not [*world.base.rglob("owned")]
@@ -198,4 +198,4 @@ async def test_a_change_that_overtakes_the_loss_of_focus_is_told(world, told, pe
 
     person.app.bell = ring_then_lose_focus
     world.serve("--hold", "0").call("write_file", path="a", content="x")
-    assert await person.until(told) == [["Waiting for you: write a, from tester"]]
+    assert await person.until(told) == [["Waiting for you: new a, from tester"]]
