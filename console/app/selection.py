@@ -45,6 +45,7 @@ class Selection:
         self._queue.show(snapshot.items)
         if selected and (now := self._queue.selected) and now.key != selected.key:
             known.clear()
+            self._stay_with_task(selected, now)
         for number, task in self._tasks.items():
             if task != (earlier := before.get(number)):
                 self._story.note_new_status(number, self._waiting.get(number, []))
@@ -97,6 +98,12 @@ class Selection:
         story.set_class(on_story, "-in-front")
         if had_focus:
             screen.set_focus(story if on_story else review)
+
+    def _stay_with_task(self, gone: QueueRow, now: QueueRow) -> None:
+        """After a background task's last question, select that task and not the next one."""
+        task = self._tasks.get(gone.task)
+        if gone.role == Role.CHANGE and task and task.in_background and now.task != task.id:
+            self._queue.select_task(task.id)
 
     def _leave_idle_command(self, known: Container[Hashable]) -> None:
         """Go to what has just arrived, if the selected row is a command with nothing to show."""

@@ -186,6 +186,20 @@ async def test_one_key_allows_a_refused_host_and_resumes_the_agent(world, networ
 
 @pytest.mark.proof
 @pytest.mark.anyio
+async def test_an_answer_leaves_the_selection_on_its_task(world, network, person):
+    """The key that stops a task asks nothing, so it must not find another task selected."""
+    world.configure(background.SHELL_AGENT)
+    for script in ("curl -s http://late.test/; sleep 600", "sleep 600"):
+        await asyncio.to_thread(background.start, world, script)
+    await person.sees("? Asking", "◌ working sleep 600")
+    await person.press("j")
+    await person.decide("N")
+    await person.sees("late.test  refused by you")
+    assert person.app.main.queue.selected.task == 1
+
+
+@pytest.mark.proof
+@pytest.mark.anyio
 async def test_ten_files_and_a_comment_take_twenty_keys_from_prompt_to_commits(
     world, project, person
 ):
