@@ -7,6 +7,8 @@ from console.look import keys
 from console.review.review_document import ReviewDocument
 from console.text import describe
 from console.text.escape import visible
+from proxy.change.kinds import Kind
+from proxy.change.records import Change
 from proxy.queue.shared_paths import SharedPaths
 from proxy.review.pending_change import Review
 
@@ -35,7 +37,7 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
     elif review.problem:
         notices.append((f"✗ It cannot be applied now. {visible(review.problem)}", "red"))
     if change.conflict:
-        settle = f"Press {keys.named('edit')} to settle it."
+        settle = _how_to_settle(change)
         notices += [
             (f"! Conflict: these lines have changed on disk too. {settle}", "amber"),
             ("  − is what is on disk now, and + is the agent's version.", "text"),
@@ -51,11 +53,20 @@ def state_notices(review: Review, asked: Collection[int]) -> list[Notice]:
     elif change.edited:
         notices.append(("This is your edited version. The agent will be told of it.", "accent"))
     if put_back := [member.id for member in review.members if member.put_back]:
-        notices.append((f"You put {describe.numbers(put_back)} back after a rejection.", "accent"))
+        notices.append((f"You put {describe.numbers(put_back)} back in the queue.", "accent"))
     if needed := [f"#{number}" for number in review.revisions if number not in asked]:
         listed = ", ".join(needed[:8]) + (" and more" if len(needed) > 8 else "")
         notices.append((f"It builds on {listed}. All that they do is shown here too.", "accent"))
     return notices + cautions_by_file(review)
+
+
+def _how_to_settle(change: Change) -> str:
+    """Name the key that edits only where it works, which is on a change that writes one file."""
+    if change.plan.rewrite:
+        return f"Press {keys.named('edit')} to settle it."
+    if change.kind == Kind.SET:
+        return "Select the file to settle it."
+    return "Approving overwrites them."
 
 
 def shared_notices(review: Review, shared: SharedPaths) -> list[Notice]:
