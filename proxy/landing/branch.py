@@ -13,13 +13,14 @@ from proxy.disk.git.entries import id_in
 from proxy.disk.git.repository import Head, Repository
 from proxy.landing.blobs import read_objects
 from proxy.landing.draft import CommitOptions, Draft
+from proxy.landing.land import waiting_set
 from proxy.landing.merging import Inseparable, listed
 from proxy.landing.series import versions_by_name
 from proxy.landing.source import Source, opened_source
 from proxy.landing.submodule_repositories import keep_pinned
 from proxy.landing.task_commits import TaskHistory, distance
 from proxy.landing.versions import LARGEST_SEARCHED, credentials_in
-from proxy.queue import dependencies, task_branch
+from proxy.queue import task_branch
 from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
@@ -79,7 +80,7 @@ def _draft(source: Source, head: Head) -> Draft:
     """Plan the commits on the task's branch or, if they conflict with it, where the task began."""
     gate, task, top = source.gate, source.task, source.repository.top
     base, standing = head.commit, task_branch.standing(gate, task.id)
-    numbers = [entry.id for entry in dependencies.staged_in(gate, task.id)]
+    numbers = [entry.id for entry in waiting_set(gate, task.id)]
     if standing.away:
         own_branch = f"refs/heads/{standing.branch}"
         base = git(top, "rev-parse", "--verify", "-q", own_branch, accept=(0, 1)).decode().strip()

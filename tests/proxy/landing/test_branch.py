@@ -43,3 +43,14 @@ def test_a_task_that_was_rejected_whole_gives_no_branch(project):
     project.world.cli("reject", "--task", 1)
     assert "no pending or approved work" in branch(project, "x", status=1).stderr
     assert "do to: a\n" in branch(project, "x", "--from", "main").stderr
+
+
+def test_a_branch_holds_a_patch_or_a_held_call_that_is_pending(project):
+    world = project.world
+    project.commit({"a": "a\n"})
+    world.cli("propose", "-", input="--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n", cwd=world.root)
+    world.held(world.serve(), "write_file", path="c", content="c\n")
+    branch(project, "patch")
+    world.cli("branch", "--task", 2, "call")
+    assert project.sh("git show patch:a call:c; git status -s") == "b\nc\n"
+    assert project.pending() == ["a", "c"]
