@@ -104,7 +104,11 @@ def parse(text: str) -> Config:
         cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
         if first["loc"] == ("rule",):
             cause = "each rule starts with [[rule]], in double brackets"
-        raise Refusal(f"{key}: {cause} (at line {_line_of(first['loc'], text)})") from None
+        message = f"{key}: {cause} (at line {_line_of(first['loc'], text)})"
+        is_unknown = first["type"] == "extra_forbidden" or first["loc"][0] == "keys"
+        if is_unknown and len(first["loc"]) > 1 and key.replace("-", "_") in Config.model_fields:
+            message += ". It is below a heading in [ ], and belongs at the top of the file"
+        raise Refusal(message) from None
     except (ValueError, OverflowError, RecursionError):
         raise Refusal("a value is too large, or nests too deep") from None
 

@@ -33,7 +33,9 @@ def test_a_config_is_read_however_it_was_saved(tmp_path, encoding, ending):
         (f'{TEXT}[[rule]]\naction = "permit"\npaths = ["a"]', "action.*'allow'.*line 9"),
         (f'{TEXT}[[rule]]\naction = "deny"\npaths = "a"', "should be a list.*line 10"),
         (f'{TEXT}[[rule]]\naction = "deny"', "paths.*line 8"),
-        (f"{TEXT}hold = 9", "hold: no such key.*line 8"),
+        (f"{TEXT}hold = 9", "hold: no such key.*line 8.*top of the file"),
+        ("[keys]\nkeep_days = 90", "keep_days.*line 2.*top of the file"),
+        ('[project."/a"]\nchek = ""', r"chek: no such key \(at line 2\)$"),
         ('[rule]\naction = "deny"\npaths = ["a"]', r"\[\[rule\]\].*line 1"),
     ],
 )
