@@ -52,7 +52,8 @@ class Restoration:
         ]
         for path in real_paths:
             if not any(comparison.knows(path) for comparison in self.comparisons):
-                raise Refusal(f"{path} is neither on disk nor saved in {', '.join(roots)}.")
+                where = f"checkpoint {saved[0].id} of {', '.join(roots)}"
+                raise Refusal(f"{path} is neither on disk nor saved in {where}.")
 
     @classmethod
     def of_checkpoint(cls, gate: Gate, number: int, paths: Sequence[str] = ()) -> "Restoration":
