@@ -2,6 +2,7 @@
 
 import re
 
+from proxy.config.file import parse
 from tests.docs import first_guide
 from tests.support.checkout import TOP
 from tests.support.forking import Forked
@@ -28,6 +29,14 @@ def test_each_message_on_the_troubleshooting_page_is_in_the_source():
         ".*".join(re.escape(part.strip()) for part in one.strip("…").split("…")) for one in messages
     ]
     assert patterns and [pattern for pattern in patterns if not re.search(pattern, source)] == []
+
+
+def test_each_config_that_a_guide_shows_is_valid():
+    pages = "".join(page.read_text("utf-8") for page in TOP.glob("docs/*.md"))
+    examples = re.findall(r"^```toml\n(.*?)^```", pages, flags=re.M | re.S)
+    assert examples
+    for example in examples:
+        parse(example)
 
 
 def test_the_first_guide_prints_what_it_shows(world, network, git):
