@@ -73,7 +73,7 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
 
 
 @click.command()
-@click.option("--part", type=click.Choice(["tour", "agent"]), hidden=True)
+@click.option("--part", type=click.Choice(["tour", "agent"], case_sensitive=False), hidden=True)
 @click.option("--prompt", hidden=True, expose_value=False)
 def demo(part: str | None) -> None:
     """Learn the console in a few guided steps.

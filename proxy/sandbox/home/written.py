@@ -46,11 +46,13 @@ def note_unlisted(record: HomeRecord, view: HomeView) -> None:
 
 
 def _written_files(home: TaskHome) -> Iterator[str]:
-    patterns = (re.escape(one).replace(r"\*", "[^/]*") for one in home.record.unlisted)
-    unlisted = re.compile("|".join([*patterns, ".*/__pycache__"]))
+    unlisted = set(home.record.unlisted)
+    patterns = [one for one in unlisted if "*" in one]
 
     def is_unlisted(path: str) -> bool:
-        return bool(unlisted.fullmatch(f"/{path}"))
+        real = f"/{path}"
+        is_named = real in unlisted or real.endswith("/__pycache__")
+        return is_named or any(_matches(real, pattern) for pattern in patterns)
 
     for path, entry in walk_entries("", home.files.top, is_unlisted):
         with suppress(OSError):
@@ -59,6 +61,13 @@ def _written_files(home: TaskHome) -> Iterator[str]:
                 real, status = f"/{path}", entry.stat(follow_symlinks=False)
                 if not (home.is_provided(real, status) or _is_routine(home.record, real)):
                     yield real
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """Match a path against a pattern in which only `*` is special, and stays within one name."""
+    if not path.startswith(pattern.partition("*")[0]):
+        return False  # Most patterns are never compiled, which a run's end would wait for.
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", "[^/]*"), path))
 
 
 def _is_routine(record: HomeRecord, path: str) -> bool:
