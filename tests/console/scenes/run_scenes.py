@@ -2,6 +2,7 @@
 
 from unittest import mock
 
+from console.queue import feed
 from console.text import describe
 from tests.console.scenes import codemod, project, script
 
@@ -30,6 +31,10 @@ SCENES = {"run": (task, (136, 30)), "check": (check, (120, 14))}
 
 async def play(name, world, person):
     person.app.main.top.set_timer = mock.Mock()  # so that what it flashes stays
-    with mock.patch.object(describe, "duration", return_value="0.4 s"):
+    with (
+        mock.patch.object(describe, "duration", return_value="0.4 s"),
+        # A task that was first seen at work would otherwise keep the last place while keys come.
+        mock.patch.object(feed, "_REORDER_SECONDS", 0),
+    ):
         await SCENES[name][0](world, person)
         await person.waits_for_rest()
