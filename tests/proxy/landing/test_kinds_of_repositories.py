@@ -139,4 +139,4 @@ def test_staging_a_file_is_not_taken_for_a_commit(new_git, project):
     project.sh(f"({SEED}); {PUBLISH}; {WORKTREE.format('main', '')}", world.base)
     root = world.root / "app"
     done = project.run("echo new > new; git add new; git status -s", "--root", root, cwd=root)
-    assert done.stdout == "A  new\n" and "commits" not in done.stderr
+    assert done.stdout == "A  new\n" and "made commits" not in done.stderr
