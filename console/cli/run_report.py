@@ -72,7 +72,8 @@ def _mark(entry: ChangeSummary) -> str:
     if entry.conflict:
         return "conflict"
     cautions = describe.cautions(entry)
-    return f"! {cautions[0].partition(',')[0]}" if cautions else ""
+    # To keep the row short, the clause that explains a warning is left to the review.
+    return f"! {cautions[0].partition(', which ')[0]}" if cautions else ""
 
 
 def _next_step(result: RunResult) -> str:

@@ -1,5 +1,6 @@
 """Write the summary that the user sees when a run has ended."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 
@@ -133,5 +134,8 @@ def _list_first(names: list[str], most: int) -> str:
 
 
 def _days(result: RunResult) -> str:
+    """Return the words that complete "kept for …"."""
+    if math.isinf(result.keep_days):
+        return "ever"
     unit = "day" if result.keep_days == 1 else "days"
     return f"{result.keep_days:g} {unit}"

@@ -46,6 +46,14 @@ def test_a_run_names_its_task_and_leads_its_summary_with_the_files(project):
     assert f"{created['id']}  new " in project.world.cli("pending").stdout
 
 
+def test_a_summary_keeps_the_point_of_a_warning_and_words_an_endless_keep_days(project):
+    project.commit({".gitignore": "notes/\n", "a": "a\n"})
+    project.world.configure("keep_days = inf")
+    said = project.run("mkdir notes; mv a notes").stderr
+    assert "! deletes a, but does not put it at notes/a" in said
+    assert "Not in the review, and kept for ever: notes/" in said
+
+
 def test_a_run_that_changes_nothing_queues_nothing_and_leaves_nothing(project):
     project.commit({"a": "a\n"})
     done = project.run("touch a; cp a b; mv b a; mkdir d; rmdir d; git status -s")
