@@ -126,6 +126,24 @@ def _check_agent_command(words: tuple[str, ...]) -> tuple[str, ...]:
     return words
 
 
+def _with_full_paths(projects: object) -> object:
+    """Make each relative `read` or `write` path in a project's table start at that project."""
+    if not isinstance(projects, dict):
+        return projects
+    tables = dict(projects)
+    for root, table in projects.items():
+        for key in ("read", "write"):
+            if isinstance(table, dict) and isinstance(paths := _as_list(table.get(key)), list):
+                tables[root] = tables[root] | {key: [_full_path(path, root) for path in paths]}
+    return tables
+
+
+def _full_path(path: object, root: str) -> object:
+    # An empty path is left to be refused, so that it does not open the whole project.
+    is_joinable = isinstance(path, str) and path and not path.startswith("~")
+    return os.path.join(root, str(path)) if is_joinable else path
+
+
 def _normalize_theme(theme: object) -> object:
     return re.sub("colou?r[-_ ]?blind", "colour-blind", theme) if isinstance(theme, str) else theme
 
@@ -261,8 +279,8 @@ class Config(UserSettings, ProjectSettings):
     """The largest ignored folder or file that is copied into a workspace."""
     rule: tuple[Rule, ...] = ()
     """The `[[rule]]` tables."""
-    project: dict[Root, ProjectSettings] = {}
-    """The `[project."DIR"]` tables."""
+    project: Annotated[dict[Root, ProjectSettings], BeforeValidator(_with_full_paths)] = {}
+    """The `[project."DIR"]` tables. A relative `read` or `write` path in one starts at DIR."""
     default_agent: str = ""
     """The agent that `writegate start` uses when none is named."""
     agent: dict[Name, AgentTable] = {}

@@ -36,12 +36,24 @@ def test_a_config_is_read_however_it_was_saved(tmp_path, encoding, ending):
         (f"{TEXT}hold = 9", "hold: no such key.*line 8.*top of the file"),
         ("[keys]\nkeep_days = 90", "keep_days.*line 2.*top of the file"),
         ('[project."/a"]\nchek = ""', r"chek: no such key \(at line 2\)$"),
+        ('read = [".env"]', "read: '.env' should be an absolute path.*line 1"),
+        ('[project."/a"]\nread = [""]', "read: '' should be an absolute path.*line 2"),
+        ('[project."/a"]\nread = [1]', "read.*line 2"),
         ('[rule]\naction = "deny"\npaths = ["a"]', r"\[\[rule\]\].*line 1"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(text, message):
     with pytest.raises(Refusal, match=message):
         parse(text)
+
+
+def test_a_relative_path_in_a_projects_table_starts_at_the_project(tmp_path):
+    root = tmp_path.resolve()
+    config = parse(f"[project.'{root}']\nread = ['.env', '~/lib', '{root}2']\nwrite = '../cache'")
+    own = config.for_project(str(root))
+    assert [*map(Path, own.read)] == [root / ".env", Path("~/lib"), Path(f"{root}2")]
+    assert [*map(Path, own.write)] == [root / "../cache"]
+    assert config.for_project(str(root / "other")).read == ()
 
 
 SLIPS = r"""# "/.env" is the first
