@@ -26,6 +26,7 @@ from proxy.plan import whole_databases
 from proxy.plan.summary import with_nearest_owners
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
+from proxy.queue.task_branch import current_branch
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors, overlap
 
@@ -58,10 +59,15 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
             for step in reversed(taken_back):
                 view = view.after(_reverse(step, view, change.plan.encoding))
         except Refusal as refusal:
-            raise FileInTheWay(f"Change {change.id} cannot be undone. {refusal}") from None
+            cause = f"Change {change.id} cannot be undone. {refusal}"
+            if elsewhere := _landed_elsewhere(gate, [change]):
+                raise Refusal(f"{cause} {elsewhere}") from None
+            raise FileInTheWay(cause) from None
     if not (steps := net_steps(view, math.inf)):
         if left:
             raise DatabaseOpen(left[0])
+        if elsewhere := _landed_elsewhere(gate, changes):
+            raise Refusal(f"There is nothing to take back here. {elsewhere}")
         raise Refusal(
             "There is nothing to take back: the files are already as they were, "
             "or the new folder holds later work."
@@ -118,6 +124,19 @@ def undo(
         reason = f"Takes back change {names}{exception}."
         change = replace(change, agent=by, reason=reason)
         return gate.committer.commit(change, Decider(by), move=move)
+
+
+def _landed_elsewhere(gate: Gate, changes: Sequence[Change]) -> str:
+    """Name the branch on which one of these changes was landed, if it is not checked out."""
+    ids = {change.id for change in changes}
+    for task in sorted({change.task for change in changes} - {0}):
+        for landing in gate.tasks.get(task).landings:
+            if ids.isdisjoint(landing.changes):
+                continue
+            if (here := current_branch(landing.top)) and here != landing.branch_name:
+                there = landing.branch_name
+                return f"Task {task} was landed on {there}, and you are on {here}. Undo it there."
+    return ""
 
 
 def _submodule_links(gate: Gate, changes: Sequence[Change]) -> list[Step]:

@@ -56,3 +56,15 @@ def test_only_the_files_are_undone_when_the_commits_must_stay(project, since, wh
     project.sh("git restore a")
     assert why in undo(project).stdout
     assert project.sh("git rev-parse HEAD; git status -s; cat a") == f"{tip} M a\na\n"
+
+
+def test_on_another_branch_the_refusal_names_the_branch_of_the_landing(project):
+    project.commit({"a": "a\n"})
+    project.world.serve("--stage").call("write_file", path="a", content="agent\n")
+    project.world.cli("land", "--task", 1)
+    for step in ("git switch -qc other HEAD~1", "echo mine > a"):
+        project.sh(step)
+        said = undo(project, status=1).stderr
+        assert "landed on main, and you are on other" in said and "restore" not in said
+    project.sh("git restore a; git switch -q main")
+    assert "Took 1 commit off main" in undo(project).stdout
