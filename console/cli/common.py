@@ -93,6 +93,28 @@ def open_gate() -> "Gate":
     return gate
 
 
+def working_folder() -> str:
+    """Return the real path of the working folder, or "" if the folder has been deleted."""
+    from proxy.system import case_folding
+
+    try:
+        return case_folding.real(os.getcwd())
+    except FileNotFoundError:
+        return ""
+
+
+def git_project_at(folder: str) -> list[str]:
+    """Return a list with the top of the git work tree that contains `folder`, or an empty list.
+
+    A repository that contains the whole home folder, as one for dot files does, is not a project.
+    """
+    from proxy.disk.git.dirs import top_of
+    from proxy.util.paths import home, within
+
+    top = top_of(folder) if folder else None
+    return [top] if top and not within(os.path.realpath(home()), top) else []
+
+
 def is_at_terminal() -> bool:
     """Return True if all three standard streams are a terminal and this is the foreground job."""
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from console.cli.common import json_option, open_gate, print_json_array
+from console.cli.common import (
+    git_project_at,
+    json_option,
+    open_gate,
+    print_json_array,
+    working_folder,
+)
 from console.text.escape import visible
 from console.text.warnings import warn
 
@@ -23,8 +29,9 @@ _POLL_SECONDS = 0.1
 def watch(folders: tuple[str, ...], as_json: bool) -> None:
     """Print each change to the disk as it happens.
 
-    Watches each DIR and the roots of every connected agent, and says what went around the gate.
-    Each burst of such changes becomes an entry, which `log --outside` lists and `undo` takes back.
+    Watches the roots of every connected agent, and each DIR. With no DIR, that is the git project
+    that you are in. It says what went around the gate. Each burst of such changes becomes an entry,
+    which `log --outside` lists and `undo` takes back.
     """
     from console.text import describe
     from proxy.disk.scope import real_folder
@@ -33,7 +40,8 @@ def watch(folders: tuple[str, ...], as_json: bool) -> None:
     from proxy.history.activity import Activity
     from proxy.run import recovery
 
-    given, gate = set(map(real_folder, folders)), open_gate()
+    given = set(map(real_folder, folders)) or set(git_project_at(working_folder()))
+    gate = open_gate()
     watched = None
     with closing(Activity(gate)) as activity:
         with suppress(KeyboardInterrupt):

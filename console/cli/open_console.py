@@ -7,7 +7,7 @@ import threading
 
 import click
 
-from console.cli.common import imports_without_gc, open_gate
+from console.cli.common import git_project_at, imports_without_gc, open_gate, working_folder
 from proxy.system.signals import on_ending_signals
 from proxy.util.errors import Refusal
 
@@ -18,28 +18,6 @@ _ALLOCATIONS_PER_COLLECTION = 10_000
 def _require_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refusal("The console needs a terminal. In a script, use `writegate pending`.")
-
-
-def _working_folder() -> str:
-    """Return the real path of the working folder, or "" if the folder has been deleted."""
-    from proxy.system import case_folding
-
-    try:
-        return case_folding.real(os.getcwd())
-    except FileNotFoundError:
-        return ""
-
-
-def _git_project_at(folder: str) -> list[str]:
-    """Return a list with the top of the git work tree that contains `folder`, or an empty list.
-
-    A repository that contains the whole home folder, as one for dot files does, is not a project.
-    """
-    from proxy.disk.git.dirs import top_of
-    from proxy.util.paths import home, within
-
-    top = top_of(folder) if folder else None
-    return [top] if top and not within(os.path.realpath(home()), top) else []
 
 
 @click.command()
@@ -64,8 +42,8 @@ def console(folders: tuple[str, ...], no_watch: bool) -> None:
         from console.look import hangup
         from proxy.disk.scope import real_folder
 
-    here = _working_folder()
-    projects = [real_folder(folder) for folder in folders] or _git_project_at(here)
+    here = working_folder()
+    projects = [real_folder(folder) for folder in folders] or git_project_at(here)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     app = ConsoleApp(open_gate(), projects, not no_watch, here)
     hangup.run(app)

@@ -130,3 +130,15 @@ def test_with_checkpoints_off_nothing_is_saved(world, sh):
 def _saved(world):
     world.cli("checkpoint", world.root)
     return world.root
+
+
+def test_with_no_folder_the_watch_command_watches_the_git_project_that_it_is_in(world, sh, git):
+    sh("git init -q; mkdir src")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = Forked(["watch"], env=world.env, cwd=world.root / "src", **pipes)
+    with process.stdin, process.stdout, process.stderr:
+        try:
+            assert process.stderr.readline().decode() == f"writegate: Watching {world.root}.\n"
+        finally:
+            process.kill()
+    process.wait(DEADLINE)

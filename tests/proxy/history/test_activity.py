@@ -133,7 +133,8 @@ def test_the_systems_watch_limit_is_named(world, monkeypatch):
 
 def test_the_watch_command_follows_agents_roots(world):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*WRITEGATE, "watch", "--json"], env=world.env, **pipes) as process:
+    command = [*WRITEGATE, "watch", "--json"]
+    with subprocess.Popen(command, env=world.env, cwd=world.base, **pipes) as process:
         try:
             assert "nothing until an agent connects" in process.stderr.readline()
             agent = world.serve()
