@@ -155,7 +155,8 @@ def restore(arguments: tuple[str, ...], task: int | None, dry_run: bool, yes: bo
         part = "these paths in " if named_paths else ""
         when = describe.local_datetime(saved[0].created)
         authors = provenance.authors(gate, restoration, *restoration.comparisons)
-        question = f"Put {part}{where} back to {restoration.name} ({when}), undoing work {authors}?"
+        undoing = f", undoing work {authors}" if authors else ""
+        question = f"Put {part}{where} back to {restoration.name} ({when}){undoing}?"
         with refuse_on_abort():
             if not (yes or click.confirm(question, err=True)):
                 raise Refusal("Nothing was changed.")

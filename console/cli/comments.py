@@ -109,7 +109,7 @@ def request_changes(task: int, reason: str) -> None:
     click.echo(delivery.outcome(way, task, request.comments))
     for number in request.rejected:
         click.echo(f"Rejected {describe.name(changes.summary(gate, number))}")
-    if request.kept:
+    if request.kept and way.way != "nobody":
         click.echo(f"Kept {count(request.kept, 'staged change')} for it to amend")
     if way.cause:
         warn(delivery.nobody_advice(way.cause, task))

@@ -49,6 +49,7 @@ def try_(
     from console.cli.progress_bar import progress_bar
     from console.cli.run import exit_as
     from console.cli.secret_files import ask_once
+    from console.text import describe
     from proxy.run import project_root, task_access
     from proxy.run.confinement import Confinement
     from proxy.run.trial import Trial, check_command, in_shell
@@ -68,10 +69,11 @@ def try_(
         ask_once(gate, project, access)
     confinement = Confinement.sandboxed(gate, project, access)
     trial = Trial.of(replace(confinement, listener=terminal_listener(gate)), ids)
+    where = describe.short_path(project)
     if ids:
-        warn(f"Trying {count(len(trial.revisions), 'change')} in {project}.")
+        warn(f"Trying {count(len(trial.revisions), 'change')} in {where}.")
     else:
-        warn(f"Nothing is waiting in {project}, so it is tried as it is.")
+        warn(f"Nothing is waiting in {where}, so it is tried as it is.")
     with ExitStack() as cleanup:
         with progress_bar("Copying the project") as progress:
             workspace = cleanup.enter_context(trial.copied(warn, progress))

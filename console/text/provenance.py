@@ -44,17 +44,21 @@ def of_restore(gate: "Gate", restoration: "Restoration") -> Iterator[str]:
     for comparison in restoration.comparisons:
         where = describe.short_path(comparison.root)
         when = _time_and_age(comparison.checkpoint.created)
-        yield f"In {where}, {authors(gate, restoration, comparison)}, since {when}"
+        whose = authors(gate, restoration, comparison)
+        yield ", ".join(filter(None, (f"In {where}", whose, f"since {when}")))
 
 
 def authors(gate: "Gate", restoration: "Restoration", *comparisons: "Comparison") -> str:
-    """Return "by" and the task's agent, or else all agents with changes since the checkpoint."""
+    """Return "by" and the task's agent, or else all agents with changes since the checkpoint.
+
+    Return "" if no agent has changed anything through the gate.
+    """
     if restoration.task:
         return f"by {visible(agents.name_for_task(gate, restoration.task))}"
     changes = (change for comparison in comparisons for change in comparison.changes)
     names = sorted({visible(c.agent) for c in changes if c.task and c.state == "applied"})
     if not names:
-        return "by no known agent"
+        return ""
     more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
     return f"by {', '.join(names[:_MAX_LISTED])}{more}"
 

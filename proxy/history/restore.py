@@ -53,7 +53,8 @@ class Restoration:
         for path in real_paths:
             if not any(comparison.knows(path) for comparison in self.comparisons):
                 where = f"checkpoint {saved[0].id} of {', '.join(roots)}"
-                raise Refusal(f"{path} is neither on disk nor saved in {where}.")
+                advice = "`writegate checkpoints` lists the others."
+                raise Refusal(f"{path} is neither on disk nor saved in {where}. {advice}")
 
     @classmethod
     def of_checkpoint(cls, gate: Gate, number: int, paths: Sequence[str] = ()) -> "Restoration":

@@ -62,7 +62,7 @@ def staged(entry: ChangeSummary, console_open: bool) -> str:
 
 
 def outcome_message(entry: ChangeSummary) -> str:
-    """Say how a change ended, or that the person has put the change back after a rejection."""
+    """Say how a change ended, or that the person has put the change back in the queue."""
     name = f"Change {entry.id} ({subject(entry)})"
     if entry.state == "pending":
         return f"{name} is {_put_back_text(entry)}"
@@ -121,7 +121,7 @@ def _rejection_text(entry: ChangeSummary) -> str:
 def _put_back_text(entry: ChangeSummary) -> str:
     seen = "Your staged files hold that work again. " if entry.staged else ""
     return (
-        "back in the queue, and not yet on disk: the person took the rejection back. "
+        "back in the queue, and not yet on disk: the person wants to review it again. "
         f"{seen}Do not send it again."
     )
 

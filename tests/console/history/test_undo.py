@@ -91,6 +91,13 @@ def test_the_question_of_a_restore_names_the_project_the_agent_and_the_time(worl
     assert re.search(rf"Put \S+root back to .+ \({WHEN}\), undoing work by tester\?", said)
 
 
+def test_the_question_of_a_restore_names_no_agent_if_none_took_part(world):
+    number = world.cli("checkpoint", world.root).stdout.strip()
+    world.write({"mine": "x\n"})
+    said = world.cli("restore", number, input="n\n", status=1).stderr
+    assert re.search(rf"Put \S+root back to checkpoint 1 \({WHEN}\)\? ", said)
+
+
 def test_a_plain_console_watches_the_git_project_that_it_is_in(world, fresh):
     propose(world, [write("a", "one\n")])
     command("approve", "1")

@@ -78,7 +78,7 @@ def test_a_command_that_takes_no_prompt_is_only_repeated(world):
     run = ("run", "--root", world.root, "--", "sh", "-c", "echo again >> log")
     world.cli(*run, cwd=world.root / "sub")
     refused = world.cli("request-changes", "--task", 1, "--reason", "More.")
-    assert "1 comment was not sent" in refused.stdout
+    assert refused.stdout == "1 comment was not sent\n"
     assert "no agent that takes a prompt" in refused.stderr and "--prompt" in refused.stderr
 
     assert "1 comment did not reach the agent" in world.cli("run", "--resume", 1).stderr

@@ -82,7 +82,8 @@ def test_paths_narrow_a_diff_and_a_restore(world, sh, save):
     assert os.listdir(world.root / "src") == ["b.py"]
     world.cli("restore", number, "../.env", "--yes", cwd=world.root / "src")
     assert world.read(".env") == b"KEY=1\n"
-    assert "neither on disk nor saved" in world.cli("diff", number, "typo", status=1).stderr
+    said = world.cli("diff", number, "typo", status=1).stderr
+    assert "neither on disk nor saved" in said and "`writegate checkpoints`" in said
     assert "neither on disk" in world.cli("restore", number, world.outside, status=1).stderr
 
 

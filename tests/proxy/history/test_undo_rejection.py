@@ -55,7 +55,7 @@ def test_a_held_call_returns_and_its_agent_hears_of_each_step_once(world):
     def take_messages():
         return str(agent.call("list_directory", path=".").result)
 
-    assert "is back in the queue, and not yet on disk" in take_messages()
+    assert "and not yet on disk: the person wants to review it again" in take_messages()
     (world.root / "a").write_text("mine\n")
     load_review(world.gate, [number])  # To be planned again is no news.
     (world.root / "a").unlink()
