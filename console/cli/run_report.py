@@ -61,7 +61,7 @@ def _file_lines(waiting: Sequence[ChangeSummary]) -> Iterator[str]:
 
 
 def _effect(entry: ChangeSummary) -> str:
-    if describe.has_source_and_target(entry):
+    if entry.has_source_and_target:
         return "moved"
     if entry.removal:
         return "deleted"

@@ -31,7 +31,7 @@ def _subject(entry: ChangeSummary, room: int) -> str:
     """Return the change's subject, or the number of its files if their names do not fit."""
     subject, is_list = (
         describe.subject(entry),
-        len(entry.paths) > 1 and not describe.has_source_and_target(entry),
+        len(entry.paths) > 1 and not entry.has_source_and_target,
     )
     return count(len(entry.paths), "file") if is_list and len(subject) >= room else subject
 

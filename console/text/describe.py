@@ -29,7 +29,7 @@ def subject(entry: ChangeSummary, *, full: bool = False) -> str:
     """Return what a change is about: its path, its source and destination, or its tool's name."""
     root = "" if full or (entry.question and entry.question.shows_full_paths) else entry.root
     paths = [short_path(path, root) for path in entry.paths[:2]]
-    if has_source_and_target(entry):
+    if entry.has_source_and_target:
         return format_move(*paths)
     if len(paths) > 1:
         return f"{short_path(min(entry.paths), root)} and {len(entry.paths) - 1:,} more"
@@ -38,11 +38,6 @@ def subject(entry: ChangeSummary, *, full: bool = False) -> str:
     if not paths:
         return visible(entry.tool)
     return paths[0] if entry.files is None else f"{paths[0]}/"
-
-
-def has_source_and_target(entry: ChangeSummary) -> bool:
-    """Return True if the change has a source and a destination, as a move or a copy does."""
-    return entry.renamed or entry.kind in (Kind.MOVE, Kind.COPY)
 
 
 def name(entry: ChangeSummary) -> str:

@@ -72,6 +72,11 @@ class ChangeSummary:
         return Kind.DELETE if self.removal else self.kind
 
     @property
+    def has_source_and_target(self) -> bool:
+        """True if the change has a source and a destination, as a move or a copy does."""
+        return self.renamed or self.kind in (Kind.MOVE, Kind.COPY)
+
+    @property
     def caption(self) -> str:
         """Return the word that tells a person what the change does. JSON has `kind` instead."""
         if self.creation:

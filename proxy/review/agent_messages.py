@@ -23,6 +23,8 @@ _MOST_CHANGES_NAMED = 40
 
 
 def subject(entry: ChangeSummary) -> str:
+    if len(entry.paths) > 1 and not entry.has_source_and_target:
+        return f"{entry.label} {min(entry.paths)} and {len(entry.paths) - 1:,} more"
     return f"{entry.label} {' → '.join(entry.paths[:2]) or entry.tool}"
 
 

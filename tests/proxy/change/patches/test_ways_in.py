@@ -59,7 +59,8 @@ def test_a_save_meanwhile_is_merged_and_needs_a_new_approval(world):
 def test_the_tool_is_held_and_a_repeat_joins_it(world):
     world.write({"f": OLD})
     agent = world.serve("--hold", "0")
-    assert "still waits" in agent.call("apply_patch", patch=TWO_FILES).refusal
+    waiting = agent.call("apply_patch", patch=TWO_FILES).refusal
+    assert f"still waits for review (patch {world.root / 'd' / 'new'} and 1 more)" in waiting
     world.approve(1)
     assert agent.call("apply_patch", patch=TWO_FILES).ok.startswith("Successfully patched")
     assert "fits nowhere" in agent.call("apply_patch", patch=CLEAN).refusal
