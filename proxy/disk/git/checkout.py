@@ -65,15 +65,16 @@ class Checkout:
         if now.branch and tips.get(branch, "") == now.commit:
             found = now.branch
         else:
-            names = self._names_after(branch, since) if now.commit else []
+            names = self._names_after(branch, now, since) if now.commit else []
             found = next((name for name in reversed(names) if name in tips), branch)
         self._successors[key] = now, found
         return found
 
-    def _names_after(self, branch: str, since: float) -> list[str]:
+    def _names_after(self, branch: str, now: Position, since: float) -> list[str]:
         """Return the names that have stood for the branch since the user last left it.
 
-        The reflog remembers a switch that no Writegate process was there to see.
+        The reflog remembers a switch that no Writegate process was there to see. It names a
+        branch also where HEAD was only detached at it, which shows in the next switch or in `now`.
         """
         options = "-z", "--no-show-signature", "--date=unix", "--format=%H %gd %gs"
         log = query(
@@ -88,11 +89,15 @@ class Checkout:
                     names, is_followed = [], True
                 elif move[1] in names:
                     names, is_followed = names[: names.index(move[1]) + 1], True
+                else:
+                    if is_followed and move[1] == previous:  # A detached HEAD goes by its commit.
+                        names.pop()
+                    is_followed = False
                 is_followed = is_followed and commit == previous
                 if is_followed:
                     names.append(move[2])
             previous = commit
-        return names
+        return names[:-1] if is_followed and not now.branch else names
 
     def held_lock(self) -> str:
         """Return the name of a lock that git holds while it changes the files, if there is one."""

@@ -118,6 +118,12 @@ def test_a_switch_at_the_same_commit_takes_the_task_along_even_if_nobody_saw_it(
     assert "the branch four, and you are on hotfix" in task_branch.away(run.world.gate, run.task)
     run.person("git switch -qc five")
     assert branch(run) == "four"
+    commit = "git commit -q --allow-empty -m detached"
+    run.person(f"git switch -q four; git switch -qc hot; git switch -qd; {commit}; git switch -qc x")
+    assert "the branch hot, and you are on x" in task_branch.away(run.world.gate, run.task)
+    for script in ("git switch -q hot; git switch -qd four", f"{commit}; git switch -qc y"):
+        run.person(script)
+        assert branch(run) == "hot"
 
 
 @pytest.mark.parametrize("operation", ["merge hotfix", "rebase hotfix", "bisect start"])
