@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from proxy.agents.headless import CONVERSATION_ID, AgentEvent, HeadlessMode
 from proxy.change.secrets.masking import mask_credentials
+from proxy.change.secrets.stream import KeyMask
 from proxy.util.units import count
 
 LONGEST_WORDS = 20_000
@@ -31,6 +32,8 @@ class Transcript:
         begun: Callable[[str], object],
     ) -> None:
         self._mode, self._root, self._write, self._begun = mode, root, write, begun
+        # Each stream has its own mask, since the lines of one may come between those of another.
+        self._mask_output, self._mask_errors, self._mask_words = KeyMask(), KeyMask(), KeyMask()
         self._has_begun = False
         self._words = self._unwritten = self._warning = ""
         self._in_message = False
@@ -42,7 +45,7 @@ class Transcript:
     def closing_words(self) -> str:
         """The agent's last message, or the last lines of an agent that prints plain text."""
         words = self._words if self._has_begun else "\n".join(self._plain)
-        return mask_credentials(words.strip())[:LONGEST_WORDS]
+        return mask_credentials(KeyMask()(words.strip()))[:LONGEST_WORDS]
 
     def take_output(self, line: str) -> None:
         """Take a line of standard output."""
@@ -51,17 +54,17 @@ class Transcript:
                 for event in self._mode.read(json.loads(line)):
                     self._take_event(event)
                 return
-        self._plain.append(line := _as_shown(line))
+        self._plain.append(line := self._mask_output(_as_shown(line)))
         self._write(line)
 
     def take_error(self, line: str) -> None:
         """Take a line of standard error."""
-        self._write(_as_shown(line))
+        self._write(self._mask_errors(_as_shown(line)))
 
     def end_message(self) -> None:
         """Write the rest of a message that came in fragments."""
         if self._unwritten:
-            self._write(self._unwritten)
+            self._write(self._mask_words(self._unwritten))
         self._unwritten, self._in_message = "", False
 
     def _take_event(self, event: AgentEvent) -> None:
@@ -78,7 +81,7 @@ class Transcript:
             return
         elif kind == "words":
             self._words, self.failure = text, ""
-            self._write(text)
+            self._write(KeyMask()(text))
         elif kind == "call":
             self.has_called_tool = True
             self._write("> " + "\n  ".join(_brief(text.replace(f" {self._root}/", " "))))
@@ -90,7 +93,7 @@ class Transcript:
     def _take_problem(self, text: str, *, is_final: bool) -> None:
         # Some agents report their failure twice, the first time as a message or a warning.
         if not (is_final and text in (self._words, self._warning)):
-            self._write(f"! {text[:_LONGEST_LINE]}")
+            self._write(f"! {KeyMask()(text[:_LONGEST_LINE])}")
         self._warning = text
         if is_final:
             self.failure = " ".join(line.strip() for line in _brief(text))
@@ -102,9 +105,9 @@ class Transcript:
         self._in_message, self.failure = True, ""
         lines, has_break, self._unwritten = (self._unwritten + text).rpartition("\n")
         if has_break:
-            self._write(lines)
+            self._write(self._mask_words(lines))
         if len(self._unwritten) > LONGEST_WORDS:
-            self._write(self._unwritten)
+            self._write(self._mask_words(self._unwritten))
             self._unwritten = ""
 
 
@@ -115,7 +118,7 @@ def _as_shown(line: str, longest: int = _LONGEST_LINE) -> str:
 
 
 def _brief(text: str) -> list[str]:
-    lines = mask_credentials(text[: 2 * LONGEST_WORDS]).split("\n")[:_MOST_BRIEF_LINES]
+    lines = mask_credentials(KeyMask()(text[: 2 * LONGEST_WORDS])).split("\n")[:_MOST_BRIEF_LINES]
     shown = [_as_shown(line, _LONGEST_BRIEF_LINE) for line in lines]
     more = text.count("\n") + 1 - len(shown)
     return [*shown, f"… and {count(more, 'more line')}"] if more > 0 else shown

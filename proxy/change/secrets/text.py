@@ -36,9 +36,9 @@ _IN_TOKEN = f"{string.ascii_letters}{string.digits}_.+/-".encode()
 _X_IF_IN_TOKEN = bytes(ord("x") if byte in _IN_TOKEN else 0 for byte in range(256))
 _LONG_RUN = re.compile(b"x" * 16 + b"+")
 # The lines of a key may be joined by real line breaks, or by escaped ones as in JSON.
+KEY_START = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?P<body>(?:[\w+/=\s\\:,.]++|-(?!----))*)(?:-----END [A-Z0-9 ]{0,50}-----)?"
+    KEY_START + r"(?P<body>(?:[\w+/=\s\\:,.]++|-(?!----))*)(?:-----END [A-Z0-9 ]{0,50}-----)?"
 )
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{16}")
 _URL_LOGIN = re.compile(

@@ -51,6 +51,35 @@ def test_plain_text_loses_its_colours_and_its_tokens(tmp_path):
     assert transcript.closing_words == "ok\n100%\ngot ********\n{not json"
 
 
+@pytest.mark.parametrize("prefix", ["", "[web] | "])
+@pytest.mark.parametrize("way", ["output", "errors", "fragments", "result", "cut off"])
+def test_a_private_key_over_several_lines_is_masked(way, prefix):
+    body = [*(f"Made{n:02}Up+/" * 6 for n in range(30)), "Up7=="]
+    begin, end = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+    after = ["text"] * 8 if way == "cut off" else [end]
+    printed = [prefix + line for line in (begin, "Proc-Type: 4", "", *body, *after)]
+    printed.append("ThisLongWordIsNoPartOfIt")
+    written = []
+    transcript = Transcript(AGENTS["gemini-cli"].headless, "/shop", written.append, len)
+    if way == "errors":
+        for line in printed:
+            transcript.take_error(line)
+            transcript.take_output("between")
+    else:
+        events = {
+            "fragments": [{"type": "init"}, *(fragment(f"{line}\n") for line in printed)],
+            "result": [
+                {"type": "tool_result", "output": "\n".join(printed)},
+                fragment(printed[-1]),
+            ],
+        }
+        for line in map(json.dumps, events[way]) if way in events else printed:
+            transcript.take_output(line)
+    transcript.end_message()
+    assert "Up" not in "\n".join([*written, transcript.closing_words])
+    assert printed[-1] in written and "********" in "".join(written)
+
+
 @pytest.mark.parametrize("agent", AGENTS)
 def test_an_event_of_an_unexpected_shape_is_passed_over(agent):
     kinds = ["assistant", "result", "error", "text", "tool_use", "item.completed", "message", [], 1]
