@@ -184,7 +184,7 @@ def _undo_applied(
     from console.text import describe, landings
     from proxy.change.marks.concerns import Concern
     from proxy.frontend import changes
-    from proxy.history import undo_applied
+    from proxy.history import already_done, undo_applied
     from proxy.landing import undo as undo_landed
 
     try:
@@ -206,6 +206,7 @@ def _undo_applied(
             warn(sentence)
         printing.print_patch(preview)
         return 0
+    relying = [each.id for each in already_done.relying_on(gate, preview)]
     change = undo_landed.undo(gate, numbers, decider, preview, commits)
     taken_back = ", ".join(f"#{number}" for number in change.covers)
     if change.is_marked(Concern.DATABASE_LEFT):
@@ -213,6 +214,10 @@ def _undo_applied(
     click.echo(f"Undid {taken_back}, as #{change.id}: {describe.subject(change)}")
     for sentence in landings.commits_undone(commits, done=True):
         click.echo(visible(sentence))
+    for entry in (changes.summary(gate, number) for number in relying):
+        if entry.state == "pending":
+            name = _describe_queued(entry)
+            click.echo(f"Task {entry.task} made the same change, which waits again: {name}")
     return commits.task
 
 
@@ -226,8 +231,10 @@ def _offer_review(gate: "Gate", task: int, decider: str) -> None:
 def _back_to_review(gate: "Gate", task: int, decider: str) -> None:
     from proxy.history.back_to_review import back_to_review
 
-    change = back_to_review(gate, task, decider)
-    click.echo(f"Task {task} is back in review, as {_describe_queued(change)}")
+    returned = back_to_review(gate, task, decider)
+    click.echo(f"Task {task} is back in review:")
+    for change in returned:
+        click.echo(f"  {_describe_queued(change)}")
 
 
 def _put_back(gate: "Gate", numbers: Sequence[int], decider: str, dry_run: bool) -> None:

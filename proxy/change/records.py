@@ -170,6 +170,11 @@ class Change(ChangeSummary):
         return self.intent.permission(self.paths) if isinstance(self.intent, Question) else None
 
     @property
+    def is_empty(self) -> bool:
+        """Return True if the change is about files, and has nothing to write."""
+        return not (self.plan.steps or self.pruned or self.question)
+
+    @property
     def merged(self) -> bool:
         """Return True if the plan merges the proposed content with later changes on disk."""
         if not isinstance(self.intent, Write | Transform):

@@ -14,7 +14,8 @@ NEXT_STATES: dict[State, tuple[State, ...]] = {
     "approved": ("running", "pending", "rejected", "withdrawn", "failed"),
     "running": ("applied", "failed"),
     # A change is journalled as applied first, and the write may then fail.
-    "applied": ("undone", "failed"),
+    # One that wrote nothing, as it was already done, is pending again when that work is undone.
+    "applied": ("undone", "failed", "pending"),
     "undone": ("applied",),
     "failed": ("running",),  # A client may report its write after Writegate has stopped waiting.
     "rejected": ("pending",),  # The person may put a rejected change back in the queue.
@@ -33,7 +34,8 @@ def with_state(
     change: Change, state: State, by: Decider | None = None, reason: str | None = None
 ) -> Change:
     """Return the change in a new state. With `by`, also record who decided, and the time."""
-    if state not in NEXT_STATES[change.state]:
+    forgets_write = (change.state, state) == ("applied", "pending") and not change.is_empty
+    if state not in NEXT_STATES[change.state] or forgets_write:
         raise IllegalTransition(f"Change {change.id} is {change.state}, and cannot become {state}.")
     change = replace(change, state=state, reason=change.reason if reason is None else reason)
     if state == "pending":

@@ -1,21 +1,32 @@
-"""Queue a task's undone work again, as one change that waits for a new review."""
+"""Queue a task's undone work again, file by file, for a new review."""
 
+import os
+import stat
 import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from proxy.change.database_files import main_file
 from proxy.change.intents import Transform, Transition
 from proxy.change.kinds import Kind
+from proxy.change.marks.concerns import Mark
+from proxy.change.nodes import Folder
 from proxy.change.plans import Plan, Put, Rename, Step
 from proxy.change.records import Change
+from proxy.change.tree_builder import NEW_FOLDER
 from proxy.disk.overlay import Overlay
 from proxy.history import undo_applied
 from proxy.history.undo_rejection import planned_for_queue
+from proxy.queue.dependencies import Footprint
+from proxy.queue.pending import store_all
 from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.util.paths import ancestors
 
 
-def back_to_review(gate: Gate, task: int, by: str) -> Change:
+def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
     """Put what the task's last undo took back in the queue, and return it. No file is written."""
     require_person(gate)
     with gate.exclusive():
@@ -42,16 +53,21 @@ def back_to_review(gate: Gate, task: int, by: str) -> Change:
             staged=gate.tasks.get(task).staging,
             reason=f"It was undone as change {undo.id}, and put back by {by}.",
             put_back=True,
-            warnings=tuple(dict.fromkeys(mark for entry in covered for mark in entry.warnings)),
-            intent=_as_transform(redo.plan.steps),
             plan=Plan((), (), redo.plan.encoding),
         )
-        change = planned_for_queue(gate, draft, f"Task {task} cannot be put back in review.")
-        gate.changes.save_content(change)
-        return gate.changes.put(change)
+        reviewed = [
+            e for e in undone.values() if not e.covers and (e.part_of or e.id) in undo.covers
+        ]
+        marked = [(Footprint(entry.paths), entry.warnings) for entry in reviewed if entry.warnings]
+        drafts = [
+            replace(draft, intent=Transform(tuple(group)), warnings=_marks_of(group, marked))
+            for group in _groups(_transitions(redo.plan.steps))
+        ]
+        changes = planned_for_queue(gate, drafts, f"Task {task} cannot be put back in review.")
+        return store_all(gate, changes)
 
 
-def _as_transform(steps: tuple[Step, ...]) -> Transform:
+def _transitions(steps: tuple[Step, ...]) -> list[Transition]:
     before, after = Overlay(), Overlay().after(steps)
     moves = [step for step in steps if isinstance(step, Rename)]
     targets = {move.path for move in moves}
@@ -61,5 +77,48 @@ def _as_transform(steps: tuple[Step, ...]) -> Transform:
     # A transform makes a missing parent folder by itself.
     for step in Plan(tuple(targets), steps).main_steps:
         if isinstance(step, Put) and targets.isdisjoint((step.path, *ancestors(step.path))):
-            transitions.append(Transition(step.path, step.old, step.new))
-    return Transform(tuple(transitions))
+            transitions += _file_by_file(Transition(step.path, step.old, step.new))
+    return transitions
+
+
+def _file_by_file(whole: Transition) -> Iterator[Transition]:
+    """Split a new folder into its files. It is listed too if it is empty or its mode is unusual."""
+    folder = whole.now
+    if whole.was or not isinstance(folder, Folder):
+        yield whole
+        return
+    mode = folder.meta.mode if folder.meta else stat.S_IMODE(NEW_FOLDER)
+    if ~mode & stat.S_IRWXU:  # Nothing could be put into such a folder afterwards.
+        yield whole
+        return
+    if mode != stat.S_IMODE(NEW_FOLDER) or not folder.entries:
+        yield replace(whole, now=replace(folder, entries={}))
+    for name, node in sorted(folder.entries.items()):
+        yield from _file_by_file(Transition(os.path.join(whole.path, name), None, node))
+
+
+def _groups(transitions: Sequence[Transition]) -> list[list[Transition]]:
+    """Return one group for each change. Most hold one transition.
+
+    The files of a database stay together. So does all that involves a name which a move frees.
+    """
+    taken = Footprint(each.path for each in transitions)
+    reused = [each for each in transitions if each.source and taken.overlaps([each.source])]
+    tangled = Footprint(path for each in reused for path in _paths_of(each))
+    groups = defaultdict[str, list[Transition]](list)
+    for each in transitions:
+        groups["" if tangled.overlaps(_paths_of(each)) else main_file(each.path)].append(each)
+    return [*groups.values()]
+
+
+def _marks_of(
+    group: Sequence[Transition], marked: Sequence[tuple[Footprint, tuple[Mark, ...]]]
+) -> tuple[Mark, ...]:
+    """Return the marks that the review showed at the group's paths."""
+    paths = [path for each in group for path in _paths_of(each)]
+    found = (mark for footprint, marks in marked if footprint.overlaps(paths) for mark in marks)
+    return tuple(dict.fromkeys(found))
+
+
+def _paths_of(transition: Transition) -> list[str]:
+    return [*filter(None, (transition.source, transition.path))]

@@ -104,23 +104,24 @@ def preview_left_out(gate: Gate, number: int, by: str) -> Change:
     approved = gate.changes.get(gate.changes.entry(number).part_of or number)
     draft = replace(left_out.as_change(approved, by), staged=approved.staged)
     refusal = f"What was left out of change {approved.id} cannot be put back."
-    return planned_for_queue(gate, draft, refusal)
+    return planned_for_queue(gate, [draft], refusal)[0]
 
 
-def planned_for_queue(gate: Gate, draft: Change, refusal: str) -> Change:
-    """Plan a new change on top of its task's set. If it cannot be queued, raise with `refusal`."""
-    if _is_pruned(gate, draft):
+def planned_for_queue(gate: Gate, drafts: Sequence[Change], refusal: str) -> list[Change]:
+    """Plan one task's new changes on top of its set. Unless all can be queued, raise `refusal`."""
+    if any(is_pruned(gate, draft) for draft in drafts):
         raise Refusal(f"{refusal} {_PRUNED}")
-    staged = dependencies.staged_in(gate, draft.task) if draft.staged else []
+    staged = dependencies.staged_in(gate, drafts[0].task) if drafts[0].staged else []
     earlier = [gate.changes.get(entry.id) for entry in staged]
-    *_, (change, problem) = recheck_in_order(gate, [*earlier, draft])
-    if problem or has_nothing_to_do(change):
-        raise Refusal(f"{refusal} {problem or 'It would change nothing.'}")
-    # Nobody has seen an earlier diff of this change, but `approve --all` has to refuse a conflict.
-    change = replace(change, stale=change.conflict, revision=2 if change.conflict else 1)
-    if obstacle := _why_cannot_return(gate, change):
-        raise Refusal(f"{refusal} {obstacle}")
-    return change
+    planned = []
+    for change, problem in recheck_in_order(gate, [*earlier, *drafts])[len(earlier) :]:
+        if obstacle := problem or _why_cannot_return(gate, change):
+            raise Refusal(f"{refusal} {obstacle}")
+        # Nobody has seen an earlier diff of the change, but `approve --all` must refuse a conflict.
+        planned.append(replace(change, stale=change.conflict, revision=2 if change.conflict else 1))
+    if all(map(has_nothing_to_do, planned)):
+        raise Refusal(f"{refusal} It would change nothing.")
+    return planned
 
 
 def put_back_left_out(gate: Gate, number: int, by: str) -> Change:
@@ -156,13 +157,13 @@ def _why_cannot_return(gate: Gate, change: Change) -> str:
         return change.question.why_not_put_back
     if change.permission and is_agent_gone(gate, change):
         return "The agent that asked has gone."
-    if _is_pruned(gate, change):
+    if is_pruned(gate, change):
         return _PRUNED
     verdict = gate.rules_for(gate.agents.get(change.agent_id)).judge(change)
     return f"{verdict.reason} Change the rule first." if verdict.action == "deny" else ""
 
 
-def _is_pruned(gate: Gate, change: Change) -> bool:
+def is_pruned(gate: Gate, change: Change) -> bool:
     """Return True if content that the change needs has been pruned.
 
     The content that the change would replace is not needed, because it is read from the disk again.

@@ -10,11 +10,12 @@ from proxy.change.records import Change
 from proxy.disk.git import entries
 from proxy.disk.git.command import git, lines
 from proxy.disk.git.repository import Head, Repository
-from proxy.history import undo_applied
+from proxy.history import already_done, undo_applied
 from proxy.landing.blobs import GitBlobs
 from proxy.landing.land import require_branch
 from proxy.landing.merging import EntryEdit, Inseparable, MergedEntries
 from proxy.landing.write_commits import write_commits
+from proxy.queue.self_approval import require_person
 from proxy.queue.state import Gate
 from proxy.util.errors import Refusal
 from proxy.workspace.run_folders import new_folder
@@ -69,11 +70,13 @@ def preview_commits(gate: Gate, undo: Change) -> CommitsUndo:
 
 def undo(gate: Gate, ids: Collection[int], by: str, shown: Change, commits: CommitsUndo) -> Change:
     """Undo the changes and take their commits off, both as they were shown, or else do neither."""
+    require_person(gate)
     with gate.exclusive():
         if preview_commits(gate, shown) != commits:
             raise Refusal("The branch changed since this undo was planned. Nothing was written.")
         move = _move_back(gate, commits.task, commits.taken_off) if commits.taken_off else None
-        return undo_applied.undo(gate, ids, by, shown, move)
+        with already_done.returning_after(gate, shown):
+            return undo_applied.undo(gate, ids, by, shown, move)
 
 
 def _holds_other_work(gate: Gate, landing: Landing, covered: set[int]) -> bool:

@@ -121,13 +121,13 @@ def _refresh_away(gate: Gate, changes: Sequence[Change], decided: Sequence[Chang
     return checked
 
 
-def store_all(gate: Gate, changes: Sequence[Change]) -> None:
-    """Save the content of the changes, and store the changes in one transaction."""
-    if changes:
-        gate.blobs.save(file for change in changes for file in change.contents())
-        with gate.db.transaction():
-            for change in changes:
-                gate.changes.put(change)
+def store_all(gate: Gate, changes: Sequence[Change]) -> list[Change]:
+    """Save the content of the changes, store them in one transaction, and return them with ids."""
+    if not changes:
+        return []
+    gate.blobs.save(file for change in changes for file in change.contents())
+    with gate.db.transaction():
+        return [gate.changes.put(change) for change in changes]
 
 
 def differs(new: Change, old: Change) -> bool:

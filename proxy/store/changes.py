@@ -112,6 +112,9 @@ class Changes:
         where = f"task = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY +id"
         return self._select(where, task, *states)
 
+    def applied_since(self, moment: float) -> list[ChangeSummary]:
+        return self._select("state = 'applied' AND time >= ? ORDER BY +id", moment)
+
     def pending_of_kind(self, kind: Kind) -> list[ChangeSummary]:
         """Return the pending changes of one kind. Searching the text is quicker than parsing it."""
         return self._select("state = 'pending' AND instr(entry, ?)", f'"kind":"{kind}"')

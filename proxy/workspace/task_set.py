@@ -8,7 +8,7 @@ from proxy.change.intents import Transform
 from proxy.change.marks.concerns import Mark
 from proxy.change.nodes import File, Folder, walk
 from proxy.change.plans import Put, Step
-from proxy.change.records import ChangeSummary
+from proxy.change.records import Change, ChangeSummary
 from proxy.change.states import with_state
 from proxy.change.tree_builder import put_entries
 from proxy.change.tree_diff import differences
@@ -174,9 +174,27 @@ class TaskSet:
                 if entry.agent_id == self._session.agent.id and entry.state == "rejected":
                     self._forget_denial(entry.paths)
                     self.denied[entry.paths] = entry.id
-        # A proposal that changes nothing leaves no record, and the workspace may lack the reason.
+        self._record_shared(
+            [each for each in outcomes if isinstance(each, Change) and each.is_empty]
+        )
+        # A proposal that changes nothing is not queued, and the workspace may lack the reason.
         self.touched |= {self._relative(each.path) for t, _ in proposals for each in t.transitions}
         return [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+
+    def _record_shared(self, empty: Sequence[Change]) -> None:
+        """Record what another task has applied meanwhile as already done. It may yet be undone."""
+        if not empty or self.away:
+            return
+        gate, task = self.gate, self._session.task
+        with gate.exclusive():
+            others = (
+                e for e in gate.changes.applied_since(task.started) if e.task not in (0, task.id)
+            )
+            theirs = dependencies.Footprint(path for entry in others for path in entry.paths)
+            waiting = dependencies.Footprint(path for e in self.pending() for path in e.paths)
+            for change in empty:
+                if theirs.overlaps(change.paths) and not waiting.overlaps(change.paths):
+                    gate.committer.commit(change, NOBODY)
 
     def _forget_denial(self, paths: tuple[str, ...]) -> None:
         """Discard the rejected change of these paths, because a later state replaces it."""

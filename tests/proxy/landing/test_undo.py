@@ -16,7 +16,11 @@ def test_the_commits_come_off_and_the_task_can_be_reviewed_and_landed_again(proj
     project.commit({"a": numbered(30), "d/m": "m\n" * 20, "gone": "g\n"})
     project.sh("sed -i '1s/^/staged/' a; git add a; sed -i '10s/^/unstaged/' a")
     before = project.sh(STATE)
-    project.run("echo 1 >> a; mkdir n; git mv d n/e; git commit -qam one; rm gone; echo b > b")
+    project.run(
+        "echo 1 >> a; mkdir n; git mv d n/e; git commit -qam one; rm gone; echo b > b; "
+        "mkdir -p new/empty; mkdir -m 700 new/own; echo 1 > new/one; echo 2 > new/own/two"
+    )
+    reviewed = sorted(project.pending())
     project.world.cli("land", "--task", 1)
     landed = project.sh(STATE), project.tree()
     assert "takes 2 commits off main" in undo(project, "--dry-run").stderr
@@ -24,9 +28,33 @@ def test_the_commits_come_off_and_the_task_can_be_reviewed_and_landed_again(proj
     assert "Took 2 commits off main" in said and "undo --task 1 --to-review" in said
     assert project.sh(STATE) == before and not project.pending()
     assert "back in review" in undo(project, "--to-review").stdout
+    assert sorted(project.pending()) == reviewed
     assert "already" in undo(project, "--to-review", status=1).stderr
     project.world.cli("land", "--task", 1)
     assert (project.sh(STATE), project.tree()) == landed
+
+
+@pytest.mark.parametrize("noticed", ["in the approval", "in a look at the queue", "in the run"])
+def test_what_another_task_made_too_returns_to_it_when_the_first_is_undone(project, noticed):
+    project.commit({"a": "a\n", "gone": "g\n"})
+    same = "echo 1 >> a; echo same > same; rm gone"
+    project.run(same)
+    own, cli = "echo own > own; git add own; git commit -qm own", project.world.cli
+    project.run(own if noticed == "in the run" else f"{own}; {same}")
+    cli("land", "--task", 1)
+    if noticed == "in the run":  # The task has committed, so the landed files do not reach it.
+        project.run(same, "--resume", 2)
+    elif noticed == "in a look at the queue":
+        cli("pending")
+    cli("approve", "--task", 2)
+    cli("land", "--task", 2)
+    assert not project.pending()
+    assert undo(project).stdout.count("Task 2 made the same change, which waits again") == 3
+    assert sorted(project.pending()) == ["a", "gone", "same"]
+    project.sh("git commit -qam 'Take it back'")
+    project.world.approve(*(entry.id for entry in project.world.queue()))
+    cli("land", "--task", 2)
+    assert project.sh("git status -s; git ls-files; cat a") == "a\nown\nsame\na\n1\n"
 
 
 def test_two_landings_come_off_together_down_to_an_empty_repository(project):
@@ -37,7 +65,7 @@ def test_two_landings_come_off_together_down_to_an_empty_repository(project):
         project.world.cli("land", "--task", 1)
     assert "Took 2 commits off main" in undo(project, "--to-review").stdout
     assert project.sh("git for-each-ref; git status -sb") == "## No commits yet on main\n"
-    assert project.pending() == ["a→b"]
+    assert project.pending() == ["a", "b"]
 
 
 @pytest.mark.parametrize(
