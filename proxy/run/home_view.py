@@ -24,7 +24,7 @@ def view_for(
         agent=AGENTS.get(access.agent),
         opened=(*access.read, *access.write),
         closed=(state, os.path.realpath(default_state_folder())),
-        package_store=variables.recorded_pnpm_store(DISK, root),
+        package_store=variables.recorded_pnpm_store(DISK, root).path,
         variables=given,
     )
     return survey_home(request)
@@ -36,16 +36,17 @@ def with_tool_variables(
     """Return `given`, with what git and pnpm need in order to work in the workspace."""
     root = workspace.root
     store = variables.recorded_pnpm_store(workspace.files, root)
-    store = store or variables.recorded_pnpm_store(DISK, root)
+    store = store if store.path else variables.recorded_pnpm_store(DISK, root)
     if sandboxed:
         return {
-            **variables.for_pnpm(store, root, given),
+            **variables.for_pnpm(store, given),
             **given,
             **variables.without_signing(given),
         }
     given = _moved_into(workspace, given)
-    if store and not within(store, root):  # A store in the real project must not be written to.
-        return {**variables.for_pnpm(store, root, given), **given}
+    # A store in the real project must not be written to.
+    if store.path and not within(store.path, root):
+        return {**variables.for_pnpm(store, given), **given}
     return dict(given)
 
 

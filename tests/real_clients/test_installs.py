@@ -67,7 +67,10 @@ def test_it_adds_a_package_with_no_flag(world, network, request, tool, way):
     if tool == "pip":  # The environment is active, as after its `activate`.
         world.env["PATH"] = f"{world.root}/.venv/bin:{world.env['PATH']}"
         add = add.removeprefix(".venv/bin/")
+    if tool == "pnpm":  # npm warns of a setting that only pnpm knows.
+        add += " && npm prefix"
     done = inside(world, f"{add.format('two')} && {load}", *flags)
+    assert "store-dir" not in done.stderr
     changed = {os.path.basename(path) for entry in world.queue() for path in entry.paths}
     assert (
         changed

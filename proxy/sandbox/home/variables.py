@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from proxy.disk.files import Files
 from proxy.util.errors import EXPECTED
@@ -11,7 +12,7 @@ from proxy.util.paths import home
 from proxy.util.units import MB
 
 _SIGNING = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign")
-_PNPM_STORE = re.compile(rb"""(?m)^ *"?storeDir"?: *["']?(.+?)[/\\]+v\d+["']?,?\r?$""")
+_PNPM_STORE = re.compile(rb"""(?m)^ *"?storeDir"?: *["']?(.+?)[/\\]+v(\d{1,4})["']?,?\r?$""")
 
 
 def without_signing(variables: Mapping[str, str]) -> dict[str, str]:
@@ -24,23 +25,28 @@ def without_signing(variables: Mapping[str, str]) -> dict[str, str]:
     return added
 
 
-def recorded_pnpm_store(files: Files, project: str) -> str:
-    """Return the store from which pnpm filled the project's `node_modules`, or "" if it did not."""
+class PnpmStore(NamedTuple):
+    """The store from which pnpm filled a project's `node_modules`."""
+
+    path: str = ""  # This is empty if pnpm did not fill it.
+    version: int = 0
+
+
+def recorded_pnpm_store(files: Files, project: str) -> PnpmStore:
     with suppress(*EXPECTED), files.open(f"{project}/node_modules/.modules.yaml") as file:
         if (found := _PNPM_STORE.search(file.read(16 * MB))) and b"\0" not in found[1]:
-            return os.path.normpath(os.fsdecode(found[1]))
-    return ""
+            return PnpmStore(os.path.normpath(os.fsdecode(found[1])), int(found[2]))
+    return PnpmStore()
 
 
-def for_pnpm(recorded: str, project: str, variables: Mapping[str, str]) -> dict[str, str]:
+def for_pnpm(recorded: PnpmStore, variables: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that name pnpm's store, given the one that the project has recorded.
 
     pnpm looks for a store on the project's own mount, which in a sandbox is the project itself.
     It also refuses to work with any other store than the recorded one.
     """
     data = variables.get("XDG_DATA_HOME") or home(".local", "share")
-    store = recorded or os.path.join(variables.get("PNPM_HOME") or f"{data}/pnpm", "store")
-    # Before version 11, pnpm reads npm's prefix. npm warns of a setting that it does not know.
-    uses_pnpm = recorded or os.path.exists(os.path.join(project, "pnpm-lock.yaml"))
-    prefixes = ("pnpm", "npm") if uses_pnpm else ("pnpm",)
+    store = recorded.path or os.path.join(variables.get("PNPM_HOME") or f"{data}/pnpm", "store")
+    # Before version 11, pnpm reads only npm's prefix. npm warns of a setting that it does not know.
+    prefixes = ("pnpm", "npm") if recorded.path and recorded.version < 11 else ("pnpm",)
     return {f"{prefix}_config_store_dir": store for prefix in prefixes}
