@@ -70,14 +70,24 @@ class Exclusions(IgnoreMatcher):
         if not self._made:
             return
         real = absolute(self.rules.top, folder)
-        if any(within(real, top) for top in self._made):
+        if top := max((top for top in self._made if within(real, top)), key=len, default=""):
             own, text = os.path.join(real, ".gitignore"), ""
             if ".gitignore" in names:
                 with suppress(*EXPECTED):
                     text = read_patterns(own, self._copy)
+            else:
+                text = self._patterns_of_main_tree(top, own)
             if text != self.rules.texts.get(own, ""):
                 self.rules.texts[own], self.changed = text, True
                 self.rules.answers.clear()
+
+    def _patterns_of_main_tree(self, top: str, missing: str) -> str:
+        """Return the project's version of an ignore file that a worktree at `top` lacks.
+
+        Otherwise a rejection of the worktree's files would bring its builds into the review.
+        """
+        text = self.rules.texts.get(absolute(self.rules.top, relative(missing, top)), "")
+        return text if text and self._copy.kind(os.path.join(top, ".git")) == "file" else ""
 
     def is_enclosed(self, path: str) -> bool:
         """Return True if an ignored folder is the top of a repository that the scan enters."""

@@ -56,6 +56,9 @@ def _split(difference: Difference, unsettled: Dir) -> Iterator[Difference]:
         return
     actual = entry_at(unsettled, path)
     is_implied = isinstance(actual, Dir) and any(not e.skip_reason for e in actual.entries.values())
+    # A repository with no file to review, as after a rejection of them all, is not an empty folder.
+    if not is_implied and isinstance(actual, Dir) and ".git" in actual.entries:
+        return
     opened = Dir(now.mode | stat.S_IRWXU, {})
     if opened.mode != NEW_FOLDER or opened.mode != now.mode or not is_implied:
         yield Difference(path, None, opened)

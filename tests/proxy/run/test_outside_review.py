@@ -3,6 +3,8 @@
 import pytest
 
 from proxy.frontend import outside_review
+from proxy.gate import decisions
+from proxy.run import recovery
 from proxy.run.include import include
 from tests.support.project import IDENTITY
 from tests.support.stepped_run import stepped
@@ -130,3 +132,23 @@ def test_an_approval_names_the_install_that_the_set_calls_for(world):
         f"`pnpm install` in {run.root}",
         f"`uv sync` in {run.root}/api",
     ]
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_rejected_worktree_queues_nothing_on_resume(world, is_finished):
+    world.env |= IDENTITY
+    with stepped(world, FILES, COMMITTED) as run:
+        run.command("echo b > a; git commit -qam b; git worktree add -q .claude/worktrees/x")
+        run.command("cd .claude/worktrees/x; mkdir out; echo 1 > out/r")
+        run.end()
+        run.held.close()
+        made = [entry.id for entry in world.queue() if ".claude" in entry.paths[0]]
+        decisions.reject(world.gate, made, "test")
+        if is_finished:
+            run.approve_all()
+            recovery.recover(world.gate, print)
+        run.start()
+        run.settle()
+        assert not run.end().unreviewed.unqueued
+        assert made and run.pending() == ([] if is_finished else [("a",)])
+        run.command("cat .claude/worktrees/x/out/r")

@@ -119,7 +119,9 @@ def test_a_switch_at_the_same_commit_takes_the_task_along_even_if_nobody_saw_it(
     run.person("git switch -qc five")
     assert branch(run) == "four"
     commit = "git commit -q --allow-empty -m detached"
-    run.person(f"git switch -q four; git switch -qc hot; git switch -qd; {commit}; git switch -qc x")
+    run.person(
+        f"git switch -q four; git switch -qc hot; git switch -qd; {commit}; git switch -qc x"
+    )
     assert "the branch hot, and you are on x" in task_branch.away(run.world.gate, run.task)
     for script in ("git switch -q hot; git switch -qd four", f"{commit}; git switch -qc y"):
         run.person(script)
