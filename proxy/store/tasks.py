@@ -81,13 +81,17 @@ class Tasks:
         return self._select(_UNSEEN_RUN, since, foreground_since)
 
     def counts(self, only: Iterable[int] | None = None) -> dict[int, Counter[State]]:
-        """Count each task's changes by state. The record of a set is not counted as a change."""
+        """Count each task's changes by state.
+
+        The record of a set is not counted, and neither is a question about a host once it is over.
+        """
         found = defaultdict[int, Counter[State]](Counter)
         where = "1" if only is None else f"task IN ({', '.join(f'{n:d}' for n in only)})"
         for task, state, number in self._db.query(
             f"SELECT task, state, count(*) FROM changes WHERE {where} AND NOT instr(entry, ?) "
-            "GROUP BY task, state",
+            f"AND (state IN {OPEN} OR NOT instr(entry, ?)) GROUP BY task, state",
             '"kind":"set"',
+            '"kind":"connect"',
         ):
             found[task][state] = number
         return found

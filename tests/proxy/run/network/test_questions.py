@@ -68,6 +68,7 @@ def test_many_connections_wait_on_one_question_that_only_its_own_answer_decides(
     (reached,) = world.json("tasks")[0]["hosts"]
     assert reached["host"] == "files.test" and reached["connections"] >= 2
     assert reached["sent"] > 8 * len("secret")
+    assert world.cli("tasks").stdout.endswith("no changes\n")
 
     world.configure("hold = 0\n")
     assert "hello" not in inside(world, f"curl -s {site.url}").stdout
