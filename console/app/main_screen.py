@@ -51,6 +51,8 @@ _READING_ACTIONS = {key.action for key in keys.READ + keys.SEARCH}
 
 
 class MainScreen(Screen[None]):
+    suggests_demo = True  # The demo itself turns this off.
+
     KEYS = (
         *keys.DECIDE,
         *keys.HOSTS,
@@ -125,7 +127,7 @@ class MainScreen(Screen[None]):
         self.queue.progress = snapshot.progress
         self.selection.take(snapshot)
         if not snapshot.items:
-            self.review.loader.rest(welcome(agents) if was_read else [])
+            self.review.loader.rest(welcome(agents, self.suggests_demo) if was_read else [])
         self._update_footer()
         self.panels.share_rows()
 

@@ -8,7 +8,7 @@ from console.text import describe
 from proxy.change.records import Agent
 
 
-def welcome(agents: Sequence[Agent]) -> list[Part]:
+def welcome(agents: Sequence[Agent], suggests_demo: bool) -> list[Part]:
     if agents:
         names = ", ".join(dict.fromkeys(agent.name for agent in agents))
         return [
@@ -23,6 +23,7 @@ def welcome(agents: Sequence[Agent]) -> list[Part]:
                 if agent.unchecked
             ),
         ]
+    demo = " To look around first: writegate demo" if suggests_demo else ""
     return [
         Note(f" Press {keys.named('start_task')} to give an agent a task.", "green"),
         GAP,
@@ -35,5 +36,5 @@ def welcome(agents: Sequence[Agent]) -> list[Part]:
         Note(" Or give any MCP client this command as a stdio server:", "text"),
         Note("   writegate serve ~/project", "accent"),
         GAP,
-        Note(" Its changes then wait here for you. To look around first: writegate demo"),
+        Note(f" Its changes then wait here for you.{demo}"),
     ]

@@ -59,6 +59,7 @@ class DemoApp(ConsoleApp):
 
     def __init__(self, gate: Gate, project: str, task: int, machine: Machine) -> None:
         super().__init__(gate, [project])
+        self.main.suggests_demo = False
         self._first_task, self.machine = task, machine
         self._read_at, self._shown_snapshot = Bookmark(gate), self.main.snapshot
         self._task_progress = read_progress(gate, task)

@@ -122,6 +122,8 @@ async def test_the_whole_loop_by_the_keys_that_the_guide_names(home, git, proxy_
         assert (code(home), subjects(home)) == (shop.FILES[shop.CODE], ["Open the shop"])
         await person.press("escape")
         await person.is_told("✓ Done", words.START_OR_QUIT)
+        await person.sees("Its changes then wait here for you.")
+        assert "writegate demo" not in person.screen
 
 
 @pytest.mark.anyio
