@@ -30,7 +30,7 @@ GROUPS = {
         "tasks": "tasks",
         "show": "queue",
         "land": "land",
-        "undo": "history",
+        "undo": "undo",
         "demo": "open_console",
     },
     "Reviewing": {
