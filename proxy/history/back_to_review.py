@@ -15,6 +15,7 @@ from proxy.change.nodes import Folder
 from proxy.change.plans import Plan, Put, Rename, Step
 from proxy.change.records import Change
 from proxy.change.tree_builder import NEW_FOLDER
+from proxy.change.tree_steps import reverse_steps
 from proxy.disk.overlay import Overlay
 from proxy.history import undo_applied
 from proxy.history.undo_rejection import planned_for_queue
@@ -39,7 +40,7 @@ def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
             raise Refusal(f"Task {task} has no undone work to put back in review.")
         if any(e.put_back and e.id > undo.id for e in gate.changes.of_task(task, ["pending"])):
             raise Refusal(f"Task {task} is back in review already.")
-        redo, covered = undo_applied.preview(gate, [undo.id]), [undone[n] for n in undo.covers]
+        redo, covered = _redo(gate, undo.id), [undone[n] for n in undo.covers]
         proposer = next((entry for entry in covered if entry.agent_id), None)
         if not proposer:
             raise Refusal(f"Task {task} proposed none of that work. Undo change {undo.id} instead.")
@@ -53,7 +54,7 @@ def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
             staged=gate.tasks.get(task).staging,
             reason=f"It was undone as change {undo.id}, and put back by {by}.",
             put_back=True,
-            plan=Plan((), (), redo.plan.encoding),
+            plan=Plan((), (), redo.encoding),
         )
         reviewed = [
             e for e in undone.values() if not e.covers and (e.part_of or e.id) in undo.covers
@@ -61,10 +62,21 @@ def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
         marked = [(Footprint(entry.paths), entry.warnings) for entry in reviewed if entry.warnings]
         drafts = [
             replace(draft, intent=Transform(tuple(group)), warnings=_marks_of(group, marked))
-            for group in _groups(_transitions(redo.plan.steps))
+            for group in _groups(_transitions(redo.steps))
         ]
         changes = planned_for_queue(gate, drafts, f"Task {task} cannot be put back in review.")
         return store_all(gate, changes)
+
+
+def _redo(gate: Gate, undo: int) -> Plan:
+    """Return the reverse of an undo. Where a file has changed since, it returns as a conflict."""
+    try:
+        return undo_applied.preview(gate, [undo]).plan
+    except undo_applied.FileInTheWay:
+        plan = gate.changes.get(undo).plan
+        if any(isinstance(step, Rename) for step in plan.steps):
+            raise  # What a move takes along is only known from the disk.
+        return replace(plan, steps=tuple(reverse_steps(plan.steps)))
 
 
 def _transitions(steps: tuple[Step, ...]) -> list[Transition]:

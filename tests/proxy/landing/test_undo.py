@@ -2,6 +2,7 @@
 
 import pytest
 
+from proxy.gate import edit_proposal
 from tests.support.world import numbered
 
 pytestmark = pytest.mark.usefixtures("git")
@@ -66,6 +67,21 @@ def test_two_landings_come_off_together_down_to_an_empty_repository(project):
     assert "Took 2 commits off main" in undo(project, "--to-review").stdout
     assert project.sh("git for-each-ref; git status -sb") == "## No commits yet on main\n"
     assert project.pending() == ["a", "b"]
+
+
+def test_a_conflict_in_one_returned_file_can_be_edited(project):
+    project.commit({"a": "a\n", "old/gone": "g\n"})
+    project.run("mkdir new; echo agent | tee a new/b; rm -r old")
+    world = project.world
+    world.cli("land", "--task", 1)
+    undo(project)
+    project.sh("echo mine > a")
+    undo(project, "--to-review")
+    assert sorted(project.pending()) == ["a", "new/b", "old"]
+    (a,) = (entry for entry in world.queue() if entry.conflict)
+    edit_proposal.revise(world.gate, world.gate.changes.get(a.id), b"both\n")
+    world.approve(*(entry.id for entry in world.queue()))
+    assert project.sh("cat a new/b; ls") == "both\nagent\na\nnew\n"
 
 
 @pytest.mark.parametrize(
