@@ -42,30 +42,36 @@ def report_comments(task: int, waiting: int, way: "Delivery | None") -> None:
 
 
 def _file_lines(waiting: Sequence[ChangeSummary]) -> Iterator[str]:
-    """List the changes by path, with the marked ones first and the generated ones last."""
+    """List each file once, with the marked ones first and the generated ones last."""
+    by_subject: dict[str, list[ChangeSummary]] = {}
+    for entry in waiting:
+        by_subject.setdefault(describe.subject(entry), []).append(entry)
 
-    def order(entry: ChangeSummary) -> tuple[bool, bool, str]:
+    def order(subject: str) -> tuple[bool, bool, str]:
+        entry = (entries := by_subject[subject])[0]
         path = entry.paths[-1] if entry.paths else ""
-        return not _mark(entry), is_generated(path, entry.root), tree_order(path)
+        return not any(map(_mark, entries)), is_generated(path, entry.root), tree_order(path)
 
-    listed = sorted(waiting, key=order)[:_MOST_LISTED]
-    width = min(max(len(describe.subject(entry)) for entry in listed), _LONGEST_ALIGNED)
-    for entry in listed:
-        effect = _effect(entry)
+    listed = sorted(by_subject, key=order)[:_MOST_LISTED]
+    width = min(max(map(len, listed)), _LONGEST_ALIGNED)
+    for subject in listed:
+        effect = _effect(entries := by_subject[subject])
         label = click.style(f"{effect:<7}", fg=_COLOURS[effect])
-        mark = _mark(entry) and click.style(f"  {_mark(entry)}", fg="yellow")
-        subject = describe.subject(entry).ljust(width)
-        yield f"{label}  {subject}  {describe.totals(entry)}{mark}".rstrip()
-    if len(waiting) > len(listed):
-        yield f"and {len(waiting) - len(listed):,} more"
+        size = count(len(entries), "change") if entries[1:] else describe.totals(entries[0])
+        mark = next(filter(None, map(_mark, entries)), "")
+        shown_mark = click.style(f"  {mark}", fg="yellow") if mark else ""
+        yield f"{label}  {subject.ljust(width)}  {size}{shown_mark}".rstrip()
+    if len(by_subject) > len(listed):
+        yield f"and {len(by_subject) - len(listed):,} more"
 
 
-def _effect(entry: ChangeSummary) -> str:
-    if entry.has_source_and_target:
+def _effect(entries: Sequence[ChangeSummary]) -> str:
+    """Say what the changes to one file, oldest first, do to that file together."""
+    if entries[-1].has_source_and_target:
         return "moved"
-    if entry.removal:
+    if entries[-1].removal:
         return "deleted"
-    return "new" if entry.creation else "changed"
+    return "new" if entries[0].creation else "changed"
 
 
 def _mark(entry: ChangeSummary) -> str:

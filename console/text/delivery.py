@@ -7,7 +7,7 @@ from proxy.util.units import count
 if TYPE_CHECKING:
     from proxy.background.send_back import Delivery
 
-SENT_BACK = "You sent task {task} back, and its agent has not finished with your comments."
+SENT_BACK = "You sent task {task} back, and no agent has finished with your comments."
 
 _FORECASTS = {
     "resume": "The agent goes on in the background, in the sandbox, with no permission prompts.",

@@ -4,7 +4,7 @@ Two tasks may make the same change. When one is applied, the other has nothing l
 leaves the queue. It must not be lost when the first is undone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -21,13 +21,13 @@ from proxy.util.errors import EXPECTED
 
 
 @contextmanager
-def returning_after(gate: Gate, undo: Change) -> Iterator[None]:
-    """Queue again the changes that relied on what the block undoes. Hold the gate's lock.
+def returning_after(gate: Gate, relying: Iterable[Change]) -> Iterator[None]:
+    """Queue again the changes that rely on what the block takes back. Hold the gate's lock.
 
     They are queued before the block, so that no crash can lose them. One whose work is still on
     disk afterwards ends as already done again.
     """
-    if returning := [*relying_on(gate, undo)]:
+    if returning := [*relying]:
         with gate.db.transaction():
             for change in returning:
                 _reopen(gate, change)
@@ -42,8 +42,19 @@ def returning_after(gate: Gate, undo: Change) -> Iterator[None]:
 def relying_on(gate: Gate, undo: Change) -> Iterator[Change]:
     """Yield other tasks' changes that were found already done at the paths that are undone."""
     undone = [gate.changes.entry(number) for number in undo.covers]
-    tasks, footprint = {entry.task for entry in undone}, Footprint(undo.paths)
-    for entry in gate.changes.applied_since(min(entry.decided or 0 for entry in undone)):
+    since = min(entry.decided or 0 for entry in undone)
+    return _found_done(gate, {entry.task for entry in undone}, Footprint(undo.paths), since)
+
+
+def relying_on_task(gate: Gate, task: int, restore: Change) -> Iterator[Change]:
+    """Yield the same for a restore that takes back the task's work."""
+    return _found_done(gate, {task}, Footprint(restore.paths), gate.tasks.get(task).started)
+
+
+def _found_done(
+    gate: Gate, tasks: Container[int], footprint: Footprint, since: float
+) -> Iterator[Change]:
+    for entry in gate.changes.applied_since(since):
         if entry.task not in tasks and footprint.overlaps(entry.paths):
             change = gate.changes.get(entry.id)
             if change.is_empty and _can_return(gate, change):

@@ -19,6 +19,7 @@ from proxy.checkpoints.restore.compare import Comparison
 from proxy.checkpoints.restore.git_history import GitRestore
 from proxy.checkpoints.restore.origins import Origin, origins
 from proxy.disk.files import nearest_folder
+from proxy.history import already_done
 from proxy.history.partial_restore import PartialRestore
 from proxy.plan.planner import Planner
 from proxy.plan.summary import with_nearest_owners, with_summary
@@ -121,7 +122,12 @@ class Restoration:
         # Read git's history again: git may have packed a ref or dropped an object meanwhile, which
         # no plan would notice.
         histories = [c.read_git_history() for c in self.comparisons if only is None]
-        return apply_restore(self._gate, self._roots, self._transitions(only, histories), by, shown)
+        gate, wanted = self._gate, self._transitions(only, histories)
+        require_person(gate)
+        with gate.exclusive():
+            relying = already_done.relying_on_task(gate, self.task, shown) if self.task else ()
+            with already_done.returning_after(gate, relying):
+                return apply_restore(gate, self._roots, wanted, by, shown)
 
     def _plan(self, only: Choice | None, histories: list[GitRestore]) -> Change:
         reason = f"{'Back' if only is None else 'In part, back'} to {self.name}."

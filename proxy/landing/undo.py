@@ -75,7 +75,7 @@ def undo(gate: Gate, ids: Collection[int], by: str, shown: Change, commits: Comm
         if preview_commits(gate, shown) != commits:
             raise Refusal("The branch changed since this undo was planned. Nothing was written.")
         move = _move_back(gate, commits.task, commits.taken_off) if commits.taken_off else None
-        with already_done.returning_after(gate, shown):
+        with already_done.returning_after(gate, already_done.relying_on(gate, shown)):
             return undo_applied.undo(gate, ids, by, shown, move)
 
 

@@ -58,6 +58,17 @@ def test_what_another_task_made_too_returns_to_it_when_the_first_is_undone(proje
     assert project.sh("git status -s; git ls-files; cat a") == "a\nown\nsame\na\n1\n"
 
 
+def test_what_another_task_made_too_returns_to_it_when_the_first_is_restored(project):
+    project.commit({"a": "a\n"})
+    for _ in range(2):
+        project.run("echo same > same")
+    project.world.cli("approve", "--task", 1)
+    assert not project.world.json("pending")
+    project.world.cli("restore", "--task", 1, "--yes")
+    assert [entry["task"] for entry in project.world.json("pending")] == [2]
+    assert not (project.root / "same").exists()
+
+
 def test_two_landings_come_off_together_down_to_an_empty_repository(project):
     project.sh("git init -qb main")
     client = project.world.serve("--stage")

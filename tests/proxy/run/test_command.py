@@ -46,6 +46,12 @@ def test_a_run_names_its_task_and_leads_its_summary_with_the_files(project):
     assert f"{created['id']}  new " in project.world.cli("pending").stdout
 
 
+def test_a_summary_lists_a_file_once_however_often_it_changed(project):
+    project.run("echo 1 > log")
+    lines = project.run("echo 2 >> log", "--resume", 1).stderr.splitlines()
+    assert [line for line in lines if " log " in line] == ["  new      log  2 changes"]
+
+
 def test_a_summary_keeps_the_point_of_a_warning_and_words_an_endless_keep_days(project):
     project.commit({".gitignore": "notes/\n", "a": "a\n"})
     project.world.configure("keep_days = inf")
