@@ -57,8 +57,10 @@ class ConsoleApp(TerminalApp[None]):
         news: list[News] = [*self._arrivals(snapshot), *self._endings(snapshot)]
         if news:
             self.call_attention(news)
-        self.title = f"({waiting}) writegate" if (waiting := snapshot.to_decide) else "writegate"
-        self.tell_terminal(f"\x1b]2;{self.title}\x1b\\")
+        title = f"({waiting}) writegate" if (waiting := snapshot.to_decide) else "writegate"
+        # No widget shows the title, and assigning it would repaint the whole screen.
+        self.set_reactive(ConsoleApp.title, title)
+        self.tell_terminal(f"\x1b]2;{title}\x1b\\")
         self.main.show(snapshot)
 
     def _arrivals(self, snapshot: QueueSnapshot) -> list[ChangeSummary]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from rich.style import Style
 from textual import events, work
-from textual.geometry import Size
 from textual.reactive import reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -23,6 +22,7 @@ from console.diff.sections import DiffLine, Divider
 from console.diff.syntax import Syntax
 from console.look.palette import DARK
 from console.look.theme import palette_of
+from console.widgets.scroll_height import set_content_height
 from proxy.change.comments import PlacedComment
 from proxy.change.text.line_selection import LineSelection
 from proxy.review.partial_approval import Choice
@@ -317,7 +317,7 @@ class DiffView(ScrollView, can_focus=True):
         self.laid_out, self.left_out = layout, choices.hunks_left_out(self.choice, layout)
         self.lens = layout.options.lens, layout.hidden
         self._latest_set = layout if len(layout.files) > 1 else self._latest_set
-        self.virtual_size = Size(0, layout.height)
+        set_content_height(self, layout.height)
         self.scroll_to(y=y, animate=False, immediate=True, force=True)
         self.put_cursor(cursor)
         self.heading = layout.heading_above(self.scroll_offset.y)

@@ -9,13 +9,14 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from console.look.palette import Palette
 from console.look.theme import palette_of
+from console.widgets.scroll_height import set_content_height
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         cursor = next((places[key] for key in onwards if key in places), self.cursor)
         moved, self.rows = cursor != self.cursor, rows
         self.cursor = self._nearest_selectable(cursor, 1)
-        self.virtual_size = Size(0, len(rows))
+        set_content_height(self, len(rows))
         self.refresh()
         if moved:
             self.call_after_refresh(self._scroll_to_cursor)

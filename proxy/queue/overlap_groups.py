@@ -24,12 +24,16 @@ def overlap_groups(entries: Sequence[E]) -> list[tuple[E, ...]]:
             index = leaders[index]
         return index
 
-    top, owner = "\1", 0
-    for key, index in sorted((tree_order(p), n) for n, e in enumerate(entries) for p in e.paths):
-        if key.startswith(top):
-            leaders[leader(index)] = leader(owner)
+    keys = [tree_order(path) for entry in entries for path in entry.paths]
+    owners = [index for index, entry in enumerate(entries) for _ in entry.paths]
+    top, owner, has_overlap = "\1", 0, False
+    for place in sorted(range(len(keys)), key=keys.__getitem__):
+        if keys[place].startswith(top):
+            leaders[leader(owners[place])], has_overlap = leader(owner), True
         else:
-            top, owner = key, index
+            top, owner = keys[place], owners[place]
+    if not has_overlap:  # This is the usual case, and a console meets it at each new change.
+        return [(entry,) for entry in entries]
     found: dict[int, list[E]] = {}
     for index, entry in enumerate(entries):
         found.setdefault(leader(index), []).append(entry)

@@ -74,7 +74,9 @@ class Changes:
         return digests
 
     def pending_ids(self) -> set[int]:
-        return {n for (n,) in self._db.query("SELECT id FROM changes WHERE state = 'pending'")}
+        # One row is read several times faster than thousands of rows.
+        ((ids,),) = self._db.query("SELECT group_concat(id) FROM changes WHERE state = 'pending'")
+        return set(map(int, ids.split(","))) if ids else set()
 
     def has_open(self, task: int) -> bool:
         """Return True if one of the task's changes is still waiting or being applied."""
