@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _TICK_SECONDS = 0.2  # A path has settled if it is the same in two scans this many seconds apart.
 _RETRY_SECONDS = 2.0
+# When no file has changed for the first of these times, the rounds are the second of them apart.
+_IDLE_AFTER_SECONDS, _IDLE_TICK_SECONDS = 3.0, 0.7
 _BURST_SCANS = 3  # Settled paths wait this many scans for the rest of a burst of writes.
 
 
@@ -79,7 +81,7 @@ class WorkspaceSync:
         self._workspace_tree: Tree | None = getattr(workspace, "tree", None)
         self._unscanned: set[str] = set()
         self._is_settling, self._waited = False, 0
-        self._retry_at = float("inf")
+        self._retry_at, self._active_at = float("inf"), time.monotonic()
         self._busy, self._stopped = threading.RLock(), threading.Event()
         self._problem = ""
 
@@ -125,6 +127,8 @@ class WorkspaceSync:
 
     def _step(self, in_project: set[str], in_workspace: set[str], at_once: bool) -> None:
         self.set.touched |= in_project
+        if in_project or in_workspace or self._is_settling:
+            self._active_at = time.monotonic()
         if self.set.has_changes() or time.monotonic() > self._retry_at:
             in_workspace = in_workspace | self._update_workspace()
         if not (in_workspace or self._is_settling):
@@ -211,7 +215,9 @@ class WorkspaceSync:
             if is_full_scan:
                 scanned_at, cost = time.monotonic(), time.thread_time() - started
                 memory.release_unused()
-            pause = _TICK_SECONDS if worked else _RETRY_SECONDS
+            is_idle = time.monotonic() > self._active_at + _IDLE_AFTER_SECONDS
+            tick = _IDLE_TICK_SECONDS if is_idle else _TICK_SECONDS
+            pause = tick if worked else _RETRY_SECONDS
         project_paths.close()
         workspace_paths.close()
 

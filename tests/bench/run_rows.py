@@ -142,6 +142,8 @@ def _until_queued(rig, files):
     shared_project(rig, files)
     shell, gate, delays = in_a_run(rig), rig.world.gate, []
     for number in range(10):
+        if number >= 7:
+            time.sleep(4)  # An idle run looks for changes less often.
         shell.do(f"echo changed = True >> src/p0/q0/m{number}.py")
         started = time.perf_counter()
         until(lambda: len(gate.changes.entries(["pending"])) > len(delays))
