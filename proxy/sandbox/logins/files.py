@@ -9,7 +9,7 @@ from typing import BinaryIO
 from proxy.disk.files import Files
 from proxy.disk.nofollow import NoFollowDir
 from proxy.sandbox.home.finder import matches
-from proxy.system import flushing
+from proxy.system import file_status, flushing
 from proxy.util.atomic import write_atomic, write_temporary
 
 
@@ -32,6 +32,12 @@ def _matching(files: Files, folder: str, names: list[str]) -> Iterator[str]:
 
 def changed_at(files: NoFollowDir, path: str) -> int:
     return status.st_ctime_ns if (status := files.stat(path)) else 0
+
+
+def settled_change(files: NoFollowDir, path: str) -> int:
+    """Return the time of the last change, or 0 while another write could get the same time."""
+    status = files.stat(path)
+    return status.st_ctime_ns if status and file_status.is_settled(status) else 0
 
 
 def is_newer(files: NoFollowDir, path: str) -> bool:

@@ -28,6 +28,7 @@ from proxy.sandbox.logins.files import (
     is_newer,
     is_open,
     matching_files,
+    settled_change,
     write_draft,
     write_real,
 )
@@ -143,7 +144,7 @@ class LoginSync:
     def _try_copy(self, copy_file: _CopyFile, files: NoFollowDir, path: str) -> list[str]:
         try:
             if not any(within(os.path.realpath(path), folder) for folder in self.closed):
-                changed = changed_at(files, path)
+                changed = settled_change(files, path)
                 copy_file(files, path)
                 self._seen[path] = changed
                 self._not_written.discard(path)
@@ -169,11 +170,12 @@ class LoginSync:
     def _copy_login(
         self, agent: AgentFolder, check: Callable[[bytes], None], files: NoFollowDir, path: str
     ) -> None:
-        if is_newer(files, path):
+        real = _read_real(path)
+        # This run's last copy may have ended after the command refreshed the login again.
+        if real == self._written.get(path) or is_newer(files, path):
             with files.open(path) as file:
                 data = file.read(login_keys.LARGEST)
             check(data)
-            real = _read_real(path)
             if real != data:
                 if os.path.basename(path) == agent.providers:
                     record_added(self.state, path, real, data)

@@ -5,12 +5,15 @@ import os
 import re
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from proxy.agents.home_files import AgentFolder
 from proxy.sandbox.logins.databases import prepare_draft
+from proxy.sandbox.logins.sync import LoginSync
 from proxy.util.errors import Refusal
 from tests.support.constants import with_constant
 from tests.support.sandboxes import inside, shell
@@ -74,6 +77,18 @@ def test_a_login_that_is_replaced_is_kept(world, each_bubblewrap):
         told = sh.process.stderr.read().decode()
     kept = re.findall(r"The login that it replaced is kept in (.*)\.\n", told)
     assert [Path(path).read_text() for path in kept] == ['"mine"', '{"userID": "me"}']
+
+
+def test_a_login_that_is_refreshed_during_its_copy_is_copied_again(tmp_path):
+    real, private = tmp_path / "real", tmp_path / "private"
+    agent = AgentFolder(str(real), logins=("auth.json",))
+    sync = LoginSync([agent], {str(real): str(private)}, [], {}, 0)
+    for token in ("first", "second"):
+        write_tree(private, {"auth.json": json.dumps({"token": token})})
+        assert sync.copy_logins_back() == []
+        assert json.loads((real / "auth.json").read_text()) == {"token": token}
+        # The copy ends only after the next refresh.
+        os.utime(real / "auth.json", (time.time() + 60,) * 2)
 
 
 def test_an_encrypted_login_is_kept(world):
