@@ -35,7 +35,8 @@ def files_for(agent: AgentSpec, view: HomeView) -> dict[str, bytes]:
 def _with_hook(agent: AgentSpec, view: HomeView) -> dict[str, str]:
     config = agent.client().config()
     path = agent.hooks_file(config, project=False)
-    settings = jsonc.load(_as_shown(view, path)) or agent.empty_settings()
+    if (settings := jsonc.load(_as_shown(view, path))) == {}:
+        settings = agent.empty_settings()
     hooks = _table_at(settings, ("hooks",))
     if agent.hooks_are_off(settings) or any(agent.installed_hooks(dict(hooks))):
         return {}
