@@ -54,6 +54,8 @@ class ConsoleApp(TerminalApp[None]):
         self.tell_terminal(_RESTORE_TITLE)
 
     def on_queue_snapshot(self, snapshot: QueueSnapshot) -> None:
+        if not self.is_running:  # The feed stops only after the screens have been removed.
+            return
         news: list[News] = [*self._arrivals(snapshot), *self._endings(snapshot)]
         if news:
             self.call_attention(news)
@@ -98,6 +100,8 @@ class ConsoleApp(TerminalApp[None]):
         return lines
 
     def on_activity_seen(self, event: ActivitySeen) -> None:
+        if not self.is_running:
+            return
         self.main.activity.add(event.lines, event.entries)
         self.main.panels.share_rows()
         for problem in {line.problem for line in event.lines if line.problem}:
