@@ -22,6 +22,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.umask(0o022)
+# Painting is most of the work of a console test. Textual reads this when it is first imported.
+os.environ["TEXTUAL_FPS"] = "20"
 # A shell's background job ignores Ctrl+C, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):  # the same goes for `nohup`
@@ -29,8 +31,8 @@ if hasattr(signal, "SIGHUP"):  # the same goes for `nohup`
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since a test often waits for a process or for a screen."""
-    return os.cpu_count() + 1
+    """Two more than the cores, since a test often waits for a process or for a screen."""
+    return os.cpu_count() + 2
 
 
 def pytest_collection_modifyitems(items):

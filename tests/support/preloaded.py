@@ -29,3 +29,4 @@ for name in (*_LIBRARIES, *_FOR_TESTS):
     importlib.import_module(name)
 
 gc.freeze()  # Otherwise each child's first collection would copy the whole heap.
+gc.set_threshold(20_000)

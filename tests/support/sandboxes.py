@@ -46,7 +46,7 @@ def no_overlays(bubblewrap, world, tmp_path_factory):
     world.env["PATH"] = f"{folder}:{world.env['PATH']}"
 
 
-@pytest.fixture(params=["overlays", "no_overlays"])
+@pytest.fixture(params=["overlays", pytest.param("no_overlays", marks=pytest.mark.proof)])
 def each_bubblewrap(request):
     """Whether this one has overlays."""
     request.getfixturevalue(request.param)

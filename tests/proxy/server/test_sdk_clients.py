@@ -13,7 +13,9 @@ from tests.support.wire import DEADLINE, until
 from tests.support.world import WRITEGATE
 
 ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
-both_eras = pytest.mark.parametrize("mode", ERAS)
+both_eras = pytest.mark.parametrize(
+    "mode", [pytest.param("legacy", marks=pytest.mark.proof), "auto"]
+)
 
 
 def connect(world, mode, *arguments, **options):
@@ -95,7 +97,7 @@ def test_the_python_client_through_a_wrapped_server(world, node_modules, mode):
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-@pytest.mark.parametrize("sdk", ["v1", "v2"])
+@pytest.mark.parametrize("sdk", ["v1", pytest.param("v2", marks=pytest.mark.proof)])
 def test_the_typescript_client(world, node_modules, sdk, wrapped):
     world.write({"a.txt": "one\r\n"})
     wrapping = ["--", *npm_server(node_modules, "official"), world.root] if wrapped else []
