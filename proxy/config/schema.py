@@ -70,6 +70,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
+        defer_build=True,  # Most processes use only one of these classes, and building is slow.
         alias_generator=AliasGenerator(
             validation_alias=lambda key: AliasChoices(key, key.replace("_", "-"))
         ),
