@@ -175,7 +175,9 @@ class LiveExclusions(Exclusions):
         return tracked
 
     def _record(self, folder: str, has_patterns: bool, is_top: bool) -> None:
-        own = os.path.join(folder, ".gitignore")
+        own, earlier = os.path.join(folder, ".gitignore"), self._earlier
+        if not (has_patterns or is_top or own in earlier.texts or folder in earlier.repositories):
+            return  # Most folders have no rules, and had none.
         shared = repository_rules(folder) if is_top else RepositoryRules("", False)
         self._set_rule("texts", own, read_patterns(own) if has_patterns else "")
         self._set_rule("texts", folder + _SHARED, shared.patterns)
