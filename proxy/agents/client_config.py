@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from proxy.util.bounded_read import LARGEST_CLIENT_CONFIG, read_file
@@ -16,8 +15,7 @@ Json = dict[str, Any]
 HOLD_MARGIN = 15  # A hold ends this many seconds before the client's own timeout.
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClientSpec:
+class ClientSpec(NamedTuple):
     """What `install` and `doctor` know of a client. docs/reference/clients.md has the sources."""
 
     title: str
@@ -27,7 +25,7 @@ class ClientSpec:
     table: str = "mcpServers"
     has_projects: bool = False  # If True, the user's config also has a table for each project.
     plain_json: bool = False  # If True, the client cannot read a config that has comments.
-    fields: dict[str, Any] = field(default_factory=dict)  # A server's entry also needs these.
+    fields: dict[str, Any] = {}  # A server's entry also needs these.
     hold: float = 45
     limit: float | None = 60  # The client waits this many seconds for a tool call.
     # This is the field that raises `limit`, and how many of its units make a second.
@@ -57,8 +55,7 @@ class ClientSpec:
         return any(map(os.path.exists, [*self.configs, *folders])) or bool(which(self.program))
 
 
-@dataclass(frozen=True)
-class InstallLocation:
+class InstallLocation(NamedTuple):
     """The files of one installation in a client: the user's own, or a project's."""
 
     config: str  # This file lists the MCP servers.
@@ -74,8 +71,7 @@ class InstallLocation:
         return found
 
 
-@dataclass(frozen=True)
-class RequiredSetting:
+class RequiredSetting(NamedTuple):
     """A value that Writegate needs in one of a client's files.
 
     `install` sets the value, `doctor` checks it, and `uninstall` removes it. With no `keys`, the

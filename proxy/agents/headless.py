@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from proxy.agents.client_config import Json
@@ -34,8 +33,7 @@ class AgentEvent(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class HeadlessMode:
+class HeadlessMode(NamedTuple):
     """How an agent works with no person. Each command line starts with the agent's program.
 
     With `start` and `resume`, the agent asks for no permission, reads its prompt from standard
@@ -46,7 +44,7 @@ class HeadlessMode:
     resume: tuple[str, ...]
     reopen: tuple[str, ...]  # This opens the conversation in the agent's own screen.
     read: Callable[[Json], Iterable[AgentEvent]]
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     # In the agent's first folder, this matches where conversations are saved, if that is not the
     # folder's `conversations`.
     saved_in: str = ""

@@ -6,14 +6,13 @@ instructions all act on later sessions.
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from proxy.util.paths import home
 
 
-@dataclass(frozen=True)
-class AgentFolder:
+class AgentFolder(NamedTuple):
     """An agent's folder, and the files in it that a run writes to the real home folder.
 
     In the patterns, `*` does not match a slash. `logins` are JSON files that hold only credentials,
@@ -31,7 +30,7 @@ class AgentFolder:
     path: str
     logins: tuple[str, ...] = ()
     encrypted: tuple[str, ...] = ()
-    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    keys: Mapping[str, tuple[str, ...]] = {}
     history: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
     database_settings: tuple[str, ...] = ()

@@ -6,8 +6,7 @@ Every hook imports this module and reads no settings, so the parsers are importe
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from proxy.util import jsonc
 from proxy.util.bounded_read import LARGEST_CLIENT_CONFIG, read_file
@@ -16,8 +15,7 @@ from proxy.util.errors import EXPECTED
 _ASSIGNMENT = re.compile(r"""(?m)^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^\s"']*)""")
 
 
-@dataclass(frozen=True)
-class PersonalSettings:
+class PersonalSettings(NamedTuple):
     """The person's own variables and files. A file that is missing or broken counts as empty."""
 
     variables: Mapping[str, str]
@@ -47,8 +45,7 @@ class PersonalSettings:
         return dict(_ASSIGNMENT.findall(self.text(path)))
 
 
-@dataclass(frozen=True, kw_only=True)
-class AgentNetwork:
+class AgentNetwork(NamedTuple):
     """What one agent does on the network by itself."""
 
     hosts: tuple[str, ...]
@@ -57,7 +54,7 @@ class AgentNetwork:
     """Returns the model URLs that the person chose. Values that are not URLs are skipped."""
     telemetry: tuple[str, ...] = ()
     """The patterns that are refused without a question, whichever command asks."""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
     """These turn off its start-up downloads, unless the person has set them."""
     files: Callable[[], Mapping[str, bytes]] = dict
     """Returns the files, by real path, that turn off other such downloads in its private home."""

@@ -5,32 +5,39 @@ Each agent is a module in `known` that defines `AGENT`.
 
 import importlib
 import os
-import pkgutil
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
+from importlib.util import find_spec
 
 from proxy.agents import known
 from proxy.agents.client_config import ClientSpec
 from proxy.agents.home_files import AgentFolder
 from proxy.agents.spec import AgentSpec
 
-_MODULES = {one.name.replace("_", "-"): one.name for one in pkgutil.iter_modules(known.__path__)}
-
 
 class _Agents(Mapping[str, AgentSpec]):
     """The agents by name. A hook runs at each tool call, so an agent is imported on demand."""
 
     def __getitem__(self, name: str) -> AgentSpec:
-        agent: AgentSpec = importlib.import_module(f"{known.__name__}.{_MODULES[name]}").AGENT
+        module = f"{known.__name__}.{name.replace('-', '_')}"
+        if not (re.fullmatch("[a-z][a-z0-9-]*", name) and find_spec(module)):
+            raise KeyError(name)
+        agent: AgentSpec = importlib.import_module(module).AGENT
         return agent
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
+        return iter(_names())
 
     def __len__(self) -> int:
-        return len(_MODULES)
+        return len(_names())
+
+
+@lru_cache
+def _names() -> list[str]:
+    import pkgutil  # This is slow to import, and a hook knows its agent's name.
+
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(known.__path__)]
 
 
 AGENTS: Mapping[str, AgentSpec] = _Agents()
@@ -50,7 +57,7 @@ def agent_folders() -> list[AgentFolder]:
 
 def folders_of(agent: AgentSpec) -> list[AgentFolder]:
     """Return one agent's folders, with the links in their paths resolved."""
-    return [replace(folder, path=os.path.realpath(folder.path)) for folder in agent.folders()]
+    return [folder._replace(path=os.path.realpath(folder.path)) for folder in agent.folders()]
 
 
 @lru_cache

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import BinaryIO, NamedTuple
 
@@ -39,8 +38,7 @@ class InstalledHook(NamedTuple):
     handler: Json
 
 
-@dataclass(frozen=True, kw_only=True)
-class AgentSpec:
+class AgentSpec(NamedTuple):
     """All that Writegate knows of one command-line agent.
 
     The methods follow Claude Code, whose ways most other agents have taken up. An agent that
@@ -58,11 +56,14 @@ class AgentSpec:
 
     before_event: str
     after_events: tuple[str, ...]
+    default_timeout: float  # A handler that has no `timeout` gets this many seconds.
+    timeout_units: int  # This many units of a handler's `timeout` make a second.
+    write_tools: tuple[str, ...]  # These are held. The first one writes a whole file.
+    file_tools: FileTools  # This predicts what `write_tools` will write.
+
     permission_event: str = ""  # At this event, a hook can answer the agent's own prompt.
     asks_first: bool = False  # If True, `permission_event` comes before `before_event`.
     batch_event: str = ""  # This event also reports the calls that the agent refused.
-    default_timeout: float  # A handler that has no `timeout` gets this many seconds.
-    timeout_units: int  # This many units of a handler's `timeout` make a second.
     # This environment variable names the folder that the agent started in.
     project_variable: str = ""
     # These variables are the agent's own, so a run keeps them. A final `*` makes a prefix.
@@ -70,8 +71,6 @@ class AgentSpec:
     # In the user's config, the group of this pattern names a variable with a provider's key.
     key_setting: str = ""
 
-    write_tools: tuple[str, ...]  # These are held. The first one writes a whole file.
-    file_tools: FileTools  # This predicts what `write_tools` will write.
     shell_tools: tuple[str, ...] = ()  # These run a command.
     monitor_tools: tuple[str, ...] = ()  # These run a command that goes on in the background.
     other_writers: tuple[str, ...] = ()  # These write what no preview can show.

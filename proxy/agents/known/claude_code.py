@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from proxy import system
 from proxy.agents.client_config import (
@@ -19,9 +19,11 @@ from proxy.agents.spec import AgentSpec
 from proxy.agents.tools import notebooks, text_edits
 from proxy.agents.tools.text_edits import SavedText, argument
 from proxy.agents.tools.tool_call import FileTools, ToolCall
-from proxy.change.text.replacement import Replacement
 from proxy.util.errors import Refusal
 from proxy.util.paths import home
+
+if TYPE_CHECKING:
+    from proxy.change.text.replacement import Replacement
 
 _UTF16 = "utf-16le"
 
@@ -41,7 +43,7 @@ class _Tools(FileTools):
             target = os.path.realpath(path)
             raise Refusal(f"Claude Code writes to no link. {path} leads to {target}: name that.")
 
-    def replacements(self, call: ToolCall) -> list[Replacement]:
+    def replacements(self, call: ToolCall) -> "list[Replacement]":
         if call.tool != "MultiEdit":
             return [self.replacement(call.arguments)] if call.tool == "Edit" else []
         if not isinstance(edits := call.arguments.get("edits"), list):
@@ -80,7 +82,7 @@ class _Tools(FileTools):
         ) != text.count(f"{edit.old}\n"):
             return call
         with_line_break = {"old_string": f"{edit.old}\n", "new_string": "\n"}
-        return replace(call, arguments=call.arguments | with_line_break)
+        return call._replace(arguments=call.arguments | with_line_break)
 
     def uncertainties(self, call: ToolCall, old: bytes | None) -> Iterator[str]:
         if call.tool == "NotebookEdit":

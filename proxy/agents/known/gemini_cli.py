@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
@@ -201,13 +200,13 @@ class _GeminiCli(AgentSpec):
             listed=True,
         )
         if place.project:
-            yield from (replace(need, value=tool) for tool in self.write_tools)
+            yield from (need._replace(value=tool) for tool in self.write_tools)
             return
         policy = os.path.join(os.path.dirname(place.settings), "policies", "writegate.toml")
         mode = ("general", "defaultApprovalMode")
         # A mode that the user chose is left alone.
         if place.get(place.settings, *mode) is None or place.read(policy):
-            yield replace(need, keys=mode, value="auto_edit", listed=False)
+            yield need._replace(keys=mode, value="auto_edit", listed=False)
             lack = "Accepting edits also lets Gemini CLI fetch from the web unasked."
             yield RequiredSetting(policy, (), _ASK_FOR_THE_WEB, lack)
 

@@ -1,11 +1,13 @@
 """Provide the text replacement, encoding and line ending helpers that predict agents' edits."""
 
 import re
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from proxy.change.text.replacement import Replacement
 from proxy.util import units
 from proxy.util.errors import Refusal
+
+if TYPE_CHECKING:
+    from proxy.change.text.replacement import Replacement
 
 BOM = "\ufeff"
 QUOTE_MORE = "Quote more of the text around it."
@@ -57,7 +59,7 @@ def encoded(text: str, encoding: str = "utf-8") -> bytes:
         raise Refusal("The text holds half of a surrogate pair, which UTF-8 cannot.") from None
 
 
-def apply_replacement(text: str, edit: Replacement, *, exists: bool) -> str:
+def apply_replacement(text: str, edit: "Replacement", *, exists: bool) -> str:
     """Return the text after the edit. An edit with no old text creates the file."""
     if not edit.old:
         if exists:
@@ -77,7 +79,7 @@ def miscounted(count: int) -> Refusal:
     return Refusal(f"The old text stands in the file {units.count(count, 'time')}. {QUOTE_MORE}")
 
 
-def deletes_up_to_line_break(text: str, edit: Replacement, ending: str = "\n") -> bool:
+def deletes_up_to_line_break(text: str, edit: "Replacement", ending: str = "\n") -> bool:
     """Return True if the edit deletes up to a line break, which some agents then delete too."""
     return bool(edit.old) and not edit.new and edit.old[-1] != "\n" and edit.old + ending in text
 

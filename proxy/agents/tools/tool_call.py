@@ -8,18 +8,17 @@ again.
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from proxy.agents.client_config import Json
 from proxy.agents.tools.text_edits import argument
-from proxy.change.text.replacement import Replacement
 from proxy.system import case_folding
 from proxy.util.errors import Refusal
 
 if TYPE_CHECKING:
     from proxy.agents.tools.patch_style import PatchStyle
     from proxy.change.intents import Intent
+    from proxy.change.text.replacement import Replacement
 
 
 class FileTools:
@@ -36,11 +35,14 @@ class FileTools:
     def check_path(self, call: "ToolCall", path: str) -> None:
         """Refuse a path that the agent would read as another path, or would not write to."""
 
-    def replacements(self, call: "ToolCall") -> list[Replacement]:
+    def replacements(self, call: "ToolCall") -> "list[Replacement]":
         """Return the call's replacements, or an empty list if the call is not an edit."""
         return [self.replacement(call.arguments)] if self.edit_fields[0] in call.arguments else []
 
-    def replacement(self, edit: Json) -> Replacement:
+    def replacement(self, edit: Json) -> "Replacement":
+        # This is slow to import, and only a hook that holds a write needs it.
+        from proxy.change.text.replacement import Replacement
+
         old, new, everywhere = self.edit_fields
         texts = argument(edit, old), argument(edit, new)
         return Replacement(*texts, edit.get(everywhere) in (True, "true"))
@@ -69,8 +71,7 @@ class FileTools:
         return lambda: False
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(NamedTuple):
     """An agent's call of one of its own tools."""
 
     tool: str
@@ -78,7 +79,7 @@ class ToolCall:
     cwd: str
     agent_name: str
     file_tools: FileTools
-    message: Json = field(default_factory=dict, compare=False)  # This is the whole hook message.
+    message: Json = {}  # This is the whole hook message.
 
     @property
     def conversation(self) -> str:

@@ -1,6 +1,6 @@
 """Define `Replacement`, one part of an edit.
 
-It is apart from the intents because every hook imports it, and they are slow to import.
+It is apart from the intents because most hooks import it, and they are slow to import.
 """
 
 from dataclasses import dataclass

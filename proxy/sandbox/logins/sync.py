@@ -86,7 +86,8 @@ class LoginSync:
         homes = {top: home.files.actual_path(top) for top in tops}
         started = record.stat().st_ctime_ns
         login_sync = cls(agents, homes, [project, state], keys, started, home.folder, state)
-        record.write_text(json.dumps(asdict(login_sync)))
+        folders = [agent._asdict() for agent in agents]
+        record.write_text(json.dumps(asdict(login_sync) | {"agents": folders}))
         return login_sync
 
     def __post_init__(self) -> None:

@@ -110,6 +110,15 @@ def test_in_a_clean_state_a_hook_imports_none_of_the_gate(world, clean_state):
     assert not imported & slow
 
 
+def test_the_hook_after_a_batch_imports_no_dataclasses(world):
+    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code"]
+    given = {"input": message(world, "PostToolBatch"), "text": True, "timeout": DEADLINE}
+    result = subprocess.run(words, env=world.env, capture_output=True, **given)
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert result.stdout == "{}\n" and "proxy.agents.spec" in imported
+    assert not imported & {"dataclasses", "inspect"}
+
+
 @pytest.mark.parametrize(
     ("client", "tool", "arguments", "named", "goes_on"),
     [
