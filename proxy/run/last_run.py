@@ -16,7 +16,7 @@ from proxy.store.errors import StoreError
 from proxy.util.errors import Refusal
 from proxy.util.repeating import repeating
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.4
 _GRACE_SECONDS = 3  # A command has this long to save its state, before it is killed.
 _STOP_SECONDS = 120  # Queueing a large amount of work can take a while.
 _INTERRUPTED = (-signal.SIGINT, 128 + signal.SIGINT)

@@ -18,7 +18,7 @@ from proxy.run.network.tally import TrafficTally
 from proxy.util.errors import EXPECTED, Refusal
 
 MOST_QUESTIONS = 20  # This many of one command's questions can wait at a time.
-_POLL_SECONDS, _POLL_SECONDS_WHILE_ASKING, _TALLY_SECONDS = 0.25, 0.05, 1
+_POLL_SECONDS, _POLL_SECONDS_WHILE_ASKING, _TALLY_SECONDS = 0.4, 0.05, 1
 # However short `hold` is, a request waits this long for its question to be given a number.
 _QUEUEING_SECONDS = 5
 _TOO_MANY = HostVerdict(
