@@ -81,3 +81,10 @@ def interleaved(*samplers, rounds, each=1, warm_up=1):
         for sample, samples in sides[:: -1 if number % 2 else 1]:
             samples += [sample() for _ in range(each)]
     return [statistics.median(samples) for _, samples in sides]
+
+
+def added_by(longer, shorter, *, rounds):
+    """The median difference between two sides' neighbouring samples. A difference that is small
+    beside the samples would otherwise be lost in the changes of the machine's speed."""
+    pairs = (interleaved(longer, shorter, rounds=2, warm_up=not n) for n in range(rounds // 2))
+    return statistics.median(long - short for long, short in pairs)

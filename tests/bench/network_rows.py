@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from proxy.util.units import MB
-from tests.bench.measuring import Rows, interleaved
+from tests.bench.measuring import Rows, added_by, interleaved
 from tests.bench.run_rows import timed
 from tests.support.forking import NETWORK_VARIABLE
 from tests.support.networks import REMOTE, ClosedNetwork, RunNetwork, read_until
@@ -135,15 +135,12 @@ def home_start(rig):
             return time.perf_counter() - started
 
     sides = (partial(start_in, folder) for folder in (home, rig.world.outside))
-    full, empty = interleaved(*sides, rounds=15)
-    return full - empty, 0.05
+    return added_by(*sides, rounds=40), 0.05
 
 
 @ROWS.add("Added to a run's start and finish, over `--open-network`", "the limit", 1)
 def network_start(rig):
     network = rig.enter_context(ClosedNetwork(rig.world.base / "network"))
     run = partial(timed, rig, *network.prefix, *WRITEGATE, "run")
-    own, shared = interleaved(
-        lambda: run("--", "true"), lambda: run("--open-network", "--", "true"), rounds=15
-    )
-    return own - shared, 0.05
+    sides = partial(run, "--", "true"), partial(run, "--open-network", "--", "true")
+    return added_by(*sides, rounds=40), 0.05
