@@ -40,7 +40,7 @@ def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
             raise Refusal(f"Task {task} has no undone work to put back in review.")
         if any(e.put_back and e.id > undo.id for e in gate.changes.of_task(task, ["pending"])):
             raise Refusal(f"Task {task} is back in review already.")
-        redo, covered = _redo(gate, undo.id), [undone[n] for n in undo.covers]
+        redo, covered = _redo(gate, task, undo.id), [undone[n] for n in undo.covers]
         proposer = next((entry for entry in covered if entry.agent_id), None)
         if not proposer:
             raise Refusal(f"Task {task} proposed none of that work. Undo change {undo.id} instead.")
@@ -68,14 +68,18 @@ def back_to_review(gate: Gate, task: int, by: str) -> list[Change]:
         return store_all(gate, changes)
 
 
-def _redo(gate: Gate, undo: int) -> Plan:
+def _redo(gate: Gate, task: int, undo: int) -> Plan:
     """Return the reverse of an undo. Where a file has changed since, it returns as a conflict."""
     try:
         return undo_applied.preview(gate, [undo]).plan
-    except undo_applied.FileInTheWay:
+    except undo_applied.FileInTheWay as refusal:
         plan = gate.changes.get(undo).plan
+        # What a move takes along is only known from the disk.
         if any(isinstance(step, Rename) for step in plan.steps):
-            raise  # What a move takes along is only known from the disk.
+            raise Refusal(
+                f"Task {task} moved files, so it can only be put back in review while its files "
+                f"are as the undo left them. {refusal.__cause__}"
+            ) from None
         return replace(plan, steps=tuple(reverse_steps(plan.steps)))
 
 

@@ -62,7 +62,7 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
             cause = f"Change {change.id} cannot be undone. {refusal}"
             if elsewhere := _landed_elsewhere(gate, [change]):
                 raise Refusal(f"{cause} {elsewhere}") from None
-            raise FileInTheWay(cause) from None
+            raise FileInTheWay(cause) from refusal
     if not (steps := net_steps(view, math.inf)):
         if left:
             raise DatabaseOpen(left[0])

@@ -95,6 +95,19 @@ def test_a_conflict_in_one_returned_file_can_be_edited(project):
     assert project.sh("cat a new/b; ls") == "both\nagent\na\nnew\n"
 
 
+def test_a_task_that_moved_files_returns_once_its_files_are_as_the_undo_left_them(project):
+    project.commit({"a": "a\n", "m": "m\n" * 20})
+    project.run("echo agent > a; mv m n")
+    project.world.cli("land", "--task", 1)
+    undo(project)
+    project.sh("echo mine > a")
+    said = undo(project, "--to-review", status=1).stderr
+    assert "Task 1 moved files" in said and f"{project.world.root}/a" in said
+    project.sh("git checkout a")
+    undo(project, "--to-review")
+    assert "a" in project.pending()
+
+
 @pytest.mark.parametrize(
     ("since", "why"),
     [
