@@ -109,7 +109,7 @@ class HeadSync:
             self._record_followed(real.head)
         elif self._is_behind(own, real.head) and not _has_own_refs(self._files):
             self._followed = own
-            self._move_to(real)
+            return self._move_to(real)
         elif not self._has_warned:
             self._has_warned = True
             self._warn(_DIVERGED)
@@ -132,40 +132,59 @@ class HeadSync:
     def _own_head(self) -> Head:
         return read_head(self._files, self._git)
 
-    def _move_to(self, real: _RealHead) -> None:
-        head, written = real.head, {"index": self._merged_index(real.git_index)}
+    def _move_to(self, real: _RealHead) -> bool:
+        """Move the index and HEAD, and return False if the command's git got in the way."""
+        if real.git_index and not self._replace_index(real.git_index):
+            return False
+        head, written = real.head, {}
         if head.branch and head.commit:
-            written[head.branch] = f"{head.commit}\n".encode()
-        written["HEAD"] = os.fsencode(
-            f"ref: {head.branch}\n" if head.branch else f"{head.commit}\n"
-        )
-        for name, data in written.items():
-            if data:
-                self._files.overwrite(self._git_path(name), data, self._draft)
+            written[head.branch] = head.commit
+        written["HEAD"] = f"ref: {head.branch}" if head.branch else head.commit
+        for name, line in written.items():
+            self._files.overwrite(self._git_path(name), os.fsencode(f"{line}\n"), self._draft)
         self._written_at = time.time_ns()
         self._record_followed(head)
+        return True
+
+    def _replace_index(self, theirs: bytes) -> bool:
+        """Replace the index under git's own lock, unless the command has changed it meanwhile.
+
+        Even `git status` writes the index, and would otherwise put the old one back.
+        """
+        index, lock = self._git_path("index"), self._git_path("index.lock")
+        own = read_small(self._files, index)
+        self._draft_merged_index(theirs, own)
+        try:
+            self._files.move_in(self._draft, lock)
+        except FileExistsError:
+            return False
+        try:
+            if read_small(self._files, index) == own and self._own_head() == self._followed:
+                self._files.rename(lock, index)
+                return True
+        except EXPECTED:
+            self._files.move_out(lock, self._draft)
+            raise
+        self._files.move_out(lock, self._draft)
+        return False
 
     def _record_followed(self, head: Head) -> None:
         self._followed = head
         self._on_followed(head, self._written_at)
 
-    def _merged_index(self, theirs: bytes) -> bytes:
-        """Return the user's index, with the command's staged changes on top."""
-        root, draft = self._real.top, Path(self._draft)
-        staged = self._staged_entries()
-        if not theirs:
-            return b""
-        draft.write_bytes(theirs)
+    def _draft_merged_index(self, theirs: bytes, own: bytes) -> None:
+        """Write the user's index to the draft, with the command's staged changes on top."""
+        root, staged = self._real.top, self._staged_entries(own)
+        Path(self._draft).write_bytes(theirs)
         with suppress(*EXPECTED):
             arguments = "--no-split-index", "-z", "--index-info"
             git(root, "update-index", *arguments, given=staged, index=self._draft)
         mark_skip_worktree(self._files.root, self._draft, self._absent)
-        return draft.read_bytes()
 
-    def _staged_entries(self) -> bytes:
+    def _staged_entries(self, own: bytes) -> bytes:
         """Return the command's staged entries, except for paths that the new HEAD changes."""
         root, old = self._real.top, self._followed.commit
-        Path(self._draft).write_bytes(read_small(self._files, self._git_path("index")))
+        Path(self._draft).write_bytes(own)
         try:
             compared = "--cached", "--no-renames", "--no-abbrev", "-z", old
             found = fields(git(root, "diff-index", *compared, index=self._draft))

@@ -3,6 +3,7 @@
 import pytest
 
 from proxy.landing.branch import create_branch
+from proxy.workspace import git_head
 from tests.support.project import IDENTITY
 from tests.support.stepped_run import stepped
 from tests.support.wire import until
@@ -75,6 +76,31 @@ def test_head_follows_the_person_until_the_command_commits(sandboxed):
     until(lambda: shell.do("git log -1 --format=%s project/side || true") == "again\n", "the ref")
     assert shell.do("cat b; git log --format=%s") == "b\nmine\ninside\nmine\nstart\n"
     assert shell.end().count("no longer follows yours") == 1
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "afterwards"),
+    [
+        ("git add a", "true"),
+        # This is how git writes the index that it read earlier.
+        ("cp .git/index .git/index.lock", "mv .git/index.lock .git/index; git add a"),
+    ],
+)
+def test_the_commands_git_can_write_the_index_while_head_follows(
+    world, monkeypatch, meanwhile, afterwards
+):
+    world.env |= IDENTITY
+    with stepped(
+        world, {"a": "a\n", "b": "b\n"}, "git init -q; git add .; git commit -qm 1"
+    ) as run:
+        run.command("echo theirs >> a")
+        run.person("echo mine >> b; git commit -qam mine")
+        with monkeypatch.context() as patch:
+            patch.setattr(git_head, "mark_skip_worktree", lambda *_: run.command(meanwhile))
+            run.settle()
+        run.command(afterwards)
+        run.settle()
+        run.command('test "$(git status -s; git log -1 --format=%s)" = "M  a\nmine"')
 
 
 def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
