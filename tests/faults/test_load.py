@@ -143,5 +143,7 @@ def test_of_racing_approvals_rejections_and_undos_one_wins(world):
         *approvals, rejection = race(*3 * [("approve", number)], ("reject", number))
         assert sorted([*approvals, rejection]) == [0, 1, 1, 1]
         assert (world.root / name).exists() == bool(rejection)
-        assert race(*2 * [("undo", number)]).count(0) == rejection
+        assert sorted(race(*2 * [("undo", number)])) == [0, 1]
         assert not (world.root / name).exists()
+        # The undo of a rejection puts the change back in the queue.
+        assert (number in {entry.id for entry in world.queue()}) == (not rejection)

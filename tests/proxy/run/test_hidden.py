@@ -24,7 +24,7 @@ def test_only_the_running_agents_own_credentials_stay(tmp_path, monkeypatch):
     assert kept("claude-code") == ["ANTHROPIC_API_KEY", "CLAUDE_X_TOKEN"]
     assert kept("codex") == ["OPENAI_API_KEY", "ACME_KEY"]
     assert kept("opencode") == ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]
-    assert kept(None) == []
+    assert kept("") == []
 
 
 def test_a_token_in_one_of_gits_settings_leaves_the_setting_empty():
