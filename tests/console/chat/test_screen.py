@@ -84,6 +84,7 @@ async def test_only_the_chosen_hunks_are_written(world, service, opened):
     assert world.read("a").decode() == numbered(30, l28="y")
 
 
+@pytest.mark.proof
 async def test_typing_never_decides_a_change(world, service, opened):
     service.will(says(WRITE), says("Done."))
     async with opened() as person:

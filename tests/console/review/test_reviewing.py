@@ -172,6 +172,7 @@ async def test_a_second_round_shows_only_what_changed_since_it_was_viewed(world,
     await person.sees("− mine", "+ first", "+ later")
 
 
+@pytest.mark.proof
 async def test_thirty_files_take_a_key_each_and_one_approval(world, person):
     agent = world.serve("--stage")
     for number in range(10, 40):

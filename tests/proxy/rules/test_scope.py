@@ -155,6 +155,7 @@ RULES = (
 )
 
 
+@pytest.mark.proof
 def test_what_rules_foretells_is_what_happens(world):
     paths = ["docs/a.md", "docs/kept.md", ".github/workflows/ci.yml", "keys/a", "src/a", "b"]
     world.write(dict.fromkeys([*paths, "notes/a", "real"], "x\n") | {".env": Symlink("real")})
