@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,10 @@ def pytest_collection_modifyitems(items):
     if FULL:
         for item in items:
             item.add_marker(pytest.mark.timeout(3600))
+    for _, cases in groupby(items, lambda item: (item.path, item.originalname)):
+        for item in list(cases)[1:]:
+            if item.get_closest_marker("slow_cases"):
+                item.add_marker(pytest.mark.proof)
 
 
 def pytest_collection_finish():

@@ -35,6 +35,7 @@ def prompt(world, service):
 
 
 @both
+@pytest.mark.slow_cases
 def test_one_turn_with_its_change_decided_from_the_command_line(world, service, prompt):
     write = call("write_file", path="a.txt", content="x\n")
     service.will(says("Void", end="drop"), says("Writing.", write), says("It is ", "**done**."))

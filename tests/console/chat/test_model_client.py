@@ -52,6 +52,7 @@ async def test_three_attempts_with_a_doubling_wait(service, chat):
 
 
 @both
+@pytest.mark.slow_cases
 async def test_silence_times_out_before_and_during_a_reply(service, chats):
     chat = chats(timeout=1)
     service.will(HANGS, says("Half", end="hang"), says("Whole."))

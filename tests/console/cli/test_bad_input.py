@@ -116,6 +116,7 @@ def test_a_stream_is_read_up_to_its_limit_and_no_further():
         ("propose -", "The patch is over the limit of 100 MB"),
     ],
 )
+@pytest.mark.slow_cases
 def test_endless_input_is_refused(world, arguments, message):
     with open("/dev/zero", "rb") as endless:
         where = {"env": world.env, "cwd": world.root, "timeout": DEADLINE}

@@ -25,6 +25,7 @@ def use_editor(monkeypatch, world, code):
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 50)])
+@pytest.mark.slow_cases
 async def test_a_writes_one_and_r_rejects_one_with_a_reason(world, agent, person):
     first, second = propose(world, agent), propose(world, agent, "b.txt", "unwanted\n")
     await person.sees("2 waiting", "+ hello", "Roots", "Activity")

@@ -49,6 +49,7 @@ def loading(monkeypatch):
 
 
 @pytest.mark.parametrize("key", ["a", "A"])
+@pytest.mark.slow_cases
 async def test_what_is_left_out_of_a_file_stays_out_of_its_set(world, stager, person, key):
     await person.click("~ a.txt")
     await person.sees("#1 write", "hunk 1 of 2")
@@ -267,6 +268,7 @@ async def test_comments_for_an_agent_that_has_gone_are_one_key_from_the_clipboar
 
 
 @pytest.mark.parametrize("key", ["a", "r", "A"])
+@pytest.mark.slow_cases
 async def test_a_decision_says_when_its_comments_reach_nobody(world, stager, person, key):
     stager.close()
     world.cli("comment", 1, "a.txt:2", "why?")

@@ -83,6 +83,7 @@ def test_read_only_with_a_wide_root_and_a_way_around(world):
 
 
 @pytest.mark.parametrize("dialect", ["atlas", "file-manager"])
+@pytest.mark.slow_cases
 def test_the_other_dialects(world, dialect):
     world.cli("install", "zed", world.root, "--dialect", dialect, "--yes")
     passed = doctor(world)["ok"]
@@ -200,6 +201,7 @@ OLD_HOOKS = {
 
 
 @pytest.mark.parametrize("name", OLD_HOOKS)
+@pytest.mark.slow_cases
 def test_hooks_with_an_older_list_of_tools_are_named_and_installing_mends_them(world, name):
     path, old_tools, missed = OLD_HOOKS[name]
     world.cli("install", name, "--hooks", "--yes")

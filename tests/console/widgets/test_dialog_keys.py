@@ -16,6 +16,7 @@ def burst(person, *keys):
     ("opening", "shown"),
     [("ctrl+p", "Search for"), ("r", "cancel"), ("slash", "case counts"), ("A", "cancel")],
 )
+@pytest.mark.slow_cases
 async def test_the_key_after_escape_reaches_the_screen_below(world, person, opening, shown):
     world.held(world.serve(), "write_file", path="a.txt", content="new\n")
     await person.sees("new")

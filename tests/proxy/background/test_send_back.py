@@ -55,6 +55,7 @@ def test_an_agent_that_ended_with_a_question_is_resumed_with_the_answer(world):
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])
+@pytest.mark.slow_cases
 def test_a_comment_on_a_working_task_waits_for_its_end(world, is_stopped):
     task = start(world, "echo one > a.txt; echo begun; until [ -e go ]; do sleep 0.05; done")
     printed(world, task, "begun")

@@ -46,6 +46,7 @@ def git_dir(world):
     return snapshot(world.root / ".git")
 
 
+@pytest.mark.slow_cases
 def test_a_deleted_repository_comes_back_whole(world, sh, save, any_repository):
     before, number = sh(STATE), save()
     shutil.rmtree(world.root)
@@ -59,6 +60,7 @@ def test_a_deleted_repository_comes_back_whole(world, sh, save, any_repository):
 @pytest.mark.parametrize(
     "damage", ["rm -rf .git/*", "cd .git; rm -rf objects refs packed-refs reftable index"]
 )
+@pytest.mark.slow_cases
 def test_a_gutted_repository_is_completed(world, sh, any_repository, damage):
     before = sh(STATE)
     take(world)
@@ -159,6 +161,7 @@ NESTED_STATE = f"""git -C vendor/bare for-each-ref
         "rm -rf vendor/*/.git libs/sub/.git vendor/bare/objects",
     ],
 )
+@pytest.mark.slow_cases
 def test_submodules_worktrees_and_repositories_in_ignored_folders(world, sh, repository, damage):
     sh(NESTED)
     before = sh(NESTED_STATE)
@@ -251,6 +254,7 @@ def test_a_new_repository_is_not_taken_for_the_one_that_was_deleted(world, sh, g
         "mv sub lib; cd lib; git reflog expire --expire=now HEAD; git gc -q",
     ],
 )
+@pytest.mark.slow_cases
 def test_an_undo_leaves_a_new_repository_whole(world, sh, git, command):
     root = str(world.root)
     sh(f"mkdir sub; cd sub; git init -qb main; {WORK}")

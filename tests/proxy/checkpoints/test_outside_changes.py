@@ -91,6 +91,7 @@ def test_two_watchers_make_one_entry(world, sh, watch):
         ("echo KEY=2 > .env", ".env", "secrets"),
     ],
 )
+@pytest.mark.slow_cases
 def test_what_git_passes_over_is_shown_and_marked(world, sh, watch, git, script, path, mark):
     sh("git init -q")
     before, next_entry = snapshot(world.root), watch()

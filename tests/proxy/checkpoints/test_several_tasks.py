@@ -32,6 +32,7 @@ def two_tasks(world):
 
 @pytest.mark.parametrize("how", ["restore", "undo"])
 @pytest.mark.parametrize(("first", "second"), [(1, 2), (2, 1)])
+@pytest.mark.slow_cases
 def test_two_tasks_go_back_in_either_order(world, first, second, how):
     before = two_tasks(world)
     if how == "undo":

@@ -111,6 +111,7 @@ def ignore_file(chance):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.proof)])
+@pytest.mark.slow_cases
 def test_a_scan_covers_what_git_tracks_or_does_not_ignore(tmp_path, kind, rounds):
     chance, home = random.Random(f"{kind} {rounds}"), tmp_path / "outside"
     files = {folder + name: "text" for folder in FOLDERS for name in NAMES}

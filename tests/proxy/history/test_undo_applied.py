@@ -67,6 +67,7 @@ def test_later_work_elsewhere_in_the_file_is_kept(world, agent):
         (8, {"dir/mine": ""}),
     ],
 )
+@pytest.mark.slow_cases
 def test_an_undo_that_would_destroy_later_work_is_refused(world, states, number, later):
     world.write(later)
     before = snapshot(world.root)

@@ -57,6 +57,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow_cases
 def test_any_change_ends_a_clean_state_and_is_the_commands(world, clean_state, change):
     before = snapshot(world.root)
     command(world, lambda: CHANGES[change](world.root), command="make 'it'")
@@ -144,6 +145,7 @@ def test_a_command_is_not_held_up_by_a_broken_config(world):
 
 
 @pytest.mark.parametrize("end", ["PostToolUse", "PostToolUseFailure", "PostToolBatch"])
+@pytest.mark.slow_cases
 def test_no_process_under_the_host_decides_while_its_command_runs(world, agent, end):
     """This process is the host of the hook and of the decisions alike, but not its own child."""
 

@@ -36,6 +36,7 @@ def test_the_commits_come_off_and_the_task_can_be_reviewed_and_landed_again(proj
 
 
 @pytest.mark.parametrize("noticed", ["in the approval", "in a look at the queue", "in the run"])
+@pytest.mark.slow_cases
 def test_what_another_task_made_too_returns_to_it_when_the_first_is_undone(project, noticed):
     project.commit({"a": "a\n", "gone": "g\n"})
     same = "echo 1 >> a; echo same > same; rm gone"

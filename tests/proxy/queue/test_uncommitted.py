@@ -77,6 +77,7 @@ def applies(desk, *asked):
     ],
     ids=["edit", "rm", "staged", "filter", "utf-16", "assumed", "skipped", "deleted", "mode"],
 )
+@pytest.mark.slow_cases
 def test_no_rule_lets_a_command_take_uncommitted_work(world, before, command):
     with stepped(world, {"a": numbered(20)}, before) as run:
         mine = (run.root / "a").read_bytes()

@@ -56,6 +56,7 @@ def test_past_the_file_size_limit_a_later_command_queues_everything(project):
 @pytest.mark.parametrize("last", ["echo rest >> f", "rm f", "true"])
 @pytest.mark.parametrize("earlier", [0, earlier_states.MOST_STATES])
 @pytest.mark.parametrize("failing", ["sync state", "queue"])
+@pytest.mark.slow_cases
 def test_the_sync_state_and_the_queue_come_to_agree_again(
     world, monkeypatch, failing, earlier, last
 ):

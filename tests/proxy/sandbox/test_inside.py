@@ -43,6 +43,7 @@ def hooked(sh, name, path):
     return json.loads(answer).get("hookSpecificOutput", {})
 
 
+@pytest.mark.slow_cases
 def test_serve_writes_the_copy_at_once_and_passes_on_a_reason_and_comments(world, flags):
     world.write({"a.txt": "old\n"})
     agent = serving(world, flags, world.root, "--stage")
@@ -66,6 +67,7 @@ def test_serve_writes_the_copy_at_once_and_passes_on_a_reason_and_comments(world
     assert [entry.id for entry in world.queue()] == [marked.id] and len(world.json("tasks")) == 1
 
 
+@pytest.mark.slow_cases
 def test_serve_refuses_what_a_rule_denies_or_no_review_would_show(world, flags):
     world.configure('[[rule]]\naction = "deny"\npaths = ["*.lock"]\nkinds = ["write"]\n')
     agent = serving(world, flags, world.base if flags else world.root, world.outside)
@@ -114,6 +116,7 @@ def test_a_hook_lets_nothing_through_but_the_copy(world, flags):
     assert len(withdrawn) == 3 * len(flags)
 
 
+@pytest.mark.slow_cases
 def test_no_command_inside_decides(world, agent, flags):
     number, _ = world.held(agent, "write_file", path="a.txt", content="a")
     commands = (f"approve {number}", "approve --all", f"reject {number}", "run -- true")

@@ -51,6 +51,7 @@ CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT = (
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode", "copilot", "qwen"])
+@pytest.mark.slow_cases
 def test_only_its_own_first_login_and_history_are_written_home(world, agent):
     inside(world, "set -e;" + writing(KEPT + DROPPED, "{}"), "--agent", agent)
     own = [name for name in KEPT if agent in name]

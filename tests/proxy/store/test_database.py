@@ -53,6 +53,7 @@ def foreign(queue):
     ],
     ids=["junk", "empty", "cut-short", "foreign", "missing", "newer"],
 )
+@pytest.mark.slow_cases
 def test_every_command_refuses_and_leaves_it_as_it_is(world, queue, harm, message):
     harm(queue)
     before = snapshot(world.base)

@@ -63,6 +63,7 @@ def test_a_database_that_grows_past_the_limit_keeps_its_wal(world, database):
 
 @pytest.mark.parametrize("commands_end", ["crash", "close"])
 @pytest.mark.parametrize("persons_end", ["crash", "close"])
+@pytest.mark.slow_cases
 def test_a_database_that_both_changed_conflicts_whole(world, run, commands_end, persons_end):
     getattr(Application(run.workspace / "app.db").add(100), commands_end)()
     run.end()

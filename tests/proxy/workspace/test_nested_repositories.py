@@ -41,6 +41,7 @@ def approve_and_undo(run, check):
 
 @pytest.mark.parametrize("target", ["lib", "third/party/lib"])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow_cases
 def test_it_moves_whole_and_the_move_can_be_undone(world, kind, target):
     with stepped(world, {}, f"({KINDS[kind]}); mkdir sub/cache; echo x > sub/cache/x") as run:
         run.command(f"mkdir -p $(dirname {target}); mv sub {target}; echo more >> {target}/a")
@@ -72,6 +73,7 @@ def test_its_move_is_marked_for_its_history_and_not_for_its_hooks(world):
     ],
 )
 @pytest.mark.parametrize("kind", ["nested", "submodule"])
+@pytest.mark.slow_cases
 def test_it_is_followed_by_any_route(world, kind, scripts, place):
     with stepped(world, {"plain/f": "f\n"}, KINDS[kind]) as run:
         for script in scripts:
@@ -167,6 +169,7 @@ def test_git_mv_of_a_submodule_in_the_sandbox(sandboxed):
     [("cp -a sub lib", False), ("cp -r sub lib", False), ("cp -a sub lib; git -C lib tag v", True)],
 )
 @pytest.mark.parametrize("kind", ["nested", "submodule"])
+@pytest.mark.slow_cases
 def test_a_git_dir_that_was_moved_by_copying_is_named_only_if_changed(
     world, kind, script, is_named
 ):

@@ -8,6 +8,7 @@ COMMENT = "a.txt:1\n> hello\nSay goodbye."
 
 
 @pytest.mark.parametrize("decision", ["approve", "reject", "request-changes"])
+@pytest.mark.slow_cases
 def test_comments_come_with_the_reply_to_a_held_call(world, wrapped, decision):
     _, sent = world.held(wrapped, "write_file", path="a.txt", content="hello\n")
     world.cli("comment", 1, "a.txt:1", "Say goodbye.")

@@ -79,6 +79,7 @@ def test_the_text_arrives_however_the_server_writes_it(world, toy, agent, output
         (b"die", "exited with status 3"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_failure_is_told(world, agent, output, cause):
     world.write({"a.output": output})
     assert cause in read(agent, world.root / "a.output").refusal

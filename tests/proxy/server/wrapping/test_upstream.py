@@ -32,6 +32,7 @@ def python(code):
         (python("import os, time; os.close(1); time.sleep(99)"), "closed its connection"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_server_that_will_not_start(world, command, cause):
     agent = world.serve("--", *command)
     assert cause in agent.hello.refusal
@@ -47,6 +48,7 @@ def test_a_server_that_will_not_start(world, command, cause):
         (["cat"], None, "only echoes its input"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_program_that_is_no_server(world, command, prepare, cause):
     assert cause in world.serve("--", *command, prepare=prepare).hello.refusal
 
