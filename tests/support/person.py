@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from textual._context import visible_screen_stack
+
 from tests.support.wire import DEADLINE
 
 
@@ -25,6 +27,8 @@ class Person:
 
     @property
     def screen(self):
+        # Without this, Textual draws and caches a blank where a dialog shows the screen behind it.
+        visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def until(self, condition):
