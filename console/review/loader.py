@@ -256,12 +256,13 @@ class ReviewLoader:
         gate, ids = self._gate, self.ids[-_CHECKED_PATHS:]
         if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
-            self._stored = now, ids, entries, notes_on(gate, entries[0].task)
-        _, _, entries, notes = self._stored
+            context = notes_on(gate, entries[0].task), changes.being_written(gate)
+            self._stored = now, ids, entries, context
+        _, _, entries, context = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return (
             entries,
             [status and (stat_digest(status), status.st_ino) for status in statuses],
-            notes,
+            context,
             agents.branch_stamp(gate, entries[0].task),
         )

@@ -42,6 +42,11 @@ def waiting(gate: Gate, selection: ChangeFilter = _EVERYTHING) -> list[ChangeSum
     return [entry for entry in gate.changes.entries(["pending"]) if entry in selection]
 
 
+def being_written(gate: Gate) -> list[ChangeSummary]:
+    """Return the approved changes that another program is writing now."""
+    return gate.changes.entries(["running"])
+
+
 def still_waiting(gate: Gate, entries: Iterable[ChangeSummary]) -> list[ChangeSummary]:
     """Return those of the changes that nobody has decided since they were listed."""
     pending = gate.changes.pending_ids()

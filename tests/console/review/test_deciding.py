@@ -6,7 +6,12 @@ import threading
 
 import pytest
 
+from proxy.change.intents import Append
+from proxy.change.nodes import File
+from proxy.change.records import Agent
 from proxy.disk.apply import transaction
+from proxy.gate import forwarded
+from proxy.gate.session import Session
 from tests.support.wire import DEADLINE
 from tests.support.world import Symlink, edit, numbered, snapshot
 
@@ -37,6 +42,19 @@ async def test_a_writes_one_and_r_rejects_one_with_a_reason(world, agent, person
     assert "Reason: no, q" in (await person.reply(second)).refusal
     assert list(snapshot(world.root)) == ["a.txt"]
     await person.sees("Nothing is waiting")
+
+
+async def test_a_change_can_be_approved_once_another_program_has_written(world, agent, person):
+    other = Session(world.gate, Agent(name="other", roots=(str(world.root),)), {})
+    number = other.propose("tool", Append("a.txt", File.of(b"theirs\n")), forwarded=True).id
+    world.approve(number)
+    forwarded.begin(world.gate, number)
+    sent = propose(world, agent)
+    await person.sees("+ hello", "Another program is still writing")
+    forwarded.finish(world.gate, number, "It wrote nothing.")
+    await person.sees_no("Another program is still writing")
+    await person.decide("a")
+    assert (await person.reply(sent)).ok
 
 
 async def test_the_mouse_does_the_same(world, agent, person):

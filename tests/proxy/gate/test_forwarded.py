@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from proxy.change.intents import Delete, Move, Write
+from proxy.change.intents import Delete, Edit, Move, Write
 from proxy.change.nodes import File
 from proxy.change.records import Agent
+from proxy.change.text.replacement import Replacement
 from proxy.gate import forwarded
 from proxy.gate.session import Session
 
@@ -31,6 +32,36 @@ def test_changes_to_one_path_take_turns(world, session):
     assert forwarded.finish(world.gate, first.id).note == ""
     second = forwarded.begin(world.gate, second.id)
     assert (second.state, second.stale) == ("pending", True)
+
+
+def capitalise(word):
+    return Edit("a", (Replacement(word, word.upper()),))
+
+
+@pytest.mark.parametrize("written_so_far", ["", "ONE\ntwo\n"], ids=["truncated", "whole"])
+def test_a_write_under_way_does_not_spoil_the_next_change(world, session, written_so_far):
+    world.write({"a": "one\ntwo\n"})
+    second = session.propose("tool", capitalise("two"), forwarded=True)
+    first = begun(world, session, capitalise("one"))
+    world.write({"a": written_so_far})
+    world.cli("approve", second.id)
+    world.write({"a": "ONE\ntwo\n"})
+    forwarded.finish(world.gate, first.id)
+    second = forwarded.begin(world.gate, second.id)
+    assert (second.state, second.plan.rewrite[1]) == ("running", File.of(b"ONE\nTWO\n"))
+
+
+def test_the_gates_own_write_waits_for_a_write_under_way(world, session):
+    world.write({"a": "one\ntwo\n"})
+    second = session.propose("tool", capitalise("two"))
+    first = begun(world, session, capitalise("one"))
+    refusal = world.cli("approve", second.id, status=1).stderr
+    assert f"still pending. Another program is still writing change {first.id}" in refusal
+    assert world.read("a") == b"one\ntwo\n"
+    world.write({"a": "ONE\ntwo\n"})
+    forwarded.finish(world.gate, first.id)
+    world.cli("approve", second.id)
+    assert world.read("a") == b"ONE\nTWO\n"
 
 
 def test_a_delete_that_stopped_half_way_is_told_and_can_be_undone(world, session):
