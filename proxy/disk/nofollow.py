@@ -219,6 +219,10 @@ class NoFollowDir(Files):
         with self.at(path) as (name, folder):
             os.mkdir(name, mode, dir_fd=folder)
 
+    def remove_file(self, path: str) -> None:
+        with self.at(path) as (name, folder):
+            os.unlink(name, dir_fd=folder)
+
     def remove_folder(self, path: str) -> None:
         with self.at(path) as (name, folder):
             os.rmdir(name, dir_fd=folder)

@@ -158,15 +158,15 @@ class HeadSync:
             self._files.move_in(self._draft, lock)
         except FileExistsError:
             return False
+        is_replaced = False
         try:
             if read_small(self._files, index) == own and self._own_head() == self._followed:
                 self._files.rename(lock, index)
-                return True
-        except EXPECTED:
-            self._files.move_out(lock, self._draft)
-            raise
-        self._files.move_out(lock, self._draft)
-        return False
+                is_replaced = True
+        finally:
+            if not is_replaced:
+                self._files.remove_file(lock)
+        return is_replaced
 
     def _record_followed(self, head: Head) -> None:
         self._followed = head

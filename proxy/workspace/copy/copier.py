@@ -21,6 +21,7 @@ from proxy.workspace.copy.plan import CopyPlanner, CopySource
 from proxy.workspace.copy.write import CopyWriter
 from proxy.workspace.git.create import create_private, mark_skip_worktree, reattach_private
 from proxy.workspace.git.labels import RepositoryLabel, identity_of
+from proxy.workspace.git.stale_locks import remove_stale_locks
 from proxy.workspace.manifest import Manifest, file_row, folder_row
 from proxy.workspace.workspace import Progress, Workspace
 
@@ -70,8 +71,9 @@ class Copier:
         self._carry_out(planner)
 
     def reattach(self, git_dir: str) -> None:
-        """Let a private `.git` that a command has used borrow the real objects again."""
+        """Unlock a private `.git` that a command has used, and let it borrow the real objects."""
         workspace = self._workspace
+        remove_stale_locks(workspace.files, os.path.dirname(workspace.absolute(git_dir)))
         if real := self._repository_of(git_dir):
             draft = os.path.join(workspace.drafts, "git")
             with suppress(PermissionError):

@@ -103,6 +103,16 @@ def test_the_commands_git_can_write_the_index_while_head_follows(
         run.command('test "$(git status -s; git log -1 --format=%s)" = "M  a\nmine"')
 
 
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_a_resumed_task_can_commit_after_its_git_was_killed(project, is_finished):
+    project.commit({"a": "a\n", "Cargo.lock": "kept\n"})
+    project.run(f"{COMMIT}; touch .git/index.lock .git/HEAD.lock .git/refs/heads/main.lock")
+    if is_finished:
+        project.approve_all()
+    done = project.run(f"{COMMIT}; git log --format=%s; cat Cargo.lock", "--resume", 1)
+    assert done.stdout == "inside\ninside\nstart\nkept\n"
+
+
 def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
     project.run("git init -q; echo a > a; git add a; git commit -qm first")
     project.approve_all()
