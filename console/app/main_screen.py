@@ -1,7 +1,6 @@
 """Show the console's main screen, with the queue, the diff, the roots and the activity."""
 
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from rich.text import Text
 from textual import on, work
@@ -10,7 +9,9 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from console.app import footer_keys, root_actions
+from console.app.check_keys import CheckKeys
 from console.app.current_projects import CurrentProjects
+from console.app.history_keys import HistoryKeys
 from console.app.panels import TALL, WIDE, Panels
 from console.app.roots_list import RootsList
 from console.app.selection import Selection
@@ -19,20 +20,16 @@ from console.app.task_keys import TaskKeys
 from console.app.welcome import welcome
 from console.history.activity_list import ActivityList
 from console.history.activity_view import ActivityView
-from console.history.commits_screen import CommitsScreen
 from console.history.history_screen import HistoryScreen
-from console.history.since_screen import SinceScreen
-from console.history.undo_dialog import undo_after_preview
 from console.look import keys
 from console.queue.feed import QueueSnapshot
 from console.queue.grouping import project_at
 from console.queue.queue_list import QueueList
 from console.queue.rows import Role
 from console.review.approve_all import approve_all
-from console.review.check_screen import CheckScreen, subject, verdict
 from console.review.include_dialog import choose_and_include
 from console.review.pane import ReviewPanel
-from console.review.running_checks import CheckEnded, Checker
+from console.review.running_checks import CheckEnded
 from console.tasks.actions import TaskActions
 from console.tasks.story_panel import StoryPanel
 from console.text.escape import visible
@@ -40,12 +37,9 @@ from console.widgets.bars import KeyBar, TopBar
 from console.widgets.dialogs import show_problem
 from console.widgets.key_guard import KeyGuard
 from console.widgets.row_list import RowList
-from proxy.change.records import ChangeSummary
-from proxy.frontend import changes
 from proxy.queue.state import Gate
 from proxy.review.net_diffs import NetDiffCache
-from proxy.run.check import CheckRun
-from proxy.util.errors import EXPECTED, Refusal
+from proxy.util.errors import EXPECTED
 
 _READING_ACTIONS = {key.action for key in keys.READ + keys.SEARCH}
 
@@ -96,8 +90,10 @@ class MainScreen(Screen[None]):
         self.selection = selection = Selection(self.queue, self.review, story)
         actions = TaskActions(gate, self, self._report, selection.select_once_listed)
         self._task_keys = TaskKeys(gate, self.queue, story, selection, actions, self._start_places)
-        self._checker = Checker(gate, self.post_message)
-        self.queue.checking = self._checker.running
+        self._check_keys = CheckKeys(gate, self.queue, self.post_message, self.top.flash)
+        self._history_keys = HistoryKeys(
+            gate, self.queue, self.activity, self.past, self._projects, self.top.flash
+        )
 
     def compose(self) -> ComposeResult:
         self.problem.display = False
@@ -108,7 +104,7 @@ class MainScreen(Screen[None]):
             self.watch(self.review.diff, attribute, self._update_footer, init=False)
 
     def on_unmount(self) -> None:
-        self._checker.close()
+        self._check_keys.close()
 
     def show(self, snapshot: QueueSnapshot) -> None:
         problem_before, self.snapshot = self.snapshot.problem, snapshot
@@ -265,7 +261,7 @@ class MainScreen(Screen[None]):
 
     async def action_land(self) -> None:
         """Show the task's whole set, if one waits, and offer to land the task."""
-        if task := await self._task_to_act_on("There is no task to land"):
+        if task := await self._history_keys.task_to_act_on("There is no task to land"):
             if self.queue.select_task(task):
                 self._leave_activity_mode()
                 self.selection.open_tab(story=False)
@@ -273,42 +269,13 @@ class MainScreen(Screen[None]):
             await self.review.ask_to_land(task)
 
     async def action_commits(self) -> None:
-        if task := await self._task_to_act_on("There is no task whose commits could be shown"):
-            self.app.push_screen(CommitsScreen(self._gate, task))
-
-    async def _task_to_act_on(self, if_none: str) -> int:
-        """Return the task of the selected change, or else of the last one that was applied."""
-        if not self.activity.in_use and (row := self.queue.selected):
-            return row.task
-        entry = await self._change_to_act_on(f"{if_none}{self._projects.where}.")
-        if entry and not entry.task:
-            show_problem(self.app, f"Change {entry.id} belongs to no task.")
-        return entry.task if entry else 0
+        await self._history_keys.show_commits()
 
     def action_check(self) -> None:
-        if not ((whole := self.queue.selected_whole) and whole.entries):
-            show_problem(self.app, "Nothing is waiting, so there is nothing to check.")
-            return
-        try:
-            run = self._checker.latest(whole.entries) or self._start_check(whole.key)
-        except EXPECTED as error:
-            show_problem(self.app, error)
-        else:
-            self.app.push_screen(CheckScreen(run, partial(self._start_check, whole.key)))
-
-    def _start_check(self, key: Hashable) -> CheckRun:
-        if not (
-            row := next((row for row in self.queue.rows if row.key == key and row.entries), None)
-        ):
-            raise Refusal("It is no longer waiting.")
-        self.queue.refresh()
-        return self._checker.start(row.entries)
+        self._check_keys.show_check()
 
     def on_check_ended(self, event: CheckEnded) -> None:
-        self._checker.forget(run := event.run)
-        self.queue.refresh()
-        if run.check or run.problem:
-            self.top.flash(f"{verdict(run)[0]}: {subject(run.members)}")
+        self._check_keys.note_end(event.run)
 
     def action_zoom(self) -> None:
         self.toggle_class("-zoomed")
@@ -339,33 +306,11 @@ class MainScreen(Screen[None]):
 
     @work(group="act")
     async def action_undo_last(self) -> None:
-        if_none = f"There is nothing to undo{self._projects.where}."
-        if self._projects.folders:
-            if_none += f" Press {keys.named('history')} for the history of all projects."
-        if entry := await self._change_to_act_on(if_none, or_rejected=True):
-            self.top.flash(await undo_after_preview(self.app, self._gate, [entry.id]) or "")
+        await self._history_keys.undo_last()
 
     @work(group="act")
     async def action_open_since(self) -> None:
-        if_none = (
-            f"No change has been applied{self._projects.where}. The history lists the checkpoints."
-        )
-        if entry := await self._change_to_act_on(if_none):
-            self.app.push_screen(SinceScreen(self._gate, entry))
-
-    async def _change_to_act_on(
-        self, if_none: str, *, or_rejected: bool = False
-    ) -> ChangeSummary | None:
-        """Return the change selected under Activity, or else the current project's latest."""
-        try:
-            if self.activity.in_use:
-                return changes.summary(self._gate, await self.past.number())
-            if entry := await self._projects.latest_change(or_rejected=or_rejected):
-                return entry
-            show_problem(self.app, if_none)
-        except EXPECTED as error:
-            show_problem(self.app, error)
-        return None
+        await self._history_keys.show_changes_since()
 
     async def action_add_root(self) -> None:
         await root_actions.ask_to_add(self.app, self._gate, self.roots.selected, self.top.flash)
