@@ -23,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.umask(0o022)
-# Painting is most of the work of a console test. Textual reads this when it is first imported.
+# Fewer frames make a console test cheaper. Textual reads this when it is first imported.
 os.environ["TEXTUAL_FPS"] = "20"
 # A shell's background job ignores Ctrl+C, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -256,8 +256,8 @@ class ReviewLoader:
         gate, ids = self._gate, self.ids[-_CHECKED_PATHS:]
         if not self._stored or self._stored[1] != ids or self._stored[0].is_outdated():
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
-            context = notes_on(gate, entries[0].task), changes.being_written(gate)
-            self._stored = now, ids, entries, context
+            notes, writes = notes_on(gate, entries[0].task), changes.being_written(gate)
+            self._stored = now, ids, entries, (notes, writes)
         _, _, entries, context = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return (

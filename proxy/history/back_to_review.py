@@ -78,7 +78,7 @@ def _redo(gate: Gate, task: int, undo: int) -> Plan:
         if any(isinstance(step, Rename) for step in plan.steps):
             raise Refusal(
                 f"Task {task} moved files, so it can only be put back in review while its files "
-                f"are as the undo left them. {refusal.__cause__}"
+                f"are as the undo left them. {refusal.obstacle}"
             ) from None
         return replace(plan, steps=tuple(reverse_steps(plan.steps)))
 

@@ -34,6 +34,10 @@ from proxy.util.paths import ancestors, overlap
 class FileInTheWay(Refusal):
     """An undo is refused because of what has happened to one file since."""
 
+    def __init__(self, number: int, obstacle: str) -> None:
+        super().__init__(f"Change {number} cannot be undone. {obstacle}")
+        self.obstacle = obstacle
+
 
 def preview(gate: Gate, ids: Collection[int]) -> Change:
     """Return the undo of these changes, newest first, as a change that is not stored yet."""
@@ -59,10 +63,10 @@ def preview(gate: Gate, ids: Collection[int]) -> Change:
             for step in reversed(taken_back):
                 view = view.after(_reverse(step, view, change.plan.encoding))
         except Refusal as refusal:
-            cause = f"Change {change.id} cannot be undone. {refusal}"
+            in_the_way = FileInTheWay(change.id, str(refusal))
             if elsewhere := _landed_elsewhere(gate, [change]):
-                raise Refusal(f"{cause} {elsewhere}") from None
-            raise FileInTheWay(cause) from refusal
+                raise Refusal(f"{in_the_way} {elsewhere}") from None
+            raise in_the_way from None
     if not (steps := net_steps(view, math.inf)):
         if left:
             raise DatabaseOpen(left[0])

@@ -100,23 +100,24 @@ def test_a_clean_state_ends_with_time_and_with_any_write_to_the_store(
     assert not kept.get(path.name)
 
 
-def test_in_a_clean_state_a_hook_imports_none_of_the_gate(world, clean_state):
-    hold = "--hold", str(INSTALLED_HOLD)
-    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code", *hold]
-    given = {"input": message(world, "PreToolUse"), "text": True, "timeout": DEADLINE}
+def modules_imported_by_hook(world, event, *flags):
+    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code", *flags]
+    given = {"input": message(world, event), "text": True, "timeout": DEADLINE}
     result = subprocess.run(words, env=world.env, capture_output=True, **given)
-    imported = {line.split()[-1] for line in result.stderr.splitlines()}
-    assert result.stdout == "{}\n" and "proxy.disk.scan.project_tree" in imported
+    assert result.stdout == "{}\n"
+    return {line.split()[-1] for line in result.stderr.splitlines()}
+
+
+def test_in_a_clean_state_a_hook_imports_none_of_the_gate(world, clean_state):
+    imported = modules_imported_by_hook(world, "PreToolUse", "--hold", str(INSTALLED_HOLD))
+    assert "proxy.disk.scan.project_tree" in imported
     slow = {"proxy.queue.state", "proxy.change.intents", "proxy.change.hosts", "pydantic", "click"}
     assert not imported & slow
 
 
 def test_the_hook_after_a_batch_imports_no_dataclasses(world):
-    words = [sys.executable, "-X", "importtime", *WRITEGATE, "hook", "claude-code"]
-    given = {"input": message(world, "PostToolBatch"), "text": True, "timeout": DEADLINE}
-    result = subprocess.run(words, env=world.env, capture_output=True, **given)
-    imported = {line.split()[-1] for line in result.stderr.splitlines()}
-    assert result.stdout == "{}\n" and "proxy.agents.spec" in imported
+    imported = modules_imported_by_hook(world, "PostToolBatch")
+    assert "proxy.agents.spec" in imported
     assert not imported & {"dataclasses", "inspect"}
 
 
