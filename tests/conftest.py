@@ -41,8 +41,9 @@ def pytest_collection_modifyitems(items):
         for item in items:
             item.add_marker(pytest.mark.timeout(3600))
     for _, cases in groupby(items, lambda item: (item.path, item.originalname)):
-        for item in list(cases)[1:]:
-            if item.get_closest_marker("slow_cases"):
+        for number, item in enumerate(cases):
+            is_later_case = number > 0 and item.get_closest_marker("slow_cases")
+            if is_later_case or item.get_closest_marker("new_interpreter"):
                 item.add_marker(pytest.mark.proof)
 
 

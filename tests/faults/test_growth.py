@@ -66,6 +66,7 @@ def cost(world, name, size):
 
 
 @pytest.mark.parametrize("name", WORK)
+@pytest.mark.slow_cases
 def test_ten_times_the_work(world, name, figure):
     usual = WORK[name][0]
     cost(world, name, usual // 10)

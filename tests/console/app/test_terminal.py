@@ -81,6 +81,7 @@ def assert_commands_print_only_text(world, text):
     agent.close()
 
 
+@pytest.mark.new_interpreter
 def test_show_numbers_its_hunks_on_a_terminal(world):
     hostile_changes(world, HOSTILE)
     with Terminal("show", 1, env=world.env) as terminal:
@@ -96,6 +97,7 @@ def test_show_keeps_the_shape_of_code_with_tabs_on_a_terminal(world, agent):
     assert all(row in printed for row in ("     kept", "-→   old", "+    old"))
 
 
+@pytest.mark.new_interpreter
 def test_the_console_ends_when_its_terminal_closes_without_a_signal(world):
     agent = world.serve("--hold", "0")
     with Terminal(env=world.env) as terminal:
@@ -108,6 +110,7 @@ def test_the_console_ends_when_its_terminal_closes_without_a_signal(world):
     assert not world.gate.presence.console_is_open()
 
 
+@pytest.mark.new_interpreter
 def test_a_reason_typed_in_one_burst_with_its_key_is_text_and_not_keys(world, agent):
     sent = [world.held(agent, "write_file", path=name, content=name)[1] for name in "ab"]
     with Terminal(env=world.env) as terminal:
@@ -119,6 +122,7 @@ def test_a_reason_typed_in_one_burst_with_its_key_is_text_and_not_keys(world, ag
         assert terminal.finish() == 0
 
 
+@pytest.mark.new_interpreter
 def test_interrupting_the_editor_leaves_the_console_running(world, agent):
     world.held(agent, "write_file", path="a", content="a")
     with Terminal(env=world.env | {"EDITOR": "sh -c 'kill -INT $PPID $$'"}) as terminal:

@@ -56,6 +56,7 @@ def test_one_turn_with_its_change_decided_from_the_command_line(world, service, 
     assert KEY not in str(snapshot(world.state)) + str(snapshot(world.outside))
 
 
+@pytest.mark.new_interpreter
 def test_a_failed_turn_exits_1_with_the_cause(service, prompt):
     service.will(Fails(401, f"Bad key {KEY}\x1b[2J"))
     process = prompt("Hi", "--read-only", "--max-file-size", "1KB", "--api-key-env", "OTHER_KEY")
@@ -66,6 +67,7 @@ def test_a_failed_turn_exits_1_with_the_cause(service, prompt):
     assert "write_file" not in service.api.tools(service.requests[0].body)
 
 
+@pytest.mark.new_interpreter
 def test_ctrl_c_withdraws_the_waiting_change(world, service, prompt):
     service.will(says(call("write_file", path="a.txt", content="x")))
     process = prompt("Write a.txt")
@@ -76,6 +78,7 @@ def test_ctrl_c_withdraws_the_waiting_change(world, service, prompt):
     assert world.gate.changes.entry(1).state == "withdrawn"
 
 
+@pytest.mark.new_interpreter
 def test_leaving_the_screen_tells_of_what_is_still_staged(world, service):
     service.will(says(call("write_file", path="a.txt", content="x")), says("Finished"))
     arguments = "chat", world.root, "--stage", "--base-url", service.base_url
@@ -88,6 +91,7 @@ def test_leaving_the_screen_tells_of_what_is_still_staged(world, service):
         assert "1 change left to review" in terminal.output
 
 
+@pytest.mark.new_interpreter
 def test_a_chat_whose_terminal_closes_ends_and_leaves_its_change(world, service):
     service.will(says(call("write_file", path="a", content="a")))
     with Terminal("chat", world.root, "--base-url", service.base_url, env=world.env) as terminal:
@@ -134,6 +138,7 @@ def test_no_sdk_is_imported_to_list_the_commands(world):
 
 
 @gemini
+@pytest.mark.new_interpreter
 def test_no_warning_of_a_library_is_printed(service, prompt):
     service.will(Raw([{"candidates": [{"finishReason": "NOT_YET_INVENTED"}]}]))
     _, errors = prompt("Hello").communicate(timeout=DEADLINE)

@@ -36,6 +36,7 @@ def test_nor_where_there_is_no_script_to_start(world, monkeypatch):
     assert run(world, *command, "--version", path=f".:{TOP}").startswith("writegate ")
 
 
+@pytest.mark.new_interpreter
 def test_a_wrapped_server_still_gets_the_variable(world):
     server = "import os, sys; sys.exit(os.environ['PYTHONPATH'])"
     world.write({"proxy.py": THEIRS, "mcp.py": THEIRS})

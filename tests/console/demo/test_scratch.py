@@ -56,6 +56,7 @@ def test_it_answers_for_the_host_itself_and_follows_an_early_approval(world, git
     assert not real.requests and not own_proxy.requests
 
 
+@pytest.mark.new_interpreter
 def test_it_goes_on_after_a_refused_host_and_ends_on_a_signal(world, network):
     with demo(world, network) as terminal:
         terminal.shows("has a question")

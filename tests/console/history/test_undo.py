@@ -98,6 +98,7 @@ def test_the_question_of_a_restore_names_no_agent_if_none_took_part(world):
     assert re.search(rf"Put \S+root back to checkpoint 1 \({WHEN}\)\? ", said)
 
 
+@pytest.mark.new_interpreter
 def test_a_plain_console_watches_the_git_project_that_it_is_in(world, fresh):
     propose(world, [write("a", "one\n")])
     command("approve", "1")

@@ -54,6 +54,7 @@ def test_the_terminal_is_told_only_while_it_is_out_of_focus(world):
 
 
 @pytest.mark.skipif(not (shutil.which("tmux") or os.environ.get("CI")), reason="needs tmux")
+@pytest.mark.new_interpreter
 def test_it_passes_through_tmux_when_another_pane_is_selected(world):
     settings, env = world.base / "tmux.conf", world.env | {"LANG": "C.UTF-8"}
     settings.write_text("set -g focus-events on\nset -g allow-passthrough on\n")

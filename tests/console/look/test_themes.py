@@ -52,6 +52,7 @@ def test_the_terminal_theme_uses_only_the_terminal_s_colours_and_no_background(w
     assert reversed_word
 
 
+@pytest.mark.new_interpreter
 def test_no_color_beats_the_theme(world):
     world.configure('theme = "light"')
     used, reversed_word = tour(world, {"NO_COLOR": "1"})

@@ -67,12 +67,14 @@ def test_a_fresh_install_passes_and_leaves_nothing_behind(world):
     assert (snapshot(world.root), snapshot(world.outside)) == ({}, before)
 
 
+@pytest.mark.new_interpreter
 def test_a_command_that_only_this_terminal_finds(world):
     world.env["PATH"] += os.pathsep + os.path.dirname(WRITEGATE[0])
     configure(world, writegate=entry(world, "serve", world.root, command="writegate"))
     assert "writegate is found on this terminal's PATH" in doctor(world)["warn"]
 
 
+@pytest.mark.new_interpreter
 def test_read_only_with_a_wide_root_and_a_way_around(world):
     ungated = {"command": "npx", "args": ["@modelcontextprotocol/server-filesystem"]}
     configure(world, mine=entry(world, "serve", "~", "--read-only"), disk=ungated)
@@ -90,6 +92,7 @@ def test_the_other_dialects(world, dialect):
     assert all(check in passed for check in BOUNDARY)
 
 
+@pytest.mark.new_interpreter
 def test_a_server_that_install_wrapped(world, node_modules):
     script = node_modules / "@modelcontextprotocol/server-filesystem/dist/index.js"
     configure(world, files={"command": "node", "args": [str(script), str(world.root)]})
@@ -100,6 +103,7 @@ def test_a_server_that_install_wrapped(world, node_modules):
     assert (world.queue(), snapshot(world.root)) == ([], {})
 
 
+@pytest.mark.new_interpreter
 def test_a_clients_variables_are_filled_in_and_tools_that_are_off_are_no_way_around(world):
     servers = {"writegate": entry(world, "serve", "${HOME}/../root")}
     settings = {"mcpServers": servers, "tools": {"exclude": ["write_file", "replace"]}}
@@ -111,6 +115,7 @@ def test_a_clients_variables_are_filled_in_and_tools_that_are_off_are_no_way_aro
     assert "hides Writegate's as well" in found["warn"]
 
 
+@pytest.mark.new_interpreter
 def test_a_rule_that_allows_everything_and_a_hold_that_is_too_long(world):
     world.configure('hold = 90\n[[rule]]\naction = "allow"\npaths = ["**"]')
     configure(world, writegate=entry(world, "serve", world.root))

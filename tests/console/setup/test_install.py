@@ -75,6 +75,7 @@ def test_each_client_gets_its_entry_once_and_loses_it_again(world, client):
     assert load(world.outside / name) == {}
 
 
+@pytest.mark.new_interpreter
 def test_the_entry_starts_from_any_folder_with_nothing_but_its_own_environment(world):
     world.cli("install", "cursor", world.root, "--no-delete", "--yes")
     entry = load(world.outside / ".cursor/mcp.json")["mcpServers"]["writegate"]

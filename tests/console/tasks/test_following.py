@@ -167,6 +167,7 @@ async def test_the_next_prompt_starts_empty_and_a_failed_one_comes_back(world, p
 
 
 @pytest.mark.anyio
+@pytest.mark.new_interpreter
 async def test_one_key_allows_a_refused_host_and_resumes_the_agent(world, network, person):
     configure(world, "one", top="hold = 0\n")
     # Only this first run uses the network, and the command starts it in the closed one.

@@ -80,6 +80,7 @@ def run(world, source):
 
 
 @on_posix
+@pytest.mark.new_interpreter
 def test_a_new_agent_is_installed_checked_hooked_and_uninstalled(world, run):
     run(*WRITEGATE, "install", "made-up", ".", "--hooks", "--yes")
     config = world.outside / ".chosen/own.json"

@@ -44,6 +44,7 @@ def test_an_agent_that_has_ended_is_resumed_and_a_reverted_files_comment_stays(w
     assert all(comment.closed for comment in world.gate.reviews.comments(task))
 
 
+@pytest.mark.new_interpreter
 def test_an_agent_that_ended_with_a_question_is_resumed_with_the_answer(world):
     task = start(world, "echo Which rate?")
     assert ended(world, task).status == "done"
@@ -74,6 +75,7 @@ def test_a_comment_on_a_working_task_waits_for_its_end(world, is_stopped):
     assert ended(world, task).status == "ready" and world.json("comments")[0]["sent"]
 
 
+@pytest.mark.new_interpreter
 def test_a_command_that_takes_no_prompt_is_only_repeated(world):
     world.write({"sub/log": ""})
     run = ("run", "--root", world.root, "--", "sh", "-c", "echo again >> log")

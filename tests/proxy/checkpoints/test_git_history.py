@@ -69,6 +69,7 @@ def test_a_gutted_repository_is_completed(world, sh, any_repository, damage):
     assert sh(STATE) == before
 
 
+@pytest.mark.slow_cases
 def test_deleted_refs_come_back_and_nothing_else_in_it_changes(world, sh, save, any_repository):
     main, side = sh("git rev-parse main side").split()
     number = save()

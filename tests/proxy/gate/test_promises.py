@@ -43,7 +43,6 @@ def test_no_console_a_time_out_and_a_crash_write_nothing(world):
 @pytest.mark.parametrize(
     "content", ["a\r\nb\nc\r", "no newline", "\ufeffmark\n", "nul\0\n", "\u202e\u200b\t \n", ""]
 )
-@pytest.mark.slow_cases
 def test_the_bytes_shown_are_the_bytes_written(world, agent, content):
     world.write({"a.txt": "old\n"})
     number, sent = world.held(agent, "write_file", path="a.txt", content=content)
@@ -68,7 +67,6 @@ def test_the_bytes_shown_are_the_bytes_written(world, agent, content):
         ("copy", {"b.txt": "B\n"}),
     ],
 )
-@pytest.mark.slow_cases
 def test_a_change_whose_files_moved_on_needs_a_new_approval(world, agent, kind, meanwhile):
     world.write(TREE)
     number, sent = hold(world, agent, kind)

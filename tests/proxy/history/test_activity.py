@@ -99,6 +99,7 @@ def test_reads_temporary_files_and_what_git_ignores_are_hidden(world, agent, wat
     assert watch.seen() == ["modified a.txt, outside the gate"]
 
 
+@pytest.mark.proof
 def test_a_burst_is_reported_whole_or_as_lost(world, watch):
     for number in range(20_000):
         os.close(os.open(world.root / f"dir/{number}", os.O_CREAT))

@@ -20,6 +20,7 @@ CALLS = {
 
 @pytest.mark.parametrize("noticed_by", [["pending"], ["approve", 1]], ids=["look", "approval"])
 @pytest.mark.parametrize("name", CALLS)
+@pytest.mark.slow_cases
 def test_it_ends_as_already_done(world, agent, name, noticed_by):
     tool, arguments, theirs = CALLS[name]
     world.write({"a": numbered(20)})

@@ -145,6 +145,7 @@ def test_pruning_keeps_the_text_that_a_comment_follows_its_line_from(world, stag
     ],
     ids=lambda value: str(value)[:30],
 )
+@pytest.mark.slow_cases
 def test_a_mistake_is_named_and_stores_nothing(world, stager, arguments, status, cause):
     assert cause in world.cli(*arguments, status=status).stderr
     assert not world.gate.reviews.comments()

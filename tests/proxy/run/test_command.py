@@ -158,6 +158,7 @@ def test_no_sandbox_passes_a_signal_on_and_still_queues_the_work(project, number
     assert project.pending() == ["f"] and "1 change waits" in shell.stderr
 
 
+@pytest.mark.new_interpreter
 def test_on_a_terminal_it_offers_the_review(project):
     command = "run", "--no-sandbox", "--root", project.root, "--", "sh", "-c", "echo hi > f; exit 3"
     with Terminal(*command, env=project.world.env) as terminal:

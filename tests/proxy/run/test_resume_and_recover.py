@@ -66,6 +66,7 @@ def test_after_kill_9_all_that_the_review_lacks_is_named(sandboxed, overlays):
         assert words in told
 
 
+@pytest.mark.new_interpreter
 def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
     with Terminal(env=sandboxed.world.env) as console:
         until(sandboxed.world.gate.presence.console_is_open)

@@ -79,6 +79,7 @@ def test_serve_refuses_what_a_rule_denies_or_no_review_would_show(world, flags):
     assert not world.queue() and not snapshot(world.outside)
 
 
+@pytest.mark.new_interpreter
 def test_a_hook_asks_nothing_of_the_copy_and_passes_on_a_reason(world, flags):
     with shell(world, *flags) as sh:
         assert hooked(sh, "PreToolUse", "a.txt")["permissionDecision"] == "allow"
@@ -90,6 +91,7 @@ def test_a_hook_asks_nothing_of_the_copy_and_passes_on_a_reason(world, flags):
     assert len(world.json("tasks")) == 1
 
 
+@pytest.mark.new_interpreter
 def test_news_outlasts_a_caller_that_gave_up(world, flags):
     code = (
         "from proxy.gate.enclosing_run import enclosing_run; "

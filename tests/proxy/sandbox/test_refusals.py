@@ -20,6 +20,7 @@ def test_without_bubblewrap_it_refuses_and_doctor_says_what_to_install(world):
     assert "apt install bubblewrap" in world.cli("doctor", env=nothing, status=1).stdout
 
 
+@pytest.mark.new_interpreter
 def test_where_namespaces_are_forbidden_it_names_the_switch(world):
     """The limit is lowered only for a namespace of the test's own."""
     if not shutil.which("unshare"):

@@ -45,12 +45,14 @@ def test_redirected_files_work_and_cannot_be_changed_otherwise(world, verb):
 
 
 @pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.new_interpreter
 def test_output_that_cannot_be_written_fails_the_run(world):
     done = in_shell(world, "writegate run -- echo lost > /dev/full")
     assert done.returncode == 1 and "could not write its output: No space left" in done.stderr
 
 
 @pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.new_interpreter
 def test_a_closed_stream_is_not_one_of_writegates_own_files(world):
     script = "readlink /proc/$$/fd/0 /proc/$$/fd/2"
     done = in_shell(world, f"writegate run -- sh -c {shlex.quote(script)} <&- 2>&-")

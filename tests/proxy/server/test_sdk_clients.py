@@ -67,6 +67,7 @@ def test_the_python_client(world, mode):
 
 
 @both_eras
+@pytest.mark.new_interpreter
 def test_the_python_client_through_a_wrapped_server(world, node_modules, mode):
     async def list_roots(_):
         return types.ListRootsResult(roots=[types.Root(uri=world.root.as_uri())])
@@ -97,7 +98,8 @@ def test_the_python_client_through_a_wrapped_server(world, node_modules, mode):
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-@pytest.mark.parametrize("sdk", ["v1", pytest.param("v2", marks=pytest.mark.proof)])
+@pytest.mark.parametrize("sdk", ["v1", "v2"])
+@pytest.mark.slow_cases
 def test_the_typescript_client(world, node_modules, sdk, wrapped):
     world.write({"a.txt": "one\r\n"})
     wrapping = ["--", *npm_server(node_modules, "official"), world.root] if wrapped else []

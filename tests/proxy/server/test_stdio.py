@@ -162,6 +162,7 @@ def test_pipes_that_a_parent_left_non_blocking_lose_nothing(world):
         assert agent.call("read_text_file", path="a.txt").ok == "x" * MB
 
 
+@pytest.mark.new_interpreter
 def test_a_stream_that_a_parent_closed(world):
     def served(closing):
         command = ["sh", "-c", f'"$@" {closing}', "sh", *WRITEGATE, "serve", world.root]

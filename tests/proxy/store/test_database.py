@@ -65,6 +65,7 @@ def test_every_command_refuses_and_leaves_it_as_it_is(world, queue, harm, messag
     assert queue.exists() == ("state/queue.db" in before)
 
 
+@pytest.mark.proof
 def test_damage_anywhere_never_gives_a_traceback_or_a_wrong_file(world, queue):
     sound, chance, refused = queue.read_bytes(), random.Random(1), 0
     shutil.copytree(world.state, world.base / "start")

@@ -144,6 +144,7 @@ def test_work_that_a_run_of_the_second_release_left_is_queued(world, second_rele
 
 
 @pytest.mark.parametrize("earlier", ["release", "second_release"])
+@pytest.mark.new_interpreter
 def test_an_older_writegate_that_still_runs_is_named_and_goes_on(world, request, earlier):
     release = request.getfixturevalue(earlier)
     old = world.spawn(

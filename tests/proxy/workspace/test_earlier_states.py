@@ -52,6 +52,7 @@ def no_grace(monkeypatch):
     ],
     ids=["ignored", "deleted", "folder-deleted", "too-large", "pipe", "ignored-folder"],
 )
+@pytest.mark.slow_cases
 def test_no_state_lands_when_the_last_cannot_be_queued(world, config, first, last, ending):
     world.configure(config)
     with stepped(world, FILES) as run:

@@ -88,6 +88,7 @@ def test_it_is_followed_by_any_route(world, kind, scripts, place):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow_cases
 def test_the_copy_follows_a_rejection_an_approval_and_an_undo(world, kind):
     with stepped(world, {}, KINDS[kind]) as run:
         run.command("mv sub lib")
