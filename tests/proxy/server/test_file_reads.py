@@ -68,9 +68,15 @@ def test_both_routes_give_the_same_result(world, content):
 def test_only_a_small_read_that_succeeds_takes_the_shortcut(world):
     world.write({"small": "x", "large": "x" * 1_000_000})
     agent = world.serve(prepare=telling_the_route)
-    paths = ("small", "small", "large", "missing", "small")
-    ordinary = ["_meta" in agent.call("read_file", path=path).result for path in paths]
-    assert ordinary == [True, False, True, True, False]
+
+    def takes_shortcut(path):
+        return "_meta" not in agent.call("read_file", path=path).result
+
+    assert not takes_shortcut("small")  # The first call starts the task.
+    for path in ("large", "missing"):
+        # A read takes the ordinary route after any write to the store, such as a checkpoint's.
+        until(lambda: takes_shortcut("small"), "a small read to take the shortcut")
+        assert not takes_shortcut(path)
 
 
 def test_it_heeds_a_new_rule_and_a_revoked_root(world):
