@@ -106,11 +106,18 @@ def test_the_commands_git_can_write_the_index_while_head_follows(
 @pytest.mark.parametrize("is_finished", [False, True])
 def test_a_resumed_task_can_commit_after_its_git_was_killed(project, is_finished):
     project.commit({"a": "a\n", "Cargo.lock": "kept\n"})
-    project.run(f"{COMMIT}; touch .git/index.lock .git/HEAD.lock .git/refs/heads/main.lock")
+    locks = ".git/index.lock .git/HEAD.lock .git/refs/heads/main.lock"
+    project.run(f"{COMMIT}; mkdir .git/a.lock; touch {locks}")
     if is_finished:
         project.approve_all()
     done = project.run(f"{COMMIT}; git log --format=%s; cat Cargo.lock", "--resume", 1)
     assert done.stdout == "inside\ninside\nstart\nkept\n"
+
+
+def test_no_file_of_the_project_is_taken_for_a_lock_of_git(project):
+    project.commit({"a": "a\n", "Cargo.lock": "kept\n", "refs/a.lock": "kept\n"})
+    project.run("mkdir sub; echo 'gitdir: ..' > sub/.git; echo x > sub/x; echo more >> a")
+    assert project.run("cat Cargo.lock refs/a.lock", "--resume", 1).stdout == "kept\nkept\n"
 
 
 def test_a_branch_never_moves_a_head_that_has_no_commit_yet(project):
