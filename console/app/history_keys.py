@@ -1,4 +1,4 @@
-"""Handle the main screen's keys that can be about a change that is already decided."""
+"""Handle the main screen's keys that show or take back earlier work."""
 
 from collections.abc import Callable
 

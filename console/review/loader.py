@@ -258,11 +258,11 @@ class ReviewLoader:
             now, entries = Bookmark(gate), [changes.summary(gate, number) for number in ids]
             notes, writes = notes_on(gate, entries[0].task), changes.being_written(gate)
             self._stored = now, ids, entries, (notes, writes)
-        _, _, entries, context = self._stored
+        _, _, entries, notes_and_writes = self._stored
         statuses = map(DISK.stat, (path for entry in entries for path in entry.paths[:2]))
         return (
             entries,
             [status and (stat_digest(status), status.st_ino) for status in statuses],
-            context,
+            notes_and_writes,
             agents.branch_stamp(gate, entries[0].task),
         )
