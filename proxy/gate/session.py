@@ -20,6 +20,7 @@ from proxy.checkpoints.capture import TaskCheckpoints
 from proxy.disk.files import DISK, Files, stat_digest
 from proxy.disk.scope import Scope
 from proxy.gate.batch import BatchPlanner, Proposals
+from proxy.gate.forwarded import settle_abandoned
 from proxy.gate.notify import Notifier
 from proxy.plan.planner import Planner
 from proxy.plan.summary import OUTDATED, with_summary
@@ -168,6 +169,7 @@ class Session:
         if not self._is_allowed(change) or forwarded:
             return self._submit(change)
         with self._lock, self.gate.exclusive():
+            settle_abandoned(self.gate)  # An unreported write to the same path would refuse this.
             return self._submit(draft(), may_apply=True)
 
     def stage_all(self, tool: str, proposals: Proposals) -> list[Change | str]:

@@ -16,6 +16,7 @@ from proxy.disk.apply.branch_move import BranchTransaction
 from proxy.disk.apply.transaction import Transaction, source_inodes
 from proxy.plan import whole_databases
 from proxy.queue import authorship
+from proxy.queue.writes_under_way import WritesUnderWay
 from proxy.store.agents import Agents
 from proxy.store.apply_log import ApplyLog
 from proxy.store.authorship import Authorships
@@ -69,6 +70,7 @@ class Committer:
             is_in_the_way = (move and waiting.move) or overlap(paths, waiting.change.paths)
             if is_in_the_way and not waiting.recorded:
                 raise UnfinishedCommit(_postponed_message(waiting.change, waiting.postponed))
+        WritesUnderWay(self._changes).require_none_at(paths)
         databases.require_closed(change.plan.steps)
         self._changes.save_content(change)
         if not (paths or move):

@@ -8,7 +8,7 @@ from itertools import groupby
 from proxy.change.intents import Append, Edit, Write
 from proxy.change.nodes import File, Node
 from proxy.change.plans import Plan, Put, Rename
-from proxy.change.records import Change, ChangeSummary
+from proxy.change.records import Change
 from proxy.change.text.diff import Diff
 from proxy.change.text.encoding import is_binary
 from proxy.change.text.merge import MergeResult, merge
@@ -19,9 +19,9 @@ from proxy.plan.summary import with_summary
 from proxy.queue import task_branch
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
+from proxy.queue.writes_under_way import WritesUnderWay, WriteUnderWay
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_temporary_error
-from proxy.util.paths import overlap
 
 # A change has this for `planned` if it was queued while its task was away, and so has not yet been
 # compared with the person's uncommitted work.
@@ -95,36 +95,25 @@ def recheck_in_order(
 def recheck_on(gate: Gate, changes: Iterable[Change], view: Overlay) -> tuple[Checked, Overlay]:
     """Plan the changes in order on `view`. Return them, and the view with their steps on top."""
     checked, uncommitted = Checked(), UncommittedWork(gate)
-    running = gate.changes.entries(["running"])
+    writes = WritesUnderWay(gate.changes)
     for change in changes:
-        if other := _write_under_way(change, running):
-            # A forwarded change may be approved, because it is planned again when its turn comes.
-            cause = f"Another program is still writing change {other.id}, to the same path."
-            problem = None if change.forwarded else Problem(cause, is_temporary=True)
-            checked.append((change, problem))
-            continue
+        problem = None
         try:
+            if not change.question:  # A question has no plan that a file's content could alter.
+                writes.require_none_at(change.paths)
             change = recheck(gate, change, view if change.staged else DISK, uncommitted)
+        except WriteUnderWay as error:
+            # The change keeps its plan. The person can still approve a forwarded change, because
+            # `forwarded.begin` plans that again once the other write has ended.
+            problem = None if change.forwarded else Problem(explain(error), is_temporary=True)
         except StoreError:
             raise
         except EXPECTED as error:
             checked.append((change, Problem(explain(error), is_temporary_error(error))))
-        else:
-            view = view.after(change.plan.steps) if change.staged else view
-            checked.append((change, None))
+            continue
+        view = view.after(change.plan.steps) if change.staged else view
+        checked.append((change, problem))
     return checked, view
-
-
-def _write_under_way(change: Change, running: Iterable[ChangeSummary]) -> ChangeSummary | None:
-    """Return the forwarded change that another program is writing to this change's paths, if any.
-
-    Until that write is recorded, the file may be half written, or may look as if the person had
-    edited it. A staged change is planned all the same, because later changes build on its steps.
-    """
-    if change.staged or change.question:
-        return None
-    writes = (other for other in running if not other.question)
-    return next((other for other in writes if overlap(other.paths, change.paths)), None)
 
 
 def three_way(change: Change, current: File) -> MergeResult | None:

@@ -10,6 +10,7 @@ from proxy.change.records import Agent
 from proxy.change.text.replacement import Replacement
 from proxy.gate import forwarded
 from proxy.gate.session import Session
+from tests.support.world import edit
 
 
 @pytest.fixture
@@ -51,16 +52,37 @@ def test_a_write_under_way_does_not_spoil_the_next_change(world, session, writte
     assert (second.state, second.plan.rewrite[1]) == ("running", File.of(b"ONE\nTWO\n"))
 
 
-def test_the_gates_own_write_waits_for_a_write_under_way(world, session):
+@pytest.mark.parametrize("stage", [False, True])
+@pytest.mark.parametrize("written_so_far", ["", "one\ntwo\n"], ids=["truncated", "not begun"])
+def test_the_gates_own_write_waits_for_a_write_under_way(world, session, stage, written_so_far):
     world.write({"a": "one\ntwo\n"})
-    second = session.propose("tool", capitalise("two"))
+    own = Session(world.gate, Agent(name="own", roots=(str(world.root),)), {"stage": stage})
+    second = own.propose("tool", capitalise("two"))
     first = begun(world, session, capitalise("one"))
-    refusal = world.cli("approve", second.id, status=1).stderr
-    assert f"still pending. Another program is still writing change {first.id}" in refusal
-    assert world.read("a") == b"one\ntwo\n"
+    world.write({"a": written_so_far})
+    cause = f"Another program is still writing change {first.id}"
+    assert f"still pending. {cause}" in world.cli("approve", second.id, status=1).stderr
+    assert cause in world.cli("export", second.id, status=1).stderr
+    assert world.read("a") == written_so_far.encode()
     world.write({"a": "ONE\ntwo\n"})
     forwarded.finish(world.gate, first.id)
     world.cli("approve", second.id)
+    assert world.read("a") == b"ONE\nTWO\n"
+
+
+def test_no_rule_and_no_undo_writes_during_a_write_under_way(world, session, agent):
+    world.approved(agent, "write_file", path="a", content="one\ntwo\n")
+    first = begun(world, session, capitalise("one"))
+    world.configure('[[rule]]\naction = "allow"\npaths = ["**"]\n')
+    cause = f"Another program is still writing change {first.id}"
+    assert cause in agent.call("edit_file", path="a", edits=edit("two", "TWO")).refusal
+    assert cause in world.cli("undo", 1, status=1).stderr
+    assert world.read("a") == b"one\ntwo\n"
+    assert agent.call("write_file", path="elsewhere", content="x").ok
+    # A hook ends before its client writes, and the client may never report the write.
+    session.close()
+    world.write({"a": "ONE\ntwo\n"})
+    assert agent.call("edit_file", path="a", edits=edit("two", "TWO")).ok
     assert world.read("a") == b"ONE\nTWO\n"
 
 

@@ -1,0 +1,34 @@
+"""Keep the gate away from a path while a wrapped server or a hooked client is writing there.
+
+Until such a write is recorded, the file may be half written, or may look as if the person had
+edited it. The other program could also overwrite what the gate writes meanwhile.
+"""
+
+import errno
+from collections.abc import Collection
+
+from proxy.store.changes import Changes
+from proxy.util.paths import overlap
+
+
+class WriteUnderWay(OSError):
+    """Another program is writing a path. A later try may work, so a change stays pending."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            errno.EBUSY,
+            f"Another program is still writing change {number}, to the same path. "
+            "Try again when it is done.",
+        )
+
+
+class WritesUnderWay:
+    """The forwarded changes to files that other programs were writing at one moment."""
+
+    def __init__(self, changes: Changes) -> None:
+        self._writes = [entry for entry in changes.entries(["running"]) if not entry.question]
+
+    def require_none_at(self, paths: Collection[str]) -> None:
+        for write in self._writes:
+            if overlap(write.paths, paths):
+                raise WriteUnderWay(write.id)
