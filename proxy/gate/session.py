@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -163,14 +164,20 @@ class Session:
         if intents.can_lead_to_writes(intent):
             self.await_checkpoint()
         if self.settings.stage and not isinstance(intent, Question):
-            with self._lock, self.gate.exclusive():
+            with self._ready_to_apply():
                 return self._stage(draft(staged=True))
         change = draft(forwarded=forwarded)
         if not self._is_allowed(change) or forwarded:
             return self._submit(change)
-        with self._lock, self.gate.exclusive():
-            settle_abandoned(self.gate)  # An unreported write to the same path would refuse this.
+        with self._ready_to_apply():
             return self._submit(draft(), may_apply=True)
+
+    @contextmanager
+    def _ready_to_apply(self) -> Iterator[None]:
+        """Hold the locks, and close any unreported write, which would block its paths."""
+        with self._lock, self.gate.exclusive():
+            settle_abandoned(self.gate)
+            yield
 
     def stage_all(self, tool: str, proposals: Proposals) -> list[Change | str]:
         """Queue work that is already done in a workspace, in one transaction.

@@ -23,6 +23,7 @@ from proxy.landing.versions import LARGEST_SEARCHED, credentials_in
 from proxy.queue import task_branch
 from proxy.queue.pending import bring_up_to_date
 from proxy.queue.state import Gate
+from proxy.queue.writes_under_way import WritesUnderWay
 from proxy.util.errors import Refusal
 
 
@@ -88,6 +89,7 @@ def _draft(source: Source, head: Head) -> Draft:
     else:
         checked = bring_up_to_date(gate, numbers)
         pending = [change for change, _ in checked]
+        WritesUnderWay(gate.changes).require_none_at([p for c in pending for p in c.paths])
         is_stuck = any(problem for _, problem in checked)
     plan = partial(Draft, source, applied=source.applied(), options=CommitOptions())
     fork = _fork_point(source.history, base) if source.history else base

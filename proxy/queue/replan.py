@@ -19,7 +19,7 @@ from proxy.plan.summary import with_summary
 from proxy.queue import task_branch
 from proxy.queue.state import Gate
 from proxy.queue.uncommitted import UncommittedWork
-from proxy.queue.writes_under_way import WritesUnderWay, WriteUnderWay
+from proxy.queue.writes_under_way import WritesUnderWay
 from proxy.store.errors import StoreError
 from proxy.util.errors import EXPECTED, Refusal, explain, is_temporary_error
 
@@ -97,21 +97,23 @@ def recheck_on(gate: Gate, changes: Iterable[Change], view: Overlay) -> tuple[Ch
     checked, uncommitted = Checked(), UncommittedWork(gate)
     writes = WritesUnderWay(gate.changes)
     for change in changes:
-        problem = None
+        # A question has no plan that a file's content could alter.
+        write = None if change.question else writes.at(change.paths)
+        problem = Problem(explain(write), is_temporary=True) if write else None
+        # A staged change is planned all the same, because its agent reads the result.
+        if problem and not change.staged:
+            # The person can still approve a forwarded change, because `forwarded.begin` plans that
+            # again once the other write has ended.
+            checked.append((change, None if change.forwarded else problem))
+            continue
         try:
-            if not change.question:  # A question has no plan that a file's content could alter.
-                writes.require_none_at(change.paths)
             change = recheck(gate, change, view if change.staged else DISK, uncommitted)
-        except WriteUnderWay as error:
-            # The change keeps its plan. The person can still approve a forwarded change, because
-            # `forwarded.begin` plans that again once the other write has ended.
-            problem = None if change.forwarded else Problem(explain(error), is_temporary=True)
         except StoreError:
             raise
         except EXPECTED as error:
-            checked.append((change, Problem(explain(error), is_temporary_error(error))))
-            continue
-        view = view.after(change.plan.steps) if change.staged else view
+            problem = problem or Problem(explain(error), is_temporary_error(error))
+        else:
+            view = view.after(change.plan.steps) if change.staged else view
         checked.append((change, problem))
     return checked, view
 

@@ -28,7 +28,11 @@ class WritesUnderWay:
     def __init__(self, changes: Changes) -> None:
         self._writes = [entry for entry in changes.entries(["running"]) if not entry.question]
 
+    def at(self, paths: Collection[str]) -> WriteUnderWay | None:
+        """Return the error that names a write to any of these paths, or None if there is none."""
+        writes = (write for write in self._writes if overlap(write.paths, paths))
+        return next((WriteUnderWay(write.id) for write in writes), None)
+
     def require_none_at(self, paths: Collection[str]) -> None:
-        for write in self._writes:
-            if overlap(write.paths, paths):
-                raise WriteUnderWay(write.id)
+        if error := self.at(paths):
+            raise error

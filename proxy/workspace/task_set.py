@@ -16,7 +16,7 @@ from proxy.change.tree_steps import apply_steps
 from proxy.change.trees import Dir, Leaf, Tree, TreeEntry, absolute
 from proxy.disk.files import Files
 from proxy.disk.scan.project_tree import Coverage, scan
-from proxy.gate import bulk, decisions
+from proxy.gate import bulk, decisions, forwarded
 from proxy.gate.session import Session
 from proxy.plan.summary import file_by_file
 from proxy.queue import dependencies, task_branch
@@ -24,6 +24,7 @@ from proxy.queue.feed import ChangeFeed, PendingChanges
 from proxy.queue.overlap_groups import overlap_groups
 from proxy.queue.pending import bring_up_to_date
 from proxy.queue.sets import as_one
+from proxy.queue.writes_under_way import WritesUnderWay
 from proxy.util.errors import Refusal
 from proxy.util.paths import relative, within
 from proxy.workspace.contents import Contents
@@ -252,6 +253,9 @@ class TaskSet:
             return 0
         rules, shown, deciders = gate.rules_for(agent), dict[int, int](), list[Decider]()
         with gate.exclusive():
+            forwarded.settle_abandoned(gate)
+            paths = [path for entry in self.pending() for path in entry.paths]
+            WritesUnderWay(gate.changes).require_none_at(paths)
             checked = bring_up_to_date(gate, [entry.id for entry in self.pending()])
             if away := next((p for _, p in checked if p and p.is_away), None):
                 raise Refusal(away.cause)

@@ -1,6 +1,7 @@
 """What is recorded of a change that another program writes."""
 
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,10 @@ from proxy.change.records import Agent
 from proxy.change.text.replacement import Replacement
 from proxy.gate import forwarded
 from proxy.gate.session import Session
-from tests.support.world import edit
+from tests.support.stepped_run import stepped
+from tests.support.world import edit, numbered
+
+ALLOW_ALL = '[[rule]]\naction = "allow"\npaths = ["**"]\n'
 
 
 @pytest.fixture
@@ -70,10 +74,13 @@ def test_the_gates_own_write_waits_for_a_write_under_way(world, session, stage, 
     assert world.read("a") == b"ONE\nTWO\n"
 
 
-def test_no_rule_and_no_undo_writes_during_a_write_under_way(world, session, agent):
-    world.approved(agent, "write_file", path="a", content="one\ntwo\n")
+@pytest.mark.parametrize("flags", [(), ("--stage",)], ids=["held", "staged"])
+def test_no_rule_and_no_undo_writes_during_a_write_under_way(world, session, flags):
+    world.write({"a": "one\n"})
+    world.approve(session.propose("tool", Write("a", File.of(b"one\ntwo\n"))).id)
     first = begun(world, session, capitalise("one"))
-    world.configure('[[rule]]\naction = "allow"\npaths = ["**"]\n')
+    world.configure(ALLOW_ALL)
+    agent = world.serve(*flags)
     cause = f"Another program is still writing change {first.id}"
     assert cause in agent.call("edit_file", path="a", edits=edit("two", "TWO")).refusal
     assert cause in world.cli("undo", 1, status=1).stderr
@@ -84,6 +91,66 @@ def test_no_rule_and_no_undo_writes_during_a_write_under_way(world, session, age
     world.write({"a": "ONE\ntwo\n"})
     assert agent.call("edit_file", path="a", edits=edit("two", "TWO")).ok
     assert world.read("a") == b"ONE\nTWO\n"
+
+
+def test_a_rejection_during_a_write_under_way_reaches_what_the_agent_reads(world, session):
+    world.write({"a": "one\ntwo\nthree\n"})
+    agent = world.serve("--stage")
+    agent.call("edit_file", path="a", edits=edit("two", "rejected"))
+    agent.call("edit_file", path="a", edits=edit("three", "THREE"))
+    write = begun(world, session, capitalise("one"))
+    world.cli("reject", 1)
+    forwarded.give_up(world.gate, write.id, "It wrote nothing.")
+    assert "one\ntwo\nTHREE\n" in agent.call("read_text_file", path="a").text
+
+
+def test_forwarded_changes_are_not_exported_during_a_write_under_way(world, session):
+    world.write({"a": "one\ntwo\nthree\n"})
+    write = begun(world, session, capitalise("one"))
+    later = [session.propose("tool", capitalise(w), forwarded=True).id for w in ("two", "three")]
+    assert f"still writing change {write.id}" in world.cli("export", *later, status=1).stderr
+    forwarded.give_up(world.gate, write.id, "It wrote nothing.")
+    assert "+TWO\n+THREE\n" in world.cli("export", *later).stdout
+
+
+def test_no_branch_is_made_during_a_write_under_way(world, project):
+    project.commit({"a": "one\n" + numbered(9)})
+    project.run("echo run >> a")
+    session = Session(world.gate, Agent(name="other", roots=(str(world.root),)), {})
+    write = begun(world, session, capitalise("one"))
+    refusal = world.cli("branch", "--task", 1, "topic", status=1).stderr
+    assert f"still writing change {write.id}" in refusal
+    assert project.sh("git branch --list topic") == ""
+
+
+def session_beside(run):
+    return Session(run.world.gate, Agent(name="other", roots=(str(run.root),)), {})
+
+
+def test_a_workspace_gets_a_write_that_it_first_saw_under_way(world):
+    with stepped(world, {"a": "one\n" + numbered(9)}) as run:
+        run.command("echo run >> a")
+        run.settle()
+        write = begun(world, session_beside(run), capitalise("one"))
+        run.person("sed -i s/one/ONE/ a")
+        run.settle()
+        forwarded.finish(world.gate, write.id)
+        run.settle()
+        assert (run.workspace / "a").read_text() == f"ONE\n{numbered(9)}run\n"
+
+
+@pytest.mark.parametrize("is_abandoned", [False, True])
+def test_the_rules_apply_a_run_only_once_no_write_is_under_way(world, is_abandoned):
+    with stepped(world, {"a": "one\n" + numbered(9), "b": "b\n"}) as run:
+        write = begun(world, session := session_beside(run), capitalise("one"))
+        if is_abandoned:
+            session.close()
+            world.gate.changes.put(replace(write, decided=write.decided - 3600))
+        world.configure(ALLOW_ALL)
+        run.command("echo run >> a; echo run >> b")
+        result = run.end()
+        assert (result.allowed, len(run.pending())) == ((2, 0) if is_abandoned else (0, 2))
+        assert any("still writing" in remark for remark in result.remarks) != is_abandoned
 
 
 def test_a_delete_that_stopped_half_way_is_told_and_can_be_undone(world, session):
