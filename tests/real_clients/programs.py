@@ -74,7 +74,12 @@ class Codex(Program):
         *("-c", "model_provider=standin", "-c", f"model_providers.standin={{{provider}}}", PROMPT),
     ]
     lenient = ["-c", "sandbox_mode=danger-full-access", "-c", "approval_policy=never"]
-    usual = ["-c", "sandbox_mode=workspace-write"]
+    # Codex makes an empty `.git` in each folder that its commands may write. One in /tmp would
+    # make other tests' clients take /tmp for their project.
+    usual = [
+        *("-c", "sandbox_mode=workspace-write"),
+        *("-c", "sandbox_workspace_write.exclude_slash_tmp=true"),
+    ]
     shell_is_walled = True
     env = {"STANDIN_KEY": KEY}
 
