@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from proxy import system
 from proxy.change.trees import Dir, SkipReason, entries_in, entry_at
+from proxy.disk.git import dirs
 from proxy.disk.nofollow import walk_entries
 from proxy.sandbox.home.written import written_in_home
 from proxy.sandbox.linux.layers import Layers
@@ -89,7 +90,7 @@ class Unreviewed:
             if entry and not entry.skip_reason:
                 unreviewed.unqueued[real] = f"what it replaces was left out ({_cause(skip_reason)})"
             elif not entry and skip_reason == SkipReason.GIT:
-                if os.path.isdir(real):
+                if os.path.isdir(real) and dirs.is_top(os.path.dirname(real)):
                     unreviewed.not_removed[real] = "a run never deletes a repository's history"
             elif (
                 not entry

@@ -20,8 +20,15 @@ _LONGEST_POINTER = 8 * KB
 
 
 def is_top(folder: str) -> bool:
-    """Return True if the folder holds a `.git`, which is a file in a worktree or a submodule."""
-    return os.path.lexists(f"{folder}{os.sep}.git")
+    """Return True if the folder holds a `.git`, which is a file in a worktree or a submodule.
+
+    Git looks past an empty `.git` folder, such as Codex's sandbox leaves in `/tmp`, and so do we.
+    """
+    if not os.path.lexists(marker := f"{folder}{os.sep}.git"):
+        return False
+    with suppress(OSError), os.scandir(marker) as entries:
+        return any(entries)
+    return True
 
 
 def top_of(path: str) -> str | None:

@@ -50,7 +50,7 @@ def test_another_projects_changes_are_left_out(world):
 
 
 def test_the_project_of_a_change_is_the_repository_around_it(world):
-    world.write({"shop/.git": None, "shop/src": None})
+    world.write({"shop/.git/HEAD": "ref: refs/heads/main\n", "shop/src": None})
     for number, root in enumerate((world.root, world.root / "shop/src"), 1):
         stager = world.serve("--stage", roots=[root])
         stager.call("write_file", path=str(world.root / f"shop/src/{number}"), content="")

@@ -24,6 +24,23 @@ def test_each_kind_of_checkout_is_found_where_git_finds_it(world):
         assert dirs.worktree_owner(found) == (str(main / ".git") if top == linked else None)
 
 
+def test_an_empty_git_folder_is_no_repository(world):
+    top = new_repository(world.root / "top")
+    world.write({"top/stray/.git": None, "top/stray/inner": None})
+    inner = top / "stray/inner"
+    said = run_git(inner, "rev-parse", "--show-toplevel").decode().strip()
+    assert dirs.top_of(str(inner)) == os.path.normpath(said) == str(top)
+
+
+@pytest.mark.parametrize("stray", [".git", "project/.git"])
+def test_a_run_takes_no_notice_of_an_empty_git_folder(world, stray):
+    world.write({stray: None, "project/a": "a\n", "beside": "not of the project\n"})
+    script = "echo b >> a; test ! -e ../beside"
+    done = world.cli("run", "--no-sandbox", "--", "sh", "-c", script, cwd=world.root / "project")
+    assert ".git" not in done.stderr
+    assert [entry.root for entry in world.queue()] == [str(world.root / "project")]
+
+
 def test_rules_answers_for_a_linked_worktree_from_outside_it(world):
     main, linked = new_repository(world.root / "main"), world.root / "linked"
     run_git(main, "worktree", "add", linked)
