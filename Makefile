@@ -74,8 +74,9 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# A second Python must not be laid over an environment that another one made.
 $(READY): pyproject.toml .ci/constraints.txt
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint .ci/constraints.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --constraints .ci/constraints.txt \
 		--editable '.[dev]'
