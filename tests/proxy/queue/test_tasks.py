@@ -25,7 +25,9 @@ def tasks(world):
 
 
 def test_a_client_takes_up_its_task_and_hears_once_what_was_decided(world):
-    stage(world.serve("--stage"), "a", "b", "c", "d", "e").process.kill()
+    killed = stage(world.serve("--stage"), "a", "b", "c", "d", "e")
+    killed.process.kill()
+    killed.close()
     world.cli("reject", 1, 2, "--reason", "Not these.")
     world.cli("approve", 3)
     again = world.serve("--stage")

@@ -83,6 +83,7 @@ def test_an_open_console_finds_the_work_of_a_killed_run(sandboxed):
 def test_with_no_sandbox_a_command_that_outlives_the_kill_keeps_its_copy(project):
     shell = project.shell()
     shell.signal(signal.SIGKILL)
+    shell.process.wait()  # Until it has ended, it holds its workspace.
     shell.do("echo one > one")
     project.world.cli("pending")
     assert project.pending() == ["one"]
