@@ -69,7 +69,7 @@ def _connect(move: SubmoduleMove) -> None:
 
 def _link(top: str, git_dir: str) -> bool:
     """Point a folder and a git dir at each other. Return False if the folder is not free for it."""
-    if dirs.is_top(top) or not os.path.isdir(top):
+    if os.path.lexists(os.path.join(top, ".git")) or not os.path.isdir(top):
         return dirs.git_dir(top) == git_dir
     config = os.path.join(git_dir, "config")
     git(os.path.dirname(top), "config", "--file", config, "core.worktree", _way(git_dir, top))
