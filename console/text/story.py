@@ -210,18 +210,18 @@ def _commit(commit: TaskCommit) -> Line:
 
 
 def _by_file(changes: Sequence[ChangeSummary]) -> list[list[ChangeSummary]]:
-    """Group the changes that successive rounds have made to the same paths."""
+    """Group the changes that were made, one after another, to the same paths."""
     files: dict[Sequence[str], list[ChangeSummary]] = {}
     for entry in changes:
         files.setdefault(entry.paths, []).append(entry)
     return list(files.values())
 
 
-def _file(rounds: Sequence[ChangeSummary]) -> Line:
-    """Return a file's line. The totals of several rounds do not add up, so none are given."""
-    labels = dict.fromkeys(entry.caption for entry in rounds if entry.caption != Kind.UPDATE)
-    cautions = dict.fromkeys(caution for entry in rounds for caution in describe.cautions(entry))
-    first, *later = rounds
+def _file(changes: Sequence[ChangeSummary]) -> Line:
+    """Return a file's line. The totals of several changes do not add up, so none are given."""
+    labels = dict.fromkeys(entry.caption for entry in changes if entry.caption != Kind.UPDATE)
+    cautions = dict.fromkeys(caution for entry in changes for caution in describe.cautions(entry))
+    first, *later = changes
     counts = (
         (f"+{first.added:,}", "green", first.added),
         (f"−{first.removed:,}", "red", first.removed),
@@ -230,7 +230,7 @@ def _file(rounds: Sequence[ChangeSummary]) -> Line:
     return (
         (describe.subject(first), "text"),
         (f"  {', then '.join(labels)} " if labels else " ", "muted"),
-        *([(f" in {len(rounds)} rounds", "muted")] if later else totals),
+        *([(f" in {len(changes)} changes", "muted")] if later else totals),
         *((f"  ! {caution}", "amber") for caution in cautions),
     )
 

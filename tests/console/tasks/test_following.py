@@ -226,7 +226,7 @@ async def test_ten_files_and_a_comment_take_twenty_keys_from_prompt_to_commits(
     await person.sees("All viewed")
     await person.sees_no("v review")
     await press("R", "with 1 comment", "with no")
-    await press("enter", "Comments      ▎ f3", "Reworded", "f3  new  in 2 rounds", "● Ready")
+    await press("enter", "Comments      ▎ f3", "Reworded", "f3  new  in 2 changes", "● Ready")
     await person.sees("11 changes to review, in 10 files.", "10 waiting")
     await press("i", "Only what changed since", "+ second", " sent ")
     await press("L", "2 commits on main")
