@@ -5,6 +5,7 @@ write, and calls `finish`.
 """
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from proxy.change.nodes import File
@@ -15,6 +16,8 @@ from proxy.change.text.diff import Diff
 from proxy.disk.files import DISK, read
 from proxy.gate import decisions
 from proxy.plan.summary import with_summary
+from proxy.queue import dependencies
+from proxy.queue.pending import refresh_queue
 from proxy.queue.state import Gate
 from proxy.review.agent_messages import diff_of_file
 from proxy.store.errors import StoreError
@@ -57,8 +60,7 @@ def finish(gate: Gate, number: int, error: str = "") -> Change:
             return change
         steps, notes = _observe_steps(gate, change)
         if (error and not steps) or (change.plan.steps and not steps):
-            reason = error or "The other program wrote nothing."
-            return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
+            return _fail(gate, change, error or "The other program wrote nothing.")
         return _record(gate, change, steps, notes, error)
 
 
@@ -74,7 +76,7 @@ def give_up(gate: Gate, number: int, reason: str) -> Change:
             return change
         steps = tuple(step for step in _observe_steps(gate, change)[0] if step in change.plan.steps)
         if not any(step in steps for step in change.plan.main_steps):
-            return gate.changes.put(with_state(change, "failed", change.decided_by, reason))
+            return _fail(gate, change, reason)
         notes = [] if steps == change.plan.steps else [f"Only part of it is on disk. {reason}"]
         return _record(gate, change, steps, notes, "")
 
@@ -86,7 +88,23 @@ def _record(
     change = with_summary(change, plan, gate.agents.get(change.agent_id).roots)
     change = replace(with_state(change, "applied", reason=error), note="\n".join(notes))
     gate.changes.save_content(change)
-    return gate.committer.record(change)
+    change = gate.committer.record(change)
+    _replan_staged(gate, change)
+    return change
+
+
+def _fail(gate: Gate, change: Change, reason: str) -> Change:
+    change = gate.changes.put(with_state(change, "failed", change.decided_by, reason))
+    _replan_staged(gate, change)
+    return change
+
+
+def _replan_staged(gate: Gate, ended: Change) -> None:
+    """Plan again the staged changes to these paths, which may have met a half-written file."""
+    staged = [entry for entry in gate.changes.entries(["pending"]) if entry.staged]
+    if dependencies.touching_with_dependents(staged, ended.paths):
+        with suppress(*EXPECTED):  # The write is recorded, and an approval plans them again too.
+            refresh_queue(gate, ended.paths)
 
 
 def settle_abandoned(gate: Gate, task_moved_on: int = 0) -> None:

@@ -26,12 +26,16 @@ class WritesUnderWay:
     """The forwarded changes to files that other programs were writing at one moment."""
 
     def __init__(self, changes: Changes) -> None:
-        self._writes = [entry for entry in changes.entries(["running"]) if not entry.question]
+        running = (entry for entry in changes.entries(["running"]) if not entry.question)
+        self._writes = {WriteUnderWay(entry.id): {*entry.paths} for entry in running}
 
     def at(self, paths: Collection[str]) -> WriteUnderWay | None:
         """Return the error that names a write to any of these paths, or None if there is none."""
-        writes = (write for write in self._writes if overlap(write.paths, paths))
-        return next((WriteUnderWay(write.id) for write in writes), None)
+        return next((write for write, own in self._writes.items() if overlap(own, paths)), None)
+
+    def spread(self, write: WriteUnderWay, paths: Collection[str]) -> None:
+        """Count these paths as part of the write, because their content depends on it."""
+        self._writes[write].update(paths)
 
     def require_none_at(self, paths: Collection[str]) -> None:
         if error := self.at(paths):

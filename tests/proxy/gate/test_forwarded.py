@@ -93,15 +93,49 @@ def test_no_rule_and_no_undo_writes_during_a_write_under_way(world, session, fla
     assert world.read("a") == b"ONE\nTWO\n"
 
 
-def test_a_rejection_during_a_write_under_way_reaches_what_the_agent_reads(world, session):
+@pytest.mark.parametrize(
+    "written_so_far", ["", "one\ntwo\nthree\n"], ids=["truncated", "not begun"]
+)
+def test_a_rejection_during_a_write_under_way_reaches_what_the_agent_reads(
+    world, session, written_so_far
+):
     world.write({"a": "one\ntwo\nthree\n"})
     agent = world.serve("--stage")
     agent.call("edit_file", path="a", edits=edit("two", "rejected"))
     agent.call("edit_file", path="a", edits=edit("three", "THREE"))
     write = begun(world, session, capitalise("one"))
+    world.write({"a": written_so_far})
     world.cli("reject", 1)
+    world.write({"a": "one\ntwo\nthree\n"})
     forwarded.give_up(world.gate, write.id, "It wrote nothing.")
     assert "one\ntwo\nTHREE\n" in agent.call("read_text_file", path="a").text
+
+
+def test_a_half_written_file_does_not_pass_for_a_staged_edit(world, session):
+    world.write({"a": "one\n" + numbered(5) + "last\n"})
+    agent = world.serve("--stage")
+    agent.call("edit_file", path="a", edits=edit("last\n", ""))
+    write = begun(world, session, capitalise("one"))
+    world.write({"a": "ONE\n" + numbered(5)})
+    world.cli("pending")
+    world.write({"a": "ONE\n" + numbered(5) + "last\n"})
+    forwarded.finish(world.gate, write.id)
+    assert agent.call("read_text_file", path="a").text == "ONE\n" + numbered(5)
+
+
+def test_an_edit_after_a_staged_move_outlasts_a_write_under_way(world, session):
+    world.write({"a": "one\ntwo\nthree\n"})
+    agent = world.serve("--stage")
+    agent.call("move_file", source="a", destination="b")
+    agent.call("edit_file", path="b", edits=edit("two", "TWO"))
+    agent.call("edit_file", path="b", edits=edit("three", "rejected"))
+    write = begun(world, session, capitalise("one"))
+    world.write({"a": ""})
+    world.cli("reject", 3)
+    world.write({"a": "ONE\ntwo\nthree\n"})
+    forwarded.finish(world.gate, write.id)
+    world.approve(1, 2)
+    assert world.read("b") == b"ONE\nTWO\nthree\n"
 
 
 def test_forwarded_changes_are_not_exported_during_a_write_under_way(world, session):
