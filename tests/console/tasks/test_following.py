@@ -192,7 +192,7 @@ async def test_an_answer_leaves_the_selection_on_its_task(world, network, person
     world.configure(background.SHELL_AGENT)
     for script in ("curl -s http://late.test/; sleep 600", "sleep 600"):
         await asyncio.to_thread(background.start, world, script)
-    await person.sees("? Asking", "◌ working sleep 600")
+    await person.sees("? Asking", "1 connect late.test", "◌ working sleep 600")
     await person.press("j")
     await person.decide("N")
     await person.sees("late.test  refused by you")
