@@ -67,7 +67,8 @@ class DemoApp(ConsoleApp):
 
     async def on_ready(self) -> None:
         await self.main.mount(self.guide, after=self.main.top)
-        self.set_interval(_POLL_SECONDS, self._update_guide)
+        # The guide's timer stops with the guide, while one of the app's would outlive the screens.
+        self.guide.set_interval(_POLL_SECONDS, self._update_guide)
 
     def _update_guide(self) -> None:
         # A process that dies stores nothing, but the console's next snapshot shows it.
