@@ -223,6 +223,8 @@ async def test_what_a_command_made_of_a_project_is_listed_and_chosen_from(world,
     ]:
         session.propose("run", intents.Transform((transition,), Kind.UPDATE))
     await person.sees("~ a.txt", "+ logo", "→ new.txt", "~ run.sh", "Mode 644 becomes 755")
+    await person.sees("Creates a binary file")  # The diff can be one change behind the list.
+    await person.waits_for_rest()
     await person.click("+ two")
     await person.press("space", "J", "space")
     await person.sees("1 line and 1 file left out")
