@@ -100,7 +100,7 @@ def recheck_on(gate: Gate, changes: Iterable[Change], view: Overlay) -> tuple[Ch
         # A question has no plan that a file's content could alter.
         write = None if change.question else writes.at(change.paths)
         if write and change.staged:  # Later changes may build on this one, as after a move.
-            writes.spread(write, change.paths)
+            writes.add_dependent_paths(write, change.paths)
         problem = Problem(explain(write), is_temporary=True) if write else None
         # A staged change is planned all the same, because its agent reads the result.
         if problem and not change.staged:

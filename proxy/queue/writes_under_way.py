@@ -20,6 +20,7 @@ class WriteUnderWay(OSError):
             f"Another program is still writing change {number}, to the same path. "
             "Try again when it is done.",
         )
+        self.number = number
 
 
 class WritesUnderWay:
@@ -27,15 +28,18 @@ class WritesUnderWay:
 
     def __init__(self, changes: Changes) -> None:
         running = (entry for entry in changes.entries(["running"]) if not entry.question)
-        self._writes = {WriteUnderWay(entry.id): {*entry.paths} for entry in running}
+        self._paths = {entry.id: {*entry.paths} for entry in running}
 
     def at(self, paths: Collection[str]) -> WriteUnderWay | None:
         """Return the error that names a write to any of these paths, or None if there is none."""
-        return next((write for write, own in self._writes.items() if overlap(own, paths)), None)
+        for number, written in self._paths.items():
+            if overlap(written, paths):
+                return WriteUnderWay(number)
+        return None
 
-    def spread(self, write: WriteUnderWay, paths: Collection[str]) -> None:
+    def add_dependent_paths(self, write: WriteUnderWay, paths: Collection[str]) -> None:
         """Count these paths as part of the write, because their content depends on it."""
-        self._writes[write].update(paths)
+        self._paths[write.number].update(paths)
 
     def require_none_at(self, paths: Collection[str]) -> None:
         if error := self.at(paths):

@@ -17,10 +17,14 @@ from tests.support.world import edit, numbered
 ALLOW_ALL = '[[rule]]\naction = "allow"\npaths = ["**"]\n'
 
 
+def session_in(world, root):
+    return Session(world.gate, Agent(name="other", roots=(str(root),)), {})
+
+
 @pytest.fixture
 def session(world):
     world.write({"a": "old", "d/x": "x", "d/y": "y"})
-    return Session(world.gate, Agent(name="other", roots=(str(world.root),)), {})
+    return session_in(world, world.root)
 
 
 def begun(world, session, intent):
@@ -150,22 +154,17 @@ def test_forwarded_changes_are_not_exported_during_a_write_under_way(world, sess
 def test_no_branch_is_made_during_a_write_under_way(world, project):
     project.commit({"a": "one\n" + numbered(9)})
     project.run("echo run >> a")
-    session = Session(world.gate, Agent(name="other", roots=(str(world.root),)), {})
-    write = begun(world, session, capitalise("one"))
+    write = begun(world, session_in(world, world.root), capitalise("one"))
     refusal = world.cli("branch", "--task", 1, "topic", status=1).stderr
     assert f"still writing change {write.id}" in refusal
     assert project.sh("git branch --list topic") == ""
-
-
-def session_beside(run):
-    return Session(run.world.gate, Agent(name="other", roots=(str(run.root),)), {})
 
 
 def test_a_workspace_gets_a_write_that_it_first_saw_under_way(world):
     with stepped(world, {"a": "one\n" + numbered(9)}) as run:
         run.command("echo run >> a")
         run.settle()
-        write = begun(world, session_beside(run), capitalise("one"))
+        write = begun(world, session_in(world, run.root), capitalise("one"))
         run.person("sed -i s/one/ONE/ a")
         run.settle()
         forwarded.finish(world.gate, write.id)
@@ -176,7 +175,7 @@ def test_a_workspace_gets_a_write_that_it_first_saw_under_way(world):
 @pytest.mark.parametrize("is_abandoned", [False, True])
 def test_the_rules_apply_a_run_only_once_no_write_is_under_way(world, is_abandoned):
     with stepped(world, {"a": "one\n" + numbered(9), "b": "b\n"}) as run:
-        write = begun(world, session := session_beside(run), capitalise("one"))
+        write = begun(world, session := session_in(world, run.root), capitalise("one"))
         if is_abandoned:
             session.close()
             world.gate.changes.put(replace(write, decided=write.decided - 3600))
